@@ -1,0 +1,78 @@
+//! The calendar clock and the time zone. Deadlines use the monotonic clock instead: see `stop`.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use chrono::{DateTime, NaiveDate, SecondsFormat, TimeDelta, Utc};
+use chrono_tz::Tz;
+
+use crate::error::{Error, Result};
+use crate::model::suggest;
+
+pub type Timestamp = DateTime<Utc>;
+
+/// What `TOOLS_NOW` says, and when it was read: the clock starts there and keeps running.
+static SET_TO: LazyLock<Result<Option<(Timestamp, Instant)>>> = LazyLock::new(|| {
+    let Some(text) = std::env::var("TOOLS_NOW").ok().filter(|text| !text.is_empty()) else { return Ok(None) };
+    let start = parse_timestamp(&text).map_err(|error| error.within("TOOLS_NOW"))?;
+    Ok(Some((start, Instant::now())))
+});
+
+/// Fails when `TOOLS_NOW` is malformed, which `now` could only ignore.
+pub fn check() -> Result<()> {
+    SET_TO.clone().map(drop)
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
+pub fn now() -> Timestamp {
+    match &*SET_TO {
+        Ok(Some((start, since))) => *start + TimeDelta::from_std(since.elapsed()).unwrap_or_default(),
+        _ => Utc::now(),
+    }
+}
+
+pub fn today(zone: Tz) -> NaiveDate {
+    now().with_timezone(&zone).date_naive()
+}
+
+/// RFC 3339 in UTC with milliseconds: fixed width, so the text sorts as the times do.
+pub fn format_timestamp(time: Timestamp) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+pub fn parse_timestamp(text: &str) -> Result<Timestamp> {
+    DateTime::parse_from_rfc3339(text.trim()).map(|time| time.to_utc()).map_err(|_| {
+        Error::usage(format!("`{text}` is not an RFC 3339 time"))
+            .hint("write it like 2026-03-25T04:00:00+01:00")
+    })
+}
+
+pub fn parse_zone(name: &str) -> Result<Tz> {
+    let name = name.trim();
+    let names = || chrono_tz::TZ_VARIANTS.iter().copied();
+    name.parse().ok().or_else(|| names().find(|zone| zone.name().eq_ignore_ascii_case(name))).ok_or_else(
+        || {
+            let city = format!("/{}", name.replace(' ', "_").to_lowercase());
+            let by_city = names().map(Tz::name).find(|zone| zone.to_lowercase().ends_with(&city));
+            let hint = by_city
+                .map(|zone| format!("did you mean `{zone}`?"))
+                .or_else(|| suggest::did_you_mean(name, names().map(Tz::name)))
+                .unwrap_or_else(|| "use an IANA name such as Europe/Berlin".into());
+            Error::usage(format!("`{name}` is not a time zone")).hint(hint)
+        },
+    )
+}
+
+/// The zone that `TZ` names, else the system's, else UTC.
+pub fn system_zone() -> Result<Tz> {
+    let variable = std::env::var("TZ").ok();
+    match variable.as_deref().map(|text| text.trim_start_matches(':')) {
+        None | Some("/etc/localtime") => {
+            Ok(iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Tz::UTC))
+        }
+        Some("" | "UTC0") => Ok(Tz::UTC),
+        Some(name) => {
+            parse_zone(name.rsplit("zoneinfo/").next().unwrap_or(name)).map_err(|error| error.within("TZ"))
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The engine behind the `tools` binary. `docs/architecture.md` maps the modules.
+
+mod clock;
+mod error;
+mod limits;
+mod model;
+mod runtime;
+mod sql;
+mod stop;
+
+/// Runs the command line of this process.
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}

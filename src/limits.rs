@@ -1,0 +1,32 @@
+//! Every size and depth limit. `docs/limits.md` states them for users.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// One definition or settings file.
+pub const FILE_BYTES: usize = MIB;
+/// Lists and maps inside one another, in a definition or an input.
+pub const NESTING: usize = 64;
+/// Values in one YAML document once its aliases are expanded.
+pub const YAML_NODES: usize = 250_000;
+/// A run's input, as JSON.
+pub const INPUT_BYTES: usize = 4 * MIB;
+/// An output that is held whole: for a caller, a later step or an output schema.
+pub const VALUE_BYTES: usize = 16 * MIB;
+/// What history keeps of an output or a log stream: half from the head, half from the tail.
+pub const STORED_OUTPUT_BYTES: usize = 64 * KIB;
+/// One `$ARG_*` value. Linux refuses an environment string over 128 KiB.
+pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
+/// Rows that one query may return.
+pub const ROWS: usize = 100_000;
+/// Tools calling tools.
+pub const CALL_DEPTH: usize = 16;
+/// Events causing runs causing events.
+pub const EVENT_DEPTH: u32 = 8;
+/// Instructions that one template may execute, so that a loop in one ends.
+pub const TEMPLATE_FUEL: u64 = 20_000_000;
+
+/// A limit in the unit that the docs use.
+pub fn in_words(bytes: usize) -> String {
+    if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
+}

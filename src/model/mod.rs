@@ -1,0 +1,28 @@
+//! Plain checked data. Nothing here does I/O.
+
+pub mod date;
+mod name;
+mod problem;
+mod risk;
+mod run;
+mod settings;
+mod span;
+pub mod suggest;
+mod template;
+mod tool;
+mod trigger;
+mod word;
+
+pub use name::Name;
+pub use problem::{Problem, Severity};
+pub use risk::{Approval, Risk};
+pub use run::{Run, RunId, Status, Usage};
+pub use settings::{Api, McpServer, Provider, Settings};
+pub use span::Span;
+pub use template::{Expression, Template, TemplateValue, Variables};
+pub use tool::*;
+pub use trigger::{CatchUp, Cause, Overlap, Trigger};
+pub(crate) use word::{Word, words};
+
+/// A JSON object: a run's input, an event's payload.
+pub type Object = serde_json::Map<String, serde_json::Value>;

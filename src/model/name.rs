@@ -1,0 +1,79 @@
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const MAX_LENGTH: usize = 128;
+
+/// A tool's or trigger's name: kebab-case, with optional namespaces (`git.status`). Safe as a file name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+impl Name {
+    /// Accepts the underscore spelling too.
+    pub fn parse(text: &str) -> Result<Self> {
+        let name = text.replace('_', "-");
+        let is_word = |word: &str| {
+            !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+        };
+        if name.len() <= MAX_LENGTH && name.split(['.', '-']).all(is_word) {
+            return Ok(Self(name));
+        }
+        let hint = match Self::from_words(text) {
+            Some(name) => format!("names are kebab-case, such as `{name}`"),
+            None => "names are kebab-case, such as `count-words` or `git.status`".into(),
+        };
+        Err(Error::usage(format!("`{text}` is not a valid name")).hint(hint))
+    }
+
+    /// The nearest name to free text: `getFileInfo` and `Get file info!` give `get-file-info`.
+    pub fn from_words(text: &str) -> Option<Self> {
+        let mut name = String::new();
+        let mut previous = ' ';
+        for letter in text.chars() {
+            if letter.is_ascii_alphanumeric() && name.len() + 1 < MAX_LENGTH {
+                let starts_word =
+                    !previous.is_ascii_alphanumeric() || (previous.is_lowercase() && letter.is_uppercase());
+                if starts_word && !name.is_empty() {
+                    name.push('-');
+                }
+                name.push(letter.to_ascii_lowercase());
+            }
+            previous = letter;
+        }
+        (!name.is_empty()).then_some(Self(name))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.rsplit_once('.').map(|(namespace, _)| namespace)
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for Name {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text)
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text)
+    }
+}

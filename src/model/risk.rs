@@ -1,0 +1,46 @@
+use super::{Word, words};
+use crate::error::Result;
+
+words! {
+    /// The most harm that a tool can do, in rising order. Files may give it by number, from 0.
+    pub enum Risk {
+        Pure = "pure",
+        ReadLocal = "read-local",
+        ReadRemote = "read-remote",
+        WriteLocal = "write-local",
+        WriteRemote = "write-remote",
+        DestructiveLocal = "destructive-local",
+        DestructiveRemote = "destructive-remote",
+        Privileged = "privileged",
+        Financial = "financial",
+    }
+}
+
+words! {
+    /// Who must agree before a tool runs, from the laxest to the strictest.
+    pub enum Approval {
+        Automatic = "automatic",
+        Confirm = "confirm",
+        Admin = "admin",
+        Never = "never",
+    }
+}
+
+impl Risk {
+    pub fn from_name_or_number(text: &str) -> Result<Self> {
+        let by_number = text.trim().parse().ok().and_then(|number: usize| Self::ALL.get(number));
+        by_number.map_or_else(|| Self::parse(text), |risk| Ok(*risk))
+    }
+
+    pub fn only_reads(self) -> bool {
+        self <= Self::ReadRemote
+    }
+
+    pub fn default_approval(self) -> Approval {
+        match self {
+            Self::Privileged | Self::Financial => Approval::Admin,
+            Self::DestructiveLocal | Self::DestructiveRemote => Approval::Confirm,
+            _ => Approval::Automatic,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+
+use super::{Approval, Object, Risk, Span, Template, Tool, words};
+
+/// `tools.yaml`. Paths are as written: `Workspace::path` resolves them.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub timezone: Option<Tz>,
+    pub notes_dir: Option<String>,
+    pub state_dir: Option<String>,
+    /// `provider/id`, or an alias in `models`. Without it nothing is sent to any model.
+    pub model: Option<String>,
+    pub models: BTreeMap<String, String>,
+    pub providers: BTreeMap<String, Provider>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
+    /// Replaces `Risk::default_approval` for the risks that it names.
+    pub approval_defaults: BTreeMap<Risk, Approval>,
+    pub approval_expiry: Option<Span>,
+    /// How long finished runs are kept; for ever when absent.
+    pub retention: Option<Span>,
+    /// How many scheduled runs go at once.
+    pub max_parallel: Option<usize>,
+    /// Values that every template sees as `vars.NAME`.
+    pub vars: Object,
+}
+
+words! {
+    pub enum Api {
+        OpenAi = "openai",
+        Anthropic = "anthropic",
+    }
+}
+
+/// A provider as written. For one that is known already, what is left out keeps its default.
+#[derive(Debug, Clone, Default)]
+pub struct Provider {
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct McpServer {
+    /// A program on stdio. Empty exactly when `url` is set.
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, Template>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, Template>,
+    /// Variables that the program is given, and that `env` and `headers` see as `secrets.NAME`.
+    pub secrets: Vec<String>,
+}
+
+impl Settings {
+    pub fn approval_of(&self, tool: &Tool) -> Approval {
+        let by_risk = self.approval_defaults.get(&tool.risk).copied();
+        tool.approval.or(by_risk).unwrap_or(tool.risk.default_approval())
+    }
+
+    pub fn approval_expiry(&self) -> Span {
+        self.approval_expiry.unwrap_or(Span::seconds(7 * 86_400))
+    }
+}

@@ -1,0 +1,248 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Approval, Expression, Name, Risk, Span, Template, TemplateValue, words};
+
+/// A checked definition. It serializes as its YAML fields, with the defaults filled in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: Name,
+    pub display_name: String,
+    pub description: String,
+    pub version: Option<String>,
+    pub tags: Vec<String>,
+    pub enabled: bool,
+    #[serde(flatten)]
+    pub action: Action,
+    pub scope_keys: Vec<String>,
+    pub input_schema: Option<Value>,
+    pub output_schema: Option<Value>,
+    /// As declared, else derived from the action.
+    pub risk: Risk,
+    /// As declared: `Settings::approval_of` gives the policy in force.
+    pub approval: Option<Approval>,
+    pub trust_level: TrustLevel,
+    pub sandbox: SandboxRules,
+    pub container_slug: Option<String>,
+    /// Per attempt, with the mode's default filled in.
+    pub timeout: Option<Span>,
+    pub retry: Option<Retry>,
+    pub secrets: Vec<String>,
+    /// Programs that must be on PATH.
+    pub requires: Vec<String>,
+    pub context: Vec<Step>,
+    pub skip_if: Option<Expression>,
+    pub produces: Option<Product>,
+    /// Runs in a model tool's place while no model is chosen.
+    pub fallback: Option<Name>,
+    pub template_version: Option<String>,
+}
+
+words! {
+    pub enum Mode {
+        Query = "query",
+        Command = "command",
+        Steps = "steps",
+        Transform = "transform",
+        Agent = "agent",
+        Mcp = "mcp",
+        Http = "http",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "mode", rename_all = "snake_case")]
+pub enum Action {
+    Query(QueryAction),
+    Command(CommandAction),
+    Steps(StepsAction),
+    Transform(TransformAction),
+    Agent(AgentAction),
+    Mcp(McpAction),
+    Http(HttpAction),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QueryAction {
+    pub query: String,
+    /// The user's own SQLite file; the journal when absent.
+    pub database: Option<Template>,
+    pub returns: Returns,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CommandAction {
+    #[serde(flatten)]
+    pub program: Program,
+    pub env: BTreeMap<String, Template>,
+    pub cwd: Option<Template>,
+    pub stdin: Option<Template>,
+    pub output: OutputFormat,
+    pub success_codes: Vec<i32>,
+    pub interactive: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Program {
+    Argv { command: Vec<Template> },
+    Script { script: String, shell: Vec<String> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepsAction {
+    pub steps: Vec<Step>,
+    /// The last step's output when absent.
+    pub result: Option<TemplateValue>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub id: String,
+    pub tool: Name,
+    /// A map of the called tool's parameters.
+    pub with: TemplateValue,
+    #[serde(rename = "if")]
+    pub condition: Option<Expression>,
+    /// Gives a list; the step runs once for each `item`.
+    pub for_each: Option<TemplateValue>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TransformAction {
+    pub query: Option<String>,
+    pub database: Option<Template>,
+    pub system_prompt: Option<Template>,
+    pub transform_prompt: Template,
+    pub transform_model: Option<String>,
+    pub write_query: Option<String>,
+    /// The longest reply.
+    pub max_tokens: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentAction {
+    pub system_prompt: Option<Template>,
+    pub prompt: Option<Template>,
+    pub model: Option<String>,
+    pub can_call: Vec<Name>,
+    pub memory_mode: MemoryMode,
+    pub max_turns: u32,
+    /// The longest reply.
+    pub max_tokens: Option<u32>,
+    /// Tokens in and out, over all turns.
+    pub token_budget: u64,
+    pub save_answer: Option<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct McpAction {
+    pub server_name: String,
+    pub remote_tool: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HttpAction {
+    pub url: Template,
+    pub method: String,
+    pub headers: BTreeMap<String, Template>,
+    pub json: Option<TemplateValue>,
+    pub form: Option<TemplateValue>,
+}
+
+/// What a sandboxed tool may reach beyond system folders and its own.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SandboxRules {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub network: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    /// In all, counting the first.
+    pub attempts: u32,
+    /// Before the second attempt; it doubles after that.
+    pub delay: Span,
+}
+
+words! {
+    #[derive(Default)]
+    pub enum Returns {
+        #[default]
+        Rows = "rows",
+        Row = "row",
+        Value = "value",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum OutputFormat {
+        #[default]
+        Text = "text",
+        Json = "json",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum MemoryMode {
+        #[default]
+        Fresh = "fresh",
+        Persistent = "persistent",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum TrustLevel {
+        #[default]
+        Direct = "direct",
+        Sandboxed = "sandboxed",
+    }
+}
+
+words! {
+    pub enum Product {
+        Card = "card",
+    }
+}
+
+impl Tool {
+    pub fn mode(&self) -> Mode {
+        match self.action {
+            Action::Query(_) => Mode::Query,
+            Action::Command(_) => Mode::Command,
+            Action::Steps(_) => Mode::Steps,
+            Action::Transform(_) => Mode::Transform,
+            Action::Agent(_) => Mode::Agent,
+            Action::Mcp(_) => Mode::Mcp,
+            Action::Http(_) => Mode::Http,
+        }
+    }
+
+    /// The calls that the tool's author wrote: `context`, `steps` and `save_answer`.
+    pub fn written_steps(&self) -> impl Iterator<Item = &Step> {
+        let own = match &self.action {
+            Action::Steps(action) => &action.steps[..],
+            Action::Agent(action) => action.save_answer.as_slice(),
+            _ => &[],
+        };
+        self.context.iter().chain(own)
+    }
+
+    /// Every tool that this one can call directly, once each: its CAN_CALL edges.
+    pub fn callees(&self) -> Vec<&Name> {
+        let offered = if let Action::Agent(action) = &self.action { &action.can_call[..] } else { &[] };
+        let mut names = Vec::new();
+        for name in self.written_steps().map(|step| &step.tool).chain(offered).chain(&self.fallback) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+}

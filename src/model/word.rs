@@ -1,0 +1,60 @@
+//! Enums whose values are words, spelt the same in YAML, JSON, SQL and on the command line.
+
+use super::suggest;
+use crate::error::{Error, Result};
+
+pub trait Word: Copy + 'static {
+    const ALL: &'static [Self];
+
+    fn as_str(self) -> &'static str;
+
+    fn spellings() -> impl Iterator<Item = &'static str> + Clone {
+        Self::ALL.iter().map(|word| word.as_str())
+    }
+
+    /// Ignores case, and takes `-` and `_` for each other.
+    fn parse(text: &str) -> Result<Self> {
+        let plain = |text: &str| text.trim().to_lowercase().replace('_', "-");
+        let exact = Self::ALL.iter().find(|word| word.as_str() == text);
+        exact
+            .or_else(|| Self::ALL.iter().find(|word| plain(word.as_str()) == plain(text)))
+            .copied()
+            .ok_or_else(|| {
+                let choices = Self::spellings().collect::<Vec<_>>().join(", ");
+                Error::usage(format!("`{text}` is not one of {choices}"))
+                    .maybe_hint(suggest::did_you_mean(text, Self::spellings()))
+            })
+    }
+}
+
+/// Declares a `Word` enum with its `Display`, `FromStr` and serde forms.
+macro_rules! words {
+    ($(#[$outer:meta])* $visibility:vis enum $name:ident { $($(#[$inner:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$outer])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        $visibility enum $name { $($(#[$inner])* #[serde(rename = $text)] $variant,)+ }
+
+        impl $crate::model::Word for $name {
+            const ALL: &'static [Self] = &[$(Self::$variant,)+];
+
+            fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad($crate::model::Word::as_str(*self))
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::error::Error;
+
+            fn from_str(text: &str) -> $crate::error::Result<Self> {
+                $crate::model::Word::parse(text)
+            }
+        }
+    };
+}
+pub(crate) use words;

@@ -1,0 +1,161 @@
+//! Opens one of our own databases and brings it to the current format.
+
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+use crate::error::{Code, Error, Result};
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A checkpoint syncs the disk twice and costs about 2 ms, so a short process leaves a smaller log to
+/// the next one. A larger log would cost more than that to read at every start.
+const CHECKPOINT_LOG_BYTES: u64 = 256 * 1024;
+
+/// How a database is recognised and built.
+pub struct Format {
+    pub application_id: i32,
+    /// Append-only. Migration N takes format version N - 1 to N.
+    pub migrations: &'static [&'static str],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// Survives the death of the process; a power cut may lose the last commits.
+    Normal,
+    /// On the disk when the commit returns.
+    Full,
+}
+
+impl Format {
+    /// Builds the format in an empty connection, or finishes building it.
+    pub fn migrate(&self, connection: &Connection) -> Result<()> {
+        write(connection, Durability::Normal, |transaction| {
+            // Read again under the lock: another process may have migrated meanwhile.
+            for migration in &self.migrations[self.version_of(transaction)?..] {
+                transaction.execute_batch(migration)?;
+            }
+            transaction.pragma_update(None, "application_id", self.application_id)?;
+            Ok(transaction.pragma_update(None, "user_version", self.migrations.len() as i64)?)
+        })
+    }
+
+    fn version_of(&self, connection: &Connection) -> Result<usize> {
+        let read = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
+        let version = usize::try_from(read("user_version")?).unwrap_or(usize::MAX);
+        if version > 0 && read("application_id")? != self.application_id {
+            return Err(
+                Error::storage("this database was not made by tools").hint("move it out of the state folder")
+            );
+        }
+        if version > self.migrations.len() {
+            let known = self.migrations.len();
+            let message =
+                format!("written by a newer release (format {version}; this one reads up to {known})");
+            return Err(Error::storage(message).hint("upgrade tools; the database was not changed"));
+        }
+        Ok(version)
+    }
+}
+
+pub fn open(path: &Path, format: &Format) -> Result<Connection> {
+    connect(path, format).map_err(|error| error.within(path.display()))
+}
+
+fn connect(path: &Path, format: &Format) -> Result<Connection> {
+    // SQLite would create the file world-readable, and copies its mode to the log. Closing a descriptor
+    // drops this process's locks on the file, so one that exists must not be opened here.
+    let _ = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let mut connection = Connection::open(path)?;
+    connection.busy_handler(Some(wait_for_lock))?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let version = format.version_of(&connection)?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    if version < format.migrations.len() {
+        use_write_ahead_log(&connection)?;
+        format.migrate(&connection)?;
+    }
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    if std::fs::metadata(log).is_ok_and(|log| log.len() > CHECKPOINT_LOG_BYTES) {
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    }
+    Ok(connection)
+}
+
+/// SQLite's own handler backs off to 100 ms, so under load the longest waiter has the worst chance.
+fn wait_for_lock(attempts: i32) -> bool {
+    const MEAN_PAUSE_MICROS: u64 = 2_000;
+    std::thread::sleep(Duration::from_micros(fastrand::u64(..2 * MEAN_PAUSE_MICROS)));
+    u128::from(attempts.unsigned_abs()) * u128::from(MEAN_PAUSE_MICROS) < BUSY_TIMEOUT.as_micros()
+}
+
+/// Changing the journal mode reports "busy" without calling the busy handler.
+fn use_write_ahead_log(connection: &Connection) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match connection.execute_batch("PRAGMA journal_mode = WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && start.elapsed() < BUSY_TIMEOUT =>
+            {
+                wait_for_lock(0);
+            }
+            result => return Ok(result?),
+        }
+    }
+}
+
+/// Runs `work` in one transaction that takes the write lock first, so it never fails to upgrade a read.
+pub fn write<T>(
+    connection: &Connection,
+    durability: Durability,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    let commit = || {
+        let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+        let value = work(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    };
+    if durability == Durability::Normal {
+        return commit();
+    }
+    connection.execute_batch("PRAGMA synchronous = FULL")?;
+    let result = commit();
+    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+    result
+}
+
+/// Writes a consistent copy, as one file, while other processes go on writing.
+pub fn backup(connection: &Connection, target: &Path) -> Result<()> {
+    let mut copy = Connection::open(target)?;
+    rusqlite::backup::Backup::new(connection, &mut copy)?.run_to_completion(
+        i32::MAX,
+        Duration::from_millis(10),
+        None,
+    )?;
+    Ok(())
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let hint = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+                "check the disk and free some space, then try again"
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+                "check that you may write to the state folder and the files in it"
+            }
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                "restore it from a `tools backup` copy, or move it aside to start an empty one"
+            }
+            Some(ErrorCode::DatabaseBusy) => "another program holds a transaction open on it",
+            _ => return Self::new(Code::Storage, error.to_string()),
+        };
+        Self::new(Code::Storage, error.to_string()).hint(hint)
+    }
+}

@@ -1,0 +1,108 @@
+//! The reasons for work to end early: a deadline, a signal or a cancel request.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::error::{Code, Context, Error, Result};
+use crate::model::Span;
+
+/// How often waiting code looks at its `Stop`.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// A node in a tree: stopping one stops everything derived from it. Clones share one node.
+#[derive(Debug, Clone, Default)]
+pub struct Stop(Arc<Node>);
+
+#[derive(Debug, Default)]
+struct Node {
+    parent: Option<Stop>,
+    cancelled: Arc<AtomicBool>,
+    deadline: Option<(Instant, Span)>,
+    cancel_file: Option<PathBuf>,
+}
+
+impl Stop {
+    /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
+    pub fn on_signals() -> Result<Self> {
+        let stop = Self::default();
+        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
+            signal_hook::flag::register(signal, Arc::clone(&stop.0.cancelled))
+                .context(|| "cannot handle signals".into())?;
+        }
+        Ok(stop)
+    }
+
+    /// A node that can be cancelled without stopping this one.
+    pub fn child(&self) -> Self {
+        self.derive(Node::default())
+    }
+
+    pub fn with_timeout(&self, timeout: Option<Span>) -> Self {
+        let deadline = timeout.and_then(|span| Some((Instant::now().checked_add(span.duration())?, span)));
+        self.derive(Node { deadline, ..Node::default() })
+    }
+
+    /// Cancelled once `path` exists, which is how another process asks.
+    pub fn with_cancel_file(&self, path: PathBuf) -> Self {
+        self.derive(Node { cancel_file: Some(path), ..Node::default() })
+    }
+
+    fn derive(&self, node: Node) -> Self {
+        Self(Arc::new(Node { parent: Some(self.clone()), ..node }))
+    }
+
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails with `Cancelled` or `TimedOut` when the work should end. It may touch the file system.
+    pub fn check(&self) -> Result<()> {
+        for node in self.lineage() {
+            if node.cancelled.load(Ordering::Relaxed)
+                || node.cancel_file.as_ref().is_some_and(|file| file.exists())
+            {
+                return Err(Error::new(Code::Cancelled, "cancelled"));
+            }
+            if let Some((_, span)) = node.deadline.filter(|(deadline, _)| Instant::now() >= *deadline) {
+                return Err(Error::new(Code::TimedOut, format!("timed out after {span}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The time left until the nearest deadline.
+    pub fn remaining(&self) -> Option<Duration> {
+        let nearest = self.lineage().filter_map(|node| node.deadline).map(|(deadline, _)| deadline).min()?;
+        Some(nearest.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            self.check()?;
+            match duration.checked_sub(start.elapsed()) {
+                Some(left) if !left.is_zero() => std::thread::sleep(left.min(POLL_INTERVAL)),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Node> {
+        std::iter::successors(Some(self), |stop| stop.0.parent.as_ref()).map(|stop| &*stop.0)
+    }
+}
+
+/// `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: a null new action only reads the disposition, into a plain C struct.
+    signal == SIGHUP
+        && unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+                && action.sa_sigaction == libc::SIG_IGN
+        }
+}
