@@ -1,0 +1,102 @@
+//! A schedule in words. They come from the values, so they say what it does, however it was written.
+
+use super::Schedule;
+use super::field::{MONTH, WEEKDAY};
+
+/// More times of day than this are easier to read as minutes and hours.
+const MOST_TIMES_LISTED: usize = 6;
+
+impl Schedule {
+    pub fn in_words(&self) -> String {
+        let (minutes, hours) = (self.minutes.values(), self.hours.values());
+        let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;
+        let time = if is_listed {
+            let times =
+                hours.iter().flat_map(|hour| minutes.iter().map(move |m| format!("{hour:02}:{m:02}")));
+            format!("at {}", joined(times.collect()))
+        } else {
+            repeating_time(&minutes, &hours)
+        };
+        let days = self.days_in_words().or_else(|| is_listed.then(|| "every day".into()));
+        let months = self.months.values();
+        let months = (months.len() < 12)
+            .then(|| format!("in {}", ranges(&months, |month| MONTH.names[month as usize - 1].into())));
+        [Some(time), days, months].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    fn days_in_words(&self) -> Option<String> {
+        let (days, weekdays) = (self.days.values(), self.weekdays.values());
+        let of_month = (days.len() < 31).then(|| match days[..] {
+            [1, second, ..]
+                if second > 2
+                    && days.len() > 4
+                    && days.iter().copied().eq((1..=31).step_by(second as usize - 1)) =>
+            {
+                format!("on every {} day of the month from the 1st", ordinal(second - 1))
+            }
+            _ => format!("on the {}", ranges(&days, ordinal)),
+        });
+        let of_week =
+            (weekdays.len() < 7).then(|| ranges(&weekdays, |day| WEEKDAY.names[day as usize].into()));
+        match (of_month, of_week, self.needs_both_days()) {
+            (Some(days), Some(weekdays), true) => Some(format!("{days} if it falls on {weekdays}")),
+            (Some(days), Some(weekdays), false) => Some(format!("{days} and also on {weekdays}")),
+            (Some(days), None, true) => Some(days),
+            (None, Some(weekdays), true) => Some(format!("on {weekdays}")),
+            _ => None,
+        }
+    }
+}
+
+fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {
+    let past = || format!("at {}", ranges(minutes, |minute| format!(":{minute:02}")));
+    let every = match even_step(minutes, 60) {
+        Some(1) => Some("every minute".to_owned()),
+        step => step.map(|step| format!("every {step} minutes")),
+    };
+    let is_one_stretch = hours.windows(2).all(|pair| pair[1] == pair[0] + 1);
+    let (first, last) = (hours[0], hours[hours.len() - 1]);
+    let stretch = format!("from {first:02}:{:02} to {last:02}:{:02}", minutes[0], minutes[minutes.len() - 1]);
+    match (every, even_step(hours, 24)) {
+        (Some(every), Some(1)) => every,
+        (None, Some(1)) if minutes == [0] => "every hour".into(),
+        (None, Some(1)) => format!("every hour {}", past()),
+        (None, Some(step)) => format!("every {step} hours {}", past()),
+        (Some(every), _) if is_one_stretch => format!("{every} {stretch}"),
+        (None, _) if is_one_stretch && minutes.len() == 1 => format!("every hour {stretch}"),
+        (every, _) => {
+            let noun = if hours.len() == 1 { "hour" } else { "hours" };
+            format!("{} in {noun} {}", every.unwrap_or_else(past), ranges(hours, |hour| format!("{hour:02}")))
+        }
+    }
+}
+
+/// The gap between values that start at zero and stay evenly apart as the cycle repeats.
+fn even_step(values: &[u32], cycle: u32) -> Option<u32> {
+    let step = *values.get(1)?;
+    (cycle.is_multiple_of(step) && values.iter().copied().eq((0..cycle).step_by(step as usize)))
+        .then_some(step)
+}
+
+fn ranges(values: &[u32], word: impl Fn(u32) -> String) -> String {
+    let phrases = values.chunk_by(|a, b| a + 1 == *b).flat_map(|stretch| match stretch {
+        [first, _, .., last] => vec![format!("{} to {}", word(*first), word(*last))],
+        few => few.iter().copied().map(&word).collect(),
+    });
+    joined(phrases.collect())
+}
+
+fn joined(mut phrases: Vec<String>) -> String {
+    let last = phrases.pop().unwrap_or_default();
+    if phrases.is_empty() { last } else { format!("{} and {last}", phrases.join(", ")) }
+}
+
+fn ordinal(day: u32) -> String {
+    let suffix = match day {
+        1 | 21 | 31 => "st",
+        2 | 22 => "nd",
+        3 | 23 => "rd",
+        _ => "th",
+    };
+    format!("{day}{suffix}")
+}
