@@ -3,6 +3,7 @@
 mod clock;
 mod error;
 mod limits;
+mod llm;
 mod model;
 mod runtime;
 mod sql;

@@ -23,6 +23,16 @@ pub const ROWS: usize = 100_000;
 pub const CALL_DEPTH: usize = 16;
 /// Events causing runs causing events.
 pub const EVENT_DEPTH: u32 = 8;
+/// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.
+pub const REPLY_TOKENS: u32 = 8192;
+/// Tries of one model request.
+pub const MODEL_ATTEMPTS: u32 = 4;
+/// The longest wait between two of them.
+pub const MODEL_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
+/// What a model is shown of one call's result.
+pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
+/// What a persistent agent is reminded of.
+pub const MEMORY_BYTES: usize = 64 * KIB;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
 

@@ -1,5 +1,6 @@
 //! Plain checked data. Nothing here does I/O.
 
+mod conversation;
 pub mod date;
 mod name;
 mod problem;
@@ -12,8 +13,10 @@ pub mod suggest;
 mod template;
 mod tool;
 mod trigger;
+mod wire_name;
 mod word;
 
+pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
 pub use name::Name;
 pub use problem::{Problem, Severity};
 pub use risk::{Approval, Risk};
@@ -24,6 +27,7 @@ pub use span::Span;
 pub use template::{Expression, Template, TemplateValue, Variables};
 pub use tool::*;
 pub use trigger::{CatchUp, Cause, Overlap, Trigger};
+pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};
 
 /// A JSON object: a run's input, an event's payload.

@@ -1,0 +1,237 @@
+//! From what a tool or the settings call a model to where it is served.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+
+use reqwest::Url;
+
+use crate::error::{Error, Result};
+use crate::model::{Api, Settings, suggest};
+
+/// These mean the default model until `models` says otherwise, so that a shared tool works for everyone.
+const STANDARD_ALIASES: [&str; 4] = ["fast", "haiku", "sonnet", "opus"];
+
+struct KnownProvider {
+    name: &'static str,
+    api: Api,
+    base_url: &'static str,
+    key_variable: Option<&'static str>,
+    /// What the provider's name alone stands for.
+    default_id: &'static str,
+    /// Short ids that the service itself does not take.
+    families: &'static [(&'static str, &'static str)],
+}
+
+const KNOWN_PROVIDERS: [KnownProvider; 3] = [
+    KnownProvider {
+        name: "anthropic",
+        api: Api::Anthropic,
+        base_url: "https://api.anthropic.com",
+        key_variable: Some("ANTHROPIC_API_KEY"),
+        default_id: "sonnet",
+        families: &[
+            ("haiku", "claude-haiku-5-5"),
+            ("sonnet", "claude-sonnet-5-6"),
+            ("opus", "claude-opus-5-6"),
+        ],
+    },
+    KnownProvider {
+        name: "openai",
+        api: Api::OpenAi,
+        base_url: "https://api.openai.com/v1",
+        key_variable: Some("OPENAI_API_KEY"),
+        default_id: "gpt-5.4-mini",
+        families: &[],
+    },
+    KnownProvider {
+        name: "ollama",
+        api: Api::OpenAi,
+        base_url: "http://127.0.0.1:11434/v1",
+        key_variable: None,
+        default_id: "llama3.2",
+        families: &[],
+    },
+];
+
+/// A model with everything needed to reach it but the key. It displays as `provider/id`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub api: Api,
+    pub base_url: Url,
+    pub key_variable: Option<String>,
+}
+
+impl Model {
+    pub(super) fn is_ollama(&self) -> bool {
+        self.provider == "ollama" || self.base_url.port() == Some(11434)
+    }
+
+    /// The base URL without a password or query, for showing.
+    pub fn address(&self) -> String {
+        self.base_url.origin().ascii_serialization() + self.base_url.path().trim_end_matches('/')
+    }
+}
+
+impl Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider, self.id)
+    }
+}
+
+/// The variables that hold any provider's key, in use or not: their values are masked.
+pub fn key_variables(settings: &Settings) -> Vec<String> {
+    let known = KNOWN_PROVIDERS.iter().filter_map(|provider| provider.key_variable);
+    let declared = settings.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
+    let names: BTreeSet<&str> = known.chain(declared).filter(|name| !name.is_empty()).collect();
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// The model for a tool that asks for `wanted`. Until the user has chosen a default there is none, whatever it asks.
+pub fn choose(settings: &Settings, wanted: Option<&str>) -> Result<Model> {
+    let default = settings.model.as_deref().ok_or_else(none_chosen)?;
+    resolve(settings, wanted.unwrap_or(default))
+}
+
+/// Looks up an alias, `provider/id`, or a known provider's name alone.
+pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
+    let name = follow_aliases(settings, name.trim())?;
+    // An id may hold slashes of its own: `openrouter/meta-llama/llama-3.3-70b`.
+    let (provider, id) = name.split_once('/').unwrap_or((name, ""));
+    let known = KNOWN_PROVIDERS.iter().find(|known| known.name == provider);
+    let declared = settings.providers.get(provider);
+    if known.is_none() && declared.is_none() {
+        return Err(unknown_provider(settings, name, provider));
+    }
+    let id = match (id, known) {
+        ("", Some(known)) => known.default_id,
+        ("", None) => {
+            let error = Error::usage(format!("`{name}` does not say which of the provider's models to use"));
+            return Err(error.hint(format!("write it as {provider}/ID")));
+        }
+        _ => id,
+    };
+    let base_url =
+        declared.and_then(|declared| declared.base_url.as_deref()).or(known.map(|known| known.base_url));
+    let key_variable = declared
+        .and_then(|declared| declared.api_key_env.as_deref())
+        .or(known.and_then(|known| known.key_variable));
+    Ok(Model {
+        provider: provider.to_owned(),
+        id: known.and_then(|known| family_id(settings, known, id)).unwrap_or(id).to_owned(),
+        api: declared
+            .and_then(|declared| declared.api)
+            .or(known.map(|known| known.api))
+            .unwrap_or(Api::OpenAi),
+        base_url: parse_base_url(provider, base_url)?,
+        key_variable: key_variable.filter(|name| !name.is_empty()).map(str::to_owned),
+    })
+}
+
+fn none_chosen() -> Error {
+    Error::failed("no model has been chosen")
+        .hint("choose one with `tools model use anthropic`, `openai` or `ollama/ID`")
+}
+
+fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str> {
+    let mut seen = BTreeSet::new();
+    let mut name = start;
+    while seen.insert(name) {
+        name = match settings.models.get(name) {
+            Some(target) => target,
+            None if STANDARD_ALIASES.contains(&name) => settings.model.as_deref().ok_or_else(none_chosen)?,
+            None => return Ok(name),
+        };
+    }
+    Err(Error::usage(format!("the model alias `{start}` leads back to `{name}`, never to a model"))
+        .hint(format!("in tools.yaml, write `models: {{{name}: PROVIDER/ID}}`")))
+}
+
+/// `anthropic/sonnet` is what the alias `sonnet` says when that names this provider, else the id built in.
+fn family_id<'a>(settings: &'a Settings, known: &KnownProvider, family: &str) -> Option<&'a str> {
+    let (_, built_in) = known.families.iter().find(|(name, _)| *name == family)?;
+    let set =
+        settings.models.get(family).and_then(|target| target.strip_prefix(known.name)?.strip_prefix('/'));
+    Some(set.filter(|id| *id != family).unwrap_or(built_in))
+}
+
+fn parse_base_url(provider: &str, text: Option<&str>) -> Result<Url> {
+    let url =
+        text.and_then(|text| Url::parse(text).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        Error::usage(format!(
+            "the provider `{provider}` needs a `base_url` that starts with http:// or https://"
+        ))
+        .hint("write it like http://127.0.0.1:8080/v1")
+    })
+}
+
+fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
+    let providers =
+        KNOWN_PROVIDERS.iter().map(|known| known.name).chain(settings.providers.keys().map(String::as_str));
+    let providers: BTreeSet<&str> = providers.collect();
+    let listed = providers.iter().copied().collect::<Vec<_>>().join(", ");
+    if name.contains('/') {
+        let add = format!("use one of {listed}, or add it with `tools model use {name} --base-url URL`");
+        let hint = suggest::did_you_mean(provider, providers).unwrap_or(add);
+        return Error::usage(format!("there is no provider named `{provider}`")).hint(hint);
+    }
+    let aliases = STANDARD_ALIASES.into_iter().chain(settings.models.keys().map(String::as_str));
+    let hint = suggest::did_you_mean(name, aliases.chain(providers))
+        .unwrap_or_else(|| format!("write it as PROVIDER/{name}, where the provider is one of {listed}"));
+    Error::usage(format!("`{name}` is not a model alias or a provider")).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Provider;
+
+    fn settings(default: Option<&str>, aliases: &[(&str, &str)]) -> Settings {
+        let local = Provider {
+            base_url: Some("http://me:pw@127.0.0.1:1/v1/".into()),
+            api_key_env: Some("LOCAL_KEY".into()),
+            ..Provider::default()
+        };
+        Settings {
+            model: default.map(str::to_owned),
+            models: aliases.iter().map(|(alias, target)| (alias.to_string(), target.to_string())).collect(),
+            providers: [("local".to_owned(), local)].into(),
+            ..Settings::default()
+        }
+    }
+
+    #[test]
+    fn names_lead_to_models() {
+        let settings =
+            settings(Some("local/org/big:1b"), &[("quick", "fast"), ("opus", "anthropic/claude-next")]);
+        for (wanted, expected) in [
+            (None, "local/org/big:1b"),
+            (Some("haiku"), "local/org/big:1b"),
+            (Some("quick"), "local/org/big:1b"),
+            (Some("opus"), "anthropic/claude-next"),
+            (Some("anthropic/opus"), "anthropic/claude-next"),
+            (Some("anthropic/haiku"), "anthropic/claude-haiku-5-5"),
+            (Some("ollama"), "ollama/llama3.2"),
+        ] {
+            assert_eq!(choose(&settings, wanted).unwrap().to_string(), expected);
+        }
+        assert_eq!(choose(&settings, None).unwrap().address(), "http://127.0.0.1:1/v1");
+        assert_eq!(key_variables(&settings), ["ANTHROPIC_API_KEY", "LOCAL_KEY", "OPENAI_API_KEY"]);
+    }
+
+    #[test]
+    fn a_name_that_leads_nowhere_says_why() {
+        for (default, wanted, expected) in [
+            (None, "openai/gpt", "no model has been chosen"),
+            (Some("fast"), "fast", "leads back to"),
+            (Some("local/a"), "locl/a", "no provider named `locl`"),
+            (Some("local/a"), "local", "which of the provider's models"),
+            (Some("local/a"), "gpt-5", "not a model alias"),
+        ] {
+            let error = choose(&settings(default, &[]), Some(wanted)).unwrap_err();
+            assert!(error.message.contains(expected), "{error}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Language models: which one is meant, and one request to it through either API.
+
+mod anthropic;
+mod choice;
+mod client;
+mod failure;
+mod openai;
+mod transport;
+
+pub use choice::{Model, choose, key_variables, resolve};
+pub use client::{Client, Offer, Request};
+pub use failure::{Failure, check_finish};
