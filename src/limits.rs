@@ -19,6 +19,8 @@ pub const STORED_OUTPUT_BYTES: usize = 64 * KIB;
 pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
 /// Rows that one query may return.
 pub const ROWS: usize = 100_000;
+/// One note, typed or in a file.
+pub const NOTE_BYTES: usize = 4 * MIB;
 /// Tools calling tools.
 pub const CALL_DEPTH: usize = 16;
 /// Events causing runs causing events.

@@ -9,6 +9,7 @@ mod run;
 mod schedule;
 mod settings;
 mod span;
+pub mod sql_text;
 pub mod suggest;
 mod template;
 mod tool;

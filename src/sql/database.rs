@@ -87,7 +87,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
 }
 
 /// SQLite's own handler backs off to 100 ms, so under load the longest waiter has the worst chance.
-fn wait_for_lock(attempts: i32) -> bool {
+pub(super) fn wait_for_lock(attempts: i32) -> bool {
     const MEAN_PAUSE_MICROS: u64 = 2_000;
     std::thread::sleep(Duration::from_micros(fastrand::u64(..2 * MEAN_PAUSE_MICROS)));
     u128::from(attempts.unsigned_abs()) * u128::from(MEAN_PAUSE_MICROS) < BUSY_TIMEOUT.as_micros()

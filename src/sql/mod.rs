@@ -1,5 +1,15 @@
 //! What the graph and the journal share: opening and migrating a SQLite file, and running users' SQL.
 
+mod check;
 mod database;
+mod functions;
+mod guarded;
+mod rules;
+mod script;
+mod values;
 
+pub use check::{Against, Fault, check};
 pub use database::{Durability, Format, backup, open, write};
+pub use guarded::Guarded;
+pub use rules::Tables;
+pub use script::{Caller, Card, Outcome, Script, run_on_file};

@@ -1,0 +1,100 @@
+//! The day that a daily note's file name stands for.
+
+use chrono::{Month, NaiveDate};
+
+/// `path` is relative, with `/` between its parts. Day-first and month-first numbers are never guessed at.
+pub fn of_path(path: &str) -> Option<NaiveDate> {
+    let without_extension = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    let mut parts = without_extension.rsplit('/');
+    let name = parts.next()?;
+    in_text(name).or_else(|| {
+        // 2026/03/25.md, 2026/03-March/25 Wednesday.md, 2026-03/25.md, 2026/03-25.md
+        let mut from_the_end = words(name);
+        from_the_end.retain(|word| word.parse::<chrono::Weekday>().is_err());
+        from_the_end.reverse();
+        for folder in parts.take(2) {
+            let mut folder_words = words(folder);
+            folder_words.dedup_by(|a, b| month(a).is_some() && month(a) == month(b));
+            from_the_end.extend(folder_words.into_iter().rev());
+        }
+        let [day, month, year, ..] = from_the_end[..] else { return None };
+        date(year, month, day)
+    })
+}
+
+/// The first date in a name or a front matter value: `2026_03_25`, `20260325`, `Mar 25th, 2026`.
+pub fn in_text(text: &str) -> Option<NaiveDate> {
+    let words = words(text);
+    let is_name = |word: &str| word.starts_with(char::is_alphabetic);
+    let spelled_out = words.array_windows().find_map(|&[first, second, third]| {
+        date(first, second, third)
+            .or_else(|| date(third, first, second).filter(|_| is_name(first)))
+            .or_else(|| date(third, second, first).filter(|_| is_name(second)))
+    });
+    spelled_out.or_else(|| {
+        let run_together = words.iter().filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14));
+        run_together.filter(|word| !is_name(word)).find_map(|word| date(&word[..4], &word[4..6], &word[6..8]))
+    })
+}
+
+/// Runs of digits and runs of letters, without the `th` of `25th`.
+fn words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    let mut rest = text;
+    while let Some(start) = rest.find(char::is_alphanumeric) {
+        rest = &rest[start..];
+        let is_number = rest.starts_with(|c: char| c.is_ascii_digit());
+        let end = rest.find(|c: char| !c.is_alphanumeric() || c.is_ascii_digit() != is_number);
+        let word;
+        (word, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        if !matches!(word, "st" | "nd" | "rd" | "th") {
+            words.push(word);
+        }
+    }
+    words
+}
+
+fn date(year: &str, month_word: &str, day: &str) -> Option<NaiveDate> {
+    let year = year.parse().ok().filter(|year| (1900..2200).contains(year))?;
+    NaiveDate::from_ymd_opt(year, month(month_word)?, day.parse().ok().filter(|_| day.len() <= 2)?)
+}
+
+fn month(word: &str) -> Option<u32> {
+    let by_number = word.parse().ok().filter(|_| word.len() <= 2);
+    by_number.or_else(|| word.parse::<Month>().ok().map(|month| month.number_from_month()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_names_that_note_apps_give() {
+        for path in [
+            "2026-03-25.md",
+            "journals/2026_03_25.md",
+            "Daily/2026.3.25 Wednesday.md",
+            "1999/Standup 2026-03-25.md",
+            "20260325.md",
+            "202603251030 idea.md",
+            "Wednesday, Mar 25th, 2026.md",
+            "25 March 2026.md",
+            "2026-Mar-25.md",
+            "2026/03/25.md",
+            "log/2026/03-March/25 Wed.md",
+            "2026-03/25.md",
+            "2026/03-25.md",
+        ] {
+            assert_eq!(of_path(path), NaiveDate::from_ymd_opt(2026, 3, 25), "{path}");
+        }
+    }
+
+    #[test]
+    fn other_names_have_no_day() {
+        for path in
+            ["03-04-2026.md", "2026-02-31.md", "2026-W12.md", "2026/2026-03.md", "2026/03/ideas.md", "é.md"]
+        {
+            assert_eq!(of_path(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
+
+mod file_date;
+mod folder;
+mod outbox;
+mod tags;
+
+use std::path::Path;
+
+use chrono::{NaiveDate, NaiveTime};
+use chrono_tz::Tz;
+use rusqlite::Connection;
+
+pub use outbox::JournalEvent;
+
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+use crate::model::Name;
+use crate::sql::{self, Card, Durability, Format, Guarded, Outcome, Script, Tables};
+
+const FILE_NAME: &str = "journal.db";
+
+const FORMAT: Format = Format {
+    application_id: i32::from_be_bytes(*b"tlsJ"),
+    migrations: &[include_str!("migrations/0001_journal.sql")],
+};
+
+static TABLES: Tables = Tables {
+    writable: &["notes", "chats", "messages", "chat_summaries", "cards"],
+    indexes: &["notes_search", "chats_search", "messages_search"],
+    json_columns: &["tags", "metadata"],
+};
+
+pub struct Journal {
+    database: Guarded,
+}
+
+impl Journal {
+    pub fn open(state_dir: &Path) -> Result<Self> {
+        Self::new(sql::open(&state_dir.join(FILE_NAME), &FORMAT)?)
+    }
+
+    /// An empty journal in memory, to check SQL against.
+    pub fn empty() -> Result<Self> {
+        let connection = Connection::open_in_memory()?;
+        FORMAT.migrate(&connection)?;
+        Self::new(connection)
+    }
+
+    fn new(connection: Connection) -> Result<Self> {
+        // Without it, a row that REPLACE removes would stay in the search index.
+        connection.execute_batch("PRAGMA recursive_triggers = ON")?;
+        Ok(Self { database: Guarded::new(connection, Some(&TABLES))? })
+    }
+
+    pub fn exists(state_dir: &Path) -> bool {
+        state_dir.join(FILE_NAME).exists()
+    }
+
+    pub fn connection(&self) -> &Guarded {
+        &self.database
+    }
+
+    /// Runs a user's SQL.
+    pub fn run(&self, script: &Script) -> Result<Outcome> {
+        self.database.transaction(script, Durability::Full, || {
+            if !script.writes() {
+                return self.database.execute_script(script);
+            }
+            let mark = outbox::Mark::now(&self.database)?;
+            let outcome = self.database.execute_script(script)?;
+            mark.set_depth(script.caller.event_depth)?;
+            Ok(Outcome { card: self.last_card(&mark.cards_written()?, &script.caller.root_tool)?, ..outcome })
+        })
+    }
+
+    /// The last of the written cards that still exists. Fails if any is another tool's.
+    fn last_card(&self, card_ids: &[String], root_tool: &Name) -> Result<Option<Card>> {
+        let mut last = None;
+        for card_id in card_ids {
+            if card_id.split(':').next() != Some(root_tool.as_str()) {
+                return Err(Error::failed(format!("{root_tool} cannot write the card {card_id}")).hint(
+                    "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
+                ));
+            }
+            let mut select = self.database.prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
+            if let Some(row) = select.query([card_id])?.next()? {
+                last = Some(Card { card_id: card_id.clone(), content: row.get(0)? });
+            }
+        }
+        Ok(last)
+    }
+}
+
+/// The time given to a note that has only a day. Where the clocks skip midnight, the day starts later.
+fn start_of_day(date: NaiveDate, zone: Tz) -> Timestamp {
+    let local = (0..24).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest());
+    local.map_or_else(|| date.and_time(NaiveTime::MIN).and_utc(), |time| time.to_utc())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::error::Code;
+    use crate::model::Object;
+    use crate::sql::Caller;
+    use crate::stop::Stop;
+
+    fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
+        let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
+        let caller = Caller { root_tool: Name::parse("root")?, today, zone: Tz::UTC, event_depth: 3 };
+        journal.run(&Script { sql, parameters: &Object::new(), may_write, stop: &Stop::default(), caller })
+    }
+
+    #[test]
+    fn writes_leave_events_at_the_callers_depth() {
+        let journal = Journal::empty().unwrap();
+        let sql = "INSERT INTO notes (entry_id, content, entry_type) VALUES ('a', 'um', 'voice');
+                   INSERT INTO cards (content) VALUES ('one'); INSERT INTO cards (content) VALUES ('two')";
+        let outcome = run(&journal, sql, true).unwrap();
+        assert_eq!((outcome.changes, outcome.card.unwrap().content), (3, "two".into()));
+        let events = journal.pending_events().unwrap();
+        let seen: Vec<_> = events.iter().map(|event| (&*event.name, event.depth)).collect();
+        let names = ["note.created", "note.transcription_complete", "card.written", "card.written"];
+        assert_eq!(seen, names.map(|name| (name, 3)));
+        assert_eq!(
+            Value::from(events[0].payload.clone()),
+            json!({"entry_id": "a", "date": "2026-03-25", "entry_type": "voice", "tags": []})
+        );
+        journal.forget_events(events[3].id).unwrap();
+        run(&journal, "UPDATE cards SET content = 'three'", true).unwrap();
+        assert!(journal.pending_events().unwrap()[0].id > events[3].id);
+    }
+
+    #[test]
+    fn virtual_tables_can_be_read_without_leave_to_write() {
+        let journal = Journal::empty().unwrap();
+        run(&journal, "INSERT INTO notes (content, tags) VALUES ('Running late', '[\"a\"]')", true).unwrap();
+        let sql = "SELECT value FROM notes_search(all_words('run')) s, json_each(s.tags), pragma_table_info('notes') LIMIT 1";
+        assert_eq!(run(&journal, sql, false).unwrap().rows[0]["value"], "a");
+        assert_eq!(run(&journal, "DELETE FROM notes", false).unwrap_err().code, Code::Denied);
+    }
+}

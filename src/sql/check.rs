@@ -1,0 +1,127 @@
+//! Finds what is wrong with a user's SQL without running it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{Connection, OpenFlags};
+
+use super::{Guarded, rules};
+use crate::error::{Code, Context, Error, Result};
+use crate::model::sql_text::{self, Statement};
+use crate::model::suggest;
+
+#[derive(Debug)]
+pub struct Fault {
+    pub error: Error,
+    /// A byte in the SQL.
+    pub offset: Option<usize>,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { error, offset: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Against<'a> {
+    Journal(&'a Guarded),
+    /// Opened read-only, creating no file beside it.
+    File(&'a Path),
+    SyntaxOnly,
+}
+
+/// Prepares every statement under the authorizer, and changes nothing.
+pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> {
+    let statements = statements(sql, may_write)?;
+    let opened;
+    let database = match against {
+        Against::Journal(journal) => journal,
+        Against::File(path) => {
+            opened = Guarded::new(open_untouched(path)?, None)?;
+            &opened
+        }
+        Against::SyntaxOnly => {
+            opened = Guarded::new(Connection::open_in_memory().map_err(Error::from)?, None)?;
+            &opened
+        }
+    };
+    let mut knows_schema = !matches!(against, Against::SyntaxOnly);
+    for statement in statements {
+        if let Err(error) = database.restricted(may_write, || database.prepare(statement.text).map(drop)) {
+            let within = match &error {
+                rusqlite::Error::SqlInputError { offset, .. } => usize::try_from(*offset).unwrap_or(0),
+                _ => 0,
+            };
+            let error = database.explain(error);
+            if knows_schema || holds_for_any_schema(&error) {
+                let hint = suggestion(database, &error.message);
+                return Err(Fault { error: error.maybe_hint(hint), offset: Some(statement.offset + within) });
+            }
+        }
+        // Later statements may use what this one would have made.
+        knows_schema &= !statement.changes_schema();
+    }
+    Ok(())
+}
+
+/// Splits a script, and refuses what its text alone rules out.
+pub(super) fn statements(sql: &str, may_write: bool) -> Result<Vec<Statement<'_>>, Fault> {
+    let at = |offset, error| Err(Fault { error, offset: Some(offset) });
+    if let Some((parameter, offset)) = sql_text::foreign_parameter(sql) {
+        let name =
+            Some(&parameter[1..]).filter(|name| name.starts_with(char::is_alphabetic)).unwrap_or("name");
+        let error = Error::failed(format!("`{parameter}` is not how a parameter is written"));
+        return at(offset, error.hint(format!("write `:{name}`")));
+    }
+    let statements = sql_text::statements(sql);
+    for statement in &statements {
+        // The authorizer hears of VACUUM only once it runs, and of a write only if its table exists.
+        if statement.verb() == "VACUUM" {
+            return at(statement.offset, rules::one_database("VACUUM"));
+        }
+        if !may_write && (statement.changes_rows() || statement.changes_schema()) {
+            return at(statement.offset, rules::only_reading());
+        }
+    }
+    if statements.is_empty() {
+        return Err(Error::failed("the SQL has no statement").into());
+    }
+    Ok(statements)
+}
+
+fn holds_for_any_schema(error: &Error) -> bool {
+    let signs = ["syntax error", "incomplete input", "unrecognized token"];
+    error.code == Code::Denied || signs.iter().any(|sign| error.message.contains(sign))
+}
+
+/// The nearest existing name to a table or column that SQLite did not find.
+fn suggestion(database: &Connection, message: &str) -> Option<String> {
+    let (problem, name) = message.split_once(": ").or_else(|| message.rsplit_once(' '))?;
+    let listing = if problem == "no such table" {
+        "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')"
+    } else if problem == "no such column" || problem.ends_with("has no column named") {
+        "SELECT DISTINCT c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type IN ('table', 'view')"
+    } else {
+        return None;
+    };
+    let mut listing = database.prepare(listing).ok()?;
+    let names: Vec<String> = listing.query_map([], |row| row.get(0)).ok()?.flatten().collect();
+    let name = name.rsplit('.').next()?;
+    suggest::did_you_mean(name, names.iter().map(String::as_str).filter(|known| *known != name))
+}
+
+/// Even a read-only connection creates a WAL database's two side files, unless told that it is immutable.
+fn open_untouched(path: &Path) -> Result<Connection> {
+    let has_side_file = |suffix: &str| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        Path::new(&name).exists()
+    };
+    let is_in_use = has_side_file("-wal") && has_side_file("-shm");
+    let location = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
+    let uri = format!("file:{location}?immutable={}", u8::from(!is_in_use));
+    Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+        .context(|| format!("cannot open {}", path.display()))
+}

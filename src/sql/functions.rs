@@ -1,0 +1,94 @@
+//! The functions that users' SQL has beyond SQLite's own. `docs/journal.md` lists them.
+
+use chrono_tz::Tz;
+use rusqlite::Connection;
+use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::types::ValueRef;
+
+use super::guarded::Shared;
+use crate::clock;
+
+/// Words of a search beyond these are ignored, which keeps a pasted page a quick search.
+const SEARCH_WORDS: usize = 64;
+
+type Answer = rusqlite::Result<Option<String>>;
+
+pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
+    let define = |name, arguments, body| define(connection, shared, name, arguments, body);
+    define("root_tool", 0, |_, shared| Ok(shared.caller().map(|caller| caller.root_tool.to_string())))?;
+    define("today", 0, today)?;
+    define("now", 0, |_, _| Ok(Some(clock::format_timestamp(clock::now()))))?;
+    define("local_date", 1, |call, shared| in_local_zone(call, shared, "%Y-%m-%d"))?;
+    define("local_time", 1, |call, shared| in_local_zone(call, shared, "%H:%M"))?;
+    define("fail", 1, |call, _| {
+        let message = text(call, 0).unwrap_or_else(|| "the query called fail()".into());
+        Err(rusqlite::Error::UserFunctionError(message.into()))
+    })?;
+    define("shorten", 2, |call, _| {
+        let length = call.get::<u32>(1)? as usize;
+        Ok(text(call, 0).map(|text| shorten(text, length)))
+    })?;
+    define("all_words", 1, |call, _| {
+        Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " AND ")))
+    })?;
+    define("any_word", 1, |call, _| Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " OR "))))
+}
+
+/// Lets column defaults follow the local day and `TOOLS_NOW`, yet still work in the sqlite3 shell.
+pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
+    define(connection, shared, "current_date", 0, today)?;
+    define(connection, shared, "current_timestamp", 0, |_, _| {
+        Ok(Some(clock::now().format("%Y-%m-%d %H:%M:%S%.3f").to_string()))
+    })
+}
+
+/// None is marked deterministic: SQLite would then be free to call `fail` ahead of its condition.
+fn define(
+    connection: &Connection,
+    shared: &Shared,
+    name: &str,
+    arguments: i32,
+    body: fn(&Context, &Shared) -> Answer,
+) -> rusqlite::Result<()> {
+    let shared = shared.clone();
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_INNOCUOUS;
+    connection.create_scalar_function(name, arguments, flags, move |call| body(call, &shared))
+}
+
+fn today(_: &Context, shared: &Shared) -> Answer {
+    Ok(shared.caller().map(|caller| caller.today.to_string()))
+}
+
+fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
+    let zone = shared.caller().map_or(Tz::UTC, |caller| caller.zone);
+    // As with SQLite's own date functions, what is not a time gives NULL.
+    let time = call.get::<clock::Timestamp>(0).ok();
+    Ok(time.map(|time| time.with_timezone(&zone).format(format).to_string()))
+}
+
+fn text(call: &Context, index: usize) -> Option<String> {
+    match call.get_raw(index) {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(number.to_string()),
+        ValueRef::Real(number) => Some(number.to_string()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
+    }
+}
+
+/// At most `length` characters and an ellipsis, cut between words where that loses little.
+fn shorten(text: String, length: usize) -> String {
+    let Some((end, next)) = text.char_indices().nth(length) else { return text };
+    let between_words = text[..end + next.len_utf8()].rfind(char::is_whitespace).filter(|at| *at > end / 2);
+    format!("{}…", text[..between_words.unwrap_or(end)].trim_end())
+}
+
+/// An FTS5 expression in which nothing that was typed is syntax, except that "quoted words" stay a phrase.
+fn search_expression(typed: &str, operator: &str) -> String {
+    let typed = typed.replace('\0', " ").replace(['“', '”'], "\"");
+    let is_balanced = typed.matches('"').count().is_multiple_of(2);
+    let terms = typed.split('"').enumerate().flat_map(|(index, part)| {
+        if is_balanced && index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+    });
+    let searchable = terms.filter(|term| term.contains(char::is_alphanumeric)).take(SEARCH_WORDS);
+    format!("\"{}\"", searchable.collect::<Vec<_>>().join(&format!("\"{operator}\"")))
+}

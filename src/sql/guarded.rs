@@ -1,0 +1,149 @@
+//! A connection that can run users' SQL: under the authorizer, and only until its `Stop` fires.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use rusqlite::config::DbConfig;
+use rusqlite::hooks::{AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode};
+
+use super::rules::{Rules, Tables};
+use super::{Caller, Script, database, functions};
+use crate::error::{Error, Result};
+use crate::stop::{POLL_INTERVAL, Stop};
+
+/// Virtual machine steps between looks at the clock: well under a millisecond.
+const STEPS_PER_LOOK: i32 = 2_000;
+
+/// Our own statements go through `Deref`, and are not restricted.
+pub struct Guarded {
+    connection: Connection,
+    pub(super) tables: Option<&'static Tables>,
+    shared: Shared,
+}
+
+/// What SQLite's callbacks need to know of the script in progress.
+#[derive(Default)]
+struct Current {
+    /// Set only while a user's statement is prepared or run.
+    rules: Option<Rules>,
+    stop: Option<Stop>,
+    caller: Option<Caller>,
+    /// Why a callback ended the statement. SQLite itself only says "not authorized" or "interrupted".
+    reason: Option<Error>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Shared(Arc<Mutex<Current>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Current> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn caller(&self) -> Option<Caller> {
+        self.lock().caller.clone()
+    }
+
+    fn authorize(&self, request: &AuthContext) -> Authorization {
+        let mut current = self.lock();
+        let Some(Err(refusal)) = current.rules.map(|rules| rules.judge(request)) else {
+            return Authorization::Allow;
+        };
+        current.reason.get_or_insert(refusal);
+        Authorization::Deny
+    }
+
+    fn is_stopped(&self) -> bool {
+        let mut current = self.lock();
+        let Some(Err(reason)) = current.stop.as_ref().map(Stop::check) else { return false };
+        current.reason = Some(reason);
+        true
+    }
+}
+
+impl Guarded {
+    /// `tables` describes a database whose schema is ours; without it the database is the user's.
+    pub fn new(mut connection: Connection, tables: Option<&'static Tables>) -> Result<Self> {
+        let shared = Shared::default();
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        functions::register(&connection, &shared)?;
+        if tables.is_some() {
+            functions::use_our_clock(&connection, &shared)?;
+            // Otherwise a misspelt "column" is taken for a string.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        }
+        let judge = shared.clone();
+        connection.authorizer(Some(move |request: AuthContext<'_>| judge.authorize(&request)))?;
+        let waiter = shared.clone();
+        connection
+            .busy_handler(Some(move |attempts| !waiter.is_stopped() && database::wait_for_lock(attempts)))?;
+        let watcher = shared.clone();
+        let mut last_look = Instant::now();
+        let should_interrupt = move || {
+            if last_look.elapsed() < POLL_INTERVAL {
+                return false;
+            }
+            last_look = Instant::now();
+            let is_users = watcher.lock().rules.is_some();
+            is_users && watcher.is_stopped()
+        };
+        connection.progress_handler(STEPS_PER_LOOK, Some(should_interrupt))?;
+        Ok(Self { connection, tables, shared })
+    }
+
+    /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.
+    pub(super) fn on_behalf_of<T>(&self, script: &Script, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (stop, caller) = (Some(script.stop.clone()), Some(script.caller.clone()));
+        *self.shared.lock() = Current { stop, caller, ..Current::default() };
+        let result = work();
+        let reason = std::mem::take(&mut *self.shared.lock()).reason;
+        result.map_err(|error| reason.unwrap_or(error))
+    }
+
+    /// Runs `work` under the authorizer.
+    pub(super) fn restricted<T>(&self, may_write: bool, work: impl FnOnce() -> T) -> T {
+        self.shared.lock().rules = Some(Rules { may_write, tables: self.tables });
+        let value = work();
+        self.shared.lock().rules = None;
+        value
+    }
+
+    /// The failure of a user's statement, in the user's terms.
+    pub(super) fn explain(&self, error: rusqlite::Error) -> Error {
+        if let Some(reason) = self.shared.lock().reason.take() {
+            return reason;
+        }
+        let is_about_the_sql = matches!(
+            error.sqlite_error_code(),
+            Some(
+                ErrorCode::Unknown
+                    | ErrorCode::ConstraintViolation
+                    | ErrorCode::TypeMismatch
+                    | ErrorCode::TooBig
+            )
+        );
+        match error {
+            rusqlite::Error::SqlInputError { msg, .. } => Error::failed(msg),
+            rusqlite::Error::SqliteFailure(_, Some(message)) if is_about_the_sql => {
+                // Our own constraints are named with the sentence that explains them.
+                let sentence = self.tables.and(message.strip_prefix("CHECK constraint failed: "));
+                Error::failed(sentence.unwrap_or(&message))
+            }
+            other if self.tables.is_some() => other.into(),
+            // The hints for our own databases would mislead.
+            other => Error::failed(other.to_string()),
+        }
+    }
+}
+
+impl Deref for Guarded {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}

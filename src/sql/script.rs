@@ -1,0 +1,134 @@
+//! Runs a user's statements, all in one transaction.
+
+use std::path::Path;
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use rusqlite::{Connection, OpenFlags};
+
+use super::values::{self, Collector};
+use super::{Durability, Guarded, check, database, rules};
+use crate::error::{Code, Context, Error, Result};
+use crate::model::sql_text::{self, Statement};
+use crate::model::{Name, Object};
+use crate::stop::Stop;
+
+pub struct Script<'a> {
+    pub sql: &'a str,
+    pub parameters: &'a Object,
+    pub may_write: bool,
+    pub stop: &'a Stop,
+    pub caller: Caller,
+}
+
+/// On whose behalf a script runs.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub root_tool: Name,
+    pub today: NaiveDate,
+    pub zone: Tz,
+    /// The depth that events caused by the script get.
+    pub event_depth: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Of the last statement that has result columns.
+    pub rows: Vec<Object>,
+    /// Rows inserted, updated or deleted by the statements themselves, not by triggers.
+    pub changes: u64,
+    /// The last card written.
+    pub card: Option<Card>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Card {
+    pub card_id: String,
+    pub content: String,
+}
+
+impl Script<'_> {
+    pub fn writes(&self) -> bool {
+        self.may_write && !sql_text::only_reads(self.sql)
+    }
+}
+
+/// Runs the script on the user's own SQLite file, which must exist.
+pub fn run_on_file(path: &Path, script: &Script) -> Result<Outcome> {
+    if !path.is_file() {
+        return Err(Error::failed(format!("the database {} does not exist", path.display()))
+            .hint("check the tool's `database`; to start a new database, create an empty file there"));
+    }
+    let access =
+        if script.writes() { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .context(|| format!("cannot open {}", path.display()))?;
+    let database = Guarded::new(connection, None)?;
+    // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
+    database.transaction(script, Durability::Normal, || database.execute_script(script)).map_err(|error| {
+        match error.code {
+            Code::Storage => Error::failed(error.message).within(path.display()),
+            _ => error,
+        }
+    })
+}
+
+impl Guarded {
+    /// Runs `work` in the script's transaction, which takes the write lock only if the script writes.
+    pub fn transaction<T>(
+        &self,
+        script: &Script,
+        durability: Durability,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.on_behalf_of(script, || {
+            if script.writes() {
+                return database::write(self, durability, |_| work());
+            }
+            let _snapshot = self.unchecked_transaction()?;
+            work()
+        })
+    }
+
+    /// Runs the statements. Call it inside `transaction`.
+    pub fn execute_script(&self, script: &Script) -> Result<Outcome> {
+        let may_write = script.writes();
+        let mut outcome = Outcome::default();
+        for statement in check::statements(script.sql, may_write).map_err(|fault| fault.error)? {
+            script.stop.check()?;
+            let rows =
+                self.restricted(may_write, || self.rows_of(statement, script.parameters, may_write))?;
+            outcome.rows = rows.unwrap_or(outcome.rows);
+            if statement.changes_rows() {
+                outcome.changes += self.changes();
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Gives `None` for a statement without result columns.
+    fn rows_of(
+        &self,
+        statement: Statement,
+        parameters: &Object,
+        may_write: bool,
+    ) -> Result<Option<Vec<Object>>> {
+        let explain = |error| self.explain(error);
+        let mut prepared = self.prepare(statement.text).map_err(explain)?;
+        if !may_write && !prepared.readonly() {
+            return Err(rules::only_reading());
+        }
+        for index in 1..=prepared.parameter_count() {
+            let name = prepared.parameter_name(index).and_then(|name| name.strip_prefix(':'));
+            let value = values::bindable(name.and_then(|name| parameters.get(name)));
+            prepared.raw_bind_parameter(index, value).map_err(explain)?;
+        }
+        let has_columns = prepared.column_count() > 0;
+        let mut collector = Collector::new(&prepared, self.tables.map_or(&[], |tables| tables.json_columns));
+        let mut rows = prepared.raw_query();
+        while let Some(row) = rows.next().map_err(explain)? {
+            collector.push(row)?;
+        }
+        Ok(has_columns.then_some(collector.rows))
+    }
+}

@@ -1,0 +1,102 @@
+//! JSON values into SQLite, and rows back out.
+
+use std::fmt::Write;
+
+use rusqlite::types::{Value as SqlValue, ValueRef};
+use rusqlite::{Row, Statement};
+use serde_json::{Number, Value};
+
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::model::Object;
+
+/// A column named `"items:json"` is returned as `items`, parsed.
+const JSON_SUFFIX: &str = ":json";
+
+/// An omitted parameter is NULL; a list or a map is its JSON text.
+pub fn bindable(value: Option<&Value>) -> SqlValue {
+    match value {
+        None | Some(Value::Null) => SqlValue::Null,
+        Some(Value::String(text)) => text.clone().into(),
+        Some(Value::Bool(flag)) => (*flag).into(),
+        Some(Value::Number(number)) => number.as_i64().map_or_else(|| number.as_f64().into(), SqlValue::from),
+        Some(structure) => structure.to_string().into(),
+    }
+}
+
+struct Column {
+    name: String,
+    is_json: bool,
+}
+
+/// The rows of one statement, within the limits.
+pub struct Collector {
+    columns: Vec<Column>,
+    pub rows: Vec<Object>,
+    bytes: usize,
+}
+
+impl Collector {
+    pub fn new(statement: &Statement, json_columns: &[&str]) -> Self {
+        let mut columns: Vec<Column> = Vec::new();
+        for label in statement.column_names() {
+            let stem = label.strip_suffix(JSON_SUFFIX).unwrap_or(label);
+            // A join can give two columns one name, and an object would keep only the last.
+            let mut name = stem.to_owned();
+            let mut copy = 1;
+            while columns.iter().any(|column| column.name == name) {
+                copy += 1;
+                name = format!("{stem}_{copy}");
+            }
+            columns.push(Column { name, is_json: stem != label || json_columns.contains(&label) });
+        }
+        Self { columns, rows: Vec::new(), bytes: 0 }
+    }
+
+    pub fn push(&mut self, row: &Row) -> Result<()> {
+        if self.rows.len() == limits::ROWS {
+            return Err(too_much(&format!("{} rows", limits::ROWS)));
+        }
+        let mut object = Object::with_capacity(self.columns.len());
+        for (index, column) in self.columns.iter().enumerate() {
+            let value = row.get_ref(index)?;
+            self.bytes += column.name.len() + size_of_json(value);
+            if self.bytes > limits::VALUE_BYTES {
+                return Err(too_much(&limits::in_words(limits::VALUE_BYTES)));
+            }
+            object.insert(column.name.clone(), to_json(value, column.is_json));
+        }
+        self.rows.push(object);
+        Ok(())
+    }
+}
+
+fn too_much(limit: &str) -> Error {
+    Error::failed(format!("the query returns more than {limit}")).hint("narrow it with WHERE or LIMIT")
+}
+
+fn size_of_json(value: ValueRef) -> usize {
+    match value {
+        ValueRef::Text(bytes) => bytes.len(),
+        ValueRef::Blob(bytes) => 2 * bytes.len(),
+        _ => size_of::<i64>(),
+    }
+}
+
+fn to_json(value: ValueRef, is_json: bool) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        // JSON has no infinity, and SQLite has already made NaN a NULL.
+        ValueRef::Real(number) => Number::from_f64(number)
+            .map_or_else(|| if number > 0.0 { "Infinity" } else { "-Infinity" }.into(), Value::Number),
+        ValueRef::Text(bytes) => {
+            let parsed = is_json.then(|| serde_json::from_slice(bytes).ok()).flatten();
+            parsed.unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
+        }
+        ValueRef::Blob(bytes) => Value::String(bytes.iter().fold(String::new(), |mut hex, byte| {
+            let _ = write!(hex, "{byte:02x}");
+            hex
+        })),
+    }
+}
