@@ -6,7 +6,9 @@ mod journal;
 mod limits;
 mod llm;
 mod model;
+mod process;
 mod runtime;
+mod sandbox;
 mod sql;
 mod stop;
 

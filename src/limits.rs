@@ -37,6 +37,8 @@ pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 pub const MEMORY_BYTES: usize = 64 * KIB;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
+/// Between TERM and KILL, when a command is ended.
+pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// A limit in the unit that the docs use.
 pub fn in_words(bytes: usize) -> String {

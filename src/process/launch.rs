@@ -1,0 +1,176 @@
+//! What to start, and turning that into a `Command`.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nix::unistd::{AccessFlags, access, setsid};
+
+use super::{TAG_VARIABLE, terminal};
+use crate::error::{Error, Result};
+use crate::model::RunId;
+use crate::sandbox;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub struct Launch<'a> {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub inherit_environment: bool,
+    /// Applied in order; `None` removes.
+    pub environment: Vec<(String, Option<String>)>,
+    pub stdin: Stdin,
+    pub terminal: Terminal,
+    pub sandbox: Option<&'a sandbox::Plan>,
+    pub tag: RunId,
+}
+
+pub enum Stdin {
+    Null,
+    Inherit,
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Terminal {
+    /// No controlling terminal, so a prompt fails instead of waiting for nobody.
+    Detached,
+    /// Output is captured, and the command gets the terminal if we hold one.
+    Foreground,
+    /// All three streams are inherited.
+    Interactive,
+}
+
+impl Launch<'_> {
+    /// A sandboxed command gets the terminal only if it is declared interactive.
+    pub(super) fn may_use_terminal(&self) -> bool {
+        match self.terminal {
+            Terminal::Detached => false,
+            Terminal::Foreground => self.sandbox.is_none(),
+            Terminal::Interactive => true,
+        }
+    }
+
+    fn search_path(&self) -> OsString {
+        let declared = self.environment.iter().rfind(|(name, _)| name == "PATH");
+        let path =
+            declared.map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone().map(Into::into));
+        let path = path.unwrap_or_else(|| DEFAULT_PATH.into());
+        let Some(plan) = self.sandbox else { return path };
+        // An unreadable ~/.pyenv/shims/python3 must not stand in front of a usable /usr/bin/python3.
+        let readable =
+            std::env::split_paths(&path).filter(|dir| plan.check_read(&self.cwd.join(dir)).is_ok());
+        std::env::join_paths(readable).ok().filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH.into())
+    }
+
+    /// Says why the program did not start, where the system's own words mislead.
+    pub(super) fn explain(&self, cause: &io::Error) -> Error {
+        let program = self.argv.first().map_or("", String::as_str);
+        let error = |reason: &str| Error::failed(format!("cannot run `{program}`: {reason}"));
+        match cause.raw_os_error() {
+            _ if !self.cwd.is_dir() => error(&format!("its cwd, {}, is not a folder", self.cwd.display())),
+            Some(libc::ENOENT) => error("the interpreter on its `#!` line was not found")
+                .hint("check that line, and that the file does not have Windows line endings"),
+            Some(libc::ENOEXEC) => error("it is not a program").hint("start a script with a `#!` line"),
+            Some(libc::E2BIG) => error("its arguments and environment are too large for the system")
+                .hint("pass a large value through `stdin`"),
+            None if cause.kind() == io::ErrorKind::InvalidInput => {
+                error("an argument or variable contains a NUL character").hint("pass it through `stdin`")
+            }
+            _ => error(&cause.to_string()),
+        }
+    }
+}
+
+/// The program in a group of its own, with its environment, folder and sandbox. Streams are left to the caller.
+pub fn command(launch: &Launch) -> Result<Command> {
+    let Some((name, arguments)) = launch.argv.split_first() else {
+        return Err(Error::failed("the command is empty"));
+    };
+    if let Some(plan) = launch.sandbox {
+        plan.make_folders()?;
+    }
+    let search_path = launch.search_path();
+    // Given a full path, std uses posix_spawn even when the environment differs from ours.
+    let mut command = helper(locate(name, &search_path, launch)?);
+    command.arg0(name).args(arguments).current_dir(&launch.cwd);
+    if !launch.inherit_environment {
+        command.env_clear();
+    }
+    if let Some(plan) = launch.sandbox {
+        command.env("HOME", &plan.own_folder).env("TMPDIR", plan.temporary_folder());
+    }
+    for (name, value) in &launch.environment {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command.env(TAG_VARIABLE, launch.tag.to_string());
+    // A new session costs a fork, and is needed only to leave a terminal behind.
+    if !launch.may_use_terminal() && terminal::open().is_some() {
+        // SAFETY: setsid is async-signal-safe.
+        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    } else {
+        command.process_group(0);
+    }
+    if let Some(plan) = launch.sandbox {
+        command.env("PATH", search_path);
+        plan.confine(&mut command)?;
+    }
+    Ok(command)
+}
+
+fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
+    let error = |reason: &str| Error::failed(format!("cannot run `{name}`: {reason}"));
+    let Some(program) = search(name, search_path, &launch.cwd) else {
+        let file = launch.cwd.join(name);
+        return Err(match (name.contains('/'), file.is_file()) {
+            (true, true) => {
+                error("it is not executable").hint(format!("run `chmod +x` on {}", file.display()))
+            }
+            (true, false) => error(&format!("there is no such program as {}", file.display())),
+            (false, true) => {
+                error("it was not found on PATH").hint(format!("write `./{name}` for the file here"))
+            }
+            (false, false) => match launch.sandbox.and_then(|_| find_program(name)) {
+                Some(outside) => error(&format!("the sandbox does not allow reading {}", outside.display()))
+                    .hint("add its folder to `sandbox.read`"),
+                None if name.contains(' ') => error("it was not found on PATH")
+                    .hint("give each argument as its own item of `command`, or use `script`"),
+                None => error("it was not found on PATH").hint("install it, or give its full path"),
+            },
+        });
+    };
+    launch.sandbox.map_or(Ok(()), |plan| plan.check_read(&program))?;
+    Ok(program)
+}
+
+/// Where a shell would find `name`.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    search(name, &std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()), Path::new("."))
+}
+
+fn search(name: &str, search_path: &OsStr, cwd: &Path) -> Option<PathBuf> {
+    let runnable = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
+    if name.contains('/') {
+        return Some(cwd.join(name)).filter(runnable);
+    }
+    std::env::split_paths(search_path).map(|folder| cwd.join(folder).join(name)).find(runnable)
+}
+
+/// A program that `tools` runs for its own purposes, such as an editor or `crontab`.
+#[expect(clippy::disallowed_methods, reason = "this is its one home")]
+pub fn helper(program: impl AsRef<OsStr>) -> Command {
+    Command::new(program)
+}
+
+/// `cat`, reading into nothing: the smallest process that lives exactly as long as a pipe does.
+pub(super) fn sink() -> Command {
+    let mut cat =
+        helper(search("cat", DEFAULT_PATH.as_ref(), Path::new("/")).unwrap_or_else(|| "cat".into()));
+    cat.current_dir("/").stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null());
+    cat
+}

@@ -1,0 +1,45 @@
+//! Starting programs, reading what they write, and ending them.
+
+mod child;
+mod group;
+mod launch;
+mod pipes;
+mod supervise;
+mod table;
+mod terminal;
+
+use std::ops::ControlFlow;
+
+pub use group::{Group, end_abandoned};
+pub use launch::{Launch, Stdin, Terminal, command, find_program, helper};
+pub use supervise::run;
+pub use terminal::holds_terminal;
+
+use crate::model::words;
+
+/// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
+const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
+
+words! {
+    pub enum Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+/// Told what a running command does, on the thread that called `run`.
+pub trait Watcher {
+    fn started(&mut self, group: &Group);
+
+    /// `Break` closes that pipe, so the command sees SIGPIPE as it would in a shell.
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()>;
+
+    /// Called about every `POLL_INTERVAL`, with or without output.
+    fn idle(&mut self);
+}

@@ -1,0 +1,80 @@
+//! A plan's paths as a Landlock ruleset.
+
+use std::fs::{self, File};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+    RulesetError, Scope,
+};
+
+use crate::error::{Error, Result};
+use crate::sandbox::paths::is_within;
+use crate::sandbox::plan::SYSTEM;
+use crate::sandbox::{Plan, unavailable};
+
+/// The newest rights in use. On an older kernel the crate leaves out those it lacks, and `filter` makes up for them.
+const RIGHTS: ABI = ABI::V6;
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+pub fn ruleset(plan: &Plan) -> Result<OwnedFd> {
+    if let Some(missing) = plan.write.iter().find(|path| !path.exists() && !is_within(path, &plan.hidden)) {
+        return Err(Error::failed(format!(
+            "`sandbox.write` names {}, which does not exist",
+            missing.display()
+        ))
+        .hint("create it first, or grant the folder that will hold it"));
+    }
+    let ruleset = build(plan).map_err(|cause| unavailable(&cause.to_string()))?;
+    Option::<OwnedFd>::from(ruleset).ok_or_else(|| unavailable("Landlock made no ruleset"))
+}
+
+fn build(plan: &Plan) -> Result<RulesetCreated, RulesetError> {
+    let (read, all) = (AccessFs::from_read(RIGHTS), AccessFs::from_all(RIGHTS));
+    let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(RIGHTS))?.create()?;
+    allow(&mut ruleset, &plan.own_folder, write)?;
+    for device in DEVICES {
+        allow(&mut ruleset, Path::new(device), write)?;
+    }
+    for path in SYSTEM.iter().chain(&plan.read) {
+        allow_around(&mut ruleset, path, read, &plan.hidden)?;
+    }
+    for path in &plan.write {
+        allow_around(&mut ruleset, path, write, &plan.hidden)?;
+    }
+    Ok(ruleset)
+}
+
+/// Landlock can only allow, so a folder that holds something hidden is granted entry by entry.
+fn allow_around(
+    ruleset: &mut RulesetCreated,
+    path: &Path,
+    rights: BitFlags<AccessFs>,
+    hidden: &[PathBuf],
+) -> Result<(), RulesetError> {
+    if is_within(path, hidden) {
+        return Ok(());
+    }
+    if !hidden.iter().any(|secret| secret.starts_with(path)) {
+        return allow(ruleset, path, rights);
+    }
+    allow(ruleset, path, AccessFs::ReadDir.into())?;
+    let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+    entries.try_for_each(|entry| allow_around(ruleset, &entry.path(), rights, hidden))
+}
+
+/// Something missing grants nothing. Nor does a link: what counts is whether its target is granted.
+fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), RulesetError> {
+    let opened = File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path);
+    let Ok((kind, file)) = opened.and_then(|file| Ok((file.metadata()?.file_type(), file))) else {
+        return Ok(());
+    };
+    let rights = if kind.is_dir() { rights } else { rights & AccessFs::from_file(RIGHTS) };
+    if !kind.is_symlink() && !rights.is_empty() {
+        ruleset.add_rule(PathBeneath::new(file, rights))?;
+    }
+    Ok(())
+}

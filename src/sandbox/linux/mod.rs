@@ -1,0 +1,61 @@
+//! The sandbox on Linux: Landlock for files and signals, and seccomp for what Landlock leaves open.
+
+mod attributes;
+mod broker;
+mod files;
+mod filter;
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use libc::c_long;
+
+use self::filter::Filter;
+use super::{Plan, Support, unavailable};
+use crate::error::{Context, Result};
+
+pub fn support() -> Result<Support> {
+    const ASK_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
+    if version < 1 {
+        return Err(unavailable(&format!("Landlock is not available ({})", io::Error::last_os_error())));
+    }
+    // SAFETY: this only reads a setting.
+    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } < 0 {
+        return Err(unavailable("seccomp is not available"));
+    }
+    Ok(Support { landlock_version: version as i32, stops_signals: version >= 6 })
+}
+
+pub fn confine(plan: &Plan, command: &mut Command) -> Result<()> {
+    let filter = Filter::new(plan.network, support()?);
+    let ruleset = files::ruleset(plan)?;
+    let broker = broker::start(plan.clone()).context(|| "cannot set up the sandbox".into())?;
+    // SAFETY: `enter` only makes system calls, on memory prepared before the fork.
+    unsafe { command.pre_exec(move || enter(&ruleset, &filter, &broker)) };
+    Ok(())
+}
+
+/// Runs between fork and exec, so it must not allocate or lock.
+fn enter(ruleset: &OwnedFd, filter: &Filter, broker: &UnixStream) -> io::Result<()> {
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    let (mut header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
+    // SAFETY: the only pointers are to the two arrays, which have the layout that capset expects.
+    unsafe {
+        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
+        // Root keeps its files but loses its powers, and with no new privileges exec cannot restore them.
+        checked(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), no_capabilities.as_ptr()))?;
+        // Landlock does not govern descriptors that are already open, such as one that our caller leaked.
+        checked(libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC))?;
+        checked(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0u32))?;
+    }
+    filter.install()?.map_or(Ok(()), |listener| broker::hand_over(broker, &listener))
+}
+
+fn checked(result: c_long) -> io::Result<c_long> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
