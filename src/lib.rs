@@ -11,6 +11,8 @@ mod runtime;
 mod sandbox;
 mod sql;
 mod stop;
+mod text;
+mod yaml;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {

@@ -1,0 +1,133 @@
+use std::ops::Range;
+
+use super::{Node, Place, locate, parse, syntax_hint};
+use crate::error::Error;
+use crate::limits;
+use crate::model::{Problem, Severity};
+
+/// Finding a line costs a parse, so later problems in one document are reported at its start.
+const MOST_LOCATED: usize = 200;
+const LONGEST_SOURCE_LINE: usize = 240;
+
+/// One of a file's `---`-separated documents. A syntax error in one does not hide the others.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub file: String,
+    pub text: String,
+    /// Where `text` stands in the file, in bytes.
+    pub range: Range<usize>,
+    lines_before: usize,
+}
+
+/// A problem whose line has not been worked out yet.
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub place: Place,
+    pub severity: Severity,
+    pub error: Error,
+}
+
+impl Document {
+    /// The documents of a decoded file that hold more than comments.
+    pub fn split(file: &str, text: &str) -> Vec<Self> {
+        let mut starts = vec![(0, 0)];
+        let mut offset = 0;
+        for (index, line) in text.split_inclusive('\n').enumerate() {
+            if after_marker(line, "---").is_some() {
+                starts.push((offset, index));
+            }
+            offset += line.len();
+        }
+        let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
+        let documents = starts.iter().zip(ends).map(|(&(start, lines_before), end)| Self {
+            file: file.to_owned(),
+            text: text[start..end].to_owned(),
+            range: start..end,
+            lines_before,
+        });
+        documents.filter(|document| document.text.lines().any(has_content)).collect()
+    }
+
+    /// The tree, with findings for duplicate keys; or the syntax error.
+    pub fn parse(&self) -> Result<(Node, Vec<Finding>), Box<Problem>> {
+        // libyaml takes quadratic time over deep brackets, before the real depth can be counted.
+        if bracket_depth(&self.text) > 16 * limits::NESTING {
+            return Err(Box::new(self.problem_at(1, 1, Severity::Error, Error::broken(too_deep()))));
+        }
+        let (node, repeated) =
+            parse::parse(&self.text).map_err(|error| Box::new(self.syntax_problem(&error)))?;
+        let finding = |place: Place| {
+            let message = format!("duplicate key `{}`", place.field().unwrap_or_default());
+            Finding {
+                place,
+                severity: Severity::Error,
+                error: Error::broken(message).hint("keep one of the two"),
+            }
+        };
+        Ok((node, repeated.into_iter().map(finding).collect()))
+    }
+
+    pub fn problems(&self, root: &Node, findings: Vec<Finding>) -> Vec<Problem> {
+        let problem = |(index, finding): (usize, Finding)| {
+            let (line, column) =
+                if index < MOST_LOCATED { locate::locate(&self.text, root, &finding.place) } else { (1, 1) };
+            self.problem_at(line, column, finding.severity, finding.error)
+        };
+        findings.into_iter().enumerate().map(problem).collect()
+    }
+
+    /// The line of a place, counted from 1 within this document.
+    pub fn line_of(&self, root: &Node, place: &Place) -> usize {
+        locate::locate(&self.text, root, place).0
+    }
+
+    fn syntax_problem(&self, error: &serde_yaml::Error) -> Problem {
+        let (line, column) = error.location().map_or((1, 1), |location| (location.line(), location.column()));
+        let line = line.min(self.text.lines().count());
+        let source = self.text.lines().nth(line - 1).unwrap_or_default();
+        let (message, hint) = syntax_hint::explain(syntax_hint::message(error), source, column);
+        self.problem_at(line, column, Severity::Error, Error::broken(message).maybe_hint(hint))
+    }
+
+    fn problem_at(&self, line: usize, column: usize, severity: Severity, error: Error) -> Problem {
+        Problem {
+            file: self.file.clone(),
+            line: self.lines_before + line,
+            column,
+            severity,
+            message: error.message,
+            hint: error.hint,
+            source_line: self
+                .text
+                .lines()
+                .nth(line - 1)
+                .map(|line| line.chars().take(LONGEST_SOURCE_LINE).collect()),
+        }
+    }
+}
+
+pub(super) fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {} levels", limits::NESTING)
+}
+
+/// At the start of a line, `---` is a marker even inside a block or a quoted value.
+fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    line.strip_prefix(marker).filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
+}
+
+fn has_content(line: &str) -> bool {
+    let rest = after_marker(line, "---").or_else(|| after_marker(line, "...")).unwrap_or(line).trim();
+    !rest.is_empty() && !rest.starts_with('#') && !line.starts_with("%YAML")
+}
+
+fn bracket_depth(text: &str) -> usize {
+    let depths = text.bytes().scan(0usize, |depth, byte| {
+        match byte {
+            b'[' | b'{' => *depth += 1,
+            b']' | b'}' => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}

@@ -1,0 +1,116 @@
+use serde_json::Value;
+
+/// A YAML value that remembers how each scalar was typed.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Node {
+    Null,
+    Text(String),
+    /// A number or a boolean, with its spelling: `1.10` is the number 1.1 and the text "1.10".
+    Typed(Value, String),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter().find(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    /// A scalar as it was typed.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) | Self::Typed(_, text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        self.to_json_with(&|value, _| value.clone())
+    }
+
+    /// Keeps as text any number that JSON would spell differently, for a reader that converts by schema.
+    pub fn to_json_as_typed(&self) -> Value {
+        self.to_json_with(&|value, text| match value {
+            Value::Number(number) if number.to_string() != text => text.into(),
+            _ => value.clone(),
+        })
+    }
+
+    fn to_json_with(&self, typed: &dyn Fn(&Value, &str) -> Value) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Text(text) => text.as_str().into(),
+            Self::Typed(value, text) => typed(value, text),
+            Self::List(items) => items.iter().map(|item| item.to_json_with(typed)).collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|(key, node)| (key.clone(), node.to_json_with(typed))).collect()
+            }
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Null => "nothing",
+            Self::Text(_) => "text",
+            Self::Typed(Value::Bool(_), _) => "a boolean",
+            Self::Typed(..) => "a number",
+            Self::List(_) => "a list",
+            Self::Map(_) => "a map",
+        }
+    }
+}
+
+/// The way from a document's root to a key or a value. Its line is worked out only for a problem.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Place {
+    pub(super) path: Vec<Segment>,
+    pub(super) part: Part,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(super) enum Part {
+    #[default]
+    Value,
+    Key,
+    RepeatedKey,
+    /// A byte offset into a text value.
+    Inside(usize),
+}
+
+impl Place {
+    pub fn key(&self, key: &str) -> Self {
+        self.then(Segment::Key(key.to_owned()))
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.then(Segment::Index(index))
+    }
+
+    fn then(&self, segment: Segment) -> Self {
+        Self { path: self.path.iter().cloned().chain([segment]).collect(), part: Part::Value }
+    }
+
+    /// The key itself rather than its value.
+    pub fn at_key(&self) -> Self {
+        Self { part: Part::Key, ..self.clone() }
+    }
+
+    pub fn inside(&self, offset: usize) -> Self {
+        Self { part: Part::Inside(offset), ..self.clone() }
+    }
+
+    /// The nearest key, to name the field in a message.
+    pub fn field(&self) -> Option<&str> {
+        self.path.iter().rev().find_map(|segment| match segment {
+            Segment::Key(key) => Some(key.as_str()),
+            Segment::Index(_) => None,
+        })
+    }
+}

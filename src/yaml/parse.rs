@@ -1,0 +1,202 @@
+//! From one document's text to a `Node`.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use super::node::{Node, Part, Place, Segment};
+use crate::limits;
+
+/// Long text counts as several nodes, so that aliases of it are bounded too.
+const BYTES_PER_NODE: usize = 64;
+
+/// The tree, and the places of keys that repeat an earlier one.
+pub fn parse(text: &str) -> Result<(Node, Vec<Place>), serde_yaml::Error> {
+    let (budget, has_typed) = (Cell::new(limits::YAML_NODES), Cell::new(false));
+    let shape = Shape { depth: 0, budget: &budget, has_typed: &has_typed };
+    let mut node = shape.deserialize(serde_yaml::Deserializer::from_str(text))?;
+    if has_typed.get() {
+        Spelling(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    }
+    let mut repeated = Vec::new();
+    settle_keys(&mut node, &mut Vec::new(), &mut repeated);
+    Ok((node, repeated))
+}
+
+/// The first pass: structure and typed values, within the limits.
+#[derive(Clone, Copy)]
+struct Shape<'a> {
+    depth: usize,
+    budget: &'a Cell<usize>,
+    has_typed: &'a Cell<bool>,
+}
+
+impl Shape<'_> {
+    fn spend<E: de::Error>(self, nodes: usize) -> Result<(), E> {
+        let left = self.budget.get().checked_sub(nodes);
+        let too_many =
+            || E::custom(format!("it expands to more than the limit of {} values", limits::YAML_NODES));
+        left.map(|left| self.budget.set(left)).ok_or_else(too_many)
+    }
+
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth >= limits::NESTING {
+            return Err(E::custom(super::document::too_deep()));
+        }
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+
+    fn typed<E>(self, value: impl Into<Value>) -> Result<Node, E> {
+        self.has_typed.set(true);
+        Ok(Node::Typed(value.into(), String::new()))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Shape<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        self.spend(1)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Shape<'_> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a value without a `!` tag")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+        self.typed(value)
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+        self.typed(value)
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+        self.typed(value)
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Node, E> {
+        self.typed(value as f64)
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Node, E> {
+        self.typed(value as f64)
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        self.typed(value)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.spend(text.len() / BYTES_PER_NODE)?;
+        Ok(Node::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let inner = self.deeper()?;
+        std::iter::from_fn(|| access.next_element_seed(inner).transpose())
+            .collect::<Result<_, _>>()
+            .map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let inner = self.deeper()?;
+        let mut entries = Vec::new();
+        while let Some(key) = access.next_key::<String>()? {
+            self.spend(key.len() / BYTES_PER_NODE)?;
+            entries.push((key, access.next_value_seed(inner)?));
+        }
+        Ok(Node::Map(entries))
+    }
+}
+
+/// The second pass: asked for a string, serde_yaml gives a number or a boolean as it was typed.
+struct Spelling<'a>(&'a mut Node);
+
+impl<'de> DeserializeSeed<'de> for Spelling<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        match self.0 {
+            Node::Typed(..) => deserializer.deserialize_str(self),
+            Node::List(_) | Node::Map(_) => deserializer.deserialize_any(self),
+            Node::Null | Node::Text(_) => deserializer.deserialize_ignored_any(IgnoredAny).map(drop),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Spelling<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("what the first pass found")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        if let Node::Typed(_, spelling) = self.0 {
+            text.clone_into(spelling);
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        let Node::List(items) = self.0 else { return Ok(()) };
+        items.iter_mut().try_for_each(|item| access.next_element_seed(Spelling(item)).map(drop))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        let Node::Map(entries) = self.0 else { return Ok(()) };
+        entries.iter_mut().try_for_each(|(_, node)| {
+            access.next_entry_seed(std::marker::PhantomData::<IgnoredAny>, Spelling(node)).map(drop)
+        })
+    }
+}
+
+/// Drops repeated keys, noting them, and applies `<<` merges.
+fn settle_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<Place>) {
+    match node {
+        Node::List(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                path.push(Segment::Index(index));
+                settle_keys(item, path, repeated);
+                path.pop();
+            }
+        }
+        Node::Map(entries) => {
+            let (mut seen, mut merged) = (HashSet::new(), Vec::new());
+            for (key, mut value) in std::mem::take(entries) {
+                path.push(Segment::Key(key.clone()));
+                settle_keys(&mut value, path, repeated);
+                match value {
+                    Node::Map(_) if key == "<<" => merged.push(value),
+                    Node::List(sources) if key == "<<" => merged.extend(sources),
+                    _ if seen.insert(key.clone()) => entries.push((key, value)),
+                    _ => repeated.push(Place { path: path.clone(), part: Part::RepeatedKey }),
+                }
+                path.pop();
+            }
+            for source in merged {
+                if let Node::Map(inherited) = source {
+                    entries.extend(inherited.into_iter().filter(|(key, _)| seen.insert(key.clone())));
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,49 @@
+//! Says what a YAML syntax error means, from the line that it is on.
+
+/// The parser's message without its own paths and positions, which the problem carries already.
+pub fn message(error: &serde_yaml::Error) -> String {
+    let text = error.to_string();
+    let text = text.split(" at line ").next().unwrap_or(&text);
+    let has_path = text.split_once(": ").filter(|(path, _)| !path.contains(' '));
+    has_path.map_or(text, |(_, rest)| rest).to_owned()
+}
+
+/// A plainer message, where the line shows the cause, and the fix.
+pub fn explain(message: String, line: &str, column: usize) -> (String, Option<String>) {
+    let content = line.trim_start().trim_start_matches("- ");
+    let (key, value) = content.split_once(": ").map_or(("", content), |(key, value)| (key, value.trim()));
+    let quoted = format!("'{}'", value.replace('\'', "''"));
+    let quote_it =
+        Some(if key.is_empty() { format!("write {quoted}") } else { format!("write {key}: {quoted}") });
+    let at_column: String = line.chars().skip(column.saturating_sub(2)).take(3).collect();
+    if message.contains("limit") {
+        let message =
+            message.replace("repetition limit exceeded", "its aliases expand to more than the limit");
+        (message, Some("make the file smaller or flatter".into()))
+    } else if line[..line.len() - line.trim_start().len()].contains('\t') {
+        ("a tab is used for indentation".into(), Some("indent with spaces: YAML does not allow tabs".into()))
+    } else if value.starts_with("{{") {
+        ("a value that starts with `{{` needs quotes".into(), quote_it)
+    } else if at_column.contains("{{") || at_column.contains('{') && line.contains("{{") {
+        (
+            "a template inside `[…]` or `{…}` needs quotes".into(),
+            Some("put quotes round it: \"{{ name }}\"".into()),
+        )
+    } else if let Some(first) = value.chars().next().filter(|first| "*@%`!".contains(*first)) {
+        (format!("a value that starts with `{first}` needs quotes"), quote_it)
+    } else if message.contains("mapping values are not allowed")
+        && (value.contains(": ") || value.ends_with(':'))
+    {
+        ("a value that contains `: ` needs quotes".into(), quote_it)
+    } else if line.contains('\u{a0}') {
+        (
+            format!("invalid YAML: {message}"),
+            Some("replace the no-break spaces on this line with plain ones".into()),
+        )
+    } else {
+        (
+            format!("invalid YAML: {message}"),
+            Some("check the indentation, quotes and brackets here and just above".into()),
+        )
+    }
+}
