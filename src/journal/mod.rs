@@ -1,9 +1,10 @@
 //! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
 
+mod daily_note;
 mod file_date;
 mod folder;
+mod mirror;
 mod outbox;
-mod tags;
 
 use std::path::Path;
 

@@ -11,6 +11,7 @@ mod settings;
 mod span;
 pub mod sql_text;
 pub mod suggest;
+pub mod tags;
 mod template;
 mod tool;
 mod trigger;

@@ -1,15 +1,21 @@
 //! The functions that users' SQL has beyond SQLite's own. `docs/journal.md` lists them.
 
+use chrono::NaiveDate;
 use chrono_tz::Tz;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
+use serde_json::Value;
 
 use super::guarded::Shared;
 use crate::clock;
+use crate::model::tags;
 
 /// Words of a search beyond these are ignored, which keeps a pasted page a quick search.
 const SEARCH_WORDS: usize = 64;
+
+/// Not deterministic: SQLite would then be free to call `fail` ahead of its condition.
+const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
 
 type Answer = rusqlite::Result<Option<String>>;
 
@@ -28,6 +34,13 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
         let length = call.get::<u32>(1)? as usize;
         Ok(text(call, 0).map(|text| shorten(text, length)))
     })?;
+    define("format_date", 2, format_date)?;
+    define("lines", 1, |call, _| Ok(text(call, 0).map(|text| Value::from_iter(text.lines()).to_string())))?;
+    connection.create_scalar_function("word_count", 1, FLAGS, |call| {
+        let is_word = |word: &&str| word.contains(char::is_alphanumeric);
+        Ok(text(call, 0).map(|text| text.split_whitespace().filter(is_word).count() as i64))
+    })?;
+    define("as_tag", 1, |call, _| Ok(text(call, 0).map(|tag| tags::normalize(&tag))))?;
     define("all_words", 1, |call, _| {
         Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " AND ")))
     })?;
@@ -42,7 +55,6 @@ pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Resu
     })
 }
 
-/// None is marked deterministic: SQLite would then be free to call `fail` ahead of its condition.
 fn define(
     connection: &Connection,
     shared: &Shared,
@@ -51,8 +63,7 @@ fn define(
     body: fn(&Context, &Shared) -> Answer,
 ) -> rusqlite::Result<()> {
     let shared = shared.clone();
-    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_INNOCUOUS;
-    connection.create_scalar_function(name, arguments, flags, move |call| body(call, &shared))
+    connection.create_scalar_function(name, arguments, FLAGS, move |call| body(call, &shared))
 }
 
 fn today(_: &Context, shared: &Shared) -> Answer {
@@ -64,6 +75,16 @@ fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
     // As with SQLite's own date functions, what is not a time gives NULL.
     let time = call.get::<clock::Timestamp>(0).ok();
     Ok(time.map(|time| time.with_timezone(&zone).format(format).to_string()))
+}
+
+/// SQLite's own `strftime` has no names for days and months.
+fn format_date(call: &Context, _: &Shared) -> Answer {
+    let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else { return Ok(None) };
+    let mut formatted = String::new();
+    let refusal =
+        |_| rusqlite::Error::UserFunctionError(format!("`{format}` is not a format for a date").into());
+    date.format(&format).write_to(&mut formatted).map_err(refusal)?;
+    Ok(Some(formatted))
 }
 
 fn text(call: &Context, index: usize) -> Option<String> {

@@ -173,7 +173,7 @@ CREATE TABLE cards (
     card_id TEXT GENERATED ALWAYS AS (tool_name || ':' || card_type || ':' || date) STORED UNIQUE ON CONFLICT REPLACE,
     -- The one use of a function of ours: in the shell, where no tool is running, name the tool.
     tool_name TEXT NOT NULL DEFAULT (root_tool()),
-    card_type TEXT NOT NULL DEFAULT 'default'
+    card_type TEXT NOT NULL DEFAULT 'reflection'
         CONSTRAINT "card_type cannot be empty or contain a colon" CHECK (trim(card_type) <> '' AND instr(card_type, ':') = 0),
     date TEXT NOT NULL DEFAULT CURRENT_DATE
         CONSTRAINT "a card's date must be a day such as 2026-03-25" CHECK (date IS date(date, '+0 days')),
