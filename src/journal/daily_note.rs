@@ -91,7 +91,7 @@ fn page_properties(text: &str) -> (Object, &str) {
 }
 
 /// A list, or text with commas or spaces between the tags.
-fn listed_tags(value: &Value) -> Vec<&str> {
+pub fn listed_tags(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
         Value::String(text) if text.contains([',', '[']) => text.split(',').collect(),

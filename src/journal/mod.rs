@@ -1,9 +1,14 @@
 //! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
 
+mod cards;
+mod chats;
 mod daily_note;
 mod file_date;
 mod folder;
+mod import;
+mod lookup;
 mod mirror;
+mod notes;
 mod outbox;
 
 use std::path::Path;
@@ -12,6 +17,11 @@ use chrono::{NaiveDate, NaiveTime};
 use chrono_tz::Tz;
 use rusqlite::Connection;
 
+pub use cards::{CardFilter, CardWithHistory};
+pub use import::{FoundNotes, Progress};
+pub use lookup::Revision;
+use lookup::text_of;
+pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
 pub use outbox::JournalEvent;
 
 use crate::clock::Timestamp;

@@ -1,0 +1,83 @@
+//! Cards, as the commands read them. Only tools write them, through SQL.
+
+use chrono::NaiveDate;
+use rusqlite::Row;
+use serde::Serialize;
+
+use super::{Journal, Period, Revision};
+use crate::clock;
+use crate::error::Result;
+use crate::model::Name;
+use crate::sql::{self, Durability};
+
+const COLUMNS: &str = "card_id, tool_name, card_type, date, content, created_at, read_at";
+
+#[derive(Debug, Serialize)]
+pub struct StoredCard {
+    pub card_id: String,
+    pub tool_name: String,
+    pub card_type: String,
+    pub date: NaiveDate,
+    pub content: String,
+    pub created_at: String,
+    pub read_at: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CardWithHistory {
+    #[serde(flatten)]
+    pub card: StoredCard,
+    /// Earlier texts, oldest first.
+    pub revisions: Vec<Revision>,
+}
+
+#[derive(Debug, Default)]
+pub struct CardFilter {
+    pub period: Period,
+    pub tool: Option<Name>,
+    pub card_type: Option<String>,
+    pub only_unread: bool,
+}
+
+impl StoredCard {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            card_id: row.get(0)?,
+            tool_name: row.get(1)?,
+            card_type: row.get(2)?,
+            date: row.get(3)?,
+            content: super::text_of(row, 4)?,
+            created_at: row.get(5)?,
+            read_at: row.get(6)?,
+        })
+    }
+}
+
+impl Journal {
+    pub fn cards(&self, filter: &CardFilter) -> Result<Vec<StoredCard>> {
+        let mut select = self.database.prepare(&format!(
+            "SELECT {COLUMNS} FROM cards WHERE date BETWEEN ?1 AND ?2
+             AND tool_name = coalesce(?4, tool_name) AND card_type = coalesce(?5, card_type) AND (NOT ?6 OR read_at IS NULL)
+             ORDER BY date DESC, created_at DESC LIMIT ?3"
+        ))?;
+        let (from, to, limit) = filter.period.bounds();
+        let tool = filter.tool.as_ref().map(Name::as_str);
+        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread);
+        Ok(select.query_map(values, StoredCard::from_row)?.collect::<Result<_, _>>()?)
+    }
+
+    /// Gives the card and marks it read. `id` may be the start of an id.
+    pub fn read_card(&self, id: &str) -> Result<CardWithHistory> {
+        sql::write(&self.database, Durability::Normal, |connection| {
+            let card_id = self.whole_id("SELECT card_id AS id FROM cards", id, "card")?;
+            let mark = format!(
+                "UPDATE cards SET read_at = coalesce(read_at, ?) WHERE card_id = ? RETURNING {COLUMNS}"
+            );
+            let now = clock::format_timestamp(clock::now());
+            let card = connection.query_row(&mark, (now, &card_id), StoredCard::from_row)?;
+            let mut revisions = self.revisions("card_revisions WHERE card_id = ?", &card_id)?;
+            revisions.pop();
+            Ok(CardWithHistory { card, revisions })
+        })
+    }
+}

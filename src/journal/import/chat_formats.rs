@@ -1,0 +1,138 @@
+//! ChatGPT's and Claude's conversations, and plain messages, brought to one shape.
+
+use chrono_tz::Tz;
+use serde_json::Value;
+
+use super::fields::{self, missing};
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+use crate::model::Object;
+
+/// A conversation, or as much of one as a record holds.
+pub struct Conversation {
+    pub session_id: String,
+    pub title: Option<String>,
+    pub messages: Vec<Message>,
+}
+
+pub struct Message {
+    /// The export's own id for it.
+    pub id: Option<String>,
+    pub role: String,
+    pub content: String,
+    pub created_at: Timestamp,
+}
+
+pub fn read(record: &Object, zone: Tz) -> Result<Conversation> {
+    let mut conversation = if record.contains_key("mapping") {
+        from_chatgpt(record, zone)?
+    } else if record.contains_key("chat_messages") {
+        from_claude(record, zone)?
+    } else {
+        from_plain_message(record, zone).map_err(|error| {
+            let formats = "the file must be a ChatGPT or Claude conversations.json, \
+                           or JSON Lines of {session_id, role, content, created_at}";
+            Error { hint: error.hint.clone().or(Some(formats.into())), ..error }
+        })?
+    };
+    conversation.messages.retain(|message| !message.content.trim().is_empty());
+    Ok(conversation)
+}
+
+fn from_plain_message(record: &Object, zone: Tz) -> Result<Conversation> {
+    let required = |key| fields::text(record, key).ok_or_else(|| missing(key));
+    let session_id = required("session_id")?;
+    let message = Message {
+        id: None,
+        role: role(&required("role")?),
+        content: text_of_parts(record.get("content").ok_or_else(|| missing("content"))?),
+        created_at: fields::time(record, "created_at", zone)?.ok_or_else(|| missing("created_at"))?,
+    };
+    Ok(Conversation { session_id, title: fields::text(record, "title"), messages: vec![message] })
+}
+
+fn from_chatgpt(record: &Object, zone: Tz) -> Result<Conversation> {
+    let session_id = fields::text(record, "conversation_id").or_else(|| fields::text(record, "id"));
+    let mut time = fields::time(record, "create_time", zone)?;
+    let mut messages = Vec::new();
+    for (id, node) in shown_branch(record) {
+        let Some(message) = node["message"].as_object() else { continue };
+        // Some messages have no time, or 0: they follow the one before.
+        time = fields::time(message, "create_time", zone).ok().flatten().or(time);
+        if let Some((role, content)) = spoken_text(&node["message"]) {
+            let created_at = time.ok_or_else(|| missing("create_time"))?;
+            messages.push(Message { id: Some(id.clone()), role: role.into(), content, created_at });
+        }
+    }
+    // Early exports gave a conversation no id, but its first message has one.
+    let session_id = session_id.or_else(|| messages.first()?.id.clone()).ok_or_else(|| missing("id"))?;
+    Ok(Conversation { session_id, title: fields::text(record, "title"), messages })
+}
+
+/// `mapping` is a tree with a branch for each edit and retry. This is the path to the one last shown.
+fn shown_branch(record: &Object) -> Vec<(&String, &Value)> {
+    let Some(nodes) = record["mapping"].as_object() else { return Vec::new() };
+    let named = |id: &Value| nodes.get_key_value(id.as_str()?);
+    let time = |node: &Value| node["message"]["create_time"].as_f64().unwrap_or(0.0);
+    let newest = || nodes.iter().max_by(|(_, a), (_, b)| time(a).total_cmp(&time(b)));
+    let leaf = record.get("current_node").and_then(named).or_else(newest);
+    let mut branch: Vec<_> =
+        std::iter::successors(leaf, |(_, node)| named(&node["parent"])).take(nodes.len()).collect();
+    branch.reverse();
+    branch
+}
+
+/// What the user saw: not system prompts, reasoning, or the traffic with tools.
+fn spoken_text(message: &Value) -> Option<(&str, String)> {
+    let role = message["author"]["role"].as_str().filter(|role| matches!(*role, "user" | "assistant"))?;
+    let is_shown = message["recipient"].as_str().is_none_or(|recipient| recipient == "all")
+        && message["metadata"]["is_visually_hidden_from_conversation"] != true;
+    is_shown.then(|| (role, without_citation_marks(&text_of_parts(&message["content"]["parts"]))))
+}
+
+/// ChatGPT wraps references, which mean nothing outside its page, in these private-use characters.
+fn without_citation_marks(text: &str) -> String {
+    let mut pieces = text.split('\u{e200}');
+    let first = pieces.next();
+    first
+        .into_iter()
+        .chain(pieces.map(|piece| piece.split_once('\u{e201}').map_or(piece, |(_, after)| after)))
+        .collect()
+}
+
+fn from_claude(record: &Object, zone: Tz) -> Result<Conversation> {
+    let mut time = fields::time(record, "created_at", zone)?;
+    let mut messages = Vec::new();
+    for message in record["chat_messages"].as_array().into_iter().flatten().filter_map(Value::as_object) {
+        time = fields::time(message, "created_at", zone)?.or(time);
+        // `text` runs every block together, thinking and placeholders too; older exports have nothing else.
+        let blocks =
+            message.get("content").filter(|blocks| blocks.as_array().is_some_and(|all| !all.is_empty()));
+        messages.push(Message {
+            id: fields::text(message, "uuid"),
+            role: role(&fields::text(message, "sender").ok_or_else(|| missing("sender"))?),
+            content: blocks.or(message.get("text")).map(text_of_parts).unwrap_or_default(),
+            created_at: time.ok_or_else(|| missing("created_at"))?,
+        });
+    }
+    let session_id = fields::text(record, "uuid").ok_or_else(|| missing("uuid"))?;
+    Ok(Conversation { session_id, title: fields::text(record, "name"), messages })
+}
+
+fn role(written: &str) -> String {
+    let role = written.trim().to_lowercase();
+    if role == "human" { "user".into() } else { role }
+}
+
+/// Text, or a list of parts of which those with text count: not images, thinking or tool calls.
+fn text_of_parts(content: &Value) -> String {
+    match content {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => {
+            let texts = parts.iter().filter_map(|part| part.as_str().or_else(|| part["text"].as_str()));
+            texts.filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+        }
+        other => other["text"].as_str().map_or_else(|| other.to_string(), str::to_owned),
+    }
+}

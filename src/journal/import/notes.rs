@@ -1,0 +1,152 @@
+//! Copies notes in from Markdown files and from JSON. Unlike mirrored notes, they are then the journal's own.
+
+use std::io::Read;
+use std::path::Path;
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fields::{self, missing};
+use super::records;
+use crate::error::{Error, Result};
+use crate::journal::daily_note::{self, DailyNote};
+use crate::journal::{EntryType, Journal, NewNote, folder, outbox, start_of_day};
+use crate::model::{Object, date};
+use crate::sql::{self, Durability};
+use crate::{clock, limits, text};
+
+#[derive(Debug, Serialize)]
+pub struct NoteImport {
+    pub notes_added: usize,
+    /// Imported before.
+    pub notes_known: usize,
+    /// Files in a folder that have no date in their name or front matter.
+    pub undated_files: Vec<String>,
+}
+
+/// Notes that were read and checked, but are not stored yet.
+pub struct FoundNotes {
+    zone: Tz,
+    /// The day of a file or record, given by name, that states none.
+    default_date: Option<NaiveDate>,
+    notes: Vec<(String, NewNote)>,
+    undated_files: Vec<String>,
+}
+
+impl FoundNotes {
+    pub fn new(zone: Tz, default_date: Option<NaiveDate>) -> Self {
+        Self { zone, default_date, notes: Vec::new(), undated_files: Vec::new() }
+    }
+
+    /// A folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
+    pub fn read_path(&mut self, path: &Path) -> Result<()> {
+        if path.is_dir() {
+            for file in folder::markdown_files(path)? {
+                if !self.add_file(DailyNote::read(&file.path, &file.path.to_string_lossy())?, None) {
+                    self.undated_files.push(file.path.display().to_string());
+                }
+            }
+            return Ok(());
+        }
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if ["json", "jsonl", "ndjson"].iter().any(|json| extension == *json) {
+            let file = std::fs::File::open(path)
+                .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")));
+            return file.and_then(|file| self.read_json(file)).map_err(|error| error.within(path.display()));
+        }
+        if self.add_file(DailyNote::read(path, &path.to_string_lossy())?, self.default_date) {
+            return Ok(());
+        }
+        Err(Error::invalid_input(format!("{} has no date in its name or front matter", path.display()))
+            .hint("say which day it belongs to with --date"))
+    }
+
+    /// Objects with the fields of `note list --json`.
+    pub fn read_json(&mut self, source: impl Read) -> Result<()> {
+        records::for_each(source, |record| {
+            let note = self.note_of(&record)?;
+            let own_id = fields::text(&record, "entry_id").filter(|id| !id.starts_with("file:"));
+            self.notes
+                .push((own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at"))), note));
+            Ok(())
+        })
+    }
+
+    /// False when the note has no day.
+    fn add_file(&mut self, file: DailyNote, default_date: Option<NaiveDate>) -> bool {
+        if file.is_blank() {
+            return true;
+        }
+        let DailyNote { date, content, tags, metadata } = file;
+        let Some(date) = date.or(default_date) else { return false };
+        let created_at = start_of_day(date, self.zone);
+        let note = NewNote { date, content, entry_type: EntryType::Text, tags, metadata, created_at };
+        self.notes.push((id_of(&note, None), note));
+        true
+    }
+
+    fn note_of(&self, record: &Object) -> Result<NewNote> {
+        let content = fields::text(record, "content").ok_or_else(|| missing("content"))?;
+        if content.len() > limits::NOTE_BYTES {
+            let limit = limits::in_words(limits::NOTE_BYTES);
+            return Err(Error::invalid_input(format!("`content` is larger than the limit of {limit}")));
+        }
+        let created_at = fields::time(record, "created_at", self.zone)?;
+        let stated = fields::text(record, "date")
+            .map(|text| date::parse(&text, clock::today(self.zone)))
+            .transpose()?;
+        let local_day = created_at.map(|time| time.with_timezone(&self.zone).date_naive());
+        let date = stated.or(local_day).or(self.default_date).ok_or_else(|| missing("date"))?;
+        let entry_type = fields::text(record, "entry_type").map_or(Ok(EntryType::Text), |word| word.parse());
+        let metadata = match record.get("metadata") {
+            None | Some(Value::Null) => Object::new(),
+            Some(Value::Object(metadata)) => metadata.clone(),
+            Some(_) => return Err(Error::invalid_input("`metadata` is not an object")),
+        };
+        Ok(NewNote {
+            date,
+            content,
+            entry_type: entry_type.map_err(|error| Error::invalid_input(format!("`entry_type`: {error}")))?,
+            tags: record
+                .get("tags")
+                .into_iter()
+                .flat_map(daily_note::listed_tags)
+                .map(str::to_owned)
+                .collect(),
+            metadata,
+            created_at: created_at.unwrap_or_else(|| start_of_day(date, self.zone)),
+        })
+    }
+}
+
+/// The same note gets the same id wherever its file has moved, and a different one never replaces it.
+fn id_of(note: &NewNote, stated_time: Option<String>) -> String {
+    text::digest(&format!("{} {} {}", note.date, stated_time.unwrap_or_default(), note.content))[..12]
+        .to_owned()
+}
+
+impl Journal {
+    /// Stores them all or none, and causes no events: old notes are not news.
+    pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
+        sql::write(&self.database, Durability::Full, |connection| {
+            let mark = outbox::Mark::now(connection)?;
+            // Revisions outlive their note, so one that was deleted since does not come back.
+            let mut known = connection.prepare("SELECT 1 FROM note_revisions WHERE entry_id = ?")?;
+            let mut notes_added = 0;
+            for (entry_id, note) in &found.notes {
+                if !known.exists([entry_id])? {
+                    note.insert(connection, entry_id)?;
+                    notes_added += 1;
+                }
+            }
+            mark.discard()?;
+            Ok(NoteImport {
+                notes_added,
+                notes_known: found.notes.len() - notes_added,
+                undated_files: found.undated_files,
+            })
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Streams the objects of a JSON list, or of JSON Lines, one in memory at a time.
+
+use std::cell::Cell;
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserializer;
+use serde::de::{self, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::error::{Code, Error, Result};
+use crate::model::Object;
+
+/// An `InvalidInput` error from `visit` gets the record's place added.
+pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) -> Result<()> {
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut source = BufReader::with_capacity(1 << 16, decoded);
+    let start =
+        source.fill_buf().map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
+    if start.starts_with(b"PK\x03\x04") {
+        return Err(
+            Error::invalid_input("it is a zip archive").hint("unzip it, and import its conversations.json")
+        );
+    }
+    let is_list = start.trim_ascii_start().starts_with(b"[");
+    let line = Cell::new(1);
+    let mut parser = serde_json::Deserializer::from_reader(LineCounter { source, line: &line });
+    let mut count = 0;
+    let mut take = |record: &RawValue| {
+        count += 1;
+        parse(record.get()).and_then(&mut visit).map_err(|error| match error.code {
+            Code::InvalidInput if is_list => error.within(format!("item {count}")),
+            Code::InvalidInput => error.within(format!("line {}", line.get())),
+            _ => error,
+        })
+    };
+    if !is_list {
+        return parser.into_iter::<Box<RawValue>>().try_for_each(|record| take(&record.map_err(not_json)?));
+    }
+    let mut failure = None;
+    let parsed = parser.deserialize_seq(Items { take, failure: &mut failure }).and_then(|()| parser.end());
+    failure.map_or_else(|| parsed.map_err(not_json), Err)
+}
+
+fn not_json(cause: serde_json::Error) -> Error {
+    let error = Error::invalid_input(format!("it is not valid JSON: {cause}"));
+    error.maybe_hint(cause.is_eof().then(|| "the file seems to be cut short".into()))
+}
+
+fn parse(record: &str) -> Result<Object> {
+    let parsed = serde_json::from_str(record).or_else(|_| serde_json::from_str(&without_half_pairs(record)));
+    parsed.map_err(|cause| match cause.is_data() {
+        true => Error::invalid_input("it is not a JSON object"),
+        false => not_json(cause),
+    })
+}
+
+/// Exports made by JavaScript hold half of a surrogate pair wherever an emoji was cut in two.
+fn without_half_pairs(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut repaired = String::with_capacity(json.len());
+    let mut rest = json;
+    while let Some(at) = rest.find('\\') {
+        repaired.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
+            (Some(0xD800..=0xDFFF), _) => (6, Some("\u{fffd}")),
+            _ => (rest.ceil_char_boundary(2), None),
+        };
+        repaired.push_str(replacement.unwrap_or(&rest[..length]));
+        rest = &rest[length..];
+    }
+    repaired + rest
+}
+
+struct Items<'a, F> {
+    take: F,
+    /// serde can only carry an error's text, which would lose its code and its hint.
+    failure: &'a mut Option<Error>,
+}
+
+impl<'de, F: FnMut(&RawValue) -> Result<()>> Visitor<'de> for Items<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        while let Some(record) = items.next_element::<Box<RawValue>>()? {
+            (self.take)(&record).map_err(|error| de::Error::custom(self.failure.insert(error)))?;
+        }
+        Ok(())
+    }
+}
+
+/// serde_json reads a byte at a time, so this knows the line on which a record ended.
+struct LineCounter<'a, R> {
+    source: R,
+    line: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for LineCounter<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.source.read(buffer)?;
+        self.line.update(|line| line + buffer[..length].iter().filter(|byte| **byte == b'\n').count());
+        Ok(length)
+    }
+}

@@ -1,0 +1,159 @@
+//! Notes, as the commands read and write them.
+
+use chrono::NaiveDate;
+use rusqlite::{Connection, Row};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Journal, Revision};
+use crate::clock::{self, Timestamp};
+use crate::error::{Error, Result};
+use crate::model::{Object, tags, words};
+use crate::sql::{self, Durability};
+
+const COLUMNS: &str = "entry_id, date, content, entry_type, tags, metadata, created_at";
+
+words! {
+    pub enum EntryType {
+        Text = "text",
+        Voice = "voice",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Note {
+    pub entry_id: String,
+    pub date: NaiveDate,
+    pub content: String,
+    pub entry_type: String,
+    pub tags: Value,
+    pub metadata: Value,
+    pub created_at: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NoteWithHistory {
+    #[serde(flatten)]
+    pub note: Note,
+    pub raw_transcription: Option<String>,
+    /// Earlier texts, oldest first.
+    pub revisions: Vec<Revision>,
+}
+
+pub struct NewNote {
+    pub date: NaiveDate,
+    pub content: String,
+    pub entry_type: EntryType,
+    /// The `#tags` in the content are added to these.
+    pub tags: Vec<String>,
+    pub metadata: Object,
+    pub created_at: Timestamp,
+}
+
+/// Which notes, cards or chats to list. The newest come first.
+#[derive(Debug, Default)]
+pub struct Period {
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    pub limit: Option<u32>,
+}
+
+impl Period {
+    /// For `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
+    pub(super) fn bounds(&self) -> (String, String, i64) {
+        let or =
+            |date: Option<NaiveDate>, end: &str| date.map_or_else(|| end.into(), |date| date.to_string());
+        (or(self.from, "0000-01-01"), or(self.to, "9999-12-31"), self.limit.map_or(-1, i64::from))
+    }
+}
+
+impl Note {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            entry_id: row.get(0)?,
+            date: row.get(1)?,
+            content: super::text_of(row, 2)?,
+            entry_type: row.get(3)?,
+            tags: row.get(4)?,
+            metadata: row.get(5)?,
+            created_at: row.get(6)?,
+        })
+    }
+
+    pub fn tag_names(&self) -> impl Iterator<Item = &str> {
+        self.tags.as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+}
+
+impl NewNote {
+    pub(super) fn insert(&self, connection: &Connection, entry_id: &str) -> Result<()> {
+        let tags = json!(tags::collect(self.tags.iter().map(String::as_str), &self.content));
+        let (entry_type, created_at) =
+            (self.entry_type.to_string(), clock::format_timestamp(self.created_at));
+        let values = (entry_id, self.date, &self.content, entry_type, tags, json!(self.metadata), created_at);
+        connection
+            .prepare_cached(&format!("INSERT INTO notes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"))?
+            .execute(values)?;
+        Ok(())
+    }
+}
+
+impl Journal {
+    /// The note is on the disk when this returns. `event_depth` is that of the events it causes.
+    pub fn add_note(&self, note: &NewNote, event_depth: u32) -> Result<Note> {
+        sql::write(&self.database, Durability::Full, |connection| {
+            let mark = super::outbox::Mark::now(connection)?;
+            let entry_id: String =
+                connection.query_row("SELECT lower(hex(randomblob(6)))", [], |row| row.get(0))?;
+            note.insert(connection, &entry_id)?;
+            mark.set_depth(event_depth)?;
+            Ok(self.note(&entry_id)?.note)
+        })
+    }
+
+    pub fn notes(&self, period: &Period, tag: Option<&str>) -> Result<Vec<Note>> {
+        let mut select = self.database.prepare(&format!(
+            "SELECT {COLUMNS} FROM notes WHERE date BETWEEN ?1 AND ?2
+             AND (?4 IS NULL OR EXISTS (SELECT 1 FROM json_each(tags) WHERE instr(as_tag(value) || '/', as_tag(?4) || '/') = 1))
+             ORDER BY date DESC, created_at DESC, id DESC LIMIT ?3"
+        ))?;
+        let (from, to, limit) = period.bounds();
+        Ok(select.query_map((from, to, limit, tag), Note::from_row)?.collect::<Result<_, _>>()?)
+    }
+
+    /// `id` may be the start of an id.
+    pub fn note(&self, id: &str) -> Result<NoteWithHistory> {
+        let entry_id = self.whole_id("SELECT entry_id AS id FROM notes", id, "note")?;
+        let select = format!("SELECT {COLUMNS} FROM notes WHERE entry_id = ?");
+        let note = self.database.query_row(&select, [&entry_id], Note::from_row)?;
+        let mut revisions = self.revisions("note_revisions WHERE entry_id = ?", &entry_id)?;
+        let select = "SELECT max(content) FROM note_revisions WHERE entry_id = ? AND revision = 1 AND entry_type = 'voice'";
+        let raw_transcription = self.database.query_row(select, [&entry_id], |row| row.get(0))?;
+        revisions.pop();
+        Ok(NoteWithHistory { note, raw_transcription, revisions })
+    }
+
+    /// Makes an earlier text the present one, as a new revision. A deleted note comes back.
+    pub fn restore_note(&self, id: &str, revision: u32) -> Result<NoteWithHistory> {
+        sql::write(&self.database, Durability::Full, |connection| {
+            let ids = "SELECT entry_id AS id FROM note_revisions UNION SELECT entry_id FROM notes";
+            let entry_id = self.whole_id(ids, id, "note")?;
+            let restored = connection.execute(
+                "INSERT INTO notes (entry_id, date, content, entry_type, created_at)
+                 SELECT entry_id, date, content, entry_type, created_at FROM note_revisions WHERE entry_id = ? AND revision = ?
+                 ON CONFLICT (entry_id) DO UPDATE SET content = excluded.content",
+                (&entry_id, revision),
+            )?;
+            if restored > 0 {
+                return self.note(&entry_id);
+            }
+            Err(match self.revisions("note_revisions WHERE entry_id = ?", &entry_id)?.len() {
+                0 => {
+                    Error::usage(format!("{entry_id} is mirrored from notes_dir, and has no revisions here"))
+                }
+                last => Error::not_found(format!("the note {entry_id} has no revision {revision}"))
+                    .hint(format!("its last revision is {last}")),
+            })
+        })
+    }
+}
