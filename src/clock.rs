@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use chrono::{DateTime, NaiveDate, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
 use chrono_tz::Tz;
 
 use crate::error::{Error, Result};
@@ -33,6 +33,12 @@ pub fn now() -> Timestamp {
 
 pub fn today(zone: Tz) -> NaiveDate {
     now().with_timezone(&zone).date_naive()
+}
+
+/// Where the clocks skip midnight, the day starts later.
+pub fn start_of_day(date: NaiveDate, zone: Tz) -> Timestamp {
+    let local = (0..24).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest());
+    local.map_or_else(|| date.and_time(NaiveTime::MIN).and_utc(), |time| time.to_utc())
 }
 
 /// RFC 3339 in UTC with milliseconds: fixed width, so the text sorts as the times do.

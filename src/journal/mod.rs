@@ -13,8 +13,6 @@ mod outbox;
 
 use std::path::Path;
 
-use chrono::{NaiveDate, NaiveTime};
-use chrono_tz::Tz;
 use rusqlite::Connection;
 
 pub use cards::{CardFilter, CardWithHistory};
@@ -24,7 +22,7 @@ use lookup::text_of;
 pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
 pub use outbox::JournalEvent;
 
-use crate::clock::Timestamp;
+use crate::clock::start_of_day;
 use crate::error::{Error, Result};
 use crate::model::Name;
 use crate::sql::{self, Card, Durability, Format, Guarded, Outcome, Script, Tables};
@@ -94,23 +92,36 @@ impl Journal {
                     "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
                 ));
             }
-            let mut select = self.database.prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
-            if let Some(row) = select.query([card_id])?.next()? {
-                last = Some(Card { card_id: card_id.clone(), content: row.get(0)? });
+            if let Some(content) = self.card_content(card_id)? {
+                last = Some(Card { card_id: card_id.clone(), content });
             }
         }
         Ok(last)
     }
+
+    /// Without marking the card read.
+    pub fn card_content(&self, card_id: &str) -> Result<Option<String>> {
+        let mut select = self.database.prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
+        Ok(select.query([card_id])?.next()?.map(|row| row.get(0)).transpose()?)
+    }
 }
 
-/// The time given to a note that has only a day. Where the clocks skip midnight, the day starts later.
-fn start_of_day(date: NaiveDate, zone: Tz) -> Timestamp {
-    let local = (0..24).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest());
-    local.map_or_else(|| date.and_time(NaiveTime::MIN).and_utc(), |time| time.to_utc())
+/// Whether a folder looks like a vault of daily notes.
+pub fn has_daily_notes(folder: &Path) -> bool {
+    let shallow = walkdir::WalkDir::new(folder).max_depth(4).into_iter();
+    let visible = shallow
+        .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'));
+    let mut names = visible
+        .flatten()
+        .take(20_000)
+        .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+    names.any(|name| name.ends_with(".md") && file_date::of_path(&name).is_some())
 }
 
 #[cfg(test)]
 mod tests {
+    use chrono::NaiveDate;
+    use chrono_tz::Tz;
     use serde_json::{Value, json};
 
     use super::*;

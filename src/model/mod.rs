@@ -2,11 +2,15 @@
 
 mod conversation;
 pub mod date;
+mod definition;
+pub mod input;
 mod name;
+mod parameter;
 mod problem;
 mod risk;
 mod run;
 mod schedule;
+pub mod schema;
 mod settings;
 mod span;
 pub mod sql_text;
@@ -19,10 +23,12 @@ mod wire_name;
 mod word;
 
 pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
+pub use definition::{Change, Definition, Kind};
 pub use name::Name;
+pub use parameter::{Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters};
 pub use problem::{Problem, Severity};
 pub use risk::{Approval, Risk};
-pub use run::{Run, RunId, Status, Usage};
+pub use run::{Run, RunId, Status, Stream, Usage};
 pub use schedule::{Schedule, cron_for_time_of_day};
 pub use settings::{Api, McpServer, Provider, Settings};
 pub use span::Span;

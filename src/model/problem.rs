@@ -27,15 +27,23 @@ impl Problem {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
-}
 
-/// The place, the message and the source line with a mark under the column. The hint is not included.
-impl Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}: {}", self.file, self.line, self.column, self.message)?;
-        let Some(source) = &self.source_line else { return Ok(()) };
+    pub fn place(&self) -> String {
+        format!("{}:{}:{}", self.file, self.line, self.column)
+    }
+
+    /// The source line with a mark under the column, each on a new line; or nothing.
+    pub fn excerpt(&self) -> String {
+        let Some(source) = &self.source_line else { return String::new() };
         let margin = self.line.to_string().len();
         let indent = self.column.saturating_sub(1).min(source.chars().count());
-        write!(f, "\n  {} | {}\n  {:margin$} | {:indent$}^", self.line, source.replace('\t', " "), "", "")
+        format!("\n  {} | {}\n  {:margin$} | {:indent$}^", self.line, source.replace('\t', " "), "", "")
+    }
+}
+
+/// Without the severity and the hint.
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}{}", self.place(), self.message, self.excerpt())
     }
 }

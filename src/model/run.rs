@@ -28,6 +28,14 @@ impl Display for RunId {
     }
 }
 
+impl std::str::FromStr for RunId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u64::from_str_radix(text, 16).map(Self)
+    }
+}
+
 impl Serialize for RunId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -61,6 +69,13 @@ impl Status {
     /// The statuses that fire `run.failed`.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut | Self::Interrupted)
+    }
+}
+
+words! {
+    pub enum Stream {
+        Stdout = "stdout",
+        Stderr = "stderr",
     }
 }
 
@@ -105,7 +120,7 @@ pub struct Run {
     pub parent_run_id: Option<RunId>,
     /// Shared by one tree of calls: the id of its root.
     pub cid: RunId,
-    /// Which of its parent's calls this is, such as `step:fetch` or `fallback`.
+    /// Which of its parent's calls this is, such as `steps:fetch` or `fallback`.
     pub call: Option<String>,
     pub attempts: u32,
     pub session_id: Option<String>,

@@ -224,6 +224,16 @@ impl Tool {
         }
     }
 
+    /// Whether its output can be passed on as it comes, with nothing to check first.
+    pub fn writes_plain_text(&self) -> bool {
+        self.output_schema.is_none()
+            && matches!(&self.action, Action::Command(command) if command.output == OutputFormat::Text)
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        matches!(&self.action, Action::Command(command) if command.interactive)
+    }
+
     /// The calls that the tool's author wrote: `context`, `steps` and `save_answer`.
     pub fn written_steps(&self) -> impl Iterator<Item = &Step> {
         let own = match &self.action {

@@ -40,6 +40,12 @@ pub enum Cause {
     },
 }
 
+impl Trigger {
+    pub fn is_for_events(&self) -> bool {
+        matches!(self.cause, Cause::Event { .. })
+    }
+}
+
 words! {
     /// Which missed slots still run.
     #[derive(Default)]

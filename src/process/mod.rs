@@ -15,17 +15,10 @@ pub use launch::{Launch, Stdin, Terminal, command, find_program, helper};
 pub use supervise::run;
 pub use terminal::holds_terminal;
 
-use crate::model::words;
+use crate::model::Stream;
 
 /// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
 const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
-
-words! {
-    pub enum Stream {
-        Stdout = "stdout",
-        Stderr = "stderr",
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {

@@ -97,7 +97,8 @@ pub(super) fn wait_for_lock(attempts: i32) -> bool {
 fn use_write_ahead_log(connection: &Connection) -> Result<()> {
     let start = Instant::now();
     loop {
-        match connection.execute_batch("PRAGMA journal_mode = WAL") {
+        // A commit logs whole pages, and most of ours change a few bytes in each of several.
+        match connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL") {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
                     && start.elapsed() < BUSY_TIMEOUT =>

@@ -28,6 +28,11 @@ pub struct Finding {
 }
 
 impl Document {
+    /// Takes all of `text` for one document.
+    pub fn whole(file: &str, text: &str) -> Self {
+        Self { file: file.to_owned(), text: text.to_owned(), range: 0..text.len(), lines_before: 0 }
+    }
+
     /// The documents of a decoded file that hold more than comments.
     pub fn split(file: &str, text: &str) -> Vec<Self> {
         let mut starts = vec![(0, 0)];
@@ -67,6 +72,12 @@ impl Document {
         Ok((node, repeated.into_iter().map(finding).collect()))
     }
 
+    /// The tree, where a duplicate key is as bad as a syntax error.
+    pub fn parse_strictly(&self) -> Result<Node, Box<Problem>> {
+        let (root, findings) = self.parse()?;
+        self.problems(&root, findings).into_iter().next().map_or(Ok(root), |problem| Err(Box::new(problem)))
+    }
+
     pub fn problems(&self, root: &Node, findings: Vec<Finding>) -> Vec<Problem> {
         let problem = |(index, finding): (usize, Finding)| {
             let (line, column) =
@@ -83,7 +94,7 @@ impl Document {
 
     fn syntax_problem(&self, error: &serde_yaml::Error) -> Problem {
         let (line, column) = error.location().map_or((1, 1), |location| (location.line(), location.column()));
-        let line = line.min(self.text.lines().count());
+        let line = line.min(self.text.lines().count()).max(1);
         let source = self.text.lines().nth(line - 1).unwrap_or_default();
         let (message, hint) = syntax_hint::explain(syntax_hint::message(error), source, column);
         self.problem_at(line, column, Severity::Error, Error::broken(message).maybe_hint(hint))

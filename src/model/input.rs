@@ -1,0 +1,192 @@
+//! From what a caller gave to a tool's checked input.
+
+use chrono::NaiveDate;
+use serde_json::Value;
+
+use super::parameter::takes_other_parameters;
+use super::schema::Schema;
+use super::{Object, Parameter, Tool, ValueKind, date, suggest};
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// Fills defaults, resolves dates against `today` and checks the result against the schema.
+pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Object> {
+    check_size(&given)?;
+    let parameters = tool.parameters();
+    let mut input = Object::new();
+    let mut faults = Vec::new();
+    for parameter in &parameters {
+        let value =
+            given.shift_remove(&parameter.name).filter(|value| !value.is_null() || allows_null(parameter));
+        match value.or_else(|| parameter.default().cloned()).map(|value| settle(parameter, value, today)) {
+            Some(Ok(value)) => drop(input.insert(parameter.name.clone(), value)),
+            Some(Err(error)) => faults.push(error.within(format!("`{}`", parameter.name))),
+            None if parameter.required => {
+                let fault = Error::invalid_input(format!("`{}` is required", parameter.name));
+                faults.push(fault.hint(format!(
+                    "pass it as {} {}",
+                    parameter.flag(),
+                    parameter.kind().to_string().to_uppercase()
+                )));
+            }
+            None => {}
+        }
+    }
+    if takes_other_parameters(tool.input_schema.as_ref()) {
+        input.extend(given);
+    } else {
+        faults.extend(given.keys().map(|name| unknown_parameter(tool, &parameters, name)));
+    }
+    if faults.is_empty() {
+        faults = schema_faults(tool, &input)?;
+    }
+    let Some(first) = faults.first() else { return Ok(input) };
+    let messages: Vec<&str> = faults.iter().map(|fault| fault.message.as_str()).collect();
+    Err(Error::invalid_input(format!("invalid input for {}: {}", tool.name, messages.join("; ")))
+        .maybe_hint(first.hint.clone()))
+}
+
+pub fn unknown_parameter(tool: &Tool, parameters: &[Parameter], name: &str) -> Error {
+    let names: Vec<&str> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+    let hint = suggest::did_you_mean(name, names.iter().copied()).unwrap_or_else(|| match names[..] {
+        [] => format!("{} takes no parameters", tool.name),
+        _ => format!("{} takes {}", tool.name, names.join(", ")),
+    });
+    Error::invalid_input(format!("`{name}` is not a parameter")).hint(hint)
+}
+
+/// Converts values that a person typed, in a step's `with` or a trigger's `scope`, to the types that the
+/// schema asks for. One that does not convert is left for `resolve` to refuse.
+pub fn convert_typed(tool: &Tool, values: &mut Object) {
+    for parameter in tool.parameters() {
+        if let Some(value) = values.get_mut(&parameter.name) {
+            convert(&parameter.schema, value);
+        }
+    }
+}
+
+fn convert(schema: &Value, value: &mut Value) {
+    match (ValueKind::of(schema), &mut *value) {
+        (ValueKind::Text, Value::Number(_) | Value::Bool(_)) => *value = value.to_string().into(),
+        (ValueKind::Integer | ValueKind::Number | ValueKind::Boolean, Value::String(text)) => {
+            if let Ok(converted) = from_text(schema, text) {
+                *value = converted;
+            }
+        }
+        (ValueKind::List, Value::Array(items)) => {
+            items.iter_mut().for_each(|item| convert(&schema["items"], item))
+        }
+        (ValueKind::Map, Value::Object(entries)) => {
+            entries.iter_mut().for_each(|(key, entry)| convert(&schema["properties"][key], entry));
+        }
+        _ => {}
+    }
+}
+
+/// Reads typed text as the type that `schema` asks for. For a list, that is JSON or one item.
+pub fn from_text(schema: &Value, text: &str) -> Result<Value> {
+    let refuse = |wanted: &str| Error::invalid_input(format!("`{text}` is not {wanted}"));
+    let json = || serde_json::from_str::<Value>(text).ok();
+    match ValueKind::of(schema) {
+        ValueKind::Text | ValueKind::Date => Ok(text.into()),
+        ValueKind::Integer => {
+            let whole = text
+                .trim()
+                .parse::<i64>()
+                .map(Value::from)
+                .or_else(|_| text.trim().parse::<u64>().map(Value::from));
+            whole.map_err(|_| refuse("a whole number"))
+        }
+        ValueKind::Number => json()
+            .filter(Value::is_number)
+            .or_else(|| text.trim().parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number))
+            .ok_or_else(|| refuse("a number")),
+        ValueKind::Boolean => boolean(text).map(Value::Bool).ok_or_else(|| refuse("true or false")),
+        ValueKind::List => match json().filter(Value::is_array) {
+            Some(list) => Ok(list),
+            None => Ok(Value::Array(vec![from_text(&schema["items"], text)?])),
+        },
+        ValueKind::Map => json()
+            .filter(Value::is_object)
+            .ok_or_else(|| refuse("a JSON object").hint("write it like '{\"key\": 1}'")),
+        // Only a spelling that survives the round trip is taken as JSON: `1.10` and `007` stay text.
+        ValueKind::Any => Ok(json()
+            .filter(|value| {
+                value.is_array()
+                    || value.is_object()
+                    || (!value.is_string() && !value.is_null() && *value.to_string() == *text)
+            })
+            .unwrap_or_else(|| text.into())),
+    }
+}
+
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn allows_null(parameter: &Parameter) -> bool {
+    parameter.schema["type"].as_array().is_some_and(|types| types.iter().any(|name| name == "null"))
+}
+
+/// Resolves a date, and checks the type of a scope key, which may be in no schema.
+fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value> {
+    match (parameter.kind(), &value) {
+        (ValueKind::Date, Value::String(text)) => Ok(date::parse(text, today)?.to_string().into()),
+        (ValueKind::Text, Value::String(text)) if parameter.is_scope_key && text.is_empty() => {
+            Err(Error::invalid_input("a scope key cannot be empty"))
+        }
+        (_, Value::String(_) | Value::Null) => Ok(value),
+        (ValueKind::Date, other) => Err(Error::invalid_input(format!("{other} is not a date"))),
+        (ValueKind::Text, other) if parameter.is_scope_key => {
+            Err(Error::invalid_input(format!("{other} is not text")))
+        }
+        _ => Ok(value),
+    }
+}
+
+fn schema_faults(tool: &Tool, input: &Object) -> Result<Vec<Error>> {
+    let Some(schema) = &tool.input_schema else { return Ok(Vec::new()) };
+    // A scope key that the schema leaves out is not an "additional property".
+    let is_described =
+        |name: &String| !tool.scope_keys.contains(name) || schema["properties"].get(name).is_some();
+    let is_required =
+        |name: &String| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
+    let described = input.iter().filter(|(name, _)| is_described(name) || is_required(name));
+    let described = described.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let compiled =
+        Schema::compile(schema).map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))?;
+    Ok(compiled
+        .violations(&described)
+        .iter()
+        .map(|violation| Error::invalid_input(violation.to_string()))
+        .collect())
+}
+
+pub fn check_size(given: &Object) -> Result<()> {
+    if given.values().any(|value| is_deeper_than(value, limits::NESTING - 1)) {
+        return Err(Error::invalid_input(format!(
+            "the input is nested deeper than the limit of {} levels",
+            limits::NESTING
+        )));
+    }
+    if serde_json::to_string(given).is_ok_and(|json| json.len() > limits::INPUT_BYTES) {
+        let message =
+            format!("the input is larger than the limit of {}", limits::in_words(limits::INPUT_BYTES));
+        return Err(Error::invalid_input(message).hint("pass the path of a file instead of its content"));
+    }
+    Ok(())
+}
+
+fn is_deeper_than(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper_than(item, levels - 1)),
+        Value::Object(entries) => {
+            levels == 0 || entries.values().any(|entry| is_deeper_than(entry, levels - 1))
+        }
+        _ => false,
+    }
+}

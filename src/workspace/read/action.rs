@@ -1,0 +1,201 @@
+//! Works out a tool's mode and reads that mode's fields.
+
+use super::field::Field;
+use super::names::Names;
+use super::{Query, Role, command, fields, step};
+use crate::error::Error;
+use crate::model::{
+    Action, AgentAction, HttpAction, McpAction, Mode, QueryAction, Risk, StepsAction, TransformAction, Word,
+    sql_text, suggest,
+};
+use crate::yaml::Node;
+
+const DEFAULT_MAX_TURNS: u32 = 12;
+const DEFAULT_TOKEN_BUDGET: u64 = 500_000;
+const HTTP_METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+/// The fields that give a mode away, most telling first: a transform may have a `query` too.
+const SIGNS: &[(Mode, &[&str])] = &[
+    (Mode::Transform, &["transform_prompt", "write_query"]),
+    (Mode::Agent, &["prompt", "system_prompt", "can_call"]),
+    (Mode::Steps, &["steps"]),
+    (Mode::Command, &["command", "script"]),
+    (Mode::Mcp, &["server_name", "remote_tool"]),
+    (Mode::Http, &["url"]),
+    (Mode::Query, &["query"]),
+];
+
+pub fn read_mode(tool: &Field) -> Option<Mode> {
+    if let Some(field) = tool.get("mode") {
+        return field.parse(Mode::parse);
+    }
+    let Node::Map(entries) = tool.node else { return None };
+    let is_misspelt = |signs: &[&str]| {
+        entries.iter().any(|(key, _)| suggest::closest(key, signs.iter().copied()).is_some())
+    };
+    let shown = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)));
+    let mode = shown.or_else(|| SIGNS.iter().find(|(_, signs)| is_misspelt(signs))).map(|(mode, _)| *mode);
+    if mode.is_none() {
+        let hint = "add one of `command`, `script`, `query`, `steps`, `prompt`, `transform_prompt`, `url` or `server_name`";
+        tool.fail(Error::broken("this tool does not say what it does").hint(hint));
+    }
+    mode
+}
+
+/// Refuses unknown fields, and tells a field of another mode apart from a misspelt one.
+pub fn check_fields(tool: &Field, mode: Option<Mode>) {
+    let mut known = fields::names(fields::TOOL);
+    known.extend(mode.into_iter().flat_map(|mode| fields::names(fields::of_mode(mode))));
+    for (key, field) in tool.entries() {
+        let owner =
+            || Mode::ALL.iter().find(|other| fields::of_mode(**other).iter().any(|info| info.name == key));
+        let Some(owner) = (!known.contains(&key)).then(owner).flatten() else { continue };
+        if let Some(mode) = mode {
+            let error =
+                Error::broken(format!("`{key}` belongs to mode {owner}, but this tool's mode is {mode}"));
+            field.reject(error.hint("remove the field, or change the mode"));
+        }
+        known.push(key);
+    }
+    tool.allow_only(&known);
+}
+
+/// `names` are what every template of the tool sees; only commands and requests see `secrets` too.
+pub fn read(
+    tool: &Field,
+    mode: Mode,
+    names: &Names,
+    secrets: &[String],
+    risk: Option<Risk>,
+) -> Option<Action> {
+    let with_secrets = || names.with_members("secrets", secrets.to_vec());
+    match mode {
+        Mode::Query => read_query(tool, names, risk).map(Action::Query),
+        Mode::Command => command::read(tool, &with_secrets()).map(Action::Command),
+        Mode::Steps => read_steps(tool, names).map(Action::Steps),
+        Mode::Transform => read_transform(tool, names, risk).map(Action::Transform),
+        Mode::Agent => read_agent(tool, names).map(Action::Agent),
+        Mode::Mcp => read_mcp(tool).map(Action::Mcp),
+        Mode::Http => read_http(tool, &with_secrets()).map(Action::Http),
+    }
+}
+
+/// The risk of a tool that declares none. Steps and agents only call: each call has its own risk.
+pub fn derived_risk(action: &Action) -> Risk {
+    match action {
+        Action::Query(query) if sql_text::only_reads(&query.query) => Risk::ReadLocal,
+        Action::Query(_) | Action::Command(_) => Risk::WriteLocal,
+        Action::Steps(_) => Risk::Pure,
+        Action::Transform(transform) if transform.write_query.is_some() => Risk::WriteLocal,
+        Action::Transform(_) | Action::Agent(_) => Risk::ReadRemote,
+        Action::Http(http) if matches!(http.method.as_str(), "GET" | "HEAD" | "OPTIONS") => Risk::ReadRemote,
+        Action::Http(_) | Action::Mcp(_) => Risk::WriteRemote,
+    }
+}
+
+fn read_sql(tool: &Field, field: &Field, names: &Names, may_write: bool) -> Option<String> {
+    let sql = names.sql(field)?;
+    let database = tool.node.get("database").and_then(Node::text).map(crate::model::Template::new);
+    tool.notes().queries.push(Query { sql: sql.clone(), place: field.place.clone(), database, may_write });
+    Some(sql)
+}
+
+fn may_write(risk: Option<Risk>) -> bool {
+    !risk.is_some_and(Risk::only_reads)
+}
+
+fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAction> {
+    let (database, returns) = (names.template_of(tool, "database"), tool.word_of("returns"));
+    let query = read_sql(tool, &tool.require("query", "SELECT 1")?, names, may_write(risk))?;
+    Some(QueryAction { query, database, returns })
+}
+
+fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
+    let list = tool.require("steps", "[{tool: some-tool}]")?;
+    if list.items().is_empty() {
+        list.fail(Error::broken("there are no steps").hint("add one, such as `- tool: some-tool`"));
+    }
+    let (steps, names) = step::read_list(tool, "steps", names);
+    Some(StepsAction { steps, result: tool.get("result").map(|result| names.value(&result)) })
+}
+
+fn read_max_tokens(tool: &Field) -> Option<u32> {
+    tool.get("max_tokens")?.number(1..=10_000_000)
+}
+
+fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<TransformAction> {
+    let query = tool.get("query").and_then(|field| read_sql(tool, &field, names, false));
+    // `write_query` may also name a column of the row that was read, to check that it has not changed.
+    let columns =
+        query.iter().flat_map(|sql| sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+    let write_names = names.with_parameters(columns.map(str::to_owned).chain(["output".into()]));
+    let prompt_names = if tool.has("query") { names.with("rows").with("row") } else { names.clone() };
+    Some(TransformAction {
+        database: names.template_of(tool, "database"),
+        system_prompt: prompt_names.template_of(tool, "system_prompt"),
+        transform_model: tool.text_of("transform_model"),
+        write_query: tool
+            .get("write_query")
+            .and_then(|field| read_sql(tool, &field, &write_names, may_write(risk))),
+        max_tokens: read_max_tokens(tool),
+        transform_prompt: prompt_names
+            .template(&tool.require("transform_prompt", "\"Summarize: {{ rows }}\"")?)?,
+        query,
+    })
+}
+
+fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
+    let action = AgentAction {
+        system_prompt: names.template_of(tool, "system_prompt"),
+        prompt: names.template_of(tool, "prompt"),
+        model: tool.text_of("model"),
+        can_call: tool.list_of("can_call", |name| step::read_reference(name, Role::Offer)),
+        memory_mode: tool.word_of("memory_mode"),
+        max_turns: tool
+            .get("max_turns")
+            .and_then(|turns| turns.number(1..=1000))
+            .unwrap_or(DEFAULT_MAX_TURNS),
+        max_tokens: read_max_tokens(tool),
+        token_budget: tool
+            .get("token_budget")
+            .and_then(|budget| budget.number(1..=1_000_000_000))
+            .unwrap_or(DEFAULT_TOKEN_BUDGET),
+        save_answer: tool.get("save_answer").and_then(|field| step::read(&field, &names.with("answer"))),
+    };
+    if !tool.has("system_prompt") {
+        tool.require("prompt", "Tell me about my week.")?;
+    }
+    Some(action)
+}
+
+fn read_mcp(tool: &Field) -> Option<McpAction> {
+    let (server, remote) =
+        (tool.require("server_name", "filesystem"), tool.require("remote_tool", "read_file"));
+    let (server, remote_tool) = (server?, remote.and_then(|field| field.text()));
+    let server_name = server.text()?;
+    tool.notes().server = Some((server_name.clone(), server.place));
+    Some(McpAction { server_name, remote_tool: remote_tool? })
+}
+
+fn read_http(tool: &Field, names: &Names) -> Option<HttpAction> {
+    let json = tool.get("json").map(|body| names.value(&body));
+    let form = tool.has("form").then(|| names.arguments_of(tool, "form"));
+    if let Some(field) = tool.get("form").filter(|_| json.is_some()) {
+        field.reject(Error::broken("a request has one body").hint("remove `json` or `form`"));
+    }
+    let method = tool.get("method").and_then(|field| {
+        field.parse(|text| match text.to_uppercase() {
+            method if HTTP_METHODS.contains(&method.as_str()) => Ok(method),
+            _ => Err(Error::broken(format!("`{text}` is not a method"))
+                .hint(format!("use one of {}", HTTP_METHODS.join(", ")))),
+        })
+    });
+    Some(HttpAction {
+        method: method
+            .unwrap_or_else(|| if json.is_some() || form.is_some() { "POST" } else { "GET" }.into()),
+        headers: tool.map_of("headers", |_, value| names.template(value)),
+        url: names.template(&tool.require("url", "https://example.com/")?)?,
+        json,
+        form,
+    })
+}

@@ -1,0 +1,186 @@
+//! A cursor into a document. Reading a wrong value notes a finding and gives `None`, so reading goes on.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
+
+use super::Notes;
+use crate::error::{Error, Result};
+use crate::model::{Severity, Word, input, suggest};
+use crate::yaml::{Finding, Node, Place};
+
+#[derive(Clone)]
+pub struct Field<'a> {
+    pub node: &'a Node,
+    pub place: Place,
+    notes: &'a RefCell<Notes>,
+}
+
+impl<'a> Field<'a> {
+    pub fn root(node: &'a Node, notes: &'a RefCell<Notes>) -> Self {
+        Self { node, place: Place::default(), notes }
+    }
+
+    pub fn notes(&self) -> RefMut<'a, Notes> {
+        self.notes.borrow_mut()
+    }
+
+    pub fn note(&self, place: Place, severity: Severity, error: Error) {
+        self.notes().findings.push(Finding { place, severity, error });
+    }
+
+    /// Notes an error at the value, under its field's name.
+    pub fn fail(&self, error: Error) {
+        self.note(self.place.clone(), Severity::Error, self.named(error));
+    }
+
+    pub fn warn(&self, error: Error) {
+        self.note(self.place.clone(), Severity::Warning, self.named(error));
+    }
+
+    /// Notes an error about the key itself.
+    pub fn reject(&self, error: Error) {
+        self.note(self.place.at_key(), Severity::Error, error);
+    }
+
+    fn named(&self, error: Error) -> Error {
+        match self.place.field() {
+            Some(name) => error.within(name),
+            None => error,
+        }
+    }
+
+    pub fn report<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.fail(error)).ok()
+    }
+
+    fn mismatch<T>(&self, wanted: &str, hint: &str) -> Option<T> {
+        self.report(Err(Error::broken(format!("expected {wanted}, found {}", self.node.kind())).hint(hint)))
+    }
+
+    /// A key that is present with no value counts as absent.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let node = self.node.get(key).filter(|node| **node != Node::Null)?;
+        Some(Self { node, place: self.place.key(key), notes: self.notes })
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.node.get(key).is_some_and(|node| *node != Node::Null)
+    }
+
+    pub fn require(&self, key: &str, example: &str) -> Option<Self> {
+        let Node::Map(entries) = self.node else { return None };
+        // A misspelling of the key has been reported already, with the fix.
+        let is_misspelt =
+            || entries.iter().any(|(name, _)| name != key && suggest::closest(name, [key]).is_some());
+        let field = self.get(key);
+        if field.is_none() && !is_misspelt() {
+            self.fail(
+                Error::broken(format!("`{key}` is missing"))
+                    .hint(format!("add a line like `{key}: {example}`")),
+            );
+        }
+        field
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.node, Node::Map(_))
+            || self.mismatch("a map", "write `key: value` lines").unwrap_or(false)
+    }
+
+    pub fn entries(&self) -> Vec<(&'a str, Self)> {
+        let (true, Node::Map(entries)) = (self.is_map(), self.node) else { return Vec::new() };
+        let entry = |(key, node): &'a (String, Node)| {
+            (key.as_str(), Self { node, place: self.place.key(key), notes: self.notes })
+        };
+        entries.iter().map(entry).collect()
+    }
+
+    /// Refuses any other key. Keys that start with `x-` are free, as a home for anchors.
+    pub fn allow_only(&self, known: &[&str]) {
+        for (key, field) in
+            self.entries().into_iter().filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
+        {
+            let hint = suggest::did_you_mean(key, known.iter().copied());
+            let hint = hint.unwrap_or_else(|| format!("the fields here are {}", known.join(", ")));
+            field.reject(Error::broken(format!("unknown field `{key}`")).hint(hint));
+        }
+    }
+
+    /// The values of the map under `key`.
+    pub fn map_of<T>(&self, key: &str, read: impl Fn(&str, &Self) -> Option<T>) -> BTreeMap<String, T> {
+        let entries = self.get(key).map(|field| field.entries()).unwrap_or_default();
+        entries.iter().filter_map(|(name, field)| Some(((*name).to_owned(), read(name, field)?))).collect()
+    }
+
+    /// A lone value is a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        let Node::List(items) = self.node else { return vec![self.clone()] };
+        items
+            .iter()
+            .enumerate()
+            .map(|(index, node)| Self { node, place: self.place.index(index), notes: self.notes })
+            .collect()
+    }
+
+    /// The values of the list under `key`.
+    pub fn list_of<T>(&self, key: &str, read: impl FnMut(&Self) -> Option<T>) -> Vec<T> {
+        self.get(key).map(|field| field.items()).unwrap_or_default().iter().filter_map(read).collect()
+    }
+
+    pub fn text(&self) -> Option<String> {
+        self.node.text().map(str::to_owned).or_else(|| self.mismatch("text", "put quotes round the value"))
+    }
+
+    pub fn text_of(&self, key: &str) -> Option<String> {
+        self.get(key)?.text()
+    }
+
+    pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Option<T> {
+        self.report(parse(&self.text()?))
+    }
+
+    pub fn parsed_of<T: std::str::FromStr<Err = Error>>(&self, key: &str) -> Option<T> {
+        self.get(key)?.parse(str::parse)
+    }
+
+    pub fn word_of<T: Word + Default>(&self, key: &str) -> T {
+        self.get(key).and_then(|field| field.parse(T::parse)).unwrap_or_default()
+    }
+
+    pub fn boolean_of(&self, key: &str) -> Option<bool> {
+        self.get(key)?.parse(|text| {
+            input::boolean(text).ok_or_else(|| {
+                Error::broken(format!("`{text}` is not a boolean")).hint("write true or false")
+            })
+        })
+    }
+
+    pub fn number<T>(&self, range: std::ops::RangeInclusive<T>) -> Option<T>
+    where
+        T: std::str::FromStr + PartialOrd + std::fmt::Display,
+    {
+        self.parse(|text| {
+            text.trim().replace('_', "").parse().ok().filter(|number| range.contains(number)).ok_or_else(
+                || {
+                    let hint = format!("write a whole number from {} to {}", range.start(), range.end());
+                    Error::broken(format!("`{text}` is not allowed here")).hint(hint)
+                },
+            )
+        })
+    }
+
+    pub fn variable_name(&self) -> Option<String> {
+        self.parse(|name| check_identifier(name).map(|()| name.to_owned()))
+    }
+}
+
+/// For names that must work in the environment, in SQL and in templates.
+pub fn check_identifier(name: &str) -> Result<()> {
+    let is_identifier = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        && name.bytes().next().is_some_and(|first| !first.is_ascii_digit());
+    if is_identifier {
+        return Ok(());
+    }
+    Err(Error::broken(format!("`{name}` is not a valid name here"))
+        .hint("use letters, digits and `_`, starting with a letter"))
+}

@@ -1,0 +1,249 @@
+//! Every field that a file may have. The readers and the editors' JSON Schema both work from these lists.
+
+use crate::model::Mode;
+
+/// The shape of a field's value, as far as an editor needs to know it.
+#[derive(Debug, Clone, Copy)]
+pub enum Shape {
+    Text,
+    Texts,
+    TextMap,
+    Boolean,
+    Integer,
+    Integers,
+    Risk,
+    OneOf(fn() -> Vec<&'static str>),
+    Map,
+    Any,
+    Record(&'static [FieldInfo]),
+    Records(&'static [FieldInfo]),
+    NamedRecords(&'static [FieldInfo]),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct FieldInfo {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub about: &'static str,
+}
+
+const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldInfo {
+    FieldInfo { name, shape, about }
+}
+
+const fn one_of<W: crate::model::Word>() -> Shape {
+    OneOf(|| W::spellings().collect())
+}
+
+pub fn names(fields: &[FieldInfo]) -> Vec<&'static str> {
+    fields.iter().map(|field| field.name).collect()
+}
+
+use Shape::{
+    Any, Boolean, Integer, Integers, Map, NamedRecords, OneOf, Record, Records, Text, TextMap, Texts,
+};
+
+use crate::model as m;
+
+const NAME: FieldInfo =
+    field("name", Text, "Kebab-case, with an optional namespace. Default: the file's stem.");
+const DISPLAY_NAME: FieldInfo = field("display_name", Text, "The name shown to people.");
+const DESCRIPTION: FieldInfo = field("description", Text, "What it does, for people and models.");
+const ENABLED: FieldInfo = field("enabled", Boolean, "Whether it may run. Default: true.");
+const TEMPLATE_VERSION: FieldInfo =
+    field("template_version", Text, "The version of the built-in that this file came from.");
+const DATABASE: FieldInfo = field("database", Text, "Your own SQLite file. Default: the journal.");
+const SYSTEM_PROMPT: FieldInfo = field("system_prompt", Text, "The model's standing instructions.");
+const MAX_TOKENS: FieldInfo = field("max_tokens", Integer, "The longest reply, in tokens.");
+const FALLBACK: FieldInfo = field("fallback", Text, "The tool that runs instead while no model is chosen.");
+const HEADERS: FieldInfo = field("headers", TextMap, "Request headers.");
+const SECRETS: FieldInfo =
+    field("secrets", Texts, "Variables to take from the environment or .env, and to mask.");
+
+pub const TOOL: &[FieldInfo] = &[
+    NAME,
+    DISPLAY_NAME,
+    DESCRIPTION,
+    field("version", Text, "Your own version label."),
+    field("tags", Texts, "Labels for `tools list --tag`."),
+    ENABLED,
+    field("mode", one_of::<m::Mode>(), "What kind of tool it is. May be left out where the fields show it."),
+    field(
+        "scope_keys",
+        Texts,
+        "Parameters that say what a run is about. They fill the same parameters of its calls.",
+    ),
+    field("input_schema", Map, "JSON Schema of the input. Each property is a flag."),
+    field("output_schema", Map, "JSON Schema that the output must match."),
+    field("risk", Shape::Risk, "The most harm it can do, by name or from 0 to 8."),
+    field("approval", one_of::<m::Approval>(), "Who must agree before it runs. Default: by risk."),
+    field("trust_level", one_of::<m::TrustLevel>(), "`sandboxed` confines it and everything that it calls."),
+    field("sandbox", Record(SANDBOX), "What a sandboxed tool may reach."),
+    field("container_slug", Text, "Names the sandbox folder that is kept between runs."),
+    field("timeout", Text, "The limit for one attempt, such as 30s or 5m, or `none`."),
+    field("retry", Record(RETRY), "Try again after a failure or a timeout."),
+    SECRETS,
+    field("requires", Texts, "Programs that must be on PATH."),
+    field("context", Records(STEP), "Steps that run first. Templates see their outputs as `context.ID`."),
+    field("skip_if", Text, "An expression. When it is true the run ends as skipped."),
+    field("produces", one_of::<m::Product>(), "The run fails unless it, or a call of it, writes a card."),
+    TEMPLATE_VERSION,
+];
+
+pub const SANDBOX: &[FieldInfo] = &[
+    field("read", Texts, "Paths that it may read."),
+    field("write", Texts, "Paths that it may read and write."),
+    field("network", Boolean, "Whether it may use the network."),
+];
+
+pub const RETRY: &[FieldInfo] = &[
+    field("attempts", Integer, "Attempts in all, counting the first."),
+    field("delay", Text, "The wait before the second attempt; it doubles after that. Default: 1s."),
+];
+
+pub const STEP: &[FieldInfo] = &[
+    field("id", Text, "Names the step's output. Default: the tool's name, with underscores."),
+    field("tool", Text, "The tool to call."),
+    field("with", Map, "Its parameters. Each text is a template."),
+    field("if", Text, "An expression. The step runs only when it is true."),
+    field("for_each", Any, "A list, or an expression giving one. The step runs for each `item`."),
+];
+
+const QUERY: &[FieldInfo] = &[
+    field("query", Text, "SQL with :name parameters."),
+    DATABASE,
+    field("returns", one_of::<m::Returns>(), "All rows, the first row, or its first value. Default: rows."),
+];
+
+const COMMAND: &[FieldInfo] = &[
+    field("command", Texts, "The program and its arguments. Each item is a template giving one argument."),
+    field("script", Text, "Shell text, never templated. It reads parameters as $ARG_NAME."),
+    field("shell", Texts, "What runs the script. Default: [bash, -e, -o, pipefail, -c]."),
+    field("env", TextMap, "Variables to set."),
+    field("cwd", Text, "Where it runs. Default: the workspace."),
+    field("stdin", Text, "What it reads on standard input."),
+    field("output", one_of::<m::OutputFormat>(), "How to read its standard output. Default: text."),
+    field("success_codes", Integers, "Exit codes that mean success. Default: [0]."),
+    field("interactive", Boolean, "Hand it the terminal, uncaptured. Refused when unattended."),
+];
+
+const STEPS: &[FieldInfo] = &[
+    field("steps", Records(STEP), "Calls, in order. Templates see their outputs as `steps.ID`."),
+    field("result", Any, "The output. Default: the last step's."),
+];
+
+const TRANSFORM: &[FieldInfo] = &[
+    field("query", Text, "SQL that reads what the prompt needs."),
+    DATABASE,
+    SYSTEM_PROMPT,
+    field("transform_prompt", Text, "The prompt. It sees the query's `rows`, and the first as `row`."),
+    field("transform_model", Text, "`provider/id` or an alias. Default: the workspace's model."),
+    field("write_query", Text, "SQL that stores the answer, given as :output."),
+    MAX_TOKENS,
+    FALLBACK,
+];
+
+const AGENT: &[FieldInfo] = &[
+    SYSTEM_PROMPT,
+    field("prompt", Text, "The first message."),
+    field("model", Text, "`provider/id` or an alias. Default: the workspace's model."),
+    field("can_call", Texts, "The tools that the model may call."),
+    field(
+        "memory_mode",
+        one_of::<m::MemoryMode>(),
+        "`persistent` resumes the latest completed conversation.",
+    ),
+    field("max_turns", Integer, "The most model calls in one run."),
+    MAX_TOKENS,
+    field("token_budget", Integer, "The most tokens, in and out, in one run."),
+    field(
+        "save_answer",
+        Record(STEP),
+        "A step, given `answer`, that runs if the model never called that tool successfully.",
+    ),
+    FALLBACK,
+];
+
+const MCP: &[FieldInfo] = &[
+    field("server_name", Text, "A server under `mcp_servers` in tools.yaml."),
+    field("remote_tool", Text, "The tool's name on that server."),
+];
+
+const HTTP: &[FieldInfo] = &[
+    field("url", Text, "The address. Values are encoded for the place they land in."),
+    field("method", Text, "Default: GET, or POST with a body."),
+    HEADERS,
+    field("json", Any, "A JSON body."),
+    field("form", Map, "A form body."),
+];
+
+pub fn of_mode(mode: Mode) -> &'static [FieldInfo] {
+    match mode {
+        Mode::Query => QUERY,
+        Mode::Command => COMMAND,
+        Mode::Steps => STEPS,
+        Mode::Transform => TRANSFORM,
+        Mode::Agent => AGENT,
+        Mode::Mcp => MCP,
+        Mode::Http => HTTP,
+    }
+}
+
+pub const TRIGGER: &[FieldInfo] = &[
+    NAME,
+    DISPLAY_NAME,
+    DESCRIPTION,
+    ENABLED,
+    field("type", OneOf(|| vec!["schedule", "event"]), "May be left out."),
+    field("invokes", Text, "The tool to run."),
+    field("scope", Map, "Its parameters. Dates are relative to the slot; templates see `event`."),
+    field("approve", Texts, "Tools that this trigger may confirm."),
+    TEMPLATE_VERSION,
+];
+
+pub const SCHEDULE: &[FieldInfo] = &[
+    field("schedule_time", Text, "A time of day, such as 4:00 or 4:30 PM."),
+    field("cron", Text, "Five crontab fields, or a name such as @daily."),
+    field("timezone", Text, "An IANA zone. Default: the workspace's."),
+    field("catch_up", one_of::<m::CatchUp>(), "Which missed slots still run. Default: latest."),
+    field(
+        "overlap",
+        one_of::<m::Overlap>(),
+        "What a slot does while the previous run goes on. Default: skip.",
+    ),
+];
+
+pub const EVENT: &[FieldInfo] = &[
+    field("event", Text, "The event's name."),
+    field("event_filter", Map, "Payload values that must all match. A list matches on any overlap."),
+    field("watch", Text, "A glob whose files fire file.created and file.changed."),
+];
+
+pub const SETTINGS: &[FieldInfo] = &[
+    field("timezone", Text, "The IANA zone that days are counted in. Default: TZ, else the system's."),
+    field("notes_dir", Text, "A folder of Markdown daily notes to mirror into the journal."),
+    field("state_dir", Text, "Where the databases live. Default: .tools."),
+    field("model", Text, "The default model, as `provider/id`. Until it is set nothing is sent to a model."),
+    field("models", TextMap, "Aliases for models."),
+    field("providers", NamedRecords(PROVIDER), "Model services."),
+    field("mcp_servers", NamedRecords(MCP_SERVER), "MCP servers that tools may call."),
+    field("approval_defaults", TextMap, "The approval for a risk, such as `write-remote: confirm`."),
+    field("approval_expiry", Text, "How long a parked run can be approved. Default: 7d."),
+    field("retention", Text, "How long finished runs are kept, such as 90d. Default: forever."),
+    field("max_parallel", Integer, "How many scheduled runs go at once."),
+    field("vars", Map, "Values that every template sees as `vars.NAME`."),
+];
+
+pub const PROVIDER: &[FieldInfo] = &[
+    field("api", one_of::<m::Api>(), "The protocol that it speaks."),
+    field("base_url", Text, "Its address: with /v1 for openai, without for anthropic."),
+    field("api_key_env", Text, "The variable that holds its key."),
+];
+
+pub const MCP_SERVER: &[FieldInfo] = &[
+    field("command", Texts, "A program that speaks MCP on stdio, and its arguments."),
+    field("env", TextMap, "Variables to set for it."),
+    field("url", Text, "The address of a streamable HTTP server."),
+    HEADERS,
+    SECRETS,
+];

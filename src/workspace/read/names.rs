@@ -1,0 +1,148 @@
+//! Compiles a definition's templates and SQL parameters against the names that they will be given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::field::Field;
+use crate::error::{Error, Result};
+use crate::model::{Expression, Severity, Template, TemplateValue, sql_text, suggest};
+use crate::yaml::Node;
+
+/// The names in reach at one place in a definition.
+#[derive(Debug, Clone, Default)]
+pub struct Names {
+    parameters: Vec<String>,
+    /// The schema lets other parameters through, so no name can be ruled out.
+    is_open: bool,
+    /// Names that the engine provides, with their members where those are known.
+    provided: BTreeMap<&'static str, Option<Vec<String>>>,
+}
+
+impl Names {
+    pub fn new(parameters: Vec<String>, is_open: bool) -> Self {
+        Self { parameters, is_open, provided: BTreeMap::from([("vars", None)]) }
+    }
+
+    pub fn with(&self, name: &'static str) -> Self {
+        self.providing(name, None)
+    }
+
+    pub fn with_members(&self, name: &'static str, members: Vec<String>) -> Self {
+        self.providing(name, Some(members))
+    }
+
+    fn providing(&self, name: &'static str, members: Option<Vec<String>>) -> Self {
+        let mut names = self.clone();
+        names.provided.insert(name, members);
+        names
+    }
+
+    pub fn with_parameters(&self, more: impl IntoIterator<Item = String>) -> Self {
+        let mut names = self.clone();
+        names.parameters.extend(more);
+        names
+    }
+
+    pub fn template(&self, field: &Field) -> Option<Template> {
+        let template = Template::new(field.text()?);
+        self.check(field, template.names());
+        Some(template)
+    }
+
+    pub fn template_of(&self, parent: &Field, key: &str) -> Option<Template> {
+        self.template(&parent.get(key)?)
+    }
+
+    pub fn expression_of(&self, parent: &Field, key: &str) -> Option<Expression> {
+        self.expression(&parent.get(key)?)
+    }
+
+    pub fn expression(&self, field: &Field) -> Option<Expression> {
+        let expression = Expression::new(&field.text()?);
+        self.check(field, expression.names());
+        Some(expression)
+    }
+
+    pub fn value(&self, field: &Field) -> TemplateValue {
+        self.check_strings(field);
+        TemplateValue::new(field.node.to_json())
+    }
+
+    /// A map of another tool's parameters, whose schema will decide what is a number.
+    pub fn arguments_of(&self, parent: &Field, key: &str) -> TemplateValue {
+        let field = parent.get(key).filter(Field::is_map).inspect(|field| self.check_strings(field));
+        TemplateValue::new(field.map_or_else(|| serde_json::json!({}), |field| field.node.to_json_as_typed()))
+    }
+
+    fn check_strings(&self, field: &Field) {
+        match field.node {
+            Node::Text(_) => drop(self.template(field)),
+            Node::List(_) => field.items().iter().for_each(|item| self.check_strings(item)),
+            Node::Map(_) => field.entries().iter().for_each(|(_, entry)| self.check_strings(entry)),
+            Node::Null | Node::Typed(..) => {}
+        }
+    }
+
+    fn check(&self, field: &Field, used: Result<BTreeSet<String>>) {
+        let hint = "fix the template; to keep braces as text, put {% raw %} and {% endraw %} round them";
+        for path in field.report(used.map_err(|error| error.hint(hint))).unwrap_or_default() {
+            field.report(self.check_path(&path));
+        }
+    }
+
+    fn check_path(&self, path: &str) -> Result<()> {
+        let mut parts = path.split('.');
+        let (name, member) = (parts.next().unwrap_or(path), parts.next());
+        match (self.provided.get(name), member) {
+            (Some(Some(members)), Some(member)) if !members.iter().any(|known| known == member) => {
+                Err(undefined(&format!("{name}.{member}"), member, members.iter().map(String::as_str)))
+            }
+            (None, _) if !self.has_parameter(name) => Err(undefined(
+                name,
+                name,
+                self.parameters.iter().map(String::as_str).chain(self.provided.keys().copied()),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn has_parameter(&self, name: &str) -> bool {
+        self.is_open || self.declares(name)
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.parameters.iter().any(|known| known == name)
+    }
+
+    pub fn sql(&self, field: &Field) -> Option<String> {
+        let sql = field.text()?;
+        if sql.trim().is_empty() {
+            field.fail(Error::broken("the SQL is empty").hint("write a statement, such as SELECT 1"));
+        }
+        if let Some(offset) = sql.find("{{").filter(|start| sql[*start..].contains("}}")) {
+            let error = Error::broken("SQL is not a template, so this `{{ … }}` stays as it is");
+            field.note(
+                field.place.inside(offset),
+                Severity::Warning,
+                error.hint("write a parameter as :name, without quotes"),
+            );
+        }
+        let mut reported = BTreeSet::new();
+        for (name, offset) in sql_text::parameters(&sql) {
+            if !self.has_parameter(&name) && reported.insert(name.clone()) {
+                let error = undefined(&format!(":{name}"), &name, self.parameters.iter().map(String::as_str));
+                field.note(field.place.inside(offset), Severity::Error, error);
+            }
+        }
+        Some(sql)
+    }
+}
+
+fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> Error {
+    let hint =
+        suggest::did_you_mean(typed, known.clone()).unwrap_or_else(|| match known.collect::<Vec<_>>()[..] {
+            [] if shown.contains('.') => "nothing is defined there at this point".into(),
+            [] | ["vars"] => "declare it under input_schema.properties or in scope_keys".into(),
+            ref names => format!("the names here are {}", names.join(", ")),
+        });
+    Error::broken(format!("`{shown}` is not defined")).hint(hint)
+}

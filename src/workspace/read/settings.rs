@@ -1,0 +1,110 @@
+//! `tools.yaml`.
+
+use std::cell::RefCell;
+
+use super::field::Field;
+use super::names::Names;
+use super::{Notes, command, fields};
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::model::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
+use crate::yaml::Document;
+
+/// The settings that could be read, and the problems with the rest.
+pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
+    let (mut settings, mut problems) = (Settings::default(), Vec::new());
+    for (index, document) in Document::split(file, text).into_iter().enumerate() {
+        let (root, findings) = match document.parse() {
+            Ok(parsed) => parsed,
+            Err(problem) => return (settings, vec![*problem]),
+        };
+        let notes = RefCell::new(Notes { findings, ..Notes::default() });
+        let field = Field::root(&root, &notes);
+        match index {
+            0 => settings = read(&field),
+            _ => field.fail(Error::broken("the settings are one document").hint("remove the `---` above")),
+        }
+        problems.extend(document.problems(&root, notes.into_inner().findings));
+    }
+    (settings, problems)
+}
+
+fn read(root: &Field) -> Settings {
+    root.allow_only(&fields::names(fields::SETTINGS));
+    let keeps_all = |field: &Field| field.node.text().is_some_and(|text| matches!(text, "forever" | "none"));
+    let approval_default = |(risk, field): (&str, Field)| {
+        let risk = Risk::from_name_or_number(risk).map_err(|error| field.reject(error)).ok();
+        risk.zip(field.parse(Approval::parse))
+    };
+    let entries_of = |key| root.get(key).map(|field| field.entries()).unwrap_or_default().into_iter();
+    Settings {
+        timezone: root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone)),
+        notes_dir: root.text_of("notes_dir"),
+        state_dir: root.text_of("state_dir"),
+        model: root.text_of("model"),
+        models: root.map_of("models", |_, model| model.text()),
+        providers: root.map_of("providers", |_, provider| Some(read_provider(provider))),
+        mcp_servers: root.map_of("mcp_servers", |_, server| Some(read_server(server))),
+        approval_defaults: entries_of("approval_defaults").filter_map(approval_default).collect(),
+        approval_expiry: root.parsed_of("approval_expiry"),
+        retention: root
+            .get("retention")
+            .filter(|field| !keeps_all(field))
+            .and_then(|field| field.parse(retention)),
+        max_parallel: root.get("max_parallel").and_then(|count| count.number(1..=1024)),
+        vars: entries_of("vars")
+            .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
+            .collect(),
+    }
+}
+
+/// `retention: 30` must not quietly mean thirty seconds.
+fn retention(text: &str) -> Result<crate::model::Span> {
+    if text.trim().parse::<f64>().is_ok() {
+        return Err(Error::broken(format!("`{text}` has no unit")).hint(format!("write {text}d for days")));
+    }
+    text.parse()
+}
+
+fn http_url(text: &str) -> Result<String> {
+    if text.starts_with("http://") || text.starts_with("https://") {
+        return Ok(text.to_owned());
+    }
+    Err(Error::broken(format!("`{text}` is not a web address")).hint("start it with http:// or https://"))
+}
+
+fn read_provider(field: &Field) -> Provider {
+    field.allow_only(&fields::names(fields::PROVIDER));
+    Provider {
+        api: field.parsed_of("api"),
+        base_url: field.get("base_url").and_then(|url| url.parse(http_url)),
+        api_key_env: field.get("api_key_env").and_then(|name| name.variable_name()),
+    }
+}
+
+fn read_server(field: &Field) -> McpServer {
+    field.allow_only(&fields::names(fields::MCP_SERVER));
+    let secrets = field.list_of("secrets", Field::variable_name);
+    let names = Names::new(Vec::new(), false).with_members("secrets", secrets.clone());
+    let command = field.list_of("command", Field::text);
+    if command.is_empty() != field.has("url") {
+        field.fail(
+            Error::broken("a server has either `command` or `url`")
+                .hint("write `command: [program, argument]` or `url: https://…`"),
+        );
+    }
+    for (key, needs) in [("env", "command"), ("headers", "url")] {
+        if let Some(unused) = field.get(key).filter(|_| !field.has(needs)) {
+            unused.reject(
+                Error::broken(format!("`{key}` applies only to a server with `{needs}`")).hint("remove it"),
+            );
+        }
+    }
+    McpServer {
+        command,
+        env: command::read_environment(field, &names),
+        url: field.get("url").and_then(|url| url.parse(http_url)),
+        headers: field.map_of("headers", |_, value| names.template(value)),
+        secrets,
+    }
+}

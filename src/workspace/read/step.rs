@@ -1,0 +1,74 @@
+use super::field::{Field, check_identifier};
+use super::names::Names;
+use super::{Reference, Role, fields};
+use crate::error::Error;
+use crate::model::{Expression, Name, Step, TemplateValue};
+use crate::yaml::Node;
+
+/// Reads the steps under `key`, each of which sees the earlier ones as `KEY.ID`. Gives the names after the last.
+pub fn read_list(parent: &Field, key: &'static str, names: &Names) -> (Vec<Step>, Names) {
+    let mut ids: Vec<String> = Vec::new();
+    let steps = parent.list_of(key, |field| {
+        let step = read(field, &names.with_members(key, ids.clone()))?;
+        if ids.contains(&step.id) {
+            let error = Error::broken(format!("two steps have the id `{}`", step.id));
+            field.get("id").as_ref().unwrap_or(field).fail(error.hint("give each step its own `id`"));
+        }
+        ids.push(step.id.clone());
+        Some(step)
+    });
+    (steps, if parent.has(key) { names.with_members(key, ids) } else { names.clone() })
+}
+
+/// A step is a map, or just a tool's name.
+pub fn read(field: &Field, names: &Names) -> Option<Step> {
+    let tool_field = if field.node.text().is_some() {
+        field.clone()
+    } else {
+        field.allow_only(&fields::names(fields::STEP));
+        field.require("tool", "some-tool")?
+    };
+    let for_each = field.get("for_each").map(|list| read_for_each(&list, names));
+    let names = if for_each.is_some() { names.with("item") } else { names.clone() };
+    let with = names.arguments_of(field, "with");
+    let condition = names.expression_of(field, "if");
+    let tool = read_call(&tool_field, field, "with")?;
+    // `steps.my-id` would be a subtraction, so templates always use the underscore spelling.
+    let id = field.text_of("id").unwrap_or_else(|| tool.to_string()).replace(['-', '.'], "_");
+    if let Some(written) = field.get("id") {
+        written.report(check_identifier(&id));
+    }
+    Some(Step { id, tool, with, condition, for_each })
+}
+
+fn read_for_each(field: &Field, names: &Names) -> TemplateValue {
+    match field.node {
+        Node::Text(source) => {
+            names.expression(field);
+            TemplateValue::new(format!("{{{{ {} }}}}", Expression::new(source).source()).into())
+        }
+        Node::List(_) => names.value(field),
+        other => {
+            field.fail(
+                Error::broken(format!("expected a list, found {}", other.kind()))
+                    .hint("write [a, b] or \"{{ steps.ID }}\""),
+            );
+            names.value(field)
+        }
+    }
+}
+
+/// Reads the name of a tool that is called with the parameters under `arguments_key` of `parent`.
+pub fn read_call(tool: &Field, parent: &Field, arguments_key: &str) -> Option<Name> {
+    let passes = match parent.node.get(arguments_key) {
+        Some(Node::Map(entries)) => entries.iter().map(|(key, _)| key.clone()).collect(),
+        _ => Vec::new(),
+    };
+    read_reference(tool, Role::Call { passes, at: parent.place.key(arguments_key) })
+}
+
+pub fn read_reference(field: &Field, role: Role) -> Option<Name> {
+    let tool = field.parse(Name::parse)?;
+    field.notes().references.push(Reference { tool: tool.clone(), place: field.place.clone(), role });
+    Some(tool)
+}

@@ -1,0 +1,126 @@
+//! The fields that tools of every mode have.
+
+use super::field::Field;
+use super::names::Names;
+use super::{Role, action, fields, schema, step};
+use crate::error::Error;
+use crate::model::{
+    Mode, Name, Parameter, Retry, Risk, SandboxRules, Span, Tool, TrustLevel, declared_parameters,
+    takes_other_parameters,
+};
+
+pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
+    if !root.is_map() {
+        return None;
+    }
+    let mode = action::read_mode(root);
+    action::check_fields(root, mode);
+    let scope_keys = root.list_of("scope_keys", Field::variable_name);
+    let input_schema = root.get("input_schema").and_then(|field| schema::read_input(&field, &scope_keys));
+    let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
+    check_parameter_names(root, &parameters);
+    let names = Names::new(
+        parameters.into_iter().map(|p| p.name).collect(),
+        takes_other_parameters(input_schema.as_ref()),
+    );
+    let (context, names) = step::read_list(root, "context", &names);
+    let secrets = root.list_of("secrets", Field::variable_name);
+    let risk = root.get("risk").and_then(|field| field.parse(Risk::from_name_or_number));
+    let action = mode.and_then(|mode| action::read(root, mode, &names, &secrets, risk));
+    let trust_level = root.word_of("trust_level");
+    // Every field is read before a missing name or action ends it, so that all problems are found.
+    let description = root.text_of("description").unwrap_or_default().trim().to_owned();
+    Some(Tool {
+        version: root.text_of("version"),
+        tags: root.list_of("tags", Field::text),
+        enabled: root.boolean_of("enabled").unwrap_or(true),
+        output_schema: root.get("output_schema").and_then(|field| schema::read(&field)),
+        approval: root.parsed_of("approval"),
+        sandbox: read_sandbox(root, trust_level),
+        container_slug: root.parsed_of::<Name>("container_slug").map(|slug| slug.to_string()),
+        timeout: read_timeout(root, mode),
+        retry: root.get("retry").and_then(|field| read_retry(&field)),
+        requires: root.list_of("requires", Field::text),
+        skip_if: names.expression_of(root, "skip_if"),
+        produces: root.parsed_of("produces"),
+        fallback: root.get("fallback").and_then(|field| step::read_reference(&field, Role::Offer)),
+        template_version: root.text_of("template_version"),
+        display_name: root.text_of("display_name").or_else(|| name.as_ref().map(Name::to_string))?,
+        risk: risk.or_else(|| action.as_ref().map(action::derived_risk))?,
+        name: name?,
+        action: action?,
+        description,
+        scope_keys,
+        input_schema,
+        trust_level,
+        secrets,
+        context,
+    })
+}
+
+/// Two parameters must not share a flag, and none may hide what the tool's own fields provide.
+fn check_parameter_names(root: &Field, parameters: &[Parameter]) {
+    let schema = root.get("input_schema").and_then(|schema| schema.get("properties"));
+    let mut flags = std::collections::HashMap::new();
+    for parameter in parameters {
+        let name = parameter.name.as_str();
+        let fault = match flags.insert(parameter.flag().to_lowercase(), name) {
+            Some(other) => format!("`{name}` and `{other}` would be the same flag or variable"),
+            None if matches!(name, "context" | "steps" | "secrets") && root.has(name) => {
+                format!("the parameter `{name}` would hide this tool's own `{name}` from its templates")
+            }
+            None => continue,
+        };
+        let place =
+            schema.as_ref().and_then(|properties| properties.get(name)).or_else(|| root.get("scope_keys"));
+        place.as_ref().unwrap_or(root).reject(Error::broken(fault).hint("rename the parameter"));
+    }
+}
+
+fn read_timeout(root: &Field, mode: Option<Mode>) -> Option<Span> {
+    let Some(field) = root.get("timeout") else {
+        return match mode? {
+            Mode::Command | Mode::Steps => None,
+            Mode::Query | Mode::Http => Some(Span::seconds(60)),
+            Mode::Mcp => Some(Span::seconds(5 * 60)),
+            Mode::Transform | Mode::Agent => Some(Span::seconds(30 * 60)),
+        };
+    };
+    if field.node.text().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+        return None;
+    }
+    field.parse(|text| match text.parse::<Span>()? {
+        span if span.duration().is_zero() => {
+            Err(Error::broken("no run fits in no time").hint("write `none` for no limit"))
+        }
+        span => Ok(span),
+    })
+}
+
+/// `retry: 3` is short for three attempts.
+fn read_retry(field: &Field) -> Option<Retry> {
+    let attempts = if field.node.text().is_some() {
+        field.clone()
+    } else {
+        field.allow_only(&fields::names(fields::RETRY));
+        field.require("attempts", "3")?
+    };
+    Some(Retry {
+        delay: field.parsed_of("delay").unwrap_or(Span::seconds(1)),
+        attempts: attempts.number(1..=1000)?,
+    })
+}
+
+fn read_sandbox(root: &Field, trust_level: TrustLevel) -> SandboxRules {
+    let Some(field) = root.get("sandbox") else { return SandboxRules::default() };
+    if trust_level == TrustLevel::Direct {
+        let error = Error::broken("`sandbox` would not be enforced, because this tool is not sandboxed");
+        field.reject(error.hint("add `trust_level: sandboxed`"));
+    }
+    field.allow_only(&fields::names(fields::SANDBOX));
+    SandboxRules {
+        read: field.list_of("read", Field::text),
+        write: field.list_of("write", Field::text),
+        network: field.boolean_of("network").unwrap_or(false),
+    }
+}

@@ -1,0 +1,141 @@
+use super::field::Field;
+use super::names::Names;
+use super::{Role, fields, step};
+use crate::clock;
+use crate::error::Error;
+use crate::model::{Cause, Name, Object, Schedule, Trigger, Word, cron_for_time_of_day, suggest, words};
+use crate::yaml::Node;
+
+words! {
+    enum Type {
+        Schedule = "schedule",
+        Event = "event",
+    }
+}
+
+pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
+    if !root.is_map() {
+        return None;
+    }
+    let kind = read_type(root);
+    check_fields(root, kind);
+    let names = Names::new(Vec::new(), false);
+    let (cause, names) = match kind {
+        Some(Type::Schedule) => (read_schedule(root), names),
+        Some(Type::Event) => (read_event(root), names.with("event")),
+        None => (None, names.with("event")),
+    };
+    Some(Trigger {
+        display_name: root.text_of("display_name"),
+        description: root.text_of("description").map(|text| text.trim().to_owned()),
+        enabled: root.boolean_of("enabled").unwrap_or(true),
+        scope: names.arguments_of(root, "scope"),
+        approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
+        template_version: root.text_of("template_version"),
+        invokes: step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?,
+        cause: cause?,
+        name: name?,
+    })
+}
+
+fn read_type(root: &Field) -> Option<Type> {
+    match root.get("type") {
+        Some(field) => field.parse(Type::parse),
+        None if root.has("cron") || root.has("schedule_time") => Some(Type::Schedule),
+        None if root.has("event") || root.has("watch") => Some(Type::Event),
+        None => {
+            let signs = ["cron", "schedule_time", "event", "watch"];
+            if !root
+                .entries()
+                .iter()
+                .any(|(key, _)| suggest::closest(key, signs).is_some_and(|sign| sign != *key))
+            {
+                let hint = "add `schedule_time`, `cron`, `event` or `watch`";
+                root.fail(Error::broken("this trigger does not say when it fires").hint(hint));
+            }
+            None
+        }
+    }
+}
+
+fn check_fields(root: &Field, kind: Option<Type>) {
+    root.allow_only(&[fields::TRIGGER, fields::SCHEDULE, fields::EVENT].map(fields::names).concat());
+    let (kind, foreign) = match kind {
+        Some(kind @ Type::Schedule) => (kind, fields::EVENT),
+        Some(kind @ Type::Event) => (kind, fields::SCHEDULE),
+        None => return,
+    };
+    for (info, field) in foreign.iter().filter_map(|info| Some((info, root.get(info.name)?))) {
+        let error = Error::broken(format!("`{}` does not apply to a trigger of type {kind}", info.name));
+        field.reject(error.hint("remove it, or make two triggers"));
+    }
+}
+
+fn read_schedule(root: &Field) -> Option<Cause> {
+    let timezone = root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone));
+    let (catch_up, overlap) = (root.word_of("catch_up"), root.word_of("overlap"));
+    let cron = match root.get("schedule_time") {
+        Some(time) => {
+            if let Some(cron) = root.get("cron") {
+                cron.reject(
+                    Error::broken("a trigger has `schedule_time` or `cron`, not both")
+                        .hint("remove one of the two"),
+                );
+            }
+            time.parse(cron_for_time_of_day)
+        }
+        None => root
+            .require("cron", "\"0 4 * * *\"")?
+            .parse(|text| Schedule::parse(text).map(|_| text.trim().to_owned())),
+    };
+    Some(Cause::Schedule {
+        cron: cron?,
+        schedule_time: root.text_of("schedule_time"),
+        timezone,
+        catch_up,
+        overlap,
+    })
+}
+
+fn read_event(root: &Field) -> Option<Cause> {
+    let event_filter = root.get("event_filter").map(|filter| read_filter(&filter)).unwrap_or_default();
+    let watch = root.get("watch").and_then(|field| {
+        field.parse(|glob| match globset::Glob::new(glob) {
+            Ok(_) => Ok(glob.to_owned()),
+            Err(error) => Err(Error::broken(error.to_string()).hint("write a glob such as \"inbox/*.wav\"")),
+        })
+    });
+    let field =
+        if root.has("watch") { root.get("event") } else { Some(root.require("event", "note.created")?) };
+    let event = field.and_then(|field| {
+        field.parse(|event| match (event, root.has("watch")) {
+            ("file.created" | "file.changed", _) => Ok(event.to_owned()),
+            (_, true) => Err(Error::broken(format!("`watch` never fires `{event}`"))
+                .hint("use file.created or file.changed")),
+            _ if event.is_empty()
+                || !event.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
+            {
+                Err(Error::broken(format!("`{event}` is not an event's name"))
+                    .hint("use letters, digits, `.`, `_` and `-`"))
+            }
+            _ => Ok(event.to_owned()),
+        })
+    });
+    Some(Cause::Event { event, event_filter, watch })
+}
+
+fn read_filter(filter: &Field) -> Object {
+    let is_scalar = |node: &Node| node.text().is_some();
+    let entry = |(key, field): (&str, Field)| {
+        if !is_scalar(field.node)
+            && !matches!(field.node, Node::List(items) if !items.is_empty() && items.iter().all(is_scalar))
+        {
+            let error = Error::broken("a filter's value is one value or a list of values");
+            field.fail(
+                error.hint("write `key: value` or `key: [a, b]`; reach into a map with `outer.inner: value`"),
+            );
+        }
+        (key.to_owned(), field.node.to_json_as_typed())
+    };
+    filter.entries().into_iter().map(entry).collect()
+}
