@@ -1,0 +1,105 @@
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Store;
+use super::columns::{Json, Time, json, text_columns};
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::model::{Approval, RunId, words};
+
+words! {
+    pub enum Verdict {
+        Approved = "approved",
+        Denied = "denied",
+        Expired = "expired",
+    }
+}
+
+text_columns!(Verdict);
+
+/// Who decided what, when and how.
+#[derive(Debug, Clone, Serialize)]
+pub struct Decision {
+    pub verdict: Verdict,
+    pub by: String,
+    pub at: Timestamp,
+    pub via: String,
+}
+
+/// One request to approve one call.
+#[derive(Debug, Clone, Serialize)]
+pub struct ApprovalRecord {
+    pub run_id: RunId,
+    pub policy: Approval,
+    #[serde(skip)]
+    pub digest: String,
+    pub requested_at: Timestamp,
+    pub expires_at: Timestamp,
+    /// The input and what would run, as they were shown.
+    pub preview: Value,
+    pub decision: Option<Decision>,
+}
+
+fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
+    let decision = |verdict| -> rusqlite::Result<Decision> {
+        Ok(Decision {
+            verdict,
+            by: row.get("decided_by")?,
+            at: row.get("decided_at")?,
+            via: row.get("decided_via")?,
+        })
+    };
+    Ok(ApprovalRecord {
+        run_id: row.get("run_id")?,
+        policy: row.get("policy")?,
+        digest: row.get("digest")?,
+        requested_at: row.get("requested_at")?,
+        expires_at: row.get("expires_at")?,
+        preview: json(row, "preview")?,
+        decision: row.get::<_, Option<Verdict>>("decision")?.map(decision).transpose()?,
+    })
+}
+
+impl Store {
+    /// Adds a request, which replaces the run's earlier ones as the one in force.
+    pub fn add_approval(&self, record: &ApprovalRecord) -> Result<()> {
+        self.execute(
+            "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview)
+             VALUES (?1, (SELECT count(*) + 1 FROM approvals WHERE run_id = ?1), ?2, ?3, ?4, ?5, ?6)",
+            params![
+                record.run_id,
+                record.policy,
+                record.digest,
+                Time(record.requested_at),
+                Time(record.expires_at),
+                Json(&record.preview)
+            ],
+        )?;
+        record.decision.iter().try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
+    }
+
+    /// Decides the request in force, unless it has been decided.
+    pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
+        let changed = self.execute(
+            "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5
+             WHERE run_id = ?1 AND decision IS NULL AND number = (SELECT max(number) FROM approvals WHERE run_id = ?1)",
+            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via],
+        )?;
+        Ok(changed == 1)
+    }
+
+    /// A run's requests, oldest first: the last is the one in force.
+    pub fn approvals_of(&self, run_id: RunId) -> Result<Vec<ApprovalRecord>> {
+        self.all("SELECT * FROM approvals WHERE run_id = ? ORDER BY number", [run_id], read)
+    }
+
+    /// The undecided requests of parked calls, oldest first.
+    pub fn waiting_approvals(&self) -> Result<Vec<ApprovalRecord>> {
+        let sql = "SELECT a.* FROM runs r CROSS JOIN approvals a USING (run_id)
+                   WHERE r.status <> 'completed' AND r.status = 'awaiting_approval' AND a.decision IS NULL
+                     AND a.number = (SELECT max(number) FROM approvals WHERE run_id = a.run_id)
+                   ORDER BY r.seq";
+        self.all(sql, [], read)
+    }
+}

@@ -1,0 +1,74 @@
+//! How the model's types are written in columns.
+
+use rusqlite::ToSql;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::clock::{self, Timestamp};
+use crate::model::{Approval, Kind, Name, RunId, Status};
+
+/// Stores a type as its `Display` text, and reads it back with `FromStr`.
+macro_rules! text_columns {
+    ($($type:ty),+) => {$(
+        impl rusqlite::ToSql for $type {
+            fn to_sql(&self, target: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                rusqlite::ToSql::into_sql(self.to_string(), target)
+            }
+        }
+
+        impl rusqlite::types::FromSql for $type {
+            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+                value.as_str()?.parse().map_err(rusqlite::types::FromSqlError::other)
+            }
+        }
+    )+};
+}
+pub(super) use text_columns;
+
+text_columns!(Approval, Kind, Name, RunId, Status);
+
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
+            .into_sql(target)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+pub fn json<T: DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: impl rusqlite::RowIndex,
+) -> rusqlite::Result<T> {
+    row.get(column).map(|Json(value)| value)
+}
+
+pub fn optional_json<T: DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: impl rusqlite::RowIndex,
+) -> rusqlite::Result<Option<T>> {
+    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|Json(value)| value))
+}
+
+/// Binds a time in our fixed-width form. rusqlite reads that back as a `Timestamp`.
+pub struct Time(pub Timestamp);
+
+impl Time {
+    pub fn now() -> Self {
+        Self(clock::now())
+    }
+}
+
+impl ToSql for Time {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        clock::format_timestamp(self.0).into_sql(target)
+    }
+}

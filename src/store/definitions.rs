@@ -1,0 +1,202 @@
+//! The index of the definition files: tools, triggers, their edges and their problems.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Store;
+use super::columns::{Json, Time, json};
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::model::{Change, Definition, Kind, Name, Problem, Tool, Trigger};
+
+/// A file as it was last read.
+#[derive(Debug, Clone, PartialEq)]
+pub struct FileRecord {
+    pub stamp: i64,
+    pub digest: String,
+}
+
+/// The last good version of a definition.
+#[derive(Debug, Clone)]
+pub struct Entry<T> {
+    pub definition: T,
+    pub file: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Edge {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub from: String,
+    pub to: String,
+}
+
+const ENTRY: &str = "SELECT definition, file, created_at, updated_at FROM";
+
+fn entry<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<Entry<T>> {
+    Ok(Entry {
+        definition: json(row, 0)?,
+        file: row.get(1)?,
+        created_at: row.get(2)?,
+        updated_at: row.get(3)?,
+    })
+}
+
+fn file_record(row: &Row) -> rusqlite::Result<FileRecord> {
+    Ok(FileRecord { stamp: row.get(0)?, digest: row.get(1)? })
+}
+
+fn table(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Tool => "tools",
+        Kind::Trigger => "triggers",
+    }
+}
+
+impl Store {
+    pub fn file(&self, path: &str) -> Result<Option<FileRecord>> {
+        self.first("SELECT stamp, digest FROM files WHERE path = ?", [path], file_record)
+    }
+
+    pub fn files(&self, kind: Kind) -> Result<HashMap<String, FileRecord>> {
+        // `0` is the character after `/`.
+        let sql = "SELECT stamp, digest, path FROM files WHERE path >= ?1 AND path < ?1 || '0'";
+        Ok(self.all(sql, [kind.folder()], |row| Ok((row.get(2)?, file_record(row)?)))?.into_iter().collect())
+    }
+
+    pub fn put_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+        self.execute("REPLACE INTO files VALUES (?, ?, ?)", params![path, record.stamp, record.digest])
+            .map(drop)
+    }
+
+    /// Records a new stamp, unless another process has seen other text meanwhile.
+    pub fn restamp_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+        self.execute(
+            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?",
+            params![record.stamp, path, record.digest],
+        )
+        .map(drop)
+    }
+
+    pub fn remove_file(&self, path: &str) -> Result<()> {
+        self.execute("DELETE FROM files WHERE path = ?", [path]).map(drop)
+    }
+
+    pub fn problems(&self, kind: Kind) -> Result<Vec<Problem>> {
+        self.all("SELECT DISTINCT problem FROM problems WHERE kind = ? ORDER BY file", [kind], |row| {
+            json(row, 0)
+        })
+    }
+
+    pub fn problems_of(&self, kind: Kind, name: &Name) -> Result<Vec<Problem>> {
+        self.all("SELECT problem FROM problems WHERE kind = ? AND name = ?", params![kind, name], |row| {
+            json(row, 0)
+        })
+    }
+
+    pub fn replace_problems(&self, kind: Kind, problems: &[(Option<Name>, Problem)]) -> Result<()> {
+        self.execute("DELETE FROM problems WHERE kind = ?", [kind])?;
+        problems.iter().try_for_each(|(name, problem)| {
+            self.execute(
+                "INSERT INTO problems VALUES (?, ?, ?, ?)",
+                params![problem.file, kind, name, Json(problem)],
+            )
+            .map(drop)
+        })
+    }
+
+    /// Each name that has a good definition, and its file.
+    pub fn homes(&self, kind: Kind) -> Result<Vec<(Name, String)>> {
+        let sql = format!("SELECT name, file FROM {} ORDER BY name", table(kind));
+        self.all(&sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
+        self.first(&format!("{ENTRY} tools WHERE name = ?"), [name], entry)
+    }
+
+    pub fn tools(&self) -> Result<Vec<Entry<Tool>>> {
+        self.all(&format!("{ENTRY} tools ORDER BY name"), [], entry)
+    }
+
+    pub fn trigger(&self, name: &Name) -> Result<Option<Entry<Trigger>>> {
+        self.first(&format!("{ENTRY} triggers WHERE name = ?"), [name], entry)
+    }
+
+    pub fn triggers(&self) -> Result<Vec<Entry<Trigger>>> {
+        self.all(&format!("{ENTRY} triggers ORDER BY name"), [], entry)
+    }
+
+    /// The variables that any tool declares as secrets.
+    pub fn secret_names(&self) -> Result<BTreeSet<String>> {
+        let lists: Vec<Vec<String>> =
+            self.all("SELECT DISTINCT secrets FROM tools WHERE secrets IS NOT NULL", [], |row| json(row, 0))?;
+        Ok(lists.into_iter().flatten().collect())
+    }
+
+    /// Stores a definition with its edges, and says whether it differs from the one before.
+    pub fn put_definition(&self, definition: &Definition, file: &str) -> Result<Option<Change>> {
+        let (name, table) = (definition.name(), table(definition.kind()));
+        let sql = format!("SELECT definition = ?, file = ? FROM {table} WHERE name = ?");
+        let same: Option<(bool, bool)> =
+            self.first(&sql, params![Json(definition), file, name], |row| row.try_into())?;
+        if same == Some((true, true)) {
+            return Ok(None);
+        }
+        match definition {
+            Definition::Tool(tool) => self.put_tool(tool, file)?,
+            Definition::Trigger(trigger) => self.put_trigger(trigger, file)?,
+        }
+        Ok(Some(if same.is_some() { Change::Changed } else { Change::Added }))
+    }
+
+    fn put_tool(&self, tool: &Tool, file: &str) -> Result<()> {
+        let secrets = (!tool.secrets.is_empty()).then_some(Json(&tool.secrets));
+        self.execute(
+            "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5",
+            params![tool.name, file, Time::now(), secrets, Json(tool)],
+        )?;
+        self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
+        let add_edge =
+            |callee| self.execute("INSERT INTO can_call VALUES (?, ?)", [&tool.name, callee]).map(drop);
+        tool.callees().into_iter().try_for_each(add_edge)
+    }
+
+    fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
+        self.execute(
+            "INSERT INTO triggers VALUES (?1, ?2, ?3, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5",
+            params![trigger.name, file, Time::now(), trigger.invokes, Json(trigger)],
+        )
+        .map(drop)
+    }
+
+    /// Its runs stay.
+    pub fn remove_definition(&self, kind: Kind, name: &Name) -> Result<()> {
+        if kind == Kind::Tool {
+            self.execute("DELETE FROM can_call WHERE caller = ?", [name])?;
+        }
+        self.execute(&format!("DELETE FROM {} WHERE name = ?", table(kind)), [name]).map(drop)
+    }
+
+    /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
+    pub fn edges(&self) -> Result<Vec<Edge>> {
+        let sql = "SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
+                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)";
+        self.all(sql, [], |row| Ok(Edge { kind: row.get(0)?, from: row.get(1)?, to: row.get(2)? }))
+    }
+
+    pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
+        self.all("SELECT caller FROM can_call WHERE callee = ?", [tool], |row| row.get(0))
+    }
+
+    pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {
+        self.all("SELECT name FROM triggers WHERE invokes = ? ORDER BY name", [tool], |row| row.get(0))
+    }
+}

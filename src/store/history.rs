@@ -1,0 +1,148 @@
+//! Reading what happened.
+
+use std::collections::HashMap;
+
+use rusqlite::{ToSql, params};
+use serde::Serialize;
+
+use super::Store;
+use super::columns::Time;
+use super::runs::{RUN_COLUMNS, read_run};
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+use crate::model::{Name, Run, RunId, Status, Usage};
+
+#[derive(Debug, Clone, Default)]
+pub struct HistoryFilter {
+    pub tool: Option<Name>,
+    pub status: Option<Status>,
+    pub since: Option<Timestamp>,
+    /// Child runs too, not only roots.
+    pub with_calls: bool,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ToolStats {
+    pub tool_name: Name,
+    pub runs: i64,
+    pub completed: i64,
+    /// Failed, timed out or interrupted.
+    pub failed: i64,
+    pub mean_seconds: Option<f64>,
+    pub max_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub last_run_at: String,
+}
+
+impl Store {
+    pub fn run(&self, run_id: RunId) -> Result<Option<Run>> {
+        self.first(&format!("SELECT {RUN_COLUMNS}, output FROM runs WHERE run_id = ?"), [run_id], read_run)
+    }
+
+    /// The one run whose id starts with `prefix`.
+    pub fn find_run(&self, prefix: &str) -> Result<Run> {
+        let sql = format!(
+            "SELECT {RUN_COLUMNS}, output FROM runs WHERE run_id >= ?1 AND run_id < ?1 || '~' LIMIT 5"
+        );
+        let mut matches = self.all(&sql, [prefix.trim().to_lowercase()], read_run)?;
+        if matches.len() > 1 && !prefix.trim().is_empty() {
+            let ids: Vec<String> = matches.iter().map(|run| run.run_id.to_string()).collect();
+            let error = Error::usage(format!("`{prefix}` is the start of more than one run's id"));
+            return Err(error.hint(format!("type more of it: {}", ids.join(", "))));
+        }
+        let found = matches.pop().filter(|_| !prefix.trim().is_empty());
+        found.ok_or_else(|| {
+            Error::not_found(format!("there is no run `{prefix}`")).hint("`tools history` lists the runs")
+        })
+    }
+
+    /// Fills `children`, all the way down.
+    pub fn with_children(&self, run: Run) -> Result<Run> {
+        let sql = format!(
+            "SELECT {RUN_COLUMNS}, output FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq"
+        );
+        let mut by_parent: HashMap<Option<RunId>, Vec<Run>> = HashMap::new();
+        for call in self.all(&sql, [run.cid], read_run)? {
+            by_parent.entry(call.parent_run_id).or_default().push(call);
+        }
+        Ok(adopt(run, &mut by_parent))
+    }
+
+    /// Newest first.
+    pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Run>> {
+        let since = filter.since.map(Time);
+        let mut clauses = vec!["1"];
+        let mut values: Vec<&dyn ToSql> = Vec::new();
+        if let Some(tool) = &filter.tool {
+            clauses.push("tool_name = ?");
+            values.push(tool);
+        }
+        if let Some(status) = &filter.status {
+            // The second form lets the partial index serve.
+            clauses.push(if *status == Status::Completed {
+                "+status = ?"
+            } else {
+                "status <> 'completed' AND status = ?"
+            });
+            values.push(status);
+        }
+        if let Some(since) = &since {
+            clauses.push("queued_at >= ?");
+            values.push(since);
+        }
+        if !filter.with_calls {
+            clauses.push("parent_run_id IS NULL");
+        }
+        let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
+        values.push(&limit);
+        let sql = format!(
+            "SELECT {RUN_COLUMNS}, output FROM runs WHERE {} ORDER BY seq DESC LIMIT ?",
+            clauses.join(" AND ")
+        );
+        self.all(&sql, values.as_slice(), read_run)
+    }
+
+    /// The latest run of a tool, whether it was a root or a call.
+    pub fn last_run(&self, tool: &Name) -> Result<Option<Run>> {
+        let filter = HistoryFilter {
+            tool: Some(tool.clone()),
+            with_calls: true,
+            limit: Some(1),
+            ..HistoryFilter::default()
+        };
+        Ok(self.history(&filter)?.pop())
+    }
+
+    pub fn run_count(&self, tool: &Name) -> Result<i64> {
+        Ok(self
+            .first("SELECT runs FROM run_counts WHERE tool_name = ?", [tool], |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
+    pub fn stats(&self, tool: Option<&Name>, since: Option<Timestamp>) -> Result<Vec<ToolStats>> {
+        let sql = "SELECT tool_name, count(*), sum(status = 'completed'), sum(status IN ('failed', 'timed_out', 'interrupted')),
+                          avg(duration_seconds), max(duration_seconds), sum(input_tokens), sum(output_tokens), max(queued_at)
+                   FROM runs WHERE (?1 IS NULL OR tool_name = ?1) AND (?2 IS NULL OR queued_at >= ?2)
+                   GROUP BY tool_name ORDER BY 2 DESC, 1";
+        self.all(sql, params![tool, since.map(Time)], |row| {
+            let tokens = |index: usize| row.get(index).map(i64::cast_unsigned);
+            Ok(ToolStats {
+                tool_name: row.get(0)?,
+                runs: row.get(1)?,
+                completed: row.get(2)?,
+                failed: row.get(3)?,
+                mean_seconds: row.get(4)?,
+                max_seconds: row.get(5)?,
+                usage: Usage { input_tokens: tokens(6)?, output_tokens: tokens(7)? },
+                last_run_at: row.get(8)?,
+            })
+        })
+    }
+}
+
+fn adopt(run: Run, by_parent: &mut HashMap<Option<RunId>, Vec<Run>>) -> Run {
+    let children = by_parent.remove(&Some(run.run_id)).unwrap_or_default();
+    Run { children: Some(children.into_iter().map(|child| adopt(child, by_parent)).collect()), ..run }
+}

@@ -1,0 +1,154 @@
+//! The definitions embedded in the binary, and how a user's copy of one stands to it.
+//!
+//! A copy carries the fingerprint of the text that it started as. So the file alone says whether the user
+//! changed it, whichever release wrote it and with no state.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::edit;
+use super::read::{Reading, file_stem, read_definitions};
+use super::validate::Files;
+use crate::error::Result;
+use crate::model::{Definition, Kind, Name};
+use crate::text;
+
+static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+const STAMP: &str = "# Built in. `tools sync` keeps this file up to date until you change it. Fingerprint: ";
+
+/// One embedded file. It holds one definition, named as the file is.
+#[derive(Debug, Clone, Copy)]
+pub struct Builtin {
+    /// `tools.d/NAME.yaml`, or `packs/PACK/tools.d/NAME.yaml`; likewise `triggers.d`.
+    source: &'static str,
+    text: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Standing {
+    pub builtin: bool,
+    pub user_modified: bool,
+    pub update_available: bool,
+}
+
+pub fn all() -> impl Iterator<Item = Builtin> {
+    EMBEDDED.iter().map(|&(source, text)| Builtin { source, text })
+}
+
+pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
+    all().find(|builtin| builtin.kind() == kind && builtin.name() == name.as_str())
+}
+
+/// How the definition `name` in `file` stands to the built-in of that name.
+pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> Standing {
+    let compare =
+        |builtin: Builtin| Some(builtin.compare(&edit::Located::open(root, kind, name, file).ok()?.reading));
+    find(kind, name).and_then(compare).unwrap_or_default()
+}
+
+/// A user's copy of which there is a newer version.
+pub struct Outdated {
+    pub builtin: Builtin,
+    pub name: Name,
+    pub file: String,
+    pub standing: Standing,
+}
+
+/// Reads the files themselves, so it works where there is no state.
+pub fn outdated(root: &Path) -> Vec<Outdated> {
+    let outdated = |reading: Reading| {
+        let builtin = find(reading.kind, reading.name.as_ref()?)?;
+        let standing = Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
+        Some(Outdated { builtin, name: reading.name?, file: reading.document.file, standing })
+    };
+    Files::read(root).into_readings().into_iter().filter_map(outdated).collect()
+}
+
+impl Outdated {
+    pub fn update(&self, root: &Path) -> Result<()> {
+        let located = edit::Located::open(root, self.builtin.kind(), &self.name, &self.file)?;
+        located.replace(&self.builtin.copy_replacing(&located.reading)?)
+    }
+}
+
+impl Builtin {
+    pub fn name(self) -> &'static str {
+        file_stem(self.source)
+    }
+
+    pub fn kind(self) -> Kind {
+        if self.source.contains(Kind::Trigger.folder()) { Kind::Trigger } else { Kind::Tool }
+    }
+
+    pub fn pack(self) -> Option<&'static str> {
+        self.source.strip_prefix("packs/")?.split('/').next()
+    }
+
+    /// Where a workspace keeps it.
+    pub fn file(self) -> String {
+        let folder = self.pack().map(|pack| format!("{pack}/")).unwrap_or_default();
+        format!("{}/{folder}{}.yaml", self.kind().folder(), self.name())
+    }
+
+    pub fn definition(self) -> Option<Definition> {
+        read_definitions(self.kind(), self.source, self.text).pop()?.definition
+    }
+
+    pub fn version(self) -> u32 {
+        version_in(self.text).unwrap_or(0)
+    }
+
+    pub fn how_to_add(self) -> String {
+        match self.pack() {
+            Some(pack) => format!("it is in the {pack} pack: `tools add {pack}`"),
+            None => format!("it is a built-in: `tools reset {}` adds it", self.name()),
+        }
+    }
+
+    /// The text of a user's copy.
+    pub fn copy(self) -> String {
+        format!("{STAMP}{}\n{}", fingerprint(self.text), self.text)
+    }
+
+    /// A copy to stand in place of `old`, as enabled or disabled as that was.
+    pub fn copy_replacing(self, old: &Reading) -> Result<String> {
+        let enabled = old.root.get("enabled").and_then(|node| crate::model::input::boolean(node.text()?));
+        edit::with_enabled(&self.copy(), enabled.unwrap_or(true))
+    }
+
+    pub fn compare(self, copy: &Reading) -> Standing {
+        let text = &copy.document.text;
+        let stamp = text.lines().find_map(|line| line.strip_prefix(STAMP)).map(str::trim);
+        let version = version_in(text);
+        if stamp.is_none() && version.is_none() {
+            return Standing::default();
+        }
+        let (theirs, ours) = (fingerprint(text), fingerprint(self.text));
+        let update_available = match version.unwrap_or(self.version()).cmp(&self.version()) {
+            std::cmp::Ordering::Less => true,
+            std::cmp::Ordering::Equal => theirs != ours && stamp.is_some_and(|stamp| stamp != ours),
+            std::cmp::Ordering::Greater => false,
+        };
+        Standing { builtin: true, user_modified: theirs != ours && stamp != Some(&theirs), update_available }
+    }
+}
+
+fn version_in(text: &str) -> Option<u32> {
+    text.lines().find_map(|line| {
+        line.strip_prefix("template_version:")?.trim().trim_matches(['"', '\'']).parse().ok()
+    })
+}
+
+/// Leaves out what is not a change: enabling or disabling, the version, markers and blank space.
+fn fingerprint(text: &str) -> String {
+    let counts = |line: &&str| {
+        !line.is_empty()
+            && ![STAMP, "enabled:", "template_version:", "---", "..."]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    text::digest(&text.lines().map(str::trim_end).filter(counts).collect::<Vec<_>>().join("\n"))[..12]
+        .to_owned()
+}

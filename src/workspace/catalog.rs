@@ -1,0 +1,68 @@
+//! A tool with everything that it can reach, fixed for the length of one run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Session, WhenBroken};
+use crate::error::{Code, Error, Result};
+use crate::model::{Name, Risk, Tool};
+
+#[derive(Debug, Clone)]
+pub struct Catalog {
+    pub root: Arc<Tool>,
+    tools: BTreeMap<Name, Arc<Tool>>,
+}
+
+impl Catalog {
+    /// Fails if anything in reach is missing or broken, or if the calls form a cycle.
+    pub fn load(session: &Session, root: &Name, when_broken: WhenBroken) -> Result<Self> {
+        let root = Arc::new(session.tool(root, when_broken)?.definition);
+        let mut catalog = Self { root: Arc::clone(&root), tools: BTreeMap::new() };
+        catalog.add(session, when_broken, root, &mut Vec::new())?;
+        Ok(catalog)
+    }
+
+    fn add(
+        &mut self,
+        session: &Session,
+        when_broken: WhenBroken,
+        tool: Arc<Tool>,
+        path: &mut Vec<Name>,
+    ) -> Result<()> {
+        path.push(tool.name.clone());
+        for callee in tool.callees() {
+            if let Some(start) = path.iter().position(|caller| caller == callee) {
+                return Err(cycle_error(&path[start..]));
+            }
+            if !self.tools.contains_key(callee) {
+                let entry = session.tool(callee, when_broken).map_err(|error| match error.code {
+                    Code::Storage => error,
+                    _ => Error { code: Code::BrokenDefinition, ..error }
+                        .within(format!("{} calls {callee}", tool.name)),
+                })?;
+                self.add(session, when_broken, Arc::new(entry.definition), path)?;
+            }
+        }
+        path.pop();
+        self.tools.insert(tool.name.clone(), tool);
+        Ok(())
+    }
+
+    pub fn get(&self, name: &Name) -> Option<&Arc<Tool>> {
+        self.tools.get(name)
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.values().map(|tool| &**tool)
+    }
+
+    pub fn highest_risk(&self) -> Risk {
+        self.tools().map(|tool| tool.risk).fold(self.root.risk, Risk::max)
+    }
+}
+
+/// `cycle` lists each tool once, in the order of the calls.
+pub(super) fn cycle_error(cycle: &[Name]) -> Error {
+    let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(Name::as_str).collect();
+    Error::broken(format!("the calls form a cycle: {}", names.join(" -> "))).hint("remove one of these calls")
+}

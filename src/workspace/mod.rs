@@ -1,0 +1,169 @@
+//! The user's folder: finding it, reading its files, and keeping the graph in step with them.
+
+pub mod builtin;
+mod catalog;
+mod dotenv;
+pub mod edit;
+mod locate;
+pub mod read;
+pub mod scaffold;
+mod scan;
+mod session;
+mod sync;
+pub mod validate;
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use chrono_tz::Tz;
+
+pub use catalog::Catalog;
+pub use locate::{Purpose, locate};
+pub use session::{Session, WhenBroken};
+pub use sync::Difference;
+
+use crate::error::{Context, Error, Result};
+use crate::model::{Problem, Settings, Severity};
+use crate::{clock, limits, text};
+
+pub const SETTINGS_FILE: &str = "tools.yaml";
+pub const DOTENV_FILE: &str = ".env";
+
+/// A workspace's place and settings as they were when it was loaded. A long-lived process loads it again.
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    /// Absolute.
+    pub root: PathBuf,
+    pub settings: Settings,
+    pub state_dir: PathBuf,
+    /// The zone that days are counted in.
+    pub zone: Tz,
+    dotenv: OnceLock<Result<BTreeMap<String, String>>>,
+}
+
+impl Workspace {
+    pub fn load(root: PathBuf) -> Result<Self> {
+        let (settings, problems) = read_settings(&root);
+        if let Some(error) = broken("the settings are broken", &problems) {
+            return Err(error);
+        }
+        let state_dir = match std::env::var_os("TOOLS_STATE_DIR").filter(|folder| !folder.is_empty()) {
+            Some(folder) => std::path::absolute(folder).context(|| "TOOLS_STATE_DIR".into())?,
+            None => resolve_path(&root, settings.state_dir.as_deref().unwrap_or(".tools")),
+        };
+        let zone = settings.timezone.map_or_else(clock::system_zone, Ok)?;
+        Ok(Self { root, settings, state_dir, zone, dotenv: OnceLock::new() })
+    }
+
+    /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
+    pub fn path(&self, written: &str) -> PathBuf {
+        resolve_path(&self.root, written)
+    }
+
+    pub fn notes_dir(&self) -> Option<PathBuf> {
+        self.settings.notes_dir.as_deref().map(|folder| self.path(folder))
+    }
+
+    pub fn dotenv(&self) -> Result<&BTreeMap<String, String>> {
+        self.dotenv.get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE))).as_ref().map_err(Clone::clone)
+    }
+
+    /// From the environment, else from `.env`. An empty value counts as none.
+    pub fn variable(&self, name: &str) -> Result<Option<String>> {
+        match std::env::var(name).ok().filter(|value| !value.is_empty()) {
+            Some(value) => Ok(Some(value)),
+            None => Ok(self.dotenv()?.get(name).filter(|value| !value.is_empty()).cloned()),
+        }
+    }
+
+    /// The values of the secrets that `user` declares, all of which must be set.
+    pub fn secrets(&self, names: &[String], user: &str) -> Result<BTreeMap<String, String>> {
+        let missing = |name: &str| {
+            Error::failed(format!("the secret {name}, which {user} needs, is not set")).hint(format!(
+                "add {name}=… to {}, or to the environment",
+                self.root.join(DOTENV_FILE).display()
+            ))
+        };
+        names
+            .iter()
+            .map(|name| Ok((name.clone(), self.variable(name)?.ok_or_else(|| missing(name))?)))
+            .collect()
+    }
+
+    /// Whether a path leads to one of our own state files, by any name or link.
+    pub fn is_own_state(&self, path: &Path) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let is_ours = |entry: &std::fs::DirEntry| {
+            ["graph.db", "journal.db", "owners.lock"]
+                .iter()
+                .any(|name| entry.file_name().to_string_lossy().starts_with(name))
+        };
+        let mut own_files =
+            std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten().filter(is_ours);
+        identity(path).is_some_and(|file| own_files.any(|own| identity(&own.path()) == Some(file)))
+    }
+
+    /// Makes the state folder on first use: private, and ignored by git.
+    pub fn make_state_dir(&self) -> Result<()> {
+        let make = || {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.state_dir)?;
+            // A folder that the user chose may hold their own files, which git should go on seeing.
+            match std::fs::read_dir(&self.state_dir)?.next() {
+                None => std::fs::write(self.state_dir.join(".gitignore"), "*\n"),
+                Some(_) => Ok(()),
+            }
+        };
+        make().map_err(|cause: std::io::Error| {
+            Error::storage(format!("cannot make the state folder {}: {cause}", self.state_dir.display()))
+                .hint("set TOOLS_STATE_DIR, or `state_dir` in tools.yaml, to a folder that you can write")
+        })
+    }
+}
+
+fn resolve_path(root: &Path, written: &str) -> PathBuf {
+    match (Path::new(written).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => root.join(written),
+    }
+}
+
+fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {
+    let path = root.join(SETTINGS_FILE);
+    if path.symlink_metadata().is_err() {
+        let misnamed = Error::broken("this file is not read").hint(format!("rename it to {SETTINGS_FILE}"));
+        let problem =
+            root.join("tools.yml").exists().then(|| file_problem("tools.yml", Severity::Error, misnamed));
+        return (Settings::default(), problem.into_iter().collect());
+    }
+    match text::read(&path, limits::FILE_BYTES) {
+        Ok(text) => read::read_settings(SETTINGS_FILE, &text),
+        Err(error) => (Settings::default(), vec![file_problem(SETTINGS_FILE, Severity::Error, error)]),
+    }
+}
+
+/// A problem with a file as a whole.
+pub fn file_problem(file: &str, severity: Severity, error: Error) -> Problem {
+    Problem {
+        file: file.to_owned(),
+        line: 1,
+        column: 1,
+        severity,
+        message: error.message,
+        hint: error.hint,
+        source_line: None,
+    }
+}
+
+/// One error that shows the errors among `problems`, if there are any.
+pub fn broken(headline: &str, problems: &[Problem]) -> Option<Error> {
+    let errors: Vec<&Problem> = problems.iter().filter(|problem| problem.is_error()).collect();
+    let hint = match errors[..] {
+        [] => return None,
+        [only] => only.hint.clone(),
+        _ => Some("`tools validate` suggests a fix for each".into()),
+    };
+    let shown: String = errors.iter().take(10).map(|problem| format!("\n{problem}")).collect();
+    Some(Error::broken(format!("{headline}{shown}")).maybe_hint(hint))
+}

@@ -1,0 +1,81 @@
+//! New workspaces and new files. Nothing here overwrites a file.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::builtin::{self, Builtin};
+use super::validate::Files;
+use super::{DOTENV_FILE, SETTINGS_FILE};
+use crate::error::{Context, Result};
+use crate::model::{Kind, Name, Word};
+use crate::{journal, text};
+
+const SETTINGS: &str = include_str!("starters/settings.yaml");
+const NOTES_DIR_LINE: &str = "# notes_dir: ~/notes";
+
+pub struct Made {
+    pub files: Vec<String>,
+    /// Set when the folder already held daily notes.
+    pub notes_dir: Option<&'static str>,
+}
+
+pub fn init(root: &Path, with_builtins: bool) -> Result<Made> {
+    let is_new = !root.join(Kind::Tool.folder()).exists();
+    for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
+        std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
+    }
+    let mut made = Made { files: Vec::new(), notes_dir: None };
+    if root.join(SETTINGS_FILE).symlink_metadata().is_err() {
+        made.notes_dir = (is_new && with_builtins && journal::has_daily_notes(root)).then_some(".");
+        let line = made.notes_dir.map_or(NOTES_DIR_LINE.into(), |folder| format!("notes_dir: {folder}"));
+        text::write_atomically(&root.join(SETTINGS_FILE), &SETTINGS.replace(NOTES_DIR_LINE, &line))?;
+        made.files.push(SETTINGS_FILE.into());
+    }
+    if ignore_secrets(root)? {
+        made.files.push(".gitignore".into());
+    }
+    made.files.extend(add_builtins(
+        root,
+        builtin::all().filter(|builtin| with_builtins && builtin.pack().is_none()),
+    )?);
+    Ok(made)
+}
+
+/// Copies the built-ins whose names are not taken, and gives the files written.
+pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Result<Vec<String>> {
+    let taken = defined_names(root);
+    let is_free = |builtin: &Builtin| {
+        root.join(builtin.file()).symlink_metadata().is_err()
+            && !taken.iter().any(|(kind, name)| *kind == builtin.kind() && name.as_str() == builtin.name())
+    };
+    builtins
+        .filter(is_free)
+        .map(|builtin| {
+            text::write_atomically(&root.join(builtin.file()), &builtin.copy()).map(|()| builtin.file())
+        })
+        .collect()
+}
+
+fn defined_names(root: &Path) -> BTreeSet<(Kind, Name)> {
+    let readings = Files::read(root).into_readings().into_iter();
+    readings.filter_map(|reading| Some((reading.kind, reading.name?))).collect()
+}
+
+/// Adds `.env` to `.gitignore`, keeping the rest byte for byte. Says whether that was needed.
+fn ignore_secrets(root: &Path) -> Result<bool> {
+    use std::io::Write;
+    let path = root.join(".gitignore");
+    let existing = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
+    if existing.lines().any(|line| line.trim().trim_start_matches(['/', '\u{feff}']) == DOTENV_FILE) {
+        return Ok(false);
+    }
+    let start = if existing.is_empty() || existing.ends_with('\n') { "" } else { "\n" };
+    let append = || {
+        std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(&path)?
+            .write_all(format!("{start}{DOTENV_FILE}\n").as_bytes())
+    };
+    append().context(|| format!("cannot write {}", path.display())).map(|()| true)
+}

@@ -1,0 +1,164 @@
+//! Finds definition files and tells, without reading them, whether they have changed.
+
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::file_problem;
+use super::read::{Reading, read_definitions};
+use crate::error::{Error, Result};
+use crate::model::{Kind, Problem, Severity};
+use crate::store::FileRecord;
+use crate::{limits, text};
+
+/// The stamp of a file that could change again within one tick of a coarse file-system clock.
+const UNSETTLED: i64 = 0;
+const SETTLING_SECONDS: u64 = 2;
+
+/// Part of every stamp and digest, so that a new release reads every file again.
+const READER: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Debug)]
+pub struct DefinitionFile {
+    /// Relative to the workspace, where it is inside one.
+    pub name: String,
+    path: PathBuf,
+    /// An error stands for a file, or a whole folder, that cannot be looked at.
+    stamp: Result<i64>,
+}
+
+/// How a file compares with its record.
+pub enum Freshness {
+    Same,
+    /// The same text, with a stamp that is worth recording.
+    Touched(FileRecord),
+    Changed,
+}
+
+/// What a file holds.
+pub struct Contents {
+    pub record: FileRecord,
+    pub readings: Vec<Reading>,
+    /// About the file as a whole.
+    pub problem: Option<Problem>,
+}
+
+/// The YAML files at or below `start`, by name. Hidden files and editors' leftovers are passed over.
+pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
+    if start.symlink_metadata().is_err() {
+        return Vec::new();
+    }
+    let is_hidden = |path: &Path| {
+        path != start && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let is_yaml = |path: &Path| {
+        path.extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
+    };
+    let walk = walkdir::WalkDir::new(start)
+        .follow_links(true)
+        .into_iter()
+        .filter_entry(|entry| !is_hidden(entry.path()));
+    let mut files: Vec<DefinitionFile> = walk
+        .filter_map(|found| match found {
+            Ok(entry) if entry.file_type().is_dir() || !(is_yaml(entry.path()) || entry.depth() == 0) => None,
+            Ok(entry) => Some(DefinitionFile::at(root, entry.into_path())),
+            Err(error) => {
+                let path = error.path().unwrap_or(start);
+                let cause =
+                    error.io_error().map_or("it is a symlink loop".into(), |cause| describe(path, cause));
+                let matters = !is_hidden(path)
+                    && (is_yaml(path) || path == start || path.extension().is_none() || path.is_dir());
+                matters.then(|| DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause))))
+            }
+        })
+        .collect();
+    files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    files
+}
+
+fn describe(path: &Path, cause: &std::io::Error) -> String {
+    match cause.raw_os_error() {
+        Some(libc::ELOOP) => "it is a symlink loop".into(),
+        Some(libc::ENOENT) if path.is_symlink() => "it is a symlink to nothing".into(),
+        _ => cause.to_string(),
+    }
+}
+
+fn unreadable(cause: &str) -> Error {
+    Error::broken(format!("cannot read it: {cause}")).hint("repair it or remove it")
+}
+
+impl DefinitionFile {
+    fn new(root: &Path, path: PathBuf, stamp: Result<i64>) -> Self {
+        Self { name: path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned(), path, stamp }
+    }
+
+    pub fn at(root: &Path, path: PathBuf) -> Self {
+        let stamp = match path.metadata() {
+            Ok(metadata) if metadata.is_file() => Ok(stamp(&metadata)),
+            Ok(_) => Err(unreadable("it is not a regular file")),
+            Err(cause) => Err(unreadable(&describe(&path, &cause))),
+        };
+        Self::new(root, path, stamp)
+    }
+
+    pub fn freshness(&self, known: Option<&FileRecord>) -> Freshness {
+        let Some(known) = known else { return Freshness::Changed };
+        if known.stamp != UNSETTLED && self.stamp.as_ref().is_ok_and(|stamp| *stamp == known.stamp) {
+            return Freshness::Same;
+        }
+        match self.record(&self.text()) {
+            record if record == *known => Freshness::Same,
+            record if record.digest == known.digest => Freshness::Touched(record),
+            _ => Freshness::Changed,
+        }
+    }
+
+    pub fn text(&self) -> Result<String> {
+        self.stamp.clone().and_then(|_| text::read(&self.path, limits::FILE_BYTES))
+    }
+
+    pub fn read(&self, kind: Kind) -> Contents {
+        let text = self.text();
+        let readings = text.as_ref().map(|text| read_definitions(kind, &self.name, text)).unwrap_or_default();
+        let hint = format!("write a {kind} in it, or remove it");
+        let fault = match &text {
+            Err(error) => Some((Severity::Error, error.clone())),
+            // Editors empty a file for a moment as they save it, which must not look like a deletion.
+            Ok(text) if text.trim().is_empty() => {
+                Some((Severity::Error, Error::broken("the file is empty").hint(hint)))
+            }
+            Ok(_) if readings.is_empty() => {
+                Some((Severity::Warning, Error::broken("the file holds only comments").hint(hint)))
+            }
+            Ok(_) => None,
+        };
+        let problem = fault.map(|(severity, error)| file_problem(&self.name, severity, error));
+        Contents { record: self.record(&text), readings, problem }
+    }
+
+    fn record(&self, text: &Result<String>) -> FileRecord {
+        match (text, &self.stamp) {
+            (Ok(text), Ok(stamp)) => {
+                FileRecord { stamp: *stamp, digest: format!("{READER} {}", text::digest(text)) }
+            }
+            (Err(error), _) | (_, Err(error)) => {
+                FileRecord { stamp: UNSETTLED, digest: error.message.clone() }
+            }
+        }
+    }
+}
+
+fn stamp(metadata: &Metadata) -> i64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
+    if now.abs_diff(metadata.ctime()) <= SETTLING_SECONDS {
+        return UNSETTLED;
+    }
+    let mut hasher = DefaultHasher::new();
+    (READER, metadata.ino(), metadata.len()).hash(&mut hasher);
+    (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
+    hasher.finish().cast_signed() | 1
+}

@@ -1,0 +1,184 @@
+//! Applies the definition files to the graph. A broken file changes nothing but the list of problems.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::read::{Reading, file_stem};
+use super::scan::{Contents, DefinitionFile, Freshness, scan};
+use super::validate::duplicates;
+use super::{Session, Workspace};
+use crate::error::Result;
+use crate::model::{Change, Kind, Name, Problem, Word};
+use crate::sql::Durability;
+use crate::store::{FileRecord, Store};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Difference {
+    pub change: Change,
+    pub kind: Kind,
+    pub name: Name,
+    pub file: String,
+}
+
+impl Session {
+    /// Brings tools and triggers up to date, in one transaction.
+    pub fn sync(&self) -> Result<Vec<Difference>> {
+        self.sync_kinds(Kind::ALL)
+    }
+
+    /// Costs one `stat` for each file, and no write, when nothing has changed.
+    pub fn sync_kinds(&self, kinds: &[Kind]) -> Result<Vec<Difference>> {
+        let surveys = || {
+            kinds
+                .iter()
+                .map(|kind| Survey::take(&self.workspace, &self.store, *kind))
+                .collect::<Result<Vec<_>>>()
+        };
+        if surveys()?.iter().all(Survey::is_quiet) {
+            return Ok(Vec::new());
+        }
+        // Surveyed again under the lock, so that an older view never overwrites a newer one.
+        self.store.atomically(Durability::Normal, || {
+            let applied = surveys()?.into_iter().map(|survey| survey.apply(&self.store));
+            Ok(applied.collect::<Result<Vec<_>>>()?.concat())
+        })
+    }
+
+    /// What `sync` would do.
+    pub fn rehearse_sync(&self) -> Result<Vec<Difference>> {
+        self.store.rehearse(|| self.sync())
+    }
+
+    /// Whether one file is as the graph has it.
+    pub(super) fn is_current(&self, name: &str) -> Result<bool> {
+        let root = &self.workspace.root;
+        match DefinitionFile::at(root, root.join(name)).freshness(self.store.file(name)?.as_ref()) {
+            Freshness::Same => Ok(true),
+            Freshness::Touched(record) => self.store.restamp_file(name, &record).map(|()| true),
+            Freshness::Changed => Ok(false),
+        }
+    }
+}
+
+/// The files of one kind, compared with the graph's record of them.
+struct Survey {
+    kind: Kind,
+    files: BTreeMap<String, DefinitionFile>,
+    changed: BTreeSet<String>,
+    touched: Vec<(String, FileRecord)>,
+    gone: BTreeSet<String>,
+}
+
+impl Survey {
+    fn take(workspace: &Workspace, store: &Store, kind: Kind) -> Result<Self> {
+        let mut known = store.files(kind)?;
+        let (mut changed, mut touched) = (BTreeSet::new(), Vec::new());
+        let files = scan(&workspace.root, &workspace.root.join(kind.folder()));
+        for file in &files {
+            match file.freshness(known.remove(&file.name).as_ref()) {
+                Freshness::Same => {}
+                Freshness::Touched(record) => touched.push((file.name.clone(), record)),
+                Freshness::Changed => drop(changed.insert(file.name.clone())),
+            }
+        }
+        let files = files.into_iter().map(|file| (file.name.clone(), file)).collect();
+        Ok(Self { kind, files, changed, touched, gone: known.into_keys().collect() })
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.changed.is_empty() && self.touched.is_empty() && self.gone.is_empty()
+    }
+
+    fn apply(self, store: &Store) -> Result<Vec<Difference>> {
+        self.touched.iter().try_for_each(|(name, record)| store.put_file(name, record))?;
+        if self.changed.is_empty() && self.gone.is_empty() {
+            return Ok(Vec::new());
+        }
+        let homes: BTreeMap<Name, String> = store.homes(self.kind)?.into_iter().collect();
+        let contents = self.read_affected(store, &homes)?;
+        self.gone.iter().try_for_each(|name| store.remove_file(name))?;
+        contents.iter().try_for_each(|(name, contents)| store.put_file(name, &contents.record))?;
+
+        let readings: Vec<&Reading> = contents.values().flat_map(|contents| &contents.readings).collect();
+        let clashes = duplicates(&readings);
+        let contested: BTreeSet<&Name> = clashes.iter().map(|(name, _)| name).collect();
+        let mut differences = Vec::new();
+        for reading in &readings {
+            let Some(definition) = reading.definition.as_ref().filter(|it| !contested.contains(it.name()))
+            else {
+                continue;
+            };
+            let change = store.put_definition(definition, &reading.document.file)?;
+            differences.extend(
+                change.map(|change| self.difference(change, definition.name(), &reading.document.file)),
+            );
+        }
+
+        let mut problems = errors_in(&contents);
+        problems.extend(clashes.iter().map(|(name, problem)| (Some(name.clone()), problem.clone())));
+        let claimed: BTreeSet<&Name> = readings.iter().filter_map(|reading| reading.name.as_ref()).collect();
+        for (name, home) in homes.iter().filter(|(name, _)| !claimed.contains(name)) {
+            match obstacle(&contents, home) {
+                Some(problem) => problems.push((Some(name.clone()), problem.clone())),
+                None if contents.contains_key(home.as_str()) || !self.files.contains_key(home) => {
+                    store.remove_definition(self.kind, name)?;
+                    differences.push(self.difference(Change::Removed, name, home));
+                }
+                None => {}
+            }
+        }
+        store.replace_problems(self.kind, &problems)?;
+        Ok(differences)
+    }
+
+    /// Reads the changed files, the broken ones, and those that hold a name which any of these claims.
+    fn read_affected(
+        &self,
+        store: &Store,
+        homes: &BTreeMap<Name, String>,
+    ) -> Result<BTreeMap<&str, Contents>> {
+        let mut contents = BTreeMap::new();
+        let mut waiting: Vec<String> =
+            store.problems(self.kind)?.into_iter().map(|problem| problem.file).collect();
+        waiting.extend(self.changed.iter().cloned());
+        while let Some(name) = waiting.pop() {
+            let Some((name, file)) = self.files.get_key_value(&name) else { continue };
+            contents.entry(name.as_str()).or_insert_with(|| {
+                let read = file.read(self.kind);
+                waiting.extend(
+                    read.readings.iter().filter_map(|reading| homes.get(reading.name.as_ref()?).cloned()),
+                );
+                read
+            });
+        }
+        Ok(contents)
+    }
+
+    fn difference(&self, change: Change, name: &Name, file: &str) -> Difference {
+        Difference { change, kind: self.kind, name: name.clone(), file: file.to_owned() }
+    }
+}
+
+/// Each error, with the name of the definition that it breaks.
+fn errors_in(contents: &BTreeMap<&str, Contents>) -> Vec<(Option<Name>, Problem)> {
+    let mut errors = Vec::new();
+    for (file, contents) in contents {
+        errors.extend(
+            contents.problem.iter().map(|problem| (Name::parse(file_stem(file)).ok(), problem.clone())),
+        );
+        for reading in &contents.readings {
+            errors.extend(reading.problems.iter().map(|problem| (reading.name.clone(), problem.clone())));
+        }
+    }
+    errors.retain(|(_, problem)| problem.is_error());
+    errors
+}
+
+/// An error that may be hiding a definition that `home` used to hold: in that file, or in a folder above it.
+fn obstacle<'a>(contents: &'a BTreeMap<&str, Contents>, home: &str) -> Option<&'a Problem> {
+    let places = std::path::Path::new(home).ancestors().filter_map(|place| contents.get(place.to_str()?));
+    let mut problems = places
+        .flat_map(|it| it.problem.iter().chain(it.readings.iter().flat_map(|reading| &reading.problems)));
+    problems.find(|problem| problem.is_error())
+}

@@ -1,0 +1,167 @@
+//! Checks what definitions say about each other: names, arguments, cycles and approvals.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::Error;
+use crate::model::{
+    Approval, Definition, Kind, Name, Problem, Settings, Severity, Tool, Trigger, input, suggest,
+    takes_other_parameters,
+};
+use crate::workspace::catalog::cycle_error;
+use crate::workspace::read::{Reading, Reference, Role};
+use crate::yaml::Place;
+
+/// Looking for a near name compares it with every other, so only the first few get a suggestion.
+const MOST_SUGGESTIONS: usize = 50;
+
+struct Links<'a> {
+    tools: BTreeMap<&'a Name, &'a Reading>,
+    settings: &'a Settings,
+    problems: Vec<Problem>,
+}
+
+pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
+    let tools = readings.iter().filter(|reading| reading.kind == Kind::Tool);
+    let tools = tools.filter_map(|reading| Some((reading.name.as_ref()?, *reading))).collect();
+    let mut links = Links { tools, settings, problems: Vec::new() };
+    for reading in readings {
+        reading.notes.references.iter().for_each(|reference| links.check_reference(reading, reference));
+        links.check_server(reading);
+        if let Some(Definition::Trigger(trigger)) = &reading.definition {
+            links.check_unattended(reading, trigger);
+        }
+    }
+    links.check_cycles();
+    links.problems
+}
+
+impl<'a> Links<'a> {
+    fn add(&mut self, reading: &Reading, place: &Place, severity: Severity, error: Error) {
+        self.problems.extend(reading.problem(place, severity, error));
+    }
+
+    fn tool(&self, name: &Name) -> Option<&'a Tool> {
+        self.tools.get(name)?.definition.as_ref()?.as_tool()
+    }
+
+    fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
+        let name = &reference.tool;
+        if !self.tools.contains_key(name) {
+            let known = self.tools.keys().map(|name| name.as_str());
+            let hint = (self.problems.len() < MOST_SUGGESTIONS)
+                .then(|| suggest::did_you_mean(name.as_str(), known))
+                .flatten();
+            let error = Error::broken(format!("there is no tool named {name}"));
+            let hint =
+                hint.unwrap_or_else(|| format!("define it in tools.d/{name}.yaml, or remove this mention"));
+            return self.add(reading, &reference.place, Severity::Error, error.hint(hint));
+        }
+        let (Some(callee), Role::Call { passes, at }) = (self.tool(name), &reference.role) else { return };
+        let parameters = callee.parameters();
+        let is_known = |key: &&String| {
+            takes_other_parameters(callee.input_schema.as_ref()) || parameters.iter().any(|p| p.name == **key)
+        };
+        for key in passes.iter().filter(|key| !is_known(key)) {
+            self.add(
+                reading,
+                &at.key(key).at_key(),
+                Severity::Error,
+                input::unknown_parameter(callee, &parameters, key).within(name),
+            );
+        }
+        let Some(caller) = &reading.definition else { return };
+        for parameter in
+            parameters.iter().filter(|parameter| parameter.required && !passes.contains(&parameter.name))
+        {
+            let severity = match caller {
+                Definition::Tool(tool) if tool.scope_keys.contains(&parameter.name) => continue,
+                // It is passed on only when this tool is itself given it as a scope key.
+                Definition::Tool(tool) if tool.parameters().iter().any(|own| own.name == parameter.name) => {
+                    Severity::Warning
+                }
+                Definition::Trigger(trigger) if parameter.is_scope_key && trigger.is_for_events() => continue,
+                _ => Severity::Error,
+            };
+            let error =
+                Error::broken(format!("{name} requires `{}`, which this call does not give", parameter.name));
+            let hint = format!("add `{}: …` under `{}`", parameter.name, at.field().unwrap_or_default());
+            self.add(reading, &reference.place, severity, error.hint(hint));
+        }
+    }
+
+    fn check_server(&mut self, reading: &Reading) {
+        let servers = &self.settings.mcp_servers;
+        if let Some((name, place)) =
+            reading.notes.server.as_ref().filter(|(name, _)| !servers.contains_key(name))
+        {
+            let hint = suggest::did_you_mean(name, servers.keys().map(String::as_str));
+            let hint = hint.unwrap_or_else(|| "add it under `mcp_servers` in tools.yaml".into());
+            self.add(
+                reading,
+                place,
+                Severity::Error,
+                Error::broken(format!("there is no MCP server named {name}")).hint(hint),
+            );
+        }
+    }
+
+    /// Warns when a trigger is sure to reach a call that cannot go ahead with nobody there.
+    fn check_unattended(&mut self, reading: &Reading, trigger: &Trigger) {
+        let (mut waiting, mut seen) = (vec![&trigger.invokes], BTreeSet::new());
+        while let Some(name) = waiting.pop() {
+            let Some(tool) = self.tool(name).filter(|_| trigger.enabled && seen.insert(name)) else {
+                continue;
+            };
+            let certain =
+                tool.written_steps().filter(|step| step.condition.is_none() && step.for_each.is_none());
+            waiting.extend(certain.map(|step| &step.tool));
+            let (outcome, why, hint) = match self.settings.approval_of(tool) {
+                Approval::Confirm if !trigger.approve.contains(name) => {
+                    ("park", "needs confirmation", format!("add `approve: [{name}]`"))
+                }
+                Approval::Admin => (
+                    "park",
+                    "needs an admin's approval",
+                    "no trigger can grant that: approve each run by hand".into(),
+                ),
+                Approval::Never => ("be denied", "has `approval: never`", "disable the trigger".into()),
+                _ if tool.is_interactive() => {
+                    ("be denied", "is interactive", format!("remove `interactive` from {name}"))
+                }
+                _ => continue,
+            };
+            let error =
+                Error::broken(format!("this trigger will {outcome} every time: {name} {why}")).hint(hint);
+            self.add(reading, &Place::default().key("invokes"), Severity::Warning, error);
+        }
+    }
+
+    /// A depth-first search with its own stack, since a chain of calls may be as long as the workspace.
+    fn check_cycles(&mut self) {
+        let mut finished: BTreeSet<&Name> = BTreeSet::new();
+        for (start, reading) in self.tools.clone() {
+            let mut path = vec![(start, reading, reading.notes.references.iter())];
+            let mut on_path = BTreeMap::from([(start, 0)]);
+            while let Some((name, reading, references)) = path.last_mut() {
+                let (name, reading) = (*name, *reading);
+                let Some(reference) = references.next().filter(|_| !finished.contains(name)) else {
+                    finished.insert(name);
+                    on_path.remove(name);
+                    path.pop();
+                    continue;
+                };
+                if let Some(first) = on_path.get(&reference.tool) {
+                    let names: Vec<Name> = path[*first..].iter().map(|(name, ..)| (*name).clone()).collect();
+                    let files: Vec<&str> =
+                        path[*first..].iter().map(|(_, reading, _)| reading.document.file.as_str()).collect();
+                    let mut error = cycle_error(&names);
+                    error.message += &format!(" (in {})", files.join(", "));
+                    self.add(reading, &reference.place, Severity::Error, error);
+                } else if let Some((callee, next)) = self.tools.get_key_value(&reference.tool) {
+                    on_path.insert(callee, path.len());
+                    path.push((callee, next, next.notes.references.iter()));
+                }
+            }
+        }
+    }
+}

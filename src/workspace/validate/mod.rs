@@ -1,0 +1,161 @@
+//! Every check of a workspace's files. It writes nothing and needs no state, model or secret.
+
+mod links;
+mod queries;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::read::{Reading, read_definitions};
+use super::scan::{Contents, DefinitionFile, scan};
+use super::{SETTINGS_FILE, read_settings};
+use crate::error::{Error, Result};
+use crate::model::{Kind, Name, Problem, Settings, Severity, Word};
+use crate::yaml::{Document, Place};
+
+/// Below this many files, starting threads costs more than it saves.
+const FILES_PER_THREAD: usize = 200;
+
+#[derive(Default)]
+pub struct Report {
+    /// In the order of files and lines.
+    pub problems: Vec<Problem>,
+    pub files: usize,
+    pub tools: usize,
+    pub triggers: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, other: Self) {
+        self.problems.extend(other.problems);
+        self.files += other.files;
+        self.tools += other.tools;
+        self.triggers += other.triggers;
+    }
+}
+
+/// The files of a workspace, read and ready to be checked against each other.
+pub struct Files {
+    root: PathBuf,
+    settings: Settings,
+    names: BTreeSet<String>,
+    readings: Vec<Reading>,
+    problems: Vec<Problem>,
+}
+
+impl Files {
+    pub fn read(root: &Path) -> Self {
+        let (settings, problems) = read_settings(root);
+        let mut files =
+            Self { root: root.to_owned(), settings, names: BTreeSet::new(), readings: Vec::new(), problems };
+        for kind in Kind::ALL {
+            files.add(*kind, &scan(root, &root.join(kind.folder())));
+        }
+        files
+    }
+
+    pub(super) fn into_readings(self) -> Vec<Reading> {
+        self.readings
+    }
+
+    /// Reads what is at `path` unless it has been read, and gives the names of the files there.
+    pub fn include(&mut self, path: &Path) -> Vec<String> {
+        let found = scan(&self.root, path);
+        let names = found.iter().map(|file| file.name.clone()).collect();
+        for file in found.into_iter().filter(|file| file.name != SETTINGS_FILE) {
+            if !self.names.contains(&file.name) {
+                self.add(guess_kind(&file), &[file]);
+            }
+        }
+        names
+    }
+
+    /// Takes `text` for the content of `file`, as if it had been saved.
+    pub fn suppose(&mut self, kind: Kind, file: &str, text: &str) {
+        self.readings.retain(|reading| reading.document.file != file);
+        self.problems.retain(|problem| problem.file != file);
+        self.readings.extend(read_definitions(kind, file, text));
+        self.names.insert(file.to_owned());
+    }
+
+    fn add(&mut self, kind: Kind, files: &[DefinitionFile]) {
+        self.names.extend(files.iter().map(|file| file.name.clone()));
+        for contents in read_all(kind, files) {
+            self.problems.extend(contents.problem);
+            self.readings.extend(contents.readings);
+        }
+    }
+
+    /// Reports on the files that `is_wanted` picks, checked against all the others.
+    pub fn check(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Report> {
+        let readings: Vec<&Reading> = self.readings.iter().collect();
+        let wanted: Vec<&Reading> =
+            readings.iter().copied().filter(|reading| is_wanted(&reading.document.file)).collect();
+        let mut problems = self.problems.clone();
+        problems.extend(wanted.iter().flat_map(|reading| reading.problems.iter().cloned()));
+        problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
+        problems.extend(links::check(&readings, &self.settings));
+        problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
+        problems.retain(|problem| is_wanted(&problem.file));
+        problems.sort();
+        problems.dedup();
+        let count = |kind| wanted.iter().filter(|reading| reading.kind == kind).count();
+        let files = self.names.iter().filter(|name| is_wanted(name)).count();
+        Ok(Report { problems, files, tools: count(Kind::Tool), triggers: count(Kind::Trigger) })
+    }
+}
+
+fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
+    let read = |files: &[DefinitionFile]| files.iter().map(|file| file.read(kind)).collect::<Vec<_>>();
+    if files.len() <= FILES_PER_THREAD {
+        return read(files);
+    }
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(threads).max(FILES_PER_THREAD));
+        let workers: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+/// For a file outside the workspace's two folders.
+fn guess_kind(file: &DefinitionFile) -> Kind {
+    let in_folder = Kind::ALL.iter().find(|kind| file.name.split('/').any(|part| part == kind.folder()));
+    in_folder.copied().unwrap_or_else(|| {
+        let documents = Document::split(&file.name, &file.text().unwrap_or_default());
+        let invokes = documents
+            .iter()
+            .any(|document| document.parse().is_ok_and(|(root, _)| root.get("invokes").is_some()));
+        if invokes { Kind::Trigger } else { Kind::Tool }
+    })
+}
+
+/// A problem at each definition whose name another one of its kind has too.
+pub(super) fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
+    let mut claims: BTreeMap<(Kind, &Name), Vec<&Reading>> = BTreeMap::new();
+    for reading in readings {
+        if let Some(name) = &reading.name {
+            claims.entry((reading.kind, name)).or_default().push(reading);
+        }
+    }
+    let mut problems = Vec::new();
+    for ((kind, name), claimants) in claims.into_iter().filter(|(_, claimants)| claimants.len() > 1) {
+        for (index, reading) in claimants.iter().enumerate() {
+            let other = &claimants[usize::from(index == 0)].document.file;
+            let error = Error::broken(format!(
+                "the {kind} {name} is defined twice: in {} and in {other}",
+                reading.document.file
+            ));
+            let placed = reading.problem(
+                &Place::default().key("name"),
+                Severity::Error,
+                error.hint("give one of them another `name`"),
+            );
+            problems.extend(placed.into_iter().map(|problem| (name.clone(), problem)));
+        }
+    }
+    problems
+}

@@ -1,0 +1,40 @@
+//! Prepares each tool's SQL against its database, or for syntax alone where that is absent.
+
+use std::path::Path;
+
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::model::{Problem, Settings, Severity, Variables};
+use crate::sql::{self, Against};
+use crate::workspace::read::Reading;
+use crate::workspace::resolve_path;
+
+pub fn check(readings: &[&Reading], root: &Path, settings: &Settings) -> Result<Vec<Problem>> {
+    let mut queries = readings
+        .iter()
+        .flat_map(|reading| reading.notes.queries.iter().map(move |query| (reading, query)))
+        .peekable();
+    if queries.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let journal = Journal::empty()?;
+    let variables = Variables::default().with("vars", &settings.vars);
+    let mut problems = Vec::new();
+    for (reading, query) in queries {
+        let file = query
+            .database
+            .as_ref()
+            .and_then(|path| path.render(&variables).ok())
+            .map(|path| resolve_path(root, &path));
+        let against = match (&query.database, &file) {
+            (None, _) => Against::Journal(journal.connection()),
+            (_, Some(file)) if file.is_file() => Against::File(file),
+            _ => Against::SyntaxOnly,
+        };
+        if let Err(fault) = sql::check(&query.sql, against, query.may_write) {
+            let place = fault.offset.map_or_else(|| query.place.clone(), |offset| query.place.inside(offset));
+            problems.extend(reading.problem(&place, Severity::Error, fault.error));
+        }
+    }
+    Ok(problems)
+}
