@@ -1,20 +1,24 @@
 //! The engine behind the `tools` binary. `docs/architecture.md` maps the modules.
 
+mod cli;
 mod clock;
 mod error;
 mod journal;
 mod limits;
 mod llm;
 mod model;
+mod pipeline;
 mod process;
 mod runtime;
 mod sandbox;
 mod sql;
 mod stop;
+mod store;
 mod text;
+mod workspace;
 mod yaml;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    cli::main()
 }

@@ -1,1 +1,3 @@
+//! The integration tests: the real binary, with real SQLite, processes and peers.
 
+mod support;

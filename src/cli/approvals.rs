@@ -1,0 +1,92 @@
+//! `approvals`, `approve` and `deny`.
+
+use console::style;
+use serde::Serialize;
+
+use super::runs::Id;
+use super::ui::console::Console;
+use super::ui::{format, out};
+use super::{Context, Exit};
+use crate::error::Result;
+use crate::model::{Run, Status};
+use crate::pipeline;
+use crate::store::ApprovalRecord;
+
+#[derive(clap::Args)]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    id: Id,
+    /// Print a JSON line for each change of status
+    #[arg(long)]
+    events: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DenyArgs {
+    #[command(flatten)]
+    id: Id,
+}
+
+#[derive(Serialize)]
+struct Waiting {
+    #[serde(flatten)]
+    call: Run,
+    approval: ApprovalRecord,
+}
+
+pub fn list(context: &Context) -> Result<Exit> {
+    let session = context.session()?;
+    let mut waiting = Vec::new();
+    for approval in session.store.waiting_approvals()? {
+        waiting.extend(session.store.run(approval.run_id)?.map(|call| Waiting { call, approval }));
+    }
+    context.present(&waiting, |waiting| {
+        for Waiting { call, approval } in waiting {
+            let (id, time) = (call.run_id.short(), |time| format::time(time, session.workspace.zone));
+            let under =
+                call.parent_run_id.map(|_| format!(", under run {}", call.cid.short())).unwrap_or_default();
+            out::line(format_args!(
+                "{} {} ({}{under})",
+                style(&id).bold(),
+                call.tool_name,
+                call.trigger_name
+            ));
+            out::line(format_args!(
+                "  waiting since {}, until {}",
+                time(approval.requested_at),
+                time(approval.expires_at)
+            ));
+            out::line(format_args!("{}\n", format::indent(&format::as_yaml(&approval.preview))));
+        }
+        match waiting.first() {
+            Some(first) => {
+                out::hint(&format!("`tools approve {0}` or `tools deny {0}`", first.call.run_id.short()))
+            }
+            None => out::aside("nothing waits for approval"),
+        }
+    })
+}
+
+impl ApproveArgs {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let (session, console) = (context.session()?, Console::new(context, self.events));
+        let run =
+            pipeline::approve(session, &self.id.find(session)?, "tools approve", context.stop()?, &console)?;
+        console.conclude(context, run)
+    }
+}
+
+impl DenyArgs {
+    /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let (session, console) = (context.session()?, Console::new(context, false));
+        let run = pipeline::deny(session, &self.id.find(session)?, "tools deny", context.stop()?, &console)?;
+        if run.status != Status::Denied {
+            return console.conclude(context, run);
+        }
+        let run = session.store.with_children(run)?;
+        context.present(&run, |run| {
+            out::line(format_args!("run {} of {} is denied", run.run_id.short(), run.tool_name))
+        })
+    }
+}

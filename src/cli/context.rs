@@ -1,0 +1,91 @@
+use std::cell::{Cell, OnceCell};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::ui::out;
+use super::{Exit, Globals};
+use crate::error::Result;
+use crate::pipeline;
+use crate::stop::Stop;
+use crate::workspace::{self, Purpose, Session, Workspace};
+
+/// What every command gets: the global flags, and the workspace once it is asked for.
+pub struct Context {
+    directory: Option<PathBuf>,
+    json: bool,
+    trailing_json: Cell<bool>,
+    session: OnceCell<Session>,
+    stop: OnceCell<Stop>,
+}
+
+impl Context {
+    pub(super) fn new(globals: Globals) -> Self {
+        Self {
+            directory: globals.directory,
+            json: globals.json,
+            trailing_json: Cell::new(globals.json_is_guessed),
+            session: OnceCell::new(),
+            stop: OnceCell::new(),
+        }
+    }
+
+    pub fn json(&self) -> bool {
+        self.json || self.trailing_json.get()
+    }
+
+    /// Settles whether `--json` followed a tool's name as our flag.
+    pub fn confirm_json(&self, is_ours: bool) {
+        self.trailing_json.set(is_ours);
+    }
+
+    /// What `-C` said.
+    pub fn directory(&self) -> Option<&Path> {
+        self.directory.as_deref()
+    }
+
+    pub fn root(&self) -> Result<PathBuf> {
+        workspace::locate(self.directory(), Purpose::Use)
+    }
+
+    /// The settings alone: no state is opened or made.
+    pub fn workspace(&self) -> Result<Workspace> {
+        Workspace::load(self.root()?)
+    }
+
+    /// The workspace with its state, after runs whose process died have been given their status.
+    pub fn session(&self) -> Result<&Session> {
+        if let Some(session) = self.session.get() {
+            return Ok(session);
+        }
+        let session = Session::open(self.workspace()?)?;
+        pipeline::recover(&session)?;
+        Ok(self.session.get_or_init(|| session))
+    }
+
+    /// The session, with the graph brought up to date with all the files.
+    pub fn synced(&self) -> Result<&Session> {
+        let session = self.session()?;
+        session.sync()?;
+        Ok(session)
+    }
+
+    /// From the first call on, a signal cancels this instead of ending the process.
+    pub fn stop(&self) -> Result<&Stop> {
+        if let Some(stop) = self.stop.get() {
+            return Ok(stop);
+        }
+        let stop = Stop::on_signals()?;
+        Ok(self.stop.get_or_init(|| stop))
+    }
+
+    /// Prints `value` as JSON under `--json`, and otherwise has `for_people` print it.
+    pub fn present<T: Serialize + ?Sized>(&self, value: &T, for_people: impl FnOnce(&T)) -> Result<Exit> {
+        if self.json() {
+            out::json(value);
+        } else {
+            for_people(value);
+        }
+        Ok(Exit::SUCCESS)
+    }
+}

@@ -1,0 +1,84 @@
+//! The one place where an error or a status becomes words and an exit code.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::ui::out;
+use crate::error::{Code, Error};
+use crate::model::Status;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Exit(pub u8);
+
+impl Exit {
+    pub const SUCCESS: Self = Self(0);
+    pub const FAILURE: Self = Self(1);
+    const USAGE: Self = Self(2);
+    const DENIED: Self = Self(3);
+    const AWAITING_APPROVAL: Self = Self(4);
+    const TIMED_OUT: Self = Self(124);
+    const CANCELLED: Self = Self(130);
+
+    pub fn success_if(is_well: bool) -> Self {
+        if is_well { Self::SUCCESS } else { Self::FAILURE }
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Completed | Status::Skipped => Self::SUCCESS,
+            Status::Failed | Status::Interrupted | Status::Queued | Status::Running => Self::FAILURE,
+            Status::Denied => Self::DENIED,
+            Status::AwaitingApproval => Self::AWAITING_APPROVAL,
+            Status::TimedOut => Self::TIMED_OUT,
+            Status::Cancelled => Self::CANCELLED,
+        }
+    }
+}
+
+impl From<Code> for Exit {
+    fn from(code: Code) -> Self {
+        match code {
+            Code::Failed | Code::Storage => Self::FAILURE,
+            Code::Usage | Code::InvalidInput | Code::NotFound | Code::BrokenDefinition => Self::USAGE,
+            Code::Denied => Self::DENIED,
+            Code::AwaitingApproval => Self::AWAITING_APPROVAL,
+            Code::TimedOut => Self::TIMED_OUT,
+            Code::Cancelled => Self::CANCELLED,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit.0)
+    }
+}
+
+pub fn report(error: &Error, as_json: bool) -> Exit {
+    if as_json && out::failure().is_none() {
+        out::json(&json!({"error": error}));
+    } else {
+        out::error(&error.message, error.hint.as_deref());
+    }
+    error.code.into()
+}
+
+/// For what clap refused, or the help that it was asked for.
+pub fn report_usage(error: &clap::Error) -> Exit {
+    if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+        return report(&usage_error(error), true);
+    }
+    // With nowhere to write, there is nobody to tell.
+    let _ = error.print();
+    if error.use_stderr() { Exit::USAGE } else { Exit::SUCCESS }
+}
+
+pub fn usage_error(error: &clap::Error) -> Error {
+    let text = error.render().to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: "));
+    Error::usage(crate::text::shorten(message, 500)).hint(tip.unwrap_or("add --help to see the usage"))
+}

@@ -1,0 +1,88 @@
+use chrono_tz::Tz;
+
+use super::ui::format;
+use super::ui::table::{Table, cell, status_cell};
+use super::{Context, Exit, when};
+use crate::error::Result;
+use crate::model::{Kind, Name, Run, Status, Word};
+use crate::store::HistoryFilter;
+use crate::text;
+use crate::workspace::Session;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the runs of this tool
+    name: Option<Name>,
+    /// Only runs with this status; `success` means `completed`
+    #[arg(long, value_parser = parse_status)]
+    status: Option<Status>,
+    /// Only runs from this day, age or time on: 2026-03-25, yesterday, 2h
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    since: Option<String>,
+    /// The most runs to list; 0 for all
+    #[arg(short = 'n', long, default_value_t = 20)]
+    limit: usize,
+    /// Include the calls that other runs made
+    #[arg(long)]
+    all: bool,
+}
+
+fn parse_status(text: &str) -> Result<Status> {
+    if text.eq_ignore_ascii_case("success") { Ok(Status::Completed) } else { Status::parse(text) }
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        let zone = session.workspace.zone;
+        let runs = session.store.history(&HistoryFilter {
+            since: self.since.map(|text| when::parse("--since", &text, zone)).transpose()?,
+            tool: self.name.clone(),
+            status: self.status,
+            with_calls: self.all,
+            limit: Some(self.limit).filter(|limit| *limit > 0),
+        })?;
+        if let Some(name) = self.name.filter(|_| runs.is_empty()) {
+            check_is_known(session, &name)?;
+        }
+        let when_empty = if self.all {
+            "no runs match"
+        } else {
+            "no runs match; --all includes the calls that other runs made"
+        };
+        context.present(&runs, |runs| table(runs, zone).print_or(when_empty))
+    }
+}
+
+/// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.
+pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
+    if session.store.run_count(name)? > 0 {
+        return Ok(());
+    }
+    session.sync_kinds(&[Kind::Tool])?;
+    let is_defined =
+        session.store.tool(name)?.is_some() || !session.store.problems_of(Kind::Tool, name)?.is_empty();
+    if is_defined { Ok(()) } else { Err(session.unknown(Kind::Tool, name)?) }
+}
+
+pub fn table(runs: &[Run], zone: Tz) -> Table {
+    let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"]);
+    for run in runs {
+        let error = run.error.as_ref().map(|error| text::shorten(error, 60));
+        let detail: Vec<String> = [format::input(&run.scope, 40)]
+            .into_iter()
+            .chain(error)
+            .filter(|part| !part.is_empty())
+            .collect();
+        table.row([
+            cell(run.run_id.short()),
+            cell(format_args!("{}{}", if run.parent_run_id.is_some() { "↳ " } else { "" }, run.tool_name)),
+            status_cell(run.status),
+            cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
+            cell(run.duration_seconds.map(format::duration).unwrap_or_default()),
+            cell(&run.trigger_name),
+            cell(detail.join(": ")),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,99 @@
+//! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
+
+mod approvals;
+mod context;
+mod exit;
+mod history;
+mod init;
+mod run;
+mod runs;
+mod sync;
+mod ui;
+mod validate;
+mod when;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::clock;
+use crate::error::Result;
+use context::Context;
+use exit::Exit;
+
+/// Turns a folder of YAML files into tools that a person, a script, cron, a model or an MCP client can run.
+#[derive(Parser)]
+#[command(name = "tools", version, arg_required_else_help = true, max_term_width = 110)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args, Default)]
+struct Globals {
+    /// Use the workspace in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 900, value_hint = clap::ValueHint::DirPath)]
+    directory: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long, global = true, display_order = 901)]
+    json: bool,
+    /// `--json` stands after a tool's name, where it may yet turn out to be the tool's.
+    #[arg(skip)]
+    json_is_guessed: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a tool
+    Run(run::Args),
+    /// Make a workspace in this folder, with the built-in tools
+    Init(init::Args),
+    /// Check the definitions, writing nothing
+    Validate(validate::Args),
+    /// Apply the files to the graph, update unchanged built-ins, and show the difference
+    Sync(sync::Args),
+    /// List past runs, newest first
+    History(history::Args),
+    /// Show, follow, cancel or retry one run
+    #[command(subcommand)]
+    Runs(runs::Command),
+    /// List the calls that wait for approval
+    Approvals,
+    /// Approve a waiting call and resume its run
+    Approve(approvals::ApproveArgs),
+    /// Refuse a waiting call
+    Deny(approvals::DenyArgs),
+}
+
+impl Command {
+    fn execute(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Run(args) => args.execute(context),
+            Self::Init(args) => args.execute(context),
+            Self::Validate(args) => args.execute(context),
+            Self::Sync(args) => args.execute(context),
+            Self::History(args) => args.execute(context),
+            Self::Runs(command) => command.execute(context),
+            Self::Approvals => approvals::list(context),
+            Self::Approve(args) => args.execute(context),
+            Self::Deny(args) => args.execute(context),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { mut globals, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return exit::report_usage(&error).into(),
+    };
+    if let Command::Run(args) = &command {
+        args.find_globals(&mut globals);
+    }
+    let context = Context::new(globals);
+    let outcome = clock::check().and_then(|()| command.execute(&context));
+    let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
+    outcome.unwrap_or_else(|error| exit::report(&error, context.json())).into()
+}

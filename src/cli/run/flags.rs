@@ -1,0 +1,100 @@
+//! Reads a tool's parameters from the words after its name.
+//!
+//! clap cannot do this part: a flag's value may start with `-`, a date flag may stand bare before another
+//! flag, and a parameter takes a name away from the command's own flags.
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::{Object, Parameter, Tool, ValueKind, input, suggest};
+
+#[derive(Default)]
+pub struct Typed {
+    pub values: Object,
+    /// Date flags that were given without a value.
+    pub bare: Vec<Parameter>,
+    /// The command's own flags, for clap.
+    pub others: Vec<String>,
+}
+
+/// `own_flags` is built only if a word is not a parameter.
+pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> Result<Typed> {
+    let (parameters, mut typed) = (tool.parameters(), Typed::default());
+    let own_flags = std::cell::LazyCell::new(own_flags);
+    let find = |flag: &str| parameters.iter().find(|parameter| parameter.flag() == flag.replace('_', "-"));
+    let mut words = words.iter().map(String::as_str).peekable();
+    while let Some(word) = words.next() {
+        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let negated = flag.strip_prefix("--no-").and_then(|name| find(&format!("--{name}")));
+        if let Some(parameter) = find(flag) {
+            let text = attached.or_else(|| words.next_if(|next| is_value(parameter, next)));
+            typed.add(parameter, text).map_err(|error| error.within(parameter.flag()))?;
+        } else if let Some(parameter) =
+            negated.filter(|parameter| parameter.kind() == ValueKind::Boolean && attached.is_none())
+        {
+            typed.add(parameter, Some("false")).map_err(|error| error.within(parameter.flag()))?;
+        } else if let Some(own) =
+            own_flags.get_arguments().find(|own| spellings(own).any(|spelling| spelling == flag))
+        {
+            let value = words.next_if(|_| attached.is_none() && own.get_action().takes_values());
+            typed.others.extend(std::iter::once(word).chain(value).map(str::to_owned));
+        } else if word != "--" {
+            return Err(unknown(tool, &parameters, &own_flags, flag));
+        }
+    }
+    Ok(typed)
+}
+
+fn spellings(flag: &clap::Arg) -> impl Iterator<Item = String> {
+    flag.get_long()
+        .map(|long| format!("--{long}"))
+        .into_iter()
+        .chain(flag.get_short().map(|short| format!("-{short}")))
+}
+
+fn is_value(parameter: &Parameter, word: &str) -> bool {
+    match parameter.kind() {
+        ValueKind::Boolean => input::boolean(word).is_some(),
+        ValueKind::Date | ValueKind::Integer | ValueKind::Number => word
+            .strip_prefix('-')
+            .is_none_or(|rest| rest.starts_with(|first: char| first.is_ascii_digit() || first == '.')),
+        _ => true,
+    }
+}
+
+impl Typed {
+    fn add(&mut self, parameter: &Parameter, text: Option<&str>) -> Result<()> {
+        let value = match (text, parameter.kind(), parameter.default()) {
+            (Some(text), ..) => input::from_text(&parameter.schema, text)?,
+            (None, ValueKind::Boolean, _) => Value::Bool(true),
+            (None, ValueKind::Date, Some(default)) => {
+                self.bare.push(parameter.clone());
+                default.clone()
+            }
+            (None, ..) => return Err(Error::usage("it needs a value")),
+        };
+        match (self.values.get_mut(&parameter.name), value) {
+            (None, value) => drop(self.values.insert(parameter.name.clone(), value)),
+            (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
+            (Some(_), _) => return Err(Error::usage("it is given more than once")),
+        }
+        Ok(())
+    }
+}
+
+fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, word: &str) -> Error {
+    let flags: Vec<String> = parameters.iter().map(Parameter::flag).collect();
+    let all: Vec<String> =
+        flags.iter().cloned().chain(own_flags.get_arguments().flat_map(spellings)).collect();
+    let hint = suggest::did_you_mean(word, all.iter().map(String::as_str).filter(|flag| flag.len() > 2))
+        .unwrap_or_else(|| match flags[..] {
+            [] => format!("{} takes no parameters", tool.name),
+            _ => format!("{} takes {}", tool.name, flags.join(", ")),
+        });
+    match word.starts_with('-') {
+        true => Error::usage(format!("{} has no parameter {word}", tool.name)).hint(hint),
+        false => {
+            Error::usage(format!("`{word}` follows no flag: parameters are given as --name VALUE")).hint(hint)
+        }
+    }
+}

@@ -1,0 +1,190 @@
+use std::time::Duration;
+
+use console::style;
+use serde::Serialize;
+use serde_json::json;
+
+use super::run::Manner;
+use super::ui::table::print_fields;
+use super::ui::{format, out, result, safe};
+use super::{Context, Exit};
+use crate::error::Result;
+use crate::model::{Run, Stream};
+use crate::pipeline;
+use crate::store::{ApprovalRecord, LogChunk};
+use crate::workspace::Session;
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a run with its input, calls and output
+    Show(Id),
+    /// Print what a run's commands wrote
+    Logs {
+        #[command(flatten)]
+        id: Id,
+        /// Keep printing until the run ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// End a run that is queued, running or awaiting approval
+    Cancel(Id),
+    /// Run again with the same input. Steps start again at the one that failed
+    Retry {
+        #[command(flatten)]
+        id: Id,
+        #[command(flatten)]
+        manner: Manner,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Id {
+    /// The run's id, or enough of its start
+    #[arg(value_name = "ID")]
+    run_id: String,
+}
+
+impl Id {
+    pub fn find(&self, session: &Session) -> Result<Run> {
+        session.store.find_run(&self.run_id)
+    }
+}
+
+impl Command {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        match self {
+            Self::Show(id) => show(context, session, id.find(session)?),
+            Self::Logs { id, follow } => logs(context, session, &id.find(session)?, follow),
+            Self::Cancel(id) => {
+                let run = pipeline::cancel(session, &id.find(session)?, context.stop()?)?;
+                context.present(&run, |run| {
+                    out::line(format_args!(
+                        "run {} of {} is {}",
+                        run.run_id.short(),
+                        run.tool_name,
+                        run.status
+                    ))
+                })
+            }
+            Self::Retry { id, manner } => {
+                let mut request = pipeline::retry_request(session, &id.find(session)?)?;
+                request.origin.grants = manner.grants();
+                manner.run(context, pipeline::prepare(session, request)?)
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    run: Run,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    approvals: Vec<ApprovalRecord>,
+}
+
+fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
+    let (zone, run) = (session.workspace.zone, session.store.with_children(run)?);
+    let approvals = run
+        .tree()
+        .iter()
+        .map(|run| session.store.approvals_of(run.run_id))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    context.present(&Shown { run, approvals }, |Shown { run, approvals }| {
+        let text = |value: &Option<String>| safe(value.as_deref().unwrap_or_default());
+        let time = |time: Option<_>| time.map(|time| format::time(time, zone)).unwrap_or_default();
+        let decided = |record: &ApprovalRecord| match &record.decision {
+            Some(it) => format!(
+                "{}: {} by {} via {}, {}",
+                record.run_id.short(),
+                it.verdict,
+                it.by,
+                it.via,
+                time(Some(it.at))
+            ),
+            None => format!(
+                "{}: {} requested {}",
+                record.run_id.short(),
+                record.policy,
+                time(Some(record.requested_at))
+            ),
+        };
+        let usage = run.usage;
+        print_fields(&[
+            ("Run", run.run_id.to_string()),
+            ("Tool", run.tool_name.to_string()),
+            ("Status", format::status(run.status).to_string()),
+            ("Error", text(&run.error)),
+            ("Hint", text(&run.hint)),
+            ("Exit code", run.exit_code.map(|code| code.to_string()).unwrap_or_default()),
+            ("Trigger", run.trigger_name.clone()),
+            ("Scheduled for", time(run.scheduled_for)),
+            ("Started", time(run.started_at)),
+            ("Took", run.duration_seconds.map(format::duration).unwrap_or_default()),
+            ("Attempts", if run.attempts > 1 { run.attempts.to_string() } else { String::new() }),
+            ("Called by", run.parent_run_id.map(|id| id.to_string()).unwrap_or_default()),
+            ("Retry of", run.retry_of.map(|id| id.to_string()).unwrap_or_default()),
+            ("Card", text(&run.card_id)),
+            (
+                "Tokens",
+                if usage == Default::default() {
+                    String::new()
+                } else {
+                    format!("{} in, {} out", usage.input_tokens, usage.output_tokens)
+                },
+            ),
+            ("Approval", safe(&approvals.iter().map(decided).collect::<Vec<_>>().join("\n"))),
+            ("Input", if run.scope.is_empty() { String::new() } else { format::as_yaml(&run.scope) }),
+        ]);
+        if run.tree().len() > 1 {
+            out::line(format_args!("\n{}\n{}", style("Calls").bold(), format::call_tree(run)));
+        }
+        if !run.output.is_null() && run.output != "" {
+            out::line(format_args!(
+                "\n{}",
+                style(if run.output_truncated { "Output (cut)" } else { "Output" }).bold()
+            ));
+            result::print_for_people(&run.output);
+        }
+    })
+}
+
+/// Both streams go to standard output, in the order in which they were written.
+fn logs(context: &Context, session: &Session, run: &Run, follow: bool) -> Result<Exit> {
+    let mut reader = pipeline::LogReader::default();
+    let (mut pieces, mut last_shown) = (Vec::new(), run.run_id);
+    loop {
+        let tree = session.store.with_children(session.store.find_run(&run.run_id.to_string())?)?;
+        for call in tree.tree() {
+            for LogChunk { stream, bytes, .. } in reader.read_new(&session.store, call.run_id)? {
+                if context.json() {
+                    pieces.push(json!({"run_id": call.run_id, "tool_name": call.tool_name, "stream": stream, "text": String::from_utf8_lossy(&bytes)}));
+                    continue;
+                }
+                if std::mem::replace(&mut last_shown, call.run_id) != call.run_id {
+                    out::line(style(format_args!("== {} {}", call.tool_name, call.run_id.short())).dim());
+                }
+                if !print_piece(stream, &bytes) {
+                    return Ok(Exit::SUCCESS);
+                }
+            }
+        }
+        if !follow || tree.status.is_final() {
+            return context.present(&pieces, |_| ());
+        }
+        std::thread::sleep(FOLLOW_INTERVAL);
+        pipeline::recover(session)?;
+    }
+}
+
+fn print_piece(stream: Stream, bytes: &[u8]) -> bool {
+    if !out::is_terminal() {
+        return out::bytes(bytes);
+    }
+    let text = style(safe(&console::strip_ansi_codes(&String::from_utf8_lossy(bytes))));
+    out::bytes(if stream == Stream::Stderr { text.yellow() } else { text }.to_string().as_bytes())
+}

@@ -1,0 +1,104 @@
+//! Small values in words.
+
+use chrono_tz::Tz;
+use console::{Style, StyledObject, style};
+
+use super::safe;
+use crate::clock::Timestamp;
+use crate::model::{Object, Problem, Run, Status, plain_text};
+use crate::text;
+
+pub fn time(time: Timestamp, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
+        ..59.95 => format!("{seconds:.1}s"),
+        ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
+        _ => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// `key=value` pairs on one line.
+pub fn input(input: &Object, width: usize) -> String {
+    let pair = |(key, value)| format!("{key}={}", text::shorten(&plain_text(value), 40));
+    text::shorten(&input.iter().map(pair).collect::<Vec<_>>().join(" "), width)
+}
+
+pub fn status_style(status: Status) -> Style {
+    match status {
+        Status::Completed => Style::new().green(),
+        Status::Running => Style::new().cyan(),
+        Status::AwaitingApproval | Status::Denied | Status::Cancelled => Style::new().yellow(),
+        Status::Failed | Status::TimedOut | Status::Interrupted => Style::new().red(),
+        Status::Queued | Status::Skipped => Style::new().dim(),
+    }
+}
+
+pub fn status(status: Status) -> StyledObject<Status> {
+    status_style(status).apply_to(status)
+}
+
+pub fn status_mark(status: Status) -> char {
+    match status {
+        Status::Queued => '○',
+        Status::Running => '●',
+        Status::AwaitingApproval => '?',
+        Status::Completed => '✓',
+        Status::Skipped => '-',
+        Status::Failed | Status::TimedOut | Status::Interrupted | Status::Denied | Status::Cancelled => '✗',
+    }
+}
+
+/// A run's calls, one on each line under their callers.
+pub fn call_tree(run: &Run) -> String {
+    let line = |run: &Run| {
+        let took = run.duration_seconds.map(duration).unwrap_or_default();
+        let detail =
+            run.error.as_ref().map_or_else(|| input(&run.scope, 60), |error| text::shorten(error, 100));
+        let (mark, id) =
+            (status_style(run.status).apply_to(status_mark(run.status)), style(run.run_id.short()).dim());
+        format!("{mark} {} {} {took} {id} {}", run.tool_name, status(run.status), safe(&detail))
+            .trim_end()
+            .to_owned()
+    };
+    tree(run, &line, &mut |run| run.children.iter().flatten().collect())
+}
+
+/// Draws any tree with box lines.
+pub fn tree<T: Copy>(root: T, label: &dyn Fn(T) -> String, children: &mut dyn FnMut(T) -> Vec<T>) -> String {
+    let (mut lines, mut waiting) = (Vec::new(), vec![(root, String::new(), String::new())]);
+    while let Some((node, branch, indent)) = waiting.pop() {
+        lines.push(format!("{branch}{}", label(node)));
+        for (index, child) in children(node).into_iter().rev().enumerate() {
+            let (branch, bar) = if index == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            waiting.push((child, format!("{indent}{branch}"), format!("{indent}{bar}")));
+        }
+    }
+    lines.join("\n")
+}
+
+/// A value as indented text that hides nothing.
+pub fn as_yaml(value: &impl serde::Serialize) -> String {
+    safe(crate::yaml::to_string(value).unwrap_or_default().trim_end())
+}
+
+pub fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+/// In the form that editors and CI logs link: `file:line:column: severity: message`.
+pub fn problem(problem: &Problem) -> String {
+    let severity =
+        if problem.is_error() { style(problem.severity).red() } else { style(problem.severity).yellow() };
+    let place = style(safe(&problem.place())).bold();
+    let fix = problem
+        .hint
+        .as_ref()
+        .map(|hint| format!("\n  {} {}", style("fix:").cyan(), safe(hint)))
+        .unwrap_or_default();
+    format!("{place}: {}: {}{}{fix}", severity.bold(), safe(&problem.message), safe(&problem.excerpt()))
+}

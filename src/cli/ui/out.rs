@@ -1,0 +1,82 @@
+//! Writing to the two streams. A reader that went away is no error and no panic.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::OnceLock;
+
+use console::style;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use serde::Serialize;
+
+use super::safe;
+use crate::error::Error;
+
+/// The first failure to write a result, such as a full disk.
+static FAILURE: OnceLock<Error> = OnceLock::new();
+
+pub fn failure() -> Option<Error> {
+    FAILURE.get().cloned()
+}
+
+pub fn is_terminal() -> bool {
+    std::io::stdout().is_terminal()
+}
+
+/// Unbuffered, and false once nothing more can be written.
+pub fn bytes(bytes: &[u8]) -> bool {
+    match write_all(std::io::stdout().lock().as_fd(), bytes) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            FAILURE.get_or_init(|| Error::failed(format!("cannot write to standard output: {cause}")));
+            false
+        }
+        written => written.is_ok(),
+    }
+}
+
+/// Another program on the same pipe or terminal may have left it non-blocking.
+fn write_all(target: BorrowedFd, mut bytes: &[u8]) -> std::io::Result<()> {
+    while !bytes.is_empty() {
+        match nix::unistd::write(target, bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::EINTR) => {}
+            Err(Errno::EAGAIN) => {
+                drop(poll(&mut [PollFd::new(target, PollFlags::POLLOUT)], PollTimeout::NONE))
+            }
+            Err(cause) => return Err(cause.into()),
+        }
+    }
+    Ok(())
+}
+
+/// A line of the result. Pass anything that a user wrote through `safe` first.
+pub fn line(text: impl Display) {
+    bytes(format!("{text}\n").as_bytes());
+}
+
+pub fn json(value: &(impl Serialize + ?Sized)) {
+    line(serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+/// Progress, hints and prompts go to standard error.
+pub fn aside_bytes(bytes: &[u8]) {
+    let _ = std::io::stderr().write_all(bytes);
+}
+
+pub fn aside(text: impl Display) {
+    aside_bytes(format!("{text}\n").as_bytes());
+}
+
+pub fn hint(text: &str) {
+    aside(format_args!("{} {}", style("hint:").cyan().for_stderr(), safe(text)));
+}
+
+pub fn warning(text: &str) {
+    aside(format_args!("{} {}", style("warning:").yellow().bold().for_stderr(), safe(text)));
+}
+
+pub fn error(message: &str, advice: Option<&str>) {
+    aside(format_args!("{} {}", style("error:").red().bold().for_stderr(), safe(message)));
+    advice.into_iter().for_each(hint);
+}

@@ -1,0 +1,140 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::ui::{format, out};
+use super::{Context, Exit};
+use crate::error::{Context as _, Error, Result};
+use crate::model::{Kind, Problem, Severity};
+use crate::text::count;
+use crate::workspace::validate::{Files, Report};
+use crate::workspace::{self, Purpose, SETTINGS_FILE};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Report only on these files or folders. They are still checked against the rest of their workspace
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the problems
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// Annotations for GitHub Actions
+    Github,
+    Json,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let mut whole = Report::default();
+        for (root, paths) in self.by_workspace(context)? {
+            let mut report = check(&root, &paths)?;
+            // An annotation's path must start at the repository, and several workspaces must be told apart.
+            if self.format == Format::Github || !self.paths.is_empty() {
+                report
+                    .problems
+                    .iter_mut()
+                    .for_each(|problem| problem.file = from_here(&root.join(&problem.file)));
+            }
+            whole.add(report);
+        }
+        let errors = whole.problems.iter().filter(|problem| problem.is_error()).count();
+        let warnings = whole.problems.len() - errors;
+        if context.json() || self.format == Format::Json {
+            out::json(
+                &json!({"problems": whole.problems, "files": whole.files, "tools": whole.tools, "triggers": whole.triggers}),
+            );
+        } else {
+            let show = if self.format == Format::Github {
+                annotation
+            } else {
+                |problem: &Problem| format::problem(problem) + "\n"
+            };
+            whole.problems.iter().for_each(|problem| out::line(show(problem)));
+            let verdict = match (errors, warnings) {
+                (0, 0) => "no problems".into(),
+                _ => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
+            };
+            out::line(format_args!(
+                "{} and {}: {verdict}",
+                count(whole.tools, "tool"),
+                count(whole.triggers, "trigger")
+            ));
+        }
+        Ok(Exit::success_if(errors == 0 && (warnings == 0 || !self.strict)))
+    }
+
+    /// A path belongs to the workspace above it; else to the current one; else it is checked on its own.
+    fn by_workspace(&self, context: &Context) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
+        let current = workspace::locate(context.directory(), Purpose::Validate);
+        if self.paths.is_empty() {
+            // In CI, having nothing to check is a failed check rather than a mistyped command.
+            let root = current.map_err(|error| Error::failed(error.message).maybe_hint(error.hint))?;
+            return Ok(vec![(root.clone(), vec![root])]);
+        }
+        let mut groups: std::collections::BTreeMap<PathBuf, Vec<PathBuf>> = std::collections::BTreeMap::new();
+        for given in &self.paths {
+            let path = real_place(
+                &context.directory().filter(|_| !given.exists()).unwrap_or(Path::new("")).join(given),
+            )?;
+            let above =
+                path.ancestors().find(|folder| folder.join(Kind::Tool.folder()).is_dir()).map(Path::to_owned);
+            let root =
+                above.or(current.clone().ok()).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+            groups.entry(root).or_default().push(path);
+        }
+        Ok(groups.into_iter().collect())
+    }
+}
+
+/// An absolute path that keeps a last symlink, since that is the name that the workspace knows.
+fn real_place(path: &Path) -> Result<PathBuf> {
+    path.symlink_metadata()
+        .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
+    let absolute = std::path::absolute(path).context(|| path.display().to_string())?;
+    match (absolute.parent(), absolute.file_name()) {
+        (Some(folder), Some(name)) => folder.canonicalize().map(|folder| folder.join(name)),
+        _ => absolute.canonicalize(),
+    }
+    .context(|| path.display().to_string())
+}
+
+fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
+    let mut files = Files::read(root);
+    let is_everything = paths.iter().any(|path| path == root) && root.join(Kind::Tool.folder()).is_dir();
+    let wanted: BTreeSet<String> =
+        paths.iter().filter(|_| !is_everything).flat_map(|path| files.include(path)).collect();
+    let mut report = files.check(|file| is_everything || wanted.contains(file))?;
+    if report.files == 0 && !wanted.contains(SETTINGS_FILE) {
+        let file = paths
+            .first()
+            .filter(|_| !is_everything)
+            .map_or(Kind::Tool.folder().into(), |path| path.display().to_string());
+        let error = Error::broken("no definition files were found")
+            .hint("they end in .yaml or .yml; `tools new NAME` starts one");
+        report.problems.push(workspace::file_problem(&file, Severity::Error, error));
+    }
+    Ok(report)
+}
+
+fn from_here(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+fn annotation(problem: &Problem) -> String {
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let file = escape(&problem.file).replace(':', "%3A").replace(',', "%2C");
+    let fix = problem.hint.as_ref().map(|hint| format!("\nfix: {hint}")).unwrap_or_default();
+    let message = escape(&format!("{}{fix}", problem.message));
+    format!("::{} file={file},line={},col={}::{message}", problem.severity, problem.line, problem.column)
+}

@@ -1,0 +1,96 @@
+//! From a definition and its input to an argv and an environment. No value is ever shell text.
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::limits;
+use crate::model::{CommandAction, Program, Template, Variables, plain_text};
+use crate::pipeline::gate::Permit;
+use crate::pipeline::request::EVENT_DEPTH_VARIABLE;
+use crate::process::{Launch, Stdin, Terminal};
+
+pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
+    let variables = permit.variables_with_secrets();
+    let render = |field: &str, template: &Option<Template>| {
+        template
+            .as_ref()
+            .map(|template| template.render(&variables).map_err(|error| error.within(field)))
+            .transpose()
+    };
+    let argv = match &action.program {
+        Program::Script { script, shell } => shell.iter().chain([script]).cloned().collect(),
+        Program::Argv { command } => {
+            let items = command.iter().map(|item| arguments(item, &variables)).collect::<Result<Vec<_>>>();
+            items.map_err(|error| error.within("command"))?.concat()
+        }
+    };
+    let cwd = match render("cwd", &action.cwd)?.filter(|folder| !folder.is_empty()) {
+        Some(folder) => permit.workspace().path(&folder),
+        None => permit.sandbox().map_or(&permit.workspace().root, |plan| &plan.own_folder).clone(),
+    };
+    let is_by_hand = permit.tree().frontend.is_by_hand();
+    let stdin = match render("stdin", &action.stdin)? {
+        Some(text) => Stdin::Bytes(text.into_bytes()),
+        None if action.interactive || (is_by_hand && permit.is_root()) => Stdin::Inherit,
+        None => Stdin::Null,
+    };
+    let terminal = match (action.interactive, is_by_hand) {
+        (true, _) => Terminal::Interactive,
+        (false, true) => Terminal::Foreground,
+        (false, false) => Terminal::Detached,
+    };
+    let (environment, sandbox) = (environment(permit, action, &variables)?, permit.sandbox());
+    Ok(Launch {
+        argv,
+        cwd,
+        inherit_environment: sandbox.is_none(),
+        environment,
+        stdin,
+        terminal,
+        sandbox,
+        tag: permit.run_id(),
+    })
+}
+
+/// One argument; or for one whole `{{ expr }}`, none when that is `none` and several when it is a list.
+pub fn arguments(item: &Template, variables: &Variables) -> Result<Vec<String>> {
+    Ok(match item.evaluate(variables)? {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(plain_text).collect(),
+        value => vec![plain_text(&value)],
+    })
+}
+
+fn environment(
+    permit: &Permit,
+    action: &CommandAction,
+    variables: &Variables,
+) -> Result<Vec<(String, Option<String>)>> {
+    let origin = &permit.tree().origin;
+    let mut environment = vec![("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone())];
+    if origin.event_depth > 0 {
+        environment.push((EVENT_DEPTH_VARIABLE.into(), Some(origin.event_depth.to_string())));
+    }
+    // An omitted parameter is unset even when a tool further out set one of the same name.
+    environment.extend(
+        permit.tool().parameters().iter().map(|parameter| (argument_variable(&parameter.name), None)),
+    );
+    for (name, value) in permit.input().iter().filter(|(_, value)| !value.is_null()) {
+        let text = Some(plain_text(value))
+            .filter(|text| text.len() <= limits::ENVIRONMENT_VALUE_BYTES && !text.contains('\0'));
+        environment.push((argument_variable(name), text));
+    }
+    environment.extend(permit.secrets().iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+    for (name, template) in &action.env {
+        let value = template.evaluate(variables).map_err(|error| error.within(format!("env {name}")))?;
+        environment.push((name.clone(), (!value.is_null()).then(|| plain_text(&value))));
+    }
+    Ok(environment)
+}
+
+fn argument_variable(parameter: &str) -> String {
+    let letters = parameter
+        .chars()
+        .map(|letter| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' });
+    "ARG_".chars().chain(letters).collect()
+}

@@ -1,0 +1,72 @@
+//! `mode: command`.
+
+mod capture;
+mod launch;
+mod log;
+
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+pub use launch::arguments;
+
+use crate::error::{Code, Error, Result};
+use crate::model::{CommandAction, OutputFormat};
+use crate::pipeline::drive::too_large;
+use crate::pipeline::gate::Permit;
+use crate::process::{self, Exit, Terminal};
+use capture::{Capture, Captured};
+
+/// Shells report a death by signal N as this plus N.
+const SIGNAL_BASE: i32 = 128;
+
+pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
+    let launch = launch::build(permit, action)?;
+    let (frontend, uses_terminal) = (permit.tree().frontend, launch.terminal != Terminal::Detached);
+    let mut capture = Capture::new(permit, action)?;
+    frontend.lend_terminal(uses_terminal);
+    let exit = process::run(launch, permit.stop(), &mut capture);
+    frontend.lend_terminal(false);
+    permit.tree().files_may_have_changed();
+
+    let captured = capture.finish()?;
+    permit.amend(|run| run.output_truncated = captured.is_cut);
+    match exit.and_then(|exit| judge(permit, action, exit, &captured)) {
+        Ok(Some(parsed)) => Ok(parsed),
+        Ok(None) if action.interactive => Ok(Value::Null),
+        Ok(None) => Ok(captured.stdout.into()),
+        Err(error) => {
+            permit.amend(|run| run.output = (!captured.stdout.is_empty()).then_some(captured.stdout).into());
+            Err(error)
+        }
+    }
+}
+
+/// Fails unless the command succeeded. Gives the output where that is JSON.
+fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Captured) -> Result<Option<Value>> {
+    let (code, how) = match exit {
+        Exit::Code(code) => (code, format!("exited with code {code}")),
+        Exit::Signal(number) => {
+            let name = Signal::try_from(number)
+                .map_or_else(|_| format!("signal {number}"), |signal| signal.to_string());
+            (SIGNAL_BASE + number, format!("was killed by {name}"))
+        }
+    };
+    permit.amend(|run| run.exit_code = Some(code));
+    if !action.success_codes.contains(&code) {
+        return Err(match captured.last_words.as_str() {
+            _ if captured.reader_left => Error::new(Code::Cancelled, "the reader of its output went away"),
+            "" => Error::failed(how),
+            last_words => Error::failed(format!("{how}: {last_words}")),
+        });
+    }
+    match action.output {
+        OutputFormat::Text => Ok(None),
+        OutputFormat::Json if captured.is_cut => Err(too_large()),
+        OutputFormat::Json => {
+            let hint = "`output: json` needs one JSON value on standard output; send anything else to standard error";
+            let refuse = |why: String| Error::failed(format!("its output is not JSON: {why}")).hint(hint);
+            let value = serde_json::from_str(captured.stdout.trim_start_matches('\u{feff}'));
+            value.map(Some).map_err(|cause| refuse(cause.to_string()))
+        }
+    }
+}

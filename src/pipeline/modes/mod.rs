@@ -1,0 +1,27 @@
+//! The executors, one for each mode. They are private to the pipeline, and each takes a `Permit`.
+
+mod command;
+mod query;
+mod steps;
+
+use serde_json::Value;
+
+pub use command::arguments;
+pub use steps::run_steps;
+
+use super::calls::Calls;
+use super::gate::Permit;
+use crate::error::{Error, Result};
+use crate::model::Action;
+
+/// The run's output, or `None` when there was nothing to do and the run is skipped.
+pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> {
+    match &permit.tool().action {
+        Action::Query(action) => query::execute(permit, action).map(Some),
+        Action::Command(action) => command::execute(permit, action).map(Some),
+        Action::Steps(action) => steps::execute(permit, action, calls).map(Some),
+        Action::Transform(_) | Action::Agent(_) | Action::Mcp(_) | Action::Http(_) => {
+            Err(Error::failed(format!("this build cannot run mode {} yet", permit.tool().mode())))
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `mode: query`.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::{Object, QueryAction, Returns, Template};
+use crate::pipeline::gate::Permit;
+use crate::sql::{self, Caller, Outcome, Script};
+
+pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
+    let may_write = !permit.tool().risk.only_reads();
+    let mut rows =
+        run_sql(permit, action.database.as_ref(), &action.query, permit.input(), may_write)?.rows.into_iter();
+    Ok(match action.returns {
+        Returns::Rows => rows.map(Value::Object).collect(),
+        Returns::Row => rows.next().into(),
+        Returns::Value => rows.next().and_then(|row| row.into_values().next()).into(),
+    })
+}
+
+/// Runs SQL on the journal or the user's own file, within the tool's sandbox, and notes any card that it writes.
+pub fn run_sql(
+    permit: &Permit,
+    database: Option<&Template>,
+    sql: &str,
+    parameters: &Object,
+    may_write: bool,
+) -> Result<Outcome> {
+    let (tree, origin) = (permit.tree(), &permit.tree().origin);
+    let root_tool = tree.catalog.root.name.clone();
+    let caller =
+        Caller { root_tool, today: origin.today, zone: origin.zone, event_depth: origin.event_depth };
+    let script = Script { sql, parameters, may_write, stop: permit.stop(), caller };
+    let outcome = match database {
+        Some(path) => sql::run_on_file(&users_database(permit, path, script.writes())?, &script)?,
+        None if permit.sandbox().is_some() => {
+            return Err(Error::denied("a sandboxed tool cannot open the journal")
+                .hint("give it a `database` that its sandbox can reach"));
+        }
+        None => tree.journal()?.run(&script)?,
+    };
+    if let Some(card) = &outcome.card {
+        permit.amend(|run| run.card_id = Some(card.card_id.clone()));
+    }
+    Ok(outcome)
+}
+
+fn users_database(permit: &Permit, written: &Template, writes: bool) -> Result<PathBuf> {
+    let path = permit
+        .workspace()
+        .path(&written.render(permit.variables()).map_err(|error| error.within("database"))?);
+    if permit.workspace().is_own_state(&path) {
+        return Err(Error::denied(format!(
+            "{} is one of tools' own databases, which a query cannot open",
+            path.display()
+        ))
+        .hint("leave out `database` to use the journal; `tools history --json` gives the runs"));
+    }
+    match permit.sandbox() {
+        Some(plan) if writes => plan.check_write(&path)?,
+        Some(plan) => plan.check_read(&path)?,
+        None => {}
+    }
+    Ok(path)
+}

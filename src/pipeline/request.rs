@@ -1,0 +1,81 @@
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{self, Timestamp};
+use crate::model::{Name, Object, RunId};
+use crate::workspace::{WhenBroken, Workspace};
+
+/// Carries the length of an event chain through a command that calls `tools` again.
+pub(super) const EVENT_DEPTH_VARIABLE: &str = "TOOLS_EVENT_DEPTH";
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub tool: Name,
+    pub input: Object,
+    /// The input was typed in YAML or on a command line, so `5` may mean the text "5" and the reverse.
+    pub is_typed: bool,
+    pub origin: Origin,
+    /// Made beforehand, so that a claim can name the run before it exists.
+    pub run_id: RunId,
+    pub retry_of: Option<RunId>,
+}
+
+/// Where a tree of calls came from. It is stored with the root, so that a resumed run sees the same.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Origin {
+    pub trigger: Option<Name>,
+    pub scheduled_for: Option<Timestamp>,
+    /// The day that relative dates count from.
+    pub today: NaiveDate,
+    pub zone: Tz,
+    pub grants: Grants,
+    /// How many events led to this run.
+    pub event_depth: u32,
+    /// Agents start without their earlier conversation.
+    pub fresh: bool,
+    pub caller_dir: Option<String>,
+    pub when_broken: WhenBroken,
+}
+
+/// Confirmations given beforehand. None of them reaches `admin`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Grants {
+    /// For the named tool and the calls that its author wrote.
+    pub yes: bool,
+    /// For these tools, whoever chose to call them.
+    pub allow: Vec<Name>,
+}
+
+impl Request {
+    pub fn new(tool: Name, input: Object, origin: Origin) -> Self {
+        Self { tool, input, is_typed: false, origin, run_id: RunId::generate(), retry_of: None }
+    }
+}
+
+impl Origin {
+    /// A run asked for now, by no trigger and with no grants.
+    pub fn manual(workspace: &Workspace) -> Self {
+        Self {
+            trigger: None,
+            scheduled_for: None,
+            today: clock::today(workspace.zone),
+            zone: workspace.zone,
+            grants: Grants::default(),
+            event_depth: Self::inherited_event_depth(),
+            fresh: false,
+            caller_dir: std::env::current_dir()
+                .map(PathBuf::into_os_string)
+                .ok()
+                .and_then(|dir| dir.into_string().ok()),
+            when_broken: WhenBroken::Refuse,
+        }
+    }
+
+    /// The depth of the run whose command started this process, if one did.
+    pub fn inherited_event_depth() -> u32 {
+        std::env::var(EVENT_DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0)
+    }
+}
