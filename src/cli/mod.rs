@@ -1,10 +1,14 @@
 //! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
 
 mod approvals;
+mod card;
+mod chat;
 mod context;
 mod exit;
 mod history;
 mod init;
+mod note;
+mod period;
 mod run;
 mod runs;
 mod sync;
@@ -60,6 +64,15 @@ enum Command {
     /// Show, follow, cancel or retry one run
     #[command(subcommand)]
     Runs(runs::Command),
+    /// Add, list, show, import or restore notes
+    #[command(subcommand)]
+    Note(note::Command),
+    /// List or read the cards that tools wrote
+    #[command(subcommand)]
+    Card(card::Command),
+    /// Import or list chats
+    #[command(subcommand)]
+    Chat(chat::Command),
     /// List the calls that wait for approval
     Approvals,
     /// Approve a waiting call and resume its run
@@ -77,6 +90,9 @@ impl Command {
             Self::Sync(args) => args.execute(context),
             Self::History(args) => args.execute(context),
             Self::Runs(command) => command.execute(context),
+            Self::Note(command) => command.execute(context),
+            Self::Card(command) => command.execute(context),
+            Self::Chat(command) => command.execute(context),
             Self::Approvals => approvals::list(context),
             Self::Approve(args) => args.execute(context),
             Self::Deny(args) => args.execute(context),

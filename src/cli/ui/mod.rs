@@ -5,6 +5,7 @@ pub mod format;
 mod live;
 pub mod out;
 pub mod prompt;
+pub mod prose;
 pub mod result;
 pub mod table;
 

@@ -1,0 +1,188 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use chrono_tz::Tz;
+
+use super::period::{self, PeriodArgs};
+use super::ui::table::{Table, cell, print_fields};
+use super::ui::{format, out, prose, safe};
+use super::{Context, Exit};
+use crate::error::{Error, Result};
+use crate::journal::{EntryType, FoundNotes, NewNote, NoteWithHistory};
+use crate::model::Object;
+use crate::pipeline::Origin;
+use crate::{clock, limits, text};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Store a note, and print its id
+    Add(AddArgs),
+    /// List notes, newest first
+    List {
+        #[command(flatten)]
+        period: PeriodArgs,
+        /// Only notes with this tag, or one below it
+        #[arg(long)]
+        tag: Option<String>,
+    },
+    /// Show a note with its raw transcription and earlier revisions
+    Show {
+        /// The note's id, or the start of it
+        id: String,
+    },
+    /// Copy notes in from Markdown files, folders of them, or JSON
+    Import(ImportArgs),
+    /// Bring back a note's earlier text; the present one is kept as a revision
+    Restore {
+        /// The note's id, or the start of it
+        id: String,
+        /// Which text, as `note show` numbers them; 1 is a voice note's raw transcription
+        #[arg(long, default_value_t = 1)]
+        revision: u32,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct AddArgs {
+    /// The note, or `-` to read it from standard input
+    #[arg(allow_hyphen_values = true, value_parser = text_or_mistyped_flag)]
+    text: String,
+    /// The day it belongs to [default: today]
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true)]
+    date: Option<String>,
+    /// A tag, besides the #tags in the text; may be repeated
+    #[arg(long = "tag", alias = "tags", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// The text is a transcript: store a voice note, and have it cleaned up
+    #[arg(long)]
+    transcript: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// Markdown files, folders of daily notes, or .json and .jsonl files; `-` reads JSON from standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The day of a file or record that does not state one
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true)]
+    date: Option<String>,
+}
+
+/// A note may start with a dash, as a task does, but one word after two dashes is a slip.
+fn text_or_mistyped_flag(text: &str) -> Result<String> {
+    let is_flag = text.strip_prefix("--").is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    if is_flag && !text.contains(char::is_whitespace) {
+        return Err(Error::usage("there is no such flag; to store it as a note, pass it on standard input"));
+    }
+    Ok(text.to_owned())
+}
+
+impl Command {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        let zone = session.workspace.zone;
+        match self {
+            Self::Add(args) => args.execute(context, zone),
+            Self::List { period, tag } => list(context, &period, tag.as_deref(), zone),
+            Self::Show { id } => {
+                // A disk that is not mounted must not hide the notes that are not on it.
+                let journal =
+                    if id.starts_with("file") { session.mirrored_journal() } else { session.journal() };
+                context.present(&journal?.note(&id)?, |note| show(note, zone))
+            }
+            Self::Import(args) => args.execute(context, zone),
+            Self::Restore { id, revision } => {
+                let restored = session.journal()?.restore_note(&id, revision)?;
+                context.present(&restored, |restored| prose::print(&restored.note.content))
+            }
+        }
+    }
+}
+
+impl AddArgs {
+    fn execute(self, context: &Context, zone: Tz) -> Result<Exit> {
+        let date = period::day("--date", self.date.as_deref(), zone)?;
+        let content = if self.text == "-" {
+            if std::io::stdin().is_terminal() {
+                out::hint("type the note, then press Ctrl-D on an empty line");
+            }
+            text::read_from(std::io::stdin(), limits::NOTE_BYTES)
+                .map_err(|error| error.within("standard input"))?
+        } else {
+            self.text
+        };
+        if content.trim().is_empty() {
+            return Err(Error::invalid_input("the note is empty"));
+        }
+        let created_at = clock::now();
+        let note = NewNote {
+            date: date.unwrap_or(created_at.with_timezone(&zone).date_naive()),
+            content: content.trim_end_matches('\n').to_owned(),
+            entry_type: if self.transcript { EntryType::Voice } else { EntryType::Text },
+            tags: self.tags,
+            metadata: Object::new(),
+            created_at,
+        };
+        let stored = context.session()?.journal()?.add_note(&note, Origin::inherited_event_depth())?;
+        context.present(&stored, |stored| out::line(&stored.entry_id))
+    }
+}
+
+impl ImportArgs {
+    fn execute(self, context: &Context, zone: Tz) -> Result<Exit> {
+        let mut found = FoundNotes::new(zone, period::day("--date", self.date.as_deref(), zone)?);
+        for path in &self.paths {
+            if path.as_os_str() == "-" {
+                found.read_json(std::io::stdin()).map_err(|error| error.within("standard input"))?;
+            } else {
+                found.read_path(path)?;
+            }
+        }
+        let import = context.session()?.journal()?.import_notes(found)?;
+        context.present(&import, |import| {
+            let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
+            out::line(format_args!("Imported {added}; {known} already there."));
+            if let [first, ..] = &import.undated_files[..] {
+                let files = text::count(import.undated_files.len(), "file");
+                out::warning(&format!(
+                    "left out {files} with no date in the name or front matter, such as {first}"
+                ));
+            }
+        })
+    }
+}
+
+fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Tz) -> Result<Exit> {
+    let days = period.resolve(zone, context.json())?;
+    let notes = context.session()?.mirrored_journal()?.notes(&days, tag)?;
+    context.present(&notes, |notes| {
+        let mut table = Table::new(&["NOTE", "DATE", "TYPE", "TEXT"]);
+        for note in notes {
+            table.row([
+                cell(&note.entry_id),
+                cell(note.date),
+                cell(&note.entry_type),
+                cell(prose::opening(&note.content)),
+            ]);
+        }
+        table.print_or("no notes match");
+        period.mention_the_rest(notes.len());
+    })
+}
+
+fn show(NoteWithHistory { note, raw_transcription, revisions }: &NoteWithHistory, zone: Tz) {
+    let metadata = note.metadata.as_object().filter(|metadata| !metadata.is_empty());
+    print_fields(&[
+        ("note", safe(&note.entry_id)),
+        ("date", note.date.to_string()),
+        ("type", note.entry_type.clone()),
+        ("tags", safe(&note.tag_names().collect::<Vec<_>>().join(", "))),
+        ("metadata", metadata.map(format::as_yaml).unwrap_or_default()),
+    ]);
+    out::line("");
+    prose::print(&note.content);
+    for revision in revisions.iter().rev() {
+        let is_raw = revision.revision == 1 && raw_transcription.is_some();
+        prose::print_revision(revision, if is_raw { " (the raw transcription)" } else { "" }, zone);
+    }
+}

@@ -1,0 +1,53 @@
+//! The flags with which notes, cards and chats are narrowed to some days.
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+
+use super::ui::out;
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::journal::Period;
+use crate::model::date;
+
+/// Rows on a terminal, unless `--limit` says otherwise. A pipe gets them all.
+const SCREENFUL: u32 = 30;
+
+#[derive(clap::Args)]
+pub struct PeriodArgs {
+    /// Only this day: 2026-03-25, yesterday, -3d
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true, conflicts_with_all = ["from", "to"])]
+    date: Option<String>,
+    /// The first day
+    #[arg(long, alias = "since", value_name = "DAY", allow_hyphen_values = true)]
+    from: Option<String>,
+    /// The last day
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true)]
+    to: Option<String>,
+    /// The most to list; 0 for all [default: a screenful on a terminal, else all]
+    #[arg(short = 'n', long)]
+    limit: Option<u32>,
+}
+
+impl PeriodArgs {
+    pub fn resolve(&self, zone: Tz, json: bool) -> Result<Period> {
+        let only = day("--date", self.date.as_deref(), zone)?;
+        let from = only.or(day("--from", self.from.as_deref(), zone)?);
+        let to = only.or(day("--to", self.to.as_deref(), zone)?);
+        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+            return Err(Error::usage(format!("--from {from} is after --to {to}")));
+        }
+        let screenful = (!json && out::is_terminal()).then_some(SCREENFUL);
+        Ok(Period { from, to, limit: self.limit.or(screenful).filter(|limit| *limit > 0) })
+    }
+
+    /// Says so when a list may have been cut without the user asking for that.
+    pub fn mention_the_rest(&self, listed: usize) {
+        if self.limit.is_none() && out::is_terminal() && listed == SCREENFUL as usize {
+            out::hint(&format!("these are the newest {SCREENFUL}; `--limit 0` lists all"));
+        }
+    }
+}
+
+pub fn day(flag: &str, text: Option<&str>, zone: Tz) -> Result<Option<NaiveDate>> {
+    text.map(|text| date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))).transpose()
+}

@@ -1,0 +1,31 @@
+//! Notes and cards on the screen.
+
+use chrono_tz::Tz;
+use console::style;
+
+use super::{format, out, safe};
+use crate::journal::Revision;
+use crate::{clock, text};
+
+/// How a text opens, on one line, without the heading that only repeats its date.
+pub fn opening(content: &str) -> String {
+    let is_title = |line: &&str| line.starts_with("# ");
+    let body =
+        content.split_once('\n').filter(|(first, _)| is_title(first)).map_or(content, |(_, body)| body);
+    text::shorten(body, 64)
+}
+
+/// A stored time, in the local zone. Users' SQL may have stored it in some other form.
+pub fn time(stored: &str, zone: Tz) -> String {
+    clock::parse_timestamp(stored).map_or_else(|_| safe(stored), |time| format::time(time, zone))
+}
+
+pub fn print(content: &str) {
+    out::line(safe(content.trim_end()));
+}
+
+pub fn print_revision(revision: &Revision, remark: &str, zone: Tz) {
+    let heading = format!("Revision {}{remark}, {}", revision.revision, time(&revision.created_at, zone));
+    out::line(format_args!("\n{}", style(heading).bold()));
+    print(&format::indent(&revision.content));
+}
