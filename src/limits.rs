@@ -31,6 +31,8 @@ pub const REPLY_TOKENS: u32 = 8192;
 pub const MODEL_ATTEMPTS: u32 = 4;
 /// The longest wait between two of them.
 pub const MODEL_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
+/// Requests that one transform may make: its call, a repair, and continuations of a paused reply.
+pub const TRANSFORM_REQUESTS: u32 = 8;
 /// What a model is shown of one call's result.
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 /// What a persistent agent is reminded of.

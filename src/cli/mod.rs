@@ -7,11 +7,13 @@ mod context;
 mod exit;
 mod history;
 mod init;
+mod model;
 mod note;
 mod period;
 mod run;
 mod runs;
 mod sync;
+mod transcript;
 mod ui;
 mod validate;
 mod when;
@@ -73,6 +75,10 @@ enum Command {
     /// Import or list chats
     #[command(subcommand)]
     Chat(chat::Command),
+    /// Print a run's conversation with its model
+    Transcript(transcript::Args),
+    /// Show, choose or test the model
+    Model(model::Args),
     /// List the calls that wait for approval
     Approvals,
     /// Approve a waiting call and resume its run
@@ -93,6 +99,8 @@ impl Command {
             Self::Note(command) => command.execute(context),
             Self::Card(command) => command.execute(context),
             Self::Chat(command) => command.execute(context),
+            Self::Transcript(args) => args.execute(context),
+            Self::Model(args) => args.execute(context),
             Self::Approvals => approvals::list(context),
             Self::Approve(args) => args.execute(context),
             Self::Deny(args) => args.execute(context),

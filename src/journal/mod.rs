@@ -133,7 +133,14 @@ mod tests {
     fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
         let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
         let caller = Caller { root_tool: Name::parse("root")?, today, zone: Tz::UTC, event_depth: 3 };
-        journal.run(&Script { sql, parameters: &Object::new(), may_write, stop: &Stop::default(), caller })
+        journal.run(&Script {
+            sql,
+            parameters: &Object::new(),
+            may_write,
+            premise: None,
+            stop: &Stop::default(),
+            caller,
+        })
     }
 
     #[test]

@@ -8,6 +8,8 @@ use reqwest::Url;
 use crate::error::{Error, Result};
 use crate::model::{Api, Settings, suggest};
 
+pub const HOW_TO_CHOOSE: &str = "choose one with `tools model use anthropic`, `openai` or `ollama/ID`";
+
 /// These mean the default model until `models` says otherwise, so that a shared tool works for everyone.
 const STANDARD_ALIASES: [&str; 4] = ["fast", "haiku", "sonnet", "opus"];
 
@@ -130,8 +132,7 @@ pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
 }
 
 fn none_chosen() -> Error {
-    Error::failed("no model has been chosen")
-        .hint("choose one with `tools model use anthropic`, `openai` or `ollama/ID`")
+    Error::failed("no model has been chosen").hint(HOW_TO_CHOOSE)
 }
 
 fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str> {

@@ -40,10 +40,10 @@ pub struct Client {
 
 impl Client {
     /// `variable` looks a name up where keys are kept. Nothing is sent yet.
-    pub fn new(model: Model, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+    pub fn new(model: Model, variable: impl Fn(&str) -> Result<Option<String>>) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(name) = &model.key_variable {
-            headers.insert(AUTHORIZATION, authorization(&model, name, variable(name))?);
+            headers.insert(AUTHORIZATION, authorization(&model, name, variable(name)?)?);
         }
         let base = model.base_url.path().trim_end_matches('/');
         let path = match model.api {

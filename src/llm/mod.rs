@@ -7,6 +7,6 @@ mod failure;
 mod openai;
 mod transport;
 
-pub use choice::{Model, choose, key_variables, resolve};
+pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, resolve};
 pub use client::{Client, Offer, Request};
-pub use failure::{Failure, check_finish};
+pub use failure::check_finish;

@@ -34,7 +34,7 @@ words! {
 }
 
 /// A provider as written. For one that is known already, what is left out keeps its default.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Provider {
     pub api: Option<Api>,
     pub base_url: Option<String>,

@@ -25,6 +25,16 @@ pub fn only_reads(sql: &str) -> bool {
     statements(sql).iter().all(Statement::only_reads)
 }
 
+/// Whether it may replace or remove rows, rather than only add some.
+pub fn overwrites(sql: &str) -> bool {
+    tokens(sql).any(|token| ["UPDATE", "REPLACE", "DELETE"].iter().any(|verb| token.is(verb)))
+}
+
+/// Whether it draws on chance, so that running it again proves nothing.
+pub fn is_random(sql: &str) -> bool {
+    tokens(sql).any(|token| token.is("RANDOM") || token.is("RANDOMBLOB"))
+}
+
 /// Each `:name` without the colon, and its byte offset.
 pub fn parameters(sql: &str) -> Vec<(String, usize)> {
     let named = |token: Token| Some((token.text.strip_prefix(':')?.to_owned(), token.offset));

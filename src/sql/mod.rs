@@ -12,4 +12,4 @@ pub use check::{Against, Fault, check};
 pub use database::{Durability, Format, backup, open, write};
 pub use guarded::Guarded;
 pub use rules::Tables;
-pub use script::{Caller, Card, Outcome, Script, run_on_file};
+pub use script::{Caller, Card, Outcome, Premise, Script, run_on_file};

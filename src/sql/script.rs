@@ -1,5 +1,6 @@
 //! Runs a user's statements, all in one transaction.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -17,8 +18,17 @@ pub struct Script<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub may_write: bool,
+    pub premise: Option<Premise<'a>>,
     pub stop: &'a Stop,
     pub caller: Caller,
+}
+
+/// What a query gave earlier. The script runs only if the query still gives each of those rows.
+#[derive(Clone, Copy)]
+pub struct Premise<'a> {
+    pub sql: &'a str,
+    pub parameters: &'a Object,
+    pub rows: &'a [Object],
 }
 
 /// On whose behalf a script runs.
@@ -92,6 +102,9 @@ impl Guarded {
 
     /// Runs the statements. Call it inside `transaction`.
     pub fn execute_script(&self, script: &Script) -> Result<Outcome> {
+        if let Some(premise) = script.premise {
+            self.check_premise(premise, script)?;
+        }
         let may_write = script.writes();
         let mut outcome = Outcome::default();
         for statement in check::statements(script.sql, may_write).map_err(|fault| fault.error)? {
@@ -104,6 +117,24 @@ impl Guarded {
             }
         }
         Ok(outcome)
+    }
+
+    fn check_premise(&self, Premise { sql, parameters, rows }: Premise, script: &Script) -> Result<()> {
+        let query = Script {
+            sql,
+            parameters,
+            may_write: false,
+            premise: None,
+            stop: script.stop,
+            caller: script.caller.clone(),
+        };
+        let current: HashSet<Object> = self.execute_script(&query)?.rows.into_iter().collect();
+        if rows.iter().all(|row| current.contains(row)) {
+            return Ok(());
+        }
+        Err(Error::failed("what was read has been edited meanwhile, so nothing was written").hint(
+            "run it again; if this repeats, `query` has a column that changes by itself, such as the time",
+        ))
     }
 
     /// Gives `None` for a statement without result columns.

@@ -8,6 +8,7 @@ mod history;
 mod logs;
 mod owner;
 mod runs;
+mod transcripts;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use history::{HistoryFilter, ToolStats};
 pub use logs::LogChunk;
 pub use owner::Owner;
 pub use runs::{OpenTree, StoredCall};
+pub use transcripts::Transcript;
 
 use crate::error::Result;
 use crate::sql::{self, Durability, Format};

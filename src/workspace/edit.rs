@@ -39,9 +39,7 @@ impl Located {
         let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
         let whole =
             [&self.file_text[..range.start], marker, text, end, &self.file_text[range.end..]].concat();
-        let uses_crlf =
-            std::fs::read(&self.path).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
-        text::write_atomically(&self.path, &if uses_crlf { whole.replace('\n', "\r\n") } else { whole })
+        write_keeping_line_ends(&self.path, &whole)
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -50,6 +48,12 @@ impl Located {
         }
         std::fs::remove_file(&self.path).context(|| format!("cannot remove {}", self.path.display()))
     }
+}
+
+/// Writes edited text back with CRLF if that is what the file had.
+pub fn write_keeping_line_ends(path: &Path, text: &str) -> Result<()> {
+    let uses_crlf = std::fs::read(path).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
+    text::write_atomically(path, &text.replace('\n', if uses_crlf { "\r\n" } else { "\n" }))
 }
 
 /// Copies a file, byte for byte, into the state folder before it is replaced or removed.

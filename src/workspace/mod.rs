@@ -5,6 +5,7 @@ mod catalog;
 mod dotenv;
 pub mod edit;
 mod locate;
+pub mod model_choice;
 pub mod read;
 pub mod scaffold;
 mod scan;

@@ -1,8 +1,12 @@
 //! The executors, one for each mode. They are private to the pipeline, and each takes a `Permit`.
 
+mod agent;
+mod answer;
 mod command;
+mod dialogue;
 mod query;
 mod steps;
+mod transform;
 
 use serde_json::Value;
 
@@ -20,7 +24,9 @@ pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> 
         Action::Query(action) => query::execute(permit, action).map(Some),
         Action::Command(action) => command::execute(permit, action).map(Some),
         Action::Steps(action) => steps::execute(permit, action, calls).map(Some),
-        Action::Transform(_) | Action::Agent(_) | Action::Mcp(_) | Action::Http(_) => {
+        Action::Transform(action) => transform::execute(permit, action),
+        Action::Agent(action) => agent::execute(permit, action, calls).map(Some),
+        Action::Mcp(_) | Action::Http(_) => {
             Err(Error::failed(format!("this build cannot run mode {} yet", permit.tool().mode())))
         }
     }

@@ -7,12 +7,20 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::model::{Object, QueryAction, Returns, Template};
 use crate::pipeline::gate::Permit;
-use crate::sql::{self, Caller, Outcome, Script};
+use crate::sql::{self, Caller, Outcome, Premise, Script};
+
+/// The part of a `Script` that the permit does not decide.
+pub struct Statements<'a> {
+    pub sql: &'a str,
+    pub parameters: &'a Object,
+    pub may_write: bool,
+    pub premise: Option<Premise<'a>>,
+}
 
 pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
     let may_write = !permit.tool().risk.only_reads();
-    let mut rows =
-        run_sql(permit, action.database.as_ref(), &action.query, permit.input(), may_write)?.rows.into_iter();
+    let statements = Statements { sql: &action.query, parameters: permit.input(), may_write, premise: None };
+    let mut rows = run_sql(permit, action.database.as_ref(), statements)?.rows.into_iter();
     Ok(match action.returns {
         Returns::Rows => rows.map(Value::Object).collect(),
         Returns::Row => rows.next().into(),
@@ -21,18 +29,13 @@ pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
 }
 
 /// Runs SQL on the journal or the user's own file, within the tool's sandbox, and notes any card that it writes.
-pub fn run_sql(
-    permit: &Permit,
-    database: Option<&Template>,
-    sql: &str,
-    parameters: &Object,
-    may_write: bool,
-) -> Result<Outcome> {
+pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Statements) -> Result<Outcome> {
+    let Statements { sql, parameters, may_write, premise } = statements;
     let (tree, origin) = (permit.tree(), &permit.tree().origin);
     let root_tool = tree.catalog.root.name.clone();
     let caller =
         Caller { root_tool, today: origin.today, zone: origin.zone, event_depth: origin.event_depth };
-    let script = Script { sql, parameters, may_write, stop: permit.stop(), caller };
+    let script = Script { sql, parameters, may_write, premise, stop: permit.stop(), caller };
     let outcome = match database {
         Some(path) => sql::run_on_file(&users_database(permit, path, script.writes())?, &script)?,
         None if permit.sandbox().is_some() => {

@@ -103,6 +103,16 @@ CREATE TABLE logs (
     PRIMARY KEY (run_id, position)
 ) WITHOUT ROWID;
 
+-- Conversations with models. A persistent agent's run holds a copy of what it remembered of earlier runs.
+CREATE TABLE transcripts (
+    run_id TEXT NOT NULL REFERENCES runs (run_id) ON DELETE CASCADE,
+    attempt INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    remembered INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    PRIMARY KEY (run_id, attempt, position)
+) WITHOUT ROWID;
+
 -- Every request for approval and its decision. `digest` covers the definition and the input shown.
 CREATE TABLE approvals (
     run_id TEXT NOT NULL REFERENCES runs (run_id) ON DELETE CASCADE,

@@ -1,0 +1,32 @@
+//! What an agent is reminded of from its earlier runs.
+
+use super::tool_use::cut;
+use crate::error::Result;
+use crate::limits;
+use crate::model::{MemoryMode, Message};
+use crate::pipeline::gate::Permit;
+
+/// What is left of each result when the latest turn alone is too long to remember.
+const CONDENSED_RESULT_BYTES: usize = 1024;
+
+/// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
+pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
+    let store = &permit.tree().session.store;
+    let remembers = mode == MemoryMode::Persistent && !permit.tree().origin.fresh;
+    let earlier = if remembers { store.conversation_before(&permit.record().borrow())? } else { None };
+    let session_id = earlier.as_ref().and_then(|earlier| earlier.session_id.clone());
+    permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
+    let Some(earlier) = earlier else { return Ok(Vec::new()) };
+
+    let last_attempt =
+        store.messages(earlier.run_id)?.into_iter().filter(|stored| stored.attempt == earlier.attempts);
+    let mut messages: Vec<Message> = last_attempt.map(|stored| stored.message).collect();
+    if Message::latest_turns(&messages, limits::MEMORY_BYTES).is_empty() {
+        for message in &mut messages {
+            if let Message::Tool(result) = message {
+                result.content = cut(&result.content, CONDENSED_RESULT_BYTES);
+            }
+        }
+    }
+    Ok(Message::latest_turns(&messages, limits::MEMORY_BYTES).to_vec())
+}

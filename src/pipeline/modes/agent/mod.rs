@@ -1,0 +1,104 @@
+//! `mode: agent`: a model calls tools until it answers.
+//!
+//! The stored conversation is the loop's only state, so a run that parked carries on from its last message.
+
+mod memory;
+mod tool_use;
+
+use serde_json::Value;
+
+use super::dialogue::Dialogue;
+use super::{answer, run_steps};
+use crate::error::{Error, Result};
+use crate::llm::Offer;
+use crate::model::{AgentAction, Finish, Message, Template, Usage};
+use crate::pipeline::calls::Calls;
+use crate::pipeline::gate::Permit;
+
+pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Value> {
+    let tool = permit.tool();
+    // The output of an agent that produces a card is the card, not its last words.
+    let schema = tool.output_schema.as_ref().filter(|_| tool.produces.is_none());
+    let mut dialogue = Dialogue::open(permit, action.model.as_deref(), action.max_tokens)?;
+    if dialogue.own().is_empty() {
+        let system = render(permit, "system_prompt", action.system_prompt.as_ref())?;
+        let prompt =
+            render(permit, "prompt", action.prompt.as_ref())?.unwrap_or_else(|| default_prompt(permit));
+        dialogue.begin(
+            system,
+            memory::recall(permit, action.memory_mode)?,
+            answer::with_format(prompt, schema),
+        );
+    }
+    let offers = tool_use::offers(action, calls, permit.mask());
+    let output = converse(&mut dialogue, action, &offers, schema, calls);
+    let saved = dialogue.save();
+    let output = output?;
+    saved?;
+
+    let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
+    let save_answer = action.save_answer.as_ref().filter(|step| !succeeded.contains(&step.tool));
+    // Silence after doing the work is an ordinary way for a model to finish.
+    if output == "" && (save_answer.is_some() || succeeded.is_empty()) {
+        return Err(answer::empty());
+    }
+    if let Some(step) = save_answer {
+        run_steps(
+            "save_answer",
+            std::slice::from_ref(step),
+            &permit.variables().with("answer", &output),
+            calls,
+        )?;
+    }
+    Ok(output)
+}
+
+fn converse(
+    dialogue: &mut Dialogue,
+    action: &AgentAction,
+    offers: &[Offer],
+    schema: Option<&Value>,
+    calls: &mut dyn Calls,
+) -> Result<Value> {
+    loop {
+        if matches!(dialogue.own().last(), Some(Message::Assistant(reply)) if reply.finish == Finish::Answered)
+            && let Some(output) = answer::accept(dialogue, schema)?
+        {
+            return Ok(output);
+        }
+        // Announced before the limits are checked, so that the record shows what the model still wanted.
+        let announced = tool_use::announce_unanswered(dialogue, action, calls)?;
+        check_limits(dialogue, action)?;
+        for call in announced {
+            dialogue.push(Message::Tool(call.run(action, calls)?));
+        }
+        dialogue.ask(offers)?;
+    }
+}
+
+/// Fails when the model may not have another turn.
+fn check_limits(dialogue: &Dialogue, action: &AgentAction) -> Result<()> {
+    let mut usage = Usage::default();
+    dialogue.replies().for_each(|reply| usage += reply.usage);
+    let spent = usage.input_tokens.saturating_add(usage.output_tokens);
+    let (field, limit) = if dialogue.replies().count() >= action.max_turns as usize {
+        ("max_turns", action.max_turns.to_string())
+    } else if spent >= action.token_budget {
+        ("token_budget", format!("{}, having used {spent}", action.token_budget))
+    } else {
+        return Ok(());
+    };
+    Err(Error::failed(format!("the model had not finished when it reached the {field} of {limit}"))
+        .hint(format!("`tools transcript` shows what it was doing; raise `{field}` if it needs more")))
+}
+
+/// `None` also for a template that gives nothing but space, which the APIs refuse.
+fn render(permit: &Permit, field: &str, template: Option<&Template>) -> Result<Option<String>> {
+    let text = template.map(|template| template.render(permit.variables())).transpose();
+    Ok(text.map_err(|error| error.within(field))?.filter(|text| !text.trim().is_empty()))
+}
+
+/// A conversation has to open with a message from the user.
+fn default_prompt(permit: &Permit) -> String {
+    if permit.input().is_empty() { "Begin.".into() } else { Value::from(permit.input().clone()).to_string() }
+}

@@ -1,0 +1,130 @@
+//! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
+
+use crate::error::{Code, Error, Result};
+use crate::limits;
+use crate::llm::Offer;
+use crate::model::{AgentAction, Arguments, Message, Name, Run, Status, ToolCall, ToolResult, plain_text};
+use crate::pipeline::Mask;
+use crate::pipeline::calls::{Author, Call, Calls, Ticket};
+use crate::pipeline::excerpt::cut_notice;
+use crate::pipeline::modes::dialogue::Dialogue;
+
+/// How much of malformed arguments is quoted back.
+const QUOTED_BYTES: usize = 400;
+
+/// The agent's enabled tools, without the parameters that its scope fills.
+pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer> {
+    let hidden: Vec<&str> = calls.scope().keys().map(String::as_str).collect();
+    let mut offers: Vec<Offer> = Vec::new();
+    for tool in action.can_call.iter().filter_map(|name| calls.tool(name)).filter(|tool| tool.enabled) {
+        let name = tool.name.to_wire();
+        let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
+        if offers.iter().all(|offer| offer.name != name) {
+            let input_schema = mask.value(tool.schema_for_callers(&hidden).into());
+            offers.push(Offer { name, description: mask.text(description), input_schema });
+        }
+    }
+    offers
+}
+
+/// A call of the model's that is queued.
+pub struct Announced {
+    id: String,
+    /// Absent when what the model wrote is nothing like a name.
+    ticket: Option<Ticket>,
+}
+
+/// Queues those calls of the last reply that have no result yet.
+pub fn announce_unanswered(
+    dialogue: &Dialogue,
+    action: &AgentAction,
+    calls: &mut dyn Calls,
+) -> Result<Vec<Announced>> {
+    let Some(reply) = dialogue.replies().next_back() else { return Ok(Vec::new()) };
+    let turn = dialogue.replies().count();
+    let answered =
+        dialogue.own().iter().rev().take_while(|message| matches!(message, Message::Tool(_))).count();
+    let announce = |(index, written): (usize, &ToolCall)| {
+        let call = tool_of(written, action).map(|tool| Call {
+            key: format!("turn:{turn}.{}", index + 1),
+            tool,
+            arguments: match &written.arguments {
+                Arguments::Object(arguments) => Ok(arguments.clone()),
+                Arguments::Malformed(text) => Err(Error::invalid_input(format!(
+                    "the arguments are not a JSON object: {}",
+                    cut(text, QUOTED_BYTES)
+                ))),
+            },
+            author: Author::Model,
+        });
+        Ok(Announced { id: written.id.clone(), ticket: call.map(|call| calls.announce(call)).transpose()? })
+    };
+    reply.tool_calls.iter().enumerate().skip(answered).map(announce).collect()
+}
+
+impl Announced {
+    /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
+    /// looks like when a command has the terminal.
+    pub fn run(self, action: &AgentAction, calls: &mut dyn Calls) -> Result<ToolResult> {
+        let child = self.ticket.map(|ticket| calls.run(ticket)).transpose()?;
+        let content = match &child {
+            Some(child) if child.status == Status::Cancelled => {
+                return Err(Error::new(Code::Cancelled, "cancelled").within(&child.tool_name));
+            }
+            Some(child) if action.can_call.contains(&child.tool_name) => report(child),
+            _ => {
+                let names: Vec<String> = action.can_call.iter().map(Name::to_wire).collect();
+                let tools = if names.is_empty() { "none".into() } else { names.join(", ") };
+                format!("denied: that is not one of your tools, which are: {tools}")
+            }
+        };
+        Ok(ToolResult {
+            tool_call_id: self.id,
+            content: cut(&content, limits::TOOL_RESULT_BYTES),
+            is_error: !child.as_ref().is_some_and(|child| child.status.is_success()),
+            run_id: child.map(|child| child.run_id.to_string()),
+        })
+    }
+}
+
+/// The tools that the model has called with success in these messages.
+pub fn tools_that_succeeded(messages: &[Message], action: &AgentAction) -> Vec<Name> {
+    let succeeded = |call: &&ToolCall| {
+        messages.iter().any(|message| matches!(message, Message::Tool(result) if result.tool_call_id == call.id && !result.is_error))
+    };
+    let made = messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
+    made.filter(succeeded).filter_map(|call| tool_of(call, action)).collect()
+}
+
+fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
+    Name::from_wire(&call.name, &action.can_call).or_else(|| Name::from_words(&call.name))
+}
+
+fn report(child: &Run) -> String {
+    let output =
+        Some(plain_text(&child.output)).filter(|text| !child.output.is_null() && !text.trim().is_empty());
+    match child.status {
+        Status::Completed => output.unwrap_or_else(|| "completed, with no output".into()),
+        Status::Skipped => "skipped: there was nothing to do".into(),
+        status => {
+            let error = child.error.as_deref().unwrap_or_default();
+            let headline = if error.starts_with(&status.to_string()) {
+                error.to_owned()
+            } else {
+                format!("{status}: {error}")
+            };
+            let output = output.map(|output| format!("Its output:\n{output}"));
+            [Some(headline), child.hint.clone(), output].into_iter().flatten().collect::<Vec<_>>().join("\n")
+        }
+    }
+}
+
+/// Both ends of a text that is longer than `bytes`, around a notice.
+pub fn cut(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (head_end, tail_start) =
+        (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    format!("{}{}{}", &text[..head_end], cut_notice((tail_start - head_end) as u64), &text[tail_start..])
+}

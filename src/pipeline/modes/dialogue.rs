@@ -1,0 +1,138 @@
+//! One attempt's conversation with a model. Everything enters it masked, and is stored before the next request.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::llm::{self, Client, Offer, Request};
+use crate::model::{Arguments, Message, Reply};
+use crate::pipeline::Mask;
+use crate::pipeline::gate::Permit;
+
+pub struct Dialogue<'a> {
+    permit: &'a Permit<'a>,
+    client: Client,
+    max_tokens: Option<u32>,
+    /// The system prompt if there is one, what is remembered of earlier runs, then this run's own messages.
+    messages: Vec<Message>,
+    remembered: Range<usize>,
+    /// How many of the messages are in the store as they are here.
+    saved: usize,
+}
+
+impl<'a> Dialogue<'a> {
+    /// Empty, unless the attempt is being resumed and had begun to talk before it parked.
+    pub fn open(permit: &'a Permit<'a>, model: Option<&str>, max_tokens: Option<u32>) -> Result<Self> {
+        let workspace = permit.workspace();
+        let client = Client::new(llm::choose(&workspace.settings, model)?, |name| workspace.variable(name))?;
+        let mut stored = Vec::new();
+        if permit.is_resumed() {
+            stored = permit.tree().session.store.messages(permit.run_id())?;
+            stored.retain(|message| message.attempt == permit.record().borrow().attempts);
+        }
+        let start = stored.iter().take_while(|first| matches!(first.message, Message::System { .. })).count();
+        let remembered = start..start + stored.iter().filter(|message| message.remembered).count();
+        let messages: Vec<Message> =
+            stored.into_iter().map(|stored| masked(permit.mask(), stored.message)).collect();
+        Ok(Self { permit, client, max_tokens, saved: messages.len(), messages, remembered })
+    }
+
+    pub fn begin(&mut self, system: Option<String>, memory: Vec<Message>, prompt: String) {
+        if let Some(content) = system.filter(|system| !system.trim().is_empty()) {
+            self.push(Message::System { content });
+        }
+        self.remembered = self.messages.len()..self.messages.len() + memory.len();
+        memory.into_iter().for_each(|message| self.push(message));
+        self.push(Message::User { content: prompt });
+    }
+
+    pub fn push(&mut self, message: Message) {
+        self.messages.push(masked(self.permit.mask(), message));
+    }
+
+    /// This run's messages, from its prompt on.
+    pub fn own(&self) -> &[Message] {
+        &self.messages[self.remembered.end..]
+    }
+
+    pub fn replies(&self) -> impl DoubleEndedIterator<Item = &Reply> {
+        self.own().iter().filter_map(Message::reply)
+    }
+
+    /// The text of the last reply, with the paused replies that it continues.
+    pub fn answer(&self) -> String {
+        let pieces = self.own().rsplit(|message| message.reply().is_none()).next().unwrap_or_default();
+        pieces
+            .iter()
+            .filter_map(Message::reply)
+            .map(|reply| reply.content.as_str())
+            .collect::<String>()
+            .trim()
+            .to_owned()
+    }
+
+    /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
+    pub fn ask(&mut self, tools: &[Offer]) -> Result<()> {
+        let reply = loop {
+            self.save()?;
+            let request = Request { messages: &self.messages, tools, max_tokens: self.max_tokens };
+            match self.client.send(request, self.permit.stop()) {
+                Err(failure) if failure.context_is_full && !self.remembered.is_empty() => {
+                    self.forget_older_half()
+                }
+                reply => break reply?,
+            }
+        };
+        let verdict = llm::check_finish(&reply);
+        self.permit.amend(|run| run.usage += reply.usage);
+        self.push(Message::Assistant(reply));
+        self.save().and(verdict)
+    }
+
+    /// No API says how large a model's context is, so memory shrinks until the service accepts it.
+    fn forget_older_half(&mut self) {
+        let Range { start, end } = self.remembered;
+        let memory = &self.messages[start..end];
+        let half = memory.iter().map(Message::bytes).sum::<usize>() / 2;
+        let kept = Message::latest_turns(&memory[1..], half).len();
+        self.messages.drain(start..end - kept);
+        (self.remembered, self.saved) = (start..start + kept, start);
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        if self.saved < self.messages.len() {
+            let unsaved = self.messages.iter().enumerate().skip(self.saved);
+            let unsaved = unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
+            self.permit.tree().session.store.save_messages(
+                &self.permit.record().borrow(),
+                self.saved,
+                unsaved,
+            )?;
+            self.saved = self.messages.len();
+        }
+        Ok(())
+    }
+}
+
+fn masked(mask: &Mask, mut message: Message) -> Message {
+    match &mut message {
+        Message::System { content } | Message::User { content } => *content = mask.text(content),
+        Message::Tool(result) => result.content = mask.text(&result.content),
+        Message::Assistant(reply) => {
+            reply.content = mask.text(&reply.content);
+            for call in &mut reply.tool_calls {
+                call.name = mask.text(&call.name);
+                call.arguments = match &call.arguments {
+                    Arguments::Object(object) => Arguments::Object(mask.object(object)),
+                    Arguments::Malformed(text) => Arguments::Malformed(mask.text(text)),
+                };
+            }
+            // Signed blocks cannot be edited, so the reply goes back in its plain form instead.
+            if mask.value(reply.native.clone()) != reply.native {
+                reply.native = Value::Null;
+            }
+        }
+    }
+    message
+}
