@@ -1,7 +1,7 @@
 //! The system's list of processes: from /proc on Linux, from `ps` elsewhere.
 
 use std::fs;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{TAG_VARIABLE, helper};
 use crate::model::RunId;
@@ -32,8 +32,25 @@ pub fn all() -> Vec<Entry> {
     }
     let names = fs::read_dir("/proc").into_iter().flatten().flatten();
     let entries = names.filter_map(|name| from_proc(name.file_name().to_str()?.parse().ok()?));
-    let tag = |pid| find_tag(fs::read(format!("/proc/{pid}/environ")).ok()?.split(|byte| *byte == 0));
-    entries.map(|entry| Entry { tag: tag(entry.pid), ..entry }).collect()
+    entries.map(|entry| Entry { tag: tag_of(entry.pid), ..entry }).collect()
+}
+
+fn tag_of(pid: i32) -> Option<RunId> {
+    // A process in the middle of exec has memory but, for a moment, no environment.
+    for _ in 0..100 {
+        let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+        if !environment.is_empty() {
+            return find_tag(environment.split(|byte| *byte == 0));
+        }
+        let stat = read_stat(pid)?;
+        let fields = stat_fields(&stat)?;
+        let (memory, start, end) = (*fields.get(20)?, *fields.get(47)?, *fields.get(48)?);
+        if memory == "0" || (start == end && end != "0") {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    None
 }
 
 /// The start time and session of a process that has only just been started.
@@ -52,12 +69,20 @@ pub fn pid_space() -> String {
 }
 
 fn from_proc(pid: i32) -> Option<Entry> {
-    parse_stat(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    parse_stat(pid, &read_stat(pid)?)
+}
+
+fn read_stat(pid: i32) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned())
+}
+
+/// The fields after the program's name, which may itself hold spaces and parentheses.
+fn stat_fields(stat: &str) -> Option<Vec<&str>> {
+    Some(stat.rsplit_once(')')?.1.split_whitespace().collect())
 }
 
 fn parse_stat(pid: i32, stat: &str) -> Option<Entry> {
-    // The program's name comes first, in parentheses, and may itself hold spaces and parentheses.
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let fields = stat_fields(stat)?;
     Some(Entry {
         pid,
         group: fields.get(2)?.parse().ok()?,
