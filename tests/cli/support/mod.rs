@@ -4,6 +4,8 @@
 #![allow(clippy::disallowed_methods, reason = "tests start the binary and its peers directly")]
 
 pub mod fake_model;
+pub mod pty;
+pub mod system;
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
