@@ -39,6 +39,10 @@ pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 pub const MEMORY_BYTES: usize = 64 * KIB;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
+/// Masking a shorter value would garble ordinary text and hide nothing.
+pub const SHORTEST_SECRET: usize = 4;
+/// A line of a longer secret that is masked by itself too.
+pub const SHORTEST_SECRET_LINE: usize = 16;
 /// Between TERM and KILL, when a command is ended.
 pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 

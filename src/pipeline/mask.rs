@@ -1,16 +1,16 @@
 //! Replaces the values of secrets with their names, in anything that is stored, passed on or sent out.
 
+use std::collections::BTreeSet;
+
 use memchr::memmem;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::llm;
 use crate::model::Object;
 use crate::workspace::Session;
+use crate::{limits, llm};
 
-/// Masking a shorter value would garble ordinary text and hide nothing.
-const SHORTEST_SECRET: usize = 4;
 const LABEL_START: &str = "[secret:";
 const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -39,14 +39,23 @@ impl Mask {
     fn new<'a>(values: impl IntoIterator<Item = (&'a str, String)>) -> Self {
         let mut secrets = Vec::new();
         for (name, value) in values {
-            let value = value.trim();
-            if value.len() >= SHORTEST_SECRET {
-                let quoted = Value::from(value).to_string();
-                let in_url = utf8_percent_encode(value, ESCAPED_IN_URLS).to_string();
-                let spellings = [value.to_owned(), quoted[1..quoted.len() - 1].to_owned(), in_url];
-                secrets.extend(spellings.map(|spelling| (spelling, format!("{LABEL_START}{name}]"))));
+            let label = format!("{LABEL_START}{name}]");
+            let (value, is_long) = (value.trim(), |line: &&str| line.len() >= limits::SHORTEST_SECRET_LINE);
+            if value.len() >= limits::SHORTEST_SECRET {
+                // A key of many lines is often indented or prefixed on its way out.
+                let lines = value.lines().map(str::trim).filter(is_long).map(String::from);
+                secrets.extend(
+                    spellings(value).into_iter().chain(lines).map(|spelling| (spelling, label.clone())),
+                );
             }
         }
+        // Text can be masked twice, so a label that holds a secret, such as the word "secret", stands for itself.
+        let holds_secret =
+            |label: &&String| secrets.iter().any(|(secret, _)| label.contains(secret.as_str()));
+        let labels: BTreeSet<&String> = secrets.iter().map(|(_, label)| label).collect();
+        let kept: Vec<_> =
+            labels.into_iter().filter(holds_secret).map(|label| (label.clone(), label.clone())).collect();
+        secrets.extend(kept);
         secrets.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
         secrets.dedup_by(|a, b| a.0 == b.0);
         Self { secrets }
@@ -129,6 +138,24 @@ impl Mask {
         out.extend_from_slice(&bytes[done..hold_from]);
         &bytes[hold_from..]
     }
+}
+
+/// The value as it is, and as the usual writers of JSON and URLs escape it.
+fn spellings(value: &str) -> [String; 7] {
+    let quoted = Value::from(value).to_string();
+    let json = quoted[1..quoted.len() - 1].to_owned();
+    let escape = |text: String, letter: char| text.replace(letter, &format!("\\u{:04x}", u32::from(letter)));
+    let json_for_pages = "<>&'".chars().fold(json.clone(), escape);
+    let url = utf8_percent_encode(value, ESCAPED_IN_URLS).to_string();
+    [
+        value.to_owned(),
+        json.replace('/', "\\/"),
+        json,
+        json_for_pages,
+        url.replace("%2F", "/"),
+        url.replace("%20", "+"),
+        url,
+    ]
 }
 
 /// Masks bytes that arrive in pieces, even a secret split between two.

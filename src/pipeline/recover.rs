@@ -87,7 +87,7 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
         if store.run(run.cid)?.is_some_and(|root| root.status == Status::AwaitingApproval) {
-            let is_parked = |root: &Run| Ok(root.status == Status::AwaitingApproval);
+            let is_parked = |root: &Run| withdraw_requests(session, root);
             record::close_tree(store, run.cid, Status::Cancelled, "cancelled", is_parked)?;
         }
         recover(session)?;
@@ -100,6 +100,17 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
                 .hint("the request stands: it ends as soon as it can")
         })?;
     }
+}
+
+/// Records who cancelled what `root`'s tree waits for, and says whether it was parked.
+fn withdraw_requests(session: &Session, root: &Run) -> Result<bool> {
+    if root.status != Status::AwaitingApproval {
+        return Ok(false);
+    }
+    for call in session.store.with_children(root.clone())?.tree() {
+        session.store.decide(call.run_id, &gate::decision(Verdict::Cancelled, "cancel"))?;
+    }
+    Ok(true)
 }
 
 /// Removes a few of the runs that are older than the `retention` setting.

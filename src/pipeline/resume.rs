@@ -121,6 +121,12 @@ impl<'a> Resumption<'a> {
 
     /// The decision and the claim are one durable write, so an approval resumes its run once.
     fn go(mut self, request: &ApprovalRecord, verdict: Verdict, via: &str, stop: &Stop) -> Result<Run> {
+        // A server's session, or a prompt, may have been open since before the request expired.
+        if request.expires_at <= crate::clock::now() {
+            super::recover(self.tree.session)?;
+            return Err(Error::denied("the request for approval expired")
+                .hint(format!("`tools runs retry {}` asks again", self.root.cid.short())));
+        }
         let store = &self.tree.session.store;
         store.atomically(Durability::Full, || {
             let is_same = store

@@ -13,6 +13,7 @@ words! {
         Approved = "approved",
         Denied = "denied",
         Expired = "expired",
+        Cancelled = "cancelled",
     }
 }
 

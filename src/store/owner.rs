@@ -7,7 +7,12 @@ use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::{LazyLock, OnceLock};
 
-use nix::fcntl::{FcntlArg, fcntl};
+// On Linux the lock also covers a child between fork and exec, when recovery could not yet find it by its tag.
+#[cfg(not(target_os = "linux"))]
+use nix::fcntl::FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
+#[cfg(target_os = "linux")]
+use nix::fcntl::FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
+use nix::fcntl::fcntl;
 use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 
@@ -33,8 +38,7 @@ impl Store {
     pub fn is_alive(&self, owner: Owner) -> bool {
         let is_locked = |file: &File| {
             let mut lock = byte_lock(owner);
-            fcntl(file, FcntlArg::F_GETLK(&mut lock)).is_err()
-                || lock.l_type != libc::F_UNLCK as libc::c_short
+            fcntl(file, GET_LOCK(&mut lock)).is_err() || lock.l_type != libc::F_UNLCK as libc::c_short
         };
         owner == *THIS_PROCESS || self.lock_file().map_or(true, is_locked)
     }
@@ -49,7 +53,7 @@ impl Store {
                 .truncate(false)
                 .mode(0o600)
                 .open(&path)?;
-            fcntl(&file, FcntlArg::F_SETLK(&byte_lock(*THIS_PROCESS)))?;
+            fcntl(&file, SET_LOCK(&byte_lock(*THIS_PROCESS)))?;
             Ok(file)
         };
         let explain = |cause| {

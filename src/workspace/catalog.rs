@@ -56,6 +56,17 @@ impl Catalog {
         self.tools.values().map(|tool| &**tool)
     }
 
+    /// `tool` and everything that it can call, however indirectly, by name.
+    pub fn reachable_from<'a>(&'a self, tool: &'a Tool) -> BTreeMap<&'a Name, &'a Tool> {
+        let (mut reached, mut waiting) = (BTreeMap::new(), vec![tool]);
+        while let Some(tool) = waiting.pop() {
+            if reached.insert(&tool.name, tool).is_none() {
+                waiting.extend(tool.callees().into_iter().filter_map(|name| Some(&**self.get(name)?)));
+            }
+        }
+        reached
+    }
+
     pub fn highest_risk(&self) -> Risk {
         self.tools().map(|tool| tool.risk).fold(self.root.risk, Risk::max)
     }

@@ -7,7 +7,8 @@ use crate::support::{Scratch, column, id_of};
 
 /// A tool that adds its name to the file `log`.
 fn logging(scratch: &Scratch, name: &str, fields: &str) {
-    scratch.tool(name, &format!("{fields}\nscript: echo {name} >> log; echo {name} did \"${{ARG_WHAT:-it}}\""));
+    scratch
+        .tool(name, &format!("{fields}\nscript: echo {name} >> log; echo {name} did \"${{ARG_WHAT:-it}}\""));
 }
 
 fn log(scratch: &Scratch) -> Vec<String> {
@@ -20,7 +21,8 @@ fn chain(policy: &str) -> Scratch {
     logging(&scratch, "before", "");
     logging(&scratch, "wipe", &format!("approval: {policy}\nscope_keys: [what]"));
     logging(&scratch, "after", "");
-    let steps = "[{id: a, tool: before}, {id: b, tool: wipe, with: {what: '{{ steps.a }}'}}, {id: c, tool: after}]";
+    let steps =
+        "[{id: a, tool: before}, {id: b, tool: wipe, with: {what: '{{ steps.a }}'}}, {id: c, tool: after}]";
     scratch.tool("chain", &format!("approval: automatic\nsteps: {steps}"));
     scratch
 }
@@ -74,9 +76,15 @@ fn a_parked_tree_resumes_days_later_without_repeating_a_step() {
     for by_call in [false, true] {
         let mut scratch = chain("confirm");
         let root = park(&scratch, &["chain"]);
-        assert_eq!(column(&scratch.runs(), "status"), ["awaiting_approval", "completed", "awaiting_approval"]);
+        assert_eq!(
+            column(&scratch.runs(), "status"),
+            ["awaiting_approval", "completed", "awaiting_approval"]
+        );
         let waiting = &scratch.json(&["approvals"])[0];
-        assert_eq!((&waiting["tool_name"], &waiting["scope"]), (&json!("wipe"), &json!({"what": "before did it"})));
+        assert_eq!(
+            (&waiting["tool_name"], &waiting["scope"]),
+            (&json!("wipe"), &json!({"what": "before did it"}))
+        );
         scratch.run(&["approvals"]).stdout_has("what: before did it").stdout_has("echo wipe >> log");
 
         let id = if by_call { id_of(waiting) } else { &root };
@@ -115,7 +123,8 @@ fn a_resumed_step_gets_the_whole_of_a_long_output() {
     let scratch = Scratch::new();
     scratch.tool("long", "command: [seq, '100000']");
     scratch.tool("count", "approval: confirm\nscope_keys: [text]\nstdin: '{{ text }}'\ncommand: [wc, -l]");
-    scratch.tool("chain", "steps: [{id: a, tool: long}, {id: b, tool: count, with: {text: '{{ steps.a }}'}}]");
+    scratch
+        .tool("chain", "steps: [{id: a, tool: long}, {id: b, tool: count, with: {text: '{{ steps.a }}'}}]");
     scratch.run(&["approve", &park(&scratch, &["chain"])]).success().stdout_has("99999");
 }
 
@@ -152,7 +161,9 @@ fn an_approval_does_not_cover_what_changed_after_it_was_shown() {
 
 #[test]
 fn a_tool_made_stricter_while_parked_is_held_to_that() {
-    for (fields, code) in [("approval: admin", 4), ("approval: never", 3), ("approval: confirm\nenabled: false", 3)] {
+    for (fields, code) in
+        [("approval: admin", 4), ("approval: never", 3), ("approval: confirm\nenabled: false", 3)]
+    {
         let scratch = chain("confirm");
         let id = park(&scratch, &["chain"]);
         logging(&scratch, "wipe", &format!("{fields}\nscope_keys: [what]"));
@@ -171,7 +182,9 @@ fn a_broken_file_leaves_the_run_parked_and_still_deniable() {
 
 #[test]
 fn denial_cancellation_and_expiry_end_the_tree_for_good() {
-    for (command, status) in [(&["deny"][..], "denied"), (&["runs", "cancel"], "cancelled"), (&["runs", "show"], "denied")] {
+    for (command, status) in
+        [(&["deny"][..], "denied"), (&["runs", "cancel"], "cancelled"), (&["runs", "show"], "denied")]
+    {
         let mut scratch = chain("confirm");
         let id = park(scratch.settings("approval_expiry: 1h"), &["chain"]);
         let is_expiry = command.contains(&"show");
@@ -190,7 +203,9 @@ fn confirm_asks_at_a_terminal_and_shows_the_input_as_text() {
     for (keys, code) in [("y\n", 0), ("n\n", 3), ("\n", 3), ("\x04", 3), (CTRL_C, 130)] {
         let scratch = chain("confirm");
         let mut terminal = scratch.in_terminal(&["run", "wipe", "--what", "all\x1b[8m hidden"]);
-        assert!(!terminal.expect("what:").expect("hidden").expect("Run wipe? [y/N]").screen().contains("\x1b[8m"));
+        assert!(
+            !terminal.expect("what:").expect("hidden").expect("Run wipe? [y/N]").screen().contains("\x1b[8m")
+        );
         terminal.send(keys).exits(code);
         assert_eq!(log(&scratch).len(), usize::from(code == 0));
     }
@@ -199,7 +214,11 @@ fn confirm_asks_at_a_terminal_and_shows_the_input_as_text() {
 #[test]
 fn admin_takes_the_tools_name_typed_at_a_terminal_and_nothing_else() {
     let scratch = chain("admin");
-    scratch.in_terminal(&["run", "--yes", "wipe", "--what", "x"]).expect("Type the tool's name").send("y\n").exits(3);
+    scratch
+        .in_terminal(&["run", "--yes", "wipe", "--what", "x"])
+        .expect("Type the tool's name")
+        .send("y\n")
+        .exits(3);
     let id = park(&scratch, &["chain"]);
     scratch.run_with_stdin(&["approve", &id], "wipe\n").fails(3, "needs an admin's approval");
     scratch.in_terminal(&["approve", &id]).expect("Type the tool's name").send("chain\n").exits(3);

@@ -2,9 +2,11 @@
 
 mod models;
 mod approvals;
+mod limits;
 mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+mod storage;
 mod support;
 mod terminal;

@@ -40,7 +40,10 @@ fn a_signal_or_a_cancel_request_ends_every_process() {
         let pids = family(&scratch);
         match signal {
             Some(signal) => running.signal(signal),
-            None => assert_eq!(scratch.json(&["runs", "cancel", id_of(&scratch.runs()[0])])["status"], "cancelled"),
+            None => assert_eq!(
+                scratch.json(&["runs", "cancel", id_of(&scratch.runs()[0])])["status"],
+                "cancelled"
+            ),
         }
         running.wait().fails(130, "cancelled").stderr_has("cleaned up");
         assert_eq!(pids.map(is_alive), [false, false], "{signal:?}");
@@ -83,7 +86,8 @@ fn recorded_group(scratch: &Scratch) -> serde_json::Value {
 #[test]
 fn recovery_finds_a_command_that_cleared_its_environment() {
     let scratch = Scratch::new();
-    let running = scratch.tool("bare", "script: echo $$ > pid; exec env -i sleep 300").start(&["run", "bare"]);
+    let running =
+        scratch.tool("bare", "script: echo $$ > pid; exec env -i sleep 300").start(&["run", "bare"]);
     let pid = scratch.pid_in("pid");
     recorded_group(&scratch);
     drop(running);
@@ -179,7 +183,9 @@ fn a_gigabyte_passes_through_in_flat_memory() {
     let mut stdout = running.child().stdout.take().unwrap().take(u64::MAX);
     assert_eq!(std::io::copy(&mut stdout, &mut std::io::sink()).unwrap(), GIGABYTE);
     let status = running.wait().success().stderr;
-    let peaks = status.lines().filter_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+    let peaks = status
+        .lines()
+        .filter_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
     let [before, after]: [u64; 2] = peaks.collect::<Vec<_>>().try_into().unwrap();
     assert!(after < before + 10_000, "grew from {before} kB to {after} kB");
 }
@@ -194,7 +200,8 @@ fn a_reader_that_leaves_ends_the_command_and_the_run() {
 #[test]
 fn a_reader_that_stalls_does_not_hold_off_the_timeout() {
     let scratch = Scratch::new();
-    let running = scratch.tool("endless", "timeout: 1s\nscript: echo $$ > pid; exec yes").start(&["run", "endless"]);
+    let running =
+        scratch.tool("endless", "timeout: 1s\nscript: echo $$ > pid; exec yes").start(&["run", "endless"]);
     let pid = scratch.pid_in("pid");
     wait_for("the command to be ended", || (!is_alive(pid)).then_some(()));
     running.wait().exits(124);
@@ -203,7 +210,10 @@ fn a_reader_that_stalls_does_not_hold_off_the_timeout() {
 #[test]
 fn a_program_that_cannot_start_says_why() {
     let scratch = Scratch::new();
-    scratch.write("plain.sh", "#!/bin/sh\n").write("windows.sh", "#!/bin/sh\r\n").set_mode("windows.sh", 0o755);
+    scratch
+        .write("plain.sh", "#!/bin/sh\n")
+        .write("windows.sh", "#!/bin/sh\r\n")
+        .set_mode("windows.sh", 0o755);
     for (fields, expected) in [
         ("command: [no-such-program]", "cannot run `no-such-program`: it was not found on PATH"),
         ("command: [plain.sh]", "write `./plain.sh`"),

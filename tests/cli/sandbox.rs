@@ -26,12 +26,23 @@ pub fn attempt(scratch: &Scratch, user: User, sandbox: Option<&str>, script: &st
 
 #[track_caller]
 pub fn assert_stopped(rules: &str, scripts: &[&str]) {
-    for (user, script) in User::each().into_iter().flat_map(|user| scripts.iter().map(move |script| (user, script))) {
+    for (user, script) in
+        User::each().into_iter().flat_map(|user| scripts.iter().map(move |script| (user, script)))
+    {
         let scratch = workspace();
         let confined = attempt(&scratch, user, Some(rules), &format!("echo started; {script}"));
-        let refusals = ["Permission denied", "not permitted", "Invalid cross-device link", "not implemented", "not supported"];
+        let refusals = [
+            "Permission denied",
+            "not permitted",
+            "Invalid cross-device link",
+            "not implemented",
+            "not supported",
+        ];
         let was_refused = refusals.iter().any(|words| confined.stderr.contains(words));
-        assert!(confined.code == Some(1) && confined.stdout == "started\n" && was_refused, "{user:?}: {script}\n{confined:#?}");
+        assert!(
+            confined.code == Some(1) && confined.stdout == "started\n" && was_refused,
+            "{user:?}: {script}\n{confined:#?}"
+        );
         attempt(&scratch, user, None, script).success();
     }
 }
@@ -40,27 +51,45 @@ const IN_AND_OUT: &str = "{read: [in], write: [out]}";
 
 #[test]
 fn only_granted_files_can_be_read() {
-    assert_stopped(IN_AND_OUT, &["cat private/file", "ls private", "cat out/link", "cat in/../private/file", "ls $PWD/../home"]);
+    assert_stopped(
+        IN_AND_OUT,
+        &["cat private/file", "ls private", "cat out/link", "cat in/../private/file", "ls $PWD/../home"],
+    );
 }
 
 #[test]
 fn only_granted_files_can_be_changed() {
-    let contents = ["echo >> in/file", "truncate -s 0 in/file", "rm in/file", "mkdir in/new", "echo > out/link"];
+    let contents =
+        ["echo >> in/file", "truncate -s 0 in/file", "rm in/file", "mkdir in/new", "echo > out/link"];
     assert_stopped(IN_AND_OUT, &contents);
-    assert_stopped(IN_AND_OUT, &["mv private/file out/moved", "ln in/file out/linked", "echo > tools.d/new.yaml"]);
+    assert_stopped(
+        IN_AND_OUT,
+        &["mv private/file out/moved", "ln in/file out/linked", "echo > tools.d/new.yaml"],
+    );
 }
 
 #[test]
 fn attributes_of_other_files_cannot_be_changed() {
-    assert_stopped(IN_AND_OUT, &["chmod 777 in/file", "chmod 777 out/link", "touch -c in/file", "chown $UID private/file"]);
+    assert_stopped(
+        IN_AND_OUT,
+        &["chmod 777 in/file", "chmod 777 out/link", "touch -c in/file", "chown $UID private/file"],
+    );
 }
 
 #[test]
 fn secrets_and_state_stay_hidden_inside_a_granted_folder() {
-    let scripts = ["cat .env", "echo >> .env", "mv .env out/env", "ln .env out/env", "chmod 666 .env", "head -c 1 .tools/graph.db"];
+    let scripts = [
+        "cat .env",
+        "echo >> .env",
+        "mv .env out/env",
+        "ln .env out/env",
+        "chmod 666 .env",
+        "head -c 1 .tools/graph.db",
+    ];
     assert_stopped("{write: [., .env, .tools]}", &scripts);
     assert_stopped("{read: [/]}", &["cat .env", "cat /proc/self/cwd/.env", "cat /proc/$PPID/environ"]);
-    attempt(&workspace(), User::Current, Some("{write: [.]}"), "cat private/file > in/new; cat in/new").prints("private\n");
+    attempt(&workspace(), User::Current, Some("{write: [.]}"), "cat private/file > in/new; cat in/new")
+        .prints("private\n");
 }
 
 #[test]
@@ -68,7 +97,10 @@ fn a_linked_env_file_is_hidden_where_it_really_is() {
     let scratch = workspace();
     std::fs::rename(scratch.path(".env"), scratch.path("in/secrets")).unwrap();
     symlink("in/secrets", scratch.path(".env")).unwrap();
-    attempt(&scratch, User::Current, Some(IN_AND_OUT), "cat in/file in/secrets").exits(1).stdout_has("readable").stderr_has("denied");
+    attempt(&scratch, User::Current, Some(IN_AND_OUT), "cat in/file in/secrets")
+        .exits(1)
+        .stdout_has("readable")
+        .stderr_has("denied");
 }
 
 #[test]
@@ -109,7 +141,9 @@ fn a_descriptor_left_open_by_the_caller_is_not_passed_in() {
 #[test]
 fn a_tool_sees_only_the_variables_that_it_declares() {
     let mut scratch = workspace();
-    scratch.set("AMBIENT", "x").tool("show", "trust_level: sandboxed\nsecrets: [TOKEN]\nenv: {OWN: y}\ncommand: [env]");
+    scratch
+        .set("AMBIENT", "x")
+        .tool("show", "trust_level: sandboxed\nsecrets: [TOKEN]\nenv: {OWN: y}\ncommand: [env]");
     let output = scratch.run(&["run", "show"]).success().stdout;
     let names: Vec<&str> = output.lines().map(|line| line.split_once('=').unwrap().0).collect();
     assert_eq!(names, ["HOME", "OWN", "PATH", "TMPDIR", "TOKEN", "TOOLS_CALLER_DIR", "TOOLS_RUN_ID"]);
@@ -121,7 +155,8 @@ fn ordinary_work_succeeds_inside() {
         touch -d 2020-01-02 s; stat -c '%a %.10y' s; ln -s s l; cp -a s l \"$(mktemp -d)\"; cat <(echo piped) > /dev/stdout";
     for user in User::each() {
         let script = format!("umask 022; {script}");
-        attempt(&workspace(), user, Some(IN_AND_OUT), &script).prints("readable\nran\n744 2020-01-02\npiped\n");
+        attempt(&workspace(), user, Some(IN_AND_OUT), &script)
+            .prints("readable\nran\n744 2020-01-02\npiped\n");
     }
 }
 
@@ -168,7 +203,10 @@ fn a_query_is_held_to_the_same_paths() {
     ] {
         let fields = format!("{database}\nquery: {sql}");
         scratch.tool("ask", &fields).run(&["run", "ask"]).success();
-        scratch.tool("ask", &format!("trust_level: sandboxed\nsandbox: {IN_AND_OUT}\n{fields}")).run(&["run", "ask"]).exits(code);
+        scratch
+            .tool("ask", &format!("trust_level: sandboxed\nsandbox: {IN_AND_OUT}\n{fields}"))
+            .run(&["run", "ask"])
+            .exits(code);
     }
 }
 
@@ -193,7 +231,8 @@ fn a_timeout_ends_a_sandboxed_command() {
 fn where_landlock_is_missing_the_tool_is_refused() {
     use std::os::unix::process::CommandExt;
     let scratch = workspace();
-    let mut command = scratch.tool("boxed", "trust_level: sandboxed\ncommand: [echo, ran]").command(&["run", "boxed"]);
+    let mut command =
+        scratch.tool("boxed", "trust_level: sandboxed\ncommand: [echo, ran]").command(&["run", "boxed"]);
     let step = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let old_kernel = [
         step(libc::BPF_LD | libc::BPF_ABS, 0, 0),

@@ -15,7 +15,9 @@ fn workspace() -> Scratch {
 /// Looks at the raw bytes, so that no table, log or freed page is missed.
 #[track_caller]
 fn assert_not_stored(scratch: &Scratch) {
-    for file in std::fs::read_dir(scratch.path(".tools")).unwrap().flatten().filter(|file| file.path().is_file()) {
+    for file in
+        std::fs::read_dir(scratch.path(".tools")).unwrap().flatten().filter(|file| file.path().is_file())
+    {
         let bytes = std::fs::read(file.path()).unwrap();
         assert!(memchr::memmem::find(&bytes, b"s3cr3t").is_none(), "the secret is in {:?}", file.file_name());
     }
@@ -51,14 +53,17 @@ fn a_missing_secret_fails_before_any_step_runs_or_anyone_is_asked() {
 #[test]
 fn a_secret_is_masked_in_output_errors_logs_and_events_even_when_split() {
     let scratch = workspace();
-    let script = r#"printf %s "${TOKEN:0:7}"; sleep 0.3; echo "${TOKEN:7}"; echo "bad key $TOKEN" >&2; exit 1"#;
+    let script =
+        r#"printf %s "${TOKEN:0:7}"; sleep 0.3; echo "${TOKEN:7}"; echo "bad key $TOKEN" >&2; exit 1"#;
     scratch.tool("leak", &format!("secrets: [TOKEN]\nscript: {script}"));
     let output = scratch.run(&["run", "leak", "--json"]).exits(1).stderr_has("bad key [secret:TOKEN]");
     let run = output.json();
     assert_eq!(run["output"], "[secret:TOKEN]\n");
     assert_eq!(run["error"], "exited with code 1: bad key [secret:TOKEN]");
     scratch.run(&["runs", "logs", id_of(&run)]).prints("[secret:TOKEN]\nbad key [secret:TOKEN]\n");
-    assert!(!scratch.run(&["run", "leak", "--events"]).stdout_has("[secret:TOKEN]").stdout.contains("s3cr3t"));
+    assert!(
+        !scratch.run(&["run", "leak", "--events"]).stdout_has("[secret:TOKEN]").stdout.contains("s3cr3t")
+    );
     assert_not_stored(&scratch);
 }
 
@@ -66,10 +71,14 @@ fn a_secret_is_masked_in_output_errors_logs_and_events_even_when_split() {
 fn a_secret_is_masked_in_previews_inputs_and_its_usual_encodings() {
     let scratch = workspace();
     let items = "'{{ text }}', '{{ secrets.TOKEN | urlencode }}', '{{ secrets.TOKEN | tojson }}'";
-    scratch.tool("send", &format!("secrets: [TOKEN]\napproval: confirm\nscope_keys: [text]\ncommand: [echo, {items}]"));
+    scratch.tool(
+        "send",
+        &format!("secrets: [TOKEN]\napproval: confirm\nscope_keys: [text]\ncommand: [echo, {items}]"),
+    );
     for flag in ["--dry-run", "--yes", "--events"] {
-        let output = scratch.run(&["--json", "run", flag, "send", "--text", VALUE]).stdout_has("[secret:TOKEN]");
-        assert!(!format!("{output:?}").contains("s3cr3t"), "{output:#?}");
+        let output =
+            scratch.run(&["--json", "run", flag, "send", "--text", VALUE]).stdout_has("[secret:TOKEN]");
+        assert!(!output.stdout.contains("s3cr3t") && !output.stderr.contains("s3cr3t"), "{output:#?}");
     }
     assert_not_stored(&scratch);
     scratch.run(&["approve", id_of(&scratch.runs()[0])]).fails(2, "held a secret, which was not stored");
@@ -78,7 +87,9 @@ fn a_secret_is_masked_in_previews_inputs_and_its_usual_encodings() {
 #[test]
 fn secrets_of_other_tools_and_provider_keys_are_masked_too() {
     let mut scratch = workspace();
-    scratch.tool("owner", "secrets: [TOKEN]\ncommand: [pwd]").tool("snoop", "script: head -1 .env; echo $OPENAI_API_KEY");
+    scratch
+        .tool("owner", "secrets: [TOKEN]\ncommand: [pwd]")
+        .tool("snoop", "script: head -1 .env; echo $OPENAI_API_KEY");
     let run = scratch.set("OPENAI_API_KEY", "s3cr3t-key").json(&["run", "snoop"]);
     assert_eq!(run["output"], "TOKEN='[secret:TOKEN]'\n[secret:OPENAI_API_KEY]\n");
     assert_not_stored(&scratch);

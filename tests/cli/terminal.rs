@@ -19,7 +19,13 @@ fn a_script_can_read_the_terminal_again_after_a_run() {
     let scratch = Scratch::new();
     scratch.tool("ask", ASK).write("script", "tools run ask; read -r more; echo \"then $more\"");
     let mut shell = scratch.terminal_shell();
-    shell.send("bash script\n").expect("Password? ").send("one\n").expect("got one").send("two\n").expect("then two");
+    shell
+        .send("bash script\n")
+        .expect("Password? ")
+        .send("one\n")
+        .expect("got one")
+        .send("two\n")
+        .expect("then two");
 }
 
 #[test]
@@ -69,7 +75,10 @@ fn a_background_job_leaves_the_terminal_alone_and_stops_when_it_needs_it() {
 fn a_pager_keeps_the_terminal_while_the_command_runs() {
     let scratch = Scratch::new();
     scratch.tool("slow", "script: echo first; until [ -e go ]; do sleep 0.02; done; echo second");
-    scratch.write("pager", "read -r line; echo \"$line:\"; read -r key < /dev/tty; echo \"key $key\"; touch go; cat");
+    scratch.write(
+        "pager",
+        "read -r line; echo \"$line:\"; read -r key < /dev/tty; echo \"key $key\"; touch go; cat",
+    );
     let mut shell = scratch.terminal_shell();
     shell.send("tools run slow | bash pager\n").expect("first:").send("q\n").expect("key q").expect("second");
 }
@@ -78,14 +87,20 @@ fn a_pager_keeps_the_terminal_while_the_command_runs() {
 fn a_command_in_a_pipeline_gets_the_terminal_when_it_asks() {
     let scratch = Scratch::new();
     let mut shell = scratch.tool("ask", ASK).terminal_shell();
-    shell.send("tools run ask | tr a-z A-Z\n").expect("Password? ").send("one\n").expect("GOT ONE").expect(PROMPT);
+    shell
+        .send("tools run ask | tr a-z A-Z\n")
+        .expect("Password? ")
+        .send("one\n")
+        .expect("GOT ONE")
+        .expect(PROMPT);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn ctrl_z_in_a_pipeline_suspends_the_command_too() {
     let scratch = Scratch::new();
-    let mut shell = scratch.tool("wait", "script: echo $$ > pid; echo started; exec sleep 300").terminal_shell();
+    let mut shell =
+        scratch.tool("wait", "script: echo $$ > pid; echo started; exec sleep 300").terminal_shell();
     shell.send("tools run wait | cat\n").expect("started").send(CTRL_Z).expect("Stopped");
     let pid = scratch.pid_in("pid");
     let state_is = |state| (crate::support::system::state_of(pid) == Some(state)).then_some(());
@@ -99,7 +114,8 @@ fn ctrl_z_in_a_pipeline_suspends_the_command_too() {
 #[test]
 fn an_interactive_command_has_all_three_streams_and_its_own_ctrl_c() {
     let scratch = Scratch::new();
-    let script = "test -t 0 -a -t 1 -a -t 2; trap 'echo caught; exit 0' INT; sleep 0.2; echo ready; read -r || true";
+    let script =
+        "test -t 0 -a -t 1 -a -t 2; trap 'echo caught; exit 0' INT; sleep 0.2; echo ready; read -r || true";
     scratch.tool("editor", &format!("interactive: true\nscript: {script}"));
     scratch.in_terminal(&["run", "editor"]).expect("ready").send(CTRL_C).expect("caught").exits(0);
     scratch.run(&["run", "editor"]).fails(3, "cannot run unattended");

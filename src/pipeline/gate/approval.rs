@@ -27,7 +27,7 @@ pub fn obtain(
     let (store, workspace, name) = (&tree.session.store, tree.workspace(), &task.tool.name);
     let preview =
         Value::Object(preview::describe(workspace, &tree.catalog, &tree.mask, &task.tool, &task.input));
-    let digest = text::digest(&json!([task.tool, preview]).to_string());
+    let digest = text::digest(&json!([tree.catalog.reachable_from(&task.tool), preview]).to_string());
     let earlier = store.approvals_of(run.run_id)?.pop();
     match earlier.as_ref().and_then(|record| Some((record.decision.as_ref()?, record.digest == digest))) {
         Some((decision, true)) if decision.verdict == Verdict::Approved => return Ok(()),

@@ -32,7 +32,8 @@ impl Scratch {
 
     /// An interactive bash with job control, at its first prompt.
     pub fn terminal_shell(&self) -> Pty {
-        let mut shell = Pty::start(self.program("bash").args(["--norc", "--noediting", "-i"]).env("PS1", PROMPT));
+        let mut shell =
+            Pty::start(self.program("bash").args(["--norc", "--noediting", "-i"]).env("PS1", PROMPT));
         shell.expect(PROMPT);
         shell
     }
@@ -51,7 +52,10 @@ impl Pty {
         command.args(template.get_args()).current_dir(template.get_current_dir().unwrap());
         command.env_clear().env("TERM", "xterm").env("NO_COLOR", "1");
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.stdin(pty.slave.try_clone().unwrap()).stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave);
+        command
+            .stdin(pty.slave.try_clone().unwrap())
+            .stdout(pty.slave.try_clone().unwrap())
+            .stderr(pty.slave);
         // SAFETY: these calls are async-signal-safe.
         unsafe {
             command.pre_exec(|| {

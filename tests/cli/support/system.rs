@@ -51,18 +51,32 @@ impl Scratch {
             return self.program(program);
         }
         let folder = self.top().join("bin");
-        if std::fs::create_dir(&folder).is_ok() && std::fs::hard_link(binary(), folder.join("tools")).is_err() {
+        if std::fs::create_dir(&folder).is_ok() && std::fs::hard_link(binary(), folder.join("tools")).is_err()
+        {
             // Written by this process, the file could be held open by another test's fork, and refuse to run.
             Output::of(self.program("cp").arg(binary()).arg(folder.join("tools"))).success();
         }
+        self.give_to(NOBODY);
+        let mut command = self.program(program);
+        command
+            .env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", folder.display()))
+            .uid(NOBODY)
+            .gid(NOBODY);
+        command
+    }
+
+    /// Takes the scratch folder back from another user.
+    pub fn reclaim(&self) {
+        self.give_to(geteuid().as_raw());
+    }
+
+    fn give_to(&self, user: u32) {
         for entry in walkdir::WalkDir::new(self.top()).into_iter().flatten() {
-            if !entry.path().starts_with(&folder) {
-                lchown(entry.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+            // The binary there may be a hard link to the real one.
+            if !entry.path().starts_with(self.top().join("bin")) {
+                lchown(entry.path(), Some(user), None).unwrap();
             }
         }
-        let mut command = self.program(program);
-        command.env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", folder.display())).uid(NOBODY).gid(NOBODY);
-        command
     }
 
     pub fn run_as(&self, user: User, arguments: &[&str]) -> Output {

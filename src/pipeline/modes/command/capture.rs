@@ -23,9 +23,12 @@ pub struct Capture<'a> {
     /// Stored only if the command lasts: recovery finds a younger one by its tag.
     unsaved_group: Option<Group>,
     reader_left: bool,
+    /// JSON is masked once it is parsed: a label in place of a number would break it.
+    is_json: bool,
 }
 
 pub struct Captured {
+    /// Masked, unless it is JSON.
     pub stdout: String,
     pub is_cut: bool,
     /// The end of its standard error, on one line.
@@ -51,6 +54,7 @@ impl<'a> Capture<'a> {
             stderr: (permit.mask().stream(), Excerpt::new(limits::STORED_OUTPUT_BYTES)),
             unsaved_group: None,
             reader_left: false,
+            is_json: action.output == OutputFormat::Json,
         })
     }
 
@@ -59,7 +63,9 @@ impl<'a> Capture<'a> {
             [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)]
         {
             let rest = mask.finish();
-            excerpt.push(&rest);
+            if !(self.is_json && stream == Stream::Stdout) {
+                excerpt.push(&rest);
+            }
             self.log.push(stream, &rest);
         }
         self.log.save()?;
@@ -85,7 +91,7 @@ impl Watcher for Capture<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
         let (mask, excerpt) = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
         let masked = mask.push(bytes);
-        excerpt.push(&masked);
+        excerpt.push(if self.is_json && stream == Stream::Stdout { bytes } else { &masked });
         self.log.push(stream, &masked);
         let frontend = self.permit.tree().frontend;
         match stream {

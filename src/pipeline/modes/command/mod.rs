@@ -35,7 +35,13 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         Ok(None) if action.interactive => Ok(Value::Null),
         Ok(None) => Ok(captured.stdout.into()),
         Err(error) => {
-            permit.amend(|run| run.output = (!captured.stdout.is_empty()).then_some(captured.stdout).into());
+            let stdout = match action.output {
+                OutputFormat::Text => captured.stdout,
+                // The cut may fall within a secret, which then cannot be found. The log has both ends, masked.
+                OutputFormat::Json if captured.is_cut => String::new(),
+                OutputFormat::Json => permit.mask().text(&captured.stdout),
+            };
+            permit.amend(|run| run.output = (!stdout.is_empty()).then_some(stdout).into());
             Err(error)
         }
     }

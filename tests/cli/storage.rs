@@ -1,0 +1,120 @@
+//! The databases under load, and when the disk or the files are at fault.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use serde_json::json;
+
+use crate::support::system::User;
+use crate::support::{Output, Running, Scratch, column};
+
+#[test]
+fn sixty_four_processes_make_twenty_runs_each_from_a_fresh_start() {
+    let scratch = Scratch::new();
+    scratch.tool("echo", "scope_keys: [text]\ncommand: [echo, '{{ text }}']");
+    let script = |worker| format!("for n in $(seq 20); do tools run echo --text {worker}-$n || exit; done");
+    let workers: Vec<_> =
+        (0..64).map(|worker| Running::start(scratch.program("bash").args(["-c", &script(worker)]))).collect();
+    for (worker, running) in workers.into_iter().enumerate() {
+        running.wait().prints(&(1..=20).map(|n| format!("{worker}-{n}\n")).collect::<String>());
+    }
+    let runs = scratch.runs();
+    assert_eq!(column(&runs, "status"), vec!["completed"; 1280]);
+    let texts: std::collections::BTreeSet<_> = runs.iter().map(|run| run["scope"]["text"].as_str()).collect();
+    assert_eq!(texts.len(), 1280);
+}
+
+/// A workspace with one run and one note, all in the main database files.
+pub fn used_workspace() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.tool("mark", "script: echo >> marks").run(&["run", "mark"]).success();
+    scratch.run(&["note", "add", "kept"]).success();
+    for name in ["graph.db", "journal.db"] {
+        scratch.database(name).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    }
+    scratch
+}
+
+#[track_caller]
+pub fn assert_sound(scratch: &Scratch) {
+    for name in ["graph.db", "journal.db"] {
+        let verdict = scratch.database(name).query_row("PRAGMA integrity_check", [], |row| row.get(0));
+        assert_eq!(verdict, Ok("ok".to_owned()), "{name}");
+    }
+}
+
+/// Nothing ran unrecorded, nothing was lost, and work goes on.
+#[track_caller]
+fn assert_unharmed(scratch: &Scratch) {
+    assert_sound(scratch);
+    assert_eq!((scratch.read("marks").len(), scratch.runs().len()), (1, 1));
+    assert_eq!(column(scratch.json(&["note", "list"]).as_array().unwrap(), "content"), [json!("kept")]);
+    scratch.run(&["run", "mark"]).prints("");
+}
+
+#[test]
+fn a_disk_that_takes_no_more_stops_work_before_it_starts() {
+    let scratch = used_workspace();
+    for command in ["run mark", "note add lost"] {
+        scratch.shell(&format!("trap '' XFSZ; ulimit -f 0; exec tools {command}")).fails(1, "free some space");
+    }
+    assert_unharmed(&scratch);
+}
+
+#[test]
+fn a_disk_that_fills_during_a_run_leaves_it_to_be_closed_later() {
+    let scratch = used_workspace();
+    scratch.tool("noisy", "script: head -c 99999 /dev/zero");
+    scratch.shell("trap '' XFSZ; ulimit -f 48; exec tools run noisy > /dev/null").exits(1).stderr_has("free some space");
+    assert!(["failed", "interrupted"].contains(&scratch.runs()[0]["status"].as_str().unwrap()));
+    assert_sound(&scratch);
+}
+
+#[test]
+fn read_only_state_is_a_clear_error() {
+    for (names, locked, usual) in
+        [(&[".tools/graph.db", ".tools/journal.db"][..], 0o400, 0o600), (&[".tools"], 0o500, 0o700)]
+    {
+        let scratch = used_workspace();
+        names.iter().for_each(|name| scratch.set_mode(name, locked));
+        for command in [&["run", "mark"][..], &["note", "add", "lost"]] {
+            scratch.run_as(User::Ordinary, command).fails(1, "may write to the state folder");
+        }
+        names.iter().for_each(|name| scratch.set_mode(name, usual));
+        scratch.run_as(User::Ordinary, &["note", "list"]).success();
+        scratch.reclaim();
+        assert_unharmed(&scratch);
+    }
+}
+
+fn databases(scratch: &Scratch) -> BTreeMap<OsString, Vec<u8>> {
+    ["graph.db", "journal.db"]
+        .map(|name| (name.into(), std::fs::read(scratch.path(".tools").join(name)).unwrap()))
+        .into()
+}
+
+#[test]
+fn a_corrupt_database_is_named_and_left_as_it_is() {
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [Damage; 3] =
+        [|bytes| bytes[..100].fill(b'x'), |bytes| bytes[2048..].fill(0xAA), |bytes| bytes.truncate(5000)];
+    for (name, command) in [("graph.db", &["run", "mark"][..]), ("journal.db", &["note", "add", "lost"])] {
+        for damage in damages {
+            let scratch = used_workspace();
+            let mut bytes = databases(&scratch).remove(std::ffi::OsStr::new(name)).unwrap();
+            damage(&mut bytes);
+            let before = databases(scratch.write(&format!(".tools/{name}"), bytes));
+            scratch.run(command).fails(1, name).stderr_has("tools backup");
+            assert!(databases(&scratch) == before && scratch.read("marks").len() == 1, "{name} was changed");
+        }
+    }
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.tool("greet", "command: [echo, hello]");
+    let read_only = std::fs::File::open(scratch.path("tools.d/greet.yaml")).unwrap();
+    Output::of(scratch.command(&["run", "greet"]).stdout(read_only))
+        .fails(1, "cannot write to standard output");
+}
