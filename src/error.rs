@@ -71,6 +71,12 @@ impl Error {
         Self { hint: hint.or(self.hint), ..self }
     }
 
+    /// For a caller who has no command line: drops advice about which flag to pass.
+    pub fn without_flags(self) -> Self {
+        let is_about_input = self.code == Code::InvalidInput;
+        Self { hint: self.hint.filter(|hint| !(is_about_input && hint.contains(" --"))), ..self }
+    }
+
     /// Says where it happened, keeping the kind and the hint.
     pub fn within(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }

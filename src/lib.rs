@@ -11,6 +11,7 @@ mod pipeline;
 mod process;
 mod runtime;
 mod sandbox;
+mod serve;
 mod sql;
 mod stop;
 mod store;

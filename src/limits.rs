@@ -23,6 +23,8 @@ pub const ROWS: usize = 100_000;
 pub const NOTE_BYTES: usize = 4 * MIB;
 /// Tools calling tools.
 pub const CALL_DEPTH: usize = 16;
+/// Runs that one server drives at once. Further requests wait their turn.
+pub const SERVED_RUNS: u32 = 64;
 /// Events causing runs causing events.
 pub const EVENT_DEPTH: u32 = 8;
 /// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.

@@ -7,6 +7,7 @@ mod context;
 mod exit;
 mod history;
 mod init;
+mod mcp;
 mod model;
 mod note;
 mod period;
@@ -85,6 +86,9 @@ enum Command {
     Approve(approvals::ApproveArgs),
     /// Refuse a waiting call
     Deny(approvals::DenyArgs),
+    /// Serve the tools over MCP, or import those of an MCP server
+    #[command(subcommand)]
+    Mcp(mcp::Command),
 }
 
 impl Command {
@@ -104,6 +108,7 @@ impl Command {
             Self::Approvals => approvals::list(context),
             Self::Approve(args) => args.execute(context),
             Self::Deny(args) => args.execute(context),
+            Self::Mcp(command) => command.execute(context),
         }
     }
 }

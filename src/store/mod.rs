@@ -54,7 +54,11 @@ impl Store {
     }
 
     pub fn exists(state_dir: &Path) -> bool {
-        state_dir.join(FILE_NAME).exists()
+        Self::file_in(state_dir).exists()
+    }
+
+    pub fn file_in(state_dir: &Path) -> PathBuf {
+        state_dir.join(FILE_NAME)
     }
 
     /// Runs `work` in one transaction, or as part of the one that is open already.

@@ -1,5 +1,6 @@
 //! The integration tests: the real binary, with real SQLite, processes and peers.
 
+mod mcp_serve;
 mod models;
 mod approvals;
 mod limits;

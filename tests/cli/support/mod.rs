@@ -6,6 +6,7 @@
 pub mod fake_model;
 pub mod pty;
 pub mod system;
+pub mod mcp_session;
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;

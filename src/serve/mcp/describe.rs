@@ -1,0 +1,54 @@
+//! The answer to `tools/list`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rmcp::model::{Tool as McpTool, ToolAnnotations};
+
+use super::Offer;
+use super::shape::Dialect;
+use crate::error::Result;
+use crate::model::{Kind, Name, Risk, Tool};
+use crate::workspace::Session;
+
+pub fn all(session: &Session, offer: &Offer, dialect: Dialect) -> Result<Vec<McpTool>> {
+    session.sync_kinds(&[Kind::Tool])?;
+    let entries = session.store.tools()?;
+    let tools: BTreeMap<&Name, &Tool> =
+        entries.iter().map(|entry| (&entry.definition.name, &entry.definition)).collect();
+    let offered = tools.values().filter(|tool| tool.enabled && offer.takes_name(&tool.name));
+    Ok(offered
+        .filter_map(|tool| {
+            let risks = risks_in_reach(tool, &tools);
+            let highest = risks.last().copied().filter(|highest| offer.takes_risk(*highest))?;
+            Some(describe(tool, dialect).with_annotations(annotations(highest, &risks)))
+        })
+        .collect())
+}
+
+fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk> {
+    let (mut risks, mut seen, mut waiting) = (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
+    while let Some(tool) = waiting.pop() {
+        risks.insert(tool.risk);
+        let unseen = tool.callees().into_iter().filter(|callee| seen.insert(callee));
+        waiting.extend(unseen.filter_map(|callee| tools.get(callee).copied()));
+    }
+    risks
+}
+
+fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
+    let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
+    let mut described = McpTool::new(tool.name.to_wire(), description.clone(), tool.schema_for_callers(&[]))
+        .with_title(&tool.display_name);
+    described.output_schema = dialect.output_schema(tool).map(Arc::new);
+    described
+}
+
+fn annotations(highest: Risk, risks: &BTreeSet<Risk>) -> ToolAnnotations {
+    let local = [Risk::Pure, Risk::ReadLocal, Risk::WriteLocal, Risk::DestructiveLocal];
+    ToolAnnotations::new()
+        .read_only(highest.only_reads())
+        .idempotent(highest.only_reads())
+        .destructive(highest >= Risk::DestructiveLocal)
+        .open_world(risks.iter().any(|risk| !local.contains(risk)))
+}

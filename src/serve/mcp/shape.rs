@@ -1,0 +1,106 @@
+//! A run as a tool result, and the output schema that goes with it.
+
+use std::path::Path;
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject, ProtocolVersion};
+use rmcp::service::RequestContext;
+use serde_json::{Value, json};
+
+use crate::error::Error;
+use crate::model::{Object, Run, Status, Tool, plain_text};
+
+const WRAPPER_KEY: &str = "result";
+
+/// What a client's protocol version allows as structured content.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Before 2026-07-28. Any other value is wrapped in an object.
+    ObjectsOnly,
+    AnyValue,
+}
+
+impl Dialect {
+    pub fn of(context: &RequestContext<RoleServer>) -> Self {
+        let is_new = |version: ProtocolVersion| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str();
+        if context.protocol_version().is_some_and(is_new) { Self::AnyValue } else { Self::ObjectsOnly }
+    }
+
+    fn wraps(self, schema: &Value) -> bool {
+        self == Self::ObjectsOnly && schema["type"] != "object"
+    }
+
+    pub fn output_schema(self, tool: &Tool) -> Option<Object> {
+        let mut schema = tool.output_schema.clone()?;
+        if self.wraps(&schema) {
+            move_references(&mut schema);
+            schema =
+                json!({"type": "object", "properties": {WRAPPER_KEY: schema}, "required": [WRAPPER_KEY]});
+        }
+        if let Value::Object(schema) = schema { Some(schema) } else { None }
+    }
+
+    pub fn result(self, tool: &Tool, run: Run, workspace: &Path) -> CallToolResult {
+        let meta = [("run_id".into(), json!(run.run_id)), ("status".into(), json!(run.status))];
+        let mut result = match run.status {
+            Status::Completed => CallToolResult::success(vec![ContentBlock::text(plain_text(&run.output))]),
+            // Clients throw away a success that lacks the output which its schema promises.
+            Status::Skipped if tool.output_schema.is_none() => {
+                CallToolResult::success(vec![ContentBlock::text(explain(&run, workspace))])
+            }
+            _ => CallToolResult::error(vec![ContentBlock::text(explain(&run, workspace))]),
+        };
+        result.structured_content = match &tool.output_schema {
+            _ if run.status != Status::Completed => None,
+            Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: run.output})),
+            Some(_) => Some(run.output),
+            None => Some(run.output).filter(Value::is_object),
+        };
+        result.with_meta(Some(MetaObject(meta.into_iter().collect())))
+    }
+}
+
+/// Keeps a schema's pointers into itself true once it is wrapped.
+fn move_references(schema: &mut Value) {
+    match schema {
+        Value::Object(keywords) if keywords.get("$id").is_some_and(Value::is_string) => {}
+        Value::Object(keywords) => {
+            for (keyword, value) in keywords {
+                let pointer = value.as_str().and_then(|text| text.strip_prefix('#'));
+                match pointer.filter(|it| keyword == "$ref" && (it.is_empty() || it.starts_with('/'))) {
+                    Some(pointer) => *value = format!("#/properties/{WRAPPER_KEY}{pointer}").into(),
+                    None => move_references(value),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(move_references),
+        _ => {}
+    }
+}
+
+fn explain(run: &Run, workspace: &Path) -> String {
+    let (name, id) = (&run.tool_name, run.run_id.short());
+    let headline = match run.status {
+        Status::Skipped => return format!("{name} was skipped: there was nothing to do"),
+        Status::AwaitingApproval => format!(
+            "{name} is awaiting approval (run {id}). It goes on by itself once the user approves it, in the \
+             workspace {}. Do not call it again.",
+            workspace.display()
+        ),
+        status => format!("{name}: {status} (run {id}): {}", run.error.as_deref().unwrap_or_default()),
+    };
+    let output = Some(&run.output).filter(|output| !output.is_null() && *output != "");
+    let lines = [
+        Some(headline),
+        run.hint.as_ref().map(|hint| format!("hint: {hint}")),
+        output.map(|output| format!("output:\n{}", plain_text(output))),
+    ];
+    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+pub fn in_words(error: &Error) -> String {
+    match &error.hint {
+        Some(hint) => format!("{error}\nhint: {hint}"),
+        None => error.to_string(),
+    }
+}

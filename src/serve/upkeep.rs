@@ -1,0 +1,44 @@
+//! What a server does between requests.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Host;
+use crate::error::Result;
+use crate::model::{Kind, Word};
+use crate::workspace::{SETTINGS_FILE, Session};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// Notices changed files and dead runs. An error is left for the next request to meet and report.
+pub async fn keep_up(host: Arc<Host>) {
+    while host.stop.check().is_ok() {
+        release_memory();
+        tokio::time::sleep(INTERVAL).await;
+        if let Ok(now) = host.ask(|session| session.sync().and_then(|_| edition(session))).await {
+            host.edition.send_if_modified(|known| std::mem::replace(known, now) != now);
+        }
+    }
+}
+
+/// Stands for the text of all the files. The result of `sync` would not do: another process may sync first.
+pub fn edition(session: &Session) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for kind in Kind::ALL {
+        let files = session.store.files(*kind)?.into_iter();
+        files.map(|(name, file)| (name, file.digest)).collect::<BTreeMap<_, _>>().hash(&mut hasher);
+    }
+    std::fs::read(session.workspace.root.join(SETTINGS_FILE)).ok().hash(&mut hasher);
+    Ok(hasher.finish())
+}
+
+/// glibc keeps what a large listing or output needed until it is told to give it back.
+fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and locks each arena that it trims.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
