@@ -117,7 +117,8 @@ fn store(connection: &Connection, file: &NoteFile, zone: Tz) -> Result<()> {
         let mut upsert = connection.prepare_cached(
             "INSERT INTO notes (entry_id, date, content, tags, metadata, created_at)
              VALUES ('file:' || ?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (entry_id) DO UPDATE SET date = ?2, content = ?3, tags = ?4, metadata = ?5, created_at = ?6",
+             ON CONFLICT (entry_id) DO UPDATE SET date = ?2, content = ?3, tags = ?4, metadata = ?5, created_at = ?6
+             WHERE (date, content, tags, metadata) <> (?2, ?3, ?4, ?5)",
         )?;
         let created_at = clock::format_timestamp(start_of_day(date, zone));
         upsert.execute((&file.name, date, content, json!(tags), json!(metadata), created_at))?;

@@ -9,5 +9,7 @@ mod processes;
 mod sandbox;
 mod secrets;
 mod storage;
+mod journal;
+mod sql;
 mod support;
 mod terminal;

@@ -7,12 +7,11 @@ use super::{format, out, safe};
 use crate::journal::Revision;
 use crate::{clock, text};
 
-/// How a text opens, on one line, without the heading that only repeats its date.
+/// How a text opens, on one line, without its headings: the first often only repeats the date.
 pub fn opening(content: &str) -> String {
-    let is_title = |line: &&str| line.starts_with("# ");
-    let body =
-        content.split_once('\n').filter(|(first, _)| is_title(first)).map_or(content, |(_, body)| body);
-    text::shorten(body, 64)
+    let is_heading = |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+    let body = content.lines().filter(|line| !is_heading(line)).take(64).collect::<Vec<_>>().join(" ");
+    text::shorten(if body.trim().is_empty() { content } else { &body }, 64)
 }
 
 /// A stored time, in the local zone. Users' SQL may have stored it in some other form.

@@ -7,8 +7,9 @@ use std::io::Seek;
 use chrono_tz::Tz;
 use rusqlite::Connection;
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::chat_formats::{self, Conversation};
+use super::chat_formats::{self, Conversation, Message};
 use super::records;
 use crate::clock;
 use crate::error::{Context, Error, Result};
@@ -18,7 +19,7 @@ use crate::stop::Stop;
 use crate::text;
 
 /// Text written per transaction, so that other processes never wait long for the journal.
-const BATCH_BYTES: usize = 2 << 20;
+const BATCH_BYTES: usize = 1 << 20;
 /// What a message costs to write beyond its text.
 const MESSAGE_OVERHEAD_BYTES: usize = 256;
 
@@ -59,7 +60,7 @@ impl Journal {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let mut flush = |batch: &mut Vec<Conversation>| {
             sql::write(&self.database, Durability::Full, |connection| {
-                batch.drain(..).try_for_each(|conversation| writer.store(connection, conversation))
+                writer.store(connection, std::mem::take(batch))
             })
         };
         each_conversation(file, zone, stop, |conversation, position| {
@@ -98,35 +99,41 @@ struct Writer {
 }
 
 impl Writer {
-    fn store(&mut self, connection: &Connection, conversation: Conversation) -> Result<()> {
-        let Conversation { session_id, title, messages } = conversation;
-        if messages.is_empty() {
-            return Ok(());
+    fn store(&mut self, connection: &Connection, batch: Vec<Conversation>) -> Result<()> {
+        let mut rows = Vec::new();
+        let mut last_chat = None;
+        for Conversation { session_id, title, messages } in batch {
+            if messages.is_empty() {
+                continue;
+            }
+            rows.extend(messages.into_iter().map(|message| self.row(&session_id, message)));
+            let chat = (session_id, title);
+            if last_chat.as_ref() != Some(&chat) {
+                let add = "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
+                let rename = "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
+                self.counts.chats_added += connection.prepare_cached(add)?.execute((&chat.0, &chat.1))?;
+                connection.prepare_cached(rename)?.execute((&chat.0, &chat.1))?;
+            }
+            last_chat = Some(chat);
         }
-        let add_chat = "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
-        self.counts.chats_added += connection.prepare_cached(add_chat)?.execute((&session_id, &title))?;
-        let rename =
-            "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND ?2 IS NOT NULL AND title IS NOT ?2";
-        connection.prepare_cached(rename)?.execute((&session_id, &title))?;
-        let mut add_message = connection.prepare_cached(
-            "INSERT INTO messages (session_id, role, content, date, created_at, import_key) VALUES (?, ?, ?, ?, ?, ?)
-             ON CONFLICT DO NOTHING",
-        )?;
-        for message in messages {
-            let date = message.created_at.with_timezone(&self.zone).date_naive();
-            let created_at = clock::format_timestamp(message.created_at);
-            let key = message.id.unwrap_or_else(|| {
-                self.twins.key(
-                    &created_at,
-                    text::digest(&[&*session_id, &created_at, &message.role, &message.content].join("\0")),
-                )
-            });
-            let added =
-                add_message.execute((&session_id, message.role, message.content, date, created_at, key))?;
-            self.counts.messages_added += added;
-            self.counts.messages_known += 1 - added;
-        }
+        // One statement for them all: FTS5 writes out a segment of its index after every statement.
+        let add = "INSERT INTO messages (session_id, role, content, date, created_at, import_key)
+                   SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
+                   FROM jsonb_each(?) WHERE true ON CONFLICT DO NOTHING";
+        let offered = rows.len();
+        let added = connection.prepare_cached(add)?.execute([Value::Array(rows)])?;
+        self.counts.messages_added += added;
+        self.counts.messages_known += offered - added;
         Ok(())
+    }
+
+    fn row(&mut self, session_id: &str, message: Message) -> Value {
+        let Message { id, role, content, created_at } = message;
+        let date = created_at.with_timezone(&self.zone).date_naive();
+        let created_at = clock::format_timestamp(created_at);
+        let digest = || text::digest(&[session_id, &created_at, &role, &content].join("\0"));
+        let key = id.unwrap_or_else(|| self.twins.key(&created_at, digest()));
+        json!([session_id, role, content, date, created_at, key])
     }
 }
 

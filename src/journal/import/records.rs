@@ -1,7 +1,7 @@
 //! Streams the objects of a JSON list, or of JSON Lines, one in memory at a time.
 
 use std::cell::Cell;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserializer;
@@ -11,12 +11,16 @@ use serde_json::value::RawValue;
 use crate::error::{Code, Error, Result};
 use crate::model::Object;
 
+/// Enough to tell the kind of file.
+const PEEK_BYTES: u64 = 4096;
+
 /// An `InvalidInput` error from `visit` gets the record's place added.
 pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) -> Result<()> {
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-    let mut source = BufReader::with_capacity(1 << 16, decoded);
-    let start =
-        source.fill_buf().map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
+    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut start = Vec::new();
+    let peeked = decoded.by_ref().take(PEEK_BYTES).read_to_end(&mut start);
+    peeked.map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
+    let source = BufReader::new(start.as_slice().chain(decoded));
     if start.starts_with(b"PK\x03\x04") {
         return Err(
             Error::invalid_input("it is a zip archive").hint("unzip it, and import its conversations.json")
