@@ -10,6 +10,7 @@ mod sandbox;
 mod secrets;
 mod storage;
 mod journal;
+mod models;
 mod sql;
 mod support;
 mod terminal;

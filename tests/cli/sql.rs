@@ -32,7 +32,9 @@ fn items(shop: &Connection) -> String {
 fn values_arrive_unchanged_as_one_value() {
     let (scratch, _) = with_shop();
     define(&scratch, "SELECT :text", json!({"scope_keys": ["text"], "returns": "value"}));
-    for text in ["a b", "it's", "$(touch x)", "{{ 7*7 }}", "'; DROP TABLE items; --", "two\nlines", ":text", "007"] {
+    for text in
+        ["a b", "it's", "$(touch x)", "{{ 7*7 }}", "'; DROP TABLE items; --", "two\nlines", ":text", "007"]
+    {
         assert_eq!(scratch.json(&["run", "q", "--text", text])["output"], text);
     }
 }
@@ -41,10 +43,17 @@ fn values_arrive_unchanged_as_one_value() {
 fn parameters_bind_by_their_json_type_and_an_omitted_one_is_null() {
     let (scratch, _) = with_shop();
     let schema = json!({"type": "object", "properties": {"a": {}, "b": {}, "c": {}, "d": {}, "gone": {}}});
-    define(&scratch, "SELECT :a a, :b b, :c c, :d ->> 'k' d, :gone gone", json!({"input_schema": schema, "returns": "row"}));
+    define(
+        &scratch,
+        "SELECT :a a, :b b, :c c, :d ->> 'k' d, :gone gone",
+        json!({"input_schema": schema, "returns": "row"}),
+    );
     let input = r#"{"a": 1.5, "b": true, "c": [1, "x"], "d": {"k": 9007199254740993}}"#;
     let row = scratch.run_with_stdin(&["run", "q", "--input", "-"], input).success().json();
-    assert_eq!(row, json!({"a": 1.5, "b": 1, "c": "[1,\"x\"]", "d": 9_007_199_254_740_993_i64, "gone": null}));
+    assert_eq!(
+        row,
+        json!({"a": 1.5, "b": 1, "c": "[1,\"x\"]", "d": 9_007_199_254_740_993_i64, "gone": null})
+    );
     for other in ["?", "?1", "@a", "$a"] {
         assert_ne!(query(&scratch, &format!("SELECT {other}")).stderr_has("write `:").code, Some(0));
     }
@@ -66,8 +75,10 @@ fn statements_share_one_transaction_and_the_last_result_counts() {
         SELECT 1; INSERT INTO items VALUES ('nail'); SELECT line FROM log; DELETE FROM log; -- done";
     define(&scratch, script, json!({})).run(&["validate"]).success();
     assert_eq!(query(&scratch, script).success().json(), json!([{"line": "nail;"}]));
-    query(&scratch, "INSERT INTO items VALUES ('screw'); INSERT INTO items VALUES ('hinge')").fails(1, "UNIQUE");
-    query(&scratch, "INSERT INTO items VALUES ('screw'); SELECT fail('not ' || 'today')").fails(1, "not today");
+    query(&scratch, "INSERT INTO items VALUES ('screw'); INSERT INTO items VALUES ('hinge')")
+        .fails(1, "UNIQUE");
+    query(&scratch, "INSERT INTO items VALUES ('screw'); SELECT fail('not ' || 'today')")
+        .fails(1, "not today");
     assert_eq!(items(&shop), "hinge,nail");
 }
 
@@ -94,7 +105,11 @@ fn sql_stays_on_its_one_database_and_in_its_one_transaction() {
 #[test]
 fn a_tool_whose_risk_says_read_cannot_write() {
     let (scratch, shop) = with_shop();
-    for sql in ["DELETE FROM items", "SELECT 1; DROP TABLE items", "WITH a AS (SELECT 1) UPDATE items SET name = 'x'"] {
+    for sql in [
+        "DELETE FROM items",
+        "SELECT 1; DROP TABLE items",
+        "WITH a AS (SELECT 1) UPDATE items SET name = 'x'",
+    ] {
         let run = define(&scratch, sql, json!({"risk": "read-local"})).run(&["run", "q"]);
         assert_ne!(run.stderr_has("may only read").code, Some(0));
     }
@@ -126,7 +141,9 @@ fn our_own_databases_cannot_be_named() {
 #[test]
 fn endless_sql_and_a_held_lock_end_at_the_deadline() {
     let (scratch, shop) = with_shop();
-    let run = |sql: &str| define(&scratch, sql, json!({"timeout": "200ms"})).run(&["run", "q"]).fails(124, "timed out");
+    let run = |sql: &str| {
+        define(&scratch, sql, json!({"timeout": "200ms"})).run(&["run", "q"]).fails(124, "timed out")
+    };
     run(&format!("{ENDLESS} SELECT count(*) FROM n"));
     run(&format!("DELETE FROM items; {ENDLESS} INSERT INTO items SELECT max(i) FROM n"));
     assert_eq!(items(&shop), "hinge");

@@ -110,7 +110,8 @@ impl Writer {
             let chat = (session_id, title);
             if last_chat.as_ref() != Some(&chat) {
                 let add = "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
-                let rename = "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
+                let rename =
+                    "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
                 self.counts.chats_added += connection.prepare_cached(add)?.execute((&chat.0, &chat.1))?;
                 connection.prepare_cached(rename)?.execute((&chat.0, &chat.1))?;
             }

@@ -28,7 +28,6 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
     }
     let is_list = start.trim_ascii_start().starts_with(b"[");
     let line = Cell::new(1);
-    let mut parser = serde_json::Deserializer::from_reader(LineCounter { source, line: &line });
     let mut count = 0;
     let mut take = |record: &RawValue| {
         count += 1;
@@ -39,9 +38,10 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
         })
     };
     if !is_list {
+        let parser = serde_json::Deserializer::from_reader(LineCounter { source, line: &line });
         return parser.into_iter::<Box<RawValue>>().try_for_each(|record| take(&record.map_err(not_json)?));
     }
-    let mut failure = None;
+    let (mut parser, mut failure) = (serde_json::Deserializer::from_reader(source), None);
     let parsed = parser.deserialize_seq(Items { take, failure: &mut failure }).and_then(|()| parser.end());
     failure.map_or_else(|| parsed.map_err(not_json), Err)
 }

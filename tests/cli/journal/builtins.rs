@@ -20,7 +20,11 @@ fn the_built_ins_are_valid_and_the_readers_only_read() {
 #[test]
 fn a_days_notes_come_oldest_first() {
     let mut scratch = Scratch::with_builtins();
-    for (text, time) in [("noon", "2026-03-25T12:00:00Z"), ("dawn #a", "2026-03-25T06:00:00Z"), ("eve", "2026-03-24T20:00:00Z")] {
+    for (text, time) in [
+        ("noon", "2026-03-25T12:00:00Z"),
+        ("dawn #a", "2026-03-25T06:00:00Z"),
+        ("eve", "2026-03-24T20:00:00Z"),
+    ] {
         scratch.set("TOOLS_NOW", time).add_note(text, &[]);
     }
     let notes = scratch.output_of("read-days-notes", &["--date", "2026-03-25"]);
@@ -32,20 +36,27 @@ fn a_days_notes_come_oldest_first() {
 fn a_days_chats_have_ids_and_shortened_messages_of_that_day() {
     let scratch = Scratch::with_builtins();
     let long = "word ".repeat(200);
-    scratch.add_messages(&[("a", "2026-03-23T10:00:00Z", "before"), ("a", "2026-03-24T10:00:00Z", &long), ("b", "2026-03-25T10:00:00Z", "after")]);
+    scratch.add_messages(&[
+        ("a", "2026-03-23T10:00:00Z", "before"),
+        ("a", "2026-03-24T10:00:00Z", &long),
+        ("b", "2026-03-25T10:00:00Z", "after"),
+    ]);
     let chats = scratch.output_of("read-days-chats", &["--date", "yesterday"]);
     assert_eq!(each(&chats, "session_id"), ["a"]);
     assert_eq!(each(&chats[0]["messages"], "content"), [format!("{}…", long[..300].trim_end())]);
     let whole = scratch.output_of("read-this-chat", &["--date", "yesterday", "--session-id", "a"]);
     assert_eq!(each(&whole["messages"], "content"), [long]);
-    scratch.run(&["run", "read-this-chat", "--date", "yesterday", "--session-id", "b"]).fails(1, "no messages");
+    scratch
+        .run(&["run", "read-this-chat", "--date", "yesterday", "--session-id", "b"])
+        .fails(1, "no messages");
 }
 
 #[test]
 fn a_summary_counts_only_while_its_day_is_unchanged() {
     let scratch = Scratch::with_builtins();
     let summary = || scratch.output_of("read-days-chats", &["--date", "2026-03-24"])[0]["summary"].clone();
-    let summarize = "INSERT INTO chat_summaries SELECT session_id, date, 'On ' || date, version FROM chat_days";
+    let summarize =
+        "INSERT INTO chat_summaries SELECT session_id, date, 'On ' || date, version FROM chat_days";
     scratch.add_messages(&[("a", "2026-03-24T10:00:00Z", "one")]);
     scratch.own_sql(summarize).success();
     scratch.add_messages(&[("a", "2026-03-25T10:00:00Z", "another day")]);
@@ -54,7 +65,10 @@ fn a_summary_counts_only_while_its_day_is_unchanged() {
     assert_eq!(summary(), json!(null));
     scratch.own_sql(summarize).success();
     assert_eq!(each(&scratch.json(&["chat", "list"]), "summary"), ["On 2026-03-25"]);
-    assert_eq!(each(&scratch.output_of("read-recent-sessions", &["--date", "2026-03-24"]), "summary"), ["On 2026-03-24"]);
+    assert_eq!(
+        each(&scratch.output_of("read-recent-sessions", &["--date", "2026-03-24"]), "summary"),
+        ["On 2026-03-24"]
+    );
     scratch.own_sql("UPDATE messages SET content = 'owt' WHERE content = 'two'").success();
     assert_eq!(summary(), json!(null));
 }
@@ -69,7 +83,10 @@ fn recent_means_up_to_the_day_and_never_after_it() {
     }
     for tool in ["read-recent-cards", "read-recent-journals", "read-recent-sessions"] {
         scratch.tool("day", &format!("scope_keys: [date]\nsteps: [{{id: recent, tool: {tool}}}]"));
-        assert_eq!(each(&scratch.output_of("day", &["--date", "2026-02-10"]), "date"), ["2026-02-10", "2026-02-04"]);
+        assert_eq!(
+            each(&scratch.output_of("day", &["--date", "2026-02-10"]), "date"),
+            ["2026-02-10", "2026-02-04"]
+        );
         assert_eq!(each(&scratch.output_of(tool, &[]), "date"), ["2026-03-25"]);
         scratch.run(&["run", tool, "--days", "31"]).fails(2, "days");
     }
@@ -83,11 +100,13 @@ fn a_notes_text_tags_and_metadata_change_and_its_raw_transcription_does_not() {
         scratch.run_with_stdin(&["run", tool, "--entry-id", &id, "--input", "-"], input.to_string())
     };
     run("update-this-note", json!({"content": "Beans.", "expected_content": "um, beans #old"})).success();
-    run("update-this-note", json!({"content": "Stale.", "expected_content": "um, beans #old"})).fails(1, "edited meanwhile");
+    run("update-this-note", json!({"content": "Stale.", "expected_content": "um, beans #old"}))
+        .fails(1, "edited meanwhile");
     run("update-note-tags", json!({"tags": ["#Garden", "garden", "food"]})).success();
     run("update-note-metadata", json!({"metadata": {"a": 1, "b": 2}})).success();
     run("update-note-metadata", json!({"metadata": {"a": null, "c": [3]}})).success();
-    run("update-note-metadata", json!({"metadata": {"raw_transcription": "x"}})).fails(1, "cannot be overwritten");
+    run("update-note-metadata", json!({"metadata": {"raw_transcription": "x"}}))
+        .fails(1, "cannot be overwritten");
     let note = scratch.output_of("read-this-note", &["--entry-id", &id]);
     assert_eq!([&note["content"], &note["raw_transcription"]], ["Beans.", "um, beans #old"]);
     assert_eq!((&note["tags"], &note["metadata"]), (&json!(["garden", "food"]), &json!({"b": 2, "c": [3]})));
@@ -109,7 +128,10 @@ fn a_missing_note_is_an_error() {
 #[test]
 fn search_ranks_notes_and_chats_and_falls_back_to_looser_matches() {
     let scratch = Scratch::with_builtins();
-    scratch.add_note("A long walk past the shed, then lunch with García, then work until late", &["--date", "2026-03-01"]);
+    scratch.add_note(
+        "A long walk past the shed, then lunch with García, then work until late",
+        &["--date", "2026-03-01"],
+    );
     scratch.add_note("The shed door. That shed!", &["--date", "2026-03-02"]);
     scratch.add_note("東京に行った", &["--date", "2026-03-03"]);
     scratch.add_messages(&[("s", "2026-03-04", "Which hinges?"), ("s", "2026-03-04", "Brass hinges")]);
@@ -126,7 +148,8 @@ fn search_ranks_notes_and_chats_and_falls_back_to_looser_matches() {
 fn any_typed_text_is_a_valid_search() {
     let scratch = Scratch::with_builtins();
     scratch.add_note("beans", &[]);
-    for syntax in ["\"", "AND", "NEAR(", "*", "tags:", "^a-b", "'; DROP TABLE notes; --", "{a}: +", "\"\"\""] {
+    for syntax in ["\"", "AND", "NEAR(", "*", "tags:", "^a-b", "'; DROP TABLE notes; --", "{a}: +", "\"\"\""]
+    {
         let found = scratch.output_of("search-memory", &["--query", &format!("beans {syntax}")]);
         assert_eq!(each(&found, "snippet"), ["beans"], "{syntax}");
     }
@@ -138,7 +161,8 @@ fn any_typed_text_is_a_valid_search() {
 #[test]
 fn notes_are_listed_by_range_and_tag() {
     let scratch = Scratch::with_builtins();
-    for (text, date) in [("#work", "2026-03-01"), ("#work/hiring", "2026-03-02"), ("#workout", "2026-03-03")] {
+    for (text, date) in [("#work", "2026-03-01"), ("#work/hiring", "2026-03-02"), ("#workout", "2026-03-03")]
+    {
         scratch.add_note(text, &["--date", date]);
     }
     let listed = |flags: &[&str]| each(&scratch.output_of("list-notes", flags), "content");

@@ -22,7 +22,8 @@ fn chatgpt_export(title: &str, current_node: &str) -> String {
         json!({"parent": parent, "message": message})
     };
     let text = |text: &str| json!({"content_type": "text", "parts": [text]});
-    let picture = json!({"content_type": "multimodal_text", "parts": [{"asset_pointer": "file-1"}, "Which hinges?"]});
+    let picture =
+        json!({"content_type": "multimodal_text", "parts": [{"asset_pointer": "file-1"}, "Which hinges?"]});
     let mut hidden = node("system", "user", text("Custom instructions"), "all", json!(null));
     hidden["message"]["metadata"] = json!({"is_visually_hidden_from_conversation": true});
     let mapping = json!({
@@ -47,7 +48,10 @@ fn a_chatgpt_export_gives_the_branch_that_was_shown_and_later_only_what_is_new()
     assert_eq!(counts(&scratch, "export/conversations.json"), [1, 2, 0]);
     scratch.write("export/conversations.json", chatgpt_export("The shed", "thanks"));
     assert_eq!(counts(&scratch, "export"), [0, 1, 2]);
-    assert_eq!(transcript(&scratch), ["2026-03-24 user: Which hinges?", "2026-03-24 assistant: Brass.", "2026-03-25 user: Thanks"]);
+    assert_eq!(
+        transcript(&scratch),
+        ["2026-03-24 user: Which hinges?", "2026-03-24 assistant: Brass.", "2026-03-25 user: Thanks"]
+    );
     let listed = json!([{"session_id": "c1", "title": "The shed", "summary": null, "date": "2026-03-24", "message_count": 2}]);
     assert_eq!(scratch.json(&["chat", "list", "--date", "yesterday"]), listed);
     scratch.run(&["chat", "list"]).stdout_has("The shed");
@@ -72,10 +76,19 @@ fn a_claude_export_gives_the_text_blocks() {
 fn a_message_at_half_past_eleven_belongs_to_the_local_day() {
     let scratch = Scratch::new();
     scratch.settings("timezone: America/Los_Angeles");
-    let times = ["2026-03-25T06:30:00Z", "2026-03-24 23:30", "1774420200", "1774420200000", "2026-03-25T07:30:00+01:00"];
+    let times = [
+        "2026-03-25T06:30:00Z",
+        "2026-03-24 23:30",
+        "1774420200",
+        "1774420200000",
+        "2026-03-25T07:30:00+01:00",
+    ];
     scratch.add_messages(&times.map(|time| ("s", time, time)));
     let stored = scratch.own_sql("SELECT date, created_at, count(*) AS messages FROM messages GROUP BY 1, 2");
-    assert_eq!(stored.json(), json!([{"date": "2026-03-24", "created_at": "2026-03-25T06:30:00.000Z", "messages": 5}]));
+    assert_eq!(
+        stored.json(),
+        json!([{"date": "2026-03-24", "created_at": "2026-03-25T06:30:00.000Z", "messages": 5}])
+    );
 }
 
 #[test]
@@ -96,15 +109,25 @@ fn a_bad_file_names_its_fault_and_stores_nothing() {
     let good = json!({"session_id": "s", "role": "user", "content": "x".repeat(3 << 20), "created_at": "2026-03-24"});
     let export = chatgpt_export("Cut", "answer");
     for (content, why) in [
-        (format!("{good}\n\n{{\"session_id\": \"s\", \"role\": \"user\", \"content\": \"x\"}}\n"), "line 3: `created_at` is missing"),
-        (r#"{"session_id": "s", "role": "user", "content": "x", "created_at": "03/04/2026"}"#.into(), "not a time"),
+        (
+            format!("{good}\n\n{{\"session_id\": \"s\", \"role\": \"user\", \"content\": \"x\"}}\n"),
+            "line 3: `created_at` is missing",
+        ),
+        (
+            r#"{"session_id": "s", "role": "user", "content": "x", "created_at": "03/04/2026"}"#.into(),
+            "not a time",
+        ),
         (export[..export.len() - 1].into(), "cut short"),
         ("[{\"name\": \"something else\"}]".into(), "item 1: `session_id` is missing"),
         ("[1]".into(), "not a JSON object"),
         ("PK\x03\x04".into(), "unzip"),
         (String::new(), "no chats"),
     ] {
-        scratch.write("bad.json", content).run(&["chat", "import", "bad.json"]).fails(2, why).stderr_has("bad.json");
+        scratch
+            .write("bad.json", content)
+            .run(&["chat", "import", "bad.json"])
+            .fails(2, why)
+            .stderr_has("bad.json");
     }
     scratch.run(&["chat", "import", "absent.json"]).fails(2, "cannot read absent.json");
     assert_eq!(scratch.json(&["chat", "list"]), json!([]));

@@ -24,12 +24,21 @@ fn the_digest_tells_of_the_day_and_its_week_and_of_nothing_later() {
     let scratch = Scratch::with_builtins();
     scratch.settings("notes_dir: vault");
     scratch.write("vault/2025-02-11.md", "# Old\nMoved in.");
-    scratch.write("vault/2026-02-09.md", "Dug the bed. #garden\n- [ ] Buy hinges\n- [ ] Ring Dad\n- [ ] Drop me");
-    scratch.write("vault/2026-02-11.md", "# 2026-02-11\n## Morning\nSowed {{ 7*7 }} beans. #garden\n## Tasks\n- [x] buy hinges\n- TODO Water");
+    scratch.write(
+        "vault/2026-02-09.md",
+        "Dug the bed. #garden\n- [ ] Buy hinges\n- [ ] Ring Dad\n- [ ] Drop me",
+    );
+    scratch.write(
+        "vault/2026-02-11.md",
+        "# 2026-02-11\n## Morning\nSowed {{ 7*7 }} beans. #garden\n## Tasks\n- [x] buy hinges\n- TODO Water",
+    );
     scratch.write("vault/2026-02-08.md", "Last week. #garden");
     scratch.write("vault/2026-02-12.md", "The future.\n- [x] Ring Dad\n- [ ] Later");
     scratch.add_note("- [-] Drop me", &["--date", "2026-02-09"]);
-    scratch.add_messages(&[("s", "2026-02-11T09:00:00Z", "Which\nhinges?"), ("s", "2026-02-12T09:00:00Z", "Later")]);
+    scratch.add_messages(&[
+        ("s", "2026-02-11T09:00:00Z", "Which\nhinges?"),
+        ("s", "2026-02-12T09:00:00Z", "Later"),
+    ]);
     let expected = "
         # Wednesday, 11 February 2026
 
@@ -68,7 +77,10 @@ fn the_digest_tells_of_the_day_and_its_week_and_of_nothing_later() {
 
         - **A year ago** Moved in.
     ";
-    assert_eq!(scratch.run(&["run", "process-day", "--date", "2026-02-11"]).success().stdout, dedent(expected));
+    assert_eq!(
+        scratch.run(&["run", "process-day", "--date", "2026-02-11"]).success().stdout,
+        dedent(expected)
+    );
 }
 
 #[test]

@@ -106,7 +106,8 @@ fn only_a_file_that_is_new_since_the_first_mirror_is_an_event() {
 fn an_unmounted_folder_is_an_error_and_no_deletion() {
     let scratch = with_vault();
     listed(&scratch, "date");
-    let stored = || scratch.database("journal.db").query_row("SELECT count(*) FROM notes", [], |row| row.get(0));
+    let stored =
+        || scratch.database("journal.db").query_row("SELECT count(*) FROM notes", [], |row| row.get(0));
     fs::rename(scratch.path("vault"), scratch.path("away")).unwrap();
     scratch.run(&["run", "process-day", "--date", "2026-03-01"]).fails(1, "notes_dir");
     fs::create_dir(scratch.path("vault")).unwrap();
@@ -125,7 +126,9 @@ fn a_mirrored_note_is_read_only_and_its_file_is_never_written() {
     let update = ["run", "update-this-note", "--entry-id", "file:2026-03-01.md", "--content", "x"];
     scratch.run(&update).fails(1, "read-only");
     scratch.own_sql("DELETE FROM notes").fails(1, "read-only");
-    scratch.own_sql("REPLACE INTO notes (entry_id, content) VALUES ('file:2026-03-01.md', 'x')").fails(1, "read-only");
+    scratch
+        .own_sql("REPLACE INTO notes (entry_id, content) VALUES ('file:2026-03-01.md', 'x')")
+        .fails(1, "read-only");
     scratch.run(&["note", "restore", "file:"]).fails(2, "mirrored");
     assert_eq!(listed(&scratch, "content"), ["first"]);
     assert_eq!(scratch.read("vault/2026-03-01.md"), "first");

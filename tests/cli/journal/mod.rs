@@ -27,9 +27,13 @@ impl Scratch {
     /// Imports `(session_id, created_at, content)` as the user's messages.
     fn add_messages(&self, messages: &[(&str, &str, &str)]) {
         let line = |(session_id, created_at, content): &(&str, &str, &str)| {
-            format!("{}\n", json!({"session_id": session_id, "role": "user", "content": content, "created_at": created_at}))
+            format!(
+                "{}\n",
+                json!({"session_id": session_id, "role": "user", "content": content, "created_at": created_at})
+            )
         };
-        self.run_with_stdin(&["chat", "import", "-"], messages.iter().map(line).collect::<String>()).success();
+        self.run_with_stdin(&["chat", "import", "-"], messages.iter().map(line).collect::<String>())
+            .success();
     }
 
     /// Runs SQL as a tool of the user's own, named `mine`.
@@ -40,7 +44,10 @@ impl Scratch {
     /// Has each event of this name append one of its payload's keys to the file `seen`.
     fn record_events(&self, event: &str, key: &str) {
         self.tool("record", "scope_keys: [what]\nscript: echo \"$ARG_WHAT\" >> seen");
-        self.trigger("record", &format!("event: {event}\ninvokes: record\nscope: {{what: '{{{{ event.{key} }}}}'}}"));
+        self.trigger(
+            "record",
+            &format!("event: {event}\ninvokes: record\nscope: {{what: '{{{{ event.{key} }}}}'}}"),
+        );
     }
 }
 

@@ -6,7 +6,8 @@ use crate::support::Scratch;
 #[test]
 fn a_note_is_stored_with_its_day_and_tags() {
     let scratch = Scratch::new();
-    let added = scratch.run(&["note", "add", "- [ ] Sow beans #Garden", "--date", "-1d", "--tag", "a,#b"]).success();
+    let added =
+        scratch.run(&["note", "add", "- [ ] Sow beans #Garden", "--date", "-1d", "--tag", "a,#b"]).success();
     let note = scratch.json(&["note", "show", &added.stdout[..6]]);
     assert_eq!(note["entry_id"], added.stdout.trim());
     assert_eq!(note["content"], "- [ ] Sow beans #Garden");
@@ -47,7 +48,9 @@ fn bad_input_names_its_cause_and_stores_nothing() {
 #[test]
 fn the_list_is_narrowed_by_days_and_tag() {
     let scratch = Scratch::new();
-    for (text, date) in [("a #work", "2026-03-01"), ("b #work/hiring", "2026-03-02"), ("c #workout", "2026-03-03")] {
+    for (text, date) in
+        [("a #work", "2026-03-01"), ("b #work/hiring", "2026-03-02"), ("c #workout", "2026-03-03")]
+    {
         scratch.add_note(text, &["--date", date]);
     }
     let dates = |flags: &[&str]| each(&scratch.json(&[&["note", "list"], flags].concat()), "date");
@@ -123,7 +126,8 @@ fn a_list_as_json_imports_as_the_same_notes_or_not_at_all() {
 #[test]
 fn sixteen_processes_can_start_one_journal() {
     let scratch = Scratch::new();
-    let running: Vec<_> = (0..16).map(|number| scratch.start(&["note", "add", &number.to_string()])).collect();
+    let running: Vec<_> =
+        (0..16).map(|number| scratch.start(&["note", "add", &number.to_string()])).collect();
     running.into_iter().for_each(|process| drop(process.wait().success()));
     assert_eq!(each(&scratch.json(&["note", "list"]), "entry_id").len(), 16);
 }

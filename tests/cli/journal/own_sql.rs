@@ -16,9 +16,14 @@ fn the_four_tables_take_inserts_upserts_and_returning() {
     let chat = "INSERT INTO messages (session_id, role, content) VALUES ('s', 'user', 'hi');
                 REPLACE INTO chats (session_id, title) VALUES ('s', 'Hello');
                 SELECT title, summary, content FROM chats JOIN messages USING (session_id)";
-    assert_eq!(scratch.own_sql(chat).success().json(), json!([{"title": "Hello", "summary": null, "content": "hi"}]));
+    assert_eq!(
+        scratch.own_sql(chat).success().json(),
+        json!([{"title": "Hello", "summary": null, "content": "hi"}])
+    );
     for target in ["(card_id)", "(tool_name, card_type, date)", ""] {
-        let card = format!("INSERT INTO cards (content) VALUES ('x') ON CONFLICT {target} DO UPDATE SET content = content || 'x'");
+        let card = format!(
+            "INSERT INTO cards (content) VALUES ('x') ON CONFLICT {target} DO UPDATE SET content = content || 'x'"
+        );
         scratch.own_sql(&card).success();
     }
     assert_eq!(each(&scratch.json(&["card", "list"]), "content"), ["xxx"]);
@@ -66,7 +71,9 @@ fn a_bad_row_is_refused_in_plain_words() {
         ("metadata", "[]", "metadata must be a JSON object"),
         ("entry_type", "video", "entry_type must be text or voice"),
     ] {
-        scratch.own_sql(&format!("INSERT INTO notes (content, {column}) VALUES ('x', '{value}')")).fails(1, why);
+        scratch
+            .own_sql(&format!("INSERT INTO notes (content, {column}) VALUES ('x', '{value}')"))
+            .fails(1, why);
     }
 }
 
@@ -74,7 +81,8 @@ fn a_bad_row_is_refused_in_plain_words() {
 fn the_file_can_be_used_by_a_program_without_our_functions() {
     let scratch = Scratch::with_builtins();
     scratch.add_note("first", &[]);
-    let statements = "INSERT INTO notes (content) VALUES ('from the shell'); UPDATE notes SET content = content || '!';
+    let statements =
+        "INSERT INTO notes (content) VALUES ('from the shell'); UPDATE notes SET content = content || '!';
         INSERT INTO messages (session_id, role, content) VALUES ('s', 'user', 'the shell again');
         INSERT INTO cards (tool_name, content) VALUES ('shell', 'a card'); SELECT * FROM chat_days; VACUUM";
     scratch.database("journal.db").execute_batch(statements).unwrap();
@@ -86,7 +94,8 @@ fn the_file_can_be_used_by_a_program_without_our_functions() {
 fn a_reading_query_does_not_wait_for_a_writer() {
     let scratch = Scratch::new();
     scratch.add_note("first", &[]);
-    scratch.tool("count", "risk: write-local\ntimeout: 20s\nreturns: value\nquery: SELECT count(*) FROM notes");
+    scratch
+        .tool("count", "risk: write-local\ntimeout: 20s\nreturns: value\nquery: SELECT count(*) FROM notes");
     scratch.tool("add", "timeout: 200ms\nquery: INSERT INTO notes (content) VALUES ('x')");
     let writer = scratch.database("journal.db");
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
