@@ -1,16 +1,15 @@
 //! The integration tests: the real binary, with real SQLite, processes and peers.
 
+#[cfg(target_os = "linux")]
+mod approvals;
+mod journal;
+mod limits;
 mod mcp_serve;
 mod models;
-mod approvals;
-mod limits;
 mod processes;
-#[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
-mod storage;
-mod journal;
-mod models;
 mod sql;
+mod storage;
 mod support;
 mod terminal;
