@@ -91,6 +91,12 @@ pub fn shorten(text: &str, width: usize) -> String {
     line
 }
 
+/// The start of a description, for a table.
+pub fn first_sentence(text: &str) -> String {
+    let line = shorten(text.split("\n\n").next().unwrap_or(text), 160);
+    line.find(". ").map_or(&line[..], |end| &line[..=end]).to_owned()
+}
+
 /// `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -12,6 +12,7 @@ use crate::workspace::Session;
 #[derive(clap::Args)]
 pub struct Args {
     /// Only the runs of this tool
+    #[arg(value_name = "TOOL")]
     name: Option<Name>,
     /// Only runs with this status; `success` means `completed`
     #[arg(long, value_parser = parse_status)]

@@ -1,19 +1,32 @@
 //! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
 
 mod approvals;
+mod backup;
 mod card;
+mod change;
 mod chat;
 mod context;
+mod edit;
 mod exit;
+mod export;
+mod graph;
 mod history;
 mod init;
+mod list;
 mod mcp;
 mod model;
+mod new;
 mod note;
 mod period;
+mod prune;
 mod run;
 mod runs;
+mod schema;
+mod show;
+mod stats;
 mod sync;
+mod target;
+mod templates;
 mod transcript;
 mod ui;
 mod validate;
@@ -56,8 +69,34 @@ struct Globals {
 enum Command {
     /// Run a tool
     Run(run::Args),
+    /// List the tools
+    List(list::Args),
+    /// Show a tool: its parameters, what it calls, who calls it, its triggers and its runs
+    Show(show::Args),
+    /// Draw which triggers invoke and which tools can call which tools
+    Graph(graph::Args),
+    /// Write the whole graph as JSON or YAML
+    Export(export::Args),
     /// Make a workspace in this folder, with the built-in tools
     Init(init::Args),
+    /// Start a new tool or trigger file
+    New(new::Args),
+    /// Open a definition in your editor, and check it afterwards
+    Edit(target::Target),
+    /// Let a tool or trigger run
+    Enable(target::Target),
+    /// Keep a tool or trigger from running
+    Disable(target::Target),
+    /// Remove a definition, keeping a copy of its file and its history
+    Remove(target::Target),
+    /// Restore a built-in from its template, keeping a copy of your file
+    Reset(target::Target),
+    /// Copy a pack of ready tools into the workspace
+    Add(templates::AddArgs),
+    /// List the built-ins and packs, and how your copies stand
+    Templates(templates::Args),
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(schema::Args),
     /// Check the definitions, writing nothing
     Validate(validate::Args),
     /// Apply the files to the graph, update unchanged built-ins, and show the difference
@@ -80,6 +119,12 @@ enum Command {
     Transcript(transcript::Args),
     /// Show, choose or test the model
     Model(model::Args),
+    /// Count each tool's runs, failures, time and tokens
+    Stats(stats::Args),
+    /// Remove old runs from the history
+    Prune(prune::Args),
+    /// Copy the databases, safely while they are in use
+    Backup(backup::Args),
     /// List the calls that wait for approval
     Approvals,
     /// Approve a waiting call and resume its run
@@ -95,6 +140,22 @@ impl Command {
     fn execute(self, context: &Context) -> Result<Exit> {
         match self {
             Self::Run(args) => args.execute(context),
+            Self::List(args) => args.execute(context),
+            Self::Show(args) => args.execute(context),
+            Self::Graph(args) => args.execute(context),
+            Self::Export(args) => args.execute(context),
+            Self::New(args) => args.execute(context),
+            Self::Add(args) => args.execute(context),
+            Self::Templates(args) => args.execute(context),
+            Self::Stats(args) => args.execute(context),
+            Self::Prune(args) => args.execute(context),
+            Self::Backup(args) => args.execute(context),
+            Self::Edit(target) => edit::execute(context, &target),
+            Self::Enable(target) => change::set_enabled(context, &target, true),
+            Self::Disable(target) => change::set_enabled(context, &target, false),
+            Self::Remove(target) => change::remove(context, &target),
+            Self::Reset(target) => change::reset(context, &target),
+            Self::Schema(args) => Ok(args.execute()),
             Self::Init(args) => args.execute(context),
             Self::Validate(args) => args.execute(context),
             Self::Sync(args) => args.execute(context),

@@ -70,6 +70,10 @@ impl Journal {
         &self.database
     }
 
+    pub fn back_up_into(&self, folder: &Path) -> Result<std::path::PathBuf> {
+        sql::backup(&self.database, folder.join(FILE_NAME))
+    }
+
     /// Runs a user's SQL.
     pub fn run(&self, script: &Script) -> Result<Outcome> {
         self.database.transaction(script, Durability::Full, || {

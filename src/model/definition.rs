@@ -48,6 +48,13 @@ impl Definition {
         }
     }
 
+    pub fn description(&self) -> &str {
+        match self {
+            Self::Tool(tool) => &tool.description,
+            Self::Trigger(trigger) => trigger.description.as_deref().unwrap_or_default(),
+        }
+    }
+
     pub fn as_tool(&self) -> Option<&Tool> {
         match self {
             Self::Tool(tool) => Some(tool),

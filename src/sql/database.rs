@@ -1,7 +1,7 @@
 //! Opens one of our own databases and brings it to the current format.
 
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -132,14 +132,14 @@ pub fn write<T>(
 }
 
 /// Writes a consistent copy, as one file, while other processes go on writing.
-pub fn backup(connection: &Connection, target: &Path) -> Result<()> {
-    let mut copy = Connection::open(target)?;
+pub fn backup(connection: &Connection, target: PathBuf) -> Result<PathBuf> {
+    let mut copy = Connection::open(&target)?;
     rusqlite::backup::Backup::new(connection, &mut copy)?.run_to_completion(
         i32::MAX,
         Duration::from_millis(10),
         None,
     )?;
-    Ok(())
+    Ok(target)
 }
 
 impl From<rusqlite::Error> for Error {

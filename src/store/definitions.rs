@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Store;
-use super::columns::{Json, Time, json};
+use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
 use crate::error::Result;
-use crate::model::{Change, Definition, Kind, Name, Problem, Tool, Trigger};
+use crate::model::{Change, Definition, Kind, Name, Problem, Tool, Trigger, words};
 
 /// A file as it was last read.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,10 +28,21 @@ pub struct Entry<T> {
     pub updated_at: Timestamp,
 }
 
+words! {
+    pub enum Relation {
+        CanCall = "CAN_CALL",
+        Invokes = "INVOKES",
+        Called = "CALLED",
+        Produced = "PRODUCED",
+    }
+}
+
+text_columns!(Relation);
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Edge {
     #[serde(rename = "type")]
-    pub kind: String,
+    pub relation: Relation,
     pub from: String,
     pub to: String,
 }
@@ -49,6 +60,10 @@ fn entry<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<Entry<T>> {
 
 fn file_record(row: &Row) -> rusqlite::Result<FileRecord> {
     Ok(FileRecord { stamp: row.get(0)?, digest: row.get(1)? })
+}
+
+fn edge(row: &Row) -> rusqlite::Result<Edge> {
+    Ok(Edge { relation: row.get(0)?, from: row.get(1)?, to: row.get(2)? })
 }
 
 fn table(kind: Kind) -> &'static str {
@@ -114,6 +129,10 @@ impl Store {
     pub fn homes(&self, kind: Kind) -> Result<Vec<(Name, String)>> {
         let sql = format!("SELECT name, file FROM {} ORDER BY name", table(kind));
         self.all(&sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn home_of(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
+        self.first(&format!("SELECT file FROM {} WHERE name = ?", table(kind)), [name], |row| row.get(0))
     }
 
     pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
@@ -189,7 +208,14 @@ impl Store {
     pub fn edges(&self) -> Result<Vec<Edge>> {
         let sql = "SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
                    UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)";
-        self.all(sql, [], |row| Ok(Edge { kind: row.get(0)?, from: row.get(1)?, to: row.get(2)? }))
+        self.all(sql, [], edge)
+    }
+
+    /// The CALLED and PRODUCED edges. A removed tool's runs keep its name and lose the edge.
+    pub fn run_edges(&self) -> Result<Vec<Edge>> {
+        let sql = "SELECT 'CALLED', run_id, tool_name FROM runs WHERE tool_name IN (SELECT name FROM tools)
+                   UNION ALL SELECT 'PRODUCED', run_id, card_id FROM runs WHERE card_id IS NOT NULL";
+        self.all(sql, [], edge)
     }
 
     pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {

@@ -33,7 +33,7 @@ pub struct ToolStats {
     pub max_seconds: Option<f64>,
     #[serde(flatten)]
     pub usage: Usage,
-    pub last_run_at: String,
+    pub last_run_at: Timestamp,
 }
 
 impl Store {

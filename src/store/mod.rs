@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
-pub use definitions::{Edge, Entry, FileRecord};
+pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use history::{HistoryFilter, ToolStats};
 pub use logs::LogChunk;
 pub use owner::Owner;

@@ -1,6 +1,6 @@
 //! Removing old runs, and copying the database.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 
@@ -51,7 +51,7 @@ impl Store {
         Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
-    pub fn back_up_into(&self, folder: &Path) -> Result<()> {
-        sql::backup(&self.connection, &folder.join(FILE_NAME))
+    pub fn back_up_into(&self, folder: &Path) -> Result<PathBuf> {
+        sql::backup(&self.connection, folder.join(FILE_NAME))
     }
 }

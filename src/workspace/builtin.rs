@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::edit;
 use super::read::{Reading, file_stem, read_definitions};
 use super::validate::Files;
-use crate::error::Result;
-use crate::model::{Definition, Kind, Name};
+use crate::error::{Error, Result};
+use crate::model::{Definition, Kind, Name, suggest};
 use crate::text;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -74,6 +74,14 @@ impl Outdated {
 }
 
 impl Builtin {
+    pub fn named(kinds: &[Kind], name: &Name) -> Result<Self> {
+        kinds.iter().find_map(|kind| find(*kind, name)).ok_or_else(|| {
+            let hint = suggest::did_you_mean(name.as_str(), all().map(Self::name));
+            Error::not_found(format!("there is no built-in named {name}"))
+                .hint(hint.unwrap_or("`tools templates` lists them".into()))
+        })
+    }
+
     pub fn name(self) -> &'static str {
         file_stem(self.source)
     }
@@ -115,7 +123,7 @@ impl Builtin {
     /// A copy to stand in place of `old`, as enabled or disabled as that was.
     pub fn copy_replacing(self, old: &Reading) -> Result<String> {
         let enabled = old.root.get("enabled").and_then(|node| crate::model::input::boolean(node.text()?));
-        edit::with_enabled(&self.copy(), enabled.unwrap_or(true))
+        enabled.map_or_else(|| Ok(self.copy()), |enabled| edit::with_enabled(&self.copy(), enabled))
     }
 
     pub fn compare(self, copy: &Reading) -> Standing {

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use super::read::{Reading, read_definitions};
+use super::read::{Reading, read_definitions, read_document};
 use crate::error::{Context, Error, Result};
-use crate::model::{Kind, Name};
+use crate::model::{Kind, Name, input};
 use crate::yaml::{Document, Node, Place};
 use crate::{clock, limits, text};
 
@@ -20,8 +20,12 @@ pub struct Located {
 impl Located {
     pub fn open(root: &Path, kind: Kind, name: &Name, file: &str) -> Result<Self> {
         let path = root.join(file);
-        let file_text = text::read(&path, limits::FILE_BYTES).map_err(|error| error.within(file))?;
-        let readings = read_definitions(kind, file, &file_text);
+        // A file that is empty or unreadable can still be opened in an editor, reset or removed.
+        let file_text = text::read(&path, limits::FILE_BYTES).unwrap_or_default();
+        let mut readings = read_definitions(kind, file, &file_text);
+        if readings.is_empty() {
+            readings.push(read_document(kind, Document::whole(file, &file_text)));
+        }
         let is_alone = readings.len() == 1;
         let reading = readings.into_iter().find(|reading| is_alone || reading.name.as_ref() == Some(name));
         let missing = || {
@@ -69,9 +73,10 @@ pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     Ok(copy)
 }
 
-/// The text of one document with `enabled` set. Enabling what has no such field changes nothing.
+/// The text of one document with `enabled` set. It is unchanged if that is its state already.
 pub fn with_enabled(text: &str, enabled: bool) -> Result<String> {
-    if enabled && parse(text)?.1.get("enabled").is_none() {
+    let current = parse(text)?.1.get("enabled").map_or(Some(true), |node| input::boolean(node.text()?));
+    if current == Some(enabled) {
         return Ok(text.to_owned());
     }
     with_field(text, "enabled", &enabled.to_string())

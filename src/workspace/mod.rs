@@ -4,14 +4,17 @@ pub mod builtin;
 mod catalog;
 mod dotenv;
 pub mod edit;
+pub mod editor_schema;
 mod locate;
 pub mod model_choice;
 pub mod read;
 pub mod scaffold;
 mod scan;
 mod session;
+pub mod starter;
 mod sync;
 pub mod validate;
+pub mod view;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};

@@ -1,13 +1,12 @@
-//! New workspaces and new files. Nothing here overwrites a file.
+//! Makes workspaces, and copies built-ins into them. No file of the user's is lost.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::builtin::{self, Builtin};
 use super::validate::Files;
-use super::{DOTENV_FILE, SETTINGS_FILE};
+use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit};
 use crate::error::{Context, Result};
-use crate::model::{Kind, Name, Word};
+use crate::model::{Kind, Word};
 use crate::{journal, text};
 
 const SETTINGS: &str = include_str!("starters/settings.yaml");
@@ -43,10 +42,10 @@ pub fn init(root: &Path, with_builtins: bool) -> Result<Made> {
 
 /// Copies the built-ins whose names are not taken, and gives the files written.
 pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Result<Vec<String>> {
-    let taken = defined_names(root);
+    let taken = Files::read(root).defined();
     let is_free = |builtin: &Builtin| {
         root.join(builtin.file()).symlink_metadata().is_err()
-            && !taken.iter().any(|(kind, name)| *kind == builtin.kind() && name.as_str() == builtin.name())
+            && !taken.iter().any(|it| it.kind == builtin.kind() && it.name.as_str() == builtin.name())
     };
     builtins
         .filter(is_free)
@@ -56,9 +55,11 @@ pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Res
         .collect()
 }
 
-fn defined_names(root: &Path) -> BTreeSet<(Kind, Name)> {
-    let readings = Files::read(root).into_readings().into_iter();
-    readings.filter_map(|reading| Some((reading.kind, reading.name?))).collect()
+/// Writes a built-in whose name nothing defines. A file in its way is kept as a copy, whose path is given.
+pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf>> {
+    let path = workspace.root.join(builtin.file());
+    let copy = path.exists().then(|| edit::keep_copy(workspace, &path)).transpose()?;
+    text::write_atomically(&path, &builtin.copy()).map(|()| copy)
 }
 
 /// Adds `.env` to `.gitignore`, keeping the rest byte for byte. Says whether that was needed.

@@ -41,9 +41,7 @@ fn write_all(target: BorrowedFd, mut bytes: &[u8]) -> std::io::Result<()> {
         match nix::unistd::write(target, bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(Errno::EINTR) => {}
-            Err(Errno::EAGAIN) => {
-                drop(poll(&mut [PollFd::new(target, PollFlags::POLLOUT)], PollTimeout::NONE))
-            }
+            Err(Errno::EAGAIN) => _ = poll(&mut [PollFd::new(target, PollFlags::POLLOUT)], PollTimeout::NONE),
             Err(cause) => return Err(cause.into()),
         }
     }

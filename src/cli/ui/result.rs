@@ -9,7 +9,7 @@ use crate::model::{Run, plain_text};
 pub fn print(run: &Run) {
     match &run.output {
         output if out::is_terminal() => print_for_people(output),
-        Value::String(text) => drop(out::bytes(text.as_bytes())),
+        Value::String(text) => _ = out::bytes(text.as_bytes()),
         // An interactive command has written for itself.
         Value::Null if run.exit_code.is_some() => {}
         output => out::json(output),

@@ -79,7 +79,7 @@ pub fn file_stem(file: &str) -> &str {
     std::path::Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file)
 }
 
-fn read_document(kind: Kind, document: Document) -> Reading {
+pub fn read_document(kind: Kind, document: Document) -> Reading {
     let stem = file_stem(&document.file);
     let (root, findings) = match document.parse() {
         Ok(parsed) => parsed,

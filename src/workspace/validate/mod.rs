@@ -6,11 +6,11 @@ mod queries;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::read::{Reading, read_definitions};
+use super::read::{Reading, file_stem, read_definitions};
 use super::scan::{Contents, DefinitionFile, scan};
 use super::{SETTINGS_FILE, read_settings};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Name, Problem, Settings, Severity, Word};
+use crate::model::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::yaml::{Document, Place};
 
 /// Below this many files, starting threads costs more than it saves.
@@ -34,6 +34,12 @@ impl Report {
     }
 }
 
+pub struct Defined {
+    pub kind: Kind,
+    pub name: Name,
+    pub file: String,
+}
+
 /// The files of a workspace, read and ready to be checked against each other.
 pub struct Files {
     root: PathBuf,
@@ -52,6 +58,30 @@ impl Files {
             files.add(*kind, &scan(root, &root.join(kind.folder())));
         }
         files
+    }
+
+    /// Every name in the files, broken definitions included.
+    pub fn defined(&self) -> Vec<Defined> {
+        let in_documents = self
+            .readings
+            .iter()
+            .map(|reading| (Some(reading.kind), reading.name.clone(), &reading.document.file));
+        let unreadable =
+            self.problems.iter().filter(|problem| problem.is_error()).map(|Problem { file, .. }| {
+                (
+                    Kind::ALL.iter().copied().find(|kind| file.starts_with(kind.folder())),
+                    Name::parse(file_stem(file)).ok(),
+                    file,
+                )
+            });
+        in_documents
+            .chain(unreadable)
+            .filter_map(|(kind, name, file)| Some(Defined { kind: kind?, name: name?, file: file.clone() }))
+            .collect()
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.readings.iter().filter_map(|reading| reading.definition.as_ref()?.as_tool())
     }
 
     pub(super) fn into_readings(self) -> Vec<Reading> {

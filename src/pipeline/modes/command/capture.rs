@@ -96,7 +96,7 @@ impl Watcher for Capture<'_> {
         let frontend = self.permit.tree().frontend;
         match stream {
             // Standard error is a log, often a CI job's. Standard output is the caller's own data.
-            Stream::Stderr => drop(frontend.output(stream, &masked)),
+            Stream::Stderr => _ = frontend.output(stream, &masked),
             Stream::Stdout if self.permit.is_streamed() => {
                 self.reader_left = frontend.output(stream, bytes).is_break()
             }

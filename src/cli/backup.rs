@@ -1,0 +1,48 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::ui::out;
+use super::{Context, Exit};
+use crate::clock;
+use crate::error::{Context as _, Error, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to write, which must hold no earlier backup. Default: a dated one in the state folder
+    #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    folder: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        let state_dir = &session.workspace.state_dir;
+        let dated = || state_dir.join("backups").join(clock::now().format("%Y%m%d-%H%M%S%.3f").to_string());
+        let folder = self.folder.unwrap_or_else(dated);
+        let failing = || format!("cannot write a backup in {}", folder.display());
+
+        // The copies get their names only when both are whole.
+        let staging =
+            std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder)).context(failing)?;
+        let copies =
+            [session.store.back_up_into(staging.path())?, session.journal()?.back_up_into(staging.path())?];
+        let files = copies.each_ref().map(|copy| folder.join(copy.file_name().unwrap_or_default()));
+        if let Some(taken) = files.iter().find(|file| file.symlink_metadata().is_ok()) {
+            return Err(Error::usage(format!("{} exists already", taken.display())).hint("name a new folder"));
+        }
+        for (copy, file) in copies.iter().zip(&files) {
+            std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600))
+                .and_then(|()| std::fs::rename(copy, file))
+                .context(failing)?;
+        }
+        context.present(&json!({"folder": folder, "files": files}), |_| {
+            out::line(folder.display());
+            out::hint(&format!(
+                "to restore, move {} aside and put a copy of this folder in its place",
+                state_dir.display()
+            ));
+        })
+    }
+}

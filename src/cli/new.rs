@@ -1,0 +1,39 @@
+use serde_json::json;
+
+use super::ui::out;
+use super::{Context, Exit};
+use crate::error::Result;
+use crate::model::{Mode, Name};
+use crate::workspace::starter::Starter;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Kebab-case, with an optional namespace: count-words, git.status
+    #[arg(value_name = "NEW_NAME")]
+    name: Name,
+    /// The kind of tool: command, query, steps, transform, agent, mcp or http
+    #[arg(long, default_value = "command", conflicts_with_all = ["trigger", "invokes"])]
+    mode: Mode,
+    /// Make a trigger instead. It starts disabled
+    #[arg(long)]
+    trigger: bool,
+    /// The tool that the trigger runs
+    #[arg(long, value_name = "TOOL")]
+    invokes: Option<Name>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let (name, is_trigger) = (&self.name, self.trigger || self.invokes.is_some());
+        let starter =
+            if is_trigger { Starter::Trigger { invokes: self.invokes } } else { Starter::Tool(self.mode) };
+        let file = starter.write(&context.root()?, name)?;
+        context.present(&json!({"kind": starter.kind(), "name": name, "file": file}), |_| {
+            out::line(format_args!("made {file}"));
+            out::hint(&format!(
+                "`tools edit {name}` opens it, and `tools {} {name}` starts it",
+                if is_trigger { "enable" } else { "run" }
+            ));
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! JSON Schemas of the files, for editors. They are as lenient as the readers, which have the last word.
+
+use serde_json::{Value, json};
+
+use super::read::fields::{self, FieldInfo, Shape};
+use crate::model::{Mode, Object, Risk, Word, words};
+
+words! {
+    pub enum Subject {
+        Tool = "tool",
+        Trigger = "trigger",
+        Settings = "settings",
+    }
+}
+
+pub fn of(subject: Subject) -> Value {
+    let known = match subject {
+        Subject::Tool => {
+            std::iter::once(fields::TOOL).chain(Mode::ALL.iter().map(|mode| fields::of_mode(*mode))).collect()
+        }
+        Subject::Trigger => vec![fields::TRIGGER, fields::SCHEDULE, fields::EVENT],
+        Subject::Settings => vec![fields::SETTINGS],
+    };
+    let mut schema =
+        json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
+    merge(&mut schema, record(&known.concat()));
+    match subject {
+        Subject::Trigger => schema["required"] = json!(["invokes"]),
+        // A file of comments alone is valid settings.
+        Subject::Settings => schema["type"] = json!(["object", "null"]),
+        Subject::Tool => {}
+    }
+    schema
+}
+
+fn merge(schema: &mut Value, more: Value) {
+    if let (Value::Object(schema), Value::Object(more)) = (schema, more) {
+        schema.extend(more);
+    }
+}
+
+fn record(known: &[FieldInfo]) -> Value {
+    let mut properties = Object::new();
+    for field in known {
+        let mut property = json!({"description": field.about});
+        merge(&mut property, shape(field.shape));
+        properties.entry(field.name).or_insert(property);
+    }
+    json!({"type": "object", "properties": properties, "patternProperties": {"^x-": true}, "additionalProperties": false})
+}
+
+fn shape(shape: Shape) -> Value {
+    let text = || json!({"type": ["string", "number", "boolean"]});
+    let one_or_many = |one: Value| json!({"anyOf": [{"type": "array", "items": one}, one]});
+    let record_or_short = |known| json!({"anyOf": [record(known), {"type": ["string", "integer"]}]});
+    match shape {
+        Shape::Text => text(),
+        Shape::Texts => one_or_many(text()),
+        Shape::TextMap => json!({"type": "object", "additionalProperties": text()}),
+        Shape::Boolean => json!({"anyOf": [{"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}]}),
+        Shape::Integer => json!({"type": "integer"}),
+        Shape::Integers => one_or_many(json!({"type": "integer"})),
+        Shape::Risk => {
+            json!({"anyOf": [{"enum": Vec::from_iter(Risk::spellings())}, {"type": "integer", "minimum": 0, "maximum": Risk::ALL.len() - 1}]})
+        }
+        Shape::OneOf(choices) => json!({"enum": choices()}),
+        Shape::Map => json!({"type": "object"}),
+        Shape::Any => json!({}),
+        Shape::Record(known) => record_or_short(known),
+        Shape::Records(known) => one_or_many(record_or_short(known)),
+        Shape::NamedRecords(known) => json!({"type": "object", "additionalProperties": record(known)}),
+    }
+}

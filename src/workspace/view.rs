@@ -1,0 +1,151 @@
+//! The JSON of the catalog, the same from every command and route.
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::builtin::{self, Standing};
+use super::{Catalog, Session, WhenBroken};
+use crate::error::Result;
+use crate::model::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
+use crate::store::Entry;
+use crate::{clock, process};
+
+/// A tool's fields, and how it stands in this workspace.
+pub struct ToolView {
+    pub entry: Entry<Tool>,
+    /// The policy in force, whether declared or by risk.
+    pub approval: Approval,
+    pub standing: Standing,
+    /// What keeps it from running here, such as a program that is not installed.
+    pub missing: Vec<String>,
+    /// Errors in its file. The fields are then those of the last good version.
+    pub problems: Vec<Problem>,
+}
+
+/// A tool with its edges and what its runs say.
+#[derive(Serialize)]
+pub struct ToolDetail {
+    #[serde(flatten)]
+    pub view: ToolView,
+    pub calls: Vec<Name>,
+    pub called_by: Vec<Name>,
+    pub triggers: Vec<Name>,
+    /// Of the tool and all that it can reach; absent while one of those is missing or broken.
+    pub highest_risk: Option<Risk>,
+    pub run_count: i64,
+    pub last_run: Option<Run>,
+}
+
+/// A definition embedded in the binary, and how this workspace's copy stands to it.
+#[derive(Serialize)]
+pub struct TemplateView {
+    pub name: Name,
+    pub kind: Kind,
+    pub pack: Option<&'static str>,
+    pub description: String,
+    pub template_version: u32,
+    pub installed: bool,
+    pub user_modified: bool,
+    pub update_available: bool,
+    pub definition: Definition,
+}
+
+impl ToolView {
+    pub fn new(session: &Session, entry: Entry<Tool>) -> Result<Self> {
+        let (tool, workspace) = (&entry.definition, &session.workspace);
+        Ok(Self {
+            approval: workspace.settings.approval_of(tool),
+            standing: builtin::standing(&workspace.root, Kind::Tool, &tool.name, &entry.file),
+            missing: tool
+                .requires
+                .iter()
+                .filter(|program| process::find_program(program).is_none())
+                .cloned()
+                .collect(),
+            problems: session.store.problems_of(Kind::Tool, &tool.name)?,
+            entry,
+        })
+    }
+
+    /// Every tool, by name, as the graph has it: sync first.
+    pub fn all(session: &Session) -> Result<Vec<Self>> {
+        session.store.tools()?.into_iter().map(|entry| Self::new(session, entry)).collect()
+    }
+
+    pub fn tool(&self) -> &Tool {
+        &self.entry.definition
+    }
+}
+
+impl Serialize for ToolView {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = entry_fields(&self.entry, self.standing);
+        fields.extend(object(
+            json!({"approval": self.approval, "missing": self.missing, "problems": self.problems}),
+        ));
+        fields.serialize(serializer)
+    }
+}
+
+/// A definition's own fields, followed by where it is and how it stands.
+pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: Standing) -> Object {
+    let times = [entry.created_at, entry.updated_at].map(clock::format_timestamp);
+    let place = json!({"file": entry.file, "created_at": times[0], "updated_at": times[1]});
+    [json!(entry.definition), json!(standing), place].into_iter().flat_map(object).collect()
+}
+
+fn object(value: Value) -> Object {
+    if let Value::Object(fields) = value { fields } else { Object::new() }
+}
+
+impl ToolDetail {
+    /// Its callers and triggers are as the graph has them: sync first.
+    pub fn load(session: &Session, name: &Name) -> Result<Self> {
+        let (store, entry) = (&session.store, session.tool(name, WhenBroken::UseLastGood)?);
+        Ok(Self {
+            calls: entry.definition.callees().into_iter().cloned().collect(),
+            called_by: store.callers_of(name)?,
+            triggers: store.triggers_of(name)?,
+            highest_risk: Catalog::load(session, name, WhenBroken::UseLastGood)
+                .ok()
+                .map(|catalog| catalog.highest_risk()),
+            run_count: store.run_count(name)?,
+            last_run: store.last_run(name)?,
+            view: ToolView::new(session, entry)?,
+        })
+    }
+}
+
+impl TemplateView {
+    /// The built-ins, then the packs. Outside a workspace none is installed.
+    pub fn all(session: Option<&Session>) -> Result<Vec<Self>> {
+        let mut views = Vec::new();
+        for (builtin, definition) in
+            builtin::all().filter_map(|builtin| Some((builtin, builtin.definition()?)))
+        {
+            let (kind, name) = (builtin.kind(), definition.name().clone());
+            let standing = match session
+                .map(|session| session.store.home_of(kind, &name))
+                .transpose()?
+                .flatten()
+                .zip(session)
+            {
+                Some((file, session)) => builtin::standing(&session.workspace.root, kind, &name, &file),
+                None => Standing::default(),
+            };
+            views.push(Self {
+                name,
+                kind,
+                pack: builtin.pack(),
+                description: definition.description().to_owned(),
+                template_version: builtin.version(),
+                installed: standing.builtin,
+                user_modified: standing.user_modified,
+                update_available: standing.update_available,
+                definition,
+            });
+        }
+        views.sort_by_key(|view| view.pack);
+        Ok(views)
+    }
+}
