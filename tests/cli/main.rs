@@ -2,6 +2,11 @@
 
 #[cfg(target_os = "linux")]
 mod approvals;
+mod approvals;
+mod arguments;
+mod catalog;
+mod definitions;
+mod history;
 mod journal;
 mod limits;
 mod mcp_serve;
@@ -10,6 +15,9 @@ mod processes;
 mod sandbox;
 mod secrets;
 mod sql;
+mod steps;
 mod storage;
 mod support;
+mod syncing;
 mod terminal;
+mod upgrading;

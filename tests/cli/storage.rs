@@ -56,7 +56,9 @@ fn assert_unharmed(scratch: &Scratch) {
 fn a_disk_that_takes_no_more_stops_work_before_it_starts() {
     let scratch = used_workspace();
     for command in ["run mark", "note add lost"] {
-        scratch.shell(&format!("trap '' XFSZ; ulimit -f 0; exec tools {command}")).fails(1, "free some space");
+        scratch
+            .shell(&format!("trap '' XFSZ; ulimit -f 0; exec tools {command}"))
+            .fails(1, "free some space");
     }
     assert_unharmed(&scratch);
 }
@@ -65,7 +67,10 @@ fn a_disk_that_takes_no_more_stops_work_before_it_starts() {
 fn a_disk_that_fills_during_a_run_leaves_it_to_be_closed_later() {
     let scratch = used_workspace();
     scratch.tool("noisy", "script: head -c 99999 /dev/zero");
-    scratch.shell("trap '' XFSZ; ulimit -f 48; exec tools run noisy > /dev/null").exits(1).stderr_has("free some space");
+    scratch
+        .shell("trap '' XFSZ; ulimit -f 48; exec tools run noisy > /dev/null")
+        .exits(1)
+        .stderr_has("free some space");
     assert!(["failed", "interrupted"].contains(&scratch.runs()[0]["status"].as_str().unwrap()));
     assert_sound(&scratch);
 }

@@ -4,9 +4,9 @@
 #![allow(clippy::disallowed_methods, reason = "tests start the binary and its peers directly")]
 
 pub mod fake_model;
+pub mod mcp_session;
 pub mod pty;
 pub mod system;
-pub mod mcp_session;
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
