@@ -1,6 +1,5 @@
 //! The integration tests: the real binary, with real SQLite, processes and peers.
 
-#[cfg(target_os = "linux")]
 mod approvals;
 mod approvals;
 mod arguments;
@@ -12,6 +11,7 @@ mod limits;
 mod mcp_serve;
 mod models;
 mod processes;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
 mod sql;
