@@ -1,7 +1,6 @@
 //! The integration tests: the real binary, with real SQLite, processes and peers.
 
 mod approvals;
-mod approvals;
 mod arguments;
 mod catalog;
 mod definitions;
