@@ -6,6 +6,7 @@ mod error;
 mod journal;
 mod limits;
 mod llm;
+mod mcp_client;
 mod model;
 mod pipeline;
 mod process;

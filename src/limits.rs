@@ -39,6 +39,10 @@ pub const TRANSFORM_REQUESTS: u32 = 8;
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 /// What a persistent agent is reminded of.
 pub const MEMORY_BYTES: usize = 64 * KIB;
+/// Pages in an MCP server's list of tools.
+pub const MCP_LIST_PAGES: usize = 1000;
+/// Redirects that one request follows.
+pub const REDIRECTS: usize = 10;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
 /// Masking a shorter value would garble ordinary text and hide nothing.

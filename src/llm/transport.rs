@@ -1,20 +1,17 @@
 //! Posting JSON to a model service, again while that may help and the deadline allows.
 
 use std::error::Error as _;
-use std::net::IpAddr;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use chrono::DateTime;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{StatusCode, Url, redirect};
+use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::{clock, limits, runtime};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
 /// Why there is no answer to read, before it is put into words.
@@ -36,7 +33,7 @@ pub enum Fault {
 }
 
 pub fn post(url: &Url, headers: &HeaderMap, body: &Value, stop: &Stop) -> Result<Value, Fault> {
-    let client = client_for(url).map_err(Fault::Local)?;
+    let client = runtime::http_client(url).map_err(Fault::Local)?;
     let mut attempt = 1;
     loop {
         let request = client
@@ -83,37 +80,13 @@ async fn exchange(request: reqwest::RequestBuilder) -> Result<Value, Fault> {
     answer.map_err(|_| Fault::NotJson(body.into_owned()))
 }
 
-/// A client is kept for the life of the process, with its connections.
-fn client_for(url: &Url) -> Result<&'static reqwest::Client> {
-    static CLIENTS: [[OnceLock<Result<reqwest::Client>>; 2]; 2] =
-        [const { [const { OnceLock::new() }; 2] }; 2];
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    let is_plain = url.scheme() == "http";
-    let client = CLIENTS[usize::from(is_local)][usize::from(is_plain)].get_or_init(|| {
-        // A redirect would send the user's text to a host that they did not choose.
-        let mut builder = runtime::http_client_builder()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if is_plain {
-            // Saves loading the system's certificates, which costs more than a local call.
-            builder = builder.tls_certs_only([]);
-        }
-        if is_local {
-            builder = builder.no_proxy();
-        }
-        builder.build().context(|| "cannot set up HTTP".into())
-    });
-    client.as_ref().map_err(Clone::clone)
-}
-
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let kind = root.and_then(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
         Self::Connection {
-            cause: root.map_or_else(|| error.to_string(), ToString::to_string),
+            cause: runtime::root_cause(&error),
             refused: kind == Some(std::io::ErrorKind::ConnectionRefused),
         }
     }

@@ -44,11 +44,12 @@ pub struct Provider {
 #[derive(Debug, Clone)]
 pub struct McpServer {
     /// A program on stdio. Empty exactly when `url` is set.
-    pub command: Vec<String>,
+    pub command: Vec<Template>,
+    pub cwd: Option<String>,
     pub env: BTreeMap<String, Template>,
-    pub url: Option<String>,
+    pub url: Option<Template>,
     pub headers: BTreeMap<String, Template>,
-    /// Variables that the program is given, and that `env` and `headers` see as `secrets.NAME`.
+    /// Variables that the program is given, and that the templates here see as `secrets.NAME`.
     pub secrets: Vec<String>,
 }
 

@@ -12,7 +12,9 @@ use super::Object;
 use crate::error::{Error, Result};
 use crate::limits;
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
+
+pub(super) fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
@@ -20,16 +22,20 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_debug(true);
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
-    // `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
-    environment.set_formatter(|out, _, value| match value.kind() {
-        ValueKind::Undefined | ValueKind::None => Ok(()),
-        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable | ValueKind::Bool => {
-            Ok(out.write_str(&serde_json::to_string(value).unwrap_or_default())?)
-        }
-        _ => Ok(write!(out, "{value}")?),
-    });
+    environment.set_formatter(|out, _, value| Ok(out.write_str(&printed(value))?));
     environment
-});
+}
+
+/// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
+pub(super) fn printed(value: &minijinja::Value) -> String {
+    match value.kind() {
+        ValueKind::Undefined | ValueKind::None => String::new(),
+        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable | ValueKind::Bool => {
+            serde_json::to_string(value).unwrap_or_default()
+        }
+        _ => value.to_string(),
+    }
+}
 
 /// The names that a template can see.
 #[derive(Debug, Clone, Default)]
@@ -80,10 +86,18 @@ impl Template {
     }
 
     pub fn render(&self, variables: &Variables) -> Result<String> {
+        self.render_in(&ENVIRONMENT, variables)
+    }
+
+    pub(super) fn render_in(
+        &self,
+        environment: &LazyLock<Environment>,
+        variables: &Variables,
+    ) -> Result<String> {
         if self.is_plain() {
             return Ok(self.0.clone());
         }
-        ENVIRONMENT.render_str(&self.0, variables.context()).map_err(|error| explain(&error, &self.0))
+        environment.render_str(&self.0, variables.context()).map_err(|error| explain(&error, &self.0))
     }
 
     /// Like `render`, but one whole `{{ expr }}` keeps its JSON type.

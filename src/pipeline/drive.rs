@@ -63,6 +63,10 @@ pub fn drive(tree: &Tree, frame: Frame, stop: &Stop) -> Result<Run> {
     let outcome = catch_unwind(AssertUnwindSafe(|| admit_and_attempt(tree, &run, &task?, &lineage, &stop)))
         .unwrap_or_else(|_| Err(Error::failed("tools hit a fault of its own").hint("please report it")));
 
+    if lineage.depth == 0 {
+        // While the run is still open, so that recovery finds the servers if this process dies first.
+        tree.mcp_servers.close();
+    }
     let mut run = run.into_inner();
     match outcome {
         Ok(Outcome::Output(output)) => {

@@ -3,6 +3,7 @@ use std::cell::Cell;
 use super::{Frontend, Mask, Origin};
 use crate::error::Result;
 use crate::journal::Journal;
+use crate::mcp_client::Pool;
 use crate::workspace::{Catalog, Session, Workspace};
 
 /// What all the calls of one tree share.
@@ -12,6 +13,7 @@ pub struct Tree<'a> {
     pub origin: Origin,
     pub mask: Mask,
     pub frontend: &'a dyn Frontend,
+    pub mcp_servers: Pool,
     is_mirrored: Cell<bool>,
 }
 
@@ -28,6 +30,7 @@ impl<'a> Tree<'a> {
             origin,
             mask: Mask::of(session)?,
             frontend,
+            mcp_servers: Pool::default(),
             is_mirrored: Cell::new(false),
         })
     }

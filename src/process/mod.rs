@@ -4,6 +4,7 @@ mod child;
 mod group;
 mod launch;
 mod pipes;
+mod service;
 mod supervise;
 mod table;
 mod terminal;
@@ -12,6 +13,7 @@ use std::ops::ControlFlow;
 
 pub use group::{Group, end_abandoned};
 pub use launch::{Launch, Stdin, Terminal, command, find_program, helper};
+pub use service::Service;
 pub use supervise::run;
 pub use terminal::holds_terminal;
 

@@ -31,7 +31,7 @@ pub struct Grant {
 }
 
 /// A grant with its links resolved, cut down to what the calling tool has.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
     pub own_folder: PathBuf,
     /// Includes `write`.

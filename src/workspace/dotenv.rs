@@ -1,6 +1,7 @@
 //! `.env` files. The dotenv crates expand `$NAME` in values, which would change a secret that has a `$` in it.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::error::{Error, Result};
@@ -14,6 +15,21 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, String>> {
     text::read(path, limits::FILE_BYTES)
         .and_then(|text| parse(&text))
         .map_err(|error| error.within(path.display()))
+}
+
+/// Adds variables after what the file holds. A new file is for its owner alone.
+pub fn append(path: &Path, variables: &BTreeMap<String, String>) -> Result<()> {
+    let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+    let mut content = text::read(path, limits::FILE_BYTES).map_err(|error| error.within(path.display()))?;
+    if !content.is_empty() && !content.ends_with('\n') {
+        content.push('\n');
+    }
+    for (name, value) in variables {
+        let escaped =
+            value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$").replace('\n', "\\n");
+        content += &format!("{name}=\"{escaped}\"\n");
+    }
+    super::edit::write_keeping_line_ends(path, &content)
 }
 
 /// Errors give a line's number and never its text, which may be a secret.

@@ -6,6 +6,8 @@ mod dotenv;
 pub mod edit;
 pub mod editor_schema;
 mod locate;
+pub mod mcp_import;
+mod mcp_servers;
 pub mod model_choice;
 pub mod read;
 pub mod scaffold;

@@ -63,7 +63,7 @@ pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf
 }
 
 /// Adds `.env` to `.gitignore`, keeping the rest byte for byte. Says whether that was needed.
-fn ignore_secrets(root: &Path) -> Result<bool> {
+pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
     use std::io::Write;
     let path = root.join(".gitignore");
     let existing = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();

@@ -16,6 +16,8 @@ mod secrets;
 mod sql;
 mod steps;
 mod storage;
+mod mcp_client;
+mod peers;
 mod support;
 mod syncing;
 mod terminal;

@@ -4,6 +4,7 @@ mod agent;
 mod answer;
 mod command;
 mod dialogue;
+mod mcp;
 mod query;
 mod steps;
 mod transform;
@@ -23,10 +24,11 @@ pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> 
     match &permit.tool().action {
         Action::Query(action) => query::execute(permit, action).map(Some),
         Action::Command(action) => command::execute(permit, action).map(Some),
+        Action::Mcp(action) => mcp::execute(permit, action).map(Some),
         Action::Steps(action) => steps::execute(permit, action, calls).map(Some),
         Action::Transform(action) => transform::execute(permit, action),
         Action::Agent(action) => agent::execute(permit, action, calls).map(Some),
-        Action::Mcp(_) | Action::Http(_) => {
+        Action::Http(_) => {
             Err(Error::failed(format!("this build cannot run mode {} yet", permit.tool().mode())))
         }
     }

@@ -243,6 +243,7 @@ pub const PROVIDER: &[FieldInfo] = &[
 pub const MCP_SERVER: &[FieldInfo] = &[
     field("command", Texts, "A program that speaks MCP on stdio, and its arguments."),
     field("env", TextMap, "Variables to set for it."),
+    field("cwd", Text, "Where it runs. Default: the workspace."),
     field("url", Text, "The address of a streamable HTTP server."),
     HEADERS,
     SECRETS,

@@ -4,6 +4,7 @@ mod action;
 mod command;
 mod field;
 pub mod fields;
+mod foreign_schema;
 mod names;
 mod schema;
 mod settings;
@@ -13,6 +14,7 @@ mod trigger;
 
 use std::cell::RefCell;
 
+pub use foreign_schema::adopt_schema;
 pub use settings::read_settings;
 
 use crate::model::{Definition, Kind, Name, Problem, Severity};

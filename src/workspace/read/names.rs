@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::field::Field;
 use crate::error::{Error, Result};
-use crate::model::{Expression, Severity, Template, TemplateValue, sql_text, suggest};
+use crate::model::{Expression, Severity, Template, TemplateValue, Variables, sql_text, suggest};
 use crate::yaml::Node;
 
 /// The names in reach at one place in a definition.
@@ -50,6 +50,18 @@ impl Names {
 
     pub fn template_of(&self, parent: &Field, key: &str) -> Option<Template> {
         self.template(&parent.get(key)?)
+    }
+
+    /// The field `url`. A template may give the scheme, so only what is written out can be checked here.
+    pub fn url_of(&self, parent: &Field) -> Option<Template> {
+        let field = parent.get("url")?;
+        let url = self.template(&field)?;
+        if url.is_plain() {
+            field.report(url.render_url(&Variables::default()));
+        } else if !["http", "{"].iter().any(|start| url.source().trim_start().starts_with(start)) {
+            field.fail(Error::broken("this is not a web address").hint("start it with http:// or https://"));
+        }
+        Some(url)
     }
 
     pub fn expression_of(&self, parent: &Field, key: &str) -> Option<Expression> {

@@ -10,7 +10,7 @@ use crate::model::{Severity, ValueKind, date, declared_parameters, input, sugges
 use crate::yaml::Node;
 
 /// Keywords that hold a schema, or a list of them.
-const NESTED: &[&str] = &[
+pub const NESTED: &[&str] = &[
     "items",
     "prefixItems",
     "additionalItems",
@@ -29,7 +29,7 @@ const NESTED: &[&str] = &[
     "contentSchema",
 ];
 /// Keywords that hold a map of schemas.
-const NAMED: &[&str] = &["properties", "patternProperties", "$defs", "definitions", "dependentSchemas"];
+pub const NAMED: &[&str] = &["properties", "patternProperties", "$defs", "definitions", "dependentSchemas"];
 const TEXT: &[&str] = &["title", "description", "pattern", "format", "$comment", "required"];
 const FLAGS: &[&str] = &["uniqueItems", "deprecated", "readOnly", "writeOnly", "nullable"];
 const INSTANCES: &[&str] = &["default", "const", "enum", "examples"];
@@ -169,8 +169,11 @@ fn names_of_types(node: &Node) -> Value {
     }
 }
 
+pub fn keywords() -> impl Iterator<Item = &'static str> + Clone {
+    [NESTED, NAMED, TEXT, FLAGS, INSTANCES, OTHER].into_iter().flatten().copied()
+}
+
 fn lint(key: &str, entry: &Field) {
-    let known = || [NESTED, NAMED, TEXT, FLAGS, INSTANCES, OTHER].into_iter().flatten().copied();
     if key == "format" {
         if let Some(format) = entry.node.text().filter(|format| !schema::is_known_format(format)) {
             let hint = suggest::did_you_mean(
@@ -182,8 +185,8 @@ fn lint(key: &str, entry: &Field) {
                     .maybe_hint(hint),
             );
         }
-    } else if !key.starts_with("x-") && !known().any(|keyword| keyword == key) {
-        let meant = suggest::did_you_mean(key, known());
+    } else if !key.starts_with("x-") && !keywords().any(|keyword| keyword == key) {
+        let meant = suggest::did_you_mean(key, keywords());
         let looks_like_property = entry.node.get("type").is_some();
         let severity =
             if meant.is_some() || looks_like_property { Severity::Error } else { Severity::Warning };

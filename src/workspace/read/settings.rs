@@ -86,14 +86,14 @@ fn read_server(field: &Field) -> McpServer {
     field.allow_only(&fields::names(fields::MCP_SERVER));
     let secrets = field.list_of("secrets", Field::variable_name);
     let names = Names::new(Vec::new(), false).with_members("secrets", secrets.clone());
-    let command = field.list_of("command", Field::text);
+    let command = field.list_of("command", |item| names.template(item));
     if command.is_empty() != field.has("url") {
         field.fail(
             Error::broken("a server has either `command` or `url`")
                 .hint("write `command: [program, argument]` or `url: https://…`"),
         );
     }
-    for (key, needs) in [("env", "command"), ("headers", "url")] {
+    for (key, needs) in [("env", "command"), ("cwd", "command"), ("headers", "url")] {
         if let Some(unused) = field.get(key).filter(|_| !field.has(needs)) {
             unused.reject(
                 Error::broken(format!("`{key}` applies only to a server with `{needs}`")).hint("remove it"),
@@ -103,7 +103,8 @@ fn read_server(field: &Field) -> McpServer {
     McpServer {
         command,
         env: command::read_environment(field, &names),
-        url: field.get("url").and_then(|url| url.parse(http_url)),
+        cwd: field.text_of("cwd"),
+        url: names.url_of(field),
         headers: field.map_of("headers", |_, value| names.template(value)),
         secrets,
     }

@@ -7,6 +7,7 @@ pub mod fake_model;
 pub mod mcp_session;
 pub mod pty;
 pub mod system;
+pub mod web;
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;

@@ -1,0 +1,178 @@
+//! Turns another client's values into templates, with whatever looks like a secret taken out for `.env`.
+//!
+//! Not every value goes there: a secret is masked in all output, which would garble a path or a `true`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use percent_encoding::percent_decode_str;
+
+use crate::error::Result;
+use crate::workspace::{DOTENV_FILE, Workspace};
+
+/// How the words of a secret's name end, as in `apiKey` and `DB_PASSWORD`.
+const SECRET_ENDINGS: &[&str] =
+    &["key", "token", "secret", "password", "passwd", "passphrase", "authorization", "cookie", "credentials"];
+const SECRET_WORDS: &[&str] = &["pat", "pass", "pwd", "auth", "dsn", "sig", "webhook", "headers"];
+const SHORTEST_TOKEN: usize = 20;
+
+/// The secrets of one server.
+pub struct Secrets<'a> {
+    workspace: &'a Workspace,
+    server: &'a str,
+    /// Taken from the servers before this one, and not written yet.
+    pending: &'a BTreeMap<String, String>,
+    pub names: BTreeSet<String>,
+    /// What `.env` lacks.
+    pub found: BTreeMap<String, String>,
+}
+
+impl<'a> Secrets<'a> {
+    pub fn new(workspace: &'a Workspace, server: &'a str, pending: &'a BTreeMap<String, String>) -> Self {
+        Self { workspace, server, pending, names: BTreeSet::new(), found: BTreeMap::new() }
+    }
+
+    /// A variable, a header or an option.
+    pub fn named(&mut self, name: &str, value: &str) -> Result<String> {
+        let is_path =
+            value.starts_with("./") || value.starts_with("~/") || std::path::Path::new(value).exists();
+        let is_plain =
+            value.is_empty() || is_path || matches!(value, "true" | "false") || value.contains("${");
+        match value.split_once(' ') {
+            Some((scheme @ ("Bearer" | "Basic" | "Token"), token)) if !is_plain => {
+                Ok(format!("{scheme} {}", self.take(&format!("{}_token", self.server), token)?))
+            }
+            _ if !is_plain && (sounds_secret(name) || looks_random(value)) => self.take(name, value),
+            _ if !is_plain && has_credentials(value) => self.take(name, value),
+            _ => Ok(self.with_references(value)),
+        }
+    }
+
+    pub fn argument(&mut self, word: &str, previous: &str) -> Result<String> {
+        let is_name =
+            |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+        match word.find(['=', ':']).map(|at| word.split_at(at + 1)) {
+            Some((lead, value)) if is_name(&lead[..lead.len() - 1]) && !value.starts_with("//") => {
+                let space = &value[..value.len() - value.trim_start().len()];
+                Ok(format!("{lead}{space}{}", self.named(&lead[..lead.len() - 1], value.trim_start())?))
+            }
+            _ if word.starts_with('-') => Ok(self.with_references(word)),
+            _ if previous.starts_with("--") && is_name(previous) => self.named(previous, word),
+            _ => self.named(&format!("{}_argument", self.server), word),
+        }
+    }
+
+    /// The whole address is the secret: some services put theirs in the path.
+    pub fn url(&mut self, url: &str) -> Result<String> {
+        self.named(&format!("{}_url", self.server), url)
+    }
+
+    pub fn summary(&self) -> String {
+        let is_unset = |name: &&String| {
+            !self.pending.contains_key(*name) && !matches!(self.workspace.variable(name), Ok(Some(_)))
+        };
+        let unset = self.names.iter().filter(is_unset).filter(|name| !self.found.contains_key(*name));
+        let notes = [
+            ("moved to", self.found.keys().cloned().collect::<Vec<_>>()),
+            ("to be set in", unset.cloned().collect()),
+        ];
+        let notes = notes.iter().filter(|(_, names)| !names.is_empty());
+        notes
+            .map(|(what, names)| format!("{what} {DOTENV_FILE}: {}", names.join(", ")))
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+
+    /// Gives the value a variable that holds nothing else, and gives the template that reads it.
+    fn take(&mut self, label: &str, value: &str) -> Result<String> {
+        let own = variable_name(label);
+        let prefixed = variable_name(&format!("{}_{own}", self.server));
+        let is_variable_already = own == label || own.starts_with(&variable_name(self.server));
+        let first = if is_variable_already { own } else { prefixed.clone() };
+        let mut candidates =
+            [first, prefixed.clone()].into_iter().chain((2..).map(|n| format!("{prefixed}_{n}")));
+        loop {
+            let name = candidates.next().unwrap_or_default();
+            let stored =
+                self.workspace.dotenv()?.get(&name).or(self.pending.get(&name)).or(self.found.get(&name));
+            let exported = std::env::var(&name).ok();
+            if stored.into_iter().chain(&exported).all(|held| held == value) {
+                if stored.is_none() {
+                    self.found.insert(name.clone(), value.to_owned());
+                }
+                return Ok(self.reference(name));
+            }
+        }
+    }
+
+    fn reference(&mut self, name: String) -> String {
+        let template = format!("{{{{ secrets.{name} }}}}");
+        self.names.insert(name);
+        template
+    }
+
+    /// `${NAME}`, `${env:NAME}` and `${input:name}` become secrets, and the rest stays text.
+    fn with_references(&mut self, mut rest: &str) -> String {
+        let mut template = String::new();
+        while let Some((before, (inside, after))) =
+            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
+        {
+            let (name, default) =
+                inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+            let name = name.trim_start_matches("env:");
+            template += &as_text(before);
+            template += &match (name, default) {
+                ("workspaceFolder", _) => ".".into(),
+                ("HOME" | "userHome", _) => {
+                    as_text(&self.workspace.path("~").components().as_path().to_string_lossy())
+                }
+                (_, Some(default)) if !matches!(self.workspace.variable(name), Ok(Some(_))) => {
+                    as_text(default)
+                }
+                _ if name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
+                    self.reference(name.to_owned())
+                }
+                _ => self.reference(variable_name(name.trim_start_matches("input:"))),
+            };
+            rest = after;
+        }
+        template + &as_text(rest)
+    }
+}
+
+/// A template that gives exactly this text, also when another follows it.
+fn as_text(text: &str) -> String {
+    let is_risky = ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening)) || text.ends_with('{');
+    if is_risky { text.replace('{', "{{ '{' }}") } else { text.to_owned() }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+fn variable_name(label: &str) -> String {
+    let name = words_of(label).collect::<Vec<_>>().join("_").to_uppercase();
+    if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
+}
+
+fn sounds_secret(name: &str) -> bool {
+    words_of(&name.to_lowercase()).any(|word| {
+        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    })
+}
+
+/// A long run of letters and digits mixed, as keys and UUIDs are and as names of packages are not.
+fn looks_random(value: &str) -> bool {
+    let changes =
+        value.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    value.len() >= SHORTEST_TOKEN
+        && changes.count() >= 5
+        && value.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=+".contains(letter))
+}
+
+fn has_credentials(value: &str) -> bool {
+    let Ok(url) = reqwest::Url::parse(value) else { return false };
+    url.password().is_some()
+        || looks_random(url.username())
+        || url.query_pairs().any(|(name, value)| sounds_secret(&name) || looks_random(&value))
+        || url.path().split('/').any(|part| looks_random(&percent_decode_str(part).decode_utf8_lossy()))
+}

@@ -1,0 +1,65 @@
+//! A comment in each imported file that holds a fingerprint of every field as the server last gave it.
+//! So the file alone says which fields its user has changed, on any machine and with no state.
+
+use serde_json::Value;
+
+use super::blocks;
+use crate::error::Result;
+use crate::model::Object;
+use crate::{text, yaml};
+
+const HEADING: &str =
+    "# From `tools mcp import`. Importing again updates the fields that you have not changed.";
+const MARKER: &str = "# imported:";
+/// The fields that follow the server.
+const FOLLOWED: &[&str] =
+    &["display_name", "description", "risk", "approval", "input_schema", "output_schema"];
+
+pub struct Merged {
+    pub text: String,
+    pub updated: Vec<&'static str>,
+    /// Changed by both the user and the server. The user's stands.
+    pub kept: Vec<&'static str>,
+}
+
+pub fn is_stamped(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with(MARKER))
+}
+
+pub fn new_file(fields: &Object) -> Result<String> {
+    Ok(format!("{HEADING}\n{}\n{}", stamp(fields), yaml::to_string(fields)?))
+}
+
+/// `current` is what `text` parses to, and `fresh` is what the server gives now.
+pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
+    let old_stamp = text.lines().find(|line| line.starts_with(MARKER)).unwrap_or(MARKER);
+    let as_imported =
+        |key: &str| old_stamp.split(' ').find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
+    let mut merged =
+        Merged { text: text.replacen(old_stamp, &stamp(fresh), 1), updated: Vec::new(), kept: Vec::new() };
+    for &key in FOLLOWED {
+        let (ours, theirs) = (current.get(key).map(fingerprint), fresh.get(key).map(fingerprint));
+        if theirs == ours || theirs.as_deref() == as_imported(key) {
+            continue;
+        }
+        if ours.as_deref() == as_imported(key) {
+            merged.text = blocks::with_field(&merged.text, key, fresh.get(key))?;
+            merged.updated.push(key);
+        } else {
+            merged.kept.push(key);
+        }
+    }
+    Ok(merged)
+}
+
+fn stamp(fields: &Object) -> String {
+    let prints = FOLLOWED.iter().filter_map(|key| Some(format!(" {key}={}", fingerprint(fields.get(*key)?))));
+    MARKER.to_owned() + &prints.collect::<String>()
+}
+
+/// Some servers give a map's keys in a new order each time.
+fn fingerprint(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    text::digest(&sorted.to_string())[..8].to_owned()
+}

@@ -1,0 +1,37 @@
+//! Makes a schema that someone else wrote pass our lint, without changing which values it accepts.
+
+use chrono::NaiveDate;
+use serde_json::Value;
+
+use super::schema::{NAMED, NESTED, keywords};
+use crate::model::schema::{Schema, is_known_format};
+use crate::model::{ValueKind, date};
+
+/// A keyword, format or default that means nothing here is kept as a note, under `x-`.
+pub fn adopt_schema(schema: &Value) -> Value {
+    let keyword = |(key, value): (&String, &Value)| match (key.as_str(), value) {
+        (key, _) if NESTED.contains(&key) => (key.to_owned(), adopt_schema(value)),
+        (key, Value::Object(named)) if NAMED.contains(&key) => (
+            key.to_owned(),
+            named.iter().map(|(name, schema)| (name.clone(), adopt_schema(schema))).collect(),
+        ),
+        (key, _) if is_understood(key, value, schema) => (key.to_owned(), value.clone()),
+        (key, _) => (format!("x-{key}"), value.clone()),
+    };
+    match schema {
+        Value::Object(entries) => entries.iter().map(keyword).collect(),
+        Value::Array(schemas) => schemas.iter().map(adopt_schema).collect(),
+        other => other.clone(),
+    }
+}
+
+fn is_understood(key: &str, value: &Value, schema: &Value) -> bool {
+    match (key, value.as_str()) {
+        ("format", format) => format.is_some_and(is_known_format),
+        ("default", Some(day)) if ValueKind::of(schema) == ValueKind::Date => {
+            date::parse(day, NaiveDate::default()).is_ok()
+        }
+        ("default", _) => Schema::compile(schema).ok().is_none_or(|own| own.violations(value).is_empty()),
+        _ => key.starts_with("x-") || keywords().any(|keyword| keyword == key),
+    }
+}
