@@ -21,6 +21,8 @@ pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
 pub const ROWS: usize = 100_000;
 /// One note, typed or in a file.
 pub const NOTE_BYTES: usize = 4 * MIB;
+/// Words of a search that count, which keeps a pasted page a quick search.
+pub const SEARCH_WORDS: usize = 64;
 /// Tools calling tools.
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.

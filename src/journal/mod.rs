@@ -15,7 +15,7 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-pub use cards::{CardFilter, CardWithHistory};
+pub use cards::CardFilter;
 pub use import::{FoundNotes, Progress};
 pub use lookup::Revision;
 use lookup::text_of;
@@ -25,7 +25,7 @@ pub use outbox::JournalEvent;
 use crate::clock::start_of_day;
 use crate::error::{Error, Result};
 use crate::model::Name;
-use crate::sql::{self, Card, Durability, Format, Guarded, Outcome, Script, Tables};
+use crate::sql::{self, Durability, Format, Guarded, Outcome, Script, Tables};
 
 const FILE_NAME: &str = "journal.db";
 
@@ -83,12 +83,15 @@ impl Journal {
             let mark = outbox::Mark::now(&self.database)?;
             let outcome = self.database.execute_script(script)?;
             mark.set_depth(script.caller.event_depth)?;
-            Ok(Outcome { card: self.last_card(&mark.cards_written()?, &script.caller.root_tool)?, ..outcome })
+            Ok(Outcome {
+                card_id: self.last_card(&mark.cards_written()?, &script.caller.root_tool)?,
+                ..outcome
+            })
         })
     }
 
     /// The last of the written cards that still exists. Fails if any is another tool's.
-    fn last_card(&self, card_ids: &[String], root_tool: &Name) -> Result<Option<Card>> {
+    fn last_card(&self, card_ids: &[String], root_tool: &Name) -> Result<Option<String>> {
         let mut last = None;
         for card_id in card_ids {
             if card_id.split(':').next() != Some(root_tool.as_str()) {
@@ -96,8 +99,8 @@ impl Journal {
                     "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
                 ));
             }
-            if let Some(content) = self.card_content(card_id)? {
-                last = Some(Card { card_id: card_id.clone(), content });
+            if self.card_content(card_id)?.is_some() {
+                last = Some(card_id.clone());
             }
         }
         Ok(last)
@@ -153,7 +156,7 @@ mod tests {
         let sql = "INSERT INTO notes (entry_id, content, entry_type) VALUES ('a', 'um', 'voice');
                    INSERT INTO cards (content) VALUES ('one'); INSERT INTO cards (content) VALUES ('two')";
         let outcome = run(&journal, sql, true).unwrap();
-        assert_eq!((outcome.changes, outcome.card.unwrap().content), (3, "two".into()));
+        assert_eq!(outcome.card_id.unwrap(), "root:reflection:2026-03-25");
         let events = journal.pending_events().unwrap();
         let seen: Vec<_> = events.iter().map(|event| (&*event.name, event.depth)).collect();
         let names = ["note.created", "note.transcription_complete", "card.written", "card.written"];

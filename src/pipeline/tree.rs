@@ -4,6 +4,7 @@ use super::{Frontend, Mask, Origin};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::mcp_client::Pool;
+use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, Workspace};
 
 /// What all the calls of one tree share.
@@ -40,9 +41,11 @@ impl<'a> Tree<'a> {
     }
 
     /// The journal, with `notes_dir` mirrored at its first use and after any command.
-    pub fn journal(&self) -> Result<&Journal> {
-        let journal =
-            if self.is_mirrored.get() { self.session.journal() } else { self.session.mirrored_journal() }?;
+    pub fn journal(&self, stop: &Stop) -> Result<&Journal> {
+        let journal = self.session.journal()?;
+        if !self.is_mirrored.get() {
+            journal.connection().waiting_until(stop, || self.session.mirrored_journal())?;
+        }
         self.is_mirrored.set(true);
         Ok(journal)
     }

@@ -1,4 +1,4 @@
-//! The functions that users' SQL has beyond SQLite's own. `docs/journal.md` lists them.
+//! The functions that users' SQL has beyond SQLite's own. `docs/sql.md` lists them.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -8,11 +8,8 @@ use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::guarded::Shared;
-use crate::clock;
 use crate::model::tags;
-
-/// Words of a search beyond these are ignored, which keeps a pasted page a quick search.
-const SEARCH_WORDS: usize = 64;
+use crate::{clock, limits};
 
 /// Not deterministic: SQLite would then be free to call `fail` ahead of its condition.
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
@@ -110,6 +107,6 @@ fn search_expression(typed: &str, operator: &str) -> String {
     let terms = typed.split('"').enumerate().flat_map(|(index, part)| {
         if is_balanced && index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
     });
-    let searchable = terms.filter(|term| term.contains(char::is_alphanumeric)).take(SEARCH_WORDS);
+    let searchable = terms.filter(|term| term.contains(char::is_alphanumeric)).take(limits::SEARCH_WORDS);
     format!("\"{}\"", searchable.collect::<Vec<_>>().join(&format!("\"{operator}\"")))
 }

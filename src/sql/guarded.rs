@@ -97,8 +97,15 @@ impl Guarded {
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.
     pub(super) fn on_behalf_of<T>(&self, script: &Script, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (stop, caller) = (Some(script.stop.clone()), Some(script.caller.clone()));
-        *self.shared.lock() = Current { stop, caller, ..Current::default() };
+        self.waiting_until(script.stop, || {
+            self.shared.lock().caller = Some(script.caller.clone());
+            work()
+        })
+    }
+
+    /// Runs `work`, which gives up waiting for a lock when `stop` fires.
+    pub fn waiting_until<T>(&self, stop: &Stop, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        *self.shared.lock() = Current { stop: Some(stop.clone()), ..Current::default() };
         let result = work();
         let reason = std::mem::take(&mut *self.shared.lock()).reason;
         result.map_err(|error| reason.unwrap_or(error))

@@ -8,8 +8,8 @@ mod rules;
 mod script;
 mod values;
 
-pub use check::{Against, Fault, check};
+pub use check::{Against, check};
 pub use database::{Durability, Format, backup, open, write};
 pub use guarded::Guarded;
 pub use rules::Tables;
-pub use script::{Caller, Card, Outcome, Premise, Script, run_on_file};
+pub use script::{Caller, Outcome, Premise, Script, run_on_file};

@@ -45,16 +45,8 @@ pub struct Caller {
 pub struct Outcome {
     /// Of the last statement that has result columns.
     pub rows: Vec<Object>,
-    /// Rows inserted, updated or deleted by the statements themselves, not by triggers.
-    pub changes: u64,
     /// The last card written.
-    pub card: Option<Card>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Card {
-    pub card_id: String,
-    pub content: String,
+    pub card_id: Option<String>,
 }
 
 impl Script<'_> {
@@ -112,9 +104,6 @@ impl Guarded {
             let rows =
                 self.restricted(may_write, || self.rows_of(statement, script.parameters, may_write))?;
             outcome.rows = rows.unwrap_or(outcome.rows);
-            if statement.changes_rows() {
-                outcome.changes += self.changes();
-            }
         }
         Ok(outcome)
     }

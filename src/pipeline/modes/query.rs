@@ -42,10 +42,10 @@ pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Stateme
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }
-        None => tree.journal()?.run(&script)?,
+        None => tree.journal(permit.stop())?.run(&script)?,
     };
-    if let Some(card) = &outcome.card {
-        permit.amend(|run| run.card_id = Some(card.card_id.clone()));
+    if let Some(card_id) = &outcome.card_id {
+        permit.amend(|run| run.card_id = Some(card_id.clone()));
     }
     Ok(outcome)
 }

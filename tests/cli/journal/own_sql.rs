@@ -91,7 +91,7 @@ fn the_file_can_be_used_by_a_program_without_our_functions() {
 }
 
 #[test]
-fn a_reading_query_does_not_wait_for_a_writer() {
+fn a_reader_does_not_wait_for_a_writer_and_a_writer_waits_until_its_deadline() {
     let scratch = Scratch::new();
     scratch.add_note("first", &[]);
     scratch
@@ -100,5 +100,8 @@ fn a_reading_query_does_not_wait_for_a_writer() {
     let writer = scratch.database("journal.db");
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert_eq!(scratch.output_of("count", &[]), 1);
+    scratch.run(&["run", "add"]).fails(124, "timed out");
+    // The mirror waits for the same lock.
+    scratch.settings("notes_dir: vault").write("vault/2026-03-01.md", "new");
     scratch.run(&["run", "add"]).fails(124, "timed out");
 }
