@@ -5,6 +5,7 @@ mod backup;
 mod card;
 mod change;
 mod chat;
+mod complete;
 mod context;
 mod edit;
 mod exit;
@@ -13,6 +14,7 @@ mod graph;
 mod history;
 mod init;
 mod list;
+mod man;
 mod mcp;
 mod model;
 mod new;
@@ -134,6 +136,10 @@ enum Command {
     /// Serve the tools over MCP, or import those of an MCP server
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Print the completion script for a shell
+    Completions(complete::Args),
+    /// Print the man page, or write one for every command
+    Man(man::Args),
 }
 
 impl Command {
@@ -156,6 +162,8 @@ impl Command {
             Self::Remove(target) => change::remove(context, &target),
             Self::Reset(target) => change::reset(context, &target),
             Self::Schema(args) => Ok(args.execute()),
+            Self::Completions(args) => args.execute(context),
+            Self::Man(args) => args.execute(context),
             Self::Init(args) => args.execute(context),
             Self::Validate(args) => args.execute(context),
             Self::Sync(args) => args.execute(context),
@@ -175,6 +183,10 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|first| first == complete::COMMAND) {
+        return complete::answer(words).into();
+    }
     let Cli { mut globals, command } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return exit::report_usage(&error).into(),

@@ -42,7 +42,7 @@ struct UseArgs {
     #[arg(long, requires = "base_url")]
     api: Option<Api>,
     /// The variable that holds the new provider's key, if it needs one
-    #[arg(long, value_name = "NAME", requires = "base_url")]
+    #[arg(long, value_name = "VARIABLE", requires = "base_url")]
     api_key_env: Option<String>,
 }
 

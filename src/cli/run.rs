@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser};
 use serde_json::Value;
 
+pub use help::command_of;
+
 use super::ui::console::Console;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit};
@@ -18,19 +20,19 @@ use crate::workspace::{Catalog, WhenBroken};
 use crate::{limits, text};
 
 #[derive(clap::Args)]
-#[command(override_usage = "tools run [OPTIONS] <NAME> [--PARAMETER VALUE]...")]
+#[command(override_usage = "tools run [OPTIONS] <TOOL> [--PARAMETER VALUE]...")]
 pub struct Args {
     #[command(flatten)]
     options: Options,
-    /// The tool, then its parameters as flags. `tools run NAME --help` lists them
-    #[arg(value_name = "NAME", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    /// The tool, then its parameters as flags. `tools run TOOL --help` lists them
+    #[arg(value_name = "TOOL", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<String>,
 }
 
 #[derive(clap::Args)]
 struct Options {
     /// Read parameters from a JSON or YAML object in this file, or `-` for standard input. Flags win over it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     input: Option<PathBuf>,
     /// Show the resolved input and what would run, and run nothing
     #[arg(long)]
@@ -61,7 +63,7 @@ pub struct Confirmations {
     #[arg(short, long)]
     yes: bool,
     /// Confirm this tool wherever it is called. May be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     allow: Vec<Name>,
 }
 
@@ -111,7 +113,9 @@ impl Args {
             let trailing =
                 Trailing::try_parse_from(&typed.others).map_err(|error| exit::usage_error(&error))?;
             if trailing.help {
-                return help::print(&catalog.root, Trailing::command());
+                // With nowhere to write, there is nobody to tell.
+                let _ = command_of(&catalog.root).print_help();
+                return Ok(Exit::SUCCESS);
             }
             wants_json = trailing.globals.json;
             options.add(trailing.options);

@@ -131,6 +131,15 @@ impl Store {
         self.all(&sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    /// The names that start with `prefix`, each with its description.
+    pub fn descriptions(&self, kind: Kind, prefix: &str) -> Result<Vec<(String, String)>> {
+        let sql = format!(
+            "SELECT name, ifnull(definition ->> 'description', '') FROM {} WHERE name >= ?1 AND name < ?1 || '~' ORDER BY name",
+            table(kind)
+        );
+        self.all(&sql, [prefix], |row| row.try_into())
+    }
+
     pub fn home_of(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
         self.first(&format!("SELECT file FROM {} WHERE name = ?", table(kind)), [name], |row| row.get(0))
     }

@@ -1,17 +1,15 @@
-//! `tools run NAME --help`.
+//! A tool's flags as a clap command, for `tools run NAME --help` and for completion.
 
-use clap::{Arg, ArgAction};
+use clap::{Arg, ArgAction, CommandFactory};
 
-use crate::cli::Exit;
 use crate::cli::ui::safe;
-use crate::error::Result;
 use crate::model::{Parameter, Tool, ValueKind, plain_text};
 
-pub fn print(tool: &Tool, own_flags: clap::Command) -> Result<Exit> {
-    let parameters = tool.parameters();
+pub fn command_of(tool: &Tool) -> clap::Command {
+    let (parameters, own_flags) = (tool.parameters(), super::Trailing::command());
     let is_taken =
         |own: &Arg| parameters.iter().any(|parameter| own.get_long() == parameter.flag().strip_prefix("--"));
-    let mut command = clap::Command::new(format!("tools run {}", tool.name))
+    clap::Command::new(format!("tools run {}", tool.name))
         .about(safe(if tool.description.is_empty() { &tool.display_name } else { &tool.description }))
         .disable_help_flag(true)
         .max_term_width(110)
@@ -21,10 +19,7 @@ pub fn print(tool: &Tool, own_flags: clap::Command) -> Result<Exit> {
                 .get_arguments()
                 .filter(|own| !is_taken(own))
                 .map(|own| own.clone().help_heading("Options of run")),
-        );
-    // With nowhere to write, there is nobody to tell.
-    let _ = command.print_help();
-    Ok(Exit::SUCCESS)
+        )
 }
 
 fn flag(parameter: &Parameter) -> Arg {
@@ -43,6 +38,7 @@ fn flag(parameter: &Parameter) -> Arg {
     match parameter.kind() {
         ValueKind::Boolean => flag.action(ArgAction::SetTrue),
         ValueKind::Date if parameter.default().is_some() => flag.value_name("DATE").num_args(0..=1),
+        ValueKind::List => flag.value_name("ITEM").action(ArgAction::Append).required(parameter.required),
         kind => flag.value_name(kind.to_string().to_uppercase()).required(parameter.required),
     }
 }

@@ -1,0 +1,138 @@
+//! `tools completions SHELL`, and `tools __complete WORD…`, which those scripts call at each Tab.
+//!
+//! The last word is the one being typed. The answer is a line for each candidate: the value, then perhaps a
+//! tab and a description. Completing never makes state, and says nothing when something is wrong.
+
+mod values;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::CommandFactory;
+use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
+
+use super::ui::{out, safe};
+use super::{Cli, Context, Exit, run};
+use crate::error::Result;
+use crate::model::Name;
+use crate::text;
+use crate::workspace::WhenBroken;
+use values::Source;
+
+pub const COMMAND: &str = "__complete";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell to print the script for
+    shell: Shell,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let script = match self.shell {
+            Shell::Bash => include_str!("../../../completions/tools.bash"),
+            Shell::Zsh => include_str!("../../../completions/_tools"),
+            Shell::Fish => include_str!("../../../completions/tools.fish"),
+        };
+        context.present(&serde_json::json!({"script": script}), |_| _ = out::bytes(script.as_bytes()))
+    }
+}
+
+pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
+    let mut words: Vec<String> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+    // bash hands over `--flag=value` as three words.
+    if words.last().is_none_or(|word| word == "=") {
+        words.push(String::new());
+    }
+    words.retain(|word| word != "=");
+    let directory =
+        words[..words.len() - 1].windows(2).rfind(|pair| pair[0] == "-C").map(|pair| as_typed(&pair[1]));
+    let source = Source {
+        directory,
+        prefix: words.last().and_then(|word| word.rsplit('=').next()).unwrap_or_default().to_owned(),
+    };
+
+    let (command, words) = match tool_being_run(&words) {
+        Some(index) => (tool_flags(&source, &words[index]), &words[index + 1..]),
+        None => (Some(Cli::command()), &words[..]),
+    };
+    let Some(mut command) = command.map(|command| with_values(command.no_binary_name(false), &source)) else {
+        return Exit::SUCCESS;
+    };
+    let line: Vec<OsString> =
+        std::iter::once("tools").chain(words.iter().map(String::as_str)).map(Into::into).collect();
+    let mut candidates =
+        engine::complete(&mut command, line, words.len(), std::env::current_dir().ok().as_deref())
+            .unwrap_or_default();
+    // Flags would bury the names and values, so they wait for a `-` unless there is nothing else.
+    let is_flag =
+        |candidate: &CompletionCandidate| candidate.get_id().is_some_and(|id| id.starts_with("arg::"));
+    if !candidates.iter().all(is_flag) {
+        candidates.retain(|candidate| !is_flag(candidate));
+    }
+    out::bytes(candidates.iter().map(line_for).collect::<String>().as_bytes());
+    Exit::SUCCESS
+}
+
+/// The shell has not expanded a `~` yet.
+fn as_typed(path: &str) -> PathBuf {
+    let home = Path::new(path).strip_prefix("~").ok().zip(std::env::home_dir());
+    home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+fn line_for(candidate: &CompletionCandidate) -> String {
+    let value = safe(&candidate.get_value().to_string_lossy()).replace(['\n', '\t'], " ");
+    match candidate.get_help().map(|help| safe(&text::first_sentence(&help.to_string()))) {
+        Some(help) if !help.is_empty() => format!("{value}\t{help}\n"),
+        _ => format!("{value}\n"),
+    }
+}
+
+/// Where the tool's name stands, if the word being typed comes after `run NAME`.
+fn tool_being_run(words: &[String]) -> Option<usize> {
+    let takes_value = |word: &String| ["-C", "--input", "--allow"].contains(&word.as_str());
+    let is_operand =
+        |index: &usize| !words[*index].starts_with('-') && !words[..*index].last().is_some_and(takes_value);
+    let mut operands = (0..words.len() - 1).filter(is_operand);
+    operands.next().filter(|index| words[*index] == "run").and(operands.next())
+}
+
+fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
+    let tool =
+        source.session().ok()?.tool(&Name::parse(name).ok()?, WhenBroken::UseLastGood).ok()?.definition;
+    let choices_of = |flag: clap::Arg| {
+        let parameter = tool
+            .parameters()
+            .into_iter()
+            .find(|parameter| parameter.flag().strip_prefix("--") == flag.get_long());
+        match parameter.map(|parameter| parameter.choices()).filter(|choices| !choices.is_empty()) {
+            Some(choices) => flag.add(ArgValueCandidates::new(move || {
+                choices.iter().map(CompletionCandidate::new).collect::<Vec<_>>()
+            })),
+            None => flag,
+        }
+    };
+    Some(run::command_of(&tool).mut_args(choices_of))
+}
+
+/// Gives each argument the candidates that its value's name calls for.
+fn with_values(command: clap::Command, source: &Source) -> clap::Command {
+    let attach = |argument: clap::Arg| {
+        let name = argument.get_value_names().and_then(|names| names.first()).map(|name| name.to_string());
+        match name.and_then(|name| values::named(&name)) {
+            Some(values) => {
+                let source = source.clone();
+                argument.add(ArgValueCandidates::new(move || values(&source).unwrap_or_default()))
+            }
+            None => argument,
+        }
+    };
+    command.mut_args(attach).mut_subcommands(|subcommand| with_values(subcommand, source))
+}

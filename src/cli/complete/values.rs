@@ -1,0 +1,90 @@
+//! What each kind of value completes to. An argument's kind is the name that its help shows.
+
+use std::path::PathBuf;
+
+use chrono::Days;
+use clap_complete::engine::CompletionCandidate;
+
+use crate::cli::templates;
+use crate::clock;
+use crate::error::Result;
+use crate::model::{Kind, Mode, Risk, Status, Word};
+use crate::store::HistoryFilter;
+use crate::workspace::editor_schema::Subject;
+use crate::workspace::{self, Purpose, Session, Workspace, builtin};
+
+const RECENT_RUNS: usize = 30;
+const RECENT_DAYS: u64 = 7;
+
+type Candidates = Result<Vec<CompletionCandidate>>;
+
+#[derive(Clone)]
+pub struct Source {
+    pub directory: Option<PathBuf>,
+    /// What has been typed of the value.
+    pub prefix: String,
+}
+
+pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
+    Some(match value_name {
+        "TOOL" => |source| source.definitions(&[Kind::Tool]),
+        "TRIGGER" => |source| source.definitions(&[Kind::Trigger]),
+        "NAME" => |source| source.definitions(Kind::ALL),
+        "ID" => |source| source.runs(),
+        "NAME|RUN_ID" => {
+            |source| Ok(source.definitions(&[Kind::Tool])?.into_iter().chain(source.runs()?).collect())
+        }
+        "DATE" | "DAY" | "ID|DAY" | "WHEN" => Source::dates,
+        "PACK" => |_| plain(templates::packs()),
+        "TEMPLATE" => |_| plain(builtin::all().map(builtin::Builtin::name)),
+        "MODE" => |_| plain(Mode::spellings()),
+        "RISK" => |_| plain(Risk::spellings()),
+        "STATUS" => |_| plain(Status::spellings()),
+        "SUBJECT" => |_| plain(Subject::spellings()),
+        _ => return None,
+    })
+}
+
+fn plain(values: impl IntoIterator<Item = impl Into<std::ffi::OsString>>) -> Candidates {
+    Ok(values.into_iter().map(CompletionCandidate::new).collect())
+}
+
+fn described(value: impl ToString, description: String) -> CompletionCandidate {
+    CompletionCandidate::new(value.to_string()).help(Some(description.into()))
+}
+
+impl Source {
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::load(workspace::locate(self.directory.as_deref(), Purpose::Use)?)
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        Session::peek(self.workspace()?)
+    }
+
+    fn definitions(&self, kinds: &[Kind]) -> Candidates {
+        let session = self.session()?;
+        session.sync_kinds(kinds)?;
+        let found = kinds
+            .iter()
+            .map(|kind| session.store.descriptions(*kind, &self.prefix))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(found.into_iter().flatten().map(|(name, description)| described(name, description)).collect())
+    }
+
+    fn runs(&self) -> Candidates {
+        let filter = HistoryFilter { limit: Some(RECENT_RUNS), ..HistoryFilter::default() };
+        let runs = self.session()?.store.history(&filter)?;
+        Ok(runs
+            .iter()
+            .map(|run| described(run.run_id.short(), format!("{} {}", run.tool_name, run.status)))
+            .collect())
+    }
+
+    fn dates(&self) -> Candidates {
+        let today = clock::today(self.workspace()?.zone);
+        let days = (0..RECENT_DAYS).filter_map(|back| today.checked_sub_days(Days::new(back)));
+        let words = ["today", "yesterday", "tomorrow"].into_iter().map(CompletionCandidate::new);
+        Ok(words.chain(days.map(|day| described(day, day.format("%A").to_string()))).collect())
+    }
+}
