@@ -212,6 +212,9 @@ fn explain(error: &minijinja::Error, source: &str) -> Error {
         .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
     Error::failed(match (error.kind(), culprit) {
         (ErrorKind::UndefinedError, Some(culprit)) => format!("template: `{culprit}` is not defined"),
+        (ErrorKind::OutOfFuel, _) => {
+            format!("template: stopped at the limit of {} instructions", limits::TEMPLATE_FUEL)
+        }
         (_, Some(culprit)) => format!("template: {detail} (at `{culprit}`)"),
         (_, None) => format!("template: {detail}"),
     })

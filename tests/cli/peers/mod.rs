@@ -1,3 +1,7 @@
 //! Tests against real programs, which the scripts in `.ci/setup/` install.
 
 mod mcp_servers;
+#[cfg(target_os = "linux")]
+mod root;
+#[cfg(target_os = "linux")]
+mod sandbox;

@@ -1,0 +1,53 @@
+//! What only root can stage: a second user, and a disk that is really full.
+
+use crate::support::pty::Pty;
+use crate::support::system::User;
+use crate::support::{Output, Scratch, id_of};
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn only_the_workspaces_owner_is_an_admin() {
+    for (owner, expected, code) in [(0, "needs an admin's approval", 3), (65534, "Type the tool's name", 0)] {
+        let scratch = Scratch::new();
+        scratch.tool("pay", "risk: financial\ncommand: [echo, paid]");
+        let parked = scratch.run_as(User::Ordinary, &["run", "pay", "--json"]).exits(4).json();
+        std::os::unix::fs::chown(&scratch.root, Some(owner), None).unwrap();
+        let mut approve = scratch.program("setpriv");
+        approve.args([
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "../bin/tools",
+            "-C",
+            ".",
+            "approve",
+            id_of(&parked),
+        ]);
+        let mut terminal = Pty::start(&approve);
+        if code == 0 {
+            terminal.send("pay\n");
+        }
+        terminal.expect(expected).exits(code);
+    }
+}
+
+#[test]
+#[ignore = "needs root and unshare"]
+fn a_full_disk_is_a_clear_error_and_loses_nothing() {
+    let scratch = Scratch::new();
+    scratch.tool("mark", "script: echo ran").tool("fill", "script: cat /dev/zero > .tools/filler || true");
+    let script = r#"
+        mkdir .tools; mount -t tmpfs -o size=2m,mode=700 tmpfs .tools
+        tools note add kept > /dev/null
+        tools run fill; echo "fill $?"
+        tools run mark; echo "mark $?"
+        tools note add "$(seq 9999)"; echo "note $?"
+        rm .tools/filler
+        tools doctor | grep -c ^error
+        tools history | grep -o 'interrupted\|failed'
+        tools note list | grep -c 'kept\|1 2 3'
+        tools run mark"#;
+    let output = Output::of(scratch.program("unshare").args(["--mount", "bash", "-c", script])).success();
+    assert_eq!(output.stdout, "fill 1\nmark 1\nnote 1\n0\ninterrupted\n1\nran\n", "{output:#?}");
+    assert_eq!(output.stderr.matches("free some space").count(), 3, "{output:#?}");
+}
