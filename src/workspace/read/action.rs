@@ -133,7 +133,7 @@ fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<Tra
     Some(TransformAction {
         database: names.template_of(tool, "database"),
         system_prompt: prompt_names.template_of(tool, "system_prompt"),
-        transform_model: tool.text_of("transform_model"),
+        transform_model: read_model(tool, "transform_model"),
         write_query: tool
             .get("write_query")
             .and_then(|field| read_sql(tool, &field, &write_names, may_write(risk))),
@@ -148,7 +148,7 @@ fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
     let action = AgentAction {
         system_prompt: names.template_of(tool, "system_prompt"),
         prompt: names.template_of(tool, "prompt"),
-        model: tool.text_of("model"),
+        model: read_model(tool, "model"),
         can_call: tool.list_of("can_call", |name| step::read_reference(name, Role::Offer)),
         memory_mode: tool.word_of("memory_mode"),
         max_turns: tool
@@ -166,6 +166,13 @@ fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
         tool.require("prompt", "Tell me about my week.")?;
     }
     Some(action)
+}
+
+fn read_model(tool: &Field, key: &str) -> Option<String> {
+    let field = tool.get(key)?;
+    let name = field.text()?;
+    tool.notes().model = Some((name.clone(), field.place));
+    Some(name)
 }
 
 fn read_mcp(tool: &Field) -> Option<McpAction> {

@@ -29,6 +29,8 @@ pub struct Notes {
     pub queries: Vec<Query>,
     /// `server_name`, to be looked up in the settings.
     pub server: Option<(String, Place)>,
+    /// `model` or `transform_model`, likewise.
+    pub model: Option<(String, Place)>,
 }
 
 /// A mention of a tool, which only the whole workspace can check.

@@ -5,10 +5,10 @@ use std::cell::RefCell;
 use super::field::Field;
 use super::names::Names;
 use super::{Notes, command, fields};
-use crate::clock;
 use crate::error::{Error, Result};
 use crate::model::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
 use crate::yaml::Document;
+use crate::{clock, llm};
 
 /// The settings that could be read, and the problems with the rest.
 pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
@@ -21,7 +21,10 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
         let notes = RefCell::new(Notes { findings, ..Notes::default() });
         let field = Field::root(&root, &notes);
         match index {
-            0 => settings = read(&field),
+            0 => {
+                settings = read(&field);
+                check_model(&field, &settings);
+            }
             _ => field.fail(Error::broken("the settings are one document").hint("remove the `---` above")),
         }
         problems.extend(document.problems(&root, notes.into_inner().findings));
@@ -55,6 +58,15 @@ fn read(root: &Field) -> Settings {
         vars: entries_of("vars")
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
             .collect(),
+    }
+}
+
+/// A warning, because an error in the settings would stop the tools that use no model too.
+fn check_model(root: &Field, settings: &Settings) {
+    if let (Some(field), Some(name)) = (root.get("model"), &settings.model)
+        && let Err(error) = llm::resolve(settings, name)
+    {
+        field.warn(error);
     }
 }
 

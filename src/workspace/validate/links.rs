@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Error;
+use crate::llm;
 use crate::model::{
     Approval, Definition, Kind, Name, Problem, Settings, Severity, Tool, Trigger, input, suggest,
     takes_other_parameters,
@@ -27,6 +28,7 @@ pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
     for reading in readings {
         reading.notes.references.iter().for_each(|reference| links.check_reference(reading, reference));
         links.check_server(reading);
+        links.check_model(reading);
         if let Some(Definition::Trigger(trigger)) = &reading.definition {
             links.check_unattended(reading, trigger);
         }
@@ -102,6 +104,16 @@ impl<'a> Links<'a> {
                 Severity::Error,
                 Error::broken(format!("there is no MCP server named {name}")).hint(hint),
             );
+        }
+    }
+
+    /// Only a warning, and only once a model is chosen: shared tools are checked against everyone's own settings.
+    fn check_model(&mut self, reading: &Reading) {
+        if let Some((name, place)) = &reading.notes.model
+            && llm::choose(self.settings, None).is_ok()
+            && let Err(error) = llm::resolve(self.settings, name)
+        {
+            self.add(reading, place, Severity::Warning, error);
         }
     }
 

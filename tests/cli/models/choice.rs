@@ -30,6 +30,10 @@ fn a_tool_names_an_alias_or_a_model() {
     }
     define_agent(&scratch, "model: fats");
     scratch.run(&["run", "ask"]).exits(1).stderr_has("did you mean `fast`");
+    scratch.run(&["validate", "--strict"]).exits(1).stdout_has("tools.d/ask.yaml:4:8: warning: `fats`");
+    scratch.settings("model: gpt-5");
+    scratch.run(&["validate", "--strict"]).exits(1).stdout_has("tools.yaml:1:8: warning: model: `gpt-5`");
+    scratch.run(&["run", "touch"]).success();
 }
 
 #[test]
