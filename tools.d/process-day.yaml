@@ -40,7 +40,7 @@ prompt: |
     {%- if chat.summary %}: {{ chat.summary }}{% endif %}
   {% endfor %}
   {%- endif %}
-  Write my reflection on this day.
+  Looking back on this day, what stands out, and what did I leave open?
 save_answer:
   tool: write-card
   with: {content: "{{ answer }}", card_type: reflection}

@@ -25,7 +25,9 @@ pub fn accept(dialogue: &mut Dialogue, schema: Option<&Value>) -> Result<Option<
         Err(fault) => fault,
     };
     if dialogue.own().iter().filter(|message| matches!(message, Message::User { .. })).count() > 1 {
-        return Err(fault.hint("the model was asked once to repair it: see `tools transcript`"));
+        return Err(
+            fault.hint(format!("the model was asked once to repair it: see {}", dialogue.how_to_read()))
+        );
     }
     dialogue.push(Message::User {
         content: format!("That cannot be used: {fault}. Give the corrected answer only."),

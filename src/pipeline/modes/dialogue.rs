@@ -72,6 +72,11 @@ impl<'a> Dialogue<'a> {
             .to_owned()
     }
 
+    /// The command that prints this conversation, for a hint.
+    pub fn how_to_read(&self) -> String {
+        format!("`tools transcript {}`", self.permit.run_id().short())
+    }
+
     /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
     pub fn ask(&mut self, tools: &[Offer]) -> Result<()> {
         let reply = loop {

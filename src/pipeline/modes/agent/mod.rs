@@ -88,8 +88,9 @@ fn check_limits(dialogue: &Dialogue, action: &AgentAction) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::failed(format!("the model had not finished when it reached the {field} of {limit}"))
-        .hint(format!("`tools transcript` shows what it was doing; raise `{field}` if it needs more")))
+    Err(Error::failed(format!("the model had not finished when it reached the {field} of {limit}")).hint(
+        format!("{} shows what it was doing; raise `{field}` if it needs more", dialogue.how_to_read()),
+    ))
 }
 
 /// `None` also for a template that gives nothing but space, which the APIs refuse.
