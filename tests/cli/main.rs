@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod catalog;
 mod definitions;
+mod heavy;
 mod history;
 mod journal;
 mod limits;

@@ -1,0 +1,3 @@
+//! Tests that need gigabytes or minutes. CI does not run them.
+
+mod real_model;
