@@ -41,6 +41,8 @@ pub const TRANSFORM_REQUESTS: u32 = 8;
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 /// What a persistent agent is reminded of.
 pub const MEMORY_BYTES: usize = 64 * KIB;
+/// What is left of each result when the latest turn alone is too long to remember.
+pub const CONDENSED_RESULT_BYTES: usize = KIB;
 /// Pages in an MCP server's list of tools.
 pub const MCP_LIST_PAGES: usize = 1000;
 /// Redirects that one request follows.

@@ -6,9 +6,6 @@ use crate::limits;
 use crate::model::{MemoryMode, Message};
 use crate::pipeline::gate::Permit;
 
-/// What is left of each result when the latest turn alone is too long to remember.
-const CONDENSED_RESULT_BYTES: usize = 1024;
-
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let store = &permit.tree().session.store;
@@ -24,7 +21,7 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     if Message::latest_turns(&messages, limits::MEMORY_BYTES).is_empty() {
         for message in &mut messages {
             if let Message::Tool(result) = message {
-                result.content = cut(&result.content, CONDENSED_RESULT_BYTES);
+                result.content = cut(&result.content, limits::CONDENSED_RESULT_BYTES);
             }
         }
     }
