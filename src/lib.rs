@@ -3,6 +3,7 @@
 mod cli;
 mod clock;
 mod error;
+mod events;
 mod journal;
 mod limits;
 mod llm;
@@ -12,6 +13,7 @@ mod pipeline;
 mod process;
 mod runtime;
 mod sandbox;
+mod schedule;
 mod serve;
 mod sql;
 mod stop;

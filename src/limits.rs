@@ -1,5 +1,7 @@
 //! Every size and depth limit. `docs/limits.md` states them for users.
 
+use crate::model::Span;
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
@@ -55,6 +57,27 @@ pub const SHORTEST_SECRET: usize = 4;
 pub const SHORTEST_SECRET_LINE: usize = 16;
 /// Between TERM and KILL, when a command is ended.
 pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// Handlers that one dispatch may run for events which their own earlier runs led to.
+pub const EVENT_REPEATS: usize = 100;
+/// A slot that is later than this is a missed one.
+pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
+/// Slots of one trigger that may wait to run.
+pub const BACKLOG_SLOTS: usize = 1000;
+/// A clock that goes back by more than this was wrong before, and schedules start again from the new time.
+pub const CLOCK_CORRECTION: Span = Span::seconds(7 * 86_400);
+/// Scheduled runs at once in one process, unless `max_parallel` says otherwise.
+pub const PARALLEL_RUNS: usize = 8;
+/// How long a watched file must stay unchanged.
+pub const FILE_SETTLING: Span = Span::seconds(2);
+/// Files and folders that one `watch` may have to look at.
+pub const WATCHED_FILES: usize = 100_000;
+/// Days in one backfill.
+pub const BACKFILL_DAYS: usize = 10_000;
+/// Slots that `next` lists.
+pub const LISTED_SLOTS: i64 = 10_000;
+/// The stack of a thread that runs tools: what the main thread has.
+pub const RUN_STACK_BYTES: usize = 8 * MIB;
 
 /// A limit in the unit that the docs use.
 pub fn in_words(bytes: usize) -> String {

@@ -3,9 +3,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::ui::handlers::{self, Waiting};
 use super::ui::out;
 use super::{Exit, Globals};
 use crate::error::Result;
+use crate::events::Dispatcher;
 use crate::pipeline;
 use crate::stop::Stop;
 use crate::workspace::{self, Purpose, Session, Workspace};
@@ -77,6 +79,16 @@ impl Context {
         }
         let stop = Stop::on_signals()?;
         Ok(self.stop.get_or_init(|| stop))
+    }
+
+    /// Runs the handlers of the events that this command caused. They change neither its result nor its exit code.
+    pub(super) fn dispatch_events(&self) {
+        let Some(session) = self.session.get() else { return };
+        match self.stop().and_then(|stop| Dispatcher { session, stop, frontend: &Waiting::new() }.dispatch())
+        {
+            Ok(handled) => handlers::tell(&handled),
+            Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
+        }
     }
 
     /// Prints `value` as JSON under `--json`, and otherwise has `for_people` print it.

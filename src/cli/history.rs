@@ -1,13 +1,14 @@
+use chrono::NaiveDate;
 use chrono_tz::Tz;
 
-use super::ui::format;
 use super::ui::table::{Table, cell, status_cell};
+use super::ui::{calendar, format, out};
 use super::{Context, Exit, when};
 use crate::error::Result;
 use crate::model::{Kind, Name, Run, Status, Word};
 use crate::store::HistoryFilter;
-use crate::text;
 use crate::workspace::Session;
+use crate::{schedule, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +27,9 @@ pub struct Args {
     /// Include the calls that other runs made
     #[arg(long)]
     all: bool,
+    /// Draw which days the tool completed, failed or is missing
+    #[arg(long, requires = "name", conflicts_with_all = ["status", "limit", "all"])]
+    calendar: bool,
 }
 
 fn parse_status(text: &str) -> Result<Status> {
@@ -36,8 +40,12 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let zone = session.workspace.zone;
+        let since = self.since.map(|text| when::parse("--since", &text, zone)).transpose()?;
+        if let Some(name) = self.name.as_ref().filter(|_| self.calendar) {
+            return draw_calendar(context, name, since.map(|time| time.with_timezone(&zone).date_naive()));
+        }
         let runs = session.store.history(&HistoryFilter {
-            since: self.since.map(|text| when::parse("--since", &text, zone)).transpose()?,
+            since,
             tool: self.name.clone(),
             status: self.status,
             with_calls: self.all,
@@ -53,6 +61,16 @@ impl Args {
         };
         context.present(&runs, |runs| table(runs, zone).print_or(when_empty))
     }
+}
+
+fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Result<Exit> {
+    let session = context.synced()?;
+    check_is_known(session, name)?;
+    let width = console::Term::stdout().size_checked().map_or(90, |(_, columns)| columns.into());
+    context.present(&schedule::calendar::days(session, name, from)?, |days| match days[..] {
+        [] => out::aside(format_args!("{name} has not run yet")),
+        _ => out::line(calendar::draw(days, width)),
+    })
 }
 
 /// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.

@@ -1,13 +1,17 @@
 //! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
 
 mod approvals;
+mod backfill;
 mod backup;
 mod card;
 mod change;
 mod chat;
 mod complete;
 mod context;
+mod cron;
+mod daemon;
 mod edit;
+mod emit;
 mod exit;
 mod export;
 mod graph;
@@ -18,6 +22,7 @@ mod man;
 mod mcp;
 mod model;
 mod new;
+mod next;
 mod note;
 mod period;
 mod prune;
@@ -29,7 +34,9 @@ mod stats;
 mod sync;
 mod target;
 mod templates;
+mod tick;
 mod transcript;
+mod triggers;
 mod ui;
 mod validate;
 mod when;
@@ -108,6 +115,22 @@ enum Command {
     /// Show, follow, cancel or retry one run
     #[command(subcommand)]
     Runs(runs::Command),
+    /// List or show triggers, or the events that they can wait for
+    #[command(subcommand)]
+    Triggers(triggers::Command),
+    /// List the coming slots of the workspace, a trigger or an expression
+    Next(next::Args),
+    /// Send an event, run the triggers that match it, and wait for them
+    Emit(emit::Args),
+    /// Run a tool once for each day of a range
+    Backfill(backfill::Args),
+    /// Fire what is due and wait for it, silently unless something fails
+    Tick(tick::Args),
+    /// Run the schedules until stopped, with a line of log for each change
+    Daemon(daemon::Args),
+    /// Have cron run the schedules, or import a crontab
+    #[command(subcommand)]
+    Cron(cron::Command),
     /// Add, list, show, import or restore notes
     #[command(subcommand)]
     Note(note::Command),
@@ -169,6 +192,13 @@ impl Command {
             Self::Sync(args) => args.execute(context),
             Self::History(args) => args.execute(context),
             Self::Runs(command) => command.execute(context),
+            Self::Triggers(command) => command.execute(context),
+            Self::Next(args) => args.execute(context),
+            Self::Emit(args) => args.execute(context),
+            Self::Backfill(args) => args.execute(context),
+            Self::Tick(args) => args.execute(context),
+            Self::Daemon(args) => args.execute(context),
+            Self::Cron(command) => command.execute(context),
             Self::Note(command) => command.execute(context),
             Self::Card(command) => command.execute(context),
             Self::Chat(command) => command.execute(context),
@@ -187,15 +217,22 @@ pub fn main() -> ExitCode {
     if words.next().is_some_and(|first| first == complete::COMMAND) {
         return complete::answer(words).into();
     }
-    let Cli { mut globals, command } = match Cli::try_parse() {
+    let Cli { mut globals, mut command } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return exit::report_usage(&error).into(),
     };
     if let Command::Run(args) = &command {
         args.find_globals(&mut globals);
     }
+    if let Command::Emit(args) = &mut command
+        && let Err(error) = args.find_globals(&mut globals)
+    {
+        return exit::report_usage(&error).into();
+    }
     let context = Context::new(globals);
     let outcome = clock::check().and_then(|()| command.execute(&context));
     let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
-    outcome.unwrap_or_else(|error| exit::report(&error, context.json())).into()
+    let exit = outcome.unwrap_or_else(|error| exit::report(&error, context.json()));
+    context.dispatch_events();
+    exit.into()
 }

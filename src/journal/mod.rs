@@ -42,6 +42,7 @@ static TABLES: Tables = Tables {
 
 pub struct Journal {
     database: Guarded,
+    caused: outbox::Caused,
 }
 
 impl Journal {
@@ -56,10 +57,13 @@ impl Journal {
         Self::new(connection)
     }
 
-    fn new(connection: Connection) -> Result<Self> {
+    fn new(mut connection: Connection) -> Result<Self> {
         // Without it, a row that REPLACE removes would stay in the search index.
         connection.execute_batch("PRAGMA recursive_triggers = ON")?;
-        Ok(Self { database: Guarded::new(connection, Some(&TABLES))? })
+        Ok(Self {
+            caused: outbox::Caused::track(&mut connection)?,
+            database: Guarded::new(connection, Some(&TABLES))?,
+        })
     }
 
     pub fn exists(state_dir: &Path) -> bool {
@@ -165,7 +169,7 @@ mod tests {
             Value::from(events[0].payload.clone()),
             json!({"entry_id": "a", "date": "2026-03-25", "entry_type": "voice", "tags": []})
         );
-        journal.forget_events(events[3].id).unwrap();
+        journal.forget_events(&events).unwrap();
         run(&journal, "UPDATE cards SET content = 'three'", true).unwrap();
         assert!(journal.pending_events().unwrap()[0].id > events[3].id);
     }

@@ -1,6 +1,10 @@
 //! Events that the journal's triggers wrote, waiting to be moved to the graph.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use rusqlite::Connection;
+use rusqlite::hooks::Action;
 use serde_json::Value;
 
 use super::Journal;
@@ -36,9 +40,43 @@ impl Journal {
         Ok(events.collect::<Result<_, _>>()?)
     }
 
-    pub fn forget_events(&self, through_id: i64) -> Result<()> {
-        self.database.execute("DELETE FROM outbox WHERE id <= ?", [through_id])?;
+    /// Those of the pending events that this connection wrote.
+    pub fn own_events(&self) -> Result<Vec<JournalEvent>> {
+        let caused = self.caused.0.lock().map(|ids| ids.clone()).unwrap_or_default();
+        let mut events = if caused.is_empty() { Vec::new() } else { self.pending_events()? };
+        events.retain(|event| caused.contains(&event.id));
+        Ok(events)
+    }
+
+    pub fn forget_events(&self, events: &[JournalEvent]) -> Result<()> {
+        let ids: Value = events.iter().map(|event| event.id).collect();
+        self.database.execute("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", [ids])?;
+        self.caused
+            .0
+            .lock()
+            .into_iter()
+            .for_each(|mut ids| events.iter().for_each(|event| _ = ids.remove(&event.id)));
         Ok(())
+    }
+}
+
+/// The ids of the events that one connection wrote, so that a command waits for its own and for no other's.
+#[derive(Default)]
+pub struct Caused(Arc<Mutex<HashSet<i64>>>);
+
+impl Caused {
+    pub fn track(connection: &mut Connection) -> Result<Self> {
+        let caused = Self::default();
+        let ids = Arc::clone(&caused.0);
+        connection.update_hook(Some(move |action, _: &str, table: &str, id| {
+            if action == Action::SQLITE_INSERT
+                && table == "outbox"
+                && let Ok(mut ids) = ids.lock()
+            {
+                ids.insert(id);
+            }
+        }))?;
+        Ok(caused)
     }
 }
 

@@ -62,6 +62,11 @@ impl Status {
         !matches!(self, Self::Queued | Self::AwaitingApproval | Self::Running)
     }
 
+    /// Ended or parked: no process is working on it.
+    pub fn has_stopped(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
     pub fn is_success(self) -> bool {
         matches!(self, Self::Completed | Self::Skipped)
     }

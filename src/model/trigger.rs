@@ -41,6 +41,10 @@ pub enum Cause {
 }
 
 impl Trigger {
+    pub fn watch(&self) -> Option<&str> {
+        if let Cause::Event { watch, .. } = &self.cause { watch.as_deref() } else { None }
+    }
+
     pub fn is_for_events(&self) -> bool {
         matches!(self.cause, Cause::Event { .. })
     }

@@ -18,6 +18,7 @@ mod tree;
 pub use frontend::{Delivery, Frontend, Question, Unattended};
 pub use log_reader::LogReader;
 pub use mask::Mask;
+pub use record::refuse;
 pub use recover::{apply_retention, cancel, recover};
 pub use request::{Grants, Origin, Request};
 pub use resume::{approve, deny, retry_request, waiting_call};

@@ -2,6 +2,7 @@
 
 mod child;
 mod group;
+mod init;
 mod launch;
 mod pipes;
 mod service;
@@ -12,6 +13,7 @@ mod terminal;
 use std::ops::ControlFlow;
 
 pub use group::{Group, end_abandoned};
+pub use init::stand_in_as_init;
 pub use launch::{Launch, Stdin, Terminal, command, find_program, helper};
 pub use service::Service;
 pub use supervise::run;

@@ -196,19 +196,12 @@ impl Store {
         tool.callees().into_iter().try_for_each(add_edge)
     }
 
-    fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
-        self.execute(
-            "INSERT INTO triggers VALUES (?1, ?2, ?3, ?3, ?4, ?5)
-             ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5",
-            params![trigger.name, file, Time::now(), trigger.invokes, Json(trigger)],
-        )
-        .map(drop)
-    }
-
     /// Its runs stay.
     pub fn remove_definition(&self, kind: Kind, name: &Name) -> Result<()> {
         if kind == Kind::Tool {
             self.execute("DELETE FROM can_call WHERE caller = ?", [name])?;
+        } else {
+            self.execute("DELETE FROM watched_files WHERE trigger_name = ?", [name])?;
         }
         self.execute(&format!("DELETE FROM {} WHERE name = ?", table(kind)), [name]).map(drop)
     }

@@ -2,13 +2,16 @@
 
 mod approvals;
 mod columns;
+mod days;
 mod definitions;
 mod events;
 mod history;
 mod logs;
 mod owner;
 mod runs;
+mod slots;
 mod transcripts;
+mod triggers;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
@@ -17,11 +20,14 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
 pub use definitions::{Edge, Entry, FileRecord, Relation};
+pub use events::{Delivery, Event};
 pub use history::{HistoryFilter, ToolStats};
 pub use logs::LogChunk;
 pub use owner::Owner;
 pub use runs::{OpenTree, StoredCall};
+pub use slots::{Slot, SlotState};
 pub use transcripts::Transcript;
+pub use triggers::{Cursor, FileVersion, Watch};
 
 use crate::error::Result;
 use crate::sql::{self, Durability, Format};

@@ -28,6 +28,16 @@ static THIS_PROCESS: LazyLock<Owner> = LazyLock::new(|| Owner((RunId::generate()
 /// Opened once and never closed: closing any descriptor of the file would drop the process's lock.
 static LOCK_FILE: OnceLock<Result<File>> = OnceLock::new();
 
+impl Owner {
+    /// Never alive.
+    pub const NOBODY: Self = Self(0);
+
+    /// For looking, where `Store::owner` is for claiming.
+    pub(super) fn this_process() -> Self {
+        *THIS_PROCESS
+    }
+}
+
 impl Store {
     /// This process, known to be alive from now until it ends.
     pub fn owner(&self) -> Result<Owner> {

@@ -39,6 +39,11 @@ impl Session {
         Self::with_store(workspace, exists)
     }
 
+    /// The files alone, whatever state there is.
+    pub fn in_memory(workspace: Workspace) -> Result<Self> {
+        Self::with_store(workspace, false)
+    }
+
     fn with_store(workspace: Workspace, on_disk: bool) -> Result<Self> {
         let store = if on_disk { Store::open(&workspace.state_dir)? } else { Store::in_memory()? };
         Ok(Self { workspace, store, journal: OnceCell::new() })
@@ -51,6 +56,11 @@ impl Session {
         }
         let journal = Journal::open(&self.workspace.state_dir)?;
         Ok(self.journal.get_or_init(|| journal))
+    }
+
+    /// The journal, if this session has used it.
+    pub fn opened_journal(&self) -> Option<&Journal> {
+        self.journal.get()
     }
 
     /// The journal, with `notes_dir` as it is now.

@@ -12,6 +12,26 @@ pub fn time(time: Timestamp, zone: Tz) -> String {
     time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
+pub fn minute(time: Timestamp, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
+}
+
+/// With the zone's short name, which tells the two passes of a repeated hour apart.
+pub fn slot(time: Timestamp, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M %Z").to_string()
+}
+
+/// How far from now, in either direction.
+pub fn distance(time: Timestamp) -> String {
+    let seconds = (time - crate::clock::now()).as_seconds_f64().abs().round() as u64;
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
+        _ => format!("{}d{:02}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     match seconds {

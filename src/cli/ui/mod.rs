@@ -1,7 +1,9 @@
 //! How things look in a terminal. Users' and models' text passes through `safe` on its way there.
 
+pub mod calendar;
 pub mod console;
 pub mod format;
+pub mod handlers;
 mod live;
 pub mod out;
 pub mod prompt;

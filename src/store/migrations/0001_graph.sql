@@ -30,8 +30,39 @@ CREATE TABLE triggers (
     created_at TEXT NOT NULL,
     updated_at TEXT NOT NULL,
     invokes TEXT NOT NULL,
+    -- What it waits for: one of these three, or none while it is disabled.
+    schedule TEXT,
+    event TEXT,
+    watch TEXT,
+    since TEXT NOT NULL, -- when it began to wait for that
+    planned_at TEXT, -- when a scheduler last planned its slots, or first scanned its files
+    zone TEXT, -- the workspace's, at that time
+    next_slot TEXT, -- the oldest that is not in `slots`
     definition TEXT NOT NULL
 );
+
+-- What became of each slot, or of a stretch of slots that did not run. It outlives the trigger.
+CREATE TABLE slots (
+    trigger_name TEXT NOT NULL,
+    scheduled_for TEXT NOT NULL,
+    through TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    is_catch_up INTEGER NOT NULL,
+    run_id TEXT,
+    reason TEXT,
+    owner INTEGER NOT NULL,
+    PRIMARY KEY (trigger_name, scheduled_for)
+) WITHOUT ROWID;
+CREATE INDEX slots_open ON slots (scheduled_for) WHERE state IN ('waiting', 'starting', 'running');
+
+CREATE TABLE watched_files (
+    trigger_name TEXT NOT NULL,
+    path TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    modified INTEGER NOT NULL,
+    PRIMARY KEY (trigger_name, path)
+) WITHOUT ROWID;
 
 -- (ToolRun)-[:CALLED]->(Tool) is `tool_name`, and (ToolRun)-[:PRODUCED]->(Card) is `card_id`.
 CREATE TABLE runs (
@@ -71,6 +102,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_tool ON runs (tool_name);
 CREATE INDEX runs_by_tree ON runs (cid) WHERE parent_run_id IS NOT NULL;
+CREATE INDEX runs_by_trigger ON runs (trigger_name) WHERE trigger_name <> 'manual' AND parent_run_id IS NULL;
 CREATE INDEX runs_by_status ON runs (status) WHERE status <> 'completed';
 
 -- Derived from `runs` by the triggers below, because counting a million rows is slow.
@@ -136,5 +168,8 @@ CREATE TABLE events (
     depth INTEGER NOT NULL,
     owner INTEGER NOT NULL,
     created_at TEXT NOT NULL,
+    key TEXT, -- of one that came from the journal
+    trigger_name TEXT, -- with `run_id`, makes the row a delivery to that trigger
+    run_id TEXT,
     payload TEXT NOT NULL
 );

@@ -1,0 +1,128 @@
+//! `tools backfill`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use chrono::NaiveDate;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::run::{self, Confirmations};
+use super::ui::table::{Table, cell, status_cell};
+use super::ui::{handlers, out};
+use super::{Context, Exit};
+use crate::error::{Error, Result};
+use crate::model::{Name, Run, Status, Word, date, plain_text};
+use crate::pipeline::{Origin, Request};
+use crate::schedule::Notice;
+use crate::schedule::backfill::Backfill;
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A tool that takes a date
+    tool: Name,
+    /// The first day
+    #[arg(long, value_name = "DATE", allow_hyphen_values = true)]
+    from: String,
+    /// The last day
+    #[arg(long, value_name = "DATE", allow_hyphen_values = true, default_value = "yesterday")]
+    to: String,
+    /// How many days to run at once
+    #[arg(short, long, value_name = "N", default_value_t = NonZeroUsize::MIN)]
+    jobs: NonZeroUsize,
+    /// Run the days that are completed already, too
+    #[arg(long)]
+    force: bool,
+    /// Another of the tool's parameters. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_parameter)]
+    with: Vec<(String, String)>,
+    /// Read other parameters from a JSON or YAML object in this file, or `-` for standard input
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// List the days that would run
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    confirmations: Confirmations,
+}
+
+fn parse_parameter(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').ok_or_else(|| Error::usage("write it as NAME=VALUE"))?;
+    Ok((name.replace('-', "_"), value.into()))
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        let origin = Origin { grants: self.confirmations.grants(), ..Origin::manual(&session.workspace) };
+        let day =
+            |flag: &str, text: &str| date::parse(text, origin.today).map_err(|error| error.within(flag));
+        let (from, to) = (day("--from", &self.from)?, day("--to", &self.to)?);
+        let mut input = self.input.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
+        input.extend(self.with.into_iter().map(|(name, value)| (name, value.into())));
+        let request = Request { is_typed: true, ..Request::new(self.tool.clone(), input, origin) };
+        let backfill = Backfill::plan(session, request, from, to, self.force)?;
+        if self.dry_run {
+            out::aside(summary(&backfill, format!("{} would run", text::count(backfill.days.len(), "day"))));
+            return context.present(&json!(backfill.days), |_| backfill.days.iter().for_each(out::line));
+        }
+
+        let style = ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
+        let bar = ProgressBar::new(backfill.days.len() as u64)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+            .with_prefix(self.tool.to_string())
+            .with_finish(ProgressFinish::AndClear);
+        let troubles = Mutex::new(Vec::new());
+        let observer = |notice: Notice| match notice {
+            Notice::Run(run) if run.trigger_name != Run::MANUAL => {}
+            Notice::Run(run) if run.status.has_stopped() => bar.inc(1),
+            Notice::Run(run) => {
+                bar.set_message(run.scope.get(&backfill.parameter).map(plain_text).unwrap_or_default())
+            }
+            Notice::Handled(handled) => {
+                troubles.lock().into_iter().for_each(|mut all| all.push(handled.clone()))
+            }
+            _ => {}
+        };
+        let runs = backfill.run(&session.workspace, self.jobs.get(), context.stop()?, &observer)?;
+        drop(bar);
+        handlers::tell(&troubles.into_inner().unwrap_or_default());
+        context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
+            print_outcome(&backfill, &runs)
+        })?;
+        Ok(match context.stop()?.check() {
+            Ok(()) => Exit::success_if(runs.iter().all(|(_, run)| run.status.is_success())),
+            Err(stopped) => stopped.code.into(),
+        })
+    }
+}
+
+fn summary(backfill: &Backfill, news: String) -> String {
+    match backfill.completed_before {
+        0 => news,
+        count => {
+            format!("{news}; {} left out as already completed (--force runs them)", text::count(count, "day"))
+        }
+    }
+}
+
+fn print_outcome(backfill: &Backfill, runs: &[(NaiveDate, Run)]) {
+    let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
+    for (day, run) in runs.iter().filter(|(_, run)| !run.status.is_success()) {
+        let why =
+            run.error.as_ref().or(run.hint.as_ref()).map(|why| text::shorten(why, 200)).unwrap_or_default();
+        table.row([cell(day), status_cell(run.status), cell(run.run_id.short()), cell(why)]);
+    }
+    if runs.iter().any(|(_, run)| !run.status.is_success()) {
+        table.print();
+    }
+    let by_status = Status::ALL
+        .iter()
+        .map(|status| (runs.iter().filter(|(_, run)| run.status == *status).count(), status.as_str()));
+    let counts =
+        by_status.chain([(backfill.days.len() - runs.len(), "not started")]).filter(|(count, _)| *count > 0);
+    let counts: Vec<String> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    out::line(summary(backfill, if counts.is_empty() { "nothing to do".into() } else { counts.join(", ") }));
+}

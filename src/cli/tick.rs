@@ -1,0 +1,105 @@
+//! `tools tick`.
+
+use std::io::IsTerminal;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::ui::table::{Table, cell};
+use super::ui::{format, handlers, out};
+use super::{Context, Exit, history};
+use crate::error::Result;
+use crate::events::Outcome;
+use crate::schedule::heartbeat::{self, Source};
+use crate::schedule::{Notice, tick};
+use crate::store::SlotState;
+use crate::workspace::Session;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what is due, and change nothing. With TOOLS_NOW set, that rehearses another time
+    #[arg(long)]
+    dry_run: bool,
+    /// List the runs, and the slots that were given up
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Args {
+    /// Cron mails whatever is printed, so by default only what went wrong is.
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if self.dry_run {
+            return rehearse(context);
+        }
+        let (session, is_by_hand) = (context.session()?, std::io::stderr().is_terminal());
+        let (zone, runs, is_well) = (session.workspace.zone, Mutex::new(Vec::new()), AtomicBool::new(true));
+        let fail = |message: &str, hint: Option<&str>| {
+            is_well.store(false, Ordering::Relaxed);
+            out::error(message, hint);
+        };
+        let lists_runs = self.verbose || context.json();
+        if !is_by_hand {
+            heartbeat::beat(&session.workspace, Source::Tick)?;
+        }
+        tick::run(session, context.stop()?, &|notice| match notice {
+            Notice::Run(run) if run.status.has_stopped() => {
+                if let Some(why) = handlers::shortfall(run).filter(|_| !run.status.is_success()) {
+                    fail(&format!("{}: {why}", run.trigger_name), run.hint.as_deref());
+                }
+                if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
+                    runs.push(run.clone());
+                }
+            }
+            Notice::NotRun(slot) if self.verbose => {
+                let (times, reason) =
+                    (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
+                out::aside(format_args!("{}: {} {times}: {reason}", slot.trigger_name, slot.state));
+            }
+            Notice::Handled(handled) if matches!(handled.outcome, Outcome::Cut(_)) => {
+                handlers::trouble(handled)
+                    .into_iter()
+                    .for_each(|(message, hint)| fail(&message, hint.as_deref()));
+            }
+            Notice::Fault(error) => fail(&error.message, error.hint.as_deref()),
+            _ => {}
+        })?;
+        let problems = tick::problems(session)?;
+        if is_by_hand || heartbeat::are_news(&session.workspace, &problems) {
+            problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+        }
+        context.present(&runs.into_inner().unwrap_or_default(), |runs| {
+            if self.verbose {
+                history::table(runs, zone).print_or("nothing ran");
+            }
+        })?;
+        Ok(Exit::success_if(is_well.into_inner()))
+    }
+}
+
+fn rehearse(context: &Context) -> Result<Exit> {
+    let session = Session::peek(context.workspace()?)?;
+    let (rehearsed, problems) =
+        session.store.rehearse(|| Ok((tick::rehearse(&session)?, tick::problems(&session)?)))?;
+    problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+    context.present(&rehearsed, |rehearsed| {
+        let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
+        for it in rehearsed {
+            let would = match it.slot.state {
+                SlotState::Waiting if it.error.is_some() => "fail",
+                SlotState::Waiting if it.slot.is_catch_up => "catch up",
+                SlotState::Waiting => "run",
+                _ => "not run",
+            };
+            let input = it.scope.as_ref().map(|scope| format::input(scope, 80));
+            let detail = input.or(it.error.clone()).or(it.slot.reason.clone()).unwrap_or_default();
+            let times = handlers::slot_times(&it.slot, session.workspace.zone);
+            table.row([
+                cell(times),
+                cell(&it.slot.trigger_name),
+                cell(&it.tool_name),
+                cell(would),
+                cell(detail),
+            ]);
+        }
+        table.print_or("nothing is due; `tools next` lists what is coming");
+    })
+}

@@ -1,0 +1,92 @@
+//! What a person is told of the runs that events and schedules start.
+
+use std::cell::RefCell;
+use std::io::IsTerminal;
+
+use chrono_tz::Tz;
+
+use super::console::failure_in_words;
+use super::live::Live;
+use super::{format, out, safe};
+use crate::events::{Handled, Outcome};
+use crate::model::{Run, Status};
+use crate::pipeline::Frontend;
+use crate::store::Slot;
+
+/// Shows on a terminal what the command is still waiting for. Handlers get neither its streams nor its user.
+pub struct Waiting(Option<RefCell<Live>>);
+
+impl Waiting {
+    pub fn new() -> Self {
+        Self(std::io::stderr().is_terminal().then(RefCell::default))
+    }
+}
+
+impl Frontend for Waiting {
+    fn changed(&self, run: &Run) {
+        self.0.iter().for_each(|live| live.borrow_mut().changed(run));
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|live| live.borrow_mut().settle());
+    }
+}
+
+/// Why a run did not complete.
+pub fn shortfall(run: &Run) -> Option<String> {
+    match run.status {
+        Status::Queued | Status::Running | Status::Completed => None,
+        Status::Skipped => Some(format!("{} was skipped: there was nothing to do", run.tool_name)),
+        Status::AwaitingApproval => {
+            Some(format!("{} is awaiting approval (run {})", run.tool_name, run.run_id.short()))
+        }
+        _ => Some(failure_in_words(run)),
+    }
+}
+
+/// Why a handler did not complete, and what to do about it.
+pub fn trouble(handled: &Handled) -> Option<(String, Option<String>)> {
+    let (why, hint) = match &handled.outcome {
+        Outcome::Ran(run) => (shortfall(run)?, run.hint.clone()),
+        Outcome::Passed(reason) => (format!("not run: {reason}"), None),
+        Outcome::Cut(error) => (format!("not run: {error}"), error.hint.clone()),
+    };
+    Some((format!("{}, on {}: {why}", handled.trigger, handled.event), hint))
+}
+
+/// An import may cause thousands of events, whose handlers all fail for one reason.
+const MOST_TOLD: usize = 5;
+
+/// On standard error.
+pub fn tell(handled: &[Handled]) {
+    let mut troubles: Vec<_> = handled.iter().filter_map(|it| Some((it, trouble(it)?))).collect();
+    troubles.sort_by_key(|(it, _)| (!matches!(it.outcome, Outcome::Cut(_)), it.is_success()));
+    for (handled, (message, hint)) in troubles.iter().take(MOST_TOLD) {
+        if handled.is_success() {
+            out::aside(safe(message))
+        } else {
+            out::warning(message)
+        }
+        hint.iter().for_each(|hint| out::hint(hint));
+    }
+    if troubles.len() > MOST_TOLD {
+        out::warning(&format!(
+            "{} more handlers did not complete: see `tools history`",
+            troubles.len() - MOST_TOLD
+        ));
+    }
+}
+
+/// One slot's time, or a stretch's ends and size.
+pub fn slot_times(slot: &Slot, zone: Tz) -> String {
+    match slot.count {
+        1 => format::minute(slot.scheduled_for, zone),
+        count => format!(
+            "{} to {} ({count} slots)",
+            format::minute(slot.scheduled_for, zone),
+            format::minute(slot.through, zone)
+        ),
+    }
+}

@@ -1,0 +1,31 @@
+//! The events that `tools` itself emits.
+
+pub const NOTE_CREATED: &str = "note.created";
+pub const FILE_CREATED: &str = "file.created";
+pub const FILE_CHANGED: &str = "file.changed";
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub when: &'static str,
+    pub payload: &'static [&'static str],
+}
+
+const NOTE: &[&str] = &["entry_id", "date", "entry_type", "tags"];
+const CARD: &[&str] = &["card_id", "tool_name", "card_type", "date"];
+const FILE: &[&str] = &["path", "name", "size"];
+#[rustfmt::skip]
+const RUN: &[&str] = &[
+    "run_id", "tool_name", "display_name", "trigger_name", "status", "error", "exit_code", "scope", "card_id",
+    "scheduled_for", "duration_seconds",
+];
+
+pub const BUILT_IN: [BuiltIn; 8] = [
+    BuiltIn { name: NOTE_CREATED, when: "a note was added", payload: NOTE },
+    BuiltIn { name: "note.transcription_complete", when: "a voice note was added", payload: NOTE },
+    BuiltIn { name: "card.written", when: "a card was written or rewritten", payload: CARD },
+    BuiltIn { name: "run.completed", when: "a run completed", payload: RUN },
+    BuiltIn { name: "run.failed", when: "a run failed, timed out or was interrupted", payload: RUN },
+    BuiltIn { name: "run.awaiting_approval", when: "a run parked", payload: RUN },
+    BuiltIn { name: FILE_CREATED, when: "a watched file appeared", payload: FILE },
+    BuiltIn { name: FILE_CHANGED, when: "a watched file changed", payload: FILE },
+];

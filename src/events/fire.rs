@@ -1,0 +1,85 @@
+//! From a trigger and its occasion to a run.
+
+use chrono_tz::Tz;
+
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::model::{Cause, Object, Run, RunId, Trigger, Variables};
+use crate::pipeline::{self, Frontend, Grants, Origin, Request};
+use crate::stop::Stop;
+use crate::store::Event;
+use crate::workspace::{Session, WhenBroken};
+
+pub enum Firing<'a> {
+    Slot(Timestamp),
+    Event(&'a Event),
+}
+
+impl Firing<'_> {
+    /// Whatever keeps the tool from running is recorded as a failed run, so that an alert can fire.
+    pub fn run(
+        &self,
+        session: &Session,
+        trigger: &Trigger,
+        run_id: RunId,
+        stop: &Stop,
+        frontend: &dyn Frontend,
+    ) -> Result<Run> {
+        let request = Request { run_id, ..self.bare_request(session, trigger) };
+        match self.input(session, trigger) {
+            Ok(input) => pipeline::run_recorded(session, Request { input, ..request }, stop, frontend),
+            Err(error) => pipeline::refuse(session, &request, error, frontend),
+        }
+    }
+
+    /// The input that `run` would resolve, with secrets masked.
+    pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
+        let request = Request { input: self.input(session, trigger)?, ..self.bare_request(session, trigger) };
+        Ok(pipeline::Mask::of(session)?.object(pipeline::prepare(session, request)?.input()))
+    }
+
+    fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
+        let manual = Origin::manual(&session.workspace);
+        let zone: Tz = match trigger.cause {
+            Cause::Schedule { timezone: Some(zone), .. } => zone,
+            _ => manual.zone,
+        };
+        let (time, scheduled_for, event_depth) = match self {
+            Self::Slot(slot) => (*slot, Some(*slot), manual.event_depth),
+            Self::Event(event) => (event.created_at, None, event.depth + 1),
+        };
+        let origin = Origin {
+            trigger: Some(trigger.name.clone()),
+            today: time.with_timezone(&zone).date_naive(),
+            grants: Grants { yes: false, allow: trigger.approve.clone() },
+            when_broken: WhenBroken::UseLastGood,
+            scheduled_for,
+            zone,
+            event_depth,
+            ..manual
+        };
+        Request { is_typed: true, ..Request::new(trigger.invokes.clone(), Object::new(), origin) }
+    }
+
+    /// The payload fills the tool's scope keys, and the trigger's `scope` has the last word.
+    fn input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
+        let mut variables = Variables::default().with("vars", &session.workspace.settings.vars);
+        let mut input = Object::new();
+        if let Self::Event(event) = self {
+            variables.set("event", &event.payload);
+            let keys = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition.scope_keys;
+            input.extend(
+                keys.into_iter().filter_map(|key| event.payload.get(&key).cloned().map(|value| (key, value))),
+            );
+        }
+        let scope = trigger.scope.evaluate_object(&variables);
+        input.extend(scope.map_err(|error| error.within(format!("the scope of {}", trigger.name)))?);
+        Ok(input)
+    }
+}
+
+/// Why a trigger passes its turn without a failure: its tool was switched off on purpose.
+pub fn disabled_tool(session: &Session, trigger: &Trigger) -> Option<String> {
+    let tool = session.tool(&trigger.invokes, WhenBroken::UseLastGood).ok()?.definition;
+    (!tool.enabled).then(|| format!("the tool {} is disabled", tool.name))
+}

@@ -1,0 +1,118 @@
+//! Which days a tool has done, failed or left out.
+
+use std::collections::BTreeMap;
+
+use chrono::{NaiveDate, TimeDelta};
+use serde::Serialize;
+
+use super::Rules;
+use crate::clock::{self, Timestamp};
+use crate::error::Result;
+use crate::model::{Name, Object, Status, Tool, Trigger, ValueKind, date, words};
+use crate::workspace::Session;
+
+words! {
+    pub enum DayStatus {
+        Completed = "completed",
+        Failed = "failed",
+        Skipped = "skipped",
+        /// Running, or awaiting approval.
+        Open = "open",
+        Missing = "missing",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Day {
+    pub date: NaiveDate,
+    pub status: DayStatus,
+    pub runs: usize,
+}
+
+/// The parameter that says which day a run is about: `date`, else the only date among the scope keys or at all.
+pub fn date_parameter(tool: &Tool) -> Option<String> {
+    let mut parameters = tool.parameters();
+    if parameters.iter().any(|parameter| parameter.name == "date") {
+        return Some("date".into());
+    }
+    parameters.retain(|parameter| parameter.kind() == ValueKind::Date);
+    if parameters.iter().any(|parameter| parameter.is_scope_key) {
+        parameters.retain(|parameter| parameter.is_scope_key);
+    }
+    parameters.pop().filter(|_| parameters.is_empty()).map(|parameter| parameter.name)
+}
+
+pub fn day_in(scope: &Object, parameter: &str) -> Option<NaiveDate> {
+    scope.get(parameter)?.as_str()?.parse().ok()
+}
+
+/// From `from`, or the tool's first run. A run counts for the day that it is about, else for the day of its slot.
+pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<Vec<Day>> {
+    let zone = session.workspace.zone;
+    let tool = session.store.tool(name)?.map(|entry| entry.definition);
+    let parameter = tool.as_ref().and_then(date_parameter);
+    let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
+    session.store.each_occurrence(name, |run| {
+        let about = parameter.as_ref().and_then(|parameter| day_in(&run.scope, parameter));
+        let date = about.unwrap_or_else(|| run.time.with_timezone(&zone).date_naive());
+        let day = days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0 });
+        day.runs += 1;
+        // A day's work stays done, but for a tool that is about no day, the last run is the news.
+        if about.is_none() || day.status != DayStatus::Completed {
+            day.status = status_of(run.status);
+        }
+    })?;
+    let Some(first) = from.or(days.keys().next().copied()) else { return Ok(Vec::new()) };
+    for date in expected(session, tool.as_ref(), first)? {
+        days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0 });
+    }
+    Ok(days.split_off(&first).into_values().collect())
+}
+
+fn status_of(status: Status) -> DayStatus {
+    match status {
+        Status::Completed => DayStatus::Completed,
+        Status::Skipped => DayStatus::Skipped,
+        _ if status.is_final() => DayStatus::Failed,
+        _ => DayStatus::Open,
+    }
+}
+
+/// The days that the tool's schedules have been due for; without a schedule, every day before today.
+fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<Vec<NaiveDate>> {
+    let (zone, now) = (session.workspace.zone, clock::now());
+    let triggers = session.store.triggers()?.into_iter().map(|entry| entry.definition);
+    let schedules: Vec<(Rules, TimeDelta)> = triggers
+        .filter_map(|trigger| {
+            let tool = tool.filter(|tool| trigger.enabled && trigger.invokes == tool.name)?;
+            Some((Rules::of(&trigger, zone)?, lag(tool, &trigger).unwrap_or_default()))
+        })
+        .collect();
+    let was_due = |day: NaiveDate, rules: &Rules| {
+        let today = now.with_timezone(&rules.zone).date_naive();
+        let first_slot = || {
+            let midnight: Timestamp =
+                day.and_hms_opt(0, 0, 0)?.and_local_timezone(rules.zone).earliest()?.to_utc();
+            rules.first_slot(midnight)
+        };
+        rules.schedule.fires_on(day)
+            && (day < today || (day == today && first_slot().is_some_and(|slot| slot <= now)))
+    };
+    let today = clock::today(zone);
+    let is_expected = |day: &NaiveDate| match &schedules[..] {
+        [] => *day < today,
+        _ => schedules
+            .iter()
+            .any(|(rules, lag)| day.checked_add_signed(*lag).is_some_and(|day| was_due(day, rules))),
+    };
+    Ok(first.iter_days().take_while(|day| *day <= today).filter(is_expected).collect())
+}
+
+/// How long after a day comes the slot that is about it: one day for `date: yesterday`.
+fn lag(tool: &Tool, trigger: &Trigger) -> Option<TimeDelta> {
+    let name = date_parameter(tool)?;
+    let parameter = tool.parameters().into_iter().find(|parameter| parameter.name == name)?;
+    let written = trigger.scope.source().get(&name).or(parameter.default())?.as_str()?;
+    let any_day = clock::now().date_naive();
+    Some(any_day - date::parse(written, any_day).ok()?)
+}

@@ -1,0 +1,145 @@
+//! A crontab job as a tool file and a trigger file that a person would want to edit.
+
+use chrono_tz::Tz;
+
+use super::table::Job;
+use crate::model::{Name, Template};
+
+const MOST_NAME_WORDS: usize = 5;
+/// Programs that only start the one that does the work, and shell words that do no work.
+const WRAPPERS: [&str; 22] = [
+    "bash", "chronic", "command", "dash", "env", "exec", "flock", "ionice", "nice", "node", "nohup", "perl",
+    "php", "python", "python3", "ruby", "sh", "sudo", "time", "timeout", "{", "(",
+];
+const PREAMBLES: [&str; 8] = [".", "[", "[[", "cd", "export", "sleep", "source", "test"];
+
+impl Job {
+    /// From its comment, else from its command.
+    pub fn natural_name(&self) -> Option<Name> {
+        let shorten = |text: &str| {
+            let name = Name::from_words(&text.to_lowercase().replace('\'', ""))?;
+            Name::from_words(&name.as_str().split('-').take(MOST_NAME_WORDS).collect::<Vec<_>>().join(" "))
+        };
+        self.comment.as_deref().and_then(shorten).or_else(|| shorten(&main_words(&self.script)?))
+    }
+
+    /// The first line of both files, by which a later import knows the job again.
+    pub fn origin(&self) -> String {
+        format!("# From the crontab line: {}\n", self.text.replace(|c| needs_escape(c) && c != '\t', " "))
+    }
+
+    pub fn tool_file(&self, name: &Name) -> String {
+        let mut variables = self.variables.clone();
+        let shell = variables.remove("SHELL").unwrap_or_else(|| "/bin/sh".into());
+        let description = self.comment.clone().unwrap_or_else(|| format!("Runs `{}`", self.script.trim()));
+        let mut lines = vec![
+            format!("name: {}", scalar(name.as_str())),
+            format!("description: {}", scalar(&description)),
+            "tags: [cron]".into(),
+            "mode: command".into(),
+            format!(
+                "shell: [{}, -c]",
+                if shell.contains([',', ':']) { quoted(&shell) } else { scalar(&shell) }
+            ),
+            format!("cwd: {}", literal(variables.get("HOME").map_or("~", String::as_str))),
+        ];
+        if !variables.is_empty() {
+            lines.push("env:".into());
+            lines.extend(
+                variables.iter().map(|(name, value)| format!("  {}: {}", scalar(name), literal(value))),
+            );
+        }
+        lines.extend(self.input.as_deref().map(|input| format!("stdin: {}", literal(input))));
+        lines.push(if self.script.contains(|c| needs_escape(c) && c != '\t') {
+            format!("script: {}", quoted(&self.script))
+        } else {
+            format!("script: |-\n  {}", self.script)
+        });
+        format!("{}{}\n", self.origin(), lines.join("\n"))
+    }
+
+    /// `cron_zone` is the machine's zone, where the workspace has another.
+    pub fn trigger_file(&self, name: &Name, cron_zone: Option<Tz>) -> String {
+        let name = scalar(name.as_str());
+        let zone = self.zone.or(cron_zone).map(|zone| format!("timezone: {zone}\n")).unwrap_or_default();
+        format!(
+            "{}name: {name}\nenabled: false\ncron: {}\n{zone}invokes: {name}\ncatch_up: none\noverlap: allow\n",
+            self.origin(),
+            quoted(&self.cron)
+        )
+    }
+}
+
+/// The program that does the work and its subcommand: `cd /srv && nice git pull -q` gives `git pull`.
+fn main_words(script: &str) -> Option<String> {
+    script.split(['&', '|', ';']).find_map(|part| {
+        let is_noise = |word: &str| {
+            WRAPPERS.contains(&file_name(word))
+                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                || word.contains('=')
+                || word.ends_with(".lock")
+        };
+        let words = shlex::split(part).unwrap_or_else(|| part.split_whitespace().map(Into::into).collect());
+        let mut words = words.iter().skip_while(|word| is_noise(word));
+        let program = file_name(words.next().filter(|word| !PREAMBLES.contains(&word.as_str()))?);
+        let stem = program.rsplit_once('.').map_or(program, |(stem, _)| stem);
+        let is_subcommand = |word: &&String| {
+            !word.starts_with('-') && word.chars().all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
+        };
+        Some(format!("{stem} {}", words.next().filter(is_subcommand).map_or("", String::as_str)))
+    })
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// For a field that is a template: one that renders as `text`.
+fn literal(text: &str) -> String {
+    if Template::new(text).is_plain() { scalar(text) } else { scalar(&text.replace('{', "{{ '{' }}")) }
+}
+
+/// Quoted unless YAML can only read it as this text.
+fn scalar(text: &str) -> String {
+    let is_keyword =
+        ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
+    let is_plain = text.starts_with(|c: char| c.is_alphabetic() || c == '/')
+        && text.chars().all(|c| c.is_alphanumeric() || " /._-:,`@".contains(c))
+        && !text.ends_with([' ', ':'])
+        && !text.contains(": ");
+    if is_plain && !is_keyword { text.into() } else { quoted(text) }
+}
+
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|letter| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        '\n' => r"\n".into(),
+        _ if needs_escape(letter) => format!("\\u{:04x}", u32::from(letter)),
+        _ => letter.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+fn needs_escape(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::table::Table;
+
+    #[test]
+    fn a_name_comes_from_the_comment_or_the_working_program() {
+        for (crontab, name) in [
+            ("# Back up Jo's PostgreSQL database every night\n@daily x", "back-up-jos-postgresql-database"),
+            ("@daily cd /srv && nice -n 5 git pull -q", "git-pull"),
+            (
+                "@daily A=1 flock -n /tmp/a.lock /usr/bin/python3 ~/bin/sync_mail.py >/dev/null 2>&1",
+                "sync-mail",
+            ),
+            ("# 备份\n@daily test -x /a || ./rotate.sh /var/log", "rotate"),
+        ] {
+            assert_eq!(Table::read(crontab, None).jobs[0].natural_name().unwrap().as_str(), name);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads a crontab as Debian's cron does.
+
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+use serde::Serialize;
+
+use super::block::{BEGIN, END};
+use crate::clock;
+use crate::model::Schedule;
+
+/// Put before a line that `--take-over` retires.
+pub const RETIRED: &str = "# moved to tools: ";
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub line: usize,
+    pub text: String,
+    /// The comment just above it.
+    pub comment: Option<String>,
+    pub cron: String,
+    pub zone: Option<Tz>,
+    pub script: String,
+    pub input: Option<String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+/// A line that was not imported.
+#[derive(Debug, Clone, Serialize)]
+pub struct Omission {
+    pub line: usize,
+    pub text: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Table {
+    pub jobs: Vec<Job>,
+    pub omissions: Vec<Omission>,
+}
+
+impl Table {
+    /// `only_user` says that lines have a user column, and whose jobs to take.
+    pub fn read(text: &str, only_user: Option<&str>) -> Self {
+        let mut table = Self::default();
+        let mut variables = BTreeMap::new();
+        let (mut comment, mut is_in_block) = (None, false);
+        for (line, text) in (1..).zip(text.lines().map(str::trim)) {
+            let above = comment.take();
+            is_in_block = text.starts_with(BEGIN) || (is_in_block && !text.starts_with(END));
+            let mut omit = |reason: &str| {
+                table.omissions.push(Omission { line, text: text.into(), reason: reason.into() });
+            };
+            if text.is_empty() || text.starts_with('#') {
+                comment = describing(text).map(|words| above.unwrap_or(words));
+            } else if let Some((name, value)) = assignment(text) {
+                if name == "MAILTO" || name == "MAILFROM" {
+                    omit("output is kept in history, not mailed; a trigger on run.failed can alert you");
+                } else {
+                    variables.insert(name.to_owned(), value.to_owned());
+                }
+            } else {
+                match job(text, &variables, only_user) {
+                    Ok(job) if calls_tick(&job.script, is_in_block) => {
+                        omit("it is the entry that runs tools' schedules")
+                    }
+                    Ok(job) => table.jobs.push(Job { line, comment: above, ..job }),
+                    Err(reason) => omit(&reason),
+                }
+            }
+        }
+        table
+    }
+}
+
+/// The word after the schedule on each job line: a user in a system crontab, else a program.
+pub fn first_words(text: &str) -> Vec<&str> {
+    let jobs =
+        text.lines().map(str::trim).filter(|line| !line.starts_with('#') && assignment(line).is_none());
+    jobs.filter_map(|line| split_schedule(line).1.split_whitespace().next()).collect()
+}
+
+fn job(text: &str, variables: &BTreeMap<String, String>, only_user: Option<&str>) -> Result<Job, String> {
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("it is not UTF-8 text".into());
+    }
+    let (cron, mut command) = split_schedule(text);
+    Schedule::parse(&cron).map_err(|error| error.message)?;
+    if let Some(me) = only_user {
+        let user;
+        (user, command) = split_word(command);
+        if user != me && !command.is_empty() {
+            return Err(format!("it runs as {user}, and tools would run it as {me}"));
+        }
+    }
+    let (script, input) = split_input(command);
+    if script.trim().is_empty() {
+        return Err("it has no command".into());
+    }
+    let mut variables = variables.clone();
+    let zone = variables.remove("CRON_TZ").filter(|name| !name.is_empty());
+    let zone =
+        zone.map(|name| clock::parse_zone(&name)).transpose().map_err(|error| format!("CRON_TZ: {error}"))?;
+    Ok(Job { line: 0, text: text.into(), comment: None, cron, zone, script, input, variables })
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_once([' ', '\t']).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+fn split_schedule(text: &str) -> (String, &str) {
+    let (mut fields, mut rest) = (Vec::new(), text);
+    for _ in 0..if text.starts_with('@') { 1 } else { 5 } {
+        let (field, after) = split_word(rest);
+        fields.push(field);
+        rest = after;
+    }
+    (fields.join(" ").trim_end().into(), rest)
+}
+
+/// The first bare `%` ends the command. What follows is its input, where each bare `%` is a line break.
+pub fn split_input(command: &str) -> (String, Option<String>) {
+    let mut parts = vec![String::new()];
+    let mut letters = command.chars().peekable();
+    while let Some(letter) = letters.next() {
+        let is_command = parts.len() == 1;
+        let Some(part) = parts.last_mut() else { break };
+        match letter {
+            '\\' => match letters.next_if(|next| matches!(next, '%' | '\\')) {
+                Some('\\') if !is_command => part.push_str(r"\\"),
+                escaped => part.push(escaped.unwrap_or(letter)),
+            },
+            '%' => parts.push(String::new()),
+            _ => part.push(letter),
+        }
+    }
+    let script = parts.remove(0);
+    let input = Some(parts.join("\n")).filter(|input| !input.is_empty());
+    (script, input.map(|input| if input.ends_with('\n') { input } else { input + "\n" }))
+}
+
+/// `NAME = value`. Matching quotes keep blanks, and nothing is expanded.
+fn assignment(text: &str) -> Option<(&str, &str)> {
+    let (name, value) = text.split_once('=')?;
+    let name = unquoted(name.trim());
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then(|| (name, unquoted(value.trim())))
+}
+
+fn unquoted(text: &str) -> &str {
+    ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(text)
+}
+
+/// A comment's words, unless it is a ruler, a column heading, a marker or a job that was switched off.
+fn describing(line: &str) -> Option<String> {
+    let words = line.trim_matches(|c: char| c.is_whitespace() || "#-=".contains(c));
+    let is_heading = words.split_whitespace().any(|word| word.eq_ignore_ascii_case("dow"));
+    let is_marker = [BEGIN, END, RETIRED].iter().any(|marker| line.starts_with(marker));
+    let is_code = words.starts_with(['*', '|', '@'])
+        || Schedule::parse(&split_schedule(words).0).is_ok()
+        || assignment(words).is_some();
+    (words.contains(char::is_alphabetic) && !is_heading && !is_marker && !is_code).then(|| words.into())
+}
+
+fn calls_tick(script: &str, is_in_block: bool) -> bool {
+    let words = shlex::split(script).unwrap_or_default();
+    let is_tools = |word: &String| word.rsplit('/').next() == Some("tools");
+    words.iter().any(|word| word == "tick") && (is_in_block || words.iter().any(is_tools))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percent_signs_mean_what_they_mean_to_cron() {
+        for (command, script, input) in [
+            (r"date +\%F a#b", "date +%F a#b", None),
+            (r"mail joe%Hi,%%100\% \n", "mail joe", Some("Hi,\n\n100% \\n\n")),
+            (r"echo '\\' \n%a%", r"echo '\' \n", Some("a\n")),
+            ("cat%", "cat", None),
+        ] {
+            assert_eq!(split_input(command), (script.into(), input.map(Into::into)));
+        }
+    }
+
+    #[test]
+    fn a_variable_applies_to_the_lines_below_it() {
+        let table = Table::read(
+            "@daily a --out=x\nA = ' b '\nCRON_TZ=Asia/Tokyo\n0\t4 * * * b\nCRON_TZ=\n@daily c",
+            None,
+        );
+        let [a, b, c] = &table.jobs[..] else { panic!("{table:?}") };
+        assert!(a.variables.is_empty() && a.script == "a --out=x");
+        assert_eq!(
+            (b.variables["A"].as_str(), b.zone, b.cron.as_str()),
+            (" b ", Some(Tz::Asia__Tokyo), "0 4 * * *")
+        );
+        assert_eq!(c.zone, None);
+    }
+
+    #[test]
+    fn only_a_comment_that_describes_the_job_is_kept() {
+        let text = "# Intro\n# m h  dom mon dow   command\n@daily a\n# 0 4 * * * old\n@daily b\n## Back up\n# to the NAS\n@daily c";
+        let comments: Vec<_> = Table::read(text, None).jobs.into_iter().map(|job| job.comment).collect();
+        assert_eq!(comments, [None, None, Some("Back up".into())]);
+    }
+}

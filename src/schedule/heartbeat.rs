@@ -1,0 +1,73 @@
+//! Whether a scheduler is really at work. Each leaves its time on a file, which costs no transaction.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use chrono::SubsecRound;
+use serde::Serialize;
+
+use crate::clock::{self, Timestamp};
+use crate::error::{Context, Result};
+use crate::model::{Problem, Span, Word, words};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// Two missed ticks, and some slack.
+const LONGEST_SILENCE: Span = Span::seconds(150);
+
+words! {
+    pub enum Source {
+        Tick = "tick",
+        Daemon = "daemon",
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Beat {
+    pub at: Timestamp,
+    pub source: Source,
+}
+
+pub fn are_ticks_arriving(workspace: &Workspace) -> bool {
+    last(workspace).is_some_and(|beat| (clock::now() - beat.at).abs() <= LONGEST_SILENCE.delta())
+}
+
+fn path(workspace: &Workspace, source: Source) -> PathBuf {
+    workspace.state_dir.join(format!("last-{source}"))
+}
+
+pub fn beat(workspace: &Workspace, source: Source) -> Result<()> {
+    let path = path(workspace, source);
+    let file = File::options().create(true).append(true).open(&path);
+    file.and_then(|file| file.set_modified(clock::now().into()))
+        .context(|| format!("cannot write {}", path.display()))
+}
+
+/// The latest sign of life from any scheduler.
+pub fn last(workspace: &Workspace) -> Option<Beat> {
+    let read = |source: &Source| {
+        let at = Timestamp::from(path(workspace, *source).metadata().ok()?.modified().ok()?);
+        Some(Beat { at: at.trunc_subsecs(0), source: *source })
+    };
+    Source::ALL.iter().filter_map(read).max_by_key(|beat| beat.at)
+}
+
+/// Whether these differ from the problems of the last call, so that cron mails a broken file only once.
+pub fn are_news(workspace: &Workspace, problems: &[Problem]) -> bool {
+    let path = workspace.state_dir.join("reported-problems");
+    if problems.is_empty() {
+        let _ = std::fs::remove_file(path);
+        return false;
+    }
+    let digest = text::digest(&problems.iter().map(Problem::to_string).collect::<String>());
+    let are_news = std::fs::read_to_string(&path).ok().as_ref() != Some(&digest);
+    if are_news {
+        let _ = std::fs::write(path, digest);
+    }
+    are_news
+}
+
+/// A daemon that stops on request takes its sign of life with it.
+pub fn retire_daemon(workspace: &Workspace) {
+    let _ = std::fs::remove_file(path(workspace, Source::Daemon));
+}

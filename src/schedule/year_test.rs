@@ -1,0 +1,145 @@
+//! A year of schedulers that are late, early, doubled and killed, against the real ledger.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use chrono_tz::Tz;
+use serde_json::json;
+
+use super::turn::{self, Turn};
+use super::{Rules, claim};
+use crate::clock::Timestamp;
+use crate::model::{CatchUp, Definition, Name, Overlap, Trigger, Word};
+use crate::store::{Owner, Slot, SlotState, Store};
+
+/// 1 January 2025.
+const START: Timestamp = Timestamp::from_timestamp(1_735_689_600, 0).unwrap();
+const SCHEDULES: [(&str, &str); 4] = [
+    ("30 2 * * *", "America/New_York"),
+    ("30 1,2 * * 0", "Europe/Berlin"),
+    ("*/30 1-2 * * 0", "Europe/London"),
+    ("0 0 * * *", "America/Santiago"),
+];
+
+fn triggers(random: &mut fastrand::Rng) -> Vec<Trigger> {
+    let policies =
+        CatchUp::ALL.iter().flat_map(|catch_up| Overlap::ALL.iter().map(move |overlap| (catch_up, overlap)));
+    let trigger = |(catch_up, overlap)| {
+        let (cron, zone) = SCHEDULES[random.usize(..SCHEDULES.len())];
+        let fields = json!({
+            "name": format!("{catch_up}-{overlap}"), "enabled": true, "type": "schedule", "cron": cron, "timezone": zone,
+            "catch_up": catch_up, "overlap": overlap, "invokes": "tool", "scope": {}, "approve": [],
+        });
+        serde_json::from_value(fields).unwrap()
+    };
+    policies.map(trigger).collect()
+}
+
+/// Where a scheduler wakes next: on a slot, just short of one, twice in a minute, after an outage, or in the past.
+fn jump(random: &mut fastrand::Rng, now: Timestamp, next_slot: Timestamp) -> Timestamp {
+    match random.u32(..100) {
+        0..55 => next_slot + TimeDelta::seconds(random.i64(0..90)),
+        55..65 => next_slot - TimeDelta::milliseconds(random.i64(1..50)),
+        65..80 => now + TimeDelta::seconds(random.i64(0..30)),
+        80..90 => next_slot + TimeDelta::minutes(random.i64(4..600)),
+        90..93 => now + TimeDelta::hours(random.i64(24..200)),
+        _ => now - TimeDelta::minutes(random.i64(1..1500)),
+    }
+}
+
+fn live_a_year(seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    // Thousands of commits are synced, which only memory makes quick.
+    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let mut stores: Vec<Store> = (0..3).map(|_| Store::open(folder.path()).unwrap()).collect();
+    let triggers = triggers(&mut random);
+    for trigger in &triggers {
+        stores[0].put_definition(&Definition::Trigger(Box::new(trigger.clone())), "file").unwrap();
+    }
+    // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
+    let (mut now, end) = (START, START + TimeDelta::days(366));
+    let mut going: Vec<Turn> = Vec::new();
+    let mut fired: BTreeMap<Name, Vec<Timestamp>> = BTreeMap::new();
+    loop {
+        let competitors = random.usize(1..=stores.len());
+        let taken: Vec<Turn> = std::thread::scope(|scope| {
+            let pass = |store: &mut Store| {
+                turn::release_abandoned(store).unwrap();
+                claim::claim_due(store, Tz::UTC, now).unwrap();
+                turn::take(store, 4, now).unwrap().turns
+            };
+            let threads: Vec<_> =
+                stores[..competitors].iter_mut().map(|store| scope.spawn(move || pass(store))).collect();
+            threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+        });
+        for turn in taken {
+            if random.u32(..10) == 0 {
+                // Its process dies before the run is recorded.
+                stores[0].update_slot(&Slot { owner: Owner::NOBODY, ..turn.slot }).unwrap();
+                continue;
+            }
+            let may_overlap = Rules::of(&turn.trigger, Tz::UTC).unwrap().overlap == Overlap::Allow;
+            assert!(
+                may_overlap || going.iter().all(|other| other.trigger.name != turn.trigger.name),
+                "seed {seed}"
+            );
+            fired.entry(turn.trigger.name.clone()).or_default().push(turn.slot.scheduled_for);
+            going.push(turn);
+        }
+        for turn in going.extract_if(.., |_| random.u32(..4) > 0).collect::<Vec<_>>() {
+            let died = Slot { state: SlotState::Running, owner: Owner::NOBODY, ..turn.slot.clone() };
+            stores[0]
+                .update_slot(&if random.u32(..10) == 0 {
+                    died
+                } else {
+                    Slot { state: SlotState::Ran, ..turn.slot }
+                })
+                .unwrap();
+        }
+        if now < end {
+            now = jump(&mut random, now, stores[0].earliest_slot().unwrap().unwrap());
+        } else if stores[0].open_slots().unwrap().is_empty() {
+            break;
+        }
+    }
+    for trigger in &triggers {
+        audit(&stores[0], trigger, fired.remove(&trigger.name).unwrap_or_default(), now, seed);
+    }
+}
+
+/// The ledger covers each slot of the year exactly once, and agrees with what fired.
+fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Timestamp, seed: u64) {
+    let (rules, label) = (Rules::of(trigger, Tz::UTC).unwrap(), format!("{} with seed {seed}", trigger.name));
+    let first = rules.first_slot(START).unwrap();
+    let mut slots =
+        std::iter::once(first).chain(rules.schedule.after(first, rules.zone)).take_while(|slot| *slot <= now);
+    let rows: Vec<Slot> = store.slots_of(&trigger.name, u32::MAX).unwrap().into_iter().rev().collect();
+    for row in &rows {
+        let covered: Vec<Timestamp> = slots.by_ref().take(row.count as usize).collect();
+        assert_eq!(
+            (covered.first(), covered.last()),
+            (Some(&row.scheduled_for), Some(&row.through)),
+            "{label}"
+        );
+        assert_eq!(row.reason.is_some(), row.state != SlotState::Ran, "{label}");
+        assert!(row.state != SlotState::Missed || rules.catch_up != CatchUp::All, "{label}");
+        assert!(row.state != SlotState::Skipped || rules.overlap == Overlap::Skip, "{label}");
+        assert!(!row.is_catch_up || rules.catch_up != CatchUp::None, "{label}");
+    }
+    assert_eq!(slots.next(), None, "{label}");
+    assert!(fired.len() > 20 && (rules.overlap == Overlap::Allow || fired.is_sorted()), "{label}");
+    fired.sort();
+    assert_eq!(
+        fired,
+        rows.iter()
+            .filter(|row| row.state == SlotState::Ran)
+            .map(|row| row.scheduled_for)
+            .collect::<Vec<_>>(),
+        "{label}"
+    );
+}
+
+#[test]
+fn no_slot_is_doubled_or_unaccounted_for() {
+    (1..=2).for_each(live_a_year);
+}

@@ -1,0 +1,110 @@
+//! The ledger of slots: what became of each time that a schedule named.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::columns::{Time, text_columns};
+use super::{Owner, Store};
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::model::{Name, RunId, words};
+
+words! {
+    pub enum SlotState {
+        /// Claimed. Any scheduler may start it when its turn comes.
+        Waiting = "waiting",
+        /// Taken by a scheduler, but nothing has been executed.
+        Starting = "starting",
+        Running = "running",
+        Ran = "ran",
+        Missed = "missed",
+        Skipped = "skipped",
+    }
+}
+text_columns!(SlotState);
+
+/// One claimed slot, or a stretch of slots that did not run for one reason.
+#[derive(Debug, Clone, Serialize)]
+pub struct Slot {
+    pub trigger_name: Name,
+    pub scheduled_for: Timestamp,
+    /// The last of the stretch.
+    pub through: Timestamp,
+    pub count: i64,
+    pub state: SlotState,
+    pub is_catch_up: bool,
+    pub run_id: Option<RunId>,
+    pub reason: Option<String>,
+    #[serde(skip)]
+    pub owner: Owner,
+}
+
+const SELECT: &str = "SELECT trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner FROM slots";
+/// Spelt as the partial index is.
+const IS_OPEN: &str = "state IN ('waiting', 'starting', 'running')";
+
+fn slot(row: &Row) -> rusqlite::Result<Slot> {
+    let (trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner) =
+        row.try_into()?;
+    Ok(Slot { trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner })
+}
+
+impl Store {
+    /// False when the ledger has that slot already.
+    pub fn add_slot(&self, slot: &Slot) -> Result<bool> {
+        self.write_slot("INSERT OR IGNORE", slot)
+    }
+
+    pub fn update_slot(&self, slot: &Slot) -> Result<()> {
+        self.write_slot("REPLACE", slot).map(drop)
+    }
+
+    fn write_slot(&self, verb: &str, slot: &Slot) -> Result<bool> {
+        let Slot { trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner } =
+            slot;
+        let values = params![
+            trigger_name,
+            Time(*scheduled_for),
+            Time(*through),
+            count,
+            state,
+            is_catch_up,
+            run_id,
+            reason,
+            owner
+        ];
+        Ok(self.execute(&format!("{verb} INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"), values)? == 1)
+    }
+
+    /// The slots that wait or run, oldest first.
+    pub fn open_slots(&self) -> Result<Vec<Slot>> {
+        self.all(
+            &format!("{SELECT} INDEXED BY slots_open WHERE {IS_OPEN} ORDER BY scheduled_for, trigger_name"),
+            [],
+            slot,
+        )
+    }
+
+    /// Newest first.
+    pub fn slots_of(&self, trigger: &Name, limit: u32) -> Result<Vec<Slot>> {
+        self.all(
+            &format!("{SELECT} WHERE trigger_name = ? ORDER BY scheduled_for DESC LIMIT ?"),
+            params![trigger, limit],
+            slot,
+        )
+    }
+
+    /// Takes back the record of slots given up that reach past `now`, and gives the first of them.
+    pub fn take_back_slots(&self, trigger: &Name, now: Timestamp) -> Result<Option<Timestamp>> {
+        let sql = "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('waiting', 'missed', 'skipped')
+                   RETURNING scheduled_for";
+        Ok(self.all(sql, params![trigger, Time(now)], |row| row.get(0))?.into_iter().min())
+    }
+
+    pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {
+        let sql = format!(
+            "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2 AND NOT {IS_OPEN}"
+        );
+        self.execute(&sql, params![trigger, Time(before)]).map(drop)
+    }
+}
