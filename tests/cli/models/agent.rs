@@ -15,6 +15,8 @@ fn calls_run_as_children_and_tokens_are_recorded() {
         assert_eq!(calls_of(&run), ["add: completed", "touch: completed"]);
         assert_eq!((&run["input_tokens"], &run["output_tokens"]), (&json!(250), &json!(27)));
 
+        assert_eq!(scratch.json(&["stats", "ask"])[0]["input_tokens"], 250);
+
         let request = model.last_request();
         assert_eq!((request.system(), request.prompt()), ("Be brief.".into(), "Go.".into()));
         assert_eq!(request.tool_names(), ["add", "touch"]);

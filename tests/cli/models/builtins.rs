@@ -20,6 +20,8 @@ fn journal(api: Api, script: impl IntoIterator<Item = Say>) -> (Scratch, FakeMod
     let (scratch, model) = (Scratch::with_builtins(), FakeModel::start(api, script));
     scratch.settings(&model.settings()).run(&["run", "list-notes"]).success();
     scratch.database("journal.db").execute_batch(SEED).unwrap();
+    // The tests run process-note themselves, so the seeded notes must not fire it.
+    scratch.database("journal.db").execute_batch("DELETE FROM outbox").unwrap();
     (scratch, model)
 }
 
@@ -142,4 +144,22 @@ fn summarize_chat_works_again_only_when_the_chat_changed() {
     scratch
         .run(&["run", "summarize-chat", "--date", "2026-03-11", "--session-id", "s1"])
         .fails(1, "has no messages");
+}
+
+#[test]
+fn a_new_transcript_is_cleaned_and_can_be_restored() {
+    let (scratch, _model) = journal(Api::Anthropic, [Say::text("I planted the beans.")]);
+    let note = scratch.json(&["note", "add", "--transcript", RAW]);
+    let id = note["entry_id"].as_str().unwrap();
+    scratch.run(&["note", "show", id]).stdout_has("I planted the beans.").stdout_has(RAW);
+    scratch.run(&["note", "restore", id]).success();
+    assert_eq!(scratch.json(&["note", "show", id])["content"], RAW);
+}
+
+#[test]
+fn without_a_model_a_transcript_is_stored_and_the_user_is_told_why_it_is_not_cleaned() {
+    let scratch = Scratch::with_builtins();
+    let added = scratch.run(&["note", "add", "--transcript", RAW]).success();
+    added.stderr_has("process-note").stderr_has("no model has been chosen").stderr_has("tools model use");
+    assert_eq!(select(&scratch, "SELECT content FROM notes"), [RAW]);
 }
