@@ -47,6 +47,10 @@ pub const MEMORY_BYTES: usize = 64 * KIB;
 pub const CONDENSED_RESULT_BYTES: usize = KIB;
 /// Pages in an MCP server's list of tools.
 pub const MCP_LIST_PAGES: usize = 1000;
+/// A response that is saved to a file, when the tool sets no `max_bytes`.
+pub const DOWNLOAD_BYTES: u64 = 1024 * MIB as u64;
+/// The longest `Retry-After` that is waited out.
+pub const HTTP_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
 /// Redirects that one request follows.
 pub const REDIRECTS: usize = 10;
 /// Instructions that one template may execute, so that a loop in one ends.

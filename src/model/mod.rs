@@ -38,6 +38,7 @@ pub use span::Span;
 pub use template::{Expression, Template, TemplateValue, Variables};
 pub use tool::*;
 pub use trigger::{CatchUp, Cause, Overlap, Trigger};
+pub use url_template::url_encoded;
 pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};
 

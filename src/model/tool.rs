@@ -148,8 +148,21 @@ pub struct HttpAction {
     pub url: Template,
     pub method: String,
     pub headers: BTreeMap<String, Template>,
+    /// A map, added to the address as its query.
+    pub params: Option<TemplateValue>,
     pub json: Option<TemplateValue>,
     pub form: Option<TemplateValue>,
+    /// A map of paths. With `form`, it makes a multipart body.
+    pub files: Option<TemplateValue>,
+    pub body: Option<Template>,
+    pub save_to: Option<Template>,
+    pub max_bytes: Option<u64>,
+    /// By the response's content type when absent.
+    pub output: Option<OutputFormat>,
+    /// Any 2xx when empty.
+    pub success_codes: Vec<u16>,
+    /// Sees `response`. The body when absent.
+    pub result: Option<TemplateValue>,
 }
 
 /// What a sandboxed tool may reach beyond system folders and its own.

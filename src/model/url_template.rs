@@ -19,7 +19,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let text = template::printed(value);
         Ok(match value.is_safe() {
             true => out.write_str(&text.replace(MARK, "%01")),
-            false => write!(out, "{MARK}{}{MARK}", utf8_percent_encode(&text, RESERVED)),
+            false => write!(out, "{MARK}{}{MARK}", url_encoded(&text)),
         }?)
     });
     // What its author has encoded must not be encoded again.
@@ -28,6 +28,11 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     environment
 });
+
+/// Text as one part of a path or a query.
+pub fn url_encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
 
 impl Template {
     /// A value at the very start is the whole address, or its base, and is taken as it is.

@@ -8,7 +8,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::calls::{Call, Calls, Children};
-use super::gate::{self, Admission, Permit};
+use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::tree::Tree;
 use super::{Delivery, modes, record, recover};
 use crate::error::{Code, Error, Result};
@@ -126,8 +126,18 @@ fn admit_and_attempt(
         };
         let made = run.borrow().attempts;
         let Some(retry) = task.tool.retry.filter(|retry| made < retry.attempts) else { break Err(error) };
-        if let Err(stopped) = stop.sleep(retry.delay.duration().saturating_mul(2u32.saturating_pow(made - 1)))
-        {
+        let backoff = retry.delay.duration().saturating_mul(2u32.saturating_pow(made - 1));
+        let delay = match admission.take_advice() {
+            RetryAdvice::None => backoff,
+            // Waiting into a caller's deadline would hide the reason behind "timed out".
+            RetryAdvice::After(wait)
+                if wait <= stop.remaining().unwrap_or(wait).min(limits::HTTP_RETRY_WAIT) =>
+            {
+                backoff.max(wait)
+            }
+            RetryAdvice::After(_) | RetryAdvice::Pointless => break Err(error),
+        };
+        if let Err(stopped) = stop.sleep(delay) {
             break Err(stopped);
         }
         let mut run = run.borrow_mut();

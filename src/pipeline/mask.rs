@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use memchr::memmem;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::model::Object;
+use crate::model::{Object, url_encoded};
 use crate::workspace::Session;
 use crate::{limits, llm};
 
 const LABEL_START: &str = "[secret:";
-const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Debug, Clone, Default)]
 pub struct Mask {
@@ -146,7 +144,7 @@ fn spellings(value: &str) -> [String; 7] {
     let json = quoted[1..quoted.len() - 1].to_owned();
     let escape = |text: String, letter: char| text.replace(letter, &format!("\\u{:04x}", u32::from(letter)));
     let json_for_pages = "<>&'".chars().fold(json.clone(), escape);
-    let url = utf8_percent_encode(value, ESCAPED_IN_URLS).to_string();
+    let url = url_encoded(value);
     [
         value.to_owned(),
         json.replace('/', "\\/"),

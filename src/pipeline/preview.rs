@@ -7,7 +7,7 @@ use super::gate::variables_for;
 use super::{Mask, modes};
 use crate::error::Result;
 use crate::model::{
-    Action, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
+    Action, HttpAction, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
 };
 use crate::workspace::{Catalog, Workspace};
 
@@ -133,11 +133,24 @@ fn own_work(action: &Action, variables: &Variables) -> Value {
         }),
         Action::Mcp(mcp) => json!(mcp),
         Action::Http(http) => json!({
-            "method": http.method, "url": text(&http.url), "headers": texts(&http.headers),
-            "json": value(&http.json), "form": value(&http.form),
+            "method": http.method, "url": shown_address(http, variables), "headers": texts(&http.headers),
+            "json": value(&http.json), "form": value(&http.form), "files": value(&http.files),
+            "body": optional(&http.body), "save_to": optional(&http.save_to),
         }),
         Action::Steps(_) => Value::Null,
     }
+}
+
+/// The address as it would be sent, but for the labels that stand in for secrets.
+fn shown_address(http: &HttpAction, variables: &Variables) -> String {
+    let Ok(url) = modes::address(http, variables) else {
+        let params = http.params.as_ref().map(|params| format!(" with {}", params.source()));
+        return http.url.render(variables).unwrap_or_else(|_| http.url.source().into())
+            + &params.unwrap_or_default();
+    };
+    let mut pieces = url.as_str().split("%5Bsecret%3A");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |shown, piece| format!("{shown}[secret:{}", piece.replacen("%5D", "]", 1)))
 }
 
 fn argv_or_source(command: &[Template], variables: &Variables) -> Vec<String> {

@@ -12,6 +12,7 @@ mod plan;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
+pub use paths::destination;
 pub use plan::{Grant, Plan};
 pub use system::support;
 

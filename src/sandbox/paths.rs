@@ -40,6 +40,11 @@ impl Route {
     }
 }
 
+/// Where a path leads, whether or not a file is there yet.
+pub fn destination(path: &Path) -> PathBuf {
+    Route::of(path).end
+}
+
 pub fn is_within(path: &Path, roots: &[PathBuf]) -> bool {
     roots.iter().any(|root| path.starts_with(root))
 }

@@ -32,7 +32,7 @@ pub use sync::Difference;
 
 use crate::error::{Context, Error, Result};
 use crate::model::{Problem, Settings, Severity};
-use crate::{clock, limits, text};
+use crate::{clock, limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
@@ -100,7 +100,6 @@ impl Workspace {
 
     /// Whether a path leads to one of our own state files, by any name or link.
     pub fn is_own_state(&self, path: &Path) -> bool {
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let is_ours = |entry: &std::fs::DirEntry| {
             ["graph.db", "journal.db", "owners.lock"]
                 .iter()
@@ -109,6 +108,16 @@ impl Workspace {
         let mut own_files =
             std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten().filter(is_ours);
         identity(path).is_some_and(|file| own_files.any(|own| identity(&own.path()) == Some(file)))
+    }
+
+    /// Whether a path leads to `.env` or into the state, by any name or link. The sandboxes' folders are open.
+    pub fn is_private(&self, path: &Path) -> bool {
+        let (end, dotenv) = (sandbox::destination(path), self.root.join(DOTENV_FILE));
+        let state = sandbox::destination(&self.state_dir);
+        (end.starts_with(&state) && !end.starts_with(state.join("sandbox")))
+            || end == sandbox::destination(&dotenv)
+            || identity(path).is_some_and(|file| identity(&dotenv) == Some(file))
+            || self.is_own_state(path)
     }
 
     /// Makes the state folder on first use: private, and ignored by git.
@@ -126,6 +135,10 @@ impl Workspace {
                 .hint("set TOOLS_STATE_DIR, or `state_dir` in tools.yaml, to a folder that you can write")
         })
     }
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 fn resolve_path(root: &Path, written: &str) -> PathBuf {

@@ -6,6 +6,7 @@ mod catalog;
 mod definitions;
 mod heavy;
 mod history;
+mod http_requests;
 mod journal;
 mod limits;
 mod mcp_client;

@@ -4,12 +4,12 @@ mod approval;
 mod needs;
 mod permit;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 pub use approval::{ask_admin, decision};
-pub use permit::{Permit, variables_for};
+pub use permit::{Permit, RetryAdvice, variables_for};
 
 use super::drive::{Lineage, Task};
 use super::tree::Tree;
@@ -26,6 +26,7 @@ pub struct Admission<'a> {
     task: &'a Task,
     lineage: Lineage,
     secrets: BTreeMap<String, String>,
+    advice: Cell<RetryAdvice>,
 }
 
 /// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
@@ -60,7 +61,13 @@ pub fn admit<'a>(
     if policy != Approval::Automatic {
         approval::obtain(tree, run, task, policy, lineage.is_models_choice, stop)?;
     }
-    Ok(Admission { tree, task, lineage: Lineage { sandbox, ..lineage.clone() }, secrets })
+    Ok(Admission {
+        tree,
+        task,
+        lineage: Lineage { sandbox, ..lineage.clone() },
+        secrets,
+        advice: Cell::default(),
+    })
 }
 
 fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> Result<Option<Plan>> {
@@ -85,6 +92,11 @@ impl<'a> Admission<'a> {
     /// The tool's timeout starts now.
     pub fn permit(&'a self, record: &'a RefCell<Run>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
         Permit::new(self, record, stop.with_timeout(self.task.tool.timeout), is_resumed)
+    }
+
+    /// What the attempt that just ended said about another.
+    pub fn take_advice(&self) -> RetryAdvice {
+        self.advice.take()
     }
 
     pub fn lineage(&self) -> Lineage {

@@ -1,5 +1,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::Admission;
 use crate::model::{Object, Run, RunId, Tool, Variables};
@@ -16,6 +17,15 @@ pub struct Permit<'a> {
     stop: Stop,
     variables: Variables,
     is_resumed: bool,
+}
+
+/// What an executor knows about trying again, beyond the tool's `retry`.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum RetryAdvice {
+    #[default]
+    None,
+    Pointless,
+    After(Duration),
 }
 
 /// What every template of a tool sees. An omitted parameter is `none`.
@@ -73,6 +83,10 @@ impl<'a> Permit<'a> {
         } else {
             self.variables.with("secrets", self.secrets())
         }
+    }
+
+    pub fn advise(&self, advice: RetryAdvice) {
+        self.admission.advice.set(advice);
     }
 
     pub fn provide(&mut self, name: &str, value: &impl serde::Serialize) {

@@ -4,6 +4,7 @@ mod agent;
 mod answer;
 mod command;
 mod dialogue;
+mod http;
 mod mcp;
 mod query;
 mod steps;
@@ -12,11 +13,12 @@ mod transform;
 use serde_json::Value;
 
 pub use command::arguments;
+pub use http::address;
 pub use steps::run_steps;
 
 use super::calls::Calls;
 use super::gate::Permit;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::Action;
 
 /// The run's output, or `None` when there was nothing to do and the run is skipped.
@@ -28,8 +30,6 @@ pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> 
         Action::Steps(action) => steps::execute(permit, action, calls).map(Some),
         Action::Transform(action) => transform::execute(permit, action),
         Action::Agent(action) => agent::execute(permit, action, calls).map(Some),
-        Action::Http(_) => {
-            Err(Error::failed(format!("this build cannot run mode {} yet", permit.tool().mode())))
-        }
+        Action::Http(action) => http::execute(permit, action).map(Some),
     }
 }

@@ -2,17 +2,16 @@
 
 use super::field::Field;
 use super::names::Names;
-use super::{Query, Role, command, fields, step};
+use super::{Query, Role, command, fields, http, step};
 use crate::error::Error;
 use crate::model::{
-    Action, AgentAction, HttpAction, McpAction, Mode, QueryAction, Risk, StepsAction, TransformAction, Word,
-    sql_text, suggest,
+    Action, AgentAction, McpAction, Mode, QueryAction, Risk, StepsAction, TransformAction, Word, sql_text,
+    suggest,
 };
 use crate::yaml::Node;
 
 const DEFAULT_MAX_TURNS: u32 = 12;
 const DEFAULT_TOKEN_BUDGET: u64 = 500_000;
-const HTTP_METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /// The fields that give a mode away, most telling first: a transform may have a `query` too.
 const SIGNS: &[(Mode, &[&str])] = &[
@@ -76,7 +75,7 @@ pub fn read(
         Mode::Transform => read_transform(tool, names, risk).map(Action::Transform),
         Mode::Agent => read_agent(tool, names).map(Action::Agent),
         Mode::Mcp => read_mcp(tool).map(Action::Mcp),
-        Mode::Http => read_http(tool, &with_secrets()).map(Action::Http),
+        Mode::Http => http::read(tool, names, &with_secrets()).map(Action::Http),
     }
 }
 
@@ -182,27 +181,4 @@ fn read_mcp(tool: &Field) -> Option<McpAction> {
     let server_name = server.text()?;
     tool.notes().server = Some((server_name.clone(), server.place));
     Some(McpAction { server_name, remote_tool: remote_tool? })
-}
-
-fn read_http(tool: &Field, names: &Names) -> Option<HttpAction> {
-    let json = tool.get("json").map(|body| names.value(&body));
-    let form = tool.has("form").then(|| names.arguments_of(tool, "form"));
-    if let Some(field) = tool.get("form").filter(|_| json.is_some()) {
-        field.reject(Error::broken("a request has one body").hint("remove `json` or `form`"));
-    }
-    let method = tool.get("method").and_then(|field| {
-        field.parse(|text| match text.to_uppercase() {
-            method if HTTP_METHODS.contains(&method.as_str()) => Ok(method),
-            _ => Err(Error::broken(format!("`{text}` is not a method"))
-                .hint(format!("use one of {}", HTTP_METHODS.join(", ")))),
-        })
-    });
-    Some(HttpAction {
-        method: method
-            .unwrap_or_else(|| if json.is_some() || form.is_some() { "POST" } else { "GET" }.into()),
-        headers: tool.map_of("headers", |_, value| names.template(value)),
-        url: names.template(&tool.require("url", "https://example.com/")?)?,
-        json,
-        form,
-    })
 }

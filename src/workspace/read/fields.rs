@@ -56,6 +56,21 @@ const DATABASE: FieldInfo = field("database", Text, "Your own SQLite file. Defau
 const SYSTEM_PROMPT: FieldInfo = field("system_prompt", Text, "The model's standing instructions.");
 const MAX_TOKENS: FieldInfo = field("max_tokens", Integer, "The longest reply, in tokens.");
 const FALLBACK: FieldInfo = field("fallback", Text, "The tool that runs instead while no model is chosen.");
+const OUTPUT: FieldInfo = field(
+    "output",
+    one_of::<m::OutputFormat>(),
+    "How to read the output. Default: text, or what a response says it is.",
+);
+const SUCCESS_CODES: FieldInfo = field(
+    "success_codes",
+    Integers,
+    "Exit codes or HTTP statuses that mean success. Default: 0, or 200 to 299.",
+);
+const RESULT: FieldInfo = field(
+    "result",
+    Any,
+    "The output, made from `steps` or `response`. Default: the last step's, or the body.",
+);
 const HEADERS: FieldInfo = field("headers", TextMap, "Request headers.");
 const SECRETS: FieldInfo =
     field("secrets", Texts, "Variables to take from the environment or .env, and to mask.");
@@ -122,15 +137,13 @@ const COMMAND: &[FieldInfo] = &[
     field("env", TextMap, "Variables to set."),
     field("cwd", Text, "Where it runs. Default: the workspace."),
     field("stdin", Text, "What it reads on standard input."),
-    field("output", one_of::<m::OutputFormat>(), "How to read its standard output. Default: text."),
-    field("success_codes", Integers, "Exit codes that mean success. Default: [0]."),
+    OUTPUT,
+    SUCCESS_CODES,
     field("interactive", Boolean, "Hand it the terminal, uncaptured. Refused when unattended."),
 ];
 
-const STEPS: &[FieldInfo] = &[
-    field("steps", Records(STEP), "Calls, in order. Templates see their outputs as `steps.ID`."),
-    field("result", Any, "The output. Default: the last step's."),
-];
+const STEPS: &[FieldInfo] =
+    &[field("steps", Records(STEP), "Calls, in order. Templates see their outputs as `steps.ID`."), RESULT];
 
 const TRANSFORM: &[FieldInfo] = &[
     field("query", Text, "SQL that reads what the prompt needs."),
@@ -173,8 +186,16 @@ const HTTP: &[FieldInfo] = &[
     field("url", Text, "The address. Values are encoded for the place they land in."),
     field("method", Text, "Default: GET, or POST with a body."),
     HEADERS,
+    field("params", Map, "Added to the address as its query. `none` is left out, and a list repeats."),
     field("json", Any, "A JSON body."),
     field("form", Map, "A form body."),
+    field("files", Map, "Paths to upload, by field name. With `form` they make one multipart body."),
+    field("body", Text, "A text body."),
+    field("save_to", Text, "A file to download the response to."),
+    field("max_bytes", Integer, "The largest response to accept."),
+    OUTPUT,
+    SUCCESS_CODES,
+    RESULT,
 ];
 
 pub fn of_mode(mode: Mode) -> &'static [FieldInfo] {

@@ -5,6 +5,7 @@ mod command;
 mod field;
 pub mod fields;
 mod foreign_schema;
+mod http;
 mod names;
 mod schema;
 mod settings;

@@ -1,0 +1,74 @@
+//! Sends a request and follows its redirects. reqwest's own way keeps every header that it does not know
+//! to be a credential, and sends the body again to any host.
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, HeaderName, LOCATION, RANGE, USER_AGENT};
+use reqwest::{Method, Response, StatusCode, Url};
+
+use super::request::Request;
+use crate::error::{Error, Result};
+use crate::pipeline::gate::{Permit, RetryAdvice};
+use crate::{limits, runtime};
+
+/// All that another host is told, besides the address.
+const HARMLESS_HEADERS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, RANGE, USER_AGENT];
+
+pub fn send(permit: &Permit, mut request: Request) -> Result<Response> {
+    for _ in 0..=limits::REDIRECTS {
+        let builder = runtime::block_on(permit.stop(), request.builder())??;
+        let response = on_the_network(permit, builder.send())?;
+        let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+        let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
+            return Ok(response);
+        };
+        let next = request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok();
+        let next = next.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let next =
+            next.ok_or_else(|| Error::failed("it redirects to something that is not a web address"))?;
+        request = redirected(permit, request, response.status(), next)?;
+    }
+    Err(Error::failed(format!("it redirects more often than the limit of {} times", limits::REDIRECTS)))
+}
+
+/// Waits for a step that a timeout or a broken connection may end, which is then worth another attempt.
+pub fn on_the_network<T>(permit: &Permit, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+    let outcome = runtime::block_on(permit.stop(), step);
+    let outcome = outcome.and_then(|it| it.map_err(|cause| Error::failed(runtime::root_cause(&cause))));
+    outcome.inspect_err(|_| permit.advise(RetryAdvice::After(Duration::ZERO)))
+}
+
+fn redirected(permit: &Permit, mut request: Request, status: StatusCode, next: Url) -> Result<Request> {
+    let is_upgrade = next.scheme() == "https"
+        && next.host() == request.url.host()
+        && (next.port(), request.url.port()) == (None, None);
+    let becomes_get = match status.as_u16() {
+        303 => request.method != Method::HEAD,
+        302 => request.method == Method::POST && !is_upgrade,
+        // Browsers do the same on 301, where a moved webhook would seem to take a body that it never saw.
+        _ => false,
+    };
+    if becomes_get {
+        (request.method, request.body) = (Method::GET, None);
+        request.headers.remove(CONTENT_TYPE);
+    }
+    if next.origin() != request.url.origin() && !is_upgrade {
+        let holds_secret = |text: &str| permit.mask().text(text) != text;
+        let elsewhere = next.origin().ascii_serialization();
+        let refuse = |what: &str| {
+            Error::failed(format!("it redirects to {elsewhere}, which would be given {what}"))
+                .hint("if that host is the right one, put it in the `url`")
+        };
+        if request.body.is_some() {
+            return Err(refuse("the request's body"));
+        }
+        if holds_secret(next.as_str()) {
+            return Err(refuse("a secret in the address"));
+        }
+        let harmless = request.headers.iter().filter(|(name, value)| {
+            HARMLESS_HEADERS.contains(name) && value.to_str().is_ok_and(|value| !holds_secret(value))
+        });
+        request.headers = harmless.map(|(name, value)| (name.clone(), value.clone())).collect();
+    }
+    Ok(Request { url: next, ..request })
+}

@@ -1,0 +1,135 @@
+//! From a definition and its input to a request, with each value encoded for its place.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::multipart::Form;
+use reqwest::{Method, RequestBuilder, Url};
+use serde_json::Value;
+
+use super::local_files;
+use crate::error::{Context, Result};
+use crate::model::{HttpAction, TemplateValue, Variables, plain_text, url_encoded};
+use crate::pipeline::gate::Permit;
+use crate::runtime;
+
+/// It can be sent again, as a redirect may ask.
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<Body>,
+}
+
+pub enum Body {
+    Json(Value),
+    Text(String),
+    Form(Vec<(String, String)>),
+    Multipart { fields: Vec<(String, String)>, files: Vec<(String, PathBuf)> },
+}
+
+/// The `url` with the `params`.
+pub fn address(action: &HttpAction, variables: &Variables) -> Result<Url> {
+    let mut url = action.url.render_url(variables).map_err(|error| error.within("url"))?;
+    // Not `query_pairs_mut`, which spells a space and some marks in ways that would hide a secret from masking.
+    let encoded = pairs("params", action.params.as_ref(), variables)?
+        .into_iter()
+        .map(|(name, value)| format!("{}={}", url_encoded(&name), url_encoded(&value)));
+    let query: Vec<String> = url.query().map(str::to_owned).into_iter().chain(encoded).collect();
+    url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+    Ok(url)
+}
+
+/// A name is left out when its value is `none`, and repeated when that is a list.
+fn pairs(field: &str, map: Option<&TemplateValue>, variables: &Variables) -> Result<Vec<(String, String)>> {
+    let entries =
+        map.map(|map| map.evaluate_object(variables)).transpose().map_err(|error| error.within(field))?;
+    let mut pairs = Vec::new();
+    for (name, value) in entries.unwrap_or_default() {
+        let values = if let Value::Array(items) = value { items } else { vec![value] };
+        pairs.extend(
+            values.iter().filter(|value| !value.is_null()).map(|value| (name.clone(), plain_text(value))),
+        );
+    }
+    Ok(pairs)
+}
+
+impl Request {
+    pub fn build(permit: &Permit, action: &HttpAction) -> Result<Self> {
+        let variables = permit.variables_with_secrets();
+        let mut headers = HeaderMap::new();
+        for (name, template) in &action.headers {
+            let value =
+                template.evaluate(&variables).map_err(|error| error.within(format!("headers {name}")))?;
+            if !value.is_null() {
+                headers.extend([runtime::header(name, &plain_text(&value))?]);
+            }
+        }
+        let method = action.method.parse().context(|| "method".into())?;
+        Ok(Self {
+            method,
+            url: address(action, &variables)?,
+            headers,
+            body: Body::build(permit, action, &variables)?,
+        })
+    }
+
+    pub async fn builder(&self) -> Result<RequestBuilder> {
+        let (client, mut headers) = (runtime::http_client(&self.url)?, self.headers.clone());
+        let builder = client.request(self.method.clone(), self.url.clone());
+        let builder = match &self.body {
+            None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
+                builder.header(reqwest::header::CONTENT_LENGTH, 0)
+            }
+            None => builder,
+            Some(Body::Json(value)) => builder.json(value),
+            Some(Body::Form(fields)) => builder.form(fields),
+            Some(Body::Text(text)) => builder
+                .header(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"))
+                .body(text.clone()),
+            Some(Body::Multipart { fields, files }) => {
+                let mut form =
+                    fields.iter().cloned().fold(Form::new(), |form, (name, value)| form.text(name, value));
+                for (name, path) in files {
+                    form = form
+                        .file(name.clone(), path)
+                        .await
+                        .context(|| format!("cannot read {}", path.display()))?;
+                }
+                // A written one would lack the boundary.
+                headers.remove(CONTENT_TYPE);
+                builder.multipart(form)
+            }
+        };
+        Ok(builder.headers(headers))
+    }
+}
+
+impl Body {
+    fn build(permit: &Permit, action: &HttpAction, variables: &Variables) -> Result<Option<Self>> {
+        let fields = pairs("form", action.form.as_ref(), variables)?;
+        Ok(Some(match action {
+            HttpAction { json: Some(json), .. } => {
+                Self::Json(json.evaluate(variables).map_err(|error| error.within("json"))?)
+            }
+            HttpAction { body: Some(text), .. } => {
+                Self::Text(text.render(variables).map_err(|error| error.within("body"))?)
+            }
+            HttpAction { files: Some(files), .. } => {
+                let files = pairs("files", Some(files), permit.variables())?.into_iter();
+                let files = files.map(|(name, path)| Ok((name, local_files::to_upload(permit, &path)?)));
+                Self::Multipart { fields, files: files.collect::<Result<_>>()? }
+            }
+            HttpAction { form: Some(_), .. } => Self::Form(fields),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// For errors. It stops at the host: the rest often holds a key, in a spelling that masking may not know.
+impl Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.url.origin().ascii_serialization())
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads a response's body within its limit, as JSON or as text.
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use super::exchange::on_the_network;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::model::{HttpAction, OutputFormat};
+use crate::pipeline::gate::Permit;
+
+/// Hands over the body piece by piece, and gives its size.
+pub fn read(
+    permit: &Permit,
+    mut response: Response,
+    limit: u64,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<u64> {
+    let mut size = 0;
+    let announced = response.content_length().unwrap_or(0);
+    while size.max(announced) <= limit {
+        let Some(piece) = on_the_network(permit, response.chunk())? else { return Ok(size) };
+        size += piece.len() as u64;
+        take(&piece)?;
+    }
+    let limit =
+        if limit.is_multiple_of(1024) { limits::in_words(limit as usize) } else { format!("{limit} bytes") };
+    Err(Error::failed(format!("the response is larger than the limit of {limit}"))
+        .hint("`save_to` writes a large one to a file, and `max_bytes` sets its limit"))
+}
+
+pub fn value(permit: &Permit, response: Response, action: &HttpAction) -> Result<Value> {
+    let content_type = content_type(&response).to_lowercase();
+    let limit = action.max_bytes.unwrap_or(u64::MAX).min(limits::VALUE_BYTES as u64);
+    let (bytes, outcome) = collect(permit, response, limit);
+    outcome?;
+    let text = decode(&bytes, &content_type).ok_or_else(|| {
+        Error::failed(format!("the response is not text ({content_type})"))
+            .hint("`save_to` writes it to a file")
+    })?;
+    let media_type = content_type.split(';').next().unwrap_or_default().trim();
+    let says_json = media_type.ends_with("/json") || media_type.ends_with("+json");
+    match action.output.unwrap_or(if says_json { OutputFormat::Json } else { OutputFormat::Text }) {
+        OutputFormat::Text => Ok(text.into()),
+        OutputFormat::Json if text.trim().is_empty() => Ok(Value::Null),
+        OutputFormat::Json => serde_json::from_str(&text).map_err(|cause| {
+            Error::failed(format!("the response is not JSON: {cause}"))
+                .hint("`output: text` takes it as it is")
+        }),
+    }
+}
+
+/// As much of an error's body as comes, with secrets masked before anything can cut one in two.
+pub fn excerpt(permit: &Permit, response: Response) -> String {
+    let content_type = content_type(&response).to_lowercase();
+    let (bytes, _) = collect(permit, response, limits::STORED_OUTPUT_BYTES as u64);
+    permit.mask().text(&decode(&bytes, &content_type).unwrap_or_default())
+}
+
+fn collect(permit: &Permit, response: Response, limit: u64) -> (Vec<u8>, Result<u64>) {
+    let mut bytes = Vec::new();
+    let outcome = read(permit, response, limit, |piece| {
+        bytes.extend_from_slice(piece);
+        Ok(())
+    });
+    (bytes, outcome)
+}
+
+pub fn content_type(response: &Response) -> String {
+    let written = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    written.unwrap_or("application/octet-stream").to_owned()
+}
+
+/// By its byte order mark, else its declared charset, else as UTF-8, else as browsers take unlabelled text.
+fn decode(bytes: &[u8], content_type: &str) -> Option<String> {
+    let charset = content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
+    let declared = charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    let encoding = match Encoding::for_bom(bytes).map(|(encoding, _)| encoding).or(declared) {
+        Some(encoding) => encoding,
+        None if std::str::from_utf8(bytes).is_ok() => UTF_8,
+        None if content_type.starts_with("text/") => WINDOWS_1252,
+        None => return None,
+    };
+    Some(encoding.decode(bytes).0.into_owned()).filter(|text| !text.contains('\0'))
+}
