@@ -226,3 +226,15 @@ fn admin_takes_the_tools_name_typed_at_a_terminal_and_nothing_else() {
     scratch.in_terminal(&["approve", &id]).expect("Type the tool's name").send("wipe\n").exits(0);
     assert_eq!(log(&scratch), ["before", "wipe", "after"]);
 }
+
+#[test]
+fn piped_data_goes_to_the_command_and_never_answers_the_question() {
+    let scratch = Scratch::new();
+    scratch.tool("shout", "approval: confirm\ncommand: [tr, a-z, A-Z]");
+    let mut shell = scratch.terminal_shell();
+    shell.send("echo yes | tools run shout\n").expect("Run shout? [y/N]").send("y\n").expect("YES");
+    shell.send("tools run shout < /dev/null\n").expect("is awaiting approval");
+
+    scratch.run_with_stdin(&["run", "shout"], "yes\n").fails(4, "standard input is not kept");
+    scratch.run_with_stdin(&["approve", id_of(&scratch.runs()[0])], "again\n").prints("AGAIN\n");
+}

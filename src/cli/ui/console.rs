@@ -58,6 +58,11 @@ impl Console {
             Status::AwaitingApproval => {
                 out::aside(format_args!("run {} is awaiting approval", run.run_id.short()));
                 run.hint.iter().for_each(|hint| out::hint(hint));
+                if prompt::has_input_data() && run.started_at.is_none() {
+                    out::hint(
+                        "standard input is not kept: if the tool reads it, give it again to `tools approve`",
+                    );
+                }
             }
             _ => out::error(&failure_in_words(&run), run.hint.as_deref()),
         }
@@ -125,7 +130,7 @@ impl Frontend for Console {
     }
 
     fn ask(&self, question: &Question, stop: &Stop) -> Result<Option<bool>> {
-        if !prompt::is_possible() {
+        if !prompt::can_reach_someone() {
             return Ok(None);
         }
         self.settle();

@@ -1,33 +1,59 @@
 //! Questions at the terminal.
 
+use std::fs::File;
 use std::io::IsTerminal;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::select::{FdSet, select};
+use nix::sys::time::{TimeVal, TimeValLike};
 
 use super::out;
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::process;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 pub fn is_possible() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
+/// Whether a person can be asked, even though standard input is data for a command.
+pub fn can_reach_someone() -> bool {
+    is_possible() || (has_input_data() && std::io::stderr().is_terminal() && process::holds_terminal())
+}
+
+/// Standard input is a pipe or a file. `< /dev/null` is neither: it asks not to be asked.
+pub fn has_input_data() -> bool {
+    let kind = nix::sys::stat::fstat(std::io::stdin()).map(|input| input.st_mode & libc::S_IFMT);
+    matches!(kind, Ok(libc::S_IFIFO | libc::S_IFREG))
+}
+
 /// One typed line, trimmed; empty at the end of input. Reads nothing beyond it, which may be a command's.
 pub fn line(question: &str, stop: &Stop) -> Result<String> {
     out::aside_bytes(question.as_bytes());
     let (stdin, mut answer) = (std::io::stdin(), Vec::new());
+    let tty = (!stdin.is_terminal())
+        .then(|| File::open("/dev/tty"))
+        .transpose()
+        .context(|| "cannot read the terminal".into())?;
+    let keyboard = tty.as_ref().map_or(stdin.as_fd(), File::as_fd);
     loop {
         stop.check().inspect_err(|_| out::aside(""))?;
-        let wait = PollTimeout::try_from(POLL_INTERVAL).unwrap_or(PollTimeout::ZERO);
-        if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], wait) == Ok(1) {
+        if is_readable(keyboard) {
             let mut byte = [0];
-            if nix::unistd::read(stdin.as_fd(), &mut byte) != Ok(1) || byte == *b"\n" {
+            if nix::unistd::read(keyboard, &mut byte) != Ok(1) || byte == *b"\n" {
                 return Ok(String::from_utf8_lossy(&answer).trim().to_owned());
             }
             answer.extend(byte);
         }
     }
+}
+
+/// Waits up to `POLL_INTERVAL`. It uses `select` because on macOS `poll` refuses /dev/tty.
+fn is_readable(keyboard: BorrowedFd) -> bool {
+    let mut readable = FdSet::new();
+    readable.insert(keyboard);
+    let mut wait = TimeVal::milliseconds(POLL_INTERVAL.as_millis() as i64);
+    select(None, &mut readable, None, None, &mut wait) == Ok(1)
 }
 
 pub fn agrees(question: &str, stop: &Stop) -> Result<bool> {
