@@ -10,6 +10,7 @@ mod complete;
 mod context;
 mod cron;
 mod daemon;
+mod doctor;
 mod edit;
 mod emit;
 mod exit;
@@ -146,6 +147,8 @@ enum Command {
     Model(model::Args),
     /// Count each tool's runs, failures, time and tokens
     Stats(stats::Args),
+    /// Check the workspace and this machine, with a fix for each finding
+    Doctor(doctor::Args),
     /// Remove old runs from the history
     Prune(prune::Args),
     /// Copy the databases, safely while they are in use
@@ -177,6 +180,7 @@ impl Command {
             Self::Add(args) => args.execute(context),
             Self::Templates(args) => args.execute(context),
             Self::Stats(args) => args.execute(context),
+            Self::Doctor(args) => args.execute(context),
             Self::Prune(args) => args.execute(context),
             Self::Backup(args) => args.execute(context),
             Self::Edit(target) => edit::execute(context, &target),

@@ -15,6 +15,8 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 /// the next one. A larger log would cost more than that to read at every start.
 const CHECKPOINT_LOG_BYTES: u64 = 256 * 1024;
 
+const WHEN_CORRUPT: &str = "restore it from a `tools backup` copy, or move it aside to start an empty one";
+
 /// How a database is recognised and built.
 pub struct Format {
     pub application_id: i32,
@@ -131,6 +133,18 @@ pub fn write<T>(
     result
 }
 
+/// Reads the whole database, and fails with the first damage that it finds.
+pub fn check_integrity(connection: &Connection) -> Result<()> {
+    let verdict = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
+    let error = match verdict {
+        Ok(verdict) if verdict == "ok" => return Ok(()),
+        Ok(damage) => Error::storage(format!("it is damaged: {}", damage.lines().last().unwrap_or_default()))
+            .hint(WHEN_CORRUPT),
+        Err(error) => error.into(),
+    };
+    Err(error.within(connection.path().unwrap_or_default()))
+}
+
 /// Writes a consistent copy, as one file, while other processes go on writing.
 pub fn backup(connection: &Connection, target: PathBuf) -> Result<PathBuf> {
     let mut copy = Connection::open(&target)?;
@@ -151,9 +165,7 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
                 "check that you may write to the state folder and the files in it"
             }
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                "restore it from a `tools backup` copy, or move it aside to start an empty one"
-            }
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => WHEN_CORRUPT,
             Some(ErrorCode::DatabaseBusy) => "another program holds a transaction open on it",
             _ => return Self::new(Code::Storage, error.to_string()),
         };

@@ -9,7 +9,7 @@ mod script;
 mod values;
 
 pub use check::{Against, check};
-pub use database::{Durability, Format, backup, open, write};
+pub use database::{Durability, Format, backup, check_integrity, open, write};
 pub use guarded::Guarded;
 pub use rules::Tables;
 pub use script::{Caller, Outcome, Premise, Script, run_on_file};

@@ -51,6 +51,10 @@ impl Store {
         Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
+    pub fn check_integrity(&self) -> Result<()> {
+        sql::check_integrity(&self.connection)
+    }
+
     pub fn back_up_into(&self, folder: &Path) -> Result<PathBuf> {
         sql::backup(&self.connection, folder.join(FILE_NAME))
     }

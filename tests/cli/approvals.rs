@@ -238,3 +238,23 @@ fn piped_data_goes_to_the_command_and_never_answers_the_question() {
     scratch.run_with_stdin(&["run", "shout"], "yes\n").fails(4, "standard input is not kept");
     scratch.run_with_stdin(&["approve", id_of(&scratch.runs()[0])], "again\n").prints("AGAIN\n");
 }
+
+#[test]
+fn a_scheduled_run_parks_overnight_and_says_so_unless_its_trigger_approves() {
+    let mut scratch = chain("confirm");
+    scratch.trigger("nightly", "cron: 0 12 * * *\ninvokes: chain");
+    scratch.tool("notify", "scope_keys: [run_id]\nscript: echo $ARG_RUN_ID > notified");
+    scratch.trigger("on-parked", "event: run.awaiting_approval\ninvokes: notify");
+    scratch.run(&["validate"]).success().stdout_has("will park every time");
+    scratch.run(&["tick"]);
+    let id = scratch.read("notified");
+    scratch.set("TOOLS_NOW", "2026-03-26T07:00:00Z").run(&["approve", id.trim()]).success();
+    assert_eq!(log(&scratch), ["before", "wipe", "after"]);
+
+    scratch.trigger("nightly", "cron: 0 12 * * *\ninvokes: chain\napprove: [wipe]");
+    scratch.set("TOOLS_NOW", "2026-03-26T12:00:00Z").run(&["tick"]).prints("");
+    assert_eq!(
+        decisions(&scratch, id_of(&scratch.wait_for_run("chain", "completed")))[0]["via"],
+        "trigger nightly"
+    );
+}

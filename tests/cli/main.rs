@@ -4,6 +4,8 @@ mod approvals;
 mod arguments;
 mod catalog;
 mod definitions;
+mod doctor;
+mod faults;
 mod heavy;
 mod history;
 mod http_requests;
@@ -14,6 +16,7 @@ mod mcp_serve;
 mod models;
 mod peers;
 mod processes;
+mod routes;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;

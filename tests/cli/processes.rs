@@ -233,3 +233,21 @@ fn exit_codes_survive_signals_and_an_ignored_sigchld() {
     scratch.tool("killed", "script: kill -9 $$").run(&["run", "--exit-code", "killed"]).fails(137, "SIGKILL");
     scratch.tool("three", "script: exit 3").shell("trap '' CHLD; exec tools run --exit-code three").exits(3);
 }
+
+#[test]
+fn commands_in_threads_of_one_process_keep_their_own_output_and_fate() {
+    let scratch = Scratch::new();
+    let meet = "touch $ARG_DATE; until [ $(ls 2026-* | wc -l) = 8 ]; do sleep 0.02; done";
+    let script = format!(
+        "{meet}; echo $ARG_DATE; [ $ARG_DATE != 2026-03-04 ] || exec sleep 300; exit ${{ARG_DATE: -1}}"
+    );
+    scratch.tool("day", &format!("scope_keys: [date]\ntimeout: 5s\nscript: {}", json!(script)));
+    scratch.run(&["backfill", "day", "--from", "2026-03-01", "--to", "2026-03-08", "--jobs", "8"]).exits(1);
+    for day in 1..=8 {
+        let date = format!("2026-03-0{day}");
+        let listed = scratch.runs().into_iter().find(|run| run["scope"]["date"] == date).unwrap();
+        let run = scratch.json(&["runs", "show", id_of(&listed)]);
+        let fate = if day == 4 { json!(["timed_out", null]) } else { json!(["failed", day]) };
+        assert_eq!((json!([run["status"], run["exit_code"]]), &run["output"]), (fate, &json!(date + "\n")));
+    }
+}

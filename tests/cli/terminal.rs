@@ -120,3 +120,10 @@ fn an_interactive_command_has_all_three_streams_and_its_own_ctrl_c() {
     scratch.in_terminal(&["run", "editor"]).expect("ready").send(CTRL_C).expect("caught").exits(0);
     scratch.run(&["run", "editor"]).fails(3, "cannot run unattended");
 }
+
+#[test]
+fn a_triggered_command_has_no_terminal_to_wait_on() {
+    let scratch = Scratch::new();
+    scratch.tool("ask", ASK).trigger("minutely", "cron: '* * * * *'\ninvokes: ask");
+    scratch.in_terminal(&["tick"]).expect("/dev/tty").exits(1);
+}

@@ -1,0 +1,115 @@
+//! Looks for whatever would make a run fail, or never start, and says how to fix it. It runs no tool.
+
+mod machine;
+mod needs;
+mod state;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::model::{Tool, words};
+use crate::text::count;
+use crate::workspace::validate::Files;
+use crate::workspace::{Session, Workspace};
+
+words! {
+    pub enum Level {
+        Ok = "ok",
+        Warning = "warning",
+        Error = "error",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// The topic, such as `secrets`.
+    pub check: &'static str,
+    pub status: Level,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+/// What one check found.
+#[derive(Default)]
+struct Notes(Vec<(Level, Error)>);
+
+impl Notes {
+    fn warn(&mut self, message: impl Into<String>, fix: impl Into<String>) {
+        self.0.push((Level::Warning, Error::failed(message).hint(fix)));
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.0.push((Level::Error, error));
+    }
+}
+
+/// Every check, each with at least one finding. A broken part does not keep the others from being looked at.
+pub fn examine(root: PathBuf) -> Result<Vec<Finding>> {
+    let mut findings = check("definitions", |notes| definitions(&root, notes));
+    let workspace = match Workspace::load(root) {
+        Ok(workspace) => workspace,
+        // Broken settings are among the findings already.
+        Err(_) if findings.iter().any(|finding| finding.status == Level::Error) => return Ok(findings),
+        Err(error) => return Err(error),
+    };
+    // Built from the files alone, so that it is there even when the stored graph is damaged.
+    let session = Session::in_memory(workspace)?;
+    session.sync()?;
+    let workspace = &session.workspace;
+    let tools = session.store.tools()?.into_iter().map(|entry| entry.definition);
+    let tools: Vec<Tool> = tools.filter(|tool| tool.enabled).collect();
+
+    findings.extend(check("databases", |notes| state::databases(workspace, notes)));
+    findings.extend(check("file modes", |notes| state::modes(workspace, notes)));
+    findings.extend(check("programs", |notes| Ok(needs::programs(workspace, &tools, notes))));
+    findings.extend(check("secrets", |notes| needs::secrets(workspace, &tools, notes)));
+    findings.extend(check("sandbox", |notes| Ok(machine::sandbox(workspace, &tools, notes))));
+    findings.extend(check("model", |notes| machine::model(workspace, &tools, notes)));
+    findings.extend(check("scheduler", |notes| machine::scheduler(&session, notes)));
+    Ok(findings)
+}
+
+/// `look` gives what to say when it has noted nothing.
+fn check(topic: &'static str, look: impl FnOnce(&mut Notes) -> Result<String>) -> Vec<Finding> {
+    let mut notes = Notes::default();
+    match look(&mut notes) {
+        Ok(message) if notes.0.is_empty() => {
+            return vec![Finding { check: topic, status: Level::Ok, message, fix: None }];
+        }
+        Ok(_) => {}
+        Err(error) => notes.fail(error),
+    }
+    let finding = |(status, error): (Level, Error)| Finding {
+        check: topic,
+        status,
+        message: error.message,
+        fix: error.hint,
+    };
+    notes.0.into_iter().map(finding).collect()
+}
+
+fn definitions(root: &std::path::Path, notes: &mut Notes) -> Result<String> {
+    let report = Files::read(root).check(|_| true)?;
+    for problem in report.problems {
+        let level = if problem.is_error() { Level::Error } else { Level::Warning };
+        let error = Error::broken(&problem.message).within(problem.place());
+        notes.0.push((level, error.hint("`tools validate` shows the line").maybe_hint(problem.hint)));
+    }
+    Ok(format!("{} and {}", count(report.tools, "tool"), count(report.triggers, "trigger")))
+}
+
+/// `a`, `a and b`, or `a and 4 others`.
+fn listed(names: &[String]) -> String {
+    match names {
+        [first, _, _, ..] => format!("{first} and {} others", names.len() - 1),
+        _ => names.join(" and "),
+    }
+}
+
+/// A path as it would be typed in a shell.
+fn quoted(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}
