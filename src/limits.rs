@@ -68,6 +68,8 @@ pub const EVENT_REPEATS: usize = 100;
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
 /// Slots of one trigger that may wait to run.
 pub const BACKLOG_SLOTS: usize = 1000;
+/// Missed slots over a year old that are still counted.
+pub const COUNTED_SLOTS: usize = 100_000;
 /// A clock that goes back by more than this was wrong before, and schedules start again from the new time.
 pub const CLOCK_CORRECTION: Span = Span::seconds(7 * 86_400);
 /// Scheduled runs at once in one process, unless `max_parallel` says otherwise.

@@ -83,7 +83,11 @@ impl Rules {
             _ => limits::BACKLOG_SLOTS,
         };
         let mut kept = VecDeque::new();
-        for slot in std::iter::once(next_slot).chain(self.schedule.after(next_slot, self.zone)) {
+        // A machine with no battery for its clock wakes up decades late, which is too many slots to walk.
+        let last_year = next_slot.max(now - TimeDelta::days(366));
+        let older = self.schedule.after(next_slot, self.zone).take_while(|slot| *slot <= last_year);
+        let later = older.take(limits::COUNTED_SLOTS).chain(self.schedule.after(last_year, self.zone));
+        for slot in std::iter::once(next_slot).chain(later) {
             if slot > now {
                 plan.next_slot = Some(slot);
                 break;

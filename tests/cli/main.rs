@@ -26,4 +26,5 @@ mod storage;
 mod support;
 mod syncing;
 mod terminal;
+mod triggers;
 mod upgrading;

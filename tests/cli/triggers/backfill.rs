@@ -1,0 +1,97 @@
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use super::{HOLD, LOG_DATE};
+use crate::support::{Scratch, column, dedent};
+
+const THREE_DAYS: [&str; 6] = ["backfill", "day", "--from", "2026-03-01", "--to", "2026-03-03"];
+
+fn with(flags: &[&'static str]) -> Vec<&'static str> {
+    [&THREE_DAYS[..], flags].concat()
+}
+
+#[test]
+fn days_run_oldest_first_and_only_those_not_done_run_again() {
+    let scratch = Scratch::new();
+    scratch.tool("day", &format!("{LOG_DATE}; [ $ARG_DATE != 2026-03-02 ] || [ -e fixed ]"));
+    let first = scratch
+        .run(&THREE_DAYS)
+        .exits(1)
+        .stdout_has("2026-03-02  failed")
+        .stdout_has("2 completed, 1 failed");
+    assert!(!first.stdout.contains("2026-03-01"));
+    assert_eq!(scratch.json(&with(&["--dry-run"])), json!(["2026-03-02"]));
+    scratch.write("fixed", "").run(&THREE_DAYS).success().stdout_has("1 completed; 2 days left out");
+    assert_eq!(scratch.log_lines(), ["2026-03-01", "2026-03-02", "2026-03-03", "2026-03-02"]);
+    assert_eq!(scratch.json(&THREE_DAYS), json!([]));
+    assert_eq!(column(scratch.json(&with(&["--force"])).as_array().unwrap(), "status"), ["completed"; 3]);
+}
+
+#[test]
+fn a_day_done_for_another_scope_does_not_count() {
+    let scratch = Scratch::new();
+    scratch.tool("day", "scope_keys: [date, site]\ncommand: ['true']");
+    scratch.run(&["run", "day", "--date", "2026-03-01", "--site", "a"]).success();
+    assert_eq!(scratch.json(&with(&["--with", "site=a", "--dry-run"])), json!(["2026-03-02", "2026-03-03"]));
+    assert_eq!(scratch.json(&with(&["--with", "site=b"])).as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_fallback_counts_only_until_a_model_is_chosen() {
+    let scratch = Scratch::new();
+    scratch
+        .tool("plain", LOG_DATE)
+        .tool("day", "mode: agent\nscope_keys: [date]\nprompt: Go\nfallback: plain");
+    scratch.run(&THREE_DAYS).success();
+    assert_eq!(scratch.json(&with(&["--dry-run"])), json!([]));
+    scratch.settings("model: ollama/any");
+    assert_eq!(scratch.json(&with(&["--dry-run"])).as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn jobs_run_together_and_ctrl_c_starts_no_more() {
+    let scratch = Scratch::new();
+    scratch.tool("day", &format!("scope_keys: [date]\n{HOLD}"));
+    let backfill = scratch.start(&with(&["--jobs", "2"]));
+    scratch.wait_for_log(2);
+    backfill.signal(Signal::SIGINT);
+    backfill.wait().exits(130).stdout_has("2 cancelled, 1 not started");
+}
+
+#[test]
+fn a_mistake_runs_nothing() {
+    let scratch = Scratch::new();
+    scratch.tool("day", "scope_keys: [date, site]\ncommand: ['true']").tool("undated", "command: ['true']");
+    scratch.run(&THREE_DAYS).fails(2, "`site` is required");
+    scratch.run(&with(&["--jobs", "0"])).fails(2, "--jobs");
+    scratch.run(&["backfill", "undated", "--from", "-3d"]).fails(2, "no date parameter");
+    scratch.run(&["backfill", "day", "--from", "today", "--to", "-3d"]).fails(2, "is after");
+    scratch.run(&["backfill", "day", "--from", "03/04/2026"]).fails(2, "ambiguous");
+    scratch.run(&["backfill", "day", "--from", "1026-03-01"]).fails(2, "limit");
+    assert!(scratch.runs().is_empty());
+}
+
+#[test]
+fn the_calendar_marks_the_days_that_runs_were_about() {
+    let mut scratch = Scratch::new();
+    scratch.tool("day", "scope_keys: [date]\nscript: '[ $ARG_DATE != 2026-03-21 ]'");
+    scratch.trigger("nightly", "schedule_time: 4am\ninvokes: day\nscope: {date: yesterday}");
+    scratch.run(&["backfill", "day", "--from", "2026-03-20", "--to", "2026-03-22"]).exits(1);
+    scratch.run(&["history", "day", "--calendar"]).prints(&dedent(
+        "
+        March 2026
+        Mo  Tu  We  Th  Fr  Sa  Su
+                                 1
+         2   3   4   5   6   7   8
+         9  10  11  12  13  14  15
+        16  17  18  19  20✓ 21✗ 22✓
+        23? 24? 25  26  27  28  29
+        30  31
+
+        ✓ 2 completed   ✗ 1 failed   ? 2 missing
+        ",
+    ));
+    // The run about the 24th is not due before four.
+    let days = scratch.at("25T03:00").json(&["history", "day", "--calendar", "--since", "2026-03-22"]);
+    assert_eq!(column(days.as_array().unwrap(), "status"), ["completed", "missing"]);
+}
