@@ -22,7 +22,7 @@ pub struct Entry {
 impl Entry {
     pub fn started_at(&self, time: u64) -> bool {
         // `ps` gives an age in whole seconds, read a moment after the clock.
-        self.started.abs_diff(time) <= if HAS_PROC { 0 } else { 2 }
+        self.started == time || (!HAS_PROC && self.started.abs_diff(time) <= 2)
     }
 }
 
