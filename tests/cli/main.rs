@@ -3,6 +3,7 @@
 mod approvals;
 mod arguments;
 mod catalog;
+mod completion;
 mod definitions;
 mod doctor;
 mod faults;
@@ -11,6 +12,7 @@ mod history;
 mod http_requests;
 mod journal;
 mod limits;
+mod manual;
 mod mcp_client;
 mod mcp_serve;
 mod models;

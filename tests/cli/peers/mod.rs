@@ -7,3 +7,4 @@ mod mcp_servers;
 mod root;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod shells;
