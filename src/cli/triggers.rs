@@ -24,7 +24,10 @@ pub enum Command {
     /// List the triggers, with each one's last result and next slot
     List,
     /// Show a trigger, and what became of its recent slots
-    Show { name: Name },
+    Show {
+        #[arg(value_name = "TRIGGER")]
+        name: Name,
+    },
     /// List the events, their payloads and who listens
     Events,
 }

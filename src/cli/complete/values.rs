@@ -6,12 +6,12 @@ use chrono::Days;
 use clap_complete::engine::CompletionCandidate;
 
 use crate::cli::templates;
-use crate::clock;
 use crate::error::Result;
 use crate::model::{Kind, Mode, Risk, Status, Word};
 use crate::store::HistoryFilter;
 use crate::workspace::editor_schema::Subject;
 use crate::workspace::{self, Purpose, Session, Workspace, builtin};
+use crate::{clock, events};
 
 const RECENT_RUNS: usize = 30;
 const RECENT_DAYS: u64 = 7;
@@ -35,6 +35,9 @@ pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
             |source| Ok(source.definitions(&[Kind::Tool])?.into_iter().chain(source.runs()?).collect())
         }
         "DATE" | "DAY" | "ID|DAY" | "WHEN" => Source::dates,
+        "EVENT" => {
+            |_| Ok(events::BUILT_IN.iter().map(|event| described(event.name, event.when.into())).collect())
+        }
         "PACK" => |_| plain(templates::packs()),
         "TEMPLATE" => |_| plain(builtin::all().map(builtin::Builtin::name)),
         "MODE" => |_| plain(Mode::spellings()),
