@@ -11,6 +11,7 @@ mod heavy;
 mod history;
 mod http_requests;
 mod journal;
+mod layers;
 mod limits;
 mod manual;
 mod mcp_client;
