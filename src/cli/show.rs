@@ -78,7 +78,7 @@ fn print(detail: &ToolDetail, zone: Tz) {
                 .map(|retry| format!("{} attempts, first after {}", retry.attempts, retry.delay))
                 .unwrap_or_default(),
         ),
-        ("Secrets", tool.secrets.join(", ")),
+        ("Secrets", [&tool.secrets[..], &tool.optional_secrets].concat().join(", ")),
         ("Calls", names(&detail.calls)),
         ("Called by", names(&detail.called_by)),
         ("Triggers", names(&detail.triggers)),

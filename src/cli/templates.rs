@@ -1,6 +1,6 @@
 //! `templates` and `add`: the definitions that the binary carries.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -73,18 +73,18 @@ impl AddArgs {
             members().filter(|builtin| !added.contains(&builtin.file())).map(Builtin::name).collect();
         let mut views = ToolView::all(context.synced()?)?;
         views.retain(|view| members().any(|builtin| builtin.name() == view.tool().name.as_str()));
-        let missing: BTreeSet<&str> =
-            views.iter().flat_map(|view| &view.missing).map(String::as_str).collect();
+        let workspace = &context.session()?.workspace;
+        let needs = views.iter().flat_map(|view| workspace.unmet_needs(view.tool()));
+        let needs: BTreeMap<String, String> =
+            needs.map(|need| (need.name, need.error.hint.unwrap_or(need.error.message))).collect();
+        let missing = Vec::from_iter(needs.keys());
         context.present(&json!({"added": added, "kept": kept, "missing": missing}), |_| {
             added.iter().for_each(|file| out::line(format_args!("added {file}")));
             if !kept.is_empty() {
                 out::line(format_args!("left as they are: {}", kept.join(", ")));
             }
-            if !missing.is_empty() {
-                out::hint(&format!(
-                    "some of these need {}; `tools doctor` says what to do",
-                    Vec::from_iter(missing.iter().copied()).join(", ")
-                ));
+            for (name, advice) in &needs {
+                out::hint(&format!("some of these need {name}: {advice}"));
             }
         })
     }

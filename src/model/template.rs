@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use minijinja::value::{Serde, ValueKind};
+use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,7 +23,19 @@ pub(super) fn environment() -> Environment<'static> {
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_formatter(|out, _, value| Ok(out.write_str(&printed(value))?));
+    environment.add_filter("pick", pick);
     environment
+}
+
+/// `rows | pick(name='', size=0)`: only these keys of each map, with these values where one is missing.
+fn pick(rows: Vec<minijinja::Value>, defaults: Kwargs) -> Result<Vec<minijinja::Value>, minijinja::Error> {
+    let field = |row: &minijinja::Value, key: &str| {
+        let found = row.get_attr(key).ok().filter(|value| !value.is_undefined() && !value.is_none());
+        Ok((key.to_owned(), found.map_or_else(|| defaults.peek(key), Ok)?))
+    };
+    let picked =
+        |row| defaults.args().map(|key| field(row, key)).collect::<Result<Vec<_>, minijinja::Error>>();
+    rows.iter().map(|row| picked(row).map(minijinja::Value::from_pairs)).collect()
 }
 
 /// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.

@@ -30,8 +30,14 @@ pub struct Tool {
     pub timeout: Option<Span>,
     pub retry: Option<Retry>,
     pub secrets: Vec<String>,
+    /// Like `secrets`, but empty when not set.
+    #[serde(default)]
+    pub optional_secrets: Vec<String>,
     /// Programs that must be on PATH.
     pub requires: Vec<String>,
+    /// The `vars` that the settings must have, each with what to set it to.
+    #[serde(default)]
+    pub requires_vars: BTreeMap<String, String>,
     pub context: Vec<Step>,
     pub skip_if: Option<Expression>,
     pub produces: Option<Product>,
@@ -66,10 +72,24 @@ pub enum Action {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct QueryAction {
-    pub query: String,
+    #[serde(flatten)]
+    pub sql: Sql,
     /// The user's own SQLite file; the journal when absent.
     pub database: Option<Template>,
     pub returns: Returns,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Sql {
+    Written {
+        query: String,
+    },
+    /// The names of the parameters that hold the whole SQL, and the values of its `:name`s.
+    Given {
+        query_from: String,
+        values_from: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -188,6 +208,7 @@ words! {
         Rows = "rows",
         Row = "row",
         Value = "value",
+        Changes = "changes",
     }
 }
 
@@ -241,6 +262,11 @@ impl Tool {
     pub fn writes_plain_text(&self) -> bool {
         self.output_schema.is_none()
             && matches!(&self.action, Action::Command(command) if command.output == OutputFormat::Text)
+    }
+
+    /// Required and optional alike.
+    pub fn secret_names(&self) -> Vec<&String> {
+        self.secrets.iter().chain(&self.optional_secrets).collect()
     }
 
     pub fn is_interactive(&self) -> bool {

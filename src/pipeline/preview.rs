@@ -7,7 +7,8 @@ use super::gate::variables_for;
 use super::{Mask, modes};
 use crate::error::Result;
 use crate::model::{
-    Action, HttpAction, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
+    Action, HttpAction, Object, Program, Sql, Step, Template, TemplateValue, Tool, TrustLevel, Variables,
+    input,
 };
 use crate::workspace::{Catalog, Workspace};
 
@@ -33,15 +34,12 @@ impl Describer<'_> {
     /// Without an input, or where it needs an earlier result, a template is shown as it was written.
     fn tool(&self, tool: &Tool, input: Option<&Object>, depth: usize) -> Object {
         let mut variables = input.map(|input| variables_for(self.workspace, tool, input)).unwrap_or_default();
-        if !tool.secrets.is_empty() {
-            variables.set(
-                "secrets",
-                &tool
-                    .secrets
-                    .iter()
-                    .map(|name| (name.clone(), format!("[secret:{name}]").into()))
-                    .collect::<Object>(),
-            );
+        let label = |name: &String| match self.workspace.variable(name) {
+            Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
+            _ => (name.clone(), format!("[secret:{name}]").into()),
+        };
+        if !tool.secret_names().is_empty() {
+            variables.set("secrets", &tool.secret_names().into_iter().map(label).collect::<Object>());
         }
         let mut scope = input.cloned().unwrap_or_default();
         scope.retain(|name, _| tool.scope_keys.contains(name));
@@ -57,7 +55,7 @@ impl Describer<'_> {
             "approval": self.workspace.settings.approval_of(tool),
             "sandbox": is_sandboxed.then_some(&tool.sandbox),
             "timeout": tool.timeout,
-            "secrets": tool.secrets,
+            "secrets": tool.secret_names(),
             "context": steps(&tool.context),
             "skip_if": tool.skip_if,
         }));
@@ -114,7 +112,13 @@ fn own_work(action: &Action, variables: &Variables) -> Value {
         value.as_ref().map(|it| it.evaluate(variables).unwrap_or_else(|_| it.source().clone()))
     };
     match action {
-        Action::Query(query) => json!({"database": optional(&query.database), "query": query.query}),
+        Action::Query(query) => {
+            let sql = match &query.sql {
+                Sql::Written { query } => Some(query.as_str()),
+                Sql::Given { .. } => None,
+            };
+            json!({"database": optional(&query.database), "query": sql})
+        }
         Action::Command(command) => {
             let (argv, shell, script) = match &command.program {
                 Program::Argv { command } => (Some(argv_or_source(command, variables)), None, None),

@@ -45,6 +45,8 @@ pub struct Caller {
 pub struct Outcome {
     /// Of the last statement that has result columns.
     pub rows: Vec<Object>,
+    /// Rows inserted, updated or deleted by the statements themselves, not by triggers.
+    pub changes: u64,
     /// The last card written.
     pub card_id: Option<String>,
 }
@@ -104,6 +106,9 @@ impl Guarded {
             let rows =
                 self.restricted(may_write, || self.rows_of(statement, script.parameters, may_write))?;
             outcome.rows = rows.unwrap_or(outcome.rows);
+            if statement.changes_rows() {
+                outcome.changes += self.changes();
+            }
         }
         Ok(outcome)
     }

@@ -184,7 +184,7 @@ impl Store {
     }
 
     fn put_tool(&self, tool: &Tool, file: &str) -> Result<()> {
-        let secrets = (!tool.secrets.is_empty()).then_some(Json(&tool.secrets));
+        let secrets = Some(tool.secret_names()).filter(|names| !names.is_empty()).map(Json);
         self.execute(
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5",

@@ -9,6 +9,7 @@ mod locate;
 pub mod mcp_import;
 mod mcp_servers;
 pub mod model_choice;
+mod needs;
 pub mod read;
 pub mod scaffold;
 mod scan;

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::builtin::{self, Standing};
 use super::{Catalog, Session, WhenBroken};
+use crate::clock;
 use crate::error::Result;
 use crate::model::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
 use crate::store::Entry;
-use crate::{clock, process};
 
 /// A tool's fields, and how it stands in this workspace.
 pub struct ToolView {
@@ -16,7 +16,7 @@ pub struct ToolView {
     /// The policy in force, whether declared or by risk.
     pub approval: Approval,
     pub standing: Standing,
-    /// What keeps it from running here, such as a program that is not installed.
+    /// What keeps it from running here, as `Workspace::unmet_needs` names it.
     pub missing: Vec<String>,
     /// Errors in its file. The fields are then those of the last good version.
     pub problems: Vec<Problem>,
@@ -56,12 +56,7 @@ impl ToolView {
         Ok(Self {
             approval: workspace.settings.approval_of(tool),
             standing: builtin::standing(&workspace.root, Kind::Tool, &tool.name, &entry.file),
-            missing: tool
-                .requires
-                .iter()
-                .filter(|program| process::find_program(program).is_none())
-                .cloned()
-                .collect(),
+            missing: workspace.unmet_needs(tool).into_iter().map(|need| need.name).collect(),
             problems: session.store.problems_of(Kind::Tool, &tool.name)?,
             entry,
         })

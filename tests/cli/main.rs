@@ -17,6 +17,7 @@ mod manual;
 mod mcp_client;
 mod mcp_serve;
 mod models;
+mod packs;
 mod peers;
 mod processes;
 mod routes;

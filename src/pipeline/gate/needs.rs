@@ -1,32 +1,27 @@
-//! The secrets and programs that a tool needs, checked before anything of it runs.
+//! The programs, settings and secrets that a tool needs, checked before anything of it runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::Tool;
 use crate::pipeline::tree::Tree;
-use crate::process;
 
-/// Gives the tool's own secrets. Those of its steps are checked too, so that a chain does not stop halfway.
+/// Gives the tool's own secrets, where an optional one that is not set is empty. The needs of the steps that
+/// are sure to run are checked too, so that a chain does not stop halfway.
 pub fn check(tree: &Tree, tool: &Tool) -> Result<BTreeMap<String, String>> {
-    if let Some(program) = tool.requires.iter().find(|program| process::find_program(program).is_none()) {
-        return Err(Error::failed(format!("{} needs the program `{program}`", tool.name))
-            .hint("install it, or add its folder to PATH"));
-    }
+    let workspace = tree.workspace();
     let (mut waiting, mut seen) = (vec![tool], BTreeSet::new());
     while let Some(caller) = waiting.pop() {
-        for callee in caller
-            .written_steps()
-            .filter(|step| seen.insert(&step.tool))
-            .filter_map(|step| tree.catalog.get(&step.tool))
-        {
-            secrets_of(tree, callee)?;
-            waiting.push(callee);
+        if let Some(need) = workspace.unmet_needs(caller).into_iter().next() {
+            return Err(need.error);
         }
+        let certain =
+            caller.written_steps().filter(|step| step.condition.is_none() && seen.insert(&step.tool));
+        waiting.extend(certain.filter_map(|step| tree.catalog.get(&step.tool)).map(|callee| &**callee));
     }
-    secrets_of(tree, tool)
-}
-
-fn secrets_of(tree: &Tree, tool: &Tool) -> Result<BTreeMap<String, String>> {
-    tree.workspace().secrets(&tool.secrets, tool.name.as_str())
+    let mut secrets = workspace.secrets(&tool.secrets, tool.name.as_str())?;
+    for name in &tool.optional_secrets {
+        secrets.insert(name.clone(), workspace.variable(name)?.unwrap_or_default());
+    }
+    Ok(secrets)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::model::{Object, QueryAction, Returns, Template};
+use crate::model::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::pipeline::gate::Permit;
 use crate::sql::{self, Caller, Outcome, Premise, Script};
 
@@ -19,13 +19,34 @@ pub struct Statements<'a> {
 
 pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
     let may_write = !permit.tool().risk.only_reads();
-    let statements = Statements { sql: &action.query, parameters: permit.input(), may_write, premise: None };
-    let mut rows = run_sql(permit, action.database.as_ref(), statements)?.rows.into_iter();
+    let no_values = Object::new();
+    let (sql, parameters) = match &action.sql {
+        Sql::Written { query } => (query.as_str(), permit.input()),
+        Sql::Given { query_from, values_from } => {
+            let values = values_from.as_ref().and_then(|name| permit.input().get(name)?.as_object());
+            let values = values.unwrap_or(&no_values);
+            (given_sql(permit.input(), query_from, values)?, values)
+        }
+    };
+    let outcome =
+        run_sql(permit, action.database.as_ref(), Statements { sql, parameters, may_write, premise: None })?;
+    let mut rows = outcome.rows.into_iter();
     Ok(match action.returns {
+        Returns::Changes => serde_json::json!({"changes": outcome.changes, "rows": Vec::from_iter(rows)}),
         Returns::Rows => rows.map(Value::Object).collect(),
         Returns::Row => rows.next().into(),
         Returns::Value => rows.next().and_then(|row| row.into_values().next()).into(),
     })
+}
+
+/// `validate` never saw this SQL, so a misspelt `:name` is caught here rather than bound as NULL.
+fn given_sql<'a>(input: &'a Object, parameter: &str, values: &Object) -> Result<&'a str> {
+    let sql = input.get(parameter).and_then(Value::as_str);
+    let sql = sql.ok_or_else(|| Error::invalid_input(format!("`{parameter}` must hold the SQL, as text")))?;
+    match sql_text::parameters(sql).into_iter().find(|(name, _)| !values.contains_key(name)) {
+        Some((name, _)) => Err(Error::invalid_input(format!("no value was given for `:{name}`"))),
+        None => Ok(sql),
+    }
 }
 
 /// Runs SQL on the journal or the user's own file, within the tool's sandbox, and notes any card that it writes.

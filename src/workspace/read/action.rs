@@ -5,8 +5,8 @@ use super::names::Names;
 use super::{Query, Role, command, fields, http, step};
 use crate::error::Error;
 use crate::model::{
-    Action, AgentAction, McpAction, Mode, QueryAction, Risk, StepsAction, TransformAction, Word, sql_text,
-    suggest,
+    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepsAction, TransformAction, Word,
+    sql_text, suggest,
 };
 use crate::yaml::Node;
 
@@ -21,7 +21,7 @@ const SIGNS: &[(Mode, &[&str])] = &[
     (Mode::Command, &["command", "script"]),
     (Mode::Mcp, &["server_name", "remote_tool"]),
     (Mode::Http, &["url"]),
-    (Mode::Query, &["query"]),
+    (Mode::Query, &["query", "query_from"]),
 ];
 
 pub fn read_mode(tool: &Field) -> Option<Mode> {
@@ -82,7 +82,11 @@ pub fn read(
 /// The risk of a tool that declares none. Steps and agents only call: each call has its own risk.
 pub fn derived_risk(action: &Action) -> Risk {
     match action {
-        Action::Query(query) if sql_text::only_reads(&query.query) => Risk::ReadLocal,
+        // A caller's SQL may write only where the author says so.
+        Action::Query(QueryAction { sql: Sql::Given { .. }, .. }) => Risk::ReadLocal,
+        Action::Query(QueryAction { sql: Sql::Written { query }, .. }) if sql_text::only_reads(query) => {
+            Risk::ReadLocal
+        }
         Action::Query(_) | Action::Command(_) => Risk::WriteLocal,
         Action::Steps(_) => Risk::Pure,
         Action::Transform(transform) if transform.write_query.is_some() => Risk::WriteLocal,
@@ -105,8 +109,21 @@ fn may_write(risk: Option<Risk>) -> bool {
 
 fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAction> {
     let (database, returns) = (names.template_of(tool, "database"), tool.word_of("returns"));
-    let query = read_sql(tool, &tool.require("query", "SELECT 1")?, names, may_write(risk))?;
-    Some(QueryAction { query, database, returns })
+    let (unwanted, why) = match tool.has("query_from") {
+        true => ("query", "a tool has `query` or `query_from`, not both"),
+        false => ("values_from", "`values_from` applies only with `query_from`"),
+    };
+    tool.get(unwanted).into_iter().for_each(|field| field.reject(Error::broken(why).hint("remove it")));
+    let sql = match tool.get("query_from") {
+        Some(field) => Sql::Given {
+            values_from: tool.get("values_from").and_then(|field| names.parameter(&field)),
+            query_from: names.parameter(&field)?,
+        },
+        None => Sql::Written {
+            query: read_sql(tool, &tool.require("query", "SELECT 1")?, names, may_write(risk))?,
+        },
+    };
+    Some(QueryAction { sql, database, returns })
 }
 
 fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {

@@ -98,7 +98,9 @@ pub const TOOL: &[FieldInfo] = &[
     field("timeout", Text, "The limit for one attempt, such as 30s or 5m, or `none`."),
     field("retry", Record(RETRY), "Try again after a failure or a timeout."),
     SECRETS,
+    field("optional_secrets", Texts, "Like `secrets`, but empty when not set."),
     field("requires", Texts, "Programs that must be on PATH."),
+    field("requires_vars", TextMap, "The `vars` that tools.yaml must have, each with what to set it to."),
     field("context", Records(STEP), "Steps that run first. Templates see their outputs as `context.ID`."),
     field("skip_if", Text, "An expression. When it is true the run ends as skipped."),
     field("produces", one_of::<m::Product>(), "The run fails unless it, or a call of it, writes a card."),
@@ -126,8 +128,14 @@ pub const STEP: &[FieldInfo] = &[
 
 const QUERY: &[FieldInfo] = &[
     field("query", Text, "SQL with :name parameters."),
+    field("query_from", Text, "In place of `query`: the parameter that holds the whole SQL."),
+    field("values_from", Text, "With `query_from`: the parameter that holds the values of its :names."),
     DATABASE,
-    field("returns", one_of::<m::Returns>(), "All rows, the first row, or its first value. Default: rows."),
+    field(
+        "returns",
+        one_of::<m::Returns>(),
+        "All rows, the first row, its first value, or how many rows changed. Default: rows.",
+    ),
 ];
 
 const COMMAND: &[FieldInfo] = &[

@@ -125,6 +125,14 @@ impl Names {
         self.parameters.iter().any(|known| known == name)
     }
 
+    /// The name of one of the tool's parameters.
+    pub fn parameter(&self, field: &Field) -> Option<String> {
+        field.parse(|name| match self.declares(name) {
+            true => Ok(name.to_owned()),
+            false => Err(undefined(name, name, self.parameters.iter().map(String::as_str))),
+        })
+    }
+
     pub fn sql(&self, field: &Field) -> Option<String> {
         let sql = field.text()?;
         if sql.trim().is_empty() {

@@ -1,6 +1,6 @@
 //! The fields that tools of every mode have.
 
-use super::field::Field;
+use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Role, action, fields, schema, step};
 use crate::error::Error;
@@ -25,8 +25,10 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     );
     let (context, names) = step::read_list(root, "context", &names);
     let secrets = root.list_of("secrets", Field::variable_name);
+    let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
+    let all_secrets = [&secrets[..], &optional_secrets].concat();
     let risk = root.get("risk").and_then(|field| field.parse(Risk::from_name_or_number));
-    let action = mode.and_then(|mode| action::read(root, mode, &names, &secrets, risk));
+    let action = mode.and_then(|mode| action::read(root, mode, &names, &all_secrets, risk));
     let trust_level = root.word_of("trust_level");
     // Every field is read before a missing name or action ends it, so that all problems are found.
     let description = root.text_of("description").unwrap_or_default().trim().to_owned();
@@ -41,6 +43,10 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         timeout: read_timeout(root, mode),
         retry: root.get("retry").and_then(|field| read_retry(&field)),
         requires: root.list_of("requires", Field::text),
+        requires_vars: root.map_of("requires_vars", |name, about| {
+            check_identifier(name).map_err(|error| about.reject(error)).ok()?;
+            about.text().map(|text| text.trim().to_owned())
+        }),
         skip_if: names.expression_of(root, "skip_if"),
         produces: root.parsed_of("produces"),
         fallback: root.get("fallback").and_then(|field| step::read_reference(&field, Role::Offer)),
@@ -54,6 +60,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         input_schema,
         trust_level,
         secrets,
+        optional_secrets,
         context,
     })
 }

@@ -3,6 +3,9 @@
 #[cfg(target_os = "linux")]
 mod cron;
 mod mcp_servers;
+mod packs_files;
+mod packs_git;
+mod packs_services;
 #[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]

@@ -51,6 +51,18 @@ impl Scratch {
         scratch
     }
 
+    /// A workspace with one pack, and these entries under `vars`.
+    pub fn with_pack(pack: &str, vars: &str) -> Self {
+        let scratch = Self::new();
+        scratch.settings(&format!("vars: {{{vars}}}")).run(&["add", pack]).success();
+        scratch
+    }
+
+    /// Runs a tool with this input, confirming it.
+    pub fn call(&self, tool: &str, input: Value) -> Output {
+        self.run_with_stdin(&["run", "--yes", "--input", "-", tool], input.to_string())
+    }
+
     /// An empty folder of this name, which is no workspace yet.
     pub fn bare(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();

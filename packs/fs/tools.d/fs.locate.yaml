@@ -1,0 +1,59 @@
+name: fs.locate
+display_name: Locate a path below the folder
+description: >-
+  Gives the real place of a path, and fails unless that is below the folder. The other fs tools run this first,
+  so it is the one place that says what they may reach.
+template_version: 1
+tags: [fs]
+risk: read-local
+requires: [python3]
+requires_vars:
+  fs_root: the folder that the fs tools stay below, such as ~/Documents
+input_schema:
+  type: object
+  properties:
+    path: {type: string, minLength: 1, description: Relative to the folder.}
+    purpose:
+      enum: [read, write, remove]
+      default: read
+      description: For `remove`, a link at the end of the path is not followed.
+  required: [path]
+output_schema:
+  type: object
+  properties:
+    path: {type: string, description: Absolute and with its links resolved.}
+    relative: {type: string}
+    root: {type: string}
+    private: {type: array, items: {type: string}, description: Names that no fs tool may reach.}
+  required: [path, relative, root, private]
+env: {FOLDER: "{{ vars.fs_root }}"}
+output: json
+shell: [python3, -I, -X, utf8, -c]
+script: |
+  import json, os, sys
+  from pathlib import Path
+
+  PRIVATE: list[str] = [".env", ".tools", ".git"]
+  asked, purpose = os.environ["ARG_PATH"], os.environ["ARG_PURPOSE"]
+  root = Path(os.path.realpath(os.path.expanduser(os.environ["FOLDER"])))
+  if not root.is_dir():
+      sys.exit(f"vars.fs_root is {root}, which is not a folder")
+
+  whole = root / asked
+  keeps_name = purpose == "remove" and whole.name != ".."
+  real = Path(os.path.realpath(whole.parent if keeps_name else whole))
+  # After a loop of links, realpath leaves the rest of a path unresolved.
+  if any(place.is_symlink() for place in (real, *real.parents)):
+      sys.exit(f"{asked} leads through a loop of links")
+  path = real / whole.name if keeps_name else real
+  if not path.is_relative_to(root):
+      sys.exit(f"{asked} is outside the folder {root}")
+
+  relative, workspace = path.relative_to(root), Path.cwd()
+  is_state = any((folder / "graph.db").exists() and (folder / "owners.lock").exists() for folder in (path, *path.parents))
+  if is_state or any(part.lower() in PRIVATE for part in relative.parts):
+      sys.exit(f"{asked} is private: fs tools never reach {', '.join(PRIVATE)} or tools' own state")
+  definitions = [Path(os.path.realpath(name)) for name in ("tools.d", "triggers.d", "tools.yaml")]
+  if purpose != "read" and (path == root or workspace.is_relative_to(path) or any(map(path.is_relative_to, definitions))):
+      sys.exit(f"{asked} cannot be changed: it is the folder itself, or holds the definitions of tools")
+  json.dump({"path": str(path), "relative": str(relative), "root": str(root), "private": PRIVATE}, sys.stdout)

@@ -1,0 +1,5 @@
+name: notify-on-approval
+description: Tells you about each run that parks to wait for approval.
+template_version: 1
+event: run.awaiting_approval
+invokes: notify.run

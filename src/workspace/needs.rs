@@ -1,0 +1,39 @@
+//! What a tool needs from this machine and this workspace before it can run.
+
+use super::{SETTINGS_FILE, Workspace};
+use crate::error::Error;
+use crate::model::Tool;
+use crate::process;
+
+/// A program, a setting or a secret that is not there.
+pub struct Need {
+    /// `pandoc`, `vars.folder` or `API_KEY`.
+    pub name: String,
+    /// Says what to do about it.
+    pub error: Error,
+}
+
+impl Workspace {
+    pub fn unmet_needs(&self, tool: &Tool) -> Vec<Need> {
+        let mut needs = Vec::new();
+        for program in tool.requires.iter().filter(|program| process::find_program(program).is_none()) {
+            let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
+            needs.push(Need {
+                name: program.clone(),
+                error: error.hint("install it, or add its folder to PATH"),
+            });
+        }
+        let is_set =
+            |name: &str| self.settings.vars.get(name).is_some_and(|value| !value.is_null() && value != "");
+        for (name, about) in tool.requires_vars.iter().filter(|(name, _)| !is_set(name)) {
+            let error = Error::failed(format!("{} needs the setting vars.{name}", tool.name))
+                .hint(format!("in {SETTINGS_FILE}, under `vars:`, set `{name}` to {about}"));
+            needs.push(Need { name: format!("vars.{name}"), error });
+        }
+        for name in &tool.secrets {
+            let unset = self.secrets(std::slice::from_ref(name), tool.name.as_str()).err();
+            needs.extend(unset.map(|error| Need { name: name.clone(), error }));
+        }
+        needs
+    }
+}
