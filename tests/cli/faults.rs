@@ -112,6 +112,8 @@ impl Trial {
             self.durations.insert(operation, took);
         } else {
             self.kills += 1;
+            // Without this, one quick round would keep later kills from ever reaching the operation's end.
+            self.durations.entry(operation).and_modify(|usual| *usual = usual.mul_f64(1.1));
         }
         self.follow_up(operation, &arguments, &output);
         self.check();
