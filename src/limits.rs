@@ -62,7 +62,7 @@ pub const SHORTEST_SECRET_LINE: usize = 16;
 /// Between TERM and KILL, when a command is ended.
 pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 
-/// Handlers that one dispatch may run for events which their own earlier runs led to.
+/// Handlers that one dispatch may run in chains of events that have come round to a trigger again.
 pub const EVENT_REPEATS: usize = 100;
 /// A slot that is later than this is a missed one.
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);

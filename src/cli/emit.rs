@@ -15,8 +15,10 @@ use crate::model::{Kind, Object, Run, input};
 use crate::store::Event;
 use crate::workspace::Session;
 
+const USAGE: &str = "tools emit [OPTIONS] <EVENT> [--KEY VALUE]...";
+
 #[derive(clap::Args)]
-#[command(override_usage = "tools emit [OPTIONS] <EVENT> [--KEY VALUE]...")]
+#[command(override_usage = USAGE)]
 pub struct Args {
     #[command(flatten)]
     options: Options,
@@ -38,6 +40,7 @@ struct Options {
 /// The command's own flags where they follow the event's name.
 #[derive(Parser)]
 #[command(name = "tools emit", no_binary_name = true, args_override_self = true)]
+#[command(about = "Any other --KEY VALUE goes into the payload", override_usage = USAGE)]
 struct Trailing {
     #[command(flatten)]
     options: Options,

@@ -10,7 +10,7 @@ use crate::clock::{self, Timestamp};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::{Kind, Name, Schedule, Trigger, cron_for_time_of_day};
-use crate::schedule::Rules;
+use crate::schedule::{Rules, coming_after};
 use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Args)]
@@ -50,15 +50,16 @@ struct Coming {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let after = self.after.unwrap_or_else(clock::now);
         if let Some(cron) = &self.cron {
-            return self.try_expression(context, cron, after);
+            return self.try_expression(context, cron, self.after.unwrap_or_else(clock::now));
         }
         let session = context.session()?;
         let zone = session.workspace.zone;
         let mut coming = Vec::new();
         for trigger in self.triggers(session)? {
             let Some(rules) = Rules::of(&trigger, zone) else { continue };
+            let after =
+                self.after.map_or_else(|| coming_after(&session.store, &trigger.name, clock::now()), Ok)?;
             coming.extend(rules.schedule.after(after, rules.zone).take(self.count as usize).map(|slot| {
                 Coming {
                     slot,

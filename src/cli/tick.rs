@@ -36,6 +36,7 @@ impl Args {
             is_well.store(false, Ordering::Relaxed);
             out::error(message, hint);
         };
+        let told_of_loop = AtomicBool::new(false);
         let lists_runs = self.verbose || context.json();
         if !is_by_hand {
             heartbeat::beat(&session.workspace, Source::Tick)?;
@@ -54,7 +55,10 @@ impl Args {
                     (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
                 out::aside(format_args!("{}: {} {times}: {reason}", slot.trigger_name, slot.state));
             }
-            Notice::Handled(handled) if matches!(handled.outcome, Outcome::Cut(_)) => {
+            Notice::Handled(handled)
+                if matches!(handled.outcome, Outcome::Cut(_))
+                    && !told_of_loop.swap(true, Ordering::Relaxed) =>
+            {
                 handlers::trouble(handled)
                     .into_iter()
                     .for_each(|(message, hint)| fail(&message, hint.as_deref()));

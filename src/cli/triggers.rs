@@ -13,8 +13,9 @@ use crate::clock::{self, Timestamp};
 use crate::error::Result;
 use crate::events::BUILT_IN;
 use crate::model::{Cause, Kind, Name, Run, Status, Trigger};
-use crate::schedule::{Rules, heartbeat};
+use crate::schedule::{Rules, coming_after, heartbeat};
 use crate::store::{Entry, Slot};
+use crate::text;
 use crate::workspace::{Session, WhenBroken};
 
 const RECENT_SLOTS: u32 = 10;
@@ -65,8 +66,9 @@ impl View {
     fn of(session: &Session, Entry { definition: trigger, file, .. }: Entry<Trigger>) -> Result<Self> {
         let zone = session.workspace.zone;
         let rules = Rules::of(&trigger, zone);
+        let after = coming_after(&session.store, &trigger.name, clock::now())?;
         let next = rules.as_ref().filter(|_| trigger.enabled).and_then(|rules| {
-            Some(rules.schedule.after(clock::now(), rules.zone).next()?.with_timezone(&rules.zone))
+            Some(rules.schedule.after(after, rules.zone).next()?.with_timezone(&rules.zone))
         });
         let last_run = session.store.last_run_by(&trigger.name)?;
         Ok(Self {
@@ -143,7 +145,7 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
         let detail = slot
             .reason
             .clone()
-            .or_else(|| run.as_ref()?.error.as_ref().map(|error| crate::text::shorten(error, 80)));
+            .or_else(|| run.as_ref()?.error.as_ref().map(|error| text::shorten(error, 80)));
         table.row([
             cell(handlers::slot_times(slot, zone)),
             run.map_or_else(|| cell(slot.state), |run| status_cell(run.status)),
@@ -230,9 +232,10 @@ fn events(context: &Context, session: &Session) -> Result<Exit> {
             .into_iter()
             .map(|(name, triggers)| (name, false, "`tools emit` was called", &[][..], triggers)),
     );
-    let (mut table, mut documents) = (Table::wrapping(&["EVENT", "WHEN", "TRIGGERS", "PAYLOAD"]), Vec::new());
+    let (mut table, mut documents) = (Table::new(&["EVENT", "TRIGGERS", "WHEN (PAYLOAD)"]), Vec::new());
     for (name, is_built_in, when, payload, triggers) in events {
-        table.row([cell(&name), cell(when), cell(triggers.join(" ")), cell(payload.join(" "))]);
+        let keys = if is_built_in { format!(" ({})", payload.join(", ")) } else { String::new() };
+        table.row([cell(&name), cell(text::shorten(&triggers.join(" "), 40)), cell(format!("{when}{keys}"))]);
         documents.push(json!({"name": name, "builtin": is_built_in, "description": when, "payload": payload, "triggers": triggers}));
     }
     context.present(&documents, |_| table.print())

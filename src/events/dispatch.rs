@@ -99,9 +99,9 @@ impl Dispatcher<'_> {
     fn work_through(&self, queue: &mut VecDeque<Queued>) -> Result<Vec<Handled>> {
         let (mut handled, mut repeats) = (Vec::new(), 0);
         while let Some((delivery, chain)) = queue.front().filter(|_| self.stop.check().is_ok()) {
-            let is_repeat = chain.contains(&delivery.trigger);
-            repeats += usize::from(is_repeat);
             let chain = [chain.as_slice(), std::slice::from_ref(&delivery.trigger)].concat();
+            let is_repeat = (1..chain.len()).any(|index| chain[..index].contains(&chain[index]));
+            repeats += usize::from(is_repeat);
             let outcome = if delivery.event.depth >= limits::EVENT_DEPTH {
                 cut(&chain, &format!("depth limit of {}", limits::EVENT_DEPTH))
             } else if is_repeat && repeats > limits::EVENT_REPEATS {

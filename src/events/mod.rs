@@ -12,4 +12,3 @@ pub use builtin::BUILT_IN;
 pub use dispatch::{Dispatcher, Handled, Outcome};
 pub use fire::{Firing, disabled_tool};
 pub use route::{listeners, new_event};
-pub use watch::Scan;

@@ -59,6 +59,14 @@ fn oldest_unplanned(
     Ok(if overdue { after_planned } else { after_planned.max(rules.first_slot(now)) })
 }
 
+/// The time after which a trigger's slots are still to come: now, unless the clock has been set back.
+pub fn coming_after(store: &Store, trigger: &Name, now: Timestamp) -> Result<Timestamp> {
+    let planned_at = store.cursor(trigger)?.map(|cursor| cursor.planned_at.unwrap_or(cursor.since));
+    Ok(planned_at
+        .filter(|time| *time <= now + limits::CLOCK_CORRECTION.delta())
+        .map_or(now, |time| time.max(now)))
+}
+
 fn backlogs(store: &Store) -> Result<HashMap<Name, Backlog>> {
     let mut backlogs: HashMap<Name, Backlog> = HashMap::new();
     for slot in store.open_slots()? {

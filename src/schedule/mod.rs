@@ -16,6 +16,7 @@ pub mod unit;
 #[cfg(test)]
 mod year_test;
 
+pub use claim::coming_after;
 pub use environment::shell_only_variables;
-pub use notice::{Notice, Observer};
+pub use notice::Notice;
 pub use planner::Rules;

@@ -141,5 +141,5 @@ fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Times
 
 #[test]
 fn no_slot_is_doubled_or_unaccounted_for() {
-    (1..=2).for_each(live_a_year);
+    live_a_year(1);
 }

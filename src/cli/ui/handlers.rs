@@ -63,6 +63,8 @@ const MOST_TOLD: usize = 5;
 pub fn tell(handled: &[Handled]) {
     let mut troubles: Vec<_> = handled.iter().filter_map(|it| Some((it, trouble(it)?))).collect();
     troubles.sort_by_key(|(it, _)| (!matches!(it.outcome, Outcome::Cut(_)), it.is_success()));
+    // One cut names the loop; a loop that branches is cut in hundreds of places.
+    troubles.dedup_by(|a, b| [a.0, b.0].iter().all(|it| matches!(it.outcome, Outcome::Cut(_))));
     for (handled, (message, hint)) in troubles.iter().take(MOST_TOLD) {
         if handled.is_success() {
             out::aside(safe(message))

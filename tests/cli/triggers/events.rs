@@ -172,7 +172,7 @@ fn a_failure_handler_that_fails_runs_once() {
 #[test]
 fn triggers_that_feed_each_other_are_bounded_and_said() {
     for (triggers, most_runs, said) in
-        [(2, 17, "depth limit of 8: t0 -> t1 -> t0"), (4, 300, "limit of 100 repeated")]
+        [(2, 17, "depth limit of 8: t0 -> t1 -> t0"), (4, 165, "limit of 100 repeated")]
     {
         let scratch = Scratch::new();
         scratch.tool("ok", "query: SELECT 1");

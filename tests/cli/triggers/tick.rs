@@ -31,6 +31,7 @@ fn a_slot_fires_once_silently_whatever_the_clock_does() {
         scratch.tick_at(now).prints("");
     }
     assert_eq!(scratch.log_lines(), ["2026-03-20"]);
+    assert_eq!(scratch.json(&["next"])[0]["scheduled_for"], "2026-03-22T04:00:00+00:00");
     let run = &scratch.runs()[0];
     assert_eq!((&run["trigger_name"], &run["scheduled_for"]), (&json!("nightly"), &json!(time("21T04:00"))));
 }
@@ -110,6 +111,15 @@ fn a_clock_that_was_years_ahead_does_not_silence_the_schedule() {
 }
 
 #[test]
+fn a_clock_that_started_in_1970_catches_up_once() {
+    let mut scratch = each_minute("command: ['true']", "");
+    scratch.trigger("often", "cron: '0 */4 * * *'\ninvokes: job");
+    scratch.set("TOOLS_NOW", "1970-01-01T00:01:00Z").run(&["tick"]).prints("");
+    scratch.tick_at("25T13:00").prints("");
+    assert_eq!(column(&scratch.runs(), "scheduled_for"), [time("25T12:00")]);
+}
+
+#[test]
 fn slots_start_when_a_trigger_is_enabled_or_rescheduled_and_other_edits_lose_none() {
     let mut scratch = nightly("catch_up: all");
     scratch.run(&["disable", "nightly"]).success();
@@ -144,7 +154,8 @@ fn overlap_skips_queues_or_allows() {
     let second = scratch.at("25T12:01").start(&["tick"]);
     scratch.wait_for_log(2);
     scratch.write("go", "");
-    [first, second].map(|tick| tick.wait().prints(""));
+    first.wait().prints("");
+    second.wait().prints("");
 }
 
 #[test]
