@@ -64,6 +64,7 @@ pub fn examine(root: PathBuf) -> Result<Vec<Finding>> {
     findings.extend(check("databases", |notes| state::databases(workspace, notes)));
     findings.extend(check("file modes", |notes| state::modes(workspace, notes)));
     findings.extend(check("programs", |notes| Ok(needs::programs(workspace, &tools, notes))));
+    findings.extend(check("vars", |notes| Ok(needs::vars(workspace, &tools, notes))));
     findings.extend(check("secrets", |notes| needs::secrets(workspace, &tools, notes)));
     findings.extend(check("sandbox", |notes| Ok(machine::sandbox(workspace, &tools, notes))));
     findings.extend(check("model", |notes| machine::model(workspace, &tools, notes)));

@@ -1,4 +1,4 @@
-//! The programs and secrets that the enabled tools and the MCP servers need.
+//! The programs, settings and secrets that the enabled tools and the MCP servers need.
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
@@ -59,6 +59,22 @@ fn own_program(tool: &Tool) -> Option<String> {
     let is_elsewhere =
         if program.contains('/') { action.cwd.is_some() } else { action.env.contains_key("PATH") };
     (!is_elsewhere).then(|| program.to_owned())
+}
+
+pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
+    let mut errors = BTreeMap::new();
+    let unset = tools.iter().flat_map(|tool| workspace.unset_vars(tool).map(move |need| (need, tool)));
+    let needs = gather(unset.map(|(need, tool)| {
+        errors.insert(need.name.clone(), need.error);
+        (need.name, tool.name.to_string())
+    }));
+    for ((name, users), error) in needs.iter().zip(errors.into_values()) {
+        notes.fail(Error {
+            message: format!("{name} is not set; it is needed by {}", listed(users)),
+            ..error
+        });
+    }
+    "none is missing".into()
 }
 
 pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {

@@ -23,17 +23,21 @@ impl Workspace {
                 error: error.hint("install it, or add its folder to PATH"),
             });
         }
-        let is_set =
-            |name: &str| self.settings.vars.get(name).is_some_and(|value| !value.is_null() && value != "");
-        for (name, about) in tool.requires_vars.iter().filter(|(name, _)| !is_set(name)) {
-            let error = Error::failed(format!("{} needs the setting vars.{name}", tool.name))
-                .hint(format!("in {SETTINGS_FILE}, under `vars:`, set `{name}` to {about}"));
-            needs.push(Need { name: format!("vars.{name}"), error });
-        }
+        needs.extend(self.unset_vars(tool));
         for name in &tool.secrets {
             let unset = self.secrets(std::slice::from_ref(name), tool.name.as_str()).err();
             needs.extend(unset.map(|error| Need { name: name.clone(), error }));
         }
         needs
+    }
+
+    pub fn unset_vars(&self, tool: &Tool) -> impl Iterator<Item = Need> {
+        let is_set =
+            |name: &str| self.settings.vars.get(name).is_some_and(|value| !value.is_null() && value != "");
+        tool.requires_vars.iter().filter(move |(name, _)| !is_set(name)).map(|(name, about)| Need {
+            name: format!("vars.{name}"),
+            error: Error::failed(format!("{} needs the setting vars.{name}", tool.name))
+                .hint(format!("in {SETTINGS_FILE}, under `vars:`, set `{name}` to {about}")),
+        })
     }
 }

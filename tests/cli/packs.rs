@@ -36,13 +36,14 @@ fn every_pack_validates_strictly_alone_and_each_file_is_named_for_its_definition
 }
 
 #[test]
-fn a_missing_setting_is_shown_by_add_and_list_and_stops_a_chain_before_its_first_step() {
+fn a_missing_setting_is_shown_by_add_list_and_doctor_and_stops_a_chain_before_its_first_step() {
     let scratch = Scratch::new();
     scratch
         .run(&["add", "web"])
         .success()
         .stderr_has("in tools.yaml, under `vars:`, set `search_url` to a SearXNG");
     scratch.run(&["list"]).success().stdout_has("needs vars.search_url");
+    scratch.run(&["doctor"]).exits(1).stdout_has("vars.search_url is not set; it is needed by web.search");
     scratch
         .tool("first", "command: [touch, ran]")
         .tool("both", "steps: [first, {tool: web.search, with: {query: x}}]");

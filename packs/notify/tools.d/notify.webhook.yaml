@@ -1,6 +1,6 @@
 name: notify.webhook
 display_name: Notify a webhook
-description: Posts a message to your webhook, as JSON with the fields that Slack, Mattermost, Discord and Gotify read.
+description: Posts a message to your webhook as JSON, under each of the keys that chat services commonly read.
 template_version: 1
 tags: [notify]
 risk: write-remote
