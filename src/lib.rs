@@ -5,6 +5,7 @@ mod clock;
 mod doctor;
 mod error;
 mod events;
+mod http_client;
 mod journal;
 mod limits;
 mod llm;

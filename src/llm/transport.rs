@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::stop::Stop;
-use crate::{clock, limits, runtime};
+use crate::{clock, http_client, limits, runtime};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
@@ -33,7 +33,7 @@ pub enum Fault {
 }
 
 pub fn post(url: &Url, headers: &HeaderMap, body: &Value, stop: &Stop) -> Result<Value, Fault> {
-    let client = runtime::http_client(url).map_err(Fault::Local)?;
+    let client = http_client::shared(url).map_err(Fault::Local)?;
     let mut attempt = 1;
     loop {
         let request = client
@@ -86,7 +86,7 @@ impl From<reqwest::Error> for Fault {
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let kind = root.and_then(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
         Self::Connection {
-            cause: runtime::root_cause(&error),
+            cause: http_client::root_cause(&error),
             refused: kind == Some(std::io::ErrorKind::ConnectionRefused),
         }
     }

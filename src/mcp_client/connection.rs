@@ -27,7 +27,7 @@ use crate::error::{Context, Error, Result};
 use crate::model::{Object, RemoteTool};
 use crate::process::{Launch, Service};
 use crate::stop::{POLL_INTERVAL, Stop};
-use crate::{limits, runtime};
+use crate::{http_client, limits, runtime};
 
 /// For a notice of cancellation, or the end of a session, to reach the server.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -206,7 +206,7 @@ fn open_web(url: &Url, headers: &HashMap<HeaderName, HeaderValue>, stop: &Stop) 
         let is_near = hop.url().origin() == origin && hop.previous().len() <= limits::REDIRECTS;
         if is_near { hop.follow() } else { hop.stop() }
     });
-    let http = runtime::http_client_builder(url).redirect(within_origin).build();
+    let http = http_client::builder(url).redirect(within_origin).build();
     let http = http.context(|| "cannot set up HTTP".into())?;
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.clone())

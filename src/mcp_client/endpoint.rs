@@ -7,9 +7,9 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use crate::error::{Error, Result};
+use crate::http_client;
 use crate::model::{McpServer, Object, RunId, Template, Variables};
 use crate::process::{Launch, Stdin, Terminal};
-use crate::runtime;
 use crate::sandbox::Plan;
 
 pub struct Endpoint<'a> {
@@ -39,7 +39,7 @@ impl<'a> Endpoint<'a> {
             Some(url) => {
                 sandbox.map_or(Ok(()), Plan::check_network)?;
                 let headers =
-                    server.headers.iter().map(|(name, value)| runtime::header(name, &render(value)?));
+                    server.headers.iter().map(|(name, value)| http_client::header(name, &render(value)?));
                 Ok(Route::Web { url: url.render_url(&variables)?, headers: headers.collect::<Result<_>>()? })
             }
             None => {

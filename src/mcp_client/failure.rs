@@ -6,7 +6,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use crate::error::Error;
 use crate::process::Service;
-use crate::{limits, runtime};
+use crate::{http_client, limits};
 
 pub fn of_handshake(error: &ClientInitializeError, service: Option<&mut Service>) -> Error {
     match error {
@@ -48,7 +48,7 @@ fn of_transport(error: &DynamicTransportError, service: Option<&mut Service>) ->
         "check its `url` and `headers` in tools.yaml; it must speak streamable HTTP, not the older SSE";
     match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(cause)) => {
-            Error::failed(format!("cannot reach it: {}", runtime::root_cause(cause)))
+            Error::failed(format!("cannot reach it: {}", http_client::root_cause(cause)))
                 .hint("check that it is running, and its `url` in tools.yaml")
         }
         Some(other) => Error::failed(other.to_string()).hint(hint),

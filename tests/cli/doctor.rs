@@ -33,8 +33,17 @@ fn is_well(scratch: &Scratch) {
 fn a_sound_workspace_passes_every_check_and_is_not_written_to() {
     let scratch = Scratch::new();
     let report = scratch.tool("greet", "command: [echo, hi]").json(&["doctor", "--strict"]);
-    let topics =
-        ["definitions", "databases", "file modes", "programs", "secrets", "sandbox", "model", "scheduler"];
+    let topics = [
+        "definitions",
+        "databases",
+        "file modes",
+        "programs",
+        "vars",
+        "secrets",
+        "sandbox",
+        "model",
+        "scheduler",
+    ];
     assert_eq!(column(report["checks"].as_array().unwrap(), "check"), topics);
     assert!(!scratch.exists(".tools"));
 }

@@ -71,12 +71,16 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
     if server["disabled"] == true || server["enabled"] == false {
         return Err(Error::invalid_input("it is disabled there"));
     }
-    if server["type"] == "sse" || server["transport"] == "sse" {
+    let url = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| server[key].as_str());
+    let transport =
+        server["type"].as_str().or(server["transport"].as_str()).unwrap_or_default().to_lowercase();
+    // Several clients go by the address alone.
+    let looks_old = url.is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"));
+    if transport == "sse" || (looks_old && !transport.contains("http")) {
         return Err(Error::invalid_input(
             "it uses the older SSE transport; give it its streamable HTTP address",
         ));
     }
-    let url = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| server[key].as_str());
     let (mut entry, map_key) = match (server["command"].as_str(), url) {
         (Some(program), _) => (json!({"command": command(program, &server["args"], secrets)?}), "env"),
         (None, Some(url)) => (json!({"url": secrets.url(url)?}), "headers"),

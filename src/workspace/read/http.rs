@@ -3,8 +3,8 @@
 use super::field::Field;
 use super::names::Names;
 use crate::error::Error;
+use crate::http_client;
 use crate::model::HttpAction;
-use crate::runtime;
 
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 /// `form` and `files` make one multipart body.
@@ -32,7 +32,7 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
     Some(HttpAction {
         method: method.unwrap_or_else(|| if has_body { "POST" } else { "GET" }.into()),
         headers: tool.map_of("headers", |name, value| {
-            runtime::header(name, "").map_err(|error| value.reject(error)).ok()?;
+            http_client::header(name, "").map_err(|error| value.reject(error)).ok()?;
             with_secrets.template(value)
         }),
         params: pairs("params"),

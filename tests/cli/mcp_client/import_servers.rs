@@ -82,7 +82,7 @@ fn the_settings_keep_their_comments_and_their_own_servers() {
 fn what_cannot_be_imported_is_listed_with_why() {
     let scratch = Scratch::new();
     let json = json!({"servers": {
-        "old": {"type": "sse", "url": "https://example.com/sse"}, "off": {"command": "x", "disabled": true},
+        "old": {"url": "https://example.com/sse"}, "off": {"command": "x", "disabled": true},
         "odd": {"command": "x", "env": {"A-KEY": "hunter2"}}, "empty": {}, "good": {"command": "x"},
     }});
     let report = scratch.run_with_stdin(&["--json", "mcp", "import", "-"], json.to_string()).success().json();

@@ -9,7 +9,7 @@ use reqwest::{Method, Response, StatusCode, Url};
 use super::request::Request;
 use crate::error::{Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
-use crate::{limits, runtime};
+use crate::{http_client, limits, runtime};
 
 /// All that another host is told, besides the address.
 const HARMLESS_HEADERS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, RANGE, USER_AGENT];
@@ -34,7 +34,7 @@ pub fn send(permit: &Permit, mut request: Request) -> Result<Response> {
 /// Waits for a step that a timeout or a broken connection may end, which is then worth another attempt.
 pub fn on_the_network<T>(permit: &Permit, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
     let outcome = runtime::block_on(permit.stop(), step);
-    let outcome = outcome.and_then(|it| it.map_err(|cause| Error::failed(runtime::root_cause(&cause))));
+    let outcome = outcome.and_then(|it| it.map_err(|cause| Error::failed(http_client::root_cause(&cause))));
     outcome.inspect_err(|_| permit.advise(RetryAdvice::After(Duration::ZERO)))
 }
 

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::local_files;
 use crate::error::{Context, Result};
+use crate::http_client;
 use crate::model::{HttpAction, TemplateValue, Variables, plain_text, url_encoded};
 use crate::pipeline::gate::Permit;
-use crate::runtime;
 
 /// It can be sent again, as a redirect may ask.
 pub struct Request {
@@ -63,7 +63,7 @@ impl Request {
             let value =
                 template.evaluate(&variables).map_err(|error| error.within(format!("headers {name}")))?;
             if !value.is_null() {
-                headers.extend([runtime::header(name, &plain_text(&value))?]);
+                headers.extend([http_client::header(name, &plain_text(&value))?]);
             }
         }
         let method = action.method.parse().context(|| "method".into())?;
@@ -76,7 +76,7 @@ impl Request {
     }
 
     pub async fn builder(&self) -> Result<RequestBuilder> {
-        let (client, mut headers) = (runtime::http_client(&self.url)?, self.headers.clone());
+        let (client, mut headers) = (http_client::shared(&self.url)?, self.headers.clone());
         let builder = client.request(self.method.clone(), self.url.clone());
         let builder = match &self.body {
             None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
