@@ -121,9 +121,19 @@ fn pass(
     if seen.upkeep.is_none_or(|last| last.elapsed() >= UPKEEP_INTERVAL) {
         heartbeat::beat(&session.workspace, Source::Daemon)?;
         pipeline::apply_retention(session)?;
+        return_free_memory();
         seen.upkeep = Some(Instant::now());
     }
     session.store.earliest_slot()
+}
+
+/// glibc would keep, for the daemon's whole life, the most that reading the files or any run has needed.
+fn return_free_memory() {
+    // SAFETY: it takes no pointer, and releases only pages that are free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 /// On a thread of its own, so that neither a slow handler nor a large folder delays a slot.
