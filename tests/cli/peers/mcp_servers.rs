@@ -60,3 +60,48 @@ fn the_everything_server_imports_whole_and_takes_typed_flags() {
     let image = scratch.json(&["run", "--yes", "everything.get-tiny-image"]);
     assert!(column(image["output"].as_array().unwrap(), "type").contains(&json!("image")));
 }
+
+const PYTHON_SERVER: &str = r#"
+import socket, uvicorn
+from pathlib import Path
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("sums")
+
+@server.tool()
+def add(numbers: list[int], start: int | None = None) -> int:
+    return sum(numbers, start or 0)
+
+listener = socket.create_server(("127.0.0.1", 0))
+Path("port").write_text(str(listener.getsockname()[1]))
+config = uvicorn.Config(server.streamable_http_app(), ssl_certfile="cert.pem", ssl_keyfile="key.pem", log_level="error")
+uvicorn.Server(config).run([listener])
+"#;
+
+#[test]
+#[ignore = "needs openssl and .ci/setup/mcp-servers.sh"]
+#[cfg(target_os = "linux")]
+fn a_python_server_is_called_over_https_once_its_certificate_is_trusted() {
+    use crate::support::{Running, wait_for};
+
+    let mut scratch = Scratch::new();
+    let certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    scratch.shell(certify).success();
+    let python = repository().join("target/peers/mcp-servers/python/bin/python");
+    let _server = Running::start(scratch.program(python).args(["-c", PYTHON_SERVER]));
+    let port: u16 =
+        wait_for("the server", || std::fs::read_to_string(scratch.path("port")).ok()?.parse().ok());
+    scratch.settings(&format!("mcp_servers: {{sums: {{url: 'https://127.0.0.1:{port}/mcp'}}}}"));
+    scratch.tool("probe", &format!("url: https://127.0.0.1:{port}/absent\nsuccess_codes: [404]"));
+    scratch.run(&["mcp", "import", "sums"]).fails(1, "certificate");
+    scratch.run(&["run", "probe"]).fails(1, "certificate");
+
+    let certificate = scratch.path("cert.pem");
+    scratch.set("SSL_CERT_FILE", certificate.display());
+    scratch.run(&["run", "probe"]).prints("Not Found");
+    scratch.run(&["mcp", "import", "sums"]).success();
+    scratch.run(&["validate", "--strict"]).success();
+    let sum = scratch.json(&["run", "--yes", "sums.add", "--numbers", "2", "--numbers", "3", "--start", "1"]);
+    assert_eq!(sum["output"], json!({"result": 6}));
+}
