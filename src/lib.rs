@@ -21,6 +21,7 @@ mod sql;
 mod stop;
 mod store;
 mod text;
+mod when;
 mod workspace;
 mod yaml;
 

@@ -29,6 +29,11 @@ pub const SEARCH_WORDS: usize = 64;
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.
 pub const SERVED_RUNS: u32 = 64;
+/// Records in one list of the HTTP API, at most and when no `limit` is given.
+pub const LISTED: u32 = 1000;
+pub const LISTED_BY_DEFAULT: u32 = 50;
+/// Characters in a server's token.
+pub const SHORTEST_TOKEN: usize = 16;
 /// Events causing runs causing events.
 pub const EVENT_DEPTH: u32 = 8;
 /// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.

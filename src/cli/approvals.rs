@@ -1,16 +1,15 @@
 //! `approvals`, `approve` and `deny`.
 
 use console::style;
-use serde::Serialize;
 
 use super::runs::Id;
 use super::ui::console::Console;
 use super::ui::{format, out};
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::model::{Run, Status};
+use crate::model::Status;
 use crate::pipeline;
-use crate::store::ApprovalRecord;
+use crate::store::WaitingCall;
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
@@ -27,21 +26,10 @@ pub struct DenyArgs {
     id: Id,
 }
 
-#[derive(Serialize)]
-struct Waiting {
-    #[serde(flatten)]
-    call: Run,
-    approval: ApprovalRecord,
-}
-
 pub fn list(context: &Context) -> Result<Exit> {
     let session = context.session()?;
-    let mut waiting = Vec::new();
-    for approval in session.store.waiting_approvals()? {
-        waiting.extend(session.store.run(approval.run_id)?.map(|call| Waiting { call, approval }));
-    }
-    context.present(&waiting, |waiting| {
-        for Waiting { call, approval } in waiting {
+    context.present(&session.store.waiting_calls()?, |waiting| {
+        for WaitingCall { call, approval } in waiting {
             let (id, time) = (call.run_id.short(), |time| format::time(time, session.workspace.zone));
             let under =
                 call.parent_run_id.map(|_| format!(", under run {}", call.cid.short())).unwrap_or_default();

@@ -84,11 +84,8 @@ impl Context {
     /// Runs the handlers of the events that this command caused. They change neither its result nor its exit code.
     pub(super) fn dispatch_events(&self) {
         let Some(session) = self.session.get() else { return };
-        match self.stop().and_then(|stop| Dispatcher { session, stop, frontend: &Waiting::new() }.dispatch())
-        {
-            Ok(handled) => handlers::tell(&handled),
-            Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
-        }
+        let dispatch = |stop| Dispatcher { session, stop, frontend: &Waiting::new() }.dispatch();
+        handlers::report(self.stop().and_then(dispatch));
     }
 
     /// Prints `value` as JSON under `--json`, and otherwise has `for_people` print it.

@@ -49,7 +49,7 @@ impl Args {
         }
         let (zone, as_json) = (workspace.zone, context.json());
         daemon::run(workspace, &shutdown_on_signals(context, self.grace)?, &|notice| {
-            log(&notice, zone, as_json)
+            log_line(&notice, zone, as_json).into_iter().for_each(out::line);
         })?;
         Ok(Exit::SUCCESS)
     }
@@ -70,19 +70,18 @@ pub fn shutdown_on_signals(context: &Context, grace: Span) -> Result<Shutdown> {
     Ok(shutdown)
 }
 
-/// One line on standard output.
-pub fn log(notice: &Notice, zone: Tz, as_json: bool) {
-    let Some((kind, message, details)) = describe(notice, zone) else { return };
+pub fn log_line(notice: &Notice, zone: Tz, as_json: bool) -> Option<String> {
+    let (kind, message, details) = describe(notice, zone)?;
     let now = clock::now();
     if as_json {
         let mut line = json!({"ts": clock::format_timestamp(now), "type": kind, "message": message});
         line.as_object_mut()
             .into_iter()
             .for_each(|line| line.extend(details.as_object().cloned().unwrap_or_default()));
-        out::line(line);
+        Some(line.to_string())
     } else {
         let time = now.with_timezone(&zone).to_rfc3339_opts(SecondsFormat::Secs, false);
-        out::line(format_args!("{time} {}", safe(&text::shorten(&message, 500))));
+        Some(format!("{time} {}", safe(&text::shorten(&message, 500))))
     }
 }
 

@@ -3,10 +3,11 @@ use chrono_tz::Tz;
 
 use super::ui::table::{Table, cell, status_cell};
 use super::ui::{calendar, format, out};
-use super::{Context, Exit, when};
+use super::{Context, Exit};
 use crate::error::Result;
 use crate::model::{Kind, Name, Run, Status, Word};
 use crate::store::HistoryFilter;
+use crate::when;
 use crate::workspace::Session;
 use crate::{schedule, text};
 
@@ -46,6 +47,7 @@ impl Args {
         }
         let runs = session.store.history(&HistoryFilter {
             since,
+            until: None,
             tool: self.name.clone(),
             status: self.status,
             with_calls: self.all,

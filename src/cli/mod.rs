@@ -30,6 +30,7 @@ mod prune;
 mod run;
 mod runs;
 mod schema;
+mod serve;
 mod show;
 mod stats;
 mod sync;
@@ -40,7 +41,6 @@ mod transcript;
 mod triggers;
 mod ui;
 mod validate;
-mod when;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -162,6 +162,8 @@ enum Command {
     /// Serve the tools over MCP, or import those of an MCP server
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Serve the page, the HTTP API and MCP
+    Serve(serve::Args),
     /// Print the completion script for a shell
     Completions(complete::Args),
     /// Print the man page, or write one for every command
@@ -212,6 +214,7 @@ impl Command {
             Self::Approve(args) => args.execute(context),
             Self::Deny(args) => args.execute(context),
             Self::Mcp(command) => command.execute(context),
+            Self::Serve(args) => args.execute(context),
         }
     }
 }

@@ -1,9 +1,10 @@
 use serde_json::json;
 
 use super::ui::out;
-use super::{Context, Exit, history, when};
+use super::{Context, Exit, history};
 use crate::error::{Error, Result};
 use crate::model::Name;
+use crate::when;
 use crate::{clock, text};
 
 #[derive(clap::Args)]

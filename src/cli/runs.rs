@@ -1,8 +1,6 @@
 use std::time::Duration;
 
 use console::style;
-use serde::Serialize;
-use serde_json::json;
 
 use super::run::Manner;
 use super::ui::table::print_fields;
@@ -11,7 +9,7 @@ use super::{Context, Exit};
 use crate::error::Result;
 use crate::model::{Run, Stream};
 use crate::pipeline;
-use crate::store::{ApprovalRecord, LogChunk};
+use crate::store::{ApprovalRecord, RunDetail};
 use crate::workspace::Session;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -78,23 +76,9 @@ impl Command {
     }
 }
 
-#[derive(Serialize)]
-struct Shown {
-    #[serde(flatten)]
-    run: Run,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    approvals: Vec<ApprovalRecord>,
-}
-
 fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
-    let (zone, run) = (session.workspace.zone, session.store.with_children(run)?);
-    let approvals = run
-        .tree()
-        .iter()
-        .map(|run| session.store.approvals_of(run.run_id))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
-    context.present(&Shown { run, approvals }, |Shown { run, approvals }| {
+    let zone = session.workspace.zone;
+    context.present(&session.store.run_detail(run)?, |RunDetail { run, approvals }| {
         let text = |value: &Option<String>| safe(value.as_deref().unwrap_or_default());
         let time = |time: Option<_>| time.map(|time| format::time(time, zone)).unwrap_or_default();
         let decided = |record: &ApprovalRecord| match &record.decision {
@@ -160,15 +144,15 @@ fn logs(context: &Context, session: &Session, run: &Run, follow: bool) -> Result
     loop {
         let tree = session.store.with_children(session.store.find_run(&run.run_id.to_string())?)?;
         for call in tree.tree() {
-            for LogChunk { stream, bytes, .. } in reader.read_new(&session.store, call.run_id)? {
+            for chunk in reader.read_new(&session.store, call.run_id)? {
                 if context.json() {
-                    pieces.push(json!({"run_id": call.run_id, "tool_name": call.tool_name, "stream": stream, "text": String::from_utf8_lossy(&bytes)}));
+                    pieces.push(chunk.to_json(call));
                     continue;
                 }
                 if std::mem::replace(&mut last_shown, call.run_id) != call.run_id {
                     out::line(style(format_args!("== {} {}", call.tool_name, call.run_id.short())).dim());
                 }
-                if !print_piece(stream, &bytes) {
+                if !print_piece(chunk.stream, &chunk.bytes) {
                     return Ok(Exit::SUCCESS);
                 }
             }

@@ -1,8 +1,9 @@
 use super::ui::format;
 use super::ui::table::{Table, cell};
-use super::{Context, Exit, history, when};
+use super::{Context, Exit, history};
 use crate::error::Result;
 use crate::model::Name;
+use crate::when;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -54,13 +54,23 @@ impl Handled {
 impl Dispatcher<'_> {
     /// Handles what this process has caused.
     pub fn dispatch(&self) -> Result<Vec<Handled>> {
-        self.deliver(route::collect(self.session)?)
+        self.deliver(self.collect()?)
+    }
+
+    /// Addresses what this process has caused. What it gives is for `deliver`.
+    pub fn collect(&self) -> Result<Vec<Delivery>> {
+        route::collect(self.session)
     }
 
     /// Stores an event from outside, and handles it.
     pub fn emit(&self, event: &Event) -> Result<Vec<Handled>> {
+        self.deliver(self.accept(event)?)
+    }
+
+    /// Stores an event from outside. What it gives is for `deliver`.
+    pub fn accept(&self, event: &Event) -> Result<Vec<Delivery>> {
         self.session.sync_kinds(&[Kind::Trigger])?;
-        self.deliver(self.session.store.atomically(Durability::Full, || route::address(self.session, event))?)
+        self.session.store.atomically(Durability::Full, || route::address(self.session, event))
     }
 
     /// Handles what dead processes left, as well as what this one has caused.
@@ -87,7 +97,7 @@ impl Dispatcher<'_> {
         Ok((scan, self.deliver(deliveries)?))
     }
 
-    fn deliver(&self, deliveries: Vec<Delivery>) -> Result<Vec<Handled>> {
+    pub fn deliver(&self, deliveries: Vec<Delivery>) -> Result<Vec<Handled>> {
         let mut queue: VecDeque<Queued> =
             deliveries.into_iter().map(|delivery| (delivery, Vec::new())).collect();
         let handled = self.work_through(&mut queue);

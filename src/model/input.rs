@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::parameter::takes_other_parameters;
 use super::schema::Schema;
-use super::{Object, Parameter, Tool, ValueKind, date, suggest};
+use super::{Object, Parameter, Tool, ValueKind, date, plain_text, suggest};
 use crate::error::{Error, Result};
-use crate::limits;
+use crate::{limits, text};
 
 /// Fills defaults, resolves dates against `today` and checks the result against the schema.
 pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Object> {
@@ -164,6 +164,12 @@ fn schema_faults(tool: &Tool, input: &Object) -> Result<Vec<Error>> {
         .iter()
         .map(|violation| Error::invalid_input(violation.to_string()))
         .collect())
+}
+
+/// `key=value` pairs on one line.
+pub fn in_brief(input: &Object, width: usize) -> String {
+    let pair = |(key, value)| format!("{key}={}", text::shorten(&plain_text(value), 40));
+    text::shorten(&input.iter().map(pair).collect::<Vec<_>>().join(" "), width)
 }
 
 pub fn check_size(given: &Object) -> Result<()> {

@@ -13,6 +13,7 @@ mod pool;
 pub mod tick;
 mod turn;
 pub mod unit;
+pub mod view;
 #[cfg(test)]
 mod year_test;
 

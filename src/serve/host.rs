@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use super::upkeep;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::events::{Dispatcher, Handled};
+use crate::pipeline::Unattended;
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::workspace::{Session, Workspace};
@@ -22,11 +24,15 @@ pub struct Host {
     /// The graph's file when serving began. This process's claims on runs hold only beside that file.
     graph: Option<FileIdentity>,
     pub stop: Stop,
+    pub(super) report: Report,
     idle: Mutex<Vec<Session>>,
     slots: Arc<Semaphore>,
     /// Changes whenever a definition or a setting does.
     pub(super) edition: watch::Sender<u64>,
 }
+
+/// Tells the operator what came of dispatching events, which no client hears of.
+pub type Report = fn(Result<Vec<Handled>>);
 
 type FileIdentity = (u64, u64);
 
@@ -38,11 +44,12 @@ pub struct CancelOnDrop(pub Stop);
 
 impl Host {
     /// Takes a synced session, and follows the definitions from there until `stop`.
-    pub fn start(session: Session, stop: Stop) -> Result<Arc<Self>> {
+    pub fn start(session: Session, stop: Stop, report: Report) -> Result<Arc<Self>> {
         let host = Arc::new(Self {
             root: session.workspace.root.clone(),
             graph: graph_identity(&session.workspace),
             stop,
+            report,
             edition: watch::Sender::new(upkeep::edition(&session)?),
             idle: Mutex::new(vec![session]),
             slots: Arc::new(Semaphore::new(limits::SERVED_RUNS as usize)),
@@ -64,25 +71,38 @@ impl Host {
         tokio::task::spawn_blocking(move || host.with_session(work)).await.map_err(|_| fault())?
     }
 
-    /// For work that runs tools. Its result is the answer, unless it gave one earlier.
+    /// For work that runs tools. Its result is the answer, unless it gave one earlier. The handlers of the
+    /// events that it caused run after the answer.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
         job: impl FnOnce(&Session, &mut Answer<T>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| fault())?;
+        let slot = Arc::clone(&self.slots).acquire_owned().await;
+        let slot = slot.map_err(|_| Error::new(Code::Cancelled, "the server is stopping"))?;
         let (host, (sender, receiver)) = (Arc::clone(self), oneshot::channel());
         tokio::task::spawn_blocking(move || {
             let mut answer = Answer(Some(sender));
-            let result = host.with_session(|session| job(session, &mut answer));
-            answer.give(result);
+            let lent = host.with_session(|session| {
+                let result = job(session, &mut answer);
+                let dispatcher = Dispatcher { session, stop: &host.stop, frontend: &Unattended };
+                // Before the answer, or this write and the client's next call would queue for one lock.
+                let deliveries = dispatcher.collect();
+                answer.give(result);
+                (host.report)(deliveries.and_then(|deliveries| dispatcher.deliver(deliveries)));
+                Ok(())
+            });
+            if let Err(error) = lent {
+                answer.give(Err(error));
+            }
             drop(slot);
         });
         receiver.await.map_err(|_| fault())?
     }
 
-    /// Waits until every run of this process has its status.
+    /// Waits until every run of this process has its status, and lets no more begin.
     pub async fn finish(&self) {
-        drop(self.slots.acquire_many(limits::SERVED_RUNS).await);
+        let _all = self.slots.acquire_many(limits::SERVED_RUNS).await;
+        self.slots.close();
     }
 
     pub async fn stopped(&self) {

@@ -1,8 +1,10 @@
 //! Reading what happened.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use rusqlite::{ToSql, params};
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use rusqlite::{ToSql, params, params_from_iter};
 use serde::Serialize;
 
 use super::Store;
@@ -17,9 +19,32 @@ pub struct HistoryFilter {
     pub tool: Option<Name>,
     pub status: Option<Status>,
     pub since: Option<Timestamp>,
+    /// Only runs queued before this.
+    pub until: Option<Timestamp>,
     /// Child runs too, not only roots.
     pub with_calls: bool,
     pub limit: Option<usize>,
+}
+
+impl HistoryFilter {
+    /// All but the limit, as SQL and its values.
+    fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
+        // The second form lets the partial index serve.
+        let status = match self.status {
+            Some(Status::Completed) => "+status = ?",
+            _ => "status <> 'completed' AND status = ?",
+        };
+        let clauses: [(&str, Option<Box<dyn ToSql>>); 4] = [
+            ("tool_name = ?", self.tool.clone().map(|tool| Box::new(tool) as _)),
+            (status, self.status.map(|status| Box::new(status) as _)),
+            ("queued_at >= ?", self.since.map(|time| Box::new(Time(time)) as _)),
+            ("queued_at < ?", self.until.map(|time| Box::new(Time(time)) as _)),
+        ];
+        let (mut clauses, values): (Vec<_>, _) =
+            clauses.into_iter().filter_map(|(clause, value)| Some((clause, value?))).unzip();
+        clauses.push(if self.with_calls { "1" } else { "parent_run_id IS NULL" });
+        (clauses.join(" AND "), values)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -72,36 +97,32 @@ impl Store {
 
     /// Newest first.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Run>> {
-        let since = filter.since.map(Time);
-        let mut clauses = vec!["1"];
-        let mut values: Vec<&dyn ToSql> = Vec::new();
-        if let Some(tool) = &filter.tool {
-            clauses.push("tool_name = ?");
-            values.push(tool);
-        }
-        if let Some(status) = &filter.status {
-            // The second form lets the partial index serve.
-            clauses.push(if *status == Status::Completed {
-                "+status = ?"
-            } else {
-                "status <> 'completed' AND status = ?"
-            });
-            values.push(status);
-        }
-        if let Some(since) = &since {
-            clauses.push("queued_at >= ?");
-            values.push(since);
-        }
-        if !filter.with_calls {
-            clauses.push("parent_run_id IS NULL");
-        }
-        let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
-        values.push(&limit);
+        let (condition, mut values) = filter.condition();
+        values.push(Box::new(filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)));
+        let sql =
+            format!("SELECT {RUN_COLUMNS}, output FROM runs WHERE {condition} ORDER BY seq DESC LIMIT ?");
+        self.all(&sql, params_from_iter(values), read_run)
+    }
+
+    /// How many runs of each status were queued on each local day.
+    pub fn runs_by_day(
+        &self,
+        filter: &HistoryFilter,
+        zone: Tz,
+    ) -> Result<BTreeMap<NaiveDate, BTreeMap<Status, i64>>> {
+        // SQLite knows no zones, but every zone's midnight falls on a whole minute.
+        let (condition, values) = filter.condition();
         let sql = format!(
-            "SELECT {RUN_COLUMNS}, output FROM runs WHERE {} ORDER BY seq DESC LIMIT ?",
-            clauses.join(" AND ")
+            "SELECT min(queued_at), status, count(*) FROM runs WHERE {condition} GROUP BY substr(queued_at, 1, 16), 2"
         );
-        self.all(&sql, values.as_slice(), read_run)
+        let minutes: Vec<(Timestamp, Status, i64)> =
+            self.all(&sql, params_from_iter(values), |row| row.try_into())?;
+        let mut days: BTreeMap<NaiveDate, BTreeMap<Status, i64>> = BTreeMap::new();
+        for (minute, status, runs) in minutes {
+            *days.entry(minute.with_timezone(&zone).date_naive()).or_default().entry(status).or_default() +=
+                runs;
+        }
+        Ok(days)
     }
 
     /// The latest run of a tool, whether it was a root or a call.

@@ -1,11 +1,12 @@
 use std::ops::Range;
 
 use rusqlite::params;
+use serde_json::{Value, json};
 
 use super::Store;
 use super::columns::text_columns;
 use crate::error::Result;
-use crate::model::{RunId, Stream};
+use crate::model::{Run, RunId, Stream};
 
 text_columns!(Stream);
 
@@ -23,6 +24,11 @@ pub struct LogChunk {
 impl LogChunk {
     pub fn end(&self) -> u64 {
         self.offset + self.bytes.len() as u64
+    }
+
+    pub fn to_json(&self, run: &Run) -> Value {
+        let text = String::from_utf8_lossy(&self.bytes);
+        json!({"run_id": run.run_id, "tool_name": run.tool_name, "stream": self.stream, "text": text})
     }
 }
 

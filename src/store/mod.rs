@@ -1,9 +1,11 @@
 //! `graph.db`: definitions, runs, approvals and events. All of its SQL is in this folder.
 
 mod approvals;
+mod changes;
 mod columns;
 mod days;
 mod definitions;
+mod details;
 mod events;
 mod history;
 mod logs;
@@ -20,6 +22,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
 pub use definitions::{Edge, Entry, FileRecord, Relation};
+pub use details::{RunDetail, WaitingCall};
 pub use events::{Delivery, Event};
 pub use history::{HistoryFilter, ToolStats};
 pub use logs::LogChunk;

@@ -37,13 +37,16 @@ impl Located {
 
     /// Puts `text` in the definition's place.
     pub fn replace(&self, text: &str) -> Result<()> {
+        write_keeping_line_ends(&self.path, &self.file_with(text))
+    }
+
+    /// The whole file as it would be after `replace`.
+    pub fn file_with(&self, text: &str) -> String {
         let range = &self.reading.document.range;
         let marker =
             if range.start > 0 && !text.is_empty() && !text.starts_with("---") { "---\n" } else { "" };
         let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        let whole =
-            [&self.file_text[..range.start], marker, text, end, &self.file_text[range.end..]].concat();
-        write_keeping_line_ends(&self.path, &whole)
+        [&self.file_text[..range.start], marker, text, end, &self.file_text[range.end..]].concat()
     }
 
     pub fn remove(&self) -> Result<()> {

@@ -15,7 +15,6 @@ mod layers;
 mod limits;
 mod manual;
 mod mcp_client;
-mod mcp_serve;
 mod models;
 mod packs;
 mod peers;
@@ -24,6 +23,7 @@ mod routes;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+mod serve;
 mod sql;
 mod steps;
 mod storage;

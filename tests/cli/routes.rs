@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::mcp_session::McpSession;
+use crate::support::served::Served;
 use crate::support::{Scratch, id_of};
 
 const SUBJECT: &str = "
@@ -78,7 +79,7 @@ macro_rules! routes {
     };
 }
 
-routes![command_line, schedule, event, backfill, retry, step, context, agent, mcp_stdio];
+routes![command_line, schedule, event, backfill, retry, step, context, agent, mcp_stdio, mcp_http, http, webhook];
 
 fn try_every_case(route: Route) {
     for case in CASES {
@@ -165,4 +166,19 @@ fn agent(scratch: &mut Scratch, input: &Value) -> String {
 fn mcp_stdio(scratch: &mut Scratch, input: &Value) -> String {
     let call = json!({"name": "subject", "arguments": input});
     McpSession::start(scratch, &[]).request("tools/call", call).to_string()
+}
+
+fn mcp_http(scratch: &mut Scratch, input: &Value) -> String {
+    let served = Served::start(scratch, &[]);
+    served.begin_mcp("tools/call", json!({"name": "subject", "arguments": input})).event().1.to_string()
+}
+
+fn http(scratch: &mut Scratch, input: &Value) -> String {
+    Served::start(scratch, &[]).post("/api/tools/subject/run", input.clone()).body
+}
+
+fn webhook(scratch: &mut Scratch, input: &Value) -> String {
+    scratch.trigger("on-hook", "event: hook\ninvokes: subject\nscope: {count: '{{ event.count }}'}");
+    let served = Served::start(scratch, &[]);
+    served.post("/api/events/hook?wait=true", input.clone()).body
 }

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use crate::cli::ui::out;
+use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::model::Risk;
@@ -11,6 +11,7 @@ use crate::serve::mcp::{self, Offer};
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Offer MCP clients only these tools: names, namespaces or globs such as 'read-*'. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -32,7 +33,7 @@ impl Args {
         if std::io::stdin().is_terminal() {
             out::hint("this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it");
         }
-        mcp::serve_stdio(&Host::start(session, context.stop()?.clone())?, offer)?;
+        mcp::serve_stdio(&Host::start(session, context.stop()?.clone(), handlers::report)?, offer)?;
         Ok(Exit::SUCCESS)
     }
 }

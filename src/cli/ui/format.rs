@@ -5,6 +5,7 @@ use console::{Style, StyledObject, style};
 
 use super::safe;
 use crate::clock::Timestamp;
+pub use crate::model::input::in_brief as input;
 use crate::model::{Object, Problem, Run, Status, plain_text};
 use crate::text;
 
@@ -40,12 +41,6 @@ pub fn duration(seconds: f64) -> String {
         ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
         _ => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
     }
-}
-
-/// `key=value` pairs on one line.
-pub fn input(input: &Object, width: usize) -> String {
-    let pair = |(key, value)| format!("{key}={}", text::shorten(&plain_text(value), 40));
-    text::shorten(&input.iter().map(pair).collect::<Vec<_>>().join(" "), width)
 }
 
 pub fn status_style(status: Status) -> Style {

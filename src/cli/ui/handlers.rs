@@ -92,3 +92,11 @@ pub fn slot_times(slot: &Slot, zone: Tz) -> String {
         ),
     }
 }
+
+/// For events that a command caused along the way, whose handlers do not decide its result.
+pub fn report(dispatched: crate::error::Result<Vec<Handled>>) {
+    match dispatched {
+        Ok(handled) => tell(&handled),
+        Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
+    }
+}

@@ -2,6 +2,7 @@
 
 mod call;
 mod describe;
+mod http;
 mod offer;
 mod shape;
 
@@ -15,6 +16,7 @@ use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, 
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
+pub use http::router;
 pub use offer::Offer;
 
 use super::Host;

@@ -6,6 +6,7 @@
 pub mod fake_model;
 pub mod mcp_session;
 pub mod pty;
+pub mod served;
 pub mod system;
 pub mod web;
 

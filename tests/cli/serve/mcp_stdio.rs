@@ -3,18 +3,9 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use super::{GREET, SLEEP, WIPE};
 use crate::support::mcp_session::{McpSession, text_of};
 use crate::support::{Scratch, column};
-
-const GREET: &str = r#"
-    description: Greets someone.
-    mode: command
-    risk: pure
-    input_schema: {type: object, required: [who], properties: {who: {type: string, minLength: 1}}}
-    command: [printf, "hello %s", "{{ who }}"]
-"#;
-const SLEEP: &str = "{mode: command, command: [sleep, '300']}";
-const WIPE: &str = "{mode: command, risk: destructive-local, command: [touch, wiped]}";
 
 #[track_caller]
 fn assert_error(result: &Value, words: &str) {

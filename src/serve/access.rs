@@ -1,0 +1,93 @@
+//! Who may ask: the token, and the checks that keep other sites' pages away from this server.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Query, Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::Token;
+use super::refusal::Refusal;
+use crate::error::{Error, Result};
+
+/// Trusted Types with no policy make the browser refuse any text that would be parsed as markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+const HEADERS: [(HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "no-referrer"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub struct Access {
+    pub token: Token,
+    /// Names that lead here besides `localhost`, such as a reverse proxy's.
+    pub host_names: Vec<String>,
+}
+
+impl Access {
+    fn is_named(&self, authority: &Authority) -> bool {
+        self.host_names.iter().any(|name| name.eq_ignore_ascii_case(authority.host()))
+    }
+
+    /// A stranger's name can be pointed at this machine. An address or `localhost` cannot be a stranger's.
+    fn check(&self, headers: &HeaderMap) -> Result<()> {
+        let written = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let host = written(header::HOST).unwrap_or_default();
+        let is_ours = |authority: Authority| {
+            authority.host().eq_ignore_ascii_case("localhost")
+                || authority.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+                || self.is_named(&authority)
+        };
+        if !host.parse().is_ok_and(is_ours) {
+            return Err(Error::denied(format!("the Host `{host}` is not a name of this server"))
+                .hint("start it with --allow-host NAME to answer under another name"));
+        }
+        let Some(origin) = written(header::ORIGIN) else { return Ok(()) };
+        let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://")).unwrap_or_default();
+        if site.eq_ignore_ascii_case(&host) || site.parse().is_ok_and(|site| self.is_named(&site)) {
+            return Ok(());
+        }
+        Err(Error::denied(format!("a page from the Origin `{origin}` may not use this server")))
+    }
+}
+
+pub async fn check_site(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let mut response = match access.check(request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(error) => Refusal::from(error).into_response(),
+    };
+    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+pub async fn require_token(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let message = match bearer(request.headers()).or_else(|| in_address(&request)) {
+        Some(offered) if access.token.matches(&offered) => return next.run(request).await,
+        Some(_) => "the token is wrong",
+        None => "a token is required",
+    };
+    let error = Error::denied(message).hint("send `Authorization: Bearer TOKEN`; `tools serve` prints it");
+    ([(header::WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, error)).into_response()
+}
+
+fn bearer(headers: &HeaderMap) -> Option<String> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+}
+
+/// Only for webhook senders and MCP clients, some of which can be given nothing but an address.
+fn in_address(request: &Request) -> Option<String> {
+    let path = request.uri().path();
+    let is_webhook = request.method() == Method::POST
+        && ["/api/events/", "/api/daily/events/"].iter().any(|start| path.starts_with(start));
+    let Query(mut query) = Query::<HashMap<String, String>>::try_from_uri(request.uri()).ok()?;
+    query.remove("token").filter(|_| is_webhook || path == "/mcp")
+}

@@ -1,0 +1,213 @@
+//! Reading and writing the files of tools and triggers. Whoever may write one can run anything.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::IntoResponse;
+use axum::routing::{get, post, put};
+use axum::{Extension, Json, Router};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::draft::{Draft, Review, is_taken, line_at};
+use super::extract::{Named, Options, TextBody, too_large};
+use super::{Reply, Served, found};
+use crate::error::{Error, Result};
+use crate::model::{Kind, Name, Problem};
+use crate::serve::Host;
+use crate::serve::refusal::Refusal;
+use crate::workspace::Session;
+use crate::workspace::edit::{self, Located};
+use crate::workspace::read::{Reading, read_definitions};
+use crate::workspace::validate::Files;
+use crate::{limits, text, yaml};
+
+/// Held from reading the files until the write, so that two requests cannot both pass the checks.
+static EDITING: Mutex<()> = Mutex::new(());
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manner {
+    /// Check, and write nothing.
+    #[serde(default)]
+    dry_run: bool,
+    /// Go ahead although other definitions would break.
+    #[serde(default)]
+    force: bool,
+}
+
+pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
+    let guard = move |request: Request, next: Next| async move {
+        let error =
+            Error::denied("this server does not change definitions").hint("start it with --allow-edit");
+        if allows_edits { Ok(next.run(request).await) } else { Err(Refusal::from(error)) }
+    };
+    Router::new()
+        .route(&format!("/{kind}s"), post(create).route_layer(middleware::from_fn(guard)))
+        .route(
+            &format!("/{kind}s/{{name}}"),
+            put(replace).delete(remove).route_layer(middleware::from_fn(guard)),
+        )
+        .route(&format!("/{kind}s/{{name}}/source"), get(source))
+        .layer(Extension(kind))
+}
+
+async fn source(State(host): Served, Extension(kind): Extension<Kind>, Named(name): Named) -> Reply {
+    found(&host, move |session| {
+        let located = locate(session, &Files::read(&session.workspace.root), kind, &name)?;
+        let document = &located.reading.document;
+        Ok(json!({
+            "name": name, "file": document.file, "text": document.text, "etag": etag(&document.text),
+            "line": line_at(&located.file_with(&document.text), document.range.start),
+        }))
+    })
+    .await
+}
+
+async fn create(
+    State(host): Served,
+    Extension(kind): Extension<Kind>,
+    Options(manner): Options<Manner>,
+    body: TextBody,
+) -> Reply {
+    let text = as_yaml(body)?;
+    // No file has this name, so the definition must bring its own.
+    let reading = only_definition(kind, &format!("{}/(new)", kind.folder()), &text)?;
+    let Some(name) = reading.name else {
+        let error = Error::broken(format!("a new {kind} needs a valid `name`"));
+        return Err(Refusal::from(error).with_problems(reading.problems));
+    };
+    exclusively(&host, move |session, files| {
+        let (root, file) = (&session.workspace.root, format!("{}/{name}.yaml", kind.folder()));
+        if is_taken(root, &file) || files.defined().iter().any(|it| it.kind == kind && it.name == name) {
+            return Err(Refusal::conflict(Error::usage(format!("the name {name} is taken"))));
+        }
+        let draft = Draft { kind, file, text, start: Some(0) };
+        let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
+        let reply = apply(session, &name, &draft, draft.review(files)?, &manner, write)?;
+        Ok(if manner.dry_run { reply } else { (StatusCode::CREATED, reply).into_response() })
+    })
+    .await
+}
+
+async fn replace(
+    State(host): Served,
+    Extension(kind): Extension<Kind>,
+    Named(name): Named,
+    Options(manner): Options<Manner>,
+    headers: HeaderMap,
+    body: TextBody,
+) -> Reply {
+    let text = as_yaml(body)?;
+    exclusively(&host, move |session, files| {
+        let located = locate(session, &files, kind, &name)?;
+        let old = &located.reading.document;
+        if headers.get(header::IF_MATCH).is_some_and(|seen| seen != "*" && *seen != etag(&old.text)) {
+            let error = Error::usage(format!("{} was changed by someone else meanwhile", old.file));
+            return Err(Refusal::new(StatusCode::PRECONDITION_FAILED, error.hint("load it again")));
+        }
+        let reading = only_definition(kind, &old.file, &text)?;
+        if let Some(other) =
+            reading.name.filter(|other| *other != name && !matches!(reading.root, yaml::Node::Null))
+        {
+            let error = Error::broken(format!("this text defines {other}, not {name}"));
+            return Err(error
+                .hint(format!("write `name: {name}`; to rename it, add a new one and remove this"))
+                .into());
+        }
+        let draft = Draft {
+            kind,
+            file: old.file.clone(),
+            text: located.file_with(&text),
+            start: Some(old.range.start),
+        };
+        let write =
+            || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(&text));
+        apply(session, &name, &draft, draft.review(files)?, &manner, write)
+    })
+    .await
+}
+
+async fn remove(
+    State(host): Served,
+    Extension(kind): Extension<Kind>,
+    Named(name): Named,
+    Options(manner): Options<Manner>,
+) -> Reply {
+    exclusively(&host, move |session, files| {
+        let located = locate(session, &files, kind, &name)?;
+        let draft = Draft {
+            kind,
+            file: located.reading.document.file.clone(),
+            text: located.file_with(""),
+            start: None,
+        };
+        let write = || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.remove());
+        apply(session, &name, &draft, draft.review(files)?, &manner, write)
+    })
+    .await
+}
+
+async fn exclusively(
+    host: &Arc<Host>,
+    work: impl FnOnce(&Session, Files) -> Reply + Send + 'static,
+) -> Reply {
+    host.ask(|session| {
+        let _alone = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(work(session, Files::read(&session.workspace.root)))
+    })
+    .await?
+}
+
+fn apply(
+    session: &Session,
+    name: &Name,
+    draft: &Draft,
+    Review { own, caused }: Review,
+    manner: &Manner,
+    write: impl FnOnce() -> Result<()>,
+) -> Reply {
+    let (is_broken, breaks_others) = (own.iter().any(Problem::is_error), !caused.is_empty());
+    let problems = [own, caused].concat();
+    if is_broken {
+        let error = Error::broken(format!("the {} {name} has errors, and was not saved", draft.kind));
+        return Err(Refusal::from(error).with_problems(problems));
+    }
+    if breaks_others && !manner.force {
+        let error =
+            Error::usage("this would break other definitions").hint("change those first, or add ?force=true");
+        return Err(Refusal::conflict(error).with_problems(problems));
+    }
+    if !manner.dry_run {
+        write()?;
+        session.sync()?;
+    }
+    Ok(Json(json!({"kind": draft.kind, "name": name, "file": draft.file, "problems": problems}))
+        .into_response())
+}
+
+/// Goes by the files themselves, so that a definition which was never good can be mended.
+fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
+    match files.defined().into_iter().find(|it| it.kind == kind && it.name == *name) {
+        Some(defined) => Located::open(&session.workspace.root, kind, name, &defined.file),
+        None => Err(session.unknown(kind, name)?),
+    }
+}
+
+/// YAML is kept as it was written, comments and all.
+fn as_yaml(body: TextBody) -> Result<String, Refusal> {
+    let text = if body.is_json { yaml::to_string(&body.object()?)? } else { body.text };
+    if text.len() > limits::FILE_BYTES { Err(too_large(limits::FILE_BYTES)) } else { Ok(text) }
+}
+
+fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {
+    let mut readings = read_definitions(kind, file, text);
+    let only = readings.pop().filter(|_| readings.is_empty());
+    only.ok_or_else(|| Error::broken(format!("the body must hold exactly one {kind}")))
+}
+
+fn etag(text: &str) -> String {
+    format!("\"{}\"", text::digest(text))
+}

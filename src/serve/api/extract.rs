@@ -1,0 +1,109 @@
+//! The parts of a request, each refused in the API's own form when it is malformed.
+
+use std::str::FromStr;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::{Name, Object};
+use crate::serve::refusal::Refusal;
+use crate::{limits, text};
+
+/// The one variable part of the path.
+pub struct Segment(pub String);
+
+/// That part, as a tool's or trigger's name.
+pub struct Named(pub Name);
+
+pub struct Options<T>(pub T);
+
+pub struct TextBody {
+    pub text: String,
+    pub is_json: bool,
+}
+
+/// A JSON object, whatever type it is sent as. No body is an empty one.
+pub struct ObjectBody(pub Object);
+
+impl<S: Send + Sync> FromRequestParts<S> for Segment {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let segment = Path::from_request_parts(parts, state).await;
+        Ok(Self(segment.map_err(|cause| Error::usage(cause.body_text()))?.0))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Named {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        Ok(Self(Name::parse(&Segment::from_request_parts(parts, state).await?.0)?))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Ok(Self(Query::try_from_uri(&parts.uri).map_err(|cause| Error::usage(cause.body_text()))?.0))
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for TextBody {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let is_json = content_type.is_some_and(|value| value.to_lowercase().contains("json"));
+        let bytes = Bytes::from_request(request, state).await.map_err(|cause| match cause.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
+            _ => Error::usage(cause.body_text()).into(),
+        })?;
+        let text = text::decode(&bytes).map_err(|error| Error::usage(error.message).within("the body"))?;
+        Ok(Self { text, is_json })
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for ObjectBody {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        Ok(Self(TextBody::from_request(request, state).await?.object()?))
+    }
+}
+
+impl TextBody {
+    pub fn object(&self) -> Result<Object> {
+        match serde_json::from_str(&self.text) {
+            Ok(Value::Object(object)) => Ok(object),
+            Ok(_) => Err(Error::usage("the body must be a JSON object")),
+            Err(_) if self.text.trim().is_empty() => Ok(Object::new()),
+            Err(cause) => Err(Error::usage(format!("the body is not valid JSON: {cause}"))),
+        }
+    }
+}
+
+pub fn too_large(limit: usize) -> Refusal {
+    let error =
+        Error::invalid_input(format!("the body is larger than the limit of {}", limits::in_words(limit)));
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)
+}
+
+/// An option that is read as its command's flag is.
+pub fn parsed<T: FromStr<Err = Error>>(option: &str, text: Option<&str>) -> Result<Option<T>> {
+    text.map(|text| text.parse().map_err(|error: Error| error.within(option))).transpose()
+}
+
+/// How many records a list may hold.
+pub fn list_limit(asked: Option<u32>) -> Result<u32> {
+    match asked.unwrap_or(limits::LISTED_BY_DEFAULT) {
+        limit @ 1..=limits::LISTED => Ok(limit),
+        _ => Err(Error::usage(format!("limit: it must be from 1 to {}", limits::LISTED))),
+    }
+}

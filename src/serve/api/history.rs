@@ -1,0 +1,94 @@
+//! What happened.
+
+use axum::extract::State;
+use chrono::NaiveDate;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::extract::{Options, Segment, list_limit, parsed};
+use super::{Reply, Served, found};
+use crate::error::{Error, Result};
+use crate::model::{Name, Run, date};
+use crate::pipeline::LogReader;
+use crate::store::HistoryFilter;
+use crate::workspace::Session;
+use crate::{clock, when};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListOptions {
+    tool: Option<Name>,
+    status: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    /// In place of `since` and `until`: one local day.
+    day: Option<String>,
+    limit: Option<u32>,
+    #[serde(default)]
+    all: bool,
+}
+
+impl ListOptions {
+    fn filter(self, session: &Session) -> Result<HistoryFilter> {
+        let zone = session.workspace.zone;
+        let time =
+            |option, text: Option<String>| text.map(|text| when::parse(option, &text, zone)).transpose();
+        let day = self.day.map(|text| date::parse(&text, clock::today(zone))).transpose()?;
+        let start_of = |day: Option<NaiveDate>| day.map(|day| clock::start_of_day(day, zone));
+        Ok(HistoryFilter {
+            tool: self.tool,
+            status: parsed("status", self.status.as_deref())?,
+            since: time("since", self.since)?.or(start_of(day)),
+            until: time("until", self.until)?.or(start_of(day.and_then(|day| day.succ_opt()))),
+            with_calls: self.all,
+            limit: Some(list_limit(self.limit)? as usize),
+        })
+    }
+}
+
+pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
+    let without_output = |run: Run| {
+        let mut record = json!(run);
+        record.as_object_mut().and_then(|fields| fields.shift_remove("output"));
+        record
+    };
+    found(&host, move |session| {
+        let runs = session.store.history(&options.filter(session)?)?;
+        Ok(runs.into_iter().map(without_output).collect::<Vec<Value>>())
+    })
+    .await
+}
+
+pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
+    found(&host, |session| {
+        if options.limit.is_some() {
+            return Err(Error::usage("the days take no `limit`").hint("narrow them with `since` and `until`"));
+        }
+        session.store.runs_by_day(&options.filter(session)?, session.workspace.zone)
+    })
+    .await
+}
+
+pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
+    found(&host, move |session| session.store.run_detail(session.store.find_run(&id)?)).await
+}
+
+pub async fn logs(State(host): Served, Segment(id): Segment) -> Reply {
+    found(&host, move |Session { store, .. }| {
+        let (root, mut reader, mut pieces) =
+            (store.with_children(store.find_run(&id)?)?, LogReader::default(), Vec::new());
+        for call in root.tree() {
+            pieces.extend(reader.read_new(store, call.run_id)?.iter().map(|chunk| chunk.to_json(call)));
+        }
+        Ok(pieces)
+    })
+    .await
+}
+
+pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {
+    found(&host, move |session| session.store.transcript(session.store.find_run(&id)?)).await
+}
+
+pub async fn approvals(State(host): Served) -> Reply {
+    found(&host, |session| session.store.waiting_calls()).await
+}

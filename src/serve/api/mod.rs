@@ -1,0 +1,85 @@
+//! The JSON API. Each route gives what the command of the same name gives under `--json`.
+
+mod cards;
+mod draft;
+mod edit;
+mod extract;
+mod history;
+mod runs;
+mod stream;
+mod tools;
+mod triggers;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Host;
+use super::refusal::Refusal;
+use crate::clock;
+use crate::error::Result;
+use crate::model::{Kind, Word};
+use crate::workspace::Session;
+
+type Reply = Result<Response, Refusal>;
+type Served = State<Arc<Host>>;
+
+pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
+    Router::new()
+        .route("/workspace", get(move |host| workspace(host, allows_edits)))
+        .route("/tools", get(tools::list))
+        .route("/tools/templates", get(tools::templates))
+        .route("/tools/{name}", get(tools::show))
+        .route("/tools/{name}/calendar", get(tools::calendar))
+        .route("/tools/{name}/transcript", get(tools::transcript))
+        .route("/tools/{name}/runs/latest", get(tools::latest_run))
+        .route("/tools/{name}/run", post(runs::start))
+        .route("/graph", get(tools::edges))
+        .route("/triggers", get(triggers::list))
+        .route("/triggers/events", get(triggers::events))
+        .route("/triggers/{name}", get(triggers::show))
+        .route("/events/{name}", post(triggers::emit))
+        .route("/runs", get(history::list))
+        .route("/runs/days", get(history::days))
+        .route("/runs/{id}", get(history::show))
+        .route("/runs/{id}/logs", get(history::logs))
+        .route("/runs/{id}/transcript", get(history::transcript))
+        .route("/runs/{id}/cancel", post(runs::cancel))
+        .route("/runs/{id}/approve", post(runs::approve))
+        .route("/runs/{id}/deny", post(runs::deny))
+        .route("/runs/{id}/retry", post(runs::retry))
+        .route("/approvals", get(history::approvals))
+        .route("/cards", get(cards::list))
+        .route("/cards/{id}/read", post(cards::read))
+        .route("/stream", get(stream::follow))
+        .merge(edit::router(Kind::Tool, allows_edits))
+        .merge(edit::router(Kind::Trigger, allows_edits))
+        .with_state(host)
+}
+
+/// Answers with what `look` finds.
+async fn found<T: Serialize>(
+    host: &Arc<Host>,
+    look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+) -> Reply {
+    Ok(host.ask(|session| Ok(Json(look(session)?).into_response())).await?)
+}
+
+async fn workspace(State(host): Served, allows_edits: bool) -> Reply {
+    found(&host, move |session| {
+        session.sync()?;
+        let problems = Kind::ALL.iter().map(|kind| session.store.problems(*kind)).collect::<Result<Vec<_>>>()?;
+        let workspace = &session.workspace;
+        Ok(json!({
+            "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
+            "timezone": workspace.zone, "now": clock::format_timestamp(clock::now()),
+            "today": clock::today(workspace.zone), "problems": problems.concat(),
+        }))
+    })
+    .await
+}

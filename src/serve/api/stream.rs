@@ -1,0 +1,81 @@
+//! The status changes of all processes, as server-sent events.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures_util::{StreamExt, stream};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::extract::Options;
+use super::{Reply, Served};
+use crate::error::Error;
+use crate::serve::Host;
+
+/// Other processes cannot call us, so the table is polled.
+const INTERVAL: Duration = Duration::from_millis(100);
+const BATCH: u32 = 200;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Start {
+    after: Option<i64>,
+}
+
+struct Follower {
+    host: Arc<Host>,
+    edition: watch::Receiver<u64>,
+    last_id: i64,
+}
+
+pub async fn follow(State(host): Served, Options(start): Options<Start>, headers: HeaderMap) -> Reply {
+    let resumed = headers.get("last-event-id").map(|value| {
+        let id = value.to_str().ok().and_then(|id| id.parse().ok());
+        id.ok_or_else(|| Error::usage("Last-Event-ID is not the id of an event"))
+    });
+    let (asked, edition) = (resumed.transpose()?.or(start.after), host.edition.subscribe());
+    let newest = host.ask(|session| session.store.last_change_id()).await?;
+    let last_id = asked.unwrap_or(newest).clamp(0, newest);
+    let mut opening = vec![notice("ready").id(last_id.to_string())];
+    opening.extend(asked.filter(|asked| *asked > newest).map(|_| notice("gap")));
+    let batches = stream::unfold(Follower { host, edition, last_id }, async |mut follower| {
+        Some((stream::iter(follower.next().await?), follower))
+    });
+    let events = stream::iter(opening).chain(batches.flatten()).map(Ok::<_, Infallible>);
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+impl Follower {
+    /// `None` when the server stops. A fault, such as half-edited settings, only delays the changes.
+    async fn next(&mut self) -> Option<Vec<Event>> {
+        loop {
+            self.host.stop.check().ok()?;
+            let (after, mut events) = (self.last_id, Vec::new());
+            let changes = self.host.ask(move |session| session.store.changes_after(after, BATCH)).await;
+            for change in changes.unwrap_or_default() {
+                if change.id != std::mem::replace(&mut self.last_id, change.id) + 1 {
+                    events.push(notice("gap"));
+                }
+                events.push(Event::default().id(change.id.to_string()).data(json!(change).to_string()));
+            }
+            if self.edition.has_changed().unwrap_or(false) {
+                self.edition.mark_unchanged();
+                events.push(notice("definitions"));
+            }
+            if !events.is_empty() {
+                return Some(events);
+            }
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+}
+
+fn notice(name: &str) -> Event {
+    Event::default().event(name).data(json!({"type": name}).to_string())
+}

@@ -1,0 +1,80 @@
+//! The catalog of tools.
+
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::extract::{Named, Options};
+use super::{Reply, Served, found};
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::model::{Name, Run, date};
+use crate::schedule::calendar;
+use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
+use crate::workspace::{Session, WhenBroken};
+
+pub async fn list(State(host): Served) -> Reply {
+    found(&host, |session| session.sync().and_then(|_| ToolView::all(session))).await
+}
+
+pub async fn templates(State(host): Served) -> Reply {
+    found(&host, |session| session.sync().and_then(|_| TemplateView::all(Some(session)))).await
+}
+
+pub async fn edges(State(host): Served) -> Reply {
+    found(&host, |session| session.sync().and_then(|_| session.store.edges())).await
+}
+
+pub async fn show(State(host): Served, Named(name): Named) -> Reply {
+    found(&host, move |session| {
+        session.sync()?;
+        let detail = ToolDetail::load(session, &name)?;
+        let tool = detail.view.tool();
+        let mut shown = json!(detail);
+        shown["parameters"] = tool.schema_for_callers(&[]).into();
+        shown["date_parameter"] = calendar::date_parameter(tool).into();
+        Ok(shown)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CalendarOptions {
+    from: Option<String>,
+}
+
+pub async fn calendar(
+    State(host): Served,
+    Named(name): Named,
+    Options(options): Options<CalendarOptions>,
+) -> Reply {
+    found(&host, move |session| {
+        session.sync()?;
+        session.tool(&name, WhenBroken::UseLastGood)?;
+        let today = clock::today(session.workspace.zone);
+        calendar::days(session, &name, options.from.map(|text| date::parse(&text, today)).transpose()?)
+    })
+    .await
+}
+
+pub async fn transcript(State(host): Served, Named(name): Named) -> Reply {
+    found(&host, move |session| {
+        let run = session.store.last_conversation(&name)?.map_or_else(|| last_run(session, &name), Ok)?;
+        session.store.transcript(run)
+    })
+    .await
+}
+
+pub async fn latest_run(State(host): Served, Named(name): Named) -> Reply {
+    found(&host, move |session| session.store.run_detail(last_run(session, &name)?)).await
+}
+
+/// A removed tool keeps its history, so the files are asked only when there is no run.
+fn last_run(session: &Session, name: &Name) -> Result<Run> {
+    if let Some(run) = session.store.last_run(name)? {
+        return Ok(run);
+    }
+    session.tool(name, WhenBroken::UseLastGood)?;
+    Err(Error::not_found(format!("{name} has not run yet")))
+}

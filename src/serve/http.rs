@@ -1,0 +1,71 @@
+//! The HTTP server: the page, the API and MCP behind one check of who is asking.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::{Method, StatusCode, Uri};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+
+use super::mcp::{self, Offer};
+use super::refusal::Refusal;
+use super::{Access, Host, access, api, page};
+use crate::error::{Context, Error, Result};
+use crate::{limits, runtime};
+
+/// How long clients get to read their last answers, once every run has ended.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub struct Site {
+    pub host: Arc<Host>,
+    pub access: Access,
+    pub offer: Offer,
+    pub allows_edits: bool,
+}
+
+pub fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).map_err(|cause| {
+        Error::failed(format!("cannot listen on {address}: {cause}"))
+            .hint("choose another port with --port; 0 takes any that is free")
+    })
+}
+
+impl Site {
+    /// Returns once the host has been stopped and its runs have ended.
+    pub fn serve(self, listener: TcpListener) -> Result<()> {
+        let host = Arc::clone(&self.host);
+        runtime::get()?.block_on(async {
+            let listener =
+                listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
+            let listener = listener.context(|| "cannot listen".into())?;
+            let stopping = Arc::clone(&host);
+            let serving =
+                axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), self.router())
+                    .with_graceful_shutdown(async move { stopping.stopped().await });
+            let serving = tokio::spawn(serving.into_future());
+            host.stopped().await;
+            host.finish().await;
+            drop(tokio::time::timeout(FAREWELL, serving).await);
+            Ok(())
+        })
+    }
+
+    fn router(self) -> Router {
+        let access = Arc::new(self.access);
+        let api = api::router(Arc::clone(&self.host), self.allows_edits);
+        Router::new()
+            .nest("/api", api.clone())
+            .nest("/api/daily", api)
+            .merge(mcp::router(self.host, self.offer))
+            .fallback(async |uri: Uri| Refusal::from(Error::not_found(format!("there is no {}", uri.path()))))
+            .method_not_allowed_fallback(async |method: Method| {
+                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, Error::usage(format!("this takes no {method}")))
+            })
+            .layer(middleware::from_fn_with_state(Arc::clone(&access), access::require_token))
+            .merge(page::router())
+            .layer(DefaultBodyLimit::max(limits::INPUT_BYTES))
+            .layer(middleware::from_fn_with_state(access, access::check_site))
+    }
+}

@@ -1,0 +1,74 @@
+// Small values in words. Times are in the workspace's zone and by the server's clock.
+
+/** @import { Json, Workspace } from './types.js' */
+
+const clock = { zone: 'UTC', ahead: 0 };
+
+/** @param {Workspace} workspace */
+export function setClock(workspace) {
+  Object.assign(clock, { zone: workspace.timezone, ahead: Date.parse(workspace.now) - Date.now() });
+}
+
+export const now = () => Date.now() + clock.ahead;
+
+/** @param {string} timestamp */
+export function time(timestamp) {
+  const isThisYear = new Date(timestamp).getFullYear() === new Date(now()).getFullYear();
+  return new Date(timestamp).toLocaleString(undefined, {
+    timeZone: clock.zone,
+    year: isThisYear ? undefined : 'numeric',
+    month: 'short',
+    day: 'numeric',
+    hour: '2-digit',
+    minute: '2-digit',
+  });
+}
+
+/** @param {string} date A day, such as 2026-03-25. @param {Intl.DateTimeFormatOptions} parts */
+export function day(date, parts = { dateStyle: 'full' }) {
+  return new Date(`${date}T00:00:00Z`).toLocaleDateString(undefined, { ...parts, timeZone: 'UTC' });
+}
+
+/** @param {string} date @param {number} days */
+export function addDays(date, days) {
+  return new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);
+}
+
+/** @param {?number} [seconds] */
+export function duration(seconds) {
+  if (seconds == null) return '';
+  if (seconds < 0.9995) return `${Math.max(1, Math.round(seconds * 1000))} ms`;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? '' : 's'}`;
+
+/** @param {string} key */
+export const words = (key) => key.replaceAll('_', ' ');
+
+/** @param {string} id */
+export const shortId = (id) => id.slice(0, 8);
+
+/** @param {string} status */
+export const isOpen = (status) => ['queued', 'running', 'awaiting_approval'].includes(status);
+
+/** @param {string} status */
+export const isFailure = (status) => ['failed', 'timed_out', 'interrupted'].includes(status);
+
+/** Text as it is, and anything else as JSON. @param {unknown} value */
+export const plain = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
+
+/** Spells out the characters that could hide or reorder what someone is reading. @param {string} text */
+export function visible(text) {
+  const spell = (/** @type {string} */ letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`;
+  return text.replaceAll('\r\n', '\n').replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, spell);
+}
+
+/** @param {Json} input */
+export function brief(input) {
+  const pairs = Object.entries(input).map(([key, value]) => `${key}=${plain(value).slice(0, 60)}`);
+  return visible(pairs.join(' '));
+}

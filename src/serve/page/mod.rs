@@ -1,0 +1,37 @@
+//! The page's files, embedded as they are. They hold no data, so they need no token.
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!($name))),+] };
+}
+
+const INDEX: &str = "index.html";
+
+#[rustfmt::skip]
+const FILES: &[(&str, &str)] = files![
+    "index.html", "icon.svg", "main.js", "api.js", "dom.js", "format.js", "live.js", "page.js",
+    "style/base.css", "style/parts.css", "style/views.css",
+    "parts/approval.js", "parts/basics.js", "parts/calendar.js", "parts/call-tree.js", "parts/form.js",
+    "parts/graph.js", "parts/prose.js", "parts/run-list.js", "parts/transcript.js", "parts/value.js",
+    "views/approvals.js", "views/cards.js", "views/edit.js", "views/history.js", "views/run.js",
+    "views/sign-in.js", "views/tool.js", "views/tools.js", "views/triggers.js",
+];
+
+pub fn router() -> Router {
+    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+        let path = if name == INDEX { "/".into() } else { format!("/page/{name}") };
+        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)))
+    })
+}
+
+fn media_type(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    }
+}

@@ -1,0 +1,33 @@
+// The API's JSON, as far as the page reads it. Nothing loads this file: it is for editors and type checkers.
+
+/**
+ * @typedef {Record<string, any>} Json
+ * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string}} Problem
+ * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[]}} Workspace
+ * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
+ *
+ * @typedef {{name: string, display_name: string, description: string, mode: string, risk: string, approval: string,
+ *   enabled: boolean, trust_level: string, tags: string[], file: string, missing: string[], problems: Problem[],
+ *   input_schema: ?Json}} Tool
+ * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number}} ToolDetail
+ * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
+ *   when: string, next_slot: ?string, last_run: ?Run}} Trigger
+ *
+ * @typedef {{run_id: string, cid: string, parent_run_id: ?string, tool_name: string, display_name?: string,
+ *   trigger_name?: string, status: string, scope: Json, output?: unknown, output_truncated?: boolean,
+ *   error?: ?string, hint?: ?string, queued_at: string, started_at?: ?string, completed_at?: ?string,
+ *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
+ *   input_tokens?: number, output_tokens?: number, children?: Run[], approvals?: Approval[]}} Run
+ * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
+ *   decision: ?{verdict: string, by: string, via: string}}} Approval
+ * @typedef {{run_id: string, stream: string, text: string}} LogPiece
+ * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
+ *   tool_calls?: {name: string, arguments: unknown}[]}} Message
+ * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, read_at: ?string}} Card
+ *
+ * @typedef {{type: 'tool_call', ts: string, name: string, args: Json, status: string, cid: string, run_id: string,
+ *   parent_run_id: ?string}} StatusChange
+ * @typedef {StatusChange | {type: 'ready' | 'gap' | 'definitions'}} Change
+ */
+
+export {};

@@ -1,0 +1,55 @@
+//! The one place where an error becomes an HTTP status and a JSON body.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::error::{Code, Error};
+use crate::model::Problem;
+
+#[derive(Serialize)]
+pub struct Refusal {
+    #[serde(skip)]
+    status: StatusCode,
+    error: Error,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<Problem>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, error: Error) -> Self {
+        Self { status, error: error.without_flags(), problems: Vec::new() }
+    }
+
+    /// For a request that was well formed, where bad usage can only mean that things no longer stand so.
+    pub fn conflict(error: Error) -> Self {
+        if error.code == Code::Usage { Self::new(StatusCode::CONFLICT, error) } else { error.into() }
+    }
+
+    pub fn with_problems(self, problems: Vec<Problem>) -> Self {
+        Self { problems, ..self }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match error.code {
+            Code::Usage => StatusCode::BAD_REQUEST,
+            Code::InvalidInput | Code::BrokenDefinition => StatusCode::UNPROCESSABLE_ENTITY,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::Denied => StatusCode::FORBIDDEN,
+            Code::AwaitingApproval => StatusCode::CONFLICT,
+            Code::Failed | Code::Storage => StatusCode::INTERNAL_SERVER_ERROR,
+            Code::TimedOut => StatusCode::GATEWAY_TIMEOUT,
+            Code::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, Json(self)).into_response()
+    }
+}

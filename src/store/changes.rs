@@ -1,0 +1,49 @@
+//! The latest status changes of all processes, in the order in which they were written.
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Store;
+use super::columns::json;
+use crate::error::Result;
+use crate::model::{Name, Object, RunId, Status};
+
+/// It serializes as a line of `run --events` does.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename = "tool_call")]
+pub struct StatusChange {
+    #[serde(skip)]
+    pub id: i64,
+    ts: String,
+    name: Name,
+    args: Object,
+    status: Status,
+    cid: RunId,
+    run_id: RunId,
+    parent_run_id: Option<RunId>,
+}
+
+impl Store {
+    pub fn last_change_id(&self) -> Result<i64> {
+        Ok(self.first("SELECT id FROM changes ORDER BY id DESC LIMIT 1", [], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// Ids have no holes, but for the changes that were too old to keep or whose run was pruned.
+    pub fn changes_after(&self, id: i64, limit: u32) -> Result<Vec<StatusChange>> {
+        let sql =
+            "SELECT id, changes.changed_at, tool_name, scope, changes.status, cid, run_id, parent_run_id
+                   FROM changes CROSS JOIN runs USING (run_id) WHERE id > ? ORDER BY id LIMIT ?";
+        self.all(sql, params![id, limit], |row| {
+            Ok(StatusChange {
+                id: row.get(0)?,
+                ts: row.get(1)?,
+                name: row.get(2)?,
+                args: json(row, 3)?,
+                status: row.get(4)?,
+                cid: row.get(5)?,
+                run_id: row.get(6)?,
+                parent_run_id: row.get(7)?,
+            })
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! Runs together with their approvals, as every command and route shows them.
+
+use serde::Serialize;
+
+use super::{ApprovalRecord, Store};
+use crate::error::Result;
+use crate::model::Run;
+
+#[derive(Serialize)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: Run,
+    /// Of the run and all its calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<ApprovalRecord>,
+}
+
+#[derive(Serialize)]
+pub struct WaitingCall {
+    #[serde(flatten)]
+    pub call: Run,
+    pub approval: ApprovalRecord,
+}
+
+impl Store {
+    pub fn run_detail(&self, run: Run) -> Result<RunDetail> {
+        let run = self.with_children(run)?;
+        let approvals = run.tree().into_iter().map(|call| self.approvals_of(call.run_id));
+        Ok(RunDetail { approvals: approvals.collect::<Result<Vec<_>>>()?.concat(), run })
+    }
+
+    /// Oldest first.
+    pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
+        let mut waiting = Vec::new();
+        for approval in self.waiting_approvals()? {
+            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall { call, approval }));
+        }
+        Ok(waiting)
+    }
+}

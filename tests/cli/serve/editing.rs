@@ -1,0 +1,85 @@
+//! Definitions that are written over HTTP.
+
+use serde_json::json;
+
+use super::workspace;
+use crate::support::served::Served;
+use crate::support::{Scratch, column};
+
+const YAML: [(&str, &str); 1] = [("Content-Type", "application/yaml")];
+
+#[test]
+fn nothing_is_written_without_allow_edit() {
+    let scratch = workspace();
+    let served = Served::start(&scratch, &[]);
+    for kind in ["tools", "triggers"] {
+        for line in [
+            format!("POST /api/{kind}"),
+            format!("PUT /api/{kind}/greet"),
+            format!("DELETE /api/daily/{kind}/greet"),
+        ] {
+            let refusal = served.send(&line, &YAML, "{name: greet, mode: query, query: SELECT 1}").is(403);
+            assert_eq!(refusal["error"]["hint"], "start it with --allow-edit");
+        }
+    }
+    assert_eq!(served.get("/api/tools/greet/source")["text"], scratch.read("tools.d/greet.yaml"));
+    assert_eq!(served.get("/api/tools/greet")["mode"], "command");
+}
+
+#[test]
+fn a_tool_and_its_trigger_are_created_replaced_and_removed() {
+    let scratch = Scratch::new();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let tool = json!({"name": "sum.up", "mode": "query", "query": "SELECT 1 + 1", "returns": "value"});
+    served.post("/api/tools?dry_run=true", tool.clone()).is(200);
+    assert_eq!(served.post("/api/tools", tool.clone()).is(201)["file"], "tools.d/sum.up.yaml");
+    served.post("/api/tools", tool).refuses(409, "taken");
+    served.post("/api/triggers", json!({"name": "hourly", "cron": "0 * * * *", "invokes": "sum.up"})).is(201);
+
+    let text = "# Mine.\nmode: query\nquery: SELECT 3\nreturns: value\n";
+    served.send("PUT /api/tools/sum.up", &YAML, format!("\u{feff}{}", text.replace('\n', "\r\n"))).is(200);
+    assert_eq!(scratch.read("tools.d/sum.up.yaml"), text);
+    assert_eq!(scratch.json(&["run", "sum.up"])["output"], 3);
+
+    let refusal = served.send("DELETE /api/tools/sum.up", &[], "").refuses(409, "would break");
+    assert_eq!(refusal["problems"][0]["file"], "triggers.d/hourly.yaml");
+    served.send("DELETE /api/tools/sum.up?force=true", &[], "").is(200);
+    served.send("DELETE /api/triggers/hourly", &[], "").is(200);
+    served.send("DELETE /api/triggers/hourly", &[], "").is(404);
+    assert_eq!(served.get("/api/tools"), json!([]));
+    assert_eq!(std::fs::read_dir(scratch.path(".tools/replaced")).unwrap().count(), 3);
+}
+
+#[test]
+fn a_definition_with_errors_is_refused_with_its_problems() {
+    let scratch = workspace();
+    scratch.tool("outer", "{mode: steps, steps: [{tool: wipe}]}");
+    let (served, before) = (Served::start(&scratch, &["--allow-edit"]), scratch.read("tools.d/wipe.yaml"));
+    let put = |text: &str| served.send("PUT /api/tools/wipe", &YAML, text);
+    let problems =
+        put("mode: query\nquery: SELECT nope FROM notes\n").refuses(422, "has errors")["problems"].clone();
+    assert_eq!(column(problems.as_array().unwrap(), "line"), [2]);
+    put("mode: [").refuses(422, "has errors");
+    put("{name: other, mode: query, query: SELECT 1}").refuses(422, "defines other");
+    put("mode: query\n---\nmode: query").refuses(422, "exactly one");
+    put("").refuses(422, "exactly one");
+    assert!(put("{mode: steps, steps: [{tool: outer}]}").body.contains("cycle"));
+    assert_eq!(scratch.read("tools.d/wipe.yaml"), before);
+}
+
+#[test]
+fn one_definition_of_a_file_is_mended_and_a_stale_editor_is_stopped() {
+    let scratch = Scratch::new();
+    let (first, last) = ("name: a # kept\nmode: nope\n", "---\nname: c\nmode: nope\n");
+    scratch.write("tools.d/many.yaml", format!("{first}---\nname: b\nmode: nope\n{last}"));
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let source = served.get("/api/tools/b/source");
+    assert_eq!(source["line"], 3);
+    let (headers, mended) = (
+        [YAML[0], ("If-Match", source["etag"].as_str().unwrap())],
+        "name: b\nmode: query\nquery: SELECT 1\n",
+    );
+    served.send("PUT /api/tools/b", &headers, mended).is(200);
+    served.send("PUT /api/tools/b", &headers, mended.replace('1', "2")).refuses(412, "changed");
+    assert_eq!(scratch.read("tools.d/many.yaml"), format!("{first}---\n{mended}{last}"));
+}

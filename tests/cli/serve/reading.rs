@@ -1,0 +1,90 @@
+//! The routes that only look.
+
+use serde_json::{Value, json};
+
+use super::workspace;
+use crate::support::served::Served;
+use crate::support::{Scratch, column, id_of};
+
+#[test]
+fn each_route_gives_what_its_command_gives() {
+    let scratch = Scratch::with_builtins();
+    scratch.tool("chatty", "{mode: command, script: 'echo out; echo err >&2'}");
+    scratch.run(&["note", "add", "Planted beans."]).success();
+    scratch.run(&["run", "process-day", "--date", "today"]).success();
+    let run = scratch.json(&["run", "chatty"]);
+    let served = Served::start(&scratch, &[]);
+    let (id, logs) = (id_of(&run), format!("/runs/{}/logs", id_of(&run)));
+    let pairs: [(&str, &[&str]); 9] = [
+        ("/tools", &["list"]),
+        ("/tools/templates", &["templates"]),
+        ("/tools/process_day/transcript", &["transcript", "process-day"]),
+        ("/tools/process-day/calendar", &["history", "process-day", "--calendar"]),
+        ("/triggers", &["triggers", "list"]),
+        ("/triggers/events", &["triggers", "events"]),
+        ("/triggers/nightly-reflection", &["triggers", "show", "nightly-reflection"]),
+        ("/cards", &["card", "list"]),
+        (&logs, &["runs", "logs", id]),
+    ];
+    for (path, command) in pairs {
+        let expected = scratch.json(command);
+        assert_ne!(expected, json!([]), "{path}");
+        assert_eq!(served.get(&format!("/api{path}")), expected, "{path}");
+        assert_eq!(served.get(&format!("/api/daily{path}")), expected, "{path}");
+    }
+    let shown = served.get("/api/tools/process-day");
+    for (key, value) in scratch.json(&["show", "process-day"]).as_object().unwrap() {
+        assert_eq!(&shown[key], value, "{key}");
+    }
+    served.send("GET /api/tools/list-notes/runs/latest", &[], "").refuses(404, "has not run yet");
+
+    let card =
+        served.get("/api/cards?unread=true&date=today")[0]["card_id"].as_str().unwrap().replace('/', "%2F");
+    served.post(&format!("/api/cards/{card}/read"), json!({})).is(200);
+    assert_eq!(served.get("/api/cards?unread=true"), json!([]));
+}
+
+#[test]
+fn history_is_counted_and_filtered_by_local_day() {
+    let mut scratch = workspace();
+    scratch.settings("timezone: Asia/Kathmandu");
+    for (now, who) in [("2026-03-24T18:14:00Z", "before"), ("2026-03-24T18:16:00Z", "after")] {
+        scratch.set("TOOLS_NOW", now).run(&["run", "greet", "--who", who]).success();
+    }
+    scratch.run(&["run", "wipe"]).exits(4);
+    let served = Served::start(&scratch, &[]);
+    assert_eq!(
+        served.get("/api/runs/days"),
+        json!({"2026-03-24": {"completed": 1}, "2026-03-25": {"completed": 1, "awaiting_approval": 1}})
+    );
+    let inputs = |options| column(served.get(&format!("/api/runs?{options}")).as_array().unwrap(), "scope");
+    assert_eq!(inputs("day=2026-03-24"), [json!({"who": "before"})]);
+    assert_eq!(inputs("since=today&status=completed"), [json!({"who": "after"})]);
+    assert_eq!(inputs("tool=greet&limit=1"), [json!({"who": "after"})]);
+}
+
+#[test]
+fn the_stream_tells_of_other_processes_and_resumes_by_id() {
+    let scratch = workspace();
+    let served = Served::start(&scratch, &[]);
+    let mut stream = served.begin("GET /api/stream", &[], "");
+    assert_eq!(stream.event().1["type"], "ready");
+    let printed = scratch.run(&["run", "--events", "greet", "--who", "you"]).success().json_lines();
+    let (ids, changes): (Vec<String>, Vec<Value>) = (0..3).map(|_| stream.event()).unzip();
+    assert_eq!(column(&changes, "status"), ["queued", "running", "completed"]);
+    for key in ["type", "name", "args", "cid", "run_id", "parent_run_id"] {
+        assert_eq!(column(&changes, key), column(&printed, key));
+    }
+    scratch.tool("new", "{mode: query, query: SELECT 1}");
+    assert_eq!(stream.event().1["type"], "definitions");
+
+    let resume = |id: &str| {
+        let mut resumed = served.begin("GET /api/stream", &[("Last-Event-ID", id)], "");
+        resumed.event();
+        resumed.event()
+    };
+    assert_eq!(resume(&ids[0]), (ids[1].clone(), changes[1].clone()));
+    assert_eq!(resume("999").1["type"], "gap");
+    scratch.database("graph.db").execute("DELETE FROM changes WHERE id <= ?", [&ids[1]]).unwrap();
+    assert_eq!(resume(&ids[0]).1["type"], "gap");
+}
