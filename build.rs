@@ -1,9 +1,19 @@
-//! Lists the built-in definitions and the packs, so that the binary can embed them.
+//! Lists the built-in definitions and the packs, so that the binary can embed them, and sets how it is linked.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    embed_definitions()?;
+    // A position-independent binary patches 70,000 pointers at each start, a fifth of a short run's time.
+    // This gives up address randomisation for the binary itself, not for the heap, stack or libraries.
+    if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+    Ok(())
+}
+
+fn embed_definitions() -> io::Result<()> {
     let mut files = Vec::new();
     for folder in ["tools.d", "triggers.d", "packs"] {
         println!("cargo::rerun-if-changed={folder}");

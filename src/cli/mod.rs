@@ -76,6 +76,8 @@ struct Globals {
 }
 
 #[derive(Subcommand)]
+// Only the chosen command's arguments are built: all of them would cost a tenth of a run.
+#[command(defer = true)]
 enum Command {
     /// Run a tool
     Run(run::Args),

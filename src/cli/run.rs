@@ -44,7 +44,7 @@ struct Options {
     manner: Manner,
 }
 
-/// The flags of every command that starts a run by hand.
+// The flags of every command that starts a run by hand. A doc comment here would replace those commands' help.
 #[derive(clap::Args)]
 pub struct Manner {
     #[command(flatten)]

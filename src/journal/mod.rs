@@ -31,6 +31,7 @@ const FILE_NAME: &str = "journal.db";
 
 const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsJ"),
+    page_bytes: 4096,
     migrations: &[include_str!("migrations/0001_journal.sql")],
 };
 

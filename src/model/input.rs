@@ -4,8 +4,7 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::parameter::takes_other_parameters;
-use super::schema::Schema;
-use super::{Object, Parameter, Tool, ValueKind, date, plain_text, suggest};
+use super::{Object, Parameter, Tool, ValueKind, date, plain_text, schema, suggest};
 use crate::error::{Error, Result};
 use crate::{limits, text};
 
@@ -157,13 +156,9 @@ fn schema_faults(tool: &Tool, input: &Object) -> Result<Vec<Error>> {
         |name: &String| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
     let described = input.iter().filter(|(name, _)| is_described(name) || is_required(name));
     let described = described.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let compiled =
-        Schema::compile(schema).map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))?;
-    Ok(compiled
-        .violations(&described)
-        .iter()
-        .map(|violation| Error::invalid_input(violation.to_string()))
-        .collect())
+    let violations = schema::violations(schema, &described)
+        .map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))?;
+    Ok(violations.iter().map(|violation| Error::invalid_input(violation.to_string())).collect())
 }
 
 /// `key=value` pairs on one line.

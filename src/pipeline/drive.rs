@@ -12,7 +12,7 @@ use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::tree::Tree;
 use super::{Delivery, modes, record, recover};
 use crate::error::{Code, Error, Result};
-use crate::model::schema::Schema;
+use crate::model::schema;
 use crate::model::{Mode, Name, Object, Run, Status, Tool};
 use crate::stop::Stop;
 use crate::{clock, limits, sandbox};
@@ -215,8 +215,7 @@ pub fn too_large() -> Error {
 
 /// How a value fails an output schema, if it does.
 pub fn schema_fault(schema: &Value, output: &Value) -> Option<Error> {
-    let violations =
-        Schema::compile(schema).map_or_else(|broken| vec![broken], |schema| schema.violations(output));
+    let violations = schema::violations(schema, output).unwrap_or_else(|broken| vec![broken]);
     let reasons: Vec<String> = violations.iter().map(ToString::to_string).collect();
     (!reasons.is_empty())
         .then(|| Error::failed(format!("the output does not match output_schema: {}", reasons.join("; "))))

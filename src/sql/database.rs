@@ -13,13 +13,14 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A checkpoint syncs the disk twice and costs about 2 ms, so a short process leaves a smaller log to
 /// the next one. A larger log would cost more than that to read at every start.
-const CHECKPOINT_LOG_BYTES: u64 = 256 * 1024;
+const CHECKPOINT_LOG_BYTES: u64 = 384 * 1024;
 
 const WHEN_CORRUPT: &str = "restore it from a `tools backup` copy, or move it aside to start an empty one";
 
 /// How a database is recognised and built.
 pub struct Format {
     pub application_id: i32,
+    pub page_bytes: u32,
     /// Append-only. Migration N takes format version N - 1 to N.
     pub migrations: &'static [&'static str],
 }
@@ -77,6 +78,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     let version = format.version_of(&connection)?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
     if version < format.migrations.len() {
+        connection.pragma_update(None, "page_size", format.page_bytes)?;
         use_write_ahead_log(&connection)?;
         format.migrate(&connection)?;
     }
@@ -99,8 +101,7 @@ pub(super) fn wait_for_lock(attempts: i32) -> bool {
 fn use_write_ahead_log(connection: &Connection) -> Result<()> {
     let start = Instant::now();
     loop {
-        // A commit logs whole pages, and most of ours change a few bytes in each of several.
-        match connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL") {
+        match connection.execute_batch("PRAGMA journal_mode = WAL") {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
                     && start.elapsed() < BUSY_TIMEOUT =>

@@ -39,6 +39,8 @@ const FILE_NAME: &str = "graph.db";
 
 const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsG"),
+    // A commit logs whole pages, and a run changes a few bytes in each of several.
+    page_bytes: 1024,
     migrations: &[include_str!("migrations/0001_graph.sql")],
 };
 

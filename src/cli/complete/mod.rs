@@ -123,7 +123,8 @@ fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
 }
 
 /// Gives each argument the candidates that its value's name calls for.
-fn with_values(command: clap::Command, source: &Source) -> clap::Command {
+fn with_values(mut command: clap::Command, source: &Source) -> clap::Command {
+    command.build();
     let attach = |argument: clap::Arg| {
         let name = argument.get_value_names().and_then(|names| names.first()).map(|name| name.to_string());
         match name.and_then(|name| values::named(&name)) {

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::schema::{NAMED, NESTED, keywords};
-use crate::model::schema::{Schema, is_known_format};
+use crate::model::schema::{is_known_format, violations};
 use crate::model::{ValueKind, date};
 
 /// A keyword, format or default that means nothing here is kept as a note, under `x-`.
@@ -31,7 +31,7 @@ fn is_understood(key: &str, value: &Value, schema: &Value) -> bool {
         ("default", Some(day)) if ValueKind::of(schema) == ValueKind::Date => {
             date::parse(day, NaiveDate::default()).is_ok()
         }
-        ("default", _) => Schema::compile(schema).ok().is_none_or(|own| own.violations(value).is_empty()),
+        ("default", _) => violations(schema, value).unwrap_or_default().is_empty(),
         _ => key.starts_with("x-") || keywords().any(|keyword| keyword == key),
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::field::Field;
 use crate::error::Error;
-use crate::model::schema::{self, Schema};
+use crate::model::schema;
 use crate::model::{Severity, ValueKind, date, declared_parameters, input, suggest};
 use crate::yaml::Node;
 
@@ -65,7 +65,7 @@ const TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "obj
 
 pub fn read(field: &Field) -> Option<Value> {
     let value = field.is_map().then(|| convert(field))?;
-    if let Err(violation) = Schema::compile(&value) {
+    if let Some(violation) = schema::fault(&value) {
         let culprit = violation.path.iter().fold(field.clone(), |field, part| {
             let item = part.parse().ok().and_then(|index: usize| field.items().into_iter().nth(index));
             field.get(part).or(item).unwrap_or(field)
@@ -90,7 +90,7 @@ pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
         if let (ValueKind::Date, Some(text)) = (parameter.kind(), default.as_str()) {
             written.report(date::parse(text, any_day));
         } else if let Some(violation) =
-            Schema::compile(&parameter.schema).ok().and_then(|own| own.violations(default).pop())
+            schema::violations(&parameter.schema, default).unwrap_or_default().pop()
         {
             written.fail(
                 Error::broken(violation.message).hint("make the default fit the property's own schema"),

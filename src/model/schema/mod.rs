@@ -1,5 +1,7 @@
 //! JSON Schema checks. The jsonschema builder is generic and slow to compile, so it is called only here.
 
+mod plain;
+
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -25,17 +27,22 @@ impl std::fmt::Display for Violation {
     }
 }
 
-pub struct Schema(Validator);
+fn compile(schema: &Value) -> Result<Validator, Violation> {
+    let options = jsonschema::options().offline().should_validate_formats(true);
+    options.build(schema).map_err(|error| violation(&error))
+}
 
-impl Schema {
-    pub fn compile(schema: &Value) -> Result<Self, Violation> {
-        let options = jsonschema::options().offline().should_validate_formats(true);
-        options.build(schema).map(Self).map_err(|error| violation(&error))
-    }
+/// What is wrong with a schema itself, if anything.
+pub fn fault(schema: &Value) -> Option<Violation> {
+    compile(schema).err()
+}
 
-    pub fn violations(&self, value: &Value) -> Vec<Violation> {
-        self.0.iter_errors(value).take(MOST_REPORTED).map(|error| violation(&error)).collect()
+/// How a value fails a schema. It is an error when the schema is at fault.
+pub fn violations(schema: &Value, value: &Value) -> Result<Vec<Violation>, Violation> {
+    if plain::surely_fits(schema, value) {
+        return Ok(Vec::new());
     }
+    Ok(compile(schema)?.iter_errors(value).take(MOST_REPORTED).map(|error| violation(&error)).collect())
 }
 
 pub fn is_known_format(name: &str) -> bool {
