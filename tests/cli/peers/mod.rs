@@ -2,10 +2,12 @@
 
 #[cfg(target_os = "linux")]
 mod cron;
+mod mcp_clients;
 mod mcp_servers;
 mod packs_files;
 mod packs_git;
 mod packs_services;
+mod page;
 #[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]

@@ -17,7 +17,12 @@ export function approvalCard(call, approval) {
   };
   const approve =
     approval.policy === 'admin'
-      ? h('span', {}, 'Only an admin can approve this, in a terminal: ', h('code', {}, `tools approve ${shortId(call.run_id)}`))
+      ? h(
+          'span',
+          {},
+          'Only an admin can approve this, in a terminal: ',
+          h('code', {}, `tools approve ${shortId(call.run_id)}`),
+        )
       : action('Approve', errors, decide('approve'), { class: 'primary' });
   return h(
     'section',
@@ -26,8 +31,19 @@ export function approvalCard(call, approval) {
       'header',
       {},
       h('h2', {}, `${call.display_name ?? call.tool_name} needs approval`),
-      h('small', {}, h('a', { href: `#/runs/${call.cid}` }, `Run ${shortId(call.cid)}`), ` · waits until ${time(approval.expires_at)}`),
+      h(
+        'small',
+        {},
+        h('a', { href: `#/runs/${call.cid}` }, `Run ${shortId(call.cid)}`),
+        ` · waits until ${time(approval.expires_at)}`,
+      ),
     ),
-    h('div', { class: 'stack padded' }, fields(approval.preview), errors, h('div', { class: 'row' }, approve, action('Deny', errors, decide('deny')))),
+    h(
+      'div',
+      { class: 'stack padded' },
+      fields(approval.preview),
+      errors,
+      h('div', { class: 'row' }, approve, action('Deny', errors, decide('deny'))),
+    ),
   );
 }

@@ -33,7 +33,9 @@ export function calendar({ month, today, chosen, marks }, turnTo, choose) {
       disabled: date > today && !mark,
       onclick: () => choose(date),
     };
-    return date < month ? h('span') : h('button', attributes, Number(date.slice(8)), h('small', {}, mark?.runs || null));
+    return date < month
+      ? h('span')
+      : h('button', attributes, Number(date.slice(8)), h('small', {}, mark?.runs > 1 && mark.runs));
   };
   /** @param {string} label @param {string} sign @param {number} months */
   const turn = (label, sign, months) =>

@@ -15,7 +15,17 @@ export function applyChange(root, { run_id, parent_run_id, cid, name, args, stat
   const find = (/** @type {?string} */ id) => flatten(root).find(({ call }) => call.run_id === id)?.call;
   const [known, parent] = [find(run_id), find(parent_run_id)];
   if (known && isOpen(known.status)) known.status = status;
-  if (!known) parent?.children?.push({ run_id, parent_run_id, cid, tool_name: name, scope: args, status, queued_at: ts, children: [] });
+  if (!known)
+    parent?.children?.push({
+      run_id,
+      parent_run_id,
+      cid,
+      tool_name: name,
+      scope: args,
+      status,
+      queued_at: ts,
+      children: [],
+    });
 }
 
 /** @param {Run} call @returns {[number, number]} */
@@ -35,7 +45,12 @@ export function callTree(root, chosen, choose) {
     const [[start, end], bar] = [spans[index], h('i')];
     bar.style.left = `${Math.min(98, (100 * (start - first)) / whole)}%`;
     bar.style.width = `${(100 * (end - start)) / whole}%`;
-    const name = h('span', { class: 'what' }, h('code', {}, call.tool_name), h('small', { class: 'muted' }, brief(call.scope)));
+    const name = h(
+      'span',
+      { class: 'what' },
+      h('code', {}, call.tool_name),
+      h('small', { class: 'muted' }, brief(call.scope)),
+    );
     name.style.setProperty('--depth', String(depth));
     const took = call.status === 'running' ? (end - start) / 1000 : call.duration_seconds;
     return h(

@@ -54,7 +54,8 @@ function controlFor(schema) {
   }
   const element = h('textarea', { rows: schema.type === 'string' ? 1 : 2, placeholder, spellcheck: 'false' });
   if (schema.type === 'string') return { element, toJson: quoted };
-  if (schema.type !== 'array') return { element, toJson: jsonOrText, advice: schema.type ? 'As JSON.' : 'Text or JSON.' };
+  if (schema.type !== 'array')
+    return { element, toJson: jsonOrText, advice: schema.type ? 'As JSON.' : 'Text or JSON.' };
   const item = simplify(schema.items ?? {}).type === 'string' ? quoted : jsonOrText;
   const toJson = (/** @type {string} */ text) =>
     text.trim().startsWith('[') && isJson(text) ? text : `[${text.split('\n').filter(Boolean).map(item)}]`;
@@ -108,6 +109,11 @@ export function runForm(tool) {
     inputs.map(({ name, schema, control }) => field(name, schema, control, required.includes(name))),
     takesOthers && h('label', { class: 'field' }, 'Other parameters, as JSON', others),
     errors,
-    h('div', { class: 'row' }, button, inputs.length === 0 && !takesOthers && h('span', { class: 'muted' }, 'It takes no input.')),
+    h(
+      'div',
+      { class: 'row' },
+      button,
+      inputs.length === 0 && !takesOthers && h('span', { class: 'muted' }, 'It takes no input.'),
+    ),
   );
 }

@@ -1,78 +1,71 @@
 // One tool in the graph: what starts it on the left, and everything that it can reach on the right.
+// It is drawn as a tree, so no lines cross: a tool with two callers stands twice, and is unfolded once.
 
 /** @import { Edge } from '../types.js' */
 import { h, svg } from '../dom.js';
 
-const [LETTER, PADDING, HEIGHT, ROW, GAP] = [7.3, 12, 28, 40, 44];
+const [LETTER, PADDING, HEIGHT, ROW, GAP] = [7.3, 12, 26, 33, 40];
+/** On a narrow screen it shrinks this far, and then scrolls. */
+const SMALLEST_SCALE = 0.75;
 
-/** @typedef {{name: string, isTrigger: boolean, column: number, x: number, y: number, width: number}} Box */
+/** @typedef {{name: string, label: string, kind: string, column: number, row: number}} Box */
 
-/** @param {Edge} edge */
-const sourceKey = (edge) => (edge.type === 'INVOKES' ? `trigger ${edge.from}` : edge.from);
-
-/** Each callee stands one column beyond its furthest caller. @param {string} name @param {Edge[]} edges */
-function columnsFrom(name, edges) {
-  const columns = new Map([[name, 1]]);
-  /** @param {string[]} path */
-  const descend = (path) => {
-    for (const { type, from, to } of edges) {
-      const isFurther = (columns.get(to) ?? 0) <= path.length;
-      if (type !== 'CAN_CALL' || from !== path.at(-1) || path.includes(to) || !isFurther) continue;
-      columns.set(to, path.length + 1);
-      descend([...path, to]);
-    }
+/** @param {string} name @param {Edge[]} edges */
+function arrange(name, edges) {
+  /** @type {[Box, Box][]} */
+  const arrows = [];
+  const [unfolded, sources] = [new Set(), edges.filter((edge) => edge.to === name)];
+  let rows = 0;
+  /** Leaves take the next row, and a caller the middle of its callees'. @param {string} name @param {number} column @returns {Box} */
+  const place = (name, column) => {
+    const callees = edges.filter((edge) => edge.type === 'CAN_CALL' && edge.from === name);
+    const isFolded = unfolded.has(name) && callees.length > 0;
+    unfolded.add(name);
+    const below = isFolded ? [] : callees.map((edge) => place(edge.to, column + 1));
+    const row = below.length > 0 ? (below[0].row + below[below.length - 1].row) / 2 : rows++;
+    const box = { name, label: isFolded ? `${name} …` : name, kind: '', column, row };
+    for (const callee of below) arrows.push([box, callee]);
+    return box;
   };
-  descend([name]);
-  for (const edge of edges.filter((edge) => edge.to === name && !columns.has(sourceKey(edge)))) {
-    columns.set(sourceKey(edge), 0);
+  const own = Object.assign(place(name, sources.length > 0 ? 1 : 0), { kind: 'own' });
+  for (const [index, { from, type }] of sources.entries()) {
+    const row = own.row + index - (sources.length - 1) / 2;
+    arrows.push([{ name: from, label: from, kind: type === 'INVOKES' ? 'trigger' : '', column: 0, row }, own]);
   }
-  return columns;
-}
-
-/** @param {Map<string, number>} columns */
-function layOut(columns) {
-  /** @type {Map<string, Box>} */
-  const boxes = new Map();
-  const numbers = [...new Set(columns.values())].sort((a, b) => a - b);
-  const stacks = numbers.map((number) => [...columns.keys()].filter((key) => columns.get(key) === number));
-  const height = Math.max(...stacks.map((keys) => keys.length)) * ROW;
-  let x = 1;
-  for (const [column, keys] of stacks.entries()) {
-    const names = keys.map((key) => key.replace('trigger ', ''));
-    const width = Math.max(...names.map((name) => name.length)) * LETTER + 2 * PADDING;
-    for (const [row, key] of keys.entries()) {
-      const y = (height - keys.length * ROW) / 2 + (row + 0.5) * ROW;
-      boxes.set(key, { name: names[row], isTrigger: key !== names[row], column, x, y, width });
-    }
-    x += width + GAP;
-  }
-  return { boxes, width: x - GAP + 1, height };
-}
-
-/** @param {Box} from @param {Box} to */
-function arrow(from, to) {
-  const [start, end] = [from.x + from.width, to.x - 1];
-  const middle = end - GAP / 2;
-  const curve = `M${start} ${from.y}C${start + GAP / 2} ${from.y} ${middle} ${to.y} ${end} ${to.y}`;
-  return svg('path', { d: `${curve}m-5 -4l5 4l-5 4`, class: from.isTrigger && 'trigger' });
+  return arrows;
 }
 
 /** Null for a tool that stands alone. @param {string} name @param {Edge[]} edges */
 export function callGraph(name, edges) {
-  const { boxes, width, height } = layOut(columnsFrom(name, edges));
-  if (boxes.size === 1) return null;
-  const own = boxes.get(name)?.column ?? 0;
-  const arrows = edges.map((edge) => {
-    const [from, to] = [boxes.get(sourceKey(edge)), boxes.get(edge.to)];
-    return from && to && from.column < to.column && (from.column >= own || to.column === own) && arrow(from, to);
+  const arrows = arrange(name, edges);
+  const boxes = [...new Set(arrows.flat())];
+  if (boxes.length === 0) return null;
+  /** @type {number[]} */
+  const widths = [];
+  for (const { column, label } of boxes)
+    widths[column] = Math.max(widths[column] ?? 0, label.length * LETTER + 2 * PADDING);
+  const rows = boxes.map((box) => box.row);
+  const [top, bottom] = [Math.min(...rows), Math.max(...rows)];
+  const left = (/** @type {number} */ column) => widths.slice(0, column).reduce((x, width) => x + width + GAP, 1);
+  const middle = (/** @type {Box} */ box) => (box.row - top + 0.5) * ROW;
+
+  const lines = arrows.map(([from, to]) => {
+    const [end, y1, y2] = [left(to.column) - 1, middle(from), middle(to)];
+    const curve = `M${end - GAP + 1} ${y1}C${end - GAP / 2} ${y1} ${end - GAP * 0.75} ${y2} ${end - 5} ${y2}h5`;
+    return svg('path', { d: `${curve}m-4 -3l4 3l-4 3`, class: from.kind });
   });
-  const nodes = [...boxes].map(([key, box]) =>
-    svg(
+  const nodes = boxes.map((box) => {
+    const [x, y, width, isTrigger] = [left(box.column), middle(box), widths[box.column], box.kind === 'trigger'];
+    return svg(
       'a',
-      { href: box.isTrigger ? '#/triggers' : `#/tools/${key}`, class: box.isTrigger ? 'trigger' : key === name && 'own' },
-      svg('rect', { x: box.x, y: box.y - HEIGHT / 2, width: box.width, height: HEIGHT, rx: box.isTrigger ? HEIGHT / 2 : 6 }),
-      svg('text', { x: box.x + box.width / 2, y: box.y + 4 }, box.name),
-    ),
-  );
-  return h('div', { class: 'graph padded' }, svg('svg', { width, height, 'aria-label': 'Call graph' }, arrows, nodes));
+      { href: isTrigger ? '#/triggers' : `#/tools/${box.name}`, class: box.kind },
+      svg('rect', { x, y: y - HEIGHT / 2, width, height: HEIGHT, rx: isTrigger ? HEIGHT / 2 : 6 }),
+      svg('text', { x: x + width / 2, y: y + 4 }, box.label),
+    );
+  });
+  const width = left(widths.length) - GAP + 1;
+  const viewBox = `0 0 ${width} ${(bottom - top + 1) * ROW}`;
+  const picture = svg('svg', { viewBox, 'aria-label': 'Call graph' }, lines, nodes);
+  picture.style.width = `clamp(${width * SMALLEST_SCALE}px, 100%, ${width}px)`;
+  return h('div', { class: 'graph padded' }, picture);
 }

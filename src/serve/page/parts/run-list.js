@@ -13,7 +13,11 @@ export function runList(runs, whenNone) {
         'span',
         { class: 'what' },
         h('strong', {}, run.parent_run_id && '↳ ', run.display_name),
-        h('small', { class: 'muted' }, [run.trigger_name, run.error ? visible(run.error) : brief(run.scope)].filter(Boolean).join(' · ')),
+        h(
+          'small',
+          { class: 'muted' },
+          [run.trigger_name, run.error ? visible(run.error) : brief(run.scope)].filter(Boolean).join(' · '),
+        ),
       ),
       status(run.status),
       h('span', { class: 'when' }, time(run.queued_at), h('small', { class: 'muted' }, duration(run.duration_seconds))),

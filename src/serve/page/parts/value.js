@@ -21,7 +21,9 @@ export function fields(object) {
   /** @param {unknown} value @returns {HTMLElement | HTMLElement[] | string} */
   const inner = (value) => {
     if (isObject(value) && Object.keys(value).length > 0) return fields(value);
-    return Array.isArray(value) && value.length > 0 && value.every(isObject) ? value.map(fields) : visible(plain(value));
+    return Array.isArray(value) && value.length > 0 && value.every(isObject)
+      ? value.map(fields)
+      : visible(plain(value));
   };
   const entries = Object.entries(object).map(([key, value]) => [h('dt', {}, visible(key)), h('dd', {}, inner(value))]);
   return h('dl', { class: 'fields' }, entries);
@@ -41,8 +43,26 @@ function table(rows) {
     h(
       'table',
       {},
-      h('thead', {}, h('tr', {}, columns.map((column) => h('th', {}, visible(column))))),
-      h('tbody', {}, shown.map((row) => h('tr', {}, columns.map((column) => cell(row[column]))))),
+      h(
+        'thead',
+        {},
+        h(
+          'tr',
+          {},
+          columns.map((column) => h('th', {}, visible(column))),
+        ),
+      ),
+      h(
+        'tbody',
+        {},
+        shown.map((row) =>
+          h(
+            'tr',
+            {},
+            columns.map((column) => cell(row[column])),
+          ),
+        ),
+      ),
     ),
     rows.length > shown.length && h('p', { class: 'empty' }, `and ${count(rows.length - shown.length, 'more row')}`),
   );

@@ -12,6 +12,8 @@ export async function approvals(page) {
   await page.keepFresh(async () => {
     /** @type {(Run & {approval: Approval})[]} */
     const waiting = await call('/approvals');
-    patch(list, waiting, () => (waiting.length > 0 ? waiting.map((it) => approvalCard(it, it.approval)) : empty('Nothing waits for approval.')));
+    patch(list, waiting, () =>
+      waiting.length > 0 ? waiting.map((it) => approvalCard(it, it.approval)) : empty('Nothing waits for approval.'),
+    );
   });
 }

@@ -21,7 +21,13 @@ function show(card, reload) {
       'header',
       {},
       h('h2', {}, day(card.date)),
-      h('div', { class: 'row' }, toolLink(card.tool_name), tag(card.card_type), !card.read_at && action('Mark as read', errors, () => read(card.card_id).then(reload))),
+      h(
+        'div',
+        { class: 'row' },
+        toolLink(card.tool_name),
+        tag(card.card_type),
+        !card.read_at && action('Mark as read', errors, () => read(card.card_id).then(reload)),
+      ),
     ),
     h('div', { class: 'stack padded' }, errors, prose(card.content)),
   );
@@ -32,13 +38,21 @@ export async function cards(page) {
   const { card: only, to } = Object.fromEntries(page.options);
   const list = h('div', { class: 'stack' });
   const back = (only || to) && h('a', { href: '#/cards' }, 'The latest cards');
-  page.show('Cards', h('div', { class: 'stack narrow' }, heading('Cards', 'What the tools have written for you.', back), list));
+  page.show(
+    'Cards',
+    h('div', { class: 'stack narrow' }, heading('Cards', 'What the tools have written for you.', back), list),
+  );
   const reload = await page.keepFresh(async () => {
     /** @type {Card[]} */
     const cards = only ? [await read(only)] : await call(`/cards${query({ to, limit: PAGE_SIZE })}`);
     // The last day may have more cards, so the next page starts with it, unless it filled this one.
     const last = cards[PAGE_SIZE - 1]?.date;
-    const older = last && h('a', { href: `#/cards?to=${last === cards[0].date ? addDays(last, -1) : last}` }, 'Older cards');
-    patch(list, cards, () => (cards.length > 0 ? [cards.map((card) => show(card, () => reload())), older && empty(older)] : empty('There are no cards yet.')));
+    const older =
+      last && h('a', { href: `#/cards?to=${last === cards[0].date ? addDays(last, -1) : last}` }, 'Older cards');
+    patch(list, cards, () =>
+      cards.length > 0
+        ? [cards.map((card) => show(card, () => reload())), older && empty(older)]
+        : empty('There are no cards yet.'),
+    );
   });
 }

@@ -25,8 +25,16 @@ export async function edit(page, kind, name) {
   /** @type {{file?: string, text: string, etag: string, line: number}} */
   const source = name ? await call(`${path}/source`) : { text: OUTLINES[kind], etag: '*', line: 1 };
   const { text, etag } = drafts.get(path) ?? source;
-  const editor = h('textarea', { spellcheck: 'false', wrap: 'off', autocapitalize: 'off', readonly: !mayEdit, 'aria-label': 'Definition' }, text);
-  const [numbers, findings, errors] = [h('div', { class: 'numbers', 'aria-hidden': 'true' }), h('div', { role: 'status' }), h('div')];
+  const editor = h(
+    'textarea',
+    { spellcheck: 'false', wrap: 'off', autocapitalize: 'off', readonly: !mayEdit, 'aria-label': 'Definition' },
+    text,
+  );
+  const [numbers, findings, errors] = [
+    h('div', { class: 'numbers', 'aria-hidden': 'true' }),
+    h('div', { role: 'status' }),
+    h('div'),
+  ];
   let [timer, lastCheck] = [0, 0];
 
   /** @param {Problem[]} problems */
@@ -35,7 +43,10 @@ export async function edit(page, kind, name) {
     const lines = editor.value.split('\n');
     const marked = new Set(problems.filter(isHere).map((problem) => problem.line));
     editor.rows = Math.max(lines.length + 1, 10);
-    fill(numbers, lines.map((_, index) => h('div', { class: marked.has(source.line + index) && 'marked' }, source.line + index)));
+    fill(
+      numbers,
+      lines.map((_, index) => h('div', { class: marked.has(source.line + index) && 'marked' }, source.line + index)),
+    );
     const goTo = (/** @type {Problem} */ problem) => {
       if (!isHere(problem)) return;
       const start = lines.slice(0, problem.line - source.line).reduce((sum, line) => sum + line.length + 1, 0);
@@ -60,7 +71,12 @@ export async function edit(page, kind, name) {
     if (own !== lastCheck) return;
     showProblems(outcome.problems ?? []);
     if (outcome.problems?.length) return;
-    fill(findings, outcome instanceof Error ? failure(outcome) : h('span', { class: 'status', 'data-status': 'completed' }, 'no problems'));
+    fill(
+      findings,
+      outcome instanceof Error
+        ? failure(outcome)
+        : h('span', { class: 'status', 'data-status': 'completed' }, 'no problems'),
+    );
   };
 
   /** Asks before a change that would break other definitions. @param {string} method */
@@ -85,7 +101,8 @@ export async function edit(page, kind, name) {
   });
   const back = linkButton(mayEdit ? 'Discard' : 'Back', kind === 'tool' ? `#${path}` : `#${list}`);
   back.addEventListener('click', () => drafts.delete(path));
-  const remove = async () => confirm(`Delete the ${kind} ${name}? A copy is kept in the state folder.`) && commit('DELETE');
+  const remove = async () =>
+    confirm(`Delete the ${kind} ${name}? A copy is kept in the state folder.`) && commit('DELETE');
   const title = name ?? `New ${kind}`;
   page.show(
     title,
@@ -97,7 +114,12 @@ export async function edit(page, kind, name) {
       mayEdit && action('Save', errors, () => commit(method), { class: 'primary' }),
     ),
     errors,
-    h('div', { class: 'panel' }, h('div', { class: 'editor' }, numbers, editor), h('div', { class: 'findings' }, findings)),
+    h(
+      'div',
+      { class: 'panel' },
+      h('div', { class: 'editor' }, numbers, editor),
+      h('div', { class: 'findings' }, findings),
+    ),
   );
   showProblems(page.workspace.problems.filter((problem) => problem.file === source.file));
   if (mayEdit && name) check();

@@ -10,7 +10,18 @@ import { heading, panel } from '../parts/basics.js';
 import { calendar, monthOf } from '../parts/calendar.js';
 import { runList } from '../parts/run-list.js';
 
-const STATUSES = ['completed', 'failed', 'running', 'awaiting_approval', 'queued', 'skipped', 'denied', 'cancelled', 'timed_out', 'interrupted'];
+const STATUSES = [
+  'completed',
+  'failed',
+  'running',
+  'awaiting_approval',
+  'queued',
+  'skipped',
+  'denied',
+  'cancelled',
+  'timed_out',
+  'interrupted',
+];
 const PAGE_SIZE = 50;
 
 /** A day looks as its worst news does. @param {Record<string, number>} counts @returns {Mark} */
@@ -53,7 +64,11 @@ export async function history(page) {
     h(
       'div',
       { class: 'columns calendar-first' },
-      panel(chosen ? day(chosen) : 'Latest runs', list, (chosen || until) && h('a', { href: address({ day: '' }) }, 'Back to the latest')),
+      panel(
+        chosen ? day(chosen) : 'Latest runs',
+        list,
+        (chosen || until) && h('a', { href: address({ day: '' }) }, 'Back to the latest'),
+      ),
       panel('Days', days),
     ),
   );

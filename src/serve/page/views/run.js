@@ -18,20 +18,35 @@ const POLL_MS = 1000;
 /** @param {Run} run @param {Element} errors */
 function summary(run, errors) {
   const tokens = flatten(run).reduce((sum, { call }) => sum + (call.input_tokens ?? 0) + (call.output_tokens ?? 0), 0);
-  const facts = [`run ${shortId(run.run_id)}`, run.trigger_name, time(run.queued_at), duration(run.duration_seconds), tokens && count(tokens, 'token')];
-  const retry = async () => void (location.hash = `#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`);
+  const facts = [
+    `run ${shortId(run.run_id)}`,
+    run.trigger_name,
+    time(run.queued_at),
+    duration(run.duration_seconds),
+    tokens && count(tokens, 'token'),
+  ];
+  const retry = async () =>
+    void (location.hash = `#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`);
   return heading(
     [run.display_name, status(run.status)],
     [toolLink(run.tool_name), ` · ${facts.filter(Boolean).join(' · ')}`],
     run.card_id && linkButton('Read the card', `#/cards?card=${encodeURIComponent(run.card_id)}`),
-    isOpen(run.status) ? action('Cancel', errors, () => post(`/runs/${run.run_id}/cancel`)) : action('Run again', errors, retry),
+    isOpen(run.status)
+      ? action('Cancel', errors, () => post(`/runs/${run.run_id}/cancel`))
+      : action('Run again', errors, retry),
   );
 }
 
 /** @param {Run} call @param {Approval[]} approvals */
 function record(call, approvals) {
-  const decisions = approvals.map(({ decision }) => decision && `${decision.verdict} by ${decision.by} via ${decision.via}`);
-  const facts = [call.exit_code != null && `exit code ${call.exit_code}`, (call.attempts ?? 0) > 1 && `${call.attempts} attempts`, ...decisions];
+  const decisions = approvals.map(
+    ({ decision }) => decision && `${decision.verdict} by ${decision.by} via ${decision.via}`,
+  );
+  const facts = [
+    call.exit_code != null && `exit code ${call.exit_code}`,
+    (call.attempts ?? 0) > 1 && `${call.attempts} attempts`,
+    ...decisions,
+  ];
   const hasOutput = call.output != null && call.output !== '';
   /** @param {string} title @param {HTMLElement} body */
   const section = (title, body) => h('div', { class: 'stack tight' }, h('h3', { class: 'label' }, title), body);
@@ -42,7 +57,7 @@ function record(call, approvals) {
   ].filter((part) => part instanceof Node);
   const nothing = h('p', { class: 'muted' }, isOpen(call.status) ? 'No output yet.' : 'No input and no output.');
   return panel(
-    call.display_name ?? call.tool_name,
+    call.parent_run_id ? (call.display_name ?? call.tool_name) : 'Details',
     h('div', { class: 'stack padded' }, parts.length > 0 ? parts : nothing),
     h('small', { class: 'muted' }, facts.filter(Boolean).join(' · ')),
   );
@@ -51,7 +66,8 @@ function record(call, approvals) {
 /** Follows the end of the log, unless the reader has scrolled up. @param {HTMLElement} log @param {LogPiece[]} pieces */
 function showLog(log, pieces) {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
-  const clean = (/** @type {string} */ text) => visible(text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '').replace(/\r\n?/g, '\n'));
+  const clean = (/** @type {string} */ text) =>
+    visible(text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '').replace(/\r\n?/g, '\n'));
   patch(log, pieces, () => pieces.map(({ stream, text }) => h('span', { class: stream }, clean(text))));
   if (isAtEnd) log.scrollTop = log.scrollHeight;
 }
@@ -74,7 +90,12 @@ export async function run(page, id) {
     patch(top, root, () => summary(root, errors));
     treePanel.hidden = calls.length === 1;
     patch(tree, [root, chosen, root.status === 'running' && Date.now()], () => callTree(root, chosen, choose));
-    patch(details, call, () => record(call, approvals.filter((approval) => approval.run_id === chosen)));
+    patch(details, call, () =>
+      record(
+        call,
+        approvals.filter((approval) => approval.run_id === chosen),
+      ),
+    );
     const undecided = calls.flatMap(({ call }) => {
       const approval = approvals.findLast((approval) => approval.run_id === call.run_id);
       return call.status === 'awaiting_approval' && approval && !approval.decision ? [{ call, approval }] : [];
@@ -91,7 +112,11 @@ export async function run(page, id) {
   const reload = await page.keepFresh(
     async () => {
       /** @type {[Run, LogPiece[], {messages: Message[]}]} */
-      const [fresh, pieces, { messages }] = await Promise.all([get(`/runs/${root.cid}`), get(`/runs/${chosen}/logs`), get(`/runs/${chosen}/transcript`)]);
+      const [fresh, pieces, { messages }] = await Promise.all([
+        get(`/runs/${root.cid}`),
+        get(`/runs/${chosen}/logs`),
+        get(`/runs/${chosen}/transcript`),
+      ]);
       root = fresh;
       draw();
       logPanel.hidden = pieces.length === 0 || pieces.map(({ text }) => text).join('') === chosenCall().output;

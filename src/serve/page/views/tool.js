@@ -16,7 +16,11 @@ import { runList } from '../parts/run-list.js';
 function summary(tool, mayEdit) {
   const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
   return [
-    heading(tool.display_name, tool.description, linkButton(mayEdit ? 'Edit' : 'Definition', `#/tools/${tool.name}/source`)),
+    heading(
+      tool.display_name,
+      tool.description,
+      linkButton(mayEdit ? 'Edit' : 'Definition', `#/tools/${tool.name}/source`),
+    ),
     h('div', { class: 'row' }, h('code', {}, tool.name), toolTags(tool), reach),
     problemList(tool.problems),
   ];
@@ -52,12 +56,23 @@ export async function tool(page, name) {
     dateParameter = tool.date_parameter;
     if (!top.hasChildNodes()) {
       const all = h('a', { href: `#/runs?tool=${tool.name}&all=true` }, 'All');
-      const columns = h('div', { class: 'columns' }, h('div', { class: 'stack' }, panel('Run', form), panel('Latest runs', runs, all)), panel('Days', days));
-      page.show(tool.display_name, top, graph, columns);
+      const columns = h(
+        'div',
+        { class: 'columns' },
+        h('div', { class: 'stack' }, panel('Run', form), graph, panel('Latest runs', runs, all)),
+        panel('Days', days),
+      );
+      page.show(tool.display_name, top, columns);
     }
     patch(top, tool, () => summary(tool, allow_edit));
     patch(form, [tool.parameters, tool.enabled], () => runForm(tool));
-    patch(graph, [edges, triggers], () => connections(tool.name, edges, triggers.filter((it) => it.invokes === tool.name)));
+    patch(graph, [edges, triggers], () =>
+      connections(
+        tool.name,
+        edges,
+        triggers.filter((it) => it.invokes === tool.name),
+      ),
+    );
   };
 
   /** A day goes into the form if the tool is about a day, which is how a missing one is made up. @param {string} date */
@@ -69,7 +84,9 @@ export async function tool(page, name) {
   const loadRuns = async () => {
     /** @type {{date: string, status: string, runs: number}[]} */
     const known = await call(`/tools/${name}/calendar`);
-    const marks = Object.fromEntries(known.map(({ date, status, runs }) => [date, { status, runs, title: `${status}, ${count(runs, 'run')}` }]));
+    const marks = Object.fromEntries(
+      known.map(({ date, status, runs }) => [date, { status, runs, title: `${status}, ${count(runs, 'run')}` }]),
+    );
     patch(days, { month, today, marks }, (state) => calendar(state, (to) => ((month = to), reload()), choose));
     patch(runs, await call(`/runs?tool=${name}&all=true&limit=6`), (list) => runList(list, 'It has not run yet.'));
   };

@@ -25,21 +25,31 @@ function tile(tool, triggers) {
 function tiles(tools, triggers, search) {
   const terms = search.toLowerCase().split(/\s+/);
   const found = tools.filter((tool) => {
-    const text = [tool.name, tool.display_name, tool.description, tool.mode, tool.risk, ...tool.tags].join(' ').toLowerCase();
+    const text = [tool.name, tool.display_name, tool.description, tool.mode, tool.risk, ...tool.tags]
+      .join(' ')
+      .toLowerCase();
     return terms.every((term) => text.includes(term));
   });
-  if (found.length === 0) return empty(tools.length > 0 ? 'No tool matches.' : 'There are no tools yet. They go in tools.d/.');
+  if (found.length === 0)
+    return empty(tools.length > 0 ? 'No tool matches.' : 'There are no tools yet. They go in tools.d/.');
   const namespaces = Map.groupBy(found, (tool) => tool.name.split('.').slice(0, -1).join('.'));
   return [...namespaces.keys()].sort().map((namespace) => [
     namespace && h('h2', { class: 'mono' }, namespace),
-    h('div', { class: 'tiles' }, namespaces.get(namespace)?.map((tool) => tile(tool, triggers))),
+    h(
+      'div',
+      { class: 'tiles' },
+      namespaces.get(namespace)?.map((tool) => tile(tool, triggers)),
+    ),
   ]);
 }
 
 /** @param {Problem[]} problems */
 function brokenFiles(problems) {
   const open = (/** @type {Problem} */ { file }) => {
-    const stem = file.split('/').pop()?.replace(/\.ya?ml$/i, '');
+    const stem = file
+      .split('/')
+      .pop()
+      ?.replace(/\.ya?ml$/i, '');
     location.hash = `#/${file.split('.')[0]}/${stem}/source`;
   };
   return problems.length > 0 && panel('Files with errors', h('div', { class: 'padded' }, problemList(problems, open)));
@@ -50,9 +60,15 @@ export async function tools(page) {
   /** @type {{tools: Tool[], triggers: Trigger[]}} */
   const known = { tools: [], triggers: [] };
   const [total, broken, list] = [h('span'), h('div'), h('div', { class: 'stack' })];
+  /** @type {() => void} */
   const draw = () => patch(list, [known, search.value], () => tiles(known.tools, known.triggers, search.value));
   const search = h('input', { type: 'search', placeholder: 'Search', 'aria-label': 'Search the tools', oninput: draw });
-  page.show('Tools', heading('Tools', total, search, page.workspace.allow_edit && linkButton('New tool', '#/tools/+')), broken, list);
+  page.show(
+    'Tools',
+    heading('Tools', total, search, page.workspace.allow_edit && linkButton('New tool', '#/tools/+')),
+    broken,
+    list,
+  );
   await page.keepFresh(async () => {
     /** @type {[Tool[], Trigger[], Workspace]} */
     const [tools, triggers, { problems }] = await Promise.all([call('/tools'), call('/triggers'), call('/workspace')]);

@@ -1,0 +1,65 @@
+//! Other people's MCP clients against our server.
+
+use crate::support::served::Served;
+use crate::support::{Output, Scratch, binary, repository};
+
+const ONLY: [&str; 2] = ["--only", "search-memory,list-notes"];
+
+fn mcp_address(served: &Served) -> String {
+    format!("http://{}/mcp?token={}", served.address, served.token)
+}
+
+#[test]
+#[ignore = "needs python and .ci/setup/mcp-clients.sh"]
+fn the_python_client_searches_the_journal_in_both_protocols_on_both_transports() {
+    let scratch = Scratch::with_builtins();
+    scratch.run(&["note", "add", "Planted beans."]).success();
+    let served = Served::start(&scratch, &ONLY);
+    let (program, address) = (binary(), mcp_address(&served));
+    for target in [&[program.to_str().unwrap(), "mcp", "serve", ONLY[0], ONLY[1]][..], &[&address]] {
+        for (mode, snippet) in [("legacy", "/found/result/0/snippet"), ("auto", "/found/0/snippet")] {
+            let mut python = scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
+            python.arg(repository().join("tests/cli/peers/mcp_client.py")).arg(mode).args(target);
+            let seen = Output::of(&mut python).success().json();
+            assert_eq!(seen["protocol"] == "2026-07-28", mode == "auto", "{seen:#}");
+            assert_eq!(seen["tools"], serde_json::json!(["list-notes", "search-memory"]));
+            assert_eq!(seen.pointer(snippet).unwrap(), "Planted beans.");
+            assert!(seen["notes"].as_str().unwrap().contains("Planted beans."));
+            assert!(seen["invalid"][0] == true && seen["invalid"][1].as_str().unwrap().contains("`limit`"));
+            assert!(
+                seen["progress"].as_array().unwrap().contains(&"search-memory: running".into()),
+                "{seen:#}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs node and .ci/setup/mcp-clients.sh"]
+fn the_general_scenarios_of_the_conformance_suite_pass() {
+    let mut scratch = Scratch::with_builtins();
+    scratch.set("PATH", std::env::var("PATH").unwrap()).set("NO_COLOR", 1);
+    scratch.tool("test-simple-text", "{description: Speaks., command: [echo, hello]}");
+    scratch.tool("test-error-handling", "{description: Fails., script: exit 1}");
+    scratch.tool("test-tool-with-progress", "{description: Waits., command: [sleep, '0.1']}");
+    let served = Served::start(&scratch, &[]);
+    let scenarios = [
+        "server-initialize",
+        "ping",
+        "tools-list",
+        "tools-call-simple-text",
+        "tools-call-error",
+        "tools-call-with-progress",
+        "server-sse-multiple-streams",
+        "dns-rebinding-protection",
+    ];
+    for scenario in scenarios {
+        let mut suite =
+            scratch.program(repository().join("target/peers/mcp-clients/node_modules/.bin/conformance"));
+        suite.args(["server", "--url", &mcp_address(&served), "--scenario", scenario]);
+        Output::of(&mut suite).success().stdout_has("SUCCESS").stdout_has(" 0 failed");
+    }
+    // The suite would also pass a server that lacks these tools, by taking its refusal for their result.
+    scratch.wait_for_run("test-simple-text", "completed");
+    scratch.wait_for_run("test-error-handling", "failed");
+}
