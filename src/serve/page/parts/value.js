@@ -33,9 +33,10 @@ export function fields(object) {
 function table(rows) {
   const shown = rows.slice(0, MOST_ROWS);
   const columns = [...new Set(shown.flatMap(Object.keys))];
-  const cell = (/** @type {unknown} */ value) => {
-    const text = value == null ? '' : visible(plain(value));
-    return h('td', { class: text.length > 32 ? 'long' : 'short' }, text);
+  /** @param {Json} row @param {string} column */
+  const cell = (row, column) => {
+    const text = row[column] == null ? '' : visible(plain(row[column]));
+    return h('td', { class: text.length > 32 ? 'long' : 'short', 'data-column': visible(column) }, text);
   };
   return h(
     'div',
@@ -59,7 +60,7 @@ function table(rows) {
           h(
             'tr',
             {},
-            columns.map((column) => cell(row[column])),
+            columns.map((column) => cell(row, column)),
           ),
         ),
       ),
