@@ -1,7 +1,7 @@
 //! Lends sessions to requests, on threads where they may block.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -56,10 +56,6 @@ impl Host {
         });
         runtime::get()?.spawn(upkeep::keep_up(Arc::clone(&host)));
         Ok(host)
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
     }
 
     /// For short work that runs no tool.

@@ -79,7 +79,20 @@ macro_rules! routes {
     };
 }
 
-routes![command_line, schedule, event, backfill, retry, step, context, agent, mcp_stdio, mcp_http, http, webhook];
+routes![
+    command_line,
+    schedule,
+    event,
+    backfill,
+    retry,
+    step,
+    context,
+    agent,
+    mcp_stdio,
+    mcp_http,
+    http,
+    webhook
+];
 
 fn try_every_case(route: Route) {
     for case in CASES {

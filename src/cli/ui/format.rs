@@ -6,7 +6,7 @@ use console::{Style, StyledObject, style};
 use super::safe;
 use crate::clock::Timestamp;
 pub use crate::model::input::in_brief as input;
-use crate::model::{Object, Problem, Run, Status, plain_text};
+use crate::model::{Problem, Run, Status};
 use crate::text;
 
 pub fn time(time: Timestamp, zone: Tz) -> String {
