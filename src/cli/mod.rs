@@ -62,6 +62,31 @@ struct Cli {
     command: Command,
 }
 
+// Even naming every command to clap costs a twentieth of a short run, so `run` is tried by itself first.
+#[derive(Parser)]
+struct RunLine {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: OnlyRun,
+}
+
+#[derive(Subcommand)]
+enum OnlyRun {
+    Run(run::Args),
+}
+
+impl Cli {
+    fn read() -> Result<Self, clap::Error> {
+        match std::env::args_os().any(|word| word == "run").then(RunLine::try_parse) {
+            Some(Ok(RunLine { globals, command: OnlyRun::Run(args) })) => {
+                Ok(Self { globals, command: Command::Run(args) })
+            }
+            _ => Self::try_parse(),
+        }
+    }
+}
+
 #[derive(clap::Args, Default)]
 struct Globals {
     /// Use the workspace in this folder
@@ -76,7 +101,7 @@ struct Globals {
 }
 
 #[derive(Subcommand)]
-// Only the chosen command's arguments are built: all of them would cost a tenth of a run.
+// Only the chosen command's arguments are built.
 #[command(defer = true)]
 enum Command {
     /// Run a tool
@@ -226,7 +251,7 @@ pub fn main() -> ExitCode {
     if words.next().is_some_and(|first| first == complete::COMMAND) {
         return complete::answer(words).into();
     }
-    let Cli { mut globals, mut command } = match Cli::try_parse() {
+    let Cli { mut globals, mut command } = match Cli::read() {
         Ok(cli) => cli,
         Err(error) => return exit::report_usage(&error).into(),
     };

@@ -80,7 +80,7 @@ pub fn drive(tree: &Tree, frame: Frame, stop: &Stop) -> Result<Run> {
     if makes_calls && run.status.is_final() {
         record::close_calls(store, &run, Status::Cancelled, "its caller ended first", tree.frontend)?;
     }
-    record::save(store, &run, tree.origin.event_depth, tree.frontend)?;
+    record::save_outcome(tree.session, &run, tree.origin.event_depth, tree.frontend)?;
     if lineage.depth == 0 {
         // The run has its status whatever becomes of the tidying, which the next run would repeat.
         let _ = tidy(tree, &run, makes_calls);

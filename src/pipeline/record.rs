@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::excerpt::Excerpt;
 use super::{Frontend, Mask, Origin, Request};
 use crate::error::{Code, Error, Result};
-use crate::model::{Name, Object, Run, RunId, Status, Usage, plain_text};
+use crate::model::{Kind, Name, Object, Run, RunId, Status, Usage, plain_text};
 use crate::sql::Durability;
 use crate::store::Store;
 use crate::workspace::Session;
@@ -94,7 +94,27 @@ pub fn end_with(run: &mut Run, error: Error) {
     run.hint = error.hint;
 }
 
+/// Like `save`, but leaves out an event that no trigger file listens for now, as for most runs.
+pub fn save_outcome(session: &Session, run: &Run, event_depth: u32, frontend: &dyn Frontend) -> Result<()> {
+    let is_heard = |name: &&str| {
+        let listeners =
+            session.sync_kinds(&[Kind::Trigger]).and_then(|_| session.store.listeners(name, false));
+        !listeners.is_ok_and(|listeners| listeners.is_empty())
+    };
+    write(&session.store, run, event_name(run).filter(is_heard), event_depth, frontend)
+}
+
 pub fn save(store: &Store, run: &Run, event_depth: u32, frontend: &dyn Frontend) -> Result<()> {
+    write(store, run, event_name(run), event_depth, frontend)
+}
+
+fn write(
+    store: &Store,
+    run: &Run,
+    event: Option<&str>,
+    event_depth: u32,
+    frontend: &dyn Frontend,
+) -> Result<()> {
     let is_root = run.parent_run_id.is_none();
     // A parked run may have to outlast a power cut.
     let durability =
@@ -106,7 +126,7 @@ pub fn save(store: &Store, run: &Run, event_depth: u32, frontend: &dyn Frontend)
             }
             None => store.update_run(run, None)?,
         };
-        match event_name(run.status).filter(|_| is_root && was_open) {
+        match event.filter(|_| was_open) {
             Some(name) => store.add_event(name, &event_payload(run), event_depth),
             None => Ok(()),
         }
@@ -168,11 +188,13 @@ fn cut_output(run: &Run) -> Option<Run> {
     })
 }
 
-fn event_name(status: Status) -> Option<&'static str> {
-    match status {
+/// Only a root causes events.
+fn event_name(run: &Run) -> Option<&'static str> {
+    match run.status {
+        _ if run.parent_run_id.is_some() => None,
         Status::Completed => Some("run.completed"),
         Status::AwaitingApproval => Some("run.awaiting_approval"),
-        _ => status.is_failure().then_some("run.failed"),
+        status => status.is_failure().then_some("run.failed"),
     }
 }
 
