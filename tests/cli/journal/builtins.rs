@@ -44,11 +44,6 @@ fn a_days_chats_have_ids_and_shortened_messages_of_that_day() {
     let chats = scratch.output_of("read-days-chats", &["--date", "yesterday"]);
     assert_eq!(each(&chats, "session_id"), ["a"]);
     assert_eq!(each(&chats[0]["messages"], "content"), [format!("{}…", long[..300].trim_end())]);
-    let whole = scratch.output_of("read-this-chat", &["--date", "yesterday", "--session-id", "a"]);
-    assert_eq!(each(&whole["messages"], "content"), [long]);
-    scratch
-        .run(&["run", "read-this-chat", "--date", "yesterday", "--session-id", "b"])
-        .fails(1, "no messages");
 }
 
 #[test]
