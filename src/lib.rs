@@ -18,6 +18,7 @@ mod sandbox;
 mod schedule;
 mod serve;
 mod sql;
+mod stamp;
 mod stop;
 mod store;
 mod text;

@@ -1,16 +1,11 @@
 //! Finds the Markdown files of a notes folder without opening them.
 
-use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use crate::error::{Context, Result};
-
-/// File times are coarse, so a file this fresh could change again and keep its stamp.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
+use crate::stamp::Stamper;
 
 pub struct NoteFile {
     /// Relative to the folder, with `/` between its parts.
@@ -22,7 +17,7 @@ pub struct NoteFile {
 
 /// In the order of their names.
 pub fn markdown_files(folder: &Path) -> Result<Vec<NoteFile>> {
-    let mut walk = Walk { files: Vec::new(), ancestors: Vec::new(), now: SystemTime::now() };
+    let mut walk = Walk { files: Vec::new(), ancestors: Vec::new(), stamper: Stamper::now() };
     walk.enter(folder, "")?;
     walk.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(walk.files)
@@ -33,7 +28,7 @@ struct Walk {
     files: Vec<NoteFile>,
     /// Device and inode of the folders being read, to notice a link back into one.
     ancestors: Vec<(u64, u64)>,
-    now: SystemTime,
+    stamper: Stamper,
 }
 
 impl Walk {
@@ -63,24 +58,12 @@ impl Walk {
                 self.files.push(NoteFile {
                     name: [prefix, &own_name].concat(),
                     path,
-                    stamp: self.stamp(&about),
+                    stamp: self.stamper.stamp(&about),
                 });
             }
         }
         self.ancestors.pop();
         Ok(())
-    }
-
-    fn stamp(&self, about: &Metadata) -> Option<i64> {
-        let age = about.modified().ok().and_then(|modified| self.now.duration_since(modified).ok());
-        if age.is_some_and(|age| age < SETTLING_TIME) {
-            return None;
-        }
-        // The change time catches a sync client that puts the old modification time back.
-        let mut hasher = DefaultHasher::new();
-        [about.size().cast_signed(), about.mtime(), about.mtime_nsec(), about.ctime(), about.ctime_nsec()]
-            .hash(&mut hasher);
-        Some(hasher.finish().cast_signed())
     }
 }
 

@@ -1,23 +1,19 @@
 //! Finds definition files and tells, without reading them, whether they have changed.
 
-use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::file_problem;
 use super::read::{Reading, read_definitions};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Problem, Severity};
+use crate::stamp::Stamper;
 use crate::store::FileRecord;
 use crate::{limits, text};
 
 /// The stamp of a file that could change again within one tick of a coarse file-system clock.
 const UNSETTLED: i64 = 0;
-const SETTLING_SECONDS: u64 = 2;
 
-/// Part of every stamp and digest, so that a new release reads every file again.
+/// Part of every digest, so that a new release reads every file again.
 const READER: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Debug)]
@@ -97,8 +93,9 @@ impl DefinitionFile {
     }
 
     pub fn at(root: &Path, path: PathBuf) -> Self {
+        let stamper = Stamper::now();
         let stamp = match path.metadata() {
-            Ok(metadata) if metadata.is_file() => Ok(stamp(&metadata)),
+            Ok(metadata) if metadata.is_file() => Ok(stamper.stamp(&metadata).unwrap_or(UNSETTLED)),
             Ok(_) => Err(unreadable("it is not a regular file")),
             Err(cause) => Err(unreadable(&describe(&path, &cause))),
         };
@@ -150,15 +147,4 @@ impl DefinitionFile {
             }
         }
     }
-}
-
-fn stamp(metadata: &Metadata) -> i64 {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
-    if now.abs_diff(metadata.ctime()) <= SETTLING_SECONDS {
-        return UNSETTLED;
-    }
-    let mut hasher = DefaultHasher::new();
-    (READER, metadata.ino(), metadata.len()).hash(&mut hasher);
-    (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
-    hasher.finish().cast_signed() | 1
 }

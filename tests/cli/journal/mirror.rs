@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use super::each;
-use crate::support::Scratch;
+use crate::support::{Scratch, wait_for};
 
 fn with_vault() -> Scratch {
     let scratch = Scratch::with_builtins();
@@ -80,7 +80,11 @@ fn a_tool_sees_edits_and_deletions_even_with_the_old_time_and_size() {
     write("vault/2026-03-01.md", "apple");
     write("vault/2026-03-02.md", "apple");
     let found = |word| each(&scratch.output_of("search-memory", &["--query", word]), "date");
-    assert_eq!(found("apple").len(), 2);
+    wait_for("the files to be trusted by their stamps", || {
+        assert_eq!(found("apple").len(), 2);
+        let sql = "SELECT count(*) = count(stamp) FROM mirror_files";
+        scratch.database("journal.db").query_row(sql, [], |row| row.get::<_, bool>(0)).unwrap().then_some(())
+    });
     write("vault/2026-03-01.md", "melon");
     assert_eq!(found("melon"), ["2026-03-01"]);
     fs::remove_file(scratch.path("vault/2026-03-02.md")).unwrap();

@@ -1,0 +1,34 @@
+//! Tells whether a file has changed, without reading it.
+
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// File times are coarse, so a file this fresh could change again and keep its stamp.
+const SETTLING_SECONDS: u64 = 2;
+
+/// Makes stamps as of one moment, which is taken before the files are looked at.
+#[derive(Clone, Copy)]
+pub struct Stamper {
+    now: i64,
+}
+
+impl Stamper {
+    pub fn now() -> Self {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self { now: now.as_secs().cast_signed() }
+    }
+
+    /// Changes when the file does, or with a new release, which may read it differently. It is never 0,
+    /// and is absent while it cannot be relied on.
+    pub fn stamp(self, about: &Metadata) -> Option<i64> {
+        (self.now.abs_diff(about.ctime()) > SETTLING_SECONDS).then(|| {
+            let mut hasher = DefaultHasher::new();
+            (env!("CARGO_PKG_VERSION"), about.ino(), about.len()).hash(&mut hasher);
+            // The change time catches a sync client that puts the old modification time back.
+            [about.mtime(), about.mtime_nsec(), about.ctime(), about.ctime_nsec()].hash(&mut hasher);
+            hasher.finish().cast_signed() | 1
+        })
+    }
+}
