@@ -73,12 +73,26 @@ pub fn report_usage(error: &clap::Error) -> Exit {
     }
     // With nowhere to write, there is nobody to tell.
     let _ = error.print();
+    own_hint(error).into_iter().for_each(|hint| out::hint(&hint));
     if error.use_stderr() { Exit::USAGE } else { Exit::SUCCESS }
 }
 
 pub fn usage_error(error: &clap::Error) -> Error {
     let text = error.render().to_string();
-    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: "));
-    Error::usage(crate::text::shorten(message, 500)).hint(tip.unwrap_or("add --help to see the usage"))
+    // Without a subcommand, clap's text is the help.
+    let message = text.split("\n\n").next().and_then(|first| first.strip_prefix("error: "));
+    let tip = || text.lines().find_map(|line| line.trim().strip_prefix("tip: ").map(String::from));
+    Error::usage(crate::text::shorten(message.unwrap_or("a subcommand is required"), 500))
+        .hint(own_hint(error).or_else(tip).unwrap_or_else(|| "add --help to see the usage".into()))
+}
+
+/// What clap cannot know: a parser's hint, or that a tool's name was typed where a command belongs.
+fn own_hint(error: &clap::Error) -> Option<String> {
+    if let Some(cause) = std::error::Error::source(error) {
+        return cause.downcast_ref::<Error>()?.hint.clone();
+    }
+    let word = error.get(clap::error::ContextKind::InvalidSubcommand)?.to_string();
+    let is_first = std::env::args_os().nth(1).is_some_and(|first| first == *word);
+    let is_unknown = error.kind() == clap::error::ErrorKind::InvalidSubcommand;
+    (is_first && is_unknown).then(|| format!("if it is a tool, `tools run {word}` runs it"))
 }

@@ -143,6 +143,11 @@ fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value
         (ValueKind::Text, other) if parameter.is_scope_key => {
             Err(Error::invalid_input(format!("{other} is not text")))
         }
+        // JSON Schema takes 3.0 for an integer, but a shell's arithmetic does not.
+        (ValueKind::Integer, Value::Number(number)) if number.is_f64() => {
+            let whole = number.as_f64().and_then(|number| number.to_string().parse::<i64>().ok());
+            Ok(whole.map_or(value, Value::from))
+        }
         _ => Ok(value),
     }
 }

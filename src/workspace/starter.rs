@@ -59,7 +59,9 @@ impl Starter {
                     && tool.parameters().iter().all(|p| !p.required)
             })
         };
-        let some_tool = chosen.or_else(|| simple().or(files.tools().next()).map(|tool| tool.name.clone()));
+        // A trigger starts disabled. Steps would run whatever they name as soon as they are tried.
+        let any = || files.tools().next().filter(|_| kind == Kind::Trigger);
+        let some_tool = chosen.or_else(|| simple().or_else(any).map(|tool| tool.name.clone()));
         let body = self.text().replace(SOME_TOOL, some_tool.as_ref().map_or("some-tool", Name::as_str));
 
         let schema = editor_schema::of(if kind == Kind::Tool { Subject::Tool } else { Subject::Trigger });

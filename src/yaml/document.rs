@@ -96,7 +96,8 @@ impl Document {
         let (line, column) = error.location().map_or((1, 1), |location| (location.line(), location.column()));
         let line = line.min(self.text.lines().count()).max(1);
         let source = self.text.lines().nth(line - 1).unwrap_or_default();
-        let (message, hint) = syntax_hint::explain(syntax_hint::message(error), source, column);
+        let above = self.text.lines().take(line - 1).last().unwrap_or_default();
+        let (message, hint) = syntax_hint::explain(syntax_hint::message(error), above, source, column);
         self.problem_at(line, column, Severity::Error, Error::broken(message).maybe_hint(hint))
     }
 

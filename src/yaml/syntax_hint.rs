@@ -8,8 +8,8 @@ pub fn message(error: &serde_yaml::Error) -> String {
     has_path.map_or(text, |(_, rest)| rest).to_owned()
 }
 
-/// A plainer message, where the line shows the cause, and the fix.
-pub fn explain(message: String, line: &str, column: usize) -> (String, Option<String>) {
+/// A plainer message, where the line or the one above it shows the cause, and the fix.
+pub fn explain(message: String, above: &str, line: &str, column: usize) -> (String, Option<String>) {
     let content = line.trim_start().trim_start_matches("- ");
     let (key, value) = content.split_once(": ").map_or(("", content), |(key, value)| (key, value.trim()));
     let quoted = format!("'{}'", value.replace('\'', "''"));
@@ -22,6 +22,11 @@ pub fn explain(message: String, line: &str, column: usize) -> (String, Option<St
         (message, Some("make the file smaller or flatter".into()))
     } else if line[..line.len() - line.trim_start().len()].contains('\t') {
         ("a tab is used for indentation".into(), Some("indent with spaces: YAML does not allow tabs".into()))
+    } else if line.starts_with("```") {
+        ("this line is a Markdown fence, not YAML".into(), Some("remove it, and the one at the end".into()))
+    } else if above.contains(":\u{a0}") {
+        let fix = "replace the no-break space after its `:` with a plain one";
+        ("the line above has a no-break space".into(), Some(fix.into()))
     } else if value.starts_with("{{") {
         ("a value that starts with `{{` needs quotes".into(), quote_it)
     } else if at_column.contains("{{") || at_column.contains('{') && line.contains("{{") {

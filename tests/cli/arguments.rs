@@ -105,6 +105,10 @@ fn input_comes_from_a_file_or_stdin_and_flags_win() {
     );
     assert_eq!(scope(&scratch, &["--input", "in.yaml"])["entry_id"], "1.10");
     assert_eq!(
+        scope(scratch.write("in.json", "{\"count\": 3.0}"), &["--input", "in.json"])["count"].to_string(),
+        "3"
+    );
+    assert_eq!(
         scratch.run_with_stdin(&["run", "t", "--input", "-", "--json"], "{\"count\": 4}").json()["scope"]["count"],
         4
     );

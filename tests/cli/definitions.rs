@@ -85,6 +85,8 @@ fn problems(scratch: &Scratch) -> Vec<Value> {
 /// The file, its text, and the one error expected: line, column, part of the message, part of the fix.
 const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
     ("tools.d/t.yaml", "env:\n\tA: b\ncommand: [ls]", 2, 1, "tab", "spaces"),
+    ("tools.d/t.yaml", "```yaml\ncommand: [ls]\n```", 1, 1, "Markdown fence", "remove it"),
+    ("tools.d/t.yaml", "name:\u{a0}t\ncommand: [ls]", 2, 8, "line above has a no-break space", "plain one"),
     ("triggers.d/t.yaml", "invokes: ok\ncron: */5 * * * *", 2, 8, "needs quotes", "cron: '*/5 * * * *'"),
     ("triggers.d/t.yaml", "invokes: ok\ncron: @daily", 2, 7, "needs quotes", "'@daily'"),
     ("tools.d/t.yaml", "command: [cat]\nstdin: {{ x }}", 2, 9, "needs quotes", "'{{ x }}'"),
