@@ -4,7 +4,7 @@ use console::style;
 
 use super::runs::Id;
 use super::ui::console::Console;
-use super::ui::{format, out};
+use super::ui::{self, format, out};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::model::Status;
@@ -44,7 +44,7 @@ pub fn list(context: &Context) -> Result<Exit> {
                 time(approval.requested_at),
                 time(approval.expires_at)
             ));
-            out::line(format_args!("{}\n", format::indent(&format::as_yaml(&approval.preview))));
+            out::line(format_args!("{}\n", ui::approval::describe(&approval.preview, false)));
         }
         match waiting.first() {
             Some(first) => {

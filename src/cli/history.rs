@@ -68,7 +68,7 @@ impl Args {
 fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Result<Exit> {
     let session = context.synced()?;
     check_is_known(session, name)?;
-    let width = console::Term::stdout().size_checked().map_or(90, |(_, columns)| columns.into());
+    let width = out::width().unwrap_or(90);
     context.present(&schedule::calendar::days(session, name, from)?, |days| match days[..] {
         [] => out::aside(format_args!("{name} has not run yet")),
         _ => out::line(calendar::draw(days, width)),
@@ -87,7 +87,8 @@ pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
 }
 
 pub fn table(runs: &[Run], zone: Tz) -> Table {
-    let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"]);
+    let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"])
+        .sparing(&["TRIGGER", "TOOK"]);
     for run in runs {
         let error = run.error.as_ref().map(|error| text::shorten(error, 60));
         let detail: Vec<String> = [format::input(&run.scope, 40)]

@@ -34,7 +34,7 @@ fn print(detail: &ToolDetail, zone: Tz) {
     };
     out::line(format_args!("{}{title}", style(&tool.name).bold()));
     if !tool.description.is_empty() {
-        out::line(safe(&tool.description));
+        out::line(format::wrap(&safe(tool.description.trim_end()), out::width().unwrap_or(usize::MAX)));
     }
     out::line("");
     let names = |names: &[Name]| names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");

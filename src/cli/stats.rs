@@ -32,7 +32,8 @@ impl Args {
                 "TOKENS IN",
                 "TOKENS OUT",
                 "LAST RUN",
-            ]);
+            ])
+            .sparing(&["TOKENS OUT", "TOKENS IN", "LONGEST", "COMPLETED"]);
             let took = |seconds: Option<f64>| cell(seconds.map_or("-".into(), format::duration));
             for tool in stats {
                 table.row([
@@ -44,7 +45,7 @@ impl Args {
                     took(tool.max_seconds),
                     cell(tool.usage.input_tokens),
                     cell(tool.usage.output_tokens),
-                    cell(format::time(tool.last_run_at, zone)),
+                    cell(format::minute(tool.last_run_at, zone)),
                 ]);
             }
             table.print_or("no runs match");

@@ -137,6 +137,7 @@ fn admit_and_attempt(
             }
             RetryAdvice::After(_) | RetryAdvice::Pointless => break Err(error),
         };
+        tree.frontend.retrying(&run.borrow(), &tree.mask.error(error), delay);
         if let Err(stopped) = stop.sleep(delay) {
             break Err(stopped);
         }

@@ -1,10 +1,11 @@
 //! What a route offers a run: someone to tell, perhaps someone to ask, perhaps a terminal.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Approval, Name, Run, Stream};
 use crate::stop::Stop;
 
@@ -31,6 +32,9 @@ pub struct Question<'a> {
 pub trait Frontend {
     /// A run was announced, or its status changed. The change is stored already.
     fn changed(&self, _run: &Run) {}
+
+    /// An attempt failed, and the next follows after `delay`.
+    fn retrying(&self, _run: &Run, _error: &Error, _delay: Duration) {}
 
     fn delivery(&self) -> Delivery {
         Delivery::Recorded

@@ -56,10 +56,9 @@ impl Describer<'_> {
             "sandbox": is_sandboxed.then_some(&tool.sandbox),
             "timeout": tool.timeout,
             "secrets": tool.secret_names(),
-            "context": steps(&tool.context),
-            "skip_if": tool.skip_if,
         }));
         description.extend(input.map(|input| ("scope".to_owned(), input.clone().into())));
+        description.extend(present(json!({"context": steps(&tool.context), "skip_if": tool.skip_if})));
         description.extend(present(
             match (&tool.action, tool.fallback.as_ref().filter(|_| self.workspace.settings.model.is_none())) {
                 (_, Some(fallback)) => json!({"fallback": fallback}),

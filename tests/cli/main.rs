@@ -22,6 +22,7 @@ mod processes;
 mod routes;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod screen;
 mod secrets;
 mod serve;
 mod sql;
@@ -32,3 +33,4 @@ mod syncing;
 mod terminal;
 mod triggers;
 mod upgrading;
+mod usage;

@@ -3,17 +3,20 @@
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
+use console::style;
 use serde_json::json;
 
 use super::live::Live;
-use super::{format, out, prompt, result};
+use super::{approval, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::clock;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Approval, Run, Status, Stream};
 use crate::pipeline::{Delivery, Frontend, Question};
 use crate::stop::Stop;
+use crate::text;
 
 pub struct Console {
     json: bool,
@@ -78,6 +81,12 @@ impl Console {
         self.live.iter().for_each(|live| live.borrow_mut().settle());
     }
 
+    fn end_line(&self) {
+        if self.is_mid_line.take() {
+            out::aside("");
+        }
+    }
+
     fn print_event(&self, run: &Run) {
         let mut event = json!({
             "ts": clock::format_timestamp(clock::now()), "type": "tool_call", "name": run.tool_name, "args": run.scope,
@@ -114,10 +123,19 @@ impl Frontend for Console {
             self.print_event(run);
         }
         if let Some(live) = &self.live {
-            if self.is_mid_line.take() {
-                out::aside("");
-            }
+            self.end_line();
             live.borrow_mut().changed(run);
+        }
+    }
+
+    fn retrying(&self, run: &Run, error: &Error, delay: Duration) {
+        if let Some(live) = &self.live {
+            let (why, wait) =
+                (safe(&text::shorten(&error.message, 100)), format::duration(delay.as_secs_f64()));
+            let remark =
+                format!("↻ {} tries again in {wait}; attempt {}: {why}", run.tool_name, run.attempts);
+            self.end_line();
+            live.borrow().remark(run, style(remark).yellow().for_stderr());
         }
     }
 
@@ -136,8 +154,8 @@ impl Frontend for Console {
         self.settle();
         let name = question.tool;
         out::aside(format_args!(
-            "\n{name} needs approval:\n{}",
-            format::indent(&format::as_yaml(question.preview))
+            "\n{name} needs approval:\n{}\n",
+            approval::describe(question.preview, true)
         ));
         Ok(Some(match question.policy {
             Approval::Admin => {
@@ -150,6 +168,7 @@ impl Frontend for Console {
 
     fn output(&self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
         if !bytes.is_empty() && self.live.is_some() && (stream == Stream::Stderr || out::is_terminal()) {
+            self.settle();
             self.is_mid_line.set(!bytes.ends_with(b"\n"));
         }
         match stream {

@@ -1,9 +1,9 @@
 //! Small values in words.
 
 use chrono_tz::Tz;
-use console::{Style, StyledObject, style};
+use console::{Style, StyledObject, measure_text_width, style, truncate_str};
 
-use super::safe;
+use super::{out, safe};
 use crate::clock::Timestamp;
 pub use crate::model::input::in_brief as input;
 use crate::model::{Problem, Run, Status};
@@ -80,7 +80,9 @@ pub fn call_tree(run: &Run) -> String {
             .trim_end()
             .to_owned()
     };
-    tree(run, &line, &mut |run| run.children.iter().flatten().collect())
+    let drawn = tree(run, &line, &mut |run| run.children.iter().flatten().collect());
+    let Some(width) = out::width() else { return drawn };
+    drawn.lines().map(|line| truncate_str(line, width, "…")).collect::<Vec<_>>().join("\n")
 }
 
 /// Draws any tree with box lines.
@@ -103,6 +105,29 @@ pub fn as_yaml(value: &impl serde::Serialize) -> String {
 
 pub fn indent(text: &str) -> String {
     text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+/// Breaks long lines between words, keeping their indentation. A longer word, such as a path, stays whole.
+pub fn wrap(text: &str, width: usize) -> String {
+    let wrap_line = |line: &str| {
+        let content = line.trim_start_matches(' ');
+        let margin = &line[..line.len() - content.len()];
+        let (mut wrapped, mut used) = (margin.to_owned(), margin.len());
+        for (index, word) in content.split(' ').enumerate() {
+            let length = measure_text_width(word);
+            if index > 0 && used + 1 + length > width {
+                wrapped.extend(["\n", margin]);
+                used = margin.len();
+            } else if index > 0 {
+                wrapped.push(' ');
+                used += 1;
+            }
+            wrapped.push_str(word);
+            used += length;
+        }
+        wrapped
+    };
+    text.split('\n').map(wrap_line).collect::<Vec<_>>().join("\n")
 }
 
 /// In the form that editors and CI logs link: `file:line:column: severity: message`.

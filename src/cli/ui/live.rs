@@ -3,6 +3,7 @@
 //! It is redrawn in place until something else needs the terminal: a command, which may prompt, or a
 //! question. Then it is left standing, and each later change adds a line.
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -57,6 +58,16 @@ impl Live {
             Drawing::LineByLine if run.status == Status::Queued => {}
             Drawing::LineByLine => out::aside(line),
         }
+    }
+
+    /// A line about a call that stays on the screen: above the tree, or in its turn.
+    pub fn remark(&self, run: &Run, text: impl Display) {
+        if let Drawing::InPlace(bar) = &self.drawing {
+            return bar.suspend(|| out::aside(text));
+        }
+        let depth =
+            lock(&self.calls).iter().rfind(|call| call.run_id == run.run_id).map_or(0, |call| call.depth);
+        out::aside(format_args!("{}{text}", "  ".repeat(depth)));
     }
 
     /// Leaves the tree on the screen as it stands.

@@ -24,6 +24,11 @@ pub fn is_terminal() -> bool {
     std::io::stdout().is_terminal()
 }
 
+/// The terminal's columns, if standard output is one.
+pub fn width() -> Option<usize> {
+    is_terminal().then(|| console::Term::stdout().size().1.into())
+}
+
 /// Unbuffered, and false once nothing more can be written.
 pub fn bytes(bytes: &[u8]) -> bool {
     match write_all(std::io::stdout().lock().as_fd(), bytes) {
