@@ -27,7 +27,7 @@ steps:
       content: |
         {% macro some(number, noun) %}{{ number }} {{ noun }}{{ "s" if number != 1 }}{% endmacro -%}
 
-        {#- A note without its title and its tasks. A heading waits until there is text to go under it. -#}
+        {#- A note without its title, its tasks and Logseq's bookkeeping. A heading waits until there is text to go under it. -#}
         {% macro prose(text) -%}
           {% set above = namespace(gap="") -%}
           {% for line in text | lines -%}
@@ -37,7 +37,9 @@ steps:
               {% set above.gap = above.gap or "\n" -%}
             {% elif line is startingwith "#" and not marker | trim("#") -%}
               {% set above.gap = "\n" if date[:4] in line else "\n### " ~ line | trim("# ") ~ "\n\n" -%}
-            {% elif item[:4] not in ["[ ] ", "[/] ", "[x] ", "[X] "] and marker not in ["TODO", "TODO:", "DONE"] -%}
+            {% elif (item | trim("0123456789.) "))[:3] not in ["[ ]", "[/]", "[x]", "[X]"]
+              and marker not in ["TODO", "TODO:", "LATER", "NOW", "DOING", "DONE"]
+              and marker not in ["id::", "collapsed::", ":LOGBOOK:", "CLOCK:", ":END:", "SCHEDULED:", "DEADLINE:"] -%}
               {{ above.gap }}{{ line }}{{ "\n" }}{% set above.gap = "" -%}
             {% endif -%}
           {% endfor -%}

@@ -23,15 +23,16 @@ query: |
       ('A month ago', date(:date, '-1 month', 'floor')),
       ('A year ago', date(:date, '-1 year', 'floor'))
   ),
-  -- Each day's first line that is neither a heading, a task nor a rule.
+  -- Each day's first line that is neither a heading, a task, a rule nor Logseq's bookkeeping.
   openings AS MATERIALIZED (
     SELECT date AS day, shorten(text, 110) AS opening,
       row_number() OVER (PARTITION BY date ORDER BY created_at, note, key) AS position
     FROM (SELECT date, created_at, notes.id AS note, key, ltrim(value, '-*+> ' || char(9)) AS text
           FROM notes, json_each(lines(content))
           WHERE date IN (SELECT day FROM week UNION SELECT day FROM earlier))
-    WHERE word_count(text) > 0 AND text NOT GLOB '# *' AND text NOT GLOB '##*' AND text NOT GLOB '[[]?] *'
-      AND text NOT GLOB 'TODO*' AND text NOT GLOB 'DONE *'
+    WHERE word_count(text) > 0 AND text NOT GLOB '# *' AND text NOT GLOB '##*' AND ltrim(text, '0123456789.) ') NOT GLOB '[[]?] *'
+      AND substr(text, 1, instr(text || ' ', ' ') - 1) NOT IN ('TODO', 'TODO:', 'LATER', 'NOW', 'DOING', 'DONE',
+        'id::', 'collapsed::', ':LOGBOOK:', 'CLOCK:', ':END:', 'SCHEDULED:', 'DEADLINE:')
   ),
   days AS (
     SELECT day, count(id) AS notes, coalesce(sum(word_count(content)), 0) AS words

@@ -84,6 +84,18 @@ fn the_digest_tells_of_the_day_and_its_week_and_of_nothing_later() {
 }
 
 #[test]
+fn a_task_is_told_once_and_logseqs_bookkeeping_not_at_all() {
+    let scratch = Scratch::with_builtins();
+    let page = "- NOW Sow\n  :LOGBOOK:\n  CLOCK: [2026-03-24 Tue 09:00]\n  :END:\n- LATER Weed\n  SCHEDULED: <2026-03-26 Thu>\n\
+        1. [ ] Water\n- Dug the bed.\n  id:: 65f1\n  collapsed:: true";
+    scratch.settings("notes_dir: vault").write("vault/journals/2026_03_24.md", page);
+    scratch
+        .run(&["run", "digest-day"])
+        .stdout_has("## The day\n\n- Dug the bed.\n\n## Open tasks\n\n- [ ] Sow\n- [ ] Weed\n- [ ] Water\n")
+        .stdout_has("words) Dug the bed.\n");
+}
+
+#[test]
 fn a_day_with_nothing_is_skipped_and_one_with_only_a_chat_is_not() {
     let scratch = Scratch::with_builtins();
     for tool in ["process-day", "digest-day"] {
