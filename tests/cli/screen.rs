@@ -79,6 +79,13 @@ fn rows_too_wide_for_a_table_are_shown_one_by_one() {
 }
 
 #[test]
+fn maps_within_a_result_are_shown_as_yaml() {
+    let scratch = Scratch::new();
+    scratch.tool("t", "output: json\nscript: |\n  echo '{\"days\": [{\"day\": \"Mon\", \"notes\": 2}]}'");
+    assert_eq!(shown(&scratch, 80, "run t"), ["days  - day: Mon", "        notes: 2"]);
+}
+
+#[test]
 fn the_catalog_fits_eighty_columns() {
     let scratch = Scratch::with_builtins();
     scratch.run(&["run", "process-day"]).success();

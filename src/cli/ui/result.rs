@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::table::{Table, cell, print_fields};
-use super::{out, safe};
+use super::{format, out, safe};
 use crate::model::{Run, plain_text};
 
 pub fn print(run: &Run) {
@@ -17,7 +17,6 @@ pub fn print(run: &Run) {
 }
 
 pub fn print_for_people(output: &Value) {
-    let shown = |value: &Value| if value.is_null() { String::new() } else { plain_text(value) };
     match output {
         Value::Null => {}
         Value::String(text) if text.is_empty() => {}
@@ -47,5 +46,14 @@ pub fn print_for_people(output: &Value) {
             );
         }
         scalar => out::line(scalar),
+    }
+}
+
+/// A value within a row. Maps in a list are easier to read as YAML than as one line of JSON.
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Array(items) if items.iter().any(Value::is_object) => format::as_yaml(value),
+        _ => plain_text(value),
     }
 }
