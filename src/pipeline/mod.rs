@@ -21,7 +21,7 @@ pub use mask::Mask;
 pub use record::refuse;
 pub use recover::{apply_retention, cancel, recover};
 pub use request::{Grants, Origin, Request};
-pub use resume::{approve, deny, retry_request, waiting_call};
+pub use resume::{approve, deny, retry_request};
 
 use crate::error::{Code, Result};
 use crate::model::{Object, Run, input};

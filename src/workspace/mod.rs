@@ -29,7 +29,6 @@ use chrono_tz::Tz;
 pub use catalog::Catalog;
 pub use locate::{Purpose, locate};
 pub use session::{Session, WhenBroken};
-pub use sync::Difference;
 
 use crate::error::{Context, Error, Result};
 use crate::model::{Problem, Settings, Severity};
