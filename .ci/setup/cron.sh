@@ -11,5 +11,4 @@ if [ ! -e "$policy" ]; then
   chmod +x "$policy"
   trap 'rm -f "$policy"' EXIT
 fi
-apt-get update -qq
-DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends cron util-linux
+"$(dirname "$0")/../apt-install" cron util-linux
