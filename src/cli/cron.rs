@@ -53,6 +53,15 @@ impl Command {
             }
             Self::Uninstall(target) => {
                 let edit = Edit::uninstall(workspace, target.system)?;
+                if edit.changes_anything() && edit.text().contains(crontab::RETIRED) {
+                    out::warning(
+                        "jobs that `cron import` took over stay commented out, so cron will not run them",
+                    );
+                    out::hint(&format!(
+                        "keep `tools daemon` running, or remove `{}` from their lines and disable their triggers",
+                        crontab::RETIRED.trim_end()
+                    ));
+                }
                 target.apply(
                     context,
                     workspace,

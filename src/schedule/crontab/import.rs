@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::location::SYSTEM_FOLDER;
@@ -10,8 +11,13 @@ use super::table::{self, Job, Omission, RETIRED, Table};
 use super::{Edit, Location, status, user_name};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Name, Word};
+use crate::schedule::Rules;
+use crate::store::{Owner, Slot, SlotState};
 use crate::workspace::{Session, edit};
 use crate::{clock, limits, process, text};
+
+/// How far into each minute cron reads its tables and starts their jobs.
+const CRON_WAKES: TimeDelta = TimeDelta::seconds(1);
 
 pub enum Source {
     Crontab(Location),
@@ -84,12 +90,50 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
     for edit in &edits {
         report.backups.extend(edit.apply(workspace)?);
     }
+    if edits.iter().any(|edit| is_read_by_cron(&edit.location)) {
+        leave_this_minute_to_cron(session, &report.imported)?;
+    }
     for imported in report.imported.iter().filter(|_| options.take_over) {
         let trigger =
             edit::Located::open(&workspace.root, Kind::Trigger, &imported.name, &imported.trigger_file)?;
         trigger.replace(&edit::with_enabled(&trigger.reading.document.text, true)?)?;
     }
     Ok(report)
+}
+
+fn is_read_by_cron(location: &Location) -> bool {
+    match location {
+        Location::User => true,
+        Location::File(path) => path.canonicalize().is_ok_and(|path| is_system_path(&path)),
+    }
+}
+
+fn is_system_path(path: &Path) -> bool {
+    path == Path::new("/etc/crontab") || path.starts_with(SYSTEM_FOLDER)
+}
+
+/// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already.
+fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
+    let (now, zone) = (clock::now(), session.workspace.zone);
+    session.sync_kinds(&[Kind::Trigger])?;
+    let ledger = Session::open(session.workspace.clone())?.store;
+    for job in jobs {
+        let rules = session.store.trigger(&job.name)?.and_then(|entry| Rules::of(&entry.definition, zone));
+        let slot = rules.and_then(|rules| rules.first_slot(now)).filter(|slot| *slot + CRON_WAKES <= now);
+        let Some(scheduled_for) = slot else { continue };
+        ledger.add_slot(&Slot {
+            trigger_name: job.name.clone(),
+            scheduled_for,
+            through: scheduled_for,
+            count: 1,
+            state: SlotState::Skipped,
+            is_catch_up: false,
+            run_id: None,
+            reason: Some("cron still had the job".into()),
+            owner: Owner::NOBODY,
+        })?;
+    }
+    Ok(())
 }
 
 fn read(source: &Source) -> Result<(Option<Edit>, String)> {
@@ -114,7 +158,6 @@ fn read(source: &Source) -> Result<(Option<Edit>, String)> {
 }
 
 fn has_user_column(source: &Source, text: &str) -> bool {
-    let is_system_path = |path: &Path| path == Path::new("/etc/crontab") || path.starts_with(SYSTEM_FOLDER);
     let could_be_user = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     let is_only_a_user = |word: &&str| {
         nix::unistd::User::from_name(word).is_ok_and(|user| user.is_some())

@@ -20,6 +20,7 @@ use super::heartbeat;
 use crate::error::{Context, Error, Result};
 use crate::workspace::Workspace;
 use crate::{process, text};
+pub use table::RETIRED;
 
 /// A new text for a crontab, not yet written.
 pub struct Edit {

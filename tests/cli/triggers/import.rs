@@ -74,15 +74,18 @@ fn the_files_are_readable() {
 
 #[test]
 fn take_over_moves_the_jobs_of_an_earlier_import_and_keeps_edits() {
-    let scratch = with_crontab(CRONTAB);
+    let mut scratch = with_crontab(CRONTAB);
     scratch.run(&["cron", "import"]).success();
     scratch.tool("cat", "script: echo edited");
-    let report = scratch.json(&["cron", "import", "--take-over"]);
+    let report = scratch.at("25T11:58").json(&["cron", "import", "--take-over"]);
     assert_eq!(column(list(&report, "imported"), "is_new"), [false, false]);
     let retired =
         CRONTAB.replace("0 12 *", "# moved to tools: 0 12 *").replace("0 21 *", "# moved to tools: 0 21 *");
     assert!(scratch.read("table").starts_with(&format!("{retired}# BEGIN tools")));
-    assert_eq!(column(scratch.json(&["tick"]).as_array().unwrap(), "status"), ["completed"; 2]);
+    assert_eq!(
+        column(scratch.at("25T12:00").json(&["tick"]).as_array().unwrap(), "status"),
+        ["completed"; 2]
+    );
     scratch.run(&["run", "cat"]).prints("edited\n");
     assert_eq!(scratch.json(&["cron", "import", "--take-over"])["imported"], json!([]));
 }
@@ -121,4 +124,14 @@ fn names_that_are_taken_are_not_overwritten() {
         scratch.run(&["cron", "import", "--json"]).success().stderr_has("holds the value of API_TOKEN");
     assert_eq!(column(list(&output.json(), "imported"), "name"), ["backup-2", "backup-3", "cron-job"]);
     assert_eq!(scratch.read("tools.d/backup.yaml"), "broken: [\n");
+}
+
+#[test]
+fn take_over_does_not_repeat_what_cron_has_just_run() {
+    let mut scratch = with_crontab("* * * * * echo ran\n");
+    scratch.set("TOOLS_NOW", "2026-03-25T12:00:20Z").run(&["cron", "import", "--take-over"]).success();
+    assert_eq!(scratch.json(&["tick"]), json!([]));
+    assert_eq!(scratch.at("25T12:01").json(&["tick"])[0]["status"], "completed");
+    assert_eq!(scratch.ledger("echo-ran"), ["skipped 1", "ran 1"]);
+    scratch.run(&["cron", "uninstall"]).success().stderr_has("stay commented out");
 }
