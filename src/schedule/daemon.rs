@@ -2,6 +2,7 @@
 //! sleep, a change of the clock or an early wake-up is only a pass with more or less to do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use super::heartbeat::{self, Source};
@@ -12,6 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::events::Dispatcher;
 use crate::model::{Change, Kind, Name, Problem, Span};
 use crate::stop::Stop;
+use crate::store::Store;
 use crate::workspace::{Session, Workspace};
 use crate::{clock, limits, pipeline};
 
@@ -30,11 +32,13 @@ pub struct Shutdown {
     pub grace: Span,
 }
 
-/// Returns once `shutdown` has asked it to and its runs have ended. It fails only when it cannot start.
+/// Returns once `shutdown` has asked it to and its runs have ended. It fails when it cannot start, and
+/// when its state has been moved or replaced.
 pub fn run(workspace: Workspace, shutdown: &Shutdown, observer: Observer) -> Result<()> {
     let mut session = Session::open(workspace.clone())?;
     session.sync_kinds(&[Kind::Trigger])?;
     let mut seen = Seen { triggers: session.store.trigger_versions()?, ..Seen::default() };
+    let ledger = ledger_of(&workspace);
     let for_events = Session::open(workspace)?;
     observer(Notice::Started(seen.triggers.len()));
     std::thread::scope(|scope| {
@@ -42,8 +46,14 @@ pub fn run(workspace: Workspace, shutdown: &Shutdown, observer: Observer) -> Res
         let events = thread.spawn_scoped(scope, || handle_events(for_events, shutdown, observer));
         let events = events.context(|| "cannot handle events".into())?;
         let mut pool = Pool::new(scope, &shutdown.abort, observer);
+        let mut outcome = Ok(());
         while shutdown.drain.check().is_ok() {
             let settings = reload(&mut session);
+            if ledger_of(&session.workspace) != ledger {
+                outcome = Err(ledger_is_gone(&session.workspace));
+                shutdown.drain.cancel();
+                break;
+            }
             let next_slot = pass(&session, &mut pool, &mut seen, observer);
             let faults = settings.err().into_iter().chain(next_slot.as_ref().err().cloned()).collect();
             tell_new(&mut seen.faults, faults, observer);
@@ -69,7 +79,7 @@ pub fn run(workspace: Workspace, shutdown: &Shutdown, observer: Observer) -> Res
             pool.wait(crate::stop::POLL_INTERVAL);
         }
         shutdown.abort.cancel();
-        Ok(())
+        outcome
     })
 }
 
@@ -82,12 +92,22 @@ struct Seen {
     upkeep: Option<Instant>,
 }
 
-/// Broken settings leave the last good ones in force. The state cannot move under a running process.
+/// Broken settings leave the last good ones in force.
 fn reload(session: &mut Session) -> Result<()> {
-    let mut workspace = Workspace::load(session.workspace.root.clone())?;
-    workspace.state_dir.clone_from(&session.workspace.state_dir);
-    session.workspace = workspace;
+    session.workspace = Workspace::load(session.workspace.root.clone())?;
     Ok(())
+}
+
+/// The file that every other process would open now. Going on with another would fire slots twice, and
+/// have this process's runs taken for dead.
+fn ledger_of(workspace: &Workspace) -> Option<(u64, u64)> {
+    Store::file_in(&workspace.state_dir).metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+fn ledger_is_gone(workspace: &Workspace) -> Error {
+    let folder = workspace.state_dir.display();
+    Error::storage(format!("{folder} is no longer the state that the daemon started with"))
+        .hint("it was moved, removed or restored, or `state_dir` changed: start the daemon again")
 }
 
 /// Starts what is due before anything else, and gives the next slot of all.

@@ -134,3 +134,17 @@ fn the_unit_names_this_binary_workspace_and_path() {
         .stdout_has("Environment=\"PATH=");
     assert!(!scratch.exists(".tools"));
 }
+
+#[test]
+fn it_stops_when_its_state_is_no_longer_the_one_that_others_use() {
+    for change in [
+        "tools backup copy && mv .tools old && mv copy .tools",
+        "rm -r .tools",
+        "echo 'state_dir: new' > tools.yaml",
+    ] {
+        let scratch = Scratch::new();
+        let daemon = start(&scratch, "");
+        scratch.shell(change).success();
+        daemon.wait().fails(1, "start the daemon again");
+    }
+}
