@@ -65,6 +65,12 @@ impl Context {
         Ok(self.session.get_or_init(|| session))
     }
 
+    /// For a scheduler, which recovers runs itself in order to tell of them.
+    pub fn unrecovered_session(&self) -> Result<&Session> {
+        let session = Session::open(self.workspace()?)?;
+        Ok(self.session.get_or_init(|| session))
+    }
+
     /// The session, with the graph brought up to date with all the files.
     pub fn synced(&self) -> Result<&Session> {
         let session = self.session()?;

@@ -104,7 +104,7 @@ fn describe(notice: &Notice, zone: Tz) -> Option<(&'static str, String, Value)> 
                 format!("{}: {} (any last good definition stays in use)", problem.place(), problem.message);
             ("problem", message, json!({"problem": problem}))
         }
-        Notice::Run(run) => (
+        Notice::Run(run) | Notice::Recovered(run) => (
             "run",
             run_in_words(run, zone),
             json!({

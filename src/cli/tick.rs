@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::ui::console::failure_in_words;
 use super::ui::table::{Table, cell};
 use super::ui::{format, handlers, out};
 use super::{Context, Exit, history};
@@ -30,7 +31,7 @@ impl Args {
         if self.dry_run {
             return rehearse(context);
         }
-        let (session, is_by_hand) = (context.session()?, std::io::stderr().is_terminal());
+        let (session, is_by_hand) = (context.unrecovered_session()?, std::io::stderr().is_terminal());
         let (zone, runs, is_well) = (session.workspace.zone, Mutex::new(Vec::new()), AtomicBool::new(true));
         let fail = |message: &str, hint: Option<&str>| {
             is_well.store(false, Ordering::Relaxed);
@@ -49,6 +50,10 @@ impl Args {
                 if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
                     runs.push(run.clone());
                 }
+            }
+            Notice::Recovered(run) => {
+                out::warning(&format!("{}: {}", run.trigger_name, failure_in_words(run)));
+                run.hint.iter().for_each(|hint| out::hint(hint));
             }
             Notice::NotRun(slot) if self.verbose => {
                 let (times, reason) =

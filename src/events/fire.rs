@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 use crate::clock::Timestamp;
 use crate::error::Result;
 use crate::model::{Cause, Object, Run, RunId, Trigger, Variables};
-use crate::pipeline::{self, Frontend, Grants, Origin, Request};
+use crate::pipeline::{self, Frontend, Grants, InputLoss, Origin, Request};
 use crate::stop::Stop;
 use crate::store::Event;
 use crate::workspace::{Session, WhenBroken};
@@ -28,7 +28,10 @@ impl Firing<'_> {
         let request = Request { run_id, ..self.bare_request(session, trigger) };
         match self.input(session, trigger) {
             Ok(input) => pipeline::run_recorded(session, Request { input, ..request }, stop, frontend),
-            Err(error) => pipeline::refuse(session, &request, error, frontend),
+            Err(error) => {
+                let origin = Origin { input_loss: Some(InputLoss::Absent), ..request.origin };
+                pipeline::refuse(session, &Request { origin, ..request }, error, frontend)
+            }
         }
     }
 
@@ -53,6 +56,8 @@ impl Firing<'_> {
             today: time.with_timezone(&zone).date_naive(),
             grants: Grants { yes: false, allow: trigger.approve.clone() },
             when_broken: WhenBroken::UseLastGood,
+            // Keeping notes without a model is normal use, and must not set off an alert for each.
+            model_is_optional: matches!(self, Self::Event(event) if event.name.starts_with("note.")),
             scheduled_for,
             zone,
             event_depth,

@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::schema;
 use crate::model::{Mode, Name, Object, Run, Status, Tool};
 use crate::stop::Stop;
-use crate::{clock, limits, sandbox};
+use crate::{clock, limits, llm, sandbox};
 
 /// A tool and its checked input.
 pub struct Task {
@@ -164,8 +164,14 @@ fn attempt(admission: &Admission, run: &RefCell<Run>, stop: &Stop, is_resumed: b
     {
         return Ok(Outcome::Skipped);
     }
-    let outcome = match tool.fallback.as_ref().filter(|_| permit.workspace().settings.model.is_none()) {
+    let lacks_model = permit.workspace().settings.model.is_none();
+    let needs_model = matches!(tool.mode(), Mode::Agent | Mode::Transform);
+    let outcome = match tool.fallback.as_ref().filter(|_| lacks_model) {
         Some(fallback) => fall_back(&permit, fallback, &mut children)?,
+        None if lacks_model && needs_model && permit.is_root() && permit.tree().origin.model_is_optional => {
+            permit.amend(|run| run.hint = Some(format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
+            Outcome::Skipped
+        }
         None => modes::execute(&permit, &mut children)?.map_or(Outcome::Skipped, Outcome::Output),
     };
     match outcome {

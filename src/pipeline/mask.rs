@@ -93,12 +93,6 @@ impl Mask {
         }
     }
 
-    /// Whether a stored input lost something to masking, so that it cannot be used again.
-    pub fn has_marked(&self, input: &Object) -> bool {
-        let json = serde_json::to_string(input).unwrap_or_default();
-        self.secrets.iter().any(|(_, label)| json.contains(label))
-    }
-
     pub fn stream(&self) -> MaskedStream<'_> {
         MaskedStream { mask: self, held: Vec::new() }
     }

@@ -19,8 +19,8 @@ pub use frontend::{Delivery, Frontend, Question, Unattended};
 pub use log_reader::LogReader;
 pub use mask::Mask;
 pub use record::refuse;
-pub use recover::{apply_retention, cancel, recover};
-pub use request::{Grants, Origin, Request};
+pub use recover::{apply_retention, cancel, recover, recover_trees};
+pub use request::{Grants, InputLoss, Origin, Request};
 pub use resume::{approve, deny, retry_request};
 
 use crate::error::{Code, Result};
@@ -84,9 +84,10 @@ impl Prepared<'_> {
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.
     /// It fails only when the record cannot be written.
     pub fn run(self, stop: &Stop, frontend: &dyn Frontend) -> Result<Run> {
-        let tree = Tree::new(self.session, self.catalog, self.request.origin.clone(), frontend)?;
+        let mut tree = Tree::new(self.session, self.catalog, self.request.origin.clone(), frontend)?;
         let tool = tree.catalog.root.clone();
         let run = record::new_root(&self.request, &tool.display_name, tree.mask.object(&self.input));
+        tree.origin.input_loss = (run.scope != self.input).then_some(InputLoss::Masked);
         self.session.store.add_root(&run, &tree.origin)?;
         frontend.changed(&run);
         drive::drive(&tree, Frame::root(run, Task { tool, input: self.input }), stop)

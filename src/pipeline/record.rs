@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::excerpt::Excerpt;
-use super::{Frontend, Mask, Origin, Request};
+use super::{Frontend, InputLoss, Mask, Origin, Request};
 use crate::error::{Code, Error, Result};
 use crate::model::{Kind, Name, Object, Run, RunId, Status, Usage, plain_text};
 use crate::sql::Durability;
@@ -58,7 +58,9 @@ pub fn new_call(
 pub fn refuse(session: &Session, request: &Request, error: Error, frontend: &dyn Frontend) -> Result<Run> {
     let mask = Mask::of(session)?;
     let mut run = new_root(request, request.tool.as_str(), storable_input(&mask, &request.input));
-    session.store.add_root(&run, &request.origin)?;
+    let loss = if run.scope.is_empty() { InputLoss::Absent } else { InputLoss::Masked };
+    let input_loss = request.origin.input_loss.or((run.scope != request.input).then_some(loss));
+    session.store.add_root(&run, &Origin { input_loss, ..request.origin.clone() })?;
     frontend.changed(&run);
     end_with(&mut run, mask.error(error));
     save(&session.store, &run, request.origin.event_depth, frontend)?;

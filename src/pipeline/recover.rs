@@ -17,18 +17,23 @@ const CANCEL_WAIT: Span = Span::seconds(30);
 
 /// Gives every abandoned or expired tree its final status. One indexed read when there is none.
 pub fn recover(session: &Session) -> Result<()> {
-    let store = &session.store;
+    recover_trees(session).map(drop)
+}
+
+/// Like `recover`, and gives the roots of the trees that it ended.
+pub fn recover_trees(session: &Session) -> Result<Vec<Run>> {
+    let (store, mut ended) = (&session.store, Vec::new());
     let trees = store.open_trees()?;
     for tree in
         trees.iter().filter(|tree| tree.status != Status::AwaitingApproval && !store.is_alive(tree.owner))
     {
-        interrupt(session, tree)?;
+        ended.extend(interrupt(session, tree)?.then_some(tree.cid));
     }
     if trees.iter().any(|tree| tree.status == Status::AwaitingApproval) {
         for request in store.waiting_approvals()?.iter().filter(|request| request.expires_at <= clock::now())
         {
             let Some(call) = store.run(request.run_id)? else { continue };
-            record::close_tree(
+            let is_closed = record::close_tree(
                 store,
                 call.cid,
                 Status::Denied,
@@ -38,21 +43,22 @@ pub fn recover(session: &Session) -> Result<()> {
                         && store.decide(call.run_id, &gate::decision(Verdict::Expired, "expiry"))?)
                 },
             )?;
+            ended.extend(is_closed.then_some(call.cid));
         }
     }
-    Ok(())
+    ended.into_iter().filter_map(|cid| store.run(cid).transpose()).collect()
 }
 
 /// The processes go first: if this process dies too, the tree is still open and the next one tries again.
-fn interrupt(session: &Session, tree: &OpenTree) -> Result<()> {
+fn interrupt(session: &Session, tree: &OpenTree) -> Result<bool> {
     let store = &session.store;
     let is_abandoned = |root: &Run| {
         Ok(matches!(root.status, Status::Queued | Status::Running)
             && store.owner_of(root.cid)? == Some(tree.owner))
     };
-    let Some(root) = store.run(tree.cid)? else { return Ok(()) };
+    let Some(root) = store.run(tree.cid)? else { return Ok(false) };
     if !is_abandoned(&root)? {
-        return Ok(());
+        return Ok(false);
     }
     let root = store.with_children(root)?;
     let running = root.tree().into_iter().filter(|run| run.status == Status::Running);
@@ -66,7 +72,6 @@ fn interrupt(session: &Session, tree: &OpenTree) -> Result<()> {
         "the process that was running it died",
         is_abandoned,
     )
-    .map(drop)
 }
 
 pub(super) fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {

@@ -38,6 +38,20 @@ pub struct Origin {
     pub fresh: bool,
     pub caller_dir: Option<String>,
     pub when_broken: WhenBroken,
+    /// While no model is chosen, a tool that needs one is skipped instead of failing.
+    #[serde(default)]
+    pub model_is_optional: bool,
+    pub input_loss: Option<InputLoss>,
+}
+
+/// Why a record does not hold the input that was meant, and so cannot be run again.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputLoss {
+    /// It held a secret.
+    Masked,
+    /// It could not be worked out, or was too large to keep.
+    Absent,
 }
 
 /// Confirmations given beforehand. None of them reaches `admin`.
@@ -71,6 +85,8 @@ impl Origin {
                 .ok()
                 .and_then(|dir| dir.into_string().ok()),
             when_broken: WhenBroken::Refuse,
+            model_is_optional: false,
+            input_loss: None,
         }
     }
 

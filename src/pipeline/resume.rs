@@ -2,16 +2,16 @@
 
 use super::drive::{self, Frame, Task};
 use super::tree::Tree;
-use super::{Frontend, Mask, Origin, Question, Request, gate, record};
+use super::{Frontend, InputLoss, Origin, Question, Request, gate, record};
 use crate::error::{Error, Result};
 use crate::model::{Approval, Mode, Run, Status, input};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Verdict};
+use crate::store::{ApprovalRecord, SlotState, Verdict};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// The call that waits in `run`'s tree, and its request.
-pub fn waiting_call(session: &Session, run: &Run) -> Result<(Run, ApprovalRecord)> {
+fn waiting_call(session: &Session, run: &Run) -> Result<(Run, ApprovalRecord)> {
     for request in
         session.store.waiting_approvals()?.into_iter().filter(|_| run.status == Status::AwaitingApproval)
     {
@@ -29,6 +29,7 @@ pub fn waiting_call(session: &Session, run: &Run) -> Result<(Run, ApprovalRecord
 pub fn approve(session: &Session, run: &Run, via: &str, stop: &Stop, frontend: &dyn Frontend) -> Result<Run> {
     let (call, request) = waiting_call(session, run)?;
     let resumption = Resumption::load(session, &call, frontend)?;
+    resumption.check_needs(&call)?;
     if request.policy == Approval::Admin {
         let question = Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview };
         gate::ask_admin(&session.workspace, frontend, &question, stop)?;
@@ -65,23 +66,32 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
         return Err(Error::usage(format!("run {id} has not ended: it is {}", run.status))
             .hint(format!("`tools runs cancel {id}` ends it")));
     }
-    check_input_is_whole(&Mask::of(session)?, run)?;
     let mut origin = Origin::manual(&session.workspace);
     if let Some(first) = session.store.origin::<Origin>(run.cid)? {
+        check_input_is_whole(&first, run)?;
         (origin.today, origin.zone) = (first.today, first.zone);
     }
     Ok(Request {
+        // A trigger's run that never started has its input as the trigger's file gave it.
+        is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,
         retry_of: Some(run.run_id),
         ..Request::new(run.tool_name.clone(), run.scope.clone(), origin)
     })
 }
 
-fn check_input_is_whole(mask: &Mask, run: &Run) -> Result<()> {
-    if !mask.has_marked(&run.scope) {
-        return Ok(());
+fn check_input_is_whole(origin: &Origin, run: &Run) -> Result<()> {
+    let id = run.run_id.short();
+    match origin.input_loss {
+        None => Ok(()),
+        Some(InputLoss::Masked) => {
+            Err(Error::usage(format!("the input of run {id} held a secret, which was not stored"))
+                .hint("start a new run; a tool gets a secret by naming it in `secrets`"))
+        }
+        Some(InputLoss::Absent) => {
+            Err(Error::usage(format!("run {id} failed before it had an input to retry with"))
+                .hint(format!("start a new run: see `tools run {} --help`", run.tool_name)))
+        }
     }
-    Err(Error::usage(format!("the input of run {} held a secret, which was not stored", run.run_id.short()))
-        .hint("start a new run; a tool gets a secret by naming it in `secrets`"))
 }
 
 fn taken() -> Error {
@@ -102,10 +112,22 @@ impl<'a> Resumption<'a> {
         let origin: Origin = session.store.origin(call.cid)?.ok_or_else(taken)?;
         let catalog = Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?;
         let tree = Tree::new(session, catalog, origin, frontend)?;
-        check_input_is_whole(&tree.mask, &root)?;
+        check_input_is_whole(&tree.origin, &root)?;
         let tool = tree.catalog.root.clone();
         let input = input::resolve(&tool, root.scope.clone(), tree.origin.today)?;
         Ok(Self { tree, root, task: Task { tool, input } })
+    }
+
+    /// The approver's shell may lack a secret or a program that the scheduler had. That must not spend the approval.
+    fn check_needs(&self, call: &Run) -> Result<()> {
+        let mut next = Some(call.clone());
+        while let Some(run) = next {
+            if let Some(tool) = self.tree.catalog.get(&run.tool_name) {
+                gate::check_needs(&self.tree, tool).map_err(|error| error.within("the run still waits"))?;
+            }
+            next = run.parent_run_id.map(|id| self.tree.session.store.run(id)).transpose()?.flatten();
+        }
+        Ok(())
     }
 
     fn has_agent_above(&self, call: &Run) -> Result<bool> {
@@ -136,10 +158,12 @@ impl<'a> Resumption<'a> {
             let is_first = is_same
                 && store.decide(request.run_id, &gate::decision(verdict, via))?
                 && store.claim_parked(self.root.cid)?;
-            if is_first { Ok(()) } else { Err(taken()) }
+            if is_first { store.move_slot_of(&self.root, SlotState::Running) } else { Err(taken()) }
         })?;
         self.root.status = Status::Queued;
         self.tree.frontend.changed(&self.root);
-        drive::drive(&self.tree, Frame::root(self.root, self.task), stop)
+        let run = drive::drive(&self.tree, Frame::root(self.root.clone(), self.task), stop);
+        let released = store.move_slot_of(&self.root, SlotState::Ran);
+        run.and_then(|run| released.map(|()| run))
     }
 }

@@ -1,6 +1,6 @@
 //! Runs a tool once for each day of a range.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use chrono::NaiveDate;
@@ -10,7 +10,7 @@ use super::notice::{Notice, Observer, Relay};
 use crate::error::{Context, Error, Result};
 use crate::events::Dispatcher;
 use crate::limits;
-use crate::model::{Object, Run, Status};
+use crate::model::{Object, Run, RunId, Status};
 use crate::pipeline::{self, Request};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, Workspace};
@@ -23,6 +23,8 @@ pub struct Backfill {
     pub days: Vec<NaiveDate>,
     /// The days of the range that are left out.
     pub completed_before: usize,
+    /// Runs that await approval. Asking a second time for their days would have them done twice.
+    parked: BTreeMap<NaiveDate, RunId>,
 }
 
 impl Backfill {
@@ -59,7 +61,8 @@ impl Backfill {
                 limits::BACKFILL_DAYS
             )));
         }
-        let mut backfill = Self { request, parameter, days: range, completed_before: 0 };
+        let mut backfill =
+            Self { request, parameter, days: range, completed_before: 0, parked: BTreeMap::new() };
         let mut subject: Object =
             pipeline::prepare_with(session, catalog, backfill.request_for(from))?.input().clone();
         subject.retain(|key, _| {
@@ -67,23 +70,42 @@ impl Backfill {
                 && (tool.scope_keys.contains(key) || backfill.request.input.contains_key(key))
         });
         if !force {
-            let (completed, all) = (backfill.completed_days(session, &subject)?, backfill.days.len());
-            backfill.days.retain(|day| !completed.contains(day));
-            backfill.completed_before = all - backfill.days.len();
+            backfill.heed_earlier_runs(session, &subject)?;
         }
         Ok(backfill)
     }
 
     /// `subject` is what else a run must have been about. What a fallback did is redone once there is a model.
-    fn completed_days(&self, session: &Session, subject: &Object) -> Result<BTreeSet<NaiveDate>> {
-        let (mut days, has_model) = (BTreeSet::new(), session.workspace.settings.model.is_some());
+    fn heed_earlier_runs(&mut self, session: &Session, subject: &Object) -> Result<()> {
+        let (mut completed, has_model) = (BTreeSet::new(), session.workspace.settings.model.is_some());
         session.store.each_occurrence(&self.request.tool, |run| {
             let is_same = subject.iter().all(|(key, value)| run.scope.get(key) == Some(value));
-            if run.status == Status::Completed && is_same && !(run.fell_back && has_model) {
-                days.extend(day_in(&run.scope, &self.parameter));
+            let Some(day) = day_in(&run.scope, &self.parameter).filter(|_| is_same) else { return };
+            match run.status {
+                Status::Completed if !(run.fell_back && has_model) => _ = completed.insert(day),
+                Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
+                _ => {}
             }
         })?;
-        Ok(days)
+        let all = self.days.len();
+        self.days.retain(|day| !completed.contains(day));
+        self.completed_before = all - self.days.len();
+        Ok(())
+    }
+
+    /// The parked run that stands for a day. A backfill that brings confirmations runs the day itself, so it
+    /// cancels that run, unless it is part of another tool's.
+    fn still_parked(&self, session: &Session, day: NaiveDate, stop: &Stop) -> Result<Option<Run>> {
+        let run = self.parked.get(&day).map(|id| session.store.run(*id)).transpose()?.flatten();
+        let Some(run) = run.filter(|run| run.status == Status::AwaitingApproval) else { return Ok(None) };
+        let grants = &self.request.origin.grants;
+        if !grants.yes && grants.allow.is_empty() {
+            return Ok(Some(run));
+        }
+        if run.parent_run_id.is_none() {
+            pipeline::cancel(session, &run, stop)?;
+        }
+        Ok(None)
     }
 
     fn request_for(&self, day: NaiveDate) -> Request {
@@ -108,6 +130,10 @@ impl Backfill {
         let work = || -> Result<Vec<(NaiveDate, Run)>> {
             let (session, frontend) = (&Session::open(workspace.clone())?, &Relay(observer));
             let run_day = |day| {
+                if let Some(run) = self.still_parked(session, day, stop)? {
+                    observer(Notice::Run(&run));
+                    return Ok((day, run));
+                }
                 let run = pipeline::run_recorded(session, self.request_for(day), stop, frontend)?;
                 Dispatcher { session, stop, frontend }
                     .dispatch()?

@@ -16,6 +16,8 @@ pub enum Notice<'a> {
     Broken(&'a Problem),
     /// A run that a trigger started has a new status. Its calls are not told.
     Run(&'a Run),
+    /// A trigger's run that the scheduler ended from outside: its process had died, or its approval expired.
+    Recovered(&'a Run),
     NotRun(&'a Slot),
     Handled(&'a Handled),
     /// The scheduler's own trouble. It carries on.

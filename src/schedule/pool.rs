@@ -43,7 +43,9 @@ impl<'scope, 'env> Pool<'scope, 'env> {
             session.store.update_slot(&Slot { owner: Owner::NOBODY, ..slot.clone() })?;
             self.stranded.pop();
         }
-        pipeline::recover(session)?;
+        for run in pipeline::recover_trees(session)?.iter().filter(|run| run.trigger_name != Run::MANUAL) {
+            (self.observer)(Notice::Recovered(run));
+        }
         turn::release_abandoned(&session.store)?;
         let added = claim::claim_due(&session.store, session.workspace.zone, clock::now())?;
         added

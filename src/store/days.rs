@@ -6,9 +6,10 @@ use super::Store;
 use super::columns::Json;
 use crate::clock::Timestamp;
 use crate::error::Result;
-use crate::model::{Name, Object, Run, Status};
+use crate::model::{Name, Object, Run, RunId, Status};
 
 pub struct Occurrence {
+    pub run_id: RunId,
     pub scope: Object,
     pub status: Status,
     /// Its slot, else when it was asked for.
@@ -20,13 +21,13 @@ pub struct Occurrence {
 impl Store {
     /// Visits each run of a tool, roots and calls, oldest first.
     pub fn each_occurrence(&self, tool: &Name, mut visit: impl FnMut(Occurrence)) -> Result<()> {
-        let sql = "SELECT scope, status, coalesce(scheduled_for, queued_at), EXISTS (
+        let sql = "SELECT run_id, scope, status, coalesce(scheduled_for, queued_at), EXISTS (
                        SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = ?
                        AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))
                    FROM runs run WHERE tool_name = ? ORDER BY seq";
         let visited = self.all(sql, params![Run::FALLBACK_CALL, tool], |row| {
-            let (Json(scope), status, time, fell_back) = row.try_into()?;
-            visit(Occurrence { scope, status, time, fell_back });
+            let (run_id, Json(scope), status, time, fell_back) = row.try_into()?;
+            visit(Occurrence { run_id, scope, status, time, fell_back });
             Ok(())
         });
         visited.map(drop)

@@ -7,7 +7,7 @@ use super::columns::{Time, text_columns};
 use super::{Owner, Store};
 use crate::clock::Timestamp;
 use crate::error::Result;
-use crate::model::{Name, RunId, words};
+use crate::model::{Name, Run, RunId, words};
 
 words! {
     pub enum SlotState {
@@ -57,6 +57,13 @@ impl Store {
 
     pub fn update_slot(&self, slot: &Slot) -> Result<()> {
         self.write_slot("REPLACE", slot).map(drop)
+    }
+
+    /// For a scheduled run that this process resumes: `overlap` sees it for as long as its slot is running.
+    pub fn move_slot_of(&self, run: &Run, state: SlotState) -> Result<()> {
+        let Some(slot) = run.scheduled_for else { return Ok(()) };
+        let sql = "UPDATE slots SET state = ?, owner = ? WHERE trigger_name = ? AND scheduled_for = ? AND run_id = ?";
+        self.execute(sql, params![state, self.owner()?, run.trigger_name, Time(slot), run.run_id]).map(drop)
     }
 
     fn write_slot(&self, verb: &str, slot: &Slot) -> Result<bool> {

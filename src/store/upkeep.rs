@@ -41,7 +41,8 @@ impl Store {
 
     /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run.
     pub fn expire_oldest(&self, before: Timestamp) -> Result<usize> {
-        let sql = "SELECT run_id FROM (SELECT run_id, completed_at FROM runs WHERE parent_run_id IS NULL ORDER BY seq LIMIT ?)
+        let sql = "SELECT run_id FROM (SELECT run_id, completed_at FROM runs
+                                       WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
         self.remove_trees(&self.all(sql, params![BATCH as i64 / 5, Time(before)], |row| row.get(0))?)
     }

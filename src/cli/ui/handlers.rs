@@ -38,6 +38,7 @@ impl Drop for Waiting {
 pub fn shortfall(run: &Run) -> Option<String> {
     match run.status {
         Status::Queued | Status::Running | Status::Completed => None,
+        Status::Skipped if run.hint.is_some() => Some(format!("{} was skipped", run.tool_name)),
         Status::Skipped => Some(format!("{} was skipped: there was nothing to do", run.tool_name)),
         Status::AwaitingApproval => {
             Some(format!("{} is awaiting approval (run {})", run.tool_name, run.run_id.short()))

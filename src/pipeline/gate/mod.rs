@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 pub use approval::{ask_admin, decision};
+pub use needs::check as check_needs;
 pub use permit::{Permit, RetryAdvice, variables_for};
 
 use super::drive::{Lineage, Task};
@@ -56,7 +57,7 @@ pub fn admit<'a>(
         return Err(Error::denied(format!("{} is interactive and cannot run unattended", tool.name))
             .hint("run it by hand in a terminal"));
     }
-    let secrets = needs::check(tree, tool)?;
+    let secrets = check_needs(tree, tool)?;
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
     if policy != Approval::Automatic {
         approval::obtain(tree, run, task, policy, lineage.is_models_choice, stop)?;

@@ -121,12 +121,15 @@ fn a_handler_changes_neither_stdout_nor_the_exit_code_but_is_reported() {
 #[test]
 fn a_voice_note_is_stored_and_the_user_told_why_it_was_not_cleaned() {
     let scratch = Scratch::with_builtins();
+    scratch.tool("alert", "script: touch alerted").trigger("on-failure", "event: run.failed\ninvokes: alert");
     scratch
         .run(&["note", "add", "--transcript", "um hello"])
         .success()
         .stderr_has("no model")
         .stderr_has("tools model use");
     assert_eq!(scratch.json(&["note", "list"])[0]["content"], "um hello");
+    assert_eq!(scratch.json(&["history", "process-note"])[0]["status"], "skipped");
+    assert!(!scratch.exists("alerted"));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod daemon;
 mod events;
 mod import;
 mod listing;
+mod parked;
 mod tick;
 mod watch;
 

@@ -195,8 +195,8 @@ fn slots_that_a_killed_tick_had_claimed_are_run_by_the_next_or_accounted_for() {
     scratch.wait_for_log(1);
     tick.signal(Signal::SIGKILL);
     tick.wait();
-    scratch.run(&["disable", "often"]).success();
-    scratch.tick_at("25T12:30").prints("");
+    scratch.trigger("often", "cron: '* * * * *'\ninvokes: job\nenabled: false");
+    scratch.tick_at("25T12:30").success().stderr_has("often: job was interrupted");
     assert_eq!(scratch.log_lines(), ["start", "other"]);
     assert_eq!(column(&scratch.runs(), "status"), ["completed", "interrupted"]);
     assert_eq!([scratch.ledger("often"), scratch.ledger("strict")], [["ran 1"], ["missed 1"]]);
