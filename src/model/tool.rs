@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approval, Expression, Name, Risk, Span, Template, TemplateValue, words};
+use super::{Approval, Expression, Name, Object, Risk, Span, Template, TemplateValue, words};
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -148,6 +148,9 @@ pub struct AgentAction {
     pub prompt: Option<Template>,
     pub model: Option<String>,
     pub can_call: Vec<Name>,
+    /// By tool: values that the model can neither see nor override.
+    #[serde(default)]
+    pub fixed_arguments: BTreeMap<Name, Object>,
     pub memory_mode: MemoryMode,
     pub max_turns: u32,
     /// The longest reply.

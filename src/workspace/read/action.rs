@@ -161,11 +161,13 @@ fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<Tra
 }
 
 fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
+    let can_call = tool.list_of("can_call", |name| step::read_reference(name, Role::Offer));
     let action = AgentAction {
         system_prompt: names.template_of(tool, "system_prompt"),
         prompt: names.template_of(tool, "prompt"),
         model: read_model(tool, "model"),
-        can_call: tool.list_of("can_call", |name| step::read_reference(name, Role::Offer)),
+        fixed_arguments: step::read_fixed_arguments(tool, &can_call),
+        can_call,
         memory_mode: tool.word_of("memory_mode"),
         max_turns: tool
             .get("max_turns")

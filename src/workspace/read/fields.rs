@@ -170,6 +170,11 @@ const AGENT: &[FieldInfo] = &[
     field("model", Text, "`provider/id` or an alias. Default: the workspace's model."),
     field("can_call", Texts, "The tools that the model may call."),
     field(
+        "fixed_arguments",
+        Map,
+        "By tool in `can_call`: values that the model can neither see nor override.",
+    ),
+    field(
         "memory_mode",
         one_of::<m::MemoryMode>(),
         "`persistent` resumes the latest completed conversation.",

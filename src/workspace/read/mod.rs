@@ -46,6 +46,8 @@ pub struct Reference {
 pub enum Role {
     /// A step or a trigger, with the parameters that it passes and where it does so.
     Call { passes: Vec<String>, at: Place },
+    /// In `fixed_arguments`, which leaves the other parameters to the model.
+    Fixed { passes: Vec<String>, at: Place },
     /// In `can_call`, or a `fallback`.
     Offer,
     /// In a trigger's `approve`.

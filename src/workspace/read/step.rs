@@ -1,8 +1,10 @@
+use std::collections::BTreeMap;
+
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Reference, Role, fields};
 use crate::error::Error;
-use crate::model::{Expression, Name, Step, TemplateValue};
+use crate::model::{Expression, Name, Object, Step, TemplateValue};
 use crate::yaml::Node;
 
 /// Reads the steps under `key`, each of which sees the earlier ones as `KEY.ID`. Gives the names after the last.
@@ -65,6 +67,30 @@ pub fn read_call(tool: &Field, parent: &Field, arguments_key: &str) -> Option<Na
         _ => Vec::new(),
     };
     read_reference(tool, Role::Call { passes, at: parent.place.key(arguments_key) })
+}
+
+pub fn read_fixed_arguments(agent: &Field, can_call: &[Name]) -> BTreeMap<Name, Object> {
+    let read = |(written, field): &(&str, Field)| {
+        let Some(tool) = Name::parse(written).ok().filter(|tool| can_call.contains(tool)) else {
+            field.reject(Error::broken(format!("`{written}` is not in `can_call`")));
+            return None;
+        };
+        let mut arguments = Object::new();
+        for (name, value) in field.entries() {
+            if value.node.text().is_some_and(|text| text.contains("{{")) {
+                value.fail(
+                    Error::broken("a fixed argument is not a template")
+                        .hint("a scope key passes on a parameter"),
+                );
+            }
+            arguments.insert(name.to_owned(), value.node.to_json_as_typed());
+        }
+        let role = Role::Fixed { passes: arguments.keys().cloned().collect(), at: field.place.clone() };
+        field.notes().references.push(Reference { tool: tool.clone(), place: field.place.clone(), role });
+        Some((tool, arguments))
+    };
+    let entries = agent.get("fixed_arguments").map(|field| field.entries()).unwrap_or_default();
+    entries.iter().filter_map(read).collect()
 }
 
 pub fn read_reference(field: &Field, role: Role) -> Option<Name> {

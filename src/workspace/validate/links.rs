@@ -58,7 +58,11 @@ impl<'a> Links<'a> {
                 hint.unwrap_or_else(|| format!("define it in tools.d/{name}.yaml, or remove this mention"));
             return self.add(reading, &reference.place, Severity::Error, error.hint(hint));
         }
-        let (Some(callee), Role::Call { passes, at }) = (self.tool(name), &reference.role) else { return };
+        let (Some(callee), Role::Call { passes, at } | Role::Fixed { passes, at }) =
+            (self.tool(name), &reference.role)
+        else {
+            return;
+        };
         let parameters = callee.parameters();
         let is_known = |key: &&String| {
             takes_other_parameters(callee.input_schema.as_ref()) || parameters.iter().any(|p| p.name == **key)
@@ -71,7 +75,7 @@ impl<'a> Links<'a> {
                 input::unknown_parameter(callee, &parameters, key).within(name),
             );
         }
-        let Some(caller) = &reading.definition else { return };
+        let (Some(caller), Role::Call { .. }) = (&reading.definition, &reference.role) else { return };
         for parameter in
             parameters.iter().filter(|parameter| parameter.required && !passes.contains(&parameter.name))
         {

@@ -53,7 +53,10 @@ fn process_day_reads_around_the_day_and_prints_its_card() {
         let reading = Say::call("read-days-chats", json!({}))
             .and_call("summarize-chat", json!({"session_id": "s1"}))
             .and_call("read-recent-cards", json!({"date": "2026-03-25"}));
-        let writing = Say::call("write-card", json!({"content": "You planted beans.", "date": "2001-01-01"}));
+        let writing = Say::call(
+            "write-card",
+            json!({"content": "You planted beans.", "date": "2001-01-01", "card_type": "summary"}),
+        );
         let (scratch, model) =
             journal(api, [reading, Say::text("About beans."), writing, Say::text("Saved it.")]);
         scratch.run(&PROCESS_DAY).success().stdout_has("You planted beans.");
@@ -63,6 +66,7 @@ fn process_day_reads_around_the_day_and_prints_its_card() {
         for needle in ["Fixed the gate.", RAW, "session_id s1"] {
             assert_has(requests[0].prompt(), needle);
         }
+        assert!(!requests[0].mentions("The kind of card"));
         let results = requests[3].results();
         assert_has(&results[0].content, "How deep");
         assert_eq!(results[1].content, "About beans.");
@@ -74,9 +78,10 @@ fn process_day_reads_around_the_day_and_prints_its_card() {
 #[test]
 fn process_day_saves_the_answer_of_a_model_that_does_not_write_the_card() {
     for api in Api::BOTH {
-        let failing = Say::call("write-card", json!({"content": "x", "card_type": "a:b"}));
+        let failing = Say::call("write-card", json!({"content": ""}));
         let (scratch, _model) = journal(api, [failing, Say::text("You fixed the gate.")]);
         let run = scratch.json(&PROCESS_DAY);
+        assert_eq!(run["scope"], json!({"date": "2026-03-10"}));
         assert_eq!(calls_of(&run)[2..], ["write-card: failed", "write-card: completed"]);
         assert_eq!(
             (&run["output"], &run["card_id"]),
@@ -162,4 +167,18 @@ fn without_a_model_a_transcript_is_stored_and_the_user_is_told_why_it_is_not_cle
     let added = scratch.run(&["note", "add", "--transcript", RAW]).success();
     added.stderr_has("process-note").stderr_has("no model has been chosen").stderr_has("tools model use");
     assert_eq!(select(&scratch, "SELECT content FROM notes"), [RAW]);
+}
+
+#[test]
+fn fixed_arguments_are_checked_against_the_tools_that_the_model_may_call() {
+    let scratch = Scratch::with_builtins();
+    for (fixed, problem) in [
+        ("{list-notes: {limit: 1}}", "`list-notes` is not in `can_call`"),
+        ("{write_card: {card_typo: a}}", "`card_typo` is not a parameter"),
+        ("{write-card: {card_type: '{{ a }}'}}", "not a template"),
+    ] {
+        scratch.tool("plan", &format!("{{prompt: Plan., can_call: [write-card], fixed_arguments: {fixed}}}"));
+        let report = scratch.run(&["validate", "--json"]).exits(1).json();
+        assert_has(report["problems"][0]["message"].as_str().unwrap(), problem);
+    }
 }

@@ -3,7 +3,9 @@
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::llm::Offer;
-use crate::model::{AgentAction, Arguments, Message, Name, Run, Status, ToolCall, ToolResult, plain_text};
+use crate::model::{
+    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
+};
 use crate::pipeline::Mask;
 use crate::pipeline::calls::{Author, Call, Calls, Ticket};
 use crate::pipeline::excerpt::cut_notice;
@@ -12,14 +14,15 @@ use crate::pipeline::modes::dialogue::Dialogue;
 /// How much of malformed arguments is quoted back.
 const QUOTED_BYTES: usize = 400;
 
-/// The agent's enabled tools, without the parameters that its scope fills.
+/// The agent's enabled tools, without the parameters that its scope or `fixed_arguments` fills.
 pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer> {
-    let hidden: Vec<&str> = calls.scope().keys().map(String::as_str).collect();
     let mut offers: Vec<Offer> = Vec::new();
     for tool in action.can_call.iter().filter_map(|name| calls.tool(name)).filter(|tool| tool.enabled) {
         let name = tool.name.to_wire();
         let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
         if offers.iter().all(|offer| offer.name != name) {
+            let fixed = action.fixed_arguments.get(&tool.name).into_iter().flat_map(Object::keys);
+            let hidden: Vec<&str> = calls.scope().keys().chain(fixed).map(String::as_str).collect();
             let input_schema = mask.value(tool.schema_for_callers(&hidden).into());
             offers.push(Offer { name, description: mask.text(description), input_schema });
         }
@@ -47,19 +50,27 @@ pub fn announce_unanswered(
     let announce = |(index, written): (usize, &ToolCall)| {
         let call = tool_of(written, action).map(|tool| Call {
             key: format!("turn:{turn}.{}", index + 1),
-            tool,
             arguments: match &written.arguments {
-                Arguments::Object(arguments) => Ok(arguments.clone()),
+                Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
                 Arguments::Malformed(text) => Err(Error::invalid_input(format!(
                     "the arguments are not a JSON object: {}",
                     cut(text, QUOTED_BYTES)
                 ))),
             },
+            tool,
             author: Author::Model,
         });
         Ok(Announced { id: written.id.clone(), ticket: call.map(|call| calls.announce(call)).transpose()? })
     };
     reply.tool_calls.iter().enumerate().skip(answered).map(announce).collect()
+}
+
+fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn Calls) -> Object {
+    let mut fixed = action.fixed_arguments.get(name).cloned().unwrap_or_default();
+    if let Some(tool) = calls.tool(name) {
+        input::convert_typed(tool, &mut fixed);
+    }
+    written.clone().into_iter().chain(fixed).collect()
 }
 
 impl Announced {
