@@ -12,6 +12,7 @@ use super::tick::{self, FRESHNESS};
 use crate::error::{Context, Error, Result};
 use crate::events::Dispatcher;
 use crate::model::{Change, Kind, Name, Problem, Span};
+use crate::process::return_free_memory;
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::workspace::{Session, Workspace};
@@ -145,15 +146,6 @@ fn pass(
         seen.upkeep = Some(Instant::now());
     }
     session.store.earliest_slot()
-}
-
-/// glibc would keep, for the daemon's whole life, the most that reading the files or any run has needed.
-fn return_free_memory() {
-    // SAFETY: it takes no pointer, and releases only pages that are free.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
 
 /// On a thread of its own, so that neither a slow handler nor a large folder delays a slot.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Host;
 use crate::error::Result;
 use crate::model::{Kind, Word};
+use crate::process::return_free_memory;
 use crate::workspace::{SETTINGS_FILE, Session};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -15,7 +16,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// Notices changed files and dead runs, whose events it dispatches. An error is left for a request to report.
 pub async fn keep_up(host: Arc<Host>) {
     while host.stop.check().is_ok() {
-        release_memory();
+        return_free_memory();
         tokio::time::sleep(INTERVAL).await;
         if let Ok(now) = host.drive(|session, _| session.sync().and_then(|_| edition(session))).await {
             host.edition.send_if_modified(|known| std::mem::replace(known, now) != now);
@@ -32,13 +33,4 @@ pub fn edition(session: &Session) -> Result<u64> {
     }
     std::fs::read(session.workspace.root.join(SETTINGS_FILE)).ok().hash(&mut hasher);
     Ok(hasher.finish())
-}
-
-/// glibc keeps what a large listing or output needed until it is told to give it back.
-fn release_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and locks each arena that it trims.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
