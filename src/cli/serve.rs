@@ -14,7 +14,7 @@ use crate::error::{Context as _, Error, Result};
 use crate::process;
 use crate::schedule::daemon;
 use crate::serve::{self, Access, Host, Site, Token};
-use crate::workspace::Session;
+use crate::workspace::{Session, TOKEN_VARIABLE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -92,7 +92,7 @@ fn announce(context: &Context, mut address: SocketAddr, token: &Token) -> Result
         (format!("{url}/{}", fragment.unwrap_or_default()), format!("{url}/api"), format!("{url}/mcp"));
     context.present(&json!({"url": url, "page": page, "api": api, "mcp": mcp, "token": shown}), |_| {
         let place =
-            token.file.as_ref().map_or(format!("${}", Token::VARIABLE), |file| file.display().to_string());
+            token.file.as_ref().map_or(format!("${TOKEN_VARIABLE}"), |file| file.display().to_string());
         print_fields(&[("Page", page), ("API", api), ("MCP", mcp), ("Token", safe(&format!("in {place}")))]);
     })
 }

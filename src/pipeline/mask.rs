@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::model::{Object, url_encoded};
-use crate::workspace::Session;
+use crate::workspace::{Session, TOKEN_FILE, TOKEN_VARIABLE};
 use crate::{limits, llm};
 
 const LABEL_START: &str = "[secret:";
@@ -19,19 +19,21 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Covers what any tool or MCP server of the workspace declares, and the providers' keys: a tool can come
-    /// by a secret that it did not declare.
+    /// Covers what any tool or MCP server of the workspace declares, the providers' keys and the server's
+    /// token: a tool can come by a secret that it did not declare.
     pub fn of(session: &Session) -> Result<Self> {
         let settings = &session.workspace.settings;
         let mut names = session.store.secret_names()?;
         names.extend(llm::key_variables(settings));
         names.extend(settings.mcp_servers.values().flat_map(|server| server.secrets.iter().cloned()));
+        names.extend([TOKEN_VARIABLE.to_owned()]);
+        let made_token = std::fs::read_to_string(session.workspace.state_dir.join(TOKEN_FILE)).ok();
         // A broken .env gives no value to any tool, so it has none to hide.
         let in_file = |name: &String| session.workspace.dotenv().ok()?.get(name).cloned();
         let values = names.iter().flat_map(|name| {
             [std::env::var(name).ok(), in_file(name)].map(|value| Some((name.as_str(), value?)))
         });
-        Ok(Self::new(values.flatten()))
+        Ok(Self::new(values.flatten().chain(made_token.map(|token| (TOKEN_VARIABLE, token)))))
     }
 
     fn new<'a>(values: impl IntoIterator<Item = (&'a str, String)>) -> Self {

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Error, Result};
-use crate::workspace::Workspace;
+use crate::workspace::{TOKEN_FILE, TOKEN_VARIABLE, Workspace};
 use crate::{limits, text};
 
-const FILE_NAME: &str = "serve-token";
 const RANDOM_BYTES: usize = 24;
 
 pub struct Token {
@@ -19,14 +18,12 @@ pub struct Token {
 }
 
 impl Token {
-    pub const VARIABLE: &str = "TOOLS_TOKEN";
-
     /// The user's own, else one that is made once and kept, so that webhooks and clients outlast a restart.
     pub fn of(workspace: &Workspace) -> Result<Self> {
-        if let Some(text) = workspace.variable(Self::VARIABLE)? {
-            return Self::checked(&text, None).map_err(|error| error.within(Self::VARIABLE));
+        if let Some(text) = workspace.variable(TOKEN_VARIABLE)? {
+            return Self::checked(&text, None).map_err(|error| error.within(TOKEN_VARIABLE));
         }
-        let file = workspace.state_dir.join(FILE_NAME);
+        let file = workspace.state_dir.join(TOKEN_FILE);
         if !file.exists() {
             make(&workspace.state_dir, &file).context(|| format!("cannot write {}", file.display()))?;
         }

@@ -36,6 +36,9 @@ use crate::{clock, limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
+/// Where the token of `tools serve` comes from: this variable, else this file in the state folder.
+pub const TOKEN_VARIABLE: &str = "TOOLS_TOKEN";
+pub const TOKEN_FILE: &str = "serve-token";
 
 /// A workspace's place and settings as they were when it was loaded. A long-lived process loads it again.
 #[derive(Debug, Clone)]

@@ -102,3 +102,13 @@ fn the_page_is_whole_needs_no_token_and_names_no_tool() {
         }
     }
 }
+
+#[test]
+fn a_tool_that_reads_the_token_does_not_pass_it_on() {
+    let scratch = workspace();
+    scratch.tool("pry", "{command: [cat, .tools/serve-token, .env]}").write(".env", "");
+    let served = Served::start(&scratch, &[]);
+    scratch.write(".env", "TOOLS_TOKEN=one-that-the-user-chose");
+    let output = &served.post("/api/tools/pry/run", serde_json::json!({})).is(200)["output"];
+    assert_eq!(output, "[secret:TOOLS_TOKEN]\nTOOLS_TOKEN=[secret:TOOLS_TOKEN]");
+}
