@@ -108,6 +108,12 @@ impl Store {
         })
     }
 
+    /// Each with a definition that it breaks, unless no name could be read.
+    pub fn named_problems(&self, kind: Kind) -> Result<Vec<(Option<Name>, Problem)>> {
+        let sql = "SELECT min(name), problem FROM problems WHERE kind = ? GROUP BY problem ORDER BY min(file), min(rowid)";
+        self.all(sql, [kind], |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
     pub fn problems_of(&self, kind: Kind, name: &Name) -> Result<Vec<Problem>> {
         self.all("SELECT problem FROM problems WHERE kind = ? AND name = ?", params![kind, name], |row| {
             json(row, 0)

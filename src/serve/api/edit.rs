@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::draft::{Draft, Review, is_taken, line_at};
 use super::extract::{Named, Options, TextBody, too_large};
-use super::{Reply, Served, found};
+use super::{Reply, Served, echo, found};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Name, Problem};
 use crate::serve::Host;
@@ -44,12 +44,11 @@ pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
             Error::denied("this server does not change definitions").hint("start it with --allow-edit");
         if allows_edits { Ok(next.run(request).await) } else { Err(Refusal::from(error)) }
     };
+    let change = put(replace).delete(remove).route_layer(middleware::from_fn(guard));
     Router::new()
         .route(&format!("/{kind}s"), post(create).route_layer(middleware::from_fn(guard)))
-        .route(
-            &format!("/{kind}s/{{name}}"),
-            put(replace).delete(remove).route_layer(middleware::from_fn(guard)),
-        )
+        .route(&format!("/{kind}s/{{name}}"), change.clone())
+        .route(&format!("/{kind}s/{{name}}/"), change)
         .route(&format!("/{kind}s/{{name}}/source"), get(source))
         .layer(Extension(kind))
 }
@@ -100,10 +99,14 @@ async fn replace(
     headers: HeaderMap,
     body: TextBody,
 ) -> Reply {
-    let text = as_yaml(body)?;
+    let echoed = body.is_json.then(|| body.object()).transpose()?.filter(echo::is_echo);
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         let old = &located.reading.document;
+        let text = match echoed {
+            Some(fields) => within_limit(echo::text(session, &name, &located.reading, fields)?)?,
+            None => as_yaml(body)?,
+        };
         if headers.get(header::IF_MATCH).is_some_and(|seen| seen != "*" && *seen != etag(&old.text)) {
             let error = Error::usage(format!("{} was changed by someone else meanwhile", old.file));
             return Err(Refusal::new(StatusCode::PRECONDITION_FAILED, error.hint("load it again")));
@@ -198,7 +201,10 @@ fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<L
 
 /// YAML is kept as it was written, comments and all.
 fn as_yaml(body: TextBody) -> Result<String, Refusal> {
-    let text = if body.is_json { yaml::to_string(&body.object()?)? } else { body.text };
+    within_limit(if body.is_json { yaml::to_string(&body.object()?)? } else { body.text })
+}
+
+fn within_limit(text: String) -> Result<String, Refusal> {
     if text.len() > limits::FILE_BYTES { Err(too_large(limits::FILE_BYTES)) } else { Ok(text) }
 }
 

@@ -2,6 +2,7 @@
 
 mod cards;
 mod draft;
+mod echo;
 mod edit;
 mod extract;
 mod history;
@@ -35,6 +36,8 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/tools", get(tools::list))
         .route("/tools/templates", get(tools::templates))
         .route("/tools/{name}", get(tools::show))
+        // With the slash, a name that is also one of the routes here can be reached.
+        .route("/tools/{name}/", get(tools::show))
         .route("/tools/{name}/calendar", get(tools::calendar))
         .route("/tools/{name}/transcript", get(tools::transcript))
         .route("/tools/{name}/runs/latest", get(tools::latest_run))
@@ -43,6 +46,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/triggers", get(triggers::list))
         .route("/triggers/events", get(triggers::events))
         .route("/triggers/{name}", get(triggers::show))
+        .route("/triggers/{name}/", get(triggers::show))
         .route("/events/{name}", post(triggers::emit))
         .route("/runs", get(history::list))
         .route("/runs/days", get(history::days))
@@ -73,12 +77,19 @@ async fn found<T: Serialize>(
 async fn workspace(State(host): Served, allows_edits: bool) -> Reply {
     found(&host, move |session| {
         session.sync()?;
-        let problems = Kind::ALL.iter().map(|kind| session.store.problems(*kind)).collect::<Result<Vec<_>>>()?;
+        let mut problems = Vec::new();
+        for kind in Kind::ALL {
+            for (name, problem) in session.store.named_problems(*kind)? {
+                let mut shown = json!(problem);
+                (shown["kind"], shown["name"]) = (json!(kind), json!(name));
+                problems.push(shown);
+            }
+        }
         let workspace = &session.workspace;
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
             "timezone": workspace.zone, "now": clock::format_timestamp(clock::now()),
-            "today": clock::today(workspace.zone), "problems": problems.concat(),
+            "today": clock::today(workspace.zone), "problems": problems,
         }))
     })
     .await

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::extract::{Named, Options};
 use super::{Reply, Served, found};
@@ -26,16 +26,17 @@ pub async fn edges(State(host): Served) -> Reply {
 }
 
 pub async fn show(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| {
-        session.sync()?;
-        let detail = ToolDetail::load(session, &name)?;
-        let tool = detail.view.tool();
-        let mut shown = json!(detail);
-        shown["parameters"] = tool.schema_for_callers(&[]).into();
-        shown["date_parameter"] = calendar::date_parameter(tool).into();
-        Ok(shown)
-    })
-    .await
+    found(&host, move |session| detail(session, &name)).await
+}
+
+pub fn detail(session: &Session, name: &Name) -> Result<Value> {
+    session.sync()?;
+    let detail = ToolDetail::load(session, name)?;
+    let tool = detail.view.tool();
+    let mut shown = json!(detail);
+    shown["parameters"] = tool.schema_for_callers(&[]).into();
+    shown["date_parameter"] = calendar::date_parameter(tool).into();
+    Ok(shown)
 }
 
 #[derive(Deserialize)]

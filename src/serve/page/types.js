@@ -2,7 +2,8 @@
 
 /**
  * @typedef {Record<string, any>} Json
- * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string}} Problem
+ * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
+ *   kind?: string, name?: ?string}} Problem
  * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[]}} Workspace
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
  *

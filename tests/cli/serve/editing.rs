@@ -83,3 +83,65 @@ fn one_definition_of_a_file_is_mended_and_a_stale_editor_is_stopped() {
     served.send("PUT /api/tools/b", &headers, mended.replace('1', "2")).refuses(412, "changed");
     assert_eq!(scratch.read("tools.d/many.yaml"), format!("{first}---\n{mended}{last}"));
 }
+
+#[test]
+fn every_shipped_definition_can_be_put_back_as_it_was_given_and_with_one_field_changed() {
+    let scratch = Scratch::with_builtins();
+    scratch.tool("patient", "# Mine.\nquery: SELECT 1\ntimeout: none\nversion: 1.10\n");
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    for kind in ["tools", "triggers"] {
+        for listed in served.get(&format!("/api/{kind}")).as_array().unwrap() {
+            let path = format!("/api/{kind}/{}", listed["name"].as_str().unwrap());
+            let (mut given, file) = (served.get(&path), listed["file"].as_str().unwrap());
+            let before = scratch.read(file);
+            for body in [&given, &served.get(&format!("{path}/source"))] {
+                served.send(&format!("PUT {path}"), &[], body.to_string()).is(200);
+                assert_eq!(scratch.read(file), before);
+            }
+            given["description"] = json!("Changed.");
+            served.send(&format!("PUT {path}"), &[], given.to_string()).is(200);
+            let now = served.get(&path);
+            for (field, value) in given.as_object().unwrap() {
+                let may_differ = ["updated_at", "user_modified"].contains(&field.as_str());
+                assert!(may_differ || now[field] == *value, "{path}: {field} became {}", now[field]);
+            }
+        }
+    }
+}
+
+#[test]
+fn putting_back_what_was_given_does_not_freeze_the_defaults() {
+    let scratch = workspace();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let mut given = served.get("/api/tools/sleep");
+    given["risk"] = json!("destructive-local");
+    served.send("PUT /api/tools/sleep", &[], given.to_string()).is(200);
+    assert_eq!(served.get("/api/tools/sleep")["approval"], "confirm");
+    given["rsik"] = json!(1);
+    served.send("PUT /api/tools/sleep", &[], given.to_string()).refuses(422, "has errors");
+    scratch.tool("sleep", "mode: [");
+    served.send("PUT /api/tools/sleep", &[], given.to_string()).refuses(422, "earlier version");
+}
+
+#[test]
+fn a_name_that_is_also_a_route_is_reached_with_a_slash() {
+    let scratch = Scratch::new();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    served.post("/api/tools", json!({"name": "templates", "query": "SELECT 1"})).is(201);
+    served.post("/api/triggers", json!({"name": "events", "event": "a", "invokes": "templates"})).is(201);
+    for path in ["/api/triggers/events/", "/api/daily/tools/templates/"] {
+        assert_eq!(served.get(path)["enabled"], true);
+        served.send(&format!("DELETE {path}"), &[], "").is(200);
+    }
+}
+
+#[test]
+fn a_problem_names_the_definition_whose_source_has_it() {
+    let scratch = Scratch::new();
+    scratch.write("tools.d/a.yaml", "name: fine\nquery: SELECT 1\n---\nname: other\nmode: nope\n");
+    scratch.write("tools.d/b c!.yaml", "mode: [");
+    let served = Served::start(&scratch, &[]);
+    let problems = served.get("/api/workspace")["problems"].clone();
+    assert_eq!(column(problems.as_array().unwrap(), "name"), [json!("other"), json!(null)]);
+    assert_eq!(served.get("/api/tools/other/source")["file"], problems[0]["file"]);
+}

@@ -60,15 +60,19 @@ export function failure(error) {
   return error instanceof ApiError ? notice(error.message, error.hint) : notice(String(error));
 }
 
-/** @param {Problem[]} problems @param {(problem: Problem) => void} [goTo] */
-export function problemList(problems, goTo) {
+/**
+ * @param {Problem[]} problems
+ * @param {(problem: Problem) => (() => unknown) | false | '' | null | undefined} [opener] What a click on its place does.
+ */
+export function problemList(problems, opener) {
   const item = (/** @type {Problem} */ problem) => {
     const place = `${problem.file}:${problem.line}`;
+    const onclick = opener?.(problem);
     return h(
       'li',
       {},
       tag(problem.severity, problem.severity === 'error' ? 'bad' : 'warn'),
-      goTo ? h('button', { class: 'link mono', onclick: () => goTo(problem) }, place) : h('code', {}, place),
+      onclick ? h('button', { class: 'link mono', onclick }, place) : h('code', {}, place),
       h('span', {}, visible(problem.message), problem.hint && h('span', { class: 'muted' }, ` — ${problem.hint}`)),
     );
   };

@@ -48,17 +48,17 @@ export async function edit(page, kind, name) {
       lines.map((_, index) => h('div', { class: marked.has(source.line + index) && 'marked' }, source.line + index)),
     );
     const goTo = (/** @type {Problem} */ problem) => {
-      if (!isHere(problem)) return;
       const start = lines.slice(0, problem.line - source.line).reduce((sum, line) => sum + line.length + 1, 0);
       editor.focus();
       editor.setSelectionRange(start, start + (lines[problem.line - source.line]?.length ?? 0));
     };
-    fill(findings, problemList(problems, goTo));
+    const opener = (/** @type {Problem} */ problem) => isHere(problem) && (() => goTo(problem));
+    fill(findings, problemList(problems, opener));
   };
 
   /** @param {string} method @param {{dry_run?: boolean, force?: boolean}} options */
   const send = (method, options) =>
-    call(path + query(options), {
+    call(`${path}${name ? '/' : ''}${query(options)}`, {
       method,
       body: method === 'DELETE' ? undefined : editor.value,
       headers: { 'Content-Type': 'application/yaml', 'If-Match': etag },

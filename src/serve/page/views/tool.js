@@ -52,7 +52,7 @@ export async function tool(page, name) {
 
   const loadDefinition = async () => {
     /** @type {[ToolDetail, Edge[], Trigger[]]} */
-    const [tool, edges, triggers] = await Promise.all([call(`/tools/${name}`), call('/graph'), call('/triggers')]);
+    const [tool, edges, triggers] = await Promise.all([call(`/tools/${name}/`), call('/graph'), call('/triggers')]);
     dateParameter = tool.date_parameter;
     if (!top.hasChildNodes()) {
       const all = h('a', { href: `#/runs?tool=${tool.name}&all=true` }, 'All');

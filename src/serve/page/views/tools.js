@@ -45,14 +45,10 @@ function tiles(tools, triggers, search) {
 
 /** @param {Problem[]} problems */
 function brokenFiles(problems) {
-  const open = (/** @type {Problem} */ { file }) => {
-    const stem = file
-      .split('/')
-      .pop()
-      ?.replace(/\.ya?ml$/i, '');
-    location.hash = `#/${file.split('.')[0]}/${stem}/source`;
-  };
-  return problems.length > 0 && panel('Files with errors', h('div', { class: 'padded' }, problemList(problems, open)));
+  /** @param {Problem} problem */
+  const opener = ({ kind, name }) => name && (() => (location.hash = `#/${kind}s/${name}/source`));
+  const list = problemList(problems, opener);
+  return list && panel('Files with errors', h('div', { class: 'padded' }, list));
 }
 
 /** @param {Page} page */

@@ -1,0 +1,52 @@
+//! A `PUT` of what a `GET` gave, perhaps with some fields changed.
+//!
+//! That JSON has every default filled in. Saving it as it is would freeze them: a query changed to write would
+//! keep its derived `read-local`, and a tool made destructive would keep `approval: automatic`.
+
+use serde_json::{Value, json};
+
+use super::tools;
+use crate::error::{Error, Result};
+use crate::model::{Definition, Name, Object};
+use crate::schedule::view::TriggerView;
+use crate::workspace::Session;
+use crate::workspace::read::Reading;
+use crate::yaml;
+
+/// Every `GET` says where the definition is, and no definition has such a field.
+pub fn is_echo(body: &Object) -> bool {
+    body.contains_key("file")
+}
+
+/// The definition's new text: the fields that its file has or that the client changed.
+pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> Result<String> {
+    if let Some(Value::String(source)) = body.get("text") {
+        return Ok(source.clone());
+    }
+    let (fields, shown) = match &old.definition {
+        Some(Definition::Tool(tool)) => (json!(tool), tools::detail(session, name)?),
+        Some(Definition::Trigger(trigger)) => {
+            (json!(trigger), json!(TriggerView::with_slots(session, name)?))
+        }
+        None => {
+            return Err(Error::broken(format!("{name} has errors, so its JSON is of an earlier version"))
+                .hint("mend the text that its /source gives"));
+        }
+    };
+    body.retain(|key, _| fields.get(key).is_some() || shown.get(key).is_none());
+    let is_unchanged = |key: &str, value: &Value| shown.get(key) == Some(value);
+    let is_whole = fields.as_object().is_some_and(|fields| fields.len() == body.len());
+    if is_whole && body.iter().all(|(key, value)| is_unchanged(key, value)) {
+        return Ok(old.document.text.clone());
+    }
+    let kept = body.into_iter().filter_map(|(key, value)| {
+        let value = match is_unchanged(&key, &value) {
+            // Such as `timeout: none`.
+            true if value.is_null() => old.root.get(&key)?.to_json(),
+            true => old.root.get(&key).and(fields.get(&key))?.clone(),
+            false => value,
+        };
+        (!value.is_null()).then_some((key, value))
+    });
+    yaml::to_string(&kept.collect::<Object>())
+}
