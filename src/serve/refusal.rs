@@ -27,6 +27,11 @@ impl Refusal {
         if error.code == Code::Usage { Self::new(StatusCode::CONFLICT, error) } else { error.into() }
     }
 
+    pub fn stale(file: &str) -> Self {
+        let error = Error::usage(format!("{file} was changed by someone else meanwhile"));
+        Self::new(StatusCode::PRECONDITION_FAILED, error.hint("load it again"))
+    }
+
     pub fn with_problems(self, problems: Vec<Problem>) -> Self {
         Self { problems, ..self }
     }

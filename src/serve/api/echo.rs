@@ -6,9 +6,10 @@
 use serde_json::{Value, json};
 
 use super::tools;
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::model::{Definition, Name, Object};
 use crate::schedule::view::TriggerView;
+use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
 use crate::workspace::read::Reading;
 use crate::yaml;
@@ -19,7 +20,7 @@ pub fn is_echo(body: &Object) -> bool {
 }
 
 /// The definition's new text: the fields that its file has or that the client changed.
-pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> Result<String> {
+pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> Result<String, Refusal> {
     if let Some(Value::String(source)) = body.get("text") {
         return Ok(source.clone());
     }
@@ -30,9 +31,14 @@ pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> 
         }
         None => {
             return Err(Error::broken(format!("{name} has errors, so its JSON is of an earlier version"))
-                .hint("mend the text that its /source gives"));
+                .hint("mend the text that its /source gives")
+                .into());
         }
     };
+    // The defaults of an earlier version would look like the client's changes.
+    if body.get("updated_at").is_some_and(|seen| *seen != shown["updated_at"]) {
+        return Err(Refusal::stale(&old.document.file));
+    }
     body.retain(|key, _| fields.get(key).is_some() || shown.get(key).is_none());
     let is_unchanged = |key: &str, value: &Value| shown.get(key) == Some(value);
     let is_whole = fields.as_object().is_some_and(|fields| fields.len() == body.len());
@@ -48,5 +54,5 @@ pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> 
         };
         (!value.is_null()).then_some((key, value))
     });
-    yaml::to_string(&kept.collect::<Object>())
+    Ok(yaml::to_string(&kept.collect::<Object>())?)
 }

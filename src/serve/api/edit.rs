@@ -99,7 +99,7 @@ async fn replace(
     headers: HeaderMap,
     body: TextBody,
 ) -> Reply {
-    let echoed = body.is_json.then(|| body.object()).transpose()?.filter(echo::is_echo);
+    let echoed = body.object().ok().filter(echo::is_echo);
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         let old = &located.reading.document;
@@ -108,8 +108,7 @@ async fn replace(
             None => as_yaml(body)?,
         };
         if headers.get(header::IF_MATCH).is_some_and(|seen| seen != "*" && *seen != etag(&old.text)) {
-            let error = Error::usage(format!("{} was changed by someone else meanwhile", old.file));
-            return Err(Refusal::new(StatusCode::PRECONDITION_FAILED, error.hint("load it again")));
+            return Err(Refusal::stale(&old.file));
         }
         let reading = only_definition(kind, &old.file, &text)?;
         if let Some(other) =

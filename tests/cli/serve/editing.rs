@@ -117,6 +117,8 @@ fn putting_back_what_was_given_does_not_freeze_the_defaults() {
     given["risk"] = json!("destructive-local");
     served.send("PUT /api/tools/sleep", &[], given.to_string()).is(200);
     assert_eq!(served.get("/api/tools/sleep")["approval"], "confirm");
+    served.send("PUT /api/tools/sleep", &YAML, given.to_string()).refuses(412, "changed");
+    given = served.get("/api/tools/sleep");
     given["rsik"] = json!(1);
     served.send("PUT /api/tools/sleep", &[], given.to_string()).refuses(422, "has errors");
     scratch.tool("sleep", "mode: [");
