@@ -23,7 +23,7 @@
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
  * @typedef {{run_id: string, stream: string, text: string}} LogPiece
  * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
- *   tool_calls?: {name: string, arguments: unknown}[]}} Message
+ *   tool_call_id?: string, tool_calls?: {id: string, name: string, arguments: unknown}[]}} Message
  * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, read_at: ?string}} Card
  *
  * @typedef {{type: 'tool_call', ts: string, name: string, args: Json, status: string, cid: string, run_id: string,

@@ -79,6 +79,13 @@ const scenes = {
     await see('1 tool and 1 trigger');
     writeFileSync('tools.d/late.yaml', 'query: SELECT 3');
     await see('2 tools and 1 trigger');
+
+    writeFileSync('tools.d/odd.yaml', 'name: templates\nqurey: SELECT 4');
+    await page.getByRole('button', { name: 'tools.d/odd.yaml' }).first().click();
+    await page.fill('textarea[aria-label=Definition]', 'name: templates\ndescription: Like a route.\nquery: SELECT 4');
+    await press('Save');
+    await page.getByRole('button', { name: 'Run' }).waitFor();
+    await see('Like a route.');
   },
 
   async read() {
@@ -94,6 +101,7 @@ const scenes = {
     await visit('Approvals', '.empty');
     await visit('History', '.days [data-key="2026-03-25"][data-status=completed]');
     await visit('Reflect on the day', `.turn.assistant p:text-is("${markup}")`);
+    await see('result from write-card');
     await visit('Read the card', `.prose p:text-is("${markup}")`);
 
     const token = await page.evaluate(() => Object.values(localStorage)[0]);

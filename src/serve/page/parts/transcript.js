@@ -4,10 +4,14 @@
 import { h } from '../dom.js';
 import { plain, visible } from '../format.js';
 
-/** Instructions and results are long and seldom the news, so they start folded. @param {Message} message */
-function turn(message) {
+/**
+ * Instructions and results are long and seldom the news, so they start folded.
+ * @param {Message} message @param {Map<string | undefined, string>} called The tools, by the ids of the calls.
+ */
+function turn(message, called) {
   const text = visible(message.content);
-  const who = [message.role === 'tool' ? 'result' : message.role, message.model, message.remembered && 'remembered'];
+  const result = `${message.is_error ? 'error' : 'result'} from ${visible(called.get(message.tool_call_id) ?? 'a tool')}`;
+  const who = [message.role === 'tool' ? result : message.role, message.model, message.remembered && 'remembered'];
   const isOpen =
     !message.remembered &&
     (message.role === 'assistant' || message.is_error || (message.role === 'user' && text.length < 600));
@@ -26,4 +30,8 @@ function turn(message) {
 }
 
 /** @param {Message[]} messages */
-export const transcript = (messages) => h('div', { class: 'transcript padded' }, messages.map(turn));
+export function transcript(messages) {
+  const called = new Map(messages.flatMap((message) => message.tool_calls ?? []).map(({ id, name }) => [id, name]));
+  const turns = messages.map((message) => turn(message, called));
+  return h('div', { class: 'transcript padded' }, turns);
+}
