@@ -38,6 +38,7 @@ impl Args {
             match report.iter().find(|it| it.effect == Effect::Added).map(|it| &it.name) {
                 _ if self.dry_run => out::aside("dry run: nothing was written"),
                 Some(name) if is_file => {
+                    let name = shlex::try_quote(name).unwrap_or_default();
                     out::hint(&format!("`tools mcp import {name}` starts it and imports its tools"))
                 }
                 Some(name) => out::hint(&format!("`tools run {name} --help` shows how to call one")),

@@ -94,3 +94,10 @@ fn what_cannot_be_imported_is_listed_with_why() {
     scratch.write("bad.json", "{").run(&["mcp", "import", "bad.json"]).fails(2, "bad.json: it is not JSON");
     scratch.write("bad.json", "{}").run(&["mcp", "import", "bad.json"]).fails(2, "it has no `mcpServers`");
 }
+
+#[test]
+fn the_next_command_can_be_pasted_when_a_servers_name_has_a_space() {
+    let scratch = Scratch::new();
+    scratch.write("client.json", json!({"mcpServers": {"My Files": {"command": "x"}}}).to_string());
+    scratch.run(&["mcp", "import", "client.json"]).success().stderr_has("`tools mcp import 'My Files'`");
+}
