@@ -54,5 +54,9 @@ pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> 
         };
         (!value.is_null()).then_some((key, value))
     });
-    Ok(yaml::to_string(&kept.collect::<Object>())?)
+    // `mcp import` knows its files by their opening comments.
+    let opening =
+        old.document.text.lines().filter(|line| *line != "---").take_while(|line| line.starts_with('#'));
+    Ok(opening.map(|line| format!("{line}\n")).collect::<String>()
+        + &yaml::to_string(&kept.collect::<Object>())?)
 }

@@ -107,6 +107,7 @@ fn every_shipped_definition_can_be_put_back_as_it_was_given_and_with_one_field_c
             }
         }
     }
+    assert!(scratch.read("tools.d/patient.yaml").starts_with("# Mine.\ndescription: Changed.\n"));
 }
 
 #[test]
