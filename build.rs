@@ -9,6 +9,8 @@ fn main() -> io::Result<()> {
     // This gives up address randomisation for the binary itself, not for the heap, stack or libraries.
     if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // The unwinder, linked in: loading it as a shared library is slower than all of its uses.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
     Ok(())
 }
