@@ -1,13 +1,15 @@
-//! The one way to make an HTTP client, for models, MCP servers and `mode: http`.
+//! What models, MCP servers and `mode: http` share: the one way to make an HTTP client, and reading headers.
 
 use std::error::Error as _;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{HeaderName, HeaderValue};
+use chrono::DateTime;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Url, redirect};
 
+use crate::clock;
 use crate::error::{Context, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -49,4 +51,21 @@ pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
 pub fn root_cause(error: &reqwest::Error) -> String {
     let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     root.map_or_else(|| "the request failed".into(), ToString::to_string)
+}
+
+pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// `retry-after-ms`, else `retry-after` in seconds or as a date.
+pub fn requested_delay(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name: &str| header_text(headers, name)?.trim().parse::<f64>().ok();
+    match number("retry-after-ms").map(|milliseconds| milliseconds / 1000.0).or_else(|| number("retry-after"))
+    {
+        Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        None => (DateTime::parse_from_rfc2822(header_text(headers, "retry-after")?).ok()?.to_utc()
+            - clock::now())
+        .to_std()
+        .ok(),
+    }
 }

@@ -4,8 +4,9 @@ use reqwest::StatusCode;
 use serde_json::Value;
 
 use super::Model;
-use super::transport::{Fault, requested_delay};
+use super::transport::Fault;
 use crate::error::{Error, Result};
+use crate::http_client::requested_delay;
 use crate::limits;
 use crate::model::{Api, Finish, Reply};
 

@@ -10,4 +10,3 @@ mod transport;
 pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, resolve};
 pub use client::{Client, Offer, Request};
 pub use failure::check_finish;
-pub use transport::requested_delay;

@@ -3,14 +3,13 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use chrono::DateTime;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::stop::Stop;
-use crate::{clock, http_client, limits, runtime};
+use crate::{http_client, limits, runtime};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
@@ -104,26 +103,13 @@ impl Fault {
             Self::Status { status, body, headers } => {
                 let is_passing = matches!(status.as_u16(), 408 | 409 | 429 | 500..)
                     && !body.contains("insufficient_quota");
-                let advised = header(headers, "x-should-retry").and_then(|advice| advice.parse().ok());
-                advised.unwrap_or(is_passing).then(|| requested_delay(headers).unwrap_or(backoff))
+                let advised = http_client::header_text(headers, "x-should-retry")
+                    .and_then(|advice| advice.parse().ok());
+                advised
+                    .unwrap_or(is_passing)
+                    .then(|| http_client::requested_delay(headers).unwrap_or(backoff))
             }
             Self::Local(_) | Self::NotJson(_) | Self::TooLarge => None,
         }
-    }
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
-}
-
-/// `retry-after-ms`, else `retry-after` in seconds or as a date.
-pub fn requested_delay(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name: &str| header(headers, name)?.trim().parse::<f64>().ok();
-    match number("retry-after-ms").map(|milliseconds| milliseconds / 1000.0).or_else(|| number("retry-after"))
-    {
-        Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        None => (DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?.to_utc() - clock::now())
-            .to_std()
-            .ok(),
     }
 }

@@ -13,7 +13,7 @@ pub use request::address;
 use crate::error::{Error, Result};
 use crate::model::{HttpAction, Object};
 use crate::pipeline::gate::{Permit, RetryAdvice};
-use crate::{llm, text};
+use crate::{http_client, text};
 use local_files::Download;
 use request::Request;
 
@@ -51,7 +51,7 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
 
 /// The error for a status that is no success, with what the server said about it.
 fn refusal(permit: &Permit, response: Response) -> Error {
-    let (status, wait) = (response.status(), llm::requested_delay(response.headers()));
+    let (status, wait) = (response.status(), http_client::requested_delay(response.headers()));
     let words = response::excerpt(permit, response);
     let is_passing = matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504 | 507..);
     permit.advise(if is_passing {
