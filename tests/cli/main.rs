@@ -7,6 +7,7 @@ mod completion;
 mod definitions;
 mod doctor;
 mod faults;
+mod formats;
 mod heavy;
 mod history;
 mod http_requests;
