@@ -28,5 +28,6 @@ mod yaml;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
+    sql::stop_counting_memory();
     cli::main()
 }

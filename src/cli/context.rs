@@ -94,6 +94,12 @@ impl Context {
         handlers::report(self.stop().and_then(dispatch));
     }
 
+    pub(super) fn close(self) {
+        if let Some(session) = self.session.into_inner() {
+            session.store.close_at_exit();
+        }
+    }
+
     /// Prints `value` as JSON under `--json`, and otherwise has `for_people` print it.
     pub fn present<T: Serialize + ?Sized>(&self, value: &T, for_people: impl FnOnce(&T)) -> Result<Exit> {
         if self.json() {

@@ -268,5 +268,6 @@ pub fn main() -> ExitCode {
     let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
     let exit = outcome.unwrap_or_else(|error| exit::report(&error, context.json()));
     context.dispatch_events();
+    context.close();
     exit.into()
 }

@@ -1,7 +1,7 @@
 //! A command's three pipes, served by one `poll` so that none can block another.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Child;
@@ -23,7 +23,8 @@ const LINGER: Duration = Duration::from_millis(50);
 
 pub struct Pipes {
     input: Option<Input>,
-    outputs: Vec<(Stream, File)>,
+    /// A `BufReader` touches only the pages that it fills. Each is emptied before the next `poll`.
+    outputs: Vec<(Stream, BufReader<File>)>,
     /// Bytes given to the watcher so far.
     pub delivered: usize,
 }
@@ -41,8 +42,9 @@ impl Pipes {
         if let Some(input) = &input {
             fcntl(&input.pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
-        let stdout = child.stdout.take().map(|pipe| (Stream::Stdout, OwnedFd::from(pipe).into()));
-        let stderr = child.stderr.take().map(|pipe| (Stream::Stderr, OwnedFd::from(pipe).into()));
+        let reader = |pipe: OwnedFd| BufReader::with_capacity(CHUNK_BYTES, File::from(pipe));
+        let stdout = child.stdout.take().map(|pipe| (Stream::Stdout, reader(pipe.into())));
+        let stderr = child.stderr.take().map(|pipe| (Stream::Stderr, reader(pipe.into())));
         Ok(Self { input, outputs: stdout.into_iter().chain(stderr).collect(), delivered: 0 })
     }
 
@@ -53,7 +55,7 @@ impl Pipes {
         patience: Duration,
         watcher: &mut dyn Watcher,
     ) -> io::Result<bool> {
-        let readable = self.outputs.iter().map(|(_, pipe)| pipe.as_fd()).chain(notice);
+        let readable = self.outputs.iter().map(|(_, pipe)| pipe.get_ref().as_fd()).chain(notice);
         let writable = self.input.iter().map(|input| PollFd::new(input.pipe.as_fd(), PollFlags::POLLOUT));
         let mut fds: Vec<_> = readable.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(writable).collect();
         let milliseconds = u16::try_from(patience.as_micros().div_ceil(1000)).unwrap_or(u16::MAX);
@@ -87,7 +89,7 @@ impl Pipes {
         }
         // A background child would die of SIGPIPE at its next write, so its pipe gets a reader that outlives us.
         for (_, pipe) in self.outputs {
-            if let Ok(reader) = launch::sink().stdin(pipe).process_group(0).spawn() {
+            if let Ok(reader) = launch::sink().stdin(pipe.into_inner()).process_group(0).spawn() {
                 reap_later(Pid::from_raw(reader.id().cast_signed()));
             }
         }
@@ -96,12 +98,15 @@ impl Pipes {
 }
 
 /// Passes on one chunk and returns its size, or `None` when the pipe is to be closed.
-fn deliver(stream: Stream, pipe: &mut File, watcher: &mut dyn Watcher) -> Option<usize> {
-    let mut chunk = [0; CHUNK_BYTES];
-    match pipe.read(&mut chunk) {
+fn deliver(stream: Stream, pipe: &mut BufReader<File>, watcher: &mut dyn Watcher) -> Option<usize> {
+    match pipe.fill_buf() {
         Err(cause) if cause.kind() == ErrorKind::Interrupted => Some(0),
-        Ok(0) | Err(_) => None,
-        Ok(length) => watcher.output(stream, &chunk[..length]).is_continue().then_some(length),
+        Ok([]) | Err(_) => None,
+        Ok(chunk) => {
+            let (length, flow) = (chunk.len(), watcher.output(stream, chunk));
+            pipe.consume(length);
+            flow.is_continue().then_some(length)
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
 
 use crate::error::{Code, Error, Result};
 
@@ -64,6 +64,13 @@ impl Format {
     }
 }
 
+/// SQLite otherwise takes a global lock at each allocation, to keep a count that nothing here reads.
+/// Call it before any thread starts.
+pub fn stop_counting_memory() {
+    // SAFETY: the option takes one int, and no other thread is in SQLite.
+    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+}
+
 pub fn open(path: &Path, format: &Format) -> Result<Connection> {
     connect(path, format).map_err(|error| error.within(path.display()))
 }
@@ -88,6 +95,13 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     }
     Ok(connection)
+}
+
+/// For a process that is ending, which frees everything sooner than SQLite would. A checkpoint that is due is made.
+pub fn close_at_exit(connection: Connection) {
+    if connection.db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE) == Ok(true) {
+        std::mem::forget(connection);
+    }
 }
 
 /// SQLite's own handler backs off to 100 ms, so under load the longest waiter has the worst chance.

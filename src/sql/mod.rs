@@ -9,7 +9,9 @@ mod script;
 mod values;
 
 pub use check::{Against, check};
-pub use database::{Durability, Format, backup, check_integrity, open, write};
+pub use database::{
+    Durability, Format, backup, check_integrity, close_at_exit, open, stop_counting_memory, write,
+};
 pub use guarded::Guarded;
 pub use rules::Tables;
 pub use script::{Caller, Outcome, Premise, Script, run_on_file};

@@ -64,6 +64,10 @@ impl Store {
         Ok(Self { connection, state_dir: PathBuf::new() })
     }
 
+    pub fn close_at_exit(self) {
+        sql::close_at_exit(self.connection);
+    }
+
     pub fn exists(state_dir: &Path) -> bool {
         Self::file_in(state_dir).exists()
     }

@@ -24,6 +24,19 @@ fn sixty_four_processes_make_twenty_runs_each_from_a_fresh_start() {
     assert_eq!(texts.len(), 1280);
 }
 
+#[test]
+fn short_processes_keep_the_write_ahead_log_small() {
+    let scratch = Scratch::new();
+    scratch.tool("noop", "command: ['true']");
+    let log_bytes_after_a_run = |_| {
+        scratch.run(&["run", "noop"]).success();
+        std::fs::metadata(scratch.path(".tools/graph.db-wal")).map_or(0, |log| log.len())
+    };
+    let sizes: Vec<u64> = (0..60).map(log_bytes_after_a_run).collect();
+    assert!(sizes.iter().all(|bytes| *bytes < 512 * 1024), "{sizes:?}");
+    assert_eq!(scratch.runs().len(), 60);
+}
+
 /// A workspace with one run and one note, all in the main database files.
 pub fn used_workspace() -> Scratch {
     let scratch = Scratch::new();
