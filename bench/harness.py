@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NOOP = 'command: ["true"]\n'
-ROUNDS = 7
+ROUNDS = 21
 # `tools` trusts a file's times only once they are this old, as they are in daily use.
 SETTLING_SECONDS = 3.1
 
@@ -76,7 +76,7 @@ class Bench:
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         return subprocess.Popen(command, env=self.environment, stdin=pipe, stdout=pipe, stderr=nowhere)
 
-    def time(self, *commands: list[str], runs: int = 100) -> list[float]:
+    def time(self, *commands: list[str], runs: int = 50) -> list[float]:
         """Milliseconds for each command: the median over rounds of each round's mean.
 
         A mean counts the runs that pay for a checkpoint, and taking turns in rounds evens out a busy machine.
