@@ -64,12 +64,9 @@ fn damage_deep_in_either_database_is_found() {
     for name in ["graph.db", "journal.db"] {
         let scratch = crate::storage::used_workspace();
         is_well(&scratch);
-        let database = scratch.database(name);
-        // A newer copy of the page in the log would hide the damage.
-        database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
         let last_root = "SELECT max(rootpage), page_size FROM sqlite_schema, pragma_page_size";
-        let (page, size): (u32, u32) = database.query_row(last_root, [], |row| row.try_into()).unwrap();
-        drop(database);
+        let (page, size): (u32, u32) =
+            scratch.database(name).query_row(last_root, [], |row| row.try_into()).unwrap();
         let mut bytes = std::fs::read(scratch.path(".tools").join(name)).unwrap();
         bytes[((page - 1) * size) as usize..(page * size) as usize].fill(0xAA);
         assert!(
