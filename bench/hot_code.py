@@ -2,13 +2,12 @@
 
 import argparse
 import re
-import shutil
 import tempfile
 import time
 from pathlib import Path
 
 from commands import WITH_SCHEMA
-from harness import SETTLING_SECONDS, Bench
+from harness import Bench
 
 HEADING = "/* Written by bench/hot_code.py; see docs/performance.md. A name that matches nothing is harmless. */"
 # Enough for the log to be checkpointed at least once.
@@ -19,7 +18,7 @@ DAEMON_SECONDS = 8
 def traced(traces: Path, command: list[str]) -> list[str]:
     traces.mkdir(exist_ok=True)
     options = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", f"--callgrind-out-file={traces}/%p"]
-    return [shutil.which("valgrind") or "valgrind", *options, *command]
+    return Bench.program("valgrind", *options, *command)
 
 
 def section_patterns(traces: Path, binary: Path) -> set[str]:
@@ -32,7 +31,7 @@ def section_patterns(traces: Path, binary: Path) -> set[str]:
                 # Valgrind names no file for code that is in `.text.hot` already.
                 is_ours = line in (f"ob={binary}", "ob=???")
             elif is_ours and (name := re.match(r"fn=([A-Za-z_][\w$.]*)", line)):
-                patterns.add("*." + re.sub(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{8,11}_", "*", name[1]))
+                patterns.add(".text*." + re.sub(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{8,11}_", "*", name[1]))
     return patterns
 
 
@@ -44,7 +43,8 @@ def trace_runs(bench: Bench, traces: Path) -> None:
 
 def trace_daemon(bench: Bench, traces: Path) -> None:
     root = bench.workspace("daemon", {"triggers.d/due.yaml": 'cron: "* * * * *"\ninvokes: noop\n'})
-    time.sleep(max(SETTLING_SECONDS, 57 - time.time() % 60))
+    # Start just before a slot, so that the trace includes a run.
+    time.sleep(max(0, 57 - time.time() % 60))
     with bench.start(traced(traces, bench.tools(root, "daemon"))) as daemon:
         time.sleep(DAEMON_SECONDS)
         daemon.terminate()
@@ -62,7 +62,7 @@ def main() -> None:
             trace(Bench(binary, Path(scratch)), traces)
             patterns = section_patterns(traces, binary) - placed
             assert patterns, "no function was traced: is the binary stripped?"
-            print("*(", *sorted(f".text{pattern}" for pattern in patterns), ")", sep="\n")
+            print("*(", *sorted(patterns), ")", sep="\n")
             placed |= patterns
     print("} } INSERT BEFORE .text;")
 
