@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
-use chrono_tz::Tz;
 
+use crate::domain::suggest;
 use crate::error::{Error, Result};
-use crate::model::suggest;
 
 pub type Timestamp = DateTime<Utc>;
+pub type Zone = chrono_tz::Tz;
 
 /// What `TOOLS_NOW` says, and when it was read: the clock starts there and keeps running.
 static SET_TO: LazyLock<Result<Option<(Timestamp, Instant)>>> = LazyLock::new(|| {
@@ -31,12 +31,12 @@ pub fn now() -> Timestamp {
     }
 }
 
-pub fn today(zone: Tz) -> NaiveDate {
+pub fn today(zone: Zone) -> NaiveDate {
     now().with_timezone(&zone).date_naive()
 }
 
 /// Where the clocks skip midnight, the day starts later.
-pub fn start_of_day(date: NaiveDate, zone: Tz) -> Timestamp {
+pub fn start_of_day(date: NaiveDate, zone: Zone) -> Timestamp {
     let local = (0..24).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest());
     local.map_or_else(|| date.and_time(NaiveTime::MIN).and_utc(), |time| time.to_utc())
 }
@@ -53,16 +53,16 @@ pub fn parse_timestamp(text: &str) -> Result<Timestamp> {
     })
 }
 
-pub fn parse_zone(name: &str) -> Result<Tz> {
+pub fn parse_zone(name: &str) -> Result<Zone> {
     let name = name.trim();
     let names = || chrono_tz::TZ_VARIANTS.iter().copied();
     name.parse().ok().or_else(|| names().find(|zone| zone.name().eq_ignore_ascii_case(name))).ok_or_else(
         || {
             let city = format!("/{}", name.replace(' ', "_").to_lowercase());
-            let by_city = names().map(Tz::name).find(|zone| zone.to_lowercase().ends_with(&city));
+            let by_city = names().map(Zone::name).find(|zone| zone.to_lowercase().ends_with(&city));
             let hint = by_city
                 .map(|zone| format!("did you mean `{zone}`?"))
-                .or_else(|| suggest::did_you_mean(name, names().map(Tz::name)))
+                .or_else(|| suggest::did_you_mean(name, names().map(Zone::name)))
                 .unwrap_or_else(|| "use an IANA name such as Europe/Berlin".into());
             Error::usage(format!("`{name}` is not a time zone")).hint(hint)
         },
@@ -70,13 +70,13 @@ pub fn parse_zone(name: &str) -> Result<Tz> {
 }
 
 /// The zone that `TZ` names, else the system's, else UTC.
-pub fn system_zone() -> Result<Tz> {
+pub fn system_zone() -> Result<Zone> {
     let variable = std::env::var("TZ").ok();
     match variable.as_deref().map(|text| text.trim_start_matches(':')) {
         None | Some("/etc/localtime") => {
-            Ok(iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Tz::UTC))
+            Ok(iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Zone::UTC))
         }
-        Some("" | "UTC0") => Ok(Tz::UTC),
+        Some("" | "UTC0") => Ok(Zone::UTC),
         Some(name) => {
             parse_zone(name.rsplit("zoneinfo/").next().unwrap_or(name)).map_err(|error| error.within("TZ"))
         }

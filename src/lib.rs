@@ -3,6 +3,7 @@
 mod cli;
 mod clock;
 mod doctor;
+mod domain;
 mod error;
 mod events;
 mod http_client;
@@ -10,7 +11,6 @@ mod journal;
 mod limits;
 mod llm;
 mod mcp_client;
-mod model;
 mod pipeline;
 mod process;
 mod runtime;

@@ -1,6 +1,6 @@
 //! Every size and depth limit. `docs/limits.md` states them for users.
 
-use crate::model::Span;
+use crate::domain::Span;
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::domain::Span;
 use crate::error::{Code, Context, Error, Result};
-use crate::model::Span;
 
 /// How often waiting code looks at its `Stop`.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(25);

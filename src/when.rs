@@ -1,13 +1,11 @@
 //! A point in the past, as flags such as `--since` take it.
 
-use chrono_tz::Tz;
-
-use crate::clock::{self, Timestamp};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{Span, date};
 use crate::error::{Error, Result};
-use crate::model::{Span, date};
 
 /// A day (its start), a length of time before now, or an RFC 3339 time.
-pub fn parse(flag: &str, text: &str, zone: Tz) -> Result<Timestamp> {
+pub fn parse(flag: &str, text: &str, zone: Zone) -> Result<Timestamp> {
     let ago = text.parse::<Span>().ok().filter(|_| text.contains(char::is_alphabetic));
     if let Some(time) =
         ago.map(|span| clock::now() - span.delta()).or_else(|| clock::parse_timestamp(text).ok())

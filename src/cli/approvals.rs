@@ -6,8 +6,8 @@ use super::runs::Id;
 use super::ui::console::Console;
 use super::ui::{self, format, out};
 use super::{Context, Exit};
+use crate::domain::Status;
 use crate::error::Result;
-use crate::model::Status;
 use crate::pipeline;
 use crate::store::WaitingCall;
 

@@ -3,9 +3,9 @@ use super::ui::prose;
 use super::ui::table::{Table, cell};
 use super::{Context, Exit};
 use crate::clock;
+use crate::domain::{Name, date};
 use crate::error::{Error, Result};
 use crate::journal::{CardFilter, Journal, Period};
-use crate::model::{Name, date};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::target::Target;
 use super::ui::{out, safe};
 use super::{Context, Exit};
+use crate::domain::{Kind, Name};
 use crate::error::{Code, Result};
-use crate::model::{Kind, Name};
 use crate::workspace::builtin::Builtin;
 use crate::workspace::{edit, scaffold};
 

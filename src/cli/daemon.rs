@@ -3,16 +3,16 @@
 use std::time::{Duration, Instant};
 
 use chrono::SecondsFormat;
-use chrono_tz::Tz;
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, cron};
+use crate::clock::Zone;
+use crate::domain::{Run, Span};
 use crate::error::{Context as _, Result};
 use crate::events::Outcome;
-use crate::model::{Run, Span};
 use crate::schedule::daemon::{self, DEFAULT_GRACE, Shutdown};
 use crate::schedule::{Notice, unit};
 use crate::stop::Stop;
@@ -70,7 +70,7 @@ pub fn shutdown_on_signals(context: &Context, grace: Span) -> Result<Shutdown> {
     Ok(shutdown)
 }
 
-pub fn log_line(notice: &Notice, zone: Tz, as_json: bool) -> Option<String> {
+pub fn log_line(notice: &Notice, zone: Zone, as_json: bool) -> Option<String> {
     let (kind, message, details) = describe(notice, zone)?;
     let now = clock::now();
     if as_json {
@@ -85,7 +85,7 @@ pub fn log_line(notice: &Notice, zone: Tz, as_json: bool) -> Option<String> {
     }
 }
 
-fn describe(notice: &Notice, zone: Tz) -> Option<(&'static str, String, Value)> {
+fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)> {
     Some(match notice {
         Notice::Started(count) => (
             "started",
@@ -127,7 +127,7 @@ fn describe(notice: &Notice, zone: Tz) -> Option<(&'static str, String, Value)> 
     })
 }
 
-fn run_in_words(run: &Run, zone: Tz) -> String {
+fn run_in_words(run: &Run, zone: Zone) -> String {
     let slot =
         run.scheduled_for.map(|slot| format!(", slot {}", format::minute(slot, zone))).unwrap_or_default();
     let took =

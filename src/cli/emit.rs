@@ -9,9 +9,9 @@ use super::ui::format;
 use super::ui::handlers::{self, Waiting};
 use super::ui::table::{Table, cell, status_cell};
 use super::{Context, Exit, Globals, run};
+use crate::domain::{Kind, Object, Run, input};
 use crate::error::{Error, Result};
 use crate::events::{self, Dispatcher, Firing, Handled, Outcome};
-use crate::model::{Kind, Object, Run, input};
 use crate::store::Event;
 use crate::workspace::Session;
 

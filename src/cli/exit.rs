@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::ui::out;
+use crate::domain::Status;
 use crate::error::{Code, Error};
-use crate::model::Status;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Exit(pub u8);

@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::ui::out;
 use super::{Context, Exit};
+use crate::domain::Kind;
 use crate::error::Result;
-use crate::model::Kind;
 use crate::store::HistoryFilter;
 use crate::workspace::builtin;
 use crate::workspace::view::{ToolView, entry_fields};

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::ui::{format, out};
 use super::{Context, Exit};
+use crate::domain::{Kind, Name, Word};
 use crate::error::Result;
-use crate::model::{Kind, Name, Word};
 use crate::store::{Edge, Relation};
 use crate::workspace::WhenBroken;
 

@@ -1,11 +1,11 @@
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 
 use super::ui::table::{Table, cell, status_cell};
 use super::ui::{calendar, format, out};
 use super::{Context, Exit};
+use crate::clock::Zone;
+use crate::domain::{Kind, Name, Run, Status, Word};
 use crate::error::Result;
-use crate::model::{Kind, Name, Run, Status, Word};
 use crate::store::HistoryFilter;
 use crate::when;
 use crate::workspace::Session;
@@ -86,7 +86,7 @@ pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
     if is_defined { Ok(()) } else { Err(session.unknown(Kind::Tool, name)?) }
 }
 
-pub fn table(runs: &[Run], zone: Tz) -> Table {
+pub fn table(runs: &[Run], zone: Zone) -> Table {
     let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"])
         .sparing(&["TRIGGER", "TOOK"]);
     for run in runs {

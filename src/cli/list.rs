@@ -1,8 +1,8 @@
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
 use super::{Context, Exit};
+use crate::domain::{Kind, Mode, Risk, Tool};
 use crate::error::Result;
-use crate::model::{Kind, Mode, Risk, Tool};
 use crate::text;
 use crate::workspace::Session;
 use crate::workspace::view::ToolView;

@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::ui::out;
 use super::{Context, Exit};
+use crate::domain::{Mode, Name};
 use crate::error::Result;
-use crate::model::{Mode, Name};
 use crate::workspace::starter::Starter;
 
 #[derive(clap::Args)]

@@ -1,15 +1,14 @@
 //! `tools next`.
 
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
 use super::{Context, Exit};
-use crate::clock::{self, Timestamp};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{Kind, Name, Schedule, Trigger, cron_for_time_of_day};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Kind, Name, Schedule, Trigger, cron_for_time_of_day};
 use crate::schedule::{Rules, coming_after};
 use crate::workspace::{Session, WhenBroken};
 
@@ -23,7 +22,7 @@ pub struct Args {
     cron: Option<String>,
     /// The zone of --cron
     #[arg(long, value_name = "ZONE", requires = "cron", value_parser = |name: &str| clock::parse_zone(name).map_err(with_hint))]
-    timezone: Option<Tz>,
+    timezone: Option<Zone>,
     /// Start after this RFC 3339 time instead of now
     #[arg(long, value_name = "TIME", value_parser = |text: &str| clock::parse_timestamp(text).map_err(with_hint))]
     after: Option<Timestamp>,
@@ -45,7 +44,7 @@ struct Coming {
     trigger_name: Name,
     tool_name: Name,
     schedule: String,
-    timezone: Tz,
+    timezone: Zone,
 }
 
 impl Args {

@@ -1,15 +1,14 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use chrono_tz::Tz;
-
 use super::period::{self, PeriodArgs};
 use super::ui::table::{Table, cell, print_fields};
 use super::ui::{format, out, prose, safe};
 use super::{Context, Exit};
+use crate::clock::Zone;
+use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::journal::{EntryType, FoundNotes, NewNote, NoteWithHistory};
-use crate::model::Object;
 use crate::pipeline::Origin;
 use crate::{clock, limits, text};
 
@@ -100,7 +99,7 @@ impl Command {
 }
 
 impl AddArgs {
-    fn execute(self, context: &Context, zone: Tz) -> Result<Exit> {
+    fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
         let date = period::day("--date", self.date.as_deref(), zone)?;
         let content = if self.text == "-" {
             if std::io::stdin().is_terminal() {
@@ -129,7 +128,7 @@ impl AddArgs {
 }
 
 impl ImportArgs {
-    fn execute(self, context: &Context, zone: Tz) -> Result<Exit> {
+    fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
         let mut found = FoundNotes::new(zone, period::day("--date", self.date.as_deref(), zone)?);
         for path in &self.paths {
             if path.as_os_str() == "-" {
@@ -152,7 +151,7 @@ impl ImportArgs {
     }
 }
 
-fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Tz) -> Result<Exit> {
+fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Zone) -> Result<Exit> {
     let days = period.resolve(zone, context.json())?;
     let notes = context.session()?.mirrored_journal()?.notes(&days, tag)?;
     context.present(&notes, |notes| {
@@ -170,7 +169,7 @@ fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Tz) -> 
     })
 }
 
-fn show(NoteWithHistory { note, raw_transcription, revisions }: &NoteWithHistory, zone: Tz) {
+fn show(NoteWithHistory { note, raw_transcription, revisions }: &NoteWithHistory, zone: Zone) {
     let metadata = note.metadata.as_object().filter(|metadata| !metadata.is_empty());
     print_fields(&[
         ("note", safe(&note.entry_id)),

@@ -1,13 +1,12 @@
 //! The flags with which notes, cards and chats are narrowed to some days.
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 
 use super::ui::out;
-use crate::clock;
+use crate::clock::{self, Zone};
+use crate::domain::date;
 use crate::error::{Error, Result};
 use crate::journal::Period;
-use crate::model::date;
 
 /// Rows on a terminal, unless `--limit` says otherwise. A pipe gets them all.
 const SCREENFUL: u32 = 30;
@@ -29,7 +28,7 @@ pub struct PeriodArgs {
 }
 
 impl PeriodArgs {
-    pub fn resolve(&self, zone: Tz, json: bool) -> Result<Period> {
+    pub fn resolve(&self, zone: Zone, json: bool) -> Result<Period> {
         let only = day("--date", self.date.as_deref(), zone)?;
         let from = only.or(day("--from", self.from.as_deref(), zone)?);
         let to = only.or(day("--to", self.to.as_deref(), zone)?);
@@ -48,6 +47,6 @@ impl PeriodArgs {
     }
 }
 
-pub fn day(flag: &str, text: Option<&str>, zone: Tz) -> Result<Option<NaiveDate>> {
+pub fn day(flag: &str, text: Option<&str>, zone: Zone) -> Result<Option<NaiveDate>> {
     text.map(|text| date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))).transpose()
 }

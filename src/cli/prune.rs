@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::ui::out;
 use super::{Context, Exit, history};
+use crate::domain::Name;
 use crate::error::{Error, Result};
-use crate::model::Name;
 use crate::when;
 use crate::{clock, text};
 

@@ -1,11 +1,11 @@
-use chrono_tz::Tz;
 use console::style;
 
 use super::ui::table::{Table, cell, print_fields};
 use super::ui::{format, out, safe};
 use super::{Context, Exit, list};
+use crate::clock::Zone;
+use crate::domain::{Kind, Name, Parameter, TrustLevel, plain_text};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Name, Parameter, TrustLevel, plain_text};
 use crate::workspace::view::ToolDetail;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ impl Args {
     }
 }
 
-fn print(detail: &ToolDetail, zone: Tz) {
+fn print(detail: &ToolDetail, zone: Zone) {
     let (view, tool) = (&detail.view, detail.view.tool());
     let title = if tool.display_name == tool.name.as_str() {
         String::new()

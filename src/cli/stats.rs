@@ -1,8 +1,8 @@
 use super::ui::format;
 use super::ui::table::{Table, cell};
 use super::{Context, Exit, history};
+use crate::domain::Name;
 use crate::error::Result;
-use crate::model::Name;
 use crate::when;
 
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@ use serde_json::{Value, json};
 
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
+use crate::domain::{Change, Problem};
 use crate::error::Result;
-use crate::model::{Change, Problem};
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, builtin};
 

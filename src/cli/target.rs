@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::domain::{Kind, Name, Word, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Name, Word, suggest};
 use crate::workspace::edit::Located;
 use crate::workspace::validate::Files;
 

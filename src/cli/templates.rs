@@ -7,8 +7,8 @@ use serde_json::json;
 use super::ui::out;
 use super::ui::table::{Table, cell};
 use super::{Context, Exit};
+use crate::domain::{Name, Word, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Name, Word, suggest};
 use crate::text;
 use crate::workspace::builtin::{self, Builtin};
 use crate::workspace::view::{TemplateView, ToolView};
@@ -31,7 +31,7 @@ pub struct AddArgs {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         if let Some(name) = &self.name {
-            let template = Builtin::named(crate::model::Kind::ALL, name)?;
+            let template = Builtin::named(crate::domain::Kind::ALL, name)?;
             return context.present(&template.definition(), |_| _ = out::bytes(template.copy().as_bytes()));
         }
         let session =

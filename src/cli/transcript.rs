@@ -5,8 +5,8 @@ use console::style;
 use super::history::check_is_known;
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
+use crate::domain::{Arguments, Finish, Message, Name, Run};
 use crate::error::{Code, Error, Result};
-use crate::model::{Arguments, Finish, Message, Name, Run};
 use crate::store::Transcript;
 use crate::workspace::Session;
 

@@ -1,12 +1,11 @@
 //! `tools triggers`.
 
-use chrono_tz::Tz;
-
 use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit};
+use crate::clock::Zone;
+use crate::domain::{Cause, Kind, Name, Run};
 use crate::error::Result;
-use crate::model::{Cause, Kind, Name, Run};
 use crate::schedule::heartbeat;
 use crate::schedule::view::{EventView, TriggerView};
 use crate::text;
@@ -102,7 +101,7 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
     })
 }
 
-fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &TriggerView, zone: Tz) {
+fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &TriggerView, zone: Zone) {
     let (catch_up, overlap) = match trigger.cause {
         Cause::Schedule { catch_up, overlap, .. } => (catch_up.to_string(), overlap.to_string()),
         Cause::Event { .. } => Default::default(),

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::ui::{format, out};
 use super::{Context, Exit};
+use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
-use crate::model::{Kind, Problem, Severity};
 use crate::text::count;
 use crate::workspace::validate::{Files, Report};
 use crate::workspace::{self, Purpose, SETTINGS_FILE};

@@ -4,9 +4,9 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use super::{Notes, listed};
+use crate::domain::{Action, Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::llm::{self, Client, Model};
-use crate::model::{Action, Kind, RunId, Tool, TrustLevel, Word};
 use crate::process::{self, Launch, Stdin, Terminal};
 use crate::sandbox::{self, Grant, Plan, Support};
 use crate::schedule::{self, crontab, heartbeat};

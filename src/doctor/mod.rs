@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::domain::{Tool, words};
 use crate::error::{Error, Result};
-use crate::model::{Tool, words};
 use crate::text::count;
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, Workspace};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use super::{Notes, listed};
+use crate::domain::{Action, Program, Tool};
 use crate::error::{Error, Result};
-use crate::model::{Action, Program, Tool};
 use crate::text::count;
 use crate::workspace::{DOTENV_FILE, Workspace};
 use crate::{limits, process};

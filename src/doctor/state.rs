@@ -7,9 +7,9 @@ use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
 use super::{Notes, quoted};
+use crate::domain::{Kind, Word};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
-use crate::model::{Kind, Word};
 use crate::store::Store;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace};
 use crate::{limits, sql};

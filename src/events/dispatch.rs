@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use super::watch::{self, Scan};
 use super::{Firing, disabled_tool, route};
+use crate::domain::{Kind, Name, Run};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::limits;
-use crate::model::{Kind, Name, Run};
 use crate::pipeline::Frontend;
 use crate::sql::Durability;
 use crate::stop::Stop;

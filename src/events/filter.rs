@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::Object;
+use crate::domain::Object;
 
 /// Every key must match. A key that the payload lacks never does.
 pub fn passes(filter: &Object, payload: &Object) -> bool {

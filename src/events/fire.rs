@@ -1,10 +1,8 @@
 //! From a trigger and its occasion to a run.
 
-use chrono_tz::Tz;
-
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{Cause, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
-use crate::model::{Cause, Object, Run, RunId, Trigger, Variables};
 use crate::pipeline::{self, Frontend, Grants, InputLoss, Origin, Request};
 use crate::stop::Stop;
 use crate::store::Event;
@@ -43,7 +41,7 @@ impl Firing<'_> {
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
         let manual = Origin::manual(&session.workspace);
-        let zone: Tz = match trigger.cause {
+        let zone: Zone = match trigger.cause {
             Cause::Schedule { timezone: Some(zone), .. } => zone,
             _ => manual.zone,
         };

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Journal, Period, Revision};
 use crate::clock;
+use crate::domain::Name;
 use crate::error::Result;
-use crate::model::Name;
 use crate::sql::{self, Durability};
 
 const COLUMNS: &str = "card_id, tool_name, card_type, date, content, created_at, read_at";

@@ -8,8 +8,8 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::file_date;
+use crate::domain::{Object, tags};
 use crate::error::{Error, Result};
-use crate::model::{Object, tags};
 use crate::yaml::Document;
 use crate::{limits, text};
 

@@ -4,14 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use chrono_tz::Tz;
 use rusqlite::Connection;
 use serde_json::json;
 
 use super::daily_note::DailyNote;
 use super::folder::{self, NoteFile};
 use super::{Journal, file_date, outbox, start_of_day};
-use crate::clock;
+use crate::clock::{self, Zone};
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
 
@@ -41,7 +40,7 @@ impl Sight {
 
 impl Journal {
     /// When nothing changed, this costs one `stat` per file and takes no lock.
-    pub fn mirror(&self, notes_dir: Option<&Path>, zone: Tz) -> Result<()> {
+    pub fn mirror(&self, notes_dir: Option<&Path>, zone: Zone) -> Result<()> {
         let before = Sight::stored(&self.database)?;
         if notes_dir.is_none() && before.folder.is_none() {
             return Ok(());
@@ -61,7 +60,7 @@ fn list(notes_dir: Option<&Path>) -> Result<Vec<NoteFile>> {
     })
 }
 
-fn update(connection: &Connection, notes_dir: Option<&Path>, zone: Tz) -> Result<()> {
+fn update(connection: &Connection, notes_dir: Option<&Path>, zone: Zone) -> Result<()> {
     let files = list(notes_dir)?;
     let sight = Sight::of(notes_dir, &files);
     let is_same_folder = Sight::stored(connection)?.folder == sight.folder;
@@ -106,7 +105,7 @@ fn refuse_bare_mount_point(folder: &Path) -> Result<()> {
         .hint("mount it; or, if you emptied it yourself, put any file in it. No note was removed"))
 }
 
-fn store(connection: &Connection, file: &NoteFile, zone: Tz) -> Result<()> {
+fn store(connection: &Connection, file: &NoteFile, zone: Zone) -> Result<()> {
     let note = match DailyNote::read(&file.path, &file.name) {
         Ok(note) => Some(note).filter(|note| !note.is_blank()),
         Err(error) if file_date::of_path(&file.name).is_some() => return Err(error.within("notes_dir")),

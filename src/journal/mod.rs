@@ -23,8 +23,8 @@ pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
 pub use outbox::JournalEvent;
 
 use crate::clock::start_of_day;
+use crate::domain::Name;
 use crate::error::{Error, Result};
-use crate::model::Name;
 use crate::sql::{self, Durability, Format, Guarded, Outcome, Script, Tables};
 
 const FILE_NAME: &str = "journal.db";
@@ -132,19 +132,19 @@ pub fn has_daily_notes(folder: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crate::clock::Zone;
     use chrono::NaiveDate;
-    use chrono_tz::Tz;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::domain::Object;
     use crate::error::Code;
-    use crate::model::Object;
     use crate::sql::Caller;
     use crate::stop::Stop;
 
     fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
         let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
-        let caller = Caller { root_tool: Name::parse("root")?, today, zone: Tz::UTC, event_depth: 3 };
+        let caller = Caller { root_tool: Name::parse("root")?, today, zone: Zone::UTC, event_depth: 3 };
         journal.run(&Script {
             sql,
             parameters: &Object::new(),

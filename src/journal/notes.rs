@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Journal, Revision};
 use crate::clock::{self, Timestamp};
+use crate::domain::{Object, tags, words};
 use crate::error::{Error, Result};
-use crate::model::{Object, tags, words};
 use crate::sql::{self, Durability};
 
 const COLUMNS: &str = "entry_id, date, content, entry_type, tags, metadata, created_at";

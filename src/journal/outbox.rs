@@ -8,8 +8,8 @@ use rusqlite::hooks::Action;
 use serde_json::Value;
 
 use super::Journal;
+use crate::domain::Object;
 use crate::error::Result;
-use crate::model::Object;
 
 #[derive(Debug, Clone)]
 pub struct JournalEvent {

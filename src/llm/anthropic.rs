@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::client::{CallIds, acceptable_schema, legal_name};
 use super::{Model, Request};
+use crate::domain::{Arguments, Finish, Message, Reply, ToolCall, Usage};
 use crate::limits;
-use crate::model::{Arguments, Finish, Message, Reply, ToolCall, Usage};
 
 /// The version that goes with `Authorization: Bearer`, as release 2.25 of Anthropic's Python SDK pairs them.
 pub const VERSION: &str = "2026-10-21";

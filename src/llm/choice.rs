@@ -5,8 +5,8 @@ use std::fmt::{self, Display};
 
 use reqwest::Url;
 
+use crate::domain::{Api, Settings, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Api, Settings, suggest};
 
 pub const HOW_TO_CHOOSE: &str = "choose one with `tools model use anthropic`, `openai` or `ollama/ID`";
 
@@ -187,7 +187,7 @@ fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Provider;
+    use crate::domain::Provider;
 
     fn settings(default: Option<&str>, aliases: &[(&str, &str)]) -> Settings {
         let local = Provider {

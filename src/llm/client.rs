@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::failure::{self, Failure};
 use super::{Model, anthropic, openai, transport};
+use crate::domain::{Api, Message, Reply, RunId, WIRE_NAME_LENGTH};
 use crate::error::{Error, Result};
-use crate::model::{Api, Message, Reply, RunId, WIRE_NAME_LENGTH};
 use crate::stop::Stop;
 
 /// OpenAI refuses a longer id.

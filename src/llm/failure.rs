@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::Model;
 use super::transport::Fault;
+use crate::domain::{Api, Finish, Reply};
 use crate::error::{Error, Result};
 use crate::http_client::requested_delay;
 use crate::limits;
-use crate::model::{Api, Finish, Reply};
 
 const QUOTED_LETTERS: usize = 400;
 const CONTEXT_HINT: &str =

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::client::{CallIds, acceptable_schema, legal_name};
 use super::{Model, Request};
-use crate::model::{Arguments, Finish, Message, Object, Reply, ToolCall, Usage};
+use crate::domain::{Arguments, Finish, Message, Object, Reply, ToolCall, Usage};
 
 /// Fields in which compatible services put a model's reasoning, and expect it back beside its calls.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning_details"];

@@ -23,8 +23,8 @@ use tokio::net::unix::pipe;
 
 use super::endpoint::{Endpoint, Route};
 use super::{failure, remote_tool};
+use crate::domain::{Object, RemoteTool};
 use crate::error::{Context, Error, Result};
-use crate::model::{Object, RemoteTool};
 use crate::process::{Launch, Service};
 use crate::stop::{POLL_INTERVAL, Stop};
 use crate::{http_client, limits, runtime};

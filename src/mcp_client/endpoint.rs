@@ -6,9 +6,9 @@ use std::path::Path;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
+use crate::domain::{McpServer, Object, RunId, Template, Variables};
 use crate::error::{Error, Result};
 use crate::http_client;
-use crate::model::{McpServer, Object, RunId, Template, Variables};
 use crate::process::{Launch, Stdin, Terminal};
 use crate::sandbox::Plan;
 

@@ -3,8 +3,8 @@ use std::cell::RefCell;
 use serde_json::Value;
 
 use super::{Connection, Endpoint};
+use crate::domain::Object;
 use crate::error::Result;
-use crate::model::Object;
 use crate::sandbox::Plan;
 use crate::stop::Stop;
 

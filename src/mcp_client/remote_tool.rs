@@ -3,8 +3,8 @@
 use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use crate::domain::{RemoteTool, Risk, plain_text};
 use crate::error::{Error, Result};
-use crate::model::{RemoteTool, Risk, plain_text};
 
 pub fn describe(tool: Tool, is_local: bool) -> RemoteTool {
     let annotations = tool.annotations.unwrap_or_default();

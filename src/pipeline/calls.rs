@@ -9,8 +9,8 @@ use super::drive::{self, Frame, Lineage, Task};
 use super::gate::Permit;
 use super::record;
 use super::tree::Tree;
+use crate::domain::{Action, Mode, Name, Object, Run, Status, Tool, input};
 use crate::error::{Code, Error, Result};
-use crate::model::{Action, Mode, Name, Object, Run, Status, Tool, input};
 use crate::stop::Stop;
 
 pub struct Call {

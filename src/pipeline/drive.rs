@@ -11,9 +11,9 @@ use super::calls::{Call, Calls, Children};
 use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::tree::Tree;
 use super::{Delivery, modes, record, recover};
+use crate::domain::schema;
+use crate::domain::{Mode, Name, Object, Run, Status, Tool};
 use crate::error::{Code, Error, Result};
-use crate::model::schema;
-use crate::model::{Mode, Name, Object, Run, Status, Tool};
 use crate::stop::Stop;
 use crate::{clock, limits, llm, sandbox};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::domain::{Approval, Name, Run, Stream};
 use crate::error::{Error, Result};
-use crate::model::{Approval, Name, Run, Stream};
 use crate::stop::Stop;
 
 /// How the caller takes the root's output.

@@ -1,8 +1,8 @@
 use std::collections::HashMap;
 
 use super::excerpt::cut_notice;
+use crate::domain::RunId;
 use crate::error::Result;
-use crate::model::RunId;
 use crate::store::{LogChunk, Store};
 
 /// Reads logs that may still be growing, and says in the text where a part was cut.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use serde_json::Value;
 
+use crate::domain::{Object, url_encoded};
 use crate::error::{Error, Result};
-use crate::model::{Object, url_encoded};
 use crate::workspace::{Session, TOKEN_FILE, TOKEN_VARIABLE};
 use crate::{limits, llm};
 

@@ -23,8 +23,8 @@ pub use recover::{apply_retention, cancel, recover, recover_trees};
 pub use request::{Grants, InputLoss, Origin, Request};
 pub use resume::{approve, deny, retry_request};
 
+use crate::domain::{Object, Run, input};
 use crate::error::{Code, Result};
-use crate::model::{Object, Run, input};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session};
 use drive::{Frame, Task};

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::calls::{Author, fill_scope};
 use super::gate::variables_for;
 use super::{Mask, modes};
-use crate::error::Result;
-use crate::model::{
+use crate::domain::{
     Action, HttpAction, Object, Program, Sql, Step, Template, TemplateValue, Tool, TrustLevel, Variables,
     input,
 };
+use crate::error::Result;
 use crate::workspace::{Catalog, Workspace};
 
 /// Calls further down are named but not opened: a chain that fans out would have too many.

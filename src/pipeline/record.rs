@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::excerpt::Excerpt;
 use super::{Frontend, InputLoss, Mask, Origin, Request};
+use crate::domain::{Kind, Name, Object, Run, RunId, Status, Usage, plain_text};
 use crate::error::{Code, Error, Result};
-use crate::model::{Kind, Name, Object, Run, RunId, Status, Usage, plain_text};
 use crate::sql::Durability;
 use crate::store::Store;
 use crate::workspace::Session;
@@ -69,7 +69,7 @@ pub fn refuse(session: &Session, request: &Request, error: Error, frontend: &dyn
 
 /// An input that was refused may be beyond the limits, and then could not be read back.
 pub fn storable_input(mask: &Mask, input: &Object) -> Object {
-    crate::model::input::check_size(input).map_or_else(|_| Object::new(), |()| mask.object(input))
+    crate::domain::input::check_size(input).map_or_else(|_| Object::new(), |()| mask.object(input))
 }
 
 pub fn end(run: &mut Run, status: Status) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{gate, record};
 use crate::clock;
+use crate::domain::{Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
-use crate::model::{Run, RunId, Span, Status};
 use crate::process;
 use crate::stop::Stop;
 use crate::store::{OpenTree, Verdict};

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{self, Timestamp};
-use crate::model::{Name, Object, RunId};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{Name, Object, RunId};
 use crate::workspace::{WhenBroken, Workspace};
 
 /// Carries the length of an event chain through a command that calls `tools` again.
@@ -30,7 +29,7 @@ pub struct Origin {
     pub scheduled_for: Option<Timestamp>,
     /// The day that relative dates count from.
     pub today: NaiveDate,
-    pub zone: Tz,
+    pub zone: Zone,
     pub grants: Grants,
     /// How many events led to this run.
     pub event_depth: u32,

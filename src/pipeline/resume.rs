@@ -3,8 +3,8 @@
 use super::drive::{self, Frame, Task};
 use super::tree::Tree;
 use super::{Frontend, InputLoss, Origin, Question, Request, gate, record};
+use crate::domain::{Approval, Mode, Run, Status, input};
 use crate::error::{Error, Result};
-use crate::model::{Approval, Mode, Run, Status, input};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{ApprovalRecord, SlotState, Verdict};

@@ -8,8 +8,8 @@ use nix::unistd::{Pid, getpgrp, getpid};
 use serde::{Deserialize, Serialize};
 
 use super::table::{self, Entry};
+use crate::domain::RunId;
 use crate::limits::KILL_GRACE;
-use crate::model::RunId;
 
 /// How long to keep sending KILL to something that does not die, such as a read from a dead disk.
 const KILL_PATIENCE: Duration = Duration::from_secs(1);

@@ -9,8 +9,8 @@ use std::process::Command;
 use nix::unistd::{AccessFlags, access, setsid};
 
 use super::{TAG_VARIABLE, terminal};
+use crate::domain::RunId;
 use crate::error::{Error, Result};
-use crate::model::RunId;
 use crate::sandbox;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

@@ -21,7 +21,7 @@ pub use service::Service;
 pub use supervise::run;
 pub use terminal::holds_terminal;
 
-use crate::model::Stream;
+use crate::domain::Stream;
 
 /// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
 const TAG_VARIABLE: &str = "TOOLS_RUN_ID";

@@ -13,8 +13,8 @@ use super::child::{self, Leader};
 use super::pipes::Pipes;
 use super::terminal::{self, Claim, Job};
 use super::{Exit, Group, Launch, Stdin, Stream, Terminal, Watcher, group, launch};
+use crate::domain::RunId;
 use crate::error::{Context, Result};
-use crate::model::RunId;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 /// How long a command may act on Ctrl-C by itself before it is sent TERM.

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use super::{TAG_VARIABLE, helper};
-use crate::model::RunId;
+use crate::domain::RunId;
 
 const HAS_PROC: bool = cfg!(target_os = "linux");
 

@@ -7,10 +7,10 @@ use chrono::NaiveDate;
 
 use super::calendar::{date_parameter, day_in};
 use super::notice::{Notice, Observer, Relay};
+use crate::domain::{Object, Run, RunId, Status};
 use crate::error::{Context, Error, Result};
 use crate::events::Dispatcher;
 use crate::limits;
-use crate::model::{Object, Run, RunId, Status};
 use crate::pipeline::{self, Request};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, Workspace};

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Rules;
 use crate::clock::{self, Timestamp};
+use crate::domain::{Name, Object, Status, Tool, Trigger, ValueKind, date, words};
 use crate::error::Result;
-use crate::model::{Name, Object, Status, Tool, Trigger, ValueKind, date, words};
 use crate::workspace::Session;
 
 words! {

@@ -3,18 +3,16 @@
 
 use std::collections::HashMap;
 
-use chrono_tz::Tz;
-
 use super::planner::{Backlog, Plan, Rules, Stretch};
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{CatchUp, Name, Overlap};
 use crate::error::Result;
 use crate::limits;
-use crate::model::{CatchUp, Name, Overlap};
 use crate::sql::Durability;
 use crate::store::{Cursor, Slot, SlotState, Store};
 
 /// Gives the slots that it added: those that now wait, and those that will not run.
-pub fn claim_due(store: &Store, zone: Tz, now: Timestamp) -> Result<Vec<Slot>> {
+pub fn claim_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>> {
     let names = store.schedules_to_plan(now, zone, now + limits::CLOCK_CORRECTION.delta())?;
     if names.is_empty() {
         return Ok(Vec::new());
@@ -40,7 +38,7 @@ fn oldest_unplanned(
     store: &Store,
     cursor: &Cursor,
     rules: &Rules,
-    zone: Tz,
+    zone: Zone,
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
     // The exception is a clock that was wrong by so much that waiting for it would silence the schedule.

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use crate::domain::{Action, Name, Program, Tool};
 use crate::error::{Context, Error, Result};
 use crate::llm;
-use crate::model::{Action, Name, Program, Tool};
 use crate::workspace::{Catalog, Session, WhenBroken, Workspace};
 
 /// Set by cron or by any shell, or carried along.

@@ -7,8 +7,8 @@ use chrono::SubsecRound;
 use serde::Serialize;
 
 use crate::clock::{self, Timestamp};
+use crate::domain::{Problem, Span, Word, words};
 use crate::error::{Context, Result};
-use crate::model::{Problem, Span, Word, words};
 use crate::text;
 use crate::workspace::Workspace;
 

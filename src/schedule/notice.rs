@@ -1,8 +1,8 @@
 //! What a scheduler tells whoever started it.
 
+use crate::domain::{Change, Name, Problem, Run};
 use crate::error::Error;
 use crate::events::Handled;
-use crate::model::{Change, Name, Problem, Run};
 use crate::pipeline::Frontend;
 use crate::store::Slot;
 

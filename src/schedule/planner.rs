@@ -3,15 +3,14 @@
 use std::collections::VecDeque;
 
 use chrono::TimeDelta;
-use chrono_tz::Tz;
 
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{CatchUp, Cause, Overlap, Schedule, Trigger};
 use crate::limits;
-use crate::model::{CatchUp, Cause, Overlap, Schedule, Trigger};
 
 pub struct Rules {
     pub schedule: Schedule,
-    pub zone: Tz,
+    pub zone: Zone,
     pub catch_up: CatchUp,
     pub overlap: Overlap,
 }
@@ -50,7 +49,7 @@ pub struct Plan {
 
 impl Rules {
     /// `None` for a trigger that has no schedule.
-    pub fn of(trigger: &Trigger, workspace_zone: Tz) -> Option<Self> {
+    pub fn of(trigger: &Trigger, workspace_zone: Zone) -> Option<Self> {
         let Cause::Schedule { ref cron, timezone, catch_up, overlap, .. } = trigger.cause else {
             return None;
         };
@@ -63,7 +62,7 @@ impl Rules {
     }
 
     /// Names the zone where it is not the workspace's.
-    pub fn in_words(&self, workspace_zone: Tz) -> String {
+    pub fn in_words(&self, workspace_zone: Zone) -> String {
         let words = self.schedule.in_words();
         if self.zone == workspace_zone { words } else { format!("{words} ({})", self.zone) }
     }

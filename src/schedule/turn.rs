@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::claim::why_missed;
 use super::planner::is_late;
 use crate::clock::Timestamp;
+use crate::domain::{CatchUp, Cause, Overlap, RunId, Trigger};
 use crate::error::Result;
-use crate::model::{CatchUp, Cause, Overlap, RunId, Trigger};
 use crate::sql::Durability;
 use crate::store::{Slot, SlotState, Store};
 

@@ -1,8 +1,8 @@
 //! A systemd user unit that keeps the daemon running.
 
 use super::environment::Invocation;
+use crate::domain::Span;
 use crate::error::Result;
-use crate::model::Span;
 use crate::workspace::Workspace;
 
 /// Time for runs to end after the daemon's own grace period has passed and it has cancelled them.

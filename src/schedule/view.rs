@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{Rules, coming_after};
 use crate::clock::{self, Timestamp};
+use crate::domain::{Cause, Name, Run, Status, Trigger, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
-use crate::model::{Cause, Name, Run, Status, Trigger, input};
 use crate::store::{Entry, Slot};
 use crate::workspace::{Session, WhenBroken};
 

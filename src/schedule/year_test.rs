@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use chrono_tz::Tz;
 use serde_json::json;
 
 use super::turn::{self, Turn};
 use super::{Rules, claim};
-use crate::clock::Timestamp;
-use crate::model::{CatchUp, Definition, Name, Overlap, Trigger, Word};
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{CatchUp, Definition, Name, Overlap, Trigger, Word};
 use crate::store::{Owner, Slot, SlotState, Store};
 
 /// 1 January 2025.
@@ -65,7 +64,7 @@ fn live_a_year(seed: u64) {
         let taken: Vec<Turn> = std::thread::scope(|scope| {
             let pass = |store: &mut Store| {
                 turn::release_abandoned(store).unwrap();
-                claim::claim_due(store, Tz::UTC, now).unwrap();
+                claim::claim_due(store, Zone::UTC, now).unwrap();
                 turn::take(store, 4, now).unwrap().turns
             };
             let threads: Vec<_> =
@@ -78,7 +77,7 @@ fn live_a_year(seed: u64) {
                 stores[0].update_slot(&Slot { owner: Owner::NOBODY, ..turn.slot }).unwrap();
                 continue;
             }
-            let may_overlap = Rules::of(&turn.trigger, Tz::UTC).unwrap().overlap == Overlap::Allow;
+            let may_overlap = Rules::of(&turn.trigger, Zone::UTC).unwrap().overlap == Overlap::Allow;
             assert!(
                 may_overlap || going.iter().all(|other| other.trigger.name != turn.trigger.name),
                 "seed {seed}"
@@ -109,7 +108,8 @@ fn live_a_year(seed: u64) {
 
 /// The ledger covers each slot of the year exactly once, and agrees with what fired.
 fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Timestamp, seed: u64) {
-    let (rules, label) = (Rules::of(trigger, Tz::UTC).unwrap(), format!("{} with seed {seed}", trigger.name));
+    let (rules, label) =
+        (Rules::of(trigger, Zone::UTC).unwrap(), format!("{} with seed {seed}", trigger.name));
     let first = rules.first_slot(START).unwrap();
     let mut slots =
         std::iter::once(first).chain(rules.schedule.after(first, rules.zone)).take_while(|slot| *slot <= now);

@@ -5,8 +5,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
+use crate::domain::Problem;
 use crate::error::{Code, Error};
-use crate::model::Problem;
 
 #[derive(Serialize)]
 pub struct Refusal {

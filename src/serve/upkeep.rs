@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Host;
+use crate::domain::{Kind, Word};
 use crate::error::Result;
-use crate::model::{Kind, Word};
 use crate::process::return_free_memory;
 use crate::workspace::{SETTINGS_FILE, Session};
 

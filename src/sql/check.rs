@@ -7,9 +7,9 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Guarded, rules};
+use crate::domain::sql_text::{self, Statement};
+use crate::domain::suggest;
 use crate::error::{Code, Context, Error, Result};
-use crate::model::sql_text::{self, Statement};
-use crate::model::suggest;
 
 #[derive(Debug)]
 pub struct Fault {

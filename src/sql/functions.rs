@@ -1,14 +1,14 @@
 //! The functions that users' SQL has beyond SQLite's own. `docs/sql.md` lists them.
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::guarded::Shared;
-use crate::model::tags;
+use crate::clock::Zone;
+use crate::domain::tags;
 use crate::{clock, limits};
 
 /// Not deterministic: SQLite would then be free to call `fail` ahead of its condition.
@@ -68,7 +68,7 @@ fn today(_: &Context, shared: &Shared) -> Answer {
 }
 
 fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
-    let zone = shared.caller().map_or(Tz::UTC, |caller| caller.zone);
+    let zone = shared.caller().map_or(Zone::UTC, |caller| caller.zone);
     // As with SQLite's own date functions, what is not a time gives NULL.
     let time = call.get::<clock::Timestamp>(0).ok();
     Ok(time.map(|time| time.with_timezone(&zone).format(format).to_string()))

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, Collector};
 use super::{Durability, Guarded, check, database, rules};
+use crate::clock::Zone;
+use crate::domain::sql_text::{self, Statement};
+use crate::domain::{Name, Object};
 use crate::error::{Code, Context, Error, Result};
-use crate::model::sql_text::{self, Statement};
-use crate::model::{Name, Object};
 use crate::stop::Stop;
 
 pub struct Script<'a> {
@@ -36,7 +36,7 @@ pub struct Premise<'a> {
 pub struct Caller {
     pub root_tool: Name,
     pub today: NaiveDate,
-    pub zone: Tz,
+    pub zone: Zone,
     /// The depth that events caused by the script get.
     pub event_depth: u32,
 }

@@ -6,9 +6,9 @@ use rusqlite::types::{Value as SqlValue, ValueRef};
 use rusqlite::{Row, Statement};
 use serde_json::{Number, Value};
 
+use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::Object;
 
 /// A column named `"items:json"` is returned as `items`, parsed.
 const JSON_SUFFIX: &str = ":json";

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
+use crate::domain::{Approval, RunId, words};
 use crate::error::Result;
-use crate::model::{Approval, RunId, words};
 
 words! {
     pub enum Verdict {

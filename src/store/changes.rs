@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::Store;
 use super::columns::json;
+use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
-use crate::model::{Name, Object, RunId, Status};
 
 /// It serializes as a line of `run --events` does.
 #[derive(Debug, Serialize)]

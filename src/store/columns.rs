@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::clock::{self, Timestamp};
-use crate::model::{Approval, Kind, Name, RunId, Status};
+use crate::domain::{Approval, Kind, Name, RunId, Status};
 
 /// Stores a type as its `Display` text, and reads it back with `FromStr`.
 macro_rules! text_columns {

@@ -5,8 +5,8 @@ use rusqlite::params;
 use super::Store;
 use super::columns::Json;
 use crate::clock::Timestamp;
+use crate::domain::{Name, Object, Run, RunId, Status};
 use crate::error::Result;
-use crate::model::{Name, Object, Run, RunId, Status};
 
 pub struct Occurrence {
     pub run_id: RunId,

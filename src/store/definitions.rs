@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
+use crate::domain::{Change, Definition, Kind, Name, Problem, Tool, Trigger, words};
 use crate::error::Result;
-use crate::model::{Change, Definition, Kind, Name, Problem, Tool, Trigger, words};
 
 /// A file as it was last read.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{ApprovalRecord, Store};
+use crate::domain::Run;
 use crate::error::Result;
-use crate::model::Run;
 
 #[derive(Serialize)]
 pub struct RunDetail {

@@ -5,8 +5,8 @@ use rusqlite::{Row, params};
 use super::columns::{Json, Time};
 use super::{Owner, Store};
 use crate::clock::Timestamp;
+use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
-use crate::model::{Name, Object, RunId};
 
 #[derive(Debug, Clone)]
 pub struct Event {

@@ -3,16 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use rusqlite::{ToSql, params, params_from_iter};
 use serde::Serialize;
 
 use super::Store;
 use super::columns::Time;
 use super::runs::{RUN_COLUMNS, read_run};
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{Name, Run, RunId, Status, Usage};
 use crate::error::{Error, Result};
-use crate::model::{Name, Run, RunId, Status, Usage};
 
 #[derive(Debug, Clone, Default)]
 pub struct HistoryFilter {
@@ -108,7 +107,7 @@ impl Store {
     pub fn runs_by_day(
         &self,
         filter: &HistoryFilter,
-        zone: Tz,
+        zone: Zone,
     ) -> Result<BTreeMap<NaiveDate, BTreeMap<Status, i64>>> {
         // SQLite knows no zones, but every zone's midnight falls on a whole minute.
         let (condition, values) = filter.condition();

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::Store;
 use super::columns::text_columns;
+use crate::domain::{Run, RunId, Stream};
 use crate::error::Result;
-use crate::model::{Run, RunId, Stream};
 
 text_columns!(Stream);
 

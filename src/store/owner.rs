@@ -17,8 +17,8 @@ use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 
 use super::Store;
+use crate::domain::RunId;
 use crate::error::{Error, Result};
-use crate::model::RunId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Owner(i64);

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::columns::{Json, Time, json, optional_json};
 use super::{Owner, Store};
+use crate::domain::{Run, RunId, Status, Usage};
 use crate::error::Result;
-use crate::model::{Run, RunId, Status, Usage};
 
 /// The columns that `read_run` takes, less the output.
 pub(super) const RUN_COLUMNS: &str = "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, \

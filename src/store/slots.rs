@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::columns::{Time, text_columns};
 use super::{Owner, Store};
 use crate::clock::Timestamp;
+use crate::domain::{Name, Run, RunId, words};
 use crate::error::Result;
-use crate::model::{Name, Run, RunId, words};
 
 words! {
     pub enum SlotState {

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::Store;
 use super::columns::{Json, json};
 use super::runs::{RUN_COLUMNS, read_run};
+use crate::domain::{Message, Name, Run, RunId, Status, Usage};
 use crate::error::Result;
-use crate::model::{Message, Name, Run, RunId, Status, Usage};
 use crate::sql::Durability;
 
 #[derive(Debug, Serialize)]

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
-use chrono_tz::Tz;
 use rusqlite::params;
 
 use super::Store;
 use super::columns::{Json, Time, json};
-use crate::clock::{self, Timestamp};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{Cause, Name, Run, RunId, Trigger};
 use crate::error::Result;
-use crate::model::{Cause, Name, Run, RunId, Trigger};
 
 /// How far a schedule has been planned.
 pub struct Cursor {
@@ -40,7 +39,7 @@ impl Store {
         match &trigger.cause {
             _ if !trigger.enabled => {}
             Cause::Schedule { cron, timezone, .. } => {
-                schedule = Some(format!("{cron} {}", timezone.map_or("", Tz::name)))
+                schedule = Some(format!("{cron} {}", timezone.map_or("", Zone::name)))
             }
             Cause::Event { event: name, watch: None, .. } => event = name.as_deref(),
             // It is compared with the times of files, which `TOOLS_NOW` does not move.
@@ -65,7 +64,7 @@ impl Store {
     }
 
     /// The schedules that are due, new, planned in another zone, or planned later than `too_far`.
-    pub fn schedules_to_plan(&self, now: Timestamp, zone: Tz, too_far: Timestamp) -> Result<Vec<Name>> {
+    pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone, too_far: Timestamp) -> Result<Vec<Name>> {
         let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ?)";
         self.all(sql, params![Time(now), zone.name(), Time(too_far)], |row| row.get(0))
     }
@@ -82,7 +81,7 @@ impl Store {
         &self,
         trigger: &Name,
         now: Timestamp,
-        zone: Tz,
+        zone: Zone,
         next_slot: Option<Timestamp>,
     ) -> Result<()> {
         let sql = "UPDATE triggers SET planned_at = ?, zone = ?, next_slot = ? WHERE name = ?";

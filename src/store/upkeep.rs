@@ -7,8 +7,8 @@ use rusqlite::params;
 use super::columns::Time;
 use super::{FILE_NAME, Store};
 use crate::clock::Timestamp;
+use crate::domain::{Name, RunId};
 use crate::error::Result;
-use crate::model::{Name, RunId};
 use crate::sql::{self, Durability};
 
 /// Trees removed in one transaction, so that other processes are not kept waiting.

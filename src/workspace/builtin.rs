@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::edit;
 use super::read::{Reading, file_stem, read_definitions};
 use super::validate::Files;
+use crate::domain::{Definition, Kind, Name, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Definition, Kind, Name, suggest};
 use crate::text;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -122,7 +122,7 @@ impl Builtin {
 
     /// A copy to stand in place of `old`, as enabled or disabled as that was.
     pub fn copy_replacing(self, old: &Reading) -> Result<String> {
-        let enabled = old.root.get("enabled").and_then(|node| crate::model::input::boolean(node.text()?));
+        let enabled = old.root.get("enabled").and_then(|node| crate::domain::input::boolean(node.text()?));
         enabled.map_or_else(|| Ok(self.copy()), |enabled| edit::with_enabled(&self.copy(), enabled))
     }
 

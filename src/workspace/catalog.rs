@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Session, WhenBroken};
+use crate::domain::{Name, Risk, Tool};
 use crate::error::{Code, Error, Result};
-use crate::model::{Name, Risk, Tool};
 
 #[derive(Debug, Clone)]
 pub struct Catalog {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use super::read::{Reading, read_definitions, read_document};
+use crate::domain::{Kind, Name, input};
 use crate::error::{Context, Error, Result};
-use crate::model::{Kind, Name, input};
 use crate::yaml::{Document, Node, Place};
 use crate::{clock, limits, text};
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::read::fields::{self, FieldInfo, Shape};
-use crate::model::{Mode, Object, Risk, Word, words};
+use crate::domain::{Mode, Object, Risk, Word, words};
 
 words! {
     pub enum Subject {

@@ -1,8 +1,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::domain::Kind;
 use crate::error::{Context, Error, Result};
-use crate::model::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {

@@ -1,7 +1,7 @@
 use super::{SETTINGS_FILE, Workspace};
+use crate::domain::{RunId, suggest};
 use crate::error::{Error, Result};
 use crate::mcp_client::Endpoint;
-use crate::model::{RunId, suggest};
 use crate::sandbox::Plan;
 
 impl Workspace {

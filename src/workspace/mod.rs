@@ -24,14 +24,13 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use chrono_tz::Tz;
-
 pub use catalog::Catalog;
 pub use locate::{Purpose, locate};
 pub use session::{Session, WhenBroken};
 
+use crate::clock::Zone;
+use crate::domain::{Problem, Settings, Severity};
 use crate::error::{Context, Error, Result};
-use crate::model::{Problem, Settings, Severity};
 use crate::{clock, limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
@@ -48,7 +47,7 @@ pub struct Workspace {
     pub settings: Settings,
     pub state_dir: PathBuf,
     /// The zone that days are counted in.
-    pub zone: Tz,
+    pub zone: Zone,
     dotenv: OnceLock<Result<BTreeMap<String, String>>>,
 }
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{SETTINGS_FILE, Workspace, broken, edit, read};
+use crate::domain::{Provider, Settings};
 use crate::error::{Error, Result};
-use crate::model::{Provider, Settings};
 use crate::{limits, text};
 
 /// Sets `model`, and adds the provider if one is given. Gives the settings as they now are.

@@ -1,8 +1,8 @@
 //! What a tool needs from this machine and this workspace before it can run.
 
 use super::{SETTINGS_FILE, Workspace};
+use crate::domain::Tool;
 use crate::error::Error;
-use crate::model::Tool;
 use crate::process;
 
 /// A program, a setting or a secret that is not there.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::builtin::{self, Builtin};
 use super::validate::Files;
 use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit};
+use crate::domain::{Kind, Word};
 use crate::error::{Context, Result};
-use crate::model::{Kind, Word};
 use crate::{journal, text};
 
 const SETTINGS: &str = include_str!("starters/settings.yaml");

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::file_problem;
 use super::read::{Reading, read_definitions};
+use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Problem, Severity};
 use crate::stamp::Stamper;
 use crate::store::FileRecord;
 use crate::{limits, text};

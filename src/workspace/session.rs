@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use super::{Workspace, broken};
+use crate::domain::{Kind, Name, Tool, Trigger, suggest};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
-use crate::model::{Kind, Name, Tool, Trigger, suggest};
 use crate::store::{Entry, Store};
 
 pub struct Session {

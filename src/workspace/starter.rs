@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::editor_schema::{self, Subject};
 use super::validate::Files;
+use crate::domain::{Kind, Mode, Name};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Mode, Name};
 use crate::text;
 
 /// Beside the definitions, so that a fresh clone has it; hidden, so that it is not taken for one.

@@ -8,8 +8,8 @@ use super::read::{Reading, file_stem};
 use super::scan::{Contents, DefinitionFile, Freshness, scan};
 use super::validate::duplicates;
 use super::{Session, Workspace};
+use crate::domain::{Change, Kind, Name, Problem, Word};
 use crate::error::Result;
-use crate::model::{Change, Kind, Name, Problem, Word};
 use crate::sql::Durability;
 use crate::store::{FileRecord, Store};
 

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::builtin::{self, Standing};
 use super::{Catalog, Session, WhenBroken};
 use crate::clock;
+use crate::domain::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
 use crate::error::Result;
-use crate::model::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
 use crate::store::Entry;
 
 /// A tool's fields, and how it stands in this workspace.

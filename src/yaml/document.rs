@@ -1,9 +1,9 @@
 use std::ops::Range;
 
 use super::{Node, Place, locate, parse, syntax_hint};
+use crate::domain::{Problem, Severity};
 use crate::error::Error;
 use crate::limits;
-use crate::model::{Problem, Severity};
 
 /// Finding a line costs a parse, so later problems in one document are reported at its start.
 const MOST_LOCATED: usize = 200;

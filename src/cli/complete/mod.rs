@@ -13,8 +13,8 @@ use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
 use super::ui::{out, safe};
 use super::{Cli, Context, Exit, run};
+use crate::domain::Name;
 use crate::error::Result;
-use crate::model::Name;
 use crate::text;
 use crate::workspace::WhenBroken;
 use values::Source;

@@ -6,8 +6,8 @@ use chrono::Days;
 use clap_complete::engine::CompletionCandidate;
 
 use crate::cli::templates;
+use crate::domain::{Kind, Mode, Risk, Status, Word};
 use crate::error::Result;
-use crate::model::{Kind, Mode, Risk, Status, Word};
 use crate::store::HistoryFilter;
 use crate::workspace::editor_schema::Subject;
 use crate::workspace::{self, Purpose, Session, Workspace, builtin};

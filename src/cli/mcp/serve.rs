@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 
 use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
+use crate::domain::Risk;
 use crate::error::Result;
-use crate::model::Risk;
 use crate::serve::Host;
 use crate::serve::mcp::{self, Offer};
 use crate::workspace::Session;

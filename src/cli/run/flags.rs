@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
+use crate::domain::{Object, Parameter, Tool, ValueKind, input, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Object, Parameter, Tool, ValueKind, input, suggest};
 
 #[derive(Default)]
 pub struct Typed {

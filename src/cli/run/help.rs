@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, CommandFactory};
 
 use crate::cli::ui::safe;
-use crate::model::{Parameter, Tool, ValueKind, plain_text};
+use crate::domain::{Parameter, Tool, ValueKind, plain_text};
 
 pub fn command_of(tool: &Tool) -> clap::Command {
     let (parameters, own_flags) = (tool.parameters(), super::Trailing::command());

@@ -4,7 +4,7 @@ use console::style;
 use serde_json::Value;
 
 use super::format;
-use crate::model::{Object, plain_text};
+use crate::domain::{Object, plain_text};
 use crate::text;
 
 /// The fields that hold an author's text. A caller's values are in the input, which is never shortened.

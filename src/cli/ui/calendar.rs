@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{Datelike, Months, NaiveDate};
 use console::{Alignment, Style, pad_str, style};
 
-use crate::model::Word;
+use crate::domain::Word;
 use crate::schedule::calendar::{Day, DayStatus};
 
 const WEEKDAYS: &str = "Mo  Tu  We  Th  Fr  Sa  Su  ";

@@ -12,8 +12,8 @@ use super::live::Live;
 use super::{approval, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::clock;
+use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
-use crate::model::{Approval, Run, Status, Stream};
 use crate::pipeline::{Delivery, Frontend, Question};
 use crate::stop::Stop;
 use crate::text;
@@ -160,7 +160,7 @@ impl Frontend for Console {
         Ok(Some(match question.policy {
             Approval::Admin => {
                 let typed = prompt::line(&format!("Type the tool's name, {name}, to run it: "), stop)?;
-                typed.parse().is_ok_and(|typed: crate::model::Name| typed == *name)
+                typed.parse().is_ok_and(|typed: crate::domain::Name| typed == *name)
             }
             _ => prompt::agrees(&format!("Run {name}?"), stop)?,
         }))

@@ -1,24 +1,23 @@
 //! Small values in words.
 
-use chrono_tz::Tz;
 use console::{Style, StyledObject, measure_text_width, style, truncate_str};
 
 use super::{out, safe};
-use crate::clock::Timestamp;
-pub use crate::model::input::in_brief as input;
-use crate::model::{Problem, Run, Status};
+use crate::clock::{Timestamp, Zone};
+pub use crate::domain::input::in_brief as input;
+use crate::domain::{Problem, Run, Status};
 use crate::text;
 
-pub fn time(time: Timestamp, zone: Tz) -> String {
+pub fn time(time: Timestamp, zone: Zone) -> String {
     time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-pub fn minute(time: Timestamp, zone: Tz) -> String {
+pub fn minute(time: Timestamp, zone: Zone) -> String {
     time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
 }
 
 /// With the zone's short name, which tells the two passes of a repeated hour apart.
-pub fn slot(time: Timestamp, zone: Tz) -> String {
+pub fn slot(time: Timestamp, zone: Zone) -> String {
     time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M %Z").to_string()
 }
 

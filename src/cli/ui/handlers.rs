@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::io::IsTerminal;
 
-use chrono_tz::Tz;
-
 use super::console::failure_in_words;
 use super::live::Live;
 use super::{format, out, safe};
+use crate::clock::Zone;
+use crate::domain::{Run, Status};
 use crate::events::{Handled, Outcome};
-use crate::model::{Run, Status};
 use crate::pipeline::Frontend;
 use crate::store::Slot;
 
@@ -83,7 +82,7 @@ pub fn tell(handled: &[Handled]) {
 }
 
 /// One slot's time, or a stretch's ends and size.
-pub fn slot_times(slot: &Slot, zone: Tz) -> String {
+pub fn slot_times(slot: &Slot, zone: Zone) -> String {
     match slot.count {
         1 => format::minute(slot.scheduled_for, zone),
         count => format!(

@@ -11,7 +11,7 @@ use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::{format, out, safe};
-use crate::model::{Run, RunId, Status};
+use crate::domain::{Run, RunId, Status};
 
 const FRAME: Duration = Duration::from_millis(80);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];

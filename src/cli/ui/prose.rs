@@ -1,9 +1,9 @@
 //! Notes and cards on the screen.
 
-use chrono_tz::Tz;
 use console::style;
 
 use super::{format, out, safe};
+use crate::clock::Zone;
 use crate::journal::Revision;
 use crate::{clock, text};
 
@@ -15,7 +15,7 @@ pub fn opening(content: &str) -> String {
 }
 
 /// A stored time, in the local zone. Users' SQL may have stored it in some other form.
-pub fn time(stored: &str, zone: Tz) -> String {
+pub fn time(stored: &str, zone: Zone) -> String {
     clock::parse_timestamp(stored).map_or_else(|_| safe(stored), |time| format::time(time, zone))
 }
 
@@ -23,7 +23,7 @@ pub fn print(content: &str) {
     out::line(safe(content.trim_end()));
 }
 
-pub fn print_revision(revision: &Revision, remark: &str, zone: Tz) {
+pub fn print_revision(revision: &Revision, remark: &str, zone: Zone) {
     let heading = format!("Revision {}{remark}, {}", revision.revision, time(&revision.created_at, zone));
     out::line(format_args!("\n{}", style(heading).bold()));
     print(&format::indent(&revision.content));

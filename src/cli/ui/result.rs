@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::table::{Table, cell, print_fields};
 use super::{format, out, safe};
-use crate::model::{Run, plain_text};
+use crate::domain::{Run, plain_text};
 
 pub fn print(run: &Run) {
     match &run.output {

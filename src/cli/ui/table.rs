@@ -4,7 +4,7 @@ use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, 
 use console::{measure_text_width, style};
 
 use super::{format, out, safe};
-use crate::model::Status;
+use crate::domain::Status;
 
 const GAP: usize = 2;
 /// Text is not wrapped into a column narrower than this.

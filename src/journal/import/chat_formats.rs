@@ -1,12 +1,11 @@
 //! ChatGPT's and Claude's conversations, and plain messages, brought to one shape.
 
-use chrono_tz::Tz;
 use serde_json::Value;
 
 use super::fields::{self, missing};
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::Object;
 use crate::error::{Error, Result};
-use crate::model::Object;
 
 /// A conversation, or as much of one as a record holds.
 pub struct Conversation {
@@ -23,7 +22,7 @@ pub struct Message {
     pub created_at: Timestamp,
 }
 
-pub fn read(record: &Object, zone: Tz) -> Result<Conversation> {
+pub fn read(record: &Object, zone: Zone) -> Result<Conversation> {
     let mut conversation = if record.contains_key("mapping") {
         from_chatgpt(record, zone)?
     } else if record.contains_key("chat_messages") {
@@ -39,7 +38,7 @@ pub fn read(record: &Object, zone: Tz) -> Result<Conversation> {
     Ok(conversation)
 }
 
-fn from_plain_message(record: &Object, zone: Tz) -> Result<Conversation> {
+fn from_plain_message(record: &Object, zone: Zone) -> Result<Conversation> {
     let required = |key| fields::text(record, key).ok_or_else(|| missing(key));
     let session_id = required("session_id")?;
     let message = Message {
@@ -51,7 +50,7 @@ fn from_plain_message(record: &Object, zone: Tz) -> Result<Conversation> {
     Ok(Conversation { session_id, title: fields::text(record, "title"), messages: vec![message] })
 }
 
-fn from_chatgpt(record: &Object, zone: Tz) -> Result<Conversation> {
+fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
     let session_id = fields::text(record, "conversation_id").or_else(|| fields::text(record, "id"));
     let mut time = fields::time(record, "create_time", zone)?;
     let mut messages = Vec::new();
@@ -100,7 +99,7 @@ fn without_citation_marks(text: &str) -> String {
         .collect()
 }
 
-fn from_claude(record: &Object, zone: Tz) -> Result<Conversation> {
+fn from_claude(record: &Object, zone: Zone) -> Result<Conversation> {
     let mut time = fields::time(record, "created_at", zone)?;
     let mut messages = Vec::new();
     for message in record["chat_messages"].as_array().into_iter().flatten().filter_map(Value::as_object) {

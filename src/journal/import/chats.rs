@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::Seek;
 
-use chrono_tz::Tz;
 use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chat_formats::{self, Conversation, Message};
 use super::records;
-use crate::clock;
+use crate::clock::{self, Zone};
 use crate::error::{Context, Error, Result};
 use crate::journal::Journal;
 use crate::sql::{self, Durability};
@@ -43,7 +42,7 @@ impl Journal {
     pub fn import_chats(
         &self,
         file: &File,
-        zone: Tz,
+        zone: Zone,
         stop: &Stop,
         report: impl Fn(Progress),
     ) -> Result<ChatImport> {
@@ -81,7 +80,7 @@ impl Journal {
 
 fn each_conversation(
     mut file: &File,
-    zone: Tz,
+    zone: Zone,
     stop: &Stop,
     mut visit: impl FnMut(Conversation, u64) -> Result<()>,
 ) -> Result<()> {
@@ -93,7 +92,7 @@ fn each_conversation(
 }
 
 struct Writer {
-    zone: Tz,
+    zone: Zone,
     counts: ChatImport,
     twins: Twins,
 }

@@ -1,13 +1,12 @@
 //! The fields of an imported record, as different programs write them.
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
-use chrono_tz::Tz;
 use serde_json::Value;
 
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
+use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::journal::start_of_day;
-use crate::model::Object;
 
 /// As seconds this would be the year 5138, so a larger number counts milliseconds.
 const LARGEST_SECONDS: f64 = 1e11;
@@ -26,7 +25,7 @@ pub fn text(record: &Object, key: &str) -> Option<String> {
 }
 
 /// RFC 3339, a Unix time, or a local time without an offset.
-pub fn time(record: &Object, key: &str, zone: Tz) -> Result<Option<Timestamp>> {
+pub fn time(record: &Object, key: &str, zone: Zone) -> Result<Option<Timestamp>> {
     let Some(written) = text(record, key) else { return Ok(None) };
     let time = parse_time(written.trim(), zone).filter(|time| (1970..=9000).contains(&time.year()));
     time.map(Some).ok_or_else(|| {
@@ -35,7 +34,7 @@ pub fn time(record: &Object, key: &str, zone: Tz) -> Result<Option<Timestamp>> {
     })
 }
 
-fn parse_time(text: &str, zone: Tz) -> Option<Timestamp> {
+fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
     if let Ok(number) = text.parse::<f64>() {
         // Eight digits are more likely a date than a moment in 1970.
         let number = Some(number).filter(|number| *number >= 1e8)?;

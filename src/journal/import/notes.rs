@@ -4,16 +4,16 @@ use std::io::Read;
 use std::path::Path;
 
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::fields::{self, missing};
 use super::records;
+use crate::clock::Zone;
+use crate::domain::{Object, date};
 use crate::error::{Error, Result};
 use crate::journal::daily_note::{self, DailyNote};
 use crate::journal::{EntryType, Journal, NewNote, folder, outbox, start_of_day};
-use crate::model::{Object, date};
 use crate::sql::{self, Durability};
 use crate::{clock, limits, text};
 
@@ -28,7 +28,7 @@ pub struct NoteImport {
 
 /// Notes that were read and checked, but are not stored yet.
 pub struct FoundNotes {
-    zone: Tz,
+    zone: Zone,
     /// The day of a file or record, given by name, that states none.
     default_date: Option<NaiveDate>,
     notes: Vec<(String, NewNote)>,
@@ -36,7 +36,7 @@ pub struct FoundNotes {
 }
 
 impl FoundNotes {
-    pub fn new(zone: Tz, default_date: Option<NaiveDate>) -> Self {
+    pub fn new(zone: Zone, default_date: Option<NaiveDate>) -> Self {
         Self { zone, default_date, notes: Vec::new(), undated_files: Vec::new() }
     }
 

@@ -8,8 +8,8 @@ use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::domain::Object;
 use crate::error::{Code, Error, Result};
-use crate::model::Object;
 
 /// Enough to tell the kind of file.
 const PEEK_BYTES: u64 = 4096;

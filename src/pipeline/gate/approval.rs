@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use nix::unistd::{User, geteuid};
 use serde_json::{Value, json};
 
+use crate::domain::{Approval, Run};
 use crate::error::{Code, Error, Result};
-use crate::model::{Approval, Run};
 use crate::pipeline::drive::Task;
 use crate::pipeline::tree::Tree;
 use crate::pipeline::{Frontend, Question, preview};

@@ -14,9 +14,9 @@ pub use permit::{Permit, RetryAdvice, variables_for};
 
 use super::drive::{Lineage, Task};
 use super::tree::Tree;
+use crate::domain::{Approval, Run, Tool, TrustLevel};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Approval, Run, Tool, TrustLevel};
 use crate::sandbox::{Grant, Plan};
 use crate::stop::Stop;
 use crate::workspace::{DOTENV_FILE, Workspace};

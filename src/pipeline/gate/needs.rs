@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::Tool;
 use crate::error::Result;
-use crate::model::Tool;
 use crate::pipeline::tree::Tree;
 
 /// Gives the tool's own secrets, where an optional one that is not set is empty. The needs of the steps that

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Admission;
-use crate::model::{Object, Run, RunId, Tool, Variables};
+use crate::domain::{Object, Run, RunId, Tool, Variables};
 use crate::pipeline::Mask;
 use crate::pipeline::tree::Tree;
 use crate::sandbox::Plan;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::dialogue::Dialogue;
+use crate::domain::Message;
 use crate::error::{Error, Result};
-use crate::model::Message;
 use crate::pipeline::drive::schema_fault;
 
 /// Tells the model the shape of the answer. The APIs have a field for that, but local servers ignore it.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::domain::{Arguments, Message, Reply};
 use crate::error::Result;
 use crate::llm::{self, Client, Offer, Request};
-use crate::model::{Arguments, Message, Reply};
 use crate::pipeline::Mask;
 use crate::pipeline::gate::Permit;
 

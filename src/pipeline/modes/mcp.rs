@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::domain::McpAction;
 use crate::error::Result;
-use crate::model::McpAction;
 use crate::pipeline::gate::Permit;
 
 pub fn execute(permit: &Permit, action: &McpAction) -> Result<Value> {

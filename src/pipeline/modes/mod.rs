@@ -18,8 +18,8 @@ pub use steps::run_steps;
 
 use super::calls::Calls;
 use super::gate::Permit;
+use crate::domain::Action;
 use crate::error::Result;
-use crate::model::Action;
 
 /// The run's output, or `None` when there was nothing to do and the run is skipped.
 pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> {

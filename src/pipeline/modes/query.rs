@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::domain::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::error::{Error, Result};
-use crate::model::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::pipeline::gate::Permit;
 use crate::sql::{self, Caller, Outcome, Premise, Script};
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::domain::{Object, Step, StepsAction, Variables};
 use crate::error::{Error, Result};
-use crate::model::{Object, Step, StepsAction, Variables};
 use crate::pipeline::calls::{Call, Calls};
 use crate::pipeline::drive::too_large;
 use crate::pipeline::gate::Permit;

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::answer;
 use super::dialogue::Dialogue;
 use super::query::{Statements, run_sql};
+use crate::domain::{Finish, Object, TransformAction, sql_text};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Finish, Object, TransformAction, sql_text};
 use crate::pipeline::gate::Permit;
 use crate::sql::Premise;
 

@@ -1,9 +1,8 @@
 //! A crontab job as a tool file and a trigger file that a person would want to edit.
 
-use chrono_tz::Tz;
-
 use super::table::Job;
-use crate::model::{Name, Template};
+use crate::clock::Zone;
+use crate::domain::{Name, Template};
 
 const MOST_NAME_WORDS: usize = 5;
 /// Programs that only start the one that does the work, and shell words that do no work.
@@ -59,7 +58,7 @@ impl Job {
     }
 
     /// `cron_zone` is the machine's zone, where the workspace has another.
-    pub fn trigger_file(&self, name: &Name, cron_zone: Option<Tz>) -> String {
+    pub fn trigger_file(&self, name: &Name, cron_zone: Option<Zone>) -> String {
         let name = scalar(name.as_str());
         let zone = self.zone.or(cron_zone).map(|zone| format!("timezone: {zone}\n")).unwrap_or_default();
         format!(

@@ -7,8 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
+use crate::domain::Name;
 use crate::error::{Context, Error, Result};
-use crate::model::Name;
 use crate::{clock, process, text};
 
 pub const SYSTEM_FOLDER: &str = "/etc/cron.d";

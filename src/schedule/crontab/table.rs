@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::block::{BEGIN, END};
-use crate::clock;
-use crate::model::Schedule;
+use crate::clock::{self, Zone};
+use crate::domain::Schedule;
 
 /// Put before a line that `--take-over` retires.
 pub const RETIRED: &str = "# moved to tools: ";
@@ -19,7 +18,7 @@ pub struct Job {
     /// The comment just above it.
     pub comment: Option<String>,
     pub cron: String,
-    pub zone: Option<Tz>,
+    pub zone: Option<Zone>,
     pub script: String,
     pub input: Option<String>,
     pub variables: BTreeMap<String, String>,
@@ -194,7 +193,7 @@ mod tests {
         assert!(a.variables.is_empty() && a.script == "a --out=x");
         assert_eq!(
             (b.variables["A"].as_str(), b.zone, b.cron.as_str()),
-            (" b ", Some(Tz::Asia__Tokyo), "0 4 * * *")
+            (" b ", Some(Zone::Asia__Tokyo), "0 4 * * *")
         );
         assert_eq!(c.zone, None);
     }

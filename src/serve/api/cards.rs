@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::clock;
+use crate::domain::{Name, date};
 use crate::journal::{CardFilter, Period};
-use crate::model::{Name, date};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

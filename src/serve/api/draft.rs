@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::domain::{Kind, Problem};
 use crate::error::Result;
-use crate::model::{Kind, Problem};
 use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
 

@@ -6,8 +6,8 @@
 use serde_json::{Value, json};
 
 use super::tools;
+use crate::domain::{Definition, Name, Object};
 use crate::error::Error;
-use crate::model::{Definition, Name, Object};
 use crate::schedule::view::TriggerView;
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;

@@ -9,8 +9,8 @@ use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::domain::{Name, Object};
 use crate::error::{Error, Result};
-use crate::model::{Name, Object};
 use crate::serve::refusal::Refusal;
 use crate::{limits, text};
 

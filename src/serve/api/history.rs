@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::extract::{Options, Segment, list_limit, parsed};
 use super::{Reply, Served, found};
+use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
-use crate::model::{Name, Run, date};
 use crate::pipeline::LogReader;
 use crate::store::HistoryFilter;
 use crate::workspace::Session;

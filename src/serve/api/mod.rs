@@ -23,8 +23,8 @@ use serde_json::json;
 use super::Host;
 use super::refusal::Refusal;
 use crate::clock;
+use crate::domain::{Kind, Word};
 use crate::error::Result;
-use crate::model::{Kind, Word};
 use crate::workspace::Session;
 
 type Reply = Result<Response, Refusal>;

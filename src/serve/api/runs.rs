@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served};
+use crate::domain::Run;
 use crate::error::Result;
-use crate::model::Run;
 use crate::pipeline::{self, Delivery, Frontend, Origin, Request};
 use crate::serve::host::{Answer, CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;

@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 
 use super::shape::{self, Dialect};
 use super::{Offer, Server};
+use crate::domain::{Kind, Name, Run, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
-use crate::model::{Kind, Name, Run, WIRE_NAME_LENGTH};
 use crate::pipeline::{self, Delivery, Frontend, Origin, Request};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};

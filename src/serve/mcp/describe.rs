@@ -7,8 +7,8 @@ use rmcp::model::{Tool as McpTool, ToolAnnotations};
 
 use super::Offer;
 use super::shape::Dialect;
+use crate::domain::{Kind, Name, Risk, Tool};
 use crate::error::Result;
-use crate::model::{Kind, Name, Risk, Tool};
 use crate::workspace::Session;
 
 pub fn all(session: &Session, offer: &Offer, dialect: Dialect) -> Result<Vec<McpTool>> {

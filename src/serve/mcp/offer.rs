@@ -2,8 +2,8 @@
 
 use globset::{Glob, GlobMatcher};
 
+use crate::domain::{Kind, Name, Risk, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Name, Risk, suggest};
 use crate::workspace::Session;
 
 #[derive(Debug, Default)]

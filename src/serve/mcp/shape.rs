@@ -7,8 +7,8 @@ use rmcp::model::{CallToolResult, ContentBlock, MetaObject, ProtocolVersion};
 use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 
+use crate::domain::{Object, Run, Status, Tool, plain_text};
 use crate::error::Error;
-use crate::model::{Object, Run, Status, Tool, plain_text};
 
 const WRAPPER_KEY: &str = "result";
 

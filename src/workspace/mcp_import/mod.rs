@@ -11,7 +11,7 @@ use serde::Serialize;
 pub use servers::import_servers;
 pub use tools::import_tools;
 
-use crate::model::words;
+use crate::domain::words;
 
 words! {
     pub enum Effect {

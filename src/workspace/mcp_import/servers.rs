@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::secrets::Secrets;
 use super::{Effect, Imported, blocks};
+use crate::domain::{Object, plain_text};
 use crate::error::{Error, Result};
-use crate::model::{Object, plain_text};
 use crate::workspace::read::read_settings;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, edit, scaffold};
 use crate::{limits, text};

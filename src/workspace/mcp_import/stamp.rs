@@ -4,8 +4,8 @@
 use serde_json::Value;
 
 use super::blocks;
+use crate::domain::Object;
 use crate::error::Result;
-use crate::model::Object;
 use crate::{text, yaml};
 
 const HEADING: &str =

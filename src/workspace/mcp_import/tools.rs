@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Effect, Imported, stamp};
+use crate::domain::{Approval, Kind, Name, Object, RemoteTool, Risk};
 use crate::error::{Error, Result};
-use crate::model::{Approval, Kind, Name, Object, RemoteTool, Risk};
 use crate::workspace::edit::Located;
 use crate::workspace::read::{self, Reading};
 use crate::workspace::validate::Files;

@@ -3,11 +3,11 @@
 use super::field::Field;
 use super::names::Names;
 use super::{Query, Role, command, fields, http, step};
-use crate::error::Error;
-use crate::model::{
+use crate::domain::{
     Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepsAction, TransformAction, Word,
     sql_text, suggest,
 };
+use crate::error::Error;
 use crate::yaml::Node;
 
 const DEFAULT_MAX_TURNS: u32 = 12;
@@ -98,7 +98,7 @@ pub fn derived_risk(action: &Action) -> Risk {
 
 fn read_sql(tool: &Field, field: &Field, names: &Names, may_write: bool) -> Option<String> {
     let sql = names.sql(field)?;
-    let database = tool.node.get("database").and_then(Node::text).map(crate::model::Template::new);
+    let database = tool.node.get("database").and_then(Node::text).map(crate::domain::Template::new);
     tool.notes().queries.push(Query { sql: sql.clone(), place: field.place.clone(), database, may_write });
     Some(sql)
 }

@@ -2,8 +2,8 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
+use crate::domain::{CommandAction, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
-use crate::model::{CommandAction, OutputFormat, Program, Severity, Template};
 use crate::yaml::Node;
 
 const DEFAULT_SHELL: [&str; 5] = ["bash", "-e", "-o", "pipefail", "-c"];

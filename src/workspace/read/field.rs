@@ -4,8 +4,8 @@ use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 
 use super::Notes;
+use crate::domain::{Severity, Word, input, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Severity, Word, input, suggest};
 use crate::yaml::{Finding, Node, Place};
 
 #[derive(Clone)]

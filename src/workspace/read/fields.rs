@@ -1,6 +1,6 @@
 //! Every field that a file may have. The readers and the editors' JSON Schema both work from these lists.
 
-use crate::model::Mode;
+use crate::domain::Mode;
 
 /// The shape of a field's value, as far as an editor needs to know it.
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +31,7 @@ const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldIn
     FieldInfo { name, shape, about }
 }
 
-const fn one_of<W: crate::model::Word>() -> Shape {
+const fn one_of<W: crate::domain::Word>() -> Shape {
     OneOf(|| W::spellings().collect())
 }
 
@@ -43,7 +43,7 @@ use Shape::{
     Any, Boolean, Integer, Integers, Map, NamedRecords, OneOf, Record, Records, Text, TextMap, Texts,
 };
 
-use crate::model as m;
+use crate::domain as m;
 
 const NAME: FieldInfo =
     field("name", Text, "Kebab-case, with an optional namespace. Default: the file's stem.");

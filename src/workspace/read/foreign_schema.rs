@@ -4,8 +4,8 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::schema::{NAMED, NESTED, keywords};
-use crate::model::schema::{is_known_format, violations};
-use crate::model::{ValueKind, date};
+use crate::domain::schema::{is_known_format, violations};
+use crate::domain::{ValueKind, date};
 
 /// A keyword, format or default that means nothing here is kept as a note, under `x-`.
 pub fn adopt_schema(schema: &Value) -> Value {

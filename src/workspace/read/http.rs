@@ -2,9 +2,9 @@
 
 use super::field::Field;
 use super::names::Names;
+use crate::domain::HttpAction;
 use crate::error::Error;
 use crate::http_client;
-use crate::model::HttpAction;
 
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 /// `form` and `files` make one multipart body.

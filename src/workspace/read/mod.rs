@@ -18,7 +18,7 @@ use std::cell::RefCell;
 pub use foreign_schema::adopt_schema;
 pub use settings::read_settings;
 
-use crate::model::{Definition, Kind, Name, Problem, Severity};
+use crate::domain::{Definition, Kind, Name, Problem, Severity};
 use crate::yaml::{Document, Finding, Node, Place};
 use field::Field;
 
@@ -59,7 +59,7 @@ pub enum Role {
 pub struct Query {
     pub sql: String,
     pub place: Place,
-    pub database: Option<crate::model::Template>,
+    pub database: Option<crate::domain::Template>,
     pub may_write: bool,
 }
 

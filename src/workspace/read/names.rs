@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::field::Field;
+use crate::domain::{Expression, Severity, Template, TemplateValue, Variables, sql_text, suggest};
 use crate::error::{Error, Result};
-use crate::model::{Expression, Severity, Template, TemplateValue, Variables, sql_text, suggest};
 use crate::yaml::Node;
 
 /// The names in reach at one place in a definition.

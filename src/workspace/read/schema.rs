@@ -4,9 +4,9 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::field::Field;
+use crate::domain::schema;
+use crate::domain::{Severity, ValueKind, date, declared_parameters, input, suggest};
 use crate::error::Error;
-use crate::model::schema;
-use crate::model::{Severity, ValueKind, date, declared_parameters, input, suggest};
 use crate::yaml::Node;
 
 /// Keywords that hold a schema, or a list of them.

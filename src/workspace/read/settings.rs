@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use super::field::Field;
 use super::names::Names;
 use super::{Notes, command, fields};
+use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
 use crate::error::{Error, Result};
-use crate::model::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
 use crate::yaml::Document;
 use crate::{clock, llm};
 
@@ -71,7 +71,7 @@ fn check_model(root: &Field, settings: &Settings) {
 }
 
 /// `retention: 30` must not quietly mean thirty seconds.
-fn retention(text: &str) -> Result<crate::model::Span> {
+fn retention(text: &str) -> Result<crate::domain::Span> {
     if text.trim().parse::<f64>().is_ok() {
         return Err(Error::broken(format!("`{text}` has no unit")).hint(format!("write {text}d for days")));
     }

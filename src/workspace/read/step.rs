@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Reference, Role, fields};
+use crate::domain::{Expression, Name, Object, Step, TemplateValue};
 use crate::error::Error;
-use crate::model::{Expression, Name, Object, Step, TemplateValue};
 use crate::yaml::Node;
 
 /// Reads the steps under `key`, each of which sees the earlier ones as `KEY.ID`. Gives the names after the last.

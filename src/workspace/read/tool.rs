@@ -3,11 +3,11 @@
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Role, action, fields, schema, step};
-use crate::error::Error;
-use crate::model::{
+use crate::domain::{
     Mode, Name, Parameter, Retry, Risk, SandboxRules, Span, Tool, TrustLevel, declared_parameters,
     takes_other_parameters,
 };
+use crate::error::Error;
 
 pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     if !root.is_map() {

@@ -2,8 +2,8 @@ use super::field::Field;
 use super::names::Names;
 use super::{Role, fields, step};
 use crate::clock;
+use crate::domain::{Cause, Name, Object, Schedule, Trigger, Word, cron_for_time_of_day, suggest, words};
 use crate::error::Error;
-use crate::model::{Cause, Name, Object, Schedule, Trigger, Word, cron_for_time_of_day, suggest, words};
 use crate::yaml::Node;
 
 words! {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::Error;
-use crate::llm;
-use crate::model::{
+use crate::domain::{
     Approval, Definition, Kind, Name, Problem, Settings, Severity, Tool, Trigger, input, suggest,
     takes_other_parameters,
 };
+use crate::error::Error;
+use crate::llm;
 use crate::workspace::catalog::cycle_error;
 use crate::workspace::read::{Reading, Reference, Role};
 use crate::yaml::Place;

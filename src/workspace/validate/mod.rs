@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use super::read::{Reading, file_stem, read_definitions};
 use super::scan::{Contents, DefinitionFile, scan};
 use super::{SETTINGS_FILE, read_settings};
+use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::yaml::{Document, Place};
 
 /// Below this many files, starting threads costs more than it saves.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::domain::{Problem, Settings, Severity, Variables};
 use crate::error::Result;
 use crate::journal::Journal;
-use crate::model::{Problem, Settings, Severity, Variables};
 use crate::sql::{self, Against};
 use crate::workspace::read::Reading;
 use crate::workspace::resolve_path;

@@ -1,9 +1,9 @@
 //! What an agent is reminded of from its earlier runs.
 
 use super::tool_use::cut;
+use crate::domain::{MemoryMode, Message};
 use crate::error::Result;
 use crate::limits;
-use crate::model::{MemoryMode, Message};
 use crate::pipeline::gate::Permit;
 
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::dialogue::Dialogue;
 use super::{answer, run_steps};
+use crate::domain::{AgentAction, Finish, Message, Template, Usage};
 use crate::error::{Error, Result};
 use crate::llm::Offer;
-use crate::model::{AgentAction, Finish, Message, Template, Usage};
 use crate::pipeline::calls::Calls;
 use crate::pipeline::gate::Permit;
 

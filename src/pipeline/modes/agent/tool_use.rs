@@ -1,11 +1,11 @@
 //! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
+use crate::domain::{
+    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
+};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::llm::Offer;
-use crate::model::{
-    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
-};
 use crate::pipeline::Mask;
 use crate::pipeline::calls::{Author, Call, Calls, Ticket};
 use crate::pipeline::excerpt::cut_notice;

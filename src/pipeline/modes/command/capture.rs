@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::log::Log;
+use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::error::Result;
-use crate::model::{CommandAction, OutputFormat, Stream};
 use crate::pipeline::Delivery;
 use crate::pipeline::excerpt::Excerpt;
 use crate::pipeline::gate::Permit;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::domain::{CommandAction, Program, Template, Variables, plain_text};
 use crate::error::Result;
 use crate::limits;
-use crate::model::{CommandAction, Program, Template, Variables, plain_text};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::request::EVENT_DEPTH_VARIABLE;
 use crate::process::{Launch, Stdin, Terminal};

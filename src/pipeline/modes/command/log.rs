@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use crate::domain::{RunId, Stream};
 use crate::error::Result;
-use crate::model::{RunId, Stream};
 use crate::pipeline::excerpt;
 use crate::sql::Durability;
 use crate::store::{LogChunk, Store};

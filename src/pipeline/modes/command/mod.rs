@@ -9,8 +9,8 @@ use serde_json::Value;
 
 pub use launch::arguments;
 
+use crate::domain::{CommandAction, OutputFormat};
 use crate::error::{Code, Error, Result};
-use crate::model::{CommandAction, OutputFormat};
 use crate::pipeline::drive::too_large;
 use crate::pipeline::gate::Permit;
 use crate::process::{self, Exit, Terminal};

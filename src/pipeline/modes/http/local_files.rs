@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::response;
+use crate::domain::{HttpAction, Kind, Word};
 use crate::error::{Context, Error, Result};
-use crate::model::{HttpAction, Kind, Word};
 use crate::pipeline::gate::Permit;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE};
 use crate::{limits, sandbox};

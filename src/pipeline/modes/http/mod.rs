@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 pub use request::address;
 
+use crate::domain::{HttpAction, Object};
 use crate::error::{Error, Result};
-use crate::model::{HttpAction, Object};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::{http_client, text};
 use local_files::Download;

@@ -9,9 +9,9 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 
 use super::local_files;
+use crate::domain::{HttpAction, TemplateValue, Variables, plain_text, url_encoded};
 use crate::error::{Context, Result};
 use crate::http_client;
-use crate::model::{HttpAction, TemplateValue, Variables, plain_text, url_encoded};
 use crate::pipeline::gate::Permit;
 
 /// It can be sent again, as a redirect may ask.

@@ -6,9 +6,9 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::exchange::on_the_network;
+use crate::domain::{HttpAction, OutputFormat};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{HttpAction, OutputFormat};
 use crate::pipeline::gate::Permit;
 
 /// Hands over the body piece by piece, and gives its size.

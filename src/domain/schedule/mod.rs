@@ -11,12 +11,12 @@ mod time_of_day;
 mod wording;
 
 use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
-use chrono_tz::{GapInfo, Tz};
+use chrono_tz::GapInfo;
 
 use self::field::{DAY, Field, HOUR, MINUTE, MONTH, WEEKDAY};
 pub use self::time_of_day::cron_for_time_of_day;
 use super::suggest;
-use crate::clock::Timestamp;
+use crate::clock::{Timestamp, Zone};
 use crate::error::{Error, Result};
 
 const FIELDS: &str = "the five fields are minute, hour, day of the month, month and day of the week";
@@ -89,7 +89,7 @@ impl Schedule {
     }
 
     /// The slots later than `start`, in order. They end with the year 2100, as the crate's calendar does.
-    pub fn after(&self, start: Timestamp, zone: Tz) -> impl Iterator<Item = Timestamp> + '_ {
+    pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
         let fields = [self.minutes, self.hours, self.months].map(Field::as_list);
         let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2]).parse::<cron::Schedule>().ok();
         let mut previous = start;
@@ -99,7 +99,7 @@ impl Schedule {
         })
     }
 
-    fn next_slot(&self, times: &cron::Schedule, start: Timestamp, zone: Tz) -> Option<Timestamp> {
+    fn next_slot(&self, times: &cron::Schedule, start: Timestamp, zone: Zone) -> Option<Timestamp> {
         let is_fixed_time = !self.minutes.starts_with_star && !self.hours.starts_with_star;
         let mut wall = start.with_timezone(&zone).naive_local();
         // In the first pass of a repeated hour, wall times that have gone by are still to come again.

@@ -34,7 +34,7 @@ macro_rules! words {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         $visibility enum $name { $($(#[$inner])* #[serde(rename = $text)] $variant,)+ }
 
-        impl $crate::model::Word for $name {
+        impl $crate::domain::Word for $name {
             const ALL: &'static [Self] = &[$(Self::$variant,)+];
 
             fn as_str(self) -> &'static str {
@@ -44,7 +44,7 @@ macro_rules! words {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad($crate::model::Word::as_str(*self))
+                f.pad($crate::domain::Word::as_str(*self))
             }
         }
 
@@ -52,7 +52,7 @@ macro_rules! words {
             type Err = $crate::error::Error;
 
             fn from_str(text: &str) -> $crate::error::Result<Self> {
-                $crate::model::Word::parse(text)
+                $crate::domain::Word::parse(text)
             }
         }
     };

@@ -1,7 +1,7 @@
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use super::{Name, Object, TemplateValue, words};
+use crate::clock::Zone;
 
 /// When to run a tool, and with what. It serializes as its YAML fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub enum Cause {
         schedule_time: Option<String>,
         /// A checked expression; derived from `schedule_time` when that was given.
         cron: String,
-        timezone: Option<Tz>,
+        timezone: Option<Zone>,
         catch_up: CatchUp,
         overlap: Overlap,
     },

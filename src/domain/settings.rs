@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
 
-use chrono_tz::Tz;
-
 use super::{Approval, Object, Risk, Span, Template, Tool, words};
+use crate::clock::Zone;
 
 /// `tools.yaml`. Paths are as written: `Workspace::path` resolves them.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
-    pub timezone: Option<Tz>,
+    pub timezone: Option<Zone>,
     pub notes_dir: Option<String>,
     pub state_dir: Option<String>,
     /// `provider/id`, or an alias in `models`. Without it nothing is sent to any model.
