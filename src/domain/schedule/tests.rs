@@ -7,7 +7,7 @@ use crate::clock::parse_timestamp;
 #[derive(Deserialize)]
 struct Vector {
     cron: String,
-    timezone: Tz,
+    timezone: Zone,
     after: String,
     next: Vec<String>,
 }
@@ -47,7 +47,7 @@ fn the_search_agrees_with_trying_every_minute() {
         };
         let end = start + TimeDelta::days(40);
         let minutes = (1..).map(|count| start + TimeDelta::minutes(count)).take_while(|time| *time < end);
-        let found = schedule.after(start + TimeDelta::milliseconds(59_500), Tz::UTC);
+        let found = schedule.after(start + TimeDelta::milliseconds(59_500), Zone::UTC);
         assert!(found.take_while(|time| *time < end).eq(minutes.filter(matches)), "{cron} after {start}");
     }
 }
