@@ -17,7 +17,6 @@ pub enum Code {
     Failed,
     Storage,
     Denied,
-    AwaitingApproval,
     TimedOut,
     Cancelled,
 }
@@ -60,6 +59,11 @@ impl Error {
 
     pub fn denied(message: impl Into<String>) -> Self {
         Self::new(Code::Denied, message)
+    }
+
+    /// A panic, caught.
+    pub fn own_fault() -> Self {
+        Self::failed("tools hit a fault of its own").hint("please report it")
     }
 
     /// Adds what the user can do about it.

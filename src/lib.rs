@@ -1,5 +1,6 @@
 //! The engine behind the `tools` binary. `docs/architecture.md` maps the modules.
 
+mod bell;
 mod cli;
 mod clock;
 mod doctor;
@@ -10,9 +11,11 @@ mod http_client;
 mod journal;
 mod limits;
 mod llm;
+mod mask;
 mod mcp_client;
 mod pipeline;
 mod process;
+mod queue;
 mod runtime;
 mod sandbox;
 mod schedule;

@@ -67,7 +67,7 @@ pub const SHORTEST_SECRET_LINE: usize = 16;
 /// Between TERM and KILL, when a command is ended.
 pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 
-/// Handlers that one dispatch may run in chains of events that have come round to a trigger again.
+/// Handlers that one event may lead to in chains that have come round to a trigger which heard it.
 pub const EVENT_REPEATS: usize = 100;
 /// A slot that is later than this is a missed one.
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
@@ -77,6 +77,20 @@ pub const BACKLOG_SLOTS: usize = 1000;
 pub const COUNTED_SLOTS: usize = 100_000;
 /// A clock that goes back by more than this was wrong before, and schedules start again from the new time.
 pub const CLOCK_CORRECTION: Span = Span::seconds(7 * 86_400);
+/// A schedule that is further behind than this had a wrong clock, then or now.
+pub const LONGEST_OUTAGE: Span = Span::seconds(366 * 86_400);
+/// How far new rules for a zone can move a slot.
+pub const ZONE_SHIFT: Span = Span::seconds(3 * 3600);
+/// Handlers of events and files at once in one scheduler or server, and those of one trigger.
+pub const PARALLEL_HANDLERS: usize = 64;
+pub const HANDLERS_OF_ONE_TRIGGER: u32 = 32;
+/// How long an event's key is remembered.
+pub const EVENT_MEMORY: Span = Span::seconds(7 * 86_400);
+/// What a list of steps holds of the outputs that it reads, as they lie in memory.
+pub const HELD_OUTPUT_BYTES: usize = 128 * MIB;
+/// How long a run that has done its work goes on trying to write its record.
+pub const RECORD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+pub const RECORD_PATIENCE_BY_HAND: std::time::Duration = std::time::Duration::from_secs(5);
 /// Scheduled runs at once in one process, unless `max_parallel` says otherwise.
 pub const PARALLEL_RUNS: usize = 8;
 /// How long a watched file must stay unchanged.

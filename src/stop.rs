@@ -1,10 +1,11 @@
 //! The reasons for work to end early: a deadline, a signal or a cancel request.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::domain::Span;
@@ -25,15 +26,22 @@ struct Node {
     cancel_file: Option<PathBuf>,
 }
 
+static SIGNALLED: OnceLock<Stop> = OnceLock::new();
+
+/// Whether this process has been told to end.
+pub fn was_signalled() -> bool {
+    SIGNALLED.get().is_some_and(Stop::has_fired)
+}
+
 impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
-        let stop = Self::default();
+        let signalled = SIGNALLED.get_or_init(Self::default);
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
-            signal_hook::flag::register(signal, Arc::clone(&stop.0.cancelled))
+            signal_hook::flag::register(signal, Arc::clone(&signalled.0.cancelled))
                 .context(|| "cannot handle signals".into())?;
         }
-        Ok(stop)
+        Ok(signalled.child())
     }
 
     /// A node that can be cancelled without stopping this one.
@@ -72,6 +80,20 @@ impl Stop {
             }
         }
         Ok(())
+    }
+
+    pub fn has_fired(&self) -> bool {
+        self.check().is_err()
+    }
+
+    /// Waits for a lock that another thread may hold for long.
+    pub fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> Result<MutexGuard<'a, T>> {
+        loop {
+            match mutex.try_lock_for(POLL_INTERVAL) {
+                Some(guard) => return Ok(guard),
+                None => self.check()?,
+            }
+        }
     }
 
     /// The time left until the nearest deadline.

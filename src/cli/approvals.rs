@@ -57,9 +57,10 @@ pub fn list(context: &Context) -> Result<Exit> {
 
 impl ApproveArgs {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (session, console) = (context.session()?, Console::new(context, self.events));
-        let run =
-            pipeline::approve(session, &self.id.find(session)?, "tools approve", context.stop()?, &console)?;
+        let (session, mut console) = (context.session()?, Console::new(context, self.events));
+        let run = console.attend(|door| {
+            pipeline::approve(session, &self.id.find(session)?, "tools approve", context.stop()?, Some(door))
+        })?;
         console.conclude(context, run)
     }
 }
@@ -67,8 +68,10 @@ impl ApproveArgs {
 impl DenyArgs {
     /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (session, console) = (context.session()?, Console::new(context, false));
-        let run = pipeline::deny(session, &self.id.find(session)?, "tools deny", context.stop()?, &console)?;
+        let (session, mut console) = (context.session()?, Console::new(context, false));
+        let run = console.attend(|door| {
+            pipeline::deny(session, &self.id.find(session)?, "tools deny", context.stop()?, Some(door))
+        })?;
         if run.status != Status::Denied {
             return console.conclude(context, run);
         }

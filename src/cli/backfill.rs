@@ -1,6 +1,6 @@
 //! `tools backfill`.
 
-use std::num::NonZeroUsize;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -15,7 +15,7 @@ use super::{Context, Exit};
 use crate::domain::{Name, Run, Status, Word, date, plain_text};
 use crate::error::{Error, Result};
 use crate::pipeline::{Origin, Request};
-use crate::schedule::Notice;
+use crate::queue::Notice;
 use crate::schedule::backfill::Backfill;
 use crate::text;
 
@@ -30,8 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "DATE", allow_hyphen_values = true, default_value = "yesterday")]
     to: String,
     /// How many days to run at once
-    #[arg(short, long, value_name = "N", default_value_t = NonZeroUsize::MIN)]
-    jobs: NonZeroUsize,
+    #[arg(short, long, value_name = "N", default_value_t = NonZeroU32::MIN)]
+    jobs: NonZeroU32,
     /// Run the days that are completed already, too
     #[arg(long)]
     force: bool,
@@ -63,7 +63,7 @@ impl Args {
         let mut input = self.input.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
         input.extend(self.with.into_iter().map(|(name, value)| (name, value.into())));
         let request = Request { is_typed: true, ..Request::new(self.tool.clone(), input, origin) };
-        let backfill = Backfill::plan(session, request, from, to, self.force)?;
+        let mut backfill = Backfill::plan(session, request, from, to, self.force)?;
         if self.dry_run {
             out::aside(summary(&backfill, format!("{} would run", text::count(backfill.days.len(), "day"))));
             return context.present(&json!(backfill.days), |_| backfill.days.iter().for_each(out::line));
@@ -76,24 +76,31 @@ impl Args {
             .with_finish(ProgressFinish::AndClear);
         let troubles = Mutex::new(Vec::new());
         let observer = |notice: Notice| match notice {
-            Notice::Run(run) if run.trigger_name != Run::MANUAL => {}
-            Notice::Run(run) if run.status.has_stopped() => bar.inc(1),
-            Notice::Run(run) => {
-                bar.set_message(run.scope.get(&backfill.parameter).map(plain_text).unwrap_or_default())
+            Notice::Day(..) => bar.inc(1),
+            Notice::Run(run) if run.trigger_name == Run::MANUAL => {
+                bar.set_message(run.scope.get(&backfill.series.parameter).map(plain_text).unwrap_or_default())
             }
+            Notice::Fault(error) => bar.suspend(|| out::warning(&error.message)),
             Notice::Handled(handled) => {
                 troubles.lock().into_iter().for_each(|mut all| all.push(handled.clone()))
             }
             _ => {}
         };
-        let runs = backfill.run(&session.workspace, self.jobs.get(), context.stop()?, &observer)?;
+        let days = backfill.run(session, self.jobs.get(), context.stop()?, &observer)?;
         drop(bar);
+        let planned = backfill.days.len();
+        backfill.days.retain(|day| !matches!(days.get(day), Some(None)));
+        backfill.completed_before += planned - backfill.days.len();
+        let runs: Vec<(NaiveDate, Run)> =
+            days.into_iter().filter_map(|(day, run)| Some((day, run?))).collect();
         handlers::tell(&troubles.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
             print_outcome(&backfill, &runs)
         })?;
         Ok(match context.stop()?.check() {
-            Ok(()) => Exit::success_if(runs.iter().all(|(_, run)| run.status.is_success())),
+            Ok(()) => Exit::success_if(
+                runs.iter().filter(|(_, run)| run.status.is_success()).count() == backfill.days.len(),
+            ),
             Err(stopped) => stopped.code.into(),
         })
     }

@@ -72,9 +72,9 @@ impl ShowArgs {
         let session = context.session()?;
         let (journal, zone) = (session.journal()?, session.workspace.zone);
         let card_id = match self.which {
-            None => only_card(journal, Period { limit: Some(1), ..Period::default() })?,
+            None => only_card(&journal, Period { limit: Some(1), ..Period::default() })?,
             Some(which) => match date::parse(&which, clock::today(zone)) {
-                Ok(day) => only_card(journal, Period { from: Some(day), to: Some(day), limit: None })?,
+                Ok(day) => only_card(&journal, Period { from: Some(day), to: Some(day), limit: None })?,
                 Err(_) => which,
             },
         };

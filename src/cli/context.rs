@@ -1,5 +1,6 @@
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -7,8 +8,8 @@ use super::ui::handlers::{self, Waiting};
 use super::ui::out;
 use super::{Exit, Globals};
 use crate::error::Result;
-use crate::events::Dispatcher;
 use crate::pipeline;
+use crate::queue::{self, Duty, Handled, Notice, Shutdown};
 use crate::stop::Stop;
 use crate::workspace::{self, Purpose, Session, Workspace};
 
@@ -87,11 +88,23 @@ impl Context {
         Ok(self.stop.get_or_init(|| stop))
     }
 
-    /// Runs the handlers of the events that this command caused. They change neither its result nor its exit code.
+    /// Runs the handlers of the events that this command has queued, and waits for them.
+    pub fn drain_own(&self) -> Result<Vec<Handled>> {
+        let (waiting, shutdown) = (Waiting::new(), Shutdown::at_once(self.stop()?));
+        queue::drain_own(self.session()?, Duty::Command, &shutdown, &|notice: Notice| waiting.hear(&notice))
+    }
+
+    /// For the events that a command caused along the way. They change neither its result nor its exit code.
     pub(super) fn dispatch_events(&self) {
-        let Some(session) = self.session.get() else { return };
-        let dispatch = |stop| Dispatcher { session, stop, frontend: &Waiting::new() }.dispatch();
-        handlers::report(self.stop().and_then(dispatch));
+        let has_events = |session: &&Session| {
+            session.store.bell().wait(Duration::ZERO) || !session.journals_with_events().is_empty()
+        };
+        if self.session.get().filter(has_events).is_some() {
+            match self.drain_own() {
+                Ok(handled) => handlers::tell(&handled),
+                Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
+            }
+        }
     }
 
     pub(super) fn close(self) {

@@ -12,10 +12,11 @@ use super::{Context, Exit, cron};
 use crate::clock::Zone;
 use crate::domain::{Run, Span};
 use crate::error::{Context as _, Result};
-use crate::events::Outcome;
-use crate::schedule::daemon::{self, DEFAULT_GRACE, Shutdown};
-use crate::schedule::{Notice, unit};
+use crate::queue::{Handling, Notice, Shutdown};
+use crate::schedule::daemon::{self, DEFAULT_GRACE};
+use crate::schedule::unit;
 use crate::stop::Stop;
+use crate::workspace::Session;
 use crate::{clock, process, text};
 
 /// One key press can arrive twice: from the terminal, and passed on by a parent.
@@ -48,7 +49,8 @@ impl Args {
             return Ok(Exit(code));
         }
         let (zone, as_json) = (workspace.zone, context.json());
-        daemon::run(workspace, &shutdown_on_signals(context, self.grace)?, &|notice| {
+        let shutdown = shutdown_on_signals(context, self.grace)?;
+        daemon::run(&Session::open(workspace)?, &shutdown, &|notice| {
             log_line(&notice, zone, as_json).into_iter().for_each(out::line);
         })?;
         Ok(Exit::SUCCESS)
@@ -117,7 +119,9 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
                 (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
             ("slot", format!("{}: {} {times}: {reason}", slot.trigger_name, slot.state), json!(slot))
         }
-        Notice::Handled(handled) if matches!(handled.outcome, Outcome::Ran(_)) => return None,
+        Notice::Call(_) | Notice::Day(..) => return None,
+        Notice::Handled(handled) if matches!(handled.handling, Handling::Ran(_)) => return None,
+        Notice::PassedOver(file) => ("file", file.message.clone(), json!({"hint": file.hint})),
         Notice::Handled(handled) => (
             "event",
             handlers::trouble(handled)?.0,

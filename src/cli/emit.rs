@@ -6,13 +6,13 @@ use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
 use super::ui::format;
-use super::ui::handlers::{self, Waiting};
+use super::ui::handlers;
 use super::ui::table::{Table, cell, status_cell};
 use super::{Context, Exit, Globals, run};
-use crate::domain::{Kind, Object, Run, input};
+use crate::domain::{Event, Kind, Object, Run, input};
 use crate::error::{Error, Result};
-use crate::events::{self, Dispatcher, Firing, Handled, Outcome};
-use crate::store::Event;
+use crate::events;
+use crate::queue::{Firing, Handled, Handling};
 use crate::workspace::Session;
 
 const USAGE: &str = "tools emit [OPTIONS] <EVENT> [--KEY VALUE]...";
@@ -88,11 +88,12 @@ impl Args {
         if self.options.dry_run {
             return rehearse(context, session, &event);
         }
-        let handled =
-            Dispatcher { session, stop: context.stop()?, frontend: &Waiting::new() }.emit(&event)?;
+        context.stop()?;
+        events::accept(session, &event)?;
+        let handled = context.drain_own()?;
         let runs: Vec<&Run> = handled
             .iter()
-            .filter_map(|it| if let Outcome::Ran(run) = &it.outcome { Some(&**run) } else { None })
+            .filter_map(|it| if let Handling::Ran(run) = &it.handling { Some(&**run) } else { None })
             .collect();
         context.present(&runs, |runs| {
             let mut table = Table::new(&["TRIGGER", "TOOL", "STATUS", "RUN", "INPUT"]);
@@ -145,7 +146,7 @@ fn read_flags(words: &[String]) -> Result<Object> {
 fn rehearse(context: &Context, session: &Session, event: &Event) -> Result<Exit> {
     let (mut table, mut documents) = (Table::new(&["TRIGGER", "TOOL", "INPUT"]), Vec::new());
     for trigger in events::listeners(session, event)? {
-        let input = Firing::Event(event).rehearse(session, &trigger);
+        let input = Firing::of(event).rehearse(session, &trigger);
         let shown = input
             .as_ref()
             .map_or_else(|error| format!("would fail: {error}"), |input| format::input(input, 80));

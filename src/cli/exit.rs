@@ -44,7 +44,6 @@ impl From<Code> for Exit {
             Code::Failed | Code::Storage => Self::FAILURE,
             Code::Usage | Code::InvalidInput | Code::NotFound | Code::BrokenDefinition => Self::USAGE,
             Code::Denied => Self::DENIED,
-            Code::AwaitingApproval => Self::AWAITING_APPROVAL,
             Code::TimedOut => Self::TIMED_OUT,
             Code::Cancelled => Self::CANCELLED,
         }

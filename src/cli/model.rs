@@ -10,7 +10,7 @@ use super::{Context, Exit};
 use crate::domain::{Api, Message, Provider, Span};
 use crate::error::Result;
 use crate::llm::{self, Client, Model, Request};
-use crate::pipeline::Mask;
+use crate::mask::Mask;
 use crate::text;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace, model_choice};
 

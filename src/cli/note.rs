@@ -8,8 +8,8 @@ use super::{Context, Exit};
 use crate::clock::Zone;
 use crate::domain::Object;
 use crate::error::{Error, Result};
+use crate::events;
 use crate::journal::{EntryType, FoundNotes, NewNote, NoteWithHistory};
-use crate::pipeline::Origin;
 use crate::{clock, limits, text};
 
 #[derive(clap::Subcommand)]
@@ -122,7 +122,7 @@ impl AddArgs {
             metadata: Object::new(),
             created_at,
         };
-        let stored = context.session()?.journal()?.add_note(&note, Origin::inherited_event_depth())?;
+        let stored = context.session()?.journal()?.add_note(&note, events::inherited_causes().depth)?;
         context.present(&stored, |stored| out::line(&stored.entry_id))
     }
 }

@@ -174,8 +174,8 @@ impl Manner {
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
-        let console = Console::new(context, self.events);
-        let run = prepared.run(context.stop()?, &console)?;
+        let mut console = Console::new(context, self.events);
+        let run = console.attend(|door| prepared.run(context.stop()?, door))?;
         let own_code = run.exit_code.filter(|code| {
             self.exit_code && (run.status.is_success() || (run.status == Status::Failed && *code != 0))
         });

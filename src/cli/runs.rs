@@ -8,7 +8,7 @@ use super::ui::{format, out, result, safe};
 use super::{Context, Exit};
 use crate::domain::{Run, Stream};
 use crate::error::Result;
-use crate::pipeline;
+use crate::pipeline::{self, LogPiece};
 use crate::store::{ApprovalRecord, RunDetail};
 use crate::workspace::Session;
 
@@ -152,7 +152,7 @@ fn logs(context: &Context, session: &Session, run: &Run, follow: bool) -> Result
                 if std::mem::replace(&mut last_shown, call.run_id) != call.run_id {
                     out::line(style(format_args!("== {} {}", call.tool_name, call.run_id.short())).dim());
                 }
-                if !print_piece(chunk.stream, &chunk.bytes) {
+                if !print_piece(&chunk) {
                     return Ok(Exit::SUCCESS);
                 }
             }
@@ -165,10 +165,10 @@ fn logs(context: &Context, session: &Session, run: &Run, follow: bool) -> Result
     }
 }
 
-fn print_piece(stream: Stream, bytes: &[u8]) -> bool {
+fn print_piece(LogPiece { stream, bytes, text }: &LogPiece) -> bool {
     if !out::is_terminal() {
         return out::bytes(bytes);
     }
-    let text = style(safe(&console::strip_ansi_codes(&String::from_utf8_lossy(bytes))));
-    out::bytes(if stream == Stream::Stderr { text.yellow() } else { text }.to_string().as_bytes())
+    let text = style(safe(&console::strip_ansi_codes(text)));
+    out::bytes(if *stream == Stream::Stderr { text.yellow() } else { text }.to_string().as_bytes())
 }

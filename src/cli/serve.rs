@@ -1,6 +1,7 @@
 //! `tools serve`.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use axum::http::uri::Authority;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -12,6 +13,7 @@ use super::ui::{handlers, out, safe};
 use super::{Context, Exit, mcp};
 use crate::error::{Context as _, Error, Result};
 use crate::process;
+use crate::queue::{Duty, Notice};
 use crate::schedule::daemon;
 use crate::serve::{self, Access, Host, Site, Token};
 use crate::workspace::{Session, TOKEN_VARIABLE};
@@ -53,27 +55,25 @@ impl Args {
         session.sync()?;
         let (offer, token) = (self.mcp.offer(&session)?, Token::of(&session.workspace)?);
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
-        let (workspace, stop) = (session.workspace.clone(), context.stop()?);
-        let host = Host::start(session, stop.clone(), handlers::report)?;
-        let shutdown =
-            self.daemon.then(|| shutdown_on_signals(context, daemon::DEFAULT_GRACE)).transpose()?;
+        let (zone, as_json) = (session.workspace.zone, context.json());
+        let log = move |notice: Notice| {
+            super::daemon::log_line(&notice, zone, as_json).into_iter().for_each(out::aside)
+        };
+        let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
+        let host = Host::start(
+            session,
+            shutdown,
+            if self.daemon { Box::new(log) } else { Box::new(handlers::report) },
+        )?;
         announce(context, listener.local_addr().context(|| "cannot listen".into())?, &token)?;
         let host_names = self.allow_host.iter().map(|name| name.host().to_owned()).collect();
-        let site = Site { host, access: Access { token, host_names }, offer, allows_edits: self.allow_edit };
-        let Some(shutdown) = shutdown else { return site.serve(listener).map(|()| Exit::SUCCESS) };
-
-        // Whichever half ends, the other follows: a server that lost its scheduler must not look well.
-        let (zone, as_json) = (workspace.zone, context.json());
-        std::thread::scope(|scope| {
-            let serve = || site.serve(listener).inspect_err(|_| stop.cancel());
-            let serving =
-                std::thread::Builder::new().spawn_scoped(scope, serve).context(|| "cannot serve".into())?;
-            let scheduled = daemon::run(workspace, &shutdown, &|notice| {
-                super::daemon::log_line(&notice, zone, as_json).into_iter().for_each(out::aside);
-            });
-            stop.cancel();
-            scheduled.and(serving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })?;
+        let site = Site {
+            host: Arc::clone(&host),
+            access: Access { token, host_names },
+            offer,
+            allows_edits: self.allow_edit,
+        };
+        host.work_beside(if self.daemon { Duty::Scheduler } else { Duty::Server }, || site.serve(listener))?;
         Ok(Exit::SUCCESS)
     }
 }

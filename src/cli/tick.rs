@@ -9,9 +9,8 @@ use super::ui::table::{Table, cell};
 use super::ui::{format, handlers, out};
 use super::{Context, Exit, history};
 use crate::error::Result;
-use crate::events::Outcome;
-use crate::schedule::heartbeat::{self, Source};
-use crate::schedule::{Notice, tick};
+use crate::queue::{Handling, Notice};
+use crate::schedule::{heartbeat, tick};
 use crate::store::SlotState;
 use crate::workspace::Session;
 
@@ -39,10 +38,7 @@ impl Args {
         };
         let told_of_loop = AtomicBool::new(false);
         let lists_runs = self.verbose || context.json();
-        if !is_by_hand {
-            heartbeat::beat(&session.workspace, Source::Tick)?;
-        }
-        tick::run(session, context.stop()?, &|notice| match notice {
+        tick::run(session, context.stop()?, is_by_hand, &|notice| match notice {
             Notice::Run(run) if run.status.has_stopped() => {
                 if let Some(why) = handlers::shortfall(run).filter(|_| !run.status.is_success()) {
                     fail(&format!("{}: {why}", run.trigger_name), run.hint.as_deref());
@@ -55,13 +51,17 @@ impl Args {
                 out::warning(&format!("{}: {}", run.trigger_name, failure_in_words(run)));
                 run.hint.iter().for_each(|hint| out::hint(hint));
             }
+            Notice::PassedOver(file) => {
+                out::warning(&file.message);
+                file.hint.iter().for_each(|hint| out::hint(hint));
+            }
             Notice::NotRun(slot) if self.verbose => {
                 let (times, reason) =
                     (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
                 out::aside(format_args!("{}: {} {times}: {reason}", slot.trigger_name, slot.state));
             }
             Notice::Handled(handled)
-                if matches!(handled.outcome, Outcome::Cut(_))
+                if matches!(handled.handling, Handling::Cut(_))
                     && !told_of_loop.swap(true, Ordering::Relaxed) =>
             {
                 handlers::trouble(handled)

@@ -1,6 +1,9 @@
 //! The events that `tools` itself emits.
 
 pub const NOTE_CREATED: &str = "note.created";
+pub const RUN_COMPLETED: &str = "run.completed";
+pub const RUN_FAILED: &str = "run.failed";
+pub const RUN_AWAITING_APPROVAL: &str = "run.awaiting_approval";
 pub const FILE_CREATED: &str = "file.created";
 pub const FILE_CHANGED: &str = "file.changed";
 
@@ -23,9 +26,9 @@ pub const BUILT_IN: [BuiltIn; 8] = [
     BuiltIn { name: NOTE_CREATED, when: "a note was added", payload: NOTE },
     BuiltIn { name: "note.transcription_complete", when: "a voice note was added", payload: NOTE },
     BuiltIn { name: "card.written", when: "a card was written or rewritten", payload: CARD },
-    BuiltIn { name: "run.completed", when: "a run completed", payload: RUN },
-    BuiltIn { name: "run.failed", when: "a run failed, timed out or was interrupted", payload: RUN },
-    BuiltIn { name: "run.awaiting_approval", when: "a run parked", payload: RUN },
+    BuiltIn { name: RUN_COMPLETED, when: "a run completed", payload: RUN },
+    BuiltIn { name: RUN_FAILED, when: "a run failed, timed out or was interrupted", payload: RUN },
+    BuiltIn { name: RUN_AWAITING_APPROVAL, when: "a run parked", payload: RUN },
     BuiltIn { name: FILE_CREATED, when: "a watched file appeared", payload: FILE },
     BuiltIn { name: FILE_CHANGED, when: "a watched file changed", payload: FILE },
 ];

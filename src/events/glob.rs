@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::{DirEntry, WalkDir};
@@ -18,6 +19,31 @@ pub struct FileState {
     pub modified: i64,
     /// When the inode last changed. Unlike `modified`, a copy or a move cannot set it back.
     pub touched: i64,
+    /// Stands for its inode and time of birth, since the number of a removed inode is soon used again.
+    pub identity: i64,
+}
+
+/// By absolute path.
+#[derive(Default)]
+pub struct Found {
+    pub files: BTreeMap<String, FileState>,
+    /// Files that no tool could be given, and folders that cannot be looked into.
+    pub unusable: BTreeMap<String, Error>,
+}
+
+impl FileState {
+    pub fn of(path: &Path) -> std::io::Result<Self> {
+        let file = path.metadata()?;
+        let nanoseconds = |whole: i64, part| whole.saturating_mul(1_000_000_000).saturating_add(part);
+        let born =
+            file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        Ok(Self {
+            size: file.len(),
+            modified: nanoseconds(file.mtime(), file.mtime_nsec()),
+            touched: nanoseconds(file.ctime(), file.ctime_nsec()),
+            identity: (file.ino().rotate_left(32) ^ born.as_nanos() as u64).cast_signed(),
+        })
+    }
 }
 
 pub struct Glob {
@@ -47,14 +73,14 @@ impl Glob {
         path.strip_prefix(&self.base).is_ok_and(|path| self.rest.is_match(path))
     }
 
-    /// By absolute path; `None` when the folder is not there. `excluded` is never entered.
-    pub fn scan(&self, excluded: &Path) -> Result<Option<BTreeMap<String, FileState>>> {
+    /// `None` when the folder is not there. `excluded` is never entered.
+    pub fn scan(&self, excluded: &Path) -> Result<Option<Found>> {
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().as_encoded_bytes();
             entry.path() != excluded
                 && (self.names_hidden || !(name.starts_with(b".") || name.ends_with(b"~")))
         };
-        let mut files = BTreeMap::new();
+        let mut found = Found::default();
         let walk = WalkDir::new(&self.base).min_depth(1).max_depth(self.depth).follow_links(true);
         for (count, entry) in walk.into_iter().filter_entry(is_wanted).enumerate() {
             if count == limits::WATCHED_FILES {
@@ -63,21 +89,41 @@ impl Glob {
             }
             let entry = match entry {
                 Ok(entry) => entry,
-                Err(error) if error.path() != Some(&self.base) => continue,
+                Err(error) if error.path() != Some(&self.base) => {
+                    // Neither a link to nothing nor a loop hides a file.
+                    let cause = error.io_error().filter(|cause| cause.kind() != ErrorKind::NotFound);
+                    if let Some((cause, path)) =
+                        cause.zip(error.path()).filter(|(_, path)| self.may_hide_match(path))
+                    {
+                        let why = Error::failed(format!("it cannot be read: {cause}"));
+                        found.unusable.insert(path.display().to_string(), why);
+                    }
+                    continue;
+                }
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() == ErrorKind::NotFound) => {
                     return Ok(None);
                 }
                 Err(error) => return Err(Error::failed(format!("cannot watch: {error}"))),
             };
-            let is_match = entry.file_type().is_file() && self.matches(entry.path());
-            if is_match && let (Some(path), Ok(metadata)) = (entry.path().to_str(), entry.metadata()) {
-                let nanoseconds = |whole: i64, part| whole.saturating_mul(1_000_000_000).saturating_add(part);
-                let modified = nanoseconds(metadata.mtime(), metadata.mtime_nsec());
-                let touched = nanoseconds(metadata.ctime(), metadata.ctime_nsec());
-                files.insert(path.to_owned(), FileState { size: metadata.len(), modified, touched });
+            match entry.path().to_str() {
+                _ if !(entry.file_type().is_file() && self.matches(entry.path())) => {}
+                Some(path) => {
+                    found.files.extend(FileState::of(entry.path()).map(|file| (path.to_owned(), file)))
+                }
+                None => {
+                    let why = Error::failed("its name is not UTF-8 text").hint("rename it");
+                    found
+                        .unusable
+                        .insert(entry.path().as_os_str().as_encoded_bytes().escape_ascii().to_string(), why);
+                }
             }
         }
-        Ok(Some(files))
+        Ok(Some(found))
+    }
+
+    fn may_hide_match(&self, path: &Path) -> bool {
+        let depth = path.strip_prefix(&self.base).map_or(0, |below| below.components().count());
+        depth < self.depth || self.matches(path)
     }
 }
 
@@ -106,7 +152,8 @@ mod tests {
                 .unwrap()
                 .scan(&root.join("state"))
                 .unwrap()
-                .unwrap_or_default();
+                .unwrap_or_default()
+                .files;
             let found: Vec<_> = files.keys().map(|path| &path[root.as_os_str().len() + 1..]).collect();
             assert_eq!(found, expected, "{pattern}");
         }

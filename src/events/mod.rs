@@ -1,14 +1,14 @@
-//! Takes stored events to the triggers that listen for them.
+//! Turns events into jobs for the triggers that listen for them. Nothing here runs one.
 
 mod builtin;
-mod dispatch;
 mod filter;
-mod fire;
 mod glob;
+mod inherited;
+mod outbox;
 mod route;
-mod watch;
+pub mod watch;
 
-pub use builtin::BUILT_IN;
-pub use dispatch::{Dispatcher, Handled, Outcome};
-pub use fire::{Firing, disabled_tool};
-pub use route::{listeners, new_event};
+pub use builtin::{BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED};
+pub use inherited::{inherited_causes, variables_for_causes};
+pub use outbox::{take_journals_events, take_left_events, take_own_events};
+pub use route::{Addressed, Occasion, accept, enqueue, listeners, new_event};

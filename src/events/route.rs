@@ -1,16 +1,35 @@
-//! Finds the triggers that an event is for.
+//! Finds the triggers that an event is for, and queues a job for each.
+
+use serde::{Deserialize, Serialize};
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED};
-use super::filter;
 use super::glob::Glob;
-use crate::clock;
-use crate::domain::{Cause, Kind, Object, Trigger, input};
+use super::{filter, inherited_causes};
+use crate::clock::Timestamp;
+use crate::domain::{Cause, Causes, Event, Kind, Name, Object, RunId, Sealed, Trigger, input};
 use crate::error::{Error, Result};
-use crate::journal::{Journal, JournalEvent};
-use crate::pipeline::Origin;
+use crate::limits;
+use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{Delivery, Event};
+use crate::store::{JobKind, NewJob, Store};
 use crate::workspace::Session;
+
+/// An event as one trigger's job holds it.
+#[derive(Serialize, Deserialize)]
+pub struct Occasion {
+    pub name: String,
+    pub created_at: Timestamp,
+    pub payload: Sealed,
+    /// Of the run to come: this event and trigger are the last link.
+    pub causes: Causes,
+}
+
+/// A handler to come.
+#[derive(Serialize)]
+pub struct Addressed {
+    pub run_id: RunId,
+    pub trigger_name: Name,
+}
 
 /// An event from outside, checked.
 pub fn new_event(name: &str, payload: Object) -> Result<Event> {
@@ -19,12 +38,7 @@ pub fn new_event(name: &str, payload: Object) -> Result<Event> {
             .hint("use letters, digits, `.`, `_` and `-`"));
     }
     input::check_size(&payload)?;
-    Ok(Event {
-        name: name.to_owned(),
-        payload,
-        depth: Origin::inherited_event_depth(),
-        created_at: clock::now(),
-    })
+    Ok(Event::new(name, payload, inherited_causes()))
 }
 
 /// In name order, as the graph has them.
@@ -51,50 +65,37 @@ pub(super) fn wants(trigger: &Trigger, event: &Event) -> bool {
         && filter::passes(event_filter, &event.payload)
 }
 
-/// Stores a delivery for each trigger that listens.
-pub(super) fn address(session: &Session, event: &Event) -> Result<Vec<Delivery>> {
-    let add = |trigger: Trigger| session.store.add_delivery(event.clone(), trigger.name);
-    listeners(session, event)?.into_iter().map(add).collect()
-}
-
-/// Turns the events that this process has caused into deliveries, against the trigger files as they are now.
-pub(super) fn collect(session: &Session) -> Result<Vec<Delivery>> {
-    let store = &session.store;
-    if let Some(journal) = session.opened_journal() {
-        take_from_journal(session, journal, Journal::own_events)?;
-    }
-    if !store.has_own_events()? {
-        return Ok(Vec::new());
-    }
+/// Takes an event from outside. Its jobs are on the disk when this returns.
+pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
     session.sync_kinds(&[Kind::Trigger])?;
-    store.atomically(Durability::Normal, || {
-        let deliveries = store.take_own_events()?.into_iter().map(|event| address(session, &event));
-        Ok(deliveries.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-    })
+    let mask = Mask::of(session)?;
+    session.store.atomically(Durability::Full, || enqueue(session, &mask, event))
 }
 
-/// The two databases share no transaction. An event keeps its key in the graph until the journal has
-/// forgotten it, so a crash between the two steps neither loses nor doubles it.
-pub(super) fn take_from_journal(
-    session: &Session,
-    journal: &Journal,
-    read: fn(&Journal) -> Result<Vec<JournalEvent>>,
-) -> Result<()> {
-    if read(journal)?.is_empty() {
-        return Ok(());
-    }
-    let taken = session.store.atomically(Durability::Full, || {
-        // Read again under the graph's lock: another process may have taken them.
-        let events = read(journal)?;
-        for event in &events {
-            session.store.add_event_once(
-                &event.key,
-                &event.name,
-                &event.payload,
-                event.depth.max(Origin::inherited_event_depth()),
-            )?;
-        }
-        Ok(events)
-    })?;
-    journal.forget_events(&taken)
+/// Within a transaction, and against the triggers as the graph has them.
+pub fn enqueue(session: &Session, mask: &Mask, event: &Event) -> Result<Vec<Addressed>> {
+    let triggers: Vec<Name> = listeners(session, event)?.into_iter().map(|trigger| trigger.name).collect();
+    enqueue_for(&session.store, mask, event, JobKind::Event, &triggers)
+}
+
+pub(super) fn enqueue_for(
+    store: &Store,
+    mask: &Mask,
+    event: &Event,
+    kind: JobKind,
+    triggers: &[Name],
+) -> Result<Vec<Addressed>> {
+    // Files, notes and cards are handled in their order. A hung alert or webhook must not hold up the next.
+    let is_in_order = ["file.", "note.", "card."].iter().any(|start| event.name.starts_with(start));
+    let width = Some(if is_in_order { 1 } else { limits::HANDLERS_OF_ONE_TRIGGER });
+    // Whoever took the event in has the environment that its handlers expect. Any scheduler could have seen a file.
+    let is_kept = kind != JobKind::File;
+    let enqueue = |name: &Name| {
+        let (payload, causes) = (mask.seal(&event.payload), event.leading_to(name, triggers));
+        let work = Occasion { name: event.name.clone(), created_at: event.created_at, payload, causes };
+        let run_id = RunId::generate();
+        store.enqueue(NewJob { kind, name, key: &event.key, is_kept, width, run_id, work })?;
+        Ok(Addressed { run_id, trigger_name: name.clone() })
+    };
+    triggers.iter().map(enqueue).collect()
 }

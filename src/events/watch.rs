@@ -1,18 +1,20 @@
-//! Compares watched files with what the graph last saw, and stores an event for each difference.
+//! Compares watched files with what the graph last saw, and queues a job for each difference.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED, NOTE_CREATED};
-use super::glob::{FileState, Glob};
+use super::glob::{FileState, Found, Glob};
 use super::route;
-use crate::clock::{self, Timestamp};
-use crate::domain::{Object, Trigger};
+use crate::clock::Timestamp;
+use crate::domain::{Causes, Event, Name, Object};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{Delivery, Event, FileVersion, Store, Watch};
+use crate::store::{FileVersion, JobKind, Store, Watch};
 use crate::workspace::Session;
 
 #[derive(Debug, Default)]
@@ -21,22 +23,21 @@ pub struct Scan {
     pub has_unsettled: bool,
     /// Watches that could not be looked at.
     pub faults: Vec<Error>,
-    pub took: Duration,
+    /// Files that fire nothing, though someone may expect them to. Each is in one scan only.
+    pub passed_over: Vec<Error>,
 }
 
-type Files = BTreeMap<String, FileState>;
+type Known = HashMap<String, FileVersion>;
 
-pub fn scan(session: &Session) -> Result<(Scan, Vec<Delivery>)> {
-    let (store, workspace, start) = (&session.store, &session.workspace, Instant::now());
-    let (mut scan, mut deliveries) = (Scan::default(), Vec::new());
+pub fn scan(session: &Session) -> Result<Scan> {
+    let (store, workspace, mut scan) = (&session.store, &session.workspace, Scan::default());
     for watch in store.watches()? {
         let (name, pattern) = (&watch.trigger.name, watch.trigger.watch().unwrap_or_default());
         // Read before the files are: one that is written during a long scan must not look settled.
         let now = SystemTime::now().into();
-        let files = match Glob::new(pattern, |path| workspace.path(path))
-            .and_then(|glob| glob.scan(&workspace.state_dir))
-        {
-            Ok(Some(files)) => files,
+        let glob = Glob::new(pattern, |path| workspace.path(path));
+        let found = match glob.and_then(|glob| glob.scan(&workspace.state_dir)) {
+            Ok(Some(found)) => found,
             // An unmounted folder is not an empty one: its files are not new when it comes back.
             Ok(None) => continue,
             Err(error) => {
@@ -46,55 +47,90 @@ pub fn scan(session: &Session) -> Result<(Scan, Vec<Delivery>)> {
         };
         let known = store.watched_files(name)?;
         let (settled, unsettled): (Vec<_>, Vec<_>) =
-            differing(&files, &known).partition(|(_, file)| is_settled(file, now));
+            differing(&found, &known).partition(|(_, file)| is_settled(file, now));
         scan.has_unsettled |= unsettled.iter().any(|(_, file)| is_news(&watch, file));
         if watch.unscanned_since.is_some()
             || !settled.is_empty()
-            || known.keys().any(|path| !files.contains_key(path))
+            || vanished(&found, &known).next().is_some()
+            || found.unusable.keys().any(|path| !known.contains_key(path))
         {
-            deliveries.extend(store.atomically(Durability::Full, || record(store, &watch, &files, now))?);
+            let passed_over = store.atomically(Durability::Full, || record(session, &watch, &found, now))?;
+            scan.passed_over.extend(passed_over.into_iter().map(|error| error.within(name)));
         }
     }
     // A daily note that appears in `notes_dir` is news only once the journal has mirrored it.
     if workspace.notes_dir().is_some() && !store.listeners(NOTE_CREATED, false)?.is_empty() {
         scan.faults.extend(session.mirrored_journal().err());
     }
-    Ok((Scan { took: start.elapsed(), ..scan }, deliveries))
+    Ok(scan)
 }
 
-/// Compares again under the write lock, so that of two schedulers only one announces a file.
-fn record(store: &Store, watch: &Watch, files: &Files, now: Timestamp) -> Result<Vec<Delivery>> {
-    let Trigger { name, .. } = &watch.trigger;
-    if watch.unscanned_since.is_some() && !store.begin_watch(name)? {
-        return Ok(Vec::new());
+/// Once a file's handler has run. If it took the file away, the next of that name is a new one, however soon
+/// it comes. If it put another in its place, that is its own rewriting.
+pub fn look_again(store: &Store, trigger: &Name, path: &str) -> Result<()> {
+    match FileState::of(Path::new(path)) {
+        Ok(file) => store.set_identity_of_watched_file(trigger, path, file.identity),
+        Err(_) if is_gone(path) && Path::new(path).parent().is_some_and(Path::is_dir) => {
+            store.forget_watched_file(trigger, path)
+        }
+        Err(_) => Ok(()),
     }
-    let known = store.watched_files(name)?;
-    for path in known.keys().filter(|path| !files.contains_key(*path)) {
-        store.forget_watched_file(name, path)?;
+}
+
+/// Compares again under the write lock, so that of two schedulers only one announces a file. What the scan
+/// saw may be old by now, so each difference is checked.
+fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Result<Vec<Error>> {
+    let (store, trigger, mut passed_over) = (&session.store, &watch.trigger, Vec::new());
+    if watch.unscanned_since.is_some() && !store.begin_watch(&trigger.name)? {
+        return Ok(passed_over);
     }
-    let mut deliveries = Vec::new();
-    for (path, file) in
-        differing(files, &known).filter(|(_, file)| is_settled(file, now) || !is_news(watch, file))
-    {
-        store.put_watched_file(name, path, version(file))?;
-        let event =
-            file_event(if known.contains_key(path) { FILE_CHANGED } else { FILE_CREATED }, path, file);
-        if is_news(watch, file) && route::wants(&watch.trigger, &event) {
-            deliveries.push(store.add_delivery(event, name.clone())?);
+    let (known, mask) = (store.watched_files(&trigger.name)?, Mask::of(session)?);
+    vanished(found, &known).try_for_each(|path| store.forget_watched_file(&trigger.name, path))?;
+    for (path, why) in found.unusable.iter().filter(|(path, _)| !known.contains_key(*path)) {
+        store.put_watched_file(&trigger.name, path, FileVersion::default())?;
+        passed_over.push(why.clone().within(format!("{path} is passed over")));
+    }
+    for (path, file) in differing(found, &known) {
+        if !is_news(watch, file) {
+            store.put_watched_file(&trigger.name, path, version(file))?;
+        } else if is_settled(file, now) && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file) {
+            store.put_watched_file(&trigger.name, path, version(file))?;
+            let before = known.get(path);
+            let event = file_event(if before.is_some() { FILE_CHANGED } else { FILE_CREATED }, path, file);
+            if route::wants(trigger, &event) {
+                route::enqueue_for(store, &mask, &event, JobKind::File, std::slice::from_ref(&trigger.name))?;
+            } else if before.and_then(|before| before.identity).is_some_and(|before| before != file.identity)
+                && route::wants(trigger, &file_event(FILE_CREATED, path, file))
+            {
+                let why = format!("{path} was replaced between two looks, which counts as {FILE_CHANGED}");
+                passed_over.push(Error::failed(why).hint("leave out the trigger's `event` to hear of both"));
+            }
         }
     }
-    Ok(deliveries)
+    Ok(passed_over)
 }
 
-fn differing<'a>(
-    files: &'a Files,
-    known: &HashMap<String, FileVersion>,
-) -> impl Iterator<Item = (&'a String, &'a FileState)> {
-    files.iter().filter(|(path, file)| known.get(*path) != Some(&version(file)))
+fn differing<'a>(found: &'a Found, known: &Known) -> impl Iterator<Item = (&'a String, &'a FileState)> {
+    let is_as_known = |path: &String, now: FileVersion| {
+        known.get(path).is_some_and(|before| (before.size, before.modified) == (now.size, now.modified))
+    };
+    found.files.iter().filter(move |(path, file)| !is_as_known(path, version(file)))
+}
+
+/// A file in a folder that cannot be read just now has not vanished.
+fn vanished<'a>(found: &Found, known: &'a Known) -> impl Iterator<Item = &'a String> {
+    let is_found = |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
+    known.keys().filter(move |path| !is_found(path) && is_gone(path))
+}
+
+fn is_gone(path: &str) -> bool {
+    let is_absent =
+        |cause: std::io::Error| matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+    Path::new(path).metadata().map_or_else(is_absent, |file| !file.is_file())
 }
 
 fn version(file: &FileState) -> FileVersion {
-    (file.size.cast_signed(), file.modified)
+    FileVersion { size: file.size.cast_signed(), modified: file.modified, identity: Some(file.identity) }
 }
 
 /// A time far ahead is another machine's clock, not a write in progress.
@@ -113,5 +149,5 @@ fn file_event(name: &str, path: &str, file: &FileState) -> Event {
         ("name".into(), file_name.into()),
         ("size".into(), file.size.into()),
     ]);
-    Event { name: name.to_owned(), payload, depth: 0, created_at: clock::now() }
+    Event::new(name, payload, Causes::default())
 }

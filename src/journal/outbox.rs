@@ -48,14 +48,19 @@ impl Journal {
         Ok(events)
     }
 
+    /// Whether there may be any, without asking the database.
+    pub fn has_own_events(&self) -> bool {
+        self.caused.0.lock().is_ok_and(|ids| !ids.is_empty())
+    }
+
+    /// After `own_events` or `pending_events`, once those are in the queue. It has no own events then.
     pub fn forget_events(&self, events: &[JournalEvent]) -> Result<()> {
-        let ids: Value = events.iter().map(|event| event.id).collect();
-        self.database.execute("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", [ids])?;
-        self.caused
-            .0
-            .lock()
-            .into_iter()
-            .for_each(|mut ids| events.iter().for_each(|event| _ = ids.remove(&event.id)));
+        if !events.is_empty() {
+            let ids: Value = events.iter().map(|event| event.id).collect();
+            self.database
+                .execute("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", [ids])?;
+        }
+        self.caused.0.lock().into_iter().for_each(|mut ids| ids.clear());
         Ok(())
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::{ChildStdin, ChildStdout};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Url, redirect};
 use rmcp::RoleClient;
@@ -35,19 +37,20 @@ const FAREWELL: Duration = Duration::from_millis(500);
 type Client = RunningService<RoleClient, ClientConfig>;
 type Handshake = Result<Client, Box<ClientInitializeError>>;
 
+/// Threads can share one: their requests go side by side.
 pub struct Connection {
     server: String,
     client: Client,
     program: Option<Program>,
     /// A call was given up, and the server may still be busy with it.
-    is_abandoned: bool,
+    is_abandoned: AtomicBool,
 }
 
 /// The pipes come first, so that they close before the program is ended.
 struct Program {
     input: ChildStdin,
     output: ChildStdout,
-    service: Service,
+    service: Mutex<Service>,
 }
 
 impl Connection {
@@ -59,7 +62,7 @@ impl Connection {
             Route::Web { url, headers } => open_web(url, headers, stop).map(|client| (client, None)),
         };
         let (client, program) = opened.map_err(|error| about(endpoint.name, error))?;
-        let mut connection = Self { server: endpoint.name.into(), client, program, is_abandoned: false };
+        let connection = Self { server: endpoint.name.into(), client, program, is_abandoned: false.into() };
         let is_stateless =
             connection.client.peer_info().is_some_and(|it| !it.protocol_version.has_initialize());
         if is_stateless && connection.program.is_none() {
@@ -69,18 +72,14 @@ impl Connection {
         Ok(connection)
     }
 
-    pub(super) fn server(&self) -> &str {
-        &self.server
-    }
-
-    pub(super) fn is_usable(&mut self) -> bool {
-        !self.is_abandoned
+    pub(super) fn is_usable(&self) -> bool {
+        !self.is_abandoned.load(Ordering::Relaxed)
             && !self.client.is_transport_closed()
-            && self.program.as_mut().is_none_or(|program| program.service.exit().is_none())
+            && self.program.as_ref().is_none_or(|program| program.service.lock().exit().is_none())
     }
 
     /// Every page of the server's list, up to a cursor that it has given before.
-    pub fn tools(&mut self, stop: &Stop) -> Result<Vec<RemoteTool>> {
+    pub fn tools(&self, stop: &Stop) -> Result<Vec<RemoteTool>> {
         let (mut tools, mut names, mut cursors, mut cursor) =
             (Vec::new(), HashSet::new(), HashSet::new(), None);
         let is_local = self.program.is_some();
@@ -99,31 +98,31 @@ impl Connection {
         Err(about(&self.server, Error::failed(endless)))
     }
 
-    pub(super) fn call(&mut self, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
+    pub(super) fn call(&self, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
         remote_tool::output(self.ask(stop, async |client| client.call_tool(request).await)?)
     }
 
     fn ask<T>(
-        &mut self,
+        &self,
         stop: &Stop,
         request: impl AsyncFnOnce(&Client) -> Result<T, ServiceError>,
     ) -> Result<T> {
-        let mut service = self.program.as_mut().map(|program| &mut program.service);
-        let answer = runtime::block_on(stop, unless_exited(service.as_deref_mut(), request(&self.client)));
-        self.is_abandoned = answer.is_err();
-        let error = match answer? {
+        let service = self.program.as_ref().map(|program| &program.service);
+        let answer = runtime::block_on(stop, unless_exited(service, request(&self.client)));
+        let cause = match answer.inspect_err(|_| self.is_abandoned.store(true, Ordering::Relaxed))? {
             Some(Ok(answer)) => return Ok(answer),
-            Some(Err(error)) => failure::of_request(&error, service),
-            None => failure::of_request(&ServiceError::TransportClosed, service),
+            Some(Err(cause)) => cause,
+            None => ServiceError::TransportClosed,
         };
+        let error = failure::of_request(&cause, service.map(Mutex::lock).as_deref_mut());
         Err(about(&self.server, error))
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if self.is_abandoned {
+        if *self.is_abandoned.get_mut() {
             // Dropping the call queued a notice of cancellation, which closing at once would discard.
             std::thread::sleep(2 * POLL_INTERVAL);
         }
@@ -145,10 +144,10 @@ fn discovery() -> ClientLifecycleMode {
 }
 
 /// Gives `None` once the program has exited. Its pipes do not say so while a child of it holds them open.
-async fn unless_exited<T>(service: Option<&mut Service>, work: impl Future<Output = T>) -> Option<T> {
+async fn unless_exited<T>(service: Option<&Mutex<Service>>, work: impl Future<Output = T>) -> Option<T> {
     let Some(service) = service else { return Some(work.await) };
     let exited = async {
-        while service.exit().is_none() {
+        while service.lock().exit().is_none() {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
         // Its last answer may still be in the pipe.
@@ -165,7 +164,7 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
     let refusal = match program.shake_hands(ClientLifecycleMode::Initialize, stop)? {
         Ok(client) => return Ok((client, program)),
         Err(error) if matches!(*error, ClientInitializeError::JsonRpcError(_)) => error,
-        Err(error) => return Err(failure::of_handshake(&error, Some(&mut program.service))),
+        Err(error) => return Err(failure::of_handshake(&error, Some(program.service.get_mut()))),
     };
     if let Ok(client) = program.shake_hands(discovery(), stop)? {
         return Ok((client, program));
@@ -181,7 +180,7 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
 
 impl Program {
     fn start(launch: &Launch) -> Result<Self> {
-        Service::start(launch).map(|(service, input, output)| Self { input, output, service })
+        Service::start(launch).map(|(service, input, output)| Self { input, output, service: service.into() })
     }
 
     /// rmcp closes the pipes of a handshake that fails, so it gets copies.
@@ -193,8 +192,8 @@ impl Program {
         let input = copy(self.input.as_fd()).and_then(pipe::Sender::from_owned_fd).context(opening)?;
         let transport = AsyncRwTransport::new(output, input).with_max_line_length(limits::VALUE_BYTES);
         let handshake = identity().serve_with_lifecycle(transport, lifecycle);
-        let outcome = runtime::block_on(stop, unless_exited(Some(&mut self.service), handshake));
-        let outcome = outcome.map_err(|stopped| failure::with_last_words(stopped, &self.service))?;
+        let outcome = runtime::block_on(stop, unless_exited(Some(&self.service), handshake));
+        let outcome = outcome.map_err(|stopped| failure::with_last_words(stopped, self.service.get_mut()))?;
         Ok(outcome.unwrap_or(Err(ClientInitializeError::ConnectionClosed(String::new()))).map_err(Box::new))
     }
 }

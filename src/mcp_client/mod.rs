@@ -3,9 +3,9 @@
 mod connection;
 mod endpoint;
 mod failure;
-mod pool;
 mod remote_tool;
+mod servers;
 
 pub use connection::Connection;
 pub use endpoint::Endpoint;
-pub use pool::Pool;
+pub use servers::Servers;

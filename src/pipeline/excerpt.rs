@@ -33,16 +33,22 @@ impl Excerpt {
         self.total > self.limit as u64
     }
 
-    /// Bytes that are not UTF-8 become U+FFFD.
+    /// The cut falls between characters.
     pub fn into_text(self) -> String {
         if !self.is_cut() {
-            return String::from_utf8(self.bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+            return into_text(self.bytes);
         }
         let (head, tail) = self.bytes.split_at(HALF);
-        let notice = cut_notice(self.total - self.bytes.len() as u64);
-        format!("{}{notice}{}", String::from_utf8_lossy(head), String::from_utf8_lossy(tail))
+        let head = &head[..head.len() - head.utf8_chunks().last().map_or(0, |last| last.invalid().len())];
+        let tail = &tail[tail.iter().take(3).take_while(|byte| matches!(byte, 0x80..0xC0)).count()..];
+        let notice = cut_notice(self.total - (head.len() + tail.len()) as u64);
+        into_text([head, notice.as_bytes(), tail].concat())
     }
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+pub fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 pub fn cut_notice(bytes: u64) -> String {

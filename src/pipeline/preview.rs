@@ -1,16 +1,40 @@
 //! What a call would do, for `--dry-run` and for whoever is asked to approve it. It runs nothing.
+//!
+//! It starts from all the fields of the definition and takes some out, so a new field is shown without being
+//! named here. Templates are then replaced by what they give.
 
 use serde_json::{Value, json};
 
-use super::calls::{Author, fill_scope};
-use super::gate::variables_for;
-use super::{Mask, modes};
+use super::render::{self, variables_for};
+use super::task::{Author, fill_scope};
 use crate::domain::{
-    Action, HttpAction, Object, Program, Sql, Step, Template, TemplateValue, Tool, TrustLevel, Variables,
-    input,
+    Action, HttpAction, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
 };
-use crate::error::Result;
+use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
+
+/// Fields that describe a tool or its input, and have no part in what it does.
+const DESCRIPTIVE: [&str; 8] = [
+    "name",
+    "display_name",
+    "description",
+    "version",
+    "tags",
+    "template_version",
+    "scope_keys",
+    "input_schema",
+];
+
+/// Fields that are left out while they have this value, which is what a reader would take for granted.
+const USUAL: [(&str, &str); 7] = [
+    ("enabled", "true"),
+    ("trust_level", r#""direct""#),
+    ("interactive", "false"),
+    ("success_codes", "[0]"),
+    ("output", r#""text""#),
+    ("returns", r#""rows""#),
+    ("memory_mode", r#""fresh""#),
+];
 
 /// Calls further down are named but not opened: a chain that fans out would have too many.
 const DEPTH_SHOWN: usize = 4;
@@ -47,33 +71,55 @@ impl Describer<'_> {
             steps.iter().map(|step| self.step(step, &variables, &scope, depth)).collect()
         };
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
-        let mut description = present(json!({
+        let falls_back = tool.fallback.is_some() && self.workspace.settings.model.is_none();
+        let mut description = fields(json!({
             "tool_name": tool.name,
             "mode": tool.mode(),
-            "enabled": (!tool.enabled).then_some(false),
+            "enabled": tool.enabled,
             "risk": tool.risk,
             "approval": self.workspace.settings.approval_of(tool),
             "sandbox": is_sandboxed.then_some(&tool.sandbox),
             "timeout": tool.timeout,
             "secrets": tool.secret_names(),
+            "optional_secrets": null,
+            "scope": null,
+            "context": steps(&tool.context),
+            "skip_if": tool.skip_if,
+            "fallback": tool.fallback.as_ref().filter(|_| falls_back),
         }));
-        description.extend(input.map(|input| ("scope".to_owned(), input.clone().into())));
-        description.extend(present(json!({"context": steps(&tool.context), "skip_if": tool.skip_if})));
-        description.extend(present(
-            match (&tool.action, tool.fallback.as_ref().filter(|_| self.workspace.settings.model.is_none())) {
-                (_, Some(fallback)) => json!({"fallback": fallback}),
-                (Action::Steps(action), _) => json!({"steps": steps(&action.steps)}),
-                (action, _) => own_work(action, &variables),
-            },
-        ));
+        description.extend(fields(match &tool.action {
+            _ if falls_back => fields(json!(tool.action))
+                .keys()
+                .filter(|name| *name != "mode")
+                .map(|name| (name, ()))
+                .collect(),
+            Action::Steps(action) => json!({"steps": steps(&action.steps)}),
+            Action::Agent(action) => {
+                let mut work = rendered(&tool.action, &variables);
+                work["save_answer"] = steps(action.save_answer.as_slice())[0].clone();
+                work
+            }
+            action => rendered(action, &variables),
+        }));
+        for (name, value) in
+            fields(json!(tool)).into_iter().filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
+        {
+            description.entry(name).or_insert(value);
+        }
+        description["scope"] = input.cloned().into();
+        description
+            .retain(|name, value| is_worth_showing(name, value) || (name == "scope" && input.is_some()));
         description
     }
 
     fn step(&self, step: &Step, variables: &Variables, scope: &Object, depth: usize) -> Value {
-        let mut description =
-            present(json!({"id": step.id, "if": step.condition, "for_each": step.for_each}));
+        let mut description = fields(json!(step));
+        description.retain(|name, value| {
+            !["tool", "with"].contains(&name.as_str()) && is_worth_showing(name, value)
+        });
         let Some(tool) = self.catalog.get(&step.tool).filter(|_| depth < DEPTH_SHOWN) else {
-            description.extend(present(json!({"tool_name": step.tool, "with": step.with})));
+            let call = fields(json!({"tool_name": step.tool, "with": step.with}));
+            description.extend(call.into_iter().filter(|(name, value)| is_worth_showing(name, value)));
             return description.into();
         };
         let arguments = step.with.evaluate_object(variables).ok().map(|mut arguments| {
@@ -100,7 +146,8 @@ impl Describer<'_> {
     }
 }
 
-fn own_work(action: &Action, variables: &Variables) -> Value {
+/// The action's fields that are templates, as they come out.
+fn rendered(action: &Action, variables: &Variables) -> Value {
     let text =
         |template: &Template| template.render(variables).unwrap_or_else(|_| template.source().to_owned());
     let optional = |template: &Option<Template>| template.as_ref().map(text);
@@ -111,13 +158,7 @@ fn own_work(action: &Action, variables: &Variables) -> Value {
         value.as_ref().map(|it| it.evaluate(variables).unwrap_or_else(|_| it.source().clone()))
     };
     match action {
-        Action::Query(query) => {
-            let sql = match &query.sql {
-                Sql::Written { query } => Some(query.as_str()),
-                Sql::Given { .. } => None,
-            };
-            json!({"database": optional(&query.database), "query": sql})
-        }
+        Action::Query(query) => json!({"database": optional(&query.database)}),
         Action::Command(command) => {
             let (argv, shell, script) = match &command.program {
                 Program::Argv { command } => (Some(argv_or_source(command, variables)), None, None),
@@ -127,26 +168,24 @@ fn own_work(action: &Action, variables: &Variables) -> Value {
             json!({"command": argv, "shell": shell, "script": script, "env": env, "cwd": cwd, "stdin": stdin})
         }
         Action::Transform(transform) => json!({
-            "database": optional(&transform.database), "query": transform.query, "transform_model": transform.transform_model,
-            "transform_prompt": text(&transform.transform_prompt), "write_query": transform.write_query,
+            "database": optional(&transform.database), "system_prompt": optional(&transform.system_prompt),
+            "transform_prompt": text(&transform.transform_prompt),
         }),
-        Action::Agent(agent) => json!({
-            "model": agent.model, "system_prompt": optional(&agent.system_prompt), "prompt": optional(&agent.prompt),
-            "can_call": agent.can_call, "max_turns": agent.max_turns,
-        }),
-        Action::Mcp(mcp) => json!(mcp),
+        Action::Agent(agent) => {
+            json!({"system_prompt": optional(&agent.system_prompt), "prompt": optional(&agent.prompt)})
+        }
         Action::Http(http) => json!({
-            "method": http.method, "url": shown_address(http, variables), "headers": texts(&http.headers),
+            "method": http.method, "url": shown_address(http, variables), "params": null, "headers": texts(&http.headers),
             "json": value(&http.json), "form": value(&http.form), "files": value(&http.files),
             "body": optional(&http.body), "save_to": optional(&http.save_to),
         }),
-        Action::Steps(_) => Value::Null,
+        Action::Mcp(_) | Action::Steps(_) => json!({}),
     }
 }
 
 /// The address as it would be sent, but for the labels that stand in for secrets.
 fn shown_address(http: &HttpAction, variables: &Variables) -> String {
-    let Ok(url) = modes::address(http, variables) else {
+    let Ok(url) = render::address(http, variables) else {
         let params = http.params.as_ref().map(|params| format!(" with {}", params.source()));
         return http.url.render(variables).unwrap_or_else(|_| http.url.source().into())
             + &params.unwrap_or_default();
@@ -157,16 +196,22 @@ fn shown_address(http: &HttpAction, variables: &Variables) -> String {
 }
 
 fn argv_or_source(command: &[Template], variables: &Variables) -> Vec<String> {
-    let item = |template: &Template| -> Result<Vec<String>> { modes::arguments(template, variables) };
     command
         .iter()
-        .flat_map(|template| item(template).unwrap_or_else(|_| vec![template.source().to_owned()]))
+        .flat_map(|template| {
+            render::arguments(template, variables).unwrap_or_else(|_| vec![template.source().to_owned()])
+        })
         .collect()
 }
 
-/// The fields that hold something.
-fn present(fields: Value) -> Object {
-    let Value::Object(mut fields) = fields else { return Object::new() };
-    fields.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
-    fields
+fn fields(value: Value) -> Object {
+    if let Value::Object(fields) = value { fields } else { Object::new() }
+}
+
+fn is_worth_showing(name: &str, value: &Value) -> bool {
+    let is_empty = value.is_null() || *value == json!([]) || *value == json!({});
+    !is_empty
+        && !USUAL
+            .iter()
+            .any(|(field, usual)| *field == name && usual.parse().is_ok_and(|usual: Value| usual == *value))
 }

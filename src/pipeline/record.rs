@@ -1,210 +1,372 @@
-//! Writes each change of a run, with the event that it causes, and then tells the frontend.
+//! Writes each change of a run that is being driven, and then tells the door. Whatever it writes is masked.
 
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::door::{Door, Update};
+use super::ending;
 use super::excerpt::Excerpt;
-use super::{Frontend, InputLoss, Mask, Origin, Request};
-use crate::domain::{Kind, Name, Object, Run, RunId, Status, Usage, plain_text};
-use crate::error::{Code, Error, Result};
+use super::request::{Origin, Request};
+use super::task::{Handed, Returned};
+use crate::domain::{Name, Object, Run, Sealed, Status, Usage, input, plain_text};
+use crate::error::{Code, Context, Error, Result};
+use crate::events::RUN_FAILED;
+use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::Store;
+use crate::store::{Birth, Keepsakes, Owner};
 use crate::workspace::Session;
-use crate::{clock, limits};
+use crate::{clock, limits, stop};
 
-pub fn new_root(request: &Request, display_name: &str, scope: Object) -> Run {
-    Run {
-        run_id: request.run_id,
-        tool_name: request.tool.clone(),
-        display_name: display_name.to_owned(),
-        trigger_name: request.origin.trigger.as_ref().map_or(Run::MANUAL, Name::as_str).to_owned(),
-        status: Status::Queued,
-        scope,
-        output: Value::Null,
-        error: None,
-        hint: None,
-        exit_code: None,
-        queued_at: clock::now(),
-        started_at: None,
-        completed_at: None,
-        duration_seconds: None,
-        scheduled_for: request.origin.scheduled_for,
-        parent_run_id: None,
-        cid: request.run_id,
-        call: None,
-        attempts: 0,
-        session_id: None,
-        card_id: None,
-        container_slug: None,
-        retry_of: request.retry_of,
-        output_truncated: false,
-        usage: Usage::default(),
-        children: None,
-    }
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
+
+/// What the records of one tree share.
+pub struct Recorder<'a> {
+    pub session: &'a Session,
+    pub origin: Origin,
+    pub mask: Mask,
+    pub door: Door<'a>,
+    pub tenure: Tenure,
 }
 
-pub fn new_call(
-    parent: &Run,
-    origin: &Origin,
-    key: String,
-    tool: Name,
-    display_name: &str,
-    scope: Object,
-) -> Run {
-    let run = new_root(&Request::new(tool, Object::new(), origin.clone()), display_name, scope);
-    Run { parent_run_id: Some(parent.run_id), cid: parent.cid, call: Some(key), ..run }
+/// On what terms a tree is held.
+#[derive(Clone, Copy)]
+pub enum Tenure {
+    /// By a caller who waits.
+    Attended(Owner),
+    /// As a claimed job, which ends when the root stops.
+    Job(Owner),
+    /// By nobody yet: it will wait in the queue.
+    Queued,
 }
 
-/// Records a run that could not even be prepared.
-pub fn refuse(session: &Session, request: &Request, error: Error, frontend: &dyn Frontend) -> Result<Run> {
-    let mask = Mask::of(session)?;
-    let mut run = new_root(request, request.tool.as_str(), storable_input(&mask, &request.input));
-    let loss = if run.scope.is_empty() { InputLoss::Absent } else { InputLoss::Masked };
-    let input_loss = request.origin.input_loss.or((run.scope != request.input).then_some(loss));
-    session.store.add_root(&run, &Origin { input_loss, ..request.origin.clone() })?;
-    frontend.changed(&run);
-    end_with(&mut run, mask.error(error));
-    save(&session.store, &run, request.origin.event_depth, frontend)?;
-    Ok(run)
+/// A run, and what is needed to write its first row while it has none.
+pub struct Draft {
+    pub run: Run,
+    pub birth: Option<Birth>,
 }
 
-/// An input that was refused may be beyond the limits, and then could not be read back.
-pub fn storable_input(mask: &Mask, input: &Object) -> Object {
-    crate::domain::input::check_size(input).map_or_else(|_| Object::new(), |()| mask.object(input))
+/// The record of one run, for the thread that drives it.
+pub struct Record<'a> {
+    recorder: &'a Recorder<'a>,
+    draft: RefCell<Draft>,
+    bookmarks: RefCell<Object>,
 }
 
-pub fn end(run: &mut Run, status: Status) {
-    run.status = status;
-    run.completed_at = status.is_final().then(clock::now);
-}
-
-/// Gives a run the status that an error stands for.
-pub fn end_with(run: &mut Run, error: Error) {
-    let status = match error.code {
-        Code::AwaitingApproval => Status::AwaitingApproval,
-        Code::Denied => Status::Denied,
-        Code::TimedOut => Status::TimedOut,
-        Code::Cancelled => Status::Cancelled,
-        Code::Usage
-        | Code::InvalidInput
-        | Code::NotFound
-        | Code::BrokenDefinition
-        | Code::Failed
-        | Code::Storage => Status::Failed,
-    };
-    end(run, status);
-    run.error = status.is_final().then_some(error.message);
-    run.hint = error.hint;
-}
-
-/// Like `save`, but leaves out an event that no trigger file listens for now, as for most runs.
-pub fn save_outcome(session: &Session, run: &Run, event_depth: u32, frontend: &dyn Frontend) -> Result<()> {
-    let is_heard = |name: &&str| {
-        let listeners =
-            session.sync_kinds(&[Kind::Trigger]).and_then(|_| session.store.listeners(name, false));
-        !listeners.is_ok_and(|listeners| listeners.is_empty())
-    };
-    write(&session.store, run, event_name(run).filter(is_heard), event_depth, frontend)
-}
-
-pub fn save(store: &Store, run: &Run, event_depth: u32, frontend: &dyn Frontend) -> Result<()> {
-    write(store, run, event_name(run), event_depth, frontend)
-}
-
-fn write(
-    store: &Store,
-    run: &Run,
-    event: Option<&str>,
-    event_depth: u32,
-    frontend: &dyn Frontend,
-) -> Result<()> {
-    let is_root = run.parent_run_id.is_none();
-    // A parked run may have to outlast a power cut.
-    let durability =
-        if is_root && run.status == Status::AwaitingApproval { Durability::Full } else { Durability::Normal };
-    store.atomically(durability, || {
-        let was_open = match cut_output(run) {
-            Some(cut) => {
-                store.update_run(&cut, (!is_root && run.status.is_success()).then_some(&run.output))?
-            }
-            None => store.update_run(run, None)?,
+impl Recorder<'_> {
+    pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
+        let (scope, whole_scope) = self.storable(input);
+        let run = Run {
+            run_id: request.run_id,
+            tool_name: request.tool.clone(),
+            display_name: display_name.to_owned(),
+            trigger_name: self.origin.trigger.as_ref().map_or(Run::MANUAL, Name::as_str).to_owned(),
+            status: Status::Queued,
+            scope,
+            output: Value::Null,
+            error: None,
+            hint: None,
+            exit_code: None,
+            queued_at: clock::now(),
+            started_at: None,
+            completed_at: None,
+            duration_seconds: None,
+            scheduled_for: self.origin.scheduled_for,
+            parent_run_id: None,
+            cid: request.run_id,
+            call: None,
+            attempts: 0,
+            session_id: None,
+            card_id: None,
+            container_slug: None,
+            retry_of: request.retry_of,
+            output_truncated: false,
+            usage: Usage::default(),
+            children: None,
         };
-        match event.filter(|_| was_open) {
-            Some(name) => store.add_event(name, &event_payload(run), event_depth),
-            None => Ok(()),
+        let birth = Birth {
+            owner: self.tenure.owner(),
+            origin: Some(json!(self.origin)),
+            parent_attempt: 0,
+            whole_scope,
+        };
+        Draft { run, birth: Some(birth) }
+    }
+
+    pub fn new_call(
+        &self,
+        parent: &Run,
+        key: String,
+        tool: Name,
+        display_name: &str,
+        input: &Object,
+    ) -> Draft {
+        let request = Request::new(tool, Object::new(), self.origin.clone());
+        let Draft { run, birth } = self.new_root(&request, display_name, input);
+        Draft {
+            run: Run { parent_run_id: Some(parent.run_id), cid: parent.cid, call: Some(key), ..run },
+            birth: birth.map(|birth| Birth {
+                owner: None,
+                origin: None,
+                parent_attempt: parent.attempts,
+                ..birth
+            }),
         }
-    })?;
-    frontend.changed(run);
-    Ok(())
+    }
+
+    /// An input as history shows it, and sealed where that differs. One that was refused may be beyond the
+    /// limits, and then could not be read back.
+    pub fn storable(&self, input: &Object) -> (Object, Option<Sealed>) {
+        if input::check_size(input).is_err() {
+            return (Object::new(), None);
+        }
+        let scope = self.mask.object(input);
+        let whole = (scope != *input).then(|| self.mask.seal(input));
+        (scope, whole)
+    }
+
+    /// Tries a write again while the disk is full or the graph locked, since it tells of work that was done.
+    pub fn persistently<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
+        let is_awaited = self.door.is_by_hand || (self.door.shutdown.is_none() && self.tenure.is_job());
+        let patience = if is_awaited { limits::RECORD_PATIENCE_BY_HAND } else { limits::RECORD_PATIENCE };
+        let is_ending = || self.door.shutdown.map_or_else(stop::was_signalled, stop::Stop::has_fired);
+        let start = Instant::now();
+        loop {
+            match write() {
+                Err(error) if error.code == Code::Storage && start.elapsed() < patience && !is_ending() => {
+                    std::thread::sleep(RETRY_INTERVAL);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
 }
 
-/// Ends every run below `run` that is still open, children before their parents.
-pub fn close_calls(
-    store: &Store,
+impl Tenure {
+    fn owner(self) -> Option<Owner> {
+        match self {
+            Self::Attended(owner) | Self::Job(owner) => Some(owner),
+            Self::Queued => None,
+        }
+    }
+
+    pub fn is_job(self) -> bool {
+        matches!(self, Self::Job(_))
+    }
+}
+
+/// The input that a stored run had, with its secrets back in place.
+pub fn whole_input(session: &Session, mask: &Mask, run: &Run) -> Result<Object> {
+    let whole = session.store.whole_scope(run.run_id)?;
+    let input = whole.map_or_else(|| Ok(run.scope.clone()), |whole| mask.unseal(&whole));
+    input.map_err(|error| {
+        error.within(format!("the input of run {} cannot be used again", run.run_id.short()))
+    })
+}
+
+impl<'a> Record<'a> {
+    pub fn new(recorder: &'a Recorder<'a>, draft: Draft) -> Self {
+        Self { recorder, draft: RefCell::new(draft), bookmarks: RefCell::default() }
+    }
+
+    pub fn into_draft(self) -> Draft {
+        self.draft.into_inner()
+    }
+
+    /// Reads the run, or notes something in it, which is stored with the next status.
+    pub fn amend<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
+        change(&mut self.draft.borrow_mut().run)
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.draft.borrow().birth.is_none()
+    }
+
+    /// Writes it as queued or running. A job's run is on the disk before it executes, so even after a power
+    /// cut, a job with no run has not begun and can be started again.
+    pub fn save(&self) -> Result<()> {
+        let is_job = self.recorder.tenure.is_job() && self.amend(|run| run.parent_run_id.is_none());
+        let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
+        store.atomically(if is_job { Durability::Full } else { Durability::Normal }, || {
+            match &draft.birth {
+                Some(birth) => store.add_run(&draft.run, birth),
+                None => store.update_run(&draft.run, &Keepsakes::default()).map(drop),
+            }
+        })?;
+        drop(draft);
+        self.tell();
+        Ok(())
+    }
+
+    /// Reads back where the executor stood when the run parked.
+    pub fn load_bookmarks(&self) -> Result<()> {
+        let sealed = self.recorder.session.store.keepsakes(self.amend(|run| run.run_id))?.bookmarks;
+        let bookmarks = sealed.map(|sealed| self.recorder.mask.unseal(&sealed)).transpose();
+        self.bookmarks.replace(
+            bookmarks.map_err(|error| error.within("it cannot go on where it stood"))?.unwrap_or_default(),
+        );
+        Ok(())
+    }
+
+    pub fn bookmark<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let found = self.bookmarks.borrow().get(name).map(T::deserialize).transpose();
+        found.context(|| "it cannot go on where it stood".into())
+    }
+
+    /// Stored only if the run parks.
+    pub fn set_bookmark(&self, name: &str, value: &impl Serialize) {
+        self.bookmarks.borrow_mut().insert(name.to_owned(), json!(value));
+    }
+
+    /// For another attempt.
+    pub fn start_over(&self) {
+        self.bookmarks.take();
+        self.amend(|run| {
+            (run.attempts, run.output, run.output_truncated, run.exit_code) =
+                (run.attempts + 1, Value::Null, false, None)
+        });
+    }
+
+    /// Ends the calls that an attempt has left open.
+    pub fn close_calls(&self) -> Result<()> {
+        let (store, run) = (&self.recorder.session.store, &self.draft.borrow().run);
+        let closed = store.atomically(Durability::Normal, || close_calls(self.recorder, run))?;
+        closed.iter().for_each(|call| self.recorder.door.send(Update::Changed(call)));
+        Ok(())
+    }
+
+    /// Gives the run the status that an error stands for.
+    pub fn fail(self, error: Error, makes_calls: bool) -> Result<Returned> {
+        let status = match error.code {
+            Code::Denied => Status::Denied,
+            Code::TimedOut => Status::TimedOut,
+            Code::Cancelled => Status::Cancelled,
+            Code::Usage
+            | Code::InvalidInput
+            | Code::NotFound
+            | Code::BrokenDefinition
+            | Code::Failed
+            | Code::Storage => Status::Failed,
+        };
+        let Error { message, hint, .. } = self.recorder.mask.error(error);
+        self.amend(|run| (run.error, run.hint) = (Some(message), hint));
+        self.stop(status, makes_calls)
+    }
+
+    /// Writes that the run has ended or parked. The output that was noted in it is handed to the caller.
+    pub fn stop(self, status: Status, makes_calls: bool) -> Result<Returned> {
+        let recorder = self.recorder;
+        let Draft { mut run, birth } = self.draft.into_inner();
+        let (mask, is_root) = (&recorder.mask, run.parent_run_id.is_none());
+        ending::set_status(&mut run, status);
+        let mut event = ending::event_of(status).filter(|_| is_root);
+        if is_root && status == Status::Cancelled && recorder.door.shutdown.is_some_and(stop::Stop::has_fired)
+        {
+            run.error = Some("the process that was running it was stopped".into());
+            run.hint = Some(format!("`tools runs retry {}` runs it again", run.run_id.short()));
+            event = Some(RUN_FAILED);
+        }
+
+        let (output, was_cut) = (run.output.take(), run.output_truncated);
+        let (shown, output) =
+            if is_root { (mask.value(output), Value::Null) } else { (mask.value(output.clone()), output) };
+        let excerpt = excerpt_of(&shown).filter(|_| !was_cut);
+        let is_needed_whole =
+            !is_root && !was_cut && status.is_success() && (excerpt.is_some() || shown != output);
+        let bookmarks = self.bookmarks.into_inner();
+        let keepsakes = Keepsakes {
+            whole_output: is_needed_whole.then(|| mask.seal(&output)),
+            bookmarks: (!status.is_final() && !bookmarks.is_empty()).then(|| mask.seal(&bookmarks)),
+        };
+        run.output_truncated |= excerpt.is_some();
+        let for_caller = match excerpt {
+            Some(excerpt) => {
+                run.output = excerpt.into();
+                Some(shown).filter(|_| is_root)
+            }
+            None => {
+                run.output = shown;
+                None
+            }
+        };
+
+        let write = || write_stop(recorder, &run, birth.as_ref(), &keepsakes, event, makes_calls);
+        let closed = if birth.is_some() { write() } else { recorder.persistently(write) }?;
+        if let Some(whole) = for_caller {
+            (run.output, run.output_truncated) = (whole, false);
+        }
+        closed.iter().for_each(|call| recorder.door.send(Update::Changed(call)));
+        tell(&recorder.door, &run, birth.is_some());
+        Ok(Returned { run, output: if was_cut { Handed::Cut } else { Handed::Whole(output) } })
+    }
+
+    fn tell(&self) {
+        let is_new = self.draft.borrow_mut().birth.take().is_some();
+        tell(&self.recorder.door, &self.draft.borrow().run, is_new);
+    }
+}
+
+/// One transaction holds the status, the end of the run's job, and the jobs that it causes. Gives the calls
+/// that it closed.
+fn write_stop(
+    recorder: &Recorder,
     run: &Run,
-    status: Status,
-    why: &str,
-    frontend: &dyn Frontend,
-) -> Result<()> {
-    for mut call in store.open_calls_of(run)? {
-        close_calls(store, &call, status, why, frontend)?;
-        end(&mut call, status);
-        (call.error, call.hint) = (Some(why.to_owned()), None);
-        save(store, &call, 0, frontend)?;
-    }
-    Ok(())
-}
-
-/// Ends a tree that no process is driving, if `still_applies` says so under the write lock.
-pub fn close_tree(
-    store: &Store,
-    cid: RunId,
-    status: Status,
-    why: &str,
-    still_applies: impl FnOnce(&Run) -> Result<bool>,
-) -> Result<bool> {
-    store.atomically(Durability::Full, || {
-        let Some(mut root) = store.run(cid)?.filter(|root| !root.status.is_final()) else { return Ok(false) };
-        if !still_applies(&root)? {
-            return Ok(false);
+    birth: Option<&Birth>,
+    keepsakes: &Keepsakes,
+    event: Option<&str>,
+    makes_calls: bool,
+) -> Result<Vec<Run>> {
+    let (session, store, is_root) = (recorder.session, &recorder.session.store, run.parent_run_id.is_none());
+    let is_heard = event.map_or(Ok(false), |event| ending::is_heard(session, event))?;
+    // A parked run may have to outlast a power cut.
+    let durability = if is_root && !run.status.is_final() { Durability::Full } else { Durability::Normal };
+    store.atomically(durability, || {
+        birth.into_iter().try_for_each(|birth| store.add_run(run, birth))?;
+        let ends_tree = is_root && makes_calls && run.status.is_final();
+        let closed = if ends_tree { close_calls(recorder, run)? } else { Vec::new() };
+        if ends_tree && run.status.is_success() {
+            store.drop_whole_outputs(run.cid)?;
         }
-        close_calls(store, &root, status, why, &super::Unattended)?;
-        end(&mut root, status);
-        (root.error, root.hint) =
-            (Some(why.to_owned()), Some(format!("`tools runs retry {}` runs it again", cid.short())));
-        let event_depth = store.origin::<Origin>(cid)?.map_or(0, |origin| origin.event_depth);
-        save(store, &root, event_depth, &super::Unattended).map(|()| true)
+        let was_open = store.update_run(run, keepsakes)?;
+        if is_root && recorder.tenure.is_job() {
+            store.finish_job(run.run_id)?;
+        }
+        if let Some(event) = event.filter(|_| was_open && is_heard) {
+            ending::fire(session, &recorder.mask, event, run, &recorder.origin.causes)?;
+        }
+        Ok(closed)
     })
 }
 
-/// The run as history keeps it, when its output is too long for that. A cut JSON value becomes text.
-fn cut_output(run: &Run) -> Option<Run> {
-    if run.output_truncated || run.output.is_null() {
-        return None;
+fn close_calls(recorder: &Recorder, run: &Run) -> Result<Vec<Run>> {
+    ending::close_calls(&recorder.session.store, run, Status::Cancelled, "its caller ended first")
+}
+
+/// Every run is told as queued first, also one that was never stored so.
+fn tell(door: &Door, run: &Run, is_new: bool) {
+    if is_new && run.status != Status::Queued {
+        let (error, hint, started_at, completed_at) = (None, None, None, None);
+        door.send(Update::Changed(&Run {
+            status: Status::Queued,
+            error,
+            hint,
+            started_at,
+            completed_at,
+            ..run.clone()
+        }));
     }
+    door.send(Update::Changed(run));
+}
+
+/// What history keeps of an output that is too long for it. A cut JSON value becomes text.
+fn excerpt_of(output: &Value) -> Option<String> {
     let mut excerpt = Excerpt::new(limits::STORED_OUTPUT_BYTES);
-    excerpt.push(plain_text(&run.output).as_bytes());
-    excerpt.is_cut().then(|| Run {
-        output: excerpt.into_text().into(),
-        output_truncated: true,
-        ..run.clone()
-    })
-}
-
-/// Only a root causes events.
-fn event_name(run: &Run) -> Option<&'static str> {
-    match run.status {
-        _ if run.parent_run_id.is_some() => None,
-        Status::Completed => Some("run.completed"),
-        Status::AwaitingApproval => Some("run.awaiting_approval"),
-        status => status.is_failure().then_some("run.failed"),
+    match output {
+        Value::String(text) => excerpt.push(text.as_bytes()),
+        other => excerpt.push(plain_text(other).as_bytes()),
     }
-}
-
-fn event_payload(run: &Run) -> Object {
-    let payload = json!({
-        "run_id": run.run_id, "tool_name": run.tool_name, "display_name": run.display_name, "trigger_name": run.trigger_name,
-        "status": run.status, "error": run.error, "exit_code": run.exit_code, "scope": run.scope, "card_id": run.card_id,
-        "scheduled_for": run.scheduled_for, "duration_seconds": run.duration_seconds,
-    });
-    payload.as_object().cloned().unwrap_or_default()
+    excerpt.is_cut().then(|| excerpt.into_text())
 }

@@ -1,80 +1,95 @@
-//! Ends runs from outside: when their process died, their approval expired, or someone cancels them.
+//! Ends runs from outside: when their owner died, their approval expired, or someone cancels them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{gate, record};
+use super::ending;
 use crate::clock;
 use crate::domain::{Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
 use crate::process;
+use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{OpenTree, Verdict};
+use crate::store::{JobKind, Owner, Store, Verdict};
 use crate::workspace::{Session, Workspace};
 
 /// Longer than a command's grace period.
 const CANCEL_WAIT: Span = Span::seconds(30);
 
-/// Gives every abandoned or expired tree its final status. One indexed read when there is none.
-pub fn recover(session: &Session) -> Result<()> {
-    recover_trees(session).map(drop)
+/// Clears up after every dead owner and expired request, and gives the roots of the trees that it ended. It
+/// is one indexed read when there is none.
+pub fn recover(session: &Session) -> Result<Vec<Run>> {
+    let (store, now, mut ended) = (&session.store, clock::now(), Vec::new());
+    for owner in BTreeSet::from_iter(store.owners(now)?) {
+        match owner {
+            Some(owner) if store.is_alive(owner) => {}
+            Some(dead) => ended.extend(clear_up_after(session, dead)?),
+            None => {
+                for call in store.expired_approvals(now)? {
+                    ended.extend(expire(session, call)?);
+                }
+            }
+        }
+    }
+    Ok(ended)
 }
 
-/// Like `recover`, and gives the roots of the trees that it ended.
-pub fn recover_trees(session: &Session) -> Result<Vec<Run>> {
+/// A run that has begun is interrupted, and never repeated. A job that has not waits again, for anyone.
+fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
     let (store, mut ended) = (&session.store, Vec::new());
-    let trees = store.open_trees()?;
-    for tree in
-        trees.iter().filter(|tree| tree.status != Status::AwaitingApproval && !store.is_alive(tree.owner))
-    {
-        ended.extend(interrupt(session, tree)?.then_some(tree.cid));
+    for cid in store.trees_of(dead)? {
+        // The processes go first: if this one dies too, the tree is still open and the next tries again.
+        let open = store.open_calls(cid)?.into_iter().chain(store.run(cid)?);
+        let running = open.filter(|run| run.status == Status::Running);
+        let groups = running.map(|run| Ok((run.run_id, store.process_group(run.run_id)?)));
+        process::end_abandoned(&groups.collect::<Result<Vec<_>>>()?);
+        let is_abandoned = |_: &Run| Ok(store.trees_of(dead)?.contains(&cid));
+        let why = "the process that was running it died";
+        ended.extend(ending::close_tree(session, cid, Status::Interrupted, why, is_abandoned)?);
     }
-    if trees.iter().any(|tree| tree.status == Status::AwaitingApproval) {
-        for request in store.waiting_approvals()?.iter().filter(|request| request.expires_at <= clock::now())
-        {
-            let Some(call) = store.run(request.run_id)? else { continue };
-            let is_closed = record::close_tree(
-                store,
+    store.atomically(Durability::Normal, || recover_jobs(store).and_then(|()| store.free_jobs(dead)))?;
+    Ok(ended)
+}
+
+/// The part of recovery that ends no process, for a rehearsal too. Call it within a transaction.
+pub fn recover_jobs(store: &Store) -> Result<()> {
+    for job in
+        store.claimed_jobs()?.iter().filter(|job| job.owner.is_some_and(|owner| !store.is_alive(owner)))
+    {
+        if job.kind != JobKind::Detached && store.run(job.run_id)?.is_some() {
+            store.finish_job(job.run_id)?;
+            continue;
+        }
+        store.release_job(job)?;
+        if job.keeper != Owner::NOBODY && !store.is_alive(job.keeper) {
+            store.free_jobs(job.keeper)?;
+        }
+    }
+    Ok(())
+}
+
+/// While other branches of its tree go on, a request is left for a later look.
+fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
+    let store = &session.store;
+    let decide = || store.decide(call, &ending::decision(Verdict::Expired, "expiry"));
+    match store.run(call)? {
+        Some(call) if call.status.is_final() => decide().map(|_| None),
+        Some(call) if store.is_at_rest(call.cid)? => {
+            let is_first = |root: &Run| Ok(root.status == Status::AwaitingApproval && decide()?);
+            ending::close_tree(
+                session,
                 call.cid,
                 Status::Denied,
                 "the request for approval expired",
-                |root| {
-                    Ok(root.status == Status::AwaitingApproval
-                        && store.decide(call.run_id, &gate::decision(Verdict::Expired, "expiry"))?)
-                },
-            )?;
-            ended.extend(is_closed.then_some(call.cid));
+                is_first,
+            )
         }
+        _ => Ok(None),
     }
-    ended.into_iter().filter_map(|cid| store.run(cid).transpose()).collect()
 }
 
-/// The processes go first: if this process dies too, the tree is still open and the next one tries again.
-fn interrupt(session: &Session, tree: &OpenTree) -> Result<bool> {
-    let store = &session.store;
-    let is_abandoned = |root: &Run| {
-        Ok(matches!(root.status, Status::Queued | Status::Running)
-            && store.owner_of(root.cid)? == Some(tree.owner))
-    };
-    let Some(root) = store.run(tree.cid)? else { return Ok(false) };
-    if !is_abandoned(&root)? {
-        return Ok(false);
-    }
-    let root = store.with_children(root)?;
-    let running = root.tree().into_iter().filter(|run| run.status == Status::Running);
-    process::end_abandoned(
-        &running.map(|run| Ok((run.run_id, store.process_group(run.run_id)?))).collect::<Result<Vec<_>>>()?,
-    );
-    record::close_tree(
-        store,
-        tree.cid,
-        Status::Interrupted,
-        "the process that was running it died",
-        is_abandoned,
-    )
-}
-
-pub(super) fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {
+pub fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {
     workspace.state_dir.join(format!("cancel-{run_id}"))
 }
 
@@ -91,9 +106,10 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     std::fs::write(&request, "").context(|| format!("cannot write {}", request.display()))?;
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
-        if store.run(run.cid)?.is_some_and(|root| root.status == Status::AwaitingApproval) {
-            let is_parked = |root: &Run| withdraw_requests(session, root);
-            record::close_tree(store, run.cid, Status::Cancelled, "cancelled", is_parked)?;
+        if store.is_at_rest(run.cid)? {
+            ending::close_tree(session, run.cid, Status::Cancelled, "cancelled", |_| {
+                store.is_at_rest(run.cid)
+            })?;
         }
         recover(session)?;
         if let Some(ended) = store.run(run.run_id)?.filter(|run| run.status.is_final()) {
@@ -105,17 +121,6 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
                 .hint("the request stands: it ends as soon as it can")
         })?;
     }
-}
-
-/// Records who cancelled what `root`'s tree waits for, and says whether it was parked.
-fn withdraw_requests(session: &Session, root: &Run) -> Result<bool> {
-    if root.status != Status::AwaitingApproval {
-        return Ok(false);
-    }
-    for call in session.store.with_children(root.clone())?.tree() {
-        session.store.decide(call.run_id, &gate::decision(Verdict::Cancelled, "cancel"))?;
-    }
-    Ok(true)
 }
 
 /// Removes a few of the runs that are older than the `retention` setting.

@@ -4,11 +4,9 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp, Zone};
-use crate::domain::{Name, Object, RunId};
+use crate::domain::{Causes, Name, Object, RunId};
+use crate::events;
 use crate::workspace::{WhenBroken, Workspace};
-
-/// Carries the length of an event chain through a command that calls `tools` again.
-pub(super) const EVENT_DEPTH_VARIABLE: &str = "TOOLS_EVENT_DEPTH";
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -31,8 +29,8 @@ pub struct Origin {
     pub today: NaiveDate,
     pub zone: Zone,
     pub grants: Grants,
-    /// How many events led to this run.
-    pub event_depth: u32,
+    #[serde(flatten)]
+    pub causes: Causes,
     /// Agents start without their earlier conversation.
     pub fresh: bool,
     pub caller_dir: Option<String>,
@@ -47,7 +45,7 @@ pub struct Origin {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputLoss {
-    /// It held a secret.
+    /// It held a secret, and format 1 stored it masked.
     Masked,
     /// It could not be worked out, or was too large to keep.
     Absent,
@@ -66,6 +64,15 @@ impl Request {
     pub fn new(tool: Name, input: Object, origin: Origin) -> Self {
         Self { tool, input, is_typed: false, origin, run_id: RunId::generate(), retry_of: None }
     }
+
+    /// For a run that fails before its input could be worked out.
+    pub fn without_input(self) -> Self {
+        Self {
+            input: Object::new(),
+            origin: Origin { input_loss: Some(InputLoss::Absent), ..self.origin },
+            ..self
+        }
+    }
 }
 
 impl Origin {
@@ -77,7 +84,7 @@ impl Origin {
             today: clock::today(workspace.zone),
             zone: workspace.zone,
             grants: Grants::default(),
-            event_depth: Self::inherited_event_depth(),
+            causes: events::inherited_causes(),
             fresh: false,
             caller_dir: std::env::current_dir()
                 .map(PathBuf::into_os_string)
@@ -87,10 +94,5 @@ impl Origin {
             model_is_optional: false,
             input_loss: None,
         }
-    }
-
-    /// The depth of the run whose command started this process, if one did.
-    pub fn inherited_event_depth() -> u32 {
-        std::env::var(EVENT_DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0)
     }
 }

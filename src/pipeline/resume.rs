@@ -1,58 +1,95 @@
-//! Takes up a stored run again: after a decision on its approval, or as a retry.
+//! Takes up a stored run again: after a decision on its approval, from the queue, or as a retry.
 
-use super::drive::{self, Frame, Task};
+use std::time::Duration;
+
+use super::children::Frame;
+use super::door::{Door, Question, Update};
+use super::drive::Driver;
+use super::executor::Executor;
+use super::modes::Modes;
+use super::record::{self, Draft, Recorder, Tenure};
+use super::request::{InputLoss, Origin, Request};
+use super::task::{Lineage, Task};
 use super::tree::Tree;
-use super::{Frontend, InputLoss, Origin, Question, Request, gate, record};
-use crate::domain::{Approval, Mode, Run, Status, input};
-use crate::error::{Error, Result};
+use super::{ending, gate, recover, start};
+use crate::clock;
+use crate::domain::{Approval, Mode, Object, Run, RunId, Status, input};
+use crate::error::{Code, Error, Result};
+use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, SlotState, Verdict};
+use crate::store::{ApprovalRecord, Owner, Store, Verdict};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
-/// The call that waits in `run`'s tree, and its request.
-fn waiting_call(session: &Session, run: &Run) -> Result<(Run, ApprovalRecord)> {
-    for request in
-        session.store.waiting_approvals()?.into_iter().filter(|_| run.status == Status::AwaitingApproval)
-    {
-        if let Some(call) = session.store.run(request.run_id)?.filter(|call| call.cid == run.cid) {
-            return Ok((call, request));
-        }
-    }
-    let why = run.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-    let message = format!("run {} is not awaiting approval: it is {}{why}", run.run_id.short(), run.status);
-    let error = if run.status == Status::Denied { Error::denied(message) } else { Error::usage(message) };
-    Err(error.hint("`tools approvals` lists what waits"))
+const PARKING_POLL: Duration = Duration::from_millis(50);
+
+/// Approves the call that waits at or below `run`, and drives its tree on. `via` names the route, for the
+/// record. Without a `door` nobody waits, and the tree goes to the queue.
+pub fn approve(session: &Session, run: &Run, via: &str, stop: &Stop, door: Option<Door>) -> Result<Run> {
+    approve_with(&Modes, session, run, via, stop, door)
 }
 
-/// Approves the waiting call and drives its tree on. `via` names the route, for the record.
-pub fn approve(session: &Session, run: &Run, via: &str, stop: &Stop, frontend: &dyn Frontend) -> Result<Run> {
-    let (call, request) = waiting_call(session, run)?;
-    let resumption = Resumption::load(session, &call, frontend)?;
-    resumption.check_needs(&call)?;
+pub(super) fn approve_with(
+    executor: &dyn Executor,
+    session: &Session,
+    run: &Run,
+    via: &str,
+    stop: &Stop,
+    door: Option<Door>,
+) -> Result<Run> {
+    let (call, request) = waiting_call(session, run, stop)?;
+    let resumption = Resumption::load(session, call.cid)?;
+    resumption.check_needs(&call).map_err(|error| error.within("the run still waits"))?;
     if request.policy == Approval::Admin {
-        let question = Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview };
-        gate::ask_admin(&session.workspace, frontend, &question, stop)?;
+        let question =
+            Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview, stop };
+        gate::ask_admin(&session.workspace, &door.unwrap_or(Door::UNATTENDED), &question)?;
     }
-    resumption.go(&request, Verdict::Approved, via, stop)
+    resumption.decide(executor, &request, Verdict::Approved, via, stop, door)
 }
 
 /// Refuses the waiting call. An agent above it goes on with the refusal; any other tree ends as denied.
-pub fn deny(session: &Session, run: &Run, via: &str, stop: &Stop, frontend: &dyn Frontend) -> Result<Run> {
-    let (store, (call, request)) = (&session.store, waiting_call(session, run)?);
-    if let Ok(resumption) = Resumption::load(session, &call, frontend)
+pub fn deny(session: &Session, run: &Run, via: &str, stop: &Stop, door: Option<Door>) -> Result<Run> {
+    let (call, request) = waiting_call(session, run, stop)?;
+    if let Ok(resumption) = Resumption::load(session, call.cid)
         && resumption.has_agent_above(&call)?
     {
-        return resumption.go(&request, Verdict::Denied, via, stop);
+        return resumption.decide(&Modes, &request, Verdict::Denied, via, stop, door);
     }
-    let decision = gate::decision(Verdict::Denied, via);
-    let is_first =
-        |root: &Run| Ok(root.status == Status::AwaitingApproval && store.decide(call.run_id, &decision)?);
-    if !record::close_tree(store, call.cid, Status::Denied, &format!("denied by {}", decision.by), is_first)?
-    {
-        return Err(taken());
+    let decision = ending::decision(Verdict::Denied, via);
+    let is_first = |root: &Run| {
+        Ok(root.status == Status::AwaitingApproval && session.store.decide(call.run_id, &decision)?)
+    };
+    let why = format!("denied by {}", decision.by);
+    ending::close_tree(session, call.cid, Status::Denied, &why, is_first)?.ok_or_else(taken)
+}
+
+/// Drives a tree that waited in the queue as a claimed job. `None` when it was cancelled meanwhile.
+pub fn run_detached(
+    session: &Session,
+    cid: RunId,
+    owner: Owner,
+    stop: &Stop,
+    door: Door,
+) -> Result<Option<Run>> {
+    let (store, loaded) = (&session.store, Resumption::load(session, cid));
+    if let Err(error @ Error { code: Code::Storage, .. }) = loaded {
+        return Err(error);
     }
-    store.run(call.cid)?.ok_or_else(taken)
+    stop.check()?;
+    let is_adopted = store.atomically(Durability::Normal, || match store.adopt_tree(cid, owner)? {
+        true => occupy_slot(store, cid, owner).map(|_| true),
+        false => store.finish_job(cid).map(|()| false),
+    })?;
+    match loaded {
+        _ if !is_adopted => Ok(None),
+        Ok(resumption) => resumption.drive(&Modes, Tenure::Job(owner), stop, door).map(Some),
+        Err(error) => {
+            ending::close_tree(session, cid, Status::Failed, &Mask::of(session)?.text(&error.message), |_| {
+                Ok(true)
+            })
+        }
+    }
 }
 
 /// A new run with the input of one that ended. Its `steps` start again at the one that did not succeed.
@@ -67,29 +104,62 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
             .hint(format!("`tools runs cancel {id}` ends it")));
     }
     let mut origin = Origin::manual(&session.workspace);
-    if let Some(first) = session.store.origin::<Origin>(run.cid)? {
-        check_input_is_whole(&first, run)?;
-        (origin.today, origin.zone) = (first.today, first.zone);
-    }
+    let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
+    (origin.today, origin.zone) = (first.today, first.zone);
     Ok(Request {
         // A trigger's run that never started has its input as the trigger's file gave it.
         is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,
         retry_of: Some(run.run_id),
-        ..Request::new(run.tool_name.clone(), run.scope.clone(), origin)
+        ..Request::new(run.tool_name.clone(), input_of(session, &Mask::of(session)?, &first, run)?, origin)
     })
 }
 
-fn check_input_is_whole(origin: &Origin, run: &Run) -> Result<()> {
+/// The call that `run` names, and its request: `run` itself, or the only one that waits in its tree. While
+/// other branches of the tree go on, this waits for them.
+fn waiting_call(session: &Session, run: &Run, stop: &Stop) -> Result<(Run, ApprovalRecord)> {
+    let store = &session.store;
+    let mut requests = store.waiting_approvals_in(run.cid)?;
+    if !store.approvals_of(run.run_id)?.is_empty() && run.started_at.is_none()
+        || requests.iter().any(|request| request.run_id == run.run_id)
+    {
+        requests.retain(|request| request.run_id == run.run_id);
+    }
     let id = run.run_id.short();
+    if requests.len() > 1 && !run.status.is_final() {
+        let ids: Vec<String> = requests.iter().map(|request| request.run_id.short()).collect();
+        let error = Error::usage(format!("{} calls of run {id} await approval", ids.len()));
+        return Err(error.hint(format!("name one of them: {}", ids.join(", "))));
+    }
+    if let Some(request) = requests.pop().filter(|_| !run.status.is_final()) {
+        let is_undecided = || {
+            Ok::<_, Error>(store.approvals_of(request.run_id)?.pop().is_some_and(|it| it.decision.is_none()))
+        };
+        while store.run(run.cid)?.is_some_and(|root| !root.status.has_stopped()) && is_undecided()? {
+            stop.sleep(PARKING_POLL)?;
+            recover::recover(session)?;
+        }
+        return Ok((store.run(request.run_id)?.ok_or_else(taken)?, request));
+    }
+    let why = run.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+    let message = format!("run {id} is not awaiting approval: it is {}{why}", run.status);
+    let error = if run.status == Status::Denied { Error::denied(message) } else { Error::usage(message) };
+    Err(error.hint("`tools approvals` lists what waits"))
+}
+
+fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Result<Object> {
+    let id = root.run_id.short();
     match origin.input_loss {
-        None => Ok(()),
+        None => record::whole_input(session, mask, root).map_err(|error| match error.code {
+            Code::Storage => error,
+            _ => Error::usage(error.message).hint("set the secret as it was, or start a new run"),
+        }),
         Some(InputLoss::Masked) => {
             Err(Error::usage(format!("the input of run {id} held a secret, which was not stored"))
-                .hint("start a new run; a tool gets a secret by naming it in `secrets`"))
+                .hint("start a new run"))
         }
         Some(InputLoss::Absent) => {
             Err(Error::usage(format!("run {id} failed before it had an input to retry with"))
-                .hint(format!("start a new run: see `tools run {} --help`", run.tool_name)))
+                .hint(format!("start a new run: see `tools run {} --help`", root.tool_name)))
         }
     }
 }
@@ -99,71 +169,117 @@ fn taken() -> Error {
         .hint("`tools approvals` lists what still waits")
 }
 
-/// A parked tree with its tools as they are now. Nothing has been claimed yet.
+/// A scheduled run that is resumed takes its slot's place in the lane again, so that `overlap` sees it.
+fn occupy_slot(store: &Store, cid: RunId, owner: Owner) -> Result<bool> {
+    let origin: Option<Origin> = store.origin(cid)?;
+    let named = origin.and_then(|origin| origin.trigger.zip(origin.scheduled_for));
+    let slot = named.map(|(trigger, time)| store.slot(&trigger, time)).transpose()?.flatten();
+    let job = slot
+        .filter(|slot| slot.run_id == Some(cid))
+        .map(|slot| store.enqueue_slot(&slot))
+        .transpose()?
+        .flatten();
+    job.map_or(Ok(false), |job| store.claim_job(&job, owner).map(|()| true))
+}
+
+/// A stored tree with its tools as they are now. Nothing has been claimed yet.
 struct Resumption<'a> {
-    tree: Tree<'a>,
+    session: &'a Session,
+    origin: Origin,
+    mask: Mask,
+    catalog: Catalog,
     root: Run,
-    task: Task,
+    input: Object,
 }
 
 impl<'a> Resumption<'a> {
-    fn load(session: &'a Session, call: &Run, frontend: &'a dyn Frontend) -> Result<Self> {
-        let root = session.store.run(call.cid)?.ok_or_else(taken)?;
-        let origin: Origin = session.store.origin(call.cid)?.ok_or_else(taken)?;
-        let catalog = Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?;
-        let tree = Tree::new(session, catalog, origin, frontend)?;
-        check_input_is_whole(&tree.origin, &root)?;
-        let tool = tree.catalog.root.clone();
-        let input = input::resolve(&tool, root.scope.clone(), tree.origin.today)?;
-        Ok(Self { tree, root, task: Task { tool, input } })
+    fn load(session: &'a Session, cid: RunId) -> Result<Self> {
+        let root = session.store.run(cid)?.ok_or_else(taken)?;
+        let origin: Origin = session.store.origin(cid)?.ok_or_else(taken)?;
+        let (catalog, mask) =
+            (Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?, Mask::of(session)?);
+        let input = input::resolve(&catalog.root, input_of(session, &mask, &origin, &root)?, origin.today);
+        Ok(Self { input: input.map_err(|error| mask.error(error))?, session, origin, mask, catalog, root })
+    }
+
+    /// `call`, and each run above it.
+    fn path_to(&self, call: &Run) -> Result<Vec<Run>> {
+        let mut path = vec![call.clone()];
+        while let Some(parent) = path.last().and_then(|run| run.parent_run_id) {
+            path.push(self.session.store.run(parent)?.ok_or_else(taken)?);
+        }
+        Ok(path)
     }
 
     /// The approver's shell may lack a secret or a program that the scheduler had. That must not spend the approval.
     fn check_needs(&self, call: &Run) -> Result<()> {
-        let mut next = Some(call.clone());
-        while let Some(run) = next {
-            if let Some(tool) = self.tree.catalog.get(&run.tool_name) {
-                gate::check_needs(&self.tree, tool).map_err(|error| error.within("the run still waits"))?;
-            }
-            next = run.parent_run_id.map(|id| self.tree.session.store.run(id)).transpose()?.flatten();
+        for tool in self.path_to(call)?.iter().filter_map(|run| self.catalog.get(&run.tool_name)) {
+            gate::check_needs(&self.session.workspace, &self.catalog, tool)?;
         }
-        Ok(())
+        let sealed =
+            self.session.store.find_sealed(call.cid, |sealed| self.mask.unset_secret_in(sealed).is_some())?;
+        match sealed.as_ref().and_then(|sealed| self.mask.unset_secret_in(sealed)) {
+            Some(name) => {
+                self.session.workspace.secrets(&[name.to_owned()], "a finished step's result").map(drop)
+            }
+            None => Ok(()),
+        }
     }
 
     fn has_agent_above(&self, call: &Run) -> Result<bool> {
-        let mut above = call.parent_run_id;
-        while let Some(run) = above.map(|id| self.tree.session.store.run(id)).transpose()?.flatten() {
-            if self.tree.catalog.get(&run.tool_name).is_some_and(|tool| tool.mode() == Mode::Agent) {
-                return Ok(true);
-            }
-            above = run.parent_run_id;
-        }
-        Ok(false)
+        let is_agent =
+            |run: &Run| self.catalog.get(&run.tool_name).is_some_and(|tool| tool.mode() == Mode::Agent);
+        Ok(self.path_to(call)?.iter().skip(1).any(is_agent))
     }
 
     /// The decision and the claim are one durable write, so an approval resumes its run once.
-    fn go(mut self, request: &ApprovalRecord, verdict: Verdict, via: &str, stop: &Stop) -> Result<Run> {
+    fn decide(
+        mut self,
+        executor: &dyn Executor,
+        request: &ApprovalRecord,
+        verdict: Verdict,
+        via: &str,
+        stop: &Stop,
+        door: Option<Door>,
+    ) -> Result<Run> {
+        let (store, cid) = (&self.session.store, self.root.cid);
         // A server's session, or a prompt, may have been open since before the request expired.
-        if request.expires_at <= crate::clock::now() {
-            super::recover(self.tree.session)?;
+        if request.expires_at <= clock::now() {
+            recover::recover(self.session)?;
             return Err(Error::denied("the request for approval expired")
-                .hint(format!("`tools runs retry {}` asks again", self.root.cid.short())));
+                .hint(format!("`tools runs retry {}` asks again", cid.short())));
         }
-        let store = &self.tree.session.store;
-        store.atomically(Durability::Full, || {
+        let claim = store.new_claim()?;
+        let has_slot = store.atomically(Durability::Full, || {
             let is_same = store
                 .approvals_of(request.run_id)?
                 .pop()
                 .is_some_and(|latest| latest.digest == request.digest);
             let is_first = is_same
-                && store.decide(request.run_id, &gate::decision(verdict, via))?
-                && store.claim_parked(self.root.cid)?;
-            if is_first { store.move_slot_of(&self.root, SlotState::Running) } else { Err(taken()) }
+                && store.decide(request.run_id, &ending::decision(verdict, via))?
+                && store.unpark(cid, door.map(|_| claim.owner))?;
+            // Read again: another of its calls may have been approved, and the tree have parked anew.
+            self.root = store.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
+            match door {
+                Some(_) => occupy_slot(store, cid, claim.owner),
+                None => start::enqueue_detached(store, &self.root).map(|()| false),
+            }
         })?;
-        self.root.status = Status::Queued;
-        self.tree.frontend.changed(&self.root);
-        let run = drive::drive(&self.tree, Frame::root(self.root.clone(), self.task), stop);
-        let released = store.move_slot_of(&self.root, SlotState::Ran);
-        run.and_then(|run| released.map(|()| run))
+        let Some(door) = door else { return Ok(self.root) };
+        door.send(Update::Changed(&self.root));
+        self.drive(
+            executor,
+            if has_slot { Tenure::Job(claim.owner) } else { Tenure::Attended(claim.owner) },
+            stop,
+            door,
+        )
+    }
+
+    fn drive(self, executor: &dyn Executor, tenure: Tenure, stop: &Stop, door: Door) -> Result<Run> {
+        let Self { session, origin, mask, catalog, root, input } = self;
+        let task = Ok(Task { tool: catalog.root.clone(), input });
+        let tree = Tree::new(Recorder { session, origin, mask, door, tenure }, catalog);
+        let frame = Frame { draft: Draft { run: root, birth: None }, task, lineage: Lineage::default() };
+        Ok(Driver { tree: &tree, executor }.drive(frame, stop)?.run)
     }
 }

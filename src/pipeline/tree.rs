@@ -1,56 +1,46 @@
-use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Frontend, Mask, Origin};
+use super::record::Recorder;
 use crate::error::Result;
+use crate::events;
 use crate::journal::Journal;
-use crate::mcp_client::Pool;
+use crate::mcp_client::Servers;
 use crate::stop::Stop;
-use crate::workspace::{Catalog, Session, Workspace};
+use crate::workspace::{Catalog, Workspace};
 
-/// What all the calls of one tree share.
+/// What all the calls of one tree share, on however many threads.
 pub struct Tree<'a> {
-    pub session: &'a Session,
+    pub recorder: Recorder<'a>,
     pub catalog: Catalog,
-    pub origin: Origin,
-    pub mask: Mask,
-    pub frontend: &'a dyn Frontend,
-    pub mcp_servers: Pool,
-    is_mirrored: Cell<bool>,
+    pub mcp_servers: Servers,
+    is_mirrored: AtomicBool,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(
-        session: &'a Session,
-        catalog: Catalog,
-        origin: Origin,
-        frontend: &'a dyn Frontend,
-    ) -> Result<Self> {
-        Ok(Self {
-            session,
-            catalog,
-            origin,
-            mask: Mask::of(session)?,
-            frontend,
-            mcp_servers: Pool::default(),
-            is_mirrored: Cell::new(false),
-        })
+    pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
+        Self { recorder, catalog, mcp_servers: Servers::default(), is_mirrored: AtomicBool::new(false) }
     }
 
     pub fn workspace(&self) -> &Workspace {
-        &self.session.workspace
+        &self.recorder.session.workspace
     }
 
-    /// The journal, with `notes_dir` mirrored at its first use and after any command.
-    pub fn journal(&self, stop: &Stop) -> Result<&Journal> {
-        let journal = self.session.journal()?;
-        if !self.is_mirrored.get() {
-            journal.connection().waiting_until(stop, || self.session.mirrored_journal())?;
+    /// Lends the journal, with `notes_dir` mirrored at its first use and after any command. The events that
+    /// this writes are queued with the tree's causes.
+    pub fn with_journal<T>(&self, stop: &Stop, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
+        let session = self.recorder.session;
+        let journal = session.journal()?;
+        if !self.is_mirrored.load(Ordering::Relaxed) {
+            journal.connection().waiting_until(stop, || session.mirror(&journal))?;
+            self.is_mirrored.store(true, Ordering::Relaxed);
         }
-        self.is_mirrored.set(true);
-        Ok(journal)
+        let outcome = work(&journal);
+        // The work is done either way, and the journal keeps its events until they have been taken.
+        let _ = events::take_journals_events(session, &journal, &self.recorder.origin.causes);
+        outcome
     }
 
     pub fn files_may_have_changed(&self) {
-        self.is_mirrored.set(false);
+        self.is_mirrored.store(false, Ordering::Relaxed);
     }
 }

@@ -1,6 +1,7 @@
 //! Starting programs, reading what they write, and ending them.
 
 mod child;
+mod descriptors;
 mod group;
 mod init;
 mod launch;
@@ -13,6 +14,7 @@ mod terminal;
 
 use std::ops::ControlFlow;
 
+pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;
 pub use launch::{Launch, Stdin, Terminal, command, find_program, helper};

@@ -1,31 +1,40 @@
-//! Runs a tool once for each day of a range.
+//! Queues a job for each day of a range, and works through them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use chrono::NaiveDate;
+use parking_lot::Mutex;
 
-use super::calendar::{date_parameter, day_in};
-use super::notice::{Notice, Observer, Relay};
-use crate::domain::{Object, Run, RunId, Status};
-use crate::error::{Context, Error, Result};
-use crate::events::Dispatcher;
+use super::calendar::date_parameter;
+use crate::domain::{Run, RunId};
+use crate::error::{Error, Result};
 use crate::limits;
+use crate::mask::Mask;
 use crate::pipeline::{self, Request};
+use crate::queue::days::{DayJob, Progress, Series};
+use crate::queue::{Duty, Notice, Observer, Shutdown, Worker};
+use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::workspace::{Catalog, Session, Workspace};
+use crate::store::{JobKind, NewJob, Owner};
+use crate::workspace::{Catalog, Session};
+
+/// How often the days that another backfill has are looked at.
+const OTHERS_POLL: Duration = Duration::from_millis(250);
 
 pub struct Backfill {
     /// Everything but the date.
     request: Request,
-    pub parameter: String,
+    pub series: Series,
+    is_forced: bool,
     /// Oldest first.
     pub days: Vec<NaiveDate>,
     /// The days of the range that are left out.
     pub completed_before: usize,
-    /// Runs that await approval. Asking a second time for their days would have them done twice.
-    parked: BTreeMap<NaiveDate, RunId>,
 }
+
+/// Each day that has had its turn, with its run; with none if another completed it meanwhile.
+pub type Days = BTreeMap<NaiveDate, Option<Run>>;
 
 impl Backfill {
     /// Checks the tool and its input once, so that a mistake is one error and not a failed run for each day.
@@ -34,7 +43,7 @@ impl Backfill {
         request: Request,
         from: NaiveDate,
         to: NaiveDate,
-        force: bool,
+        is_forced: bool,
     ) -> Result<Self> {
         let catalog = Catalog::load(session, &request.tool, request.origin.when_broken)?;
         let tool = catalog.root.clone();
@@ -53,108 +62,92 @@ impl Backfill {
             return Err(Error::usage(format!("--from {from} is after --to {to}"))
                 .hint("swap them: days run oldest first"));
         }
-        let range: Vec<NaiveDate> =
+        let mut days: Vec<NaiveDate> =
             from.iter_days().take_while(|day| *day <= to).take(limits::BACKFILL_DAYS + 1).collect();
-        if range.len() > limits::BACKFILL_DAYS {
+        if days.len() > limits::BACKFILL_DAYS {
             return Err(Error::usage(format!(
                 "{from} to {to} is more than the limit of {} days",
                 limits::BACKFILL_DAYS
             )));
         }
-        let mut backfill =
-            Self { request, parameter, days: range, completed_before: 0, parked: BTreeMap::new() };
-        let mut subject: Object =
-            pipeline::prepare_with(session, catalog, backfill.request_for(from))?.input().clone();
+        let mut first = request.clone();
+        first.input.insert(parameter.clone(), from.to_string().into());
+        let mut subject = Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
         subject.retain(|key, _| {
-            *key != backfill.parameter
-                && (tool.scope_keys.contains(key) || backfill.request.input.contains_key(key))
+            *key != parameter && (tool.scope_keys.contains(key) || request.input.contains_key(key))
         });
-        if !force {
-            backfill.heed_earlier_runs(session, &subject)?;
+        let (series, all) = (Series { tool: request.tool.clone(), parameter, subject }, days.len());
+        if !is_forced {
+            let mut progress = Progress::default();
+            progress.refresh(session, &series)?;
+            days.retain(|day| !progress.completed.contains(day));
         }
-        Ok(backfill)
+        Ok(Self { request, series, is_forced, completed_before: all - days.len(), days })
     }
 
-    /// `subject` is what else a run must have been about. What a fallback did is redone once there is a model.
-    fn heed_earlier_runs(&mut self, session: &Session, subject: &Object) -> Result<()> {
-        let (mut completed, has_model) = (BTreeSet::new(), session.workspace.settings.model.is_some());
-        session.store.each_occurrence(&self.request.tool, |run| {
-            let is_same = subject.iter().all(|(key, value)| run.scope.get(key) == Some(value));
-            let Some(day) = day_in(&run.scope, &self.parameter).filter(|_| is_same) else { return };
-            match run.status {
-                Status::Completed if !(run.fell_back && has_model) => _ = completed.insert(day),
-                Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
-                _ => {}
+    /// A day that fails does not stop the rest. One that another backfill has is waited for, and run here
+    /// unless that completes it. `stop` takes the days that have not started out of the queue.
+    pub fn run(&self, session: &Session, jobs: u32, stop: &Stop, observer: Observer) -> Result<Days> {
+        let done = Mutex::new(Days::new());
+        let observer = &|notice: Notice| {
+            if let Notice::Day(day, run) = notice {
+                done.lock().insert(day, run.cloned());
             }
-        })?;
-        let all = self.days.len();
-        self.days.retain(|day| !completed.contains(day));
-        self.completed_before = all - self.days.len();
-        Ok(())
-    }
-
-    /// The parked run that stands for a day. A backfill that brings confirmations runs the day itself, so it
-    /// cancels that run, unless it is part of another tool's.
-    fn still_parked(&self, session: &Session, day: NaiveDate, stop: &Stop) -> Result<Option<Run>> {
-        let run = self.parked.get(&day).map(|id| session.store.run(*id)).transpose()?.flatten();
-        let Some(run) = run.filter(|run| run.status == Status::AwaitingApproval) else { return Ok(None) };
-        let grants = &self.request.origin.grants;
-        if !grants.yes && grants.allow.is_empty() {
-            return Ok(Some(run));
-        }
-        if run.parent_run_id.is_none() {
-            pipeline::cancel(session, &run, stop)?;
-        }
-        Ok(None)
-    }
-
-    fn request_for(&self, day: NaiveDate) -> Request {
-        let mut input = self.request.input.clone();
-        input.insert(self.parameter.clone(), day.to_string().into());
-        Request {
-            is_typed: self.request.is_typed,
-            ..Request::new(self.request.tool.clone(), input, self.request.origin.clone())
-        }
-    }
-
-    /// A day that fails does not stop the rest. Gives the runs by day; `stop` leaves later days without one.
-    pub fn run(
-        &self,
-        workspace: &Workspace,
-        jobs: usize,
-        stop: &Stop,
-        observer: Observer,
-    ) -> Result<Vec<(NaiveDate, Run)>> {
-        let waiting = Mutex::new(self.days.iter().copied());
-        let next_day = || waiting.lock().ok()?.next().filter(|_| stop.check().is_ok());
-        let work = || -> Result<Vec<(NaiveDate, Run)>> {
-            let (session, frontend) = (&Session::open(workspace.clone())?, &Relay(observer));
-            let run_day = |day| {
-                if let Some(run) = self.still_parked(session, day, stop)? {
-                    observer(Notice::Run(&run));
-                    return Ok((day, run));
-                }
-                let run = pipeline::run_recorded(session, self.request_for(day), stop, frontend)?;
-                Dispatcher { session, stop, frontend }
-                    .dispatch()?
-                    .iter()
-                    .for_each(|handled| observer(Notice::Handled(handled)));
-                Ok((day, run))
-            };
-            std::iter::from_fn(next_day).map(run_day).collect()
+            observer(notice);
         };
-        let mut runs = std::thread::scope(|scope| {
-            let start =
-                |_| std::thread::Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(scope, work);
-            let threads: Result<Vec<_>, _> = (0..jobs.min(self.days.len())).map(start).collect();
-            let ended =
-                threads.context(|| "cannot start the runs".into())?.into_iter().map(|thread| thread.join());
-            ended
-                .map(|runs| runs.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect::<Result<Vec<_>>>()
-        })?
-        .concat();
-        runs.sort_by_key(|(day, _)| *day);
-        Ok(runs)
+        let worker = Worker { session, duty: Duty::Command, shutdown: &Shutdown::at_once(stop), observer };
+        let mut left = self.days.clone();
+        let mut work = || {
+            while !left.is_empty() {
+                left = self.enqueue(session, &left, jobs)?;
+                worker.work(&mut || true)?;
+                if stop.sleep(if left.is_empty() { Duration::ZERO } else { OTHERS_POLL }).is_err() {
+                    break;
+                }
+                pipeline::recover(session)?;
+            }
+            Ok(())
+        };
+        let outcome: Result<()> = work();
+        // A day that was claimed as the stop came is put back first.
+        let withdrawn = pipeline::recover(session)
+            .and_then(|_| session.store.withdraw_jobs(JobKind::Day, &self.series.tool));
+        outcome.and(withdrawn).map(|()| done.into_inner())
+    }
+
+    /// Gives the days that a live backfill has already. Those that a dead one left are taken over.
+    fn enqueue(&self, session: &Session, days: &[NaiveDate], jobs: u32) -> Result<Vec<NaiveDate>> {
+        let (store, input, mut held) =
+            (&session.store, Mask::of(session)?.seal(&self.request.input), Vec::new());
+        let (kind, name) = (JobKind::Day, &self.series.tool);
+        let series_key = if self.is_forced { RunId::generate().to_string() } else { self.series.key() };
+        store.atomically(Durability::Full, || {
+            for &day in days {
+                let key = &format!("{series_key} {day}");
+                match store.job_with_key(kind, name, key)? {
+                    Some(left) if left.keeper == Owner::NOBODY && left.owner.is_none() => {
+                        store.withdraw_job(&left)?
+                    }
+                    Some(_) => {
+                        held.push(day);
+                        continue;
+                    }
+                    None => {}
+                }
+                let (series, origin) = (self.series.clone(), self.request.origin.clone());
+                let work = DayJob { series, day, input: input.clone(), origin, is_forced: self.is_forced };
+                store.enqueue(NewJob {
+                    kind,
+                    name,
+                    key,
+                    is_kept: true,
+                    width: Some(jobs),
+                    run_id: RunId::generate(),
+                    work,
+                })?;
+            }
+            Ok(())
+        })?;
+        Ok(held)
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Rules;
 use crate::clock::{self, Timestamp};
-use crate::domain::{Name, Object, Status, Tool, Trigger, ValueKind, date, words};
+use crate::domain::{Name, Status, Tool, Trigger, ValueKind, date, words};
 use crate::error::Result;
 use crate::workspace::Session;
 
@@ -42,10 +42,6 @@ pub fn date_parameter(tool: &Tool) -> Option<String> {
     parameters.pop().filter(|_| parameters.is_empty()).map(|parameter| parameter.name)
 }
 
-pub fn day_in(scope: &Object, parameter: &str) -> Option<NaiveDate> {
-    scope.get(parameter)?.as_str()?.parse().ok()
-}
-
 /// From `from`, or the tool's first run. A run counts for the day that it is about, else for the day of its slot.
 pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<Vec<Day>> {
     let zone = session.workspace.zone;
@@ -53,7 +49,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     let parameter = tool.as_ref().and_then(date_parameter);
     let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
     session.store.each_occurrence(name, |run| {
-        let about = parameter.as_ref().and_then(|parameter| day_in(&run.scope, parameter));
+        let about = parameter.as_ref().and_then(|parameter| run.day(parameter));
         let date = about.unwrap_or_else(|| run.time.with_timezone(&zone).date_naive());
         let day = days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0 });
         day.runs += 1;

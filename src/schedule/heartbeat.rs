@@ -12,6 +12,8 @@ use crate::error::{Context, Result};
 use crate::text;
 use crate::workspace::Workspace;
 
+/// How often a scheduler that stays says so.
+pub const INTERVAL: std::time::Duration = std::time::Duration::from_secs(20);
 /// Two missed ticks, and some slack.
 const LONGEST_SILENCE: Span = Span::seconds(150);
 
@@ -22,7 +24,7 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Beat {
     pub at: Timestamp,
     pub source: Source,

@@ -23,7 +23,7 @@ pub struct Backlog {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Claim {
+pub struct Accepted {
     pub slot: Timestamp,
     pub is_catch_up: bool,
 }
@@ -38,13 +38,15 @@ pub struct Stretch {
 
 /// Each due slot is in exactly one of the first three fields.
 #[derive(Debug, Default, PartialEq)]
-pub struct Plan {
+pub struct Due {
     pub missed: Option<Stretch>,
     /// Oldest first.
-    pub claims: Vec<Claim>,
+    pub accepted: Vec<Accepted>,
     /// Given up because earlier runs have not finished.
     pub skipped: Option<Stretch>,
     pub next_slot: Option<Timestamp>,
+    /// So much time seems to have passed that a clock must have been wrong.
+    pub is_leap: bool,
 }
 
 impl Rules {
@@ -74,10 +76,11 @@ impl Rules {
     }
 
     /// Plans the slots from `next_slot`, the oldest that nobody has planned, up to `now`.
-    pub fn plan(&self, next_slot: Timestamp, backlog: Backlog, now: Timestamp) -> Plan {
-        let mut plan = Plan::default();
+    pub fn plan(&self, next_slot: Timestamp, backlog: Backlog, now: Timestamp) -> Due {
+        let mut due = Due { is_leap: now - next_slot > limits::LONGEST_OUTAGE.delta(), ..Due::default() };
         // After an outage the newest slot stands for them all, so waking up causes no burst of runs.
         let most_kept = match self.catch_up {
+            _ if due.is_leap => 1,
             CatchUp::Latest | CatchUp::None if is_late(next_slot, now) => 1,
             _ => limits::BACKLOG_SLOTS,
         };
@@ -88,12 +91,12 @@ impl Rules {
         let later = older.take(limits::COUNTED_SLOTS).chain(self.schedule.after(last_year, self.zone));
         for slot in std::iter::once(next_slot).chain(later) {
             if slot > now {
-                plan.next_slot = Some(slot);
+                due.next_slot = Some(slot);
                 break;
             }
             kept.push_back(slot);
             if let Some(oldest) = (kept.len() > most_kept).then(|| kept.pop_front()).flatten() {
-                extend(&mut plan.missed, oldest);
+                extend(&mut due.missed, oldest);
             }
         }
         // Slots that fell due together run in turn: none of them was overlapped by another.
@@ -102,18 +105,18 @@ impl Rules {
         for slot in kept {
             let is_catch_up = is_late(slot, now);
             if is_catch_up && self.catch_up == CatchUp::None {
-                extend(&mut plan.missed, slot);
+                extend(&mut due.missed, slot);
             } else if is_full || (is_overlapped && !is_catch_up) {
-                extend(&mut plan.skipped, slot);
+                extend(&mut due.skipped, slot);
             } else {
-                plan.claims.push(Claim { slot, is_catch_up });
+                due.accepted.push(Accepted { slot, is_catch_up });
             }
         }
-        plan
+        due
     }
 }
 
-pub fn is_late(slot: Timestamp, now: Timestamp) -> bool {
+fn is_late(slot: Timestamp, now: Timestamp) -> bool {
     now - slot > limits::SLOT_LATENESS.delta()
 }
 

@@ -1,61 +1,108 @@
-//! One pass of the scheduler: fire what is due, and wait for it.
+//! The scheduler that cron starts: fire what is due, and wait for it.
 
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::notice::{Notice, Observer, Relay};
-use super::pool::Pool;
-use super::{claim, turn};
+use super::heartbeat::{self, Beat, Source};
+use super::ledger;
+use super::lookout::Lookout;
 use crate::domain::{Kind, Name, Object, Problem};
-use crate::error::{Context, Result};
-use crate::events::{Dispatcher, Firing, disabled_tool};
+use crate::error::Result;
+use crate::queue::{Duty, Firing, Observer, Producer, Shutdown, Worker, disabled_tool};
 use crate::stop::Stop;
 use crate::store::{Slot, SlotState};
-use crate::workspace::{Session, Workspace};
+use crate::workspace::Session;
 use crate::{clock, limits, pipeline};
 
-/// How old the view of the trigger files may be when a slot that has waited is started.
-pub(super) const FRESHNESS: Duration = Duration::from_secs(1);
+/// How long another scheduler's sign of life is trusted: past cron's next minute.
+const RELIEF: Duration = Duration::from_secs(75);
 
-pub fn run(session: &Session, stop: &Stop, observer: Observer) -> Result<()> {
-    session.sync_kinds(&[Kind::Trigger])?;
-    std::thread::scope(|scope| {
-        let mut pool = Pool::new(scope, stop, observer);
-        pool.claim(session)?;
-        pool.fill(session)?;
-        let workspace = session.workspace.clone();
-        let events = move || {
-            handle_events(workspace, stop, observer).unwrap_or_else(|error| observer(Notice::Fault(&error)))
-        };
-        let thread = std::thread::Builder::new().stack_size(limits::RUN_STACK_BYTES);
-        thread.spawn_scoped(scope, events).context(|| "cannot handle events".into())?;
-        let mut synced = Instant::now();
-        while pool.running() > 0 {
-            if pool.wait(Duration::MAX) && stop.check().is_ok() {
-                if synced.elapsed() > FRESHNESS {
-                    session.sync_kinds(&[Kind::Trigger])?;
-                    synced = Instant::now();
-                }
-                pool.fill(session)?;
-            }
-        }
-        pipeline::apply_retention(session)
-    })
+struct Tick<'a> {
+    observer: Observer<'a>,
+    /// A tick that a person typed is no sign that schedules are looked after.
+    is_by_hand: bool,
+    lookout: Lookout<'a>,
+    /// It does not end before a look for files that begins at this time or later.
+    owes_look: Option<Instant>,
+    has_looked: bool,
+    /// The latest sign of life from any scheduler, and when it was noticed. Absent before the first pass.
+    last_beat: Option<(Option<Beat>, Instant)>,
+    is_relieved: bool,
 }
 
-/// A file that was written a moment ago gets one second look, rather than a wait for the next tick.
-fn handle_events(workspace: Workspace, stop: &Stop, observer: Observer) -> Result<()> {
-    let dispatcher = Dispatcher { session: &Session::open(workspace)?, stop, frontend: &Relay(observer) };
-    let mut handled = dispatcher.pick_up()?;
-    let (scan, of_files) = dispatcher.watch()?;
-    handled.extend(of_files);
-    if scan.has_unsettled && stop.sleep(limits::FILE_SETTLING.duration()).is_ok() {
-        handled.extend(dispatcher.watch()?.1);
+pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer) -> Result<()> {
+    let (lookout, owes_look) = (Lookout::new(observer), Some(Instant::now()));
+    let mut tick = Tick {
+        observer,
+        is_by_hand,
+        lookout,
+        owes_look,
+        has_looked: false,
+        last_beat: None,
+        is_relieved: false,
+    };
+    tick.beat(session)?;
+    tick.last_beat = None;
+    Worker { session, duty: Duty::Scheduler, shutdown: &Shutdown::at_once(stop), observer }
+        .work(&mut tick)?;
+    session.store.expire_tallies()?;
+    pipeline::apply_retention(session)
+}
+
+impl Producer for Tick<'_> {
+    /// While it waits for a run it goes on planning, as some crons start no second tick meanwhile. Once it
+    /// sees that another scheduler does, it leaves that to them, so that it ends and its mail goes out.
+    fn pass(&mut self, session: &Session) -> Result<Option<Duration>> {
+        let latest = heartbeat::last(&session.workspace);
+        match self.last_beat {
+            // What is queued already goes before the look for files.
+            None => self.last_beat = Some((latest, Instant::now())),
+            Some((known, noticed)) => {
+                if latest != known {
+                    (self.last_beat, self.is_relieved) = (Some((latest, Instant::now())), true);
+                } else if noticed.elapsed() >= if self.is_relieved { RELIEF } else { heartbeat::INTERVAL } {
+                    self.beat(session)?;
+                }
+                self.see_to_files(session);
+                if self.is_relieved {
+                    return Ok(None);
+                }
+                self.lookout.look_if_due(session);
+            }
+        }
+        ledger::queue_due_now(session, self.observer)
     }
-    scan.faults.iter().for_each(|fault| observer(Notice::Fault(fault)));
-    handled.iter().for_each(|handled| observer(Notice::Handled(handled)));
-    Ok(())
+
+    fn is_done(&mut self, session: &Session) -> bool {
+        self.see_to_files(session);
+        self.owes_look.is_none() && !self.lookout.is_looking()
+    }
+}
+
+impl Tick<'_> {
+    fn beat(&mut self, session: &Session) -> Result<()> {
+        if !self.is_by_hand {
+            heartbeat::beat(&session.workspace, Source::Tick)?;
+        }
+        (self.last_beat, self.is_relieved) =
+            (Some((heartbeat::last(&session.workspace), Instant::now())), false);
+        Ok(())
+    }
+
+    /// A file that was written a moment ago gets one second look, rather than a wait for the next tick.
+    fn see_to_files(&mut self, session: &Session) {
+        if let Some(look) =
+            self.lookout.collect().filter(|look| self.owes_look.is_some_and(|time| look.began >= time))
+        {
+            let is_first = !std::mem::replace(&mut self.has_looked, true);
+            self.owes_look =
+                (is_first && look.has_unsettled).then(|| Instant::now() + limits::FILE_SETTLING.duration());
+        }
+        if self.owes_look.is_some_and(|time| Instant::now() >= time) {
+            self.lookout.look(session);
+        }
+    }
 }
 
 /// The errors in trigger files, and in those tool files that something has had reason to read.
@@ -81,10 +128,10 @@ pub struct Rehearsed {
 pub fn rehearse(session: &Session) -> Result<Vec<Rehearsed>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
-    turn::release_abandoned(store)?;
-    let mut slots = claim::claim_due(store, session.workspace.zone, clock::now())?;
+    pipeline::recover_jobs(store)?;
+    let mut slots = ledger::queue_due(store, session.workspace.zone, clock::now())?;
     slots.retain(|slot| slot.state != SlotState::Waiting);
-    slots.extend(store.open_slots()?.into_iter().filter(|slot| slot.state == SlotState::Waiting));
+    slots.extend(store.waiting_slots()?);
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));
     let mut rehearsed = Vec::new();
     for mut slot in slots {

@@ -1,15 +1,18 @@
-//! A year of schedulers that are late, early, doubled and killed, against the real ledger.
+//! A year of schedulers that are late, early, doubled and killed, against the real ledger and queue.
 
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use serde_json::json;
 
-use super::turn::{self, Turn};
-use super::{Rules, claim};
+use super::{Rules, ledger};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{CatchUp, Definition, Name, Overlap, Trigger, Word};
-use crate::store::{Owner, Slot, SlotState, Store};
+use crate::pipeline::recover_jobs;
+use crate::queue::Duty;
+use crate::queue::claim::{self, Seeker};
+use crate::sql::Durability;
+use crate::store::{Claim, Job, Slot, SlotState, Store};
 
 /// 1 January 2025.
 const START: Timestamp = Timestamp::from_timestamp(1_735_689_600, 0).unwrap();
@@ -57,47 +60,38 @@ fn live_a_year(seed: u64) {
     }
     // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
     let (mut now, end) = (START, START + TimeDelta::days(366));
-    let mut going: Vec<Turn> = Vec::new();
+    let mut going: Vec<(Job, Claim)> = Vec::new();
     let mut fired: BTreeMap<Name, Vec<Timestamp>> = BTreeMap::new();
     loop {
         let competitors = random.usize(1..=stores.len());
-        let taken: Vec<Turn> = std::thread::scope(|scope| {
+        let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
             let pass = |store: &mut Store| {
-                turn::release_abandoned(store).unwrap();
-                claim::claim_due(store, Zone::UTC, now).unwrap();
-                turn::take(store, 4, now).unwrap().turns
+                store.atomically(Durability::Normal, || recover_jobs(store)).unwrap();
+                ledger::queue_due(store, Zone::UTC, now).unwrap();
+                let seeker = Seeker { duty: Duty::Scheduler, max_parallel: 4, running: &[] };
+                std::iter::from_fn(|| claim::next(store, &seeker).unwrap()).take(4).collect::<Vec<_>>()
             };
             let threads: Vec<_> =
                 stores[..competitors].iter_mut().map(|store| scope.spawn(move || pass(store))).collect();
             threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
         });
-        for turn in taken {
-            if random.u32(..10) == 0 {
-                // Its process dies before the run is recorded.
-                stores[0].update_slot(&Slot { owner: Owner::NOBODY, ..turn.slot }).unwrap();
-                continue;
-            }
-            let may_overlap = Rules::of(&turn.trigger, Zone::UTC).unwrap().overlap == Overlap::Allow;
-            assert!(
-                may_overlap || going.iter().all(|other| other.trigger.name != turn.trigger.name),
-                "seed {seed}"
-            );
-            fired.entry(turn.trigger.name.clone()).or_default().push(turn.slot.scheduled_for);
-            going.push(turn);
+        // The others are dropped, as when a process dies before the run is recorded.
+        let mut taken: Vec<_> = taken.into_iter().filter(|_| random.u32(..10) > 0).collect();
+        taken.sort_by_key(|(job, _)| job.id);
+        for (job, claim) in taken {
+            let may_overlap = job.name.as_str().ends_with("allow");
+            assert!(may_overlap || going.iter().all(|(other, _)| other.name != job.name), "seed {seed}");
+            fired.entry(job.name.clone()).or_default().push(stores[0].work_of(&job).unwrap());
+            going.push((job, claim));
         }
-        for turn in going.extract_if(.., |_| random.u32(..4) > 0).collect::<Vec<_>>() {
-            let died = Slot { state: SlotState::Running, owner: Owner::NOBODY, ..turn.slot.clone() };
-            stores[0]
-                .update_slot(&if random.u32(..10) == 0 {
-                    died
-                } else {
-                    Slot { state: SlotState::Ran, ..turn.slot }
-                })
-                .unwrap();
+        for (job, _claim) in going.extract_if(.., |_| random.u32(..4) > 0) {
+            stores[0].finish_job(job.run_id).unwrap();
         }
         if now < end {
             now = jump(&mut random, now, stores[0].earliest_slot().unwrap().unwrap());
-        } else if stores[0].open_slots().unwrap().is_empty() {
+        } else if stores[0].waiting_slots().unwrap().is_empty()
+            && stores[0].claimed_jobs().unwrap().is_empty()
+        {
             break;
         }
     }

@@ -1,146 +1,187 @@
-//! Lends sessions to requests, on threads where they may block.
+//! Lends sessions to requests, on threads where they may block, and works through the jobs that they queue.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use tokio::sync::{Semaphore, oneshot, watch};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::upkeep;
-use crate::error::{Code, Error, Result};
-use crate::events::{Dispatcher, Handled};
-use crate::pipeline::Unattended;
+use crate::domain::Event;
+use crate::error::{Code, Context, Error, Result};
+use crate::events::{self, Addressed};
+use crate::queue::{self, Duty, Handled, Notice, Shutdown, Worker};
+use crate::schedule::daemon;
 use crate::stop::Stop;
 use crate::store::Store;
-use crate::workspace::{Session, Workspace};
-use crate::{limits, pipeline, runtime};
+use crate::workspace::{FileIdentity, Session};
+use crate::{limits, pipeline, process, runtime};
 
-/// Sessions kept open, with their prepared statements, between requests.
-const IDLE_SESSIONS: usize = 4;
+/// Requests that read at once, each on a connection of its own.
+const READERS: usize = 4;
 
 /// A workspace that is being served.
 pub struct Host {
-    root: PathBuf,
+    /// With the last good settings. Runs and jobs share its connection.
+    session: Mutex<Session>,
     /// The graph's file when serving began. This process's claims on runs hold only beside that file.
     graph: Option<FileIdentity>,
+    /// Ends the runs that clients wait for. Jobs get the shutdown's grace.
     pub stop: Stop,
-    pub(super) report: Report,
-    idle: Mutex<Vec<Session>>,
-    slots: Arc<Semaphore>,
+    shutdown: Shutdown,
+    /// Tells the operator what no client hears of.
+    observer: Box<dyn Fn(Notice) + Send + Sync>,
+    /// Kept open, with their prepared statements, between requests.
+    idle_readers: Mutex<Vec<Store>>,
+    readers: Arc<Semaphore>,
+    places: (Arc<Semaphore>, u32),
     /// Changes whenever a definition or a setting does.
     pub(super) edition: watch::Sender<u64>,
 }
-
-/// Tells the operator what came of dispatching events, which no client hears of.
-pub type Report = fn(Result<Vec<Handled>>);
-
-type FileIdentity = (u64, u64);
-
-/// The one answer of a job, which may go on working after giving it.
-pub struct Answer<T>(Option<oneshot::Sender<Result<T>>>);
 
 /// Cancels a run when whoever waits for it goes away.
 pub struct CancelOnDrop(pub Stop);
 
 impl Host {
-    /// Takes a synced session, and follows the definitions from there until `stop`.
-    pub fn start(session: Session, stop: Stop, report: Report) -> Result<Arc<Self>> {
+    /// Takes a synced session, and follows the definitions from there until the shutdown.
+    pub fn start(
+        session: Session,
+        shutdown: Shutdown,
+        observer: Box<dyn Fn(Notice) + Send + Sync>,
+    ) -> Result<Arc<Self>> {
+        let places = process::commands_at_once(limits::SERVED_RUNS as usize);
         let host = Arc::new(Self {
-            root: session.workspace.root.clone(),
-            graph: graph_identity(&session.workspace),
-            stop,
-            report,
+            graph: session.workspace.graph_identity(),
             edition: watch::Sender::new(upkeep::edition(&session)?),
-            idle: Mutex::new(vec![session]),
-            slots: Arc::new(Semaphore::new(limits::SERVED_RUNS as usize)),
+            session: Mutex::new(session),
+            stop: shutdown.drain.clone(),
+            shutdown,
+            observer,
+            idle_readers: Mutex::default(),
+            readers: Arc::new(Semaphore::new(READERS)),
+            places: (Arc::new(Semaphore::new(places)), places as u32),
         });
         runtime::get()?.spawn(upkeep::keep_up(Arc::clone(&host)));
         Ok(host)
     }
 
-    /// For short work that runs no tool.
+    /// Runs jobs for as long as `serve` does, and then those that its last requests left. Whichever half
+    /// fails, the other follows: a server that lost its scheduler must not look well.
+    pub fn work_beside(&self, duty: Duty, serve: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+        let (session, shutdown, observer) = (&self.session.lock().clone(), &self.shutdown, &*self.observer);
+        std::thread::scope(|threads| {
+            let serve = || serve().inspect_err(|_| self.stop.cancel());
+            let serving =
+                std::thread::Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(threads, serve);
+            let serving = serving.context(|| "cannot serve".into())?;
+            let worked = match duty {
+                Duty::Scheduler => {
+                    daemon::run(session, shutdown, observer).inspect_err(|_| self.stop.cancel())
+                }
+                // Without a scheduler it stays, and tells each client what is wrong.
+                _ => Worker { session, duty, shutdown, observer }
+                    .work(&mut || serving.is_finished())
+                    .or_else(|error| {
+                        observer(Notice::Fault(&error));
+                        Ok(())
+                    }),
+            };
+            worked.and(serving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    /// For work that runs no tool and waits for nothing.
     pub async fn ask<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let host = Arc::clone(self);
-        tokio::task::spawn_blocking(move || host.with_session(work)).await.map_err(|_| fault())?
+        let turn = permit(&self.readers).await?;
+        self.blocking(move |host| {
+            let (_turn, session) = (turn, host.recovered_session()?);
+            let idle = host.idle_readers.lock().pop();
+            let session = session.with_store(idle.map_or_else(|| session.store.reopen(), Ok)?);
+            let result = work(&session);
+            host.idle_readers.lock().push(session.store);
+            result
+        })
+        .await
     }
 
-    /// For work that runs tools. Its result is the answer, unless it gave one earlier. The handlers of the
-    /// events that it caused run after the answer.
+    /// For work that queues or ends a run. It takes no place, so it works when all of them are busy.
+    pub async fn act<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.blocking(|host| work(&host.recovered_session()?)).await
+    }
+
+    /// For work that runs tools while the client waits.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
-        job: impl FnOnce(&Session, &mut Answer<T>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let slot = Arc::clone(&self.slots).acquire_owned().await;
-        let slot = slot.map_err(|_| Error::new(Code::Cancelled, "the server is stopping"))?;
-        let (host, (sender, receiver)) = (Arc::clone(self), oneshot::channel());
-        tokio::task::spawn_blocking(move || {
-            let mut answer = Answer(Some(sender));
-            let lent = host.with_session(|session| {
-                let result = job(session, &mut answer);
-                let dispatcher = Dispatcher { session, stop: &host.stop, frontend: &Unattended };
-                // Before the answer, or this write and the client's next call would queue for one lock.
-                let deliveries = dispatcher.collect();
-                answer.give(result);
-                (host.report)(deliveries.and_then(|deliveries| dispatcher.deliver(deliveries)));
-                Ok(())
-            });
-            if let Err(error) = lent {
-                answer.give(Err(error));
-            }
-            drop(slot);
-        });
-        receiver.await.map_err(|_| fault())?
+        let place = permit(&self.places.0).await?;
+        self.act(move |session| (work(session), place).0).await
     }
 
-    /// Waits until every run of this process has its status, and lets no more begin.
+    /// Queues an event's handlers. Half-edited settings must not cost a webhook, so the last good ones serve.
+    pub async fn accept(self: &Arc<Self>, event: Event) -> Result<Vec<Addressed>> {
+        self.blocking(move |host| events::accept(&host.current_session()?.0, &event)).await
+    }
+
+    /// Runs an event's handlers, and those of the events that they cause, for a client that waits.
+    pub async fn handle(self: &Arc<Self>, event: Event) -> Result<Vec<Handled>> {
+        let place = permit(&self.places.0).await?;
+        self.blocking(move |host| {
+            let (_place, (session, _)) = (place, host.current_session()?);
+            let session = session.with_store(session.store.with_own_keeper());
+            events::accept(&session, &event)?;
+            let observer = |notice: Notice| match notice {
+                Notice::Stopping(_) => {}
+                other => (host.observer)(other),
+            };
+            let handled = queue::drain_own(&session, Duty::Own, &host.shutdown, &observer)?;
+            handled.iter().for_each(|handled| observer(Notice::Handled(handled)));
+            Ok(handled)
+        })
+        .await
+    }
+
+    /// Waits until every run that a client waits for has its status, and lets no more begin.
     pub async fn finish(&self) {
-        let _all = self.slots.acquire_many(limits::SERVED_RUNS).await;
-        self.slots.close();
+        let (places, all) = &self.places;
+        let _all = places.acquire_many(*all).await;
+        places.close();
     }
 
     pub async fn stopped(&self) {
-        while self.stop.check().is_ok() {
+        while !self.stop.has_fired() {
             tokio::time::sleep(4 * crate::stop::POLL_INTERVAL).await;
         }
     }
 
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let host = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&host)).await.map_err(|_| Error::own_fault())?
+    }
+
     /// Every request sees the settings and `.env` as they are now: reading them costs less than one write.
-    fn with_session<T>(&self, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
-        let workspace = Workspace::load(self.root.clone())?;
-        if graph_identity(&workspace) != self.graph {
+    /// Also gives what is wrong with the settings.
+    fn current_session(&self) -> Result<(Session, Result<()>)> {
+        let mut session = self.session.lock();
+        let settings = session.reload();
+        if session.workspace.graph_identity() != self.graph {
             return Err(Error::storage("the state folder was moved or removed while it was being served")
                 .hint("start the server again"));
         }
-        let kept = self.idle().pop();
-        let session = match kept {
-            Some(mut session) => {
-                session.workspace = workspace;
-                session
-            }
-            None => Session::open(workspace)?,
-        };
-        let result = pipeline::recover(&session).and_then(|()| work(&session));
-        let mut idle = self.idle();
-        if idle.len() < IDLE_SESSIONS {
-            idle.push(session);
-        }
-        result
+        Ok((session.clone(), settings))
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Session>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<T> Answer<T> {
-    /// Only the first answer counts, and nobody may be left to take it.
-    pub fn give(&mut self, result: Result<T>) {
-        if let Some(sender) = self.0.take() {
-            drop(sender.send(result));
-        }
+    fn recovered_session(&self) -> Result<Session> {
+        let (session, settings) = self.current_session()?;
+        settings.and_then(|()| pipeline::recover(&session)).map(|_| session)
     }
 }
 
@@ -150,10 +191,9 @@ impl Drop for CancelOnDrop {
     }
 }
 
-fn graph_identity(workspace: &Workspace) -> Option<FileIdentity> {
-    Store::file_in(&workspace.state_dir).metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-fn fault() -> Error {
-    Error::failed("tools hit a fault of its own").hint("please report it")
+async fn permit(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    Arc::clone(semaphore)
+        .acquire_owned()
+        .await
+        .map_err(|_| Error::new(Code::Cancelled, "the server is stopping"))
 }

@@ -44,7 +44,6 @@ impl From<Error> for Refusal {
             Code::InvalidInput | Code::BrokenDefinition => StatusCode::UNPROCESSABLE_ENTITY,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::Denied => StatusCode::FORBIDDEN,
-            Code::AwaitingApproval => StatusCode::CONFLICT,
             Code::Failed | Code::Storage => StatusCode::INTERNAL_SERVER_ERROR,
             Code::TimedOut => StatusCode::GATEWAY_TIMEOUT,
             Code::Cancelled => StatusCode::SERVICE_UNAVAILABLE,

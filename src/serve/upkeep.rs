@@ -13,12 +13,12 @@ use crate::workspace::{SETTINGS_FILE, Session};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Notices changed files and dead runs, whose events it dispatches. An error is left for a request to report.
+/// Notices changed files. An error is left for a request to report.
 pub async fn keep_up(host: Arc<Host>) {
     while host.stop.check().is_ok() {
         return_free_memory();
         tokio::time::sleep(INTERVAL).await;
-        if let Ok(now) = host.drive(|session, _| session.sync().and_then(|_| edition(session))).await {
+        if let Ok(now) = host.ask(|session| session.sync().and_then(|_| edition(session))).await {
             host.edition.send_if_modified(|known| std::mem::replace(known, now) != now);
         }
     }

@@ -1,5 +1,6 @@
 //! Opens one of our own databases and brings it to the current format.
 
+use std::cell::Cell;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -8,8 +9,15 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
 
 use crate::error::{Code, Error, Result};
+use crate::stop;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Once the process has been told to end. The holder may be a stopped process, which never lets go.
+const BUSY_TIMEOUT_WHEN_ENDING: Duration = Duration::from_millis(500);
+
+thread_local! {
+    static PATIENCE: Cell<Duration> = const { Cell::new(BUSY_TIMEOUT) };
+}
 
 /// A checkpoint syncs the disk twice and costs about 2 ms, so a short process leaves a smaller log to
 /// the next one. A larger log would cost more than that to read at every start.
@@ -108,7 +116,16 @@ pub fn close_at_exit(connection: Connection) {
 pub(super) fn wait_for_lock(attempts: i32) -> bool {
     const MEAN_PAUSE_MICROS: u64 = 2_000;
     std::thread::sleep(Duration::from_micros(fastrand::u64(..2 * MEAN_PAUSE_MICROS)));
-    u128::from(attempts.unsigned_abs()) * u128::from(MEAN_PAUSE_MICROS) < BUSY_TIMEOUT.as_micros()
+    let most = if stop::was_signalled() { BUSY_TIMEOUT_WHEN_ENDING } else { BUSY_TIMEOUT };
+    Duration::from_micros(MEAN_PAUSE_MICROS) * attempts.unsigned_abs() < most.min(PATIENCE.get())
+}
+
+/// Runs `work`, whose statements each wait no longer than this for another process.
+pub fn waiting_at_most<T>(patience: Duration, work: impl FnOnce() -> T) -> T {
+    let usual = PATIENCE.replace(patience);
+    let value = work();
+    PATIENCE.set(usual);
+    value
 }
 
 /// Changing the journal mode reports "busy" without calling the busy handler.

@@ -35,6 +35,9 @@ pub struct ApprovalRecord {
     pub policy: Approval,
     #[serde(skip)]
     pub digest: String,
+    /// Written by format 1, whose previews left some fields out.
+    #[serde(skip)]
+    pub is_abridged: bool,
     pub requested_at: Timestamp,
     pub expires_at: Timestamp,
     /// The input and what would run, as they were shown.
@@ -55,6 +58,7 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
         run_id: row.get("run_id")?,
         policy: row.get("policy")?,
         digest: row.get("digest")?,
+        is_abridged: row.get("is_abridged")?,
         requested_at: row.get("requested_at")?,
         expires_at: row.get("expires_at")?,
         preview: json(row, "preview")?,
@@ -63,7 +67,7 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
 }
 
 impl Store {
-    /// Adds a request, which replaces the run's earlier ones as the one in force.
+    /// Adds a request, which replaces the run's earlier ones as the one in force. Decide those first.
     pub fn add_approval(&self, record: &ApprovalRecord) -> Result<()> {
         self.execute(
             "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview)
@@ -84,10 +88,10 @@ impl Store {
     pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
         let changed = self.execute(
             "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5
-             WHERE run_id = ?1 AND decision IS NULL AND number = (SELECT max(number) FROM approvals WHERE run_id = ?1)",
+             WHERE run_id = ?1 AND decision IS NULL",
             params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via],
         )?;
-        Ok(changed == 1)
+        Ok(changed > 0)
     }
 
     /// A run's requests, oldest first: the last is the one in force.
@@ -99,8 +103,22 @@ impl Store {
     pub fn waiting_approvals(&self) -> Result<Vec<ApprovalRecord>> {
         let sql = "SELECT a.* FROM runs r CROSS JOIN approvals a USING (run_id)
                    WHERE r.status <> 'completed' AND r.status = 'awaiting_approval' AND a.decision IS NULL
-                     AND a.number = (SELECT max(number) FROM approvals WHERE run_id = a.run_id)
                    ORDER BY r.seq";
         self.all(sql, [], read)
+    }
+
+    /// The same, within one tree.
+    pub fn waiting_approvals_in(&self, cid: RunId) -> Result<Vec<ApprovalRecord>> {
+        let sql = "SELECT a.* FROM runs r CROSS JOIN approvals a USING (run_id)
+                   WHERE (r.run_id = ?1 OR (r.cid = ?1 AND r.parent_run_id IS NOT NULL))
+                     AND +r.status = 'awaiting_approval' AND a.decision IS NULL ORDER BY r.seq";
+        self.all(sql, [cid], read)
+    }
+
+    /// The runs whose requests nobody decided in time.
+    pub fn expired_approvals(&self, now: Timestamp) -> Result<Vec<RunId>> {
+        let sql =
+            "SELECT run_id FROM approvals WHERE decision IS NULL AND expires_at <= ? ORDER BY expires_at";
+        self.all(sql, [Time(now)], |row| row.get(0))
     }
 }

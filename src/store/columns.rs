@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::clock::{self, Timestamp};
-use crate::domain::{Approval, Kind, Name, RunId, Status};
+use crate::domain::{Approval, Kind, Name, RunId, Sealed, Status};
 
 /// Stores a type as its `Display` text, and reads it back with `FromStr`.
 macro_rules! text_columns {
@@ -27,6 +27,18 @@ macro_rules! text_columns {
 pub(super) use text_columns;
 
 text_columns!(Approval, Kind, Name, RunId, Status);
+
+impl ToSql for Sealed {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(target)
+    }
+}
+
+impl FromSql for Sealed {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self)
+    }
+}
 
 pub struct Json<T>(pub T);
 

@@ -1,5 +1,8 @@
 //! A tool's runs, for those who count them by the day.
 
+use std::ops::RangeInclusive;
+
+use chrono::NaiveDate;
 use rusqlite::params;
 
 use super::Store;
@@ -9,6 +12,8 @@ use crate::domain::{Name, Object, Run, RunId, Status};
 use crate::error::Result;
 
 pub struct Occurrence {
+    /// Its place among all runs.
+    pub seq: i64,
     pub run_id: RunId,
     pub scope: Object,
     pub status: Status,
@@ -18,16 +23,32 @@ pub struct Occurrence {
     pub fell_back: bool,
 }
 
+impl Occurrence {
+    /// The day that it was about.
+    pub fn day(&self, parameter: &str) -> Option<NaiveDate> {
+        self.scope.get(parameter)?.as_str()?.parse().ok()
+    }
+}
+
 impl Store {
     /// Visits each run of a tool, roots and calls, oldest first.
-    pub fn each_occurrence(&self, tool: &Name, mut visit: impl FnMut(Occurrence)) -> Result<()> {
-        let sql = "SELECT run_id, scope, status, coalesce(scheduled_for, queued_at), EXISTS (
+    pub fn each_occurrence(&self, tool: &Name, visit: impl FnMut(Occurrence)) -> Result<()> {
+        self.each_occurrence_in(tool, 0..=i64::MAX, visit)
+    }
+
+    pub fn each_occurrence_in(
+        &self,
+        tool: &Name,
+        seqs: RangeInclusive<i64>,
+        mut visit: impl FnMut(Occurrence),
+    ) -> Result<()> {
+        let sql = "SELECT seq, run_id, scope, status, coalesce(scheduled_for, queued_at), EXISTS (
                        SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = ?
                        AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))
-                   FROM runs run WHERE tool_name = ? ORDER BY seq";
-        let visited = self.all(sql, params![Run::FALLBACK_CALL, tool], |row| {
-            let (run_id, Json(scope), status, time, fell_back) = row.try_into()?;
-            visit(Occurrence { run_id, scope, status, time, fell_back });
+                   FROM runs run WHERE tool_name = ? AND seq BETWEEN ? AND ? ORDER BY seq";
+        let visited = self.all(sql, params![Run::FALLBACK_CALL, tool, seqs.start(), seqs.end()], |row| {
+            let (seq, run_id, Json(scope), status, time, fell_back) = row.try_into()?;
+            visit(Occurrence { seq, run_id, scope, status, time, fell_back });
             Ok(())
         });
         visited.map(drop)

@@ -1,11 +1,10 @@
 use std::ops::Range;
 
 use rusqlite::params;
-use serde_json::{Value, json};
 
 use super::Store;
 use super::columns::text_columns;
-use crate::domain::{Run, RunId, Stream};
+use crate::domain::{RunId, Stream};
 use crate::error::Result;
 
 text_columns!(Stream);
@@ -24,11 +23,6 @@ pub struct LogChunk {
 impl LogChunk {
     pub fn end(&self) -> u64 {
         self.offset + self.bytes.len() as u64
-    }
-
-    pub fn to_json(&self, run: &Run) -> Value {
-        let text = String::from_utf8_lossy(&self.bytes);
-        json!({"run_id": run.run_id, "tool_name": run.tool_name, "stream": self.stream, "text": text})
     }
 }
 

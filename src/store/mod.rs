@@ -1,4 +1,4 @@
-//! `graph.db`: definitions, runs, approvals and events. All of its SQL is in this folder.
+//! `graph.db`: definitions, runs, approvals and the queue. All of its SQL is in this folder.
 
 mod approvals;
 mod changes;
@@ -6,33 +6,41 @@ mod columns;
 mod days;
 mod definitions;
 mod details;
-mod events;
 mod history;
+mod jobs;
 mod logs;
 mod owner;
 mod runs;
 mod slots;
+mod tallies;
 mod transcripts;
 mod triggers;
 mod upkeep;
+mod watches;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use parking_lot::ReentrantMutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
+pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, WaitingCall};
-pub use events::{Delivery, Event};
 pub use history::HistoryFilter;
+pub use jobs::{Job, JobKind, NewJob};
 pub use logs::LogChunk;
-pub use owner::Owner;
-pub use runs::OpenTree;
+pub use owner::{Claim, Owner};
+pub use runs::{Birth, CallOutline, Keepsakes};
 pub use slots::{Slot, SlotState};
 pub use transcripts::Transcript;
-pub use triggers::{Cursor, FileVersion, Watch};
+pub use triggers::Cursor;
+pub use watches::{FileVersion, Watch};
 
-use crate::error::Result;
+use crate::bell::Bell;
+use crate::error::{Error, Result};
 use crate::sql::{self, Durability, Format};
 
 const FILE_NAME: &str = "graph.db";
@@ -41,31 +49,68 @@ const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsG"),
     // A commit logs whole pages, and a run changes a few bytes in each of several.
     page_bytes: 1024,
-    migrations: &[include_str!("migrations/0001_graph.sql")],
+    migrations: &[include_str!("migrations/0001_graph.sql"), include_str!("migrations/0002_queue.sql")],
 };
 
-/// One connection, for one thread.
+/// How long `unless_busy` waits.
+const BRIEF_WAIT: Duration = Duration::from_millis(20);
+
+/// One connection. Threads take turns at it, a statement or a transaction at a time, which is far quicker
+/// than contending for SQLite's own lock. Clones share it.
+#[derive(Clone)]
 pub struct Store {
-    connection: Connection,
-    state_dir: PathBuf,
+    connection: Arc<ReentrantMutex<Connection>>,
+    /// Absent for a graph in memory.
+    state_dir: Option<Arc<Path>>,
+    keeper: Arc<Keeper>,
+}
+
+/// Whoever will see to the jobs that are queued through a store: usually its process.
+#[derive(Default)]
+struct Keeper {
+    claim: OnceLock<Claim>,
+    bell: Bell,
 }
 
 impl Store {
     pub fn open(state_dir: &Path) -> Result<Self> {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection, state_dir: state_dir.to_owned() })
+        connection.set_prepared_statement_cache_capacity(96);
+        Ok(Self::new(connection, Some(state_dir)))
     }
 
     /// A graph that is never written to disk, for a look at a workspace that has no state.
     pub fn in_memory() -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
-        Ok(Self { connection, state_dir: PathBuf::new() })
+        Ok(Self::new(connection, None))
+    }
+
+    fn new(connection: Connection, state_dir: Option<&Path>) -> Self {
+        let connection = Arc::new(ReentrantMutex::new(connection));
+        Self { connection, state_dir: state_dir.map(Arc::from), keeper: Arc::default() }
+    }
+
+    /// Another connection for the same keeper, so that a long read holds nothing up.
+    pub fn reopen(&self) -> Result<Self> {
+        let opened = self.state_dir.as_deref().map_or_else(|| Ok(self.clone()), Self::open)?;
+        Ok(Self { keeper: Arc::clone(&self.keeper), ..opened })
+    }
+
+    /// The same connection, for someone who sees to their own jobs. What they leave is anyone's once this is dropped.
+    pub fn with_own_keeper(&self) -> Self {
+        Self { keeper: Arc::default(), ..self.clone() }
+    }
+
+    /// Rung whenever a job is queued through this store.
+    pub fn bell(&self) -> &Bell {
+        &self.keeper.bell
     }
 
     pub fn close_at_exit(self) {
-        sql::close_at_exit(self.connection);
+        if let Some(connection) = Arc::into_inner(self.connection) {
+            sql::close_at_exit(connection.into_inner());
+        }
     }
 
     pub fn exists(state_dir: &Path) -> bool {
@@ -78,22 +123,26 @@ impl Store {
 
     /// Runs `work` in one transaction, or as part of the one that is open already.
     pub fn atomically<T>(&self, durability: Durability, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.connection.is_autocommit() {
-            sql::write(&self.connection, durability, |_| work())
-        } else {
-            work()
-        }
+        let connection = self.connection.lock();
+        if connection.is_autocommit() { sql::write(&connection, durability, |_| work()) } else { work() }
     }
 
     /// Runs `work` and takes back whatever it wrote.
     pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let connection = self.connection.lock();
         let _rolled_back =
-            rusqlite::Transaction::new_unchecked(&self.connection, rusqlite::TransactionBehavior::Immediate)?;
+            rusqlite::Transaction::new_unchecked(&connection, rusqlite::TransactionBehavior::Immediate)?;
         work()
     }
 
+    /// For a write that can be made later, by a thread that must not be held up.
+    pub fn unless_busy<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _turn = self.connection.try_lock_for(BRIEF_WAIT).ok_or_else(|| Error::storage("it is busy"))?;
+        sql::waiting_at_most(BRIEF_WAIT, work)
+    }
+
     fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+        Ok(self.connection.lock().prepare_cached(sql)?.execute(parameters)?)
     }
 
     fn first<T>(
@@ -102,7 +151,7 @@ impl Store {
         parameters: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, read).optional()?)
+        Ok(self.connection.lock().prepare_cached(sql)?.query_row(parameters, read).optional()?)
     }
 
     fn all<T>(
@@ -111,6 +160,25 @@ impl Store {
         parameters: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+        let connection = self.connection.lock();
+        Ok(connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// The first row that `is_wanted`. No later one is read.
+    fn find<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut is_wanted: impl FnMut(&T) -> Result<bool>,
+    ) -> Result<Option<T>> {
+        let connection = self.connection.lock();
+        for row in connection.prepare_cached(sql)?.query_map(parameters, read)? {
+            let row = row?;
+            if is_wanted(&row)? {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
     }
 }

@@ -3,11 +3,11 @@
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::columns::{Json, Time, json, optional_json};
 use super::{Owner, Store};
-use crate::domain::{Run, RunId, Status, Usage};
+use crate::clock::Timestamp;
+use crate::domain::{Name, Run, RunId, Sealed, Status, Usage};
 use crate::error::Result;
 
 /// The columns that `read_run` takes, less the output.
@@ -48,66 +48,99 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
     })
 }
 
-/// An earlier call of a run, with its whole output where that was kept.
-pub struct StoredCall {
-    pub run: Run,
+/// What is written once, with a run's first row.
+#[derive(Default)]
+pub struct Birth {
+    /// Of a root, unless it waits in the queue.
+    pub owner: Option<Owner>,
+    /// Of a root: what resuming it will need.
+    pub origin: Option<serde_json::Value>,
+    pub parent_attempt: u32,
+    pub whole_scope: Option<Sealed>,
+}
+
+/// What a later resumption or retry needs, beyond what history shows.
+#[derive(Default)]
+pub struct Keepsakes {
+    /// Where the output was cut or masked.
+    pub whole_output: Option<Sealed>,
+    pub bookmarks: Option<Sealed>,
+}
+
+/// An earlier call of a run, without its input and output, which may be large.
+pub struct CallOutline {
+    pub key: String,
+    pub run_id: RunId,
+    pub tool_name: Name,
+    pub status: Status,
+    pub has_started: bool,
     pub parent_attempt: u32,
 }
 
-/// A tree of calls that has not ended.
-pub struct OpenTree {
-    pub cid: RunId,
-    pub status: Status,
-    pub owner: Owner,
-}
-
 /// `status <> 'completed'` lets the partial index serve.
-const IS_OPEN: &str = "status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')";
+const IS_DRIVEN: &str = "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
 impl Store {
-    /// Records the root of a tree as this process's. `origin` is what resuming it will need.
-    pub fn add_root(&self, run: &Run, origin: &impl Serialize) -> Result<()> {
-        self.add_run(run, Some(self.owner()?), Some(Json(origin)), 0)
-    }
-
-    pub fn add_call(&self, run: &Run, parent_attempt: u32) -> Result<()> {
-        self.add_run(run, None, None::<Json<()>>, parent_attempt)
-    }
-
-    fn add_run(
-        &self,
-        run: &Run,
-        owner: Option<Owner>,
-        origin: Option<Json<impl Serialize>>,
-        parent_attempt: u32,
-    ) -> Result<()> {
+    /// Writes a run as running if it is, and else as queued.
+    pub fn add_run(&self, run: &Run, birth: &Birth) -> Result<()> {
+        let status = if run.status == Status::Running { run.status } else { Status::Queued };
         self.execute(
-            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, display_name,
-                               trigger_name, scheduled_for, call, parent_attempt, retry_of, origin, scope)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
+                               attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
+                               retry_of, origin, scope, whole_scope)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                run.run_id, run.cid, run.parent_run_id, run.tool_name, run.status, owner, Time(run.queued_at), run.display_name,
-                run.trigger_name, run.scheduled_for.map(Time), run.call, parent_attempt, run.retry_of, origin, Json(&run.scope),
+                run.run_id, run.cid, run.parent_run_id, run.tool_name, status, birth.owner, Time(run.queued_at),
+                Time(run.started_at.unwrap_or(run.queued_at)), run.started_at.map(Time), run.attempts, run.container_slug,
+                run.display_name, run.trigger_name, run.scheduled_for.map(Time), run.call, birth.parent_attempt,
+                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope,
             ],
         )
         .map(drop)
     }
 
     /// Writes what can change in a run. One that has a final status keeps it: then this gives false.
-    pub fn update_run(&self, run: &Run, whole_output: Option<&Value>) -> Result<bool> {
+    pub fn update_run(&self, run: &Run, keepsakes: &Keepsakes) -> Result<bool> {
         let changed = self.execute(
             "UPDATE runs SET status = ?, changed_at = ?, started_at = ?, completed_at = ?, duration_seconds = ?, attempts = ?,
                     exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
-                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, process_group = NULL
+                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?, process_group = NULL
              WHERE run_id = ? AND completed_at IS NULL",
             params![
                 run.status, Time::now(), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
                 run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
                 run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
-                (!run.output.is_null()).then_some(Json(&run.output)), whole_output.map(Json), run.run_id,
+                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks, run.run_id,
             ],
         )?;
         Ok(changed == 1)
+    }
+
+    /// For a call that has not started, whose input has come out differently this time.
+    pub fn replace_scope(&self, run: &Run, whole_scope: Option<&Sealed>) -> Result<()> {
+        let sql = "UPDATE runs SET scope = ?, whole_scope = ? WHERE run_id = ?";
+        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id]).map(drop)
+    }
+
+    pub fn whole_scope(&self, run_id: RunId) -> Result<Option<Sealed>> {
+        Ok(self.first("SELECT whole_scope FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?.flatten())
+    }
+
+    pub fn keepsakes(&self, run_id: RunId) -> Result<Keepsakes> {
+        let read = |row: &Row| Ok(Keepsakes { whole_output: row.get(0)?, bookmarks: row.get(1)? });
+        let sql = "SELECT whole_output, bookmarks FROM runs WHERE run_id = ?";
+        Ok(self.first(sql, [run_id], read)?.unwrap_or_default())
+    }
+
+    /// The first thing sealed in a tree that `is_wanted`.
+    pub fn find_sealed(&self, cid: RunId, is_wanted: impl Fn(&Sealed) -> bool) -> Result<Option<Sealed>> {
+        let sql = "SELECT whole_scope, whole_output, bookmarks FROM runs
+                   WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
+        let read = |row: &Row| {
+            let columns: [Option<Sealed>; 3] = [row.get(0)?, row.get(1)?, row.get(2)?];
+            Ok(columns.into_iter().flatten().find(&is_wanted))
+        };
+        Ok(self.find(sql, [cid], read, |found| Ok(found.is_some()))?.flatten())
     }
 
     pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {
@@ -134,39 +167,57 @@ impl Store {
     }
 
     /// The direct calls of a run, oldest first.
-    pub fn calls_of(&self, parent: &Run) -> Result<Vec<StoredCall>> {
-        let sql = format!(
-            "SELECT {RUN_COLUMNS}, coalesce(whole_output, output), whole_output IS NOT NULL, parent_attempt
-             FROM runs WHERE cid = ? AND parent_run_id = ? ORDER BY seq"
-        );
-        self.all(&sql, [parent.cid, parent.run_id], |row| {
-            let mut run = read_run(row)?;
-            run.output_truncated &= !row.get::<_, bool>(26)?;
-            Ok(StoredCall { run, parent_attempt: row.get(27)? })
+    pub fn calls_of(&self, parent: &Run) -> Result<Vec<CallOutline>> {
+        let sql = "SELECT call, run_id, tool_name, status, started_at IS NOT NULL, parent_attempt
+                   FROM runs WHERE cid = ? AND parent_run_id = ? ORDER BY seq";
+        self.all(sql, [parent.cid, parent.run_id], |row| {
+            let (key, run_id, tool_name, status, has_started, parent_attempt) = row.try_into()?;
+            Ok(CallOutline { key, run_id, tool_name, status, has_started, parent_attempt })
         })
     }
 
-    pub fn open_calls_of(&self, parent: &Run) -> Result<Vec<Run>> {
+    /// The calls of a tree that have not ended, at any depth, newest first: so each comes before its caller.
+    pub fn open_calls(&self, cid: RunId) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {RUN_COLUMNS}, output FROM runs WHERE cid = ? AND parent_run_id = ? AND completed_at IS NULL"
+            "SELECT {RUN_COLUMNS}, output FROM runs
+             WHERE cid = ? AND parent_run_id IS NOT NULL AND completed_at IS NULL ORDER BY seq DESC"
         );
-        self.all(&sql, [parent.cid, parent.run_id], read_run)
+        self.all(&sql, [cid], read_run)
     }
 
-    pub fn open_trees(&self) -> Result<Vec<OpenTree>> {
+    /// Everyone who has a tree, a claimed job or a waiting one. `None` among them says that a request for
+    /// approval has expired. It is all one statement, as every command starts with it.
+    pub fn owners(&self, now: Timestamp) -> Result<Vec<Option<Owner>>> {
         let sql = format!(
-            "SELECT cid, status, owner FROM runs WHERE {IS_OPEN} AND parent_run_id IS NULL ORDER BY seq"
+            "SELECT owner FROM runs WHERE {IS_DRIVEN}
+             UNION ALL SELECT owner FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL
+             UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND keeper <> 0
+             UNION ALL SELECT NULL FROM approvals WHERE decision IS NULL AND expires_at <= ?"
         );
-        self.all(&sql, [], |row| Ok(OpenTree { cid: row.get(0)?, status: row.get(1)?, owner: row.get(2)? }))
+        self.all(&sql, [Time(now)], |row| row.get(0))
     }
 
-    pub fn owner_of(&self, cid: RunId) -> Result<Option<Owner>> {
-        Ok(self.first("SELECT owner FROM runs WHERE run_id = ?", [cid], |row| row.get(0))?.flatten())
+    /// The roots that an owner is driving.
+    pub fn trees_of(&self, owner: Owner) -> Result<Vec<RunId>> {
+        self.all(&format!("SELECT cid FROM runs WHERE {IS_DRIVEN} AND owner = ?"), [owner], |row| row.get(0))
     }
 
-    /// Makes a parked tree this process's. Of several that try, one succeeds.
-    pub fn claim_parked(&self, cid: RunId) -> Result<bool> {
+    /// Whether a root is parked or in the queue, so that nobody is driving it.
+    pub fn is_at_rest(&self, cid: RunId) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs
+                   WHERE run_id = ? AND (status = 'awaiting_approval' OR (status = 'queued' AND owner IS NULL))";
+        Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
+    }
+
+    /// Gives a parked tree to an owner, or with `None` to the queue. Of several that try, one succeeds.
+    pub fn unpark(&self, cid: RunId, owner: Option<Owner>) -> Result<bool> {
         let sql = "UPDATE runs SET status = 'queued', owner = ?, changed_at = ? WHERE run_id = ? AND status = 'awaiting_approval'";
-        Ok(self.execute(sql, params![self.owner()?, Time::now(), cid])? == 1)
+        Ok(self.execute(sql, params![owner, Time::now(), cid])? == 1)
+    }
+
+    /// Takes a tree that waits in the queue, unless it has been cancelled.
+    pub fn adopt_tree(&self, cid: RunId, owner: Owner) -> Result<bool> {
+        let sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND status = 'queued' AND owner IS NULL";
+        Ok(self.execute(sql, params![owner, cid])? == 1)
     }
 }

@@ -6,15 +6,13 @@ use serde::Serialize;
 use super::columns::{Time, text_columns};
 use super::{Owner, Store};
 use crate::clock::Timestamp;
-use crate::domain::{Name, Run, RunId, words};
+use crate::domain::{Name, RunId, words};
 use crate::error::Result;
 
 words! {
     pub enum SlotState {
-        /// Claimed. Any scheduler may start it when its turn comes.
+        /// In the queue. Any scheduler may start it when its turn comes.
         Waiting = "waiting",
-        /// Taken by a scheduler, but nothing has been executed.
-        Starting = "starting",
         Running = "running",
         Ran = "ran",
         Missed = "missed",
@@ -23,7 +21,7 @@ words! {
 }
 text_columns!(SlotState);
 
-/// One claimed slot, or a stretch of slots that did not run for one reason.
+/// One queued slot, or a stretch of slots that did not run for one reason.
 #[derive(Debug, Clone, Serialize)]
 pub struct Slot {
     pub trigger_name: Name,
@@ -35,13 +33,12 @@ pub struct Slot {
     pub is_catch_up: bool,
     pub run_id: Option<RunId>,
     pub reason: Option<String>,
+    /// The scheduler that planned it.
     #[serde(skip)]
     pub owner: Owner,
 }
 
 const SELECT: &str = "SELECT trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner FROM slots";
-/// Spelt as the partial index is.
-const IS_OPEN: &str = "state IN ('waiting', 'starting', 'running')";
 
 fn slot(row: &Row) -> rusqlite::Result<Slot> {
     let (trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner) =
@@ -57,13 +54,6 @@ impl Store {
 
     pub fn update_slot(&self, slot: &Slot) -> Result<()> {
         self.write_slot("REPLACE", slot).map(drop)
-    }
-
-    /// For a scheduled run that this process resumes: `overlap` sees it for as long as its slot is running.
-    pub fn move_slot_of(&self, run: &Run, state: SlotState) -> Result<()> {
-        let Some(slot) = run.scheduled_for else { return Ok(()) };
-        let sql = "UPDATE slots SET state = ?, owner = ? WHERE trigger_name = ? AND scheduled_for = ? AND run_id = ?";
-        self.execute(sql, params![state, self.owner()?, run.trigger_name, Time(slot), run.run_id]).map(drop)
     }
 
     fn write_slot(&self, verb: &str, slot: &Slot) -> Result<bool> {
@@ -83,13 +73,19 @@ impl Store {
         Ok(self.execute(&format!("{verb} INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"), values)? == 1)
     }
 
-    /// The slots that wait or run, oldest first.
-    pub fn open_slots(&self) -> Result<Vec<Slot>> {
-        self.all(
-            &format!("{SELECT} INDEXED BY slots_open WHERE {IS_OPEN} ORDER BY scheduled_for, trigger_name"),
-            [],
-            slot,
-        )
+    pub fn slot(&self, trigger: &Name, scheduled_for: Timestamp) -> Result<Option<Slot>> {
+        let sql = format!("{SELECT} WHERE trigger_name = ? AND scheduled_for = ?");
+        self.first(&sql, params![trigger, Time(scheduled_for)], slot)
+    }
+
+    /// Oldest first.
+    pub fn waiting_slots(&self) -> Result<Vec<Slot>> {
+        let sql = format!(
+            "{SELECT} WHERE (trigger_name, scheduled_for) IN
+                 (SELECT name, key FROM jobs WHERE kind IN ('slot', 'catch_up') AND owner IS NULL)
+             ORDER BY scheduled_for, trigger_name"
+        );
+        self.all(&sql, [], slot)
     }
 
     /// Newest first.
@@ -103,15 +99,15 @@ impl Store {
 
     /// Takes back the record of slots given up that reach past `now`, and gives the first of them.
     pub fn take_back_slots(&self, trigger: &Name, now: Timestamp) -> Result<Option<Timestamp>> {
-        let sql = "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('waiting', 'missed', 'skipped')
+        let sql =
+            "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('missed', 'skipped')
                    RETURNING scheduled_for";
         Ok(self.all(sql, params![trigger, Time(now)], |row| row.get(0))?.into_iter().min())
     }
 
     pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {
-        let sql = format!(
-            "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2 AND NOT {IS_OPEN}"
-        );
-        self.execute(&sql, params![trigger, Time(before)]).map(drop)
+        let sql = "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
+                   AND state NOT IN ('waiting', 'running')";
+        self.execute(sql, params![trigger, Time(before)]).map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! What the graph keeps beside a trigger's definition, so that an idle scheduler reads no definition.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use rusqlite::params;
@@ -10,6 +10,7 @@ use super::columns::{Json, Time, json};
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{Cause, Name, Run, RunId, Trigger};
 use crate::error::Result;
+use crate::limits;
 
 /// How far a schedule has been planned.
 pub struct Cursor {
@@ -21,16 +22,9 @@ pub struct Cursor {
     /// The workspace's zone at that time.
     pub zone: Option<String>,
     pub next_slot: Option<Timestamp>,
+    /// What `planned_at` was before the clock went far back.
+    pub left_at: Option<Timestamp>,
 }
-
-pub struct Watch {
-    pub trigger: Trigger,
-    /// Until the first scan: when the watch began. Older files are not news.
-    pub unscanned_since: Option<Timestamp>,
-}
-
-/// A watched file's size and time of modification, as its last event had them.
-pub type FileVersion = (i64, i64);
 
 impl Store {
     /// A change of what the trigger waits for, or of whether it does, starts it afresh from now.
@@ -49,7 +43,7 @@ impl Store {
         }
         let (name, now) = (&trigger.name, Time::now());
         self.execute(
-            "UPDATE triggers SET since = ?2, planned_at = NULL, zone = NULL, next_slot = NULL
+            "UPDATE triggers SET since = ?2, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
              WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4)",
             params![name, Time(since), schedule, watch],
         )?;
@@ -63,29 +57,31 @@ impl Store {
         .map(drop)
     }
 
-    /// The schedules that are due, new, planned in another zone, or planned later than `too_far`.
-    pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone, too_far: Timestamp) -> Result<Vec<Name>> {
-        let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ?)";
-        self.all(sql, params![Time(now), zone.name(), Time(too_far)], |row| row.get(0))
+    /// The schedules that are due, new, planned in another zone or planned far ahead of the clock; and those
+    /// that are nearly due and were planned a while ago, since when their zone's rules may have changed.
+    pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
+                   AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ? OR (next_slot <= ? AND planned_at < ?))";
+        let (too_far, shift) = (now + limits::CLOCK_CORRECTION.delta(), limits::ZONE_SHIFT.delta());
+        let times = params![Time(now), zone.name(), Time(too_far), Time(now + shift), Time(now - shift)];
+        self.all(sql, times, |row| row.get(0))
     }
 
     pub fn cursor(&self, trigger: &Name) -> Result<Option<Cursor>> {
-        let sql = "SELECT definition, since, planned_at, zone, next_slot FROM triggers WHERE name = ? AND schedule IS NOT NULL";
+        let sql = "SELECT definition, since, planned_at, zone, next_slot, left_at FROM triggers
+                   WHERE name = ? AND schedule IS NOT NULL";
         self.first(sql, [trigger], |row| {
-            let (Json(trigger), since, planned_at, zone, next_slot) = row.try_into()?;
-            Ok(Cursor { trigger, since, planned_at, zone, next_slot })
+            let (Json(trigger), since, planned_at, zone, next_slot, left_at) = row.try_into()?;
+            Ok(Cursor { trigger, since, planned_at, zone, next_slot, left_at })
         })
     }
 
-    pub fn move_cursor(
-        &self,
-        trigger: &Name,
-        now: Timestamp,
-        zone: Zone,
-        next_slot: Option<Timestamp>,
-    ) -> Result<()> {
-        let sql = "UPDATE triggers SET planned_at = ?, zone = ?, next_slot = ? WHERE name = ?";
-        self.execute(sql, params![Time(now), zone.name(), next_slot.map(Time), trigger]).map(drop)
+    pub fn move_cursor(&self, cursor: &Cursor) -> Result<()> {
+        let Cursor { trigger, planned_at, zone, next_slot, left_at, since: _ } = cursor;
+        let sql = "UPDATE triggers SET planned_at = ?, zone = ?, next_slot = ?, left_at = ? WHERE name = ?";
+        let values =
+            params![planned_at.map(Time), zone, next_slot.map(Time), left_at.map(Time), trigger.name];
+        self.execute(sql, values).map(drop)
     }
 
     pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
@@ -108,36 +104,5 @@ impl Store {
         let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND trigger_name <> 'manual' AND parent_run_id IS NULL
                    ORDER BY seq DESC LIMIT 1";
         self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?.map_or(Ok(None), |run_id| self.run(run_id))
-    }
-
-    pub fn watches(&self) -> Result<Vec<Watch>> {
-        let sql = "SELECT definition, iif(planned_at IS NULL, since, NULL) FROM triggers WHERE watch IS NOT NULL ORDER BY +name";
-        self.all(sql, [], |row| Ok(Watch { trigger: json(row, 0)?, unscanned_since: row.get(1)? }))
-    }
-
-    /// Forgets an earlier watch's files. False when another process has made the first scan.
-    pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
-        let sql = "UPDATE triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
-        let is_first = self.execute(sql, params![Time::now(), trigger])? == 1;
-        self.execute("DELETE FROM watched_files WHERE trigger_name = ? AND ?", params![trigger, is_first])?;
-        Ok(is_first)
-    }
-
-    pub fn watched_files(&self, trigger: &Name) -> Result<HashMap<String, FileVersion>> {
-        let sql = "SELECT path, size, modified FROM watched_files WHERE trigger_name = ?";
-        Ok(self
-            .all(sql, [trigger], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
-            .into_iter()
-            .collect())
-    }
-
-    pub fn put_watched_file(&self, trigger: &Name, path: &str, (size, modified): FileVersion) -> Result<()> {
-        self.execute("REPLACE INTO watched_files VALUES (?, ?, ?, ?)", params![trigger, path, size, modified])
-            .map(drop)
-    }
-
-    pub fn forget_watched_file(&self, trigger: &Name, path: &str) -> Result<()> {
-        self.execute("DELETE FROM watched_files WHERE trigger_name = ? AND path = ?", params![trigger, path])
-            .map(drop)
     }
 }

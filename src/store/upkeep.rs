@@ -49,14 +49,14 @@ impl Store {
 
     /// Gives freed space back to the file system.
     pub fn compact(&self) -> Result<()> {
-        Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self.connection.lock().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     pub fn check_integrity(&self) -> Result<()> {
-        sql::check_integrity(&self.connection)
+        sql::check_integrity(&self.connection.lock())
     }
 
     pub fn back_up_into(&self, folder: &Path) -> Result<PathBuf> {
-        sql::backup(&self.connection, folder.join(FILE_NAME))
+        sql::backup(&self.connection.lock(), folder.join(FILE_NAME))
     }
 }

@@ -31,6 +31,7 @@ pub use session::{Session, WhenBroken};
 use crate::clock::Zone;
 use crate::domain::{Problem, Settings, Severity};
 use crate::error::{Context, Error, Result};
+use crate::store::Store;
 use crate::{clock, limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
@@ -63,6 +64,16 @@ impl Workspace {
         };
         let zone = settings.timezone.map_or_else(clock::system_zone, Ok)?;
         Ok(Self { root, settings, state_dir, zone, dotenv: OnceLock::new() })
+    }
+
+    fn with_dotenv_unread(&self) -> Self {
+        Self { dotenv: OnceLock::new(), ..self.clone() }
+    }
+
+    /// Which file the graph is in now. A process that outlives a change of it would fire slots twice, and
+    /// have its own runs taken for dead.
+    pub fn graph_identity(&self) -> Option<FileIdentity> {
+        identity(&Store::file_in(&self.state_dir))
     }
 
     /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
@@ -139,7 +150,10 @@ impl Workspace {
     }
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
+/// A device and an inode.
+pub type FileIdentity = (u64, u64);
+
+fn identity(path: &Path) -> Option<FileIdentity> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 

@@ -1,6 +1,9 @@
-//! A workspace with its databases open, for one thread.
+//! A workspace with its databases open.
 
-use std::cell::OnceCell;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{Workspace, broken};
 use crate::domain::{Kind, Name, Tool, Trigger, suggest};
@@ -8,10 +11,21 @@ use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::store::{Entry, Store};
 
+const IDLE_JOURNALS: usize = 2;
+
+/// Threads can share one, and its clones share its databases.
+#[derive(Clone)]
 pub struct Session {
-    pub workspace: Workspace,
+    pub workspace: Arc<Workspace>,
     pub store: Store,
-    journal: OnceCell<Journal>,
+    /// A user's query can take long, so each has a connection to itself. These are the ones not in use.
+    idle_journals: Arc<Mutex<Vec<Journal>>>,
+}
+
+/// Goes back to its session when it is dropped.
+pub struct LentJournal<'a> {
+    journal: Option<Journal>,
+    session: &'a Session,
 }
 
 /// What to do about a definition whose file has an error.
@@ -30,44 +44,60 @@ impl Session {
         if !Store::exists(&workspace.state_dir) {
             workspace.make_state_dir()?;
         }
-        Self::with_store(workspace, true)
+        Self::new(workspace, true)
     }
 
     /// Never makes state: without any, the graph is built in memory.
     pub fn peek(workspace: Workspace) -> Result<Self> {
         let exists = Store::exists(&workspace.state_dir);
-        Self::with_store(workspace, exists)
+        Self::new(workspace, exists)
     }
 
     /// The files alone, whatever state there is.
     pub fn in_memory(workspace: Workspace) -> Result<Self> {
-        Self::with_store(workspace, false)
+        Self::new(workspace, false)
     }
 
-    fn with_store(workspace: Workspace, on_disk: bool) -> Result<Self> {
+    fn new(workspace: Workspace, on_disk: bool) -> Result<Self> {
         let store = if on_disk { Store::open(&workspace.state_dir)? } else { Store::in_memory()? };
-        Ok(Self { workspace, store, journal: OnceCell::new() })
+        Ok(Self { workspace: Arc::new(workspace), store, idle_journals: Arc::default() })
+    }
+
+    /// Reads the settings and `.env` again. Broken settings are the error, and leave the last good ones in force.
+    pub fn reload(&mut self) -> Result<()> {
+        let loaded = Workspace::load(self.workspace.root.clone());
+        let fault = loaded.as_ref().err().cloned();
+        self.workspace = Arc::new(loaded.unwrap_or_else(|_| self.workspace.with_dotenv_unread()));
+        fault.map_or(Ok(()), Err)
+    }
+
+    pub fn with_store(&self, store: Store) -> Self {
+        Self { store, ..self.clone() }
     }
 
     /// The journal as it is stored, without looking at `notes_dir`.
-    pub fn journal(&self) -> Result<&Journal> {
-        if let Some(journal) = self.journal.get() {
-            return Ok(journal);
-        }
-        let journal = Journal::open(&self.workspace.state_dir)?;
-        Ok(self.journal.get_or_init(|| journal))
+    pub fn journal(&self) -> Result<LentJournal<'_>> {
+        let idle = self.idle_journals.lock().pop();
+        let journal = idle.map_or_else(|| Journal::open(&self.workspace.state_dir), Ok)?;
+        Ok(LentJournal { journal: Some(journal), session: self })
     }
 
-    /// The journal, if this session has used it.
-    pub fn opened_journal(&self) -> Option<&Journal> {
-        self.journal.get()
+    /// The connections that have written events which are not in the queue yet.
+    pub fn journals_with_events(&self) -> Vec<LentJournal<'_>> {
+        let mut idle = self.idle_journals.lock();
+        let taken = idle.extract_if(.., |journal| journal.has_own_events());
+        taken.map(|journal| LentJournal { journal: Some(journal), session: self }).collect()
     }
 
     /// The journal, with `notes_dir` as it is now.
-    pub fn mirrored_journal(&self) -> Result<&Journal> {
+    pub fn mirrored_journal(&self) -> Result<LentJournal<'_>> {
         let journal = self.journal()?;
-        journal.mirror(self.workspace.notes_dir().as_deref(), self.workspace.zone)?;
+        self.mirror(&journal)?;
         Ok(journal)
+    }
+
+    pub fn mirror(&self, journal: &Journal) -> Result<()> {
+        journal.mirror(self.workspace.notes_dir().as_deref(), self.workspace.zone)
     }
 
     /// A tool as its file has it now. Only that file is looked at, unless it changed or the name is unknown.
@@ -109,5 +139,21 @@ impl Session {
             _ => hint.unwrap_or_else(|| format!("`{list}` shows what there is")),
         };
         Ok(Error::not_found(format!("there is no {kind} named {name}")).hint(hint))
+    }
+}
+
+impl Deref for LentJournal<'_> {
+    type Target = Journal;
+
+    fn deref(&self) -> &Journal {
+        self.journal.as_ref().expect("it is taken only on drop")
+    }
+}
+
+impl Drop for LentJournal<'_> {
+    fn drop(&mut self) {
+        let mut idle = self.session.idle_journals.lock();
+        let has_room = idle.len() < IDLE_JOURNALS;
+        idle.extend(self.journal.take().filter(|journal| has_room || journal.has_own_events()));
     }
 }

@@ -1,6 +1,7 @@
 //! Applies the definition files to the graph. A broken file changes nothing but the list of problems.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -12,6 +13,8 @@ use crate::domain::{Change, Kind, Name, Problem, Word};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{FileRecord, Store};
+
+const RETURN_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Difference {
@@ -35,14 +38,27 @@ impl Session {
                 .map(|kind| Survey::take(&self.workspace, &self.store, *kind))
                 .collect::<Result<Vec<_>>>()
         };
-        if surveys()?.iter().all(Survey::is_quiet) {
+        let first = surveys()?;
+        if first.iter().all(Survey::is_quiet) {
             return Ok(Vec::new());
         }
+        let removed = self.staying_away(first.into_iter().flat_map(|survey| survey.gone).collect());
         // Surveyed again under the lock, so that an older view never overwrites a newer one.
         self.store.atomically(Durability::Normal, || {
-            let applied = surveys()?.into_iter().map(|survey| survey.apply(&self.store));
+            let applied = surveys()?.into_iter().map(|survey| survey.apply(&self.store, &removed));
             Ok(applied.collect::<Result<Vec<_>>>()?.concat())
         })
+    }
+
+    /// Git and some editors remove a file and then write it anew. Taking that for a removal would start its
+    /// triggers afresh, and lose what they were due to do.
+    fn staying_away(&self, mut gone: BTreeSet<String>) -> BTreeSet<String> {
+        let start = Instant::now();
+        while !gone.is_empty() && start.elapsed() < RETURN_WAIT {
+            std::thread::sleep(RETURN_WAIT / 25);
+            gone.retain(|name| !self.workspace.root.join(name).is_file());
+        }
+        gone
     }
 
     /// What `sync` would do.
@@ -90,7 +106,9 @@ impl Survey {
         self.changed.is_empty() && self.touched.is_empty() && self.gone.is_empty()
     }
 
-    fn apply(self, store: &Store) -> Result<Vec<Difference>> {
+    /// Of the files that are gone, only those in `removed` are believed to be.
+    fn apply(mut self, store: &Store, removed: &BTreeSet<String>) -> Result<Vec<Difference>> {
+        let away: BTreeSet<String> = self.gone.extract_if(.., |name| !removed.contains(name)).collect();
         self.touched.iter().try_for_each(|(name, record)| store.put_file(name, record))?;
         if self.changed.is_empty() && self.gone.is_empty() {
             return Ok(Vec::new());
@@ -118,7 +136,9 @@ impl Survey {
         let mut problems = errors_in(&contents);
         problems.extend(clashes.iter().map(|(name, problem)| (Some(name.clone()), problem.clone())));
         let claimed: BTreeSet<&Name> = readings.iter().filter_map(|reading| reading.name.as_ref()).collect();
-        for (name, home) in homes.iter().filter(|(name, _)| !claimed.contains(name)) {
+        for (name, home) in
+            homes.iter().filter(|(name, home)| !claimed.contains(name) && !away.contains(*home))
+        {
             match obstacle(&contents, home) {
                 Some(problem) => problems.push((Some(name.clone()), problem.clone())),
                 None if contents.contains_key(home.as_str()) || !self.files.contains_key(home) => {

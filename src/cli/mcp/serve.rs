@@ -6,6 +6,7 @@ use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
 use crate::domain::Risk;
 use crate::error::Result;
+use crate::queue::{Duty, Shutdown};
 use crate::serve::Host;
 use crate::serve::mcp::{self, Offer};
 use crate::workspace::Session;
@@ -33,7 +34,8 @@ impl Args {
         if std::io::stdin().is_terminal() {
             out::hint("this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it");
         }
-        mcp::serve_stdio(&Host::start(session, context.stop()?.clone(), handlers::report)?, offer)?;
+        let host = Host::start(session, Shutdown::at_once(context.stop()?), Box::new(handlers::report))?;
+        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, offer))?;
         Ok(Exit::SUCCESS)
     }
 }

@@ -1,32 +1,31 @@
-//! The frontend of a run that was started from a shell.
+//! The door of a run that was started from a shell.
 
-use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use console::style;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::live::Live;
 use super::{approval, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
-use crate::clock;
 use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
-use crate::pipeline::{Delivery, Frontend, Question};
+use crate::pipeline::{Door, Question, Reading, Update};
 use crate::stop::Stop;
-use crate::text;
+use crate::{clock, text};
 
 pub struct Console {
     json: bool,
     events: bool,
-    live: Option<RefCell<Live>>,
-    has_streamed: Cell<bool>,
-    reader_left: Cell<bool>,
+    live: Option<Live>,
+    has_streamed: bool,
+    /// Cancelled when the reader of standard output has gone.
+    reader: Stop,
     /// A command's last words on the terminal did not end their line.
-    is_mid_line: Cell<bool>,
-    used_fallback: Cell<bool>,
+    is_mid_line: bool,
+    used_fallback: bool,
 }
 
 impl Console {
@@ -34,16 +33,29 @@ impl Console {
         Self {
             json: context.json(),
             events,
-            live: (!events && std::io::stderr().is_terminal()).then(RefCell::default),
-            has_streamed: Cell::new(false),
-            reader_left: Cell::new(false),
-            is_mid_line: Cell::new(false),
-            used_fallback: Cell::new(false),
+            live: (!events && std::io::stderr().is_terminal()).then(Live::default),
+            has_streamed: false,
+            reader: Stop::default(),
+            is_mid_line: false,
+            used_fallback: false,
         }
     }
 
+    /// Shows what `drive` does with the door. Its threads take turns at the terminal.
+    pub fn attend(&mut self, drive: impl FnOnce(Door) -> Result<Run>) -> Result<Run> {
+        let reader = &self.reader.clone();
+        let reading = if self.json || self.events { Reading::Whole } else { Reading::Streamed { reader } };
+        let console = Mutex::new(self);
+        drive(Door {
+            reading,
+            is_by_hand: true,
+            shutdown: None,
+            listener: &|update| console.lock().hear(update),
+        })
+    }
+
     /// Prints the result, or why there is none, and gives the run's exit code.
-    pub fn conclude(&self, context: &Context, run: Run) -> Result<Exit> {
+    pub fn conclude(mut self, context: &Context, run: Run) -> Result<Exit> {
         self.settle();
         let exit = run.status.into();
         if self.json {
@@ -51,13 +63,13 @@ impl Console {
             return Ok(exit);
         }
         match run.status {
-            Status::Completed if self.has_streamed.get() || self.events => {}
+            Status::Completed if self.has_streamed || self.events => {}
             Status::Completed => result::print(&run),
             Status::Skipped if self.live.is_some() || self.events => {}
             Status::Skipped => {
                 out::aside(format_args!("{} was skipped: there was nothing to do", run.tool_name))
             }
-            Status::Cancelled if self.reader_left.get() => {}
+            Status::Cancelled if self.reader.has_fired() => {}
             Status::AwaitingApproval => {
                 out::aside(format_args!("run {} is awaiting approval", run.run_id.short()));
                 run.hint.iter().for_each(|hint| out::hint(hint));
@@ -69,7 +81,7 @@ impl Console {
             }
             _ => out::error(&failure_in_words(&run), run.hint.as_deref()),
         }
-        if self.used_fallback.get() {
+        if self.used_fallback {
             out::hint(
                 "no model is chosen, so this was made without one; choose one with `tools model use ollama/llama3.2`",
             );
@@ -77,12 +89,25 @@ impl Console {
         Ok(exit)
     }
 
-    fn settle(&self) {
-        self.live.iter().for_each(|live| live.borrow_mut().settle());
+    fn hear(&mut self, update: Update) {
+        match update {
+            Update::Changed(run) => self.changed(run),
+            Update::Retrying { run, error, delay } => self.retrying(run, error, delay),
+            Update::Output { stream, bytes } => self.output(stream, bytes),
+            Update::TerminalLent => self.settle(),
+            Update::Question(question, answer) if prompt::can_reach_someone() => {
+                self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
+            }
+            Update::Question(..) => {}
+        }
     }
 
-    fn end_line(&self) {
-        if self.is_mid_line.take() {
+    fn settle(&mut self) {
+        self.live.iter_mut().for_each(Live::settle);
+    }
+
+    fn end_line(&mut self) {
+        if std::mem::take(&mut self.is_mid_line) {
             out::aside("");
         }
     }
@@ -101,6 +126,56 @@ impl Console {
         // Under --json, standard output stays one document.
         if self.json { out::aside(event) } else { out::line(event) }
     }
+
+    fn changed(&mut self, run: &Run) {
+        self.used_fallback |=
+            run.call.as_deref() == Some(Run::FALLBACK_CALL) && run.status == Status::Completed;
+        if self.events {
+            self.print_event(run);
+        }
+        self.end_line();
+        self.live.iter_mut().for_each(|live| live.changed(run));
+    }
+
+    fn retrying(&mut self, run: &Run, error: &Error, delay: Duration) {
+        self.end_line();
+        if let Some(live) = &self.live {
+            let (why, wait) =
+                (safe(&text::shorten(&error.message, 100)), format::duration(delay.as_secs_f64()));
+            let remark =
+                format!("↻ {} tries again in {wait}; attempt {}: {why}", run.tool_name, run.attempts);
+            live.remark(run, style(remark).yellow().for_stderr());
+        }
+    }
+
+    fn ask(&mut self, question: &Question) -> Result<bool> {
+        self.settle();
+        let (name, stop) = (question.tool, question.stop);
+        out::aside(format_args!(
+            "\n{name} needs approval:\n{}\n",
+            approval::describe(question.preview, true)
+        ));
+        Ok(match question.policy {
+            Approval::Admin => {
+                let typed = prompt::line(&format!("Type the tool's name, {name}, to run it: "), stop)?;
+                typed.parse().is_ok_and(|typed: crate::domain::Name| typed == *name)
+            }
+            _ => prompt::agrees(&format!("Run {name}?"), stop)?,
+        })
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        if !bytes.is_empty() && self.live.is_some() && (stream == Stream::Stderr || out::is_terminal()) {
+            self.settle();
+            self.is_mid_line = !bytes.ends_with(b"\n");
+        }
+        self.has_streamed |= stream == Stream::Stdout;
+        match stream {
+            Stream::Stderr => out::aside_bytes(bytes),
+            Stream::Stdout if !out::bytes(bytes) => self.reader.cancel(),
+            Stream::Stdout => {}
+        }
+    }
 }
 
 /// `NAME failed (run ID): why`.
@@ -111,79 +186,5 @@ pub fn failure_in_words(run: &Run) -> String {
         Status::TimedOut => format!("{name} {why} (run {id})"),
         status if why == status.to_string() => format!("{name} was {status} (run {id})"),
         status => format!("{name} was {status} (run {id}): {why}"),
-    }
-}
-
-impl Frontend for Console {
-    fn changed(&self, run: &Run) {
-        if run.call.as_deref() == Some(Run::FALLBACK_CALL) && run.status == Status::Completed {
-            self.used_fallback.set(true);
-        }
-        if self.events {
-            self.print_event(run);
-        }
-        if let Some(live) = &self.live {
-            self.end_line();
-            live.borrow_mut().changed(run);
-        }
-    }
-
-    fn retrying(&self, run: &Run, error: &Error, delay: Duration) {
-        if let Some(live) = &self.live {
-            let (why, wait) =
-                (safe(&text::shorten(&error.message, 100)), format::duration(delay.as_secs_f64()));
-            let remark =
-                format!("↻ {} tries again in {wait}; attempt {}: {why}", run.tool_name, run.attempts);
-            self.end_line();
-            live.borrow().remark(run, style(remark).yellow().for_stderr());
-        }
-    }
-
-    fn delivery(&self) -> Delivery {
-        if self.json || self.events { Delivery::Whole } else { Delivery::Streamed }
-    }
-
-    fn is_by_hand(&self) -> bool {
-        true
-    }
-
-    fn ask(&self, question: &Question, stop: &Stop) -> Result<Option<bool>> {
-        if !prompt::can_reach_someone() {
-            return Ok(None);
-        }
-        self.settle();
-        let name = question.tool;
-        out::aside(format_args!(
-            "\n{name} needs approval:\n{}\n",
-            approval::describe(question.preview, true)
-        ));
-        Ok(Some(match question.policy {
-            Approval::Admin => {
-                let typed = prompt::line(&format!("Type the tool's name, {name}, to run it: "), stop)?;
-                typed.parse().is_ok_and(|typed: crate::domain::Name| typed == *name)
-            }
-            _ => prompt::agrees(&format!("Run {name}?"), stop)?,
-        }))
-    }
-
-    fn output(&self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
-        if !bytes.is_empty() && self.live.is_some() && (stream == Stream::Stderr || out::is_terminal()) {
-            self.settle();
-            self.is_mid_line.set(!bytes.ends_with(b"\n"));
-        }
-        match stream {
-            Stream::Stderr => out::aside_bytes(bytes),
-            Stream::Stdout => {
-                self.has_streamed.set(true);
-                self.reader_left.set(!out::bytes(bytes));
-            }
-        }
-        if self.reader_left.get() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn lend_terminal(&self, is_lent: bool) {
-        if is_lent {
-            self.settle();
-        }
     }
 }

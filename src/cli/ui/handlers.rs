@@ -1,35 +1,37 @@
 //! What a person is told of the runs that events and schedules start.
 
-use std::cell::RefCell;
 use std::io::IsTerminal;
+
+use parking_lot::Mutex;
 
 use super::console::failure_in_words;
 use super::live::Live;
 use super::{format, out, safe};
 use crate::clock::Zone;
 use crate::domain::{Run, Status};
-use crate::events::{Handled, Outcome};
-use crate::pipeline::Frontend;
+use crate::queue::{Handled, Handling, Notice};
 use crate::store::Slot;
 
 /// Shows on a terminal what the command is still waiting for. Handlers get neither its streams nor its user.
-pub struct Waiting(Option<RefCell<Live>>);
+pub struct Waiting(Option<Mutex<Live>>);
 
 impl Waiting {
     pub fn new() -> Self {
-        Self(std::io::stderr().is_terminal().then(RefCell::default))
+        Self(std::io::stderr().is_terminal().then(Mutex::default))
     }
-}
 
-impl Frontend for Waiting {
-    fn changed(&self, run: &Run) {
-        self.0.iter().for_each(|live| live.borrow_mut().changed(run));
+    pub fn hear(&self, notice: &Notice) {
+        match notice {
+            Notice::Run(run) | Notice::Call(run) => self.0.iter().for_each(|live| live.lock().changed(run)),
+            Notice::Fault(error) => out::warning(&error.message),
+            _ => {}
+        }
     }
 }
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        self.0.iter().for_each(|live| live.borrow_mut().settle());
+        self.0.iter().for_each(|live| live.lock().settle());
     }
 }
 
@@ -48,10 +50,10 @@ pub fn shortfall(run: &Run) -> Option<String> {
 
 /// Why a handler did not complete, and what to do about it.
 pub fn trouble(handled: &Handled) -> Option<(String, Option<String>)> {
-    let (why, hint) = match &handled.outcome {
-        Outcome::Ran(run) => (shortfall(run)?, run.hint.clone()),
-        Outcome::Passed(reason) => (format!("not run: {reason}"), None),
-        Outcome::Cut(error) => (format!("not run: {error}"), error.hint.clone()),
+    let (why, hint) = match &handled.handling {
+        Handling::Ran(run) => (shortfall(run)?, run.hint.clone()),
+        Handling::Passed(reason) => (format!("not run: {reason}"), None),
+        Handling::Cut(error) => (format!("not run: {error}"), error.hint.clone()),
     };
     Some((format!("{}, on {}: {why}", handled.trigger, handled.event), hint))
 }
@@ -62,9 +64,9 @@ const MOST_TOLD: usize = 5;
 /// On standard error.
 pub fn tell(handled: &[Handled]) {
     let mut troubles: Vec<_> = handled.iter().filter_map(|it| Some((it, trouble(it)?))).collect();
-    troubles.sort_by_key(|(it, _)| (!matches!(it.outcome, Outcome::Cut(_)), it.is_success()));
+    troubles.sort_by_key(|(it, _)| (!matches!(it.handling, Handling::Cut(_)), it.is_success()));
     // One cut names the loop; a loop that branches is cut in hundreds of places.
-    troubles.dedup_by(|a, b| [a.0, b.0].iter().all(|it| matches!(it.outcome, Outcome::Cut(_))));
+    troubles.dedup_by(|a, b| [a.0, b.0].iter().all(|it| matches!(it.handling, Handling::Cut(_))));
     for (handled, (message, hint)) in troubles.iter().take(MOST_TOLD) {
         if handled.is_success() {
             out::aside(safe(message))
@@ -93,10 +95,11 @@ pub fn slot_times(slot: &Slot, zone: Zone) -> String {
     }
 }
 
-/// For events that a command caused along the way, whose handlers do not decide its result.
-pub fn report(dispatched: crate::error::Result<Vec<Handled>>) {
-    match dispatched {
-        Ok(handled) => tell(&handled),
-        Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
+/// For a server, whose clients do not hear of handlers.
+pub fn report(notice: Notice) {
+    match notice {
+        Notice::Handled(handled) => tell(std::slice::from_ref(handled)),
+        Notice::Fault(error) => out::warning(&error.message),
+        _ => {}
     }
 }

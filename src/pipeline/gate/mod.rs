@@ -4,40 +4,31 @@ mod approval;
 mod needs;
 mod permit;
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-pub use approval::{ask_admin, decision};
+pub use approval::ask_admin;
 pub use needs::check as check_needs;
-pub use permit::{Permit, RetryAdvice, variables_for};
+pub use permit::{Admission, Permit, RetryAdvice};
 
-use super::drive::{Lineage, Task};
+use super::record::Record;
+use super::task::{Lineage, Task};
 use super::tree::Tree;
-use crate::domain::{Approval, Run, Tool, TrustLevel};
+use crate::domain::{Approval, Tool, TrustLevel};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sandbox::{Grant, Plan};
 use crate::stop::Stop;
 use crate::workspace::{DOTENV_FILE, Workspace};
 
-/// A call that passed the gate. It gives a permit for each attempt.
-pub struct Admission<'a> {
-    tree: &'a Tree<'a>,
-    task: &'a Task,
-    lineage: Lineage,
-    secrets: BTreeMap<String, String>,
-    advice: Cell<RetryAdvice>,
-}
-
 /// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
+/// `None` when it must wait for an approval.
 pub fn admit<'a>(
     tree: &'a Tree<'a>,
-    run: &Run,
+    record: &Record,
     task: &'a Task,
     lineage: &Lineage,
     stop: &Stop,
-) -> Result<Admission<'a>> {
+) -> Result<Option<Admission<'a>>> {
     let tool = &*task.tool;
     let policy = tree.workspace().settings.approval_of(tool);
     if !tool.enabled {
@@ -53,22 +44,15 @@ pub fn admit<'a>(
             limits::CALL_DEPTH
         )));
     }
-    if tool.is_interactive() && !(tree.frontend.is_by_hand() && std::io::stdin().is_terminal()) {
+    if tool.is_interactive() && !(tree.recorder.door.is_by_hand && std::io::stdin().is_terminal()) {
         return Err(Error::denied(format!("{} is interactive and cannot run unattended", tool.name))
             .hint("run it by hand in a terminal"));
     }
-    let secrets = check_needs(tree, tool)?;
+    let secrets = check_needs(tree.workspace(), &tree.catalog, tool)?;
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
-    if policy != Approval::Automatic {
-        approval::obtain(tree, run, task, policy, lineage.is_models_choice, stop)?;
-    }
-    Ok(Admission {
-        tree,
-        task,
-        lineage: Lineage { sandbox, ..lineage.clone() },
-        secrets,
-        advice: Cell::default(),
-    })
+    let is_allowed = policy == Approval::Automatic
+        || approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
+    Ok(is_allowed.then(|| Admission { tree, task, lineage: Lineage { sandbox, ..lineage.clone() }, secrets }))
 }
 
 fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> Result<Option<Plan>> {
@@ -87,27 +71,4 @@ fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> 
         hidden: vec![workspace.root.join(DOTENV_FILE), workspace.state_dir.clone()],
     };
     Plan::new(grant, inherited).map(Some)
-}
-
-impl<'a> Admission<'a> {
-    /// The tool's timeout starts now.
-    pub fn permit(&'a self, record: &'a RefCell<Run>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
-        Permit::new(self, record, stop.with_timeout(self.task.tool.timeout), is_resumed)
-    }
-
-    /// What the attempt that just ended said about another.
-    pub fn take_advice(&self) -> RetryAdvice {
-        self.advice.take()
-    }
-
-    pub fn lineage(&self) -> Lineage {
-        self.lineage.clone()
-    }
-
-    pub fn container_slug(&self) -> Option<String> {
-        let own_folder = self.lineage.sandbox.as_ref().and_then(|plan| plan.own_folder.file_name());
-        own_folder
-            .map(|name| name.to_string_lossy().into_owned())
-            .or_else(|| self.task.tool.container_slug.clone())
-    }
 }

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::Tool;
 use crate::error::Result;
-use crate::pipeline::tree::Tree;
+use crate::workspace::{Catalog, Workspace};
 
 /// Gives the tool's own secrets, where an optional one that is not set is empty. The needs of the steps that
 /// are sure to run are checked too, so that a chain does not stop halfway.
-pub fn check(tree: &Tree, tool: &Tool) -> Result<BTreeMap<String, String>> {
-    let workspace = tree.workspace();
+pub fn check(workspace: &Workspace, catalog: &Catalog, tool: &Tool) -> Result<BTreeMap<String, String>> {
     let (mut waiting, mut seen) = (vec![tool], BTreeSet::new());
     while let Some(caller) = waiting.pop() {
         if let Some(need) = workspace.unmet_needs(caller).into_iter().next() {
@@ -17,7 +16,7 @@ pub fn check(tree: &Tree, tool: &Tool) -> Result<BTreeMap<String, String>> {
         }
         let certain =
             caller.written_steps().filter(|step| step.condition.is_none() && seen.insert(&step.tool));
-        waiting.extend(certain.filter_map(|step| tree.catalog.get(&step.tool)).map(|callee| &**callee));
+        waiting.extend(certain.filter_map(|step| catalog.get(&step.tool)).map(|callee| &**callee));
     }
     let mut secrets = workspace.secrets(&tool.secrets, tool.name.as_str())?;
     for name in &tool.optional_secrets {

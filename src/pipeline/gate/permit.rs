@@ -1,22 +1,37 @@
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Admission;
 use crate::domain::{Object, Run, RunId, Tool, Variables};
-use crate::pipeline::Mask;
+use crate::mask::Mask;
+use crate::pipeline::door::{Door, Reading};
+use crate::pipeline::record::Record;
+use crate::pipeline::render::variables_for;
+use crate::pipeline::request::Origin;
+use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sandbox::Plan;
 use crate::stop::Stop;
+use crate::store::Store;
 use crate::workspace::Workspace;
+
+/// A call that passed the gate. It gives a permit for each attempt.
+pub struct Admission<'a> {
+    pub(super) tree: &'a Tree<'a>,
+    pub(super) task: &'a Task,
+    /// With the sandbox that it runs in.
+    pub(super) lineage: Lineage,
+    pub(super) secrets: BTreeMap<String, String>,
+}
 
 /// Leave for one attempt: the definition, the checked input, the deadline and the sandbox plan.
 pub struct Permit<'a> {
     admission: &'a Admission<'a>,
-    record: &'a RefCell<Run>,
+    record: &'a Record<'a>,
     stop: Stop,
     variables: Variables,
     is_resumed: bool,
+    advice: Cell<RetryAdvice>,
 }
 
 /// What an executor knows about trying again, beyond the tool's `retry`.
@@ -28,29 +43,24 @@ pub enum RetryAdvice {
     After(Duration),
 }
 
-/// What every template of a tool sees. An omitted parameter is `none`.
-pub fn variables_for(workspace: &Workspace, tool: &Tool, input: &Object) -> Variables {
-    let mut variables = Variables::default();
-    input.iter().for_each(|(name, value)| variables.set(name, value));
-    variables.set("vars", &workspace.settings.vars);
-    tool.parameters()
-        .iter()
-        .for_each(|parameter| variables.set(&parameter.name, &input.get(&parameter.name)));
-    variables
+impl<'a> Admission<'a> {
+    /// The tool's timeout starts now.
+    pub fn permit(&'a self, record: &'a Record<'a>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
+        let Task { tool, input } = self.task;
+        let (stop, variables) =
+            (stop.with_timeout(tool.timeout), variables_for(self.tree.workspace(), tool, input));
+        Permit { admission: self, record, stop, variables, is_resumed, advice: Cell::default() }
+    }
+
+    pub fn container_slug(&self) -> Option<String> {
+        let own_folder = self.lineage.sandbox.as_ref().and_then(|plan| plan.own_folder.file_name());
+        own_folder
+            .map(|name| name.to_string_lossy().into_owned())
+            .or_else(|| self.task.tool.container_slug.clone())
+    }
 }
 
 impl<'a> Permit<'a> {
-    pub(super) fn new(
-        admission: &'a Admission<'a>,
-        record: &'a RefCell<Run>,
-        stop: Stop,
-        is_resumed: bool,
-    ) -> Self {
-        let variables =
-            variables_for(admission.tree.workspace(), &admission.task.tool, &admission.task.input);
-        Self { admission, record, stop, variables, is_resumed }
-    }
-
     pub fn tool(&self) -> &'a Tool {
         &self.admission.task.tool
     }
@@ -63,8 +73,12 @@ impl<'a> Permit<'a> {
         &self.stop
     }
 
+    pub fn lineage(&self) -> &'a Lineage {
+        &self.admission.lineage
+    }
+
     pub fn sandbox(&self) -> Option<&'a Plan> {
-        self.admission.lineage.sandbox.as_ref()
+        self.lineage().sandbox.as_ref()
     }
 
     /// The values of the secrets that the tool declares.
@@ -85,12 +99,16 @@ impl<'a> Permit<'a> {
         }
     }
 
-    pub fn advise(&self, advice: RetryAdvice) {
-        self.admission.advice.set(advice);
-    }
-
     pub fn provide(&mut self, name: &str, value: &impl serde::Serialize) {
         self.variables.set(name, value);
+    }
+
+    pub fn advise(&self, advice: RetryAdvice) {
+        self.advice.set(advice);
+    }
+
+    pub fn advice(&self) -> RetryAdvice {
+        self.advice.get()
     }
 
     pub fn tree(&self) -> &'a Tree<'a> {
@@ -101,29 +119,55 @@ impl<'a> Permit<'a> {
         self.tree().workspace()
     }
 
+    pub fn store(&self) -> &'a Store {
+        &self.tree().recorder.session.store
+    }
+
+    pub fn origin(&self) -> &'a Origin {
+        &self.tree().recorder.origin
+    }
+
+    pub fn door(&self) -> &'a Door<'a> {
+        &self.tree().recorder.door
+    }
+
     pub fn mask(&self) -> &'a Mask {
-        &self.tree().mask
+        &self.tree().recorder.mask
     }
 
     pub fn run_id(&self) -> RunId {
-        self.record.borrow().run_id
+        self.amend(|run| run.run_id)
     }
 
     pub fn is_root(&self) -> bool {
-        self.admission.lineage.depth == 0
+        self.lineage().depth == 0
     }
 
-    /// Whether this attempt began before the run parked, and is now being replayed.
+    /// Whether this attempt began before the run parked, and now goes on.
     pub fn is_resumed(&self) -> bool {
         self.is_resumed
     }
 
-    pub fn record(&self) -> &'a RefCell<Run> {
+    /// Whoever takes its text as it comes. The route cancels this when they have gone.
+    pub fn reader(&self) -> Option<&'a Stop> {
+        match self.door().reading {
+            Reading::Streamed { reader } if self.is_root() && self.tool().writes_plain_text() => Some(reader),
+            _ => None,
+        }
+    }
+
+    /// Whether only the head and the tail would be a wrong result. A call's caller decides that for itself.
+    pub fn needs_whole_output(&self) -> bool {
+        let is_read = !matches!(self.door().reading, Reading::Recorded) && self.reader().is_none();
+        self.tool().output_schema.is_some() || (self.is_root() && is_read)
+    }
+
+    pub fn record(&self) -> &'a Record<'a> {
         self.record
     }
 
-    /// Notes something in the run's record, such as an exit code or tokens. It is stored with the next status.
+    /// Reads the run's record, or notes something in it, such as an exit code or tokens.
     pub fn amend<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
-        change(&mut self.record.borrow_mut())
+        self.record.amend(change)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dialogue::Dialogue;
 use crate::domain::Message;
 use crate::error::{Error, Result};
-use crate::pipeline::drive::schema_fault;
+use crate::pipeline::output::schema_fault;
 
 /// Tells the model the shape of the answer. The APIs have a field for that, but local servers ignore it.
 pub fn with_format(prompt: String, schema: Option<&Value>) -> String {

@@ -7,8 +7,11 @@ use serde_json::Value;
 use crate::domain::{Arguments, Message, Reply};
 use crate::error::Result;
 use crate::llm::{self, Client, Offer, Request};
-use crate::pipeline::Mask;
+use crate::mask::Mask;
 use crate::pipeline::gate::Permit;
+
+/// The bookmark of `latest`.
+const LATEST: &str = "latest_replies";
 
 pub struct Dialogue<'a> {
     permit: &'a Permit<'a>,
@@ -17,6 +20,8 @@ pub struct Dialogue<'a> {
     /// The system prompt if there is one, what is remembered of earlier runs, then this run's own messages.
     messages: Vec<Message>,
     remembered: Range<usize>,
+    /// The last reply and the paused ones that it continues, as the model wrote them: they go on to tools.
+    latest: Vec<Reply>,
     /// How many of the messages are in the store as they are here.
     saved: usize,
 }
@@ -28,14 +33,18 @@ impl<'a> Dialogue<'a> {
         let client = Client::new(llm::choose(&workspace.settings, model)?, |name| workspace.variable(name))?;
         let mut stored = Vec::new();
         if permit.is_resumed() {
-            stored = permit.tree().session.store.messages(permit.run_id())?;
-            stored.retain(|message| message.attempt == permit.record().borrow().attempts);
+            stored = permit.store().messages(permit.run_id())?;
+            stored.retain(|message| message.attempt == permit.amend(|run| run.attempts));
         }
         let start = stored.iter().take_while(|first| matches!(first.message, Message::System { .. })).count();
         let remembered = start..start + stored.iter().filter(|message| message.remembered).count();
         let messages: Vec<Message> =
             stored.into_iter().map(|stored| masked(permit.mask(), stored.message)).collect();
-        Ok(Self { permit, client, max_tokens, saved: messages.len(), messages, remembered })
+        let mut turns = messages[remembered.end..].rsplit(|message| message.reply().is_none());
+        let stored = turns.find(|replies| !replies.is_empty()).unwrap_or_default();
+        let as_stored = || stored.iter().filter_map(Message::reply).cloned().collect();
+        let latest = permit.record().bookmark(LATEST)?.unwrap_or_else(as_stored);
+        Ok(Self { permit, client, max_tokens, saved: messages.len(), messages, remembered, latest })
     }
 
     pub fn begin(&mut self, system: Option<String>, memory: Vec<Message>, prompt: String) {
@@ -60,16 +69,13 @@ impl<'a> Dialogue<'a> {
         self.own().iter().filter_map(Message::reply)
     }
 
+    pub fn last_reply(&self) -> Option<&Reply> {
+        self.latest.last()
+    }
+
     /// The text of the last reply, with the paused replies that it continues.
     pub fn answer(&self) -> String {
-        let pieces = self.own().rsplit(|message| message.reply().is_none()).next().unwrap_or_default();
-        pieces
-            .iter()
-            .filter_map(Message::reply)
-            .map(|reply| reply.content.as_str())
-            .collect::<String>()
-            .trim()
-            .to_owned()
+        self.latest.iter().map(|reply| reply.content.as_str()).collect::<String>().trim().to_owned()
     }
 
     /// The command that prints this conversation, for a hint.
@@ -91,6 +97,11 @@ impl<'a> Dialogue<'a> {
         };
         let verdict = llm::check_finish(&reply);
         self.permit.amend(|run| run.usage += reply.usage);
+        if self.own().last().and_then(Message::reply).is_none() {
+            self.latest.clear();
+        }
+        self.latest.push(reply.clone());
+        self.permit.record().set_bookmark(LATEST, &self.latest);
         self.push(Message::Assistant(reply));
         self.save().and(verdict)
     }
@@ -109,11 +120,7 @@ impl<'a> Dialogue<'a> {
         if self.saved < self.messages.len() {
             let unsaved = self.messages.iter().enumerate().skip(self.saved);
             let unsaved = unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
-            self.permit.tree().session.store.save_messages(
-                &self.permit.record().borrow(),
-                self.saved,
-                unsaved,
-            )?;
+            self.permit.amend(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
             self.saved = self.messages.len();
         }
         Ok(())

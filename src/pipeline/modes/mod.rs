@@ -1,4 +1,4 @@
-//! The executors, one for each mode. They are private to the pipeline, and each takes a `Permit`.
+//! The real executor, with a module for each mode. They are private to the pipeline, and each takes a `Permit`.
 
 mod agent;
 mod answer;
@@ -10,26 +10,74 @@ mod query;
 mod steps;
 mod transform;
 
-use serde_json::Value;
-
-pub use command::arguments;
-pub use http::address;
-pub use steps::run_steps;
-
-use super::calls::Calls;
+use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
-use crate::domain::Action;
+use super::task::Call;
+use crate::domain::{Action, Mode, Name, Run, Status, Tool};
 use crate::error::Result;
+use crate::llm;
 
-/// The run's output, or `None` when there was nothing to do and the run is skipped.
-pub fn execute(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Value>> {
-    match &permit.tool().action {
-        Action::Query(action) => query::execute(permit, action).map(Some),
-        Action::Command(action) => command::execute(permit, action).map(Some),
-        Action::Mcp(action) => mcp::execute(permit, action).map(Some),
-        Action::Steps(action) => steps::execute(permit, action, calls).map(Some),
-        Action::Transform(action) => transform::execute(permit, action),
-        Action::Agent(action) => agent::execute(permit, action, calls).map(Some),
-        Action::Http(action) => http::execute(permit, action).map(Some),
+/// The bookmark that says `skip_if` was false.
+const NOT_SKIPPED: &str = "skip_if";
+
+pub struct Modes;
+
+impl Executor for Modes {
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+        let tool = permit.tool();
+        if !tool.context.is_empty() {
+            let Some(outputs) =
+                steps::run_for_outputs(permit, "context", &tool.context, permit.variables(), calls)?
+            else {
+                return Ok(Outcome::Parked);
+            };
+            permit.provide("context", &outputs.whole()?);
+        }
+        if let Some(condition) = &tool.skip_if {
+            let was_passed = permit.record().bookmark(NOT_SKIPPED)? == Some(true);
+            if !was_passed
+                && condition.is_true(permit.variables()).map_err(|error| error.within("skip_if"))?
+            {
+                return Ok(Outcome::Skipped);
+            }
+            permit.record().set_bookmark(NOT_SKIPPED, &true);
+        }
+        let lacks_model = permit.workspace().settings.model.is_none();
+        let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
+        if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
+            return fall_back(permit, fallback, calls);
+        }
+        let needs_model = matches!(tool.mode(), Mode::Agent | Mode::Transform);
+        if lacks_model && needs_model && permit.is_root() && permit.origin().model_is_optional {
+            permit.amend(|run| run.hint = Some(format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
+            return Ok(Outcome::Skipped);
+        }
+        match &tool.action {
+            Action::Query(action) => query::execute(permit, action).map(Outcome::Output),
+            Action::Command(action) => command::execute(permit, action).map(Outcome::Output),
+            Action::Mcp(action) => mcp::execute(permit, action).map(Outcome::Output),
+            Action::Http(action) => http::execute(permit, action).map(Outcome::Output),
+            Action::Transform(action) => {
+                Ok(transform::execute(permit, action)?.map_or(Outcome::Skipped, Outcome::Output))
+            }
+            Action::Steps(action) => steps::execute(permit, action, calls),
+            Action::Agent(action) => agent::execute(permit, action, calls),
+        }
     }
+}
+
+/// The stand-in gets those of the tool's parameters that it takes.
+fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<Outcome> {
+    let parameters = calls.tool(fallback).map(Tool::parameters).unwrap_or_default();
+    let mut arguments = permit.input().clone();
+    arguments.retain(|name, _| parameters.iter().any(|parameter| parameter.name == *name));
+    let child = calls.call(Call::written(Run::FALLBACK_CALL.into(), fallback.clone(), arguments))?;
+    if child.is_parked() {
+        return Ok(Outcome::Parked);
+    }
+    child.check_success()?;
+    if child.run.status == Status::Skipped {
+        return Ok(Outcome::Skipped);
+    }
+    steps::pass_on(permit, child.output, child.run.output)
 }

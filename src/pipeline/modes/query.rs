@@ -52,10 +52,10 @@ fn given_sql<'a>(input: &'a Object, parameter: &str, values: &Object) -> Result<
 /// Runs SQL on the journal or the user's own file, within the tool's sandbox, and notes any card that it writes.
 pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Statements) -> Result<Outcome> {
     let Statements { sql, parameters, may_write, premise } = statements;
-    let (tree, origin) = (permit.tree(), &permit.tree().origin);
+    let (tree, origin) = (permit.tree(), permit.origin());
     let root_tool = tree.catalog.root.name.clone();
     let caller =
-        Caller { root_tool, today: origin.today, zone: origin.zone, event_depth: origin.event_depth };
+        Caller { root_tool, today: origin.today, zone: origin.zone, event_depth: origin.causes.depth };
     let script = Script { sql, parameters, may_write, premise, stop: permit.stop(), caller };
     let outcome = match database {
         Some(path) => sql::run_on_file(&users_database(permit, path, script.writes())?, &script)?,
@@ -63,7 +63,7 @@ pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Stateme
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }
-        None => tree.journal(permit.stop())?.run(&script)?,
+        None => tree.with_journal(permit.stop(), |journal| journal.run(&script))?,
     };
     if let Some(card_id) = &outcome.card_id {
         permit.amend(|run| run.card_id = Some(card_id.clone()));

@@ -13,7 +13,7 @@ use crate::domain::{Kind, Name, Word};
 use crate::error::{Error, Result};
 use crate::schedule::Rules;
 use crate::store::{Owner, Slot, SlotState};
-use crate::workspace::{Session, edit};
+use crate::workspace::{Session, Workspace, edit};
 use crate::{clock, limits, process, text};
 
 /// How far into each minute cron reads its tables and starts their jobs.
@@ -116,7 +116,7 @@ fn is_system_path(path: &Path) -> bool {
 fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
     let (now, zone) = (clock::now(), session.workspace.zone);
     session.sync_kinds(&[Kind::Trigger])?;
-    let ledger = Session::open(session.workspace.clone())?.store;
+    let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
         let rules = session.store.trigger(&job.name)?.and_then(|entry| Rules::of(&entry.definition, zone));
         let slot = rules.and_then(|rules| rules.first_slot(now)).filter(|slot| *slot + CRON_WAKES <= now);

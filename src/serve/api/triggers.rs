@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served, found};
-use crate::events::{self, Dispatcher, Handled, Outcome};
-use crate::pipeline::Unattended;
+use crate::events;
+use crate::queue::{Handled, Handling};
 use crate::schedule::view::{EventView, TriggerView};
 
 pub async fn list(State(host): Served) -> Reply {
@@ -39,28 +39,18 @@ pub async fn emit(
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
 ) -> Reply {
-    let (event, stop, report) = (events::new_event(&name, payload)?, host.stop.clone(), host.report);
-    let reply = host.drive(move |session, answer| {
-        let dispatcher = Dispatcher { session, stop: &stop, frontend: &Unattended };
-        let deliveries = dispatcher.accept(&event)?;
-        if !manner.wait {
-            let runs = deliveries.iter().map(|it| json!({"run_id": it.run_id, "trigger_name": it.trigger}));
-            answer.give(Ok((StatusCode::ACCEPTED, Json(runs.collect::<Vec<_>>())).into_response()));
-        }
-        let handled = dispatcher.deliver(deliveries);
-        let outcomes =
-            handled.as_ref().map(|all| all.iter().map(outcome).collect::<Vec<_>>()).map_err(Clone::clone);
-        report(handled);
-        Ok(Json(outcomes?).into_response())
-    });
-    Ok(reply.await?)
+    let event = events::new_event(&name, payload)?;
+    if manner.wait {
+        return Ok(Json(host.handle(event).await?.iter().map(outcome).collect::<Vec<_>>()).into_response());
+    }
+    Ok((StatusCode::ACCEPTED, Json(host.accept(event).await?)).into_response())
 }
 
 fn outcome(handled: &Handled) -> Value {
-    let why = match &handled.outcome {
-        Outcome::Ran(run) => return json!(run),
-        Outcome::Passed(reason) => reason,
-        Outcome::Cut(error) => &error.message,
+    let why = match &handled.handling {
+        Handling::Ran(run) => return json!(run),
+        Handling::Passed(reason) => reason,
+        Handling::Cut(error) => &error.message,
     };
     json!({"run_id": null, "trigger_name": handled.trigger, "error": why})
 }

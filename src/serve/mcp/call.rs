@@ -11,29 +11,14 @@ use tokio::sync::mpsc;
 
 use super::shape::{self, Dialect};
 use super::{Offer, Server};
-use crate::domain::{Kind, Name, Run, WIRE_NAME_LENGTH};
+use crate::domain::{Kind, Name, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::{self, Delivery, Frontend, Origin, Request};
+use crate::pipeline::{self, Door, Origin, Reading, Request, Update};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// Clients give up on a call that stays silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(10);
-
-/// Passes on each change of status, if the client asked for progress.
-struct Progress(Option<mpsc::UnboundedSender<String>>);
-
-impl Frontend for Progress {
-    fn changed(&self, run: &Run) {
-        if let Some(messages) = &self.0 {
-            drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
-        }
-    }
-
-    fn delivery(&self) -> Delivery {
-        Delivery::Whole
-    }
-}
 
 pub async fn call(
     server: &Server,
@@ -44,13 +29,19 @@ pub async fn call(
     let connection = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Stop>());
     let stop = connection.unwrap_or(&server.host.stop).child();
     let (token, (sender, mut messages)) = (context.meta.get_progress_token(), mpsc::unbounded_channel());
-    let progress = Progress(token.is_some().then_some(sender));
+    let progress = token.is_some().then_some(sender);
+    let listener = move |update: Update| {
+        if let (Some(messages), Update::Changed(run)) = (&progress, update) {
+            drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
+        }
+    };
     let (offer, dialect, job_stop) = (Arc::clone(&server.offer), Dialect::of(&context), stop.clone());
-    let mut job = std::pin::pin!(server.host.drive(move |session, _| {
+    let mut job = std::pin::pin!(server.host.drive(move |session| {
         let catalog = offered(session, &offer, &request.name)?;
         let (tool, origin) = (Arc::clone(&catalog.root), Origin::manual(&session.workspace));
         let request = Request::new(tool.name.clone(), request.arguments.unwrap_or_default(), origin);
-        let run = pipeline::prepare_with(session, catalog, request)?.run(&job_stop, &progress)?;
+        let door = Door { reading: Reading::Whole, listener: &listener, ..Door::UNATTENDED };
+        let run = pipeline::prepare_with(session, catalog, request)?.run(&job_stop, door)?;
         Ok(dialect.result(&tool, run, &session.workspace.root))
     }));
 

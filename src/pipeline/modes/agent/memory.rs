@@ -8,9 +8,9 @@ use crate::pipeline::gate::Permit;
 
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
-    let store = &permit.tree().session.store;
-    let remembers = mode == MemoryMode::Persistent && !permit.tree().origin.fresh;
-    let earlier = if remembers { store.conversation_before(&permit.record().borrow())? } else { None };
+    let store = permit.store();
+    let remembers = mode == MemoryMode::Persistent && !permit.origin().fresh;
+    let earlier = if remembers { permit.amend(|run| store.conversation_before(run))? } else { None };
     let session_id = earlier.as_ref().and_then(|earlier| earlier.session_id.clone());
     permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
     let Some(earlier) = earlier else { return Ok(Vec::new()) };

@@ -8,14 +8,14 @@ mod tool_use;
 use serde_json::Value;
 
 use super::dialogue::Dialogue;
-use super::{answer, run_steps};
+use super::{answer, steps};
 use crate::domain::{AgentAction, Finish, Message, Template, Usage};
 use crate::error::{Error, Result};
 use crate::llm::Offer;
-use crate::pipeline::calls::Calls;
+use crate::pipeline::executor::{Calls, Outcome};
 use crate::pipeline::gate::Permit;
 
-pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Value> {
+pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Outcome> {
     let tool = permit.tool();
     // The output of an agent that produces a card is the card, not its last words.
     let schema = tool.output_schema.as_ref().filter(|_| tool.produces.is_none());
@@ -31,10 +31,11 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
         );
     }
     let offers = tool_use::offers(action, calls, permit.mask());
-    let output = converse(&mut dialogue, action, &offers, schema, calls);
+    let output = converse(permit, &mut dialogue, action, &offers, schema, calls);
     let saved = dialogue.save();
     let output = output?;
     saved?;
+    let Some(output) = output else { return Ok(Outcome::Parked) };
 
     let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
     let save_answer = action.save_answer.as_ref().filter(|step| !succeeded.contains(&step.tool));
@@ -43,34 +44,37 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
         return Err(answer::empty());
     }
     if let Some(step) = save_answer {
-        run_steps(
-            "save_answer",
-            std::slice::from_ref(step),
-            &permit.variables().with("answer", &output),
-            calls,
-        )?;
+        let variables = permit.variables().with("answer", &output);
+        if steps::run_for_outputs(permit, "save_answer", std::slice::from_ref(step), &variables, calls)?
+            .is_none()
+        {
+            return Ok(Outcome::Parked);
+        }
     }
-    Ok(output)
+    Ok(Outcome::Output(output))
 }
 
+/// `None` when a call has parked.
 fn converse(
+    permit: &Permit,
     dialogue: &mut Dialogue,
     action: &AgentAction,
     offers: &[Offer],
     schema: Option<&Value>,
     calls: &mut dyn Calls,
-) -> Result<Value> {
+) -> Result<Option<Value>> {
     loop {
         if matches!(dialogue.own().last(), Some(Message::Assistant(reply)) if reply.finish == Finish::Answered)
             && let Some(output) = answer::accept(dialogue, schema)?
         {
-            return Ok(output);
+            return Ok(Some(output));
         }
         // Announced before the limits are checked, so that the record shows what the model still wanted.
-        let announced = tool_use::announce_unanswered(dialogue, action, calls)?;
+        let announced = tool_use::announce_unanswered(dialogue, action, permit.mask(), calls)?;
         check_limits(dialogue, action)?;
         for call in announced {
-            dialogue.push(Message::Tool(call.run(action, calls)?));
+            let Some(result) = call.run(action, permit.mask(), calls)? else { return Ok(None) };
+            dialogue.push(Message::Tool(result));
         }
         dialogue.ask(offers)?;
     }

@@ -1,15 +1,16 @@
 //! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
 use crate::domain::{
-    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
+    AgentAction, Arguments, Message, Name, Object, Status, ToolCall, ToolResult, input, plain_text,
 };
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::llm::Offer;
-use crate::pipeline::Mask;
-use crate::pipeline::calls::{Author, Call, Calls, Ticket};
+use crate::mask::Mask;
 use crate::pipeline::excerpt::cut_notice;
+use crate::pipeline::executor::Calls;
 use crate::pipeline::modes::dialogue::Dialogue;
+use crate::pipeline::task::{Author, Call, Handed, Returned};
 
 /// How much of malformed arguments is quoted back.
 const QUOTED_BYTES: usize = 400;
@@ -34,33 +35,37 @@ pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer
 pub struct Announced {
     id: String,
     /// Absent when what the model wrote is nothing like a name.
-    ticket: Option<Ticket>,
+    call: Option<Call>,
 }
 
 /// Queues those calls of the last reply that have no result yet.
 pub fn announce_unanswered(
     dialogue: &Dialogue,
     action: &AgentAction,
+    mask: &Mask,
     calls: &mut dyn Calls,
 ) -> Result<Vec<Announced>> {
-    let Some(reply) = dialogue.replies().next_back() else { return Ok(Vec::new()) };
+    let Some(reply) = dialogue.last_reply() else { return Ok(Vec::new()) };
     let turn = dialogue.replies().count();
     let answered =
         dialogue.own().iter().rev().take_while(|message| matches!(message, Message::Tool(_))).count();
     let announce = |(index, written): (usize, &ToolCall)| {
-        let call = tool_of(written, action).map(|tool| Call {
-            key: format!("turn:{turn}.{}", index + 1),
-            arguments: match &written.arguments {
-                Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
-                Arguments::Malformed(text) => Err(Error::invalid_input(format!(
-                    "the arguments are not a JSON object: {}",
-                    cut(text, QUOTED_BYTES)
-                ))),
-            },
-            tool,
-            author: Author::Model,
-        });
-        Ok(Announced { id: written.id.clone(), ticket: call.map(|call| calls.announce(call)).transpose()? })
+        let call = tool_of(written, action)
+            .filter(|tool| action.can_call.contains(tool) || !mask.finds_secret_in(&written.name))
+            .map(|tool| Call {
+                key: format!("turn:{turn}.{}", index + 1),
+                arguments: match &written.arguments {
+                    Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
+                    Arguments::Malformed(text) => Err(Error::invalid_input(format!(
+                        "the arguments are not a JSON object: {}",
+                        cut(&mask.text(text), QUOTED_BYTES)
+                    ))),
+                },
+                tool,
+                author: Author::Model,
+            });
+        call.iter().try_for_each(|call| calls.announce(call.clone()))?;
+        Ok(Announced { id: written.id.clone(), call })
     };
     reply.tool_calls.iter().enumerate().skip(answered).map(announce).collect()
 }
@@ -76,25 +81,28 @@ fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn C
 impl Announced {
     /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
     /// looks like when a command has the terminal.
-    pub fn run(self, action: &AgentAction, calls: &mut dyn Calls) -> Result<ToolResult> {
-        let child = self.ticket.map(|ticket| calls.run(ticket)).transpose()?;
+    /// `None` when it has parked.
+    pub fn run(self, action: &AgentAction, mask: &Mask, calls: &mut dyn Calls) -> Result<Option<ToolResult>> {
+        let child = self.call.map(|call| calls.call(call)).transpose()?;
         let content = match &child {
-            Some(child) if child.status == Status::Cancelled => {
-                return Err(Error::new(Code::Cancelled, "cancelled").within(&child.tool_name));
+            Some(child) if child.is_parked() => return Ok(None),
+            Some(Returned { run, .. }) if run.status == Status::Cancelled => {
+                return Err(Error::new(Code::Cancelled, "cancelled").within(&run.tool_name));
             }
-            Some(child) if action.can_call.contains(&child.tool_name) => report(child),
+            Some(child) if action.can_call.contains(&child.run.tool_name) => report(child),
             _ => {
                 let names: Vec<String> = action.can_call.iter().map(Name::to_wire).collect();
                 let tools = if names.is_empty() { "none".into() } else { names.join(", ") };
                 format!("denied: that is not one of your tools, which are: {tools}")
             }
         };
-        Ok(ToolResult {
+        Ok(Some(ToolResult {
             tool_call_id: self.id,
-            content: cut(&content, limits::TOOL_RESULT_BYTES),
-            is_error: !child.as_ref().is_some_and(|child| child.status.is_success()),
-            run_id: child.map(|child| child.run_id.to_string()),
-        })
+            // Masked first: the cut could fall within a secret.
+            content: cut(&mask.text(&content), limits::TOOL_RESULT_BYTES),
+            is_error: !child.as_ref().is_some_and(|child| child.run.status.is_success()),
+            run_id: child.map(|child| child.run.run_id.to_string()),
+        }))
     }
 }
 
@@ -111,9 +119,9 @@ fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
     Name::from_wire(&call.name, &action.can_call).or_else(|| Name::from_words(&call.name))
 }
 
-fn report(child: &Run) -> String {
-    let output =
-        Some(plain_text(&child.output)).filter(|text| !child.output.is_null() && !text.trim().is_empty());
+fn report(Returned { run: child, output }: &Returned) -> String {
+    let output = if let Handed::Whole(whole) = output { whole } else { &child.output };
+    let output = Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
     match child.status {
         Status::Completed => output.unwrap_or_else(|| "completed, with no output".into()),
         Status::Skipped => "skipped: there was nothing to do".into(),

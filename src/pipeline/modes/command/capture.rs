@@ -1,15 +1,16 @@
-//! Sends what a command writes three ways: to the caller as it is, and masked to the log and the output.
+//! Sends what a command writes three ways: as it is to its caller, and masked to the log and the record.
 
 use std::ops::ControlFlow;
 
 use super::log::Log;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::error::Result;
-use crate::pipeline::Delivery;
-use crate::pipeline::excerpt::Excerpt;
+use crate::mask::MaskedStream;
+use crate::pipeline::door::{Reading, Update};
+use crate::pipeline::excerpt::{Excerpt, into_text};
 use crate::pipeline::gate::Permit;
-use crate::pipeline::mask::MaskedStream;
 use crate::process::{Group, Watcher};
+use crate::stop::Stop;
 use crate::{limits, text};
 
 const LAST_WORDS_LINES: usize = 3;
@@ -22,13 +23,12 @@ pub struct Capture<'a> {
     stderr: (MaskedStream<'a>, Excerpt),
     /// Stored only if the command lasts: recovery finds a younger one by its tag.
     unsaved_group: Option<Group>,
-    reader_left: bool,
-    /// JSON is masked once it is parsed: a label in place of a number would break it.
-    is_json: bool,
+    /// Standard output as it is, while someone may need that and it is within the limit.
+    whole: Option<Vec<u8>>,
 }
 
 pub struct Captured {
-    /// Masked, unless it is JSON.
+    /// As it was written; but masked when it is cut, since a cut could fall within a secret.
     pub stdout: String,
     pub is_cut: bool,
     /// The end of its standard error, on one line.
@@ -39,22 +39,17 @@ pub struct Captured {
 impl<'a> Capture<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Result<Self> {
         let is_only_recorded = permit.is_root()
-            && permit.tree().frontend.delivery() != Delivery::Whole
+            && !matches!(permit.door().reading, Reading::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
-        let held = if is_only_recorded { limits::STORED_OUTPUT_BYTES } else { limits::VALUE_BYTES };
+        let ends = || (permit.mask().stream(), Excerpt::new(limits::STORED_OUTPUT_BYTES));
         Ok(Self {
             permit,
-            log: Log::open(
-                &permit.tree().session.store,
-                permit.run_id(),
-                permit.amend(|run| run.attempts) > 1,
-            )?,
-            stdout: (permit.mask().stream(), Excerpt::new(held)),
-            stderr: (permit.mask().stream(), Excerpt::new(limits::STORED_OUTPUT_BYTES)),
+            log: Log::open(permit.store(), permit.run_id(), permit.amend(|run| run.attempts) > 1)?,
+            stdout: ends(),
+            stderr: ends(),
             unsaved_group: None,
-            reader_left: false,
-            is_json: action.output == OutputFormat::Json,
+            whole: (!is_only_recorded).then(Vec::new),
         })
     }
 
@@ -63,22 +58,22 @@ impl<'a> Capture<'a> {
             [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)]
         {
             let rest = mask.finish();
-            if !(self.is_json && stream == Stream::Stdout) {
-                excerpt.push(&rest);
-            }
+            excerpt.push(&rest);
             self.log.push(stream, &rest);
         }
-        self.log.save()?;
+        self.permit.tree().recorder.persistently(|| self.log.save())?;
         let stderr = self.stderr.1.into_text();
         let mut lines: Vec<&str> =
             stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_WORDS_LINES).collect();
         lines.reverse();
         let last_words = text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH);
+        let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
+        let stdout = self.whole.map_or_else(|| self.stdout.1.into_text(), into_text);
         Ok(Captured {
-            is_cut: self.stdout.1.is_cut(),
-            stdout: self.stdout.1.into_text(),
+            stdout,
+            is_cut,
             last_words,
-            reader_left: self.reader_left,
+            reader_left: self.permit.reader().is_some_and(Stop::has_fired),
         })
     }
 }
@@ -91,28 +86,28 @@ impl Watcher for Capture<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
         let (mask, excerpt) = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
         let masked = mask.push(bytes);
-        excerpt.push(if self.is_json && stream == Stream::Stdout { bytes } else { &masked });
+        excerpt.push(&masked);
         self.log.push(stream, &masked);
-        let frontend = self.permit.tree().frontend;
-        match stream {
+        let door = self.permit.door();
+        if stream == Stream::Stderr {
             // Standard error is a log, often a CI job's. Standard output is the caller's own data.
-            Stream::Stderr => _ = frontend.output(stream, &masked),
-            Stream::Stdout if self.permit.is_streamed() => {
-                self.reader_left = frontend.output(stream, bytes).is_break()
-            }
-            Stream::Stdout => {}
+            door.send(Update::Output { stream, bytes: &masked });
+            return ControlFlow::Continue(());
         }
-        if self.reader_left && stream == Stream::Stdout {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        self.whole.take_if(|whole| whole.len() + bytes.len() > limits::VALUE_BYTES);
+        self.whole.iter_mut().for_each(|whole| whole.extend_from_slice(bytes));
+        let Some(reader) = self.permit.reader() else { return ControlFlow::Continue(()) };
+        door.send(Update::Output { stream, bytes });
+        if reader.has_fired() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    /// A write that fails here is tried again, and reported at the end if it still fails.
+    /// These writes must not keep a timeout from being seen. One that fails is tried again.
     fn idle(&mut self) {
-        let store = &self.permit.tree().session.store;
-        self.unsaved_group.take_if(|group| store.set_process_group(self.permit.run_id(), group).is_ok());
-        let _ = self.log.save_now_and_then();
+        let (store, run_id) = (self.permit.store(), self.permit.run_id());
+        self.unsaved_group
+            .take_if(|group| store.unless_busy(|| store.set_process_group(run_id, group)).is_ok());
+        if self.log.is_due() {
+            let _ = store.unless_busy(|| self.log.save());
+        }
     }
 }

@@ -1,12 +1,11 @@
 //! From a definition and its input to an argv and an environment. No value is ever shell text.
 
-use serde_json::Value;
-
 use crate::domain::{CommandAction, Program, Template, Variables, plain_text};
 use crate::error::Result;
+use crate::events;
 use crate::limits;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::request::EVENT_DEPTH_VARIABLE;
+use crate::pipeline::render::arguments;
 use crate::process::{Launch, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
@@ -28,7 +27,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
         Some(folder) => permit.workspace().path(&folder),
         None => permit.sandbox().map_or(&permit.workspace().root, |plan| &plan.own_folder).clone(),
     };
-    let is_by_hand = permit.tree().frontend.is_by_hand();
+    let is_by_hand = permit.door().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
         Some(text) => Stdin::Bytes(text.into_bytes()),
         None if action.interactive || (is_by_hand && permit.is_root()) => Stdin::Inherit,
@@ -52,25 +51,14 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     })
 }
 
-/// One argument; or for one whole `{{ expr }}`, none when that is `none` and several when it is a list.
-pub fn arguments(item: &Template, variables: &Variables) -> Result<Vec<String>> {
-    Ok(match item.evaluate(variables)? {
-        Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(plain_text).collect(),
-        value => vec![plain_text(&value)],
-    })
-}
-
 fn environment(
     permit: &Permit,
     action: &CommandAction,
     variables: &Variables,
 ) -> Result<Vec<(String, Option<String>)>> {
-    let origin = &permit.tree().origin;
+    let origin = permit.origin();
     let mut environment = vec![("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone())];
-    if origin.event_depth > 0 {
-        environment.push((EVENT_DEPTH_VARIABLE.into(), Some(origin.event_depth.to_string())));
-    }
+    environment.extend(events::variables_for_causes(&origin.causes));
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
         permit.tool().parameters().iter().map(|parameter| (argument_variable(&parameter.name), None)),

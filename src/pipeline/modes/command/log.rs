@@ -84,8 +84,8 @@ impl<'a> Log<'a> {
         }
     }
 
-    pub fn save_now_and_then(&mut self) -> Result<()> {
-        if self.saved_at.elapsed() >= SAVE_INTERVAL { self.save() } else { Ok(()) }
+    pub fn is_due(&self) -> bool {
+        !self.unsaved.is_empty() && self.saved_at.elapsed() >= SAVE_INTERVAL
     }
 
     pub fn save(&mut self) -> Result<()> {

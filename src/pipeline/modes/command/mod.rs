@@ -7,12 +7,11 @@ mod log;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-pub use launch::arguments;
-
 use crate::domain::{CommandAction, OutputFormat};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::drive::too_large;
+use crate::pipeline::door::Update;
 use crate::pipeline::gate::Permit;
+use crate::pipeline::output::too_large;
 use crate::process::{self, Exit, Terminal};
 use capture::{Capture, Captured};
 
@@ -21,11 +20,11 @@ const SIGNAL_BASE: i32 = 128;
 
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
-    let (frontend, uses_terminal) = (permit.tree().frontend, launch.terminal != Terminal::Detached);
     let mut capture = Capture::new(permit, action)?;
-    frontend.lend_terminal(uses_terminal);
+    if launch.terminal != Terminal::Detached {
+        permit.door().send(Update::TerminalLent);
+    }
     let exit = process::run(launch, permit.stop(), &mut capture);
-    frontend.lend_terminal(false);
     permit.tree().files_may_have_changed();
 
     let captured = capture.finish()?;
@@ -35,13 +34,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         Ok(None) if action.interactive => Ok(Value::Null),
         Ok(None) => Ok(captured.stdout.into()),
         Err(error) => {
-            let stdout = match action.output {
-                OutputFormat::Text => captured.stdout,
-                // The cut may fall within a secret, which then cannot be found. The log has both ends, masked.
-                OutputFormat::Json if captured.is_cut => String::new(),
-                OutputFormat::Json => permit.mask().text(&captured.stdout),
-            };
-            permit.amend(|run| run.output = (!stdout.is_empty()).then_some(stdout).into());
+            permit.amend(|run| run.output = Some(captured.stdout).filter(|text| !text.is_empty()).into());
             Err(error)
         }
     }

@@ -53,7 +53,7 @@ fn redirected(permit: &Permit, mut request: Request, status: StatusCode, next: U
         request.headers.remove(CONTENT_TYPE);
     }
     if next.origin() != request.url.origin() && !is_upgrade {
-        let holds_secret = |text: &str| permit.mask().text(text) != text;
+        let holds_secret = |text: &str| permit.mask().finds_secret_in(text);
         let elsewhere = next.origin().ascii_serialization();
         let refuse = |what: &str| {
             Error::failed(format!("it redirects to {elsewhere}, which would be given {what}"))

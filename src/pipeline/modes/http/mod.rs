@@ -8,8 +8,6 @@ mod response;
 use reqwest::Response;
 use serde_json::{Value, json};
 
-pub use request::address;
-
 use crate::domain::{HttpAction, Object};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};

@@ -9,10 +9,11 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 
 use super::local_files;
-use crate::domain::{HttpAction, TemplateValue, Variables, plain_text, url_encoded};
+use crate::domain::{HttpAction, Variables, plain_text};
 use crate::error::{Context, Result};
 use crate::http_client;
 use crate::pipeline::gate::Permit;
+use crate::pipeline::render::{address, pairs};
 
 /// It can be sent again, as a redirect may ask.
 pub struct Request {
@@ -27,32 +28,6 @@ pub enum Body {
     Text(String),
     Form(Vec<(String, String)>),
     Multipart { fields: Vec<(String, String)>, files: Vec<(String, PathBuf)> },
-}
-
-/// The `url` with the `params`.
-pub fn address(action: &HttpAction, variables: &Variables) -> Result<Url> {
-    let mut url = action.url.render_url(variables).map_err(|error| error.within("url"))?;
-    // Not `query_pairs_mut`, which spells a space and some marks in ways that would hide a secret from masking.
-    let encoded = pairs("params", action.params.as_ref(), variables)?
-        .into_iter()
-        .map(|(name, value)| format!("{}={}", url_encoded(&name), url_encoded(&value)));
-    let query: Vec<String> = url.query().map(str::to_owned).into_iter().chain(encoded).collect();
-    url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
-    Ok(url)
-}
-
-/// A name is left out when its value is `none`, and repeated when that is a list.
-fn pairs(field: &str, map: Option<&TemplateValue>, variables: &Variables) -> Result<Vec<(String, String)>> {
-    let entries =
-        map.map(|map| map.evaluate_object(variables)).transpose().map_err(|error| error.within(field))?;
-    let mut pairs = Vec::new();
-    for (name, value) in entries.unwrap_or_default() {
-        let values = if let Value::Array(items) = value { items } else { vec![value] };
-        pairs.extend(
-            values.iter().filter(|value| !value.is_null()).map(|value| (name.clone(), plain_text(value))),
-        );
-    }
-    Ok(pairs)
 }
 
 impl Request {

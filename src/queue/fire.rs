@@ -1,42 +1,53 @@
 //! From a trigger and its occasion to a run.
 
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Cause, Object, Run, RunId, Trigger, Variables};
+use crate::domain::{Cause, Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
-use crate::pipeline::{self, Frontend, Grants, InputLoss, Origin, Request};
+use crate::mask::Mask;
+use crate::pipeline::{self, Door, Grants, Origin, Request};
 use crate::stop::Stop;
-use crate::store::Event;
+use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
 
 pub enum Firing<'a> {
     Slot(Timestamp),
-    Event(&'a Event),
+    /// `causes` are those of the run to come.
+    Event {
+        name: &'a str,
+        created_at: Timestamp,
+        payload: Result<&'a Object>,
+        causes: Causes,
+    },
 }
 
-impl Firing<'_> {
+impl<'a> Firing<'a> {
+    /// For a rehearsal, in which no chain goes on.
+    pub fn of(event: &'a Event) -> Self {
+        let Event { name, created_at, payload, causes, key: _ } = event;
+        Self::Event { name, created_at: *created_at, payload: Ok(payload), causes: causes.clone() }
+    }
+
     /// Whatever keeps the tool from running is recorded as a failed run, so that an alert can fire.
     pub fn run(
         &self,
         session: &Session,
         trigger: &Trigger,
         run_id: RunId,
+        owner: Owner,
         stop: &Stop,
-        frontend: &dyn Frontend,
+        door: Door,
     ) -> Result<Run> {
         let request = Request { run_id, ..self.bare_request(session, trigger) };
         match self.input(session, trigger) {
-            Ok(input) => pipeline::run_recorded(session, Request { input, ..request }, stop, frontend),
-            Err(error) => {
-                let origin = Origin { input_loss: Some(InputLoss::Absent), ..request.origin };
-                pipeline::refuse(session, &Request { origin, ..request }, error, frontend)
-            }
+            Ok(input) => pipeline::run_job(session, Request { input, ..request }, owner, stop, door),
+            Err(error) => pipeline::refuse(session, request.without_input(), error, owner, door),
         }
     }
 
     /// The input that `run` would resolve, with secrets masked.
     pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
         let request = Request { input: self.input(session, trigger)?, ..self.bare_request(session, trigger) };
-        Ok(pipeline::Mask::of(session)?.object(pipeline::prepare(session, request)?.input()))
+        Ok(Mask::of(session)?.object(pipeline::prepare(session, request)?.input()))
     }
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
@@ -45,9 +56,9 @@ impl Firing<'_> {
             Cause::Schedule { timezone: Some(zone), .. } => zone,
             _ => manual.zone,
         };
-        let (time, scheduled_for, event_depth) = match self {
-            Self::Slot(slot) => (*slot, Some(*slot), manual.event_depth),
-            Self::Event(event) => (event.created_at, None, event.depth + 1),
+        let (time, scheduled_for, causes) = match self {
+            Self::Slot(slot) => (*slot, Some(*slot), manual.causes.clone()),
+            Self::Event { created_at, causes, .. } => (*created_at, None, causes.clone()),
         };
         let origin = Origin {
             trigger: Some(trigger.name.clone()),
@@ -55,10 +66,10 @@ impl Firing<'_> {
             grants: Grants { yes: false, allow: trigger.approve.clone() },
             when_broken: WhenBroken::UseLastGood,
             // Keeping notes without a model is normal use, and must not set off an alert for each.
-            model_is_optional: matches!(self, Self::Event(event) if event.name.starts_with("note.")),
+            model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
             scheduled_for,
             zone,
-            event_depth,
+            causes,
             ..manual
         };
         Request { is_typed: true, ..Request::new(trigger.invokes.clone(), Object::new(), origin) }
@@ -68,11 +79,12 @@ impl Firing<'_> {
     fn input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
         let mut variables = Variables::default().with("vars", &session.workspace.settings.vars);
         let mut input = Object::new();
-        if let Self::Event(event) = self {
-            variables.set("event", &event.payload);
+        if let Self::Event { payload, .. } = self {
+            let payload = payload.clone()?;
+            variables.set("event", payload);
             let keys = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition.scope_keys;
             input.extend(
-                keys.into_iter().filter_map(|key| event.payload.get(&key).cloned().map(|value| (key, value))),
+                keys.into_iter().filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),
             );
         }
         let scope = trigger.scope.evaluate_object(&variables);

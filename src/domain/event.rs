@@ -1,0 +1,57 @@
+//! Something that happened, and the chain of events and triggers that led to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Object, RunId};
+use crate::clock::{self, Timestamp};
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    /// Names this one occurrence.
+    pub key: String,
+    pub name: String,
+    pub payload: Object,
+    pub created_at: Timestamp,
+    pub causes: Causes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Causes {
+    /// How many events led here. It can exceed the links, which the journal does not keep.
+    #[serde(rename = "event_depth")]
+    pub depth: u32,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Link>,
+}
+
+/// One event, and the trigger through which the chain went on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Link {
+    pub event_key: String,
+    pub heard_by: Vec<Name>,
+    pub trigger: Name,
+}
+
+impl Event {
+    pub fn new(name: &str, payload: Object, causes: Causes) -> Self {
+        let key = RunId::generate().to_string();
+        Self { key, name: name.to_owned(), payload, created_at: clock::now(), causes }
+    }
+
+    /// The causes of the run that it starts through `trigger`.
+    pub fn leading_to(&self, trigger: &Name, heard_by: &[Name]) -> Causes {
+        let link =
+            Link { event_key: self.key.clone(), heard_by: heard_by.to_vec(), trigger: trigger.clone() };
+        let links = self.causes.links.iter().cloned().chain([link]).collect();
+        Causes { depth: self.causes.depth.saturating_add(1), links }
+    }
+}
+
+impl Causes {
+    /// Where the chain has come round: the first earlier event that its last trigger heard too.
+    pub fn start_of_loop(&self) -> Option<&str> {
+        let (last, earlier) = self.links.split_last()?;
+        earlier.iter().find(|link| link.heard_by.contains(&last.trigger)).map(|link| link.event_key.as_str())
+    }
+}

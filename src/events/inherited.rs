@@ -1,0 +1,25 @@
+//! Carries a chain of causes through a command that calls `tools` again, so that its limits still hold.
+
+use crate::domain::Causes;
+use crate::limits;
+
+const DEPTH_VARIABLE: &str = "TOOLS_EVENT_DEPTH";
+const LINKS_VARIABLE: &str = "TOOLS_EVENT_LINKS";
+
+/// Those of the run whose command started this process, if one did.
+pub fn inherited_causes() -> Causes {
+    let Some(depth) = std::env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()) else {
+        return Causes::default();
+    };
+    let links = std::env::var(LINKS_VARIABLE).ok().and_then(|links| serde_json::from_str(&links).ok());
+    Causes { depth, links: links.unwrap_or_default() }
+}
+
+pub fn variables_for_causes(causes: &Causes) -> Vec<(String, Option<String>)> {
+    if causes.depth == 0 {
+        return Vec::new();
+    }
+    let links = serde_json::to_string(&causes.links).ok();
+    let links = links.filter(|links| links.len() <= limits::ENVIRONMENT_VALUE_BYTES);
+    vec![(DEPTH_VARIABLE.into(), Some(causes.depth.to_string())), (LINKS_VARIABLE.into(), links)]
+}

@@ -1,0 +1,330 @@
+//! The calls of one attempt: starting them, waiting for them, and finding those that were made before.
+//!
+//! A run that is resumed executes again from its start, and a call that has begun is known by its position
+//! alone. A run that is retried is a new one: it takes a step's result from the old only for the same input.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{Builder, Scope};
+
+use super::executor::{Calls, Earlier, Outcome};
+use super::gate::Permit;
+use super::record::{self, Draft, Record, Recorder};
+use super::task::{Author, Call, Handed, Lineage, Returned, Task, fill_scope};
+use super::tree::Tree;
+use crate::domain::{Action, Mode, Name, Object, Run, RunId, Tool, input};
+use crate::error::{Context, Error, Result};
+use crate::limits;
+use crate::stop::Stop;
+use crate::store::{CallOutline, Store};
+
+/// How the keys of a `steps` list start.
+const STEP_KEY: &str = "steps:";
+/// The bookmark of the results that were taken from a run that this one retries.
+const REUSED: &str = "reused";
+
+/// A run that is ready to be driven.
+pub struct Frame {
+    pub draft: Draft,
+    /// An error is the reason why this call cannot go ahead.
+    pub task: Result<Task>,
+    pub lineage: Lineage,
+}
+
+pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Returned> + Sync + 'a;
+type Report = (String, Result<Returned>);
+
+pub struct Children<'scope, 'env, 'a> {
+    tree: &'a Tree<'a>,
+    parent: &'a Record<'a>,
+    parent_tool: &'a Tool,
+    lineage: Lineage,
+    scope: Object,
+    /// The calls that this attempt made before it parked, until each is taken up.
+    earlier: HashMap<String, CallOutline>,
+    /// The steps of the runs that this one retries.
+    retried: HashMap<String, CallOutline>,
+    reused: BTreeMap<String, RunId>,
+    announced: HashMap<String, Frame>,
+    /// Launched by the next `wait`, on its own thread if it is alone.
+    starting: Vec<(String, Frame)>,
+    /// Results that needed no run.
+    ready: VecDeque<(String, Returned)>,
+    running: usize,
+    has_open_calls: bool,
+    stop: Stop,
+    threads: &'scope Scope<'scope, 'env>,
+    drive: &'scope Drive<'env>,
+    reports: (Sender<Report>, Receiver<Report>),
+}
+
+impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
+    pub fn new(
+        permit: &Permit<'a>,
+        threads: &'scope Scope<'scope, 'env>,
+        drive: &'scope Drive<'env>,
+    ) -> Result<Self> {
+        let (tool, above, mut scope) = (permit.tool(), permit.lineage(), permit.input().clone());
+        scope.retain(|name, _| tool.scope_keys.contains(name) || above.scope_keys.contains(name));
+        let lineage =
+            Lineage { depth: above.depth + 1, scope_keys: scope.keys().cloned().collect(), ..above.clone() };
+        let (mut earlier, reused) = (HashMap::new(), permit.record().bookmark(REUSED)?.unwrap_or_default());
+        let retried = permit.amend(|run| steps_retried_by(permit.store(), run, tool))?;
+        if permit.is_resumed() {
+            let (attempt, calls) = permit.amend(|run| (run.attempts, permit.store().calls_of(run)));
+            let own = calls?.into_iter().filter(|call| call.parent_attempt == attempt);
+            earlier.extend(own.map(|call| (call.key.clone(), call)));
+        }
+        let mut children = Self {
+            tree: permit.tree(),
+            parent: permit.record(),
+            parent_tool: tool,
+            lineage,
+            scope,
+            earlier,
+            retried,
+            reused,
+            announced: HashMap::new(),
+            starting: Vec::new(),
+            ready: VecDeque::new(),
+            running: 0,
+            has_open_calls: false,
+            stop: permit.stop().child(),
+            threads,
+            drive,
+            reports: mpsc::channel(),
+        };
+        for key in children.reused.keys() {
+            children.earlier.extend(children.retried.remove_entry(key));
+        }
+        Ok(children)
+    }
+
+    /// Ends what the attempt has left going or open, unless it has parked and will come back to it.
+    pub fn finish(mut self, outcome: Result<Outcome>) -> Result<Outcome> {
+        self.stop.cancel();
+        self.has_open_calls |= self.running > 0;
+        self.reports.1.iter().take(self.running).for_each(drop);
+        if matches!(outcome, Ok(Outcome::Parked)) {
+            self.parent.set_bookmark(REUSED, &self.reused);
+            return outcome;
+        }
+        let has_waiting = !self.announced.is_empty() || !self.starting.is_empty();
+        if self.has_open_calls || has_waiting || self.earlier.values().any(|call| !call.status.is_final()) {
+            // If this fails, they are closed with the root.
+            let _ = self.parent.close_calls();
+        }
+        self.parent.amend(|run| run.hint = run.hint.take().filter(|_| !self.has_open_calls));
+        outcome
+    }
+
+    fn recorder(&self) -> &'a Recorder<'a> {
+        &self.tree.recorder
+    }
+
+    fn stored(&self, call: &CallOutline) -> Result<Run> {
+        let run = self.recorder().session.store.run(call.run_id)?;
+        run.ok_or_else(|| {
+            Error::failed(format!("the record of its call of {} has been removed", call.tool_name))
+        })
+    }
+
+    fn task(&self, name: &Name, arguments: Result<Object>, author: Author) -> Result<Task> {
+        let is_offered =
+            matches!(&self.parent_tool.action, Action::Agent(agent) if agent.can_call.contains(name));
+        let tool = self.tree.catalog.get(name).filter(|_| author == Author::Definition || is_offered);
+        let tool = tool.ok_or_else(|| {
+            Error::denied(format!("{name} is not a tool that {} can call", self.parent_tool.name))
+        })?;
+        let mut arguments = arguments?;
+        if author == Author::Definition {
+            input::convert_typed(tool, &mut arguments);
+        }
+        fill_scope(tool, &self.scope, author, &mut arguments);
+        Ok(Task { input: input::resolve(tool, arguments, self.recorder().origin.today)?, tool: tool.clone() })
+    }
+
+    /// A frame to drive; or `None`, having put in `ready` what the call returned before.
+    fn frame(&mut self, call: Call) -> Result<Option<Frame>> {
+        let (Call { key, tool, arguments, author }, recorder) = (call, self.recorder());
+        let is_models_choice = self.lineage.is_models_choice || author == Author::Model;
+        let lineage = Lineage { is_models_choice, ..self.lineage.clone() };
+        let earlier = self.earlier.remove(&key);
+        if key.starts_with(STEP_KEY) && earlier.is_some() && !self.reused.contains_key(&key) {
+            self.retried.clear();
+        }
+        if let Some(begun) = earlier.as_ref().filter(|earlier| has_begun(earlier)) {
+            let run = self.stored(begun)?;
+            if run.status.is_final() {
+                return self.reuse(key, run).map(|()| None);
+            }
+            let task = self.task(
+                &run.tool_name,
+                record::whole_input(recorder.session, &recorder.mask, &run),
+                author,
+            );
+            return Ok(Some(Frame { draft: Draft { run, birth: None }, task, lineage }));
+        }
+
+        let given = arguments.as_ref().ok().cloned().unwrap_or_default();
+        let task = self.task(&tool, arguments, author);
+        let input = task.as_ref().map_or(&given, |task| &task.input);
+        let display_name = task.as_ref().map_or(tool.as_str(), |task| &task.tool.display_name).to_owned();
+        let mut draft =
+            self.parent.amend(|parent| recorder.new_call(parent, key.clone(), tool, &display_name, input));
+        match earlier {
+            Some(waiting) if waiting.tool_name == draft.run.tool_name => {
+                let run = Run { scope: draft.run.scope, ..self.stored(&waiting)? };
+                recorder
+                    .session
+                    .store
+                    .replace_scope(&run, draft.birth.and_then(|birth| birth.whole_scope).as_ref())?;
+                return Ok(Some(Frame { draft: Draft { run, birth: None }, task, lineage }));
+            }
+            Some(_) => self.has_open_calls = true,
+            None => {}
+        }
+        let retried = self.retried.get(&key).map(|call| self.stored(call)).transpose()?;
+        match retried.filter(|run| run.tool_name == draft.run.tool_name && run.scope == draft.run.scope) {
+            Some(run) if run.status.is_success() => {
+                self.reused.insert(key.clone(), run.run_id);
+                return self.reuse(key, run).map(|()| None);
+            }
+            retried => draft.run.retry_of = retried.map(|run| run.run_id),
+        }
+        if key.starts_with(STEP_KEY) {
+            // What follows a step that runs again may depend on its effects.
+            self.retried.clear();
+        }
+        Ok(Some(Frame { draft, task, lineage }))
+    }
+
+    fn reuse(&mut self, key: String, run: Run) -> Result<()> {
+        let recorder = self.recorder();
+        let output = match recorder.session.store.keepsakes(run.run_id)?.whole_output {
+            Some(whole) => recorder.mask.unseal(&whole).map_or_else(
+                |why| Handed::Lost(why.within("its result can no longer be used").hint("start a new run")),
+                Handed::Whole,
+            ),
+            None if run.output_truncated => Handed::Cut,
+            None => Handed::Whole(run.output.clone()),
+        };
+        self.ready.push_back((key, Returned { run, output }));
+        Ok(())
+    }
+
+    fn next_report(&mut self) -> Result<Option<Report>> {
+        if self.running == 0 && self.starting.len() <= 1 {
+            return Ok(self.starting.pop().map(|(key, frame)| (key, (self.drive)(frame, &self.stop))));
+        }
+        for (key, frame) in std::mem::take(&mut self.starting) {
+            let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
+            let work = move || {
+                let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(frame, &stop)));
+                drop(reports.send((key, report.unwrap_or_else(|_| Err(Error::own_fault())))));
+            };
+            let thread = Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(self.threads, work);
+            thread.context(|| "cannot start a call".into())?;
+            self.running += 1;
+        }
+        self.running -= 1;
+        Ok(self.reports.1.recv().ok())
+    }
+}
+
+impl Drop for Children<'_, '_, '_> {
+    /// After a panic, the threads are waited for all the same.
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+impl Calls for Children<'_, '_, '_> {
+    fn tool(&self, name: &Name) -> Option<&Tool> {
+        self.tree.catalog.get(name).map(|tool| &**tool)
+    }
+
+    fn scope(&self) -> &Object {
+        &self.scope
+    }
+
+    fn earlier(&self, key: &str) -> Option<Earlier<'_>> {
+        self.earlier.get(key).map(|call| Earlier {
+            key: &call.key,
+            tool: &call.tool_name,
+            has_begun: has_begun(call),
+        })
+    }
+
+    fn all_earlier(&self) -> Vec<Earlier<'_>> {
+        self.earlier.keys().filter_map(|key| self.earlier(key)).collect()
+    }
+
+    fn had_input_of(&self, call: Call) -> Result<bool> {
+        let earlier = self.earlier.get(&call.key).map(|earlier| self.stored(earlier)).transpose()?;
+        let task = self.task(&call.tool, call.arguments, call.author).ok();
+        Ok(earlier.zip(task).is_some_and(|(run, task)| run.scope == self.recorder().mask.object(&task.input)))
+    }
+
+    fn announce(&mut self, call: Call) -> Result<()> {
+        self.stop.check()?;
+        let key = call.key.clone();
+        if !self.earlier.contains_key(&key)
+            && let Some(frame) = self.frame(call)?
+        {
+            let record = Record::new(self.recorder(), frame.draft);
+            record.save()?;
+            self.announced.insert(key, Frame { draft: record.into_draft(), ..frame });
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, call: Call) -> Result<()> {
+        self.stop.check()?;
+        let key = call.key.clone();
+        let frame = self.announced.remove(&key).map_or_else(|| self.frame(call), |frame| Ok(Some(frame)))?;
+        self.starting.extend(frame.map(|frame| (key, frame)));
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<Option<(String, Returned)>> {
+        let (key, returned) = match self.ready.pop_front() {
+            Some(ready) => ready,
+            None => match self.next_report()? {
+                Some((key, returned)) => (key, returned.inspect_err(|_| self.has_open_calls = true)?),
+                None => return Ok(None),
+            },
+        };
+        self.has_open_calls |= returned.is_parked();
+        self.parent.amend(|parent| {
+            parent.card_id = returned.run.card_id.clone().or(parent.card_id.take());
+            if returned.is_parked() && parent.hint.is_none() {
+                parent.hint.clone_from(&returned.run.hint);
+            }
+        });
+        if returned.run.status.is_final() && !returned.run.status.is_success() {
+            self.stop.check()?;
+        }
+        Ok(Some((key, returned)))
+    }
+}
+
+fn has_begun(call: &CallOutline) -> bool {
+    call.has_started || call.status.is_final()
+}
+
+/// The newest call for each step of the runs that `run` retries, back to one that succeeded.
+fn steps_retried_by(store: &Store, run: &Run, tool: &Tool) -> Result<HashMap<String, CallOutline>> {
+    let mut steps = HashMap::new();
+    let mut retried = run.retry_of.filter(|_| tool.mode() == Mode::Steps && run.attempts == 1);
+    while let Some(previous) =
+        retried.map(|id| store.run(id)).transpose()?.flatten().filter(|run| !run.status.is_success())
+    {
+        for call in store.calls_of(&previous)?.into_iter().rev().filter(|call| call.key.starts_with(STEP_KEY))
+        {
+            steps.entry(call.key.clone()).or_insert(call);
+        }
+        retried = previous.retry_of;
+    }
+    Ok(steps)
+}

@@ -1,0 +1,79 @@
+//! What a route says of itself, and the messages that it gets from a run.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::domain::{Approval, Name, Run, Stream};
+use crate::error::{Error, Result};
+use crate::stop::{POLL_INTERVAL, Stop};
+
+#[derive(Clone, Copy)]
+pub struct Door<'a> {
+    pub reading: Reading<'a>,
+    /// A person or a script started the run from a shell, so commands get its input and terminal.
+    pub is_by_hand: bool,
+    /// Fires when the scheduler or server that runs a job gives up on it, which no person chose for that run.
+    pub shutdown: Option<&'a Stop>,
+    /// Called on any of the tree's threads.
+    pub listener: &'a (dyn Fn(Update) + Sync),
+}
+
+/// How the caller takes the root's output.
+#[derive(Debug, Clone, Copy)]
+pub enum Reading<'a> {
+    /// A command's text is sent as it comes, until the route cancels `reader`. Any other output is returned whole.
+    Streamed { reader: &'a Stop },
+    /// Returned whole, or the run fails.
+    Whole,
+    /// Nobody reads it but the history, which may cut it.
+    Recorded,
+}
+
+/// Secrets are masked in all of these, but for the root's streamed standard output.
+pub enum Update<'a> {
+    /// A run was announced, or its status changed. The change is stored already.
+    Changed(&'a Run),
+    /// An attempt failed, and the next follows after `delay`.
+    Retrying { run: &'a Run, error: &'a Error, delay: Duration },
+    /// Any command's standard error, and the root's standard output when that is streamed.
+    Output { stream: Stream, bytes: &'a [u8] },
+    /// A command is about to use the terminal.
+    TerminalLent,
+    /// Send a person's answer. With nobody to ask, drop it.
+    Question(&'a Question<'a>, Sender<bool>),
+}
+
+pub struct Question<'a> {
+    pub tool: &'a Name,
+    /// `Confirm` or `Admin`. For `Admin` the person must type the tool's name.
+    pub policy: Approval,
+    /// The exact input and what would run.
+    pub preview: &'a Value,
+    /// When this fires, no answer is wanted any more.
+    pub stop: &'a Stop,
+}
+
+impl Door<'_> {
+    /// Nobody watches, and nobody takes the output.
+    pub const UNATTENDED: Door<'static> =
+        Door { reading: Reading::Recorded, is_by_hand: false, shutdown: None, listener: &|_| () };
+
+    pub(super) fn send(&self, update: Update) {
+        (self.listener)(update);
+    }
+
+    /// `None` when there is nobody to ask.
+    pub(super) fn ask(&self, question: &Question) -> Result<Option<bool>> {
+        let (sender, answer) = mpsc::channel();
+        self.send(Update::Question(question, sender));
+        loop {
+            let answer = answer.recv_timeout(POLL_INTERVAL);
+            question.stop.check()?;
+            if answer != Err(RecvTimeoutError::Timeout) {
+                return Ok(answer.ok());
+            }
+        }
+    }
+}

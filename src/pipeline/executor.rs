@@ -1,0 +1,63 @@
+//! Between the driver and whatever does a tool's work. A test can stand on either side.
+
+use serde_json::Value;
+
+use super::gate::Permit;
+use super::task::{Call, Returned};
+use crate::domain::{Name, Object, Tool};
+use crate::error::{Error, Result};
+
+/// How an attempt ended, unless it failed.
+pub enum Outcome {
+    Output(Value),
+    /// There was nothing to do.
+    Skipped,
+    /// It waits for an approval, its own or a call's. Nothing of it is running.
+    Parked,
+}
+
+pub trait Executor: Sync {
+    /// One attempt.
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome>;
+}
+
+/// A call that this attempt made before it parked.
+pub struct Earlier<'a> {
+    pub key: &'a str,
+    pub tool: &'a Name,
+    /// It has started or ended, so it can only be resumed. Any other is as if it had not been made.
+    pub has_begun: bool,
+}
+
+/// How a run reaches its children. Calls that are started before a `wait` go side by side. Those that have
+/// not returned when the attempt ends are cancelled.
+pub trait Calls {
+    /// A tool that this run can reach.
+    fn tool(&self, name: &Name) -> Option<&Tool>;
+
+    /// The scope values that fill children's parameters. A model must not be offered these.
+    fn scope(&self) -> &Object;
+
+    fn earlier(&self, key: &str) -> Option<Earlier<'_>>;
+
+    fn all_earlier(&self) -> Vec<Earlier<'_>>;
+
+    /// Whether the earlier call with this key had this input.
+    fn had_input_of(&self, call: Call) -> Result<bool>;
+
+    /// Records a call as queued, ahead of its `start`.
+    fn announce(&mut self, call: Call) -> Result<()>;
+
+    /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
+    fn start(&mut self, call: Call) -> Result<()>;
+
+    /// The next started call to end or park, with its key; `None` when there is no more. It fails when the
+    /// parent was stopped, or nothing can be recorded.
+    fn wait(&mut self) -> Result<Option<(String, Returned)>>;
+
+    /// Starts one call and waits for it, when no other is going.
+    fn call(&mut self, call: Call) -> Result<Returned> {
+        self.start(call)?;
+        self.wait()?.map(|(_, returned)| returned).ok_or_else(Error::own_fault)
+    }
+}

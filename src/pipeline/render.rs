@@ -1,0 +1,58 @@
+//! What an executor and the preview both make of a definition's templates, so that they cannot disagree.
+
+use reqwest::Url;
+use serde_json::Value;
+
+use crate::domain::{HttpAction, Object, Template, TemplateValue, Tool, Variables, plain_text, url_encoded};
+use crate::error::Result;
+use crate::workspace::Workspace;
+
+/// What every template of a tool sees. An omitted parameter is `none`.
+pub fn variables_for(workspace: &Workspace, tool: &Tool, input: &Object) -> Variables {
+    let mut variables = Variables::default();
+    input.iter().for_each(|(name, value)| variables.set(name, value));
+    variables.set("vars", &workspace.settings.vars);
+    tool.parameters()
+        .iter()
+        .for_each(|parameter| variables.set(&parameter.name, &input.get(&parameter.name)));
+    variables
+}
+
+/// One argument; or for one whole `{{ expr }}`, none when that is `none` and several when it is a list.
+pub fn arguments(item: &Template, variables: &Variables) -> Result<Vec<String>> {
+    Ok(match item.evaluate(variables)? {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(plain_text).collect(),
+        value => vec![plain_text(&value)],
+    })
+}
+
+/// The `url` with the `params`.
+pub fn address(action: &HttpAction, variables: &Variables) -> Result<Url> {
+    let mut url = action.url.render_url(variables).map_err(|error| error.within("url"))?;
+    // Not `query_pairs_mut`, which spells a space and some marks in ways that would hide a secret from masking.
+    let encoded = pairs("params", action.params.as_ref(), variables)?
+        .into_iter()
+        .map(|(name, value)| format!("{}={}", url_encoded(&name), url_encoded(&value)));
+    let query: Vec<String> = url.query().map(str::to_owned).into_iter().chain(encoded).collect();
+    url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+    Ok(url)
+}
+
+/// A name is left out when its value is `none`, and repeated when that is a list.
+pub fn pairs(
+    field: &str,
+    map: Option<&TemplateValue>,
+    variables: &Variables,
+) -> Result<Vec<(String, String)>> {
+    let entries =
+        map.map(|map| map.evaluate_object(variables)).transpose().map_err(|error| error.within(field))?;
+    let mut pairs = Vec::new();
+    for (name, value) in entries.unwrap_or_default() {
+        let values = if let Value::Array(items) = value { items } else { vec![value] };
+        pairs.extend(
+            values.iter().filter(|value| !value.is_null()).map(|value| (name.clone(), plain_text(value))),
+        );
+    }
+    Ok(pairs)
+}

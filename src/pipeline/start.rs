@@ -1,0 +1,142 @@
+//! From a request to a new tree of calls.
+
+use super::children::Frame;
+use super::door::Door;
+use super::drive::Driver;
+use super::executor::Executor;
+use super::modes::Modes;
+use super::preview;
+use super::record::{Draft, Record, Recorder, Tenure};
+use super::request::Request;
+use super::task::{Lineage, Task};
+use super::tree::Tree;
+use crate::domain::{Object, Run, input};
+use crate::error::{Code, Error, Result};
+use crate::limits;
+use crate::mask::Mask;
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::{JobKind, NewJob, Owner, Store};
+use crate::workspace::{Catalog, Session};
+
+/// A request whose tools are loaded and whose input is valid. Nothing has been recorded yet.
+pub struct Prepared<'a> {
+    session: &'a Session,
+    request: Request,
+    catalog: Catalog,
+    input: Object,
+}
+
+/// For a caller who is there to be told: an unknown tool or a bad input is an error and leaves no run.
+pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
+    let catalog = Catalog::load(session, &request.tool, request.origin.when_broken)?;
+    prepare_with(session, catalog, request)
+}
+
+/// Like `prepare`, for a caller that has loaded the tool already.
+pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -> Result<Prepared<'_>> {
+    if request.is_typed {
+        input::convert_typed(&catalog.root, &mut request.input);
+    }
+    match input::resolve(&catalog.root, std::mem::take(&mut request.input), request.origin.today) {
+        Ok(input) => Ok(Prepared { session, request, catalog, input }),
+        Err(error) => Err(Mask::of(session)?.error(error)),
+    }
+}
+
+/// Runs a claimed job, and ends that with the run. No caller is there to be told, so whatever keeps the tool
+/// from running is recorded as a failed run. After an error the job is left to recovery.
+pub fn run_job(session: &Session, request: Request, owner: Owner, stop: &Stop, door: Door) -> Result<Run> {
+    match prepare(session, request.clone()) {
+        Ok(prepared) => prepared.run_with(&Modes, Tenure::Job(owner), stop, door),
+        Err(error) => refuse(session, request, error, owner, door),
+    }
+}
+
+/// Ends a claimed job with a run that could not even be prepared.
+pub fn refuse(
+    session: &Session,
+    mut request: Request,
+    error: Error,
+    owner: Owner,
+    door: Door,
+) -> Result<Run> {
+    if error.code == Code::Storage {
+        return Err(error);
+    }
+    if input::check_size(&request.input).is_err() {
+        request = request.without_input();
+    }
+    let (origin, mask) = (request.origin.clone(), Mask::of(session)?);
+    let recorder = Recorder { session, origin, mask, door, tenure: Tenure::Job(owner) };
+    let draft = recorder.new_root(&request, request.tool.as_str(), &request.input);
+    Ok(Record::new(&recorder, draft).fail(error, false)?.run)
+}
+
+/// Within the transaction that leaves `root` queued with no owner.
+pub fn enqueue_detached(store: &Store, root: &Run) -> Result<()> {
+    let (kind, key, width) = (JobKind::Detached, &root.run_id.to_string(), Some(limits::SERVED_RUNS));
+    store
+        .enqueue(NewJob {
+            kind,
+            name: &root.tool_name,
+            key,
+            is_kept: true,
+            width,
+            run_id: root.run_id,
+            work: (),
+        })
+        .map(drop)
+}
+
+impl<'a> Prepared<'a> {
+    pub fn input(&self) -> &Object {
+        &self.input
+    }
+
+    /// The resolved input and what would run, with secrets masked.
+    pub fn preview(&self) -> Result<Object> {
+        let mask = Mask::of(self.session)?;
+        Ok(preview::describe(&self.session.workspace, &self.catalog, &mask, &self.catalog.root, &self.input))
+    }
+
+    /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.
+    /// It fails only when the record cannot be written.
+    pub fn run(self, stop: &Stop, door: Door) -> Result<Run> {
+        let claim = self.session.store.new_claim()?;
+        self.run_with(&Modes, Tenure::Attended(claim.owner), stop, door)
+    }
+
+    /// Records the run as queued, for a worker to drive. It is on the disk when this returns.
+    pub fn detach(self) -> Result<Run> {
+        let (recorder, store) = (self.recorder(Tenure::Queued, Door::UNATTENDED)?, &self.session.store);
+        let Draft { run, birth } =
+            recorder.new_root(&self.request, &self.catalog.root.display_name, &self.input);
+        store.atomically(Durability::Full, || {
+            store.add_run(&run, &birth.unwrap_or_default())?;
+            enqueue_detached(store, &run)
+        })?;
+        Ok(run)
+    }
+
+    pub(super) fn run_with(
+        self,
+        executor: &dyn Executor,
+        tenure: Tenure,
+        stop: &Stop,
+        door: Door,
+    ) -> Result<Run> {
+        let (recorder, tool) = (self.recorder(tenure, door)?, self.catalog.root.clone());
+        let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
+        let frame = Frame { draft, task: Ok(Task { tool, input: self.input }), lineage: Lineage::default() };
+        Ok(Driver { tree: &Tree::new(recorder, self.catalog), executor }.drive(frame, stop)?.run)
+    }
+
+    fn recorder<'b>(&self, tenure: Tenure, door: Door<'b>) -> Result<Recorder<'b>>
+    where
+        'a: 'b,
+    {
+        let (session, origin) = (self.session, self.request.origin.clone());
+        Ok(Recorder { session, origin, mask: Mask::of(session)?, door, tenure })
+    }
+}

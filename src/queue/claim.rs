@@ -1,0 +1,123 @@
+//! Chooses the next job: the oldest whose lane has room, among the kinds for which the worker has a place.
+
+use crate::domain::{Cause, Overlap, Word};
+use crate::error::Result;
+use crate::sql::Durability;
+use crate::store::{Claim, Job, JobKind, Owner, Store};
+use crate::{limits, process};
+
+/// Which jobs a worker takes. Each takes those that it keeps itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    /// Nothing else, and its handlers one at a time, in their order.
+    Command,
+    /// Nothing else.
+    Own,
+    /// Also the events and detached runs that nobody keeps.
+    Server,
+    /// Also everything else that nobody keeps.
+    Scheduler,
+}
+
+/// Kinds of job that share places. No group can take another's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Group {
+    Slots,
+    Handlers,
+    Days,
+    Detached,
+}
+
+/// A worker as it stands.
+pub struct Seeker<'a> {
+    pub duty: Duty,
+    pub max_parallel: usize,
+    pub running: &'a [Job],
+}
+
+/// Claims the next job. Its cost grows with the number of running jobs, not with the backlog.
+pub fn next(store: &Store, seeker: &Seeker) -> Result<Option<(Job, Claim)>> {
+    // An idle worker takes no write lock.
+    if choose(store, seeker)?.is_none() {
+        return Ok(None);
+    }
+    let claim = store.new_claim()?;
+    let job = store.atomically(Durability::Normal, || {
+        let job = choose(store, seeker)?;
+        job.iter().try_for_each(|job| store.claim_job(job, claim.owner))?;
+        Ok(job)
+    })?;
+    Ok(job.map(|job| (job, claim)))
+}
+
+fn choose(store: &Store, seeker: &Seeker) -> Result<Option<Job>> {
+    let (claimed, keeper, mut oldest) = (store.claimed_jobs()?, store.keeper()?, None::<Job>);
+    for &kind in JobKind::ALL {
+        let group = Group::of(kind);
+        let own: Vec<&Job> = seeker.running.iter().filter(|job| Group::of(job.kind) == group).collect();
+        let places = seeker.places(group);
+        if own.len() >= places {
+            continue;
+        }
+        // The last quarter is for triggers that have nothing running, so that hung ones cannot take every place.
+        let is_reserved =
+            matches!(group, Group::Slots | Group::Handlers) && own.len() >= places - places.div_ceil(4);
+        let may_start = |job: &Job| {
+            let is_for_it = job.keeper == keeper || (job.keeper == Owner::NOBODY && seeker.takes_any(kind));
+            let has_place = !(is_reserved && own.iter().any(|running| running.name == job.name));
+            Ok(is_for_it && has_place && lane_has_room(store, job, &claimed)?)
+        };
+        let first = store.first_in_line(kind, may_start)?;
+        oldest = oldest.into_iter().chain(first).min_by_key(|job| job.id);
+    }
+    Ok(oldest)
+}
+
+fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
+    let beside = claimed.iter().filter(|other| other.name == job.name && other.keeper == job.keeper);
+    let of_its_kind = beside.clone().filter(|other| other.kind == job.kind).count();
+    if !job.kind.is_slot() {
+        return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
+    }
+    if !beside.clone().any(|other| other.kind.is_slot()) {
+        return Ok(true);
+    }
+    Ok(match store.trigger(&job.name)?.map(|entry| entry.definition.cause) {
+        // Catch-up runs go one at a time even so: a day may build on the one before.
+        Some(Cause::Schedule { overlap: Overlap::Allow, .. }) => {
+            job.kind == JobKind::Slot || of_its_kind == 0
+        }
+        _ => false,
+    })
+}
+
+impl Group {
+    fn of(kind: JobKind) -> Self {
+        match kind {
+            JobKind::Slot | JobKind::CatchUp => Self::Slots,
+            JobKind::Event | JobKind::File | JobKind::Unaddressed => Self::Handlers,
+            JobKind::Day => Self::Days,
+            JobKind::Detached => Self::Detached,
+        }
+    }
+}
+
+impl Seeker<'_> {
+    fn places(&self, group: Group) -> usize {
+        match group {
+            Group::Slots => self.max_parallel,
+            Group::Handlers if self.duty == Duty::Command => 1,
+            Group::Handlers => process::commands_at_once(limits::PARALLEL_HANDLERS),
+            Group::Days => usize::MAX,
+            Group::Detached => process::commands_at_once(limits::SERVED_RUNS as usize),
+        }
+    }
+
+    fn takes_any(&self, kind: JobKind) -> bool {
+        match self.duty {
+            Duty::Command | Duty::Own => false,
+            Duty::Server => matches!(kind, JobKind::Event | JobKind::Unaddressed | JobKind::Detached),
+            Duty::Scheduler => true,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The days of a backfill as jobs, and which days need none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{Name, Object, RunId, Sealed, Status};
+use crate::error::Result;
+use crate::pipeline::Origin;
+use crate::store::Occurrence;
+use crate::text;
+use crate::workspace::Session;
+
+/// The runs of one tool that differ only in their day.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Series {
+    pub tool: Name,
+    /// The one that takes the day.
+    pub parameter: String,
+    /// What else a run must have been about, masked as history has it.
+    pub subject: Object,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DayJob {
+    pub series: Series,
+    pub day: NaiveDate,
+    /// Without the day, and as it was typed.
+    pub input: Sealed,
+    pub origin: Origin,
+    /// It runs although the day is completed.
+    pub is_forced: bool,
+}
+
+/// What history says of a series. Each run is read once, however often this is brought up to date.
+#[derive(Default)]
+pub struct Progress {
+    pub completed: BTreeSet<NaiveDate>,
+    /// Runs that were seen awaiting approval. Asking a second time for their days would have them done twice.
+    pub parked: BTreeMap<NaiveDate, RunId>,
+    next_seq: i64,
+    unfinished: Vec<i64>,
+}
+
+impl Series {
+    pub fn key(&self) -> String {
+        let sorted: BTreeMap<_, _> = self.subject.iter().collect();
+        text::digest(&serde_json::json!([self.tool, sorted]).to_string())
+    }
+}
+
+impl Progress {
+    /// What a fallback did is redone once there is a model.
+    pub fn refresh(&mut self, session: &Session, series: &Series) -> Result<()> {
+        let has_model = session.workspace.settings.model.is_some();
+        let unread = self.unfinished.iter().map(|seq| *seq..=*seq).chain([self.next_seq..=i64::MAX]);
+        let mut unfinished = Vec::new();
+        for seqs in unread.collect::<Vec<_>>() {
+            session.store.each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
+                self.next_seq = self.next_seq.max(run.seq + 1);
+                let is_same = series.subject.iter().all(|(key, value)| run.scope.get(key) == Some(value));
+                let Some(day) = run.day(&series.parameter).filter(|_| is_same) else { return };
+                match run.status {
+                    Status::Completed if !(run.fell_back && has_model) => _ = self.completed.insert(day),
+                    Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
+                    Status::Queued | Status::Running => unfinished.push(run.seq),
+                    _ => {}
+                }
+            })?;
+        }
+        self.unfinished = unfinished;
+        Ok(())
+    }
+}

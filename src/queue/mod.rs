@@ -1,0 +1,14 @@
+//! Works through the queue in `graph.db`. Schedules, events, backfills and servers only add jobs to it.
+
+pub mod claim;
+pub mod days;
+mod fire;
+mod notice;
+mod perform;
+mod worker;
+
+pub use claim::Duty;
+pub use fire::{Firing, disabled_tool};
+pub use notice::{Handled, Handling, Notice, Observer, Told};
+pub use perform::why_missed;
+pub use worker::{Producer, Shutdown, Worker, drain_own};

@@ -1,0 +1,80 @@
+//! What a worker tells whoever started it.
+
+use std::collections::BTreeSet;
+
+use chrono::NaiveDate;
+
+use crate::domain::{Change, Name, Problem, Run};
+use crate::error::Error;
+use crate::store::Slot;
+
+pub enum Notice<'a> {
+    /// The daemon has read its triggers; the number is how many there are.
+    Started(usize),
+    /// The worker claims nothing more; the number is how many runs it waits for.
+    Stopping(usize),
+    Trigger(&'a Name, Change),
+    /// An error in a file, whose last good definition stays in use.
+    Broken(&'a Problem),
+    /// A job's run has a new status.
+    Run(&'a Run),
+    /// So has one of its calls.
+    Call(&'a Run),
+    /// A trigger's run that was ended from outside: its process had died, or its approval expired.
+    Recovered(&'a Run),
+    NotRun(&'a Slot),
+    Handled(&'a Handled),
+    /// A backfill's day has this run, or has been completed by another meanwhile.
+    Day(NaiveDate, Option<&'a Run>),
+    /// A watched file that fires nothing.
+    PassedOver(&'a Error),
+    /// The worker's own trouble. It carries on.
+    Fault(&'a Error),
+}
+
+/// Called from several threads.
+pub type Observer<'a> = &'a (dyn Fn(Notice) + Sync);
+
+/// What came of an event at one trigger.
+#[derive(Debug, Clone)]
+pub struct Handled {
+    /// Its place in the queue.
+    pub position: i64,
+    pub event: String,
+    pub trigger: Name,
+    pub handling: Handling,
+}
+
+#[derive(Debug, Clone)]
+pub enum Handling {
+    Ran(Box<Run>),
+    /// The trigger or its tool was switched off.
+    Passed(String),
+    /// A chain of events was cut here.
+    Cut(Error),
+}
+
+impl Handled {
+    pub fn is_success(&self) -> bool {
+        match &self.handling {
+            Handling::Ran(run) => run.status.is_success(),
+            Handling::Passed(_) => true,
+            Handling::Cut(_) => false,
+        }
+    }
+}
+
+/// The faults of the last look at something, so that a lasting one is told once.
+#[derive(Default)]
+pub struct Told(BTreeSet<String>);
+
+impl Told {
+    pub fn tell_new(&mut self, faults: impl IntoIterator<Item = Error>, observer: Observer) {
+        let before = std::mem::take(&mut self.0);
+        for fault in faults {
+            if self.0.insert(fault.message.clone()) && !before.contains(&fault.message) {
+                observer(Notice::Fault(&fault));
+            }
+        }
+    }
+}

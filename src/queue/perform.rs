@@ -1,0 +1,243 @@
+//! Does one claimed job. It ends with its run, or here when there is to be none.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use super::days::{DayJob, Progress};
+use super::fire::{Firing, disabled_tool};
+use super::notice::{Handled, Handling, Notice, Observer};
+use crate::clock::{self, Timestamp};
+use crate::domain::{CatchUp, Cause, Causes, Event, Object, Overlap, Run, Status, Trigger};
+use crate::error::{Error, Result};
+use crate::events::{self, Occasion, watch};
+use crate::limits;
+use crate::mask::Mask;
+use crate::pipeline::{self, Door, Request, Update};
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::{Job, JobKind, Owner, Slot, SlotState};
+use crate::workspace::Session;
+
+/// What a worker's jobs share.
+pub struct Bench<'a> {
+    /// Cancels the runs.
+    pub stop: &'a Stop,
+    /// Whether that is a shutdown, and not a person's choice about these runs.
+    pub is_unattended: bool,
+    pub observer: Observer<'a>,
+    /// By the key of each series.
+    pub backfills: Mutex<HashMap<String, Progress>>,
+}
+
+struct Performer<'a> {
+    bench: &'a Bench<'a>,
+    session: &'a Session,
+    job: &'a Job,
+    owner: Owner,
+    door: Door<'a>,
+}
+
+impl Bench<'_> {
+    /// After an error the job is still claimed, and recovery sees to it once the claim is dropped.
+    pub fn perform(&self, session: &Session, job: &Job, owner: Owner) -> Result<()> {
+        let listener = |update: Update| match update {
+            Update::Changed(run) if run.parent_run_id.is_none() => (self.observer)(Notice::Run(run)),
+            Update::Changed(call) => (self.observer)(Notice::Call(call)),
+            _ => {}
+        };
+        let door = Door {
+            shutdown: self.is_unattended.then_some(self.stop),
+            listener: &listener,
+            ..Door::UNATTENDED
+        };
+        let performer = Performer { bench: self, session, job, owner, door };
+        match job.kind {
+            JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
+            JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
+            JobKind::Unaddressed => performer.address(session.store.work_of(job)?),
+            JobKind::Day => performer.do_day(session.store.work_of(job)?),
+            JobKind::Detached => {
+                pipeline::run_detached(session, job.run_id, owner, self.stop, door).map(drop)
+            }
+        }
+    }
+}
+
+impl Performer<'_> {
+    fn tell(&self, notice: Notice) {
+        (self.bench.observer)(notice);
+    }
+
+    /// Ends the job without a run, in one transaction with `work`.
+    fn finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let store = &self.session.store;
+        store.atomically(Durability::Normal, || store.finish_job(self.job.run_id).and_then(|()| work()))
+    }
+
+    /// The job's trigger as it is now, or why it passes its turn without a failure.
+    fn trigger(&self) -> Result<Result<Trigger, String>> {
+        let entry = self.session.store.trigger(&self.job.name)?.map(|entry| entry.definition);
+        Ok(
+            match entry
+                .filter(|trigger| trigger.enabled && trigger.is_for_events() != self.job.kind.is_slot())
+            {
+                Some(trigger) => disabled_tool(self.session, &trigger).map_or(Ok(trigger), Err),
+                None => Err("the trigger was disabled or removed".into()),
+            },
+        )
+    }
+
+    fn fire(&self, trigger: &Trigger, firing: Firing) -> Result<Run> {
+        firing.run(self.session, trigger, self.job.run_id, self.owner, self.bench.stop, self.door)
+    }
+
+    fn fire_slot(&self, time: Timestamp) -> Result<()> {
+        let store = &self.session.store;
+        let Some(slot) = store.slot(&self.job.name, time)? else { return self.finish(|| Ok(())) };
+        let was_left = clock::now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
+        let (state, reason) = match self.trigger()? {
+            Err(reason) => (SlotState::Skipped, reason),
+            Ok(Trigger { cause: Cause::Schedule { catch_up: CatchUp::None, overlap, .. }, .. })
+                if was_left && overlap != Overlap::Queue =>
+            {
+                (SlotState::Missed, why_missed(CatchUp::None))
+            }
+            Ok(trigger) => {
+                self.fire(&trigger, Firing::Slot(time))?;
+                let Some(retention) = self.session.workspace.settings.retention else { return Ok(()) };
+                return store.expire_slots(
+                    &trigger.name,
+                    clock::now() - retention.max(limits::CLOCK_CORRECTION).delta(),
+                );
+            }
+        };
+        let slot = Slot { state, run_id: None, reason: Some(reason), ..slot };
+        self.finish(|| store.update_slot(&slot))?;
+        self.tell(Notice::NotRun(&slot));
+        Ok(())
+    }
+
+    fn handle(&self, occasion: Occasion) -> Result<()> {
+        let Occasion { name, created_at, payload, causes } = occasion;
+        let handling = match (self.limit_reached(&causes)?, self.trigger()?) {
+            (Some(limit), _) => Handling::Cut(cut(&causes, &limit)),
+            (None, Err(reason)) => Handling::Passed(reason),
+            (None, Ok(trigger)) => {
+                let payload = Mask::of(self.session)?.unseal::<Object>(&payload);
+                let payload =
+                    payload.as_ref().map_err(|error| error.clone().within(format!("the payload of {name}")));
+                let path = payload.as_ref().ok().and_then(|payload| payload.get("path")?.as_str());
+                let run = self.fire(&trigger, Firing::Event { name: &name, created_at, payload, causes })?;
+                if let Some(path) = path.filter(|_| self.job.kind == JobKind::File) {
+                    watch::look_again(&self.session.store, &trigger.name, path)?;
+                }
+                Handling::Ran(Box::new(run))
+            }
+        };
+        if !matches!(handling, Handling::Ran(_)) {
+            self.finish(|| Ok(()))?;
+        }
+        self.tell(Notice::Handled(&Handled {
+            position: self.job.id,
+            event: name,
+            trigger: self.job.name.clone(),
+            handling,
+        }));
+        Ok(())
+    }
+
+    fn limit_reached(&self, causes: &Causes) -> Result<Option<String>> {
+        if causes.depth > limits::EVENT_DEPTH {
+            return Ok(Some(format!("depth limit of {}", limits::EVENT_DEPTH)));
+        }
+        let repeats =
+            causes.start_of_loop().map(|event| self.session.store.tally(&format!("loop from {event}")));
+        let is_over = repeats.transpose()?.is_some_and(|repeats| repeats > limits::EVENT_REPEATS as i64);
+        Ok(is_over.then(|| format!("limit of {} repeated handlers", limits::EVENT_REPEATS)))
+    }
+
+    fn address(&self, occasion: Occasion) -> Result<()> {
+        let mask = Mask::of(self.session)?;
+        let event = Event::new(&occasion.name, mask.unseal(&occasion.payload)?, occasion.causes);
+        let event = Event { created_at: occasion.created_at, ..event };
+        self.finish(|| events::enqueue(self.session, &mask, &event).map(drop))
+    }
+
+    fn do_day(&self, work: DayJob) -> Result<()> {
+        let (session, day) = (self.session, work.day);
+        if !work.is_forced
+            && let Some(standing) = self.earlier_run(&work)?
+        {
+            self.finish(|| Ok(()))?;
+            self.tell(Notice::Day(day, standing.as_ref()));
+            return Ok(());
+        }
+        let DayJob { series, input, origin, .. } = work;
+        let mut request = Request {
+            is_typed: true,
+            run_id: self.job.run_id,
+            ..Request::new(series.tool, Object::new(), origin)
+        };
+        let run = match Mask::of(session)?.unseal(&input) {
+            Ok(input) => {
+                request.input = input;
+                request.input.insert(series.parameter, day.to_string().into());
+                pipeline::run_job(session, request, self.owner, self.bench.stop, self.door)
+            }
+            Err(error) => pipeline::refuse(
+                session,
+                request.without_input(),
+                error.within("its input"),
+                self.owner,
+                self.door,
+            ),
+        }?;
+        self.tell(Notice::Day(day, Some(&run)));
+        Ok(())
+    }
+
+    /// Whether the day needs no run, and then the open run that stands for it, unless it is completed. A
+    /// backfill that brings confirmations runs a parked day itself, so it cancels that run, unless it is
+    /// part of another tool's.
+    fn earlier_run(&self, work: &DayJob) -> Result<Option<Option<Run>>> {
+        let parked = {
+            let mut backfills = self.bench.backfills.lock();
+            let progress = backfills.entry(work.series.key()).or_default();
+            progress.refresh(self.session, &work.series)?;
+            if progress.completed.contains(&work.day) {
+                return Ok(Some(None));
+            }
+            progress.parked.get(&work.day).copied()
+        };
+        let Some(run) = parked.map(|id| self.session.store.run(id)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let grants = &work.origin.grants;
+        match run.status {
+            Status::Completed => Ok(Some(None)),
+            Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
+                if run.parent_run_id.is_none() {
+                    pipeline::cancel(self.session, &run, self.bench.stop)?;
+                }
+                Ok(None)
+            }
+            status => Ok((!status.is_final()).then_some(Some(run))),
+        }
+    }
+}
+
+pub fn why_missed(catch_up: CatchUp) -> String {
+    match catch_up {
+        CatchUp::All => {
+            format!("no scheduler was running, and only the last {} are caught up", limits::BACKLOG_SLOTS)
+        }
+        _ => format!("no scheduler was running (catch_up: {catch_up})"),
+    }
+}
+
+fn cut(causes: &Causes, limit: &str) -> Error {
+    let names: Vec<&str> = causes.links.iter().map(|link| link.trigger.as_str()).collect();
+    Error::failed(format!("the chain of events reached its {limit}: {}", names.join(" -> ")))
+        .hint("triggers are feeding each other in a loop: narrow one with `event_filter`")
+}

@@ -1,0 +1,187 @@
+//! The queue. A job waits, is claimed, and is removed as its run stops; a slot's row in the ledger follows.
+//!
+//! A lane is the jobs of one kind, name and keeper. Its oldest waiting job is marked, so that choosing the
+//! next job looks at one row for each lane, however long the lanes are. Call the writes within a transaction.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{Json, json, text_columns};
+use super::{Owner, Slot, SlotState, Store};
+use crate::clock;
+use crate::domain::{Name, RunId, words};
+use crate::error::{Error, Result};
+
+words! {
+    pub enum JobKind {
+        Slot = "slot",
+        /// A slot that was reached late.
+        CatchUp = "catch_up",
+        /// An event for one trigger.
+        Event = "event",
+        /// The same, from a watch.
+        File = "file",
+        /// An event that format 1 had not yet matched with triggers.
+        Unaddressed = "unaddressed",
+        /// One day of a backfill.
+        Day = "day",
+        /// A recorded run that nobody waits for.
+        Detached = "detached",
+    }
+}
+text_columns!(JobKind);
+
+pub struct NewJob<'a, Work> {
+    pub kind: JobKind,
+    /// Its trigger's, else its tool's.
+    pub name: &'a Name,
+    /// While a job of this kind and name has this key, adding another does nothing.
+    pub key: &'a str,
+    /// Whether only this store's keeper may claim it, for as long as that lives.
+    pub is_kept: bool,
+    /// How many of its lane may run at once, unless a trigger's `overlap` says.
+    pub width: Option<u32>,
+    pub run_id: RunId,
+    pub work: Work,
+}
+
+/// A job without its work, which may be large.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub id: i64,
+    pub kind: JobKind,
+    pub name: Name,
+    pub keeper: Owner,
+    pub key: String,
+    pub width: Option<u32>,
+    pub run_id: RunId,
+    pub owner: Option<Owner>,
+}
+
+const COLUMNS: &str = "id, kind, name, keeper, key, width, run_id, owner";
+
+fn job(row: &Row) -> rusqlite::Result<Job> {
+    let (id, kind, name, keeper, key, width, run_id, owner) = row.try_into()?;
+    Ok(Job { id, kind, name, keeper, key, width, run_id, owner })
+}
+
+impl JobKind {
+    pub fn is_slot(self) -> bool {
+        matches!(self, Self::Slot | Self::CatchUp)
+    }
+}
+
+impl Store {
+    /// False when its key is taken.
+    pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
+        let keeper = if new.is_kept { self.keeper()? } else { Owner::NOBODY };
+        let added = self.execute(
+            "INSERT OR IGNORE INTO jobs (kind, name, keeper, key, width, run_id, work, is_first)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,
+                     NOT EXISTS (SELECT 1 FROM jobs WHERE (kind, name, keeper) = (?1, ?2, ?3) AND owner IS NULL))",
+            params![new.kind, new.name, keeper, new.key, new.width, new.run_id, Json(new.work)],
+        )?;
+        self.bell().ring();
+        Ok(added == 1)
+    }
+
+    /// Gives the job that a slot of the ledger stands for.
+    pub fn enqueue_slot(&self, slot: &Slot) -> Result<Option<Job>> {
+        let kind = if slot.is_catch_up { JobKind::CatchUp } else { JobKind::Slot };
+        let (name, key) = (&slot.trigger_name, &clock::format_timestamp(slot.scheduled_for));
+        let (run_id, work) = (slot.run_id.unwrap_or_else(RunId::generate), slot.scheduled_for);
+        self.enqueue(NewJob { kind, name, key, is_kept: false, width: None, run_id, work })?;
+        self.job_with_key(kind, name, key)
+    }
+
+    pub fn job_with_key(&self, kind: JobKind, name: &Name, key: &str) -> Result<Option<Job>> {
+        let sql = format!("SELECT {COLUMNS} FROM jobs WHERE (kind, name, key) = (?, ?, ?)");
+        self.first(&sql, params![kind, name, key], job)
+    }
+
+    pub fn work_of<T: DeserializeOwned>(&self, job: &Job) -> Result<T> {
+        let work = self.first("SELECT work FROM jobs WHERE id = ?", [job.id], |row| json(row, 0))?;
+        work.ok_or_else(|| Error::storage("a claimed job is gone from the queue"))
+    }
+
+    /// How many jobs wait or run.
+    pub fn backlog(&self, kind: JobKind, name: &Name) -> Result<usize> {
+        let sql = "SELECT count(*) FROM jobs WHERE kind = ? AND name = ?";
+        Ok(self.first(sql, params![kind, name], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize)
+    }
+
+    /// Those of all processes.
+    pub fn claimed_jobs(&self) -> Result<Vec<Job>> {
+        self.all(
+            &format!("SELECT {COLUMNS} FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL"),
+            [],
+            job,
+        )
+    }
+
+    /// The oldest job of a kind that is first in its lane and `may_start`.
+    pub fn first_in_line(
+        &self,
+        kind: JobKind,
+        may_start: impl FnMut(&Job) -> Result<bool>,
+    ) -> Result<Option<Job>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM jobs INDEXED BY jobs_first WHERE is_first AND kind = ? ORDER BY id"
+        );
+        self.find(&sql, [kind], job, may_start)
+    }
+
+    pub fn claim_job(&self, job: &Job, owner: Owner) -> Result<()> {
+        self.execute("UPDATE jobs SET owner = ?, is_first = 0 WHERE id = ?", params![owner, job.id])?;
+        self.mark_first(job)?;
+        self.move_slot(job, SlotState::Running, Some(job.run_id))
+    }
+
+    /// Puts a claimed job back in its place.
+    pub fn release_job(&self, job: &Job) -> Result<()> {
+        self.execute("UPDATE jobs SET owner = NULL WHERE id = ?", [job.id])?;
+        self.mark_first(job)?;
+        self.move_slot(job, SlotState::Waiting, None)
+    }
+
+    /// Removes the claimed job that has this run, if there is one.
+    pub fn finish_job(&self, run_id: RunId) -> Result<()> {
+        let sql = format!("DELETE FROM jobs WHERE run_id = ? AND owner IS NOT NULL RETURNING {COLUMNS}");
+        self.all(&sql, [run_id], job)?
+            .iter()
+            .try_for_each(|job| self.move_slot(job, SlotState::Ran, Some(run_id)))
+    }
+
+    /// Removes the waiting jobs of a kind that this store's keeper has.
+    pub fn withdraw_jobs(&self, kind: JobKind, name: &Name) -> Result<()> {
+        let sql = "DELETE FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL";
+        self.execute(sql, params![kind, name, self.keeper()?]).map(drop)
+    }
+
+    /// Removes a waiting job that nobody keeps, for someone who will queue it anew.
+    pub fn withdraw_job(&self, job: &Job) -> Result<()> {
+        self.execute("DELETE FROM jobs WHERE id = ?", [job.id])?;
+        self.mark_first(job)
+    }
+
+    /// Lets anyone claim what a dead keeper had.
+    pub fn free_jobs(&self, keeper: Owner) -> Result<()> {
+        self.execute("UPDATE jobs SET keeper = ? WHERE keeper = ?", [Owner::NOBODY, keeper]).map(drop)
+    }
+
+    /// Two lanes that have become one leave a second mark, which does no harm.
+    fn mark_first(&self, lane: &Job) -> Result<()> {
+        let sql = "UPDATE jobs SET is_first = 1 WHERE id =
+                       (SELECT min(id) FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL)";
+        self.execute(sql, params![lane.kind, lane.name, lane.keeper]).map(drop)
+    }
+
+    fn move_slot(&self, job: &Job, state: SlotState, run_id: Option<RunId>) -> Result<()> {
+        if job.kind.is_slot() {
+            let sql = "UPDATE slots SET state = ?, run_id = ? WHERE trigger_name = ? AND scheduled_for = ?";
+            self.execute(sql, params![state, run_id, job.name, job.key])?;
+        }
+        Ok(())
+    }
+}
