@@ -15,12 +15,22 @@ pub const YAML_NODES: usize = 250_000;
 pub const INPUT_BYTES: usize = 4 * MIB;
 /// An output that is held whole: for a caller, a later step or an output schema.
 pub const VALUE_BYTES: usize = 16 * MIB;
+/// Values and keys in parsed JSON, a query's rows or a template's value. Each takes about 100 bytes.
+pub const JSON_VALUES: usize = 3_000_000;
+/// Lists and maps inside one another in a template's value: as many as serde_json reads.
+pub const JSON_NESTING: usize = 127;
+/// Different targets of `$ref` in one schema. A chain of them is followed by recursion.
+pub const SCHEMA_REFERENCES: usize = 2000;
+/// The memory at which the search for a value's schema errors stops.
+pub const SCHEMA_ERROR_BYTES: usize = 16 * MIB;
 /// What history keeps of an output or a log stream: half from the head, half from the tail.
 pub const STORED_OUTPUT_BYTES: usize = 64 * KIB;
 /// One `$ARG_*` value. Linux refuses an environment string over 128 KiB.
 pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
 /// Rows that one query may return.
 pub const ROWS: usize = 100_000;
+/// One text, blob or row inside a query.
+pub const SQL_VALUE_BYTES: usize = 64 * MIB;
 /// One note, typed or in a file.
 pub const NOTE_BYTES: usize = 4 * MIB;
 /// Words of a search that count, which keeps a pasted page a quick search.
@@ -60,6 +70,14 @@ pub const HTTP_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(
 pub const REDIRECTS: usize = 10;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
+/// Words and signs in one chain of operations, and branches of one `if`. Each may cost a stack frame.
+pub const TEMPLATE_CHAIN: usize = 1000;
+/// Words and signs in one tag. minijinja counts a call's arguments in 16 bits.
+pub const TEMPLATE_TAG: usize = 100_000;
+/// The text in one of a template's values, or in its result.
+pub const TEMPLATE_VALUE_BYTES: usize = 32 * MIB;
+/// The memory that one template holds at once.
+pub const TEMPLATE_MEMORY_BYTES: usize = 256 * MIB;
 /// Masking a shorter value would garble ordinary text and hide nothing.
 pub const SHORTEST_SECRET: usize = 4;
 /// A line of a longer secret that is masked by itself too.

@@ -4,9 +4,11 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::parameter::takes_other_parameters;
-use super::{Object, Parameter, Tool, ValueKind, date, plain_text, schema, suggest};
+use super::{Object, Parameter, Tool, ValueKind, argument, date, json, plain_text, schema, suggest};
 use crate::error::{Error, Result};
 use crate::{limits, text};
+
+const MOST_UNKNOWN_NAMES: usize = 100;
 
 /// Fills defaults, resolves dates against `today` and checks the result against the schema.
 pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Object> {
@@ -34,10 +36,15 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
     if takes_other_parameters(tool.input_schema.as_ref()) {
         input.extend(given);
     } else {
-        faults.extend(given.keys().map(|name| unknown_parameter(tool, &parameters, name)));
+        faults.extend(
+            given.keys().take(MOST_UNKNOWN_NAMES).map(|name| unknown_parameter(tool, &parameters, name)),
+        );
     }
     if faults.is_empty() {
         faults = schema_faults(tool, &input)?;
+    }
+    if faults.is_empty() {
+        faults = argument::faults(tool, &parameters, &input);
     }
     let Some(first) = faults.first() else { return Ok(input) };
     let messages: Vec<&str> = faults.iter().map(|fault| fault.message.as_str()).collect();
@@ -85,7 +92,7 @@ fn convert(schema: &Value, value: &mut Value) {
 /// Reads typed text as the type that `schema` asks for. For a list, that is JSON or one item.
 pub fn from_text(schema: &Value, text: &str) -> Result<Value> {
     let refuse = |wanted: &str| Error::invalid_input(format!("`{text}` is not {wanted}"));
-    let json = || serde_json::from_str::<Value>(text).ok();
+    let json = || json::parse(text, |_| refuse("JSON")).ok();
     match ValueKind::of(schema) {
         ValueKind::Text | ValueKind::Date => Ok(text.into()),
         ValueKind::Integer => {

@@ -1,10 +1,13 @@
 //! Plain checked data. Nothing here does I/O.
 
+pub mod argument;
 mod conversation;
 pub mod date;
 mod definition;
 mod event;
+mod heap;
 pub mod input;
+pub mod json;
 mod name;
 mod parameter;
 mod problem;

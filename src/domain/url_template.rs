@@ -15,8 +15,8 @@ const MARK: char = '\u{1}';
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = template::environment();
-    environment.set_formatter(|out, _, value| {
-        let text = template::printed(value);
+    environment.set_formatter(|out, state, value| {
+        let text = template::printed(state, value)?;
         Ok(match value.is_safe() {
             true => out.write_str(&text.replace(MARK, "%01")),
             false => write!(out, "{MARK}{}{MARK}", url_encoded(&text)),
@@ -54,12 +54,13 @@ fn assemble(marked: &str) -> Result<String> {
         let (encoded, following) = (pair[0], pair.get(1).copied().unwrap_or_default());
         let value = percent_decode_str(encoded).decode_utf8_lossy();
         let is_before_path = url.split_once("://").is_none_or(|(_, rest)| !rest.contains(['/', '?', '#']));
-        let authority_rest = pieces[2 * index + 2..].concat();
-        let is_credential =
-            authority_rest.split(['/', '?', '#']).next().is_some_and(|rest| rest.contains('@'));
+        let is_credential = || {
+            let mut rest = pieces[2 * index + 2..].iter().flat_map(|piece| piece.chars());
+            rest.find(|letter| "/?#@".contains(*letter)) == Some('@')
+        };
         if url.is_empty() {
             url.push_str(if following.starts_with('/') { value.trim_end_matches('/') } else { &value });
-        } else if is_before_path && !is_credential {
+        } else if is_before_path && !is_credential() {
             url.push_str(host_part(&value, url.ends_with(['/', '@']))?);
         } else {
             in_path.extend((!url.contains(['?', '#'])).then_some(url.len()));

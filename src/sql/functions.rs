@@ -1,5 +1,8 @@
 //! The functions that users' SQL has beyond SQLite's own. `docs/sql.md` lists them.
 
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
 use chrono::NaiveDate;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
@@ -25,14 +28,14 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
     define("local_time", 1, |call, shared| in_local_zone(call, shared, "%H:%M"))?;
     define("fail", 1, |call, _| {
         let message = text(call, 0).unwrap_or_else(|| "the query called fail()".into());
-        Err(rusqlite::Error::UserFunctionError(message.into()))
+        Err(refusal(message.into_owned()))
     })?;
     define("shorten", 2, |call, _| {
         let length = call.get::<u32>(1)? as usize;
-        Ok(text(call, 0).map(|text| shorten(text, length)))
+        Ok(text(call, 0).map(|text| shorten(&text, length)))
     })?;
     define("format_date", 2, format_date)?;
-    define("lines", 1, |call, _| Ok(text(call, 0).map(|text| Value::from_iter(text.lines()).to_string())))?;
+    define("lines", 1, |call, _| text(call, 0).map(|text| lines(&text)).transpose())?;
     connection.create_scalar_function("word_count", 1, FLAGS, |call| {
         let is_word = |word: &&str| word.contains(char::is_alphanumeric);
         Ok(text(call, 0).map(|text| text.split_whitespace().filter(is_word).count() as i64))
@@ -77,25 +80,64 @@ fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
 /// SQLite's own `strftime` has no names for days and months.
 fn format_date(call: &Context, _: &Shared) -> Answer {
     let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else { return Ok(None) };
-    let mut formatted = String::new();
-    let refusal =
-        |_| rusqlite::Error::UserFunctionError(format!("`{format}` is not a format for a date").into());
-    date.format(&format).write_to(&mut formatted).map_err(refusal)?;
+    let mut formatted = Bounded::default();
+    let written = date.format(&format).write_to(&mut formatted);
+    let formatted = formatted.finish()?;
+    written.map_err(|_| refusal(format!("`{format}` is not a format for a date")))?;
     Ok(Some(formatted))
 }
 
-fn text(call: &Context, index: usize) -> Option<String> {
+fn lines(text: &str) -> rusqlite::Result<String> {
+    // Each line takes at least two quotes and a comma.
+    if memchr::memchr_iter(b'\n', text.as_bytes()).count() > limits::SQL_VALUE_BYTES / 3 {
+        return Err(refusal(too_long()));
+    }
+    let mut list = Bounded { text: "[".into(), is_full: false };
+    let item = |(index, line)| write!(list, "{}{}", if index == 0 { "" } else { "," }, Value::from(line));
+    let _ = text.lines().enumerate().try_for_each(item);
+    Ok(list.finish()? + "]")
+}
+
+/// A result that may be many times its argument. SQLite would refuse it only once it was whole.
+#[derive(Default)]
+struct Bounded {
+    text: String,
+    is_full: bool,
+}
+
+impl Bounded {
+    fn finish(self) -> rusqlite::Result<String> {
+        if self.is_full { Err(refusal(too_long())) } else { Ok(self.text) }
+    }
+}
+
+impl Write for Bounded {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        self.is_full |= self.text.len() + piece.len() > limits::SQL_VALUE_BYTES;
+        if self.is_full { Err(fmt::Error) } else { self.text.write_str(piece) }
+    }
+}
+
+pub fn too_long() -> String {
+    format!("a text, blob or row is larger than the limit of {}", limits::in_words(limits::SQL_VALUE_BYTES))
+}
+
+fn refusal(message: String) -> rusqlite::Error {
+    rusqlite::Error::UserFunctionError(message.into())
+}
+
+fn text<'a>(call: &'a Context, index: usize) -> Option<Cow<'a, str>> {
     match call.get_raw(index) {
         ValueRef::Null => None,
-        ValueRef::Integer(number) => Some(number.to_string()),
-        ValueRef::Real(number) => Some(number.to_string()),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
+        ValueRef::Integer(number) => Some(number.to_string().into()),
+        ValueRef::Real(number) => Some(number.to_string().into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
     }
 }
 
 /// At most `length` characters and an ellipsis, cut between words where that loses little.
-fn shorten(text: String, length: usize) -> String {
-    let Some((end, next)) = text.char_indices().nth(length) else { return text };
+fn shorten(text: &str, length: usize) -> String {
+    let Some((end, next)) = text.char_indices().nth(length) else { return text.to_owned() };
     let between_words = text[..end + next.len_utf8()].rfind(char::is_whitespace).filter(|at| *at > end / 2);
     format!("{}…", text[..between_words.unwrap_or(end)].trim_end())
 }
@@ -105,7 +147,8 @@ fn search_expression(typed: &str, operator: &str) -> String {
     let typed = typed.replace('\0', " ").replace(['“', '”'], "\"");
     let is_balanced = typed.matches('"').count().is_multiple_of(2);
     let terms = typed.split('"').enumerate().flat_map(|(index, part)| {
-        if is_balanced && index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+        let is_phrase = is_balanced && index % 2 == 1;
+        part.split(move |letter: char| !is_phrase && letter.is_whitespace())
     });
     let searchable = terms.filter(|term| term.contains(char::is_alphanumeric)).take(limits::SEARCH_WORDS);
     format!("\"{}\"", searchable.collect::<Vec<_>>().join(&format!("\"{operator}\"")))

@@ -12,6 +12,7 @@ use rusqlite::{Connection, ErrorCode};
 use super::rules::{Rules, Tables};
 use super::{Caller, Script, database, functions};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 /// Virtual machine steps between looks at the clock: well under a millisecond.
@@ -70,6 +71,7 @@ impl Guarded {
         let shared = Shared::default();
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
         functions::register(&connection, &shared)?;
         if tables.is_some() {
             functions::use_our_clock(&connection, &shared)?;
@@ -130,10 +132,11 @@ impl Guarded {
                 ErrorCode::Unknown
                     | ErrorCode::ConstraintViolation
                     | ErrorCode::TypeMismatch
-                    | ErrorCode::TooBig
+                    | ErrorCode::OutOfMemory
             )
         );
         match error {
+            _ if error.sqlite_error_code() == Some(ErrorCode::TooBig) => Error::failed(functions::too_long()),
             rusqlite::Error::SqlInputError { msg, .. } => Error::failed(msg),
             rusqlite::Error::SqliteFailure(_, Some(message)) if is_about_the_sql => {
                 // Our own constraints are named with the sentence that explains them.

@@ -1,12 +1,13 @@
 //! JSON values into SQLite, and rows back out.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use rusqlite::types::{Value as SqlValue, ValueRef};
 use rusqlite::{Row, Statement};
 use serde_json::{Number, Value};
 
-use crate::domain::Object;
+use crate::domain::{Object, json};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -34,29 +35,32 @@ pub struct Collector {
     columns: Vec<Column>,
     pub rows: Vec<Object>,
     bytes: usize,
+    values: json::Budget,
 }
 
 impl Collector {
     pub fn new(statement: &Statement, json_columns: &[&str]) -> Self {
-        let mut columns: Vec<Column> = Vec::new();
+        let (mut columns, mut taken) = (Vec::new(), HashSet::new());
         for label in statement.column_names() {
             let stem = label.strip_suffix(JSON_SUFFIX).unwrap_or(label);
             // A join can give two columns one name, and an object would keep only the last.
             let mut name = stem.to_owned();
             let mut copy = 1;
-            while columns.iter().any(|column| column.name == name) {
+            while !taken.insert(name.clone()) {
                 copy += 1;
                 name = format!("{stem}_{copy}");
             }
             columns.push(Column { name, is_json: stem != label || json_columns.contains(&label) });
         }
-        Self { columns, rows: Vec::new(), bytes: 0 }
+        Self { columns, rows: Vec::new(), bytes: 0, values: json::Budget::default() }
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
         if self.rows.len() == limits::ROWS {
             return Err(too_much(&format!("{} rows", limits::ROWS)));
         }
+        let too_many = |_| too_much(&format!("{} values", limits::JSON_VALUES));
+        self.values.spend(1 + 2 * self.columns.len()).map_err(too_many)?;
         let mut object = Object::with_capacity(self.columns.len());
         for (index, column) in self.columns.iter().enumerate() {
             let value = row.get_ref(index)?;
@@ -64,7 +68,11 @@ impl Collector {
             if self.bytes > limits::VALUE_BYTES {
                 return Err(too_much(&limits::in_words(limits::VALUE_BYTES)));
             }
-            object.insert(column.name.clone(), to_json(value, column.is_json));
+            let parsed = match value {
+                ValueRef::Text(text) if column.is_json => self.values.parse(text).map_err(too_many)?.ok(),
+                _ => None,
+            };
+            object.insert(column.name.clone(), parsed.unwrap_or_else(|| to_json(value)));
         }
         self.rows.push(object);
         Ok(())
@@ -83,17 +91,14 @@ fn size_of_json(value: ValueRef) -> usize {
     }
 }
 
-fn to_json(value: ValueRef, is_json: bool) -> Value {
+fn to_json(value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
         // JSON has no infinity, and SQLite has already made NaN a NULL.
         ValueRef::Real(number) => Number::from_f64(number)
             .map_or_else(|| if number > 0.0 { "Infinity" } else { "-Infinity" }.into(), Value::Number),
-        ValueRef::Text(bytes) => {
-            let parsed = is_json.then(|| serde_json::from_slice(bytes).ok()).flatten();
-            parsed.unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
-        }
+        ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
         ValueRef::Blob(bytes) => Value::String(bytes.iter().fold(String::new(), |mut hex, byte| {
             let _ = write!(hex, "{byte:02x}");
             hex

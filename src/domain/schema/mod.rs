@@ -1,11 +1,15 @@
 //! JSON Schema checks. The jsonschema builder is generic and slow to compile, so it is called only here.
 
+mod metered;
 mod plain;
+
+use std::collections::HashSet;
 
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::text;
+use crate::{limits, text};
+use metered::{Metered, View};
 
 const MOST_REPORTED: usize = 10;
 
@@ -27,9 +31,26 @@ impl std::fmt::Display for Violation {
     }
 }
 
-fn compile(schema: &Value) -> Result<Validator, Violation> {
-    let options = jsonschema::options().offline().should_validate_formats(true);
+fn compile(schema: &Value) -> Result<Validator<Metered>, Violation> {
+    let mut targets = HashSet::new();
+    note_references(schema, &mut targets);
+    if targets.len() > limits::SCHEMA_REFERENCES {
+        let message = format!("it refers to more than the limit of {} schemas", limits::SCHEMA_REFERENCES);
+        return Err(Violation { path: Vec::new(), message });
+    }
+    let options = jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
     options.build(schema).map_err(|error| violation(&error))
+}
+
+fn note_references<'a>(schema: &'a Value, targets: &mut HashSet<&'a str>) {
+    match schema {
+        Value::Array(items) => items.iter().for_each(|item| note_references(item, targets)),
+        Value::Object(keywords) => {
+            targets.extend(["$ref", "$dynamicRef"].iter().filter_map(|name| keywords.get(*name)?.as_str()));
+            keywords.values().for_each(|rule| note_references(rule, targets));
+        }
+        _ => {}
+    }
 }
 
 /// What is wrong with a schema itself, if anything.
@@ -42,7 +63,16 @@ pub fn violations(schema: &Value, value: &Value) -> Result<Vec<Violation>, Viola
     if plain::surely_fits(schema, value) {
         return Ok(Vec::new());
     }
-    Ok(compile(schema)?.iter_errors(value).take(MOST_REPORTED).map(|error| violation(&error)).collect())
+    let validator = compile(schema)?;
+    if validator.is_valid(View(value)) {
+        return Ok(Vec::new());
+    }
+    let errors = metered::first_errors(&validator, value);
+    if errors.is_empty() {
+        let message = "the value fails the schema in too many ways to list".to_owned();
+        return Ok(vec![Violation { path: Vec::new(), message }]);
+    }
+    Ok(errors.iter().take(MOST_REPORTED).map(violation).collect())
 }
 
 pub fn is_known_format(name: &str) -> bool {

@@ -108,7 +108,7 @@ mod tests {
             let schema = any_schema(&mut rng, 2);
             let validator = super::super::compile(&schema).unwrap();
             for value in (0..30).map(|_| any_value(&mut rng, 2)).filter(|value| surely_fits(&schema, value)) {
-                assert!(validator.is_valid(&value), "{schema} accepted {value}");
+                assert!(validator.is_valid(super::super::View(&value)), "{schema} accepted {value}");
                 accepted += 1;
             }
         }

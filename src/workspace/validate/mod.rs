@@ -143,10 +143,17 @@ fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let shares = files.chunks(files.len().div_ceil(threads).max(FILES_PER_THREAD));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+        let start = |share| {
+            let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
+            thread.spawn_scoped(scope, move || read(share)).map_err(|_| share)
+        };
+        let workers: Vec<_> = shares.map(start).collect();
         workers
             .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .flat_map(|worker| match worker {
+                Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(share) => read(share),
+            })
             .collect()
     })
 }

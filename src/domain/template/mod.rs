@@ -1,14 +1,21 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
+mod forecast;
+mod guard;
+mod program;
+mod size;
+mod source;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use minijinja::value::{Kwargs, Serde, ValueKind};
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
+use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Object;
+use super::heap::Mark;
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -22,8 +29,9 @@ pub(super) fn environment() -> Environment<'static> {
     environment.set_debug(true);
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.unwrap_or_default());
-    environment.set_formatter(|out, _, value| Ok(out.write_str(&printed(value))?));
+    environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
     environment.add_filter("pick", pick);
+    guard::install(&mut environment);
     environment
 }
 
@@ -35,18 +43,22 @@ fn pick(rows: Vec<minijinja::Value>, defaults: Kwargs) -> Result<Vec<minijinja::
     };
     let picked =
         |row| defaults.args().map(|key| field(row, key)).collect::<Result<Vec<_>, minijinja::Error>>();
-    rows.iter().map(|row| picked(row).map(minijinja::Value::from_pairs)).collect()
+    let start = Mark::now();
+    rows.iter()
+        .map(|row| guard::check_memory(start).and_then(|()| picked(row)).map(minijinja::Value::from_pairs))
+        .collect()
 }
 
 /// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
-pub(super) fn printed(value: &minijinja::Value) -> String {
-    match value.kind() {
+pub(super) fn printed(state: &mut State, value: &minijinja::Value) -> Result<String, minijinja::Error> {
+    guard::check(state, value)?;
+    Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => String::new(),
         ValueKind::Seq | ValueKind::Map | ValueKind::Iterable | ValueKind::Bool => {
             serde_json::to_string(value).unwrap_or_default()
         }
         _ => value.to_string(),
-    }
+    })
 }
 
 /// The names that a template can see.
@@ -93,8 +105,8 @@ impl Template {
         if self.is_plain() {
             return Ok(BTreeSet::new());
         }
-        let template = ENVIRONMENT.template_from_str(&self.0).map_err(|error| explain(&error, &self.0))?;
-        Ok(without_globals(template.undeclared_variables(true)))
+        prepared(&self.0, false, |text| Ok(ENVIRONMENT.template_from_str(text)?.undeclared_variables(true)))
+            .map(without_globals)
     }
 
     pub fn render(&self, variables: &Variables) -> Result<String> {
@@ -109,7 +121,7 @@ impl Template {
         if self.is_plain() {
             return Ok(self.0.clone());
         }
-        environment.render_str(&self.0, variables.context()).map_err(|error| explain(&error, &self.0))
+        prepared(&self.0, false, |text| program::render(environment, text, variables.context()))
     }
 
     /// Like `render`, but one whole `{{ expr }}` keeps its JSON type.
@@ -137,13 +149,14 @@ impl Expression {
 
     /// Compiles it, and gives the dotted names that it reads.
     pub fn names(&self) -> Result<BTreeSet<String>> {
-        let compiled = ENVIRONMENT.compile_expression(&self.0).map_err(|error| explain(&error, &self.0))?;
-        Ok(without_globals(compiled.undeclared_variables(true)))
+        prepared(&self.0, true, |text| Ok(ENVIRONMENT.compile_expression(text)?.undeclared_variables(true)))
+            .map(without_globals)
     }
 
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {
-        serde_json::to_value(self.value(variables)?)
-            .map_err(|error| Error::failed(format!("`{}`: {error}", self.0)))
+        let value = self.value(variables)?;
+        size::Size::of(&value).map_err(|error| explain(&error, &self.0))?;
+        serde_json::to_value(value).map_err(|error| Error::failed(format!("`{}`: {error}", self.0)))
     }
 
     pub fn is_true(&self, variables: &Variables) -> Result<bool> {
@@ -151,10 +164,8 @@ impl Expression {
     }
 
     fn value(&self, variables: &Variables) -> Result<minijinja::Value> {
-        let compiled = ENVIRONMENT.compile_expression(&self.0);
-        let value = compiled
-            .and_then(|compiled| compiled.eval(variables.context()))
-            .map_err(|error| explain(&error, &self.0))?;
+        let value =
+            prepared(&self.0, true, |text| program::evaluate(&ENVIRONMENT, text, variables.context()))?;
         // `a if b` with no `else` gives an undefined value on purpose; only a missing name is an error.
         if value.is_undefined() {
             Template(format!("{{{{ {} }}}}", self.0)).render(variables)?;
@@ -178,7 +189,7 @@ impl TemplateValue {
     }
 
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {
-        evaluate_strings(&self.0, variables)
+        evaluate_strings(&self.0, variables, Mark::now())
     }
 
     /// For a value that was checked to be a map.
@@ -190,13 +201,15 @@ impl TemplateValue {
     }
 }
 
-fn evaluate_strings(source: &Value, variables: &Variables) -> Result<Value> {
+fn evaluate_strings(source: &Value, variables: &Variables, start: Mark) -> Result<Value> {
+    guard::check_memory(start).map_err(|error| explain(&error, ""))?;
     match source {
         Value::String(text) => Template::new(text).evaluate(variables),
-        Value::Array(items) => items.iter().map(|item| evaluate_strings(item, variables)).collect(),
-        Value::Object(entries) => {
-            entries.iter().map(|(key, item)| Ok((key.clone(), evaluate_strings(item, variables)?))).collect()
-        }
+        Value::Array(items) => items.iter().map(|item| evaluate_strings(item, variables, start)).collect(),
+        Value::Object(entries) => entries
+            .iter()
+            .map(|(key, item)| Ok((key.clone(), evaluate_strings(item, variables, start)?)))
+            .collect(),
         other => Ok(other.clone()),
     }
 }
@@ -207,7 +220,18 @@ fn whole_expression(text: &str) -> Option<&str> {
     let inside = inside.strip_prefix('-').unwrap_or(inside);
     let inside = inside.strip_suffix('-').unwrap_or(inside);
     // Braces inside may belong to a map literal, or to a second expression.
-    (!inside.contains("}}") || ENVIRONMENT.compile_expression(inside).is_ok()).then_some(inside.trim())
+    (!inside.contains("}}") || Expression(inside.to_owned()).names().is_ok()).then_some(inside.trim())
+}
+
+/// The only way by which a template's text reaches minijinja.
+fn prepared<T>(
+    written: &str,
+    is_expression: bool,
+    work: impl FnOnce(&str) -> Result<T, minijinja::Error>,
+) -> Result<T> {
+    let text = source::prepare(written, is_expression, ENVIRONMENT.syntax());
+    let text = text.map_err(|error| explain(&error, written))?;
+    work(&text).map_err(|error| explain(&error, &text))
 }
 
 fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
@@ -216,9 +240,9 @@ fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> 
     names.into_iter().filter(|name| !is_global(name)).collect()
 }
 
-fn explain(error: &minijinja::Error, source: &str) -> Error {
-    let culprit =
-        error.range().and_then(|range| source.get(range)).map(str::trim).filter(|text| !text.is_empty());
+fn explain(error: &minijinja::Error, text: &str) -> Error {
+    let culprit = error.range().and_then(|range| text.get(range)).map(str::trim);
+    let culprit = culprit.filter(|text| !text.is_empty()).map(source::as_written);
     let detail = error
         .detail()
         .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
@@ -251,6 +275,48 @@ mod tests {
             ("{{ list }} {{ gone }}{{ true }}\n", json!("[1,\"a\"] true\n")),
         ] {
             assert_eq!(Template::new(source).evaluate(&variables).unwrap(), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn the_checks_change_no_result_and_no_error() {
+        let rows = json!([{"k": "b", "n": 2}, {"k": "a", "n": 1}, {"k": "a", "n": 3, "in": [{"k": "c"}]}]);
+        let variables = Variables::default().with("rows", &rows).with("s", &"a b\nc").with("gone", &());
+        for source in [
+            "{{ rows + [1] + [] }} {{ ([] + []) is sequence }} {{ (1, s) + (2,) ~ '' }} {{ s + s }} {{ 1 + rows|length }}",
+            "{{ [1, s] * 2 }} {{ 2 * [1] ~ '' }} {{ (s,) * 2 ~ '' }} {{ s * 2 }} {{ 7 / 2 * [2][0] ** 2 }} {{ [2 *3] }}",
+            "{{ rows[1:] }} {{ rows[::-1] ~ '' }} {{ rows[1:][0] }} {{ s[1:] }} {{ (1, 2)[1:] ~ '' }} {{ rows[:-1][-1] }}",
+            "{{ rows|chain([1]) }} {{ (rows|chain([1]))[3] }} {{ rows[0]|chain({'a': 1}) }} {{ rows|zip(s) }}",
+            "{{ rows|reverse }} {{ rows[0]|items }} {{ rows[0]|dictsort ~ '' }} {{ rows|groupby('k') }} {{ range(3) }}",
+            "{{ rows|map(attribute='k')|map('replace', 'a', 'x')|join(d='-') }} {{ [[s]]|map('map', 'upper') }}",
+            "{{ s|replace('a', 'b', count=1) }} {{ s|indent(width=2) }} {{ s|split(' ', 1) }} {{ s|lines }} {{ s|list }}",
+            "{{ '%5s 100%% %.2f'|format(s, 1) }} {{ '%(k)3s'|format(rows[0]) }} {{ rows|tojson(indent=2) }} {{ s|pprint }}",
+            "{{ s|replace(*['a', 'b']) }} {{ range(1, *[9], *[3]) }} {{ dict(**rows[0]) }} {{ rows|batch(2, 0) }}",
+            "{% set n = namespace(l=[], t=0) %}{% for r in rows if r.n > 1 %}{% set n.l = n.l + [r.k ~ loop.index] %}\
+             {% set n.t = n.t + r.n %}{% else %}none{% endfor %}{{ n }} {{ n ~ '' }} {{ [dict(n)] }} {{ n|length }}",
+            "{% for r in rows recursive %}{{ r.k }}{% if r.in is defined %}{{ loop(r.in) }}{{ '<' ~ loop(r.in) }}\
+             {% elif r.n is defined and r.n == 1 %}{% continue %}{% endif %} and then some text{% endfor %}",
+            "{% macro m(a, b=[1] + [2]) %}{{ a ~ b }}{{ caller() }}{% endmacro %}{% call m(s) %}{{ s|upper }}{% endcall %}",
+            "{% set t | upper %}{{ s }} in a block{% endset %}{% filter title %}{{ t }}{% endfilter %} {{ 1 < 2 < s|length }}",
+            "{% autoescape true %}{{ ['<', '>'|safe]|join('&') }} {{ '<' + '>'|safe }}{% endautoescape %}",
+            "{{ nope|default(1) }} {{ (gone or [s]) + [1] if s and s ~ s else 0 }} {{ rows|pick(k='', z=0)|first }}",
+            "{{ nope + 1 }}",
+            "{{ s ~ rows[0].nope }}",
+            "{{ nope|join }}",
+            "{{ s|nope }}",
+            "{{ []|map('nope') }}",
+            "{{ s|indent(1, 2, 3, 4, 5) }}",
+            "{{ rows[0].k * s }}",
+            "{{ rows[0].n * gone }}",
+            "{{ rows[0] * }}",
+            "{{ 'open }}",
+        ] {
+            let plain = ENVIRONMENT.render_str(source, variables.context());
+            assert_eq!(
+                Template::new(source).render(&variables).map_err(|error| error.message),
+                plain.map_err(|error| explain(&error, source).message),
+                "{source}"
+            );
         }
     }
 

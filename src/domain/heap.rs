@@ -1,0 +1,56 @@
+//! How much memory a piece of work has taken, for the libraries that have no limit of their own.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+thread_local! {
+    /// Wraps, because a thread may free what another took. Only differences mean anything.
+    static TAKEN: Cell<usize> = const { Cell::new(0) };
+}
+
+/// A point to measure from, on the thread that made it.
+#[derive(Clone, Copy)]
+pub struct Mark(usize);
+
+impl Mark {
+    pub fn now() -> Self {
+        Self(TAKEN.get())
+    }
+
+    /// Bytes taken since, and not yet given back.
+    pub fn growth(self) -> usize {
+        TAKEN.get().wrapping_sub(self.0).cast_signed().max(0).cast_unsigned()
+    }
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn count(taken: usize, freed: usize) {
+    TAKEN.set(TAKEN.get().wrapping_add(taken).wrapping_sub(freed));
+}
+
+// SAFETY: each call goes to `System` unchanged, and the counter neither allocates nor has a destructor.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(size, layout.size());
+        unsafe { System.realloc(block, layout, size) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, layout.size());
+        unsafe { System.dealloc(block, layout) }
+    }
+}
