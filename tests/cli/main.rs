@@ -2,6 +2,7 @@
 
 mod approvals;
 mod arguments;
+mod as_approved;
 mod catalog;
 mod completion;
 mod definitions;
@@ -16,6 +17,7 @@ mod layers;
 mod limits;
 mod manual;
 mod mcp_client;
+mod memory;
 mod models;
 mod packs;
 mod peers;

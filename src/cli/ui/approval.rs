@@ -1,27 +1,46 @@
 //! A call as it is shown to whoever decides on it: an outline of its work, and then its input, whole and last.
 
-use console::style;
+use console::{Term, style};
 use serde_json::Value;
 
 use super::format;
+use super::verbatim::Entry;
 use crate::domain::{Object, plain_text};
 use crate::text;
 
 /// The fields that hold an author's text. A caller's values are in the input, which is never shortened.
 const WRITTEN: [&str; 6] = ["script", "query", "write_query", "system_prompt", "prompt", "transform_prompt"];
 const MOST_LINES: usize = 5;
+/// The rows that are not entries: the headings above, and the question or the hint below.
+const FRAME_ROWS: usize = 6;
 
 /// For standard error when `is_aside`, which may differ from standard output in taking colours.
 pub fn describe(preview: &Value, is_aside: bool) -> String {
     let mut work = preview.as_object().cloned().unwrap_or_default();
-    let input = work.shift_remove("scope").filter(|input| input.as_object().is_some_and(|it| !it.is_empty()));
+    let input = work.shift_remove("scope").unwrap_or_default();
     work.shift_remove("tool_name");
     outline(&mut work);
-    let input = input.map_or("Input: none".into(), |input| {
-        format!("Input:\n{}", format::indent(&format::as_yaml(&input)))
-    });
+    // Standard error still knows the terminal when the result goes through a pager.
+    let own_size = (!is_aside).then(|| Term::stdout().size_checked()).flatten();
+    let (height, width) = own_size.unwrap_or_else(|| Term::stderr().size());
+    let entries = |fields: &Object| -> Vec<Entry> {
+        fields.iter().map(|(name, value)| Entry::new(name, value, width.into())).collect()
+    };
+    let (work, mut input) = (entries(&work), input.as_object().map(entries).unwrap_or_default());
+    let rows = |entries: &[Entry]| entries.iter().map(Entry::rows).sum::<usize>();
+    let room = usize::from(height).saturating_sub(FRAME_ROWS);
+    let (scrolls, mut ending) = (rows(&work) + rows(&input) > room, String::new());
+    if rows(&input) > room {
+        // So that a long value cannot push the short ones off the last screen.
+        input.sort_by_key(|entry| std::cmp::Reverse(entry.rows()));
+        ending = format!("\n(the input has {}: scroll up for its start)", text::count(rows(&input), "line"));
+    }
+    let draw =
+        |entries: &[Entry]| entries.iter().map(|entry| entry.draw(scrolls)).collect::<Vec<_>>().join("\n");
+    let input =
+        if input.is_empty() { "Input: none".into() } else { format!("Input:\n{}{ending}", draw(&input)) };
     let input = if is_aside { style(input).for_stderr() } else { style(input) };
-    format!("{}\n\n{}", format::indent(&format::as_yaml(&work)), input.bold())
+    format!("{}\n\n{}", draw(&work), input.bold())
 }
 
 fn outline(work: &mut Object) {

@@ -11,6 +11,7 @@ pub mod prompt;
 pub mod prose;
 pub mod result;
 pub mod table;
+mod verbatim;
 
 /// Shows control characters as text, so that they cannot move the cursor, retitle the window or reorder a line.
 pub fn safe(text: &str) -> String {
