@@ -1,10 +1,12 @@
-//! What lies outside the workspace: the kernel's sandbox, the model and the scheduler.
+//! What lies outside the workspace: the kernel's sandbox, the model, the zone rules and the scheduler.
 
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use super::{Notes, listed};
-use crate::domain::{Action, Kind, RunId, Tool, TrustLevel, Word};
+use crate::clock;
+use crate::domain::{Action, Cause, Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::llm::{self, Client, Model};
 use crate::process::{self, Launch, Stdin, Terminal};
@@ -114,6 +116,23 @@ fn check_local_server(model: &Model) -> Result<()> {
     }
     Err(Error::failed(format!("nothing answers for {model} at {}", model.address()))
         .hint(format!("start the model's server, or correct `base_url` in {SETTINGS_FILE}")))
+}
+
+pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
+    let of_triggers =
+        session.store.triggers()?.into_iter().filter_map(|entry| match entry.definition.cause {
+            Cause::Schedule { timezone, .. } => timezone,
+            Cause::Event { .. } => None,
+        });
+    let zones: BTreeMap<_, _> =
+        of_triggers.chain([session.workspace.zone]).map(|it| (it.name(), it)).collect();
+    for zone in zones.into_values().filter(|zone| zone.is_outdated(clock::now())) {
+        notes.warn(
+            format!("the system's rules for {zone} are out of date, so its times will be wrong"),
+            "update the system's tzdata, or set TZDIR to an empty folder to use the compiled-in rules",
+        );
+    }
+    Ok(())
 }
 
 pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {

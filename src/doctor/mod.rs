@@ -68,7 +68,10 @@ pub fn examine(root: PathBuf) -> Result<Vec<Finding>> {
     findings.extend(check("secrets", |notes| needs::secrets(workspace, &tools, notes)));
     findings.extend(check("sandbox", |notes| Ok(machine::sandbox(workspace, &tools, notes))));
     findings.extend(check("model", |notes| machine::model(workspace, &tools, notes)));
-    findings.extend(check("scheduler", |notes| machine::scheduler(&session, notes)));
+    findings.extend(check("scheduler", |notes| {
+        machine::zone_rules(&session, notes)?;
+        machine::scheduler(&session, notes)
+    }));
     Ok(findings)
 }
 

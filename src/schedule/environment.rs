@@ -27,7 +27,7 @@ impl Invocation {
         let mut variables =
             Vec::from_iter(from_shell("PATH").map(|(name, path)| (name, without_repeats(&path))));
         variables.push(("TZ".into(), crate::clock::system_zone().unwrap_or(workspace.zone).name().into()));
-        variables.extend(["LANG", "LC_ALL"].into_iter().filter_map(from_shell));
+        variables.extend(["TZDIR", "LANG", "LC_ALL"].into_iter().filter_map(from_shell));
         if from_shell("TOOLS_STATE_DIR").is_some() {
             variables.push(("TOOLS_STATE_DIR".into(), text_of(&workspace.state_dir)?));
         }

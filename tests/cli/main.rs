@@ -37,3 +37,4 @@ mod terminal;
 mod triggers;
 mod upgrading;
 mod usage;
+mod zones;

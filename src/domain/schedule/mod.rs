@@ -11,7 +11,6 @@ mod time_of_day;
 mod wording;
 
 use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
-use chrono_tz::GapInfo;
 
 use self::field::{DAY, Field, HOUR, MINUTE, MONTH, WEEKDAY};
 pub use self::time_of_day::cron_for_time_of_day;
@@ -117,7 +116,7 @@ impl Schedule {
                     }
                     time
                 }
-                LocalResult::None if is_fixed_time => GapInfo::new(&wall, &zone)?.end?,
+                LocalResult::None if is_fixed_time => zone.end_of_gap(wall)?,
                 LocalResult::None => continue,
             };
             if first_pass > start {

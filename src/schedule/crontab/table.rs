@@ -193,7 +193,7 @@ mod tests {
         assert!(a.variables.is_empty() && a.script == "a --out=x");
         assert_eq!(
             (b.variables["A"].as_str(), b.zone, b.cron.as_str()),
-            (" b ", Some(Zone::Asia__Tokyo), "0 4 * * *")
+            (" b ", Zone::named("Asia/Tokyo"), "0 4 * * *")
         );
         assert_eq!(c.zone, None);
     }

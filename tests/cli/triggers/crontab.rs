@@ -73,6 +73,15 @@ fn the_entry_carries_the_path_however_long_and_the_zone() {
 }
 
 #[test]
+fn the_entry_and_the_unit_say_where_the_zone_rules_are() {
+    let mut scratch = Scratch::new();
+    scratch.fake_crontab().set("TZDIR", "/opt/zones");
+    for command in [&["cron", "install", "--dry-run"][..], &["daemon", "--print-unit"]] {
+        scratch.run(command).success().stdout_has("TZDIR=/opt/zones");
+    }
+}
+
+#[test]
 fn install_warns_of_variables_that_only_this_shell_has() {
     let mut scratch = Scratch::new();
     scratch
