@@ -1,42 +1,80 @@
 //! Text files as people save them: with a BOM, in UTF-16, with any line ending.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Error, Result};
 use crate::limits;
 
-/// Decodes a file's bytes and makes every line end in `\n`.
-pub fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => text.trim_start_matches('\u{feff}').to_owned(),
-            Err(error) => {
-                let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-                return Err(Error::invalid_input(format!("line {line} is not UTF-8 text"))
-                    .hint("save the file as UTF-8"));
-            }
-        },
-    };
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+const SAVE_AS_UTF8: &str = "save the file as UTF-8";
+
+/// The one place where bytes become UTF-8: by their byte order mark, else from `unmarked`, else as they are.
+pub fn decoding(source: impl Read, unmarked: Option<&'static Encoding>) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .utf8_passthru(unmarked.is_none())
+        .bom_override(true)
+        .strip_bom(true)
+        .build(source)
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok();
-    text.filter(|_| odd.is_empty())
-        .ok_or_else(|| Error::invalid_input("it is not valid UTF-16 text").hint("save the file as UTF-8"))
+/// For prose that may be older than UTF-8, as Firefox takes a page that has no label.
+pub fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // A Western domain settles doubt in favour of Windows-1252. Without one, `£5` is read as `Ł5`.
+    detector.guess(Some(b"uk"), Utf8Detection::Allow)
+}
+
+/// Keeps the line endings.
+pub fn decode_from(bytes: &[u8], unmarked: Option<&'static Encoding>) -> Result<String> {
+    let mut decoded = Vec::with_capacity(bytes.len());
+    decoding(bytes, unmarked).read_to_end(&mut decoded).map_err(unreadable)?;
+    String::from_utf8(decoded).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + memchr::memchr_iter(b'\n', valid).count();
+        Error::invalid_input(format!("line {line} is not UTF-8 text")).hint(SAVE_AS_UTF8)
+    })
+}
+
+/// Decodes a file's bytes and makes every line end in `\n`.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    as_lines(decode_from(bytes, None)?)
+}
+
+fn as_lines(text: String) -> Result<String> {
+    // A stray one is let be: text that is pasted from a PDF has them.
+    if memchr::memchr_iter(0, text.as_bytes()).count() > 1 + text.len() / 8 {
+        return Err(
+            Error::invalid_input("it is full of NUL bytes, so it is not UTF-8 text").hint(SAVE_AS_UTF8)
+        );
+    }
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 /// Reads and decodes at most `limit` bytes. The error does not name the source: add that with `within`.
 pub fn read_from(source: impl Read, limit: usize) -> Result<String> {
+    decode(&bytes_of(source, limit)?)
+}
+
+pub fn read(path: &Path, limit: usize) -> Result<String> {
+    read_from(File::open(path).map_err(unreadable)?, limit)
+}
+
+/// Like `read`, for a file that may be in a legacy encoding.
+pub fn read_prose(path: &Path, limit: usize) -> Result<String> {
+    let bytes = bytes_of(File::open(path).map_err(unreadable)?, limit)?;
+    as_lines(decode_from(&bytes, Some(likely_encoding(&bytes)))?)
+}
+
+fn bytes_of(source: impl Read, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
     source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() > limit {
@@ -45,11 +83,7 @@ pub fn read_from(source: impl Read, limit: usize) -> Result<String> {
             limits::in_words(limit)
         )));
     }
-    decode(&bytes)
-}
-
-pub fn read(path: &Path, limit: usize) -> Result<String> {
-    read_from(std::fs::File::open(path).map_err(unreadable)?, limit)
+    Ok(bytes)
 }
 
 fn unreadable(cause: std::io::Error) -> Error {

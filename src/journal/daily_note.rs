@@ -1,7 +1,5 @@
 //! One Markdown file as a note: its day, its front matter and its tags.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -9,7 +7,7 @@ use serde_json::Value;
 
 use super::file_date;
 use crate::domain::{Object, tags};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::yaml::Document;
 use crate::{limits, text};
 
@@ -25,7 +23,9 @@ pub struct DailyNote {
 impl DailyNote {
     /// `name` is the part of the path that may hold the date.
     pub fn read(path: &Path, name: &str) -> Result<Self> {
-        let text = read_text(path).map_err(|error| error.within(path.display()))?;
+        // An old note in a legacy encoding must not stop every tool that reads the journal.
+        let text =
+            text::read_prose(path, limits::NOTE_BYTES).map_err(|error| error.within(path.display()))?;
         let (mut metadata, body) = front_matter(&text).unwrap_or_else(|| page_properties(&text));
         let listed: Vec<Value> =
             ["tags", "tag"].iter().filter_map(|key| metadata.shift_remove(*key)).collect();
@@ -42,22 +42,6 @@ impl DailyNote {
     pub fn is_blank(&self) -> bool {
         self.content.chars().all(|c| c.is_whitespace() || matches!(c, '-' | '*'))
     }
-}
-
-/// An old note in a legacy encoding must not stop every tool that reads the journal.
-fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limits::NOTE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
-    text::read_from(&bytes[..], limits::NOTE_BYTES).or_else(|error| {
-        if bytes.len() > limits::NOTE_BYTES || bytes.contains(&0) {
-            return Err(error);
-        }
-        let is_damaged_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-        let encoding = if is_damaged_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-        text::decode(encoding.decode(&bytes).0.as_bytes())
-    })
 }
 
 /// YAML between two `---` lines at the top. What does not parse as a map is left as part of the text.

@@ -3,20 +3,20 @@
 use std::cell::Cell;
 use std::io::{BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::domain::Object;
 use crate::error::{Code, Error, Result};
+use crate::text;
 
 /// Enough to tell the kind of file.
 const PEEK_BYTES: u64 = 4096;
 
 /// An `InvalidInput` error from `visit` gets the record's place added.
 pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) -> Result<()> {
-    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut decoded = text::decoding(source, None);
     let mut start = Vec::new();
     let peeked = decoded.by_ref().take(PEEK_BYTES).read_to_end(&mut start);
     peeked.map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;

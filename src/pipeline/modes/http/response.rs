@@ -1,6 +1,6 @@
 //! Reads a response's body within its limit, as JSON or as text.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::Encoding;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::exchange::on_the_network;
 use crate::domain::{HttpAction, OutputFormat};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::pipeline::gate::Permit;
+use crate::{limits, text};
 
 /// Hands over the body piece by piece, and gives its size.
 pub fn read(
@@ -73,15 +73,11 @@ pub fn content_type(response: &Response) -> String {
     written.unwrap_or("application/octet-stream").to_owned()
 }
 
-/// By its byte order mark, else its declared charset, else as UTF-8, else as browsers take unlabelled text.
+/// A `text/` type with no charset is read as a browser would read it.
 fn decode(bytes: &[u8], content_type: &str) -> Option<String> {
     let charset = content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
     let declared = charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
-    let encoding = match Encoding::for_bom(bytes).map(|(encoding, _)| encoding).or(declared) {
-        Some(encoding) => encoding,
-        None if std::str::from_utf8(bytes).is_ok() => UTF_8,
-        None if content_type.starts_with("text/") => WINDOWS_1252,
-        None => return None,
-    };
-    Some(encoding.decode(bytes).0.into_owned()).filter(|text| !text.contains('\0'))
+    let encoding =
+        declared.or_else(|| content_type.starts_with("text/").then(|| text::likely_encoding(bytes)));
+    text::decode_from(bytes, encoding).ok().filter(|text| !text.contains('\0'))
 }
