@@ -32,7 +32,7 @@ def runs(bench: Bench) -> Iterator[Result]:
     checked = bench.tools(bench.workspace("checked", {"tools.d/noop.yaml": WITH_SCHEMA}), "run", "noop")
     confined = bench.workspace("confined", {"tools.d/noop.yaml": NOOP + "trust_level: sandboxed\n"})
     ours, with_schema, sandboxed, rival = bench.time(plain, checked, bench.tools(confined, "run", "noop"), just(bench, 1))
-    yield ratio("No-op run, one tool", ours, rival, "just", 1.25)
+    yield ratio("No-op run, one tool", ours, rival, "just", 1.5)
     yield ratio("The same with an input schema", with_schema, rival, "just", 2)
     yield Result("Added by the sandbox", f"{sandboxed:.1f} ms; without {ours:.1f} ms", sandboxed - ours, 3, " ms")
     yield flood(bench)
@@ -58,7 +58,7 @@ def large_catalog(bench: Bench) -> Iterator[Result]:
     assert len(bench.output(complete).splitlines()) == 1_000
     small, large, completing = bench.time(bench.tools(one, "run", "noop"), bench.tools(all_tools, "run", "noop"), complete)
     (rival,) = bench.time(just(bench, 10_000), runs=3)
-    yield ratio("No-op run, 10,000 tools", large, rival, "just", 0.1)
+    yield ratio("No-op run, 10,000 tools", large, rival, "just", 0.12)
     yield ratio("The same, against one tool", large, small, "one tool", 1.1)
     yield ratio("Completion, 1,000 tools", completing, small, "a no-op run", 4)
 

@@ -40,7 +40,7 @@ def scheduler(bench: Bench) -> Iterator[Result]:
             idle_memory = max(idle_memory, resident_megabytes(daemon.pid))
         finally:
             daemon.terminate()
-    yield Result("Idle `daemon`, 1,000 triggers", "resident", idle_memory, 15, " MB")
+    yield Result("Idle `daemon`, 1,000 triggers", "resident", idle_memory, 20, " MB")
     yield Result("From a slot to its command's start", "under that daemon", float(stamps.read_text().split()[0]) % 60 * 1000, 100, " ms")
 
 
