@@ -1,13 +1,13 @@
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::ui::out;
+use super::ui::stream::Stream;
 use super::{Context, Exit};
 use crate::domain::Kind;
 use crate::error::Result;
 use crate::store::HistoryFilter;
 use crate::workspace::builtin;
 use crate::workspace::view::{ToolView, entry_fields};
-use crate::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +26,15 @@ enum Format {
     Yaml,
 }
 
+#[derive(Serialize)]
+struct Graph<R, E> {
+    tools: Value,
+    triggers: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs: Option<R>,
+    edges: E,
+}
+
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.synced()?;
@@ -34,19 +43,19 @@ impl Args {
         let triggers = triggers.iter().map(|it| {
             entry_fields(it, builtin::standing(root, Kind::Trigger, &it.definition.name, &it.file))
         });
-        let mut edges = store.edges()?;
-        let mut document =
-            json!({"tools": ToolView::all(session)?, "triggers": triggers.collect::<Vec<_>>()});
-        if self.runs {
-            document["runs"] =
-                json!(store.history(&HistoryFilter { with_calls: true, ..HistoryFilter::default() })?);
-            edges.extend(store.run_edges()?);
-        }
-        document["edges"] = json!(edges);
+        let (stream, end) = (Stream::default(), store.mark()?);
+        let every_run = HistoryFilter { with_calls: true, ..HistoryFilter::default() };
+        let run_edges = self.runs.then(|| store.run_edges(end)).transpose()?;
+        let graph = Graph {
+            tools: json!(ToolView::all(session)?),
+            triggers: json!(triggers.collect::<Vec<_>>()),
+            runs: self.runs.then(|| stream.list(store.runs(&every_run, end))),
+            edges: stream.list(store.edges()?.into_iter().map(Ok).chain(run_edges.into_iter().flatten())),
+        };
         if self.format == Format::Yaml && !context.json() {
-            out::bytes(yaml::to_string(&document)?.as_bytes());
+            stream.yaml(&graph)?;
         } else {
-            out::json(&document);
+            stream.json(&graph)?;
         }
         Ok(Exit::SUCCESS)
     }

@@ -1,5 +1,7 @@
 use chrono::NaiveDate;
+use comfy_table::Cell;
 
+use super::ui::stream::Stream;
 use super::ui::table::{Table, cell, status_cell};
 use super::ui::{calendar, format, out};
 use super::{Context, Exit};
@@ -45,15 +47,17 @@ impl Args {
         if let Some(name) = self.name.as_ref().filter(|_| self.calendar) {
             return draw_calendar(context, name, since.map(|time| time.with_timezone(&zone).date_naive()));
         }
-        let runs = session.store.history(&HistoryFilter {
+        let filter = HistoryFilter {
             since,
             until: None,
             tool: self.name.clone(),
             status: self.status,
             with_calls: self.all,
             limit: Some(self.limit).filter(|limit| *limit > 0),
-        })?;
-        if let Some(name) = self.name.filter(|_| runs.is_empty()) {
+        };
+        let end = session.store.mark()?;
+        let runs = || session.store.runs(&filter, end);
+        if let Some(name) = self.name.filter(|_| runs().next().is_none()) {
             check_is_known(session, &name)?;
         }
         let when_empty = if self.all {
@@ -61,7 +65,13 @@ impl Args {
         } else {
             "no runs match; --all includes the calls that other runs made"
         };
-        context.present(&runs, |runs| table(runs, zone).print_or(when_empty))
+        if context.json() {
+            let stream = Stream::default();
+            stream.json(&stream.list(runs()))?;
+        } else {
+            table(&[], zone).print_all_or(|| runs().map(|run| Ok(row(&run?, zone))), when_empty)?;
+        }
+        Ok(Exit::SUCCESS)
     }
 }
 
@@ -89,22 +99,21 @@ pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
 pub fn table(runs: &[Run], zone: Zone) -> Table {
     let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"])
         .sparing(&["TRIGGER", "TOOK"]);
-    for run in runs {
-        let error = run.error.as_ref().map(|error| text::shorten(error, 60));
-        let detail: Vec<String> = [format::input(&run.scope, 40)]
-            .into_iter()
-            .chain(error)
-            .filter(|part| !part.is_empty())
-            .collect();
-        table.row([
-            cell(run.run_id.short()),
-            cell(format_args!("{}{}", if run.parent_run_id.is_some() { "↳ " } else { "" }, run.tool_name)),
-            status_cell(run.status),
-            cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
-            cell(run.duration_seconds.map(format::duration).unwrap_or_default()),
-            cell(&run.trigger_name),
-            cell(detail.join(": ")),
-        ]);
-    }
+    runs.iter().for_each(|run| table.row(row(run, zone)));
     table
+}
+
+fn row(run: &Run, zone: Zone) -> [Cell; 7] {
+    let error = run.error.as_ref().map(|error| text::shorten(error, 60));
+    let detail: Vec<String> =
+        [format::input(&run.scope, 40)].into_iter().chain(error).filter(|part| !part.is_empty()).collect();
+    [
+        cell(run.run_id.short()),
+        cell(format_args!("{}{}", if run.parent_run_id.is_some() { "↳ " } else { "" }, run.tool_name)),
+        status_cell(run.status),
+        cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
+        cell(run.duration_seconds.map(format::duration).unwrap_or_default()),
+        cell(&run.trigger_name),
+        cell(detail.join(": ")),
+    ]
 }

@@ -219,13 +219,6 @@ impl Store {
         self.all(sql, [], edge)
     }
 
-    /// The CALLED and PRODUCED edges. A removed tool's runs keep its name and lose the edge.
-    pub fn run_edges(&self) -> Result<Vec<Edge>> {
-        let sql = "SELECT 'CALLED', run_id, tool_name FROM runs WHERE tool_name IN (SELECT name FROM tools)
-                   UNION ALL SELECT 'PRODUCED', run_id, card_id FROM runs WHERE card_id IS NOT NULL";
-        self.all(sql, [], edge)
-    }
-
     pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
         self.all("SELECT caller FROM can_call WHERE callee = ?", [tool], |row| row.get(0))
     }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDate;
-use rusqlite::{ToSql, params, params_from_iter};
+use rusqlite::{Row, ToSql, params, params_from_iter};
 use serde::Serialize;
 
 use super::Store;
 use super::columns::Time;
+use super::definitions::{Edge, Relation};
 use super::runs::{RUN_COLUMNS, read_run};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Name, Run, RunId, Status, Usage};
@@ -45,6 +46,10 @@ impl HistoryFilter {
         (clauses.join(" AND "), values)
     }
 }
+
+/// A point in the history, so that several passes over it leave out the same newer runs.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark(i64);
 
 #[derive(Debug, Serialize)]
 pub struct ToolStats {
@@ -94,13 +99,64 @@ impl Store {
         Ok(adopt(run, &mut by_parent))
     }
 
-    /// Newest first.
+    /// Newest first. Without a limit, use `runs`.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Run>> {
-        let (condition, mut values) = filter.condition();
-        values.push(Box::new(filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)));
-        let sql =
-            format!("SELECT {RUN_COLUMNS}, output FROM runs WHERE {condition} ORDER BY seq DESC LIMIT ?");
-        self.all(&sql, params_from_iter(values), read_run)
+        self.runs(filter, Mark(i64::MAX)).collect()
+    }
+
+    /// Where the history ends now.
+    pub fn mark(&self) -> Result<Mark> {
+        Ok(Mark(self.first("SELECT max(seq) FROM runs", [], |row| row.get(0))?.flatten().unwrap_or(0)))
+    }
+
+    /// The runs up to `end`, newest first and one in memory at a time.
+    pub fn runs(&self, filter: &HistoryFilter, end: Mark) -> impl Iterator<Item = Result<Run>> + use<'_> {
+        let (condition, values) = filter.condition();
+        let sql = format!(
+            "SELECT {RUN_COLUMNS}, output, seq - 1 FROM runs WHERE {condition} AND seq <= ? ORDER BY seq DESC LIMIT 1"
+        );
+        self.walk(sql, values, end.0, read_run).take(filter.limit.unwrap_or(usize::MAX))
+    }
+
+    /// The CALLED and PRODUCED edges of the runs up to `end`. A removed tool's runs keep its name and lose the edge.
+    pub fn run_edges(&self, end: Mark) -> Result<impl Iterator<Item = Result<Edge>>> {
+        let edges = move |relation, target: &str, condition: &str, mut values: Vec<Box<dyn ToSql>>| {
+            let sql = format!(
+                "SELECT run_id, {target}, seq + 1 FROM runs WHERE {condition} AND seq <= ? AND seq >= ? ORDER BY seq LIMIT 1"
+            );
+            values.push(Box::new(end.0));
+            self.walk(sql, values, 0, move |row| Ok(Edge { relation, from: row.get(0)?, to: row.get(1)? }))
+        };
+        let tools: Vec<Name> = self.all("SELECT name FROM tools ORDER BY name", [], |row| row.get(0))?;
+        let called = move |tool| edges(Relation::Called, "tool_name", "tool_name = ?", vec![Box::new(tool)]);
+        Ok(tools.into_iter().flat_map(called).chain(edges(
+            Relation::Produced,
+            "card_id",
+            "card_id IS NOT NULL",
+            Vec::new(),
+        )))
+    }
+
+    /// Asks for each row by itself: a read that stayed open for a pager would keep the log from being checkpointed.
+    /// The last parameter of `sql` is where to look from, and its last column is where to look from next.
+    fn walk<T, R: Fn(&Row) -> rusqlite::Result<T>>(
+        &self,
+        sql: String,
+        values: Vec<Box<dyn ToSql>>,
+        start: i64,
+        read: R,
+    ) -> impl Iterator<Item = Result<T>> + use<'_, T, R> {
+        let mut place = Some(start);
+        std::iter::from_fn(move || {
+            let from = place.take()?;
+            let values = values.iter().map(Box::as_ref).chain([&from as &dyn ToSql]);
+            let found = self.first(&sql, params_from_iter(values), |row| {
+                let item = read(row)?;
+                place = row.get(row.as_ref().column_count() - 1)?;
+                Ok(item)
+            });
+            found.transpose()
+        })
     }
 
     /// How many runs of each status were queued on each local day.

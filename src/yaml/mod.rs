@@ -17,3 +17,7 @@ use crate::error::{Context, Result};
 pub fn to_string(value: &impl serde::Serialize) -> Result<String> {
     serde_yaml::to_string(value).context(|| "cannot write YAML".into())
 }
+
+pub fn to_writer(writer: impl std::io::Write, value: &impl serde::Serialize) -> Result<()> {
+    serde_yaml::to_writer(writer, value).context(|| "cannot write YAML".into())
+}

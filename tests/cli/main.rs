@@ -9,6 +9,7 @@ mod definitions;
 mod doctor;
 mod faults;
 mod formats;
+mod growth;
 mod heavy;
 mod history;
 mod http_requests;

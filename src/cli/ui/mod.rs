@@ -10,6 +10,7 @@ pub mod out;
 pub mod prompt;
 pub mod prose;
 pub mod result;
+pub mod stream;
 pub mod table;
 mod verbatim;
 

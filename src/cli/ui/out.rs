@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::style;
 use nix::errno::Errno;
@@ -16,8 +17,15 @@ use crate::error::Error;
 /// The first failure to write a result, such as a full disk.
 static FAILURE: OnceLock<Error> = OnceLock::new();
 
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
 pub fn failure() -> Option<Error> {
     FAILURE.get().cloned()
+}
+
+/// Whether a write has failed, so that the rest of a long result need not be worked out.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Ordering::Relaxed)
 }
 
 pub fn is_terminal() -> bool {
@@ -31,13 +39,12 @@ pub fn width() -> Option<usize> {
 
 /// Unbuffered, and false once nothing more can be written.
 pub fn bytes(bytes: &[u8]) -> bool {
-    match write_all(std::io::stdout().lock().as_fd(), bytes) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            FAILURE.get_or_init(|| Error::failed(format!("cannot write to standard output: {cause}")));
-            false
-        }
-        written => written.is_ok(),
+    let Err(cause) = write_all(std::io::stdout().lock().as_fd(), bytes) else { return true };
+    if cause.kind() != ErrorKind::BrokenPipe {
+        FAILURE.get_or_init(|| Error::failed(format!("cannot write to standard output: {cause}")));
     }
+    IS_CLOSED.store(true, Ordering::Relaxed);
+    false
 }
 
 /// Another program on the same pipe or terminal may have left it non-blocking.
