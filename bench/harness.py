@@ -21,16 +21,17 @@ class Result:
     case: str
     measured: str
     value: float
-    limit: float
+    limit: float | None
     unit: str
 
     @property
     def is_met(self) -> bool:
-        return self.value <= self.limit
+        return self.limit is None or self.value <= self.limit
 
     def row(self) -> str:
-        met = "yes" if self.is_met else "**no**"
-        return f"| {self.case} | {self.measured} | {self.value:.3g}{self.unit} | {self.limit:g}{self.unit} | {met} |"
+        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
+        target = "|" if self.limit is None else f"{self.limit:g}{self.unit} | {'yes' if self.is_met else '**no**'}"
+        return f"| {self.case} | {self.measured} | {value}{self.unit} | {target} |"
 
 
 def ratio(case: str, ours: float, other: float, other_name: str, limit: float) -> Result:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import backlog
 import commands
 import services
 from harness import Bench, Result
@@ -16,6 +17,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "history": commands.long_history,
     "journal": commands.ten_years_of_notes,
     "schedule": services.scheduler,
+    "queue": backlog.queue,
     "agent": services.agent_turn,
     "mcp": services.mcp_server,
 }
