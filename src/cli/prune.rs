@@ -4,8 +4,9 @@ use super::ui::out;
 use super::{Context, Exit, history};
 use crate::domain::Name;
 use crate::error::{Error, Result};
-use crate::when;
-use crate::{clock, text};
+use crate::store::Store;
+use crate::workspace::Session;
+use crate::{clock, pipeline, text, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +19,9 @@ pub struct Args {
     /// Keep at least this many of each tool's newest runs
     #[arg(long, value_name = "COUNT")]
     keep: Option<u32>,
+    /// Also rewrite the database, as small as it can be. Other runs wait meanwhile
+    #[arg(long)]
+    compact: bool,
     /// Say how many would go, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -25,28 +29,54 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let session = context.session()?;
+        let session = open(context)?;
         let (store, workspace) = (&session.store, &session.workspace);
         self.name.iter().try_for_each(|name| history::check_is_known(session, name))?;
-        let before = match (&self.older_than, self.keep, workspace.settings.retention) {
-            (Some(text), ..) => Some(when::parse("--older-than", text, workspace.zone)?),
-            (None, Some(_), _) => None,
-            (None, None, Some(retention)) => Some(clock::now() - retention.delta()),
+        let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
+        let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
+            (Some(text), ..) => prunable(Some(when::parse("--older-than", text, workspace.zone)?))?,
+            (None, Some(_), _) => prunable(None)?,
+            (None, None, Some(retention)) => prunable(Some(clock::now() - retention.delta()))?,
+            (None, None, None) if self.compact => Vec::new(),
             (None, None, None) => {
                 let hint = "add --older-than 90d or --keep 100, or set `retention` in tools.yaml";
                 return Err(Error::usage("nothing says which runs to remove, so all are kept").hint(hint));
             }
         };
-        let roots = store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref())?;
-        if !self.dry_run && store.remove_trees(&roots)? > 0 {
-            // The runs are gone either way; compacting needs room for a second copy of the rest.
-            store.compact().unwrap_or_else(|error| {
-                out::warning(&format!("the freed space stays in the database for reuse: {error}"))
-            });
+        if !self.dry_run && !roots.is_empty() {
+            store.prune(&roots)?;
+            pipeline::recover(session)?;
+        }
+        if !self.dry_run && self.compact {
+            store.rewrite()?;
+        } else if !self.dry_run && !roots.is_empty() && !store.can_shrink()? {
+            shrink_old_file(store)?;
         }
         context.present(&json!({"removed": roots.len(), "dry_run": self.dry_run}), |_| {
             let verb = if self.dry_run { "would remove" } else { "removed" };
             out::line(format_args!("{verb} {}, with their calls and logs", text::count(roots.len(), "run")));
         })
     }
+}
+
+/// Opening and recovering may write, and a full disk must not stop the command that frees it.
+fn open(context: &Context) -> Result<&Session> {
+    let session = match context.unrecovered_session() {
+        Err(_) if Store::release_reserve(&context.workspace()?.state_dir) => context.unrecovered_session()?,
+        opened => opened?,
+    };
+    let _tried_again_with_room = pipeline::recover(session);
+    Ok(session)
+}
+
+/// The runs are gone either way, so this only warns.
+fn shrink_old_file(store: &Store) -> Result<()> {
+    const KEPT: &str = "the freed space stays in the database for reuse";
+    if store.is_quick_to_rewrite()? {
+        store.rewrite().unwrap_or_else(|error| out::warning(&format!("{KEPT}: {error}")));
+    } else {
+        out::warning(&format!("{KEPT}: an earlier release made it, and it must be rewritten once to shrink"));
+        out::hint("`tools prune --compact` does that, while other runs wait");
+    }
+    Ok(())
 }

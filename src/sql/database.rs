@@ -94,6 +94,10 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
     if version < format.migrations.len() {
         connection.pragma_update(None, "page_size", format.page_bytes)?;
+        if version == 0 {
+            // Space can then be given back a little at a time. Later, only a rewrite of the file can set this.
+            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
         use_write_ahead_log(&connection)?;
         format.migrate(&connection)?;
     }

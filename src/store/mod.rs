@@ -10,6 +10,7 @@ mod history;
 mod jobs;
 mod logs;
 mod owner;
+mod reserve;
 mod runs;
 mod slots;
 mod tallies;
@@ -76,6 +77,7 @@ impl Store {
     pub fn open(state_dir: &Path) -> Result<Self> {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
         connection.set_prepared_statement_cache_capacity(96);
+        reserve::keep(state_dir);
         Ok(Self::new(connection, Some(state_dir)))
     }
 

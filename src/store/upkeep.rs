@@ -1,55 +1,164 @@
-//! Removing old runs, and copying the database.
+//! Removing old runs, giving their space back, and copying the database.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
 use super::columns::Time;
-use super::{FILE_NAME, Store};
+use super::{FILE_NAME, Store, reserve};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
 use crate::error::Result;
 use crate::sql::{self, Durability};
 
-/// Trees removed in one transaction, so that other processes are not kept waiting.
-const BATCH: usize = 500;
+/// How long one transaction goes on, so that other processes are not kept waiting.
+const TURN: Duration = Duration::from_millis(50);
+
+/// How long to go on trying to empty the log, at the end.
+const LOG_PATIENCE: Duration = Duration::from_secs(1);
+
+/// About the most that one step adds to the log: removing a run, or giving back `STEP_PAGES`.
+const STEP_BYTES: u64 = 64 * 1024;
+const STEP_PAGES: u32 = 16;
+
+/// The trees that retention looks at after a run.
+const EXPIRED_AT_ONCE: u32 = 100;
+
+/// A database that holds no more than this is rewritten in less than a second.
+const QUICK_REWRITE_BYTES: i64 = 64 << 20;
 
 impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
     pub fn prunable(&self, before: Option<Timestamp>, keep: u32, tool: Option<&Name>) -> Result<Vec<RunId>> {
-        let sql = "SELECT run_id FROM (
-                       SELECT run_id, seq, completed_at, row_number() OVER (PARTITION BY tool_name ORDER BY seq DESC) AS newness
-                       FROM runs WHERE parent_run_id IS NULL AND completed_at IS NOT NULL AND (?3 IS NULL OR tool_name = ?3))
-                   WHERE newness > ?2 AND (?1 IS NULL OR completed_at < ?1) ORDER BY seq";
-        self.all(sql, params![before.map(Time), keep, tool], |row| row.get(0))
+        // Counted here, because SQL would sort them in a temporary file, and the disk may be full.
+        let mut select = self.connection.prepare(
+            "SELECT run_id, tool_name, ?1 IS NULL OR completed_at < ?1 FROM runs
+             WHERE parent_run_id IS NULL AND completed_at IS NOT NULL AND (?2 IS NULL OR tool_name = ?2) ORDER BY seq DESC",
+        )?;
+        let (mut seen, mut roots) = (HashMap::<String, u32>::new(), Vec::new());
+        for row in select.query_map(params![before.map(Time), tool], |row| row.try_into())? {
+            let (run_id, tool, is_old) = row?;
+            let newness = seen.entry(tool).or_default();
+            *newness += 1;
+            if is_old && *newness > keep {
+                roots.push(run_id);
+            }
+        }
+        roots.reverse();
+        Ok(roots)
     }
 
-    /// Removes whole trees with their logs and approvals, and gives the number of runs removed.
-    pub fn remove_trees(&self, roots: &[RunId]) -> Result<usize> {
-        let remove = |cid: &RunId| {
-            let calls =
-                self.execute("DELETE FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL", [cid])?;
-            Ok(calls + self.execute("DELETE FROM runs WHERE run_id = ?", [cid])?)
-        };
-        roots
-            .chunks(BATCH)
-            .map(|batch| {
-                self.atomically(Durability::Normal, || batch.iter().map(remove).sum::<Result<usize>>())
-            })
-            .sum()
+    /// Removes whole trees with their logs and approvals, and gives their space back if the file allows it.
+    pub fn prune(&self, roots: &[RunId]) -> Result<()> {
+        Self::release_reserve(&self.state_dir);
+        self.empty_log()?;
+        let mut left = roots;
+        // Space is given back as it comes, since SQLite searches all the free pages for each one.
+        loop {
+            let has_more = !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left))?;
+            self.empty_log()?;
+            while self.can_shrink()? && self.unused_bytes()? > 0 {
+                self.take_turn(|| self.shrink_a_little())?;
+                self.empty_log()?;
+            }
+            if !has_more {
+                return self.tidy_up();
+            }
+        }
     }
 
-    /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run.
+    /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run. New runs reuse the space.
     pub fn expire_oldest(&self, before: Timestamp) -> Result<usize> {
         let sql = "SELECT run_id FROM (SELECT run_id, completed_at FROM runs
                                        WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
-        self.remove_trees(&self.all(sql, params![BATCH as i64 / 5, Time(before)], |row| row.get(0))?)
+        let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| row.get(0))?;
+        let mut left = &roots[..];
+        while !left.is_empty() {
+            self.take_turn(|| self.remove_a_run(&mut left))?;
+        }
+        Ok(roots.len())
     }
 
-    /// Gives freed space back to the file system.
-    pub fn compact(&self) -> Result<()> {
-        Ok(self.connection.lock().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    /// One transaction of as many steps as fit in a turn and on the disk. Both say whether there is more to do.
+    fn take_turn(&self, mut step: impl FnMut() -> Result<bool>) -> Result<bool> {
+        // Half of the room is for the log, and half for what others write meanwhile.
+        let most_steps = (reserve::free_bytes(&self.state_dir) / STEP_BYTES / 2).max(1);
+        let (has_more, held) = self.atomically(Durability::Normal, || {
+            let (start, mut has_more, mut steps) = (Instant::now(), step()?, 1);
+            while has_more && steps < most_steps && start.elapsed() < TURN {
+                (has_more, steps) = (step()?, steps + 1);
+            }
+            Ok((has_more, start.elapsed()))
+        })?;
+        if has_more {
+            // SQLite has no queue for its lock, so those who wait need a gap to find.
+            std::thread::sleep(held / 4);
+        }
+        Ok(has_more)
+    }
+
+    /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
+    fn remove_a_run(&self, roots: &mut &[RunId]) -> Result<bool> {
+        let [cid, rest @ ..] = *roots else { return Ok(false) };
+        let newest_call = "DELETE FROM runs WHERE seq = (SELECT max(seq) FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL)";
+        if self.execute(newest_call, [cid])? == 0 {
+            self.execute("DELETE FROM runs WHERE run_id = ?", [cid])?;
+            *roots = rest;
+        }
+        Ok(!roots.is_empty())
+    }
+
+    fn shrink_a_little(&self) -> Result<bool> {
+        self.all(&format!("PRAGMA incremental_vacuum({STEP_PAGES})"), [], |_| Ok(()))?;
+        Ok(self.pragma("freelist_count")? > 0)
+    }
+
+    /// False for a file that was made in format 1, until it is rewritten.
+    pub fn can_shrink(&self) -> Result<bool> {
+        Ok(self.pragma("auto_vacuum")? != 0)
+    }
+
+    /// The space in the file that holds nothing.
+    fn unused_bytes(&self) -> Result<i64> {
+        Ok(self.pragma("freelist_count")? * self.pragma("page_size")?)
+    }
+
+    pub fn is_quick_to_rewrite(&self) -> Result<bool> {
+        Ok(self.pragma("page_count")? * self.pragma("page_size")? - self.unused_bytes()?
+            <= QUICK_REWRITE_BYTES)
+    }
+
+    /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
+    pub fn rewrite(&self) -> Result<()> {
+        let rewritten = self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+        self.tidy_up()?;
+        Ok(rewritten?)
+    }
+
+    /// Says whether it could, without waiting. Our own connection would wait for each reader, and keep writers out meanwhile.
+    fn empty_log(&self) -> Result<bool> {
+        let impatient = Connection::open(Self::file_in(&self.state_dir))?;
+        impatient.busy_timeout(Duration::ZERO)?;
+        // The first copies without the write lock. If the disk has no room for that yet, removing more makes it.
+        let is_busy = |sql| impatient.query_row(sql, [], |row| row.get(0)).unwrap_or(true);
+        Ok(!is_busy("PRAGMA wal_checkpoint(PASSIVE)") && !is_busy("PRAGMA wal_checkpoint(TRUNCATE)"))
+    }
+
+    /// Those who waited for the lock are using the log now, and SQLite never shortens it while a daemon has it open.
+    fn tidy_up(&self) -> Result<()> {
+        let start = Instant::now();
+        while !self.empty_log()? && start.elapsed() < LOG_PATIENCE {
+            std::thread::sleep(TURN);
+        }
+        reserve::keep(&self.state_dir);
+        Ok(())
+    }
+
+    fn pragma(&self, name: &str) -> Result<i64> {
+        Ok(self.connection.pragma_query_value(None, name, |row| row.get(0))?)
     }
 
     pub fn check_integrity(&self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Scratch, column};
+use crate::support::{Scratch, column, repository};
 
 /// One real run of `a`, and then `count` copies of it with this SQL for their output.
 fn with_copies(scratch: Scratch, count: usize, output: &str) -> Scratch {
@@ -67,4 +67,51 @@ fn a_listing_neither_holds_the_history_in_memory_nor_the_database_while_its_read
         drop(reader);
         process.wait().prints("");
     }
+}
+
+fn graph_bytes(scratch: &Scratch) -> u64 {
+    let size = |name: &str| scratch.path(name).metadata().map_or(0, |file| file.len());
+    size(".tools/graph.db") + size(".tools/graph.db-wal")
+}
+
+fn pragma(scratch: &Scratch, name: &str) -> i64 {
+    scratch.database("graph.db").pragma_query_value(None, name, |row| row.get(0)).unwrap()
+}
+
+fn of_format_1() -> Scratch {
+    let scratch = Scratch::new();
+    let graph = std::fs::read(repository().join("tests/fixtures/format-1/state/graph.db")).unwrap();
+    scratch.write(".tools/graph.db", graph);
+    scratch
+}
+
+#[test]
+fn prune_gives_the_space_back_whichever_release_made_the_database() {
+    for scratch in [Scratch::new(), of_format_1()] {
+        let scratch = with_copies(scratch, 100, LARGE_OUTPUT);
+        assert!(graph_bytes(&scratch) > 6_000_000);
+        scratch.run(&["prune", "a", "--keep", "2"]).prints("removed 99 runs, with their calls and logs\n");
+        assert!(graph_bytes(&scratch) < 500_000, "{} bytes", graph_bytes(&scratch));
+        assert_eq!(scratch.json(&["history", "a"])[1]["output"].as_str().unwrap().len(), 60_000);
+        assert_eq!(pragma(&scratch, "auto_vacuum"), 2);
+    }
+}
+
+#[test]
+fn a_large_database_of_format_1_is_rewritten_only_when_asked() {
+    let scratch = with_copies(of_format_1(), 1200, LARGE_OUTPUT);
+    scratch.run(&["prune", "a", "--keep", "1190"]).success().stderr_has("--compact");
+    assert!(pragma(&scratch, "freelist_count") > 0);
+    scratch.run(&["prune", "--compact"]).success();
+    assert_eq!((pragma(&scratch, "freelist_count"), pragma(&scratch, "auto_vacuum")), (0, 2));
+    assert_eq!(scratch.json(&["show", "a"])["run_count"], 1190);
+}
+
+#[test]
+fn prune_does_not_wait_for_a_reader() {
+    let scratch = with_copies(Scratch::new(), 20, LARGE_OUTPUT);
+    let reader = scratch.database("graph.db");
+    reader.execute_batch("BEGIN; SELECT count(*) FROM runs").unwrap();
+    scratch.run(&["prune", "--keep", "1"]).prints("removed 20 runs, with their calls and logs\n");
+    scratch.run(&["run", "a"]).prints("");
 }

@@ -51,3 +51,24 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     assert_eq!(output.stdout, "fill 1\nmark 1\nnote 1\n0\ninterrupted\n1\nran\n", "{output:#?}");
     assert_eq!(output.stderr.matches("free some space").count(), 3, "{output:#?}");
 }
+
+#[test]
+#[ignore = "needs root and unshare"]
+fn prune_frees_a_disk_that_history_has_filled() {
+    let scratch = Scratch::new();
+    scratch.tool("big", "script: head -c 30000 /dev/urandom | base64");
+    let script = r#"
+        mkdir .tools; mount -t tmpfs -o size=6m,mode=700 tmpfs .tools
+        for round in 1 2; do
+            while tools run big > /dev/null 2>&1; do :; done
+            cat /dev/zero > .tools/filler 2> /dev/null || true
+            tools prune --older-than 1y --dry-run
+            tools prune --keep 3 > /dev/null
+            rm .tools/filler
+            tools run big > /dev/null
+            tools doctor | grep -c ^error || true
+            test "$(du -k .tools/graph.db | cut -f1)" -lt 1000
+        done"#;
+    Output::of(scratch.program("unshare").args(["--mount", "bash", "-ec", script]))
+        .prints(&"would remove 0 runs, with their calls and logs\n0\n".repeat(2));
+}
