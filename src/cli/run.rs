@@ -13,7 +13,7 @@ pub use help::command_of;
 use super::ui::console::Console;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit};
-use crate::domain::{Name, Object, Status, plain_text};
+use crate::domain::{Name, Object, Status, json, plain_text};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::workspace::{Catalog, WhenBroken};
@@ -196,8 +196,8 @@ pub fn read_object(path: &Path) -> Result<(Object, bool)> {
     };
     let is_json = text.trim_start().starts_with(['{', '[']);
     let value = match is_json {
-        true => serde_json::from_str(&text)
-            .map_err(|cause| refuse(format!("{name} is not valid JSON: {cause}")))?,
+        true => json::parse(&text, |cause| Error::failed(format!("{name} is not valid JSON: {cause}")))
+            .map_err(|error| refuse(error.message))?,
         false => crate::yaml::Document::whole(&name, &text)
             .parse_strictly()
             .map_err(|problem| refuse(problem.to_string()))?

@@ -4,3 +4,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Sealed(pub String);
+
+impl Sealed {
+    /// Stands on both sides of a reference. JSON text never holds it.
+    pub const MARK: char = '\u{1}';
+
+    pub fn holds_secret(&self) -> bool {
+        self.0.contains(Self::MARK)
+    }
+}

@@ -7,6 +7,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
+use crate::domain::json;
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::{http_client, limits, runtime};
@@ -64,7 +65,7 @@ async fn exchange(request: reqwest::RequestBuilder) -> Result<Value, Fault> {
         }
     }
     let body = String::from_utf8_lossy(&bytes);
-    let answer = serde_json::from_str::<Value>(&body);
+    let answer = json::Budget::default().parse(body.as_bytes()).map_err(|_| Fault::TooLarge)?;
     // A gateway that has already sent 200 reports a later failure in the body.
     let late_status = answer.as_ref().ok().and_then(|answer| answer["error"]["code"].as_u64());
     let late_status = late_status.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::domain::{Kind, Object, Sealed};
+use crate::domain::{Kind, Object, Sealed, json};
 use crate::error::{Context, Error, Result};
 use crate::workspace::{Session, TOKEN_FILE, TOKEN_VARIABLE};
 use crate::{limits, llm};
@@ -49,15 +49,14 @@ impl Mask {
     }
 
     pub fn value(&self, value: Value) -> Value {
-        let secrets = self.current.get().unwrap_or_else(|| self.secrets_for(value.to_string().as_bytes()));
+        let secrets = self.secrets_in(&value);
         if secrets.labels.is_empty() { value } else { hide(secrets, value) }
     }
 
     pub fn object(&self, object: &Object) -> Object {
-        match self.value(object.clone().into()) {
-            Value::Object(masked) => masked,
-            _ => Object::new(),
-        }
+        let secrets = self.secrets_in(object);
+        let text = |key: &String| secrets.labels.replaced(key).unwrap_or_else(|| key.clone());
+        object.iter().map(|(key, value)| (text(key), hide(secrets, value.clone()))).collect()
     }
 
     pub fn error(&self, error: Error) -> Error {
@@ -85,7 +84,8 @@ impl Mask {
     /// Fails when a secret in it is no longer set, or no longer the same.
     pub fn unseal<T: DeserializeOwned>(&self, sealed: &Sealed) -> Result<T> {
         let json = secrets::unseal(sealed, |name| values_of(&self.session, name))?;
-        serde_json::from_str(&json).context(|| "it cannot be read back".into())
+        let value = json::parse(&json, |cause| Error::failed(format!("it cannot be read back: {cause}")))?;
+        serde_json::from_value(value).context(|| "it cannot be read back".into())
     }
 
     /// A secret that `unseal` needs, and that this process has no value for.
@@ -96,6 +96,10 @@ impl Mask {
 
     fn hidden(&self, text: &str) -> Option<String> {
         self.secrets_for(text.as_bytes()).labels.replaced(text)
+    }
+
+    fn secrets_in(&self, value: &impl Serialize) -> &Secrets {
+        self.current.get().unwrap_or_else(|| self.secrets_for(&serde_json::to_vec(value).unwrap_or_default()))
     }
 
     fn secrets_for(&self, text: &[u8]) -> &Secrets {

@@ -9,8 +9,7 @@ use crate::domain::Sealed;
 use crate::error::{Error, Result};
 use crate::{limits, text};
 
-/// Stands on both sides of a reference. JSON text never holds it.
-const MARK: char = '\u{1}';
+const MARK: char = Sealed::MARK;
 /// Hex digits of a secret's digest that a reference keeps: enough to notice a new value, too few to find the old.
 const CHECK_DIGITS: usize = 4;
 

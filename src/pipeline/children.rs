@@ -64,8 +64,10 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         threads: &'scope Scope<'scope, 'env>,
         drive: &'scope Drive<'env>,
     ) -> Result<Self> {
-        let (tool, above, mut scope) = (permit.tool(), permit.lineage(), permit.input().clone());
-        scope.retain(|name, _| tool.scope_keys.contains(name) || above.scope_keys.contains(name));
+        let (tool, above) = (permit.tool(), permit.lineage());
+        let is_scope = |name: &String| tool.scope_keys.contains(name) || above.scope_keys.contains(name);
+        let in_scope = permit.input().iter().filter(|(name, _)| is_scope(name));
+        let scope: Object = in_scope.map(|(name, value)| (name.clone(), value.clone())).collect();
         let lineage =
             Lineage { depth: above.depth + 1, scope_keys: scope.keys().cloned().collect(), ..above.clone() };
         let (mut earlier, reused) = (HashMap::new(), permit.record().bookmark(REUSED)?.unwrap_or_default());

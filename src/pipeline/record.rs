@@ -270,33 +270,29 @@ impl<'a> Record<'a> {
             event = Some(RUN_FAILED);
         }
 
-        let (output, was_cut) = (run.output.take(), run.output_truncated);
-        let (shown, output) =
-            if is_root { (mask.value(output), Value::Null) } else { (mask.value(output.clone()), output) };
-        let excerpt = excerpt_of(&shown).filter(|_| !was_cut);
+        let (mut output, was_cut) = (run.output.take(), run.output_truncated);
+        let sealed = mask.seal(&output);
+        if is_root && sealed.holds_secret() {
+            output = mask.value(output);
+        }
+        // An output can be large, so it is copied whole only to be masked.
+        let masked = (!is_root && sealed.holds_secret()).then(|| mask.value(output.clone()));
+        let shown = masked.as_ref().unwrap_or(&output);
+        let excerpt = excerpt_of(shown).filter(|_| !was_cut);
+        run.output_truncated |= excerpt.is_some();
+        run.output = excerpt.map_or_else(|| shown.clone(), Value::String);
         let is_needed_whole =
-            !is_root && !was_cut && status.is_success() && (excerpt.is_some() || shown != output);
+            !is_root && !was_cut && status.is_success() && (run.output_truncated || masked.is_some());
         let bookmarks = self.bookmarks.into_inner();
         let keepsakes = Keepsakes {
-            whole_output: is_needed_whole.then(|| mask.seal(&output)),
+            whole_output: is_needed_whole.then_some(sealed),
             bookmarks: (!status.is_final() && !bookmarks.is_empty()).then(|| mask.seal(&bookmarks)),
-        };
-        run.output_truncated |= excerpt.is_some();
-        let for_caller = match excerpt {
-            Some(excerpt) => {
-                run.output = excerpt.into();
-                Some(shown).filter(|_| is_root)
-            }
-            None => {
-                run.output = shown;
-                None
-            }
         };
 
         let write = || write_stop(recorder, &run, birth.as_ref(), &keepsakes, event, makes_calls);
         let closed = if birth.is_some() { write() } else { recorder.persistently(write) }?;
-        if let Some(whole) = for_caller {
-            (run.output, run.output_truncated) = (whole, false);
+        if is_root {
+            (run.output, run.output_truncated) = (output.take(), was_cut);
         }
         closed.iter().for_each(|call| recorder.door.send(Update::Changed(call)));
         tell(&recorder.door, &run, birth.is_some());

@@ -53,6 +53,7 @@ pub struct Returned {
 }
 
 /// A call's output for its caller, with nothing masked.
+#[derive(Clone)]
 pub enum Handed {
     Whole(Value),
     /// It was too large to hold. The record has both ends.

@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::Store;
-use super::columns::json;
+use super::columns::input;
 use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
 
@@ -38,7 +38,7 @@ impl Store {
                 id: row.get(0)?,
                 ts: row.get(1)?,
                 name: row.get(2)?,
-                args: json(row, 3)?,
+                args: input(row, 3)?,
                 status: row.get(4)?,
                 cid: row.get(5)?,
                 run_id: row.get(6)?,

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::clock::{self, Timestamp};
-use crate::domain::{Approval, Kind, Name, RunId, Sealed, Status};
+use crate::domain::{Approval, Kind, Name, Object, RunId, Sealed, Status};
+use crate::error::Error;
 
 /// Stores a type as its `Display` text, and reads it back with `FromStr`.
 macro_rules! text_columns {
@@ -61,6 +62,16 @@ pub fn json<T: DeserializeOwned>(
     column: impl rusqlite::RowIndex,
 ) -> rusqlite::Result<T> {
     row.get(column).map(|Json(value)| value)
+}
+
+/// A run's input, which can be large enough for its layout in memory to matter.
+pub fn input(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Object> {
+    let parsed =
+        crate::domain::json::parse(row.get_ref(column)?.as_str()?, |cause| Error::storage(cause.to_string()));
+    match parsed.map_err(FromSqlError::other)? {
+        serde_json::Value::Object(input) => Ok(input),
+        _ => Err(FromSqlError::InvalidType.into()),
+    }
 }
 
 pub fn optional_json<T: DeserializeOwned>(

@@ -61,8 +61,8 @@ const BRIEF_WAIT: Duration = Duration::from_millis(20);
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<ReentrantMutex<Connection>>,
-    /// Absent for a graph in memory.
-    state_dir: Option<Arc<Path>>,
+    /// Empty for a graph in memory.
+    state_dir: Arc<Path>,
     keeper: Arc<Keeper>,
 }
 
@@ -78,25 +78,24 @@ impl Store {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
         connection.set_prepared_statement_cache_capacity(96);
         reserve::keep(state_dir);
-        Ok(Self::new(connection, Some(state_dir)))
+        Ok(Self::new(connection, state_dir))
     }
 
     /// A graph that is never written to disk, for a look at a workspace that has no state.
     pub fn in_memory() -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
-        Ok(Self::new(connection, None))
+        Ok(Self::new(connection, Path::new("")))
     }
 
-    fn new(connection: Connection, state_dir: Option<&Path>) -> Self {
+    fn new(connection: Connection, state_dir: &Path) -> Self {
         let connection = Arc::new(ReentrantMutex::new(connection));
-        Self { connection, state_dir: state_dir.map(Arc::from), keeper: Arc::default() }
+        Self { connection, state_dir: state_dir.into(), keeper: Arc::default() }
     }
 
     /// Another connection for the same keeper, so that a long read holds nothing up.
     pub fn reopen(&self) -> Result<Self> {
-        let opened = self.state_dir.as_deref().map_or_else(|| Ok(self.clone()), Self::open)?;
-        Ok(Self { keeper: Arc::clone(&self.keeper), ..opened })
+        Ok(Self { keeper: Arc::clone(&self.keeper), ..Self::open(&self.state_dir)? })
     }
 
     /// The same connection, for someone who sees to their own jobs. What they leave is anyone's once this is dropped.

@@ -59,7 +59,7 @@ impl Store {
                     .hint("the state folder must be writable, and on a file system that has locks")
             })
         };
-        let file = self.state_dir.as_deref().map(lock).transpose()?;
+        let file = self.shared_folder().map(lock).transpose()?;
         HELD_HERE.lock().insert(owner);
         Ok(Claim { owner, file })
     }
@@ -73,6 +73,11 @@ impl Store {
         Ok(self.keeper.claim.get_or_init(|| claim).owner)
     }
 
+    /// No other process can see a graph in memory.
+    fn shared_folder(&self) -> Option<&Path> {
+        Some(&*self.state_dir).filter(|folder| !folder.as_os_str().is_empty())
+    }
+
     /// When the kernel cannot say, the answer is yes: a live run is never taken for dead.
     pub fn is_alive(&self, owner: Owner) -> bool {
         let is_locked = |file: &File| {
@@ -80,8 +85,7 @@ impl Store {
             fcntl(file, GET_LOCK(&mut lock)).is_err() || lock.l_type != libc::F_UNLCK as libc::c_short
         };
         let is_held_here = HELD_HERE.lock().contains(&owner);
-        is_held_here
-            || self.state_dir.as_deref().is_some_and(|folder| lock_file(folder).map_or(true, is_locked))
+        is_held_here || self.shared_folder().is_some_and(|folder| lock_file(folder).map_or(true, is_locked))
     }
 }
 

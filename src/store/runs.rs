@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, Time, json, optional_json};
+use super::columns::{Json, Time, input, optional_json};
 use super::{Owner, Store};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Run, RunId, Sealed, Status, Usage};
@@ -24,7 +24,7 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         display_name: row.get(2)?,
         trigger_name: row.get(3)?,
         status: row.get(4)?,
-        scope: json(row, 5)?,
+        scope: input(row, 5)?,
         error: row.get(6)?,
         hint: row.get(7)?,
         exit_code: row.get(8)?,

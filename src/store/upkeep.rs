@@ -33,7 +33,8 @@ impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
     pub fn prunable(&self, before: Option<Timestamp>, keep: u32, tool: Option<&Name>) -> Result<Vec<RunId>> {
         // Counted here, because SQL would sort them in a temporary file, and the disk may be full.
-        let mut select = self.connection.prepare(
+        let connection = self.connection.lock();
+        let mut select = connection.prepare(
             "SELECT run_id, tool_name, ?1 IS NULL OR completed_at < ?1 FROM runs
              WHERE parent_run_id IS NULL AND completed_at IS NOT NULL AND (?2 IS NULL OR tool_name = ?2) ORDER BY seq DESC",
         )?;
@@ -133,7 +134,7 @@ impl Store {
 
     /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
     pub fn rewrite(&self) -> Result<()> {
-        let rewritten = self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+        let rewritten = self.connection.lock().execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
         self.tidy_up()?;
         Ok(rewritten?)
     }
@@ -158,7 +159,7 @@ impl Store {
     }
 
     fn pragma(&self, name: &str) -> Result<i64> {
-        Ok(self.connection.pragma_query_value(None, name, |row| row.get(0))?)
+        Ok(self.connection.lock().pragma_query_value(None, name, |row| row.get(0))?)
     }
 
     pub fn check_integrity(&self) -> Result<()> {

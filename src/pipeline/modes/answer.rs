@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::dialogue::Dialogue;
-use crate::domain::Message;
+use crate::domain::{Message, json};
 use crate::error::{Error, Result};
 use crate::pipeline::output::schema_fault;
 
@@ -45,7 +45,7 @@ fn wants_text(schema: &Value) -> bool {
 
 fn read(text: String, schema: Option<&Value>) -> Result<Value> {
     let Some(schema) = schema else { return Ok(text.into()) };
-    let parsed = serde_json::from_str::<Value>(without_fence(&text));
+    let parsed = json::Budget::default().parse(without_fence(&text).as_bytes())?;
     let as_text = Value::from(text);
     let fault = match parsed {
         // `42` and `true` are text too where the schema wants text.

@@ -9,7 +9,7 @@ use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::domain::{Name, Object};
+use crate::domain::{Name, Object, json};
 use crate::error::{Error, Result};
 use crate::serve::refusal::Refusal;
 use crate::{limits, text};
@@ -80,7 +80,8 @@ impl<S: Send + Sync> FromRequest<S> for ObjectBody {
 
 impl TextBody {
     pub fn object(&self) -> Result<Object> {
-        match serde_json::from_str(&self.text) {
+        let parsed = json::Budget::default().parse(self.text.as_bytes());
+        match parsed.map_err(|error| Error::invalid_input(error.message))? {
             Ok(Value::Object(object)) => Ok(object),
             Ok(_) => Err(Error::usage("the body must be a JSON object")),
             Err(_) if self.text.trim().is_empty() => Ok(Object::new()),

@@ -1,9 +1,8 @@
 //! From a definition and its input to an argv and an environment. No value is ever shell text.
 
-use crate::domain::{CommandAction, Program, Template, Variables, plain_text};
+use crate::domain::{CommandAction, Program, Template, Variables, argument, plain_text};
 use crate::error::Result;
 use crate::events;
-use crate::limits;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::render::arguments;
 use crate::process::{Launch, Stdin, Terminal};
@@ -61,12 +60,10 @@ fn environment(
     environment.extend(events::variables_for_causes(&origin.causes));
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
-        permit.tool().parameters().iter().map(|parameter| (argument_variable(&parameter.name), None)),
+        permit.tool().parameters().iter().map(|parameter| (argument::variable(&parameter.name), None)),
     );
     for (name, value) in permit.input().iter().filter(|(_, value)| !value.is_null()) {
-        let text = Some(plain_text(value))
-            .filter(|text| text.len() <= limits::ENVIRONMENT_VALUE_BYTES && !text.contains('\0'));
-        environment.push((argument_variable(name), text));
+        environment.push((argument::variable(name), argument::text(value)));
     }
     environment.extend(permit.secrets().iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
     for (name, template) in &action.env {
@@ -74,11 +71,4 @@ fn environment(
         environment.push((name.clone(), (!value.is_null()).then(|| plain_text(&value))));
     }
     Ok(environment)
-}
-
-fn argument_variable(parameter: &str) -> String {
-    let letters = parameter
-        .chars()
-        .map(|letter| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' });
-    "ARG_".chars().chain(letters).collect()
 }

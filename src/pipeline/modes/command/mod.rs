@@ -7,7 +7,7 @@ mod log;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::domain::{CommandAction, OutputFormat};
+use crate::domain::{CommandAction, OutputFormat, json};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::door::Update;
 use crate::pipeline::gate::Permit;
@@ -63,9 +63,8 @@ fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Capture
         OutputFormat::Json if captured.is_cut => Err(too_large()),
         OutputFormat::Json => {
             let hint = "`output: json` needs one JSON value on standard output; send anything else to standard error";
-            let refuse = |why: String| Error::failed(format!("its output is not JSON: {why}")).hint(hint);
-            let value = serde_json::from_str(captured.stdout.trim_start_matches('\u{feff}'));
-            value.map(Some).map_err(|cause| refuse(cause.to_string()))
+            let refuse = |cause| Error::failed(format!("its output is not JSON: {cause}")).hint(hint);
+            json::parse(captured.stdout.trim_start_matches('\u{feff}'), refuse).map(Some)
         }
     }
 }

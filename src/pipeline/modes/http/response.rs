@@ -6,7 +6,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::exchange::on_the_network;
-use crate::domain::{HttpAction, OutputFormat};
+use crate::domain::{HttpAction, OutputFormat, json};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
 use crate::{limits, text};
@@ -45,7 +45,7 @@ pub fn value(permit: &Permit, response: Response, action: &HttpAction) -> Result
     match action.output.unwrap_or(if says_json { OutputFormat::Json } else { OutputFormat::Text }) {
         OutputFormat::Text => Ok(text.into()),
         OutputFormat::Json if text.trim().is_empty() => Ok(Value::Null),
-        OutputFormat::Json => serde_json::from_str(&text).map_err(|cause| {
+        OutputFormat::Json => json::parse(&text, |cause| {
             Error::failed(format!("the response is not JSON: {cause}"))
                 .hint("`output: text` takes it as it is")
         }),

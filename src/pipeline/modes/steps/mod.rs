@@ -130,18 +130,15 @@ impl<'a> Walk<'a> {
                 (list, "[… the items' outputs are too large to show together …]".into())
             }
         };
-        if is_read {
-            let output = match &gave.0 {
-                Handed::Whole(value) if placed.step.for_each.is_some() => Ok(value.clone()),
-                Handed::Whole(value) => {
-                    self.outputs.make_room(value).map(|()| without_last_newline(value.clone()))
-                }
-                Handed::Cut => Handed::Cut.into_value(),
-                Handed::Lost(why) => Err(why.clone()),
-            };
-            self.outputs.insert(id, output);
+        self.last = (is_read && is_last_kept).then(|| gave.clone());
+        if !is_read {
+            self.last = Some(gave).filter(|_| is_last_kept);
+        } else if placed.step.for_each.is_some() {
+            self.outputs.insert(id, gave.0.into_value());
+        } else {
+            let output = gave.0.into_value().and_then(|value| self.outputs.make_room(&value).map(|()| value));
+            self.outputs.insert(id, output.map(without_last_newline));
         }
-        self.last = Some(gave).filter(|_| is_last_kept);
         Ok(true)
     }
 

@@ -83,10 +83,10 @@ impl Outputs {
         }
     }
 
-    /// Counts a value that is about to be held.
+    /// Counts a value that is about to be held. There is always room for one.
     pub fn make_room(&mut self, value: &Value) -> Result<()> {
         let weight = self.weight + weight_of(value);
-        if weight > limits::HELD_OUTPUT_BYTES {
+        if self.weight > 0 && weight > limits::HELD_OUTPUT_BYTES {
             let limit = limits::in_words(limits::HELD_OUTPUT_BYTES);
             return Err(Error::failed(format!(
                 "the steps' outputs are together larger than the limit of {limit}"
