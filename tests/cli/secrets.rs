@@ -81,7 +81,8 @@ fn a_secret_is_masked_in_previews_inputs_and_its_usual_encodings() {
         assert!(!output.stdout.contains("s3cr3t") && !output.stderr.contains("s3cr3t"), "{output:#?}");
     }
     assert_not_stored(&scratch);
-    scratch.run(&["approve", id_of(&scratch.runs()[0])]).fails(2, "held a secret, which was not stored");
+    scratch.run(&["approve", id_of(&scratch.runs()[0])]).success().stdout_has(VALUE);
+    assert_not_stored(&scratch);
 }
 
 #[test]
