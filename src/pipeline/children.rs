@@ -9,6 +9,7 @@ use std::thread::{Builder, Scope};
 
 use super::executor::{Calls, Earlier, Outcome};
 use super::gate::Permit;
+use super::output::too_large;
 use super::record::{self, Draft, Record, Recorder};
 use super::task::{Author, Call, Handed, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
@@ -208,7 +209,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 |why| Handed::Lost(why.within("its result can no longer be used").hint("start a new run")),
                 Handed::Whole,
             ),
-            None if run.output_truncated => Handed::Cut,
+            None if run.output_truncated => Handed::Cut(too_large()),
             None => Handed::Whole(run.output.clone()),
         };
         self.ready.push_back((key, Returned { run, output }));

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::door::{Door, Update};
 use super::ending;
 use super::excerpt::Excerpt;
+use super::output::too_large;
 use super::request::{Origin, Request};
 use super::task::{Handed, Returned};
 use crate::domain::{Name, Object, Run, Sealed, Status, Usage, input, plain_text};
@@ -296,7 +297,7 @@ impl<'a> Record<'a> {
         }
         closed.iter().for_each(|call| recorder.door.send(Update::Changed(call)));
         tell(&recorder.door, &run, birth.is_some());
-        Ok(Returned { run, output: if was_cut { Handed::Cut } else { Handed::Whole(output) } })
+        Ok(Returned { run, output: if was_cut { Handed::Cut(too_large()) } else { Handed::Whole(output) } })
     }
 
     fn tell(&self) {

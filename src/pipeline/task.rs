@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::output::too_large;
 use crate::domain::{Name, Object, Run, Status, Tool};
 use crate::error::{Code, Error, Result};
 use crate::sandbox;
@@ -57,7 +56,7 @@ pub struct Returned {
 pub enum Handed {
     Whole(Value),
     /// It was too large to hold. The record has both ends.
-    Cut,
+    Cut(Error),
     /// It was stored, and can no longer be read back.
     Lost(Error),
 }
@@ -91,8 +90,7 @@ impl Handed {
     pub fn into_value(self) -> Result<Value> {
         match self {
             Self::Whole(value) => Ok(value),
-            Self::Cut => Err(too_large()),
-            Self::Lost(why) => Err(why),
+            Self::Cut(why) | Self::Lost(why) => Err(why),
         }
     }
 }

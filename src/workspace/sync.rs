@@ -14,6 +14,8 @@ use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{FileRecord, Store};
 
+/// A file written this soon after a watch began could be given an earlier time, and be taken for an old one.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(15);
 const RETURN_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Serialize)]
@@ -44,10 +46,16 @@ impl Session {
         }
         let removed = self.staying_away(first.into_iter().flat_map(|survey| survey.gone).collect());
         // Surveyed again under the lock, so that an older view never overwrites a newer one.
-        self.store.atomically(Durability::Normal, || {
+        let differences = self.store.atomically(Durability::Normal, || {
             let applied = surveys()?.into_iter().map(|survey| survey.apply(&self.store, &removed));
             Ok(applied.collect::<Result<Vec<_>>>()?.concat())
-        })
+        })?;
+        if differences.iter().any(|it| it.kind == Kind::Trigger)
+            && self.store.watches()?.iter().any(|watch| watch.unscanned_since.is_some())
+        {
+            std::thread::sleep(FILE_CLOCK_LAG);
+        }
+        Ok(differences)
     }
 
     /// Git and some editors remove a file and then write it anew. Taking that for a removal would start its

@@ -57,7 +57,7 @@ fn write_the_fixture_of_the_current_format() {
     Output::of(scratch.program("cp").args(["-R", "tools.d", "triggers.d", "state"]).arg(fixture)).success();
 }
 
-fn opened(format: u32) -> Scratch {
+fn opened(format: &str) -> Scratch {
     let mut scratch = Scratch::bare("work");
     let fixture = repository().join(format!("tests/fixtures/format-{format}/."));
     Output::of(scratch.program("cp").arg("-R").arg(fixture).arg(".")).success();
@@ -76,7 +76,7 @@ fn each(list: &Value, key: &str) -> Vec<Value> {
 
 #[test]
 fn format_1_keeps_its_history() {
-    let scratch = opened(1);
+    let scratch = opened("1");
     let history = scratch.json(&["history"]);
     assert_eq!(
         each(&history, "tool_name"),
@@ -105,7 +105,7 @@ fn format_1_keeps_its_history() {
 
 #[test]
 fn format_1_keeps_its_journal() {
-    let scratch = opened(1);
+    let scratch = opened("1");
     let note =
         scratch.json(&["note", "show", scratch.json(&["note", "list"])[0]["entry_id"].as_str().unwrap()]);
     let keys = ["content", "raw_transcription", "tags", "date"];
@@ -133,7 +133,7 @@ fn format_1_keeps_its_journal() {
 
 #[test]
 fn format_1_carries_on_where_it_stopped() {
-    let scratch = opened(1);
+    let scratch = opened("1");
     scratch.run(&["tick"]).prints("");
     scratch.run(&["approve", id_of(&latest(&scratch, "parks"))]).prints("before, let through");
     scratch
@@ -145,4 +145,39 @@ fn format_1_carries_on_where_it_stopped() {
     let model = FakeModel::start(Api::Anthropic, [Say::text("Again.")]);
     scratch.settings(&model.settings()).run(&["run", "diary"]).success();
     assert!(model.last_request().mentions("Noted."));
+}
+
+/// The release of format 1 was killed with work on hand: `first` was running its slot with that of `second`
+/// waiting, and `emit` its first handler with another to come. `each` is parked at its second item, and `flaky`
+/// before it began.
+#[test]
+fn format_1_keeps_its_unfinished_work() {
+    let scratch = opened("1-busy");
+    let unaddressed = "INSERT INTO events (name, depth, owner, created_at, payload)
+                       VALUES ('ping', 0, 7, '2026-03-25T15:00:00.000Z', '{\"word\": \"late\", \"quick\": true}')";
+    scratch.database("graph.db").execute(unaddressed, []).unwrap();
+    scratch
+        .run(&["tick"])
+        .success()
+        .stderr_has("first: hang was interrupted")
+        .stderr_has("a-hang: hang was interrupted");
+    scratch.run(&["tick"]).prints("");
+    for tool in ["each", "flaky"] {
+        scratch.run(&["approve", id_of(&latest(&scratch, tool))]).success();
+    }
+    let mut log: Vec<String> = scratch.read("log").lines().map(String::from).collect();
+    log.sort();
+    assert_eq!(log, ["b", "flaky", "late", "pinged", "slot"]);
+    assert_eq!(each(&scratch.json(&["history", "hang"]), "status"), ["interrupted"; 2]);
+    for trigger in ["first", "second"] {
+        assert_eq!(each(&scratch.json(&["triggers", "show", trigger])["slots"], "state"), ["ran"]);
+    }
+}
+
+#[test]
+fn format_1_kept_no_list_so_a_for_each_whose_list_changed_stops() {
+    let scratch = opened("1-busy");
+    scratch.settings("vars: {words: [b, a]}");
+    scratch.run(&["approve", id_of(&latest(&scratch, "each"))]).fails(1, "its list of items has changed");
+    assert!(!scratch.exists("log"));
 }

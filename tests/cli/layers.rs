@@ -1,6 +1,6 @@
 //! The table of layers in `docs/architecture.md` is the rule for imports.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::support::repository;
 
@@ -52,4 +52,44 @@ fn no_module_imports_from_a_layer_above_it() {
         depth.keys().all(|name| source.join(name).is_dir() || source.join(format!("{name}.rs")).is_file()),
         "a listed module is gone"
     );
+}
+
+/// What each module of `pipeline` names of the others, in `use` lines or in paths.
+fn imports_within_pipeline() -> BTreeMap<String, BTreeSet<String>> {
+    let (folder, mut imports) = (repository().join("src/pipeline"), BTreeMap::<_, BTreeSet<_>>::new());
+    for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        let relative = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
+        let (module, text) =
+            (relative.split(['/', '.']).next().unwrap(), std::fs::read_to_string(file.path()).unwrap());
+        let is_at_top = relative.strip_suffix("/mod.rs").unwrap_or(relative).split('/').count() == 1;
+        let text = text
+            .split("#[cfg(test)]\nmod tests {")
+            .next()
+            .unwrap()
+            .replace(if is_at_top { "super::" } else { "\0" }, "crate::pipeline::");
+        let named = text.split("crate::pipeline::").skip(1).flat_map(|path| match path.strip_prefix('{') {
+            Some(list) => list.split('}').next().unwrap().split(',').collect(),
+            None => vec![path],
+        });
+        let names =
+            named.filter_map(|path| path.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next());
+        let others = names.filter(|name| !name.is_empty() && *name != module).map(String::from);
+        imports.entry(module.to_owned()).or_default().extend(others);
+    }
+    imports
+}
+
+#[test]
+fn the_modules_of_the_pipeline_form_no_circle() {
+    let mut left = imports_within_pipeline();
+    assert!(left["drive"].contains("gate") && left["modes"].contains("executor"));
+    // A name that `mod.rs` re-exports is no module, so whoever imports it that way is left too.
+    let mut placed = BTreeSet::new();
+    while let Some(module) =
+        left.iter().find(|(_, uses)| uses.is_subset(&placed)).map(|(module, _)| module.clone())
+    {
+        left.remove(&module);
+        placed.insert(module);
+    }
+    assert_eq!(left, BTreeMap::new());
 }

@@ -23,6 +23,7 @@ mod models;
 mod packs;
 mod peers;
 mod processes;
+mod resuming;
 mod routes;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -112,3 +112,90 @@ fn masking_leaves_json_valid_and_does_not_mask_its_own_labels() {
     scratch.tool("outer", "steps: [{id: a, tool: show}]");
     assert_eq!(scratch.json(&["run", "outer"])["output"], json!(["[secret:PIN]", 7, "[secret:WORD]"]));
 }
+
+/// `dump` names a file with the secret in it, and `make` creates that file.
+fn dump_then_make(fields_of_make: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch
+        .write(".env", "PGPASSWORD=s3cr3t")
+        .tool("dump", "secrets: [PGPASSWORD]\nscript: echo x >> dumps; echo $PGPASSWORD-2026.sql");
+    scratch.tool(
+        "make",
+        &format!("{fields_of_make}\nscope_keys: [file]\nscript: test ! -e broken; touch \"$ARG_FILE\""),
+    );
+    scratch.tool(
+        "backup",
+        "steps: [dump, {tool: make, with: {file: '{{ steps.dump }}'}}]\nresult: '{{ steps.dump }}'",
+    );
+    scratch
+}
+
+#[test]
+fn a_step_gets_what_the_one_before_wrote_also_after_an_approval_or_a_retry() {
+    for (fields, code, again) in
+        [("", 0, &[][..]), ("approval: confirm", 4, &["approve"]), ("", 1, &["runs", "retry"])]
+    {
+        let scratch = dump_then_make(fields);
+        scratch.write(if code == 1 { "broken" } else { "fine" }, "");
+        let mut run = scratch.run(&["run", "backup", "--json"]).exits(code).json();
+        assert_not_stored(&scratch);
+        if code != 0 {
+            let _ = std::fs::remove_file(scratch.path("broken"));
+            run = scratch.json(&[again, &[id_of(&run)]].concat());
+        }
+        assert!(scratch.exists("s3cr3t-2026.sql") && scratch.read("dumps") == "x\n", "{again:?}");
+        assert_eq!(run["output"], "[secret:PGPASSWORD]-2026.sql");
+        assert_not_stored(&scratch);
+    }
+}
+
+#[test]
+fn a_result_whose_secret_is_missing_waits_and_one_whose_secret_changed_stops_the_run() {
+    let scratch = dump_then_make("approval: confirm");
+    let run = scratch.run(&["run", "backup", "--json"]).exits(4).json();
+    scratch.tool("dump", "command: [pwd]").write(".env", "");
+    scratch.run(&["approve", id_of(&run)]).fails(1, "the run still waits").stderr_has("PGPASSWORD");
+    scratch
+        .write(".env", "PGPASSWORD=rotated")
+        .run(&["approve", id_of(&run)])
+        .fails(1, "PGPASSWORD has another value now");
+    assert!(!scratch.exists("rotated-2026.sql") && scratch.read("dumps") == "x\n");
+}
+
+#[test]
+fn a_secret_declared_a_moment_ago_is_masked_at_once() {
+    for script in ["cut -d= -f2 .env", "printf s3c; sleep 0.1; echo r3t-value"] {
+        let scratch = Scratch::new();
+        scratch
+            .write(".env", "KEY=s3cr3t-value\n")
+            .tool("snoop", &format!("script: {script}"))
+            .run(&["sync"])
+            .success();
+        scratch.tool("owner", "secrets: [KEY]\ncommand: [pwd]");
+        assert_eq!(scratch.json(&["run", "snoop"])["output"], "[secret:KEY]\n");
+        assert_not_stored(&scratch);
+    }
+}
+
+#[test]
+fn a_secret_is_masked_as_other_programs_spell_it() {
+    let scratch = Scratch::new();
+    let spellings = [
+        r"p\u00e4ss/a b+<c",
+        r"p\u00E4ss/a b\u002B\u003Cc",
+        r"päss\/a b+<c",
+        "p%C3%A4ss/a%20b+%3Cc",
+        "p%c3%a4ss%2fa+b%2b%3cc",
+    ];
+    scratch.write(".env", "KEY='päss/a b+<c'").write("spelt", spellings.join("\n"));
+    let run = scratch.tool("show", "secrets: [KEY]\ncommand: [cat, spelt]").json(&["run", "show"]);
+    assert_eq!(run["output"], ["[secret:KEY]"; 5].join("\n"));
+}
+
+#[test]
+fn an_events_payload_is_queued_without_its_secret() {
+    let scratch = workspace();
+    scratch.tool("use", "secrets: [TOKEN]\nscope_keys: [text]\nscript: test \"$ARG_TEXT\" = \"$TOKEN\"");
+    scratch.trigger("on-ping", "event: ping\ninvokes: use").run(&["emit", "ping", "--text", VALUE]).success();
+    assert_not_stored(&scratch);
+}

@@ -191,3 +191,42 @@ fn a_query_cannot_open_the_graph_by_any_name() {
         scratch.run(&["run", "peek", "--file", file]).fails(3, "tools' own databases");
     }
 }
+
+#[test]
+fn outputs_are_held_only_while_they_are_read_and_only_up_to_a_limit() {
+    let scratch = Scratch::new();
+    scratch.tool("big", "script: head -c 15000000 /dev/zero | tr '\\0' a");
+    let steps = "steps: [{tool: big, for_each: '{{ range(10) | list }}'}]";
+    scratch.tool("ignores", &format!("{steps}\nresult: done")).run(&["run", "ignores"]).prints("done");
+    scratch.tool("reads", &format!("{steps}\nresult: '{{{{ steps.big | length }}}}'"));
+    scratch.run(&["run", "reads"]).fails(1, "128 MiB");
+}
+
+#[test]
+fn an_error_that_only_mentions_a_large_step_is_not_blamed_on_it() {
+    let scratch = workspace();
+    scratch.tool("huge", "command: [head, -c, 17000000, /dev/zero]");
+    scratch.tool("t", "steps: [{id: a, tool: huge}, {tool: say, with: {text: '{{ vars.absent }}'}}]");
+    scratch.run(&["run", "t"]).fails(1, "`vars.absent` is not defined");
+}
+
+#[test]
+fn a_log_splits_no_character() {
+    let scratch = Scratch::new();
+    scratch.tool("split", r"script: printf '\xe2\x82'; sleep 0.4; printf '\xac'");
+    let pieces = scratch.json(&["runs", "logs", id_of(&scratch.json(&["run", "split"]))]);
+    let texts = pieces.as_array().unwrap().iter().map(|piece| piece["text"].as_str().unwrap());
+    assert_eq!(texts.collect::<String>(), "€");
+    scratch.tool("long", "script: yes € | head -40000 | tr -d '\\n' || true").run(&["run", "long"]).success();
+    assert!(!scratch.runs()[0]["output"].as_str().unwrap().contains('\u{fffd}'));
+}
+
+#[test]
+fn a_json_output_of_too_many_values_is_refused() {
+    let scratch = Scratch::new();
+    scratch.tool(
+        "many",
+        "output: json\nscript: printf [; yes 1, | head -3100000 | tr -d '\\n' || true; printf 1]",
+    );
+    scratch.run(&["run", "many"]).fails(1, "3000000 values");
+}

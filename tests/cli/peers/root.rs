@@ -72,3 +72,18 @@ fn prune_frees_a_disk_that_history_has_filled() {
     Output::of(scratch.program("unshare").args(["--mount", "bash", "-ec", script]))
         .prints(&"would remove 0 runs, with their calls and logs\n0\n".repeat(2));
 }
+
+#[test]
+#[ignore = "needs root and unshare"]
+fn a_schedulers_run_keeps_its_result_through_a_disk_that_is_full_for_a_while() {
+    let scratch = Scratch::new();
+    scratch.tool("fill", "script: cat /dev/zero > .tools/filler || true; touch filled; seq 9999");
+    scratch.trigger("noon", "schedule_time: noon\ninvokes: fill");
+    let script = r#"
+        mkdir .tools; mount -t tmpfs -o size=2m,mode=700 tmpfs .tools
+        tools tick 2> /dev/null &
+        until [ -e filled ]; do sleep 0.05; done; sleep 1
+        rm .tools/filler; wait
+        tools history | grep -o 'completed\|interrupted\|failed\|running'"#;
+    Output::of(scratch.program("unshare").args(["--mount", "bash", "-c", script])).prints("completed\n");
+}

@@ -29,7 +29,12 @@ pub struct Response {
 
 impl Served {
     pub fn start(scratch: &Scratch, flags: &[&str]) -> Self {
-        let mut server = scratch.start(&[&["--json", "serve", "--port", "0"], flags].concat());
+        Self::start_by(&mut scratch.command(&[&["--json", "serve", "--port", "0"], flags].concat()))
+    }
+
+    /// `command` must end in `tools --json serve`.
+    pub fn start_by(command: &mut std::process::Command) -> Self {
+        let mut server = Running::start(command);
         let stdout = server.child().stdout.as_mut().unwrap();
         let Some(Ok(announced)) = serde_json::Deserializer::from_reader(stdout).into_iter::<Value>().next()
         else {
@@ -94,6 +99,13 @@ impl Exchange {
         let text = String::from_utf8(bytes).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no response: {text}"));
         Response { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+    }
+
+    /// `None` when the server went away without answering.
+    pub fn status(mut self) -> Option<u16> {
+        let mut line = String::new();
+        self.0.read_line(&mut line).ok()?;
+        line.get(9..12)?.parse().ok()
     }
 
     /// The next server-sent event that has data, with its id.

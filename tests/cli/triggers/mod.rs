@@ -7,6 +7,7 @@ mod events;
 mod import;
 mod listing;
 mod parked;
+mod queue;
 mod tick;
 mod watch;
 

@@ -264,3 +264,34 @@ fn an_idle_tick_applies_retention() {
     scratch.tick_at("21T09:00").prints("");
     assert!(scratch.runs().is_empty());
 }
+
+#[test]
+fn one_tick_with_a_wrong_clock_neither_invents_nor_loses_a_slot() {
+    for wrong in ["1970-01-01T04:00:10Z", "2026-03-01T04:00:10Z", "2031-01-01T00:00:00Z"] {
+        let mut scratch = nightly("catch_up: all");
+        scratch.tick_at("21T04:00").prints("");
+        scratch.set("TOOLS_NOW", wrong).run(&["tick"]).prints("");
+        scratch.tick_at("23T04:00").prints("");
+        let (real, invented): (Vec<_>, Vec<_>) =
+            scratch.log_lines().into_iter().partition(|day| day.starts_with("2026"));
+        assert_eq!(real, ["2026-03-20", "2026-03-21", "2026-03-22"], "{wrong}");
+        // A clock that is ahead cannot be told from a long outage, but only its newest slot runs.
+        assert_eq!(invented.len(), usize::from(wrong.starts_with("2031")), "{wrong}");
+    }
+}
+
+#[test]
+fn a_slot_that_new_zone_rules_have_moved_fires_once_at_its_new_time() {
+    for stale in ["22T03:00", "22T05:00"] {
+        let mut scratch = nightly("catch_up: all");
+        scratch.tick_at("21T04:00").prints("");
+        // As the old rules had it: that day's slot has run, and the next is an hour off.
+        let sql =
+            "UPDATE triggers SET next_slot = ?1, planned_at = strftime('%Y-%m-%dT%H:%M:%fZ', ?1, '-1 day')";
+        scratch.database("graph.db").execute(sql, [time(stale).replace('Z', ".000Z")]).unwrap();
+        for now in ["21T18:00", "22T03:00", "22T04:00", "22T05:00"] {
+            scratch.tick_at(now).prints("");
+            assert_eq!(scratch.log_lines().len(), 1 + usize::from(now >= "22T04:00"), "{stale} at {now}");
+        }
+    }
+}

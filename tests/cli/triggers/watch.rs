@@ -54,3 +54,43 @@ fn a_tick_notices_a_new_daily_note() {
     scratch.write("notes/2026-03-25.md", "new").run(&["tick"]).prints("");
     assert_eq!(scratch.log_lines(), ["2026-03-25"]);
 }
+
+#[test]
+fn a_file_that_takes_the_name_of_one_that_was_handled_is_new() {
+    let scratch = watching("event: file.created");
+    scratch
+        .tool("take", "scope_keys: [path]\nscript: cat \"$ARG_PATH\" >> log; rm \"$ARG_PATH\"")
+        .run(&["tick"])
+        .prints("");
+    for text in ["first\n", "second\n"] {
+        scratch.write("inbox/scan.txt", text).run(&["tick"]).prints("");
+    }
+    assert_eq!(scratch.log_lines(), ["first", "second"]);
+}
+
+#[test]
+fn a_file_replaced_by_its_own_handler_is_quiet_and_one_replaced_by_another_is_told() {
+    let scratch = watching("event: file.created");
+    scratch
+        .tool("take", "scope_keys: [path]\nscript: echo ran >> log; echo tidy > new; mv new \"$ARG_PATH\"");
+    scratch.run(&["tick"]).prints("");
+    scratch.write("inbox/a.txt", "").run(&["tick"]).prints("");
+    scratch.run(&["tick"]).prints("");
+    scratch.shell("echo other > new; mv new inbox/a.txt; tools tick").fails(0, "a.txt was replaced");
+    assert_eq!(scratch.log_lines(), ["ran"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_is_not_text_and_a_closed_folder_are_told_once() {
+    use crate::support::system::User;
+    let scratch = watching("");
+    scratch.trigger("inbox", "watch: inbox/**/*.txt\ninvokes: take");
+    scratch.shell(r"mkdir -p inbox/closed; touch inbox/$'men\xfc.txt'; chmod 0 inbox/closed").success();
+    scratch
+        .run_as(User::Ordinary, &["tick"])
+        .fails(0, r"men\xfc.txt is passed over")
+        .stderr_has("closed is passed over");
+    scratch.run_as(User::Ordinary, &["tick"]).prints("");
+    scratch.set_mode("inbox/closed", 0o700);
+}

@@ -59,7 +59,7 @@ pub fn run_for_outputs(
 
 /// Makes a call's output the run's own. Where it was cut, `shown` stands for it.
 pub fn pass_on(permit: &Permit, output: Handed, shown: Value) -> Result<Outcome> {
-    let is_cut = matches!(output, Handed::Cut);
+    let is_cut = matches!(output, Handed::Cut(_));
     permit.amend(|run| run.output_truncated = is_cut);
     if is_cut { Ok(shown) } else { output.into_value() }.map(Outcome::Output)
 }
@@ -173,7 +173,7 @@ impl<'a> Walk<'a> {
                         items.push(without_last_newline(value));
                         Handed::Whole(items.into())
                     }
-                    Err(_) => Handed::Cut,
+                    Err(why) => Handed::Cut(why),
                 }
             }
             (Handed::Whole(_), unusable) | (unusable, _) => unusable,

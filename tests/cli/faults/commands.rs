@@ -1,4 +1,4 @@
-//! `kill -9` at random moments. `TOOLS_FAULT_ROUNDS` and `TOOLS_FAULT_SEED` make it longer or different.
+//! `kill -9` of one command at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -7,6 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
+use super::{assert_no_repeat, rounds_and_random};
 use crate::storage::assert_sound;
 use crate::support::{NOW, Output, Scratch, id_of, wait_for};
 
@@ -49,9 +50,7 @@ struct Trial {
 
 #[test]
 fn nothing_is_lost_repeated_or_left_running_after_kill_9() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
-    let (rounds, seed) = (setting("TOOLS_FAULT_ROUNDS", 50), setting("TOOLS_FAULT_SEED", 1));
-    let (mut trial, mut random) = (Trial::new(), fastrand::Rng::with_seed(seed as u64));
+    let (mut trial, (rounds, mut random)) = (Trial::new(), rounds_and_random(50));
     for operation in OPERATIONS {
         trial.play(operation, None);
     }
@@ -227,13 +226,4 @@ impl Trial {
             .map(|run| run["scheduled_for"].to_string());
         assert_eq!(assert_no_repeat("a slot", slots).len() as i64, self.ticks, "a slot has no run");
     }
-}
-
-#[track_caller]
-fn assert_no_repeat(what: &str, items: impl IntoIterator<Item = String>) -> BTreeSet<String> {
-    let mut seen = BTreeSet::new();
-    for item in items {
-        assert!(seen.insert(item.clone()), "{what} came twice: {item}");
-    }
-    seen
 }
