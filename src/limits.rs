@@ -23,8 +23,17 @@ pub const JSON_NESTING: usize = 127;
 pub const SCHEMA_REFERENCES: usize = 2000;
 /// The memory at which the search for a value's schema errors stops.
 pub const SCHEMA_ERROR_BYTES: usize = 16 * MIB;
-/// What history keeps of an output or a log stream: half from the head, half from the tail.
+/// What history keeps of an output: half from the head, half from the tail.
 pub const STORED_OUTPUT_BYTES: usize = 64 * KIB;
+/// One run's log and all logs together, unless the settings say otherwise.
+pub const LOG_BYTES: u64 = 256 * MIB as u64;
+pub const ALL_LOGS_BYTES: u64 = 4096 * MIB as u64;
+/// What is kept of the end of a log that is over its cap.
+pub const LOG_TAIL_BYTES: u64 = MIB as u64;
+/// A longer line of a log is read as several.
+pub const LOG_LINE_BYTES: usize = MIB;
+/// One page of a log from the HTTP API.
+pub const LOG_PAGE_BYTES: usize = 2 * MIB;
 /// One `$ARG_*` value. Linux refuses an environment string over 128 KiB.
 pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
 /// Rows that one query may return.

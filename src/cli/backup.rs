@@ -23,26 +23,37 @@ impl Args {
         let folder = self.folder.unwrap_or_else(dated);
         let failing = || format!("cannot write a backup in {}", folder.display());
 
-        // The copies get their names only when both are whole.
+        // The copies get their names only when all are whole.
         let staging =
             std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder)).context(failing)?;
-        let copies =
-            [session.store.back_up_into(staging.path())?, session.journal()?.back_up_into(staging.path())?];
-        let files = copies.each_ref().map(|copy| folder.join(copy.file_name().unwrap_or_default()));
+        let mut copies = vec![
+            session.store.back_up_into(staging.path())?,
+            session.journal()?.back_up_into(staging.path())?,
+        ];
+        let databases = copies.len();
+        copies.extend(session.store.back_up_logs_into(staging.path()).context(failing)?);
+        let files: Vec<_> =
+            copies.iter().map(|copy| folder.join(copy.file_name().unwrap_or_default())).collect();
         if let Some(taken) = files.iter().find(|file| file.symlink_metadata().is_ok()) {
             return Err(Error::usage(format!("{} exists already", taken.display())).hint("name a new folder"));
         }
         for (copy, file) in copies.iter().zip(&files) {
-            std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600))
-                .and_then(|()| std::fs::rename(copy, file))
-                .context(failing)?;
+            std::fs::set_permissions(
+                copy,
+                PermissionsExt::from_mode(if copy.is_dir() { 0o700 } else { 0o600 }),
+            )
+            .and_then(|()| std::fs::rename(copy, file))
+            .context(failing)?;
         }
-        context.present(&json!({"folder": folder, "files": files}), |_| {
-            out::line(folder.display());
-            out::hint(&format!(
-                "to restore, move {} aside and put a copy of this folder in its place",
-                state_dir.display()
-            ));
-        })
+        context.present(
+            &json!({"folder": folder, "files": files[..databases], "logs": files.get(databases)}),
+            |_| {
+                out::line(folder.display());
+                out::hint(&format!(
+                    "to restore, move {} aside and put a copy of this folder in its place",
+                    state_dir.display()
+                ));
+            },
+        )
     }
 }

@@ -19,6 +19,7 @@ mod graph;
 mod history;
 mod init;
 mod list;
+mod logs;
 mod man;
 mod mcp;
 mod model;
@@ -178,7 +179,7 @@ enum Command {
     Doctor(doctor::Args),
     /// Remove old runs from the history
     Prune(prune::Args),
-    /// Copy the databases, safely while they are in use
+    /// Copy the databases and logs, safely while they are in use
     Backup(backup::Args),
     /// List the calls that wait for approval
     Approvals,

@@ -1,31 +1,21 @@
-use std::time::Duration;
-
 use console::style;
 
 use super::run::Manner;
 use super::ui::table::print_fields;
 use super::ui::{format, out, result, safe};
-use super::{Context, Exit};
-use crate::domain::{Run, Stream};
+use super::{Context, Exit, logs};
+use crate::domain::Run;
 use crate::error::Result;
-use crate::pipeline::{self, LogPiece};
+use crate::pipeline;
 use crate::store::{ApprovalRecord, RunDetail};
 use crate::workspace::Session;
-
-const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show a run with its input, calls and output
     Show(Id),
     /// Print what a run's commands wrote
-    Logs {
-        #[command(flatten)]
-        id: Id,
-        /// Keep printing until the run ends
-        #[arg(short, long)]
-        follow: bool,
-    },
+    Logs(logs::Args),
     /// End a run that is queued, running or awaiting approval
     Cancel(Id),
     /// Run again with the same input. Steps start again at the one that failed
@@ -55,7 +45,7 @@ impl Command {
         let session = context.session()?;
         match self {
             Self::Show(id) => show(context, session, id.find(session)?),
-            Self::Logs { id, follow } => logs(context, session, &id.find(session)?, follow),
+            Self::Logs(args) => args.execute(context, session),
             Self::Cancel(id) => {
                 let run = pipeline::cancel(session, &id.find(session)?, context.stop()?)?;
                 context.present(&run, |run| {
@@ -112,6 +102,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
             ("Attempts", if run.attempts > 1 { run.attempts.to_string() } else { String::new() }),
             ("Called by", run.parent_run_id.map(|id| id.to_string()).unwrap_or_default()),
             ("Retry of", run.retry_of.map(|id| id.to_string()).unwrap_or_default()),
+            ("Log lacks", text(&run.log_missing)),
             ("Card", text(&run.card_id)),
             (
                 "Tokens",
@@ -135,40 +126,4 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
             result::print_for_people(&run.output);
         }
     })
-}
-
-/// Both streams go to standard output, in the order in which they were written.
-fn logs(context: &Context, session: &Session, run: &Run, follow: bool) -> Result<Exit> {
-    let mut reader = pipeline::LogReader::default();
-    let (mut pieces, mut last_shown) = (Vec::new(), run.run_id);
-    loop {
-        let tree = session.store.with_children(session.store.find_run(&run.run_id.to_string())?)?;
-        for call in tree.tree() {
-            for chunk in reader.read_new(&session.store, call.run_id)? {
-                if context.json() {
-                    pieces.push(chunk.to_json(call));
-                    continue;
-                }
-                if std::mem::replace(&mut last_shown, call.run_id) != call.run_id {
-                    out::line(style(format_args!("== {} {}", call.tool_name, call.run_id.short())).dim());
-                }
-                if !print_piece(&chunk) {
-                    return Ok(Exit::SUCCESS);
-                }
-            }
-        }
-        if !follow || tree.status.is_final() {
-            return context.present(&pieces, |_| ());
-        }
-        std::thread::sleep(FOLLOW_INTERVAL);
-        pipeline::recover(session)?;
-    }
-}
-
-fn print_piece(LogPiece { stream, bytes, text }: &LogPiece) -> bool {
-    if !out::is_terminal() {
-        return out::bytes(bytes);
-    }
-    let text = style(safe(&console::strip_ansi_codes(text)));
-    out::bytes(if *stream == Stream::Stderr { text.yellow() } else { text }.to_string().as_bytes())
 }

@@ -139,6 +139,9 @@ pub struct Run {
     pub container_slug: Option<String>,
     pub retry_of: Option<RunId>,
     pub output_truncated: bool,
+    /// What its log lacks, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_missing: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
     /// Loaded only for a whole tree.

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Approval, Object, Risk, Span, Template, Tool, words};
+use super::{Approval, Object, Risk, Size, Span, Template, Tool, words};
 use crate::clock::Zone;
 
 /// `tools.yaml`. Paths are as written: `Workspace::path` resolves them.
@@ -19,6 +19,9 @@ pub struct Settings {
     pub approval_expiry: Option<Span>,
     /// How long finished runs are kept; for ever when absent.
     pub retention: Option<Span>,
+    /// The caps on one run's log, and on all logs together.
+    pub max_log_size: Option<Size>,
+    pub max_total_log_size: Option<Size>,
     /// How many scheduled runs go at once.
     pub max_parallel: Option<usize>,
     /// Values that every template sees as `vars.NAME`.

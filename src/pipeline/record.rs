@@ -85,6 +85,7 @@ impl Recorder<'_> {
             container_slug: None,
             retry_of: request.retry_of,
             output_truncated: false,
+            log_missing: None,
             usage: Usage::default(),
             children: None,
         };

@@ -87,6 +87,18 @@ impl Store {
         })
     }
 
+    /// The latest run of the tool of this name, else the run whose id starts so.
+    pub fn find_run_or_latest(&self, name_or_prefix: &str) -> Result<Run> {
+        let Ok(tool) = Name::parse(name_or_prefix) else { return self.find_run(name_or_prefix) };
+        match (self.last_run(&tool)?, self.find_run(name_or_prefix)) {
+            (Some(latest), _) => Ok(latest),
+            (None, Err(_)) if self.tool(&tool)?.is_some() => {
+                Err(Error::not_found(format!("{tool} has no runs")))
+            }
+            (None, found) => found,
+        }
+    }
+
     /// Fills `children`, all the way down.
     pub fn with_children(&self, run: Run) -> Result<Run> {
         let sql = format!(

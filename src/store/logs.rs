@@ -1,49 +1,157 @@
-use std::ops::Range;
+//! Where logs are kept: a file for each run that wrote anything, and in the graph their sizes.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 
-use super::Store;
 use super::columns::text_columns;
+use super::log_file::{LogChunk, LogFile};
+use super::{Store, reserve};
 use crate::domain::{RunId, Stream};
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::sql::Durability;
 
 text_columns!(Stream);
 
-/// A piece of what a command wrote.
-#[derive(Debug, Clone)]
-pub struct LogChunk {
-    /// Its order among the run's chunks, from 1.
-    pub position: i64,
-    pub stream: Stream,
-    /// How many bytes the stream had before it.
-    pub offset: u64,
-    pub bytes: Vec<u8>,
+const FOLDER: &str = "logs";
+
+/// Logs leave this much of the disk to the jobs themselves, or a quarter of a small one.
+const ROOM_LEFT_FREE: u64 = 64 << 20;
+
+pub struct LogPaths {
+    pub head: PathBuf,
+    /// The end of a log whose head could grow no further.
+    pub tail: PathBuf,
 }
 
-impl LogChunk {
-    pub fn end(&self) -> u64 {
-        self.offset + self.bytes.len() as u64
+impl LogPaths {
+    pub fn make_folder(&self) -> io::Result<()> {
+        self.head.parent().map_or(Ok(()), make_private_folder)
+    }
+}
+
+fn make_private_folder(folder: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(folder) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(()),
+        made => made,
     }
 }
 
 impl Store {
-    pub fn add_log(&self, run_id: RunId, chunk: &LogChunk) -> Result<()> {
-        let values = params![run_id, chunk.position, chunk.stream, chunk.offset.cast_signed(), chunk.bytes];
-        self.execute("INSERT INTO logs VALUES (?, ?, ?, ?, ?)", values).map(drop)
+    pub fn log_paths(&self, run_id: RunId) -> LogPaths {
+        let head = self.state_dir.join(FOLDER).join(format!("{run_id}.log"));
+        LogPaths { tail: head.with_extension("tail"), head }
     }
 
-    /// Removes the chunks that lie wholly within a range of a stream.
-    pub fn cut_log(&self, run_id: RunId, stream: Stream, range: Range<u64>) -> Result<()> {
-        let sql = "DELETE FROM logs WHERE run_id = ? AND stream = ? AND offset >= ? AND offset + length(bytes) <= ?";
-        self.execute(sql, params![run_id, stream, range.start.cast_signed(), range.end.cast_signed()])
-            .map(drop)
+    pub fn has_room_for_logs(&self) -> bool {
+        let (free, size) = reserve::free_and_all_bytes(&self.state_dir);
+        free > ROOM_LEFT_FREE.min(size / 4)
     }
 
-    pub fn logs(&self, run_id: RunId, after_position: i64) -> Result<Vec<LogChunk>> {
-        let sql = "SELECT position, stream, offset, bytes FROM logs WHERE run_id = ? AND position > ? ORDER BY position";
-        self.all(sql, params![run_id, after_position], |row| {
-            let offset = row.get(2).map(i64::cast_unsigned)?;
-            Ok(LogChunk { position: row.get(0)?, stream: row.get(1)?, offset, bytes: row.get(3)? })
+    /// The next chunks that end after `offset`, a bounded number at a time. None at the end of the log.
+    pub fn log_after(&self, run_id: RunId, offset: u64) -> Result<Vec<LogChunk>> {
+        let files = self.log_files(run_id)?;
+        let mut chunks = if files.is_empty() { self.log_in_graph(run_id)? } else { Vec::new() };
+        chunks.retain(|chunk| chunk.end() > offset);
+        for file in files {
+            if chunks.is_empty() {
+                chunks = file.chunks_after(offset).context(|| unreadable(run_id))?;
+            }
+        }
+        if let Some(first) = chunks.first_mut() {
+            first.drop_front(offset.saturating_sub(first.offset) as usize);
+        }
+        Ok(chunks)
+    }
+
+    /// The offset after the last byte that was kept.
+    pub fn log_end(&self, run_id: RunId) -> Result<u64> {
+        for file in self.log_files(run_id)?.iter().rev() {
+            if let Some(end) = file.end().context(|| unreadable(run_id))? {
+                return Ok(end);
+            }
+        }
+        Ok(self.log_in_graph(run_id)?.last().map_or(0, LogChunk::end))
+    }
+
+    pub fn log_head_end(&self, run_id: RunId) -> u64 {
+        let head = File::open(self.log_paths(run_id).head).and_then(LogFile::new);
+        head.and_then(|head| head.end()).ok().flatten().unwrap_or(0)
+    }
+
+    fn log_files(&self, run_id: RunId) -> Result<Vec<LogFile>> {
+        let LogPaths { head, tail } = self.log_paths(run_id);
+        // The tail is opened first: once there is one, the head has its whole length.
+        let opened = [tail, head].map(|path| File::open(path).and_then(LogFile::new));
+        let is_absent =
+            |cause: &io::Error| matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        let present = opened.into_iter().rev().filter(|file| !file.as_ref().is_err_and(is_absent));
+        present.collect::<io::Result<_>>().context(|| unreadable(run_id))
+    }
+
+    /// Earlier formats kept the two ends of each stream in a table, with an offset for each stream.
+    fn log_in_graph(&self, run_id: RunId) -> Result<Vec<LogChunk>> {
+        let mut ends = [0; 2];
+        self.all(
+            "SELECT stream, offset, bytes FROM logs WHERE run_id = ? ORDER BY position",
+            [run_id],
+            |row| {
+                let (stream, offset, bytes): (Stream, i64, Vec<u8>) = row.try_into()?;
+                ends[stream as usize] = offset.cast_unsigned() + bytes.len() as u64;
+                Ok(LogChunk { offset: ends[0] + ends[1] - bytes.len() as u64, time: None, stream, bytes })
+            },
+        )
+    }
+
+    /// Notes a log's size, and removes the oldest logs of ended runs while all of them exceed `most`.
+    pub fn count_log(&self, run_id: RunId, bytes: u64, most: u64) -> Result<()> {
+        self.atomically(Durability::Normal, || {
+            let sql =
+                "INSERT INTO log_files VALUES (NULL, ?1, ?2) ON CONFLICT (run_id) DO UPDATE SET bytes = ?2";
+            self.execute(sql, params![run_id, bytes.cast_signed()])?;
+            let sql = "SELECT run_id FROM log_total, log_files CROSS JOIN runs USING (run_id)
+                       WHERE log_total.bytes > ? AND completed_at IS NOT NULL ORDER BY id LIMIT 1";
+            let total = self.first("SELECT bytes FROM log_total", [], |row| row.get::<_, i64>(0))?;
+            while total > Some(most.cast_signed())
+                && let Some(oldest) = self.first(sql, [most.cast_signed()], |row| row.get(0))?
+            {
+                self.remove_log_files(oldest);
+                self.execute("DELETE FROM log_files WHERE run_id = ?", [oldest])?;
+                let why = "all of it: it was removed to keep the logs within max_total_log_size";
+                self.execute("UPDATE runs SET log_missing = ? WHERE run_id = ?", params![why, oldest])?;
+            }
+            Ok(())
         })
     }
+
+    /// Most runs have at most one of the two.
+    pub(super) fn remove_log_files(&self, run_id: RunId) {
+        let LogPaths { head, tail } = self.log_paths(run_id);
+        let _ = [head, tail].map(std::fs::remove_file);
+    }
+
+    /// Gives the copy of the folder, if there are any logs.
+    pub fn back_up_logs_into(&self, folder: &Path) -> io::Result<Option<PathBuf>> {
+        let (source, copy) = (self.state_dir.join(FOLDER), folder.join(FOLDER));
+        if !source.is_dir() {
+            return Ok(None);
+        }
+        make_private_folder(&copy)?;
+        for entry in std::fs::read_dir(source)? {
+            let entry = entry?;
+            match std::fs::copy(entry.path(), copy.join(entry.file_name())) {
+                // Retention may remove one meanwhile.
+                Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
+                _ => {}
+            }
+        }
+        Ok(Some(copy))
+    }
+}
+
+fn unreadable(run_id: RunId) -> String {
+    format!("cannot read the log of run {}", run_id.short())
 }

@@ -8,6 +8,7 @@ mod definitions;
 mod details;
 mod history;
 mod jobs;
+mod log_file;
 mod logs;
 mod owner;
 mod reserve;
@@ -32,7 +33,7 @@ pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, WaitingCall};
 pub use history::HistoryFilter;
 pub use jobs::{Job, JobKind, NewJob};
-pub use logs::LogChunk;
+pub use log_file::LogChunk;
 pub use owner::{Claim, Owner};
 pub use runs::{Birth, CallOutline, Keepsakes};
 pub use slots::{Slot, SlotState};
@@ -50,7 +51,11 @@ const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsG"),
     // A commit logs whole pages, and a run changes a few bytes in each of several.
     page_bytes: 1024,
-    migrations: &[include_str!("migrations/0001_graph.sql"), include_str!("migrations/0002_queue.sql")],
+    migrations: &[
+        include_str!("migrations/0001_graph.sql"),
+        include_str!("migrations/0002_queue.sql"),
+        include_str!("migrations/0003_operations.sql"),
+    ],
 };
 
 /// How long `unless_busy` waits.

@@ -32,9 +32,14 @@ pub(super) fn keep(state_dir: &Path) {
 }
 
 pub(super) fn free_bytes(folder: &Path) -> u64 {
-    let free =
-        statvfs(folder).map(|disk| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()));
-    free.ok().and_then(|free| free.try_into().ok()).unwrap_or(u64::MAX)
+    free_and_all_bytes(folder).0
+}
+
+pub(super) fn free_and_all_bytes(folder: &Path) -> (u64, u64) {
+    let Ok(disk) = statvfs(folder) else { return (u64::MAX, u64::MAX) };
+    let bytes =
+        |blocks| (u128::from(blocks) * u128::from(disk.fragment_size())).try_into().unwrap_or(u64::MAX);
+    (bytes(disk.blocks_available()), bytes(disk.blocks()))
 }
 
 impl Store {

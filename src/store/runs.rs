@@ -13,7 +13,7 @@ use crate::error::Result;
 /// The columns that `read_run` takes, less the output.
 pub(super) const RUN_COLUMNS: &str = "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, \
     queued_at, started_at, completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, \
-    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens";
+    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing";
 
 /// Reads `RUN_COLUMNS` followed by an output column.
 pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
@@ -43,7 +43,8 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         retry_of: row.get(21)?,
         output_truncated: row.get(22)?,
         usage: Usage { input_tokens: tokens(23)?, output_tokens: tokens(24)? },
-        output: optional_json(row, 25)?.unwrap_or_default(),
+        log_missing: row.get(25)?,
+        output: optional_json(row, 26)?.unwrap_or_default(),
         children: None,
     })
 }
@@ -104,13 +105,15 @@ impl Store {
         let changed = self.execute(
             "UPDATE runs SET status = ?, changed_at = ?, started_at = ?, completed_at = ?, duration_seconds = ?, attempts = ?,
                     exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
-                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?, process_group = NULL
+                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?,
+                    log_missing = ?, process_group = NULL
              WHERE run_id = ? AND completed_at IS NULL",
             params![
                 run.status, Time::now(), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
                 run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
                 run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
-                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks, run.run_id,
+                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks,
+                run.log_missing, run.run_id,
             ],
         )?;
         Ok(changed == 1)

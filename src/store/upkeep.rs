@@ -104,9 +104,12 @@ impl Store {
     /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
     fn remove_a_run(&self, roots: &mut &[RunId]) -> Result<bool> {
         let [cid, rest @ ..] = *roots else { return Ok(false) };
-        let newest_call = "DELETE FROM runs WHERE seq = (SELECT max(seq) FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL)";
-        if self.execute(newest_call, [cid])? == 0 {
-            self.execute("DELETE FROM runs WHERE run_id = ?", [cid])?;
+        let newest_call =
+            "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
+        let run_id = self.first(newest_call, [cid], |row| row.get(0))?.unwrap_or(*cid);
+        self.remove_log_files(run_id);
+        self.execute("DELETE FROM runs WHERE run_id = ?", [run_id])?;
+        if run_id == *cid {
             *roots = rest;
         }
         Ok(!roots.is_empty())

@@ -102,6 +102,7 @@ fn logs_follow_a_run_until_it_ends() {
 #[test]
 fn a_long_log_keeps_both_ends_and_says_what_was_cut() {
     let scratch = Scratch::new();
+    scratch.settings("max_log_size: 64KiB");
     scratch.tool("t", "command: [seq, 200000]").shell("tools run t | tail -1").prints("200000\n");
     let log =
         scratch.run(&["runs", "logs", id_of(&scratch.runs()[0])]).success().stdout_has("bytes cut").stdout;
@@ -139,10 +140,7 @@ fn prune_removes_whole_old_trees_and_never_a_waiting_one() {
     assert_eq!(tools_in(&scratch, &["--all"]), ["good", "good", "asks"]);
     assert_eq!(scratch.json(&["prune", "--keep", "1"])["removed"], 1);
     assert_eq!(scratch.json(&["show", "good"])["run_count"], 1);
-    let logged: i64 = scratch
-        .database("graph.db")
-        .query_row("SELECT count(DISTINCT run_id) FROM logs", [], |row| row.get(0))
-        .unwrap();
+    let logged = std::fs::read_dir(scratch.path(".tools/logs")).unwrap().count();
     assert_eq!(logged, 1);
 }
 

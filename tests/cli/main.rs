@@ -16,6 +16,7 @@ mod http_requests;
 mod journal;
 mod layers;
 mod limits;
+mod logs;
 mod manual;
 mod mcp_client;
 mod memory;

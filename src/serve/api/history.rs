@@ -1,6 +1,9 @@
 //! What happened.
 
+use axum::Json;
 use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
 use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::pipeline::LogReader;
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
-use crate::{clock, when};
+use crate::{clock, limits, when};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,16 +76,32 @@ pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
     found(&host, move |session| session.store.run_detail(session.store.find_run(&id)?)).await
 }
 
-pub async fn logs(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |Session { store, .. }| {
-        let (root, mut reader, mut pieces) =
-            (store.with_children(store.find_run(&id)?)?, LogReader::default(), Vec::new());
-        for call in root.tree() {
-            pieces.extend(reader.read_new(store, call.run_id)?.iter().map(|chunk| chunk.to_json(call)));
-        }
-        Ok(pieces)
-    })
-    .await
+/// Other options are let pass, as they were before there were any.
+#[derive(Deserialize)]
+pub struct LogOptions {
+    grep: Option<String>,
+    tail: Option<usize>,
+    /// From the `Link` header of the page before.
+    cursor: Option<String>,
+}
+
+pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): Options<LogOptions>) -> Reply {
+    let LogOptions { grep, tail, cursor } = options;
+    let read = move |Session { store, .. }: &Session| {
+        let root = store.with_children(store.find_run_or_latest(&id)?)?;
+        let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
+        let mut reader = if by_line { LogReader::by_line(grep.as_deref())? } else { LogReader::default() };
+        tail.filter(|_| cursor.is_none()).map(|lines| reader.keep_last(store, &calls, lines)).transpose()?;
+        let (pieces, next) = reader.page(store, &calls, cursor.as_deref(), limits::LOG_PAGE_BYTES)?;
+        let link = next.map(|cursor| {
+            let options = [("cursor", Some(cursor)), ("grep", grep), ("tail", tail.map(|it| it.to_string()))];
+            let given = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
+            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+            [(header::LINK, format!("</api/runs/{}/logs?{query}>; rel=\"next\"", root.run_id))]
+        });
+        Ok((link, Json(pieces)).into_response())
+    };
+    Ok(host.ask(read).await?)
 }
 
 pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {

@@ -264,6 +264,8 @@ pub const SETTINGS: &[FieldInfo] = &[
     field("approval_defaults", TextMap, "The approval for a risk, such as `write-remote: confirm`."),
     field("approval_expiry", Text, "How long a parked run can be approved. Default: 7d."),
     field("retention", Text, "How long finished runs are kept, such as 90d. Default: forever."),
+    field("max_log_size", Text, "The cap on one run's log, such as 10MB. Default: 256MiB."),
+    field("max_total_log_size", Text, "The cap on all logs together. Default: 4GiB."),
     field("max_parallel", Integer, "How many scheduled runs go at once."),
     field("vars", Map, "Values that every template sees as `vars.NAME`."),
 ];

@@ -54,6 +54,8 @@ fn read(root: &Field) -> Settings {
             .get("retention")
             .filter(|field| !keeps_all(field))
             .and_then(|field| field.parse(retention)),
+        max_log_size: root.get("max_log_size").and_then(|field| field.parse(log_size)),
+        max_total_log_size: root.get("max_total_log_size").and_then(|field| field.parse(log_size)),
         max_parallel: root.get("max_parallel").and_then(|count| count.number(1..=1024)),
         vars: entries_of("vars")
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
@@ -76,6 +78,15 @@ fn retention(text: &str) -> Result<crate::domain::Span> {
         return Err(Error::broken(format!("`{text}` has no unit")).hint(format!("write {text}d for days")));
     }
     text.parse()
+}
+
+/// `max_log_size: 100` must not quietly mean a hundred bytes.
+fn log_size(text: &str) -> Result<crate::domain::Size> {
+    let size: crate::domain::Size = text.parse()?;
+    if size.bytes() < 1000 {
+        return Err(Error::broken(format!("`{text}` is less than 1KB")).hint("give it a unit, such as 100MB"));
+    }
+    Ok(size)
 }
 
 fn http_url(text: &str) -> Result<String> {

@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 use super::log::Log;
 use crate::domain::{CommandAction, OutputFormat, Stream};
-use crate::error::Result;
 use crate::mask::MaskedStream;
 use crate::pipeline::door::{Reading, Update};
 use crate::pipeline::excerpt::{Excerpt, into_text};
@@ -37,23 +36,25 @@ pub struct Captured {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Result<Self> {
+    pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
         let is_only_recorded = permit.is_root()
             && !matches!(permit.door().reading, Reading::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
         let ends = || (permit.mask().stream(), Excerpt::new(limits::STORED_OUTPUT_BYTES));
-        Ok(Self {
+        let (settings, has_earlier) =
+            (&permit.tree().workspace().settings, permit.amend(|run| run.attempts) > 1);
+        Self {
             permit,
-            log: Log::open(permit.store(), permit.run_id(), permit.amend(|run| run.attempts) > 1)?,
+            log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
             stdout: ends(),
             stderr: ends(),
             unsaved_group: None,
             whole: (!is_only_recorded).then(Vec::new),
-        })
+        }
     }
 
-    pub fn finish(mut self) -> Result<Captured> {
+    pub fn finish(mut self) -> Captured {
         for (stream, (mask, excerpt)) in
             [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)]
         {
@@ -61,7 +62,8 @@ impl<'a> Capture<'a> {
             excerpt.push(&rest);
             self.log.push(stream, &rest);
         }
-        self.permit.tree().recorder.persistently(|| self.log.save())?;
+        let missing = self.log.finish();
+        self.permit.amend(|run| run.log_missing = missing.or(run.log_missing.take()));
         let stderr = self.stderr.1.into_text();
         let mut lines: Vec<&str> =
             stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_WORDS_LINES).collect();
@@ -69,12 +71,12 @@ impl<'a> Capture<'a> {
         let last_words = text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH);
         let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
         let stdout = self.whole.map_or_else(|| self.stdout.1.into_text(), into_text);
-        Ok(Captured {
+        Captured {
             stdout,
             is_cut,
             last_words,
             reader_left: self.permit.reader().is_some_and(Stop::has_fired),
-        })
+        }
     }
 }
 
@@ -106,8 +108,6 @@ impl Watcher for Capture<'_> {
         let (store, run_id) = (self.permit.store(), self.permit.run_id());
         self.unsaved_group
             .take_if(|group| store.unless_busy(|| store.set_process_group(run_id, group)).is_ok());
-        if self.log.is_due() {
-            let _ = store.unless_busy(|| self.log.save());
-        }
+        self.log.save_if_due();
     }
 }

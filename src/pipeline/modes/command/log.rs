@@ -1,106 +1,210 @@
-//! A command's log: stored while it runs, so that it can be followed, and bounded to each stream's two ends.
+//! Writes a command's log as it comes. Nothing that goes wrong here fails the command.
+//!
+//! The head grows until it reaches the cap or the disk runs short. From then on only the end is kept, in
+//! memory and in a second file, since that is where the error usually is.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::domain::{RunId, Stream};
-use crate::error::Result;
-use crate::pipeline::excerpt;
-use crate::sql::Durability;
-use crate::store::{LogChunk, Store};
+use nix::sys::resource::{Resource, getrlimit};
 
-const HALF: u64 = excerpt::HALF as u64;
-const SAVE_INTERVAL: Duration = Duration::from_millis(150);
+use crate::domain::{RunId, Settings, Size, Stream};
+use crate::store::{LogChunk, Store};
+use crate::{clock, limits};
+
+const SAVE_INTERVAL: Duration = Duration::from_millis(500);
+/// How much is written between two looks at the disk's free space.
+const ROOM_CHECK_BYTES: u64 = 256 * 1024;
+/// The end that is kept on a disk that has no room.
+const SHORT_TAIL_BYTES: u64 = 32 * 1024;
 
 pub struct Log<'a> {
     store: &'a Store,
     run_id: RunId,
-    unsaved: VecDeque<LogChunk>,
-    last_position: i64,
-    /// The length of each stream so far.
-    totals: [u64; 2],
-    saved_at: Instant,
+    cap: u64,
+    total_cap: u64,
+    /// Opened at the first byte, with its length.
+    head: Option<(File, u64)>,
+    tail: Option<Tail>,
+    /// How much both streams have written.
+    end: u64,
+    saved: (u64, Instant),
+}
+
+struct Tail {
+    /// Why the head ended, and at which offset.
+    why: String,
+    from: u64,
+    chunks: VecDeque<LogChunk>,
+    bytes: u64,
+    most_bytes: u64,
+    /// How much of the log its file holds.
+    stored: u64,
 }
 
 impl<'a> Log<'a> {
     /// A later attempt goes on where the log stands.
-    pub fn open(store: &'a Store, run_id: RunId, has_earlier: bool) -> Result<Self> {
-        let mut log = Self {
-            store,
-            run_id,
-            unsaved: VecDeque::new(),
-            last_position: 0,
-            totals: [0; 2],
-            saved_at: Instant::now(),
-        };
-        for chunk in if has_earlier { store.logs(run_id, 0)? } else { Vec::new() } {
-            log.last_position = chunk.position;
-            log.totals[chunk.stream as usize] = chunk.end();
+    pub fn open(store: &'a Store, settings: &Settings, run_id: RunId, has_earlier: bool) -> Self {
+        let total_cap = settings.max_total_log_size.map_or(limits::ALL_LOGS_BYTES, Size::bytes);
+        let cap = settings.max_log_size.map_or(limits::LOG_BYTES, Size::bytes).min(total_cap);
+        let (head, tail, saved) = (None, None, (0, Instant::now()));
+        let mut log = Self { store, run_id, cap, total_cap, head, tail, end: 0, saved };
+        if has_earlier {
+            log.take_up();
         }
-        Ok(log)
+        log
+    }
+
+    fn take_up(&mut self) {
+        self.end = self.store.log_end(self.run_id).unwrap_or(0);
+        if self.store.log_paths(self.run_id).tail.exists() {
+            let from = self.store.log_head_end(self.run_id);
+            let mut tail = Tail::new(self.over_the_cap(), from, self.tail_bytes());
+            let mut offset = from;
+            while let Some(chunks) =
+                self.store.log_after(self.run_id, offset).ok().filter(|it| !it.is_empty())
+            {
+                for chunk in chunks {
+                    offset = chunk.end();
+                    tail.push(chunk);
+                }
+            }
+            self.tail = Some(tail);
+        }
+    }
+
+    fn tail_bytes(&self) -> u64 {
+        limits::LOG_TAIL_BYTES.min(self.cap / 2)
+    }
+
+    fn over_the_cap(&self) -> String {
+        format!("it grew past the cap of {}", Size::new(self.cap))
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        let start = self.totals[stream as usize];
-        let total = start + bytes.len() as u64;
-        self.totals[stream as usize] = total;
-        let (head, rest) = bytes.split_at(bytes.len().min(HALF.saturating_sub(start) as usize));
-        let tail = &rest[rest.len().saturating_sub(HALF as usize)..];
-        for (offset, piece) in [(start, head), (total - tail.len() as u64, tail)] {
-            match self.unsaved.back_mut() {
-                _ if piece.is_empty() => {}
-                Some(last)
-                    if last.stream == stream
-                        && last.end() == offset
-                        && offset != HALF
-                        && last.bytes.len() < 4096 =>
-                {
-                    last.bytes.extend_from_slice(piece);
+        if bytes.is_empty() {
+            return;
+        }
+        let mut chunk =
+            LogChunk { offset: self.end, time: Some(clock::now()), stream, bytes: bytes.to_vec() };
+        self.end = chunk.end();
+        if self.tail.is_none() {
+            self.tail = match self.append(&mut chunk) {
+                Ok(()) if chunk.bytes.is_empty() => return,
+                Ok(()) => Some(Tail::new(self.over_the_cap(), chunk.offset, self.tail_bytes())),
+                Err(cause) => {
+                    let most_bytes = SHORT_TAIL_BYTES.min(self.tail_bytes());
+                    Some(Tail::new(format!("it could not be written: {cause}"), chunk.offset, most_bytes))
                 }
-                _ => {
-                    self.last_position += 1;
-                    self.unsaved.push_back(LogChunk {
-                        position: self.last_position,
-                        stream,
-                        offset,
-                        bytes: piece.to_vec(),
-                    });
-                    self.drop_middle(stream);
-                }
+            };
+        }
+        if let Some(tail) = &mut self.tail {
+            tail.push(chunk);
+        }
+    }
+
+    /// Leaves in `chunk` what the head has no room for.
+    fn append(&mut self, chunk: &mut LogChunk) -> io::Result<()> {
+        let (file, length) = match self.head.take() {
+            Some(head) => head,
+            None => self.create()?,
+        };
+        let room = (self.cap - self.tail_bytes()).saturating_sub(length + LogChunk::HEADER_BYTES);
+        let (file, length) = self.head.insert((file, length));
+        let mut encoded = Vec::with_capacity(chunk.bytes.len() + 64);
+        let rest = chunk.bytes.split_off(chunk.bytes.len().min(room as usize));
+        chunk.encode(*length, &mut encoded);
+        let (taken, grown) = (chunk.bytes.len(), *length + encoded.len() as u64);
+        chunk.bytes.extend(rest);
+        if grown / ROOM_CHECK_BYTES > *length / ROOM_CHECK_BYTES && !self.store.has_room_for_logs() {
+            return Err(io::Error::other("the disk is nearly full"));
+        }
+        file.write_all(&encoded).inspect_err(|_| drop(file.set_len(*length)))?;
+        *length = grown;
+        chunk.drop_front(taken);
+        Ok(())
+    }
+
+    fn create(&mut self) -> io::Result<(File, u64)> {
+        // A write past this limit would end the process by a signal.
+        self.cap = self.cap.min(getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(largest, _)| largest));
+        let paths = self.store.log_paths(self.run_id);
+        let open = || File::options().create(true).append(true).mode(0o600).open(&paths.head);
+        let file = match open() {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => paths.make_folder().and_then(|()| open()),
+            opened => opened,
+        }?;
+        let length = file.metadata()?.len();
+        Ok((file, length))
+    }
+
+    /// While the command runs, so that the end can be followed and outlasts a crash.
+    pub fn save_if_due(&mut self) {
+        if self.saved.0 != self.end && self.saved.1.elapsed() >= SAVE_INTERVAL {
+            self.save_tail();
+            let _counted_at_the_next_save = self.store.unless_busy(|| self.count());
+            self.saved = (self.end, Instant::now());
+        }
+    }
+
+    /// Says what is missing from the log, if anything is.
+    pub fn finish(mut self) -> Option<String> {
+        self.save_tail();
+        if self.end > 0 {
+            // An uncounted log still goes with its run.
+            let _ = self.count();
+        }
+        let Tail { why, from, stored, .. } = self.tail?;
+        let missing = self.end - from - stored;
+        (missing > 0).then(|| format!("{missing} bytes after the first {from}: {why}"))
+    }
+
+    fn save_tail(&mut self) {
+        if let Some(tail) = &mut self.tail {
+            let _told_by_finish = tail.save(&self.store.log_paths(self.run_id).tail);
+        }
+    }
+
+    fn count(&self) -> crate::error::Result<()> {
+        let head = match &self.head {
+            Some((_, length)) => *length,
+            None => self.store.log_paths(self.run_id).head.metadata().map_or(0, |file| file.len()),
+        };
+        self.store.count_log(self.run_id, head + self.tail.as_ref().map_or(0, |it| it.bytes), self.total_cap)
+    }
+}
+
+impl Tail {
+    fn new(why: String, from: u64, most_bytes: u64) -> Self {
+        Self { why, from, chunks: VecDeque::new(), bytes: 0, most_bytes, stored: 0 }
+    }
+
+    fn push(&mut self, chunk: LogChunk) {
+        self.bytes += LogChunk::HEADER_BYTES + chunk.bytes.len() as u64;
+        self.chunks.push_back(chunk);
+        while let Some(oldest) = self.chunks.front_mut().filter(|_| self.bytes > self.most_bytes) {
+            let (excess, length) = (self.bytes - self.most_bytes, oldest.bytes.len() as u64);
+            if excess < length {
+                oldest.drop_front(excess as usize);
+                self.bytes -= excess;
+            } else {
+                self.chunks.pop_front();
+                self.bytes -= LogChunk::HEADER_BYTES + length;
             }
         }
     }
 
-    fn middle(&self, stream: Stream) -> std::ops::Range<u64> {
-        HALF..self.totals[stream as usize].saturating_sub(HALF)
-    }
-
-    fn drop_middle(&mut self, stream: Stream) {
-        let middle = self.middle(stream);
-        if !middle.is_empty() {
-            self.unsaved.retain(|chunk| {
-                chunk.stream != stream || chunk.offset < middle.start || chunk.end() > middle.end
-            });
-        }
-    }
-
-    pub fn is_due(&self) -> bool {
-        !self.unsaved.is_empty() && self.saved_at.elapsed() >= SAVE_INTERVAL
-    }
-
-    pub fn save(&mut self) -> Result<()> {
-        if self.unsaved.is_empty() {
-            return Ok(());
-        }
-        self.saved_at = Instant::now();
-        self.store.atomically(Durability::Normal, || {
-            self.unsaved.iter().try_for_each(|chunk| self.store.add_log(self.run_id, chunk))?;
-            let mut overlong = [Stream::Stdout, Stream::Stderr]
-                .into_iter()
-                .filter(|stream| !self.middle(*stream).is_empty());
-            overlong.try_for_each(|stream| self.store.cut_log(self.run_id, stream, self.middle(stream)))
-        })?;
-        self.unsaved.clear();
+    fn save(&mut self, path: &Path) -> io::Result<()> {
+        let mut encoded = Vec::new();
+        self.chunks.iter().for_each(|chunk| chunk.encode(0, &mut encoded));
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        draft.write_all(&encoded)?;
+        draft.persist(path)?;
+        self.stored = self.chunks.iter().map(|chunk| chunk.bytes.len() as u64).sum();
         Ok(())
     }
 }

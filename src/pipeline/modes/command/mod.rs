@@ -20,14 +20,14 @@ const SIGNAL_BASE: i32 = 128;
 
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
-    let mut capture = Capture::new(permit, action)?;
+    let mut capture = Capture::new(permit, action);
     if launch.terminal != Terminal::Detached {
         permit.door().send(Update::TerminalLent);
     }
     let exit = process::run(launch, permit.stop(), &mut capture);
     permit.tree().files_may_have_changed();
 
-    let captured = capture.finish()?;
+    let captured = capture.finish();
     permit.amend(|run| run.output_truncated = captured.is_cut);
     match exit.and_then(|exit| judge(permit, action, exit, &captured)) {
         Ok(Some(parsed)) => Ok(parsed),

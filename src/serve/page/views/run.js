@@ -14,6 +14,8 @@ import { fields, showValue } from '../parts/value.js';
 
 /** Logs and transcripts grow without any change of status. */
 const POLL_MS = 1000;
+/** `tools runs logs` prints all of a longer log. */
+const LOG_LINES = 2000;
 
 /** @param {Run} run @param {Element} errors */
 function summary(run, errors) {
@@ -114,7 +116,7 @@ export async function run(page, id) {
       /** @type {[Run, LogPiece[], {messages: Message[]}]} */
       const [fresh, pieces, { messages }] = await Promise.all([
         get(`/runs/${root.cid}`),
-        get(`/runs/${chosen}/logs`),
+        get(`/runs/${chosen}/logs?tail=${LOG_LINES}`),
         get(`/runs/${chosen}/transcript`),
       ]);
       root = fresh;
