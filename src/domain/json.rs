@@ -16,24 +16,67 @@ pub fn parse(text: &str, not_json: impl FnOnce(serde_json::Error) -> Error) -> R
 
 /// Counts the values of several texts that end up in one result.
 #[derive(Default)]
-pub struct Budget(Cell<usize>);
+pub struct Budget {
+    spent: Cell<usize>,
+    /// A number was read that may have been a whole one beyond 64 bits.
+    may_have_rounded: Cell<bool>,
+}
 
 impl Budget {
     pub fn spend(&self, values: usize) -> Result<()> {
-        self.0.set(self.0.get() + values);
-        if self.0.get() <= limits::JSON_VALUES {
+        self.spent.set(self.spent.get() + values);
+        if self.spent.get() <= limits::JSON_VALUES {
             return Ok(());
         }
         Err(Error::failed(format!("the JSON holds more than the limit of {} values", limits::JSON_VALUES)))
     }
 
-    /// The inner error is for malformed text, which costs nothing.
+    /// The inner error is for malformed text, which costs nothing. A whole number beyond 64 bits, which is
+    /// nearly always an identifier, becomes text and so keeps its digits.
     pub fn parse(&self, text: &[u8]) -> Result<serde_json::Result<Value>> {
-        let (spent, mut reader) = (self.0.get(), serde_json::Deserializer::from_slice(text));
+        let spent = self.spent.get();
+        let parsed = self.parse_as_written(text)?;
+        if self.may_have_rounded.take() && parsed.is_ok() {
+            drop(parsed);
+            self.spent.set(spent);
+            return self.parse_as_written(&with_long_integers_quoted(text));
+        }
+        Ok(parsed)
+    }
+
+    fn parse_as_written(&self, text: &[u8]) -> Result<serde_json::Result<Value>> {
+        let (spent, mut reader) = (self.spent.get(), serde_json::Deserializer::from_slice(text));
         let parsed = self.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
         self.spend(0)?;
-        Ok(parsed.inspect_err(|_| self.0.set(spent)))
+        Ok(parsed.inspect_err(|_| self.spent.set(spent)))
     }
+}
+
+/// For valid JSON. serde_json shows a visitor only the rounded value.
+fn with_long_integers_quoted(mut json: &[u8]) -> Vec<u8> {
+    let mut quoted = Vec::with_capacity(json.len());
+    while let Some(first) = json.first() {
+        let length = match first {
+            b'"' => {
+                let mut is_escaped = false;
+                let is_inside = |byte: &&u8| {
+                    let was_escaped = is_escaped;
+                    is_escaped = !was_escaped && **byte == b'\\';
+                    was_escaped || **byte != b'"'
+                };
+                2 + json[1..].iter().take_while(is_inside).count()
+            }
+            b'-' | b'0'..=b'9' => json.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count(),
+            _ => 1,
+        };
+        let (token, rest) = json.split_at(length);
+        let is_whole = token.strip_prefix(b"-").unwrap_or(token).iter().all(u8::is_ascii_digit);
+        let is_long = |digits: &str| digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err();
+        let quote = (is_whole && str::from_utf8(token).is_ok_and(is_long)).then_some(b'"');
+        quoted.extend(quote.iter().chain(token).chain(&quote));
+        json = rest;
+    }
+    quoted
 }
 
 impl<'de> DeserializeSeed<'de> for &Budget {
@@ -70,6 +113,7 @@ impl<'de> Visitor<'de> for &Budget {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        self.may_have_rounded.update(|earlier| earlier || number.abs() >= i64::MAX as f64);
         Ok(number.into())
     }
 
@@ -104,6 +148,21 @@ impl<'de> Visitor<'de> for &Budget {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_whole_number_beyond_64_bits_keeps_its_digits() {
+        let text = r#"["\\", "\" 18446744073709551616", 18446744073709551616, -9223372036854775809, -1, 1e30, true]"#;
+        let expected = serde_json::json!([
+            "\\",
+            "\" 18446744073709551616",
+            "18446744073709551616",
+            "-9223372036854775809",
+            -1,
+            1e30,
+            true
+        ]);
+        assert_eq!(parse(text, |cause| Error::failed(cause.to_string())).unwrap(), expected);
+    }
 
     #[test]
     fn it_reads_what_serde_json_reads() {

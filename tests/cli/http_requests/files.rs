@@ -84,3 +84,21 @@ fn a_sandbox_decides_the_network_and_the_paths() {
     scratch.run(&["run", "call", "--a", "got"]).success();
     assert_eq!(scratch.read(".tools/sandbox/call/got"), "x");
 }
+
+#[test]
+fn a_line_break_in_a_files_name_stays_out_of_the_header() {
+    let web = Web::always(Response::new(200, "ok"));
+    let scratch = calling(&web, UPLOAD);
+    scratch.write("é\r\nX: 1", "data").run(&["run", "call", "--a", "é\r\nX: 1"]).prints("ok");
+    assert!(web.last().text().contains("filename=\"é%0D%0AX: 1\""));
+}
+
+#[test]
+fn a_response_that_is_compressed_unasked_is_read_within_the_limit() {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packer, &[b'a'; 5000]).unwrap();
+    let web = Web::always(Response::new(200, packer.finish().unwrap()).header("Content-Encoding", "gzip"));
+    calling(&web, "").run(&["run", "call"]).prints(&"a".repeat(5000));
+    assert_eq!(web.last().header("accept-encoding"), Some("identity"));
+    calling(&web, "max_bytes: 4000").run(&["run", "call"]).fails(1, "larger than the limit of 4000 bytes");
+}

@@ -1,10 +1,10 @@
 //! From a definition and its input to a request, with each value encoded for its place.
 
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::multipart::Form;
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 
@@ -52,6 +52,8 @@ impl Request {
 
     pub async fn builder(&self) -> Result<RequestBuilder> {
         let (client, mut headers) = (http_client::shared(&self.url)?, self.headers.clone());
+        // Without the header a server may choose any compression.
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         let builder = client.request(self.method.clone(), self.url.clone());
         let builder = match &self.body {
             None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
@@ -67,10 +69,9 @@ impl Request {
                 let mut form =
                     fields.iter().cloned().fold(Form::new(), |form, (name, value)| form.text(name, value));
                 for (name, path) in files {
-                    form = form
-                        .file(name.clone(), path)
-                        .await
-                        .context(|| format!("cannot read {}", path.display()))?;
+                    let part =
+                        Part::file(path).await.context(|| format!("cannot read {}", path.display()))?;
+                    form = form.part(name.clone(), part.file_name(name_for_header(path)));
                 }
                 // A written one would lack the boundary.
                 headers.remove(CONTENT_TYPE);
@@ -100,6 +101,15 @@ impl Body {
             _ => return Ok(None),
         }))
     }
+}
+
+/// Percent-encodes control characters, as browsers do line breaks. reqwest would send them as they are.
+fn name_for_header(file: &Path) -> String {
+    let encoded = |letter: char| match letter.is_ascii_control() {
+        true => format!("%{:02X}", u32::from(letter)),
+        false => letter.into(),
+    };
+    file.file_name().unwrap_or_default().to_string_lossy().chars().map(encoded).collect()
 }
 
 /// For errors. It stops at the host: the rest often holds a key, in a spelling that masking may not know.

@@ -1,6 +1,9 @@
 //! Reads a response's body within its limit, as JSON or as text.
 
+use std::io::Read;
+
 use encoding_rs::Encoding;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -9,7 +12,7 @@ use super::exchange::on_the_network;
 use crate::domain::{HttpAction, OutputFormat, json};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
-use crate::{limits, text};
+use crate::{http_client, limits, text};
 
 /// Hands over the body piece by piece, and gives its size.
 pub fn read(
@@ -25,10 +28,14 @@ pub fn read(
         size += piece.len() as u64;
         take(&piece)?;
     }
+    Err(too_large(limit))
+}
+
+fn too_large(limit: u64) -> Error {
     let limit =
         if limit.is_multiple_of(1024) { limits::in_words(limit as usize) } else { format!("{limit} bytes") };
-    Err(Error::failed(format!("the response is larger than the limit of {limit}"))
-        .hint("`save_to` writes a large one to a file, and `max_bytes` sets its limit"))
+    Error::failed(format!("the response is larger than the limit of {limit}"))
+        .hint("`save_to` writes a large one to a file, and `max_bytes` sets its limit")
 }
 
 pub fn value(permit: &Permit, response: Response, action: &HttpAction) -> Result<Value> {
@@ -59,13 +66,26 @@ pub fn excerpt(permit: &Permit, response: Response) -> String {
     permit.mask().text(&decode(&bytes, &content_type).unwrap_or_default())
 }
 
-fn collect(permit: &Permit, response: Response, limit: u64) -> (Vec<u8>, Result<u64>) {
-    let mut bytes = Vec::new();
+/// Some servers compress whatever was asked for. The limit holds before and after that is undone.
+fn collect(permit: &Permit, response: Response, limit: u64) -> (Vec<u8>, Result<()>) {
+    let coding =
+        http_client::header_text(response.headers(), "content-encoding").unwrap_or_default().to_lowercase();
+    let (mut sent, mut bytes) = (Vec::new(), Vec::new());
     let outcome = read(permit, response, limit, |piece| {
-        bytes.extend_from_slice(piece);
+        sent.extend_from_slice(piece);
         Ok(())
     });
-    (bytes, outcome)
+    let decoder: Box<dyn Read> = match coding.trim() {
+        "gzip" | "x-gzip" if sent.starts_with(&[0x1f, 0x8b]) => Box::new(MultiGzDecoder::new(&sent[..])),
+        "deflate" if !sent.is_empty() => Box::new(ZlibDecoder::new(&sent[..])),
+        _ => return (sent, outcome.map(drop)),
+    };
+    let unpacked = match decoder.take(limit + 1).read_to_end(&mut bytes) {
+        Ok(size) if size as u64 > limit => Err(too_large(limit)),
+        Ok(_) => Ok(()),
+        Err(cause) => Err(Error::failed(format!("the response is not valid {coding}: {cause}"))),
+    };
+    (bytes, outcome.and(unpacked))
 }
 
 pub fn content_type(response: &Response) -> String {
