@@ -1,7 +1,7 @@
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
 use super::{Context, Exit};
-use crate::domain::{Kind, Mode, Risk, Tool};
+use crate::domain::{Kind, Mode, Name, Risk, Tool};
 use crate::error::Result;
 use crate::text;
 use crate::workspace::Session;
@@ -30,6 +30,9 @@ pub struct Args {
     /// Only tools of at most this risk
     #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
     max_risk: Option<Risk>,
+    /// Internal tools too
+    #[arg(short, long)]
+    all: bool,
 }
 
 impl Args {
@@ -49,7 +52,8 @@ impl Args {
 
     fn matches(&self, tool: &Tool) -> bool {
         let haystack =
-            format!("{} {} {} {}", tool.name, tool.display_name, tool.description, tool.tags.join(" "));
+            [tool.name.as_str(), &tool.display_name, &tool.description, &tool.tags.join(" "), &aliases(tool)]
+                .join(" ");
         let plain = |text: &str| text.to_lowercase().replace('_', "-");
         let mut words = self.words.iter().chain(&self.search).flat_map(|text| text.split_whitespace());
         let is_within = |wanted: &String| {
@@ -58,6 +62,7 @@ impl Args {
             })
         };
         words.all(|word| plain(&haystack).contains(&plain(word)))
+            && (self.all || !tool.internal)
             && self.namespace.as_ref().is_none_or(is_within)
             && self.mode.is_none_or(|mode| tool.mode() == mode)
             && self.tag.iter().all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
@@ -71,10 +76,16 @@ fn table(views: &[ToolView]) -> Table {
     for view in views {
         let (tool, remarks) = (view.tool(), remarks(view));
         let remarks = if remarks.is_empty() { String::new() } else { format!("[{}] ", remarks.join(", ")) };
-        let description = format!("{remarks}{}", text::first_sentence(&tool.description));
+        let aliases =
+            if tool.aliases.is_empty() { String::new() } else { format!("(or {}) ", aliases(tool)) };
+        let description = format!("{aliases}{remarks}{}", text::first_sentence(&tool.description));
         table.row([cell(&tool.name), cell(tool.mode()), cell(tool.risk), cell(description)]);
     }
     table
+}
+
+fn aliases(tool: &Tool) -> String {
+    tool.aliases.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
 }
 
 /// What a person should know before running it.
@@ -82,6 +93,7 @@ pub fn remarks(view: &ToolView) -> Vec<String> {
     let remarks = [
         (!view.problems.is_empty()).then(|| "broken".into()),
         (!view.tool().enabled).then(|| "disabled".into()),
+        view.tool().internal.then(|| "internal".into()),
         (!view.missing.is_empty()).then(|| format!("needs {}", view.missing.join(" and "))),
         view.standing.update_available.then(|| "update available".into()),
     ];

@@ -2,36 +2,37 @@
 
 pub mod flags;
 mod help;
+mod input;
 
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser};
-use serde_json::Value;
 
-pub use help::command_of;
+pub use help::{command_of, stands_for, usage_of};
+pub use input::read_object;
 
 use super::ui::console::Console;
+use super::ui::result::Format;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit};
-use crate::domain::{Name, Object, Status, json, plain_text};
+use crate::domain::{Name, Status, plain_text};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::workspace::{Catalog, WhenBroken};
-use crate::{limits, text};
 
 #[derive(clap::Args)]
-#[command(override_usage = "tools run [OPTIONS] <TOOL> [--PARAMETER VALUE]...")]
+#[command(override_usage = "tools run [OPTIONS] <TOOL> [ARGUMENT]... [--PARAMETER VALUE]...")]
 pub struct Args {
     #[command(flatten)]
     options: Options,
-    /// The tool, then its parameters as flags. `tools run TOOL --help` lists them
+    /// The tool, then its parameters. `tools run TOOL --help` lists them
     #[arg(value_name = "TOOL", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<String>,
 }
 
 #[derive(clap::Args)]
 struct Options {
-    /// Read parameters from a JSON or YAML object in this file, or `-` for standard input. Flags win over it
+    /// Read parameters from a JSON or YAML object: a file, `-` for standard input, or `{name: value}`. Flags win over it
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     input: Option<PathBuf>,
     /// Show the resolved input and what would run, and run nothing
@@ -55,6 +56,9 @@ pub struct Manner {
     /// Exit with a command's own code
     #[arg(long)]
     exit_code: bool,
+    /// Print the result in this form
+    #[arg(long, value_enum)]
+    format: Option<Format>,
 }
 
 #[derive(clap::Args)]
@@ -86,7 +90,7 @@ impl Args {
         let is_switch = |word: &str| {
             ["--json", "--yes", "--dry-run", "--events", "--exit-code", "--fresh"].contains(&word)
         };
-        for (index, pair) in self.words.windows(2).enumerate() {
+        for (index, pair) in self.words.windows(2).take_while(|pair| pair[1] != "--").enumerate() {
             let may_be_value = pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
             match (pair[1].as_str(), self.words.get(index + 2)) {
                 ("-C", Some(folder)) if !may_be_value || Path::new(folder).is_dir() => {
@@ -105,7 +109,7 @@ impl Args {
             return Err(Error::usage(format!("`{name}` is not a flag of run")).hint(hint));
         }
         let (session, name) = (context.session()?, Name::parse(name)?);
-        let catalog = Catalog::load(session, &name, WhenBroken::Refuse)?;
+        let catalog = Catalog::load_typed(session, &name, WhenBroken::Refuse)?;
         let typed = flags::read(&catalog.root, words, Trailing::command)?;
         let mut options = self.options;
         let mut wants_json = false;
@@ -116,6 +120,11 @@ impl Args {
                 // With nowhere to write, there is nobody to tell.
                 let _ = command_of(&catalog.root).print_help();
                 return Ok(Exit::SUCCESS);
+            }
+            if trailing.globals.directory.is_some() && context.directory().is_none() {
+                return Err(
+                    Error::usage("-C comes too late to find the tool").hint("put it before the tool's name")
+                );
             }
             wants_json = trailing.globals.json;
             options.add(trailing.options);
@@ -155,6 +164,7 @@ impl Options {
         self.input = later.input.or(self.input.take());
         self.dry_run |= later.dry_run;
         self.fresh |= later.fresh;
+        self.manner.format = later.manner.format.or(self.manner.format);
         self.manner.events |= later.manner.events;
         self.manner.exit_code |= later.manner.exit_code;
         self.manner.confirmations.yes |= later.manner.confirmations.yes;
@@ -174,7 +184,21 @@ impl Manner {
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
-        let mut console = Console::new(context, self.events);
+        match self.format {
+            Some(format) if self.events || context.json() => {
+                let error = Error::usage(format!("--format {format} prints the result alone"));
+                return Err(error.hint("leave out --json and --events, which print the record of the run"));
+            }
+            Some(format @ (Format::Csv | Format::Table)) if prepared.tool().writes_plain_text() => {
+                let error = Error::usage(format!(
+                    "--format {format} needs rows, and {} gives text",
+                    prepared.tool().name
+                ));
+                return Err(error.hint("if it prints JSON, add `output: json` to its file"));
+            }
+            _ => {}
+        }
+        let mut console = Console::new(context, self.events).with_format(self.format);
         let run = console.attend(|door| prepared.run(context.stop()?, door))?;
         let own_code = run.exit_code.filter(|code| {
             self.exit_code && (run.status.is_success() || (run.status == Status::Failed && *code != 0))
@@ -184,27 +208,9 @@ impl Manner {
     }
 }
 
-/// A JSON or YAML object from a file, or from standard input for `-`; and whether it was YAML, which is loosely typed.
-pub fn read_object(path: &Path) -> Result<(Object, bool)> {
-    let (name, read) = match path.to_str() {
-        Some("-") => ("standard input".into(), text::read_from(std::io::stdin(), limits::INPUT_BYTES)),
-        _ => (path.display().to_string(), text::read(path, limits::INPUT_BYTES)),
-    };
-    let text = read.map_err(|error| error.within(&name))?;
-    let refuse = |why: String| {
-        Error::invalid_input(why).hint("it must hold one object, such as {\"date\": \"2026-03-25\"}")
-    };
-    let is_json = text.trim_start().starts_with(['{', '[']);
-    let value = match is_json {
-        true => json::parse(&text, |cause| Error::failed(format!("{name} is not valid JSON: {cause}")))
-            .map_err(|error| refuse(error.message))?,
-        false => crate::yaml::Document::whole(&name, &text)
-            .parse_strictly()
-            .map_err(|problem| refuse(problem.to_string()))?
-            .to_json_as_typed(),
-    };
-    match value {
-        Value::Object(object) => Ok((object, !is_json)),
-        _ => Err(refuse(format!("{name} does not hold an object"))),
-    }
+/// Whether a word is one of `run`'s own flags, and the next word its value.
+pub fn takes_value(word: &str) -> bool {
+    let is_meant = |own: &clap::Arg| flags::spellings(own).any(|spelling| spelling == word);
+    word.starts_with('-')
+        && Trailing::command().get_arguments().any(|own| is_meant(own) && own.get_action().takes_values())
 }

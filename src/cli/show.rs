@@ -2,7 +2,7 @@ use console::style;
 
 use super::ui::table::{Table, cell, print_fields};
 use super::ui::{format, out, safe};
-use super::{Context, Exit, list};
+use super::{Context, Exit, list, run};
 use crate::clock::Zone;
 use crate::domain::{Kind, Name, Parameter, TrustLevel, plain_text};
 use crate::error::{Error, Result};
@@ -57,6 +57,8 @@ fn print(detail: &ToolDetail, zone: Zone) {
     });
     print_fields(&[
         ("Note", safe(&list::remarks(view).join(", "))),
+        ("Aliases", names(&tool.aliases)),
+        ("Usage", if tool.positional.is_empty() { String::new() } else { safe(&run::usage_of(tool)) }),
         ("Mode", tool.mode().to_string()),
         ("File", safe(&view.entry.file) + origin),
         ("Version", safe(tool.version.as_deref().unwrap_or_default())),

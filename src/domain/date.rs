@@ -1,10 +1,11 @@
 //! Dates as people type them.
 
-use chrono::{Datelike, NaiveDate, TimeDelta};
+use chrono::{Datelike, Month, NaiveDate, TimeDelta};
 
 use crate::error::{Error, Result};
 
-const FORMS: &str = "write it like 2026-03-25, 2026/3/25, today, yesterday, tomorrow, -3d or \"3 days ago\"";
+const FORMS: &str =
+    "write it like 2026-03-25, 2026/3/25, \"25 Mar 2026\", today, yesterday, tomorrow, -3d or \"3 days ago\"";
 
 /// Reads an absolute date, or one relative to `today`.
 pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
@@ -19,6 +20,10 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
             .filter(|date| (1..=9999).contains(&date.year()))
             .ok_or_else(|| refuse("is too far from today"));
     }
+    if let Some((year, month, day)) = with_named_month(&plain) {
+        return NaiveDate::from_ymd_opt(year, month, day)
+            .ok_or_else(|| refuse("is not a day in the calendar"));
+    }
     let parts: Vec<&str> = plain.split(['-', '/', '.']).collect();
     let numbers: Option<Vec<u32>> = parts
         .iter()
@@ -32,6 +37,22 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
         Some(&[_, _, _]) => Err(refuse("is ambiguous: put the four-digit year first")),
         _ => Err(refuse("is not a date")),
     }
+}
+
+/// `4 mar 2026`, `march 4th, 2026` or `2026-mar-04`: a month's name and a four-digit year leave no doubt.
+fn with_named_month(text: &str) -> Option<(i32, u32, u32)> {
+    let is_gap = |letter: char| letter.is_whitespace() || [',', '-', '/', '.'].contains(&letter);
+    let (day, month, year) = match text.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>()[..]
+    {
+        [month, day, year] if month.starts_with(char::is_alphabetic) => (day, month, year),
+        [year, month, day] if year.len() == 4 && year.parse::<u32>().is_ok() => (day, month, year),
+        [day, month, year] => (day, month, year),
+        _ => return None,
+    };
+    let month: Month = if month == "sept" { Month::September } else { month.parse().ok()? };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day);
+    let year = year.parse().ok().filter(|year| (1000..=9999).contains(year))?;
+    Some((year, month.number_from_month(), day.parse().ok()?))
 }
 
 fn days_from_today(text: &str) -> Option<i64> {
@@ -66,6 +87,10 @@ mod tests {
     fn reads_absolute_and_relative_dates() {
         for (text, expected) in [
             ("2026/3/25", "2026-03-25"),
+            ("4 Mar 2026", "2026-03-04"),
+            ("March 4th, 2026", "2026-03-04"),
+            ("21st Sept. 2026", "2026-09-21"),
+            ("2026-Mar-04", "2026-03-04"),
             (" Yesterday ", "2026-02-28"),
             ("-3d", "2026-02-26"),
             ("+1w", "2026-03-08"),
@@ -80,6 +105,9 @@ mod tests {
         for (text, why) in [
             ("03/04/2026", "ambiguous"),
             ("2026-02-31", "calendar"),
+            ("30 Feb 2026", "calendar"),
+            ("4 Mar 26", "not a date"),
+            ("4 Marx 2026", "not a date"),
             ("", "empty"),
             ("-99999999d", "too far"),
         ] {

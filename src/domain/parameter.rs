@@ -156,6 +156,11 @@ impl Tool {
         declared_parameters(self.input_schema.as_ref(), &self.scope_keys)
     }
 
+    pub fn positional_parameters(&self) -> Vec<Parameter> {
+        let named = |name: &String| self.parameters().into_iter().find(|parameter| parameter.name == *name);
+        self.positional.iter().filter_map(named).collect()
+    }
+
     /// The input schema as a caller should see it: with the scope keys, and without the `hidden` parameters.
     pub fn schema_for_callers(&self, hidden: &[&str]) -> Object {
         let mut schema = self.input_schema.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();

@@ -13,6 +13,15 @@ pub struct Tool {
     pub description: String,
     pub version: Option<String>,
     pub tags: Vec<String>,
+    /// Other names that a person may type. Definitions use `name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<Name>,
+    /// Only other tools may call it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub internal: bool,
+    /// The parameters that a command line may give without their flags, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positional: Vec<String>,
     pub enabled: bool,
     #[serde(flatten)]
     pub action: Action,

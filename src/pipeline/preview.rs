@@ -14,12 +14,15 @@ use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
 
 /// Fields that describe a tool or its input, and have no part in what it does.
-const DESCRIPTIVE: [&str; 8] = [
+const DESCRIPTIVE: [&str; 11] = [
     "name",
     "display_name",
     "description",
     "version",
     "tags",
+    "aliases",
+    "internal",
+    "positional",
     "template_version",
     "scope_keys",
     "input_schema",

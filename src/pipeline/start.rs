@@ -10,14 +10,14 @@ use super::record::{Draft, Record, Recorder, Tenure};
 use super::request::Request;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
-use crate::domain::{Object, Run, input};
+use crate::domain::{Object, Run, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner, Store};
-use crate::workspace::{Catalog, Session};
+use crate::workspace::{Catalog, Session, internal_error};
 
 /// A request whose tools are loaded and whose input is valid. Nothing has been recorded yet.
 pub struct Prepared<'a> {
@@ -29,12 +29,17 @@ pub struct Prepared<'a> {
 
 /// For a caller who is there to be told: an unknown tool or a bad input is an error and leaves no run.
 pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
-    let catalog = Catalog::load(session, &request.tool, request.origin.when_broken)?;
+    let load = if request.origin.trigger.is_some() { Catalog::load } else { Catalog::load_typed };
+    let catalog = load(session, &request.tool, request.origin.when_broken)?;
     prepare_with(session, catalog, request)
 }
 
 /// Like `prepare`, for a caller that has loaded the tool already.
 pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -> Result<Prepared<'_>> {
+    request.tool.clone_from(&catalog.root.name);
+    if catalog.root.internal {
+        return Err(internal_error(&request.tool));
+    }
     if request.is_typed {
         input::convert_typed(&catalog.root, &mut request.input);
     }
@@ -90,6 +95,10 @@ pub fn enqueue_detached(store: &Store, root: &Run) -> Result<()> {
 }
 
 impl<'a> Prepared<'a> {
+    pub fn tool(&self) -> &Tool {
+        &self.catalog.root
+    }
+
     pub fn input(&self) -> &Object {
         &self.input
     }

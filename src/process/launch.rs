@@ -96,7 +96,9 @@ pub fn command(launch: &Launch) -> Result<Command> {
     // Given a full path, std uses posix_spawn even when the environment differs from ours.
     let mut command = helper(locate(name, &search_path, launch)?);
     command.arg0(name).args(arguments).current_dir(&launch.cwd);
-    if !launch.inherit_environment {
+    if launch.inherit_environment {
+        command.env("PWD", without_dots(&launch.cwd));
+    } else {
         command.env_clear();
     }
     if let Some(plan) = launch.sandbox {
@@ -121,6 +123,12 @@ pub fn command(launch: &Launch) -> Result<Command> {
         plan.confine(&mut command)?;
     }
     Ok(command)
+}
+
+/// As POSIX wants it in `PWD`. Only `..` needs a look at the disk, since it may follow a link.
+fn without_dots(folder: &Path) -> PathBuf {
+    let goes_up = folder.components().any(|part| part == std::path::Component::ParentDir);
+    goes_up.then(|| folder.canonicalize().ok()).flatten().unwrap_or_else(|| folder.components().collect())
 }
 
 fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {

@@ -40,13 +40,14 @@ impl Backfill {
     /// Checks the tool and its input once, so that a mistake is one error and not a failed run for each day.
     pub fn plan(
         session: &Session,
-        request: Request,
+        mut request: Request,
         from: NaiveDate,
         to: NaiveDate,
         is_forced: bool,
     ) -> Result<Self> {
-        let catalog = Catalog::load(session, &request.tool, request.origin.when_broken)?;
+        let catalog = Catalog::load_typed(session, &request.tool, request.origin.when_broken)?;
         let tool = catalog.root.clone();
+        request.tool.clone_from(&tool.name);
         if !tool.enabled {
             return Err(Error::denied(format!("{} is disabled", tool.name))
                 .hint(format!("`tools enable {}` turns it on", tool.name)));

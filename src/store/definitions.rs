@@ -138,12 +138,24 @@ impl Store {
     }
 
     /// The names that start with `prefix`, each with its description.
-    pub fn descriptions(&self, kind: Kind, prefix: &str) -> Result<Vec<(String, String)>> {
+    pub fn descriptions(
+        &self,
+        kind: Kind,
+        prefix: &str,
+        with_internal: bool,
+    ) -> Result<Vec<(String, String)>> {
         let sql = format!(
-            "SELECT name, ifnull(definition ->> 'description', '') FROM {} WHERE name >= ?1 AND name < ?1 || '~' ORDER BY name",
+            "SELECT name, ifnull(definition ->> 'description', '') FROM {}
+             WHERE name >= ?1 AND name < ?1 || '~' AND (?2 OR definition ->> 'internal' IS NULL) ORDER BY name",
             table(kind)
         );
-        self.all(&sql, [prefix], |row| row.try_into())
+        self.all(&sql, params![prefix, with_internal], |row| row.try_into())
+    }
+
+    /// The tools that have this alias.
+    pub fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM tools INDEXED BY tools_with_aliases WHERE aliases IS NOT NULL AND instr(aliases, ?)";
+        self.all(sql, [Json(alias)], |row| row.get(0))
     }
 
     pub fn home_of(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
@@ -191,10 +203,11 @@ impl Store {
 
     fn put_tool(&self, tool: &Tool, file: &str) -> Result<()> {
         let secrets = Some(tool.secret_names()).filter(|names| !names.is_empty()).map(Json);
+        let aliases = Some(&tool.aliases).filter(|names| !names.is_empty()).map(Json);
         self.execute(
-            "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5)
-             ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5",
-            params![tool.name, file, Time::now(), secrets, Json(tool)],
+            "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
+             ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
+            params![tool.name, file, Time::now(), secrets, Json(tool), aliases],
         )?;
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
         let add_edge =

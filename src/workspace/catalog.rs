@@ -16,7 +16,16 @@ pub struct Catalog {
 impl Catalog {
     /// Fails if anything in reach is missing or broken, or if the calls form a cycle.
     pub fn load(session: &Session, root: &Name, when_broken: WhenBroken) -> Result<Self> {
-        let root = Arc::new(session.tool(root, when_broken)?.definition);
+        Self::around(session, session.tool(root, when_broken)?.definition, when_broken)
+    }
+
+    /// Like `load`, for a name that a person typed, which may be an alias.
+    pub fn load_typed(session: &Session, typed: &Name, when_broken: WhenBroken) -> Result<Self> {
+        Self::around(session, session.tool_or_alias(typed, when_broken)?.definition, when_broken)
+    }
+
+    fn around(session: &Session, root: Tool, when_broken: WhenBroken) -> Result<Self> {
+        let root = Arc::new(root);
         let mut catalog = Self { root: Arc::clone(&root), tools: BTreeMap::new() };
         catalog.add(session, when_broken, root, &mut Vec::new())?;
         Ok(catalog)
@@ -70,6 +79,12 @@ impl Catalog {
     pub fn highest_risk(&self) -> Risk {
         self.tools().map(|tool| tool.risk).fold(self.root.risk, Risk::max)
     }
+}
+
+/// For whatever is not a tool and would start the internal tool `name`.
+pub fn internal_error(name: &Name) -> Error {
+    Error::usage(format!("{name} is internal, so only other tools can call it"))
+        .hint(format!("`tools show {name}` says which do; or remove `internal` from its file"))
 }
 
 /// `cycle` lists each tool once, in the order of the calls.

@@ -24,7 +24,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, internal_error};
 pub use locate::{Purpose, locate};
 pub use session::{Session, WhenBroken};
 
@@ -49,7 +49,7 @@ pub struct Workspace {
     pub state_dir: PathBuf,
     /// The zone that days are counted in.
     pub zone: Zone,
-    dotenv: OnceLock<Result<BTreeMap<String, String>>>,
+    dotenv: OnceLock<Result<dotenv::Dotenv>>,
 }
 
 impl Workspace {
@@ -86,6 +86,10 @@ impl Workspace {
     }
 
     pub fn dotenv(&self) -> Result<&BTreeMap<String, String>> {
+        self.dotenv_file().map(|file| &file.values)
+    }
+
+    fn dotenv_file(&self) -> Result<&dotenv::Dotenv> {
         self.dotenv.get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE))).as_ref().map_err(Clone::clone)
     }
 
@@ -93,7 +97,7 @@ impl Workspace {
     pub fn variable(&self, name: &str) -> Result<Option<String>> {
         match std::env::var(name).ok().filter(|value| !value.is_empty()) {
             Some(value) => Ok(Some(value)),
-            None => Ok(self.dotenv()?.get(name).filter(|value| !value.is_empty()).cloned()),
+            None => Ok(self.dotenv_file()?.get(name)?.filter(|value| !value.is_empty()).cloned()),
         }
     }
 

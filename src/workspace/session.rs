@@ -102,14 +102,51 @@ impl Session {
 
     /// A tool as its file has it now. Only that file is looked at, unless it changed or the name is unknown.
     pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
-        if let Some(entry) = self.store.tool(name).ok().flatten()
-            && self.is_current(&entry.file)?
-            && self.store.problems_of(Kind::Tool, name)?.is_empty()
-        {
+        if let Some(entry) = self.unchanged_tool(name)? {
             return Ok(entry);
         }
         self.sync_kinds(&[Kind::Tool])?;
         self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
+    }
+
+    /// Like `tool`, for a name that a person typed.
+    pub fn tool_or_alias(&self, typed: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
+        if let Some(entry) = self.unchanged_tool(typed)? {
+            return Ok(entry);
+        }
+        // A new tool of that name wins, and is most likely in the file of that name.
+        let own_file = self.workspace.root.join(Kind::Tool.folder()).join(format!("{typed}.yaml"));
+        if let [name] = &self.aliased(typed)?[..]
+            && !own_file.exists()
+            && let Some(entry) = self.unchanged_tool(name)?
+        {
+            return Ok(entry);
+        }
+        self.sync_kinds(&[Kind::Tool])?;
+        let aliased = self.aliased(typed)?;
+        if let [first, second, ..] = &aliased[..] {
+            return Err(Error::broken(format!("{typed} is an alias of both {first} and {second}"))
+                .hint("use the full name, and remove one of the aliases"));
+        }
+        let name = aliased.first().unwrap_or(typed);
+        self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
+    }
+
+    /// None while a tool, even a broken one, has the alias for its name.
+    fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
+        let is_a_name = self.store.home_of(Kind::Tool, alias)?.is_some()
+            || !self.store.problems_of(Kind::Tool, alias)?.is_empty();
+        if is_a_name { Ok(Vec::new()) } else { self.store.aliased(alias) }
+    }
+
+    fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
+        if let Some(entry) = self.store.tool(name).ok().flatten()
+            && self.is_current(&entry.file)?
+            && self.store.problems_of(Kind::Tool, name)?.is_empty()
+        {
+            return Ok(Some(entry));
+        }
+        Ok(None)
     }
 
     pub fn trigger(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Trigger>> {
@@ -130,7 +167,10 @@ impl Session {
     pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
         let homes = self.store.homes(kind)?;
         let list = if kind == Kind::Tool { "tools list" } else { "tools triggers list" };
-        let hint = suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()));
+        let owner = if kind == Kind::Tool { self.store.aliased(name)?.pop() } else { None };
+        let hint = owner.map(|owner| format!("it is an alias: use the name {owner} here"));
+        let hint = hint
+            .or_else(|| suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str())));
         let hint = hint.or_else(|| super::builtin::find(kind, name).map(super::builtin::Builtin::how_to_add));
         let hint = match self.store.problems(kind)?.first() {
             Some(problem) if hint.is_none() => {

@@ -96,7 +96,8 @@ fn object(value: Value) -> Object {
 impl ToolDetail {
     /// Its callers and triggers are as the graph has them: sync first.
     pub fn load(session: &Session, name: &Name) -> Result<Self> {
-        let (store, entry) = (&session.store, session.tool(name, WhenBroken::UseLastGood)?);
+        let (store, entry) = (&session.store, session.tool_or_alias(name, WhenBroken::UseLastGood)?);
+        let name = &entry.definition.name.clone();
         Ok(Self {
             calls: entry.definition.callees().into_iter().cloned().collect(),
             called_by: store.callers_of(name)?,

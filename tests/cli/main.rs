@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod as_approved;
 mod catalog;
+mod command_line;
 mod completion;
 mod definitions;
 mod doctor;
@@ -24,6 +25,7 @@ mod models;
 mod packs;
 mod peers;
 mod processes;
+mod programs;
 mod resuming;
 mod routes;
 #[cfg(target_os = "linux")]

@@ -13,7 +13,7 @@ use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
 use super::ui::{out, safe};
 use super::{Cli, Context, Exit, run};
-use crate::domain::Name;
+use crate::domain::{Name, ValueKind};
 use crate::error::Result;
 use crate::text;
 use crate::workspace::WhenBroken;
@@ -97,7 +97,7 @@ fn line_for(candidate: &CompletionCandidate) -> String {
 
 /// Where the tool's name stands, if the word being typed comes after `run NAME`.
 fn tool_being_run(words: &[String]) -> Option<usize> {
-    let takes_value = |word: &String| ["-C", "--input", "--allow"].contains(&word.as_str());
+    let takes_value = |word: &String| run::takes_value(word);
     let is_operand =
         |index: &usize| !words[*index].starts_with('-') && !words[..*index].last().is_some_and(takes_value);
     let mut operands = (0..words.len() - 1).filter(is_operand);
@@ -105,17 +105,16 @@ fn tool_being_run(words: &[String]) -> Option<usize> {
 }
 
 fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
-    let tool =
-        source.session().ok()?.tool(&Name::parse(name).ok()?, WhenBroken::UseLastGood).ok()?.definition;
+    let session = source.session().ok()?;
+    let tool = session.tool_or_alias(&Name::parse(name).ok()?, WhenBroken::UseLastGood).ok()?.definition;
     let choices_of = |flag: clap::Arg| {
-        let parameter = tool
-            .parameters()
-            .into_iter()
-            .find(|parameter| parameter.flag().strip_prefix("--") == flag.get_long());
+        let parameter = tool.parameters().into_iter().find(|parameter| run::stands_for(&flag, parameter));
+        let is_date = parameter.as_ref().is_some_and(|parameter| parameter.kind() == ValueKind::Date);
         match parameter.map(|parameter| parameter.choices()).filter(|choices| !choices.is_empty()) {
             Some(choices) => flag.add(ArgValueCandidates::new(move || {
                 choices.iter().map(CompletionCandidate::new).collect::<Vec<_>>()
             })),
+            None if is_date => flag.value_name("DATE"),
             None => flag,
         }
     };

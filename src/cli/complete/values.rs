@@ -68,9 +68,11 @@ impl Source {
     fn definitions(&self, kinds: &[Kind]) -> Candidates {
         let session = self.session()?;
         session.sync_kinds(kinds)?;
+        // Where any definition will do, a file is about to be changed and nothing to be run.
+        let with_internal = kinds == Kind::ALL;
         let found = kinds
             .iter()
-            .map(|kind| session.store.descriptions(*kind, &self.prefix))
+            .map(|kind| session.store.descriptions(*kind, &self.prefix, with_internal))
             .collect::<Result<Vec<_>>>()?;
         Ok(found.into_iter().flatten().map(|(name, description)| described(name, description)).collect())
     }

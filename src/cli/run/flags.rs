@@ -3,6 +3,8 @@
 //! clap cannot do this part: a flag's value may start with `-`, a date flag may stand bare before another
 //! flag, and a parameter takes a name away from the command's own flags.
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
 use crate::domain::{Object, Parameter, Tool, ValueKind, input, suggest};
@@ -23,11 +25,21 @@ pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> 
     let own_flags = std::cell::LazyCell::new(own_flags);
     let find = |flag: &str| parameters.iter().find(|parameter| parameter.flag() == flag.replace('_', "-"));
     let mut words = words.iter().map(String::as_str).peekable();
+    let mut places = Places { tool, open: tool.positional_parameters().into() };
     while let Some(word) = words.next() {
+        if word == "--" && !tool.positional.is_empty() {
+            places.skip_to_list();
+            words.try_for_each(|word| places.fill(&mut typed, word))?;
+            break;
+        }
+        if is_operand(word) && !tool.positional.is_empty() {
+            places.fill(&mut typed, word)?;
+            continue;
+        }
         let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
         let negated = flag.strip_prefix("--no-").and_then(|name| find(&format!("--{name}")));
         if let Some(parameter) = find(flag) {
-            let text = attached.or_else(|| words.next_if(|next| is_value(parameter, next)));
+            let text = attached.or_else(|| words.next_if(|next| is_value(tool, parameter, next)));
             typed.add(parameter, text).map_err(|error| error.within(parameter.flag()))?;
         } else if let Some(parameter) =
             negated.filter(|parameter| parameter.kind() == ValueKind::Boolean && attached.is_none())
@@ -45,20 +57,59 @@ pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> 
     Ok(typed)
 }
 
-fn spellings(flag: &clap::Arg) -> impl Iterator<Item = String> {
+pub fn spellings(flag: &clap::Arg) -> impl Iterator<Item = String> {
     flag.get_long()
         .map(|long| format!("--{long}"))
         .into_iter()
         .chain(flag.get_short().map(|short| format!("-{short}")))
 }
 
-fn is_value(parameter: &Parameter, word: &str) -> bool {
+/// Not a flag: `-`, `-5` and `-3d` are values.
+fn is_operand(word: &str) -> bool {
+    word.strip_prefix('-')
+        .is_none_or(|rest| rest.chars().next().is_none_or(|first| first.is_ascii_digit() || first == '.'))
+}
+
+fn is_value(tool: &Tool, parameter: &Parameter, word: &str) -> bool {
     match parameter.kind() {
-        ValueKind::Boolean => input::boolean(word).is_some(),
-        ValueKind::Date | ValueKind::Integer | ValueKind::Number => word
-            .strip_prefix('-')
-            .is_none_or(|rest| rest.starts_with(|first: char| first.is_ascii_digit() || first == '.')),
+        ValueKind::Boolean if tool.positional.is_empty() => input::boolean(word).is_some(),
+        // In `scale --force 1`, the 1 is an argument.
+        ValueKind::Boolean => matches!(word, "true" | "false"),
+        ValueKind::Date | ValueKind::Integer | ValueKind::Number => is_operand(word),
         _ => true,
+    }
+}
+
+/// The positional parameters that can still take a word.
+struct Places<'a> {
+    tool: &'a Tool,
+    open: VecDeque<Parameter>,
+}
+
+impl Places<'_> {
+    fn skip_to_list(&mut self) {
+        if self.open.back().is_some_and(|last| last.kind() == ValueKind::List) {
+            self.open.drain(..self.open.len() - 1);
+        }
+    }
+
+    fn fill(&mut self, typed: &mut Typed, word: &str) -> Result<()> {
+        let Some(parameter) = self.open.pop_front() else {
+            let error = Error::usage(format!("`{word}` is one argument too many for {}", self.tool.name));
+            return Err(error.hint(format!("the usage is `{}`", super::usage_of(self.tool))));
+        };
+        let within = |error: Error| error.within(format!("<{}>", parameter.name));
+        if parameter.kind() != ValueKind::List {
+            return typed.add(&parameter, Some(word)).map_err(within);
+        }
+        // A word is one item, and stays as it is unless the schema gives items a type.
+        let item = match ValueKind::of(&parameter.schema["items"]) {
+            ValueKind::Any => word.into(),
+            _ => input::from_text(&parameter.schema["items"], word).map_err(within)?,
+        };
+        typed.put(&parameter, Value::Array(vec![item]))?;
+        self.open.push_front(parameter);
+        Ok(())
     }
 }
 
@@ -73,6 +124,10 @@ impl Typed {
             }
             (None, ..) => return Err(Error::usage("it needs a value")),
         };
+        self.put(parameter, value)
+    }
+
+    fn put(&mut self, parameter: &Parameter, value: Value) -> Result<()> {
         match (self.values.get_mut(&parameter.name), value) {
             (None, value) => drop(self.values.insert(parameter.name.clone(), value)),
             (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
@@ -88,6 +143,13 @@ fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, wor
         flags.iter().cloned().chain(own_flags.get_arguments().flat_map(spellings)).collect();
     let hint = suggest::did_you_mean(word, all.iter().map(String::as_str).filter(|flag| flag.len() > 2))
         .unwrap_or_else(|| match flags[..] {
+            _ if !tool.positional.is_empty() => {
+                format!(
+                    "{} takes {}; an argument that starts with `-` goes after `--`",
+                    tool.name,
+                    flags.join(", ")
+                )
+            }
             [] => format!("{} takes no parameters", tool.name),
             _ => format!("{} takes {}", tool.name, flags.join(", ")),
         });

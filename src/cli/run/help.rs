@@ -1,6 +1,6 @@
 //! A tool's flags as a clap command, for `tools run NAME --help` and for completion.
 
-use clap::{Arg, ArgAction, CommandFactory};
+use clap::{Arg, ArgAction, CommandFactory, ValueHint};
 
 use crate::cli::ui::safe;
 use crate::domain::{Parameter, Tool, ValueKind, plain_text};
@@ -9,36 +9,74 @@ pub fn command_of(tool: &Tool) -> clap::Command {
     let (parameters, own_flags) = (tool.parameters(), super::Trailing::command());
     let is_taken =
         |own: &Arg| parameters.iter().any(|parameter| own.get_long() == parameter.flag().strip_prefix("--"));
-    clap::Command::new(format!("tools run {}", tool.name))
+    let command = clap::Command::new(format!("tools run {}", tool.name))
         .about(safe(if tool.description.is_empty() { &tool.display_name } else { &tool.description }))
         .disable_help_flag(true)
         .max_term_width(110)
-        .args(parameters.iter().map(flag))
+        .args(tool.positional_parameters().iter().map(argument))
+        .args(parameters.iter().map(|parameter| flag(parameter, tool.positional.contains(&parameter.name))))
         .args(
             own_flags
                 .get_arguments()
                 .filter(|own| !is_taken(own))
                 .map(|own| own.clone().help_heading("Options of run")),
-        )
+        );
+    if tool.positional.is_empty() { command } else { command.override_usage(safe(&usage_of(tool))) }
 }
 
-fn flag(parameter: &Parameter) -> Arg {
+/// `tools run deploy [OPTIONS] <target> [hosts]...`
+pub fn usage_of(tool: &Tool) -> String {
+    let place = |parameter: &Parameter| {
+        let (name, more) = (&parameter.name, if parameter.kind() == ValueKind::List { "..." } else { "" });
+        if parameter.required { format!(" <{name}>{more}") } else { format!(" [{name}]{more}") }
+    };
+    let places: String = tool.positional_parameters().iter().map(place).collect();
+    format!("tools run {} [OPTIONS]{places}", tool.name)
+}
+
+pub fn stands_for(argument: &Arg, parameter: &Parameter) -> bool {
+    argument.get_id().as_str().split_once(' ').is_some_and(|(_, name)| name == parameter.name)
+}
+
+fn about(parameter: &Parameter, of_list: &str) -> String {
     let choices = parameter.choices();
     let notes = [
         parameter.description().map(|text| text.trim().to_owned()),
-        (parameter.kind() == ValueKind::List).then(|| "[repeat the flag, or give a JSON list]".into()),
+        (parameter.kind() == ValueKind::List).then(|| of_list.into()),
         (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
         parameter.default().map(|default| format!("[default: {}]", plain_text(default))),
         parameter.required.then(|| "[required]".into()),
     ];
+    safe(&notes.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
+
+/// Never `required` to clap, which allows no optional argument before a required one.
+fn argument(parameter: &Parameter) -> Arg {
+    let argument = Arg::new(format!("argument {}", parameter.name))
+        .value_name(safe(&parameter.name))
+        .help(about(parameter, "[the remaining words, and all after --]"))
+        .value_hint(ValueHint::AnyPath);
+    match parameter.kind() {
+        ValueKind::List => argument.num_args(1..).action(ArgAction::Append),
+        ValueKind::Text | ValueKind::Any => argument,
+        _ => argument.value_hint(ValueHint::Other),
+    }
+}
+
+fn flag(parameter: &Parameter, is_positional: bool) -> Arg {
+    let about = match is_positional {
+        true => safe(&format!("The argument {}, as a flag", parameter.name)),
+        false => about(parameter, "[repeat the flag, or give a JSON list]"),
+    };
     let flag = Arg::new(format!("parameter {}", parameter.name))
         .long(parameter.flag().trim_start_matches('-').to_owned())
-        .help(safe(&notes.into_iter().flatten().collect::<Vec<_>>().join(" ")))
+        .help(about)
         .help_heading("Parameters");
+    let is_required = parameter.required && !is_positional;
     match parameter.kind() {
         ValueKind::Boolean => flag.action(ArgAction::SetTrue),
         ValueKind::Date if parameter.default().is_some() => flag.value_name("DATE").num_args(0..=1),
-        ValueKind::List => flag.value_name("ITEM").action(ArgAction::Append).required(parameter.required),
-        kind => flag.value_name(kind.to_string().to_uppercase()).required(parameter.required),
+        ValueKind::List => flag.value_name("ITEM").action(ArgAction::Append).required(is_required),
+        kind => flag.value_name(kind.to_string().to_uppercase()).required(is_required),
     }
 }

@@ -19,6 +19,7 @@ use crate::{clock, text};
 pub struct Console {
     json: bool,
     events: bool,
+    format: Option<result::Format>,
     live: Option<Live>,
     has_streamed: bool,
     /// Cancelled when the reader of standard output has gone.
@@ -33,6 +34,7 @@ impl Console {
         Self {
             json: context.json(),
             events,
+            format: None,
             live: (!events && std::io::stderr().is_terminal()).then(Live::default),
             has_streamed: false,
             reader: Stop::default(),
@@ -41,10 +43,18 @@ impl Console {
         }
     }
 
+    pub fn with_format(self, format: Option<result::Format>) -> Self {
+        Self { format, ..self }
+    }
+
     /// Shows what `drive` does with the door. Its threads take turns at the terminal.
     pub fn attend(&mut self, drive: impl FnOnce(Door) -> Result<Run>) -> Result<Run> {
         let reader = &self.reader.clone();
-        let reading = if self.json || self.events { Reading::Whole } else { Reading::Streamed { reader } };
+        let reading = if self.json || self.events || self.format.is_some() {
+            Reading::Whole
+        } else {
+            Reading::Streamed { reader }
+        };
         let console = Mutex::new(self);
         drive(Door {
             reading,
@@ -64,7 +74,7 @@ impl Console {
         }
         match run.status {
             Status::Completed if self.has_streamed || self.events => {}
-            Status::Completed => result::print(&run),
+            Status::Completed => result::print(&run, self.format),
             Status::Skipped if self.live.is_some() || self.events => {}
             Status::Skipped => {
                 out::aside(format_args!("{} was skipped: there was nothing to do", run.tool_name))

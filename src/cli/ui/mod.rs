@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod calendar;
 pub mod console;
+mod csv;
 pub mod format;
 pub mod handlers;
 mod live;

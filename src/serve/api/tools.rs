@@ -13,8 +13,19 @@ use crate::schedule::calendar;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
 use crate::workspace::{Session, WhenBroken};
 
-pub async fn list(State(host): Served) -> Reply {
-    found(&host, |session| session.sync().and_then(|_| ToolView::all(session))).await
+#[derive(Deserialize)]
+pub struct ListOptions {
+    #[serde(default)]
+    all: bool,
+}
+
+pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
+    found(&host, move |session| {
+        let mut views = session.sync().and_then(|_| ToolView::all(session))?;
+        views.retain(|view| options.all || !view.tool().internal);
+        Ok(views)
+    })
+    .await
 }
 
 pub async fn templates(State(host): Served) -> Reply {

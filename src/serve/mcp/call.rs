@@ -82,7 +82,7 @@ fn offered(session: &Session, offer: &Offer, wire_name: &str) -> Result<Catalog>
     let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name));
     let name = name.filter(|name| offer.takes_name(name)).ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {
-        Ok(catalog) if offer.takes_risk(catalog.highest_risk()) => Ok(catalog),
+        Ok(catalog) if !catalog.root.internal && offer.takes_risk(catalog.highest_risk()) => Ok(catalog),
         Err(error) if error.code != Code::NotFound => Err(error),
         _ => Err(unknown()),
     }

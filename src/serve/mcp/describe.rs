@@ -16,7 +16,8 @@ pub fn all(session: &Session, offer: &Offer, dialect: Dialect) -> Result<Vec<Mcp
     let entries = session.store.tools()?;
     let tools: BTreeMap<&Name, &Tool> =
         entries.iter().map(|entry| (&entry.definition.name, &entry.definition)).collect();
-    let offered = tools.values().filter(|tool| tool.enabled && offer.takes_name(&tool.name));
+    let offered =
+        tools.values().filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
     Ok(offered
         .filter_map(|tool| {
             let risks = risks_in_reach(tool, &tools);

@@ -9,7 +9,7 @@
  *
  * @typedef {{name: string, display_name: string, description: string, mode: string, risk: string, approval: string,
  *   enabled: boolean, trust_level: string, tags: string[], file: string, missing: string[], problems: Problem[],
- *   input_schema: ?Json}} Tool
+ *   input_schema: ?Json, internal?: boolean}} Tool
  * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
  *   when: string, next_slot: ?string, last_run: ?Run}} Trigger

@@ -1,13 +1,13 @@
 //! The fields of `mode: command`.
 
 use super::field::{Field, check_identifier};
+use super::interpreter;
 use super::names::Names;
 use crate::domain::{CommandAction, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
 use crate::yaml::Node;
 
 const DEFAULT_SHELL: [&str; 5] = ["bash", "-e", "-o", "pipefail", "-c"];
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "mksh", "ash", "fish", "csh", "tcsh"];
 
 pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
     let program = read_program(tool, names);
@@ -51,7 +51,10 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
                 Error::broken("a tool has `command` or `script`, not both").hint("remove one of the two"),
             );
         }
-        return Some(Program::Script { shell: read_shell(tool), script: read_script(&script, names)? });
+        return Some(Program::Script {
+            shell: read_shell(tool, &script),
+            script: read_script(&script, names)?,
+        });
     }
     if let Some(shell) = tool.get("shell") {
         shell.reject(
@@ -73,51 +76,75 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         .collect::<Vec<_>>()
         .into_iter()
         .collect::<Option<Vec<_>>>()?;
-    for index in shell_text_positions(&command).filter(|index| !command[*index].is_plain()) {
+    for index in interpreter::shell_text_positions(&command).filter(|index| !command[*index].is_plain()) {
         let error = Error::broken("a template in the text after a shell's -c would let a value run as code");
         items[index].fail(error.hint(
             "use `script` and read \"$ARG_NAME\", or pass the value as a later argument and read \"$1\"",
         ));
     }
+    for (index, program) in interpreter::code_positions(&command) {
+        if !command[index].is_plain() {
+            let error = Error::broken(format!(
+                "a template in the code that {program} is given lets a value run as code"
+            ));
+            items[index].warn(
+                error.hint("read the variable ARG_NAME in the code, or pass the value as a later argument"),
+            );
+        }
+    }
     Some(Program::Argv { command })
 }
 
-/// Which arguments a shell would run as code: the first operand after an option such as `-c` or `-ec`.
-fn shell_text_positions(argv: &[Template]) -> impl Iterator<Item = usize> {
-    let is_shell =
-        |index: &usize| argv[*index].source().rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
-    (0..argv.len()).filter(is_shell).filter_map(|shell| {
-        let (mut takes_text, mut is_option_value) = (false, false);
-        for (index, argument) in argv.iter().enumerate().skip(shell + 1) {
-            let text = argument.source();
-            if std::mem::take(&mut is_option_value) {
-                continue;
-            }
-            if !text.starts_with(['-', '+']) || !argument.is_plain() {
-                return (takes_text || text.starts_with('-')).then_some(index);
-            }
-            let is_short = !text.starts_with("--");
-            takes_text |= (is_short && text.contains('c')) || text == "--command";
-            is_option_value =
-                (is_short && text.ends_with(['o', 'O'])) || matches!(text, "--rcfile" | "--init-file");
-        }
-        None
-    })
-}
-
-fn read_shell(tool: &Field) -> Vec<String> {
-    let mut shell: Vec<String> = match tool.get("shell").and_then(|field| field.node.text()) {
+fn read_shell(tool: &Field, script: &Field) -> Vec<String> {
+    let default = || DEFAULT_SHELL.map(str::to_owned).into();
+    let Some(field) = tool.get("shell") else { return read_shebang(script).unwrap_or_else(default) };
+    let mut shell: Vec<String> = match field.node.text() {
         Some(line) => line.split_whitespace().map(str::to_owned).collect(),
         None => tool.list_of("shell", Field::text),
     };
     match shell.as_slice() {
-        [] => shell = DEFAULT_SHELL.map(str::to_owned).into(),
-        [program] if program == "bash" => shell = DEFAULT_SHELL.map(str::to_owned).into(),
+        [] => shell = default(),
+        [program] if program == "bash" => shell = default(),
         // The script is the last argument, which a bare program would take for a file's name.
-        [_] => shell.push("-c".into()),
-        _ => {}
+        [program] => shell.extend(interpreter::default_option(program).map(str::to_owned)),
+        [program, ..] => {
+            let is_code = script.node.text().is_some_and(|text| text.trim().contains(char::is_whitespace));
+            if let Some(option) =
+                interpreter::code_option(program).filter(|_| is_code && takes_a_file(&shell))
+            {
+                let error = Error::broken(format!("{program} would take the script for the name of a file"));
+                field.warn(error.hint(format!("put {option} last in `shell`")));
+            }
+        }
     }
     shell
+}
+
+/// Whether `shell` has only options, and none of them makes the next argument code.
+fn takes_a_file(shell: &[String]) -> bool {
+    let argv: Vec<Template> = shell.iter().map(String::as_str).chain(["script"]).map(Template::new).collect();
+    shell[1..].iter().all(|word| word.starts_with('-') || word == "pipefail")
+        && interpreter::shell_text_positions(&argv).next().is_none()
+        && interpreter::code_positions(&argv).is_empty()
+}
+
+/// The interpreter on a `#!` line. A script for sh or bash gets the default, which stops at a failure.
+fn read_shebang(script: &Field) -> Option<Vec<String>> {
+    let line = script.node.text()?.strip_prefix("#!")?.lines().next()?;
+    let mut words: Vec<&str> = line.split_whitespace().collect();
+    if interpreter::name_of(words.first()?) == "env" {
+        words.drain(..if words.get(1) == Some(&"-S") { 2 } else { 1 });
+    }
+    let program = *words.first().filter(|program| !matches!(interpreter::name_of(program), "sh" | "bash"))?;
+    words.extend(interpreter::default_option(program));
+    if interpreter::takes_shebang(program) {
+        return Some(words.into_iter().map(str::to_owned).collect());
+    }
+    let error = Error::broken(format!("bash runs this script, not {program}"));
+    script.warn(
+        error.hint(format!("say in `shell` what takes its text, such as `shell: [{}]`", words.join(", "))),
+    );
+    None
 }
 
 fn read_script(field: &Field, names: &Names) -> Option<String> {

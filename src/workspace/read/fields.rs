@@ -81,6 +81,9 @@ pub const TOOL: &[FieldInfo] = &[
     DESCRIPTION,
     field("version", Text, "Your own version label."),
     field("tags", Texts, "Labels for `tools list --tag`."),
+    field("aliases", Texts, "Short names to run it by."),
+    field("internal", Boolean, "A helper: only other tools can call it, and lists leave it out."),
+    field("positional", Texts, "Parameters to give without their flags. A last list takes the rest."),
     ENABLED,
     field("mode", one_of::<m::Mode>(), "What kind of tool it is. May be left out where the fields show it."),
     field(

@@ -6,6 +6,8 @@ mod field;
 pub mod fields;
 mod foreign_schema;
 mod http;
+mod interpreter;
+mod invocation;
 mod names;
 mod schema;
 mod settings;

@@ -2,7 +2,7 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Role, action, fields, schema, step};
+use super::{Role, action, fields, invocation, schema, step};
 use crate::domain::{
     Mode, Name, Parameter, Retry, Risk, SandboxRules, Span, Tool, TrustLevel, declared_parameters,
     takes_other_parameters,
@@ -19,6 +19,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let input_schema = root.get("input_schema").and_then(|field| schema::read_input(&field, &scope_keys));
     let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
     check_parameter_names(root, &parameters);
+    let positional = invocation::read_positional(root, &parameters);
     let names = Names::new(
         parameters.into_iter().map(|p| p.name).collect(),
         takes_other_parameters(input_schema.as_ref()),
@@ -35,6 +36,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     Some(Tool {
         version: root.text_of("version"),
         tags: root.list_of("tags", Field::text),
+        aliases: invocation::read_aliases(root),
+        internal: root.boolean_of("internal").unwrap_or(false),
+        positional,
         enabled: root.boolean_of("enabled").unwrap_or(true),
         output_schema: root.get("output_schema").and_then(|field| schema::read(&field)),
         approval: root.parsed_of("approval"),

@@ -8,7 +8,7 @@ use crate::domain::{
 };
 use crate::error::Error;
 use crate::llm;
-use crate::workspace::catalog::cycle_error;
+use crate::workspace::catalog::{cycle_error, internal_error};
 use crate::workspace::read::{Reading, Reference, Role};
 use crate::yaml::Place;
 
@@ -46,12 +46,18 @@ impl<'a> Links<'a> {
         self.tools.get(name)?.definition.as_ref()?.as_tool()
     }
 
+    fn full_name_hint(&self, alias: &Name) -> Option<String> {
+        let owner =
+            self.tools.keys().find(|name| self.tool(name).is_some_and(|it| it.aliases.contains(alias)));
+        owner.map(|owner| format!("it is an alias: use the name {owner} here"))
+    }
+
     fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
         let name = &reference.tool;
         if !self.tools.contains_key(name) {
             let known = self.tools.keys().map(|name| name.as_str());
             let hint = (self.problems.len() < MOST_SUGGESTIONS)
-                .then(|| suggest::did_you_mean(name.as_str(), known))
+                .then(|| self.full_name_hint(name).or_else(|| suggest::did_you_mean(name.as_str(), known)))
                 .flatten();
             let error = Error::broken(format!("there is no tool named {name}"));
             let hint =
@@ -63,6 +69,9 @@ impl<'a> Links<'a> {
         else {
             return;
         };
+        if callee.internal && reading.kind == Kind::Trigger {
+            self.add(reading, &reference.place, Severity::Error, internal_error(name));
+        }
         let parameters = callee.parameters();
         let is_known = |key: &&String| {
             takes_other_parameters(callee.input_schema.as_ref()) || parameters.iter().any(|p| p.name == **key)

@@ -1,5 +1,6 @@
 //! Every check of a workspace's files. It writes nothing and needs no state, model or secret.
 
+mod aliases;
 mod links;
 mod queries;
 
@@ -124,6 +125,7 @@ impl Files {
         let mut problems = self.problems.clone();
         problems.extend(wanted.iter().flat_map(|reading| reading.problems.iter().cloned()));
         problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
+        problems.extend(aliases::check(&readings));
         problems.extend(links::check(&readings, &self.settings));
         problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
         problems.retain(|problem| is_wanted(&problem.file));

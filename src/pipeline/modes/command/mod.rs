@@ -18,6 +18,9 @@ use capture::{Capture, Captured};
 /// Shells report a death by signal N as this plus N.
 const SIGNAL_BASE: i32 = 128;
 
+const CUT_PIPE: &str = "that is SIGPIPE: a reader such as `head` left a pipe early, which fails the script under the \
+    default pipefail; write `set +o pipefail` before that line";
+
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
     let mut capture = Capture::new(permit, action);
@@ -52,11 +55,15 @@ fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Capture
     };
     permit.amend(|run| run.exit_code = Some(code));
     if !action.success_codes.contains(&code) {
-        return Err(match captured.last_words.as_str() {
+        let error = match captured.last_words.as_str() {
             _ if captured.reader_left => Error::new(Code::Cancelled, "the reader of its output went away"),
             "" => Error::failed(how),
             last_words => Error::failed(format!("{how}: {last_words}")),
-        });
+        };
+        let is_cut_pipe = matches!(exit, Exit::Code(_))
+            && code == SIGNAL_BASE + Signal::SIGPIPE as i32
+            && !captured.reader_left;
+        return Err(error.maybe_hint(is_cut_pipe.then(|| CUT_PIPE.to_owned())));
     }
     match action.output {
         OutputFormat::Text => Ok(None),

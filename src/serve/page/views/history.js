@@ -49,7 +49,7 @@ export async function history(page) {
       h('option', { value: '' }, label),
       values.map((value) => h('option', { value, selected: value === page.options.get(key) }, words(value))),
     );
-  const names = (await call('/tools')).map((/** @type {Tool} */ tool) => tool.name);
+  const names = (await call('/tools?all=true')).map((/** @type {Tool} */ tool) => tool.name);
   const withCalls = h('input', { type: 'checkbox', checked: Boolean(all), onchange: () => go({ all: !all }) });
   const [days, list] = [h('div'), h('div')];
   page.show(

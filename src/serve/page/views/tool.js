@@ -6,7 +6,7 @@ import { call } from '../api.js';
 import { h, patch } from '../dom.js';
 import { count, time } from '../format.js';
 import { definitionsOnly } from '../page.js';
-import { heading, linkButton, panel, problemList, tag, toolTags } from '../parts/basics.js';
+import { empty, heading, linkButton, panel, problemList, tag, toolTags } from '../parts/basics.js';
 import { calendar, monthOf } from '../parts/calendar.js';
 import { runForm } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
@@ -65,7 +65,9 @@ export async function tool(page, name) {
       page.show(tool.display_name, top, columns);
     }
     patch(top, tool, () => summary(tool, allow_edit));
-    patch(form, [tool.parameters, tool.enabled], () => runForm(tool));
+    patch(form, [tool.parameters, tool.enabled, tool.internal], () =>
+      tool.internal ? empty('It is internal, so only other tools can call it.') : runForm(tool),
+    );
     patch(graph, [edges, triggers], () =>
       connections(
         tool.name,

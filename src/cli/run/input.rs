@@ -1,0 +1,45 @@
+//! `--input`.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::domain::{Object, json};
+use crate::error::{Error, Result};
+use crate::yaml::Document;
+use crate::{limits, text};
+
+/// A JSON or YAML object from a file, from standard input for `-`, or written out in braces; and whether it
+/// was YAML, which is loosely typed.
+pub fn read_object(source: &Path) -> Result<(Object, bool)> {
+    let (name, read) = match source.to_str() {
+        Some("-") => ("standard input".into(), text::read_from(std::io::stdin(), limits::INPUT_BYTES)),
+        Some(text) if text.trim_start().starts_with('{') && !source.exists() => {
+            ("the input".into(), Ok(text.into()))
+        }
+        _ => (source.display().to_string(), text::read(source, limits::INPUT_BYTES)),
+    };
+    let text = read.map_err(|error| error.within(&name))?;
+    let refuse = |why: String| {
+        Error::invalid_input(why).hint("it must hold one object, such as {\"date\": \"2026-03-25\"}")
+    };
+    let as_yaml =
+        || Document::whole(&name, &text).parse_strictly().map(|node| (node.to_json_as_typed(), true));
+    let as_json = || json::Budget::default().parse(text.as_bytes()).map_err(|error| refuse(error.message));
+    let inside = text.trim_start().strip_prefix(['{', '[']);
+    let (value, is_yaml) = match inside.map(|_| as_json()).transpose()? {
+        Some(Ok(value)) => (value, false),
+        // YAML would take a slip in JSON, such as `tru`, for text.
+        Some(Err(cause)) if name.ends_with(".json") => {
+            return Err(refuse(format!("{name} is not valid JSON: {cause}")));
+        }
+        Some(Err(cause)) if inside.is_some_and(|inside| inside.trim_start().starts_with('"')) => {
+            as_yaml().map_err(|_| refuse(format!("{name} is not valid JSON: {cause}")))?
+        }
+        _ => as_yaml().map_err(|problem| refuse(problem.to_string()))?,
+    };
+    match value {
+        Value::Object(object) => Ok((object, is_yaml)),
+        _ => Err(refuse(format!("{name} does not hold an object"))),
+    }
+}
