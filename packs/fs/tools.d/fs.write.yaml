@@ -1,7 +1,7 @@
 name: fs.write
 display_name: Write a file
 description: Creates a file below the folder, or adds to the end of one. It never replaces text; fs.replace does.
-template_version: 1
+template_version: 2
 tags: [fs]
 risk: write-local
 requires: [python3]
@@ -24,6 +24,8 @@ script: |
   from pathlib import Path
 
   path, asked = Path(os.environ["FILE"]), os.environ["ARG_PATH"]
+  if asked.endswith("/"):
+      sys.exit(f"{asked} names a folder: add the file's name")
   appends = os.environ["ARG_APPEND"] == "true" and path.is_file()
   if path.exists() and not appends:
       sys.exit(f"{asked} exists already: append to it, or use fs.replace")

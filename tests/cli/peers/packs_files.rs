@@ -24,7 +24,9 @@ fn fs_tools_take_a_file_through_its_life_whatever_its_name() {
     std::fs::write(folder.join("wide.txt"), b"\xFF\xFEh\0i\0\r\0\n\0").unwrap();
     scratch.call("fs.read", json!({"path": "wide.txt"})).prints("hi\n");
     scratch.call("fs.move", json!({"path": path, "to": "wide.txt"})).fails(1, "exists already");
-    scratch.call("fs.move", json!({"path": path, "to": "a/--b"})).success();
+    scratch.call("fs.move", json!({"path": path, "to": "--b"})).success();
+    scratch.call("fs.move", json!({"path": "--b", "to": "a/"})).prints("moved --b to a/--b\n");
+    scratch.call("fs.write", json!({"path": "new/", "content": "x"})).fails(1, "names a folder");
     assert_eq!(std::fs::read(folder.join("a/--b")).unwrap(), b"new");
     let listed = scratch.call("fs.list", json!({})).success().json();
     assert_eq!(column(listed.as_array().unwrap(), "path"), ["-rf", "a", "wide.txt"]);
