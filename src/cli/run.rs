@@ -35,6 +35,9 @@ struct Options {
     /// Read parameters from a JSON or YAML object: a file, `-` for standard input, or `{name: value}`. Flags win over it
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     input: Option<PathBuf>,
+    /// Replace one of the settings' `vars` for this run and its calls. May be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    var: Vec<String>,
     /// Show the resolved input and what would run, and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -134,7 +137,9 @@ impl Args {
         let (mut input, is_typed) =
             options.input.as_deref().map(read_object).transpose()?.unwrap_or_default();
         input.extend(typed.values);
+        let vars = options.var.iter().map(|assignment| session.workspace.read_var(&catalog, assignment));
         let origin = Origin {
+            vars: vars.collect::<Result<_>>().map_err(|error| error.within("--var"))?,
             grants: options.manner.grants(),
             fresh: options.fresh,
             ..Origin::manual(&session.workspace)
@@ -162,6 +167,7 @@ impl Args {
 impl Options {
     fn add(&mut self, later: Self) {
         self.input = later.input.or(self.input.take());
+        self.var.extend(later.var);
         self.dry_run |= later.dry_run;
         self.fresh |= later.fresh;
         self.manner.format = later.manner.format.or(self.manner.format);

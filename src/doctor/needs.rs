@@ -39,7 +39,7 @@ pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Str
             true => (workspace.root.join(program).display().to_string(), "create it, and make it executable"),
             false => (program.clone(), "install it, or add its folder to PATH"),
         };
-        if process::find_program(&place).is_none() {
+        if !workspace.has_program(&place) {
             notes.fail(
                 Error::failed(format!("`{program}` was not found; it is needed by {}", listed(users)))
                     .hint(fix),

@@ -44,7 +44,7 @@ pub use sealed::Sealed;
 pub use settings::{Api, McpServer, Provider, Settings};
 pub use size::Size;
 pub use span::Span;
-pub use template::{Expression, Template, TemplateValue, Variables};
+pub use template::{EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
 pub use tool::*;
 pub use trigger::{CatchUp, Cause, Overlap, Trigger};
 pub use url_template::url_encoded;

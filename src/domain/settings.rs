@@ -26,6 +26,8 @@ pub struct Settings {
     pub max_parallel: Option<usize>,
     /// Values that every template sees as `vars.NAME`.
     pub vars: Object,
+    /// Variables for every command that is not sandboxed.
+    pub env: BTreeMap<String, Template>,
 }
 
 words! {

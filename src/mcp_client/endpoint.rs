@@ -6,7 +6,7 @@ use std::path::Path;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use crate::domain::{McpServer, Object, RunId, Template, Variables};
+use crate::domain::{McpServer, RunId, Template, Variables};
 use crate::error::{Error, Result};
 use crate::http_client;
 use crate::process::{Launch, Stdin, Terminal};
@@ -28,19 +28,18 @@ impl<'a> Endpoint<'a> {
     pub fn new(
         name: &'a str,
         server: &McpServer,
-        (secrets, vars): (BTreeMap<String, String>, &Object),
+        (secrets, variables): (BTreeMap<String, String>, &Variables),
         cwd: &Path,
         sandbox: Option<&'a Plan>,
         tag: RunId,
     ) -> Result<Self> {
-        let variables = Variables::default().with("secrets", &secrets).with("vars", vars);
-        let render = |template: &Template| template.render(&variables);
+        let render = |template: &Template| template.render(variables);
         let route = || match &server.url {
             Some(url) => {
                 sandbox.map_or(Ok(()), Plan::check_network)?;
                 let headers =
                     server.headers.iter().map(|(name, value)| http_client::header(name, &render(value)?));
-                Ok(Route::Web { url: url.render_url(&variables)?, headers: headers.collect::<Result<_>>()? })
+                Ok(Route::Web { url: url.render_url(variables)?, headers: headers.collect::<Result<_>>()? })
             }
             None => {
                 let given = secrets.iter().map(|(name, value)| Ok((name.clone(), Some(value.clone()))));

@@ -60,7 +60,9 @@ struct Describer<'a> {
 impl Describer<'_> {
     /// Without an input, or where it needs an earlier result, a template is shown as it was written.
     fn tool(&self, tool: &Tool, input: Option<&Object>, depth: usize) -> Object {
-        let mut variables = input.map(|input| variables_for(self.workspace, tool, input)).unwrap_or_default();
+        let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
+        let mut variables =
+            input.map(|input| variables_for(self.workspace, tool, input, is_sandboxed)).unwrap_or_default();
         let label = |name: &String| match self.workspace.variable(name) {
             Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
@@ -73,7 +75,6 @@ impl Describer<'_> {
         let steps = |steps: &[Step]| -> Value {
             steps.iter().map(|step| self.step(step, &variables, &scope, depth)).collect()
         };
-        let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
         let falls_back = tool.fallback.is_some() && self.workspace.settings.model.is_none();
         let mut description = fields(json!({
             "tool_name": tool.name,
@@ -108,6 +109,10 @@ impl Describer<'_> {
             fields(json!(tool)).into_iter().filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
         {
             description.entry(name).or_insert(value);
+        }
+        // As written, so that the approver's PATH need not be the scheduler's.
+        if matches!(tool.action, Action::Command(_)) && !is_sandboxed {
+            description.insert("shared_env".into(), json!(self.workspace.settings.env));
         }
         description["scope"] = input.cloned().into();
         description

@@ -8,9 +8,14 @@ use crate::error::Result;
 use crate::workspace::Workspace;
 
 /// What every template of a tool sees. An omitted parameter is `none`.
-pub fn variables_for(workspace: &Workspace, tool: &Tool, input: &Object) -> Variables {
-    let mut variables = Variables::default();
+pub fn variables_for(workspace: &Workspace, tool: &Tool, input: &Object, is_sandboxed: bool) -> Variables {
+    let (mut variables, env) = (Variables::default(), workspace.env_view(is_sandboxed));
     input.iter().for_each(|(name, value)| variables.set(name, value));
+    // Where a schema lets any parameter through, a caller's `env` must not stand in for PATH.
+    let forges = |given: &Object| given.keys().any(|name| env.get(name).is_some());
+    if input.get("env").is_none_or(|given| given.as_object().is_some_and(forges)) {
+        variables.set_env(env);
+    }
     variables.set("vars", &workspace.settings.vars);
     tool.parameters()
         .iter()

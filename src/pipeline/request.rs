@@ -39,6 +39,9 @@ pub struct Origin {
     #[serde(default)]
     pub model_is_optional: bool,
     pub input_loss: Option<InputLoss>,
+    /// They replace the settings' `vars` of these names.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub vars: Object,
 }
 
 /// Why a record does not hold the input that was meant, and so cannot be run again.
@@ -93,6 +96,7 @@ impl Origin {
             when_broken: WhenBroken::Refuse,
             model_is_optional: false,
             input_loss: None,
+            vars: Object::new(),
         }
     }
 }

@@ -105,7 +105,7 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     }
     let mut origin = Origin::manual(&session.workspace);
     let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
-    (origin.today, origin.zone) = (first.today, first.zone);
+    (origin.today, origin.zone, origin.vars) = (first.today, first.zone, first.vars.clone());
     Ok(Request {
         // A trigger's run that never started has its input as the trigger's file gave it.
         is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,
@@ -214,7 +214,7 @@ impl<'a> Resumption<'a> {
     /// The approver's shell may lack a secret or a program that the scheduler had. That must not spend the approval.
     fn check_needs(&self, call: &Run) -> Result<()> {
         for tool in self.path_to(call)?.iter().filter_map(|run| self.catalog.get(&run.tool_name)) {
-            gate::check_needs(&self.session.workspace, &self.catalog, tool)?;
+            gate::check_needs(&self.session.workspace.with_vars(&self.origin.vars), &self.catalog, tool)?;
         }
         let sealed =
             self.session.store.find_sealed(call.cid, |sealed| self.mask.unset_secret_in(sealed).is_some())?;

@@ -40,6 +40,11 @@ pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -
     if catalog.root.internal {
         return Err(internal_error(&request.tool));
     }
+    // They are stored with the run as they are.
+    let vars = &request.origin.vars;
+    if !vars.is_empty() && Mask::of(session)?.object(vars) != *vars {
+        return Err(Error::usage("a --var holds a secret").hint("let the tool read it as secrets.NAME"));
+    }
     if request.is_typed {
         input::convert_typed(&catalog.root, &mut request.input);
     }
@@ -106,7 +111,8 @@ impl<'a> Prepared<'a> {
     /// The resolved input and what would run, with secrets masked.
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
-        Ok(preview::describe(&self.session.workspace, &self.catalog, &mask, &self.catalog.root, &self.input))
+        let workspace = self.session.workspace.with_vars(&self.request.origin.vars);
+        Ok(preview::describe(&workspace, &self.catalog, &mask, &self.catalog.root, &self.input))
     }
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::record::Recorder;
@@ -13,16 +14,24 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
+    workspace: Cow<'a, Workspace>,
     is_mirrored: AtomicBool,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
-        Self { recorder, catalog, mcp_servers: Servers::default(), is_mirrored: AtomicBool::new(false) }
+        let workspace = recorder.session.workspace.with_vars(&recorder.origin.vars);
+        Self {
+            recorder,
+            catalog,
+            workspace,
+            mcp_servers: Servers::default(),
+            is_mirrored: AtomicBool::new(false),
+        }
     }
 
     pub fn workspace(&self) -> &Workspace {
-        &self.recorder.session.workspace
+        &self.workspace
     }
 
     /// Lends the journal, with `notes_dir` mirrored at its first use and after any command. The events that

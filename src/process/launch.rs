@@ -161,7 +161,8 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     search(name, &std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()), Path::new("."))
 }
 
-fn search(name: &str, search_path: &OsStr, cwd: &Path) -> Option<PathBuf> {
+/// Like `find_program`, for a command that runs in `cwd` with this PATH.
+pub fn search(name: &str, search_path: &OsStr, cwd: &Path) -> Option<PathBuf> {
     let runnable = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
     if name.contains('/') {
         return Some(cwd.join(name)).filter(runnable);

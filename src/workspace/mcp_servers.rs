@@ -1,5 +1,5 @@
 use super::{SETTINGS_FILE, Workspace};
-use crate::domain::{RunId, suggest};
+use crate::domain::{RunId, Variables, suggest};
 use crate::error::{Error, Result};
 use crate::mcp_client::Endpoint;
 use crate::sandbox::Plan;
@@ -23,6 +23,8 @@ impl Workspace {
             Some(folder) => self.path(folder),
             None => sandbox.map_or(&self.root, |plan| &plan.own_folder).clone(),
         };
-        Endpoint::new(name, server, (secrets, &self.settings.vars), &cwd, sandbox, tag)
+        let mut variables = Variables::default().with("secrets", &secrets).with("vars", &self.settings.vars);
+        variables.set_env(self.env_view(sandbox.is_some()));
+        Endpoint::new(name, server, (secrets, &variables), &cwd, sandbox, tag)
     }
 }

@@ -17,6 +17,7 @@ mod session;
 pub mod starter;
 mod sync;
 pub mod validate;
+mod variables;
 pub mod view;
 
 use std::collections::BTreeMap;

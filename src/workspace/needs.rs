@@ -16,7 +16,7 @@ pub struct Need {
 impl Workspace {
     pub fn unmet_needs(&self, tool: &Tool) -> Vec<Need> {
         let mut needs = Vec::new();
-        for program in tool.requires.iter().filter(|program| process::find_program(program).is_none()) {
+        for program in tool.requires.iter().filter(|program| !self.has_program(program)) {
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
                 name: program.clone(),
@@ -29,6 +29,13 @@ impl Workspace {
             needs.extend(unset.map(|error| Need { name: name.clone(), error }));
         }
         needs
+    }
+
+    pub fn has_program(&self, name: &str) -> bool {
+        let on_own_path = |path: String| process::find_program_on(name, path.as_ref(), &self.root);
+        process::find_program(name)
+            .or_else(|| self.env_view(false).get("PATH").and_then(on_own_path))
+            .is_some()
     }
 
     pub fn unset_vars(&self, tool: &Tool) -> impl Iterator<Item = Need> {

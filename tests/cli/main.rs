@@ -42,4 +42,5 @@ mod terminal;
 mod triggers;
 mod upgrading;
 mod usage;
+mod variables;
 mod zones;

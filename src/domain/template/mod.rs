@@ -1,5 +1,6 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
+mod environment;
 mod forecast;
 mod guard;
 mod program;
@@ -13,6 +14,8 @@ use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use environment::{EnvView, SharedEnv};
 
 use super::Object;
 use super::heap::Mark;
@@ -68,6 +71,10 @@ pub struct Variables(BTreeMap<String, minijinja::Value>);
 impl Variables {
     pub fn set(&mut self, name: &str, value: &impl Serialize) {
         self.0.insert(name.to_owned(), minijinja::Value::from(Serde(value)));
+    }
+
+    pub fn set_env(&mut self, view: EnvView) {
+        self.0.insert("env".to_owned(), minijinja::Value::from_object(view));
     }
 
     pub fn with(&self, name: &str, value: &impl Serialize) -> Self {

@@ -47,8 +47,10 @@ impl<'a> Admission<'a> {
     /// The tool's timeout starts now.
     pub fn permit(&'a self, record: &'a Record<'a>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
         let Task { tool, input } = self.task;
-        let (stop, variables) =
-            (stop.with_timeout(tool.timeout), variables_for(self.tree.workspace(), tool, input));
+        let (stop, variables) = (
+            stop.with_timeout(tool.timeout),
+            variables_for(self.tree.workspace(), tool, input, self.lineage.sandbox.is_some()),
+        );
         Permit { admission: self, record, stop, variables, is_resumed, advice: Cell::default() }
     }
 

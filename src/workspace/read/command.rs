@@ -40,8 +40,22 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
 pub fn read_environment(parent: &Field, names: &Names) -> std::collections::BTreeMap<String, Template> {
     parent.map_of("env", |name, value| {
         check_identifier(name).map_err(|error| value.reject(error)).ok()?;
+        if let Some(variable) = value.node.text().and_then(|text| shell_variable_in(text, name)) {
+            let error = Error::broken(format!("${variable} is not expanded here, and stays as it is"));
+            value.warn(error.hint(format!("write {{{{ env.{variable} }}}}")));
+        }
         if *value.node == Node::Null { Some(Template::new("")) } else { names.template(value) }
     })
+}
+
+/// Only the names that are surely meant, since a password or a prompt may hold a `$`.
+fn shell_variable_in<'a>(text: &'a str, own_name: &str) -> Option<&'a str> {
+    let name_at = |after: &'a str| {
+        let after = after.strip_prefix('{').unwrap_or(after);
+        after.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next()
+    };
+    let is_meant = |name: &&str| *name == own_name || ["PATH", "HOME", "USER", "TMPDIR"].contains(name);
+    text.split('$').skip(1).filter_map(name_at).find(is_meant)
 }
 
 fn read_program(tool: &Field, names: &Names) -> Option<Program> {

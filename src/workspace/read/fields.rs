@@ -271,6 +271,7 @@ pub const SETTINGS: &[FieldInfo] = &[
     field("max_total_log_size", Text, "The cap on all logs together. Default: 4GiB."),
     field("max_parallel", Integer, "How many scheduled runs go at once."),
     field("vars", Map, "Values that every template sees as `vars.NAME`."),
+    field("env", TextMap, "Variables for every command that is not sandboxed."),
 ];
 
 pub const PROVIDER: &[FieldInfo] = &[

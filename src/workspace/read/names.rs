@@ -108,6 +108,10 @@ impl Names {
             (Some(Some(members)), Some(member)) if !members.iter().any(|known| known == member) => {
                 Err(undefined(&format!("{name}.{member}"), member, members.iter().map(String::as_str)))
             }
+            (Some(_), None) if name == "env" && !self.has_parameter(name) => {
+                Err(Error::broken("`env` is not defined as a whole")
+                    .hint("write env.NAME for a variable, or declare a parameter named env"))
+            }
             (None, _) if !self.has_parameter(name) => Err(undefined(
                 name,
                 name,
@@ -161,7 +165,9 @@ fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> 
     let hint =
         suggest::did_you_mean(typed, known.clone()).unwrap_or_else(|| match known.collect::<Vec<_>>()[..] {
             [] if shown.contains('.') => "nothing is defined there at this point".into(),
-            [] | ["vars"] => "declare it under input_schema.properties or in scope_keys".into(),
+            [] | ["vars"] | ["env", "vars"] => {
+                "declare it under input_schema.properties or in scope_keys".into()
+            }
             ref names => format!("the names here are {}", names.join(", ")),
         });
     Error::broken(format!("`{shown}` is not defined")).hint(hint)

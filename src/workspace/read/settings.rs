@@ -60,6 +60,7 @@ fn read(root: &Field) -> Settings {
         vars: entries_of("vars")
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
             .collect(),
+        env: command::read_environment(root, &Names::new(Vec::new(), false).with("env")),
     }
 }
 
@@ -108,7 +109,7 @@ fn read_provider(field: &Field) -> Provider {
 fn read_server(field: &Field) -> McpServer {
     field.allow_only(&fields::names(fields::MCP_SERVER));
     let secrets = field.list_of("secrets", Field::variable_name);
-    let names = Names::new(Vec::new(), false).with_members("secrets", secrets.clone());
+    let names = Names::new(Vec::new(), false).with("env").with_members("secrets", secrets.clone());
     let command = field.list_of("command", |item| names.template(item));
     if command.is_empty() != field.has("url") {
         field.fail(

@@ -23,7 +23,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let names = Names::new(
         parameters.into_iter().map(|p| p.name).collect(),
         takes_other_parameters(input_schema.as_ref()),
-    );
+    )
+    .with("env");
     let (context, names) = step::read_list(root, "context", &names);
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);

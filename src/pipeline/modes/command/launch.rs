@@ -56,7 +56,11 @@ fn environment(
     variables: &Variables,
 ) -> Result<Vec<(String, Option<String>)>> {
     let origin = permit.origin();
-    let mut environment = vec![("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone())];
+    let mut environment = Vec::new();
+    if permit.sandbox().is_none() {
+        environment.extend(permit.workspace().shared_env()?);
+    }
+    environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone()));
     environment.extend(events::variables_for_causes(&origin.causes));
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
