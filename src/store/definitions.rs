@@ -154,7 +154,7 @@ impl Store {
 
     /// The tools that have this alias.
     pub fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
-        let sql = "SELECT name FROM tools INDEXED BY tools_with_aliases WHERE aliases IS NOT NULL AND instr(aliases, ?)";
+        let sql = "SELECT name FROM tools INDEXED BY tools_with_aliases WHERE aliases IS NOT NULL AND instr(aliases, ?) ORDER BY +name";
         self.all(sql, [Json(alias)], |row| row.get(0))
     }
 

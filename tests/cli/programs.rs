@@ -31,6 +31,7 @@ fn likely_slips_are_warnings() {
         ("command: [awk, -F, ':', '/{{ v }}/']", code),
         ("command: [awk, -v, 'v={{ v }}', '$1 == v', '{{ v }}']", None),
         ("command: [python3, -c, 'import sys', '{{ v }}']", None),
+        ("command: [python3, -c, '{{ v }}']", None),
         ("command: [python3, main.py, -c, '{{ v }}']", None),
         ("command: [flock, lock, grep, -c, '{{ v }}']", None),
     ] {

@@ -107,6 +107,10 @@ impl Template {
         !self.0.contains("{{") && !self.0.contains("{%")
     }
 
+    pub fn is_one_expression(&self) -> bool {
+        whole_expression(&self.0).is_some()
+    }
+
     /// Compiles it, and gives the dotted names that it reads.
     pub fn names(&self) -> Result<BTreeSet<String>> {
         if self.is_plain() {

@@ -97,7 +97,8 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         ));
     }
     for (index, program) in interpreter::code_positions(&command) {
-        if !command[index].is_plain() {
+        // A value that is the whole program is meant to be code.
+        if !command[index].is_plain() && !command[index].is_one_expression() {
             let error = Error::broken(format!(
                 "a template in the code that {program} is given lets a value run as code"
             ));
