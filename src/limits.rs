@@ -67,6 +67,8 @@ pub const TRANSFORM_REQUESTS: u32 = 8;
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
 /// What a persistent agent is reminded of.
 pub const MEMORY_BYTES: usize = 64 * KIB;
+/// The same within one conversation at the terminal.
+pub const CONVERSATION_BYTES: usize = 512 * KIB;
 /// What is left of each result when the latest turn alone is too long to remember.
 pub const CONDENSED_RESULT_BYTES: usize = KIB;
 /// Pages in an MCP server's list of tools.

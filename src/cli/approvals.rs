@@ -8,13 +8,16 @@ use super::ui::{self, format, out};
 use super::{Context, Exit};
 use crate::domain::Status;
 use crate::error::Result;
-use crate::pipeline;
+use crate::pipeline::{self, Ruling};
 use crate::store::WaitingCall;
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
     #[command(flatten)]
     id: Id,
+    /// Approve every call of the run that waits
+    #[arg(long)]
+    all: bool,
     /// Print a JSON line for each change of status
     #[arg(long)]
     events: bool,
@@ -24,12 +27,22 @@ pub struct ApproveArgs {
 pub struct DenyArgs {
     #[command(flatten)]
     id: Id,
+    /// Refuse every call of the run that waits
+    #[arg(long)]
+    all: bool,
+    /// Say why. An agent's model is told, and the record keeps it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
 }
 
 pub fn list(context: &Context) -> Result<Exit> {
     let session = context.session()?;
     context.present(&session.store.waiting_calls()?, |waiting| {
-        for WaitingCall { call, approval } in waiting {
+        let mut last_said = None;
+        for WaitingCall { call, approval, said } in waiting {
+            if let Some(said) = said.as_ref().filter(|said| last_said.replace((call.cid, *said)) != Some((call.cid, said))) {
+                out::line(format_args!("{}\n", ui::approval::quote(said)));
+            }
             let (id, time) = (call.run_id.short(), |time| format::time(time, session.workspace.zone));
             let under =
                 call.parent_run_id.map(|_| format!(", under run {}", call.cid.short())).unwrap_or_default();
@@ -47,6 +60,10 @@ pub fn list(context: &Context) -> Result<Exit> {
             out::line(format_args!("{}\n", ui::approval::describe(&approval.preview, false)));
         }
         match waiting.first() {
+            Some(first) if waiting.iter().skip(1).any(|other| other.call.cid == first.call.cid) => out::hint(&format!(
+                "`tools approve {0} --all` or `tools deny {0} --all` decides all the calls of that run; a call's own id decides it alone",
+                first.call.cid.short()
+            )),
             Some(first) => {
                 out::hint(&format!("`tools approve {0}` or `tools deny {0}`", first.call.run_id.short()))
             }
@@ -58,8 +75,9 @@ pub fn list(context: &Context) -> Result<Exit> {
 impl ApproveArgs {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (session, mut console) = (context.session()?, Console::new(context, self.events));
+        let ruling = Ruling { via: "tools approve", is_for_all: self.all, reason: None };
         let run = console.attend(|door| {
-            pipeline::approve(session, &self.id.find(session)?, "tools approve", context.stop()?, Some(door))
+            pipeline::approve(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
         })?;
         console.conclude(context, run)
     }
@@ -69,8 +87,9 @@ impl DenyArgs {
     /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (session, mut console) = (context.session()?, Console::new(context, false));
+        let ruling = Ruling { via: "tools deny", is_for_all: self.all, reason: self.reason.as_deref() };
         let run = console.attend(|door| {
-            pipeline::deny(session, &self.id.find(session)?, "tools deny", context.stop()?, Some(door))
+            pipeline::deny(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
         })?;
         if run.status != Status::Denied {
             return console.conclude(context, run);

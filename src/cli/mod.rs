@@ -35,6 +35,7 @@ mod serve;
 mod show;
 mod stats;
 mod sync;
+mod talk;
 mod target;
 mod templates;
 mod tick;
@@ -169,6 +170,8 @@ enum Command {
     /// Import or list chats
     #[command(subcommand)]
     Chat(chat::Command),
+    /// Have a conversation with an agent
+    Talk(talk::Args),
     /// Print a run's conversation with its model
     Transcript(transcript::Args),
     /// Show, choose or test the model
@@ -236,6 +239,7 @@ impl Command {
             Self::Note(command) => command.execute(context),
             Self::Card(command) => command.execute(context),
             Self::Chat(command) => command.execute(context),
+            Self::Talk(args) => args.execute(context),
             Self::Transcript(args) => args.execute(context),
             Self::Model(args) => args.execute(context),
             Self::Approvals => approvals::list(context),

@@ -44,6 +44,9 @@ struct Options {
     /// Start an agent without its earlier conversation
     #[arg(long)]
     fresh: bool,
+    /// Use this model for the whole run, in place of any that a tool names
+    #[arg(long, value_name = "PROVIDER/ID")]
+    model: Option<String>,
     #[command(flatten)]
     manner: Manner,
 }
@@ -142,6 +145,7 @@ impl Args {
             vars: vars.collect::<Result<_>>().map_err(|error| error.within("--var"))?,
             grants: options.manner.grants(),
             fresh: options.fresh,
+            model: super::model::named(&session.workspace, options.model.as_deref())?,
             ..Origin::manual(&session.workspace)
         };
         let prepared = pipeline::prepare_with(
@@ -171,6 +175,7 @@ impl Options {
         self.dry_run |= later.dry_run;
         self.fresh |= later.fresh;
         self.manner.format = later.manner.format.or(self.manner.format);
+        self.model = later.model.or(self.model.take());
         self.manner.events |= later.manner.events;
         self.manner.exit_code |= later.manner.exit_code;
         self.manner.confirmations.yes |= later.manner.confirmations.yes;

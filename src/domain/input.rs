@@ -71,6 +71,19 @@ pub fn convert_typed(tool: &Tool, values: &mut Object) {
     }
 }
 
+/// The same for a model's arguments, in which a list or a map may be quoted too, as it is in a flag.
+pub fn convert_quoted(tool: &Tool, values: &mut Object) {
+    for parameter in
+        tool.parameters().iter().filter(|it| matches!(it.kind(), ValueKind::List | ValueKind::Map))
+    {
+        let quoted = values.get(&parameter.name).and_then(Value::as_str);
+        if let Some(Ok(value)) = quoted.map(|text| from_text(&parameter.schema, text)) {
+            values.insert(parameter.name.clone(), value);
+        }
+    }
+    convert_typed(tool, values);
+}
+
 fn convert(schema: &Value, value: &mut Value) {
     match (ValueKind::of(schema), &mut *value) {
         (ValueKind::Text, Value::Number(_) | Value::Bool(_)) => *value = value.to_string().into(),

@@ -33,7 +33,7 @@ mod word;
 pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};
-pub use name::Name;
+pub use name::{Name, NameGlob};
 pub use parameter::{Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters};
 pub use problem::{Problem, Severity};
 pub use remote_tool::RemoteTool;

@@ -56,6 +56,33 @@ impl Name {
     }
 }
 
+/// A name with `*` for any letters, such as `fs.*`. SQLite's GLOB reads it the same way.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NameGlob(String);
+
+impl NameGlob {
+    pub fn parse(text: &str) -> Result<Self> {
+        let refuse = |_| {
+            Error::usage(format!("`{text}` is not a glob of names"))
+                .hint("write a name with `*` for any letters, such as `fs.*`")
+        };
+        Name::parse(&text.replace('*', "x")).map(|_| Self(text.replace('_', "-"))).map_err(refuse)
+    }
+
+    pub fn matches(&self, name: &Name) -> bool {
+        let mut pieces = self.0.split('*');
+        let inner = name.0.strip_prefix(pieces.next().unwrap_or_default());
+        let inner = inner.and_then(|rest| rest.strip_suffix(pieces.next_back().unwrap_or_default()));
+        inner
+            .and_then(|inner| pieces.try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1)))
+            .is_some()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)

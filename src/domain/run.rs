@@ -153,6 +153,8 @@ impl Run {
     pub const MANUAL: &str = "manual";
     /// The `call` of a tool that stood in for a model.
     pub const FALLBACK_CALL: &str = "fallback";
+    /// How the `call` starts of a run that a model chose.
+    pub const MODELS_CALL: &str = "turn:";
 
     /// This run and everything loaded below it, each parent before its children.
     pub fn tree(&self) -> Vec<&Self> {

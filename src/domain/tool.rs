@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approval, Expression, Name, Object, Risk, Span, Template, TemplateValue, words};
+use super::{Approval, Expression, Name, NameGlob, Object, Risk, Span, Template, TemplateValue, words};
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -156,7 +156,13 @@ pub struct AgentAction {
     pub system_prompt: Option<Template>,
     pub prompt: Option<Template>,
     pub model: Option<String>,
+    /// As the graph gives it, this also has the tools that `can_call_globs` match.
     pub can_call: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub can_call_globs: Vec<NameGlob>,
+    /// The model's calls of this risk or above, and their own calls, ask first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirm_from: Option<Risk>,
     /// By tool: values that the model can neither see nor override.
     #[serde(default)]
     pub fixed_arguments: BTreeMap<Name, Object>,
@@ -293,6 +299,14 @@ impl Tool {
             _ => &[],
         };
         self.context.iter().chain(own)
+    }
+
+    pub fn globs(&self) -> &[NameGlob] {
+        if let Action::Agent(action) = &self.action { &action.can_call_globs } else { &[] }
+    }
+
+    pub fn uses_model(&self) -> bool {
+        matches!(self.action, Action::Agent(_) | Action::Transform(_))
     }
 
     /// Every tool that this one can call directly, once each: its CAN_CALL edges.

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{Builder, Scope};
 
 use super::executor::{Calls, Earlier, Outcome};
-use super::gate::Permit;
+use super::gate::{self, Permit};
 use super::output::too_large;
 use super::record::{self, Draft, Record, Recorder};
 use super::task::{Author, Call, Handed, Lineage, Returned, Task, fill_scope};
@@ -151,7 +151,12 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     fn frame(&mut self, call: Call) -> Result<Option<Frame>> {
         let (Call { key, tool, arguments, author }, recorder) = (call, self.recorder());
         let is_models_choice = self.lineage.is_models_choice || author == Author::Model;
-        let lineage = Lineage { is_models_choice, ..self.lineage.clone() };
+        let own_bar = match &self.parent_tool.action {
+            Action::Agent(agent) if author == Author::Model => agent.confirm_from,
+            _ => None,
+        };
+        let confirm_from = own_bar.into_iter().chain(self.lineage.confirm_from).min();
+        let lineage = Lineage { is_models_choice, confirm_from, ..self.lineage.clone() };
         let earlier = self.earlier.remove(&key);
         if key.starts_with(STEP_KEY) && earlier.is_some() && !self.reused.contains_key(&key) {
             self.retried.clear();
@@ -280,6 +285,14 @@ impl Calls for Children<'_, '_, '_> {
             self.announced.insert(key, Frame { draft: record.into_draft(), ..frame });
         }
         Ok(())
+    }
+
+    fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()> {
+        let pending = keys.iter().map(|key| {
+            let Frame { draft, task, lineage } = self.announced.get(key)?;
+            Some(gate::Pending { run: &draft.run, task: task.as_ref().ok()?, lineage })
+        });
+        gate::ask_together(self.tree, pending, said, &self.stop)
     }
 
     fn start(&mut self, call: Call) -> Result<()> {

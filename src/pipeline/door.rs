@@ -43,6 +43,20 @@ pub enum Update<'a> {
     TerminalLent,
     /// Send a person's answer. With nobody to ask, drop it.
     Question(&'a Question<'a>, Sender<bool>),
+    /// The same for calls that a model made together. Send an answer for each.
+    Questions(&'a Questions<'a>, Sender<Vec<Answer>>),
+}
+
+pub struct Questions<'a> {
+    /// What the model wrote beside its calls.
+    pub said: &'a str,
+    pub calls: Vec<Question<'a>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Answer {
+    Yes,
+    No { reason: Option<String> },
 }
 
 pub struct Question<'a> {
@@ -66,12 +80,20 @@ impl Door<'_> {
 
     /// `None` when there is nobody to ask.
     pub(super) fn ask(&self, question: &Question) -> Result<Option<bool>> {
+        self.await_answer(question.stop, |sender| Update::Question(question, sender))
+    }
+
+    pub(super) fn await_answer<'a, T>(
+        &self,
+        stop: &Stop,
+        question: impl FnOnce(Sender<T>) -> Update<'a>,
+    ) -> Result<Option<T>> {
         let (sender, answer) = mpsc::channel();
-        self.send(Update::Question(question, sender));
+        self.send(question(sender));
         loop {
             let answer = answer.recv_timeout(POLL_INTERVAL);
-            question.stop.check()?;
-            if answer != Err(RecvTimeoutError::Timeout) {
+            stop.check()?;
+            if !matches!(answer, Err(RecvTimeoutError::Timeout)) {
                 return Ok(answer.ok());
             }
         }

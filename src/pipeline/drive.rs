@@ -159,6 +159,9 @@ fn delay_before_retry(retry: Retry, made: u32, advice: RetryAdvice, stop: &Stop)
 }
 
 fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
+    if permit.typed_message().is_some() {
+        return Ok(output);
+    }
     let tool = permit.tool();
     let (card_id, is_cut) = permit.amend(|run| (run.card_id.clone(), run.output_truncated));
     if tool.produces.is_some() {

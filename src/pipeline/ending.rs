@@ -22,7 +22,7 @@ pub fn set_status(run: &mut Run, status: Status) {
 pub fn decision(verdict: Verdict, via: &str) -> Decision {
     let user = User::from_uid(geteuid()).ok().flatten();
     let by = user.map_or_else(|| format!("uid {}", geteuid()), |user| user.name);
-    Decision { verdict, by, at: clock::now(), via: via.to_owned() }
+    Decision { verdict, by, at: clock::now(), via: via.to_owned(), reason: None }
 }
 
 /// The event that a root's status fires.
@@ -99,7 +99,7 @@ pub fn close_tree(
 }
 
 fn close(store: &Store, run: &mut Run, status: Status, why: &str, hint: Option<String>) -> Result<()> {
-    if run.status == Status::AwaitingApproval {
+    if run.status != Status::Running {
         store.decide(run.run_id, &decision(Verdict::Cancelled, "cancel"))?;
     }
     set_status(run, status);

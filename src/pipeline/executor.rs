@@ -48,6 +48,10 @@ pub trait Calls {
     /// Records a call as queued, ahead of its `start`.
     fn announce(&mut self, call: Call) -> Result<()>;
 
+    /// If the first of these announced calls needs confirmation, asks for it together with all the others that do.
+    /// `said` is what the model wrote beside them.
+    fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()>;
+
     /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
     fn start(&mut self, call: Call) -> Result<()>;
 

@@ -24,9 +24,9 @@ mod task;
 mod tests;
 mod tree;
 
-pub use door::{Door, Question, Reading, Update};
+pub use door::{Answer, Door, Question, Questions, Reading, Update};
 pub use log_reader::{LogPiece, LogReader};
 pub use recover::{apply_retention, cancel, recover, recover_jobs};
-pub use request::{Grants, Origin, Request};
-pub use resume::{approve, deny, retry_request, run_detached};
+pub use request::{Grants, Origin, Request, Turn};
+pub use resume::{Ruling, approve, deny, retry_request, run_detached};
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};

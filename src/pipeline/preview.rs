@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::render::{self, variables_for};
+use super::request::Origin;
 use super::task::{Author, fill_scope};
 use crate::domain::{
     Action, HttpAction, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
@@ -44,16 +45,18 @@ const DEPTH_SHOWN: usize = 4;
 
 pub fn describe(
     workspace: &Workspace,
+    origin: &Origin,
     catalog: &Catalog,
     mask: &Mask,
     tool: &Tool,
     input: &Object,
 ) -> Object {
-    mask.object(&Describer { workspace, catalog }.tool(tool, Some(input), 0))
+    mask.object(&Describer { workspace, origin, catalog }.tool(tool, Some(input), 0))
 }
 
 struct Describer<'a> {
     workspace: &'a Workspace,
+    origin: &'a Origin,
     catalog: &'a Catalog,
 }
 
@@ -61,8 +64,9 @@ impl Describer<'_> {
     /// Without an input, or where it needs an earlier result, a template is shown as it was written.
     fn tool(&self, tool: &Tool, input: Option<&Object>, depth: usize) -> Object {
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
-        let mut variables =
-            input.map(|input| variables_for(self.workspace, tool, input, is_sandboxed)).unwrap_or_default();
+        let mut variables = input
+            .map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed))
+            .unwrap_or_default();
         let label = |name: &String| match self.workspace.variable(name) {
             Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
@@ -75,7 +79,7 @@ impl Describer<'_> {
         let steps = |steps: &[Step]| -> Value {
             steps.iter().map(|step| self.step(step, &variables, &scope, depth)).collect()
         };
-        let falls_back = tool.fallback.is_some() && self.workspace.settings.model.is_none();
+        let falls_back = tool.fallback.is_some() && self.origin.lacks_model(self.workspace);
         let mut description = fields(json!({
             "tool_name": tool.name,
             "mode": tool.mode(),
@@ -105,6 +109,13 @@ impl Describer<'_> {
             }
             action => rendered(action, &variables),
         }));
+        match (&self.origin.model, &tool.action) {
+            (Some(model), Action::Agent(_)) => _ = description.insert("model".into(), json!(model)),
+            (Some(model), Action::Transform(_)) => {
+                _ = description.insert("transform_model".into(), json!(model))
+            }
+            _ => {}
+        }
         for (name, value) in
             fields(json!(tool)).into_iter().filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
         {

@@ -1,15 +1,25 @@
 //! What an executor and the preview both make of a definition's templates, so that they cannot disagree.
 
+use chrono::SecondsFormat;
 use reqwest::Url;
 use serde_json::Value;
 
+use super::request::Origin;
 use crate::domain::{HttpAction, Object, Template, TemplateValue, Tool, Variables, plain_text, url_encoded};
 use crate::error::Result;
 use crate::workspace::Workspace;
 
 /// What every template of a tool sees. An omitted parameter is `none`.
-pub fn variables_for(workspace: &Workspace, tool: &Tool, input: &Object, is_sandboxed: bool) -> Variables {
+pub fn variables_for(
+    workspace: &Workspace,
+    origin: &Origin,
+    tool: &Tool,
+    input: &Object,
+    is_sandboxed: bool,
+) -> Variables {
     let (mut variables, env) = (Variables::default(), workspace.env_view(is_sandboxed));
+    variables.set("today", &origin.today);
+    variables.set("now", &origin.now.with_timezone(&origin.zone).to_rfc3339_opts(SecondsFormat::Secs, false));
     input.iter().for_each(|(name, value)| variables.set(name, value));
     // Where a schema lets any parameter through, a caller's `env` must not stand in for PATH.
     let forges = |given: &Object| given.keys().any(|name| env.get(name).is_some());

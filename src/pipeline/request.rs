@@ -27,6 +27,9 @@ pub struct Origin {
     pub scheduled_for: Option<Timestamp>,
     /// The day that relative dates count from.
     pub today: NaiveDate,
+    /// When the root was asked for. Templates see it as `now`, so a parked call stays as it was shown.
+    #[serde(default = "clock::now")]
+    pub now: Timestamp,
     pub zone: Zone,
     pub grants: Grants,
     #[serde(flatten)]
@@ -38,10 +41,24 @@ pub struct Origin {
     /// While no model is chosen, a tool that needs one is skipped instead of failing.
     #[serde(default)]
     pub model_is_optional: bool,
+    /// `provider/id`, in place of every model that the tree would use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
     pub input_loss: Option<InputLoss>,
     /// They replace the settings' `vars` of these names.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub vars: Object,
+}
+
+/// One turn of a conversation with the root, which is an agent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Turn {
+    /// The run of the turn before.
+    pub after: Option<RunId>,
+    /// What the person typed, masked. It takes the place of the agent's own prompt.
+    pub message: Option<String>,
 }
 
 /// Why a record does not hold the input that was meant, and so cannot be run again.
@@ -85,6 +102,7 @@ impl Origin {
             trigger: None,
             scheduled_for: None,
             today: clock::today(workspace.zone),
+            now: clock::now(),
             zone: workspace.zone,
             grants: Grants::default(),
             causes: events::inherited_causes(),
@@ -95,8 +113,14 @@ impl Origin {
                 .and_then(|dir| dir.into_string().ok()),
             when_broken: WhenBroken::Refuse,
             model_is_optional: false,
+            model: None,
+            turn: None,
             input_loss: None,
             vars: Object::new(),
         }
+    }
+
+    pub fn lacks_model(&self, workspace: &Workspace) -> bool {
+        self.model.is_none() && workspace.settings.model.is_none()
     }
 }

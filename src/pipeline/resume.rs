@@ -18,50 +18,78 @@ use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Owner, Store, Verdict};
+use crate::store::{ApprovalRecord, Decision, Owner, Store, Verdict};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 const PARKING_POLL: Duration = Duration::from_millis(50);
 
-/// Approves the call that waits at or below `run`, and drives its tree on. `via` names the route, for the
-/// record. Without a `door` nobody waits, and the tree goes to the queue.
-pub fn approve(session: &Session, run: &Run, via: &str, stop: &Stop, door: Option<Door>) -> Result<Run> {
-    approve_with(&Modes, session, run, via, stop, door)
+/// A parked call and its request.
+type Waiting = (Run, ApprovalRecord);
+
+/// How a decision is given.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ruling<'a> {
+    /// Names the route, for the record.
+    pub via: &'a str,
+    /// It is for every call that waits in the tree.
+    pub is_for_all: bool,
+    pub reason: Option<&'a str>,
 }
 
-pub(super) fn approve_with(
+impl<'a> From<&'a str> for Ruling<'a> {
+    fn from(via: &'a str) -> Self {
+        Self { via, ..Self::default() }
+    }
+}
+
+/// Approves the call that waits at or below `run`, and drives its tree on. Without a `door` nobody waits, and
+/// the tree goes to the queue.
+pub fn approve(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Option<Door>) -> Result<Run> {
+    approve_with(&Modes, session, run, ruling, stop, door)
+}
+
+pub(super) fn approve_with<'a>(
     executor: &dyn Executor,
     session: &Session,
     run: &Run,
-    via: &str,
+    ruling: impl Into<Ruling<'a>>,
     stop: &Stop,
     door: Option<Door>,
 ) -> Result<Run> {
-    let (call, request) = waiting_call(session, run, stop)?;
-    let resumption = Resumption::load(session, call.cid)?;
-    resumption.check_needs(&call).map_err(|error| error.within("the run still waits"))?;
-    if request.policy == Approval::Admin {
-        let question =
-            Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview, stop };
-        gate::ask_admin(&session.workspace, &door.unwrap_or(Door::UNATTENDED), &question)?;
+    let ruling = ruling.into();
+    let waiting = waiting_calls(session, run, ruling.is_for_all, stop)?;
+    let resumption = Resumption::load(session, run.cid)?;
+    for (call, request) in &waiting {
+        resumption.check_needs(call).map_err(|error| error.within("the run still waits"))?;
+        if request.policy == Approval::Admin {
+            let question =
+                Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview, stop };
+            gate::ask_admin(&session.workspace, &door.unwrap_or(Door::UNATTENDED), &question)?;
+        }
     }
-    resumption.decide(executor, &request, Verdict::Approved, via, stop, door)
+    resumption.decide(executor, &waiting, &ending::decision(Verdict::Approved, ruling.via), stop, door)
 }
 
 /// Refuses the waiting call. An agent above it goes on with the refusal; any other tree ends as denied.
-pub fn deny(session: &Session, run: &Run, via: &str, stop: &Stop, door: Option<Door>) -> Result<Run> {
-    let (call, request) = waiting_call(session, run, stop)?;
-    if let Ok(resumption) = Resumption::load(session, call.cid)
-        && resumption.has_agent_above(&call)?
+pub fn deny(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Option<Door>) -> Result<Run> {
+    let waiting = waiting_calls(session, run, ruling.is_for_all, stop)?;
+    let reason = ruling.reason.map(str::trim).filter(|reason| !reason.is_empty());
+    let reason = reason.map(|reason| Mask::of(session).map(|mask| mask.text(reason))).transpose()?;
+    let decision = Decision { reason, ..ending::decision(Verdict::Denied, ruling.via) };
+    if let Ok(resumption) = Resumption::load(session, run.cid)
+        && every(&waiting, |(call, _)| resumption.has_agent_above(call))?
     {
-        return resumption.decide(&Modes, &request, Verdict::Denied, via, stop, door);
+        return resumption.decide(&Modes, &waiting, &decision, stop, door);
     }
-    let decision = ending::decision(Verdict::Denied, via);
     let is_first = |root: &Run| {
-        Ok(root.status == Status::AwaitingApproval && session.store.decide(call.run_id, &decision)?)
+        Ok(root.status == Status::AwaitingApproval
+            && every(&waiting, |(call, _)| session.store.decide(call.run_id, &decision))?)
     };
-    let why = format!("denied by {}", decision.by);
-    ending::close_tree(session, call.cid, Status::Denied, &why, is_first)?.ok_or_else(taken)
+    ending::close_tree(session, run.cid, Status::Denied, &decision.in_words(), is_first)?.ok_or_else(taken)
+}
+
+fn every(waiting: &[Waiting], holds: impl Fn(&Waiting) -> Result<bool>) -> Result<bool> {
+    waiting.iter().try_fold(true, |so_far, call| Ok(so_far && holds(call)?))
 }
 
 /// Drives a tree that waited in the queue as a claimed job. `None` when it was cancelled meanwhile.
@@ -106,6 +134,7 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     let mut origin = Origin::manual(&session.workspace);
     let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
     (origin.today, origin.zone, origin.vars) = (first.today, first.zone, first.vars.clone());
+    (origin.model, origin.turn) = (first.model.clone(), first.turn.clone());
     Ok(Request {
         // A trigger's run that never started has its input as the trigger's file gave it.
         is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,
@@ -114,31 +143,37 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     })
 }
 
-/// The call that `run` names, and its request: `run` itself, or the only one that waits in its tree. While
-/// other branches of the tree go on, this waits for them.
-fn waiting_call(session: &Session, run: &Run, stop: &Stop) -> Result<(Run, ApprovalRecord)> {
+/// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
+/// is the first, unless `wants_all`. While other branches of the tree go on, this waits for them.
+fn waiting_calls(session: &Session, run: &Run, wants_all: bool, stop: &Stop) -> Result<Vec<Waiting>> {
     let store = &session.store;
     let mut requests = store.waiting_approvals_in(run.cid)?;
-    if !store.approvals_of(run.run_id)?.is_empty() && run.started_at.is_none()
-        || requests.iter().any(|request| request.run_id == run.run_id)
-    {
-        requests.retain(|request| request.run_id == run.run_id);
-    }
+    let is_asker = !store.approvals_of(run.run_id)?.is_empty() && run.started_at.is_none()
+        || requests.iter().any(|request| request.run_id == run.run_id);
+    requests
+        .retain(|request| !run.status.is_final() && (wants_all || !is_asker || request.run_id == run.run_id));
+    let with_call = |request: ApprovalRecord| Ok((store.run(request.run_id)?.ok_or_else(taken)?, request));
+    let mut waiting = requests.into_iter().map(with_call).collect::<Result<Vec<Waiting>>>()?;
     let id = run.run_id.short();
-    if requests.len() > 1 && !run.status.is_final() {
-        let ids: Vec<String> = requests.iter().map(|request| request.run_id.short()).collect();
-        let error = Error::usage(format!("{} calls of run {id} await approval", ids.len()));
-        return Err(error.hint(format!("name one of them: {}", ids.join(", "))));
-    }
-    if let Some(request) = requests.pop().filter(|_| !run.status.is_final()) {
+    if let [(first, _), others @ ..] = &waiting[..] {
+        let is_beside_first = |(call, _): &Waiting| {
+            call.parent_run_id == first.parent_run_id
+                && call.call.as_ref().is_some_and(|key| key.starts_with(Run::MODELS_CALL))
+        };
+        if !wants_all && !others.iter().all(is_beside_first) {
+            let ids: Vec<String> = waiting.iter().map(|(call, _)| call.run_id.short()).collect();
+            let error = Error::usage(format!("{} calls of run {id} await approval", ids.len()));
+            return Err(error.hint(format!("name one of them: {}; or add --all", ids.join(", "))));
+        }
         let is_undecided = || {
-            Ok::<_, Error>(store.approvals_of(request.run_id)?.pop().is_some_and(|it| it.decision.is_none()))
+            Ok::<_, Error>(store.approvals_of(first.run_id)?.pop().is_some_and(|it| it.decision.is_none()))
         };
         while store.run(run.cid)?.is_some_and(|root| !root.status.has_stopped()) && is_undecided()? {
             stop.sleep(PARKING_POLL)?;
             recover::recover(session)?;
         }
-        return Ok((store.run(request.run_id)?.ok_or_else(taken)?, request));
+        waiting.truncate(if wants_all { usize::MAX } else { 1 });
+        return Ok(waiting);
     }
     let why = run.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
     let message = format!("run {id} is not awaiting approval: it is {}{why}", run.status);
@@ -236,28 +271,26 @@ impl<'a> Resumption<'a> {
     fn decide(
         mut self,
         executor: &dyn Executor,
-        request: &ApprovalRecord,
-        verdict: Verdict,
-        via: &str,
+        waiting: &[Waiting],
+        decision: &Decision,
         stop: &Stop,
         door: Option<Door>,
     ) -> Result<Run> {
         let (store, cid) = (&self.session.store, self.root.cid);
         // A server's session, or a prompt, may have been open since before the request expired.
-        if request.expires_at <= clock::now() {
+        if waiting.iter().any(|(_, request)| request.expires_at <= clock::now()) {
             recover::recover(self.session)?;
             return Err(Error::denied("the request for approval expired")
                 .hint(format!("`tools runs retry {}` asks again", cid.short())));
         }
         let claim = store.new_claim()?;
         let has_slot = store.atomically(Durability::Full, || {
-            let is_same = store
-                .approvals_of(request.run_id)?
-                .pop()
-                .is_some_and(|latest| latest.digest == request.digest);
-            let is_first = is_same
-                && store.decide(request.run_id, &ending::decision(verdict, via))?
-                && store.unpark(cid, door.map(|_| claim.owner))?;
+            let decide = |(_, request): &Waiting| {
+                let latest = store.approvals_of(request.run_id)?.pop();
+                Ok(latest.is_some_and(|latest| latest.digest == request.digest)
+                    && store.decide(request.run_id, decision)?)
+            };
+            let is_first = every(waiting, decide)? && store.unpark(cid, door.map(|_| claim.owner))?;
             // Read again: another of its calls may have been approved, and the tree have parked anew.
             self.root = store.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
             match door {

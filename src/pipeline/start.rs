@@ -112,7 +112,14 @@ impl<'a> Prepared<'a> {
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
         let workspace = self.session.workspace.with_vars(&self.request.origin.vars);
-        Ok(preview::describe(&workspace, &self.catalog, &mask, &self.catalog.root, &self.input))
+        Ok(preview::describe(
+            &workspace,
+            &self.request.origin,
+            &self.catalog,
+            &mask,
+            &self.catalog.root,
+            &self.input,
+        ))
     }
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::domain::{Name, Object, Run, Status, Tool};
+use crate::domain::{Name, Object, Risk, Run, Status, Tool};
 use crate::error::{Code, Error, Result};
 use crate::sandbox;
 
@@ -20,6 +20,8 @@ pub struct Lineage {
     pub depth: usize,
     /// A model chose this call, or one above it.
     pub is_models_choice: bool,
+    /// The lowest `confirm_from` of the agents whose models chose it.
+    pub confirm_from: Option<Risk>,
     pub sandbox: Option<sandbox::Plan>,
     /// Parameters that were scope keys above, and so stay scope keys below.
     pub scope_keys: Vec<String>,

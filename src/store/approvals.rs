@@ -26,6 +26,17 @@ pub struct Decision {
     pub by: String,
     pub at: Timestamp,
     pub via: String,
+    /// Why it was denied, for the model and the record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Decision {
+    /// `denied by ada: not that one`.
+    pub fn in_words(&self) -> String {
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("{} by {}{reason}", self.verdict, self.by)
+    }
 }
 
 /// One request to approve one call.
@@ -52,6 +63,7 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
             by: row.get("decided_by")?,
             at: row.get("decided_at")?,
             via: row.get("decided_via")?,
+            reason: row.get("reason")?,
         })
     };
     Ok(ApprovalRecord {
@@ -87,9 +99,9 @@ impl Store {
     /// Decides the request in force, unless it has been decided.
     pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
         let changed = self.execute(
-            "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5
+            "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5, reason = ?6
              WHERE run_id = ?1 AND decision IS NULL",
-            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via],
+            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via, decision.reason],
         )?;
         Ok(changed > 0)
     }

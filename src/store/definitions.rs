@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
-use crate::domain::{Change, Definition, Kind, Name, Problem, Tool, Trigger, words};
+use crate::domain::{Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words};
 use crate::error::Result;
 
 /// A file as it was last read.
@@ -163,11 +163,25 @@ impl Store {
     }
 
     pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
-        self.first(&format!("{ENTRY} tools WHERE name = ?"), [name], entry)
+        let found = self.first(&format!("{ENTRY} tools WHERE name = ?"), [name], entry)?;
+        found.map(|found| self.with_matches(found)).transpose()
     }
 
     pub fn tools(&self) -> Result<Vec<Entry<Tool>>> {
-        self.all(&format!("{ENTRY} tools ORDER BY name"), [], entry)
+        let all = self.all(&format!("{ENTRY} tools ORDER BY name"), [], entry)?;
+        all.into_iter().map(|found| self.with_matches(found)).collect()
+    }
+
+    /// Adds to an agent's `can_call` the other tools that its globs match now.
+    fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
+        let Tool { name, action: Action::Agent(agent), .. } = &mut entry.definition else { return Ok(entry) };
+        for glob in &agent.can_call_globs {
+            let sql = "SELECT name FROM tools WHERE name GLOB ? AND name <> ? ORDER BY name";
+            let mut matches: Vec<Name> = self.all(sql, params![glob.as_str(), *name], |row| row.get(0))?;
+            matches.retain(|name| !agent.can_call.contains(name));
+            agent.can_call.extend(matches);
+        }
+        Ok(entry)
     }
 
     pub fn trigger(&self, name: &Name) -> Result<Option<Entry<Trigger>>> {
@@ -210,9 +224,12 @@ impl Store {
             params![tool.name, file, Time::now(), secrets, Json(tool), aliases],
         )?;
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
-        let add_edge =
-            |callee| self.execute("INSERT INTO can_call VALUES (?, ?)", [&tool.name, callee]).map(drop);
-        tool.callees().into_iter().try_for_each(add_edge)
+        let add_edge = |callee| {
+            self.execute("INSERT OR IGNORE INTO can_call VALUES (?, ?)", [tool.name.as_str(), callee])
+                .map(drop)
+        };
+        let globs = tool.globs().iter().map(NameGlob::as_str);
+        tool.callees().into_iter().map(Name::as_str).chain(globs).try_for_each(add_edge)
     }
 
     /// Its runs stay.
@@ -228,12 +245,16 @@ impl Store {
     /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
     pub fn edges(&self) -> Result<Vec<Edge>> {
         let sql = "SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
+                   UNION SELECT 'CAN_CALL', caller, name FROM can_call CROSS JOIN tools
+                         WHERE instr(callee, '*') AND name GLOB callee AND name <> caller
                    UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)";
         self.all(sql, [], edge)
     }
 
     pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
-        self.all("SELECT caller FROM can_call WHERE callee = ?", [tool], |row| row.get(0))
+        let sql =
+            "SELECT DISTINCT caller FROM can_call WHERE callee = ?1 OR (?1 GLOB callee AND caller <> ?1)";
+        self.all(sql, [tool], |row| row.get(0))
     }
 
     pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {

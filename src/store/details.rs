@@ -20,6 +20,9 @@ pub struct WaitingCall {
     #[serde(flatten)]
     pub call: Run,
     pub approval: ApprovalRecord,
+    /// What a model wrote beside the call, or beside the one that led to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub said: Option<String>,
 }
 
 impl Store {
@@ -33,7 +36,8 @@ impl Store {
     pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
         let mut waiting = Vec::new();
         for approval in self.waiting_approvals()? {
-            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall { call, approval }));
+            let said = self.said_beside(approval.run_id)?;
+            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall { call, approval, said }));
         }
         Ok(waiting)
     }

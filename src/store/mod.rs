@@ -55,6 +55,7 @@ const FORMAT: Format = Format {
         include_str!("migrations/0001_graph.sql"),
         include_str!("migrations/0002_queue.sql"),
         include_str!("migrations/0003_operations.sql"),
+        include_str!("migrations/0004_costs.sql"),
         include_str!("migrations/0006_aliases.sql"),
     ],
 };

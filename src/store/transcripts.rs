@@ -81,6 +81,17 @@ impl Store {
         Ok(Transcript { run_id, tool_name, status, error, session_id, usage, messages })
     }
 
+    /// For a call that waits: the last words of the nearest model above it that chose it, if it wrote any.
+    pub fn said_beside(&self, call: RunId) -> Result<Option<String>> {
+        let sql = "WITH RECURSIVE above (run_id, is_chooser) AS (
+                       SELECT ?1, 0 UNION ALL
+                       SELECT parent_run_id, call LIKE ?2 || '%' FROM runs JOIN above USING (run_id) WHERE NOT is_chooser)
+                   SELECT message ->> 'content' FROM above JOIN transcripts USING (run_id)
+                   WHERE is_chooser AND message ->> 'role' = 'assistant' ORDER BY attempt DESC, position DESC LIMIT 1";
+        let said: Option<String> = self.first(sql, params![call, Run::MODELS_CALL], |row| row.get(0))?;
+        Ok(said.filter(|said| !said.trim().is_empty()))
+    }
+
     /// A tool's latest run that spoke to a model, however it ended.
     pub fn last_conversation(&self, tool: &Name) -> Result<Option<Run>> {
         let sql = format!(

@@ -100,7 +100,7 @@ impl Session {
         journal.mirror(self.workspace.notes_dir().as_deref(), self.workspace.zone)
     }
 
-    /// A tool as its file has it now. Only that file is looked at, unless it changed or the name is unknown.
+    /// A tool as its file has it now. Only that file is looked at, unless it changed, has globs or is unknown.
     pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
         if let Some(entry) = self.unchanged_tool(name)? {
             return Ok(entry);
@@ -141,6 +141,7 @@ impl Session {
 
     fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
         if let Some(entry) = self.store.tool(name).ok().flatten()
+            && entry.definition.globs().is_empty()
             && self.is_current(&entry.file)?
             && self.store.problems_of(Kind::Tool, name)?.is_empty()
         {

@@ -43,6 +43,17 @@ pub fn describe(preview: &Value, is_aside: bool) -> String {
     format!("{}\n\n{}", draw(&work), input.bold())
 }
 
+/// What a model wrote beside its calls, set off so that it cannot pass for a part of the question.
+pub fn quote(said: &str) -> String {
+    Entry::new("the model said", &said.trim().into(), Term::stderr().size().1.into()).draw(true)
+}
+
+/// One of several calls: only its input, whole.
+pub fn input_of(preview: &Value) -> String {
+    let (input, width) = (preview["scope"].as_object().into_iter().flatten(), Term::stderr().size().1.into());
+    input.map(|(name, value)| format!("\n{}", Entry::new(name, value, width).draw(true))).collect()
+}
+
 fn outline(work: &mut Object) {
     work.retain(|name, _| !matches!(name.as_str(), "mode" | "approval"));
     for (name, value) in work {

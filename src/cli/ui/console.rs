@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::live::Live;
-use super::{approval, format, out, prompt, result, safe};
+use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
@@ -108,7 +108,12 @@ impl Console {
             Update::Question(question, answer) if prompt::can_reach_someone() => {
                 self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
             }
-            Update::Question(..) => {}
+            Update::Questions(questions, answers) if prompt::can_reach_someone() => {
+                self.end_line();
+                self.settle();
+                decide::ask(questions).into_iter().for_each(|given| _ = answers.send(given))
+            }
+            Update::Question(..) | Update::Questions(..) => {}
         }
     }
 

@@ -4,6 +4,7 @@ pub mod approval;
 pub mod calendar;
 pub mod console;
 mod csv;
+mod decide;
 pub mod format;
 pub mod handlers;
 mod live;

@@ -27,8 +27,13 @@ pub fn has_input_data() -> bool {
     matches!(kind, Ok(libc::S_IFIFO | libc::S_IFREG))
 }
 
-/// One typed line, trimmed; empty at the end of input. Reads nothing beyond it, which may be a command's.
+/// One typed line, trimmed; empty at the end of input.
 pub fn line(question: &str, stop: &Stop) -> Result<String> {
+    line_or_end(question, stop).map(Option::unwrap_or_default)
+}
+
+/// `None` at the end of input. Reads nothing beyond the line, which may be a command's.
+pub fn line_or_end(question: &str, stop: &Stop) -> Result<Option<String>> {
     out::aside_bytes(question.as_bytes());
     let (stdin, mut answer) = (std::io::stdin(), Vec::new());
     let tty = (!stdin.is_terminal())
@@ -40,8 +45,10 @@ pub fn line(question: &str, stop: &Stop) -> Result<String> {
         stop.check().inspect_err(|_| out::aside(""))?;
         if is_readable(keyboard) {
             let mut byte = [0];
-            if nix::unistd::read(keyboard, &mut byte) != Ok(1) || byte == *b"\n" {
-                return Ok(String::from_utf8_lossy(&answer).trim().to_owned());
+            let has_ended = nix::unistd::read(keyboard, &mut byte) != Ok(1);
+            if has_ended || byte == *b"\n" {
+                let line = String::from_utf8_lossy(&answer).trim().to_owned();
+                return Ok((!has_ended || !line.is_empty()).then_some(line));
             }
             answer.extend(byte);
         }

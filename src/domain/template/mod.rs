@@ -6,6 +6,7 @@ mod guard;
 mod program;
 mod size;
 mod source;
+mod time;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -34,6 +35,7 @@ pub(super) fn environment() -> Environment<'static> {
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
     environment.add_filter("pick", pick);
+    environment.add_filter("strftime", time::strftime);
     guard::install(&mut environment);
     environment
 }

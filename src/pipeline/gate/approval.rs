@@ -5,13 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use nix::unistd::geteuid;
 use serde_json::{Value, json};
 
-use crate::domain::Approval;
+use crate::domain::{Approval, Name, RunId, Tool};
 use crate::error::{Error, Result};
 use crate::pipeline::door::{Door, Question};
 use crate::pipeline::ending::decision;
 use crate::pipeline::preview;
 use crate::pipeline::record::Record;
-use crate::pipeline::task::Task;
+use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
@@ -33,43 +33,31 @@ pub fn obtain(
     if !record.is_stored() {
         record.save()?;
     }
-    let preview =
-        Value::Object(preview::describe(workspace, &tree.catalog, &recorder.mask, &task.tool, &task.input));
-    let digest_of =
-        |shown: &Value| text::digest(&json!([tree.catalog.reachable_from(&task.tool), shown]).to_string());
-    let (digest, earlier) = (digest_of(&preview), store.approvals_of(run_id)?.pop());
+    let (mut request, earlier) = (new_request(tree, run_id, task, policy), store.approvals_of(run_id)?.pop());
     if let Some(earlier) = &earlier {
-        let is_same = earlier.digest == digest
+        let is_same = earlier.digest == request.digest
             || (earlier.is_abridged
-                && earlier.digest == digest_of(&earlier.preview)
-                && is_within(&earlier.preview, &preview));
+                && earlier.digest == digest_of(tree, task, &earlier.preview)
+                && is_within(&earlier.preview, &request.preview));
         match &earlier.decision {
             Some(decision) if decision.verdict != Verdict::Approved => return Err(refusal(decision)),
-            decision if is_same => return Ok(decision.is_some()),
+            Some(_) if is_same => return Ok(true),
+            None if is_same => {
+                record.amend(|run| _ = run.hint.get_or_insert_with(|| how_to_decide(run_id, name, false)));
+                return Ok(false);
+            }
             _ => {}
         }
     }
 
-    let question = Question { tool: name, policy, preview: &preview, stop };
-    let answer = match policy {
+    let question = Question { tool: name, policy, preview: &request.preview, stop };
+    request.decision = match policy {
         Approval::Admin if !is_admin(workspace) => None,
         Approval::Admin => at_terminal(&recorder.door, &question)?,
         _ => match grant(tree, task, is_models_choice) {
             Some(via) => Some(decision(Verdict::Approved, &via)),
             None => at_terminal(&recorder.door, &question)?,
         },
-    };
-    let requested_at = clock::now();
-    let expires_at = requested_at + workspace.settings.approval_expiry().delta();
-    let request = ApprovalRecord {
-        run_id,
-        policy,
-        digest,
-        is_abridged: false,
-        requested_at,
-        expires_at,
-        preview,
-        decision: answer,
     };
     store.atomically(Durability::Full, || {
         if earlier.is_some() {
@@ -81,15 +69,49 @@ pub fn obtain(
         Some(decision) if decision.verdict == Verdict::Approved => Ok(true),
         Some(decision) => Err(refusal(decision)),
         None => {
-            let (id, changed) =
-                (run_id.short(), earlier.map_or("", |_| " changed after it was shown, and again"));
-            let hint = format!(
-                "{name}{changed} needs approval: see `tools approvals`, then `tools approve {id}` or `tools deny {id}`"
-            );
-            record.amend(|run| run.hint = Some(hint));
+            record.amend(|run| run.hint = Some(how_to_decide(run_id, name, earlier.is_some())));
             Ok(false)
         }
     }
+}
+
+/// The tool's own policy, which `confirm_from` can raise but never lower.
+pub fn policy_for(tree: &Tree, tool: &Tool, lineage: &Lineage) -> Approval {
+    let policy = tree.workspace().settings.approval_of(tool);
+    if lineage.confirm_from.is_some_and(|risk| tool.risk >= risk) {
+        policy.max(Approval::Confirm)
+    } else {
+        policy
+    }
+}
+
+/// Undecided, and not stored yet.
+pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) -> ApprovalRecord {
+    let (workspace, recorder, requested_at) = (tree.workspace(), &tree.recorder, clock::now());
+    let (origin, mask) = (&recorder.origin, &recorder.mask);
+    let preview = preview::describe(workspace, origin, &tree.catalog, mask, &task.tool, &task.input).into();
+    ApprovalRecord {
+        run_id,
+        policy,
+        digest: digest_of(tree, task, &preview),
+        is_abridged: false,
+        requested_at,
+        expires_at: requested_at + workspace.settings.approval_expiry().delta(),
+        preview,
+        decision: None,
+    }
+}
+
+fn digest_of(tree: &Tree, task: &Task, shown: &Value) -> String {
+    text::digest(&json!([tree.catalog.reachable_from(&task.tool), shown]).to_string())
+}
+
+pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
+    let (id, changed) =
+        (run_id.short(), if has_changed { " changed after it was shown, and again" } else { "" });
+    format!(
+        "{name}{changed} needs approval: see `tools approvals`, then `tools approve {id}` or `tools deny {id}`"
+    )
 }
 
 /// Whether `whole` has all that `part` has, and perhaps more fields.
@@ -106,7 +128,7 @@ fn is_within(part: &Value, whole: &Value) -> bool {
 }
 
 /// How the caller confirmed this tool beforehand, if it did.
-fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String> {
+pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String> {
     let origin = &tree.recorder.origin;
     if origin.grants.allow.contains(&task.tool.name) {
         return Some(
@@ -139,5 +161,5 @@ fn is_admin(workspace: &Workspace) -> bool {
 }
 
 fn refusal(decision: &Decision) -> Error {
-    Error::denied(format!("{} by {}", decision.verdict, decision.by))
+    Error::denied(decision.in_words())
 }

@@ -3,12 +3,14 @@
 mod approval;
 mod needs;
 mod permit;
+mod together;
 
 use std::io::IsTerminal;
 
 pub use approval::ask_admin;
 pub use needs::check as check_needs;
 pub use permit::{Admission, Permit, RetryAdvice};
+pub use together::{Pending, ask_together};
 
 use super::record::Record;
 use super::task::{Lineage, Task};
@@ -30,7 +32,7 @@ pub fn admit<'a>(
     stop: &Stop,
 ) -> Result<Option<Admission<'a>>> {
     let tool = &*task.tool;
-    let policy = tree.workspace().settings.approval_of(tool);
+    let policy = approval::policy_for(tree, tool, lineage);
     if !tool.enabled {
         return Err(Error::denied(format!("{} is disabled", tool.name))
             .hint(format!("`tools enable {}` turns it on", tool.name)));

@@ -49,7 +49,13 @@ impl<'a> Admission<'a> {
         let Task { tool, input } = self.task;
         let (stop, variables) = (
             stop.with_timeout(tool.timeout),
-            variables_for(self.tree.workspace(), tool, input, self.lineage.sandbox.is_some()),
+            variables_for(
+                self.tree.workspace(),
+                &self.tree.recorder.origin,
+                tool,
+                input,
+                self.lineage.sandbox.is_some(),
+            ),
         );
         Permit { admission: self, record, stop, variables, is_resumed, advice: Cell::default() }
     }
@@ -143,6 +149,12 @@ impl<'a> Permit<'a> {
 
     pub fn is_root(&self) -> bool {
         self.lineage().depth == 0
+    }
+
+    /// What a person typed to this agent in a conversation. Its reply is then only an answer: none of the tool's
+    /// rules for a result apply.
+    pub fn typed_message(&self) -> Option<&'a str> {
+        self.origin().turn.as_ref().filter(|_| self.is_root())?.message.as_deref()
     }
 
     /// Whether this attempt began before the run parked, and now goes on.

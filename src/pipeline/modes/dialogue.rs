@@ -30,7 +30,7 @@ impl<'a> Dialogue<'a> {
     /// Empty, unless the attempt is being resumed and had begun to talk before it parked.
     pub fn open(permit: &'a Permit<'a>, model: Option<&str>, max_tokens: Option<u32>) -> Result<Self> {
         let workspace = permit.workspace();
-        let client = Client::new(llm::choose(&workspace.settings, model)?, |name| workspace.variable(name))?;
+        let client = Client::new(model_for(permit, model)?, |name| workspace.variable(name))?;
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
@@ -125,6 +125,16 @@ impl<'a> Dialogue<'a> {
         }
         Ok(())
     }
+}
+
+/// The model that `run --model` named, else the one that the tool asks for.
+pub fn model_for(permit: &Permit, wanted: Option<&str>) -> Result<llm::Model> {
+    let settings = &permit.workspace().settings;
+    permit
+        .origin()
+        .model
+        .as_ref()
+        .map_or_else(|| llm::choose(settings, wanted), |name| llm::resolve(settings, name))
 }
 
 fn masked(mask: &Mask, mut message: Message) -> Message {

@@ -13,7 +13,7 @@ mod transform;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
 use super::task::Call;
-use crate::domain::{Action, Mode, Name, Run, Status, Tool};
+use crate::domain::{Action, Name, Run, Status, Tool};
 use crate::error::Result;
 use crate::llm;
 
@@ -33,7 +33,7 @@ impl Executor for Modes {
             };
             permit.provide("context", &outputs.whole()?);
         }
-        if let Some(condition) = &tool.skip_if {
+        if let Some(condition) = tool.skip_if.as_ref().filter(|_| permit.typed_message().is_none()) {
             let was_passed = permit.record().bookmark(NOT_SKIPPED)? == Some(true);
             if !was_passed
                 && condition.is_true(permit.variables()).map_err(|error| error.within("skip_if"))?
@@ -42,13 +42,12 @@ impl Executor for Modes {
             }
             permit.record().set_bookmark(NOT_SKIPPED, &true);
         }
-        let lacks_model = permit.workspace().settings.model.is_none();
+        let lacks_model = permit.origin().lacks_model(permit.workspace());
         let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
         if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
             return fall_back(permit, fallback, calls);
         }
-        let needs_model = matches!(tool.mode(), Mode::Agent | Mode::Transform);
-        if lacks_model && needs_model && permit.is_root() && permit.origin().model_is_optional {
+        if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
             permit.amend(|run| run.hint = Some(format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
             return Ok(Outcome::Skipped);
         }

@@ -12,7 +12,7 @@ use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served};
 use crate::domain::Run;
 use crate::error::Result;
-use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request};
+use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
 use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
 use crate::stop::Stop;
@@ -25,6 +25,21 @@ const VIA: &str = "HTTP";
 #[serde(deny_unknown_fields)]
 pub struct Manner {
     wait: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Deciding {
+    wait: Option<bool>,
+    #[serde(default)]
+    all: bool,
+    reason: Option<String>,
+}
+
+impl Deciding {
+    fn ruling(&self) -> Ruling<'_> {
+        Ruling { via: VIA, is_for_all: self.all, reason: self.reason.as_deref() }
+    }
 }
 
 pub async fn start(
@@ -48,14 +63,18 @@ pub async fn retry(State(host): Served, Segment(id): Segment, Options(manner): O
     .await
 }
 
-pub async fn approve(State(host): Served, Segment(id): Segment, Options(manner): Options<Manner>) -> Reply {
-    let run = find(&host, id).await?;
-    drive(&host, manner, move |session, stop, door| pipeline::approve(session, &run, VIA, stop, door)).await
+pub async fn approve(State(host): Served, Segment(id): Segment, Options(how): Options<Deciding>) -> Reply {
+    let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
+    drive(&host, manner, move |session, stop, door| {
+        pipeline::approve(session, &run, how.ruling(), stop, door)
+    })
+    .await
 }
 
-pub async fn deny(State(host): Served, Segment(id): Segment, Options(manner): Options<Manner>) -> Reply {
-    let run = find(&host, id).await?;
-    drive(&host, manner, move |session, stop, door| pipeline::deny(session, &run, VIA, stop, door)).await
+pub async fn deny(State(host): Served, Segment(id): Segment, Options(how): Options<Deciding>) -> Reply {
+    let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
+    drive(&host, manner, move |session, stop, door| pipeline::deny(session, &run, how.ruling(), stop, door))
+        .await
 }
 
 /// It takes no place, so that it works when all of them are busy.

@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::names::Names;
-use super::{Query, Role, command, fields, http, step};
+use super::{Query, command, fields, http, step};
 use crate::domain::{
     Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepsAction, TransformAction, Word,
     sql_text, suggest,
@@ -161,13 +161,15 @@ fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<Tra
 }
 
 fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
-    let can_call = tool.list_of("can_call", |name| step::read_reference(name, Role::Offer));
+    let (can_call, can_call_globs) = step::read_offers(tool);
     let action = AgentAction {
         system_prompt: names.template_of(tool, "system_prompt"),
         prompt: names.template_of(tool, "prompt"),
         model: read_model(tool, "model"),
-        fixed_arguments: step::read_fixed_arguments(tool, &can_call),
+        fixed_arguments: step::read_fixed_arguments(tool, &can_call, &can_call_globs),
         can_call,
+        can_call_globs,
+        confirm_from: tool.get("confirm_from").and_then(|risk| risk.parse(Risk::from_name_or_number)),
         memory_mode: tool.word_of("memory_mode"),
         max_turns: tool
             .get("max_turns")

@@ -171,7 +171,8 @@ const AGENT: &[FieldInfo] = &[
     SYSTEM_PROMPT,
     field("prompt", Text, "The first message."),
     field("model", Text, "`provider/id` or an alias. Default: the workspace's model."),
-    field("can_call", Texts, "The tools that the model may call."),
+    field("can_call", Texts, "The tools that the model may call, by name or with a glob such as `fs.*`."),
+    field("confirm_from", Shape::Risk, "The model's calls of this risk or above ask first."),
     field(
         "fixed_arguments",
         Map,

@@ -20,7 +20,7 @@ use std::cell::RefCell;
 pub use foreign_schema::adopt_schema;
 pub use settings::read_settings;
 
-use crate::domain::{Definition, Kind, Name, Problem, Severity};
+use crate::domain::{Definition, Kind, Name, NameGlob, Problem, Severity};
 use crate::yaml::{Document, Finding, Node, Place};
 use field::Field;
 
@@ -29,6 +29,8 @@ use field::Field;
 pub struct Notes {
     findings: Vec<Finding>,
     pub references: Vec<Reference>,
+    /// Those in `can_call`.
+    pub globs: Vec<(NameGlob, Place)>,
     pub queries: Vec<Query>,
     /// `server_name`, to be looked up in the settings.
     pub server: Option<(String, Place)>,

@@ -13,13 +13,19 @@ pub struct Names {
     parameters: Vec<String>,
     /// The schema lets other parameters through, so no name can be ruled out.
     is_open: bool,
+    /// `today` and `now` are there too, unless a parameter has the name.
+    has_clock: bool,
     /// Names that the engine provides, with their members where those are known.
     provided: BTreeMap<&'static str, Option<Vec<String>>>,
 }
 
 impl Names {
     pub fn new(parameters: Vec<String>, is_open: bool) -> Self {
-        Self { parameters, is_open, provided: BTreeMap::from([("vars", None)]) }
+        Self { parameters, is_open, has_clock: false, provided: BTreeMap::from([("vars", None)]) }
+    }
+
+    pub fn with_clock(self) -> Self {
+        Self { has_clock: true, ..self }
     }
 
     pub fn with(&self, name: &'static str) -> Self {
@@ -112,6 +118,7 @@ impl Names {
                 Err(Error::broken("`env` is not defined as a whole")
                     .hint("write env.NAME for a variable, or declare a parameter named env"))
             }
+            (None, _) if self.has_clock && matches!(name, "today" | "now") => Ok(()),
             (None, _) if !self.has_parameter(name) => Err(undefined(
                 name,
                 name,

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Reference, Role, fields};
-use crate::domain::{Expression, Name, Object, Step, TemplateValue};
+use crate::domain::{Expression, Name, NameGlob, Object, Step, TemplateValue};
 use crate::error::Error;
 use crate::yaml::Node;
 
@@ -69,9 +69,26 @@ pub fn read_call(tool: &Field, parent: &Field, arguments_key: &str) -> Option<Na
     read_reference(tool, Role::Call { passes, at: parent.place.key(arguments_key) })
 }
 
-pub fn read_fixed_arguments(agent: &Field, can_call: &[Name]) -> BTreeMap<Name, Object> {
+/// The names and the globs in `can_call`.
+pub fn read_offers(agent: &Field) -> (Vec<Name>, Vec<NameGlob>) {
+    let items = agent.get("can_call").map(|list| list.items()).unwrap_or_default();
+    let (globs, names): (Vec<_>, Vec<_>) =
+        items.iter().partition(|item| item.node.text().is_some_and(|text| text.contains('*')));
+    let read_glob = |field: &Field| {
+        field
+            .parse(NameGlob::parse)
+            .inspect(|glob| field.notes().globs.push((glob.clone(), field.place.clone())))
+    };
+    (
+        names.into_iter().filter_map(|name| read_reference(name, Role::Offer)).collect(),
+        globs.into_iter().filter_map(read_glob).collect(),
+    )
+}
+
+pub fn read_fixed_arguments(agent: &Field, names: &[Name], globs: &[NameGlob]) -> BTreeMap<Name, Object> {
+    let is_offered = |tool: &Name| names.contains(tool) || globs.iter().any(|glob| glob.matches(tool));
     let read = |(written, field): &(&str, Field)| {
-        let Some(tool) = Name::parse(written).ok().filter(|tool| can_call.contains(tool)) else {
+        let Some(tool) = Name::parse(written).ok().filter(is_offered) else {
             field.reject(Error::broken(format!("`{written}` is not in `can_call`")));
             return None;
         };

@@ -25,7 +25,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         takes_other_parameters(input_schema.as_ref()),
     )
     .with("env");
-    let (context, names) = step::read_list(root, "context", &names);
+    let (context, names) = step::read_list(root, "context", &names.with_clock());
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();

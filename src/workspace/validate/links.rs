@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::{
-    Approval, Definition, Kind, Name, Problem, Settings, Severity, Tool, Trigger, input, suggest,
+    Approval, Definition, Kind, Name, NameGlob, Problem, Settings, Severity, Tool, Trigger, input, suggest,
     takes_other_parameters,
 };
 use crate::error::Error;
@@ -27,6 +27,7 @@ pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
     let mut links = Links { tools, settings, problems: Vec::new() };
     for reading in readings {
         reading.notes.references.iter().for_each(|reference| links.check_reference(reading, reference));
+        links.check_globs(reading);
         links.check_server(reading);
         links.check_model(reading);
         if let Some(Definition::Trigger(trigger)) = &reading.definition {
@@ -104,6 +105,29 @@ impl<'a> Links<'a> {
         }
     }
 
+    fn matches(&self, reading: &Reading, glob: &NameGlob) -> Vec<&'a Name> {
+        let others = self.tools.keys().copied().filter(|name| Some(*name) != reading.name.as_ref());
+        others.filter(|name| glob.matches(name)).collect()
+    }
+
+    fn check_globs(&mut self, reading: &Reading) {
+        for (glob, place) in &reading.notes.globs {
+            if self.matches(reading, glob).is_empty() {
+                let error = Error::broken(format!("`{}` matches no tool", glob.as_str()));
+                self.add(reading, place, Severity::Warning, error.hint("`tools list` shows what there is"));
+            }
+        }
+    }
+
+    /// The tools that a definition names or matches, each with where it does so.
+    fn mentions(&self, reading: &'a Reading) -> std::vec::IntoIter<(&'a Name, &'a Place)> {
+        let mut mentions: Vec<_> = reading.notes.references.iter().map(|it| (&it.tool, &it.place)).collect();
+        for (glob, place) in &reading.notes.globs {
+            mentions.extend(self.matches(reading, glob).into_iter().map(|name| (name, place)));
+        }
+        mentions.into_iter()
+    }
+
     fn check_server(&mut self, reading: &Reading) {
         let servers = &self.settings.mcp_servers;
         if let Some((name, place)) =
@@ -165,26 +189,26 @@ impl<'a> Links<'a> {
     fn check_cycles(&mut self) {
         let mut finished: BTreeSet<&Name> = BTreeSet::new();
         for (start, reading) in self.tools.clone() {
-            let mut path = vec![(start, reading, reading.notes.references.iter())];
+            let mut path = vec![(start, reading, self.mentions(reading))];
             let mut on_path = BTreeMap::from([(start, 0)]);
             while let Some((name, reading, references)) = path.last_mut() {
                 let (name, reading) = (*name, *reading);
-                let Some(reference) = references.next().filter(|_| !finished.contains(name)) else {
+                let Some((callee, place)) = references.next().filter(|_| !finished.contains(name)) else {
                     finished.insert(name);
                     on_path.remove(name);
                     path.pop();
                     continue;
                 };
-                if let Some(first) = on_path.get(&reference.tool) {
+                if let Some(first) = on_path.get(callee) {
                     let names: Vec<Name> = path[*first..].iter().map(|(name, ..)| (*name).clone()).collect();
                     let files: Vec<&str> =
                         path[*first..].iter().map(|(_, reading, _)| reading.document.file.as_str()).collect();
                     let mut error = cycle_error(&names);
                     error.message += &format!(" (in {})", files.join(", "));
-                    self.add(reading, &reference.place, Severity::Error, error);
-                } else if let Some((callee, next)) = self.tools.get_key_value(&reference.tool) {
+                    self.add(reading, place, Severity::Error, error);
+                } else if let Some(next) = self.tools.get(callee) {
                     on_path.insert(callee, path.len());
-                    path.push((callee, next, next.notes.references.iter()));
+                    path.push((callee, next, self.mentions(next)));
                 }
             }
         }

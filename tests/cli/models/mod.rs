@@ -3,6 +3,9 @@
 mod agent;
 mod builtins;
 mod choice;
+mod control;
+mod conversation;
+mod deciding;
 mod fake;
 mod memory;
 mod protocol;

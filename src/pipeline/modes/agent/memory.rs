@@ -10,7 +10,12 @@ use crate::pipeline::gate::Permit;
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let store = permit.store();
     let remembers = mode == MemoryMode::Persistent && !permit.origin().fresh;
-    let earlier = if remembers { permit.amend(|run| store.conversation_before(run))? } else { None };
+    let turn_before = permit.origin().turn.as_ref().filter(|_| permit.is_root()).and_then(|turn| turn.after);
+    let (earlier, room) = match turn_before {
+        Some(run_id) => (store.run(run_id)?, limits::CONVERSATION_BYTES),
+        None if remembers => (permit.amend(|run| store.conversation_before(run))?, limits::MEMORY_BYTES),
+        None => (None, 0),
+    };
     let session_id = earlier.as_ref().and_then(|earlier| earlier.session_id.clone());
     permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
     let Some(earlier) = earlier else { return Ok(Vec::new()) };
@@ -18,12 +23,12 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let last_attempt =
         store.messages(earlier.run_id)?.into_iter().filter(|stored| stored.attempt == earlier.attempts);
     let mut messages: Vec<Message> = last_attempt.map(|stored| stored.message).collect();
-    if Message::latest_turns(&messages, limits::MEMORY_BYTES).is_empty() {
+    if Message::latest_turns(&messages, room).is_empty() {
         for message in &mut messages {
             if let Message::Tool(result) = message {
                 result.content = cut(&result.content, limits::CONDENSED_RESULT_BYTES);
             }
         }
     }
-    Ok(Message::latest_turns(&messages, limits::MEMORY_BYTES).to_vec())
+    Ok(Message::latest_turns(&messages, room).to_vec())
 }

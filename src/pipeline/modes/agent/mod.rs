@@ -18,12 +18,17 @@ use crate::pipeline::gate::Permit;
 pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Outcome> {
     let tool = permit.tool();
     // The output of an agent that produces a card is the card, not its last words.
-    let schema = tool.output_schema.as_ref().filter(|_| tool.produces.is_none());
+    let schema =
+        tool.output_schema.as_ref().filter(|_| tool.produces.is_none() && permit.typed_message().is_none());
     let mut dialogue = Dialogue::open(permit, action.model.as_deref(), action.max_tokens)?;
     if dialogue.own().is_empty() {
         let system = render(permit, "system_prompt", action.system_prompt.as_ref())?;
-        let prompt =
-            render(permit, "prompt", action.prompt.as_ref())?.unwrap_or_else(|| default_prompt(permit));
+        let prompt = match permit.typed_message() {
+            Some(message) => message.to_owned(),
+            None => {
+                render(permit, "prompt", action.prompt.as_ref())?.unwrap_or_else(|| default_prompt(permit))
+            }
+        };
         dialogue.begin(
             system,
             memory::recall(permit, action.memory_mode)?,
@@ -38,7 +43,10 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     let Some(output) = output else { return Ok(Outcome::Parked) };
 
     let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
-    let save_answer = action.save_answer.as_ref().filter(|step| !succeeded.contains(&step.tool));
+    let save_answer = action
+        .save_answer
+        .as_ref()
+        .filter(|step| !succeeded.contains(&step.tool) && permit.typed_message().is_none());
     // Silence after doing the work is an ordinary way for a model to finish.
     if output == "" && (save_answer.is_some() || succeeded.is_empty()) {
         return Err(answer::empty());
@@ -72,12 +80,28 @@ fn converse(
         // Announced before the limits are checked, so that the record shows what the model still wanted.
         let announced = tool_use::announce_unanswered(dialogue, action, permit.mask(), calls)?;
         check_limits(dialogue, action)?;
-        for call in announced {
-            let Some(result) = call.run(action, permit.mask(), calls)? else { return Ok(None) };
+        let (keys, said) =
+            (announced.iter().map(tool_use::Announced::key).collect::<Vec<_>>(), dialogue.answer());
+        for (index, call) in announced.into_iter().enumerate() {
+            calls.ask_ahead(&keys[index..], &said)?;
+            let Some(result) = call.run(action, permit.mask(), calls)? else {
+                return tell_of_all_waiting(permit).map(|()| None);
+            };
             dialogue.push(Message::Tool(result));
         }
         dialogue.ask(offers)?;
     }
+}
+
+/// The run's hint names only the call that parked first.
+fn tell_of_all_waiting(permit: &Permit) -> Result<()> {
+    let cid = permit.amend(|run| run.cid);
+    let (waiting, id) = (permit.store().waiting_approvals_in(cid)?.len(), cid.short());
+    let hint = format!(
+        "{waiting} calls need approval: see `tools approvals`, then `tools approve {id} --all`, `tools deny {id} --all`, or decide each by its id"
+    );
+    permit.amend(|run| run.hint = (waiting > 1).then_some(hint).or(run.hint.take()));
+    Ok(())
 }
 
 /// Fails when the model may not have another turn.

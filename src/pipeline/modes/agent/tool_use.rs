@@ -1,7 +1,7 @@
 //! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
 use crate::domain::{
-    AgentAction, Arguments, Message, Name, Object, Status, ToolCall, ToolResult, input, plain_text,
+    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
 };
 use crate::error::{Code, Error, Result};
 use crate::limits;
@@ -53,7 +53,7 @@ pub fn announce_unanswered(
         let call = tool_of(written, action)
             .filter(|tool| action.can_call.contains(tool) || !mask.finds_secret_in(&written.name))
             .map(|tool| Call {
-                key: format!("turn:{turn}.{}", index + 1),
+                key: format!("{}{turn}.{}", Run::MODELS_CALL, index + 1),
                 arguments: match &written.arguments {
                     Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
                     Arguments::Malformed(text) => Err(Error::invalid_input(format!(
@@ -72,13 +72,20 @@ pub fn announce_unanswered(
 
 fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn Calls) -> Object {
     let mut fixed = action.fixed_arguments.get(name).cloned().unwrap_or_default();
+    let mut written = written.clone();
     if let Some(tool) = calls.tool(name) {
         input::convert_typed(tool, &mut fixed);
+        input::convert_quoted(tool, &mut written);
     }
-    written.clone().into_iter().chain(fixed).collect()
+    written.into_iter().chain(fixed).collect()
 }
 
 impl Announced {
+    /// Empty when it is no call.
+    pub fn key(&self) -> String {
+        self.call.as_ref().map(|call| call.key.clone()).unwrap_or_default()
+    }
+
     /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
     /// looks like when a command has the terminal.
     /// `None` when it has parked.

@@ -7,12 +7,14 @@ import { shortId, time } from '../format.js';
 import { action } from './basics.js';
 import { fields } from './value.js';
 
-/** @param {Run} call @param {Approval} approval */
+/** @param {Run & {said?: string}} call @param {Approval} approval */
 export function approvalCard(call, approval) {
   const errors = h('div');
+  const reason = h('input', { type: 'text', placeholder: 'Why not? (optional)', 'aria-label': 'The reason for a denial' });
   // By the call's own id, so that it can never decide a later call of the same run.
   const decide = (/** @type {string} */ verb) => async () => {
-    await post(`/runs/${call.run_id}/${verb}?wait=false`);
+    const why = verb === 'deny' ? `&reason=${encodeURIComponent(reason.value)}` : '';
+    await post(`/runs/${call.run_id}/${verb}?wait=false${why}`);
     location.hash = `#/runs/${call.cid}`;
   };
   const approve =
@@ -41,9 +43,9 @@ export function approvalCard(call, approval) {
     h(
       'div',
       { class: 'stack padded' },
-      fields(approval.preview),
+      fields(call.said ? { 'the model said': call.said, ...approval.preview } : approval.preview),
       errors,
-      h('div', { class: 'row' }, approve, action('Deny', errors, decide('deny'))),
+      h('div', { class: 'row' }, approve, action('Deny', errors, decide('deny')), reason),
     ),
   );
 }

@@ -1,0 +1,82 @@
+//! The calls of one reply of a model that need confirmation, put to a person all at once.
+//!
+//! This only stores requests and decisions. Each call still passes the gate in its turn, which finds them.
+
+use super::{approval, needs};
+use crate::domain::{Approval, Run, Status};
+use crate::error::Result;
+use crate::pipeline::door::{Answer, Question, Questions, Update};
+use crate::pipeline::ending::decision;
+use crate::pipeline::task::{Lineage, Task};
+use crate::pipeline::tree::Tree;
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::{Decision, Keepsakes, Verdict};
+
+/// A call that is queued.
+pub struct Pending<'a> {
+    pub run: &'a Run,
+    pub task: &'a Task,
+    pub lineage: &'a Lineage,
+}
+
+/// Does nothing unless the first call is one to ask about. `None` stands for a call that cannot run.
+pub fn ask_together<'a>(
+    tree: &Tree,
+    mut calls: impl Iterator<Item = Option<Pending<'a>>>,
+    said: &str,
+    stop: &Stop,
+) -> Result<()> {
+    let (recorder, store) = (&tree.recorder, &tree.recorder.session.store);
+    let Some(first) = calls.next().flatten().filter(|first| would_ask(tree, first)) else { return Ok(()) };
+    if !store.approvals_of(first.run.run_id)?.is_empty() {
+        return Ok(());
+    }
+    let mut asked = vec![first];
+    for call in calls.flatten().filter(|call| would_ask(tree, call)) {
+        asked.extend(store.approvals_of(call.run.run_id)?.is_empty().then_some(call));
+    }
+    let request = |call: &Pending| approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm);
+    let mut requests: Vec<_> = asked.iter().map(request).collect();
+    let calls = asked.iter().zip(&requests).map(|(call, request)| Question {
+        tool: &call.run.tool_name,
+        policy: request.policy,
+        preview: &request.preview,
+        stop,
+    });
+    let questions = Questions { said: &recorder.mask.text(said), calls: calls.collect() };
+    let answers = recorder.door.await_answer(stop, |sender| Update::Questions(&questions, sender))?;
+    for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
+        request.decision = Some(match answer {
+            Answer::Yes => decision(Verdict::Approved, "terminal"),
+            Answer::No { reason } => Decision {
+                reason: reason.map(|reason| recorder.mask.text(&reason)),
+                ..decision(Verdict::Denied, "terminal")
+            },
+        });
+    }
+    // The first parks at the gate in a moment. The others do not get that far.
+    let undecided = asked.iter().zip(&requests).skip(1).filter(|(_, request)| request.decision.is_none());
+    let parked: Vec<Run> = undecided
+        .map(|(Pending { run, .. }, _)| Run {
+            status: Status::AwaitingApproval,
+            hint: Some(approval::how_to_decide(run.run_id, &run.tool_name, false)),
+            ..(*run).clone()
+        })
+        .collect();
+    store.atomically(Durability::Full, || {
+        requests.iter().try_for_each(|request| store.add_approval(request))?;
+        parked.iter().try_for_each(|run| store.update_run(run, &Keepsakes::default()).map(drop))
+    })?;
+    parked.iter().for_each(|run| recorder.door.send(Update::Changed(run)));
+    Ok(())
+}
+
+/// An admin's approval is always asked for by itself, and nobody is asked about a call that could not run.
+fn would_ask(tree: &Tree, Pending { task, lineage, .. }: &Pending) -> bool {
+    approval::policy_for(tree, &task.tool, lineage) == Approval::Confirm
+        && approval::grant(tree, task, lineage.is_models_choice).is_none()
+        && task.tool.enabled
+        && !task.tool.is_interactive()
+        && needs::check(tree.workspace(), &tree.catalog, &task.tool).is_ok()
+}
