@@ -51,6 +51,8 @@ pub const SERVED_RUNS: u32 = 64;
 /// Records in one list of the HTTP API, at most and when no `limit` is given.
 pub const LISTED: u32 = 1000;
 pub const LISTED_BY_DEFAULT: u32 = 50;
+/// The fields of one `PATCH`, at any depth.
+pub const PATCH_FIELDS: usize = 200;
 /// Characters in a server's token.
 pub const SHORTEST_TOKEN: usize = 16;
 /// Events causing runs causing events.

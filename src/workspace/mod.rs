@@ -1,5 +1,6 @@
 //! The user's folder: finding it, reading its files, and keeping the graph in step with them.
 
+pub mod blocks;
 pub mod builtin;
 mod catalog;
 mod dotenv;

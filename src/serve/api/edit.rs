@@ -14,14 +14,14 @@ use serde_json::json;
 use super::draft::{Draft, Review, is_taken, line_at};
 use super::extract::{Named, Options, TextBody, too_large};
 use super::{Reply, Served, echo, found};
-use crate::domain::{Kind, Name, Problem};
+use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::{Error, Result};
 use crate::serve::Host;
 use crate::serve::refusal::Refusal;
-use crate::workspace::Session;
 use crate::workspace::edit::{self, Located};
 use crate::workspace::read::{Reading, read_definitions};
 use crate::workspace::validate::Files;
+use crate::workspace::{Session, blocks};
 use crate::{limits, text, yaml};
 
 /// Held from reading the files until the write, so that two requests cannot both pass the checks.
@@ -44,7 +44,7 @@ pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
             Error::denied("this server does not change definitions").hint("start it with --allow-edit");
         if allows_edits { Ok(next.run(request).await) } else { Err(Refusal::from(error)) }
     };
-    let change = put(replace).delete(remove).route_layer(middleware::from_fn(guard));
+    let change = put(replace).patch(patch).delete(remove).route_layer(middleware::from_fn(guard));
     Router::new()
         .route(&format!("/{kind}s"), post(create).route_layer(middleware::from_fn(guard)))
         .route(&format!("/{kind}s/{{name}}"), change.clone())
@@ -102,34 +102,66 @@ async fn replace(
     let echoed = body.object().ok().filter(echo::is_echo);
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
-        let old = &located.reading.document;
         let text = match echoed {
             Some(fields) => within_limit(echo::text(session, &name, &located.reading, fields)?)?,
             None => as_yaml(body)?,
         };
-        if headers.get(header::IF_MATCH).is_some_and(|seen| seen != "*" && *seen != etag(&old.text)) {
-            return Err(Refusal::stale(&old.file));
-        }
-        let reading = only_definition(kind, &old.file, &text)?;
-        if let Some(other) =
-            reading.name.filter(|other| *other != name && !matches!(reading.root, yaml::Node::Null))
-        {
-            let error = Error::broken(format!("this text defines {other}, not {name}"));
-            return Err(error
-                .hint(format!("write `name: {name}`; to rename it, add a new one and remove this"))
-                .into());
-        }
-        let draft = Draft {
-            kind,
-            file: old.file.clone(),
-            text: located.file_with(&text),
-            start: Some(old.range.start),
-        };
-        let write =
-            || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(&text));
-        apply(session, &name, &draft, draft.review(files)?, &manner, write)
+        check_unchanged(&headers, &located)?;
+        rewrite(session, files, &name, &located, &text, &manner)
     })
     .await
+}
+
+async fn patch(
+    State(host): Served,
+    Extension(kind): Extension<Kind>,
+    Named(name): Named,
+    Options(manner): Options<Manner>,
+    headers: HeaderMap,
+    body: TextBody,
+) -> Reply {
+    let changes = as_fields(&body)?;
+    exclusively(&host, move |session, files| {
+        let located = locate(session, &files, kind, &name)?;
+        check_unchanged(&headers, &located)?;
+        let text = within_limit(blocks::with_patch(&located.reading.document.text, &changes)?)?;
+        rewrite(session, files, &name, &located, &text, &manner)
+    })
+    .await
+}
+
+fn rewrite(
+    session: &Session,
+    files: Files,
+    name: &Name,
+    located: &Located,
+    text: &str,
+    manner: &Manner,
+) -> Reply {
+    let (kind, old) = (located.reading.kind, &located.reading.document);
+    let reading = only_definition(kind, &old.file, text)?;
+    if let Some(other) =
+        reading.name.filter(|other| other != name && !matches!(reading.root, yaml::Node::Null))
+    {
+        let error = Error::broken(format!("this text defines {other}, not {name}"));
+        return Err(error
+            .hint(format!("write `name: {name}`; to rename it, add a new one and remove this"))
+            .into());
+    }
+    let draft =
+        Draft { kind, file: old.file.clone(), text: located.file_with(text), start: Some(old.range.start) };
+    let write = || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
+    apply(session, name, &draft, draft.review(files)?, manner, write)
+}
+
+fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
+    let (document, wanted) = (&located.reading.document, headers.get_all(header::IF_MATCH));
+    let current = etag(&document.text);
+    let mut tags = wanted.iter().flat_map(|list| list.to_str().unwrap_or_default().split(','));
+    if !headers.contains_key(header::IF_MATCH) || tags.any(|tag| tag.trim() == "*" || tag.trim() == current) {
+        return Ok(());
+    }
+    Err(Refusal::stale(&document.file))
 }
 
 async fn remove(
@@ -137,9 +169,11 @@ async fn remove(
     Extension(kind): Extension<Kind>,
     Named(name): Named,
     Options(manner): Options<Manner>,
+    headers: HeaderMap,
 ) -> Reply {
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
+        check_unchanged(&headers, &located)?;
         let draft = Draft {
             kind,
             file: located.reading.document.file.clone(),
@@ -201,6 +235,26 @@ fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<L
 /// YAML is kept as it was written, comments and all.
 fn as_yaml(body: TextBody) -> Result<String, Refusal> {
     within_limit(if body.is_json { yaml::to_string(&body.object()?)? } else { body.text })
+}
+
+/// Each field of a patch costs a reading of the definition, so there cannot be many.
+fn as_fields(body: &TextBody) -> Result<Object, Refusal> {
+    fn count(fields: &Object) -> usize {
+        fields.values().map(|value| 1 + value.as_object().map_or(0, count)).sum()
+    }
+    let text = within_limit(body.text.clone())?;
+    let fields = if body.is_json {
+        body.object()?
+    } else {
+        let root = yaml::Document::whole("the body", &text).parse_strictly();
+        let fields = root.map_err(|problem| Error::usage(problem.to_string()))?.to_json_as_typed();
+        fields.as_object().cloned().ok_or_else(|| Error::usage("the body must be a map of fields"))?
+    };
+    if count(&fields) > limits::PATCH_FIELDS {
+        let error = Error::usage(format!("a patch has at most {} fields", limits::PATCH_FIELDS));
+        return Err(error.hint("send the whole definition with PUT").into());
+    }
+    Ok(fields)
 }
 
 fn within_limit(text: String) -> Result<String, Refusal> {

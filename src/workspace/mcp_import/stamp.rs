@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
-use super::blocks;
 use crate::domain::Object;
 use crate::error::Result;
+use crate::workspace::blocks;
 use crate::{text, yaml};
 
 const HEADING: &str =
@@ -43,7 +43,7 @@ pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
             continue;
         }
         if ours.as_deref() == as_imported(key) {
-            merged.text = blocks::with_field(&merged.text, key, fresh.get(key))?;
+            merged.text = blocks::with_field(&merged.text, &[key], fresh.get(key))?;
             merged.updated.push(key);
         } else {
             merged.kept.push(key);

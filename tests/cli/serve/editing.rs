@@ -16,6 +16,7 @@ fn nothing_is_written_without_allow_edit() {
         for line in [
             format!("POST /api/{kind}"),
             format!("PUT /api/{kind}/greet"),
+            format!("PATCH /api/{kind}/greet"),
             format!("DELETE /api/daily/{kind}/greet"),
         ] {
             let refusal = served.send(&line, &YAML, "{name: greet, mode: query, query: SELECT 1}").is(403);
@@ -147,4 +148,86 @@ fn a_problem_names_the_definition_whose_source_has_it() {
     let problems = served.get("/api/workspace")["problems"].clone();
     assert_eq!(column(problems.as_array().unwrap(), "name"), [json!("other"), json!(null)]);
     assert_eq!(served.get("/api/tools/other/source")["file"], problems[0]["file"]);
+}
+
+const COMMENTED: &str = "\
+# Opening.
+description: 'Old # not a comment'  # why
+tags: [a]
+
+# The input.
+input_schema:
+    properties:
+        # Who to greet.
+        who: {type: string}  # anyone
+        times:
+            type: integer  # whole
+            default: 1
+script: |
+  # in the script
+  echo hi
+# Closing.
+";
+
+#[test]
+fn a_patch_changes_only_the_lines_of_its_fields() {
+    let scratch = Scratch::new();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let properties = |change| json!({"input_schema": {"properties": change}});
+    for (patch, before, after) in [
+        (json!({"description": "1.10"}), "'Old # not a comment'", "'1.10'"),
+        (json!({"tags": ["a"], "timeout": null}), "", ""),
+        (json!({"tags": null}), "tags: [a]\n", ""),
+        (json!({"enabled": false}), "# Closing.", "enabled: false\n# Closing."),
+        (json!({"script": "a\n\n# b\n"}), "  # in the script\n  echo hi\n", "  a\n\n  # b\n"),
+        (properties(json!({"times": {"default": 2}})), "default: 1", "default: 2"),
+        (
+            properties(json!({"times": {"minimum": 1}})),
+            "default: 1\n",
+            "default: 1\n            minimum: 1\n",
+        ),
+        (
+            properties(json!({"who": {"default": "x"}})),
+            "who: {type: string}  # anyone\n",
+            "who:  # anyone\n          type: string\n          default: x\n",
+        ),
+    ] {
+        scratch.write("tools.d/t.yaml", COMMENTED);
+        served.send("PATCH /api/tools/t", &[], patch.to_string()).is(200);
+        assert_eq!(scratch.read("tools.d/t.yaml"), COMMENTED.replacen(before, after, 1), "{patch}");
+    }
+}
+
+#[test]
+fn a_patch_is_checked_like_any_edit_and_leaves_its_files_other_definitions() {
+    let scratch = Scratch::new();
+    let both = "name: a\r\nscript: echo a\r\n---\r\n# B.\r\n{name: b, script: echo b}\r\n";
+    scratch.write("tools.d/both.yaml", both).trigger("daily", "cron: '@daily' # early\ninvokes: a");
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    served.send("PATCH /api/tools/a", &[], r#"{"timeout": "soon"}"#).refuses(422, "has errors");
+    served.send("PATCH /api/tools/a", &[], r#"{"name": "c"}"#).refuses(422, "defines c");
+    served.send("PATCH /api/tools/a", &YAML, "[1]").refuses(400, "map of fields");
+    served.send("PATCH /api/tools/a?dry_run=true", &[], r#"{"timeout": "1m"}"#).is(200);
+    assert_eq!(scratch.read("tools.d/both.yaml"), both);
+    served.send("PATCH /api/tools/b", &YAML, "script: echo c").is(200);
+    let expected = both.replace("{name: b, script: echo b}", "name: b\r\nscript: echo c");
+    assert_eq!(scratch.read("tools.d/both.yaml"), expected);
+    served.send("PATCH /api/triggers/daily", &[], r#"{"cron": "0 4 * * *"}"#).is(200);
+    assert!(scratch.read("triggers.d/daily.yaml").starts_with("cron: 0 4 * * * # early\n"));
+}
+
+#[test]
+fn patch_and_delete_honour_if_match() {
+    let scratch = workspace();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let etag = || served.get("/api/tools/greet/source")["etag"].as_str().unwrap().to_owned();
+    let old = etag();
+    served.send("PATCH /api/tools/greet", &[("If-Match", &old)], r#"{"version": "2"}"#).is(200);
+    for method in ["PATCH", "DELETE"] {
+        served
+            .send(&format!("{method} /api/tools/greet"), &[("If-Match", &old)], "{}")
+            .refuses(412, "changed");
+    }
+    served.send("DELETE /api/tools/greet", &[("If-Match", &format!("{old}, {}", etag()))], "").is(200);
+    assert!(!scratch.exists("tools.d/greet.yaml"));
 }
