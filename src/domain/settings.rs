@@ -55,6 +55,10 @@ pub struct McpServer {
     pub headers: BTreeMap<String, Template>,
     /// Variables that the program is given, and that the templates here see as `secrets.NAME`.
     pub secrets: Vec<String>,
+    /// The same, but empty when they are not set.
+    pub optional_secrets: Vec<String>,
+    /// A file like `.env`, whose variables the program is given.
+    pub env_file: Option<String>,
 }
 
 impl Settings {

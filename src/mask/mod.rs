@@ -145,7 +145,12 @@ impl Mask {
 fn secret_names(session: &Session) -> Result<BTreeSet<String>> {
     let (settings, mut names) = (&session.workspace.settings, session.store.secret_names()?);
     names.extend(llm::key_variables(settings));
-    names.extend(settings.mcp_servers.values().flat_map(|server| server.secrets.iter().cloned()));
+    names.extend(
+        settings
+            .mcp_servers
+            .values()
+            .flat_map(|server| server.secrets.iter().chain(&server.optional_secrets).cloned()),
+    );
     names.insert(TOKEN_VARIABLE.to_owned());
     Ok(names)
 }

@@ -24,7 +24,7 @@ use serde_json::Value;
 use tokio::net::unix::pipe;
 
 use super::endpoint::{Endpoint, Route};
-use super::{failure, remote_tool};
+use super::{Login, failure, remote_tool};
 use crate::domain::{Object, RemoteTool};
 use crate::error::{Context, Error, Result};
 use crate::process::{Launch, Service};
@@ -44,6 +44,10 @@ pub struct Connection {
     program: Option<Program>,
     /// A call was given up, and the server may still be busy with it.
     is_abandoned: AtomicBool,
+    /// The sign-in's access token, if one is sent.
+    token: Option<String>,
+    /// The server has stopped taking that token.
+    is_refused: AtomicBool,
 }
 
 /// The pipes come first, so that they close before the program is ended.
@@ -58,11 +62,13 @@ impl Connection {
     /// mean waiting out every old server that ignores a method which it does not know.
     pub fn open(endpoint: &Endpoint, stop: &Stop) -> Result<Self> {
         let opened = match &endpoint.route {
-            Route::Program(launch) => open_program(launch, stop).map(|(client, it)| (client, Some(it))),
-            Route::Web { url, headers } => open_web(url, headers, stop).map(|client| (client, None)),
+            Route::Program(launch) => open_program(launch, stop).map(|(client, it)| (client, Some(it), None)),
+            Route::Web { url, headers, login } => open_signed_in(url, headers, login.as_ref(), stop)
+                .map(|(client, token)| (client, None, token)),
         };
-        let (client, program) = opened.map_err(|error| about(endpoint.name, error))?;
-        let connection = Self { server: endpoint.name.into(), client, program, is_abandoned: false.into() };
+        let (client, program, token) = opened.map_err(|error| about(endpoint.name, error))?;
+        let (server, is_abandoned, is_refused) = (endpoint.name.into(), false.into(), false.into());
+        let connection = Self { server, client, program, is_abandoned, token, is_refused };
         let is_stateless =
             connection.client.peer_info().is_some_and(|it| !it.protocol_version.has_initialize());
         if is_stateless && connection.program.is_none() {
@@ -72,8 +78,14 @@ impl Connection {
         Ok(connection)
     }
 
+    /// A new connection would refresh the sign-in, and the refused call did not run.
+    pub(super) fn is_refused(&self) -> bool {
+        self.is_refused.load(Ordering::Relaxed)
+    }
+
     pub(super) fn is_usable(&self) -> bool {
         !self.is_abandoned.load(Ordering::Relaxed)
+            && !self.is_refused()
             && !self.client.is_transport_closed()
             && self.program.as_ref().is_none_or(|program| program.service.lock().exit().is_none())
     }
@@ -84,11 +96,16 @@ impl Connection {
             (Vec::new(), HashSet::new(), HashSet::new(), None);
         let is_local = self.program.is_some();
         while cursors.len() < limits::MCP_LIST_PAGES {
+            let may_be_end = cursor.as_deref() == Some("");
             let request = PaginatedRequestParams::default().with_cursor(cursor);
-            let page = self.ask(stop, async |client| client.list_tools(Some(request)).await)?;
+            let page = self.ask(stop, async |client| match client.list_tools(Some(request)).await {
+                // An empty cursor is a cursor, but some servers mean by it that the list has ended.
+                Err(ServiceError::McpError(_)) if may_be_end => Ok(Default::default()),
+                page => page,
+            })?;
             let unseen = page.tools.into_iter().filter(|tool| names.insert(tool.name.clone()));
             tools.extend(unseen.map(|tool| remote_tool::describe(tool, is_local)));
-            cursor = page.next_cursor.filter(|next| !next.is_empty() && cursors.insert(next.clone()));
+            cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
             if cursor.is_none() {
                 return Ok(tools);
             }
@@ -100,7 +117,19 @@ impl Connection {
 
     pub(super) fn call(&self, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        remote_tool::output(self.ask(stop, async |client| client.call_tool(request).await)?)
+        match self.ask(stop, async |client| client.call_tool(request).await).and_then(remote_tool::output) {
+            Ok(output) if self.token.is_some() => {
+                Ok(self.without_token(&output.to_string()).parse().unwrap_or_default())
+            }
+            Ok(output) => Ok(output),
+            Err(error) => Err(Error { message: self.without_token(&error.message), ..error }),
+        }
+    }
+
+    /// The mask knows only the secrets that have names.
+    fn without_token(&self, text: &str) -> String {
+        let token = self.token.as_ref().filter(|token| token.len() >= limits::SHORTEST_TOKEN);
+        token.map_or_else(|| text.to_owned(), |token| text.replace(token, "[secret:MCP_LOGIN]"))
     }
 
     fn ask<T>(
@@ -115,6 +144,9 @@ impl Connection {
             Some(Err(cause)) => cause,
             None => ServiceError::TransportClosed,
         };
+        if self.token.is_some() && cause.is_authorization_required() {
+            self.is_refused.store(true, Ordering::Relaxed);
+        }
         let error = failure::of_request(&cause, service.map(Mutex::lock).as_deref_mut());
         Err(about(&self.server, error))
     }
@@ -198,7 +230,36 @@ impl Program {
     }
 }
 
-fn open_web(url: &Url, headers: &HashMap<HeaderName, HeaderValue>, stop: &Stop) -> Result<Client> {
+/// Also gives the access token that it sends. One that is refused is refreshed, once.
+fn open_signed_in(
+    url: &Url,
+    headers: &HashMap<HeaderName, HeaderValue>,
+    login: Option<&Login>,
+    stop: &Stop,
+) -> Result<(Client, Option<String>)> {
+    let mut refused: Option<String> = None;
+    loop {
+        let token =
+            login.map(|login| login.access_token(url, refused.as_deref(), stop)).transpose()?.flatten();
+        let refusal = match open_web(url, headers, token.as_deref(), stop)? {
+            Ok(client) => return Ok((client, token)),
+            Err(refusal) => refusal,
+        };
+        match login.filter(|_| refusal.is_authorization_required()) {
+            None => return Err(failure::of_handshake(&refusal, None)),
+            Some(login) if token.is_none() => return Err(failure::not_signed_in(login)),
+            Some(login) if refused.is_some() => return Err(login.expired()),
+            Some(_) => refused = token,
+        }
+    }
+}
+
+fn open_web(
+    url: &Url,
+    headers: &HashMap<HeaderName, HeaderValue>,
+    token: Option<&str>,
+    stop: &Stop,
+) -> Result<Handshake> {
     // Many servers send /mcp on to /mcp/. Another host must not be given the headers.
     let origin = url.origin();
     let within_origin = redirect::Policy::custom(move |hop| {
@@ -207,19 +268,21 @@ fn open_web(url: &Url, headers: &HashMap<HeaderName, HeaderValue>, stop: &Stop) 
     });
     let http = http_client::builder(url).redirect(within_origin).build();
     let http = http.context(|| "cannot set up HTTP".into())?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.clone())
         .max_sse_event_size(limits::VALUE_BYTES)
         .max_json_response_size(limits::VALUE_BYTES);
+    config.auth_header = token.map(str::to_owned);
     let shake_hands = |lifecycle| -> Result<Handshake> {
         runtime::block_on(stop, async {
             let transport = StreamableHttpClientTransport::with_client(http.clone(), config.clone());
             identity().serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)
         })
     };
-    match shake_hands(ClientLifecycleMode::Initialize)? {
-        Ok(client) => Ok(client),
-        Err(refusal) if refusal.is_authorization_required() => Err(failure::of_handshake(&refusal, None)),
-        Err(refusal) => shake_hands(discovery())?.map_err(|_| failure::of_handshake(&refusal, None)),
-    }
+    Ok(match shake_hands(ClientLifecycleMode::Initialize)? {
+        Err(refusal) if !refusal.is_authorization_required() => {
+            shake_hands(discovery())?.map_err(|_| refusal)
+        }
+        outcome => outcome,
+    })
 }

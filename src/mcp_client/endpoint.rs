@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
+use super::Login;
 use crate::domain::{McpServer, RunId, Template, Variables};
 use crate::error::{Error, Result};
 use crate::http_client;
@@ -20,7 +21,12 @@ pub struct Endpoint<'a> {
 
 pub(super) enum Route<'a> {
     Program(Launch<'a>),
-    Web { url: Url, headers: HashMap<HeaderName, HeaderValue> },
+    /// A server that the settings give an `Authorization` header has no `login`.
+    Web {
+        url: Url,
+        headers: HashMap<HeaderName, HeaderValue>,
+        login: Option<Login>,
+    },
 }
 
 impl<'a> Endpoint<'a> {
@@ -28,25 +34,32 @@ impl<'a> Endpoint<'a> {
     pub fn new(
         name: &'a str,
         server: &McpServer,
-        (secrets, variables): (BTreeMap<String, String>, &Variables),
-        cwd: &Path,
+        (given, variables): (BTreeMap<String, String>, &Variables),
+        (cwd, state_dir): (&Path, &Path),
         sandbox: Option<&'a Plan>,
         tag: RunId,
     ) -> Result<Self> {
         let render = |template: &Template| template.render(variables);
+        let argument = |template: &Template| render(template).map(with_home);
         let route = || match &server.url {
             Some(url) => {
                 sandbox.map_or(Ok(()), Plan::check_network)?;
                 let headers =
                     server.headers.iter().map(|(name, value)| http_client::header(name, &render(value)?));
-                Ok(Route::Web { url: url.render_url(variables)?, headers: headers.collect::<Result<_>>()? })
+                let mut headers: HashMap<HeaderName, HeaderValue> = headers.collect::<Result<_>>()?;
+                // That is what an optional secret leaves.
+                headers.retain(|name, value| {
+                    name != AUTHORIZATION || !matches!(value.as_bytes(), b"" | b"Bearer")
+                });
+                let login = (!headers.contains_key(&AUTHORIZATION)).then(|| Login::new(state_dir, name));
+                Ok(Route::Web { url: url.render_url(variables)?, headers, login })
             }
             None => {
-                let given = secrets.iter().map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
+                let given = given.iter().map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
                 let declared =
                     server.env.iter().map(|(name, value)| Ok((name.clone(), Some(render(value)?))));
                 Ok(Route::Program(Launch {
-                    argv: server.command.iter().map(render).collect::<Result<_>>()?,
+                    argv: server.command.iter().map(argument).collect::<Result<_>>()?,
                     cwd: cwd.to_owned(),
                     inherit_environment: sandbox.is_none(),
                     environment: given.chain(declared).collect::<Result<_>>()?,
@@ -59,5 +72,15 @@ impl<'a> Endpoint<'a> {
         };
         let route = route().map_err(|error: Error| error.within(format!("the MCP server {name}")))?;
         Ok(Self { name, sandbox, route })
+    }
+}
+
+/// No shell stands between us and the program to do this.
+fn with_home(argument: String) -> String {
+    match (argument.strip_prefix('~'), std::env::home_dir()) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
+            format!("{}{rest}", home.display())
+        }
+        _ => argument,
     }
 }

@@ -4,6 +4,7 @@ use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
+use super::Login;
 use crate::error::Error;
 use crate::process::Service;
 use crate::{http_client, limits};
@@ -66,7 +67,14 @@ fn gone(service: Option<&mut Service>) -> Error {
     with_last_words(Error::failed(format!("{how} before answering")), service)
 }
 
+const GIVE_A_TOKEN: &str =
+    "give it a token in tools.yaml, as `headers: {Authorization: \"Bearer {{ secrets.NAME }}\"}`";
+
 fn unauthorized() -> Error {
     Error::failed("it wants other credentials")
-        .hint("give it a token in tools.yaml, as `headers: {Authorization: \"Bearer {{ secrets.NAME }}\"}`")
+        .hint(format!("sign in with `tools mcp login`, or {GIVE_A_TOKEN}"))
+}
+
+pub fn not_signed_in(login: &Login) -> Error {
+    unauthorized().hint(format!("sign in with {}, or {GIVE_A_TOKEN}", login.command()))
 }

@@ -3,9 +3,13 @@
 mod connection;
 mod endpoint;
 mod failure;
+mod login;
 mod remote_tool;
 mod servers;
+mod sign_in;
 
 pub use connection::Connection;
 pub use endpoint::Endpoint;
+pub use login::Login;
 pub use servers::Servers;
+pub use sign_in::SignIn;

@@ -23,6 +23,21 @@ struct Server {
 
 impl Servers {
     pub fn call(&self, endpoint: &Endpoint, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
+        match self.call_once(endpoint, tool, arguments, stop)? {
+            (Err(_), connection) if connection.is_refused() => {
+                self.call_once(endpoint, tool, arguments, stop)?.0
+            }
+            (output, _) => output,
+        }
+    }
+
+    fn call_once(
+        &self,
+        endpoint: &Endpoint,
+        tool: &str,
+        arguments: &Object,
+        stop: &Stop,
+    ) -> Result<(Result<Value>, Arc<Connection>)> {
         let server = self.server(endpoint);
         let connection = {
             let mut open = stop.lock(&server.connection)?;
@@ -35,7 +50,7 @@ impl Servers {
         if let Some(mut open) = server.connection.try_lock() {
             open.take_if(|connection| !connection.is_usable());
         }
-        output
+        Ok((output, connection))
     }
 
     pub fn close(&self) {

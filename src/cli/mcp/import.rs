@@ -13,7 +13,7 @@ use crate::{limits, text};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A server in tools.yaml, to import its tools; or another client's JSON file (- for standard input), to import its servers
+    /// A server in tools.yaml, to import its tools; or another client's settings file (- for standard input), to import its servers
     #[arg(value_name = "SERVER|FILE")]
     source: String,
     /// How long the server may take to start and list its tools
@@ -53,7 +53,8 @@ impl Args {
             "-" => (text::read_from(std::io::stdin(), limits::VALUE_BYTES), "standard input"),
             file => (text::read(Path::new(file), limits::VALUE_BYTES), file),
         };
-        json.and_then(|json| mcp_import::import_servers(workspace, &json, self.dry_run))
+        let file = (self.source != "-").then(|| Path::new(&self.source));
+        json.and_then(|json| mcp_import::import_servers(workspace, &json, file, self.dry_run))
             .map_err(|error| error.within(shown))
     }
 

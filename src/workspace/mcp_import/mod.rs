@@ -1,6 +1,6 @@
 //! `tools mcp import`: a server's tools as definition files, and other clients' servers as settings.
 
-mod blocks;
+mod clients;
 mod secrets;
 mod servers;
 mod stamp;

@@ -3,6 +3,7 @@
 //! Not every value goes there: a secret is masked in all output, which would garble a path or a `true`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
@@ -21,20 +22,54 @@ pub struct Secrets<'a> {
     server: &'a str,
     /// Taken from the servers before this one, and not written yet.
     pending: &'a BTreeMap<String, String>,
+    /// What the client calls its workspace folder, unless that is ours or is not known.
+    pub project: Option<&'a Path>,
     pub names: BTreeSet<String>,
+    pub optional_names: BTreeSet<String>,
+    /// Fields and variables that mean nothing here.
+    pub lost: BTreeSet<String>,
     /// What `.env` lacks.
     pub found: BTreeMap<String, String>,
 }
 
 impl<'a> Secrets<'a> {
-    pub fn new(workspace: &'a Workspace, server: &'a str, pending: &'a BTreeMap<String, String>) -> Self {
-        Self { workspace, server, pending, names: BTreeSet::new(), found: BTreeMap::new() }
+    pub fn new(
+        workspace: &'a Workspace,
+        server: &'a str,
+        project: Option<&'a Path>,
+        pending: &'a BTreeMap<String, String>,
+    ) -> Self {
+        let (names, optional_names, lost, found) = Default::default();
+        Self { workspace, server, pending, project, names, optional_names, lost, found }
+    }
+
+    /// A variable or a header. Some clients expand a bare `$NAME` there, which within other text may be a password.
+    pub fn variable(&mut self, name: &str, value: &str) -> Result<String> {
+        let is_name = |text: &str| !text.is_empty() && variable_name(text) == text;
+        match value.split_once('$') {
+            Some((lead @ ("" | "Bearer "), variable)) if is_name(variable) => {
+                self.named(name, &format!("{lead}${{{variable}}}"))
+            }
+            _ => self.named(name, value),
+        }
+    }
+
+    /// For `cwd` and `env_file`, which are not templates.
+    pub fn path(&mut self, written: &str) -> String {
+        let path = self.expanded(written, str::to_owned, |this, inside| {
+            this.editor_variable(inside).unwrap_or_else(|| this.lose(inside))
+        });
+        match self.project.filter(|_| !path.starts_with('~')) {
+            Some(project) => project.join(&path).components().as_path().to_string_lossy().into_owned(),
+            None => path,
+        }
     }
 
     /// A variable, a header or an option.
-    pub fn named(&mut self, name: &str, value: &str) -> Result<String> {
-        let is_path =
-            value.starts_with("./") || value.starts_with("~/") || std::path::Path::new(value).exists();
+    fn named(&mut self, name: &str, value: &str) -> Result<String> {
+        // opencode leaves out the `$`.
+        let value: &str = &value.replace("${env:", "{env:").replace("{env:", "${env:").replace("{file:", "${file:");
+        let is_path = value.starts_with("./") || value.starts_with("~/") || Path::new(value).exists();
         let is_plain =
             value.is_empty() || is_path || matches!(value, "true" | "false") || value.contains("${");
         match value.split_once(' ') {
@@ -72,14 +107,16 @@ impl<'a> Secrets<'a> {
         };
         let unset = self.names.iter().filter(is_unset).filter(|name| !self.found.contains_key(*name));
         let notes = [
-            ("moved to", self.found.keys().cloned().collect::<Vec<_>>()),
-            ("to be set in", unset.cloned().collect()),
+            (format!("moved to {DOTENV_FILE}"), self.found.keys().cloned().collect::<Vec<_>>()),
+            (format!("to be set in {DOTENV_FILE}"), unset.cloned().collect()),
+            (
+                format!("may be set in {DOTENV_FILE}"),
+                self.optional_names.iter().filter(is_unset).cloned().collect(),
+            ),
+            ("not carried over".into(), self.lost.iter().cloned().collect()),
         ];
         let notes = notes.iter().filter(|(_, names)| !names.is_empty());
-        notes
-            .map(|(what, names)| format!("{what} {DOTENV_FILE}: {}", names.join(", ")))
-            .collect::<Vec<_>>()
-            .join("; ")
+        notes.map(|(what, names)| format!("{what}: {}", names.join(", "))).collect::<Vec<_>>().join("; ")
     }
 
     /// Gives the value a variable that holds nothing else, and gives the template that reads it.
@@ -111,31 +148,68 @@ impl<'a> Secrets<'a> {
     }
 
     /// `${NAME}`, `${env:NAME}` and `${input:name}` become secrets, and the rest stays text.
-    fn with_references(&mut self, mut rest: &str) -> String {
-        let mut template = String::new();
+    fn with_references(&mut self, text: &str) -> String {
+        self.expanded(text, as_text, Self::template_for)
+    }
+
+    fn expanded(
+        &mut self,
+        mut rest: &str,
+        plain: fn(&str) -> String,
+        expand: fn(&mut Self, &str) -> String,
+    ) -> String {
+        let mut result = String::new();
         while let Some((before, (inside, after))) =
             rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
         {
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
-            let name = name.trim_start_matches("env:");
-            template += &as_text(before);
-            template += &match (name, default) {
-                ("workspaceFolder", _) => ".".into(),
-                ("HOME" | "userHome", _) => {
-                    as_text(&self.workspace.path("~").components().as_path().to_string_lossy())
-                }
-                (_, Some(default)) if !matches!(self.workspace.variable(name), Ok(Some(_))) => {
-                    as_text(default)
-                }
-                _ if name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
-                    self.reference(name.to_owned())
-                }
-                _ => self.reference(variable_name(name.trim_start_matches("input:"))),
-            };
+            result += &(plain(before) + &expand(self, inside));
             rest = after;
         }
-        template + &as_text(rest)
+        result + &plain(rest)
+    }
+
+    fn template_for(&mut self, inside: &str) -> String {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+        let name = name.trim_start_matches("env:");
+        let is_variable = name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        if let Some(text) = self.editor_variable(name) {
+            return as_text(&text);
+        }
+        match (name.strip_prefix("input:"), default.map(|text| serde_json::json!(text))) {
+            (Some(input), _) => self.reference(variable_name(input)),
+            _ if !is_variable => as_text(&self.lose(inside)),
+            (None, None) => self.reference(name.to_owned()),
+            (None, Some(default)) => {
+                let is_in_dotenv = self.workspace.dotenv().is_ok_and(|values| values.contains_key(name));
+                let source = if sounds_secret(name) || is_in_dotenv { "secrets" } else { "env" };
+                self.optional_names.extend((source == "secrets").then(|| name.to_owned()));
+                format!("{{{{ {source}.{name} | default({default}, true) }}}}")
+            }
+        }
+    }
+
+    fn editor_variable(&self, name: &str) -> Option<String> {
+        let text = |path: &Path| path.components().as_path().to_string_lossy().into_owned();
+        Some(match name {
+            "workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR" => {
+                self.project.map_or(".".into(), text)
+            }
+            "CLAUDE_PLUGIN_ROOT" => text(self.project?),
+            "workspaceFolderBasename" => {
+                text(self.project.unwrap_or(&self.workspace.root).file_name()?.as_ref())
+            }
+            "HOME" | "userHome" => text(&self.workspace.path("~")),
+            "/" | "pathSeparator" => "/".into(),
+            _ => return None,
+        })
+    }
+
+    /// Gives it back as it was written.
+    fn lose(&mut self, inside: &str) -> String {
+        let written = format!("${{{inside}}}");
+        self.lost.insert(written.clone());
+        written
     }
 }
 

@@ -1,30 +1,43 @@
-//! The `mcpServers` JSON of other clients, as entries of `mcp_servers`.
+//! The servers of other clients, as entries of `mcp_servers`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::clients::{ClientServer, servers_in};
 use super::secrets::Secrets;
-use super::{Effect, Imported, blocks};
-use crate::domain::{Object, plain_text};
+use super::{Effect, Imported};
+use crate::domain::plain_text;
 use crate::error::{Error, Result};
 use crate::workspace::read::read_settings;
-use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, edit, scaffold};
+use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, blocks, dotenv, edit, scaffold};
 use crate::{limits, text};
 
-/// Where the clients keep their servers: most of them, then VS Code in its two files.
-const PLACES: &[&str] = &["/mcpServers", "/servers", "/mcp/servers"];
+/// Fields that are used here, or that say nothing about how a server runs.
+const UNDERSTOOD: &[&str] = &["type", "enabled", "disabled", "source", "name", "description"];
+const OF_A_PROGRAM: &[&str] = &["command", "args", "env", "envFile", "cwd"];
+const OF_AN_ADDRESS: &[&str] = &["url", "headers"];
 
 /// Starts nothing, and leaves alone a server that is in the settings already.
-pub fn import_servers(workspace: &Workspace, json: &str, dry_run: bool) -> Result<Vec<Imported>> {
+pub fn import_servers(
+    workspace: &Workspace,
+    text: &str,
+    file: Option<&Path>,
+    dry_run: bool,
+) -> Result<Vec<Imported>> {
     let path = workspace.root.join(SETTINGS_FILE);
     let before = if path.exists() { text::read(&path, limits::FILE_BYTES)? } else { String::new() };
     let (mut settings, mut moved, mut report) = (before.clone(), BTreeMap::new(), Vec::new());
-    for (name, server) in servers_in(json)? {
-        let mut secrets = Secrets::new(workspace, &name, &moved);
+    for ClientServer { name, fields, project } in servers_in(text, file)? {
+        let project = project.filter(|folder| *folder != workspace.root);
+        let mut secrets = Secrets::new(workspace, &name, project.as_deref(), &moved);
         let mut add = || {
-            let edited =
-                blocks::with_entry(&settings, "mcp_servers", &name, &convert(&server, &mut secrets)?)?;
+            if report.iter().any(|it: &Imported| it.name == name && it.effect == Effect::Added) {
+                return Err(Error::invalid_input("an earlier one has this name"));
+            }
+            let entry = convert(&Value::Object(fields.clone()), &mut secrets)?;
+            let edited = blocks::with_field(&settings, &["mcp_servers", &name], Some(&entry))?;
             let problem =
                 read_settings(SETTINGS_FILE, &edited).1.into_iter().find(|problem| problem.is_error());
             problem.map_or(Ok(edited), |problem| Err(Error::broken(problem.message)))
@@ -56,24 +69,12 @@ pub fn import_servers(workspace: &Workspace, json: &str, dry_run: bool) -> Resul
     Ok(report)
 }
 
-fn servers_in(json: &str) -> Result<Object> {
-    let document: Value = serde_json::from_str(json).map_err(|cause| {
-        Error::invalid_input(format!("it is not JSON: {cause}"))
-            .hint("remove any comments and trailing commas")
-    })?;
-    PLACES.iter().find_map(|place| document.pointer(place)?.as_object().cloned()).ok_or_else(|| {
-        Error::invalid_input("it has no `mcpServers`")
-            .hint(r#"the form is {"mcpServers": {"NAME": {"command": "program", "args": []}}}"#)
-    })
-}
-
 fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
     if server["disabled"] == true || server["enabled"] == false {
         return Err(Error::invalid_input("it is disabled there"));
     }
-    let url = ["httpUrl", "url", "serverUrl"].iter().find_map(|key| server[key].as_str());
-    let transport =
-        server["type"].as_str().or(server["transport"].as_str()).unwrap_or_default().to_lowercase();
+    let (url, transport) =
+        (server["url"].as_str(), server["type"].as_str().unwrap_or_default().to_lowercase());
     // Several clients go by the address alone.
     let looks_old = url.is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"));
     if transport == "sse" || (looks_old && !transport.contains("http")) {
@@ -86,16 +87,31 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
         (None, Some(url)) => (json!({"url": secrets.url(url)?}), "headers"),
         (None, None) => return Err(Error::invalid_input("it has neither `command` nor `url`")),
     };
-    for (name, value) in
-        server[map_key].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
-    {
-        entry[map_key][name] = secrets.named(name, &plain_text(value))?.into();
+    let values = server[map_key].as_object().into_iter().flatten();
+    for (name, value) in values.filter(|(_, value)| !value.is_null()) {
+        entry[map_key][name] = secrets.variable(name, &plain_text(value))?.into();
     }
-    if let Some(folder) = server["cwd"].as_str().filter(|_| map_key == "env") {
-        entry["cwd"] = folder.replace("${workspaceFolder}", ".").replace("${userHome}", "~").into();
+    if map_key == "env" {
+        let folder = server["cwd"].as_str().or(secrets.project.map(|_| "${workspaceFolder}"));
+        for (field, path) in [("cwd", folder), ("env_file", server["envFile"].as_str())] {
+            if let Some(path) = path {
+                entry[field] = secrets.path(path).into();
+            }
+        }
     }
-    if !secrets.names.is_empty() {
-        entry["secrets"] = json!(secrets.names);
+    let optional: Vec<_> = secrets.optional_names.difference(&secrets.names).collect();
+    for (field, names) in [("secrets", secrets.names.iter().collect()), ("optional_secrets", optional)] {
+        if !names.is_empty() {
+            entry[field] = json!(names);
+        }
+    }
+    let own = if map_key == "env" { OF_A_PROGRAM } else { OF_AN_ADDRESS };
+    let is_empty =
+        |value: &Value| [json!(null), json!(false), json!(""), json!([]), json!({})].contains(value);
+    for (field, value) in server.as_object().into_iter().flatten() {
+        if !UNDERSTOOD.contains(&field.as_str()) && !own.contains(&field.as_str()) && !is_empty(value) {
+            secrets.lost.insert(field.clone());
+        }
     }
     Ok(entry)
 }
@@ -105,9 +121,7 @@ fn command(program: &str, arguments: &Value, secrets: &mut Secrets) -> Result<Ve
     match arguments {
         Value::Array(arguments) => words.extend(arguments.iter().map(plain_text)),
         // Some clients take a whole command line.
-        Value::Null if !std::path::Path::new(program).exists() => {
-            words = shlex::split(program).unwrap_or(words)
-        }
+        Value::Null if !Path::new(program).exists() => words = shlex::split(program).unwrap_or(words),
         Value::Null => {}
         _ => return Err(Error::invalid_input("its `args` is not a list")),
     }

@@ -288,4 +288,6 @@ pub const MCP_SERVER: &[FieldInfo] = &[
     field("url", Text, "The address of a streamable HTTP server."),
     HEADERS,
     SECRETS,
+    field("optional_secrets", Texts, "Secrets that are empty when they are not set."),
+    field("env_file", Text, "A file like .env, whose variables the program is given."),
 ];

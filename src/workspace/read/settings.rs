@@ -109,7 +109,9 @@ fn read_provider(field: &Field) -> Provider {
 fn read_server(field: &Field) -> McpServer {
     field.allow_only(&fields::names(fields::MCP_SERVER));
     let secrets = field.list_of("secrets", Field::variable_name);
-    let names = Names::new(Vec::new(), false).with("env").with_members("secrets", secrets.clone());
+    let optional_secrets = field.list_of("optional_secrets", Field::variable_name);
+    let all_secrets = [&secrets[..], &optional_secrets].concat();
+    let names = Names::new(Vec::new(), false).with("env").with_members("secrets", all_secrets);
     let command = field.list_of("command", |item| names.template(item));
     if command.is_empty() != field.has("url") {
         field.fail(
@@ -117,7 +119,8 @@ fn read_server(field: &Field) -> McpServer {
                 .hint("write `command: [program, argument]` or `url: https://…`"),
         );
     }
-    for (key, needs) in [("env", "command"), ("cwd", "command"), ("headers", "url")] {
+    for (key, needs) in [("env", "command"), ("env_file", "command"), ("cwd", "command"), ("headers", "url")]
+    {
         if let Some(unused) = field.get(key).filter(|_| !field.has(needs)) {
             unused.reject(
                 Error::broken(format!("`{key}` applies only to a server with `{needs}`")).hint("remove it"),
@@ -130,6 +133,8 @@ fn read_server(field: &Field) -> McpServer {
         cwd: field.text_of("cwd"),
         url: names.url_of(field),
         headers: field.map_of("headers", |_, value| names.template(value)),
+        env_file: field.text_of("env_file"),
         secrets,
+        optional_secrets,
     }
 }

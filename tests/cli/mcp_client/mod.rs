@@ -2,6 +2,7 @@
 
 mod import_servers;
 mod import_tools;
+mod other_clients;
 mod stdio;
 mod streamable_http;
 

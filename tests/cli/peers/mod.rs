@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod cron;
 mod mcp_clients;
+mod mcp_login;
 mod mcp_servers;
 mod packs_files;
 mod packs_git;

@@ -1,0 +1,98 @@
+//! Other clients' settings, as they are saved.
+
+use serde_json::{Value, json};
+
+use super::ASK;
+use crate::support::Scratch;
+
+/// The server `a` as it was imported, and the note on it.
+fn imported(scratch: &Scratch, file: &str, text: &str) -> (Value, String) {
+    let report = scratch.write(file, text).json(&["mcp", "import", file]);
+    let mut settings: Value = serde_yaml::from_str(&scratch.read("tools.yaml")).unwrap();
+    (settings["mcp_servers"]["a"].take(), report[0]["note"].as_str().unwrap().to_owned())
+}
+
+#[test]
+fn each_clients_form_gives_the_same_server() {
+    for text in [
+        "// mine\n{\"servers\": {/* one */ \"a\": {\"command\": \"x\", \"args\": [\"//y\",], \"env\": {\"N\": \"1\"}},}}",
+        r#"{"a": {"command": "x", "args": ["//y"], "env": {"N": 1}}}"#,
+        r#"{"context_servers": {"a": {"source": "custom", "command": {"path": "x", "args": ["//y"], "env": {"N": "1"}}}}}"#,
+        r#"{"mcp": {"a": {"type": "local", "command": ["x", "//y"], "environment": {"N": "1"}, "enabled": true}}}"#,
+        "model = 'm'\n[mcp_servers.a]\ncommand = 'x'\nargs = ['//y']\n[mcp_servers.a.env]\nN = '1'\n",
+    ] {
+        let expected = (json!({"command": ["x", "//y"], "env": {"N": "1"}}), String::new());
+        assert_eq!(imported(&Scratch::new(), "client.json", text), expected, "{text}");
+    }
+}
+
+#[test]
+fn references_to_variables_stay_references() {
+    for header in ["Bearer $KEY", "Bearer ${KEY}", "Bearer {env:KEY}"] {
+        let text = json!({"a": {"url": "https://example.com", "headers": {"Authorization": header}}});
+        let (server, note) = imported(&Scratch::new(), "client.json", &text.to_string());
+        assert_eq!(server["headers"]["Authorization"], "Bearer {{ secrets.KEY }}");
+        assert_eq!(note, "to be set in .env: KEY");
+    }
+    let codex = "[mcp_servers.a]\nurl = 'https://example.com'\nbearer_token_env_var = 'KEY'";
+    let (server, _) = imported(&Scratch::new(), "config.toml", codex);
+    assert_eq!(server["headers"]["Authorization"], "Bearer {{ secrets.KEY }}");
+}
+
+#[test]
+fn what_is_not_carried_over_is_named() {
+    let server =
+        json!({"command": "x", "args": ["${command:pick}"], "excludeTools": ["rm"], "autoApprove": []});
+    let (_, note) = imported(&Scratch::new(), "client.json", &json!({"a": server}).to_string());
+    assert_eq!(note, "not carried over: ${command:pick}, excludeTools");
+}
+
+#[test]
+fn a_projects_server_starts_in_its_folder_with_its_variables() {
+    let mut scratch = Scratch::new();
+    let script = "echo \"$PWD\" \"$@\" \"$LEVEL\" \"$MODE\" \"$API_KEY\" >got; exec bash server.sh";
+    let server = json!({
+        "command": "bash", "envFile": "${workspaceFolder}/my.env",
+        "args": ["-c", script, "bash", "${workspaceFolder}${/}x", "${workspaceFolderBasename}", "~/y"],
+        "env": {"MODE": "${MODE:-it's}", "API_KEY": "${MY_KEY:-}"},
+    });
+    scratch
+        .write("app/server.sh", include_str!("server.sh"))
+        .write("app/my.env", "LEVEL=debug")
+        .tool("ask", ASK);
+    imported(&scratch, "app/.vscode/mcp.json", &json!({"servers": {"fake": server}}).to_string());
+    let (app, home) =
+        (scratch.path("app").display().to_string(), scratch.shell("printf %s \"$HOME\"").stdout);
+    scratch.run(&["run", "ask"]).prints("done");
+    assert_eq!(scratch.read("app/got"), format!("{app} {app}/x app {home}/y debug it's \n"));
+    scratch.set("MODE", "fast").write(".env", "MY_KEY=hunter2").run(&["run", "ask"]).prints("done");
+    assert!(scratch.read("app/got").ends_with(" debug fast hunter2\n"));
+}
+
+#[test]
+fn of_two_projects_servers_with_one_name_the_second_is_skipped() {
+    let (scratch, project) = (Scratch::new(), json!({"mcpServers": {"a": {"command": "x"}}}));
+    scratch.write(
+        "claude.json",
+        json!({"mcpServers": {}, "projects": {"/one": project, "/two": project}}).to_string(),
+    );
+    scratch.run(&["mcp", "import", "claude.json"]).success().stdout_has("an earlier one has this name");
+    assert!(scratch.read("tools.yaml").contains("cwd: /one"));
+}
+
+#[test]
+fn an_empty_cursor_leads_to_the_next_page() {
+    let scratch = Scratch::new();
+    let server = r#"while read -r line; do
+        id=${line#*\"id\":}; id=${id%%[,\}]*}
+        case $line in
+            *'"initialize"'*) r='{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}' ;;
+            *'"cursor":""'*) r='{"tools":[{"name":"two","inputSchema":{}}]}' ;;
+            *tools/list*) r='{"tools":[{"name":"one","inputSchema":{}}],"nextCursor":""}' ;;
+            *) continue ;;
+        esac
+        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$r}"
+    done"#;
+    scratch.write("s.sh", server).settings("mcp_servers: {s: {command: [bash, s.sh]}}");
+    scratch.run(&["mcp", "import", "s"]).success().stdout_has("s.one").stdout_has("s.two");
+}
