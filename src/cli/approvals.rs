@@ -18,6 +18,9 @@ pub struct ApproveArgs {
     /// Approve every call of the run that waits
     #[arg(long)]
     all: bool,
+    /// Only if the waiting call is still the one that `approvals` showed with this digest. May be repeated
+    #[arg(long, value_delimiter = ',')]
+    digest: Vec<String>,
     /// Print a JSON line for each change of status
     #[arg(long)]
     events: bool,
@@ -30,6 +33,9 @@ pub struct DenyArgs {
     /// Refuse every call of the run that waits
     #[arg(long)]
     all: bool,
+    /// Only if the waiting call is still the one that `approvals` showed with this digest. May be repeated
+    #[arg(long, value_delimiter = ',')]
+    digest: Vec<String>,
     /// Say why. An agent's model is told, and the record keeps it
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -39,7 +45,7 @@ pub fn list(context: &Context) -> Result<Exit> {
     let session = context.session()?;
     context.present(&session.store.waiting_calls()?, |waiting| {
         let mut last_said = None;
-        for WaitingCall { call, approval, said } in waiting {
+        for WaitingCall { call, digest, approval, said } in waiting {
             if let Some(said) = said.as_ref().filter(|said| last_said.replace((call.cid, *said)) != Some((call.cid, said))) {
                 out::line(format_args!("{}\n", ui::approval::quote(said)));
             }
@@ -57,6 +63,7 @@ pub fn list(context: &Context) -> Result<Exit> {
                 time(approval.requested_at),
                 time(approval.expires_at)
             ));
+            out::line(format_args!("  digest {digest}"));
             out::line(format_args!("{}\n", ui::approval::describe(&approval.preview, false)));
         }
         match waiting.first() {
@@ -75,7 +82,8 @@ pub fn list(context: &Context) -> Result<Exit> {
 impl ApproveArgs {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (session, mut console) = (context.session()?, Console::new(context, self.events));
-        let ruling = Ruling { via: "tools approve", is_for_all: self.all, reason: None };
+        let ruling =
+            Ruling { via: "tools approve", is_for_all: self.all, digests: &self.digest, ..Ruling::default() };
         let run = console.attend(|door| {
             pipeline::approve(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
         })?;
@@ -87,7 +95,13 @@ impl DenyArgs {
     /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (session, mut console) = (context.session()?, Console::new(context, false));
-        let ruling = Ruling { via: "tools deny", is_for_all: self.all, reason: self.reason.as_deref() };
+        let ruling = Ruling {
+            via: "tools deny",
+            is_for_all: self.all,
+            reason: self.reason.as_deref(),
+            digests: &self.digest,
+            by: None,
+        };
         let run = console.attend(|door| {
             pipeline::deny(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
         })?;

@@ -34,6 +34,17 @@ pub struct Ruling<'a> {
     /// It is for every call that waits in the tree.
     pub is_for_all: bool,
     pub reason: Option<&'a str>,
+    /// It is for the calls that were shown with these digests, and for no others.
+    pub digests: &'a [String],
+    /// Who decides, where that is not this process's user.
+    pub by: Option<&'a str>,
+}
+
+impl Ruling<'_> {
+    fn decision(&self, verdict: Verdict) -> Decision {
+        let own = ending::decision(verdict, self.via);
+        Decision { by: self.by.map_or(own.by, str::to_owned), ..own }
+    }
 }
 
 impl<'a> From<&'a str> for Ruling<'a> {
@@ -57,8 +68,11 @@ pub(super) fn approve_with<'a>(
     door: Option<Door>,
 ) -> Result<Run> {
     let ruling = ruling.into();
-    let waiting = waiting_calls(session, run, ruling.is_for_all, stop)?;
+    let waiting = ruled_calls(session, run, &ruling, stop)?;
     let resumption = Resumption::load(session, run.cid)?;
+    if !ruling.digests.is_empty() && resumption.renew_changed(&waiting)? {
+        return Err(not_as_shown());
+    }
     for (call, request) in &waiting {
         resumption.check_needs(call).map_err(|error| error.within("the run still waits"))?;
         if request.policy == Approval::Admin {
@@ -67,15 +81,25 @@ pub(super) fn approve_with<'a>(
             gate::ask_admin(&session.workspace, &door.unwrap_or(Door::UNATTENDED), &question)?;
         }
     }
-    resumption.decide(executor, &waiting, &ending::decision(Verdict::Approved, ruling.via), stop, door)
+    let root = resumption.decide(executor, &waiting, &ruling.decision(Verdict::Approved), stop, door)?;
+    // Only going on shows whether a caller above now gives another input.
+    let is_not_asked_anew = |(call, shown): &Waiting| {
+        let latest = session.store.approvals_of(call.run_id)?.pop();
+        Ok(latest.is_none_or(|latest| latest.digest == shown.digest || latest.decision.is_some()))
+    };
+    if ruling.digests.is_empty() || every(&waiting, is_not_asked_anew)? {
+        Ok(root)
+    } else {
+        Err(not_as_shown())
+    }
 }
 
 /// Refuses the waiting call. An agent above it goes on with the refusal; any other tree ends as denied.
 pub fn deny(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Option<Door>) -> Result<Run> {
-    let waiting = waiting_calls(session, run, ruling.is_for_all, stop)?;
+    let waiting = ruled_calls(session, run, &ruling, stop)?;
     let reason = ruling.reason.map(str::trim).filter(|reason| !reason.is_empty());
     let reason = reason.map(|reason| Mask::of(session).map(|mask| mask.text(reason))).transpose()?;
-    let decision = Decision { reason, ..ending::decision(Verdict::Denied, ruling.via) };
+    let decision = Decision { reason, ..ruling.decision(Verdict::Denied) };
     if let Ok(resumption) = Resumption::load(session, run.cid)
         && every(&waiting, |(call, _)| resumption.has_agent_above(call))?
     {
@@ -141,6 +165,26 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
         retry_of: Some(run.run_id),
         ..Request::new(run.tool_name.clone(), input_of(session, &Mask::of(session)?, &first, run)?, origin)
     })
+}
+
+fn ruled_calls(session: &Session, run: &Run, ruling: &Ruling, stop: &Stop) -> Result<Vec<Waiting>> {
+    if ruling.digests.is_empty() {
+        return waiting_calls(session, run, ruling.is_for_all, stop);
+    }
+    let all = waiting_calls(session, run, true, stop).map_err(|error| Error {
+        code: if error.code == Code::Denied { Code::Usage } else { error.code },
+        ..error
+    })?;
+    let (named, others): (Vec<Waiting>, _) =
+        all.into_iter().partition(|(_, request)| ruling.digests.contains(&request.public_digest()));
+    let is_found = |digest: &String| named.iter().any(|(_, request)| request.public_digest() == *digest);
+    let is_whole = ruling.digests.iter().all(is_found) && (others.is_empty() || !ruling.is_for_all);
+    if is_whole { Ok(named) } else { Err(not_as_shown()) }
+}
+
+fn not_as_shown() -> Error {
+    Error::usage("the call that waits is no longer the one that was shown")
+        .hint("`tools approvals` shows what waits now, with its digest")
 }
 
 /// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
@@ -259,6 +303,19 @@ impl<'a> Resumption<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Whether any of the calls is no longer defined as it was shown. Those get new requests.
+    fn renew_changed(&self, waiting: &[Waiting]) -> Result<bool> {
+        let (session, origin, door) = (self.session, self.origin.clone(), Door::UNATTENDED);
+        let recorder = Recorder { session, origin, mask: Mask::of(session)?, door, tenure: Tenure::Queued };
+        let (tree, mut has_changed) = (Tree::new(recorder, self.catalog.clone()), false);
+        for (call, request) in waiting {
+            let Some(tool) = self.catalog.get(&call.tool_name).cloned() else { continue };
+            let task = Task { tool, input: record::whole_input(session, &self.mask, call)? };
+            has_changed |= gate::renew_if_changed(&tree, &task, request)?;
+        }
+        Ok(has_changed)
     }
 
     fn has_agent_above(&self, call: &Run) -> Result<bool> {

@@ -1,12 +1,13 @@
 use rusqlite::{Row, params};
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
 use crate::domain::{Approval, RunId, words};
 use crate::error::Result;
+use crate::text;
 
 words! {
     pub enum Verdict {
@@ -40,20 +41,37 @@ impl Decision {
 }
 
 /// One request to approve one call.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct ApprovalRecord {
     pub run_id: RunId,
     pub policy: Approval,
-    #[serde(skip)]
+    /// Of the preview and of every definition in reach.
     pub digest: String,
     /// Written by format 1, whose previews left some fields out.
-    #[serde(skip)]
     pub is_abridged: bool,
     pub requested_at: Timestamp,
     pub expires_at: Timestamp,
     /// The input and what would run, as they were shown.
     pub preview: Value,
     pub decision: Option<Decision>,
+}
+
+impl ApprovalRecord {
+    /// What an approver quotes. It covers the call too, since two items of a list can be alike.
+    pub fn public_digest(&self) -> String {
+        text::digest(&format!("{} {}", self.run_id, self.digest))
+    }
+}
+
+impl Serialize for ApprovalRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({
+            "run_id": self.run_id, "policy": self.policy, "digest": self.public_digest(),
+            "requested_at": self.requested_at, "expires_at": self.expires_at, "preview": self.preview,
+            "decision": self.decision,
+        })
+        .serialize(serializer)
+    }
 }
 
 fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
@@ -104,6 +122,14 @@ impl Store {
             params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via, decision.reason],
         )?;
         Ok(changed > 0)
+    }
+
+    /// Takes back the approval of a call that did not start on it. The record keeps who gave it.
+    pub fn void_approval(&self, run_id: RunId) -> Result<()> {
+        let sql =
+            "UPDATE approvals SET decision = 'cancelled', decided_via = decided_via || ', without effect'
+                   WHERE run_id = ? AND decision = 'approved'";
+        self.execute(sql, [run_id]).map(drop)
     }
 
     /// A run's requests, oldest first: the last is the one in force.

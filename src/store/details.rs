@@ -19,6 +19,7 @@ pub struct RunDetail {
 pub struct WaitingCall {
     #[serde(flatten)]
     pub call: Run,
+    pub digest: String,
     pub approval: ApprovalRecord,
     /// What a model wrote beside the call, or beside the one that led to it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,8 +37,13 @@ impl Store {
     pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
         let mut waiting = Vec::new();
         for approval in self.waiting_approvals()? {
-            let said = self.said_beside(approval.run_id)?;
-            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall { call, approval, said }));
+            let (said, digest) = (self.said_beside(approval.run_id)?, approval.public_digest());
+            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall {
+                call,
+                digest,
+                approval,
+                said,
+            }));
         }
         Ok(waiting)
     }

@@ -116,6 +116,9 @@ impl Store {
                 run.log_missing, run.run_id,
             ],
         )?;
+        if changed == 1 && run.status.is_final() && run.started_at.is_none() {
+            self.void_approval(run.run_id)?;
+        }
         Ok(changed == 1)
     }
 

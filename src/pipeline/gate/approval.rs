@@ -15,7 +15,7 @@ use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Decision, Verdict};
+use crate::store::{ApprovalRecord, Decision, Store, Verdict};
 use crate::workspace::Workspace;
 use crate::{clock, text};
 
@@ -59,11 +59,12 @@ pub fn obtain(
             None => at_terminal(&recorder.door, &question)?,
         },
     };
+    let has_started = record.amend(|run| run.started_at.is_some());
     store.atomically(Durability::Full, || {
-        if earlier.is_some() {
-            store.decide(run_id, &decision(Verdict::Cancelled, "a change"))?;
+        if earlier.is_some() && !has_started {
+            store.void_approval(run_id)?;
         }
-        store.add_approval(&request)
+        replace_request(store, &request)
     })?;
     match &request.decision {
         Some(decision) if decision.verdict == Verdict::Approved => Ok(true),
@@ -73,6 +74,26 @@ pub fn obtain(
             Ok(false)
         }
     }
+}
+
+fn replace_request(store: &Store, request: &ApprovalRecord) -> Result<()> {
+    store.decide(request.run_id, &decision(Verdict::Cancelled, "a change"))?;
+    store.add_approval(request)
+}
+
+/// If a definition in the call's reach has changed since `shown`, asks anew with what would run now.
+pub fn renew_if_changed(tree: &Tree, task: &Task, shown: &ApprovalRecord) -> Result<bool> {
+    if digest_of(tree, task, &shown.preview) == shown.digest {
+        return Ok(false);
+    }
+    let policy = shown.policy.max(tree.workspace().settings.approval_of(&task.tool).min(Approval::Admin));
+    let (store, request) = (&tree.recorder.session.store, new_request(tree, shown.run_id, task, policy));
+    store.atomically(Durability::Full, || {
+        let latest = store.approvals_of(shown.run_id)?.pop();
+        let is_in_force = latest.is_some_and(|it| it.digest == shown.digest && it.decision.is_none());
+        if is_in_force { replace_request(store, &request) } else { Ok(()) }
+    })?;
+    Ok(true)
 }
 
 /// The tool's own policy, which `confirm_from` can raise but never lower.

@@ -7,7 +7,7 @@ mod together;
 
 use std::io::IsTerminal;
 
-pub use approval::ask_admin;
+pub use approval::{ask_admin, renew_if_changed};
 pub use needs::check as check_needs;
 pub use permit::{Admission, Permit, RetryAdvice};
 pub use together::{Pending, ask_together};

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served};
@@ -34,11 +34,23 @@ pub struct Deciding {
     #[serde(default)]
     all: bool,
     reason: Option<String>,
+    #[serde(default, deserialize_with = "between_commas")]
+    digest: Vec<String>,
+}
+
+fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::Error> {
+    Ok(String::deserialize(text)?.split(',').map(str::to_owned).collect())
 }
 
 impl Deciding {
     fn ruling(&self) -> Ruling<'_> {
-        Ruling { via: VIA, is_for_all: self.all, reason: self.reason.as_deref() }
+        Ruling {
+            via: VIA,
+            is_for_all: self.all,
+            reason: self.reason.as_deref(),
+            digests: &self.digest,
+            by: None,
+        }
     }
 }
 

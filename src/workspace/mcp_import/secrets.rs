@@ -68,7 +68,8 @@ impl<'a> Secrets<'a> {
     /// A variable, a header or an option.
     fn named(&mut self, name: &str, value: &str) -> Result<String> {
         // opencode leaves out the `$`.
-        let value: &str = &value.replace("${env:", "{env:").replace("{env:", "${env:").replace("{file:", "${file:");
+        let value: &str =
+            &value.replace("${env:", "{env:").replace("{env:", "${env:").replace("{file:", "${file:");
         let is_path = value.starts_with("./") || value.starts_with("~/") || Path::new(value).exists();
         let is_plain =
             value.is_empty() || is_path || matches!(value, "true" | "false") || value.contains("${");
