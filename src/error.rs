@@ -26,11 +26,21 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: Option<String>,
+    /// For invalid input: the parts of the message that are about one value each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<FieldFault>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FieldFault {
+    /// The parameter, and then the keys and indexes that lead to the value. Empty for the input as a whole.
+    pub path: Vec<String>,
+    pub message: String,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None }
+        Self { code, message: message.into(), hint: None, fields: Vec::new() }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -73,6 +83,11 @@ impl Error {
 
     pub fn maybe_hint(self, hint: Option<String>) -> Self {
         Self { hint: hint.or(self.hint), ..self }
+    }
+
+    /// Notes which value of the input it is about, and what it says of that.
+    pub fn about(self, path: Vec<String>, message: impl Into<String>) -> Self {
+        Self { fields: vec![FieldFault { path, message: message.into() }], ..self }
     }
 
     /// For a caller who has no command line: drops advice about which flag to pass.

@@ -53,8 +53,13 @@ impl ListArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let period = self.period.resolve(session.workspace.zone, context.json())?;
-        let filter =
-            CardFilter { period, tool: self.tool, card_type: self.card_type, only_unread: self.unread };
+        let filter = CardFilter {
+            period,
+            tool: self.tool,
+            card_type: self.card_type,
+            only_unread: self.unread,
+            before: None,
+        };
         context.present(&session.journal()?.cards(&filter)?, |cards| {
             let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
             for card in cards {

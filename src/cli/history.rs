@@ -51,7 +51,7 @@ impl Args {
             since,
             until: None,
             tool: self.name.clone(),
-            status: self.status,
+            statuses: self.status.into_iter().collect(),
             with_calls: self.all,
             limit: Some(self.limit).filter(|limit| *limit > 0),
         };

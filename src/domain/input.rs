@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::parameter::takes_other_parameters;
 use super::{Object, Parameter, Tool, ValueKind, argument, date, json, plain_text, schema, suggest};
-use crate::error::{Error, Result};
+use crate::error::{Error, FieldFault, Result};
 use crate::{limits, text};
 
 const MOST_UNKNOWN_NAMES: usize = 100;
@@ -21,9 +21,13 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
             given.shift_remove(&parameter.name).filter(|value| !value.is_null() || allows_null(parameter));
         match value.or_else(|| parameter.default().cloned()).map(|value| settle(parameter, value, today)) {
             Some(Ok(value)) => drop(input.insert(parameter.name.clone(), value)),
-            Some(Err(error)) => faults.push(error.within(format!("`{}`", parameter.name))),
+            Some(Err(error)) => {
+                let (path, message) = (vec![parameter.name.clone()], error.message.clone());
+                faults.push(error.within(format!("`{}`", parameter.name)).about(path, message));
+            }
             None if parameter.required => {
-                let fault = Error::invalid_input(format!("`{}` is required", parameter.name));
+                let fault = Error::invalid_input(format!("`{}` is required", parameter.name))
+                    .about(vec![parameter.name.clone()], "a value is required");
                 faults.push(fault.hint(format!(
                     "pass it as {} {}",
                     parameter.flag(),
@@ -40,16 +44,21 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
             given.keys().take(MOST_UNKNOWN_NAMES).map(|name| unknown_parameter(tool, &parameters, name)),
         );
     }
-    if faults.is_empty() {
-        faults = schema_faults(tool, &input)?;
-    }
+    // A value that was refused above is not in the input, so the schema would call it missing.
+    let is_whole = faults.is_empty();
+    let violations = violations(tool, &input)?.into_iter().filter(|it| is_whole || !it.path.is_empty());
+    faults.extend(violations.map(|it| Error::invalid_input(it.to_string()).about(it.path, it.message)));
     if faults.is_empty() {
         faults = argument::faults(tool, &parameters, &input);
     }
     let Some(first) = faults.first() else { return Ok(input) };
     let messages: Vec<&str> = faults.iter().map(|fault| fault.message.as_str()).collect();
-    Err(Error::invalid_input(format!("invalid input for {}: {}", tool.name, messages.join("; ")))
-        .maybe_hint(first.hint.clone()))
+    let error = Error::invalid_input(format!("invalid input for {}: {}", tool.name, messages.join("; ")));
+    let field = |fault: &Error| {
+        let of_the_whole = || FieldFault { path: Vec::new(), message: fault.message.clone() };
+        fault.fields.first().cloned().unwrap_or_else(of_the_whole)
+    };
+    Err(Error { fields: faults.iter().map(field).collect(), ..error.maybe_hint(first.hint.clone()) })
 }
 
 pub fn unknown_parameter(tool: &Tool, parameters: &[Parameter], name: &str) -> Error {
@@ -172,7 +181,7 @@ fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value
     }
 }
 
-fn schema_faults(tool: &Tool, input: &Object) -> Result<Vec<Error>> {
+fn violations(tool: &Tool, input: &Object) -> Result<Vec<schema::Violation>> {
     let Some(schema) = &tool.input_schema else { return Ok(Vec::new()) };
     // A scope key that the schema leaves out is not an "additional property".
     let is_described =
@@ -181,9 +190,8 @@ fn schema_faults(tool: &Tool, input: &Object) -> Result<Vec<Error>> {
         |name: &String| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
     let described = input.iter().filter(|(name, _)| is_described(name) || is_required(name));
     let described = described.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let violations = schema::violations(schema, &described)
-        .map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))?;
-    Ok(violations.iter().map(|violation| Error::invalid_input(violation.to_string())).collect())
+    schema::violations(schema, &described)
+        .map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))
 }
 
 /// `key=value` pairs on one line.

@@ -117,7 +117,7 @@ pub struct Run {
     pub scope: Object,
     pub output: Value,
     pub error: Option<String>,
-    /// What to do about the error.
+    /// What to do about the error, or why it was skipped.
     pub hint: Option<String>,
     pub exit_code: Option<i32>,
     #[serde(serialize_with = "time")]

@@ -37,6 +37,8 @@ pub struct CardFilter {
     pub tool: Option<Name>,
     pub card_type: Option<String>,
     pub only_unread: bool,
+    /// The id of a card: only those that are listed after it.
+    pub before: Option<String>,
 }
 
 impl StoredCard {
@@ -58,12 +60,21 @@ impl Journal {
         let mut select = self.database.prepare(&format!(
             "SELECT {COLUMNS} FROM cards WHERE date BETWEEN ?1 AND ?2
              AND tool_name = coalesce(?4, tool_name) AND card_type = coalesce(?5, card_type) AND (NOT ?6 OR read_at IS NULL)
-             ORDER BY date DESC, created_at DESC LIMIT ?3"
+             AND (?7 IS NULL OR (date, created_at, card_id) < (SELECT date, created_at, card_id FROM cards WHERE card_id = ?7))
+             ORDER BY date DESC, created_at DESC, card_id DESC LIMIT ?3"
         ))?;
         let (from, to, limit) = filter.period.bounds();
         let tool = filter.tool.as_ref().map(Name::as_str);
-        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread);
+        let whole_id = |id: &String| self.whole_id("SELECT card_id AS id FROM cards", id, "card");
+        let before = filter.before.as_ref().map(whole_id).transpose()?;
+        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread, before);
         Ok(select.query_map(values, StoredCard::from_row)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn unread_cards(&self) -> Result<i64> {
+        Ok(self
+            .database
+            .query_row("SELECT count(*) FROM cards WHERE read_at IS NULL", [], |row| row.get(0))?)
     }
 
     /// Gives the card and marks it read. `id` may be the start of an id.

@@ -121,6 +121,11 @@ impl Journal {
         Ok(select.query_map((from, to, limit, tag), Note::from_row)?.collect::<Result<_, _>>()?)
     }
 
+    pub fn notes_by_day(&self) -> Result<std::collections::BTreeMap<NaiveDate, i64>> {
+        let mut select = self.database.prepare("SELECT date, count(*) FROM notes GROUP BY date")?;
+        Ok(select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
     /// `id` may be the start of an id.
     pub fn note(&self, id: &str) -> Result<NoteWithHistory> {
         let entry_id = self.whole_id("SELECT entry_id AS id FROM notes", id, "note")?;

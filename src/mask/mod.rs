@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::domain::{Kind, Object, Sealed, json};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, FieldFault, Result};
 use crate::workspace::{Session, TOKEN_FILE, TOKEN_VARIABLE};
 use crate::{limits, llm};
 use secrets::Secrets;
@@ -60,10 +60,15 @@ impl Mask {
     }
 
     pub fn error(&self, error: Error) -> Error {
+        let field = |fault: &FieldFault| FieldFault {
+            path: fault.path.iter().map(|key| self.text(key)).collect(),
+            message: self.text(&fault.message),
+        };
         Error {
             code: error.code,
             message: self.text(&error.message),
             hint: error.hint.map(|hint| self.text(&hint)),
+            fields: error.fields.iter().map(field).collect(),
         }
     }
 

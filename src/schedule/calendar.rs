@@ -6,9 +6,10 @@ use chrono::{NaiveDate, TimeDelta};
 use serde::Serialize;
 
 use super::Rules;
-use crate::clock::{self, Timestamp};
-use crate::domain::{Name, Status, Tool, Trigger, ValueKind, date, words};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{Name, RunId, Status, Tool, Trigger, ValueKind, date, words};
 use crate::error::Result;
+use crate::store::Occurrence;
 use crate::workspace::Session;
 
 words! {
@@ -16,6 +17,8 @@ words! {
         Completed = "completed",
         Failed = "failed",
         Skipped = "skipped",
+        Cancelled = "cancelled",
+        Denied = "denied",
         /// Running, or awaiting approval.
         Open = "open",
         Missing = "missing",
@@ -27,6 +30,13 @@ pub struct Day {
     pub date: NaiveDate,
     pub status: DayStatus,
     pub runs: usize,
+    /// Of those, how many failed, timed out or were interrupted.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failures: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// The parameter that says which day a run is about: `date`, else the only date among the scope keys or at all.
@@ -50,9 +60,10 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
     session.store.each_occurrence(name, |run| {
         let about = parameter.as_ref().and_then(|parameter| run.day(parameter));
-        let date = about.unwrap_or_else(|| run.time.with_timezone(&zone).date_naive());
-        let day = days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0 });
+        let date = day_of(&run, parameter.as_deref(), zone);
+        let day = days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0, failures: 0 });
         day.runs += 1;
+        day.failures += usize::from(run.status.is_failure());
         // A day's work stays done, but for a tool that is about no day, the last run is the news.
         if about.is_none() || day.status != DayStatus::Completed {
             day.status = status_of(run.status);
@@ -60,15 +71,35 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     })?;
     let Some(first) = from.or(days.keys().next().copied()) else { return Ok(Vec::new()) };
     for date in expected(session, tool.as_ref(), first)? {
-        days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0 });
+        days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0, failures: 0 });
     }
     Ok(days.split_off(&first).into_values().collect())
+}
+
+/// The runs that count for one day, newest first.
+pub fn runs_of(session: &Session, name: &Name, date: NaiveDate) -> Result<Vec<(RunId, Status)>> {
+    let parameter = session.store.tool(name)?.and_then(|entry| date_parameter(&entry.definition));
+    let mut runs = Vec::new();
+    session.store.each_occurrence(name, |run| {
+        if day_of(&run, parameter.as_deref(), session.workspace.zone) == date {
+            runs.push((run.run_id, run.status));
+        }
+    })?;
+    runs.reverse();
+    Ok(runs)
+}
+
+fn day_of(run: &Occurrence, parameter: Option<&str>, zone: Zone) -> NaiveDate {
+    let about = parameter.and_then(|parameter| run.day(parameter));
+    about.unwrap_or_else(|| run.time.with_timezone(&zone).date_naive())
 }
 
 fn status_of(status: Status) -> DayStatus {
     match status {
         Status::Completed => DayStatus::Completed,
         Status::Skipped => DayStatus::Skipped,
+        Status::Cancelled => DayStatus::Cancelled,
+        Status::Denied => DayStatus::Denied,
         _ if status.is_final() => DayStatus::Failed,
         _ => DayStatus::Open,
     }

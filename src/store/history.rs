@@ -17,7 +17,8 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Default)]
 pub struct HistoryFilter {
     pub tool: Option<Name>,
-    pub status: Option<Status>,
+    /// Any of these. Empty for all.
+    pub statuses: Vec<Status>,
     pub since: Option<Timestamp>,
     /// Only runs queued before this.
     pub until: Option<Timestamp>,
@@ -29,19 +30,23 @@ pub struct HistoryFilter {
 impl HistoryFilter {
     /// All but the limit, as SQL and its values.
     fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
-        // The second form lets the partial index serve.
-        let status = match self.status {
-            Some(Status::Completed) => "+status = ?",
-            _ => "status <> 'completed' AND status = ?",
-        };
-        let clauses: [(&str, Option<Box<dyn ToSql>>); 4] = [
+        let clauses: [(&str, Option<Box<dyn ToSql>>); 3] = [
             ("tool_name = ?", self.tool.clone().map(|tool| Box::new(tool) as _)),
-            (status, self.status.map(|status| Box::new(status) as _)),
             ("queued_at >= ?", self.since.map(|time| Box::new(Time(time)) as _)),
             ("queued_at < ?", self.until.map(|time| Box::new(Time(time)) as _)),
         ];
-        let (mut clauses, values): (Vec<_>, _) =
+        let (mut clauses, mut values): (Vec<_>, Vec<_>) =
             clauses.into_iter().filter_map(|(clause, value)| Some((clause, value?))).unzip();
+        let places = vec!["?"; self.statuses.len()].join(", ");
+        // The second form lets the partial index serve.
+        let status = match self.statuses.contains(&Status::Completed) {
+            true => format!("+status IN ({places})"),
+            false => format!("status <> 'completed' AND status IN ({places})"),
+        };
+        if !self.statuses.is_empty() {
+            clauses.push(&status);
+            values.extend(self.statuses.iter().map(|status| Box::new(*status) as Box<dyn ToSql>));
+        }
         clauses.push(if self.with_calls { "1" } else { "parent_run_id IS NULL" });
         (clauses.join(" AND "), values)
     }
@@ -119,6 +124,12 @@ impl Store {
     /// Where the history ends now.
     pub fn mark(&self) -> Result<Mark> {
         Ok(Mark(self.first("SELECT max(seq) FROM runs", [], |row| row.get(0))?.flatten().unwrap_or(0)))
+    }
+
+    /// Where the history ended just before this run.
+    pub fn mark_before(&self, run_id: RunId) -> Result<Mark> {
+        let seq = self.first("SELECT seq - 1 FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?;
+        Ok(Mark(seq.unwrap_or(0)))
     }
 
     /// The runs up to `end`, newest first and one in memory at a time.

@@ -17,6 +17,8 @@ fn look(status: DayStatus) -> (char, Style) {
         DayStatus::Completed => ('✓', Style::new().green()),
         DayStatus::Failed => ('✗', Style::new().red().bold()),
         DayStatus::Skipped => ('-', Style::new()),
+        DayStatus::Cancelled => ('/', Style::new().yellow()),
+        DayStatus::Denied => ('!', Style::new().yellow()),
         DayStatus::Open => ('●', Style::new().cyan()),
         DayStatus::Missing => ('?', Style::new().yellow()),
     }

@@ -38,7 +38,7 @@ impl Executor for Modes {
             if !was_passed
                 && condition.is_true(permit.variables()).map_err(|error| error.within("skip_if"))?
             {
-                return Ok(Outcome::Skipped);
+                return Ok(skip(permit, format!("its `skip_if` was true: {}", condition.source())));
             }
             permit.record().set_bookmark(NOT_SKIPPED, &true);
         }
@@ -48,21 +48,25 @@ impl Executor for Modes {
             return fall_back(permit, fallback, calls);
         }
         if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
-            permit.amend(|run| run.hint = Some(format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
-            return Ok(Outcome::Skipped);
+            return Ok(skip(permit, format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
         }
         match &tool.action {
             Action::Query(action) => query::execute(permit, action).map(Outcome::Output),
             Action::Command(action) => command::execute(permit, action).map(Outcome::Output),
             Action::Mcp(action) => mcp::execute(permit, action).map(Outcome::Output),
             Action::Http(action) => http::execute(permit, action).map(Outcome::Output),
-            Action::Transform(action) => {
-                Ok(transform::execute(permit, action)?.map_or(Outcome::Skipped, Outcome::Output))
-            }
+            Action::Transform(action) => Ok(transform::execute(permit, action)?
+                .map_or_else(|| skip(permit, "its query found no rows".into()), Outcome::Output)),
             Action::Steps(action) => steps::execute(permit, action, calls),
             Action::Agent(action) => agent::execute(permit, action, calls),
         }
     }
+}
+
+/// The record keeps the reason as its hint.
+fn skip(permit: &Permit, why: String) -> Outcome {
+    permit.amend(|run| run.hint = Some(why));
+    Outcome::Skipped
 }
 
 /// The stand-in gets those of the tool's parameters that it takes.
@@ -76,7 +80,7 @@ fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<
     }
     child.check_success()?;
     if child.run.status == Status::Skipped {
-        return Ok(Outcome::Skipped);
+        return Ok(skip(permit, format!("{fallback}, which stood in for the model, was skipped")));
     }
     steps::pass_on(permit, child.output, child.run.output)
 }

@@ -1,13 +1,16 @@
-//! The journal's cards.
+//! The journal's cards, and which of its days have notes.
+
+use std::collections::BTreeMap;
 
 use axum::extract::State;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::clock;
 use crate::domain::{Name, date};
-use crate::journal::{CardFilter, Period};
+use crate::journal::{CardFilter, Journal, Period};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +22,8 @@ pub struct ListOptions {
     card_type: Option<String>,
     #[serde(default)]
     unread: bool,
+    /// Only the cards that come after the one with this id, which are older.
+    before: Option<String>,
     limit: Option<u32>,
 }
 
@@ -33,12 +38,30 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
             to: day(options.to)?,
             limit: Some(list_limit(options.limit)?),
         };
-        let ListOptions { tool, card_type, unread, .. } = options;
-        session.journal()?.cards(&CardFilter { period, tool, card_type, only_unread: unread })
+        let ListOptions { tool, card_type, unread, before, .. } = options;
+        session.journal()?.cards(&CardFilter { period, tool, card_type, only_unread: unread, before })
     })
     .await
 }
 
 pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
     found(&host, move |session| session.journal()?.read_card(&id)).await
+}
+
+/// The page asks in every workspace, so this makes no journal where there is none.
+pub async fn unread(State(host): Served) -> Reply {
+    found(&host, |session| {
+        let has_journal = Journal::exists(&session.workspace.state_dir);
+        Ok(json!({"count": if has_journal { session.journal()?.unread_cards()? } else { 0 }}))
+    })
+    .await
+}
+
+pub async fn note_days(State(host): Served) -> Reply {
+    found(&host, |session| {
+        let workspace = &session.workspace;
+        let has_notes = Journal::exists(&workspace.state_dir) || workspace.settings.notes_dir.is_some();
+        if has_notes { session.mirrored_journal()?.notes_by_day() } else { Ok(BTreeMap::new()) }
+    })
+    .await
 }

@@ -1,7 +1,5 @@
 //! The parts of a request, each refused in the API's own form when it is malformed.
 
-use std::str::FromStr;
-
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
@@ -94,11 +92,6 @@ pub fn too_large(limit: usize) -> Refusal {
     let error =
         Error::invalid_input(format!("the body is larger than the limit of {}", limits::in_words(limit)));
     Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)
-}
-
-/// An option that is read as its command's flag is.
-pub fn parsed<T: FromStr<Err = Error>>(option: &str, text: Option<&str>) -> Result<Option<T>> {
-    text.map(|text| text.parse().map_err(|error: Error| error.within(option))).transpose()
 }
 
 /// How many records a list may hold.

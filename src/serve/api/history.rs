@@ -8,9 +8,9 @@ use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::extract::{Options, Segment, list_limit, parsed};
+use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
-use crate::domain::{Name, Run, date};
+use crate::domain::{Name, Run, Status, date};
 use crate::error::{Error, Result};
 use crate::pipeline::LogReader;
 use crate::store::HistoryFilter;
@@ -21,11 +21,14 @@ use crate::{clock, limits, when};
 #[serde(deny_unknown_fields)]
 pub struct ListOptions {
     tool: Option<Name>,
+    /// One, or several with commas.
     status: Option<String>,
     since: Option<String>,
     until: Option<String>,
     /// In place of `since` and `until`: one local day.
     day: Option<String>,
+    /// Only runs older than the one with this id.
+    before: Option<String>,
     limit: Option<u32>,
     #[serde(default)]
     all: bool,
@@ -40,7 +43,7 @@ impl ListOptions {
         let start_of = |day: Option<NaiveDate>| day.map(|day| clock::start_of_day(day, zone));
         Ok(HistoryFilter {
             tool: self.tool,
-            status: parsed("status", self.status.as_deref())?,
+            statuses: statuses(self.status.as_deref())?,
             since: time("since", self.since)?.or(start_of(day)),
             until: time("until", self.until)?.or(start_of(day.and_then(|day| day.succ_opt()))),
             with_calls: self.all,
@@ -49,23 +52,38 @@ impl ListOptions {
     }
 }
 
+pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
+    let words = list.into_iter().flat_map(|list| list.split(','));
+    words.map(|word| word.trim().parse().map_err(|error: Error| error.within("status"))).collect()
+}
+
+/// A run as lists have it.
+pub fn without_output(run: Run) -> Value {
+    let mut record = json!(run);
+    record.as_object_mut().and_then(|fields| fields.shift_remove("output"));
+    record
+}
+
 pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
-    let without_output = |run: Run| {
-        let mut record = json!(run);
-        record.as_object_mut().and_then(|fields| fields.shift_remove("output"));
-        record
-    };
     found(&host, move |session| {
-        let runs = session.store.history(&options.filter(session)?)?;
-        Ok(runs.into_iter().map(without_output).collect::<Vec<Value>>())
+        let store = &session.store;
+        let end = match &options.before {
+            Some(id) => store.mark_before(store.find_run(id)?.run_id)?,
+            None => store.mark()?,
+        };
+        store
+            .runs(&options.filter(session)?, end)
+            .map(|run| run.map(without_output))
+            .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
 pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
     found(&host, |session| {
-        if options.limit.is_some() {
-            return Err(Error::usage("the days take no `limit`").hint("narrow them with `since` and `until`"));
+        if options.limit.is_some() || options.before.is_some() {
+            return Err(Error::usage("the days take no `limit` or `before`")
+                .hint("narrow them with `since` and `until`"));
         }
         session.store.runs_by_day(&options.filter(session)?, session.workspace.zone)
     })

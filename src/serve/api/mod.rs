@@ -39,6 +39,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         // With the slash, a name that is also one of the routes here can be reached.
         .route("/tools/{name}/", get(tools::show))
         .route("/tools/{name}/calendar", get(tools::calendar))
+        .route("/tools/{name}/calendar/runs", get(tools::runs_of_day))
         .route("/tools/{name}/transcript", get(tools::transcript))
         .route("/tools/{name}/runs/latest", get(tools::latest_run))
         .route("/tools/{name}/run", post(runs::start))
@@ -59,6 +60,8 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/runs/{id}/retry", post(runs::retry))
         .route("/approvals", get(history::approvals))
         .route("/cards", get(cards::list))
+        .route("/cards/unread", get(cards::unread))
+        .route("/notes/days", get(cards::note_days))
         .route("/cards/{id}/read", post(cards::read))
         .route("/stream", get(stream::follow))
         .merge(edit::router(Kind::Tool, allows_edits))

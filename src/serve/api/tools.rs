@@ -4,7 +4,8 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::extract::{Named, Options};
+use super::extract::{Named, Options, list_limit};
+use super::history::{statuses, without_output};
 use super::{Reply, Served, found};
 use crate::clock;
 use crate::domain::{Name, Run, date};
@@ -66,6 +67,32 @@ pub async fn calendar(
         session.tool(&name, WhenBroken::UseLastGood)?;
         let today = clock::today(session.workspace.zone);
         calendar::days(session, &name, options.from.map(|text| date::parse(&text, today)).transpose()?)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DayOptions {
+    day: String,
+    status: Option<String>,
+    limit: Option<u32>,
+}
+
+pub async fn runs_of_day(
+    State(host): Served,
+    Named(name): Named,
+    Options(options): Options<DayOptions>,
+) -> Reply {
+    found(&host, move |session| {
+        session.tool(&name, WhenBroken::UseLastGood)?;
+        let day = date::parse(&options.day, clock::today(session.workspace.zone))?;
+        let wanted = statuses(options.status.as_deref())?;
+        let mut runs = calendar::runs_of(session, &name, day)?;
+        runs.retain(|(_, status)| wanted.is_empty() || wanted.contains(status));
+        runs.truncate(list_limit(options.limit)? as usize);
+        let stored = runs.into_iter().filter_map(|(run_id, _)| session.store.run(run_id).transpose());
+        stored.map(|run| run.map(without_output)).collect::<Result<Vec<_>>>()
     })
     .await
 }

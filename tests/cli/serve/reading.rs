@@ -88,3 +88,60 @@ fn the_stream_tells_of_other_processes_and_resumes_by_id() {
     scratch.database("graph.db").execute("DELETE FROM changes WHERE id <= ?", [&ids[1]]).unwrap();
     assert_eq!(resume(&ids[0]).1["type"], "gap");
 }
+
+#[test]
+fn history_takes_several_statuses_and_pages_by_id() {
+    let scratch = Scratch::new();
+    scratch.tool(
+        "job",
+        "{timeout: 50ms, input_schema: {properties: {do: {type: string}}}, script: 'eval $ARG_DO'}",
+    );
+    for work in ["false", "sleep 5", "true"] {
+        scratch.run(&["run", "job", "--do", work]);
+    }
+    let served = Served::start(&scratch, &[]);
+    let trouble = served.get("/api/runs?status=failed,timed_out");
+    assert_eq!(column(trouble.as_array().unwrap(), "status"), ["timed_out", "failed"]);
+    let older = served.get(&format!("/api/runs?before={}", id_of(&trouble[0])));
+    assert_eq!(older, json!([trouble[1]]));
+    served.send("GET /api/runs?status=failed,broke", &[], "").refuses(400, "broke");
+    assert_eq!(served.get("/api/tools/job/calendar")[0]["failures"], 2);
+    assert_eq!(served.get("/api/tools/job/calendar/runs?day=today&status=failed,timed_out"), trouble);
+}
+
+#[test]
+fn a_calendar_tells_cancelled_from_failed_and_a_skipped_run_says_why() {
+    let scratch = Scratch::new();
+    let dated = "input_schema: {properties: {date: {type: string, format: date}}}";
+    scratch.tool("wipe", &format!("{{risk: destructive-local, command: ['true'], {dated}}}"));
+    scratch.tool("idle", "{skip_if: 1 < 2, command: ['true']}");
+    scratch.run(&["run", "wipe", "--date", "2026-03-24"]).exits(4);
+    scratch.run(&["runs", "cancel", id_of(&scratch.runs()[0])]);
+    let served = Served::start(&scratch, &[]);
+    let day = json!({"date": "2026-03-24", "status": "cancelled", "runs": 1});
+    assert_eq!(served.get("/api/tools/wipe/calendar"), json!([day]));
+    assert_eq!(served.get("/api/tools/wipe/calendar/runs?day=2026-03-24")[0]["status"], "cancelled");
+    assert_eq!(scratch.json(&["run", "idle"])["hint"], "its `skip_if` was true: 1 < 2");
+}
+
+#[test]
+fn every_fault_of_an_input_names_its_field() {
+    let scratch = Scratch::new();
+    scratch.tool(
+        "post",
+        "
+        input_schema:
+          required: [body]
+          properties: {body: {type: string}, title: {type: string, minLength: 3}, sizes: {items: {type: integer}}}
+        command: ['true']
+        ",
+    );
+    let served = Served::start(&scratch, &[]);
+    let refusal = served.post("/api/tools/post/run", json!({"title": "a", "sizes": [1, "x"]})).is(422);
+    let mut paths = column(refusal["error"]["fields"].as_array().unwrap(), "path");
+    paths.sort_by_key(Value::to_string);
+    assert_eq!(paths, [json!(["body"]), json!(["sizes", "1"]), json!(["title"])]);
+    assert_eq!(served.get("/api/cards/unread"), json!({"count": 0}));
+    assert_eq!(served.get("/api/notes/days"), json!({}));
+    assert!(!scratch.exists(".tools/journal.db"));
+}
