@@ -115,6 +115,12 @@ pub const ZONE_SHIFT: Span = Span::seconds(3 * 3600);
 /// Handlers of events and files at once in one scheduler or server, and those of one trigger.
 pub const PARALLEL_HANDLERS: usize = 64;
 pub const HANDLERS_OF_ONE_TRIGGER: u32 = 32;
+/// The end of a log that `run.failed` carries.
+pub const ALERT_LOG_LINES: usize = 20;
+pub const ALERT_LOG_BYTES: usize = 2000;
+/// The first wait before `retry_for` queues a handler again. It doubles up to the longest.
+pub const FIRST_RETRY_WAIT: Span = Span::seconds(60);
+pub const LONGEST_RETRY_WAIT: Span = Span::seconds(30 * 60);
 /// How long an event's key is remembered.
 pub const EVENT_MEMORY: Span = Span::seconds(7 * 86_400);
 /// What a list of steps holds of the outputs that it reads, as they lie in memory.

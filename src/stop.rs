@@ -33,13 +33,23 @@ pub fn was_signalled() -> bool {
     SIGNALLED.get().is_some_and(Stop::has_fired)
 }
 
+static TERMINATED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// Whether that was by a shutdown or a lost terminal, rather than by Ctrl-C.
+pub fn was_terminated() -> bool {
+    TERMINATED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+}
+
 impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
         let signalled = SIGNALLED.get_or_init(Self::default);
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
-            signal_hook::flag::register(signal, Arc::clone(&signalled.0.cancelled))
-                .context(|| "cannot handle signals".into())?;
+            let terminated = (signal != SIGINT).then(|| TERMINATED.get_or_init(Arc::default));
+            for flag in terminated.into_iter().chain([&signalled.0.cancelled]) {
+                signal_hook::flag::register(signal, Arc::clone(flag))
+                    .context(|| "cannot handle signals".into())?;
+            }
         }
         Ok(signalled.child())
     }

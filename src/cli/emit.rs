@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
-use super::ui::format;
-use super::ui::handlers;
 use super::ui::table::{Table, cell, status_cell};
+use super::ui::{format, handlers, out};
 use super::{Context, Exit, Globals, run};
 use crate::domain::{Event, Kind, Object, Run, input};
 use crate::error::{Error, Result};
@@ -89,7 +88,11 @@ impl Args {
             return rehearse(context, session, &event);
         }
         context.stop()?;
-        events::accept(session, &event)?;
+        let addressed = events::accept(session, &event)?;
+        let mut held = events::listeners(session, &event)?;
+        held.retain(|trigger| addressed.iter().all(|it| it.trigger_name != trigger.name));
+        held.iter()
+            .for_each(|trigger| out::aside(format_args!("{}: held back by its throttle", trigger.name)));
         let handled = context.drain_own()?;
         let runs: Vec<&Run> = handled
             .iter()
@@ -107,7 +110,7 @@ impl Args {
                     cell(input),
                 ]);
             }
-            if handled.is_empty() || !runs.is_empty() {
+            if (handled.is_empty() && held.is_empty()) || !runs.is_empty() {
                 table.print_or(&nobody_listens(name));
             }
         })?;

@@ -26,6 +26,7 @@ mod model;
 mod new;
 mod next;
 mod note;
+mod pause;
 mod period;
 mod prune;
 mod run;
@@ -34,6 +35,7 @@ mod schema;
 mod serve;
 mod show;
 mod stats;
+mod status;
 mod sync;
 mod talk;
 mod target;
@@ -140,6 +142,8 @@ enum Command {
     Validate(validate::Args),
     /// Apply the files to the graph, update unchanged built-ins, and show the difference
     Sync(sync::Args),
+    /// Show what is running, failing, overdue and next, and whether a scheduler is alive
+    Status(status::Args),
     /// List past runs, newest first
     History(history::Args),
     /// Show, follow, cancel or retry one run
@@ -158,6 +162,10 @@ enum Command {
     Tick(tick::Args),
     /// Run the schedules until stopped, with a line of log for each change
     Daemon(daemon::Args),
+    /// Start no scheduled run until `tools resume`
+    Pause(pause::Args),
+    /// Let paused schedules run again
+    Resume,
     /// Have cron run the schedules, or import a crontab
     #[command(subcommand)]
     Cron(cron::Command),
@@ -227,6 +235,9 @@ impl Command {
             Self::Init(args) => args.execute(context),
             Self::Validate(args) => args.execute(context),
             Self::Sync(args) => args.execute(context),
+            Self::Status(args) => args.execute(context),
+            Self::Pause(args) => args.execute(context),
+            Self::Resume => pause::resume(context),
             Self::History(args) => args.execute(context),
             Self::Runs(command) => command.execute(context),
             Self::Triggers(command) => command.execute(context),

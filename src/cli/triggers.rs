@@ -1,15 +1,21 @@
 //! `tools triggers`.
 
+use std::path::PathBuf;
+
+use super::run::{self, Manner};
 use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, handlers, out, safe};
-use super::{Context, Exit};
+use super::{Context, Exit, status};
 use crate::clock::Zone;
-use crate::domain::{Cause, Kind, Name, Run};
-use crate::error::Result;
+use crate::domain::{Cause, Kind, Name, Run, Span};
+use crate::error::{Error, Result};
+use crate::pipeline;
+use crate::queue::Firing;
+use crate::schedule::health::Trouble;
 use crate::schedule::heartbeat;
 use crate::schedule::view::{EventView, TriggerView};
 use crate::text;
-use crate::workspace::Session;
+use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,16 +28,56 @@ pub enum Command {
     },
     /// List the events, their payloads and who listens
     Events,
+    /// Run a trigger's tool now, with its scope and its `approve`
+    Fire(FireArgs),
+}
+
+#[derive(clap::Args)]
+pub struct FireArgs {
+    #[arg(value_name = "TRIGGER")]
+    name: Name,
+    /// For a trigger on events: a JSON or YAML object in this file, or `-` for standard input
+    #[arg(long, value_name = "FILE")]
+    payload: Option<PathBuf>,
+    /// Show the resolved input and what would run, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+impl FireArgs {
+    fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
+        let trigger = session.trigger(&self.name, WhenBroken::Refuse)?.definition;
+        if self.payload.is_some() && !trigger.is_for_events() {
+            return Err(Error::usage(format!("{} has a schedule, so it takes no --payload", self.name)));
+        }
+        let payload = self.payload.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
+        let lacks_payload = trigger.is_for_events() && self.payload.is_none();
+        let explain = |error: Error| match lacks_payload {
+            true => error.hint("it waits for an event: give that with --payload FILE"),
+            false => error,
+        };
+        let mut request = Firing::ByHand(&payload).request(session, &trigger).map_err(explain)?;
+        let given = self.manner.grants();
+        (request.origin.grants.yes, request.origin.when_broken) = (given.yes, WhenBroken::Refuse);
+        request.origin.grants.allow.extend(given.allow);
+        let prepared = pipeline::prepare(session, request).map_err(explain)?;
+        if self.dry_run {
+            return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
+        }
+        self.manner.run(context, prepared)
+    }
 }
 
 impl Command {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let session = context.session()?;
-        session.sync_kinds(&[Kind::Trigger])?;
+        let session = context.synced()?;
         match self {
             Self::List => list(context, session),
             Self::Show { name } => show(context, session, &name),
             Self::Events => events(context, session),
+            Self::Fire(args) => args.execute(context, session),
         }
     }
 }
@@ -46,9 +92,13 @@ fn list(context: &Context, session: &Session) -> Result<Exit> {
     let views = TriggerView::all(session)?;
     context.present(&views, |views| {
         let mut table = Table::new(&["TRIGGER", "TOOL", "LAST", "NEXT", "WHEN"]);
-        for TriggerView { trigger, last_status, next, when, .. } in views {
+        for TriggerView { trigger, last_status, next, when, health, .. } in views {
             let next = next.map(|slot| format::minute(slot, session.workspace.zone));
-            let next = if trigger.enabled { next.unwrap_or_else(|| "-".into()) } else { "disabled".into() };
+            let next = match *health {
+                _ if !trigger.enabled => "disabled".into(),
+                "paused" => "paused".into(),
+                _ => next.unwrap_or_else(|| "-".into()),
+            };
             table.row([
                 cell(&trigger.name),
                 cell(&trigger.invokes),
@@ -77,9 +127,12 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
     let mut table = Table::new(&["SLOT", "RESULT", "RUN", "DETAIL"]);
     for slot in view.slots.iter().flatten() {
         let run = slot.run_id.map(|run_id| session.store.run(run_id)).transpose()?.flatten();
-        let detail = slot
-            .reason
-            .clone()
+        let is_undone = run.as_ref().map_or(slot.run_id.is_none(), |run| !run.status.is_success());
+        let is_made_up =
+            is_undone && slot.count == 1 && session.store.is_slot_done(name, slot.scheduled_for)?;
+        let detail = is_made_up
+            .then(|| "made up by a retry or a backfill".to_owned())
+            .or(slot.reason.clone())
             .or_else(|| run.as_ref()?.error.as_ref().map(|error| text::shorten(error, 80)));
         table.row([
             cell(handlers::slot_times(slot, zone)),
@@ -98,6 +151,10 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
             out::line("");
             table.print();
         }
+        for concern in view.concerns.iter().filter(|concern| concern.kind != Trouble::NoScheduler) {
+            out::line("");
+            status::print_concern(concern);
+        }
     })
 }
 
@@ -114,6 +171,8 @@ fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &Trigg
             run.run_id.short()
         )
     };
+    let length =
+        |words: &str, span: Option<Span>| span.map(|span| format!("{words} {span}")).unwrap_or_default();
     print_fields(&[
         ("trigger", format!("{}{}", trigger.name, if trigger.enabled { "" } else { " (disabled)" })),
         ("about", safe(trigger.description.as_deref().unwrap_or_default())),
@@ -132,6 +191,9 @@ fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &Trigg
         ("approves", trigger.approve.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")),
         ("catch up", catch_up),
         ("overlap", overlap),
+        ("expects", length("a success every", trigger.expect_success_every)),
+        ("throttle", length("one run in", trigger.throttle)),
+        ("retries", length("for", trigger.retry_for)),
         ("last", last_run.as_ref().map_or_else(|| "never run".into(), last)),
         (
             "next",

@@ -11,6 +11,8 @@ pub struct Event {
     pub key: String,
     pub name: String,
     pub payload: Object,
+    /// Of the request that brought it, with their names in lower case.
+    pub headers: Object,
     pub created_at: Timestamp,
     pub causes: Causes,
 }
@@ -36,7 +38,7 @@ pub struct Link {
 impl Event {
     pub fn new(name: &str, payload: Object, causes: Causes) -> Self {
         let key = RunId::generate().to_string();
-        Self { key, name: name.to_owned(), payload, created_at: clock::now(), causes }
+        Self { key, name: name.to_owned(), payload, headers: Object::new(), created_at: clock::now(), causes }
     }
 
     /// The causes of the run that it starts through `trigger`.

@@ -46,7 +46,7 @@ pub use size::Size;
 pub use span::Span;
 pub use template::{EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
 pub use tool::*;
-pub use trigger::{CatchUp, Cause, Overlap, Trigger};
+pub use trigger::{CatchUp, Cause, Overlap, Proof, Trigger, Webhook};
 pub use url_template::url_encoded;
 pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Object, TemplateValue, words};
+use super::{Name, Object, Span, TemplateValue, words};
 use crate::clock::Zone;
 
 /// When to run a tool, and with what. It serializes as its YAML fields.
@@ -18,6 +18,39 @@ pub struct Trigger {
     /// Tools that this trigger may confirm.
     pub approve: Vec<Name>,
     pub template_version: Option<String>,
+    /// The longest that it may go without a success before it is overdue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect_success_every: Option<Span>,
+    /// A filter for the events that it does not hear. This and the fields below are for events only.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub unless: Object,
+    /// The shortest time between two of its runs about one thing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub throttle: Option<Span>,
+    /// How long a run that fails is queued again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_for: Option<Span>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<Webhook>,
+}
+
+/// An address that fires one trigger, for a sender who has its secret.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Webhook {
+    /// The variable that holds it.
+    pub secret: String,
+    pub verify: Proof,
+}
+
+words! {
+    /// How a sender shows that it has a webhook's secret.
+    #[derive(Default)]
+    pub enum Proof {
+        #[default]
+        Token = "token",
+        GitHub = "github",
+        Slack = "slack",
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,7 +66,7 @@ pub enum Cause {
         overlap: Overlap,
     },
     Event {
-        /// Absent only beside `watch`, where it means both file events.
+        /// Absent only beside `watch`, where it means both file events, or beside `webhook`.
         event: Option<String>,
         event_filter: Object,
         watch: Option<String>,
@@ -43,6 +76,15 @@ pub enum Cause {
 impl Trigger {
     pub fn watch(&self) -> Option<&str> {
         if let Cause::Event { watch, .. } = &self.cause { watch.as_deref() } else { None }
+    }
+
+    /// Its own, where it has one.
+    pub fn zone(&self) -> Option<Zone> {
+        if let Cause::Schedule { timezone, .. } = self.cause { timezone } else { None }
+    }
+
+    pub fn needs_scheduler(&self) -> bool {
+        !self.is_for_events() || self.watch().is_some() || self.expect_success_every.is_some()
     }
 
     pub fn is_for_events(&self) -> bool {

@@ -6,9 +6,14 @@ mod glob;
 mod inherited;
 mod outbox;
 mod route;
+mod throttle;
 pub mod watch;
 
-pub use builtin::{BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED};
+pub use builtin::{
+    BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED, TRIGGER_MISSED,
+    TRIGGER_OVERDUE,
+};
 pub use inherited::{inherited_causes, variables_for_causes};
 pub use outbox::{take_journals_events, take_left_events, take_own_events};
 pub use route::{Addressed, Occasion, accept, enqueue, listeners, new_event};
+pub use throttle::release_held;

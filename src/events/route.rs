@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED};
 use super::glob::Glob;
-use super::{filter, inherited_causes};
+use super::{filter, inherited_causes, throttle};
 use crate::clock::Timestamp;
 use crate::domain::{Cause, Causes, Event, Kind, Name, Object, RunId, Sealed, Trigger, input};
 use crate::error::{Error, Result};
@@ -20,6 +20,12 @@ pub struct Occasion {
     pub name: String,
     pub created_at: Timestamp,
     pub payload: Sealed,
+    /// Masked.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub headers: Object,
+    /// For a trigger with `throttle`: how many events that held back since its last run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_back: Option<u32>,
     /// Of the run to come: this event and trigger are the last link.
     pub causes: Causes,
 }
@@ -58,11 +64,12 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
 pub(super) fn wants(trigger: &Trigger, event: &Event) -> bool {
     let Cause::Event { event: name, event_filter, .. } = &trigger.cause else { return false };
     // Otherwise every alert on `run.failed` that fails would call itself, and every logger on `run.completed`.
-    let is_own_run = event.name.starts_with("run.")
+    let is_own_run = (event.name.starts_with("run.") || event.name.starts_with("trigger."))
         && event.payload.get("trigger_name").is_some_and(|cause| cause == trigger.name.as_str());
     name.as_ref().is_none_or(|name| *name == event.name)
         && !is_own_run
-        && filter::passes(event_filter, &event.payload)
+        && filter::passes(event_filter, event)
+        && (trigger.unless.is_empty() || !filter::passes(&trigger.unless, event))
 }
 
 /// Takes an event from outside. Its jobs are on the disk when this returns.
@@ -74,28 +81,50 @@ pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
 
 /// Within a transaction, and against the triggers as the graph has them.
 pub fn enqueue(session: &Session, mask: &Mask, event: &Event) -> Result<Vec<Addressed>> {
-    let triggers: Vec<Name> = listeners(session, event)?.into_iter().map(|trigger| trigger.name).collect();
-    enqueue_for(&session.store, mask, event, JobKind::Event, &triggers)
+    throttle::drop_outdated(&session.store, event)?;
+    enqueue_for(&session.store, mask, event, JobKind::Event, &listeners(session, event)?)
 }
 
+/// Gives no handler for a trigger whose `throttle` holds the event back.
 pub(super) fn enqueue_for(
     store: &Store,
     mask: &Mask,
     event: &Event,
     kind: JobKind,
-    triggers: &[Name],
+    triggers: &[Trigger],
 ) -> Result<Vec<Addressed>> {
+    let (heard_by, mut addressed): (Vec<Name>, _) =
+        (triggers.iter().map(|it| it.name.clone()).collect(), Vec::new());
+    for Trigger { name, throttle, .. } in triggers {
+        let occasion = Occasion {
+            name: event.name.clone(),
+            created_at: event.created_at,
+            payload: mask.seal(&event.payload),
+            headers: mask.object(&event.headers),
+            held_back: None,
+            causes: event.leading_to(name, &heard_by),
+        };
+        let admitted = match throttle {
+            Some(quiet) => throttle::admit(store, name, *quiet, event, occasion)?,
+            None => Some(occasion),
+        };
+        addressed.extend(admitted.map(|work| add_job(store, kind, name, &event.key, work)).transpose()?);
+    }
+    Ok(addressed)
+}
+
+pub(super) fn add_job(
+    store: &Store,
+    kind: JobKind,
+    name: &Name,
+    key: &str,
+    work: Occasion,
+) -> Result<Addressed> {
     // Files, notes and cards are handled in their order. A hung alert or webhook must not hold up the next.
-    let is_in_order = ["file.", "note.", "card."].iter().any(|start| event.name.starts_with(start));
+    let is_in_order = ["file.", "note.", "card."].iter().any(|start| work.name.starts_with(start));
     let width = Some(if is_in_order { 1 } else { limits::HANDLERS_OF_ONE_TRIGGER });
     // Whoever took the event in has the environment that its handlers expect. Any scheduler could have seen a file.
-    let is_kept = kind != JobKind::File;
-    let enqueue = |name: &Name| {
-        let (payload, causes) = (mask.seal(&event.payload), event.leading_to(name, triggers));
-        let work = Occasion { name: event.name.clone(), created_at: event.created_at, payload, causes };
-        let run_id = RunId::generate();
-        store.enqueue(NewJob { kind, name, key: &event.key, is_kept, width, run_id, work })?;
-        Ok(Addressed { run_id, trigger_name: name.clone() })
-    };
-    triggers.iter().map(enqueue).collect()
+    let (is_kept, run_id) = (kind != JobKind::File, RunId::generate());
+    store.enqueue(NewJob { kind, name, key, is_kept, width, run_id, work })?;
+    Ok(Addressed { run_id, trigger_name: name.clone() })
 }

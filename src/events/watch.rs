@@ -98,7 +98,7 @@ fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Re
             let before = known.get(path);
             let event = file_event(if before.is_some() { FILE_CHANGED } else { FILE_CREATED }, path, file);
             if route::wants(trigger, &event) {
-                route::enqueue_for(store, &mask, &event, JobKind::File, std::slice::from_ref(&trigger.name))?;
+                route::enqueue_for(store, &mask, &event, JobKind::File, std::slice::from_ref(trigger))?;
             } else if before.and_then(|before| before.identity).is_some_and(|before| before != file.identity)
                 && route::wants(trigger, &file_event(FILE_CREATED, path, file))
             {

@@ -138,7 +138,8 @@ impl Mask {
             return current;
         }
         // Not within `get_or_init`: a thread that waited there could be holding the store.
-        let names = self.session.sync_kinds(&[Kind::Tool]).and_then(|_| secret_names(&self.session));
+        let names =
+            self.session.sync_kinds(&[Kind::Tool, Kind::Trigger]).and_then(|_| secret_names(&self.session));
         let mut names = names.unwrap_or_else(|_| {
             self.session.workspace.dotenv().into_iter().flat_map(|values| values.keys().cloned()).collect()
         });

@@ -1,13 +1,12 @@
 //! How a run's last status is written, with the jobs that it causes. Also for runs that nobody is driving.
 
 use nix::unistd::{User, geteuid};
-use serde_json::json;
 
+use super::news::{self, News};
 use super::request::Origin;
 use crate::clock;
-use crate::domain::{Causes, Event, Kind, Run, RunId, Status};
+use crate::domain::{Run, RunId, Status};
 use crate::error::Result;
-use crate::events::{self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED};
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{Decision, Keepsakes, Store, Verdict};
@@ -23,32 +22,6 @@ pub fn decision(verdict: Verdict, via: &str) -> Decision {
     let user = User::from_uid(geteuid()).ok().flatten();
     let by = user.map_or_else(|| format!("uid {}", geteuid()), |user| user.name);
     Decision { verdict, by, at: clock::now(), via: via.to_owned(), reason: None }
-}
-
-/// The event that a root's status fires.
-pub fn event_of(status: Status) -> Option<&'static str> {
-    match status {
-        Status::Completed => Some(RUN_COMPLETED),
-        Status::AwaitingApproval => Some(RUN_AWAITING_APPROVAL),
-        _ => status.is_failure().then_some(RUN_FAILED),
-    }
-}
-
-/// Whether a trigger's file listens for it now. For most runs none does.
-pub fn is_heard(session: &Session, event: &str) -> Result<bool> {
-    session.sync_kinds(&[Kind::Trigger])?;
-    Ok(!session.store.listeners(event, false)?.is_empty())
-}
-
-/// Within the transaction that writes the status.
-pub fn fire(session: &Session, mask: &Mask, event: &str, run: &Run, causes: &Causes) -> Result<()> {
-    let payload = json!({
-        "run_id": run.run_id, "tool_name": run.tool_name, "display_name": run.display_name, "trigger_name": run.trigger_name,
-        "status": run.status, "error": run.error, "exit_code": run.exit_code, "scope": run.scope, "card_id": run.card_id,
-        "scheduled_for": run.scheduled_for, "duration_seconds": run.duration_seconds,
-    });
-    let payload = payload.as_object().cloned().unwrap_or_default();
-    events::enqueue(session, mask, &Event::new(event, payload, causes.clone())).map(drop)
 }
 
 /// Ends every run below `run` that is still open, within a transaction. Gives them, children before their parents.
@@ -74,8 +47,7 @@ pub fn close_tree(
     still_applies: impl FnOnce(&Run) -> Result<bool>,
 ) -> Result<Option<Run>> {
     let (store, mask) = (&session.store, Mask::of(session)?);
-    let event =
-        event_of(status).map(|event| is_heard(session, event).map(|it| it.then_some(event))).transpose()?;
+    let is_heard = news::is_heard(session)?;
     store.atomically(Durability::Full, || {
         let Some(mut root) = store.run(cid)?.filter(|root| !root.status.is_final()) else { return Ok(None) };
         if !still_applies(&root)? {
@@ -90,10 +62,8 @@ pub fn close_tree(
             Some(format!("`tools runs retry {}` runs it again", cid.short())),
         )?;
         store.finish_job(cid)?;
-        if let Some(event) = event.flatten() {
-            let causes = store.origin::<Origin>(cid)?.map(|origin| origin.causes).unwrap_or_default();
-            fire(session, &mask, event, &root, &causes)?;
-        }
+        let origin = &store.origin(cid)?.unwrap_or_else(|| Origin::manual(&session.workspace));
+        News { session, mask: &mask, run: &root, origin, is_heard, is_cut_off: false }.spread()?;
         Ok(Some(root))
     })
 }

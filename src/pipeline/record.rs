@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 use super::door::{Door, Update};
 use super::ending;
 use super::excerpt::Excerpt;
+use super::news::{self, News};
 use super::output::too_large;
 use super::request::{Origin, Request};
 use super::task::{Handed, Returned};
 use crate::domain::{Name, Object, Run, Sealed, Status, Usage, input, plain_text};
 use crate::error::{Code, Context, Error, Result};
-use crate::events::RUN_FAILED;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{Birth, Keepsakes, Owner};
@@ -128,6 +128,12 @@ impl Recorder<'_> {
         let scope = self.mask.object(input);
         let whole = (scope != *input).then(|| self.mask.seal(input));
         (scope, whole)
+    }
+
+    /// Whether the process is being stopped, other than by a person who has this run in mind.
+    fn is_shutting_down(&self) -> bool {
+        self.door.shutdown.is_some_and(stop::Stop::has_fired)
+            || (self.origin.trigger.is_some() && stop::was_terminated())
     }
 
     /// Tries a write again while the disk is full or the graph locked, since it tells of work that was done.
@@ -264,12 +270,10 @@ impl<'a> Record<'a> {
         let Draft { mut run, birth } = self.draft.into_inner();
         let (mask, is_root) = (&recorder.mask, run.parent_run_id.is_none());
         ending::set_status(&mut run, status);
-        let mut event = ending::event_of(status).filter(|_| is_root);
-        if is_root && status == Status::Cancelled && recorder.door.shutdown.is_some_and(stop::Stop::has_fired)
-        {
+        let is_cut_off = is_root && status == Status::Cancelled && recorder.is_shutting_down();
+        if is_cut_off {
             run.error = Some("the process that was running it was stopped".into());
             run.hint = Some(format!("`tools runs retry {}` runs it again", run.run_id.short()));
-            event = Some(RUN_FAILED);
         }
 
         let (mut output, was_cut) = (run.output.take(), run.output_truncated);
@@ -291,7 +295,7 @@ impl<'a> Record<'a> {
             bookmarks: (!status.is_final() && !bookmarks.is_empty()).then(|| mask.seal(&bookmarks)),
         };
 
-        let write = || write_stop(recorder, &run, birth.as_ref(), &keepsakes, event, makes_calls);
+        let write = || write_stop(recorder, &run, birth.as_ref(), &keepsakes, is_cut_off, makes_calls);
         let closed = if birth.is_some() { write() } else { recorder.persistently(write) }?;
         if is_root {
             (run.output, run.output_truncated) = (output.take(), was_cut);
@@ -314,11 +318,11 @@ fn write_stop(
     run: &Run,
     birth: Option<&Birth>,
     keepsakes: &Keepsakes,
-    event: Option<&str>,
+    is_cut_off: bool,
     makes_calls: bool,
 ) -> Result<Vec<Run>> {
     let (session, store, is_root) = (recorder.session, &recorder.session.store, run.parent_run_id.is_none());
-    let is_heard = event.map_or(Ok(false), |event| ending::is_heard(session, event))?;
+    let is_heard = is_root && news::is_heard(session)?;
     // A parked run may have to outlast a power cut.
     let durability = if is_root && !run.status.is_final() { Durability::Full } else { Durability::Normal };
     store.atomically(durability, || {
@@ -332,8 +336,9 @@ fn write_stop(
         if is_root && recorder.tenure.is_job() {
             store.finish_job(run.run_id)?;
         }
-        if let Some(event) = event.filter(|_| was_open && is_heard) {
-            ending::fire(session, &recorder.mask, event, run, &recorder.origin.causes)?;
+        if is_root && was_open {
+            News { session, mask: &recorder.mask, run, origin: &recorder.origin, is_heard, is_cut_off }
+                .spread()?;
         }
         Ok(closed)
     })

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{Causes, Name, Object, RunId};
-use crate::events;
 use crate::workspace::{WhenBroken, Workspace};
+use crate::{events, limits};
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -50,6 +50,10 @@ pub struct Origin {
     /// They replace the settings' `vars` of these names.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub vars: Object,
+    #[serde(default, skip_serializing_if = "StandIn::is_none")]
+    pub stands_in: StandIn,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub persistence: Option<Persistence>,
 }
 
 /// One turn of a conversation with the root, which is an agent.
@@ -59,6 +63,34 @@ pub struct Turn {
     pub after: Option<RunId>,
     /// What the person typed, masked. It takes the place of the agent's own prompt.
     pub message: Option<String>,
+}
+
+/// The triggers whose work a retry or a backfill does. Its success counts as theirs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct StandIn {
+    pub triggers: Vec<Name>,
+    pub slot: Option<Timestamp>,
+}
+
+impl StandIn {
+    fn is_none(&self) -> bool {
+        self.triggers.is_empty()
+    }
+}
+
+/// Where a handler stands in its trigger's `retry_for`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Persistence {
+    pub until: Timestamp,
+    /// The runs before this one.
+    pub tries: u32,
+}
+
+impl Persistence {
+    pub fn next_try(self, now: Timestamp) -> Option<Timestamp> {
+        let wait = limits::FIRST_RETRY_WAIT.delta() * (1 << self.tries.min(16));
+        (now < self.until).then(|| self.until.min(now + wait.min(limits::LONGEST_RETRY_WAIT.delta())))
+    }
 }
 
 /// Why a record does not hold the input that was meant, and so cannot be run again.
@@ -117,6 +149,8 @@ impl Origin {
             turn: None,
             input_loss: None,
             vars: Object::new(),
+            stands_in: StandIn::default(),
+            persistence: None,
         }
     }
 

@@ -159,6 +159,9 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
     (origin.today, origin.zone, origin.vars) = (first.today, first.zone, first.vars.clone());
     (origin.model, origin.turn) = (first.model.clone(), first.turn.clone());
+    origin.stands_in = first.stands_in.clone();
+    origin.stands_in.triggers.extend(first.trigger.clone());
+    origin.stands_in.slot = first.scheduled_for.or(first.stands_in.slot);
     Ok(Request {
         // A trigger's run that never started has its input as the trigger's file gave it.
         is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,

@@ -4,7 +4,7 @@ use crate::domain::{Cause, Overlap, Word};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{Claim, Job, JobKind, Owner, Store};
-use crate::{limits, process};
+use crate::{clock, limits, process};
 
 /// Which jobs a worker takes. Each takes those that it keeps itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +79,9 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     if !job.kind.is_slot() {
         return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
     }
+    if store.pause_at(clock::now())?.is_some() {
+        return Ok(false);
+    }
     if !beside.clone().any(|other| other.kind.is_slot()) {
         return Ok(true);
     }
@@ -95,7 +98,7 @@ impl Group {
     fn of(kind: JobKind) -> Self {
         match kind {
             JobKind::Slot | JobKind::CatchUp => Self::Slots,
-            JobKind::Event | JobKind::File | JobKind::Unaddressed => Self::Handlers,
+            JobKind::Event | JobKind::File | JobKind::Unaddressed | JobKind::Retry => Self::Handlers,
             JobKind::Day => Self::Days,
             JobKind::Detached => Self::Detached,
         }
@@ -116,7 +119,9 @@ impl Seeker<'_> {
     fn takes_any(&self, kind: JobKind) -> bool {
         match self.duty {
             Duty::Command | Duty::Own => false,
-            Duty::Server => matches!(kind, JobKind::Event | JobKind::Unaddressed | JobKind::Detached),
+            Duty::Server => {
+                matches!(kind, JobKind::Event | JobKind::Unaddressed | JobKind::Retry | JobKind::Detached)
+            }
             Duty::Scheduler => true,
         }
     }

@@ -54,6 +54,12 @@ impl Progress {
     /// What a fallback did is redone once there is a model.
     pub fn refresh(&mut self, session: &Session, series: &Series) -> Result<()> {
         let has_model = session.workspace.settings.model.is_some();
+        if self.next_seq == 0 {
+            let removed = session.store.done_days(&series.tool)?.into_iter();
+            let done = removed.filter(|it| it.was_about(&series.subject) && !(it.fell_back && has_model));
+            self.completed.extend(done.filter_map(|it| it.day(&series.parameter)));
+            self.next_seq = 1;
+        }
         let unread = self.unfinished.iter().map(|seq| *seq..=*seq).chain([self.next_seq..=i64::MAX]);
         let mut unfinished = Vec::new();
         for seqs in unread.collect::<Vec<_>>() {

@@ -1,10 +1,10 @@
 //! From a trigger and its occasion to a run.
 
-use crate::clock::{Timestamp, Zone};
-use crate::domain::{Cause, Causes, Event, Object, Run, RunId, Trigger, Variables};
+use crate::clock::{self, Timestamp};
+use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
 use crate::mask::Mask;
-use crate::pipeline::{self, Door, Grants, Origin, Request};
+use crate::pipeline::{self, Door, Grants, Origin, Persistence, Request};
 use crate::stop::Stop;
 use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
@@ -16,15 +16,18 @@ pub enum Firing<'a> {
         name: &'a str,
         created_at: Timestamp,
         payload: Result<&'a Object>,
+        headers: &'a Object,
         causes: Causes,
     },
+    /// A person fires it now, with a payload if it is for events.
+    ByHand(&'a Object),
 }
 
 impl<'a> Firing<'a> {
     /// For a rehearsal, in which no chain goes on.
     pub fn of(event: &'a Event) -> Self {
-        let Event { name, created_at, payload, causes, key: _ } = event;
-        Self::Event { name, created_at: *created_at, payload: Ok(payload), causes: causes.clone() }
+        let Event { name, created_at, payload, headers, causes, key: _ } = event;
+        Self::Event { name, created_at: *created_at, payload: Ok(payload), headers, causes: causes.clone() }
     }
 
     /// Whatever keeps the tool from running is recorded as a failed run, so that an alert can fire.
@@ -46,20 +49,22 @@ impl<'a> Firing<'a> {
 
     /// The input that `run` would resolve, with secrets masked.
     pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
-        let request = Request { input: self.input(session, trigger)?, ..self.bare_request(session, trigger) };
-        Ok(Mask::of(session)?.object(pipeline::prepare(session, request)?.input()))
+        Ok(Mask::of(session)?.object(pipeline::prepare(session, self.request(session, trigger)?)?.input()))
+    }
+
+    pub fn request(&self, session: &Session, trigger: &Trigger) -> Result<Request> {
+        Ok(Request { input: self.input(session, trigger)?, ..self.bare_request(session, trigger) })
     }
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
         let manual = Origin::manual(&session.workspace);
-        let zone: Zone = match trigger.cause {
-            Cause::Schedule { timezone: Some(zone), .. } => zone,
-            _ => manual.zone,
-        };
+        let zone = trigger.zone().unwrap_or(manual.zone);
         let (time, scheduled_for, causes) = match self {
             Self::Slot(slot) => (*slot, Some(*slot), manual.causes.clone()),
             Self::Event { created_at, causes, .. } => (*created_at, None, causes.clone()),
+            Self::ByHand(_) => (clock::now(), None, manual.causes.clone()),
         };
+        let retry_for = trigger.retry_for.filter(|_| matches!(self, Self::Event { .. }));
         let origin = Origin {
             trigger: Some(trigger.name.clone()),
             today: time.with_timezone(&zone).date_naive(),
@@ -67,6 +72,8 @@ impl<'a> Firing<'a> {
             when_broken: WhenBroken::UseLastGood,
             // Keeping notes without a model is normal use, and must not set off an alert for each.
             model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
+            persistence: retry_for
+                .map(|length| Persistence { until: clock::now() + length.delta(), tries: 0 }),
             scheduled_for,
             zone,
             causes,
@@ -79,9 +86,15 @@ impl<'a> Firing<'a> {
     fn input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
         let mut variables = Variables::default().with("vars", &session.workspace.settings.vars);
         let mut input = Object::new();
-        if let Self::Event { payload, .. } = self {
-            let payload = payload.clone()?;
+        let no_headers = &Object::new();
+        let event = match self {
+            Self::Event { payload, headers, .. } => Some((payload.clone()?, *headers)),
+            Self::ByHand(payload) => Some((*payload, no_headers)),
+            Self::Slot(_) => None,
+        };
+        if let Some((payload, headers)) = event {
             variables.set("event", payload);
+            variables.set("headers", headers);
             let keys = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition.scope_keys;
             input.extend(
                 keys.into_iter().filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),

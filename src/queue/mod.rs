@@ -5,6 +5,7 @@ pub mod days;
 mod fire;
 mod notice;
 mod perform;
+mod retry;
 mod worker;
 
 pub use claim::Duty;

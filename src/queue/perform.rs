@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use super::days::{DayJob, Progress};
 use super::fire::{Firing, disabled_tool};
 use super::notice::{Handled, Handling, Notice, Observer};
+use super::retry;
 use crate::clock::{self, Timestamp};
-use crate::domain::{CatchUp, Cause, Causes, Event, Object, Overlap, Run, Status, Trigger};
-use crate::error::{Error, Result};
+use crate::domain::{CatchUp, Cause, Causes, Event, Object, Overlap, Run, RunId, Status, Trigger};
+use crate::error::{Code, Error, Result};
 use crate::events::{self, Occasion, watch};
 use crate::limits;
 use crate::mask::Mask;
@@ -56,6 +57,7 @@ impl Bench<'_> {
             JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
             JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
             JobKind::Unaddressed => performer.address(session.store.work_of(job)?),
+            JobKind::Retry => performer.try_again(session.store.work_of(job)?),
             JobKind::Day => performer.do_day(session.store.work_of(job)?),
             JobKind::Detached => {
                 pipeline::run_detached(session, job.run_id, owner, self.stop, door).map(drop)
@@ -103,6 +105,9 @@ impl Performer<'_> {
             {
                 (SlotState::Missed, why_missed(CatchUp::None))
             }
+            Ok(trigger) if store.is_slot_done(&trigger.name, time)? => {
+                (SlotState::Skipped, "a backfill had made it up".into())
+            }
             Ok(trigger) => {
                 self.fire(&trigger, Firing::Slot(time))?;
                 let Some(retention) = self.session.workspace.settings.retention else { return Ok(()) };
@@ -113,22 +118,29 @@ impl Performer<'_> {
             }
         };
         let slot = Slot { state, run_id: None, reason: Some(reason), ..slot };
-        self.finish(|| store.update_slot(&slot))?;
+        self.finish(|| {
+            store.update_slot(&slot)?;
+            if state == SlotState::Missed { store.note_miss(&slot) } else { Ok(()) }
+        })?;
         self.tell(Notice::NotRun(&slot));
         Ok(())
     }
 
     fn handle(&self, occasion: Occasion) -> Result<()> {
-        let Occasion { name, created_at, payload, causes } = occasion;
+        let Occasion { name, created_at, payload, headers, held_back, causes } = occasion;
         let handling = match (self.limit_reached(&causes)?, self.trigger()?) {
             (Some(limit), _) => Handling::Cut(cut(&causes, &limit)),
             (None, Err(reason)) => Handling::Passed(reason),
             (None, Ok(trigger)) => {
-                let payload = Mask::of(self.session)?.unseal::<Object>(&payload);
+                let mut payload = Mask::of(self.session)?.unseal::<Object>(&payload);
+                if let (Ok(payload), Some(count)) = (&mut payload, held_back) {
+                    payload.insert("held_back".into(), count.into());
+                }
                 let payload =
                     payload.as_ref().map_err(|error| error.clone().within(format!("the payload of {name}")));
                 let path = payload.as_ref().ok().and_then(|payload| payload.get("path")?.as_str());
-                let run = self.fire(&trigger, Firing::Event { name: &name, created_at, payload, causes })?;
+                let firing = Firing::Event { name: &name, created_at, payload, headers: &headers, causes };
+                let run = self.fire(&trigger, firing)?;
                 if let Some(path) = path.filter(|_| self.job.kind == JobKind::File) {
                     watch::look_again(&self.session.store, &trigger.name, path)?;
                 }
@@ -145,6 +157,18 @@ impl Performer<'_> {
             handling,
         }));
         Ok(())
+    }
+
+    fn try_again(&self, failed: RunId) -> Result<()> {
+        let request = self.trigger()?.ok().map(|trigger| retry::request(self.session, &trigger, failed));
+        match request.transpose().map(Option::flatten) {
+            Ok(Some(request)) => {
+                let request = Request { run_id: self.job.run_id, ..request };
+                pipeline::run_job(self.session, request, self.owner, self.bench.stop, self.door).map(drop)
+            }
+            Err(error) if error.code == Code::Storage => Err(error),
+            none => self.finish(|| Ok(())).and(none.map(drop)),
+        }
     }
 
     fn limit_reached(&self, causes: &Causes) -> Result<Option<String>> {

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::claim::{self, Duty, Seeker};
 use super::notice::{Handled, Notice, Observer, Told};
 use super::perform::Bench;
+use super::retry;
 use crate::domain::{Kind, Run, Span};
 use crate::error::{Code, Context, Error, Result};
 use crate::stop::{POLL_INTERVAL, Stop};
@@ -175,6 +176,10 @@ impl Shift<'_, '_> {
             (self.worker.observer)(Notice::Recovered(run));
         }
         events::take_own_events(&self.session)?;
+        if matches!(self.worker.duty, Duty::Scheduler | Duty::Server) {
+            events::release_held(&self.session.store)?;
+            retry::queue_due(&self.session.store)?;
+        }
         producer.pass(&self.session)
     }
 

@@ -58,6 +58,9 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     let tool = session.store.tool(name)?.map(|entry| entry.definition);
     let parameter = tool.as_ref().and_then(date_parameter);
     let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
+    for date in session.store.done_days(name)?.iter().filter_map(|removed| removed.day(parameter.as_ref()?)) {
+        days.insert(date, Day { date, status: DayStatus::Completed, runs: 0, failures: 0 });
+    }
     session.store.each_occurrence(name, |run| {
         let about = parameter.as_ref().and_then(|parameter| run.day(parameter));
         let date = day_of(&run, parameter.as_deref(), zone);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
+use super::alerts;
 use super::planner::{Backlog, Due, Rules, Stretch};
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{Name, Overlap};
@@ -22,13 +23,17 @@ pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Dur
         .iter()
         .filter(|slot| slot.state != SlotState::Waiting)
         .for_each(|slot| observer(Notice::NotRun(slot)));
-    Ok(session.store.earliest_slot()?.map(|slot| (slot - clock::now()).to_std().unwrap_or_default()))
+    alerts::raise(session)?;
+    let is_paused = session.store.pause_at(clock::now())?.is_some();
+    let next = session.store.earliest_slot()?.filter(|_| !is_paused);
+    Ok(next.map(|slot| (slot - clock::now()).to_std().unwrap_or_default()))
 }
 
 /// Gives the slots that it added, oldest first: those that now wait, and those that will not run.
 pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>> {
     let names = store.schedules_to_plan(now, zone)?;
-    if names.is_empty() {
+    // To the planner a pause is an outage, so `catch_up` says what follows it.
+    if names.is_empty() || store.pause_at(now)?.is_some() {
         return Ok(Vec::new());
     }
     store.atomically(Durability::Full, || {
@@ -125,11 +130,16 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
         reason,
         owner,
     };
-    let why_missed = || match due.is_leap {
+    let pause = store.last_pause()?;
+    let is_in_pause = |last| pause.as_ref().is_some_and(|it| it.since <= last && it.until >= Some(last));
+    let why_missed = |stretch: Stretch| match due.is_leap {
         true => "the clock moved on by more than a year, so only the newest slot is caught up".into(),
+        false if is_in_pause(stretch.last) => {
+            format!("the schedules were paused (catch_up: {})", rules.catch_up)
+        }
         false => why_missed(rules.catch_up),
     };
-    let missed = due.missed.map(|stretch| slot(stretch, SlotState::Missed, Some(why_missed())));
+    let missed = due.missed.map(|stretch| slot(stretch, SlotState::Missed, Some(why_missed(stretch))));
     let accepted = due.accepted.iter().map(|it| Slot {
         is_catch_up: it.is_catch_up,
         ..slot(Stretch { first: it.slot, last: it.slot, count: 1 }, SlotState::Waiting, None)
@@ -139,6 +149,9 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
     let mut added = Vec::new();
     for slot in missed.into_iter().chain(accepted).chain(skipped) {
         if extends_last_stretch(store, &slot)? || store.add_slot(&slot)? {
+            if slot.state != SlotState::Waiting {
+                store.note_miss(&slot)?;
+            }
             added.push(slot);
         }
     }

@@ -1,14 +1,18 @@
 //! Decides when schedules and backfills have jobs: the planner, the ledger of slots, `tick`, the daemon and the crontab.
 
+mod alerts;
 pub mod backfill;
 pub mod calendar;
 pub mod crontab;
 pub mod daemon;
 mod environment;
+pub mod health;
 pub mod heartbeat;
 mod ledger;
 mod lookout;
+pub mod metrics;
 mod planner;
+pub mod status;
 pub mod tick;
 pub mod unit;
 pub mod view;

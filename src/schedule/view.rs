@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Rules, coming_after};
+use super::health::{self, Concern};
+use super::{Rules, coming_after, heartbeat};
 use crate::clock::{self, Timestamp};
-use crate::domain::{Cause, Name, Run, Status, Trigger, input};
+use crate::domain::{Cause, Name, Run, Status, Trigger, Word, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
 use crate::store::{Entry, Slot};
@@ -25,7 +26,12 @@ pub struct TriggerView {
     #[serde(skip)]
     pub next: Option<Timestamp>,
     pub last_status: Option<Status>,
+    /// Its own, or the retry or backfill that has since made up for that.
     pub last_run: Option<Run>,
+    pub last_success_at: Option<Timestamp>,
+    /// The kind of its gravest concern, else `disabled`, `paused` or `ok`.
+    pub health: &'static str,
+    pub concerns: Vec<Concern>,
     /// Newest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slots: Option<Vec<Slot>>,
@@ -47,6 +53,7 @@ impl TriggerView {
     }
 
     pub fn with_slots(session: &Session, name: &Name) -> Result<Self> {
+        session.sync()?;
         let view = Self::of(session, session.trigger(name, WhenBroken::UseLastGood)?)?;
         Ok(Self { slots: Some(session.store.slots_of(name, RECENT_SLOTS)?), ..view })
     }
@@ -58,8 +65,23 @@ impl TriggerView {
         let next = rules.as_ref().filter(|_| trigger.enabled).and_then(|rules| {
             Some(rules.schedule.after(after, rules.zone).next()?.with_timezone(&rules.zone))
         });
-        let last_run = session.store.last_run_by(&trigger.name)?;
+        let (store, standing) = (&session.store, session.store.standing(&trigger.name)?);
+        let made_up_by = standing.made_up_by.map(|run_id| store.run(run_id)).transpose()?.flatten();
+        let last_run = match store.last_run_by(&trigger.name)? {
+            Some(going) if !going.status.is_final() => Some(going),
+            own => made_up_by.or(own),
+        };
+        let has_scheduler = heartbeat::are_ticks_arriving(&session.workspace);
+        let concerns = health::concerns_of(session, &trigger, &standing, has_scheduler)?;
         Ok(Self {
+            health: match concerns.first() {
+                Some(gravest) => gravest.kind.as_str(),
+                None if !trigger.enabled => "disabled",
+                None if rules.is_some() && store.pause_at(clock::now())?.is_some() => "paused",
+                None => "ok",
+            },
+            concerns,
+            last_success_at: standing.succeeded_at,
             when: rules.map_or_else(|| occasion(&trigger), |rules| rules.in_words(zone)),
             next_slot: next.map(|slot| slot.to_rfc3339()),
             next: next.map(|slot| slot.to_utc()),
@@ -80,7 +102,10 @@ fn occasion(trigger: &Trigger) -> String {
     } else {
         format!(" with {}", input::in_brief(event_filter, 80))
     };
-    format!("on {}{place}{filter}", event.as_deref().unwrap_or("a new or changed file"))
+    let hook = trigger.webhook.as_ref().map(|_| format!("a request to /hooks/{}", trigger.name));
+    let file = watch.as_ref().map(|_| "a new or changed file".to_owned());
+    let causes: Vec<String> = event.clone().or(file).into_iter().chain(hook).collect();
+    format!("on {}{place}{filter}", causes.join(" or "))
 }
 
 impl EventView {
@@ -90,12 +115,12 @@ impl EventView {
         for Entry { definition: trigger, .. } in
             session.store.triggers()?.into_iter().filter(|entry| entry.definition.enabled)
         {
-            let Cause::Event { event, .. } = trigger.cause else { continue };
+            let Cause::Event { event, watch, .. } = trigger.cause else { continue };
             let of_files = || {
                 BUILT_IN
                     .iter()
                     .map(|event| event.name.to_owned())
-                    .filter(|name| name.starts_with("file."))
+                    .filter(|name| watch.is_some() && name.starts_with("file."))
                     .collect()
             };
             for event in event.map_or_else(of_files, |event| vec![event]) {

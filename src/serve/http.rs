@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode, Uri};
+use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 
@@ -58,6 +59,7 @@ impl Site {
         Router::new()
             .nest("/api", api.clone())
             .nest("/api/daily", api)
+            .route("/metrics", get(api::status::metrics).with_state(Arc::clone(&self.host)))
             .merge(mcp::router(self.host, self.offer))
             .fallback(async |uri: Uri| Refusal::from(Error::not_found(format!("there is no {}", uri.path()))))
             .method_not_allowed_fallback(async |method: Method| {

@@ -8,8 +8,13 @@ use rusqlite::params;
 use super::Store;
 use super::columns::Json;
 use crate::clock::Timestamp;
-use crate::domain::{Name, Object, Run, RunId, Status};
+use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
+
+/// Whether `run` had a call whose key is `Run::FALLBACK_CALL`: for a root, anywhere in its tree.
+pub(super) const FELL_BACK: &str = "EXISTS (
+    SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = 'fallback'
+    AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))";
 
 pub struct Occurrence {
     /// Its place among all runs.
@@ -42,11 +47,11 @@ impl Store {
         seqs: RangeInclusive<i64>,
         mut visit: impl FnMut(Occurrence),
     ) -> Result<()> {
-        let sql = "SELECT seq, run_id, scope, status, coalesce(scheduled_for, queued_at), EXISTS (
-                       SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = ?
-                       AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))
-                   FROM runs run WHERE tool_name = ? AND seq BETWEEN ? AND ? ORDER BY seq";
-        let visited = self.all(sql, params![Run::FALLBACK_CALL, tool, seqs.start(), seqs.end()], |row| {
+        let sql = format!(
+            "SELECT seq, run_id, scope, status, coalesce(scheduled_for, queued_at), {FELL_BACK}
+             FROM runs run WHERE tool_name = ? AND seq BETWEEN ? AND ? ORDER BY seq"
+        );
+        let visited = self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
             let (seq, run_id, Json(scope), status, time, fell_back) = row.try_into()?;
             visit(Occurrence { seq, run_id, scope, status, time, fell_back });
             Ok(())

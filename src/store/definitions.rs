@@ -192,10 +192,11 @@ impl Store {
         self.all(&format!("{ENTRY} triggers ORDER BY name"), [], entry)
     }
 
-    /// The variables that any tool declares as secrets.
+    /// The variables that any tool or webhook declares as secrets.
     pub fn secret_names(&self) -> Result<BTreeSet<String>> {
-        let lists: Vec<Vec<String>> =
-            self.all("SELECT DISTINCT secrets FROM tools WHERE secrets IS NOT NULL", [], |row| json(row, 0))?;
+        let sql = r#"SELECT DISTINCT secrets FROM tools WHERE secrets IS NOT NULL
+                     UNION ALL SELECT '["' || secret || '"]' FROM triggers WHERE secret IS NOT NULL"#;
+        let lists: Vec<Vec<String>> = self.all(sql, [], |row| json(row, 0))?;
         Ok(lists.into_iter().flatten().collect())
     }
 

@@ -24,7 +24,9 @@ words! {
         File = "file",
         /// An event that format 1 had not yet matched with triggers.
         Unaddressed = "unaddressed",
-        /// One day of a backfill.
+        /// Another try of a handler that failed.
+        Retry = "retry",
+        /// One day or slot of a backfill.
         Day = "day",
         /// A recorded run that nobody waits for.
         Detached = "detached",

@@ -53,6 +53,11 @@ impl Store {
              ON CONFLICT DO UPDATE
              SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5, schedule = ?6, event = ?7, watch = ?8",
             params![name, file, now, trigger.invokes, Json(trigger), schedule, event, watch, Time(since)],
+        )?;
+        let expects = trigger.expect_success_every.map(|every| every.duration().as_secs_f64());
+        self.execute(
+            "UPDATE triggers SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, secret = ? WHERE name = ?",
+            params![trigger.enabled, now, expects, trigger.webhook.as_ref().map(|webhook| &webhook.secret), name],
         )
         .map(drop)
     }

@@ -55,10 +55,10 @@ impl Store {
     pub fn prune(&self, roots: &[RunId]) -> Result<()> {
         Self::release_reserve(&self.state_dir);
         self.empty_log()?;
-        let mut left = roots;
+        let (mut left, mut begun) = (roots, None);
         // Space is given back as it comes, since SQLite searches all the free pages for each one.
         loop {
-            let has_more = !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left))?;
+            let has_more = !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
             self.empty_log()?;
             while self.can_shrink()? && self.unused_bytes()? > 0 {
                 self.take_turn(|| self.shrink_a_little())?;
@@ -76,9 +76,9 @@ impl Store {
                                        WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
         let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| row.get(0))?;
-        let mut left = &roots[..];
+        let (mut left, mut begun) = (&roots[..], None);
         while !left.is_empty() {
-            self.take_turn(|| self.remove_a_run(&mut left))?;
+            self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
         }
         Ok(roots.len())
     }
@@ -102,8 +102,11 @@ impl Store {
     }
 
     /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
-    fn remove_a_run(&self, roots: &mut &[RunId]) -> Result<bool> {
+    fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
         let [cid, rest @ ..] = *roots else { return Ok(false) };
+        if begun.replace(*cid) != Some(*cid) {
+            self.remember_days(*cid)?;
+        }
         let newest_call =
             "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
         let run_id = self.first(newest_call, [cid], |row| row.get(0))?.unwrap_or(*cid);

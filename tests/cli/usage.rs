@@ -16,7 +16,7 @@ fn every_command_that_ends_gives_one_document_under_json() {
          reset process-day; schema tool; validate --format github; sync; sync --dry-run; history; \
          history process-day --calendar; stats; backup; approvals; note list; note show {note}; note restore {note}; \
          card list; card show; chat list; triggers list; triggers show nightly-reflection; triggers events; next; \
-         emit a.b; backfill digest-day --from today --to today; tick; model; completions bash; man; man pages; \
+         emit a.b; status; pause; resume; triggers fire nightly-reflection; backfill digest-day --from today --to today; tick; model; completions bash; man; man pages; \
          runs show {run}; runs logs {run}; runs retry {run}; transcript {run}; prune --keep 1",
         note = note["entry_id"].as_str().unwrap(),
         run = id_of(&run),

@@ -7,6 +7,7 @@ mod edit;
 mod extract;
 mod history;
 mod runs;
+pub mod status;
 mod stream;
 mod tools;
 mod triggers;
@@ -33,6 +34,7 @@ type Served = State<Arc<Host>>;
 pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
     Router::new()
         .route("/workspace", get(move |host| workspace(host, allows_edits)))
+        .route("/status", get(status::show))
         .route("/tools", get(tools::list))
         .route("/tools/templates", get(tools::templates))
         .route("/tools/{name}", get(tools::show))

@@ -236,6 +236,7 @@ pub const TRIGGER: &[FieldInfo] = &[
     field("invokes", Text, "The tool to run."),
     field("scope", Map, "Its parameters. Dates are relative to the slot; templates see `event`."),
     field("approve", Texts, "Tools that this trigger may confirm."),
+    field("expect_success_every", Text, "With no success for this long, such as 26h, it is overdue."),
     TEMPLATE_VERSION,
 ];
 
@@ -255,6 +256,15 @@ pub const EVENT: &[FieldInfo] = &[
     field("event", Text, "The event's name."),
     field("event_filter", Map, "Payload values that must all match. A list matches on any overlap."),
     field("watch", Text, "A glob whose files fire file.created and file.changed."),
+    field("unless", Map, "Like `event_filter`, for events that it does not hear."),
+    field("throttle", Text, "Run at most once in this time, such as 1h, about each job."),
+    field("retry_for", Text, "Queue a run that fails again, for this long, such as 12h."),
+    field("webhook", Record(WEBHOOK), "Lets a sender with this trigger's own secret fire it at /hooks/NAME."),
+];
+
+pub const WEBHOOK: &[FieldInfo] = &[
+    field("secret", Text, "The variable, in the environment or .env, that holds the secret."),
+    field("verify", one_of::<m::Proof>(), "How the sender shows that it has the secret. Default: token."),
 ];
 
 pub const SETTINGS: &[FieldInfo] = &[

@@ -2,7 +2,9 @@ use super::field::Field;
 use super::names::Names;
 use super::{Role, fields, step};
 use crate::clock;
-use crate::domain::{Cause, Name, Object, Schedule, Trigger, Word, cron_for_time_of_day, suggest, words};
+use crate::domain::{
+    Cause, Name, Object, Schedule, Span, Trigger, Webhook, Word, cron_for_time_of_day, suggest, words,
+};
 use crate::error::Error;
 use crate::yaml::Node;
 
@@ -22,8 +24,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     let names = Names::new(Vec::new(), false);
     let (cause, names) = match kind {
         Some(Type::Schedule) => (read_schedule(root), names),
-        Some(Type::Event) => (read_event(root), names.with("event")),
-        None => (None, names.with("event")),
+        Some(Type::Event) => (read_event(root), names.with("event").with("headers")),
+        None => (None, names.with("event").with("headers")),
     };
     Some(Trigger {
         display_name: root.text_of("display_name"),
@@ -32,9 +34,33 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         scope: names.arguments_of(root, "scope"),
         approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
         template_version: root.text_of("template_version"),
+        expect_success_every: read_length(root, "expect_success_every"),
+        unless: root.get("unless").map(|filter| read_filter(&filter)).unwrap_or_default(),
+        throttle: read_length(root, "throttle"),
+        retry_for: read_length(root, "retry_for"),
+        webhook: root.get("webhook").and_then(|webhook| read_webhook(&webhook)),
         invokes: step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?,
         cause: cause?,
         name: name?,
+    })
+}
+
+fn read_length(root: &Field, key: &str) -> Option<Span> {
+    root.get(key)?.parse(|text| match text.parse()? {
+        length if length >= Span::seconds(1) => Ok(length),
+        _ => Err(Error::broken(format!("`{text}` is less than a second"))
+            .hint("to have none, leave the field out")),
+    })
+}
+
+fn read_webhook(field: &Field) -> Option<Webhook> {
+    if field.node.text().is_some() {
+        return Some(Webhook { secret: field.variable_name()?, verify: Default::default() });
+    }
+    field.allow_only(&fields::names(fields::WEBHOOK));
+    Some(Webhook {
+        verify: field.word_of("verify"),
+        secret: field.require("secret", "HOOK_SECRET")?.variable_name()?,
     })
 }
 
@@ -42,9 +68,9 @@ fn read_type(root: &Field) -> Option<Type> {
     match root.get("type") {
         Some(field) => field.parse(Type::parse),
         None if root.has("cron") || root.has("schedule_time") => Some(Type::Schedule),
-        None if root.has("event") || root.has("watch") => Some(Type::Event),
+        None if root.has("event") || root.has("watch") || root.has("webhook") => Some(Type::Event),
         None => {
-            let signs = ["cron", "schedule_time", "event", "watch"];
+            let signs = ["cron", "schedule_time", "event", "watch", "webhook"];
             if !root
                 .entries()
                 .iter()
@@ -99,14 +125,21 @@ fn read_schedule(root: &Field) -> Option<Cause> {
 
 fn read_event(root: &Field) -> Option<Cause> {
     let event_filter = root.get("event_filter").map(|filter| read_filter(&filter)).unwrap_or_default();
+    if let Some(webhook) = root.get("webhook").filter(|_| root.has("watch")) {
+        webhook
+            .reject(Error::broken("a trigger has `watch` or `webhook`, not both").hint("make two triggers"));
+    }
     let watch = root.get("watch").and_then(|field| {
         field.parse(|glob| match globset::Glob::new(glob) {
             Ok(_) => Ok(glob.to_owned()),
             Err(error) => Err(Error::broken(error.to_string()).hint("write a glob such as \"inbox/*.wav\"")),
         })
     });
-    let field =
-        if root.has("watch") { root.get("event") } else { Some(root.require("event", "note.created")?) };
+    let field = if root.has("watch") || root.has("webhook") {
+        root.get("event")
+    } else {
+        Some(root.require("event", "note.created")?)
+    };
     let event = field.and_then(|field| {
         field.parse(|event| match (event, root.has("watch")) {
             ("file.created" | "file.changed", _) => Ok(event.to_owned()),

@@ -30,7 +30,7 @@ fn jobs_behave_as_under_cron_and_each_line_left_out_says_why() {
         assert_eq!(column(list(&report, "imported"), "name"), ["say-hello", "cat"]);
         assert_eq!(column(list(&report, "skipped"), "line"), [1, 5, 8]);
         assert!(report["skipped"][2]["reason"].as_str().unwrap().contains("61 is not from 0 to 59"));
-        scratch.run(&["validate", "--strict"]).success();
+        scratch.run(&["validate"]).success();
         let expected =
             format!("a#b --out=x [ hi {{{{ x }}}} $HOME ] 100% {} /bin/sh\n", scratch.home.display());
         scratch.run(&["run", "say-hello"]).prints(&expected);

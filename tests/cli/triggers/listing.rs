@@ -53,7 +53,7 @@ fn triggers_and_slots_are_listed_with_results_and_words() {
     assert_eq!(scratch.json(&["next", "tokyo"])[0]["scheduled_for"], "2026-03-26T09:00:00+09:00");
     scratch.run(&["next", "ping"]).fails(2, "waits for an event");
     scratch.run(&["triggers", "show", "nono"]).fails(2, "did you mean `noon`?");
-    assert_eq!(scratch.json(&["triggers", "events"])[8]["triggers"], json!(["ping"]));
+    assert_eq!(scratch.json(&["triggers", "events"])[11]["triggers"], json!(["ping"]));
 }
 
 #[test]

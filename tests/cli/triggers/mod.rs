@@ -1,5 +1,6 @@
 //! Schedules, events, the crontab and backfill.
 
+mod alerts;
 mod backfill;
 mod crontab;
 mod daemon;
@@ -8,6 +9,7 @@ mod import;
 mod listing;
 mod parked;
 mod queue;
+mod status;
 mod tick;
 mod watch;
 

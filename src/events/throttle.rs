@@ -1,0 +1,78 @@
+//! Lets a trigger with `throttle` run once in that time about each subject, and holds the other events back.
+
+use chrono::SubsecRound;
+
+use super::builtin::{RUN_FAILED, RUN_RECOVERED};
+use super::route::{self, Occasion};
+use crate::clock;
+use crate::domain::{Event, Name, RunId, Span, plain_text};
+use crate::error::Result;
+use crate::sql::Durability;
+use crate::store::{JobKind, Store, Throttle};
+
+/// The job or the file that a built-in event is about. All events from outside are about one thing.
+fn subject_of(event: &Event) -> String {
+    let keys: &[&str] = match event.name.split('.').next() {
+        Some("run" | "trigger") => &["trigger_name", "tool_name"],
+        Some("file") => &["path"],
+        _ => &[],
+    };
+    keys.iter().filter_map(|key| event.payload.get(*key)).map(plain_text).collect::<Vec<_>>().join(" ")
+}
+
+/// Gives the occasion back if it may run now. Call it within a transaction.
+pub(super) fn admit(
+    store: &Store,
+    trigger: &Name,
+    quiet: Span,
+    event: &Event,
+    occasion: Occasion,
+) -> Result<Option<Occasion>> {
+    let (now, subject) = (clock::now().trunc_subsecs(0), subject_of(event));
+    match store.throttle::<Occasion>(trigger, &subject)? {
+        // It ends later than it could if the clock has gone back, or `throttle` was shortened.
+        Some(going) if now < going.until && going.until <= now + quiet.delta() => store
+            .put_throttle(&Throttle { held: going.held + 1, latest: Some(occasion), ..going })
+            .map(|()| None),
+        over => {
+            let (trigger, event, until) = (trigger.clone(), event.name.clone(), now + quiet.delta());
+            store.put_throttle(&Throttle { trigger, subject, event, until, held: 0, latest: None::<()> })?;
+            Ok(Some(Occasion { held_back: Some(over.map_or(0, |over| over.held)), ..occasion }))
+        }
+    }
+}
+
+/// A failure that is held back must not arrive after the recovery, nor the reverse.
+pub(super) fn drop_outdated(store: &Store, event: &Event) -> Result<()> {
+    match event.name.as_str() {
+        RUN_FAILED => store.drop_held(RUN_RECOVERED, &subject_of(event)),
+        RUN_RECOVERED => store.drop_held(RUN_FAILED, &subject_of(event)),
+        _ => Ok(()),
+    }
+}
+
+/// Queues the last event that each throttle held back, once its time is over. That starts the time again.
+pub fn release_held(store: &Store) -> Result<()> {
+    let now = clock::now().trunc_subsecs(0);
+    if store.ended_throttles::<serde::de::IgnoredAny>(now)?.is_empty() {
+        return Ok(());
+    }
+    store.atomically(Durability::Full, || {
+        for mut over in store.ended_throttles::<Occasion>(now)? {
+            let quiet = store.trigger(&over.trigger)?.map(|entry| entry.definition.throttle);
+            let (Some(latest), Some(quiet)) = (over.latest.take(), quiet) else {
+                store.remove_throttle(&over.trigger, &over.subject)?;
+                continue;
+            };
+            let (work, key) =
+                (Occasion { held_back: Some(over.held), ..latest }, RunId::generate().to_string());
+            route::add_job(store, JobKind::Event, &over.trigger, &key, work)?;
+            store.put_throttle(&Throttle {
+                until: now + quiet.map(Span::delta).unwrap_or_default(),
+                held: 0,
+                ..over
+            })?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,104 @@
+//! Which slots and days have had their work done. This outlasts the runs that did it.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+use rusqlite::params;
+use serde_json::Value;
+
+use super::Store;
+use super::columns::{Json, Time, input};
+use super::days::FELL_BACK;
+use crate::clock::Timestamp;
+use crate::domain::{Name, Object, RunId};
+use crate::error::Result;
+use crate::text;
+
+/// What is left of a completed run that was about a day, once history has removed it.
+pub struct DoneDay {
+    /// Each value of its input as `trace_of` gives it.
+    scope: BTreeMap<String, String>,
+    pub fell_back: bool,
+}
+
+impl DoneDay {
+    pub fn day(&self, parameter: &str) -> Option<NaiveDate> {
+        self.scope.get(parameter)?.parse().ok()
+    }
+
+    pub fn was_about(&self, subject: &Object) -> bool {
+        subject.iter().all(|(key, value)| self.scope.get(key) == Some(&trace_of(value)))
+    }
+}
+
+/// A date stays. Any other value can be known again, but not read: its run was removed on purpose.
+fn trace_of(value: &Value) -> String {
+    let date = value.as_str().filter(|text| text.parse::<NaiveDate>().is_ok());
+    date.map_or_else(|| text::digest(&value.to_string())[..16].to_owned(), str::to_owned)
+}
+
+impl Store {
+    /// Before a tree is removed.
+    pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
+        let sql = format!(
+            r#"SELECT tool_name, scope, {FELL_BACK} FROM runs run
+               WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed'
+                 AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
+        );
+        let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
+            let scope = input(row, 1)?.into_iter().map(|(key, value)| (key, trace_of(&value)));
+            Ok((row.get(0)?, scope.collect(), row.get(2)?))
+        })?;
+        let sql = "INSERT INTO done_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET fell_back = min(fell_back, ?3)";
+        runs.iter().try_for_each(|(tool, scope, fell_back)| {
+            self.execute(sql, params![tool, Json(scope), fell_back]).map(drop)
+        })
+    }
+
+    pub fn done_days(&self, tool: &Name) -> Result<Vec<DoneDay>> {
+        self.all("SELECT scope, fell_back FROM done_days WHERE tool_name = ?", [tool], |row| {
+            let (Json(scope), fell_back) = row.try_into()?;
+            Ok(DoneDay { scope, fell_back })
+        })
+    }
+
+    /// It joins the stretch before it if it `follows` that one's last slot, so a schedule that never fails has one row.
+    pub fn note_slot_done(
+        &self,
+        trigger: &Name,
+        slot: Timestamp,
+        follows: impl FnOnce(Timestamp) -> bool,
+    ) -> Result<()> {
+        let first = match self.stretch_from(trigger, slot)? {
+            Some((_, last)) if last >= slot => return Ok(()),
+            Some((first, last)) => {
+                if follows(last) {
+                    first
+                } else {
+                    slot
+                }
+            }
+            None => slot,
+        };
+        self.execute("REPLACE INTO done_slots VALUES (?, ?, ?)", params![trigger, Time(first), Time(slot)])
+            .map(drop)
+    }
+
+    pub fn is_slot_done(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
+        Ok(self.stretch_from(trigger, slot)?.is_some_and(|(_, last)| last >= slot))
+    }
+
+    /// The last stretch that begins at or before a slot.
+    fn stretch_from(&self, trigger: &Name, slot: Timestamp) -> Result<Option<(Timestamp, Timestamp)>> {
+        let sql = "SELECT first, last FROM done_slots WHERE trigger_name = ? AND first <= ? ORDER BY first DESC LIMIT 1";
+        self.first(sql, params![trigger, Time(slot)], |row| row.try_into())
+    }
+
+    /// A run of this slot that has not ended.
+    pub fn open_run_of_slot(&self, trigger: &Name, slot: Timestamp) -> Result<Option<RunId>> {
+        let sql = "SELECT run_id FROM runs INDEXED BY runs_by_status
+                   WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
+                     AND trigger_name = ? AND scheduled_for = ? AND parent_run_id IS NULL";
+        self.first(sql, params![trigger, Time(slot)], |row| row.get(0))
+    }
+}

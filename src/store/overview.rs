@@ -1,0 +1,77 @@
+//! What is going on across the whole workspace, for `status` and the metrics.
+
+use serde::Serialize;
+
+use super::{JobKind, Store};
+use crate::clock::Timestamp;
+use crate::domain::{Name, RunId, Status};
+use crate::error::Result;
+
+/// A root that has not ended, without its input.
+#[derive(Serialize)]
+pub struct OpenRun {
+    pub run_id: RunId,
+    pub tool_name: Name,
+    pub trigger_name: String,
+    pub status: Status,
+    /// When it got this status.
+    pub since: Timestamp,
+}
+
+/// Jobs of one kind and name that have no run yet.
+#[derive(Serialize)]
+pub struct Queued {
+    pub kind: JobKind,
+    /// Their trigger's, else their tool's.
+    pub name: Name,
+    pub count: u32,
+}
+
+/// A tool's runs of one status, as far as history has them.
+pub struct Tally {
+    pub tool_name: Name,
+    pub status: Status,
+    pub runs: i64,
+    pub total_seconds: f64,
+    pub longest_seconds: f64,
+    /// Of the one that ended last.
+    pub last_ended_at: Option<Timestamp>,
+    pub last_seconds: Option<f64>,
+}
+
+impl Store {
+    /// Oldest first.
+    pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
+        let sql =
+            "SELECT run_id, tool_name, trigger_name, status, changed_at FROM runs INDEXED BY runs_by_status
+                   WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
+                     AND parent_run_id IS NULL ORDER BY +seq";
+        self.all(sql, [], |row| {
+            let (run_id, tool_name, trigger_name, status, since) = row.try_into()?;
+            Ok(OpenRun { run_id, tool_name, trigger_name, status, since })
+        })
+    }
+
+    pub fn queued_jobs(&self) -> Result<Vec<Queued>> {
+        let sql = "SELECT kind, name, count(*) FROM jobs WHERE owner IS NULL AND kind <> 'detached' GROUP BY kind, name";
+        self.all(sql, [], |row| {
+            let (kind, name, count) = row.try_into()?;
+            Ok(Queued { kind, name, count })
+        })
+    }
+
+    /// One pass over all runs, roots and calls.
+    pub fn tallies_by_tool(&self) -> Result<Vec<Tally>> {
+        let sql = "SELECT tool_name, status, runs, seconds, longest, substr(last, 1, 24),
+                          CAST(nullif(substr(last, 25), '') AS REAL)
+                   FROM (SELECT tool_name, status, count(*) AS runs, total(duration_seconds) AS seconds,
+                                ifnull(max(duration_seconds), 0.0) AS longest,
+                                max(completed_at || ifnull(duration_seconds, '')) AS last
+                         FROM runs NOT INDEXED GROUP BY tool_name, status)";
+        self.all(sql, [], |row| {
+            let (tool_name, status, runs, total_seconds, longest_seconds, last_ended_at, last_seconds) =
+                row.try_into()?;
+            Ok(Tally { tool_name, status, runs, total_seconds, longest_seconds, last_ended_at, last_seconds })
+        })
+    }
+}
