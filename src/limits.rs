@@ -51,6 +51,8 @@ pub const SERVED_RUNS: u32 = 64;
 /// Records in one list of the HTTP API, at most and when no `limit` is given.
 pub const LISTED: u32 = 1000;
 pub const LISTED_BY_DEFAULT: u32 = 50;
+/// How long an MCP client may wait for a parked run in one call. Many give up after a minute.
+pub const PARKED_WAIT: std::time::Duration = std::time::Duration::from_secs(50);
 /// The fields of one `PATCH`, at any depth.
 pub const PATCH_FIELDS: usize = 200;
 /// Characters in a server's token.

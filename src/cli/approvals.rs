@@ -56,7 +56,7 @@ pub fn list(context: &Context) -> Result<Exit> {
                 "{} {} ({}{under})",
                 style(&id).bold(),
                 call.tool_name,
-                call.trigger_name
+                ui::safe(&call.started_by())
             ));
             out::line(format_args!(
                 "  waiting since {}, until {}",

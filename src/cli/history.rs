@@ -113,7 +113,7 @@ fn row(run: &Run, zone: Zone) -> [Cell; 7] {
         status_cell(run.status),
         cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
         cell(run.duration_seconds.map(format::duration).unwrap_or_default()),
-        cell(&run.trigger_name),
+        cell(run.started_by()),
         cell(detail.join(": ")),
     ]
 }

@@ -41,6 +41,7 @@ mod talk;
 mod target;
 mod templates;
 mod tick;
+mod token;
 mod transcript;
 mod triggers;
 mod ui;
@@ -203,6 +204,9 @@ enum Command {
     Mcp(mcp::Command),
     /// Serve the page, the HTTP API and MCP
     Serve(serve::Args),
+    /// Create, list or revoke tokens that may only read, run some tools or approve
+    #[command(subcommand)]
+    Token(token::Command),
     /// Print the completion script for a shell
     Completions(complete::Args),
     /// Print the man page, or write one for every command
@@ -258,6 +262,7 @@ impl Command {
             Self::Deny(args) => args.execute(context),
             Self::Mcp(command) => command.execute(context),
             Self::Serve(args) => args.execute(context),
+            Self::Token(command) => command.execute(context),
         }
     }
 }

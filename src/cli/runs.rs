@@ -96,6 +96,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
             ("Hint", text(&run.hint)),
             ("Exit code", run.exit_code.map(|code| code.to_string()).unwrap_or_default()),
             ("Trigger", run.trigger_name.clone()),
+            ("Caller", text(&run.caller.as_ref().map(ToString::to_string))),
             ("Scheduled for", time(run.scheduled_for)),
             ("Started", time(run.started_at)),
             ("Took", run.duration_seconds.map(format::duration).unwrap_or_default()),

@@ -53,7 +53,7 @@ impl Args {
         }
         let session = Session::open(context.workspace()?)?;
         session.sync()?;
-        let (offer, token) = (self.mcp.offer(&session)?, Token::of(&session.workspace)?);
+        let (terms, token) = (self.mcp.terms(&session)?, Token::of(&session.workspace)?);
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
         let (zone, as_json) = (session.workspace.zone, context.json());
         let log = move |notice: Notice| {
@@ -70,7 +70,7 @@ impl Args {
         let site = Site {
             host: Arc::clone(&host),
             access: Access { token, host_names },
-            offer,
+            terms,
             allows_edits: self.allow_edit,
         };
         host.work_beside(if self.daemon { Duty::Scheduler } else { Duty::Server }, || site.serve(listener))?;

@@ -1,6 +1,7 @@
 //! Plain checked data. Nothing here does I/O.
 
 pub mod argument;
+mod caller;
 mod conversation;
 pub mod date;
 mod definition;
@@ -30,6 +31,7 @@ mod url_template;
 mod wire_name;
 mod word;
 
+pub use caller::{Protocol, RemoteCaller, ScopedToken, TokenScope};
 pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};

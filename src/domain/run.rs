@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Name, Object, words};
+use super::{Name, Object, RemoteCaller, words};
 use crate::clock::{self, Timestamp};
 
 /// Sixteen random hex digits, so that a short prefix is enough to name a run.
@@ -112,6 +112,8 @@ pub struct Run {
     pub display_name: String,
     /// The trigger that started the tree, or `manual`.
     pub trigger_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<RemoteCaller>,
     pub status: Status,
     /// The whole resolved input.
     pub scope: Object,
@@ -155,6 +157,11 @@ impl Run {
     pub const FALLBACK_CALL: &str = "fallback";
     /// How the `call` starts of a run that a model chose.
     pub const MODELS_CALL: &str = "turn:";
+
+    /// Its remote caller, or else its trigger.
+    pub fn started_by(&self) -> String {
+        self.caller.as_ref().map_or_else(|| self.trigger_name.clone(), ToString::to_string)
+    }
 
     /// This run and everything loaded below it, each parent before its children.
     pub fn tree(&self) -> Vec<&Self> {

@@ -10,6 +10,7 @@ mod lookup;
 mod mirror;
 mod notes;
 mod outbox;
+mod shared_cards;
 
 use std::path::Path;
 
@@ -21,6 +22,7 @@ pub use lookup::Revision;
 use lookup::text_of;
 pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
 pub use outbox::JournalEvent;
+pub use shared_cards::CardHeading;
 
 use crate::clock::start_of_day;
 use crate::domain::Name;

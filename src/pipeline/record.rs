@@ -65,6 +65,7 @@ impl Recorder<'_> {
             tool_name: request.tool.clone(),
             display_name: display_name.to_owned(),
             trigger_name: self.origin.trigger.as_ref().map_or(Run::MANUAL, Name::as_str).to_owned(),
+            caller: self.origin.caller.clone(),
             status: Status::Queued,
             scope,
             output: Value::Null,

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp, Zone};
-use crate::domain::{Causes, Name, Object, RunId};
+use crate::domain::{Causes, Name, Object, RemoteCaller, RunId};
 use crate::workspace::{WhenBroken, Workspace};
 use crate::{events, limits};
 
@@ -54,6 +54,8 @@ pub struct Origin {
     pub stands_in: StandIn,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub persistence: Option<Persistence>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<RemoteCaller>,
 }
 
 /// One turn of a conversation with the root, which is an agent.
@@ -151,6 +153,7 @@ impl Origin {
             vars: Object::new(),
             stands_in: StandIn::default(),
             persistence: None,
+            caller: None,
         }
     }
 

@@ -10,8 +10,9 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header}
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::Token;
 use super::refusal::Refusal;
+use super::token::SCOPED_PREFIX;
+use super::{Bearer, Host, Token, bearer};
 use crate::error::{Error, Result};
 
 /// Trusted Types with no policy make the browser refuse any text that would be parsed as markup.
@@ -68,9 +69,34 @@ pub async fn check_site(State(access): State<Arc<Access>>, request: Request, nex
     response
 }
 
-pub async fn require_token(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+pub async fn require_token(
+    State((access, host)): State<(Arc<Access>, Arc<Host>)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let message = match bearer(request.headers()).or_else(|| in_address(&request)) {
-        Some(offered) if access.token.matches(&offered) => return next.run(request).await,
+        Some(offered) if access.token.matches(&offered) => {
+            request.extensions_mut().insert(Bearer::Owner);
+            return next.run(request).await;
+        }
+        Some(offered) if offered.starts_with(SCOPED_PREFIX) => {
+            match host.ask(move |session| session.store.token_with(&offered)).await {
+                Ok(Some(token)) => {
+                    return bearer::serve(host, token, request, next)
+                        .await
+                        .map_err(Refusal::from)
+                        .into_response();
+                }
+                Ok(None) => "the token is wrong, or was revoked",
+                // The cause may quote the settings, and nobody is known to be asking yet.
+                Err(_) => {
+                    return Refusal::from(
+                        Error::failed("the token cannot be checked").hint("run `tools doctor`"),
+                    )
+                    .into_response();
+                }
+            }
+        }
         Some(_) => "the token is wrong",
         None => "a token is required",
     };

@@ -10,7 +10,7 @@ use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 
-use super::mcp::{self, Offer};
+use super::mcp::{self, Terms};
 use super::refusal::Refusal;
 use super::{Access, Host, access, api, page};
 use crate::error::{Context, Error, Result};
@@ -22,7 +22,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 pub struct Site {
     pub host: Arc<Host>,
     pub access: Access,
-    pub offer: Offer,
+    pub terms: Terms,
     pub allows_edits: bool,
 }
 
@@ -60,12 +60,12 @@ impl Site {
             .nest("/api", api.clone())
             .nest("/api/daily", api)
             .route("/metrics", get(api::status::metrics).with_state(Arc::clone(&self.host)))
-            .merge(mcp::router(self.host, self.offer))
+            .merge(mcp::router(Arc::clone(&self.host), self.terms))
             .fallback(async |uri: Uri| Refusal::from(Error::not_found(format!("there is no {}", uri.path()))))
             .method_not_allowed_fallback(async |method: Method| {
                 Refusal::new(StatusCode::METHOD_NOT_ALLOWED, Error::usage(format!("this takes no {method}")))
             })
-            .layer(middleware::from_fn_with_state(Arc::clone(&access), access::require_token))
+            .layer(middleware::from_fn_with_state((Arc::clone(&access), self.host), access::require_token))
             .merge(page::router())
             .layer(DefaultBodyLimit::max(limits::INPUT_BYTES))
             .layer(middleware::from_fn_with_state(access, access::check_site))

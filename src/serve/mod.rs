@@ -2,15 +2,19 @@
 
 mod access;
 mod api;
+mod bearer;
 mod host;
 mod http;
 pub mod mcp;
+mod offer;
 mod page;
 mod refusal;
 mod token;
 mod upkeep;
 
 pub use access::Access;
+use bearer::Bearer;
 pub use host::Host;
 pub use http::{Site, listen};
-pub use token::Token;
+pub use offer::Offer;
+pub use token::{Token, new_scoped_secret};

@@ -1,4 +1,4 @@
-//! The secret that every request to the API and to MCP must carry.
+//! The main token, which may do everything, and the text of those that have a scope.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use crate::workspace::{TOKEN_FILE, TOKEN_VARIABLE, Workspace};
 use crate::{limits, text};
 
 const RANDOM_BYTES: usize = 24;
+/// Lets a person, or a scanner of leaks, tell what it is.
+pub const SCOPED_PREFIX: &str = "tools_";
 
 pub struct Token {
     pub text: String,
@@ -48,13 +50,21 @@ impl Token {
 
 /// Private and whole from the moment it exists. When two servers race, both use the winner's.
 fn make(folder: &Path, file: &Path) -> std::io::Result<()> {
-    let mut random = [0; RANDOM_BYTES];
-    getrandom::fill(&mut random).map_err(|cause| std::io::Error::other(cause.to_string()))?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(draft, "{}", random.map(|byte| format!("{byte:02x}")).concat())?;
+    writeln!(draft, "{}", random_text()?)?;
     draft.as_file().sync_all()?;
     match draft.persist_noclobber(file) {
         Err(failure) if !file.exists() => Err(failure.error),
         _ => Ok(()),
     }
+}
+
+pub fn new_scoped_secret() -> Result<String> {
+    Ok(SCOPED_PREFIX.to_owned() + &random_text().context(|| "cannot make a token".into())?)
+}
+
+fn random_text() -> std::io::Result<String> {
+    let mut random = [0; RANDOM_BYTES];
+    getrandom::fill(&mut random).map_err(|cause| std::io::Error::other(cause.to_string()))?;
+    Ok(random.map(|byte| format!("{byte:02x}")).concat())
 }

@@ -41,6 +41,12 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
         Ok(text(call, 0).map(|text| text.split_whitespace().filter(is_word).count() as i64))
     })?;
     define("as_tag", 1, |call, _| Ok(text(call, 0).map(|tag| tags::normalize(&tag))))?;
+    define("tags_of", 2, |call, _| {
+        let given: Vec<String> =
+            text(call, 1).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
+        let all = tags::collect(given.iter().map(String::as_str), &text(call, 0).unwrap_or_default());
+        Ok(Some(serde_json::json!(all).to_string()))
+    })?;
     define("all_words", 1, |call, _| {
         Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " AND ")))
     })?;

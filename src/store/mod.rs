@@ -19,6 +19,7 @@ mod runs;
 mod slots;
 mod standings;
 mod tallies;
+mod tokens;
 mod transcripts;
 mod triggers;
 mod upkeep;
@@ -63,6 +64,7 @@ const FORMAT: Format = Format {
         include_str!("migrations/0002_queue.sql"),
         include_str!("migrations/0003_operations.sql"),
         include_str!("migrations/0004_costs.sql"),
+        include_str!("migrations/0005_remote.sql"),
         include_str!("migrations/0006_aliases.sql"),
     ],
 };

@@ -13,7 +13,7 @@ use crate::error::Result;
 /// The columns that `read_run` takes, less the output.
 pub(super) const RUN_COLUMNS: &str = "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, \
     queued_at, started_at, completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, \
-    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing";
+    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller";
 
 /// Reads `RUN_COLUMNS` followed by an output column.
 pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
@@ -44,7 +44,8 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         output_truncated: row.get(22)?,
         usage: Usage { input_tokens: tokens(23)?, output_tokens: tokens(24)? },
         log_missing: row.get(25)?,
-        output: optional_json(row, 26)?.unwrap_or_default(),
+        caller: optional_json(row, 26)?,
+        output: optional_json(row, 27)?.unwrap_or_default(),
         children: None,
     })
 }
@@ -88,13 +89,13 @@ impl Store {
         self.execute(
             "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
                                attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
-                               retry_of, origin, scope, whole_scope)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                               retry_of, origin, scope, whole_scope, caller)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.run_id, run.cid, run.parent_run_id, run.tool_name, status, birth.owner, Time(run.queued_at),
                 Time(run.started_at.unwrap_or(run.queued_at)), run.started_at.map(Time), run.attempts, run.container_slug,
                 run.display_name, run.trigger_name, run.scheduled_for.map(Time), run.call, birth.parent_attempt,
-                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope,
+                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope, run.caller.as_ref().map(Json),
             ],
         )
         .map(drop)

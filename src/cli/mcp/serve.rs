@@ -7,8 +7,8 @@ use crate::cli::{Context, Exit};
 use crate::domain::Risk;
 use crate::error::Result;
 use crate::queue::{Duty, Shutdown};
-use crate::serve::Host;
-use crate::serve::mcp::{self, Offer};
+use crate::serve::mcp::{self, Terms};
+use crate::serve::{Host, Offer};
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
@@ -20,22 +20,25 @@ pub struct Args {
     /// Offer MCP clients only tools that can reach nothing riskier than this, such as read-local
     #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
     max_risk: Option<Risk>,
+    /// Have an MCP client ask its user about a `confirm` call, and trust its answer
+    #[arg(long)]
+    elicit: bool,
 }
 
 impl Args {
-    pub fn offer(&self, session: &Session) -> Result<Offer> {
-        Offer::new(session, &self.only, self.max_risk)
+    pub fn terms(&self, session: &Session) -> Result<Terms> {
+        Ok(Terms { offer: Offer::checked(session, &self.only, self.max_risk)?, elicits: self.elicit })
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = Session::open(context.workspace()?)?;
         session.sync()?;
-        let offer = self.offer(&session)?;
+        let terms = self.terms(&session)?;
         if std::io::stdin().is_terminal() {
             out::hint("this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it");
         }
         let host = Host::start(session, Shutdown::at_once(context.stop()?), Box::new(handlers::report))?;
-        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, offer))?;
+        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
         Ok(Exit::SUCCESS)
     }
 }

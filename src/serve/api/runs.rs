@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::{Deserialize, Deserializer};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served};
-use crate::domain::Run;
-use crate::error::Result;
+use crate::domain::{Protocol, Run};
+use crate::error::{Error, Result};
 use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
+use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
 use crate::stop::Stop;
-use crate::workspace::Session;
+use crate::workspace::{Catalog, Session};
 
 /// How a decision made here is recorded.
 const VIA: &str = "HTTP";
@@ -43,50 +44,62 @@ fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::
 }
 
 impl Deciding {
-    fn ruling(&self) -> Ruling<'_> {
-        Ruling {
-            via: VIA,
-            is_for_all: self.all,
-            reason: self.reason.as_deref(),
-            digests: &self.digest,
-            by: None,
-        }
+    fn ruling<'a>(&'a self, by: Option<&'a str>) -> Ruling<'a> {
+        Ruling { via: VIA, is_for_all: self.all, reason: self.reason.as_deref(), digests: &self.digest, by }
     }
 }
 
 pub async fn start(
     State(host): Served,
+    Extension(bearer): Extension<Bearer>,
     Named(name): Named,
     Options(manner): Options<Manner>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
     drive(&host, manner, move |session, stop, door| {
         let request = Request::new(name, input, Origin::manual(&session.workspace));
-        run_or_detach(pipeline::prepare(session, request)?, stop, door)
+        run_or_detach(prepare(session, &bearer, request)?, stop, door)
     })
     .await
 }
 
-pub async fn retry(State(host): Served, Segment(id): Segment, Options(manner): Options<Manner>) -> Reply {
+pub async fn retry(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Segment(id): Segment,
+    Options(manner): Options<Manner>,
+) -> Reply {
     let run = find(&host, id).await?;
     drive(&host, manner, move |session, stop, door| {
-        run_or_detach(pipeline::prepare(session, pipeline::retry_request(session, &run)?)?, stop, door)
+        run_or_detach(prepare(session, &bearer, pipeline::retry_request(session, &run)?)?, stop, door)
     })
     .await
 }
 
-pub async fn approve(State(host): Served, Segment(id): Segment, Options(how): Options<Deciding>) -> Reply {
+pub async fn approve(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Segment(id): Segment,
+    Options(how): Options<Deciding>,
+) -> Reply {
     let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
     drive(&host, manner, move |session, stop, door| {
-        pipeline::approve(session, &run, how.ruling(), stop, door)
+        pipeline::approve(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
     })
     .await
 }
 
-pub async fn deny(State(host): Served, Segment(id): Segment, Options(how): Options<Deciding>) -> Reply {
+pub async fn deny(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Segment(id): Segment,
+    Options(how): Options<Deciding>,
+) -> Reply {
     let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
-    drive(&host, manner, move |session, stop, door| pipeline::deny(session, &run, how.ruling(), stop, door))
-        .await
+    drive(&host, manner, move |session, stop, door| {
+        pipeline::deny(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
+    })
+    .await
 }
 
 /// It takes no place, so that it works when all of them are busy.
@@ -98,6 +111,20 @@ pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
 
 async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
     host.ask(move |session| session.store.find_run(&id)).await
+}
+
+/// A token learns nothing of a tool that it may not run, not even whether there is one.
+fn prepare<'a>(session: &'a Session, bearer: &Bearer, mut request: Request) -> Result<Prepared<'a>> {
+    let offer = bearer.offer()?;
+    let catalog = match Catalog::load_typed(session, &request.tool, request.origin.when_broken) {
+        Ok(catalog) if offer.takes(&catalog) => catalog,
+        // Its hint may suggest another tool's name.
+        Err(error) if offer.takes_every_name() => return Err(error),
+        Err(error) if offer.takes_name(&request.tool) => return Err(Error { hint: None, ..error }),
+        _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
+    };
+    request.origin.caller = Some(bearer.caller(Protocol::Api, None));
+    pipeline::prepare_with(session, catalog, request)
 }
 
 fn run_or_detach(prepared: Prepared, stop: &Stop, door: Option<Door>) -> Result<Run> {

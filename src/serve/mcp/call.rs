@@ -1,77 +1,200 @@
-//! One `tools/call`, with its progress and its cancellation.
+//! One `tools/call`, with its progress, its questions and its cancellation.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::request::Parts;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ProgressNotificationParam};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest, InputRequest,
+    InputRequiredResult, ProgressNotificationParam,
+};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use tokio::sync::mpsc;
 
-use super::shape::{self, Dialect};
-use super::{Offer, Server};
-use crate::domain::{Kind, Name, WIRE_NAME_LENGTH};
+use super::client::Client;
+use super::confirm::{self, Question};
+use super::shape::{self, Dialect, RESULT_TOOL};
+use super::{Server, parked};
+use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Door, Origin, Reading, Request, Update};
+use crate::serve::Offer;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// Clients give up on a call that stays silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+const QUESTION_KEY: &str = "confirmation";
+
+/// What a call does until it next needs its client.
+enum Leg {
+    Start(Object),
+    Answered { ticket: String, verdict: Option<bool> },
+}
+
+struct Outcome {
+    result: CallToolResult,
+    question: Option<Question>,
+    is_parked: bool,
+}
+
+struct Call<'a> {
+    server: &'a Server,
+    context: &'a RequestContext<RoleServer>,
+    client: Client,
+    name: String,
+    stop: Stop,
+    /// How many reports of progress have been sent.
+    reported: u32,
+}
 
 pub async fn call(
     server: &Server,
     request: CallToolRequestParams,
-    context: RequestContext<RoleServer>,
-) -> Result<CallToolResult, ErrorData> {
+    context: &RequestContext<RoleServer>,
+) -> Result<CallToolResponse, ErrorData> {
     // Over HTTP the request brings a stop that fires when its connection closes.
     let connection = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Stop>());
-    let stop = connection.unwrap_or(&server.host.stop).child();
-    let (token, (sender, mut messages)) = (context.meta.get_progress_token(), mpsc::unbounded_channel());
-    let progress = token.is_some().then_some(sender);
-    let listener = move |update: Update| {
-        if let (Some(messages), Update::Changed(run)) = (&progress, update) {
-            drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
+    let (stop, client) =
+        (connection.unwrap_or(&server.host.stop).child(), Client::of(&server.terms, context)?);
+    let mut call = Call { server, context, client, name: request.name.into_owned(), stop, reported: 0 };
+    let leg = match request.request_state {
+        None => Leg::Start(request.arguments.unwrap_or_default()),
+        Some(ticket) => {
+            let answer = request.input_responses.and_then(|mut answers| answers.remove(QUESTION_KEY));
+            let answer = answer.and_then(|answer| serde_json::from_value(answer).ok());
+            Leg::Answered { ticket, verdict: answer.as_ref().and_then(confirm::verdict) }
         }
     };
-    let (offer, dialect, job_stop) = (Arc::clone(&server.offer), Dialect::of(&context), stop.clone());
-    let mut job = std::pin::pin!(server.host.drive(move |session| {
-        let catalog = offered(session, &offer, &request.name)?;
-        let (tool, origin) = (Arc::clone(&catalog.root), Origin::manual(&session.workspace));
-        let request = Request::new(tool.name.clone(), request.arguments.unwrap_or_default(), origin);
-        let door = Door { reading: Reading::Whole, listener: &listener, ..Door::UNATTENDED };
-        let run = pipeline::prepare_with(session, catalog, request)?.run(&job_stop, door)?;
-        Ok(dialect.result(&tool, run, &session.workspace.root))
-    }));
-
-    let (start, mut reported) = (Instant::now(), 0);
-    let outcome = loop {
-        let message = tokio::select! {
-            biased;
-            Some(message) = messages.recv() => message,
-            outcome = &mut job => break outcome,
-            () = context.ct.cancelled() => {
-                stop.cancel();
-                break job.await;
-            }
-            () = tokio::time::sleep(HEARTBEAT), if token.is_some() => {
-                format!("still running after {} seconds", start.elapsed().as_secs())
-            }
-        };
-        if let Some(token) = token.clone() {
-            reported += 1;
-            let report = ProgressNotificationParam::new(token, f64::from(reported)).with_message(message);
-            drop(context.peer.notify_progress(report).await);
-        }
-    };
-    match outcome {
+    match call.complete(leg).await {
         Err(error) if error.code == Code::NotFound => Err(ErrorData::invalid_params(error.message, None)),
         Err(error) => {
-            Ok(CallToolResult::error(vec![ContentBlock::text(shape::in_words(&error.without_flags()))]))
+            Ok(CallToolResult::error(vec![ContentBlock::text(shape::in_words(&error.without_flags()))])
+                .into())
         }
-        Ok(result) => Ok(result),
+        Ok(response) => Ok(response),
     }
+}
+
+impl Call<'_> {
+    async fn complete(&mut self, mut leg: Leg) -> Result<CallToolResponse> {
+        loop {
+            let Outcome { result, question, is_parked } = self.drive(leg).await?;
+            let Some(Question { form, ticket }) = question else {
+                if is_parked {
+                    // The client's list now has the tool that fetches the result.
+                    self.server.host.edition.send_modify(|_| ());
+                }
+                return Ok(result.into());
+            };
+            // From 2026-07-28 a server sends no requests: the client calls again with the answer.
+            if self.client.dialect == Dialect::AnyValue {
+                let asked = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(form)))];
+                return Ok(CallToolResponse::InputRequired(InputRequiredResult::new(
+                    Some(asked.into()),
+                    Some(ticket),
+                )));
+            }
+            let (context, (_open, silence)) = (self.context, mpsc::unbounded_channel());
+            let stop = self.stop.clone();
+            let answer = async {
+                tokio::select! {
+                    answer = context.peer.create_elicitation(form) => answer.ok(),
+                    () = fired(&stop) => None,
+                }
+            };
+            leg = Leg::Answered {
+                ticket,
+                verdict: self.attend(answer, silence).await.as_ref().and_then(confirm::verdict),
+            };
+        }
+    }
+
+    async fn drive(&mut self, leg: Leg) -> Result<Outcome> {
+        let (sender, messages) = mpsc::unbounded_channel();
+        let progress = self.context.meta.get_progress_token().map(|_| sender);
+        let listener = move |update: Update| {
+            if let (Some(messages), Update::Changed(run)) = (&progress, update) {
+                drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
+            }
+        };
+        let (server, client, name, stop) =
+            (self.server, self.client.clone(), self.name.clone(), self.stop.clone());
+        let job = server.host.drive(move |session| {
+            let door = Door { reading: Reading::Whole, listener: &listener, ..Door::UNATTENDED };
+            work(session, &client, &name, leg, &stop, door)
+        });
+        self.attend(job, messages).await
+    }
+
+    /// Waits for `job`, which must end when the call's stop fires, and reports progress meanwhile.
+    async fn attend<T>(
+        &mut self,
+        job: impl Future<Output = T>,
+        mut messages: mpsc::UnboundedReceiver<String>,
+    ) -> T {
+        let (mut job, start) = (std::pin::pin!(job), Instant::now());
+        let token = self.context.meta.get_progress_token();
+        loop {
+            let message = tokio::select! {
+                biased;
+                Some(message) = messages.recv() => message,
+                outcome = &mut job => return outcome,
+                () = self.context.ct.cancelled() => {
+                    self.stop.cancel();
+                    return job.await;
+                }
+                () = tokio::time::sleep(HEARTBEAT), if token.is_some() => {
+                    format!("still running after {} seconds", start.elapsed().as_secs())
+                }
+            };
+            if let Some(token) = token.clone() {
+                self.reported += 1;
+                let report =
+                    ProgressNotificationParam::new(token, f64::from(self.reported)).with_message(message);
+                drop(self.context.peer.notify_progress(report).await);
+            }
+        }
+    }
+}
+
+async fn fired(stop: &Stop) {
+    while !stop.has_fired() {
+        tokio::time::sleep(4 * crate::stop::POLL_INTERVAL).await;
+    }
+}
+
+fn work(
+    session: &Session,
+    client: &Client,
+    name: &str,
+    leg: Leg,
+    stop: &Stop,
+    door: Door,
+) -> Result<Outcome> {
+    let catalog = match (offered(session, &client.offer, name), &leg) {
+        (Err(error), Leg::Start(arguments)) if error.code == Code::NotFound && name == RESULT_TOOL => {
+            let result = parked::result(session, client, arguments, stop)?;
+            return Ok(Outcome { result, question: None, is_parked: false });
+        }
+        (catalog, _) => catalog?,
+    };
+    let (tool, is_dismissed) = (catalog.root.clone(), matches!(leg, Leg::Answered { verdict: None, .. }));
+    let run = match leg {
+        Leg::Start(arguments) => {
+            let origin = Origin { caller: Some(client.caller.clone()), ..Origin::manual(&session.workspace) };
+            let request = Request::new(tool.name.clone(), arguments, origin);
+            pipeline::prepare_with(session, catalog, request)?.run(stop, door)?
+        }
+        Leg::Answered { ticket, verdict } => {
+            confirm::decide(session, client, (&ticket, verdict), stop, door)?
+        }
+    };
+    Ok(Outcome {
+        question: if is_dismissed { None } else { confirm::question(session, client, &run)? },
+        is_parked: run.status == Status::AwaitingApproval,
+        result: client.dialect.result(tool.output_schema.as_ref(), run, &session.workspace.root),
+    })
 }
 
 /// A tool that is kept from the client is refused just as one that does not exist.
@@ -82,7 +205,7 @@ fn offered(session: &Session, offer: &Offer, wire_name: &str) -> Result<Catalog>
     let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name));
     let name = name.filter(|name| offer.takes_name(name)).ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {
-        Ok(catalog) if !catalog.root.internal && offer.takes_risk(catalog.highest_risk()) => Ok(catalog),
+        Ok(catalog) if !catalog.root.internal && offer.takes(&catalog) => Ok(catalog),
         Err(error) if error.code != Code::NotFound => Err(error),
         _ => Err(unknown()),
     }

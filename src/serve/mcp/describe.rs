@@ -5,26 +5,33 @@ use std::sync::Arc;
 
 use rmcp::model::{Tool as McpTool, ToolAnnotations};
 
-use super::Offer;
-use super::shape::Dialect;
+use super::client::Client;
+use super::parked;
+use super::shape::{Dialect, RESULT_TOOL};
 use crate::domain::{Kind, Name, Risk, Tool};
 use crate::error::Result;
 use crate::workspace::Session;
 
-pub fn all(session: &Session, offer: &Offer, dialect: Dialect) -> Result<Vec<McpTool>> {
+pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
+    let (offer, dialect) = (&client.offer, client.dialect);
     session.sync_kinds(&[Kind::Tool])?;
     let entries = session.store.tools()?;
     let tools: BTreeMap<&Name, &Tool> =
         entries.iter().map(|entry| (&entry.definition.name, &entry.definition)).collect();
     let offered =
         tools.values().filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
-    Ok(offered
+    let mut described: Vec<McpTool> = offered
         .filter_map(|tool| {
             let risks = risks_in_reach(tool, &tools);
             let highest = risks.last().copied().filter(|highest| offer.takes_risk(*highest))?;
             Some(describe(tool, dialect).with_annotations(annotations(highest, &risks)))
         })
-        .collect())
+        .collect();
+    // Until a call of its own has parked, a client has no use for it.
+    if session.store.has_parked(&client.caller)? && described.iter().all(|tool| tool.name != RESULT_TOOL) {
+        described.push(parked::describe());
+    }
+    Ok(described)
 }
 
 fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk> {

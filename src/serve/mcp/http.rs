@@ -10,17 +10,17 @@ use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
-use super::{Offer, Server};
+use super::{Server, Terms};
 use crate::limits;
 use crate::serve::host::{CancelOnDrop, Host};
 
-pub fn router(host: Arc<Host>, offer: Offer) -> Router {
+pub fn router(host: Arc<Host>, terms: Terms) -> Router {
     // `access` has checked Host and Origin, by the same rule as for every other route.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(limits::INPUT_BYTES);
-    let (stop, offer) = (host.stop.clone(), Arc::new(offer));
-    let new_server = move || Ok(Server::new(Arc::clone(&host), Arc::clone(&offer)));
+    let (stop, terms) = (host.stop.clone(), Arc::new(terms));
+    let new_server = move || Ok(Server::new(Arc::clone(&host), Arc::clone(&terms)));
     let service = StreamableHttpService::new(new_server, Arc::new(LocalSessionManager::default()), config);
     // A session outlives its connections, but a call must not: the response holds the call's stop.
     let handle = move |mut request: Request| async move {

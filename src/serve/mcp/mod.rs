@@ -1,44 +1,54 @@
-//! Every offered tool as an MCP tool.
+//! Every offered tool as an MCP tool, and the cards as resources.
 
 mod call;
+mod cards;
+mod client;
+mod confirm;
 mod describe;
 mod http;
-mod offer;
+mod parked;
 mod shape;
 
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
+    ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
 pub use http::router;
-pub use offer::Offer;
 
-use super::Host;
+use super::{Host, Offer};
 use crate::error::{Error, Result};
 use crate::runtime;
-use shape::Dialect;
+use client::Client;
 
 const INSTRUCTIONS: &str = "These are the user's own tools, and every call is recorded. A call that needs \
     approval does not run until the user approves it: tell them how, and do not call it again.";
 
+/// What the owner lets any client of this server do.
+pub struct Terms {
+    pub offer: Offer,
+    /// A client may ask its human to confirm a call.
+    pub elicits: bool,
+}
+
 /// One client's view of a host.
 pub struct Server {
     host: Arc<Host>,
-    offer: Arc<Offer>,
+    terms: Arc<Terms>,
     /// Dropped with the client's session, which ends the task that announces changes to it.
     session: watch::Sender<()>,
 }
 
 /// Serves one client on standard input and output, until it leaves or the host stops.
-pub fn serve_stdio(host: &Arc<Host>, offer: Offer) -> Result<()> {
+pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
     let serve = async {
-        let server = Server::new(Arc::clone(host), Arc::new(offer));
+        let server = Server::new(Arc::clone(host), Arc::new(terms));
         match server.serve(rmcp::transport::io::stdio_pipes()).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|cause| cause.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -56,16 +66,22 @@ pub fn serve_stdio(host: &Arc<Host>, offer: Offer) -> Result<()> {
 }
 
 impl Server {
-    pub fn new(host: Arc<Host>, offer: Arc<Offer>) -> Self {
-        Self { host, offer, session: watch::Sender::new(()) }
+    pub fn new(host: Arc<Host>, terms: Arc<Terms>) -> Self {
+        Self { host, terms, session: watch::Sender::new(()) }
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("tools", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .enable_resources()
+                .build(),
+        )
+        .with_server_info(Implementation::new("tools", env!("CARGO_PKG_VERSION")))
+        .with_instructions(INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -73,11 +89,32 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (offer, dialect) = (Arc::clone(&self.offer), Dialect::of(&context));
-        let tools = self.host.ask(move |session| describe::all(session, &offer, dialect)).await;
-        tools
-            .map(ListToolsResult::with_all_items)
-            .map_err(|error| ErrorData::internal_error(shape::in_words(&error), None))
+        let client = Client::of(&self.terms, &context)?;
+        let tools = self.host.ask(move |session| describe::all(session, &client)).await;
+        tools.map(ListToolsResult::with_all_items).map_err(shape::as_fault)
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let (client, cursor) =
+            (Client::of(&self.terms, &context)?, request.and_then(|request| request.cursor));
+        self.host
+            .ask(move |session| cards::list(session, &client, cursor.as_deref()))
+            .await
+            .map_err(shape::as_fault)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let client = Client::of(&self.terms, &context)?;
+        let card = self.host.ask(move |session| cards::read(session, &client, &request.uri)).await;
+        card.map(Into::into).map_err(shape::as_fault)
     }
 
     async fn call_tool(
@@ -85,7 +122,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        call::call(self, request, context).await.map(Into::into)
+        call::call(self, request, &context).await
     }
 
     /// Protocols before 2026-07-28 are told of changes without asking.

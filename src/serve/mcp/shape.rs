@@ -2,15 +2,19 @@
 
 use std::path::Path;
 
-use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject, ProtocolVersion};
 use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 
 use crate::domain::{Object, Run, Status, Tool, plain_text};
-use crate::error::Error;
+use crate::error::{Code, Error};
 
 const WRAPPER_KEY: &str = "result";
+/// Belongs to the protocol's side of things, and runs nothing. A user's tool of this name wins.
+pub const RESULT_TOOL: &str = "parked-result";
+pub const WAS_CUT: &str =
+    "The output was long, and this is only the start and the end that the history keeps.";
 
 /// What a client's protocol version allows as structured content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,17 +44,17 @@ impl Dialect {
         if let Value::Object(schema) = schema { Some(schema) } else { None }
     }
 
-    pub fn result(self, tool: &Tool, run: Run, workspace: &Path) -> CallToolResult {
+    pub fn result(self, output_schema: Option<&Value>, run: Run, workspace: &Path) -> CallToolResult {
         let meta = [("run_id".into(), json!(run.run_id)), ("status".into(), json!(run.status))];
         let mut result = match run.status {
             Status::Completed => CallToolResult::success(vec![ContentBlock::text(plain_text(&run.output))]),
             // Clients throw away a success that lacks the output which its schema promises.
-            Status::Skipped if tool.output_schema.is_none() => {
+            Status::Skipped if output_schema.is_none() => {
                 CallToolResult::success(vec![ContentBlock::text(explain(&run, workspace))])
             }
             _ => CallToolResult::error(vec![ContentBlock::text(explain(&run, workspace))]),
         };
-        result.structured_content = match &tool.output_schema {
+        result.structured_content = match output_schema {
             _ if run.status != Status::Completed => None,
             Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: run.output})),
             Some(_) => Some(run.output),
@@ -84,9 +88,13 @@ fn explain(run: &Run, workspace: &Path) -> String {
         Status::Skipped => return format!("{name} was skipped: there was nothing to do"),
         Status::AwaitingApproval => format!(
             "{name} is awaiting approval (run {id}). It goes on by itself once the user approves it, in the \
-             workspace {}. Do not call it again.",
-            workspace.display()
+             workspace {}. Do not call it again: `{RESULT_TOOL}` with the run_id {} then gives the result.",
+            workspace.display(),
+            run.run_id
         ),
+        Status::Queued | Status::Running => {
+            return format!("{name} is {} (run {id}): ask again later", run.status);
+        }
         status => format!("{name}: {status} (run {id}): {}", run.error.as_deref().unwrap_or_default()),
     };
     let output = Some(&run.output).filter(|output| !output.is_null() && *output != "");
@@ -102,5 +110,14 @@ pub fn in_words(error: &Error) -> String {
     match &error.hint {
         Some(hint) => format!("{error}\nhint: {hint}"),
         None => error.to_string(),
+    }
+}
+
+/// For a request other than a call, which has no result to hold an error.
+pub fn as_fault(error: Error) -> ErrorData {
+    match error.code {
+        Code::NotFound => ErrorData::resource_not_found(error.message, None),
+        Code::Usage => ErrorData::invalid_params(error.message, None),
+        _ => ErrorData::internal_error(in_words(&error), None),
     }
 }

@@ -132,3 +132,28 @@ fn sixteen_processes_can_start_one_journal() {
     running.into_iter().for_each(|process| drop(process.wait().success()));
     assert_eq!(each(&scratch.json(&["note", "list"]), "entry_id").len(), 16);
 }
+
+#[test]
+fn the_add_note_tool_stores_what_the_command_stores() {
+    let scratch = Scratch::with_builtins();
+    scratch.trigger("heard", "event: note.created\ninvokes: mark").tool("mark", "script: echo >>heard");
+    let text = "Sowed #Beans, it's `#code`.\n";
+    let mut by_hand = scratch.json(&["note", "add", text, "--date", "yesterday", "--tag", "#Garden"]);
+    let mut by_tool = scratch.json(&[
+        "run",
+        "add-note",
+        "--content",
+        text,
+        "--date",
+        "yesterday",
+        "--tags",
+        "#Garden",
+    ])["output"]
+        .take();
+    for note in [&mut by_hand, &mut by_tool] {
+        note.as_object_mut().unwrap().retain(|field, _| field != "entry_id" && field != "created_at");
+    }
+    assert_eq!(by_tool, by_hand);
+    assert_eq!(scratch.read("heard"), "\n\n");
+    scratch.run(&["run", "add-note", "--content", " \n"]).fails(1, "a note cannot be empty");
+}

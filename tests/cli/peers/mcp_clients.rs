@@ -63,3 +63,27 @@ fn the_general_scenarios_of_the_conformance_suite_pass() {
     scratch.wait_for_run("test-simple-text", "completed");
     scratch.wait_for_run("test-error-handling", "failed");
 }
+
+#[test]
+#[ignore = "needs python and .ci/setup/mcp-clients.sh"]
+fn the_python_client_confirms_a_call_adds_a_note_and_reads_a_card() {
+    let scratch = Scratch::with_builtins();
+    scratch.tool("send", "approval: confirm\nscript: echo sent");
+    scratch.run(&["run", "write-card", "--content", "A good day."]).success();
+    let served = Served::start(&scratch, &["--elicit"]);
+    let (program, address) = (binary(), mcp_address(&served));
+    for target in [&[program.to_str().unwrap(), "mcp", "serve", "--elicit"][..], &[&address]] {
+        for mode in ["legacy", "auto"] {
+            let mut python = scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
+            python
+                .arg(repository().join("tests/cli/peers/confirming_client.py"))
+                .args(target)
+                .env("MODE", mode);
+            let seen = Output::of(&mut python).success().json();
+            assert!(seen["questions"][0].as_str().unwrap().contains("echo sent"), "{seen:#}");
+            assert_eq!(seen["sent"]["content"][0]["text"], "sent\n");
+            assert_eq!(seen["note"]["tags"][0], "beans");
+            assert_eq!(seen["card"]["contents"][0]["text"], "A good day.");
+        }
+    }
+}

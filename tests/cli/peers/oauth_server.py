@@ -31,6 +31,7 @@ base = f"http://127.0.0.1:{listener.getsockname()[1]}"
 class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
     def __init__(self) -> None:
         self.clients: dict[str, Client] = {}
+        self.refreshes = 0
         self.code: AuthorizationCode | None = None
         self.access: AccessToken | None = None
         self.refresh: RefreshToken | None = None
@@ -62,8 +63,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return self.refresh if is_good else None
 
     async def exchange_refresh_token(self, client: Client, refresh_token: RefreshToken, scopes: list[str]) -> OAuthToken:
-        with open("refreshes", "a") as log:
-            log.write("refresh\n")
+        self.refreshes += 1
+        Path("refreshes").write_text("refresh\n" * self.refreshes)
         return self.issue(client, scopes, refresh_token.resource)
 
     async def load_access_token(self, token: str) -> AccessToken | None:

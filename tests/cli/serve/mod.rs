@@ -3,9 +3,11 @@
 mod access;
 mod editing;
 mod events;
+mod mcp_parked;
 mod mcp_stdio;
 mod reading;
 mod running;
+mod tokens;
 
 use crate::support::Scratch;
 

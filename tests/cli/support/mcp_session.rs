@@ -22,8 +22,13 @@ pub struct McpSession {
 impl McpSession {
     /// With the `initialize` handshake.
     pub fn start(scratch: &Scratch, flags: &[&str]) -> Self {
-        let mut session = Self::spawn(scratch, flags, json!({}));
-        session.request("initialize", initialize_parameters());
+        Self::start_as(scratch, flags, "test", json!({}))
+    }
+
+    pub fn start_as(scratch: &Scratch, flags: &[&str], name: &str, capabilities: Value) -> Self {
+        let (mut session, mut parameters) = (Self::spawn(scratch, flags, json!({})), initialize_parameters());
+        (parameters["clientInfo"]["name"], parameters["capabilities"]) = (name.into(), capabilities);
+        session.request("initialize", parameters);
         session.send(json!({"method": "notifications/initialized"}));
         session
     }

@@ -1,0 +1,127 @@
+//! What the holder of a token may do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::{Method, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures_util::StreamExt;
+
+use super::{Host, Offer};
+use crate::domain::{Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+/// How soon a stream that is open notices that its token was revoked.
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// Every request that passed the check of its token carries one.
+#[derive(Debug, Clone)]
+pub enum Bearer {
+    /// Has the main token, or is on standard input.
+    Owner,
+    Scoped(Arc<ScopedToken>),
+}
+
+impl Bearer {
+    pub fn may(&self, scope: TokenScope) -> bool {
+        self.token().is_none_or(|token| token.scopes.contains(&scope))
+    }
+
+    pub fn offer(&self) -> Result<Offer> {
+        match self.token() {
+            None => Ok(Offer::default()),
+            Some(token) if self.may(TokenScope::Run) => Offer::new(&token.only, token.max_risk),
+            Some(_) => Ok(Offer::nothing()),
+        }
+    }
+
+    pub fn caller(&self, via: Protocol, client: Option<String>) -> RemoteCaller {
+        RemoteCaller { via, token: self.name().cloned(), token_id: self.id().cloned(), client }
+    }
+
+    /// For the record of a decision, where that is not the server's user's own.
+    pub fn decider(&self) -> Option<String> {
+        self.name().map(|name| format!("token {name}"))
+    }
+
+    /// The run with this whole id, if this token started it.
+    pub fn own_run(&self, store: &Store, id: &str) -> Result<Option<Run>> {
+        let whole_id = id.parse::<RunId>().ok().filter(|parsed| parsed.to_string() == id);
+        let is_own =
+            |run: &Run| run.caller.as_ref().is_some_and(|caller| caller.token_id.as_ref() == self.id());
+        Ok(whole_id.map(|id| store.run(id)).transpose()?.flatten().filter(is_own))
+    }
+
+    pub fn refusal(&self, what: &str) -> Error {
+        Error::denied(format!("the token {} may not {what}", self.name().map_or("", Name::as_str)))
+            .hint("`tools token list` shows what it may do")
+    }
+
+    fn token(&self) -> Option<&ScopedToken> {
+        if let Self::Scoped(token) = self { Some(token) } else { None }
+    }
+
+    fn id(&self) -> Option<&String> {
+        self.token().map(|token| &token.id)
+    }
+
+    fn name(&self) -> Option<&Name> {
+        self.token().map(|token| &token.name)
+    }
+
+    /// A route that is not named here is for the main token, unless it is a `GET`.
+    async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
+        use TokenScope::{Approve, Read, Run};
+        let route = ["/api/daily/", "/api/"].iter().find_map(|start| path.strip_prefix(start));
+        let parts: Vec<&str> = route.unwrap_or_default().split('/').collect();
+        let (reads, posts) = (matches!(*method, Method::GET | Method::HEAD), method == Method::POST);
+        let is_own = async |id: &str| -> Result<bool> {
+            let (bearer, id) = (self.clone(), id.to_owned());
+            Ok(self.may(Run) && host.ask(move |session| bearer.own_run(&session.store, &id)).await?.is_some())
+        };
+        let is_allowed = match parts[..] {
+            // It asks for each message what the token may do.
+            _ if path == "/mcp" => true,
+            _ if reads && self.may(Read) => true,
+            ["approvals"] if reads => self.may(Approve),
+            ["runs", _, "approve" | "deny"] if posts => self.may(Approve),
+            ["tools", _, "run"] if posts => self.may(Run),
+            ["runs", id] | ["runs", id, "logs"] if reads => is_own(id).await?,
+            ["runs", id, "cancel" | "retry"] if posts => is_own(id).await?,
+            _ => false,
+        };
+        if is_allowed { Ok(()) } else { Err(self.refusal(&format!("{method} {path}"))) }
+    }
+}
+
+/// Serves a request that has a scoped token.
+pub async fn serve(
+    host: Arc<Host>,
+    token: ScopedToken,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let token = Arc::new(token);
+    let (bearer, method, uri) =
+        (Bearer::Scoped(Arc::clone(&token)), request.method().clone(), request.uri().clone());
+    bearer.check(&host, &method, uri.path()).await?;
+    request.extensions_mut().insert(bearer);
+    let response = next.run(request).await;
+    if response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
+        return Ok(response);
+    }
+    Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(host, token)))))
+}
+
+async fn revoked(host: Arc<Host>, token: Arc<ScopedToken>) {
+    loop {
+        tokio::time::sleep(RECHECK).await;
+        if host.ask(|session| session.store.tokens()).await.is_ok_and(|tokens| !tokens.contains(&token)) {
+            return;
+        }
+    }
+}

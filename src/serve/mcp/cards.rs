@@ -1,0 +1,43 @@
+//! The journal's cards as resources. Reading one here does not mark it as read.
+
+use rmcp::model::{ListResourcesResult, ReadResourceResult, Resource, ResourceContents};
+
+use super::client::Client;
+use crate::error::{Error, Result};
+use crate::journal::CardHeading;
+use crate::limits;
+use crate::mask::Mask;
+use crate::workspace::Session;
+
+const ADDRESS: &str = "tools://cards/";
+const MARKDOWN: &str = "text/markdown";
+
+/// Newest first. A cursor is the number of cards before its page.
+pub fn list(session: &Session, client: &Client, cursor: Option<&str>) -> Result<ListResourcesResult> {
+    let start: usize =
+        cursor.map_or(Ok(0), str::parse).map_err(|_| Error::usage("that is not a cursor of this list"))?;
+    let all = if client.may_read_cards() { session.mirrored_journal()?.card_headings()? } else { Vec::new() };
+    let mut cards = all.into_iter().filter(|card| client.may_read_cards_of(&card.tool_name)).skip(start);
+    let page: Vec<Resource> = cards.by_ref().take(limits::LISTED as usize).map(resource).collect();
+    let next_cursor = cards.next().map(|_| (start + page.len()).to_string());
+    let mut listed = ListResourcesResult::with_all_items(page);
+    listed.next_cursor = next_cursor;
+    Ok(listed)
+}
+
+/// A card that is kept from the client is refused just as one that does not exist.
+pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourceResult> {
+    let missing = || Error::not_found(format!("this server offers no resource at {uri}"));
+    let id = uri.strip_prefix(ADDRESS).filter(|_| client.may_read_cards()).ok_or_else(missing)?;
+    let card = session.mirrored_journal()?.shared_card(id)?;
+    let card = card.filter(|card| client.may_read_cards_of(&card.tool_name)).ok_or_else(missing)?;
+    let text = Mask::of(session)?.text(&card.content);
+    Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)]))
+}
+
+fn resource(CardHeading { card_id, tool_name, card_type, date }: CardHeading) -> Resource {
+    let mut resource = Resource::new(format!("{ADDRESS}{card_id}"), format!("{date} {card_type}"));
+    resource.description = Some(format!("A card that {tool_name} wrote about {date}."));
+    resource.mime_type = Some(MARKDOWN.into());
+    resource
+}

@@ -1,0 +1,65 @@
+//! Who sent a message, and what they may have.
+
+use axum::http::request::Parts;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+
+use super::Terms;
+use super::shape::{self, Dialect};
+use crate::domain::{Name, Protocol, RemoteCaller, Risk, TokenScope};
+use crate::error::{Error, Result};
+use crate::serve::{Bearer, Offer};
+use crate::text;
+
+const LONGEST_NAME: usize = 60;
+
+#[derive(Clone)]
+pub struct Client {
+    pub bearer: Bearer,
+    pub caller: RemoteCaller,
+    pub dialect: Dialect,
+    /// What both the server and the token offer.
+    pub offer: Offer,
+    /// Its human may be asked to confirm a call.
+    pub can_confirm: bool,
+    servers_offer: Offer,
+}
+
+impl Client {
+    /// By the message and not by the session, since each request over HTTP brings its own token.
+    pub fn of(terms: &Terms, context: &RequestContext<RoleServer>) -> Result<Self, ErrorData> {
+        Self::identify(terms, context).map_err(shape::as_fault)
+    }
+
+    fn identify(terms: &Terms, context: &RequestContext<RoleServer>) -> Result<Self> {
+        let bearer = match context.extensions.get::<Parts>() {
+            Some(request) => request.extensions.get::<Bearer>().cloned().ok_or_else(Error::own_fault)?,
+            None => Bearer::Owner,
+        };
+        let name = context
+            .client_info()
+            .map(|info| text::shorten(&info.name.replace(char::is_control, " "), LONGEST_NAME));
+        let elicitation = context.client_capabilities().and_then(|able| able.elicitation);
+        // One that names no mode means forms.
+        let shows_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
+        Ok(Self {
+            caller: bearer.caller(Protocol::Mcp, name),
+            dialect: Dialect::of(context),
+            offer: bearer.offer()?.within(&terms.offer),
+            can_confirm: terms.elicits && shows_forms && bearer.may(TokenScope::Approve),
+            servers_offer: terms.offer.clone(),
+            bearer,
+        })
+    }
+
+    pub fn may_read_cards(&self) -> bool {
+        self.bearer.may(TokenScope::Read) && self.servers_offer.takes_risk(Risk::ReadLocal)
+    }
+
+    /// A server that offers only some tools gives only their cards.
+    pub fn may_read_cards_of(&self, tool: &str) -> bool {
+        let offer = &self.servers_offer;
+        self.may_read_cards()
+            && (offer.takes_every_name() || Name::parse(tool).is_ok_and(|name| offer.takes_name(&name)))
+    }
+}

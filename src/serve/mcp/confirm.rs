@@ -1,0 +1,79 @@
+//! Asks a client's human about a `confirm` call, by elicitation.
+//!
+//! The run parks first and is then decided by its digest, like any other. So a question that is never
+//! answered loses nothing, and one protocol's request and the other's retry end in the same place.
+
+use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
+use serde_json::json;
+
+use super::client::Client;
+use super::parked;
+use crate::domain::{Approval, Run, Status};
+use crate::error::{Context, Error, Result};
+use crate::pipeline::{self, Door, Ruling};
+use crate::stop::Stop;
+use crate::workspace::Session;
+
+const FIELD: &str = "approve";
+
+pub struct Question {
+    pub form: ElicitRequestParams,
+    /// Comes back with the answer. It proves nothing: `decide` checks both of its parts.
+    pub ticket: String,
+}
+
+/// About the first `confirm` call that waits in `root`'s tree.
+pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option<Question>> {
+    if !client.can_confirm || root.status != Status::AwaitingApproval {
+        return Ok(None);
+    }
+    let mut waiting = session.store.waiting_approvals_in(root.cid)?.into_iter();
+    let Some(request) = waiting.find(|request| request.policy == Approval::Confirm) else { return Ok(None) };
+    // As JSON with invisible letters spelt out, no value can pass for another field.
+    let visible = |letter: char| match letter.is_ascii() || letter.escape_debug().len() == 1 {
+        true => letter.to_string(),
+        false => letter.escape_unicode().to_string(),
+    };
+    let shown: String = format!("{:#}", request.preview).chars().map(visible).collect();
+    let name = request.preview["tool_name"].as_str().unwrap_or(root.tool_name.as_str());
+    let form = json!({
+        "mode": "form",
+        "message": format!("Run {name}? Its input is under \"scope\".\n\n{shown}"),
+        "requestedSchema": {
+            "type": "object", "required": [FIELD],
+            "properties": {FIELD: {"type": "boolean", "title": format!("Run {name}"), "default": false}},
+        },
+    });
+    let form = serde_json::from_value(form).context(|| "cannot word the question".into())?;
+    Ok(Some(Question { form, ticket: format!("{} {}", root.cid, request.public_digest()) }))
+}
+
+/// Yes or no. A question that was dismissed has neither.
+pub fn verdict(answer: &ElicitResult) -> Option<bool> {
+    match answer.action {
+        ElicitationAction::Accept => answer.content.as_ref()?[FIELD].as_bool(),
+        ElicitationAction::Decline => Some(false),
+        _ => None,
+    }
+}
+
+/// Gives the root as it then stands.
+pub fn decide(
+    session: &Session,
+    client: &Client,
+    (ticket, verdict): (&str, Option<bool>),
+    stop: &Stop,
+    door: Door,
+) -> Result<Run> {
+    let parts = ticket.split_once(' ').filter(|_| client.can_confirm);
+    let (id, digest) = parts.ok_or_else(|| Error::denied("this client was asked no such question"))?;
+    let root = parked::own_run(session, client, id)?;
+    let by = format!("the user of {}", client.caller);
+    let ruling =
+        Ruling { via: "elicitation", digests: &[digest.to_owned()], by: Some(&by), ..Ruling::default() };
+    match verdict.filter(|_| root.status == Status::AwaitingApproval) {
+        Some(true) => pipeline::approve(session, &root, ruling, stop, Some(door)),
+        Some(false) => pipeline::deny(session, &root, ruling, stop, Some(door)),
+        None => Ok(root),
+    }
+}

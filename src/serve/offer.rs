@@ -1,0 +1,72 @@
+//! Which tools a remote caller may run.
+
+use globset::{Glob, GlobMatcher};
+
+use crate::domain::{Kind, Name, Risk, suggest};
+use crate::error::{Error, Result};
+use crate::workspace::{Catalog, Session};
+
+#[derive(Debug, Clone, Default)]
+pub struct Offer {
+    /// A name must match a glob of each of these lists.
+    only: Vec<Vec<GlobMatcher>>,
+    max_risk: Option<Risk>,
+}
+
+impl Offer {
+    /// Each of `only` is a name, a namespace or a glob. Without any, every name is offered.
+    pub fn new(only: &[String], max_risk: Option<Risk>) -> Result<Self> {
+        let globs = only.iter().map(|pattern| compile(pattern)).collect::<Result<Vec<_>>>()?;
+        Ok(Self { only: if globs.is_empty() { Vec::new() } else { vec![globs] }, max_risk })
+    }
+
+    /// Like `new`, for what a person has just typed: each of `only` must match a tool.
+    pub fn checked(session: &Session, only: &[String], max_risk: Option<Risk>) -> Result<Self> {
+        let tools = session.store.homes(Kind::Tool)?;
+        for pattern in only {
+            let glob = compile(pattern)?;
+            if !tools.iter().any(|(name, _)| matches(&glob, name)) {
+                let hint = suggest::did_you_mean(pattern, tools.iter().map(|(name, _)| name.as_str()));
+                return Err(Error::usage(format!("--only: no tool matches `{pattern}`"))
+                    .hint(hint.unwrap_or_else(|| "`tools list` shows what there is".into())));
+            }
+        }
+        Self::new(only, max_risk)
+    }
+
+    pub fn nothing() -> Self {
+        Self { only: vec![Vec::new()], max_risk: None }
+    }
+
+    /// What both offer.
+    pub fn within(mut self, other: &Self) -> Self {
+        self.only.extend(other.only.iter().cloned());
+        Self { max_risk: self.max_risk.into_iter().chain(other.max_risk).min(), ..self }
+    }
+
+    pub fn takes_name(&self, name: &Name) -> bool {
+        self.only.iter().all(|globs| globs.iter().any(|glob| matches(glob, name)))
+    }
+
+    pub fn takes_every_name(&self) -> bool {
+        self.only.is_empty()
+    }
+
+    /// `highest` is over everything that the tool can reach.
+    pub fn takes_risk(&self, highest: Risk) -> bool {
+        self.max_risk.is_none_or(|most| highest <= most)
+    }
+
+    pub fn takes(&self, catalog: &Catalog) -> bool {
+        self.takes_name(&catalog.root.name) && self.takes_risk(catalog.highest_risk())
+    }
+}
+
+fn compile(pattern: &str) -> Result<GlobMatcher> {
+    let glob = Glob::new(&pattern.trim().replace('_', "-"));
+    Ok(glob.map_err(|cause| Error::usage(format!("--only: {cause}")))?.compile_matcher())
+}
+
+fn matches(glob: &GlobMatcher, name: &Name) -> bool {
+    glob.is_match(name.as_str()) || name.namespace().is_some_and(|namespace| glob.is_match(namespace))
+}

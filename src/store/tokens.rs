@@ -1,0 +1,64 @@
+//! Tokens with a scope, each kept as a digest.
+
+use rusqlite::{Row, params};
+
+use super::Store;
+use super::columns::{Json, Time, json, optional_json};
+use crate::domain::{Name, RemoteCaller, ScopedToken};
+use crate::error::Result;
+use crate::sql::Durability;
+use crate::text;
+
+fn read(row: &Row) -> rusqlite::Result<ScopedToken> {
+    Ok(ScopedToken {
+        name: row.get("name")?,
+        id: row.get("id")?,
+        scopes: json(row, "scopes")?,
+        only: json(row, "only")?,
+        max_risk: optional_json(row, "max_risk")?,
+        created_at: row.get("created_at")?,
+    })
+}
+
+impl Store {
+    /// False if the name is taken.
+    pub fn add_token(&self, token: &ScopedToken, secret: &str) -> Result<bool> {
+        let ScopedToken { name, id, scopes, only, max_risk, created_at } = token;
+        self.atomically(Durability::Full, || {
+            let added = self.execute(
+                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
+                params![
+                    name,
+                    id,
+                    text::digest(secret),
+                    Json(scopes),
+                    Json(only),
+                    max_risk.map(Json),
+                    Time(*created_at)
+                ],
+            )?;
+            Ok(added > 0)
+        })
+    }
+
+    pub fn tokens(&self) -> Result<Vec<ScopedToken>> {
+        self.all("SELECT * FROM tokens ORDER BY name", [], read)
+    }
+
+    pub fn token_with(&self, secret: &str) -> Result<Option<ScopedToken>> {
+        self.first("SELECT * FROM tokens WHERE digest = ?", [text::digest(secret)], read)
+    }
+
+    /// False if there is none of that name.
+    pub fn remove_token(&self, name: &Name) -> Result<bool> {
+        self.atomically(Durability::Full, || {
+            Ok(self.execute("DELETE FROM tokens WHERE name = ?", [name])? > 0)
+        })
+    }
+
+    /// Whether any call in a tree of this caller's has needed approval.
+    pub fn has_parked(&self, caller: &RemoteCaller) -> Result<bool> {
+        let sql = "SELECT 1 FROM approvals CROSS JOIN runs USING (run_id) WHERE caller = ? LIMIT 1";
+        Ok(self.first(sql, [Json(caller)], |_| Ok(()))?.is_some())
+    }
+}
