@@ -1,10 +1,7 @@
 #!/usr/bin/env bash
-# Installs Chromium, and into target/peers/page what drives it and checks the page's types.
+# Installs the two browsers, and into tests/page/node_modules what drives them and checks the page's code.
 set -euo pipefail
-command -v chromium >/dev/null || "$(dirname "$0")/../apt-install" chromium
+"$(dirname "$0")/../apt-install" chromium firefox-esr
 
-folder=$(cd "$(dirname "$0")/../.." && pwd)/target/peers/page
-[ -d "$folder/node_modules/playwright-core" ] && [ -x "$folder/node_modules/.bin/tsc" ] && exit 0
-
-mkdir -p "$folder"
-npm install --prefix "$folder" --no-audit --no-fund --ignore-scripts --loglevel error playwright-core@1.64.1 typescript@5.9.3
+cd "$(dirname "$0")/../../tests/page"
+npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel error

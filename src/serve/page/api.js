@@ -1,29 +1,38 @@
-/** @import { Json, Problem } from './types.js' */
+/** @import { Fault, Json, Problem } from './types.js' */
 
 const TOKEN_KEY = 'tools-token';
 
 export class ApiError extends Error {
-  /** @param {number} status @param {{error?: {message: string, hint?: string}, problems?: Problem[]}} body */
+  /**
+   * @param {number} status Zero when no answer came.
+   * @param {{error?: {message: string, hint?: string, fields?: Fault[]}, problems?: Problem[]}} body
+   */
   constructor(status, body) {
     super(body.error?.message ?? `The server answered ${status}.`);
     this.status = status;
     this.hint = body.error?.hint;
+    this.fields = body.error?.fields ?? [];
     this.problems = body.problems ?? [];
   }
 }
 
-/** @param {string} token */
-export function keepToken(token) {
-  localStorage.setItem(TOKEN_KEY, token);
+/** Sends `change` when a token is given, and `refused` when the server turns the present one down. */
+export const access = new EventTarget();
+
+export const token = () => localStorage.getItem(TOKEN_KEY) ?? '';
+
+/** @param {string} given */
+export function keepToken(given) {
+  localStorage.setItem(TOKEN_KEY, given);
+  access.dispatchEvent(new Event('change'));
 }
 
 /** The token arrives after `#`, which browsers send to no server, and leaves the address at once. */
 export function takeTokenFromAddress() {
-  const token = location.hash.startsWith('#token=') && new URLSearchParams(location.hash.slice(1)).get('token');
-  if (!token) return false;
-  history.replaceState(null, '', `${location.pathname}#/tools`);
-  keepToken(token);
-  return true;
+  if (!location.hash.startsWith('#token=')) return;
+  const given = new URLSearchParams(location.hash.slice(1)).get('token');
+  history.replaceState(null, '', `${location.pathname}#/`);
+  if (given) keepToken(given);
 }
 
 /** A query string of the options that have a value. @param {Json} options */
@@ -32,12 +41,18 @@ export function query(options) {
   return text && `?${text}`;
 }
 
+/** @returns {never} */
+function unreachable() {
+  throw new ApiError(0, { error: { message: 'The server cannot be reached.' } });
+}
+
 /** @param {string} path @param {RequestInit} init */
 export async function request(path, init = {}) {
-  const headers = { ...init.headers, Authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ''}` };
-  const response = await fetch(`api${path}`, { ...init, headers }).catch(() => {
-    throw new ApiError(0, { error: { message: 'The server cannot be reached.' } });
-  });
+  const sent = token();
+  // No header can hold a sign such as the … of a shortened copy. Sent as nothing, that is refused like any other.
+  const headers = { ...init.headers, Authorization: `Bearer ${/^[ -~]*$/.test(sent) ? sent : ''}` };
+  const response = await fetch(`api${path}`, { ...init, headers }).catch(unreachable);
+  if (response.status === 401 && sent === token()) access.dispatchEvent(new Event('refused'));
   if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
   return response;
 }
@@ -52,10 +67,19 @@ function keepDigits(_key, value, context) {
 
 /** @param {string} path @param {RequestInit} [init] @returns {Promise<any>} */
 export async function call(path, init) {
-  return JSON.parse(await (await request(path, init)).text(), keepDigits);
+  return JSON.parse(await (await request(path, init)).text().catch(unreachable), keepDigits);
 }
 
 /** @param {string} path @param {string} [json] */
 export function post(path, json) {
   return call(path, { method: 'POST', body: json, headers: { 'Content-Type': 'application/json' } });
+}
+
+/** Each page of a list that goes on in its `Link` header. @param {string} path @returns {AsyncGenerator<any[]>} */
+export async function* pages(path) {
+  for (let /** @type {string | undefined} */ next = path; next; ) {
+    const response = await request(next);
+    yield await response.json().catch(unreachable);
+    next = /<\/api(.*?)>; rel="next"/.exec(response.headers.get('Link') ?? '')?.[1];
+  }
 }

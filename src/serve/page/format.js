@@ -11,6 +11,11 @@ export function setClock(workspace) {
 
 export const now = () => Date.now() + clock.ahead;
 
+/** Swedish writes a day as 2026-03-25. */
+export const today = () => new Date(now()).toLocaleDateString('sv-SE', { timeZone: clock.zone });
+
+export const inZone = () => `Times are in ${words(clock.zone)}.`;
+
 /** @param {string} timestamp */
 export function time(timestamp) {
   const isThisYear = new Date(timestamp).getFullYear() === new Date(now()).getFullYear();
@@ -48,6 +53,10 @@ export function duration(seconds) {
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? '' : 's'}`;
 
+/** In the currency that the prices were written in. @param {?number} [amount] */
+export const cost = (amount) =>
+  `cost ${amount?.toLocaleString(undefined, { maximumSignificantDigits: 3 }) ?? 'unknown'}`;
+
 /** @param {string} key */
 export const words = (key) => key.replaceAll('_', ' ');
 
@@ -57,8 +66,20 @@ export const shortId = (id) => id.slice(0, 8);
 /** @param {string} status */
 export const isOpen = (status) => ['queued', 'running', 'awaiting_approval'].includes(status);
 
-/** @param {string} status */
-export const isFailure = (status) => ['failed', 'timed_out', 'interrupted'].includes(status);
+export const FAILURES = ['failed', 'timed_out', 'interrupted'];
+
+/** @param {unknown[]} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(' · ');
+
+/** @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** A hint, less its clauses about what to type in a terminal. @param {?string} [hint] */
+export function advice(hint) {
+  const isForTerminals = (/** @type {string} */ clause) => /`tools |(^|[\s`])--[a-z]|\?\w+=true/.test(clause);
+  const clauses = hint?.split('; ') ?? [];
+  return visible(clauses.filter((clause) => !isForTerminals(clause)).join('; '));
+}
 
 /** Text as it is, and anything else as JSON. @param {unknown} value */
 export const plain = (value) => (typeof value === 'string' ? value : JSON.stringify(value));

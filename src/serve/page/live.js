@@ -3,35 +3,46 @@
 /** @import { Change } from './types.js' */
 import { request } from './api.js';
 
-const RETRY_MS = 1500;
+const RETRY_MS = 1000;
 
 /** @type {Set<(change: Change) => void>} */
 const listeners = new Set();
 
-/** @param {(change: Change) => void} listener @param {AbortSignal} until */
-export function listen(listener, until) {
-  if (until.aborted) return;
+/** Gives the way to stop listening. @param {(change: Change) => void} listener */
+export function listen(listener) {
   listeners.add(listener);
-  until.addEventListener('abort', () => listeners.delete(listener));
+  return () => void listeners.delete(listener);
 }
+
+/** @param {Change} change */
+function announce(change) {
+  for (const listener of listeners) listener(change);
+}
+
+/** For a change that the stream does not tell of. */
+export const reloadAll = () => announce({ type: 'gap' });
+
+/** @param {number} milliseconds */
+export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
 /**
  * Each connection opens with `ready`, upon which the views load afresh: so none needs to resume.
- * @param {(isLive: boolean) => void} tell
+ * @param {(isLive: boolean) => void} tell @param {AbortSignal} until
  */
-export async function follow(tell) {
-  let connection = new AbortController();
+export async function follow(tell, until) {
+  let shown = new AbortController();
   // A browser allows six connections to a server, which hidden tabs must not use up.
-  document.addEventListener('visibilitychange', () => document.hidden && connection.abort());
-  for (;;) {
+  document.addEventListener('visibilitychange', () => document.hidden && shown.abort(), { signal: until });
+  while (!until.aborted) {
     while (document.hidden) {
       await new Promise((wake) => document.addEventListener('visibilitychange', wake, { once: true }));
     }
-    connection = new AbortController();
-    await read(connection.signal, () => tell(true)).catch(() => {});
-    if (connection.signal.aborted) continue;
+    shown = new AbortController();
+    const signal = AbortSignal.any([shown.signal, until]);
+    await read(signal, () => tell(true)).catch(() => {});
+    if (signal.aborted) continue;
     tell(false);
-    await new Promise((wake) => setTimeout(wake, RETRY_MS));
+    await sleep(RETRY_MS);
   }
 }
 
@@ -44,8 +55,7 @@ async function read(signal, opened) {
     const lines = (unfinished + piece.value).split('\n');
     unfinished = lines.pop() ?? '';
     for (const line of lines.filter((line) => line.startsWith('data:'))) {
-      const change = JSON.parse(line.slice('data:'.length));
-      for (const listener of listeners) listener(change);
+      announce(JSON.parse(line.slice('data:'.length)));
       // Lets each status reach the document by itself, though several came in one piece.
       await Promise.resolve();
     }

@@ -1,84 +1,107 @@
 // Starts the page, and shows the view that the address names.
 
+/** @import { Loaded } from './load.js' */
 /** @import { Workspace } from './types.js' */
-import { ApiError, call, takeTokenFromAddress } from './api.js';
-import { fill } from './dom.js';
+import { useAddress } from './address.js';
+import { access, call, takeTokenFromAddress, token } from './api.js';
 import { setClock } from './format.js';
 import { follow } from './live.js';
-import { Page } from './page.js';
+import { definitionsOnly, useApi, useLoad } from './load.js';
 import { failure } from './parts/basics.js';
-import { approvals } from './views/approvals.js';
-import { cards } from './views/cards.js';
-import { edit } from './views/edit.js';
-import { history } from './views/history.js';
-import { run } from './views/run.js';
-import { signIn } from './views/sign-in.js';
-import { tool } from './views/tool.js';
-import { tools } from './views/tools.js';
-import { triggers } from './views/triggers.js';
+import { html, render, useLayoutEffect, useState } from './ui.js';
+import { Approvals } from './views/approvals.js';
+import { Cards } from './views/cards.js';
+import { Edit } from './views/edit.js';
+import { History } from './views/history.js';
+import { RunView } from './views/run.js';
+import { SignIn } from './views/sign-in.js';
+import { Status } from './views/status.js';
+import { ToolView } from './views/tool.js';
+import { Tools } from './views/tools.js';
+import { Triggers } from './views/triggers.js';
 
-/** @type {[RegExp, (page: Page, ...parts: string[]) => Promise<unknown>][]} */
+/** A view gets the groups of its pattern as properties. @type {[RegExp, Function][]} */
 const ROUTES = [
-  [/^(tool|trigger)s\/\+$/, edit],
-  [/^(tool|trigger)s\/([\w.-]+)\/source$/, edit],
-  [/^tools\/([\w.-]+)$/, tool],
-  [/^triggers$/, triggers],
-  [/^runs\/(\w+)$/, run],
-  [/^runs$/, history],
-  [/^approvals$/, approvals],
-  [/^cards$/, cards],
+  [/^(?<kind>tool|trigger)s\/\+$/, Edit],
+  [/^(?<kind>tool|trigger)s\/(?<name>[\w.-]+)\/source$/, Edit],
+  [/^tools\/(?<name>[\w.-]+)$/, ToolView],
+  [/^tools$/, Tools],
+  [/^triggers$/, Triggers],
+  [/^runs\/(?<id>\w+)$/, RunView],
+  [/^runs$/, History],
+  [/^approvals$/, Approvals],
+  [/^cards$/, Cards],
 ];
 
-/** @param {string} selector */
-const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+const SECTIONS = {
+  '': 'Status',
+  tools: 'Tools',
+  triggers: 'Triggers',
+  runs: 'History',
+  approvals: 'Approvals',
+  cards: 'Cards',
+};
 
-let visit = new AbortController();
-let [shownPath, isFollowing] = ['', false];
-
-async function navigate() {
-  takeTokenFromAddress();
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  const [path, options] = location.hash.replace(/^#\/?/, '').split('?');
-  const content = await open(path || 'tools', new URLSearchParams(options), signal).catch((error) =>
-    error instanceof ApiError && error.status === 401 ? signIn(navigate) : failure(error),
-  );
-  if (signal.aborted) return;
-  fill(part('main'), content);
-  if (path !== shownPath) scrollTo(0, 0);
-  shownPath = path;
-}
-
-/** @param {string} path @param {URLSearchParams} options @param {AbortSignal} left */
-async function open(path, options, left) {
-  for (const link of document.querySelectorAll('nav a')) {
-    link.ariaCurrent = link.getAttribute('href') === `#/${path.split('/')[0]}` ? 'page' : null;
-  }
+/** @param {string} path */
+async function loadWorkspace(path) {
   /** @type {Workspace} */
-  const workspace = await call('/workspace');
+  const workspace = await call(path);
   setClock(workspace);
-  fill(part('#workspace'), workspace.root.split('/').pop()).title = workspace.root;
-  if (!isFollowing) follow(showConnection);
-  isFollowing = true;
-
-  const page = new Page(workspace, options, left);
-  const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, tools];
-  await Promise.all([
-    view(page, ...(pattern.exec(path)?.slice(1) ?? [])).catch((error) => page.fail(error)),
-    page.keepFresh(showWaiting),
-  ]);
-  return page.element;
+  return workspace;
 }
 
-async function showWaiting() {
-  const { length } = await call('/approvals');
-  fill(part('#waiting'), length).hidden = length === 0;
+/** @param {string} [root] */
+function brand(root) {
+  return html`<a class="brand" href="#/" title=${root}>
+    <img src="page/icon.svg" alt="" width="24" height="24" />${root?.split('/').pop() || 'tools'}
+  </a>`;
 }
 
-/** @param {boolean} isLive */
-function showConnection(isLive) {
-  fill(part('#connection'), isLive ? 'Live' : 'Reconnecting…').dataset.status = isLive ? 'completed' : 'failed';
+/** @param {{section: string}} props */
+function Sections({ section }) {
+  /** @type {Record<string, number | undefined>} */
+  const counts = { approvals: useApi('/approvals').data?.length, cards: useApi('/cards/unread').data?.count };
+  const link = (/** @type {[string, string]} */ [path, name]) =>
+    html`<a key=${path} href="#/${path}" aria-current=${path === section ? 'page' : null}>
+      ${name}${Boolean(counts[path]) && html`<span class="count ${path}">${counts[path]}</span>`}
+    </a>`;
+  return html`<nav aria-label="Sections">${Object.entries(SECTIONS).map(link)}</nav>`;
 }
 
-addEventListener('hashchange', navigate);
-navigate();
+function Connection() {
+  const [isLive, setLive] = useState(/** @type {?boolean} */ (null));
+  useLayoutEffect(() => {
+    const end = new AbortController();
+    follow(setLive, end.signal);
+    return () => end.abort();
+  }, []);
+  return html`<span id="connection" role="status" data-status=${isLive === null ? null : isLive ? 'completed' : 'failed'}>
+    ${isLive !== null && (isLive ? 'Live' : 'Reconnecting…')}
+  </span>`;
+}
+
+/** @param {ReturnType<typeof useAddress>} address */
+function Site({ path, options }) {
+  /** @type {Loaded<Workspace>} */
+  const { data: workspace, error } = useLoad('/workspace', loadWorkspace, { matters: definitionsOnly });
+  const [pattern, View] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, Status];
+  const view = html`<${View} key=${path} workspace=${workspace} options=${options} ...${pattern.exec(path)?.groups} />`;
+  return html`
+    <header class="top">${brand(workspace?.root)}<${Sections} section=${path.split('/')[0]} /><${Connection} /></header>
+    <main class="stack">${workspace ? view : failure(error)}</main>
+  `;
+}
+
+function App() {
+  const address = useAddress();
+  const [entry, setEntry] = useState({ token: token(), isRefused: false });
+  useLayoutEffect(() => {
+    access.addEventListener('change', () => setEntry({ token: token(), isRefused: false }));
+    access.addEventListener('refused', () => setEntry({ token: token(), isRefused: true }));
+  }, []);
+  if (entry.token && !entry.isRefused) return html`<${Site} key=${entry.token} ...${address} />`;
+  return html`<header class="top">${brand()}</header><main><${SignIn} isRefused=${entry.isRefused} /></main>`;
+}
+
+takeTokenFromAddress();
+render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById('page')));

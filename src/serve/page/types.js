@@ -5,6 +5,8 @@
  * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
  *   kind?: string, name?: ?string}} Problem
  * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[]}} Workspace
+ * @typedef {{workspace: Workspace, options: Record<string, string | undefined>}} ViewProps
+ * @typedef {{path: string[], message: string}} Fault
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
  *
  * @typedef {{name: string, display_name: string, description: string, mode: string, risk: string, approval: string,
@@ -12,19 +14,32 @@
  *   input_schema: ?Json, internal?: boolean}} Tool
  * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
- *   when: string, next_slot: ?string, last_run: ?Run}} Trigger
+ *   when: string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
+ * @typedef {{date: string, status: string, runs: number, failures?: number}} Day
+ *
+ * @typedef {{kind: string, trigger_name: ?string, tool_name: ?string, run_id: ?string, since: ?string,
+ *   message: string}} Concern
+ * @typedef {{run_id: string, tool_name: string, trigger_name: string, status: string, since: string}} OpenRun
+ * @typedef {{concerns: Concern[], scheduler: {alive: boolean, needed: boolean},
+ *   paused: ?{until: ?string, reason: ?string}, running: OpenRun[], waiting: OpenRun[],
+ *   queued: {kind: string, name: string, count: number}[], retries: {run_id: string, tool_name: string, due_at: string}[],
+ *   next: {scheduled_for: string, trigger_name: string, tool_name: string}[]}} Overview
  *
  * @typedef {{run_id: string, cid: string, parent_run_id: ?string, tool_name: string, display_name?: string,
  *   trigger_name?: string, status: string, scope: Json, output?: unknown, output_truncated?: boolean,
  *   error?: ?string, hint?: ?string, queued_at: string, started_at?: ?string, completed_at?: ?string,
  *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
- *   input_tokens?: number, output_tokens?: number, children?: Run[], approvals?: Approval[]}} Run
+ *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
+ *   approvals?: Approval[], steps?: Step[]}} Run
+ * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
+ * @typedef {Run & {approval: Approval, digest: string, said?: string}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
- * @typedef {{run_id: string, stream: string, text: string}} LogPiece
+ * @typedef {{run_id: string, tool_name: string, stream: string, time: ?string, text: string}} LogPiece
  * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
  *   tool_call_id?: string, tool_calls?: {id: string, name: string, arguments: unknown}[]}} Message
- * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, read_at: ?string}} Card
+ * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, created_at: string,
+ *   read_at: ?string}} Card
  *
  * @typedef {{type: 'tool_call', ts: string, name: string, args: Json, status: string, cid: string, run_id: string,
  *   parent_run_id: ?string}} StatusChange

@@ -1,40 +1,44 @@
 // The small pieces that every view uses.
 
-/** @import { Attributes, Content } from '../dom.js' */
 /** @import { Problem, Tool } from '../types.js' */
+/** @import { Content } from '../ui.js' */
 import { ApiError } from '../api.js';
-import { fill, h } from '../dom.js';
-import { visible, words } from '../format.js';
+import { advice, sentence, visible, words } from '../format.js';
+import { html, useLayoutEffect } from '../ui.js';
 
-/** @param {Content} title @param {Content} lead @param {Content[]} actions */
-export function heading(title, lead, ...actions) {
-  return h(
-    'div',
-    { class: 'heading' },
-    h('div', {}, h('h1', {}, title), lead && h('p', { class: 'muted' }, lead)),
-    h('div', { class: 'row' }, ...actions),
-  );
+/** It names the browser's tab too. @param {{title: string, badge?: Content, lead?: Content, children?: Content}} props */
+export function Heading({ title, badge, lead, children }) {
+  useLayoutEffect(() => {
+    document.title = `${title} · tools`;
+  }, [title]);
+  return html`<div class="heading">
+    <div><h1>${title}${badge}</h1>${lead && html`<p class="muted">${lead}</p>`}</div>
+    <div class="row">${children}</div>
+  </div>`;
 }
 
-/** @param {string} title @param {Content} body @param {Content} [aside] */
-export function panel(title, body, aside) {
-  return h('section', { class: 'panel' }, h('header', {}, h('h2', {}, title), aside), body);
+/** @param {{title: string, aside?: Content, children?: Content}} props */
+export function Panel({ title, aside, children }) {
+  return html`<section class="panel" aria-label=${title}><header><h2>${title}</h2>${aside}</header>${children}</section>`;
 }
 
 /** @param {string} name */
-export const status = (name) => h('span', { class: 'status', 'data-status': name }, words(name));
+export const status = (name) => html`<span class="status" data-status=${name}>${words(name)}</span>`;
 
 /** @param {Content} text @param {'warn' | 'bad'} [tone] */
-export const tag = (text, tone) => h('span', { class: `tag ${tone ?? ''}` }, text);
+export const tag = (text, tone) => html`<span class="tag ${tone ?? ''}">${text}</span>`;
 
-/** @param {Content[]} content */
-export const empty = (...content) => h('p', { class: 'empty' }, ...content);
+/** @param {Content} content */
+export const empty = (content) => html`<p class="empty">${content}</p>`;
 
 /** @param {string} name */
-export const toolLink = (name) => h('a', { href: `#/tools/${name}`, class: 'mono' }, name);
+export const toolLink = (name) => html`<a class="mono" href="#/tools/${name}">${name}</a>`;
 
 /** @param {string} label @param {string} href */
-export const linkButton = (label, href) => h('a', { class: 'button', href }, label);
+export const linkButton = (label, href) => html`<a class="button" href=${href}>${label}</a>`;
+
+/** @param {string} title @param {Content} body */
+export const labelled = (title, body) => html`<div class="stack tight"><h3 class="label">${title}</h3>${body}</div>`;
 
 /** @param {Tool} tool */
 export function toolTags(tool) {
@@ -49,15 +53,20 @@ export function toolTags(tool) {
   ];
 }
 
-/** @param {string} message @param {?string} [hint] @param {Content} [more] */
-export function notice(message, hint, more) {
-  const advice = hint && h('p', { class: 'muted' }, visible(hint));
-  return h('div', { class: 'notice', role: 'alert' }, h('p', {}, visible(message)), advice, more);
+/** @param {string} message @param {?string} [hint] */
+export function notice(message, hint) {
+  const more = advice(hint);
+  return html`<div class="notice" role="alert"><p>${visible(message)}</p>${more && html`<p class="muted">${more}</p>`}</div>`;
 }
 
-/** @param {unknown} error */
-export function failure(error) {
-  return error instanceof ApiError ? notice(error.message, error.hint) : notice(String(error));
+/** @param {Content} content */
+export const warning = (content) => html`<p class="notice warn" role="status">${content}</p>`;
+
+/** The first error that there is, if any. @param {unknown[]} errors */
+export function failure(...errors) {
+  const error = errors.find(Boolean);
+  if (!error) return null;
+  return error instanceof ApiError ? notice(error.message, error.hint) : notice(sentence(String(error)));
 }
 
 /**
@@ -66,30 +75,12 @@ export function failure(error) {
  */
 export function problemList(problems, opener) {
   const item = (/** @type {Problem} */ problem) => {
-    const place = `${problem.file}:${problem.line}`;
-    const onclick = opener?.(problem);
-    return h(
-      'li',
-      {},
-      tag(problem.severity, problem.severity === 'error' ? 'bad' : 'warn'),
-      onclick ? h('button', { class: 'link mono', onclick }, place) : h('code', {}, place),
-      h('span', {}, visible(problem.message), problem.hint && h('span', { class: 'muted' }, ` — ${problem.hint}`)),
-    );
+    const [place, open, hint] = [`${problem.file}:${problem.line}`, opener?.(problem), advice(problem.hint)];
+    return html`<li key="${place} ${problem.message}">
+      ${tag(problem.severity, problem.severity === 'error' ? 'bad' : 'warn')}
+      ${open ? html`<button class="link mono" onClick=${open}>${place}</button>` : html`<code>${place}</code>`}
+      <span>${visible(problem.message)}${hint && html`<span class="muted"> — ${hint}</span>`}</span>
+    </li>`;
   };
-  return problems.length > 0 && h('ul', { class: 'problems' }, problems.map(item));
-}
-
-/**
- * A button that rests while its work goes on, and shows in `errors` why that failed.
- * @param {string} label @param {Element} errors @param {() => Promise<unknown>} work @param {Attributes} [attributes]
- */
-export function action(label, errors, work, attributes) {
-  const button = h('button', { type: 'button', ...attributes }, label);
-  button.addEventListener('click', async () => {
-    button.disabled = true;
-    fill(errors);
-    await work().catch((error) => fill(errors, failure(error)));
-    button.disabled = false;
-  });
-  return button;
+  return problems.length > 0 && html`<ul class="problems">${problems.map(item)}</ul>`;
 }

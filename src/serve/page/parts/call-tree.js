@@ -1,8 +1,8 @@
 // A run's tree of calls, each with a bar for when it ran.
 
 /** @import { Run, StatusChange } from '../types.js' */
-import { h } from '../dom.js';
 import { brief, duration, isOpen, now } from '../format.js';
+import { html } from '../ui.js';
 import { status } from './basics.js';
 
 /** Each parent before its children. @param {Run} run @returns {{call: Run, depth: number}[]} */
@@ -10,22 +10,26 @@ export function flatten(run, depth = 0) {
   return [{ call: run, depth }, ...(run.children ?? []).flatMap((child) => flatten(child, depth + 1))];
 }
 
-/** Shows a change at once, before its whole record has been loaded. @param {Run} root @param {StatusChange} change */
-export function applyChange(root, { run_id, parent_run_id, cid, name, args, status, ts }) {
-  const find = (/** @type {?string} */ id) => flatten(root).find(({ call }) => call.run_id === id)?.call;
-  const [known, parent] = [find(run_id), find(parent_run_id)];
-  if (known && isOpen(known.status)) known.status = status;
-  if (!known)
-    parent?.children?.push({
-      run_id,
-      parent_run_id,
-      cid,
-      tool_name: name,
-      scope: args,
-      status,
-      queued_at: ts,
-      children: [],
-    });
+/**
+ * The tree with what the stream has told since, so that a change shows before its whole record has been loaded.
+ * @param {Run} root @param {Map<string, StatusChange>} changes The latest of each call.
+ */
+export function withChanges(root, changes) {
+  const byParent = Map.groupBy(changes.values(), (change) => change.parent_run_id);
+  /** @param {StatusChange} change @returns {Run} */
+  const sketch = ({ name, args, ts, ...change }) => ({ ...change, tool_name: name, scope: args, queued_at: ts });
+  /** @param {Run} call @returns {Run} */
+  const update = (call) => {
+    const known = new Set(call.children?.map((child) => child.run_id));
+    const added = byParent.get(call.run_id)?.filter((change) => !known.has(change.run_id)) ?? [];
+    const told = isOpen(call.status) && changes.get(call.run_id)?.status;
+    return {
+      ...call,
+      status: told || call.status,
+      children: [...(call.children ?? []), ...added.map(sketch)].map(update),
+    };
+  };
+  return update(root);
 }
 
 /** @param {Run} call @returns {[number, number]} */
@@ -41,32 +45,22 @@ export function callTree(root, chosen, choose) {
   const spans = rows.map(({ call }) => span(call));
   const first = spans[0][0];
   const whole = spans.reduce((longest, [, end]) => Math.max(longest, end - first), 1);
-  return rows.map(({ call, depth }, index) => {
-    const [[start, end], bar] = [spans[index], h('i')];
-    bar.style.left = `${Math.min(98, (100 * (start - first)) / whole)}%`;
-    bar.style.width = `${(100 * (end - start)) / whole}%`;
-    const name = h(
-      'span',
-      { class: 'what' },
-      h('code', {}, call.tool_name),
-      h('small', { class: 'muted' }, brief(call.scope)),
-    );
-    name.style.setProperty('--depth', String(depth));
+  const row = (/** @type {(typeof rows)[0]} */ { call, depth }, /** @type {number} */ index) => {
+    const [start, end] = spans[index];
+    const bar = {
+      left: `${Math.min(98, (100 * (start - first)) / whole)}%`,
+      width: `${(100 * (end - start)) / whole}%`,
+    };
     const took = call.status === 'running' ? (end - start) / 1000 : call.duration_seconds;
-    return h(
-      'button',
-      {
-        class: depth > 0 && 'child',
-        'data-key': call.run_id,
-        'data-tool': call.tool_name,
-        'data-status': call.status,
-        'aria-pressed': String(call.run_id === chosen),
-        onclick: () => choose(call.run_id),
-      },
-      name,
-      status(call.status),
-      h('span', { class: 'bar' }, bar),
-      h('small', { class: 'muted took' }, duration(took)),
-    );
-  });
+    return html`<button key=${call.run_id} class=${depth > 0 ? 'child' : null} data-tool=${call.tool_name}
+      data-status=${call.status} aria-pressed=${call.run_id === chosen} onClick=${() => choose(call.run_id)}>
+      <span class="what" style=${{ '--depth': depth }}>
+        <code>${call.tool_name}</code><small class="muted">${brief(call.scope)}</small>
+      </span>
+      ${status(call.status)}
+      <span class="bar"><i style=${bar} /></span>
+      <small class="muted took">${duration(took)}</small>
+    </button>`;
+  };
+  return html`<div class="tree">${rows.map(row)}</div>`;
 }

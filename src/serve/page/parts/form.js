@@ -1,119 +1,142 @@
-// A run form, made from a tool's input schema. The server checks the values; this only gives them their types.
+// A tool's run form.
 
-/** @import { Json, ToolDetail } from '../types.js' */
+/** @import { Fault, ToolDetail } from '../types.js' */
+/** @import { Field } from './input.js' */
+import { go } from '../address.js';
 import { ApiError, post } from '../api.js';
-import { fill, h } from '../dom.js';
-import { plain } from '../format.js';
-import { failure } from './basics.js';
+import { plain, sentence, visible } from '../format.js';
+import { html, useId, useLayoutEffect, useRef, useState } from '../ui.js';
+import { useWork } from './action.js';
+import { failure, notice } from './basics.js';
+import { fieldsOf, inputOf, isJson } from './input.js';
 
-/**
- * @typedef {object} Control
- * @property {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} element
- * @property {(text: string) => string} toJson As JSON text, so that a long number keeps its digits.
- * @property {string} [advice]
- */
+/** For a tool that takes more than it names. No parameter has an empty name. @type {Field} */
+const OTHERS = { name: '', kind: 'lines', toJson: String, usual: '{}', isRequired: false, advice: 'As a JSON object.' };
 
-/** The one type that a schema allows besides null, if there is only one. @param {Json} schema @returns {Json} */
-function simplify(schema) {
-  const others = (schema.anyOf ?? schema.oneOf ?? []).filter((/** @type {Json} */ other) => other.type !== 'null');
-  const merged = others.length === 1 ? { ...others[0], ...schema } : schema;
-  const types = [merged.type ?? []].flat().filter((type) => type !== 'null');
-  return { ...merged, type: types.length === 1 ? types[0] : undefined };
+/** By tool, so that going back finds them. They may be secrets, so only in memory. @type {Map<string, Map<string, string>>} */
+const remembered = new Map();
+
+/** What has been typed into a tool's form. @param {string} tool */
+export function useTyped(tool) {
+  const [values, setValues] = useState(() => remembered.get(tool) ?? new Map());
+  /** @param {string} name @param {string} text */
+  const set = (name, text) => {
+    const next = new Map(remembered.get(tool)).set(name, text);
+    remembered.set(tool, next);
+    setValues(next);
+  };
+  return { values, set };
 }
 
-/** @param {string} text */
-function isJson(text) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+/** Enter submits a field of one line. Shift+Enter starts a second, after which it takes Ctrl+Enter. */
+function submitOnEnter(/** @type {KeyboardEvent & {target: HTMLTextAreaElement}} */ event) {
+  const isOneLine = event.target.rows === 1 && !event.shiftKey;
+  if (event.key !== 'Enter' || event.isComposing || !(isOneLine || event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  event.target.form?.requestSubmit();
 }
 
-const quoted = (/** @type {string} */ text) => JSON.stringify(text);
-const jsonOrText = (/** @type {string} */ text) => (isJson(text) ? text : quoted(text));
-
-/** @param {Json} schema @returns {Control} */
-function controlFor(schema) {
-  const placeholder = schema.default == null ? undefined : plain(schema.default);
-  const choices = schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined);
-  if (choices) {
-    const option = (/** @type {unknown} */ choice) => h('option', { value: JSON.stringify(choice) }, plain(choice));
-    const unset = h('option', { value: '' }, placeholder ? `${placeholder} (default)` : '');
-    return { element: h('select', {}, unset, choices.map(option)), toJson: (text) => text };
+/** @param {Field} field @param {string} value @param {object} shared */
+function control({ kind, choices, usual }, value, shared) {
+  if (kind === 'date') return html`<input type="date" ...${shared} />`;
+  // A field of type number would drop what it cannot read, in silence.
+  if (kind === 'number') return html`<input class="number" placeholder=${usual} autocomplete="off" ...${shared} />`;
+  if (kind === 'choice') {
+    return html`<select ...${shared}>
+      <option value="">${usual && `${usual} (default)`}</option>
+      ${choices?.map((choice) => html`<option value=${JSON.stringify(choice)}>${plain(choice)}</option>`)}
+    </select>`;
   }
-  if (schema.format === 'date') {
-    const advice = placeholder && `Left empty, it is ${placeholder}.`;
-    return { element: h('input', { type: 'date' }), toJson: quoted, advice };
-  }
-  if (schema.type === 'integer' || schema.type === 'number') {
-    const step = schema.type === 'integer' ? 1 : 'any';
-    const element = h('input', { type: 'number', step, min: schema.minimum, max: schema.maximum, placeholder });
-    return { element, toJson: (text) => (isJson(text) ? text : String(Number(text))) };
-  }
-  const element = h('textarea', { rows: schema.type === 'string' ? 1 : 2, placeholder, spellcheck: 'false' });
-  if (schema.type === 'string') return { element, toJson: quoted };
-  if (schema.type !== 'array')
-    return { element, toJson: jsonOrText, advice: schema.type ? 'As JSON.' : 'Text or JSON.' };
-  const item = simplify(schema.items ?? {}).type === 'string' ? quoted : jsonOrText;
-  const toJson = (/** @type {string} */ text) =>
-    text.trim().startsWith('[') && isJson(text) ? text : `[${text.split('\n').filter(Boolean).map(item)}]`;
-  return { element, toJson, advice: 'One on each line.' };
+  const rows = Math.max(kind === 'line' ? 1 : 2, value.split('\n').length);
+  return html`<textarea rows=${rows} placeholder=${usual} spellcheck=${false} autocapitalize="off" ...${shared} />`;
 }
 
-/** @param {string} name @param {Json} schema @param {Control} control @param {boolean} isRequired */
-function field(name, schema, { element, advice }, isRequired) {
-  Object.assign(element, { name, required: isRequired });
-  const help = [schema.description, advice].filter(Boolean).join(' ');
-  const title = h('span', {}, h('code', {}, name), isRequired && h('span', { class: 'muted' }, ' required'));
-  return h('label', { class: 'field' }, title, element, help && h('small', { class: 'muted' }, help));
+/** @param {Fault} fault */
+function inWords({ path, message }) {
+  const place = path.slice(1).map((key) => (/^\d+$/.test(key) ? `item ${Number(key) + 1}` : key));
+  return visible(sentence([...place, message].join(': ')));
 }
 
-/** @param {ToolDetail} tool */
-export function runForm(tool) {
-  const required = tool.parameters.required ?? [];
-  const inputs = Object.entries(tool.parameters.properties).map(([name, written]) => {
-    const schema = simplify(written);
-    return { name, schema, control: controlFor(schema) };
-  });
+/** @param {{field: Field, value: string, faults: Fault[], onType: (text: string) => void}} props */
+function FormField({ field, value, faults, onType }) {
+  const [id, help] = [useId(), [field.description, field.advice].filter(Boolean).join(' ')];
+  const shared = {
+    id,
+    value,
+    name: field.name,
+    required: field.isRequired,
+    'aria-invalid': faults.length > 0,
+    'aria-describedby': `${id}-more`,
+    onInput: (/** @type {{target: HTMLInputElement}} */ event) => onType(event.target.value),
+  };
+  const addLine = () => {
+    onType(`${value}\n`);
+    document.getElementById(id)?.focus();
+  };
+  return html`<div class="field">
+    <div class="row">
+      <label for=${id}>${field === OTHERS ? 'Other parameters' : html`<code>${field.name}</code>`}</label>
+      ${field.isRequired && html`<span class="muted">required</span>`}
+      ${field.kind === 'line' && value && html`<button type="button" class="link add-line" onClick=${addLine}>Add a line</button>`}
+    </div>
+    ${control(field, value, shared)}
+    <div id="${id}-more">
+      ${faults.map((fault) => html`<p class="fault">${inWords(fault)}</p>`)}
+      ${help && html`<small class="muted">${help}</small>`}
+    </div>
+  </div>`;
+}
+
+/** What cannot even be sent. @param {HTMLFormElement} form @param {string} others @returns {Fault[]} */
+function unreadable(form, others) {
+  const halfTyped = [...form.querySelectorAll('input')].filter((input) => input.validity.badInput);
+  const faults = halfTyped.map(({ name }) => ({ path: [name], message: 'this is not a whole date' }));
+  const isObject = others.startsWith('{') && isJson(others);
+  return isObject ? faults : [...faults, { path: [OTHERS.name], message: 'this is not a JSON object' }];
+}
+
+/** @param {{tool: ToolDetail, typed: ReturnType<typeof useTyped>}} props */
+export function RunForm({ tool, typed }) {
+  const [work, form, named] = [useWork(), useRef(/** @type {?HTMLFormElement} */ (null)), fieldsOf(tool)];
   const takesOthers = tool.input_schema && (tool.input_schema.additionalProperties ?? !tool.input_schema.properties);
-  const others = h('textarea', { rows: 2, placeholder: '{}', spellcheck: 'false' });
-  const [errors, button] = [h('div'), h('button', { class: 'primary', disabled: !tool.enabled }, 'Run')];
+  const fields = takesOthers ? [...named, OTHERS] : named;
+  const [edited, setEdited] = useState(/** @type {string[]} */ ([]));
+  useLayoutEffect(() => {
+    /** @type {?HTMLElement | undefined} */
+    const first = form.current?.querySelector('[aria-invalid="true"]');
+    first?.focus({ preventScroll: true });
+    first?.closest('.field')?.scrollIntoView({ block: 'nearest' });
+  }, [work.error]);
 
-  const body = () => {
-    const given = inputs.filter(({ control }) => control.element.value !== '');
-    const pairs = given.map(({ name, control }) => `${quoted(name)}:${control.toJson(control.element.value)}`);
-    const extra = others.value.trim() || '{}';
-    if (!extra.startsWith('{') || !isJson(extra)) {
-      throw new ApiError(0, { error: { message: 'The other parameters must be a JSON object.' } });
-    }
-    return `{${[extra.slice(1, -1).trim(), ...pairs].filter(Boolean)}}`;
+  const run = async () => {
+    setEdited([]);
+    const others = (takesOthers && typed.values.get(OTHERS.name)?.trim()) || '{}';
+    const faults = form.current ? unreadable(form.current, others) : [];
+    if (faults.length > 0) throw new ApiError(0, { error: { message: 'The input is not valid.', fields: faults } });
+    go(`#/runs/${(await post(`/tools/${tool.name}/run?wait=false`, inputOf(named, typed.values, others))).run_id}`);
   };
-  const onsubmit = async (/** @type {Event} */ event) => {
+  const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    button.disabled = true;
-    try {
-      location.hash = `#/runs/${(await post(`/tools/${tool.name}/run?wait=false`, body())).run_id}`;
-    } catch (error) {
-      fill(errors, failure(error));
-      button.disabled = false;
-    }
+    if (tool.enabled) work.start(run);
   };
-  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) button.click();
+  const faults = work.error instanceof ApiError ? work.error.fields : [];
+  const homeless = faults.filter(({ path }) => !fields.some(({ name }) => name === path[0]));
+  const show = (/** @type {Field} */ field) => {
+    const own = edited.includes(field.name) ? [] : faults.filter(({ path }) => path[0] === field.name);
+    const type = (/** @type {string} */ text) => {
+      typed.set(field.name, text);
+      if (own.length > 0) setEdited([...edited, field.name]);
+    };
+    const value = typed.values.get(field.name) ?? '';
+    return html`<${FormField} key=${field.name} field=${field} value=${value} faults=${own} onType=${type} />`;
   };
-  return h(
-    'form',
-    { class: 'stack padded', onsubmit, onkeydown },
-    inputs.map(({ name, schema, control }) => field(name, schema, control, required.includes(name))),
-    takesOthers && h('label', { class: 'field' }, 'Other parameters, as JSON', others),
-    errors,
-    h(
-      'div',
-      { class: 'row' },
-      button,
-      inputs.length === 0 && !takesOthers && h('span', { class: 'muted' }, 'It takes no input.'),
-    ),
-  );
+  return html`<form ref=${form} class="stack padded" novalidate onSubmit=${submit} onKeyDown=${submitOnEnter}>
+    ${fields.map(show)}
+    ${faults.length === 0 && failure(work.error)}
+    ${homeless.map(({ path, message }) => notice([...path, message].join(': ')))}
+    <div class="row">
+      <button class="primary" aria-disabled=${work.isBusy || !tool.enabled}>Run</button>
+      <span class="muted">${tool.enabled ? fields.length === 0 && 'It takes no input.' : 'It is disabled.'}</span>
+    </div>
+  </form>`;
 }

@@ -2,7 +2,7 @@
 // It is drawn as a tree, so no lines cross: a tool with two callers stands twice, and is unfolded once.
 
 /** @import { Edge } from '../types.js' */
-import { h, svg } from '../dom.js';
+import { html } from '../ui.js';
 
 const [LETTER, PADDING, HEIGHT, ROW, GAP] = [7.3, 12, 26, 33, 40];
 /** On a narrow screen it shrinks this far, and then scrolls. */
@@ -52,20 +52,19 @@ export function callGraph(name, edges) {
   const lines = arrows.map(([from, to]) => {
     const [end, y1, y2] = [left(to.column) - 1, middle(from), middle(to)];
     const curve = `M${end - GAP + 1} ${y1}C${end - GAP / 2} ${y1} ${end - GAP * 0.75} ${y2} ${end - 5} ${y2}h5`;
-    return svg('path', { d: `${curve}m-4 -3l4 3l-4 3`, class: from.kind });
+    return html`<path class=${from.kind} d="${curve}m-4 -3l4 3l-4 3" />`;
   });
   const nodes = boxes.map((box) => {
     const [x, y, width, isTrigger] = [left(box.column), middle(box), widths[box.column], box.kind === 'trigger'];
-    return svg(
-      'a',
-      { href: isTrigger ? '#/triggers' : `#/tools/${box.name}`, class: box.kind },
-      svg('rect', { x, y: y - HEIGHT / 2, width, height: HEIGHT, rx: isTrigger ? HEIGHT / 2 : 6 }),
-      svg('text', { x: x + width / 2, y: y + 4 }, box.label),
-    );
+    return html`<a class=${box.kind} href=${isTrigger ? '#/triggers' : `#/tools/${box.name}`}>
+      <rect x=${x} y=${y - HEIGHT / 2} width=${width} height=${HEIGHT} rx=${isTrigger ? HEIGHT / 2 : 6} />
+      <text x=${x + width / 2} y=${y + 4}>${box.label}</text>
+    </a>`;
   });
   const width = left(widths.length) - GAP + 1;
   const viewBox = `0 0 ${width} ${(bottom - top + 1) * ROW}`;
-  const picture = svg('svg', { viewBox, 'aria-label': 'Call graph' }, lines, nodes);
-  picture.style.width = `clamp(${width * SMALLEST_SCALE}px, 100%, ${width}px)`;
-  return h('div', { class: 'graph padded' }, picture);
+  const style = { width: `clamp(${width * SMALLEST_SCALE}px, 100%, ${width}px)` };
+  return html`<div class="graph padded">
+    <svg viewBox=${viewBox} style=${style} aria-label="Call graph">${lines}${nodes}</svg>
+  </div>`;
 }

@@ -1,26 +1,25 @@
 /** @import { Run } from '../types.js' */
-import { h } from '../dom.js';
-import { brief, duration, time, visible } from '../format.js';
+import { advice, brief, dotted, duration, time, visible } from '../format.js';
+import { html } from '../ui.js';
 import { empty, status } from './basics.js';
 
-/** @param {Run[]} runs @param {string} whenNone */
+/** Records from before reasons were kept have none. @param {Run} run */
+export const whySkipped = (run) => `Skipped, because ${advice(run.hint) || 'there was nothing to do'}`;
+
+/** @param {Run} run */
+function row(run) {
+  const news = run.status === 'skipped' ? whySkipped(run) : visible(run.error ?? '');
+  return html`<a key=${run.run_id} href="#/runs/${run.run_id}">
+    <span class="what">
+      <strong>${run.parent_run_id && '↳ '}${run.display_name}</strong>
+      <small class="muted">${dotted(run.trigger_name, news || brief(run.scope))}</small>
+    </span>
+    ${status(run.status)}
+    <span class="when">${time(run.queued_at)}<small class="muted">${duration(run.duration_seconds)}</small></span>
+  </a>`;
+}
+
+/** @param {Run[] | undefined} runs @param {string} whenNone */
 export function runList(runs, whenNone) {
-  const row = (/** @type {Run} */ run) =>
-    h(
-      'a',
-      { href: `#/runs/${run.run_id}`, 'data-key': run.run_id },
-      h(
-        'span',
-        { class: 'what' },
-        h('strong', {}, run.parent_run_id && '↳ ', run.display_name),
-        h(
-          'small',
-          { class: 'muted' },
-          [run.trigger_name, run.error ? visible(run.error) : brief(run.scope)].filter(Boolean).join(' · '),
-        ),
-      ),
-      status(run.status),
-      h('span', { class: 'when' }, time(run.queued_at), h('small', { class: 'muted' }, duration(run.duration_seconds))),
-    );
-  return runs.length > 0 ? h('div', { class: 'runs' }, runs.map(row)) : empty(whenNone);
+  return runs?.length ? html`<div class="runs">${runs.map(row)}</div>` : empty(runs ? whenNone : 'Loading…');
 }

@@ -1,32 +1,38 @@
 // Any JSON value, laid out for reading: text as text, rows as a table, fields as a list.
 
 /** @import { Json } from '../types.js' */
-import { h } from '../dom.js';
+/** @import { Content } from '../ui.js' */
 import { count, plain, visible } from '../format.js';
+import { html } from '../ui.js';
+import { empty } from './basics.js';
 
 const MOST_ROWS = 200;
 
 /** @param {unknown} value @returns {value is Json} */
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** @param {unknown} value @returns {HTMLElement} */
+/** @param {unknown} value @returns {value is Json} */
+export const hasFields = (value) => isObject(value) && Object.keys(value).length > 0;
+
+/** @param {unknown} value @returns {value is Json[]} */
+const isRows = (value) => Array.isArray(value) && value.length > 0 && value.every(isObject);
+
+/** @param {unknown} value */
 export function showValue(value) {
-  if (Array.isArray(value) && value.length > 0 && value.every(isObject)) return table(value);
-  if (isObject(value) && Object.keys(value).length > 0) return fields(value);
-  return h('pre', {}, visible(typeof value === 'string' ? value : JSON.stringify(value, null, 2)));
+  if (isRows(value)) return table(value);
+  if (hasFields(value)) return fields(value);
+  return html`<pre>${visible(typeof value === 'string' ? value : JSON.stringify(value, null, 2))}</pre>`;
 }
 
-/** @param {Json} object @returns {HTMLElement} */
+/** @param {Json} object @returns {Content} */
 export function fields(object) {
-  /** @param {unknown} value @returns {HTMLElement | HTMLElement[] | string} */
+  /** @param {unknown} value */
   const inner = (value) => {
-    if (isObject(value) && Object.keys(value).length > 0) return fields(value);
-    return Array.isArray(value) && value.length > 0 && value.every(isObject)
-      ? value.map(fields)
-      : visible(plain(value));
+    if (hasFields(value)) return fields(value);
+    return isRows(value) ? value.map(fields) : visible(plain(value));
   };
-  const entries = Object.entries(object).map(([key, value]) => [h('dt', {}, visible(key)), h('dd', {}, inner(value))]);
-  return h('dl', { class: 'fields' }, entries);
+  const entries = Object.entries(object).map(([key, value]) => html`<dt>${visible(key)}</dt><dd>${inner(value)}</dd>`);
+  return html`<dl class="fields">${entries}</dl>`;
 }
 
 /** @param {Json[]} rows */
@@ -36,35 +42,13 @@ function table(rows) {
   /** @param {Json} row @param {string} column */
   const cell = (row, column) => {
     const text = row[column] == null ? '' : visible(plain(row[column]));
-    return h('td', { class: text.length > 32 ? 'long' : 'short', 'data-column': visible(column) }, text);
+    return html`<td class=${text.length > 32 ? 'long' : 'short'} data-column=${visible(column)}>${text || null}</td>`;
   };
-  return h(
-    'div',
-    { class: 'data', tabindex: 0 },
-    h(
-      'table',
-      {},
-      h(
-        'thead',
-        {},
-        h(
-          'tr',
-          {},
-          columns.map((column) => h('th', {}, visible(column))),
-        ),
-      ),
-      h(
-        'tbody',
-        {},
-        shown.map((row) =>
-          h(
-            'tr',
-            {},
-            columns.map((column) => cell(row, column)),
-          ),
-        ),
-      ),
-    ),
-    rows.length > shown.length && h('p', { class: 'empty' }, `and ${count(rows.length - shown.length, 'more row')}`),
-  );
+  return html`<div class="data" tabindex="0">
+    <table>
+      <thead><tr>${columns.map((column) => html`<th>${visible(column)}</th>`)}</tr></thead>
+      <tbody>${shown.map((row) => html`<tr>${columns.map((column) => cell(row, column))}</tr>`)}</tbody>
+    </table>
+    ${rows.length > shown.length && empty(`and ${count(rows.length - shown.length, 'more row')}`)}
+  </div>`;
 }

@@ -1,19 +1,17 @@
-/** @import { Page } from '../page.js' */
-/** @import { Approval, Run } from '../types.js' */
-import { call } from '../api.js';
-import { h, patch } from '../dom.js';
-import { approvalCard } from '../parts/approval.js';
-import { empty, heading } from '../parts/basics.js';
+/** @import { ViewProps } from '../types.js' */
+import { inZone } from '../format.js';
+import { useApi } from '../load.js';
+import { WaitingCalls } from '../parts/approval.js';
+import { empty, failure, Heading } from '../parts/basics.js';
+import { html } from '../ui.js';
 
-/** @param {Page} page */
-export async function approvals(page) {
-  const list = h('div', { class: 'stack' });
-  page.show('Approvals', heading('Approvals', 'Calls that wait for a yes or a no, oldest first.'), list);
-  await page.keepFresh(async () => {
-    /** @type {(Run & {approval: Approval})[]} */
-    const waiting = await call('/approvals');
-    patch(list, waiting, () =>
-      waiting.length > 0 ? waiting.map((it) => approvalCard(it, it.approval)) : empty('Nothing waits for approval.'),
-    );
-  });
+/** @param {ViewProps} props */
+export function Approvals({ workspace }) {
+  const { data: calls, error } = useApi('/approvals');
+  return html`
+    <${Heading} title="Approvals" lead="Calls that wait for a yes or a no, oldest first. ${inZone()}" />
+    ${failure(error)}
+    <${WaitingCalls} calls=${calls ?? []} root=${workspace.root} />
+    ${calls?.length === 0 && empty('Nothing waits for approval.')}
+  `;
 }

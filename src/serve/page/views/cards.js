@@ -1,58 +1,68 @@
-/** @import { Page } from '../page.js' */
-/** @import { Card } from '../types.js' */
+/** @import { Loaded } from '../load.js' */
+/** @import { Card, ViewProps } from '../types.js' */
+import { refine } from '../address.js';
 import { call, post, query } from '../api.js';
-import { h, patch } from '../dom.js';
-import { addDays, day } from '../format.js';
-import { action, empty, heading, tag, toolLink } from '../parts/basics.js';
-import { prose } from '../parts/prose.js';
+import { count, day } from '../format.js';
+import { reloadAll } from '../live.js';
+import { useApi, useLoad } from '../load.js';
+import { Button, useWork } from '../parts/action.js';
+import { empty, failure, Heading, tag, toolLink } from '../parts/basics.js';
+import { Prose } from '../parts/prose.js';
+import { html, useLayoutEffect, useMemo } from '../ui.js';
 
 const PAGE_SIZE = 20;
 
 /** @param {string} id @returns {Promise<Card>} */
 const read = (id) => post(`/cards/${encodeURIComponent(id)}/read`);
 
-/** @param {Card} card @param {() => unknown} reload */
-function show(card, reload) {
-  const errors = h('div');
-  return h(
-    'article',
-    { class: 'panel' },
-    h(
-      'header',
-      {},
-      h('h2', {}, day(card.date)),
-      h(
-        'div',
-        { class: 'row' },
-        toolLink(card.tool_name),
-        tag(card.card_type),
-        !card.read_at && action('Mark as read', errors, () => read(card.card_id).then(reload)),
-      ),
-    ),
-    h('div', { class: 'stack padded' }, errors, prose(card.content)),
-  );
+/** @param {{card: Card, onRead: (card: Card) => void}} props */
+function Article({ card, onRead }) {
+  const work = useWork();
+  const mark = () => work.start(async () => onRead(await read(card.card_id)));
+  return html`<article class="panel ${card.read_at ? '' : 'unread'}">
+    <header>
+      <h2>${day(card.date)}</h2>
+      <div class="row">
+        ${toolLink(card.tool_name)}${tag(card.card_type)}
+        <${Button} isOff=${Boolean(card.read_at)} onClick=${mark}>${card.read_at ? 'Read' : 'Mark as read'}<//>
+      </div>
+    </header>
+    <div class="stack padded">${failure(work.error)}<${Prose} text=${card.content} /></div>
+  </article>`;
 }
 
-/** @param {Page} page */
-export async function cards(page) {
-  const { card: only, to } = Object.fromEntries(page.options);
-  const list = h('div', { class: 'stack' });
-  const back = (only || to) && h('a', { href: '#/cards' }, 'The latest cards');
-  page.show(
-    'Cards',
-    h('div', { class: 'stack narrow' }, heading('Cards', 'What the tools have written for you.', back), list),
-  );
-  const reload = await page.keepFresh(async () => {
-    /** @type {Card[]} */
-    const cards = only ? [await read(only)] : await call(`/cards${query({ to, limit: PAGE_SIZE })}`);
-    // The last day may have more cards, so the next page starts with it, unless it filled this one.
-    const last = cards[PAGE_SIZE - 1]?.date;
-    const older =
-      last && h('a', { href: `#/cards?to=${last === cards[0].date ? addDays(last, -1) : last}` }, 'Older cards');
-    patch(list, cards, () =>
-      cards.length > 0
-        ? [cards.map((card) => show(card, () => reload())), older && empty(older)]
-        : empty('There are no cards yet.'),
-    );
-  });
+/** @param {ViewProps} props */
+export function Cards({ options: { card: only, before, to, unread } }) {
+  const path = `/cards${query({ before, to, unread, limit: PAGE_SIZE + 1 })}`;
+  /** @type {Loaded<Card[]>} */
+  const { data, error } = useLoad(only ?? path, async () => (only ? [await read(only)] : call(path)));
+  const total = useApi('/cards/unread').data?.count;
+  useLayoutEffect(() => {
+    if (only && data) reloadAll();
+  }, [only, Boolean(data)]);
+
+  /** Among the unread, a card that is marked stays until the reader leaves, so that nothing jumps. @type {Map<string, Card>} */
+  const marked = useMemo(() => new Map(), [path]);
+  const keep = (/** @type {Card} */ card) => {
+    if (unread) marked.set(card.card_id, card);
+    reloadAll();
+  };
+  const place = (/** @type {Card} */ card) => `${card.date} ${card.created_at} ${card.card_id}`;
+  const all = [
+    ...new Map([...marked, ...(data ?? []).map((card) => /** @type {const} */ ([card.card_id, card]))]).values(),
+  ];
+  const cards = all.sort((one, other) => (place(one) < place(other) ? 1 : -1)).slice(0, PAGE_SIZE);
+  const older = all.length > PAGE_SIZE && `#/cards${query({ unread, before: cards.at(-1)?.card_id })}`;
+
+  const filter = () => refine(`#/cards${query({ unread: !unread })}`);
+  return html`<div class="stack narrow">
+    <${Heading} title="Cards" lead="What the tools have written for you. ${total ? `${count(total, 'card')} unread.` : ''}">
+      ${(only || before || to) && html`<a href="#/cards${query({ unread })}">The latest cards</a>`}
+      <label class="row"><input type="checkbox" checked=${Boolean(unread)} onChange=${filter} />Only unread</label>
+    <//>
+    ${failure(error)}
+    ${cards.map((card) => html`<${Article} key=${card.card_id} card=${card} onRead=${keep} />`)}
+    ${data && cards.length === 0 && empty(unread ? 'You have read them all.' : 'There are no cards yet.')}
+    ${older && empty(html`<a href=${older}>Older cards</a>`)}
+  </div>`;
 }

@@ -1,10 +1,19 @@
 // A definition's text, checked as it is typed.
 
-/** @import { Page } from '../page.js' */
-/** @import { Problem } from '../types.js' */
+/** @import { Loaded } from '../load.js' */
+/** @import { Problem, ViewProps } from '../types.js' */
+import { go } from '../address.js';
 import { ApiError, call, query } from '../api.js';
-import { fill, h } from '../dom.js';
-import { action, failure, heading, linkButton, problemList } from '../parts/basics.js';
+import { dotted } from '../format.js';
+import { reloadAll } from '../live.js';
+import { definitionsOnly, useApi } from '../load.js';
+import { Button, SteadyButton, useWork } from '../parts/action.js';
+import { failure, Heading, Panel, problemList } from '../parts/basics.js';
+import { comparison } from '../parts/comparison.js';
+import { html, useLayoutEffect, useRef, useState } from '../ui.js';
+
+/** @typedef {{text: string, etag: string}} Version A draft has the `etag` of the text that it began from. */
+/** @typedef {Version & {file?: string, line: number}} Source */
 
 const CHECK_AFTER_MS = 400;
 
@@ -14,113 +23,149 @@ const OUTLINES = {
   trigger: 'name: \ncron: "0 9 * * *"\ninvokes: \n',
 };
 
-/** Unsaved text by address, so that following a link loses nothing. @type {Map<string, {text: string, etag: string}>} */
+/** Unsaved text by address, so that following a link loses nothing. @type {Map<string, Version>} */
 const drafts = new Map();
 addEventListener('beforeunload', (event) => drafts.size > 0 && event.preventDefault());
 
-/** @param {Page} page @param {string} kind @param {string} [name] Absent for a new definition. */
-export async function edit(page, kind, name) {
-  const [list, mayEdit] = [`/${kind}s`, page.workspace.allow_edit];
-  const path = name ? `${list}/${name}` : list;
-  /** @type {{file?: string, text: string, etag: string, line: number}} */
-  const source = name ? await call(`${path}/source`) : { text: OUTLINES[kind], etag: '*', line: 1 };
-  const { text, etag } = drafts.get(path) ?? source;
-  const editor = h(
-    'textarea',
-    { spellcheck: 'false', wrap: 'off', autocapitalize: 'off', readonly: !mayEdit, 'aria-label': 'Definition' },
-    text,
-  );
-  const [numbers, findings, errors] = [
-    h('div', { class: 'numbers', 'aria-hidden': 'true' }),
-    h('div', { role: 'status' }),
-    h('div'),
-  ];
-  let [timer, lastCheck] = [0, 0];
-
-  /** @param {Problem[]} problems */
-  const showProblems = (problems) => {
-    const isHere = (/** @type {Problem} */ problem) => !name || problem.file === source.file;
-    const lines = editor.value.split('\n');
-    const marked = new Set(problems.filter(isHere).map((problem) => problem.line));
-    editor.rows = Math.max(lines.length + 1, 10);
-    fill(
-      numbers,
-      lines.map((_, index) => h('div', { class: marked.has(source.line + index) && 'marked' }, source.line + index)),
-    );
-    const goTo = (/** @type {Problem} */ problem) => {
-      const start = lines.slice(0, problem.line - source.line).reduce((sum, line) => sum + line.length + 1, 0);
-      editor.focus();
-      editor.setSelectionRange(start, start + (lines[problem.line - source.line]?.length ?? 0));
-    };
-    const opener = (/** @type {Problem} */ problem) => isHere(problem) && (() => goTo(problem));
-    fill(findings, problemList(problems, opener));
+/** @param {string} path @returns {[Version | undefined, (draft?: Version) => void]} */
+function useDraft(path) {
+  const [draft, setDraft] = useState(drafts.get(path));
+  const keep = (/** @type {Version | undefined} */ next) => {
+    if (next) drafts.set(path, next);
+    else drafts.delete(path);
+    setDraft(next);
   };
+  return [draft, keep];
+}
 
-  /** @param {string} method @param {{dry_run?: boolean, force?: boolean}} options */
-  const send = (method, options) =>
+/** What a trial finds, soon after the typing stops. @param {string | false} text @param {() => Promise<any>} trial */
+function useFindings(text, trial) {
+  const [findings, setFindings] = useState(
+    /** @type {{problems: Problem[], error?: unknown} | undefined} */ (undefined),
+  );
+  useLayoutEffect(() => {
+    if (text === false) return setFindings(undefined);
+    let isCurrent = true;
+    const check = async () => {
+      const outcome = await trial().catch((error) => ({ error, problems: error.problems ?? [] }));
+      if (isCurrent) setFindings(outcome);
+    };
+    const timer = setTimeout(check, CHECK_AFTER_MS);
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+    };
+  }, [text]);
+  return findings;
+}
+
+/**
+ * @param {{text: string, source: Source, findings: ReturnType<typeof useFindings>, onType?: (text: string) => void}} props
+ */
+function Editor({ text, source, findings, onType }) {
+  const [field, lines] = [useRef(/** @type {?HTMLTextAreaElement} */ (null)), text.split(/\r?\n/)];
+  const isHere = (/** @type {Problem} */ problem) => !source.file || problem.file === source.file;
+  const marked = new Set(findings?.problems.filter(isHere).map((problem) => problem.line - source.line));
+  const select = (/** @type {number} */ index) => {
+    const start = lines.slice(0, index).reduce((sum, line) => sum + line.length + 1, 0);
+    field.current?.focus();
+    field.current?.setSelectionRange(start, start + (lines[index]?.length ?? 0));
+  };
+  const opener = (/** @type {Problem} */ problem) => isHere(problem) && (() => select(problem.line - source.line));
+  const allIsWell = html`<span class="status" data-status="completed">no problems</span>`;
+  return html`<div class="panel">
+    <div class="editor">
+      <div class="numbers" aria-hidden="true">
+        ${lines.map((_, index) => html`<div class=${marked.has(index) ? 'marked' : null}>${source.line + index}</div>`)}
+      </div>
+      <textarea ref=${field} aria-label="Definition" value=${text} rows=${Math.max(lines.length + 1, 10)} wrap="off"
+        spellcheck=${false} autocapitalize="off" readonly=${!onType}
+        onInput=${(/** @type {{target: HTMLTextAreaElement}} */ event) => onType?.(event.target.value)} />
+    </div>
+    <div class="findings" role="status">
+      ${findings && (problemList(findings.problems, opener) || failure(findings.error) || allIsWell)}
+    </div>
+  </div>`;
+}
+
+/** @param {ViewProps & {kind: string, name?: string}} props A new definition has no name. */
+export function Edit({ workspace, kind, name }) {
+  const [list, mayEdit] = [`/${kind}s`, workspace.allow_edit];
+  const [path, saving] = name ? [`${list}/${name}`, 'PUT'] : [list, 'POST'];
+  /** @type {Loaded<Source>} */
+  const loaded = useApi(name && `${path}/source`, { matters: definitionsOnly });
+  const source = name ? loaded.data : { text: OUTLINES[kind], etag: '*', line: 1 };
+  const [[draft, setDraft], [wasRefused, setRefused], work] = [useDraft(path), useState(false), useWork()];
+  const { text, etag } = draft ?? source ?? { text: '', etag: '*' };
+
+  /** @param {string} method @param {string} seen @param {{dry_run?: boolean, force?: boolean}} options */
+  const send = (method, seen, options) =>
     call(`${path}${name ? '/' : ''}${query(options)}`, {
       method,
-      body: method === 'DELETE' ? undefined : editor.value,
-      headers: { 'Content-Type': 'application/yaml', 'If-Match': etag },
+      body: method === 'DELETE' ? undefined : text,
+      headers: { 'Content-Type': 'application/yaml', 'If-Match': seen },
     });
-  const method = name ? 'PUT' : 'POST';
+  const isWorthChecking = mayEdit && Boolean(source && (name || draft));
+  const checked = useFindings(isWorthChecking && text, () => send(saving, '*', { dry_run: true, force: true }));
+  if (!source) return failure(loaded.error);
 
-  const check = async () => {
-    const own = ++lastCheck;
-    const outcome = await send(method, { dry_run: true, force: true }).catch((error) => error);
-    if (own !== lastCheck) return;
-    showProblems(outcome.problems ?? []);
-    if (outcome.problems?.length) return;
-    fill(
-      findings,
-      outcome instanceof Error
-        ? failure(outcome)
-        : h('span', { class: 'status', 'data-status': 'completed' }, 'no problems'),
-    );
-  };
-
-  /** Asks before a change that would break other definitions. @param {string} method */
-  const commit = async (method) => {
-    const done = await send(method, {}).catch((error) => {
-      if (!(error instanceof ApiError) || error.problems.length === 0) throw error;
-      showProblems(error.problems);
-      const files = [...new Set(error.problems.map((problem) => problem.file))].join(', ');
-      if (error.status !== 409 || !confirm(`This breaks ${files}. Go ahead?`)) throw error;
-      return send(method, { force: true });
+  /** Asks before a change that would break other definitions. @param {string} method @param {string} seen */
+  const insist = (method, seen) =>
+    send(method, seen, {}).catch((error) => {
+      const broken = error instanceof ApiError && error.status === 409 ? error.problems : [];
+      const files = [...new Set(broken.map((problem) => problem.file))].join(', ');
+      if (!files || !confirm(`This breaks ${files}. Go ahead?`)) throw error;
+      return send(method, seen, { force: true });
     });
-    drafts.delete(path);
-    location.hash = kind === 'tool' && method !== 'DELETE' ? `#${list}/${done.name}` : `#${list}`;
+  /** @param {string} method @param {string} seen */
+  const commit = (method, seen) =>
+    work.start(async () => {
+      try {
+        const done = await insist(method, seen);
+        setDraft(undefined);
+        go(kind === 'tool' && method !== 'DELETE' ? `#${list}/${done.name}` : `#${list}`);
+      } catch (error) {
+        if (!(error instanceof ApiError && error.status === 412 && method === saving)) throw error;
+        setDraft({ text, etag });
+        setRefused(true);
+      } finally {
+        reloadAll();
+      }
+    });
+  const type = (/** @type {string} */ typed) => {
+    setDraft(typed === source.text ? undefined : { text: typed, etag });
+    work.forget();
   };
+  const discard = () => {
+    type(source.text);
+    setRefused(false);
+  };
+  const remove = () =>
+    confirm(`Delete the ${kind} ${name}? A copy is kept in the state folder.`) && commit('DELETE', etag);
 
-  editor.addEventListener('input', () => {
-    if (editor.value === source.text) drafts.delete(path);
-    else drafts.set(path, { text: editor.value, etag });
-    if (editor.value.split('\n').length !== numbers.childElementCount) showProblems([]);
-    clearTimeout(timer);
-    timer = setTimeout(check, CHECK_AFTER_MS);
-  });
-  const back = linkButton(mayEdit ? 'Discard' : 'Back', kind === 'tool' ? `#${path}` : `#${list}`);
-  back.addEventListener('click', () => drafts.delete(path));
-  const remove = async () =>
-    confirm(`Delete the ${kind} ${name}? A copy is kept in the state folder.`) && commit('DELETE');
-  const title = name ?? `New ${kind}`;
-  page.show(
-    title,
-    heading(
-      title,
-      [source.file, !mayEdit && ' · read-only, since the server was started without --allow-edit'],
-      mayEdit && name && action('Delete', errors, remove, { class: 'danger' }),
-      back,
-      mayEdit && action('Save', errors, () => commit(method), { class: 'primary' }),
-    ),
-    errors,
-    h(
-      'div',
-      { class: 'panel' },
-      h('div', { class: 'editor' }, numbers, editor),
-      h('div', { class: 'findings' }, findings),
-    ),
-  );
-  showProblems(page.workspace.problems.filter((problem) => problem.file === source.file));
-  if (mayEdit && name) check();
+  const conflict =
+    wasRefused &&
+    etag !== source.etag &&
+    html`<${Panel} key=${source.etag} title="The file changed on disk while you were typing">
+      <div class="stack padded">
+        <p role="alert">Nothing was saved. Keep either version, or edit yours below and then keep it.</p>
+        ${comparison(source.text, text)}
+        <div class="row">
+          <${SteadyButton} isOff=${work.isBusy} onClick=${() => commit(saving, source.etag)}>Keep mine<//>
+          <${SteadyButton} onClick=${discard}>Keep the file's<//>
+        </div>
+      </div>
+    <//>`;
+  const stored = workspace.problems.filter((problem) => problem.file === source.file);
+  const findings = checked ?? (stored.length > 0 ? { problems: stored } : undefined);
+  return html`
+    <${Heading} title=${name ?? `New ${kind}`} lead=${dotted(source.file, !mayEdit && 'this server does not allow edits')}>
+      ${mayEdit && name && html`<${Button} class="danger" onClick=${remove}>Delete<//>`}
+      <a class="button" href="#${kind === 'tool' ? path : list}" onClick=${discard}>${draft ? 'Discard' : 'Back'}</a>
+      ${mayEdit && html`<${Button} class="primary" isOff=${work.isBusy} onClick=${() => commit(saving, etag)}>Save<//>`}
+    <//>
+    ${failure(work.error, loaded.error)}
+    ${conflict}
+    <${Editor} text=${text} source=${source} findings=${findings} onType=${mayEdit ? type : undefined} />
+  `;
 }

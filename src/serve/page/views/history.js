@@ -1,14 +1,16 @@
 // What happened, by day. The filters live in the address, so that it can be shared and gone back to.
 
-/** @import { Page } from '../page.js' */
-/** @import { Json, Run, Tool } from '../types.js' */
+/** @import { Loaded } from '../load.js' */
 /** @import { Mark } from '../parts/calendar.js' */
-import { call, query } from '../api.js';
-import { h, patch } from '../dom.js';
-import { day, isFailure, isOpen, words } from '../format.js';
-import { heading, panel } from '../parts/basics.js';
-import { calendar, monthOf } from '../parts/calendar.js';
+/** @import { Json, Run, Tool, ViewProps } from '../types.js' */
+import { refine } from '../address.js';
+import { query } from '../api.js';
+import { day, FAILURES, inZone, isOpen, words } from '../format.js';
+import { definitionsOnly, useApi } from '../load.js';
+import { empty, failure, Heading, Panel } from '../parts/basics.js';
+import { Calendar, monthOf, useCursor } from '../parts/calendar.js';
 import { runList } from '../parts/run-list.js';
+import { html } from '../ui.js';
 
 const STATUSES = [
   'completed',
@@ -27,64 +29,75 @@ const PAGE_SIZE = 50;
 /** A day looks as its worst news does. @param {Record<string, number>} counts @returns {Mark} */
 function markOf(counts) {
   const statuses = Object.keys(counts);
+  const sum = (/** @type {string[]} */ some) => some.reduce((sum, status) => sum + (counts[status] ?? 0), 0);
   return {
-    status: statuses.find(isFailure) ?? statuses.find(isOpen) ?? statuses[0],
-    runs: Object.values(counts).reduce((sum, runs) => sum + runs),
+    status: sum(FAILURES) > 0 ? 'failed' : (statuses.find(isOpen) ?? statuses[0]),
+    runs: sum(statuses),
+    failures: sum(FAILURES),
     title: statuses.map((status) => `${counts[status]} ${words(status)}`).join(', '),
   };
 }
 
-/** @param {Page} page */
-export async function history(page) {
-  const { tool, status, all, day: chosen, until } = Object.fromEntries(page.options);
-  const { today } = page.workspace;
+/** @param {string} label @param {string | undefined} chosen @param {string[][]} choices @param {(value: string) => void} choose */
+function filter(label, chosen, choices, choose) {
+  const change = (/** @type {{target: HTMLSelectElement}} */ event) => choose(event.target.value);
+  return html`<select aria-label=${label} value=${chosen ?? ''} onChange=${change}>
+    <option value="">${label}</option>
+    ${choices.map(([value, text]) => html`<option key=${value} value=${value}>${text}</option>`)}
+  </select>`;
+}
+
+/** @param {ViewProps} props `failures` narrows the list alone, and `status` the calendar too. */
+export function History({ options: { tool, status, all, day: chosen, failures, before } }) {
   const address = (/** @type {Json} */ changes) => `#/runs${query({ tool, status, all, day: chosen, ...changes })}`;
-  const go = (/** @type {Json} */ changes) => void (location.hash = address(changes));
-
-  /** @param {string} key @param {string} label @param {string[]} values */
-  const filter = (key, label, values) =>
-    h(
-      'select',
-      { 'aria-label': label, onchange: (event) => go({ [key]: event.target.value }) },
-      h('option', { value: '' }, label),
-      values.map((value) => h('option', { value, selected: value === page.options.get(key) }, words(value))),
-    );
-  const names = (await call('/tools?all=true')).map((/** @type {Tool} */ tool) => tool.name);
-  const withCalls = h('input', { type: 'checkbox', checked: Boolean(all), onchange: () => go({ all: !all }) });
-  const [days, list] = [h('div'), h('div')];
-  page.show(
-    'History',
-    heading(
-      'History',
-      `Times are in ${page.workspace.timezone}.`,
-      filter('tool', 'Every tool', [...new Set([...names, ...(tool ? [tool] : [])])]),
-      filter('status', 'Every status', STATUSES),
-      h('label', { class: 'row' }, withCalls, 'With calls'),
-    ),
-    h(
-      'div',
-      { class: 'columns calendar-first' },
-      panel(
-        chosen ? day(chosen) : 'Latest runs',
-        list,
-        (chosen || until) && h('a', { href: address({ day: '' }) }, 'Back to the latest'),
-      ),
-      panel('Days', days),
-    ),
+  const [cursor, statuses] = [useCursor(chosen), status === 'failed' ? FAILURES.join() : status];
+  const listed = {
+    tool,
+    all,
+    day: chosen,
+    before,
+    status: failures ? FAILURES.join() : statuses,
+    limit: PAGE_SIZE + 1,
+  };
+  /** @type {Loaded<Run[]>} */
+  const runs = useApi(`/runs${query(listed)}`);
+  /** @type {Loaded<Record<string, Record<string, number>>>} */
+  const days = useApi(
+    `/runs/days${query({ tool, all, status: statuses, since: monthOf(cursor.date), until: monthOf(cursor.date, 1) })}`,
   );
+  /** @type {Tool[]} */
+  const tools = useApi('/tools?all=true', { matters: definitionsOnly }).data ?? [];
 
-  let month = monthOf(chosen ?? today);
-  const reload = await page.keepFresh(async () => {
-    /** @type {[Run[], Record<string, Record<string, number>>]} */
-    const [runs, counts] = await Promise.all([
-      call(`/runs${query({ tool, status, all, day: chosen, until, limit: PAGE_SIZE + 1 })}`),
-      call(`/runs/days${query({ tool, status, all, since: month, until: monthOf(month, 1) })}`),
-    ]);
-    const marks = Object.fromEntries(Object.entries(counts).map(([date, counts]) => [date, markOf(counts)]));
-    const choose = (/** @type {string} */ date) => go({ day: date === chosen ? '' : date });
-    patch(days, { month, today, chosen, marks }, (state) => calendar(state, (to) => ((month = to), reload()), choose));
-    const next = runs[PAGE_SIZE] && new Date(Date.parse(runs[PAGE_SIZE].queued_at) + 1).toISOString();
-    const older = next && h('p', { class: 'empty' }, h('a', { href: address({ until: next }) }, 'Older runs'));
-    patch(list, runs, () => [runList(runs.slice(0, PAGE_SIZE), 'No run matches.'), older]);
-  });
+  const names = [...new Set([...tools.map(({ name }) => name), ...(tool ? [tool] : [])])];
+  const statusChoices = STATUSES.map((name) => [name, name === 'failed' ? 'failed, in any way' : words(name)]);
+  const marks = Object.fromEntries(Object.entries(days.data ?? {}).map(([date, counts]) => [date, markOf(counts)]));
+  const choose = (/** @type {string} */ date) =>
+    refine(address(date === chosen ? { day: '' } : { day: date, failures: !status && Boolean(marks[date]?.failures) }));
+  const ways = html`<div class="row spaced">
+    ${failures && html`<a href=${address({})}>All of this day</a>`}
+    ${(chosen || before) && html`<a href=${address({ day: '' })}>Back to the latest</a>`}
+  </div>`;
+  const last = runs.data?.[PAGE_SIZE] && runs.data[PAGE_SIZE - 1];
+  return html`
+    <${Heading} title="History" lead=${inZone()}>
+      ${filter(
+        'Every tool',
+        tool,
+        names.map((name) => [name, name]),
+        (tool) => refine(address({ tool })),
+      )}
+      ${filter('Every status', status, statusChoices, (status) => refine(address({ status })))}
+      <label class="row">
+        <input type="checkbox" checked=${Boolean(all)} onChange=${() => refine(address({ all: !all }))} />With calls
+      </label>
+    <//>
+    ${failure(runs.error, days.error)}
+    <div class="columns calendar-first">
+      <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
+        ${runList(runs.data?.slice(0, PAGE_SIZE), 'No run matches.')}
+        ${last && empty(html`<a href=${address({ failures, before: last.run_id })}>Older runs</a>`)}
+      <//>
+      <${Panel} title="Days"><${Calendar} cursor=${cursor} chosen=${chosen} marks=${marks} onChoose=${choose} /><//>
+    </div>
+  `;
 }

@@ -1,131 +1,130 @@
-// One run as it happens: its tree of calls, and the chosen call's input, output, log and transcript.
+// One run as it happens: its steps and calls, and the chosen call's input, output, log and transcript.
 
-/** @import { Page } from '../page.js' */
-/** @import { Approval, LogPiece, Message, Run } from '../types.js' */
-import { call as get, post } from '../api.js';
-import { h, patch } from '../dom.js';
-import { count, duration, isOpen, shortId, time, visible } from '../format.js';
+/** @import { Loaded } from '../load.js' */
+/** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting } from '../types.js' */
+import { go } from '../address.js';
+import { post, query } from '../api.js';
+import { cost, count, dotted, duration, isOpen, shortId, time } from '../format.js';
 import { listen } from '../live.js';
-import { approvalCard } from '../parts/approval.js';
-import { action, heading, linkButton, notice, panel, status, toolLink } from '../parts/basics.js';
-import { applyChange, callTree, flatten } from '../parts/call-tree.js';
+import { useApi } from '../load.js';
+import { SteadyButton, useWork } from '../parts/action.js';
+import { WaitingCalls } from '../parts/approval.js';
+import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink } from '../parts/basics.js';
+import { callTree, flatten, withChanges } from '../parts/call-tree.js';
+import { Log } from '../parts/log.js';
+import { whySkipped } from '../parts/run-list.js';
+import { stepGraph } from '../parts/step-graph.js';
 import { transcript } from '../parts/transcript.js';
-import { fields, showValue } from '../parts/value.js';
+import { fields, hasFields, showValue } from '../parts/value.js';
+import { html, useLayoutEffect, useState } from '../ui.js';
 
-/** Logs and transcripts grow without any change of status. */
+/** Durations and transcripts grow without any change of status. */
 const POLL_MS = 1000;
-/** `tools runs logs` prints all of a longer log. */
-const LOG_LINES = 2000;
 
-/** @param {Run} run @param {Element} errors */
-function summary(run, errors) {
+/** @param {string} cid @param {boolean} isRunning */
+const freshness = (cid, isRunning) => ({
+  matters: (/** @type {Change} */ change) => change.type !== 'tool_call' || change.cid === cid,
+  everyMs: isRunning ? POLL_MS : 0,
+});
+
+/** The latest change of each call of a tree, since the stream last opened. @param {string} cid */
+function useChanges(cid) {
+  const [{ changes }, setState] = useState({ changes: /** @type {Map<string, StatusChange>} */ (new Map()) });
+  useLayoutEffect(() => {
+    return listen((change) => {
+      if (change.type !== 'tool_call') changes.clear();
+      else if (change.cid === cid) setState({ changes: changes.set(change.run_id, change) });
+    });
+  }, [cid]);
+  return changes;
+}
+
+/** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run}} props */
+function Summary({ run }) {
+  const [work, [wasOpen]] = [useWork(), useState(isOpen(run.status))];
   const tokens = flatten(run).reduce((sum, { call }) => sum + (call.input_tokens ?? 0) + (call.output_tokens ?? 0), 0);
-  const facts = [
+  const facts = dotted(
     `run ${shortId(run.run_id)}`,
     run.trigger_name,
     time(run.queued_at),
     duration(run.duration_seconds),
     tokens && count(tokens, 'token'),
-  ];
-  const retry = async () =>
-    void (location.hash = `#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`);
-  return heading(
-    [run.display_name, status(run.status)],
-    [toolLink(run.tool_name), ` · ${facts.filter(Boolean).join(' · ')}`],
-    run.card_id && linkButton('Read the card', `#/cards?card=${encodeURIComponent(run.card_id)}`),
-    isOpen(run.status)
-      ? action('Cancel', errors, () => post(`/runs/${run.run_id}/cancel`))
-      : action('Run again', errors, retry),
+    tokens && cost(run.cost),
   );
+  const cancel = () => work.start(() => post(`/runs/${run.run_id}/cancel`));
+  const retry = () =>
+    work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
+  return html`
+    <${Heading} title=${run.display_name} badge=${status(run.status)} lead=${html`${toolLink(run.tool_name)} · ${facts}`}>
+      <${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>
+      ${wasOpen && html`<${SteadyButton} isOff=${work.isBusy || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
+    <//>
+    ${failure(work.error)}
+  `;
 }
 
-/** @param {Run} call @param {Approval[]} approvals */
+/** @param {Run} call @param {Approval[]} approvals Its own. The last is the one that counts. */
 function record(call, approvals) {
-  const decisions = approvals.map(
-    ({ decision }) => decision && `${decision.verdict} by ${decision.by} via ${decision.via}`,
-  );
-  const facts = [
+  const decision = approvals.at(-1)?.decision;
+  const facts = dotted(
     call.exit_code != null && `exit code ${call.exit_code}`,
     (call.attempts ?? 0) > 1 && `${call.attempts} attempts`,
-    ...decisions,
-  ];
+    decision && `${decision.verdict} by ${decision.by} via ${decision.via}`,
+  );
   const hasOutput = call.output != null && call.output !== '';
-  /** @param {string} title @param {HTMLElement} body */
-  const section = (title, body) => h('div', { class: 'stack tight' }, h('h3', { class: 'label' }, title), body);
   const parts = [
     call.error && notice(call.error, call.hint),
-    Object.keys(call.scope).length > 0 && section('Input', fields(call.scope)),
-    hasOutput && section(call.output_truncated ? 'Output, with its middle cut' : 'Output', showValue(call.output)),
-  ].filter((part) => part instanceof Node);
-  const nothing = h('p', { class: 'muted' }, isOpen(call.status) ? 'No output yet.' : 'No input and no output.');
-  return panel(
-    call.parent_run_id ? (call.display_name ?? call.tool_name) : 'Details',
-    h('div', { class: 'stack padded' }, parts.length > 0 ? parts : nothing),
-    h('small', { class: 'muted' }, facts.filter(Boolean).join(' · ')),
-  );
+    call.status === 'skipped' && html`<p class="notice calm">${whySkipped(call)}</p>`,
+    call.card_id && html`<div>${linkButton('Read the card', `#/cards${query({ card: call.card_id })}`)}</div>`,
+    hasFields(call.scope) && labelled('Input', fields(call.scope)),
+    hasOutput && labelled(call.output_truncated ? 'Output, with its middle cut' : 'Output', showValue(call.output)),
+  ];
+  const nothing = html`<p class="muted">${isOpen(call.status) ? 'No output yet.' : 'No input and no output.'}</p>`;
+  const title = call.parent_run_id ? (call.display_name ?? call.tool_name) : 'Details';
+  return html`<${Panel} title=${title} aside=${html`<small class="muted">${facts}</small>`}>
+    <div class="stack padded">${parts.some(Boolean) ? parts : nothing}</div>
+  <//>`;
 }
 
-/** Follows the end of the log, unless the reader has scrolled up. @param {HTMLElement} log @param {LogPiece[]} pieces */
-function showLog(log, pieces) {
-  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
-  const clean = (/** @type {string} */ text) =>
-    visible(text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '').replace(/\r\n?/g, '\n'));
-  patch(log, pieces, () => pieces.map(({ stream, text }) => h('span', { class: stream }, clean(text))));
-  if (isAtEnd) log.scrollTop = log.scrollHeight;
+/** @param {{call: Run}} props */
+function Conversation({ call }) {
+  /** @type {Message[] | undefined} */
+  const messages = useApi(`/runs/${call.run_id}/transcript`, freshness(call.cid, call.status === 'running')).data
+    ?.messages;
+  return messages?.length ? html`<${Panel} title="Transcript">${transcript(messages)}<//>` : null;
 }
 
-/** @param {Page} page @param {string} id */
-export async function run(page, id) {
-  /** @type {Run} */
-  const asked = await get(`/runs/${id}`);
-  /** @type {Run} */
-  let root = asked.parent_run_id ? await get(`/runs/${asked.cid}`) : asked;
-  let chosen = asked.run_id;
-  const [top, errors, waiting, details, talk] = [h('div'), h('div'), h('div', { class: 'stack' }), h('div'), h('div')];
-  const [tree, log] = [h('div', { class: 'tree' }), h('pre', { class: 'log', tabindex: 0 })];
-  const [treePanel, logPanel] = [panel('Calls', tree), panel('Log', log)];
-  const chosenCall = () => flatten(root).find(({ call }) => call.run_id === chosen)?.call ?? root;
-  const choose = (/** @type {string} */ id) => ((chosen = id), draw(), reload());
-
-  const draw = () => {
-    const [calls, approvals, { children, ...call }] = [flatten(root), root.approvals ?? [], chosenCall()];
-    patch(top, root, () => summary(root, errors));
-    treePanel.hidden = calls.length === 1;
-    patch(tree, [root, chosen, root.status === 'running' && Date.now()], () => callTree(root, chosen, choose));
-    patch(details, call, () =>
-      record(
-        call,
-        approvals.filter((approval) => approval.run_id === chosen),
-      ),
-    );
-    const undecided = calls.flatMap(({ call }) => {
-      const approval = approvals.findLast((approval) => approval.run_id === call.run_id);
-      return call.status === 'awaiting_approval' && approval && !approval.decision ? [{ call, approval }] : [];
-    });
-    patch(waiting, undecided, () => undecided.map(({ call, approval }) => approvalCard(call, approval)));
-  };
-
-  page.show(root.display_name ?? root.tool_name, top, errors, waiting, treePanel, details, logPanel, talk);
-  listen((change) => {
-    if (change.type !== 'tool_call' || change.cid !== root.cid) return;
-    applyChange(root, change);
-    draw();
-  }, page.left);
-  const reload = await page.keepFresh(
-    async () => {
-      /** @type {[Run, LogPiece[], {messages: Message[]}]} */
-      const [fresh, pieces, { messages }] = await Promise.all([
-        get(`/runs/${root.cid}`),
-        get(`/runs/${chosen}/logs?tail=${LOG_LINES}`),
-        get(`/runs/${chosen}/transcript`),
-      ]);
-      root = fresh;
-      draw();
-      logPanel.hidden = pieces.length === 0 || pieces.map(({ text }) => text).join('') === chosenCall().output;
-      showLog(log, pieces);
-      patch(talk, messages, () => messages.length > 0 && panel('Transcript', transcript(messages)));
-    },
-    (change) => change.type !== 'tool_call' || change.cid === root.cid,
+/** @param {ViewProps & {asked: Run}} props `asked` may be any call of the tree. */
+function Tree({ workspace, asked }) {
+  const [[chosen, choose], [isRunning, setRunning], { cid }] = [useState(asked.run_id), useState(false), asked];
+  /** @type {Loaded<Run>} */
+  const { data: stored = asked.parent_run_id ? undefined : asked, error } = useApi(
+    `/runs/${cid}`,
+    freshness(cid, isRunning),
   );
-  page.every(POLL_MS, () => root.status === 'running' && reload());
+  /** @type {Waiting[]} */
+  const waiting = useApi('/approvals', freshness(cid, false)).data ?? [];
+  const changes = useChanges(cid);
+  useLayoutEffect(() => setRunning(stored?.status === 'running'), [stored?.status]);
+  if (!stored) return failure(error);
+
+  const root = withChanges(stored, changes);
+  const find = (/** @type {Run} */ tree) => flatten(tree).find(({ call }) => call.run_id === chosen)?.call;
+  const call = find(stored) ?? find(root) ?? stored;
+  return html`
+    <${Summary} run=${root} />
+    ${failure(error)}
+    <${WaitingCalls} calls=${waiting.filter((call) => call.cid === cid)} root=${workspace.root} />
+    ${(root.steps?.length ?? 0) > 1 && html`<${Panel} title="Steps">${stepGraph(root, chosen, choose)}<//>`}
+    ${Boolean(root.children?.length) && html`<${Panel} title="Calls">${callTree(root, chosen, choose)}<//>`}
+    ${record(call, root.approvals?.filter(({ run_id }) => run_id === chosen) ?? [])}
+    <${Log} key="log ${chosen}" call=${call} />
+    <${Conversation} key="conversation ${chosen}" call=${call} />
+  `;
+}
+
+/** @param {ViewProps & {id: string}} props */
+export function RunView({ id, ...props }) {
+  const { data: asked, error } = useApi(`/runs/${id}`, { matters: (change) => change.type === 'ready' });
+  return asked ? html`<${Tree} asked=${asked} ...${props} />` : failure(error);
 }

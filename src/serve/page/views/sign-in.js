@@ -1,21 +1,25 @@
 import { keepToken } from '../api.js';
-import { h } from '../dom.js';
-import { panel } from '../parts/basics.js';
+import { notice, Panel } from '../parts/basics.js';
+import { html, useLayoutEffect, useRef } from '../ui.js';
 
-/** @param {() => void} tryAgain */
-export function signIn(tryAgain) {
-  const token = h('input', { type: 'password', required: true, pattern: '\\s*[!-~]+\\s*', autocomplete: 'off' });
-  const onsubmit = (/** @type {Event} */ event) => {
+/** @param {{isRefused: boolean}} props */
+export function SignIn({ isRefused }) {
+  const field = useRef(/** @type {?HTMLInputElement} */ (null));
+  useLayoutEffect(() => field.current?.focus(), []);
+  const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    keepToken(token.value.trim());
-    tryAgain();
+    const given = field.current?.value.trim();
+    // The whole address will do as well.
+    if (given) keepToken(given.replace(/^http.*#token=/, ''));
   };
-  const form = h(
-    'form',
-    { class: 'stack padded', onsubmit },
-    h('p', {}, 'Open the address that ', h('code', {}, 'tools serve'), ' printed, or paste its token here.'),
-    h('label', { class: 'field' }, 'Token', token),
-    h('div', {}, h('button', { class: 'primary' }, 'Continue')),
-  );
-  return h('div', { class: 'narrow' }, panel('A valid token is required', form));
+  return html`<div class="narrow">
+    <${Panel} title="A token is required">
+      <form class="stack padded" onSubmit=${submit}>
+        ${isRefused && notice('That token was refused.', 'It may be cut short, or the server may have a new one.')}
+        <p>Open the address that <code>tools serve</code> printed, or paste its token here.</p>
+        <label class="field">Token<input ref=${field} type="password" autocomplete="off" /></label>
+        <div><button class="primary">Continue</button></div>
+      </form>
+    <//>
+  </div>`;
 }

@@ -1,99 +1,109 @@
 // One tool: its form, its place in the graph, its days and its latest runs.
 
-/** @import { Page } from '../page.js' */
-/** @import { Edge, ToolDetail, Trigger } from '../types.js' */
-import { call } from '../api.js';
-import { h, patch } from '../dom.js';
-import { count, time } from '../format.js';
-import { definitionsOnly } from '../page.js';
-import { empty, heading, linkButton, panel, problemList, tag, toolTags } from '../parts/basics.js';
-import { calendar, monthOf } from '../parts/calendar.js';
-import { runForm } from '../parts/form.js';
+/** @import { Loaded } from '../load.js' */
+/** @import { Mark } from '../parts/calendar.js' */
+/** @import { Change, Day, Edge, ToolDetail, Trigger, ViewProps } from '../types.js' */
+import { refine } from '../address.js';
+import { query } from '../api.js';
+import { count, day, FAILURES, time, words } from '../format.js';
+import { definitionsOnly, useApi } from '../load.js';
+import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags } from '../parts/basics.js';
+import { Calendar, useCursor } from '../parts/calendar.js';
+import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
+import { HEALTH, nextRun } from '../parts/health.js';
 import { runList } from '../parts/run-list.js';
+import { html } from '../ui.js';
 
-/** @param {ToolDetail} tool @param {boolean} mayEdit */
-function summary(tool, mayEdit) {
-  const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
-  return [
-    heading(
-      tool.display_name,
-      tool.description,
-      linkButton(mayEdit ? 'Edit' : 'Definition', `#/tools/${tool.name}/source`),
-    ),
-    h('div', { class: 'row' }, h('code', {}, tool.name), toolTags(tool), reach),
-    problemList(tool.problems),
-  ];
-}
+const LATEST_RUNS = 6;
 
-/** @param {string} name @param {Edge[]} edges @param {Trigger[]} triggers */
-function connections(name, edges, triggers) {
-  const graph = callGraph(name, edges);
-  const line = (/** @type {Trigger} */ trigger) =>
-    h(
-      'p',
-      { class: 'cause' },
-      h('code', {}, trigger.name),
-      ` ${trigger.when}`,
-      !trigger.enabled && ' (disabled)',
-      trigger.next_slot && h('span', { class: 'muted' }, ` · next ${time(trigger.next_slot)}`),
-    );
-  const causes = triggers.length > 0 && h('div', { class: 'padded causes' }, triggers.map(line));
-  return graph && panel('Triggers and calls', [graph, causes]);
-}
-
-/** @param {Page} page @param {string} name */
-export async function tool(page, name) {
-  const [top, form, graph, days, runs] = [h('div', { class: 'stack tight' }), h('div'), h('div'), h('div'), h('div')];
-  const { today, allow_edit } = page.workspace;
-  /** @type {?string} */
-  let dateParameter = null;
-  let month = monthOf(today);
-
-  const loadDefinition = async () => {
-    /** @type {[ToolDetail, Edge[], Trigger[]]} */
-    const [tool, edges, triggers] = await Promise.all([call(`/tools/${name}/`), call('/graph'), call('/triggers')]);
-    dateParameter = tool.date_parameter;
-    if (!top.hasChildNodes()) {
-      const all = h('a', { href: `#/runs?tool=${tool.name}&all=true` }, 'All');
-      const columns = h(
-        'div',
-        { class: 'columns' },
-        h('div', { class: 'stack' }, panel('Run', form), graph, panel('Latest runs', runs, all)),
-        panel('Days', days),
-      );
-      page.show(tool.display_name, top, columns);
-    }
-    patch(top, tool, () => summary(tool, allow_edit));
-    patch(form, [tool.parameters, tool.enabled, tool.internal], () =>
-      tool.internal ? empty('It is internal, so only other tools can call it.') : runForm(tool),
-    );
-    patch(graph, [edges, triggers], () =>
-      connections(
-        tool.name,
-        edges,
-        triggers.filter((it) => it.invokes === tool.name),
-      ),
-    );
+/** @param {{name: string}} props */
+function Connections({ name }) {
+  /** @type {Edge[]} */
+  const edges = useApi('/graph', { matters: definitionsOnly }).data ?? [];
+  /** @type {Trigger[]} */
+  const triggers = useApi('/triggers', { ...HEALTH, matters: definitionsOnly }).data ?? [];
+  const [graph, own] = [callGraph(name, edges), triggers.filter(({ invokes }) => invokes === name)];
+  const line = (/** @type {Trigger} */ trigger) => {
+    const [{ name, when, health }, next] = [trigger, nextRun(trigger)];
+    return html`<p key=${name} class="row cause">
+      <code>${name}</code>${when}${health !== 'ok' && tag(words(health), 'warn')}
+      ${next && html`<span class="muted">next ${time(next)}</span>`}
+    </p>`;
   };
+  const causes = own.length > 0 && html`<div class="padded causes">${own.map(line)}</div>`;
+  return graph && html`<${Panel} title="Triggers and calls">${graph}${causes}<//>`;
+}
 
-  /** A day goes into the form if the tool is about a day, which is how a missing one is made up. @param {string} date */
+/** @param {Day[]} days @param {Record<string, number>} notes */
+function marksOf(days, notes) {
+  /** @type {Record<string, Mark>} */
+  const marks = {};
+  for (const { date, status, runs, failures } of days) {
+    const parts = [status, runs > 0 && count(runs, 'run'), failures && count(failures, 'failure')];
+    marks[date] = { status, runs, failures, title: parts.filter(Boolean).join(', ') };
+  }
+  for (const [date, number] of Object.entries(notes)) {
+    const title = [marks[date]?.title, count(number, 'note')].filter(Boolean).join(', ');
+    marks[date] = { ...marks[date], title, hasNotes: true };
+  }
+  return marks;
+}
+
+/** @param {ViewProps & {tool: ToolDetail}} props */
+function Body({ tool, options: { day: chosen, failures } }) {
+  const { name, date_parameter } = tool;
+  const [typed, cursor, here] = [useTyped(name), useCursor(chosen), `#/tools/${name}`];
+  const ownRuns = { matters: (/** @type {Change} */ change) => change.type !== 'tool_call' || change.name === name };
+  const ofDay = chosen && `/tools/${name}/calendar/runs${query({ day: chosen, status: failures && FAILURES.join() })}`;
+  const runs = useApi(ofDay || `/runs${query({ tool: name, all: true, limit: LATEST_RUNS })}`, ownRuns);
+  const days = useApi(`/tools/${name}/calendar`, ownRuns);
+  const notes = useApi(date_parameter && tool.tags.includes('journal') && '/notes/days', ownRuns).data;
+  const marks = marksOf(days.data ?? [], notes ?? {});
+
+  /** The day also goes into the form, which is how a missing one is made up. @param {string} date */
   const choose = (date) => {
-    const input = dateParameter && form.querySelector(`[name="${CSS.escape(dateParameter)}"]`);
-    if (input instanceof HTMLElement) Object.assign(input, { value: date }).focus();
-    else location.hash = `#/runs?tool=${name}&day=${date}&all=true`;
+    if (date_parameter) typed.set(date_parameter, date === chosen ? '' : date);
+    refine(date === chosen ? here : here + query({ day: date, failures: Boolean(marks[date]?.failures) }));
   };
-  const loadRuns = async () => {
-    /** @type {{date: string, status: string, runs: number}[]} */
-    const known = await call(`/tools/${name}/calendar`);
-    const marks = Object.fromEntries(
-      known.map(({ date, status, runs }) => [date, { status, runs, title: `${status}, ${count(runs, 'run')}` }]),
-    );
-    patch(days, { month, today, marks }, (state) => calendar(state, (to) => ((month = to), reload()), choose));
-    patch(runs, await call(`/runs?tool=${name}&all=true&limit=6`), (list) => runList(list, 'It has not run yet.'));
-  };
-  const [reload] = await Promise.all([
-    page.keepFresh(loadRuns, (change) => change.type !== 'tool_call' || change.name === name),
-    page.keepFresh(loadDefinition, definitionsOnly),
-  ]);
+  const ways = html`<div class="row spaced">
+    ${failures && html`<a href=${here + query({ day: chosen })}>All of this day</a>`}
+    <a href="#/runs${query({ tool: name, all: true })}">All runs</a>
+  </div>`;
+  return html`
+    ${failure(runs.error, days.error)}
+    <div class="columns form-first">
+      <div class="stack">
+        <${Panel} title="Run">
+          ${tool.internal ? empty('It is internal, so only other tools can call it.') : html`<${RunForm} tool=${tool} typed=${typed} />`}
+        <//>
+        <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
+          ${runList(runs.data, chosen ? 'It has no run for this day.' : 'It has not run yet.')}
+        <//>
+        <${Connections} name=${name} />
+      </div>
+      <${Panel} title="Days" aside=${notes && html`<small class="muted notes-key">has notes</small>`}>
+        <${Calendar} cursor=${cursor} chosen=${chosen} marks=${marks} onChoose=${choose} />
+      <//>
+    </div>
+  `;
+}
+
+/** @param {ViewProps & {name: string}} props */
+export function ToolView({ name, ...props }) {
+  /** @type {Loaded<ToolDetail>} */
+  const { data: tool, error } = useApi(`/tools/${name}/`, { matters: definitionsOnly });
+  if (!tool) return failure(error);
+  const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
+  return html`
+    <div class="stack tight">
+      <${Heading} title=${tool.display_name} lead=${tool.description}>
+        ${linkButton(props.workspace.allow_edit ? 'Edit' : 'Definition', `#/tools/${tool.name}/source`)}
+      <//>
+      <div class="row"><code>${tool.name}</code>${toolTags(tool)}${reach}</div>
+      ${problemList(tool.problems)}
+    </div>
+    ${failure(error)}
+    <${Body} tool=${tool} ...${props} />
+  `;
 }

@@ -1,73 +1,71 @@
-/** @import { Page } from '../page.js' */
-/** @import { Trigger } from '../types.js' */
-import { call } from '../api.js';
-import { h, patch } from '../dom.js';
-import { time } from '../format.js';
-import { empty, heading, linkButton, panel, status, tag, toolLink } from '../parts/basics.js';
+/** @import { Loaded } from '../load.js' */
+/** @import { Overview, Trigger, ViewProps } from '../types.js' */
+import { inZone, time, visible, words } from '../format.js';
+import { definitionsOnly, useApi } from '../load.js';
+import { empty, failure, Heading, linkButton, Panel, status, tag, toolLink, warning } from '../parts/basics.js';
+import { brokenFiles, HEALTH, howToSchedule, nextRun, pauseWarning } from '../parts/health.js';
+import { html } from '../ui.js';
 
 /** @typedef {{name: string, description: string, payload: string[], triggers: string[]}} EventKind */
 
+/** The soonest first, then those that wait for an event, then the disabled. @param {Trigger} trigger */
+const turn = ({ next_slot, enabled }) =>
+  next_slot ? Date.parse(next_slot) : Number.MAX_SAFE_INTEGER - Number(enabled);
+
 /** @param {Trigger} trigger */
-function triggerRow({ name, enabled, when, invokes, next_slot, last_run }) {
-  return h(
-    'li',
-    {},
-    h(
-      'div',
-      {},
-      h('a', { class: 'mono', href: `#/triggers/${name}/source` }, h('strong', {}, name)),
-      ' ',
-      !enabled && tag('disabled', 'warn'),
-      h('p', { class: 'cause' }, when),
-    ),
-    h(
-      'div',
-      {},
-      h('small', { class: 'muted' }, 'Runs '),
-      toolLink(invokes),
-      next_slot && h('p', { class: 'muted' }, `Next ${time(next_slot)}`),
-    ),
-    last_run
-      ? h(
-          'a',
-          { href: `#/runs/${last_run.run_id}` },
-          status(last_run.status),
-          h('p', { class: 'muted' }, time(last_run.queued_at)),
-        )
-      : h('span', { class: 'muted' }, 'Not fired yet'),
-  );
+function triggerRow(trigger) {
+  const [{ name, health, concerns, when, invokes, next_slot, last_run }, next] = [trigger, nextRun(trigger)];
+  const labels =
+    concerns.length > 0 ? concerns.map(({ kind }) => tag(words(kind), 'bad')) : health !== 'ok' && tag(health, 'warn');
+  const last = last_run
+    ? html`<a href="#/runs/${last_run.run_id}">${status(last_run.status)}<p class="muted">${time(last_run.queued_at)}</p></a>`
+    : html`<span class="muted">Not fired yet</span>`;
+  return html`<li key=${name} data-trigger=${name}>
+    <div>
+      <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${labels}</div>
+      <p class="cause">${when}</p>
+    </div>
+    <div>
+      <small class="muted">Runs </small>${toolLink(invokes)}
+      ${next_slot && html`<p class="muted">${next ? `Next ${time(next)}` : 'It will not fire as things stand'}</p>`}
+    </div>
+    ${last}
+    ${concerns.map(({ kind, message }) => kind !== 'no_scheduler' && html`<p class="fault">${visible(message)}</p>`)}
+  </li>`;
 }
 
 /** @param {EventKind} event */
 function eventRow({ name, description, payload, triggers }) {
-  return h(
-    'li',
-    {},
-    h('div', {}, h('code', {}, name), h('p', { class: 'muted' }, description)),
-    h('small', { class: 'muted mono' }, payload.join(', ')),
-    h(
-      'div',
-      { class: 'row' },
-      triggers.map((trigger) => tag(trigger)),
-    ),
-  );
+  return html`<li key=${name}>
+    <div><code>${name}</code><p class="muted">${description}</p></div>
+    <small class="muted mono">${payload.join(', ')}</small>
+    <div class="row">${triggers.map((trigger) => tag(trigger))}</div>
+  </li>`;
 }
 
-/** @param {Page} page */
-export async function triggers(page) {
-  const [list, events] = [h('div', { class: 'panel' }), h('ul', { class: 'listing' })];
-  const add = page.workspace.allow_edit && linkButton('New trigger', '#/triggers/+');
-  page.show(
-    'Triggers',
-    heading('Triggers', 'The schedules and events that start tools.', add),
-    list,
-    panel('Events', events),
+/** @param {ViewProps} props */
+export function Triggers({ workspace }) {
+  /** @type {[Loaded<Trigger[]>, Loaded<Overview>, Loaded<EventKind[]>]} */
+  const [{ data: triggers, error }, { data: overview }, events] = [
+    useApi('/triggers', HEALTH),
+    useApi('/status', { ...HEALTH, matters: definitionsOnly }),
+    useApi('/triggers/events', { matters: definitionsOnly }),
+  ];
+  const lacksScheduler = triggers?.some(({ concerns }) => concerns.some(({ kind }) => kind === 'no_scheduler'));
+  const unlisted = workspace.problems.filter(
+    ({ kind, name }) => kind === 'trigger' && !triggers?.some((it) => it.name === name),
   );
-  await page.keepFresh(async () => {
-    /** @type {[Trigger[], EventKind[]]} */
-    const [triggers, kinds] = await Promise.all([call('/triggers'), call('/triggers/events')]);
-    const none = empty('There are no triggers yet. They go in triggers.d/.');
-    patch(list, triggers, () => (triggers.length > 0 ? h('ul', { class: 'listing' }, triggers.map(triggerRow)) : none));
-    patch(events, kinds, () => kinds.map(eventRow));
-  });
+  const rows = triggers?.toSorted((one, other) => turn(one) - turn(other)).map(triggerRow);
+  const none = rows ? 'There are no triggers yet. They go in triggers.d/.' : 'Loading…';
+  return html`
+    <${Heading} title="Triggers" lead="The schedules and events that start tools. ${inZone()}">
+      ${workspace.allow_edit && linkButton('New trigger', '#/triggers/+')}
+    <//>
+    ${failure(error, events.error)}
+    ${lacksScheduler && warning(html`No scheduler is running, so no schedule will fire. ${howToSchedule()}`)}
+    ${pauseWarning(overview?.paused ?? null)}
+    ${triggers && brokenFiles(unlisted)}
+    <div class="panel">${rows?.length ? html`<ul class="listing">${rows}</ul>` : empty(none)}</div>
+    <${Panel} title="Events"><ul class="listing">${events.data?.map(eventRow)}</ul><//>
+  `;
 }

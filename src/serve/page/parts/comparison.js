@@ -1,0 +1,18 @@
+// Two versions of a text, line by line.
+
+import { visible } from '../format.js';
+import { html } from '../ui.js';
+import { diffArrays } from '../vendor/diff/array.js';
+
+/** @param {string} theirs As it is on disk. @param {string} mine */
+export function comparison(theirs, mine) {
+  const lines = (/** @type {string} */ text) => text.replace(/\r?\n$/, '').split(/\r?\n/);
+  const stretches = diffArrays(lines(theirs), lines(mine)).map(({ added, removed, value }) => {
+    const Tag = added ? 'ins' : removed ? 'del' : 'span';
+    return value.map((line) => html`<${Tag}>${visible(line)}<//>`);
+  });
+  return html`
+    <p class="legend"><del>Only in the file</del><ins>Only in yours</ins></p>
+    <div class="comparison mono" tabindex="0">${stretches}</div>
+  `;
+}

@@ -1,0 +1,108 @@
+// An approval's preview in words. A field that has no words here is listed as it is, so that nothing goes unshown.
+
+/** @import { Json } from '../types.js' */
+/** @import { Content } from '../ui.js' */
+import { dotted, plain, visible, words } from '../format.js';
+import { html } from '../ui.js';
+import { tag } from './basics.js';
+import { fields, hasFields } from './value.js';
+
+/** The mildest first. @type {Record<string, string | undefined>} */
+const RISKS = {
+  pure: 'It only computes.',
+  'read-local': 'It reads from this machine.',
+  'read-remote': 'It reads from other machines.',
+  'write-local': 'It changes things on this machine.',
+  'write-remote': 'It changes things on other machines.',
+  'destructive-local': 'It can delete or overwrite things on this machine.',
+  'destructive-remote': 'It can delete or overwrite things on other machines.',
+  privileged: 'It acts with special privileges.',
+  financial: 'It can spend money.',
+};
+
+/** The call and each that it is known to make. @param {Json} preview @returns {Json[]} */
+const callsOf = (preview) => [
+  preview,
+  ...['deps', 'context', 'steps', 'finally'].flatMap((list) => preview[list] ?? []).flatMap(callsOf),
+];
+
+/** The gravest risk among them, in words. @param {Json} preview */
+export function riskOf(preview) {
+  const calls = callsOf(preview);
+  const risk = Object.keys(RISKS).findLast((name) => calls.some((call) => call.risk === name)) ?? '';
+  const callsOthers = calls.some((call) => call.can_call || call.fallback || !call.risk);
+  return html`${tag(risk, 'warn')}${RISKS[risk]}${callsOthers && ' The tools that it calls may do more.'}`;
+}
+
+/** As a shell would need it, so that it is plain where each argument ends. @param {unknown[]} argv */
+function commandLine(argv) {
+  const quote = (/** @type {string} */ word) =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return argv.map(plain).map(quote).join(' ');
+}
+
+/** @param {unknown} text */
+const code = (text) => html`<code>${visible(plain(text))}</code>`;
+
+/** @param {Content} lead @param {unknown} text */
+const quoted = (lead, text) => html`<p>${lead}</p><pre>${visible(plain(text))}</pre>`;
+
+/** @param {string} lead @param {Content} body */
+const part = (lead, body) => html`<p>${lead}</p><div class="indented">${body}</div>`;
+
+/** @param {Json} preview @param {string} root The workspace's folder. */
+function folder({ cwd, sandbox }, root) {
+  if (cwd) return code(/^[/~]/.test(cwd) ? cwd : `${root}/${cwd}`);
+  return sandbox ? 'a new folder in the sandbox' : code(root);
+}
+
+/** What it does, and the fields that this leaves unsaid. @param {Json} preview @param {string} root @returns {[Content, Json]} */
+function work(preview, root) {
+  const { command, script, shell, cwd, ...besideProgram } = preview;
+  const { method, url, ...besideRequest } = preview;
+  const { steps, ...besideSteps } = preview;
+  const { query, ...besideQuery } = preview;
+  if (command)
+    return [quoted(html`It will run this command in ${folder(preview, root)}:`, commandLine(command)), besideProgram];
+  if (script) {
+    const program = shell && html` with ${code(commandLine([shell].flat()))}`;
+    return [quoted(html`It will run this script${program} in ${folder(preview, root)}:`, script), besideProgram];
+  }
+  if (url) return [quoted(`It will send a ${method} request to:`, url), besideRequest];
+  if (steps) return [stepList('It will run these steps:', steps, root), besideSteps];
+  if (query && preview.mode === 'query') return [quoted('It will run this SQL:', query), besideQuery];
+  /** @type {Record<string, string | undefined>} */
+  const others = {
+    agent: 'It will ask a model, which may call tools.',
+    transform: 'It will ask a model.',
+    mcp: 'It will call a tool of an MCP server.',
+  };
+  return [others[preview.mode] && html`<p>${others[preview.mode]}</p>`, preview];
+}
+
+/** @param {string} lead @param {Json[]} steps @param {string} root @returns {Content} */
+function stepList(lead, steps, root) {
+  const step = (/** @type {Json} */ { id, ...preview }) =>
+    html`<li>
+      <p><strong>${code(preview.tool_name)}</strong> <span class="muted">${dotted(id && `step ${id}`, preview.risk)}</span></p>
+      ${plan(preview, root)}
+    </li>`;
+  return html`<p>${lead}</p><ol>${steps.map(step)}</ol>`;
+}
+
+/** @param {Json} preview @param {string} root @returns {Content} */
+export function plan(preview, root) {
+  const [action, { tool_name, mode, risk, approval, scope, deps, context, finally: last, ...rest }] = work(
+    preview,
+    root,
+  );
+  const settings = Object.fromEntries(Object.entries(rest).map(([key, value]) => [words(key), value]));
+  return html`<div class="plan">
+    ${deps && stepList('First it will run:', deps, root)}
+    ${context && stepList('It will gather:', context, root)}
+    ${action}
+    ${last && stepList('However that ends, it will run:', last, root)}
+    ${hasFields(scope) && part('With this input:', fields(scope))}
+    ${hasFields(settings) && part('And with these settings:', fields(settings))}
+  </div>`;
+}

@@ -1,0 +1,89 @@
+// A run's steps from left to right, each after those that it waits for, with the ones that are still to come.
+
+/** @import { Run, Step } from '../types.js' */
+import { count, dotted, isOpen, words } from '../format.js';
+import { html } from '../ui.js';
+
+const [WIDTH, HEIGHT, ROW, GAP] = [156, 46, 56, 36];
+
+/** @typedef {{step?: Step, column: number, row: number, after: Place[]}} Place With no step, it is room for a line. */
+
+/** Lists run one after another, so the first steps of each wait for the last of the one before. @param {Step[]} steps */
+function waits(steps) {
+  /** @type {Map<Step, Step[]>} */
+  const needs = new Map();
+  /** @type {Step[]} */
+  let ends = [];
+  for (const list of Map.groupBy(steps, (step) => step.list).values()) {
+    for (const step of list)
+      needs.set(step, step.needs.length > 0 ? list.filter(({ id }) => step.needs.includes(id)) : ends);
+    ends = list.filter(({ id }) => !list.some((other) => other.needs.includes(id)));
+  }
+  return needs;
+}
+
+/** @param {Step[]} steps */
+function arrange(steps) {
+  const needs = waits(steps);
+  /** @type {Map<Step, Place[]>} A step's own place, and then that of its line in each column that the line crosses. */
+  const trails = new Map();
+  /** @param {Step} step @returns {Place[]} */
+  const trailOf = (step) => {
+    const known = trails.get(step);
+    if (known) return known;
+    const earlier = needs.get(step)?.map(trailOf) ?? [];
+    const column = Math.max(0, ...earlier.map(([start]) => start.column + 1));
+    const reach = (/** @type {Place[]} */ trail) => {
+      const length = column - trail[0].column;
+      while (trail.length < length)
+        trail.push({ column: trail[0].column + trail.length, row: 0, after: trail.slice(-1) });
+      return trail[length - 1];
+    };
+    const trail = [{ step, column, row: 0, after: earlier.map(reach) }];
+    trails.set(step, trail);
+    return trail;
+  };
+  const places = steps.flatMap(trailOf);
+  const columns = [...Map.groupBy(places, ({ column }) => column)].sort(([one], [other]) => one - other);
+  const rows = Math.max(...columns.map(([, { length }]) => length));
+  const pull = (/** @type {Place} */ { after }) => after.reduce((sum, { row }) => sum + row / after.length, 0);
+  for (const [, column] of columns) {
+    column.sort((one, other) => pull(one) - pull(other));
+    for (const [index, place] of column.entries()) place.row = index + (rows - column.length) / 2;
+  }
+  return { places, width: columns.length * (WIDTH + GAP) - GAP, height: (rows - 1) * ROW + HEIGHT };
+}
+
+/** @param {Place} place */
+const corner = ({ column, row }) => [column * (WIDTH + GAP), row * ROW];
+
+/** @param {Place} from @param {Place} to */
+function line(from, to) {
+  const [[, y1], [x, y2]] = [corner(from), corner(to)];
+  const [start, end] = [y1 + HEIGHT / 2, y2 + HEIGHT / 2];
+  const curve = `M${x - GAP} ${start}C${x - GAP / 2} ${start} ${x - GAP * 0.75} ${end} ${x - 5} ${end}`;
+  return html`<path d="${curve}${to.step ? 'h4m-4 -3l4 3l-4 3' : `h${WIDTH + 5}`}" />`;
+}
+
+/** @param {Run} run @param {string} chosen @param {(id: string) => void} choose */
+export function stepGraph(run, chosen, choose) {
+  const { places, width, height } = arrange(run.steps ?? []);
+  const box = (/** @type {Place} */ place) => {
+    if (!place.step) return null;
+    const [{ list, id, label, status, run_ids }, [left, top]] = [place.step, corner(place)];
+    const state = status ? words(status) : isOpen(run.status) ? 'not started' : 'did not run';
+    const call = run.children?.find((call) => run_ids.includes(call.run_id) && call.status === status);
+    return html`<button key="${list} ${id}" data-step=${id} data-status=${status ?? 'pending'} title=${label}
+      style=${{ left: `${left}px`, top: `${top}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
+      aria-pressed=${run_ids.includes(chosen)} aria-disabled=${!call} onClick=${() => call && choose(call.run_id)}>
+      <code>${label}</code>
+      <small>${dotted(list !== 'steps' && words(list), state, run_ids.length > 1 && count(run_ids.length, 'call'))}</small>
+    </button>`;
+  };
+  return html`<div class="graph padded">
+    <div class="steps" style=${{ width: `${width}px` }}>
+      <svg width=${width} height=${height} aria-hidden="true">${places.map((to) => to.after.map((from) => line(from, to)))}</svg>
+      ${places.map(box)}
+    </div>
+  </div>`;
+}

@@ -1,0 +1,104 @@
+// What needs a person, what is going on, and what is next.
+
+/** @import { Loaded } from '../load.js' */
+/** @import { Concern, Overview } from '../types.js' */
+import { count, dotted, inZone, sentence, time, visible, words } from '../format.js';
+import { useApi } from '../load.js';
+import { empty, failure, Heading, linkButton, Panel, status, tag } from '../parts/basics.js';
+import { HEALTH, howToSchedule, pauseWarning } from '../parts/health.js';
+import { runList } from '../parts/run-list.js';
+import { html } from '../ui.js';
+
+const LATEST_RUNS = 6;
+
+/** Where it can be looked into or mended. @param {Concern} concern */
+function remedy({ kind, run_id, trigger_name, tool_name, message }) {
+  if (run_id) return linkButton(kind === 'awaiting_approval' ? 'Decide' : 'See the run', `#/runs/${run_id}`);
+  const isInTool = kind === 'broken' && message.startsWith('tools.d/');
+  if (isInTool && tool_name) return linkButton('See the file', `#/tools/${tool_name}/source`);
+  if (['overdue', 'missed'].includes(kind)) return linkButton('See its days', `#/tools/${tool_name}`);
+  return trigger_name && linkButton('See the file', `#/triggers/${trigger_name}/source`);
+}
+
+/** @param {Concern} concern */
+function concernRow(concern) {
+  const { kind, trigger_name, tool_name, run_id, since, message } = concern;
+  return html`<li key=${dotted(kind, trigger_name, tool_name, run_id, message)}>
+    <div>
+      <p class="row">
+        ${tag(words(kind), kind === 'awaiting_approval' ? 'warn' : 'bad')}
+        <strong class="mono">${trigger_name ?? tool_name}</strong>
+        ${since && html`<small class="muted">since ${time(since)}</small>`}
+      </p>
+      <p>${visible(message)}</p>
+      ${kind === 'no_scheduler' && html`<p class="muted">${howToSchedule()}</p>`}
+    </div>
+    ${remedy(concern)}
+  </li>`;
+}
+
+/** @param {string} key @param {string} href @param {string} name @param {string} detail @param {string} [state] */
+function line(key, href, name, detail, state) {
+  return html`<a key=${key} href=${href}>
+    <span class="what"><strong>${name}</strong><small class="muted">${detail}</small></span>${state && status(state)}
+  </a>`;
+}
+
+/** @param {Overview} overview */
+function present({ running, waiting, queued, retries }) {
+  const open = [...running, ...waiting.filter((run) => run.status !== 'awaiting_approval')];
+  return [
+    ...open.map((run) =>
+      line(
+        run.run_id,
+        `#/runs/${run.run_id}`,
+        run.tool_name,
+        dotted(run.trigger_name, `since ${time(run.since)}`),
+        run.status,
+      ),
+    ),
+    ...queued.map((lane) =>
+      line(`${lane.kind} ${lane.name}`, '#/triggers', lane.name, count(lane.count, 'job'), 'queued'),
+    ),
+    ...retries.map((it) =>
+      line(`retry ${it.run_id}`, `#/runs/${it.run_id}`, it.tool_name, `to retry at ${time(it.due_at)}`),
+    ),
+  ];
+}
+
+/** @param {Overview} overview */
+function future({ next, scheduler, paused, concerns }) {
+  if (scheduler.needed && !scheduler.alive) return empty('Nothing, until a scheduler runs.');
+  if (paused) return empty('The schedules are paused.');
+  const lost = concerns.filter(({ kind }) => kind === 'lost_tool').map(({ trigger_name }) => trigger_name);
+  const lines = next
+    .filter(({ trigger_name }) => !lost.includes(trigger_name))
+    .map((it) =>
+      line(it.trigger_name, `#/tools/${it.tool_name}`, it.tool_name, dotted(time(it.scheduled_for), it.trigger_name)),
+    );
+  return lines.length > 0 ? html`<div class="runs brief">${lines}</div>` : empty('Nothing is scheduled.');
+}
+
+export function Status() {
+  /** @type {Loaded<Overview>} */
+  const { data: overview, error } = useApi('/status', HEALTH);
+  const latest = useApi(`/runs?limit=${LATEST_RUNS}`);
+  if (!overview) return failure(error);
+  const [{ length }, lines] = [overview.concerns, present(overview)];
+  const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
+  return html`
+    <${Heading} title=${sentence(verdict)} lead="${overview.scheduler.alive ? 'A scheduler is running. ' : ''}${inZone()}">
+      ${linkButton('Run a tool', '#/tools')}
+    <//>
+    ${failure(error, latest.error)}
+    ${pauseWarning(overview.paused)}
+    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map(concernRow)}</ul>`}
+    <div class="columns">
+      <${Panel} title="Latest runs" aside=${html`<a href="#/runs">History</a>`}>${runList(latest.data, 'Nothing has run yet.')}<//>
+      <div class="stack">
+        <${Panel} title="Now">${lines.length > 0 ? html`<div class="runs brief">${lines}</div>` : empty('Nothing is running.')}<//>
+        <${Panel} title="Next">${future(overview)}<//>
+      </div>
+    </div>
+  `;
+}

@@ -1,0 +1,101 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PHONE, scene, until } from '../harness.js';
+
+const WIPE = {
+  description: 'Removes one cache.',
+  risk: 'destructive-local',
+  input_schema: { properties: { what: { type: 'string' } } },
+  command: ['touch', 'wiped {{ what }}'],
+};
+/** Long enough for a request that should not have been sent to show. */
+const AFTERMATH_MS = 700;
+
+scene('an approval says what will happen, and where', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { ...WIPE, cwd: 'tools.d', env: { MODE: 'hard' } });
+  workspace.tools('run', 'wipe', '--what', 'a');
+  await user.open('approvals');
+  await user.see('Removes one cache.');
+  await user.see(`It will run this command in ${workspace.root}/tools.d:`);
+  await user.see("touch 'wiped a'");
+  await user.see('It can delete or overwrite things on this machine.');
+  await user.see('hard');
+  assert.doesNotMatch(await page.innerText('main'), /tool_name|scope/);
+
+  await page.getByLabel('Reason for denying').fill('not today & not so');
+  await user.press('Deny');
+  await user.see('You denied wipe');
+  await user.follow('See the run');
+  await user.see('not today & not so');
+});
+
+scene('a double click approves one item of a for_each', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', WIPE);
+  workspace.tool('each', { steps: [{ tool: 'wipe', for_each: '["a", "b"]', with: { what: '{{ item }}' } }] });
+  await user.open(`runs/${workspace.tools('run', 'each').run_id}`);
+  const place = await user.aimAt(user.button('Approve'));
+  await page.mouse.dblclick(...place, { delay: 60 });
+  await user.see("touch 'wiped b'");
+  // The second half of a very slow double click, on a button that is ready.
+  await page.mouse.move(...(await user.aimAt(user.button('Approve'))));
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await sleep(AFTERMATH_MS);
+  assert(workspace.has('wiped a') && !workspace.has('wiped b'));
+  await user.press('Approve');
+  await until(() => workspace.has('wiped b'));
+});
+
+scene('approving a tool that changed runs nothing, and says so', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { risk: 'destructive-local', script: 'touch old' });
+  await user.open(`runs/${workspace.tools('run', 'wipe').run_id}`);
+  await user.aimAt(user.button('Approve'));
+  workspace.tool('wipe', { risk: 'destructive-local', script: 'touch newer' });
+  await user.button('Approve').dblclick({ delay: 60 });
+  await user.see('The tool changed, so nothing ran');
+  await user.see('touch newer');
+  await sleep(AFTERMATH_MS);
+  assert(!workspace.has('old') && !workspace.has('newer'));
+  assert.doesNotMatch(await page.innerText('main'), /approved/);
+  await user.press('Approve');
+  await until(() => workspace.has('newer'));
+});
+
+scene('a button that has just moved under the pointer ignores the click', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', WIPE);
+  const [first] = ['a', 'b'].map((what) => workspace.tools('run', 'wipe', '--what', what));
+  await user.open('approvals');
+  const place = await user.aimAt(user.button('Approve'));
+  await until(async () => (await page.locator('.approval [aria-disabled=false]').count()) === 4);
+  // Clicked from within the page, so that a busy machine cannot stretch "just after".
+  const clicked = await page.evaluateHandle(
+    ([x, y]) => ({
+      text: new Promise((resolve) => {
+        const look = () => {
+          if (document.querySelectorAll('.approval').length > 1) return void setTimeout(look, 20);
+          const target = document.elementFromPoint(x, y);
+          target?.dispatchEvent(new MouseEvent('click', { bubbles: true, detail: 1 }));
+          resolve(target?.textContent);
+        };
+        look();
+      }),
+    }),
+    place,
+  );
+  workspace.tools('deny', first.run_id);
+  assert.equal(await clicked.evaluate(({ text }) => text), 'Approve');
+  await sleep(AFTERMATH_MS);
+  assert.equal(workspace.tools('approvals').length, 1);
+  await user.press('Approve');
+  await until(() => workspace.has('wiped b'));
+});
+
+scene('Approve and Deny are large and far apart on a phone', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', WIPE);
+  workspace.tools('run', 'wipe', '--what', 'a');
+  await page.setViewportSize(PHONE);
+  await user.open('approvals');
+  const [approve, deny] = [await user.button('Approve').boundingBox(), await user.button('Deny').boundingBox()];
+  assert(approve && deny && approve.height >= 48 && deny.height >= 48);
+  assert(deny.y - approve.y - approve.height >= 48);
+});

@@ -1,0 +1,62 @@
+import assert from 'node:assert/strict';
+import { scene, until } from '../harness.js';
+
+scene('trouble is found in History and on a calendar', async ({ page, workspace, user }) => {
+  const input_schema = { properties: { date: { type: 'string', format: 'date' }, work: { type: 'string' } } };
+  workspace.tool('job', { timeout: '500ms', input_schema, script: 'eval "$ARG_WORK"' });
+  for (const work of ['false', 'sleep 9']) workspace.tools('run', 'job', '--date', '2026-03-20', '--work', work);
+  workspace.tools('run', 'job', '--date', '2026-03-21', '--work', 'true');
+  workspace.tool('job', { approval: 'confirm', input_schema, command: ['true'] });
+  workspace.tools('runs', 'cancel', workspace.tools('run', 'job', '--date', '2026-03-22').run_id);
+  const lists = (/** @type {string} */ statuses) =>
+    until(async () => (await page.locator('.runs .status').allTextContents()).join() === statuses);
+  const day = (/** @type {number} */ date) => page.locator(`[data-date="2026-03-${date}"]`);
+
+  await user.open('runs');
+  await user.see('2 ✕', day(25));
+  await day(25).click();
+  await lists('timed out,failed');
+  await user.follow('All of this day');
+  await lists('cancelled,completed,timed out,failed');
+  await page.getByLabel('Every status').selectOption('failed');
+  await lists('timed out,failed');
+
+  await user.visit('tools/job');
+  await user.see('2 ✕', day(20));
+  assert.equal(await day(22).getAttribute('data-status'), 'cancelled');
+  await day(20).click();
+  await lists('timed out,failed');
+  assert.equal(await page.inputValue('[name=date]'), '2026-03-20');
+});
+
+scene('a calendar is one stop for Tab, and the arrow keys move in it', async ({ page, user }) => {
+  await user.open('runs');
+  await user.button('Next month').focus();
+  const moves = {
+    Tab: '03-25',
+    ArrowLeft: '03-24',
+    ArrowUp: '03-17',
+    Home: '03-16',
+    PageUp: '02-01',
+    ArrowDown: '02-08',
+  };
+  for (const [key, date] of Object.entries(moves)) {
+    await page.keyboard.press(key);
+    assert(await user.hasFocus(page.locator(`[data-date="2026-${date}"]`)), key);
+  }
+  await page.keyboard.press('Enter');
+  await page.getByRole('heading', { name: /8 February 2026|February 8, 2026/ }).waitFor();
+  await page.keyboard.press('Shift+Tab');
+  assert(await user.hasFocus(user.button('Next month')));
+});
+
+scene('days with notes are marked, and a skipped run says why', async ({ page, workspace, user }) => {
+  workspace.tools('init');
+  workspace.tools('note', 'add', '--date', '2026-03-10', 'Planted beans.');
+  workspace.tools('run', 'process-day', '--date', '2026-03-11');
+  await user.open('tools/process-day');
+  await page.locator('.has-notes[data-date="2026-03-10"]').waitFor();
+  assert.equal(await page.locator('.has-notes').count(), 1);
+  await user.follow('Skipped, because');
+  await user.see(/^Skipped, because its `skip_if` was true: /, page.getByLabel('Details'));
+});

@@ -1,0 +1,113 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { scene, until, waitingFor } from '../harness.js';
+
+scene('a run is followed live, with the steps that are still to come', async ({ page, workspace, user }) => {
+  for (const name of ['left', 'right', 'last'])
+    workspace.tool(name, { script: `echo at ${name} >&2; ${waitingFor(name)}` });
+  const steps = [{ tool: 'left' }, { tool: 'right', needs: [] }, { tool: 'last', needs: ['left', 'right'] }];
+  workspace.tool('release', { steps });
+  await user.open('tools/release');
+  await user.press('Run');
+  const step = (/** @type {string} */ id, /** @type {string} */ status) =>
+    page.locator(`[data-step=${id}][data-status=${status}]`);
+  await user.see('at left');
+  const [left, right, last] = await Promise.all(
+    [step('left', 'running'), step('right', 'running'), step('last', 'pending')].map((it) => it.boundingBox()),
+  );
+  assert(left && right && last && left.x === right.x && left.y < right.y && last.x > left.x);
+
+  const seen = await page.evaluateHandle(() => {
+    const statuses = new Set();
+    const note = () => statuses.add(document.querySelector('[data-tool=last]')?.getAttribute('data-status'));
+    new MutationObserver(note).observe(document.body, { childList: true, subtree: true, attributes: true });
+    return statuses;
+  });
+  workspace.write('left');
+  workspace.write('right');
+  await until(() => seen.evaluate((statuses) => statuses.has('queued') && statuses.has('running')));
+  await step('last', 'running').click();
+  await page.getByRole('heading', { name: 'last' }).waitFor();
+  workspace.write('last');
+  await page.locator('h1 [data-status=completed]').waitFor();
+});
+
+scene('Cancel never turns into Run again', async ({ page, workspace, user }) => {
+  workspace.tool('slow', { script: waitingFor('done') });
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('slow')}`);
+  await page.mouse.dblclick(...(await user.aimAt(user.button('Cancel'))), { delay: 60 });
+  await page.locator('h1 [data-status=cancelled]').waitFor();
+
+  await user.visit(`runs/${await workspace.start('slow')}`);
+  await page.locator('h1 [data-status=running]').waitFor();
+  const place = await user.aimAt(user.button('Cancel'));
+  workspace.write('done');
+  await user.aimAt(user.button('Run again'));
+  await page.mouse.click(...place);
+  await sleep(500);
+  assert.deepEqual(
+    workspace.tools('history').map((/** @type {any} */ run) => run.status),
+    ['completed', 'cancelled'],
+  );
+  await user.press('Run again');
+  await until(() => workspace.tools('history').length === 3);
+});
+
+scene('clicks and focus hold while a run changes', async ({ page, workspace, user }) => {
+  workspace.tool('hold', { script: waitingFor('done', 'echo more') });
+  workspace.tool('quick', { command: ['true'] });
+  workspace.tool('both', { steps: [{ tool: 'quick' }, { tool: 'hold' }] });
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('both')}`);
+  await page.locator('[data-tool=hold][data-status=running]').waitFor();
+  for (const tool of ['quick', 'hold']) {
+    const [row, clock] = [page.locator(`[data-tool=${tool}]`), page.locator('[data-tool=hold] .took')];
+    await page.mouse.move(...(await user.aimAt(row.locator('code'))));
+    await page.mouse.down();
+    const before = await clock.innerText();
+    await until(async () => (await clock.innerText()) !== before);
+    await page.mouse.up();
+    await row.and(page.locator('[aria-pressed=true]')).waitFor();
+  }
+  await user.button('Cancel').focus();
+  workspace.write('done');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert(await user.hasFocus(user.button('Cancel')));
+
+  await user.follow('History');
+  const filter = page.getByLabel('Every status');
+  await filter.focus();
+  await page.keyboard.press('ArrowDown');
+  await until(() => page.url().includes('status=completed'));
+  workspace.tools('run', 'quick');
+  await user.see('quick', page.locator('.runs'));
+  assert(await user.hasFocus(filter));
+});
+
+scene('the whole of a log is searched as it grows', async ({ page, workspace, user }) => {
+  const script = `echo 'Needle (1)'; seq 5000; ${waitingFor('more')}; echo 'needle (2)' >&2; ${waitingFor('done')}`;
+  workspace.tool('chatty', { script });
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('chatty')}`);
+  await user.see('The last 1,000 lines');
+  await user.press('Show more');
+  await user.see('The last 4,000 lines');
+  const search = page.getByLabel('Search the whole log');
+  await search.fill('needle (');
+  await user.see('1 matching line');
+  workspace.write('more');
+  await user.see('2 matching lines');
+  assert.deepEqual(await page.locator('.log mark').allInnerTexts(), ['Needle (', 'needle (']);
+  assert(await user.hasFocus(search));
+
+  const [download] = await Promise.all([page.waitForEvent('download'), user.press('Download')]);
+  await download.saveAs(`${workspace.root}/saved.log`);
+  assert.match(workspace.read('saved.log'), /^Needle \(1\)\n1\n[\d\n]+5000\nneedle \(2\)\n$/);
+});
+
+scene('an error gives no advice about a terminal', async ({ page, user }) => {
+  await user.open('runs/abcdef');
+  await user.see('there is no run');
+  assert.doesNotMatch(await page.innerText('main'), /tools history/);
+});

@@ -1,0 +1,45 @@
+import assert from 'node:assert/strict';
+import { scene, waitingFor } from '../harness.js';
+
+scene('the page opens on what needs attention', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { risk: 'destructive-local', command: ['true'] });
+  workspace.tool('slow', { script: waitingFor('done') });
+  await user.open();
+  await user.see('All is well');
+  await workspace.start('slow');
+  await user.see('slow', page.getByLabel('Now'));
+  workspace.tools('run', 'wipe');
+  workspace.write('tools.d/odd.yaml', 'qurey: SELECT 1');
+  await user.see('2 things need attention');
+  await user.see('tools.d/odd.yaml:1');
+  await user.follow('Decide');
+  await user.press('Approve');
+  await user.follow('Status');
+  await user.see('1 thing needs attention');
+});
+
+scene('Triggers tells what keeps each from firing', async ({ page, workspace, user }) => {
+  workspace.write('tools.yaml', 'timezone: Asia/Tokyo');
+  for (const name of ['kept', 'lost']) workspace.tool(name, { command: ['true'] });
+  workspace.trigger('a-yearly', { cron: '0 0 1 1 *', invokes: 'kept' });
+  workspace.trigger('b-monthly', { cron: '0 0 1 * *', invokes: 'lost' });
+  workspace.trigger('c-daily', { cron: '0 9 * * *', invokes: 'kept' });
+  const row = (/** @type {string} */ name) => page.locator(`[data-trigger=${name}]`);
+  await user.open('triggers');
+  await user.see('No scheduler is running');
+  await user.see('Times are in Asia/Tokyo');
+  assert.doesNotMatch(await page.innerText('main'), /Next /);
+  assert.deepEqual(await page.locator('[data-trigger] strong').allTextContents(), ['c-daily', 'b-monthly', 'a-yearly']);
+
+  await workspace.stop();
+  await workspace.serve('--daemon');
+  await user.see(/Next .*26.*09:00/, row('c-daily'));
+  await user.miss('No scheduler is running');
+  workspace.remove('tools.d/lost.yaml');
+  await user.see('there is no tool named lost', row('b-monthly'));
+  assert.doesNotMatch(await row('b-monthly').innerText(), /Next /);
+  workspace.write('triggers.d/a-yearly.yaml', 'cron: never\ninvokes: kept');
+  await user.see('triggers.d/a-yearly.yaml:1', row('a-yearly'));
+  workspace.write('triggers.d/unborn.yaml', 'cron: [');
+  await user.see('triggers.d/unborn.yaml', page.getByLabel('Files with errors'));
+});
