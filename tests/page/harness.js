@@ -26,10 +26,15 @@ const PATIENCE_MS = 30_000;
 /** @param {string} program */
 const installed = (program) => execFileSync('sh', ['-c', 'command -v "$0"', program], { encoding: 'utf8' }).trim();
 
+export const DOWNLOADS = mkdtempSync(join(tmpdir(), 'page-downloads-'));
+
 const browser = await (process.env.TOOLS_TEST_BROWSER === 'firefox'
-  ? firefox.launch({ channel: 'moz-firefox', executablePath: installed('firefox-esr') })
-  : chromium.launch({ executablePath: installed('chromium'), args: ['--disable-gpu', '--disable-quic'] }));
-after(() => browser.close());
+  ? firefox.launch({ channel: 'moz-firefox', executablePath: installed('firefox-esr'), downloadsPath: DOWNLOADS })
+  : chromium.launch({ executablePath: installed('chromium'), downloadsPath: DOWNLOADS, args: ['--disable-gpu', '--disable-quic'] }));
+after(async () => {
+  await browser.close();
+  rmSync(DOWNLOADS, { recursive: true });
+});
 
 /** Polls until `probe` gives something. @template T @param {() => T | Promise<T>} probe */
 export async function until(probe) {

@@ -52,7 +52,9 @@ export async function request(path, init = {}) {
   // No header can hold a sign such as the … of a shortened copy. Sent as nothing, that is refused like any other.
   const headers = { ...init.headers, Authorization: `Bearer ${/^[ -~]*$/.test(sent) ? sent : ''}` };
   const response = await fetch(`api${path}`, { ...init, headers }).catch(unreachable);
-  if (response.status === 401 && sent === token()) access.dispatchEvent(new Event('refused'));
+  // A token that may not read is of no use to the page.
+  const isRefused = response.status === 401 || (response.status === 403 && path === '/workspace');
+  if (isRefused && sent === token()) access.dispatchEvent(new Event('refused'));
   if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
   return response;
 }

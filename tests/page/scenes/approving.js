@@ -37,9 +37,8 @@ scene('a double click approves one item of a for_each', async ({ page, workspace
   await page.mouse.dblclick(...place, { delay: 60 });
   await user.see("touch 'wiped b'");
   // The second half of a very slow double click, on a button that is ready.
-  await page.mouse.move(...(await user.aimAt(user.button('Approve'))));
-  await page.mouse.down({ clickCount: 2 });
-  await page.mouse.up({ clickCount: 2 });
+  await user.aimAt(user.button('Approve'));
+  await user.button('Approve').dispatchEvent('click', { detail: 2 });
   await sleep(AFTERMATH_MS);
   assert(workspace.has('wiped a') && !workspace.has('wiped b'));
   await user.press('Approve');

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { readdir, readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { scene, until, waitingFor } from '../harness.js';
+import { DOWNLOADS, scene, until, waitingFor } from '../harness.js';
 
 scene('a run is followed live, with the steps that are still to come', async ({ page, workspace, user }) => {
   for (const name of ['left', 'right', 'last'])
@@ -101,9 +102,11 @@ scene('the whole of a log is searched as it grows', async ({ page, workspace, us
   assert.deepEqual(await page.locator('.log mark').allInnerTexts(), ['Needle (', 'needle (']);
   assert(await user.hasFocus(search));
 
-  const [download] = await Promise.all([page.waitForEvent('download'), user.press('Download')]);
-  await download.saveAs(`${workspace.root}/saved.log`);
-  assert.match(workspace.read('saved.log'), /^Needle \(1\)\n1\n[\d\n]+5000\nneedle \(2\)\n$/);
+  await user.press('Download');
+  const whole = `Needle (1)\n${Array.from({ length: 5000 }, (_, index) => `${index + 1}\n`).join('')}needle (2)\n`;
+  const saved = async () => Promise.all((await readdir(DOWNLOADS)).map((name) => readFile(`${DOWNLOADS}/${name}`, 'utf8')));
+  // The browser renames the file when it is done.
+  await until(() => saved().then((texts) => texts.includes(whole), () => false));
 });
 
 scene('an error gives no advice about a terminal', async ({ page, user }) => {

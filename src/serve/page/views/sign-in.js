@@ -15,7 +15,7 @@ export function SignIn({ isRefused }) {
   return html`<div class="narrow">
     <${Panel} title="A token is required">
       <form class="stack padded" onSubmit=${submit}>
-        ${isRefused && notice('That token was refused.', 'It may be cut short, or the server may have a new one.')}
+        ${isRefused && notice('That token was refused.', 'It may be cut short, replaced or revoked, or not allowed to read.')}
         <p>Open the address that <code>tools serve</code> printed, or paste its token here.</p>
         <label class="field">Token<input ref=${field} type="password" autocomplete="off" /></label>
         <div><button class="primary">Continue</button></div>
