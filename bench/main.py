@@ -8,6 +8,7 @@ from pathlib import Path
 
 import backlog
 import commands
+import searching
 import services
 from harness import Bench, Result
 
@@ -16,6 +17,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "catalog": commands.large_catalog,
     "history": commands.long_history,
     "journal": commands.ten_years_of_notes,
+    "search": searching.search,
     "schedule": services.scheduler,
     "queue": backlog.queue,
     "agent": services.agent_turn,

@@ -44,6 +44,18 @@ pub const SQL_VALUE_BYTES: usize = 64 * MIB;
 pub const NOTE_BYTES: usize = 4 * MIB;
 /// Words of a search that count, which keeps a pasted page a quick search.
 pub const SEARCH_WORDS: usize = 64;
+/// Different searches in one query.
+pub const SEARCHES: usize = 16;
+/// Passages in one request to an embedding model, and the characters of a question that it gets.
+pub const EMBEDDED_AT_ONCE: u32 = 32;
+pub const EMBEDDED_QUESTION_LETTERS: usize = 1000;
+/// How long that model may take over a question, and over a batch.
+pub const EMBEDDING_QUESTION: Span = Span::seconds(10);
+pub const EMBEDDING_BATCH: Span = Span::seconds(120);
+/// How long a search goes on embedding new passages before it answers.
+pub const EMBEDDING_IN_SEARCH: Span = Span::seconds(30);
+/// How far back `redo_stale` looks.
+pub const REDONE_DAYS: u64 = 14;
 /// Tools calling tools.
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.

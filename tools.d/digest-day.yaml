@@ -3,7 +3,7 @@ display_name: Digest the day
 description: >-
   Writes the day's card without a model: its entries, what was done and what is still open, its tags, and
   the week so far.
-template_version: 1
+template_version: 2
 tags: [journal]
 mode: steps
 risk: write-local
@@ -27,24 +27,6 @@ steps:
       content: |
         {% macro some(number, noun) %}{{ number }} {{ noun }}{{ "s" if number != 1 }}{% endmacro -%}
 
-        {#- A note without its title, its tasks and Logseq's bookkeeping. A heading waits until there is text to go under it. -#}
-        {% macro prose(text) -%}
-          {% set above = namespace(gap="") -%}
-          {% for line in text | lines -%}
-            {% set item = line | trim | trim("-*+> \t") -%}
-            {% set marker = item | split(" ") | first -%}
-            {% if not line | trim -%}
-              {% set above.gap = above.gap or "\n" -%}
-            {% elif line is startingwith "#" and not marker | trim("#") -%}
-              {% set above.gap = "\n" if date[:4] in line else "\n### " ~ line | trim("# ") ~ "\n\n" -%}
-            {% elif (item | trim("0123456789.) "))[:3] not in ["[ ]", "[/]", "[x]", "[X]"]
-              and marker not in ["TODO", "TODO:", "LATER", "NOW", "DOING", "DONE"]
-              and marker not in ["id::", "collapsed::", ":LOGBOOK:", "CLOCK:", ":END:", "SCHEDULED:", "DEADLINE:"] -%}
-              {{ above.gap }}{{ line }}{{ "\n" }}{% set above.gap = "" -%}
-            {% endif -%}
-          {% endfor -%}
-        {% endmacro -%}
-
         {% set week = steps.week -%}
         {% set done = steps.tasks | selectattr("state", "eq", "done") | list -%}
         {% set open = steps.tasks | selectattr("state", "eq", "open") | list -%}
@@ -53,10 +35,11 @@ steps:
 
         A digest of {% if context.notes %}{{ some(context.notes | length, "note") }} ({{ some(week.days[-1].words, "word") }}){% endif %}
         {{- " and " if context.notes and context.chats }}{{ some(context.chats | length, "chat") if context.chats }}, made without a model.
-        {% for note in context.notes if prose(note.content[:6000]) | trim %}
+        {% for note in context.notes if note.content[:6000] | prose %}
         {{- "\n## The day\n" if loop.first }}
         {% if note.time %}**{{ note.time }}{{ ", spoken" if note.entry_type == "voice" }}**
-        {% endif %}{{ prose(note.content[:6000]) | trim }}{{ "… (the note goes on)" if note.content | length > 6000 }}
+        {% endif %}{% if note.title %}**{{ note.title }}**
+        {% endif %}{{ note.content[:6000] | prose }}{{ "… (the note goes on)" if note.content | length > 6000 }}
         {% endfor %}
 
         {%- if context.chats %}

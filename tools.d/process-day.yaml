@@ -3,7 +3,7 @@ display_name: Reflect on the day
 description: >-
   Writes the day's reflection card from its notes and chats. Until a model is chosen it writes a digest
   instead. A day with no notes and no chats is skipped.
-template_version: 1
+template_version: 2
 tags: [journal]
 mode: agent
 risk: write-local
@@ -16,11 +16,13 @@ input_schema:
 context:
   - {id: notes, tool: read-days-notes}
   - {id: chats, tool: read-days-chats}
+  - {id: tasks, tool: read-tasks}
 skip_if: not context.notes and not context.chats
 fallback: digest-day
 can_call: [read-days-notes, read-days-chats, summarize-chat, read-recent-cards, write-card]
 fixed_arguments:
   write-card: {card_type: reflection}
+  read-recent-cards: {earlier_only: true}
 system_prompt: |
   You write a reflection on one day of someone's journal, addressed to them as "you".
   Write two to four short paragraphs, in the language of their notes. Be specific: name what they did, decided
@@ -29,9 +31,12 @@ system_prompt: |
   For what led up to this day, read-recent-cards gives the past week's cards.
   Save the reflection by calling write-card once, with the reflection as content.
 prompt: |
-  My notes from {{ date }}:
+  My notes from {{ date | strftime('%A') }}, {{ date }}:
   {% for note in context.notes %}
-  {% if note.time %}{{ note.time }} {% endif %}{{ note.content }}
+  {% if note.title %}Title: {{ note.title }}
+  {% endif %}{% for name, value in note.metadata | items if name not in ["title", "date"] and value is not none and value != "" -%}
+  {{ name }}: {{ value }}
+  {% endfor %}{% if note.time %}{{ note.time }} {% endif %}{{ note.content | without_markup | trim }}
   {% else %}
   (none)
   {% endfor %}
@@ -42,6 +47,13 @@ prompt: |
     {%- if chat.summary %}: {{ chat.summary }}{% endif %}
   {% endfor %}
   {%- endif %}
+  {%- for state, heading in [["done", "Tasks that I finished that day"], ["open", "Tasks still open at its end"]] %}
+  {%- for task in (context.tasks | selectattr("state", "eq", state) | list)[:30] %}
+  {%- if loop.first %}
+  {{ heading }}:
+  {% endif -%}
+  - {{ task.task }}{% if task.days_open %} (since {{ task.since }}){% endif %}
+  {% endfor %}{% endfor %}
   Looking back on this day, what stands out, and what did I leave open?
 save_answer:
   tool: write-card

@@ -1,9 +1,10 @@
 name: read-tasks
 display_name: Read tasks
 description: >-
-  The tasks in recent notes that were still open at the end of a day, newest first, and those ticked off in
-  that day's notes. A task is a `- [ ]` line, or one that starts with TODO; its latest mention decides.
-template_version: 1
+  The tasks in recent notes that were still open at the end of a day, newest first, and those done on that day.
+  A task is a `- [ ]` line, or one that starts with TODO. Its latest mention decides, and it is done on its
+  completion date if it has one.
+template_version: 2
 tags: [journal]
 mode: query
 risk: read-local
@@ -12,30 +13,30 @@ input_schema:
   properties:
     days: {type: integer, minimum: 1, maximum: 366, default: 14, description: "How many days, counting the last."}
     date: {type: string, format: date, default: today, description: The last day. Nothing later is read.}
+    done_since: {type: string, format: date, description: Also give the tasks that were done from this day on.}
 output_schema:
   type: array
   items: {type: object, required: [task, state, since, days_open]}
 query: |
-  WITH markers (marker, state) AS (
-    VALUES ('[ ] ', 'open'), ('[/] ', 'open'), ('[x] ', 'done'), ('[X] ', 'done'), ('[-] ', 'dropped'),
-      ('TODO ', 'open'), ('TODO: ', 'open'), ('LATER ', 'open'), ('NOW ', 'open'), ('DOING ', 'open'),
-      ('DONE ', 'done'), ('CANCELED ', 'dropped')
-  ),
-  items AS MATERIALIZED (
-    SELECT date, ltrim(line.value, '-*+>0123456789.) ' || char(9)) AS item,
-      row_number() OVER (ORDER BY date, created_at, notes.id, line.key) AS position
-    FROM notes, json_each(lines(content)) AS line
-    WHERE date > date(:date, -:days || ' days') AND date <= :date
+  WITH span (recent, done_since) AS (SELECT date(:date, -:days || ' days'), coalesce(:done_since, :date)),
+  -- An older note counts only for the tasks that were ticked off in it, with a date.
+  written AS MATERIALIZED (
+    SELECT entry_id, date, date > recent AS is_recent, value ->> 'task' AS task, value ->> 'key' AS identity,
+      value ->> 'state' AS state, max(date, coalesce(value ->> 'closed_on', date)) AS closed_on,
+      row_number() OVER (ORDER BY date, created_at, notes.id, item.key) AS position
+    FROM span, notes, json_each(tasks(content)) AS item
+    WHERE date > date(:date, '-366 days') AND date <= :date
+      AND (date > recent OR instr(content, substr(:date, 1, 8)) OR instr(content, substr(done_since, 1, 8)))
   ),
   mentions AS (
-    SELECT date, state, position, trim(substr(item, length(marker))) AS task
-    FROM items JOIN markers ON substr(item, 1, length(marker)) = marker
-  ),
-  tasks AS (
-    SELECT *, min(date) OVER same AS since, max(position) OVER same AS latest
-    FROM mentions WINDOW same AS (PARTITION BY lower(task))
+    SELECT entry_id, task, closed_on, position, iif(closed_on > :date, 'open', state) AS state,
+      min(date) OVER same AS since,
+      row_number() OVER (PARTITION BY identity ORDER BY iif(closed_on > :date, date, closed_on) DESC, position DESC) AS age
+    FROM span, written WHERE is_recent OR (state = 'done' AND closed_on BETWEEN done_since AND :date)
+    WINDOW same AS (PARTITION BY identity)
   )
-  SELECT task, state, since, CAST(julianday(:date) - julianday(since) AS INTEGER) AS days_open
-  FROM tasks
-  WHERE position = latest AND task <> '' AND (state = 'open' OR (state = 'done' AND date = :date))
+  SELECT task, state, since, iif(state = 'done', closed_on, NULL) AS done_on,
+    CAST(julianday(iif(state = 'done', closed_on, :date)) - julianday(since) AS INTEGER) AS days_open, entry_id
+  FROM span, mentions
+  WHERE age = 1 AND (state = 'open' OR (state = 'done' AND closed_on >= done_since))
   ORDER BY since DESC, position

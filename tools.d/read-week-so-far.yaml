@@ -3,7 +3,7 @@ display_name: Read the week so far
 description: >-
   A day in its week: how much was written on each day since Monday and how it opened, the week's tags by the
   number of days that used them, and what was written a week, a month and a year before.
-template_version: 1
+template_version: 2
 tags: [journal]
 mode: query
 risk: read-local
@@ -23,16 +23,12 @@ query: |
       ('A month ago', date(:date, '-1 month', 'floor')),
       ('A year ago', date(:date, '-1 year', 'floor'))
   ),
-  -- Each day's first line that is neither a heading, a task, a rule nor Logseq's bookkeeping.
   openings AS MATERIALIZED (
-    SELECT date AS day, shorten(text, 110) AS opening,
-      row_number() OVER (PARTITION BY date ORDER BY created_at, note, key) AS position
-    FROM (SELECT date, created_at, notes.id AS note, key, ltrim(value, '-*+> ' || char(9)) AS text
-          FROM notes, json_each(lines(content))
-          WHERE date IN (SELECT day FROM week UNION SELECT day FROM earlier))
-    WHERE word_count(text) > 0 AND text NOT GLOB '# *' AND text NOT GLOB '##*' AND ltrim(text, '0123456789.) ') NOT GLOB '[[]?] *'
-      AND substr(text, 1, instr(text || ' ', ' ') - 1) NOT IN ('TODO', 'TODO:', 'LATER', 'NOW', 'DOING', 'DONE',
-        'id::', 'collapsed::', ':LOGBOOK:', 'CLOCK:', ':END:', 'SCHEDULED:', 'DEADLINE:')
+    SELECT date AS day, entry_id, shorten(text, 110) AS opening,
+      row_number() OVER (PARTITION BY date ORDER BY created_at, id) AS position
+    FROM (SELECT date, entry_id, created_at, id, opening(content, (SELECT template FROM mirror)) AS text
+          FROM notes WHERE date IN (SELECT day FROM week UNION SELECT day FROM earlier) LIMIT -1)
+    WHERE text IS NOT NULL
   ),
   days AS (
     SELECT day, count(id) AS notes, coalesce(sum(word_count(content)), 0) AS words
@@ -44,8 +40,8 @@ query: |
   )
   SELECT format_date(:date, '%A, %-d %B %Y') AS title,
     (SELECT json_group_array(json_object('date', days.day, 'weekday', format_date(days.day, '%a'),
-                                         'notes', notes, 'words', words, 'opening', opening) ORDER BY days.day)
+                                         'notes', notes, 'words', words, 'opening', opening, 'entry_id', entry_id) ORDER BY days.day)
      FROM days LEFT JOIN openings ON openings.day = days.day AND position = 1) AS "days:json",
     (SELECT json_group_array(json_object('tag', tag, 'days', days) ORDER BY days DESC, tag) FROM used) AS "tags:json",
-    (SELECT json_group_array(json_object('ago', ago, 'date', day, 'opening', opening) ORDER BY day DESC)
+    (SELECT json_group_array(json_object('ago', ago, 'date', day, 'opening', opening, 'entry_id', entry_id) ORDER BY day DESC)
      FROM earlier JOIN openings USING (day) WHERE position = 1) AS "earlier:json"

@@ -1,11 +1,11 @@
 use super::period::PeriodArgs;
-use super::ui::prose;
 use super::ui::table::{Table, cell};
+use super::ui::{out, prose, safe};
 use super::{Context, Exit};
 use crate::clock;
 use crate::domain::{Name, date};
 use crate::error::{Error, Result};
-use crate::journal::{CardFilter, Journal, Period};
+use crate::journal::{Audience, CardFilter, Journal, Period};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -13,6 +13,8 @@ pub enum Command {
     List(ListArgs),
     /// Print a card, and mark it read
     Show(ShowArgs),
+    /// Write the cards that are not in cards_dir yet, and print their files
+    Export,
 }
 
 #[derive(clap::Args)]
@@ -45,8 +47,20 @@ impl Command {
         match self {
             Self::List(args) => args.execute(context),
             Self::Show(args) => args.execute(context),
+            Self::Export => export(context),
         }
     }
+}
+
+fn export(context: &Context) -> Result<Exit> {
+    let session = context.session()?;
+    let folder = session.workspace.cards_dir().ok_or_else(|| {
+        Error::usage("there is no folder for cards")
+            .hint("set `cards_dir` in tools.yaml, such as ~/vault/Reflections")
+    })?;
+    let files = session.journal()?.export_cards(&folder, session.workspace.notes_dir().as_deref())?;
+    let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    context.present(&files, |files| files.iter().for_each(|file| out::line(safe(file))))
 }
 
 impl ListArgs {
@@ -60,7 +74,7 @@ impl ListArgs {
             only_unread: self.unread,
             before: None,
         };
-        context.present(&session.journal()?.cards(&filter)?, |cards| {
+        context.present(&session.journal()?.cards(&filter, Audience::Owner)?, |cards| {
             let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
             for card in cards {
                 let state = if card.read_at.is_some() { "read" } else { "unread" };
@@ -83,7 +97,7 @@ impl ShowArgs {
                 Err(_) => which,
             },
         };
-        context.present(&journal.read_card(&card_id)?, |shown| {
+        context.present(&journal.read_card(&card_id, Audience::Owner)?, |shown| {
             prose::print(&shown.card.content);
             for revision in shown.revisions.iter().rev().filter(|_| self.revisions) {
                 prose::print_revision(revision, "", zone);
@@ -94,7 +108,7 @@ impl ShowArgs {
 
 fn only_card(journal: &Journal, period: Period) -> Result<String> {
     let when = period.from.map_or_else(|| "yet".into(), |day| format!("for {day}"));
-    let cards = journal.cards(&CardFilter { period, ..CardFilter::default() })?;
+    let cards = journal.cards(&CardFilter { period, ..CardFilter::default() }, Audience::Owner)?;
     match &cards.iter().map(|card| card.card_id.as_str()).collect::<Vec<_>>()[..] {
         [] => Err(Error::not_found(format!("there is no card {when}"))),
         [only] => Ok((*only).to_owned()),

@@ -1,6 +1,4 @@
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -8,38 +6,38 @@ use super::period::PeriodArgs;
 use super::ui::table::{Table, cell};
 use super::ui::{out, prose};
 use super::{Context, Exit};
-use crate::error::{Code, Error, Result};
-use crate::journal::Progress;
+use crate::error::{Code, Result};
+use crate::journal::{Export, Journal, Progress};
 use crate::text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add the new messages of a ChatGPT or Claude export, or of a JSON Lines file
     Import {
-        /// conversations.json, its folder, or JSON Lines of {session_id, role, content, created_at}; `-` for standard input
-        file: PathBuf,
+        /// The export's zip or folder, conversations.json, or JSON Lines of {session_id, role, content, created_at}; `-` for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
     },
     /// List chats, the most recently active first
     List(PeriodArgs),
+    /// Erase a chat, and all that was made from it
+    Forget(super::forget::Args),
 }
 
 impl Command {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         match self {
-            Self::Import { file } if file.is_dir() => import(context, &file.join("conversations.json")),
-            Self::Import { file } => import(context, &file),
+            Self::Import { files } => import(context, &files),
+            Self::Forget(args) => args.execute(context, Journal::chat_to_forget),
             Self::List(period) => list(context, &period),
         }
     }
 }
 
-fn import(context: &Context, path: &Path) -> Result<Exit> {
-    let session = context.session()?;
-    let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
-    let file = open_to_read_twice(path)
-        .map_err(|cause| Error::invalid_input(format!("cannot read {name}: {cause}")))?;
+fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
+    let (session, export) = (context.session()?, Export::open(paths)?);
     let style = ProgressStyle::with_template("{msg:8} {bar:30} {bytes}/{total_bytes}");
-    let bar = ProgressBar::new(file.metadata().map_or(0, |about| about.len()))
+    let bar = ProgressBar::new(export.bytes())
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
     let report = move |progress| {
@@ -52,9 +50,8 @@ fn import(context: &Context, path: &Path) -> Result<Exit> {
             bar.set_position(position);
         }
     };
-    let imported = session.journal()?.import_chats(&file, session.workspace.zone, context.stop()?, report);
+    let imported = session.journal()?.import_chats(&export, session.workspace.zone, context.stop()?, report);
     let imported = imported.map_err(|error| match error.code {
-        Code::InvalidInput => error.within(name),
         Code::Cancelled => error.hint("import the file again to add the rest"),
         _ => error,
     })?;
@@ -62,20 +59,13 @@ fn import(context: &Context, path: &Path) -> Result<Exit> {
         let (messages, chats) =
             (text::count(imported.messages_added, "message"), text::count(imported.chats_added, "new chat"));
         out::line(format_args!("Imported {messages} ({chats}); {} already there.", imported.messages_known));
+        if imported.messages_forgotten > 0 {
+            out::line(format_args!(
+                "Left out {} of forgotten chats.",
+                text::count(imported.messages_forgotten, "message")
+            ));
+        }
     })
-}
-
-/// A pipe can be read only once, so it is copied to a file that has no name.
-fn open_to_read_twice(path: &Path) -> io::Result<File> {
-    let copy = |pipe: &mut dyn Read| {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(pipe, &mut copy).map(|_| copy)
-    };
-    if path == "-" {
-        return copy(&mut io::stdin());
-    }
-    let mut file = File::open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { copy(&mut file) }
 }
 
 fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {

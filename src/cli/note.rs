@@ -9,8 +9,8 @@ use crate::clock::Zone;
 use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::events;
-use crate::journal::{EntryType, FoundNotes, NewNote, NoteWithHistory};
-use crate::{clock, limits, text};
+use crate::journal::{EntryType, FoundNotes, Journal, NewNote, NoteWithHistory};
+use crate::{clock, limits, pipeline, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,6 +39,12 @@ pub enum Command {
         #[arg(long, default_value_t = 1)]
         revision: u32,
     },
+    /// Erase a note, and all that was made from it
+    Forget(super::forget::Args),
+    /// List the files of notes_dir that give no daily note, and why
+    LeftOut,
+    /// Bring the search index up to date now, and embed what is new
+    Index,
 }
 
 #[derive(clap::Args)]
@@ -90,8 +96,15 @@ impl Command {
                 context.present(&journal?.note(&id)?, |note| show(note, zone))
             }
             Self::Import(args) => args.execute(context, zone),
+            Self::Forget(args) => args.execute(context, Journal::note_to_forget),
+            Self::LeftOut => left_out(context),
+            Self::Index => super::note_index::execute(context),
             Self::Restore { id, revision } => {
-                let restored = session.journal()?.restore_note(&id, revision)?;
+                let restored = session.journal()?.restore_note(
+                    &id,
+                    revision,
+                    &session.workspace.journal_setup()?.privacy,
+                )?;
                 context.present(&restored, |restored| prose::print(&restored.note.content))
             }
         }
@@ -122,14 +135,26 @@ impl AddArgs {
             metadata: Object::new(),
             created_at,
         };
-        let stored = context.session()?.journal()?.add_note(&note, events::inherited_causes().depth)?;
-        context.present(&stored, |stored| out::line(&stored.entry_id))
+        let session = context.session()?;
+        let (journal, setup) = (session.journal()?, session.workspace.journal_setup()?);
+        // A transcript is cleaned up, and only the journal can keep both of its texts.
+        let stored = match (&setup.notes_dir, session.workspace.settings.notes_append && !self.transcript) {
+            (Some(folder), true) => journal.append_note(&note, folder, &setup)?,
+            (None, true) => {
+                return Err(Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml"));
+            }
+            (_, false) => journal.add_note(&note, &setup.privacy, events::inherited_causes().depth)?,
+        };
+        context.present(&stored, |stored| out::line(safe(&stored.entry_id)))
     }
 }
 
 impl ImportArgs {
     fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
-        let mut found = FoundNotes::new(zone, period::day("--date", self.date.as_deref(), zone)?);
+        let mut found = FoundNotes::new(
+            context.session()?.workspace.journal_setup()?,
+            period::day("--date", self.date.as_deref(), zone)?,
+        );
         for path in &self.paths {
             if path.as_os_str() == "-" {
                 found.read_json(std::io::stdin()).map_err(|error| error.within("standard input"))?;
@@ -141,6 +166,7 @@ impl ImportArgs {
         context.present(&import, |import| {
             let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
             out::line(format_args!("Imported {added}; {known} already there."));
+            import.faulty_files.iter().for_each(|fault| out::warning(&format!("left out {fault}")));
             if let [first, ..] = &import.undated_files[..] {
                 let files = text::count(import.undated_files.len(), "file");
                 out::warning(&format!(
@@ -153,13 +179,18 @@ impl ImportArgs {
 
 fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Zone) -> Result<Exit> {
     let days = period.resolve(zone, context.json())?;
-    let notes = context.session()?.mirrored_journal()?.notes(&days, tag)?;
+    let journal = context.session()?.mirrored_journal()?;
+    pipeline::heed_privacy(context.session()?)?;
+    if let Some(faults) = journal.faulty_files()? {
+        out::warning(&format!("{faults}; see `tools note left-out`"));
+    }
+    let notes = journal.notes(&days, tag)?;
     context.present(&notes, |notes| {
         let mut table = Table::new(&["NOTE", "DATE", "TYPE", "TEXT"]);
         for note in notes {
             table.row([
                 cell(&note.entry_id),
-                cell(note.date),
+                cell(note.date.unwrap_or_default()),
                 cell(&note.entry_type),
                 cell(prose::opening(&note.content)),
             ]);
@@ -169,11 +200,23 @@ fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Zone) -
     })
 }
 
+fn left_out(context: &Context) -> Result<Exit> {
+    let session = context.session()?;
+    let files = session.mirrored_journal()?.left_out(&session.workspace.journal_setup()?)?;
+    context.present(&files, |files| {
+        let mut table = Table::new(&["FILE", "WHY"]);
+        for file in files {
+            table.row([cell(&file.path), cell(&file.reason)]);
+        }
+        table.print_or("no file was left out");
+    })
+}
+
 fn show(NoteWithHistory { note, raw_transcription, revisions }: &NoteWithHistory, zone: Zone) {
     let metadata = note.metadata.as_object().filter(|metadata| !metadata.is_empty());
     print_fields(&[
         ("note", safe(&note.entry_id)),
-        ("date", note.date.to_string()),
+        ("date", note.date.map(|date| date.to_string()).unwrap_or_default()),
         ("type", note.entry_type.clone()),
         ("tags", safe(&note.tag_names().collect::<Vec<_>>().join(", "))),
         ("metadata", metadata.map(format::as_yaml).unwrap_or_default()),

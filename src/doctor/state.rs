@@ -40,6 +40,11 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     }
     let graph = Store::exists(folder).then(|| Store::open(folder)?.check_integrity());
     let journal = Journal::exists(folder).then(|| sql::check_integrity(Journal::open(folder)?.connection()));
+    if let Some(Ok(())) = journal
+        && let Some(faults) = Journal::open(folder)?.faulty_files()?
+    {
+        notes.warn(faults, "`tools note left-out` lists them");
+    }
     let verdicts: Vec<_> = graph.into_iter().chain(journal).collect();
     let summary = if verdicts.is_empty() { "none yet; they will be made in" } else { "sound, in" };
     verdicts.into_iter().filter_map(Result::err).for_each(|error| notes.fail(error));

@@ -9,6 +9,7 @@ mod event;
 mod heap;
 pub mod input;
 pub mod json;
+pub mod markdown;
 mod name;
 mod parameter;
 mod problem;

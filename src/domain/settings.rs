@@ -8,6 +8,13 @@ use crate::clock::Zone;
 pub struct Settings {
     pub timezone: Option<Zone>,
     pub notes_dir: Option<String>,
+    /// Globs and `#tags` that make a note private.
+    pub notes_exclude: Vec<String>,
+    /// `note add` writes to the day's file.
+    pub notes_append: bool,
+    pub cards_dir: Option<String>,
+    /// `provider/id`. Without it nothing is sent to an embedding service.
+    pub embedding_model: Option<String>,
     pub state_dir: Option<String>,
     /// `provider/id`, or an alias in `models`. Without it nothing is sent to any model.
     pub model: Option<String>,

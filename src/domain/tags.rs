@@ -1,9 +1,16 @@
 //! Tags, as Obsidian and Logseq write them.
 
-/// The given tags, then the `#tags` in the text: in lower case, without `#`, once each.
-pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &'a str) -> Vec<String> {
+use super::markdown;
+
+/// The given tags, then the `#tags` in the text outside its comments: in lower case, without `#`, once each.
+pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<String> {
+    let prose = if text.contains('#') {
+        markdown::without_code(&markdown::split_comments(text).0)
+    } else {
+        String::new()
+    };
     let mut tags = Vec::new();
-    for tag in given.into_iter().chain(in_text(text)).map(normalize) {
+    for tag in given.into_iter().map(normalize).chain(in_prose(&prose).map(normalize)) {
         if !tag.is_empty() && !tags.contains(&tag) {
             tags.push(tag);
         }
@@ -15,22 +22,20 @@ pub fn normalize(tag: &str) -> String {
     tag.trim().trim_start_matches(['#', '[']).trim_end_matches(']').to_lowercase()
 }
 
-/// Code has no tags, and neither has a heading, a link's fragment or a number such as `#12`.
-fn in_text(text: &str) -> impl Iterator<Item = &str> {
-    let mut in_fence = false;
-    let prose_lines = text.lines().filter(move |line| {
-        let start = line.trim_start_matches([' ', '\t', '-', '>']);
-        let is_fence = start.starts_with("~~~")
-            || (start.starts_with("```") && !start.trim_start_matches('`').contains('`'));
-        in_fence ^= is_fence;
-        !in_fence && !is_fence
-    });
-    prose_lines.flat_map(|line| line.split('`').step_by(2)).flat_map(|prose| {
-        let starts_word = |at: usize| prose[..at].chars().next_back().is_none_or(char::is_whitespace);
-        prose
-            .match_indices('#')
+/// Whether `tag` is `wanted` or one below it, as `work/hiring` is below `work`.
+pub fn is_within(tag: &str, wanted: &str) -> bool {
+    normalize(tag)
+        .strip_prefix(&normalize(wanted))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// A heading is no tag, and neither is a link's fragment or a number such as `#12`.
+fn in_prose(prose: &str) -> impl Iterator<Item = &str> {
+    prose.lines().flat_map(|line| {
+        let starts_word = |at: usize| line[..at].chars().next_back().is_none_or(char::is_whitespace);
+        line.match_indices('#')
             .filter(move |(at, _)| starts_word(*at))
-            .filter_map(|(at, _)| tag_at(&prose[at + 1..]))
+            .filter_map(|(at, _)| tag_at(&line[at + 1..]))
     })
 }
 

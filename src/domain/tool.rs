@@ -321,3 +321,8 @@ impl Tool {
         names
     }
 }
+
+impl CommandAction {
+    /// The name under which `stdin` sees which files are private.
+    pub const WITHHELD_FILES: &str = "withheld_files";
+}

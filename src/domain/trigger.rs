@@ -17,6 +17,9 @@ pub struct Trigger {
     pub scope: TemplateValue,
     /// Tools that this trigger may confirm.
     pub approve: Vec<Name>,
+    /// How many stale days a schedule runs again after each slot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redo_stale: Option<usize>,
     pub template_version: Option<String>,
     /// The longest that it may go without a success before it is overdue.
     #[serde(default, skip_serializing_if = "Option::is_none")]

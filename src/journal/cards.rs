@@ -29,6 +29,25 @@ pub struct CardWithHistory {
     pub card: StoredCard,
     /// Earlier texts, oldest first.
     pub revisions: Vec<Revision>,
+    /// The notes, chats and cards that its tool had read, each as `note:ID`, `chat:ID` or `card:ID`.
+    pub made_from: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Audience {
+    /// At the command line, who also sees the cards that were taken back.
+    Owner,
+    Remote,
+}
+
+impl Audience {
+    /// What comes before the name of the table that it reads.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Owner => "private_and_other_",
+            Self::Remote => "",
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -56,9 +75,10 @@ impl StoredCard {
 }
 
 impl Journal {
-    pub fn cards(&self, filter: &CardFilter) -> Result<Vec<StoredCard>> {
+    pub fn cards(&self, filter: &CardFilter, audience: Audience) -> Result<Vec<StoredCard>> {
+        let prefix = audience.prefix();
         let mut select = self.database.prepare(&format!(
-            "SELECT {COLUMNS} FROM cards WHERE date BETWEEN ?1 AND ?2
+            "SELECT {COLUMNS} FROM {prefix}cards WHERE date BETWEEN ?1 AND ?2
              AND tool_name = coalesce(?4, tool_name) AND card_type = coalesce(?5, card_type) AND (NOT ?6 OR read_at IS NULL)
              AND (?7 IS NULL OR (date, created_at, card_id) < (SELECT date, created_at, card_id FROM cards WHERE card_id = ?7))
              ORDER BY date DESC, created_at DESC, card_id DESC LIMIT ?3"
@@ -78,17 +98,20 @@ impl Journal {
     }
 
     /// Gives the card and marks it read. `id` may be the start of an id.
-    pub fn read_card(&self, id: &str) -> Result<CardWithHistory> {
+    pub fn read_card(&self, id: &str, audience: Audience) -> Result<CardWithHistory> {
+        let prefix = audience.prefix();
         sql::write(&self.database, Durability::Normal, |connection| {
-            let card_id = self.whole_id("SELECT card_id AS id FROM cards", id, "card")?;
-            let mark = format!(
-                "UPDATE cards SET read_at = coalesce(read_at, ?) WHERE card_id = ? RETURNING {COLUMNS}"
-            );
-            let now = clock::format_timestamp(clock::now());
-            let card = connection.query_row(&mark, (now, &card_id), StoredCard::from_row)?;
-            let mut revisions = self.revisions("card_revisions WHERE card_id = ?", &card_id)?;
+            let card_id = self.whole_id(&format!("SELECT card_id AS id FROM {prefix}cards"), id, "card")?;
+            for table in ["cards", "private_cards"] {
+                let mark = format!("UPDATE {table} SET read_at = coalesce(read_at, ?) WHERE card_id = ?");
+                connection.execute(&mark, (clock::format_timestamp(clock::now()), &card_id))?;
+            }
+            let select = format!("SELECT {COLUMNS} FROM {prefix}cards WHERE card_id = ?");
+            let card = connection.query_row(&select, [&card_id], StoredCard::from_row)?;
+            let mut revisions =
+                self.revisions(&format!("{prefix}card_revisions WHERE card_id = ?"), &card_id)?;
             revisions.pop();
-            Ok(CardWithHistory { card, revisions })
+            Ok(CardWithHistory { card, revisions, made_from: self.made_from(&card_id)? })
         })
     }
 }

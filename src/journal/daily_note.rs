@@ -20,22 +20,34 @@ pub struct DailyNote {
     pub metadata: Object,
 }
 
+/// `title` in the front matter, else the file's name if that is more than a date.
+pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
+    let name = || Path::new(entry_id.strip_prefix("file:")?).file_stem()?.to_str();
+    let stated = metadata["title"].as_str().filter(|title| !title.trim().is_empty());
+    stated.or_else(|| name().filter(|name| !file_date::other_words(name).is_empty())).map(str::to_owned)
+}
+
 impl DailyNote {
-    /// `name` is the part of the path that may hold the date.
-    pub fn read(path: &Path, name: &str) -> Result<Self> {
-        // An old note in a legacy encoding must not stop every tool that reads the journal.
+    /// The date is looked for in all of `path`.
+    pub fn read(path: &Path) -> Result<Self> {
+        // An old note in a legacy encoding must not be lost to the journal.
         let text =
             text::read_prose(path, limits::NOTE_BYTES).map_err(|error| error.within(path.display()))?;
-        let (mut metadata, body) = front_matter(&text).unwrap_or_else(|| page_properties(&text));
+        Ok(Self::parse(&text, &path.to_string_lossy()))
+    }
+
+    /// `name` is the part of the path that may hold the date.
+    pub fn parse(text: &str, name: &str) -> Self {
+        let (mut metadata, body) = front_matter(text).unwrap_or_else(|| page_properties(text));
         let listed: Vec<Value> =
-            ["tags", "tag"].iter().filter_map(|key| metadata.shift_remove(*key)).collect();
+            ["tags", "tag", "Tags"].iter().filter_map(|key| metadata.shift_remove(*key)).collect();
         let written_date = || file_date::in_text(metadata.get("date")?.as_str()?);
-        Ok(Self {
+        Self {
             date: file_date::of_path(name).or_else(written_date),
             content: body.trim_start_matches('\n').trim_end().to_owned(),
             tags: tags::collect(listed.iter().flat_map(listed_tags), body),
             metadata,
-        })
+        }
     }
 
     /// Logseq saves a day on which nothing was written as one empty bullet.
@@ -44,21 +56,43 @@ impl DailyNote {
     }
 }
 
-/// YAML between two `---` lines at the top. What does not parse as a map is left as part of the text.
-fn front_matter(text: &str) -> Option<(Object, &str)> {
+/// What stands between two `---` lines at the top, and the rest.
+pub fn split_front_matter(text: &str) -> Option<(&str, &str)> {
     let (_, rest) = text.trim_start().split_once('\n').filter(|(first, _)| first.trim_end() == "---")?;
     let mut length = 0;
     let closing = rest.split_inclusive('\n').find(|line| {
         length += line.len();
         matches!(line.trim_end(), "---" | "...")
     })?;
-    let (yaml, body) = (&rest[..length - closing.len()], &rest[length..]);
+    Some((&rest[..length - closing.len()], &rest[length..]))
+}
+
+/// What does not parse as a map is left as part of the text.
+fn front_matter(text: &str) -> Option<(Object, &str)> {
+    let (yaml, body) = split_front_matter(text)?;
     if yaml.trim().is_empty() {
         return Some((Object::new(), body));
     }
-    let (node, _) = Document::split("", yaml).first()?.parse().ok()?;
-    let Value::Object(fields) = node.to_json() else { return None };
-    Some((fields, body))
+    let parse = |yaml: &str| match Document::split("", yaml).first()?.parse().ok()?.0.to_json() {
+        Value::Object(fields) => Some(fields),
+        _ => None,
+    };
+    Some((parse(yaml).or_else(|| parse(&yaml.lines().map(quoted).collect::<Vec<_>>().join("\n")))?, body))
+}
+
+/// People write `title: Meeting: budget` and `with: @sam`, which YAML takes only in quotes.
+fn quoted(line: &str) -> String {
+    match line.split_once(": ").map(|(key, value)| (key, value.trim())) {
+        Some((key, value))
+            if !value.starts_with(['"', '\'', '['])
+                && (value.contains(": ")
+                    || value.ends_with(':')
+                    || value.starts_with(['@', '`', '*', '%', '{'])) =>
+        {
+            format!("{key}: {}", Value::from(value))
+        }
+        _ => line.to_owned(),
+    }
 }
 
 /// Logseq's `key:: value` lines at the top of a page.

@@ -2,7 +2,8 @@
 
 use chrono::{Month, NaiveDate};
 
-/// `path` is relative, with `/` between its parts. Day-first and month-first numbers are never guessed at.
+/// `path` is relative, with `/` between its parts. Day-first and month-first numbers count only where one of the
+/// two is no date.
 pub fn of_path(path: &str) -> Option<NaiveDate> {
     let without_extension = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
     let mut parts = without_extension.rsplit('/');
@@ -30,11 +31,25 @@ pub fn in_text(text: &str) -> Option<NaiveDate> {
         date(first, second, third)
             .or_else(|| date(third, first, second).filter(|_| is_name(first)))
             .or_else(|| date(third, second, first).filter(|_| is_name(second)))
+            .or_else(|| {
+                date(third, second, first).xor(date(third, first, second).filter(|_| first != second))
+            })
     });
     spelled_out.or_else(|| {
         let run_together = words.iter().filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14));
         run_together.filter(|word| !is_name(word)).find_map(|word| date(&word[..4], &word[4..6], &word[6..8]))
     })
+}
+
+/// The words of a name or a line that are no part of a date or a time.
+pub fn other_words(text: &str) -> Vec<&str> {
+    let is_of_date = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_digit())
+            || month(word).is_some()
+            || word.parse::<chrono::Weekday>().is_ok()
+            || matches!(word, "T" | "W" | "am" | "pm" | "AM" | "PM" | "年" | "月" | "日")
+    };
+    words(text).into_iter().filter(|word| !is_of_date(word)).collect()
 }
 
 /// Runs of digits and runs of letters, without the `th` of `25th`.
@@ -84,6 +99,8 @@ mod tests {
             "log/2026/03-March/25 Wed.md",
             "2026-03/25.md",
             "2026/03-25.md",
+            "25.03.2026.md",
+            "3-25-2026.md",
         ] {
             assert_eq!(of_path(path), NaiveDate::from_ymd_opt(2026, 3, 25), "{path}");
         }

@@ -1,8 +1,11 @@
 //! Finds the Markdown files of a notes folder without opening them.
 
-use std::io::ErrorKind;
+use std::fs::DirEntry;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 
 use crate::error::{Context, Result};
 use crate::stamp::Stamper;
@@ -15,69 +18,100 @@ pub struct NoteFile {
     pub stamp: Option<i64>,
 }
 
-/// In the order of their names.
-pub fn markdown_files(folder: &Path) -> Result<Vec<NoteFile>> {
-    let mut walk = Walk { files: Vec::new(), ancestors: Vec::new(), stamper: Stamper::now() };
-    walk.enter(folder, "")?;
-    walk.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    Ok(walk.files)
+/// A file or a folder that gives no daily note.
+#[derive(Debug, Serialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub reason: String,
+    /// It may well be a daily note, and only the user can mend that.
+    pub is_fault: bool,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// In the order of their names.
+    pub files: Vec<NoteFile>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// Fails only if the folder itself cannot be read.
+pub fn list(folder: &Path) -> Result<Listing> {
+    let mut walk = Walk { found: Listing::default(), ancestors: Vec::new(), stamper: Stamper::now() };
+    walk.enter(folder, "").context(|| format!("cannot read {}", folder.display()))?;
+    walk.found.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(walk.found)
 }
 
 /// Not `walkdir`, which asks for each file by its whole path: here that would double the time.
 struct Walk {
-    files: Vec<NoteFile>,
+    found: Listing,
     /// Device and inode of the folders being read, to notice a link back into one.
     ancestors: Vec<(u64, u64)>,
     stamper: Stamper,
 }
 
 impl Walk {
-    fn enter(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let reading = || format!("cannot read {}", folder.display());
-        let identity = folder.metadata().map(|about| (about.dev(), about.ino())).context(reading)?;
+    fn enter(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
+        let identity = folder.metadata().map(|about| (about.dev(), about.ino()))?;
         if self.ancestors.contains(&identity) {
             return Ok(());
         }
+        let entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
         self.ancestors.push(identity);
-        for entry in folder.read_dir().context(reading)? {
-            let entry = entry.context(reading)?;
+        for entry in entries {
             let own_name = entry.file_name();
             let own_name = own_name.to_string_lossy();
-            let kind = entry.file_type().context(reading)?;
-            if is_clutter(prefix, &own_name) || (kind.is_file() && !is_markdown(&own_name)) {
-                continue;
-            }
-            let path = entry.path();
-            let about = match if kind.is_symlink() { path.metadata() } else { entry.metadata() } {
-                Err(cause) if kind.is_symlink() || cause.kind() == ErrorKind::NotFound => continue,
-                about => about.context(|| format!("cannot read {}", path.display()))?,
-            };
-            if about.is_dir() {
-                self.enter(&path, &[prefix, &own_name, "/"].concat())?;
-            } else if about.is_file() && is_markdown(&own_name) {
-                self.files.push(NoteFile {
-                    name: [prefix, &own_name].concat(),
-                    path,
-                    stamp: self.stamper.stamp(&about),
-                });
+            if let Err(cause) = self.visit(&entry, prefix, &own_name) {
+                self.leave_out([prefix, &own_name].concat(), &format!("cannot read it: {cause}"), true);
             }
         }
         self.ancestors.pop();
         Ok(())
     }
+
+    fn visit(&mut self, entry: &DirEntry, prefix: &str, own_name: &str) -> io::Result<()> {
+        let (kind, is_org) = (entry.file_type()?, own_name.ends_with(".org"));
+        if own_name.starts_with('.') || (kind.is_file() && !is_markdown(own_name) && !is_org) {
+            return Ok(());
+        }
+        let (name, path) = ([prefix, own_name].concat(), entry.path());
+        if let Some(reason) = why_clutter(prefix, own_name) {
+            self.leave_out(name, reason, false);
+            return Ok(());
+        }
+        let about = match if kind.is_symlink() { path.metadata() } else { entry.metadata() } {
+            Err(cause) if kind.is_symlink() || cause.kind() == ErrorKind::NotFound => return Ok(()),
+            about => about?,
+        };
+        if about.is_dir() {
+            self.enter(&path, &(name + "/"))?;
+        } else if is_org {
+            self.leave_out(name, "it is an Org file, and only Markdown is read", true);
+        } else if about.is_file() && is_markdown(own_name) {
+            self.found.files.push(NoteFile { name, path, stamp: self.stamper.stamp(&about) });
+        }
+        Ok(())
+    }
+
+    fn leave_out(&mut self, path: String, reason: &str, is_fault: bool) {
+        self.found.left_out.push(LeftOut { path, reason: reason.into(), is_fault });
+    }
 }
 
-fn is_markdown(name: &str) -> bool {
+pub fn is_markdown(name: &str) -> bool {
     let is = |extension: &str, wanted| extension.eq_ignore_ascii_case(wanted);
     name.rsplit_once('.').is_some_and(|(_, extension)| is(extension, "md") || is(extension, "markdown"))
 }
 
 /// What note apps and sync clients keep beside the notes, often as dated copies of them.
-fn is_clutter(folder: &str, name: &str) -> bool {
-    name.starts_with('.')
-        || matches!(name, "lost+found" | "node_modules")
-        || (matches!(name, "bak" | "version-files") && folder.ends_with("logseq/"))
-        || name.ends_with(".excalidraw.md")
-        || name.contains(".sync-conflict-")
-        || name.contains("conflicted copy")
+fn why_clutter(folder: &str, name: &str) -> Option<&'static str> {
+    match name {
+        "lost+found" | "node_modules" => Some("it is no folder of notes"),
+        "bak" | "version-files" if folder.ends_with("logseq/") => Some("it holds Logseq's backups"),
+        _ if name.ends_with(".excalidraw.md") => Some("it is a drawing"),
+        _ if name.contains(".sync-conflict-") || name.contains("conflicted copy") => {
+            Some("it is a sync conflict's copy")
+        }
+        _ => None,
+    }
 }

@@ -1,6 +1,6 @@
 //! What notes and cards share: finding one by the start of its id, and its earlier texts.
 
-use rusqlite::Row;
+use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 
 use super::Journal;
@@ -50,4 +50,12 @@ impl Journal {
 /// Users' SQL can store bytes that are not text, and one such row must not break a whole list.
 pub fn text_of(row: &Row, index: usize) -> rusqlite::Result<String> {
     Ok(String::from_utf8_lossy(row.get_ref(index)?.as_bytes().unwrap_or_default()).into_owned())
+}
+
+/// The first column of each row.
+pub fn strings(connection: &Connection, sql: &str, parameters: impl Params) -> Result<Vec<String>> {
+    Ok(connection
+        .prepare_cached(sql)?
+        .query_map(parameters, |row| text_of(row, 0))?
+        .collect::<Result<_, _>>()?)
 }

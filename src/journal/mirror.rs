@@ -1,24 +1,33 @@
-//! Keeps the journal's copy of `notes_dir` current. The user's files are only ever read.
+//! Keeps the journal's copy of `notes_dir` current. What is private in the files never enters it.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
-use serde_json::json;
 
-use super::daily_note::DailyNote;
-use super::folder::{self, NoteFile};
-use super::{Journal, file_date, outbox, start_of_day};
-use crate::clock::{self, Zone};
+use super::folder::{self, LeftOut, Listing};
+use super::intake::{self, Intake};
+use super::privacy::Forgotten;
+use super::screen::{self, Arrival};
+use super::vault::Vault;
+use super::{Journal, Privacy, Source, outbox, provenance};
+use crate::clock::Zone;
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
+
+/// The settings that say what the journal holds.
+pub struct Setup {
+    pub notes_dir: Option<PathBuf>,
+    pub privacy: Privacy,
+    pub zone: Zone,
+}
 
 /// What the last pass saw.
 #[derive(PartialEq)]
 struct Sight {
     folder: Option<String>,
-    /// Of all names and stamps. Absent when a file had no stamp.
+    /// Of the settings, and all names and stamps. Absent when a file had no stamp.
     fingerprint: Option<String>,
 }
 
@@ -28,72 +37,147 @@ impl Sight {
         Ok(select.query_row([], |row| Ok(Self { folder: row.get(0)?, fingerprint: row.get(1)? }))?)
     }
 
-    fn of(folder: Option<&Path>, files: &[NoteFile]) -> Self {
-        let mut hasher = DefaultHasher::new();
-        files.iter().for_each(|file| (&file.name, file.stamp).hash(&mut hasher));
+    fn of(setup: &Setup, vault: Option<&Vault>, Listing { files, left_out }: &Listing) -> Self {
+        let stamps: Vec<_> = files.iter().map(|file| (&file.name, file.stamp)).collect();
+        let mut others: Vec<_> = left_out.iter().map(|other| &other.path).collect();
+        others.sort();
+        let is_settled = files.iter().all(|file| file.stamp.is_some());
         Self {
-            folder: folder.map(|folder| folder.display().to_string()),
-            fingerprint: files.iter().all(|file| file.stamp.is_some()).then(|| hasher.finish().to_string()),
+            folder: setup.notes_dir.as_ref().map(|folder| folder.display().to_string()),
+            fingerprint: is_settled.then(|| hash((&setup.privacy.digest, vault, stamps, others))),
         }
     }
 }
 
 impl Journal {
-    /// When nothing changed, this costs one `stat` per file and takes no lock.
-    pub fn mirror(&self, notes_dir: Option<&Path>, zone: Zone) -> Result<()> {
-        let before = Sight::stored(&self.database)?;
-        if notes_dir.is_none() && before.folder.is_none() {
+    pub fn has_unscreened(&self) -> Result<bool> {
+        Ok(self.database.prepare_cached("SELECT 1 FROM unscreened")?.exists([])?)
+    }
+
+    /// Moves what has become private in the journal's own notes out of reach.
+    pub fn screen(&self, privacy: &Privacy) -> Result<()> {
+        if !screen::is_due(&self.database, privacy)? {
             return Ok(());
         }
-        let files = list(notes_dir)?;
-        if before.fingerprint.is_some() && before == Sight::of(notes_dir, &files) {
+        sql::write(&self.database, Durability::Full, |connection| {
+            screen::screen(connection, privacy, Arrival::Earlier)?;
+            provenance::date_older_cards(connection)
+        })
+    }
+
+    /// Screens too. When nothing changed, this costs one `stat` per file and takes no lock.
+    pub fn mirror(&self, setup: &Setup) -> Result<()> {
+        self.screen(&setup.privacy)?;
+        let before = Sight::stored(&self.database)?;
+        if setup.notes_dir.is_none() && before.folder.is_none() {
+            return Ok(());
+        }
+        let vault = setup.notes_dir.as_deref().map(Vault::around);
+        if before.fingerprint.is_some() && before == Sight::of(setup, vault.as_ref(), &list(setup)?) {
             return Ok(());
         }
         // Listed again under the lock, or this could undo what another process has just seen.
-        sql::write(&self.database, Durability::Normal, |connection| update(connection, notes_dir, zone))
+        sql::write(&self.database, Durability::Normal, |connection| update(connection, setup, vault.as_ref()))
+    }
+
+    /// As of the last mirror, in the order of their paths.
+    pub fn left_out(&self, setup: &Setup) -> Result<Vec<LeftOut>> {
+        let (forgotten, files) = (Forgotten::load(&self.database)?, list(setup)?.files);
+        let mut select = self
+            .database
+            .prepare("SELECT path, reason, is_fault FROM mirror_files WHERE reason IS NOT NULL")?;
+        let stored = select.query_map([], |row| {
+            Ok(LeftOut { path: row.get(0)?, reason: row.get(1)?, is_fault: row.get(2)? })
+        })?;
+        let mut all = stored.collect::<Result<Vec<_>, _>>()?;
+        let forgotten = files.into_iter().filter(|file| forgotten.has(&Source::file(&file.name)));
+        all.extend(forgotten.map(|file| LeftOut {
+            path: file.name,
+            reason: "it was forgotten".into(),
+            is_fault: false,
+        }));
+        all.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(all)
+    }
+
+    /// A sentence on the files that the last mirror could not take, if there were any.
+    pub fn faulty_files(&self) -> Result<Option<String>> {
+        let faults = super::strings(
+            &self.database,
+            "SELECT path || ': ' || reason FROM mirror_files WHERE is_fault",
+            [],
+        )?;
+        Ok(faults.first().map(|first| match faults.len() {
+            1 => format!("left out {first}"),
+            count => format!("left out {count} files of notes_dir, such as {first}"),
+        }))
     }
 }
 
-fn list(notes_dir: Option<&Path>) -> Result<Vec<NoteFile>> {
-    notes_dir.map_or(Ok(Vec::new()), folder::markdown_files).map_err(|error| {
+fn hash(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish().to_string()
+}
+
+fn list(setup: &Setup) -> Result<Listing> {
+    setup.notes_dir.as_deref().map_or(Ok(Listing::default()), folder::list).map_err(|error| {
         error.within("notes_dir").hint("mount it, or correct `notes_dir` in tools.yaml; no note was removed")
     })
 }
 
-fn update(connection: &Connection, notes_dir: Option<&Path>, zone: Zone) -> Result<()> {
-    let files = list(notes_dir)?;
-    let sight = Sight::of(notes_dir, &files);
+fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Result<()> {
+    let listing = list(setup)?;
+    let sight = Sight::of(setup, vault, &listing);
     let is_same_folder = Sight::stored(connection)?.folder == sight.folder;
     let mut known: HashMap<String, Option<i64>> = connection
         .prepare("SELECT path, stamp FROM mirror_files")?
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
-    if let Some(folder) = notes_dir.filter(|_| is_same_folder && !known.is_empty()) {
+    if let Some(folder) = setup.notes_dir.as_deref().filter(|_| is_same_folder && !known.is_empty()) {
         refuse_bare_mount_point(folder)?;
     }
-    let is_changed = |file: &&NoteFile| {
-        let known_stamp = known.remove(&file.name).flatten();
-        file.stamp.is_none() || known_stamp != file.stamp
-    };
-    let changed: Vec<&NoteFile> = files.iter().filter(is_changed).collect();
+    let template = vault.map(|vault| vault.template(&listing.files)).unwrap_or_default();
+    let rules = hash((&setup.privacy.digest, vault, &template));
+    let has_new_rules =
+        connection.execute("UPDATE mirror SET rules = ?1 WHERE rules IS NOT ?1", [rules])? > 0;
+    let mut changed = Vec::new();
+    for file in &listing.files {
+        let before = known.remove(&file.name);
+        if file.stamp.is_none() || before.flatten() != file.stamp || has_new_rules {
+            changed.push((file, before));
+        }
+    }
 
-    connection.execute("UPDATE mirror SET is_writing = 1", [])?;
+    connection.execute("UPDATE mirror SET is_writing = 1, template = ?", [&template])?;
+    for other in &listing.left_out {
+        known.remove(&other.path);
+        intake::record(connection, &other.path, None, Some(other))?;
+    }
+    let mut intake = Intake::new(connection, setup, &template)?;
+    let unreadable: Vec<_> = listing.left_out.iter().filter(|other| other.is_fault).collect();
     for name in known.keys() {
-        remove_note(connection, name)?;
-        connection.prepare_cached("DELETE FROM mirror_files WHERE path = ?")?.execute([name])?;
+        // Neither a folder that is no longer mirrored nor one that cannot be read has been deleted.
+        let is_unseen =
+            !is_same_folder || unreadable.iter().any(|other| Path::new(name).starts_with(&other.path));
+        intake.remove(name, !is_unseen)?;
     }
     let gone: HashSet<&str> = known.keys().map(|name| base_name(name)).collect();
-    for file in changed {
+    for (file, before) in changed {
         let mark = outbox::Mark::now(connection)?;
-        store(connection, file, zone)?;
+        vault.map(|vault| intake.take(file, vault)).transpose()?;
         // Neither the notes that a folder already had, nor one that only moved, are new.
-        if !is_same_folder || gone.contains(base_name(&file.name)) {
+        if !is_same_folder
+            || gone.contains(base_name(&file.name))
+            || (has_new_rules && before == Some(file.stamp))
+        {
             mark.discard()?;
         }
     }
+    intake.finish()?;
     let finish = "UPDATE mirror SET is_writing = 0, folder = ?, fingerprint = ?";
     connection.execute(finish, (sight.folder, sight.fingerprint))?;
-    Ok(())
+    provenance::date_older_cards(connection)
 }
 
 /// A disk that is not mounted leaves an empty folder, which must not be taken for a deletion.
@@ -103,36 +187,6 @@ fn refuse_bare_mount_point(folder: &Path) -> Result<()> {
     }
     Err(Error::failed(format!("notes_dir: {} is empty, but it had notes", folder.display()))
         .hint("mount it; or, if you emptied it yourself, put any file in it. No note was removed"))
-}
-
-fn store(connection: &Connection, file: &NoteFile, zone: Zone) -> Result<()> {
-    let note = match DailyNote::read(&file.path, &file.name) {
-        Ok(note) => Some(note).filter(|note| !note.is_blank()),
-        Err(error) if file_date::of_path(&file.name).is_some() => return Err(error.within("notes_dir")),
-        // Nothing says that it is a daily note.
-        Err(_) => None,
-    };
-    if let Some(DailyNote { date: Some(date), content, tags, metadata }) = note {
-        let mut upsert = connection.prepare_cached(
-            "INSERT INTO notes (entry_id, date, content, tags, metadata, created_at)
-             VALUES ('file:' || ?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (entry_id) DO UPDATE SET date = ?2, content = ?3, tags = ?4, metadata = ?5, created_at = ?6
-             WHERE (date, content, tags, metadata) <> (?2, ?3, ?4, ?5)",
-        )?;
-        let created_at = clock::format_timestamp(start_of_day(date, zone));
-        upsert.execute((&file.name, date, content, json!(tags), json!(metadata), created_at))?;
-    } else {
-        remove_note(connection, &file.name)?;
-    }
-    connection
-        .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?)")?
-        .execute((&file.name, file.stamp))?;
-    Ok(())
-}
-
-fn remove_note(connection: &Connection, name: &str) -> Result<()> {
-    connection.prepare_cached("DELETE FROM notes WHERE entry_id = 'file:' || ?")?.execute([name])?;
-    Ok(())
 }
 
 fn base_name(name: &str) -> &str {

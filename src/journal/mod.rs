@@ -1,51 +1,92 @@
 //! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
 
+mod append;
+mod card_files;
 mod cards;
 mod chats;
 mod daily_note;
 mod file_date;
 mod folder;
+mod functions;
 mod import;
+mod intake;
 mod lookup;
 mod mirror;
 mod notes;
 mod outbox;
+mod phrases;
+mod privacy;
+mod provenance;
+mod queries;
+mod screen;
+mod search;
 mod shared_cards;
+mod vault;
+mod withdrawal;
 
 use std::path::Path;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 
-pub use cards::CardFilter;
-pub use import::{FoundNotes, Progress};
+pub use cards::{Audience, CardFilter};
+pub use import::{Export, FoundNotes, Progress};
 pub use lookup::Revision;
-use lookup::text_of;
+use lookup::{strings, text_of};
+pub use mirror::Setup;
 pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
 pub use outbox::JournalEvent;
+pub use privacy::{Privacy, WithheldFiles};
+pub use provenance::Source;
+pub use queries::Surroundings;
+pub use search::{Hit, Question, Vector};
 pub use shared_cards::CardHeading;
+pub use withdrawal::{CardTexts, Traces, Withdrawal};
 
 use crate::clock::start_of_day;
-use crate::domain::Name;
-use crate::error::{Error, Result};
-use crate::sql::{self, Durability, Format, Guarded, Outcome, Script, Tables};
+use crate::error::Result;
+use crate::sql::{self, Format, Guarded, Tables};
 
 const FILE_NAME: &str = "journal.db";
 
 const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsJ"),
     page_bytes: 4096,
-    migrations: &[include_str!("migrations/0001_journal.sql")],
+    migrations: &[
+        include_str!("migrations/0001_journal.sql"),
+        include_str!("migrations/0002_privacy_and_search.sql"),
+    ],
 };
 
 static TABLES: Tables = Tables {
     writable: &["notes", "chats", "messages", "chat_summaries", "cards"],
     indexes: &["notes_search", "chats_search", "messages_search"],
+    hidden: &[
+        "private_notes",
+        "private_revisions",
+        "private_cards",
+        "private_card_revisions",
+        "withdrawals",
+        "forgotten",
+        "mirror_files",
+        "card_sources",
+        "card_files",
+        "search_documents",
+        "search_passages",
+        "search_sketches",
+        "search_positions",
+        "search_words",
+        "search_words_data",
+        "search_words_idx",
+    ],
     json_columns: &["tags", "metadata"],
 };
 
 pub struct Journal {
     database: Guarded,
     caused: outbox::Caused,
+    searches: Arc<Mutex<functions::Searches>>,
 }
 
 impl Journal {
@@ -63,7 +104,11 @@ impl Journal {
     fn new(mut connection: Connection) -> Result<Self> {
         // Without it, a row that REPLACE removes would stay in the search index.
         connection.execute_batch("PRAGMA recursive_triggers = ON")?;
+        connection.set_prepared_statement_cache_capacity(48);
+        let searches = Arc::default();
+        functions::register(&connection, Arc::clone(&searches))?;
         Ok(Self {
+            searches,
             caused: outbox::Caused::track(&mut connection)?,
             database: Guarded::new(connection, Some(&TABLES))?,
         })
@@ -81,36 +126,9 @@ impl Journal {
         sql::backup(&self.database, folder.join(FILE_NAME))
     }
 
-    /// Runs a user's SQL.
-    pub fn run(&self, script: &Script) -> Result<Outcome> {
-        self.database.transaction(script, Durability::Full, || {
-            if !script.writes() {
-                return self.database.execute_script(script);
-            }
-            let mark = outbox::Mark::now(&self.database)?;
-            let outcome = self.database.execute_script(script)?;
-            mark.set_depth(script.caller.event_depth)?;
-            Ok(Outcome {
-                card_id: self.last_card(&mark.cards_written()?, &script.caller.root_tool)?,
-                ..outcome
-            })
-        })
-    }
-
-    /// The last of the written cards that still exists. Fails if any is another tool's.
-    fn last_card(&self, card_ids: &[String], root_tool: &Name) -> Result<Option<String>> {
-        let mut last = None;
-        for card_id in card_ids {
-            if card_id.split(':').next() != Some(root_tool.as_str()) {
-                return Err(Error::failed(format!("{root_tool} cannot write the card {card_id}")).hint(
-                    "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
-                ));
-            }
-            if self.card_content(card_id)?.is_some() {
-                last = Some(card_id.clone());
-            }
-        }
-        Ok(last)
+    /// Rewrites the file and empties its log, so that nothing which was deleted stays in either.
+    pub fn scrub(state_dir: &Path) -> Result<()> {
+        sql::scrub(&state_dir.join(FILE_NAME))
     }
 
     /// Without marking the card read.
@@ -139,22 +157,24 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::domain::Object;
+    use crate::domain::{Name, Object};
     use crate::error::Code;
-    use crate::sql::Caller;
+    use crate::sql::{Caller, Outcome, Script};
     use crate::stop::Stop;
 
     fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
         let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
         let caller = Caller { root_tool: Name::parse("root")?, today, zone: Zone::UTC, event_depth: 3 };
-        journal.run(&Script {
+        let script = Script {
             sql,
             parameters: &Object::new(),
             may_write,
             premise: None,
             stop: &Stop::default(),
             caller,
-        })
+        };
+        let surroundings = Surroundings { sources: &|| Ok(Default::default()), search: &|_| Ok(Vec::new()) };
+        Ok(journal.run(&script, &surroundings)?.0)
     }
 
     #[test]

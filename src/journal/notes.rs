@@ -5,7 +5,8 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Journal, Revision};
+use super::screen::{self, Arrival};
+use super::{Journal, Privacy, Revision};
 use crate::clock::{self, Timestamp};
 use crate::domain::{Object, tags, words};
 use crate::error::{Error, Result};
@@ -23,12 +24,13 @@ words! {
 #[derive(Debug, Serialize)]
 pub struct Note {
     pub entry_id: String,
-    pub date: NaiveDate,
+    /// Absent for a file that has no day, and so is the time.
+    pub date: Option<NaiveDate>,
     pub content: String,
     pub entry_type: String,
     pub tags: Value,
     pub metadata: Value,
-    pub created_at: String,
+    pub created_at: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -100,12 +102,14 @@ impl NewNote {
 
 impl Journal {
     /// The note is on the disk when this returns. `event_depth` is that of the events it causes.
-    pub fn add_note(&self, note: &NewNote, event_depth: u32) -> Result<Note> {
+    pub fn add_note(&self, note: &NewNote, privacy: &Privacy, event_depth: u32) -> Result<Note> {
         sql::write(&self.database, Durability::Full, |connection| {
+            screen::screen(connection, privacy, Arrival::Earlier)?;
             let mark = super::outbox::Mark::now(connection)?;
             let entry_id: String =
                 connection.query_row("SELECT lower(hex(randomblob(6)))", [], |row| row.get(0))?;
             note.insert(connection, &entry_id)?;
+            screen::screen(connection, privacy, Arrival::Now)?;
             mark.set_depth(event_depth)?;
             Ok(self.note(&entry_id)?.note)
         })
@@ -113,7 +117,7 @@ impl Journal {
 
     pub fn notes(&self, period: &Period, tag: Option<&str>) -> Result<Vec<Note>> {
         let mut select = self.database.prepare(&format!(
-            "SELECT {COLUMNS} FROM notes WHERE date BETWEEN ?1 AND ?2
+            "SELECT {COLUMNS} FROM private_and_other_notes WHERE date BETWEEN ?1 AND ?2
              AND (?4 IS NULL OR EXISTS (SELECT 1 FROM json_each(tags) WHERE instr(as_tag(value) || '/', as_tag(?4) || '/') = 1))
              ORDER BY date DESC, created_at DESC, id DESC LIMIT ?3"
         ))?;
@@ -128,31 +132,34 @@ impl Journal {
 
     /// `id` may be the start of an id.
     pub fn note(&self, id: &str) -> Result<NoteWithHistory> {
-        let entry_id = self.whole_id("SELECT entry_id AS id FROM notes", id, "note")?;
-        let select = format!("SELECT {COLUMNS} FROM notes WHERE entry_id = ?");
+        let entry_id = self.whole_id("SELECT entry_id AS id FROM private_and_other_notes", id, "note")?;
+        let select = format!("SELECT {COLUMNS} FROM private_and_other_notes WHERE entry_id = ?");
         let note = self.database.query_row(&select, [&entry_id], Note::from_row)?;
-        let mut revisions = self.revisions("note_revisions WHERE entry_id = ?", &entry_id)?;
-        let select = "SELECT max(content) FROM note_revisions WHERE entry_id = ? AND revision = 1 AND entry_type = 'voice'";
+        let mut revisions = self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?;
+        let select = "SELECT max(content) FROM private_and_other_revisions WHERE entry_id = ? AND revision = 1 AND entry_type = 'voice'";
         let raw_transcription = self.database.query_row(select, [&entry_id], |row| row.get(0))?;
         revisions.pop();
         Ok(NoteWithHistory { note, raw_transcription, revisions })
     }
 
     /// Makes an earlier text the present one, as a new revision. A deleted note comes back.
-    pub fn restore_note(&self, id: &str, revision: u32) -> Result<NoteWithHistory> {
+    pub fn restore_note(&self, id: &str, revision: u32, privacy: &Privacy) -> Result<NoteWithHistory> {
         sql::write(&self.database, Durability::Full, |connection| {
-            let ids = "SELECT entry_id AS id FROM note_revisions UNION SELECT entry_id FROM notes";
+            let ids =
+                "SELECT entry_id AS id FROM private_and_other_revisions UNION SELECT entry_id FROM notes";
             let entry_id = self.whole_id(ids, id, "note")?;
+            screen::bring_back(connection, &entry_id)?;
             let restored = connection.execute(
                 "INSERT INTO notes (entry_id, date, content, entry_type, created_at)
-                 SELECT entry_id, date, content, entry_type, created_at FROM note_revisions WHERE entry_id = ? AND revision = ?
+                 SELECT entry_id, date, content, entry_type, created_at FROM private_and_other_revisions WHERE entry_id = ? AND revision = ?
                  ON CONFLICT (entry_id) DO UPDATE SET content = excluded.content",
                 (&entry_id, revision),
             )?;
             if restored > 0 {
+                screen::screen(connection, privacy, Arrival::Earlier)?;
                 return self.note(&entry_id);
             }
-            Err(match self.revisions("note_revisions WHERE entry_id = ?", &entry_id)?.len() {
+            Err(match self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?.len() {
                 0 => {
                     Error::usage(format!("{entry_id} is mirrored from notes_dir, and has no revisions here"))
                 }

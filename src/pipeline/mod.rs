@@ -19,15 +19,19 @@ mod recover;
 mod render;
 mod request;
 mod resume;
+mod searching;
 mod start;
 mod task;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod withdrawal;
 
 pub use door::{Answer, Door, Question, Questions, Reading, Update};
 pub use log_reader::{LogPiece, LogReader};
 pub use recover::{apply_retention, cancel, recover, recover_jobs};
 pub use request::{Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Ruling, approve, deny, retry_request, run_detached};
+pub use searching::Embedder;
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
+pub use withdrawal::{Reach, forget, heed_privacy, reach_of_forgetting};

@@ -11,7 +11,7 @@ use super::record::{self, Draft, Recorder, Tenure};
 use super::request::{InputLoss, Origin, Request};
 use super::task::{Lineage, Task};
 use super::tree::Tree;
-use super::{ending, gate, recover, start};
+use super::{ending, gate, recover, start, withdrawal};
 use crate::clock;
 use crate::domain::{Approval, Mode, Object, Run, RunId, Status, input};
 use crate::error::{Code, Error, Result};
@@ -230,6 +230,11 @@ fn waiting_calls(session: &Session, run: &Run, wants_all: bool, stop: &Stop) -> 
 
 fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Result<Object> {
     let id = root.run_id.short();
+    withdrawal::heed_privacy(session)?;
+    if session.store.is_withheld(&root.run_id.to_string())? {
+        return Err(Error::usage(format!("run {id} read a note or a chat that is now private or gone"))
+            .hint("start a new run"));
+    }
     match origin.input_loss {
         None => record::whole_input(session, mask, root).map_err(|error| match error.code {
             Code::Storage => error,

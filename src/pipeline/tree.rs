@@ -1,7 +1,10 @@
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::record::Recorder;
+use super::withdrawal;
 use crate::error::Result;
 use crate::events;
 use crate::journal::Journal;
@@ -9,39 +12,39 @@ use crate::mcp_client::Servers;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Workspace};
 
+/// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
+const MIRROR_AGE: Duration = Duration::from_secs(1);
+
 /// What all the calls of one tree share, on however many threads.
 pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
     workspace: Cow<'a, Workspace>,
-    is_mirrored: AtomicBool,
+    mirrored_at: Mutex<Option<Instant>>,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
         let workspace = recorder.session.workspace.with_vars(&recorder.origin.vars);
-        Self {
-            recorder,
-            catalog,
-            workspace,
-            mcp_servers: Servers::default(),
-            is_mirrored: AtomicBool::new(false),
-        }
+        Self { recorder, catalog, workspace, mcp_servers: Servers::default(), mirrored_at: Mutex::default() }
     }
 
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }
 
-    /// Lends the journal, with `notes_dir` mirrored at its first use and after any command. The events that
+    /// Lends the journal, with `notes_dir` freshly mirrored and nothing private in reach. The events that
     /// this writes are queued with the tree's causes.
     pub fn with_journal<T>(&self, stop: &Stop, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
         let session = self.recorder.session;
         let journal = session.journal()?;
-        if !self.is_mirrored.load(Ordering::Relaxed) {
+        if self.mirrored_at.lock().is_none_or(|time| time.elapsed() > MIRROR_AGE) {
             journal.connection().waiting_until(stop, || session.mirror(&journal))?;
-            self.is_mirrored.store(true, Ordering::Relaxed);
+            withdrawal::settle(session, &journal)?;
+            *self.mirrored_at.lock() = Some(Instant::now());
+        } else if journal.has_unscreened()? {
+            journal.screen(&session.workspace.journal_setup()?.privacy)?;
         }
         let outcome = work(&journal);
         // The work is done either way, and the journal keeps its events until they have been taken.
@@ -50,6 +53,6 @@ impl<'a> Tree<'a> {
     }
 
     pub fn files_may_have_changed(&self) {
-        self.is_mirrored.store(false, Ordering::Relaxed);
+        *self.mirrored_at.lock() = None;
     }
 }

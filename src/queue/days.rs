@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Name, Object, RunId, Sealed, Status};
+use crate::domain::{Name, Object, RunId, Sealed, Status, Tool, ValueKind};
 use crate::error::Result;
 use crate::pipeline::Origin;
 use crate::store::Occurrence;
@@ -41,6 +41,19 @@ pub struct Progress {
     pub parked: BTreeMap<NaiveDate, RunId>,
     next_seq: i64,
     unfinished: Vec<i64>,
+}
+
+/// The parameter that says which day a run is about: `date`, else the only date among the scope keys or at all.
+pub fn date_parameter(tool: &Tool) -> Option<String> {
+    let mut parameters = tool.parameters();
+    if parameters.iter().any(|parameter| parameter.name == "date") {
+        return Some("date".into());
+    }
+    parameters.retain(|parameter| parameter.kind() == ValueKind::Date);
+    if parameters.iter().any(|parameter| parameter.is_scope_key) {
+        parameters.retain(|parameter| parameter.is_scope_key);
+    }
+    parameters.pop().filter(|_| parameters.is_empty()).map(|parameter| parameter.name)
 }
 
 impl Series {

@@ -6,6 +6,7 @@ mod fire;
 mod notice;
 mod perform;
 mod retry;
+pub mod stale;
 mod worker;
 
 pub use claim::Duty;

@@ -8,6 +8,7 @@ use super::days::{DayJob, Progress};
 use super::fire::{Firing, disabled_tool};
 use super::notice::{Handled, Handling, Notice, Observer};
 use super::retry;
+use super::stale;
 use crate::clock::{self, Timestamp};
 use crate::domain::{CatchUp, Cause, Causes, Event, Object, Overlap, Run, RunId, Status, Trigger};
 use crate::error::{Code, Error, Result};
@@ -109,7 +110,10 @@ impl Performer<'_> {
                 (SlotState::Skipped, "a backfill had made it up".into())
             }
             Ok(trigger) => {
-                self.fire(&trigger, Firing::Slot(time))?;
+                let run = self.fire(&trigger, Firing::Slot(time))?;
+                if let Err(error) = stale::redo(self.session, &trigger, &Firing::Slot(time), &run) {
+                    self.tell(Notice::Fault(&error.within("redo_stale")));
+                }
                 let Some(retention) = self.session.workspace.settings.retention else { return Ok(()) };
                 return store.expire_slots(
                     &trigger.name,
@@ -225,11 +229,15 @@ impl Performer<'_> {
     /// backfill that brings confirmations runs a parked day itself, so it cancels that run, unless it is
     /// part of another tool's.
     fn earlier_run(&self, work: &DayJob) -> Result<Option<Option<Run>>> {
+        let is_current = || {
+            stale::outdated_cards(self.session, &work.series.tool, work.day, work.day)
+                .map(|stale| stale.is_empty())
+        };
         let parked = {
             let mut backfills = self.bench.backfills.lock();
             let progress = backfills.entry(work.series.key()).or_default();
             progress.refresh(self.session, &work.series)?;
-            if progress.completed.contains(&work.day) {
+            if progress.completed.contains(&work.day) && is_current()? {
                 return Ok(Some(None));
             }
             progress.parked.get(&work.day).copied()
@@ -239,7 +247,7 @@ impl Performer<'_> {
         };
         let grants = &work.origin.grants;
         match run.status {
-            Status::Completed => Ok(Some(None)),
+            Status::Completed if is_current()? => Ok(Some(None)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
                 if run.parent_run_id.is_none() {
                     pipeline::cancel(self.session, &run, self.bench.stop)?;

@@ -6,13 +6,13 @@ use std::time::Duration;
 use chrono::NaiveDate;
 use parking_lot::Mutex;
 
-use super::calendar::date_parameter;
 use crate::domain::{Run, RunId};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
-use crate::queue::days::{DayJob, Progress, Series};
+use crate::queue::days::{DayJob, Progress, Series, date_parameter};
+use crate::queue::stale::outdated_cards;
 use crate::queue::{Duty, Notice, Observer, Shutdown, Worker};
 use crate::sql::Durability;
 use crate::stop::Stop;
@@ -81,7 +81,8 @@ impl Backfill {
         if !is_forced {
             let mut progress = Progress::default();
             progress.refresh(session, &series)?;
-            days.retain(|day| !progress.completed.contains(day));
+            let stale = outdated_cards(session, &series.tool, from, to)?;
+            days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
         }
         Ok(Self { request, series, is_forced, completed_before: all - days.len(), days })
     }

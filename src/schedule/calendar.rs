@@ -7,8 +7,10 @@ use serde::Serialize;
 
 use super::Rules;
 use crate::clock::{self, Timestamp, Zone};
-use crate::domain::{Name, RunId, Status, Tool, Trigger, ValueKind, date, words};
+use crate::domain::{Name, RunId, Status, Tool, Trigger, date, words};
 use crate::error::Result;
+use crate::queue::days::date_parameter;
+use crate::queue::stale::stale_days;
 use crate::store::Occurrence;
 use crate::workspace::Session;
 
@@ -17,6 +19,8 @@ words! {
         Completed = "completed",
         Failed = "failed",
         Skipped = "skipped",
+        /// Completed or skipped, but its notes or chats have changed since.
+        Stale = "stale",
         Cancelled = "cancelled",
         Denied = "denied",
         /// Running, or awaiting approval.
@@ -37,19 +41,6 @@ pub struct Day {
 
 fn is_zero(count: &usize) -> bool {
     *count == 0
-}
-
-/// The parameter that says which day a run is about: `date`, else the only date among the scope keys or at all.
-pub fn date_parameter(tool: &Tool) -> Option<String> {
-    let mut parameters = tool.parameters();
-    if parameters.iter().any(|parameter| parameter.name == "date") {
-        return Some("date".into());
-    }
-    parameters.retain(|parameter| parameter.kind() == ValueKind::Date);
-    if parameters.iter().any(|parameter| parameter.is_scope_key) {
-        parameters.retain(|parameter| parameter.is_scope_key);
-    }
-    parameters.pop().filter(|_| parameters.is_empty()).map(|parameter| parameter.name)
 }
 
 /// From `from`, or the tool's first run. A run counts for the day that it is about, else for the day of its slot.
@@ -73,6 +64,14 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
         }
     })?;
     let Some(first) = from.or(days.keys().next().copied()) else { return Ok(Vec::new()) };
+    if let Some((parameter, last)) = parameter.zip(days.keys().next_back().copied()) {
+        for date in stale_days(session, name, &parameter, first, last)? {
+            let done = days
+                .get_mut(&date)
+                .filter(|day| matches!(day.status, DayStatus::Completed | DayStatus::Skipped));
+            done.into_iter().for_each(|day| day.status = DayStatus::Stale);
+        }
+    }
     for date in expected(session, tool.as_ref(), first)? {
         days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0, failures: 0 });
     }

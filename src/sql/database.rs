@@ -169,6 +169,25 @@ pub fn write<T>(
     result
 }
 
+/// Rewrites a database and empties its log, so that nothing which was deleted stays in either file.
+pub fn scrub(path: &Path) -> Result<()> {
+    let rewrite = || -> Result<()> {
+        let mut connection = Connection::open(path)?;
+        connection.busy_handler(Some(wait_for_lock))?;
+        connection.execute_batch("VACUUM")?;
+        let start = Instant::now();
+        // Another checkpoint makes this one give up at once.
+        while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            if !wait_for_lock(0) || start.elapsed() > BUSY_TIMEOUT {
+                return Err(Error::storage("its log cannot be emptied")
+                    .hint("another program holds a transaction open on it"));
+            }
+        }
+        Ok(())
+    };
+    rewrite().map_err(|error| error.within(path.display()))
+}
+
 /// Reads the whole database, and fails with the first damage that it finds.
 pub fn check_integrity(connection: &Connection) -> Result<()> {
     let verdict = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));

@@ -1,11 +1,12 @@
 //! A connection that can run users' SQL: under the authorizer, and only until its `Stop` fires.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use rusqlite::config::DbConfig;
-use rusqlite::hooks::{AuthContext, Authorization};
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
@@ -32,6 +33,7 @@ struct Current {
     rules: Option<Rules>,
     stop: Option<Stop>,
     caller: Option<Caller>,
+    tables_read: BTreeSet<String>,
     /// Why a callback ended the statement. SQLite itself only says "not authorized" or "interrupted".
     reason: Option<Error>,
 }
@@ -50,6 +52,9 @@ impl Shared {
 
     fn authorize(&self, request: &AuthContext) -> Authorization {
         let mut current = self.lock();
+        if let (Some(_), AuthAction::Read { table_name, .. }) = (current.rules, request.action) {
+            current.tables_read.insert(table_name.to_lowercase());
+        }
         let Some(Err(refusal)) = current.rules.map(|rules| rules.judge(request)) else {
             return Authorization::Allow;
         };
@@ -119,6 +124,11 @@ impl Guarded {
         let value = work();
         self.shared.lock().rules = None;
         value
+    }
+
+    /// Those that users' statements have named since this was last asked.
+    pub(super) fn take_tables_read(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.shared.lock().tables_read)
     }
 
     /// The failure of a user's statement, in the user's terms.

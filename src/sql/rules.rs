@@ -40,6 +40,8 @@ pub struct Tables {
     pub writable: &'static [&'static str],
     /// FTS5 tables. They write their shadow tables through SQL of their own, which passes the authorizer.
     pub indexes: &'static [&'static str],
+    /// The tables that it cannot even read.
+    pub hidden: &'static [&'static str],
     /// Columns that hold JSON text, and are returned parsed.
     pub json_columns: &'static [&'static str],
 }
@@ -55,7 +57,8 @@ impl Rules {
     pub fn judge(&self, request: &AuthContext) -> Result<()> {
         use AuthAction::*;
         match request.action {
-            Select | Read { .. } | Recursive => Ok(()),
+            Read { table_name, .. } => self.tables.map_or(Ok(()), |tables| tables.judge_read(table_name)),
+            Select | Recursive => Ok(()),
             Function { function_name: name @ ("load_extension" | "fts3_tokenizer") } => {
                 Err(Error::denied(format!("SQL may not call {name}()")))
             }
@@ -87,6 +90,14 @@ impl Rules {
 }
 
 impl Tables {
+    fn judge_read(&self, table: &str) -> Result<()> {
+        // A table of which no column is read is named as it was typed.
+        if self.hidden.iter().any(|hidden| table.eq_ignore_ascii_case(hidden)) {
+            return Err(Error::denied(format!("`{table}` may hold what is private, so SQL cannot read it")));
+        }
+        Ok(())
+    }
+
     fn judge_write(&self, table: &str) -> Result<()> {
         // Defensive mode keeps users' own statements off the shadow tables.
         let is_shadow = |index: &&str| table.strip_prefix(index).is_some_and(|rest| rest.starts_with('_'));

@@ -1,6 +1,6 @@
 //! Runs a user's statements, all in one transaction.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -49,6 +49,7 @@ pub struct Outcome {
     pub changes: u64,
     /// The last card written.
     pub card_id: Option<String>,
+    pub tables_read: BTreeSet<String>,
 }
 
 impl Script<'_> {
@@ -110,7 +111,7 @@ impl Guarded {
                 outcome.changes += self.changes();
             }
         }
-        Ok(outcome)
+        Ok(Outcome { tables_read: self.take_tables_read(), ..outcome })
     }
 
     fn check_premise(&self, Premise { sql, parameters, rows }: Premise, script: &Script) -> Result<()> {

@@ -17,6 +17,7 @@ mod owner;
 mod reserve;
 mod runs;
 mod slots;
+mod sources;
 mod standings;
 mod tallies;
 mod tokens;
@@ -66,6 +67,7 @@ const FORMAT: Format = Format {
         include_str!("migrations/0004_costs.sql"),
         include_str!("migrations/0005_remote.sql"),
         include_str!("migrations/0006_aliases.sql"),
+        include_str!("migrations/0007_sources.sql"),
     ],
 };
 

@@ -33,6 +33,7 @@ pub use session::{Session, WhenBroken};
 use crate::clock::Zone;
 use crate::domain::{Problem, Settings, Severity};
 use crate::error::{Context, Error, Result};
+use crate::journal::{Privacy, Setup};
 use crate::store::Store;
 use crate::{clock, limits, sandbox, text};
 
@@ -85,6 +86,18 @@ impl Workspace {
 
     pub fn notes_dir(&self) -> Option<PathBuf> {
         self.settings.notes_dir.as_deref().map(|folder| self.path(folder))
+    }
+
+    pub fn cards_dir(&self) -> Option<PathBuf> {
+        self.settings.cards_dir.as_deref().map(|folder| self.path(folder))
+    }
+
+    pub fn journal_setup(&self) -> Result<Setup> {
+        Ok(Setup {
+            notes_dir: self.notes_dir(),
+            privacy: Privacy::new(&self.settings.notes_exclude)?,
+            zone: self.zone,
+        })
     }
 
     pub fn dotenv(&self) -> Result<&BTreeMap<String, String>> {

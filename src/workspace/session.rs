@@ -97,7 +97,7 @@ impl Session {
     }
 
     pub fn mirror(&self, journal: &Journal) -> Result<()> {
-        journal.mirror(self.workspace.notes_dir().as_deref(), self.workspace.zone)
+        journal.mirror(&self.workspace.journal_setup()?)
     }
 
     /// A tool as its file has it now. Only that file is looked at, unless it changed, has globs or is unknown.

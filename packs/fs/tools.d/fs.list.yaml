@@ -1,7 +1,7 @@
 name: fs.list
 display_name: List a folder
 description: Lists what is directly inside the folder, or inside one below it, by name.
-template_version: 1
+template_version: 2
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -37,8 +37,8 @@ script: |
       sys.exit(f"{folder['relative']} is not a folder")
   rows: list[dict[str, object]] = []
   for name in sorted(fnmatch.filter(os.listdir(folder["path"]), os.environ["ARG_GLOB"])):
-      if name.lower() not in folder["private"]:
-          facts = os.lstat(os.path.join(folder["path"], name))
+      facts = os.lstat(os.path.join(folder["path"], name))
+      if name.lower() not in folder["private"] and f"{facts.st_dev}:{facts.st_ino}" not in folder["withheld"]["private"]:
           rows.append({
               "path": os.fsencode(os.path.normpath(os.path.join(folder["relative"], name))).decode(errors="replace"),
               "type": TYPES.get(stat.S_IFMT(facts.st_mode), "other"),

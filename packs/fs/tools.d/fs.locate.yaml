@@ -3,7 +3,7 @@ display_name: Locate a path below the folder
 description: >-
   Gives the real place of a path, and fails unless that is below the folder. The other fs tools run this first,
   so it is the one place that says what they may reach.
-template_version: 1
+template_version: 2
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -25,8 +25,10 @@ output_schema:
     relative: {type: string}
     root: {type: string}
     private: {type: array, items: {type: string}, description: Names that no fs tool may reach.}
-  required: [path, relative, root, private]
+    withheld: {type: object, description: "The journal's private files, and the comments in others, by device and inode."}
+  required: [path, relative, root, private, withheld]
 env: {FOLDER: "{{ vars.fs_root }}"}
+stdin: "{{ withheld_files }}"
 output: json
 shell: [python3, -I, -X, utf8, -c]
 script: |
@@ -56,4 +58,18 @@ script: |
   definitions = [Path(os.path.realpath(name)) for name in ("tools.d", "triggers.d", "tools.yaml")]
   if purpose != "read" and (path == root or workspace.is_relative_to(path) or any(map(path.is_relative_to, definitions))):
       sys.exit(f"{asked} cannot be changed: it is the folder itself, or holds the definitions of tools")
-  json.dump({"path": str(path), "relative": str(relative), "root": str(root), "private": PRIVATE}, sys.stdout)
+
+  def identity(place: Path) -> str:
+      return f"{place.lstat().st_dev}:{place.lstat().st_ino}" if os.path.lexists(place) else ""
+
+  withheld = json.load(sys.stdin)
+  hidden = set(withheld["private"])
+  if any(identity(place) in hidden for place in (path, *path.parents)):
+      sys.exit(f"{asked} is private: fs tools never reach the notes that the journal keeps back")
+  # Moved elsewhere it would be anyone's to read, and rewritten it would lose the comments that were not shown.
+  guarded = hidden | set(withheld["commented"])
+  if purpose != "read" and guarded:
+      below = path.rglob("*") if path.is_dir() and not path.is_symlink() else ()
+      if any(identity(place) in guarded for place in (path, *below)):
+          sys.exit(f"{asked} cannot be changed: it holds private notes or %% comments %%")
+  json.dump({"path": str(path), "relative": str(relative), "root": str(root), "private": PRIVATE, "withheld": withheld}, sys.stdout)

@@ -1,7 +1,7 @@
 name: fs.search
 display_name: Search files
 description: Finds the lines that hold some text, whatever its case, in the text files below the folder. Follows no link.
-template_version: 1
+template_version: 2
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -29,13 +29,29 @@ stdin: "{{ context.start }}"
 output: json
 shell: [python3, -I, -X, utf8, -c]
 script: |
-  import fnmatch, itertools, json, os, re, sys
-  from collections.abc import Iterator
+  import fnmatch, io, itertools, json, os, re, sys
+  from collections.abc import Iterable, Iterator
+  from typing import TextIO
 
   start, text = json.load(sys.stdin), os.environ["ARG_TEXT"]
+  WITHHELD = start["withheld"]
+
+  def shared_lines(file: TextIO) -> Iterable[str]:
+      """Without the journal's comments. The lines keep their numbers."""
+      facts = os.fstat(file.fileno())
+      comments = WITHHELD["commented"].get(f"{facts.st_dev}:{facts.st_ino}")
+      if not comments:
+          return file
+      whole = file.read()
+      for begin, end in reversed(comments):
+          whole = whole[:begin] + "\n" * whole.count("\n", begin, end) + whole[end:]
+      return io.StringIO(whole)
 
   def files(path: str) -> Iterator[str]:
       if os.path.islink(path) or not os.access(path, os.R_OK):
+          return
+      facts = os.stat(path)
+      if f"{facts.st_dev}:{facts.st_ino}" in WITHHELD["private"]:
           return
       if os.path.isdir(path) and not os.path.exists(os.path.join(path, "owners.lock")):
           for name in sorted(os.listdir(path)):
@@ -51,7 +67,7 @@ script: |
       if is_utf16 or b"\0" not in head:
           shown = os.fsencode(os.path.relpath(path, start["root"])).decode(errors="replace")
           with open(path, encoding="utf-16" if is_utf16 else "utf-8-sig", errors="replace") as lines:
-              for number, line in enumerate(lines, 1):
+              for number, line in enumerate(shared_lines(lines), 1):
                   if pattern.search(line):
                       yield {"path": shown, "line": number, "text": line.rstrip("\n")[:500]}
 

@@ -19,6 +19,7 @@ fn look(status: DayStatus) -> (char, Style) {
         DayStatus::Skipped => ('-', Style::new()),
         DayStatus::Cancelled => ('/', Style::new().yellow()),
         DayStatus::Denied => ('!', Style::new().yellow()),
+        DayStatus::Stale => ('~', Style::new().yellow()),
         DayStatus::Open => ('●', Style::new().cyan()),
         DayStatus::Missing => ('?', Style::new().yellow()),
     }

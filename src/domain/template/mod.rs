@@ -35,6 +35,8 @@ pub(super) fn environment() -> Environment<'static> {
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
     environment.add_filter("pick", pick);
+    environment.add_filter("prose", |text: &str| super::markdown::prose(text));
+    environment.add_filter("without_markup", |text: &str| super::markdown::without_markup(text));
     environment.add_filter("strftime", time::strftime);
     guard::install(&mut environment);
     environment

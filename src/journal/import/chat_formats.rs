@@ -1,5 +1,7 @@
 //! ChatGPT's and Claude's conversations, and plain messages, brought to one shape.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::fields::{self, missing};
@@ -89,20 +91,49 @@ fn spoken_text(message: &Value) -> Option<(&str, String)> {
     is_shown.then(|| (role, without_citation_marks(&text_of_parts(&message["content"]["parts"]))))
 }
 
-/// ChatGPT wraps references, which mean nothing outside its page, in these private-use characters.
+/// ChatGPT wraps what its page draws in private-use characters. Names and links are part of the sentence, and
+/// references mean nothing outside the page.
 fn without_citation_marks(text: &str) -> String {
     let mut pieces = text.split('\u{e200}');
-    let first = pieces.next();
-    first
-        .into_iter()
-        .chain(pieces.map(|piece| piece.split_once('\u{e201}').map_or(piece, |(_, after)| after)))
-        .collect()
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (marked, after) = piece.split_once('\u{e201}').unwrap_or(("", piece));
+        match marked.split('\u{e202}').collect::<Vec<_>>()[..] {
+            [kind, details] if kind.ends_with("entity") => {
+                let details: Value = serde_json::from_str(details).unwrap_or_default();
+                kept += details[1].as_str().or(details["name"].as_str()).unwrap_or_default();
+            }
+            ["url" | "link_title" | "video", title, ..] => kept += title,
+            _ => {}
+        }
+        kept += after;
+    }
+    kept.replace(['\u{e203}', '\u{e204}', '\u{e206}'], "")
+}
+
+/// Claude lists the messages of all branches together. An export that does not link them has only one.
+fn shown_messages(record: &Object) -> Vec<&Object> {
+    let all: Vec<&Object> =
+        record["chat_messages"].as_array().into_iter().flatten().filter_map(Value::as_object).collect();
+    let by_id: HashMap<&str, &Object> =
+        all.iter().filter_map(|message| Some((message.get("uuid")?.as_str()?, *message))).collect();
+    let named = |holder: &Object, key: &str| by_id.get(holder.get(key)?.as_str()?).copied();
+    let parent = |message: &&Object| named(message, "parent_message_uuid");
+    let is_linked = all.iter().skip(1).all(|message| fields::text(message, "parent_message_uuid").is_some());
+    if !is_linked || !all.iter().any(|message| parent(message).is_some()) {
+        return all;
+    }
+    let newest = || all.iter().copied().max_by_key(|message| fields::text(message, "created_at"));
+    let leaf = named(record, "current_leaf_message_uuid").or_else(newest);
+    let mut branch: Vec<_> = std::iter::successors(leaf, parent).take(all.len()).collect();
+    branch.reverse();
+    branch
 }
 
 fn from_claude(record: &Object, zone: Zone) -> Result<Conversation> {
     let mut time = fields::time(record, "created_at", zone)?;
     let mut messages = Vec::new();
-    for message in record["chat_messages"].as_array().into_iter().flatten().filter_map(Value::as_object) {
+    for message in shown_messages(record) {
         time = fields::time(message, "created_at", zone)?.or(time);
         // `text` runs every block together, thinking and placeholders too; older exports have nothing else.
         let blocks =

@@ -1,18 +1,17 @@
 //! Imports a chat export of any size in flat memory.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Seek;
 
 use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chat_formats::{self, Conversation, Message};
-use super::records;
+use super::{Export, records};
 use crate::clock::{self, Zone};
-use crate::error::{Context, Error, Result};
-use crate::journal::Journal;
+use crate::error::{Error, Result};
+use crate::journal::privacy::Forgotten;
+use crate::journal::{Journal, Source};
 use crate::sql::{self, Durability};
 use crate::stop::Stop;
 use crate::text;
@@ -28,9 +27,11 @@ pub struct ChatImport {
     pub messages_added: usize,
     /// Already in the journal.
     pub messages_known: usize,
+    /// Of chats that were forgotten, and stay so.
+    pub messages_forgotten: usize,
 }
 
-/// How far into the file each of the two passes is, in bytes.
+/// How far into the export each of the two passes is, in bytes.
 #[derive(Debug, Clone, Copy)]
 pub enum Progress {
     Checking(u64),
@@ -38,22 +39,22 @@ pub enum Progress {
 }
 
 impl Journal {
-    /// Reads the file twice: nothing is stored unless all of it is sound.
+    /// Reads the export twice: nothing is stored unless all of it is sound.
     pub fn import_chats(
         &self,
-        file: &File,
+        export: &Export,
         zone: Zone,
         stop: &Stop,
         report: impl Fn(Progress),
     ) -> Result<ChatImport> {
         let mut is_empty = true;
-        each_conversation(file, zone, stop, |_, position| {
+        each_conversation(export, zone, stop, |_, position| {
             is_empty = false;
             report(Progress::Checking(position));
             Ok(())
         })?;
         if is_empty {
-            return Err(Error::invalid_input("it has no chats"));
+            return Err(Error::invalid_input("it has no chats").within(export.name()));
         }
         let mut writer = Writer { zone, counts: ChatImport::default(), twins: Twins::default() };
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -62,7 +63,7 @@ impl Journal {
                 writer.store(connection, std::mem::take(batch))
             })
         };
-        each_conversation(file, zone, stop, |conversation, position| {
+        each_conversation(export, zone, stop, |conversation, position| {
             bytes +=
                 conversation.messages.iter().map(|m| m.content.len() + MESSAGE_OVERHEAD_BYTES).sum::<usize>();
             batch.push(conversation);
@@ -79,15 +80,16 @@ impl Journal {
 }
 
 fn each_conversation(
-    mut file: &File,
+    export: &Export,
     zone: Zone,
     stop: &Stop,
     mut visit: impl FnMut(Conversation, u64) -> Result<()>,
 ) -> Result<()> {
-    file.rewind().context(|| "cannot read it".into())?;
-    records::for_each(file, |record| {
-        stop.check()?;
-        visit(chat_formats::read(&record, zone)?, file.stream_position().unwrap_or(0))
+    export.each_file(|source, position| {
+        records::for_each(source, |record| {
+            stop.check()?;
+            visit(chat_formats::read(&record, zone)?, position())
+        })
     })
 }
 
@@ -100,9 +102,12 @@ struct Writer {
 impl Writer {
     fn store(&mut self, connection: &Connection, batch: Vec<Conversation>) -> Result<()> {
         let mut rows = Vec::new();
-        let mut last_chat = None;
+        let (mut last_chat, forgotten) = (None, Forgotten::load(connection)?);
         for Conversation { session_id, title, messages } in batch {
-            if messages.is_empty() {
+            if forgotten.has(&Source::Chat(session_id.clone())) {
+                self.counts.messages_forgotten += messages.len();
+                continue;
+            } else if messages.is_empty() {
                 continue;
             }
             rows.extend(messages.into_iter().map(|message| self.row(&session_id, message)));

@@ -8,7 +8,7 @@ use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::journal::start_of_day;
 
-/// As seconds this would be the year 5138, so a larger number counts milliseconds.
+/// As seconds this would be the year 5138, so a larger number counts milli-, micro- or nanoseconds.
 const LARGEST_SECONDS: f64 = 1e11;
 
 pub fn missing(key: &str) -> Error {
@@ -24,7 +24,7 @@ pub fn text(record: &Object, key: &str) -> Option<String> {
     }
 }
 
-/// RFC 3339, a Unix time, or a local time without an offset.
+/// RFC 3339 or what a database makes of it, a Unix time, or a local time without an offset.
 pub fn time(record: &Object, key: &str, zone: Zone) -> Result<Option<Timestamp>> {
     let Some(written) = text(record, key) else { return Ok(None) };
     let time = parse_time(written.trim(), zone).filter(|time| (1970..=9000).contains(&time.year()));
@@ -38,8 +38,11 @@ fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
     if let Ok(number) = text.parse::<f64>() {
         // Eight digits are more likely a date than a moment in 1970.
         let number = Some(number).filter(|number| *number >= 1e8)?;
-        let milliseconds = if number < LARGEST_SECONDS { number * 1e3 } else { number };
-        return DateTime::from_timestamp_millis(milliseconds.round() as i64);
+        let seconds = [1.0, 1e3, 1e6, 1e9]
+            .into_iter()
+            .map(|unit| number / unit)
+            .find(|seconds| *seconds < LARGEST_SECONDS)?;
+        return DateTime::from_timestamp_millis((seconds * 1e3).round() as i64);
     }
     if let Ok(time) = text.parse::<Timestamp>() {
         return Some(time);
@@ -48,6 +51,13 @@ fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
         return Some(start_of_day(day, zone));
     }
     let text = text.replacen(' ', "T", 1);
+    // PostgreSQL ends a time in `+01`, Ruby in ` +0100`, and Go in ` +0100 CET`.
+    let parsed = ["%Y-%m-%dT%H:%M:%S%.f %#z", "%Y-%m-%dT%H:%M %#z"]
+        .iter()
+        .find_map(|format| DateTime::parse_and_remainder(&text, format).ok());
+    if let Some((time, _)) = parsed.filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '['])) {
+        return Some(time.to_utc());
+    }
     let local = text.parse().or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M")).ok()?;
     let resolve = |local: NaiveDateTime| local.and_local_timezone(zone).earliest();
     // A time that the clocks skipped is read as they showed it an hour later.

@@ -2,9 +2,11 @@
 
 mod chat_formats;
 mod chats;
+mod export;
 mod fields;
 mod notes;
 mod records;
 
 pub use chats::Progress;
+pub use export::Export;
 pub use notes::FoundNotes;

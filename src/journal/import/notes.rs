@@ -9,11 +9,15 @@ use serde_json::Value;
 
 use super::fields::{self, missing};
 use super::records;
-use crate::clock::Zone;
 use crate::domain::{Object, date};
 use crate::error::{Error, Result};
 use crate::journal::daily_note::{self, DailyNote};
-use crate::journal::{EntryType, Journal, NewNote, folder, outbox, start_of_day};
+use crate::journal::privacy::Forgotten;
+use crate::journal::screen::{self, Arrival};
+use crate::journal::vault::Vault;
+use crate::journal::{
+    EntryType, Journal, NewNote, Setup, Source, card_files, folder, outbox, start_of_day, strings,
+};
 use crate::sql::{self, Durability};
 use crate::{clock, limits, text};
 
@@ -24,27 +28,46 @@ pub struct NoteImport {
     pub notes_known: usize,
     /// Files in a folder that have no date in their name or front matter.
     pub undated_files: Vec<String>,
+    /// Files in a folder that could not be read, each with why.
+    pub faulty_files: Vec<String>,
 }
 
 /// Notes that were read and checked, but are not stored yet.
 pub struct FoundNotes {
-    zone: Zone,
+    setup: Setup,
     /// The day of a file or record, given by name, that states none.
     default_date: Option<NaiveDate>,
     notes: Vec<(String, NewNote)>,
     undated_files: Vec<String>,
+    faulty_files: Vec<String>,
 }
 
 impl FoundNotes {
-    pub fn new(zone: Zone, default_date: Option<NaiveDate>) -> Self {
-        Self { zone, default_date, notes: Vec::new(), undated_files: Vec::new() }
+    pub fn new(setup: Setup, default_date: Option<NaiveDate>) -> Self {
+        Self { setup, default_date, notes: Vec::new(), undated_files: Vec::new(), faulty_files: Vec::new() }
     }
 
     /// A folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
     pub fn read_path(&mut self, path: &Path) -> Result<()> {
         if path.is_dir() {
-            for file in folder::markdown_files(path)? {
-                if !self.add_file(DailyNote::read(&file.path, &file.path.to_string_lossy())?, None) {
+            let listing = folder::list(path)?;
+            let faults = listing.left_out.into_iter().filter(|other| other.is_fault);
+            self.faulty_files
+                .extend(faults.map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)));
+            let vault = Vault::around(path);
+            for file in listing.files.iter().filter(|file| !vault.is_template(&file.path)) {
+                let mut note = match DailyNote::read(&file.path) {
+                    Ok(note) if card_files::is_card(&note.metadata) => continue,
+                    Ok(note) => DailyNote { date: vault.day_of(&file.path).or(note.date), ..note },
+                    Err(error) => {
+                        self.faulty_files.push(error.message);
+                        continue;
+                    }
+                };
+                if self.setup.privacy.excludes(Path::new(&file.name)) {
+                    note.metadata.insert("private".into(), true.into());
+                }
+                if !self.add_file(note, None) {
                     self.undated_files.push(file.path.display().to_string());
                 }
             }
@@ -56,7 +79,7 @@ impl FoundNotes {
                 .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")));
             return file.and_then(|file| self.read_json(file)).map_err(|error| error.within(path.display()));
         }
-        if self.add_file(DailyNote::read(path, &path.to_string_lossy())?, self.default_date) {
+        if self.add_file(DailyNote::read(path)?, self.default_date) {
             return Ok(());
         }
         Err(Error::invalid_input(format!("{} has no date in its name or front matter", path.display()))
@@ -81,7 +104,7 @@ impl FoundNotes {
         }
         let DailyNote { date, content, tags, metadata } = file;
         let Some(date) = date.or(default_date) else { return false };
-        let created_at = start_of_day(date, self.zone);
+        let created_at = start_of_day(date, self.setup.zone);
         let note = NewNote { date, content, entry_type: EntryType::Text, tags, metadata, created_at };
         self.notes.push((id_of(&note, None), note));
         true
@@ -93,11 +116,11 @@ impl FoundNotes {
             let limit = limits::in_words(limits::NOTE_BYTES);
             return Err(Error::invalid_input(format!("`content` is larger than the limit of {limit}")));
         }
-        let created_at = fields::time(record, "created_at", self.zone)?;
+        let created_at = fields::time(record, "created_at", self.setup.zone)?;
         let stated = fields::text(record, "date")
-            .map(|text| date::parse(&text, clock::today(self.zone)))
+            .map(|text| date::parse(&text, clock::today(self.setup.zone)))
             .transpose()?;
-        let local_day = created_at.map(|time| time.with_timezone(&self.zone).date_naive());
+        let local_day = created_at.map(|time| time.with_timezone(&self.setup.zone).date_naive());
         let date = stated.or(local_day).or(self.default_date).ok_or_else(|| missing("date"))?;
         let entry_type = fields::text(record, "entry_type").map_or(Ok(EntryType::Text), |word| word.parse());
         let metadata = match record.get("metadata") {
@@ -116,7 +139,7 @@ impl FoundNotes {
                 .map(str::to_owned)
                 .collect(),
             metadata,
-            created_at: created_at.unwrap_or_else(|| start_of_day(date, self.zone)),
+            created_at: created_at.unwrap_or_else(|| start_of_day(date, self.setup.zone)),
         })
     }
 }
@@ -131,21 +154,37 @@ impl Journal {
     /// Stores them all or none, and causes no events: old notes are not news.
     pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
         sql::write(&self.database, Durability::Full, |connection| {
-            let mark = outbox::Mark::now(connection)?;
+            screen::screen(connection, &found.setup.privacy, Arrival::Earlier)?;
+            let (mark, forgotten) = (outbox::Mark::now(connection)?, Forgotten::load(connection)?);
             // Revisions outlive their note, so one that was deleted since does not come back.
-            let mut known = connection.prepare("SELECT 1 FROM note_revisions WHERE entry_id = ?")?;
+            let texts_of = |id: &str| {
+                strings(
+                    connection,
+                    "SELECT content FROM private_and_other_revisions WHERE entry_id = ?",
+                    [id],
+                )
+            };
             let mut notes_added = 0;
-            for (entry_id, note) in &found.notes {
-                if !known.exists([entry_id])? {
-                    note.insert(connection, entry_id)?;
+            for (stated_id, note) in &found.notes {
+                // Two devices may each have a note 1.
+                let known = texts_of(stated_id)?;
+                let is_taken = !known.is_empty() && !known.contains(&note.content);
+                let entry_id =
+                    if is_taken { id_of(note, Some(stated_id.clone())) } else { stated_id.clone() };
+                if texts_of(&entry_id)?.is_empty()
+                    && ![stated_id, &entry_id].iter().any(|id| forgotten.has(&Source::Note((*id).clone())))
+                {
+                    note.insert(connection, &entry_id)?;
                     notes_added += 1;
                 }
             }
+            screen::screen(connection, &found.setup.privacy, Arrival::Now)?;
             mark.discard()?;
             Ok(NoteImport {
                 notes_added,
                 notes_known: found.notes.len() - notes_added,
                 undated_files: found.undated_files,
+                faulty_files: found.faulty_files,
             })
         })
     }

@@ -22,9 +22,7 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
     peeked.map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
     let source = BufReader::new(start.as_slice().chain(decoded));
     if start.starts_with(b"PK\x03\x04") {
-        return Err(
-            Error::invalid_input("it is a zip archive").hint("unzip it, and import its conversations.json")
-        );
+        return Err(Error::invalid_input("it is a zip archive").hint("unzip it, and import what it holds"));
     }
     let is_list = start.trim_ascii_start().starts_with(b"[");
     let line = Cell::new(1);

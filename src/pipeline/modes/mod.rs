@@ -5,6 +5,7 @@ mod answer;
 mod command;
 mod dialogue;
 mod http;
+mod journal;
 mod mcp;
 mod query;
 mod steps;

@@ -63,7 +63,7 @@ pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Stateme
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }
-        None => tree.with_journal(permit.stop(), |journal| journal.run(&script))?,
+        None => tree.with_journal(permit.stop(), |journal| super::journal::run(permit, journal, &script))?,
     };
     if let Some(card_id) = &outcome.card_id {
         permit.amend(|run| run.card_id = Some(card_id.clone()));

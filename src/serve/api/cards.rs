@@ -10,7 +10,7 @@ use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::clock;
 use crate::domain::{Name, date};
-use crate::journal::{CardFilter, Journal, Period};
+use crate::journal::{Audience, CardFilter, Journal, Period};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,13 +39,15 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
             limit: Some(list_limit(options.limit)?),
         };
         let ListOptions { tool, card_type, unread, before, .. } = options;
-        session.journal()?.cards(&CardFilter { period, tool, card_type, only_unread: unread, before })
+        session
+            .journal()?
+            .cards(&CardFilter { period, tool, card_type, only_unread: unread, before }, Audience::Remote)
     })
     .await
 }
 
 pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| session.journal()?.read_card(&id)).await
+    found(&host, move |session| session.journal()?.read_card(&id, Audience::Remote)).await
 }
 
 /// The page asks in every workspace, so this makes no journal where there is none.

@@ -105,8 +105,13 @@ pub struct LogOptions {
 
 pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): Options<LogOptions>) -> Reply {
     let LogOptions { grep, tail, cursor } = options;
-    let read = move |Session { store, .. }: &Session| {
+    let read = move |session: &Session| {
+        let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
+        crate::pipeline::heed_privacy(session)?;
+        if store.is_withheld(&root.run_id.to_string())? {
+            return Ok(Json(json!([])).into_response());
+        }
         let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
         let mut reader = if by_line { LogReader::by_line(grep.as_deref())? } else { LogReader::default() };
         tail.filter(|_| cursor.is_none()).map(|lines| reader.keep_last(store, &calls, lines)).transpose()?;

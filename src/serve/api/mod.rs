@@ -6,6 +6,7 @@ mod echo;
 mod edit;
 mod extract;
 mod history;
+mod privacy;
 mod runs;
 pub mod status;
 mod stream;
@@ -71,12 +72,20 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .with_state(host)
 }
 
-/// Answers with what `look` finds.
+/// Answers with what `look` finds, less what has become private.
 async fn found<T: Serialize>(
     host: &Arc<Host>,
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
 ) -> Reply {
-    Ok(host.ask(|session| Ok(Json(look(session)?).into_response())).await?)
+    let answer = |session: &Session| {
+        crate::pipeline::heed_privacy(session)?;
+        if !session.store.withholds_any()? {
+            return Ok(Json(look(session)?).into_response());
+        }
+        let mut answer = json!(look(session)?);
+        privacy::withhold(&session.store, &mut answer).map(|()| Json(answer).into_response())
+    };
+    Ok(host.ask(answer).await?)
 }
 
 async fn workspace(State(host): Served, allows_edits: bool) -> Reply {

@@ -110,7 +110,7 @@ pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
 }
 
 async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
-    host.ask(move |session| session.store.find_run(&id)).await
+    host.ask(move |session| pipeline::heed_privacy(session).and_then(|()| session.store.find_run(&id))).await
 }
 
 /// A token learns nothing of a tool that it may not run, not even whether there is one.

@@ -47,7 +47,7 @@ pub fn detail(session: &Session, name: &Name) -> Result<Value> {
     let tool = detail.view.tool();
     let mut shown = json!(detail);
     shown["parameters"] = tool.schema_for_callers(&[]).into();
-    shown["date_parameter"] = calendar::date_parameter(tool).into();
+    shown["date_parameter"] = crate::queue::days::date_parameter(tool).into();
     Ok(shown)
 }
 

@@ -15,7 +15,7 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
     let action = CommandAction {
         env: read_environment(tool, names),
         cwd: names.template_of(tool, "cwd"),
-        stdin: names.template_of(tool, "stdin"),
+        stdin: names.with(CommandAction::WITHHELD_FILES).template_of(tool, "stdin"),
         output: tool.word_of("output"),
         success_codes: if success_codes.is_empty() { vec![0] } else { success_codes },
         interactive: tool.boolean_of("interactive").unwrap_or(false),

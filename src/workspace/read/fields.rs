@@ -245,6 +245,7 @@ pub const SCHEDULE: &[FieldInfo] = &[
     field("cron", Text, "Five crontab fields, or a name such as @daily."),
     field("timezone", Text, "An IANA zone. Default: the workspace's."),
     field("catch_up", one_of::<m::CatchUp>(), "Which missed slots still run. Default: latest."),
+    field("redo_stale", Integer, "How many recent stale days to run again after each slot."),
     field(
         "overlap",
         one_of::<m::Overlap>(),
@@ -270,6 +271,10 @@ pub const WEBHOOK: &[FieldInfo] = &[
 pub const SETTINGS: &[FieldInfo] = &[
     field("timezone", Text, "The IANA zone that days are counted in. Default: TZ, else the system's."),
     field("notes_dir", Text, "A folder of Markdown daily notes to mirror into the journal."),
+    field("notes_exclude", Texts, "Globs below notes_dir, and quoted #tags, that make a note private."),
+    field("notes_append", Boolean, "Has `note add` append to the day's file in notes_dir."),
+    field("cards_dir", Text, "A folder in which each card is also a Markdown file."),
+    field("embedding_model", Text, "The model for search by meaning, as `provider/id`."),
     field("state_dir", Text, "Where the databases live. Default: .tools."),
     field("model", Text, "The default model, as `provider/id`. Until it is set nothing is sent to a model."),
     field("models", TextMap, "Aliases for models."),

@@ -7,7 +7,8 @@ use super::names::Names;
 use super::{Notes, command, fields};
 use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
 use crate::error::{Error, Result};
-use crate::yaml::Document;
+use crate::journal::Privacy;
+use crate::yaml::{Document, Node};
 use crate::{clock, llm};
 
 /// The settings that could be read, and the problems with the rest.
@@ -43,6 +44,10 @@ fn read(root: &Field) -> Settings {
     Settings {
         timezone: root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone)),
         notes_dir: root.text_of("notes_dir"),
+        notes_exclude: read_exclusions(root),
+        notes_append: root.boolean_of("notes_append").unwrap_or(false),
+        cards_dir: root.text_of("cards_dir"),
+        embedding_model: root.text_of("embedding_model"),
         state_dir: root.text_of("state_dir"),
         model: root.text_of("model"),
         models: root.map_of("models", |_, model| model.text()),
@@ -64,8 +69,30 @@ fn read(root: &Field) -> Settings {
     }
 }
 
+/// In YAML an unquoted `#tag` is a comment, which would leave the notes public without a word.
+fn read_exclusions(root: &Field) -> Vec<String> {
+    let lost_tag =
+        || Error::broken("this is empty: without quotes, a #tag is a comment").hint("write it as \"#tag\"");
+    let Some((_, list)) = root.entries().into_iter().find(|(key, _)| *key == "notes_exclude") else {
+        return Vec::new();
+    };
+    if matches!(list.node, Node::Null)
+        || matches!(list.node, Node::List(items) if items.iter().any(|item| matches!(item, Node::Null)))
+    {
+        list.fail(lost_tag());
+        return Vec::new();
+    }
+    let check = |entry: &str| Privacy::new(&[entry.to_owned()]).map(|_| entry.to_owned());
+    root.list_of("notes_exclude", |entry| entry.parse(check))
+}
+
 /// A warning, because an error in the settings would stop the tools that use no model too.
 fn check_model(root: &Field, settings: &Settings) {
+    if let (Some(field), Some(name)) = (root.get("embedding_model"), &settings.embedding_model)
+        && let Err(error) = llm::Encoder::new(settings, name, |_| Ok(None))
+    {
+        field.warn(error);
+    }
     if let (Some(field), Some(name)) = (root.get("model"), &settings.model)
         && let Err(error) = llm::resolve(settings, name)
     {

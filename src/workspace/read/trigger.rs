@@ -33,6 +33,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         enabled: root.boolean_of("enabled").unwrap_or(true),
         scope: names.arguments_of(root, "scope"),
         approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
+        redo_stale: root
+            .get("redo_stale")
+            .and_then(|count| count.number(0..=crate::limits::REDONE_DAYS as usize)),
         template_version: root.text_of("template_version"),
         expect_success_every: read_length(root, "expect_success_every"),
         unless: root.get("unless").map(|filter| read_filter(&filter)).unwrap_or_default(),

@@ -11,7 +11,7 @@ fn the_built_ins_are_valid_and_the_readers_only_read() {
     scratch.run(&["validate", "--strict"]).success();
     for entry in std::fs::read_dir(scratch.path("tools.d")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let reads = ["read-", "list-", "search-"].iter().any(|verb| name.starts_with(verb));
+        let reads = ["read-", "list-", "search-", "ask-"].iter().any(|verb| name.starts_with(verb));
         let risk = if reads { "risk: read-local" } else { "risk: write-local" };
         assert!(scratch.read(&format!("tools.d/{name}")).contains(risk), "{name}");
     }
@@ -133,7 +133,7 @@ fn search_ranks_notes_and_chats_and_falls_back_to_looser_matches() {
     let search = |flags: &[&str]| scratch.output_of("search-memory", &[&["--query"], flags].concat());
     assert_eq!(each(&search(&["sheds"]), "date"), ["2026-03-02", "2026-03-01"]);
     assert_eq!(each(&search(&["shed", "--date", "2026-03-01"]), "date"), ["2026-03-01"]);
-    assert_eq!(each(&search(&["shed garcia"]), "date"), ["2026-03-01"]);
+    assert_eq!(each(&search(&["shed garcia"]), "date"), ["2026-03-01", "2026-03-02"]);
     assert_eq!(each(&search(&["\"shed door\""]), "snippet"), ["The shed door. That shed!"]);
     assert_eq!(each(&search(&["hinge zebra"]), "session_id"), ["s"]);
     assert_eq!(each(&search(&["東京"]), "date"), ["2026-03-03"]);

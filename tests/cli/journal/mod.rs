@@ -4,15 +4,34 @@ mod builtins;
 mod cards;
 mod chat_import;
 mod digest;
+mod exports;
+mod forgetting;
 mod mirror;
 mod notes;
 mod own_sql;
+mod privacy;
+mod reflection;
+mod search;
+mod stale_days;
+mod vault;
 
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, column};
 
 impl Scratch {
+    /// With the built-ins, and `vault` as its `notes_dir`.
+    fn with_vault(more_settings: &str) -> Self {
+        let scratch = Self::with_builtins();
+        scratch.write("vault/.keep", "").write("tools.yaml", format!("notes_dir: vault\n{more_settings}"));
+        scratch
+    }
+
+    #[track_caller]
+    fn search(&self, query: &str, flags: &[&str]) -> Value {
+        self.output_of("search-memory", &[&["--query", query], flags].concat())
+    }
+
     /// Gives the note's id.
     fn add_note(&self, text: &str, flags: &[&str]) -> String {
         self.json(&[&["note", "add", text], flags].concat())["entry_id"].as_str().unwrap().to_owned()

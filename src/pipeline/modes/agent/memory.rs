@@ -1,10 +1,11 @@
 //! What an agent is reminded of from its earlier runs.
 
 use super::tool_use::cut;
-use crate::domain::{MemoryMode, Message};
+use crate::domain::{MemoryMode, Message, Run};
 use crate::error::Result;
 use crate::limits;
 use crate::pipeline::gate::Permit;
+use crate::pipeline::withdrawal;
 
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
@@ -16,6 +17,7 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
         None if remembers => (permit.amend(|run| store.conversation_before(run))?, limits::MEMORY_BYTES),
         None => (None, 0),
     };
+    let earlier = earlier.map(|earlier| unless_withheld(permit, earlier)).transpose()?.flatten();
     let session_id = earlier.as_ref().and_then(|earlier| earlier.session_id.clone());
     permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
     let Some(earlier) = earlier else { return Ok(Vec::new()) };
@@ -31,4 +33,10 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
         }
     }
     Ok(Message::latest_turns(&messages, room).to_vec())
+}
+
+/// A conversation that holds what has since become private is not carried on.
+fn unless_withheld(permit: &Permit, earlier: Run) -> Result<Option<Run>> {
+    withdrawal::heed_privacy(permit.tree().recorder.session)?;
+    Ok((!permit.store().is_withheld(&earlier.run_id.to_string())?).then_some(earlier))
 }

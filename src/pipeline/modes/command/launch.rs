@@ -5,10 +5,17 @@ use crate::error::Result;
 use crate::events;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::render::arguments;
+use crate::pipeline::withdrawal;
 use crate::process::{Launch, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
-    let variables = permit.variables_with_secrets();
+    let mut variables = permit.variables_with_secrets();
+    if action.stdin.as_ref().is_some_and(|stdin| stdin.source().contains(CommandAction::WITHHELD_FILES))
+        && !permit.tool().parameters().iter().any(|parameter| parameter.name == CommandAction::WITHHELD_FILES)
+    {
+        variables
+            .set(CommandAction::WITHHELD_FILES, &withdrawal::withheld_files(permit.tree().recorder.session)?);
+    }
     let render = |field: &str, template: &Option<Template>| {
         template
             .as_ref()

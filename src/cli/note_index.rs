@@ -1,0 +1,40 @@
+//! `tools note index`.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::ui::out;
+use super::{Context, Exit};
+use crate::error::{Error, Result};
+use crate::mask::Mask;
+use crate::pipeline::Embedder;
+use crate::text;
+
+pub fn execute(context: &Context) -> Result<Exit> {
+    let (session, stop) = (context.session()?, context.stop()?);
+    let (journal, mask) = (session.mirrored_journal()?, Mask::of(session)?);
+    journal.update_index(stop)?;
+    let Some(embedder) = Embedder::new(&session.workspace, &journal, &mask, stop)? else {
+        return context.present(&json!({"passages_embedded": 0}), |_| {
+            out::line("The index of words is up to date.");
+            out::hint("to search by meaning too, set `embedding_model` in tools.yaml");
+        });
+    };
+    embedder.begin("Is anyone there?")?;
+    let all = journal.count_unembedded()?;
+    let style = ProgressStyle::with_template("embedding {wide_bar} {pos}/{len}, {eta} left");
+    let bar = ProgressBar::new(all as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    let left = embedder.catch_up(move |done, _| {
+        bar.set_position(done as u64);
+        true
+    });
+    let go_on = "what is done is kept: run this again to go on";
+    match left.map_err(|error| error.hint(go_on))? {
+        0 => context.present(&json!({"passages_embedded": all}), |_| {
+            out::line(format_args!("Embedded {}; the index is up to date.", text::count(all, "passage")))
+        }),
+        left => Err(Error::failed(format!("{} changed meanwhile", text::count(left, "passage"))).hint(go_on)),
+    }
+}

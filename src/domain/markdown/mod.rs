@@ -1,0 +1,202 @@
+//! Tells what a person wrote in a note from its code, its queries and the markup of note apps.
+
+mod prose;
+mod tasks;
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+pub use prose::{opening, prose};
+pub use tasks::tasks;
+
+/// Fenced blocks that a plugin runs, rather than shows.
+const QUERY_LANGUAGES: &str = "dataview dataviewjs datacore datacorejsx tasks query base button todoist tracker \
+                               meta-bind meta-bind-button toc table-of-contents calendar-nav journal-nav";
+
+/// What Templater, Logseq and HTML put between two marks, and no Markdown parser knows.
+const ENCLOSED: [(&str, &str, Part); 10] = [
+    ("<%", "%>", Part::Markup),
+    ("{{query", "}}", Part::Markup),
+    ("{{embed", "}}", Part::Markup),
+    ("{{renderer", "}}", Part::Markup),
+    ("#+BEGIN_QUERY", "#+END_QUERY", Part::Markup),
+    (":LOGBOOK:", ":END:", Part::Markup),
+    ("<!--", "-->", Part::Markup),
+    ("<style", "</style>", Part::Markup),
+    ("<script", "</script>", Part::Markup),
+    ("#+BEGIN_SRC", "#+END_SRC", Part::CodeBlock),
+];
+
+/// How often a note is parsed again because a comment held a backtick. After that, every `%%` counts.
+const FRESH_PARSES: usize = 50;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    CodeBlock,
+    InlineCode,
+    /// Queries too.
+    Markup,
+}
+
+/// The text that a search looks through. Code is part of it.
+pub fn without_markup(text: &str) -> String {
+    without(text, &[Part::Markup])
+}
+
+/// The text in which a `#` can start a tag.
+pub fn without_code(text: &str) -> String {
+    without(text, &[Part::Markup, Part::CodeBlock, Part::InlineCode])
+}
+
+fn without_blocks(text: &str) -> String {
+    without(text, &[Part::Markup, Part::CodeBlock])
+}
+
+/// Lines stay apart, as they were.
+fn without(text: &str, unwanted: &[Part]) -> String {
+    let (mut kept, mut position) = (String::with_capacity(text.len()), 0);
+    for (range, _) in parts(text).into_iter().filter(|(_, part)| unwanted.contains(part)) {
+        kept.push_str(&text[position..range.start.max(position)]);
+        let removed = &text[range.start.max(position)..range.end.max(position)];
+        kept.extend(removed.matches('\n'));
+        if ["<br", "</t", "</p", "</li", "</div"].iter().any(|gap| removed.starts_with(gap)) {
+            kept.push(' ');
+        }
+        position = position.max(range.end);
+    }
+    kept + &text[position..]
+}
+
+/// In the order of their starts. They may overlap.
+fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
+    let (mut parts, mut code) = (Vec::new(), Vec::new());
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        let part = match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                let is_query = QUERY_LANGUAGES.split_whitespace().any(|query| query == language.trim());
+                if is_query { Part::Markup } else { Part::CodeBlock }
+            }
+            // Outliners indent a list under a heading.
+            Event::Start(Tag::CodeBlock(_)) if text[range.clone()].trim_start().starts_with(['-', '*']) => {
+                continue;
+            }
+            Event::Start(Tag::CodeBlock(_)) => Part::CodeBlock,
+            Event::Code(code)
+                if code.starts_with("= ") || code.starts_with("=this") || code.starts_with("$=") =>
+            {
+                Part::Markup
+            }
+            Event::Code(_) => Part::InlineCode,
+            Event::InlineHtml(_) => {
+                parts.push((range, Part::Markup));
+                continue;
+            }
+            Event::Start(Tag::HtmlBlock) => {
+                let tags = between(&text[range.clone()], "<", ">");
+                parts.extend(tags.map(|tag| (range.start + tag.start..range.start + tag.end, Part::Markup)));
+                continue;
+            }
+            _ => continue,
+        };
+        code.push(range.clone());
+        parts.push((range, part));
+    }
+    for (open, close, part) in ENCLOSED {
+        parts.extend(
+            between(text, open, close)
+                .filter(|found| !lies_in(&code, found.start))
+                .map(|found| (found, part)),
+        );
+    }
+    parts.sort_by_key(|(range, _)| range.start);
+    parts
+}
+
+/// Each stretch from `open` through the next `close`.
+pub fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let start = position + text[position..].find(open)?;
+        position = start + open.len() + text[start + open.len()..].find(close)? + close.len();
+        Some(start..position)
+    })
+}
+
+fn lies_in(ranges: &[Range<usize>], at: usize) -> bool {
+    ranges.get(ranges.partition_point(|range| range.end <= at)).is_some_and(|range| range.contains(&at))
+}
+
+/// The text without its `%% comments %%`, and what they said.
+pub fn split_comments(text: &str) -> (String, Vec<&str>) {
+    let (mut kept, mut said, mut position) = (String::new(), Vec::new(), 0);
+    for comment in comments(text) {
+        kept.push_str(&text[position..comment.start]);
+        said.push(text[comment.clone()].trim_matches('%'));
+        position = comment.end;
+    }
+    (kept + &text[position..], said)
+}
+
+/// With their marks. As in Obsidian, one that is never closed runs to the end, and code has none.
+pub fn comments(text: &str) -> Vec<Range<usize>> {
+    let code_from = |start: usize| -> Vec<Range<usize>> {
+        let is_code = |event: &Event| {
+            matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+        };
+        let code = Parser::new(&text[start..]).into_offset_iter().filter(|(event, _)| is_code(event));
+        code.map(|(_, range)| start + range.start..start + range.end).collect()
+    };
+    let mut code = if text.contains("%%") { code_from(0) } else { Vec::new() };
+    let (mut comments, mut position, mut parses) = (Vec::new(), 0, 0);
+    while let Some(start) =
+        text[position..].match_indices("%%").map(|(at, _)| position + at).find(|at| !lies_in(&code, *at))
+    {
+        let rest = &text[start + 2..];
+        let comment = rest.split_once("%%").map_or(rest, |(comment, _)| comment);
+        position = text.len().min(start + comment.len() + 4);
+        if comment.contains('`') || comment.contains("~~~") {
+            parses += 1;
+            code = if parses < FRESH_PARSES { code_from(position) } else { Vec::new() };
+        }
+        comments.push(start..position);
+    }
+    comments
+}
+
+/// A line without its indentation, quote marks and bullet or number.
+fn item(line: &str) -> &str {
+    let rest = line.trim_start_matches(['-', '*', '+', '>', ' ', '\t']);
+    let after_number = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let numbered = after_number.strip_prefix(". ").or_else(|| after_number.strip_prefix(") "));
+    numbered.filter(|_| after_number.len() < rest.len()).unwrap_or(rest).trim()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_are_found_outside_code() {
+        for (text, kept) in [
+            ("a %%b%% c %%d\n\ne%% f", "a  c  f"),
+            ("a %% never closed\n\nb", "a "),
+            ("`%%` a\n```mermaid\n%% b\n```\n%%c%%", "`%%` a\n```mermaid\n%% b\n```\n"),
+            ("%% one ` tick %% a %% secret ` %% b", " a  b"),
+            ("text\n\n    %% indented %%", "text\n\n    "),
+        ] {
+            assert_eq!(split_comments(text).0, kept);
+        }
+    }
+
+    #[test]
+    fn prose_is_what_was_written() {
+        let text = "# 2026-03-24\n<< [[2026-03-23]] | [[2026-03-25|Next]] >>\n#daily\n\n## Day\n\
+            Painted the <b style=\"color: #eee\">gate</b> with `oil`.<% tp.file.cursor() %>\n- [ ] Rest\n![[a.png]]\n\n\
+            ## Files\n```dataview\nLIST\n```\n---\n## Code\n- ```sh\n  - [ ] ls\n  ```\n- {{query (todo now)}}\n";
+        assert_eq!(prose(text), "### Day\n\nPainted the gate with `oil`.");
+        assert_eq!(opening(text, "").unwrap(), "Painted the gate with `oil`.");
+        assert_eq!(opening("How was it?\nFine.", "How was it?").unwrap(), "Fine.");
+        assert_eq!(tasks(text).len(), 1);
+    }
+}

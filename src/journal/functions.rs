@@ -1,0 +1,54 @@
+//! The functions that only SQL on the journal has. `docs/sql.md` lists them.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+use rusqlite::functions::{Context, FunctionFlags};
+use serde_json::{Value, json};
+
+use super::{Question, daily_note};
+use crate::domain::markdown;
+use crate::limits;
+
+const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
+
+/// A search may have to write the index and ask a service, and neither can be done inside a query. So `search()`
+/// leaves its question here and fails, and the query is run again once there is an answer.
+#[derive(Default)]
+pub struct Searches {
+    pub unanswered: Option<Question>,
+    /// With the hits, as JSON.
+    pub answered: Vec<(Question, String)>,
+}
+
+pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusqlite::Result<()> {
+    connection.create_scalar_function("prose", 1, FLAGS, |call| Ok(markdown::prose(&text(call, 0))))?;
+    connection
+        .create_scalar_function("tasks", 1, FLAGS, |call| Ok(json!(markdown::tasks(&text(call, 0)))))?;
+    connection.create_scalar_function("opening", 2, FLAGS, |call| {
+        Ok(markdown::opening(&text(call, 0), &text(call, 1)))
+    })?;
+    connection.create_scalar_function("note_title", 2, FLAGS, |call| {
+        Ok(daily_note::title(&text(call, 0), &call.get::<Value>(1).unwrap_or_default()))
+    })?;
+    connection.create_scalar_function("search", 5, FLAGS, move |call| {
+        let limit = call.get::<Option<u32>>(1)?.unwrap_or(u32::MAX).min(limits::LISTED) as usize;
+        let question =
+            Question { text: text(call, 0), limit, from: call.get(2)?, to: call.get(3)?, tag: call.get(4)? };
+        let mut searches = searches.lock();
+        if let Some((_, hits)) = searches.answered.iter().find(|(asked, _)| *asked == question) {
+            return Ok(hits.clone());
+        }
+        searches.unanswered = Some(question);
+        let refusal = format!("a query may make no more than {} different searches", limits::SEARCHES);
+        Err(rusqlite::Error::UserFunctionError(refusal.into()))
+    })
+}
+
+fn text(call: &Context, index: usize) -> String {
+    match call.get_raw(index) {
+        rusqlite::types::ValueRef::Integer(number) => number.to_string(),
+        other => String::from_utf8_lossy(other.as_bytes().unwrap_or_default()).into_owned(),
+    }
+}

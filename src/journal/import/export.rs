@@ -1,0 +1,124 @@
+//! A chat export as it was downloaded: files, a folder of them, or a zip archive.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use zip::ZipArchive;
+
+use crate::error::{Code, Error, Result};
+
+/// Open files, each with the name to call it by. They can be read more than once.
+pub struct Export(Vec<(String, File)>);
+
+impl Export {
+    /// `-` is standard input.
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            for path in if path.is_dir() { conversations_in(path)? } else { vec![path.clone()] } {
+                let name = if path.as_os_str() == "-" {
+                    "standard input".into()
+                } else {
+                    path.display().to_string()
+                };
+                let file = open_to_read_twice(&path)
+                    .map_err(|cause| Error::invalid_input(format!("cannot read {name}: {cause}")))?;
+                files.push((name, file));
+            }
+        }
+        Ok(Self(files))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.iter().map(|(_, file)| length(file)).sum()
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.0.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// `visit` gets each file of conversations, and a way to ask how many of `bytes` have been read.
+    pub(super) fn each_file(
+        &self,
+        mut visit: impl FnMut(&mut dyn Read, &dyn Fn() -> u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut before = 0;
+        for (name, file) in &self.0 {
+            let position = || before + (&*file).stream_position().unwrap_or(0);
+            read_file(file, |source| visit(source, &position)).map_err(|error| blame(error, name))?;
+            before += length(file);
+        }
+        Ok(())
+    }
+}
+
+fn read_file(mut file: &File, mut visit: impl FnMut(&mut dyn Read) -> Result<()>) -> Result<()> {
+    file.rewind().map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
+    let mut start = [0; 2];
+    if file.read_exact_at(&mut start, 0).is_err() || start != *b"PK" {
+        return visit(&mut file);
+    }
+    let damaged = |cause: zip::result::ZipError| {
+        Error::invalid_input(format!("cannot read it as a zip archive: {cause}"))
+            .hint("download it again, or unzip it and import the folder")
+    };
+    let mut archive = ZipArchive::new(file).map_err(damaged)?;
+    let mut has_any = false;
+    for index in 0..archive.len() {
+        let name = archive.by_index_raw(index).map_err(damaged)?.enclosed_name();
+        if let Some(name) = name.filter(|name| holds_conversations(name)) {
+            visit(&mut archive.by_index(index).map_err(damaged)?)
+                .map_err(|error| blame(error, &name.to_string_lossy()))?;
+            has_any = true;
+        }
+    }
+    if has_any { Ok(()) } else { Err(no_conversations()) }
+}
+
+fn blame(error: Error, name: &str) -> Error {
+    if error.code == Code::InvalidInput { error.within(name) } else { error }
+}
+
+fn conversations_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = walkdir::WalkDir::new(folder).max_depth(3).sort_by_file_name().into_iter().flatten();
+    let found: Vec<_> = entries
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| holds_conversations(path) && path.is_file())
+        .collect();
+    if found.is_empty() { Err(no_conversations().within(folder.display())) } else { Ok(found) }
+}
+
+/// `conversations.json`, or one of a numbered set such as `conversations-000.json`.
+fn holds_conversations(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let number = name
+        .strip_prefix("conversations")
+        .and_then(|rest| rest.strip_suffix(".json").or(rest.strip_suffix(".jsonl")));
+    number.is_some_and(|number| !number.contains(char::is_alphabetic))
+}
+
+fn no_conversations() -> Error {
+    Error::invalid_input(
+        "it holds no conversations.json, and no numbered file such as conversations-000.json",
+    )
+    .hint("if they are in another zip archive within it, import that one")
+}
+
+fn length(file: &File) -> u64 {
+    file.metadata().map_or(0, |about| about.len())
+}
+
+/// A pipe can be read only once, so it is copied to a file that has no name.
+fn open_to_read_twice(path: &Path) -> io::Result<File> {
+    let copy = |pipe: &mut dyn Read| {
+        let mut copy = tempfile::tempfile()?;
+        io::copy(pipe, &mut copy).map(|_| copy)
+    };
+    if path == "-" {
+        return copy(&mut io::stdin());
+    }
+    let mut file = File::open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { copy(&mut file) }
+}

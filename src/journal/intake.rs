@@ -1,0 +1,208 @@
+//! What becomes of each file that the mirror finds changed or gone.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use rusqlite::Connection;
+use serde_json::json;
+
+use super::daily_note::DailyNote;
+use super::folder::{LeftOut, NoteFile};
+use super::privacy::Forgotten;
+use super::vault::{self, Vault};
+use super::withdrawal::withdraw;
+use super::{Setup, Source, card_files, start_of_day, strings};
+use crate::domain::markdown;
+use crate::error::{Error, Result};
+use crate::{clock, limits, text};
+
+const UNDATED: &str = "it has no day, so it is only searched";
+
+pub struct Intake<'a> {
+    connection: &'a Connection,
+    setup: &'a Setup,
+    template: &'a str,
+    forgotten: Forgotten,
+    card_files: HashSet<String>,
+    /// The names and texts of the notes whose files are gone, unless they turn up under another name.
+    deleted: Vec<(String, String)>,
+}
+
+enum Verdict {
+    /// With its comments.
+    Note(DailyNote, Vec<String>),
+    Private(&'static str),
+    Forgotten,
+    Nothing(&'static str),
+    Unreadable(Error),
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(connection: &'a Connection, setup: &'a Setup, template: &'a str) -> Result<Self> {
+        let card_files = strings(connection, "SELECT path FROM card_files", [])?.into_iter().collect();
+        Ok(Self {
+            connection,
+            setup,
+            template,
+            forgotten: Forgotten::load(connection)?,
+            card_files,
+            deleted: Vec::new(),
+        })
+    }
+
+    pub fn remove(&mut self, name: &str, is_deleted: bool) -> Result<()> {
+        let text = self.stored(name)?.filter(|_| is_deleted);
+        self.deleted.extend(text.map(|text| (name.to_owned(), text)));
+        self.connection.prepare_cached("DELETE FROM mirror_files WHERE path = ?")?.execute([name])?;
+        self.delete(name, &["notes", "pages"])
+    }
+
+    pub fn take(&mut self, file: &NoteFile, vault: &Vault) -> Result<()> {
+        let (source, before) = (Source::file(&file.name), self.stored(&file.name)?);
+        let (reason, is_fault) = match self.judge(file, vault) {
+            Verdict::Note(note, comments) => {
+                // Only what could be read until now has to be taken back.
+                let was_shared = |comment: &&str| {
+                    before.as_ref().is_some_and(|before| before.contains(comment))
+                        && !note.content.contains(comment)
+                };
+                let hidden: Vec<&str> = comments
+                    .iter()
+                    .flat_map(|comment| comment.lines())
+                    .map(str::trim)
+                    .filter(was_shared)
+                    .collect();
+                if !hidden.is_empty() {
+                    withdraw(self.connection, &source, &hidden.join("\n"), false)?;
+                }
+                return self.store(file, &note);
+            }
+            Verdict::Private(reason) => {
+                before.map(|text| withdraw(self.connection, &source, &text, false)).transpose()?;
+                (reason.to_owned(), false)
+            }
+            Verdict::Forgotten => {
+                Forgotten::add(self.connection, &source.to_string())?;
+                return self.remove(&file.name, false);
+            }
+            Verdict::Nothing(reason) => (reason.to_owned(), false),
+            Verdict::Unreadable(Error { message, hint, .. }) => {
+                (hint.into_iter().fold(message, |message, hint| format!("{message}; {hint}")), true)
+            }
+        };
+        self.delete(&file.name, &["notes", "pages"])?;
+        record(
+            self.connection,
+            &file.name,
+            file.stamp,
+            Some(&LeftOut { path: String::new(), reason, is_fault }),
+        )
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.deleted
+            .iter()
+            .try_for_each(|(name, text)| withdraw(self.connection, &Source::file(name), text, false))
+    }
+
+    fn judge(&self, file: &NoteFile, vault: &Vault) -> Verdict {
+        if self.forgotten.has(&Source::file(&file.name)) {
+            return Verdict::Forgotten;
+        } else if self.setup.privacy.excludes(Path::new(&file.name)) {
+            return Verdict::Private("it is private: notes_exclude has its path");
+        } else if vault.is_template(&file.path) {
+            return Verdict::Nothing("it is a template");
+        }
+        let whole = match text::read_prose(&file.path, limits::NOTE_BYTES) {
+            Ok(whole) => whole,
+            Err(error) => return Verdict::Unreadable(error),
+        };
+        if self.setup.privacy.hides_text(&whole) {
+            return Verdict::Private("it is private: it says so, or notes_exclude has one of its tags");
+        }
+        let (shared, comments) = markdown::split_comments(&whole);
+        let mut note = DailyNote::parse(&shared, &file.name);
+        note.date = vault.day_of(&file.path).or(note.date);
+        if self.forgotten.has_text(&note.content) && self.stored(&file.name).is_ok_and(|text| text.is_none())
+        {
+            Verdict::Forgotten
+        } else if card_files::is_card(&note.metadata)
+            || self.card_files.contains(&*file.path.to_string_lossy())
+        {
+            Verdict::Nothing("it is a card")
+        } else if note.is_blank() && !comments.is_empty() {
+            Verdict::Private("it is private: it has only comments")
+        } else if note.is_blank() {
+            Verdict::Nothing("it is empty")
+        } else if note.date.is_some() && vault::is_untouched(&shared, self.template) {
+            Verdict::Nothing("it is the untouched template")
+        } else {
+            Verdict::Note(note, comments.into_iter().map(str::to_owned).collect())
+        }
+    }
+
+    fn store(
+        &mut self,
+        file: &NoteFile,
+        DailyNote { date, content, tags, metadata }: &DailyNote,
+    ) -> Result<()> {
+        if let Some(moved) = self.deleted.iter().position(|(_, text)| text == content) {
+            // What was made from it under its old name is still its own, should it become private.
+            let (old, new) = (Source::file(&self.deleted.swap_remove(moved).0), Source::file(&file.name));
+            self.connection
+                .execute("UPDATE OR REPLACE card_sources SET source = ? WHERE source = ?", (new, old))?;
+        }
+        let (name, tags, metadata) = (&file.name, json!(tags), json!(metadata));
+        let Some(date) = *date else {
+            self.delete(name, &["notes", "pages"])?;
+            let mut insert =
+                self.connection.prepare_cached("INSERT INTO pages VALUES ('file:' || ?, ?, ?, ?)")?;
+            insert.execute((name, content, tags, metadata))?;
+            let undated = LeftOut { path: String::new(), reason: UNDATED.into(), is_fault: false };
+            return record(self.connection, name, file.stamp, Some(&undated));
+        };
+        self.delete(name, &["pages"])?;
+        let mut upsert = self.connection.prepare_cached(
+            "INSERT INTO notes (entry_id, date, content, tags, metadata, created_at)
+             VALUES ('file:' || ?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (entry_id) DO UPDATE SET date = ?2, content = ?3, tags = ?4, metadata = ?5, created_at = ?6
+             WHERE (date, content, tags, metadata) <> (?2, ?3, ?4, ?5)",
+        )?;
+        upsert.execute((
+            name,
+            date,
+            content,
+            tags,
+            metadata,
+            clock::format_timestamp(start_of_day(date, self.setup.zone)),
+        ))?;
+        record(self.connection, name, file.stamp, None)
+    }
+
+    fn stored(&self, name: &str) -> Result<Option<String>> {
+        let select = "SELECT content FROM notes WHERE entry_id = ?1 UNION ALL SELECT content FROM pages WHERE entry_id = ?1";
+        Ok(strings(self.connection, select, [format!("file:{name}")])?.pop())
+    }
+
+    fn delete(&self, name: &str, tables: &[&str]) -> Result<()> {
+        for table in tables {
+            self.connection
+                .prepare_cached(&format!("DELETE FROM {table} WHERE entry_id = 'file:' || ?"))?
+                .execute([name])?;
+        }
+        Ok(())
+    }
+}
+
+pub fn record(
+    connection: &Connection,
+    name: &str,
+    stamp: Option<i64>,
+    left_out: Option<&LeftOut>,
+) -> Result<()> {
+    let (reason, is_fault) = (left_out.map(|why| &why.reason), left_out.is_some_and(|why| why.is_fault));
+    connection
+        .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?, ?, ?)")?
+        .execute((name, stamp, reason, is_fault))?;
+    Ok(())
+}

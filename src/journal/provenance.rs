@@ -1,0 +1,175 @@
+//! What a query has used, what a card was made from, and whether its days have changed since.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+
+use chrono::NaiveDate;
+use rusqlite::types::Assign;
+use rusqlite::{Connection, ToSql};
+use serde_json::Value;
+
+use super::{Journal, strings};
+use crate::domain::{Name, Object};
+use crate::error::Result;
+use crate::sql::Outcome;
+use crate::text;
+
+/// What stands for days that have no notes and no chats.
+const EMPTY: &str = "empty";
+
+/// Something that was read. It is stored as its text.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Note(String),
+    Chat(String),
+    Card(String),
+    /// The first, the last, and what they held.
+    Days(NaiveDate, NaiveDate, String),
+}
+
+impl Source {
+    pub(super) fn file(name: &str) -> Self {
+        Self::Note(format!("file:{name}"))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(match text.split_once(':')? {
+            ("note", id) => Self::Note(id.into()),
+            ("chat", id) => Self::Chat(id.into()),
+            ("card", id) => Self::Card(id.into()),
+            (_, days) => {
+                let mut parts = days.split(':');
+                Self::Days(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?.into())
+            }
+        })
+    }
+}
+
+impl Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Note(id) => write!(f, "note:{id}"),
+            Self::Chat(id) => write!(f, "chat:{id}"),
+            Self::Card(id) => write!(f, "card:{id}"),
+            Self::Days(first, last, version) => write!(f, "days:{first}:{last}:{version}"),
+        }
+    }
+}
+
+impl ToSql for Source {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        self.to_string().into_sql(target)
+    }
+}
+
+/// What a query's parameters and rows name by id. If it made something of notes or chats and names none, those of
+/// its days: `from` and `to`, else `date`.
+pub fn used_by(connection: &Connection, parameters: &Object, outcome: &Outcome) -> Result<BTreeSet<Source>> {
+    let Outcome { rows, tables_read: tables, changes, .. } = outcome;
+    let mut used = BTreeSet::new();
+    rows.iter().chain([parameters]).for_each(|row| add_named(row, &mut used));
+    let day = |row: &Object, key: &str| row.get(key)?.as_str()?.parse::<NaiveDate>().ok();
+    let range =
+        rows.first().into_iter().chain([parameters]).find_map(|row| day(row, "from").zip(day(row, "to")));
+    let Some((first, last)) = range.or(day(parameters, "date").map(|day| (day, day))) else {
+        return Ok(used);
+    };
+    let reads =
+        |starts: &[&str]| tables.iter().any(|table| starts.iter().any(|start| table.starts_with(start)));
+    let (reads_notes, reads_chats) = (reads(&["note"]), reads(&["chat", "messages"]));
+    let is_unnamed =
+        (!rows.is_empty() || *changes > 0) && used.iter().all(|source| matches!(source, Source::Card(_)));
+    if reads_notes && is_unnamed {
+        let select = "SELECT entry_id FROM notes WHERE date BETWEEN ? AND ?";
+        used.extend(strings(connection, select, (first, last))?.into_iter().map(Source::Note));
+    }
+    if reads_chats && is_unnamed {
+        let select = "SELECT DISTINCT session_id FROM messages WHERE date BETWEEN ? AND ?";
+        used.extend(strings(connection, select, (first, last))?.into_iter().map(Source::Chat));
+    }
+    if (reads_notes || reads_chats) && (last - first).num_days() <= 31 {
+        used.insert(Source::Days(first, last, version(connection, first, last)?));
+    }
+    Ok(used)
+}
+
+fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
+    for (key, value) in row {
+        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            match (key.trim_end_matches('s'), item) {
+                (_, Value::Object(inner)) => add_named(inner, used),
+                ("entry_id", Value::String(id)) => _ = used.insert(Source::Note(id.clone())),
+                ("session_id", Value::String(id)) => _ = used.insert(Source::Chat(id.clone())),
+                ("card_id", Value::String(id)) => _ = used.insert(Source::Card(id.clone())),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Changes when the notes or the chats of those days do, but not when a file only moves.
+fn version(connection: &Connection, first: NaiveDate, last: NaiveDate) -> Result<String> {
+    let select = "SELECT date || content || tags || metadata FROM notes WHERE date BETWEEN ?1 AND ?2
+                  UNION ALL SELECT date || session_id || role || content FROM messages WHERE date BETWEEN ?1 AND ?2";
+    let mut texts = strings(connection, select, (first, last))?;
+    texts.sort_unstable();
+    Ok(if texts.is_empty() { EMPTY.into() } else { text::digest(&texts.join("\0")) })
+}
+
+/// For the card's present revision. It tells of those days only that include its own.
+pub fn record(connection: &Connection, card_id: &str, sources: &BTreeSet<Source>) -> Result<()> {
+    connection.execute("DELETE FROM card_days WHERE card_id = ?", [card_id])?;
+    for source in sources {
+        match source {
+            Source::Card(id) if id == card_id => 0,
+            Source::Days(first, last, version) => connection
+                .prepare_cached("INSERT INTO card_days SELECT ?1, ?2, ?3, ?4 WHERE substr(?1, -10) BETWEEN ?2 AND ?3")?
+                .execute((card_id, first, last, version))?,
+            _ => connection
+                .prepare_cached("INSERT OR IGNORE INTO card_sources SELECT ?1, max(revision), ?2 FROM card_revisions WHERE card_id = ?1")?
+                .execute((card_id, source))?,
+        };
+    }
+    Ok(())
+}
+
+/// A card from before cards knew their days is taken to be up to date.
+pub fn date_older_cards(connection: &Connection) -> Result<()> {
+    for day in strings(connection, "SELECT DISTINCT first FROM card_days WHERE version IS NULL", [])? {
+        let Ok(day) = day.parse() else { continue };
+        let update = "UPDATE card_days SET version = ? WHERE version IS NULL AND first = ?";
+        connection.execute(update, (version(connection, day, day)?, day))?;
+    }
+    Ok(())
+}
+
+impl Journal {
+    /// Whether these are days which hold something else now. Days that have become empty leave nothing to do.
+    pub fn has_changed(&self, source: &Source) -> Result<bool> {
+        let Source::Days(first, last, then) = source else { return Ok(false) };
+        Ok(![then.as_str(), EMPTY].contains(&version(&self.database, *first, *last)?.as_str()))
+    }
+
+    /// The days in a range whose cards by this tool were made from something that has changed, or were taken back.
+    pub fn stale_days(&self, tool: &Name, from: NaiveDate, to: NaiveDate) -> Result<BTreeSet<NaiveDate>> {
+        let mut select = self.database.prepare_cached(
+            "SELECT substr(card_id, -10), first, last, version FROM card_days
+             WHERE card_id > ?1 || ':' AND card_id < ?1 || ';' AND substr(card_id, -10) BETWEEN ?2 AND ?3 AND version IS NOT NULL",
+        )?;
+        let mut stale = BTreeSet::new();
+        for row in select.query_map((tool.as_str(), from, to), |row| row.try_into())? {
+            let (day, first, last, version) = row?;
+            if self.has_changed(&Source::Days(first, last, version))? {
+                stale.insert(day);
+            }
+        }
+        Ok(stale)
+    }
+
+    /// The notes, chats and cards that a card's present text was made from.
+    pub(super) fn made_from(&self, card_id: &str) -> Result<Vec<String>> {
+        let select = "SELECT source FROM card_sources WHERE card_id = ?1
+                      AND revision = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
+        strings(&self.database, select, [card_id])
+    }
+}

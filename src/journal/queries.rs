@@ -1,0 +1,74 @@
+//! Runs a user's SQL on the journal, and notes what it read and which cards it wrote.
+
+use std::collections::BTreeSet;
+
+use super::{Hit, Journal, Question, Source, outbox, provenance};
+use crate::domain::Name;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::sql::{Durability, Outcome, Script};
+
+/// What a query needs of the run that it is part of.
+pub struct Surroundings<'a> {
+    /// What its tree has read so far.
+    pub sources: &'a dyn Fn() -> Result<BTreeSet<Source>>,
+    /// Called with no transaction open.
+    pub search: &'a dyn Fn(&Question) -> Result<Vec<Hit>>,
+}
+
+impl Journal {
+    /// Also gives what the query has read.
+    pub fn run(&self, script: &Script, surroundings: &Surroundings) -> Result<(Outcome, BTreeSet<Source>)> {
+        let earlier = if script.writes() { (surroundings.sources)()? } else { BTreeSet::new() };
+        let mut found = BTreeSet::new();
+        self.searches.lock().answered.clear();
+        loop {
+            let result = self
+                .database
+                .transaction(script, Durability::Full, || self.attempt(script, &earlier, &found));
+            let question = self.searches.lock().unanswered.take();
+            let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
+            let Some(question) = question.filter(|_| has_room && result.is_err()) else { return result };
+            let hits = (surroundings.search)(&question)?;
+            found.extend(hits.iter().filter_map(|hit| {
+                hit.entry_id.clone().map(Source::Note).or(hit.session_id.clone().map(Source::Chat))
+            }));
+            self.searches.lock().answered.push((question, serde_json::json!(hits).to_string()));
+        }
+    }
+
+    fn attempt(
+        &self,
+        script: &Script,
+        earlier: &BTreeSet<Source>,
+        found: &BTreeSet<Source>,
+    ) -> Result<(Outcome, BTreeSet<Source>)> {
+        let mark = script.writes().then(|| outbox::Mark::now(&self.database)).transpose()?;
+        let outcome = self.database.execute_script(script)?;
+        let mut used = provenance::used_by(&self.database, script.parameters, &outcome)?;
+        used.extend(found.iter().cloned());
+        let Some(mark) = mark else { return Ok((outcome, used)) };
+        mark.set_depth(script.caller.event_depth)?;
+        let cards = mark.cards_written()?;
+        let card_id = self.last_card(&cards, &script.caller.root_tool)?;
+        let sources = earlier.union(&used).cloned().collect();
+        cards.iter().try_for_each(|card_id| provenance::record(&self.database, card_id, &sources))?;
+        Ok((Outcome { card_id, ..outcome }, used))
+    }
+
+    /// The last of the written cards that still exists. Fails if any is another tool's.
+    fn last_card(&self, card_ids: &[String], root_tool: &Name) -> Result<Option<String>> {
+        let mut last = None;
+        for card_id in card_ids {
+            if card_id.split(':').next() != Some(root_tool.as_str()) {
+                return Err(Error::failed(format!("{root_tool} cannot write the card {card_id}")).hint(
+                    "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
+                ));
+            }
+            if self.card_content(card_id)?.is_some() {
+                last = Some(card_id.clone());
+            }
+        }
+        Ok(last)
+    }
+}

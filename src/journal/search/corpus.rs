@@ -1,0 +1,124 @@
+//! Where each document and passage lies, for one search.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use chrono::{Datelike, Days, NaiveDate};
+use rusqlite::Connection;
+
+use super::Question;
+use super::period::NamedPeriod;
+use crate::domain::tags;
+use crate::error::Result;
+
+/// What happened is often told some days later.
+const DAYS_OF_TELLING: u64 = 7;
+
+/// A document's number here and a word's in it, packed so that places sort in the order of the text.
+pub type Place = u64;
+
+/// The documents that the question's filters leave, in the order of their ids.
+#[derive(Default)]
+pub struct Corpus {
+    pub ids: Vec<i64>,
+    /// Each document's range in `passages`.
+    pub spans: Vec<Range<usize>>,
+    pub passages: Vec<Extent>,
+}
+
+pub struct Extent {
+    /// The number of the word after its last.
+    end: u32,
+    pub words: u32,
+    /// From the common era; 0 for none.
+    pub day: i32,
+    pub is_wanted: bool,
+}
+
+impl Corpus {
+    pub fn load(connection: &Connection, question: &Question) -> Result<Self> {
+        let day = |date: Option<NaiveDate>| date.map(|date| date.num_days_from_ce());
+        let first = day(question.from).unwrap_or(i32::from(question.to.is_some()));
+        let days = first..=day(question.to).unwrap_or(i32::MAX);
+        let mut corpus = Self::default();
+        let mut select =
+            connection.prepare_cached("SELECT id, tags, layout FROM search_documents ORDER BY id")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            if let Some(wanted) = &question.tag {
+                let given: Vec<String> = serde_json::from_value(row.get(1)?).unwrap_or_default();
+                if !given.iter().any(|tag| tags::is_within(tag, wanted)) {
+                    continue;
+                }
+            }
+            let (start, mut before) = (corpus.passages.len(), 0);
+            for &[a, b, c, d, e, f, g, h] in row.get_ref(2)?.as_bytes().unwrap_or_default().as_chunks().0 {
+                let (end, day) = (u32::from_le_bytes([a, b, c, d]), i32::from_le_bytes([e, f, g, h]));
+                let is_wanted = days.contains(&day) && end > before;
+                corpus.passages.push(Extent {
+                    end,
+                    words: if is_wanted { end - before } else { 0 },
+                    day,
+                    is_wanted,
+                });
+                before = end;
+            }
+            if corpus.passages[start..].iter().any(|passage| passage.is_wanted) {
+                corpus.ids.push(row.get(0)?);
+                corpus.spans.push(start..corpus.passages.len());
+            } else {
+                corpus.passages.truncate(start);
+            }
+        }
+        Ok(corpus)
+    }
+
+    /// Where these stems stand one after another, in order.
+    pub fn places(&self, connection: &Connection, stems: &[String]) -> Result<Vec<Place>> {
+        let mut select =
+            connection.prepare_cached("SELECT doc, offset FROM search_positions WHERE term = ?")?;
+        let mut found = Vec::new();
+        for (distance, stem) in (0..).zip(stems) {
+            let mut places = Vec::new();
+            for row in select.query_map([stem], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
+                let (id, offset) = row?;
+                places.extend(
+                    self.ids
+                        .binary_search(&id)
+                        .ok()
+                        .map(|document| (document as u64) << 32 | u64::from(offset)),
+                );
+            }
+            if distance == 0 {
+                found = places;
+            } else {
+                found.retain(|place| places.binary_search(&(place + distance)).is_ok());
+            }
+        }
+        Ok(found)
+    }
+
+    /// The document and the passage, unless the filters leave that out.
+    pub fn locate(&self, place: Place) -> Option<(usize, usize)> {
+        let (document, offset) = ((place >> 32) as usize, place as u32);
+        let span = self.spans[document].clone();
+        let passage = span.start + self.passages[span].partition_point(|passage| passage.end <= offset);
+        self.passages.get(passage).filter(|passage| passage.is_wanted).map(|_| (document, passage))
+    }
+
+    /// For each passage: 1 in one of the periods, half that shortly after, else 0.
+    pub fn timeliness(&self, periods: &[&NamedPeriod]) -> Vec<f32> {
+        let is_named = |date: NaiveDate| periods.iter().any(|period| period.contains(date));
+        let of_day = |day: i32| match NaiveDate::from_num_days_from_ce_opt(day).filter(|_| day > 0) {
+            Some(date) if is_named(date) => 1.0,
+            Some(date) if (1..=DAYS_OF_TELLING).any(|back| is_named(date - Days::new(back))) => 0.5,
+            _ => 0.0,
+        };
+        let (mut known, mut fits) = (HashMap::new(), Vec::with_capacity(self.passages.len()));
+        for run in self.passages.chunk_by(|a, b| a.day == b.day) {
+            let fit: f32 = *known.entry(run[0].day).or_insert_with(|| of_day(run[0].day));
+            fits.extend(run.iter().map(|passage| if passage.is_wanted { fit } else { 0.0 }));
+        }
+        fits
+    }
+}

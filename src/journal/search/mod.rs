@@ -1,0 +1,106 @@
+//! Finds the notes and chats that answer a question. A document is a note or a chat, and is cut into passages.
+
+mod corpus;
+mod index;
+mod meaning;
+mod period;
+mod rank;
+mod terms;
+mod words;
+
+use chrono::NaiveDate;
+use serde::Serialize;
+
+use corpus::Corpus;
+use index::Document;
+pub use index::erase;
+pub use meaning::Vector;
+use rank::Score;
+pub use words::is_unspaced;
+
+use super::{Journal, Source, strings};
+use crate::error::Result;
+use crate::stop::Stop;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Question {
+    pub text: String,
+    pub limit: usize,
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    pub tag: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    pub kind: &'static str,
+    pub date: Option<NaiveDate>,
+    pub entry_id: Option<String>,
+    pub session_id: Option<String>,
+    pub title: Option<String>,
+    pub snippet: String,
+    /// Of the snippet's message in its chat.
+    pub position: Option<u32>,
+}
+
+impl Journal {
+    /// Best first, from the index as it is. `meaning` is the question's vector.
+    pub fn search(&self, question: &Question, meaning: Option<&Vector>, stop: &Stop) -> Result<Vec<Hit>> {
+        let connection = &self.database.unchecked_transaction()?;
+        let corpus = Corpus::load(connection, question)?;
+        let sought = terms::read(connection, &corpus, &question.text)?;
+        stop.check()?;
+        let by_words = rank::by_words(&corpus, &sought);
+        // A question that only names days has no meaning to look for.
+        let scores = match meaning.filter(|_| !sought.terms.is_empty()) {
+            Some(vector) => meaning::fuse(connection, &corpus, &by_words, vector)?,
+            None => matching(&by_words),
+        };
+        let mut hits = Vec::new();
+        for (document, score) in best(&corpus, scores, question.limit) {
+            let source = strings(
+                connection,
+                "SELECT source FROM search_documents WHERE id = ?",
+                [corpus.ids[document]],
+            )?
+            .concat();
+            let number = score.passage - corpus.spans[document].start;
+            hits.extend(
+                Document::read(connection, &source)?.and_then(|document| hit(&source, document, number)),
+            );
+        }
+        Ok(hits)
+    }
+}
+
+fn matching(by_words: &[Option<Score>]) -> Vec<(usize, Score)> {
+    let scores = by_words.iter().enumerate().filter_map(|(document, score)| Some((document, (*score)?)));
+    scores.filter(|(_, score)| score.value > 0.0).collect()
+}
+
+/// Of two that are as good, the later comes first.
+fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(usize, Score)> {
+    let day = |score: &Score| corpus.passages[score.passage].day;
+    scores.sort_by(|(_, a), (_, b)| b.value.total_cmp(&a.value).then(day(b).cmp(&day(a))));
+    scores.truncate(count);
+    scores
+}
+
+fn hit(source: &str, Document { title, passages, .. }: Document, number: usize) -> Option<Hit> {
+    let (kind, entry_id, session_id) = match Source::parse(source)? {
+        Source::Note(id) => ("note", Some(id), None),
+        Source::Chat(id) => ("chat", None, Some(id)),
+        _ => return None,
+    };
+    // A note's title is given anyway, so its opening says more.
+    let passage = passages.get(number.max(usize::from(entry_id.is_some()))).or(passages.first())?;
+    Some(Hit {
+        kind,
+        date: passage.date,
+        entry_id,
+        session_id,
+        title,
+        snippet: passage.text.clone(),
+        position: passage.position,
+    })
+}

@@ -1,0 +1,127 @@
+//! Scores documents by their words: BM25 of the whole, and BM25 of the best passage with its neighbours.
+
+use super::corpus::Corpus;
+use super::terms::{Sought, Term};
+
+/// BM25's usual constants.
+const SATURATION: f32 = 1.2;
+const LENGTH_EFFECT: f32 = 0.75;
+/// An answer often stands beside the passage that has the question's words.
+const NEIGHBOUR_WEIGHT: f32 = 0.5;
+/// What it adds to lie in the days that the question names. The best match by words has 1.
+const TIME_WEIGHT: f32 = 0.5;
+
+#[derive(Clone, Copy, Default)]
+pub struct Score {
+    pub value: f32,
+    /// The best one, in `Corpus::passages`.
+    pub passage: usize,
+}
+
+/// For each document. `None` for one that lacks a quoted phrase.
+pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> Vec<Option<Score>> {
+    let mut tally = Tally::new(corpus);
+    terms.iter().for_each(|term| tally.add(term));
+    let highest = |scores: &[f32]| scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+    let (best_document, best_passage) = (highest(&tally.documents), highest(&tally.passages));
+    let score = |document: usize| {
+        let mut best = Score { value: 0.0, passage: corpus.spans[document].start };
+        if tally.documents[document] == 0.0 && timeliness.is_none() {
+            return best;
+        }
+        for passage in corpus.spans[document].clone() {
+            let fit = timeliness.as_ref().map_or(0.0, |fits| fits[passage]);
+            let value = tally.passages[passage] / best_passage / 2.0 + TIME_WEIGHT * fit;
+            if value > best.value {
+                best = Score { value, passage };
+            }
+        }
+        Score { value: best.value + tally.documents[document] / best_document / 2.0, ..best }
+    };
+    let most_phrases = tally.phrases.iter().copied().max().unwrap_or(0);
+    (0..corpus.ids.len())
+        .map(|document| (tally.phrases[document] == most_phrases).then(|| score(document)))
+        .collect()
+}
+
+struct Tally<'a> {
+    corpus: &'a Corpus,
+    lengths: Vec<f32>,
+    all_words: f32,
+    wanted_passages: usize,
+    documents: Vec<f32>,
+    passages: Vec<f32>,
+    /// How many of the quoted ones each document has.
+    phrases: Vec<usize>,
+}
+
+impl<'a> Tally<'a> {
+    fn new(corpus: &'a Corpus) -> Self {
+        let length = |span: &std::ops::Range<usize>| {
+            corpus.passages[span.clone()].iter().map(|passage| passage.words).sum::<u32>() as f32
+        };
+        let lengths: Vec<f32> = corpus.spans.iter().map(length).collect();
+        Self {
+            corpus,
+            all_words: lengths.iter().sum(),
+            wanted_passages: corpus.passages.iter().filter(|passage| passage.is_wanted).count(),
+            documents: vec![0.0; lengths.len()],
+            passages: vec![0.0; corpus.passages.len()],
+            phrases: vec![0; lengths.len()],
+            lengths,
+        }
+    }
+
+    fn add(&mut self, term: &Term) {
+        let corpus = self.corpus;
+        let found: Vec<(usize, usize)> =
+            term.places.iter().filter_map(|place| corpus.locate(*place)).collect();
+        let in_documents = || found.chunk_by(|a, b| a.0 == b.0);
+        let document_weight = term.weight * rarity(in_documents().count(), self.documents.len());
+        let passage_weight =
+            term.weight * rarity(found.chunk_by(|a, b| a == b).count(), self.wanted_passages);
+        let usual_document = self.all_words / self.documents.len() as f32;
+        let usual_passage = self.all_words / self.wanted_passages as f32;
+        let mut counts = Vec::new();
+        for mentions in in_documents() {
+            let document = mentions[0].0;
+            let span = corpus.spans[document].clone();
+            self.phrases[document] += usize::from(term.is_required);
+            // A word of the heading counts twice.
+            let count =
+                mentions.len() + mentions.iter().take_while(|(_, passage)| *passage == span.start).count();
+            self.documents[document] +=
+                document_weight * saturated(count as f32, self.lengths[document] / usual_document);
+
+            counts.clear();
+            counts.resize(span.len(), 0.0);
+            for passage in mentions.iter().map(|(_, passage)| passage - span.start) {
+                for near in passage.saturating_sub(1)..span.len().min(passage + 2) {
+                    counts[near] += if near == passage { 1.0 } else { NEIGHBOUR_WEIGHT };
+                }
+            }
+            for (passage, count) in span
+                .clone()
+                .zip(&counts)
+                .filter(|(passage, count)| **count > 0.0 && corpus.passages[*passage].is_wanted)
+            {
+                // The window's length, so that a short neighbour does not outrank the passage that has the words.
+                let window =
+                    &corpus.passages[span.start.max(passage.saturating_sub(1))..span.end.min(passage + 2)];
+                let (words, parts) = window.iter().fold((0, 0), |(words, parts), near| {
+                    (words + near.words, parts + u32::from(near.is_wanted))
+                });
+                self.passages[passage] +=
+                    passage_weight * saturated(*count, words as f32 / parts as f32 / usual_passage);
+            }
+        }
+    }
+}
+
+fn rarity(having: usize, all: usize) -> f32 {
+    (((all - having) as f32 + 0.5) / (having as f32 + 0.5)).ln_1p()
+}
+
+fn saturated(count: f32, relative_length: f32) -> f32 {
+    count / (count + SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * relative_length))
+}

@@ -1,0 +1,123 @@
+//! What Obsidian, its Periodic Notes plugin and Logseq have been told about daily notes.
+
+mod date_format;
+mod template;
+
+use std::path::{Path, PathBuf};
+
+use chrono::NaiveDate;
+use serde_json::Value;
+
+use date_format::DateFormat;
+pub use template::is_untouched;
+
+use super::folder::NoteFile;
+use crate::domain::markdown;
+use crate::{limits, text};
+
+const LOGSEQ_SETTINGS: &str = "logseq/config.edn";
+
+/// Settings that cannot be read count as none, as they do for the apps.
+#[derive(Debug, Hash)]
+pub struct Vault {
+    /// `notes_dir`, or the folder above it that has the app's settings.
+    pub root: PathBuf,
+    pub is_logseq: bool,
+    folder: PathBuf,
+    format: DateFormat,
+    /// The daily template's file, and the folders of all templates.
+    templates: Vec<PathBuf>,
+    /// Obsidian's text, or the name of Logseq's block.
+    template: String,
+}
+
+impl Vault {
+    pub fn around(notes_dir: &Path) -> Self {
+        let is_root =
+            |folder: &&Path| folder.join(".obsidian").is_dir() || folder.join(LOGSEQ_SETTINGS).is_file();
+        let root = notes_dir.ancestors().find(is_root).unwrap_or(notes_dir);
+        match read(&root.join(LOGSEQ_SETTINGS)) {
+            Some(settings) if !root.join(".obsidian/daily-notes.json").exists() => {
+                Self::logseq(root, &settings)
+            }
+            _ => Self::obsidian(root),
+        }
+    }
+
+    fn obsidian(root: &Path) -> Self {
+        let settings = |name: &str| -> Value {
+            let text = read(&root.join(".obsidian").join(name));
+            text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+        };
+        let (core, periodic) = (settings("daily-notes.json"), settings("plugins/periodic-notes/data.json"));
+        let plugins = [&periodic["calendarSets"][0]["day"], &periodic["daily"]];
+        let daily = plugins.into_iter().find(|daily| daily["enabled"] == true).unwrap_or(&core);
+        let text = |value: &Value| {
+            Some(value.as_str()?.trim().trim_matches('/').to_owned()).filter(|text| !text.is_empty())
+        };
+        let template = text(&daily["template"]).or_else(|| text(&daily["templatePath"]));
+        let template = template.map(|name| root.join(format!("{}.md", name.trim_end_matches(".md"))));
+        let folder = root.join(text(&daily["folder"]).unwrap_or_default());
+        let folders = [
+            text(&settings("templates.json")["folder"]),
+            text(&settings("plugins/templater-obsidian/data.json")["templates_folder"]),
+        ];
+        let folders = folders.into_iter().flatten().map(|name| root.join(name));
+        Self {
+            root: root.into(),
+            is_logseq: false,
+            format: DateFormat::moment(&text(&daily["format"]).unwrap_or("YYYY-MM-DD".into())),
+            template: template.as_deref().and_then(read).unwrap_or_default(),
+            templates: folders.filter(|templates| !folder.starts_with(templates)).chain(template).collect(),
+            folder,
+        }
+    }
+
+    fn logseq(root: &Path, settings: &str) -> Self {
+        let settings: String =
+            settings.lines().flat_map(|line| [line.split(';').next().unwrap_or(line), " "]).collect();
+        let text = |key: &str| {
+            let mut values = settings.split(key).skip(1);
+            values.find_map(|rest| Some(rest.trim_start().strip_prefix('"')?.split_once('"')?.0))
+        };
+        Self {
+            root: root.into(),
+            is_logseq: true,
+            folder: root.join(text(":journals-directory").unwrap_or("journals")),
+            format: DateFormat::java(text(":journal/file-name-format").unwrap_or("yyyy_MM_dd")),
+            templates: Vec::new(),
+            template: text(":journals").unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The day of a file that is named in the vault's format.
+    pub fn day_of(&self, path: &Path) -> Option<NaiveDate> {
+        self.format.read(&path.with_extension("").to_string_lossy())
+    }
+
+    /// Where the app would keep that day's note.
+    pub fn file_for(&self, day: NaiveDate) -> PathBuf {
+        self.folder.join(format!("{}.md", self.format.write(day).trim_start_matches('/')))
+    }
+
+    pub fn is_template(&self, path: &Path) -> bool {
+        self.templates.iter().any(|template| path.starts_with(template))
+    }
+
+    /// The text that a new daily note starts with. Logseq keeps it on any page.
+    pub fn template(&self, files: &[NoteFile]) -> String {
+        let template = if self.is_logseq && !self.template.is_empty() {
+            let mut pages = files.iter().filter(|file| !file.path.starts_with(&self.folder));
+            pages
+                .find_map(|file| template::logseq_block(&read(&file.path)?, &self.template))
+                .unwrap_or_default()
+        } else {
+            self.template.clone()
+        };
+        markdown::split_comments(&template).0
+    }
+}
+
+fn read(path: &Path) -> Option<String> {
+    text::read(path, limits::FILE_BYTES).ok()
+}

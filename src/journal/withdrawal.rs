@@ -1,0 +1,257 @@
+//! When a note or a chat leaves the journal, the cards that were made from it follow.
+//!
+//! A withdrawal is written in the transaction that removes its source, and stays until the graph has followed too.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use super::phrases::Phrases;
+use super::privacy::Forgotten;
+use super::{Journal, Source, daily_note, search, strings, text_of};
+use crate::domain::markdown;
+use crate::error::{Error, Result};
+use crate::sql::{self, Durability};
+use crate::{limits, text};
+
+/// What stands in `card_revisions` for a text that was taken back, so that the numbers stay.
+const TAKEN_BACK: &str = "(This text was taken back.)";
+
+/// A forgotten file with this much text is known again under another name. Less may well be written twice.
+const RECOGNISABLE_BYTES: usize = 24;
+
+/// Where a note or a chat is kept, and its text there.
+const NOTE_TABLES: &[(&str, &str)] = &[
+    ("notes", "content"),
+    ("pages", "content"),
+    ("note_revisions", "content"),
+    ("private_notes", "content"),
+    ("private_revisions", "content"),
+];
+const CHAT_TABLES: &[(&str, &str)] = &[
+    ("messages", "content"),
+    ("chat_summaries", "summary"),
+    ("chats", "concat_ws(char(10), title, summary)"),
+];
+
+pub struct Withdrawal {
+    id: i64,
+    pub source: String,
+    text: String,
+    /// It is to be erased, and not only kept from being sent.
+    pub is_forgotten: bool,
+}
+
+/// How to know what was made from something.
+pub struct Traces {
+    pub sources: BTreeSet<String>,
+    pub phrases: Phrases,
+}
+
+impl Traces {
+    pub fn only_source(&self) -> Option<&String> {
+        self.sources.first().filter(|_| self.sources.len() == 1)
+    }
+}
+
+/// Ids and revisions.
+pub type CardTexts = BTreeSet<(String, u32)>;
+
+pub fn withdraw(connection: &Connection, source: &Source, text: &str, is_forgotten: bool) -> Result<()> {
+    let title = if let Source::Note(id) = source { daily_note::title(id, &Value::Null) } else { None };
+    let insert = "INSERT INTO withdrawals (source, text, is_forgotten) VALUES (?, ?, ?)";
+    connection.execute(insert, (source, format!("{}\n{text}", title.unwrap_or_default()), is_forgotten))?;
+    Ok(())
+}
+
+impl Journal {
+    pub fn withdrawals(&self) -> Result<Vec<Withdrawal>> {
+        let mut select =
+            self.database.prepare_cached("SELECT id, source, text, is_forgotten FROM withdrawals")?;
+        let read = |row: &rusqlite::Row| {
+            Ok(Withdrawal {
+                id: row.get(0)?,
+                source: row.get(1)?,
+                text: row.get(2)?,
+                is_forgotten: row.get(3)?,
+            })
+        };
+        Ok(select.query_map([], read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// A note by the start of its id. It may be private, or its file long gone.
+    pub fn note_to_forget(&self, start: &str) -> Result<Source> {
+        let ids = "SELECT entry_id AS id FROM notes UNION SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes
+                   UNION SELECT 'file:' || path FROM mirror_files UNION SELECT substr(source, 6) FROM card_sources WHERE source GLOB 'note:*'";
+        self.whole_id(ids, start, "note").map(Source::Note)
+    }
+
+    pub fn chat_to_forget(&self, start: &str) -> Result<Source> {
+        self.whole_id("SELECT session_id AS id FROM chats", start, "chat").map(Source::Chat)
+    }
+
+    /// Removes a note or a chat for good, and gives `look` its withdrawal. Unless `is_meant`, all is then put back.
+    /// A private file's text is not in the journal, so it is read from `notes_dir`.
+    pub fn forget<T>(
+        &self,
+        source: &Source,
+        notes_dir: Option<&Path>,
+        is_meant: bool,
+        look: impl FnOnce(&[Withdrawal]) -> Result<T>,
+    ) -> Result<T> {
+        let transaction =
+            rusqlite::Transaction::new_unchecked(&self.database, rusqlite::TransactionBehavior::Immediate)?;
+        let (id, key, tables) = match source {
+            Source::Chat(id) => (id, "session_id", CHAT_TABLES),
+            Source::Note(id) => (id, "entry_id", NOTE_TABLES),
+            _ => return Err(Error::usage("only a note or a chat can be forgotten")),
+        };
+        transaction.execute("UPDATE mirror SET is_writing = 1", [])?;
+        let mut texts = Vec::new();
+        for (table, text) in tables {
+            texts.extend(strings(
+                &transaction,
+                &format!("DELETE FROM {table} WHERE {key} = ? RETURNING {text}"),
+                [id],
+            )?);
+        }
+        transaction.execute("UPDATE mirror SET is_writing = 0", [])?;
+        if let Some((folder, name)) = notes_dir.zip(id.strip_prefix("file:"))
+            && let Ok(whole) = text::read_prose(&folder.join(name), limits::NOTE_BYTES)
+        {
+            texts.extend([
+                daily_note::DailyNote::parse(&markdown::split_comments(&whole).0, name).content,
+                whole,
+            ]);
+        }
+        // One that is still open holds the text too.
+        transaction.execute("UPDATE withdrawals SET is_forgotten = 1 WHERE source = ?", [source])?;
+        transaction.execute("DELETE FROM unscreened WHERE 'note:' || entry_id = ?", [source])?;
+        transaction.execute("DELETE FROM mirror_files WHERE 'note:file:' || path = ?", [source])?;
+        transaction.execute("DELETE FROM outbox WHERE 'note:' || (payload ->> 'entry_id') = ?", [source])?;
+        Forgotten::add(&transaction, &source.to_string())?;
+        if let Some(content) =
+            texts.first().filter(|text| id.starts_with("file:") && text.len() >= RECOGNISABLE_BYTES)
+        {
+            Forgotten::add(&transaction, content)?;
+        }
+        withdraw(&transaction, source, &texts.join("\n"), true)?;
+        let mut own = self.withdrawals()?;
+        own.retain(|withdrawal| withdrawal.source == source.to_string());
+        let seen = look(&own)?;
+        if is_meant {
+            transaction.commit()?;
+        }
+        Ok(seen)
+    }
+
+    pub fn traces(&self, withdrawals: &[Withdrawal]) -> Result<Traces> {
+        let mut select = self.database.prepare(
+            "SELECT entry_id || char(10) || content FROM notes UNION ALL SELECT entry_id || char(10) || content FROM pages
+             UNION ALL SELECT content FROM messages UNION ALL SELECT title FROM chats UNION ALL SELECT template FROM mirror",
+        )?;
+        let others = select.query_map([], |row| text_of(row, 0))?.map(|text| Ok(text?));
+        let ids = withdrawals.iter().filter_map(|withdrawal| withdrawal.source.strip_prefix("note:"));
+        Ok(Traces {
+            sources: withdrawals.iter().map(|withdrawal| withdrawal.source.clone()).collect(),
+            phrases: Phrases::of(withdrawals.iter().map(|withdrawal| withdrawal.text.as_str()).chain(ids))?
+                .not_in(others)?,
+        })
+    }
+
+    /// The texts that were made from it or quote it, and those whose makers read one of these. `suspects` are the
+    /// cards of runs that read it without saying so.
+    pub fn cards_with(&self, traces: &Traces, suspects: &BTreeSet<String>) -> Result<CardTexts> {
+        let from = |sources: Value| -> Result<CardTexts> {
+            let select =
+                "SELECT card_id, revision FROM card_sources WHERE source IN (SELECT value FROM json_each(?))";
+            Ok(self
+                .database
+                .prepare(select)?
+                .query_map([sources], |row| row.try_into())?
+                .collect::<Result<_, _>>()?)
+        };
+        let mut found = from(json!(traces.sources))?;
+        let mut select = self
+            .database
+            .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
+        for row in
+            select.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get(1)?, text_of(row, 2)?)))?
+        {
+            let (card_id, revision, content) = row?;
+            if traces.phrases.are_in(&content) || suspects.contains(&card_id) {
+                found.insert((card_id, revision));
+            }
+        }
+        found.extend(from(found.iter().map(|(id, _)| Source::Card(id.clone()).to_string()).collect())?);
+        Ok(found)
+    }
+
+    /// The files in `cards_dir` that hold these texts.
+    pub fn files_of(&self, cards: &CardTexts) -> Result<Vec<String>> {
+        let select = "SELECT path FROM card_files WHERE (card_id, revision) IN (SELECT value ->> 0, value ->> 1 FROM json_each(?))";
+        strings(&self.database, select, [json!(cards)])
+    }
+
+    /// Withholds these texts from SQL and remote clients, or erases them. No index keeps a word of what has left.
+    pub fn take_back(&self, cards: &CardTexts, traces: &Traces, erases: bool) -> Result<()> {
+        const ONE: &str = "card_id = ?1 AND revision = ?2";
+        const IS_LATEST: &str =
+            "card_id = ?1 AND ?2 = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
+        let mut statements = vec![
+            format!(
+                "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content FROM card_revisions WHERE {ONE}"
+            ),
+            format!("DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"),
+            format!("INSERT INTO private_cards SELECT * FROM cards WHERE {IS_LATEST}"),
+            format!("DELETE FROM cards WHERE {IS_LATEST}"),
+            format!("UPDATE card_days SET version = '' WHERE {IS_LATEST}"),
+            format!("UPDATE card_revisions SET content = '{TAKEN_BACK}' WHERE {ONE}"),
+            format!("UPDATE card_files SET is_withheld = 1 WHERE {ONE}"),
+        ];
+        if erases {
+            statements.extend([
+                format!("DELETE FROM private_cards WHERE card_id = ?1 AND content IN (SELECT content FROM private_card_revisions WHERE {ONE})"),
+                format!("DELETE FROM private_card_revisions WHERE {ONE}"),
+                format!("DELETE FROM card_sources WHERE {ONE}"),
+            ]);
+        }
+        sql::write(&self.database, Durability::Full, |connection| {
+            for (card_id, revision) in cards {
+                for statement in &statements {
+                    connection.prepare_cached(statement)?.execute((card_id, revision))?;
+                }
+                // So that it can be found when the text is no longer here to be compared.
+                if let Some(source) = traces.only_source().filter(|_| !erases) {
+                    connection.execute(
+                        "INSERT OR IGNORE INTO card_sources VALUES (?, ?, ?)",
+                        (card_id, revision, source),
+                    )?;
+                }
+            }
+            // Removed rows stay in a full-text index until it is merged, and SQL can read these.
+            let indexes = ["notes_search", "chats_search", "messages_search"];
+            for index in &indexes[..if erases { 3 } else { 1 }] {
+                connection.execute(&format!("INSERT INTO {index} ({index}) VALUES ('optimize')"), [])?;
+            }
+            if erases { search::erase(connection, &traces.sources) } else { Ok(()) }
+        })
+    }
+
+    /// `finish` runs once their texts are gone, and is tried again at the next look if it fails.
+    pub fn close_withdrawals(
+        &self,
+        withdrawals: &[Withdrawal],
+        finish: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        const THESE: &str = "id IN (SELECT value FROM json_each(?))";
+        let ids: Value = withdrawals.iter().map(|withdrawal| withdrawal.id).collect();
+        self.database
+            .execute(&format!("UPDATE withdrawals SET source = '', text = '' WHERE {THESE}"), [&ids])?;
+        finish()?;
+        self.database.execute(&format!("DELETE FROM withdrawals WHERE {THESE}"), [&ids])?;
+        Ok(())
+    }
+}

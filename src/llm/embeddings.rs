@@ -1,0 +1,110 @@
+//! Turns texts into vectors, through the `/embeddings` of OpenAI's API, which local servers speak too.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Model;
+use crate::domain::{Api, Settings, Span};
+use crate::error::{Error, Result};
+use crate::stop::Stop;
+use crate::{http_client, limits, runtime, text};
+
+const ATTEMPTS: u32 = 3;
+const FIRST_DELAY: Duration = Duration::from_millis(500);
+
+pub struct Encoder {
+    pub model: Model,
+    key: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    data: Vec<Embedding>,
+}
+
+#[derive(Deserialize)]
+struct Embedding {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl Encoder {
+    /// `variable` looks a name up where keys are kept. Nothing is sent yet.
+    pub fn new(
+        settings: &Settings,
+        name: &str,
+        variable: impl Fn(&str) -> Result<Option<String>>,
+    ) -> Result<Self> {
+        let model = super::resolve(settings, name)?;
+        if model.api == Api::Anthropic || !(name.contains('/') || settings.models.contains_key(name)) {
+            return Err(Error::usage(format!("`{name}` is not an embedding model"))
+                .hint("name one such as ollama/all-minilm or openai/text-embedding-3-small"));
+        }
+        Ok(Self { key: model.key_variable.as_deref().map(variable).transpose()?.flatten(), model })
+    }
+
+    /// A vector for each text, in order and all of one length. `patience` is for each request.
+    pub fn embed(&self, texts: &[String], patience: Span, stop: &Stop) -> Result<Vec<Vec<f32>>> {
+        let (model, mut url) = (&self.model, self.model.base_url.clone());
+        url.set_path(&format!("{}/embeddings", model.base_url.path().trim_end_matches('/')));
+        let (client, body) = (http_client::shared(&url)?, json!({"model": model.id, "input": texts}));
+        let mut attempt = 1;
+        let bytes = loop {
+            let mut request = client.post(url.clone()).json(&body);
+            if let Some(key) = &self.key {
+                request = request.bearer_auth(key.trim());
+            }
+            let outcome = runtime::block_on(&stop.with_timeout(Some(patience)), exchange(request));
+            stop.check()?;
+            let outcome =
+                outcome.map_err(|_| Error::failed(format!("{model} did not answer within {patience}")))?;
+            let (status, delay, bytes) = outcome.map_err(|cause| {
+                let cause = http_client::root_cause(&cause.without_url());
+                Error::failed(format!("cannot reach {model} at {}: {cause}", model.address()))
+            })?;
+            let delay = delay.unwrap_or(FIRST_DELAY * attempt);
+            let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+            if status.is_success() {
+                break bytes;
+            } else if !may_pass || attempt == ATTEMPTS || delay > patience.duration() {
+                return Err(self.refusal(status, &bytes));
+            }
+            stop.sleep(delay)?;
+            attempt += 1;
+        };
+        let mut data = serde_json::from_slice::<Answer>(&bytes).map(|answer| answer.data).unwrap_or_default();
+        data.sort_by_key(|item| item.index);
+        let is_sound =
+            |item: &Embedding| !item.embedding.is_empty() && item.embedding.len() == data[0].embedding.len();
+        if data.len() != texts.len() || !data.iter().all(is_sound) {
+            return Err(Error::failed(format!("{model} did not answer with a vector for each text")));
+        }
+        Ok(data.into_iter().map(|item| item.embedding).collect())
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> Error {
+        // A service may repeat the key that it did not accept.
+        let said = match (status.as_u16(), &self.model.key_variable) {
+            (401 | 403, Some(variable)) => format!("check {variable}"),
+            _ => text::shorten(&String::from_utf8_lossy(body), 200),
+        };
+        Error::failed(format!("{} answered HTTP {}: {said}", self.model, status.as_u16()))
+    }
+}
+
+/// With the wait that the service asks for.
+async fn exchange(
+    request: reqwest::RequestBuilder,
+) -> reqwest::Result<(StatusCode, Option<Duration>, Vec<u8>)> {
+    let (mut response, mut bytes) = (request.send().await?, Vec::new());
+    while bytes.len() <= limits::VALUE_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok((response.status(), http_client::requested_delay(response.headers()), bytes))
+}

@@ -1,0 +1,107 @@
+//! Days whose run no longer tells the truth, and a trigger's `redo_stale`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{Days, NaiveDate};
+
+use super::days::{DayJob, Series, date_parameter};
+use super::fire::Firing;
+use crate::domain::{Name, Run, RunId, Status, Trigger};
+use crate::error::Result;
+use crate::journal::{Journal, Source};
+use crate::limits;
+use crate::mask::Mask;
+use crate::pipeline::{self, Origin, Request};
+use crate::sql::Durability;
+use crate::store::{JobKind, NewJob};
+use crate::workspace::{Session, WhenBroken};
+
+/// The days whose cards by this tool were made from notes or chats that have changed, or were taken back.
+pub fn outdated_cards(
+    session: &Session,
+    tool: &Name,
+    from: NaiveDate,
+    to: NaiveDate,
+) -> Result<BTreeSet<NaiveDate>> {
+    if !Journal::exists(&session.workspace.state_dir) {
+        return Ok(BTreeSet::new());
+    }
+    pipeline::heed_privacy(session)?;
+    session.journal()?.stale_days(tool, from, to)
+}
+
+/// Those too that were skipped as empty and no longer are, and those that failed. None of them has a run going.
+pub fn stale_days(
+    session: &Session,
+    tool: &Name,
+    parameter: &str,
+    from: NaiveDate,
+    to: NaiveDate,
+) -> Result<BTreeSet<NaiveDate>> {
+    let (mut latest, mut completed) = (BTreeMap::new(), BTreeSet::new());
+    session.store.each_occurrence(tool, |run| {
+        if let Some(day) = run.day(parameter).filter(|day| (from..=to).contains(day)) {
+            latest.insert(day, (run.status, run.run_id));
+            completed.extend((run.status == Status::Completed).then_some(day));
+        }
+    })?;
+    let mut stale = outdated_cards(session, tool, from, to)?;
+    for (day, (status, run_id)) in latest {
+        match status {
+            _ if !status.is_final() => _ = stale.remove(&day),
+            _ if completed.contains(&day) => {}
+            Status::Failed | Status::TimedOut | Status::Interrupted => _ = stale.insert(day),
+            Status::Skipped if has_more_to_read(session, run_id)? => _ = stale.insert(day),
+            _ => {}
+        }
+    }
+    Ok(stale)
+}
+
+fn has_more_to_read(session: &Session, cid: RunId) -> Result<bool> {
+    for source in session.store.sources_of(cid)?.iter().filter_map(|source| Source::parse(source)) {
+        if session.journal()?.has_changed(&source)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Queues the latest stale days before that of a slot's run. After a failure it would only add more of them.
+pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &Run) -> Result<()> {
+    let Some(most) = trigger.redo_stale.filter(|_| run.status.is_success()) else { return Ok(()) };
+    let tool = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition;
+    let Some(parameter) = date_parameter(&tool) else { return Ok(()) };
+    let Some(day) = run.scope.get(&parameter).and_then(|day| day.as_str()?.parse::<NaiveDate>().ok()) else {
+        return Ok(());
+    };
+    let stale = stale_days(
+        session,
+        &tool.name,
+        &parameter,
+        day - Days::new(limits::REDONE_DAYS),
+        day - Days::new(1),
+    )?;
+
+    let Request { mut input, origin, .. } = firing.request(session, trigger)?;
+    input.shift_remove(&parameter);
+    let mut subject = run.scope.clone();
+    subject.retain(|key, _| *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key)));
+    let (series, input) =
+        (Series { tool: tool.name.clone(), parameter, subject }, Mask::of(session)?.seal(&input));
+    session.store.atomically(Durability::Full, || {
+        for &day in stale.iter().skip(stale.len().saturating_sub(most)) {
+            let origin = Origin { scheduled_for: None, ..origin.clone() };
+            session.store.enqueue(NewJob {
+                kind: JobKind::Day,
+                name: &tool.name,
+                key: &format!("{} {day}", series.key()),
+                is_kept: false,
+                width: Some(1),
+                run_id: RunId::generate(),
+                work: DayJob { series: series.clone(), day, input: input.clone(), origin, is_forced: false },
+            })?;
+        }
+        Ok(())
+    })
+}
