@@ -34,4 +34,4 @@ pub use request::{Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Ruling, approve, deny, retry_request, run_detached};
 pub use searching::Embedder;
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
-pub use withdrawal::{Reach, forget, heed_privacy, reach_of_forgetting};
+pub use withdrawal::{Reach, forget, heed_privacy, is_withheld, reach_of_forgetting, refuse_withheld};

@@ -230,11 +230,7 @@ fn waiting_calls(session: &Session, run: &Run, wants_all: bool, stop: &Stop) -> 
 
 fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Result<Object> {
     let id = root.run_id.short();
-    withdrawal::heed_privacy(session)?;
-    if session.store.is_withheld(&root.run_id.to_string())? {
-        return Err(Error::usage(format!("run {id} read a note or a chat that is now private or gone"))
-            .hint("start a new run"));
-    }
+    withdrawal::refuse_withheld(session, root.run_id)?;
     match origin.input_loss {
         None => record::whole_input(session, mask, root).map_err(|error| match error.code {
             Code::Storage => error,

@@ -39,16 +39,22 @@ impl<'a> Tree<'a> {
     pub fn with_journal<T>(&self, stop: &Stop, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
         let session = self.recorder.session;
         let journal = session.journal()?;
+        let screen = || match journal.has_unscreened()? {
+            true => journal.screen(&session.workspace.journal_setup()?.privacy),
+            false => Ok(()),
+        };
         if self.mirrored_at.lock().is_none_or(|time| time.elapsed() > MIRROR_AGE) {
             journal.connection().waiting_until(stop, || session.mirror(&journal))?;
             withdrawal::settle(session, &journal)?;
             *self.mirrored_at.lock() = Some(Instant::now());
-        } else if journal.has_unscreened()? {
-            journal.screen(&session.workspace.journal_setup()?.privacy)?;
+        } else {
+            screen()?;
         }
         let outcome = work(&journal);
         // The work is done either way, and the journal keeps its events until they have been taken.
-        let _ = events::take_journals_events(session, &journal, &self.recorder.origin.causes);
+        // Screening comes first, since it drops the events of a note that was written as private.
+        let _ = screen()
+            .and_then(|()| events::take_journals_events(session, &journal, &self.recorder.origin.causes));
         outcome
     }
 

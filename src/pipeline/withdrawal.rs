@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::ending;
 use crate::domain::{Run, RunId, Status};
-use crate::error::{Code, Context, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::journal::{CardTexts, Journal, Source, Traces, Withdrawal, WithheldFiles};
 use crate::sql::Durability;
 use crate::store::Store;
@@ -47,6 +47,20 @@ pub fn heed_privacy(session: &Session) -> Result<()> {
         _ => events::take_journals_events(session, &journal, &events::inherited_causes())?,
     }
     settle(session, &journal)
+}
+
+/// Whether a run holds text that has since become private, and so may go to no model and no remote client.
+pub fn is_withheld(session: &Session, run_id: RunId) -> Result<bool> {
+    heed_privacy(session)?;
+    session.store.is_withheld(&run_id.to_string())
+}
+
+pub fn refuse_withheld(session: &Session, run_id: RunId) -> Result<()> {
+    if !is_withheld(session, run_id)? {
+        return Ok(());
+    }
+    let message = format!("run {} read a note or a chat that is now private or gone", run_id.short());
+    Err(Error::usage(message).hint("start a new run"))
 }
 
 pub fn withheld_files(session: &Session) -> Result<WithheldFiles> {

@@ -110,13 +110,20 @@ impl Store {
         self.execute("DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'", [cid]).map(drop)
     }
 
-    /// Removes the waiting events whose payloads are `is_wanted`.
+    /// Removes the waiting and the held-back events whose payloads are `is_wanted`.
     pub fn withdraw_events(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         let sql =
             "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind IN ('event', 'unaddressed')";
         let waiting: Vec<(_, _, String, String)> = self.all(sql, [], |row| row.try_into())?;
         for (kind, name, key, _) in waiting.into_iter().filter(|(_, _, _, work)| is_wanted(work)) {
             self.job_with_key(kind, &name, &key)?.iter().try_for_each(|job| self.withdraw_job(job))?;
+        }
+        let held: Vec<(i64, String)> =
+            self.all("SELECT rowid, latest FROM throttles WHERE latest IS NOT NULL", [], |row| {
+                row.try_into()
+            })?;
+        for (row, _) in held.into_iter().filter(|(_, work)| is_wanted(work)) {
+            self.execute("UPDATE throttles SET latest = NULL WHERE rowid = ?", [row])?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::domain::{Name, Run, Status, date};
 use crate::error::{Error, Result};
-use crate::pipeline::LogReader;
+use crate::pipeline::{self, LogReader};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits, when};
@@ -108,8 +108,7 @@ pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): O
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
-        crate::pipeline::heed_privacy(session)?;
-        if store.is_withheld(&root.run_id.to_string())? {
+        if pipeline::is_withheld(session, root.run_id)? {
             return Ok(Json(json!([])).into_response());
         }
         let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());

@@ -24,10 +24,10 @@ use serde_json::json;
 
 use super::Host;
 use super::refusal::Refusal;
-use crate::clock;
 use crate::domain::{Kind, Word};
 use crate::error::Result;
 use crate::workspace::Session;
+use crate::{clock, pipeline};
 
 type Reply = Result<Response, Refusal>;
 type Served = State<Arc<Host>>;
@@ -78,12 +78,8 @@ async fn found<T: Serialize>(
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
 ) -> Reply {
     let answer = |session: &Session| {
-        crate::pipeline::heed_privacy(session)?;
-        if !session.store.withholds_any()? {
-            return Ok(Json(look(session)?).into_response());
-        }
-        let mut answer = json!(look(session)?);
-        privacy::withhold(&session.store, &mut answer).map(|()| Json(answer).into_response())
+        pipeline::heed_privacy(session)?;
+        Ok(Json(privacy::shown(&session.store, look(session)?)?).into_response())
     };
     Ok(host.ask(answer).await?)
 }

@@ -6,10 +6,10 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
-use super::{Reply, Served};
+use super::{Reply, Served, privacy};
 use crate::domain::{Protocol, Run};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
@@ -105,8 +105,11 @@ pub async fn deny(
 /// It takes no place, so that it works when all of them are busy.
 pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
     let (run, stop) = (find(&host, id).await?, host.stop.clone());
-    let ended = host.act(move |session| session.store.with_children(pipeline::cancel(session, &run, &stop)?));
-    Ok(record(ended.await.map_err(Refusal::conflict)?))
+    let ended = host.act(move |session| {
+        let ended = session.store.with_children(pipeline::cancel(session, &run, &stop)?)?;
+        Ok(record(&ended, privacy::shown(&session.store, &ended)?))
+    });
+    ended.await.map_err(Refusal::conflict)
 }
 
 async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
@@ -149,10 +152,10 @@ async fn drive(
     } else {
         host.act(move |session| work(session, &stop, None)).await
     };
-    Ok(record(run.map_err(Refusal::conflict)?))
+    run.map(|run| record(&run, &run)).map_err(Refusal::conflict)
 }
 
-fn record(run: Run) -> Response {
+fn record(run: &Run, shown: impl Serialize) -> Response {
     let status = if run.status.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    (status, [(header::LOCATION, format!("/api/runs/{}", run.run_id))], Json(run)).into_response()
+    (status, [(header::LOCATION, format!("/api/runs/{}", run.run_id))], Json(shown)).into_response()
 }

@@ -10,13 +10,15 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::extract::Options;
-use super::{Reply, Served};
-use crate::error::Error;
+use super::{Reply, Served, privacy};
+use crate::error::{Error, Result};
+use crate::pipeline;
 use crate::serve::Host;
+use crate::workspace::Session;
 
 /// Other processes cannot call us, so the table is polled.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -57,12 +59,12 @@ impl Follower {
         loop {
             self.host.stop.check().ok()?;
             let (after, mut events) = (self.last_id, Vec::new());
-            let changes = self.host.ask(move |session| session.store.changes_after(after, BATCH)).await;
-            for change in changes.unwrap_or_default() {
-                if change.id != std::mem::replace(&mut self.last_id, change.id) + 1 {
+            let changes = self.host.ask(move |session| changes_after(session, after)).await;
+            for (id, change) in changes.unwrap_or_default() {
+                if id != std::mem::replace(&mut self.last_id, id) + 1 {
                     events.push(notice("gap"));
                 }
-                events.push(Event::default().id(change.id.to_string()).data(json!(change).to_string()));
+                events.push(Event::default().id(id.to_string()).data(change.to_string()));
             }
             if self.edition.has_changed().unwrap_or(false) {
                 self.edition.mark_unchanged();
@@ -74,6 +76,15 @@ impl Follower {
             tokio::time::sleep(INTERVAL).await;
         }
     }
+}
+
+/// Each with its id. A client may ask for old ones, whose runs have been withheld since.
+fn changes_after(session: &Session, id: i64) -> Result<Vec<(i64, Value)>> {
+    let changes = session.store.changes_after(id, BATCH)?;
+    if !changes.is_empty() {
+        pipeline::heed_privacy(session)?;
+    }
+    changes.iter().map(|change| Ok((change.id, json!(privacy::shown(&session.store, change)?)))).collect()
 }
 
 fn notice(name: &str) -> Event {

@@ -1,13 +1,15 @@
 //! The journal's cards as resources. Reading one here does not mark it as read.
 
+use std::ops::Deref;
+
 use rmcp::model::{ListResourcesResult, ReadResourceResult, Resource, ResourceContents};
 
 use super::client::Client;
 use crate::error::{Error, Result};
-use crate::journal::CardHeading;
-use crate::limits;
+use crate::journal::{CardHeading, Journal};
 use crate::mask::Mask;
 use crate::workspace::Session;
+use crate::{limits, pipeline};
 
 const ADDRESS: &str = "tools://cards/";
 const MARKDOWN: &str = "text/markdown";
@@ -16,7 +18,7 @@ const MARKDOWN: &str = "text/markdown";
 pub fn list(session: &Session, client: &Client, cursor: Option<&str>) -> Result<ListResourcesResult> {
     let start: usize =
         cursor.map_or(Ok(0), str::parse).map_err(|_| Error::usage("that is not a cursor of this list"))?;
-    let all = if client.may_read_cards() { session.mirrored_journal()?.card_headings()? } else { Vec::new() };
+    let all = if client.may_read_cards() { shared_journal(session)?.card_headings()? } else { Vec::new() };
     let mut cards = all.into_iter().filter(|card| client.may_read_cards_of(&card.tool_name)).skip(start);
     let page: Vec<Resource> = cards.by_ref().take(limits::LISTED as usize).map(resource).collect();
     let next_cursor = cards.next().map(|_| (start + page.len()).to_string());
@@ -29,10 +31,16 @@ pub fn list(session: &Session, client: &Client, cursor: Option<&str>) -> Result<
 pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourceResult> {
     let missing = || Error::not_found(format!("this server offers no resource at {uri}"));
     let id = uri.strip_prefix(ADDRESS).filter(|_| client.may_read_cards()).ok_or_else(missing)?;
-    let card = session.mirrored_journal()?.shared_card(id)?;
+    let card = shared_journal(session)?.shared_card(id)?;
     let card = card.filter(|card| client.may_read_cards_of(&card.tool_name)).ok_or_else(missing)?;
     let text = Mask::of(session)?.text(&card.content);
     Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)]))
+}
+
+/// Without the cards that were made from what has become private.
+fn shared_journal(session: &Session) -> Result<impl Deref<Target = Journal>> {
+    pipeline::heed_privacy(session)?;
+    session.journal()
 }
 
 fn resource(CardHeading { card_id, tool_name, card_type, date }: CardHeading) -> Resource {

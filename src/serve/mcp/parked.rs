@@ -9,9 +9,9 @@ use super::client::Client;
 use super::shape::{self, RESULT_TOOL};
 use crate::domain::{Object, Run};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::stop::Stop;
 use crate::workspace::Session;
+use crate::{limits, pipeline};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -32,8 +32,13 @@ pub fn describe() -> McpTool {
         )
 }
 
-/// The root run with this id, if this client started it.
+/// The root run with this id, if this client started it and may still see it.
 pub fn own_run(session: &Session, client: &Client, id: &str) -> Result<Run> {
+    let run = started_by(session, client, id)?;
+    pipeline::refuse_withheld(session, run.run_id).map(|()| run)
+}
+
+fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
     let is_own = |run: &Run| run.caller.as_ref() == Some(&client.caller) && run.parent_run_id.is_none();
     client.bearer.own_run(&session.store, id)?.filter(is_own).ok_or_else(|| {
         Error::denied(format!("this client has started no run `{id}`"))
@@ -46,11 +51,10 @@ pub fn result(session: &Session, client: &Client, arguments: &Object, stop: &Sto
     let id = id.ok_or_else(|| Error::invalid_input("`run_id` is required"))?;
     let wait = arguments.get("wait_seconds").and_then(|seconds| seconds.as_u64()).unwrap_or(0);
     let end = Instant::now() + Duration::from_secs(wait).min(limits::PARKED_WAIT);
-    let mut run = own_run(session, client, id)?;
-    while !run.status.is_final() && Instant::now() < end {
+    while !started_by(session, client, id)?.status.is_final() && Instant::now() < end {
         stop.sleep(POLL)?;
-        run = own_run(session, client, id)?;
     }
+    let run = own_run(session, client, id)?;
     let is_cut = run.output_truncated;
     let mut result = client.dialect.result(None, run, &session.workspace.root);
     result.content.extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));

@@ -11,6 +11,7 @@ mod notes;
 mod own_sql;
 mod privacy;
 mod reflection;
+mod remote_privacy;
 mod search;
 mod stale_days;
 mod vault;

@@ -37,6 +37,6 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
 
 /// A conversation that holds what has since become private is not carried on.
 fn unless_withheld(permit: &Permit, earlier: Run) -> Result<Option<Run>> {
-    withdrawal::heed_privacy(permit.tree().recorder.session)?;
-    Ok((!permit.store().is_withheld(&earlier.run_id.to_string())?).then_some(earlier))
+    let is_withheld = withdrawal::is_withheld(permit.tree().recorder.session, earlier.run_id)?;
+    Ok((!is_withheld).then_some(earlier))
 }
