@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::fields::{self, missing};
 use crate::clock::{Timestamp, Zone};
-use crate::domain::Object;
+use crate::domain::{Object, markdown};
 use crate::error::{Error, Result};
 
 /// A conversation, or as much of one as a record holds.
@@ -108,6 +108,10 @@ fn without_citation_marks(text: &str) -> String {
         }
         kept += after;
     }
+    // Before those, it wrote a reference as `【12†source】`.
+    let references: Vec<_> =
+        markdown::between(&kept, "【", "】").filter(|found| kept[found.clone()].contains('†')).collect();
+    references.into_iter().rev().for_each(|reference| kept.replace_range(reference, ""));
     kept.replace(['\u{e203}', '\u{e204}', '\u{e206}'], "")
 }
 

@@ -47,14 +47,26 @@ impl Export {
         let mut before = 0;
         for (name, file) in &self.0 {
             let position = || before + (&*file).stream_position().unwrap_or(0);
-            read_file(file, |source| visit(source, &position)).map_err(|error| blame(error, name))?;
+            read_file(file, Depth::Outer, &mut |source| visit(source, &position))
+                .map_err(|error| blame(error, name))?;
             before += length(file);
         }
         Ok(())
     }
 }
 
-fn read_file(mut file: &File, mut visit: impl FnMut(&mut dyn Read) -> Result<()>) -> Result<()> {
+/// OpenAI's privacy portal packs the usual archive inside another.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    Outer,
+    Inner,
+}
+
+fn read_file(
+    mut file: &File,
+    depth: Depth,
+    visit: &mut dyn FnMut(&mut dyn Read) -> Result<()>,
+) -> Result<()> {
     file.rewind().map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
     let mut start = [0; 2];
     if file.read_exact_at(&mut start, 0).is_err() || start != *b"PK" {
@@ -68,11 +80,20 @@ fn read_file(mut file: &File, mut visit: impl FnMut(&mut dyn Read) -> Result<()>
     let mut has_any = false;
     for index in 0..archive.len() {
         let name = archive.by_index_raw(index).map_err(damaged)?.enclosed_name();
-        if let Some(name) = name.filter(|name| holds_conversations(name)) {
-            visit(&mut archive.by_index(index).map_err(damaged)?)
-                .map_err(|error| blame(error, &name.to_string_lossy()))?;
-            has_any = true;
-        }
+        let is_wanted = |name: &PathBuf| {
+            holds_conversations(name) || (depth == Depth::Outer && packs_conversations(name))
+        };
+        let Some(name) = name.filter(is_wanted) else { continue };
+        let mut entry = archive.by_index(index).map_err(damaged)?;
+        let read = if holds_conversations(&name) {
+            visit(&mut entry)
+        } else {
+            let inner = nameless_copy(&mut entry)
+                .map_err(|cause| Error::invalid_input(format!("cannot unpack it: {cause}")));
+            inner.and_then(|inner| read_file(&inner, Depth::Inner, visit))
+        };
+        read.map_err(|error| blame(error, &name.to_string_lossy()))?;
+        has_any = true;
     }
     if has_any { Ok(()) } else { Err(no_conversations()) }
 }
@@ -85,7 +106,7 @@ fn conversations_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = walkdir::WalkDir::new(folder).max_depth(3).sort_by_file_name().into_iter().flatten();
     let found: Vec<_> = entries
         .map(walkdir::DirEntry::into_path)
-        .filter(|path| holds_conversations(path) && path.is_file())
+        .filter(|path| (holds_conversations(path) || packs_conversations(path)) && path.is_file())
         .collect();
     if found.is_empty() { Err(no_conversations().within(folder.display())) } else { Ok(found) }
 }
@@ -99,6 +120,12 @@ fn holds_conversations(path: &Path) -> bool {
     number.is_some_and(|number| !number.contains(char::is_alphabetic))
 }
 
+/// Such as `Conversations_a1-chatgpt-0001.zip`.
+fn packs_conversations(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.starts_with("conversations") && name.ends_with(".zip")
+}
+
 fn no_conversations() -> Error {
     Error::invalid_input(
         "it holds no conversations.json, and no numbered file such as conversations-000.json",
@@ -110,15 +137,16 @@ fn length(file: &File) -> u64 {
     file.metadata().map_or(0, |about| about.len())
 }
 
-/// A pipe can be read only once, so it is copied to a file that has no name.
+/// A pipe can be read only once, so it is copied.
 fn open_to_read_twice(path: &Path) -> io::Result<File> {
-    let copy = |pipe: &mut dyn Read| {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(pipe, &mut copy).map(|_| copy)
-    };
     if path == "-" {
-        return copy(&mut io::stdin());
+        return nameless_copy(&mut io::stdin());
     }
     let mut file = File::open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { copy(&mut file) }
+    if file.metadata()?.is_file() { Ok(file) } else { nameless_copy(&mut file) }
+}
+
+fn nameless_copy(source: &mut dyn Read) -> io::Result<File> {
+    let mut copy = tempfile::tempfile()?;
+    io::copy(source, &mut copy).map(|_| copy)
 }

@@ -18,6 +18,15 @@ fn stored(scratch: &Scratch, column: &str) -> Vec<Value> {
     each(&scratch.own_sql("SELECT * FROM messages ORDER BY id").success().json(), column)
 }
 
+fn zipped(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes.as_ref()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
 #[test]
 fn a_zip_a_folder_and_numbered_files_are_the_same_export() {
     let files = [
@@ -25,15 +34,21 @@ fn a_zip_a_folder_and_numbered_files_are_the_same_export() {
         ("export/conversations-001.json", chatgpt("b", "second")),
         ("export/shared_conversations.json", "[{}]".into()),
     ];
-    for paths in [&["export.zip"][..], &["export"], &[files[0].0, files[1].0]] {
+    let portal = [
+        ("User Online Activity/Conversations_a1-chatgpt-0001.zip", zipped(&files)),
+        ("User Online Activity/Files_a1-files-0001.zip", zipped(&[("a.txt", "")])),
+    ];
+    for paths in [
+        &["export.zip"][..],
+        &["export"],
+        &[files[0].0, files[1].0],
+        &["portal.zip"],
+        &["User Online Activity"],
+    ] {
         let scratch = Scratch::new();
-        let mut archive = zip::ZipWriter::new(std::fs::File::create(scratch.path("export.zip")).unwrap());
-        for (name, text) in &files {
-            scratch.write(name, text);
-            archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-            archive.write_all(text.as_bytes()).unwrap();
-        }
-        archive.finish().unwrap();
+        files.iter().for_each(|(name, text)| _ = scratch.write(name, text));
+        portal.iter().for_each(|(name, bytes)| _ = scratch.write(name, bytes));
+        scratch.write("export.zip", zipped(&files)).write("portal.zip", zipped(&portal));
         scratch.run(&[&["chat", "import"], paths].concat()).success();
         assert_eq!(stored(&scratch, "content"), ["first", "second"]);
     }
@@ -52,7 +67,7 @@ fn one_bad_file_of_an_export_is_named_and_nothing_is_stored() {
 #[test]
 fn names_survive_and_only_the_branch_last_shown_is_taken() {
     let scratch = Scratch::new();
-    let marked = "Try \u{e200}entity\u{e202}[\"book\",\"Middlemarch\",0]\u{e201}.\u{e200}cite\u{e202}turn0search1\u{e201}";
+    let marked = "Try \u{e200}entity\u{e202}[\"book\",\"Middlemarch\",0]\u{e201}.\u{e200}cite\u{e202}turn0search1\u{e201}【4:0†source】";
     let message = |id: &str, parent: &str| json!({"uuid": id, "parent_message_uuid": parent, "sender": "human", "text": id});
     let messages = [
         message("old", "0"),

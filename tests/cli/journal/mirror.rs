@@ -73,11 +73,15 @@ fn a_short_note_in_windows_1252_is_not_taken_for_another_encoding() {
 }
 
 #[test]
-fn utf16_without_its_mark_is_refused_and_not_misread() {
+fn utf16_without_its_mark_is_left_out_and_not_misread() {
     let scratch = Scratch::new();
     let wide: Vec<u8> = "Café with dad\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     scratch.settings("notes_dir: vault").write("vault/2026-03-10.md", wide);
-    scratch.run(&["note", "list"]).fails(2, "2026-03-10.md").stderr_has("save the file as UTF-8");
+    scratch
+        .run(&["note", "list"])
+        .prints("")
+        .stderr_has("left out 2026-03-10.md")
+        .stderr_has("save the file as UTF-8");
 }
 
 #[test]
