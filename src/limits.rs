@@ -69,6 +69,8 @@ pub const PARKED_WAIT: std::time::Duration = std::time::Duration::from_secs(50);
 pub const PATCH_FIELDS: usize = 200;
 /// Characters in a server's token.
 pub const SHORTEST_TOKEN: usize = 16;
+/// How far the time in a signed request may be from this machine's.
+pub const SIGNATURE_AGE: Span = Span::seconds(5 * 60);
 /// Events causing runs causing events.
 pub const EVENT_DEPTH: u32 = 8;
 /// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.

@@ -4,31 +4,36 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use chrono::NaiveDate;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::run::{self, Confirmations};
 use super::ui::table::{Table, cell, status_cell};
-use super::ui::{handlers, out};
+use super::ui::{format, handlers, out};
 use super::{Context, Exit};
-use crate::domain::{Name, Run, Status, Word, date, plain_text};
+use crate::clock::{self, Zone};
+use crate::domain::{Name, Run, Status, Trigger, Word, date};
 use crate::error::{Error, Result};
 use crate::pipeline::{Origin, Request};
 use crate::queue::Notice;
+use crate::queue::days::Moment;
 use crate::schedule::backfill::Backfill;
 use crate::text;
+use crate::workspace::WhenBroken;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A tool that takes a date
+    /// A tool that takes a date, or the one that --trigger invokes
     tool: Name,
     /// The first day
     #[arg(long, value_name = "DATE", allow_hyphen_values = true)]
     from: String,
-    /// The last day
-    #[arg(long, value_name = "DATE", allow_hyphen_values = true, default_value = "yesterday")]
-    to: String,
+    /// The last day. Default: yesterday, or with --trigger today
+    #[arg(long, value_name = "DATE", allow_hyphen_values = true)]
+    to: Option<String>,
+    /// Run once for each slot that this trigger had on those days, with its scope and its `approve`
+    #[arg(long, value_name = "TRIGGER", conflicts_with_all = ["with", "input"])]
+    trigger: Option<Name>,
     /// How many days to run at once
     #[arg(short, long, value_name = "N", default_value_t = NonZeroU32::MIN)]
     jobs: NonZeroU32,
@@ -57,28 +62,43 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let origin = Origin { grants: self.confirmations.grants(), ..Origin::manual(&session.workspace) };
-        let day =
-            |flag: &str, text: &str| date::parse(text, origin.today).map_err(|error| error.within(flag));
-        let (from, to) = (day("--from", &self.from)?, day("--to", &self.to)?);
+        let trigger = self
+            .trigger
+            .map(|name| session.trigger(&name, WhenBroken::Refuse))
+            .transpose()?
+            .map(|it| it.definition);
+        let zone = trigger.as_ref().and_then(Trigger::zone).unwrap_or(origin.zone);
+        let day = |flag: &str, text: &str| {
+            date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))
+        };
+        let to = self.to.as_deref().unwrap_or(if trigger.is_some() { "today" } else { "yesterday" });
+        let range = day("--from", &self.from)?..=day("--to", to)?;
         let mut input = self.input.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
         input.extend(self.with.into_iter().map(|(name, value)| (name, value.into())));
         let request = Request { is_typed: true, ..Request::new(self.tool.clone(), input, origin) };
-        let mut backfill = Backfill::plan(session, request, from, to, self.force)?;
+        let mut backfill = match &trigger {
+            Some(trigger) => Backfill::of_slots(session, request, trigger, range, self.force)?,
+            None => Backfill::of_days(session, request, range, self.force)?,
+        };
         if self.dry_run {
-            out::aside(summary(&backfill, format!("{} would run", text::count(backfill.days.len(), "day"))));
-            return context.present(&json!(backfill.days), |_| backfill.days.iter().for_each(out::line));
+            out::aside(summary(
+                &backfill,
+                format!("{} would run", text::count(backfill.moments.len(), backfill.unit())),
+            ));
+            let print = |_: &_| backfill.moments.iter().for_each(|moment| out::line(in_words(*moment, zone)));
+            return context.present(&json!(backfill.moments), print);
         }
 
         let style = ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
-        let bar = ProgressBar::new(backfill.days.len() as u64)
+        let bar = ProgressBar::new(backfill.moments.len() as u64)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_prefix(self.tool.to_string())
             .with_finish(ProgressFinish::AndClear);
         let troubles = Mutex::new(Vec::new());
         let observer = |notice: Notice| match notice {
-            Notice::Day(..) => bar.inc(1),
-            Notice::Run(run) if run.trigger_name == Run::MANUAL => {
-                bar.set_message(run.scope.get(&backfill.series.parameter).map(plain_text).unwrap_or_default())
+            Notice::Backfilled(moment, _) => {
+                bar.set_message(in_words(moment, zone));
+                bar.inc(1);
             }
             Notice::Fault(error) => bar.suspend(|| out::warning(&error.message)),
             Notice::Handled(handled) => {
@@ -88,21 +108,27 @@ impl Args {
         };
         let days = backfill.run(session, self.jobs.get(), context.stop()?, &observer)?;
         drop(bar);
-        let planned = backfill.days.len();
-        backfill.days.retain(|day| !matches!(days.get(day), Some(None)));
-        backfill.completed_before += planned - backfill.days.len();
-        let runs: Vec<(NaiveDate, Run)> =
-            days.into_iter().filter_map(|(day, run)| Some((day, run?))).collect();
+        let planned = backfill.moments.len();
+        backfill.moments.retain(|day| !matches!(days.get(day), Some(None)));
+        backfill.completed_before += planned - backfill.moments.len();
+        let runs: Vec<(Moment, Run)> = days.into_iter().filter_map(|(day, run)| Some((day, run?))).collect();
         handlers::tell(&troubles.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
-            print_outcome(&backfill, &runs)
+            print_outcome(&backfill, &runs, zone)
         })?;
         Ok(match context.stop()?.check() {
             Ok(()) => Exit::success_if(
-                runs.iter().filter(|(_, run)| run.status.is_success()).count() == backfill.days.len(),
+                runs.iter().filter(|(_, run)| run.status.is_success()).count() == backfill.moments.len(),
             ),
             Err(stopped) => stopped.code.into(),
         })
+    }
+}
+
+fn in_words(moment: Moment, zone: Zone) -> String {
+    match moment {
+        Moment::Day(day) => day.to_string(),
+        Moment::Slot(slot) => format::minute(slot, zone),
     }
 }
 
@@ -110,17 +136,20 @@ fn summary(backfill: &Backfill, news: String) -> String {
     match backfill.completed_before {
         0 => news,
         count => {
-            format!("{news}; {} left out as already completed (--force runs them)", text::count(count, "day"))
+            format!(
+                "{news}; {} left out as already completed (--force runs them)",
+                text::count(count, backfill.unit())
+            )
         }
     }
 }
 
-fn print_outcome(backfill: &Backfill, runs: &[(NaiveDate, Run)]) {
+fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
     for (day, run) in runs.iter().filter(|(_, run)| !run.status.is_success()) {
         let why =
             run.error.as_ref().or(run.hint.as_ref()).map(|why| text::shorten(why, 200)).unwrap_or_default();
-        table.row([cell(day), status_cell(run.status), cell(run.run_id.short()), cell(why)]);
+        table.row([cell(in_words(*day, zone)), status_cell(run.status), cell(run.run_id.short()), cell(why)]);
     }
     if runs.iter().any(|(_, run)| !run.status.is_success()) {
         table.print();
@@ -128,8 +157,9 @@ fn print_outcome(backfill: &Backfill, runs: &[(NaiveDate, Run)]) {
     let by_status = Status::ALL
         .iter()
         .map(|status| (runs.iter().filter(|(_, run)| run.status == *status).count(), status.as_str()));
-    let counts =
-        by_status.chain([(backfill.days.len() - runs.len(), "not started")]).filter(|(count, _)| *count > 0);
+    let counts = by_status
+        .chain([(backfill.moments.len() - runs.len(), "not started")])
+        .filter(|(count, _)| *count > 0);
     let counts: Vec<String> = counts.map(|(count, word)| format!("{count} {word}")).collect();
     out::line(summary(backfill, if counts.is_empty() { "nothing to do".into() } else { counts.join(", ") }));
 }

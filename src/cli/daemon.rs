@@ -119,7 +119,7 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
                 (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
             ("slot", format!("{}: {} {times}: {reason}", slot.trigger_name, slot.state), json!(slot))
         }
-        Notice::Call(_) | Notice::Day(..) => return None,
+        Notice::Call(_) | Notice::Backfilled(..) => return None,
         Notice::Handled(handled) if matches!(handled.handling, Handling::Ran(_)) => return None,
         Notice::PassedOver(file) => ("file", file.message.clone(), json!({"hint": file.hint})),
         Notice::Handled(handled) => (

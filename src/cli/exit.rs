@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::ui::out;
-use crate::domain::Status;
+use crate::domain::{Run, Status};
 use crate::error::{Code, Error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,12 @@ impl Exit {
     const AWAITING_APPROVAL: Self = Self(4);
     const TIMED_OUT: Self = Self(124);
     const CANCELLED: Self = Self(130);
+
+    /// The code of a run's own command, where that says how the run ended.
+    pub fn of_command(run: &Run) -> Option<Self> {
+        let code = u8::try_from(run.exit_code?).ok()?;
+        (run.status.is_success() || (run.status == Status::Failed && code != 0)).then_some(Self(code))
+    }
 
     pub fn success_if(is_well: bool) -> Self {
         if is_well { Self::SUCCESS } else { Self::FAILURE }

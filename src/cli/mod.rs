@@ -10,6 +10,7 @@ mod complete;
 mod context;
 mod cron;
 mod daemon;
+mod detach;
 mod doctor;
 mod edit;
 mod emit;
@@ -48,6 +49,7 @@ mod transcript;
 mod triggers;
 mod ui;
 mod validate;
+mod wait;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -149,17 +151,17 @@ enum Command {
     Status(status::Args),
     /// List past runs, newest first
     History(history::Args),
-    /// Show, follow, cancel or retry one run
+    /// Show, follow, wait for, cancel or retry one run
     #[command(subcommand)]
     Runs(runs::Command),
-    /// List or show triggers, or the events that they can wait for
+    /// List, show or fire triggers, or list the events that they can wait for
     #[command(subcommand)]
     Triggers(triggers::Command),
     /// List the coming slots of the workspace, a trigger or an expression
     Next(next::Args),
     /// Send an event, run the triggers that match it, and wait for them
     Emit(emit::Args),
-    /// Run a tool once for each day of a range
+    /// Run a tool once for each day of a range, or for each slot that a trigger had in it
     Backfill(backfill::Args),
     /// Fire what is due and wait for it, silently unless something fails
     Tick(tick::Args),

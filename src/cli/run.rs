@@ -15,7 +15,7 @@ use super::ui::console::Console;
 use super::ui::result::Format;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit};
-use crate::domain::{Name, Status, plain_text};
+use crate::domain::{Name, plain_text};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::workspace::{Catalog, WhenBroken};
@@ -59,6 +59,9 @@ pub struct Manner {
     /// Print a JSON line for each change of status. The last one holds the output
     #[arg(long)]
     events: bool,
+    /// Print the run's id and return. It goes on after the terminal has closed
+    #[arg(long)]
+    detach: bool,
     /// Exit with a command's own code
     #[arg(long)]
     exit_code: bool,
@@ -94,7 +97,7 @@ impl Args {
     /// `-C` is needed to find the tool, and `--json` to say that it was not found, so both are looked for early.
     pub(super) fn find_globals(&self, globals: &mut Globals) {
         let is_switch = |word: &str| {
-            ["--json", "--yes", "--dry-run", "--events", "--exit-code", "--fresh"].contains(&word)
+            ["--json", "--yes", "--dry-run", "--events", "--exit-code", "--fresh", "--detach"].contains(&word)
         };
         for (index, pair) in self.words.windows(2).take_while(|pair| pair[1] != "--").enumerate() {
             let may_be_value = pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
@@ -176,6 +179,7 @@ impl Options {
         self.fresh |= later.fresh;
         self.manner.format = later.manner.format.or(self.manner.format);
         self.model = later.model.or(self.model.take());
+        self.manner.detach |= later.manner.detach;
         self.manner.events |= later.manner.events;
         self.manner.exit_code |= later.manner.exit_code;
         self.manner.confirmations.yes |= later.manner.confirmations.yes;
@@ -195,7 +199,14 @@ impl Manner {
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
+        if self.detach && (self.events || self.exit_code || self.format.is_some()) {
+            let error = Error::usage(
+                "--detach prints only the run's id, so it takes no --events, --exit-code or --format",
+            );
+            return Err(error.hint("`tools runs wait` gives how it ended"));
+        }
         match self.format {
+            None if self.detach => return super::detach::start(context, prepared),
             Some(format) if self.events || context.json() => {
                 let error = Error::usage(format!("--format {format} prints the result alone"));
                 return Err(error.hint("leave out --json and --events, which print the record of the run"));
@@ -211,11 +222,9 @@ impl Manner {
         }
         let mut console = Console::new(context, self.events).with_format(self.format);
         let run = console.attend(|door| prepared.run(context.stop()?, door))?;
-        let own_code = run.exit_code.filter(|code| {
-            self.exit_code && (run.status.is_success() || (run.status == Status::Failed && *code != 0))
-        });
+        let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
         let exit = console.conclude(context, run)?;
-        Ok(own_code.and_then(|code| u8::try_from(code).ok()).map_or(exit, Exit))
+        Ok(own_code.unwrap_or(exit))
     }
 }
 

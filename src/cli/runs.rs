@@ -3,7 +3,7 @@ use console::style;
 use super::run::Manner;
 use super::ui::table::print_fields;
 use super::ui::{format, out, result, safe};
-use super::{Context, Exit, logs};
+use super::{Context, Exit, detach, logs, wait};
 use crate::domain::Run;
 use crate::error::Result;
 use crate::pipeline;
@@ -16,6 +16,11 @@ pub enum Command {
     Show(Id),
     /// Print what a run's commands wrote
     Logs(logs::Args),
+    /// Wait until runs have ended or parked, and exit as the first that did not succeed
+    Wait(wait::Args),
+    /// Drive a run for `--detach`
+    #[command(hide = true)]
+    Drive(Id),
     /// End a run that is queued, running or awaiting approval
     Cancel(Id),
     /// Run again with the same input. Steps start again at the one that failed
@@ -46,6 +51,8 @@ impl Command {
         match self {
             Self::Show(id) => show(context, session, id.find(session)?),
             Self::Logs(args) => args.execute(context, session),
+            Self::Wait(args) => args.execute(context, session),
+            Self::Drive(id) => detach::drive(context, &id.find(session)?),
             Self::Cancel(id) => {
                 let run = pipeline::cancel(session, &id.find(session)?, context.stop()?)?;
                 context.present(&run, |run| {

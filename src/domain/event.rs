@@ -13,6 +13,10 @@ pub struct Event {
     pub payload: Object,
     /// Of the request that brought it, with their names in lower case.
     pub headers: Object,
+    /// The trigger to whose own address it was sent. No other hears it.
+    pub hook: Option<Name>,
+    /// The same each time that its sender delivers it.
+    pub delivery_id: Option<String>,
     pub created_at: Timestamp,
     pub causes: Causes,
 }
@@ -38,7 +42,16 @@ pub struct Link {
 impl Event {
     pub fn new(name: &str, payload: Object, causes: Causes) -> Self {
         let key = RunId::generate().to_string();
-        Self { key, name: name.to_owned(), payload, headers: Object::new(), created_at: clock::now(), causes }
+        Self {
+            key,
+            name: name.to_owned(),
+            payload,
+            headers: Object::new(),
+            hook: None,
+            delivery_id: None,
+            created_at: clock::now(),
+            causes,
+        }
     }
 
     /// The causes of the run that it starts through `trigger`.

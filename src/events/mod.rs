@@ -15,5 +15,5 @@ pub use builtin::{
 };
 pub use inherited::{inherited_causes, variables_for_causes};
 pub use outbox::{take_journals_events, take_left_events, take_own_events};
-pub use route::{Addressed, Occasion, accept, enqueue, listeners, new_event};
+pub use route::{Occasion, accept, enqueue, listeners, new_event};
 pub use throttle::release_held;

@@ -56,7 +56,10 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
         let glob = Glob::new(pattern, |path| session.workspace.path(path)).ok();
         glob.zip(path).is_some_and(|(glob, path)| glob.matches(&path))
     };
-    let mut triggers = session.store.listeners(&event.name, is_about_a_file)?;
+    let mut triggers = match &event.hook {
+        Some(name) => Vec::from_iter(session.store.trigger(name)?.map(|entry| entry.definition)),
+        None => session.store.listeners(&event.name, is_about_a_file)?,
+    };
     triggers.retain(|trigger| wants(trigger, event) && trigger.watch().is_none_or(is_watched));
     Ok(triggers)
 }
@@ -72,11 +75,18 @@ pub(super) fn wants(trigger: &Trigger, event: &Event) -> bool {
         && (trigger.unless.is_empty() || !filter::passes(&trigger.unless, event))
 }
 
-/// Takes an event from outside. Its jobs are on the disk when this returns.
+/// Takes an event from outside. Its jobs are on the disk when this returns. One that has been delivered before gets none.
 pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
     session.sync_kinds(&[Kind::Trigger])?;
     let mask = Mask::of(session)?;
-    session.store.atomically(Durability::Full, || enqueue(session, &mask, event))
+    let (store, hook) = (&session.store, event.hook.as_ref().map_or("", Name::as_str));
+    store.atomically(Durability::Full, || {
+        let times = event
+            .delivery_id
+            .as_ref()
+            .map(|id| store.tally(&format!("delivery {id} of {} to {hook}", event.name)));
+        if times.transpose()? > Some(1) { Ok(Vec::new()) } else { enqueue(session, &mask, event) }
+    })
 }
 
 /// Within a transaction, and against the triggers as the graph has them.

@@ -1,5 +1,6 @@
 //! Starting programs, reading what they write, and ending them.
 
+mod apart;
 mod child;
 mod descriptors;
 mod group;
@@ -14,6 +15,7 @@ mod terminal;
 
 use std::ops::ControlFlow;
 
+pub use apart::start_self_apart;
 pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;

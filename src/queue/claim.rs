@@ -99,7 +99,7 @@ impl Group {
         match kind {
             JobKind::Slot | JobKind::CatchUp => Self::Slots,
             JobKind::Event | JobKind::File | JobKind::Unaddressed | JobKind::Retry => Self::Handlers,
-            JobKind::Day => Self::Days,
+            JobKind::Day | JobKind::PastSlot => Self::Days,
             JobKind::Detached => Self::Detached,
         }
     }

@@ -1,16 +1,42 @@
-//! The days of a backfill as jobs, and which days need none.
+//! The days or slots of a backfill as jobs, and which days need none.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId, Sealed, Status, Tool, ValueKind};
 use crate::error::Result;
-use crate::pipeline::Origin;
+use crate::pipeline::{Grants, Origin};
 use crate::store::Occurrence;
 use crate::text;
 use crate::workspace::Session;
+
+/// What one run of a backfill makes up for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Moment {
+    Day(NaiveDate),
+    Slot(Timestamp),
+}
+
+impl std::fmt::Display for Moment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Day(day) => day.fmt(f),
+            Self::Slot(slot) => slot.fmt(f),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SlotJob {
+    pub slot: Timestamp,
+    /// Beside the trigger's own.
+    pub grants: Grants,
+    pub is_forced: bool,
+}
 
 /// The runs of one tool that differ only in their day.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,6 +83,10 @@ pub fn date_parameter(tool: &Tool) -> Option<String> {
 }
 
 impl Series {
+    pub fn includes(&self, input: &Object) -> bool {
+        self.subject.iter().all(|(key, value)| input.get(key) == Some(value))
+    }
+
     pub fn key(&self) -> String {
         let sorted: BTreeMap<_, _> = self.subject.iter().collect();
         text::digest(&serde_json::json!([self.tool, sorted]).to_string())
@@ -64,6 +94,11 @@ impl Series {
 }
 
 impl Progress {
+    pub fn of(session: &Session, series: &Series) -> Result<Self> {
+        let mut progress = Self::default();
+        progress.refresh(session, series).map(|()| progress)
+    }
+
     /// What a fallback did is redone once there is a model.
     pub fn refresh(&mut self, session: &Session, series: &Series) -> Result<()> {
         let has_model = session.workspace.settings.model.is_some();
@@ -78,8 +113,9 @@ impl Progress {
         for seqs in unread.collect::<Vec<_>>() {
             session.store.each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
                 self.next_seq = self.next_seq.max(run.seq + 1);
-                let is_same = series.subject.iter().all(|(key, value)| run.scope.get(key) == Some(value));
-                let Some(day) = run.day(&series.parameter).filter(|_| is_same) else { return };
+                let Some(day) = run.day(&series.parameter).filter(|_| series.includes(&run.scope)) else {
+                    return;
+                };
                 match run.status {
                     Status::Completed if !(run.fell_back && has_model) => _ = self.completed.insert(day),
                     Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),

@@ -11,6 +11,11 @@ use crate::workspace::{Session, WhenBroken};
 
 pub enum Firing<'a> {
     Slot(Timestamp),
+    /// A backfill makes it up, perhaps with `--yes`.
+    PastSlot {
+        slot: Timestamp,
+        yes: bool,
+    },
     /// `causes` are those of the run to come.
     Event {
         name: &'a str,
@@ -26,7 +31,7 @@ pub enum Firing<'a> {
 impl<'a> Firing<'a> {
     /// For a rehearsal, in which no chain goes on.
     pub fn of(event: &'a Event) -> Self {
-        let Event { name, created_at, payload, headers, causes, key: _ } = event;
+        let Event { name, created_at, payload, headers, causes, .. } = event;
         Self::Event { name, created_at: *created_at, payload: Ok(payload), headers, causes: causes.clone() }
     }
 
@@ -60,7 +65,7 @@ impl<'a> Firing<'a> {
         let manual = Origin::manual(&session.workspace);
         let zone = trigger.zone().unwrap_or(manual.zone);
         let (time, scheduled_for, causes) = match self {
-            Self::Slot(slot) => (*slot, Some(*slot), manual.causes.clone()),
+            Self::Slot(slot) | Self::PastSlot { slot, .. } => (*slot, Some(*slot), manual.causes.clone()),
             Self::Event { created_at, causes, .. } => (*created_at, None, causes.clone()),
             Self::ByHand(_) => (clock::now(), None, manual.causes.clone()),
         };
@@ -68,7 +73,10 @@ impl<'a> Firing<'a> {
         let origin = Origin {
             trigger: Some(trigger.name.clone()),
             today: time.with_timezone(&zone).date_naive(),
-            grants: Grants { yes: false, allow: trigger.approve.clone() },
+            grants: Grants {
+                yes: matches!(self, Self::PastSlot { yes: true, .. }),
+                allow: trigger.approve.clone(),
+            },
             when_broken: WhenBroken::UseLastGood,
             // Keeping notes without a model is normal use, and must not set off an alert for each.
             model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
@@ -90,7 +98,7 @@ impl<'a> Firing<'a> {
         let event = match self {
             Self::Event { payload, headers, .. } => Some((payload.clone()?, *headers)),
             Self::ByHand(payload) => Some((*payload, no_headers)),
-            Self::Slot(_) => None,
+            Self::Slot(_) | Self::PastSlot { .. } => None,
         };
         if let Some((payload, headers)) = event {
             variables.set("event", payload);

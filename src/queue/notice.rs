@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chrono::NaiveDate;
-
+use super::days::Moment;
 use crate::domain::{Change, Name, Problem, Run};
 use crate::error::Error;
 use crate::store::Slot;
@@ -24,8 +23,8 @@ pub enum Notice<'a> {
     Recovered(&'a Run),
     NotRun(&'a Slot),
     Handled(&'a Handled),
-    /// A backfill's day has this run, or has been completed by another meanwhile.
-    Day(NaiveDate, Option<&'a Run>),
+    /// A backfill's day or slot has this run, or has been completed by another meanwhile.
+    Backfilled(Moment, Option<&'a Run>),
     /// A watched file that fires nothing.
     PassedOver(&'a Error),
     /// The worker's own trouble. It carries on.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::days::{DayJob, Progress};
+use super::days::{DayJob, Moment, Progress, SlotJob};
 use super::fire::{Firing, disabled_tool};
 use super::notice::{Handled, Handling, Notice, Observer};
 use super::retry;
@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::{self, Occasion, watch};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::{self, Door, Request, Update};
+use crate::pipeline::{self, Door, Grants, Request, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Job, JobKind, Owner, Slot, SlotState};
@@ -59,6 +59,7 @@ impl Bench<'_> {
             JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
             JobKind::Unaddressed => performer.address(session.store.work_of(job)?),
             JobKind::Retry => performer.try_again(session.store.work_of(job)?),
+            JobKind::PastSlot => performer.make_up(session.store.work_of(job)?),
             JobKind::Day => performer.do_day(session.store.work_of(job)?),
             JobKind::Detached => {
                 pipeline::run_detached(session, job.run_id, owner, self.stop, door).map(drop)
@@ -198,7 +199,7 @@ impl Performer<'_> {
             && let Some(standing) = self.earlier_run(&work)?
         {
             self.finish(|| Ok(()))?;
-            self.tell(Notice::Day(day, standing.as_ref()));
+            self.tell(Notice::Backfilled(Moment::Day(day), standing.as_ref()));
             return Ok(());
         }
         let DayJob { series, input, origin, .. } = work;
@@ -221,13 +222,33 @@ impl Performer<'_> {
                 self.door,
             ),
         }?;
-        self.tell(Notice::Day(day, Some(&run)));
+        self.tell(Notice::Backfilled(Moment::Day(day), Some(&run)));
         Ok(())
     }
 
-    /// Whether the day needs no run, and then the open run that stands for it, unless it is completed. A
-    /// backfill that brings confirmations runs a parked day itself, so it cancels that run, unless it is
-    /// part of another tool's.
+    /// A trigger that is disabled can be made up, as it can be fired.
+    fn make_up(&self, SlotJob { slot, grants, is_forced }: SlotJob) -> Result<()> {
+        let (store, name, moment) = (&self.session.store, &self.job.name, Moment::Slot(slot));
+        let Some(mut trigger) = store.trigger(name)?.map(|entry| entry.definition) else {
+            return self.finish(|| Ok(())).and(Err(Error::failed("the trigger was removed")));
+        };
+        let standing = match is_forced {
+            true => None,
+            false if store.is_slot_done(name, slot)? => Some(None),
+            false => self.standing_run(store.open_run_of_slot(name, slot)?, &grants)?,
+        };
+        if let Some(standing) = standing {
+            self.finish(|| Ok(()))?;
+            self.tell(Notice::Backfilled(moment, standing.as_ref()));
+            return Ok(());
+        }
+        trigger.approve.extend(grants.allow);
+        let run = self.fire(&trigger, Firing::PastSlot { slot, yes: grants.yes })?;
+        self.tell(Notice::Backfilled(moment, Some(&run)));
+        Ok(())
+    }
+
+    /// Whether the day needs no run, and then the open run that stands for it, unless it is completed.
     fn earlier_run(&self, work: &DayJob) -> Result<Option<Option<Run>>> {
         let is_current = || {
             stale::outdated_cards(self.session, &work.series.tool, work.day, work.day)
@@ -242,10 +263,15 @@ impl Performer<'_> {
             }
             progress.parked.get(&work.day).copied()
         };
-        let Some(run) = parked.map(|id| self.session.store.run(id)).transpose()?.flatten() else {
+        self.standing_run(parked, &work.origin.grants)
+    }
+
+    /// A backfill that brings confirmations does the work of a parked run itself, so it cancels that run,
+    /// unless it is part of another tool's.
+    fn standing_run(&self, open: Option<RunId>, grants: &Grants) -> Result<Option<Option<Run>>> {
+        let Some(run) = open.map(|id| self.session.store.run(id)).transpose()?.flatten() else {
             return Ok(None);
         };
-        let grants = &work.origin.grants;
         match run.status {
             Status::Completed if is_current()? => Ok(Some(None)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {

@@ -1,23 +1,26 @@
-//! Queues a job for each day of a range, and works through them.
+//! Queues a job for each day of a range, or for each slot that a trigger had in it, and works through them.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, TimeDelta};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 
-use crate::domain::{Run, RunId};
+use super::Rules;
+use crate::domain::{Name, Object, Run, RunId, Tool, Trigger, input};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
-use crate::queue::days::{DayJob, Progress, Series, date_parameter};
+use crate::queue::days::{DayJob, Moment, Progress, Series, SlotJob, date_parameter};
 use crate::queue::stale::outdated_cards;
-use crate::queue::{Duty, Notice, Observer, Shutdown, Worker};
+use crate::queue::{Duty, Firing, Notice, Observer, Shutdown, Worker};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner};
 use crate::workspace::{Catalog, Session};
+use crate::{clock, limits};
 
 /// How often the days that another backfill has are looked at.
 const OTHERS_POLL: Duration = Duration::from_millis(250);
@@ -25,80 +28,149 @@ const OTHERS_POLL: Duration = Duration::from_millis(250);
 pub struct Backfill {
     /// Everything but the date.
     request: Request,
-    pub series: Series,
+    course: Course,
     is_forced: bool,
     /// Oldest first.
-    pub days: Vec<NaiveDate>,
-    /// The days of the range that are left out.
+    pub moments: Vec<Moment>,
+    /// Those of the range that are left out.
     pub completed_before: usize,
 }
 
-/// Each day that has had its turn, with its run; with none if another completed it meanwhile.
-pub type Days = BTreeMap<NaiveDate, Option<Run>>;
+enum Course {
+    Days(Series),
+    /// Of this trigger.
+    Slots(Name),
+}
+
+/// Each day or slot that has had its turn, with its run; with none if another completed it meanwhile.
+pub type Outcomes = BTreeMap<Moment, Option<Run>>;
 
 impl Backfill {
     /// Checks the tool and its input once, so that a mistake is one error and not a failed run for each day.
-    pub fn plan(
+    pub fn of_days(
         session: &Session,
         mut request: Request,
-        from: NaiveDate,
-        to: NaiveDate,
+        range: RangeInclusive<NaiveDate>,
         is_forced: bool,
     ) -> Result<Self> {
-        let catalog = Catalog::load_typed(session, &request.tool, request.origin.when_broken)?;
+        let catalog = load(session, &mut request, &range)?;
         let tool = catalog.root.clone();
-        request.tool.clone_from(&tool.name);
-        if !tool.enabled {
-            return Err(Error::denied(format!("{} is disabled", tool.name))
-                .hint(format!("`tools enable {}` turns it on", tool.name)));
-        }
         let parameter = date_parameter(&tool).ok_or_else(|| {
             Error::usage(format!("{} has no date parameter to backfill", tool.name))
-                .hint("give it `scope_keys: [date]`")
+                .hint("give it `scope_keys: [date]`, or follow a schedule with --trigger")
         })?;
         if request.input.contains_key(&parameter) {
             return Err(Error::usage(format!("`{parameter}` is set by --from and --to")));
         }
-        if from > to {
-            return Err(Error::usage(format!("--from {from} is after --to {to}"))
-                .hint("swap them: days run oldest first"));
-        }
-        let mut days: Vec<NaiveDate> =
-            from.iter_days().take_while(|day| *day <= to).take(limits::BACKFILL_DAYS + 1).collect();
-        if days.len() > limits::BACKFILL_DAYS {
-            return Err(Error::usage(format!(
-                "{from} to {to} is more than the limit of {} days",
-                limits::BACKFILL_DAYS
-            )));
-        }
+        let mut days =
+            within_limit(range.start().iter_days().take_while(|day| range.contains(day)), &range, "days")?;
         let mut first = request.clone();
-        first.input.insert(parameter.clone(), from.to_string().into());
-        let mut subject = Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
-        subject.retain(|key, _| {
-            *key != parameter && (tool.scope_keys.contains(key) || request.input.contains_key(key))
-        });
-        let (series, all) = (Series { tool: request.tool.clone(), parameter, subject }, days.len());
+        first.input.insert(parameter.clone(), range.start().to_string().into());
+        let resolved = Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
+        let (series, all) = (series_of(&tool, parameter, resolved, &request.input), days.len());
+        request.origin.stands_in.triggers = schedules_of(session, &series)?;
         if !is_forced {
-            let mut progress = Progress::default();
-            progress.refresh(session, &series)?;
-            let stale = outdated_cards(session, &series.tool, from, to)?;
+            let progress = Progress::of(session, &series)?;
+            let stale = outdated_cards(session, &series.tool, *range.start(), *range.end())?;
             days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
         }
-        Ok(Self { request, series, is_forced, completed_before: all - days.len(), days })
+        let moments: Vec<Moment> = days.into_iter().map(Moment::Day).collect();
+        Ok(Self {
+            request,
+            course: Course::Days(series),
+            is_forced,
+            completed_before: all - moments.len(),
+            moments,
+        })
+    }
+
+    /// The slots that have fallen on these days, in the trigger's zone. Only the tool and the grants of `request` count.
+    pub fn of_slots(
+        session: &Session,
+        mut request: Request,
+        trigger: &Trigger,
+        range: RangeInclusive<NaiveDate>,
+        is_forced: bool,
+    ) -> Result<Self> {
+        let (name, tool) = (&trigger.name, load(session, &mut request, &range)?.root.clone());
+        if trigger.invokes != tool.name {
+            return Err(Error::usage(format!("{name} invokes {}, not {}", trigger.invokes, tool.name)));
+        }
+        let rules = Rules::of(trigger, session.workspace.zone).filter(|rules| !rules.schedule.is_at_boot);
+        let Rules { schedule, zone, .. } = rules.ok_or_else(|| {
+            Error::usage(format!("{name} names no times to make up"))
+                .hint(format!("`tools triggers fire {name}` runs it"))
+        })?;
+        let (start, now) = (clock::start_of_day(*range.start(), zone) - TimeDelta::seconds(1), clock::now());
+        let day_of = |slot: &clock::Timestamp| slot.with_timezone(&zone).date_naive();
+        let passed =
+            schedule.after(start, zone).take_while(|slot| *slot <= now && range.contains(&day_of(slot)));
+        let slots = within_limit(passed, &range, "slots")?;
+        let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
+        let (resolved, mut given) =
+            (firing.rehearse(session, trigger)?, firing.request(session, trigger)?.input);
+
+        // A slot that is the only one about its day is also done by any other run about that day.
+        let mut done_days = BTreeMap::new();
+        if let Some(parameter) = date_parameter(&tool).filter(|_| !is_forced) {
+            input::convert_typed(&tool, &mut given);
+            let about = |slot| {
+                input::resolve(&tool, given.clone(), day_of(slot))
+                    .ok()?
+                    .get(&parameter)?
+                    .as_str()?
+                    .parse()
+                    .ok()
+            };
+            let completed =
+                Progress::of(session, &series_of(&tool, parameter.clone(), resolved, &given))?.completed;
+            for (slot, day) in slots
+                .iter()
+                .filter_map(|slot| Some((*slot, about(slot).filter(|day| completed.contains(day))?)))
+            {
+                done_days.entry(day).and_modify(|only| *only = None).or_insert(Some(slot));
+            }
+        }
+        let (done_by_day, mut moments): (Vec<_>, _) =
+            (done_days.into_values().flatten().collect(), Vec::new());
+        for slot in &slots {
+            if is_forced || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?) {
+                moments.push(Moment::Slot(*slot));
+            }
+        }
+        Ok(Self {
+            request,
+            course: Course::Slots(name.clone()),
+            is_forced,
+            completed_before: slots.len() - moments.len(),
+            moments,
+        })
+    }
+
+    /// What it goes through, in a word.
+    pub fn unit(&self) -> &'static str {
+        if matches!(self.course, Course::Days(_)) { "day" } else { "slot" }
+    }
+
+    fn lane(&self) -> (JobKind, &Name) {
+        match &self.course {
+            Course::Days(series) => (JobKind::Day, &series.tool),
+            Course::Slots(trigger) => (JobKind::PastSlot, trigger),
+        }
     }
 
     /// A day that fails does not stop the rest. One that another backfill has is waited for, and run here
     /// unless that completes it. `stop` takes the days that have not started out of the queue.
-    pub fn run(&self, session: &Session, jobs: u32, stop: &Stop, observer: Observer) -> Result<Days> {
-        let done = Mutex::new(Days::new());
+    pub fn run(&self, session: &Session, jobs: u32, stop: &Stop, observer: Observer) -> Result<Outcomes> {
+        let done = Mutex::new(Outcomes::new());
         let observer = &|notice: Notice| {
-            if let Notice::Day(day, run) = notice {
-                done.lock().insert(day, run.cloned());
+            if let Notice::Backfilled(moment, run) = notice {
+                done.lock().insert(moment, run.cloned());
             }
             observer(notice);
         };
         let worker = Worker { session, duty: Duty::Command, shutdown: &Shutdown::at_once(stop), observer };
-        let mut left = self.days.clone();
+        let mut left = self.moments.clone();
         let mut work = || {
             while !left.is_empty() {
                 left = self.enqueue(session, &left, jobs)?;
@@ -110,46 +182,98 @@ impl Backfill {
             }
             Ok(())
         };
-        let outcome: Result<()> = work();
+        let (outcome, (kind, name)): (Result<()>, _) = (work(), self.lane());
         // A day that was claimed as the stop came is put back first.
-        let withdrawn = pipeline::recover(session)
-            .and_then(|_| session.store.withdraw_jobs(JobKind::Day, &self.series.tool));
+        let withdrawn = pipeline::recover(session).and_then(|_| session.store.withdraw_jobs(kind, name));
         outcome.and(withdrawn).map(|()| done.into_inner())
     }
 
     /// Gives the days that a live backfill has already. Those that a dead one left are taken over.
-    fn enqueue(&self, session: &Session, days: &[NaiveDate], jobs: u32) -> Result<Vec<NaiveDate>> {
+    fn enqueue(&self, session: &Session, moments: &[Moment], jobs: u32) -> Result<Vec<Moment>> {
         let (store, input, mut held) =
             (&session.store, Mask::of(session)?.seal(&self.request.input), Vec::new());
-        let (kind, name) = (JobKind::Day, &self.series.tool);
-        let series_key = if self.is_forced { RunId::generate().to_string() } else { self.series.key() };
+        let ((kind, name), origin, is_forced) = (self.lane(), &self.request.origin, self.is_forced);
+        let course_key = match &self.course {
+            _ if is_forced => RunId::generate().to_string(),
+            Course::Days(series) => series.key(),
+            Course::Slots(_) => String::new(),
+        };
+        let work_of = |moment| match (moment, &self.course) {
+            (Moment::Day(day), Course::Days(series)) => {
+                json!(DayJob {
+                    series: series.clone(),
+                    day,
+                    input: input.clone(),
+                    origin: origin.clone(),
+                    is_forced
+                })
+            }
+            (Moment::Slot(slot), _) => json!(SlotJob { slot, grants: origin.grants.clone(), is_forced }),
+            (Moment::Day(_), Course::Slots(_)) => Value::Null,
+        };
         store.atomically(Durability::Full, || {
-            for &day in days {
-                let key = &format!("{series_key} {day}");
+            for &moment in moments {
+                let key = &format!("{course_key} {moment}");
                 match store.job_with_key(kind, name, key)? {
                     Some(left) if left.keeper == Owner::NOBODY && left.owner.is_none() => {
                         store.withdraw_job(&left)?
                     }
                     Some(_) => {
-                        held.push(day);
+                        held.push(moment);
                         continue;
                     }
                     None => {}
                 }
-                let (series, origin) = (self.series.clone(), self.request.origin.clone());
-                let work = DayJob { series, day, input: input.clone(), origin, is_forced: self.is_forced };
-                store.enqueue(NewJob {
-                    kind,
-                    name,
-                    key,
-                    is_kept: true,
-                    width: Some(jobs),
-                    run_id: RunId::generate(),
-                    work,
-                })?;
+                let (width, run_id, work) = (Some(jobs), RunId::generate(), work_of(moment));
+                store.enqueue(NewJob { kind, name, key, is_kept: true, width, run_id, work })?;
             }
             Ok(())
         })?;
         Ok(held)
     }
+}
+
+fn load(session: &Session, request: &mut Request, range: &RangeInclusive<NaiveDate>) -> Result<Catalog> {
+    let catalog = Catalog::load_typed(session, &request.tool, request.origin.when_broken)?;
+    let (Tool { name, enabled, .. }, from, to) = (&*catalog.root, range.start(), range.end());
+    request.tool.clone_from(name);
+    if !enabled {
+        return Err(
+            Error::denied(format!("{name} is disabled")).hint(format!("`tools enable {name}` turns it on"))
+        );
+    }
+    if from > to {
+        return Err(Error::usage(format!("--from {from} is after --to {to}"))
+            .hint("swap them: days run oldest first"));
+    }
+    Ok(catalog)
+}
+
+fn within_limit<T>(
+    all: impl Iterator<Item = T>,
+    range: &RangeInclusive<NaiveDate>,
+    unit: &str,
+) -> Result<Vec<T>> {
+    let (most, from, to) = (limits::BACKFILL_DAYS, range.start(), range.end());
+    let taken = Some(Vec::from_iter(all.take(most + 1))).filter(|taken| taken.len() <= most);
+    taken.ok_or_else(|| Error::usage(format!("{from} to {to} is more than the limit of {most} {unit}")))
+}
+
+/// A run is about its scope keys, and whatever else it was given.
+fn series_of(tool: &Tool, parameter: String, mut resolved: Object, given: &Object) -> Series {
+    resolved.retain(|key, _| *key != parameter && (tool.scope_keys.contains(key) || given.contains_key(key)));
+    Series { tool: tool.name.clone(), parameter, subject: resolved }
+}
+
+/// The scheduled triggers whose runs belong to a series.
+fn schedules_of(session: &Session, series: &Series) -> Result<Vec<Name>> {
+    let mut names = Vec::new();
+    session.sync_kinds(&[crate::domain::Kind::Trigger])?;
+    for name in session.store.triggers_of(&series.tool)? {
+        let trigger =
+            session.store.trigger(&name)?.map(|entry| entry.definition).filter(|it| !it.is_for_events());
+        let input = trigger.and_then(|trigger| Firing::Slot(clock::now()).rehearse(session, &trigger).ok());
+        names.extend(input.filter(|input| series.includes(input)).map(|_| name));
+    }
+    Ok(names)
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::alerts;
 use super::planner::{Backlog, Due, Rules, Stretch};
+use super::{alerts, boot};
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{Name, Overlap};
 use crate::error::Result;
@@ -31,9 +31,13 @@ pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Dur
 
 /// Gives the slots that it added, oldest first: those that now wait, and those that will not run.
 pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>> {
-    let names = store.schedules_to_plan(now, zone)?;
     // To the planner a pause is an outage, so `catch_up` says what follows it.
-    if names.is_empty() || store.pause_at(now)?.is_some() {
+    if store.pause_at(now)?.is_some() {
+        return Ok(Vec::new());
+    }
+    boot::queue_due(store, now)?;
+    let names = store.schedules_to_plan(now, zone)?;
+    if names.is_empty() {
         return Ok(Vec::new());
     }
     store.atomically(Durability::Full, || {

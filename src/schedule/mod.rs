@@ -2,6 +2,7 @@
 
 mod alerts;
 pub mod backfill;
+mod boot;
 pub mod calendar;
 pub mod crontab;
 pub mod daemon;

@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use super::upkeep;
 use crate::domain::Event;
 use crate::error::{Code, Context, Error, Result};
-use crate::events::{self, Addressed};
+use crate::events;
 use crate::queue::{self, Duty, Handled, Notice, Shutdown, Worker};
 use crate::schedule::daemon;
 use crate::stop::Stop;
@@ -123,9 +123,12 @@ impl Host {
         self.act(move |session| (work(session), place).0).await
     }
 
-    /// Queues an event's handlers. Half-edited settings must not cost a webhook, so the last good ones serve.
-    pub async fn accept(self: &Arc<Self>, event: Event) -> Result<Vec<Addressed>> {
-        self.blocking(move |host| events::accept(&host.current_session()?.0, &event)).await
+    /// For work that queues an event's handlers. Half-edited settings must not cost a webhook, so the last good ones serve.
+    pub async fn take_in<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.blocking(|host| work(&host.current_session()?.0)).await
     }
 
     /// Runs an event's handlers, and those of the events that they cause, for a client that waits.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode, Uri};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 
@@ -56,6 +56,7 @@ impl Site {
     fn router(self) -> Router {
         let access = Arc::new(self.access);
         let api = api::router(Arc::clone(&self.host), self.allows_edits);
+        let hooks = post(api::hooks::receive).with_state(Arc::clone(&self.host));
         Router::new()
             .nest("/api", api.clone())
             .nest("/api/daily", api)
@@ -66,6 +67,7 @@ impl Site {
                 Refusal::new(StatusCode::METHOD_NOT_ALLOWED, Error::usage(format!("this takes no {method}")))
             })
             .layer(middleware::from_fn_with_state((Arc::clone(&access), self.host), access::require_token))
+            .route("/hooks/{name}", hooks)
             .merge(page::router())
             .layer(DefaultBodyLimit::max(limits::INPUT_BYTES))
             .layer(middleware::from_fn_with_state(access, access::check_site))

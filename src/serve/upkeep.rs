@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Host;
 use crate::domain::{Kind, Word};
@@ -12,10 +12,17 @@ use crate::process::return_free_memory;
 use crate::workspace::{SETTINGS_FILE, Session};
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// How often old ids of deliveries are forgotten, as there may be no scheduler to do it.
+const FORGETTING_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// Notices changed files. An error is left for a request to report.
 pub async fn keep_up(host: Arc<Host>) {
+    let mut last_forgotten = Instant::now();
     while host.stop.check().is_ok() {
+        if last_forgotten.elapsed() >= FORGETTING_INTERVAL {
+            last_forgotten = Instant::now();
+            let _ = host.act(|session| session.store.expire_tallies()).await;
+        }
         return_free_memory();
         tokio::time::sleep(INTERVAL).await;
         if let Ok(now) = host.ask(|session| session.sync().and_then(|_| edition(session))).await {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::columns::{Json, json, text_columns};
 use super::{Owner, Slot, SlotState, Store};
 use crate::clock;
-use crate::domain::{Name, RunId, words};
+use crate::domain::{Name, Run, RunId, words};
 use crate::error::{Error, Result};
 
 words! {
@@ -26,8 +26,10 @@ words! {
         Unaddressed = "unaddressed",
         /// Another try of a handler that failed.
         Retry = "retry",
-        /// One day or slot of a backfill.
+        /// One day of a backfill.
         Day = "day",
+        /// One slot of a backfill that follows a trigger.
+        PastSlot = "past_slot",
         /// A recorded run that nobody waits for.
         Detached = "detached",
     }
@@ -165,6 +167,18 @@ impl Store {
     pub fn withdraw_job(&self, job: &Job) -> Result<()> {
         self.execute("DELETE FROM jobs WHERE id = ?", [job.id])?;
         self.mark_first(job)
+    }
+
+    /// Takes over a detached run's job from its keeper, into a lane of this store's own.
+    pub fn keep_detached(&self, run: &Run) -> Result<()> {
+        let sql =
+            "UPDATE jobs SET keeper = ?, is_first = 1 WHERE (kind, name, key) = (?, ?, ?) AND owner IS NULL";
+        self.execute(sql, params![self.keeper()?, JobKind::Detached, run.tool_name, run.run_id]).map(drop)
+    }
+
+    /// It reads the whole queue.
+    pub fn has_job_for(&self, run_id: &str) -> Result<bool> {
+        Ok(self.first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?.is_some())
     }
 
     /// Lets anyone claim what a dead keeper had.

@@ -89,6 +89,19 @@ impl Store {
         self.execute(sql, values).map(drop)
     }
 
+    /// The enabled `@reboot` triggers, each with the boot in which it last fired.
+    pub fn triggers_at_boot(&self) -> Result<Vec<(Name, Option<String>)>> {
+        let sql = "SELECT name, boot_id FROM triggers LEFT JOIN boots ON trigger_name = name WHERE schedule LIKE '@reboot%'";
+        self.all(sql, [], |row| row.try_into())
+    }
+
+    /// False when the trigger has had this boot already.
+    pub fn note_boot(&self, trigger: &Name, boot_id: &str) -> Result<bool> {
+        let sql =
+            "INSERT INTO boots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET boot_id = ?2 WHERE boot_id <> ?2";
+        Ok(self.execute(sql, params![trigger, boot_id])? == 1)
+    }
+
     pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
         Ok(self.first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?.flatten())
     }

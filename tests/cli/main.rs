@@ -7,6 +7,7 @@ mod catalog;
 mod command_line;
 mod completion;
 mod definitions;
+mod detaching;
 mod digests;
 mod doctor;
 mod faults;

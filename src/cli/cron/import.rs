@@ -7,7 +7,7 @@ use crate::cli::ui::{out, safe};
 use crate::cli::{Context, Exit};
 use crate::error::Result;
 use crate::schedule::crontab::import::{self, Options, Report, Source};
-use crate::schedule::crontab::{self, Location};
+use crate::schedule::crontab::{self, Dialect, Location};
 use crate::workspace::{DOTENV_FILE, Session};
 use crate::{limits, text};
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// The lines name a user, as in /etc/crontab. This is usually noticed without being told
     #[arg(long, requires = "file")]
     system: bool,
+    /// The cron that ran it: debian, cronie or busybox. Without it, lines that they read differently get a warning
+    #[arg(long, value_name = "CRON")]
+    dialect: Option<Dialect>,
     /// Show what would be imported, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -36,7 +39,12 @@ impl Args {
             ),
             Some(path) => Source::Crontab(Location::File(path)),
         };
-        let options = Options { is_system: self.system, take_over: self.take_over, dry_run: self.dry_run };
+        let options = Options {
+            is_system: self.system,
+            dialect: self.dialect,
+            take_over: self.take_over,
+            dry_run: self.dry_run,
+        };
         let workspace = context.workspace()?;
         let report = import::import(&Session::in_memory(workspace.clone())?, &source, &options)?;
         if !options.dry_run {
@@ -47,6 +55,9 @@ impl Args {
             out::warning(&format!(
                 "{file} holds the value of {names}: move it to {DOTENV_FILE} and `secrets` before you commit it"
             ));
+        }
+        for job in report.imported.iter().filter(|job| job.is_new) {
+            job.warnings.iter().for_each(|warning| out::warning(&format!("line {}: {warning}", job.line)));
         }
         let is_served =
             || crontab::status(&workspace).is_ok_and(|status| status.installed || status.ticks_arriving);
@@ -90,6 +101,18 @@ fn print(report: &Report, options: &Options) {
         0 if new == 0 => return,
         0 => out::line(format_args!("{import} {} into tools.d/ and triggers.d/.", text::count(new, "job"))),
         known => out::line(format_args!("{import} {}; {known} there already.", text::count(new, "new job"))),
+    }
+    for alert in &report.alerts {
+        let (name, jobs) = (&alert.name, text::count(alert.triggers.len(), "job"));
+        out::line(safe(&match alert.is_new {
+            true => format!(
+                "{import} MAILTO as an alert for {jobs}: `tools enable {name} --trigger` mails their failures to {}.",
+                alert.to
+            ),
+            false => {
+                format!("The alert {name} is there already: its `event_filter` says which jobs it tells of.")
+            }
+        }));
     }
     if options.take_over {
         out::line(format_args!("{retire} the old lines."));

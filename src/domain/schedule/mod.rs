@@ -19,6 +19,7 @@ use crate::clock::{Timestamp, Zone};
 use crate::error::{Error, Result};
 
 const FIELDS: &str = "the five fields are minute, hour, day of the month, month and day of the week";
+const AT_BOOT: &str = "@reboot";
 const SHORTHANDS: [(&str, &str); 7] = [
     ("@hourly", "0 * * * *"),
     ("@daily", "0 0 * * *"),
@@ -37,6 +38,8 @@ pub struct Schedule {
     months: Field,
     /// Monday is 1 and Sunday 7.
     weekdays: Field,
+    /// `@reboot`, which names no time.
+    pub is_at_boot: bool,
 }
 
 impl Schedule {
@@ -45,6 +48,9 @@ impl Schedule {
     }
 
     fn read(cron: &str) -> Result<Self> {
+        if cron.eq_ignore_ascii_case(AT_BOOT) {
+            return Ok(Self { is_at_boot: true, ..Self::read("* * * * *")? });
+        }
         let fields: Vec<&str> = expand(cron)?.split_whitespace().collect();
         let [minutes, hours, days, months, weekdays] = fields[..] else {
             let hint = match fields.len() {
@@ -60,6 +66,7 @@ impl Schedule {
             days: Field::parse(days, &DAY)?,
             months: Field::parse(months, &MONTH)?,
             weekdays: Field::parse(weekdays, &WEEKDAY)?.with_one_sunday(),
+            is_at_boot: false,
         };
         if !schedule.has_a_date() {
             return Err(Error::usage("it never fires, because none of its months has that day").hint(FIELDS));
@@ -83,7 +90,8 @@ impl Schedule {
     pub fn fires_on(&self, date: NaiveDate) -> bool {
         let day = self.days.contains(date.day());
         let weekday = self.weekdays.contains(date.weekday().number_from_monday());
-        self.months.contains(date.month())
+        !self.is_at_boot
+            && self.months.contains(date.month())
             && if self.needs_both_days() { day && weekday } else { day || weekday }
     }
 
@@ -91,7 +99,7 @@ impl Schedule {
     pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
         let fields = [self.minutes, self.hours, self.months].map(Field::as_list);
         let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2]).parse::<cron::Schedule>().ok();
-        let mut previous = start;
+        let (times, mut previous) = (times.filter(|_| !self.is_at_boot), start);
         std::iter::from_fn(move || {
             previous = self.next_slot(times.as_ref()?, previous, zone)?;
             Some(previous)
@@ -140,12 +148,9 @@ fn expand(cron: &str) -> Result<&str> {
     if !cron.starts_with('@') {
         return Ok(cron);
     }
-    if cron.eq_ignore_ascii_case("@reboot") {
-        return Err(Error::usage("it names no time").hint("leave @reboot jobs to cron or systemd"));
-    }
     let known = SHORTHANDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(cron));
     known.map(|(_, fields)| *fields).ok_or_else(|| {
-        let names = SHORTHANDS.map(|(name, _)| name);
+        let names = Vec::from_iter(SHORTHANDS.iter().map(|(name, _)| *name).chain([AT_BOOT]));
         Error::usage(format!("it is not one of {}", names.join(", ")))
             .maybe_hint(suggest::did_you_mean(cron, names))
     })

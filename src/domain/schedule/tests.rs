@@ -66,7 +66,6 @@ fn a_refusal_gives_its_reason() {
         ("0 0 L * *", "`L` is not a number"),
         ("0 0 * * fry", "a name such as Sun"),
         ("1,,2 * * * *", "missing"),
-        ("@reboot", "no time"),
         ("@dayly", "not one of"),
     ] {
         let message = Schedule::parse(cron).unwrap_err().message;

@@ -8,6 +8,9 @@ const MOST_TIMES_LISTED: usize = 6;
 
 impl Schedule {
     pub fn in_words(&self) -> String {
+        if self.is_at_boot {
+            return "once after each boot".into();
+        }
         let (minutes, hours) = (self.minutes.values(), self.hours.values());
         let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;
         let time = if is_listed {

@@ -4,11 +4,33 @@ use super::table::Job;
 use crate::clock::Zone;
 use crate::domain::{Name, Template};
 
+const LONGEST_EXTENSION: usize = 4;
 const MOST_NAME_WORDS: usize = 5;
 /// Programs that only start the one that does the work, and shell words that do no work.
-const WRAPPERS: [&str; 22] = [
-    "bash", "chronic", "command", "dash", "env", "exec", "flock", "ionice", "nice", "node", "nohup", "perl",
-    "php", "python", "python3", "ruby", "sh", "sudo", "time", "timeout", "{", "(",
+const WRAPPERS: [&str; 23] = [
+    "bash",
+    "chronic",
+    "command",
+    "dash",
+    "env",
+    "exec",
+    "flock",
+    "ionice",
+    "nice",
+    "node",
+    "nohup",
+    "perl",
+    "php",
+    "python",
+    "python3",
+    "ruby",
+    "run-parts",
+    "sh",
+    "sudo",
+    "time",
+    "timeout",
+    "{",
+    "(",
 ];
 const PREAMBLES: [&str; 8] = [".", "[", "[[", "cd", "export", "sleep", "source", "test"];
 
@@ -62,9 +84,10 @@ impl Job {
         let name = scalar(name.as_str());
         let zone = self.zone.or(cron_zone).map(|zone| format!("timezone: {zone}\n")).unwrap_or_default();
         format!(
-            "{}name: {name}\nenabled: false\ncron: {}\n{zone}invokes: {name}\ncatch_up: none\noverlap: allow\n",
+            "{}name: {name}\nenabled: false\ncron: {}\n{zone}invokes: {name}\ncatch_up: none\noverlap: {}\n",
             self.origin(),
-            quoted(&self.cron)
+            quoted(&self.cron),
+            if self.is_single { "skip" } else { "allow" }
         )
     }
 }
@@ -81,7 +104,11 @@ fn main_words(script: &str) -> Option<String> {
         let words = shlex::split(part).unwrap_or_else(|| part.split_whitespace().map(Into::into).collect());
         let mut words = words.iter().skip_while(|word| is_noise(word));
         let program = file_name(words.next().filter(|word| !PREAMBLES.contains(&word.as_str()))?);
-        let stem = program.rsplit_once('.').map_or(program, |(stem, _)| stem);
+        // A longer ending, as in `cron.daily`, is part of the name.
+        let stem = program
+            .rsplit_once('.')
+            .filter(|(_, end)| end.len() <= LONGEST_EXTENSION)
+            .map_or(program, |(stem, _)| stem);
         let is_subcommand = |word: &&String| {
             !word.starts_with('-') && word.chars().all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
         };
@@ -94,12 +121,12 @@ fn file_name(path: &str) -> &str {
 }
 
 /// For a field that is a template: one that renders as `text`.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     if Template::new(text).is_plain() { scalar(text) } else { scalar(&text.replace('{', "{{ '{' }}")) }
 }
 
 /// Quoted unless YAML can only read it as this text.
-fn scalar(text: &str) -> String {
+pub fn scalar(text: &str) -> String {
     let is_keyword =
         ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
     let is_plain = text.starts_with(|c: char| c.is_alphabetic() || c == '/')
@@ -138,7 +165,7 @@ mod tests {
             ),
             ("# 备份\n@daily test -x /a || ./rotate.sh /var/log", "rotate"),
         ] {
-            assert_eq!(Table::read(crontab, None).jobs[0].natural_name().unwrap().as_str(), name);
+            assert_eq!(Table::read(crontab, None, None).jobs[0].natural_name().unwrap().as_str(), name);
         }
     }
 }

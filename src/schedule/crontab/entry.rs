@@ -38,13 +38,14 @@ fn quote(text: &str) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::table::split_input;
+    use super::super::dialect::{Dialect, split_input};
     use super::*;
 
     #[test]
     fn a_word_survives_cron_and_the_shell() {
         for word in ["/plain", "", "it's 100% mine", r"a\%b\\c\", "$(touch x) `y` \"z\" ~ #"] {
-            let (script, input) = split_input(&format!("printf \\%s {}", quote(word).unwrap()));
+            let (script, input) =
+                split_input(&format!("printf \\%s {}", quote(word).unwrap()), Dialect::Debian);
             assert_eq!(input, None);
             let output = crate::process::helper("sh").args(["-c", &script]).output().unwrap();
             assert_eq!(String::from_utf8(output.stdout).unwrap(), word);

@@ -7,11 +7,12 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::location::SYSTEM_FOLDER;
+use super::mail::MailAlert;
 use super::table::{self, Job, Omission, RETIRED, Table};
-use super::{Edit, Location, status, user_name};
+use super::{Dialect, Edit, Location, status, user_name};
 use crate::domain::{Kind, Name, Word};
 use crate::error::{Error, Result};
-use crate::schedule::Rules;
+use crate::schedule::{Rules, boot};
 use crate::store::{Owner, Slot, SlotState};
 use crate::workspace::{Session, Workspace, edit};
 use crate::{clock, limits, process, text};
@@ -28,6 +29,7 @@ pub enum Source {
 pub struct Options {
     /// Lines have a user column, whatever they look like.
     pub is_system: bool,
+    pub dialect: Option<Dialect>,
     pub take_over: bool,
     pub dry_run: bool,
 }
@@ -45,12 +47,14 @@ pub struct Imported {
     pub enabled: bool,
     /// Variables that look like secrets, and are now in a file that is likely to be committed.
     pub secret_variables: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub imported: Vec<Imported>,
     pub skipped: Vec<Omission>,
+    pub alerts: Vec<MailAlert>,
     pub backups: Vec<PathBuf>,
     /// The entry that calls `tick` was added to the user's crontab.
     pub installed: bool,
@@ -61,9 +65,16 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
     let (crontab, text) = read(source)?;
     let has_users = options.is_system || has_user_column(source, &text);
     let user = has_users.then(|| user_name(nix::unistd::geteuid().as_raw())).transpose()?;
-    let Table { jobs, omissions } = Table::read(&text, user.as_deref());
+    let Table { jobs, omissions } = Table::read(&text, user.as_deref(), options.dialect);
     session.sync()?;
     let mut report = Report { imported: name_all(session, &jobs)?, skipped: omissions, ..Report::default() };
+    let is_free = |name: &Name| {
+        let is_imported = report.imported.iter().any(|job| job.name == *name);
+        !is_imported
+            && has_no_file(&workspace.root, name)
+            && Kind::ALL.iter().all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
+    };
+    report.alerts = MailAlert::all(jobs.iter().zip(report.imported.iter().map(|job| &job.name)), is_free);
 
     let mut edits = Vec::new();
     if options.take_over && !jobs.is_empty() {
@@ -87,6 +98,7 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
             &job.trigger_file(&imported.name, cron_zone),
         )?;
     }
+    report.alerts.iter().filter(|alert| alert.is_new).try_for_each(|alert| alert.write(&workspace.root))?;
     for edit in &edits {
         report.backups.extend(edit.apply(workspace)?);
     }
@@ -112,13 +124,17 @@ fn is_system_path(path: &Path) -> bool {
     path == Path::new("/etc/crontab") || path.starts_with(SYSTEM_FOLDER)
 }
 
-/// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already.
+/// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already,
+/// and those of this boot.
 fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
     let (now, zone) = (clock::now(), session.workspace.zone);
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
         let rules = session.store.trigger(&job.name)?.and_then(|entry| Rules::of(&entry.definition, zone));
+        if rules.as_ref().is_some_and(|rules| rules.schedule.is_at_boot) {
+            ledger.note_boot(&job.name, &boot::id()?)?;
+        }
         let slot = rules.and_then(|rules| rules.first_slot(now)).filter(|slot| *slot + CRON_WAKES <= now);
         let Some(scheduled_for) = slot else { continue };
         ledger.add_slot(&Slot {
@@ -173,6 +189,14 @@ fn has_user_column(source: &Source, text: &str) -> bool {
     }
 }
 
+fn file(kind: Kind, name: &Name) -> String {
+    format!("{}/{name}.yaml", kind.folder())
+}
+
+fn has_no_file(root: &Path, name: &Name) -> bool {
+    Kind::ALL.iter().all(|kind| root.join(file(*kind, name)).symlink_metadata().is_err())
+}
+
 /// Gives each job a free name, or the one that an earlier import gave it.
 fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
     let (store, root) = (&session.store, &session.workspace.root);
@@ -186,7 +210,6 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
         .into_iter()
         .map(|(name, _)| name)
         .collect();
-    let file = |kind: Kind, name: &Name| format!("{}/{name}.yaml", kind.folder());
     let mut imported = Vec::new();
     for job in jobs {
         let origin = job.origin();
@@ -202,11 +225,8 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
                 let mut names = (1..).filter_map(|n| {
                     Name::from_words(&if n == 1 { stem.clone() } else { format!("{stem}-{n}") })
                 });
-                let has_no_file = |name: &Name| {
-                    Kind::ALL.iter().all(|kind| root.join(file(*kind, name)).symlink_metadata().is_err())
-                };
                 names
-                    .find(|name| has_no_file(name) && taken.insert(name.clone()))
+                    .find(|name| has_no_file(root, name) && taken.insert(name.clone()))
                     .ok_or_else(|| Error::failed("no name is free"))?
             }
         };
@@ -222,6 +242,7 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
             enabled: known.as_ref().is_some_and(|entry| entry.definition.enabled),
             trigger_file: known.map_or_else(|| file(Kind::Trigger, &name), |entry| entry.file),
             secret_variables: job.variables.keys().filter(looks_secret).cloned().collect(),
+            warnings: job.warnings.clone(),
             name,
         });
     }

@@ -2,9 +2,11 @@
 
 mod block;
 mod definition;
+mod dialect;
 mod entry;
 pub mod import;
 mod location;
+mod mail;
 mod table;
 
 use std::os::unix::fs::MetadataExt;
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use self::block::Block;
+pub use self::dialect::Dialect;
 use self::entry::Setting;
 pub use self::location::Location;
 use super::environment::Invocation;
@@ -184,7 +187,7 @@ pub fn status(workspace: &Workspace) -> Result<Status> {
 }
 
 fn program_in(entry: &str) -> Option<String> {
-    let words = shlex::split(&table::split_input(entry).0)?;
+    let words = shlex::split(&dialect::split_input(entry, Dialect::Debian).0)?;
     words
         .windows(2)
         .find(|pair| pair[1] == "-C")

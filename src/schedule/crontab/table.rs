@@ -1,10 +1,11 @@
-//! Reads a crontab as Debian's cron does.
+//! Reads a crontab as Debian's cron does, or as a named dialect.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::block::{BEGIN, END};
+use super::dialect::{self, Dialect};
 use crate::clock::{self, Zone};
 use crate::domain::Schedule;
 
@@ -22,6 +23,11 @@ pub struct Job {
     pub script: String,
     pub input: Option<String>,
     pub variables: BTreeMap<String, String>,
+    /// Cron ran one of it at a time.
+    pub is_single: bool,
+    pub mail_to: Option<String>,
+    pub mail_from: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// A line that was not imported.
@@ -40,7 +46,7 @@ pub struct Table {
 
 impl Table {
     /// `only_user` says that lines have a user column, and whose jobs to take.
-    pub fn read(text: &str, only_user: Option<&str>) -> Self {
+    pub fn read(text: &str, only_user: Option<&str>, dialect: Option<Dialect>) -> Self {
         let mut table = Self::default();
         let mut variables = BTreeMap::new();
         let (mut comment, mut is_in_block) = (None, false);
@@ -53,13 +59,12 @@ impl Table {
             if text.is_empty() || text.starts_with('#') {
                 comment = describing(text).map(|words| above.unwrap_or(words));
             } else if let Some((name, value)) = assignment(text) {
-                if name == "MAILTO" || name == "MAILFROM" {
-                    omit("output is kept in history, not mailed; a trigger on run.failed can alert you");
-                } else {
-                    variables.insert(name.to_owned(), value.to_owned());
+                if name == "MAILTO" && value.is_empty() {
+                    omit("no mail is sent anyway: output is kept in history");
                 }
+                variables.insert(name.to_owned(), value.to_owned());
             } else {
-                match job(text, &variables, only_user) {
+                match job(text, &variables, only_user, dialect) {
                     Ok(job) if calls_tick(&job.script, is_in_block) => {
                         omit("it is the entry that runs tools' schedules")
                     }
@@ -79,12 +84,21 @@ pub fn first_words(text: &str) -> Vec<&str> {
     jobs.filter_map(|line| split_schedule(line).1.split_whitespace().next()).collect()
 }
 
-fn job(text: &str, variables: &BTreeMap<String, String>, only_user: Option<&str>) -> Result<Job, String> {
+fn job(
+    text: &str,
+    variables: &BTreeMap<String, String>,
+    only_user: Option<&str>,
+    dialect: Option<Dialect>,
+) -> Result<Job, String> {
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err("it is not UTF-8 text".into());
     }
-    let (cron, mut command) = split_schedule(text);
+    // Before a line, `-` keeps cronie from logging it.
+    let (cron, mut command) = split_schedule(text.strip_prefix('-').unwrap_or(text));
     Schedule::parse(&cron).map_err(|error| error.message)?;
+    if dialect::is_field(split_word(command).0) {
+        return Err("it has more than five fields: leave out those for seconds and years".into());
+    }
     if let Some(me) = only_user {
         let user;
         (user, command) = split_word(command);
@@ -92,15 +106,32 @@ fn job(text: &str, variables: &BTreeMap<String, String>, only_user: Option<&str>
             return Err(format!("it runs as {user}, and tools would run it as {me}"));
         }
     }
-    let (script, input) = split_input(command);
+    let (command, is_single) = dialect::without_options(command)?;
+    let (script, input) = dialect::split_input(command, dialect.unwrap_or(Dialect::Debian));
     if script.trim().is_empty() {
         return Err("it has no command".into());
     }
     let mut variables = variables.clone();
-    let zone = variables.remove("CRON_TZ").filter(|name| !name.is_empty());
+    let [zone, mail_to, mail_from] =
+        ["CRON_TZ", "MAILTO", "MAILFROM"].map(|name| variables.remove(name).filter(|it| !it.is_empty()));
+    let zone = zone.filter(|_| dialect.is_none_or(|it| it == Dialect::Cronie));
+    let warnings = dialect::warnings(command, zone.is_some(), dialect);
     let zone =
         zone.map(|name| clock::parse_zone(&name)).transpose().map_err(|error| format!("CRON_TZ: {error}"))?;
-    Ok(Job { line: 0, text: text.into(), comment: None, cron, zone, script, input, variables })
+    Ok(Job {
+        line: 0,
+        text: text.into(),
+        comment: None,
+        cron,
+        zone,
+        script,
+        input,
+        variables,
+        is_single,
+        mail_to,
+        mail_from,
+        warnings,
+    })
 }
 
 fn split_word(text: &str) -> (&str, &str) {
@@ -115,27 +146,6 @@ fn split_schedule(text: &str) -> (String, &str) {
         rest = after;
     }
     (fields.join(" ").trim_end().into(), rest)
-}
-
-/// The first bare `%` ends the command. What follows is its input, where each bare `%` is a line break.
-pub fn split_input(command: &str) -> (String, Option<String>) {
-    let mut parts = vec![String::new()];
-    let mut letters = command.chars().peekable();
-    while let Some(letter) = letters.next() {
-        let is_command = parts.len() == 1;
-        let Some(part) = parts.last_mut() else { break };
-        match letter {
-            '\\' => match letters.next_if(|next| matches!(next, '%' | '\\')) {
-                Some('\\') if !is_command => part.push_str(r"\\"),
-                escaped => part.push(escaped.unwrap_or(letter)),
-            },
-            '%' => parts.push(String::new()),
-            _ => part.push(letter),
-        }
-    }
-    let script = parts.remove(0);
-    let input = Some(parts.join("\n")).filter(|input| !input.is_empty());
-    (script, input.map(|input| if input.ends_with('\n') { input } else { input + "\n" }))
 }
 
 /// `NAME = value`. Matching quotes keep blanks, and nothing is expanded.
@@ -153,7 +163,10 @@ fn unquoted(text: &str) -> &str {
 /// A comment's words, unless it is a ruler, a column heading, a marker or a job that was switched off.
 fn describing(line: &str) -> Option<String> {
     let words = line.trim_matches(|c: char| c.is_whitespace() || "#-=".contains(c));
-    let is_heading = words.split_whitespace().any(|word| word.eq_ignore_ascii_case("dow"));
+    let columns = ["min", "minute", "hour", "day", "dom", "mon", "month", "weekday", "command"];
+    let lower = words.to_lowercase();
+    let has = |name: &&str| lower.split(|c: char| !c.is_alphabetic()).any(|word| word == *name);
+    let is_heading = has(&"dow") || columns.into_iter().filter(has).count() >= 4;
     let is_marker = [BEGIN, END, RETIRED].iter().any(|marker| line.starts_with(marker));
     let is_code = words.starts_with(['*', '|', '@'])
         || Schedule::parse(&split_schedule(words).0).is_ok()
@@ -172,21 +185,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn percent_signs_mean_what_they_mean_to_cron() {
-        for (command, script, input) in [
-            (r"date +\%F a#b", "date +%F a#b", None),
-            (r"mail joe%Hi,%%100\% \n", "mail joe", Some("Hi,\n\n100% \\n\n")),
-            (r"echo '\\' \n%a%", r"echo '\' \n", Some("a\n")),
-            ("cat%", "cat", None),
-        ] {
-            assert_eq!(split_input(command), (script.into(), input.map(Into::into)));
-        }
-    }
-
-    #[test]
     fn a_variable_applies_to_the_lines_below_it() {
         let table = Table::read(
             "@daily a --out=x\nA = ' b '\nCRON_TZ=Asia/Tokyo\n0\t4 * * * b\nCRON_TZ=\n@daily c",
+            None,
             None,
         );
         let [a, b, c] = &table.jobs[..] else { panic!("{table:?}") };
@@ -201,7 +203,8 @@ mod tests {
     #[test]
     fn only_a_comment_that_describes_the_job_is_kept() {
         let text = "# Intro\n# m h  dom mon dow   command\n@daily a\n# 0 4 * * * old\n@daily b\n## Back up\n# to the NAS\n@daily c";
-        let comments: Vec<_> = Table::read(text, None).jobs.into_iter().map(|job| job.comment).collect();
+        let comments: Vec<_> =
+            Table::read(text, None, None).jobs.into_iter().map(|job| job.comment).collect();
         assert_eq!(comments, [None, None, Some("Back up".into())]);
     }
 }

@@ -59,10 +59,7 @@ impl<S: Send + Sync> FromRequest<S> for TextBody {
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
         let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let is_json = content_type.is_some_and(|value| value.to_lowercase().contains("json"));
-        let bytes = Bytes::from_request(request, state).await.map_err(|cause| match cause.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
-            _ => Error::usage(cause.body_text()).into(),
-        })?;
+        let bytes = bytes_of(request, state).await?;
         let text = text::decode(&bytes).map_err(|error| Error::usage(error.message).within("the body"))?;
         Ok(Self { text, is_json })
     }
@@ -86,6 +83,13 @@ impl TextBody {
             Err(cause) => Err(Error::usage(format!("the body is not valid JSON: {cause}"))),
         }
     }
+}
+
+pub async fn bytes_of(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Refusal> {
+    Bytes::from_request(request, state).await.map_err(|cause| match cause.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
+        _ => Error::usage(cause.body_text()).into(),
+    })
 }
 
 pub fn too_large(limit: usize) -> Refusal {

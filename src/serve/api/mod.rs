@@ -1,11 +1,13 @@
 //! The JSON API. Each route gives what the command of the same name gives under `--json`.
 
 mod cards;
+mod delivery;
 mod draft;
 mod echo;
 mod edit;
 mod extract;
 mod history;
+pub mod hooks;
 mod privacy;
 mod runs;
 pub mod status;

@@ -7,7 +7,8 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::extract::{Named, ObjectBody, Options, Segment};
+use super::delivery::{Delivery, answer_to_challenge};
+use super::extract::{Named, Options, Segment};
 use super::{Reply, Served, found};
 use crate::events;
 use crate::queue::{Handled, Handling};
@@ -37,13 +38,17 @@ pub async fn emit(
     State(host): Served,
     Segment(name): Segment,
     Options(manner): Options<Manner>,
-    ObjectBody(payload): ObjectBody,
+    delivery: Delivery,
 ) -> Reply {
-    let event = events::new_event(&name, payload)?;
+    let event = delivery.event(&name)?;
+    if let Some(answer) = answer_to_challenge(&event) {
+        return Ok(Json(answer).into_response());
+    }
     if manner.wait {
         return Ok(Json(host.handle(event).await?.iter().map(outcome).collect::<Vec<_>>()).into_response());
     }
-    Ok((StatusCode::ACCEPTED, Json(host.accept(event).await?)).into_response())
+    let handlers = host.take_in(move |session| events::accept(session, &event)).await?;
+    Ok((StatusCode::ACCEPTED, Json(handlers)).into_response())
 }
 
 fn outcome(handled: &Handled) -> Value {

@@ -69,4 +69,5 @@ CREATE TABLE retries (run_id TEXT PRIMARY KEY REFERENCES runs (run_id) ON DELETE
 CREATE TABLE pause (since TEXT NOT NULL, until TEXT, reason TEXT);
 
 -- The boot of the machine in which each `@reboot` trigger last fired.
+CREATE INDEX triggers_at_boot ON triggers (name) WHERE schedule LIKE '@reboot%';
 CREATE TABLE boots (trigger_name TEXT PRIMARY KEY, boot_id TEXT NOT NULL) WITHOUT ROWID;

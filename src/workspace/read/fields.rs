@@ -242,7 +242,7 @@ pub const TRIGGER: &[FieldInfo] = &[
 
 pub const SCHEDULE: &[FieldInfo] = &[
     field("schedule_time", Text, "A time of day, such as 4:00 or 4:30 PM."),
-    field("cron", Text, "Five crontab fields, or a name such as @daily."),
+    field("cron", Text, "Five crontab fields, or a name such as @daily or @reboot."),
     field("timezone", Text, "An IANA zone. Default: the workspace's."),
     field("catch_up", one_of::<m::CatchUp>(), "Which missed slots still run. Default: latest."),
     field("redo_stale", Integer, "How many recent stale days to run again after each slot."),

@@ -9,6 +9,7 @@ mod packs_files;
 mod packs_git;
 mod packs_services;
 mod page;
+mod prometheus;
 #[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]

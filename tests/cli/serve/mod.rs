@@ -3,6 +3,7 @@
 mod access;
 mod editing;
 mod events;
+mod hooks;
 mod mcp_parked;
 mod mcp_stdio;
 mod reading;
