@@ -30,10 +30,10 @@ pub struct CreateArgs {
     /// What it may do: read, run or approve. May be repeated
     #[arg(long, value_delimiter = ',', required_unless_present_any = ["only", "max_risk"])]
     scope: Vec<TokenScope>,
-    /// It may run these tools: names, namespaces or globs such as 'read-*'. May be repeated
+    /// It may run or approve only these tools: names, namespaces or globs such as 'read-*'. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
-    /// It may run only tools that can reach nothing riskier than this
+    /// It may run or approve only tools that can reach nothing riskier than this
     #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
     max_risk: Option<Risk>,
 }
@@ -62,9 +62,11 @@ impl CreateArgs {
         let mut scopes = if scope.is_empty() { vec![TokenScope::Run] } else { scope };
         scopes.sort();
         scopes.dedup();
-        if !scopes.contains(&TokenScope::Run) && (!only.is_empty() || max_risk.is_some()) {
-            return Err(Error::usage("--only and --max-risk limit what a token may run, and nothing else")
-                .hint("add --scope run, or leave them out"));
+        if scopes == [TokenScope::Read] && (!only.is_empty() || max_risk.is_some()) {
+            return Err(Error::usage(
+                "--only and --max-risk limit what a token may run or approve, not what it reads",
+            )
+            .hint("add --scope run, or leave them out"));
         }
         Offer::checked(session, &only, max_risk)?;
         let (token, secret) = (

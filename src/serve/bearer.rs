@@ -14,6 +14,7 @@ use super::{Host, Offer};
 use crate::domain::{Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
 use crate::error::{Error, Result};
 use crate::store::Store;
+use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// How soon a stream that is open notices that its token was revoked.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -32,11 +33,21 @@ impl Bearer {
     }
 
     pub fn offer(&self) -> Result<Offer> {
-        match self.token() {
-            None => Ok(Offer::default()),
-            Some(token) if self.may(TokenScope::Run) => Offer::new(&token.only, token.max_risk),
-            Some(_) => Ok(Offer::nothing()),
+        if self.may(TokenScope::Run) { self.limits() } else { Ok(Offer::nothing()) }
+    }
+
+    /// To approve a call is to run it, so the same limits hold. They are measured at the root, which goes on afterwards.
+    pub fn may_decide(&self, session: &Session, call: &Run) -> Result<bool> {
+        let limits = self.limits()?;
+        if limits.takes_everything() {
+            return Ok(true);
         }
+        let Some(root) = session.store.run(call.cid)? else { return Ok(false) };
+        Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse).is_ok_and(|it| limits.takes(&it)))
+    }
+
+    fn limits(&self) -> Result<Offer> {
+        self.token().map_or(Ok(Offer::default()), |token| Offer::new(&token.only, token.max_risk))
     }
 
     pub fn caller(&self, via: Protocol, client: Option<String>) -> RemoteCaller {

@@ -52,6 +52,10 @@ impl Offer {
         self.only.is_empty()
     }
 
+    pub fn takes_everything(&self) -> bool {
+        self.takes_every_name() && self.max_risk.is_none()
+    }
+
     /// `highest` is over everything that the tool can reach.
     pub fn takes_risk(&self, highest: Risk) -> bool {
         self.max_risk.is_none_or(|most| highest <= most)

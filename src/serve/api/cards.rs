@@ -1,16 +1,21 @@
 //! The journal's cards, and which of its days have notes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::extract::State;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::clock;
 use crate::domain::{Name, date};
+use crate::error::Result;
 use crate::journal::{Audience, CardFilter, Journal, Period};
+use crate::mask::Mask;
+use crate::serve::Host;
+use crate::workspace::Session;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,7 +33,7 @@ pub struct ListOptions {
 }
 
 pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
-    found(&host, move |session| {
+    masked(&host, move |session| {
         let today = clock::today(session.workspace.zone);
         let day = |end: Option<String>| {
             end.or(options.date.clone()).map(|text| date::parse(&text, today)).transpose()
@@ -47,7 +52,7 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
 }
 
 pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| session.journal()?.read_card(&id, Audience::Remote)).await
+    masked(&host, move |session| session.journal()?.read_card(&id, Audience::Remote)).await
 }
 
 /// The page asks in every workspace, so this makes no journal where there is none.
@@ -66,4 +71,12 @@ pub async fn note_days(State(host): Served) -> Reply {
         if has_notes { session.mirrored_journal()?.notes_by_day() } else { Ok(BTreeMap::new()) }
     })
     .await
+}
+
+/// Unlike the record, the journal holds text as it was written.
+async fn masked<T: Serialize>(
+    host: &Arc<Host>,
+    look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+) -> Reply {
+    found(host, |session| Ok(Mask::of(session)?.value(json!(look(session)?)))).await
 }

@@ -1,18 +1,19 @@
 //! What happened.
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
-use crate::domain::{Name, Run, Status, date};
+use crate::domain::{Name, Run, Status, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, LogReader};
+use crate::serve::Bearer;
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits, when};
@@ -130,6 +131,15 @@ pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {
     found(&host, move |session| session.store.transcript(session.store.find_run(&id)?)).await
 }
 
-pub async fn approvals(State(host): Served) -> Reply {
-    found(&host, |session| session.store.waiting_calls()).await
+pub async fn approvals(State(host): Served, Extension(bearer): Extension<Bearer>) -> Reply {
+    found(&host, move |session| {
+        let mut shown = Vec::new();
+        for waiting in session.store.waiting_calls()? {
+            if bearer.may(TokenScope::Read) || bearer.may_decide(session, &waiting.call)? {
+                shown.push(waiting);
+            }
+        }
+        Ok(shown)
+    })
+    .await
 }

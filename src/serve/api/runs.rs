@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served, privacy};
-use crate::domain::{Protocol, Run};
+use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
 use crate::serve::Bearer;
@@ -82,7 +82,7 @@ pub async fn approve(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
+    let (run, manner) = (find_to_decide(&host, &bearer, id).await?, Manner { wait: how.wait });
     drive(&host, manner, move |session, stop, door| {
         pipeline::approve(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
     })
@@ -95,7 +95,7 @@ pub async fn deny(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (find(&host, id).await?, Manner { wait: how.wait });
+    let (run, manner) = (find_to_decide(&host, &bearer, id).await?, Manner { wait: how.wait });
     drive(&host, manner, move |session, stop, door| {
         pipeline::deny(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
     })
@@ -116,13 +116,27 @@ async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
     host.ask(move |session| pipeline::heed_privacy(session).and_then(|()| session.store.find_run(&id))).await
 }
 
-/// A token learns nothing of a tool that it may not run, not even whether there is one.
+async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
+    let (run, asker) = (find(host, id).await?, bearer.clone());
+    let (id, call) = (run.run_id.short(), run.clone());
+    if !host.ask(move |session| asker.may_decide(session, &call)).await? {
+        return Err(bearer.refusal(&format!("decide run {id}")).into());
+    }
+    // The usual refusal quotes the run's error, which is history.
+    if run.status.is_final() && !bearer.may(TokenScope::Read) {
+        let message = format!("run {id} is not awaiting approval: it is {}", run.status);
+        return Err(Refusal::conflict(Error::usage(message)));
+    }
+    Ok(run)
+}
+
+/// A token learns nothing of a tool outside its `--only`, not even whether there is one.
 fn prepare<'a>(session: &'a Session, bearer: &Bearer, mut request: Request) -> Result<Prepared<'a>> {
     let offer = bearer.offer()?;
     let catalog = match Catalog::load_typed(session, &request.tool, request.origin.when_broken) {
         Ok(catalog) if offer.takes(&catalog) => catalog,
         // Its hint may suggest another tool's name.
-        Err(error) if offer.takes_every_name() => return Err(error),
+        Err(error) if offer.takes_everything() => return Err(error),
         Err(error) if offer.takes_name(&request.tool) => return Err(Error { hint: None, ..error }),
         _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
     };

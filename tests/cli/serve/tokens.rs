@@ -56,6 +56,8 @@ fn each_scope_opens_its_routes_and_no_others() {
         ("GET /api/cards", "read"),
         ("GET /api/status", "read"),
         ("GET /metrics", "read"),
+        ("GET /api/tools/greet/source", "read"),
+        ("GET /api/runs/ID/transcript", "read"),
         ("GET /api/approvals", "read approve"),
         ("POST /api/tools/greet/run", "run"),
         ("POST /api/daily/tools/greet/run", "run"),
@@ -121,6 +123,30 @@ fn a_token_runs_only_its_tools_on_both_protocols_and_the_record_names_it() {
 }
 
 #[test]
+fn limits_bind_what_a_token_approves_and_it_reads_no_history_by_trying() {
+    let scratch = workspace();
+    scratch.tool("send", "risk: write-local\napproval: confirm\nscript: echo sent >> log");
+    scratch.tool("both", "steps: [send, wipe]").tool("leak", "script: echo 'for my eyes' >&2; false");
+    let mut served = Served::start(&scratch, &[]);
+    let start = |tool: &str| id_of(&scratch.run(&["run", "--json", tool]).json()).to_owned();
+    let (wipe, _, failed) = (start("wipe"), start("both"), start("leak"));
+    let within_both = id_of(&scratch.json(&["approvals"])[1]).to_owned();
+    for (name, limit) in [("named", ["--only", "send"]), ("capped", ["--max-risk", "write-local"])] {
+        served.token = create(&scratch, name, &[&["--scope", "approve"], &limit[..]].concat());
+        let send = start("send");
+        assert_eq!(column(served.get("/api/approvals").as_array().unwrap(), "run_id"), [&*send]);
+        for (id, verb) in [(&wipe, "approve"), (&wipe, "deny"), (&within_both, "approve")] {
+            served.post(&format!("/api/runs/{id}/{verb}"), json!({})).refuses(403, "may not decide");
+        }
+        served.post("/api/tools/send/run", json!({})).is(403);
+        served.post(&format!("/api/runs/{send}/approve"), json!({})).is(200);
+    }
+    assert!(scratch.read("log") == "sent\nsent\n" && !scratch.exists("wiped"));
+    let refusal = served.post(&format!("/api/runs/{failed}/approve"), json!({})).refuses(409, "it is failed");
+    assert!(!refusal.to_string().contains("for my eyes"), "{refusal}");
+}
+
+#[test]
 fn cards_are_resources_only_where_the_client_may_read_them() {
     let scratch = Scratch::with_builtins();
     scratch.tool("uses", "secrets: [KEY]\nscript: exit").write(".env", "KEY=hunter2-hunter2");
@@ -147,5 +173,6 @@ fn cards_are_resources_only_where_the_client_may_read_them() {
             "{read}"
         );
     }
+    assert_eq!(Served::start(&scratch, &[]).get("/api/cards")[0]["content"], "Beans [secret:KEY].");
     assert_eq!(scratch.json(&["card", "list"])[0]["read_at"], Value::Null);
 }
