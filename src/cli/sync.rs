@@ -5,7 +5,7 @@ use super::{Context, Exit};
 use crate::domain::{Change, Problem};
 use crate::error::Result;
 use crate::workspace::validate::Files;
-use crate::workspace::{Session, builtin};
+use crate::workspace::{Session, builtin, scaffold};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,10 @@ impl Args {
         let differences = if self.dry_run {
             Session::peek(workspace.clone())?.rehearse_sync()?
         } else {
-            updatable.iter().try_for_each(|copy| copy.update(&workspace.root))?;
+            for copy in &updatable {
+                scaffold::add_with_callees(&workspace.root, copy.newly_called.clone())?;
+                copy.update(&workspace.root)?;
+            }
             context.session()?.sync()?
         };
         let problems = Files::read(&workspace.root).check(|_| true)?.problems;

@@ -54,6 +54,8 @@ pub struct Outdated {
     pub name: Name,
     pub file: String,
     pub standing: Standing,
+    /// The built-ins that only the newer version calls.
+    pub newly_called: Vec<Builtin>,
 }
 
 /// Reads the files themselves, so it works where there is no state.
@@ -61,9 +63,20 @@ pub fn outdated(root: &Path) -> Vec<Outdated> {
     let outdated = |reading: Reading| {
         let builtin = find(reading.kind, reading.name.as_ref()?)?;
         let standing = Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
-        Some(Outdated { builtin, name: reading.name?, file: reading.document.file, standing })
+        let (before, mut newly_called) = (called_by(reading.definition), builtin.calls());
+        newly_called.retain(|new| before.iter().all(|old| old.source != new.source));
+        Some(Outdated { builtin, name: reading.name?, file: reading.document.file, standing, newly_called })
     };
     Files::read(root).into_readings().into_iter().filter_map(outdated).collect()
+}
+
+fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
+    let names = match &definition {
+        Some(Definition::Tool(tool)) => tool.callees(),
+        Some(Definition::Trigger(trigger)) => vec![&trigger.invokes],
+        None => Vec::new(),
+    };
+    names.into_iter().filter_map(|name| find(Kind::Tool, name)).collect()
 }
 
 impl Outdated {
@@ -102,6 +115,10 @@ impl Builtin {
 
     pub fn definition(self) -> Option<Definition> {
         read_definitions(self.kind(), self.source, self.text).pop()?.definition
+    }
+
+    pub fn calls(self) -> Vec<Self> {
+        called_by(self.definition())
     }
 
     pub fn version(self) -> u32 {

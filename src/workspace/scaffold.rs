@@ -55,6 +55,16 @@ pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Res
         .collect()
 }
 
+/// Like `add_builtins`, and goes on to what the added ones call.
+pub fn add_with_callees(root: &Path, mut builtins: Vec<Builtin>) -> Result<()> {
+    while let Some(builtin) = builtins.pop() {
+        if !add_builtins(root, std::iter::once(builtin))?.is_empty() {
+            builtins.extend(builtin.calls());
+        }
+    }
+    Ok(())
+}
+
 /// Writes a built-in whose name nothing defines. A file in its way is kept as a copy, whose path is given.
 pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf>> {
     let path = workspace.root.join(builtin.file());
