@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 
 use super::{Host, Offer};
 use crate::domain::{Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::store::Store;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -70,6 +70,15 @@ impl Bearer {
     pub fn refusal(&self, what: &str) -> Error {
         Error::denied(format!("the token {} may not {what}", self.name().map_or("", Name::as_str)))
             .hint("`tools token list` shows what it may do")
+    }
+
+    /// The error of a broken definition quotes its file, which only `read` may see.
+    pub fn without_source(&self, error: Error, tool: &Name) -> Error {
+        if error.code != Code::BrokenDefinition || self.may(TokenScope::Read) {
+            return error;
+        }
+        Error::broken(format!("{tool} cannot run, because a definition has an error"))
+            .hint("`tools validate` in the workspace says where")
     }
 
     fn token(&self) -> Option<&ScopedToken> {

@@ -133,7 +133,8 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
 /// A token learns nothing of a tool outside its `--only`, not even whether there is one.
 fn prepare<'a>(session: &'a Session, bearer: &Bearer, mut request: Request) -> Result<Prepared<'a>> {
     let offer = bearer.offer()?;
-    let catalog = match Catalog::load_typed(session, &request.tool, request.origin.when_broken) {
+    let loaded = Catalog::load_typed(session, &request.tool, request.origin.when_broken);
+    let catalog = match loaded.map_err(|error| bearer.without_source(error, &request.tool)) {
         Ok(catalog) if offer.takes(&catalog) => catalog,
         // Its hint may suggest another tool's name.
         Err(error) if offer.takes_everything() => return Err(error),

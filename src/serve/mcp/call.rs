@@ -18,7 +18,6 @@ use super::{Server, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Door, Origin, Reading, Request, Update};
-use crate::serve::Offer;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -172,7 +171,7 @@ fn work(
     stop: &Stop,
     door: Door,
 ) -> Result<Outcome> {
-    let catalog = match (offered(session, &client.offer, name), &leg) {
+    let catalog = match (offered(session, client, name), &leg) {
         (Err(error), Leg::Start(arguments)) if error.code == Code::NotFound && name == RESULT_TOOL => {
             let result = parked::result(session, client, arguments, stop)?;
             return Ok(Outcome { result, question: None, is_parked: false });
@@ -198,7 +197,8 @@ fn work(
 }
 
 /// A tool that is kept from the client is refused just as one that does not exist.
-fn offered(session: &Session, offer: &Offer, wire_name: &str) -> Result<Catalog> {
+fn offered(session: &Session, client: &Client, wire_name: &str) -> Result<Catalog> {
+    let offer = &client.offer;
     let unknown = || Error::not_found(format!("this server offers no tool named {wire_name}"));
     let known =
         if wire_name.len() == WIRE_NAME_LENGTH { session.store.homes(Kind::Tool)? } else { Vec::new() };
@@ -206,7 +206,7 @@ fn offered(session: &Session, offer: &Offer, wire_name: &str) -> Result<Catalog>
     let name = name.filter(|name| offer.takes_name(name)).ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {
         Ok(catalog) if !catalog.root.internal && offer.takes(&catalog) => Ok(catalog),
-        Err(error) if error.code != Code::NotFound => Err(error),
+        Err(error) if error.code != Code::NotFound => Err(client.bearer.without_source(error, &name)),
         _ => Err(unknown()),
     }
 }

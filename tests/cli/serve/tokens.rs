@@ -147,6 +147,20 @@ fn limits_bind_what_a_token_approves_and_it_reads_no_history_by_trying() {
 }
 
 #[test]
+fn a_broken_file_is_quoted_only_to_a_token_that_may_read() {
+    let scratch = workspace();
+    scratch.tool("bad", "{script: echo for-my-eyes, timeout: soon}");
+    let mut served = Served::start(&scratch, &[]);
+    for scopes in ["run", "run,read"] {
+        served.token = create(&scratch, &scopes.replace(',', "-"), &["--scope", scopes]);
+        let by_api = served.post("/api/tools/bad/run", json!({})).is(422);
+        for answer in [by_api, mcp(&served, "tools/call", json!({"name": "bad"}))] {
+            assert_eq!(answer.to_string().contains("for-my-eyes"), scopes.contains("read"), "{answer}");
+        }
+    }
+}
+
+#[test]
 fn cards_are_resources_only_where_the_client_may_read_them() {
     let scratch = Scratch::with_builtins();
     scratch.tool("uses", "secrets: [KEY]\nscript: exit").write(".env", "KEY=hunter2-hunter2");
