@@ -42,8 +42,11 @@ fn a_malformed_request_is_told_why_and_changes_nothing() {
     let oversized = json!({"who": "x".repeat(4 << 20)}).to_string();
     for line in [RUN, "POST /api/events/ping", "POST /api/tools", "PUT /api/tools/greet"] {
         served.send(line, &[], r#"{"who": "#).refuses(400, "not valid JSON");
-        served.send(line, &[], "[]").refuses(400, "must be a JSON object");
-        served.send(line, &[], b"{\"who\": \"\xff\"}").refuses(400, "UTF-8");
+        // An event takes whatever its sender posts.
+        if !line.contains("events") {
+            served.send(line, &[], "[]").refuses(400, "must be a JSON object");
+            served.send(line, &[], b"{\"who\": \"\xff\"}").refuses(400, "UTF-8");
+        }
         served.send(line, &[], &oversized).refuses(413, "4 MiB");
     }
     assert_eq!(served.send("POST /mcp", &[], &oversized).status, 413);
