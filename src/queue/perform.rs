@@ -263,7 +263,10 @@ impl Performer<'_> {
             }
             progress.parked.get(&work.day).copied()
         };
-        self.standing_run(parked, &work.origin.grants)
+        match self.standing_run(parked, &work.origin.grants)? {
+            Some(None) if !is_current()? => Ok(None),
+            standing => Ok(standing),
+        }
     }
 
     /// A backfill that brings confirmations does the work of a parked run itself, so it cancels that run,
@@ -273,7 +276,7 @@ impl Performer<'_> {
             return Ok(None);
         };
         match run.status {
-            Status::Completed if is_current()? => Ok(Some(None)),
+            Status::Completed => Ok(Some(None)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
                 if run.parent_run_id.is_none() {
                     pipeline::cancel(self.session, &run, self.bench.stop)?;
