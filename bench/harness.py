@@ -77,7 +77,7 @@ class Bench:
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         return subprocess.Popen(command, env=self.environment, stdin=pipe, stdout=pipe, stderr=nowhere)
 
-    def time(self, *commands: list[str], runs: int = 50) -> list[float]:
+    def time(self, *commands: list[str], runs: int = 50, rounds: int = ROUNDS) -> list[float]:
         """Milliseconds for each command: the median over rounds of each round's mean.
 
         A mean counts the runs that pay for a checkpoint, and taking turns in rounds evens out a busy machine.
@@ -85,8 +85,8 @@ class Bench:
         os.sync()
         report = self.scratch / "hyperfine.json"
         options = ["-N", f"--warmup={max(1, runs // 20)}", f"--runs={runs}", f"--export-json={report}"]
-        rounds: list[list[float]] = []
-        for _ in range(ROUNDS):
+        means: list[list[float]] = []
+        for _ in range(rounds):
             self.output(self.program("hyperfine", *options, *map(shlex.join, commands)))
-            rounds.append([result["mean"] * 1000 for result in json.loads(report.read_text())["results"]])
-        return [statistics.median(means) for means in zip(*rounds)]
+            means.append([result["mean"] * 1000 for result in json.loads(report.read_text())["results"]])
+        return [statistics.median(own) for own in zip(*means)]

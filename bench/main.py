@@ -10,10 +10,12 @@ import backlog
 import commands
 import searching
 import services
+import workflows
 from harness import Bench, Result
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "run": commands.runs,
+    "workflows": workflows.workflows,
     "catalog": commands.large_catalog,
     "history": commands.long_history,
     "journal": commands.ten_years_of_notes,

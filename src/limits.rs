@@ -56,6 +56,12 @@ pub const EMBEDDING_BATCH: Span = Span::seconds(120);
 pub const EMBEDDING_IN_SEARCH: Span = Span::seconds(30);
 /// How far back `redo_stale` looks.
 pub const REDONE_DAYS: u64 = 14;
+/// Steps in a list that is not a plain chain.
+pub const GRAPH_STEPS: usize = 1000;
+/// A step's `parallel`, and the commands, queries and requests of one tree at once unless `--jobs` says otherwise.
+pub const PARALLEL_CALLS: u32 = 256;
+/// For a run's `finally`, unless its tool's `timeout` is longer.
+pub const FINALLY_TIME: Span = Span::seconds(10 * 60);
 /// Tools calling tools.
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.

@@ -20,10 +20,15 @@ impl Stamper {
         Self { now: now.as_secs().cast_signed() }
     }
 
+    /// Whether a file that last changed at this second cannot change again without its times showing it.
+    pub fn has_settled(self, changed: i64) -> bool {
+        self.now.abs_diff(changed) > SETTLING_SECONDS
+    }
+
     /// Changes when the file does, or with a new release, which may read it differently. It is never 0,
     /// and is absent while it cannot be relied on.
     pub fn stamp(self, about: &Metadata) -> Option<i64> {
-        (self.now.abs_diff(about.ctime()) > SETTLING_SECONDS).then(|| {
+        self.has_settled(about.ctime()).then(|| {
             let mut hasher = DefaultHasher::new();
             (env!("CARGO_PKG_VERSION"), about.ino(), about.len()).hash(&mut hasher);
             // The change time catches a sync client that puts the old modification time back.

@@ -1,7 +1,7 @@
 //! The reasons for work to end early: a deadline, a signal or a cancel request.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -21,16 +21,32 @@ pub struct Stop(Arc<Node>);
 #[derive(Debug, Default)]
 struct Node {
     parent: Option<Stop>,
-    cancelled: Arc<AtomicBool>,
+    cancelled: AtomicBool,
+    /// Fires once the process has had more signals than this.
+    signals: Option<usize>,
     deadline: Option<(Instant, Span)>,
     cancel_file: Option<PathBuf>,
 }
 
-static SIGNALLED: OnceLock<Stop> = OnceLock::new();
+static SIGNALS: AtomicUsize = AtomicUsize::new(0);
+
+/// Signals this close together are one: a supervisor may send to the process and then to its group.
+const SAME_SIGNAL_MILLIS: u64 = 500;
+static HANDLED_SINCE: OnceLock<Instant> = OnceLock::new();
+static NEXT_SIGNAL_MILLIS: AtomicU64 = AtomicU64::new(0);
+
+/// Safe in a signal handler: it only reads the monotonic clock and changes atomics.
+pub fn count_signal() {
+    let now = HANDLED_SINCE.get().map_or(0, |start| start.elapsed().as_millis() as u64);
+    let is_new = |next| (now >= next).then_some(now + SAME_SIGNAL_MILLIS);
+    if NEXT_SIGNAL_MILLIS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_new).is_ok() {
+        SIGNALS.fetch_add(1, Ordering::Relaxed);
+    }
+}
 
 /// Whether this process has been told to end.
 pub fn was_signalled() -> bool {
-    SIGNALLED.get().is_some_and(Stop::has_fired)
+    SIGNALS.load(Ordering::Relaxed) > 0
 }
 
 static TERMINATED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
@@ -43,15 +59,22 @@ pub fn was_terminated() -> bool {
 impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
-        let signalled = SIGNALLED.get_or_init(Self::default);
+        HANDLED_SINCE.get_or_init(Instant::now);
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
-            let terminated = (signal != SIGINT).then(|| TERMINATED.get_or_init(Arc::default));
-            for flag in terminated.into_iter().chain([&signalled.0.cancelled]) {
-                signal_hook::flag::register(signal, Arc::clone(flag))
+            if signal != SIGINT {
+                signal_hook::flag::register(signal, Arc::clone(TERMINATED.get_or_init(Arc::default)))
                     .context(|| "cannot handle signals".into())?;
             }
+            // SAFETY: see `count_signal`.
+            unsafe { signal_hook::low_level::register(signal, count_signal) }
+                .context(|| "cannot handle signals".into())?;
         }
-        Ok(signalled.child())
+        Ok(Self(Arc::new(Node { signals: Some(0), ..Node::default() })))
+    }
+
+    /// For work that goes on after a signal, until there is another.
+    pub fn on_next_signal() -> Self {
+        Self(Arc::new(Node { signals: Some(SIGNALS.load(Ordering::Relaxed)), ..Node::default() }))
     }
 
     /// A node that can be cancelled without stopping this one.
@@ -81,6 +104,7 @@ impl Stop {
     pub fn check(&self) -> Result<()> {
         for node in self.lineage() {
             if node.cancelled.load(Ordering::Relaxed)
+                || node.signals.is_some_and(|seen| SIGNALS.load(Ordering::Relaxed) > seen)
                 || node.cancel_file.as_ref().is_some_and(|file| file.exists())
             {
                 return Err(Error::new(Code::Cancelled, "cancelled"));

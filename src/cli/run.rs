@@ -3,6 +3,7 @@
 pub mod flags;
 mod help;
 mod input;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
@@ -11,12 +12,13 @@ use clap::{CommandFactory, Parser};
 pub use help::{command_of, stands_for, usage_of};
 pub use input::read_object;
 
-use super::ui::console::Console;
+use super::ui::console::{Console, Sources};
 use super::ui::result::Format;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit};
 use crate::domain::{Name, plain_text};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::workspace::{Catalog, WhenBroken};
 
@@ -47,6 +49,9 @@ struct Options {
     /// Use this model for the whole run, in place of any that a tool names
     #[arg(long, value_name = "PROVIDER/ID")]
     model: Option<String>,
+    /// Run it again whenever one of its `sources` changes, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
     #[command(flatten)]
     manner: Manner,
 }
@@ -68,6 +73,12 @@ pub struct Manner {
     /// Print the result in this form
     #[arg(long, value_enum)]
     format: Option<Format>,
+    /// Run at most this many calls at once
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::PARALLEL_CALLS)))]
+    jobs: Option<u32>,
+    /// Run tools that are up to date too
+    #[arg(long)]
+    force: bool,
 }
 
 #[derive(clap::Args)]
@@ -97,7 +108,18 @@ impl Args {
     /// `-C` is needed to find the tool, and `--json` to say that it was not found, so both are looked for early.
     pub(super) fn find_globals(&self, globals: &mut Globals) {
         let is_switch = |word: &str| {
-            ["--json", "--yes", "--dry-run", "--events", "--exit-code", "--fresh", "--detach"].contains(&word)
+            [
+                "--json",
+                "--yes",
+                "--dry-run",
+                "--events",
+                "--exit-code",
+                "--fresh",
+                "--detach",
+                "--force",
+                "--watch",
+            ]
+            .contains(&word)
         };
         for (index, pair) in self.words.windows(2).take_while(|pair| pair[1] != "--").enumerate() {
             let may_be_value = pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
@@ -146,16 +168,13 @@ impl Args {
         let vars = options.var.iter().map(|assignment| session.workspace.read_var(&catalog, assignment));
         let origin = Origin {
             vars: vars.collect::<Result<_>>().map_err(|error| error.within("--var"))?,
-            grants: options.manner.grants(),
             fresh: options.fresh,
             model: super::model::named(&session.workspace, options.model.as_deref())?,
-            ..Origin::manual(&session.workspace)
+            ..options.manner.origin(Origin::manual(&session.workspace))
         };
-        let prepared = pipeline::prepare_with(
-            session,
-            catalog,
-            Request { is_typed, ..Request::new(name, input, origin) },
-        )?;
+        let request = Request { is_typed, ..Request::new(name, input, origin) };
+        let watched = options.watch.then(|| request.clone());
+        let prepared = pipeline::prepare_with(session, catalog, request)?;
         for (parameter, value) in typed
             .bare
             .iter()
@@ -167,7 +186,10 @@ impl Args {
         if options.dry_run {
             return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
         }
-        options.manner.run(context, prepared)
+        match watched {
+            Some(request) => watch::run(context, &options.manner, prepared, request),
+            None => options.manner.run(context, prepared),
+        }
     }
 }
 
@@ -177,6 +199,9 @@ impl Options {
         self.var.extend(later.var);
         self.dry_run |= later.dry_run;
         self.fresh |= later.fresh;
+        self.watch |= later.watch;
+        self.manner.force |= later.manner.force;
+        self.manner.jobs = later.manner.jobs.or(self.manner.jobs);
         self.manner.format = later.manner.format.or(self.manner.format);
         self.model = later.model.or(self.model.take());
         self.manner.detach |= later.manner.detach;
@@ -194,14 +219,25 @@ impl Confirmations {
 }
 
 impl Manner {
-    pub fn grants(&self) -> Grants {
-        self.confirmations.grants()
+    /// With what these flags say.
+    pub fn origin(&self, origin: Origin) -> Origin {
+        Origin { grants: self.confirmations.grants(), jobs: self.jobs, force: self.force, ..origin }
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
-        if self.detach && (self.events || self.exit_code || self.format.is_some()) {
+        self.run_noting(context, prepared, None)
+    }
+
+    /// Adds to `sources` what the run finds of them.
+    fn run_noting(
+        &self,
+        context: &Context,
+        prepared: Prepared,
+        sources: Option<&mut Sources>,
+    ) -> Result<Exit> {
+        if self.detach && (self.events || self.exit_code || self.format.is_some() || sources.is_some()) {
             let error = Error::usage(
-                "--detach prints only the run's id, so it takes no --events, --exit-code or --format",
+                "--detach prints only the run's id, so it takes no --events, --exit-code, --format or --watch",
             );
             return Err(error.hint("`tools runs wait` gives how it ended"));
         }
@@ -221,7 +257,9 @@ impl Manner {
             _ => {}
         }
         let mut console = Console::new(context, self.events).with_format(self.format);
+        console.sources = sources.is_some().then(Sources::new);
         let run = console.attend(|door| prepared.run(context.stop()?, door))?;
+        sources.into_iter().zip(console.sources.take()).for_each(|(known, found)| known.extend(found));
         let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
         let exit = console.conclude(context, run)?;
         Ok(own_code.unwrap_or(exit))
@@ -233,4 +271,8 @@ pub fn takes_value(word: &str) -> bool {
     let is_meant = |own: &clap::Arg| flags::spellings(own).any(|spelling| spelling == word);
     word.starts_with('-')
         && Trailing::command().get_arguments().any(|own| is_meant(own) && own.get_action().takes_values())
+}
+
+pub fn is_own_flag(word: &str) -> bool {
+    Trailing::command().get_arguments().flat_map(flags::spellings).any(|spelling| spelling == word)
 }

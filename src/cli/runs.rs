@@ -23,10 +23,13 @@ pub enum Command {
     Drive(Id),
     /// End a run that is queued, running or awaiting approval
     Cancel(Id),
-    /// Run again with the same input. Steps start again at the one that failed
+    /// Run again with the same input. Of its steps, those that did not succeed are repeated, and what depends on them
     Retry {
         #[command(flatten)]
         id: Id,
+        /// Also repeat this step, and what depends on it
+        #[arg(long, value_name = "STEP")]
+        from: Option<String>,
         #[command(flatten)]
         manner: Manner,
     },
@@ -64,9 +67,10 @@ impl Command {
                     ))
                 })
             }
-            Self::Retry { id, manner } => {
+            Self::Retry { id, from, manner } => {
                 let mut request = pipeline::retry_request(session, &id.find(session)?)?;
-                request.origin.grants = manner.grants();
+                request.origin = manner.origin(request.origin);
+                request.origin.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
                 manner.run(context, pipeline::prepare(session, request)?)
             }
         }

@@ -1,10 +1,10 @@
 use console::style;
 
 use super::ui::table::{Table, cell, print_fields};
-use super::ui::{format, out, safe};
+use super::ui::{format, graph, out, safe};
 use super::{Context, Exit, list, run};
 use crate::clock::Zone;
-use crate::domain::{Kind, Name, Parameter, TrustLevel, plain_text};
+use crate::domain::{Kind, Name, Parameter, Template, TrustLevel, plain_text};
 use crate::error::{Error, Result};
 use crate::workspace::view::ToolDetail;
 
@@ -38,6 +38,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
     }
     out::line("");
     let names = |names: &[Name]| names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
+    let globs = |globs: &[Template]| safe(&globs.iter().map(Template::source).collect::<Vec<_>>().join(", "));
     let reach = detail
         .highest_risk
         .filter(|highest| *highest != tool.risk)
@@ -77,9 +78,13 @@ fn print(detail: &ToolDetail, zone: Zone) {
         (
             "Retry",
             tool.retry
+                .as_ref()
                 .map(|retry| format!("{} attempts, first after {}", retry.attempts, retry.delay))
                 .unwrap_or_default(),
         ),
+        ("Lock", tool.flow.lock.as_ref().map(|lock| safe(lock.name.source())).unwrap_or_default()),
+        ("Sources", globs(&tool.flow.sources)),
+        ("Generates", globs(&tool.flow.generates)),
         ("Secrets", [&tool.secrets[..], &tool.optional_secrets].concat().join(", ")),
         ("Calls", names(&detail.calls)),
         ("Called by", names(&detail.called_by)),
@@ -88,6 +93,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
         ("Last run", last_run.unwrap_or_default()),
     ]);
     print_parameters(&tool.parameters());
+    graph::print(tool);
     view.problems.iter().for_each(|problem| out::aside(format::problem(problem)));
 }
 

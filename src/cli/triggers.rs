@@ -9,7 +9,7 @@ use super::{Context, Exit, status};
 use crate::clock::Zone;
 use crate::domain::{Cause, Kind, Name, Run, Span};
 use crate::error::{Error, Result};
-use crate::pipeline;
+use crate::pipeline::{self, Origin};
 use crate::queue::Firing;
 use crate::schedule::health::Trouble;
 use crate::schedule::heartbeat;
@@ -59,9 +59,9 @@ impl FireArgs {
             false => error,
         };
         let mut request = Firing::ByHand(&payload).request(session, &trigger).map_err(explain)?;
-        let given = self.manner.grants();
-        (request.origin.grants.yes, request.origin.when_broken) = (given.yes, WhenBroken::Refuse);
-        request.origin.grants.allow.extend(given.allow);
+        let approved = std::mem::take(&mut request.origin.grants.allow);
+        request.origin = self.manner.origin(Origin { when_broken: WhenBroken::Refuse, ..request.origin });
+        request.origin.grants.allow.extend(approved);
         let prepared = pipeline::prepare(session, request).map_err(explain)?;
         if self.dry_run {
             return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));

@@ -93,9 +93,7 @@ fn mention(before: &str, after: &str) -> Reading {
 }
 
 fn is_passed_otherwise(tool: &Tool, command: &CommandAction, parameter: &str) -> bool {
-    let argv = if let Program::Argv { command } = &command.program { &command[..] } else { &[] };
-    let mut templates = argv.iter().chain(command.env.values()).chain(&command.stdin).chain(&command.cwd);
-    !tool.context.is_empty() || templates.any(|template| reads(template, parameter))
+    !tool.context.is_empty() || command.templates().any(|template| reads(template, parameter))
 }
 
 fn reads(template: &Template, parameter: &str) -> bool {

@@ -47,6 +47,12 @@ impl Name {
         (!name.is_empty()).then_some(Self(name))
     }
 
+    /// The name of a part of this tool, such as an inline step. It is this one's where that would be too long.
+    pub fn below(&self, part: &str) -> Self {
+        let name = Self::from_words(part).and_then(|part| Self::parse(&format!("{self}.{part}")).ok());
+        name.unwrap_or_else(|| self.clone())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -157,6 +157,8 @@ impl Run {
     pub const FALLBACK_CALL: &str = "fallback";
     /// How the `call` starts of a run that a model chose.
     pub const MODELS_CALL: &str = "turn:";
+    /// The `hint` of a run that its `sources` or `up_to_date` skipped.
+    pub const UP_TO_DATE: &str = "it is up to date";
 
     /// Its remote caller, or else its trigger.
     pub fn started_by(&self) -> String {

@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approval, Expression, Name, NameGlob, Object, Risk, Span, Template, TemplateValue, words};
+use super::{
+    Approval, Expression, Flow, Name, NameGlob, Object, Risk, Span, Step, Template, TemplateValue, words,
+};
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,8 @@ pub struct Tool {
     /// Runs in a model tool's place while no model is chosen.
     pub fallback: Option<Name>,
     pub template_version: Option<String>,
+    #[serde(flatten)]
+    pub flow: Flow,
 }
 
 words! {
@@ -128,18 +132,6 @@ pub struct StepsAction {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub id: String,
-    pub tool: Name,
-    /// A map of the called tool's parameters.
-    pub with: TemplateValue,
-    #[serde(rename = "if")]
-    pub condition: Option<Expression>,
-    /// Gives a list; the step runs once for each `item`.
-    pub for_each: Option<TemplateValue>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TransformAction {
     pub query: Option<String>,
     pub database: Option<Template>,
@@ -211,12 +203,17 @@ pub struct SandboxRules {
     pub network: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     /// In all, counting the first.
     pub attempts: u32,
     /// Before the second attempt; it doubles after that.
     pub delay: Span,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_delay: Option<Span>,
+    /// Only a command that exits with one of these is tried again, if there are any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exit_codes: Vec<i32>,
 }
 
 words! {
@@ -263,6 +260,13 @@ words! {
     }
 }
 
+impl CommandAction {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let argv = if let Program::Argv { command } = &self.program { &command[..] } else { &[] };
+        argv.iter().chain(self.env.values()).chain(&self.stdin).chain(&self.cwd)
+    }
+}
+
 impl Tool {
     pub fn mode(&self) -> Mode {
         match self.action {
@@ -291,16 +295,6 @@ impl Tool {
         matches!(&self.action, Action::Command(command) if command.interactive)
     }
 
-    /// The calls that the tool's author wrote: `context`, `steps` and `save_answer`.
-    pub fn written_steps(&self) -> impl Iterator<Item = &Step> {
-        let own = match &self.action {
-            Action::Steps(action) => &action.steps[..],
-            Action::Agent(action) => action.save_answer.as_slice(),
-            _ => &[],
-        };
-        self.context.iter().chain(own)
-    }
-
     pub fn globs(&self) -> &[NameGlob] {
         if let Action::Agent(action) = &self.action { &action.can_call_globs } else { &[] }
     }
@@ -313,7 +307,7 @@ impl Tool {
     pub fn callees(&self) -> Vec<&Name> {
         let offered = if let Action::Agent(action) = &self.action { &action.can_call[..] } else { &[] };
         let mut names = Vec::new();
-        for name in self.written_steps().map(|step| &step.tool).chain(offered).chain(&self.fallback) {
+        for name in self.written_steps().filter_map(Step::callee).chain(offered).chain(&self.fallback) {
             if !names.contains(&name) {
                 names.push(name);
             }

@@ -1,4 +1,4 @@
-//! The files that a `watch` pattern matches at this moment.
+//! The files that a pattern of `watch` or `sources` matches at this moment.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::error::{Error, Result};
 use crate::limits;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FileState {
     pub size: u64,
     /// Nanoseconds since 1970, as is `touched`.
@@ -63,7 +63,7 @@ impl Glob {
         let glob = GlobBuilder::new(rest).literal_separator(true).build();
         Ok(Self {
             base: resolve(base).components().collect(),
-            rest: glob.map_err(|error| Error::broken(format!("watch: {error}")))?.compile_matcher(),
+            rest: glob.map_err(|error| Error::broken(error.to_string()))?.compile_matcher(),
             depth: if rest.contains("**") { usize::MAX } else { rest.split('/').count() },
             names_hidden: rest.starts_with('.') || rest.contains("/."),
         })
@@ -85,7 +85,7 @@ impl Glob {
         for (count, entry) in walk.into_iter().filter_entry(is_wanted).enumerate() {
             if count == limits::WATCHED_FILES {
                 return Err(Error::failed(format!("{} holds over {count} files", self.base.display()))
-                    .hint("watch a narrower pattern"));
+                    .hint("write a narrower pattern"));
             }
             let entry = match entry {
                 Ok(entry) => entry,

@@ -2,7 +2,7 @@
 
 mod builtin;
 mod filter;
-mod glob;
+pub mod glob;
 mod inherited;
 mod outbox;
 mod route;

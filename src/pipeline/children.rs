@@ -1,26 +1,30 @@
 //! The calls of one attempt: starting them, waiting for them, and finding those that were made before.
 //!
 //! A run that is resumed executes again from its start, and a call that has begun is known by its position
-//! alone. A run that is retried is a new one: it takes a step's result from the old only for the same input.
+//! alone. A run that is retried is a new one: it takes a step's result from the old only for the same input,
+//! and only if nothing that the step depends on has run since.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{Builder, Scope};
+use std::time::{Duration, Instant};
 
+use serde_json::json;
+
+use super::deps::Sameness;
+use super::earlier;
 use super::executor::{Calls, Earlier, Outcome};
 use super::gate::{self, Permit};
-use super::output::too_large;
 use super::record::{self, Draft, Record, Recorder};
-use super::task::{Author, Call, Handed, Lineage, Returned, Task, fill_scope};
+use super::task::{Age, Author, Call, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
-use crate::domain::{Action, Mode, Name, Object, Run, RunId, Tool, input};
+use crate::domain::{Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input};
 use crate::error::{Context, Error, Result};
 use crate::limits;
-use crate::stop::Stop;
-use crate::store::{CallOutline, Store};
+use crate::stop::{POLL_INTERVAL, Stop};
+use crate::store::CallOutline;
 
-/// How the keys of a `steps` list start.
-const STEP_KEY: &str = "steps:";
 /// The bookmark of the results that were taken from a run that this one retries.
 const REUSED: &str = "reused";
 
@@ -30,6 +34,8 @@ pub struct Frame {
     /// An error is the reason why this call cannot go ahead.
     pub task: Result<Task>,
     pub lineage: Lineage,
+    /// Of one of `deps`, which the tree runs only once.
+    pub sameness: Option<Sameness>,
 }
 
 pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Returned> + Sync + 'a;
@@ -44,11 +50,11 @@ pub struct Children<'scope, 'env, 'a> {
     /// The calls that this attempt made before it parked, until each is taken up.
     earlier: HashMap<String, CallOutline>,
     /// The steps of the runs that this one retries.
-    retried: HashMap<String, CallOutline>,
+    retried: HashMap<String, (CallOutline, Age)>,
     reused: BTreeMap<String, RunId>,
     announced: HashMap<String, Frame>,
-    /// Launched by the next `wait`, on its own thread if it is alone.
-    starting: Vec<(String, Frame)>,
+    /// Launched by a `wait` that has a place for it, each on a thread unless it is alone. With its key and label.
+    starting: VecDeque<(String, String, Frame)>,
     /// Results that needed no run.
     ready: VecDeque<(String, Returned)>,
     running: usize,
@@ -69,16 +75,30 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let is_scope = |name: &String| tool.scope_keys.contains(name) || above.scope_keys.contains(name);
         let in_scope = permit.input().iter().filter(|(name, _)| is_scope(name));
         let scope: Object = in_scope.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let lineage =
-            Lineage { depth: above.depth + 1, scope_keys: scope.keys().cloned().collect(), ..above.clone() };
-        let (mut earlier, reused) = (HashMap::new(), permit.record().bookmark(REUSED)?.unwrap_or_default());
-        let retried = permit.amend(|run| steps_retried_by(permit.store(), run, tool))?;
-        if permit.is_resumed() {
-            let (attempt, calls) = permit.amend(|run| (run.attempts, permit.store().calls_of(run)));
-            let own = calls?.into_iter().filter(|call| call.parent_attempt == attempt);
-            earlier.extend(own.map(|call| (call.key.clone(), call)));
+        let is_reattempt = permit.amend(|run| run.attempts) > 1;
+        let lineage = Lineage {
+            depth: above.depth + 1,
+            scope_keys: scope.keys().cloned().collect(),
+            reattempted: is_reattempt.then(Instant::now).or(above.reattempted),
+            ..above.clone()
+        };
+        let reused: BTreeMap<String, RunId> = permit.record().bookmark(REUSED)?.unwrap_or_default();
+        let store = permit.store();
+        let cleaned = permit.origin().cleans_up_after.filter(|_| permit.is_root());
+        let cleaned = cleaned.map(|ended| store.run(ended)).transpose()?.flatten();
+        let retried = permit.amend(|run| earlier::retried_steps(store, cleaned.as_ref().unwrap_or(run)))?;
+        let is_taken = |key: &String, call: &CallOutline| {
+            reused.contains_key(key) || (permit.is_cleanup() && call.status.is_success())
+        };
+        let taken = retried.iter().filter(|(key, (call, _))| is_taken(key, call));
+        let mut earlier: HashMap<_, _> = taken.map(|(key, (call, _))| (key.clone(), call.clone())).collect();
+        if let Some(cleaned) = &cleaned {
+            earlier.extend(earlier::calls_of(store, cleaned)?);
         }
-        let mut children = Self {
+        if permit.is_resumed() || permit.is_cleanup() {
+            earlier.extend(permit.amend(|run| earlier::calls_of(store, run))?);
+        }
+        Ok(Self {
             tree: permit.tree(),
             parent: permit.record(),
             parent_tool: tool,
@@ -88,7 +108,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             retried,
             reused,
             announced: HashMap::new(),
-            starting: Vec::new(),
+            starting: VecDeque::new(),
             ready: VecDeque::new(),
             running: 0,
             has_open_calls: false,
@@ -96,18 +116,16 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             threads,
             drive,
             reports: mpsc::channel(),
-        };
-        for key in children.reused.keys() {
-            children.earlier.extend(children.retried.remove_entry(key));
-        }
-        Ok(children)
+        })
     }
 
     /// Ends what the attempt has left going or open, unless it has parked and will come back to it.
     pub fn finish(mut self, outcome: Result<Outcome>) -> Result<Outcome> {
         self.stop.cancel();
         self.has_open_calls |= self.running > 0;
-        self.reports.1.iter().take(self.running).for_each(drop);
+        while self.running > 0 && self.reports.1.recv().is_ok() {
+            self.note_return();
+        }
         if matches!(outcome, Ok(Outcome::Parked)) {
             self.parent.set_bookmark(REUSED, &self.reused);
             return outcome;
@@ -132,7 +150,20 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         })
     }
 
-    fn task(&self, name: &Name, arguments: Result<Object>, author: Author) -> Result<Task> {
+    fn task(
+        &self,
+        name: &Name,
+        arguments: Result<Object>,
+        author: Author,
+        inline: Option<(Arc<Tool>, Variables)>,
+    ) -> Result<Task> {
+        if let Some((tool, variables)) = inline {
+            // The caller's input has been checked, and its schema does not know the step's own values.
+            let input = arguments?;
+            input::check_size(&input)?;
+            let fault = argument::faults(&tool, &tool.parameters(), &input).into_iter().next();
+            return fault.map_or(Ok(Task { tool, input, variables: Some(variables) }), Err);
+        }
         let is_offered =
             matches!(&self.parent_tool.action, Action::Agent(agent) if agent.can_call.contains(name));
         let tool = self.tree.catalog.get(name).filter(|_| author == Author::Definition || is_offered);
@@ -144,38 +175,50 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             input::convert_typed(tool, &mut arguments);
         }
         fill_scope(tool, &self.scope, author, &mut arguments);
-        Ok(Task { input: input::resolve(tool, arguments, self.recorder().origin.today)?, tool: tool.clone() })
+        let input = input::resolve(tool, arguments, self.recorder().origin.today)?;
+        Ok(Task { input, tool: tool.clone(), variables: None })
     }
 
     /// A frame to drive; or `None`, having put in `ready` what the call returned before.
     fn frame(&mut self, call: Call) -> Result<Option<Frame>> {
-        let (Call { key, tool, arguments, author }, recorder) = (call, self.recorder());
+        let (Call { key, tool, arguments, author, inline, echo, oldest, may_fail, .. }, recorder) =
+            (call, self.recorder());
         let is_models_choice = self.lineage.is_models_choice || author == Author::Model;
         let own_bar = match &self.parent_tool.action {
             Action::Agent(agent) if author == Author::Model => agent.confirm_from,
             _ => None,
         };
         let confirm_from = own_bar.into_iter().chain(self.lineage.confirm_from).min();
-        let lineage = Lineage { is_models_choice, confirm_from, ..self.lineage.clone() };
+        let lineage = Lineage {
+            is_models_choice,
+            confirm_from,
+            echo: echo.min(self.lineage.echo),
+            ..self.lineage.clone()
+        };
         let earlier = self.earlier.remove(&key);
-        if key.starts_with(STEP_KEY) && earlier.is_some() && !self.reused.contains_key(&key) {
-            self.retried.clear();
-        }
+        let container = self.parent.amend(|parent| parent.container_slug.clone());
+        let is_dependency = StepList::Deps.position_in(&key).is_some();
+        let framed = |draft, task: Result<Task>| {
+            let shared = task.as_ref().ok().filter(|task| is_dependency && task.variables.is_none());
+            let sameness = shared.map(|task| {
+                let mut input = json!(task.input);
+                input.sort_all_objects();
+                Sameness { tool: task.tool.name.clone(), input: input.to_string(), container }
+            });
+            Ok(Some(Frame { draft, task, lineage, sameness }))
+        };
         if let Some(begun) = earlier.as_ref().filter(|earlier| has_begun(earlier)) {
             let run = self.stored(begun)?;
             if run.status.is_final() {
                 return self.reuse(key, run).map(|()| None);
             }
-            let task = self.task(
-                &run.tool_name,
-                record::whole_input(recorder.session, &recorder.mask, &run),
-                author,
-            );
-            return Ok(Some(Frame { draft: Draft { run, birth: None }, task, lineage }));
+            let input = record::whole_input(recorder.session, &recorder.mask, &run);
+            let task = self.task(&run.tool_name, input, author, None);
+            return framed(Draft { run, birth: None }, task);
         }
 
         let given = arguments.as_ref().ok().cloned().unwrap_or_default();
-        let task = self.task(&tool, arguments, author);
+        let task = self.task(&tool, arguments, author, inline);
         let input = task.as_ref().map_or(&given, |task| &task.input);
         let display_name = task.as_ref().map_or(tool.as_str(), |task| &task.tool.display_name).to_owned();
         let mut draft =
@@ -187,56 +230,73 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                     .session
                     .store
                     .replace_scope(&run, draft.birth.and_then(|birth| birth.whole_scope).as_ref())?;
-                return Ok(Some(Frame { draft: Draft { run, birth: None }, task, lineage }));
+                return framed(Draft { run, birth: None }, task);
             }
             Some(_) => self.has_open_calls = true,
             None => {}
         }
-        let retried = self.retried.get(&key).map(|call| self.stored(call)).transpose()?;
+        let retried = self.retried.get(&key).filter(|(_, age)| *age <= oldest);
+        let retried = retried.map(|(call, _)| self.stored(call)).transpose()?;
         match retried.filter(|run| run.tool_name == draft.run.tool_name && run.scope == draft.run.scope) {
-            Some(run) if run.status.is_success() => {
+            Some(run)
+                if run.status.is_success()
+                    || (may_fail && run.status.is_failure() && run.status != Status::Interrupted) =>
+            {
                 self.reused.insert(key.clone(), run.run_id);
                 return self.reuse(key, run).map(|()| None);
             }
             retried => draft.run.retry_of = retried.map(|run| run.run_id),
         }
-        if key.starts_with(STEP_KEY) {
-            // What follows a step that runs again may depend on its effects.
-            self.retried.clear();
-        }
-        Ok(Some(Frame { draft, task, lineage }))
+        framed(draft, task)
     }
 
     fn reuse(&mut self, key: String, run: Run) -> Result<()> {
-        let recorder = self.recorder();
-        let output = match recorder.session.store.keepsakes(run.run_id)?.whole_output {
-            Some(whole) => recorder.mask.unseal(&whole).map_or_else(
-                |why| Handed::Lost(why.within("its result can no longer be used").hint("start a new run")),
-                Handed::Whole,
-            ),
-            None if run.output_truncated => Handed::Cut(too_large()),
-            None => Handed::Whole(run.output.clone()),
-        };
-        self.ready.push_back((key, Returned { run, output }));
+        let retried = self.retried.get(&key).filter(|(call, _)| call.run_id == run.run_id);
+        let returned = earlier::returned(self.recorder(), run, retried.map_or(Age::NEW, |(_, age)| *age))?;
+        self.ready.push_back((key, returned));
         Ok(())
     }
 
     fn next_report(&mut self) -> Result<Option<Report>> {
-        if self.running == 0 && self.starting.len() <= 1 {
-            return Ok(self.starting.pop().map(|(key, frame)| (key, (self.drive)(frame, &self.stop))));
+        if self.running == 0 && (self.starting.len() <= 1 || self.recorder().origin.jobs == Some(1)) {
+            return Ok(self
+                .starting
+                .pop_front()
+                .map(|(key, _, frame)| (key, (self.drive)(frame, &self.stop))));
         }
-        for (key, frame) in std::mem::take(&mut self.starting) {
-            let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
-            let work = move || {
-                let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(frame, &stop)));
-                drop(reports.send((key, report.unwrap_or_else(|_| Err(Error::own_fault())))));
-            };
-            let thread = Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(self.threads, work);
-            thread.context(|| "cannot start a call".into())?;
-            self.running += 1;
+        loop {
+            while !self.starting.is_empty() && (self.running == 0 || self.tree.take_place()) {
+                self.running += 1;
+                self.launch().inspect_err(|_| self.note_return())?;
+            }
+            // A place can also come free elsewhere in the tree.
+            let patience = if self.starting.is_empty() { Duration::MAX } else { POLL_INTERVAL };
+            if let Ok(report) = self.reports.1.recv_timeout(patience) {
+                self.note_return();
+                return Ok(Some(report));
+            }
         }
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let (key, label, mut frame) = self.starting.pop_front().ok_or_else(Error::own_fault)?;
+        frame.lineage.label =
+            Some(self.lineage.label.as_ref().map_or(label.clone(), |above| format!("{above}/{label}")));
+        let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
+        let work = move || {
+            let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(frame, &stop)));
+            drop(reports.send((key, report.unwrap_or_else(|_| Err(Error::own_fault())))));
+        };
+        let thread = Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(self.threads, work);
+        thread.map(drop).context(|| "cannot start a call".into())
+    }
+
+    /// The last call to run has its caller's place.
+    fn note_return(&mut self) {
         self.running -= 1;
-        Ok(self.reports.1.recv().ok())
+        if self.running > 0 {
+            self.tree.free_place();
+        }
     }
 }
 
@@ -260,6 +320,7 @@ impl Calls for Children<'_, '_, '_> {
         self.earlier.get(key).map(|call| Earlier {
             key: &call.key,
             tool: &call.tool_name,
+            status: call.status,
             has_begun: has_begun(call),
         })
     }
@@ -270,7 +331,7 @@ impl Calls for Children<'_, '_, '_> {
 
     fn had_input_of(&self, call: Call) -> Result<bool> {
         let earlier = self.earlier.get(&call.key).map(|earlier| self.stored(earlier)).transpose()?;
-        let task = self.task(&call.tool, call.arguments, call.author).ok();
+        let task = self.task(&call.tool, call.arguments, call.author, call.inline).ok();
         Ok(earlier.zip(task).is_some_and(|(run, task)| run.scope == self.recorder().mask.object(&task.input)))
     }
 
@@ -289,7 +350,7 @@ impl Calls for Children<'_, '_, '_> {
 
     fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()> {
         let pending = keys.iter().map(|key| {
-            let Frame { draft, task, lineage } = self.announced.get(key)?;
+            let Frame { draft, task, lineage, .. } = self.announced.get(key)?;
             Some(gate::Pending { run: &draft.run, task: task.as_ref().ok()?, lineage })
         });
         gate::ask_together(self.tree, pending, said, &self.stop)
@@ -297,10 +358,14 @@ impl Calls for Children<'_, '_, '_> {
 
     fn start(&mut self, call: Call) -> Result<()> {
         self.stop.check()?;
-        let key = call.key.clone();
+        let (key, label) = (call.key.clone(), call.label.clone());
         let frame = self.announced.remove(&key).map_or_else(|| self.frame(call), |frame| Ok(Some(frame)))?;
-        self.starting.extend(frame.map(|frame| (key, frame)));
+        self.starting.extend(frame.map(|frame| (key, label, frame)));
         Ok(())
+    }
+
+    fn withdraw(&mut self) {
+        self.has_open_calls |= self.starting.drain(..).any(|(.., frame)| frame.draft.birth.is_none());
     }
 
     fn wait(&mut self) -> Result<Option<(String, Returned)>> {
@@ -327,20 +392,4 @@ impl Calls for Children<'_, '_, '_> {
 
 fn has_begun(call: &CallOutline) -> bool {
     call.has_started || call.status.is_final()
-}
-
-/// The newest call for each step of the runs that `run` retries, back to one that succeeded.
-fn steps_retried_by(store: &Store, run: &Run, tool: &Tool) -> Result<HashMap<String, CallOutline>> {
-    let mut steps = HashMap::new();
-    let mut retried = run.retry_of.filter(|_| tool.mode() == Mode::Steps && run.attempts == 1);
-    while let Some(previous) =
-        retried.map(|id| store.run(id)).transpose()?.flatten().filter(|run| !run.status.is_success())
-    {
-        for call in store.calls_of(&previous)?.into_iter().rev().filter(|call| call.key.starts_with(STEP_KEY))
-        {
-            steps.entry(call.key.clone()).or_insert(call);
-        }
-        retried = previous.retry_of;
-    }
-    Ok(steps)
 }

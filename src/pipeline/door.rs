@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::domain::{Approval, Name, Run, Stream};
+use super::sources::{Files, Patterns};
+use crate::domain::{Approval, Name, Run, RunId, Step, StepList, Stream};
 use crate::error::{Error, Result};
 use crate::stop::{POLL_INTERVAL, Stop};
 
@@ -39,6 +40,16 @@ pub enum Update<'a> {
     Retrying { run: &'a Run, error: &'a Error, delay: Duration },
     /// Any command's standard error, and the root's standard output when that is streamed.
     Output { stream: Stream, bytes: &'a [u8] },
+    /// A step's standard output, for a person or a CI log.
+    StepOutput(&'a [u8]),
+    /// The root's result is what `StepOutput` has shown.
+    ResultShown,
+    /// A run is about to start these steps.
+    Planned { caller: RunId, list: StepList, steps: &'a [&'a Step] },
+    /// A run waits for a lock. Its hint says who has that.
+    Waiting(&'a Run),
+    /// A tool's `sources`, and the files as it found them.
+    Sources(&'a Patterns, &'a Files),
     /// A command is about to use the terminal.
     TerminalLent,
     /// Send a person's answer. With nobody to ask, drop it.

@@ -6,18 +6,24 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::children::{Children, Frame};
+use super::cleanup::Ended;
+use super::deps::{Sameness, Share};
 use super::door::Update;
 use super::executor::{Executor, Outcome};
 use super::gate::{self, Admission, Permit, RetryAdvice};
+use super::lock::{self, Turn};
 use super::output::{schema_fault, too_large};
-use super::record::Record;
-use super::recover;
-use super::task::{Lineage, Returned, Task};
+use super::record::{self, Record};
+use super::task::{Age, Lineage, Returned, Task};
 use super::tree::Tree;
-use crate::domain::{Mode, Retry, Status};
+use super::{earlier, freshness, recover};
+use crate::domain::{Mode, Retry, RunId, Status};
 use crate::error::{Code, Error, Result};
 use crate::stop::Stop;
 use crate::{clock, limits};
+
+/// The bookmark of how a run's own work ended, while its `finally` is parked.
+const ENDED: &str = "ended";
 
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
@@ -28,13 +34,45 @@ pub struct Driver<'a> {
 impl Driver<'_> {
     /// Whatever goes wrong in the run becomes its status. This fails only when that cannot be written, or
     /// when a job is stopped before it has a run, so that it can be started again.
-    pub fn drive(self, frame: Frame, stop: &Stop) -> Result<Returned> {
-        let (Frame { draft, task, lineage }, tree) = (frame, self.tree);
+    pub fn drive(self, mut frame: Frame, stop: &Stop) -> Result<Returned> {
+        match frame.sameness.take() {
+            Some(sameness) => self.drive_once(frame, sameness, stop),
+            None => self.drive_run(frame, stop),
+        }
+    }
+
+    /// A dependency that the tree has run, or is running, gives that result and leaves no second record.
+    fn drive_once(self, frame: Frame, sameness: Sameness, stop: &Stop) -> Result<Returned> {
+        let (Tree { dependencies, catalog, recorder, .. }, run) = (self.tree, &frame.draft.run);
+        let (is_new, container) = (frame.draft.birth.is_some(), sameness.container.clone());
+        // The other call of it could be waiting for a lock that is held above this one.
+        let takes_lock =
+            |task: &Task| catalog.reachable_from(&task.tool).values().any(|tool| tool.flow.lock.is_some());
+        let may_wait = frame.lineage.lock_holders.is_empty() || !frame.task.as_ref().is_ok_and(takes_lock);
+        let lead = match dependencies.share(sameness, frame.lineage.reattempted, may_wait, stop) {
+            Ok(Share::Lead(lead)) => lead,
+            Ok(Share::Result(returned)) if is_new => return Ok(*returned),
+            _ => return self.drive_run(frame, stop),
+        };
+        let find = || earlier::dependency(&recorder.session.store, run, container.as_deref());
+        let returned = match (is_new && dependencies.may_be_stored()).then(find).transpose()?.flatten() {
+            Some(stored) => earlier::returned(recorder, stored, Age::ANY)?,
+            None => self.drive_run(frame, stop)?,
+        };
+        if !stop.has_fired() {
+            lead.publish(&returned);
+        }
+        Ok(returned)
+    }
+
+    fn drive_run(self, frame: Frame, stop: &Stop) -> Result<Returned> {
+        let (Frame { draft, task, lineage, .. }, tree) = (frame, self.tree);
         let (is_root, is_job) = (lineage.depth == 0, tree.recorder.tenure.is_job());
         let stop = stop.with_cancel_file(recover::cancel_file(tree.workspace(), draft.run.run_id));
-        let makes_calls = task
-            .as_ref()
-            .is_ok_and(|task| !task.tool.callees().is_empty() || task.tool.mode() == Mode::Agent);
+        let makes_calls = task.as_ref().is_ok_and(|task| task.tool.makes_calls());
+        if is_root && (draft.birth.is_none() || draft.run.retry_of.is_some()) {
+            tree.dependencies.expect_stored();
+        }
         let record = Record::new(&tree.recorder, draft);
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.admit_and_attempt(&record, &task?, &lineage, &stop)));
@@ -72,14 +110,31 @@ impl Driver<'_> {
         stop: &Stop,
     ) -> Result<Outcome> {
         stop.check()?;
-        let Some(admission) = gate::admit(self.tree, record, task, lineage, stop)? else {
-            // The gate can ask again of a run that had begun, whose place must be kept.
+        let (run_id, is_resumed) = record.amend(|run| (run.run_id, run.started_at.is_some()));
+        if is_resumed {
+            // Before the gate, which can ask again of a run that had begun, whose place must be kept.
             record.load_bookmarks()?;
+        }
+        let Some(mut admission) = gate::admit(self.tree, record, task, lineage, stop)? else {
             return Ok(Outcome::Parked);
         };
-        let mut is_resumed = record.amend(|run| run.started_at.is_some());
-        if is_resumed {
-            record.load_bookmarks()?;
+        let (flow, store) = (&task.tool.flow, &self.tree.recorder.session.store);
+        if let Some(lock) = &flow.lock {
+            if !is_resumed {
+                match lock::wait_for_turn(
+                    self.tree,
+                    record,
+                    lock,
+                    &admission.variables(),
+                    &admission.lock_holders(),
+                    stop,
+                )? {
+                    Turn::Come => {}
+                    Turn::Skipped => return Ok(Outcome::Skipped),
+                    Turn::Parked => return Ok(Outcome::Parked),
+                }
+            }
+            admission.note_lock(run_id);
         }
         record.amend(|run| {
             run.started_at.get_or_insert_with(clock::now);
@@ -89,37 +144,156 @@ impl Driver<'_> {
         record.save()?;
 
         let start = Instant::now();
-        let outcome = loop {
-            let (outcome, advice) = self.attempt(&admission, record, stop, std::mem::take(&mut is_resumed));
+        let outcome = match self.tree.recorder.origin.cleans_up_after.filter(|_| lineage.depth == 0) {
+            Some(ended) => self.clean_up_after(&admission, record, ended),
+            None if flow.finally.is_empty() && record.bookmark::<Ended>(ENDED)?.is_none() => {
+                self.attempts(&admission, record, task, stop, is_resumed)
+            }
+            None => {
+                if !is_resumed {
+                    record.amend(|run| store.owe_cleanup(run))?;
+                }
+                self.with_cleanup(&admission, record, || {
+                    self.attempts(&admission, record, task, stop, is_resumed)
+                })
+            }
+        };
+        record.amend(|run| {
+            let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
+            run.duration_seconds = Some((seconds * 1e6).round() / 1e6);
+        });
+        if matches!(outcome, Ok(Outcome::Output(_))) {
+            // Without this the work is only done again.
+            let _ = freshness::remember(self.tree, record, &task.tool);
+        }
+        outcome
+    }
+
+    fn attempts(
+        self,
+        admission: &Admission,
+        record: &Record,
+        task: &Task,
+        stop: &Stop,
+        mut is_resumed: bool,
+    ) -> Result<Outcome> {
+        let mut stalled = Vec::new();
+        loop {
+            let (outcome, advice) = self.attempt(admission, record, stop, std::mem::take(&mut is_resumed));
             let error = match outcome {
+                Ok(Outcome::Parked) if self.can_go_on(record, &mut stalled)? => {
+                    is_resumed = true;
+                    continue;
+                }
                 Err(error)
                     if matches!(error.code, Code::Failed | Code::TimedOut | Code::Storage)
                         && !stop.has_fired() =>
                 {
                     error
                 }
-                outcome => break outcome,
+                outcome => return outcome,
             };
-            let made = record.amend(|run| run.attempts);
-            let Some(delay) = task.tool.retry.and_then(|retry| delay_before_retry(retry, made, advice, stop))
-            else {
-                break Err(error);
+            let (made, exit_code) = record.amend(|run| (run.attempts, run.exit_code));
+            let is_worth_it = |retry: &&Retry| {
+                retry.exit_codes.is_empty() || exit_code.is_some_and(|code| retry.exit_codes.contains(&code))
+            };
+            let retry = task.tool.retry.as_ref().filter(is_worth_it);
+            let Some(delay) = retry.and_then(|retry| delay_before_retry(retry, made, advice, stop)) else {
+                return Err(error);
             };
             let error = &self.tree.recorder.mask.error(error);
             record.amend(|run| {
                 run.output = Value::Null;
                 self.tree.recorder.door.send(Update::Retrying { run, error, delay });
             });
-            if let Err(stopped) = stop.sleep(delay) {
-                break Err(stopped);
-            }
+            stop.sleep(delay)?;
             record.start_over();
+        }
+    }
+
+    /// A branch may have parked behind a lock or a dependency of another, which has since gone on. When no
+    /// approval is left to resume the tree, its root goes round again. `stalled` are the calls that were open last time.
+    fn can_go_on(self, record: &Record, stalled: &mut Vec<RunId>) -> Result<bool> {
+        let (store, (run_id, cid)) =
+            (&self.tree.recorder.session.store, record.amend(|run| (run.run_id, run.cid)));
+        if run_id != cid || !store.waiting_approvals_in(cid)?.is_empty() {
+            return Ok(false);
+        }
+        let open: Vec<RunId> = store.open_calls(cid)?.iter().map(|call| call.run_id).chain([cid]).collect();
+        if std::mem::replace(stalled, open) == *stalled {
+            return Err(Error::failed("its calls wait for each other, and no approval could free them"));
+        }
+        record.amend(|run| run.hint = None);
+        Ok(true)
+    }
+
+    /// Does `work`, unless that ended before the run parked, and then the `finally`.
+    fn with_cleanup(
+        self,
+        admission: &Admission,
+        record: &Record,
+        work: impl FnOnce() -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let ended = |status, output, error, hint| Ended { status, output, error, hint };
+        let ended = match record.bookmark(ENDED)? {
+            Some(ended) => ended,
+            None => match work() {
+                Ok(Outcome::Parked) => return Ok(Outcome::Parked),
+                Ok(Outcome::Output(output)) => ended(Status::Completed, output, None, None),
+                Ok(Outcome::Skipped) => {
+                    ended(Status::Skipped, Value::Null, None, record.amend(|run| run.hint.take()))
+                }
+                Err(error) => ended(record::status_for(&error), Value::Null, Some(error.message), error.hint),
+            },
         };
+        let exit_code = record.amend(|run| run.exit_code.take());
+        let cleaned = self.clean_up(admission, record, &ended);
         record.amend(|run| {
-            let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
-            run.duration_seconds = Some((seconds * 1e6).round() / 1e6);
+            run.exit_code = if ended.status.is_success() { run.exit_code.or(exit_code) } else { exit_code }
         });
-        outcome
+        if matches!(cleaned, Ok(false)) {
+            record.set_bookmark(ENDED, &ended);
+            return Ok(Outcome::Parked);
+        }
+        let recorder = &self.tree.recorder;
+        recorder.persistently(|| recorder.session.store.settle_cleanup(record.amend(|run| run.run_id)))?;
+        match (ended.failure(), cleaned) {
+            (Some(first), Err(second)) => {
+                Err(Error { message: format!("{first}; and then {second}"), ..first })
+            }
+            (Some(error), _) | (None, Err(error)) => Err(error),
+            (None, Ok(_)) if ended.status == Status::Skipped => {
+                record.amend(|run| run.hint = ended.hint);
+                Ok(Outcome::Skipped)
+            }
+            (None, Ok(_)) => Ok(Outcome::Output(ended.output)),
+        }
+    }
+
+    /// The whole work of a run that was queued because another ended without its `finally`.
+    fn clean_up_after(self, admission: &Admission, record: &Record, ended: RunId) -> Result<Outcome> {
+        let ended = self.tree.recorder.session.store.run(ended)?.ok_or_else(Error::own_fault)?;
+        let is_done = self.clean_up(admission, record, &Ended::of(&ended))?;
+        Ok(if is_done { Outcome::Output(Value::Null) } else { Outcome::Parked })
+    }
+
+    /// False when it has parked.
+    fn clean_up(self, admission: &Admission, record: &Record, ended: &Ended) -> Result<bool> {
+        let (permit, drive) =
+            (admission.cleanup_permit(record), |frame, stop: &Stop| self.drive(frame, stop));
+        let mut stalled = Vec::new();
+        loop {
+            let outcome = std::thread::scope(|threads| {
+                let mut children = Children::new(&permit, threads, &drive)?;
+                let is_done = self.executor.clean_up(&permit, ended, &mut children);
+                children
+                    .finish(is_done.map(|is_done| if is_done { Outcome::Skipped } else { Outcome::Parked }))
+            });
+            let is_parked = matches!(outcome.map_err(|error| error.within("finally"))?, Outcome::Parked);
+            if !(is_parked && self.can_go_on(record, &mut stalled)?) {
+                return Ok(!is_parked);
+            }
+        }
     }
 
     fn attempt(
@@ -145,8 +319,9 @@ impl Driver<'_> {
 }
 
 /// `None` when there is to be no other attempt.
-fn delay_before_retry(retry: Retry, made: u32, advice: RetryAdvice, stop: &Stop) -> Option<Duration> {
+fn delay_before_retry(retry: &Retry, made: u32, advice: RetryAdvice, stop: &Stop) -> Option<Duration> {
     let backoff = retry.delay.duration().saturating_mul(2u32.saturating_pow(made - 1));
+    let backoff = retry.max_delay.map_or(backoff, |longest| backoff.min(longest.duration()));
     match advice {
         _ if made >= retry.attempts => None,
         RetryAdvice::None => Some(backoff),

@@ -2,6 +2,7 @@
 
 use nix::unistd::{User, geteuid};
 
+use super::cleanup;
 use super::news::{self, News};
 use super::request::Origin;
 use crate::clock;
@@ -62,6 +63,7 @@ pub fn close_tree(
             Some(format!("`tools runs retry {}` runs it again", cid.short())),
         )?;
         store.finish_job(cid)?;
+        cleanup::queue_owed(store, cid)?;
         let origin = &store.origin(cid)?.unwrap_or_else(|| Origin::manual(&session.workspace));
         News { session, mask: &mask, run: &root, origin, is_heard, is_cut_off: false }.spread()?;
         Ok(Some(root))

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::cleanup::Ended;
 use super::gate::Permit;
 use super::task::{Call, Returned};
-use crate::domain::{Name, Object, Tool};
+use crate::domain::{Name, Object, Status, Tool};
 use crate::error::{Error, Result};
 
 /// How an attempt ended, unless it failed.
@@ -19,18 +20,22 @@ pub enum Outcome {
 pub trait Executor: Sync {
     /// One attempt.
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome>;
+
+    /// The tool's `finally`. False when a step of it has parked.
+    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool>;
 }
 
 /// A call that this attempt made before it parked.
 pub struct Earlier<'a> {
     pub key: &'a str,
     pub tool: &'a Name,
+    pub status: Status,
     /// It has started or ended, so it can only be resumed. Any other is as if it had not been made.
     pub has_begun: bool,
 }
 
-/// How a run reaches its children. Calls that are started before a `wait` go side by side. Those that have
-/// not returned when the attempt ends are cancelled.
+/// How a run reaches its children. Calls that are started before a `wait` go side by side, as far as
+/// the tree has places. Those that have not returned when the attempt ends are cancelled.
 pub trait Calls {
     /// A tool that this run can reach.
     fn tool(&self, name: &Name) -> Option<&Tool>;
@@ -54,6 +59,9 @@ pub trait Calls {
 
     /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
     fn start(&mut self, call: Call) -> Result<()>;
+
+    /// Takes back the started calls that still wait for a place.
+    fn withdraw(&mut self);
 
     /// The next started call to end or park, with its key; `None` when there is no more. It fails when the
     /// parent was stopped, or nothing can be recorded.

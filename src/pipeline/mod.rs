@@ -3,12 +3,17 @@
 //! The modules here import one another by name and never in a circle, which a test checks.
 
 mod children;
+mod cleanup;
+mod deps;
 mod door;
 mod drive;
+mod earlier;
 mod ending;
 mod excerpt;
 mod executor;
+mod freshness;
 mod gate;
+mod lock;
 mod log_reader;
 mod modes;
 mod news;
@@ -20,6 +25,7 @@ mod render;
 mod request;
 mod resume;
 mod searching;
+mod sources;
 mod start;
 mod task;
 #[cfg(test)]
@@ -33,5 +39,6 @@ pub use recover::{apply_retention, cancel, recover, recover_jobs};
 pub use request::{Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Ruling, approve, deny, retry_request, run_detached};
 pub use searching::Embedder;
+pub use sources::{Files, Patterns};
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use withdrawal::{Reach, forget, heed_privacy, is_withheld, reach_of_forgetting, refuse_withheld};

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::render::{self, variables_for};
 use super::request::Origin;
-use super::task::{Author, fill_scope};
+use super::task::{Author, Task, fill_scope};
 use crate::domain::{
-    Action, HttpAction, Object, Program, Step, Template, TemplateValue, Tool, TrustLevel, Variables, input,
+    Action, HttpAction, Object, Program, Step, Target, Template, TemplateValue, Tool, TrustLevel, Variables,
+    input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
@@ -48,10 +49,14 @@ pub fn describe(
     origin: &Origin,
     catalog: &Catalog,
     mask: &Mask,
-    tool: &Tool,
-    input: &Object,
+    task: &Task,
 ) -> Object {
-    mask.object(&Describer { workspace, origin, catalog }.tool(tool, Some(input), 0))
+    mask.object(&Describer { workspace, origin, catalog }.tool(
+        &task.tool,
+        Some(&task.input),
+        task.variables.clone(),
+        0,
+    ))
 }
 
 struct Describer<'a> {
@@ -62,11 +67,16 @@ struct Describer<'a> {
 
 impl Describer<'_> {
     /// Without an input, or where it needs an earlier result, a template is shown as it was written.
-    fn tool(&self, tool: &Tool, input: Option<&Object>, depth: usize) -> Object {
+    fn tool(
+        &self,
+        tool: &Tool,
+        input: Option<&Object>,
+        inherited: Option<Variables>,
+        depth: usize,
+    ) -> Object {
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
-        let mut variables = input
-            .map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed))
-            .unwrap_or_default();
+        let own = || input.map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed));
+        let mut variables = inherited.or_else(own).unwrap_or_default();
         let label = |name: &String| match self.workspace.variable(name) {
             Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
@@ -77,7 +87,7 @@ impl Describer<'_> {
         let mut scope = input.cloned().unwrap_or_default();
         scope.retain(|name, _| tool.scope_keys.contains(name));
         let steps = |steps: &[Step]| -> Value {
-            steps.iter().map(|step| self.step(step, &variables, &scope, depth)).collect()
+            steps.iter().map(|step| self.step(tool, step, &variables, &scope, depth)).collect()
         };
         let falls_back = tool.fallback.is_some() && self.origin.lacks_model(self.workspace);
         let mut description = fields(json!({
@@ -91,6 +101,7 @@ impl Describer<'_> {
             "secrets": tool.secret_names(),
             "optional_secrets": null,
             "scope": null,
+            "deps": steps(&tool.flow.deps),
             "context": steps(&tool.context),
             "skip_if": tool.skip_if,
             "fallback": tool.fallback.as_ref().filter(|_| falls_back),
@@ -116,6 +127,7 @@ impl Describer<'_> {
             }
             _ => {}
         }
+        description.insert("finally".into(), steps(&tool.flow.finally));
         for (name, value) in
             fields(json!(tool)).into_iter().filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
         {
@@ -131,13 +143,31 @@ impl Describer<'_> {
         description
     }
 
-    fn step(&self, step: &Step, variables: &Variables, scope: &Object, depth: usize) -> Value {
-        let mut description = fields(json!(step));
+    fn step(&self, caller: &Tool, step: &Step, variables: &Variables, scope: &Object, depth: usize) -> Value {
+        let (mut description, target) = (fields(json!(step)), fields(json!(step.target)));
         description.retain(|name, value| {
-            !["tool", "with"].contains(&name.as_str()) && is_worth_showing(name, value)
+            !target.contains_key(name)
+                && (name != "with" || step.inline().is_some())
+                && (is_worth_showing(name, value) || name == "needs")
         });
-        let Some(tool) = self.catalog.get(&step.tool).filter(|_| depth < DEPTH_SHOWN) else {
-            let call = fields(json!({"tool_name": step.tool, "with": step.with}));
+        let name = match &step.target {
+            Target::Tool { tool } => tool,
+            Target::Inline(inline) => {
+                let mut variables = variables.clone();
+                for (name, value) in step.with.evaluate_object(&variables).unwrap_or_default() {
+                    variables.set(&name, &value);
+                }
+                description.extend(self.tool(
+                    &caller.inline_tool(&step.id, inline),
+                    None,
+                    Some(variables),
+                    depth,
+                ));
+                return description.into();
+            }
+        };
+        let Some(tool) = self.catalog.get(name).filter(|_| depth < DEPTH_SHOWN) else {
+            let call = fields(json!({"tool_name": name, "with": step.with}));
             description.extend(call.into_iter().filter(|(name, value)| is_worth_showing(name, value)));
             return description.into();
         };
@@ -160,7 +190,7 @@ impl Describer<'_> {
             }
             arguments
         });
-        description.extend(self.tool(tool, with_defaults.as_ref(), depth + 1));
+        description.extend(self.tool(tool, with_defaults.as_ref(), None, depth + 1));
         description.into()
     }
 }

@@ -1,19 +1,20 @@
 //! Writes each change of a run that is being driven, and then tells the door. Whatever it writes is masked.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::cleanup;
 use super::door::{Door, Update};
 use super::ending;
 use super::excerpt::Excerpt;
 use super::news::{self, News};
 use super::output::too_large;
 use super::request::{Origin, Request};
-use super::task::{Handed, Returned};
+use super::task::{Age, Handed, Returned};
 use crate::domain::{Name, Object, Run, Sealed, Status, Usage, input, plain_text};
 use crate::error::{Code, Context, Error, Result};
 use crate::mask::Mask;
@@ -55,6 +56,7 @@ pub struct Record<'a> {
     recorder: &'a Recorder<'a>,
     draft: RefCell<Draft>,
     bookmarks: RefCell<Object>,
+    is_output_shown: Cell<bool>,
 }
 
 impl Recorder<'_> {
@@ -178,7 +180,12 @@ pub fn whole_input(session: &Session, mask: &Mask, run: &Run) -> Result<Object> 
 
 impl<'a> Record<'a> {
     pub fn new(recorder: &'a Recorder<'a>, draft: Draft) -> Self {
-        Self { recorder, draft: RefCell::new(draft), bookmarks: RefCell::default() }
+        Self {
+            recorder,
+            draft: RefCell::new(draft),
+            bookmarks: RefCell::default(),
+            is_output_shown: Cell::new(false),
+        }
     }
 
     pub fn into_draft(self) -> Draft {
@@ -190,6 +197,11 @@ impl<'a> Record<'a> {
         change(&mut self.draft.borrow_mut().run)
     }
 
+    /// Whether whoever watches has seen all of the output.
+    pub fn note_shown(&self, is_shown: bool) {
+        self.is_output_shown.set(is_shown);
+    }
+
     pub fn is_stored(&self) -> bool {
         self.draft.borrow().birth.is_none()
     }
@@ -197,17 +209,19 @@ impl<'a> Record<'a> {
     /// Writes it as queued or running. A job's run is on the disk before it executes, so even after a power
     /// cut, a job with no run has not begun and can be started again.
     pub fn save(&self) -> Result<()> {
-        let is_job = self.recorder.tenure.is_job() && self.amend(|run| run.parent_run_id.is_none());
-        let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
-        store.atomically(if is_job { Durability::Full } else { Durability::Normal }, || {
-            match &draft.birth {
-                Some(birth) => store.add_run(&draft.run, birth),
-                None => store.update_run(&draft.run, &Keepsakes::default()).map(drop),
-            }
-        })?;
-        drop(draft);
+        self.save_quietly()?;
         self.tell();
         Ok(())
+    }
+
+    /// For a change that is not one of status.
+    pub fn save_quietly(&self) -> Result<()> {
+        let is_job = self.recorder.tenure.is_job() && self.amend(|run| run.parent_run_id.is_none());
+        let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
+        store.atomically(if is_job { Durability::Full } else { Durability::Normal }, || match &draft.birth {
+            Some(birth) => store.add_run(&draft.run, birth),
+            None => store.update_run(&draft.run, &Keepsakes::default()).map(drop),
+        })
     }
 
     /// Reads back where the executor stood when the run parked.
@@ -249,17 +263,7 @@ impl<'a> Record<'a> {
 
     /// Gives the run the status that an error stands for.
     pub fn fail(self, error: Error, makes_calls: bool) -> Result<Returned> {
-        let status = match error.code {
-            Code::Denied => Status::Denied,
-            Code::TimedOut => Status::TimedOut,
-            Code::Cancelled => Status::Cancelled,
-            Code::Usage
-            | Code::InvalidInput
-            | Code::NotFound
-            | Code::BrokenDefinition
-            | Code::Failed
-            | Code::Storage => Status::Failed,
-        };
+        let status = status_for(&error);
         let Error { message, hint, .. } = self.recorder.mask.error(error);
         self.amend(|run| (run.error, run.hint) = (Some(message), hint));
         self.stop(status, makes_calls)
@@ -303,12 +307,31 @@ impl<'a> Record<'a> {
         }
         closed.iter().for_each(|call| recorder.door.send(Update::Changed(call)));
         tell(&recorder.door, &run, birth.is_some());
-        Ok(Returned { run, output: if was_cut { Handed::Cut(too_large()) } else { Handed::Whole(output) } })
+        let was_shown = self.is_output_shown.get();
+        if is_root && was_shown {
+            recorder.door.send(Update::ResultShown);
+        }
+        let output = if was_cut { Handed::Cut(too_large()) } else { Handed::Whole(output) };
+        Ok(Returned { run, output, age: Age::NEW, was_shown })
     }
 
     fn tell(&self) {
         let is_new = self.draft.borrow_mut().birth.take().is_some();
         tell(&self.recorder.door, &self.draft.borrow().run, is_new);
+    }
+}
+
+pub fn status_for(error: &Error) -> Status {
+    match error.code {
+        Code::Denied => Status::Denied,
+        Code::TimedOut => Status::TimedOut,
+        Code::Cancelled => Status::Cancelled,
+        Code::Usage
+        | Code::InvalidInput
+        | Code::NotFound
+        | Code::BrokenDefinition
+        | Code::Failed
+        | Code::Storage => Status::Failed,
     }
 }
 
@@ -330,7 +353,7 @@ fn write_stop(
         birth.into_iter().try_for_each(|birth| store.add_run(run, birth))?;
         let ends_tree = is_root && makes_calls && run.status.is_final();
         let closed = if ends_tree { close_calls(recorder, run)? } else { Vec::new() };
-        if ends_tree && run.status.is_success() {
+        if ends_tree && !cleanup::queue_owed(store, run.cid)? && run.status.is_success() {
             store.drop_whole_outputs(run.cid)?;
         }
         let was_open = store.update_run(run, keepsakes)?;

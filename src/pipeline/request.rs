@@ -8,6 +8,9 @@ use crate::domain::{Causes, Name, Object, RemoteCaller, RunId};
 use crate::workspace::{WhenBroken, Workspace};
 use crate::{events, limits};
 
+/// Tells a `tools` that a command starts which runs above it hold locks.
+pub const LOCK_HOLDERS_VARIABLE: &str = "TOOLS_LOCK_HOLDERS";
+
 #[derive(Debug, Clone)]
 pub struct Request {
     pub tool: Name,
@@ -56,6 +59,21 @@ pub struct Origin {
     pub persistence: Option<Persistence>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<RemoteCaller>,
+    /// How many of the tree's calls may go at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<u32>,
+    /// Nothing counts as up to date.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
+    /// The root's step that a retry repeats although it succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_from: Option<String>,
+    /// The runs with a lock whose command started this tree, and waits for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lock_holders: Vec<RunId>,
+    /// The root does only the `finally` of this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleans_up_after: Option<RunId>,
 }
 
 /// One turn of a conversation with the root, which is an agent.
@@ -130,6 +148,11 @@ impl Request {
 }
 
 impl Origin {
+    /// The same request, made again now.
+    pub fn renewed(self) -> Self {
+        Self { today: clock::today(self.zone), now: clock::now(), ..self }
+    }
+
     /// A run asked for now, by no trigger and with no grants.
     pub fn manual(workspace: &Workspace) -> Self {
         Self {
@@ -154,6 +177,14 @@ impl Origin {
             stands_in: StandIn::default(),
             persistence: None,
             caller: None,
+            jobs: None,
+            force: false,
+            retry_from: None,
+            lock_holders: std::env::var(LOCK_HOLDERS_VARIABLE)
+                .ok()
+                .and_then(|list| serde_json::from_str(&list).ok())
+                .unwrap_or_default(),
+            cleans_up_after: None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Takes up a stored run again: after a decision on its approval, from the queue, or as a retry.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::children::Frame;
@@ -13,7 +14,7 @@ use super::task::{Lineage, Task};
 use super::tree::Tree;
 use super::{ending, gate, recover, start, withdrawal};
 use crate::clock;
-use crate::domain::{Approval, Mode, Object, Run, RunId, Status, input};
+use crate::domain::{Action, Approval, Mode, Object, Run, RunId, Status, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
@@ -157,6 +158,13 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     }
     let mut origin = Origin::manual(&session.workspace);
     let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
+    if let Some(ended) = first.cleans_up_after {
+        let hint = format!(
+            "`tools runs retry {}` repeats that run, and then its finally",
+            session.store.run(ended)?.map_or(ended, |it| it.cid).short()
+        );
+        return Err(Error::usage(format!("run {id} is the finally of another run")).hint(hint));
+    }
     (origin.today, origin.zone, origin.vars) = (first.today, first.zone, first.vars.clone());
     (origin.model, origin.turn) = (first.model.clone(), first.turn.clone());
     origin.stands_in = first.stands_in.clone();
@@ -265,12 +273,43 @@ fn occupy_slot(store: &Store, cid: RunId, owner: Owner) -> Result<bool> {
     job.map_or(Ok(false), |job| store.claim_job(&job, owner).map(|()| true))
 }
 
+/// `call`, and each run above it.
+fn path_to(store: &Store, call: &Run) -> Result<Vec<Run>> {
+    let mut path = vec![call.clone()];
+    while let Some(parent) = path.last().and_then(|run| run.parent_run_id) {
+        path.push(store.run(parent)?.ok_or_else(taken)?);
+    }
+    Ok(path)
+}
+
+/// The tool of a run that ended without its `finally`, held to all that the runs above it were held to.
+fn for_cleanup(session: &Session, ended: RunId) -> Result<(Catalog, Lineage)> {
+    let ended = session
+        .store
+        .run(ended)?
+        .ok_or_else(|| Error::failed("the run that it cleans up after has been removed"))?;
+    let mut lineage = Lineage::default();
+    for caller in path_to(&session.store, &ended)?.iter().skip(1).rev() {
+        let tool = session.tool(&caller.tool_name, WhenBroken::Refuse)?.definition;
+        lineage.sandbox = gate::sandbox_for(&session.workspace, &tool, lineage.sandbox.as_ref())?;
+        if let Action::Agent(agent) = &tool.action {
+            lineage.is_models_choice = true;
+            lineage.confirm_from = agent.confirm_from.into_iter().chain(lineage.confirm_from).min();
+        }
+        lineage.scope_keys.extend(tool.scope_keys);
+    }
+    let mut catalog = Catalog::load(session, &ended.tool_name, WhenBroken::Refuse)?;
+    catalog.root = catalog.root.for_cleanup().into();
+    Ok((catalog, lineage))
+}
+
 /// A stored tree with its tools as they are now. Nothing has been claimed yet.
 struct Resumption<'a> {
     session: &'a Session,
     origin: Origin,
     mask: Mask,
     catalog: Catalog,
+    lineage: Lineage,
     root: Run,
     input: Object,
 }
@@ -279,24 +318,28 @@ impl<'a> Resumption<'a> {
     fn load(session: &'a Session, cid: RunId) -> Result<Self> {
         let root = session.store.run(cid)?.ok_or_else(taken)?;
         let origin: Origin = session.store.origin(cid)?.ok_or_else(taken)?;
-        let (catalog, mask) =
-            (Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?, Mask::of(session)?);
+        let (catalog, lineage) = match origin.cleans_up_after {
+            Some(ended) => for_cleanup(session, ended)?,
+            None => (Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?, Lineage::default()),
+        };
+        let mask = Mask::of(session)?;
         let input = input::resolve(&catalog.root, input_of(session, &mask, &origin, &root)?, origin.today);
-        Ok(Self { input: input.map_err(|error| mask.error(error))?, session, origin, mask, catalog, root })
-    }
-
-    /// `call`, and each run above it.
-    fn path_to(&self, call: &Run) -> Result<Vec<Run>> {
-        let mut path = vec![call.clone()];
-        while let Some(parent) = path.last().and_then(|run| run.parent_run_id) {
-            path.push(self.session.store.run(parent)?.ok_or_else(taken)?);
-        }
-        Ok(path)
+        Ok(Self {
+            input: input.map_err(|error| mask.error(error))?,
+            session,
+            origin,
+            mask,
+            catalog,
+            lineage,
+            root,
+        })
     }
 
     /// The approver's shell may lack a secret or a program that the scheduler had. That must not spend the approval.
     fn check_needs(&self, call: &Run) -> Result<()> {
-        for tool in self.path_to(call)?.iter().filter_map(|run| self.catalog.get(&run.tool_name)) {
+        for tool in
+            path_to(&self.session.store, call)?.iter().filter_map(|run| self.catalog.get(&run.tool_name))
+        {
             gate::check_needs(&self.session.workspace.with_vars(&self.origin.vars), &self.catalog, tool)?;
         }
         let sealed =
@@ -315,17 +358,31 @@ impl<'a> Resumption<'a> {
         let recorder = Recorder { session, origin, mask: Mask::of(session)?, door, tenure: Tenure::Queued };
         let (tree, mut has_changed) = (Tree::new(recorder, self.catalog.clone()), false);
         for (call, request) in waiting {
-            let Some(tool) = self.catalog.get(&call.tool_name).cloned() else { continue };
-            let task = Task { tool, input: record::whole_input(session, &self.mask, call)? };
+            let Some(tool) = self.tool_of(call)? else { continue };
+            let task = Task { tool, input: record::whole_input(session, &self.mask, call)?, variables: None };
             has_changed |= gate::renew_if_changed(&tree, &task, request)?;
         }
         Ok(has_changed)
     }
 
+    /// An inline step's is written in its caller.
+    fn tool_of(&self, call: &Run) -> Result<Option<Arc<Tool>>> {
+        let caller = call.parent_run_id.map(|id| self.session.store.run(id)).transpose()?.flatten();
+        let tool = |run: &Run| {
+            if run.run_id == self.root.run_id {
+                Some(&self.catalog.root)
+            } else {
+                self.catalog.get(&run.tool_name)
+            }
+        };
+        let inline = caller.and_then(|caller| tool(&caller)?.inline_tool_at(call.call.as_deref()?));
+        Ok(inline.map(Arc::new).or_else(|| tool(call).cloned()))
+    }
+
     fn has_agent_above(&self, call: &Run) -> Result<bool> {
         let is_agent =
             |run: &Run| self.catalog.get(&run.tool_name).is_some_and(|tool| tool.mode() == Mode::Agent);
-        Ok(self.path_to(call)?.iter().skip(1).any(is_agent))
+        Ok(path_to(&self.session.store, call)?.iter().skip(1).any(is_agent))
     }
 
     /// The decision and the claim are one durable write, so an approval resumes its run once.
@@ -370,10 +427,10 @@ impl<'a> Resumption<'a> {
     }
 
     fn drive(self, executor: &dyn Executor, tenure: Tenure, stop: &Stop, door: Door) -> Result<Run> {
-        let Self { session, origin, mask, catalog, root, input } = self;
-        let task = Ok(Task { tool: catalog.root.clone(), input });
+        let Self { session, origin, mask, catalog, lineage, root, input } = self;
+        let task = Ok(Task { tool: catalog.root.clone(), input, variables: None });
         let tree = Tree::new(Recorder { session, origin, mask, door, tenure }, catalog);
-        let frame = Frame { draft: Draft { run: root, birth: None }, task, lineage: Lineage::default() };
+        let frame = Frame { draft: Draft { run: root, birth: None }, task, lineage, sameness: None };
         Ok(Driver { tree: &tree, executor }.drive(frame, stop)?.run)
     }
 }

@@ -7,10 +7,12 @@ use super::executor::Executor;
 use super::modes::Modes;
 use super::preview;
 use super::record::{Draft, Record, Recorder, Tenure};
+use super::render::variables_for;
 use super::request::Request;
+use super::sources::Patterns;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
-use crate::domain::{Object, Run, Tool, input};
+use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::mask::Mask;
@@ -44,6 +46,14 @@ pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -
     let vars = &request.origin.vars;
     if !vars.is_empty() && Mask::of(session)?.object(vars) != *vars {
         return Err(Error::usage("a --var holds a secret").hint("let the tool read it as secrets.NAME"));
+    }
+    if let Some(from) = &request.origin.retry_from {
+        let steps = catalog.root.step_lists().into_iter().filter(|(list, _)| *list == StepList::Steps);
+        let ids: Vec<&str> = steps.flat_map(|(_, steps)| steps).map(|step| step.id.as_str()).collect();
+        if !ids.contains(&from.as_str()) {
+            let hint = (!ids.is_empty()).then(|| format!("its steps are {}", ids.join(", ")));
+            return Err(Error::usage(format!("{} has no step `{from}`", request.tool)).maybe_hint(hint));
+        }
     }
     if request.is_typed {
         input::convert_typed(&catalog.root, &mut request.input);
@@ -112,14 +122,20 @@ impl<'a> Prepared<'a> {
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
         let workspace = self.session.workspace.with_vars(&self.request.origin.vars);
-        Ok(preview::describe(
-            &workspace,
-            &self.request.origin,
-            &self.catalog,
-            &mask,
-            &self.catalog.root,
-            &self.input,
-        ))
+        let task = &Task { tool: self.catalog.root.clone(), input: self.input.clone(), variables: None };
+        Ok(preview::describe(&workspace, &self.request.origin, &self.catalog, &mask, task))
+    }
+
+    /// The `sources` in reach, as far as this input says what they are. `None` when no tool has any.
+    pub fn sources(&self) -> Option<Vec<Patterns>> {
+        let workspace = &self.session.workspace.with_vars(&self.request.origin.vars);
+        let tools: Vec<&Tool> = self.catalog.tools().filter(|tool| !tool.flow.sources.is_empty()).collect();
+        let variables =
+            variables_for(workspace, &self.request.origin, &self.catalog.root, &self.input, false);
+        let patterns = tools
+            .iter()
+            .filter_map(|tool| Patterns::of(workspace, tool, &tool.flow.sources, &variables).ok());
+        (!tools.is_empty()).then(|| patterns.collect())
     }
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.
@@ -130,7 +146,9 @@ impl<'a> Prepared<'a> {
     }
 
     /// Records the run as queued, for a worker to drive. It is on the disk when this returns.
-    pub fn detach(self) -> Result<Run> {
+    pub fn detach(mut self) -> Result<Run> {
+        // They will not wait for it, so it must wait for them.
+        self.request.origin.lock_holders.clear();
         let (recorder, store) = (self.recorder(Tenure::Queued, Door::UNATTENDED)?, &self.session.store);
         let Draft { run, birth } =
             recorder.new_root(&self.request, &self.catalog.root.display_name, &self.input);
@@ -150,7 +168,8 @@ impl<'a> Prepared<'a> {
     ) -> Result<Run> {
         let (recorder, tool) = (self.recorder(tenure, door)?, self.catalog.root.clone());
         let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
-        let frame = Frame { draft, task: Ok(Task { tool, input: self.input }), lineage: Lineage::default() };
+        let task = Ok(Task { tool, input: self.input, variables: None });
+        let frame = Frame { draft, task, lineage: Lineage::default(), sameness: None };
         Ok(Driver { tree: &Tree::new(recorder, self.catalog), executor }.drive(frame, stop)?.run)
     }
 

@@ -5,6 +5,7 @@ use std::sync::Barrier;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::cleanup::Ended;
 use super::door::Door;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
@@ -54,6 +55,10 @@ impl Executor for Fan {
             outputs.insert(key, returned.output.into_value()?);
         }
         Ok(if is_parked { Outcome::Parked } else { Outcome::Output(Value::Object(outputs)) })
+    }
+
+    fn clean_up(&self, _: &Permit, _: &Ended, _: &mut dyn Calls) -> Result<bool> {
+        unreachable!("no tool here has a finally")
     }
 }
 

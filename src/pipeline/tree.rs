@@ -1,16 +1,18 @@
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::deps::Dependencies;
 use super::record::Recorder;
 use super::withdrawal;
 use crate::error::Result;
-use crate::events;
 use crate::journal::Journal;
 use crate::mcp_client::Servers;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Workspace};
+use crate::{events, limits, process};
 
 /// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
 const MIRROR_AGE: Duration = Duration::from_secs(1);
@@ -20,6 +22,11 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
+    pub dependencies: Dependencies,
+    /// Held by an interactive command.
+    pub terminal: Mutex<()>,
+    /// Every run may have one call going in its own place. These are the calls beyond that.
+    extra_calls: AtomicUsize,
     workspace: Cow<'a, Workspace>,
     mirrored_at: Mutex<Option<Instant>>,
 }
@@ -27,11 +34,32 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
         let workspace = recorder.session.workspace.with_vars(&recorder.origin.vars);
-        Self { recorder, catalog, workspace, mcp_servers: Servers::default(), mirrored_at: Mutex::default() }
+        Self {
+            recorder,
+            catalog,
+            workspace,
+            mcp_servers: Servers::default(),
+            dependencies: Dependencies::default(),
+            terminal: Mutex::default(),
+            extra_calls: AtomicUsize::new(0),
+            mirrored_at: Mutex::default(),
+        }
     }
 
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
+    }
+
+    /// False when as many calls are going as `--jobs` allows.
+    pub fn take_place(&self) -> bool {
+        let most =
+            process::commands_at_once(self.recorder.origin.jobs.unwrap_or(limits::PARALLEL_CALLS) as usize);
+        let one_more = |extra: usize| (extra + 1 < most).then_some(extra + 1);
+        self.extra_calls.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+    }
+
+    pub fn free_place(&self) {
+        self.extra_calls.fetch_sub(1, Ordering::Relaxed);
     }
 
     /// Lends the journal, with `notes_dir` freshly mirrored and nothing private in reach. The events that

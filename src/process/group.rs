@@ -21,12 +21,15 @@ pub struct Group {
     started: u64,
     session: Option<i32>,
     pid_space: String,
+    /// Between TERM and KILL.
+    #[serde(default)]
+    grace: Option<Duration>,
 }
 
 impl Group {
-    pub(super) fn led_by(leader: Pid) -> Self {
+    pub(super) fn led_by(leader: Pid, grace: Duration) -> Self {
         let (started, session) = table::birth(leader.as_raw());
-        Self { id: leader.as_raw(), started, session, pid_space: table::pid_space() }
+        Self { id: leader.as_raw(), started, session, pid_space: table::pid_space(), grace: Some(grace) }
     }
 
     fn still_exists(&self, tag: RunId, processes: &[Entry]) -> bool {
@@ -52,17 +55,18 @@ pub fn end_abandoned(runs: &[(RunId, Option<Group>)]) {
     let groups = runs
         .iter()
         .filter_map(|(tag, group)| group.as_ref().filter(|group| group.still_exists(*tag, &processes)));
-    end(groups.map(|group| group.id).collect(), &runs.iter().map(|(tag, _)| *tag).collect::<Vec<_>>());
+    let grace = runs.iter().filter_map(|(_, group)| group.as_ref()?.grace).max().unwrap_or(KILL_GRACE);
+    end(groups.map(|group| group.id).collect(), &runs.iter().map(|(tag, _)| *tag).collect::<Vec<_>>(), grace);
 }
 
 /// Sends TERM to the groups and to whatever carries one of the tags, then KILL to what outlasts the grace period.
-pub(super) fn end(groups: HashSet<i32>, tags: &[RunId]) {
+pub(super) fn end(groups: HashSet<i32>, tags: &[RunId], grace: Duration) {
     let mut targets = Targets { groups, tags };
     // A stopped process acts on TERM only once it is continued.
     targets.send(&[Signal::SIGTERM, Signal::SIGCONT]);
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
-    while start.elapsed() < KILL_GRACE + KILL_PATIENCE {
-        let signals: &[Signal] = if start.elapsed() < KILL_GRACE { &[] } else { &[Signal::SIGKILL] };
+    while start.elapsed() < grace + KILL_PATIENCE {
+        let signals: &[Signal] = if start.elapsed() < grace { &[] } else { &[Signal::SIGKILL] };
         if !targets.send(signals) {
             return;
         }

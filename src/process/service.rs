@@ -65,7 +65,7 @@ impl Drop for Service {
     fn drop(&mut self) {
         self.await_exit();
         let leader = nix::unistd::Pid::from_raw(self.child.id().cast_signed());
-        group::end([leader.as_raw()].into(), &[]);
+        group::end([leader.as_raw()].into(), &[], crate::limits::KILL_GRACE);
         if self.exit().is_none() {
             child::reap_later(leader);
         }

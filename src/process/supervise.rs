@@ -20,19 +20,21 @@ use crate::stop::{POLL_INTERVAL, Stop};
 /// How long a command may act on Ctrl-C by itself before it is sent TERM.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
-/// Runs the command until its first process exits. If `stop` fires first, ends all its processes and fails.
-pub fn run(launch: Launch, stop: &Stop, watcher: &mut dyn Watcher) -> Result<Exit> {
+/// Runs the command until its first process exits. If `stop` fires first, ends all its processes and fails:
+/// with TERM, and after `grace` with KILL.
+pub fn run(launch: Launch, stop: &Stop, grace: Duration, watcher: &mut dyn Watcher) -> Result<Exit> {
     stop.check()?;
     let claim = launch.may_use_terminal().then(Claim::take).flatten();
     let mut child = spawn(&launch)?;
     let leader = Leader::new(child.id());
     let job = claim.map(|claim| claim.start_job(leader.pid, launch.terminal));
-    watcher.started(&Group::led_by(leader.pid));
+    watcher.started(&Group::led_by(leader.pid, grace));
 
     let input = if let Stdin::Bytes(bytes) = launch.stdin { bytes } else { Vec::new() };
     let mut running = Running {
         leader,
         tag: launch.tag,
+        grace,
         stop: stop.child(),
         warden: None,
         interrupted: None,
@@ -40,7 +42,7 @@ pub fn run(launch: Launch, stop: &Stop, watcher: &mut dyn Watcher) -> Result<Exi
     };
     let watched = Pipes::new(&mut child, input).and_then(|pipes| running.watch(pipes));
     if watched.is_err() {
-        group::end([running.leader.pid.as_raw()].into(), &[running.tag]);
+        group::end([running.leader.pid.as_raw()].into(), &[running.tag], grace);
     }
     drop(running.relay);
     if running.interrupted.is_some() {
@@ -66,6 +68,7 @@ fn spawn(launch: &Launch) -> Result<Child> {
 struct Running<'a> {
     leader: Leader,
     tag: RunId,
+    grace: Duration,
     stop: Stop,
     warden: Option<Warden>,
     /// When Ctrl-C was seen to reach the command.
@@ -129,7 +132,7 @@ impl Running<'_> {
 
     fn post_warden(&mut self) -> io::Result<()> {
         if self.warden.is_none() {
-            self.warden = Some(Warden::post(self.leader.pid, self.tag, self.stop.clone())?);
+            self.warden = Some(Warden::post(self.leader.pid, self.tag, self.grace, self.stop.clone())?);
         }
         Ok(())
     }
@@ -142,13 +145,13 @@ struct Warden {
 }
 
 impl Warden {
-    fn post(leader: Pid, tag: RunId, stop: Stop) -> io::Result<Self> {
+    fn post(leader: Pid, tag: RunId, grace: Duration, stop: Stop) -> io::Result<Self> {
         let (dismissal, dismissed) = mpsc::channel();
         let thread = std::thread::Builder::new().spawn(move || {
             while stop.check().is_ok()
                 && dismissed.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
             {}
-            stop.check().inspect_err(|_| group::end([leader.as_raw()].into(), &[tag]))
+            stop.check().inspect_err(|_| group::end([leader.as_raw()].into(), &[tag], grace))
         })?;
         Ok(Self { dismissal, thread })
     }

@@ -1,9 +1,11 @@
 //! Runs together with their approvals, as every command and route shows them.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::{ApprovalRecord, Store};
-use crate::domain::Run;
+use crate::domain::{Run, RunId, Status, StepGraph, StepList, Tool};
 use crate::error::Result;
 
 #[derive(Serialize)]
@@ -13,6 +15,28 @@ pub struct RunDetail {
     /// Of the run and all its calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<ApprovalRecord>,
+}
+
+/// For drawing a run's graph.
+#[derive(Serialize)]
+pub struct RunWithSteps {
+    #[serde(flatten)]
+    pub detail: RunDetail,
+    /// Those of its tool as that is defined now, also the ones that have not started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepDetail>,
+}
+
+#[derive(Serialize)]
+pub struct StepDetail {
+    pub list: StepList,
+    pub id: String,
+    pub label: String,
+    /// The ids of the steps of its list that it waits for directly.
+    pub needs: Vec<String>,
+    /// That of its calls: the first that has not succeeded, else the last. Null while it has made none.
+    pub status: Option<Status>,
+    pub run_ids: Vec<RunId>,
 }
 
 #[derive(Serialize)]
@@ -33,6 +57,12 @@ impl Store {
         Ok(RunDetail { approvals: approvals.collect::<Result<Vec<_>>>()?.concat(), run })
     }
 
+    pub fn run_with_steps(&self, run: Run) -> Result<RunWithSteps> {
+        let (tool, detail) = (self.tool(&run.tool_name)?, self.run_detail(run)?);
+        let steps = tool.map(|tool| steps_of(&detail.run, &tool.definition)).unwrap_or_default();
+        Ok(RunWithSteps { detail, steps })
+    }
+
     /// Oldest first.
     pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
         let mut waiting = Vec::new();
@@ -47,4 +77,33 @@ impl Store {
         }
         Ok(waiting)
     }
+}
+
+fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
+    // A later attempt's call takes the place of an earlier one's.
+    let by_key: BTreeMap<&str, &Run> =
+        run.children.iter().flatten().filter_map(|call| Some((call.call.as_deref()?, call))).collect();
+    let mut details = Vec::new();
+    for (list, steps) in tool.step_lists() {
+        for (step, needs) in steps.iter().zip(StepGraph::of(list, steps).needs) {
+            let first = list.key(&step.id, None);
+            let near = by_key.range(first.as_str()..).take_while(|(key, _)| key.starts_with(&first));
+            let mut calls: Vec<_> = near
+                .filter_map(|(key, call)| {
+                    Some((list.position_in(key).filter(|(id, _)| *id == step.id)?.1, call))
+                })
+                .collect();
+            calls.sort_by_key(|(index, _)| *index);
+            let statuses = calls.iter().map(|(_, call)| call.status);
+            details.push(StepDetail {
+                list,
+                id: step.id.clone(),
+                label: step.label().to_owned(),
+                needs: needs.into_iter().map(|need| steps[need].id.clone()).collect(),
+                status: statuses.clone().find(|status| !status.is_success()).or(statuses.last()),
+                run_ids: calls.iter().map(|(_, call)| call.run_id).collect(),
+            });
+        }
+    }
+    details
 }

@@ -70,6 +70,7 @@ pub struct Keepsakes {
 }
 
 /// An earlier call of a run, without its input and output, which may be large.
+#[derive(Clone)]
 pub struct CallOutline {
     pub key: String,
     pub run_id: RunId,
@@ -167,9 +168,9 @@ impl Store {
             .flatten())
     }
 
-    /// Nothing will resume a tree that completed.
+    /// Nothing will resume a tree that completed. A retry from one of its steps must still not be given a masked value.
     pub fn drop_whole_outputs(&self, cid: RunId) -> Result<()> {
-        let sql = "UPDATE runs SET whole_output = NULL WHERE cid = ? AND parent_run_id IS NOT NULL AND whole_output IS NOT NULL";
+        let sql = "UPDATE runs SET whole_output = NULL WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";
         self.execute(sql, [cid]).map(drop)
     }
 
@@ -181,6 +182,17 @@ impl Store {
             let (key, run_id, tool_name, status, has_started, parent_attempt) = row.try_into()?;
             Ok(CallOutline { key, run_id, tool_name, status, has_started, parent_attempt })
         })
+    }
+
+    /// A tree's runs of a tool as a dependency of callers in this sandbox folder, newest first.
+    pub fn runs_as_dependency(&self, cid: RunId, tool: &Name, container: Option<&str>) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT {RUN_COLUMNS}, NULL FROM runs
+             WHERE cid = ? AND parent_run_id IS NOT NULL AND +tool_name = ? AND call LIKE 'deps:%'
+               AND ? IS (SELECT container_slug FROM runs AS caller WHERE caller.run_id = runs.parent_run_id)
+             ORDER BY seq DESC"
+        );
+        self.all(&sql, params![cid, tool, container], read_run)
     }
 
     /// The calls of a tree that have not ended, at any depth, newest first: so each comes before its caller.

@@ -77,7 +77,7 @@ impl Catalog {
     }
 
     pub fn highest_risk(&self) -> Risk {
-        self.tools().map(|tool| tool.risk).fold(self.root.risk, Risk::max)
+        self.tools().map(Tool::highest_own_risk).fold(self.root.risk, Risk::max)
     }
 }
 

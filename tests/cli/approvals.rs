@@ -88,7 +88,7 @@ fn a_parked_tree_resumes_days_later_without_repeating_a_step() {
         scratch.run(&["approvals"]).stdout_has("what: before did it").stdout_has("echo wipe >> log");
 
         let id = if by_call { id_of(waiting) } else { &root };
-        scratch.set("TOOLS_NOW", "2026-03-28T08:00:00Z").run(&["approve", &id[..8]]).prints("after did it\n");
+        scratch.set("TOOLS_NOW", "2026-03-28T08:00:00Z").run(&["approve", &id[..8]]).gives("after did it\n");
         scratch.run(&["approve", id]).fails(2, "is not awaiting approval");
         assert_eq!(log(&scratch), ["before", "wipe", "after"]);
         assert_eq!(column(&scratch.runs(), "status"), ["completed"; 4]);
@@ -103,7 +103,7 @@ fn a_relative_date_keeps_the_day_on_which_the_run_began() {
     let mut scratch = Scratch::new();
     scratch.tool("day", "approval: confirm\nscope_keys: [date]\nscript: echo $ARG_DATE");
     let id = park(scratch.tool("chain", "steps: [{id: a, tool: day, with: {date: yesterday}}]"), &["chain"]);
-    scratch.set("TOOLS_NOW", "2026-03-27T08:00:00Z").run(&["approve", &id]).prints("2026-03-24\n");
+    scratch.set("TOOLS_NOW", "2026-03-27T08:00:00Z").run(&["approve", &id]).gives("2026-03-24\n");
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn values_arrive_unchanged_as_one_value_by_every_path() {
         ["a b", "it's", "$(touch x)", "{{ 7*7 }}", "'; DROP TABLE notes; --", "two\nlines", "-rf", "\"é\\"]
     {
         for tool in ["argv", "script", "env", "stdin", "sql", "chain"] {
-            scratch.run(&["run", tool, "--v", value]).prints(value);
+            scratch.run(&["run", tool, "--v", value]).gives(value);
         }
     }
     assert!(!scratch.exists("x"));

@@ -53,7 +53,7 @@ fn text_keeps_what_was_typed() {
     );
     scratch.tool("outer", "steps: [{tool: echo, with: {release: 1.20, loud: 'yes'}}]");
     scratch.run(&["run", "echo"]).prints("007 0x1F True 1.10 false 0.50\n");
-    scratch.run(&["run", "outer"]).prints("007 0x1F True 1.20 true 0.50\n");
+    scratch.run(&["run", "outer"]).gives("007 0x1F True 1.20 true 0.50\n");
     assert_eq!(scratch.json(&["show", "echo"])["description"], "1.50");
 }
 

@@ -135,11 +135,8 @@ fn format_1_keeps_its_journal() {
 fn format_1_carries_on_where_it_stopped() {
     let scratch = opened("1");
     scratch.run(&["tick"]).prints("");
-    scratch.run(&["approve", id_of(&latest(&scratch, "parks"))]).prints("before, let through");
-    scratch
-        .write("ready", "")
-        .run(&["runs", "retry", id_of(&latest(&scratch, "stumbles"))])
-        .prints("ready\n");
+    scratch.run(&["approve", id_of(&latest(&scratch, "parks"))]).gives("before, let through");
+    scratch.write("ready", "").run(&["runs", "retry", id_of(&latest(&scratch, "stumbles"))]).gives("ready\n");
     assert_eq!(scratch.json(&["show", "say"])["run_count"], 5, "a slot or a finished step ran again");
 
     let model = FakeModel::start(Api::Anthropic, [Say::text("Again.")]);

@@ -39,7 +39,7 @@ fn an_output_too_large_to_hold_is_an_error_and_never_a_silent_cut() {
         "scope_keys: [size]\nsteps: [{id: a, tool: flood}]\nresult: '{{ steps.a | length }}'",
     );
     let (fits, overflows) = ((16 * MIB).to_string(), (16 * MIB + 1).to_string());
-    scratch.run(&["run", "measure", "--size", &fits]).prints(&format!("{}\n", 16 * MIB - 1));
+    scratch.run(&["run", "measure", "--size", &fits]).gives(&format!("{}\n", 16 * MIB - 1));
     scratch.run(&["run", "measure", "--size", &overflows]).fails(1, "16 MiB");
     scratch.run(&["run", "flood", "--json", "--size", &overflows]).exits(1).stdout_has("16 MiB");
 }
@@ -62,7 +62,7 @@ fn calls_have_a_limit_of_depth() {
     for level in 2..=17 {
         scratch.tool(&format!("level{level}"), &format!("steps: [{{id: a, tool: level{}}}]", level - 1));
     }
-    scratch.run(&["run", "level16"]).prints("bottom\n");
+    scratch.run(&["run", "level16"]).gives("bottom\n");
     scratch.run(&["run", "level17"]).fails(1, "limit of 16");
 }
 

@@ -45,4 +45,5 @@ mod triggers;
 mod upgrading;
 mod usage;
 mod variables;
+mod workflows;
 mod zones;

@@ -61,7 +61,7 @@ fn a_waiting_call_whose_input_changed_asks_again_under_the_same_id() {
     let waiting = scratch.json(&["approvals"]);
     assert_eq!(column(waiting.as_array().unwrap(), "run_id"), [call]);
     assert_eq!(waiting[0]["scope"]["what"], "new");
-    scratch.run(&["approve", &id]).prints("new\n");
+    scratch.run(&["approve", &id]).gives("new\n");
 }
 
 #[test]

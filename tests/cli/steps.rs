@@ -42,7 +42,7 @@ fn steps_pass_typed_values_loop_and_branch() {
 fn scope_keys_fill_children_and_a_step_may_override() {
     let scratch = workspace();
     scratch.tool("t", "scope_keys: [date]\nsteps: [{id: a, tool: say}, {id: b, tool: say, with: {date: mine}}]\nresult: '{{ steps.a }} {{ steps.b }}'");
-    scratch.run(&["run", "t", "--date", "today"]).prints("2026-03-25 mine");
+    scratch.run(&["run", "t", "--date", "today"]).gives("2026-03-25 mine");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn context_runs_first_and_skip_if_ends_the_run() {
         command: [echo, 'got {{ context.seen }}']
     ",
     );
-    scratch.run(&["run", "t", "--word", "go"]).prints("got go\n");
+    scratch.run(&["run", "t", "--word", "go"]).gives("got go\n");
     assert_eq!(scratch.json(&["run", "t", "--word", "no"])["status"], "skipped");
 }
 
@@ -75,7 +75,7 @@ fn a_failed_step_ends_the_chain_and_retry_resumes_there() {
     let third = scratch.json(&["runs", "retry", id_of(&second)]);
     assert_eq!((&third["output"], &third["retry_of"]), (&json!("acd"), &second["run_id"]));
     assert_eq!(scratch.read("log").replace('\n', ""), "abccdd");
-    scratch.run(&["runs", "retry", id_of(&third)]).prints("acd");
+    scratch.run(&["runs", "retry", id_of(&third)]).gives("acd");
     assert_eq!(scratch.read("log").replace('\n', ""), "abccddabcd");
 }
 
@@ -87,7 +87,7 @@ fn a_later_step_gets_the_whole_of_a_long_output_even_after_a_retry() {
     scratch.tool("t", "steps: [long, {tool: count, with: {text: '{{ steps.long }}'}}]");
     let failed = scratch.run(&["run", "t", "--json"]).exits(1).json();
     assert_eq!(failed["children"][0]["output_truncated"], true);
-    scratch.write("go", "").run(&["runs", "retry", id_of(&failed)]).prints("300000\n");
+    scratch.write("go", "").run(&["runs", "retry", id_of(&failed)]).gives("300000\n");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn an_output_too_large_to_hold_fails_only_where_it_is_used() {
     scratch
         .tool("ignores", "steps: [huge, {tool: say, with: {text: fine}}]")
         .run(&["run", "ignores"])
-        .prints("fine\n");
+        .gives("fine\n");
     scratch
         .tool("uses", "steps: [huge, {tool: say, with: {text: '{{ steps.huge }}'}}]")
         .run(&["run", "uses"])
@@ -197,7 +197,7 @@ fn outputs_are_held_only_while_they_are_read_and_only_up_to_a_limit() {
     let scratch = Scratch::new();
     scratch.tool("big", "script: head -c 15000000 /dev/zero | tr '\\0' a");
     let steps = "steps: [{tool: big, for_each: '{{ range(10) | list }}'}]";
-    scratch.tool("ignores", &format!("{steps}\nresult: done")).run(&["run", "ignores"]).prints("done");
+    scratch.tool("ignores", &format!("{steps}\nresult: done")).run(&["run", "ignores"]).gives("done");
     scratch.tool("reads", &format!("{steps}\nresult: '{{{{ steps.big | length }}}}'"));
     scratch.run(&["run", "reads"]).fails(1, "128 MiB");
 }

@@ -40,7 +40,7 @@ fn every_command_sees_the_files_as_they_are_now() {
     scratch.tool("outer", "steps: [inner]");
     for word in ["one", "two", "six"] {
         scratch.tool("inner", &format!("command: [echo, {word}]"));
-        scratch.run(&["run", "outer"]).prints(&format!("{word}\n"));
+        scratch.run(&["run", "outer"]).gives(&format!("{word}\n"));
     }
     std::fs::rename(scratch.path("tools.d/inner.yaml"), scratch.path("tools.d/other.yaml")).unwrap();
     scratch.run(&["run", "outer"]).fails(2, "outer calls inner: there is no tool named inner");

@@ -59,6 +59,7 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
         prefix: words.last().and_then(|word| word.rsplit('=').next()).unwrap_or_default().to_owned(),
     };
 
+    let is_for_tool = tool_being_run(&words).is_some();
     let (command, words) = match tool_being_run(&words) {
         Some(index) => (tool_flags(&source, &words[index]), &words[index + 1..]),
         None => (Some(Cli::command()), &words[..]),
@@ -76,6 +77,11 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
         |candidate: &CompletionCandidate| candidate.get_id().is_some_and(|id| id.starts_with("arg::"));
     if !candidates.iter().all(is_flag) {
         candidates.retain(|candidate| !is_flag(candidate));
+    }
+    // A flag of `run` does not keep a parameter that starts the same from being completed.
+    let is_parameter = |it: &CompletionCandidate| !run::is_own_flag(&it.get_value().to_string_lossy());
+    if is_for_tool && source.prefix.len() > "--".len() && candidates.iter().any(is_parameter) {
+        candidates.retain(is_parameter);
     }
     out::bytes(candidates.iter().map(line_for).collect::<String>().as_bytes());
     Exit::SUCCESS

@@ -12,9 +12,11 @@ use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
-use crate::pipeline::{Door, Question, Reading, Update};
+use crate::pipeline::{Door, Files, Patterns, Question, Reading, Update};
 use crate::stop::Stop;
 use crate::{clock, text};
+
+pub type Sources = std::collections::BTreeMap<Patterns, Files>;
 
 pub struct Console {
     json: bool,
@@ -27,6 +29,10 @@ pub struct Console {
     /// A command's last words on the terminal did not end their line.
     is_mid_line: bool,
     used_fallback: bool,
+    /// The result is the last step's output, which went to standard error.
+    was_result_shown: bool,
+    /// What the run found of its tools' `sources`, where that is wanted.
+    pub sources: Option<Sources>,
 }
 
 impl Console {
@@ -40,6 +46,8 @@ impl Console {
             reader: Stop::default(),
             is_mid_line: false,
             used_fallback: false,
+            was_result_shown: false,
+            sources: None,
         }
     }
 
@@ -74,10 +82,18 @@ impl Console {
         }
         match run.status {
             Status::Completed if self.has_streamed || self.events => {}
+            Status::Completed
+                if self.was_result_shown && self.format.is_none() && out::goes_with_asides() => {}
             Status::Completed => result::print(&run, self.format),
-            Status::Skipped if self.live.is_some() || self.events => {}
+            Status::Skipped if self.events => {}
             Status::Skipped => {
-                out::aside(format_args!("{} was skipped: there was nothing to do", run.tool_name))
+                // A run that never started was kept out by a lock.
+                let why =
+                    run.hint.as_deref().filter(|why| *why == Run::UP_TO_DATE || run.started_at.is_none());
+                if why.is_some() || self.live.is_none() {
+                    let why = safe(why.unwrap_or("there was nothing to do"));
+                    out::aside(format_args!("{} was skipped: {why}", run.tool_name))
+                }
             }
             Status::Cancelled if self.reader.has_fired() => {}
             Status::AwaitingApproval => {
@@ -104,6 +120,21 @@ impl Console {
             Update::Changed(run) => self.changed(run),
             Update::Retrying { run, error, delay } => self.retrying(run, error, delay),
             Update::Output { stream, bytes } => self.output(stream, bytes),
+            // There standard error holds the events.
+            Update::StepOutput(_) | Update::Waiting(_) if self.events && self.json => {}
+            Update::StepOutput(bytes) => self.output(Stream::Stderr, bytes),
+            Update::ResultShown => self.was_result_shown = true,
+            Update::Planned { caller, list, steps } => {
+                self.live.iter_mut().for_each(|live| live.plan(caller, list, steps))
+            }
+            Update::Waiting(run) => {
+                let line =
+                    format!("{} is {}\n", run.tool_name, safe(run.hint.as_deref().unwrap_or_default()));
+                self.output(Stream::Stderr, line.as_bytes())
+            }
+            Update::Sources(patterns, files) => {
+                self.sources.iter_mut().for_each(|it| _ = it.insert(patterns.clone(), files.clone()))
+            }
             Update::TerminalLent => self.settle(),
             Update::Question(question, answer) if prompt::can_reach_someone() => {
                 self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
@@ -180,6 +211,12 @@ impl Console {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        if stream == Stream::Stderr
+            && bytes.ends_with(b"\n")
+            && self.live.as_ref().is_some_and(|live| live.print_above(bytes))
+        {
+            return;
+        }
         if !bytes.is_empty() && self.live.is_some() && (stream == Stream::Stderr || out::is_terminal()) {
             self.settle();
             self.is_mid_line = !bytes.ends_with(b"\n");

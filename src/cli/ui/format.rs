@@ -71,8 +71,13 @@ pub fn status_mark(status: Status) -> char {
 pub fn call_tree(run: &Run) -> String {
     let line = |run: &Run| {
         let took = run.duration_seconds.map(duration).unwrap_or_default();
-        let detail =
-            run.error.as_ref().map_or_else(|| input(&run.scope, 60), |error| text::shorten(error, 100));
+        let detail = match &run.error {
+            Some(error) if run.parent_run_id.is_some() && !run.scope.is_empty() => {
+                format!("{}: {}", input(&run.scope, 40), text::shorten(error, 100))
+            }
+            Some(error) => text::shorten(error, 100),
+            None => input(&run.scope, 60),
+        };
         let (mark, id) =
             (status_style(run.status).apply_to(status_mark(run.status)), style(run.run_id.short()).dim());
         format!("{mark} {} {} {took} {id} {}", run.tool_name, status(run.status), safe(&detail))

@@ -11,12 +11,13 @@ use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::{format, out, safe};
-use crate::domain::{Run, RunId, Status};
+use crate::domain::{Run, RunId, Status, Step, StepList};
 
 const FRAME: Duration = Duration::from_millis(80);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 /// Older finished calls give way while the tree is redrawn, since it must fit the screen.
 const MOST_LINES: usize = 16;
+const MOST_PLANNED: usize = 100;
 
 #[derive(Default)]
 pub struct Live {
@@ -33,7 +34,10 @@ enum Drawing {
 }
 
 struct Call {
-    run_id: RunId,
+    /// `None` for a step that has not started.
+    run_id: Option<RunId>,
+    /// Its caller, and its key there without an item's index.
+    step: Option<(RunId, String)>,
     depth: usize,
     label: String,
     status: Status,
@@ -46,11 +50,18 @@ impl Live {
         let mut calls = lock(&self.calls);
         let index = calls
             .iter()
-            .rposition(|call| call.run_id == run.run_id)
+            .rposition(|call| call.run_id == Some(run.run_id))
             .unwrap_or_else(|| insert(&mut calls, run));
         let call = &mut calls[index];
         (call.status, call.since, call.seconds) = (run.status, Instant::now(), run.duration_seconds);
         let line = call.line(false);
+        if run.status.is_final() {
+            let is_its_step =
+                |call: &&mut Call| call.step.as_ref().is_some_and(|(caller, _)| *caller == run.run_id);
+            let unstarted =
+                calls[index..].iter_mut().filter(|call| call.run_id.is_none()).filter(is_its_step);
+            unstarted.for_each(|call| call.status = Status::Skipped);
+        }
         drop(calls);
         match &self.drawing {
             Drawing::NotYet => self.drawing = Drawing::InPlace(self.start_drawing()),
@@ -60,13 +71,41 @@ impl Live {
         }
     }
 
+    /// Shows a list's steps before they start.
+    pub fn plan(&mut self, caller: RunId, list: StepList, steps: &[&Step]) {
+        let mut calls = lock(&self.calls);
+        let (index, depth) = below(&calls, Some(caller));
+        let is_known = |step: &Option<(RunId, String)>| calls[..index].iter().any(|call| call.step == *step);
+        let unstarted = |step: &&Step| Call {
+            run_id: None,
+            step: Some((caller, list.key(&step.id, None))),
+            depth,
+            label: step.label().to_owned(),
+            status: Status::Queued,
+            since: Instant::now(),
+            seconds: None,
+        };
+        let new: Vec<Call> =
+            steps.iter().take(MOST_PLANNED).map(unstarted).filter(|call| !is_known(&call.step)).collect();
+        calls.splice(index..index, new);
+    }
+
+    /// Whole lines go above a tree that is being redrawn. False when none is.
+    pub fn print_above(&self, lines: &[u8]) -> bool {
+        let Drawing::InPlace(bar) = &self.drawing else { return false };
+        bar.suspend(|| out::aside_bytes(lines));
+        true
+    }
+
     /// A line about a call that stays on the screen: above the tree, or in its turn.
     pub fn remark(&self, run: &Run, text: impl Display) {
         if let Drawing::InPlace(bar) = &self.drawing {
             return bar.suspend(|| out::aside(text));
         }
-        let depth =
-            lock(&self.calls).iter().rfind(|call| call.run_id == run.run_id).map_or(0, |call| call.depth);
+        let depth = lock(&self.calls)
+            .iter()
+            .rfind(|call| call.run_id == Some(run.run_id))
+            .map_or(0, |call| call.depth);
         out::aside(format_args!("{}{text}", "  ".repeat(depth)));
     }
 
@@ -83,10 +122,11 @@ impl Live {
         let calls = Arc::clone(&self.calls);
         let draw = move |_: &ProgressState, target: &mut dyn std::fmt::Write| {
             let calls = lock(&calls);
-            let shown = calls
-                .iter()
-                .enumerate()
-                .filter(|(index, call)| index + MOST_LINES >= calls.len() || call.status == Status::Running);
+            let begun = calls.iter().rposition(|call| call.run_id.is_some()).unwrap_or(0);
+            let end = calls.len().min(MOST_LINES.max(begun + MOST_LINES / 2));
+            let is_shown =
+                |(index, call): &(usize, &Call)| index + MOST_LINES >= end || call.status == Status::Running;
+            let shown = calls[..end].iter().enumerate().filter(is_shown).take(2 * MOST_LINES);
             let _ = target.write_str(&shown.map(|(_, call)| call.line(true)).collect::<Vec<_>>().join("\n"));
         };
         let style =
@@ -97,25 +137,44 @@ impl Live {
     }
 }
 
-/// Puts a new call after everything below its parent, and says where.
-fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
-    let parent = calls.iter().rposition(|call| Some(call.run_id) == run.parent_run_id);
+/// The place after everything below a run, and the depth of its calls.
+fn below(calls: &[Call], parent: Option<RunId>) -> (usize, usize) {
+    let parent = calls.iter().rposition(|call| parent.is_some() && call.run_id == parent);
     let depth = parent.map_or(0, |parent| calls[parent].depth + 1);
-    let index = parent
-        .and_then(|parent| (parent + 1..calls.len()).find(|index| calls[*index].depth < depth))
-        .unwrap_or(calls.len());
+    (parent.map_or(calls.len(), |parent| end_of(calls, parent)), depth)
+}
+
+fn end_of(calls: &[Call], index: usize) -> usize {
+    (index + 1..calls.len()).find(|later| calls[*later].depth <= calls[index].depth).unwrap_or(calls.len())
+}
+
+/// Puts a new call in its step's place, else after everything below its parent, and says where.
+fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
+    let step =
+        run.parent_run_id.zip(run.call.as_deref().and_then(|key| key.split('[').next()).map(str::to_owned));
+    let (index, depth) = match calls.iter().rposition(|call| step.is_some() && call.step == step) {
+        Some(unstarted) if calls[unstarted].run_id.is_none() => (unstarted, calls.remove(unstarted).depth),
+        Some(sibling) => (end_of(calls, sibling), calls[sibling].depth),
+        None => below(calls, run.parent_run_id),
+    };
     let input = style(safe(&format::input(&run.scope, 48))).dim().for_stderr();
     let label =
         if run.scope.is_empty() { run.tool_name.to_string() } else { format!("{} {input}", run.tool_name) };
-    calls.insert(
-        index,
-        Call { run_id: run.run_id, depth, label, status: run.status, since: Instant::now(), seconds: None },
-    );
+    let (run_id, since) = (Some(run.run_id), Instant::now());
+    calls.insert(index, Call { run_id, step, depth, label, status: run.status, since, seconds: None });
     index
 }
 
 impl Call {
     fn line(&self, is_moving: bool) -> String {
+        if self.run_id.is_none() {
+            let state = if self.status == Status::Queued { "not started" } else { "not run" };
+            let line = format!("{}· {}  {state}", "  ".repeat(self.depth), self.label);
+            return style(truncate_str(&line, Term::stderr().size().1.into(), "…"))
+                .dim()
+                .for_stderr()
+                .to_string();
+        }
         let (elapsed, paint) = (self.since.elapsed(), format::status_style(self.status).for_stderr());
         let (mark, seconds) = match self.status {
             Status::Running if is_moving => (

@@ -6,6 +6,7 @@ pub mod console;
 mod csv;
 mod decide;
 pub mod format;
+pub mod graph;
 pub mod handlers;
 mod live;
 pub mod out;

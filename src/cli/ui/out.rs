@@ -32,6 +32,13 @@ pub fn is_terminal() -> bool {
     std::io::stdout().is_terminal()
 }
 
+/// Whether standard output and standard error end up in one place, as on a terminal or after `2>&1`.
+pub fn goes_with_asides() -> bool {
+    let place =
+        |stream: BorrowedFd| nix::sys::stat::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    place(std::io::stdout().as_fd()) == place(std::io::stderr().as_fd())
+}
+
 /// The terminal's columns, if standard output is one.
 pub fn width() -> Option<usize> {
     is_terminal().then(|| console::Term::stdout().size().1.into())

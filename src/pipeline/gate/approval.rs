@@ -110,7 +110,7 @@ pub fn policy_for(tree: &Tree, tool: &Tool, lineage: &Lineage) -> Approval {
 pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) -> ApprovalRecord {
     let (workspace, recorder, requested_at) = (tree.workspace(), &tree.recorder, clock::now());
     let (origin, mask) = (&recorder.origin, &recorder.mask);
-    let preview = preview::describe(workspace, origin, &tree.catalog, mask, &task.tool, &task.input).into();
+    let preview = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
     ApprovalRecord {
         run_id,
         policy,

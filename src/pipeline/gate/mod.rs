@@ -57,7 +57,7 @@ pub fn admit<'a>(
     Ok(is_allowed.then(|| Admission { tree, task, lineage: Lineage { sandbox, ..lineage.clone() }, secrets }))
 }
 
-fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> Result<Option<Plan>> {
+pub fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> Result<Option<Plan>> {
     if tool.trust_level == TrustLevel::Direct {
         return Ok(inherited.cloned());
     }

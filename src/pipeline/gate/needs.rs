@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::Tool;
+use crate::domain::{Step, Tool};
 use crate::error::Result;
 use crate::workspace::{Catalog, Workspace};
 
@@ -14,9 +14,9 @@ pub fn check(workspace: &Workspace, catalog: &Catalog, tool: &Tool) -> Result<BT
         if let Some(need) = workspace.unmet_needs(caller).into_iter().next() {
             return Err(need.error);
         }
-        let certain =
-            caller.written_steps().filter(|step| step.condition.is_none() && seen.insert(&step.tool));
-        waiting.extend(certain.filter_map(|step| catalog.get(&step.tool)).map(|callee| &**callee));
+        let certain = caller.written_steps().filter(|step| step.condition.is_none()).filter_map(Step::callee);
+        waiting
+            .extend(certain.filter(|name| seen.insert(*name)).filter_map(|name| Some(&**catalog.get(name)?)));
     }
     let mut secrets = workspace.secrets(&tool.secrets, tool.name.as_str())?;
     for name in &tool.optional_secrets {

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::domain::{Object, Run, RunId, Tool, Variables};
+use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::door::{Door, Reading};
 use crate::pipeline::record::Record;
@@ -30,8 +31,15 @@ pub struct Permit<'a> {
     record: &'a Record<'a>,
     stop: Stop,
     variables: Variables,
-    is_resumed: bool,
+    phase: Phase,
     advice: Cell<RetryAdvice>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Started,
+    Resumed,
+    Cleanup,
 }
 
 /// What an executor knows about trying again, beyond the tool's `retry`.
@@ -46,18 +54,45 @@ pub enum RetryAdvice {
 impl<'a> Admission<'a> {
     /// The tool's timeout starts now.
     pub fn permit(&'a self, record: &'a Record<'a>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
-        let Task { tool, input } = self.task;
-        let (stop, variables) = (
-            stop.with_timeout(tool.timeout),
+        let phase = if is_resumed { Phase::Resumed } else { Phase::Started };
+        self.permit_for(phase, record, stop.with_timeout(self.task.tool.timeout))
+    }
+
+    /// Whatever stopped the run does not stop this. Another signal does.
+    pub fn cleanup_permit(&'a self, record: &'a Record<'a>) -> Permit<'a> {
+        let time = self.task.tool.timeout.filter(|own| own.duration() > limits::FINALLY_TIME.duration());
+        self.permit_for(
+            Phase::Cleanup,
+            record,
+            Stop::on_next_signal().with_timeout(time.or(Some(limits::FINALLY_TIME))),
+        )
+    }
+
+    fn permit_for(&'a self, phase: Phase, record: &'a Record<'a>, stop: Stop) -> Permit<'a> {
+        Permit { admission: self, record, stop, variables: self.variables(), phase, advice: Cell::default() }
+    }
+
+    pub fn variables(&self) -> Variables {
+        let Task { tool, input, variables } = self.task;
+        let own = || {
             variables_for(
                 self.tree.workspace(),
                 &self.tree.recorder.origin,
                 tool,
                 input,
                 self.lineage.sandbox.is_some(),
-            ),
-        );
-        Permit { admission: self, record, stop, variables, is_resumed, advice: Cell::default() }
+            )
+        };
+        variables.clone().unwrap_or_else(own)
+    }
+
+    /// Its calls, and the `tools` that its commands start, will not wait for its lock.
+    pub fn note_lock(&mut self, holder: RunId) {
+        self.lineage.lock_holders.push(holder);
+    }
+
+    pub fn lock_holders(&self) -> Vec<RunId> {
+        [&self.tree.recorder.origin.lock_holders[..], &self.lineage.lock_holders].concat()
     }
 
     pub fn container_slug(&self) -> Option<String> {
@@ -71,6 +106,18 @@ impl<'a> Admission<'a> {
 impl<'a> Permit<'a> {
     pub fn tool(&self) -> &'a Tool {
         &self.admission.task.tool
+    }
+
+    pub fn task(&self) -> &'a Task {
+        self.admission.task
+    }
+
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.input().contains_key(name) || self.tool().parameters().iter().any(|it| it.name == name)
+    }
+
+    pub fn lock_holders(&self) -> Vec<RunId> {
+        self.admission.lock_holders()
     }
 
     pub fn input(&self) -> &'a Object {
@@ -159,7 +206,11 @@ impl<'a> Permit<'a> {
 
     /// Whether this attempt began before the run parked, and now goes on.
     pub fn is_resumed(&self) -> bool {
-        self.is_resumed
+        self.phase == Phase::Resumed
+    }
+
+    pub fn is_cleanup(&self) -> bool {
+        self.phase == Phase::Cleanup
     }
 
     /// Whoever takes its text as it comes. The route cancels this when they have gone.

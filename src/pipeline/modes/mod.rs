@@ -2,6 +2,7 @@
 
 mod agent;
 mod answer;
+mod checks;
 mod command;
 mod dialogue;
 mod http;
@@ -11,37 +12,28 @@ mod query;
 mod steps;
 mod transform;
 
+use super::cleanup::Ended;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
 use super::task::Call;
-use crate::domain::{Action, Name, Run, Status, Tool};
+use crate::domain::{Action, Name, Run, Status, StepList, Tool};
 use crate::error::Result;
 use crate::llm;
-
-/// The bookmark that says `skip_if` was false.
-const NOT_SKIPPED: &str = "skip_if";
 
 pub struct Modes;
 
 impl Executor for Modes {
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
         let tool = permit.tool();
-        if !tool.context.is_empty() {
-            let Some(outputs) =
-                steps::run_for_outputs(permit, "context", &tool.context, permit.variables(), calls)?
-            else {
-                return Ok(Outcome::Parked);
-            };
-            permit.provide("context", &outputs.whole()?);
+        if !steps::run(permit, StepList::Deps, &tool.flow.deps, permit.variables(), calls)? {
+            return Ok(Outcome::Parked);
         }
-        if let Some(condition) = tool.skip_if.as_ref().filter(|_| permit.typed_message().is_none()) {
-            let was_passed = permit.record().bookmark(NOT_SKIPPED)? == Some(true);
-            if !was_passed
-                && condition.is_true(permit.variables()).map_err(|error| error.within("skip_if"))?
-            {
-                return Ok(skip(permit, format!("its `skip_if` was true: {}", condition.source())));
-            }
-            permit.record().set_bookmark(NOT_SKIPPED, &true);
+        if !tool.context.is_empty() {
+            let Some(outputs) = steps::read_context(permit, calls)? else { return Ok(Outcome::Parked) };
+            permit.provide("context", &outputs);
+        }
+        if let Some(why) = checks::reason_to_skip(permit, calls)? {
+            return Ok(skip(permit, why));
         }
         let lacks_model = permit.origin().lacks_model(permit.workspace());
         let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
@@ -61,6 +53,10 @@ impl Executor for Modes {
             Action::Steps(action) => steps::execute(permit, action, calls),
             Action::Agent(action) => agent::execute(permit, action, calls),
         }
+    }
+
+    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
+        steps::clean_up(permit, ended, calls)
     }
 }
 

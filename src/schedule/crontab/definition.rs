@@ -122,7 +122,13 @@ fn file_name(path: &str) -> &str {
 
 /// For a field that is a template: one that renders as `text`.
 pub fn literal(text: &str) -> String {
-    if Template::new(text).is_plain() { scalar(text) } else { scalar(&text.replace('{', "{{ '{' }}")) }
+    // A bare `$HOME` would look like a mistake to `validate`, and cron does not expand it either.
+    let text = if Template::new(text).is_plain() && !text.contains('$') {
+        text.into()
+    } else {
+        text.replace('{', "{{ '{' }}")
+    };
+    scalar(&text.replace('$', "{{ '$' }}"))
 }
 
 /// Quoted unless YAML can only read it as this text.

@@ -92,7 +92,7 @@ pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -
 }
 
 pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| session.store.run_detail(session.store.find_run(&id)?)).await
+    found(&host, move |session| session.store.run_with_steps(session.store.find_run(&id)?)).await
 }
 
 /// Other options are let pass, as they were before there were any.

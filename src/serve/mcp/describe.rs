@@ -38,6 +38,7 @@ fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk>
     let (mut risks, mut seen, mut waiting) = (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
     while let Some(tool) = waiting.pop() {
         risks.insert(tool.risk);
+        risks.extend(tool.inline_risks());
         let unseen = tool.callees().into_iter().filter(|callee| seen.insert(callee));
         waiting.extend(unseen.filter_map(|callee| tools.get(callee).copied()));
     }

@@ -19,6 +19,16 @@ CREATE INDEX jobs_claimed ON jobs (run_id) WHERE owner IS NOT NULL;
 -- How often something was seen lately: an event's key, or a loop among triggers.
 CREATE TABLE tallies (key TEXT PRIMARY KEY, count INTEGER NOT NULL, since TEXT NOT NULL) WITHOUT ROWID;
 
+-- Who holds each lock, and who waits for it, in order. A row counts for as long as its run has not ended.
+CREATE TABLE locks (name TEXT NOT NULL, run_id TEXT NOT NULL, is_held INTEGER NOT NULL);
+
+-- What a tool's sources were at its last success. `key` stands for its patterns.
+CREATE TABLE fingerprints (tool_name TEXT NOT NULL, key TEXT NOT NULL, fingerprint TEXT NOT NULL, digests TEXT NOT NULL,
+    PRIMARY KEY (tool_name, key));
+
+-- The runs that have begun, and have not yet done their `finally`.
+CREATE TABLE owed_cleanups (run_id TEXT NOT NULL, cid TEXT NOT NULL);
+
 -- These two and `whole_output` are sealed: JSON with a reference in place of each secret.
 ALTER TABLE runs ADD COLUMN whole_scope TEXT; -- where `scope` had to be masked
 ALTER TABLE runs ADD COLUMN bookmarks TEXT; -- of a parked run: where its executor stood

@@ -4,8 +4,8 @@ use super::field::Field;
 use super::names::Names;
 use super::{Query, command, fields, http, step};
 use crate::domain::{
-    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepsAction, TransformAction, Word,
-    sql_text, suggest,
+    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepList, StepsAction, TransformAction,
+    Word, sql_text, suggest,
 };
 use crate::error::Error;
 use crate::yaml::Node;
@@ -34,6 +34,7 @@ pub fn read_mode(tool: &Field) -> Option<Mode> {
     };
     let shown = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)));
     let mode = shown.or_else(|| SIGNS.iter().find(|(_, signs)| is_misspelt(signs))).map(|(mode, _)| *mode);
+    let mode = mode.or(tool.has("deps").then_some(Mode::Steps));
     if mode.is_none() {
         let hint = "add one of `command`, `script`, `query`, `steps`, `prompt`, `transform_prompt`, `url` or `server_name`";
         tool.fail(Error::broken("this tool does not say what it does").hint(hint));
@@ -60,14 +61,8 @@ pub fn check_fields(tool: &Field, mode: Option<Mode>) {
 }
 
 /// `names` are what every template of the tool sees; only commands and requests see `secrets` too.
-pub fn read(
-    tool: &Field,
-    mode: Mode,
-    names: &Names,
-    secrets: &[String],
-    risk: Option<Risk>,
-) -> Option<Action> {
-    let with_secrets = || names.with_members("secrets", secrets.to_vec());
+pub fn read(tool: &Field, mode: Mode, names: &Names, risk: Option<Risk>) -> Option<Action> {
+    let with_secrets = || names.with_secrets();
     match mode {
         Mode::Query => read_query(tool, names, risk).map(Action::Query),
         Mode::Command => command::read(tool, &with_secrets()).map(Action::Command),
@@ -127,11 +122,14 @@ fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAc
 }
 
 fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
+    if tool.has("deps") && !tool.has("steps") && !tool.has("result") {
+        return Some(StepsAction { steps: Vec::new(), result: None });
+    }
     let list = tool.require("steps", "[{tool: some-tool}]")?;
     if list.items().is_empty() {
         list.fail(Error::broken("there are no steps").hint("add one, such as `- tool: some-tool`"));
     }
-    let (steps, names) = step::read_list(tool, "steps", names);
+    let (steps, names) = step::read_list(tool, StepList::Steps, names, &[]);
     Some(StepsAction { steps, result: tool.get("result").map(|result| names.value(&result)) })
 }
 
@@ -180,7 +178,9 @@ fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
             .get("token_budget")
             .and_then(|budget| budget.number(1..=1_000_000_000))
             .unwrap_or(DEFAULT_TOKEN_BUDGET),
-        save_answer: tool.get("save_answer").and_then(|field| step::read(&field, &names.with("answer"))),
+        save_answer: tool
+            .get("save_answer")
+            .and_then(|field| step::read_call_step(&field, &names.with("answer"))),
     };
     if !tool.has("system_prompt") {
         tool.require("prompt", "Tell me about my week.")?;

@@ -4,6 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 
 use super::Notes;
+use super::fields::{self, FieldInfo};
 use crate::domain::{Severity, Word, input, suggest};
 use crate::error::{Error, Result};
 use crate::yaml::{Finding, Node, Place};
@@ -80,6 +81,15 @@ impl<'a> Field<'a> {
             );
         }
         field
+    }
+
+    /// For a map that may be written as just the value of its main field. Gives that value.
+    pub fn short_for(&self, key: &str, known: &[FieldInfo], example: &str) -> Option<Self> {
+        if self.node.text().is_some() {
+            return Some(self.clone());
+        }
+        self.allow_only(&fields::names(known));
+        self.require(key, example)
     }
 
     pub fn is_map(&self) -> bool {

@@ -75,6 +75,24 @@ const HEADERS: FieldInfo = field("headers", TextMap, "Request headers.");
 const SECRETS: FieldInfo =
     field("secrets", Texts, "Variables to take from the environment or .env, and to mask.");
 
+const RISK: FieldInfo = field("risk", Shape::Risk, "The most harm it can do, by name or from 0 to 8.");
+const APPROVAL: FieldInfo =
+    field("approval", one_of::<m::Approval>(), "Who must agree before it runs. Default: by risk.");
+const TIMEOUT: FieldInfo = field("timeout", Text, "The limit for one attempt, such as 30s or 5m, or `none`.");
+const RETRY_FIELD: FieldInfo = field("retry", Record(RETRY), "Try again after a failure or a timeout.");
+const ARGV: FieldInfo =
+    field("command", Texts, "The program and its arguments. Each item is a template giving one argument.");
+const SCRIPT: FieldInfo =
+    field("script", Text, "Shell text, never templated. It reads parameters as $ARG_NAME.");
+const SHELL: FieldInfo =
+    field("shell", Texts, "What runs the script. Default: [bash, -e, -o, pipefail, -c].");
+const ENV: FieldInfo = field("env", TextMap, "Variables to set.");
+const CWD: FieldInfo = field("cwd", Text, "Where it runs. Default: the workspace.");
+const STDIN: FieldInfo = field("stdin", Text, "What it reads on standard input.");
+const INTERACTIVE: FieldInfo =
+    field("interactive", Boolean, "Hand it the terminal, uncaptured. Refused when unattended.");
+const KILL_GRACE: FieldInfo = field("kill_grace", Text, "The time between TERM and KILL. Default: 2s.");
+
 pub const TOOL: &[FieldInfo] = &[
     NAME,
     DISPLAY_NAME,
@@ -93,18 +111,34 @@ pub const TOOL: &[FieldInfo] = &[
     ),
     field("input_schema", Map, "JSON Schema of the input. Each property is a flag."),
     field("output_schema", Map, "JSON Schema that the output must match."),
-    field("risk", Shape::Risk, "The most harm it can do, by name or from 0 to 8."),
-    field("approval", one_of::<m::Approval>(), "Who must agree before it runs. Default: by risk."),
+    RISK,
+    APPROVAL,
     field("trust_level", one_of::<m::TrustLevel>(), "`sandboxed` confines it and everything that it calls."),
     field("sandbox", Record(SANDBOX), "What a sandboxed tool may reach."),
     field("container_slug", Text, "Names the sandbox folder that is kept between runs."),
-    field("timeout", Text, "The limit for one attempt, such as 30s or 5m, or `none`."),
-    field("retry", Record(RETRY), "Try again after a failure or a timeout."),
+    TIMEOUT,
+    RETRY_FIELD,
     SECRETS,
     field("optional_secrets", Texts, "Like `secrets`, but empty when not set."),
     field("requires", Texts, "Programs that must be on PATH."),
     field("requires_vars", TextMap, "The `vars` that tools.yaml must have, each with what to set it to."),
     field("context", Records(STEP), "Steps that run first. Templates see their outputs as `context.ID`."),
+    field(
+        "deps",
+        Records(STEP),
+        "Tools that run first, side by side, and once in a tree for the same input.",
+    ),
+    field(
+        "finally",
+        Records(STEP),
+        "Steps that run once the run has ended in any way. Templates see `outcome`.",
+    ),
+    field("lock", Record(LOCK), "A name that one run at a time may hold."),
+    field("sources", Texts, "Globs. The run is skipped while these files are as at its last success."),
+    field("generates", Texts, "Globs of the files that must exist for the run to be skipped."),
+    field("up_to_date", Texts, "Shell tests. The run is skipped when they all pass."),
+    field("preconditions", Records(PRECONDITION), "Shell tests. The run fails unless they all pass."),
+    KILL_GRACE,
     field("skip_if", Text, "An expression. When it is true the run ends as skipped."),
     field("produces", one_of::<m::Product>(), "The run fails unless it, or a call of it, writes a card."),
     TEMPLATE_VERSION,
@@ -119,7 +153,21 @@ pub const SANDBOX: &[FieldInfo] = &[
 pub const RETRY: &[FieldInfo] = &[
     field("attempts", Integer, "Attempts in all, counting the first."),
     field("delay", Text, "The wait before the second attempt; it doubles after that. Default: 1s."),
+    field("max_delay", Text, "The longest wait."),
+    field("exit_codes", Integers, "Try again only after a command exits with one of these."),
 ];
+
+pub const LOCK: &[FieldInfo] = &[
+    field("name", Text, "The lock's name, which may be a template."),
+    field("wait", Text, "How long to wait for it. Default: no limit, or no time with `otherwise: skip`."),
+    field("otherwise", one_of::<m::Otherwise>(), "What the run does when that wait is over. Default: fail."),
+];
+
+pub const PRECONDITION: &[FieldInfo] =
+    &[field("script", Text, "A shell test."), field("message", Text, "What to say when it fails.")];
+
+/// How many of a step's fields are for any step. The rest are those of an inline one.
+pub const CALL_FIELDS: usize = 8;
 
 pub const STEP: &[FieldInfo] = &[
     field("id", Text, "Names the step's output. Default: the tool's name, with underscores."),
@@ -127,6 +175,23 @@ pub const STEP: &[FieldInfo] = &[
     field("with", Map, "Its parameters. Each text is a template."),
     field("if", Text, "An expression. The step runs only when it is true."),
     field("for_each", Any, "A list, or an expression giving one. The step runs for each `item`."),
+    field("needs", Texts, "The ids of the steps that it waits for. Default: the step above."),
+    field("parallel", Integer, "How many of the `for_each` items run at once. Default: 1."),
+    field("on_failure", one_of::<m::OnFailure>(), "What follows when it fails. Default: stop."),
+    ARGV,
+    SCRIPT,
+    SHELL,
+    ENV,
+    CWD,
+    STDIN,
+    OUTPUT,
+    SUCCESS_CODES,
+    INTERACTIVE,
+    RISK,
+    APPROVAL,
+    TIMEOUT,
+    RETRY_FIELD,
+    KILL_GRACE,
 ];
 
 const QUERY: &[FieldInfo] = &[
@@ -141,20 +206,16 @@ const QUERY: &[FieldInfo] = &[
     ),
 ];
 
-const COMMAND: &[FieldInfo] = &[
-    field("command", Texts, "The program and its arguments. Each item is a template giving one argument."),
-    field("script", Text, "Shell text, never templated. It reads parameters as $ARG_NAME."),
-    field("shell", Texts, "What runs the script. Default: [bash, -e, -o, pipefail, -c]."),
-    field("env", TextMap, "Variables to set."),
-    field("cwd", Text, "Where it runs. Default: the workspace."),
-    field("stdin", Text, "What it reads on standard input."),
-    OUTPUT,
-    SUCCESS_CODES,
-    field("interactive", Boolean, "Hand it the terminal, uncaptured. Refused when unattended."),
-];
+const COMMAND: &[FieldInfo] = &[ARGV, SCRIPT, SHELL, ENV, CWD, STDIN, OUTPUT, SUCCESS_CODES, INTERACTIVE];
 
-const STEPS: &[FieldInfo] =
-    &[field("steps", Records(STEP), "Calls, in order. Templates see their outputs as `steps.ID`."), RESULT];
+const STEPS: &[FieldInfo] = &[
+    field(
+        "steps",
+        Records(STEP),
+        "Calls, in order unless they have `needs`. Templates see their outputs as `steps.ID`.",
+    ),
+    RESULT,
+];
 
 const TRANSFORM: &[FieldInfo] = &[
     field("query", Text, "SQL that reads what the prompt needs."),

@@ -17,11 +17,15 @@ pub struct Names {
     has_clock: bool,
     /// Names that the engine provides, with their members where those are known.
     provided: BTreeMap<&'static str, Option<Vec<String>>>,
+    /// What only a command or a request may see as `secrets`.
+    secrets: Vec<String>,
+    /// The steps of the same list that may not have ended here.
+    unawaited: Vec<String>,
 }
 
 impl Names {
     pub fn new(parameters: Vec<String>, is_open: bool) -> Self {
-        Self { parameters, is_open, has_clock: false, provided: BTreeMap::from([("vars", None)]) }
+        Self { parameters, is_open, provided: BTreeMap::from([("vars", None)]), ..Self::default() }
     }
 
     pub fn with_clock(self) -> Self {
@@ -34,6 +38,27 @@ impl Names {
 
     pub fn with_members(&self, name: &'static str, members: Vec<String>) -> Self {
         self.providing(name, Some(members))
+    }
+
+    /// For a name that a parameter may have had first.
+    pub fn unless_parameter(&self, name: &'static str, members: Vec<String>) -> Self {
+        if self.declares(name) {
+            self.clone()
+        } else {
+            self.providing(name, Some(members).filter(|_| !self.is_open))
+        }
+    }
+
+    pub fn hiding_secrets(&self, secrets: Vec<String>) -> Self {
+        Self { secrets, ..self.clone() }
+    }
+
+    pub fn with_secrets(&self) -> Self {
+        self.with_members("secrets", self.secrets.clone())
+    }
+
+    pub fn not_waiting_for(self, unawaited: Vec<String>) -> Self {
+        Self { unawaited, ..self }
     }
 
     fn providing(&self, name: &'static str, members: Option<Vec<String>>) -> Self {
@@ -112,6 +137,12 @@ impl Names {
         let (name, member) = (parts.next().unwrap_or(path), parts.next());
         match (self.provided.get(name), member) {
             (Some(Some(members)), Some(member)) if !members.iter().any(|known| known == member) => {
+                if self.unawaited.iter().any(|step| step == member) {
+                    let error = format!(
+                        "`{name}.{member}` is not defined yet: this step does not wait for `{member}`"
+                    );
+                    return Err(Error::broken(error).hint(format!("add `{member}` to this step's `needs`")));
+                }
                 Err(undefined(&format!("{name}.{member}"), member, members.iter().map(String::as_str)))
             }
             (Some(_), None) if name == "env" && !self.has_parameter(name) => {

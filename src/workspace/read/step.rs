@@ -1,46 +1,114 @@
 use std::collections::BTreeMap;
 
-use super::field::{Field, check_identifier};
+use super::field::Field;
 use super::names::Names;
-use super::{Reference, Role, fields};
-use crate::domain::{Expression, Name, NameGlob, Object, Step, TemplateValue};
+use super::order::{self, Order};
+use super::{Reference, Role, command, fields, flow};
+use crate::domain::{
+    Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, Target, TemplateValue, Word,
+};
 use crate::error::Error;
+use crate::limits;
 use crate::yaml::Node;
 
-/// Reads the steps under `key`, each of which sees the earlier ones as `KEY.ID`. Gives the names after the last.
-pub fn read_list(parent: &Field, key: &'static str, names: &Names) -> (Vec<Step>, Names) {
-    let mut ids: Vec<String> = Vec::new();
-    let steps = parent.list_of(key, |field| {
-        let step = read(field, &names.with_members(key, ids.clone()))?;
-        if ids.contains(&step.id) {
-            let error = Error::broken(format!("two steps have the id `{}`", step.id));
-            field.get("id").as_ref().unwrap_or(field).fail(error.hint("give each step its own `id`"));
+/// Reads a list of steps, each of which sees those that it waits for as `LIST.ID` and `status.ID`; `ended` are
+/// other steps that have a status. Gives the names after the last.
+pub fn read_list(parent: &Field, list: StepList, names: &Names, ended: &[String]) -> (Vec<Step>, Names) {
+    let Some(fields) = parent.get(list.as_str()).map(|field| field.items()) else {
+        return (Vec::new(), names.clone());
+    };
+    let Order { ids, graph } = order::read(list, &fields);
+    let seeing = |ids: Vec<String>| {
+        names.unless_parameter("status", [ended, &ids].concat()).with_members(list.as_str(), ids)
+    };
+    let read = |(index, field): (usize, &Field)| {
+        let ids_where = |holds: &dyn Fn(usize) -> bool| {
+            (0..ids.len()).filter(|other| holds(*other)).map(|other| ids[other].clone()).collect()
+        };
+        let awaited = ids_where(&|other| graph.waits_for(index, other));
+        let others = ids_where(&|other| graph.are_peers(index, other));
+        let step = read(field, ids[index].clone(), &seeing(awaited).not_waiting_for(others))?;
+        let is_alone = step.for_each.is_none() && !graph.has_peer(index) && index + 1 < ids.len();
+        if step.on_failure == Some(OnFailure::Continue) && is_alone && list != StepList::Finally {
+            let error =
+                Error::broken("nothing can go on after this step fails, since all later ones wait for it");
+            let hint =
+                "write `ignore` to go on regardless, or give a later step `needs` that leave this one out";
+            field.get("on_failure").into_iter().for_each(|field| field.warn(error.clone().hint(hint)));
         }
-        ids.push(step.id.clone());
         Some(step)
-    });
-    (steps, if parent.has(key) { names.with_members(key, ids) } else { names.clone() })
+    };
+    let steps = fields.iter().enumerate().filter_map(read).collect();
+    (steps, if list == StepList::Context { names.with_members(list.as_str(), ids) } else { seeing(ids) })
+}
+
+/// A step by itself, which must name a tool.
+pub fn read_call_step(field: &Field, names: &Names) -> Option<Step> {
+    for unfit in ["script", "command", "needs"].into_iter().filter_map(|key| field.get(key)) {
+        unfit.reject(Error::broken("this step only calls a tool").hint("name one with `tool`"));
+    }
+    read(field, order::id_of(field), names)
 }
 
 /// A step is a map, or just a tool's name.
-pub fn read(field: &Field, names: &Names) -> Option<Step> {
-    let tool_field = if field.node.text().is_some() {
-        field.clone()
-    } else {
-        field.allow_only(&fields::names(fields::STEP));
-        field.require("tool", "some-tool")?
-    };
+fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
+    let tool = (!order::is_inline(field)).then(|| read_tool_field(field));
     let for_each = field.get("for_each").map(|list| read_for_each(&list, names));
     let names = if for_each.is_some() { names.with("item") } else { names.clone() };
-    let with = names.arguments_of(field, "with");
-    let condition = names.expression_of(field, "if");
-    let tool = read_call(&tool_field, field, "with")?;
-    // `steps.my-id` would be a subtraction, so templates always use the underscore spelling.
-    let id = field.text_of("id").unwrap_or_else(|| tool.to_string()).replace(['-', '.'], "_");
-    if let Some(written) = field.get("id") {
-        written.report(check_identifier(&id));
+    let (with, condition) = (names.arguments_of(field, "with"), names.expression_of(field, "if"));
+    let parallel = field.get("parallel").and_then(|count| {
+        if for_each.is_none() {
+            let error = Error::broken("`parallel` applies only beside `for_each`");
+            count.reject(error.hint("steps run side by side when their `needs` let them"));
+        }
+        count.number(1..=limits::PARALLEL_CALLS)
+    });
+    let needs =
+        field.has("needs").then(|| field.list_of("needs", |id| id.node.text().map(order::normalized)));
+    let on_failure = field.parsed_of("on_failure");
+    let target = match tool {
+        Some(tool) => Target::Tool { tool: read_call(&tool?, field, "with")? },
+        None => Target::Inline(Box::new(read_inline(field, &names)?)),
+    };
+    Some(Step { id, target, with, condition, for_each, needs, parallel, on_failure })
+}
+
+fn read_tool_field<'a>(step: &Field<'a>) -> Option<Field<'a>> {
+    for info in fields::STEP.iter().skip(fields::CALL_FIELDS) {
+        let error =
+            Error::broken(format!("`{}` belongs to a step with a `script` or a `command`", info.name));
+        step.get(info.name)
+            .into_iter()
+            .for_each(|field| field.reject(error.clone().hint("put it in the tool that is called")));
     }
-    Some(Step { id, tool, with, condition, for_each })
+    step.short_for("tool", fields::STEP, "some-tool")
+}
+
+fn read_inline(step: &Field, names: &Names) -> Option<Inline> {
+    step.allow_only(&fields::names(fields::STEP));
+    if let Some(tool) = step.get("tool") {
+        tool.reject(
+            Error::broken("a step calls a `tool` or has a command of its own, not both")
+                .hint("remove one of the two"),
+        );
+    }
+    let given = step
+        .get("with")
+        .filter(|with| matches!(with.node, Node::Map(_)))
+        .map(|with| with.entries())
+        .unwrap_or_default();
+    let names = names.with_secrets().with_parameters(given.iter().map(|(name, _)| (*name).to_owned()));
+    Some(Inline {
+        risk: step
+            .get("risk")
+            .and_then(|field| field.parse(Risk::from_name_or_number))
+            .unwrap_or(Risk::WriteLocal),
+        approval: step.parsed_of("approval"),
+        timeout: step.get("timeout").and_then(|field| flow::read_timeout(&field)),
+        retry: step.get("retry").and_then(|field| flow::read_retry(&field)),
+        kill_grace: step.parsed_of("kill_grace"),
+        command: command::read(step, &names)?,
+    })
 }
 
 fn read_for_each(field: &Field, names: &Names) -> TemplateValue {

@@ -2,9 +2,9 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Role, action, fields, invocation, schema, step};
+use super::{Role, action, fields, flow, invocation, schema, step};
 use crate::domain::{
-    Mode, Name, Parameter, Retry, Risk, SandboxRules, Span, Tool, TrustLevel, declared_parameters,
+    Action, Mode, Name, Parameter, Risk, SandboxRules, Span, StepList, Tool, TrustLevel, declared_parameters,
     takes_other_parameters,
 };
 use crate::error::Error;
@@ -25,12 +25,15 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         takes_other_parameters(input_schema.as_ref()),
     )
     .with("env");
-    let (context, names) = step::read_list(root, "context", &names.with_clock());
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();
+    let bare = names.with_clock().hiding_secrets(all_secrets);
+    let (context, names) = step::read_list(root, StepList::Context, &bare, &[]);
     let risk = root.get("risk").and_then(|field| field.parse(Risk::from_name_or_number));
-    let action = mode.and_then(|mode| action::read(root, mode, &names, &all_secrets, risk));
+    let action = mode.and_then(|mode| action::read(root, mode, &names, risk));
+    let steps = if let Some(Action::Steps(action)) = &action { &action.steps[..] } else { &[] };
+    let flow = flow::read(root, &bare, &names, steps);
     let trust_level = root.word_of("trust_level");
     // Every field is read before a missing name or action ends it, so that all problems are found.
     let description = root.text_of("description").unwrap_or_default().trim().to_owned();
@@ -46,7 +49,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         sandbox: read_sandbox(root, trust_level),
         container_slug: root.parsed_of::<Name>("container_slug").map(|slug| slug.to_string()),
         timeout: read_timeout(root, mode),
-        retry: root.get("retry").and_then(|field| read_retry(&field)),
+        retry: root.get("retry").and_then(|field| flow::read_retry(&field)),
         requires: root.list_of("requires", Field::text),
         requires_vars: root.map_of("requires_vars", |name, about| {
             check_identifier(name).map_err(|error| about.reject(error)).ok()?;
@@ -67,6 +70,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         secrets,
         optional_secrets,
         context,
+        flow,
     })
 }
 
@@ -98,29 +102,7 @@ fn read_timeout(root: &Field, mode: Option<Mode>) -> Option<Span> {
             Mode::Transform | Mode::Agent => Some(Span::seconds(30 * 60)),
         };
     };
-    if field.node.text().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
-        return None;
-    }
-    field.parse(|text| match text.parse::<Span>()? {
-        span if span.duration().is_zero() => {
-            Err(Error::broken("no run fits in no time").hint("write `none` for no limit"))
-        }
-        span => Ok(span),
-    })
-}
-
-/// `retry: 3` is short for three attempts.
-fn read_retry(field: &Field) -> Option<Retry> {
-    let attempts = if field.node.text().is_some() {
-        field.clone()
-    } else {
-        field.allow_only(&fields::names(fields::RETRY));
-        field.require("attempts", "3")?
-    };
-    Some(Retry {
-        delay: field.parsed_of("delay").unwrap_or(Span::seconds(1)),
-        attempts: attempts.number(1..=1000)?,
-    })
+    flow::read_timeout(&field)
 }
 
 fn read_sandbox(root: &Field, trust_level: TrustLevel) -> SandboxRules {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::{
-    Approval, Definition, Kind, Name, NameGlob, Problem, Settings, Severity, Tool, Trigger, input, suggest,
-    takes_other_parameters,
+    Approval, Definition, Kind, Name, NameGlob, Problem, Settings, Severity, Step, Tool, Trigger, input,
+    suggest, takes_other_parameters,
 };
 use crate::error::Error;
 use crate::llm;
@@ -53,9 +53,20 @@ impl<'a> Links<'a> {
         owner.map(|owner| format!("it is an alias: use the name {owner} here"))
     }
 
+    fn is_inline_step(&self, name: &Name) -> bool {
+        let parent = name.namespace().and_then(|parent| self.tool(&Name::parse(parent).ok()?));
+        parent.is_some_and(|parent| {
+            parent.written_steps().any(|step| {
+                step.inline().is_some_and(|inline| parent.inline_tool(&step.id, inline).name == *name)
+            })
+        })
+    }
+
     fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
         let name = &reference.tool;
-        if !self.tools.contains_key(name) {
+        if !self.tools.contains_key(name)
+            && !(matches!(reference.role, Role::Approval) && self.is_inline_step(name))
+        {
             let known = self.tools.keys().map(|name| name.as_str());
             let hint = (self.problems.len() < MOST_SUGGESTIONS)
                 .then(|| self.full_name_hint(name).or_else(|| suggest::did_you_mean(name.as_str(), known)))
@@ -163,26 +174,35 @@ impl<'a> Links<'a> {
             };
             let certain =
                 tool.written_steps().filter(|step| step.condition.is_none() && step.for_each.is_none());
-            waiting.extend(certain.map(|step| &step.tool));
-            let (outcome, why, hint) = match self.settings.approval_of(tool) {
-                Approval::Confirm if !trigger.approve.contains(name) => {
-                    ("park", "needs confirmation", format!("add `approve: [{name}]`"))
-                }
-                Approval::Admin => (
-                    "park",
-                    "needs an admin's approval",
-                    "no trigger can grant that: approve each run by hand".into(),
-                ),
-                Approval::Never => ("be denied", "has `approval: never`", "disable the trigger".into()),
-                _ if tool.is_interactive() => {
-                    ("be denied", "is interactive", format!("remove `interactive` from {name}"))
-                }
-                _ => continue,
-            };
-            let error =
-                Error::broken(format!("this trigger will {outcome} every time: {name} {why}")).hint(hint);
-            self.add(reading, &Place::default().key("invokes"), Severity::Warning, error);
+            let certain: Vec<&Step> = certain.collect();
+            waiting.extend(certain.iter().filter_map(|step| step.callee()));
+            self.check_unattended_call(reading, trigger, tool);
+            for step in certain {
+                let inline = step.inline().map(|inline| tool.inline_tool(&step.id, inline));
+                inline.iter().for_each(|inline| self.check_unattended_call(reading, trigger, inline));
+            }
         }
+    }
+
+    fn check_unattended_call(&mut self, reading: &Reading, trigger: &Trigger, tool: &Tool) {
+        let name = &tool.name;
+        let (outcome, why, hint) = match self.settings.approval_of(tool) {
+            Approval::Confirm if !trigger.approve.contains(name) => {
+                ("park", "needs confirmation", format!("add `approve: [{name}]`"))
+            }
+            Approval::Admin => (
+                "park",
+                "needs an admin's approval",
+                "no trigger can grant that: approve each run by hand".into(),
+            ),
+            Approval::Never => ("be denied", "has `approval: never`", "disable the trigger".into()),
+            _ if tool.is_interactive() => {
+                ("be denied", "is interactive", format!("remove `interactive` from {name}"))
+            }
+            _ => return,
+        };
+        let error = Error::broken(format!("this trigger will {outcome} every time: {name} {why}")).hint(hint);
+        self.add(reading, &Place::default().key("invokes"), Severity::Warning, error);
     }
 
     /// A depth-first search with its own stack, since a chain of calls may be as long as the workspace.

@@ -70,7 +70,7 @@ fn a_redirect_keeps_headers_on_the_same_host_and_drops_them_on_another() {
     let (near, far) = (web.last(), other.last());
     assert_eq!((&*near.target, near.header("x-key"), near.json().as_str()), ("/y", Some(KEY), Some(KEY)));
     assert_eq!((&*far.method, far.body.len(), far.header("accept")), ("GET", 0, Some("text/plain")));
-    assert_eq!(far.headers.keys().collect::<Vec<_>>(), ["accept", "host", "user-agent"]);
+    assert_eq!(far.headers.keys().collect::<Vec<_>>(), ["accept", "accept-encoding", "host", "user-agent"]);
 }
 
 #[test]

@@ -267,6 +267,13 @@ impl Output {
         self.success().check(holds, format_args!("stdout {stdout:?} and no stderr"))
     }
 
+    /// Succeeded with exactly this result, whatever its steps showed on standard error.
+    #[track_caller]
+    pub fn gives(self, stdout: &str) -> Self {
+        let holds = self.stdout == stdout;
+        self.success().check(holds, format_args!("stdout {stdout:?}"))
+    }
+
     /// Exited with this code, printed nothing, and said this on standard error.
     #[track_caller]
     pub fn fails(self, code: i32, message: &str) -> Self {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::dialogue::Dialogue;
 use super::{answer, steps};
-use crate::domain::{AgentAction, Finish, Message, Template, Usage};
+use crate::domain::{AgentAction, Finish, Message, StepList, Template, Usage};
 use crate::error::{Error, Result};
 use crate::llm::Offer;
 use crate::pipeline::executor::{Calls, Outcome};
@@ -43,19 +43,16 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     let Some(output) = output else { return Ok(Outcome::Parked) };
 
     let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
-    let save_answer = action
-        .save_answer
-        .as_ref()
-        .filter(|step| !succeeded.contains(&step.tool) && permit.typed_message().is_none());
+    let save_answer = action.save_answer.as_ref().filter(|step| {
+        step.callee().is_none_or(|tool| !succeeded.contains(tool)) && permit.typed_message().is_none()
+    });
     // Silence after doing the work is an ordinary way for a model to finish.
     if output == "" && (save_answer.is_some() || succeeded.is_empty()) {
         return Err(answer::empty());
     }
     if let Some(step) = save_answer {
         let variables = permit.variables().with("answer", &output);
-        if steps::run_for_outputs(permit, "save_answer", std::slice::from_ref(step), &variables, calls)?
-            .is_none()
-        {
+        if !steps::run(permit, StepList::SaveAnswer, std::slice::from_ref(step), &variables, calls)? {
             return Ok(Outcome::Parked);
         }
     }

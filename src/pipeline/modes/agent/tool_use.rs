@@ -53,7 +53,6 @@ pub fn announce_unanswered(
         let call = tool_of(written, action)
             .filter(|tool| action.can_call.contains(tool) || !mask.finds_secret_in(&written.name))
             .map(|tool| Call {
-                key: format!("{}{turn}.{}", Run::MODELS_CALL, index + 1),
                 arguments: match &written.arguments {
                     Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
                     Arguments::Malformed(text) => Err(Error::invalid_input(format!(
@@ -61,8 +60,8 @@ pub fn announce_unanswered(
                         cut(&mask.text(text), QUOTED_BYTES)
                     ))),
                 },
-                tool,
                 author: Author::Model,
+                ..Call::written(format!("{}{turn}.{}", Run::MODELS_CALL, index + 1), tool, Object::new())
             });
         call.iter().try_for_each(|call| calls.announce(call.clone()))?;
         Ok(Announced { id: written.id.clone(), call })
@@ -126,7 +125,7 @@ fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
     Name::from_wire(&call.name, &action.can_call).or_else(|| Name::from_words(&call.name))
 }
 
-fn report(Returned { run: child, output }: &Returned) -> String {
+fn report(Returned { run: child, output, .. }: &Returned) -> String {
     let output = if let Handed::Whole(whole) = output { whole } else { &child.output };
     let output = Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
     match child.status {

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::echo::Echoing;
 use super::log::Log;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
@@ -18,6 +19,7 @@ const LAST_WORDS_WIDTH: usize = 400;
 pub struct Capture<'a> {
     permit: &'a Permit<'a>,
     log: Log<'a>,
+    echo: Echoing<'a>,
     stdout: (MaskedStream<'a>, Excerpt),
     stderr: (MaskedStream<'a>, Excerpt),
     /// Stored only if the command lasts: recovery finds a younger one by its tag.
@@ -30,7 +32,7 @@ pub struct Captured {
     /// As it was written; but masked when it is cut, since a cut could fall within a secret.
     pub stdout: String,
     pub is_cut: bool,
-    /// The end of its standard error, on one line.
+    /// The end of what it wrote, on one line.
     pub last_words: String,
     pub reader_left: bool,
 }
@@ -47,6 +49,7 @@ impl<'a> Capture<'a> {
         Self {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
+            echo: Echoing::new(permit, action),
             stdout: ends(),
             stderr: ends(),
             unsaved_group: None,
@@ -61,16 +64,17 @@ impl<'a> Capture<'a> {
             let rest = mask.finish();
             excerpt.push(&rest);
             self.log.push(stream, &rest);
+            self.echo.push(stream, &rest);
         }
+        self.permit.record().note_shown(self.echo.finish());
         let missing = self.log.finish();
         self.permit.amend(|run| run.log_missing = missing.or(run.log_missing.take()));
-        let stderr = self.stderr.1.into_text();
-        let mut lines: Vec<&str> =
-            stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_WORDS_LINES).collect();
-        lines.reverse();
-        let last_words = text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH);
         let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
-        let stdout = self.whole.map_or_else(|| self.stdout.1.into_text(), into_text);
+        let (stderr, masked) = (self.stderr.1.into_text(), self.stdout.1.into_text());
+        // Linters and test runners give their reason on standard output, which only a root's caller gets.
+        let last_words =
+            last_words(if stderr.trim().is_empty() && !self.permit.is_root() { &masked } else { &stderr });
+        let stdout = self.whole.map_or(masked, into_text);
         Captured {
             stdout,
             is_cut,
@@ -78,6 +82,13 @@ impl<'a> Capture<'a> {
             reader_left: self.permit.reader().is_some_and(Stop::has_fired),
         }
     }
+}
+
+fn last_words(text: &str) -> String {
+    let mut lines: Vec<&str> =
+        text.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_WORDS_LINES).collect();
+    lines.reverse();
+    text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH)
 }
 
 impl Watcher for Capture<'_> {
@@ -90,16 +101,15 @@ impl Watcher for Capture<'_> {
         let masked = mask.push(bytes);
         excerpt.push(&masked);
         self.log.push(stream, &masked);
-        let door = self.permit.door();
+        // What is echoed is a log, often a CI job's. A root's standard output is the caller's own data.
+        self.echo.push(stream, &masked);
         if stream == Stream::Stderr {
-            // Standard error is a log, often a CI job's. Standard output is the caller's own data.
-            door.send(Update::Output { stream, bytes: &masked });
             return ControlFlow::Continue(());
         }
         self.whole.take_if(|whole| whole.len() + bytes.len() > limits::VALUE_BYTES);
         self.whole.iter_mut().for_each(|whole| whole.extend_from_slice(bytes));
         let Some(reader) = self.permit.reader() else { return ControlFlow::Continue(()) };
-        door.send(Update::Output { stream, bytes });
+        self.permit.door().send(Update::Output { stream, bytes });
         if reader.has_fired() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::events;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::render::arguments;
+use crate::pipeline::request::LOCK_HOLDERS_VARIABLE;
 use crate::pipeline::withdrawal;
 use crate::process::{Launch, Stdin, Terminal};
 
@@ -41,8 +42,9 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     };
     let terminal = match (action.interactive, is_by_hand) {
         (true, _) => Terminal::Interactive,
-        (false, true) => Terminal::Foreground,
-        (false, false) => Terminal::Detached,
+        // Of several that run side by side, none can be given the terminal.
+        (false, true) if permit.lineage().label.is_none() => Terminal::Foreground,
+        (false, _) => Terminal::Detached,
     };
     let (environment, sandbox) = (environment(permit, action, &variables)?, permit.sandbox());
     Ok(Launch {
@@ -69,6 +71,10 @@ fn environment(
     }
     environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone()));
     environment.extend(events::variables_for_causes(&origin.causes));
+    let holders = permit.lock_holders();
+    environment.extend(
+        (!holders.is_empty()).then(|| (LOCK_HOLDERS_VARIABLE.into(), serde_json::to_string(&holders).ok())),
+    );
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
         permit.tool().parameters().iter().map(|parameter| (argument::variable(&parameter.name), None)),

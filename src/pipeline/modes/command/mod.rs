@@ -1,14 +1,16 @@
 //! `mode: command`.
 
 mod capture;
+mod echo;
 mod launch;
 mod log;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::domain::{CommandAction, OutputFormat, json};
+use crate::domain::{CommandAction, OutputFormat, Span, json};
 use crate::error::{Code, Error, Result};
+use crate::limits;
 use crate::pipeline::door::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::too_large;
@@ -23,11 +25,13 @@ const CUT_PIPE: &str = "that is SIGPIPE: a reader such as `head` left a pipe ear
 
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
+    let _terminal = action.interactive.then(|| permit.stop().lock(&permit.tree().terminal)).transpose()?;
     let mut capture = Capture::new(permit, action);
     if launch.terminal != Terminal::Detached {
         permit.door().send(Update::TerminalLent);
     }
-    let exit = process::run(launch, permit.stop(), &mut capture);
+    let grace = permit.tool().flow.kill_grace.map_or(limits::KILL_GRACE, Span::duration);
+    let exit = process::run(launch, permit.stop(), grace, &mut capture);
     permit.tree().files_may_have_changed();
 
     let captured = capture.finish();

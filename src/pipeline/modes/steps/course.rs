@@ -1,15 +1,20 @@
 //! Which calls a step makes. That is settled when the step is reached, and holds when the run is resumed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::outputs::{Outputs, Reads};
-use crate::domain::{Step, Variables};
+use crate::domain::{Name, Object, Step, StepList, Target, Tool, Variables};
 use crate::error::{Error, Result};
 use crate::pipeline::executor::Calls;
+use crate::pipeline::gate::Permit;
 use crate::pipeline::task::Call;
+
+/// One of a `for_each` list, with its index there.
+pub type Item = (usize, Value);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,8 +22,8 @@ pub enum Course {
     /// Its `if` was false.
     PassedOver,
     Once,
-    /// The items that its `if` let through, each with its index. One that is done is no longer kept.
-    Each(Vec<(usize, Value)>),
+    /// The items that its `if` let through. One that has succeeded is no longer kept.
+    Each(Vec<Item>),
 }
 
 /// By the steps' ids.
@@ -27,21 +32,40 @@ pub type Courses = BTreeMap<String, Course>;
 /// A step in its list.
 pub struct Placed<'a> {
     pub step: &'a Step,
-    list: &'a str,
+    pub tool: Name,
+    list: StepList,
+    caller: &'a Permit<'a>,
+    inline: Option<Arc<Tool>>,
     by_condition: Reads,
     by_items: Reads,
     by_arguments: Reads,
 }
 
-impl<'a> Placed<'a> {
-    pub fn new(list: &'a str, step: &'a Step) -> Self {
-        Self {
-            step,
-            list,
-            by_condition: Reads::of_expression(list, step.condition.as_ref()),
-            by_items: Reads::of_value(list, step.for_each.as_ref()),
-            by_arguments: Reads::of_value(list, Some(&step.with)),
+impl Course {
+    pub fn call_count(&self) -> usize {
+        match self {
+            Self::PassedOver => 0,
+            Self::Once => 1,
+            Self::Each(items) => items.len(),
         }
+    }
+
+    pub fn item(&self, place: usize) -> Option<&Item> {
+        if let Self::Each(items) = self { items.get(place) } else { None }
+    }
+}
+
+impl<'a> Placed<'a> {
+    pub fn new(caller: &'a Permit<'a>, list: StepList, step: &'a Step) -> Self {
+        let (tool, inline) = match &step.target {
+            Target::Tool { tool } => (tool.clone(), None),
+            Target::Inline(inline) => {
+                let tool = caller.tool().inline_tool(&step.id, inline);
+                (tool.name.clone(), Some(Arc::new(tool)))
+            }
+        };
+        let [by_condition, by_items, by_arguments] = reads_by_field(list, step);
+        Self { step, tool, list, caller, inline, by_condition, by_items, by_arguments }
     }
 
     pub fn reads(&self) -> Reads {
@@ -50,21 +74,27 @@ impl<'a> Placed<'a> {
         reads
     }
 
-    pub fn key(&self, index: Option<usize>) -> String {
-        let Self { list, step, .. } = self;
-        index.map_or_else(|| format!("{list}:{}", step.id), |index| format!("{list}:{}[{index}]", step.id))
+    /// What a step reads of another list.
+    pub fn reads_of(list: StepList, step: &Step) -> Reads {
+        let mut reads = Reads::default();
+        reads_by_field(list, step).iter().for_each(|it| reads.extend(it));
+        reads
     }
 
-    pub fn call(
-        &self,
-        item: Option<&(usize, Value)>,
-        outputs: &Outputs,
-        variables: &Variables,
-    ) -> Result<Call> {
+    pub fn key(&self, item: Option<&Item>) -> String {
+        self.list.key(&self.step.id, item.map(|(index, _)| *index))
+    }
+
+    pub fn call(&self, item: Option<&Item>, outputs: &Outputs, variables: &Variables) -> Result<Call> {
         let with_item = item.map(|(_, item)| variables.with("item", item));
-        let evaluate = || self.step.with.evaluate_object(with_item.as_ref().unwrap_or(variables));
-        let key = self.key(item.map(|(index, _)| *index));
-        Ok(Call::written(key, self.step.tool.clone(), outputs.using(&self.by_arguments, evaluate)?))
+        let variables = with_item.as_ref().unwrap_or(variables);
+        let with = outputs.using(&self.by_arguments, || self.step.with.evaluate_object(variables))?;
+        let Some(tool) = &self.inline else {
+            return Ok(Call::written(self.key(item), self.tool.clone(), with));
+        };
+        let own: Object =
+            item.map(|(_, item)| ("item".to_owned(), item.clone())).into_iter().chain(with).collect();
+        Ok(Call::inline(self.key(item), tool, self.caller.input().clone(), own, variables))
     }
 
     /// A mistake in any item's arguments is found before the first item runs.
@@ -88,10 +118,12 @@ impl<'a> Placed<'a> {
         };
         let mut wanted = Vec::new();
         for item in items.into_iter().enumerate() {
-            if is_wanted(self.key(Some(item.0)), &variables.with("item", &item.1))? {
+            if is_wanted(self.key(Some(&item)), &variables.with("item", &item.1))? {
                 let call = self.call(Some(&item), outputs, variables)?;
                 // Only a run that format 1 parked comes here with calls, having kept no list.
-                if calls.earlier(&call.key).is_some_and(|call| call.has_begun) && !calls.had_input_of(call)? {
+                let has_begun =
+                    self.list != StepList::Finally && calls.earlier(&call.key).is_some_and(|it| it.has_begun);
+                if has_begun && !calls.had_input_of(call)? {
                     return Err(changed("its list of items has changed"));
                 }
                 wanted.push(item);
@@ -101,16 +133,30 @@ impl<'a> Placed<'a> {
     }
 }
 
+/// By its condition, its items and its arguments.
+fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
+    let mut by_arguments = Reads::of_value(list, Some(&step.with));
+    by_arguments.extend(&Reads::of_command(list, step.inline().map(|inline| &inline.command)));
+    [
+        Reads::of_expression(list, step.condition.as_ref()),
+        Reads::of_value(list, step.for_each.as_ref()),
+        by_arguments,
+    ]
+}
+
 /// Fails when the definition has changed so that a step which has begun could be repeated under another name,
 /// or its result be taken for another tool's.
-pub fn check_positions(list: &str, steps: &[Step], calls: &dyn Calls) -> Result<()> {
-    let id_in = |key: &'_ str| Some(key.strip_prefix(list)?.strip_prefix(':')?.split('[').next()?.to_owned());
+pub fn check_positions(list: StepList, steps: &[Placed], calls: &dyn Calls) -> Result<()> {
     let begun = calls.all_earlier().into_iter().filter(|call| call.has_begun);
-    let begun: BTreeMap<String, _> = begun.filter_map(|call| Some((id_in(call.key)?, call.tool))).collect();
+    let begun: BTreeMap<&str, &Name> =
+        begun.filter_map(|call| Some((list.position_in(call.key)?.0, call.tool))).collect();
     for (id, tool) in &begun {
-        let is_in_doubt = match steps.iter().find(|step| step.id == *id) {
+        let was_inline = |step: &Placed| step.inline.is_some() && step.tool.namespace() == tool.namespace();
+        let is_in_doubt = match steps.iter().find(|it| it.step.id == *id) {
             Some(step) => step.tool != **tool,
-            None => steps.iter().any(|step| step.tool == **tool && !begun.contains_key(&step.id)),
+            None => steps
+                .iter()
+                .any(|it| (it.tool == **tool || was_inline(it)) && !begun.contains_key(&*it.step.id)),
         };
         if is_in_doubt {
             return Err(changed("it was renamed, or given another tool,").within(format!("step {id}")));

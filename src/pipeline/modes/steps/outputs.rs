@@ -4,9 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::domain::{Expression, Object, Template, TemplateValue, Variables};
+use crate::domain::{
+    CommandAction, Expression, Object, Status, Step, StepList, Template, TemplateValue, Variables, Word,
+};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::pipeline::gate::Permit;
+use crate::pipeline::task::{Handed, Returned};
+
+/// The name under which templates see how steps ended.
+const STATUS: &str = "status";
 
 /// The steps of one list whose outputs some templates read.
 #[derive(Default)]
@@ -14,6 +21,7 @@ pub struct Reads {
     ids: BTreeSet<String>,
     /// They use the list as a whole.
     is_all: bool,
+    statuses: bool,
 }
 
 impl Reads {
@@ -21,17 +29,17 @@ impl Reads {
         Self { is_all: true, ..Self::default() }
     }
 
-    pub fn of_expression(list: &str, expression: Option<&Expression>) -> Self {
+    pub fn of_expression(list: StepList, expression: Option<&Expression>) -> Self {
         let mut reads = Self::default();
         expression.into_iter().for_each(|expression| reads.add(list, expression.names()));
         reads
     }
 
-    pub fn of_value(list: &str, value: Option<&TemplateValue>) -> Self {
+    pub fn of_value(list: StepList, value: Option<&TemplateValue>) -> Self {
         let (mut reads, mut waiting) = (Self::default(), Vec::from_iter(value.map(TemplateValue::source)));
         while let Some(value) = waiting.pop() {
             match value {
-                Value::String(text) if text.contains(list) => reads.add(list, Template::new(text).names()),
+                Value::String(text) => reads.add_template(list, text),
                 Value::Array(items) => waiting.extend(items),
                 Value::Object(entries) => waiting.extend(entries.values()),
                 _ => {}
@@ -40,51 +48,131 @@ impl Reads {
         reads
     }
 
+    pub fn of_command(list: StepList, command: Option<&CommandAction>) -> Self {
+        let mut reads = Self::default();
+        command
+            .into_iter()
+            .flat_map(CommandAction::templates)
+            .for_each(|it| reads.add_template(list, it.source()));
+        reads
+    }
+
     pub fn extend(&mut self, other: &Self) {
         self.ids.extend(other.ids.iter().cloned());
         self.is_all |= other.is_all;
+        self.statuses |= other.statuses;
     }
 
     pub fn includes(&self, id: &str) -> bool {
         self.is_all || self.ids.contains(id)
     }
 
-    fn add(&mut self, list: &str, names: Result<BTreeSet<String>>) {
+    fn add_template(&mut self, list: StepList, text: &str) {
+        if text.contains(list.as_str()) || text.contains(STATUS) {
+            self.add(list, Template::new(text).names());
+        }
+    }
+
+    fn add(&mut self, list: StepList, names: Result<BTreeSet<String>>) {
         self.is_all |= names.is_err();
         for name in names.unwrap_or_default() {
             let mut parts = name.split('.');
-            match (parts.next() == Some(list), parts.next()) {
-                (true, Some(id)) => _ = self.ids.insert(id.to_owned()),
-                (true, None) => self.is_all = true,
-                (false, _) => {}
+            match (parts.next().unwrap_or_default(), parts.next()) {
+                (STATUS, _) => self.statuses = true,
+                (first, _) if first != list.as_str() => {}
+                (_, Some(id)) => _ = self.ids.insert(id.to_owned()),
+                (_, None) => self.is_all = true,
             }
         }
     }
 }
 
-#[derive(Default)]
+/// What a step gave.
+#[derive(Clone)]
+pub struct Gave {
+    pub output: Handed,
+    /// What history shows in its place if it was cut.
+    pub excerpt: Value,
+    /// Whoever watches has seen all of it.
+    pub was_shown: bool,
+}
+
+/// One step's output, as its calls return in any order.
+pub struct Gathering {
+    is_list: bool,
+    is_kept: bool,
+    gave: Gave,
+}
+
+impl Gathering {
+    pub fn new(is_list: bool, is_kept: bool) -> Self {
+        let output = Handed::Whole(if is_list { Value::Array(Vec::new()) } else { Value::Null });
+        let excerpt = "[… the items' outputs are too large to show together …]".into();
+        Self { is_list, is_kept, gave: Gave { output, excerpt, was_shown: false } }
+    }
+
+    pub fn add(&mut self, place: usize, returned: Returned, outputs: &mut Outputs) {
+        let Returned { run, output, was_shown, .. } = returned;
+        match (&mut self.gave.output, output) {
+            _ if !self.is_kept => {}
+            (_, output) if !self.is_list => self.gave = Gave { output, excerpt: run.output, was_shown },
+            (Handed::Whole(Value::Array(items)), Handed::Whole(value)) => match outputs.make_room(&value) {
+                Ok(()) => {
+                    self.gave.was_shown = was_shown && (items.is_empty() || self.gave.was_shown);
+                    items.resize(items.len().max(place + 1), Value::Null);
+                    items[place] = without_last_newline(value);
+                }
+                Err(why) => self.gave.output = Handed::Cut(why),
+            },
+            (Handed::Whole(_), unusable) => self.gave.output = unusable,
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Gave {
+        self.gave
+    }
+}
+
 pub struct Outputs {
     /// By id. A step that did not run gave `none`.
     values: Object,
     /// Why each of the others cannot be used. That is an error only where it is read.
     unusable: BTreeMap<String, Error>,
     weight: usize,
+    pub statuses: BTreeMap<String, Status>,
+    /// A parameter of that name hides them.
+    shows_statuses: bool,
 }
 
 impl Outputs {
+    pub fn new(permit: &Permit) -> Self {
+        let (values, unusable, statuses) = Default::default();
+        Self { values, unusable, weight: 0, statuses, shows_statuses: !permit.has_parameter(STATUS) }
+    }
+
+    pub fn usable(&self) -> &Object {
+        &self.values
+    }
+
     pub fn whole(self) -> Result<Object> {
         self.unusable.into_iter().next().map_or(Ok(self.values), |(id, why)| Err(why.within(id)))
     }
 
-    pub fn insert(&mut self, id: &str, output: Result<Value>) {
+    /// A list's items were counted as they came.
+    pub fn keep(&mut self, step: &Step, output: Handed) {
+        let output = output.into_value().and_then(|value| match step.for_each {
+            Some(_) => Ok(value),
+            None => self.make_room(&value).map(|()| without_last_newline(value)),
+        });
         match output {
-            Ok(value) => _ = self.values.insert(id.to_owned(), value),
-            Err(why) => _ = self.unusable.insert(id.to_owned(), why),
+            Ok(value) => _ = self.values.insert(step.id.clone(), value),
+            Err(why) => _ = self.unusable.insert(step.id.clone(), why),
         }
     }
 
     /// Counts a value that is about to be held. There is always room for one.
-    pub fn make_room(&mut self, value: &Value) -> Result<()> {
+    fn make_room(&mut self, value: &Value) -> Result<()> {
         let weight = self.weight + weight_of(value);
         if self.weight > 0 && weight > limits::HELD_OUTPUT_BYTES {
             let limit = limits::in_words(limits::HELD_OUTPUT_BYTES);
@@ -97,13 +185,24 @@ impl Outputs {
         Ok(())
     }
 
-    /// `variables`, and under the name `list` the outputs that are read.
-    pub fn shown(&self, list: &str, reads: &Reads, variables: &Variables) -> Variables {
-        if reads.is_all {
-            return variables.with(list, &self.values);
+    /// `variables`, and what is read of the `awaited` steps. Others may or may not have ended.
+    pub fn shown(
+        &self,
+        list: StepList,
+        reads: &Reads,
+        awaited: &mut dyn Iterator<Item = &str>,
+        variables: &Variables,
+    ) -> Variables {
+        let ids: Vec<&str> =
+            if reads.is_all { awaited.collect() } else { reads.ids.iter().map(String::as_str).collect() };
+        let mut variables = variables.with(
+            list.as_str(),
+            &InOrder(ids.iter().filter_map(|id| self.values.get_key_value(*id)).collect()),
+        );
+        if reads.statuses && self.shows_statuses {
+            variables.set(STATUS, &self.statuses);
         }
-        let read = reads.ids.iter().filter_map(|id| self.values.get_key_value(id));
-        variables.with(list, &read.collect::<BTreeMap<_, _>>())
+        variables
     }
 
     /// Evaluates templates that have these `reads`.
@@ -125,4 +224,23 @@ fn weight_of(value: &Value) -> usize {
             Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + weight_of(entry)).sum(),
             _ => 0,
         }
+}
+
+/// A map that keeps the steps' order, and copies no output.
+struct InOrder<'a>(Vec<(&'a String, &'a Value)>);
+
+impl serde::Serialize for InOrder<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().copied())
+    }
+}
+
+/// As `$(…)` does, though only one.
+fn without_last_newline(mut value: Value) -> Value {
+    if let Value::String(text) = &mut value
+        && text.ends_with('\n')
+    {
+        text.pop();
+    }
+    value
 }

@@ -1,0 +1,62 @@
+"""Steps side by side and up-to-date checks, beside make and Task."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import SETTLING_SECONDS, Bench, Result, ratio
+
+
+def side_by_side(bench: Bench, name: str, count: int, at_once: int, command: list[str]) -> list[list[str]]:
+    """The same work for `tools`, make and Task."""
+    steps = [{"command": command, "for_each": f"{{{{ range({count}) | list }}}}", "parallel": at_once}]
+    names, line = [f"t{n}" for n in range(count)], " ".join(command)
+    tasks = {"all": {"deps": names}} | {task: {"cmds": [f"/usr/bin/{line}"]} for task in names}
+    root = bench.workspace(name, {
+        "tools.d/all.yaml": json.dumps({"steps": steps, "result": ""}),
+        "Makefile": f".PHONY: all {' '.join(names)}\nall: {' '.join(names)}\n{' '.join(names)}:\n\t@{line}\n",
+        "Taskfile.yml": json.dumps({"version": "3", "tasks": tasks}),
+    })
+    return [
+        bench.tools(root, "run", "all"),
+        bench.program("make", "-s", "-C", root, f"-j{at_once}"),
+        bench.program("task", "-s", "-d", root, "-C", str(at_once), "all"),
+    ]
+
+
+def peak_megabytes(bench: Bench, command: list[str]) -> float:
+    timed = bench.program("time", "-f", "%M", *command)
+    report = subprocess.run(timed, env=bench.environment, check=True, capture_output=True, text=True).stderr
+    return int(report.split()[-1]) * 1024 / 1e6
+
+
+def built_project(bench: Bench, count: int) -> Path:
+    task = {"sources": ["src/**/*.c"], "generates": ["out"], "cmds": ["touch out"]}
+    root = bench.workspace("project", {
+        **{f"src/d{n % 100}/f{n}.c": f"int f{n}(void) {{ return {n}; }}\n" * 30 for n in range(count)},
+        "tools.d/build.yaml": "sources: ['src/**/*.c']\ngenerates: [out]\ncommand: [touch, out]\n",
+        "Makefile": "out: $(wildcard src/*/*.c)\n\t@touch out\n",
+        "Taskfile.yml": json.dumps({"version": "3", "tasks": {"build": task}}),
+    })
+    time.sleep(SETTLING_SECONDS)
+    statuses = [json.loads(bench.output(bench.tools(root, "run", "build", "--json")))["status"] for _ in range(2)]
+    assert statuses == ["completed", "skipped"], statuses
+    return root
+
+
+def workflows(bench: Bench) -> Iterator[Result]:
+    ours, make, task = bench.time(*side_by_side(bench, "sleeps", 8, 8, ["sleep", "0.5"]), runs=2, rounds=3)
+    yield ratio("Eight half-second steps, eight at once", ours, make, f"Task {task:.0f} ms, make", 1.05)
+    thousand = side_by_side(bench, "items", 1_000, 2, ["true"])
+    ours, make, task = bench.time(*thousand, runs=2, rounds=5)
+    yield ratio("1,000 no-op items, two at once", ours, make, f"Task {task:.0f} ms, make", 1.5)
+    few, many = (peak_megabytes(bench, it[0]) for it in (thousand, side_by_side(bench, "more", 10_000, 2, ["true"])))
+    yield Result("Their memory at 10,000 items", f"{many:.1f} MB; 1,000 items {few:.1f} MB", many / few, 1.5, " ×")
+
+    root = built_project(bench, 10_000)
+    rivals = bench.program("make", "-r", "-s", "-C", root), bench.program("task", "-s", "-d", root, "build")
+    ours, make, task = bench.time(bench.tools(root, "run", "build"), *rivals, runs=5, rounds=5)
+    yield ratio("Nothing to do, 10,000 sources", ours, make, "make -r", 1.5)
+    yield ratio("The same, against Task's checksums", ours, task, "Task", 1)

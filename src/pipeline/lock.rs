@@ -1,0 +1,92 @@
+//! `lock`: one holder at a time, across processes. A run holds its lock until it has a final status.
+
+use std::time::{Duration, Instant};
+
+use super::door::Update;
+use super::record::Record;
+use super::recover;
+use super::tree::Tree;
+use crate::domain::{Lock, Otherwise, RunId, Status, Variables};
+use crate::error::{Code, Error, Result};
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::{Contender, Store};
+
+const POLL: Duration = Duration::from_millis(40);
+
+pub enum Turn {
+    /// It has the lock, or a run above it has.
+    Come,
+    Skipped,
+    /// The holder is parked in the same tree, which cannot be approved while this run goes on waiting.
+    Parked,
+}
+
+/// Waiters take their turns in the order in which they came. `above` are the holders that wait for this run.
+pub fn wait_for_turn(
+    tree: &Tree,
+    record: &Record,
+    lock: &Lock,
+    variables: &Variables,
+    above: &[RunId],
+    stop: &Stop,
+) -> Result<Turn> {
+    let (session, door) = (tree.recorder.session, &tree.recorder.door);
+    let (store, (run_id, cid)) = (&session.store, record.amend(|run| (run.run_id, run.cid)));
+    let name = lock.name.render(variables).map_err(|error| error.within("lock"))?;
+    let name = &tree.recorder.mask.text(&name);
+    record.amend(|run| (run.status, run.hint) = (Status::Queued, None));
+    record.save()?;
+    let (start, mut told) = (Instant::now(), None);
+    loop {
+        let take = || take_or_queue(store, name, run_id, above);
+        let Some(ahead) = store.atomically(Durability::Normal, take)? else { return Ok(Turn::Come) };
+        let holder = format!("{} (run {})", ahead.tool_name, ahead.run_id.short());
+        let parked = if ahead.status == Status::AwaitingApproval { ", which awaits approval" } else { "" };
+        let held = format!("lock `{name}` is held by {holder}{parked}");
+        if let Some(wait) = lock.wait.filter(|wait| start.elapsed() >= wait.duration()) {
+            if lock.otherwise == Otherwise::Skip {
+                record.amend(|run| run.hint = Some(held));
+                return Ok(Turn::Skipped);
+            }
+            let hint = format!("`tools runs cancel {}` ends that run", ahead.run_id.short());
+            return Err(Error::new(Code::TimedOut, format!("timed out after {wait}: {held}")).hint(hint));
+        }
+        if ahead.cid == cid && ahead.status == Status::AwaitingApproval {
+            record.amend(|run| run.hint = Some(held));
+            return Ok(Turn::Parked);
+        }
+        if told.as_ref() != Some(&held) {
+            record.amend(|run| run.hint = Some(format!("waiting: {held}")));
+            record.save_quietly()?;
+            record.amend(|run| door.send(Update::Waiting(run)));
+            told = Some(held);
+        }
+        // Only reads, until something has changed.
+        while store.contenders(name)?.iter().any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
+            && lock.wait.is_none_or(|wait| start.elapsed() < wait.duration())
+        {
+            stop.sleep(POLL)?;
+            recover::recover(session)?;
+        }
+    }
+}
+
+/// Gives the run that is ahead of this one, if there is one.
+fn take_or_queue(store: &Store, name: &str, run_id: RunId, above: &[RunId]) -> Result<Option<Contender>> {
+    let mut line = store.contenders(name)?;
+    if line.iter().any(|it| it.is_held && above.contains(&it.run_id)) {
+        return Ok(None);
+    }
+    if !line.iter().any(|it| it.run_id == run_id) {
+        store.queue_for_lock(name, run_id)?;
+    }
+    // A waiter that has parked could not take its turn.
+    line.retain(|it| it.is_held || it.status != Status::AwaitingApproval);
+    line.sort_by_key(|it| !it.is_held);
+    let ahead = line.into_iter().next().filter(|first| first.run_id != run_id);
+    if ahead.is_none() {
+        store.hold_lock(name, run_id)?;
+    }
+    Ok(ahead)
+}

@@ -1,0 +1,61 @@
+//! The failures of a list's steps, as one error.
+
+use crate::domain::Step;
+use crate::error::{Code, Error};
+
+/// Further ones are only counted.
+const MOST_NAMED: usize = 50;
+
+pub struct Failure {
+    /// The step's index and the item's, which give the same order however the calls were timed.
+    pub position: (usize, usize),
+    pub error: Error,
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Default)]
+pub struct Failures {
+    named: Vec<Failure>,
+    others: usize,
+}
+
+/// The called tool and the item. Where the run could go on past it, also the step's id if that says more.
+pub fn name_of(step: &Step, has_peer: bool, item: Option<&str>) -> String {
+    let name = step.callee().map_or(step.label(), |tool| tool.as_str());
+    let id = (step.label() != name && (has_peer || step.on_failure.is_some()))
+        .then(|| format!("step {}", step.id));
+    let details: Vec<String> = id.into_iter().chain(item.map(|item| format!("item {item}"))).collect();
+    if details.is_empty() { name.to_owned() } else { format!("{name} ({})", details.join(", ")) }
+}
+
+impl Failures {
+    pub fn add(&mut self, failure: Failure) {
+        if self.named.len() < MOST_NAMED || failure.error.code != Code::Failed {
+            self.named.push(failure);
+        } else {
+            self.others += 1;
+        }
+    }
+
+    /// It has the first one's exit code. A refusal or a cancel among them makes it one.
+    pub fn into_one(mut self) -> Option<Failure> {
+        self.named.sort_by_key(|failure| failure.position);
+        let code = self
+            .named
+            .iter()
+            .map(|it| it.error.code)
+            .find(|code| matches!(code, Code::Denied | Code::Cancelled));
+        let count = self.named.len() + self.others;
+        let mut lines: Vec<String> =
+            self.named.iter().map(|it| it.error.message.replace('\n', "\n  ")).collect();
+        lines.extend(
+            (self.others > 0).then(|| format!("and {} more, which `tools runs show` lists", self.others)),
+        );
+        let mut first = self.named.into_iter().next()?;
+        if count > 1 {
+            first.error.message = format!("{count} calls did not succeed:\n  {}", lines.join("\n  "));
+            first.error.code = code.unwrap_or(Code::Failed);
+        }
+        Some(first)
+    }
+}

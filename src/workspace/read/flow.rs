@@ -1,0 +1,74 @@
+//! The fields that say what happens round a tool's own work, and `timeout` and `retry`, which inline steps share.
+
+use super::field::Field;
+use super::names::Names;
+use super::{fields, step};
+use crate::domain::{Flow, Lock, Otherwise, Precondition, Retry, Span, Step, StepList, Template};
+use crate::error::Error;
+
+/// `bare` are the names before any step has run, and `names` those after the `context`.
+pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
+    let ids: Vec<String> = steps.iter().map(|step| step.id.clone()).collect();
+    let ended = names.unless_parameter("outcome", vec!["status".into(), "error".into()]);
+    let ended = if ids.is_empty() { ended } else { ended.with_members("steps", ids.clone()) };
+    Flow {
+        deps: step::read_list(tool, StepList::Deps, bare, &[]).0,
+        finally: step::read_list(tool, StepList::Finally, &ended, &ids).0,
+        lock: tool.get("lock").and_then(|field| read_lock(&field, bare)),
+        sources: tool.list_of("sources", |pattern| read_glob(pattern, names)),
+        generates: tool.list_of("generates", |pattern| read_glob(pattern, names)),
+        up_to_date: tool.list_of("up_to_date", Field::text),
+        preconditions: tool.list_of("preconditions", read_precondition),
+        kill_grace: tool.parsed_of("kill_grace"),
+    }
+}
+
+/// `None` for no limit.
+pub fn read_timeout(field: &Field) -> Option<Span> {
+    if field.node.text().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+        return None;
+    }
+    field.parse(|text| match text.parse::<Span>()? {
+        span if span.duration().is_zero() => {
+            Err(Error::broken("no run fits in no time").hint("write `none` for no limit"))
+        }
+        span => Ok(span),
+    })
+}
+
+/// `retry: 3` is short for three attempts.
+pub fn read_retry(field: &Field) -> Option<Retry> {
+    let attempts = field.short_for("attempts", fields::RETRY, "3")?;
+    Some(Retry {
+        delay: field.parsed_of("delay").unwrap_or(Span::seconds(1)),
+        max_delay: field.parsed_of("max_delay"),
+        exit_codes: field.list_of("exit_codes", |code| code.number(0..=255)),
+        attempts: attempts.number(1..=1000)?,
+    })
+}
+
+fn read_lock(field: &Field, names: &Names) -> Option<Lock> {
+    let (name, otherwise) = (field.short_for("name", fields::LOCK, "deploy")?, field.word_of("otherwise"));
+    if otherwise == Otherwise::Fail && field.has("otherwise") && !field.has("wait") {
+        field.fail(
+            Error::broken("it would wait for ever, and never fail").hint("add `wait: 0s`, or a longer time"),
+        );
+    }
+    let wait = field.parsed_of("wait").or((otherwise == Otherwise::Skip).then_some(Span::seconds(0)));
+    Some(Lock { name: names.template(&name)?, wait, otherwise })
+}
+
+fn read_precondition(field: &Field) -> Option<Precondition> {
+    let script = field.short_for("script", fields::PRECONDITION, "test -f .env")?;
+    Some(Precondition { message: field.text_of("message"), script: script.text()? })
+}
+
+fn read_glob(field: &Field, names: &Names) -> Option<Template> {
+    let pattern = names.template(field)?;
+    if let Err(error) = globset::Glob::new(pattern.source().trim_start_matches('!'))
+        && pattern.is_plain()
+    {
+        field.fail(Error::broken(error.kind().to_string()).hint("write a pattern such as src/**/*.rs"));
+    }
+    Some(pattern)
+}
