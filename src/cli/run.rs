@@ -187,6 +187,9 @@ impl Args {
             return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
         }
         match watched {
+            Some(_) if options.manner.detach => {
+                Err(Error::usage("--watch stays in the terminal, so it takes no --detach"))
+            }
             Some(request) => watch::run(context, &options.manner, prepared, request),
             None => options.manner.run(context, prepared),
         }
@@ -235,9 +238,9 @@ impl Manner {
         prepared: Prepared,
         sources: Option<&mut Sources>,
     ) -> Result<Exit> {
-        if self.detach && (self.events || self.exit_code || self.format.is_some() || sources.is_some()) {
+        if self.detach && (self.events || self.exit_code || self.format.is_some()) {
             let error = Error::usage(
-                "--detach prints only the run's id, so it takes no --events, --exit-code, --format or --watch",
+                "--detach prints only the run's id, so it takes no --events, --exit-code or --format",
             );
             return Err(error.hint("`tools runs wait` gives how it ended"));
         }

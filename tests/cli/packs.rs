@@ -108,23 +108,3 @@ fn a_callers_sql_only_reads_unless_the_risk_says_otherwise() {
         .run(&["run", "ask"])
         .fails(2, "`sqll` is not defined");
 }
-
-#[test]
-fn failed_and_parked_runs_reach_the_webhook() {
-    let web = Web::always(Response::new(200, "ok"));
-    let scratch = Scratch::with_pack("notify", "notify_with: webhook");
-    scratch.write(".env", format!("NOTIFY_WEBHOOK_URL={}/hook", web.url));
-    scratch
-        .tool("backup", "script: echo '<!channel> disk full' >&2; exit 3")
-        .tool("wipe", "command: [date]\nrisk: 5");
-    let failed = scratch.run(&["run", "--json", "backup"]).exits(1).json();
-    let (body, id) = (web.last().json(), crate::support::id_of(&failed));
-    assert_eq!(
-        body["text"],
-        format!("backup: failed\nexited with code 3: &lt;!channel&gt; disk full\ntools runs show {id}")
-    );
-    let parked = scratch.run(&["run", "--json", "wipe"]).exits(4).json();
-    assert_eq!(web.last().json()["message"], format!("tools approve {}", crate::support::id_of(&parked)));
-    assert_eq!(web.requests().len(), 2);
-    scratch.settings("vars: {notify_with: [slack]}").run(&["run", "backup"]).exits(1).stderr_has("slack");
-}

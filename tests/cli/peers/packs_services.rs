@@ -112,7 +112,7 @@ fn mail_goes_to_the_one_address_whatever_its_title_says() {
     let server = std::thread::spawn(move || receive_mail(&listener));
     let input =
         json!({"channels": ["mail"], "title": "Hi\nBcc: you@example.com", "message": "one\n.\ntwo é"});
-    scratch.call("notify.send", input).prints("sent by mail\n");
+    assert_eq!(scratch.call("notify.send", input).success().stdout, "sent by mail\n");
     let heard = server.join().unwrap();
     assert_eq!(heard.iter().filter(|line| line.to_uppercase().starts_with("RCPT")).count(), 1);
     for line in ["To: me@example.com", "Subject: Hi Bcc: you@example.com", "..", "two =C3=A9"] {

@@ -7,6 +7,7 @@ mod daemon;
 mod events;
 mod import;
 mod listing;
+mod notify;
 mod parked;
 mod queue;
 mod status;
