@@ -75,10 +75,10 @@ fn a_changed_copy_is_left_alone_until_reset_keeps_it() {
 fn sync_never_adds_a_file_or_goes_back_a_version() {
     let scratch = Scratch::with_builtins();
     let later = earlier_copy(&scratch).replace("template_version: 0", "template_version: 999");
-    scratch.write(FILE, &later).run(&["remove", "list-notes"]).success();
+    scratch.write(FILE, &later).run(&["remove", "add-note"]).success();
     scratch.run(&["sync"]).success();
-    assert_eq!((scratch.read(FILE), scratch.exists("tools.d/list-notes.yaml")), (later, false));
-    scratch.run(&["run", "list-notes"]).fails(2, "tools reset list-notes");
-    scratch.run(&["reset", "list-notes"]).success();
-    scratch.run(&["run", "list-notes"]).success();
+    assert_eq!((scratch.read(FILE), scratch.exists("tools.d/add-note.yaml")), (later, false));
+    scratch.run(&["run", "add-note"]).fails(2, "tools reset add-note");
+    scratch.run(&["reset", "add-note"]).success();
+    scratch.run(&["run", "add-note", "--content", "back"]).success();
 }
