@@ -66,6 +66,10 @@ impl Context {
         Ok(self.session.get_or_init(|| session))
     }
 
+    pub(super) fn opened_session(&self) -> Option<&Session> {
+        self.session.get()
+    }
+
     /// For a scheduler, which recovers runs itself in order to tell of them.
     pub fn unrecovered_session(&self) -> Result<&Session> {
         let session = Session::open(self.workspace()?)?;

@@ -14,7 +14,7 @@ use crate::domain::{Run, Span};
 use crate::error::{Context as _, Result};
 use crate::queue::{Handling, Notice, Shutdown};
 use crate::schedule::daemon::{self, DEFAULT_GRACE};
-use crate::schedule::unit;
+use crate::schedule::{launchd, unit};
 use crate::stop::Stop;
 use crate::workspace::Session;
 use crate::{clock, process, text};
@@ -30,6 +30,9 @@ pub struct Args {
     /// Print a systemd user unit that runs the daemon
     #[arg(long)]
     print_unit: bool,
+    /// Print a launchd agent that runs the daemon on macOS
+    #[arg(long, conflicts_with = "print_unit")]
+    print_launchd: bool,
 }
 
 impl Args {
@@ -44,6 +47,16 @@ impl Args {
                 );
             }
             return context.present(&json!({"unit": unit}), |_| out::line(unit.trim_end()));
+        }
+        if self.print_launchd {
+            let launchd::Agent { label, plist } = launchd::agent(&workspace, self.grace)?;
+            cron::warn_of_environment(&workspace)?;
+            if out::is_terminal() {
+                let file = format!("~/Library/LaunchAgents/{label}.plist");
+                out::hint(&format!("save it as {file}, then: launchctl bootstrap gui/$UID {file}"));
+            }
+            return context
+                .present(&json!({"label": label, "plist": plist}), |_| out::line(plist.trim_end()));
         }
         if let Some(code) = process::stand_in_as_init()? {
             return Ok(Exit(code));

@@ -10,7 +10,7 @@ use crate::workspace::scaffold;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Leave out the built-in tools and triggers
+    /// Leave out the built-in tools and triggers, which are for a journal
     #[arg(long)]
     empty: bool,
 }
@@ -21,19 +21,39 @@ impl Args {
         let root: PathBuf =
             std::path::absolute(chosen).context(|| format!("cannot find {}", chosen.display()))?;
         let made = scaffold::init(&root, !self.empty)?;
-        context.present(&json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir}), |_| {
-            if made.files.is_empty() {
-                return out::line(format_args!("{} is a workspace already; nothing was changed", root.display()));
-            }
-            out::line(format_args!("made a workspace in {} ({})", root.display(), text::count(made.files.len(), "file")));
-            if let Some(folder) = &made.notes_dir {
-                out::line(format_args!("found daily notes, so tools.yaml has `notes_dir: {folder}`"));
-            }
-            out::hint(match (self.empty, &made.notes_dir) {
-                (true, _) => "`tools new NAME` starts a tool",
-                (false, Some(_)) => "try `tools run process-day --date DAY` on a day that has a note; `tools list` shows the rest",
-                (false, None) => "try `tools note add \"Hello\"`, then `tools run process-day --date today`; `tools list` shows the rest",
-            });
-        })
+        context.present(
+            &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir}),
+            |_| {
+                if made.files.is_empty() {
+                    return out::line(format_args!(
+                        "{} is a workspace already; nothing was changed",
+                        root.display()
+                    ));
+                }
+                out::line(format_args!(
+                    "made a workspace in {} ({})",
+                    root.display(),
+                    text::count(made.files.len(), "file")
+                ));
+                if let Some(folder) = &made.notes_dir {
+                    out::line(format_args!("found daily notes, so tools.yaml has `notes_dir: {folder}`"));
+                }
+                next_steps(self.empty, made.notes_dir.is_some()).into_iter().for_each(out::hint);
+            },
+        )
     }
+}
+
+/// People come for one of two things, and may not know of the other start.
+fn next_steps(is_empty: bool, has_notes: bool) -> Vec<&'static str> {
+    let own_jobs =
+        "for your own jobs: `tools new NAME` starts a tool, and `tools cron import` brings in your crontab";
+    if is_empty {
+        return vec![own_jobs, "for a journal: `tools init` adds the built-in tools that reflect on notes"];
+    }
+    let journal = match has_notes {
+        true => "for a journal: `tools run process-day --date DAY`, on a day that has a note",
+        false => "for a journal: `tools note add \"Hello\"`, then `tools run process-day --date today`",
+    };
+    vec![journal, own_jobs, "`tools init --empty` starts a workspace without the journal's tools"]
 }

@@ -4,8 +4,8 @@ use super::{Context, Exit};
 use crate::domain::{Kind, Mode, Name, Risk, Tool};
 use crate::error::Result;
 use crate::text;
-use crate::workspace::Session;
 use crate::workspace::view::ToolView;
+use crate::workspace::{Catalog, Session, WhenBroken};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub struct Args {
     /// Only tools of this risk, by name or number
     #[arg(long, value_parser = Risk::from_name_or_number)]
     risk: Option<Risk>,
-    /// Only tools of at most this risk
+    /// Only tools of at most this risk, counting all that they can call
     #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
     max_risk: Option<Risk>,
     /// Internal tools too
@@ -44,7 +44,9 @@ impl Args {
         } else {
             "no tools match"
         };
-        let wanted = entries.into_iter().filter(|entry| self.matches(&entry.definition));
+        let wanted = entries.into_iter().filter(|entry| {
+            self.matches(&entry.definition) && self.is_safe_enough(session, &entry.definition)
+        });
         let views = wanted.map(|entry| ToolView::new(session, entry)).collect::<Result<Vec<_>>>()?;
         context.present(&views, |views| table(views).print_or(when_empty))?;
         warn_of_broken_files(session, Kind::Tool).map(|()| Exit::SUCCESS)
@@ -67,13 +69,21 @@ impl Args {
             && self.mode.is_none_or(|mode| tool.mode() == mode)
             && self.tag.iter().all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
             && self.risk.is_none_or(|risk| tool.risk == risk)
-            && self.max_risk.is_none_or(|risk| tool.risk <= risk)
+    }
+
+    /// A tool that calls a missing or broken one could do anything.
+    fn is_safe_enough(&self, session: &Session, tool: &Tool) -> bool {
+        self.max_risk.is_none_or(|most| {
+            Catalog::around(session, tool.clone(), WhenBroken::UseLastGood)
+                .is_ok_and(|catalog| catalog.highest_risk() <= most)
+        })
     }
 }
 
 fn table(views: &[ToolView]) -> Table {
     let mut table = Table::new(&["NAME", "MODE", "RISK", "DESCRIPTION"]);
-    for view in views {
+    let (built_in, own): (Vec<_>, Vec<_>) = views.iter().partition(|view| view.standing.builtin);
+    for view in own.into_iter().chain(built_in) {
         let (tool, remarks) = (view.tool(), remarks(view));
         let remarks = if remarks.is_empty() { String::new() } else { format!("[{}] ", remarks.join(", ")) };
         let aliases =

@@ -25,10 +25,12 @@ mod logs;
 mod man;
 mod mcp;
 mod model;
+mod namesake;
 mod new;
 mod next;
 mod note;
 mod note_index;
+mod overview;
 mod pause;
 mod period;
 mod prune;
@@ -54,16 +56,19 @@ mod wait;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::clock;
 use crate::error::Result;
 use context::Context;
 use exit::Exit;
+use namesake::Namesake;
+
+const HELP_WIDTH: usize = 110;
 
 /// Turns a folder of YAML files into tools that a person, a script, cron, a model or an MCP client can run.
 #[derive(Parser)]
-#[command(name = "tools", version, arg_required_else_help = true, max_term_width = 110)]
+#[command(name = "tools", version, arg_required_else_help = true, max_term_width = HELP_WIDTH)]
 struct Cli {
     #[command(flatten)]
     globals: Globals,
@@ -91,9 +96,26 @@ impl Cli {
             Some(Ok(RunLine { globals, command: OnlyRun::Run(args) })) => {
                 Ok(Self { globals, command: Command::Run(args) })
             }
-            _ => Self::try_parse(),
+            // The error may be the help, whose groups are worth making only then.
+            _ => Self::try_parse().map_err(|error| {
+                overview::with_groups(Self::command()).try_get_matches().err().unwrap_or(error)
+            }),
         }
     }
+}
+
+/// The workspace and the command as typed, also on a line that clap refuses.
+fn typed_command() -> (Globals, Option<String>) {
+    let (mut words, mut globals) = (std::env::args_os().skip(1), Globals::default());
+    let mut command = None;
+    while let Some(word) = words.next() {
+        match word.to_str() {
+            Some("-C") => globals.directory = words.next().map(PathBuf::from),
+            Some(word) if command.is_none() && !word.starts_with('-') => command = Some(word.to_owned()),
+            _ => {}
+        }
+    }
+    (globals, command)
 }
 
 #[derive(clap::Args, Default)]
@@ -109,10 +131,13 @@ struct Globals {
     json_is_guessed: bool,
 }
 
+// `overview` puts headings between these, so their order matters.
 #[derive(Subcommand)]
 // Only the chosen command's arguments are built.
 #[command(defer = true)]
 enum Command {
+    /// Make a workspace in this folder, with the journal's tools or empty
+    Init(init::Args),
     /// Run a tool
     Run(run::Args),
     /// List the tools
@@ -121,32 +146,30 @@ enum Command {
     Show(show::Args),
     /// Draw which triggers invoke and which tools can call which tools
     Graph(graph::Args),
-    /// Write the whole graph as JSON or YAML
-    Export(export::Args),
-    /// Make a workspace in this folder, with the built-in tools
-    Init(init::Args),
     /// Start a new tool or trigger file
     New(new::Args),
     /// Open a definition in your editor, and check it afterwards
     Edit(target::Target),
+    /// Check the definitions, writing nothing
+    Validate(validate::Args),
     /// Let a tool or trigger run
     Enable(target::Target),
     /// Keep a tool or trigger from running
     Disable(target::Target),
     /// Remove a definition, keeping a copy of its file and its history
     Remove(target::Target),
-    /// Restore a built-in from its template, keeping a copy of your file
-    Reset(target::Target),
     /// Copy a pack of ready tools into the workspace
     Add(templates::AddArgs),
     /// List the built-ins and packs, and how your copies stand
     Templates(templates::Args),
+    /// Restore a built-in from its template, keeping a copy of your file
+    Reset(target::Target),
     /// Print the JSON Schema of a kind of file, for editors
     Schema(schema::Args),
-    /// Check the definitions, writing nothing
-    Validate(validate::Args),
     /// Apply the files to the graph, update unchanged built-ins, and show the difference
     Sync(sync::Args),
+    /// Write the whole graph as JSON or YAML
+    Export(export::Args),
     /// Show what is running, failing, overdue and next, and whether a scheduler is alive
     Status(status::Args),
     /// List past runs, newest first
@@ -154,26 +177,40 @@ enum Command {
     /// Show, follow, wait for, cancel or retry one run
     #[command(subcommand)]
     Runs(runs::Command),
+    /// Count each tool's runs, failures, time and tokens
+    Stats(stats::Args),
     /// List, show or fire triggers, or list the events that they can wait for
     #[command(subcommand)]
     Triggers(triggers::Command),
     /// List the coming slots of the workspace, a trigger or an expression
     Next(next::Args),
-    /// Send an event, run the triggers that match it, and wait for them
-    Emit(emit::Args),
-    /// Run a tool once for each day of a range, or for each slot that a trigger had in it
-    Backfill(backfill::Args),
-    /// Fire what is due and wait for it, silently unless something fails
-    Tick(tick::Args),
+    /// Have cron run the schedules, or import a crontab
+    #[command(subcommand)]
+    Cron(cron::Command),
     /// Run the schedules until stopped, with a line of log for each change
     Daemon(daemon::Args),
+    /// Fire what is due and wait for it, silently unless something fails
+    Tick(tick::Args),
+    /// Run a tool once for each day of a range, or for each slot that a trigger had in it
+    Backfill(backfill::Args),
+    /// Send an event, run the triggers that match it, and wait for them
+    Emit(emit::Args),
     /// Start no scheduled run until `tools resume`
     Pause(pause::Args),
     /// Let paused schedules run again
     Resume,
-    /// Have cron run the schedules, or import a crontab
-    #[command(subcommand)]
-    Cron(cron::Command),
+    /// List the calls that wait for approval
+    Approvals,
+    /// Approve a waiting call and resume its run
+    Approve(approvals::ApproveArgs),
+    /// Refuse a waiting call
+    Deny(approvals::DenyArgs),
+    /// Show, choose or test the model
+    Model(model::Args),
+    /// Have a conversation with an agent
+    Talk(talk::Args),
+    /// Print a run's conversation with its model
+    Transcript(transcript::Args),
     /// Add, list, show, import or restore notes
     #[command(subcommand)]
     Note(note::Command),
@@ -183,34 +220,20 @@ enum Command {
     /// Import or list chats
     #[command(subcommand)]
     Chat(chat::Command),
-    /// Have a conversation with an agent
-    Talk(talk::Args),
-    /// Print a run's conversation with its model
-    Transcript(transcript::Args),
-    /// Show, choose or test the model
-    Model(model::Args),
-    /// Count each tool's runs, failures, time and tokens
-    Stats(stats::Args),
-    /// Check the workspace and this machine, with a fix for each finding
-    Doctor(doctor::Args),
-    /// Remove old runs from the history
-    Prune(prune::Args),
-    /// Copy the databases and logs, safely while they are in use
-    Backup(backup::Args),
-    /// List the calls that wait for approval
-    Approvals,
-    /// Approve a waiting call and resume its run
-    Approve(approvals::ApproveArgs),
-    /// Refuse a waiting call
-    Deny(approvals::DenyArgs),
+    /// Serve the page, the HTTP API and MCP
+    Serve(serve::Args),
     /// Serve the tools over MCP, or import those of an MCP server
     #[command(subcommand)]
     Mcp(mcp::Command),
-    /// Serve the page, the HTTP API and MCP
-    Serve(serve::Args),
     /// Create, list or revoke tokens that may only read, run some tools or approve
     #[command(subcommand)]
     Token(token::Command),
+    /// Check the workspace and this machine, with a fix for each finding
+    Doctor(doctor::Args),
+    /// Copy the databases and logs, safely while they are in use
+    Backup(backup::Args),
+    /// Remove old runs from the history
+    Prune(prune::Args),
     /// Print the completion script for a shell
     Completions(complete::Args),
     /// Print the man page, or write one for every command
@@ -276,9 +299,17 @@ pub fn main() -> ExitCode {
     if words.next().is_some_and(|first| first == complete::COMMAND) {
         return complete::answer(words).into();
     }
+    let (typed_globals, typed) = typed_command();
+    let mut namesake = Namesake::of_command(typed.as_deref());
     let Cli { mut globals, mut command } = match Cli::read() {
         Ok(cli) => cli,
-        Err(error) => return exit::report_usage(&error).into(),
+        Err(error) => {
+            let exit = exit::report_usage(&error);
+            if typed.is_some_and(|typed| Command::has_subcommand(&typed)) {
+                namesake.look_in_its_file(&Context::new(typed_globals));
+            }
+            return exit.into();
+        }
     };
     if let Command::Run(args) = &command {
         args.find_globals(&mut globals);
@@ -289,9 +320,11 @@ pub fn main() -> ExitCode {
         return exit::report_usage(&error).into();
     }
     let context = Context::new(globals);
+    namesake.look_in_its_file(&context);
     let outcome = clock::check().and_then(|()| command.execute(&context));
     let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
     let exit = outcome.unwrap_or_else(|error| exit::report(&error, context.json()));
+    namesake.look_in_the_graph(&context);
     context.dispatch_events();
     context.close();
     exit.into()

@@ -9,6 +9,7 @@ pub mod daemon;
 mod environment;
 pub mod health;
 pub mod heartbeat;
+pub mod launchd;
 mod ledger;
 mod lookout;
 pub mod metrics;

@@ -5,8 +5,10 @@ use crate::domain::Span;
 use crate::error::Result;
 use crate::workspace::Workspace;
 
-/// Time for runs to end after the daemon's own grace period has passed and it has cancelled them.
-const MARGIN_SECONDS: u64 = 20;
+/// In seconds. Runs need time to end after the daemon's grace period has passed and it has cancelled them.
+pub(super) fn stop_timeout(grace: Span) -> u64 {
+    grace.duration().as_secs() + 20
+}
 
 pub fn systemd_unit(workspace: &Workspace, grace: Span) -> Result<String> {
     Invocation::of(workspace)
@@ -37,7 +39,7 @@ fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) 
         description = root.replace('%', "%%").replace(|c: char| c.is_control() || c == '\\', " "),
         program = quote(program),
         root = argument(root),
-        timeout = grace.duration().as_secs() + MARGIN_SECONDS,
+        timeout = stop_timeout(grace),
     )
 }
 

@@ -24,7 +24,8 @@ impl Catalog {
         Self::around(session, session.tool_or_alias(typed, when_broken)?.definition, when_broken)
     }
 
-    fn around(session: &Session, root: Tool, when_broken: WhenBroken) -> Result<Self> {
+    /// Like `load`, for a tool that is at hand.
+    pub fn around(session: &Session, root: Tool, when_broken: WhenBroken) -> Result<Self> {
         let root = Arc::new(root);
         let mut catalog = Self { root: Arc::clone(&root), tools: BTreeMap::new() };
         catalog.add(session, when_broken, root, &mut Vec::new())?;

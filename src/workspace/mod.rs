@@ -28,6 +28,7 @@ use std::sync::OnceLock;
 
 pub use catalog::{Catalog, internal_error};
 pub use locate::{Purpose, locate};
+pub use scan::has_own_file;
 pub use session::{Session, WhenBroken};
 
 use crate::clock::Zone;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::file_problem;
 use super::read::{Reading, read_definitions};
-use crate::domain::{Kind, Problem, Severity};
+use crate::domain::{Kind, Name, Problem, Severity};
 use crate::error::{Error, Result};
 use crate::stamp::Stamper;
 use crate::store::FileRecord;
@@ -81,6 +81,16 @@ fn describe(path: &Path, cause: &std::io::Error) -> String {
         Some(libc::ENOENT) if path.is_symlink() => "it is a symlink to nothing".into(),
         _ => cause.to_string(),
     }
+}
+
+/// Whether the tool `name` is defined in the file of that name, as most are.
+pub fn has_own_file(root: &Path, name: &Name) -> bool {
+    ["yaml", "yml"].iter().any(|extension| {
+        let file =
+            DefinitionFile::at(root, root.join(Kind::Tool.folder()).join(format!("{name}.{extension}")));
+        let readings = file.text().map(|text| read_definitions(Kind::Tool, &file.name, &text));
+        readings.is_ok_and(|readings| readings.iter().any(|reading| reading.name.as_ref() == Some(name)))
+    })
 }
 
 fn unreadable(cause: &str) -> Error {

@@ -11,6 +11,7 @@ mod detaching;
 mod digests;
 mod doctor;
 mod faults;
+mod first_steps;
 mod formats;
 mod growth;
 mod heavy;

@@ -136,6 +136,20 @@ fn the_unit_names_this_binary_workspace_and_path() {
 }
 
 #[test]
+fn the_launchd_agent_keeps_a_path_as_text_and_has_a_label_for_each_workspace() {
+    let scratch = Scratch::bare("R&D <new>");
+    scratch.run(&["init", "--empty"]).success();
+    let agent = scratch.json(&["daemon", "--print-launchd", "--grace", "60s"]);
+    let plist = agent["plist"].as_str().unwrap();
+    assert!(plist.contains("/R&amp;D &lt;new&gt;</string>\n    <string>daemon</string>"), "{plist}");
+    assert!(
+        plist.contains("<key>ExitTimeOut</key><integer>80</integer>") && plist.contains("<key>PATH</key>")
+    );
+    assert_ne!(agent["label"], Scratch::new().json(&["daemon", "--print-launchd"])["label"]);
+    assert!(!scratch.exists(".tools"));
+}
+
+#[test]
 fn it_stops_when_its_state_is_no_longer_the_one_that_others_use() {
     for change in [
         "tools backup copy && mv .tools old && mv copy .tools",

@@ -1,0 +1,57 @@
+//! A launchd agent that keeps the daemon running on macOS.
+
+use sha2::{Digest, Sha256};
+
+use super::environment::Invocation;
+use super::unit::stop_timeout;
+use crate::domain::Span;
+use crate::error::{Error, Result};
+use crate::workspace::Workspace;
+
+pub struct Agent {
+    /// Differs from workspace to workspace. launchd expects the file to be named after it.
+    pub label: String,
+    pub plist: String,
+}
+
+pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
+    let Invocation { program, root, variables } = Invocation::of(workspace)?;
+    let label = format!("tools.daemon.{}", hex::encode(&Sha256::digest(&root)[..4]));
+    let home =
+        std::env::home_dir().ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
+    // launchd does not make the folder of a log, and this one is always there.
+    let log = escape(&home.join(format!("Library/Logs/{label}.log")).to_string_lossy());
+    let arguments: String = [&program, "-C", &root, "daemon", "--grace", &grace.to_string()]
+        .map(|word| format!("    <string>{}</string>\n", escape(word)))
+        .concat();
+    let environment: String = variables
+        .iter()
+        .map(|(name, value)| format!("    <key>{name}</key><string>{}</string>\n", escape(value)))
+        .collect();
+    let plist = format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>{label}</string>
+  <key>ProgramArguments</key>
+  <array>
+{arguments}  </array>
+  <key>EnvironmentVariables</key>
+  <dict>
+{environment}  </dict>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
+  <key>ExitTimeOut</key><integer>{timeout}</integer>
+  <key>StandardOutPath</key><string>{log}</string>
+  <key>StandardErrorPath</key><string>{log}</string>
+</dict>
+</plist>
+"#,
+        timeout = stop_timeout(grace),
+    );
+    Ok(Agent { label, plist })
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
