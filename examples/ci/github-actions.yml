@@ -1,21 +1,22 @@
-# For .github/workflows/. Set the repository variables TOOLS_GIT_URL and TOOLS_REV to the source and commit of `tools`.
-name: Validate definitions
+# For .github/workflows/. Set the repository variable TOOLS_RELEASE_URL to where a release's files are,
+# such as https://github.com/OWNER/REPOSITORY/releases/download/v0.1.0
+name: Check definitions
 on: [push, pull_request]
 permissions:
   contents: read
 jobs:
   validate:
     runs-on: ubuntu-latest
-    env:
-      TOOLS_GIT_URL: ${{ vars.TOOLS_GIT_URL }}
-      TOOLS_REV: ${{ vars.TOOLS_REV }}
     steps:
-      - uses: actions/checkout@v4
-      - id: cache
-        uses: actions/cache@v4
-        with:
-          path: ~/.cargo/bin/tools
-          key: tools-${{ runner.os }}-${{ vars.TOOLS_REV }}
-      - if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$TOOLS_GIT_URL" --rev "$TOOLS_REV" toolgraph
+      - uses: actions/checkout@v5
+      - name: Install tools
+        env:
+          TOOLS_RELEASE_URL: ${{ vars.TOOLS_RELEASE_URL }}
+        run: |
+          cd "$RUNNER_TEMP"
+          name=tools-$(uname -m)-unknown-linux-musl
+          curl -fsSL --remote-name-all "$TOOLS_RELEASE_URL/$name.tar.gz" "$TOOLS_RELEASE_URL/$name.tar.gz.sha256"
+          sha256sum --check "$name.tar.gz.sha256"
+          tar -xzf "$name.tar.gz"
+          echo "$PWD/$name" >> "$GITHUB_PATH"
       - run: tools validate --strict --format github
