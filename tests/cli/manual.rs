@@ -1,7 +1,7 @@
 //! The manual is true: its examples run, its links lead somewhere, and its reference is current.
 //!
-//! Each page starts in a fresh workspace. A `yaml` block whose first line is `# PATH` is written to that
-//! path. In a `console` block, `$ ` starts a command, and `...` in its output stands for any text.
+//! Each page starts in a fresh workspace, unless it runs `tools init` itself. A `yaml` block whose first line is `# PATH` is
+//! written to that path. In a `console` block, `$ ` starts a command, and `...` in its output stands for any text.
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,8 @@ fn matches(pattern: &str, text: &str) -> bool {
 
 /// Gives how many commands ran, and adds to `faults`.
 fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
-    let (scratch, text, mut commands) = (Scratch::with_builtins(), std::fs::read_to_string(page).unwrap(), 0);
+    let (text, mut commands) = (std::fs::read_to_string(page).unwrap(), 0);
+    let scratch = if text.contains("\n$ tools init") { Scratch::bare("work") } else { Scratch::with_builtins() };
     let mut shows_a_mistake = false;
     for (language, body) in fenced_blocks(&text) {
         let file = body
