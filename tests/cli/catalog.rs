@@ -32,7 +32,7 @@ fn list_filters_and_says_what_cannot_run() {
         (["--search", "reads CHANGES"], "git.status"),
         (["--mode", "steps"], "ship"),
         (["--risk", "5"], "wipe"),
-        (["--max-risk", "pure"], "ship"),
+        (["--max-risk", "read-local"], "git.status"),
     ] {
         assert_eq!(
             column(scratch.json(&["list", filter[0], filter[1]]).as_array().unwrap(), "name"),

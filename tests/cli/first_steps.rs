@@ -40,13 +40,15 @@ fn the_table_starts_with_ones_own_tools_and_json_stays_sorted() {
 #[test]
 fn max_risk_counts_all_that_a_tool_can_reach() {
     let scratch = Scratch::new();
-    scratch.tool("wipe", "{script: 'true', risk: destructive}").tool("look", "{script: 'true', risk: read}");
-    scratch.tool("looks", "{steps: [{tool: look}], risk: read}");
-    scratch.tool("wipes", "{steps: [{tool: wipe}], risk: read}");
-    scratch.tool("wipes-first", "{script: 'true', deps: [wipes], risk: read}");
-    scratch.tool("wipes-inline", "{steps: [{script: 'true', risk: destructive}], risk: read}");
-    scratch.tool("calls-nothing-known", "{steps: [{tool: gone}], risk: read}");
-    let listed = scratch.run(&["list", "--max-risk", "read", "--json"]).success().json();
+    scratch
+        .tool("wipe", "{script: 'true', risk: destructive-local}")
+        .tool("look", "{script: 'true', risk: read-local}");
+    scratch.tool("looks", "{steps: [{tool: look}], risk: read-local}");
+    scratch.tool("wipes", "{steps: [{tool: wipe}], risk: read-local}");
+    scratch.tool("wipes-first", "{script: 'true', deps: [wipes], risk: read-local}");
+    scratch.tool("wipes-inline", "{steps: [{script: 'true', risk: destructive-local}], risk: read-local}");
+    scratch.tool("calls-nothing-known", "{steps: [{tool: gone}], risk: read-local}");
+    let listed = scratch.run(&["list", "--max-risk", "read-local", "--json"]).success().json();
     assert_eq!(column(listed.as_array().unwrap(), "name"), ["look", "looks"]);
 }
 

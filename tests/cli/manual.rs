@@ -31,7 +31,8 @@ fn matches(pattern: &str, text: &str) -> bool {
 /// Gives how many commands ran, and adds to `faults`.
 fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     let (text, mut commands) = (std::fs::read_to_string(page).unwrap(), 0);
-    let scratch = if text.contains("\n$ tools init") { Scratch::bare("work") } else { Scratch::with_builtins() };
+    let scratch =
+        if text.contains("\n$ tools init") { Scratch::bare("work") } else { Scratch::with_builtins() };
     let mut shows_a_mistake = false;
     for (language, body) in fenced_blocks(&text) {
         let file = body
