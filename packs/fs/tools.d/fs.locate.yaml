@@ -24,6 +24,7 @@ output_schema:
     path: {type: string, description: Absolute and with its links resolved.}
     relative: {type: string}
     root: {type: string}
+    trash: {type: string, description: Where what was deleted or replaced is kept.}
     private: {type: array, items: {type: string}, description: Names that no fs tool may reach.}
     withheld: {type: object, description: "The journal's private files, and the comments in others, by device and inode."}
   required: [path, relative, root, private, withheld]
@@ -35,7 +36,8 @@ script: |
   import json, os, sys
   from pathlib import Path
 
-  PRIVATE: list[str] = [".env", ".tools", ".git"]
+  TRASH = ".tools-trash"
+  PRIVATE: list[str] = [".env", ".tools", ".git", TRASH]
   asked, purpose = os.environ["ARG_PATH"], os.environ["ARG_PURPOSE"]
   root = Path(os.path.realpath(os.path.expanduser(os.environ["FOLDER"])))
   if not root.is_dir():
@@ -72,4 +74,5 @@ script: |
       below = path.rglob("*") if path.is_dir() and not path.is_symlink() else ()
       if any(identity(place) in guarded for place in (path, *below)):
           sys.exit(f"{asked} cannot be changed: it holds private notes or %% comments %%")
-  json.dump({"path": str(path), "relative": str(relative), "root": str(root), "private": PRIVATE, "withheld": withheld}, sys.stdout)
+  places = {"path": path, "relative": relative, "root": root, "trash": root / TRASH}
+  json.dump({**{name: str(place) for name, place in places.items()}, "private": PRIVATE, "withheld": withheld}, sys.stdout)

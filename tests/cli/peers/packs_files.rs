@@ -126,3 +126,29 @@ fn docs_tools_give_the_text_of_each_format() {
     }
     scratch.call("docs.pdf", json!({"path": "-v"})).fails(1, "Couldn't open file");
 }
+
+#[test]
+#[ignore = "needs .ci/setup/packs.sh"]
+fn fs_undo_takes_back_deletions_and_replacements_newest_first() {
+    let scratch = Scratch::with_pack("fs", "fs_root: files");
+    scratch.write("files/a/note", "first").write("files/.tools-trash/1/path", "long ago");
+    let (note, folder) = (|| json!({"path": "a/note"}), || json!({"path": "a"}));
+    for content in ["second", "third"] {
+        scratch.call("fs.replace", json!({"path": "a/note", "content": content})).success();
+    }
+    scratch.call("fs.delete", json!({"path": "a", "recursive": true})).success();
+    assert!(!scratch.exists("files/.tools-trash/1"));
+    assert_eq!(scratch.call("fs.list", json!({})).success().json(), json!([]));
+    assert_eq!(scratch.call("fs.search", json!({"text": "third"})).success().json(), json!([]));
+
+    scratch.write("files/a", "in the way");
+    scratch.call("fs.undo", folder()).fails(1, "exists again");
+    scratch.call("fs.move", json!({"path": "a", "to": "b"})).success();
+    scratch.call("fs.undo", folder()).prints("restored a\n");
+    for content in ["third", "second"] {
+        assert_eq!(scratch.read("files/a/note"), content);
+        scratch.call("fs.undo", note()).success().stdout_has("what it held until now is in");
+    }
+    assert_eq!(scratch.read("files/a/note"), "first");
+    scratch.call("fs.undo", note()).fails(1, "no deletion or replacement");
+}
