@@ -83,7 +83,11 @@ pub const EVENT_DEPTH: u32 = 8;
 pub const REPLY_TOKENS: u32 = 8192;
 /// Tries of one model request.
 pub const MODEL_ATTEMPTS: u32 = 4;
-/// The longest wait between two of them.
+/// The same when no person waits for the run. The waits between them come to about eight minutes.
+pub const MODEL_ATTEMPTS_UNATTENDED: u32 = 16;
+/// A streamed reply, which is many times as long as its text.
+pub const MODEL_STREAM_BYTES: usize = 8 * VALUE_BYTES;
+/// All the waits between the tries of one request.
 pub const MODEL_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
 /// Requests that one transform may make: its call, a repair, and continuations of a paused reply.
 pub const TRANSFORM_REQUESTS: u32 = 8;

@@ -7,12 +7,13 @@ use serde_json::json;
 use super::ui::table::print_fields;
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
-use crate::domain::{Api, Message, Provider, Span};
+use crate::domain::{Api, Message, Object, Price, Provider, Span};
 use crate::error::Result;
-use crate::llm::{self, Client, Model, Request};
+use crate::llm::{self, Caller, Client, Model, Request, Respondent};
 use crate::mask::Mask;
-use crate::text;
+use crate::store::Allowance;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace, model_choice};
+use crate::{clock, text};
 
 const TEST_PROMPT: &str = "Reply with the one word: ready";
 
@@ -32,13 +33,13 @@ enum Command {
 
 #[derive(clap::Args)]
 struct UseArgs {
-    /// anthropic, openai, ollama or a provider of your own, and the model's id there
+    /// anthropic, openai, gemini, openrouter, mistral, deepseek, groq, ollama or a provider of your own, and the model's id there
     #[arg(value_name = "PROVIDER[/ID]")]
     model: String,
     /// Add the provider, at this address
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// The API that the new provider speaks: openai (the default) or anthropic
+    /// The API that the new provider speaks: openai (the default), openai-responses, anthropic or ollama
     #[arg(long, requires = "base_url")]
     api: Option<Api>,
     /// The variable that holds the new provider's key, if it needs one
@@ -65,6 +66,8 @@ struct Choice {
     base_url: Option<String>,
     api_key_env: Option<String>,
     key_is_set: Option<bool>,
+    price: Option<Price>,
+    budget: Vec<Allowance>,
     models: BTreeMap<String, String>,
 }
 
@@ -92,6 +95,7 @@ impl UseArgs {
             api: self.api,
             base_url: Some(url),
             api_key_env: self.api_key_env,
+            model_options: Object::new(),
         });
         let mut settings = workspace.settings.clone();
         settings.providers.extend(added.clone().map(|provider| (name.to_owned(), provider)));
@@ -115,12 +119,16 @@ impl TestArgs {
         let client = Client::new(model, |name| workspace.variable(name))?;
         let mask = Mask::of(&Session::peek(workspace)?)?;
         let request = Request {
+            asker: "model test",
+            options: &Object::new(),
             messages: &[Message::User { content: TEST_PROMPT.into() }],
             tools: &[],
             max_tokens: None,
         };
         let (stop, start) = (context.stop()?.with_timeout(Some(self.timeout)), Instant::now());
-        let reply = client.send(request, &stop).map_err(|failure| mask.error(failure.error))?;
+        let reply = client
+            .reply(request, &mut Caller { stop: &stop, is_patient: false, listener: &mut |_| () })
+            .map_err(|failure| mask.error(failure.error))?;
         llm::check_finish(&reply).map_err(|error| mask.error(error))?;
         let (seconds, said, usage) =
             (start.elapsed().as_secs_f64(), mask.text(reply.content.trim()), reply.usage);
@@ -146,13 +154,21 @@ impl Choice {
         }
         let model: Model = llm::choose(&workspace.settings, None)?;
         let key = model.key_variable.as_deref().map(|name| workspace.variable(name)).transpose()?;
+        let key = key.filter(|key| key.is_some() || !model.key_is_optional);
+        let mut budget = Vec::new();
+        if !workspace.settings.budget.is_empty() {
+            let store = Session::peek(workspace.clone())?.store;
+            budget = store.allowances(&workspace.settings.budget, clock::today(workspace.zone))?;
+        }
         Ok(Self {
             model: Some(model.to_string()),
             base_url: Some(model.address()),
             api: Some(model.api),
             provider: Some(model.provider),
             id: Some(model.id),
-            api_key_env: model.key_variable,
+            api_key_env: model.key_variable.filter(|_| key.is_some()),
+            price: model.price,
+            budget,
             key_is_set: key.map(|key| key.is_some()),
             models,
         })
@@ -175,10 +191,17 @@ impl Choice {
             .map_or("none needed".into(), |variable| format!("{variable} ({state})"));
         let aliases: Vec<String> =
             self.models.iter().map(|(alias, model)| format!("{alias}: {model}")).collect();
+        let price = match self.price {
+            None => "unknown; `prices` in tools.yaml sets it".into(),
+            Some(price) if price == Price::FREE => "free".into(),
+            Some(Price { input, output, .. }) => format!("{input} in and {output} out, for a million tokens"),
+        };
         print_fields(&[
             ("model", safe(model)),
             ("api", format!("{api}, at {}", safe(base_url))),
             ("key", safe(&key)),
+            ("price", price),
+            ("budget", self.budget.iter().map(Allowance::to_string).collect::<Vec<_>>().join("\n")),
             ("aliases", safe(&aliases.join("\n"))),
         ]);
         self.missing_key().iter().for_each(|hint| out::hint(hint));

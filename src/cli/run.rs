@@ -43,6 +43,9 @@ struct Options {
     /// Show the resolved input and what would run, and run nothing
     #[arg(long)]
     dry_run: bool,
+    /// Show what a model would be sent first, and send nothing. Only `context` steps that read are run
+    #[arg(long, conflicts_with = "dry_run")]
+    show_prompt: bool,
     /// Start an agent without its earlier conversation
     #[arg(long)]
     fresh: bool,
@@ -118,6 +121,7 @@ impl Args {
                 "--detach",
                 "--force",
                 "--watch",
+                "--show-prompt",
             ]
             .contains(&word)
         };
@@ -186,6 +190,11 @@ impl Args {
         if options.dry_run {
             return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
         }
+        if options.show_prompt {
+            let mut console = Console::new(context, false).without_progress();
+            let request = console.attend(|door| prepared.first_request(context.stop()?, door))?;
+            return context.present(&request, super::ui::first_request::print);
+        }
         match watched {
             Some(_) if options.manner.detach => {
                 Err(Error::usage("--watch stays in the terminal, so it takes no --detach"))
@@ -201,6 +210,7 @@ impl Options {
         self.input = later.input.or(self.input.take());
         self.var.extend(later.var);
         self.dry_run |= later.dry_run;
+        self.show_prompt |= later.show_prompt;
         self.fresh |= later.fresh;
         self.watch |= later.watch;
         self.manner.force |= later.manner.force;

@@ -124,6 +124,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
                     format!("{} in, {} out", usage.input_tokens, usage.output_tokens)
                 },
             ),
+            ("Cost", if run.cost == Some(0.0) { String::new() } else { format::cost(run.cost) }),
             ("Approval", safe(&approvals.iter().map(decided).collect::<Vec<_>>().join("\n"))),
             ("Input", if run.scope.is_empty() { String::new() } else { format::as_yaml(&run.scope) }),
         ]);

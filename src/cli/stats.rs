@@ -1,9 +1,9 @@
-use super::ui::format;
 use super::ui::table::{Table, cell};
+use super::ui::{format, out};
 use super::{Context, Exit, history};
 use crate::domain::Name;
 use crate::error::Result;
-use crate::when;
+use crate::{clock, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +21,7 @@ impl Args {
         let zone = session.workspace.zone;
         self.name.iter().try_for_each(|name| history::check_is_known(session, name))?;
         let since = self.since.map(|text| when::parse("--since", &text, zone)).transpose()?;
+        let allowances = session.store.allowances(&session.workspace.settings.budget, clock::today(zone))?;
         context.present(&session.store.stats(self.name.as_ref(), since)?, |stats| {
             let mut table = Table::new(&[
                 "TOOL",
@@ -31,9 +32,10 @@ impl Args {
                 "LONGEST",
                 "TOKENS IN",
                 "TOKENS OUT",
+                "COST",
                 "LAST RUN",
             ])
-            .sparing(&["TOKENS OUT", "TOKENS IN", "LONGEST", "COMPLETED"]);
+            .sparing(&["TOKENS OUT", "TOKENS IN", "LONGEST", "COMPLETED", "COST"]);
             let took = |seconds: Option<f64>| cell(seconds.map_or("-".into(), format::duration));
             for tool in stats {
                 table.row([
@@ -45,10 +47,18 @@ impl Args {
                     took(tool.max_seconds),
                     cell(tool.usage.input_tokens),
                     cell(tool.usage.output_tokens),
+                    cell(match tool.cost {
+                        None if tool.known_cost > 0.0 => {
+                            format!("{} + unknown", format::cost(Some(tool.known_cost)))
+                        }
+                        Some(0.0) => "-".into(),
+                        cost => format::cost(cost),
+                    }),
                     cell(format::minute(tool.last_run_at, zone)),
                 ]);
             }
             table.print_or("no runs match");
+            allowances.iter().for_each(|allowance| out::aside(format_args!("budget: {allowance}")));
         })
     }
 }

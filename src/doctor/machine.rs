@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Notes, listed};
 use crate::clock;
-use crate::domain::{Action, Cause, Kind, RunId, Tool, TrustLevel, Word};
+use crate::domain::{Cause, Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::llm::{self, Client, Model};
 use crate::process::{self, Launch, Stdin, Terminal};
@@ -85,13 +85,11 @@ pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result
     }
     let default = llm::choose(&workspace.settings, None)?;
     let mut models = vec![default.clone()];
-    for tool in tools {
-        let wanted = match &tool.action {
-            Action::Agent(agent) => &agent.model,
-            Action::Transform(transform) => &transform.transform_model,
-            _ => continue,
-        };
-        match llm::choose(&workspace.settings, wanted.as_deref()) {
+    for tool in tools.iter().filter(|tool| tool.uses_model()) {
+        match llm::choose(&workspace.settings, tool.wanted_model()) {
+            Ok(model) if model.price.is_none() && !workspace.settings.budget.is_empty() => {
+                notes.fail(model.lacks_price().within(&tool.name))
+            }
             Ok(model) if models.iter().any(|known| known.provider == model.provider) => {}
             Ok(model) => models.push(model),
             Err(error) => notes.fail(error.within(&tool.name)),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Object, Usage, words};
+use super::{CacheUse, Object, Usage, words};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -23,7 +23,9 @@ pub struct Reply {
     pub model: String,
     #[serde(flatten)]
     pub usage: Usage,
-    /// What the API wants back as it sent it, such as signed thinking. Only the same model is given it.
+    #[serde(flatten)]
+    pub cache: CacheUse,
+    /// What the service wants back as it sent it, such as signed thinking, and where that is valid.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub native: Value,
 }
@@ -45,7 +47,7 @@ words! {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// Unique in its conversation, and legal in both APIs.
+    /// Unique in its conversation, and legal in every API.
     pub id: String,
     /// As the model wrote it: see `Name::from_wire`.
     pub name: String,
@@ -92,21 +94,29 @@ impl Arguments {
     }
 }
 
+impl Reply {
+    pub fn bytes(&self) -> usize {
+        let calls = self.tool_calls.iter().map(|call| call.arguments.or_empty().to_string().len());
+        self.content.len() + calls.sum::<usize>()
+    }
+}
+
 impl Message {
     pub fn reply(&self) -> Option<&Reply> {
         if let Self::Assistant(reply) = self { Some(reply) } else { None }
     }
 
-    pub fn bytes(&self) -> usize {
+    pub fn text(&self) -> &str {
         match self {
-            Self::System { content } | Self::User { content } | Self::Tool(ToolResult { content, .. }) => {
-                content.len()
-            }
-            Self::Assistant(reply) => {
-                let calls = reply.tool_calls.iter().map(|call| call.arguments.or_empty().to_string().len());
-                reply.content.len() + calls.sum::<usize>()
-            }
+            Self::System { content }
+            | Self::User { content }
+            | Self::Assistant(Reply { content, .. })
+            | Self::Tool(ToolResult { content, .. }) => content,
         }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.reply().map_or(self.text().len(), Reply::bytes)
     }
 
     /// The latest whole turns that fit in `bytes`. A turn starts with a user's message, so no call loses its result.

@@ -3,6 +3,7 @@
 pub mod argument;
 mod caller;
 mod conversation;
+mod cost;
 pub mod date;
 mod definition;
 mod event;
@@ -36,6 +37,7 @@ mod word;
 
 pub use caller::{Protocol, RemoteCaller, ScopedToken, TokenScope};
 pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
+pub use cost::{Budget, CacheUse, Period, Price, amount_in_words};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};
 pub use flow::{Flow, Lock, Otherwise, Precondition};

@@ -146,6 +146,8 @@ pub struct Run {
     pub log_missing: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
+    /// Of its own requests to models and those of all its calls. `None` when a price or a count was not known.
+    pub cost: Option<f64>,
     /// Loaded only for a whole tree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub children: Option<Vec<Run>>,

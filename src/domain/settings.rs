@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Approval, Object, Risk, Size, Span, Template, Tool, words};
+use super::{Approval, Budget, Object, Price, Risk, Size, Span, Template, Tool, words};
 use crate::clock::Zone;
 
 /// `tools.yaml`. Paths are as written: `Workspace::path` resolves them.
@@ -20,6 +20,9 @@ pub struct Settings {
     pub model: Option<String>,
     pub models: BTreeMap<String, String>,
     pub providers: BTreeMap<String, Provider>,
+    /// By model, as written.
+    pub prices: BTreeMap<String, Price>,
+    pub budget: Budget,
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// Replaces `Risk::default_approval` for the risks that it names.
     pub approval_defaults: BTreeMap<Risk, Approval>,
@@ -40,7 +43,9 @@ pub struct Settings {
 words! {
     pub enum Api {
         OpenAi = "openai",
+        Responses = "openai-responses",
         Anthropic = "anthropic",
+        Ollama = "ollama",
     }
 }
 
@@ -50,6 +55,7 @@ pub struct Provider {
     pub api: Option<Api>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    pub model_options: Object,
 }
 
 #[derive(Debug, Clone)]

@@ -141,6 +141,8 @@ pub struct TransformAction {
     pub write_query: Option<String>,
     /// The longest reply.
     pub max_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub model_options: Object,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -162,6 +164,8 @@ pub struct AgentAction {
     pub max_turns: u32,
     /// The longest reply.
     pub max_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub model_options: Object,
     /// Tokens in and out, over all turns.
     pub token_budget: u64,
     pub save_answer: Option<Step>,
@@ -297,6 +301,15 @@ impl Tool {
 
     pub fn globs(&self) -> &[NameGlob] {
         if let Action::Agent(action) = &self.action { &action.can_call_globs } else { &[] }
+    }
+
+    /// The model that it names, if it does.
+    pub fn wanted_model(&self) -> Option<&str> {
+        match &self.action {
+            Action::Agent(agent) => agent.model.as_deref(),
+            Action::Transform(transform) => transform.transform_model.as_deref(),
+            _ => None,
+        }
     }
 
     pub fn uses_model(&self) -> bool {

@@ -7,6 +7,7 @@ pub const RUN_RECOVERED: &str = "run.recovered";
 pub const TRIGGER_OVERDUE: &str = "trigger.overdue";
 pub const TRIGGER_MISSED: &str = "trigger.missed";
 pub const RUN_AWAITING_APPROVAL: &str = "run.awaiting_approval";
+pub const BUDGET_EXCEEDED: &str = "budget.exceeded";
 pub const FILE_CREATED: &str = "file.created";
 pub const FILE_CHANGED: &str = "file.changed";
 
@@ -18,6 +19,7 @@ pub struct BuiltIn {
 
 const NOTE: &[&str] = &["entry_id", "date", "entry_type", "tags"];
 const CARD: &[&str] = &["card_id", "tool_name", "card_type", "date"];
+const BUDGET: &[&str] = &["period", "limit", "spent", "message", "run_id", "tool_name"];
 const FILE: &[&str] = &["path", "name", "size"];
 #[rustfmt::skip]
 const RUN: &[&str] = &[
@@ -51,6 +53,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn { name: RUN_AWAITING_APPROVAL, when: "a run parked", payload: RUN },
     BuiltIn { name: TRIGGER_OVERDUE, when: "a trigger went too long without a success", payload: OVERDUE },
     BuiltIn { name: TRIGGER_MISSED, when: "a trigger's slots were passed over", payload: MISSED },
+    BuiltIn { name: BUDGET_EXCEEDED, when: "the budget for models was used up", payload: BUDGET },
     BuiltIn { name: FILE_CREATED, when: "a watched file appeared", payload: FILE },
     BuiltIn { name: FILE_CHANGED, when: "a watched file changed", payload: FILE },
 ];

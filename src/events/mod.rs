@@ -10,8 +10,8 @@ mod throttle;
 pub mod watch;
 
 pub use builtin::{
-    BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED, TRIGGER_MISSED,
-    TRIGGER_OVERDUE,
+    BUDGET_EXCEEDED, BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED,
+    TRIGGER_MISSED, TRIGGER_OVERDUE,
 };
 pub use inherited::{inherited_causes, variables_for_causes};
 pub use outbox::{take_journals_events, take_left_events, take_own_events};

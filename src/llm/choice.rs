@@ -5,69 +5,41 @@ use std::fmt::{self, Display};
 
 use reqwest::Url;
 
-use crate::domain::{Api, Settings, suggest};
+use super::providers::{self, KNOWN, Known, OLLAMA_PORT};
+use crate::domain::{Api, Object, Price, Provider, Settings, suggest};
 use crate::error::{Error, Result};
+use crate::http_client;
 
 pub const HOW_TO_CHOOSE: &str = "choose one with `tools model use anthropic`, `openai` or `ollama/ID`";
 
 /// These mean the default model until `models` says otherwise, so that a shared tool works for everyone.
 const STANDARD_ALIASES: [&str; 4] = ["fast", "haiku", "sonnet", "opus"];
 
-struct KnownProvider {
-    name: &'static str,
-    api: Api,
-    base_url: &'static str,
-    key_variable: Option<&'static str>,
-    /// What the provider's name alone stands for.
-    default_id: &'static str,
-    /// Short ids that the service itself does not take.
-    families: &'static [(&'static str, &'static str)],
-}
-
-const KNOWN_PROVIDERS: [KnownProvider; 3] = [
-    KnownProvider {
-        name: "anthropic",
-        api: Api::Anthropic,
-        base_url: "https://api.anthropic.com",
-        key_variable: Some("ANTHROPIC_API_KEY"),
-        default_id: "sonnet",
-        families: &[
-            ("haiku", "claude-haiku-5-5"),
-            ("sonnet", "claude-sonnet-5-6"),
-            ("opus", "claude-opus-5-6"),
-        ],
-    },
-    KnownProvider {
-        name: "openai",
-        api: Api::OpenAi,
-        base_url: "https://api.openai.com/v1",
-        key_variable: Some("OPENAI_API_KEY"),
-        default_id: "gpt-5.4-mini",
-        families: &[],
-    },
-    KnownProvider {
-        name: "ollama",
-        api: Api::OpenAi,
-        base_url: "http://127.0.0.1:11434/v1",
-        key_variable: None,
-        default_id: "llama3.2",
-        families: &[],
-    },
-];
-
 /// A model with everything needed to reach it but the key. It displays as `provider/id`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Model {
     pub provider: String,
     pub id: String,
     pub api: Api,
     pub base_url: Url,
     pub key_variable: Option<String>,
+    pub key_is_optional: bool,
+    /// The provider's `model_options`.
+    pub options: Object,
+    /// `None` when it is not known.
+    pub price: Option<Price>,
 }
 
 impl Model {
     pub(super) fn is_ollama(&self) -> bool {
-        self.provider == "ollama" || self.base_url.port() == Some(11434)
+        self.provider == "ollama" || self.base_url.port() == Some(OLLAMA_PORT) || self.api == Api::Ollama
+    }
+
+    /// For when there is a budget.
+    pub fn lacks_price(&self) -> Error {
+        Error::failed(format!("there is a budget, but the price of {self} is not known")).hint(format!(
+            "in tools.yaml, write `prices: {{\"{self}\": {{input: N, output: N}}}}`, each for a million tokens"
+        ))
     }
 
     /// The base URL without a password or query, for showing.
@@ -84,7 +56,7 @@ impl Display for Model {
 
 /// The variables that hold any provider's key, in use or not: their values are masked.
 pub fn key_variables(settings: &Settings) -> Vec<String> {
-    let known = KNOWN_PROVIDERS.iter().filter_map(|provider| provider.key_variable);
+    let known = KNOWN.iter().filter_map(|provider| provider.key_variable);
     let declared = settings.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
     let names: BTreeSet<&str> = known.chain(declared).filter(|name| !name.is_empty()).collect();
     names.into_iter().map(str::to_owned).collect()
@@ -98,10 +70,18 @@ pub fn choose(settings: &Settings, wanted: Option<&str>) -> Result<Model> {
 
 /// Looks up an alias, `provider/id`, or a known provider's name alone.
 pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
+    let model = locate(settings, name)?;
+    let is_for_it = |name: &str| locate(settings, name).is_ok_and(|priced| priced == model);
+    let by_alias = || settings.prices.iter().find(|(name, _)| is_for_it(name)).map(|(_, price)| price);
+    let written = settings.prices.get(&model.to_string()).or_else(by_alias).copied();
+    Ok(Model { price: written.or(http_client::is_loopback(&model.base_url).then_some(Price::FREE)), ..model })
+}
+
+fn locate(settings: &Settings, name: &str) -> Result<Model> {
     let name = follow_aliases(settings, name.trim())?;
     // An id may hold slashes of its own: `openrouter/meta-llama/llama-3.3-70b`.
     let (provider, id) = name.split_once('/').unwrap_or((name, ""));
-    let known = KNOWN_PROVIDERS.iter().find(|known| known.name == provider);
+    let known = KNOWN.iter().find(|known| known.name == provider);
     let declared = settings.providers.get(provider);
     if known.is_none() && declared.is_none() {
         return Err(unknown_provider(settings, name, provider));
@@ -114,20 +94,24 @@ pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
         }
         _ => id,
     };
-    let base_url =
-        declared.and_then(|declared| declared.base_url.as_deref()).or(known.map(|known| known.base_url));
-    let key_variable = declared
-        .and_then(|declared| declared.api_key_env.as_deref())
-        .or(known.and_then(|known| known.key_variable));
+    let Provider { api, base_url, api_key_env, model_options } = declared.cloned().unwrap_or_default();
+    let is_elsewhere = base_url.is_some() && base_url.as_deref() != known.map(|known| known.base_url);
+    let base_url = parse_base_url(provider, base_url.as_deref().or(known.map(|known| known.base_url)))?;
+    let key_variable = api_key_env.as_deref().or(known.and_then(|known| known.key_variable));
     Ok(Model {
         provider: provider.to_owned(),
         id: known.and_then(|known| family_id(settings, known, id)).unwrap_or(id).to_owned(),
-        api: declared
-            .and_then(|declared| declared.api)
-            .or(known.map(|known| known.api))
-            .unwrap_or(Api::OpenAi),
-        base_url: parse_base_url(provider, base_url)?,
+        api: api.unwrap_or_else(|| match known.map(|known| known.api) {
+            Some(Api::OpenAi) | None => providers::api_at(&base_url).unwrap_or(Api::OpenAi),
+            Some(own) => own,
+        }),
+        base_url,
         key_variable: key_variable.filter(|name| !name.is_empty()).map(str::to_owned),
+        key_is_optional: is_elsewhere
+            && api_key_env.is_none()
+            && known.is_some_and(|it| it.key_is_optional_elsewhere),
+        options: model_options,
+        price: None,
     })
 }
 
@@ -150,7 +134,7 @@ fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str>
 }
 
 /// `anthropic/sonnet` is what the alias `sonnet` says when that names this provider, else the id built in.
-fn family_id<'a>(settings: &'a Settings, known: &KnownProvider, family: &str) -> Option<&'a str> {
+fn family_id<'a>(settings: &'a Settings, known: &Known, family: &str) -> Option<&'a str> {
     let (_, built_in) = known.families.iter().find(|(name, _)| *name == family)?;
     let set =
         settings.models.get(family).and_then(|target| target.strip_prefix(known.name)?.strip_prefix('/'));
@@ -169,8 +153,7 @@ fn parse_base_url(provider: &str, text: Option<&str>) -> Result<Url> {
 }
 
 fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
-    let providers =
-        KNOWN_PROVIDERS.iter().map(|known| known.name).chain(settings.providers.keys().map(String::as_str));
+    let providers = KNOWN.iter().map(|known| known.name).chain(settings.providers.keys().map(String::as_str));
     let providers: BTreeSet<&str> = providers.collect();
     let listed = providers.iter().copied().collect::<Vec<_>>().join(", ");
     if name.contains('/') {
@@ -187,7 +170,6 @@ fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Provider;
 
     fn settings(default: Option<&str>, aliases: &[(&str, &str)]) -> Settings {
         let local = Provider {
@@ -219,7 +201,11 @@ mod tests {
             assert_eq!(choose(&settings, wanted).unwrap().to_string(), expected);
         }
         assert_eq!(choose(&settings, None).unwrap().address(), "http://127.0.0.1:1/v1");
-        assert_eq!(key_variables(&settings), ["ANTHROPIC_API_KEY", "LOCAL_KEY", "OPENAI_API_KEY"]);
+        assert!(
+            ["LOCAL_KEY", "OPENAI_API_KEY"]
+                .iter()
+                .all(|key| key_variables(&settings).iter().any(|it| it == key))
+        );
     }
 
     #[test]

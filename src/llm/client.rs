@@ -1,41 +1,30 @@
-//! One request to one model, whichever API it speaks.
+//! One request to one service, sent again while that may help.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
-use reqwest::Url;
+use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::concession::Concessions;
 use super::failure::{self, Failure};
-use super::{Model, anthropic, openai, transport};
-use crate::domain::{Api, Message, Reply, RunId, WIRE_NAME_LENGTH};
+use super::protocol::{self, CallIds};
+use super::thoughts::Thoughts;
+use super::transport::{self, Fault};
+use super::wire::Wire;
+use super::{Caller, Model, Progress, Request, Respondent};
+use crate::domain::Reply;
 use crate::error::{Error, Result};
-use crate::stop::Stop;
+use crate::limits;
 
-/// OpenAI refuses a longer id.
-const CALL_ID_LENGTH: usize = 40;
-
-/// A tool as a model sees it.
-#[derive(Debug, Clone)]
-pub struct Offer {
-    /// From `Name::to_wire`.
-    pub name: String,
-    pub description: String,
-    pub input_schema: Value,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
-    pub messages: &'a [Message],
-    pub tools: &'a [Offer],
-    pub max_tokens: Option<u32>,
-}
+const FIRST_DELAY: Duration = Duration::from_millis(500);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Client {
     model: Model,
-    url: Url,
     headers: HeaderMap,
+    concessions: Mutex<Concessions>,
 }
 
 impl Client {
@@ -43,40 +32,76 @@ impl Client {
     pub fn new(model: Model, variable: impl Fn(&str) -> Result<Option<String>>) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(name) = &model.key_variable {
-            headers.insert(AUTHORIZATION, authorization(&model, name, variable(name)?)?);
-        }
-        let base = model.base_url.path().trim_end_matches('/');
-        let path = match model.api {
-            Api::Anthropic => {
-                headers.insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
-                format!("{}/v1/messages", base.trim_end_matches("/v1"))
+            let key = variable(name)?.filter(|key| !key.trim().is_empty());
+            if key.is_some() || !model.key_is_optional {
+                headers.insert(AUTHORIZATION, authorization(&model, name, key)?);
             }
-            Api::OpenAi => format!("{base}/chat/completions"),
-        };
-        let mut url = model.base_url.clone();
-        url.set_path(&path);
-        Ok(Self { model, url, headers })
+        }
+        Ok(Self { concessions: Mutex::new(Concessions::known_for(&model)), model, headers })
     }
 
-    /// Any reply that the service gives is returned, a cut-off one too: see `check_finish`.
-    pub fn send(&self, request: Request, stop: &Stop) -> Result<Reply, Failure> {
-        let body = match self.model.api {
-            Api::Anthropic => anthropic::request_body(&self.model, request),
-            Api::OpenAi => openai::request_body(&self.model, request),
-        };
-        let answer = transport::post(&self.url, &self.headers, &body, stop)
-            .map_err(|fault| failure::explain(&self.model, fault))?;
-        let mut ids = CallIds::taken_in(request.messages);
-        let reply = match self.model.api {
-            Api::Anthropic => anthropic::read_reply(&self.model, &answer, &mut ids),
-            Api::OpenAi => openai::read_reply(&self.model, &answer, &mut ids),
-        };
-        reply.ok_or_else(|| failure::not_a_reply(&self.model, &answer.to_string()).into())
+    fn send(&self, wire: &Wire, body: &Value, caller: &mut Caller) -> Result<Reply, Fault> {
+        let (protocol, mut url) = (protocol::of(wire.api), self.model.base_url.clone());
+        url.set_path(&protocol.path(self.model.base_url.path().trim_end_matches('/')));
+        let (mut headers, mut thoughts) = (self.headers.clone(), Thoughts::default());
+        for (name, value) in protocol.headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        let mut show = |piece: &str| (caller.listener)(Progress::Text(&thoughts.leave_out(piece)));
+        let answer = transport::post(url, headers, body, protocol, caller.stop, &mut show)?;
+        let reply = protocol.read(&answer, &mut CallIds::taken_in(&wire.messages));
+        let reply = reply.ok_or_else(|| Fault::NotAReply(answer.to_string()))?;
+        if protocol.may_have_cut(wire, &answer) {
+            return Err(Fault::PromptCut { read: reply.usage.input_tokens });
+        }
+        Ok(wire.take_back(reply))
     }
 }
 
+impl Respondent for Client {
+    fn reply(&self, request: Request, caller: &mut Caller) -> Result<Reply, Failure> {
+        let (mut concessions, mut attempt, mut patience) =
+            (self.concessions.lock(), 1, limits::MODEL_RETRY_WAIT);
+        loop {
+            let wire = Wire::new(&self.model, request, &concessions);
+            let body = wire.body();
+            let fault = match self.send(&wire, &body, caller) {
+                Ok(reply) => return Ok(reply),
+                Err(fault) => fault,
+            };
+            let failure = failure::explain(&self.model, wire.api, &fault);
+            if !failure.is_lasting()
+                && let Some(more) = fault.complaint().and_then(|said| concessions.after(said, &wire, &body))
+            {
+                *concessions = more;
+                continue;
+            }
+            let backoff = FIRST_DELAY.saturating_mul(1 << (attempt - 1).min(16)).min(LONGEST_DELAY);
+            let delay = fault.delay(attempt, backoff.mul_f64(1.0 - fastrand::f64() / 4.0));
+            // Waiting into the deadline would hide the service's reason behind "timed out".
+            let time_left = caller.stop.remaining().unwrap_or(patience).min(patience);
+            let tries =
+                if caller.is_patient { limits::MODEL_ATTEMPTS_UNATTENDED } else { limits::MODEL_ATTEMPTS };
+            match delay.filter(|delay| *delay < time_left && attempt < tries && !failure.is_lasting()) {
+                Some(delay) => {
+                    (caller.listener)(Progress::Retrying { error: &failure.error, delay });
+                    caller.stop.sleep(delay)?;
+                    patience -= delay;
+                }
+                None => return Err(failure),
+            }
+            attempt += 1;
+        }
+    }
+}
+
+/// What `Client` would send first, as the service gets it.
+pub fn first_body(model: &Model, request: Request) -> Value {
+    Wire::new(model, request, &Concessions::known_for(model)).body()
+}
+
 fn authorization(model: &Model, variable: &str, key: Option<String>) -> Result<HeaderValue> {
-    let key = key.filter(|key| !key.trim().is_empty()).ok_or_else(|| {
+    let key = key.ok_or_else(|| {
         Error::failed(format!("{model} needs a key, and {variable} is not set"))
             .hint(format!("add `{variable}=…` to the workspace's .env, which scheduled runs read too"))
     })?;
@@ -86,57 +111,4 @@ fn authorization(model: &Model, variable: &str, key: Option<String>) -> Result<H
     })?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-fn is_wire_letter(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
-}
-
-/// A model can invent any name, and the services refuse a history that repeats an illegal one.
-pub(super) fn legal_name(written: &str) -> String {
-    let letters = written.chars().map(|letter| if is_wire_letter(letter) { letter } else { '_' });
-    if written.is_empty() { "_".into() } else { letters.take(WIRE_NAME_LENGTH).collect() }
-}
-
-/// The schema without what the services refuse. Little is lost: the pipeline checks the input against the whole one.
-pub(super) fn acceptable_schema(schema: &Value) -> Value {
-    let mut top = schema.as_object().cloned().unwrap_or_default();
-    top.retain(|keyword, _| {
-        !["oneOf", "anyOf", "allOf", "not", "enum", "$schema"].contains(&keyword.as_str())
-    });
-    top.insert("type".into(), json!("object"));
-    let mut schema = Value::Object(top);
-    fill_in_members(&mut schema);
-    schema
-}
-
-/// OpenAI wants `properties` on every object and `items` on every array.
-fn fill_in_members(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else { return };
-    match schema.get("type").and_then(Value::as_str) {
-        Some("array") => fill_in_members(schema.entry("items").or_insert(json!({}))),
-        Some("object") => {
-            let properties = schema.entry("properties").or_insert(json!({})).as_object_mut();
-            properties.into_iter().flat_map(|properties| properties.values_mut()).for_each(fill_in_members);
-        }
-        _ => {}
-    }
-}
-
-/// The ids that a conversation has used. Local servers give empty and repeated ones.
-pub(super) struct CallIds(BTreeSet<String>);
-
-impl CallIds {
-    fn taken_in(messages: &[Message]) -> Self {
-        let calls = messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
-        Self(calls.map(|call| call.id.clone()).collect())
-    }
-
-    pub(super) fn claim(&mut self, given: &Value) -> String {
-        let is_legal = |id: &&str| (1..=CALL_ID_LENGTH).contains(&id.len()) && id.chars().all(is_wire_letter);
-        match given.as_str().filter(is_legal) {
-            Some(id) if self.0.insert(id.to_owned()) => id.to_owned(),
-            _ => format!("call_{}", RunId::generate()),
-        }
-    }
 }

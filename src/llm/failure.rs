@@ -13,26 +13,62 @@ use crate::limits;
 const QUOTED_LETTERS: usize = 400;
 const CONTEXT_HINT: &str =
     "choose a model with a larger context, start the server with one, or give the tool less to read";
-/// No status or code for a full context is common to the services.
-const CONTEXT_PHRASES: [&str; 6] = [
+/// No status or code for these three is common to the services.
+const CONTEXT_PHRASES: [&str; 7] = [
     "context_length",
     "context length",
     "context size",
     "context window",
     "context limit",
     "prompt is too long",
+    "maximum number of tokens allowed",
+];
+const BILLING_PHRASES: [&str; 9] = [
+    "insufficient_quota",
+    "insufficient balance",
+    "credit balance",
+    "billing_",
+    "spend_limit",
+    "spend limit",
+    "spending cap",
+    "api usage limits",
+    "key limit exceeded",
+];
+const POLICY_PHRASES: [&str; 7] = [
+    "policy_violation",
+    "bio_policy",
+    "content_filter",
+    "content filtering",
+    "invalid_prompt",
+    "was flagged",
+    "content exists risk",
 ];
 
 #[derive(Debug)]
 pub struct Failure {
     pub error: Error,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
     /// A shorter conversation may succeed.
-    pub context_is_full: bool,
+    ContextFull,
+    /// A refusal or a billing error, which asking again does not change.
+    Declined,
+    Other,
+}
+
+impl Failure {
+    /// The same request would fail again.
+    pub(super) fn is_lasting(&self) -> bool {
+        self.cause != Cause::Other
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, context_is_full: false }
+        Self { error, cause: Cause::Other }
     }
 }
 
@@ -47,10 +83,10 @@ pub fn check_finish(reply: &Reply) -> Result<()> {
     let model = &reply.model;
     Err(match reply.finish {
         Finish::Answered | Finish::Calls | Finish::Paused => return Ok(()),
-        Finish::CutOff => {
-            Error::failed(format!("the reply from {model} was cut off, so none of it was used"))
-                .hint("raise the tool's `max_tokens`, or the context size of a local server")
-        }
+        Finish::CutOff => Error::failed(format!(
+            "the reply from {model} was cut off, so none of it was used"
+        ))
+        .hint("raise the tool's `max_tokens`, or the context size of a local server (`num_ctx` for Ollama)"),
         Finish::ContextFull => {
             Error::failed(format!("the reply from {model} was cut off because its context is full"))
                 .hint(CONTEXT_HINT)
@@ -63,11 +99,33 @@ pub fn check_finish(reply: &Reply) -> Result<()> {
     })
 }
 
-pub(super) fn explain(model: &Model, fault: Fault) -> Failure {
+pub(super) fn explain(model: &Model, api: Api, fault: &Fault) -> Failure {
     let address = model.address();
+    let num_ctx_hint = format!(
+        "give it a larger context with `{}model_options: {{num_ctx: 16384}}` under `providers.{}` in tools.yaml",
+        if api == Api::Ollama { "" } else { "api: ollama` and `" },
+        model.provider
+    );
+    let context_hint = if model.is_ollama() { &num_ctx_hint } else { CONTEXT_HINT };
     let error = match fault {
-        Fault::Local(error) => error,
-        Fault::NotJson(body) => not_a_reply(model, &body),
+        Fault::Local(error) => error.clone(),
+        Fault::NotAReply(body) => Error::failed(format!(
+            "{address} did not answer as the {api} API does: {}",
+            service_message(body)
+        ))
+        .hint(base_url_hint(model)),
+        Fault::Untrusted(cause) => Error::failed(format!("cannot trust {address}: {cause}")).hint(
+            "if your own authority signed it, add that to the system's, or name its file in SSL_CERT_FILE",
+        ),
+        Fault::BrokeOff(cause) => {
+            Error::failed(format!("the reply from {model} broke off, so none of it was used: {cause}"))
+                .hint("try again later")
+        }
+        Fault::PromptCut { read } => {
+            let message =
+                format!("Ollama cut the prompt for {model} to {read} tokens, so its answer was not used");
+            return Failure { error: Error::failed(message).hint(num_ctx_hint), cause: Cause::ContextFull };
+        }
         Fault::TooLarge => {
             Error::failed(format!("the reply from {model} is over {}", limits::in_words(limits::VALUE_BYTES)))
         }
@@ -81,30 +139,47 @@ pub(super) fn explain(model: &Model, fault: Fault) -> Failure {
                 .hint(format!("{start}, or correct `providers.{}.base_url` in tools.yaml", model.provider))
         }
         Fault::Status { status, body, headers } => {
-            let lowered = body.to_lowercase();
-            let overflowed = status == StatusCode::PAYLOAD_TOO_LARGE
-                || (status != StatusCode::TOO_MANY_REQUESTS
-                    && CONTEXT_PHRASES.iter().any(|phrase| lowered.contains(phrase)));
-            let said = format!("HTTP {}: {}", status.as_u16(), service_message(&body));
-            if overflowed {
-                let error =
-                    Error::failed(format!("the context of {model} is full ({said})")).hint(CONTEXT_HINT);
-                return Failure { error, context_is_full: true };
-            }
-            let wait =
-                requested_delay(&headers).map(|delay| format!("it asks for a wait of {}s", delay.as_secs()));
-            explain_status(model, status, &lowered, &said).maybe_hint(wait)
+            let (status, lowered) = (*status, body.to_lowercase());
+            let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
+            let (problem, hint, cause) = if status == StatusCode::PAYMENT_REQUIRED
+                || mentions(&BILLING_PHRASES)
+            {
+                let problem =
+                    format!("the account at {} is out of credit or at its spending limit", model.provider);
+                (problem, "see its billing page".into(), Cause::Declined)
+            } else if mentions(&POLICY_PHRASES) {
+                let hint = "`tools transcript` shows what it was sent";
+                (format!("{model} refused to answer"), hint.into(), Cause::Declined)
+            } else if status == StatusCode::PAYLOAD_TOO_LARGE
+                || (status != StatusCode::TOO_MANY_REQUESTS && mentions(&CONTEXT_PHRASES))
+            {
+                (format!("the context of {model} is full"), context_hint.into(), Cause::ContextFull)
+            } else {
+                let (problem, hint) = explain_status(model, status, &lowered);
+                let wait =
+                    requested_delay(headers).map(|it| format!("it asks for a wait of {}s", it.as_secs()));
+                (problem, wait.unwrap_or(hint), Cause::Other)
+            };
+            let message = format!("{problem} (HTTP {}: {})", status.as_u16(), service_message(body));
+            return Failure { error: Error::failed(message).hint(hint), cause };
         }
     };
     error.into()
 }
 
-fn explain_status(model: &Model, status: StatusCode, lowered_body: &str, said: &str) -> Error {
+/// The problem, and a hint.
+fn explain_status(model: &Model, status: StatusCode, lowered_body: &str) -> (String, String) {
     let Model { provider, id, .. } = model;
     let is_missing = ["not found", "not_found", "not exist", "not a valid"]
         .iter()
         .any(|words| lowered_body.contains(words));
-    let (problem, hint) = match (status.as_u16(), &model.key_variable) {
+    // Gemini answers a wrong key with 400.
+    let code = if lowered_body.contains("api key") && status == StatusCode::BAD_REQUEST {
+        401
+    } else {
+        status.as_u16()
+    };
+    match (code, &model.key_variable) {
         (401 | 403, Some(variable)) => (
             format!("{provider} did not accept the key"),
             format!("check {variable}; a value in the environment wins over the one in .env"),
@@ -123,33 +198,21 @@ fn explain_status(model: &Model, status: StatusCode, lowered_body: &str, said: &
         (300..400 | 404 | 405, _) => {
             (format!("there is no model API at {}", model.address()), base_url_hint(model))
         }
-        _ if status == StatusCode::PAYMENT_REQUIRED || lowered_body.contains("insufficient_quota") => {
-            (format!("the account at {provider} is out of credit"), "see its billing page".into())
-        }
         (429, _) => (format!("{provider} is limiting requests"), "try again later".into()),
         (500.., _) => (format!("{provider} could not serve `{id}`"), "try again later".into()),
         _ => (format!("{model} rejected the request"), "`tools model test` tries the model by itself".into()),
-    };
-    Error::failed(format!("{problem} ({said})")).hint(hint)
-}
-
-pub(super) fn not_a_reply(model: &Model, body: &str) -> Error {
-    Error::failed(format!(
-        "{} did not answer as the {} API does: {}",
-        model.address(),
-        model.api,
-        service_message(body)
-    ))
-    .hint(base_url_hint(model))
+    }
 }
 
 fn base_url_hint(model: &Model) -> String {
-    let usual = if model.api == Api::OpenAi { "; the URL usually ends in /v1" } else { "" };
+    let usual =
+        if matches!(model.api, Api::OpenAi | Api::Responses) { "; the URL usually ends in /v1" } else { "" };
     format!("check `api` and `base_url` under `providers.{}` in tools.yaml{usual}", model.provider)
 }
 
 fn service_message(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let json = json.get(0).unwrap_or(&json);
     let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
     excerpt(places.into_iter().find_map(Value::as_str).unwrap_or(body))
 }

@@ -1,14 +1,22 @@
-//! Language models: which one is meant, and one request to it through either API.
+//! Language models: which one is meant, and one request to it through any of the APIs.
 
-mod anthropic;
 mod choice;
 mod client;
+mod concession;
 mod embeddings;
 mod failure;
-mod openai;
+mod frames;
+mod protocol;
+mod providers;
+mod request;
+mod schema;
+mod thoughts;
 mod transport;
+mod wire;
 
 pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, resolve};
-pub use client::{Client, Offer, Request};
+pub use client::{Client, first_body};
 pub use embeddings::Encoder;
-pub use failure::check_finish;
+pub use failure::{Cause, Failure, check_finish};
+pub use request::{Caller, Offer, Progress, Request, Respondent};
+pub use schema::portable as portable_schema;

@@ -1,20 +1,20 @@
-//! Posting JSON to a model service, again while that may help and the deadline allows.
+//! Posting JSON to a model service once, and reading its answer whether that is streamed or not.
 
 use std::error::Error as _;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{StatusCode, Url};
+use reqwest::{Response, StatusCode, Url};
 use serde_json::Value;
 
+use super::frames::{Frames, Framing};
+use super::protocol::Protocol;
 use crate::domain::json;
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::stop::Stop;
 use crate::{http_client, limits, runtime};
 
-const FIRST_DELAY: Duration = Duration::from_millis(500);
-
-/// Why there is no answer to read, before it is put into words.
+/// Why there is no reply, before it is put into words.
 #[derive(Debug)]
 pub enum Fault {
     /// The deadline, a cancel, or a fault on this side.
@@ -23,61 +23,117 @@ pub enum Fault {
         cause: String,
         refused: bool,
     },
+    /// The server's certificate was not accepted.
+    Untrusted(String),
+    /// The answer had begun, and did not end.
+    BrokeOff(String),
     Status {
         status: StatusCode,
         body: String,
         headers: Box<HeaderMap>,
     },
-    NotJson(String),
+    NotAReply(String),
     TooLarge,
+    /// The server answered after reading only this many tokens of the prompt.
+    PromptCut {
+        read: u64,
+    },
 }
 
-pub fn post(url: &Url, headers: &HeaderMap, body: &Value, stop: &Stop) -> Result<Value, Fault> {
-    let client = http_client::shared(url).map_err(Fault::Local)?;
-    let mut attempt = 1;
-    loop {
-        let request = client
-            .post(url.clone())
-            .headers(headers.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .body(body.to_string());
-        let fault = match runtime::block_on(stop, exchange(request)).map_err(Fault::Local)? {
-            Ok(answer) => return Ok(answer),
-            Err(fault) => fault,
-        };
-        // Waiting into the deadline would hide the service's reason behind "timed out".
-        let time_left = stop.remaining().unwrap_or(limits::MODEL_RETRY_WAIT).min(limits::MODEL_RETRY_WAIT);
-        match fault.delay_after(attempt).filter(|delay| *delay < time_left) {
-            Some(delay) => stop.sleep(delay).map_err(Fault::Local)?,
-            None => return Err(fault),
+/// Gives the answer in the form that it has when it is not streamed. `show` gets its text as that comes.
+pub fn post(
+    url: Url,
+    headers: HeaderMap,
+    body: &Value,
+    protocol: &dyn Protocol,
+    stop: &Stop,
+    show: &mut dyn FnMut(&str),
+) -> Result<Value, Fault> {
+    let request = http_client::shared(&url).map_err(Fault::Local)?.post(url).headers(headers);
+    let request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+    let exchange = async {
+        let response = request.send().await?;
+        let framing = http_client::header_text(response.headers(), "content-type").and_then(Framing::of);
+        match framing.filter(|_| response.status().is_success()) {
+            Some(framing) => read_stream(response, Frames::new(framing), protocol, show).await,
+            None => read_whole(response).await,
         }
-        attempt += 1;
-    }
+    };
+    runtime::block_on(stop, exchange).map_err(Fault::Local)?
 }
 
-async fn exchange(request: reqwest::RequestBuilder) -> Result<Value, Fault> {
-    let mut response = request.send().await?;
+async fn read_whole(mut response: Response) -> Result<Value, Fault> {
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
+    while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limits::VALUE_BYTES {
             return Err(Fault::TooLarge);
         }
     }
     let body = String::from_utf8_lossy(&bytes);
-    let answer = json::Budget::default().parse(body.as_bytes()).map_err(|_| Fault::TooLarge)?;
-    // A gateway that has already sent 200 reports a later failure in the body.
-    let late_status = answer.as_ref().ok().and_then(|answer| answer["error"]["code"].as_u64());
-    let late_status = late_status.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
-    let status = late_status.filter(|_| response.status().is_success()).unwrap_or(response.status());
-    if !status.is_success() {
-        return Err(Fault::Status {
-            status,
-            body: body.into_owned(),
-            headers: Box::new(response.headers().clone()),
-        });
+    if !response.status().is_success() {
+        return Err(refusal(&response, response.status(), &body));
     }
-    answer.map_err(|_| Fault::NotJson(body.into_owned()))
+    parse(&response, &body)?.ok_or_else(|| Fault::NotAReply(body.into_owned()))
+}
+
+async fn read_stream(
+    mut response: Response,
+    mut frames: Frames,
+    protocol: &dyn Protocol,
+    show: &mut dyn FnMut(&str),
+) -> Result<Value, Fault> {
+    let (mut whole, mut length, mut has_ended) = (Value::Null, 0, false);
+    while !has_ended {
+        let chunk = response.chunk().await.map_err(broke_off)?;
+        has_ended = chunk.is_none();
+        // Some servers leave out the line ends after their last event.
+        let bytes = chunk.as_deref().unwrap_or(b"\n\n");
+        length += bytes.len();
+        if length > limits::MODEL_STREAM_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        for text in frames.push(bytes) {
+            let event = parse(&response, &String::from_utf8_lossy(&text))?;
+            let event = event.ok_or_else(|| Fault::BrokeOff("a part of it was not JSON".into()))?;
+            show(&protocol.absorb(&mut whole, event));
+        }
+    }
+    if !protocol.is_whole(&whole) {
+        return Err(Fault::BrokeOff("the stream ended before the reply did".into()));
+    }
+    if whole.to_string().len() > limits::VALUE_BYTES { Err(Fault::TooLarge) } else { Ok(whole) }
+}
+
+/// `None` when it is not JSON.
+fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
+    let value = json::Budget::default().parse(text.as_bytes()).map_err(|_| Fault::TooLarge)?.ok();
+    match value.as_ref().and_then(late_error) {
+        Some((status, error)) => Err(refusal(response, status, &error.to_string())),
+        None => Ok(value),
+    }
+}
+
+/// A service that has sent 200 already reports a failure in the body. Gives the status that it stands for.
+fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
+    let error = [&value["error"], &value["response"]["error"]].into_iter().find(|error| !error.is_null());
+    let error = error.or((value["type"] == "error").then_some(value))?;
+    let kind = format!("{} {}", error["code"], error["type"]);
+    let stated = error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
+    let status = stated.unwrap_or(match () {
+        () if kind.contains("rate_limit") => StatusCode::TOO_MANY_REQUESTS,
+        () if kind.contains("invalid") => StatusCode::BAD_REQUEST,
+        () => StatusCode::INTERNAL_SERVER_ERROR,
+    });
+    Some((status, error))
+}
+
+fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
+    Fault::Status { status, body: body.to_owned(), headers: Box::new(response.headers().clone()) }
+}
+
+fn broke_off(error: reqwest::Error) -> Fault {
+    Fault::BrokeOff(http_client::root_cause(&error))
 }
 
 impl From<reqwest::Error> for Fault {
@@ -85,32 +141,42 @@ impl From<reqwest::Error> for Fault {
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let kind = root.and_then(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
-        Self::Connection {
-            cause: http_client::root_cause(&error),
-            refused: kind == Some(std::io::ErrorKind::ConnectionRefused),
+        match http_client::root_cause(&error) {
+            cause if cause.contains("invalid peer certificate") => Self::Untrusted(cause),
+            cause => Self::Connection { cause, refused: kind == Some(std::io::ErrorKind::ConnectionRefused) },
         }
     }
 }
 
 impl Fault {
-    /// How long to wait before trying again, if that is worth doing.
-    fn delay_after(&self, attempt: u32) -> Option<Duration> {
-        let backoff = (FIRST_DELAY * (1 << (attempt - 1))).mul_f64(1.0 - fastrand::f64() / 4.0);
+    /// What the service said, if it objects to the request itself.
+    pub fn complaint(&self) -> Option<&str> {
         match self {
-            _ if attempt >= limits::MODEL_ATTEMPTS => None,
+            Self::Status { status, body, .. } if matches!(status.as_u16(), 400 | 404 | 422) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// How long to wait before trying again, if the fault may pass.
+    pub fn delay(&self, attempt: u32, backoff: Duration) -> Option<Duration> {
+        match self {
             // Nothing listens: nearly always a server that was not started, which the user should hear at once.
             Self::Connection { refused: true, .. } => (attempt == 1).then_some(backoff),
             Self::Connection { .. } => Some(backoff),
-            Self::Status { status, body, headers } => {
-                let is_passing = matches!(status.as_u16(), 408 | 409 | 429 | 500..)
-                    && !body.contains("insufficient_quota");
+            // Each of these may have been paid for.
+            Self::BrokeOff(_) => (attempt < limits::MODEL_ATTEMPTS).then_some(backoff),
+            Self::Status { status, headers, .. } => {
                 let advised = http_client::header_text(headers, "x-should-retry")
                     .and_then(|advice| advice.parse().ok());
                 advised
-                    .unwrap_or(is_passing)
+                    .unwrap_or(matches!(status.as_u16(), 408 | 409 | 429 | 500..))
                     .then(|| http_client::requested_delay(headers).unwrap_or(backoff))
             }
-            Self::Local(_) | Self::NotJson(_) | Self::TooLarge => None,
+            Self::Local(_)
+            | Self::Untrusted(_)
+            | Self::NotAReply(_)
+            | Self::TooLarge
+            | Self::PromptCut { .. } => None,
         }
     }
 }

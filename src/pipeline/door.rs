@@ -36,7 +36,7 @@ pub enum Reading<'a> {
 pub enum Update<'a> {
     /// A run was announced, or its status changed. The change is stored already.
     Changed(&'a Run),
-    /// An attempt failed, and the next follows after `delay`.
+    /// An attempt or a request to a model failed, and the next follows after `delay`.
     Retrying { run: &'a Run, error: &'a Error, delay: Duration },
     /// Any command's standard error, and the root's standard output when that is streamed.
     Output { stream: Stream, bytes: &'a [u8] },
@@ -50,6 +50,9 @@ pub enum Update<'a> {
     Waiting(&'a Run),
     /// A tool's `sources`, and the files as it found them.
     Sources(&'a Patterns, &'a Files),
+    /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call
+    /// a tool, or break off. `None` ends a reply.
+    Writing(Option<&'a str>),
     /// A command is about to use the terminal.
     TerminalLent,
     /// Send a person's answer. With nobody to ask, drop it.

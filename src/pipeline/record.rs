@@ -90,6 +90,7 @@ impl Recorder<'_> {
             output_truncated: false,
             log_missing: None,
             usage: Usage::default(),
+            cost: Some(0.0),
             children: None,
         };
         let birth = Birth {
@@ -275,6 +276,10 @@ impl<'a> Record<'a> {
         let Draft { mut run, birth } = self.draft.into_inner();
         let (mask, is_root) = (&recorder.mask, run.parent_run_id.is_none());
         ending::set_status(&mut run, status);
+        if makes_calls {
+            // Its calls add to it in the store. That it cannot be read is no reason to lose the status.
+            run.cost = recorder.session.store.cost_of(run.run_id).unwrap_or(None);
+        }
         let is_cut_off = is_root && status == Status::Cancelled && recorder.is_shutting_down();
         if is_cut_off {
             run.error = Some("the process that was running it was stopped".into());

@@ -4,9 +4,9 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp, Zone};
-use crate::domain::{Causes, Name, Object, RemoteCaller, RunId};
+use crate::domain::{Causes, Name, Object, RemoteCaller, RunId, Tool};
 use crate::workspace::{WhenBroken, Workspace};
-use crate::{events, limits};
+use crate::{events, limits, llm};
 
 /// Tells a `tools` that a command starts which runs above it hold locks.
 pub const LOCK_HOLDERS_VARIABLE: &str = "TOOLS_LOCK_HOLDERS";
@@ -185,6 +185,14 @@ impl Origin {
                 .and_then(|list| serde_json::from_str(&list).ok())
                 .unwrap_or_default(),
             cleans_up_after: None,
+        }
+    }
+
+    /// The model that `run --model` named, else the one that the tool asks for.
+    pub fn model_for(&self, workspace: &Workspace, tool: &Tool) -> crate::error::Result<llm::Model> {
+        match &self.model {
+            Some(name) => llm::resolve(&workspace.settings, name),
+            None => llm::choose(&workspace.settings, tool.wanted_model()),
         }
     }
 

@@ -15,6 +15,7 @@ use super::tree::Tree;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::limits;
+use crate::llm::Respondent;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
@@ -23,10 +24,11 @@ use crate::workspace::{Catalog, Session, internal_error};
 
 /// A request whose tools are loaded and whose input is valid. Nothing has been recorded yet.
 pub struct Prepared<'a> {
-    session: &'a Session,
-    request: Request,
-    catalog: Catalog,
-    input: Object,
+    pub(super) session: &'a Session,
+    pub(super) request: Request,
+    pub(super) catalog: Catalog,
+    pub(super) input: Object,
+    pub(super) stand_in: Option<&'a dyn Respondent>,
 }
 
 /// For a caller who is there to be told: an unknown tool or a bad input is an error and leaves no run.
@@ -59,7 +61,7 @@ pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -
         input::convert_typed(&catalog.root, &mut request.input);
     }
     match input::resolve(&catalog.root, std::mem::take(&mut request.input), request.origin.today) {
-        Ok(input) => Ok(Prepared { session, request, catalog, input }),
+        Ok(input) => Ok(Prepared { session, request, catalog, input, stand_in: None }),
         Err(error) => Err(Mask::of(session)?.error(error)),
     }
 }
@@ -118,6 +120,11 @@ impl<'a> Prepared<'a> {
         &self.input
     }
 
+    /// Every request of the tree goes to `stand_in`, so no model, key or price is needed. That ends if the tree parks.
+    pub fn answered_by(self, stand_in: &'a dyn Respondent) -> Self {
+        Self { stand_in: Some(stand_in), ..self }
+    }
+
     /// The resolved input and what would run, with secrets masked.
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
@@ -170,7 +177,9 @@ impl<'a> Prepared<'a> {
         let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
         let task = Ok(Task { tool, input: self.input, variables: None });
         let frame = Frame { draft, task, lineage: Lineage::default(), sameness: None };
-        Ok(Driver { tree: &Tree::new(recorder, self.catalog), executor }.drive(frame, stop)?.run)
+        let mut tree = Tree::new(recorder, self.catalog);
+        tree.stand_in = self.stand_in;
+        Ok(Driver { tree: &tree, executor }.drive(frame, stop)?.run)
     }
 
     fn recorder<'b>(&self, tenure: Tenure, door: Door<'b>) -> Result<Recorder<'b>>

@@ -9,6 +9,7 @@ use super::record::Recorder;
 use super::withdrawal;
 use crate::error::Result;
 use crate::journal::Journal;
+use crate::llm::Respondent;
 use crate::mcp_client::Servers;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Workspace};
@@ -27,6 +28,8 @@ pub struct Tree<'a> {
     pub terminal: Mutex<()>,
     /// Every run may have one call going in its own place. These are the calls beyond that.
     extra_calls: AtomicUsize,
+    /// It answers in place of every model.
+    pub stand_in: Option<&'a dyn Respondent>,
     workspace: Cow<'a, Workspace>,
     mirrored_at: Mutex<Option<Instant>>,
 }
@@ -43,11 +46,16 @@ impl<'a> Tree<'a> {
             terminal: Mutex::default(),
             extra_calls: AtomicUsize::new(0),
             mirrored_at: Mutex::default(),
+            stand_in: None,
         }
     }
 
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
+    }
+
+    pub fn lacks_model(&self) -> bool {
+        self.stand_in.is_none() && self.recorder.origin.lacks_model(self.workspace())
     }
 
     /// False when as many calls are going as `--jobs` allows.

@@ -12,6 +12,9 @@ use crate::clock::Timestamp;
 use crate::domain::{Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words};
 use crate::error::Result;
 
+/// A glob matches no tool that is internal.
+const IS_PUBLIC: &str = "definition ->> 'internal' IS NULL";
+
 /// A file as it was last read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileRecord {
@@ -176,8 +179,10 @@ impl Store {
     fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
         let Tool { name, action: Action::Agent(agent), .. } = &mut entry.definition else { return Ok(entry) };
         for glob in &agent.can_call_globs {
-            let sql = "SELECT name FROM tools WHERE name GLOB ? AND name <> ? ORDER BY name";
-            let mut matches: Vec<Name> = self.all(sql, params![glob.as_str(), *name], |row| row.get(0))?;
+            let sql = format!(
+                "SELECT name FROM tools WHERE name GLOB ? AND name <> ? AND {IS_PUBLIC} ORDER BY name"
+            );
+            let mut matches: Vec<Name> = self.all(&sql, params![glob.as_str(), *name], |row| row.get(0))?;
             matches.retain(|name| !agent.can_call.contains(name));
             agent.can_call.extend(matches);
         }
@@ -245,16 +250,18 @@ impl Store {
 
     /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
     pub fn edges(&self) -> Result<Vec<Edge>> {
-        let sql = "SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
+        let sql = &format!("SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
                    UNION SELECT 'CAN_CALL', caller, name FROM can_call CROSS JOIN tools
-                         WHERE instr(callee, '*') AND name GLOB callee AND name <> caller
-                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)";
+                         WHERE instr(callee, '*') AND name GLOB callee AND name <> caller AND {IS_PUBLIC}
+                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)");
         self.all(sql, [], edge)
     }
 
     pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
-        let sql =
-            "SELECT DISTINCT caller FROM can_call WHERE callee = ?1 OR (?1 GLOB callee AND caller <> ?1)";
+        let sql = &format!(
+            "SELECT DISTINCT caller FROM can_call WHERE callee = ?1
+             OR (?1 GLOB callee AND caller <> ?1 AND (SELECT {IS_PUBLIC} FROM tools WHERE name = ?1))"
+        );
         self.all(sql, [tool], |row| row.get(0))
     }
 

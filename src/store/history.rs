@@ -67,6 +67,10 @@ pub struct ToolStats {
     pub max_seconds: Option<f64>,
     #[serde(flatten)]
     pub usage: Usage,
+    /// With their calls. `None` when that of any run is not known.
+    pub cost: Option<f64>,
+    /// Of the runs whose cost is known.
+    pub known_cost: f64,
     pub last_run_at: Timestamp,
 }
 
@@ -222,7 +226,8 @@ impl Store {
 
     pub fn stats(&self, tool: Option<&Name>, since: Option<Timestamp>) -> Result<Vec<ToolStats>> {
         let sql = "SELECT tool_name, count(*), sum(status = 'completed'), sum(status IN ('failed', 'timed_out', 'interrupted')),
-                          avg(duration_seconds), max(duration_seconds), sum(input_tokens), sum(output_tokens), max(queued_at)
+                          avg(duration_seconds), max(duration_seconds), sum(input_tokens), sum(output_tokens), max(queued_at),
+                          round(total(cost), 9), count(cost) = count(*)
                    FROM runs WHERE (?1 IS NULL OR tool_name = ?1) AND (?2 IS NULL OR queued_at >= ?2)
                    GROUP BY tool_name ORDER BY 2 DESC, 1";
         self.all(sql, params![tool, since.map(Time)], |row| {
@@ -235,6 +240,8 @@ impl Store {
                 mean_seconds: row.get(4)?,
                 max_seconds: row.get(5)?,
                 usage: Usage { input_tokens: tokens(6)?, output_tokens: tokens(7)? },
+                cost: row.get::<_, bool>(10)?.then_some(row.get(9)?),
+                known_cost: row.get(9)?,
                 last_run_at: row.get(8)?,
             })
         })

@@ -13,7 +13,7 @@ use crate::error::Result;
 /// The columns that `read_run` takes, less the output.
 pub(super) const RUN_COLUMNS: &str = "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, \
     queued_at, started_at, completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, \
-    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller";
+    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost";
 
 /// Reads `RUN_COLUMNS` followed by an output column.
 pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
@@ -45,7 +45,8 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         usage: Usage { input_tokens: tokens(23)?, output_tokens: tokens(24)? },
         log_missing: row.get(25)?,
         caller: optional_json(row, 26)?,
-        output: optional_json(row, 27)?.unwrap_or_default(),
+        cost: row.get(27)?,
+        output: optional_json(row, 28)?.unwrap_or_default(),
         children: None,
     })
 }

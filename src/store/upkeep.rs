@@ -76,11 +76,16 @@ impl Store {
                                        WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
         let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| row.get(0))?;
-        let (mut left, mut begun) = (&roots[..], None);
+        self.remove_trees(&roots).map(|()| roots.len())
+    }
+
+    /// For a few at a time: their space stays in the file.
+    pub fn remove_trees(&self, roots: &[RunId]) -> Result<()> {
+        let (mut left, mut begun) = (roots, None);
         while !left.is_empty() {
             self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
         }
-        Ok(roots.len())
+        Ok(())
     }
 
     /// One transaction of as many steps as fit in a turn and on the disk. Both say whether there is more to do.

@@ -58,6 +58,17 @@ impl Catalog {
         Ok(())
     }
 
+    /// A copy in which `change` has been made to every tool.
+    pub fn with_each(&self, change: impl Fn(&mut Tool)) -> Self {
+        let changed = |tool: &Arc<Tool>| {
+            let mut tool = Tool::clone(tool);
+            change(&mut tool);
+            Arc::new(tool)
+        };
+        let tools = self.tools.iter().map(|(name, tool)| (name.clone(), changed(tool))).collect();
+        Self { root: changed(&self.root), tools }
+    }
+
     pub fn get(&self, name: &Name) -> Option<&Arc<Tool>> {
         self.tools.get(name)
     }

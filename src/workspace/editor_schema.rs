@@ -59,6 +59,7 @@ fn shape(shape: Shape) -> Value {
         Shape::TextMap => json!({"type": "object", "additionalProperties": text()}),
         Shape::Boolean => json!({"anyOf": [{"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}]}),
         Shape::Integer => json!({"type": "integer"}),
+        Shape::Number => json!({"type": "number"}),
         Shape::Integers => one_or_many(json!({"type": "integer"})),
         Shape::Risk => {
             json!({"anyOf": [{"enum": Vec::from_iter(Risk::spellings())}, {"type": "integer", "minimum": 0, "maximum": Risk::ALL.len() - 1}]})

@@ -33,6 +33,8 @@ pub struct Console {
     was_result_shown: bool,
     /// What the run found of its tools' `sources`, where that is wanted.
     pub sources: Option<Sources>,
+    /// What has been shown of the model's latest reply, and whether that has ended.
+    written: (String, bool),
 }
 
 impl Console {
@@ -48,6 +50,7 @@ impl Console {
             used_fallback: false,
             was_result_shown: false,
             sources: None,
+            written: Default::default(),
         }
     }
 
@@ -55,8 +58,13 @@ impl Console {
         Self { format, ..self }
     }
 
+    /// For a run of which only the questions are shown.
+    pub fn without_progress(self) -> Self {
+        Self { live: None, ..self }
+    }
+
     /// Shows what `drive` does with the door. Its threads take turns at the terminal.
-    pub fn attend(&mut self, drive: impl FnOnce(Door) -> Result<Run>) -> Result<Run> {
+    pub fn attend<T>(&mut self, drive: impl FnOnce(Door) -> Result<T>) -> Result<T> {
         let reader = &self.reader.clone();
         let reading = if self.json || self.events || self.format.is_some() {
             Reading::Whole
@@ -84,6 +92,9 @@ impl Console {
             Status::Completed if self.has_streamed || self.events => {}
             Status::Completed
                 if self.was_result_shown && self.format.is_none() && out::goes_with_asides() => {}
+            Status::Completed
+                if !self.written.0.is_empty()
+                    && run.output.as_str().map(str::trim) == Some(self.written.0.trim()) => {}
             Status::Completed => result::print(&run, self.format),
             Status::Skipped if self.events => {}
             Status::Skipped => {
@@ -135,6 +146,7 @@ impl Console {
             Update::Sources(patterns, files) => {
                 self.sources.iter_mut().for_each(|it| _ = it.insert(patterns.clone(), files.clone()))
             }
+            Update::Writing(piece) => self.writing(piece),
             Update::TerminalLent => self.settle(),
             Update::Question(question, answer) if prompt::can_reach_someone() => {
                 self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
@@ -208,6 +220,26 @@ impl Console {
             }
             _ => prompt::agrees(&format!("Run {name}?"), stop)?,
         })
+    }
+
+    /// Only a person is shown it. A pipe gets the output, once it is known to be one.
+    fn writing(&mut self, piece: Option<&str>) {
+        if self.json || self.events || self.format.is_some() || !out::is_terminal() || piece == Some("") {
+            return;
+        }
+        if std::mem::replace(&mut self.written.1, piece.is_none()) {
+            self.written.0.clear();
+        }
+        match piece {
+            Some(piece) => {
+                self.settle();
+                self.end_line();
+                self.written.0.push_str(piece);
+                out::bytes(safe(&piece.replace('\r', "")).as_bytes());
+            }
+            None if self.written.0.is_empty() || self.written.0.ends_with('\n') => {}
+            None => out::line(""),
+        }
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {

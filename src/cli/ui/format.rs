@@ -42,6 +42,11 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// An unknown cost is never shown as none.
+pub fn cost(cost: Option<f64>) -> String {
+    cost.map_or("unknown".into(), crate::domain::amount_in_words)
+}
+
 pub fn status_style(status: Status) -> Style {
     match status {
         Status::Completed => Style::new().green(),

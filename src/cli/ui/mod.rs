@@ -5,6 +5,7 @@ pub mod calendar;
 pub mod console;
 mod csv;
 mod decide;
+pub mod first_request;
 pub mod format;
 pub mod graph;
 pub mod handlers;

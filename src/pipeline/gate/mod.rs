@@ -1,6 +1,7 @@
 //! Decides whether a call may run. Executors take a `Permit`, and only this module can make one.
 
 mod approval;
+pub mod budget;
 mod needs;
 mod permit;
 mod together;
@@ -51,6 +52,14 @@ pub fn admit<'a>(
             .hint("run it by hand in a terminal"));
     }
     let secrets = check_needs(tree.workspace(), &tree.catalog, tool)?;
+    // One that has begun makes the calls that it parked for, and is stopped before its next request.
+    if tool.uses_model()
+        && tree.stand_in.is_none()
+        && record.amend(|run| run.started_at.is_none())
+        && let Ok(model) = tree.recorder.origin.model_for(tree.workspace(), tool)
+    {
+        budget::check(tree, record, &model)?;
+    }
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
     let is_allowed = policy == Approval::Automatic
         || approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;

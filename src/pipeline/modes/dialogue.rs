@@ -4,19 +4,22 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::domain::{Arguments, Message, Reply};
-use crate::error::Result;
-use crate::llm::{self, Client, Offer, Request};
+use crate::domain::{Arguments, Finish, Message, Object, Reply};
+use crate::error::{Error, Result};
+use crate::llm::{self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent};
 use crate::mask::Mask;
-use crate::pipeline::gate::Permit;
+use crate::pipeline::door::Update;
+use crate::pipeline::gate::{Permit, RetryAdvice, budget};
 
 /// The bookmark of `latest`.
 const LATEST: &str = "latest_replies";
 
 pub struct Dialogue<'a> {
     permit: &'a Permit<'a>,
-    client: Client,
+    /// `None` when the tree has a stand-in.
+    service: Option<(Model, Client)>,
     max_tokens: Option<u32>,
+    options: &'a Object,
     /// The system prompt if there is one, what is remembered of earlier runs, then this run's own messages.
     messages: Vec<Message>,
     remembered: Range<usize>,
@@ -28,9 +31,12 @@ pub struct Dialogue<'a> {
 
 impl<'a> Dialogue<'a> {
     /// Empty, unless the attempt is being resumed and had begun to talk before it parked.
-    pub fn open(permit: &'a Permit<'a>, model: Option<&str>, max_tokens: Option<u32>) -> Result<Self> {
-        let workspace = permit.workspace();
-        let client = Client::new(model_for(permit, model)?, |name| workspace.variable(name))?;
+    pub fn open(permit: &'a Permit<'a>, max_tokens: Option<u32>, options: &'a Object) -> Result<Self> {
+        let (workspace, mut service) = (permit.workspace(), None);
+        if permit.tree().stand_in.is_none() {
+            let model = permit.origin().model_for(workspace, permit.tool())?;
+            service = Some((model.clone(), Client::new(model, |name| workspace.variable(name))?));
+        }
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
@@ -44,7 +50,7 @@ impl<'a> Dialogue<'a> {
         let stored = turns.find(|replies| !replies.is_empty()).unwrap_or_default();
         let as_stored = || stored.iter().filter_map(Message::reply).cloned().collect();
         let latest = permit.record().bookmark(LATEST)?.unwrap_or_else(as_stored);
-        Ok(Self { permit, client, max_tokens, saved: messages.len(), messages, remembered, latest })
+        Ok(Self { permit, service, max_tokens, options, saved: messages.len(), messages, remembered, latest })
     }
 
     pub fn begin(&mut self, system: Option<String>, memory: Vec<Message>, prompt: String) {
@@ -85,18 +91,31 @@ impl<'a> Dialogue<'a> {
 
     /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
     pub fn ask(&mut self, tools: &[Offer]) -> Result<()> {
+        let (permit, tree) = (self.permit, self.permit.tree());
+        let model = self.service.as_ref().map(|(model, _)| model.clone());
         let reply = loop {
             self.save()?;
-            let request = Request { messages: &self.messages, tools, max_tokens: self.max_tokens };
-            match self.client.send(request, self.permit.stop()) {
-                Err(failure) if failure.context_is_full && !self.remembered.is_empty() => {
+            model.iter().try_for_each(|model| budget::check(tree, permit.record(), model))?;
+            match self.send(tools) {
+                Ok(reply) => break reply,
+                Err(Failure { cause: Cause::ContextFull, .. }) if !self.remembered.is_empty() => {
                     self.forget_older_half()
                 }
-                reply => break reply?,
+                Err(Failure { error, cause }) => {
+                    if cause == Cause::Declined {
+                        permit.advise(RetryAdvice::Pointless);
+                    }
+                    return Err(error);
+                }
             }
         };
-        let verdict = llm::check_finish(&reply);
-        self.permit.amend(|run| run.usage += reply.usage);
+        if reply.finish == Finish::Refused {
+            permit.advise(RetryAdvice::Pointless);
+        }
+        let charged =
+            model.iter().try_for_each(|it| budget::charge(tree, permit.record(), it, &self.messages, &reply));
+        let verdict = charged.and(llm::check_finish(&reply));
+        permit.amend(|run| run.usage += reply.usage);
         if self.own().last().and_then(Message::reply).is_none() {
             self.latest.clear();
         }
@@ -104,6 +123,39 @@ impl<'a> Dialogue<'a> {
         self.permit.record().set_bookmark(LATEST, &self.latest);
         self.push(Message::Assistant(reply));
         self.save().and(verdict)
+    }
+
+    fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
+        let (permit, door, mask) = (self.permit, self.permit.door(), self.permit.mask());
+        let client = self.service.as_ref().map(|(_, client)| client as &dyn Respondent);
+        let respondent = client.or(permit.tree().stand_in).ok_or_else(Error::own_fault)?;
+        // JSON is of no use to a reader until it is whole.
+        let is_shown = permit.is_root()
+            && (permit.typed_message().is_some()
+                || permit.tool().output_schema.as_ref().is_none_or(|schema| schema["type"] == "string"));
+        let show = |bytes: &[u8]| door.send(Update::Writing(Some(&String::from_utf8_lossy(bytes))));
+        let mut text = mask.stream();
+        let mut listener = |progress: Progress| match progress {
+            Progress::Text(piece) if is_shown => show(&text.push(piece.as_bytes())),
+            Progress::Text(_) => {}
+            Progress::Retrying { error, delay } => {
+                text = mask.stream();
+                is_shown.then(|| door.send(Update::Writing(None)));
+                let error = &mask.error(error.clone());
+                permit.amend(|run| door.send(Update::Retrying { run, error, delay }));
+            }
+        };
+        let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);
+        let request = Request { asker, messages, tools, max_tokens: self.max_tokens, options: self.options };
+        let is_patient = permit.tree().recorder.tenure.is_job() && door.shutdown.is_some();
+        let reply = respondent
+            .reply(request, &mut Caller { stop: permit.stop(), is_patient, listener: &mut listener });
+        if is_shown {
+            // What is held back of a reply that broke off may be the start of a secret.
+            reply.iter().for_each(|_| show(&text.finish()));
+            door.send(Update::Writing(None));
+        }
+        reply
     }
 
     /// No API says how large a model's context is, so memory shrinks until the service accepts it.
@@ -125,16 +177,6 @@ impl<'a> Dialogue<'a> {
         }
         Ok(())
     }
-}
-
-/// The model that `run --model` named, else the one that the tool asks for.
-pub fn model_for(permit: &Permit, wanted: Option<&str>) -> Result<llm::Model> {
-    let settings = &permit.workspace().settings;
-    permit
-        .origin()
-        .model
-        .as_ref()
-        .map_or_else(|| llm::choose(settings, wanted), |name| llm::resolve(settings, name))
 }
 
 fn masked(mask: &Mask, mut message: Message) -> Message {

@@ -35,7 +35,7 @@ impl Executor for Modes {
         if let Some(why) = checks::reason_to_skip(permit, calls)? {
             return Ok(skip(permit, why));
         }
-        let lacks_model = permit.origin().lacks_model(permit.workspace());
+        let lacks_model = permit.tree().lacks_model();
         let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
         if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
             return fall_back(permit, fallback, calls);

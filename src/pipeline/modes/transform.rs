@@ -31,7 +31,7 @@ pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value
 fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result<Value> {
     let schema = permit.tool().output_schema.as_ref();
     let (system, prompt) = prompts(permit, action, rows)?;
-    let mut dialogue = Dialogue::open(permit, action.transform_model.as_deref(), action.max_tokens)?;
+    let mut dialogue = Dialogue::open(permit, action.max_tokens, &action.model_options)?;
     dialogue.begin(system, Vec::new(), answer::with_format(prompt, schema));
     for _ in 0..limits::TRANSFORM_REQUESTS {
         dialogue.ask(&[])?;

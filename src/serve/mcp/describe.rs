@@ -47,8 +47,12 @@ fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk>
 
 fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
     let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
-    let mut described = McpTool::new(tool.name.to_wire(), description.clone(), tool.schema_for_callers(&[]))
-        .with_title(&tool.display_name);
+    let mut described = McpTool::new(
+        tool.name.to_wire(),
+        description.clone(),
+        crate::llm::portable_schema(tool.schema_for_callers(&[])),
+    )
+    .with_title(&tool.display_name);
     described.output_schema = dialect.output_schema(tool).map(Arc::new);
     described
 }

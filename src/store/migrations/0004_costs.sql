@@ -10,3 +10,6 @@ UPDATE runs SET cost = NULL WHERE run_id IN spender;
 CREATE TABLE spending (day TEXT PRIMARY KEY, amount REAL NOT NULL) WITHOUT ROWID;
 
 ALTER TABLE approvals ADD COLUMN reason TEXT; -- for a denial
+
+-- The limits that an alert has been sent for.
+CREATE TABLE exceeded_budgets (period TEXT, start TEXT, amount REAL, PRIMARY KEY (period, start, amount)) WITHOUT ROWID;

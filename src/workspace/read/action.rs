@@ -152,6 +152,7 @@ fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<Tra
             .get("write_query")
             .and_then(|field| read_sql(tool, &field, &write_names, may_write(risk))),
         max_tokens: read_max_tokens(tool),
+        model_options: super::models::read_options(tool),
         transform_prompt: prompt_names
             .template(&tool.require("transform_prompt", "\"Summarize: {{ rows }}\"")?)?,
         query,
@@ -174,6 +175,7 @@ fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
             .and_then(|turns| turns.number(1..=1000))
             .unwrap_or(DEFAULT_MAX_TURNS),
         max_tokens: read_max_tokens(tool),
+        model_options: super::models::read_options(tool),
         token_budget: tool
             .get("token_budget")
             .and_then(|budget| budget.number(1..=1_000_000_000))

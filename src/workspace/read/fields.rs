@@ -11,6 +11,7 @@ pub enum Shape {
     Boolean,
     Integer,
     Integers,
+    Number,
     Risk,
     OneOf(fn() -> Vec<&'static str>),
     Map,
@@ -55,6 +56,8 @@ const TEMPLATE_VERSION: FieldInfo =
 const DATABASE: FieldInfo = field("database", Text, "Your own SQLite file. Default: the journal.");
 const SYSTEM_PROMPT: FieldInfo = field("system_prompt", Text, "The model's standing instructions.");
 const MAX_TOKENS: FieldInfo = field("max_tokens", Integer, "The longest reply, in tokens.");
+const MODEL_OPTIONS: FieldInfo =
+    field("model_options", Map, "More fields for each request, such as `temperature` or `reasoning_effort`.");
 const FALLBACK: FieldInfo = field("fallback", Text, "The tool that runs instead while no model is chosen.");
 const OUTPUT: FieldInfo = field(
     "output",
@@ -225,6 +228,7 @@ const TRANSFORM: &[FieldInfo] = &[
     field("transform_model", Text, "`provider/id` or an alias. Default: the workspace's model."),
     field("write_query", Text, "SQL that stores the answer, given as :output."),
     MAX_TOKENS,
+    MODEL_OPTIONS,
     FALLBACK,
 ];
 
@@ -246,6 +250,7 @@ const AGENT: &[FieldInfo] = &[
     ),
     field("max_turns", Integer, "The most model calls in one run."),
     MAX_TOKENS,
+    MODEL_OPTIONS,
     field("token_budget", Integer, "The most tokens, in and out, in one run."),
     field(
         "save_answer",
@@ -340,6 +345,8 @@ pub const SETTINGS: &[FieldInfo] = &[
     field("model", Text, "The default model, as `provider/id`. Until it is set nothing is sent to a model."),
     field("models", TextMap, "Aliases for models."),
     field("providers", NamedRecords(PROVIDER), "Model services."),
+    field("prices", NamedRecords(PRICE), "What each model costs, by `provider/id`."),
+    field("budget", Record(BUDGET), "The most to spend on models, such as `month: 5`."),
     field("mcp_servers", NamedRecords(MCP_SERVER), "MCP servers that tools may call."),
     field("approval_defaults", TextMap, "The approval for a risk, such as `write-remote: confirm`."),
     field("approval_expiry", Text, "How long a parked run can be approved. Default: 7d."),
@@ -355,6 +362,25 @@ pub const PROVIDER: &[FieldInfo] = &[
     field("api", one_of::<m::Api>(), "The protocol that it speaks."),
     field("base_url", Text, "Its address: with /v1 for openai, without for anthropic."),
     field("api_key_env", Text, "The variable that holds its key."),
+    MODEL_OPTIONS,
+];
+pub const PRICE: &[FieldInfo] = &[
+    field("input", Shape::Number, "For a million tokens that are sent."),
+    field("output", Shape::Number, "For a million tokens that the model writes."),
+    field(
+        "cached_input",
+        Shape::Number,
+        "For a million that the service reads from its cache. Default: as `input`.",
+    ),
+    field(
+        "cache_write",
+        Shape::Number,
+        "For a million that it writes to its cache. Default: 1.25 times `input`.",
+    ),
+];
+pub const BUDGET: &[FieldInfo] = &[
+    field("day", Shape::Number, "The most to spend in one day."),
+    field("month", Shape::Number, "The most to spend in one calendar month."),
 ];
 
 pub const MCP_SERVER: &[FieldInfo] = &[

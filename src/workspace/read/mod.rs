@@ -9,6 +9,7 @@ mod foreign_schema;
 mod http;
 mod interpreter;
 mod invocation;
+mod models;
 mod names;
 mod order;
 mod schema;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::field::Field;
 use super::names::Names;
-use super::{Notes, command, fields};
+use super::{Notes, command, fields, models};
 use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
 use crate::error::{Error, Result};
 use crate::journal::Privacy;
@@ -52,6 +52,8 @@ fn read(root: &Field) -> Settings {
         model: root.text_of("model"),
         models: root.map_of("models", |_, model| model.text()),
         providers: root.map_of("providers", |_, provider| Some(read_provider(provider))),
+        prices: root.map_of("prices", |_, price| models::read_price(price)),
+        budget: models::read_budget(root),
         mcp_servers: root.map_of("mcp_servers", |_, server| Some(read_server(server))),
         approval_defaults: entries_of("approval_defaults").filter_map(approval_default).collect(),
         approval_expiry: root.parsed_of("approval_expiry"),
@@ -93,10 +95,21 @@ fn check_model(root: &Field, settings: &Settings) {
     {
         field.warn(error);
     }
-    if let (Some(field), Some(name)) = (root.get("model"), &settings.model)
-        && let Err(error) = llm::resolve(settings, name)
-    {
-        field.warn(error);
+    if let (Some(field), Some(name)) = (root.get("model"), &settings.model) {
+        match llm::resolve(settings, name) {
+            Ok(model) if model.price.is_none() && !settings.budget.is_empty() => {
+                field.warn(model.lacks_price())
+            }
+            Ok(_) => {}
+            Err(error) => field.warn(error),
+        }
+    }
+    for name in settings.prices.keys() {
+        if let (Some(field), Err(error)) =
+            (root.get("prices").and_then(|it| it.get(name)), llm::resolve(settings, name))
+        {
+            field.warn(error);
+        }
     }
 }
 
@@ -130,6 +143,7 @@ fn read_provider(field: &Field) -> Provider {
         api: field.parsed_of("api"),
         base_url: field.get("base_url").and_then(|url| url.parse(http_url)),
         api_key_env: field.get("api_key_env").and_then(|name| name.variable_name()),
+        model_options: models::read_options(field),
     }
 }
 

@@ -55,7 +55,7 @@ fn templates_see_the_date_and_time_at_which_the_run_was_asked_for() {
 fn a_glob_offers_the_tools_that_match_it_now() {
     let (scratch, model) =
         workspace(Api::OpenAi, [Say::text("One."), Say::call("box__put", json!({})), Say::text("Two.")]);
-    scratch.tool("box.get", "query: SELECT 1");
+    scratch.tool("box.get", "query: SELECT 1").tool("box.helper", "internal: true\nquery: SELECT 1");
     scratch.tool("box.keeper", "prompt: Go.\ncan_call: [add, box.*, 'a*d']");
     scratch.run(&["run", "box.keeper"]).success();
     assert_eq!(model.last_request().tool_names(), ["add", "box__get"]);

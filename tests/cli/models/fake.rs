@@ -12,7 +12,7 @@ fn the_fake_refuses_a_sound_request_once_it_is_damaged() {
             workspace(api, [Say::call("touch", json!({})).thinking("Hm."), Say::text("Done.")]);
         scratch.run(&["run", "ask"]).success();
         let damages: &[(&str, Value, &str)] = match api {
-            Api::OpenAi => &[
+            Api::OpenAi | Api::Responses | Api::Ollama => &[
                 ("/model", json!(null), "model is required"),
                 ("/tools/0/function/name", json!("docs.create"), "must match"),
                 ("/tools/0/function/name", json!("touch"), "unique"),

@@ -1,15 +1,19 @@
-//! Model tools and the `model` and `transcript` commands, against the strict fake, through both APIs.
+//! Model tools and the `model` and `transcript` commands, against the strict fake, through every API.
 
 mod agent;
 mod builtins;
 mod choice;
 mod control;
 mod conversation;
+mod cost;
 mod deciding;
 mod fake;
 mod memory;
 mod protocol;
 mod resume;
+mod services;
+mod show_prompt;
+mod streaming;
 mod transform;
 mod transport;
 

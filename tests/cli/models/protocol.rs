@@ -7,7 +7,7 @@ use crate::support::fake_model::{Api, Say};
 
 #[test]
 fn empty_arguments_are_none_and_broken_ones_are_an_error_result() {
-    for api in Api::BOTH {
+    for api in Api::ALL {
         let calls = Say::call("touch", json!("")).and_call("add", json!("{\"a\":"));
         let (scratch, model) = workspace(api, [calls, Say::text("Done.")]);
         assert_eq!(calls_of(&scratch.json(&["run", "ask"])), ["touch: completed", "add: failed"]);
@@ -19,7 +19,7 @@ fn empty_arguments_are_none_and_broken_ones_are_an_error_result() {
 
 #[test]
 fn a_tool_that_was_not_offered_is_denied() {
-    for api in Api::BOTH {
+    for api in Api::ALL {
         let calls = Say::call("touch", json!({})).and_call("Rm -rf!", json!({})).and_call("", json!({}));
         let (scratch, model) = workspace(api, [calls, Say::text("Done.")]);
         // In reach of the run, but not of the model.
@@ -41,13 +41,13 @@ fn an_empty_can_call_offers_nothing() {
     scratch.run(&["run", "ask"]).prints("Hello.");
     assert_eq!(
         model.last_request().body,
-        json!({"model": "tiny", "messages": [{"role": "user", "content": "Go."}]})
+        json!({"model": "tiny", "messages": [{"role": "user", "content": "Go."}], "stream": true, "stream_options": {"include_usage": true}})
     );
 }
 
 #[test]
 fn empty_and_repeated_call_ids_are_replaced() {
-    for api in Api::BOTH {
+    for api in Api::ALL {
         let pair =
             |a: i32| Say::call("add", json!({"a": a, "b": 1})).and_call("add", json!({"a": a, "b": 2}));
         let script = [pair(0).call_ids(""), pair(2).call_ids("0"), pair(4).call_ids("0"), Say::text("Done.")];
@@ -61,7 +61,7 @@ fn empty_and_repeated_call_ids_are_replaced() {
 
 #[test]
 fn nothing_of_a_cut_off_or_refused_reply_is_used() {
-    for api in Api::BOTH {
+    for api in [Api::OpenAi, Api::Anthropic, Api::Responses] {
         let reply = || Say::text("Half").and_call("touch", json!({}));
         let script = [
             reply().cut_off(),

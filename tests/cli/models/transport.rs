@@ -125,14 +125,51 @@ fn the_key_comes_from_the_environment_then_dotenv_and_is_never_shown() {
 #[test]
 fn max_tokens_has_the_name_that_each_service_reads() {
     for (api, provider, field) in [
-        (Api::OpenAi, "fake", "max_completion_tokens"),
-        (Api::OpenAi, "ollama", "max_tokens"),
-        (Api::Anthropic, "fake", "max_tokens"),
+        (Api::OpenAi, "fake", "/max_tokens"),
+        (Api::Anthropic, "fake", "/max_tokens"),
+        (Api::Responses, "fake", "/max_output_tokens"),
+        (Api::Ollama, "ollama", "/options/num_predict"),
     ] {
         let (scratch, model) = workspace(api, [Say::text("Hello.")]);
         scratch.settings(&model.settings().replace("fake", provider));
         define_agent(&scratch, "max_tokens: 77");
         scratch.run(&["run", "ask"]).success();
-        assert_eq!(model.last_request().body[field], 77);
+        assert_eq!(model.last_request().body.pointer(field), Some(&77.into()));
+    }
+}
+
+#[test]
+fn a_scheduled_run_outlasts_an_overload_that_a_person_is_told_of() {
+    let busy = |count| vec![Say::error(529, "Overloaded").header("retry-after-ms", "1"); count];
+    let (mut scratch, model) = workspace(Api::Anthropic, busy(4));
+    scratch.run(&["run", "ask"]).fails(1, "HTTP 529");
+    model.then(busy(12).into_iter().chain([Say::text("Hello.")]));
+    scratch.trigger("nightly", "cron: '0 4 * * *'\ninvokes: ask");
+    scratch.set("TOOLS_NOW", "2026-03-26T03:59:10Z").run(&["tick"]).success();
+    scratch.set("TOOLS_NOW", "2026-03-26T04:00:10Z").run(&["tick"]).success();
+    assert_eq!(scratch.wait_for_run("ask", "completed")["trigger_name"], "nightly");
+    assert_eq!(model.requests().len(), 17);
+}
+
+#[test]
+fn a_refusal_or_a_billing_error_is_named_and_never_tried_again() {
+    let refusal =
+        r#"{"content": [], "stop_reason": "refusal", "stop_details": {"explanation": "Not that."}}"#;
+    let capped =
+        r#"{"error": {"message": "No more.", "details": {"error_code": "enforced_spend_limit_reached"}}}"#;
+    let (scratch, model) = workspace(Api::Anthropic, []);
+    define_agent(&scratch, "retry: {attempts: 3, delay: 1ms}");
+    for (say, message) in [
+        (Say::raw(200, refusal), "refused to answer: Not that."),
+        (Say::raw(429, capped), "at its spending limit (HTTP 429: No more.)"),
+        (Say::error(400, "Your credit balance is too low"), "out of credit"),
+        (Say::raw(200, r#"{"error": {"code": 402, "message": "Insufficient credits"}}"#), "out of credit"),
+        (
+            Say::raw(400, r#"[{"error": {"code": "content_filter", "message": "No."}}]"#),
+            "refused to answer (HTTP 400: No.)",
+        ),
+    ] {
+        model.then([say]);
+        scratch.run(&["run", "ask"]).fails(1, message);
     }
 }

@@ -5,6 +5,8 @@ mod cron;
 mod mcp_clients;
 mod mcp_login;
 mod mcp_servers;
+#[cfg(target_os = "linux")]
+mod model_tls;
 mod packs_files;
 mod packs_git;
 mod packs_services;

@@ -13,6 +13,8 @@
 mod rules;
 mod say;
 mod seen;
+mod stream;
+mod translate;
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -29,21 +31,26 @@ use serde_json::json;
 pub enum Api {
     OpenAi,
     Anthropic,
+    Responses,
+    Ollama,
 }
 
 impl Api {
     pub const BOTH: [Self; 2] = [Self::OpenAi, Self::Anthropic];
+    pub const ALL: [Self; 4] = [Self::OpenAi, Self::Anthropic, Self::Responses, Self::Ollama];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::OpenAi => "openai",
             Self::Anthropic => "anthropic",
+            Self::Responses => "openai-responses",
+            Self::Ollama => "ollama",
         }
     }
 
     /// OpenAI's base URL includes the version, and Anthropic's does not.
     pub fn base_url(self, port: u16) -> String {
-        format!("http://127.0.0.1:{port}{}", if self == Self::OpenAi { "/v1" } else { "" })
+        format!("http://127.0.0.1:{port}{}", if self == Self::Anthropic { "" } else { "/v1" })
     }
 }
 
@@ -63,13 +70,23 @@ struct State {
 
 impl FakeModel {
     pub fn start(api: Api, script: impl IntoIterator<Item = Say>) -> Self {
+        Self::start_behind(api, script, |stream| stream)
+    }
+
+    /// `wrap` puts a layer such as TLS round each connection.
+    pub fn start_behind<S: Read + Write + Send + 'static>(
+        api: Api,
+        script: impl IntoIterator<Item = Say>,
+        wrap: impl Fn(TcpStream) -> S + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let state = Arc::new(Mutex::new(State { script: script.into_iter().collect(), ..State::default() }));
         let shared = Arc::clone(&state);
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !shared.lock().unwrap().closed) {
-                let state = Arc::clone(&shared);
+                drop(stream.set_nodelay(true));
+                let (state, stream) = (Arc::clone(&shared), wrap(stream));
                 thread::spawn(move || serve(api, stream, &state));
             }
         });
@@ -102,7 +119,7 @@ impl FakeModel {
 
     /// Why the service would refuse this body, if it would.
     pub fn objection(api: Api, body: &serde_json::Value) -> Option<String> {
-        rules::check_body(api, body).err()
+        rules::check_body(api, &translate::request(api, body)).err()
     }
 }
 
@@ -123,19 +140,25 @@ impl Drop for FakeModel {
     }
 }
 
-fn serve(api: Api, mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    let mut reader = BufReader::new(stream.try_clone()?);
+fn serve(api: Api, stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
+    let mut reader = BufReader::new(stream);
     while let Some(request) = read_request(api, &mut reader)? {
+        let wants_stream = request.body["stream"] == true;
         let (say, number) = next_line(request, &mut state.lock().unwrap());
         let Some((status, headers, body)) = say.perform(api, number) else {
             return if say.hangs_up() { Ok(()) } else { io::copy(&mut reader, &mut io::sink()).map(drop) };
         };
-        let length = body.len();
-        let response = format!(
-            "HTTP/1.1 {status} Fake\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
-        );
-        stream.write_all(response.as_bytes())?;
+        let writer = reader.get_mut();
+        if let Some(manner) = say.streaming().filter(|_| wants_stream) {
+            stream::write(writer, api, &body, manner)?;
+        } else {
+            let length = body.len();
+            let response = format!(
+                "HTTP/1.1 {status} Fake\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+            );
+            writer.write_all(response.as_bytes())?;
+        }
+        writer.flush()?;
     }
     Ok(())
 }
@@ -152,7 +175,7 @@ fn next_line(request: Seen, state: &mut State) -> (Say, usize) {
     (say, state.requests.len())
 }
 
-fn read_request(api: Api, reader: &mut BufReader<TcpStream>) -> io::Result<Option<Seen>> {
+fn read_request(api: Api, reader: &mut impl BufRead) -> io::Result<Option<Seen>> {
     let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let Some(request_line) = head.next() else { return Ok(None) };
     let headers = head
@@ -160,9 +183,11 @@ fn read_request(api: Api, reader: &mut BufReader<TcpStream>) -> io::Result<Optio
             line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
         })
         .collect();
-    let mut request = Seen { api, request_line, headers, body: json!(null), at: Instant::now() };
+    let mut request =
+        Seen { api, request_line, headers, body: json!(null), plain: json!(null), at: Instant::now() };
     let mut body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     request.body = serde_json::from_slice(&body).unwrap_or_default();
+    request.plain = translate::request(api, &request.body);
     Ok(Some(request))
 }

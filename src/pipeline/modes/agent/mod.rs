@@ -20,7 +20,7 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     // The output of an agent that produces a card is the card, not its last words.
     let schema =
         tool.output_schema.as_ref().filter(|_| tool.produces.is_none() && permit.typed_message().is_none());
-    let mut dialogue = Dialogue::open(permit, action.model.as_deref(), action.max_tokens)?;
+    let mut dialogue = Dialogue::open(permit, action.max_tokens, &action.model_options)?;
     if dialogue.own().is_empty() {
         let system = render(permit, "system_prompt", action.system_prompt.as_ref())?;
         let prompt = match permit.typed_message() {

@@ -22,7 +22,32 @@ pub fn signature(thought: &str) -> String {
 }
 
 pub fn check(request: &Seen) -> Verdict {
-    let path = if request.api == Api::OpenAi { "/v1/chat/completions" } else { "/v1/messages" };
+    let (path, fields): (_, &[&str]) = match request.api {
+        Api::OpenAi => (
+            "/v1/chat/completions",
+            &[
+                "messages",
+                "max_completion_tokens",
+                "max_tokens",
+                "stream_options",
+                "reasoning_effort",
+                "temperature",
+            ],
+        ),
+        Api::Anthropic => (
+            "/v1/messages",
+            &["messages", "max_tokens", "system", "cache_control", "output_config", "temperature"],
+        ),
+        Api::Responses => (
+            "/v1/responses",
+            &["input", "instructions", "max_output_tokens", "store", "include", "reasoning", "temperature"],
+        ),
+        Api::Ollama => ("/api/chat", &["messages", "options", "truncate", "shift", "think"]),
+    };
+    only_fields(&request.body, &[fields, &["model", "tools", "stream"]].concat())?;
+    for item in items(&request.body["input"]).iter().filter(|item| item["type"] == "reasoning") {
+        require!(!text(&item["encrypted_content"]).is_empty(), "no item {} is stored", item["id"]);
+    }
     require!(
         request.request_line.starts_with(&format!("POST {path} ")),
         "no route for {}",
@@ -30,10 +55,10 @@ pub fn check(request: &Seen) -> Verdict {
     );
     require!(request.header("content-type") == Some("application/json"), "the body is not declared as JSON");
     require!(
-        request.api == Api::OpenAi || request.header("anthropic-version").is_some(),
+        request.api != Api::Anthropic || request.header("anthropic-version").is_some(),
         "no anthropic-version"
     );
-    check_body(request.api, &request.body)
+    check_body(request.api, &request.plain)
 }
 
 pub fn check_body(api: Api, body: &Value) -> Verdict {
@@ -44,13 +69,13 @@ pub fn check_body(api: Api, body: &Value) -> Verdict {
     for tool in items(&body["tools"]) {
         require!(api == Api::Anthropic || tool["type"] == "function", "a tool's type must be function");
         let (tool, schema) =
-            if api == Api::OpenAi { (&tool["function"], "parameters") } else { (tool, "input_schema") };
+            if api != Api::Anthropic { (&tool["function"], "parameters") } else { (tool, "input_schema") };
         only_fields(tool, &["name", "description", schema])?;
         check_word(&tool["name"], 64)?;
         require!(names.insert(text(&tool["name"])), "tool names must be unique: {}", tool["name"]);
         check_schema(&tool[schema])?;
     }
-    if api == Api::OpenAi { check_openai(body) } else { check_anthropic(body) }
+    if api == Api::Anthropic { check_anthropic(body) } else { check_openai(body) }
 }
 
 fn only_fields(object: &Value, allowed: &[&str]) -> Verdict {
@@ -77,7 +102,11 @@ fn check_schema(schema: &Value) -> Verdict {
         require!(schema.get(keyword).is_none(), "{keyword} is not supported at the top of a schema");
     }
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        require!(property["type"] != "array" || property.get("items").is_some(), "array {name} has no items");
+        check_word(&name.replace('.', "_").into(), 64)?;
+        require!(
+            !property["type"].to_string().contains("array") || property.get("items").is_some(),
+            "array {name} has no items"
+        );
     }
     Ok(())
 }
@@ -109,7 +138,6 @@ impl<'a> Pairing<'a> {
 }
 
 fn check_openai(body: &Value) -> Verdict {
-    only_fields(body, &["model", "messages", "tools", "max_completion_tokens", "max_tokens"])?;
     let mut pairing = Pairing::default();
     for message in items(&body["messages"]) {
         let calls = items(&message["tool_calls"]);
@@ -119,7 +147,18 @@ fn check_openai(body: &Value) -> Verdict {
             "system" | "user" | "assistant" => pairing.settled()?,
             role => return Err(format!("unknown role {role}")),
         }
-        only_fields(message, &["role", "content", "tool_calls", "tool_call_id", "reasoning_content"])?;
+        only_fields(
+            message,
+            &[
+                "role",
+                "content",
+                "tool_calls",
+                "tool_call_id",
+                "reasoning_content",
+                "reasoning",
+                "reasoning_details",
+            ],
+        )?;
         require!(message.get("tool_calls").is_none() || !calls.is_empty(), "tool_calls must not be empty");
         for call in calls {
             let arguments = serde_json::from_str::<Value>(text(&call["function"]["arguments"]));
@@ -135,7 +174,6 @@ fn check_openai(body: &Value) -> Verdict {
 }
 
 fn check_anthropic(body: &Value) -> Verdict {
-    only_fields(body, &["model", "messages", "tools", "max_tokens", "system"])?;
     require!(body["max_tokens"].is_u64(), "max_tokens is required");
     require!(body["messages"][0]["role"] == "user", "the first message must be the user's");
     let mut pairing = Pairing::default();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Api;
+use super::stream::Manner;
+use super::{Api, translate};
 
 /// A reply costs 10 tokens in and 5 out unless `tokens` says otherwise.
 #[derive(Clone, Default)]
@@ -18,6 +19,7 @@ pub struct Say {
     finish: Option<(&'static str, &'static str)>,
     tokens: Option<(u64, u64)>,
     headers: String,
+    manner: Manner,
     meanwhile: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
@@ -95,6 +97,28 @@ impl Say {
         Self { meanwhile: Some(Arc::new(action)), ..self }
     }
 
+    /// Runs when the first half of the stream has been sent.
+    pub fn halfway(mut self, action: impl Fn() + Send + Sync + 'static) -> Self {
+        self.manner.halfway = Some(Arc::new(action));
+        self
+    }
+
+    /// The stream ends in good order, but with this in place of its second half.
+    pub fn breaks_off(mut self, last_events: &[Value]) -> Self {
+        self.manner.ending = Some(last_events.to_vec());
+        self
+    }
+
+    /// A stream of exactly these events.
+    pub fn events(events: &[Value]) -> Self {
+        Self { manner: Manner { is_all_given: true, ..Manner::default() }, ..Self::default() }
+            .breaks_off(events)
+    }
+
+    pub(super) fn streaming(&self) -> Option<&Manner> {
+        (self.kind == Kind::Reply).then_some(&self.manner)
+    }
+
     pub(super) fn hangs_up(&self) -> bool {
         self.kind == Kind::HangUp
     }
@@ -106,12 +130,12 @@ impl Say {
         let (status, body) = match (self.kind, api) {
             (Kind::Silence | Kind::HangUp, _) => return None,
             (Kind::Raw(status), _) => (status, self.text.clone()),
-            (Kind::Error(status), Api::OpenAi) => (status, json!({"error": error}).to_string()),
             (Kind::Error(status), Api::Anthropic) => {
                 (status, json!({"type": "error", "error": error}).to_string())
             }
-            (Kind::Reply, Api::OpenAi) => (200, self.chat_completion(number).to_string()),
+            (Kind::Error(status), _) => (status, json!({"error": error}).to_string()),
             (Kind::Reply, Api::Anthropic) => (200, self.message(number).to_string()),
+            (Kind::Reply, _) => (200, translate::answer(api, self.chat_completion(number)).to_string()),
         };
         Some((status, &self.headers, body))
     }

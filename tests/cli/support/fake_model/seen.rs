@@ -1,4 +1,4 @@
-//! A request that a fake model received, readable the same way for both APIs.
+//! A request that a fake model received, readable the same way for every API.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -13,6 +13,8 @@ pub struct Seen {
     pub request_line: String,
     pub headers: BTreeMap<String, String>,
     pub body: Value,
+    /// The body, with that of the Responses API or Ollama's put as a chat completion's.
+    pub plain: Value,
     pub at: Instant,
 }
 
@@ -65,7 +67,7 @@ impl Seen {
 
     pub fn schema_of(&self, name: &str) -> &Value {
         let tool = self.tools().find(|tool| tool["name"] == name).expect("the tool was not offered");
-        &tool[if self.api == Api::OpenAi { "parameters" } else { "input_schema" }]
+        &tool[if self.api == Api::Anthropic { "input_schema" } else { "parameters" }]
     }
 
     /// Every tool result in the conversation, oldest first.
@@ -88,10 +90,10 @@ impl Seen {
     }
 
     fn messages(&self) -> impl Iterator<Item = &Value> {
-        items(&self.body["messages"]).iter()
+        items(&self.plain["messages"]).iter()
     }
 
     fn tools(&self) -> impl Iterator<Item = &Value> {
-        items(&self.body["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool))
+        items(&self.plain["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool))
     }
 }

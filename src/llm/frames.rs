@@ -1,0 +1,50 @@
+//! Cuts a streamed body into its JSON texts: server-sent events, or one text on each line.
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Framing {
+    Events,
+    Lines,
+}
+
+impl Framing {
+    /// `None` for a body that is not streamed.
+    pub fn of(content_type: &str) -> Option<Self> {
+        match content_type.split(';').next()?.trim() {
+            "text/event-stream" => Some(Self::Events),
+            "application/x-ndjson" => Some(Self::Lines),
+            _ => None,
+        }
+    }
+}
+
+pub struct Frames {
+    framing: Framing,
+    line: Vec<u8>,
+    data: Vec<u8>,
+}
+
+impl Frames {
+    pub fn new(framing: Framing) -> Self {
+        Self { framing, line: Vec::new(), data: Vec::new() }
+    }
+
+    /// The texts that these bytes complete.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<Vec<u8>> {
+        let mut texts = Vec::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if !piece.ends_with(b"\n") {
+                break;
+            }
+            let line = std::mem::take(&mut self.line);
+            match line.strip_prefix(b"data:") {
+                _ if self.framing == Framing::Lines => texts.push(line),
+                Some(data) => self.data.extend_from_slice(data),
+                None if line.trim_ascii().is_empty() => texts.push(std::mem::take(&mut self.data)),
+                None => {}
+            }
+        }
+        texts.retain(|text| !matches!(text.trim_ascii(), b"" | b"[DONE]"));
+        texts
+    }
+}

@@ -1,0 +1,161 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::{CallIds, Protocol, count, field, grow, list, text, text_part};
+use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
+use crate::limits;
+use crate::llm::wire::{Wire, legal_name};
+
+pub struct Messages;
+
+impl Protocol for Messages {
+    fn path(&self, base: &str) -> String {
+        format!("{}/v1/messages", base.trim_end_matches("/v1"))
+    }
+
+    /// The version that goes with `Authorization: Bearer`, as release 2.25 of Anthropic's Python SDK pairs them.
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[("anthropic-version", "2026-10-21")]
+    }
+
+    fn body(&self, wire: &Wire) -> Value {
+        let max_tokens = wire.request.max_tokens.unwrap_or(limits::REPLY_TOKENS);
+        let mut body = json!({"model": wire.model.id, "max_tokens": max_tokens, "stream": true});
+        // Results of one reply's calls have to share a user message, so neighbours of one role are joined.
+        let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+        for message in &wire.messages {
+            let (role, blocks) = match message {
+                Message::System { content } => {
+                    body["system"] = json!(content);
+                    continue;
+                }
+                Message::User { content } => ("user", vec![text_part(content)]),
+                Message::Assistant(reply) => ("assistant", assistant_blocks(reply)),
+                Message::Tool(result) => {
+                    let block = json!({"type": "tool_result", "tool_use_id": result.tool_call_id,
+                        "content": result.content, "is_error": result.is_error});
+                    ("user", vec![block])
+                }
+            };
+            match turns.last_mut() {
+                Some((last_role, content)) if *last_role == role => content.extend(blocks),
+                _ if blocks.is_empty() => {}
+                _ => turns.push((role, blocks)),
+            }
+        }
+        // Writing to the cache costs extra, which pays only where the same start is likely to be sent again.
+        if !wire.tools.is_empty() || turns.len() > 1 {
+            body["cache_control"] = json!({"type": "ephemeral"});
+        }
+        body["messages"] =
+            turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect();
+        if !wire.tools.is_empty() {
+            body["tools"] = json!(wire.tools);
+        }
+        body
+    }
+
+    fn place_of(&self, option: &str) -> String {
+        if option == "reasoning_effort" { "output_config.effort" } else { option }.into()
+    }
+
+    fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
+        let (kind, index) = (text(&event["type"]).to_owned(), count(&event["index"]) as usize);
+        let mut take = |name: &str| field(&mut event, name).take();
+        match kind.as_str() {
+            "message_start" => grow(whole, take("message")),
+            "content_block_start" => {
+                let block = take("content_block");
+                let new = text(&block["text"]).to_owned();
+                list(field(whole, "content")).push(block);
+                return new;
+            }
+            "content_block_delta" => {
+                let (mut delta, blocks) = (take("delta"), list(field(whole, "content")));
+                let (new, last) = (text(&delta["text"]).to_owned(), blocks.len().saturating_sub(1));
+                field(&mut delta, "type").take();
+                blocks.get_mut(index.min(last)).into_iter().for_each(|block| grow(block, delta.take()));
+                return new;
+            }
+            "message_delta" => {
+                grow(whole, take("delta"));
+                grow(field(whole, "usage"), take("usage"));
+            }
+            "message_stop" => *field(whole, "has_stopped") = json!(true),
+            _ => {}
+        }
+        String::new()
+    }
+
+    fn is_whole(&self, whole: &Value) -> bool {
+        whole["has_stopped"] == true
+    }
+
+    fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply> {
+        let mut blocks = answer["content"].as_array()?.clone();
+        let is_call = |block: &Value| block["type"] == "tool_use";
+        let finish = match text(&answer["stop_reason"]) {
+            "tool_use" if blocks.iter().any(is_call) => Finish::Calls,
+            "end_turn" | "stop_sequence" => Finish::Answered,
+            "pause_turn" => Finish::Paused,
+            "max_tokens" => Finish::CutOff,
+            "model_context_window_exceeded" => Finish::ContextFull,
+            "refusal" => Finish::Refused,
+            _ => Finish::Unusable,
+        };
+        if matches!(finish, Finish::Answered | Finish::Paused) {
+            // These will get no result, and a call without one spoils every later request.
+            blocks.retain(|block| !is_call(block));
+        }
+        let mut tool_calls = Vec::new();
+        for block in blocks.iter_mut().filter(|block| is_call(block)) {
+            let streamed =
+                block.as_object_mut()?.shift_remove("partial_json").filter(|written| written != "");
+            let call = ToolCall {
+                id: ids.claim(&block["id"]),
+                name: text(&block["name"]).to_owned(),
+                arguments: Arguments::read(streamed.as_ref().unwrap_or(&block["input"])),
+            };
+            // No change to a sound block; an unsound one could not be sent back.
+            block["id"] = json!(call.id);
+            block["name"] = json!(legal_name(&call.name));
+            block["input"] = call.arguments.or_empty();
+            tool_calls.push(call);
+        }
+        let texts = blocks.iter().filter(|block| block["type"] == "text").map(|block| text(&block["text"]));
+        let (details, usage) = (&answer["stop_details"], &answer["usage"]);
+        let why_refused = details["explanation"].as_str().or(details["category"].as_str());
+        let cache = CacheUse {
+            cached_tokens: count(&usage["cache_read_input_tokens"]),
+            cache_write_tokens: count(&usage["cache_creation_input_tokens"]),
+        };
+        let input = [count(&usage["input_tokens"]), cache.cached_tokens, cache.cache_write_tokens];
+        Some(Reply {
+            content: why_refused
+                .filter(|_| finish == Finish::Refused)
+                .map_or_else(|| texts.collect(), str::to_owned),
+            tool_calls,
+            finish,
+            model: String::new(),
+            usage: Usage {
+                input_tokens: input.into_iter().fold(0, u64::saturating_add),
+                output_tokens: count(&usage["output_tokens"]),
+            },
+            cache,
+            native: Value::Array(blocks),
+        })
+    }
+}
+
+fn assistant_blocks(reply: &Reply) -> Vec<Value> {
+    let mut blocks = reply.native.as_array().cloned().unwrap_or_else(|| {
+        let calls = reply.tool_calls.iter().map(
+            |call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments.or_empty()}),
+        );
+        std::iter::once(text_part(&reply.content)).chain(calls).collect()
+    });
+    // The service sometimes sends a blank text block, and never accepts one.
+    blocks.retain(|block| block["type"] != "text" || !text(&block["text"]).trim().is_empty());
+    blocks
+}

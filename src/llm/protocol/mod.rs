@@ -1,0 +1,157 @@
+//! The APIs that services speak. Each only translates: it sends nothing and keeps no state.
+
+mod anthropic;
+mod chat;
+mod ollama;
+mod responses;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::wire::{Wire, is_wire_letter};
+use crate::domain::{Api, Message, Object, Reply, RunId, ToolResult};
+
+/// OpenAI refuses a longer id.
+const CALL_ID_LENGTH: usize = 40;
+
+pub trait Protocol: Sync {
+    /// From the base URL's path, which has no closing slash.
+    fn path(&self, base: &str) -> String;
+
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// It asks for a stream.
+    fn body(&self, wire: &Wire) -> Value;
+
+    /// Where in the body one of `model_options` goes, with dots between the keys.
+    fn place_of(&self, option: &str) -> String;
+
+    /// Adds an event of a stream to `whole`, which starts as null and grows into the answer as it would have come
+    /// in one piece. Gives the text that is new.
+    fn absorb(&self, whole: &mut Value, event: Value) -> String;
+
+    /// Whether the stream has said that the reply is over.
+    fn is_whole(&self, whole: &Value) -> bool;
+
+    /// `None` when it is no answer of this API. The reply's `model` is left empty.
+    fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply>;
+
+    /// Whether the server seems to have shortened the prompt without a word.
+    fn may_have_cut(&self, _wire: &Wire, _answer: &Value) -> bool {
+        false
+    }
+}
+
+pub fn of(api: Api) -> &'static dyn Protocol {
+    match api {
+        Api::OpenAi => &chat::Chat,
+        Api::Responses => &responses::Responses,
+        Api::Anthropic => &anthropic::Messages,
+        Api::Ollama => &ollama::Ollama,
+    }
+}
+
+/// The ids that a conversation has used. Local servers give empty and repeated ones.
+pub struct CallIds(BTreeSet<String>);
+
+impl CallIds {
+    pub fn taken_in(messages: &[Message]) -> Self {
+        let calls = messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
+        Self(calls.map(|call| call.id.clone()).collect())
+    }
+
+    fn claim(&mut self, given: &Value) -> String {
+        let is_legal = |id: &&str| (1..=CALL_ID_LENGTH).contains(&id.len()) && id.chars().all(is_wire_letter);
+        match given.as_str().filter(is_legal) {
+            Some(id) if self.0.insert(id.to_owned()) => id.to_owned(),
+            _ => format!("call_{}", RunId::generate()),
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// For the APIs that have no flag for a failed call.
+fn result_text(result: &ToolResult) -> String {
+    format!("{}{}", if result.is_error { "Error: " } else { "" }, result.content)
+}
+
+/// A field to write to. Unlike indexing, it does not panic at what a broken server sends.
+fn field<'a>(object: &'a mut Value, name: &str) -> &'a mut Value {
+    if !object.is_object() {
+        *object = Object::new().into();
+    }
+    &mut object[name]
+}
+
+fn list(value: &mut Value) -> &mut Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        other => {
+            *other = Value::Array(Vec::new());
+            list(other)
+        }
+    }
+}
+
+/// Adds a piece of a streamed object: text that is written bit by bit grows, and anything else is replaced.
+fn grow(whole: &mut Value, piece: Value) {
+    const GROWING: [&str; 9] = [
+        "content",
+        "text",
+        "refusal",
+        "arguments",
+        "partial_json",
+        "thinking",
+        "reasoning",
+        "reasoning_content",
+        "summary",
+    ];
+    let Value::Object(piece) = piece else { return };
+    for (name, new) in piece {
+        match (field(whole, &name), new) {
+            (_, Value::Null) => {}
+            (Value::String(old), Value::String(new))
+                if GROWING.contains(&name.as_str()) || new.is_empty() =>
+            {
+                old.push_str(&new)
+            }
+            (old @ Value::Object(_), new @ Value::Object(_)) => grow(old, new),
+            (Value::Array(parts), Value::Array(new)) => {
+                new.into_iter().for_each(|part| add_part(parts, part))
+            }
+            // Mistral's content is a list of parts while the model thinks, and plain text afterwards.
+            (Value::Array(parts), Value::String(new)) => add_part(parts, text_part(&new)),
+            (old, new) => *old = new,
+        }
+    }
+}
+
+/// A part of the same kind and place as the last one continues it.
+fn add_part(parts: &mut Vec<Value>, part: Value) {
+    let continues = |last: &&mut Value| {
+        ["text", "thinking", "summary"].iter().any(|name| last.get(name).is_some())
+            && ["type", "index"].iter().all(|name| last[name] == part[name])
+    };
+    match parts.last_mut().filter(continues) {
+        Some(last) => grow(last, part),
+        None => parts.push(part),
+    }
+}
+
+fn text_part(text: &str) -> Value {
+    serde_json::json!({"type": "text", "text": text})
+}

@@ -1,0 +1,53 @@
+//! What is asked of a model, in a form that belongs to no API, and the trait of whatever answers.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Failure;
+use crate::domain::{Message, Object, Reply};
+use crate::error::Error;
+use crate::stop::Stop;
+
+/// A service's `Client`, or something that stands in for it.
+pub trait Respondent: Sync {
+    /// Any reply that the model gives is returned, a cut-off one too: see `check_finish`.
+    fn reply(&self, request: Request, caller: &mut Caller) -> Result<Reply, Failure>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    /// The tool that asks.
+    pub asker: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a [Offer],
+    pub max_tokens: Option<u32>,
+    /// The tool's `model_options`.
+    pub options: &'a Object,
+}
+
+/// A tool as a model sees it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Offer {
+    /// From `Name::to_wire`.
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+}
+
+/// Whoever waits for the reply.
+pub struct Caller<'a> {
+    pub stop: &'a Stop,
+    /// No person is waiting, so a service that is overloaded may take minutes.
+    pub is_patient: bool,
+    pub listener: &'a mut dyn FnMut(Progress),
+}
+
+/// Nothing in these is masked.
+pub enum Progress<'a> {
+    /// The next piece of the reply's text.
+    Text(&'a str),
+    /// The request failed and is sent again after `delay`. The text so far is void.
+    Retrying { error: &'a Error, delay: Duration },
+}

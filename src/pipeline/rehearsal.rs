@@ -1,0 +1,134 @@
+//! Takes a model tool as far as its first request, to show that. Only calls that read are made, and no record is kept.
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::door::Door;
+use super::executor::{Calls, Executor, Outcome};
+use super::gate::{self, Permit};
+use super::modes::Modes;
+use super::record::Tenure;
+use super::start::Prepared;
+use crate::domain::{Approval, Message, Name, Reply, Risk, Tool};
+use crate::error::{Code, Error, Result};
+use crate::llm::{self, Caller, Failure, Model, Offer, Request, Respondent};
+use crate::stop::Stop;
+
+/// With secrets masked, as it is sent.
+#[derive(Debug, Serialize)]
+pub struct FirstRequest {
+    pub tool_name: String,
+    /// These three are null while no model is chosen.
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub body: Option<Value>,
+    pub messages: Vec<Message>,
+    pub tools: Vec<Offer>,
+    /// The tools that the model may call, and so learn more from.
+    pub can_call: Vec<Reach>,
+    /// Calls that were left out, as they do more than read. A notice stands in for each one's output.
+    pub not_run: Vec<Name>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Reach {
+    pub tool_name: Name,
+    /// The highest among it and its own calls.
+    pub risk: Risk,
+}
+
+struct Rehearsal {
+    model: Option<Model>,
+    not_run: Mutex<Vec<Name>>,
+    /// The first of these to be known.
+    finding: Mutex<Option<Result<FirstRequest>>>,
+}
+
+impl Prepared<'_> {
+    pub fn first_request(self, stop: &Stop, door: Door) -> Result<FirstRequest> {
+        let (session, root, origin) = (self.session, self.catalog.root.clone(), &self.request.origin);
+        if !root.uses_model() {
+            return Err(Error::usage(format!("{} has no prompt: its mode is {}", root.name, root.mode()))
+                .hint("--dry-run shows what it would run"));
+        }
+        let workspace = &session.workspace;
+        gate::check_needs(&workspace.with_vars(&origin.vars), &self.catalog, &root)?;
+        let model =
+            (!origin.lacks_model(workspace)).then(|| origin.model_for(workspace, &root)).transpose()?;
+        let reach = |tool: &Tool| Reach {
+            tool_name: tool.name.clone(),
+            risk: self.catalog.reachable_from(tool).values().map(|it| it.risk).fold(tool.risk, Risk::max),
+        };
+        let mut can_call: Vec<Reach> = self.catalog.tools().map(reach).collect();
+
+        // Nobody need approve what will not be done, and its stand-in has no rules to keep.
+        let catalog = self.catalog.with_each(|tool| {
+            if !is_made(tool) && workspace.settings.approval_of(tool) != Approval::Never {
+                (tool.approval, tool.retry) = (Some(Approval::Automatic), None);
+                tool.produces = tool.produces.take().filter(|_| tool.name == root.name);
+                tool.output_schema = tool.output_schema.take().filter(|_| tool.name == root.name);
+            }
+        });
+        let rehearsal = Rehearsal { model, not_run: Mutex::default(), finding: Mutex::default() };
+        let claim = session.store.new_claim()?;
+        let prepared = Prepared { catalog, ..self }.answered_by(&rehearsal);
+        let run = prepared.run_with(&rehearsal, Tenure::Attended(claim.owner), stop, door)?;
+        session.store.remove_trees(&[run.cid])?;
+        stop.check()?;
+        let refused = || Err(Error::denied(run.error.unwrap_or_default()).maybe_hint(run.hint));
+        let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;
+        can_call.retain(|reach| first.tools.iter().any(|offer| offer.name == reach.tool_name.to_wire()));
+        Ok(FirstRequest { can_call, not_run: rehearsal.not_run.into_inner(), ..first })
+    }
+}
+
+fn is_made(call: &Tool) -> bool {
+    call.risk.only_reads() && !call.uses_model()
+}
+
+impl Executor for Rehearsal {
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+        let tool = permit.tool();
+        if permit.is_root() {
+            let why_not = match Modes.execute(permit, calls) {
+                Ok(Outcome::Parked) => Error::denied("a call that the prompt needs must be approved")
+                    .hint("add --yes, or run this in a terminal"),
+                Ok(_) => Error::failed(format!("{} has nothing to do, so it would send nothing", tool.name)),
+                Err(error) => permit.mask().error(error).within(&tool.name),
+            };
+            self.finding.lock().get_or_insert(Err(why_not));
+            return Err(over());
+        }
+        if is_made(tool) {
+            return Modes.execute(permit, calls);
+        }
+        self.not_run.lock().push(tool.name.clone());
+        Ok(Outcome::Output(format!("[the output of {}, which was not run]", tool.name).into()))
+    }
+}
+
+impl Respondent for Rehearsal {
+    fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
+        let without_native = |message: &Message| match message.clone() {
+            Message::Assistant(reply) => Message::Assistant(Reply { native: Value::Null, ..reply }),
+            other => other,
+        };
+        *self.finding.lock() = Some(Ok(FirstRequest {
+            tool_name: request.asker.to_owned(),
+            model: self.model.as_ref().map(Model::to_string),
+            base_url: self.model.as_ref().map(Model::address),
+            body: self.model.as_ref().map(|model| llm::first_body(model, request)),
+            messages: request.messages.iter().map(without_native).collect(),
+            tools: request.tools.to_vec(),
+            can_call: Vec::new(),
+            not_run: Vec::new(),
+        }));
+        Err(over().into())
+    }
+}
+
+/// A run that is cancelled fires no event.
+fn over() -> Error {
+    Error::new(Code::Cancelled, "only its prompt was wanted")
+}

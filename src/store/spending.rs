@@ -1,0 +1,70 @@
+//! What requests to models have cost: on the runs that made them, and by day. Sums are rounded, so that they print
+//! as they would be written.
+
+use chrono::NaiveDate;
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Store;
+use crate::domain::{Budget, Period, RunId};
+use crate::error::Result;
+use crate::sql::Durability;
+
+/// How one of the budget's limits stands.
+#[derive(Debug, Serialize)]
+pub struct Allowance {
+    pub period: Period,
+    pub limit: f64,
+    pub spent: f64,
+}
+
+impl Store {
+    /// Adds `cost` to a run and to every run above it, and `counted` to the day's sum. A cost that is not known
+    /// makes theirs unknown too.
+    pub fn charge(&self, run_id: RunId, cost: Option<f64>, day: NaiveDate, counted: f64) -> Result<()> {
+        self.atomically(Durability::Normal, || {
+            self.execute(
+                "WITH RECURSIVE payer (run_id) AS (SELECT ? UNION ALL SELECT parent_run_id FROM runs JOIN payer USING (run_id))
+                 UPDATE runs SET cost = round(cost + ?, 9) WHERE run_id IN payer",
+                params![run_id, cost],
+            )?;
+            let sql = "INSERT INTO spending VALUES (?1, ?2) ON CONFLICT DO UPDATE SET amount = amount + ?2";
+            self.execute(sql, params![day, counted]).map(drop)
+        })
+    }
+
+    pub fn cost_of(&self, run_id: RunId) -> Result<Option<f64>> {
+        Ok(self
+            .first("SELECT cost FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?
+            .unwrap_or(Some(0.0)))
+    }
+
+    pub fn allowances(&self, budget: &Budget, today: NaiveDate) -> Result<Vec<Allowance>> {
+        let sql = "SELECT round(total(amount), 9) FROM spending WHERE day BETWEEN ? AND ?";
+        let allowance = |&(period, limit): &(Period, f64)| {
+            let spent = self.first(sql, [period.start(today), today], |row| row.get(0))?.unwrap_or_default();
+            Ok(Allowance { period, limit, spent })
+        };
+        budget.iter().map(allowance).collect()
+    }
+
+    /// True only the first time for this limit in this day or month.
+    pub fn note_exceeded(&self, allowance: &Allowance, today: NaiveDate) -> Result<bool> {
+        let Allowance { period, limit, .. } = allowance;
+        let sql = "INSERT OR IGNORE INTO exceeded_budgets VALUES (?, ?, ?)";
+        Ok(self.execute(sql, params![period.to_string(), period.start(today), limit])? == 1)
+    }
+}
+
+impl Allowance {
+    pub fn is_used_up(&self) -> bool {
+        self.spent >= self.limit
+    }
+}
+
+impl std::fmt::Display for Allowance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [spent, limit] = [self.spent, self.limit].map(crate::domain::amount_in_words);
+        write!(f, "{spent} of {limit} spent {}", self.period.current_in_words())
+    }
+}

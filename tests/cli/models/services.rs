@@ -1,0 +1,233 @@
+//! Where today's services differ from one another.
+
+use serde_json::{Value, json};
+
+use super::{assert_has, define_agent, workspace};
+use crate::support::Scratch;
+use crate::support::fake_model::{Api, FakeModel, Say};
+use crate::support::web::{Response, Web};
+
+fn chunk(delta: Value) -> Value {
+    json!({"choices": [{"delta": delta}]})
+}
+
+fn stop() -> Value {
+    json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+}
+
+#[test]
+fn known_providers_have_an_address_an_api_and_a_key() {
+    let scratch = Scratch::new();
+    for (name, api, key) in [
+        ("openai", "openai-responses", json!("OPENAI_API_KEY")),
+        ("ollama", "ollama", json!(null)),
+        ("gemini", "openai", json!("GEMINI_API_KEY")),
+        ("openrouter", "openai", json!("OPENROUTER_API_KEY")),
+        ("mistral", "openai", json!("MISTRAL_API_KEY")),
+        ("deepseek", "openai", json!("DEEPSEEK_API_KEY")),
+        ("groq", "openai", json!("GROQ_API_KEY")),
+    ] {
+        let chosen = scratch.json(&["model", "use", name]);
+        assert_eq!((&chosen["api"], &chosen["api_key_env"]), (&json!(api), &key));
+    }
+    // Written before the name was known.
+    let (scratch, model) = workspace(Api::OpenAi, [Say::text("Hello.")]);
+    scratch.settings(&model.settings().replace("fake", "groq")).run(&["run", "ask"]).prints("Hello.");
+}
+
+#[test]
+fn signed_thinking_goes_back_only_after_what_it_followed() {
+    let (scratch, model) = workspace(Api::Anthropic, []);
+    let remembered = |change: &str, thought: &str| {
+        define_agent(&scratch, &format!("memory_mode: persistent\n{change}"));
+        model.then([Say::text("Done.").thinking(thought)]);
+        scratch.run(&["run", "ask"]).success();
+        ["One", "Two", "Three"].map(|thought| model.last_request().mentions(thought))
+    };
+    remembered("", "One");
+    assert_eq!(remembered("", "Two"), [true, false, false]);
+    scratch.tool("touch", "description: Reworded.\nscript: 'true'");
+    assert_eq!(remembered("", "Three"), [false; 3]);
+    assert_eq!(remembered("", "Four"), [false, false, true]);
+    assert_eq!(remembered("model: fake/other", "Five"), [false; 3]);
+    assert_eq!(model.last_request().texts("assistant"), ["Done."; 4]);
+}
+
+#[test]
+fn calls_without_an_index_keep_their_signatures_and_reasoning_parts_are_joined() {
+    let signature = json!({"google": {"thought_signature": "c2ln"}});
+    let call = |id: &str, a: u8| json!({"id": id, "function": {"name": "add", "arguments": json!({"a": a, "b": 1}).to_string()}});
+    let part = |more: &str| json!({"reasoning": more, "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": more}]});
+    let events = [
+        chunk(part("First ")),
+        chunk(part("add.")),
+        chunk(json!({"tool_calls": [call("x", 1)]})),
+        chunk(json!({"tool_calls": [{"extra_content": signature}]})),
+        chunk(json!({"tool_calls": [call("y", 2)]})),
+        stop(),
+    ];
+    let (scratch, model) = workspace(Api::OpenAi, [Say::events(&events), Say::text("Done.")]);
+    scratch.run(&["run", "ask"]).prints("Done.");
+    let (seen, joined) = (model.last_request(), part("First add."));
+    let turn = &seen.body["messages"][2];
+    assert_eq!(seen.results().iter().map(|result| &*result.content).collect::<Vec<_>>(), ["2", "3"]);
+    assert_eq!(
+        (&turn["tool_calls"][0]["extra_content"], &turn["tool_calls"][1]["extra_content"]),
+        (&signature, &Value::Null)
+    );
+    assert_eq!(
+        (&turn["reasoning"], &turn["reasoning_details"]),
+        (&joined["reasoning"], &joined["reasoning_details"])
+    );
+}
+
+#[test]
+fn what_a_service_objects_to_is_changed_once_for_the_conversation() {
+    for (objection, place, value) in [
+        (
+            "'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
+            "/max_completion_tokens",
+            json!(50),
+        ),
+        ("Extra inputs are not permitted: stream_options", "/stream_options", Value::Null),
+        ("Your organization must be verified to stream this model.", "/stream", Value::Null),
+        (
+            "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+            "/reasoning_effort",
+            json!("none"),
+        ),
+    ] {
+        let script = [Say::error(400, objection), Say::call("touch", json!({})), Say::text("Done.")];
+        let (scratch, model) = workspace(Api::OpenAi, script);
+        define_agent(&scratch, "max_tokens: 50");
+        scratch.run(&["run", "ask"]).prints("Done.");
+        assert_eq!(model.last_request().body.pointer(place).unwrap_or(&Value::Null), &value, "{objection}");
+    }
+    let (scratch, _model) = workspace(Api::OpenAi, vec![Say::error(400, "No stream_options."); 2]);
+    scratch.run(&["run", "ask"]).fails(1, "No stream_options.");
+}
+
+#[test]
+fn another_models_turns_are_given_what_a_service_demands_of_them() {
+    for (objection, place, expected) in [
+        (
+            "Function call is missing a thought_signature",
+            "/tool_calls/0/extra_content",
+            "skip_thought_signature_validator",
+        ),
+        ("The `reasoning_content` in the thinking mode must be passed back", "/reasoning_content", r#""""#),
+        ("Tool call id was call_1_0 but must be a-z, A-Z, 0-9, with a length of 9.", "/tool_calls/0/id", ""),
+    ] {
+        let script = [Say::call("touch", json!({})), Say::error(400, objection), Say::text("Done.")];
+        let (scratch, model) = workspace(Api::OpenAi, script);
+        scratch.run(&["run", "ask"]).prints("Done.");
+        let [before, after] =
+            [1, 2].map(|index| model.requests()[index].body["messages"][2].pointer(place).cloned());
+        assert_ne!(before, after);
+        assert_has(after.unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_model_that_is_served_only_through_responses_is_asked_there() {
+    let web = Web::start(|request, _| match request.target.as_str() {
+        "/v1/responses" => Response::json(
+            200,
+            &json!({"status": "completed", "output": [{"type": "message", "content": [{"text": "Hello."}]}]}),
+        ),
+        _ => Response::json(
+            404,
+            &json!({"error": {"message": "This model is only supported in v1/responses"}}),
+        ),
+    });
+    let scratch = Scratch::new();
+    scratch.settings(&format!("model: lab/new\nproviders: {{lab: {{base_url: '{}/v1'}}}}", web.url));
+    scratch.tool("ask", "prompt: Go.").run(&["run", "ask"]).prints("Hello.");
+    assert_eq!(web.last().json()["store"], false);
+}
+
+#[test]
+fn parameters_that_a_service_refuses_are_renamed_and_named_back() {
+    for api in Api::ALL {
+        let call = Say::call("touch", json!({"filter_name_2": "odd", "filter_name_": "plain", "_top": 3}));
+        let (scratch, model) = workspace(api, [call, Say::text("Done.")]);
+        let properties = "'filter[name]': {}, filter_name_: {}, $top: {type: [integer, array]}";
+        scratch.tool(
+            "touch",
+            &format!("input_schema: {{properties: {{{properties}}}, required: [$top]}}\nquery: SELECT 1"),
+        );
+        let scope = &scratch.json(&["run", "ask"])["children"][0]["scope"];
+        assert_eq!(*scope, json!({"filter[name]": "odd", "filter_name_": "plain", "$top": 3}));
+        assert_eq!(model.last_request().schema_of("touch")["required"], json!(["_top"]));
+        assert!(!model.last_request().mentions("filter[name]"));
+    }
+}
+
+#[test]
+fn gemini_gets_the_part_of_a_schema_that_it_knows() {
+    let (scratch, model) = workspace(Api::OpenAi, [Say::text("Done.")]);
+    let schema = json!({"additionalProperties": false, "$defs": {"size": {"type": "integer", "exclusiveMinimum": 0}},
+        "properties": {"size": {"$ref": "#/$defs/size"}, "kind": {"const": "a"}, "note": {"type": ["string", "null"]}}});
+    scratch.tool("touch", &format!("input_schema: {schema}\nquery: SELECT 1"));
+    scratch.run(&["run", "ask", "--model", "fake/gemini-3"]).success();
+    let properties = json!({"size": {"type": "integer"}, "kind": {"type": "string", "enum": ["a"]}, "note": {"type": "string"}});
+    assert_eq!(
+        *model.last_request().schema_of("touch"),
+        json!({"type": "object", "properties": properties, "required": []})
+    );
+}
+
+fn with_options(scratch: &Scratch, model: &FakeModel, options: &str) {
+    scratch.settings(&model.settings().replace("{api:", &format!("{{model_options: {options}, api:")));
+}
+
+#[test]
+fn a_tools_options_go_over_its_providers_to_where_each_api_has_them() {
+    let places = [
+        ("/temperature", "/reasoning_effort"),
+        ("/temperature", "/output_config/effort"),
+        ("/temperature", "/reasoning/effort"),
+        ("/options/temperature", "/think"),
+    ];
+    for (api, (temperature, effort)) in Api::ALL.into_iter().zip(places) {
+        let (scratch, model) = workspace(api, [Say::text("Done.")]);
+        with_options(&scratch, &model, "{temperature: 1, reasoning_effort: low, seed: 4}");
+        define_agent(&scratch, "model_options: {temperature: 0.2, seed: null}");
+        scratch.run(&["run", "ask"]).success();
+        let seen = model.last_request();
+        assert_eq!(
+            [temperature, effort].map(|place| seen.body.pointer(place).cloned()),
+            [Some(json!(0.2)), Some(json!("low"))]
+        );
+        assert!(!seen.mentions("seed"));
+    }
+    let scratch = Scratch::new();
+    scratch.tool("ask", "prompt: Go.\nmodel_options: {messages: []}");
+    assert_has(scratch.run(&["validate"]).stdout, "`messages` cannot be set in `model_options`");
+}
+
+#[test]
+fn anthropic_is_asked_to_cache_only_what_may_be_sent_again() {
+    let (scratch, model) = workspace(Api::Anthropic, vec![Say::text("Done."); 2]);
+    scratch.tool("once", "transform_prompt: Hi");
+    for (tool, is_cached) in [("ask", true), ("once", false)] {
+        scratch.run(&["run", tool]).success();
+        assert_eq!(model.last_request().body["cache_control"]["type"] == "ephemeral", is_cached);
+    }
+}
+
+#[test]
+fn ollama_never_shortens_a_prompt_in_silence() {
+    let refusal = Say::raw(400, r#"{"error":"the input length exceeds the context length"}"#);
+    let (scratch, model) = workspace(Api::Ollama, [refusal]);
+    scratch.run(&["run", "ask"]).fails(1, "is full").stderr_has("num_ctx");
+    assert_eq!([&model.last_request().body["truncate"], &model.last_request().body["shift"]], [false; 2]);
+
+    let (scratch, model) =
+        workspace(Api::OpenAi, [4096, 900, 5100].map(|read| Say::text("Fine.").tokens(read, 1)));
+    scratch.settings(&model.settings().replace("fake", "ollama"));
+    scratch.tool("long", "transform_prompt: \"{{ 'word ' * 4000 }}\"");
+    scratch.run(&["run", "long"]).fails(1, "Ollama cut the prompt for ollama/tiny to 4096 tokens");
+    scratch.run(&["run", "long"]).fails(1, "to 900 tokens");
+    scratch.run(&["run", "long"]).prints("Fine.");
+}
