@@ -4,13 +4,14 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::cleanup::Ended;
 use super::door::Door;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::{self, Permit};
 use super::modes::Modes;
 use super::record::Tenure;
 use super::start::Prepared;
-use crate::domain::{Approval, Message, Name, Reply, Risk, Tool};
+use crate::domain::{Approval, Flow, Message, Name, Reply, Risk, Tool};
 use crate::error::{Code, Error, Result};
 use crate::llm::{self, Caller, Failure, Model, Offer, Request, Respondent};
 use crate::stop::Stop;
@@ -58,14 +59,21 @@ impl Prepared<'_> {
             (!origin.lacks_model(workspace)).then(|| origin.model_for(workspace, &root)).transpose()?;
         let reach = |tool: &Tool| Reach {
             tool_name: tool.name.clone(),
-            risk: self.catalog.reachable_from(tool).values().map(|it| it.risk).fold(tool.risk, Risk::max),
+            risk: self
+                .catalog
+                .reachable_from(tool)
+                .values()
+                .map(|it| it.highest_own_risk())
+                .fold(tool.risk, Risk::max),
         };
         let mut can_call: Vec<Reach> = self.catalog.tools().map(reach).collect();
 
         // Nobody need approve what will not be done, and its stand-in has no rules to keep.
         let catalog = self.catalog.with_each(|tool| {
+            // Or work that is left out would be remembered as up to date.
+            (tool.flow.sources, tool.flow.generates) = Default::default();
             if !is_made(tool) && workspace.settings.approval_of(tool) != Approval::Never {
-                (tool.approval, tool.retry) = (Some(Approval::Automatic), None);
+                (tool.approval, tool.retry, tool.flow) = (Some(Approval::Automatic), None, Flow::default());
                 tool.produces = tool.produces.take().filter(|_| tool.name == root.name);
                 tool.output_schema = tool.output_schema.take().filter(|_| tool.name == root.name);
             }
@@ -105,6 +113,10 @@ impl Executor for Rehearsal {
         }
         self.not_run.lock().push(tool.name.clone());
         Ok(Outcome::Output(format!("[the output of {}, which was not run]", tool.name).into()))
+    }
+
+    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
+        Modes.clean_up(permit, ended, calls)
     }
 }
 

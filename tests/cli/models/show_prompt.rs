@@ -63,3 +63,19 @@ fn a_days_reflection_can_be_seen_before_any_model_is_chosen_and_writes_no_card()
         .stdout_has("read-recent-cards");
     assert_eq!(scratch.json(&["card", "list"]), json!([]));
 }
+
+#[test]
+fn only_the_context_is_run_and_nothing_becomes_up_to_date() {
+    let (scratch, _model) = workspace(Api::OpenAi, []);
+    scratch.write("source", "1");
+    scratch.tool("make", "risk: read-local\nsources: [source]\nsteps: [touch]");
+    scratch.tool("peek", "risk: read-local\nscript: echo x >> peeked");
+    define_agent(
+        &scratch,
+        "context: [make, {id: own, script: echo x >> touched}]\ndeps: [peek]\nfinally: [peek]",
+    );
+    scratch.run(&["run", "ask", "--show-prompt"]).success();
+    assert!(!scratch.exists("touched") && !scratch.exists("peeked"));
+    scratch.run(&["run", "make"]).success();
+    assert!(scratch.exists("touched"));
+}
