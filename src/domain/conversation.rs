@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use super::{CacheUse, Object, Usage, words};
 
+/// The fields in which one API or another has the conversation. All the rest of a request is options.
+pub const CONVERSATION_FIELDS: [&str; 6] = ["model", "messages", "input", "system", "instructions", "tools"];
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {

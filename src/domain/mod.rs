@@ -36,7 +36,7 @@ mod wire_name;
 mod word;
 
 pub use caller::{Protocol, RemoteCaller, ScopedToken, TokenScope};
-pub use conversation::{Arguments, Finish, Message, Reply, ToolCall, ToolResult};
+pub use conversation::{Arguments, CONVERSATION_FIELDS, Finish, Message, Reply, ToolCall, ToolResult};
 pub use cost::{Budget, CacheUse, Period, Price, amount_in_words};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};

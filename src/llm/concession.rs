@@ -34,6 +34,7 @@ pub struct Concessions(BTreeSet<Concession>);
 const DISPENSABLE: [&str; 4] = ["stream_options", "cache_control", "include", "stream"];
 /// A complaint about what was sent back has one of these.
 const REPLAYED: [&str; 5] = ["signature", "encrypted_content", "reasoning", "extra_content", "not persisted"];
+const LACKING: [&str; 3] = ["missing", "passed back", "required"];
 
 impl Concessions {
     pub fn known_for(model: &Model) -> Self {
@@ -60,6 +61,8 @@ impl Concessions {
         let complaint = complaint.to_lowercase();
         let words: BTreeSet<&str> =
             complaint.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').collect();
+        // Others name the same fields to refuse them.
+        let lacks = |field| words.contains(field) && LACKING.iter().any(|phrase| complaint.contains(phrase));
         let asked_for = [
             (Concession::CompletionTokens, words.contains("max_completion_tokens")),
             (Concession::NoReasoning, words.contains("reasoning_effort") && words.contains("none")),
@@ -68,8 +71,8 @@ impl Concessions {
                 complaint.contains("v1/responses")
                     || (self.has(Concession::NoReasoning) && words.contains("reasoning_effort")),
             ),
-            (Concession::SignedCalls, words.contains("thought_signature")),
-            (Concession::ReasonedReplies, words.contains("reasoning_content")),
+            (Concession::SignedCalls, lacks("thought_signature")),
+            (Concession::ReasonedReplies, lacks("reasoning_content")),
             (Concession::ShortIds, complaint.contains("tool call id")),
             (Concession::NoReplay, REPLAYED.iter().any(|field| complaint.contains(field))),
         ];

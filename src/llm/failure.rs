@@ -23,8 +23,10 @@ const CONTEXT_PHRASES: [&str; 7] = [
     "prompt is too long",
     "maximum number of tokens allowed",
 ];
-const BILLING_PHRASES: [&str; 9] = [
+const BILLING_PHRASES: [&str; 11] = [
     "insufficient_quota",
+    "credits are depleted",
+    "blocked_api_access",
     "insufficient balance",
     "credit balance",
     "billing_",
@@ -120,6 +122,10 @@ pub(super) fn explain(model: &Model, api: Api, fault: &Fault) -> Failure {
         Fault::BrokeOff(cause) => {
             Error::failed(format!("the reply from {model} broke off, so none of it was used: {cause}"))
                 .hint("try again later")
+        }
+        Fault::BadCall(body) => {
+            Error::failed(format!("{model} wrote a call that its service refused: {}", service_message(body)))
+                .hint("try again, or choose a model that is better with tools")
         }
         Fault::PromptCut { read } => {
             let message =

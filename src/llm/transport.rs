@@ -32,6 +32,8 @@ pub enum Fault {
         body: String,
         headers: Box<HeaderMap>,
     },
+    /// Groq checks a model's calls itself, and reports an unsound one as a fault of the request.
+    BadCall(String),
     NotAReply(String),
     TooLarge,
     /// The server answered after reading only this many tokens of the prompt.
@@ -129,6 +131,9 @@ fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
 }
 
 fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
+    if body.contains(r#""tool_use_failed""#) {
+        return Fault::BadCall(body.to_owned());
+    }
     Fault::Status { status, body: body.to_owned(), headers: Box::new(response.headers().clone()) }
 }
 
@@ -164,7 +169,7 @@ impl Fault {
             Self::Connection { refused: true, .. } => (attempt == 1).then_some(backoff),
             Self::Connection { .. } => Some(backoff),
             // Each of these may have been paid for.
-            Self::BrokeOff(_) => (attempt < limits::MODEL_ATTEMPTS).then_some(backoff),
+            Self::BrokeOff(_) | Self::BadCall(_) => (attempt < limits::MODEL_ATTEMPTS).then_some(backoff),
             Self::Status { status, headers, .. } => {
                 let advised = http_client::header_text(headers, "x-should-retry")
                     .and_then(|advice| advice.parse().ok());

@@ -82,7 +82,7 @@ impl Prepared<'_> {
         let claim = session.store.new_claim()?;
         let prepared = Prepared { catalog, ..self }.answered_by(&rehearsal);
         let run = prepared.run_with(&rehearsal, Tenure::Attended(claim.owner), stop, door)?;
-        session.store.remove_trees(&[run.cid])?;
+        session.store.discard_tree(run.cid)?;
         stop.check()?;
         let refused = || Err(Error::denied(run.error.unwrap_or_default()).maybe_hint(run.hint));
         let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;

@@ -76,14 +76,18 @@ impl Store {
                                        WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
         let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| row.get(0))?;
-        self.remove_trees(&roots).map(|()| roots.len())
+        self.remove_trees(&roots, None).map(|()| roots.len())
     }
 
-    /// For a few at a time: their space stays in the file.
-    pub fn remove_trees(&self, roots: &[RunId]) -> Result<()> {
-        let (mut left, mut begun) = (roots, None);
-        while !left.is_empty() {
-            self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
+    /// For a tree that did no real work, so that none of its days counts as done.
+    pub fn discard_tree(&self, cid: RunId) -> Result<()> {
+        self.remove_trees(&[cid], Some(cid))
+    }
+
+    /// For a few at a time: their space stays in the file. The days of `begun` are not noted.
+    fn remove_trees(&self, mut roots: &[RunId], mut begun: Option<RunId>) -> Result<()> {
+        while !roots.is_empty() {
+            self.take_turn(|| self.remove_a_run(&mut roots, &mut begun))?;
         }
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! `run --show-prompt`.
 
 use console::style;
+use serde_json::Value;
 
 use super::{format, out, safe};
-use crate::domain::Message;
+use crate::domain::{CONVERSATION_FIELDS, Message};
 use crate::llm;
 use crate::pipeline::FirstRequest;
 
@@ -14,6 +15,9 @@ pub fn print(request: &FirstRequest) {
         (Some(model), Some(address)) => out::line(safe(&format!("This would go to {model} at {address}."))),
         _ => out::line("No model has been chosen. This is what one would get."),
     }
+    let fields = request.body.iter().filter_map(Value::as_object).flatten();
+    let settings = fields.filter(|(name, _)| !CONVERSATION_FIELDS.contains(&name.as_str()));
+    settings.for_each(|(name, value)| body(&format!("{name}: {value}")));
     for message in &request.messages {
         heading(match message {
             Message::System { .. } => "system",

@@ -2,17 +2,15 @@
 
 use super::field::Field;
 use super::fields;
-use crate::domain::{Budget, Object, Period, Price, Word};
+use crate::domain::{Budget, CONVERSATION_FIELDS, Object, Period, Price, Word};
 use crate::error::Error;
 
-/// These make the conversation, which `tools` has to know.
-const OWN_FIELDS: [&str; 6] = ["model", "messages", "input", "system", "instructions", "tools"];
 /// What Anthropic and OpenAI charge for writing to their caches, as a multiple of the price for input.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
 pub fn read_options(parent: &Field) -> Object {
     let entries = parent.get("model_options").map(|field| field.entries()).unwrap_or_default();
-    for (name, field) in entries.iter().filter(|(name, _)| OWN_FIELDS.contains(name)) {
+    for (name, field) in entries.iter().filter(|(name, _)| CONVERSATION_FIELDS.contains(name)) {
         field.reject(Error::broken(format!("`{name}` cannot be set in `model_options`")).hint("remove it"));
     }
     entries.into_iter().map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed())).collect()

@@ -231,3 +231,19 @@ fn ollama_never_shortens_a_prompt_in_silence() {
     scratch.run(&["run", "long"]).fails(1, "to 900 tokens");
     scratch.run(&["run", "long"]).prints("Fine.");
 }
+
+#[test]
+fn reasoning_that_a_service_gives_and_will_not_take_is_left_out() {
+    let call = json!({"id": "a", "function": {"name": "touch", "arguments": "{}"}});
+    let reasoned = json!({"choices": [{"message": {"reasoning_content": "Hm.", "tool_calls": [call]}}]});
+    let script = [
+        Say::call("touch", json!({})),
+        Say::raw(200, &reasoned.to_string()),
+        Say::error(422, "Extra inputs are not permitted: reasoning_content"),
+        Say::text("Done."),
+    ];
+    let (scratch, model) = workspace(Api::OpenAi, script);
+    scratch.run(&["run", "ask"]).prints("Done.");
+    let has_reasoning = |index: usize| model.requests()[index].body.to_string().contains("reasoning_content");
+    assert_eq!([2, 3].map(has_reasoning), [true, false]);
+}

@@ -24,6 +24,7 @@ fn it_gives_exactly_the_body_that_is_then_sent() {
             (model.requests().len(), scratch.json(&["show", "ask"])["run_count"].clone()),
             (1, json!(1))
         );
+        scratch.run(&["run", "ask", "--show-prompt"]).stdout_has("temperature");
         scratch.run(&["run", "ask"]).success();
         assert_eq!(shown["body"], model.last_request().body);
         assert_eq!(model.last_request().prompt(), "[secret:OPENAI_API_KEY] 3");
@@ -78,4 +79,14 @@ fn only_the_context_is_run_and_nothing_becomes_up_to_date() {
     assert!(!scratch.exists("touched") && !scratch.exists("peeked"));
     scratch.run(&["run", "make"]).success();
     assert!(scratch.exists("touched"));
+}
+
+#[test]
+fn a_step_that_was_left_out_has_not_done_its_day() {
+    let (scratch, _model) = workspace(Api::OpenAi, []);
+    scratch.tool("daily", "scope_keys: [date]\nscript: echo $ARG_DATE >> days");
+    define_agent(&scratch, "context: [{tool: daily, with: {date: '2026-03-20'}}]");
+    scratch.run(&["run", "ask", "--show-prompt"]).success().stderr_has("daily was not run");
+    scratch.run(&["backfill", "daily", "--from", "2026-03-20", "--to", "2026-03-20"]).success();
+    assert_eq!(scratch.read("days"), "2026-03-20\n");
 }

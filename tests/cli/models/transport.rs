@@ -163,6 +163,8 @@ fn a_refusal_or_a_billing_error_is_named_and_never_tried_again() {
         (Say::raw(200, refusal), "refused to answer: Not that."),
         (Say::raw(429, capped), "at its spending limit (HTTP 429: No more.)"),
         (Say::error(400, "Your credit balance is too low"), "out of credit"),
+        (Say::error(429, "Your prepayment credits are depleted."), "out of credit"),
+        (Say::raw(400, r#"{"error": {"code": "blocked_api_access"}}"#), "at its spending limit"),
         (Say::raw(200, r#"{"error": {"code": 402, "message": "Insufficient credits"}}"#), "out of credit"),
         (
             Say::raw(400, r#"[{"error": {"code": "content_filter", "message": "No."}}]"#),
@@ -172,4 +174,13 @@ fn a_refusal_or_a_billing_error_is_named_and_never_tried_again() {
         model.then([say]);
         scratch.run(&["run", "ask"]).fails(1, message);
     }
+}
+
+#[test]
+fn a_call_that_the_service_finds_unsound_is_asked_for_again() {
+    let body = r#"{"error": {"message": "Bad call.", "code": "tool_use_failed", "failed_generation": "my spend limit"}}"#;
+    let (scratch, model) = workspace(Api::OpenAi, [Say::raw(400, body), Say::text("Hello.")]);
+    scratch.run(&["run", "ask"]).prints("Hello.");
+    model.then(vec![Say::raw(400, body); 4]);
+    scratch.run(&["run", "ask"]).fails(1, "wrote a call that its service refused: Bad call.");
 }
