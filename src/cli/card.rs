@@ -72,7 +72,7 @@ impl ListArgs {
             tool: self.tool,
             card_type: self.card_type,
             only_unread: self.unread,
-            before: None,
+            ..CardFilter::default()
         };
         context.present(&session.journal()?.cards(&filter, Audience::Owner)?, |cards| {
             let mut table = Table::new(&["CARD", "STATE", "TEXT"]);

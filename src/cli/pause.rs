@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
-use crate::clock::{self, Zone};
+use crate::clock::Zone;
 use crate::domain::Span;
 use crate::error::Result;
-use crate::sql::Durability;
+use crate::schedule::pause;
 use crate::store::Pause;
 
 #[derive(clap::Args)]
@@ -22,15 +22,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (session, now) = (context.synced()?, clock::now());
-        let store = &session.store;
-        let pause = store.atomically(Durability::Full, || {
-            let (since, reason) =
-                store.pause_at(now)?.map_or((now, None), |going| (going.since, going.reason));
-            let until = self.length.map(|length| now + length.delta());
-            let pause = Pause { since, until, reason: self.reason.or(reason) };
-            store.put_pause(&pause).map(|()| pause)
-        })?;
+        let session = context.synced()?;
+        let pause = pause::begin(&session.store, self.length, self.reason)?;
         context.present(&json!({"paused": pause}), |_| {
             out::line(format_args!("the schedules are {}", in_words(&pause, session.workspace.zone)));
             out::hint("runs that have begun go on: `tools status` lists them");
@@ -39,11 +32,7 @@ impl Args {
 }
 
 pub fn resume(context: &Context) -> Result<Exit> {
-    let (store, now) = (&context.session()?.store, clock::now());
-    let was_paused = store.atomically(Durability::Full, || {
-        let ended = store.pause_at(now)?.map(|going| store.put_pause(&Pause { until: Some(now), ..going }));
-        Ok(ended.transpose()?.is_some())
-    })?;
+    let was_paused = pause::end(&context.session()?.store)?;
     context.present(&json!({"paused": null, "changed": was_paused}), |_| {
         out::line(if was_paused {
             "the schedules are no longer paused"

@@ -56,6 +56,7 @@ pub struct CardFilter {
     pub tool: Option<Name>,
     pub card_type: Option<String>,
     pub only_unread: bool,
+    pub id: Option<String>,
     /// The id of a card: only those that are listed after it.
     pub before: Option<String>,
 }
@@ -81,13 +82,14 @@ impl Journal {
             "SELECT {COLUMNS} FROM {prefix}cards WHERE date BETWEEN ?1 AND ?2
              AND tool_name = coalesce(?4, tool_name) AND card_type = coalesce(?5, card_type) AND (NOT ?6 OR read_at IS NULL)
              AND (?7 IS NULL OR (date, created_at, card_id) < (SELECT date, created_at, card_id FROM cards WHERE card_id = ?7))
-             ORDER BY date DESC, created_at DESC, card_id DESC LIMIT ?3"
+             AND card_id = coalesce(?8, card_id) ORDER BY date DESC, created_at DESC, card_id DESC LIMIT ?3"
         ))?;
         let (from, to, limit) = filter.period.bounds();
         let tool = filter.tool.as_ref().map(Name::as_str);
         let whole_id = |id: &String| self.whole_id("SELECT card_id AS id FROM cards", id, "card");
         let before = filter.before.as_ref().map(whole_id).transpose()?;
-        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread, before);
+        let id = filter.id.as_ref().map(whole_id).transpose()?;
+        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread, before, id);
         Ok(select.query_map(values, StoredCard::from_row)?.collect::<Result<_, _>>()?)
     }
 

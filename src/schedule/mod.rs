@@ -13,6 +13,7 @@ pub mod launchd;
 mod ledger;
 mod lookout;
 pub mod metrics;
+pub mod pause;
 mod planner;
 pub mod status;
 pub mod tick;

@@ -81,7 +81,7 @@ impl Bearer {
             .hint("`tools validate` in the workspace says where")
     }
 
-    fn token(&self) -> Option<&ScopedToken> {
+    pub fn token(&self) -> Option<&ScopedToken> {
         if let Self::Scoped(token) = self { Some(token) } else { None }
     }
 

@@ -16,6 +16,9 @@ pub struct OpenRun {
     pub status: Status,
     /// When it got this status.
     pub since: Timestamp,
+    /// What a queued run waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 /// Jobs of one kind and name that have no run yet.
@@ -43,12 +46,13 @@ impl Store {
     /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
         let sql =
-            "SELECT run_id, tool_name, trigger_name, status, changed_at FROM runs INDEXED BY runs_by_status
+            "SELECT run_id, tool_name, trigger_name, status, changed_at, iif(status = 'queued', hint, NULL)
+                   FROM runs INDEXED BY runs_by_status
                    WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
                      AND parent_run_id IS NULL ORDER BY +seq";
         self.all(sql, [], |row| {
-            let (run_id, tool_name, trigger_name, status, since) = row.try_into()?;
-            Ok(OpenRun { run_id, tool_name, trigger_name, status, since })
+            let (run_id, tool_name, trigger_name, status, since, hint) = row.try_into()?;
+            Ok(OpenRun { run_id, tool_name, trigger_name, status, since, hint })
         })
     }
 

@@ -8,3 +8,4 @@ import './scenes/forms.js';
 import './scenes/history.js';
 import './scenes/runs.js';
 import './scenes/status.js';
+import './scenes/tokens.js';

@@ -30,7 +30,11 @@ export const DOWNLOADS = mkdtempSync(join(tmpdir(), 'page-downloads-'));
 
 const browser = await (process.env.TOOLS_TEST_BROWSER === 'firefox'
   ? firefox.launch({ channel: 'moz-firefox', executablePath: installed('firefox-esr'), downloadsPath: DOWNLOADS })
-  : chromium.launch({ executablePath: installed('chromium'), downloadsPath: DOWNLOADS, args: ['--disable-gpu', '--disable-quic'] }));
+  : chromium.launch({
+      executablePath: installed('chromium'),
+      downloadsPath: DOWNLOADS,
+      args: ['--disable-gpu', '--disable-quic'],
+    }));
 after(async () => {
   await browser.close();
   rmSync(DOWNLOADS, { recursive: true });
@@ -98,6 +102,7 @@ class Workspace {
     });
     await until(() => printed.endsWith('}\n'));
     this.announced = JSON.parse(printed);
+    assert(this.announced.url, printed);
   }
 
   /** Starts a run through the server, and gives its id. @param {string} tool */

@@ -20,6 +20,7 @@ use crate::workspace::Session;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ListOptions {
+    id: Option<String>,
     date: Option<String>,
     from: Option<String>,
     to: Option<String>,
@@ -43,10 +44,10 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
             to: day(options.to)?,
             limit: Some(list_limit(options.limit)?),
         };
-        let ListOptions { tool, card_type, unread, before, .. } = options;
+        let ListOptions { tool, card_type, unread, id, before, .. } = options;
         session
             .journal()?
-            .cards(&CardFilter { period, tool, card_type, only_unread: unread, before }, Audience::Remote)
+            .cards(&CardFilter { period, tool, card_type, only_unread: unread, id, before }, Audience::Remote)
     })
     .await
 }

@@ -39,6 +39,7 @@ pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> 
     if body.get("updated_at").is_some_and(|seen| *seen != shown["updated_at"]) {
         return Err(Refusal::stale(&old.document.file));
     }
+    body.remove(tools::MAY_RUN);
     body.retain(|key, _| fields.get(key).is_some() || shown.get(key).is_none());
     let is_unchanged = |key: &str, value: &Value| shown.get(key) == Some(value);
     let is_whole = fields.as_object().is_some_and(|fields| fields.len() == body.len());

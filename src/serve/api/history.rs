@@ -135,8 +135,13 @@ pub async fn approvals(State(host): Served, Extension(bearer): Extension<Bearer>
     found(&host, move |session| {
         let mut shown = Vec::new();
         for waiting in session.store.waiting_calls()? {
-            if bearer.may(TokenScope::Read) || bearer.may_decide(session, &waiting.call)? {
-                shown.push(waiting);
+            let may_decide = bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
+            let mut call = json!(waiting);
+            if bearer.token().is_some() {
+                call["may_decide"] = may_decide.into();
+            }
+            if may_decide || bearer.may(TokenScope::Read) {
+                shown.push(call);
             }
         }
         Ok(shown)

@@ -20,12 +20,12 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Host;
 use super::refusal::Refusal;
+use super::{Bearer, Host};
 use crate::domain::{Kind, Word};
 use crate::error::Result;
 use crate::workspace::Session;
@@ -36,8 +36,10 @@ type Served = State<Arc<Host>>;
 
 pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
     Router::new()
-        .route("/workspace", get(move |host| workspace(host, allows_edits)))
+        .route("/workspace", get(move |host, bearer| workspace(host, bearer, allows_edits)))
         .route("/status", get(status::show))
+        .route("/pause", post(status::pause))
+        .route("/resume", post(status::resume))
         .route("/tools", get(tools::list))
         .route("/tools/templates", get(tools::templates))
         .route("/tools/{name}", get(tools::show))
@@ -53,6 +55,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/triggers/events", get(triggers::events))
         .route("/triggers/{name}", get(triggers::show))
         .route("/triggers/{name}/", get(triggers::show))
+        .route("/triggers/{name}/fire", post(runs::fire))
         .route("/events/{name}", post(triggers::emit))
         .route("/runs", get(history::list))
         .route("/runs/days", get(history::days))
@@ -86,7 +89,8 @@ async fn found<T: Serialize>(
     Ok(host.ask(answer).await?)
 }
 
-async fn workspace(State(host): Served, allows_edits: bool) -> Reply {
+async fn workspace(State(host): Served, Extension(bearer): Extension<Bearer>, allows_edits: bool) -> Reply {
+    let allows_edits = allows_edits && bearer.token().is_none();
     found(&host, move |session| {
         session.sync()?;
         let mut problems = Vec::new();
@@ -101,7 +105,7 @@ async fn workspace(State(host): Served, allows_edits: bool) -> Reply {
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
             "timezone": workspace.zone, "now": clock::format_timestamp(clock::now()),
-            "today": clock::today(workspace.zone), "problems": problems,
+            "today": clock::today(workspace.zone), "problems": problems, "token": bearer.token(),
         }))
     })
     .await

@@ -13,11 +13,12 @@ use super::{Reply, Served, privacy};
 use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
+use crate::queue::Firing;
 use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
 use crate::stop::Stop;
-use crate::workspace::{Catalog, Session};
+use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// How a decision made here is recorded.
 const VIA: &str = "HTTP";
@@ -58,6 +59,26 @@ pub async fn start(
 ) -> Reply {
     drive(&host, manner, move |session, stop, door| {
         let request = Request::new(name, input, Origin::manual(&session.workspace));
+        run_or_detach(prepare(session, &bearer, request)?, stop, door)
+    })
+    .await
+}
+
+pub async fn fire(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Named(name): Named,
+    Options(manner): Options<Manner>,
+    ObjectBody(payload): ObjectBody,
+) -> Reply {
+    drive(&host, manner, move |session, stop, door| {
+        session.sync()?;
+        let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
+        if !payload.is_empty() && !trigger.is_for_events() {
+            return Err(Error::invalid_input(format!("{name} has a schedule, so it takes no payload")));
+        }
+        let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
+        request.origin.when_broken = WhenBroken::Refuse;
         run_or_detach(prepare(session, &bearer, request)?, stop, door)
     })
     .await

@@ -1,12 +1,16 @@
-//! How the workspace stands, as JSON and for Prometheus.
+//! How the workspace stands, as JSON and for Prometheus, and pausing its schedules.
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::json;
 
+use super::extract::Options;
 use super::{Reply, Served, found};
-use crate::schedule::metrics;
+use crate::domain::Span;
 use crate::schedule::status::Overview;
+use crate::schedule::{metrics, pause};
 
 pub async fn show(State(host): Served) -> Reply {
     found(&host, Overview::of).await
@@ -15,4 +19,24 @@ pub async fn show(State(host): Served) -> Reply {
 pub async fn metrics(State(host): Served) -> Reply {
     let text = host.ask(|session| metrics::text(session, &Overview::of(session)?)).await?;
     Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pausing {
+    #[serde(rename = "for")]
+    length: Option<Span>,
+    reason: Option<String>,
+}
+
+pub async fn pause(State(host): Served, Options(how): Options<Pausing>) -> Reply {
+    found(&host, move |session| {
+        session.sync()?;
+        Ok(json!({"paused": pause::begin(&session.store, how.length, how.reason)?}))
+    })
+    .await
+}
+
+pub async fn resume(State(host): Served) -> Reply {
+    found(&host, |session| Ok(json!({"paused": null, "changed": pause::end(&session.store)?}))).await
 }

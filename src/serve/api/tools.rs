@@ -1,5 +1,6 @@
 //! The catalog of tools.
 
+use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,8 +12,12 @@ use crate::clock;
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
 use crate::schedule::calendar;
+use crate::serve::Bearer;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
-use crate::workspace::{Session, WhenBroken};
+use crate::workspace::{Catalog, Session, WhenBroken};
+
+/// Told to a token with a scope, about each tool that it asks for.
+pub const MAY_RUN: &str = "may_run";
 
 #[derive(Deserialize)]
 pub struct ListOptions {
@@ -37,8 +42,17 @@ pub async fn edges(State(host): Served) -> Reply {
     found(&host, |session| session.sync().and_then(|_| session.store.edges())).await
 }
 
-pub async fn show(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| detail(session, &name)).await
+pub async fn show(State(host): Served, Extension(bearer): Extension<Bearer>, Named(name): Named) -> Reply {
+    found(&host, move |session| {
+        let mut shown = detail(session, &name)?;
+        if bearer.token().is_some() {
+            let (offer, catalog) =
+                (bearer.offer()?, Catalog::load_typed(session, &name, WhenBroken::UseLastGood));
+            shown[MAY_RUN] = catalog.is_ok_and(|catalog| offer.takes(&catalog)).into();
+        }
+        Ok(shown)
+    })
+    .await
 }
 
 pub fn detail(session: &Session, name: &Name) -> Result<Value> {

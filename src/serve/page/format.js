@@ -1,6 +1,6 @@
 // Small values in words. Times are in the workspace's zone and by the server's clock.
 
-/** @import { Json, Workspace } from './types.js' */
+/** @import { Json, Run, Workspace } from './types.js' */
 
 const clock = { zone: 'UTC', ahead: 0 };
 
@@ -56,6 +56,13 @@ export const count = (number, noun) => `${number.toLocaleString()} ${noun}${numb
 /** In the currency that the prices were written in. @param {?number} [amount] */
 export const cost = (amount) =>
   `cost ${amount?.toLocaleString(undefined, { maximumSignificantDigits: 3 }) ?? 'unknown'}`;
+
+/** Who asked for it, if that was an MCP client or a token with a scope. @param {Run} run */
+export function caller({ caller }) {
+  const client = caller?.via === 'mcp' && `MCP client ${visible(caller.client ?? 'with no name')}`;
+  const parts = [client, caller?.token && `token ${caller.token}`].filter(Boolean);
+  return parts.length > 0 ? `from ${parts.join(', ')}` : undefined;
+}
 
 /** @param {string} key */
 export const words = (key) => key.replaceAll('_', ' ');

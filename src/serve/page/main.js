@@ -7,7 +7,7 @@ import { access, call, takeTokenFromAddress, token } from './api.js';
 import { setClock } from './format.js';
 import { follow } from './live.js';
 import { definitionsOnly, useApi, useLoad } from './load.js';
-import { failure } from './parts/basics.js';
+import { failure, tag } from './parts/basics.js';
 import { html, render, useLayoutEffect, useState } from './ui.js';
 import { Approvals } from './views/approvals.js';
 import { Cards } from './views/cards.js';
@@ -87,7 +87,10 @@ function Site({ path, options }) {
   const [pattern, View] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, Status];
   const view = html`<${View} key=${path} workspace=${workspace} options=${options} ...${pattern.exec(path)?.groups} />`;
   return html`
-    <header class="top">${brand(workspace?.root)}<${Sections} section=${path.split('/')[0]} /><${Connection} /></header>
+    <header class="top">
+      ${brand(workspace?.root)}<${Sections} section=${path.split('/')[0]} />
+      <div class="standing">${workspace?.token && tag(`${workspace.token.name}: ${workspace.token.scopes.join(', ')}`)}<${Connection} /></div>
+    </header>
     <main class="stack">${workspace ? view : failure(error)}</main>
   `;
 }

@@ -4,7 +4,8 @@
  * @typedef {Record<string, any>} Json
  * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
  *   kind?: string, name?: ?string}} Problem
- * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[]}} Workspace
+ * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[],
+ *   token: ?{name: string, id: string, scopes: string[]}}} Workspace
  * @typedef {{workspace: Workspace, options: Record<string, string | undefined>}} ViewProps
  * @typedef {{path: string[], message: string}} Fault
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
@@ -12,14 +13,16 @@
  * @typedef {{name: string, display_name: string, description: string, mode: string, risk: string, approval: string,
  *   enabled: boolean, trust_level: string, tags: string[], file: string, missing: string[], problems: Problem[],
  *   input_schema: ?Json, internal?: boolean}} Tool
- * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number}} ToolDetail
+ * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number,
+ *   may_run?: boolean}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
- *   when: string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
+ *   when: string, event?: ?string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
  * @typedef {{date: string, status: string, runs: number, failures?: number}} Day
  *
  * @typedef {{kind: string, trigger_name: ?string, tool_name: ?string, run_id: ?string, since: ?string,
  *   message: string}} Concern
- * @typedef {{run_id: string, tool_name: string, trigger_name: string, status: string, since: string}} OpenRun
+ * @typedef {{run_id: string, tool_name: string, trigger_name: string, status: string, since: string,
+ *   hint?: string}} OpenRun
  * @typedef {{concerns: Concern[], scheduler: {alive: boolean, needed: boolean},
  *   paused: ?{until: ?string, reason: ?string}, running: OpenRun[], waiting: OpenRun[],
  *   queued: {kind: string, name: string, count: number}[], retries: {run_id: string, tool_name: string, due_at: string}[],
@@ -30,9 +33,10 @@
  *   error?: ?string, hint?: ?string, queued_at: string, started_at?: ?string, completed_at?: ?string,
  *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
  *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
- *   approvals?: Approval[], steps?: Step[]}} Run
+ *   approvals?: Approval[], steps?: Step[],
+ *   caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
- * @typedef {Run & {approval: Approval, digest: string, said?: string}} Waiting
+ * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
  * @typedef {{run_id: string, tool_name: string, stream: string, time: ?string, text: string}} LogPiece

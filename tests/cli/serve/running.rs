@@ -114,3 +114,28 @@ fn mcp_over_http_is_narrowed_by_the_same_flags() {
     assert_eq!(call("greet")["result"]["content"][0]["text"], "hello you");
     assert_eq!(call("wipe")["error"]["code"], -32602);
 }
+
+#[test]
+fn the_schedules_are_paused_and_a_trigger_is_fired_by_hand() {
+    let scratch = workspace();
+    scratch.trigger("nightly", "{cron: '0 3 * * *', invokes: wipe, approve: [wipe]}");
+    scratch.trigger("on-ping", "{event: ping, invokes: greet, scope: {who: '{{ event.who }}'}}");
+    let served = Served::start(&scratch, &[]);
+    served.post("/api/pause?for=soon", json!({})).refuses(400, "for");
+    let paused = served.post("/api/pause?for=2h&reason=new+disk", json!({})).is(200)["paused"].take();
+    assert_eq!(paused["reason"], "new disk");
+    assert_eq!(scratch.json(&["status"])["paused"], paused);
+
+    let run = served.post("/api/triggers/nightly/fire", json!({})).is(200);
+    assert_eq!((&run["status"], &run["trigger_name"]), (&json!("completed"), &json!("nightly")));
+    assert_eq!(
+        served.post("/api/triggers/on-ping/fire", json!({"who": "Ada"})).is(200)["output"],
+        "hello Ada"
+    );
+    served.post("/api/triggers/nightly/fire", json!({"who": "Ada"})).refuses(422, "takes no payload");
+    served.post("/api/triggers/absent/fire", json!({})).refuses(404, "absent");
+
+    for was_paused in [true, false] {
+        assert_eq!(served.post("/api/resume", json!({})).is(200)["changed"], was_paused);
+    }
+}

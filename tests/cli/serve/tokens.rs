@@ -66,6 +66,9 @@ fn each_scope_opens_its_routes_and_no_others() {
         ("POST /api/runs/ID/cancel", ""),
         ("POST /api/runs/ID/retry", ""),
         ("POST /api/events/ping", ""),
+        ("POST /api/triggers/nightly/fire", ""),
+        ("POST /api/pause", ""),
+        ("POST /api/resume", ""),
         ("POST /api/cards/1/read", ""),
         ("POST /api/tools", ""),
         ("PUT /api/tools/greet", ""),
@@ -189,4 +192,21 @@ fn cards_are_resources_only_where_the_client_may_read_them() {
     }
     assert_eq!(Served::start(&scratch, &[]).get("/api/cards")[0]["content"], "Beans [secret:KEY].");
     assert_eq!(scratch.json(&["card", "list"])[0]["read_at"], Value::Null);
+}
+
+#[test]
+fn a_token_is_told_what_it_may_do() {
+    let scratch = workspace();
+    let mut served = Served::start(&scratch, &["--allow-edit"]);
+    assert_eq!(served.get("/api/workspace")["token"], Value::Null);
+    let main = std::mem::replace(
+        &mut served.token,
+        create(&scratch, "ci", &["--scope", "read,run", "--max-risk", "read-local"]),
+    );
+    let told = served.get("/api/workspace");
+    assert_eq!((&told["token"]["scopes"], &told["allow_edit"]), (&json!(["read", "run"]), &json!(false)));
+    let [greet, wipe] = ["greet", "wipe"].map(|name| served.get(&format!("/api/tools/{name}")));
+    assert_eq!((&greet["may_run"], &wipe["may_run"]), (&json!(true), &json!(false)));
+    served.token = main;
+    served.send("PUT /api/tools/greet", &[("Content-Type", "application/json")], greet.to_string()).is(200);
 }

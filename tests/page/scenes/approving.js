@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PHONE, scene, until } from '../harness.js';
+import { fakeModel } from '../model.js';
 
 const WIPE = {
   description: 'Removes one cache.',
@@ -98,3 +99,30 @@ scene('Approve and Deny are large and far apart on a phone', async ({ page, work
   assert(approve && deny && approve.height >= 48 && deny.height >= 48);
   assert(deny.y - approve.y - approve.height >= 48);
 });
+
+scene(
+  "a model's calls are shown together with what it said, and decided each or all",
+  async ({ page, workspace, user }) => {
+    const calls = ['a', 'b', 'c'].map((what) => /** @type {[string, object]} */ (['wipe', { what }]));
+    const model = await fakeModel({ say: 'These three are old.', calls }, { say: 'Done.' });
+    workspace.write('tools.yaml', `${model.settings}prices: {fake/tiny: {input: 10, output: 50}}`);
+    workspace.tool('wipe', WIPE);
+    workspace.tool('tidy', { mode: 'agent', prompt: 'Tidy up.', can_call: ['wipe'] });
+    await workspace.serve();
+    await user.open(`runs/${await workspace.start('tidy')}`);
+    await user.see('3 calls need approval');
+    assert.equal(await page.locator('.approval').getByText('These three are old.').count(), 1);
+
+    const second = page.locator('.call', { hasText: 'wiped b' });
+    await second.getByLabel('Reason for denying').fill('b is in use');
+    await user.press('Deny', second);
+    await user.press('Approve all 2');
+    await page.locator('h1 [data-status=completed]').waitFor();
+    assert.deepEqual(
+      ['a', 'b', 'c'].filter((what) => workspace.has(`wiped ${what}`)),
+      ['a', 'c'],
+    );
+    assert.match(model.requests[1], /b is in use/);
+    await user.see('2,200 tokens · cost 0.03');
+  },
+);

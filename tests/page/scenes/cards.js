@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { MARKUP, PHONE, scene, until } from '../harness.js';
+import { fakeModel } from '../model.js';
 
 const MARKDOWN = `# The day
 *italics*, **bold**, ~~gone~~, R&amp;D and [a link](http://127.0.0.1/away) ![a picture](/away.png)
@@ -77,26 +76,10 @@ scene('cards come a page at a time, each once', async ({ page, workspace, user }
   await until(async () => (await cards.count()) === 20 && !(await cards.allTextContents()).includes(first[0]));
 });
 
-/** A model that writes a card and then says so, in OpenAI's protocol. */
-async function fakeModel() {
-  const card = JSON.stringify({ content: MARKUP });
-  const calls = [{ id: 'one', type: 'function', function: { name: 'write-card', arguments: card } }];
-  const replies = [
-    { finish_reason: 'tool_calls', message: { role: 'assistant', content: null, tool_calls: calls } },
-    { finish_reason: 'stop', message: { role: 'assistant', content: MARKUP } },
-  ];
-  const server = createServer((request, response) => {
-    request.resume();
-    response.setHeader('Content-Type', 'application/json').end(JSON.stringify({ choices: [replies.shift()] }));
-  });
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
-  return `model: fake/tiny\nproviders:\n  fake: {api: openai, base_url: "http://127.0.0.1:${port}/v1"}\n`;
-}
-
 scene("every section fits a phone, and shows a model's text as text", async ({ page, workspace, user }) => {
   workspace.tools('init');
-  workspace.write('tools.yaml', await fakeModel());
+  const model = await fakeModel({ calls: [['write-card', { content: MARKUP }]] }, { say: MARKUP });
+  workspace.write('tools.yaml', model.settings);
   workspace.tools('note', 'add', MARKUP);
   await page.setViewportSize(PHONE);
   await user.open('tools/process-day');

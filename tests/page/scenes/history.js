@@ -60,3 +60,18 @@ scene('days with notes are marked, and a skipped run says why', async ({ page, w
   await user.follow('Skipped, because');
   await user.see(/^Skipped, because its `skip_if` was true: /, page.getByLabel('Details'));
 });
+
+scene('a day whose notes have changed is marked stale, until it is redone', async ({ page, workspace, user }) => {
+  workspace.tools('init');
+  workspace.tools('run', 'process-day', '--date', '2026-03-11');
+  workspace.tools('note', 'add', '--date', '2026-03-11', 'Planted beans.');
+  await user.open('tools/process-day');
+  const day = page.locator('[data-date="2026-03-11"]');
+  await user.see('stale', day);
+  await day.click();
+  await user.see('This day is stale');
+  await user.press('Run');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  await user.back();
+  await day.and(page.locator('[data-status=completed]')).waitFor();
+});

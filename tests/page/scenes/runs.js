@@ -104,13 +104,73 @@ scene('the whole of a log is searched as it grows', async ({ page, workspace, us
 
   await user.press('Download');
   const whole = `Needle (1)\n${Array.from({ length: 5000 }, (_, index) => `${index + 1}\n`).join('')}needle (2)\n`;
-  const saved = async () => Promise.all((await readdir(DOWNLOADS)).map((name) => readFile(`${DOWNLOADS}/${name}`, 'utf8')));
+  const saved = async () =>
+    Promise.all((await readdir(DOWNLOADS)).map((name) => readFile(`${DOWNLOADS}/${name}`, 'utf8')));
   // The browser renames the file when it is done.
-  await until(() => saved().then((texts) => texts.includes(whole), () => false));
+  await until(() =>
+    saved().then(
+      (texts) => texts.includes(whole),
+      () => false,
+    ),
+  );
 });
 
 scene('an error gives no advice about a terminal', async ({ page, user }) => {
   await user.open('runs/abcdef');
   await user.see('there is no run');
   assert.doesNotMatch(await page.innerText('main'), /tools history/);
+});
+
+scene('inline steps, dependencies and clean-up are drawn in their order', async ({ page, workspace, user }) => {
+  workspace.tool('setup', { command: ['true'] });
+  workspace.tool('ci', {
+    description: 'Checks and ships.',
+    deps: ['setup'],
+    steps: [
+      { id: 'lint', script: 'echo no findings' },
+      { id: 'ship', risk: 'destructive-local', script: 'exit 3' },
+      { id: 'tell', script: 'echo told' },
+    ],
+    finally: [{ id: 'sweep', script: 'echo swept' }],
+  });
+  const drawn = (/** @type {string} */ expected) =>
+    until(async () => {
+      const boxes = await page.locator('[data-step]').evaluateAll((all) =>
+        all.map((it) => ({
+          left: it.getBoundingClientRect().left,
+          state: `${it.dataset.step} ${it.dataset.status}`,
+        })),
+      );
+      return (
+        boxes
+          .sort((one, other) => one.left - other.left)
+          .map(({ state }) => state)
+          .join() === expected
+      );
+    });
+  await user.open(`runs/${workspace.tools('run', 'ci').run_id}`);
+  await drawn('setup completed,lint completed,ship awaiting_approval,tell pending,sweep pending');
+  await user.see('Checks and ships.', page.locator('.approval'));
+  await user.press('Approve');
+  await drawn('setup completed,lint completed,ship failed,tell pending,sweep completed');
+  await user.see('did not run', page.locator('[data-step=tell]'));
+  await page.locator('[data-step=lint]').click();
+  await user.see('no findings', page.getByLabel('ci.lint'));
+});
+
+scene('a run that waits for a lock says who holds it', async ({ page, workspace, user }) => {
+  workspace.tool('holder', { lock: 'db', script: `touch held; ${waitingFor('done')}` });
+  workspace.tool('waiter', { lock: 'db', command: ['true'] });
+  await workspace.serve();
+  await workspace.start('holder');
+  await until(() => workspace.has('held'));
+  await workspace.start('waiter');
+  await user.open();
+  await user.see('is held by holder', page.getByLabel('Now'));
+  await user.follow('History');
+  await user.follow('is held by holder');
+  await user.see('is held by holder', page.getByLabel('Details'));
+  workspace.write('done');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  await user.miss('is held by');
 });

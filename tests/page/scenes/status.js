@@ -43,3 +43,28 @@ scene('Triggers tells what keeps each from firing', async ({ page, workspace, us
   workspace.write('triggers.d/unborn.yaml', 'cron: [');
   await user.see('triggers.d/unborn.yaml', page.getByLabel('Files with errors'));
 });
+
+scene('the schedules are paused and resumed, and a trigger is fired by hand', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { risk: 'destructive-local', scope_keys: ['what'], command: ['touch', '{{ what }}'] });
+  workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'wipe', scope: { what: 'wiped' }, approve: ['wipe'] });
+  workspace.trigger('on-ping', { event: 'ping', invokes: 'wipe', scope: { what: '{{ event.what }}' } });
+  await workspace.serve('--daemon');
+  await user.open('triggers');
+  await page.getByText('Pause all schedules').click();
+  await page.getByLabel('How long').selectOption('4h');
+  await page.getByLabel('Reason for pausing').fill('new disk');
+  await user.press('Pause');
+  await user.see(/All schedules are paused until .*16:0.*: new disk/);
+  await user.miss(/^Next /);
+  assert.equal(workspace.tools('status').paused.reason, 'new disk');
+
+  assert.equal(await page.getByRole('button', { name: 'Run now' }).count(), 1);
+  await user.press('Run now');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert(workspace.has('wiped') && workspace.tools('history')[0].trigger_name === 'nightly');
+
+  await user.follow('Status');
+  await user.press('Resume');
+  await user.see('nightly', page.getByLabel('Next'));
+  await user.miss('are paused');
+});

@@ -38,9 +38,10 @@ export function useCursor(chosen) {
 }
 
 /** @param {Mark} mark */
-function tally({ runs = 0, failures = 0 }) {
+function tally({ status, runs = 0, failures = 0 }) {
   if (failures > 0) return html`<small class="failures" title=${count(failures, 'failure')}>${failures} ✕</small>`;
-  return runs > 1 && html`<small>${runs}</small>`;
+  if (status === 'stale') return html`<small>stale</small>`;
+  return runs > 1 && html`<small class="times">${runs}</small>`;
 }
 
 /**

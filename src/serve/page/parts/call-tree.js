@@ -4,6 +4,7 @@
 import { brief, duration, isOpen, now } from '../format.js';
 import { html } from '../ui.js';
 import { status } from './basics.js';
+import { whyIdle } from './run-list.js';
 
 /** Each parent before its children. @param {Run} run @returns {{call: Run, depth: number}[]} */
 export function flatten(run, depth = 0) {
@@ -55,7 +56,7 @@ export function callTree(root, chosen, choose) {
     return html`<button key=${call.run_id} class=${depth > 0 ? 'child' : null} data-tool=${call.tool_name}
       data-status=${call.status} aria-pressed=${call.run_id === chosen} onClick=${() => choose(call.run_id)}>
       <span class="what" style=${{ '--depth': depth }}>
-        <code>${call.tool_name}</code><small class="muted">${brief(call.scope)}</small>
+        <code>${call.tool_name}</code><small class="muted">${whyIdle(call) || brief(call.scope)}</small>
       </span>
       ${status(call.status)}
       <span class="bar"><i style=${bar} /></span>

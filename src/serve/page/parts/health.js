@@ -1,10 +1,9 @@
 // What is wrong with the workspace's files and schedules, for the views that speak of them.
 
-/** @import { Overview, Problem, Trigger } from '../types.js' */
+/** @import { Problem, Trigger } from '../types.js' */
 import { go } from '../address.js';
-import { time, visible } from '../format.js';
 import { html } from '../ui.js';
-import { Panel, problemList, warning } from './basics.js';
+import { Panel, problemList } from './basics.js';
 
 /** A scheduler's end, or a deadline that passes, changes no run's status. */
 export const HEALTH = { everyMs: 5000 };
@@ -20,16 +19,6 @@ export function nextRun({ next_slot, health, concerns }) {
 /** The page cannot do this itself. */
 export const howToSchedule = () =>
   html`Start the server with <code>--daemon</code>, or run <code>tools cron install</code>.`;
-
-/** @param {Overview['paused']} pause */
-export function pauseWarning(pause) {
-  if (!pause) return null;
-  const [end, why] = [
-    pause.until ? ` until ${time(pause.until)}` : '',
-    pause.reason ? `: ${visible(pause.reason)}` : '.',
-  ];
-  return warning(`All schedules are paused${end}${why}`);
-}
 
 /** @param {Problem[]} problems */
 export function brokenFiles(problems) {

@@ -23,7 +23,7 @@ const RISKS = {
 /** The call and each that it is known to make. @param {Json} preview @returns {Json[]} */
 const callsOf = (preview) => [
   preview,
-  ...['deps', 'context', 'steps', 'finally'].flatMap((list) => preview[list] ?? []).flatMap(callsOf),
+  ...['deps', 'context', 'steps', 'save_answer', 'finally'].flatMap((list) => preview[list] ?? []).flatMap(callsOf),
 ];
 
 /** The gravest risk among them, in words. @param {Json} preview */

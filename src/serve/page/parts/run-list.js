@@ -1,14 +1,17 @@
 /** @import { Run } from '../types.js' */
-import { advice, brief, dotted, duration, time, visible } from '../format.js';
+import { advice, brief, dotted, duration, isOpen, sentence, time, visible } from '../format.js';
 import { html } from '../ui.js';
 import { empty, status } from './basics.js';
 
-/** Records from before reasons were kept have none. @param {Run} run */
-export const whySkipped = (run) => `Skipped, because ${advice(run.hint) || 'there was nothing to do'}`;
+/** Why it was skipped, or what it waits for. Older records of a skip hold no reason. @param {Run} run */
+export function whyIdle({ status, hint }) {
+  if (status === 'skipped') return `Skipped, because ${advice(hint) || 'there was nothing to do'}`;
+  return isOpen(status) && status !== 'running' ? sentence(advice(hint)) : '';
+}
 
 /** @param {Run} run */
 function row(run) {
-  const news = run.status === 'skipped' ? whySkipped(run) : visible(run.error ?? '');
+  const news = whyIdle(run) || visible(run.error ?? '');
   return html`<a key=${run.run_id} href="#/runs/${run.run_id}">
     <span class="what">
       <strong>${run.parent_run_id && '↳ '}${run.display_name}</strong>

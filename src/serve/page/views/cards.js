@@ -8,6 +8,7 @@ import { useApi, useLoad } from '../load.js';
 import { Button, useWork } from '../parts/action.js';
 import { empty, failure, Heading, tag, toolLink } from '../parts/basics.js';
 import { Prose } from '../parts/prose.js';
+import { hasMainToken } from '../rights.js';
 import { html, useLayoutEffect, useMemo } from '../ui.js';
 
 const PAGE_SIZE = 20;
@@ -15,16 +16,16 @@ const PAGE_SIZE = 20;
 /** @param {string} id @returns {Promise<Card>} */
 const read = (id) => post(`/cards/${encodeURIComponent(id)}/read`);
 
-/** @param {{card: Card, onRead: (card: Card) => void}} props */
+/** @param {{card: Card, onRead?: (card: Card) => void}} props */
 function Article({ card, onRead }) {
   const work = useWork();
-  const mark = () => work.start(async () => onRead(await read(card.card_id)));
+  const mark = () => work.start(async () => onRead?.(await read(card.card_id)));
   return html`<article class="panel ${card.read_at ? '' : 'unread'}">
     <header>
       <h2>${day(card.date)}</h2>
       <div class="row">
         ${toolLink(card.tool_name)}${tag(card.card_type)}
-        <${Button} isOff=${Boolean(card.read_at)} onClick=${mark}>${card.read_at ? 'Read' : 'Mark as read'}<//>
+        ${onRead && html`<${Button} isOff=${Boolean(card.read_at)} onClick=${mark}>${card.read_at ? 'Read' : 'Mark as read'}<//>`}
       </div>
     </header>
     <div class="stack padded">${failure(work.error)}<${Prose} text=${card.content} /></div>
@@ -32,10 +33,11 @@ function Article({ card, onRead }) {
 }
 
 /** @param {ViewProps} props */
-export function Cards({ options: { card: only, before, to, unread } }) {
-  const path = `/cards${query({ before, to, unread, limit: PAGE_SIZE + 1 })}`;
+export function Cards({ workspace, options: { card: only, before, to, unread } }) {
+  const path = `/cards${query({ id: only, before, to, unread, limit: PAGE_SIZE + 1 })}`;
+  const mayMark = hasMainToken(workspace);
   /** @type {Loaded<Card[]>} */
-  const { data, error } = useLoad(only ?? path, async () => (only ? [await read(only)] : call(path)));
+  const { data, error } = useLoad(path, async () => (only && mayMark ? [await read(only)] : call(path)));
   const total = useApi('/cards/unread').data?.count;
   useLayoutEffect(() => {
     if (only && data) reloadAll();
@@ -61,7 +63,7 @@ export function Cards({ options: { card: only, before, to, unread } }) {
       <label class="row"><input type="checkbox" checked=${Boolean(unread)} onChange=${filter} />Only unread</label>
     <//>
     ${failure(error)}
-    ${cards.map((card) => html`<${Article} key=${card.card_id} card=${card} onRead=${keep} />`)}
+    ${cards.map((card) => html`<${Article} key=${card.card_id} card=${card} onRead=${mayMark ? keep : undefined} />`)}
     ${data && cards.length === 0 && empty(unread ? 'You have read them all.' : 'There are no cards yet.')}
     ${older && empty(html`<a href=${older}>Older cards</a>`)}
   </div>`;

@@ -159,7 +159,7 @@ export function Edit({ workspace, kind, name }) {
   const stored = workspace.problems.filter((problem) => problem.file === source.file);
   const findings = checked ?? (stored.length > 0 ? { problems: stored } : undefined);
   return html`
-    <${Heading} title=${name ?? `New ${kind}`} lead=${dotted(source.file, !mayEdit && 'this server does not allow edits')}>
+    <${Heading} title=${name ?? `New ${kind}`} lead=${dotted(source.file, !mayEdit && (workspace.token ? 'this token may not edit' : 'this server does not allow edits'))}>
       ${mayEdit && name && html`<${Button} class="danger" onClick=${remove}>Delete<//>`}
       <a class="button" href="#${kind === 'tool' ? path : list}" onClick=${discard}>${draft ? 'Discard' : 'Back'}</a>
       ${mayEdit && html`<${Button} class="primary" isOff=${work.isBusy} onClick=${() => commit(saving, etag)}>Save<//>`}

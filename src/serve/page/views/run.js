@@ -1,10 +1,10 @@
 // One run as it happens: its steps and calls, and the chosen call's input, output, log and transcript.
 
 /** @import { Loaded } from '../load.js' */
-/** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting } from '../types.js' */
+/** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting, Workspace } from '../types.js' */
 import { go } from '../address.js';
 import { post, query } from '../api.js';
-import { cost, count, dotted, duration, isOpen, shortId, time } from '../format.js';
+import { caller, cost, count, dotted, duration, isOpen, shortId, time } from '../format.js';
 import { listen } from '../live.js';
 import { useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
@@ -12,13 +12,14 @@ import { WaitingCalls } from '../parts/approval.js';
 import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink } from '../parts/basics.js';
 import { callTree, flatten, withChanges } from '../parts/call-tree.js';
 import { Log } from '../parts/log.js';
-import { whySkipped } from '../parts/run-list.js';
+import { whyIdle } from '../parts/run-list.js';
 import { stepGraph } from '../parts/step-graph.js';
 import { transcript } from '../parts/transcript.js';
 import { fields, hasFields, showValue } from '../parts/value.js';
+import { mayControl } from '../rights.js';
 import { html, useLayoutEffect, useState } from '../ui.js';
 
-/** Durations and transcripts grow without any change of status. */
+/** Durations and transcripts grow, and locks change hands, without any change of status. */
 const POLL_MS = 1000;
 
 /** @param {string} cid @param {boolean} isRunning */
@@ -39,13 +40,13 @@ function useChanges(cid) {
   return changes;
 }
 
-/** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run}} props */
-function Summary({ run }) {
-  const [work, [wasOpen]] = [useWork(), useState(isOpen(run.status))];
+/** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run, workspace: Workspace}} props */
+function Summary({ run, workspace }) {
+  const [work, [wasOpen], isOwn] = [useWork(), useState(isOpen(run.status)), mayControl(workspace, run)];
   const tokens = flatten(run).reduce((sum, { call }) => sum + (call.input_tokens ?? 0) + (call.output_tokens ?? 0), 0);
   const facts = dotted(
     `run ${shortId(run.run_id)}`,
-    run.trigger_name,
+    caller(run) ?? run.trigger_name,
     time(run.queued_at),
     duration(run.duration_seconds),
     tokens && count(tokens, 'token'),
@@ -56,8 +57,8 @@ function Summary({ run }) {
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
     <${Heading} title=${run.display_name} badge=${status(run.status)} lead=${html`${toolLink(run.tool_name)} · ${facts}`}>
-      <${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>
-      ${wasOpen && html`<${SteadyButton} isOff=${work.isBusy || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
+      ${isOwn && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
+      ${isOwn && wasOpen && html`<${SteadyButton} isOff=${work.isBusy || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
     ${failure(work.error)}
   `;
@@ -67,6 +68,7 @@ function Summary({ run }) {
 function record(call, approvals) {
   const decision = approvals.at(-1)?.decision;
   const facts = dotted(
+    call.parent_run_id && call.cost && cost(call.cost),
     call.exit_code != null && `exit code ${call.exit_code}`,
     (call.attempts ?? 0) > 1 && `${call.attempts} attempts`,
     decision && `${decision.verdict} by ${decision.by} via ${decision.via}`,
@@ -74,7 +76,7 @@ function record(call, approvals) {
   const hasOutput = call.output != null && call.output !== '';
   const parts = [
     call.error && notice(call.error, call.hint),
-    call.status === 'skipped' && html`<p class="notice calm">${whySkipped(call)}</p>`,
+    whyIdle(call) && html`<p class="notice calm">${whyIdle(call)}</p>`,
     call.card_id && html`<div>${linkButton('Read the card', `#/cards${query({ card: call.card_id })}`)}</div>`,
     hasFields(call.scope) && labelled('Input', fields(call.scope)),
     hasOutput && labelled(call.output_truncated ? 'Output, with its middle cut' : 'Output', showValue(call.output)),
@@ -105,14 +107,14 @@ function Tree({ workspace, asked }) {
   /** @type {Waiting[]} */
   const waiting = useApi('/approvals', freshness(cid, false)).data ?? [];
   const changes = useChanges(cid);
-  useLayoutEffect(() => setRunning(stored?.status === 'running'), [stored?.status]);
+  useLayoutEffect(() => setRunning(['queued', 'running'].includes(stored?.status ?? '')), [stored?.status]);
   if (!stored) return failure(error);
 
   const root = withChanges(stored, changes);
   const find = (/** @type {Run} */ tree) => flatten(tree).find(({ call }) => call.run_id === chosen)?.call;
   const call = find(stored) ?? find(root) ?? stored;
   return html`
-    <${Summary} run=${root} />
+    <${Summary} run=${root} workspace=${workspace} />
     ${failure(error)}
     <${WaitingCalls} calls=${waiting.filter((call) => call.cid === cid)} root=${workspace.root} />
     ${(root.steps?.length ?? 0) > 1 && html`<${Panel} title="Steps">${stepGraph(root, chosen, choose)}<//>`}

@@ -1,12 +1,14 @@
 // What needs a person, what is going on, and what is next.
 
 /** @import { Loaded } from '../load.js' */
-/** @import { Concern, Overview } from '../types.js' */
+/** @import { Concern, Overview, ViewProps } from '../types.js' */
 import { count, dotted, inZone, sentence, time, visible, words } from '../format.js';
 import { useApi } from '../load.js';
 import { empty, failure, Heading, linkButton, Panel, status, tag } from '../parts/basics.js';
-import { HEALTH, howToSchedule, pauseWarning } from '../parts/health.js';
+import { HEALTH, howToSchedule } from '../parts/health.js';
+import { Paused } from '../parts/pause.js';
 import { runList } from '../parts/run-list.js';
+import { hasMainToken, mayRun } from '../rights.js';
 import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
@@ -53,7 +55,7 @@ function present({ running, waiting, queued, retries }) {
         run.run_id,
         `#/runs/${run.run_id}`,
         run.tool_name,
-        dotted(run.trigger_name, `since ${time(run.since)}`),
+        visible(run.hint ?? dotted(run.trigger_name, `since ${time(run.since)}`)),
         run.status,
       ),
     ),
@@ -79,7 +81,8 @@ function future({ next, scheduler, paused, concerns }) {
   return lines.length > 0 ? html`<div class="runs brief">${lines}</div>` : empty('Nothing is scheduled.');
 }
 
-export function Status() {
+/** @param {ViewProps} props */
+export function Status({ workspace }) {
   /** @type {Loaded<Overview>} */
   const { data: overview, error } = useApi('/status', HEALTH);
   const latest = useApi(`/runs?limit=${LATEST_RUNS}`);
@@ -88,10 +91,10 @@ export function Status() {
   const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
   return html`
     <${Heading} title=${sentence(verdict)} lead="${overview.scheduler.alive ? 'A scheduler is running. ' : ''}${inZone()}">
-      ${linkButton('Run a tool', '#/tools')}
+      ${mayRun(workspace) && linkButton('Run a tool', '#/tools')}
     <//>
     ${failure(error, latest.error)}
-    ${pauseWarning(overview.paused)}
+    ${overview.paused && html`<${Paused} pause=${overview.paused} mayResume=${hasMainToken(workspace)} />`}
     ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map(concernRow)}</ul>`}
     <div class="columns">
       <${Panel} title="Latest runs" aside=${html`<a href="#/runs">History</a>`}>${runList(latest.data, 'Nothing has run yet.')}<//>

@@ -7,7 +7,7 @@ import { refine } from '../address.js';
 import { query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
-import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags } from '../parts/basics.js';
+import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags, warning } from '../parts/basics.js';
 import { Calendar, useCursor } from '../parts/calendar.js';
 import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
@@ -16,6 +16,7 @@ import { runList } from '../parts/run-list.js';
 import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
+const STALE = 'stale: what it was made from has changed';
 
 /** @param {{name: string}} props */
 function Connections({ name }) {
@@ -40,7 +41,11 @@ function marksOf(days, notes) {
   /** @type {Record<string, Mark>} */
   const marks = {};
   for (const { date, status, runs, failures } of days) {
-    const parts = [status, runs > 0 && count(runs, 'run'), failures && count(failures, 'failure')];
+    const parts = [
+      status === 'stale' ? STALE : status,
+      runs > 0 && count(runs, 'run'),
+      failures && count(failures, 'failure'),
+    ];
     marks[date] = { status, runs, failures, title: parts.filter(Boolean).join(', ') };
   }
   for (const [date, number] of Object.entries(notes)) {
@@ -66,6 +71,9 @@ function Body({ tool, options: { day: chosen, failures } }) {
     if (date_parameter) typed.set(date_parameter, date === chosen ? '' : date);
     refine(date === chosen ? here : here + query({ day: date, failures: Boolean(marks[date]?.failures) }));
   };
+  const obstacle =
+    (tool.internal && 'It is internal, so only other tools can call it.') ||
+    (tool.may_run === false && 'This token may not run it.');
   const ways = html`<div class="row spaced">
     ${failures && html`<a href=${here + query({ day: chosen })}>All of this day</a>`}
     <a href="#/runs${query({ tool: name, all: true })}">All runs</a>
@@ -75,9 +83,10 @@ function Body({ tool, options: { day: chosen, failures } }) {
     <div class="columns form-first">
       <div class="stack">
         <${Panel} title="Run">
-          ${tool.internal ? empty('It is internal, so only other tools can call it.') : html`<${RunForm} tool=${tool} typed=${typed} />`}
+          ${obstacle ? empty(obstacle) : html`<${RunForm} tool=${tool} typed=${typed} />`}
         <//>
         <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
+          ${chosen && marks[chosen]?.status === 'stale' && html`<div class="padded">${warning(`This day is ${STALE}.`)}</div>`}
           ${runList(runs.data, chosen ? 'It has no run for this day.' : 'It has not run yet.')}
         <//>
         <${Connections} name=${name} />

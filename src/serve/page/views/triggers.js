@@ -1,9 +1,14 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { Overview, Trigger, ViewProps } from '../types.js' */
+import { go } from '../address.js';
+import { post } from '../api.js';
 import { inZone, time, visible, words } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
+import { SteadyButton, useWork } from '../parts/action.js';
 import { empty, failure, Heading, linkButton, Panel, status, tag, toolLink, warning } from '../parts/basics.js';
-import { brokenFiles, HEALTH, howToSchedule, nextRun, pauseWarning } from '../parts/health.js';
+import { brokenFiles, HEALTH, howToSchedule, nextRun } from '../parts/health.js';
+import { Paused, PauseForm } from '../parts/pause.js';
+import { hasMainToken } from '../rights.js';
 import { html } from '../ui.js';
 
 /** @typedef {{name: string, description: string, payload: string[], triggers: string[]}} EventKind */
@@ -12,15 +17,19 @@ import { html } from '../ui.js';
 const turn = ({ next_slot, enabled }) =>
   next_slot ? Date.parse(next_slot) : Number.MAX_SAFE_INTEGER - Number(enabled);
 
-/** @param {Trigger} trigger */
-function triggerRow(trigger) {
+/** @param {{trigger: Trigger, mayFire: boolean}} props */
+function TriggerRow({ trigger, mayFire }) {
   const [{ name, health, concerns, when, invokes, next_slot, last_run }, next] = [trigger, nextRun(trigger)];
   const labels =
     concerns.length > 0 ? concerns.map(({ kind }) => tag(words(kind), 'bad')) : health !== 'ok' && tag(health, 'warn');
   const last = last_run
     ? html`<a href="#/runs/${last_run.run_id}">${status(last_run.status)}<p class="muted">${time(last_run.queued_at)}</p></a>`
     : html`<span class="muted">Not fired yet</span>`;
-  return html`<li key=${name} data-trigger=${name}>
+  const work = useWork();
+  const fire = () => work.start(async () => go(`#/runs/${(await post(`/triggers/${name}/fire?wait=false`)).run_id}`));
+  // One that waits for an event would need its payload.
+  const canFire = mayFire && !trigger.event && !concerns.some(({ kind }) => ['broken', 'lost_tool'].includes(kind));
+  return html`<li data-trigger=${name}>
     <div>
       <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${labels}</div>
       <p class="cause">${when}</p>
@@ -29,7 +38,8 @@ function triggerRow(trigger) {
       <small class="muted">Runs </small>${toolLink(invokes)}
       ${next_slot && html`<p class="muted">${next ? `Next ${time(next)}` : 'It will not fire as things stand'}</p>`}
     </div>
-    ${last}
+    <div class="row apart">${last}${canFire && html`<${SteadyButton} isOff=${work.isBusy} onClick=${fire}>Run now<//>`}</div>
+    ${failure(work.error)}
     ${concerns.map(({ kind, message }) => kind !== 'no_scheduler' && html`<p class="fault">${visible(message)}</p>`)}
   </li>`;
 }
@@ -55,7 +65,9 @@ export function Triggers({ workspace }) {
   const unlisted = workspace.problems.filter(
     ({ kind, name }) => kind === 'trigger' && !triggers?.some((it) => it.name === name),
   );
-  const rows = triggers?.toSorted((one, other) => turn(one) - turn(other)).map(triggerRow);
+  const isOwner = hasMainToken(workspace);
+  const row = (/** @type {Trigger} */ it) => html`<${TriggerRow} key=${it.name} trigger=${it} mayFire=${isOwner} />`;
+  const rows = triggers?.toSorted((one, other) => turn(one) - turn(other)).map(row);
   const none = rows ? 'There are no triggers yet. They go in triggers.d/.' : 'Loading…';
   return html`
     <${Heading} title="Triggers" lead="The schedules and events that start tools. ${inZone()}">
@@ -63,9 +75,10 @@ export function Triggers({ workspace }) {
     <//>
     ${failure(error, events.error)}
     ${lacksScheduler && warning(html`No scheduler is running, so no schedule will fire. ${howToSchedule()}`)}
-    ${pauseWarning(overview?.paused ?? null)}
+    ${overview?.paused && html`<${Paused} pause=${overview.paused} mayResume=${isOwner} />`}
     ${triggers && brokenFiles(unlisted)}
     <div class="panel">${rows?.length ? html`<ul class="listing">${rows}</ul>` : empty(none)}</div>
+    ${isOwner && overview && !overview.paused && triggers?.some(({ next_slot }) => next_slot) && html`<${PauseForm} />`}
     <${Panel} title="Events"><ul class="listing">${events.data?.map(eventRow)}</ul><//>
   `;
 }

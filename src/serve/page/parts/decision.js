@@ -1,0 +1,52 @@
+// Approve and Deny, for one waiting call or for several of one run.
+
+/** @import { Waiting } from '../types.js' */
+import { shortId } from '../format.js';
+import { html, useLayoutEffect, useState } from '../ui.js';
+import { SteadyButton, useWork } from './action.js';
+import { hasFields } from './value.js';
+
+/** @typedef {(calls: Waiting[], verb: 'approve' | 'deny', reason?: string) => Promise<void>} Decide */
+
+/** A decision that takes longer is waiting for other branches of its run. */
+const SLOW_MS = 2000;
+
+/** Why the page cannot approve it. @param {Waiting} call */
+function obstacle({ approval: { policy, preview } }) {
+  if (policy === 'admin') return 'Only an admin can approve this,';
+  return !hasFields(preview) && 'What it would run is private, so it can only be approved';
+}
+
+/** @param {boolean} isBusy */
+function useSlowness(isBusy) {
+  const [isSlow, setSlow] = useState(false);
+  useLayoutEffect(() => {
+    setSlow(false);
+    const timer = isBusy ? setTimeout(() => setSlow(true), SLOW_MS) : 0;
+    return () => clearTimeout(timer);
+  }, [isBusy]);
+  return isSlow;
+}
+
+/** @param {{calls: Waiting[], decide: Decide}} props */
+export function Decision({ calls, decide }) {
+  const [{ isBusy, start }, [reason, setReason]] = [useWork(), useState('')];
+  const [isSlow, all, blocked] = [
+    useSlowness(isBusy),
+    calls.length > 1 ? ` all ${calls.length}` : '',
+    calls.find(obstacle),
+  ];
+  const approve = () => start(() => decide(calls, 'approve'));
+  const deny = () => start(() => decide(calls, 'deny', reason));
+  const instead =
+    blocked && html`<p>${obstacle(blocked)} in a terminal: <code>tools approve ${shortId(blocked.run_id)}</code></p>`;
+  return html`
+    <div class="decision">
+      ${instead ?? html`<${SteadyButton} class="primary" isOff=${isBusy} onClick=${approve}>Approve${all}<//>`}
+      <input placeholder="Why not? (optional)" aria-label="Reason for denying${all}" value=${reason}
+        onInput=${(/** @type {{target: HTMLInputElement}} */ event) => setReason(event.target.value)} />
+      <${SteadyButton} class="danger" isOff=${isBusy} onClick=${deny}>Deny${all}<//>
+    </div>
+    ${isSlow && html`<p class="muted" role="status">This is decided once the run's other steps have finished. Keep the page open.</p>`}
+  `;
+}
