@@ -87,3 +87,19 @@ fn a_schedulers_run_keeps_its_result_through_a_disk_that_is_full_for_a_while() {
         tools history | grep -o 'completed\|interrupted\|failed\|running'"#;
     Output::of(scratch.program("unshare").args(["--mount", "bash", "-c", script])).prints("completed\n");
 }
+
+#[test]
+#[ignore = "needs root and unshare"]
+fn a_log_that_would_fill_the_disk_fails_no_job_and_the_record_says_so() {
+    let scratch = Scratch::new();
+    scratch.tool("loud", "script: seq -f '%0999g' 100000");
+    let script = r#"
+        mkdir .tools; mount -t tmpfs -o size=80m,mode=700 tmpfs .tools
+        tools run loud | wc -c
+        tools history --json"#;
+    let output = Output::of(scratch.program("unshare").args(["--mount", "bash", "-ec", script])).success();
+    let (passed_on, history) = output.stdout.split_once('\n').unwrap();
+    let run = &serde_json::from_str::<serde_json::Value>(history).unwrap()[0];
+    assert!(passed_on == "100000000" && run["status"] == "completed", "{passed_on}");
+    assert!(run["log_missing"].as_str().unwrap().contains("disk"), "{}", run["log_missing"]);
+}
