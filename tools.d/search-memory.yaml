@@ -17,6 +17,7 @@ input_schema:
     from: {type: string, format: date, description: The first day to search.}
     to: {type: string, format: date, description: The last day to search.}
     tag: {type: string, description: "Only notes with this tag, or one below it."}
+positional: [query]
 output_schema:
   type: array
   items: {type: object, required: [kind, date, snippet]}

@@ -72,7 +72,8 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         ),
         _ => lines.push("  the export that it came from, though it will not be imported again".into()),
     }
-    lines.extend(reach.card_files.iter().map(|file| format!("  {file}")));
+    let present = reach.card_files.iter().filter_map(|file| std::fs::canonicalize(file).ok());
+    lines.extend(present.map(|file| format!("  {}", file.display())));
     lines.extend(
         ["  backups", "  what a model, an embedding service or a client was already sent"].map(String::from),
     );

@@ -18,7 +18,8 @@ impl Journal {
         self.mirror(setup)?;
         let vault = Vault::around(notes_dir);
         let mut path = vault.file_for(note.date);
-        if !path.starts_with(notes_dir) || path.components().any(|part| part.as_os_str() == "..") {
+        let stays_within = |name: &Path| name.components().all(|part| part.as_os_str() != "..");
+        if !path.strip_prefix(notes_dir).is_ok_and(stays_within) {
             path = notes_dir.join(format!("{}.md", note.date));
         }
         if !path.exists() {

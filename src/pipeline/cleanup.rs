@@ -39,7 +39,8 @@ impl Ended {
 /// a time, calls before their callers. False when none is owed.
 pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
     let owed = store.take_owed_cleanups(cid)?;
-    if owed.is_empty() {
+    // Its steps could send on what has become private.
+    if owed.is_empty() || store.is_withheld(&cid.to_string())? {
         return Ok(false);
     }
     let Some((origin, root)) = store.origin::<Origin>(cid)?.zip(store.run(cid)?) else { return Ok(false) };

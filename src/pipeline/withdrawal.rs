@@ -96,6 +96,9 @@ pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
     {
         let (store, traces) = (&session.store, journal.traces(&withdrawals)?);
         let Reach { cards, runs, files, .. } = find(session, journal, &traces, erases)?;
+        // First, so that a tree which is cancelled here hands nothing on to a `finally`.
+        store
+            .atomically(Durability::Full, || runs.iter().try_for_each(|run| store.withhold_tree(run.cid)))?;
         let mut is_over = true;
         for run in runs.iter().filter(|run| !run.status.is_final()) {
             is_over &= store.is_at_rest(run.cid)?;
@@ -105,7 +108,6 @@ pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
         }
         store.atomically(Durability::Full, || {
             for run in &runs {
-                store.withhold_tree(run.cid)?;
                 if erases && is_over {
                     store.erase_texts(run.cid, WHY_ERASED)?;
                 } else if let Some(source) = traces.only_source() {
@@ -143,7 +145,7 @@ fn find(session: &Session, journal: &Journal, traces: &Traces, erases: bool) -> 
             trees.insert(cid);
         }
     }
-    trees.extend(store.trees_that_remember(&trees)?);
+    add_successors(store, &mut trees)?;
 
     let mut suspects = BTreeSet::new();
     for cid in trees.difference(&readers) {
@@ -155,7 +157,7 @@ fn find(session: &Session, journal: &Journal, traces: &Traces, erases: bool) -> 
     let cards = journal.cards_with(traces, &suspects)?;
     let as_sources: Vec<String> = cards.iter().map(|(id, _)| Source::Card(id.clone()).to_string()).collect();
     trees.extend(store.trees_that_read(&as_sources)?);
-    trees.extend(store.trees_that_remember(&trees)?);
+    add_successors(store, &mut trees)?;
 
     let mut runs =
         trees.into_iter().filter_map(|cid| store.run(cid).transpose()).collect::<Result<Vec<_>>>()?;
@@ -167,6 +169,15 @@ fn find(session: &Session, journal: &Journal, traces: &Traces, erases: bool) -> 
     };
     let files = files.map(walkdir::DirEntry::into_path).filter(quotes).collect();
     Ok(Reach { card_files: journal.files_of(&cards)?, cards, runs, files })
+}
+
+/// The later trees that went on from one of these, without reading the journal themselves.
+fn add_successors(store: &Store, trees: &mut HashSet<RunId>) -> Result<()> {
+    for (later, earlier) in store.trees_with_forerunners()? {
+        trees.extend(trees.contains(&earlier).then_some(later));
+    }
+    trees.extend(store.trees_that_remember(trees)?);
+    Ok(())
 }
 
 fn log_quotes(store: &Store, run_id: RunId, traces: &Traces) -> Result<bool> {

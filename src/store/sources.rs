@@ -65,6 +65,14 @@ impl Store {
         self.all(sql, [json!(trees)], |row| row.get(0))
     }
 
+    /// Each tree that took results from an earlier one, as its retry or its `finally`, with that one. Oldest first.
+    pub fn trees_with_forerunners(&self) -> Result<Vec<(RunId, RunId)>> {
+        let sql = "SELECT later.cid, earlier.cid FROM runs AS later
+                   CROSS JOIN runs AS earlier ON earlier.run_id = coalesce(later.retry_of, later.origin ->> 'cleans_up_after')
+                   ORDER BY later.seq";
+        self.all(sql, [], |row| row.try_into())
+    }
+
     pub fn cards_of_tree(&self, cid: RunId) -> Result<Vec<String>> {
         let sql =
             format!("SELECT DISTINCT card_id FROM runs WHERE run_id IN ({OF_TREE}) AND card_id IS NOT NULL");
@@ -103,6 +111,7 @@ impl Store {
             "DELETE FROM transcripts",
             "DELETE FROM logs",
             "DELETE FROM log_files",
+            "DELETE FROM locks",
             "UPDATE approvals SET preview = '{}', reason = NULL",
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;

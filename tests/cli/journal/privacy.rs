@@ -120,6 +120,39 @@ fn a_parked_run_that_read_it_does_not_go_on() {
 }
 
 #[test]
+fn a_cancelled_run_hands_nothing_to_its_finally() {
+    let scratch = Scratch::with_vault("");
+    scratch.tool("ask", "approval: confirm\nscript: exit");
+    scratch.tool("send", "scope_keys: [text]\nscript: echo \"$ARG_TEXT\" > sent");
+    scratch.tool(
+        "share",
+        "steps: [{id: a, tool: list-notes}, {id: b, tool: ask}]\nfinally: [{id: c, tool: send, with: {text: '{{ steps.a[0].content }}'}}]",
+    );
+    let parked = scratch.write("vault/2026-03-23.md", "Zoo.").run(&["--json", "run", "share"]).json();
+    scratch.write("vault/2026-03-23.md", "%% Zoo. %%").run(&["note", "list"]).success();
+    scratch.run(&["tick"]).success();
+    assert_eq!(scratch.json(&["runs", "show", id_of(&parked)])["status"], "cancelled");
+    assert!(!scratch.exists("sent"));
+}
+
+#[test]
+fn a_retry_that_reused_what_was_read_is_withheld_too() {
+    let scratch = Scratch::with_vault("");
+    scratch.tool("gate", "script: test -e open");
+    scratch.tool(
+        "share",
+        "steps: [{id: a, tool: list-notes}, {id: b, tool: gate}]\nresult: '{{ steps.a[0].content }}'",
+    );
+    // Too short to be known as a quotation.
+    let failed = scratch.write("vault/2026-03-23.md", "Zoo.").run(&["--json", "run", "share"]).json();
+    let retried = scratch.write("open", "").json(&["runs", "retry", id_of(&failed)]);
+    assert_eq!(retried["output"], "Zoo.");
+    scratch.write("vault/2026-03-23.md", "%% Zoo. %%");
+    let shown = Served::start(&scratch, &[]).get(&format!("/api/runs/{}", id_of(&retried)));
+    assert!(!shown.to_string().contains("Zoo"), "{shown}");
+}
+
+#[test]
 fn the_fs_pack_keeps_back_what_the_journal_does() {
     let scratch = Scratch::with_vault(&format!("{EXCLUDE}vars: {{fs_root: .}}"));
     scratch.run(&["add", "fs"]).success();

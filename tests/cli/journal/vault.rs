@@ -28,6 +28,17 @@ fn each_app_says_how_its_daily_notes_are_named() {
 }
 
 #[test]
+fn a_vault_beside_the_workspace_keeps_its_format_and_cannot_lead_out_of_itself() {
+    for (folder, file) in [("Days", "file:Days/03.05.2024.md"), ("../elsewhere", "file:2024-05-03.md")] {
+        let scratch = Scratch::with_builtins();
+        let settings = json!({"folder": folder, "format": "DD.MM.YYYY"}).to_string();
+        scratch.write("vault/.obsidian/daily-notes.json", settings);
+        scratch.write("tools.yaml", "notes_dir: tools.d/../vault\nnotes_append: true");
+        assert_eq!(scratch.add_note("Sowed peas.", &["--date", "2024-05-03"]), file);
+    }
+}
+
+#[test]
 fn a_note_is_appended_to_what_the_day_has() {
     let scratch = Scratch::with_vault("notes_append: true");
     scratch.write("vault/2026/2026-03-25.md", "Morning.\r\n").add_note("Noon.", &["--tag", "food"]);
