@@ -13,6 +13,7 @@ from pathlib import Path
 
 from harness import Bench, Result, ratio
 
+DAYS = 3_653
 MESSAGES = 100_000
 DIMENSIONS = 384
 QUESTION = "What did Priya say about the reservations in the new catalogue?"
@@ -41,7 +42,7 @@ class InstantEncoder(BaseHTTPRequestHandler):
 def large_journal(bench: Bench) -> Path:
     """The sample notes over and over, and chats of 20 messages whose words follow Zipf's law."""
     samples = [path.read_text() for path in sorted((Path(__file__).parents[1] / "examples/journal").rglob("*.md"))]
-    days = [date(2026, 3, 25) - timedelta(days=back) for back in range(3_653)]
+    days = [date(2026, 3, 25) - timedelta(days=back) for back in range(DAYS)]
     written = re.findall(r"[a-z]+", " ".join(samples).lower())
     words = sorted(set(written), key=lambda word: (-written.count(word), word)) + [f"w{n}x" for n in range(20_000)]
     chance, weights = random.Random(1), list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))

@@ -79,15 +79,14 @@ impl Corpus {
             connection.prepare_cached("SELECT doc, offset FROM search_positions WHERE term = ?")?;
         let mut found = Vec::new();
         for (distance, stem) in (0..).zip(stems) {
-            let mut places = Vec::new();
+            // Both the rows and `ids` are in order, so one walk pairs them.
+            let (mut places, mut document) = (Vec::new(), 0);
             for row in select.query_map([stem], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
                 let (id, offset) = row?;
-                places.extend(
-                    self.ids
-                        .binary_search(&id)
-                        .ok()
-                        .map(|document| (document as u64) << 32 | u64::from(offset)),
-                );
+                document += self.ids[document..].iter().take_while(|earlier| **earlier < id).count();
+                if self.ids.get(document) == Some(&id) {
+                    places.push((document as u64) << 32 | u64::from(offset));
+                }
             }
             if distance == 0 {
                 found = places;

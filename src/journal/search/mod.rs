@@ -81,8 +81,14 @@ fn matching(by_words: &[Option<Score>]) -> Vec<(usize, Score)> {
 /// Of two that are as good, the later comes first.
 fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(usize, Score)> {
     let day = |score: &Score| corpus.passages[score.passage].day;
-    scores.sort_by(|(_, a), (_, b)| b.value.total_cmp(&a.value).then(day(b).cmp(&day(a))));
-    scores.truncate(count);
+    let order = |(first, a): &(usize, Score), (second, b): &(usize, Score)| {
+        b.value.total_cmp(&a.value).then_with(|| (day(b), first).cmp(&(day(a), second)))
+    };
+    if count < scores.len() {
+        scores.select_nth_unstable_by(count, order);
+        scores.truncate(count);
+    }
+    scores.sort_unstable_by(order);
     scores
 }
 

@@ -88,9 +88,10 @@ fn quoted(typed: &str) -> Vec<Vec<String>> {
 }
 
 fn near(first: &Term, second: &Term) -> Vec<Place> {
+    let mut others = second.places.iter().peekable();
     let has_neighbour = |place: &Place| {
-        let next = second.places.partition_point(|other| other + NEAR_WORDS < *place);
-        second.places.get(next).is_some_and(|other| *other <= place + NEAR_WORDS)
+        while others.next_if(|other| **other + NEAR_WORDS < *place).is_some() {}
+        others.peek().is_some_and(|other| **other <= place + NEAR_WORDS)
     };
     first.places.iter().copied().filter(has_neighbour).collect()
 }
