@@ -79,7 +79,8 @@ fn utf16_without_its_mark_is_left_out_and_not_misread() {
     scratch.settings("notes_dir: vault").write("vault/2026-03-10.md", wide);
     scratch
         .run(&["note", "list"])
-        .prints("")
+        .success()
+        .stderr_has("no notes match")
         .stderr_has("left out 2026-03-10.md")
         .stderr_has("save the file as UTF-8");
 }
