@@ -33,7 +33,9 @@ impl Args {
         lines
             .iter()
             .for_each(|line| if context.json() { out::aside(safe(line)) } else { out::line(safe(line)) });
-        if !self.yes && !(prompt::is_possible() && prompt::agrees("Erase it for good?", context.stop()?)?) {
+        let is_agreed =
+            self.yes || (prompt::is_possible() && prompt::agrees("Erase it for good?", context.stop()?)?);
+        if !is_agreed {
             return Err(Error::denied("nothing was erased").hint("give --yes to erase it"));
         }
         pipeline::forget(session, &source)?;

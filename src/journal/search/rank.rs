@@ -82,7 +82,7 @@ impl<'a> Tally<'a> {
             term.weight * rarity(found.chunk_by(|a, b| a == b).count(), self.wanted_passages);
         let usual_document = self.all_words / self.documents.len() as f32;
         let usual_passage = self.all_words / self.wanted_passages as f32;
-        let mut counts = Vec::new();
+        let mut counts = Vec::<f32>::new();
         for mentions in in_documents() {
             let document = mentions[0].0;
             let span = corpus.spans[document].clone();
@@ -96,8 +96,10 @@ impl<'a> Tally<'a> {
             counts.clear();
             counts.resize(span.len(), 0.0);
             for passage in mentions.iter().map(|(_, passage)| passage - span.start) {
-                for near in passage.saturating_sub(1)..span.len().min(passage + 2) {
-                    counts[near] += if near == passage { 1.0 } else { NEIGHBOUR_WEIGHT };
+                for (near, count) in
+                    counts.iter_mut().enumerate().take(passage + 2).skip(passage.saturating_sub(1))
+                {
+                    *count += if near == passage { 1.0 } else { NEIGHBOUR_WEIGHT };
                 }
             }
             for (passage, count) in span

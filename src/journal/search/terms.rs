@@ -35,7 +35,8 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
         (!named.is_empty()).then(|| corpus.timeliness(&named)).filter(|fits| fits.contains(&1.0));
     let is_date = |at: usize| timeliness.is_some() && periods.iter().any(|(_, span)| span.contains(&at));
     let has_topic = timeliness.is_some() || all.iter().any(|word| !words::is_common(word));
-    let counts = |at: usize| !is_date(at) && !(has_topic && words::is_common(&all[at]));
+    let is_filler = |at: usize| has_topic && words::is_common(&all[at]);
+    let counts = |at: usize| !is_date(at) && !is_filler(at);
     let sign = |at: usize| all.get(at)?.chars().next().filter(|sign| words::is_unspaced(*sign) && counts(at));
 
     let (mut terms, mut seen) = (Vec::<Term>::new(), Vec::new());
