@@ -248,6 +248,8 @@ impl Manner {
         prepared: Prepared,
         sources: Option<&mut Sources>,
     ) -> Result<Exit> {
+        // The `finally` of a run that has just been found dead must come before this one, not undo its work.
+        context.dispatch_events();
         if self.detach && (self.events || self.exit_code || self.format.is_some()) {
             let error = Error::usage(
                 "--detach prints only the run's id, so it takes no --events, --exit-code or --format",

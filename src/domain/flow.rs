@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Action, Approval, CommandAction, Inline, OutputFormat, Program, Risk, SandboxRules, Span, Step, StepList,
-    Template, Tool, TrustLevel, words,
+    Target, Template, Tool, TrustLevel, words,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +84,38 @@ impl Tool {
         self.step_lists().into_iter().flat_map(|(_, steps)| steps)
     }
 
+    /// Where its own commands run, and its globs start.
+    pub fn cwd(&self) -> Option<&Template> {
+        match &self.action {
+            Action::Command(action) => action.cwd.as_ref(),
+            Action::Steps(action) => action.cwd.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn env(&self) -> BTreeMap<String, Template> {
+        match &self.action {
+            Action::Command(action) => action.env.clone(),
+            Action::Steps(action) => action.env.clone(),
+            _ => BTreeMap::new(),
+        }
+    }
+
+    /// Gives its `cwd` and `env` to the commands in `steps` and `finally`, whose own win. `deps` and `context`
+    /// get neither: they come before what those templates read, and may be what makes the folder.
+    pub fn pass_down_cwd_and_env(&mut self) {
+        let (cwd, env) = (self.cwd().cloned(), self.env());
+        let steps =
+            if let Action::Steps(action) = &mut self.action { &mut action.steps[..] } else { &mut [] };
+        for step in steps.iter_mut().chain(&mut self.flow.finally) {
+            if let Target::Inline(inline) = &mut step.target {
+                let command = &mut inline.command;
+                command.cwd = command.cwd.take().or_else(|| cwd.clone());
+                command.env = env.clone().into_iter().chain(std::mem::take(&mut command.env)).collect();
+            }
+        }
+    }
+
     pub fn makes_calls(&self) -> bool {
         self.written_steps().next().is_some()
             || self.flow.has_shell_tests()
@@ -159,16 +191,17 @@ impl Tool {
         tool
     }
 
-    /// A shell test as a step that any exit code completes, with its id. It runs where the tool's own command would.
+    /// A shell test as a step, with its id. It runs where the tool's own command would.
     pub fn shell_test(&self, list: StepList, index: usize, script: &str) -> (String, Inline) {
-        let own = if let Action::Command(command) = &self.action { Some(command) } else { None };
+        // Not being up to date is no failure.
+        let last_success = if list == StepList::UpToDate { 255 } else { 0 };
         let command = CommandAction {
             program: Program::Script { script: script.to_owned(), shell: vec!["bash".into(), "-ec".into()] },
-            env: own.map(|command| command.env.clone()).unwrap_or_default(),
-            cwd: own.and_then(|command| command.cwd.clone()),
+            env: self.env(),
+            cwd: self.cwd().cloned(),
             stdin: None,
             output: OutputFormat::Text,
-            success_codes: (0..=255).collect(),
+            success_codes: (0..=last_success).collect(),
             interactive: false,
         };
         let (risk, approval) = (Risk::ReadLocal, Some(Approval::Automatic));

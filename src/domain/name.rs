@@ -23,6 +23,9 @@ impl Name {
             return Ok(Self(name));
         }
         let hint = match Self::from_words(text) {
+            _ if text.contains(':') && name.split([':', '.', '-']).all(is_word) => {
+                format!("a namespace ends in a dot: `{}`", name.replace(':', "."))
+            }
             Some(name) => format!("names are kebab-case, such as `{name}`"),
             None => "names are kebab-case, such as `count-words` or `git.status`".into(),
         };

@@ -7,6 +7,8 @@ use super::{Approval, CommandAction, Expression, Name, Retry, Risk, Span, Templa
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
     #[serde(flatten)]
     pub target: Target,
     /// A map of the called tool's parameters.

@@ -129,6 +129,11 @@ pub struct StepsAction {
     pub steps: Vec<Step>,
     /// The last step's output when absent.
     pub result: Option<TemplateValue>,
+    /// These two are for the commands that are written in the tool.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, Template>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<Template>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Action, Template, Tool, Variables};
+use crate::domain::{Template, Tool, Variables};
 use crate::error::Result;
 use crate::events::glob::{FileState, Glob};
 use crate::workspace::Workspace;
@@ -23,8 +23,7 @@ pub struct Patterns {
 impl Patterns {
     /// They start from where the tool's command runs.
     pub fn of(workspace: &Workspace, tool: &Tool, globs: &[Template], variables: &Variables) -> Result<Self> {
-        let cwd = if let Action::Command(command) = &tool.action { command.cwd.as_ref() } else { None };
-        let cwd = cwd.map(|cwd| cwd.render(variables)).transpose()?.unwrap_or_default();
+        let cwd = tool.cwd().map(|cwd| cwd.render(variables)).transpose()?.unwrap_or_default();
         let globs =
             globs.iter().map(|glob| super::render::arguments(glob, variables)).collect::<Result<Vec<_>>>()?;
         let globs = globs.concat().into_iter().filter(|glob| !glob.is_empty()).collect();

@@ -8,25 +8,36 @@ use super::{Catalog, SETTINGS_FILE, Workspace};
 use crate::domain::{EnvView, Object, SharedEnv, Template, Variables, input, plain_text, suggest};
 use crate::error::{Error, Result};
 
+const FOLDER_VARIABLE: &str = "TOOLS_WORKSPACE_DIR";
+
 impl Workspace {
-    /// The settings' `env`, worked out against the caller's environment.
+    /// The workspace's folder, and the settings' `env` worked out against the caller's environment.
     pub fn shared_env(&self) -> Result<SharedEnv> {
-        if self.settings.env.is_empty() {
-            return Ok(SharedEnv::new());
-        }
-        let mut variables = Variables::default().with("vars", &self.settings.vars);
-        variables.set_env(EnvView::Whole(SharedEnv::new()));
-        let evaluate = |(name, template): (&String, &Template)| {
-            let within = |error: Error| error.within(format!("env {name} in {SETTINGS_FILE}"));
-            let value = template.evaluate(&variables).map_err(within)?;
-            Ok((name.clone(), (!value.is_null()).then(|| plain_text(&value))))
-        };
-        self.settings.env.iter().map(evaluate).collect()
+        self.shared_variables().collect()
     }
 
     /// What templates see as `env`. A fault in the settings' `env` is left for a command to report.
     pub fn env_view(&self, is_sandboxed: bool) -> EnvView {
-        if is_sandboxed { EnvView::PathOnly } else { EnvView::Whole(self.shared_env().unwrap_or_default()) }
+        if is_sandboxed {
+            EnvView::PathOnly
+        } else {
+            EnvView::Whole(self.shared_variables().flatten().collect())
+        }
+    }
+
+    fn shared_variables(&self) -> impl Iterator<Item = Result<(String, Option<String>)>> {
+        let folder = (FOLDER_VARIABLE.to_owned(), Some(self.root.to_string_lossy().into_owned()));
+        let mut variables = Variables::default();
+        if !self.settings.env.is_empty() {
+            variables.set("vars", &self.settings.vars);
+            variables.set_env(EnvView::Whole(SharedEnv::from([folder.clone()])));
+        }
+        let evaluate = move |(name, template): (&String, &Template)| {
+            let within = |error: Error| error.within(format!("env {name} in {SETTINGS_FILE}"));
+            let value = template.evaluate(&variables).map_err(within)?;
+            Ok((name.clone(), (!value.is_null()).then(|| plain_text(&value))))
+        };
+        std::iter::once(Ok(folder)).chain(self.settings.env.iter().map(evaluate))
     }
 
     /// The workspace as one tree of calls sees it.

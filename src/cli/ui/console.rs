@@ -91,16 +91,16 @@ impl Console {
         match run.status {
             Status::Completed if self.has_streamed || self.events => {}
             Status::Completed
-                if self.was_result_shown && self.format.is_none() && out::goes_with_asides() => {}
+                if self.was_result_shown
+                    && self.format.is_none()
+                    && (run.output.is_null() || out::goes_with_asides()) => {}
             Status::Completed
                 if !self.written.0.is_empty()
                     && run.output.as_str().map(str::trim) == Some(self.written.0.trim()) => {}
             Status::Completed => result::print(&run, self.format),
             Status::Skipped if self.events => {}
             Status::Skipped => {
-                // A run that never started was kept out by a lock.
-                let why =
-                    run.hint.as_deref().filter(|why| *why == Run::UP_TO_DATE || run.started_at.is_none());
+                let why = reason_to_tell(&run);
                 if why.is_some() || self.live.is_none() {
                     let why = safe(why.unwrap_or("there was nothing to do"));
                     out::aside(format_args!("{} was skipped: {why}", run.tool_name))
@@ -193,6 +193,11 @@ impl Console {
         }
         self.end_line();
         self.live.iter_mut().for_each(|live| live.changed(run));
+        // With no tree to show it, a log would have no trace of the call.
+        let is_untold = self.live.is_none() && !self.events && run.parent_run_id.is_some();
+        if let Some(why) = reason_to_tell(run).filter(|_| is_untold) {
+            out::aside(format_args!("{} was skipped: {}", run.tool_name, safe(why)));
+        }
     }
 
     fn retrying(&mut self, run: &Run, error: &Error, delay: Duration) {
@@ -260,6 +265,12 @@ impl Console {
             Stream::Stdout => {}
         }
     }
+}
+
+/// Why a run was skipped, if it was up to date, or never started because a lock kept it out.
+fn reason_to_tell(run: &Run) -> Option<&str> {
+    let why = run.hint.as_deref().filter(|_| run.status == Status::Skipped);
+    why.filter(|why| *why == Run::UP_TO_DATE || run.started_at.is_none())
 }
 
 /// `NAME failed (run ID): why`.

@@ -108,6 +108,7 @@ fn details(step: &Step) -> Vec<String> {
         }
         (tool, None) => tool.filter(|tool| tool.as_str() != step.label()).map(ToString::to_string),
     };
+    let work = step.description.as_deref().map(|about| text::shorten(about, 70)).or(work);
     let items = step
         .for_each
         .as_ref()

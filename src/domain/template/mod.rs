@@ -261,14 +261,19 @@ fn explain(error: &minijinja::Error, text: &str) -> Error {
     let detail = error
         .detail()
         .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
-    Error::failed(match (error.kind(), culprit) {
+    let message = match (error.kind(), culprit) {
         (ErrorKind::UndefinedError, Some(culprit)) => format!("template: `{culprit}` is not defined"),
         (ErrorKind::OutOfFuel, _) => {
             format!("template: stopped at the limit of {} instructions", limits::TEMPLATE_FUEL)
         }
         (_, Some(culprit)) => format!("template: {detail} (at `{culprit}`)"),
         (_, None) => format!("template: {detail}"),
-    })
+    };
+    let unset = message.split('`').nth(1).filter(|name| name.starts_with("env."));
+    let hint = unset
+        .filter(|_| error.kind() == ErrorKind::UndefinedError)
+        .map(|name| format!("for a variable that may be unset, write {name} | default('')"));
+    Error::failed(message).maybe_hint(hint)
 }
 
 #[cfg(test)]

@@ -50,5 +50,8 @@ fn test(permit: &Permit, list: StepList, index: usize, script: &str, calls: &mut
     let call =
         Call::inline(list.key(&id, None), &tool, permit.input().clone(), Object::new(), permit.variables());
     let returned = calls.call(call)?;
-    returned.check_success().map(|()| returned.run)
+    if returned.run.exit_code.is_none() {
+        returned.check_success()?;
+    }
+    Ok(returned.run)
 }

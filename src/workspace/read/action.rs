@@ -122,15 +122,17 @@ fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAc
 }
 
 fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
+    let with_secrets = &names.with_secrets();
+    let (env, cwd) = (command::read_environment(tool, with_secrets), names.template_of(tool, "cwd"));
     if tool.has("deps") && !tool.has("steps") && !tool.has("result") {
-        return Some(StepsAction { steps: Vec::new(), result: None });
+        return Some(StepsAction { steps: Vec::new(), result: None, env, cwd });
     }
     let list = tool.require("steps", "[{tool: some-tool}]")?;
     if list.items().is_empty() {
         list.fail(Error::broken("there are no steps").hint("add one, such as `- tool: some-tool`"));
     }
     let (steps, names) = step::read_list(tool, StepList::Steps, names, &[]);
-    Some(StepsAction { steps, result: tool.get("result").map(|result| names.value(&result)) })
+    Some(StepsAction { steps, result: tool.get("result").map(|result| names.value(&result)), env, cwd })
 }
 
 fn read_max_tokens(tool: &Field) -> Option<u32> {

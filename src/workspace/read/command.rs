@@ -65,10 +65,11 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
                 Error::broken("a tool has `command` or `script`, not both").hint("remove one of the two"),
             );
         }
-        return Some(Program::Script {
-            shell: read_shell(tool, &script),
-            script: read_script(&script, names)?,
-        });
+        let shell = read_shell(tool, &script);
+        if shell == DEFAULT_SHELL {
+            check_negations(&script);
+        }
+        return Some(Program::Script { shell, script: read_script(&script, names)? });
     }
     if let Some(shell) = tool.get("shell") {
         shell.reject(
@@ -166,16 +167,39 @@ fn read_script(field: &Field, names: &Names) -> Option<String> {
     let script = field.text()?;
     let mentioned = script.match_indices("{{").find_map(|(offset, _)| {
         let name = script[offset + 2..].split_once("}}")?.0.trim();
-        names.declares(name).then_some((offset, name))
+        (names.declares(name) || names.provides(name)).then_some((offset, name))
     });
     if let Some((offset, name)) = mentioned {
         let error =
             Error::broken(format!("a script is never templated, so `{{{{ {name} }}}}` stays as it is"));
-        field.note(
-            field.place.inside(offset),
-            Severity::Warning,
-            error.hint(format!("write \"$ARG_{}\"", name.to_uppercase())),
-        );
+        let hint = match name.strip_prefix("env.").or(name.strip_prefix("secrets.")) {
+            Some(variable) => format!("write \"${variable}\""),
+            None if names.declares(name) || name == "item" => {
+                format!("write \"$ARG_{}\"", name.to_uppercase())
+            }
+            None => format!("add `env: {{VALUE: \"{{{{ {name} }}}}\"}}`, and write \"$VALUE\""),
+        };
+        field.note(field.place.inside(offset), Severity::Warning, error.hint(hint));
     }
     Some(script)
+}
+
+/// Where each line has a shell of its own, as in make and just, `! command` is a guard. Under `bash -e` it is
+/// none. An indented one may end a function, and so be its result.
+fn check_negations(field: &Field) {
+    let Some(script) = field.node.text().filter(|script| !script.contains("<<")) else { return };
+    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let lines: Vec<&str> = script.lines().filter(is_code).map(str::trim_end).collect();
+    let goes_on = |line: &str| line.ends_with(['\\', '&', '|']);
+    for (index, pair) in lines.windows(2).enumerate() {
+        let (line, next) = (pair[0], pair[1]);
+        let is_tested =
+            ["||", "&&", ";"].iter().any(|mark| line.contains(mark)) || next.contains("$?") || next == "}";
+        if line.starts_with("! ") && !is_tested && !goes_on(line) && !(index > 0 && goes_on(lines[index - 1]))
+        {
+            let error = Error::broken("bash goes on after a line that starts with `!`, whatever its result");
+            let place = field.place.inside(script.find(line).unwrap_or(0));
+            field.note(place, Severity::Warning, error.hint("to stop there, end the line with `|| exit 1`"));
+        }
+    }
 }

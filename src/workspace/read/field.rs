@@ -110,7 +110,9 @@ impl<'a> Field<'a> {
         for (key, field) in
             self.entries().into_iter().filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
         {
-            let hint = suggest::did_you_mean(key, known.iter().copied());
+            let meant =
+                fields::OTHER_NAMES.iter().find(|(other, ours)| *other == key && known.contains(ours));
+            let hint = suggest::did_you_mean(meant.map_or(key, |(_, ours)| ours), known.iter().copied());
             let hint = hint.unwrap_or_else(|| format!("the fields here are {}", known.join(", ")));
             field.reject(Error::broken(format!("unknown field `{key}`")).hint(hint));
         }

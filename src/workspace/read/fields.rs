@@ -40,6 +40,27 @@ pub fn names(fields: &[FieldInfo]) -> Vec<&'static str> {
     fields.iter().map(|field| field.name).collect()
 }
 
+/// What Task and Dagu call some fields, and the fields that do that job here.
+pub const OTHER_NAMES: &[(&str, &str)] = &[
+    ("cmd", "script"),
+    ("cmds", "script"),
+    ("continueOn", "on_failure"),
+    ("defer", "finally"),
+    ("depends", "needs"),
+    ("desc", "description"),
+    ("dir", "cwd"),
+    ("for", "for_each"),
+    ("handlerOn", "finally"),
+    ("ignore_error", "on_failure"),
+    ("msg", "message"),
+    ("params", "input_schema"),
+    ("retryPolicy", "retry"),
+    ("sh", "script"),
+    ("status", "up_to_date"),
+    ("task", "tool"),
+    ("workingDir", "cwd"),
+];
+
 use Shape::{
     Any, Boolean, Integer, Integers, Map, NamedRecords, OneOf, Record, Records, Text, TextMap, Texts,
 };
@@ -170,10 +191,11 @@ pub const PRECONDITION: &[FieldInfo] =
     &[field("script", Text, "A shell test."), field("message", Text, "What to say when it fails.")];
 
 /// How many of a step's fields are for any step. The rest are those of an inline one.
-pub const CALL_FIELDS: usize = 8;
+pub const CALL_FIELDS: usize = 9;
 
 pub const STEP: &[FieldInfo] = &[
     field("id", Text, "Names the step's output. Default: the tool's name, with underscores."),
+    field("description", Text, "What it is for. `tools show` says this in place of its command."),
     field("tool", Text, "The tool to call."),
     field("with", Map, "Its parameters. Each text is a template."),
     field("if", Text, "An expression. The step runs only when it is true."),
@@ -212,6 +234,8 @@ const QUERY: &[FieldInfo] = &[
 const COMMAND: &[FieldInfo] = &[ARGV, SCRIPT, SHELL, ENV, CWD, STDIN, OUTPUT, SUCCESS_CODES, INTERACTIVE];
 
 const STEPS: &[FieldInfo] = &[
+    field("env", TextMap, "Variables for its inline steps. A tool that it calls does not get them."),
+    field("cwd", Text, "Where its inline steps run. Default: the workspace."),
     field(
         "steps",
         Records(STEP),

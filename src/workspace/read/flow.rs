@@ -3,7 +3,7 @@
 use super::field::Field;
 use super::names::Names;
 use super::{fields, step};
-use crate::domain::{Flow, Lock, Otherwise, Precondition, Retry, Span, Step, StepList, Template};
+use crate::domain::{Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool};
 use crate::error::Error;
 
 /// `bare` are the names before any step has run, and `names` those after the `context`.
@@ -20,6 +20,37 @@ pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
         up_to_date: tool.list_of("up_to_date", Field::text),
         preconditions: tool.list_of("preconditions", read_precondition),
         kill_grace: tool.parsed_of("kill_grace"),
+    }
+}
+
+/// Before they are passed down to its inline steps.
+pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
+    let flow = &tool.flow;
+    let mut heirs =
+        tool.step_lists().into_iter().filter(|(list, _)| matches!(list, StepList::Steps | StepList::Finally));
+    let has_command = tool.mode() != Mode::Steps
+        || flow.has_shell_tests()
+        || heirs.any(|(_, steps)| steps.iter().any(|step| step.inline().is_some()));
+    let has_globs = !flow.sources.is_empty() || !flow.generates.is_empty();
+    for (key, is_used) in [("env", has_command), ("cwd", has_command || has_globs)] {
+        if let Some(field) = root.get(key).filter(|_| !is_used) {
+            let error =
+                format!("`{key}` applies only to steps with a `script` or a `command`, and there is none");
+            field.reject(Error::broken(error).hint("put it in the tools that are called"));
+        }
+    }
+    // After a failed `context` the folder would come out empty, and the clean-up would run in the workspace.
+    let is_context = |name: &String| name.split('.').next() == Some("context");
+    let reads_context = |cwd: &Template| cwd.names().is_ok_and(|names| names.iter().any(is_context));
+    let inherits = |step: &Step| step.inline().is_some_and(|inline| inline.command.cwd.is_none());
+    if !tool.context.is_empty() && tool.cwd().is_some_and(reads_context) && flow.finally.iter().any(inherits)
+    {
+        let error = Error::broken(
+            "it runs also when the `context` has failed, so it cannot share a `cwd` that reads that",
+        );
+        root.get("finally")
+            .into_iter()
+            .for_each(|it| it.fail(error.clone().hint("give each of its commands a `cwd`")));
     }
 }
 

@@ -167,6 +167,14 @@ impl Names {
         self.parameters.iter().any(|known| known == name)
     }
 
+    /// Whether this is a path such as `vars.stage` into what the engine provides here.
+    pub fn provides(&self, path: &str) -> bool {
+        let name = path.split_once('.').map(|(name, _)| name).or((path == "item").then_some(path));
+        name.is_some_and(|name| self.provided.contains_key(name))
+            && path.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
+            && self.check_path(path).is_ok()
+    }
+
     /// The name of one of the tool's parameters.
     pub fn parameter(&self, field: &Field) -> Option<String> {
         field.parse(|name| match self.declares(name) {

@@ -70,7 +70,8 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
         Some(tool) => Target::Tool { tool: read_call(&tool?, field, "with")? },
         None => Target::Inline(Box::new(read_inline(field, &names)?)),
     };
-    Some(Step { id, target, with, condition, for_each, needs, parallel, on_failure })
+    let description = field.text_of("description");
+    Some(Step { id, description, target, with, condition, for_each, needs, parallel, on_failure })
 }
 
 fn read_tool_field<'a>(step: &Field<'a>) -> Option<Field<'a>> {

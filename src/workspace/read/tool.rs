@@ -37,7 +37,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let trust_level = root.word_of("trust_level");
     // Every field is read before a missing name or action ends it, so that all problems are found.
     let description = root.text_of("description").unwrap_or_default().trim().to_owned();
-    Some(Tool {
+    let mut tool = Tool {
         version: root.text_of("version"),
         tags: root.list_of("tags", Field::text),
         aliases: invocation::read_aliases(root),
@@ -71,7 +71,10 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         optional_secrets,
         context,
         flow,
-    })
+    };
+    flow::check_cwd_and_env(root, &tool);
+    tool.pass_down_cwd_and_env();
+    Some(tool)
 }
 
 /// Two parameters must not share a flag, and none may hide what the tool's own fields provide.

@@ -96,3 +96,16 @@ fn a_step_of_it_can_wait_for_approval_and_the_work_is_not_repeated() {
     scratch.run(&["approve", &waiting_ids(&scratch)[0]]).fails(1, "exited with code 5");
     assert_eq!(log(&scratch), "work tidy");
 }
+
+#[test]
+fn after_a_crash_it_comes_before_the_next_run() {
+    let scratch = workspace(
+        "script: echo began >> log; test -e again || sleep 60\nfinally: [{script: echo tidy >> log}]",
+    );
+    let running = scratch.start(&["run", "main"]);
+    await_log(&scratch, "began");
+    running.signal(Signal::SIGKILL);
+    running.wait();
+    scratch.write("again", "").run(&["run", "main"]).success();
+    assert_eq!(log(&scratch), "began tidy began tidy");
+}

@@ -76,7 +76,9 @@ fn shell_tests_say_up_to_date_or_must_not_start() {
         up_to_date: ['test -e \"$ARG_FILE\"']
         script: touch made",
     );
-    assert_eq!(run_main(&scratch, 1)["error"], "there is no key");
+    let refused = run_main(&scratch, 1);
+    assert_eq!(refused["error"], "there is no key");
+    assert_eq!(refused["children"][0]["status"], "failed");
     scratch
         .write("key", "")
         .run(&["run", "main", "--force"])

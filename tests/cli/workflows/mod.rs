@@ -6,6 +6,7 @@ mod freshness;
 mod graphs;
 mod locks;
 mod output;
+mod porting;
 mod random;
 
 use serde_json::Value;

@@ -50,3 +50,16 @@ fn the_live_tree_shows_steps_that_have_not_started() {
     let scratch = workspace("steps: [{id: first, script: exit 1}, {id: later, script: 'true'}]");
     scratch.in_terminal(&["run", "main"]).expect("· later  not started").exits(1);
 }
+
+#[test]
+fn steps_with_nothing_to_do_say_so_and_print_no_result() {
+    for main in ["steps: [build]", "deps: [build]", "steps: [inner]"] {
+        let scratch = workspace(main);
+        scratch.tool("inner", "steps: [build]").tool("build", "up_to_date: ['true']\nscript: echo built");
+        let output = scratch.run(&["run", "main"]).success();
+        assert_eq!((&*output.stdout, &*output.stderr), ("", "build was skipped: it is up to date\n"));
+        scratch.run(&["run", "main", "--format", "json"]).gives("null\n");
+    }
+    let scratch = workspace("steps: [{script: echo null, output: json}]");
+    scratch.run(&["run", "main"]).prints("null\n");
+}

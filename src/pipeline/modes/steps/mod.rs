@@ -23,8 +23,8 @@ pub fn execute(permit: &Permit, action: &StepsAction, calls: &mut dyn Calls) -> 
     let walk = if action.result.is_none() { walk.keeping_last() } else { walk };
     let Some(Walked { outputs, last }) = walk.run(calls)? else { return Ok(Outcome::Parked) };
     let Some(result) = &action.result else {
+        permit.record().note_shown(last.as_ref().is_none_or(|last| last.was_shown));
         let Some(last) = last else { return Ok(Outcome::Output(Value::Null)) };
-        permit.record().note_shown(last.was_shown);
         return pass_on(permit, last.output, last.excerpt);
     };
     let all = &mut action.steps.iter().map(|step| step.id.as_str());

@@ -93,7 +93,7 @@ pub struct Gave {
     pub output: Handed,
     /// What history shows in its place if it was cut.
     pub excerpt: Value,
-    /// Whoever watches has seen all of it.
+    /// Whoever watches has seen all of it, or there was nothing to see.
     pub was_shown: bool,
 }
 
@@ -113,6 +113,7 @@ impl Gathering {
 
     pub fn add(&mut self, place: usize, returned: Returned, outputs: &mut Outputs) {
         let Returned { run, output, was_shown, .. } = returned;
+        let was_shown = was_shown || run.status == Status::Skipped;
         match (&mut self.gave.output, output) {
             _ if !self.is_kept => {}
             (_, output) if !self.is_list => self.gave = Gave { output, excerpt: run.output, was_shown },
