@@ -15,7 +15,6 @@ use crate::store::{Contender, Store};
 const POLL: Duration = Duration::from_millis(40);
 
 pub enum Turn {
-    /// It has the lock, or a run above it has.
     Come,
     Skipped,
     /// The holder is parked in the same tree, which cannot be approved while this run goes on waiting.
@@ -37,9 +36,10 @@ pub fn wait_for_turn(
     let name = &tree.recorder.mask.text(&name);
     record.amend(|run| (run.status, run.hint) = (Status::Queued, None));
     record.save()?;
+    let line = &line_for(store, name, above)?;
     let (start, mut told) = (Instant::now(), None);
     loop {
-        let take = || take_or_queue(store, name, run_id, above);
+        let take = || take_or_queue(store, line, run_id);
         let Some(ahead) = store.atomically(Durability::Normal, take)? else { return Ok(Turn::Come) };
         let holder = format!("{} (run {})", ahead.tool_name, ahead.run_id.short());
         let parked = if ahead.status == Status::AwaitingApproval { ", which awaits approval" } else { "" };
@@ -63,7 +63,7 @@ pub fn wait_for_turn(
             told = Some(held);
         }
         // Only reads, until something has changed.
-        while store.contenders(name)?.iter().any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
+        while store.contenders(line)?.iter().any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
             && lock.wait.is_none_or(|wait| start.elapsed() < wait.duration())
         {
             stop.sleep(POLL)?;
@@ -72,12 +72,15 @@ pub fn wait_for_turn(
     }
 }
 
+/// The calls of a holder do not wait for it, but they do for each other, in a line of their own.
+fn line_for(store: &Store, name: &str, above: &[RunId]) -> Result<String> {
+    let holder = store.contenders(name)?.into_iter().find(|it| it.is_held && above.contains(&it.run_id));
+    holder.map_or(Ok(name.to_owned()), |it| line_for(store, &format!("{name}\n{}", it.run_id), above))
+}
+
 /// Gives the run that is ahead of this one, if there is one.
-fn take_or_queue(store: &Store, name: &str, run_id: RunId, above: &[RunId]) -> Result<Option<Contender>> {
+fn take_or_queue(store: &Store, name: &str, run_id: RunId) -> Result<Option<Contender>> {
     let mut line = store.contenders(name)?;
-    if line.iter().any(|it| it.is_held && above.contains(&it.run_id)) {
-        return Ok(None);
-    }
     if !line.iter().any(|it| it.run_id == run_id) {
         store.queue_for_lock(name, run_id)?;
     }

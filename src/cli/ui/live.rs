@@ -38,6 +38,8 @@ struct Call {
     run_id: Option<RunId>,
     /// Its caller, and its key there without an item's index.
     step: Option<(RunId, String)>,
+    /// Nothing in the step could pass it over.
+    is_certain: bool,
     depth: usize,
     label: String,
     status: Status,
@@ -60,7 +62,11 @@ impl Live {
                 |call: &&mut Call| call.step.as_ref().is_some_and(|(caller, _)| *caller == run.run_id);
             let unstarted =
                 calls[index..].iter_mut().filter(|call| call.run_id.is_none()).filter(is_its_step);
-            unstarted.for_each(|call| call.status = Status::Skipped);
+            for call in unstarted {
+                // Its result came from another caller's `deps`, or from the run that this one retries.
+                let was_done = call.is_certain && run.status.is_success();
+                call.status = if was_done { Status::Completed } else { Status::Skipped };
+            }
         }
         drop(calls);
         match &self.drawing {
@@ -79,6 +85,7 @@ impl Live {
         let unstarted = |step: &&Step| Call {
             run_id: None,
             step: Some((caller, list.key(&step.id, None))),
+            is_certain: step.condition.is_none() && step.for_each.is_none(),
             depth,
             label: step.label().to_owned(),
             status: Status::Queued,
@@ -161,14 +168,21 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
     let label =
         if run.scope.is_empty() { run.tool_name.to_string() } else { format!("{} {input}", run.tool_name) };
     let (run_id, since) = (Some(run.run_id), Instant::now());
-    calls.insert(index, Call { run_id, step, depth, label, status: run.status, since, seconds: None });
+    calls.insert(
+        index,
+        Call { run_id, step, is_certain: true, depth, label, status: run.status, since, seconds: None },
+    );
     index
 }
 
 impl Call {
     fn line(&self, is_moving: bool) -> String {
         if self.run_id.is_none() {
-            let state = if self.status == Status::Queued { "not started" } else { "not run" };
+            let state = match self.status {
+                Status::Queued => "not started",
+                Status::Completed => "already done",
+                _ => "not run",
+            };
             let line = format!("{}· {}  {state}", "  ".repeat(self.depth), self.label);
             return style(truncate_str(&line, Term::stderr().size().1.into(), "…"))
                 .dim()

@@ -57,6 +57,15 @@ fn holders_never_overlap_within_a_tree_or_across_processes() {
 }
 
 #[test]
+fn a_holders_calls_still_take_turns_among_themselves() {
+    let scratch = workspace("lock: db\nsteps: [{tool: one, for_each: [1, 2, 3], parallel: 3}]");
+    scratch.tool("one", "lock: db\nsteps: [{script: echo in >> log; sleep 0.05}, last]");
+    scratch.tool("last", "lock: db\nscript: echo out >> log");
+    run_main(&scratch, 0);
+    assert_eq!(log(&scratch), "in out in out in out");
+}
+
+#[test]
 fn a_branch_behind_a_parked_sibling_parks_too_and_follows_it() {
     let scratch = workspace("steps: [{tool: one, for_each: [1, 2, 3], parallel: 3}]");
     scratch.tool(

@@ -63,3 +63,10 @@ fn steps_with_nothing_to_do_say_so_and_print_no_result() {
     let scratch = workspace("steps: [{script: echo null, output: json}]");
     scratch.run(&["run", "main"]).prints("null\n");
 }
+
+#[test]
+fn the_live_tree_says_that_a_shared_dependency_was_done() {
+    let scratch = workspace("deps: [a, b]");
+    scratch.tool("a", "deps: [setup]").tool("b", "deps: [setup]").tool("setup", "query: SELECT 1");
+    scratch.in_terminal(&["run", "main"]).expect("· setup  already done").exits(0);
+}
