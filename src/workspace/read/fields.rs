@@ -55,6 +55,7 @@ pub const OTHER_NAMES: &[(&str, &str)] = &[
     ("msg", "message"),
     ("params", "input_schema"),
     ("retryPolicy", "retry"),
+    ("schedule", "cron"),
     ("sh", "script"),
     ("status", "up_to_date"),
     ("task", "tool"),
