@@ -195,8 +195,8 @@ fn check_negations(field: &Field) {
         let (line, next) = (pair[0], pair[1]);
         let is_tested =
             ["||", "&&", ";"].iter().any(|mark| line.contains(mark)) || next.contains("$?") || next == "}";
-        if line.starts_with("! ") && !is_tested && !goes_on(line) && !(index > 0 && goes_on(lines[index - 1]))
-        {
+        let is_part = goes_on(line) || (index > 0 && goes_on(lines[index - 1]));
+        if line.starts_with("! ") && !is_tested && !is_part {
             let error = Error::broken("bash goes on after a line that starts with `!`, whatever its result");
             let place = field.place.inside(script.find(line).unwrap_or(0));
             field.note(place, Severity::Warning, error.hint("to stop there, end the line with `|| exit 1`"));

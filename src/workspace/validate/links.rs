@@ -64,9 +64,8 @@ impl<'a> Links<'a> {
 
     fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
         let name = &reference.tool;
-        if !self.tools.contains_key(name)
-            && !(matches!(reference.role, Role::Approval) && self.is_inline_step(name))
-        {
+        let approves_step = || matches!(reference.role, Role::Approval) && self.is_inline_step(name);
+        if !self.tools.contains_key(name) && !approves_step() {
             let known = self.tools.keys().map(|name| name.as_str());
             let hint = (self.problems.len() < MOST_SUGGESTIONS)
                 .then(|| self.full_name_hint(name).or_else(|| suggest::did_you_mean(name.as_str(), known)))
