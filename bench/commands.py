@@ -69,6 +69,30 @@ def large_catalog(bench: Bench) -> Iterator[Result]:
     yield ratio("The same, against 1,000 tools", whole, tenth, "1,000 tools", 12)
 
 
+def script(number: int, argument: str) -> list[str]:
+    """Each is different, so that none is checked only once for all."""
+    return [
+        f'for file in "{argument}"/*.log; do',
+        f'  if [ -s "$file" ]; then gzip -c "$file" > "archive-{number}/$(basename "$file").gz"; fi',
+        "done",
+    ]
+
+
+def scripted_catalog(bench: Bench, count: int = 10_000) -> Iterator[Result]:
+    def block(lines: list[str], indent: int) -> str:
+        return "|\n" + "".join(f"{' ' * indent}{line}\n" for line in lines)
+
+    files = {
+        f"tools.d/t{n}.yaml": f"description: Tool {n}.\nscope_keys: [dir]\nscript: {block(script(n, '$ARG_DIR'), 2)}"
+        for n in range(count - 1)
+    }
+    validate = bench.tools(bench.workspace("scripts", files), "validate", "--strict")
+    tasks = "".join(f"  t{n}:\n    desc: Tool {n}.\n    cmds:\n      - {block(script(n, '{{.DIR}}'), 8)}" for n in range(count))
+    taskfile = bench.folder("task-scripts", {"Taskfile.yml": f"version: '3'\ntasks:\n{tasks}"})
+    ours, rival = bench.time(validate, bench.program("task", "-d", taskfile, "--dry", "t1"), runs=3)
+    yield ratio(f"`validate`, {count:,} tools with scripts", ours, rival, "task --dry", 2)
+
+
 def with_runs(bench: Bench, count: int) -> Path:
     """A workspace whose history holds `count` copies of one real run."""
     root = bench.workspace(f"runs-{count}", {})

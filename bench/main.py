@@ -17,6 +17,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "run": commands.runs,
     "workflows": workflows.workflows,
     "catalog": commands.large_catalog,
+    "scripts": commands.scripted_catalog,
     "history": commands.long_history,
     "journal": commands.ten_years_of_notes,
     "search": searching.search,

@@ -1,6 +1,7 @@
 //! Plain checked data. Nothing here does I/O.
 
 pub mod argument;
+pub mod builtin_events;
 mod caller;
 mod conversation;
 mod cost;

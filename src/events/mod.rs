@@ -1,6 +1,5 @@
 //! Turns events into jobs for the triggers that listen for them. Nothing here runs one.
 
-mod builtin;
 mod filter;
 pub mod glob;
 mod inherited;
@@ -9,6 +8,7 @@ mod route;
 mod throttle;
 pub mod watch;
 
+use crate::domain::builtin_events as builtin;
 pub use builtin::{
     BUDGET_EXCEEDED, BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED,
     TRIGGER_MISSED, TRIGGER_OVERDUE,

@@ -10,6 +10,7 @@ mod memory;
 mod pipes;
 mod service;
 mod supervise;
+pub mod syntax;
 mod table;
 mod terminal;
 

@@ -46,5 +46,6 @@ mod triggers;
 mod upgrading;
 mod usage;
 mod variables;
+mod warnings;
 mod workflows;
 mod zones;

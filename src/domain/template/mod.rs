@@ -1,6 +1,7 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
 mod environment;
+mod filters;
 mod forecast;
 mod guard;
 mod program;
@@ -124,6 +125,11 @@ impl Template {
             .map(without_globals)
     }
 
+    /// The filters and tests that do not exist, each with its offset.
+    pub fn unknown_filters(&self) -> Vec<(usize, Error)> {
+        if self.is_plain() { Vec::new() } else { filters::unknown(&self.0, false) }
+    }
+
     pub fn render(&self, variables: &Variables) -> Result<String> {
         self.render_in(&ENVIRONMENT, variables)
     }
@@ -166,6 +172,10 @@ impl Expression {
     pub fn names(&self) -> Result<BTreeSet<String>> {
         prepared(&self.0, true, |text| Ok(ENVIRONMENT.compile_expression(text)?.undeclared_variables(true)))
             .map(without_globals)
+    }
+
+    pub fn unknown_filters(&self) -> Vec<(usize, Error)> {
+        filters::unknown(&self.0, true)
     }
 
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {

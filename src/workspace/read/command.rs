@@ -1,8 +1,8 @@
 //! The fields of `mode: command`.
 
 use super::field::{Field, check_identifier};
-use super::interpreter;
 use super::names::Names;
+use super::{Script, arguments, interpreter};
 use crate::domain::{CommandAction, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
 use crate::yaml::Node;
@@ -69,6 +69,10 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         if shell == DEFAULT_SHELL {
             check_negations(&script);
         }
+        if shell.last().is_some_and(|option| option.starts_with('-') && option.ends_with('c')) {
+            note_script(&script, &shell[0]);
+        }
+        arguments::check(&script, tool, names);
         return Some(Program::Script { shell, script: read_script(&script, names)? });
     }
     if let Some(shell) = tool.get("shell") {
@@ -91,6 +95,10 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         .collect::<Vec<_>>()
         .into_iter()
         .collect::<Option<Vec<_>>>()?;
+    items.iter().for_each(|item| arguments::check(item, tool, names));
+    if command.len() > 2 && command[1].source() == "-c" && command[2].is_plain() {
+        note_script(&items[2], command[0].source());
+    }
     for index in interpreter::shell_text_positions(&command).filter(|index| !command[*index].is_plain()) {
         let error = Error::broken("a template in the text after a shell's -c would let a value run as code");
         items[index].fail(error.hint(
@@ -109,6 +117,19 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         }
     }
     Some(Program::Argv { command })
+}
+
+/// One of a tool's `preconditions` or `up_to_date`.
+pub fn read_shell_test(field: &Field, tool: &Field, names: &Names) -> Option<String> {
+    note_script(field, DEFAULT_SHELL[0]);
+    arguments::check(field, tool, names);
+    field.text()
+}
+
+fn note_script(field: &Field, program: &str) {
+    let script =
+        |text: &str| Script { program: program.into(), text: text.into(), place: field.place.clone() };
+    field.notes().scripts.extend(field.node.text().map(script));
 }
 
 fn read_shell(tool: &Field, script: &Field) -> Vec<String> {

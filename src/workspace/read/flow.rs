@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::names::Names;
-use super::{fields, step};
+use super::{command, fields, step};
 use crate::domain::{Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool};
 use crate::error::Error;
 
@@ -17,8 +17,8 @@ pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
         lock: tool.get("lock").and_then(|field| read_lock(&field, bare)),
         sources: tool.list_of("sources", |pattern| read_glob(pattern, names)),
         generates: tool.list_of("generates", |pattern| read_glob(pattern, names)),
-        up_to_date: tool.list_of("up_to_date", Field::text),
-        preconditions: tool.list_of("preconditions", read_precondition),
+        up_to_date: tool.list_of("up_to_date", |test| command::read_shell_test(test, tool, names)),
+        preconditions: tool.list_of("preconditions", |field| read_precondition(field, tool, names)),
         kill_grace: tool.parsed_of("kill_grace"),
     }
 }
@@ -89,9 +89,12 @@ fn read_lock(field: &Field, names: &Names) -> Option<Lock> {
     Some(Lock { name: names.template(&name)?, wait, otherwise })
 }
 
-fn read_precondition(field: &Field) -> Option<Precondition> {
+fn read_precondition(field: &Field, tool: &Field, names: &Names) -> Option<Precondition> {
     let script = field.short_for("script", fields::PRECONDITION, "test -f .env")?;
-    Some(Precondition { message: field.text_of("message"), script: script.text()? })
+    Some(Precondition {
+        message: field.text_of("message"),
+        script: command::read_shell_test(&script, tool, names)?,
+    })
 }
 
 fn read_glob(field: &Field, names: &Names) -> Option<Template> {

@@ -1,7 +1,9 @@
 //! From YAML documents to checked definitions and settings, finding every problem on the way.
 
 mod action;
+mod arguments;
 mod command;
+mod event;
 mod field;
 pub mod fields;
 mod flow;
@@ -21,6 +23,7 @@ mod trigger;
 use std::cell::RefCell;
 
 pub use foreign_schema::adopt_schema;
+pub use names::unknown_var;
 pub use settings::read_settings;
 
 use crate::domain::{Definition, Kind, Name, NameGlob, Problem, Severity};
@@ -35,6 +38,10 @@ pub struct Notes {
     /// Those in `can_call`.
     pub globs: Vec<(NameGlob, Place)>,
     pub queries: Vec<Query>,
+    pub scripts: Vec<Script>,
+    /// The names that templates read of `vars`, and of `event`.
+    pub vars: Vec<(String, Place)>,
+    event_keys: Vec<(String, Place)>,
     /// `server_name`, to be looked up in the settings.
     pub server: Option<(String, Place)>,
     /// `model` or `transform_model`, likewise.
@@ -68,6 +75,14 @@ pub struct Query {
     pub place: Place,
     pub database: Option<crate::domain::Template>,
     pub may_write: bool,
+}
+
+/// Code, which only its interpreter can parse.
+#[derive(Debug)]
+pub struct Script {
+    pub program: String,
+    pub text: String,
+    pub place: Place,
 }
 
 /// One document of a definition file.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::field::Field;
-use crate::domain::{Expression, Severity, Template, TemplateValue, Variables, sql_text, suggest};
+use crate::domain::{Expression, Severity, Template, TemplateValue, Variables, argument, sql_text, suggest};
 use crate::error::{Error, Result};
 use crate::yaml::Node;
 
@@ -76,6 +76,9 @@ impl Names {
     pub fn template(&self, field: &Field) -> Option<Template> {
         let template = Template::new(field.text()?);
         self.check(field, template.names());
+        for (offset, error) in template.unknown_filters() {
+            field.note(field.place.inside(offset), Severity::Warning, error);
+        }
         Some(template)
     }
 
@@ -102,6 +105,7 @@ impl Names {
     pub fn expression(&self, field: &Field) -> Option<Expression> {
         let expression = Expression::new(&field.text()?);
         self.check(field, expression.names());
+        expression.unknown_filters().into_iter().for_each(|(_, error)| field.warn(error));
         Some(expression)
     }
 
@@ -129,6 +133,16 @@ impl Names {
         let hint = "fix the template; to keep braces as text, put {% raw %} and {% endraw %} round them";
         for path in field.report(used.map_err(|error| error.hint(hint))).unwrap_or_default() {
             field.report(self.check_path(&path));
+            let mut parts = path.split('.');
+            let (Some(name), Some(member)) = (parts.next(), parts.next()) else { continue };
+            let offset = || field.node.text().and_then(|text| text.find(&path)).unwrap_or(0);
+            let mention = || (member.to_owned(), field.place.inside(offset()));
+            match name {
+                _ if self.declares(name) => {}
+                "vars" => field.notes().vars.push(mention()),
+                "event" => field.notes().event_keys.push(mention()),
+                _ => {}
+            }
         }
     }
 
@@ -175,6 +189,13 @@ impl Names {
             && self.check_path(path).is_ok()
     }
 
+    /// The `ARG_` variables that a command here may get. `None` when there can be any.
+    pub fn argument_variables(&self) -> Option<Vec<String>> {
+        let item = self.provided.contains_key("item").then_some("item");
+        let names = self.parameters.iter().map(String::as_str).chain(item);
+        (!self.is_open).then(|| names.map(argument::variable).collect())
+    }
+
     /// The name of one of the tool's parameters.
     pub fn parameter(&self, field: &Field) -> Option<String> {
         field.parse(|name| match self.declares(name) {
@@ -217,4 +238,29 @@ fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> 
             ref names => format!("the names here are {}", names.join(", ")),
         });
     Error::broken(format!("`{shown}` is not defined")).hint(hint)
+}
+
+/// What is wrong with reading `vars.NAME` in `document`. One that allows for its absence, as with `| default`,
+/// is faulted only when it is all but a name that is set.
+pub fn unknown_var<'a>(
+    name: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+    document: &str,
+) -> Option<Error> {
+    if known.clone().any(|known| known == name) {
+        return None;
+    }
+    let allows_absence = |after: &str| {
+        let after: String = after.chars().filter(|letter| !letter.is_whitespace()).take(16).collect();
+        ["|default", "|d(", "isdefined", "isnotdefined", "isundefined"]
+            .iter()
+            .any(|sign| after.starts_with(sign))
+    };
+    let is_optional = document.split(&format!("vars.{name}")).skip(1).any(allows_absence)
+        || ["'", "\""].iter().any(|quote| document.contains(&format!("{name}{quote} in vars")));
+    let near = known.filter(|known| !is_optional || strsim::osa_distance(name, known) <= 1);
+    let hint = suggest::did_you_mean(name, near).or_else(|| {
+        (!is_optional).then(|| format!("set `{name}` under `vars` in tools.yaml, or add `| default(…)`"))
+    })?;
+    Some(Error::broken(format!("`vars.{name}` is not set")).hint(hint))
 }

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use super::field::Field;
-use super::names::Names;
+use super::names::{Names, unknown_var};
 use super::{Notes, command, fields, models};
-use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Word};
+use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Severity, Word};
 use crate::error::{Error, Result};
 use crate::journal::Privacy;
 use crate::yaml::{Document, Node};
@@ -25,6 +25,7 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
             0 => {
                 settings = read(&field);
                 check_model(&field, &settings);
+                check_vars(&field, &settings, text);
             }
             _ => field.fail(Error::broken("the settings are one document").hint("remove the `---` above")),
         }
@@ -109,6 +110,15 @@ fn check_model(root: &Field, settings: &Settings) {
             (root.get("prices").and_then(|it| it.get(name)), llm::resolve(settings, name))
         {
             field.warn(error);
+        }
+    }
+}
+
+fn check_vars(root: &Field, settings: &Settings, text: &str) {
+    let read = std::mem::take(&mut root.notes().vars);
+    for (name, place) in read {
+        if let Some(error) = unknown_var(&name, settings.vars.keys().map(String::as_str), text) {
+            root.note(place, Severity::Warning, error);
         }
     }
 }

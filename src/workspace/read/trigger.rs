@@ -1,6 +1,6 @@
 use super::field::Field;
 use super::names::Names;
-use super::{Role, fields, step};
+use super::{Role, event, fields, step};
 use crate::clock;
 use crate::domain::{
     Cause, Name, Object, Schedule, Span, Trigger, Webhook, Word, cron_for_time_of_day, suggest, words,
@@ -27,11 +27,13 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         Some(Type::Event) => (read_event(root), names.with("event").with("headers")),
         None => (None, names.with("event").with("headers")),
     };
+    let scope = names.arguments_of(root, "scope");
+    event::check(root);
     Some(Trigger {
         display_name: root.text_of("display_name"),
         description: root.text_of("description").map(|text| text.trim().to_owned()),
         enabled: root.boolean_of("enabled").unwrap_or(true),
-        scope: names.arguments_of(root, "scope"),
+        scope,
         approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
         redo_stale: root
             .get("redo_stale")

@@ -3,6 +3,8 @@
 mod aliases;
 mod links;
 mod queries;
+mod scripts;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -127,6 +129,8 @@ impl Files {
         problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
         problems.extend(aliases::check(&readings));
         problems.extend(links::check(&readings, &self.settings));
+        problems.extend(variables::check(&wanted, &self.settings));
+        problems.extend(scripts::check(&wanted));
         problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();

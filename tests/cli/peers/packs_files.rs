@@ -152,3 +152,16 @@ fn fs_undo_takes_back_deletions_and_replacements_newest_first() {
     assert_eq!(scratch.read("files/a/note"), "first");
     scratch.call("fs.undo", note()).fails(1, "no deletion or replacement");
 }
+
+#[test]
+#[ignore = "needs .ci/setup/packs.sh"]
+fn validate_has_python_parse_its_scripts() {
+    let scratch = Scratch::with_pack("fs", "fs_root: .");
+    scratch.run(&["validate", "--strict"]).success();
+    scratch.tool("broken", "shell: python3\nscript: |\n  open('ran', 'w')\n  def f(:\n    pass");
+    scratch
+        .run(&["validate"])
+        .success()
+        .stdout_has("broken.yaml:4:3: warning: python3 cannot parse this script");
+    assert!(!scratch.exists("ran"));
+}

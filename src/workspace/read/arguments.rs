@@ -1,0 +1,44 @@
+//! Finds the `ARG_` variables that a command reads and that nothing sets.
+
+use std::collections::BTreeSet;
+
+use super::field::Field;
+use super::names::Names;
+use crate::domain::{Severity, suggest};
+use crate::error::Error;
+
+const PREFIX: &str = "ARG_";
+
+/// `code` is a script or an argument of the command that `command` defines.
+pub fn check(code: &Field, command: &Field, names: &Names) {
+    let Some(text) = code.node.text().filter(|text| text.contains(PREFIX)) else { return };
+    let Some(set) = names.argument_variables() else { return };
+    let in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let mut seen = BTreeSet::new();
+    for (offset, _) in text.match_indices(PREFIX) {
+        let (before, rest) = text.split_at(offset);
+        let variable = rest.split(|letter| !in_name(letter)).next().unwrap_or(rest);
+        let line = before.rsplit('\n').next().unwrap_or(before);
+        let is_expanded = ["$", "${", "${#"].iter().any(|sign| before.ends_with(sign));
+        let is_quoted = before.ends_with(['"', '\'', '.']);
+        // Any other mention, such as `ARG_X=1` or `read ARG_X`, may be what sets it.
+        if line.trim_start().starts_with('#')
+            || before.ends_with(in_name)
+            || !seen.insert(variable)
+            || !(is_expanded || is_quoted)
+            || set.iter().any(|known| known == variable)
+            || command.node.get("env").is_some_and(|env| env.get(variable).is_some())
+        {
+            continue;
+        }
+        let own = set.iter().map(|known| &known[PREFIX.len()..]);
+        let hint = match suggest::closest(&variable[PREFIX.len()..], own) {
+            Some(meant) => format!("did you mean `{PREFIX}{meant}`?"),
+            None if !is_expanded => continue,
+            None if set.is_empty() => "declare the parameter under input_schema.properties".into(),
+            None => format!("the variables here are {}", set.join(", ")),
+        };
+        let error = Error::broken(format!("no parameter sets ${variable}")).hint(hint);
+        code.note(code.place.inside(offset), Severity::Warning, error);
+    }
+}

@@ -1,0 +1,20 @@
+//! Warns of a template that reads a name which `vars` lacks.
+
+use crate::domain::{Definition, Problem, Settings, Severity};
+use crate::workspace::read::{Reading, unknown_var};
+
+pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for reading in readings {
+        let tool = reading.definition.as_ref().and_then(Definition::as_tool);
+        // The gate asks for these, and says what to set them to.
+        let required = tool.into_iter().flat_map(|tool| tool.requires_vars.keys());
+        let known = required.chain(settings.vars.keys()).map(String::as_str);
+        for (name, place) in &reading.notes.vars {
+            if let Some(error) = unknown_var(name, known.clone(), &reading.document.text) {
+                problems.extend(reading.problem(place, Severity::Warning, error));
+            }
+        }
+    }
+    problems
+}

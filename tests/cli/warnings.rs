@@ -1,0 +1,158 @@
+//! What `validate` warns of, though the definition loads.
+
+use crate::support::Scratch;
+
+/// Each as `file:line: message -> fix`.
+fn warnings(scratch: &Scratch) -> Vec<String> {
+    let report = scratch.json(&["validate"]);
+    let describe = |it: &serde_json::Value| {
+        assert_eq!(it["severity"], "warning");
+        let text = |key: &str| it[key].as_str().unwrap().to_owned();
+        format!("{}:{}: {} -> {}", text("file"), it["line"], text("message"), text("hint"))
+    };
+    report["problems"].as_array().unwrap().iter().map(describe).collect()
+}
+
+#[track_caller]
+fn finds(scratch: &Scratch, expected: &[(&str, &str)]) {
+    let found = warnings(scratch);
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for (warning, (place, words)) in found.iter().zip(expected) {
+        assert!(warning.contains(place) && warning.contains(words), "{place} {words}: {found:#?}");
+    }
+}
+
+#[test]
+fn a_trigger_that_would_never_fire_is_found() {
+    let scratch = Scratch::new();
+    scratch.tool("alert", "{script: 'true', scope_keys: [about]}");
+    scratch.trigger("a", "invokes: alert\nevent: run.faild");
+    scratch.trigger(
+        "b",
+        "invokes: alert\nevent: run.failed\nevent_filter: {tool: x, scope.date: y}\nunless: {statu: z}\nscope: {about: '{{ event.eror }}'}",
+    );
+    scratch.trigger("c", "invokes: alert\nwatch: in/*\nevent_filter: {extension: md}");
+    for (index, own) in ["job.failed", "user.created", "note.deleted", "build.completed"].iter().enumerate() {
+        scratch.trigger(
+            &format!("own-{index}"),
+            &format!("{{invokes: alert, event: {own}, event_filter: {{tool: x}}}}"),
+        );
+    }
+    finds(
+        &scratch,
+        &[
+            ("a.yaml:2", "did you mean `run.failed`"),
+            ("b.yaml:3", "did you mean `tool_name`"),
+            ("b.yaml:4", "did you mean `status`"),
+            ("b.yaml:5", "did you mean `error`"),
+            ("c.yaml:3", "its keys are path, name, size"),
+        ],
+    );
+    scratch.run(&["validate", "--strict"]).exits(1);
+}
+
+#[test]
+fn an_argument_that_no_parameter_sets_is_found() {
+    let scratch = Scratch::new();
+    scratch.tool(
+        "a",
+        r#"
+        scope_keys: [dir]
+        env: {ARG_OWN: x}
+        script: |
+          # $ARG_COMMENT
+          ARG_LOCAL=1; getconf ARG_MAX
+          echo "$ARG_DIR $ARG_OWN $ARG_LOCAL $MY_ARG_X"
+          rm -r "${ARG_DIRR}/x" "$ARG_DIRR"
+          echo $ARG_dir
+        preconditions: [test -n "$ARG_FOLDER"]
+        "#,
+    );
+    scratch.tool(
+        "b",
+        "steps:\n  - {id: a, for_each: [1], with: {n: 1}, script: echo $ARG_ITEM $ARG_N}\n  - {id: b, script: echo $ARG_ITEM}",
+    );
+    scratch.tool("open", "{input_schema: {type: object, additionalProperties: true}, script: echo $ARG_ANY}");
+    finds(
+        &scratch,
+        &[
+            ("a.yaml:7", "$ARG_DIRR -> did you mean `ARG_DIR`"),
+            ("a.yaml:8", "$ARG_dir -> did you mean `ARG_DIR`"),
+            ("a.yaml:9", "the variables here are ARG_DIR"),
+            ("b.yaml:3", "$ARG_ITEM"),
+        ],
+    );
+}
+
+#[test]
+fn unknown_vars_and_filters_are_found_and_the_tool_still_runs() {
+    let scratch = Scratch::new();
+    scratch.settings("vars: {host: a}\nenv: {WHERE: '{{ vars.hosts | default(1) }}'}");
+    scratch.tool(
+        "a",
+        r#"
+        requires_vars: {host: a host}
+        command:
+          - echo
+          - "{{ vars.host }}{{ vars.port | default(1) }}{{ vars.user if vars.user is defined }}"
+          - "{{ vars.hots if false }}"
+          - "{{ 'a | b' | uper if false }}"
+          - "{{ 1 if false and 1 is not evn }}"
+        "#,
+    );
+    scratch.tool(
+        "b",
+        "{requires_vars: {key: a key}, command: [echo, '{{ vars.key }}'], skip_if: vars.dry | lenght}",
+    );
+    finds(
+        &scratch,
+        &[
+            ("a.yaml:5", "`vars.hots` is not set -> did you mean `host`"),
+            ("a.yaml:6", "filter `uper` -> did you mean `upper`"),
+            ("a.yaml:7", "test `evn` -> did you mean `even`"),
+            ("b.yaml:1", "set `dry` under `vars`"),
+            ("b.yaml:1", "did you mean `length`"),
+            ("tools.yaml:2", "did you mean `host`"),
+        ],
+    );
+    scratch.run(&["run", "a"]).prints("a1\n");
+}
+
+#[test]
+fn each_script_that_cannot_be_parsed_is_found_among_many_and_none_runs() {
+    let scratch = Scratch::new();
+    let tool = |name: &str, script: &str| {
+        let lines: String = script.lines().map(|line| format!("  {line}\n")).collect();
+        scratch.write(&format!("tools.d/{name}.yaml"), format!("script: |\n{lines}"));
+    };
+    (0..300).for_each(|n| tool(&format!("fine-{n}"), &format!("touch ran{n}\ncat <<EOF\nit's\nEOF")));
+    tool("fine-glob", "shopt -s extglob\nls !(x)");
+    tool("fine-option", "-x || touch ran");
+    // Side by side, each of these would close what the other leaves open.
+    tool("a", "echo 1 'open");
+    tool("b", "echo 2 'open");
+    tool("c", "if true; then\n  touch ran");
+    tool("d", "true\n}; touch ran; {\ntrue");
+    tool("e", "touch ran0\ncat <<EOF\n  EOF");
+    scratch.tool(
+        "f",
+        "steps:\n  - {id: a, shell: sh, script: 'done'}\n  - {id: b, command: [bash, -c, 'echo (']}",
+    );
+    scratch
+        .tool("own-shell", "{shell: [./bash, -c], script: 'echo ('}")
+        .write("bash", "#!/bin/sh\ntouch ran");
+    scratch.shell("chmod +x bash").success();
+    finds(
+        &scratch,
+        &[
+            ("a.yaml:2", "close the quote"),
+            ("b.yaml:2", "close the quote"),
+            ("c.yaml:3", "add the `fi`"),
+            ("d.yaml:3", "bash cannot parse"),
+            ("e.yaml:4", "end word"),
+            ("f.yaml:2", "sh cannot parse"),
+            ("f.yaml:3", "bash cannot parse"),
+        ],
+    );
+    scratch.shell("ls").prints("bash\ntools.d\n");
+}
