@@ -1,20 +1,27 @@
-//! Lists the built-in definitions and the packs, so that the binary can embed them.
+//! Lists the built-in definitions, the packs and their tests, so that the binary can embed them.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();
-    for folder in ["tools.d", "triggers.d", "packs"] {
+    for folder in ["tools.d", "triggers.d", "tests.d", "packs"] {
         println!("cargo::rerun-if-changed={folder}");
         collect(Path::new(folder), &mut files)?;
     }
     files.sort();
+    let (tests, definitions): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|path| path.iter().any(|part| part == "tests.d"));
+    write_list("embedded.rs", &definitions)?;
+    write_list("embedded_tests.rs", &tests)
+}
+
+fn write_list(name: &str, files: &[PathBuf]) -> io::Result<()> {
     let entry = |path: &PathBuf| {
         format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n")
     };
     let list = format!("&[\n{}]\n", files.iter().map(entry).collect::<String>());
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("embedded.rs"), list)
+    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join(name), list)
 }
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

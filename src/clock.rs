@@ -4,6 +4,7 @@ mod rules;
 mod zone;
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
@@ -26,8 +27,31 @@ pub fn check() -> Result<()> {
     SET_TO.clone().map(drop)
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
+static SHIFT_MICROSECONDS: AtomicI64 = AtomicI64::new(0);
+
+/// While it lives, the whole process's clock runs on from another time.
+pub struct Shift(());
+
+impl Shift {
+    pub fn to(time: Timestamp) -> Self {
+        let shift = (time - unshifted()).num_microseconds().unwrap_or(0);
+        SHIFT_MICROSECONDS.store(shift, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Shift {
+    fn drop(&mut self) {
+        SHIFT_MICROSECONDS.store(0, Ordering::Relaxed);
+    }
+}
+
 pub fn now() -> Timestamp {
+    unshifted() + TimeDelta::microseconds(SHIFT_MICROSECONDS.load(Ordering::Relaxed))
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
+fn unshifted() -> Timestamp {
     match &*SET_TO {
         Ok(Some((start, since))) => *start + TimeDelta::from_std(since.elapsed()).unwrap_or_default(),
         _ => Utc::now(),

@@ -24,6 +24,7 @@ mod sql;
 mod stamp;
 mod stop;
 mod store;
+mod testing;
 mod text;
 mod when;
 mod workspace;

@@ -7,6 +7,8 @@ const MIB: usize = 1024 * KIB;
 
 /// One definition or settings file.
 pub const FILE_BYTES: usize = MIB;
+/// For a test without a `timeout`.
+pub const TEST_TIME: Span = Span::seconds(60);
 /// Lists and maps inside one another, in a definition or an input.
 pub const NESTING: usize = 64;
 /// Values in one YAML document once its aliases are expanded.

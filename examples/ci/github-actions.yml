@@ -20,3 +20,5 @@ jobs:
           tar -xzf "$name.tar.gz"
           echo "$PWD/$name" >> "$GITHUB_PATH"
       - run: tools validate --strict --format github
+      - if: hashFiles('tests.d/**') != ''
+        run: tools test --strict --format github

@@ -6,5 +6,5 @@ repos:
         name: validate tool and trigger definitions
         entry: tools validate --strict
         language: system
-        files: (^|/)((tools|triggers)\.d/.*\.ya?ml|tools\.yaml)$
+        files: (^|/)((tools|triggers|tests)\.d/.*\.ya?ml|tools\.yaml)$
         pass_filenames: false

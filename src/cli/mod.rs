@@ -45,6 +45,7 @@ mod sync;
 mod talk;
 mod target;
 mod templates;
+mod test;
 mod tick;
 mod token;
 mod transcript;
@@ -152,6 +153,8 @@ enum Command {
     Edit(target::Target),
     /// Check the definitions, writing nothing
     Validate(validate::Args),
+    /// Run the tests in tests.d, with mocks in place of every effect
+    Test(test::Args),
     /// Let a tool or trigger run
     Enable(target::Target),
     /// Keep a tool or trigger from running
@@ -265,6 +268,7 @@ impl Command {
             Self::Man(args) => args.execute(context),
             Self::Init(args) => args.execute(context),
             Self::Validate(args) => args.execute(context),
+            Self::Test(args) => args.execute(context),
             Self::Sync(args) => args.execute(context),
             Self::Status(args) => args.execute(context),
             Self::Pause(args) => args.execute(context),

@@ -4,7 +4,7 @@ use crate::workspace::editor_schema::{self, Subject};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// tool, trigger or settings
+    /// tool, trigger, settings or test
     #[arg(value_name = "SUBJECT")]
     subject: Subject,
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::ui::{format, out};
+use super::ui::{annotation, format, out};
 use super::{Context, Exit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
@@ -43,7 +43,7 @@ impl Args {
                 report
                     .problems
                     .iter_mut()
-                    .for_each(|problem| problem.file = from_here(&root.join(&problem.file)));
+                    .for_each(|problem| problem.file = annotation::from_here(&root.join(&problem.file)));
             }
             whole.add(report);
         }
@@ -55,7 +55,7 @@ impl Args {
             );
         } else {
             let show = if self.format == Format::Github {
-                annotation
+                annotation::line
             } else {
                 |problem: &Problem| format::problem(problem) + "\n"
             };
@@ -124,17 +124,4 @@ fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
         report.problems.push(workspace::file_problem(&file, Severity::Error, error));
     }
     Ok(report)
-}
-
-fn from_here(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
-}
-
-fn annotation(problem: &Problem) -> String {
-    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let file = escape(&problem.file).replace(':', "%3A").replace(',', "%2C");
-    let fix = problem.hint.as_ref().map(|hint| format!("\nfix: {hint}")).unwrap_or_default();
-    let message = escape(&format!("{}{fix}", problem.message));
-    format!("::{} file={file},line={},col={}::{message}", problem.severity, problem.line, problem.column)
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Approval, CommandAction, Inline, OutputFormat, Program, Risk, SandboxRules, Span, Step, StepList,
-    Target, Template, Tool, TrustLevel, words,
+    Action, Approval, CommandAction, Inline, Name, OutputFormat, Program, Risk, SandboxRules, Span, Step,
+    StepList, Target, Template, Tool, TrustLevel, words,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -169,6 +169,19 @@ impl Tool {
             template_version: None,
             flow: Flow { kill_grace: kill_grace.or(self.flow.kill_grace), ..Flow::default() },
         }
+    }
+
+    /// What its inline steps and its shell tests go by.
+    pub fn inline_names(&self) -> Vec<Name> {
+        let steps = self.written_steps().filter(|step| step.inline().is_some()).map(|step| step.id.clone());
+        let tests = [
+            (StepList::Preconditions, self.flow.preconditions.len()),
+            (StepList::UpToDate, self.flow.up_to_date.len()),
+        ];
+        let tests = tests
+            .into_iter()
+            .flat_map(|(list, count)| (0..count).map(move |it| self.shell_test(list, it, "").0));
+        steps.chain(tests).map(|id| self.name.below(&id)).collect()
     }
 
     /// That of the inline step whose call has this key.

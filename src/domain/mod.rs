@@ -30,6 +30,7 @@ mod step;
 pub mod suggest;
 pub mod tags;
 mod template;
+pub mod test;
 mod tool;
 mod trigger;
 mod url_template;

@@ -18,6 +18,7 @@ mod phrases;
 mod privacy;
 mod provenance;
 mod queries;
+mod scratch;
 mod screen;
 mod search;
 mod shared_cards;

@@ -365,6 +365,10 @@ impl Calls for Children<'_, '_, '_> {
     }
 
     fn withdraw(&mut self) {
+        // A test takes them in turn, but outside it they would all be running by now.
+        if self.tree.workspace().is_for_test {
+            return;
+        }
         self.has_open_calls |= self.starting.drain(..).any(|(.., frame)| frame.draft.birth.is_none());
     }
 

@@ -206,7 +206,7 @@ impl Driver<'_> {
                 run.output = Value::Null;
                 self.tree.recorder.door.send(Update::Retrying { run, error, delay });
             });
-            stop.sleep(delay)?;
+            stop.sleep(if self.tree.workspace().is_for_test { Duration::ZERO } else { delay })?;
             record.start_over();
         }
     }

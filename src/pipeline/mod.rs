@@ -32,6 +32,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod trial;
 mod withdrawal;
 
 pub use door::{Answer, Door, Question, Questions, Reading, Update};
@@ -43,4 +44,5 @@ pub use resume::{Ruling, approve, deny, retry_request, run_detached};
 pub use searching::Embedder;
 pub use sources::{Files, Patterns};
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
+pub use trial::{Account, Trial};
 pub use withdrawal::{Reach, forget, heed_privacy, is_withheld, reach_of_forgetting, refuse_withheld};

@@ -233,7 +233,7 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
 }
 
 /// The address as it would be sent, but for the labels that stand in for secrets.
-fn shown_address(http: &HttpAction, variables: &Variables) -> String {
+pub fn shown_address(http: &HttpAction, variables: &Variables) -> String {
     let Ok(url) = render::address(http, variables) else {
         let params = http.params.as_ref().map(|params| format!(" with {}", params.source()));
         return http.url.render(variables).unwrap_or_else(|_| http.url.source().into())

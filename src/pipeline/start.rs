@@ -1,7 +1,7 @@
 //! From a request to a new tree of calls.
 
 use super::children::Frame;
-use super::door::Door;
+use super::door::{Door, Reading};
 use super::drive::Driver;
 use super::executor::Executor;
 use super::modes::Modes;
@@ -12,6 +12,7 @@ use super::request::Request;
 use super::sources::Patterns;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
+use super::trial::Trial;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::limits;
@@ -41,7 +42,7 @@ pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
 /// Like `prepare`, for a caller that has loaded the tool already.
 pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -> Result<Prepared<'_>> {
     request.tool.clone_from(&catalog.root.name);
-    if catalog.root.internal {
+    if catalog.root.internal && !(session.workspace.is_for_test && request.origin.trigger.is_none()) {
         return Err(internal_error(&request.tool));
     }
     // They are stored with the run as they are.
@@ -150,6 +151,16 @@ impl<'a> Prepared<'a> {
     pub fn run(self, stop: &Stop, door: Door) -> Result<Run> {
         let claim = self.session.store.new_claim()?;
         self.run_with(&Modes, Tenure::Attended(claim.owner), stop, door)
+    }
+
+    /// Like `run`, with a test's mocks and its answers to questions.
+    pub fn try_out(mut self, trial: &'a Trial, stop: &Stop) -> Result<Run> {
+        let claim = self.session.store.new_claim()?;
+        trial.begin(&self.catalog.root);
+        self.stand_in = trial.model();
+        let door =
+            Door { reading: Reading::Whole, listener: &|update| trial.hear(update), ..Door::UNATTENDED };
+        self.run_with(trial, Tenure::Attended(claim.owner), stop, door)
     }
 
     /// Records the run as queued, for a worker to drive. It is on the disk when this returns.

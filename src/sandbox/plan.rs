@@ -45,6 +45,10 @@ impl Plan {
     /// Fails with `Denied` where the sandbox cannot be enforced.
     pub fn new(grant: Grant, parent: Option<&Plan>) -> Result<Self> {
         system::support()?;
+        Self::resolve(grant, parent)
+    }
+
+    pub fn resolve(grant: Grant, parent: Option<&Self>) -> Result<Self> {
         let own_folder = Route::of(&grant.own_folder).end;
         let routes = |paths: &[PathBuf]| paths.iter().map(|path| Route::of(path)).collect::<Vec<_>>();
         let ends = |routes: &[Route]| routes.iter().map(|route| route.end.clone()).collect::<Vec<_>>();

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -79,6 +80,13 @@ pub fn stop_counting_memory() {
     unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }
 
+static SYNCS: AtomicBool = AtomicBool::new(true);
+
+/// For a process whose databases all go when it ends. Waiting for the disk would be most of its time.
+pub fn stop_syncing() {
+    SYNCS.store(false, Ordering::Relaxed);
+}
+
 pub fn open(path: &Path, format: &Format) -> Result<Connection> {
     connect(path, format).map_err(|error| error.within(path.display()))
 }
@@ -92,6 +100,9 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = format.version_of(&connection)?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    if !SYNCS.load(Ordering::Relaxed) {
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
+    }
     if version < format.migrations.len() {
         connection.pragma_update(None, "page_size", format.page_bytes)?;
         if version == 0 {
@@ -160,7 +171,7 @@ pub fn write<T>(
         transaction.commit()?;
         Ok(value)
     };
-    if durability == Durability::Normal {
+    if durability == Durability::Normal || !SYNCS.load(Ordering::Relaxed) {
         return commit();
     }
     connection.execute_batch("PRAGMA synchronous = FULL")?;

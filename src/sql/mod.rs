@@ -11,7 +11,7 @@ mod values;
 pub use check::{Against, check};
 pub use database::{
     Durability, Format, backup, check_integrity, close_at_exit, open, scrub, stop_counting_memory,
-    waiting_at_most, write,
+    stop_syncing, waiting_at_most, write,
 };
 pub use guarded::Guarded;
 pub use rules::Tables;

@@ -10,6 +10,7 @@ words! {
         Tool = "tool",
         Trigger = "trigger",
         Settings = "settings",
+        Test = "test",
     }
 }
 
@@ -20,6 +21,7 @@ pub fn of(subject: Subject) -> Value {
         }
         Subject::Trigger => vec![fields::TRIGGER, fields::SCHEDULE, fields::EVENT],
         Subject::Settings => vec![fields::SETTINGS],
+        Subject::Test => vec![super::read::test::fields::TEST],
     };
     let mut schema =
         json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
@@ -28,7 +30,7 @@ pub fn of(subject: Subject) -> Value {
         Subject::Trigger => schema["required"] = json!(["invokes"]),
         // A file of comments alone is valid settings.
         Subject::Settings => schema["type"] = json!(["object", "null"]),
-        Subject::Tool => {}
+        Subject::Tool | Subject::Test => {}
     }
     schema
 }
@@ -69,6 +71,10 @@ fn shape(shape: Shape) -> Value {
         Shape::Any => json!({}),
         Shape::Record(known) => record_or_short(known),
         Shape::Records(known) => one_or_many(record_or_short(known)),
+        Shape::NamedLists(known) => {
+            let entry = json!({"anyOf": [one_or_many(record(known)), {"type": "null"}]});
+            json!({"type": "object", "additionalProperties": entry})
+        }
         Shape::NamedRecords(known) => json!({"type": "object", "additionalProperties": record(known)}),
     }
 }

@@ -17,6 +17,7 @@ mod scan;
 mod session;
 pub mod starter;
 mod sync;
+mod tests_folder;
 pub mod validate;
 mod variables;
 pub mod view;
@@ -30,6 +31,7 @@ pub use catalog::{Catalog, internal_error};
 pub use locate::{Purpose, locate};
 pub use scan::has_own_file;
 pub use session::{Session, WhenBroken};
+pub use tests_folder::{Known, TestFiles};
 
 use crate::clock::Zone;
 use crate::domain::{Problem, Settings, Severity};
@@ -53,6 +55,8 @@ pub struct Workspace {
     pub state_dir: PathBuf,
     /// The zone that days are counted in.
     pub zone: Zone,
+    /// Nothing is asked of the machine: every program counts as there, and every secret has a stand-in.
+    pub is_for_test: bool,
     dotenv: OnceLock<Result<dotenv::Dotenv>>,
 }
 
@@ -67,7 +71,21 @@ impl Workspace {
             None => resolve_path(&root, settings.state_dir.as_deref().unwrap_or(".tools")),
         };
         let zone = settings.timezone.map_or_else(clock::system_zone, Ok)?;
-        Ok(Self { root, settings, state_dir, zone, dotenv: OnceLock::new() })
+        Ok(Self { root, settings, state_dir, zone, is_for_test: false, dotenv: OnceLock::new() })
+    }
+
+    /// With its state elsewhere, and without the settings that lead to the user's notes or to a model.
+    pub fn for_test(&self, state_dir: PathBuf) -> Self {
+        let settings = Settings {
+            notes_dir: None,
+            notes_append: false,
+            cards_dir: None,
+            model: None,
+            embedding_model: None,
+            retention: None,
+            ..self.settings.clone()
+        };
+        Self { settings, state_dir, is_for_test: true, ..self.clone() }
     }
 
     fn with_dotenv_unread(&self) -> Self {
@@ -109,8 +127,11 @@ impl Workspace {
         self.dotenv.get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE))).as_ref().map_err(Clone::clone)
     }
 
-    /// From the environment, else from `.env`. An empty value counts as none.
+    /// From the environment, else from `.env`. An empty value counts as none. A test has only its own `env`.
     pub fn variable(&self, name: &str) -> Result<Option<String>> {
+        if self.is_for_test {
+            return Ok(self.shared_env()?.remove(name).flatten().filter(|value| !value.is_empty()));
+        }
         match std::env::var(name).ok().filter(|value| !value.is_empty()) {
             Some(value) => Ok(Some(value)),
             None => Ok(self.dotenv_file()?.get(name)?.filter(|value| !value.is_empty()).cloned()),
@@ -125,9 +146,16 @@ impl Workspace {
                 self.root.join(DOTENV_FILE).display()
             ))
         };
+        // What the real one would be masked as, so that a recorded run reads the same.
+        let stand_in = |name: &str| self.is_for_test.then(|| format!("[secret:{name}]"));
         names
             .iter()
-            .map(|name| Ok((name.clone(), self.variable(name)?.ok_or_else(|| missing(name))?)))
+            .map(|name| {
+                Ok((
+                    name.clone(),
+                    self.variable(name)?.or_else(|| stand_in(name)).ok_or_else(|| missing(name))?,
+                ))
+            })
             .collect()
     }
 

@@ -16,7 +16,8 @@ pub struct Need {
 impl Workspace {
     pub fn unmet_needs(&self, tool: &Tool) -> Vec<Need> {
         let mut needs = Vec::new();
-        for program in tool.requires.iter().filter(|program| !self.has_program(program)) {
+        for program in tool.requires.iter().filter(|program| !self.is_for_test && !self.has_program(program))
+        {
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
                 name: program.clone(),

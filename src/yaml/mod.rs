@@ -10,6 +10,7 @@ mod syntax_hint;
 
 pub use document::{Document, Finding};
 pub use node::{Node, Place};
+use serde_json::Value;
 
 use crate::error::{Context, Result};
 
@@ -20,4 +21,21 @@ pub fn to_string(value: &impl serde::Serialize) -> Result<String> {
 
 pub fn to_writer(writer: impl std::io::Write, value: &impl serde::Serialize) -> Result<()> {
     serde_yaml::to_writer(writer, value).context(|| "cannot write YAML".into())
+}
+
+/// A value on one line, in YAML's flow style.
+pub fn to_line(value: &Value) -> String {
+    let key = |key: &String| {
+        let is_plain =
+            key.starts_with(char::is_alphabetic) && key.chars().all(|it| it.is_alphanumeric() || it == '_');
+        if is_plain { key.clone() } else { Value::from(key.as_str()).to_string() }
+    };
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(to_line).collect::<Vec<_>>().join(", ")),
+        Value::Object(entries) => {
+            let entries = entries.iter().map(|(name, value)| format!("{}: {}", key(name), to_line(value)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
 }

@@ -42,6 +42,7 @@ mod storage;
 mod support;
 mod syncing;
 mod terminal;
+mod testing;
 mod triggers;
 mod upgrading;
 mod usage;

@@ -1,5 +1,6 @@
 //! How things look in a terminal. Users' and models' text passes through `safe` on its way there.
 
+pub mod annotation;
 pub mod approval;
 pub mod calendar;
 pub mod console;

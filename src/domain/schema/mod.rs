@@ -31,6 +31,22 @@ impl std::fmt::Display for Violation {
     }
 }
 
+/// The outline of a value that the schema would take, for a person to fill in.
+pub fn example(schema: &Value) -> Value {
+    let written = ["const", "default"].iter().find_map(|key| schema.get(key)).or(schema["enum"].get(0));
+    match (written, schema["type"].as_str()) {
+        (Some(value), _) => value.clone(),
+        (_, Some("array")) => Value::Array(Vec::new()),
+        (_, Some("integer" | "number")) => 0.into(),
+        (_, Some("boolean")) => false.into(),
+        (_, Some("object")) => {
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            required.map(|name| (name, example(&schema["properties"][name]))).collect()
+        }
+        _ => "".into(),
+    }
+}
+
 fn compile(schema: &Value) -> Result<Validator<Metered>, Violation> {
     let mut targets = HashSet::new();
     note_references(schema, &mut targets);

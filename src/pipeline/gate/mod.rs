@@ -47,7 +47,11 @@ pub fn admit<'a>(
             limits::CALL_DEPTH
         )));
     }
-    if tool.is_interactive() && !(tree.recorder.door.is_by_hand && std::io::stdin().is_terminal()) {
+    let has_terminal = || match tree.workspace().is_for_test {
+        true => tree.recorder.origin.trigger.is_none(),
+        false => tree.recorder.door.is_by_hand && std::io::stdin().is_terminal(),
+    };
+    if tool.is_interactive() && !has_terminal() {
         return Err(Error::denied(format!("{} is interactive and cannot run unattended", tool.name))
             .hint("run it by hand in a terminal"));
     }
@@ -81,5 +85,7 @@ pub fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>)
         network: tool.sandbox.network,
         hidden: vec![workspace.root.join(DOTENV_FILE), workspace.state_dir.clone()],
     };
-    Plan::new(grant, inherited).map(Some)
+    // A mock needs no kernel that can confine it, and a command that is let run asks for one as it starts.
+    if workspace.is_for_test { Plan::resolve(grant, inherited) } else { Plan::new(grant, inherited) }
+        .map(Some)
 }

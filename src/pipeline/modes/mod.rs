@@ -8,6 +8,7 @@ mod dialogue;
 mod http;
 mod journal;
 mod mcp;
+pub mod mocked;
 mod query;
 mod steps;
 mod transform;
@@ -24,39 +25,52 @@ pub struct Modes;
 
 impl Executor for Modes {
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
-        let tool = permit.tool();
-        if !steps::run(permit, StepList::Deps, &tool.flow.deps, permit.variables(), calls)? {
-            return Ok(Outcome::Parked);
-        }
-        if !tool.context.is_empty() {
-            let Some(outputs) = steps::read_context(permit, calls)? else { return Ok(Outcome::Parked) };
-            permit.provide("context", &outputs);
-        }
-        if let Some(why) = checks::reason_to_skip(permit, calls)? {
-            return Ok(skip(permit, why));
-        }
-        let lacks_model = permit.tree().lacks_model();
-        let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
-        if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
-            return fall_back(permit, fallback, calls);
-        }
-        if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
-            return Ok(skip(permit, format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
-        }
-        match &tool.action {
-            Action::Query(action) => query::execute(permit, action).map(Outcome::Output),
-            Action::Command(action) => command::execute(permit, action).map(Outcome::Output),
-            Action::Mcp(action) => mcp::execute(permit, action).map(Outcome::Output),
-            Action::Http(action) => http::execute(permit, action).map(Outcome::Output),
-            Action::Transform(action) => Ok(transform::execute(permit, action)?
-                .map_or_else(|| skip(permit, "its query found no rows".into()), Outcome::Output)),
-            Action::Steps(action) => steps::execute(permit, action, calls),
-            Action::Agent(action) => agent::execute(permit, action, calls),
-        }
+        around(permit, calls, work)
     }
 
     fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
         steps::clean_up(permit, ended, calls)
+    }
+}
+
+/// What every mode does before its own work, and what can keep that from starting.
+pub fn around(
+    permit: &mut Permit,
+    calls: &mut dyn Calls,
+    work: impl FnOnce(&Permit, &mut dyn Calls) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let tool = permit.tool();
+    if !steps::run(permit, StepList::Deps, &tool.flow.deps, permit.variables(), calls)? {
+        return Ok(Outcome::Parked);
+    }
+    if !tool.context.is_empty() {
+        let Some(outputs) = steps::read_context(permit, calls)? else { return Ok(Outcome::Parked) };
+        permit.provide("context", &outputs);
+    }
+    if let Some(why) = checks::reason_to_skip(permit, calls)? {
+        return Ok(skip(permit, why));
+    }
+    let lacks_model = permit.tree().lacks_model();
+    let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
+    if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
+        return fall_back(permit, fallback, calls);
+    }
+    if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
+        return Ok(skip(permit, format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
+    }
+    work(permit, calls)
+}
+
+pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+    match &permit.tool().action {
+        Action::Query(action) => query::execute(permit, action).map(Outcome::Output),
+        Action::Command(action) => command::execute(permit, action).map(Outcome::Output),
+        Action::Mcp(action) => mcp::execute(permit, action).map(Outcome::Output),
+        Action::Http(action) => http::execute(permit, action).map(Outcome::Output),
+        Action::Transform(action) => Ok(transform::execute(permit, action)?
+            .map_or_else(|| skip(permit, transform::NO_ROWS.into()), Outcome::Output)),
+        Action::Steps(action) => steps::execute(permit, action, calls),
+        Action::Agent(action) => agent::execute(permit, action, calls),
     }
 }
 

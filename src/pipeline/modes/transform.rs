@@ -11,6 +11,8 @@ use crate::limits;
 use crate::pipeline::gate::Permit;
 use crate::sql::Premise;
 
+pub const NO_ROWS: &str = "its query found no rows";
+
 /// `None` when the query found nothing to work on.
 pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value>> {
     let mut rows = Vec::new();
@@ -28,7 +30,7 @@ pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value
     Ok(Some(output))
 }
 
-fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result<Value> {
+pub fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result<Value> {
     let schema = permit.tool().output_schema.as_ref();
     let (system, prompt) = prompts(permit, action, rows)?;
     let mut dialogue = Dialogue::open(permit, action.max_tokens, &action.model_options)?;

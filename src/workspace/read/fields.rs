@@ -19,6 +19,8 @@ pub enum Shape {
     Record(&'static [FieldInfo]),
     Records(&'static [FieldInfo]),
     NamedRecords(&'static [FieldInfo]),
+    /// By name: a record, several, or nothing.
+    NamedLists(&'static [FieldInfo]),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -28,11 +30,11 @@ pub struct FieldInfo {
     pub about: &'static str,
 }
 
-const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldInfo {
+pub(super) const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldInfo {
     FieldInfo { name, shape, about }
 }
 
-const fn one_of<W: crate::domain::Word>() -> Shape {
+pub(super) const fn one_of<W: crate::domain::Word>() -> Shape {
     OneOf(|| W::spellings().collect())
 }
 

@@ -17,6 +17,7 @@ mod order;
 mod schema;
 mod settings;
 mod step;
+pub mod test;
 mod tool;
 mod trigger;
 
@@ -25,6 +26,7 @@ use std::cell::RefCell;
 pub use foreign_schema::adopt_schema;
 pub use names::unknown_var;
 pub use settings::read_settings;
+pub use test::{TestReading, read_tests};
 
 use crate::domain::{Definition, Kind, Name, NameGlob, Problem, Severity};
 use crate::yaml::{Document, Finding, Node, Place};

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::read::{Reading, file_stem, read_definitions};
 use super::scan::{Contents, DefinitionFile, scan};
-use super::{SETTINGS_FILE, read_settings};
+use super::{Known, SETTINGS_FILE, TestFiles, read_settings};
+use crate::domain::test;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::{Error, Result};
 use crate::yaml::{Document, Place};
@@ -87,6 +88,21 @@ impl Files {
         self.readings.iter().filter_map(|reading| reading.definition.as_ref()?.as_tool())
     }
 
+    pub fn known(&self) -> Known<'_> {
+        let names = self.defined().into_iter().map(|defined| (defined.kind, defined.name)).collect();
+        Known { names, tools: self.tools().map(|tool| (&tool.name, tool)).collect() }
+    }
+
+    /// As warnings, since a broken test keeps no tool from running.
+    fn test_problems(&self) -> Vec<Problem> {
+        let mut tests = TestFiles::read(&self.root);
+        if !tests.readings.is_empty() {
+            tests.check_names(&self.known());
+        }
+        let problems = tests.readings.into_iter().flat_map(|reading| reading.problems).chain(tests.problems);
+        problems.map(|problem| Problem { severity: Severity::Warning, ..problem }).collect()
+    }
+
     pub(super) fn into_readings(self) -> Vec<Reading> {
         self.readings
     }
@@ -96,7 +112,9 @@ impl Files {
         let found = scan(&self.root, path);
         let names = found.iter().map(|file| file.name.clone()).collect();
         for file in found.into_iter().filter(|file| file.name != SETTINGS_FILE) {
-            if !self.names.contains(&file.name) {
+            if Path::new(&file.name).starts_with(test::FOLDER) {
+                self.names.insert(file.name);
+            } else if !self.names.contains(&file.name) {
                 self.add(guess_kind(&file), &[file]);
             }
         }
@@ -131,6 +149,7 @@ impl Files {
         problems.extend(links::check(&readings, &self.settings));
         problems.extend(variables::check(&wanted, &self.settings));
         problems.extend(scripts::check(&wanted));
+        problems.extend(self.test_problems());
         problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();

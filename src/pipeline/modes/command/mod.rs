@@ -14,7 +14,7 @@ use crate::limits;
 use crate::pipeline::door::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::too_large;
-use crate::process::{self, Exit, Terminal};
+use crate::process::{self, Exit, Stdin, Terminal};
 use capture::{Capture, Captured};
 
 /// Shells report a death by signal N as this plus N.
@@ -45,6 +45,13 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
             Err(error)
         }
     }
+}
+
+/// The program with its arguments, and its standard input.
+pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>, Option<String>)> {
+    let launch = launch::build(permit, action)?;
+    let stdin = if let Stdin::Bytes(bytes) = launch.stdin { String::from_utf8(bytes).ok() } else { None };
+    Ok((launch.argv, stdin))
 }
 
 /// Fails unless the command succeeded. Gives the output where that is JSON.

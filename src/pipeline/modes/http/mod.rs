@@ -5,15 +5,19 @@ mod local_files;
 mod request;
 mod response;
 
-use reqwest::Response;
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::domain::{HttpAction, Object};
-use crate::error::{Error, Result};
+use crate::domain::{HttpAction, Object, OutputFormat, Template, plain_text};
+use crate::error::{Context, Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
+use crate::pipeline::preview;
 use crate::{http_client, text};
 use local_files::Download;
-use request::Request;
+use request::{Body, Request};
 
 pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     // Only a fault on the way, or an answer that says so, can come out differently the next time.
@@ -24,11 +28,11 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     let target = request.to_string();
     let answer = exchange::send(permit, request).and_then(|response| {
         let status = response.status();
-        let is_listed = action.success_codes.contains(&status.as_u16());
-        if !(is_listed || (action.success_codes.is_empty() && status.is_success())) {
-            return Err(refusal(permit, response));
+        if !is_success(action, status) {
+            let wait = http_client::requested_delay(response.headers());
+            return Err(refusal(permit, status, wait, &response::excerpt(permit, response)));
         }
-        let headers = headers_of(&response);
+        let headers = joined(response.headers());
         let (url, body) = (
             response.url().to_string(),
             match download {
@@ -38,7 +42,64 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
         );
         Ok(json!({"status": status.as_u16(), "url": url, "headers": headers, "body": body}))
     });
-    let mut answer = answer.map_err(|error| error.within(target))?;
+    result(permit, action, answer.map_err(|error| error.within(target))?)
+}
+
+/// The request that `execute` would send. Files are neither read nor looked for.
+pub fn describe(permit: &Permit, action: &HttpAction) -> Result<Value> {
+    let (request, url) =
+        (unsent(permit, action)?, preview::shown_address(action, &permit.variables_with_secrets()));
+    let mut description =
+        json!({"method": request.method.as_str(), "url": url, "headers": joined(&request.headers)});
+    match request.body {
+        Some(Body::Json(value)) => description["json"] = value,
+        Some(Body::Text(text)) => description["body"] = text.into(),
+        Some(Body::Form(fields) | Body::Multipart { fields, .. }) => {
+            description["form"] = Value::from_iter(fields)
+        }
+        None => {}
+    }
+    Ok(description)
+}
+
+/// What `execute` would make of this answer.
+pub fn take_response(
+    permit: &Permit,
+    action: &HttpAction,
+    status: u16,
+    headers: &Object,
+    body: &Value,
+) -> Result<Value> {
+    permit.advise(RetryAdvice::Pointless);
+    let request = unsent(permit, action)?;
+    let code = StatusCode::from_u16(status).context(|| "status".into())?;
+    if !is_success(action, code) {
+        return Err(refusal(permit, code, None, &plain_text(body)).within(request));
+    }
+    let body = if action.output == Some(OutputFormat::Text) { plain_text(body).into() } else { body.clone() };
+    result(
+        permit,
+        action,
+        json!({"status": status, "url": request.url.as_str(), "headers": headers, "body": body}),
+    )
+}
+
+/// A secret's stand-in cannot be an address, or its host.
+fn unsent(permit: &Permit, action: &HttpAction) -> Result<Request> {
+    let (mut action, variables) =
+        (HttpAction { files: None, ..action.clone() }, permit.variables_with_secrets());
+    if action.url.render_url(&variables).is_err() && action.url.render(&variables)?.contains("[secret:") {
+        action.url = Template::new("https://secret.invalid/");
+    }
+    Request::build(permit, &action)
+}
+
+fn is_success(action: &HttpAction, status: StatusCode) -> bool {
+    action.success_codes.contains(&status.as_u16())
+        || (action.success_codes.is_empty() && status.is_success())
+}
+
+fn result(permit: &Permit, action: &HttpAction, mut answer: Value) -> Result<Value> {
     match &action.result {
         Some(result) => result
             .evaluate(&permit.variables().with("response", &answer))
@@ -48,9 +109,7 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
 }
 
 /// The error for a status that is no success, with what the server said about it.
-fn refusal(permit: &Permit, response: Response) -> Error {
-    let (status, wait) = (response.status(), http_client::requested_delay(response.headers()));
-    let words = response::excerpt(permit, response);
+fn refusal(permit: &Permit, status: StatusCode, wait: Option<Duration>, words: &str) -> Error {
     let is_passing = matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504 | 507..);
     permit.advise(if is_passing {
         RetryAdvice::After(wait.unwrap_or_default())
@@ -59,15 +118,14 @@ fn refusal(permit: &Permit, response: Response) -> Error {
     });
     let status = format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     let said =
-        if words.trim().is_empty() { String::new() } else { format!(": {}", text::shorten(&words, 500)) };
+        if words.trim().is_empty() { String::new() } else { format!(": {}", text::shorten(words, 500)) };
     Error::failed(format!("the server answered {}{said}", status.trim_end())).maybe_hint(
         wait.filter(|_| is_passing).map(|wait| format!("it asks for a wait of {}s", wait.as_secs())),
     )
 }
 
 /// A repeated header becomes one, joined with commas.
-fn headers_of(response: &Response) -> Object {
-    let headers = response.headers();
+fn joined(headers: &HeaderMap) -> Object {
     let joined = |name| {
         let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
         values.collect::<Vec<_>>().join(", ")

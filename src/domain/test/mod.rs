@@ -1,0 +1,206 @@
+//! A document of `tests.d/`: what to start, what stands in for the world, and what must come of it.
+
+mod moment;
+pub mod pattern;
+
+use std::collections::BTreeMap;
+
+pub use moment::Moment;
+use serde_json::Value;
+
+use super::{Finish, Name, Object, Span, Template, words};
+use crate::clock::Zone;
+use crate::yaml::Place;
+
+pub const FOLDER: &str = "tests.d";
+
+#[derive(Debug)]
+pub struct Test {
+    pub start: Start,
+    pub world: World,
+    /// In the file's order.
+    pub mocks: Vec<Mock>,
+    /// The tools that may have their effects.
+    pub run: Vec<Mention>,
+    pub approve: Vec<Mention>,
+    pub deny: Vec<Mention>,
+    pub timeout: Span,
+    pub expect: Expectations,
+}
+
+#[derive(Debug)]
+pub enum Start {
+    Tool {
+        tool: Name,
+        input: Object,
+    },
+    /// The schedules that are due at the test's time, or only that one.
+    Slot {
+        trigger: Option<Name>,
+    },
+    /// Without a name it is sent to the trigger's webhook.
+    Event {
+        name: Option<String>,
+        trigger: Option<Name>,
+        payload: Object,
+        headers: Object,
+    },
+}
+
+/// What a run finds round it.
+#[derive(Debug)]
+pub struct World {
+    pub now: Option<Moment>,
+    /// Where that is not the day of `now`, as in a backfill.
+    pub today: Option<chrono::NaiveDate>,
+    pub timezone: Option<Zone>,
+    pub vars: Object,
+    pub env: BTreeMap<String, Template>,
+    /// By path. With these, a scratch folder is the workspace's.
+    pub files: Option<BTreeMap<String, String>>,
+    pub notes: Vec<Note>,
+    pub sql: Option<String>,
+    pub has_model: bool,
+}
+
+#[derive(Debug)]
+pub struct Note {
+    pub id: Option<String>,
+    /// A day, or a word such as `yesterday`.
+    pub date: Option<String>,
+    pub content: String,
+    pub is_voice: bool,
+    pub tags: Vec<String>,
+    pub metadata: Object,
+}
+
+/// A tool or an inline step, as a test names it.
+#[derive(Debug, Clone)]
+pub struct Mention {
+    pub name: Name,
+    pub place: Place,
+}
+
+/// What a call goes by.
+#[derive(Debug, Clone)]
+pub struct Callee {
+    pub name: Name,
+    /// The tool under test, if this is an inline step of it. Then its id alone names it too.
+    pub step_of: Option<Name>,
+}
+
+#[derive(Debug)]
+pub struct Mock {
+    pub tool: Mention,
+    pub with: Object,
+    /// Its tool's `deps`, `context`, checks and `finally` still run.
+    pub is_own_work: bool,
+    pub act: Act,
+}
+
+#[derive(Debug)]
+pub enum Act {
+    /// With the output as YAML typed it, and as it was spelt.
+    End {
+        output: Option<(Value, Option<String>)>,
+        error: Option<String>,
+        exit_code: Option<i32>,
+    },
+    TimeOut,
+    Skip,
+    /// A server's answer, for the tool's own `result` to work on.
+    Respond {
+        status: u16,
+        headers: Object,
+        body: Value,
+    },
+    /// `rows` stand for a transform's database.
+    Converse {
+        replies: Vec<Reply>,
+        rows: Option<Vec<Object>>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub text: String,
+    /// Each tool as the model would write it, with its arguments.
+    pub calls: Vec<(String, Value)>,
+    pub finish: Option<Finish>,
+    /// The service fails instead.
+    pub error: Option<String>,
+}
+
+words! {
+    /// What a test can expect of one run.
+    pub enum Aspect {
+        Trigger = "trigger",
+        With = "with",
+        Status = "status",
+        Error = "error",
+        ExitCode = "exit_code",
+        Attempts = "attempts",
+        Output = "output",
+        Card = "card",
+        Command = "command",
+        Stdin = "stdin",
+        Request = "request",
+        SystemPrompt = "system_prompt",
+        Prompt = "prompt",
+    }
+}
+
+pub type Aspects = BTreeMap<Aspect, Value>;
+
+#[derive(Debug)]
+pub struct ExpectedCall {
+    pub tool: Mention,
+    pub aspects: Aspects,
+}
+
+#[derive(Debug, Default)]
+pub struct Expectations {
+    /// Of the tool under test.
+    pub own: Aspects,
+    /// Of the triggers' tools.
+    pub runs: Vec<ExpectedCall>,
+    pub calls: Option<Vec<ExpectedCall>>,
+    pub called: Vec<ExpectedCall>,
+    pub never: Vec<ExpectedCall>,
+    pub parked: Option<Vec<ExpectedCall>>,
+    pub notes: Option<Value>,
+    /// By path. Null is a file that must not be there.
+    pub files: Object,
+}
+
+impl Mention {
+    pub fn names(&self, callee: &Callee) -> bool {
+        self.name == callee.name
+            || callee.step_of.as_ref().is_some_and(|tool| tool.below(self.name.as_str()) == callee.name)
+    }
+}
+
+impl Test {
+    /// The tool or trigger that it names.
+    pub fn subject(&self) -> Option<&Name> {
+        match &self.start {
+            Start::Tool { tool, .. } => Some(tool),
+            Start::Slot { trigger } | Start::Event { trigger, .. } => trigger.as_ref(),
+        }
+    }
+
+    pub fn is_of_triggers(&self) -> bool {
+        !matches!(self.start, Start::Tool { .. })
+    }
+
+    /// It asks only which tools the triggers start, so those do no work.
+    pub fn stops_at_gate(&self) -> bool {
+        let Expectations { calls, called, never, parked, notes, files, runs, .. } = &self.expect;
+        let is_of_work = |aspect: &Aspect| !matches!(aspect, Aspect::Trigger | Aspect::With | Aspect::Status);
+        self.is_of_triggers()
+            && (self.mocks.is_empty() && self.run.is_empty())
+            && (calls.is_none() && called.is_empty() && never.is_empty() && parked.is_none())
+            && (notes.is_none() && files.is_empty())
+            && !runs.iter().any(|run| run.aspects.keys().any(is_of_work))
+    }
+}

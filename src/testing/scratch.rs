@@ -1,0 +1,130 @@
+//! The state, the clock and the settings that a test runs with.
+
+use std::path::{Path, PathBuf};
+
+use chrono::NaiveDate;
+use tempfile::TempDir;
+
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::test::Test;
+use crate::domain::{Kind, Name, Object, Template, Word, date};
+use crate::error::{Context, Result};
+use crate::journal::{EntryType, NewNote};
+use crate::sql::{Caller, Script};
+use crate::stop::Stop;
+use crate::store::Store;
+use crate::workspace::validate::Files;
+use crate::workspace::{Session, Workspace};
+
+/// What the tests of one workspace share.
+pub struct Bench {
+    pub(super) workspace: Workspace,
+    pub(super) definitions: Files,
+    /// The definitions are synced once, and each test starts from a copy.
+    graph: PathBuf,
+    folder: TempDir,
+}
+
+/// The clock is the process's, so there can be one at a time.
+pub struct Scratch {
+    pub session: Session,
+    pub now: Timestamp,
+    pub today: NaiveDate,
+    _clock: clock::Shift,
+    _folder: TempDir,
+}
+
+impl Bench {
+    pub fn new(workspace: Workspace) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("tools-test-").tempdir().context(cannot_make)?;
+        let session = Session::in_memory(workspace.for_test(folder.path().to_owned()))?;
+        session.sync()?;
+        let graph = session.store.back_up_into(folder.path())?;
+        Ok(Self { definitions: Files::read(&workspace.root), workspace, graph, folder })
+    }
+
+    pub(super) fn scratch(&self, test: &Test) -> Result<Scratch> {
+        let world = &test.world;
+        let folder = tempfile::tempdir_in(&self.folder).context(cannot_make)?;
+        let top = folder.path().canonicalize().context(cannot_make)?;
+        let mut workspace = self.workspace.for_test(top.join("state"));
+        workspace.make_state_dir()?;
+        std::fs::copy(&self.graph, Store::file_in(&workspace.state_dir)).context(cannot_make)?;
+        if let Some(files) = &world.files {
+            workspace.root = top.join("work");
+            self.furnish(&workspace.root, files).context(|| "cannot make the test's files".into())?;
+        }
+        // Not the machine's, which would give another verdict in CI.
+        workspace.zone = world.timezone.or(workspace.settings.timezone).unwrap_or(Zone::UTC);
+        let now = world.now.map_or_else(clock::now, |moment| moment.in_zone(workspace.zone));
+        let today = world.today.unwrap_or(now.with_timezone(&workspace.zone).date_naive());
+        // For a `tools` that one of its commands starts.
+        let inherited = [
+            ("TOOLS_STATE_DIR", workspace.state_dir.display().to_string()),
+            ("TOOLS_NOW", clock::format_timestamp(now)),
+        ];
+        let settings = &mut workspace.settings;
+        settings.env.extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
+        settings.env.extend(world.env.clone());
+        settings.vars.extend(world.vars.clone());
+        let session = Session::open(workspace)?;
+        let scratch = Scratch { session, now, today, _clock: clock::Shift::to(now), _folder: folder };
+        scratch.fill_journal(test).map(|()| scratch)
+    }
+
+    fn furnish(
+        &self,
+        root: &Path,
+        files: &std::collections::BTreeMap<String, String>,
+    ) -> std::io::Result<()> {
+        std::fs::create_dir(root)?;
+        for (name, content) in files {
+            let path = root.join(name);
+            if name.ends_with('/') {
+                std::fs::create_dir_all(path)?;
+            } else {
+                std::fs::create_dir_all(path.parent().unwrap_or(root))?;
+                std::fs::write(path, content)?;
+            }
+        }
+        let folders = Kind::ALL.iter().map(|kind| kind.folder());
+        folders.filter(|folder| self.workspace.root.join(folder).exists()).try_for_each(|folder| {
+            std::os::unix::fs::symlink(self.workspace.root.join(folder), root.join(folder))
+        })
+    }
+}
+
+impl Scratch {
+    fn fill_journal(&self, test: &Test) -> Result<()> {
+        let world = &test.world;
+        if world.notes.is_empty() && world.sql.is_none() {
+            return Ok(());
+        }
+        let journal = self.session.journal()?;
+        for (index, note) in world.notes.iter().enumerate() {
+            let new = NewNote {
+                date: note.date.as_ref().map_or(Ok(self.today), |day| date::parse(day, self.today))?,
+                content: note.content.trim_end_matches('\n').to_owned(),
+                entry_type: if note.is_voice { EntryType::Voice } else { EntryType::Text },
+                tags: note.tags.clone(),
+                metadata: note.metadata.clone(),
+                created_at: self.now,
+            };
+            let id = note.id.clone().unwrap_or_else(|| format!("note-{}", index + 1));
+            journal.add_note_as(&id, &new).map_err(|error| error.within("notes"))?;
+        }
+        let Some(sql) = &world.sql else { return Ok(()) };
+        let zone = self.session.workspace.zone;
+        // The cards that it writes are those of the tool under test.
+        let root_tool = test.subject().cloned().map_or_else(|| Name::parse("test"), Ok)?;
+        let caller = Caller { root_tool, today: self.today, zone, event_depth: 0 };
+        let (parameters, stop) =
+            (&Object::new(), &Stop::on_next_signal().with_timeout(Some(crate::limits::TEST_TIME)));
+        let script = Script { sql, parameters, may_write: true, premise: None, stop, caller };
+        journal.run_alone(&script).map(drop).map_err(|error| error.within("sql"))
+    }
+}
+
+fn cannot_make() -> String {
+    format!("cannot make scratch state in {}", std::env::temp_dir().display())
+}
