@@ -7,8 +7,11 @@ use crate::error::Error;
 use crate::process::syntax::Parser;
 use crate::workspace::read::{Reading, Script};
 
+/// Where each text is written.
+type Users<'a> = BTreeMap<&'a str, Vec<(&'a Reading, &'a Script)>>;
+
 pub fn check(readings: &[&Reading]) -> Vec<Problem> {
-    let mut by_parser: BTreeMap<Parser, BTreeMap<&str, Vec<(&Reading, &Script)>>> = BTreeMap::new();
+    let mut by_parser: BTreeMap<Parser, Users> = BTreeMap::new();
     for reading in readings {
         for script in &reading.notes.scripts {
             if let Some(parser) = Parser::of(&script.program, &script.text) {

@@ -1,5 +1,5 @@
 use super::workspace;
-use crate::support::Scratch;
+use crate::support::{Scratch, wait_for};
 
 #[test]
 fn the_time_is_the_tests_on_every_machine() {
@@ -65,4 +65,32 @@ fn a_test_cannot_make_files_outside_its_folder_or_go_on_for_ever() {
         "{tool: slow, run: [slow], timeout: 100ms, expect: {status: timed_out}}",
         &["the test timed out"],
     );
+}
+
+#[test]
+fn an_interrupted_run_of_tests_leaves_nothing() {
+    let mut scratch = workspace();
+    let temporary = scratch.top().join("tmp");
+    std::fs::create_dir(&temporary).unwrap();
+    scratch.set("TMPDIR", temporary.display());
+    scratch
+        .tool("slow", "script: touch begun; sleep 600")
+        .write("tests.d/slow.yaml", "{tool: slow, run: [slow]}");
+    let running = scratch.start(&["test"]);
+    wait_for("its command", || scratch.exists("begun").then_some(()));
+    running.signal(nix::sys::signal::Signal::SIGINT);
+    running.wait().exits(130);
+    assert_eq!(std::fs::read_dir(temporary).unwrap().count(), 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandboxed_tool_that_is_let_run_stays_in_its_sandbox() {
+    let scratch = workspace();
+    scratch.tool(
+        "boxed",
+        &format!("{{trust_level: sandboxed, script: 'touch {}'}}", scratch.path("ran").display()),
+    );
+    scratch.passes("{tool: boxed, run: [boxed], expect: {status: failed}}");
+    assert!(!scratch.exists("ran"));
 }
