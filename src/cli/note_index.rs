@@ -14,7 +14,7 @@ pub fn execute(context: &Context) -> Result<Exit> {
     let (session, stop) = (context.session()?, context.stop()?);
     let (journal, mask) = (session.mirrored_journal()?, Mask::of(session)?);
     journal.update_index(stop)?;
-    let Some(embedder) = Embedder::new(&session.workspace, &journal, &mask, stop)? else {
+    let Some(embedder) = Embedder::new(session, &journal, &mask, stop)? else {
         return context.present(&json!({"passages_embedded": 0}), |_| {
             out::line("The index of words is up to date.");
             out::hint("to search by meaning too, set `embedding_model` in tools.yaml");

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Model;
-use crate::domain::{Api, Settings, Span};
+use crate::domain::{Api, Settings, Span, Usage};
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::{http_client, limits, runtime, text};
@@ -20,9 +20,11 @@ pub struct Encoder {
     key: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Answer {
     data: Vec<Embedding>,
+    #[serde(default)]
+    usage: Value,
 }
 
 #[derive(Deserialize)]
@@ -47,8 +49,8 @@ impl Encoder {
         Ok(Self { key: model.key_variable.as_deref().map(variable).transpose()?.flatten(), model })
     }
 
-    /// A vector for each text, in order and all of one length. `patience` is for each request.
-    pub fn embed(&self, texts: &[String], patience: Span, stop: &Stop) -> Result<Vec<Vec<f32>>> {
+    /// A vector for each text, in order and all of one length, and the tokens counted. `patience` is for each request.
+    pub fn embed(&self, texts: &[String], patience: Span, stop: &Stop) -> Result<(Vec<Vec<f32>>, Usage)> {
         let (model, mut url) = (&self.model, self.model.base_url.clone());
         url.set_path(&format!("{}/embeddings", model.base_url.path().trim_end_matches('/')));
         let (client, body) = (http_client::shared(&url)?, json!({"model": model.id, "input": texts}));
@@ -76,14 +78,15 @@ impl Encoder {
             stop.sleep(delay)?;
             attempt += 1;
         };
-        let mut data = serde_json::from_slice::<Answer>(&bytes).map(|answer| answer.data).unwrap_or_default();
+        let Answer { mut data, usage } = serde_json::from_slice(&bytes).unwrap_or_default();
         data.sort_by_key(|item| item.index);
         let is_sound =
             |item: &Embedding| !item.embedding.is_empty() && item.embedding.len() == data[0].embedding.len();
         if data.len() != texts.len() || !data.iter().all(is_sound) {
             return Err(Error::failed(format!("{model} did not answer with a vector for each text")));
         }
-        Ok(data.into_iter().map(|item| item.embedding).collect())
+        let input_tokens = usage["prompt_tokens"].as_u64().or(usage["total_tokens"].as_u64()).unwrap_or(0);
+        Ok((data.into_iter().map(|item| item.embedding).collect(), Usage { input_tokens, output_tokens: 0 }))
     }
 
     fn refusal(&self, status: StatusCode, body: &[u8]) -> Error {

@@ -2,19 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use crate::domain::Span;
+use super::gate::Permit;
+use super::gate::budget::{Account, Exchange};
+use crate::domain::{CacheUse, Span};
 use crate::error::{Error, Result};
 use crate::journal::{Hit, Journal, Question, Vector};
 use crate::llm::Encoder;
 use crate::mask::Mask;
 use crate::stop::Stop;
-use crate::workspace::Workspace;
+use crate::workspace::Session;
 use crate::{limits, text};
 
 /// Embeds one journal with the workspace's model. All that it sends is masked.
 pub struct Embedder<'a> {
     journal: &'a Journal,
     encoder: Encoder,
+    account: Account<'a>,
     mask: &'a Mask,
     stop: &'a Stop,
 }
@@ -29,16 +32,18 @@ pub enum Remark {
 impl<'a> Embedder<'a> {
     /// `None` while no model is chosen.
     pub fn new(
-        workspace: &Workspace,
+        session: &'a Session,
         journal: &'a Journal,
         mask: &'a Mask,
         stop: &'a Stop,
     ) -> Result<Option<Self>> {
+        let workspace = &session.workspace;
         let Some(name) = &workspace.settings.embedding_model else { return Ok(None) };
         let encoder = Encoder::new(&workspace.settings, name, |name| workspace.variable(name));
         Ok(Some(Self {
             journal,
             encoder: encoder.map_err(|error| error.within("embedding_model"))?,
+            account: Account::of_workspace(session, mask),
             mask,
             stop,
         }))
@@ -46,8 +51,12 @@ impl<'a> Embedder<'a> {
 
     fn embed<'t>(&self, texts: impl Iterator<Item = &'t str>, patience: Span) -> Result<Vec<Vector>> {
         let texts: Vec<String> = texts.map(|text| self.mask.text(text)).collect();
-        let vectors =
+        self.account.check(&self.encoder.model)?;
+        let (vectors, usage) =
             self.encoder.embed(&texts, patience, self.stop).map_err(|error| self.mask.error(error))?;
+        let bytes_sent = texts.iter().map(String::len).sum();
+        let exchange = Exchange { usage, cache: CacheUse::default(), bytes_sent, bytes_received: 0 };
+        self.account.charge(&self.encoder.model, &exchange)?;
         Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
     }
 
@@ -88,19 +97,24 @@ impl<'a> Embedder<'a> {
 
 /// Whatever goes wrong with the service, words still answer.
 pub(super) fn search(
-    workspace: &Workspace,
+    permit: &Permit,
     journal: &Journal,
-    mask: &Mask,
     question: &Question,
-    stop: &Stop,
     tell: &dyn Fn(Remark),
 ) -> Result<Vec<Hit>> {
+    let (tree, stop) = (permit.tree(), permit.stop());
     journal.update_index(stop)?;
     let by_meaning = || -> Result<Option<Vector>> {
         // The rest of the run's time is for the words.
         let share = stop.remaining().map(|left| Span::seconds(left.as_secs() * 3 / 4));
         let stop = stop.with_timeout(share);
-        let Some(embedder) = Embedder::new(workspace, journal, mask, &stop)? else { return Ok(None) };
+        let Some(embedder) = Embedder::new(tree.recorder.session, journal, permit.mask(), &stop)? else {
+            return Ok(None);
+        };
+        if tree.stand_in.is_some() {
+            return Err(Error::failed("this run sends nothing to any model"));
+        }
+        let embedder = Embedder { account: Account::of_run(&tree.recorder, permit.record()), ..embedder };
         let vector = embedder.begin(&question.text)?;
         let (start, mut next_word) = (Instant::now(), Duration::ZERO);
         let left = embedder.catch_up(|done, all| {
@@ -120,7 +134,9 @@ pub(super) fn search(
     };
     let meaning = if question.text.contains(char::is_alphanumeric) { by_meaning() } else { Ok(None) };
     stop.check()?;
-    let meaning = meaning
-        .inspect_err(|error| tell(Remark::Shortfall(format!("searched by words alone: {}", error.message))));
+    let meaning = meaning.inspect_err(|Error { message, hint, .. }| {
+        let hint = hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        tell(Remark::Shortfall(format!("searched by words alone: {message}{hint}")))
+    });
     journal.search(question, meaning.ok().flatten().as_ref(), stop)
 }

@@ -21,7 +21,13 @@ pub struct Allowance {
 impl Store {
     /// Adds `cost` to a run and to every run above it, and `counted` to the day's sum. A cost that is not known
     /// makes theirs unknown too.
-    pub fn charge(&self, run_id: RunId, cost: Option<f64>, day: NaiveDate, counted: f64) -> Result<()> {
+    pub fn charge(
+        &self,
+        run_id: Option<RunId>,
+        cost: Option<f64>,
+        day: NaiveDate,
+        counted: f64,
+    ) -> Result<()> {
         self.atomically(Durability::Normal, || {
             self.execute(
                 "WITH RECURSIVE payer (run_id) AS (SELECT ? UNION ALL SELECT parent_run_id FROM runs JOIN payer USING (run_id))

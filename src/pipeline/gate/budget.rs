@@ -3,68 +3,101 @@
 use serde_json::json;
 
 use crate::clock;
-use crate::domain::{Event, Kind, Message, Price, Reply, Usage};
+use crate::domain::{CacheUse, Event, Kind, Price, Usage};
 use crate::error::{Error, Result};
 use crate::events::{self, BUDGET_EXCEEDED};
 use crate::llm::Model;
-use crate::pipeline::record::Record;
-use crate::pipeline::tree::Tree;
+use crate::mask::Mask;
+use crate::pipeline::record::{Record, Recorder};
 use crate::sql::Durability;
+use crate::workspace::Session;
 
 /// Few languages need more tokens than this makes of their text.
-const BYTES_IN_A_TOKEN: u64 = 3;
+const BYTES_IN_A_TOKEN: usize = 3;
 
-/// Whether `model` may be sent another request.
-pub fn check(tree: &Tree, record: &Record, model: &Model) -> Result<()> {
-    match model.price {
-        _ if tree.workspace().settings.budget.is_empty() => Ok(()),
-        None => Err(model.lacks_price()),
-        Some(price) if price == Price::FREE => Ok(()),
-        Some(_) => alert_if_used_up(tree, record)?.map_or(Ok(()), Err),
-    }
+/// Who pays for requests: the workspace, and the run that makes them if there is one.
+#[derive(Clone, Copy)]
+pub struct Account<'a> {
+    session: &'a Session,
+    mask: &'a Mask,
+    run: Option<(&'a Recorder<'a>, &'a Record<'a>)>,
 }
 
-pub fn charge(tree: &Tree, record: &Record, model: &Model, sent: &[Message], reply: &Reply) -> Result<()> {
-    if model.price == Some(Price::FREE) {
-        return Ok(());
-    }
-    let (store, run_id) = (&tree.recorder.session.store, record.amend(|run| run.run_id));
-    // A service that does not count its tokens must not be a way round the budget.
-    let is_counted = reply.usage != Usage::default();
-    let guess = || Usage {
-        input_tokens: sent.iter().map(Message::bytes).sum::<usize>() as u64 / BYTES_IN_A_TOKEN,
-        output_tokens: reply.bytes() as u64 / BYTES_IN_A_TOKEN,
-    };
-    let amount =
-        model.price.map(|price| price.of(if is_counted { reply.usage } else { guess() }, reply.cache));
-    let (cost, today) = (amount.filter(|_| is_counted), clock::today(tree.workspace().zone));
-    tree.recorder.persistently(|| store.charge(run_id, cost, today, amount.unwrap_or(0.0)))?;
-    let total = store.cost_of(run_id)?;
-    record.amend(|run| run.cost = total);
-    alert_if_used_up(tree, record).map(drop)
+/// The size of one request and its answer.
+pub struct Exchange {
+    /// As the service counts it; all zero if it does not.
+    pub usage: Usage,
+    pub cache: CacheUse,
+    pub bytes_sent: usize,
+    pub bytes_received: usize,
 }
 
-/// Gives the refusal, if it is. The event fires once for each limit in each day or month.
-fn alert_if_used_up(tree: &Tree, record: &Record) -> Result<Option<Error>> {
-    let (recorder, workspace) = (&tree.recorder, tree.workspace());
-    let (session, today) = (recorder.session, clock::today(workspace.zone));
-    let allowances = session.store.allowances(&workspace.settings.budget, today)?;
-    let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else { return Ok(None) };
-    let (period, message) = (allowance.period, format!("the budget for models is used up: {allowance}"));
-    let (run_id, tool_name) = record.amend(|run| (run.run_id, run.tool_name.clone()));
-    let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": period, "limit": allowance.limit,
-        "spent": allowance.spent, "message": message});
-    let payload = payload.as_object().cloned().unwrap_or_default();
-    let event = Event::new(BUDGET_EXCEEDED, payload, recorder.origin.causes.clone());
-    session.sync_kinds(&[Kind::Trigger])?;
-    session.store.atomically(Durability::Normal, || {
-        match session.store.note_exceeded(&allowance, today)? {
-            true => events::enqueue(session, &recorder.mask, &event).map(drop),
-            false => Ok(()),
+impl<'a> Account<'a> {
+    pub fn of_run(recorder: &'a Recorder<'a>, record: &'a Record<'a>) -> Self {
+        Self { session: recorder.session, mask: &recorder.mask, run: Some((recorder, record)) }
+    }
+
+    pub fn of_workspace(session: &'a Session, mask: &'a Mask) -> Self {
+        Self { session, mask, run: None }
+    }
+
+    /// Whether `model` may be sent another request.
+    pub fn check(self, model: &Model) -> Result<()> {
+        match model.price {
+            _ if self.session.workspace.settings.budget.is_empty() => Ok(()),
+            None => Err(model.lacks_price()),
+            Some(price) if price == Price::FREE => Ok(()),
+            Some(_) => self.alert_if_used_up()?.map_or(Ok(()), Err),
         }
-    })?;
-    Ok(Some(
-        Error::denied(message)
-            .hint(format!("raise `budget.{period}` in tools.yaml, or wait for the next {period}")),
-    ))
+    }
+
+    pub fn charge(self, model: &Model, exchange: &Exchange) -> Result<()> {
+        if model.price == Some(Price::FREE) {
+            return Ok(());
+        }
+        // A service that does not count its tokens must not be a way round the budget.
+        let is_counted = exchange.usage != Usage::default();
+        let guess = Usage {
+            input_tokens: (exchange.bytes_sent / BYTES_IN_A_TOKEN) as u64,
+            output_tokens: (exchange.bytes_received / BYTES_IN_A_TOKEN) as u64,
+        };
+        let usage = if is_counted { exchange.usage } else { guess };
+        let amount = model.price.map(|price| price.of(usage, exchange.cache));
+        let (store, today) = (&self.session.store, clock::today(self.session.workspace.zone));
+        let write =
+            |run_id| store.charge(run_id, amount.filter(|_| is_counted), today, amount.unwrap_or(0.0));
+        match self.run {
+            Some((recorder, record)) => {
+                let run_id = record.amend(|run| run.run_id);
+                recorder.persistently(|| write(Some(run_id)))?;
+                let total = store.cost_of(run_id)?;
+                record.amend(|run| run.cost = total);
+            }
+            None => write(None)?,
+        }
+        self.alert_if_used_up().map(drop)
+    }
+
+    /// Gives the refusal, if it is. The event fires once for each limit in each day or month.
+    fn alert_if_used_up(self) -> Result<Option<Error>> {
+        let (session, today) = (self.session, clock::today(self.session.workspace.zone));
+        let allowances = session.store.allowances(&session.workspace.settings.budget, today)?;
+        let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else { return Ok(None) };
+        let (period, message) = (allowance.period, format!("the budget for models is used up: {allowance}"));
+        let (run_id, tool_name) =
+            self.run.map(|(_, record)| record.amend(|run| (run.run_id, run.tool_name.clone()))).unzip();
+        let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": period, "limit": allowance.limit,
+            "spent": allowance.spent, "message": message});
+        let causes = self.run.map(|(recorder, _)| recorder.origin.causes.clone()).unwrap_or_default();
+        let event = Event::new(BUDGET_EXCEEDED, payload.as_object().cloned().unwrap_or_default(), causes);
+        session.sync_kinds(&[Kind::Trigger])?;
+        session.store.atomically(Durability::Normal, || {
+            match session.store.note_exceeded(&allowance, today)? {
+                true => events::enqueue(session, self.mask, &event).map(drop),
+                false => Ok(()),
+            }
+        })?;
+        let hint = format!("raise `budget.{period}` in tools.yaml, or wait for the next {period}");
+        Ok(Some(Error::denied(message).hint(hint)))
+    }
 }

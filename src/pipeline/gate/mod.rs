@@ -62,7 +62,7 @@ pub fn admit<'a>(
         && record.amend(|run| run.started_at.is_none())
         && let Ok(model) = tree.recorder.origin.model_for(tree.workspace(), tool)
     {
-        budget::check(tree, record, &model)?;
+        budget::Account::of_run(&tree.recorder, record).check(&model)?;
     }
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
     let is_allowed = policy == Approval::Automatic

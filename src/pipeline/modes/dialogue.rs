@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 use crate::llm::{self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent};
 use crate::mask::Mask;
 use crate::pipeline::door::Update;
-use crate::pipeline::gate::{Permit, RetryAdvice, budget};
+use crate::pipeline::gate::budget::{Account, Exchange};
+use crate::pipeline::gate::{Permit, RetryAdvice};
 
 /// The bookmark of `latest`.
 const LATEST: &str = "latest_replies";
@@ -91,11 +92,12 @@ impl<'a> Dialogue<'a> {
 
     /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
     pub fn ask(&mut self, tools: &[Offer]) -> Result<()> {
-        let (permit, tree) = (self.permit, self.permit.tree());
+        let permit = self.permit;
+        let account = Account::of_run(&permit.tree().recorder, permit.record());
         let model = self.service.as_ref().map(|(model, _)| model.clone());
         let reply = loop {
             self.save()?;
-            model.iter().try_for_each(|model| budget::check(tree, permit.record(), model))?;
+            model.iter().try_for_each(|model| account.check(model))?;
             match self.send(tools) {
                 Ok(reply) => break reply,
                 Err(Failure { cause: Cause::ContextFull, .. }) if !self.remembered.is_empty() => {
@@ -112,8 +114,13 @@ impl<'a> Dialogue<'a> {
         if reply.finish == Finish::Refused {
             permit.advise(RetryAdvice::Pointless);
         }
-        let charged =
-            model.iter().try_for_each(|it| budget::charge(tree, permit.record(), it, &self.messages, &reply));
+        let exchange = Exchange {
+            usage: reply.usage,
+            cache: reply.cache,
+            bytes_sent: self.messages.iter().map(Message::bytes).sum(),
+            bytes_received: reply.bytes(),
+        };
+        let charged = model.iter().try_for_each(|model| account.charge(model, &exchange));
         let verdict = charged.and(llm::check_finish(&reply));
         permit.amend(|run| run.usage += reply.usage);
         if self.own().last().and_then(Message::reply).is_none() {

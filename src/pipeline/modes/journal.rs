@@ -12,11 +12,8 @@ pub fn run(permit: &Permit, journal: &Journal, script: &Script) -> Result<Outcom
     let (workspace, cid) = (permit.workspace(), permit.amend(|run| run.cid));
     let sources =
         || Ok(permit.store().sources_of(cid)?.iter().filter_map(|source| Source::parse(source)).collect());
-    let search = |question: &Question| {
-        searching::search(workspace, journal, permit.mask(), question, permit.stop(), &|remark| {
-            tell(permit, remark)
-        })
-    };
+    let search =
+        |question: &Question| searching::search(permit, journal, question, &|remark| tell(permit, remark));
     let (outcome, used) = journal.run(script, &Surroundings { sources: &sources, search: &search })?;
     if !used.is_empty() {
         permit.store().add_sources(cid, &used.iter().map(Source::to_string).collect::<Vec<_>>())?;

@@ -93,7 +93,7 @@ fn encode(request: &Request, _: usize) -> Response {
         .enumerate()
         .rev()
         .map(|(index, text)| json!({"index": index, "embedding": vector(text)}));
-    Response::json(200, &json!({"data": data.collect::<Vec<_>>()}))
+    Response::json(200, &json!({"data": data.collect::<Vec<_>>(), "usage": {"prompt_tokens": 1_000_000}}))
 }
 
 fn choosing(web: &Web, id: &str) -> String {
@@ -132,4 +132,27 @@ fn words_still_answer_when_the_service_does_not() {
         run.stdout_has("2026-03-01").stderr_has("searched by words alone");
         scratch.run(&["note", "index"]).fails(1, "own/a");
     }
+}
+
+#[test]
+fn embedding_is_paid_for_out_of_the_budget() {
+    let web = Web::start(encode);
+    let settings = choosing(&web, "a") + "prices: {own/a: {input: 1, output: 0}}\nbudget: {month: 3}\n";
+    let scratch = with_notes(&settings, &[("2026-03-01", "Our puppy came home.")]);
+    assert_eq!(scratch.json(&["run", "search-memory", "--query", "dog"])["cost"], 2.0);
+    scratch.run(&["note", "index"]).success();
+    let beyond = scratch.run(&["run", "search-memory", "--query", "puppy"]).success();
+    beyond.stdout_has("2026-03-01").stderr_has("3.00 of 3.00 spent");
+    scratch.run(&["note", "index"]).fails(3, "budget");
+    assert_eq!(web.requests().len(), 3);
+}
+
+#[test]
+fn showing_a_prompt_embeds_nothing() {
+    let web = Web::start(encode);
+    let scratch = with_notes(&choosing(&web, "a"), &[("2026-03-01", "Our puppy came home.")]);
+    let context = "context: [{id: hits, tool: search-memory, with: {query: puppy}}]";
+    scratch.tool("ask", &format!("prompt: '{{{{ context.hits }}}}'\n{context}"));
+    scratch.run(&["run", "ask", "--show-prompt"]).stdout_has("came home").stderr_has("by words alone");
+    assert!(web.requests().is_empty());
 }
