@@ -82,7 +82,7 @@ fn process_day_saves_the_answer_of_a_model_that_does_not_write_the_card() {
         let (scratch, _model) = journal(api, [failing, Say::text("You fixed the gate.")]);
         let run = scratch.json(&PROCESS_DAY);
         assert_eq!(run["scope"], json!({"date": "2026-03-10"}));
-        assert_eq!(calls_of(&run)[2..], ["write-card: failed", "write-card: completed"]);
+        assert_eq!(calls_of(&run)[3..], ["write-card: failed", "write-card: completed"]);
         assert_eq!(
             (&run["output"], &run["card_id"]),
             (&json!("You fixed the gate."), &json!("process-day:reflection:2026-03-10"))
