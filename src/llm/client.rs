@@ -54,7 +54,8 @@ impl Client {
         if protocol.may_have_cut(wire, &answer) {
             return Err(Fault::PromptCut { read: reply.usage.input_tokens });
         }
-        Ok(wire.take_back(reply))
+        let finish = protocol.unstated_cut(body, &answer).unwrap_or(reply.finish);
+        Ok(wire.take_back(Reply { finish, ..reply }))
     }
 }
 

@@ -154,7 +154,7 @@ impl Console {
             Update::Questions(questions, answers) if prompt::can_reach_someone() => {
                 self.end_line();
                 self.settle();
-                decide::ask(questions).into_iter().for_each(|given| _ = answers.send(given))
+                decide::ask(questions, &self.written.0).into_iter().for_each(|given| _ = answers.send(given))
             }
             Update::Question(..) | Update::Questions(..) => {}
         }

@@ -9,8 +9,9 @@ use crate::pipeline::{Answer, Question, Questions};
 
 const HOW_TO_EXPLAIN: &str = "To tell the model why not, type n and then your reason.";
 
-pub fn ask(Questions { said, calls }: &Questions) -> Result<Vec<Answer>> {
-    if !said.trim().is_empty() {
+/// `shown` is the reply that was last streamed to the terminal.
+pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Answer>> {
+    if !said.trim().is_empty() && said.trim() != shown.trim() {
         out::aside(format_args!("\n{}", approval::quote(said)));
     }
     if let [first, _, ..] = &calls[..] {

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{CallIds, Protocol, count, field, grow, items, list, result_text, text};
+use super::{
+    CallIds, Protocol, SMALL_CONTEXT, count, field, fills_a_context, grow, items, list, result_text, text,
+};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Object, Reply, ToolCall, Usage};
 use crate::llm::concession::Concession;
 use crate::llm::thoughts;
@@ -12,8 +14,6 @@ use crate::llm::wire::Wire;
 const KEPT: [&str; 5] = ["reasoning", "thinking", "signature", "extra_content", "provider_specific"];
 /// What Google documents for a call that its model did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
-/// The smallest context that Ollama has had by default.
-const SMALL_CONTEXT: u64 = 2048;
 
 pub struct Chat;
 
@@ -121,8 +121,7 @@ impl Protocol for Chat {
         let least_tokens = |word: &str| word.len().div_ceil(16) as u64;
         let least: u64 =
             wire.messages.iter().flat_map(|it| it.text().split_whitespace()).map(least_tokens).sum();
-        let is_full =
-            [read, read.saturating_add(1)].iter().any(|it| *it >= SMALL_CONTEXT && it.is_power_of_two());
+        let is_full = fills_a_context(read) || fills_a_context(read.saturating_add(1));
         is_full || (least > SMALL_CONTEXT && (1..least).contains(&read))
     }
 }

@@ -10,10 +10,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::wire::{Wire, is_wire_letter};
-use crate::domain::{Api, Message, Object, Reply, RunId, ToolResult};
+use crate::domain::{Api, Finish, Message, Object, Reply, RunId, ToolResult};
 
 /// OpenAI refuses a longer id.
 const CALL_ID_LENGTH: usize = 40;
+/// The smallest context that a local server has by default.
+const SMALL_CONTEXT: u64 = 2048;
 
 pub trait Protocol: Sync {
     /// From the base URL's path, which has no closing slash.
@@ -43,6 +45,11 @@ pub trait Protocol: Sync {
     fn may_have_cut(&self, _wire: &Wire, _answer: &Value) -> bool {
         false
     }
+
+    /// How a reply seems to have been cut off, where the server calls it complete. `body` is the request's.
+    fn unstated_cut(&self, _body: &Value, _answer: &Value) -> Option<Finish> {
+        None
+    }
 }
 
 pub fn of(api: Api) -> &'static dyn Protocol {
@@ -70,6 +77,11 @@ impl CallIds {
             _ => format!("call_{}", RunId::generate()),
         }
     }
+}
+
+/// Nearly every context has such a size, and hardly any conversation does by chance.
+fn fills_a_context(tokens: u64) -> bool {
+    tokens >= SMALL_CONTEXT && tokens.is_power_of_two()
 }
 
 fn text(value: &Value) -> &str {

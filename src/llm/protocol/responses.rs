@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CallIds, Protocol, count, field, items, list, result_text, text};
+use super::{CallIds, Protocol, count, field, fills_a_context, items, list, result_text, text};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
 use crate::llm::thoughts;
 use crate::llm::wire::{Wire, legal_name};
@@ -117,6 +117,15 @@ impl Protocol for Responses {
             },
             native: if output.iter().any(is_hollow) { Value::Null } else { output.into() },
         })
+    }
+
+    /// llama.cpp calls every reply complete, and leaves out the field that would say otherwise.
+    fn unstated_cut(&self, body: &Value, answer: &Value) -> Option<Finish> {
+        let usage = answer.get("usage").filter(|_| answer.get("incomplete_details").is_none())?;
+        if body["max_output_tokens"].as_u64().is_some_and(|most| count(&usage["output_tokens"]) >= most) {
+            return Some(Finish::CutOff);
+        }
+        fills_a_context(count(&usage["total_tokens"])).then_some(Finish::ContextFull)
     }
 }
 

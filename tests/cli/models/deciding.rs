@@ -72,11 +72,9 @@ fn a_terminal_asks_once_for_all_or_for_each() {
     {
         let (scratch, model) = three_deletions();
         let mut terminal = scratch.in_terminal(&["run", "ask"]);
-        terminal
-            .expect("the model said: These are copies.")
-            .expect("3 calls need approval")
-            .expect("file: c");
+        terminal.expect("These are copies.").expect("3 calls need approval").expect("file: c");
         terminal.expect("[y/N/e]").send(typed).expect("Done.").exits(0);
+        assert_eq!(terminal.screen().matches("These are copies.").count(), 1);
         assert_eq!(scratch.read("touched"), touched);
         assert_eq!(model.last_request().mentions(": keep it"), typed.starts_with('e'));
     }

@@ -247,3 +247,18 @@ fn reasoning_that_a_service_gives_and_will_not_take_is_left_out() {
     let has_reasoning = |index: usize| model.requests()[index].body.to_string().contains("reasoning_content");
     assert_eq!([2, 3].map(has_reasoning), [true, false]);
 }
+
+#[test]
+fn a_reply_that_llama_cpp_calls_complete_is_known_to_be_cut_by_its_count() {
+    let reply = |output_tokens: u64, total_tokens: u64| {
+        let output =
+            json!([{"type": "message", "content": [{"type": "output_text", "text": "In the year"}]}]);
+        let usage = json!({"output_tokens": output_tokens, "total_tokens": total_tokens});
+        Say::raw(200, &json!({"status": "completed", "output": output, "usage": usage}).to_string())
+    };
+    let (scratch, _model) = workspace(Api::Responses, [reply(50, 80), reply(3, 4096), reply(49, 4095)]);
+    define_agent(&scratch, "max_tokens: 50");
+    scratch.run(&["run", "ask"]).fails(1, "was cut off, so none");
+    scratch.run(&["run", "ask"]).fails(1, "its context is full");
+    scratch.run(&["run", "ask"]).prints("In the year");
+}
