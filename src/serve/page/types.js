@@ -16,7 +16,7 @@
  * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number,
  *   may_run?: boolean}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
- *   when: string, event?: ?string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
+ *   when: string, type: string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
  * @typedef {{date: string, status: string, runs: number, failures?: number}} Day
  *
  * @typedef {{kind: string, trigger_name: ?string, tool_name: ?string, run_id: ?string, since: ?string,
@@ -34,7 +34,7 @@
  *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
  *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
  *   approvals?: Approval[], steps?: Step[],
- *   caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
+ *   call?: ?string, caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
  * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,

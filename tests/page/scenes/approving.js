@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PHONE, scene, until } from '../harness.js';
+import { PHONE, scene, until, waitingFor } from '../harness.js';
 import { fakeModel } from '../model.js';
 
 const WIPE = {
@@ -126,3 +126,18 @@ scene(
     await user.see('2,200 tokens · cost 0.03');
   },
 );
+
+scene('a decision that waits for another branch says so', async ({ page, workspace, user }) => {
+  const steps = [
+    { id: 'slow', script: waitingFor('done') },
+    { id: 'wipe', needs: [], risk: 'destructive-local', script: 'touch wiped' },
+  ];
+  workspace.tool('both', { steps });
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('both')}`);
+  await user.press('Approve');
+  await user.see("once the run's other steps have finished");
+  workspace.write('done');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert(workspace.has('wiped'));
+});

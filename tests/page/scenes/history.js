@@ -65,10 +65,9 @@ scene('a day whose notes have changed is marked stale, until it is redone', asyn
   workspace.tools('init');
   workspace.tools('run', 'process-day', '--date', '2026-03-11');
   workspace.tools('note', 'add', '--date', '2026-03-11', 'Planted beans.');
-  await user.open('tools/process-day');
+  await user.open('tools/process-day?day=2026-03-11');
   const day = page.locator('[data-date="2026-03-11"]');
   await user.see('stale', day);
-  await day.click();
   await user.see('This day is stale');
   await user.press('Run');
   await page.locator('h1 [data-status=completed]').waitFor();

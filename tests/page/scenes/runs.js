@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdir, readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DOWNLOADS, scene, until, waitingFor } from '../harness.js';
+import { DOWNLOADS, PHONE, scene, until, waitingFor } from '../harness.js';
 
 scene('a run is followed live, with the steps that are still to come', async ({ page, workspace, user }) => {
   for (const name of ['left', 'right', 'last'])
@@ -148,8 +148,11 @@ scene('inline steps, dependencies and clean-up are drawn in their order', async 
           .join() === expected
       );
     });
+  await page.setViewportSize(PHONE);
   await user.open(`runs/${workspace.tools('run', 'ci').run_id}`);
   await drawn('setup completed,lint completed,ship awaiting_approval,tell pending,sweep pending');
+  const waiting = await page.locator('[data-step=ship]').boundingBox();
+  assert(waiting && waiting.x > 0 && waiting.x + waiting.width < PHONE.width);
   await user.see('Checks and ships.', page.locator('.approval'));
   await user.press('Approve');
   await drawn('setup completed,lint completed,ship failed,tell pending,sweep completed');
@@ -173,4 +176,18 @@ scene('a run that waits for a lock says who holds it', async ({ page, workspace,
   workspace.write('done');
   await page.locator('h1 [data-status=completed]').waitFor();
   await user.miss('is held by');
+});
+
+scene('the clean-up of a denied run is a run of its own', async ({ page, workspace, user }) => {
+  const steps = [{ script: 'echo mounted' }, { id: 'wipe', risk: 'destructive-local', script: 'echo wiped' }];
+  workspace.tool('snapshot', { description: 'Takes one.', steps, finally: [{ id: 'sweep', script: 'echo swept' }] });
+  await user.open(`runs/${workspace.tools('run', 'snapshot').run_id}`);
+  await user.press('Deny');
+  await user.see('own run', page.locator('[data-step=sweep]'));
+  await user.follow('History');
+  await user.follow('snapshot.finally');
+  await user.see('swept');
+  assert.equal(await user.button('Run again').count(), 0);
+  await user.follow('snapshot');
+  await user.see('Takes one.');
 });

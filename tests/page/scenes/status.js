@@ -47,7 +47,7 @@ scene('Triggers tells what keeps each from firing', async ({ page, workspace, us
 scene('the schedules are paused and resumed, and a trigger is fired by hand', async ({ page, workspace, user }) => {
   workspace.tool('wipe', { risk: 'destructive-local', scope_keys: ['what'], command: ['touch', '{{ what }}'] });
   workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'wipe', scope: { what: 'wiped' }, approve: ['wipe'] });
-  workspace.trigger('on-ping', { event: 'ping', invokes: 'wipe', scope: { what: '{{ event.what }}' } });
+  workspace.trigger('on-file', { watch: 'inbox/*', invokes: 'wipe', scope: { what: '{{ event.name }}' } });
   await workspace.serve('--daemon');
   await user.open('triggers');
   await page.getByText('Pause all schedules').click();

@@ -82,9 +82,10 @@ function work(preview, root) {
 
 /** @param {string} lead @param {Json[]} steps @param {string} root @returns {Content} */
 function stepList(lead, steps, root) {
-  const step = (/** @type {Json} */ { id, ...preview }) =>
+  const start = (/** @type {string[]} */ needs) => (needs.length > 0 ? `after ${needs.join(', ')}` : 'at once');
+  const step = (/** @type {Json} */ { id, needs, ...preview }) =>
     html`<li>
-      <p><strong>${code(preview.tool_name)}</strong> <span class="muted">${dotted(id && `step ${id}`, preview.risk)}</span></p>
+      <p><strong>${code(preview.tool_name)}</strong> <span class="muted">${dotted(id && `step ${id}`, needs && start(needs), preview.risk)}</span></p>
       ${plan(preview, root)}
     </li>`;
   return html`<p>${lead}</p><ol>${steps.map(step)}</ol>`;

@@ -1,10 +1,10 @@
 // A run's steps from left to right, each after those that it waits for, with the ones that are still to come.
 
 /** @import { Run, Step } from '../types.js' */
-import { count, dotted, isOpen, words } from '../format.js';
-import { html } from '../ui.js';
+import { count, dotted, FAILURES, isOpen, words } from '../format.js';
+import { html, useLayoutEffect, useRef } from '../ui.js';
 
-const [WIDTH, HEIGHT, ROW, GAP] = [156, 46, 56, 36];
+const [WIDTH, HEIGHT, ROW, GAP] = [150, 46, 56, 28];
 
 /** @typedef {{step?: Step, column: number, row: number, after: Place[]}} Place With no step, it is room for a line. */
 
@@ -65,13 +65,25 @@ function line(from, to) {
   return html`<path d="${curve}${to.step ? 'h4m-4 -3l4 3l-4 3' : `h${WIDTH + 5}`}" />`;
 }
 
-/** @param {Run} run @param {string} chosen @param {(id: string) => void} choose */
-export function stepGraph(run, chosen, choose) {
-  const { places, width, height } = arrange(run.steps ?? []);
+/** A run that ends with no chance to clean up leaves that to a run of its own. @param {Run} run @param {string} list */
+function whyNoCall({ status, started_at }, list) {
+  if (isOpen(status)) return 'not started';
+  const isLeft = list === 'finally' && started_at && ['denied', 'cancelled', 'interrupted'].includes(status);
+  return isLeft ? 'own run' : 'did not run';
+}
+
+/** @param {{run: Run, chosen: string, choose: (id: string) => void}} props */
+export function StepGraph({ run, chosen, choose }) {
+  const [{ places, width, height }, frame] = [arrange(run.steps ?? []), useRef(/** @type {?HTMLElement} */ (null))];
+  // Where the graph is wider than the screen, it opens on the step that is going on or has failed.
+  useLayoutEffect(() => {
+    const news = places.find(({ step }) => step?.status && (isOpen(step.status) || FAILURES.includes(step.status)));
+    if (news) frame.current?.scrollTo(corner(news)[0] + (WIDTH - frame.current.clientWidth) / 2, 0);
+  }, []);
   const box = (/** @type {Place} */ place) => {
     if (!place.step) return null;
     const [{ list, id, label, status, run_ids }, [left, top]] = [place.step, corner(place)];
-    const state = status ? words(status) : isOpen(run.status) ? 'not started' : 'did not run';
+    const state = status ? words(status) : whyNoCall(run, list);
     const call = run.children?.find((call) => run_ids.includes(call.run_id) && call.status === status);
     return html`<button key="${list} ${id}" data-step=${id} data-status=${status ?? 'pending'} title=${label}
       style=${{ left: `${left}px`, top: `${top}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
@@ -80,7 +92,7 @@ export function stepGraph(run, chosen, choose) {
       <small>${dotted(list !== 'steps' && words(list), state, run_ids.length > 1 && count(run_ids.length, 'call'))}</small>
     </button>`;
   };
-  return html`<div class="graph padded">
+  return html`<div ref=${frame} class="graph padded">
     <div class="steps" style=${{ width: `${width}px` }}>
       <svg width=${width} height=${height} aria-hidden="true">${places.map((to) => to.after.map((from) => line(from, to)))}</svg>
       ${places.map(box)}

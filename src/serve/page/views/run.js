@@ -13,7 +13,7 @@ import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink
 import { callTree, flatten, withChanges } from '../parts/call-tree.js';
 import { Log } from '../parts/log.js';
 import { whyIdle } from '../parts/run-list.js';
-import { stepGraph } from '../parts/step-graph.js';
+import { StepGraph } from '../parts/step-graph.js';
 import { transcript } from '../parts/transcript.js';
 import { fields, hasFields, showValue } from '../parts/value.js';
 import { mayControl } from '../rights.js';
@@ -40,6 +40,11 @@ function useChanges(cid) {
   return changes;
 }
 
+/** The tool whose `finally` it does, if it is such a run. That cannot be run again by itself. @param {Run} run */
+function cleansUpAfter({ tool_name, children }) {
+  return children?.[0]?.call?.startsWith('finally:') ? /^(.+)\.finally$/.exec(tool_name)?.[1] : undefined;
+}
+
 /** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run, workspace: Workspace}} props */
 function Summary({ run, workspace }) {
   const [work, [wasOpen], isOwn] = [useWork(), useState(isOpen(run.status)), mayControl(workspace, run)];
@@ -52,12 +57,13 @@ function Summary({ run, workspace }) {
     tokens && count(tokens, 'token'),
     tokens && cost(run.cost),
   );
+  const cleaned = cleansUpAfter(run);
   const cancel = () => work.start(() => post(`/runs/${run.run_id}/cancel`));
   const retry = () =>
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
-    <${Heading} title=${run.display_name} badge=${status(run.status)} lead=${html`${toolLink(run.tool_name)} · ${facts}`}>
-      ${isOwn && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
+    <${Heading} title=${run.display_name} badge=${status(run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
+      ${isOwn && !cleaned && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
       ${isOwn && wasOpen && html`<${SteadyButton} isOff=${work.isBusy || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
     ${failure(work.error)}
@@ -117,7 +123,7 @@ function Tree({ workspace, asked }) {
     <${Summary} run=${root} workspace=${workspace} />
     ${failure(error)}
     <${WaitingCalls} calls=${waiting.filter((call) => call.cid === cid)} root=${workspace.root} />
-    ${(root.steps?.length ?? 0) > 1 && html`<${Panel} title="Steps">${stepGraph(root, chosen, choose)}<//>`}
+    ${(root.steps?.length ?? 0) > 1 && html`<${Panel} title="Steps"><${StepGraph} run=${root} chosen=${chosen} choose=${choose} /><//>`}
     ${Boolean(root.children?.length) && html`<${Panel} title="Calls">${callTree(root, chosen, choose)}<//>`}
     ${record(call, root.approvals?.filter(({ run_id }) => run_id === chosen) ?? [])}
     <${Log} key="log ${chosen}" call=${call} />

@@ -13,7 +13,7 @@ import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
 import { HEALTH, nextRun } from '../parts/health.js';
 import { runList } from '../parts/run-list.js';
-import { html } from '../ui.js';
+import { html, useLayoutEffect } from '../ui.js';
 
 const LATEST_RUNS = 6;
 const STALE = 'stale: what it was made from has changed';
@@ -66,6 +66,10 @@ function Body({ tool, options: { day: chosen, failures } }) {
   const notes = useApi(date_parameter && tool.tags.includes('journal') && '/notes/days', ownRuns).data;
   const marks = marksOf(days.data ?? [], notes ?? {});
 
+  // A link or a reload gives the day with an empty form, in which Run would mean another day.
+  useLayoutEffect(() => {
+    if (date_parameter && chosen && !typed.values.get(date_parameter)) typed.set(date_parameter, chosen);
+  }, [chosen]);
   /** The day also goes into the form, which is how a missing one is made up. @param {string} date */
   const choose = (date) => {
     if (date_parameter) typed.set(date_parameter, date === chosen ? '' : date);

@@ -28,7 +28,8 @@ function TriggerRow({ trigger, mayFire }) {
   const work = useWork();
   const fire = () => work.start(async () => go(`#/runs/${(await post(`/triggers/${name}/fire?wait=false`)).run_id}`));
   // One that waits for an event would need its payload.
-  const canFire = mayFire && !trigger.event && !concerns.some(({ kind }) => ['broken', 'lost_tool'].includes(kind));
+  const canFire =
+    mayFire && trigger.type === 'schedule' && !concerns.some(({ kind }) => ['broken', 'lost_tool'].includes(kind));
   return html`<li data-trigger=${name}>
     <div>
       <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${labels}</div>
