@@ -92,6 +92,7 @@ fn the_page_is_whole_needs_no_token_and_names_no_tool() {
     for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|it| it.file_type().is_file()) {
         let path = match file.path().strip_prefix(&folder).unwrap().to_str().unwrap() {
             "mod.rs" | "types.js" => continue,
+            name if name.ends_with(".d.ts") => continue,
             "index.html" => "/".to_owned(),
             name => format!("/page/{name}"),
         };
