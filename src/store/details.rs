@@ -94,13 +94,13 @@ fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
                 })
                 .collect();
             calls.sort_by_key(|(index, _)| *index);
-            let statuses = calls.iter().map(|(_, call)| call.status);
+            let mut statuses = calls.iter().map(|(_, call)| call.status);
             details.push(StepDetail {
                 list,
                 id: step.id.clone(),
                 label: step.label().to_owned(),
                 needs: needs.into_iter().map(|need| steps[need].id.clone()).collect(),
-                status: statuses.clone().find(|status| !status.is_success()).or(statuses.last()),
+                status: statuses.clone().find(|status| !status.is_success()).or(statuses.next_back()),
                 run_ids: calls.iter().map(|(_, call)| call.run_id).collect(),
             });
         }
