@@ -68,7 +68,7 @@ impl Args {
             && self.namespace.as_ref().is_none_or(is_within)
             && self.mode.is_none_or(|mode| tool.mode() == mode)
             && self.tag.iter().all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
-            && self.risk.is_none_or(|risk| tool.risk == risk)
+            && self.risk.is_none_or(|risk| tool.highest_own_risk() == risk)
     }
 
     /// A tool that calls a missing or broken one could do anything.
@@ -89,7 +89,7 @@ fn table(views: &[ToolView]) -> Table {
         let aliases =
             if tool.aliases.is_empty() { String::new() } else { format!("(or {}) ", aliases(tool)) };
         let description = format!("{aliases}{remarks}{}", text::first_sentence(&tool.description));
-        table.row([cell(&tool.name), cell(tool.mode()), cell(tool.risk), cell(description)]);
+        table.row([cell(&tool.name), cell(tool.mode()), cell(tool.highest_own_risk()), cell(description)]);
     }
     table
 }

@@ -7,11 +7,12 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{Builder, Scope};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::crew::Crew;
 use super::deps::Sameness;
 use super::earlier;
 use super::executor::{Calls, Earlier, Outcome};
@@ -21,7 +22,6 @@ use super::task::{Age, Author, Call, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
 use crate::domain::{Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input};
 use crate::error::{Context, Error, Result};
-use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
 use crate::store::CallOutline;
 
@@ -60,7 +60,7 @@ pub struct Children<'scope, 'env, 'a> {
     running: usize,
     has_open_calls: bool,
     stop: Stop,
-    threads: &'scope Scope<'scope, 'env>,
+    crew: Crew<'scope, 'env>,
     drive: &'scope Drive<'env>,
     reports: (Sender<Report>, Receiver<Report>),
 }
@@ -113,7 +113,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             running: 0,
             has_open_calls: false,
             stop: permit.stop().child(),
-            threads,
+            crew: Crew::new(threads),
             drive,
             reports: mpsc::channel(),
         })
@@ -287,8 +287,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(frame, &stop)));
             drop(reports.send((key, report.unwrap_or_else(|_| Err(Error::own_fault())))));
         };
-        let thread = Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(self.threads, work);
-        thread.map(drop).context(|| "cannot start a call".into())
+        self.crew.start(self.running, work).context(|| "cannot start a call".into())
     }
 
     /// The last call to run has its caller's place.

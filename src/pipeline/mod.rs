@@ -4,6 +4,7 @@
 
 mod children;
 mod cleanup;
+mod crew;
 mod deps;
 mod door;
 mod drive;

@@ -15,7 +15,7 @@ use super::news::{self, News};
 use super::output::too_large;
 use super::request::{Origin, Request};
 use super::task::{Age, Handed, Returned};
-use crate::domain::{Name, Object, Run, Sealed, Status, Usage, input, plain_text};
+use crate::domain::{Name, Object, Run, RunId, Sealed, Status, Usage, input, plain_text};
 use crate::error::{Code, Context, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
@@ -60,11 +60,18 @@ pub struct Record<'a> {
 }
 
 impl Recorder<'_> {
-    pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
+    /// A root that is about to be queued, with its input sealed where history cannot show it whole.
+    fn new_run(
+        &self,
+        run_id: RunId,
+        tool: Name,
+        display_name: &str,
+        input: &Object,
+    ) -> (Run, Option<Sealed>) {
         let (scope, whole_scope) = self.storable(input);
         let run = Run {
-            run_id: request.run_id,
-            tool_name: request.tool.clone(),
+            run_id,
+            tool_name: tool,
             display_name: display_name.to_owned(),
             trigger_name: self.origin.trigger.as_ref().map_or(Run::MANUAL, Name::as_str).to_owned(),
             caller: self.origin.caller.clone(),
@@ -80,26 +87,31 @@ impl Recorder<'_> {
             duration_seconds: None,
             scheduled_for: self.origin.scheduled_for,
             parent_run_id: None,
-            cid: request.run_id,
+            cid: run_id,
             call: None,
             attempts: 0,
             session_id: None,
             card_id: None,
             container_slug: None,
-            retry_of: request.retry_of,
+            retry_of: None,
             output_truncated: false,
             log_missing: None,
             usage: Usage::default(),
             cost: Some(0.0),
             children: None,
         };
+        (run, whole_scope)
+    }
+
+    pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
+        let (run, whole_scope) = self.new_run(request.run_id, request.tool.clone(), display_name, input);
         let birth = Birth {
             owner: self.tenure.owner(),
             origin: Some(json!(self.origin)),
             parent_attempt: 0,
             whole_scope,
         };
-        Draft { run, birth: Some(birth) }
+        Draft { run: Run { retry_of: request.retry_of, ..run }, birth: Some(birth) }
     }
 
     pub fn new_call(
@@ -110,16 +122,10 @@ impl Recorder<'_> {
         display_name: &str,
         input: &Object,
     ) -> Draft {
-        let request = Request::new(tool, Object::new(), self.origin.clone());
-        let Draft { run, birth } = self.new_root(&request, display_name, input);
+        let (run, whole_scope) = self.new_run(RunId::generate(), tool, display_name, input);
         Draft {
             run: Run { parent_run_id: Some(parent.run_id), cid: parent.cid, call: Some(key), ..run },
-            birth: birth.map(|birth| Birth {
-                owner: None,
-                origin: None,
-                parent_attempt: parent.attempts,
-                ..birth
-            }),
+            birth: Some(Birth { owner: None, origin: None, parent_attempt: parent.attempts, whole_scope }),
         }
     }
 

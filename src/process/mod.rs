@@ -39,7 +39,8 @@ pub enum Exit {
 
 /// Told what a running command does, on the thread that called `run`.
 pub trait Watcher {
-    fn started(&mut self, group: &Group);
+    /// Called once, if the command outlives the first `POLL_INTERVAL`. A shorter one is not worth looking up.
+    fn lasts(&mut self, group: &Group);
 
     /// `Break` closes that pipe, so the command sees SIGPIPE as it would in a shell.
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()>;

@@ -28,7 +28,6 @@ pub fn run(launch: Launch, stop: &Stop, grace: Duration, watcher: &mut dyn Watch
     let mut child = spawn(&launch)?;
     let leader = Leader::new(child.id());
     let job = claim.map(|claim| claim.start_job(leader.pid, launch.terminal));
-    watcher.started(&Group::led_by(leader.pid, grace));
 
     let input = if let Stdin::Bytes(bytes) = launch.stdin { bytes } else { Vec::new() };
     let mut running = Running {
@@ -78,7 +77,7 @@ struct Running<'a> {
 
 impl Running<'_> {
     fn watch(&mut self, mut pipes: Pipes) -> io::Result<Result<Exit>> {
-        let mut next_look = Instant::now() + POLL_INTERVAL;
+        let (mut next_look, mut is_young) = (Instant::now() + POLL_INTERVAL, true);
         while self.leader.exit.is_none() && !self.warden.as_ref().is_some_and(Warden::has_acted) {
             let patience = next_look.saturating_duration_since(Instant::now());
             if pipes.pump(self.leader.exit_notice(), patience, &mut self.relay)? {
@@ -86,6 +85,9 @@ impl Running<'_> {
                 self.look()?;
             } else if Instant::now() >= next_look {
                 self.look()?;
+                if self.leader.exit.is_none() && std::mem::take(&mut is_young) {
+                    self.relay.lasts(&Group::led_by(self.leader.pid, self.grace));
+                }
                 self.relay.idle();
                 next_look = Instant::now() + POLL_INTERVAL;
             }
@@ -168,8 +170,8 @@ struct Relay<'a> {
 }
 
 impl Watcher for Relay<'_> {
-    fn started(&mut self, group: &Group) {
-        self.watcher.started(group);
+    fn lasts(&mut self, group: &Group) {
+        self.watcher.lasts(group);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {

@@ -50,6 +50,7 @@ fn max_risk_counts_all_that_a_tool_can_reach() {
     scratch.tool("calls-nothing-known", "{steps: [{tool: gone}], risk: read-local}");
     let listed = scratch.run(&["list", "--max-risk", "read-local", "--json"]).success().json();
     assert_eq!(column(listed.as_array().unwrap(), "name"), ["look", "looks"]);
+    scratch.run(&["list", "inline"]).success().stdout_has("destructive-local");
 }
 
 #[test]

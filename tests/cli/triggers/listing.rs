@@ -53,7 +53,8 @@ fn triggers_and_slots_are_listed_with_results_and_words() {
     assert_eq!(scratch.json(&["next", "tokyo"])[0]["scheduled_for"], "2026-03-26T09:00:00+09:00");
     scratch.run(&["next", "ping"]).fails(2, "waits for an event");
     scratch.run(&["triggers", "show", "nono"]).fails(2, "did you mean `noon`?");
-    assert_eq!(scratch.json(&["triggers", "events"])[11]["triggers"], json!(["ping"]));
+    let events = scratch.json(&["triggers", "events"]);
+    assert_eq!(events.as_array().unwrap().last().unwrap()["triggers"], json!(["ping"]));
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn last_words(text: &str) -> String {
 }
 
 impl Watcher for Capture<'_> {
-    fn started(&mut self, group: &Group) {
+    fn lasts(&mut self, group: &Group) {
         self.unsaved_group = Some(group.clone());
     }
 
