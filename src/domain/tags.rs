@@ -18,6 +18,13 @@ pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<
     tags
 }
 
+/// Those that stand within emphasis, brackets or quotes too, where note apps differ. A link's fragment is still none.
+pub fn collect_generously(text: &str) -> Vec<String> {
+    let prose = markdown::without_code(text).replace("](#", " ").replace("[[#", " ");
+    let bare = prose.replace(|letter| "*~=()[]{}<>|,;\"'“”‘’«»".contains(letter), " ").replace("_#", " #");
+    in_prose(&bare).map(|tag| normalize(tag.trim_end_matches('_'))).collect()
+}
+
 pub fn normalize(tag: &str) -> String {
     tag.trim().trim_start_matches(['#', '[']).trim_end_matches(']').to_lowercase()
 }

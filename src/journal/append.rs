@@ -6,8 +6,9 @@ use std::path::Path;
 use serde_json::json;
 
 use super::notes::Note;
+use super::privacy::Forgotten;
 use super::vault::Vault;
-use super::{Journal, NewNote, Setup, daily_note, strings};
+use super::{Journal, NewNote, Setup, Source, daily_note, strings};
 use crate::clock;
 use crate::domain::tags;
 use crate::error::{Context, Error, Result};
@@ -28,6 +29,11 @@ impl Journal {
             let untitled = days_files.iter().find(|id| daily_note::title(id, &json!({})).is_none());
             path = untitled.map_or(path, |id| notes_dir.join(&id["file:".len()..]));
         }
+        let name = path.strip_prefix(notes_dir).unwrap_or(&path).to_string_lossy().into_owned();
+        if Forgotten::load(&self.database)?.has(&Source::file(&name)) {
+            return Err(Error::usage(format!("{name} was forgotten, so a note in it would never be read"))
+                .hint("give another --date, or set `notes_append: false` to store the note in the journal"));
+        }
         let (written, all) = (
             tags::collect([], &note.content),
             tags::collect(note.tags.iter().map(String::as_str), &note.content),
@@ -42,7 +48,7 @@ impl Journal {
         append(&path, &text, !vault.is_logseq)?;
         self.mirror(setup)?;
         Ok(Note {
-            entry_id: format!("file:{}", path.strip_prefix(notes_dir).unwrap_or(&path).display()),
+            entry_id: format!("file:{name}"),
             date: Some(note.date),
             content: text,
             entry_type: note.entry_type.to_string(),

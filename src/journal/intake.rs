@@ -85,7 +85,11 @@ impl<'a> Intake<'a> {
                 Forgotten::add(self.connection, &source.to_string())?;
                 return self.remove(&file.name, false);
             }
-            Verdict::Nothing(reason) => (reason.to_owned(), false),
+            Verdict::Nothing(reason) => {
+                // To empty a note is to delete it.
+                self.deleted.extend(before.map(|text| (file.name.clone(), text)));
+                (reason.to_owned(), false)
+            }
             Verdict::Unreadable(Error { message, hint, .. }) => {
                 (hint.into_iter().fold(message, |message, hint| format!("{message}; {hint}")), true)
             }
@@ -108,7 +112,7 @@ impl<'a> Intake<'a> {
     fn judge(&self, file: &NoteFile, vault: &Vault) -> Verdict {
         if self.forgotten.has(&Source::file(&file.name)) {
             return Verdict::Forgotten;
-        } else if self.setup.privacy.excludes(Path::new(&file.name)) {
+        } else if self.setup.excludes(Path::new(&file.name), &file.path) {
             return Verdict::Private("it is private: notes_exclude has its path");
         } else if vault.is_template(&file.path) {
             return Verdict::Nothing("it is a template");

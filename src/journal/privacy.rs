@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use rusqlite::Connection;
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::daily_note::{self, DailyNote};
-use super::{Journal, Source, folder};
+use super::{Journal, Setup, Source, folder};
 use crate::domain::{Object, markdown, plain_text, tags};
 use crate::error::{Error, Result};
 use crate::{limits, text};
@@ -36,7 +37,7 @@ impl Privacy {
     pub fn new(entries: &[String]) -> Result<Self> {
         let (tags, globs): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.starts_with('#'));
         let globs = globs.into_iter().map(|glob| Ok(Self::glob(glob)?.compile_matcher()));
-        let tags = tags.into_iter().cloned().collect();
+        let tags = tags.into_iter().map(|tag| composed(tag)).collect();
         let digest = if entries.is_empty() { String::new() } else { text::digest(&entries.join("\n")) };
         Ok(Self { digest, globs: globs.collect::<Result<_>>()?, tags })
     }
@@ -50,13 +51,14 @@ impl Privacy {
         let trimmed = written.trim_end_matches("/**").trim_end_matches('/');
         let anywhere = if trimmed.contains('/') { "" } else { "**/" };
         let glob = format!("{anywhere}{}", trimmed.trim_start_matches("./").trim_start_matches('/'));
-        let built = GlobBuilder::new(&glob).literal_separator(true).case_insensitive(true).build();
+        let built = GlobBuilder::new(&composed(&glob)).literal_separator(true).case_insensitive(true).build();
         built.map_err(|error| Error::broken(format!("`{written}` is not a glob: {}", error.kind())))
     }
 
     /// `name` is relative to `notes_dir`.
-    pub(super) fn excludes(&self, name: &Path) -> bool {
-        let mut places = name.ancestors().filter(|place| !place.as_os_str().is_empty());
+    fn excludes(&self, name: &Path) -> bool {
+        let name = composed(&name.to_string_lossy());
+        let mut places = Path::new(&name).ancestors().filter(|place| !place.as_os_str().is_empty());
         places.any(|place| self.globs.iter().any(|glob| glob.is_match(place)))
     }
 
@@ -81,6 +83,7 @@ impl Privacy {
             || fields.any(|(key, value)| says_private(key, value) || (key == "tags" && has_tag(value)))
             || listed.any(|(_, line)| has_tag(line))
             || self.hides_comments(text)
+            || (!self.tags.is_empty() && tags::collect_generously(text).iter().any(|tag| self.hides_tag(tag)))
     }
 
     pub(super) fn hides_comments(&self, text: &str) -> bool {
@@ -91,7 +94,27 @@ impl Privacy {
     }
 
     fn hides_tag(&self, tag: &str) -> bool {
-        self.tags.iter().any(|excluded| tags::is_within(tag, excluded))
+        self.tags.iter().any(|excluded| tags::is_within(&composed(tag), excluded))
+    }
+}
+
+/// macOS may store an accent apart from its letter.
+fn composed(text: &str) -> String {
+    text.nfc().collect()
+}
+
+impl Setup {
+    /// Where a file really is within `notes_dir`, whatever link leads to it.
+    pub(super) fn real_name(&self, path: &Path) -> Option<PathBuf> {
+        let folder = self.notes_dir.as_ref()?.canonicalize().ok()?;
+        Some(path.canonicalize().ok()?.strip_prefix(folder).ok()?.to_owned())
+    }
+
+    /// By the name under which it was found, or by its real one.
+    pub(super) fn excludes(&self, name: &Path, path: &Path) -> bool {
+        !self.privacy.globs.is_empty()
+            && (self.privacy.excludes(name)
+                || self.real_name(path).is_some_and(|real| self.privacy.excludes(&real)))
     }
 }
 

@@ -17,6 +17,10 @@ use crate::text;
 /// What stands for days that have no notes and no chats.
 const EMPTY: &str = "empty";
 
+/// Days are compared as text, so the years have four digits.
+const ALL_DAYS: (NaiveDate, NaiveDate) =
+    (NaiveDate::from_ymd_opt(0, 1, 1).unwrap(), NaiveDate::from_ymd_opt(9999, 12, 31).unwrap());
+
 /// Something that was read. It is stored as its text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -63,7 +67,7 @@ impl ToSql for Source {
 }
 
 /// What a query's parameters and rows name by id. If it made something of notes or chats and names none, those of
-/// its days: `from` and `to`, else `date`.
+/// its days: `from` and `to`, else `date`. Without days, any text that it gave may come from any of them.
 pub fn used_by(connection: &Connection, parameters: &Object, outcome: &Outcome) -> Result<BTreeSet<Source>> {
     let Outcome { rows, tables_read: tables, changes, .. } = outcome;
     let mut used = BTreeSet::new();
@@ -71,9 +75,9 @@ pub fn used_by(connection: &Connection, parameters: &Object, outcome: &Outcome) 
     let day = |row: &Object, key: &str| row.get(key)?.as_str()?.parse::<NaiveDate>().ok();
     let range =
         rows.first().into_iter().chain([parameters]).find_map(|row| day(row, "from").zip(day(row, "to")));
-    let Some((first, last)) = range.or(day(parameters, "date").map(|day| (day, day))) else {
-        return Ok(used);
-    };
+    let gives_text = outcome.card_id.is_some() || rows.iter().flat_map(Object::values).any(may_be_prose);
+    let days = range.or(day(parameters, "date").map(|day| (day, day)));
+    let Some((first, last)) = days.or(gives_text.then_some(ALL_DAYS)) else { return Ok(used) };
     let reads =
         |starts: &[&str]| tables.iter().any(|table| starts.iter().any(|start| table.starts_with(start)));
     let (reads_notes, reads_chats) = (reads(&["note"]), reads(&["chat", "messages"]));
@@ -91,6 +95,13 @@ pub fn used_by(connection: &Connection, parameters: &Object, outcome: &Outcome) 
         used.insert(Source::Days(first, last, version(connection, first, last)?));
     }
     Ok(used)
+}
+
+fn may_be_prose(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(char::is_alphabetic),
+        other => other.is_array() || other.is_object(),
+    }
 }
 
 fn add_named(row: &Object, used: &mut BTreeSet<Source>) {

@@ -286,6 +286,9 @@ fn is_match(call: &ExpectedCall, seen: &Seen) -> bool {
 fn holds(aspect: Aspect, wanted: &Value, seen: &Seen) -> bool {
     let got = seen.get(aspect);
     match (aspect, wanted) {
+        // What was never made must not pass for lacking something.
+        (Aspect::Prompt | Aspect::Card | Aspect::Command, Value::Object(_)) if got.is_null() => false,
+        (Aspect::SystemPrompt, Value::Object(_)) if seen.get(Aspect::Prompt).is_null() => false,
         (Aspect::With | Aspect::Request, _) => pattern::fits(wanted, &like(wanted, got)),
         (Aspect::Error, Value::String(_) | Value::Number(_)) => {
             pattern::contains(&plain_text(wanted).into(), got)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use super::observed::{self, Observed};
+use super::observed::{self, Observed, Seen};
 use super::{Bench, judge, try_out};
 use crate::domain::test::Aspect;
 use crate::domain::{
@@ -38,6 +38,8 @@ struct Recorder<'a> {
     decided: BTreeMap<&'static str, BTreeSet<&'a Name>>,
     parked: Vec<&'a Name>,
     has_fallen_back: bool,
+    /// What the root itself would run or send.
+    outgoing: Object,
 }
 
 pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
@@ -60,9 +62,19 @@ pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
     session.tool(&run.tool_name, WhenBroken::Refuse)?;
     session.sync()?;
     let root = &store.with_children(run)?;
-    let (mocks, calls, decided, parked) = Default::default();
-    let mut recorder =
-        Recorder { session, origin, root, stop, mocks, calls, decided, parked, has_fallen_back: false };
+    let (mocks, calls, decided, parked, outgoing) = Default::default();
+    let mut recorder = Recorder {
+        session,
+        origin,
+        root,
+        stop,
+        mocks,
+        calls,
+        decided,
+        parked,
+        has_fallen_back: false,
+        outgoing,
+    };
     recorder.visit(root)?;
 
     let bench = Bench::new((*session.workspace).clone())?;
@@ -185,13 +197,20 @@ impl<'a> Recorder<'a> {
     /// Calls that ran side by side take the order that a test gives them, and a mock that it does not reach goes.
     fn follow(&mut self, observed: &Observed) {
         let mut replayed: Vec<_> = observed.runs.iter().filter(|seen| !seen.is_root).map(Some).collect();
-        self.calls.sort_by_cached_key(|(run, _)| {
-            let is_same = |it: &&observed::Seen| {
+        let mut placed = Vec::new();
+        for (run, mut call) in self.calls.drain(..) {
+            let is_same = |it: &&Seen| {
                 it.callee.name == run.tool_name && it.get(Aspect::With).as_object() == Some(&run.scope)
             };
             let position = replayed.iter().position(|seen| seen.as_ref().is_some_and(is_same));
-            position.inspect(|position| replayed[*position] = None).unwrap_or(usize::MAX)
-        });
+            call.extend(
+                position.and_then(|position| replayed[position].take()).map(outgoing).unwrap_or_default(),
+            );
+            placed.push((position.unwrap_or(usize::MAX), (run, call)));
+        }
+        placed.sort_by_key(|(position, _)| *position);
+        self.calls.extend(placed.into_iter().map(|(_, call)| call));
+        self.outgoing = observed.runs.first().map(outgoing).unwrap_or_default();
         if observed.account.faults.is_empty() {
             let mut indexes = 0..;
             self.mocks
@@ -241,6 +260,7 @@ impl<'a> Recorder<'a> {
         expect.extend(
             observed::prompts(&self.session.store, root)?.into_iter().map(|(key, it)| (key.to_string(), it)),
         );
+        expect.extend(self.outgoing.clone());
         let brief =
             |(_, call): &(&Run, Object)| if call.len() == 1 { call["tool"].clone() } else { json!(call) };
         expect.insert("calls".into(), self.calls.iter().map(brief).collect());
@@ -259,6 +279,18 @@ impl<'a> Recorder<'a> {
             "# Recorded from run {id}, which made {calls}. It holds that run's data, with secrets masked.\n{body}"
         ))
     }
+}
+
+/// History has a call's input, but not what its templates made of that. So the replay supplies it.
+fn outgoing(seen: &Seen) -> Object {
+    let aspects = [Aspect::Command, Aspect::Stdin, Aspect::Request];
+    entries(
+        aspects
+            .iter()
+            .map(|aspect| (aspect.to_string(), seen.get(*aspect).clone()))
+            .collect::<Object>()
+            .into(),
+    )
 }
 
 /// Without what is null or empty.

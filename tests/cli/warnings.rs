@@ -73,6 +73,10 @@ fn an_argument_that_no_parameter_sets_is_found() {
         "steps:\n  - {id: a, for_each: [1], with: {n: 1}, script: echo $ARG_ITEM $ARG_N}\n  - {id: b, script: echo $ARG_ITEM}",
     );
     scratch.tool("open", "{input_schema: {type: object, additionalProperties: true}, script: echo $ARG_ANY}");
+    scratch.tool(
+        "meant",
+        "env: {ARG_Z: x}\nsteps:\n  - script: echo $ARG_Z '$ARG_TEXT' \\$ARG_LATER ${ARG_MAYBE:-x}",
+    );
     finds(
         &scratch,
         &[

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::fields::{self, missing};
 use super::records;
-use crate::domain::{Object, date};
+use crate::domain::{Object, date, markdown};
 use crate::error::{Error, Result};
 use crate::journal::daily_note::{self, DailyNote};
 use crate::journal::privacy::Forgotten;
@@ -37,9 +37,16 @@ pub struct FoundNotes {
     setup: Setup,
     /// The day of a file or record, given by name, that states none.
     default_date: Option<NaiveDate>,
-    notes: Vec<(String, NewNote)>,
+    notes: Vec<FoundNote>,
     undated_files: Vec<String>,
     faulty_files: Vec<String>,
+}
+
+struct FoundNote {
+    stated_id: String,
+    note: NewNote,
+    /// The note of `notes_dir` that it is a copy of.
+    original: Option<Source>,
 }
 
 impl FoundNotes {
@@ -56,7 +63,7 @@ impl FoundNotes {
                 .extend(faults.map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)));
             let vault = Vault::around(path);
             for file in listing.files.iter().filter(|file| !vault.is_template(&file.path)) {
-                let mut note = match DailyNote::read(&file.path) {
+                let note = match DailyNote::read(&file.path) {
                     Ok(note) if card_files::is_card(&note.metadata) => continue,
                     Ok(note) => DailyNote { date: vault.day_of(&file.path).or(note.date), ..note },
                     Err(error) => {
@@ -64,10 +71,7 @@ impl FoundNotes {
                         continue;
                     }
                 };
-                if self.setup.privacy.excludes(Path::new(&file.name)) {
-                    note.metadata.insert("private".into(), true.into());
-                }
-                if !self.add_file(note, None) {
+                if !self.add_file(note, Path::new(&file.name), &file.path, None) {
                     self.undated_files.push(file.path.display().to_string());
                 }
             }
@@ -79,7 +83,12 @@ impl FoundNotes {
                 .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")));
             return file.and_then(|file| self.read_json(file)).map_err(|error| error.within(path.display()));
         }
-        if self.add_file(DailyNote::read(path)?, self.default_date) {
+        if self.add_file(
+            DailyNote::read(path)?,
+            Path::new(path.file_name().unwrap_or_default()),
+            path,
+            self.default_date,
+        ) {
             return Ok(());
         }
         Err(Error::invalid_input(format!("{} has no date in its name or front matter", path.display()))
@@ -90,23 +99,41 @@ impl FoundNotes {
     pub fn read_json(&mut self, source: impl Read) -> Result<()> {
         records::for_each(source, |record| {
             let note = self.note_of(&record)?;
-            let own_id = fields::text(&record, "entry_id").filter(|id| !id.starts_with("file:"));
-            self.notes
-                .push((own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at"))), note));
+            let (of_file, own_id): (Vec<_>, Vec<_>) =
+                fields::text(&record, "entry_id").into_iter().partition(|id| id.starts_with("file:"));
+            let stated_id = own_id
+                .into_iter()
+                .next()
+                .unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
+            self.notes.push(FoundNote {
+                stated_id,
+                note,
+                original: of_file.into_iter().next().map(Source::Note),
+            });
             Ok(())
         })
     }
 
     /// False when the note has no day.
-    fn add_file(&mut self, file: DailyNote, default_date: Option<NaiveDate>) -> bool {
+    fn add_file(
+        &mut self,
+        file: DailyNote,
+        name: &Path,
+        path: &Path,
+        default_date: Option<NaiveDate>,
+    ) -> bool {
         if file.is_blank() {
             return true;
         }
-        let DailyNote { date, content, tags, metadata } = file;
+        let DailyNote { date, content, tags, mut metadata } = file;
+        if self.setup.excludes(name, path) {
+            metadata.insert("private".into(), true.into());
+        }
         let Some(date) = date.or(default_date) else { return false };
         let created_at = start_of_day(date, self.setup.zone);
         let note = NewNote { date, content, entry_type: EntryType::Text, tags, metadata, created_at };
-        self.notes.push((id_of(&note, None), note));
+        let original = self.setup.real_name(path).map(|name| Source::file(&name.to_string_lossy()));
+        self.notes.push(FoundNote { stated_id: id_of(&note, None), note, original });
         true
     }
 
@@ -165,7 +192,12 @@ impl Journal {
                 )
             };
             let mut notes_added = 0;
-            for (stated_id, note) in &found.notes {
+            for FoundNote { stated_id, note, original } in &found.notes {
+                if original.iter().any(|file| forgotten.has(file))
+                    || forgotten.has_text(markdown::split_comments(&note.content).0.trim())
+                {
+                    continue;
+                }
                 // Two devices may each have a note 1.
                 let known = texts_of(stated_id)?;
                 let is_taken = !known.is_empty() && !known.contains(&note.content);

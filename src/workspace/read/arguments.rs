@@ -24,17 +24,23 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         // Any other mention, such as `ARG_X=1` or `read ARG_X`, may be what sets it.
         if line.trim_start().starts_with('#')
             || before.ends_with(in_name)
+            || ["\\$", "\\${"].iter().any(|escaped| before.ends_with(escaped))
             || !seen.insert(variable)
             || !(is_expanded || is_quoted)
             || set.iter().any(|known| known == variable)
+            || names.has_variable(variable)
             || command.node.get("env").is_some_and(|env| env.get(variable).is_some())
         {
             continue;
         }
+        // In quotes it may be only text, and with a fallback it may be meant to come from outside.
+        let has_fallback = before.ends_with("${")
+            && rest[variable.len()..].trim_start_matches(':').starts_with(['-', '+', '=']);
+        let is_needed = is_expanded && !has_fallback && !before.ends_with("'$");
         let own = set.iter().map(|known| &known[PREFIX.len()..]);
         let hint = match suggest::closest(&variable[PREFIX.len()..], own) {
             Some(meant) => format!("did you mean `{PREFIX}{meant}`?"),
-            None if !is_expanded => continue,
+            None if !is_needed => continue,
             None if set.is_empty() => "declare the parameter under input_schema.properties".into(),
             None => format!("the variables here are {}", set.join(", ")),
         };

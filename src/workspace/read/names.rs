@@ -21,11 +21,21 @@ pub struct Names {
     secrets: Vec<String>,
     /// The steps of the same list that may not have ended here.
     unawaited: Vec<String>,
+    /// What the tool's `env` sets, for its inline steps too.
+    variables: Vec<String>,
 }
 
 impl Names {
     pub fn new(parameters: Vec<String>, is_open: bool) -> Self {
         Self { parameters, is_open, provided: BTreeMap::from([("vars", None)]), ..Self::default() }
+    }
+
+    pub fn with_variables(self, variables: Vec<String>) -> Self {
+        Self { variables, ..self }
+    }
+
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.variables.iter().any(|variable| variable == name)
     }
 
     pub fn with_clock(self) -> Self {

@@ -8,6 +8,7 @@ use crate::domain::{
     takes_other_parameters,
 };
 use crate::error::Error;
+use crate::yaml::Node;
 
 pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     if !root.is_map() {
@@ -20,11 +21,13 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
     check_parameter_names(root, &parameters);
     let positional = invocation::read_positional(root, &parameters);
+    let env = root.get("env").filter(|env| matches!(env.node, Node::Map(_)));
     let names = Names::new(
         parameters.into_iter().map(|p| p.name).collect(),
         takes_other_parameters(input_schema.as_ref()),
     )
-    .with("env");
+    .with("env")
+    .with_variables(env.iter().flat_map(Field::entries).map(|(name, _)| name.to_owned()).collect());
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();

@@ -108,3 +108,30 @@ fn a_run_that_is_still_going_is_erased_once_it_ends() {
     scratch.run(&["note", "list"]).success();
     assert_eq!(holding(&scratch, "quokka"), [""; 0]);
 }
+
+#[test]
+fn a_forgotten_file_is_neither_imported_nor_added_to() {
+    let scratch = Scratch::with_vault("notes_append: true");
+    scratch.write("vault/2026-03-23.md", "A quokka.").write("vault/2026-03-24.md", SECRET);
+    scratch.write("copy/2026-03-24.md", SECRET);
+    for day in ["23", "24"] {
+        scratch.run(&["note", "forget", &format!("file:2026-03-{day}.md"), "--yes"]).success();
+    }
+    scratch.run(&["note", "import", "vault", "copy"]).success();
+    assert_eq!(holding(&scratch, "quokka"), [""; 0]);
+    scratch.run(&["note", "add", "More.", "--date", "2026-03-23"]).fails(2, "was forgotten");
+    assert_eq!(scratch.read("vault/2026-03-23.md"), "A quokka.");
+}
+
+#[test]
+fn a_query_that_names_no_note_and_no_day_has_read_them_all_unless_it_only_counts() {
+    let scratch = Scratch::with_vault("");
+    let id = scratch.add_note(SECRET, &[]);
+    scratch
+        .tool("starts", "query: SELECT upper(substr(content, 1, 12)) AS start FROM notes")
+        .output_of("starts", &[]);
+    scratch.tool("count", "query: SELECT count(*) AS notes FROM notes").output_of("count", &[]);
+    scratch.run(&["note", "forget", &id, "--yes"]).success();
+    assert_eq!(holding(&scratch, "quokka"), [""; 0]);
+    assert_eq!(scratch.json(&["history", "count"])[0]["output"], json!([{"notes": 1}]));
+}

@@ -7,7 +7,7 @@ use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::served::Served;
 use crate::support::{Scratch, id_of};
 
-const EXCLUDE: &str = "notes_exclude: [Therapy, '*.secret.md', '#diary']\n";
+const EXCLUDE: &str = "notes_exclude: [Therapy, Café, '*.secret.md', '#diary']\n";
 
 /// Every private text has the word `zebra`.
 fn write_secrets(scratch: &Scratch) {
@@ -16,6 +16,9 @@ fn write_secrets(scratch: &Scratch) {
         ("Therapy/2026-03-24.md", "zebra"),
         ("a/2026-03-24.secret.md", "zebra"),
         ("2026-03-24 tagged.md", "zebra #Diary/dreams"),
+        ("2026-03-24 bold.md", "zebra **#diary**"),
+        ("2026-03-24 aside.md", "zebra (_#diary_)"),
+        ("Cafe\u{301}/2026-03-24.md", "zebra"),
         ("2026-03-24 stated.md", "---\nprivate: true\n---\nzebra"),
         ("2026-03-24 slip.md", "---\nprivate: yes\nlist: [unclosed\n---\nzebra"),
         ("2026-03-24 logseq.md", "private:: true\n\n- zebra"),
@@ -171,4 +174,20 @@ fn the_fs_pack_keeps_back_what_the_journal_does() {
     }
     scratch.call("fs.move", json!({"path": "vault/a", "to": "a"})).fails(1, "holds private notes");
     scratch.call("fs.replace", json!({"path": "vault/2026-03-24.md", "content": ""})).fails(1, "comments");
+}
+
+#[test]
+fn neither_a_link_nor_an_import_by_name_gets_round_an_exclusion() {
+    let scratch = Scratch::with_vault(EXCLUDE);
+    scratch.write("vault/Therapy/2026-03-24.md", "zebra");
+    std::os::unix::fs::symlink("Therapy/2026-03-24.md", scratch.path("vault/2026-03-23.md")).unwrap();
+    scratch.run(&["note", "import", "vault/Therapy/2026-03-24.md"]).success();
+    assert_eq!(scratch.search("zebra", &[]), json!([]));
+}
+
+#[test]
+fn an_emptied_file_takes_its_card_along() {
+    let scratch = Scratch::with_vault("");
+    scratch.write("vault/2026-03-23.md", "Zoo.").output_of("process-day", &["--date", "2026-03-23"]);
+    assert_eq!(scratch.write("vault/2026-03-23.md", "").output_of("read-recent-cards", &[]), json!([]));
 }

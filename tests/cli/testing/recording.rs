@@ -119,3 +119,23 @@ fn a_fallback_and_transforms_are_replayed() {
         .success();
     assert!(record(&scratch, "brief").contains("- content: Walked."));
 }
+
+#[test]
+fn a_replay_fails_when_a_template_makes_another_command() {
+    let scratch = Scratch::new();
+    let flow = "steps: [{id: a, script: echo x}, {id: b, command: [echo, '{{ steps.a }}']}]";
+    for (name, definition) in [("flow", flow), ("alone", "command: [echo, x]")] {
+        scratch.tool(name, definition).run(&["run", name]).success();
+        record(&scratch, name);
+        scratch.tool(name, &definition.replace("[echo,", "[rm,"));
+        shows(scratch.run(&["test", name]).exits(1), &["the command of", "rm"]);
+    }
+}
+
+#[test]
+fn a_prompt_that_was_never_made_does_not_pass_for_lacking_something() {
+    let scratch = Scratch::new();
+    scratch.tool("plain", "script: 'true'");
+    scratch.write("tests.d/plain.yaml", "{tool: plain, mocks: {plain: {}}, expect: {prompt: {lacks: x}}}");
+    shows(scratch.run(&["test"]).exits(1), &["the prompt of plain differs"]);
+}
