@@ -65,25 +65,22 @@ scene('a button that has just moved under the pointer ignores the click', async 
   workspace.tool('wipe', WIPE);
   const [first] = ['a', 'b'].map((what) => workspace.tools('run', 'wipe', '--what', what));
   await user.open('approvals');
-  const place = await user.aimAt(user.button('Approve'));
   await until(async () => (await page.locator('.approval [aria-disabled=false]').count()) === 4);
   // Clicked from within the page, so that a busy machine cannot stretch "just after".
-  const clicked = await page.evaluateHandle(
-    ([x, y]) => ({
-      text: new Promise((resolve) => {
-        const look = () => {
-          if (document.querySelectorAll('.approval').length > 1) return void setTimeout(look, 20);
-          const target = document.elementFromPoint(x, y);
-          target?.dispatchEvent(new MouseEvent('click', { bubbles: true, detail: 1 }));
-          resolve(target?.textContent);
-        };
-        look();
-      }),
+  const second = page.locator('.approval').last().getByRole('button', { name: 'Approve' });
+  const clicked = await second.evaluateHandle((button) => ({
+    rise: new Promise((resolve) => {
+      const { top } = button.getBoundingClientRect();
+      const look = () => {
+        if (document.querySelectorAll('.approval').length > 1) return void setTimeout(look, 20);
+        button.dispatchEvent(new MouseEvent('click', { bubbles: true, detail: 1 }));
+        resolve(button.isConnected ? top - button.getBoundingClientRect().top : 0);
+      };
+      look();
     }),
-    place,
-  );
+  }));
   workspace.tools('deny', first.run_id);
-  assert.equal(await clicked.evaluate(({ text }) => text), 'Approve');
+  assert((await clicked.evaluate(({ rise }) => rise)) > 0);
   await sleep(AFTERMATH_MS);
   assert.equal(workspace.tools('approvals').length, 1);
   await user.press('Approve');
