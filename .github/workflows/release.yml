@@ -13,10 +13,10 @@ jobs:
       # Each is built where it can run: it writes its own man pages, and must pass the tests.
       matrix:
         include:
-          - {target: x86_64-unknown-linux-musl, os: ubuntu-24.04, build: zigbuild}
-          - {target: aarch64-unknown-linux-musl, os: ubuntu-24.04-arm, build: zigbuild}
-          - {target: x86_64-apple-darwin, os: macos-15-intel, build: build}
-          - {target: aarch64-apple-darwin, os: macos-15, build: build}
+          - {target: x86_64-unknown-linux-musl, os: ubuntu-24.04}
+          - {target: aarch64-unknown-linux-musl, os: ubuntu-24.04-arm}
+          - {target: x86_64-apple-darwin, os: macos-15-intel}
+          - {target: aarch64-apple-darwin, os: macos-15}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     env:
@@ -27,13 +27,16 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95
-      - name: Install Zig, which compiles the C parts against musl
-        if: matrix.build == 'zigbuild'
+      - name: Build with Zig, which compiles the C parts against musl
+        if: runner.os == 'Linux'
         run: |
           python3 -m venv "$RUNNER_TEMP/zig"
-          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild==0.24.1 ziglang==0.17.1
-          echo "$RUNNER_TEMP/zig/bin" >> "$GITHUB_PATH"
-      - run: cargo ${{ matrix.build }} --release --locked --target "$TARGET"
+          PATH=$RUNNER_TEMP/zig/bin:$PATH
+          pip install cargo-zigbuild==0.24.1 ziglang==0.17.1
+          # Without -pie, Zig links a static binary to a fixed address.
+          cargo-zigbuild rustc --release --locked --target "$TARGET" --bin tools -- -C link-arg=-pie
+      - if: runner.os == 'macOS'
+        run: cargo build --release --locked --target "$TARGET"
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$("$BINARY" --version)" = "tools ${GITHUB_REF_NAME#v}"
