@@ -5,7 +5,7 @@ template_version: 1
 tags: [notify]
 risk: write-remote
 requires_vars:
-  notify_with: the channels for alerts, a list out of [webhook, mail, desktop]
+  notify_with: the channels for alerts, a list out of [webhook, ntfy, mail, desktop]
 scope_keys: [period, message]
 steps:
   - tool: notify.send

@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use libc::c_long;
@@ -13,6 +13,7 @@ use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
+use super::files::open_handle;
 use crate::sandbox::Plan;
 use crate::sandbox::paths::is_within;
 
@@ -144,7 +145,7 @@ impl Caller {
             Err(_) if path_address.is_none() || flags & libc::AT_EMPTY_PATH != 0 => (start, 0),
             Err(_) => return Err(io::Error::from_raw_os_error(libc::ENOENT)),
         };
-        File::options().read(true).custom_flags(libc::O_PATH | no_follow).open(path)
+        open_handle(&path, no_follow)
     }
 
     fn times(&self, address: u64, unit: i64) -> io::Result<[TimeSpec; 2]> {

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
     RulesetError, Scope,
 };
+use nix::fcntl::{self, OFlag};
+use nix::sys::stat::Mode;
 
 use crate::error::{Error, Result};
 use crate::sandbox::paths::is_within;
@@ -68,7 +69,7 @@ fn allow_around(
 
 /// Something missing grants nothing. Nor does a link: what counts is whether its target is granted.
 fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), RulesetError> {
-    let opened = File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path);
+    let opened = open_handle(path, libc::O_NOFOLLOW);
     let Ok((kind, file)) = opened.and_then(|file| Ok((file.metadata()?.file_type(), file))) else {
         return Ok(());
     };
@@ -77,4 +78,10 @@ fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) 
         ruleset.add_rule(PathBeneath::new(file, rights))?;
     }
     Ok(())
+}
+
+/// Names a file without opening its content. `OpenOptions` cannot: it drops `O_PATH`, which musl counts as an access mode.
+pub fn open_handle(path: &Path, flags: i32) -> std::io::Result<File> {
+    let flags = OFlag::O_PATH | OFlag::O_CLOEXEC | OFlag::from_bits_retain(flags);
+    Ok(fcntl::open(path, flags, Mode::empty())?.into())
 }

@@ -126,7 +126,8 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
 
     if support.landlock_version < 3 {
         // Before Linux 6.2, Landlock lets a file be emptied without being opened for writing.
-        let mask = (libc::O_ACCMODE | libc::O_TRUNC) as u32;
+        // Not `O_ACCMODE`, which has `O_PATH` too under musl.
+        let mask = (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) as u32;
         let emptying = [libc::O_TRUNC as u32, mask];
         program.always(&[libc::SYS_truncate], fail(libc::EACCES));
         program.always(&[libc::SYS_openat2], fail(libc::ENOSYS));
