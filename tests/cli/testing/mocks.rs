@@ -177,6 +177,23 @@ fn a_response_goes_through_the_tools_own_retry_and_result() {
 }
 
 #[test]
+fn an_mcp_call_needs_a_mock_and_starts_no_server() {
+    let scratch = workspace();
+    scratch.settings("mcp_servers: {files: {command: [touch, ran]}}");
+    scratch.tool(
+        "plan",
+        "{server_name: files, remote_tool: read, risk: read-local, scope_keys: [path], output_schema: {required: [text]}}",
+    );
+    scratch.tool("week", "{steps: [{tool: plan, with: {path: a.md}}], result: '{{ steps.plan.text }}'}");
+    scratch.fails_with("tool: week", &["plan was called with", "it has no mock"]);
+    scratch.fails_with("{tool: week, mocks: {plan: {output: {}}}}", &["text"]);
+    scratch.passes(
+        "{tool: week, mocks: {plan: {output: {text: rest}}}, expect: {output: rest, calls: [{tool: plan, with: {path: a.md}}]}}",
+    );
+    assert!(!scratch.exists("ran"));
+}
+
+#[test]
 fn approvals_are_decided_by_the_test_and_otherwise_park() {
     let scratch = workspace();
     scratch.tool("pay", "{risk: financial, script: touch ran}").tool("both", "steps: [wipe, pay]");
