@@ -77,6 +77,7 @@ fn an_argument_that_no_parameter_sets_is_found() {
         "meant",
         "env: {ARG_Z: x}\nsteps:\n  - script: echo $ARG_Z '$ARG_TEXT' \\$ARG_LATER ${ARG_MAYBE:-x}",
     );
+    scratch.tool("quoted", "script: |\n  cat <<'END'\n  $ARG_TEXT\n  END\n  cat <<END\n  $ARG_READ\n  END");
     finds(
         &scratch,
         &[
@@ -84,6 +85,7 @@ fn an_argument_that_no_parameter_sets_is_found() {
             ("a.yaml:8", "$ARG_dir -> did you mean `ARG_DIR`"),
             ("a.yaml:9", "the variables here are ARG_DIR"),
             ("b.yaml:3", "$ARG_ITEM"),
+            ("quoted.yaml:6", "$ARG_READ"),
         ],
     );
 }

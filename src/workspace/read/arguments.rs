@@ -36,7 +36,8 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         // In quotes it may be only text, and with a fallback it may be meant to come from outside.
         let has_fallback = before.ends_with("${")
             && rest[variable.len()..].trim_start_matches(':').starts_with(['-', '+', '=']);
-        let is_needed = is_expanded && !has_fallback && !before.ends_with("'$");
+        let is_needed =
+            is_expanded && !has_fallback && !before.ends_with("'$") && !is_in_quoted_document(before);
         let own = set.iter().map(|known| &known[PREFIX.len()..]);
         let hint = match suggest::closest(&variable[PREFIX.len()..], own) {
             Some(meant) => format!("did you mean `{PREFIX}{meant}`?"),
@@ -47,4 +48,14 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         let error = Error::broken(format!("no parameter sets ${variable}")).hint(hint);
         code.note(code.place.inside(offset), Severity::Warning, error);
     }
+}
+
+/// Whether `before` ends inside a here-document such as `<<'EOF'`, in which the shell expands nothing.
+fn is_in_quoted_document(before: &str) -> bool {
+    before.match_indices("<<").any(|(offset, sign)| {
+        let Some((opening, body)) = before[offset + sign.len()..].split_once('\n') else { return false };
+        let quoted = opening.trim_start_matches(['-', ' ']).strip_prefix(['\'', '"', '\\']);
+        let end = quoted.and_then(|rest| rest.split(['\'', '"', ' ']).next());
+        end.is_some_and(|end| !before[..offset].ends_with('<') && body.lines().all(|line| line.trim() != end))
+    })
 }
