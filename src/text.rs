@@ -110,7 +110,7 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
 
 /// 128 bits of SHA-256, in hex.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..16])
 }
 
 /// One line of at most `width` characters, ending in `…` when something was left out.
@@ -134,4 +134,9 @@ pub fn first_sentence(text: &str) -> String {
 /// `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// For the text between two tags.
+pub fn escape_xml(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -6,6 +6,7 @@ use super::environment::Invocation;
 use super::unit::stop_timeout;
 use crate::domain::Span;
 use crate::error::{Error, Result};
+use crate::text::escape_xml;
 use crate::workspace::Workspace;
 
 pub struct Agent {
@@ -20,13 +21,13 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
     let home =
         std::env::home_dir().ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
     // launchd does not make the folder of a log, and this one is always there.
-    let log = escape(&home.join(format!("Library/Logs/{label}.log")).to_string_lossy());
+    let log = escape_xml(&home.join(format!("Library/Logs/{label}.log")).to_string_lossy());
     let arguments: String = [&program, "-C", &root, "daemon", "--grace", &grace.to_string()]
-        .map(|word| format!("    <string>{}</string>\n", escape(word)))
+        .map(|word| format!("    <string>{}</string>\n", escape_xml(word)))
         .concat();
     let environment: String = variables
         .iter()
-        .map(|(name, value)| format!("    <key>{name}</key><string>{}</string>\n", escape(value)))
+        .map(|(name, value)| format!("    <key>{name}</key><string>{}</string>\n", escape_xml(value)))
         .collect();
     let plist = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -50,8 +51,4 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
         timeout = stop_timeout(grace),
     );
     Ok(Agent { label, plist })
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

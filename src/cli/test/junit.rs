@@ -3,6 +3,7 @@
 use super::report;
 use crate::cli::ui::safe;
 use crate::testing::{Remark, Verdict};
+use crate::text::escape_xml;
 
 pub fn document(verdicts: &[Verdict]) -> String {
     let suite = |verdicts: &[Verdict]| {
@@ -47,8 +48,7 @@ fn case(verdict: &Verdict) -> String {
 
 /// XML cannot hold most control characters, even as references.
 fn escaped(text: &str) -> String {
-    let text = safe(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    escape_xml(&safe(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn attribute(text: &str) -> String {

@@ -99,17 +99,10 @@ impl FoundNotes {
     pub fn read_json(&mut self, source: impl Read) -> Result<()> {
         records::for_each(source, |record| {
             let note = self.note_of(&record)?;
-            let (of_file, own_id): (Vec<_>, Vec<_>) =
-                fields::text(&record, "entry_id").into_iter().partition(|id| id.starts_with("file:"));
-            let stated_id = own_id
-                .into_iter()
-                .next()
-                .unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
-            self.notes.push(FoundNote {
-                stated_id,
-                note,
-                original: of_file.into_iter().next().map(Source::Note),
-            });
+            let mut own_id = fields::text(&record, "entry_id");
+            let original = own_id.take_if(|id| id.starts_with("file:")).map(Source::Note);
+            let stated_id = own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
+            self.notes.push(FoundNote { stated_id, note, original });
             Ok(())
         })
     }
