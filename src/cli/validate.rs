@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -109,7 +110,8 @@ fn real_place(path: &Path) -> Result<PathBuf> {
 }
 
 fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
-    let mut files = Files::read(root);
+    // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
+    let mut files = ManuallyDrop::new(Files::read(root));
     let is_everything = paths.iter().any(|path| path == root) && root.join(Kind::Tool.folder()).is_dir();
     let wanted: BTreeSet<String> =
         paths.iter().filter(|_| !is_everything).flat_map(|path| files.include(path)).collect();
