@@ -1,7 +1,13 @@
 //! How much memory a piece of work has taken, for the libraries that have no limit of their own.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+#[cfg(not(target_env = "musl"))]
+use std::alloc::System as Heap;
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+
+// musl's own allocator has one lock for all threads, and maps and unmaps memory for each file that is parsed.
+#[cfg(target_env = "musl")]
+use mimalloc::MiMalloc as Heap;
 
 thread_local! {
     /// Wraps, because a thread may free what another took. Only differences mean anything.
@@ -32,25 +38,25 @@ fn count(taken: usize, freed: usize) {
     TAKEN.set(TAKEN.get().wrapping_add(taken).wrapping_sub(freed));
 }
 
-// SAFETY: each call goes to `System` unchanged, and the counter neither allocates nor has a destructor.
+// SAFETY: each call goes to `Heap` unchanged, and the counter neither allocates nor has a destructor.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
-        unsafe { System.alloc(layout) }
+        unsafe { Heap.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
-        unsafe { System.alloc_zeroed(layout) }
+        unsafe { Heap.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         count(size, layout.size());
-        unsafe { System.realloc(block, layout, size) }
+        unsafe { Heap.realloc(block, layout, size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(0, layout.size());
-        unsafe { System.dealloc(block, layout) }
+        unsafe { Heap.dealloc(block, layout) }
     }
 }
