@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, raise, sigaction};
@@ -21,7 +21,15 @@ static JOB_GROUP: AtomicI32 = AtomicI32::new(0);
 
 /// The controlling terminal, if there is one.
 pub(super) fn open() -> Option<File> {
-    File::options().read(true).write(true).open("/dev/tty").ok()
+    // We never acquire one, and asking takes a lock that the whole system shares.
+    static HAS_NONE: AtomicBool = AtomicBool::new(false);
+    if HAS_NONE.load(Ordering::Relaxed) {
+        return None;
+    }
+    let opened = File::options().read(true).write(true).open("/dev/tty");
+    opened
+        .inspect_err(|cause| HAS_NONE.store(cause.raw_os_error() == Some(libc::ENXIO), Ordering::Relaxed))
+        .ok()
 }
 
 /// Whether we are the foreground job of a controlling terminal.
