@@ -6,40 +6,26 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Scope;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::json;
 
-use super::crew::Crew;
 use super::deps::Sameness;
 use super::earlier;
 use super::executor::{Calls, Earlier, Outcome};
 use super::gate::{self, Permit};
+use super::launcher::{Drive, Frame, Launcher, Pending, Report};
 use super::record::{self, Draft, Record, Recorder};
 use super::task::{Age, Author, Call, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
 use crate::domain::{Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input};
-use crate::error::{Context, Error, Result};
-use crate::stop::{POLL_INTERVAL, Stop};
+use crate::error::{Error, Result};
+use crate::stop::Stop;
 use crate::store::CallOutline;
 
 /// The bookmark of the results that were taken from a run that this one retries.
 const REUSED: &str = "reused";
-
-/// A run that is ready to be driven.
-pub struct Frame {
-    pub draft: Draft,
-    /// An error is the reason why this call cannot go ahead.
-    pub task: Result<Task>,
-    pub lineage: Lineage,
-    /// Of one of `deps`, which the tree runs only once.
-    pub sameness: Option<Sameness>,
-}
-
-pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Returned> + Sync + 'a;
-type Report = (String, Result<Returned>);
 
 pub struct Children<'scope, 'env, 'a> {
     tree: &'a Tree<'a>,
@@ -53,16 +39,11 @@ pub struct Children<'scope, 'env, 'a> {
     retried: HashMap<String, (CallOutline, Age)>,
     reused: BTreeMap<String, RunId>,
     announced: HashMap<String, Frame>,
-    /// Launched by a `wait` that has a place for it, each on a thread unless it is alone. With its key and label.
-    starting: VecDeque<(String, String, Frame)>,
     /// Results that needed no run.
     ready: VecDeque<(String, Returned)>,
-    running: usize,
     has_open_calls: bool,
     stop: Stop,
-    crew: Crew<'scope, 'env>,
-    drive: &'scope Drive<'env>,
-    reports: (Sender<Report>, Receiver<Report>),
+    launcher: Launcher<'scope, 'env, 'a>,
 }
 
 impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
@@ -98,6 +79,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         if permit.is_resumed() || permit.is_cleanup() {
             earlier.extend(permit.amend(|run| earlier::calls_of(store, run))?);
         }
+        let stop = permit.stop().child();
         Ok(Self {
             tree: permit.tree(),
             parent: permit.record(),
@@ -108,29 +90,21 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             retried,
             reused,
             announced: HashMap::new(),
-            starting: VecDeque::new(),
             ready: VecDeque::new(),
-            running: 0,
             has_open_calls: false,
-            stop: permit.stop().child(),
-            crew: Crew::new(threads),
-            drive,
-            reports: mpsc::channel(),
+            launcher: Launcher::new(permit.tree(), stop.clone(), threads, drive),
+            stop,
         })
     }
 
     /// Ends what the attempt has left going or open, unless it has parked and will come back to it.
     pub fn finish(mut self, outcome: Result<Outcome>) -> Result<Outcome> {
-        self.stop.cancel();
-        self.has_open_calls |= self.running > 0;
-        while self.running > 0 && self.reports.1.recv().is_ok() {
-            self.note_return();
-        }
+        self.has_open_calls |= self.launcher.running() > 0;
+        let has_waiting = self.launcher.finish() || !self.announced.is_empty();
         if matches!(outcome, Ok(Outcome::Parked)) {
             self.parent.set_bookmark(REUSED, &self.reused);
             return outcome;
         }
-        let has_waiting = !self.announced.is_empty() || !self.starting.is_empty();
         if self.has_open_calls || has_waiting || self.earlier.values().any(|call| !call.status.is_final()) {
             // If this fails, they are closed with the root.
             let _ = self.parent.close_calls();
@@ -256,54 +230,6 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         self.ready.push_back((key, returned));
         Ok(())
     }
-
-    fn next_report(&mut self) -> Result<Option<Report>> {
-        if self.running == 0 && (self.starting.len() <= 1 || self.recorder().origin.jobs == Some(1)) {
-            return Ok(self
-                .starting
-                .pop_front()
-                .map(|(key, _, frame)| (key, (self.drive)(frame, &self.stop))));
-        }
-        loop {
-            while !self.starting.is_empty() && (self.running == 0 || self.tree.take_place()) {
-                self.running += 1;
-                self.launch().inspect_err(|_| self.note_return())?;
-            }
-            // A place can also come free elsewhere in the tree.
-            let patience = if self.starting.is_empty() { Duration::MAX } else { POLL_INTERVAL };
-            if let Ok(report) = self.reports.1.recv_timeout(patience) {
-                self.note_return();
-                return Ok(Some(report));
-            }
-        }
-    }
-
-    fn launch(&mut self) -> Result<()> {
-        let (key, label, mut frame) = self.starting.pop_front().ok_or_else(Error::own_fault)?;
-        frame.lineage.label =
-            Some(self.lineage.label.as_ref().map_or(label.clone(), |above| format!("{above}/{label}")));
-        let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
-        let work = move || {
-            let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(frame, &stop)));
-            drop(reports.send((key, report.unwrap_or_else(|_| Err(Error::own_fault())))));
-        };
-        self.crew.start(self.running, work).context(|| "cannot start a call".into())
-    }
-
-    /// The last call to run has its caller's place.
-    fn note_return(&mut self) {
-        self.running -= 1;
-        if self.running > 0 {
-            self.tree.free_place();
-        }
-    }
-}
-
-impl Drop for Children<'_, '_, '_> {
-    /// After a panic, the threads are waited for all the same.
-    fn drop(&mut self) {
-        self.stop.cancel();
-    }
 }
 
 impl Calls for Children<'_, '_, '_> {
@@ -355,27 +281,29 @@ impl Calls for Children<'_, '_, '_> {
         gate::ask_together(self.tree, pending, said, &self.stop)
     }
 
-    fn start(&mut self, call: Call) -> Result<()> {
+    fn start_within(&mut self, places: usize, call: Call) -> Result<()> {
         self.stop.check()?;
-        let (key, label) = (call.key.clone(), call.label.clone());
+        let (key, label) = (call.key.clone(), &call.label);
+        let label =
+            self.lineage.label.as_ref().map_or_else(|| label.clone(), |above| format!("{above}/{label}"));
         let frame = self.announced.remove(&key).map_or_else(|| self.frame(call), |frame| Ok(Some(frame)))?;
-        self.starting.extend(frame.map(|frame| (key, label, frame)));
+        if let Some(frame) = frame {
+            self.launcher.line_up(Pending { key, label, places, frame });
+        }
         Ok(())
     }
 
     fn withdraw(&mut self) {
-        // A test takes them in turn, but outside it they would all be running by now.
-        if self.tree.workspace().is_for_test {
-            return;
-        }
-        self.has_open_calls |= self.starting.drain(..).any(|(.., frame)| frame.draft.birth.is_none());
+        self.has_open_calls |= self.launcher.withdraw();
     }
 
     fn wait(&mut self) -> Result<Option<(String, Returned)>> {
         let (key, returned) = match self.ready.pop_front() {
             Some(ready) => ready,
-            None => match self.next_report()? {
-                Some((key, returned)) => (key, returned.inspect_err(|_| self.has_open_calls = true)?),
+            None => match self.launcher.next_report()? {
+                Some(Report { key, returned, .. }) => {
+                    (key, returned.inspect_err(|_| self.has_open_calls = true)?)
+                }
                 None => return Ok(None),
             },
         };

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::children::{Children, Frame};
+use super::children::Children;
 use super::cleanup::Ended;
 use super::deps::{Sameness, Share};
 use super::door::Update;
 use super::executor::{Executor, Outcome};
 use super::gate::{self, Admission, Permit, RetryAdvice};
+use super::launcher::Frame;
 use super::lock::{self, Turn};
 use super::output::{schema_fault, too_large};
 use super::record::{self, Record};

@@ -58,7 +58,12 @@ pub trait Calls {
     fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()>;
 
     /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
-    fn start(&mut self, call: Call) -> Result<()>;
+    fn start(&mut self, call: Call) -> Result<()> {
+        self.start_within(usize::MAX, call)
+    }
+
+    /// Like `start`, once fewer than `places` calls are going. One that parks from now on keeps its place.
+    fn start_within(&mut self, places: usize, call: Call) -> Result<()>;
 
     /// Takes back the started calls that still wait for a place.
     fn withdraw(&mut self);

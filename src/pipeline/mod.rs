@@ -14,6 +14,7 @@ mod excerpt;
 mod executor;
 mod freshness;
 mod gate;
+mod launcher;
 mod lock;
 mod log_reader;
 mod modes;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::children::Frame;
 use super::door::{Door, Question, Update};
 use super::drive::Driver;
 use super::executor::Executor;
+use super::launcher::Frame;
 use super::modes::Modes;
 use super::record::{self, Draft, Recorder, Tenure};
 use super::request::{InputLoss, Origin, Request};

@@ -1,9 +1,9 @@
 //! From a request to a new tree of calls.
 
-use super::children::Frame;
 use super::door::{Door, Reading};
 use super::drive::Driver;
 use super::executor::Executor;
+use super::launcher::Frame;
 use super::modes::Modes;
 use super::preview;
 use super::record::{Draft, Record, Recorder, Tenure};

@@ -117,6 +117,28 @@ fn a_failure_starts_nothing_more_and_lets_what_runs_finish() {
 }
 
 #[test]
+fn the_next_item_waits_for_a_place_and_does_not_start_after_a_failure() {
+    let scratch = workspace(
+        "steps: [{for_each: [1, 2, 3, 4, 5, 6, 7], parallel: 2, script: echo + >> log; sleep 0.05; echo - >> log}]",
+    );
+    run_main(&scratch, 0);
+    let marks = log(&scratch);
+    let running = marks.split(' ').scan(0, |running, mark| {
+        *running += if mark == "+" { 1 } else { -1 };
+        Some(*running)
+    });
+    assert!(running.max() <= Some(2) && marks.len() == 27, "{marks}");
+
+    scratch.tool(
+        "main",
+        "steps: [{for_each: [bad, slow, never], parallel: 2, script: './meet $ARG_ITEM slow; [ $ARG_ITEM != bad ] && sleep 0.5'}]",
+    );
+    let run = run_main(&scratch, 1);
+    assert_eq!(sorted(&log(&scratch)), "bad slow");
+    assert_eq!(run["children"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn continue_names_every_failure_and_ignore_lets_the_run_succeed() {
     let scratch = workspace(
         "

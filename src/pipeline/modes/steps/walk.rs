@@ -177,21 +177,25 @@ impl<'a> Walk<'a> {
     /// Starts as many of a step's calls as it has places for, or ends it.
     fn advance(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
         let places = self.steps[index].step.parallel.unwrap_or(1) as usize;
+        // When the step has all the calls, one more item waits ready for the first place that comes free.
+        let has_all_calls = self.going.len() == 1 && self.ready.is_empty() && !self.is_parked;
+        let most_open = places + usize::from(places > 1 && has_all_calls);
         while let Some(going) = self.going.get(&index).filter(|_| !self.is_halted) {
             let place = going.started;
             if place == going.course.call_count() && going.open == 0 {
                 self.end(index);
             }
             let Some(going) =
-                self.going.get(&index).filter(|it| place < it.course.call_count() && it.open < places)
+                self.going.get(&index).filter(|it| place < it.course.call_count() && it.open < most_open)
             else {
                 break;
             };
             match self.call(index, going, place, calls) {
                 Ok(call) => {
+                    let has_place = going.open < places;
                     self.started.insert(call.key.clone(), (index, place));
                     self.going.entry(index).and_modify(|it| (it.started, it.open) = (place + 1, it.open + 1));
-                    calls.start(call)?;
+                    if has_place { calls.start(call) } else { calls.start_within(places, call) }?;
                 }
                 Err(mistake) => {
                     self.going.remove(&index);
