@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::system::User;
 use crate::support::{Output, Running, Scratch, column};
@@ -35,6 +35,22 @@ fn short_processes_keep_the_write_ahead_log_small() {
     let sizes: Vec<u64> = (0..60).map(log_bytes_after_a_run).collect();
     assert!(sizes.iter().all(|bytes| *bytes < 512 * 1024), "{sizes:?}");
     assert_eq!(scratch.runs().len(), 60);
+}
+
+#[test]
+fn a_busy_process_keeps_the_write_ahead_log_within_its_size_and_loses_nothing() {
+    let scratch = Scratch::new();
+    let items: Vec<u32> = (0..600).collect();
+    let step =
+        format!("{{id: each, for_each: {items:?}, parallel: 4, command: [cksum, .tools/graph.db-wal]}}");
+    scratch.tool("many", &format!("steps: [{step}]"));
+    let sums = scratch.run(&["run", "many", "--json"]).success().json();
+    let size = |sum: &Value| sum.as_str().unwrap().split(' ').nth(1).unwrap().parse::<u32>().unwrap();
+    let largest = sums["output"].as_array().unwrap().iter().map(size).max().unwrap();
+    assert!((512 * 1024..1100 * 1024).contains(&largest), "{largest}");
+    assert_eq!(column(&scratch.runs(), "status"), vec!["completed"; 601]);
+    let verdict = scratch.database("graph.db").query_row("PRAGMA integrity_check", [], |row| row.get(0));
+    assert_eq!(verdict, Ok("ok".to_owned()));
 }
 
 /// A workspace with one run and one note, all in the main database files.
