@@ -69,6 +69,15 @@ fn a_listing_neither_holds_the_history_in_memory_nor_the_database_while_its_read
     }
 }
 
+#[test]
+fn the_latest_changes_are_kept_and_older_ones_go() {
+    let scratch = with_copies(Scratch::new(), 11_000, "NULL");
+    let count = "SELECT count(*), max(id) - min(id) + 1 FROM changes";
+    let (kept, span): (u32, u32) =
+        scratch.database("graph.db").query_row(count, [], |row| row.try_into()).unwrap();
+    assert!((10_000..10_500).contains(&kept) && kept == span, "{kept} of {span}");
+}
+
 fn graph_bytes(scratch: &Scratch) -> u64 {
     let size = |name: &str| scratch.path(name).metadata().map_or(0, |file| file.len());
     size(".tools/graph.db") + size(".tools/graph.db-wal")
