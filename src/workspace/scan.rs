@@ -1,6 +1,7 @@
 //! Finds definition files and tells, without reading them, whether they have changed.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::file_problem;
 use super::read::{Reading, read_definitions};
@@ -21,8 +22,9 @@ pub struct DefinitionFile {
     /// Relative to the workspace, where it is inside one.
     pub name: String,
     path: PathBuf,
-    /// An error stands for a file, or a whole folder, that cannot be looked at.
-    stamp: Result<i64>,
+    /// An error stands for a file, or a whole folder, that cannot be looked at. It is taken when first needed,
+    /// so that threads which share out the reading share this too, and always before the text.
+    stamp: OnceLock<Result<i64>>,
 }
 
 /// How a file compares with its record.
@@ -67,7 +69,7 @@ pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
                     error.io_error().map_or("it is a symlink loop".into(), |cause| describe(path, cause));
                 let matters = !is_hidden(path)
                     && (is_yaml(path) || path == start || path.extension().is_none() || path.is_dir());
-                matters.then(|| DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause))))
+                matters.then(|| DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause)).into()))
             }
         })
         .collect();
@@ -98,23 +100,28 @@ fn unreadable(cause: &str) -> Error {
 }
 
 impl DefinitionFile {
-    fn new(root: &Path, path: PathBuf, stamp: Result<i64>) -> Self {
+    fn new(root: &Path, path: PathBuf, stamp: OnceLock<Result<i64>>) -> Self {
         Self { name: path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned(), path, stamp }
     }
 
     pub fn at(root: &Path, path: PathBuf) -> Self {
-        let stamper = Stamper::now();
-        let stamp = match path.metadata() {
-            Ok(metadata) if metadata.is_file() => Ok(stamper.stamp(&metadata).unwrap_or(UNSETTLED)),
-            Ok(_) => Err(unreadable("it is not a regular file")),
-            Err(cause) => Err(unreadable(&describe(&path, &cause))),
-        };
-        Self::new(root, path, stamp)
+        Self::new(root, path, OnceLock::new())
+    }
+
+    fn stamp(&self) -> &Result<i64> {
+        self.stamp.get_or_init(|| {
+            let stamper = Stamper::now();
+            match self.path.metadata() {
+                Ok(metadata) if metadata.is_file() => Ok(stamper.stamp(&metadata).unwrap_or(UNSETTLED)),
+                Ok(_) => Err(unreadable("it is not a regular file")),
+                Err(cause) => Err(unreadable(&describe(&self.path, &cause))),
+            }
+        })
     }
 
     pub fn freshness(&self, known: Option<&FileRecord>) -> Freshness {
         let Some(known) = known else { return Freshness::Changed };
-        if known.stamp != UNSETTLED && self.stamp.as_ref().is_ok_and(|stamp| *stamp == known.stamp) {
+        if known.stamp != UNSETTLED && self.stamp().as_ref().is_ok_and(|stamp| *stamp == known.stamp) {
             return Freshness::Same;
         }
         match self.record(&self.text()) {
@@ -125,7 +132,7 @@ impl DefinitionFile {
     }
 
     pub fn text(&self) -> Result<String> {
-        self.stamp.clone().and_then(|_| text::read(&self.path, limits::FILE_BYTES))
+        self.stamp().clone().and_then(|_| text::read(&self.path, limits::FILE_BYTES))
     }
 
     pub fn read(&self, kind: Kind) -> Contents {
@@ -148,7 +155,7 @@ impl DefinitionFile {
     }
 
     fn record(&self, text: &Result<String>) -> FileRecord {
-        match (text, &self.stamp) {
+        match (text, self.stamp()) {
             (Ok(text), Ok(stamp)) => {
                 FileRecord { stamp: *stamp, digest: format!("{READER} {}", text::digest(text)) }
             }

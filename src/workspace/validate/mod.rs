@@ -8,6 +8,7 @@ mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::thread::ScopedJoinHandle;
 
 use super::read::{Reading, file_stem, read_definitions};
 use super::scan::{Contents, DefinitionFile, scan};
@@ -144,12 +145,17 @@ impl Files {
             readings.iter().copied().filter(|reading| is_wanted(&reading.document.file)).collect();
         let mut problems = self.problems.clone();
         problems.extend(wanted.iter().flat_map(|reading| reading.problems.iter().cloned()));
-        problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
-        problems.extend(aliases::check(&readings));
-        problems.extend(links::check(&readings, &self.settings));
-        problems.extend(variables::check(&wanted, &self.settings));
-        problems.extend(scripts::check(&wanted));
-        problems.extend(self.test_problems());
+        std::thread::scope(|scope| {
+            // Interpreters parse the scripts while the other checks are made.
+            let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
+            let parsing = thread.spawn_scoped(scope, || scripts::check(&wanted));
+            problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
+            problems.extend(aliases::check(&readings));
+            problems.extend(links::check(&readings, &self.settings));
+            problems.extend(variables::check(&wanted, &self.settings));
+            problems.extend(self.test_problems());
+            problems.extend(parsing.map_or_else(|_| scripts::check(&wanted), joined));
+        });
         problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();
@@ -173,14 +179,12 @@ fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
             thread.spawn_scoped(scope, move || read(share)).map_err(|_| share)
         };
         let workers: Vec<_> = shares.map(start).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| match worker {
-                Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(share) => read(share),
-            })
-            .collect()
+        workers.into_iter().flat_map(|worker| worker.map_or_else(read, joined)).collect()
     })
+}
+
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// For a file outside the workspace's two folders.
