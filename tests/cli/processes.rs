@@ -251,3 +251,13 @@ fn commands_in_threads_of_one_process_keep_their_own_output_and_fate() {
         assert_eq!((json!([run["status"], run["exit_code"]]), &run["output"]), (fate, &json!(date + "\n")));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_may_use_huge_pages_if_its_caller_may() {
+    let setting = |status: &str| status.lines().find(|line| line.starts_with("THP_")).map(str::to_owned);
+    let scratch = Scratch::new();
+    let status = scratch.tool("status", "command: [cat, /proc/self/status]").run(&["run", "status"]);
+    let own = std::fs::read_to_string("/proc/self/status").unwrap();
+    assert_eq!(setting(&status.success().stdout), setting(&own));
+}
