@@ -55,6 +55,8 @@ pub enum Update<'a> {
     Writing(Option<&'a str>),
     /// A command is about to use the terminal.
     TerminalLent,
+    /// That command has ended.
+    TerminalReturned,
     /// Send a person's answer. With nobody to ask, drop it.
     Question(&'a Question<'a>, Sender<bool>),
     /// The same for calls that a model made together. Send an answer for each.

@@ -23,6 +23,8 @@ pub struct Console {
     events: bool,
     format: Option<result::Format>,
     live: Option<Live>,
+    /// Commands that have the terminal now.
+    terminal_users: usize,
     has_streamed: bool,
     /// Cancelled when the reader of standard output has gone.
     reader: Stop,
@@ -44,6 +46,7 @@ impl Console {
             events,
             format: None,
             live: (!events && std::io::stderr().is_terminal()).then(Live::default),
+            terminal_users: 0,
             has_streamed: false,
             reader: Stop::default(),
             is_mid_line: false,
@@ -147,7 +150,17 @@ impl Console {
                 self.sources.iter_mut().for_each(|it| _ = it.insert(patterns.clone(), files.clone()))
             }
             Update::Writing(piece) => self.writing(piece),
-            Update::TerminalLent => self.settle(),
+            Update::TerminalLent => {
+                self.terminal_users += 1;
+                self.settle()
+            }
+            Update::TerminalReturned => {
+                self.terminal_users -= 1;
+                // Whoever reads the result from a pipe may be showing it.
+                if self.terminal_users == 0 && !self.has_streamed {
+                    self.live.iter_mut().for_each(Live::resume)
+                }
+            }
             Update::Question(question, answer) if prompt::can_reach_someone() => {
                 self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
             }

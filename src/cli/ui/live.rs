@@ -1,7 +1,8 @@
 //! A run's tree of calls on standard error, as it changes.
 //!
 //! It is redrawn in place until something else needs the terminal: a command, which may prompt, or a
-//! question. Then it is left standing, and each later change adds a line.
+//! question. Then it is left standing, and each later change adds a line. When the command has ended,
+//! the calls that remain are redrawn below those lines.
 
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,12 +24,15 @@ const MOST_PLANNED: usize = 100;
 pub struct Live {
     calls: Arc<Mutex<Vec<Call>>>,
     drawing: Drawing,
+    /// The tree has been left standing, so a call that stops adds a line below it.
+    has_stood: bool,
 }
 
 #[derive(Default)]
 enum Drawing {
     #[default]
-    NotYet,
+    /// In place, from the next change.
+    Due,
     InPlace(ProgressBar),
     LineByLine,
 }
@@ -45,6 +49,8 @@ struct Call {
     status: Status,
     since: Instant,
     seconds: Option<f64>,
+    /// A line that stays on the screen has its present status.
+    is_printed: bool,
 }
 
 impl Live {
@@ -56,24 +62,23 @@ impl Live {
             .unwrap_or_else(|| insert(&mut calls, run));
         let call = &mut calls[index];
         (call.status, call.since, call.seconds) = (run.status, Instant::now(), run.duration_seconds);
-        let line = call.line(false);
-        if run.status.is_final() {
-            let is_its_step =
-                |call: &&mut Call| call.step.as_ref().is_some_and(|(caller, _)| *caller == run.run_id);
-            let unstarted =
-                calls[index..].iter_mut().filter(|call| call.run_id.is_none()).filter(is_its_step);
-            for call in unstarted {
-                // Its result came from another caller's `deps`, or from the run that this one retries.
-                let was_done = call.is_certain && run.status.is_success();
-                call.status = if was_done { Status::Completed } else { Status::Skipped };
-            }
+        call.is_printed = false;
+        let passed_over = if run.status.is_final() { pass_over(&mut calls, index, run) } else { Vec::new() };
+        let adds_line = match self.drawing {
+            Drawing::LineByLine => run.status != Status::Queued,
+            Drawing::Due | Drawing::InPlace(_) => self.has_stood && run.status.has_stopped(),
+        };
+        let mut lines = String::new();
+        if adds_line {
+            let shown = ancestors(&calls, index).into_iter().chain(passed_over).chain([index]);
+            lines.extend(shown.filter_map(|index| calls[index].unprinted_line()));
         }
         drop(calls);
-        match &self.drawing {
-            Drawing::NotYet => self.drawing = Drawing::InPlace(self.start_drawing()),
-            Drawing::InPlace(bar) => bar.tick(),
-            Drawing::LineByLine if run.status == Status::Queued => {}
-            Drawing::LineByLine => out::aside(line),
+        if !lines.is_empty() && !self.print_above(lines.as_bytes()) {
+            out::aside_bytes(lines.as_bytes());
+        }
+        if let Drawing::Due = self.drawing {
+            self.drawing = Drawing::InPlace(self.start_drawing());
         }
     }
 
@@ -91,6 +96,7 @@ impl Live {
             status: Status::Queued,
             since: Instant::now(),
             seconds: None,
+            is_printed: false,
         };
         let new: Vec<Call> =
             steps.iter().take(MOST_PLANNED).map(unstarted).filter(|call| !is_known(&call.step)).collect();
@@ -118,21 +124,36 @@ impl Live {
 
     /// Leaves the tree on the screen as it stands.
     pub fn settle(&mut self) {
+        self.has_stood = true;
         if let Drawing::InPlace(bar) = std::mem::replace(&mut self.drawing, Drawing::LineByLine) {
             bar.disable_steady_tick();
             bar.finish_and_clear();
-            lock(&self.calls).iter().for_each(|call| out::aside(call.line(false)));
+        }
+        let lines: String = lock(&self.calls).iter_mut().filter_map(Call::unprinted_line).collect();
+        out::aside_bytes(lines.as_bytes());
+    }
+
+    /// The terminal is free again.
+    pub fn resume(&mut self) {
+        if let Drawing::LineByLine = self.drawing {
+            self.drawing = Drawing::Due;
         }
     }
 
     fn start_drawing(&self) -> ProgressBar {
-        let calls = Arc::clone(&self.calls);
+        let (calls, has_stood, start) = (Arc::clone(&self.calls), self.has_stood, Instant::now());
         let draw = move |_: &ProgressState, target: &mut dyn std::fmt::Write| {
+            // Between two commands there is only a moment, in which it would flicker.
+            if has_stood && start.elapsed() < FRAME {
+                return;
+            }
             let calls = lock(&calls);
+            let calls: Vec<&Call> =
+                calls.iter().filter(|call| !(call.is_printed && call.status.has_stopped())).collect();
             let begun = calls.iter().rposition(|call| call.run_id.is_some()).unwrap_or(0);
             let end = calls.len().min(MOST_LINES.max(begun + MOST_LINES / 2));
             let is_shown =
-                |(index, call): &(usize, &Call)| index + MOST_LINES >= end || call.status == Status::Running;
+                |(index, call): &(usize, &&Call)| index + MOST_LINES >= end || call.status == Status::Running;
             let shown = calls[..end].iter().enumerate().filter(is_shown).take(2 * MOST_LINES);
             let _ = target.write_str(&shown.map(|(_, call)| call.line(true)).collect::<Vec<_>>().join("\n"));
         };
@@ -155,12 +176,44 @@ fn end_of(calls: &[Call], index: usize) -> usize {
     (index + 1..calls.len()).find(|later| calls[*later].depth <= calls[index].depth).unwrap_or(calls.len())
 }
 
+/// The places of the calls that lead to this one, from the root down.
+fn ancestors(calls: &[Call], index: usize) -> Vec<usize> {
+    let caller = |index: &usize| {
+        let depth = calls[*index].depth;
+        calls[..*index].iter().rposition(|call| call.depth < depth)
+    };
+    let mut found: Vec<usize> = std::iter::successors(caller(&index), caller).collect();
+    found.reverse();
+    found
+}
+
+/// Closes the steps that a run never started, now that it has ended, and gives their places.
+fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
+    let is_unstarted = |call: &Call| {
+        call.run_id.is_none() && call.step.as_ref().is_some_and(|(caller, _)| *caller == run.run_id)
+    };
+    let places: Vec<usize> = (index..calls.len()).filter(|later| is_unstarted(&calls[*later])).collect();
+    for place in &places {
+        let call = &mut calls[*place];
+        // Its result came from another caller's `deps`, or from the run that this one retries.
+        let was_done = call.is_certain && run.status.is_success();
+        (call.status, call.is_printed) = (if was_done { Status::Completed } else { Status::Skipped }, false);
+    }
+    places
+}
+
 /// Puts a new call in its step's place, else after everything below its parent, and says where.
 fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
     let step =
         run.parent_run_id.zip(run.call.as_deref().and_then(|key| key.split('[').next()).map(str::to_owned));
     let (index, depth) = match calls.iter().rposition(|call| step.is_some() && call.step == step) {
         Some(unstarted) if calls[unstarted].run_id.is_none() => (unstarted, calls.remove(unstarted).depth),
+        // An item that has ended and is on the screen gives way, so that a long loop takes no more room here.
+        Some(sibling) if calls[sibling].is_printed && calls[sibling].status.is_final() => {
+            let depth = calls[sibling].depth;
+            calls.drain(sibling..end_of(calls, sibling));
+            (sibling, depth)
+        }
         Some(sibling) => (end_of(calls, sibling), calls[sibling].depth),
         None => below(calls, run.parent_run_id),
     };
@@ -170,12 +223,27 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
     let (run_id, since) = (Some(run.run_id), Instant::now());
     calls.insert(
         index,
-        Call { run_id, step, is_certain: true, depth, label, status: run.status, since, seconds: None },
+        Call {
+            run_id,
+            step,
+            is_certain: true,
+            depth,
+            label,
+            status: run.status,
+            since,
+            seconds: None,
+            is_printed: false,
+        },
     );
     index
 }
 
 impl Call {
+    /// Its line, unless that has been printed. It then counts as printed.
+    fn unprinted_line(&mut self) -> Option<String> {
+        (!std::mem::replace(&mut self.is_printed, true)).then(|| self.line(false) + "\n")
+    }
+
     fn line(&self, is_moving: bool) -> String {
         if self.run_id.is_none() {
             let state = match self.status {

@@ -52,6 +52,22 @@ fn the_live_tree_shows_steps_that_have_not_started() {
 }
 
 #[test]
+fn the_live_tree_goes_on_after_a_command_has_had_the_terminal() {
+    let scratch = workspace(
+        "deps: [build]
+steps:
+  - {id: lint, needs: [], script: 'until test -e seen; do sleep 0.02; done; exit 1'}
+  - {id: unit, needs: [], script: 'true'}
+  - {id: pack, needs: [lint, unit], script: 'true'}",
+    );
+    scratch.tool("build", "script: echo built");
+    let mut terminal = scratch.in_terminal(&["run", "main"]);
+    terminal.expect("built").expect("· pack  not started");
+    scratch.write("seen", "");
+    terminal.expect("· pack  not run").exits(1);
+}
+
+#[test]
 fn steps_with_nothing_to_do_say_so_and_print_no_result() {
     for main in ["steps: [build]", "deps: [build]", "steps: [inner]"] {
         let scratch = workspace(main);

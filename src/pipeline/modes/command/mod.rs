@@ -27,7 +27,8 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
     let _terminal = action.interactive.then(|| permit.stop().lock(&permit.tree().terminal)).transpose()?;
     let mut capture = Capture::new(permit, action);
-    if launch.terminal != Terminal::Detached {
+    let has_terminal = launch.terminal != Terminal::Detached;
+    if has_terminal {
         permit.door().send(Update::TerminalLent);
     }
     let grace = permit.tool().flow.kill_grace.map_or(limits::KILL_GRACE, Span::duration);
@@ -35,6 +36,9 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     permit.tree().files_may_have_changed();
 
     let captured = capture.finish();
+    if has_terminal {
+        permit.door().send(Update::TerminalReturned);
+    }
     permit.amend(|run| run.output_truncated = captured.is_cut);
     match exit.and_then(|exit| judge(permit, action, exit, &captured)) {
         Ok(Some(parsed)) => Ok(parsed),
