@@ -43,11 +43,20 @@ def resident_megabytes(pid: int, field: str = "VmRSS") -> float:
     return next(int(line.split()[1]) for line in status if line.startswith(field)) * 1024 / 1e6
 
 
+def drop_from_page_cache(program: Path) -> None:
+    """A program's start varies by a fifth with how its file was written, until the kernel has read it afresh."""
+    with program.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class Bench:
     def __init__(self, binary: Path, scratch: Path) -> None:
         self.binary = binary
         self.scratch = scratch
         self.environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(scratch)}
+        for program in filter(None, map(shutil.which, (binary, "just", "task", "make"))):
+            drop_from_page_cache(Path(program))
 
     def folder(self, name: str, files: dict[str, str]) -> Path:
         root = self.scratch / name
