@@ -9,6 +9,7 @@ use crate::domain::Run;
 use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared};
 use crate::queue::{self, Duty, Shutdown};
+use crate::sql::Durability;
 use crate::{process, text};
 
 pub fn start(context: &Context, prepared: Prepared) -> Result<Exit> {
@@ -46,7 +47,7 @@ fn wait_until_taken(mut child: Child) -> Result<()> {
 /// The other side. Nobody can press Ctrl-C here, so any signal counts as a shutdown.
 pub fn drive(context: &Context, run: &Run) -> Result<Exit> {
     let (session, shutdown) = (context.session()?, Shutdown::at_once(context.stop()?));
-    session.store.keep_detached(run)?;
+    session.store.atomically(Durability::Normal, || session.store.keep_detached(run))?;
     out::line("");
     queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| Exit::SUCCESS)
 }

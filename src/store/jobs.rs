@@ -144,8 +144,8 @@ impl Store {
 
     /// Puts a claimed job back in its place.
     pub fn release_job(&self, job: &Job) -> Result<()> {
-        self.execute("UPDATE jobs SET owner = NULL WHERE id = ?", [job.id])?;
-        self.mark_first(job)?;
+        // It marks itself: its keeper's death may have moved it to another lane since it was read.
+        self.execute("UPDATE jobs SET owner = NULL, is_first = 1 WHERE id = ?", [job.id])?;
         self.move_slot(job, SlotState::Waiting, None)
     }
 
@@ -171,9 +171,13 @@ impl Store {
 
     /// Takes over a detached run's job from its keeper, into a lane of this store's own.
     pub fn keep_detached(&self, run: &Run) -> Result<()> {
-        let sql =
-            "UPDATE jobs SET keeper = ?, is_first = 1 WHERE (kind, name, key) = (?, ?, ?) AND owner IS NULL";
-        self.execute(sql, params![self.keeper()?, JobKind::Detached, run.tool_name, run.run_id]).map(drop)
+        let job = self.job_with_key(JobKind::Detached, &run.tool_name, &run.run_id.to_string())?;
+        let Some(job) = job.filter(|job| job.owner.is_none()) else { return Ok(()) };
+        self.execute(
+            "UPDATE jobs SET keeper = ?, is_first = 1 WHERE id = ?",
+            params![self.keeper()?, job.id],
+        )?;
+        self.mark_first(&job)
     }
 
     /// It reads the whole queue.
@@ -186,7 +190,7 @@ impl Store {
         self.execute("UPDATE jobs SET keeper = ? WHERE keeper = ?", [Owner::NOBODY, keeper]).map(drop)
     }
 
-    /// Two lanes that have become one leave a second mark, which does no harm.
+    /// A released job, or two lanes that have become one, may leave a second mark, which does no harm.
     fn mark_first(&self, lane: &Job) -> Result<()> {
         let sql = "UPDATE jobs SET is_first = 1 WHERE id =
                        (SELECT min(id) FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL)";

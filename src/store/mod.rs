@@ -76,6 +76,7 @@ const FORMAT: Format = Format {
         include_str!("migrations/0006_aliases.sql"),
         include_str!("migrations/0007_sources.sql"),
         include_str!("migrations/0008_changes.sql"),
+        include_str!("migrations/0009_lanes.sql"),
     ],
 };
 

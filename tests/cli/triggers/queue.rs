@@ -238,3 +238,19 @@ fn a_timeout_is_kept_while_the_graph_is_locked_and_the_end_is_recorded_afterward
     run.wait().exits(124);
     assert_eq!(column(&scratch.runs(), "status"), ["timed_out"]);
 }
+
+#[test]
+fn jobs_of_several_triggers_that_died_between_claim_and_start_all_run() {
+    let scratch = Scratch::new();
+    scratch.tool("mark", "script: echo >> marks");
+    scratch.trigger("a", "event: go\ninvokes: mark").trigger("b", "event: go\ninvokes: mark");
+    scratch.run(&["tick"]).prints("");
+    let causes = json!({"event_depth": 1, "links": []});
+    let event =
+        json!({"name": "go", "created_at": "2026-03-25T12:00:00Z", "payload": "{}", "causes": causes});
+    let claimed_by_the_dead = "INSERT INTO jobs (kind, name, keeper, key, run_id, owner, work)
+        VALUES ('event', 'a', 1, 'key', '00000000000000aa', 3, ?1), ('event', 'b', 1, 'key', '00000000000000bb', 5, ?1)";
+    scratch.database("graph.db").execute(claimed_by_the_dead, [event]).unwrap();
+    scratch.run(&["tick"]).success();
+    assert_eq!(scratch.read("marks"), "\n\n");
+}
