@@ -44,7 +44,7 @@ def resident_megabytes(pid: int, field: str = "VmRSS") -> float:
 
 
 def drop_from_page_cache(program: Path) -> None:
-    """A program's start varies by a fifth with how its file was written, until the kernel has read it afresh."""
+    """How soon a program starts depends on how its file was written, until the kernel has read it afresh."""
     with program.open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -49,8 +49,7 @@ fn a_busy_process_keeps_the_write_ahead_log_within_its_size_and_loses_nothing() 
     let largest = sums["output"].as_array().unwrap().iter().map(size).max().unwrap();
     assert!((512 * 1024..1100 * 1024).contains(&largest), "{largest}");
     assert_eq!(column(&scratch.runs(), "status"), vec!["completed"; 601]);
-    let verdict = scratch.database("graph.db").query_row("PRAGMA integrity_check", [], |row| row.get(0));
-    assert_eq!(verdict, Ok("ok".to_owned()));
+    assert_sound(&scratch);
 }
 
 /// A workspace with one run and one note, all in the main database files.
