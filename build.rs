@@ -10,27 +10,39 @@ fn main() -> io::Result<()> {
         collect(Path::new(folder), &mut files)?;
     }
     files.sort();
-    let (tests, definitions): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|path| path.iter().any(|part| part == "tests.d"));
+    let (tests, definitions): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|path| path.iter().any(|part| part == "tests.d"));
     write_list("embedded.rs", &definitions)?;
     write_list("embedded_tests.rs", &tests)
 }
 
 fn write_list(name: &str, files: &[PathBuf]) -> io::Result<()> {
     let entry = |path: &PathBuf| {
-        format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n")
+        format!(
+            "({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
+        )
     };
     let list = format!("&[\n{}]\n", files.iter().map(entry).collect::<String>());
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join(name), list)
+    fs::write(
+        Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join(name),
+        list,
+    )
 }
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_hidden = path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         if path.is_dir() {
             collect(&path, files)?;
-        } else if !is_hidden && path.extension().is_some_and(|extension| extension == "yaml") {
+        } else if !is_hidden
+            && path
+                .extension()
+                .is_some_and(|extension| extension == "yaml")
+        {
             files.push(path);
         }
     }

@@ -17,7 +17,12 @@ pub type Timestamp = DateTime<Utc>;
 
 /// What `TOOLS_NOW` says, and when it was read: the clock starts there and keeps running.
 static SET_TO: LazyLock<Result<Option<(Timestamp, Instant)>>> = LazyLock::new(|| {
-    let Some(text) = std::env::var("TOOLS_NOW").ok().filter(|text| !text.is_empty()) else { return Ok(None) };
+    let Some(text) = std::env::var("TOOLS_NOW")
+        .ok()
+        .filter(|text| !text.is_empty())
+    else {
+        return Ok(None);
+    };
     let start = parse_timestamp(&text).map_err(|error| error.within("TOOLS_NOW"))?;
     Ok(Some((start, Instant::now())))
 });
@@ -53,7 +58,9 @@ pub fn now() -> Timestamp {
 #[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
 fn unshifted() -> Timestamp {
     match &*SET_TO {
-        Ok(Some((start, since))) => *start + TimeDelta::from_std(since.elapsed()).unwrap_or_default(),
+        Ok(Some((start, since))) => {
+            *start + TimeDelta::from_std(since.elapsed()).unwrap_or_default()
+        }
         _ => Utc::now(),
     }
 }
@@ -64,8 +71,15 @@ pub fn today(zone: Zone) -> NaiveDate {
 
 /// Where the clocks skip midnight, the day starts later.
 pub fn start_of_day(date: NaiveDate, zone: Zone) -> Timestamp {
-    let local = (0..24).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest());
-    local.map_or_else(|| date.and_time(NaiveTime::MIN).and_utc(), |time| time.to_utc())
+    let local = (0..24).find_map(|hour| {
+        date.and_hms_opt(hour, 0, 0)?
+            .and_local_timezone(zone)
+            .earliest()
+    });
+    local.map_or_else(
+        || date.and_time(NaiveTime::MIN).and_utc(),
+        |time| time.to_utc(),
+    )
 }
 
 /// RFC 3339 in UTC with milliseconds: fixed width, so the text sorts as the times do.
@@ -74,10 +88,12 @@ pub fn format_timestamp(time: Timestamp) -> String {
 }
 
 pub fn parse_timestamp(text: &str) -> Result<Timestamp> {
-    DateTime::parse_from_rfc3339(text.trim()).map(|time| time.to_utc()).map_err(|_| {
-        Error::usage(format!("`{text}` is not an RFC 3339 time"))
-            .hint("write it like 2026-03-25T04:00:00+01:00")
-    })
+    DateTime::parse_from_rfc3339(text.trim())
+        .map(|time| time.to_utc())
+        .map_err(|_| {
+            Error::usage(format!("`{text}` is not an RFC 3339 time"))
+                .hint("write it like 2026-03-25T04:00:00+01:00")
+        })
 }
 
 pub fn parse_zone(name: &str) -> Result<Zone> {
@@ -97,12 +113,12 @@ pub fn parse_zone(name: &str) -> Result<Zone> {
 pub fn system_zone() -> Result<Zone> {
     let variable = std::env::var("TZ").ok();
     match variable.as_deref().map(|text| text.trim_start_matches(':')) {
-        None | Some("/etc/localtime") => {
-            Ok(iana_time_zone::get_timezone().ok().and_then(|name| Zone::named(&name)).unwrap_or(Zone::UTC))
-        }
+        None | Some("/etc/localtime") => Ok(iana_time_zone::get_timezone()
+            .ok()
+            .and_then(|name| Zone::named(&name))
+            .unwrap_or(Zone::UTC)),
         Some("" | "UTC0") => Ok(Zone::UTC),
-        Some(name) => {
-            parse_zone(name.rsplit("zoneinfo/").next().unwrap_or(name)).map_err(|error| error.within("TZ"))
-        }
+        Some(name) => parse_zone(name.rsplit("zoneinfo/").next().unwrap_or(name))
+            .map_err(|error| error.within("TZ")),
     }
 }

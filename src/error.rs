@@ -40,7 +40,12 @@ pub struct FieldFault {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None, fields: Vec::new() }
+        Self {
+            code,
+            message: message.into(),
+            hint: None,
+            fields: Vec::new(),
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -82,23 +87,40 @@ impl Error {
     }
 
     pub fn maybe_hint(self, hint: Option<String>) -> Self {
-        Self { hint: hint.or(self.hint), ..self }
+        Self {
+            hint: hint.or(self.hint),
+            ..self
+        }
     }
 
     /// Notes which value of the input it is about, and what it says of that.
     pub fn about(self, path: Vec<String>, message: impl Into<String>) -> Self {
-        Self { fields: vec![FieldFault { path, message: message.into() }], ..self }
+        Self {
+            fields: vec![FieldFault {
+                path,
+                message: message.into(),
+            }],
+            ..self
+        }
     }
 
     /// For a caller who has no command line: drops advice about which flag to pass.
     pub fn without_flags(self) -> Self {
         let is_about_input = self.code == Code::InvalidInput;
-        Self { hint: self.hint.filter(|hint| !(is_about_input && hint.contains(" --"))), ..self }
+        Self {
+            hint: self
+                .hint
+                .filter(|hint| !(is_about_input && hint.contains(" --"))),
+            ..self
+        }
     }
 
     /// Says where it happened, keeping the kind and the hint.
     pub fn within(self, place: impl Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 }
 

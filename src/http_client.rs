@@ -16,7 +16,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A client for addresses like `url`, kept for the life of the process with its connections.
 pub fn shared(url: &Url) -> Result<&'static Client> {
-    static CLIENTS: [[OnceLock<Result<Client>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+    static CLIENTS: [[OnceLock<Result<Client>>; 2]; 2] =
+        [const { [const { OnceLock::new() }; 2] }; 2];
     let client = CLIENTS[usize::from(is_loopback(url))][usize::from(url.scheme() == "http")]
         .get_or_init(|| builder(url).build().context(|| "cannot set up HTTP".into()));
     client.as_ref().map_err(Clone::clone)
@@ -32,19 +33,33 @@ pub fn builder(url: &Url) -> ClientBuilder {
         // Saves loading the system's certificates, which costs more than a local call.
         builder = builder.tls_certs_only([]);
     }
-    if is_loopback(url) { builder.no_proxy() } else { builder }
+    if is_loopback(url) {
+        builder.no_proxy()
+    } else {
+        builder
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 /// Refuses a value that would end its line and start another. The error leaves out the value, often a key.
 pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
-    let value = HeaderValue::from_bytes(value.trim().as_bytes())
-        .map_err(|_| Error::failed(format!("the header {name} holds a line break or a control character")))?;
-    Ok((name.parse().map_err(|_| Error::failed(format!("`{name}` is not a header's name")))?, value))
+    let value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| {
+        Error::failed(format!(
+            "the header {name} holds a line break or a control character"
+        ))
+    })?;
+    Ok((
+        name.parse()
+            .map_err(|_| Error::failed(format!("`{name}` is not a header's name")))?,
+        value,
+    ))
 }
 
 /// reqwest's own words are the same for every fault, and hold the whole address.
@@ -60,10 +75,14 @@ pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 /// `retry-after-ms`, else `retry-after` in seconds or as a date.
 pub fn requested_delay(headers: &HeaderMap) -> Option<Duration> {
     let number = |name: &str| header_text(headers, name)?.trim().parse::<f64>().ok();
-    match number("retry-after-ms").map(|milliseconds| milliseconds / 1000.0).or_else(|| number("retry-after"))
+    match number("retry-after-ms")
+        .map(|milliseconds| milliseconds / 1000.0)
+        .or_else(|| number("retry-after"))
     {
         Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        None => (DateTime::parse_from_rfc2822(header_text(headers, "retry-after")?).ok()?.to_utc()
+        None => (DateTime::parse_from_rfc2822(header_text(headers, "retry-after")?)
+            .ok()?
+            .to_utc()
             - clock::now())
         .to_std()
         .ok(),

@@ -171,5 +171,9 @@ pub const RUN_STACK_BYTES: usize = 8 * MIB;
 
 /// A limit in the unit that the docs use.
 pub fn in_words(bytes: usize) -> String {
-    if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
+    if bytes >= MIB {
+        format!("{} MiB", bytes / MIB)
+    } else {
+        format!("{} KiB", bytes / KIB)
+    }
 }

@@ -11,7 +11,11 @@ static RUNTIME: LazyLock<Result<Runtime>> = LazyLock::new(|| {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     // A server runs tools on these threads, so they get as much stack as the main one.
     builder.thread_stack_size(crate::limits::RUN_STACK_BYTES);
-    builder.worker_threads(2).enable_all().build().context(|| "cannot start the network runtime".into())
+    builder
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .context(|| "cannot start the network runtime".into())
 });
 
 pub fn get() -> Result<&'static Runtime> {

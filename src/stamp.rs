@@ -16,8 +16,12 @@ pub struct Stamper {
 
 impl Stamper {
     pub fn now() -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self { now: now.as_secs().cast_signed() }
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        Self {
+            now: now.as_secs().cast_signed(),
+        }
     }
 
     /// Whether a file that last changed at this second cannot change again without its times showing it.
@@ -32,7 +36,13 @@ impl Stamper {
             let mut hasher = DefaultHasher::new();
             (env!("CARGO_PKG_VERSION"), about.ino(), about.len()).hash(&mut hasher);
             // The change time catches a sync client that puts the old modification time back.
-            [about.mtime(), about.mtime_nsec(), about.ctime(), about.ctime_nsec()].hash(&mut hasher);
+            [
+                about.mtime(),
+                about.mtime_nsec(),
+                about.ctime(),
+                about.ctime_nsec(),
+            ]
+            .hash(&mut hasher);
             hasher.finish().cast_signed() | 1
         })
     }

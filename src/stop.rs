@@ -37,9 +37,14 @@ static NEXT_SIGNAL_MILLIS: AtomicU64 = AtomicU64::new(0);
 
 /// Safe in a signal handler: it only reads the monotonic clock and changes atomics.
 pub fn count_signal() {
-    let now = HANDLED_SINCE.get().map_or(0, |start| start.elapsed().as_millis() as u64);
+    let now = HANDLED_SINCE
+        .get()
+        .map_or(0, |start| start.elapsed().as_millis() as u64);
     let is_new = |next| (now >= next).then_some(now + SAME_SIGNAL_MILLIS);
-    if NEXT_SIGNAL_MILLIS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_new).is_ok() {
+    if NEXT_SIGNAL_MILLIS
+        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_new)
+        .is_ok()
+    {
         SIGNALS.fetch_add(1, Ordering::Relaxed);
     }
 }
@@ -53,28 +58,42 @@ static TERMINATED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// Whether that was by a shutdown or a lost terminal, rather than by Ctrl-C.
 pub fn was_terminated() -> bool {
-    TERMINATED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    TERMINATED
+        .get()
+        .is_some_and(|flag| flag.load(Ordering::Relaxed))
 }
 
 impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
         HANDLED_SINCE.get_or_init(Instant::now);
-        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
+        for signal in [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .filter(|signal| !is_ignored(*signal))
+        {
             if signal != SIGINT {
-                signal_hook::flag::register(signal, Arc::clone(TERMINATED.get_or_init(Arc::default)))
-                    .context(|| "cannot handle signals".into())?;
+                signal_hook::flag::register(
+                    signal,
+                    Arc::clone(TERMINATED.get_or_init(Arc::default)),
+                )
+                .context(|| "cannot handle signals".into())?;
             }
             // SAFETY: see `count_signal`.
             unsafe { signal_hook::low_level::register(signal, count_signal) }
                 .context(|| "cannot handle signals".into())?;
         }
-        Ok(Self(Arc::new(Node { signals: Some(0), ..Node::default() })))
+        Ok(Self(Arc::new(Node {
+            signals: Some(0),
+            ..Node::default()
+        })))
     }
 
     /// For work that goes on after a signal, until there is another.
     pub fn on_next_signal() -> Self {
-        Self(Arc::new(Node { signals: Some(SIGNALS.load(Ordering::Relaxed)), ..Node::default() }))
+        Self(Arc::new(Node {
+            signals: Some(SIGNALS.load(Ordering::Relaxed)),
+            ..Node::default()
+        }))
     }
 
     /// A node that can be cancelled without stopping this one.
@@ -83,17 +102,27 @@ impl Stop {
     }
 
     pub fn with_timeout(&self, timeout: Option<Span>) -> Self {
-        let deadline = timeout.and_then(|span| Some((Instant::now().checked_add(span.duration())?, span)));
-        self.derive(Node { deadline, ..Node::default() })
+        let deadline =
+            timeout.and_then(|span| Some((Instant::now().checked_add(span.duration())?, span)));
+        self.derive(Node {
+            deadline,
+            ..Node::default()
+        })
     }
 
     /// Cancelled once `path` exists, which is how another process asks.
     pub fn with_cancel_file(&self, path: PathBuf) -> Self {
-        self.derive(Node { cancel_file: Some(path), ..Node::default() })
+        self.derive(Node {
+            cancel_file: Some(path),
+            ..Node::default()
+        })
     }
 
     fn derive(&self, node: Node) -> Self {
-        Self(Arc::new(Node { parent: Some(self.clone()), ..node }))
+        Self(Arc::new(Node {
+            parent: Some(self.clone()),
+            ..node
+        }))
     }
 
     pub fn cancel(&self) {
@@ -104,13 +133,21 @@ impl Stop {
     pub fn check(&self) -> Result<()> {
         for node in self.lineage() {
             if node.cancelled.load(Ordering::Relaxed)
-                || node.signals.is_some_and(|seen| SIGNALS.load(Ordering::Relaxed) > seen)
+                || node
+                    .signals
+                    .is_some_and(|seen| SIGNALS.load(Ordering::Relaxed) > seen)
                 || node.cancel_file.as_ref().is_some_and(|file| file.exists())
             {
                 return Err(Error::new(Code::Cancelled, "cancelled"));
             }
-            if let Some((_, span)) = node.deadline.filter(|(deadline, _)| Instant::now() >= *deadline) {
-                return Err(Error::new(Code::TimedOut, format!("timed out after {span}")));
+            if let Some((_, span)) = node
+                .deadline
+                .filter(|(deadline, _)| Instant::now() >= *deadline)
+            {
+                return Err(Error::new(
+                    Code::TimedOut,
+                    format!("timed out after {span}"),
+                ));
             }
         }
         Ok(())
@@ -132,7 +169,11 @@ impl Stop {
 
     /// The time left until the nearest deadline.
     pub fn remaining(&self) -> Option<Duration> {
-        let nearest = self.lineage().filter_map(|node| node.deadline).map(|(deadline, _)| deadline).min()?;
+        let nearest = self
+            .lineage()
+            .filter_map(|node| node.deadline)
+            .map(|(deadline, _)| deadline)
+            .min()?;
         Some(nearest.saturating_duration_since(Instant::now()))
     }
 

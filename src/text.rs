@@ -36,7 +36,9 @@ pub fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
 /// Keeps the line endings.
 pub fn decode_from(bytes: &[u8], unmarked: Option<&'static Encoding>) -> Result<String> {
     let mut decoded = Vec::with_capacity(bytes.len());
-    decoding(bytes, unmarked).read_to_end(&mut decoded).map_err(unreadable)?;
+    decoding(bytes, unmarked)
+        .read_to_end(&mut decoded)
+        .map_err(unreadable)?;
     String::from_utf8(decoded).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = 1 + memchr::memchr_iter(b'\n', valid).count();
@@ -53,10 +55,15 @@ fn as_lines(text: String) -> Result<String> {
     // A stray one is let be: text that is pasted from a PDF has them.
     if memchr::memchr_iter(0, text.as_bytes()).count() > 1 + text.len() / 8 {
         return Err(
-            Error::invalid_input("it is full of NUL bytes, so it is not UTF-8 text").hint(SAVE_AS_UTF8)
+            Error::invalid_input("it is full of NUL bytes, so it is not UTF-8 text")
+                .hint(SAVE_AS_UTF8),
         );
     }
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text
+    })
 }
 
 /// Reads and decodes at most `limit` bytes. The error does not name the source: add that with `within`.
@@ -76,7 +83,10 @@ pub fn read_prose(path: &Path, limit: usize) -> Result<String> {
 
 fn bytes_of(source: impl Read, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
-    source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    source
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
     if bytes.len() > limit {
         return Err(Error::invalid_input(format!(
             "it is larger than the limit of {}",
@@ -96,8 +106,9 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(Path::new("/"));
         std::fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(PermissionsExt::from_mode(0o666))
+            .tempfile_in(folder)?;
         if let Ok(existing) = target.metadata() {
             file.as_file().set_permissions(existing.permissions())?;
         }
@@ -115,8 +126,10 @@ pub fn digest(text: &str) -> String {
 
 /// One line of at most `width` characters, ending in `…` when something was left out.
 pub fn shorten(text: &str, width: usize) -> String {
-    let mut letters =
-        text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut letters = text
+        .split_whitespace()
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = letters.by_ref().take(width).collect();
     if letters.next().is_some() {
         line.pop();
@@ -128,7 +141,9 @@ pub fn shorten(text: &str, width: usize) -> String {
 /// The start of a description, for a table.
 pub fn first_sentence(text: &str) -> String {
     let line = shorten(text.split("\n\n").next().unwrap_or(text), 160);
-    line.find(". ").map_or(&line[..], |end| &line[..=end]).to_owned()
+    line.find(". ")
+        .map_or(&line[..], |end| &line[..=end])
+        .to_owned()
 }
 
 /// `1 tool`, `2 tools`.
@@ -138,5 +153,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// For the text between two tags.
 pub fn escape_xml(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

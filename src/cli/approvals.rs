@@ -82,10 +82,20 @@ pub fn list(context: &Context) -> Result<Exit> {
 impl ApproveArgs {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (session, mut console) = (context.session()?, Console::new(context, self.events));
-        let ruling =
-            Ruling { via: "tools approve", is_for_all: self.all, digests: &self.digest, ..Ruling::default() };
+        let ruling = Ruling {
+            via: "tools approve",
+            is_for_all: self.all,
+            digests: &self.digest,
+            ..Ruling::default()
+        };
         let run = console.attend(|door| {
-            pipeline::approve(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
+            pipeline::approve(
+                session,
+                &self.id.find(session)?,
+                ruling,
+                context.stop()?,
+                Some(door),
+            )
         })?;
         console.conclude(context, run)
     }
@@ -103,14 +113,24 @@ impl DenyArgs {
             by: None,
         };
         let run = console.attend(|door| {
-            pipeline::deny(session, &self.id.find(session)?, ruling, context.stop()?, Some(door))
+            pipeline::deny(
+                session,
+                &self.id.find(session)?,
+                ruling,
+                context.stop()?,
+                Some(door),
+            )
         })?;
         if run.status != Status::Denied {
             return console.conclude(context, run);
         }
         let run = session.store.with_children(run)?;
         context.present(&run, |run| {
-            out::line(format_args!("run {} of {} is denied", run.run_id.short(), run.tool_name))
+            out::line(format_args!(
+                "run {} of {} is denied",
+                run.run_id.short(),
+                run.tool_name
+            ))
         })
     }
 }

@@ -54,28 +54,53 @@ pub struct Args {
 }
 
 fn parse_parameter(text: &str) -> Result<(String, String)> {
-    let (name, value) = text.split_once('=').ok_or_else(|| Error::usage("write it as NAME=VALUE"))?;
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| Error::usage("write it as NAME=VALUE"))?;
     Ok((name.replace('-', "_"), value.into()))
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let origin = Origin { grants: self.confirmations.grants(), ..Origin::manual(&session.workspace) };
+        let origin = Origin {
+            grants: self.confirmations.grants(),
+            ..Origin::manual(&session.workspace)
+        };
         let trigger = self
             .trigger
             .map(|name| session.trigger(&name, WhenBroken::Refuse))
             .transpose()?
             .map(|it| it.definition);
-        let zone = trigger.as_ref().and_then(Trigger::zone).unwrap_or(origin.zone);
+        let zone = trigger
+            .as_ref()
+            .and_then(Trigger::zone)
+            .unwrap_or(origin.zone);
         let day = |flag: &str, text: &str| {
             date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))
         };
-        let to = self.to.as_deref().unwrap_or(if trigger.is_some() { "today" } else { "yesterday" });
+        let to = self.to.as_deref().unwrap_or(if trigger.is_some() {
+            "today"
+        } else {
+            "yesterday"
+        });
         let range = day("--from", &self.from)?..=day("--to", to)?;
-        let mut input = self.input.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
-        input.extend(self.with.into_iter().map(|(name, value)| (name, value.into())));
-        let request = Request { is_typed: true, ..Request::new(self.tool.clone(), input, origin) };
+        let mut input = self
+            .input
+            .as_deref()
+            .map(run::read_object)
+            .transpose()?
+            .unwrap_or_default()
+            .0;
+        input.extend(
+            self.with
+                .into_iter()
+                .map(|(name, value)| (name, value.into())),
+        );
+        let request = Request {
+            is_typed: true,
+            ..Request::new(self.tool.clone(), input, origin)
+        };
         let mut backfill = match &trigger {
             Some(trigger) => Backfill::of_slots(session, request, trigger, range, self.force)?,
             None => Backfill::of_days(session, request, range, self.force)?,
@@ -83,13 +108,22 @@ impl Args {
         if self.dry_run {
             out::aside(summary(
                 &backfill,
-                format!("{} would run", text::count(backfill.moments.len(), backfill.unit())),
+                format!(
+                    "{} would run",
+                    text::count(backfill.moments.len(), backfill.unit())
+                ),
             ));
-            let print = |_: &_| backfill.moments.iter().for_each(|moment| out::line(in_words(*moment, zone)));
+            let print = |_: &_| {
+                backfill
+                    .moments
+                    .iter()
+                    .for_each(|moment| out::line(in_words(*moment, zone)))
+            };
             return context.present(&json!(backfill.moments), print);
         }
 
-        let style = ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
+        let style =
+            ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
         let bar = ProgressBar::new(backfill.moments.len() as u64)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_prefix(self.tool.to_string())
@@ -101,24 +135,33 @@ impl Args {
                 bar.inc(1);
             }
             Notice::Fault(error) => bar.suspend(|| out::warning(&error.message)),
-            Notice::Handled(handled) => {
-                troubles.lock().into_iter().for_each(|mut all| all.push(handled.clone()))
-            }
+            Notice::Handled(handled) => troubles
+                .lock()
+                .into_iter()
+                .for_each(|mut all| all.push(handled.clone())),
             _ => {}
         };
         let days = backfill.run(session, self.jobs.get(), context.stop()?, &observer)?;
         drop(bar);
         let planned = backfill.moments.len();
-        backfill.moments.retain(|day| !matches!(days.get(day), Some(None)));
+        backfill
+            .moments
+            .retain(|day| !matches!(days.get(day), Some(None)));
         backfill.completed_before += planned - backfill.moments.len();
-        let runs: Vec<(Moment, Run)> = days.into_iter().filter_map(|(day, run)| Some((day, run?))).collect();
+        let runs: Vec<(Moment, Run)> = days
+            .into_iter()
+            .filter_map(|(day, run)| Some((day, run?)))
+            .collect();
         handlers::tell(&troubles.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
             print_outcome(&backfill, &runs, zone)
         })?;
         Ok(match context.stop()?.check() {
             Ok(()) => Exit::success_if(
-                runs.iter().filter(|(_, run)| run.status.is_success()).count() == backfill.moments.len(),
+                runs.iter()
+                    .filter(|(_, run)| run.status.is_success())
+                    .count()
+                    == backfill.moments.len(),
             ),
             Err(stopped) => stopped.code.into(),
         })
@@ -147,19 +190,40 @@ fn summary(backfill: &Backfill, news: String) -> String {
 fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
     for (day, run) in runs.iter().filter(|(_, run)| !run.status.is_success()) {
-        let why =
-            run.error.as_ref().or(run.hint.as_ref()).map(|why| text::shorten(why, 200)).unwrap_or_default();
-        table.row([cell(in_words(*day, zone)), status_cell(run.status), cell(run.run_id.short()), cell(why)]);
+        let why = run
+            .error
+            .as_ref()
+            .or(run.hint.as_ref())
+            .map(|why| text::shorten(why, 200))
+            .unwrap_or_default();
+        table.row([
+            cell(in_words(*day, zone)),
+            status_cell(run.status),
+            cell(run.run_id.short()),
+            cell(why),
+        ]);
     }
     if runs.iter().any(|(_, run)| !run.status.is_success()) {
         table.print();
     }
-    let by_status = Status::ALL
-        .iter()
-        .map(|status| (runs.iter().filter(|(_, run)| run.status == *status).count(), status.as_str()));
+    let by_status = Status::ALL.iter().map(|status| {
+        (
+            runs.iter().filter(|(_, run)| run.status == *status).count(),
+            status.as_str(),
+        )
+    });
     let counts = by_status
         .chain([(backfill.moments.len() - runs.len(), "not started")])
         .filter(|(count, _)| *count > 0);
-    let counts: Vec<String> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    out::line(summary(backfill, if counts.is_empty() { "nothing to do".into() } else { counts.join(", ") }));
+    let counts: Vec<String> = counts
+        .map(|(count, word)| format!("{count} {word}"))
+        .collect();
+    out::line(summary(
+        backfill,
+        if counts.is_empty() {
+            "nothing to do".into()
+        } else {
+            counts.join(", ")
+        },
+    ));
 }

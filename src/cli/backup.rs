@@ -19,23 +19,36 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let state_dir = &session.workspace.state_dir;
-        let dated = || state_dir.join("backups").join(clock::now().format("%Y%m%d-%H%M%S%.3f").to_string());
+        let dated = || {
+            state_dir
+                .join("backups")
+                .join(clock::now().format("%Y%m%d-%H%M%S%.3f").to_string())
+        };
         let folder = self.folder.unwrap_or_else(dated);
         let failing = || format!("cannot write a backup in {}", folder.display());
 
         // The copies get their names only when all are whole.
-        let staging =
-            std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder)).context(failing)?;
+        let staging = std::fs::create_dir_all(&folder)
+            .and_then(|()| tempfile::tempdir_in(&folder))
+            .context(failing)?;
         let mut copies = vec![
             session.store.back_up_into(staging.path())?,
             session.journal()?.back_up_into(staging.path())?,
         ];
         let databases = copies.len();
-        copies.extend(session.store.back_up_logs_into(staging.path()).context(failing)?);
-        let files: Vec<_> =
-            copies.iter().map(|copy| folder.join(copy.file_name().unwrap_or_default())).collect();
+        copies.extend(
+            session
+                .store
+                .back_up_logs_into(staging.path())
+                .context(failing)?,
+        );
+        let files: Vec<_> = copies
+            .iter()
+            .map(|copy| folder.join(copy.file_name().unwrap_or_default()))
+            .collect();
         if let Some(taken) = files.iter().find(|file| file.symlink_metadata().is_ok()) {
-            return Err(Error::usage(format!("{} exists already", taken.display())).hint("name a new folder"));
+            return Err(Error::usage(format!("{} exists already", taken.display()))
+                .hint("name a new folder"));
         }
         for (copy, file) in copies.iter().zip(&files) {
             std::fs::set_permissions(

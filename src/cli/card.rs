@@ -58,15 +58,21 @@ fn export(context: &Context) -> Result<Exit> {
         Error::usage("there is no folder for cards")
             .hint("set `cards_dir` in tools.yaml, such as ~/vault/Reflections")
     })?;
-    let files = session.journal()?.export_cards(&folder, session.workspace.notes_dir().as_deref())?;
+    let files = session
+        .journal()?
+        .export_cards(&folder, session.workspace.notes_dir().as_deref())?;
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
-    context.present(&files, |files| files.iter().for_each(|file| out::line(safe(file))))
+    context.present(&files, |files| {
+        files.iter().for_each(|file| out::line(safe(file)))
+    })
 }
 
 impl ListArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let period = self.period.resolve(session.workspace.zone, context.json())?;
+        let period = self
+            .period
+            .resolve(session.workspace.zone, context.json())?;
         let filter = CardFilter {
             period,
             tool: self.tool,
@@ -74,15 +80,26 @@ impl ListArgs {
             only_unread: self.unread,
             ..CardFilter::default()
         };
-        context.present(&session.journal()?.cards(&filter, Audience::Owner)?, |cards| {
-            let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
-            for card in cards {
-                let state = if card.read_at.is_some() { "read" } else { "unread" };
-                table.row([cell(&card.card_id), cell(state), cell(prose::opening(&card.content))]);
-            }
-            table.print_or("no cards match");
-            self.period.mention_the_rest(cards.len());
-        })
+        context.present(
+            &session.journal()?.cards(&filter, Audience::Owner)?,
+            |cards| {
+                let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
+                for card in cards {
+                    let state = if card.read_at.is_some() {
+                        "read"
+                    } else {
+                        "unread"
+                    };
+                    table.row([
+                        cell(&card.card_id),
+                        cell(state),
+                        cell(prose::opening(&card.content)),
+                    ]);
+                }
+                table.print_or("no cards match");
+                self.period.mention_the_rest(cards.len());
+            },
+        )
     }
 }
 
@@ -91,9 +108,22 @@ impl ShowArgs {
         let session = context.session()?;
         let (journal, zone) = (session.journal()?, session.workspace.zone);
         let card_id = match self.which {
-            None => only_card(&journal, Period { limit: Some(1), ..Period::default() })?,
+            None => only_card(
+                &journal,
+                Period {
+                    limit: Some(1),
+                    ..Period::default()
+                },
+            )?,
             Some(which) => match date::parse(&which, clock::today(zone)) {
-                Ok(day) => only_card(&journal, Period { from: Some(day), to: Some(day), limit: None })?,
+                Ok(day) => only_card(
+                    &journal,
+                    Period {
+                        from: Some(day),
+                        to: Some(day),
+                        limit: None,
+                    },
+                )?,
                 Err(_) => which,
             },
         };
@@ -107,12 +137,26 @@ impl ShowArgs {
 }
 
 fn only_card(journal: &Journal, period: Period) -> Result<String> {
-    let when = period.from.map_or_else(|| "yet".into(), |day| format!("for {day}"));
-    let cards = journal.cards(&CardFilter { period, ..CardFilter::default() }, Audience::Owner)?;
-    match &cards.iter().map(|card| card.card_id.as_str()).collect::<Vec<_>>()[..] {
+    let when = period
+        .from
+        .map_or_else(|| "yet".into(), |day| format!("for {day}"));
+    let cards = journal.cards(
+        &CardFilter {
+            period,
+            ..CardFilter::default()
+        },
+        Audience::Owner,
+    )?;
+    match &cards
+        .iter()
+        .map(|card| card.card_id.as_str())
+        .collect::<Vec<_>>()[..]
+    {
         [] => Err(Error::not_found(format!("there is no card {when}"))),
         [only] => Ok((*only).to_owned()),
-        several => Err(Error::usage(format!("there are {} cards {when}", several.len()))
-            .hint(format!("name one: {}", several.join(", ")))),
+        several => Err(
+            Error::usage(format!("there are {} cards {when}", several.len()))
+                .hint(format!("name one: {}", several.join(", "))),
+        ),
     }
 }

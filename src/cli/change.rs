@@ -13,7 +13,8 @@ use crate::workspace::{edit, scaffold};
 pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<Exit> {
     let located = target.find(&context.root()?)?;
     let (kind, document) = (located.reading.kind, &located.reading.document);
-    let text = edit::with_enabled(&document.text, enabled).map_err(|error| error.within(&document.file))?;
+    let text = edit::with_enabled(&document.text, enabled)
+        .map_err(|error| error.within(&document.file))?;
     let changed = text != document.text;
     if changed {
         located.replace(&text)?;
@@ -21,9 +22,13 @@ pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<
     // The graph must see a trigger go off, or it would later catch up on the slots in between.
     context.synced()?;
     let result = json!({"kind": kind, "name": target.name, "file": document.file, "enabled": enabled, "changed": changed});
-    let (verb, state) =
-        (if changed { "is now" } else { "was already" }, if enabled { "enabled" } else { "disabled" });
-    context.present(&result, |_| out::line(format_args!("the {kind} {} {verb} {state}", target.name)))
+    let (verb, state) = (
+        if changed { "is now" } else { "was already" },
+        if enabled { "enabled" } else { "disabled" },
+    );
+    context.present(&result, |_| {
+        out::line(format_args!("the {kind} {} {verb} {state}", target.name))
+    })
 }
 
 pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
@@ -31,7 +36,11 @@ pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
     let (name, located) = (&target.name, target.find(&session.workspace.root)?);
     let (kind, file) = (located.reading.kind, &located.reading.document.file);
     let users = match kind {
-        Kind::Tool => [session.store.callers_of(name)?, session.store.triggers_of(name)?].concat(),
+        Kind::Tool => [
+            session.store.callers_of(name)?,
+            session.store.triggers_of(name)?,
+        ]
+        .concat(),
         Kind::Trigger => Vec::new(),
     };
     let copy = edit::keep_copy(&session.workspace, &located.path)?;
@@ -47,7 +56,10 @@ pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
     context.present(
         &json!({"kind": kind, "name": name, "file": file, "copy": copy, "still_named_by": users}),
         |_| {
-            out::line(safe(&format!("removed the {kind} {name}; a copy of {file} is at {}", copy.display())));
+            out::line(safe(&format!(
+                "removed the {kind} {name}; a copy of {file} is at {}",
+                copy.display()
+            )));
         },
     )
 }
@@ -69,9 +81,17 @@ pub fn reset(context: &Context, target: &Target) -> Result<Exit> {
         }
         Err(error) => return Err(error),
     };
-    context.present(&json!({"kind": template.kind(), "name": name, "file": file, "copy": copy}), |_| {
-        let kept =
-            copy.iter().map(|copy| format!("; your version is at {}", copy.display())).collect::<String>();
-        out::line(safe(&format!("{file} is the built-in {name}, version {}{kept}", template.version())));
-    })
+    context.present(
+        &json!({"kind": template.kind(), "name": name, "file": file, "copy": copy}),
+        |_| {
+            let kept = copy
+                .iter()
+                .map(|copy| format!("; your version is at {}", copy.display()))
+                .collect::<String>();
+            out::line(safe(&format!(
+                "{file} is the built-in {name}, version {}{kept}",
+                template.version()
+            )));
+        },
+    )
 }

@@ -50,15 +50,23 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
             bar.set_position(position);
         }
     };
-    let imported = session.journal()?.import_chats(&export, session.workspace.zone, context.stop()?, report);
+    let imported =
+        session
+            .journal()?
+            .import_chats(&export, session.workspace.zone, context.stop()?, report);
     let imported = imported.map_err(|error| match error.code {
         Code::Cancelled => error.hint("import the file again to add the rest"),
         _ => error,
     })?;
     context.present(&imported, |imported| {
-        let (messages, chats) =
-            (text::count(imported.messages_added, "message"), text::count(imported.chats_added, "new chat"));
-        out::line(format_args!("Imported {messages} ({chats}); {} already there.", imported.messages_known));
+        let (messages, chats) = (
+            text::count(imported.messages_added, "message"),
+            text::count(imported.chats_added, "new chat"),
+        );
+        out::line(format_args!(
+            "Imported {messages} ({chats}); {} already there.",
+            imported.messages_known
+        ));
         if imported.messages_forgotten > 0 {
             out::line(format_args!(
                 "Left out {} of forgotten chats.",
@@ -70,11 +78,17 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
 
 fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {
     let session = context.session()?;
-    let chats = session.journal()?.chats(&period.resolve(session.workspace.zone, context.json())?)?;
+    let chats = session
+        .journal()?
+        .chats(&period.resolve(session.workspace.zone, context.json())?)?;
     context.present(&chats, |chats| {
         let mut table = Table::new(&["CHAT", "DATE", "MESSAGES", "TITLE"]);
         for chat in chats {
-            let title = chat.title.as_deref().or(chat.summary.as_deref()).unwrap_or_default();
+            let title = chat
+                .title
+                .as_deref()
+                .or(chat.summary.as_deref())
+                .unwrap_or_default();
             let date = chat.date.map(|date| date.to_string()).unwrap_or_default();
             table.row([
                 cell(&chat.session_id),

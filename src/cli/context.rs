@@ -95,7 +95,12 @@ impl Context {
     /// Runs the handlers of the events that this command has queued, and waits for them.
     pub fn drain_own(&self) -> Result<Vec<Handled>> {
         let (waiting, shutdown) = (Waiting::new(), Shutdown::at_once(self.stop()?));
-        queue::drain_own(self.session()?, Duty::Command, &shutdown, &|notice: Notice| waiting.hear(&notice))
+        queue::drain_own(
+            self.session()?,
+            Duty::Command,
+            &shutdown,
+            &|notice: Notice| waiting.hear(&notice),
+        )
     }
 
     /// For the events that a command caused along the way. They change neither its result nor its exit code.
@@ -106,7 +111,9 @@ impl Context {
         if self.session.get().filter(has_events).is_some() {
             match self.drain_own() {
                 Ok(handled) => handlers::tell(&handled),
-                Err(error) => out::warning(&format!("events are left for the next `tools tick`: {error}")),
+                Err(error) => out::warning(&format!(
+                    "events are left for the next `tools tick`: {error}"
+                )),
             }
         }
     }
@@ -118,7 +125,11 @@ impl Context {
     }
 
     /// Prints `value` as JSON under `--json`, and otherwise has `for_people` print it.
-    pub fn present<T: Serialize + ?Sized>(&self, value: &T, for_people: impl FnOnce(&T)) -> Result<Exit> {
+    pub fn present<T: Serialize + ?Sized>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T),
+    ) -> Result<Exit> {
         if self.json() {
             out::json(value);
         } else {

@@ -49,7 +49,12 @@ impl Command {
                 if !target.dry_run && crontab::is_own(workspace) {
                     context.synced()?;
                 }
-                target.apply(context, workspace, &edit, ["Installed the entry in", "The entry is already in"])
+                target.apply(
+                    context,
+                    workspace,
+                    &edit,
+                    ["Installed the entry in", "The entry is already in"],
+                )
             }
             Self::Uninstall(target) => {
                 let edit = Edit::uninstall(workspace, target.system)?;
@@ -66,7 +71,10 @@ impl Command {
                     context,
                     workspace,
                     &edit,
-                    ["Removed the entry from", "There is no entry for this workspace in"],
+                    [
+                        "Removed the entry from",
+                        "There is no entry for this workspace in",
+                    ],
                 )
             }
             Self::Status { check } => status(context, workspace, check),
@@ -83,7 +91,11 @@ impl Target {
         edit: &Edit,
         [done, needless]: [&str; 2],
     ) -> Result<Exit> {
-        let backup = if self.dry_run { None } else { edit.apply(workspace)? };
+        let backup = if self.dry_run {
+            None
+        } else {
+            edit.apply(workspace)?
+        };
         let entry = edit.entry(workspace)?;
         let document = json!({
             "location": edit.location.to_string(), "changed": edit.changes_anything(), "dry_run": self.dry_run,
@@ -96,12 +108,16 @@ impl Target {
             }
             out::line(format_args!(
                 "{} {}.",
-                if edit.changes_anything() { done } else { needless },
+                if edit.changes_anything() {
+                    done
+                } else {
+                    needless
+                },
                 edit.location
             ));
-            backup
-                .iter()
-                .for_each(|backup| out::line(format_args!("The old text is in {}.", backup.display())));
+            backup.iter().for_each(|backup| {
+                out::line(format_args!("The old text is in {}.", backup.display()))
+            });
             if entry.is_some() {
                 out::hint("in a minute, `tools cron status` will say whether ticks are arriving");
             }
@@ -117,7 +133,9 @@ pub fn warn_of_environment(workspace: &Workspace) -> Result<()> {
         out::warning(&format!(
             "{tool} uses {variable}, which is set only in this shell: scheduled runs will not have it"
         ));
-        out::hint(&format!("put it in {DOTENV_FILE}, and have it in the tool's `secrets`"));
+        out::hint(&format!(
+            "put it in {DOTENV_FILE}, and have it in the tool's `secrets`"
+        ));
     }
     Ok(())
 }
@@ -125,21 +143,35 @@ pub fn warn_of_environment(workspace: &Workspace) -> Result<()> {
 fn status(context: &Context, workspace: &Workspace, check: bool) -> Result<Exit> {
     let status = crontab::status(workspace)?;
     context.present(&status, |status| {
-        let last = status.last_tick.zip(status.last_tick_source).map(|(time, source)| {
-            format!(
-                "{}, {} ago, from `tools {source}`",
-                format::time(time, workspace.zone),
-                format::distance(time)
-            )
-        });
+        let last = status
+            .last_tick
+            .zip(status.last_tick_source)
+            .map(|(time, source)| {
+                format!(
+                    "{}, {} ago, from `tools {source}`",
+                    format::time(time, workspace.zone),
+                    format::distance(time)
+                )
+            });
         print_fields(&[
             (
                 "installed",
-                status.location.as_ref().map_or_else(|| "no".into(), |place| format!("yes, in {place}")),
+                status
+                    .location
+                    .as_ref()
+                    .map_or_else(|| "no".into(), |place| format!("yes, in {place}")),
             ),
             ("entry", safe(status.entry.as_deref().unwrap_or_default())),
             ("last tick", last.unwrap_or_else(|| "never".into())),
-            ("ticks", if status.ticks_arriving { "arriving" } else { "not arriving" }.into()),
+            (
+                "ticks",
+                if status.ticks_arriving {
+                    "arriving"
+                } else {
+                    "not arriving"
+                }
+                .into(),
+            ),
         ]);
         status.advice().iter().for_each(|advice| out::hint(advice));
     })?;

@@ -53,10 +53,13 @@ impl Args {
             cron::warn_of_environment(&workspace)?;
             if out::is_terminal() {
                 let file = format!("~/Library/LaunchAgents/{label}.plist");
-                out::hint(&format!("save it as {file}, then: launchctl bootstrap gui/$UID {file}"));
+                out::hint(&format!(
+                    "save it as {file}, then: launchctl bootstrap gui/$UID {file}"
+                ));
             }
-            return context
-                .present(&json!({"label": label, "plist": plist}), |_| out::line(plist.trim_end()));
+            return context.present(&json!({"label": label, "plist": plist}), |_| {
+                out::line(plist.trim_end())
+            });
         }
         if let Some(code) = process::stand_in_as_init()? {
             return Ok(Exit(code));
@@ -64,7 +67,9 @@ impl Args {
         let (zone, as_json) = (workspace.zone, context.json());
         let shutdown = shutdown_on_signals(context, self.grace)?;
         daemon::run(&Session::open(workspace)?, &shutdown, &|notice| {
-            log_line(&notice, zone, as_json).into_iter().for_each(out::line);
+            log_line(&notice, zone, as_json)
+                .into_iter()
+                .for_each(out::line);
         })?;
         Ok(Exit::SUCCESS)
     }
@@ -72,16 +77,25 @@ impl Args {
 
 /// The first signal drains, and another cancels.
 pub fn shutdown_on_signals(context: &Context, grace: Span) -> Result<Shutdown> {
-    let shutdown = Shutdown { drain: context.stop()?.clone(), abort: Stop::default(), grace };
+    let shutdown = Shutdown {
+        drain: context.stop()?.clone(),
+        abort: Stop::default(),
+        grace,
+    };
     let mut signals = Signals::new([SIGINT, SIGTERM]).context(|| "cannot handle signals".into())?;
     let abort = shutdown.abort.clone();
     let watch = move || {
         let mut times = signals.forever().map(|_| Instant::now());
-        if times.next().is_some_and(|first| times.any(|later| later - first > ECHO)) {
+        if times
+            .next()
+            .is_some_and(|first| times.any(|later| later - first > ECHO))
+        {
             abort.cancel();
         }
     };
-    std::thread::Builder::new().spawn(watch).context(|| "cannot handle signals".into())?;
+    std::thread::Builder::new()
+        .spawn(watch)
+        .context(|| "cannot handle signals".into())?;
     Ok(shutdown)
 }
 
@@ -89,13 +103,16 @@ pub fn log_line(notice: &Notice, zone: Zone, as_json: bool) -> Option<String> {
     let (kind, message, details) = describe(notice, zone)?;
     let now = clock::now();
     if as_json {
-        let mut line = json!({"ts": clock::format_timestamp(now), "type": kind, "message": message});
+        let mut line =
+            json!({"ts": clock::format_timestamp(now), "type": kind, "message": message});
         line.as_object_mut()
             .into_iter()
             .for_each(|line| line.extend(details.as_object().cloned().unwrap_or_default()));
         Some(line.to_string())
     } else {
-        let time = now.with_timezone(&zone).to_rfc3339_opts(SecondsFormat::Secs, false);
+        let time = now
+            .with_timezone(&zone)
+            .to_rfc3339_opts(SecondsFormat::Secs, false);
         Some(format!("{time} {}", safe(&text::shorten(&message, 500))))
     }
 }
@@ -108,15 +125,22 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
             json!({"triggers": count}),
         ),
         Notice::Stopping(0) => ("stopping", "stopping".into(), json!({"runs": 0})),
-        Notice::Stopping(count) => {
-            ("stopping", format!("stopping after {}", text::count(*count, "run")), json!({"runs": count}))
-        }
-        Notice::Trigger(name, change) => {
-            ("trigger", format!("{name}: trigger {change}"), json!({"trigger_name": name, "change": change}))
-        }
+        Notice::Stopping(count) => (
+            "stopping",
+            format!("stopping after {}", text::count(*count, "run")),
+            json!({"runs": count}),
+        ),
+        Notice::Trigger(name, change) => (
+            "trigger",
+            format!("{name}: trigger {change}"),
+            json!({"trigger_name": name, "change": change}),
+        ),
         Notice::Broken(problem) => {
-            let message =
-                format!("{}: {} (any last good definition stays in use)", problem.place(), problem.message);
+            let message = format!(
+                "{}: {} (any last good definition stays in use)",
+                problem.place(),
+                problem.message
+            );
             ("problem", message, json!({"problem": problem}))
         }
         Notice::Run(run) | Notice::Recovered(run) => (
@@ -128,9 +152,15 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
             }),
         ),
         Notice::NotRun(slot) => {
-            let (times, reason) =
-                (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
-            ("slot", format!("{}: {} {times}: {reason}", slot.trigger_name, slot.state), json!(slot))
+            let (times, reason) = (
+                handlers::slot_times(slot, zone),
+                slot.reason.as_deref().unwrap_or_default(),
+            );
+            (
+                "slot",
+                format!("{}: {} {times}: {reason}", slot.trigger_name, slot.state),
+                json!(slot),
+            )
         }
         Notice::Call(_) | Notice::Backfilled(..) => return None,
         Notice::Handled(handled) if matches!(handled.handling, Handling::Ran(_)) => return None,
@@ -140,16 +170,28 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
             handlers::trouble(handled)?.0,
             json!({"trigger_name": handled.trigger, "event": handled.event}),
         ),
-        Notice::Fault(error) => ("error", format!("error: {error}"), json!({"hint": error.hint})),
+        Notice::Fault(error) => (
+            "error",
+            format!("error: {error}"),
+            json!({"hint": error.hint}),
+        ),
     })
 }
 
 fn run_in_words(run: &Run, zone: Zone) -> String {
-    let slot =
-        run.scheduled_for.map(|slot| format!(", slot {}", format::minute(slot, zone))).unwrap_or_default();
-    let took =
-        run.duration_seconds.map(|seconds| format!(" in {}", format::duration(seconds))).unwrap_or_default();
-    let why = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    let slot = run
+        .scheduled_for
+        .map(|slot| format!(", slot {}", format::minute(slot, zone)))
+        .unwrap_or_default();
+    let took = run
+        .duration_seconds
+        .map(|seconds| format!(" in {}", format::duration(seconds)))
+        .unwrap_or_default();
+    let why = run
+        .error
+        .as_ref()
+        .map(|error| format!(": {error}"))
+        .unwrap_or_default();
     format!(
         "{}: {} {}{took} (run {}{slot}){why}",
         run.trigger_name,

@@ -15,9 +15,17 @@ use crate::{process, text};
 pub fn start(context: &Context, prepared: Prepared) -> Result<Exit> {
     let (session, run) = (context.session()?, prepared.detach()?);
     let (root, id) = (session.workspace.root.as_os_str(), run.run_id.to_string());
-    let child =
-        process::start_self_apart(&["-C".as_ref(), root, "runs".as_ref(), "drive".as_ref(), id.as_ref()]);
-    if let Err(error) = child.context(|| "cannot start".into()).and_then(wait_until_taken) {
+    let child = process::start_self_apart(&[
+        "-C".as_ref(),
+        root,
+        "runs".as_ref(),
+        "drive".as_ref(),
+        id.as_ref(),
+    ]);
+    if let Err(error) = child
+        .context(|| "cannot start".into())
+        .and_then(wait_until_taken)
+    {
         pipeline::cancel(session, &run, context.stop()?)?;
         return Err(error.within("the run was cancelled"));
     }
@@ -34,10 +42,17 @@ pub fn start(context: &Context, prepared: Prepared) -> Result<Exit> {
 
 /// Until then this process keeps the job, so that no scheduler takes it into another environment.
 fn wait_until_taken(mut child: Child) -> Result<()> {
-    if child.stdout.take().is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok()) {
+    if child
+        .stdout
+        .take()
+        .is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok())
+    {
         return Ok(());
     }
-    let said = child.wait_with_output().map(|output| output.stderr).unwrap_or_default();
+    let said = child
+        .wait_with_output()
+        .map(|output| output.stderr)
+        .unwrap_or_default();
     Err(Error::failed(format!(
         "its process ended at once: {}",
         text::shorten(&String::from_utf8_lossy(&said), 300)
@@ -47,7 +62,9 @@ fn wait_until_taken(mut child: Child) -> Result<()> {
 /// The other side. Nobody can press Ctrl-C here, so any signal counts as a shutdown.
 pub fn drive(context: &Context, run: &Run) -> Result<Exit> {
     let (session, shutdown) = (context.session()?, Shutdown::at_once(context.stop()?));
-    session.store.atomically(Durability::Normal, || session.store.keep_detached(run))?;
+    session
+        .store
+        .atomically(Durability::Normal, || session.store.keep_detached(run))?;
     out::line("");
     queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| Exit::SUCCESS)
 }

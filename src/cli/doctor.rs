@@ -18,9 +18,15 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let findings = doctor::examine(context.root()?)?;
-        let tolerated = if self.strict { Level::Ok } else { Level::Warning };
+        let tolerated = if self.strict {
+            Level::Ok
+        } else {
+            Level::Warning
+        };
         let is_well = findings.iter().all(|finding| finding.status <= tolerated);
-        context.present(&json!({"ok": is_well, "checks": findings}), |_| findings.iter().for_each(print))?;
+        context.present(&json!({"ok": is_well, "checks": findings}), |_| {
+            findings.iter().for_each(print)
+        })?;
         Ok(Exit::success_if(is_well))
     }
 }
@@ -31,8 +37,17 @@ fn print(finding: &Finding) {
         Level::Warning => style(finding.status).yellow(),
         Level::Error => style(finding.status).red(),
     };
-    out::line(format_args!("{status:8} {:12} {}", finding.check, safe(&finding.message)));
+    out::line(format_args!(
+        "{status:8} {:12} {}",
+        finding.check,
+        safe(&finding.message)
+    ));
     if let Some(fix) = &finding.fix {
-        out::line(format_args!("{:21} {} {}", "", style("fix:").cyan(), safe(fix)));
+        out::line(format_args!(
+            "{:21} {} {}",
+            "",
+            style("fix:").cyan(),
+            safe(fix)
+        ));
     }
 }

@@ -21,7 +21,9 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
         let problems = Files::read(&root).check(|name| name == file)?.problems;
         let is_sound = !problems.iter().any(Problem::is_error);
         context.present(&json!({"file": file, "problems": problems}), |_| {
-            problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+            problems
+                .iter()
+                .for_each(|problem| out::aside(format::problem(problem)));
         })?;
         if is_sound
             || context.json()
@@ -35,12 +37,15 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
 
 /// As in git, the variable is shell text, such as `code --wait`. The path is passed as an argument.
 fn open_editor(path: &Path) -> Result<()> {
-    let chosen = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
+    let chosen = ["VISUAL", "EDITOR"].into_iter().find_map(|name| {
+        std::env::var(name)
+            .ok()
+            .filter(|editor| !editor.trim().is_empty())
+    });
     let hint = format!("set EDITOR, or open {} yourself", path.display());
     let editor = chosen.or_else(|| prompt::is_possible().then(|| "vi".into()));
-    let editor = editor.ok_or_else(|| Error::usage("there is no terminal for an editor").hint(&hint))?;
+    let editor =
+        editor.ok_or_else(|| Error::usage("there is no terminal for an editor").hint(&hint))?;
     let mut command = process::helper("sh");
     let status = command
         .args(["-c", &format!("{editor} \"$@\""), "sh"])

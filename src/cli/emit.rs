@@ -22,7 +22,12 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     /// The event, then its payload as flags. A repeated key makes a list
-    #[arg(value_name = "EVENT", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "EVENT",
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     words: Vec<String>,
 }
 
@@ -55,7 +60,8 @@ impl Args {
         while let Some(word) = words.next() {
             let flag = word.split('=').next().unwrap_or_default();
             let is_named = |it: &&clap::Arg| {
-                it.get_long().is_some_and(|long| flag.strip_prefix("--") == Some(long))
+                it.get_long()
+                    .is_some_and(|long| flag.strip_prefix("--") == Some(long))
                     || (flag == "-C" && it.get_short() == Some('C'))
             };
             let (target, takes_value) = match command.get_arguments().find(is_named) {
@@ -63,7 +69,9 @@ impl Args {
                 None if word == "--help" || word == "-h" => (&mut own, false),
                 None => (&mut self.words, word.starts_with("--")),
             };
-            let value = (takes_value && !word.contains('=')).then(|| words.next()).flatten();
+            let value = (takes_value && !word.contains('='))
+                .then(|| words.next())
+                .flatten();
             target.extend(std::iter::once(word).chain(value));
         }
         let trailing = Trailing::try_parse_from(own)?;
@@ -75,11 +83,21 @@ impl Args {
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let named = self.words.split_first().filter(|(name, _)| !name.starts_with('-'));
-        let (name, flags) = named
-            .ok_or_else(|| Error::usage("name the event first").hint("`tools triggers events` lists them"))?;
-        let mut payload =
-            self.options.payload.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
+        let named = self
+            .words
+            .split_first()
+            .filter(|(name, _)| !name.starts_with('-'));
+        let (name, flags) = named.ok_or_else(|| {
+            Error::usage("name the event first").hint("`tools triggers events` lists them")
+        })?;
+        let mut payload = self
+            .options
+            .payload
+            .as_deref()
+            .map(run::read_object)
+            .transpose()?
+            .unwrap_or_default()
+            .0;
         payload.extend(read_flags(flags)?);
         let (event, session) = (events::new_event(name, payload)?, context.session()?);
         session.sync_kinds(&[Kind::Trigger])?;
@@ -91,12 +109,19 @@ impl Args {
         let addressed = events::accept(session, &event)?;
         let mut held = events::listeners(session, &event)?;
         held.retain(|trigger| addressed.iter().all(|it| it.trigger_name != trigger.name));
-        held.iter()
-            .for_each(|trigger| out::aside(format_args!("{}: held back by its throttle", trigger.name)));
+        held.iter().for_each(|trigger| {
+            out::aside(format_args!("{}: held back by its throttle", trigger.name))
+        });
         let handled = context.drain_own()?;
         let runs: Vec<&Run> = handled
             .iter()
-            .filter_map(|it| if let Handling::Ran(run) = &it.handling { Some(&**run) } else { None })
+            .filter_map(|it| {
+                if let Handling::Ran(run) = &it.handling {
+                    Some(&**run)
+                } else {
+                    None
+                }
+            })
             .collect();
         context.present(&runs, |runs| {
             let mut table = Table::new(&["TRIGGER", "TOOL", "STATUS", "RUN", "INPUT"]);
@@ -115,7 +140,9 @@ impl Args {
             }
         })?;
         handlers::tell(&handled);
-        Ok(Exit::success_if(handled.iter().all(Handled::is_success) && context.stop()?.check().is_ok()))
+        Ok(Exit::success_if(
+            handled.iter().all(Handled::is_success) && context.stop()?.check().is_ok(),
+        ))
     }
 }
 
@@ -126,8 +153,9 @@ fn nobody_listens(event: &str) -> String {
 fn read_flags(words: &[String]) -> Result<Object> {
     let (mut values, mut words) = (Object::new(), words.iter().map(String::as_str));
     while let Some(word) = words.next() {
-        let refuse =
-            |why: &str| Error::usage(format!("`{word}` {why}")).hint("a payload is given as --key VALUE");
+        let refuse = |why: &str| {
+            Error::usage(format!("`{word}` {why}")).hint("a payload is given as --key VALUE")
+        };
         let flag = word
             .strip_prefix("--")
             .filter(|flag| !flag.is_empty())
@@ -150,11 +178,15 @@ fn rehearse(context: &Context, session: &Session, event: &Event) -> Result<Exit>
     let (mut table, mut documents) = (Table::new(&["TRIGGER", "TOOL", "INPUT"]), Vec::new());
     for trigger in events::listeners(session, event)? {
         let input = Firing::of(event).rehearse(session, &trigger);
-        let shown = input
-            .as_ref()
-            .map_or_else(|error| format!("would fail: {error}"), |input| format::input(input, 80));
+        let shown = input.as_ref().map_or_else(
+            |error| format!("would fail: {error}"),
+            |input| format::input(input, 80),
+        );
         table.row([cell(&trigger.name), cell(&trigger.invokes), cell(shown)]);
-        let (scope, error) = (input.as_ref().ok(), input.as_ref().err().map(|error| &error.message));
+        let (scope, error) = (
+            input.as_ref().ok(),
+            input.as_ref().err().map(|error| &error.message),
+        );
         documents.push(json!({"trigger_name": trigger.name, "tool_name": trigger.invokes, "scope": scope, "error": error}));
     }
     context.present(&documents, |_| table.print_or(&nobody_listens(&event.name)))

@@ -23,11 +23,16 @@ impl Exit {
     /// The code of a run's own command, where that says how the run ended.
     pub fn of_command(run: &Run) -> Option<Self> {
         let code = u8::try_from(run.exit_code?).ok()?;
-        (run.status.is_success() || (run.status == Status::Failed && code != 0)).then_some(Self(code))
+        (run.status.is_success() || (run.status == Status::Failed && code != 0))
+            .then_some(Self(code))
     }
 
     pub fn success_if(is_well: bool) -> Self {
-        if is_well { Self::SUCCESS } else { Self::FAILURE }
+        if is_well {
+            Self::SUCCESS
+        } else {
+            Self::FAILURE
+        }
     }
 }
 
@@ -35,7 +40,9 @@ impl From<Status> for Exit {
     fn from(status: Status) -> Self {
         match status {
             Status::Completed | Status::Skipped => Self::SUCCESS,
-            Status::Failed | Status::Interrupted | Status::Queued | Status::Running => Self::FAILURE,
+            Status::Failed | Status::Interrupted | Status::Queued | Status::Running => {
+                Self::FAILURE
+            }
             Status::Denied => Self::DENIED,
             Status::AwaitingApproval => Self::AWAITING_APPROVAL,
             Status::TimedOut => Self::TIMED_OUT,
@@ -48,7 +55,9 @@ impl From<Code> for Exit {
     fn from(code: Code) -> Self {
         match code {
             Code::Failed | Code::Storage => Self::FAILURE,
-            Code::Usage | Code::InvalidInput | Code::NotFound | Code::BrokenDefinition => Self::USAGE,
+            Code::Usage | Code::InvalidInput | Code::NotFound | Code::BrokenDefinition => {
+                Self::USAGE
+            }
             Code::Denied => Self::DENIED,
             Code::TimedOut => Self::TIMED_OUT,
             Code::Cancelled => Self::CANCELLED,
@@ -78,17 +87,36 @@ pub fn report_usage(error: &clap::Error) -> Exit {
     }
     // With nowhere to write, there is nobody to tell.
     let _ = error.print();
-    own_hint(error).into_iter().for_each(|hint| out::hint(&hint));
-    if error.use_stderr() { Exit::USAGE } else { Exit::SUCCESS }
+    own_hint(error)
+        .into_iter()
+        .for_each(|hint| out::hint(&hint));
+    if error.use_stderr() {
+        Exit::USAGE
+    } else {
+        Exit::SUCCESS
+    }
 }
 
 pub fn usage_error(error: &clap::Error) -> Error {
     let text = error.render().to_string();
     // Without a subcommand, clap's text is the help.
-    let message = text.split("\n\n").next().and_then(|first| first.strip_prefix("error: "));
-    let tip = || text.lines().find_map(|line| line.trim().strip_prefix("tip: ").map(String::from));
-    Error::usage(crate::text::shorten(message.unwrap_or("a subcommand is required"), 500))
-        .hint(own_hint(error).or_else(tip).unwrap_or_else(|| "add --help to see the usage".into()))
+    let message = text
+        .split("\n\n")
+        .next()
+        .and_then(|first| first.strip_prefix("error: "));
+    let tip = || {
+        text.lines()
+            .find_map(|line| line.trim().strip_prefix("tip: ").map(String::from))
+    };
+    Error::usage(crate::text::shorten(
+        message.unwrap_or("a subcommand is required"),
+        500,
+    ))
+    .hint(
+        own_hint(error)
+            .or_else(tip)
+            .unwrap_or_else(|| "add --help to see the usage".into()),
+    )
 }
 
 /// What clap cannot know: a parser's hint, or that a tool's name was typed where a command belongs.
@@ -96,8 +124,12 @@ fn own_hint(error: &clap::Error) -> Option<String> {
     if let Some(cause) = std::error::Error::source(error) {
         return cause.downcast_ref::<Error>()?.hint.clone();
     }
-    let word = error.get(clap::error::ContextKind::InvalidSubcommand)?.to_string();
-    let is_first = std::env::args_os().nth(1).is_some_and(|first| first == *word);
+    let word = error
+        .get(clap::error::ContextKind::InvalidSubcommand)?
+        .to_string();
+    let is_first = std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == *word);
     let is_unknown = error.kind() == clap::error::ErrorKind::InvalidSubcommand;
     (is_first && is_unknown).then(|| format!("if it is a tool, `tools run {word}` runs it"))
 }

@@ -41,16 +41,28 @@ impl Args {
         let (store, root) = (&session.store, &session.workspace.root);
         let triggers = store.triggers()?;
         let triggers = triggers.iter().map(|it| {
-            entry_fields(it, builtin::standing(root, Kind::Trigger, &it.definition.name, &it.file))
+            entry_fields(
+                it,
+                builtin::standing(root, Kind::Trigger, &it.definition.name, &it.file),
+            )
         });
         let (stream, end) = (Stream::default(), store.mark()?);
-        let every_run = HistoryFilter { with_calls: true, ..HistoryFilter::default() };
+        let every_run = HistoryFilter {
+            with_calls: true,
+            ..HistoryFilter::default()
+        };
         let run_edges = self.runs.then(|| store.run_edges(end)).transpose()?;
         let graph = Graph {
             tools: json!(ToolView::all(session)?),
             triggers: json!(triggers.collect::<Vec<_>>()),
             runs: self.runs.then(|| stream.list(store.runs(&every_run, end))),
-            edges: stream.list(store.edges()?.into_iter().map(Ok).chain(run_edges.into_iter().flatten())),
+            edges: stream.list(
+                store
+                    .edges()?
+                    .into_iter()
+                    .map(Ok)
+                    .chain(run_edges.into_iter().flatten()),
+            ),
         };
         if self.format == Format::Yaml && !context.json() {
             stream.yaml(&graph)?;

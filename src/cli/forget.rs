@@ -21,7 +21,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context, find: fn(&Journal, &str) -> Result<Source>) -> Result<Exit> {
+    pub fn execute(
+        self,
+        context: &Context,
+        find: fn(&Journal, &str) -> Result<Source>,
+    ) -> Result<Exit> {
         let session = context.session()?;
         // Opened first: a vault that was never mirrored has files to forget too.
         let journal = session.journal()?;
@@ -30,16 +34,24 @@ impl Args {
         let reach = pipeline::reach_of_forgetting(session, &source)?;
         let name = source.to_string().replacen(':', " ", 1);
         let lines = describe(&name, &source, &reach);
-        lines
-            .iter()
-            .for_each(|line| if context.json() { out::aside(safe(line)) } else { out::line(safe(line)) });
-        let is_agreed =
-            self.yes || (prompt::is_possible() && prompt::agrees("Erase it for good?", context.stop()?)?);
+        lines.iter().for_each(|line| {
+            if context.json() {
+                out::aside(safe(line))
+            } else {
+                out::line(safe(line))
+            }
+        });
+        let is_agreed = self.yes
+            || (prompt::is_possible() && prompt::agrees("Erase it for good?", context.stop()?)?);
         if !is_agreed {
             return Err(Error::denied("nothing was erased").hint("give --yes to erase it"));
         }
         pipeline::forget(session, &source)?;
-        if journal.withdrawals()?.iter().any(|withdrawal| withdrawal.is_forgotten) {
+        if journal
+            .withdrawals()?
+            .iter()
+            .any(|withdrawal| withdrawal.is_forgotten)
+        {
             return Err(Error::failed(format!("the {name} is gone, but a run that read it is still going"))
                 .hint("its record is erased at the journal's first use after it ends; `tools note list` will do"));
         }
@@ -55,29 +67,51 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         format!("  the {name}, with its earlier texts and its index entries"),
     ];
     let cards: BTreeSet<&String> = reach.cards.iter().map(|(id, _)| id).collect();
-    lines.extend(cards.iter().map(|id| format!("  the card {id}, as far as it was made from it")));
+    lines.extend(
+        cards
+            .iter()
+            .map(|id| format!("  the card {id}, as far as it was made from it")),
+    );
     if !reach.runs.is_empty() {
         lines.push(format!(
             "  the inputs, outputs, logs and transcripts of {}:",
             text::count(reach.runs.len(), "run")
         ));
     }
+    lines.extend(reach.runs.iter().map(|run| {
+        format!(
+            "    {} {} ({})",
+            run.run_id.short(),
+            run.tool_name,
+            run.status
+        )
+    }));
     lines.extend(
-        reach.runs.iter().map(|run| format!("    {} {} ({})", run.run_id.short(), run.tool_name, run.status)),
+        reach
+            .files
+            .iter()
+            .map(|file| format!("  {}", file.display())),
     );
-    lines.extend(reach.files.iter().map(|file| format!("  {}", file.display())));
     lines.push("It cannot reach:".into());
     match source {
         Source::Note(id) => lines.extend(
             id.strip_prefix("file:")
                 .map(|file| format!("  {file} in your vault, which will not be mirrored again")),
         ),
-        _ => lines.push("  the export that it came from, though it will not be imported again".into()),
+        _ => lines
+            .push("  the export that it came from, though it will not be imported again".into()),
     }
-    let present = reach.card_files.iter().filter_map(|file| std::fs::canonicalize(file).ok());
+    let present = reach
+        .card_files
+        .iter()
+        .filter_map(|file| std::fs::canonicalize(file).ok());
     lines.extend(present.map(|file| format!("  {}", file.display())));
     lines.extend(
-        ["  backups", "  what a model, an embedding service or a client was already sent"].map(String::from),
+        [
+            "  backups",
+            "  what a model, an embedding service or a client was already sent",
+        ]
+        .map(String::from),
     );
     lines
 }

@@ -48,12 +48,21 @@ impl Args {
             .map(|kind| Ok((*kind, session.store.homes(*kind)?)))
             .collect::<Result<Vec<_>>>()?;
         let nodes = homes.iter().flat_map(|(kind, homes)| {
-            homes.iter().map(|(name, _)| Node { kind: *kind, name: name.as_str() })
+            homes.iter().map(|(name, _)| Node {
+                kind: *kind,
+                name: name.as_str(),
+            })
         });
-        let mut graph = Graph { nodes: nodes.collect(), edges: edges.iter().collect() };
+        let mut graph = Graph {
+            nodes: nodes.collect(),
+            edges: edges.iter().collect(),
+        };
         if let Some(name) = &self.name {
             session.tool(name, WhenBroken::UseLastGood)?;
-            graph.keep_around(Node { kind: Kind::Tool, name: name.as_str() });
+            graph.keep_around(Node {
+                kind: Kind::Tool,
+                name: name.as_str(),
+            });
         }
         context.present(&graph, |graph| match self.format {
             Format::Tree => graph.print_trees(),
@@ -64,8 +73,21 @@ impl Args {
 }
 
 fn ends(edge: &Edge) -> (Node<'_>, Node<'_>) {
-    let kind = if edge.relation == Relation::Invokes { Kind::Trigger } else { Kind::Tool };
-    (Node { kind, name: &edge.from }, Node { kind: Kind::Tool, name: &edge.to })
+    let kind = if edge.relation == Relation::Invokes {
+        Kind::Trigger
+    } else {
+        Kind::Tool
+    };
+    (
+        Node {
+            kind,
+            name: &edge.from,
+        },
+        Node {
+            kind: Kind::Tool,
+            name: &edge.to,
+        },
+    )
 }
 
 impl<'a> Graph<'a> {
@@ -110,7 +132,11 @@ impl<'a> Graph<'a> {
             Kind::Tool => node.name.to_owned(),
         };
         let children = |node| {
-            successors.get(&node).filter(|_| !drawn.borrow().contains(&node)).cloned().unwrap_or_default()
+            successors
+                .get(&node)
+                .filter(|_| !drawn.borrow().contains(&node))
+                .cloned()
+                .unwrap_or_default()
         };
         let mut visit = |node| (children(node), drawn.borrow_mut().insert(node)).0;
         for start in starts {
@@ -133,7 +159,10 @@ impl<'a> Graph<'a> {
         }
         for edge in &self.edges {
             let (from, to) = ends(edge);
-            out::line(format_args!("  n{} -->|{}| n{}", ids[&from], edge.relation, ids[&to]));
+            out::line(format_args!(
+                "  n{} -->|{}| n{}",
+                ids[&from], edge.relation, ids[&to]
+            ));
         }
     }
 
@@ -147,12 +176,25 @@ impl<'a> Graph<'a> {
         };
         out::line("digraph tools {\n  rankdir=LR;");
         for node in &self.nodes {
-            let shape = if node.kind == Kind::Trigger { "oval" } else { "box" };
-            out::line(format_args!("  {} [label=\"{}\", shape={shape}];", id(node), node.name));
+            let shape = if node.kind == Kind::Trigger {
+                "oval"
+            } else {
+                "box"
+            };
+            out::line(format_args!(
+                "  {} [label=\"{}\", shape={shape}];",
+                id(node),
+                node.name
+            ));
         }
         for edge in &self.edges {
             let (from, to) = ends(edge);
-            out::line(format_args!("  {} -> {} [label=\"{}\"];", id(&from), id(&to), edge.relation));
+            out::line(format_args!(
+                "  {} -> {} [label=\"{}\"];",
+                id(&from),
+                id(&to),
+                edge.relation
+            ));
         }
         out::line("}");
     }

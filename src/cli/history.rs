@@ -36,16 +36,27 @@ pub struct Args {
 }
 
 fn parse_status(text: &str) -> Result<Status> {
-    if text.eq_ignore_ascii_case("success") { Ok(Status::Completed) } else { Status::parse(text) }
+    if text.eq_ignore_ascii_case("success") {
+        Ok(Status::Completed)
+    } else {
+        Status::parse(text)
+    }
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let zone = session.workspace.zone;
-        let since = self.since.map(|text| when::parse("--since", &text, zone)).transpose()?;
+        let since = self
+            .since
+            .map(|text| when::parse("--since", &text, zone))
+            .transpose()?;
         if let Some(name) = self.name.as_ref().filter(|_| self.calendar) {
-            return draw_calendar(context, name, since.map(|time| time.with_timezone(&zone).date_naive()));
+            return draw_calendar(
+                context,
+                name,
+                since.map(|time| time.with_timezone(&zone).date_naive()),
+            );
         }
         let filter = HistoryFilter {
             since,
@@ -79,10 +90,13 @@ fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Res
     let session = context.synced()?;
     check_is_known(session, name)?;
     let width = out::width().unwrap_or(90);
-    context.present(&schedule::calendar::days(session, name, from)?, |days| match days[..] {
-        [] => out::aside(format_args!("{name} has not run yet")),
-        _ => out::line(calendar::draw(days, width)),
-    })
+    context.present(
+        &schedule::calendar::days(session, name, from)?,
+        |days| match days[..] {
+            [] => out::aside(format_args!("{name} has not run yet")),
+            _ => out::line(calendar::draw(days, width)),
+        },
+    )
 }
 
 /// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.
@@ -91,28 +105,49 @@ pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
         return Ok(());
     }
     session.sync_kinds(&[Kind::Tool])?;
-    let is_defined =
-        session.store.tool(name)?.is_some() || !session.store.problems_of(Kind::Tool, name)?.is_empty();
-    if is_defined { Ok(()) } else { Err(session.unknown(Kind::Tool, name)?) }
+    let is_defined = session.store.tool(name)?.is_some()
+        || !session.store.problems_of(Kind::Tool, name)?.is_empty();
+    if is_defined {
+        Ok(())
+    } else {
+        Err(session.unknown(Kind::Tool, name)?)
+    }
 }
 
 pub fn table(runs: &[Run], zone: Zone) -> Table {
-    let mut table = Table::new(&["RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL"])
-        .sparing(&["TRIGGER", "TOOK"]);
+    let mut table = Table::new(&[
+        "RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL",
+    ])
+    .sparing(&["TRIGGER", "TOOK"]);
     runs.iter().for_each(|run| table.row(row(run, zone)));
     table
 }
 
 fn row(run: &Run, zone: Zone) -> [Cell; 7] {
     let error = run.error.as_ref().map(|error| text::shorten(error, 60));
-    let detail: Vec<String> =
-        [format::input(&run.scope, 40)].into_iter().chain(error).filter(|part| !part.is_empty()).collect();
+    let detail: Vec<String> = [format::input(&run.scope, 40)]
+        .into_iter()
+        .chain(error)
+        .filter(|part| !part.is_empty())
+        .collect();
     [
         cell(run.run_id.short()),
-        cell(format_args!("{}{}", if run.parent_run_id.is_some() { "↳ " } else { "" }, run.tool_name)),
+        cell(format_args!(
+            "{}{}",
+            if run.parent_run_id.is_some() {
+                "↳ "
+            } else {
+                ""
+            },
+            run.tool_name
+        )),
         status_cell(run.status),
         cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
-        cell(run.duration_seconds.map(format::duration).unwrap_or_default()),
+        cell(
+            run.duration_seconds
+                .map(format::duration)
+                .unwrap_or_default(),
+        ),
         cell(run.started_by()),
         cell(detail.join(": ")),
     ]

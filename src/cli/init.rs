@@ -36,9 +36,13 @@ impl Args {
                     text::count(made.files.len(), "file")
                 ));
                 if let Some(folder) = &made.notes_dir {
-                    out::line(format_args!("found daily notes, so tools.yaml has `notes_dir: {folder}`"));
+                    out::line(format_args!(
+                        "found daily notes, so tools.yaml has `notes_dir: {folder}`"
+                    ));
                 }
-                next_steps(self.empty, made.notes_dir.is_some()).into_iter().for_each(out::hint);
+                next_steps(self.empty, made.notes_dir.is_some())
+                    .into_iter()
+                    .for_each(out::hint);
             },
         )
     }
@@ -46,14 +50,22 @@ impl Args {
 
 /// People come for one of two things, and may not know of the other start.
 fn next_steps(is_empty: bool, has_notes: bool) -> Vec<&'static str> {
-    let own_jobs =
-        "for your own jobs: `tools new NAME` starts a tool, and `tools cron import` brings in your crontab";
+    let own_jobs = "for your own jobs: `tools new NAME` starts a tool, and `tools cron import` brings in your crontab";
     if is_empty {
-        return vec![own_jobs, "for a journal: `tools init` adds the built-in tools that reflect on notes"];
+        return vec![
+            own_jobs,
+            "for a journal: `tools init` adds the built-in tools that reflect on notes",
+        ];
     }
     let journal = match has_notes {
         true => "for a journal: `tools run process-day --date DAY`, on a day that has a note",
-        false => "for a journal: `tools note add \"Hello\"`, then `tools run process-day --date today`",
+        false => {
+            "for a journal: `tools note add \"Hello\"`, then `tools run process-day --date today`"
+        }
     };
-    vec![journal, own_jobs, "`tools init --empty` starts a workspace without the journal's tools"]
+    vec![
+        journal,
+        own_jobs,
+        "`tools init --empty` starts a workspace without the journal's tools",
+    ]
 }

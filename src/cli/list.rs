@@ -47,17 +47,28 @@ impl Args {
         let wanted = entries.into_iter().filter(|entry| {
             self.matches(&entry.definition) && self.is_safe_enough(session, &entry.definition)
         });
-        let views = wanted.map(|entry| ToolView::new(session, entry)).collect::<Result<Vec<_>>>()?;
+        let views = wanted
+            .map(|entry| ToolView::new(session, entry))
+            .collect::<Result<Vec<_>>>()?;
         context.present(&views, |views| table(views).print_or(when_empty))?;
         warn_of_broken_files(session, Kind::Tool).map(|()| Exit::SUCCESS)
     }
 
     fn matches(&self, tool: &Tool) -> bool {
-        let haystack =
-            [tool.name.as_str(), &tool.display_name, &tool.description, &tool.tags.join(" "), &aliases(tool)]
-                .join(" ");
+        let haystack = [
+            tool.name.as_str(),
+            &tool.display_name,
+            &tool.description,
+            &tool.tags.join(" "),
+            &aliases(tool),
+        ]
+        .join(" ");
         let plain = |text: &str| text.to_lowercase().replace('_', "-");
-        let mut words = self.words.iter().chain(&self.search).flat_map(|text| text.split_whitespace());
+        let mut words = self
+            .words
+            .iter()
+            .chain(&self.search)
+            .flat_map(|text| text.split_whitespace());
         let is_within = |wanted: &String| {
             tool.name.namespace().is_some_and(|own| {
                 format!("{own}.").starts_with(&format!("{}.", plain(wanted).trim_end_matches('.')))
@@ -67,7 +78,10 @@ impl Args {
             && (self.all || !tool.internal)
             && self.namespace.as_ref().is_none_or(is_within)
             && self.mode.is_none_or(|mode| tool.mode() == mode)
-            && self.tag.iter().all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
+            && self
+                .tag
+                .iter()
+                .all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
             && self.risk.is_none_or(|risk| tool.highest_own_risk() == risk)
     }
 
@@ -85,17 +99,36 @@ fn table(views: &[ToolView]) -> Table {
     let (built_in, own): (Vec<_>, Vec<_>) = views.iter().partition(|view| view.standing.builtin);
     for view in own.into_iter().chain(built_in) {
         let (tool, remarks) = (view.tool(), remarks(view));
-        let remarks = if remarks.is_empty() { String::new() } else { format!("[{}] ", remarks.join(", ")) };
-        let aliases =
-            if tool.aliases.is_empty() { String::new() } else { format!("(or {}) ", aliases(tool)) };
-        let description = format!("{aliases}{remarks}{}", text::first_sentence(&tool.description));
-        table.row([cell(&tool.name), cell(tool.mode()), cell(tool.highest_own_risk()), cell(description)]);
+        let remarks = if remarks.is_empty() {
+            String::new()
+        } else {
+            format!("[{}] ", remarks.join(", "))
+        };
+        let aliases = if tool.aliases.is_empty() {
+            String::new()
+        } else {
+            format!("(or {}) ", aliases(tool))
+        };
+        let description = format!(
+            "{aliases}{remarks}{}",
+            text::first_sentence(&tool.description)
+        );
+        table.row([
+            cell(&tool.name),
+            cell(tool.mode()),
+            cell(tool.highest_own_risk()),
+            cell(description),
+        ]);
     }
     table
 }
 
 fn aliases(tool: &Tool) -> String {
-    tool.aliases.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
+    tool.aliases
+        .iter()
+        .map(Name::as_str)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// What a person should know before running it.
@@ -105,7 +138,9 @@ pub fn remarks(view: &ToolView) -> Vec<String> {
         (!view.tool().enabled).then(|| "disabled".into()),
         view.tool().internal.then(|| "internal".into()),
         (!view.missing.is_empty()).then(|| format!("needs {}", view.missing.join(" and "))),
-        view.standing.update_available.then(|| "update available".into()),
+        view.standing
+            .update_available
+            .then(|| "update available".into()),
     ];
     remarks.into_iter().flatten().collect()
 }
@@ -113,8 +148,15 @@ pub fn remarks(view: &ToolView) -> Vec<String> {
 pub fn warn_of_broken_files(session: &Session, kind: Kind) -> Result<()> {
     const MOST_SHOWN: usize = 5;
     let problems = session.store.problems(kind)?;
-    problems.iter().take(MOST_SHOWN).for_each(|problem| out::aside(format::problem(problem)));
-    if let Some(more) = problems.len().checked_sub(MOST_SHOWN).filter(|more| *more > 0) {
+    problems
+        .iter()
+        .take(MOST_SHOWN)
+        .for_each(|problem| out::aside(format::problem(problem)));
+    if let Some(more) = problems
+        .len()
+        .checked_sub(MOST_SHOWN)
+        .filter(|more| *more > 0)
+    {
         out::hint(&format!("`tools validate` shows {more} more"));
     }
     Ok(())

@@ -39,12 +39,22 @@ impl Args {
     pub fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
         let (store, zone) = (&session.store, session.workspace.zone);
         let by_line = self.grep.is_some() || self.tail.is_some() || self.timestamps;
-        let mut reader =
-            if by_line { LogReader::by_line(self.grep.as_deref())? } else { LogReader::default() };
+        let mut reader = if by_line {
+            LogReader::by_line(self.grep.as_deref())?
+        } else {
+            LogReader::default()
+        };
         let mut tree = store.with_children(store.find_run_or_latest(&self.run_id)?)?;
-        self.tail.map(|lines| reader.keep_last(store, &tree.tree(), lines)).transpose()?;
+        self.tail
+            .map(|lines| reader.keep_last(store, &tree.tree(), lines))
+            .transpose()?;
         let zone = self.timestamps.then_some(zone);
-        let mut printer = Printer { by_line, zone, last_shown: tree.run_id, buffer: Vec::new() };
+        let mut printer = Printer {
+            by_line,
+            zone,
+            last_shown: tree.run_id,
+            buffer: Vec::new(),
+        };
         while self.follow && !tree.status.is_final() && !out::is_closed() {
             // One JSON document can only be printed once the run has ended.
             if !context.json() {
@@ -62,8 +72,15 @@ impl Args {
         } else {
             printer.print(pieces)?;
         }
-        for Run { tool_name, log_missing, .. } in calls {
-            log_missing.iter().for_each(|what| out::warning(&format!("the log of {tool_name} lacks {what}")));
+        for Run {
+            tool_name,
+            log_missing,
+            ..
+        } in calls
+        {
+            log_missing
+                .iter()
+                .for_each(|what| out::warning(&format!("the log of {tool_name} lacks {what}")));
         }
         Ok(Exit::SUCCESS)
     }
@@ -92,23 +109,39 @@ impl Printer {
     }
 
     fn add(&mut self, piece: &LogPiece, is_terminal: bool) {
-        let Run { run_id, tool_name, .. } = piece.run;
+        let Run {
+            run_id, tool_name, ..
+        } = piece.run;
         if std::mem::replace(&mut self.last_shown, *run_id) != *run_id {
             self.buffer.extend(
-                format!("{}\n", style(format_args!("== {tool_name} {}", run_id.short())).dim()).bytes(),
+                format!(
+                    "{}\n",
+                    style(format_args!("== {tool_name} {}", run_id.short())).dim()
+                )
+                .bytes(),
             );
         }
         if let Some(zone) = self.zone {
             // Earlier formats kept no times, so the run's start stands in.
-            let time =
-                piece.time.or(piece.run.started_at).unwrap_or(piece.run.queued_at).with_timezone(&zone);
+            let time = piece
+                .time
+                .or(piece.run.started_at)
+                .unwrap_or(piece.run.queued_at)
+                .with_timezone(&zone);
             let time = time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
-            self.buffer.extend(format!("{} ", style(time).dim()).bytes());
+            self.buffer
+                .extend(format!("{} ", style(time).dim()).bytes());
         }
         if is_terminal {
             let text = style(safe(&console::strip_ansi_codes(&piece.text())));
             self.buffer.extend(
-                if piece.stream == Stream::Stderr { text.yellow() } else { text }.to_string().bytes(),
+                if piece.stream == Stream::Stderr {
+                    text.yellow()
+                } else {
+                    text
+                }
+                .to_string()
+                .bytes(),
             );
         } else {
             self.buffer.extend(&piece.bytes);

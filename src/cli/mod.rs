@@ -93,13 +93,23 @@ enum OnlyRun {
 
 impl Cli {
     fn read() -> Result<Self, clap::Error> {
-        match std::env::args_os().any(|word| word == "run").then(RunLine::try_parse) {
-            Some(Ok(RunLine { globals, command: OnlyRun::Run(args) })) => {
-                Ok(Self { globals, command: Command::Run(args) })
-            }
+        match std::env::args_os()
+            .any(|word| word == "run")
+            .then(RunLine::try_parse)
+        {
+            Some(Ok(RunLine {
+                globals,
+                command: OnlyRun::Run(args),
+            })) => Ok(Self {
+                globals,
+                command: Command::Run(args),
+            }),
             // The error may be the help, whose groups are worth making only then.
             _ => Self::try_parse().map_err(|error| {
-                overview::with_groups(Self::command()).try_get_matches().err().unwrap_or(error)
+                overview::with_groups(Self::command())
+                    .try_get_matches()
+                    .err()
+                    .unwrap_or(error)
             }),
         }
     }
@@ -112,7 +122,9 @@ fn typed_command() -> (Globals, Option<String>) {
     while let Some(word) = words.next() {
         match word.to_str() {
             Some("-C") => globals.directory = words.next().map(PathBuf::from),
-            Some(word) if command.is_none() && !word.starts_with('-') => command = Some(word.to_owned()),
+            Some(word) if command.is_none() && !word.starts_with('-') => {
+                command = Some(word.to_owned())
+            }
             _ => {}
         }
     }
@@ -305,7 +317,10 @@ pub fn main() -> ExitCode {
     }
     let (typed_globals, typed) = typed_command();
     let mut namesake = Namesake::of_command(typed.as_deref());
-    let Cli { mut globals, mut command } = match Cli::read() {
+    let Cli {
+        mut globals,
+        mut command,
+    } = match Cli::read() {
         Ok(cli) => cli,
         Err(error) => {
             let exit = exit::report_usage(&error);

@@ -84,8 +84,12 @@ impl Args {
 
 /// The `provider/id` that the value of `--model` stands for.
 pub fn named(workspace: &Workspace, name: Option<&str>) -> Result<Option<String>> {
-    let model = name.map(|name| llm::resolve(&workspace.settings, name)).transpose();
-    Ok(model.map_err(|error| error.within("--model"))?.map(|model| model.to_string()))
+    let model = name
+        .map(|name| llm::resolve(&workspace.settings, name))
+        .transpose();
+    Ok(model
+        .map_err(|error| error.within("--model"))?
+        .map(|model| model.to_string()))
 }
 
 impl UseArgs {
@@ -98,11 +102,16 @@ impl UseArgs {
             model_options: Object::new(),
         });
         let mut settings = workspace.settings.clone();
-        settings.providers.extend(added.clone().map(|provider| (name.to_owned(), provider)));
+        settings
+            .providers
+            .extend(added.clone().map(|provider| (name.to_owned(), provider)));
         // The full id is written, so that an upgrade of `tools` never changes the model.
         let model = llm::resolve(&settings, &self.model)?;
-        workspace.settings =
-            model_choice::write(&workspace, &model.to_string(), added.as_ref().map(|added| (name, added)))?;
+        workspace.settings = model_choice::write(
+            &workspace,
+            &model.to_string(),
+            added.as_ref().map(|added| (name, added)),
+        )?;
         context.present(&Choice::of(&workspace)?, |choice| {
             out::line(safe(&format!(
                 "{SETTINGS_FILE} now has `model: {model}`, so model tools send what they read to {}",
@@ -121,17 +130,32 @@ impl TestArgs {
         let request = Request {
             asker: "model test",
             options: &Object::new(),
-            messages: &[Message::User { content: TEST_PROMPT.into() }],
+            messages: &[Message::User {
+                content: TEST_PROMPT.into(),
+            }],
             tools: &[],
             max_tokens: None,
         };
-        let (stop, start) = (context.stop()?.with_timeout(Some(self.timeout)), Instant::now());
+        let (stop, start) = (
+            context.stop()?.with_timeout(Some(self.timeout)),
+            Instant::now(),
+        );
         let reply = client
-            .reply(request, &mut Caller { stop: &stop, is_patient: false, listener: &mut |_| () })
+            .reply(
+                request,
+                &mut Caller {
+                    stop: &stop,
+                    is_patient: false,
+                    listener: &mut |_| (),
+                },
+            )
             .map_err(|failure| mask.error(failure.error))?;
         llm::check_finish(&reply).map_err(|error| mask.error(error))?;
-        let (seconds, said, usage) =
-            (start.elapsed().as_secs_f64(), mask.text(reply.content.trim()), reply.usage);
+        let (seconds, said, usage) = (
+            start.elapsed().as_secs_f64(),
+            mask.text(reply.content.trim()),
+            reply.usage,
+        );
         let report = json!({"model": reply.model, "reply": said, "duration_seconds": seconds,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens});
         context.present(&report, |_| {
@@ -141,7 +165,11 @@ impl TestArgs {
                 usage.input_tokens,
                 usage.output_tokens
             );
-            out::line(safe(&format!("{} answered in {cost}: {}", reply.model, text::shorten(&said, 200))));
+            out::line(safe(&format!(
+                "{} answered in {cost}: {}",
+                reply.model,
+                text::shorten(&said, 200)
+            )));
         })
     }
 }
@@ -150,10 +178,17 @@ impl Choice {
     fn of(workspace: &Workspace) -> Result<Self> {
         let models = workspace.settings.models.clone();
         if workspace.settings.model.is_none() {
-            return Ok(Self { models, ..Self::default() });
+            return Ok(Self {
+                models,
+                ..Self::default()
+            });
         }
         let model: Model = llm::choose(&workspace.settings, None)?;
-        let key = model.key_variable.as_deref().map(|name| workspace.variable(name)).transpose()?;
+        let key = model
+            .key_variable
+            .as_deref()
+            .map(|name| workspace.variable(name))
+            .transpose()?;
         let key = key.filter(|key| key.is_some() || !model.key_is_optional);
         let mut budget = Vec::new();
         if !workspace.settings.budget.is_empty() {
@@ -175,33 +210,57 @@ impl Choice {
     }
 
     fn missing_key(&self) -> Option<String> {
-        let variable = self.api_key_env.as_ref().filter(|_| self.key_is_set == Some(false))?;
-        Some(format!("add {variable}=… to {DOTENV_FILE}, then try it with `tools model test`"))
+        let variable = self
+            .api_key_env
+            .as_ref()
+            .filter(|_| self.key_is_set == Some(false))?;
+        Some(format!(
+            "add {variable}=… to {DOTENV_FILE}, then try it with `tools model test`"
+        ))
     }
 
     fn print(&self) {
-        let (Some(model), Some(api), Some(base_url)) = (&self.model, self.api, &self.base_url) else {
+        let (Some(model), Some(api), Some(base_url)) = (&self.model, self.api, &self.base_url)
+        else {
             out::line("no model has been chosen, so nothing is sent to any");
             return out::hint(llm::HOW_TO_CHOOSE);
         };
-        let state = if self.key_is_set == Some(true) { "set" } else { "not set" };
+        let state = if self.key_is_set == Some(true) {
+            "set"
+        } else {
+            "not set"
+        };
         let key = self
             .api_key_env
             .as_ref()
-            .map_or("none needed".into(), |variable| format!("{variable} ({state})"));
-        let aliases: Vec<String> =
-            self.models.iter().map(|(alias, model)| format!("{alias}: {model}")).collect();
+            .map_or("none needed".into(), |variable| {
+                format!("{variable} ({state})")
+            });
+        let aliases: Vec<String> = self
+            .models
+            .iter()
+            .map(|(alias, model)| format!("{alias}: {model}"))
+            .collect();
         let price = match self.price {
             None => "unknown; `prices` in tools.yaml sets it".into(),
             Some(price) if price == Price::FREE => "free".into(),
-            Some(Price { input, output, .. }) => format!("{input} in and {output} out, for a million tokens"),
+            Some(Price { input, output, .. }) => {
+                format!("{input} in and {output} out, for a million tokens")
+            }
         };
         print_fields(&[
             ("model", safe(model)),
             ("api", format!("{api}, at {}", safe(base_url))),
             ("key", safe(&key)),
             ("price", price),
-            ("budget", self.budget.iter().map(Allowance::to_string).collect::<Vec<_>>().join("\n")),
+            (
+                "budget",
+                self.budget
+                    .iter()
+                    .map(Allowance::to_string)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             ("aliases", safe(&aliases.join("\n"))),
         ]);
         self.missing_key().iter().for_each(|hint| out::hint(hint));

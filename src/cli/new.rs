@@ -25,15 +25,23 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let (name, is_trigger) = (&self.name, self.trigger || self.invokes.is_some());
-        let starter =
-            if is_trigger { Starter::Trigger { invokes: self.invokes } } else { Starter::Tool(self.mode) };
+        let starter = if is_trigger {
+            Starter::Trigger {
+                invokes: self.invokes,
+            }
+        } else {
+            Starter::Tool(self.mode)
+        };
         let file = starter.write(&context.root()?, name)?;
-        context.present(&json!({"kind": starter.kind(), "name": name, "file": file}), |_| {
-            out::line(format_args!("made {file}"));
-            out::hint(&format!(
-                "`tools edit {name}` opens it, and `tools {} {name}` starts it",
-                if is_trigger { "enable" } else { "run" }
-            ));
-        })
+        context.present(
+            &json!({"kind": starter.kind(), "name": name, "file": file}),
+            |_| {
+                out::line(format_args!("made {file}"));
+                out::hint(&format!(
+                    "`tools edit {name}` opens it, and `tools {} {name}` starts it",
+                    if is_trigger { "enable" } else { "run" }
+                ));
+            },
+        )
     }
 }

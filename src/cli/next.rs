@@ -56,19 +56,27 @@ impl Args {
         let zone = session.workspace.zone;
         let mut coming = Vec::new();
         for trigger in self.triggers(session)? {
-            let Some(rules) = Rules::of(&trigger, zone) else { continue };
-            let after =
-                self.after.map_or_else(|| coming_after(&session.store, &trigger.name, clock::now()), Ok)?;
-            coming.extend(rules.schedule.after(after, rules.zone).take(self.count as usize).map(|slot| {
-                Coming {
-                    slot,
-                    scheduled_for: slot.with_timezone(&rules.zone).to_rfc3339(),
-                    trigger_name: trigger.name.clone(),
-                    tool_name: trigger.invokes.clone(),
-                    schedule: rules.in_words(zone),
-                    timezone: rules.zone,
-                }
-            }));
+            let Some(rules) = Rules::of(&trigger, zone) else {
+                continue;
+            };
+            let after = self.after.map_or_else(
+                || coming_after(&session.store, &trigger.name, clock::now()),
+                Ok,
+            )?;
+            coming.extend(
+                rules
+                    .schedule
+                    .after(after, rules.zone)
+                    .take(self.count as usize)
+                    .map(|slot| Coming {
+                        slot,
+                        scheduled_for: slot.with_timezone(&rules.zone).to_rfc3339(),
+                        trigger_name: trigger.name.clone(),
+                        tool_name: trigger.invokes.clone(),
+                        schedule: rules.in_words(zone),
+                        timezone: rules.zone,
+                    }),
+            );
             coming.sort_by_key(|coming| coming.slot);
             coming.truncate(self.count as usize);
         }
@@ -102,7 +110,9 @@ impl Args {
         };
         let trigger = session.trigger(name, WhenBroken::Refuse)?.definition;
         if trigger.is_for_events() {
-            return Err(Error::usage(format!("{name} has no schedule: it waits for an event")));
+            return Err(Error::usage(format!(
+                "{name} has no schedule: it waits for an event"
+            )));
         }
         if !trigger.enabled {
             out::warning(&format!("{name} is disabled, so these slots will not fire"));
@@ -111,17 +121,26 @@ impl Args {
     }
 
     fn try_expression(&self, context: &Context, cron: &str, after: Timestamp) -> Result<Exit> {
-        let schedule = Schedule::parse(&cron_for_time_of_day(cron).unwrap_or_else(|_| cron.into()))?;
+        let schedule =
+            Schedule::parse(&cron_for_time_of_day(cron).unwrap_or_else(|_| cron.into()))?;
         let zone = match (self.timezone, context.root()) {
             (Some(zone), _) => zone,
             (None, Ok(_)) => context.workspace()?.zone,
             (None, Err(_)) => clock::system_zone()?,
         };
-        let slots: Vec<Timestamp> = schedule.after(after, zone).take(self.count as usize).collect();
-        let times: Vec<String> = slots.iter().map(|slot| slot.with_timezone(&zone).to_rfc3339()).collect();
+        let slots: Vec<Timestamp> = schedule
+            .after(after, zone)
+            .take(self.count as usize)
+            .collect();
+        let times: Vec<String> = slots
+            .iter()
+            .map(|slot| slot.with_timezone(&zone).to_rfc3339())
+            .collect();
         context.present(&times, |_| {
             out::line(format_args!("{} ({zone})", schedule.in_words()));
-            slots.iter().for_each(|slot| out::line(format::slot(*slot, zone)));
+            slots
+                .iter()
+                .for_each(|slot| out::line(format::slot(*slot, zone)));
         })
     }
 }

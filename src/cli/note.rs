@@ -56,7 +56,12 @@ pub struct AddArgs {
     #[arg(long, value_name = "DAY", allow_hyphen_values = true)]
     date: Option<String>,
     /// A tag, besides the #tags in the text; may be repeated
-    #[arg(long = "tag", alias = "tags", value_name = "TAG", value_delimiter = ',')]
+    #[arg(
+        long = "tag",
+        alias = "tags",
+        value_name = "TAG",
+        value_delimiter = ','
+    )]
     tags: Vec<String>,
     /// The text is a transcript: store a voice note, and have it cleaned up
     #[arg(long)]
@@ -75,9 +80,13 @@ pub struct ImportArgs {
 
 /// A note may start with a dash, as a task does, but one word after two dashes is a slip.
 fn text_or_mistyped_flag(text: &str) -> Result<String> {
-    let is_flag = text.strip_prefix("--").is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let is_flag = text
+        .strip_prefix("--")
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     if is_flag && !text.contains(char::is_whitespace) {
-        return Err(Error::usage("there is no such flag; to store it as a note, pass it on standard input"));
+        return Err(Error::usage(
+            "there is no such flag; to store it as a note, pass it on standard input",
+        ));
     }
     Ok(text.to_owned())
 }
@@ -91,8 +100,11 @@ impl Command {
             Self::List { period, tag } => list(context, &period, tag.as_deref(), zone),
             Self::Show { id } => {
                 // A disk that is not mounted must not hide the notes that are not on it.
-                let journal =
-                    if id.starts_with("file") { session.mirrored_journal() } else { session.journal() };
+                let journal = if id.starts_with("file") {
+                    session.mirrored_journal()
+                } else {
+                    session.journal()
+                };
                 context.present(&journal?.note(&id)?, |note| show(note, zone))
             }
             Self::Import(args) => args.execute(context, zone),
@@ -130,7 +142,11 @@ impl AddArgs {
         let note = NewNote {
             date: date.unwrap_or(created_at.with_timezone(&zone).date_naive()),
             content: content.trim_end_matches('\n').to_owned(),
-            entry_type: if self.transcript { EntryType::Voice } else { EntryType::Text },
+            entry_type: if self.transcript {
+                EntryType::Voice
+            } else {
+                EntryType::Text
+            },
             tags: self.tags,
             metadata: Object::new(),
             created_at,
@@ -138,12 +154,19 @@ impl AddArgs {
         let session = context.session()?;
         let (journal, setup) = (session.journal()?, session.workspace.journal_setup()?);
         // A transcript is cleaned up, and only the journal can keep both of its texts.
-        let stored = match (&setup.notes_dir, session.workspace.settings.notes_append && !self.transcript) {
+        let stored = match (
+            &setup.notes_dir,
+            session.workspace.settings.notes_append && !self.transcript,
+        ) {
             (Some(folder), true) => journal.append_note(&note, folder, &setup)?,
             (None, true) => {
-                return Err(Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml"));
+                return Err(
+                    Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml")
+                );
             }
-            (_, false) => journal.add_note(&note, &setup.privacy, events::inherited_causes().depth)?,
+            (_, false) => {
+                journal.add_note(&note, &setup.privacy, events::inherited_causes().depth)?
+            }
         };
         context.present(&stored, |stored| out::line(safe(&stored.entry_id)))
     }
@@ -157,7 +180,9 @@ impl ImportArgs {
         );
         for path in &self.paths {
             if path.as_os_str() == "-" {
-                found.read_json(std::io::stdin()).map_err(|error| error.within("standard input"))?;
+                found
+                    .read_json(std::io::stdin())
+                    .map_err(|error| error.within("standard input"))?;
             } else {
                 found.read_path(path)?;
             }
@@ -166,7 +191,10 @@ impl ImportArgs {
         context.present(&import, |import| {
             let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
             out::line(format_args!("Imported {added}; {known} already there."));
-            import.faulty_files.iter().for_each(|fault| out::warning(&format!("left out {fault}")));
+            import
+                .faulty_files
+                .iter()
+                .for_each(|fault| out::warning(&format!("left out {fault}")));
             if let [first, ..] = &import.undated_files[..] {
                 let files = text::count(import.undated_files.len(), "file");
                 out::warning(&format!(
@@ -202,7 +230,9 @@ fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Zone) -
 
 fn left_out(context: &Context) -> Result<Exit> {
     let session = context.session()?;
-    let files = session.mirrored_journal()?.left_out(&session.workspace.journal_setup()?)?;
+    let files = session
+        .mirrored_journal()?
+        .left_out(&session.workspace.journal_setup()?)?;
     context.present(&files, |files| {
         let mut table = Table::new(&["FILE", "WHY"]);
         for file in files {
@@ -212,19 +242,46 @@ fn left_out(context: &Context) -> Result<Exit> {
     })
 }
 
-fn show(NoteWithHistory { note, raw_transcription, revisions }: &NoteWithHistory, zone: Zone) {
-    let metadata = note.metadata.as_object().filter(|metadata| !metadata.is_empty());
+fn show(
+    NoteWithHistory {
+        note,
+        raw_transcription,
+        revisions,
+    }: &NoteWithHistory,
+    zone: Zone,
+) {
+    let metadata = note
+        .metadata
+        .as_object()
+        .filter(|metadata| !metadata.is_empty());
     print_fields(&[
         ("note", safe(&note.entry_id)),
-        ("date", note.date.map(|date| date.to_string()).unwrap_or_default()),
+        (
+            "date",
+            note.date.map(|date| date.to_string()).unwrap_or_default(),
+        ),
         ("type", note.entry_type.clone()),
-        ("tags", safe(&note.tag_names().collect::<Vec<_>>().join(", "))),
-        ("metadata", metadata.map(format::as_yaml).unwrap_or_default()),
+        (
+            "tags",
+            safe(&note.tag_names().collect::<Vec<_>>().join(", ")),
+        ),
+        (
+            "metadata",
+            metadata.map(format::as_yaml).unwrap_or_default(),
+        ),
     ]);
     out::line("");
     prose::print(&note.content);
     for revision in revisions.iter().rev() {
         let is_raw = revision.revision == 1 && raw_transcription.is_some();
-        prose::print_revision(revision, if is_raw { " (the raw transcription)" } else { "" }, zone);
+        prose::print_revision(
+            revision,
+            if is_raw {
+                " (the raw transcription)"
+            } else {
+                ""
+            },
+            zone,
+        );
     }
 }

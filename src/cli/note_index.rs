@@ -33,8 +33,15 @@ pub fn execute(context: &Context) -> Result<Exit> {
     let go_on = "what is done is kept: run this again to go on";
     match left.map_err(|error| error.hint(go_on))? {
         0 => context.present(&json!({"passages_embedded": all}), |_| {
-            out::line(format_args!("Embedded {}; the index is up to date.", text::count(all, "passage")))
+            out::line(format_args!(
+                "Embedded {}; the index is up to date.",
+                text::count(all, "passage")
+            ))
         }),
-        left => Err(Error::failed(format!("{} changed meanwhile", text::count(left, "passage"))).hint(go_on)),
+        left => Err(Error::failed(format!(
+            "{} changed meanwhile",
+            text::count(left, "passage")
+        ))
+        .hint(go_on)),
     }
 }

@@ -18,9 +18,20 @@ const GROUPS: [(&str, &str); 9] = [
 ];
 
 pub fn with_groups(top: clap::Command) -> clap::Command {
-    let commands: Vec<&clap::Command> = top.get_subcommands().filter(|it| !it.is_hide_set()).collect();
-    let heading = |command: &clap::Command| GROUPS.iter().find(|(_, first)| *first == command.get_name());
-    let width = commands.iter().map(|command| command.get_name().len()).max().unwrap_or_default();
+    let commands: Vec<&clap::Command> = top
+        .get_subcommands()
+        .filter(|it| !it.is_hide_set())
+        .collect();
+    let heading = |command: &clap::Command| {
+        GROUPS
+            .iter()
+            .find(|(_, first)| *first == command.get_name())
+    };
+    let width = commands
+        .iter()
+        .map(|command| command.get_name().len())
+        .max()
+        .unwrap_or_default();
     let (header, mut template) = (top.get_styles().get_header(), StyledStr::new());
     template.push_str("{about}\n\n{usage-heading} {usage}\n");
     for group in commands.chunk_by(|_, next| heading(next).is_none()) {
@@ -35,7 +46,11 @@ pub fn with_groups(top: clap::Command) -> clap::Command {
             .disable_help_subcommand(true)
             .max_term_width(super::HELP_WIDTH)
             .help_template("{subcommands}");
-        let _ = write!(template, "\n{header}{title}:{header:#}\n{}", listing.render_help().ansi());
+        let _ = write!(
+            template,
+            "\n{header}{title}:{header:#}\n{}",
+            listing.render_help().ansi()
+        );
     }
     let _ = write!(
         template,

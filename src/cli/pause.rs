@@ -25,7 +25,10 @@ impl Args {
         let session = context.synced()?;
         let pause = pause::begin(&session.store, self.length, self.reason)?;
         context.present(&json!({"paused": pause}), |_| {
-            out::line(format_args!("the schedules are {}", in_words(&pause, session.workspace.zone)));
+            out::line(format_args!(
+                "the schedules are {}",
+                in_words(&pause, session.workspace.zone)
+            ));
             out::hint("runs that have begun go on: `tools status` lists them");
         })
     }
@@ -43,7 +46,16 @@ pub fn resume(context: &Context) -> Result<Exit> {
 }
 
 pub fn in_words(pause: &Pause, zone: Zone) -> String {
-    let until = pause.until.map_or("`tools resume`".into(), |until| format::minute(until, zone));
-    let reason = pause.reason.as_ref().map(|reason| format!(": {}", safe(reason))).unwrap_or_default();
-    format!("paused from {} until {until}{reason}", format::minute(pause.since, zone))
+    let until = pause
+        .until
+        .map_or("`tools resume`".into(), |until| format::minute(until, zone));
+    let reason = pause
+        .reason
+        .as_ref()
+        .map(|reason| format!(": {}", safe(reason)))
+        .unwrap_or_default();
+    format!(
+        "paused from {} until {until}{reason}",
+        format::minute(pause.since, zone)
+    )
 }

@@ -36,17 +36,24 @@ impl PeriodArgs {
             return Err(Error::usage(format!("--from {from} is after --to {to}")));
         }
         let screenful = (!json && out::is_terminal()).then_some(SCREENFUL);
-        Ok(Period { from, to, limit: self.limit.or(screenful).filter(|limit| *limit > 0) })
+        Ok(Period {
+            from,
+            to,
+            limit: self.limit.or(screenful).filter(|limit| *limit > 0),
+        })
     }
 
     /// Says so when a list may have been cut without the user asking for that.
     pub fn mention_the_rest(&self, listed: usize) {
         if self.limit.is_none() && out::is_terminal() && listed == SCREENFUL as usize {
-            out::hint(&format!("these are the newest {SCREENFUL}; `--limit 0` lists all"));
+            out::hint(&format!(
+                "these are the newest {SCREENFUL}; `--limit 0` lists all"
+            ));
         }
     }
 }
 
 pub fn day(flag: &str, text: Option<&str>, zone: Zone) -> Result<Option<NaiveDate>> {
-    text.map(|text| date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))).transpose()
+    text.map(|text| date::parse(text, clock::today(zone)).map_err(|error| error.within(flag)))
+        .transpose()
 }

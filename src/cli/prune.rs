@@ -14,7 +14,12 @@ pub struct Args {
     #[arg(value_name = "TOOL")]
     name: Option<Name>,
     /// Remove runs that ended before this age, day or time: 90d, 2026-01-01. Default: the `retention` setting
-    #[arg(long, visible_alias = "before", value_name = "WHEN", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        visible_alias = "before",
+        value_name = "WHEN",
+        allow_hyphen_values = true
+    )]
     older_than: Option<String>,
     /// Keep at least this many of each tool's newest runs
     #[arg(long, value_name = "COUNT")]
@@ -31,7 +36,9 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = open(context)?;
         let (store, workspace) = (&session.store, &session.workspace);
-        self.name.iter().try_for_each(|name| history::check_is_known(session, name))?;
+        self.name
+            .iter()
+            .try_for_each(|name| history::check_is_known(session, name))?;
         let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
         let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
             (Some(text), ..) => prunable(Some(when::parse("--older-than", text, workspace.zone)?))?,
@@ -40,7 +47,9 @@ impl Args {
             (None, None, None) if self.compact => Vec::new(),
             (None, None, None) => {
                 let hint = "add --older-than 90d or --keep 100, or set `retention` in tools.yaml";
-                return Err(Error::usage("nothing says which runs to remove, so all are kept").hint(hint));
+                return Err(
+                    Error::usage("nothing says which runs to remove, so all are kept").hint(hint),
+                );
             }
         };
         if !self.dry_run && !roots.is_empty() {
@@ -52,17 +61,29 @@ impl Args {
         } else if !self.dry_run && !roots.is_empty() && !store.can_shrink()? {
             shrink_old_file(store)?;
         }
-        context.present(&json!({"removed": roots.len(), "dry_run": self.dry_run}), |_| {
-            let verb = if self.dry_run { "would remove" } else { "removed" };
-            out::line(format_args!("{verb} {}, with their calls and logs", text::count(roots.len(), "run")));
-        })
+        context.present(
+            &json!({"removed": roots.len(), "dry_run": self.dry_run}),
+            |_| {
+                let verb = if self.dry_run {
+                    "would remove"
+                } else {
+                    "removed"
+                };
+                out::line(format_args!(
+                    "{verb} {}, with their calls and logs",
+                    text::count(roots.len(), "run")
+                ));
+            },
+        )
     }
 }
 
 /// Opening and recovering may write, and a full disk must not stop the command that frees it.
 fn open(context: &Context) -> Result<&Session> {
     let session = match context.unrecovered_session() {
-        Err(_) if Store::release_reserve(&context.workspace()?.state_dir) => context.unrecovered_session()?,
+        Err(_) if Store::release_reserve(&context.workspace()?.state_dir) => {
+            context.unrecovered_session()?
+        }
         opened => opened?,
     };
     let _tried_again_with_room = pipeline::recover(session);
@@ -73,9 +94,13 @@ fn open(context: &Context) -> Result<&Session> {
 fn shrink_old_file(store: &Store) -> Result<()> {
     const KEPT: &str = "the freed space stays in the database for reuse";
     if store.is_quick_to_rewrite()? {
-        store.rewrite().unwrap_or_else(|error| out::warning(&format!("{KEPT}: {error}")));
+        store
+            .rewrite()
+            .unwrap_or_else(|error| out::warning(&format!("{KEPT}: {error}")));
     } else {
-        out::warning(&format!("{KEPT}: an earlier release made it, and it must be rewritten once to shrink"));
+        out::warning(&format!(
+            "{KEPT}: an earlier release made it, and it must be rewritten once to shrink"
+        ));
         out::hint("`tools prune --compact` does that, while other runs wait");
     }
     Ok(())

@@ -28,7 +28,12 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     /// The tool, then its parameters. `tools run TOOL --help` lists them
-    #[arg(value_name = "TOOL", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "TOOL",
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     words: Vec<String>,
 }
 
@@ -96,7 +101,12 @@ pub struct Confirmations {
 
 /// `run`'s own flags where they follow the tool's name.
 #[derive(Parser)]
-#[command(name = "tools run", no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+#[command(
+    name = "tools run",
+    no_binary_name = true,
+    disable_help_flag = true,
+    args_override_self = true
+)]
 struct Trailing {
     #[command(flatten)]
     options: Options,
@@ -125,8 +135,14 @@ impl Args {
             ]
             .contains(&word)
         };
-        for (index, pair) in self.words.windows(2).take_while(|pair| pair[1] != "--").enumerate() {
-            let may_be_value = pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
+        for (index, pair) in self
+            .words
+            .windows(2)
+            .take_while(|pair| pair[1] != "--")
+            .enumerate()
+        {
+            let may_be_value =
+                pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
             match (pair[1].as_str(), self.words.get(index + 2)) {
                 ("-C", Some(folder)) if !may_be_value || Path::new(folder).is_dir() => {
                     globals.directory = Some(folder.into())
@@ -138,9 +154,13 @@ impl Args {
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (name, words) = self.words.split_first().ok_or_else(|| Error::usage("name a tool"))?;
+        let (name, words) = self
+            .words
+            .split_first()
+            .ok_or_else(|| Error::usage("name a tool"))?;
         if name.starts_with('-') {
-            let hint = "a tool's own flags go after its name; `tools run --help` lists those of run";
+            let hint =
+                "a tool's own flags go after its name; `tools run --help` lists those of run";
             return Err(Error::usage(format!("`{name}` is not a flag of run")).hint(hint));
         }
         let (session, name) = (context.session()?, Name::parse(name)?);
@@ -149,34 +169,45 @@ impl Args {
         let mut options = self.options;
         let mut wants_json = false;
         if !typed.others.is_empty() {
-            let trailing =
-                Trailing::try_parse_from(&typed.others).map_err(|error| exit::usage_error(&error))?;
+            let trailing = Trailing::try_parse_from(&typed.others)
+                .map_err(|error| exit::usage_error(&error))?;
             if trailing.help {
                 // With nowhere to write, there is nobody to tell.
                 let _ = command_of(&catalog.root).print_help();
                 return Ok(Exit::SUCCESS);
             }
             if trailing.globals.directory.is_some() && context.directory().is_none() {
-                return Err(
-                    Error::usage("-C comes too late to find the tool").hint("put it before the tool's name")
-                );
+                return Err(Error::usage("-C comes too late to find the tool")
+                    .hint("put it before the tool's name"));
             }
             wants_json = trailing.globals.json;
             options.add(trailing.options);
         }
         context.confirm_json(wants_json);
 
-        let (mut input, is_typed) =
-            options.input.as_deref().map(read_object).transpose()?.unwrap_or_default();
+        let (mut input, is_typed) = options
+            .input
+            .as_deref()
+            .map(read_object)
+            .transpose()?
+            .unwrap_or_default();
         input.extend(typed.values);
-        let vars = options.var.iter().map(|assignment| session.workspace.read_var(&catalog, assignment));
+        let vars = options
+            .var
+            .iter()
+            .map(|assignment| session.workspace.read_var(&catalog, assignment));
         let origin = Origin {
-            vars: vars.collect::<Result<_>>().map_err(|error| error.within("--var"))?,
+            vars: vars
+                .collect::<Result<_>>()
+                .map_err(|error| error.within("--var"))?,
             fresh: options.fresh,
             model: super::model::named(&session.workspace, options.model.as_deref())?,
             ..options.manner.origin(Origin::manual(&session.workspace))
         };
-        let request = Request { is_typed, ..Request::new(name, input, origin) };
+        let request = Request {
+            is_typed,
+            ..Request::new(name, input, origin)
+        };
         let watched = options.watch.then(|| request.clone());
         let prepared = pipeline::prepare_with(session, catalog, request)?;
         for (parameter, value) in typed
@@ -185,10 +216,16 @@ impl Args {
             .filter_map(|parameter| Some((parameter, prepared.input().get(&parameter.name)?)))
         {
             let default = parameter.default().map(plain_text).unwrap_or_default();
-            out::aside(format_args!("{} is {} ({default})", parameter.flag(), plain_text(value)));
+            out::aside(format_args!(
+                "{} is {} ({default})",
+                parameter.flag(),
+                plain_text(value)
+            ));
         }
         if options.dry_run {
-            return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
+            return context.present(&prepared.preview()?, |preview| {
+                out::line(format::as_yaml(preview))
+            });
         }
         if options.show_prompt {
             let mut console = Console::new(context, false).without_progress();
@@ -196,9 +233,9 @@ impl Args {
             return context.present(&request, super::ui::first_request::print);
         }
         match watched {
-            Some(_) if options.manner.detach => {
-                Err(Error::usage("--watch stays in the terminal, so it takes no --detach"))
-            }
+            Some(_) if options.manner.detach => Err(Error::usage(
+                "--watch stays in the terminal, so it takes no --detach",
+            )),
             Some(request) => watch::run(context, &options.manner, prepared, request),
             None => options.manner.run(context, prepared),
         }
@@ -221,20 +258,31 @@ impl Options {
         self.manner.events |= later.manner.events;
         self.manner.exit_code |= later.manner.exit_code;
         self.manner.confirmations.yes |= later.manner.confirmations.yes;
-        self.manner.confirmations.allow.extend(later.manner.confirmations.allow);
+        self.manner
+            .confirmations
+            .allow
+            .extend(later.manner.confirmations.allow);
     }
 }
 
 impl Confirmations {
     pub fn grants(&self) -> Grants {
-        Grants { yes: self.yes, allow: self.allow.clone() }
+        Grants {
+            yes: self.yes,
+            allow: self.allow.clone(),
+        }
     }
 }
 
 impl Manner {
     /// With what these flags say.
     pub fn origin(&self, origin: Origin) -> Origin {
-        Origin { grants: self.confirmations.grants(), jobs: self.jobs, force: self.force, ..origin }
+        Origin {
+            grants: self.confirmations.grants(),
+            jobs: self.jobs,
+            force: self.force,
+            ..origin
+        }
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
@@ -260,7 +308,9 @@ impl Manner {
             None if self.detach => return super::detach::start(context, prepared),
             Some(format) if self.events || context.json() => {
                 let error = Error::usage(format!("--format {format} prints the result alone"));
-                return Err(error.hint("leave out --json and --events, which print the record of the run"));
+                return Err(
+                    error.hint("leave out --json and --events, which print the record of the run")
+                );
             }
             Some(format @ (Format::Csv | Format::Table)) if prepared.tool().writes_plain_text() => {
                 let error = Error::usage(format!(
@@ -274,7 +324,10 @@ impl Manner {
         let mut console = Console::new(context, self.events).with_format(self.format);
         console.sources = sources.is_some().then(Sources::new);
         let run = console.attend(|door| prepared.run(context.stop()?, door))?;
-        sources.into_iter().zip(console.sources.take()).for_each(|(known, found)| known.extend(found));
+        sources
+            .into_iter()
+            .zip(console.sources.take())
+            .for_each(|(known, found)| known.extend(found));
         let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
         let exit = console.conclude(context, run)?;
         Ok(own_code.unwrap_or(exit))
@@ -285,9 +338,14 @@ impl Manner {
 pub fn takes_value(word: &str) -> bool {
     let is_meant = |own: &clap::Arg| flags::spellings(own).any(|spelling| spelling == word);
     word.starts_with('-')
-        && Trailing::command().get_arguments().any(|own| is_meant(own) && own.get_action().takes_values())
+        && Trailing::command()
+            .get_arguments()
+            .any(|own| is_meant(own) && own.get_action().takes_values())
 }
 
 pub fn is_own_flag(word: &str) -> bool {
-    Trailing::command().get_arguments().flat_map(flags::spellings).any(|spelling| spelling == word)
+    Trailing::command()
+        .get_arguments()
+        .flat_map(flags::spellings)
+        .any(|spelling| spelling == word)
 }

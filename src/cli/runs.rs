@@ -79,64 +79,124 @@ impl Command {
 
 fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
     let zone = session.workspace.zone;
-    context.present(&session.store.run_detail(run)?, |RunDetail { run, approvals }| {
-        let text = |value: &Option<String>| safe(value.as_deref().unwrap_or_default());
-        let time = |time: Option<_>| time.map(|time| format::time(time, zone)).unwrap_or_default();
-        let decided = |record: &ApprovalRecord| match &record.decision {
-            Some(it) => format!(
-                "{}: {} by {} via {}, {}",
-                record.run_id.short(),
-                it.verdict,
-                it.by,
-                it.via,
-                time(Some(it.at))
-            ),
-            None => format!(
-                "{}: {} requested {}",
-                record.run_id.short(),
-                record.policy,
-                time(Some(record.requested_at))
-            ),
-        };
-        let usage = run.usage;
-        print_fields(&[
-            ("Run", run.run_id.to_string()),
-            ("Tool", run.tool_name.to_string()),
-            ("Status", format::status(run.status).to_string()),
-            ("Error", text(&run.error)),
-            ("Hint", text(&run.hint)),
-            ("Exit code", run.exit_code.map(|code| code.to_string()).unwrap_or_default()),
-            ("Trigger", run.trigger_name.clone()),
-            ("Caller", text(&run.caller.as_ref().map(ToString::to_string))),
-            ("Scheduled for", time(run.scheduled_for)),
-            ("Started", time(run.started_at)),
-            ("Took", run.duration_seconds.map(format::duration).unwrap_or_default()),
-            ("Attempts", if run.attempts > 1 { run.attempts.to_string() } else { String::new() }),
-            ("Called by", run.parent_run_id.map(|id| id.to_string()).unwrap_or_default()),
-            ("Retry of", run.retry_of.map(|id| id.to_string()).unwrap_or_default()),
-            ("Log lacks", text(&run.log_missing)),
-            ("Card", text(&run.card_id)),
-            (
-                "Tokens",
-                if usage == Default::default() {
-                    String::new()
-                } else {
-                    format!("{} in, {} out", usage.input_tokens, usage.output_tokens)
-                },
-            ),
-            ("Cost", if run.cost == Some(0.0) { String::new() } else { format::cost(run.cost) }),
-            ("Approval", safe(&approvals.iter().map(decided).collect::<Vec<_>>().join("\n"))),
-            ("Input", if run.scope.is_empty() { String::new() } else { format::as_yaml(&run.scope) }),
-        ]);
-        if run.tree().len() > 1 {
-            out::line(format_args!("\n{}\n{}", style("Calls").bold(), format::call_tree(run)));
-        }
-        if !run.output.is_null() && run.output != "" {
-            out::line(format_args!(
-                "\n{}",
-                style(if run.output_truncated { "Output (cut)" } else { "Output" }).bold()
-            ));
-            result::print_for_people(&run.output);
-        }
-    })
+    context.present(
+        &session.store.run_detail(run)?,
+        |RunDetail { run, approvals }| {
+            let text = |value: &Option<String>| safe(value.as_deref().unwrap_or_default());
+            let time = |time: Option<_>| {
+                time.map(|time| format::time(time, zone))
+                    .unwrap_or_default()
+            };
+            let decided = |record: &ApprovalRecord| match &record.decision {
+                Some(it) => format!(
+                    "{}: {} by {} via {}, {}",
+                    record.run_id.short(),
+                    it.verdict,
+                    it.by,
+                    it.via,
+                    time(Some(it.at))
+                ),
+                None => format!(
+                    "{}: {} requested {}",
+                    record.run_id.short(),
+                    record.policy,
+                    time(Some(record.requested_at))
+                ),
+            };
+            let usage = run.usage;
+            print_fields(&[
+                ("Run", run.run_id.to_string()),
+                ("Tool", run.tool_name.to_string()),
+                ("Status", format::status(run.status).to_string()),
+                ("Error", text(&run.error)),
+                ("Hint", text(&run.hint)),
+                (
+                    "Exit code",
+                    run.exit_code
+                        .map(|code| code.to_string())
+                        .unwrap_or_default(),
+                ),
+                ("Trigger", run.trigger_name.clone()),
+                (
+                    "Caller",
+                    text(&run.caller.as_ref().map(ToString::to_string)),
+                ),
+                ("Scheduled for", time(run.scheduled_for)),
+                ("Started", time(run.started_at)),
+                (
+                    "Took",
+                    run.duration_seconds
+                        .map(format::duration)
+                        .unwrap_or_default(),
+                ),
+                (
+                    "Attempts",
+                    if run.attempts > 1 {
+                        run.attempts.to_string()
+                    } else {
+                        String::new()
+                    },
+                ),
+                (
+                    "Called by",
+                    run.parent_run_id
+                        .map(|id| id.to_string())
+                        .unwrap_or_default(),
+                ),
+                (
+                    "Retry of",
+                    run.retry_of.map(|id| id.to_string()).unwrap_or_default(),
+                ),
+                ("Log lacks", text(&run.log_missing)),
+                ("Card", text(&run.card_id)),
+                (
+                    "Tokens",
+                    if usage == Default::default() {
+                        String::new()
+                    } else {
+                        format!("{} in, {} out", usage.input_tokens, usage.output_tokens)
+                    },
+                ),
+                (
+                    "Cost",
+                    if run.cost == Some(0.0) {
+                        String::new()
+                    } else {
+                        format::cost(run.cost)
+                    },
+                ),
+                (
+                    "Approval",
+                    safe(&approvals.iter().map(decided).collect::<Vec<_>>().join("\n")),
+                ),
+                (
+                    "Input",
+                    if run.scope.is_empty() {
+                        String::new()
+                    } else {
+                        format::as_yaml(&run.scope)
+                    },
+                ),
+            ]);
+            if run.tree().len() > 1 {
+                out::line(format_args!(
+                    "\n{}\n{}",
+                    style("Calls").bold(),
+                    format::call_tree(run)
+                ));
+            }
+            if !run.output.is_null() && run.output != "" {
+                out::line(format_args!(
+                    "\n{}",
+                    style(if run.output_truncated {
+                        "Output (cut)"
+                    } else {
+                        "Output"
+                    })
+                    .bold()
+                ));
+                result::print_for_people(&run.output);
+            }
+        },
+    )
 }

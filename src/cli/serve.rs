@@ -43,7 +43,8 @@ fn parse_address(text: &str) -> Result<IpAddr> {
     if text == "localhost" {
         return Ok(Ipv4Addr::LOCALHOST.into());
     }
-    text.parse().map_err(|_| Error::usage("it is not an IP address, such as 127.0.0.1 or 0.0.0.0"))
+    text.parse()
+        .map_err(|_| Error::usage("it is not an IP address, such as 127.0.0.1 or 0.0.0.0"))
 }
 
 impl Args {
@@ -57,23 +58,44 @@ impl Args {
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
         let (zone, as_json) = (session.workspace.zone, context.json());
         let log = move |notice: Notice| {
-            super::daemon::log_line(&notice, zone, as_json).into_iter().for_each(out::aside)
+            super::daemon::log_line(&notice, zone, as_json)
+                .into_iter()
+                .for_each(out::aside)
         };
         let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
         let host = Host::start(
             session,
             shutdown,
-            if self.daemon { Box::new(log) } else { Box::new(handlers::report) },
+            if self.daemon {
+                Box::new(log)
+            } else {
+                Box::new(handlers::report)
+            },
         )?;
-        announce(context, listener.local_addr().context(|| "cannot listen".into())?, &token)?;
-        let host_names = self.allow_host.iter().map(|name| name.host().to_owned()).collect();
+        announce(
+            context,
+            listener.local_addr().context(|| "cannot listen".into())?,
+            &token,
+        )?;
+        let host_names = self
+            .allow_host
+            .iter()
+            .map(|name| name.host().to_owned())
+            .collect();
         let site = Site {
             host: Arc::clone(&host),
             access: Access { token, host_names },
             terms,
             allows_edits: self.allow_edit,
         };
-        host.work_beside(if self.daemon { Duty::Scheduler } else { Duty::Server }, || site.serve(listener))?;
+        host.work_beside(
+            if self.daemon {
+                Duty::Scheduler
+            } else {
+                Duty::Server
+            },
+            || site.serve(listener),
+        )?;
         Ok(Exit::SUCCESS)
     }
 }
@@ -86,13 +108,32 @@ fn announce(context: &Context, mut address: SocketAddr, token: &Token) -> Result
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let (url, shown) = (format!("http://{address}"), token.file.as_ref().map(|_| &token.text));
-    let fragment = shown.map(|text| format!("#token={}", utf8_percent_encode(text, NON_ALPHANUMERIC)));
-    let (page, api, mcp) =
-        (format!("{url}/{}", fragment.unwrap_or_default()), format!("{url}/api"), format!("{url}/mcp"));
-    context.present(&json!({"url": url, "page": page, "api": api, "mcp": mcp, "token": shown}), |_| {
-        let place =
-            token.file.as_ref().map_or(format!("${TOKEN_VARIABLE}"), |file| file.display().to_string());
-        print_fields(&[("Page", page), ("API", api), ("MCP", mcp), ("Token", safe(&format!("in {place}")))]);
-    })
+    let (url, shown) = (
+        format!("http://{address}"),
+        token.file.as_ref().map(|_| &token.text),
+    );
+    let fragment =
+        shown.map(|text| format!("#token={}", utf8_percent_encode(text, NON_ALPHANUMERIC)));
+    let (page, api, mcp) = (
+        format!("{url}/{}", fragment.unwrap_or_default()),
+        format!("{url}/api"),
+        format!("{url}/mcp"),
+    );
+    context.present(
+        &json!({"url": url, "page": page, "api": api, "mcp": mcp, "token": shown}),
+        |_| {
+            let place = token
+                .file
+                .as_ref()
+                .map_or(format!("${TOKEN_VARIABLE}"), |file| {
+                    file.display().to_string()
+                });
+            print_fields(&[
+                ("Page", page),
+                ("API", api),
+                ("MCP", mcp),
+                ("Token", safe(&format!("in {place}"))),
+            ]);
+        },
+    )
 }

@@ -19,7 +19,9 @@ impl Args {
         let (session, name) = (context.synced()?, &self.name);
         let is_trigger = session.store.home_of(Kind::Trigger, name)?.is_some();
         let detail = ToolDetail::load(session, name).map_err(|error: Error| {
-            error.maybe_hint(is_trigger.then(|| format!("it is a trigger: `tools triggers show {name}`")))
+            error.maybe_hint(
+                is_trigger.then(|| format!("it is a trigger: `tools triggers show {name}`")),
+            )
         })?;
         context.present(&detail, |detail| print(detail, session.workspace.zone))
     }
@@ -34,11 +36,28 @@ fn print(detail: &ToolDetail, zone: Zone) {
     };
     out::line(format_args!("{}{title}", style(&tool.name).bold()));
     if !tool.description.is_empty() {
-        out::line(format::wrap(&safe(tool.description.trim_end()), out::width().unwrap_or(usize::MAX)));
+        out::line(format::wrap(
+            &safe(tool.description.trim_end()),
+            out::width().unwrap_or(usize::MAX),
+        ));
     }
     out::line("");
-    let names = |names: &[Name]| names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
-    let globs = |globs: &[Template]| safe(&globs.iter().map(Template::source).collect::<Vec<_>>().join(", "));
+    let names = |names: &[Name]| {
+        names
+            .iter()
+            .map(Name::as_str)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let globs = |globs: &[Template]| {
+        safe(
+            &globs
+                .iter()
+                .map(Template::source)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
+    };
     let reach = detail
         .highest_risk
         .filter(|highest| *highest != tool.risk)
@@ -59,12 +78,22 @@ fn print(detail: &ToolDetail, zone: Zone) {
     print_fields(&[
         ("Note", safe(&list::remarks(view).join(", "))),
         ("Aliases", names(&tool.aliases)),
-        ("Usage", if tool.positional.is_empty() { String::new() } else { safe(&run::usage_of(tool)) }),
+        (
+            "Usage",
+            if tool.positional.is_empty() {
+                String::new()
+            } else {
+                safe(&run::usage_of(tool))
+            },
+        ),
         ("Mode", tool.mode().to_string()),
         ("File", safe(&view.entry.file) + origin),
         ("Version", safe(tool.version.as_deref().unwrap_or_default())),
         ("Tags", safe(&tool.tags.join(", "))),
-        ("Risk", format!("{}{}", tool.risk, reach.unwrap_or_default())),
+        (
+            "Risk",
+            format!("{}{}", tool.risk, reach.unwrap_or_default()),
+        ),
         ("Approval", view.approval.to_string()),
         (
             "Sandbox",
@@ -74,7 +103,12 @@ fn print(detail: &ToolDetail, zone: Zone) {
                 String::new()
             },
         ),
-        ("Timeout", tool.timeout.map(|timeout| timeout.to_string()).unwrap_or_default()),
+        (
+            "Timeout",
+            tool.timeout
+                .map(|timeout| timeout.to_string())
+                .unwrap_or_default(),
+        ),
         (
             "Retry",
             tool.retry
@@ -82,10 +116,22 @@ fn print(detail: &ToolDetail, zone: Zone) {
                 .map(|retry| format!("{} attempts, first after {}", retry.attempts, retry.delay))
                 .unwrap_or_default(),
         ),
-        ("Lock", tool.flow.lock.as_ref().map(|lock| safe(lock.name.source())).unwrap_or_default()),
+        (
+            "Lock",
+            tool.flow
+                .lock
+                .as_ref()
+                .map(|lock| safe(lock.name.source()))
+                .unwrap_or_default(),
+        ),
         ("Sources", globs(&tool.flow.sources)),
         ("Generates", globs(&tool.flow.generates)),
-        ("Secrets", [&tool.secrets[..], &tool.optional_secrets].concat().join(", ")),
+        (
+            "Secrets",
+            [&tool.secrets[..], &tool.optional_secrets]
+                .concat()
+                .join(", "),
+        ),
         ("Calls", names(&detail.calls)),
         ("Called by", names(&detail.called_by)),
         ("Triggers", names(&detail.triggers)),
@@ -94,7 +140,9 @@ fn print(detail: &ToolDetail, zone: Zone) {
     ]);
     print_parameters(&tool.parameters());
     graph::print(tool);
-    view.problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+    view.problems
+        .iter()
+        .for_each(|problem| out::aside(format::problem(problem)));
 }
 
 fn print_parameters(parameters: &[Parameter]) {
@@ -108,7 +156,11 @@ fn print_parameters(parameters: &[Parameter]) {
         } else {
             parameter.default().map(plain_text).unwrap_or_default()
         };
-        let scope = if parameter.is_scope_key { " (scope)" } else { "" };
+        let scope = if parameter.is_scope_key {
+            " (scope)"
+        } else {
+            ""
+        };
         let description = parameter.description().unwrap_or_default().trim();
         table.row([
             cell(parameter.flag()),

@@ -19,9 +19,16 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let zone = session.workspace.zone;
-        self.name.iter().try_for_each(|name| history::check_is_known(session, name))?;
-        let since = self.since.map(|text| when::parse("--since", &text, zone)).transpose()?;
-        let allowances = session.store.allowances(&session.workspace.settings.budget, clock::today(zone))?;
+        self.name
+            .iter()
+            .try_for_each(|name| history::check_is_known(session, name))?;
+        let since = self
+            .since
+            .map(|text| when::parse("--since", &text, zone))
+            .transpose()?;
+        let allowances = session
+            .store
+            .allowances(&session.workspace.settings.budget, clock::today(zone))?;
         context.present(&session.store.stats(self.name.as_ref(), since)?, |stats| {
             let mut table = Table::new(&[
                 "TOOL",
@@ -58,7 +65,9 @@ impl Args {
                 ]);
             }
             table.print_or("no runs match");
-            allowances.iter().for_each(|allowance| out::aside(format_args!("budget: {allowance}")));
+            allowances
+                .iter()
+                .for_each(|allowance| out::aside(format_args!("budget: {allowance}")));
         })
     }
 }

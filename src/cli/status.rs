@@ -39,7 +39,9 @@ impl Args {
         let overview = Overview::of(session)?;
         match self.format {
             Format::Text if !context.json() => print(&overview, session.workspace.zone),
-            Format::Prometheus if !context.json() => out::line(metrics::text(session, &overview)?.trim_end()),
+            Format::Prometheus if !context.json() => {
+                out::line(metrics::text(session, &overview)?.trim_end())
+            }
             _ => out::json(&overview),
         }
         Ok(Exit::success_if(overview.ok || !self.check))
@@ -52,7 +54,10 @@ fn print(overview: &Overview, zone: Zone) {
         1 => style("1 thing needs attention".to_owned()).red(),
         count => style(format!("{count} things need attention")).red(),
     };
-    let paused = overview.paused.as_ref().map(|it| style(pause::in_words(it, zone)).yellow().to_string());
+    let paused = overview
+        .paused
+        .as_ref()
+        .map(|it| style(pause::in_words(it, zone)).yellow().to_string());
     print_fields(&[
         ("status", verdict.bold().to_string()),
         ("scheduler", scheduler_in_words(&overview.scheduler)),
@@ -65,47 +70,100 @@ fn print(overview: &Overview, zone: Zone) {
     }
 
     let mut rows = Vec::new();
-    let unparked = overview.waiting.iter().filter(|run| run.status != Status::AwaitingApproval);
+    let unparked = overview
+        .waiting
+        .iter()
+        .filter(|run| run.status != Status::AwaitingApproval);
     for run in overview.running.iter().chain(unparked) {
-        let detail = format!("for {} (run {})", format::distance(run.since), run.run_id.short());
-        rows.push([status_cell(run.status), cell(&run.trigger_name), cell(&run.tool_name), cell(detail)]);
+        let detail = format!(
+            "for {} (run {})",
+            format::distance(run.since),
+            run.run_id.short()
+        );
+        rows.push([
+            status_cell(run.status),
+            cell(&run.trigger_name),
+            cell(&run.tool_name),
+            cell(detail),
+        ]);
     }
     for lane in &overview.queued {
-        let view = overview.triggers.iter().find(|view| view.trigger.name == lane.name);
-        let (trigger, tool) =
-            view.map_or(("", &lane.name), |view| (lane.name.as_str(), &view.trigger.invokes));
+        let view = overview
+            .triggers
+            .iter()
+            .find(|view| view.trigger.name == lane.name);
+        let (trigger, tool) = view.map_or(("", &lane.name), |view| {
+            (lane.name.as_str(), &view.trigger.invokes)
+        });
         let detail = text::count(lane.count as usize, "job");
-        rows.push([status_cell(Status::Queued), cell(trigger), cell(tool), cell(detail)]);
+        rows.push([
+            status_cell(Status::Queued),
+            cell(trigger),
+            cell(tool),
+            cell(detail),
+        ]);
     }
     for retry in &overview.retries {
-        let detail = format!("at {} (run {})", format::minute(retry.due_at, zone), retry.run_id.short());
-        rows.push([cell("to retry"), cell(&retry.trigger_name), cell(&retry.tool_name), cell(detail)]);
+        let detail = format!(
+            "at {} (run {})",
+            format::minute(retry.due_at, zone),
+            retry.run_id.short()
+        );
+        rows.push([
+            cell("to retry"),
+            cell(&retry.trigger_name),
+            cell(&retry.tool_name),
+            cell(detail),
+        ]);
     }
     print_section(&["NOW", "TRIGGER", "TOOL", "DETAIL"], rows);
 
     let next = overview.next.iter().map(|it| {
-        let (when, wait) = (format::slot(it.scheduled_for, zone), format::distance(it.scheduled_for));
-        [cell(when), cell(wait), cell(&it.trigger_name), cell(&it.tool_name)]
+        let (when, wait) = (
+            format::slot(it.scheduled_for, zone),
+            format::distance(it.scheduled_for),
+        );
+        [
+            cell(when),
+            cell(wait),
+            cell(&it.trigger_name),
+            cell(&it.tool_name),
+        ]
     });
     print_section(&["NEXT", "IN", "TRIGGER", "TOOL"], next.collect());
 }
 
 fn scheduler_in_words(scheduler: &Scheduler) -> String {
-    match (scheduler.last_seen_at.zip(scheduler.source), scheduler.alive) {
-        (Some((at, source)), true) => format!("alive: `tools {source}`, {} ago", format::distance(at)),
+    match (
+        scheduler.last_seen_at.zip(scheduler.source),
+        scheduler.alive,
+    ) {
+        (Some((at, source)), true) => {
+            format!("alive: `tools {source}`, {} ago", format::distance(at))
+        }
         _ if !scheduler.needed => "not running, and no trigger needs one".into(),
         (Some((at, source)), false) => {
-            format!("not running: `tools {source}` was last seen {} ago", format::distance(at))
+            format!(
+                "not running: `tools {source}` was last seen {} ago",
+                format::distance(at)
+            )
         }
         (None, _) => "not running".into(),
     }
 }
 
 pub fn print_concern(concern: &Concern) {
-    let kind = style(concern.kind.to_string().replace('_', " ")).red().bold();
+    let kind = style(concern.kind.to_string().replace('_', " "))
+        .red()
+        .bold();
     let name = concern.trigger_name.as_ref().or(concern.tool_name.as_ref());
-    let name = name.map(|name| format!(": {}", style(name).bold())).unwrap_or_default();
-    let since = concern.since.map(|since| format!(", for {}", format::distance(since))).unwrap_or_default();
+    let name = name
+        .map(|name| format!(": {}", style(name).bold()))
+        .unwrap_or_default();
+    let since = concern
+        .since
+        .map(|since| format!(", for {}", format::distance(since)))
+        .unwrap_or_default();
     let room = out::width().map_or(usize::MAX, |width| width.saturating_sub(2));
     let indented = |text: &str| format::indent(&format::wrap(&safe(text), room));
     out::line(format_args!(
@@ -117,7 +175,9 @@ pub fn print_concern(concern: &Concern) {
 
 fn print_section(headers: &[&str; 4], rows: Vec<[comfy_table::Cell; 4]>) {
     let (mut table, count) = (Table::new(headers), rows.len());
-    rows.into_iter().take(MOST_SHOWN).for_each(|row| table.row(row));
+    rows.into_iter()
+        .take(MOST_SHOWN)
+        .for_each(|row| table.row(row));
     if count > 0 {
         out::line("");
         table.print();
@@ -127,6 +187,9 @@ fn print_section(headers: &[&str; 4], rows: Vec<[comfy_table::Cell; 4]>) {
 
 fn tell_of_more(count: usize) {
     if count > MOST_SHOWN {
-        out::line(format_args!("and {} more, which --json lists", count - MOST_SHOWN));
+        out::line(format_args!(
+            "and {} more, which --json lists",
+            count - MOST_SHOWN
+        ));
     }
 }

@@ -17,8 +17,9 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let workspace = context.workspace()?;
-        let (updatable, held_back): (Vec<_>, Vec<_>) =
-            builtin::outdated(&workspace.root).into_iter().partition(|copy| !copy.standing.user_modified);
+        let (updatable, held_back): (Vec<_>, Vec<_>) = builtin::outdated(&workspace.root)
+            .into_iter()
+            .partition(|copy| !copy.standing.user_modified);
         let differences = if self.dry_run {
             Session::peek(workspace.clone())?.rehearse_sync()?
         } else {
@@ -30,15 +31,20 @@ impl Args {
         };
         let problems = Files::read(&workspace.root).check(|_| true)?.problems;
 
-        let of =
-            |change| differences.iter().filter(|difference| difference.change == change).collect::<Vec<_>>();
+        let of = |change| {
+            differences
+                .iter()
+                .filter(|difference| difference.change == change)
+                .collect::<Vec<_>>()
+        };
         let named = |copies: &[builtin::Outdated]| -> Value {
             copies
                 .iter()
                 .map(|copy| json!({"kind": copy.builtin.kind(), "name": copy.name, "file": copy.file}))
                 .collect()
         };
-        let (added, changed, removed) = (of(Change::Added), of(Change::Changed), of(Change::Removed));
+        let (added, changed, removed) =
+            (of(Change::Added), of(Change::Changed), of(Change::Removed));
         let document = json!({
             "dry_run": self.dry_run, "added": added, "changed": changed, "removed": removed,
             "updated": named(&updatable), "update_available": named(&held_back), "problems": problems,

@@ -19,7 +19,12 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     /// The agent, then its parameters as flags
-    #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "AGENT",
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     words: Vec<String>,
 }
 
@@ -45,33 +50,55 @@ struct Options {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (name, words) = self.words.split_first().ok_or_else(|| Error::usage("name an agent"))?;
+        let (name, words) = self
+            .words
+            .split_first()
+            .ok_or_else(|| Error::usage("name an agent"))?;
         let (session, name) = (context.session()?, Name::parse(name)?);
         let tool = session.tool_or_alias(&name, WhenBroken::Refuse)?.definition;
         let name = tool.name.clone();
         let instead = format!("`tools run {name}` runs it once");
         let Action::Agent(agent) = &tool.action else {
-            return Err(
-                Error::usage(format!("{name} is not an agent: its mode is {}", tool.mode())).hint(instead)
-            );
+            return Err(Error::usage(format!(
+                "{name} is not an agent: its mode is {}",
+                tool.mode()
+            ))
+            .hint(instead));
         };
         if context.json() || !prompt::is_possible() {
-            return Err(Error::usage("a conversation needs a terminal, and has no JSON form").hint(instead));
+            return Err(
+                Error::usage("a conversation needs a terminal, and has no JSON form").hint(instead),
+            );
         }
         let typed = flags::read(&tool, words, Trailing::command)?;
-        let later =
-            Trailing::try_parse_from(&typed.others).map_err(|error| exit::usage_error(&error))?.options;
-        let model = model::named(&session.workspace, later.model.or(self.options.model).as_deref())?;
-        let grants = Grants { yes: false, allow: [self.options.allow, later.allow].concat() };
+        let later = Trailing::try_parse_from(&typed.others)
+            .map_err(|error| exit::usage_error(&error))?
+            .options;
+        let model = model::named(
+            &session.workspace,
+            later.model.or(self.options.model).as_deref(),
+        )?;
+        let grants = Grants {
+            yes: false,
+            allow: [self.options.allow, later.allow].concat(),
+        };
         let (open, has_prompt) = (open_parameter(&tool, &typed.values), agent.prompt.is_some());
 
-        out::aside(style(format!("Talking with {name}. Ctrl-D ends the conversation.")).dim().for_stderr());
+        out::aside(
+            style(format!(
+                "Talking with {name}. Ctrl-D ends the conversation."
+            ))
+            .dim()
+            .for_stderr(),
+        );
         let (mut after, mut exit) = (None, Exit::SUCCESS);
         let mut speaks_first = has_prompt && open.is_none();
         loop {
             let (mut input, mut message) = (typed.values.clone(), None);
             if !std::mem::take(&mut speaks_first) {
-                let Some(line) = next_line(context)? else { return Ok(exit) };
+                let Some(line) = next_line(context)? else {
+                    return Ok(exit);
+                };
                 if open.is_none() || !has_prompt {
                     message = Some(Mask::of(session)?.text(&line));
                 }
@@ -112,7 +139,10 @@ fn open_parameter(tool: &Tool, given: &Object) -> Option<String> {
 fn next_line(context: &Context) -> Result<Option<String>> {
     out::aside("");
     loop {
-        match prompt::line_or_end(&style("> ").bold().for_stderr().to_string(), context.stop()?)? {
+        match prompt::line_or_end(
+            &style("> ").bold().for_stderr().to_string(),
+            context.stop()?,
+        )? {
             Some(line) if line.is_empty() => {}
             Some(line) => return Ok(Some(line)),
             None => {

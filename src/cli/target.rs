@@ -30,18 +30,30 @@ impl Target {
     }
 
     pub fn of_kind(&self, kind: Kind) -> Self {
-        Self { name: self.name.clone(), tool: kind == Kind::Tool, trigger: kind == Kind::Trigger }
+        Self {
+            name: self.name.clone(),
+            tool: kind == Kind::Tool,
+            trigger: kind == Kind::Trigger,
+        }
     }
 
     /// Reads the files themselves, so it finds a broken definition too.
     pub fn find(&self, root: &Path) -> Result<Located> {
         let (name, defined) = (&self.name, Files::read(root).defined());
         let candidates = || defined.iter().filter(|it| self.kinds().contains(&it.kind));
-        match candidates().filter(|it| it.name == *name).collect::<Vec<_>>()[..] {
+        match candidates()
+            .filter(|it| it.name == *name)
+            .collect::<Vec<_>>()[..]
+        {
             [only] => Located::open(root, only.kind, name, &only.file),
             [] => {
-                let what = if let [kind] = self.kinds() { kind.as_str() } else { "tool or trigger" };
-                let hint = suggest::did_you_mean(name.as_str(), candidates().map(|it| it.name.as_str()));
+                let what = if let [kind] = self.kinds() {
+                    kind.as_str()
+                } else {
+                    "tool or trigger"
+                };
+                let hint =
+                    suggest::did_you_mean(name.as_str(), candidates().map(|it| it.name.as_str()));
                 Err(Error::not_found(format!("there is no {what} named {name}"))
                     .hint(hint.unwrap_or("`tools list` shows what there is".into())))
             }

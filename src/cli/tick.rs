@@ -30,50 +30,70 @@ impl Args {
         if self.dry_run {
             return rehearse(context);
         }
-        let (session, is_by_hand) = (context.unrecovered_session()?, std::io::stderr().is_terminal());
-        let (zone, runs, is_well) = (session.workspace.zone, Mutex::new(Vec::new()), AtomicBool::new(true));
+        let (session, is_by_hand) = (
+            context.unrecovered_session()?,
+            std::io::stderr().is_terminal(),
+        );
+        let (zone, runs, is_well) = (
+            session.workspace.zone,
+            Mutex::new(Vec::new()),
+            AtomicBool::new(true),
+        );
         let fail = |message: &str, hint: Option<&str>| {
             is_well.store(false, Ordering::Relaxed);
             out::error(message, hint);
         };
         let told_of_loop = AtomicBool::new(false);
         let lists_runs = self.verbose || context.json();
-        tick::run(session, context.stop()?, is_by_hand, &|notice| match notice {
-            Notice::Run(run) if run.status.has_stopped() => {
-                if let Some(why) = handlers::shortfall(run).filter(|_| !run.status.is_success()) {
-                    fail(&format!("{}: {why}", run.trigger_name), run.hint.as_deref());
+        tick::run(
+            session,
+            context.stop()?,
+            is_by_hand,
+            &|notice| match notice {
+                Notice::Run(run) if run.status.has_stopped() => {
+                    if let Some(why) = handlers::shortfall(run).filter(|_| !run.status.is_success())
+                    {
+                        fail(&format!("{}: {why}", run.trigger_name), run.hint.as_deref());
+                    }
+                    if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
+                        runs.push(run.clone());
+                    }
                 }
-                if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
-                    runs.push(run.clone());
+                Notice::Recovered(run) => {
+                    out::warning(&format!("{}: {}", run.trigger_name, failure_in_words(run)));
+                    run.hint.iter().for_each(|hint| out::hint(hint));
                 }
-            }
-            Notice::Recovered(run) => {
-                out::warning(&format!("{}: {}", run.trigger_name, failure_in_words(run)));
-                run.hint.iter().for_each(|hint| out::hint(hint));
-            }
-            Notice::PassedOver(file) => {
-                out::warning(&file.message);
-                file.hint.iter().for_each(|hint| out::hint(hint));
-            }
-            Notice::NotRun(slot) if self.verbose => {
-                let (times, reason) =
-                    (handlers::slot_times(slot, zone), slot.reason.as_deref().unwrap_or_default());
-                out::aside(format_args!("{}: {} {times}: {reason}", slot.trigger_name, slot.state));
-            }
-            Notice::Handled(handled)
-                if matches!(handled.handling, Handling::Cut(_))
-                    && !told_of_loop.swap(true, Ordering::Relaxed) =>
-            {
-                handlers::trouble(handled)
-                    .into_iter()
-                    .for_each(|(message, hint)| fail(&message, hint.as_deref()));
-            }
-            Notice::Fault(error) => fail(&error.message, error.hint.as_deref()),
-            _ => {}
-        })?;
+                Notice::PassedOver(file) => {
+                    out::warning(&file.message);
+                    file.hint.iter().for_each(|hint| out::hint(hint));
+                }
+                Notice::NotRun(slot) if self.verbose => {
+                    let (times, reason) = (
+                        handlers::slot_times(slot, zone),
+                        slot.reason.as_deref().unwrap_or_default(),
+                    );
+                    out::aside(format_args!(
+                        "{}: {} {times}: {reason}",
+                        slot.trigger_name, slot.state
+                    ));
+                }
+                Notice::Handled(handled)
+                    if matches!(handled.handling, Handling::Cut(_))
+                        && !told_of_loop.swap(true, Ordering::Relaxed) =>
+                {
+                    handlers::trouble(handled)
+                        .into_iter()
+                        .for_each(|(message, hint)| fail(&message, hint.as_deref()));
+                }
+                Notice::Fault(error) => fail(&error.message, error.hint.as_deref()),
+                _ => {}
+            },
+        )?;
         let problems = tick::problems(session)?;
         if is_by_hand || heartbeat::are_news(&session.workspace, &problems) {
-            problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+            problems
+                .iter()
+                .for_each(|problem| out::aside(format::problem(problem)));
         }
         context.present(&runs.into_inner().unwrap_or_default(), |runs| {
             if self.verbose {
@@ -86,9 +106,12 @@ impl Args {
 
 fn rehearse(context: &Context) -> Result<Exit> {
     let session = Session::peek(context.workspace()?)?;
-    let (rehearsed, problems) =
-        session.store.rehearse(|| Ok((tick::rehearse(&session)?, tick::problems(&session)?)))?;
-    problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+    let (rehearsed, problems) = session
+        .store
+        .rehearse(|| Ok((tick::rehearse(&session)?, tick::problems(&session)?)))?;
+    problems
+        .iter()
+        .for_each(|problem| out::aside(format::problem(problem)));
     context.present(&rehearsed, |rehearsed| {
         let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
         for it in rehearsed {
@@ -99,7 +122,10 @@ fn rehearse(context: &Context) -> Result<Exit> {
                 _ => "not run",
             };
             let input = it.scope.as_ref().map(|scope| format::input(scope, 80));
-            let detail = input.or(it.error.clone()).or(it.slot.reason.clone()).unwrap_or_default();
+            let detail = input
+                .or(it.error.clone())
+                .or(it.slot.reason.clone())
+                .unwrap_or_default();
             let times = handlers::slot_times(&it.slot, session.workspace.zone);
             table.row([
                 cell(times),

@@ -58,8 +58,20 @@ impl Command {
 
 impl CreateArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
-        let (session, Self { name, scope, only, max_risk }) = (context.synced()?, self);
-        let mut scopes = if scope.is_empty() { vec![TokenScope::Run] } else { scope };
+        let (
+            session,
+            Self {
+                name,
+                scope,
+                only,
+                max_risk,
+            },
+        ) = (context.synced()?, self);
+        let mut scopes = if scope.is_empty() {
+            vec![TokenScope::Run]
+        } else {
+            scope
+        };
         scopes.sort();
         scopes.dedup();
         if scopes == [TokenScope::Read] && (!only.is_empty() || max_risk.is_some()) {
@@ -81,8 +93,11 @@ impl CreateArgs {
             serve::new_scoped_secret()?,
         );
         if !session.store.add_token(&token, &secret)? {
-            return Err(Error::usage(format!("there is a token named {} already", token.name))
-                .hint(format!("`tools token revoke {}` frees the name", token.name)));
+            return Err(
+                Error::usage(format!("there is a token named {} already", token.name)).hint(
+                    format!("`tools token revoke {}` frees the name", token.name),
+                ),
+            );
         }
         let mut shown = json!(token);
         shown["token"] = json!(secret);
@@ -102,9 +117,21 @@ fn list(context: &Context) -> Result<Exit> {
         for token in tokens {
             table.row([
                 cell(&token.name),
-                cell(token.scopes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
+                cell(
+                    token
+                        .scopes
+                        .iter()
+                        .map(ToString::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                ),
                 cell(token.only.join(", ")),
-                cell(token.max_risk.map(|risk| risk.to_string()).unwrap_or_default()),
+                cell(
+                    token
+                        .max_risk
+                        .map(|risk| risk.to_string())
+                        .unwrap_or_default(),
+                ),
                 cell(format::time(token.created_at, session.workspace.zone)),
             ]);
         }

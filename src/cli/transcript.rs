@@ -21,13 +21,21 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let run = session.store.with_children(find(session, &self.subject)?)?;
-        let talkers = run.tree().into_iter().skip(1).filter(|call| call.usage != Default::default());
-        let below: Vec<String> =
-            talkers.map(|call| format!("`tools transcript {}`", call.run_id.short())).collect();
+        let talkers = run
+            .tree()
+            .into_iter()
+            .skip(1)
+            .filter(|call| call.usage != Default::default());
+        let below: Vec<String> = talkers
+            .map(|call| format!("`tools transcript {}`", call.run_id.short()))
+            .collect();
         context.present(&session.store.transcript(run)?, |transcript| {
             print(transcript);
             if !below.is_empty() {
-                out::hint(&format!("its calls have conversations of their own: {}", below.join(", ")));
+                out::hint(&format!(
+                    "its calls have conversations of their own: {}",
+                    below.join(", ")
+                ));
             }
         })
     }
@@ -35,17 +43,22 @@ impl Args {
 
 /// A name wins over an id that starts the same, as `add` could.
 fn find(session: &Session, subject: &str) -> Result<Run> {
-    let Ok(name) = Name::parse(subject) else { return session.store.find_run(subject) };
-    if let Some(run) = session.store.last_conversation(&name)?.or(session.store.last_run(&name)?) {
+    let Ok(name) = Name::parse(subject) else {
+        return session.store.find_run(subject);
+    };
+    if let Some(run) = session
+        .store
+        .last_conversation(&name)?
+        .or(session.store.last_run(&name)?)
+    {
         return Ok(run);
     }
     match check_is_known(session, &name) {
-        Ok(()) => {
-            Err(Error::not_found(format!("{name} has not run yet"))
-                .hint(format!("`tools run {name}` runs it")))
-        }
+        Ok(()) => Err(Error::not_found(format!("{name} has not run yet"))
+            .hint(format!("`tools run {name}` runs it"))),
         Err(error)
-            if error.code == Code::NotFound && subject.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
+            if error.code == Code::NotFound
+                && subject.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
         {
             session.store.find_run(subject)
         }
@@ -54,8 +67,18 @@ fn find(session: &Session, subject: &str) -> Result<Run> {
 }
 
 fn print(transcript: &Transcript) {
-    let Transcript { run_id, tool_name, status, usage, messages, .. } = transcript;
-    let tokens = format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+    let Transcript {
+        run_id,
+        tool_name,
+        status,
+        usage,
+        messages,
+        ..
+    } = transcript;
+    let tokens = format!(
+        "{} tokens in, {} out",
+        usage.input_tokens, usage.output_tokens
+    );
     out::line(format_args!(
         "{}  {}  {}  {}",
         style(tool_name).bold(),
@@ -82,14 +105,25 @@ fn print(transcript: &Transcript) {
             }
             Message::Tool(result) => {
                 notes.extend(result.run_id.as_ref().map(|id| format!("run {id:.8}")));
-                let tool = called.get(result.tool_call_id.as_str()).copied().unwrap_or_default();
+                let tool = called
+                    .get(result.tool_call_id.as_str())
+                    .copied()
+                    .unwrap_or_default();
                 (
-                    format!("{} from {tool}", if result.is_error { "error" } else { "result" }),
+                    format!(
+                        "{} from {tool}",
+                        if result.is_error { "error" } else { "result" }
+                    ),
                     vec![result.content.clone()],
                 )
             }
         };
-        for call in stored.message.reply().into_iter().flat_map(|reply| &reply.tool_calls) {
+        for call in stored
+            .message
+            .reply()
+            .into_iter()
+            .flat_map(|reply| &reply.tool_calls)
+        {
             called.insert(&call.id, &call.name);
             body.push(match &call.arguments {
                 Arguments::Malformed(text) => format!("→ {} {text}", call.name),
@@ -98,13 +132,25 @@ fn print(transcript: &Transcript) {
         }
         notes.extend(stored.remembered.then(|| "remembered".into()));
         notes.extend(was_retried.then(|| format!("attempt {}", stored.attempt)));
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
-        out::line(format_args!("\n{}{}", style(safe(&speaker)).bold(), style(safe(&notes)).dim()));
+        let notes = if notes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", notes.join(", "))
+        };
+        out::line(format_args!(
+            "\n{}{}",
+            style(safe(&speaker)).bold(),
+            style(safe(&notes)).dim()
+        ));
         for part in body.iter().filter(|part| !part.trim().is_empty()) {
             out::line(format::indent(&safe(part.trim_end())));
         }
     }
     if let Some(error) = &transcript.error {
-        out::line(format_args!("\n{}: {}", format::status(*status), safe(error)));
+        out::line(format_args!(
+            "\n{}: {}",
+            format::status(*status),
+            safe(error)
+        ));
     }
 }

@@ -50,21 +50,37 @@ impl FireArgs {
     fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
         let trigger = session.trigger(&self.name, WhenBroken::Refuse)?.definition;
         if self.payload.is_some() && !trigger.is_for_events() {
-            return Err(Error::usage(format!("{} has a schedule, so it takes no --payload", self.name)));
+            return Err(Error::usage(format!(
+                "{} has a schedule, so it takes no --payload",
+                self.name
+            )));
         }
-        let payload = self.payload.as_deref().map(run::read_object).transpose()?.unwrap_or_default().0;
+        let payload = self
+            .payload
+            .as_deref()
+            .map(run::read_object)
+            .transpose()?
+            .unwrap_or_default()
+            .0;
         let lacks_payload = trigger.is_for_events() && self.payload.is_none();
         let explain = |error: Error| match lacks_payload {
             true => error.hint("it waits for an event: give that with --payload FILE"),
             false => error,
         };
-        let mut request = Firing::ByHand(&payload).request(session, &trigger).map_err(explain)?;
+        let mut request = Firing::ByHand(&payload)
+            .request(session, &trigger)
+            .map_err(explain)?;
         let approved = std::mem::take(&mut request.origin.grants.allow);
-        request.origin = self.manner.origin(Origin { when_broken: WhenBroken::Refuse, ..request.origin });
+        request.origin = self.manner.origin(Origin {
+            when_broken: WhenBroken::Refuse,
+            ..request.origin
+        });
         request.origin.grants.allow.extend(approved);
         let prepared = pipeline::prepare(session, request).map_err(explain)?;
         if self.dry_run {
-            return context.present(&prepared.preview()?, |preview| out::line(format::as_yaml(preview)));
+            return context.present(&prepared.preview()?, |preview| {
+                out::line(format::as_yaml(preview))
+            });
         }
         self.manner.run(context, prepared)
     }
@@ -83,7 +99,11 @@ impl Command {
 }
 
 pub fn warn_of_broken(session: &Session) -> Result<()> {
-    session.store.problems(Kind::Trigger)?.iter().for_each(|problem| out::aside(format::problem(problem)));
+    session
+        .store
+        .problems(Kind::Trigger)?
+        .iter()
+        .for_each(|problem| out::aside(format::problem(problem)));
     Ok(())
 }
 
@@ -92,7 +112,15 @@ fn list(context: &Context, session: &Session) -> Result<Exit> {
     let views = TriggerView::all(session)?;
     context.present(&views, |views| {
         let mut table = Table::new(&["TRIGGER", "TOOL", "LAST", "NEXT", "WHEN"]);
-        for TriggerView { trigger, last_status, next, when, health, .. } in views {
+        for TriggerView {
+            trigger,
+            last_status,
+            next,
+            when,
+            health,
+            ..
+        } in views
+        {
             let next = next.map(|slot| format::minute(slot, session.workspace.zone));
             let next = match *health {
                 _ if !trigger.enabled => "disabled".into(),
@@ -112,13 +140,18 @@ fn list(context: &Context, session: &Session) -> Result<Exit> {
             && views.iter().any(|view| view.next.is_some())
             && !heartbeat::are_ticks_arriving(&session.workspace)
         {
-            out::hint("nothing is running these schedules: use `tools cron install` or `tools daemon`");
+            out::hint(
+                "nothing is running these schedules: use `tools cron install` or `tools daemon`",
+            );
         }
     })
 }
 
 fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
-    let (zone, view) = (session.workspace.zone, TriggerView::with_slots(session, name)?);
+    let (zone, view) = (
+        session.workspace.zone,
+        TriggerView::with_slots(session, name)?,
+    );
     session
         .store
         .problems_of(Kind::Trigger, name)?
@@ -126,23 +159,36 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
         .for_each(|problem| out::aside(format::problem(problem)));
     let mut table = Table::new(&["SLOT", "RESULT", "RUN", "DETAIL"]);
     for slot in view.slots.iter().flatten() {
-        let run = slot.run_id.map(|run_id| session.store.run(run_id)).transpose()?.flatten();
-        let is_undone = run.as_ref().map_or(slot.run_id.is_none(), |run| !run.status.is_success());
+        let run = slot
+            .run_id
+            .map(|run_id| session.store.run(run_id))
+            .transpose()?
+            .flatten();
+        let is_undone = run
+            .as_ref()
+            .map_or(slot.run_id.is_none(), |run| !run.status.is_success());
         let is_made_up =
             is_undone && slot.count == 1 && session.store.is_slot_done(name, slot.scheduled_for)?;
         let detail = is_made_up
             .then(|| "made up by a retry or a backfill".to_owned())
             .or(slot.reason.clone())
-            .or_else(|| run.as_ref()?.error.as_ref().map(|error| text::shorten(error, 80)));
+            .or_else(|| {
+                run.as_ref()?
+                    .error
+                    .as_ref()
+                    .map(|error| text::shorten(error, 80))
+            });
         table.row([
             cell(handlers::slot_times(slot, zone)),
             run.map_or_else(|| cell(slot.state), |run| status_cell(run.status)),
             cell(slot.run_id.map(|run_id| run_id.short()).unwrap_or_default()),
-            cell(
-                detail.unwrap_or_else(
-                    || if slot.is_catch_up { "caught up late".into() } else { String::new() },
-                ),
-            ),
+            cell(detail.unwrap_or_else(|| {
+                if slot.is_catch_up {
+                    "caught up late".into()
+                } else {
+                    String::new()
+                }
+            })),
         ]);
     }
     context.present(&view, |view| {
@@ -151,16 +197,32 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
             out::line("");
             table.print();
         }
-        for concern in view.concerns.iter().filter(|concern| concern.kind != Trouble::NoScheduler) {
+        for concern in view
+            .concerns
+            .iter()
+            .filter(|concern| concern.kind != Trouble::NoScheduler)
+        {
             out::line("");
             status::print_concern(concern);
         }
     })
 }
 
-fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &TriggerView, zone: Zone) {
+fn print_summary(
+    TriggerView {
+        trigger,
+        file,
+        when,
+        next,
+        last_run,
+        ..
+    }: &TriggerView,
+    zone: Zone,
+) {
     let (catch_up, overlap) = match trigger.cause {
-        Cause::Schedule { catch_up, overlap, .. } => (catch_up.to_string(), overlap.to_string()),
+        Cause::Schedule {
+            catch_up, overlap, ..
+        } => (catch_up.to_string(), overlap.to_string()),
         Cause::Event { .. } => Default::default(),
     };
     let last = |run: &Run| {
@@ -171,11 +233,23 @@ fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &Trigg
             run.run_id.short()
         )
     };
-    let length =
-        |words: &str, span: Option<Span>| span.map(|span| format!("{words} {span}")).unwrap_or_default();
+    let length = |words: &str, span: Option<Span>| {
+        span.map(|span| format!("{words} {span}"))
+            .unwrap_or_default()
+    };
     print_fields(&[
-        ("trigger", format!("{}{}", trigger.name, if trigger.enabled { "" } else { " (disabled)" })),
-        ("about", safe(trigger.description.as_deref().unwrap_or_default())),
+        (
+            "trigger",
+            format!(
+                "{}{}",
+                trigger.name,
+                if trigger.enabled { "" } else { " (disabled)" }
+            ),
+        ),
+        (
+            "about",
+            safe(trigger.description.as_deref().unwrap_or_default()),
+        ),
         ("file", safe(file)),
         ("when", safe(when)),
         ("invokes", trigger.invokes.to_string()),
@@ -188,17 +262,37 @@ fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &Trigg
                 .map(|scope| safe(&format::input(scope, 200)))
                 .unwrap_or_default(),
         ),
-        ("approves", trigger.approve.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")),
+        (
+            "approves",
+            trigger
+                .approve
+                .iter()
+                .map(Name::as_str)
+                .collect::<Vec<_>>()
+                .join(", "),
+        ),
         ("catch up", catch_up),
         ("overlap", overlap),
-        ("expects", length("a success every", trigger.expect_success_every)),
+        (
+            "expects",
+            length("a success every", trigger.expect_success_every),
+        ),
         ("throttle", length("one run in", trigger.throttle)),
         ("retries", length("for", trigger.retry_for)),
-        ("last", last_run.as_ref().map_or_else(|| "never run".into(), last)),
+        (
+            "last",
+            last_run.as_ref().map_or_else(|| "never run".into(), last),
+        ),
         (
             "next",
-            next.map(|slot| format!("{}, in {}", format::slot(slot, zone), format::distance(slot)))
-                .unwrap_or_default(),
+            next.map(|slot| {
+                format!(
+                    "{}, in {}",
+                    format::slot(slot, zone),
+                    format::distance(slot)
+                )
+            })
+            .unwrap_or_default(),
         ),
     ]);
 }
@@ -206,10 +300,25 @@ fn print_summary(TriggerView { trigger, file, when, next, last_run, .. }: &Trigg
 fn events(context: &Context, session: &Session) -> Result<Exit> {
     let events = EventView::all(session)?;
     let mut table = Table::new(&["EVENT", "TRIGGERS", "WHEN (PAYLOAD)"]);
-    for EventView { name, builtin, description, payload, triggers } in &events {
-        let keys = if *builtin { format!(" ({})", payload.join(", ")) } else { String::new() };
+    for EventView {
+        name,
+        builtin,
+        description,
+        payload,
+        triggers,
+    } in &events
+    {
+        let keys = if *builtin {
+            format!(" ({})", payload.join(", "))
+        } else {
+            String::new()
+        };
         let listeners = text::shorten(&triggers.join(" "), 40);
-        table.row([cell(name), cell(listeners), cell(format!("{description}{keys}"))]);
+        table.row([
+            cell(name),
+            cell(listeners),
+            cell(format!("{description}{keys}")),
+        ]);
     }
     context.present(&events, |_| table.print())
 }

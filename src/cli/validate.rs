@@ -41,14 +41,17 @@ impl Args {
             let mut report = check(&root, &paths)?;
             // An annotation's path must start at the repository, and several workspaces must be told apart.
             if self.format == Format::Github || !self.paths.is_empty() {
-                report
-                    .problems
-                    .iter_mut()
-                    .for_each(|problem| problem.file = annotation::from_here(&root.join(&problem.file)));
+                report.problems.iter_mut().for_each(|problem| {
+                    problem.file = annotation::from_here(&root.join(&problem.file))
+                });
             }
             whole.add(report);
         }
-        let errors = whole.problems.iter().filter(|problem| problem.is_error()).count();
+        let errors = whole
+            .problems
+            .iter()
+            .filter(|problem| problem.is_error())
+            .count();
         let warnings = whole.problems.len() - errors;
         if context.json() || self.format == Format::Json {
             out::json(
@@ -60,7 +63,10 @@ impl Args {
             } else {
                 |problem: &Problem| format::problem(problem) + "\n"
             };
-            whole.problems.iter().for_each(|problem| out::line(show(problem)));
+            whole
+                .problems
+                .iter()
+                .for_each(|problem| out::line(show(problem)));
             let verdict = match (errors, warnings) {
                 (0, 0) => "no problems".into(),
                 _ => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
@@ -71,7 +77,9 @@ impl Args {
                 count(whole.triggers, "trigger")
             ));
         }
-        Ok(Exit::success_if(errors == 0 && (warnings == 0 || !self.strict)))
+        Ok(Exit::success_if(
+            errors == 0 && (warnings == 0 || !self.strict),
+        ))
     }
 
     /// A path belongs to the workspace above it; else to the current one; else it is checked on its own.
@@ -79,18 +87,28 @@ impl Args {
         let current = workspace::locate(context.directory(), Purpose::Validate);
         if self.paths.is_empty() {
             // In CI, having nothing to check is a failed check rather than a mistyped command.
-            let root = current.map_err(|error| Error::failed(error.message).maybe_hint(error.hint))?;
+            let root =
+                current.map_err(|error| Error::failed(error.message).maybe_hint(error.hint))?;
             return Ok(vec![(root.clone(), vec![root])]);
         }
-        let mut groups: std::collections::BTreeMap<PathBuf, Vec<PathBuf>> = std::collections::BTreeMap::new();
+        let mut groups: std::collections::BTreeMap<PathBuf, Vec<PathBuf>> =
+            std::collections::BTreeMap::new();
         for given in &self.paths {
             let path = real_place(
-                &context.directory().filter(|_| !given.exists()).unwrap_or(Path::new("")).join(given),
+                &context
+                    .directory()
+                    .filter(|_| !given.exists())
+                    .unwrap_or(Path::new(""))
+                    .join(given),
             )?;
-            let above =
-                path.ancestors().find(|folder| folder.join(Kind::Tool.folder()).is_dir()).map(Path::to_owned);
-            let root =
-                above.or(current.clone().ok()).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+            let above = path
+                .ancestors()
+                .find(|folder| folder.join(Kind::Tool.folder()).is_dir())
+                .map(Path::to_owned);
+            let root = above
+                .or(current.clone().ok())
+                .or_else(|| std::env::current_dir().ok())
+                .unwrap_or_default();
             groups.entry(root).or_default().push(path);
         }
         Ok(groups.into_iter().collect())
@@ -112,18 +130,26 @@ fn real_place(path: &Path) -> Result<PathBuf> {
 fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
     let mut files = ManuallyDrop::new(Files::read(root));
-    let is_everything = paths.iter().any(|path| path == root) && root.join(Kind::Tool.folder()).is_dir();
-    let wanted: BTreeSet<String> =
-        paths.iter().filter(|_| !is_everything).flat_map(|path| files.include(path)).collect();
+    let is_everything =
+        paths.iter().any(|path| path == root) && root.join(Kind::Tool.folder()).is_dir();
+    let wanted: BTreeSet<String> = paths
+        .iter()
+        .filter(|_| !is_everything)
+        .flat_map(|path| files.include(path))
+        .collect();
     let mut report = files.check(|file| is_everything || wanted.contains(file))?;
     if report.files == 0 && !wanted.contains(SETTINGS_FILE) {
         let file = paths
             .first()
             .filter(|_| !is_everything)
-            .map_or(Kind::Tool.folder().into(), |path| path.display().to_string());
+            .map_or(Kind::Tool.folder().into(), |path| {
+                path.display().to_string()
+            });
         let error = Error::broken("no definition files were found")
             .hint("they end in .yaml or .yml; `tools new NAME` starts one");
-        report.problems.push(workspace::file_problem(&file, Severity::Error, error));
+        report
+            .problems
+            .push(workspace::file_problem(&file, Severity::Error, error));
     }
     Ok(report)
 }

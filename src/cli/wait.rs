@@ -29,20 +29,32 @@ impl Args {
     pub fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
         let stop = context.stop()?.with_timeout(self.timeout);
         // All are looked up first, so that a slip in the last is not found out hours later.
-        let ids = self.run_ids.iter().map(|id| whole_id(session, id)).collect::<Result<Vec<_>>>()?;
+        let ids = self
+            .run_ids
+            .iter()
+            .map(|id| whole_id(session, id))
+            .collect::<Result<Vec<_>>>()?;
         let mut runs = Vec::new();
         for id in &ids {
             let run = wait_for(session, id, &stop)?;
             if !context.json() {
-                let completed = || format!("{} completed (run {})", run.tool_name, run.run_id.short());
+                let completed =
+                    || format!("{} completed (run {})", run.tool_name, run.run_id.short());
                 out::line(safe(&handlers::shortfall(&run).unwrap_or_else(completed)));
             }
             runs.push(run);
         }
         context.present(&runs, |_| ())?;
-        let exit_of =
-            |run: &Run| Exit::of_command(run).filter(|_| self.exit_code).unwrap_or(run.status.into());
-        Ok(runs.iter().map(exit_of).find(|exit| *exit != Exit::SUCCESS).unwrap_or(Exit::SUCCESS))
+        let exit_of = |run: &Run| {
+            Exit::of_command(run)
+                .filter(|_| self.exit_code)
+                .unwrap_or(run.status.into())
+        };
+        Ok(runs
+            .iter()
+            .map(exit_of)
+            .find(|exit| *exit != Exit::SUCCESS)
+            .unwrap_or(Exit::SUCCESS))
     }
 }
 
@@ -64,7 +76,8 @@ fn wait_for(session: &Session, id: &str, stop: &Stop) -> Result<Run> {
             }
             _ => {}
         }
-        stop.sleep(INTERVAL).map_err(|error| error.within(format!("waiting for run {id}")))?;
+        stop.sleep(INTERVAL)
+            .map_err(|error| error.within(format!("waiting for run {id}")))?;
         pipeline::recover(session)?;
     }
 }

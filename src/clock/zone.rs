@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use chrono::{
-    DateTime, FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone, Utc,
+    DateTime, FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone,
+    Utc,
 };
 use jiff::tz::AmbiguousOffset;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -37,7 +38,10 @@ impl Zone {
     /// The moment at which the clocks jumped over `skipped`.
     pub fn end_of_gap(self, skipped: NaiveDateTime) -> Option<DateTime<Self>> {
         let rules = rules::of(self.0);
-        let before = rules.to_ambiguous_timestamp(wall_time(&skipped)).earlier().ok()?;
+        let before = rules
+            .to_ambiguous_timestamp(wall_time(&skipped))
+            .earlier()
+            .ok()?;
         let jump = rules.following(before).next()?.timestamp();
         self.timestamp_opt(jump.as_second(), 0).single()
     }
@@ -48,14 +52,22 @@ impl Zone {
     }
 
     fn offset(self, offset: jiff::tz::Offset, at: jiff::Timestamp) -> ZoneOffset {
-        ZoneOffset { zone: self, fixed: FixedOffset::east_opt(offset.seconds()).unwrap_or(Utc.fix()), at }
+        ZoneOffset {
+            zone: self,
+            fixed: FixedOffset::east_opt(offset.seconds()).unwrap_or(Utc.fix()),
+            at,
+        }
     }
 }
 
 /// jiff's calendar is shorter than chrono's, so a time beyond it has the offset of its end.
 fn moment(utc: &NaiveDateTime) -> jiff::Timestamp {
     let second = utc.and_utc().timestamp();
-    let end = if second < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+    let end = if second < 0 {
+        jiff::Timestamp::MIN
+    } else {
+        jiff::Timestamp::MAX
+    };
     jiff::Timestamp::from_second(second).unwrap_or(end)
 }
 
@@ -77,7 +89,9 @@ impl TimeZone for Zone {
         };
         match rules::of(self.0).to_ambiguous_timestamp(wall).offset() {
             AmbiguousOffset::Unambiguous { offset } => MappedLocalTime::Single(with(offset)),
-            AmbiguousOffset::Fold { before, after } => MappedLocalTime::Ambiguous(with(before), with(after)),
+            AmbiguousOffset::Fold { before, after } => {
+                MappedLocalTime::Ambiguous(with(before), with(after))
+            }
             AmbiguousOffset::Gap { .. } => MappedLocalTime::None,
         }
     }
@@ -104,7 +118,11 @@ impl Offset for ZoneOffset {
 
 impl Display for ZoneOffset {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(rules::of(self.zone.0).to_offset_info(self.at).abbreviation())
+        f.pad(
+            rules::of(self.zone.0)
+                .to_offset_info(self.at)
+                .abbreviation(),
+        )
     }
 }
 

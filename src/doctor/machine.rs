@@ -16,10 +16,14 @@ use crate::text::count;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace};
 
 pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
-    let confined: Vec<&Tool> =
-        tools.iter().filter(|tool| tool.trust_level == TrustLevel::Sandboxed).collect();
+    let confined: Vec<&Tool> = tools
+        .iter()
+        .filter(|tool| tool.trust_level == TrustLevel::Sandboxed)
+        .collect();
     let names: Vec<String> = confined.iter().map(|tool| tool.name.to_string()).collect();
-    confined.iter().for_each(|tool| write_grants(workspace, tool, notes));
+    confined
+        .iter()
+        .for_each(|tool| write_grants(workspace, tool, notes));
     match try_sandbox() {
         Ok(support) => {
             if !support.stops_signals && !names.is_empty() {
@@ -42,8 +46,16 @@ pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Stri
 fn try_sandbox() -> Result<Support> {
     let folder = tempfile::tempdir().context(|| "cannot make a temporary folder".into())?;
     let own_folder = folder.path().to_owned();
-    let plan =
-        Plan::new(Grant { own_folder, read: vec![], write: vec![], network: false, hidden: vec![] }, None)?;
+    let plan = Plan::new(
+        Grant {
+            own_folder,
+            read: vec![],
+            write: vec![],
+            network: false,
+            hidden: vec![],
+        },
+        None,
+    )?;
     let launch = Launch {
         argv: vec!["true".into()],
         cwd: plan.own_folder.clone(),
@@ -54,26 +66,45 @@ fn try_sandbox() -> Result<Support> {
         sandbox: Some(&plan),
         tag: RunId::generate(),
     };
-    let ended = process::command(&launch)?.status().map_err(|cause| cause.to_string());
+    let ended = process::command(&launch)?
+        .status()
+        .map_err(|cause| cause.to_string());
     match ended.and_then(|status| status.success().then_some(()).ok_or(status.to_string())) {
         Ok(()) => sandbox::support(),
-        Err(why) => Err(Error::failed(format!("a program could not start in the sandbox: {why}"))
-            .hint("in a container, allow the landlock, seccomp and close_range system calls")),
+        Err(why) => Err(
+            Error::failed(format!("a program could not start in the sandbox: {why}"))
+                .hint("in a container, allow the landlock, seccomp and close_range system calls"),
+        ),
     }
 }
 
 fn write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
-    let definitions: Vec<_> = Kind::ALL.iter().map(|kind| kind.folder()).chain([SETTINGS_FILE]).collect();
+    let definitions: Vec<_> = Kind::ALL
+        .iter()
+        .map(|kind| kind.folder())
+        .chain([SETTINGS_FILE])
+        .collect();
     for written in &tool.sandbox.write {
         let Ok(granted) = workspace.path(written).canonicalize() else {
-            let error = Error::failed(format!("{} may write {written}, which does not exist", tool.name));
+            let error = Error::failed(format!(
+                "{} may write {written}, which does not exist",
+                tool.name
+            ));
             notes.fail(error.hint("create it, or correct `sandbox.write`"));
             continue;
         };
-        let mut places = definitions.iter().filter_map(|name| workspace.path(name).canonicalize().ok());
+        let mut places = definitions
+            .iter()
+            .filter_map(|name| workspace.path(name).canonicalize().ok());
         if places.any(|place| place.starts_with(&granted) || granted.starts_with(&place)) {
-            let message = format!("{} may write the definitions, and so lift its own sandbox", tool.name);
-            notes.warn(message, format!("in `sandbox.write`, replace {written} with a narrower folder"));
+            let message = format!(
+                "{} may write the definitions, and so lift its own sandbox",
+                tool.name
+            );
+            notes.warn(
+                message,
+                format!("in `sandbox.write`, replace {written} with a narrower folder"),
+            );
         }
     }
 }
@@ -81,7 +112,9 @@ fn write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
 /// Sends nothing to the model.
 pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {
     if workspace.settings.model.is_none() {
-        return Ok("none is chosen; `tools model use` chooses one for agents and transforms".into());
+        return Ok(
+            "none is chosen; `tools model use` chooses one for agents and transforms".into(),
+        );
     }
     let default = llm::choose(&workspace.settings, None)?;
     let mut models = vec![default.clone()];
@@ -96,35 +129,63 @@ pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result
         }
     }
     for model in models {
-        let usable =
-            check_local_server(&model).and_then(|()| Client::new(model, |name| workspace.variable(name)));
+        let usable = check_local_server(&model)
+            .and_then(|()| Client::new(model, |name| workspace.variable(name)));
         usable.err().into_iter().for_each(|error| notes.fail(error));
     }
-    Ok(format!("{default} at {}; `tools model test` sends it a message", default.address()))
+    Ok(format!(
+        "{default} at {}; `tools model test` sends it a message",
+        default.address()
+    ))
 }
 
 /// Only on this machine: a remote one may be reachable only through a proxy.
 fn check_local_server(model: &Model) -> Result<()> {
     let host = model.base_url.host_str().unwrap_or_default();
     let is_local = host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
-    let answers = |address: &SocketAddr| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok();
-    if !is_local || model.base_url.socket_addrs(|| None).unwrap_or_default().iter().any(answers) {
+        || host
+            .trim_matches(['[', ']'])
+            .parse()
+            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    let answers =
+        |address: &SocketAddr| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok();
+    if !is_local
+        || model
+            .base_url
+            .socket_addrs(|| None)
+            .unwrap_or_default()
+            .iter()
+            .any(answers)
+    {
         return Ok(());
     }
-    Err(Error::failed(format!("nothing answers for {model} at {}", model.address()))
-        .hint(format!("start the model's server, or correct `base_url` in {SETTINGS_FILE}")))
+    Err(Error::failed(format!(
+        "nothing answers for {model} at {}",
+        model.address()
+    ))
+    .hint(format!(
+        "start the model's server, or correct `base_url` in {SETTINGS_FILE}"
+    )))
 }
 
 pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
     let of_triggers =
-        session.store.triggers()?.into_iter().filter_map(|entry| match entry.definition.cause {
-            Cause::Schedule { timezone, .. } => timezone,
-            Cause::Event { .. } => None,
-        });
-    let zones: BTreeMap<_, _> =
-        of_triggers.chain([session.workspace.zone]).map(|it| (it.name(), it)).collect();
-    for zone in zones.into_values().filter(|zone| zone.is_outdated(clock::now())) {
+        session
+            .store
+            .triggers()?
+            .into_iter()
+            .filter_map(|entry| match entry.definition.cause {
+                Cause::Schedule { timezone, .. } => timezone,
+                Cause::Event { .. } => None,
+            });
+    let zones: BTreeMap<_, _> = of_triggers
+        .chain([session.workspace.zone])
+        .map(|it| (it.name(), it))
+        .collect();
+    for zone in zones
+        .into_values()
+        .filter(|zone| zone.is_outdated(clock::now()))
+    {
         notes.warn(
             format!("the system's rules for {zone} are out of date, so its times will be wrong"),
             "update the system's tzdata, or set TZDIR to an empty folder to use the compiled-in rules",
@@ -134,24 +195,41 @@ pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
 }
 
 pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
-    let triggers = session.store.triggers()?.into_iter().map(|entry| entry.definition);
-    let schedules = triggers.filter(|trigger| trigger.enabled && !trigger.is_for_events()).count();
+    let triggers = session
+        .store
+        .triggers()?
+        .into_iter()
+        .map(|entry| entry.definition);
+    let schedules = triggers
+        .filter(|trigger| trigger.enabled && !trigger.is_for_events())
+        .count();
     if schedules == 0 {
         return Ok("no schedule needs one".into());
     }
     for (name, tool) in schedule::shell_only_variables(session).unwrap_or_default() {
         let message = format!("{tool} uses {name}, which this shell has and a scheduler will not");
-        notes.warn(message, format!("put it in {DOTENV_FILE}, and name it in the tool's `secrets`"));
+        notes.warn(
+            message,
+            format!("put it in {DOTENV_FILE}, and name it in the tool's `secrets`"),
+        );
     }
     let last = heartbeat::last(&session.workspace);
     if let Some(beat) = last.filter(|_| heartbeat::are_ticks_arriving(&session.workspace)) {
         return Ok(format!("ticking, through `tools {}`", beat.source));
     }
-    let installed = crontab::status(&session.workspace).ok().filter(|status| status.installed);
+    let installed = crontab::status(&session.workspace)
+        .ok()
+        .filter(|status| status.installed);
     let advice = installed.and_then(|status| status.advice());
     let fix = advice.unwrap_or_else(|| "use `tools cron install` or `tools daemon`".into());
-    let since =
-        last.map(|beat| format!(" since {}", beat.at.with_timezone(&session.workspace.zone).format("%F %R")));
+    let since = last.map(|beat| {
+        format!(
+            " since {}",
+            beat.at
+                .with_timezone(&session.workspace.zone)
+                .format("%F %R")
+        )
+    });
     notes.warn(
         format!(
             "no scheduler has ticked{}, so {} will not fire",

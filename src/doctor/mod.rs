@@ -37,7 +37,8 @@ struct Notes(Vec<(Level, Error)>);
 
 impl Notes {
     fn warn(&mut self, message: impl Into<String>, fix: impl Into<String>) {
-        self.0.push((Level::Warning, Error::failed(message).hint(fix)));
+        self.0
+            .push((Level::Warning, Error::failed(message).hint(fix)));
     }
 
     fn fail(&mut self, error: Error) {
@@ -51,23 +52,45 @@ pub fn examine(root: PathBuf) -> Result<Vec<Finding>> {
     let workspace = match Workspace::load(root) {
         Ok(workspace) => workspace,
         // Broken settings are among the findings already.
-        Err(_) if findings.iter().any(|finding| finding.status == Level::Error) => return Ok(findings),
+        Err(_)
+            if findings
+                .iter()
+                .any(|finding| finding.status == Level::Error) =>
+        {
+            return Ok(findings);
+        }
         Err(error) => return Err(error),
     };
     // Built from the files alone, so that it is there even when the stored graph is damaged.
     let session = Session::in_memory(workspace)?;
     session.sync()?;
     let workspace = &session.workspace;
-    let tools = session.store.tools()?.into_iter().map(|entry| entry.definition);
+    let tools = session
+        .store
+        .tools()?
+        .into_iter()
+        .map(|entry| entry.definition);
     let tools: Vec<Tool> = tools.filter(|tool| tool.enabled).collect();
 
-    findings.extend(check("databases", |notes| state::databases(workspace, notes)));
+    findings.extend(check("databases", |notes| {
+        state::databases(workspace, notes)
+    }));
     findings.extend(check("file modes", |notes| state::modes(workspace, notes)));
-    findings.extend(check("programs", |notes| Ok(needs::programs(workspace, &tools, notes))));
-    findings.extend(check("vars", |notes| Ok(needs::vars(workspace, &tools, notes))));
-    findings.extend(check("secrets", |notes| needs::secrets(workspace, &tools, notes)));
-    findings.extend(check("sandbox", |notes| Ok(machine::sandbox(workspace, &tools, notes))));
-    findings.extend(check("model", |notes| machine::model(workspace, &tools, notes)));
+    findings.extend(check("programs", |notes| {
+        Ok(needs::programs(workspace, &tools, notes))
+    }));
+    findings.extend(check("vars", |notes| {
+        Ok(needs::vars(workspace, &tools, notes))
+    }));
+    findings.extend(check("secrets", |notes| {
+        needs::secrets(workspace, &tools, notes)
+    }));
+    findings.extend(check("sandbox", |notes| {
+        Ok(machine::sandbox(workspace, &tools, notes))
+    }));
+    findings.extend(check("model", |notes| {
+        machine::model(workspace, &tools, notes)
+    }));
     findings.extend(check("scheduler", |notes| {
         machine::zone_rules(&session, notes)?;
         machine::scheduler(&session, notes)
@@ -80,7 +103,12 @@ fn check(topic: &'static str, look: impl FnOnce(&mut Notes) -> Result<String>) -
     let mut notes = Notes::default();
     match look(&mut notes) {
         Ok(message) if notes.0.is_empty() => {
-            return vec![Finding { check: topic, status: Level::Ok, message, fix: None }];
+            return vec![Finding {
+                check: topic,
+                status: Level::Ok,
+                message,
+                fix: None,
+            }];
         }
         Ok(_) => {}
         Err(error) => notes.fail(error),
@@ -97,11 +125,24 @@ fn check(topic: &'static str, look: impl FnOnce(&mut Notes) -> Result<String>) -
 fn definitions(root: &std::path::Path, notes: &mut Notes) -> Result<String> {
     let report = Files::read(root).check(|_| true)?;
     for problem in report.problems {
-        let level = if problem.is_error() { Level::Error } else { Level::Warning };
+        let level = if problem.is_error() {
+            Level::Error
+        } else {
+            Level::Warning
+        };
         let error = Error::broken(&problem.message).within(problem.place());
-        notes.0.push((level, error.hint("`tools validate` shows the line").maybe_hint(problem.hint)));
+        notes.0.push((
+            level,
+            error
+                .hint("`tools validate` shows the line")
+                .maybe_hint(problem.hint),
+        ));
     }
-    Ok(format!("{} and {}", count(report.tools, "tool"), count(report.triggers, "trigger")))
+    Ok(format!(
+        "{} and {}",
+        count(report.tools, "tool"),
+        count(report.triggers, "trigger")
+    ))
 }
 
 /// `a`, `a and b`, or `a and 4 others`.

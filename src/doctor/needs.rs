@@ -26,23 +26,36 @@ fn gather(pairs: impl Iterator<Item = (String, String)>) -> Needs {
 
 pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
     let of_tools = tools.iter().flat_map(|tool| {
-        tool.requires.iter().cloned().chain(own_program(tool)).map(|program| (program, tool.name.to_string()))
+        tool.requires
+            .iter()
+            .cloned()
+            .chain(own_program(tool))
+            .map(|program| (program, tool.name.to_string()))
     });
     let servers = workspace.settings.mcp_servers.iter();
     let of_servers = servers.filter_map(|(name, server)| {
         let program = server.command.first().filter(|item| item.is_plain())?;
-        Some((program.source().to_owned(), format!("the MCP server {name}")))
+        Some((
+            program.source().to_owned(),
+            format!("the MCP server {name}"),
+        ))
     });
     let needs = gather(of_tools.chain(of_servers));
     for (program, users) in &needs {
         let (place, fix) = match program.contains('/') {
-            true => (workspace.root.join(program).display().to_string(), "create it, and make it executable"),
+            true => (
+                workspace.root.join(program).display().to_string(),
+                "create it, and make it executable",
+            ),
             false => (program.clone(), "install it, or add its folder to PATH"),
         };
         if !workspace.has_program(&place) {
             notes.fail(
-                Error::failed(format!("`{program}` was not found; it is needed by {}", listed(users)))
-                    .hint(fix),
+                Error::failed(format!(
+                    "`{program}` was not found; it is needed by {}",
+                    listed(users)
+                ))
+                .hint(fix),
             );
         }
     }
@@ -51,19 +64,26 @@ pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Str
 
 /// The program that a command starts, where that can be known without running it.
 fn own_program(tool: &Tool) -> Option<String> {
-    let Action::Command(action) = &tool.action else { return None };
+    let Action::Command(action) = &tool.action else {
+        return None;
+    };
     let program = match &action.program {
         Program::Script { shell, .. } => shell.first()?.as_str(),
         Program::Argv { command } => command.first().filter(|item| item.is_plain())?.source(),
     };
-    let is_elsewhere =
-        if program.contains('/') { action.cwd.is_some() } else { action.env.contains_key("PATH") };
+    let is_elsewhere = if program.contains('/') {
+        action.cwd.is_some()
+    } else {
+        action.env.contains_key("PATH")
+    };
     (!is_elsewhere).then(|| program.to_owned())
 }
 
 pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
     let mut errors = BTreeMap::new();
-    let unset = tools.iter().flat_map(|tool| workspace.unset_vars(tool).map(move |need| (need, tool)));
+    let unset = tools
+        .iter()
+        .flat_map(|tool| workspace.unset_vars(tool).map(move |need| (need, tool)));
     let needs = gather(unset.map(|(need, tool)| {
         errors.insert(need.name.clone(), need.error);
         (need.name, tool.name.to_string())
@@ -79,21 +99,28 @@ pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String 
 
 pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {
     if !workspace.dotenv()?.is_empty() && git_would_commit_dotenv(workspace) {
-        let fix =
-            format!("add {DOTENV_FILE} to .gitignore; if it is tracked, `git rm --cached {DOTENV_FILE}`");
+        let fix = format!(
+            "add {DOTENV_FILE} to .gitignore; if it is tracked, `git rm --cached {DOTENV_FILE}`"
+        );
         notes.warn(format!("git does not ignore {DOTENV_FILE}"), fix);
     }
-    let of_tools = tools.iter().map(|tool| (&tool.secrets, tool.name.to_string()));
+    let of_tools = tools
+        .iter()
+        .map(|tool| (&tool.secrets, tool.name.to_string()));
     let servers = workspace.settings.mcp_servers.iter();
-    let users =
-        of_tools.chain(servers.map(|(name, server)| (&server.secrets, format!("the MCP server {name}"))));
-    let needs =
-        gather(users.flat_map(|(names, user)| names.iter().map(move |name| (name.clone(), user.clone()))));
+    let users = of_tools
+        .chain(servers.map(|(name, server)| (&server.secrets, format!("the MCP server {name}"))));
+    let needs = gather(
+        users.flat_map(|(names, user)| names.iter().map(move |name| (name.clone(), user.clone()))),
+    );
     for (name, users) in &needs {
         match workspace.variable(name)? {
             None => notes.fail(
-                Error::failed(format!("{name} is not set; it is needed by {}", listed(users)))
-                    .hint(format!("add {name}=… to {DOTENV_FILE}")),
+                Error::failed(format!(
+                    "{name} is not set; it is needed by {}",
+                    listed(users)
+                ))
+                .hint(format!("add {name}=… to {DOTENV_FILE}")),
             ),
             Some(value) if value.trim().len() < limits::SHORTEST_SECRET => {
                 notes.warn(
@@ -109,7 +136,9 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
 
 fn git_would_commit_dotenv(workspace: &Workspace) -> bool {
     let mut git = process::helper("git");
-    git.args(["check-ignore", "--quiet", DOTENV_FILE]).current_dir(&workspace.root).stderr(Stdio::null());
+    git.args(["check-ignore", "--quiet", DOTENV_FILE])
+        .current_dir(&workspace.root)
+        .stderr(Stdio::null());
     // Outside a repository the code is 128.
     git.status().is_ok_and(|status| status.code() == Some(1))
 }

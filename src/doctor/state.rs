@@ -18,54 +18,99 @@ const LOW_SPACE_BYTES: usize = 32 << 20;
 
 pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     let folder = &workspace.state_dir;
-    if let Some(notes_dir) = workspace.notes_dir().filter(|notes_dir| notes_dir.read_dir().is_err()) {
-        let error = Error::failed(format!("notes_dir, {}, cannot be read", notes_dir.display()));
-        notes.fail(error.hint(format!("mount it, or correct `notes_dir` in {SETTINGS_FILE}")));
+    if let Some(notes_dir) = workspace
+        .notes_dir()
+        .filter(|notes_dir| notes_dir.read_dir().is_err())
+    {
+        let error = Error::failed(format!(
+            "notes_dir, {}, cannot be read",
+            notes_dir.display()
+        ));
+        notes.fail(error.hint(format!(
+            "mount it, or correct `notes_dir` in {SETTINGS_FILE}"
+        )));
     }
-    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
-    let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let nearest = folder
+        .ancestors()
+        .find(|path| path.exists())
+        .unwrap_or(folder);
+    let files = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let ours = files.filter(|path| workspace.is_own_state(path));
-    if let Some(locked) = ours.chain([nearest.into()]).find(|path| access(path, AccessFlags::W_OK).is_err()) {
+    if let Some(locked) = ours
+        .chain([nearest.into()])
+        .find(|path| access(path, AccessFlags::W_OK).is_err())
+    {
         let fix = format!(
             "run `chmod -R u+w {}` as its owner, or set TOOLS_STATE_DIR to another folder",
             quoted(nearest)
         );
         return Err(Error::storage(format!("{} is not writable", locked.display())).hint(fix));
     }
-    let free =
-        statvfs(nearest).map(|disk| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()));
+    let free = statvfs(nearest)
+        .map(|disk| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()));
     if free.is_ok_and(|free| free < LOW_SPACE_BYTES as u128) {
-        let message = format!("less than {} is free for the state", limits::in_words(LOW_SPACE_BYTES));
+        let message = format!(
+            "less than {} is free for the state",
+            limits::in_words(LOW_SPACE_BYTES)
+        );
         notes.warn(message, "free some space; `tools prune` removes old runs");
     }
     let graph = Store::exists(folder).then(|| Store::open(folder)?.check_integrity());
-    let journal = Journal::exists(folder).then(|| sql::check_integrity(Journal::open(folder)?.connection()));
+    let journal =
+        Journal::exists(folder).then(|| sql::check_integrity(Journal::open(folder)?.connection()));
     if let Some(Ok(())) = journal
         && let Some(faults) = Journal::open(folder)?.faulty_files()?
     {
         notes.warn(faults, "`tools note left-out` lists them");
     }
     let verdicts: Vec<_> = graph.into_iter().chain(journal).collect();
-    let summary = if verdicts.is_empty() { "none yet; they will be made in" } else { "sound, in" };
-    verdicts.into_iter().filter_map(Result::err).for_each(|error| notes.fail(error));
+    let summary = if verdicts.is_empty() {
+        "none yet; they will be made in"
+    } else {
+        "sound, in"
+    };
+    verdicts
+        .into_iter()
+        .filter_map(Result::err)
+        .for_each(|error| notes.fail(error));
     Ok(format!("{summary} {}", folder.display()))
 }
 
 pub fn modes(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     let allows = |path: &Path, bits: u32| path.metadata().is_ok_and(|file| file.mode() & bits != 0);
     let dotenv = Some(workspace.root.join(DOTENV_FILE)).filter(|path| path.is_file());
-    for private in dotenv.iter().chain([&workspace.state_dir]).filter(|path| allows(path, 0o077)) {
+    for private in dotenv
+        .iter()
+        .chain([&workspace.state_dir])
+        .filter(|path| allows(path, 0o077))
+    {
         notes.warn(
             format!("other users have access to {}", private.display()),
             format!("chmod go-rwx {}", quoted(private)),
         );
     }
     // Whoever can change a definition can run anything as this user. A group of one's own is usual, so it is let be.
-    let folders = Kind::ALL.iter().map(|kind| workspace.root.join(kind.folder()));
-    let definitions = folders.flat_map(walkdir::WalkDir::new).flatten().map(walkdir::DirEntry::into_path);
-    for path in [workspace.root.clone(), workspace.root.join(SETTINGS_FILE)].into_iter().chain(definitions) {
+    let folders = Kind::ALL
+        .iter()
+        .map(|kind| workspace.root.join(kind.folder()));
+    let definitions = folders
+        .flat_map(walkdir::WalkDir::new)
+        .flatten()
+        .map(walkdir::DirEntry::into_path);
+    for path in [workspace.root.clone(), workspace.root.join(SETTINGS_FILE)]
+        .into_iter()
+        .chain(definitions)
+    {
         if allows(&path, 0o002) {
-            let message = format!("any user can change {}, and so run commands as you", path.display());
+            let message = format!(
+                "any user can change {}, and so run commands as you",
+                path.display()
+            );
             notes.warn(message, format!("chmod o-w {}", quoted(&path)));
         }
     }

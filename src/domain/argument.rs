@@ -9,31 +9,42 @@ use crate::error::Error;
 use crate::limits;
 
 pub fn variable(parameter: &str) -> String {
-    let letters = parameter
-        .chars()
-        .map(|letter| if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' });
+    let letters = parameter.chars().map(|letter| {
+        if letter.is_ascii_alphanumeric() {
+            letter.to_ascii_uppercase()
+        } else {
+            '_'
+        }
+    });
     "ARG_".chars().chain(letters).collect()
 }
 
 /// What the variable holds. `None` leaves it unset.
 pub fn text(value: &Value) -> Option<String> {
-    let fits = |text: &String| text.len() <= limits::ENVIRONMENT_VALUE_BYTES && !text.contains('\0');
+    let fits =
+        |text: &String| text.len() <= limits::ENVIRONMENT_VALUE_BYTES && !text.contains('\0');
     (!value.is_null()).then(|| plain_text(value)).filter(fits)
 }
 
 /// The values that a command would take for left out, or for another's, and so do something other than
 /// what was asked and approved.
 pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Error> {
-    let Action::Command(command) = &tool.action else { return Vec::new() };
-    let mut owners: HashMap<String, &str> =
-        parameters.iter().map(|parameter| (variable(&parameter.name), parameter.name.as_str())).collect();
+    let Action::Command(command) = &tool.action else {
+        return Vec::new();
+    };
+    let mut owners: HashMap<String, &str> = parameters
+        .iter()
+        .map(|parameter| (variable(&parameter.name), parameter.name.as_str()))
+        .collect();
     let mut faults = Vec::new();
     for (name, value) in input.iter().filter(|(_, value)| !value.is_null()) {
         let variable = variable(name);
         let is_declared = parameters.iter().any(|parameter| parameter.name == *name);
         let owner = *owners.entry(variable.clone()).or_insert(name);
         if owner != name && !is_declared && reading(command, &variable) != Reading::Unseen {
-            faults.push(Error::invalid_input(format!("`{name}` and `{owner}` would both be ${variable}")));
+            faults.push(Error::invalid_input(format!(
+                "`{name}` and `{owner}` would both be ${variable}"
+            )));
         }
         if text(value).is_some() {
             continue;
@@ -51,7 +62,9 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
                 true => format!("`{name}` holds a NUL character, which ${variable} cannot"),
                 false => format!("`{name}` is larger than the limit of {limit} for ${variable}"),
             };
-            faults.push(Error::invalid_input(why).hint("a tool can take such a value through `stdin`"));
+            faults.push(
+                Error::invalid_input(why).hint("a tool can take such a value through `stdin`"),
+            );
         }
     }
     faults
@@ -68,13 +81,17 @@ enum Reading {
 
 fn reading(command: &CommandAction, variable: &str) -> Reading {
     let in_text = |text: &str| {
-        let mentions =
-            text.match_indices(variable).map(|(at, _)| (&text[..at], &text[at + variable.len()..]));
+        let mentions = text
+            .match_indices(variable)
+            .map(|(at, _)| (&text[..at], &text[at + variable.len()..]));
         mentions.map(|(before, after)| mention(before, after)).max()
     };
     let strongest = match &command.program {
         Program::Script { script, .. } => in_text(script),
-        Program::Argv { command } => command.iter().filter_map(|item| in_text(item.source())).max(),
+        Program::Argv { command } => command
+            .iter()
+            .filter_map(|item| in_text(item.source()))
+            .max(),
     };
     strongest.unwrap_or(Reading::Unseen)
 }
@@ -93,9 +110,16 @@ fn mention(before: &str, after: &str) -> Reading {
 }
 
 fn is_passed_otherwise(tool: &Tool, command: &CommandAction, parameter: &str) -> bool {
-    !tool.context.is_empty() || command.templates().any(|template| reads(template, parameter))
+    !tool.context.is_empty()
+        || command
+            .templates()
+            .any(|template| reads(template, parameter))
 }
 
 fn reads(template: &Template, parameter: &str) -> bool {
-    template.names().unwrap_or_default().iter().any(|path| path.split('.').next() == Some(parameter))
+    template
+        .names()
+        .unwrap_or_default()
+        .iter()
+        .any(|path| path.split('.').next() == Some(parameter))
 }

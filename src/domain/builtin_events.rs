@@ -36,24 +36,80 @@ const RECOVERED_RUN: &[&str] = &[
     "run_id", "tool_name", "display_name", "trigger_name", "status", "error", "exit_code", "scope", "card_id",
     "scheduled_for", "duration_seconds", "failures", "failing_since",
 ];
-const OVERDUE: &[&str] = &["trigger_name", "tool_name", "expect_success_every", "last_success_at"];
-const MISSED: &[&str] = &["trigger_name", "tool_name", "scheduled_for", "through", "count", "reason"];
+const OVERDUE: &[&str] = &[
+    "trigger_name",
+    "tool_name",
+    "expect_success_every",
+    "last_success_at",
+];
+const MISSED: &[&str] = &[
+    "trigger_name",
+    "tool_name",
+    "scheduled_for",
+    "through",
+    "count",
+    "reason",
+];
 
 pub const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn { name: NOTE_CREATED, when: "a note was added", payload: NOTE },
-    BuiltIn { name: "note.transcription_complete", when: "a voice note was added", payload: NOTE },
-    BuiltIn { name: "card.written", when: "a card was written or rewritten", payload: CARD },
-    BuiltIn { name: RUN_COMPLETED, when: "a run completed", payload: RUN },
-    BuiltIn { name: RUN_FAILED, when: "a run failed, timed out or was cut off", payload: FAILED_RUN },
+    BuiltIn {
+        name: NOTE_CREATED,
+        when: "a note was added",
+        payload: NOTE,
+    },
+    BuiltIn {
+        name: "note.transcription_complete",
+        when: "a voice note was added",
+        payload: NOTE,
+    },
+    BuiltIn {
+        name: "card.written",
+        when: "a card was written or rewritten",
+        payload: CARD,
+    },
+    BuiltIn {
+        name: RUN_COMPLETED,
+        when: "a run completed",
+        payload: RUN,
+    },
+    BuiltIn {
+        name: RUN_FAILED,
+        when: "a run failed, timed out or was cut off",
+        payload: FAILED_RUN,
+    },
     BuiltIn {
         name: RUN_RECOVERED,
         when: "a job that was failing or overdue succeeded",
         payload: RECOVERED_RUN,
     },
-    BuiltIn { name: RUN_AWAITING_APPROVAL, when: "a run parked", payload: RUN },
-    BuiltIn { name: TRIGGER_OVERDUE, when: "a trigger went too long without a success", payload: OVERDUE },
-    BuiltIn { name: TRIGGER_MISSED, when: "a trigger's slots were passed over", payload: MISSED },
-    BuiltIn { name: BUDGET_EXCEEDED, when: "the budget for models was used up", payload: BUDGET },
-    BuiltIn { name: FILE_CREATED, when: "a watched file appeared", payload: FILE },
-    BuiltIn { name: FILE_CHANGED, when: "a watched file changed", payload: FILE },
+    BuiltIn {
+        name: RUN_AWAITING_APPROVAL,
+        when: "a run parked",
+        payload: RUN,
+    },
+    BuiltIn {
+        name: TRIGGER_OVERDUE,
+        when: "a trigger went too long without a success",
+        payload: OVERDUE,
+    },
+    BuiltIn {
+        name: TRIGGER_MISSED,
+        when: "a trigger's slots were passed over",
+        payload: MISSED,
+    },
+    BuiltIn {
+        name: BUDGET_EXCEEDED,
+        when: "the budget for models was used up",
+        payload: BUDGET,
+    },
+    BuiltIn {
+        name: FILE_CREATED,
+        when: "a watched file appeared",
+        payload: FILE,
+    },
+    BuiltIn {
+        name: FILE_CHANGED,
+        when: "a watched file changed",
+        payload: FILE,
+    },
 ];

@@ -27,9 +27,17 @@ pub struct RemoteCaller {
 
 impl Display for RemoteCaller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.via == Protocol::Mcp { "MCP" } else { "API" })?;
-        self.client.iter().try_for_each(|client| write!(f, " client {client}"))?;
-        self.token.iter().try_for_each(|token| write!(f, " (token {token})"))
+        f.write_str(if self.via == Protocol::Mcp {
+            "MCP"
+        } else {
+            "API"
+        })?;
+        self.client
+            .iter()
+            .try_for_each(|client| write!(f, " client {client}"))?;
+        self.token
+            .iter()
+            .try_for_each(|token| write!(f, " (token {token})"))
     }
 }
 

@@ -6,7 +6,14 @@ use serde_json::Value;
 use super::{CacheUse, Object, Usage, words};
 
 /// The fields in which one API or another has the conversation. All the rest of a request is options.
-pub const CONVERSATION_FIELDS: [&str; 6] = ["model", "messages", "input", "system", "instructions", "tools"];
+pub const CONVERSATION_FIELDS: [&str; 6] = [
+    "model",
+    "messages",
+    "input",
+    "system",
+    "instructions",
+    "tools",
+];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -80,10 +87,11 @@ impl Arguments {
         match written {
             Value::Object(object) => Self::Object(object.clone()),
             Value::Null => Self::Object(Object::new()),
-            Value::String(text) if matches!(text.trim(), "" | "null") => Self::Object(Object::new()),
-            Value::String(text) => {
-                serde_json::from_str(text).map_or_else(|_| Self::Malformed(text.clone()), Self::Object)
+            Value::String(text) if matches!(text.trim(), "" | "null") => {
+                Self::Object(Object::new())
             }
+            Value::String(text) => serde_json::from_str(text)
+                .map_or_else(|_| Self::Malformed(text.clone()), Self::Object),
             other => Self::Malformed(other.to_string()),
         }
     }
@@ -99,14 +107,21 @@ impl Arguments {
 
 impl Reply {
     pub fn bytes(&self) -> usize {
-        let calls = self.tool_calls.iter().map(|call| call.arguments.or_empty().to_string().len());
+        let calls = self
+            .tool_calls
+            .iter()
+            .map(|call| call.arguments.or_empty().to_string().len());
         self.content.len() + calls.sum::<usize>()
     }
 }
 
 impl Message {
     pub fn reply(&self) -> Option<&Reply> {
-        if let Self::Assistant(reply) = self { Some(reply) } else { None }
+        if let Self::Assistant(reply) = self {
+            Some(reply)
+        } else {
+            None
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -163,7 +178,11 @@ mod tests {
     fn trimming_keeps_whole_turns_only() {
         let messages = [turn("first"), turn("later")].concat();
         for (bytes, kept) in [(0, 0), (24, 0), (25, 4), (49, 4), (50, 8)] {
-            assert_eq!(Message::latest_turns(&messages, bytes), &messages[8 - kept..], "{bytes}");
+            assert_eq!(
+                Message::latest_turns(&messages, bytes),
+                &messages[8 - kept..],
+                "{bytes}"
+            );
         }
     }
 
@@ -172,7 +191,13 @@ mod tests {
         for empty in [json!(""), json!(" "), json!(null), json!("{}"), json!({})] {
             assert_eq!(Arguments::read(&empty), Arguments::Object(Object::new()));
         }
-        assert_eq!(Arguments::read(&json!("{\"a\":")), Arguments::Malformed("{\"a\":".into()));
-        assert_eq!(Arguments::read(&json!([1])), Arguments::Malformed("[1]".into()));
+        assert_eq!(
+            Arguments::read(&json!("{\"a\":")),
+            Arguments::Malformed("{\"a\":".into())
+        );
+        assert_eq!(
+            Arguments::read(&json!([1])),
+            Arguments::Malformed("[1]".into())
+        );
     }
 }

@@ -33,18 +33,29 @@ words! {
 }
 
 impl Price {
-    pub const FREE: Self = Self { input: 0.0, output: 0.0, cached_input: 0.0, cache_write: 0.0 };
+    pub const FREE: Self = Self {
+        input: 0.0,
+        output: 0.0,
+        cached_input: 0.0,
+        cache_write: 0.0,
+    };
 
     pub fn of(&self, usage: Usage, cache: CacheUse) -> f64 {
-        let plain =
-            usage.input_tokens.saturating_sub(cache.cached_tokens).saturating_sub(cache.cache_write_tokens);
+        let plain = usage
+            .input_tokens
+            .saturating_sub(cache.cached_tokens)
+            .saturating_sub(cache.cache_write_tokens);
         let parts = [
             (plain, self.input),
             (cache.cached_tokens, self.cached_input),
             (cache.cache_write_tokens, self.cache_write),
             (usage.output_tokens, self.output),
         ];
-        parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+        parts
+            .iter()
+            .map(|(tokens, price)| *tokens as f64 * price)
+            .sum::<f64>()
+            / 1e6
     }
 }
 
@@ -66,6 +77,10 @@ impl Period {
 
 /// With cents, and with as many more places as a small amount needs to show two digits.
 pub fn amount_in_words(amount: f64) -> String {
-    let places = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 9.0) } else { 2.0 };
+    let places = if amount > 0.0 {
+        (1.0 - amount.log10().floor()).clamp(2.0, 9.0)
+    } else {
+        2.0
+    };
     format!("{amount:.*}", places as usize)
 }

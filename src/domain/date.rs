@@ -4,8 +4,7 @@ use chrono::{Datelike, Month, NaiveDate, TimeDelta};
 
 use crate::error::{Error, Result};
 
-const FORMS: &str =
-    "write it like 2026-03-25, 2026/3/25, \"25 Mar 2026\", today, yesterday, tomorrow, -3d or \"3 days ago\"";
+const FORMS: &str = "write it like 2026-03-25, 2026/3/25, \"25 Mar 2026\", today, yesterday, tomorrow, -3d or \"3 days ago\"";
 
 /// Reads an absolute date, or one relative to `today`.
 pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
@@ -27,7 +26,11 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
     let parts: Vec<&str> = plain.split(['-', '/', '.']).collect();
     let numbers: Option<Vec<u32>> = parts
         .iter()
-        .map(|part| part.parse().ok().filter(|_| part.bytes().all(|b| b.is_ascii_digit())))
+        .map(|part| {
+            part.parse()
+                .ok()
+                .filter(|_| part.bytes().all(|b| b.is_ascii_digit()))
+        })
         .collect();
     match numbers.as_deref() {
         Some(&[year, month, day]) if parts[0].len() == 4 => {
@@ -42,16 +45,29 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
 /// `4 mar 2026`, `march 4th, 2026` or `2026-mar-04`: a month's name and a four-digit year leave no doubt.
 fn with_named_month(text: &str) -> Option<(i32, u32, u32)> {
     let is_gap = |letter: char| letter.is_whitespace() || [',', '-', '/', '.'].contains(&letter);
-    let (day, month, year) = match text.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>()[..]
+    let (day, month, year) = match text
+        .split(is_gap)
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()[..]
     {
         [month, day, year] if month.starts_with(char::is_alphabetic) => (day, month, year),
         [year, month, day] if year.len() == 4 && year.parse::<u32>().is_ok() => (day, month, year),
         [day, month, year] => (day, month, year),
         _ => return None,
     };
-    let month: Month = if month == "sept" { Month::September } else { month.parse().ok()? };
-    let day = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day);
-    let year = year.parse().ok().filter(|year| (1000..=9999).contains(year))?;
+    let month: Month = if month == "sept" {
+        Month::September
+    } else {
+        month.parse().ok()?
+    };
+    let day = ["st", "nd", "rd", "th"]
+        .iter()
+        .find_map(|ending| day.strip_suffix(ending))
+        .unwrap_or(day);
+    let year = year
+        .parse()
+        .ok()
+        .filter(|year| (1000..=9999).contains(year))?;
     Some((year, month.number_from_month(), day.parse().ok()?))
 }
 
@@ -111,7 +127,10 @@ mod tests {
             ("", "empty"),
             ("-99999999d", "too far"),
         ] {
-            assert!(parse(text, TODAY).unwrap_err().message.contains(why), "{text}");
+            assert!(
+                parse(text, TODAY).unwrap_err().message.contains(why),
+                "{text}"
+            );
         }
     }
 }

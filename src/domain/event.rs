@@ -56,10 +56,16 @@ impl Event {
 
     /// The causes of the run that it starts through `trigger`.
     pub fn leading_to(&self, trigger: &Name, heard_by: &[Name]) -> Causes {
-        let link =
-            Link { event_key: self.key.clone(), heard_by: heard_by.to_vec(), trigger: trigger.clone() };
+        let link = Link {
+            event_key: self.key.clone(),
+            heard_by: heard_by.to_vec(),
+            trigger: trigger.clone(),
+        };
         let links = self.causes.links.iter().cloned().chain([link]).collect();
-        Causes { depth: self.causes.depth.saturating_add(1), links }
+        Causes {
+            depth: self.causes.depth.saturating_add(1),
+            links,
+        }
     }
 }
 
@@ -67,6 +73,9 @@ impl Causes {
     /// Where the chain has come round: the first earlier event that its last trigger heard too.
     pub fn start_of_loop(&self) -> Option<&str> {
         let (last, earlier) = self.links.split_last()?;
-        earlier.iter().find(|link| link.heard_by.contains(&last.trigger)).map(|link| link.event_key.as_str())
+        earlier
+            .iter()
+            .find(|link| link.heard_by.contains(&last.trigger))
+            .map(|link| link.event_key.as_str())
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Approval, CommandAction, Inline, Name, OutputFormat, Program, Risk, SandboxRules, Span, Step,
-    StepList, Target, Template, Tool, TrustLevel, words,
+    Action, Approval, CommandAction, Inline, Name, OutputFormat, Program, Risk, SandboxRules, Span,
+    Step, StepList, Target, Template, Tool, TrustLevel, words,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -105,13 +105,20 @@ impl Tool {
     /// get neither: they come before what those templates read, and may be what makes the folder.
     pub fn pass_down_cwd_and_env(&mut self) {
         let (cwd, env) = (self.cwd().cloned(), self.env());
-        let steps =
-            if let Action::Steps(action) = &mut self.action { &mut action.steps[..] } else { &mut [] };
+        let steps = if let Action::Steps(action) = &mut self.action {
+            &mut action.steps[..]
+        } else {
+            &mut []
+        };
         for step in steps.iter_mut().chain(&mut self.flow.finally) {
             if let Target::Inline(inline) = &mut step.target {
                 let command = &mut inline.command;
                 command.cwd = command.cwd.take().or_else(|| cwd.clone());
-                command.env = env.clone().into_iter().chain(std::mem::take(&mut command.env)).collect();
+                command.env = env
+                    .clone()
+                    .into_iter()
+                    .chain(std::mem::take(&mut command.env))
+                    .collect();
             }
         }
     }
@@ -125,7 +132,10 @@ impl Tool {
 
     /// Those of the commands that are written in it.
     pub fn inline_risks(&self) -> impl Iterator<Item = Risk> {
-        let inline = self.written_steps().filter_map(Step::inline).map(|inline| inline.risk);
+        let inline = self
+            .written_steps()
+            .filter_map(Step::inline)
+            .map(|inline| inline.risk);
         inline.chain(self.flow.has_shell_tests().then_some(Risk::ReadLocal))
     }
 
@@ -135,8 +145,17 @@ impl Tool {
 
     /// The tool that an inline step stands for. It has this tool's parameters and secrets, and runs in its sandbox.
     pub fn inline_tool(&self, id: &str, inline: &Inline) -> Self {
-        let (Inline { command, risk, approval, timeout, retry, kill_grace }, name) =
-            (inline.clone(), self.name.below(id));
+        let (
+            Inline {
+                command,
+                risk,
+                approval,
+                timeout,
+                retry,
+                kill_grace,
+            },
+            name,
+        ) = (inline.clone(), self.name.below(id));
         Self {
             display_name: name.to_string(),
             name,
@@ -167,13 +186,19 @@ impl Tool {
             produces: None,
             fallback: None,
             template_version: None,
-            flow: Flow { kill_grace: kill_grace.or(self.flow.kill_grace), ..Flow::default() },
+            flow: Flow {
+                kill_grace: kill_grace.or(self.flow.kill_grace),
+                ..Flow::default()
+            },
         }
     }
 
     /// What its inline steps and its shell tests go by.
     pub fn inline_names(&self) -> Vec<Name> {
-        let steps = self.written_steps().filter(|step| step.inline().is_some()).map(|step| step.id.clone());
+        let steps = self
+            .written_steps()
+            .filter(|step| step.inline().is_some())
+            .map(|step| step.id.clone());
         let tests = [
             (StepList::Preconditions, self.flow.preconditions.len()),
             (StepList::UpToDate, self.flow.up_to_date.len()),
@@ -196,7 +221,10 @@ impl Tool {
     /// As it is let in only to do its `finally`: that was agreed to with the run, and it waits for its lock.
     pub fn for_cleanup(&self) -> Self {
         let mut tool = self.clone();
-        tool.approval = tool.approval.filter(|it| *it == Approval::Never).or(Some(Approval::Automatic));
+        tool.approval = tool
+            .approval
+            .filter(|it| *it == Approval::Never)
+            .or(Some(Approval::Automatic));
         tool.flow.lock.iter_mut().for_each(|lock| lock.wait = None);
         if let Action::Command(command) = &mut tool.action {
             command.interactive = false;
@@ -209,7 +237,10 @@ impl Tool {
         // Not being up to date is no failure.
         let last_success = if list == StepList::UpToDate { 255 } else { 0 };
         let command = CommandAction {
-            program: Program::Script { script: script.to_owned(), shell: vec!["bash".into(), "-ec".into()] },
+            program: Program::Script {
+                script: script.to_owned(),
+                shell: vec!["bash".into(), "-ec".into()],
+            },
             env: self.env(),
             cwd: self.cwd().cloned(),
             stdin: None,
@@ -220,7 +251,14 @@ impl Tool {
         let (risk, approval) = (Risk::ReadLocal, Some(Approval::Automatic));
         (
             format!("{list}_{}", index + 1),
-            Inline { command, risk, approval, timeout: None, retry: None, kill_grace: None },
+            Inline {
+                command,
+                risk,
+                approval,
+                timeout: None,
+                retry: None,
+                kill_grace: None,
+            },
         )
     }
 }

@@ -25,7 +25,12 @@ impl Mark {
 
     /// Bytes taken since, and not yet given back.
     pub fn growth(self) -> usize {
-        TAKEN.get().wrapping_sub(self.0).cast_signed().max(0).cast_unsigned()
+        TAKEN
+            .get()
+            .wrapping_sub(self.0)
+            .cast_signed()
+            .max(0)
+            .cast_unsigned()
     }
 }
 

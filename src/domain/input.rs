@@ -4,7 +4,9 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::parameter::takes_other_parameters;
-use super::{Object, Parameter, Tool, ValueKind, argument, date, json, plain_text, schema, suggest};
+use super::{
+    Object, Parameter, Tool, ValueKind, argument, date, json, plain_text, schema, suggest,
+};
 use crate::error::{Error, FieldFault, Result};
 use crate::{limits, text};
 
@@ -17,13 +19,21 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
     let mut input = Object::new();
     let mut faults = Vec::new();
     for parameter in &parameters {
-        let value =
-            given.shift_remove(&parameter.name).filter(|value| !value.is_null() || allows_null(parameter));
-        match value.or_else(|| parameter.default().cloned()).map(|value| settle(parameter, value, today)) {
+        let value = given
+            .shift_remove(&parameter.name)
+            .filter(|value| !value.is_null() || allows_null(parameter));
+        match value
+            .or_else(|| parameter.default().cloned())
+            .map(|value| settle(parameter, value, today))
+        {
             Some(Ok(value)) => drop(input.insert(parameter.name.clone(), value)),
             Some(Err(error)) => {
                 let (path, message) = (vec![parameter.name.clone()], error.message.clone());
-                faults.push(error.within(format!("`{}`", parameter.name)).about(path, message));
+                faults.push(
+                    error
+                        .within(format!("`{}`", parameter.name))
+                        .about(path, message),
+                );
             }
             None if parameter.required => {
                 let fault = Error::invalid_input(format!("`{}` is required", parameter.name))
@@ -41,32 +51,55 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
         input.extend(given);
     } else {
         faults.extend(
-            given.keys().take(MOST_UNKNOWN_NAMES).map(|name| unknown_parameter(tool, &parameters, name)),
+            given
+                .keys()
+                .take(MOST_UNKNOWN_NAMES)
+                .map(|name| unknown_parameter(tool, &parameters, name)),
         );
     }
     // A value that was refused above is not in the input, so the schema would call it missing.
     let is_whole = faults.is_empty();
-    let violations = violations(tool, &input)?.into_iter().filter(|it| is_whole || !it.path.is_empty());
-    faults.extend(violations.map(|it| Error::invalid_input(it.to_string()).about(it.path, it.message)));
+    let violations = violations(tool, &input)?
+        .into_iter()
+        .filter(|it| is_whole || !it.path.is_empty());
+    faults.extend(
+        violations.map(|it| Error::invalid_input(it.to_string()).about(it.path, it.message)),
+    );
     if faults.is_empty() {
         faults = argument::faults(tool, &parameters, &input);
     }
-    let Some(first) = faults.first() else { return Ok(input) };
+    let Some(first) = faults.first() else {
+        return Ok(input);
+    };
     let messages: Vec<&str> = faults.iter().map(|fault| fault.message.as_str()).collect();
-    let error = Error::invalid_input(format!("invalid input for {}: {}", tool.name, messages.join("; ")));
+    let error = Error::invalid_input(format!(
+        "invalid input for {}: {}",
+        tool.name,
+        messages.join("; ")
+    ));
     let field = |fault: &Error| {
-        let of_the_whole = || FieldFault { path: Vec::new(), message: fault.message.clone() };
+        let of_the_whole = || FieldFault {
+            path: Vec::new(),
+            message: fault.message.clone(),
+        };
         fault.fields.first().cloned().unwrap_or_else(of_the_whole)
     };
-    Err(Error { fields: faults.iter().map(field).collect(), ..error.maybe_hint(first.hint.clone()) })
+    Err(Error {
+        fields: faults.iter().map(field).collect(),
+        ..error.maybe_hint(first.hint.clone())
+    })
 }
 
 pub fn unknown_parameter(tool: &Tool, parameters: &[Parameter], name: &str) -> Error {
-    let names: Vec<&str> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
-    let hint = suggest::did_you_mean(name, names.iter().copied()).unwrap_or_else(|| match names[..] {
-        [] => format!("{} takes no parameters", tool.name),
-        _ => format!("{} takes {}", tool.name, names.join(", ")),
-    });
+    let names: Vec<&str> = parameters
+        .iter()
+        .map(|parameter| parameter.name.as_str())
+        .collect();
+    let hint =
+        suggest::did_you_mean(name, names.iter().copied()).unwrap_or_else(|| match names[..] {
+            [] => format!("{} takes no parameters", tool.name),
+            _ => format!("{} takes {}", tool.name, names.join(", ")),
+        });
     Error::invalid_input(format!("`{name}` is not a parameter")).hint(hint)
 }
 
@@ -82,8 +115,10 @@ pub fn convert_typed(tool: &Tool, values: &mut Object) {
 
 /// The same for a model's arguments, in which a list or a map may be quoted too, as it is in a flag.
 pub fn convert_quoted(tool: &Tool, values: &mut Object) {
-    for parameter in
-        tool.parameters().iter().filter(|it| matches!(it.kind(), ValueKind::List | ValueKind::Map))
+    for parameter in tool
+        .parameters()
+        .iter()
+        .filter(|it| matches!(it.kind(), ValueKind::List | ValueKind::Map))
     {
         let quoted = values.get(&parameter.name).and_then(Value::as_str);
         if let Some(Ok(value)) = quoted.map(|text| from_text(&parameter.schema, text)) {
@@ -101,11 +136,13 @@ fn convert(schema: &Value, value: &mut Value) {
                 *value = converted;
             }
         }
-        (ValueKind::List, Value::Array(items)) => {
-            items.iter_mut().for_each(|item| convert(&schema["items"], item))
-        }
+        (ValueKind::List, Value::Array(items)) => items
+            .iter_mut()
+            .for_each(|item| convert(&schema["items"], item)),
         (ValueKind::Map, Value::Object(entries)) => {
-            entries.iter_mut().for_each(|(key, entry)| convert(&schema["properties"][key], entry));
+            entries
+                .iter_mut()
+                .for_each(|(key, entry)| convert(&schema["properties"][key], entry));
         }
         _ => {}
     }
@@ -127,9 +164,17 @@ pub fn from_text(schema: &Value, text: &str) -> Result<Value> {
         }
         ValueKind::Number => json()
             .filter(Value::is_number)
-            .or_else(|| text.trim().parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number))
+            .or_else(|| {
+                text.trim()
+                    .parse()
+                    .ok()
+                    .and_then(serde_json::Number::from_f64)
+                    .map(Value::Number)
+            })
             .ok_or_else(|| refuse("a number")),
-        ValueKind::Boolean => boolean(text).map(Value::Bool).ok_or_else(|| refuse("true or false")),
+        ValueKind::Boolean => boolean(text)
+            .map(Value::Bool)
+            .ok_or_else(|| refuse("true or false")),
         ValueKind::List => match json().filter(Value::is_array) {
             Some(list) => Ok(list),
             None => Ok(Value::Array(vec![from_text(&schema["items"], text)?])),
@@ -157,7 +202,9 @@ pub fn boolean(text: &str) -> Option<bool> {
 }
 
 fn allows_null(parameter: &Parameter) -> bool {
-    parameter.schema["type"].as_array().is_some_and(|types| types.iter().any(|name| name == "null"))
+    parameter.schema["type"]
+        .as_array()
+        .is_some_and(|types| types.iter().any(|name| name == "null"))
 }
 
 /// Resolves a date, and checks the type of a scope key, which may be in no schema.
@@ -174,7 +221,9 @@ fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value
         }
         // JSON Schema takes 3.0 for an integer, but a shell's arithmetic does not.
         (ValueKind::Integer, Value::Number(number)) if number.is_f64() => {
-            let whole = number.as_f64().and_then(|number| number.to_string().parse::<i64>().ok());
+            let whole = number
+                .as_f64()
+                .and_then(|number| number.to_string().parse::<i64>().ok());
             Ok(whole.map_or(value, Value::from))
         }
         _ => Ok(value),
@@ -182,14 +231,23 @@ fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value
 }
 
 fn violations(tool: &Tool, input: &Object) -> Result<Vec<schema::Violation>> {
-    let Some(schema) = &tool.input_schema else { return Ok(Vec::new()) };
+    let Some(schema) = &tool.input_schema else {
+        return Ok(Vec::new());
+    };
     // A scope key that the schema leaves out is not an "additional property".
     let is_described =
         |name: &String| !tool.scope_keys.contains(name) || schema["properties"].get(name).is_some();
-    let is_required =
-        |name: &String| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
-    let described = input.iter().filter(|(name, _)| is_described(name) || is_required(name));
-    let described = described.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let is_required = |name: &String| {
+        schema["required"]
+            .as_array()
+            .is_some_and(|names| names.iter().any(|n| n == name))
+    };
+    let described = input
+        .iter()
+        .filter(|(name, _)| is_described(name) || is_required(name));
+    let described = described
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
     schema::violations(schema, &described)
         .map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))
 }
@@ -201,25 +259,37 @@ pub fn in_brief(input: &Object, width: usize) -> String {
 }
 
 pub fn check_size(given: &Object) -> Result<()> {
-    if given.values().any(|value| is_deeper_than(value, limits::NESTING - 1)) {
+    if given
+        .values()
+        .any(|value| is_deeper_than(value, limits::NESTING - 1))
+    {
         return Err(Error::invalid_input(format!(
             "the input is nested deeper than the limit of {} levels",
             limits::NESTING
         )));
     }
     if serde_json::to_string(given).is_ok_and(|json| json.len() > limits::INPUT_BYTES) {
-        let message =
-            format!("the input is larger than the limit of {}", limits::in_words(limits::INPUT_BYTES));
-        return Err(Error::invalid_input(message).hint("pass the path of a file instead of its content"));
+        let message = format!(
+            "the input is larger than the limit of {}",
+            limits::in_words(limits::INPUT_BYTES)
+        );
+        return Err(
+            Error::invalid_input(message).hint("pass the path of a file instead of its content")
+        );
     }
     Ok(())
 }
 
 fn is_deeper_than(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper_than(item, levels - 1)),
+        Value::Array(items) => {
+            levels == 0 || items.iter().any(|item| is_deeper_than(item, levels - 1))
+        }
         Value::Object(entries) => {
-            levels == 0 || entries.values().any(|entry| is_deeper_than(entry, levels - 1))
+            levels == 0
+                || entries
+                    .values()
+                    .any(|entry| is_deeper_than(entry, levels - 1))
         }
         _ => false,
     }

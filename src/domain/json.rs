@@ -28,7 +28,10 @@ impl Budget {
         if self.spent.get() <= limits::JSON_VALUES {
             return Ok(());
         }
-        Err(Error::failed(format!("the JSON holds more than the limit of {} values", limits::JSON_VALUES)))
+        Err(Error::failed(format!(
+            "the JSON holds more than the limit of {} values",
+            limits::JSON_VALUES
+        )))
     }
 
     /// The inner error is for malformed text, which costs nothing. A whole number beyond 64 bits, which is
@@ -46,7 +49,9 @@ impl Budget {
 
     fn parse_as_written(&self, text: &[u8]) -> Result<serde_json::Result<Value>> {
         let (spent, mut reader) = (self.spent.get(), serde_json::Deserializer::from_slice(text));
-        let parsed = self.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+        let parsed = self
+            .deserialize(&mut reader)
+            .and_then(|value| reader.end().map(|()| value));
         self.spend(0)?;
         Ok(parsed.inspect_err(|_| self.spent.set(spent)))
     }
@@ -66,12 +71,20 @@ fn with_long_integers_quoted(mut json: &[u8]) -> Vec<u8> {
                 };
                 2 + json[1..].iter().take_while(is_inside).count()
             }
-            b'-' | b'0'..=b'9' => json.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count(),
+            b'-' | b'0'..=b'9' => json
+                .iter()
+                .take_while(|byte| b"0123456789+-.eE".contains(byte))
+                .count(),
             _ => 1,
         };
         let (token, rest) = json.split_at(length);
-        let is_whole = token.strip_prefix(b"-").unwrap_or(token).iter().all(u8::is_ascii_digit);
-        let is_long = |digits: &str| digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err();
+        let is_whole = token
+            .strip_prefix(b"-")
+            .unwrap_or(token)
+            .iter()
+            .all(u8::is_ascii_digit);
+        let is_long =
+            |digits: &str| digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err();
         let quote = (is_whole && str::from_utf8(token).is_ok_and(is_long)).then_some(b'"');
         quoted.extend(quote.iter().chain(token).chain(&quote));
         json = rest;
@@ -113,7 +126,8 @@ impl<'de> Visitor<'de> for &Budget {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
-        self.may_have_rounded.update(|earlier| earlier || number.abs() >= i64::MAX as f64);
+        self.may_have_rounded
+            .update(|earlier| earlier || number.abs() >= i64::MAX as f64);
         Ok(number.into())
     }
 
@@ -161,19 +175,32 @@ mod tests {
             1e30,
             true
         ]);
-        assert_eq!(parse(text, |cause| Error::failed(cause.to_string())).unwrap(), expected);
+        assert_eq!(
+            parse(text, |cause| Error::failed(cause.to_string())).unwrap(),
+            expected
+        );
     }
 
     #[test]
     fn it_reads_what_serde_json_reads() {
         let deep = "[".repeat(limits::JSON_NESTING + 1) + &"]".repeat(limits::JSON_NESTING + 1);
-        let mixed =
-            r#" {"b": [1, -2, 1.5, 1e30, 18446744073709551615], "a": {"é\n": null}, "b": [true, {}]} "#;
-        for text in [mixed, "\"\\ud83d\"", "[1,]", "1 2", "", &deep, &deep[1..deep.len() - 1]] {
+        let mixed = r#" {"b": [1, -2, 1.5, 1e30, 18446744073709551615], "a": {"é\n": null}, "b": [true, {}]} "#;
+        for text in [
+            mixed,
+            "\"\\ud83d\"",
+            "[1,]",
+            "1 2",
+            "",
+            &deep,
+            &deep[1..deep.len() - 1],
+        ] {
             let ours = parse(text, |cause| Error::failed(cause.to_string()));
             assert_eq!(
-                ours.map(|value| value.to_string()).map_err(|error| error.message),
-                text.parse::<Value>().map(|value| value.to_string()).map_err(|cause| cause.to_string())
+                ours.map(|value| value.to_string())
+                    .map_err(|error| error.message),
+                text.parse::<Value>()
+                    .map(|value| value.to_string())
+                    .map_err(|cause| cause.to_string())
             );
         }
     }

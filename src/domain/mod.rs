@@ -38,13 +38,17 @@ mod wire_name;
 mod word;
 
 pub use caller::{Protocol, RemoteCaller, ScopedToken, TokenScope};
-pub use conversation::{Arguments, CONVERSATION_FIELDS, Finish, Message, Reply, ToolCall, ToolResult};
+pub use conversation::{
+    Arguments, CONVERSATION_FIELDS, Finish, Message, Reply, ToolCall, ToolResult,
+};
 pub use cost::{Budget, CacheUse, Period, Price, amount_in_words};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};
 pub use flow::{Flow, Lock, Otherwise, Precondition};
 pub use name::{Name, NameGlob};
-pub use parameter::{Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters};
+pub use parameter::{
+    Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters,
+};
 pub use problem::{Problem, Severity};
 pub use remote_tool::RemoteTool;
 pub use risk::{Approval, Risk};

@@ -17,7 +17,10 @@ impl Name {
     pub fn parse(text: &str) -> Result<Self> {
         let name = text.replace('_', "-");
         let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+            !word.is_empty()
+                && word
+                    .bytes()
+                    .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
         };
         if name.len() <= MAX_LENGTH && name.split(['.', '-']).all(is_word) {
             return Ok(Self(name));
@@ -38,8 +41,8 @@ impl Name {
         let mut previous = ' ';
         for letter in text.chars() {
             if letter.is_ascii_alphanumeric() && name.len() + 1 < MAX_LENGTH {
-                let starts_word =
-                    !previous.is_ascii_alphanumeric() || (previous.is_lowercase() && letter.is_uppercase());
+                let starts_word = !previous.is_ascii_alphanumeric()
+                    || (previous.is_lowercase() && letter.is_uppercase());
                 if starts_word && !name.is_empty() {
                     name.push('-');
                 }
@@ -52,7 +55,8 @@ impl Name {
 
     /// The name of a part of this tool, such as an inline step. It is this one's where that would be too long.
     pub fn below(&self, part: &str) -> Self {
-        let name = Self::from_words(part).and_then(|part| Self::parse(&format!("{self}.{part}")).ok());
+        let name =
+            Self::from_words(part).and_then(|part| Self::parse(&format!("{self}.{part}")).ok());
         name.unwrap_or_else(|| self.clone())
     }
 
@@ -75,13 +79,16 @@ impl NameGlob {
             Error::usage(format!("`{text}` is not a glob of names"))
                 .hint("write a name with `*` for any letters, such as `fs.*`")
         };
-        Name::parse(&text.replace('*', "x")).map(|_| Self(text.replace('_', "-"))).map_err(refuse)
+        Name::parse(&text.replace('*', "x"))
+            .map(|_| Self(text.replace('_', "-")))
+            .map_err(refuse)
     }
 
     pub fn matches(&self, name: &Name) -> bool {
         let mut pieces = self.0.split('*');
         let inner = name.0.strip_prefix(pieces.next().unwrap_or_default());
-        let inner = inner.and_then(|rest| rest.strip_suffix(pieces.next_back().unwrap_or_default()));
+        let inner =
+            inner.and_then(|rest| rest.strip_suffix(pieces.next_back().unwrap_or_default()));
         inner
             .and_then(|inner| pieces.try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1)))
             .is_some()

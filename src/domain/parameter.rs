@@ -43,8 +43,15 @@ impl Parameter {
 
     /// The values of its `enum`, or its items', as they would be typed.
     pub fn choices(&self) -> Vec<String> {
-        let choices = self.schema["enum"].as_array().or(self.schema["items"]["enum"].as_array());
-        choices.into_iter().flatten().filter(|choice| !choice.is_null()).map(plain_text).collect()
+        let choices = self.schema["enum"]
+            .as_array()
+            .or(self.schema["items"]["enum"].as_array());
+        choices
+            .into_iter()
+            .flatten()
+            .filter(|choice| !choice.is_null())
+            .map(plain_text)
+            .collect()
     }
 
     pub fn flag(&self) -> String {
@@ -57,7 +64,12 @@ impl ValueKind {
         // `anyOf: [X, null]` is how most generators write an optional X.
         let alternatives = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
         if let Some(alternatives) = alternatives.filter(|_| schema.get("type").is_none()) {
-            return Self::common(alternatives.iter().filter(|schema| schema["type"] != "null").map(Self::of));
+            return Self::common(
+                alternatives
+                    .iter()
+                    .filter(|schema| schema["type"] != "null")
+                    .map(Self::of),
+            );
         }
         let named = |name: &str| match name {
             "string" if schema["format"] == "date" => Self::Date,
@@ -71,11 +83,18 @@ impl ValueKind {
         };
         match &schema["type"] {
             Value::String(name) => named(name),
-            Value::Array(names) => {
-                Self::common(names.iter().filter_map(Value::as_str).filter(|name| *name != "null").map(named))
-            }
+            Value::Array(names) => Self::common(
+                names
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .filter(|name| *name != "null")
+                    .map(named),
+            ),
             _ if schema["format"] == "date" => Self::Date,
-            _ if schema["enum"].as_array().is_some_and(|choices| choices.iter().all(Value::is_string)) => {
+            _ if schema["enum"]
+                .as_array()
+                .is_some_and(|choices| choices.iter().all(Value::is_string)) =>
+            {
                 Self::Text
             }
             _ => Self::Any,
@@ -83,21 +102,33 @@ impl ValueKind {
     }
 
     fn common(mut kinds: impl Iterator<Item = Self>) -> Self {
-        kinds.next().filter(|first| kinds.all(|kind| kind == *first)).unwrap_or(Self::Any)
+        kinds
+            .next()
+            .filter(|first| kinds.all(|kind| kind == *first))
+            .unwrap_or(Self::Any)
     }
 }
 
 /// Text as it is, and anything else as JSON.
 pub fn plain_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The parameters that a schema and scope keys declare: the schema's first, in its order.
 pub fn declared_parameters(input_schema: Option<&Value>, scope_keys: &[String]) -> Vec<Parameter> {
     let schema = input_schema.unwrap_or(&Value::Null);
-    let required: Vec<&str> =
-        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
+    let required: Vec<&str> = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect();
+    let mut properties = schema["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     for key in scope_keys {
         let implied = if key == "date" {
             json!({"type": "string", "format": "date"})
@@ -106,7 +137,10 @@ pub fn declared_parameters(input_schema: Option<&Value>, scope_keys: &[String]) 
         };
         let property = properties.entry(key).or_insert_with(|| implied.clone());
         let is_open = ValueKind::of(property) == ValueKind::Any && property.get("$ref").is_none();
-        if let Some(property) = property.as_object_mut().filter(|_| key == "date" && is_open) {
+        if let Some(property) = property
+            .as_object_mut()
+            .filter(|_| key == "date" && is_open)
+        {
             property.extend(implied.as_object().cloned().unwrap_or_default());
         }
     }
@@ -141,12 +175,22 @@ fn follow_reference(mut property: Value, root: &Value) -> Value {
 
 /// Whether a schema invites names beyond its `properties`. Otherwise an unknown name is a mistake.
 pub fn takes_other_parameters(input_schema: Option<&Value>) -> bool {
-    let Some(schema) = input_schema else { return false };
-    let opening = ["patternProperties", "allOf", "anyOf", "oneOf", "$ref", "then"];
+    let Some(schema) = input_schema else {
+        return false;
+    };
+    let opening = [
+        "patternProperties",
+        "allOf",
+        "anyOf",
+        "oneOf",
+        "$ref",
+        "then",
+    ];
     match schema.get("additionalProperties") {
         Some(allowed) => allowed != false || schema.get("patternProperties").is_some(),
         None => {
-            schema.get("properties").is_none() || opening.iter().any(|keyword| schema.get(keyword).is_some())
+            schema.get("properties").is_none()
+                || opening.iter().any(|keyword| schema.get(keyword).is_some())
         }
     }
 }
@@ -157,19 +201,34 @@ impl Tool {
     }
 
     pub fn positional_parameters(&self) -> Vec<Parameter> {
-        let named = |name: &String| self.parameters().into_iter().find(|parameter| parameter.name == *name);
+        let named = |name: &String| {
+            self.parameters()
+                .into_iter()
+                .find(|parameter| parameter.name == *name)
+        };
         self.positional.iter().filter_map(named).collect()
     }
 
     /// The input schema as a caller should see it: with the scope keys, and without the `hidden` parameters.
     pub fn schema_for_callers(&self, hidden: &[&str]) -> Object {
-        let mut schema = self.input_schema.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut schema = self
+            .input_schema
+            .as_ref()
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         let mut parameters = self.parameters();
         parameters.retain(|parameter| !hidden.contains(&parameter.name.as_str()));
-        let required: Value =
-            parameters.iter().filter(|parameter| parameter.required).map(|p| p.name.clone()).collect();
+        let required: Value = parameters
+            .iter()
+            .filter(|parameter| parameter.required)
+            .map(|p| p.name.clone())
+            .collect();
         schema.insert("type".into(), "object".into());
-        schema.insert("properties".into(), parameters.into_iter().map(|p| (p.name, p.schema)).collect());
+        schema.insert(
+            "properties".into(),
+            parameters.into_iter().map(|p| (p.name, p.schema)).collect(),
+        );
         schema.shift_remove("required");
         if required != json!([]) {
             schema.insert("required".into(), required);

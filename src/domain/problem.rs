@@ -34,10 +34,18 @@ impl Problem {
 
     /// The source line with a mark under the column, each on a new line; or nothing.
     pub fn excerpt(&self) -> String {
-        let Some(source) = &self.source_line else { return String::new() };
+        let Some(source) = &self.source_line else {
+            return String::new();
+        };
         let margin = self.line.to_string().len();
         let indent = self.column.saturating_sub(1).min(source.chars().count());
-        format!("\n  {} | {}\n  {:margin$} | {:indent$}^", self.line, source.replace('\t', " "), "", "")
+        format!(
+            "\n  {} | {}\n  {:margin$} | {:indent$}^",
+            self.line,
+            source.replace('\t', " "),
+            "",
+            ""
+        )
     }
 }
 

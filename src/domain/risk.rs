@@ -28,7 +28,11 @@ words! {
 
 impl Risk {
     pub fn from_name_or_number(text: &str) -> Result<Self> {
-        let by_number = text.trim().parse().ok().and_then(|number: usize| Self::ALL.get(number));
+        let by_number = text
+            .trim()
+            .parse()
+            .ok()
+            .and_then(|number: usize| Self::ALL.get(number));
         by_number.map_or_else(|| Self::parse(text), |risk| Ok(*risk))
     }
 

@@ -38,7 +38,9 @@ impl std::str::FromStr for RunId {
 
 impl<'de> Deserialize<'de> for RunId {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -164,12 +166,16 @@ impl Run {
 
     /// Its remote caller, or else its trigger.
     pub fn started_by(&self) -> String {
-        self.caller.as_ref().map_or_else(|| self.trigger_name.clone(), ToString::to_string)
+        self.caller
+            .as_ref()
+            .map_or_else(|| self.trigger_name.clone(), ToString::to_string)
     }
 
     /// This run and everything loaded below it, each parent before its children.
     pub fn tree(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.children.iter().flatten().flat_map(Self::tree)).collect()
+        std::iter::once(self)
+            .chain(self.children.iter().flatten().flat_map(Self::tree))
+            .collect()
     }
 }
 
@@ -177,6 +183,9 @@ fn time<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Erro
     serializer.serialize_str(&clock::format_timestamp(*time))
 }
 
-fn optional_time<S: Serializer>(time: &Option<Timestamp>, serializer: S) -> Result<S::Ok, S::Error> {
+fn optional_time<S: Serializer>(
+    time: &Option<Timestamp>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     time.map(clock::format_timestamp).serialize(serializer)
 }

@@ -77,7 +77,9 @@ pub struct McpServer {
 impl Settings {
     pub fn approval_of(&self, tool: &Tool) -> Approval {
         let by_risk = self.approval_defaults.get(&tool.risk).copied();
-        tool.approval.or(by_risk).unwrap_or(tool.risk.default_approval())
+        tool.approval
+            .or(by_risk)
+            .unwrap_or(tool.risk.default_approval())
     }
 
     pub fn approval_expiry(&self) -> Span {

@@ -21,8 +21,10 @@ impl FromStr for Size {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let refuse =
-            |_| Error::usage(format!("`{text}` is not a size")).hint("write it like 500KB, 64MiB or 2GB");
+        let refuse = |_| {
+            Error::usage(format!("`{text}` is not a size"))
+                .hint("write it like 500KB, 64MiB or 2GB")
+        };
         text.trim().parse().map(Self).map_err(refuse)
     }
 }

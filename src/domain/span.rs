@@ -21,7 +21,9 @@ pub struct Span {
 
 impl Span {
     pub const fn seconds(seconds: u64) -> Self {
-        Self { milliseconds: seconds * SECOND }
+        Self {
+            milliseconds: seconds * SECOND,
+        }
     }
 
     pub const fn duration(self) -> Duration {
@@ -67,7 +69,9 @@ impl FromStr for Span {
     fn from_str(text: &str) -> Result<Self> {
         total_milliseconds(&text.trim().to_lowercase())
             .filter(|total| *total <= LONGEST as f64)
-            .map(|total| Self { milliseconds: total.round() as u64 })
+            .map(|total| Self {
+                milliseconds: total.round() as u64,
+            })
             .ok_or_else(|| {
                 Error::usage(format!("`{text}` is not a length of time"))
                     .hint("write it like 30s, 5m, 1h30m or 90d")
@@ -77,8 +81,16 @@ impl FromStr for Span {
 
 impl Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [(DAY, "d"), (3600 * SECOND, "h"), (60 * SECOND, "m"), (SECOND, "s")];
-        match units.into_iter().find(|(size, _)| self.milliseconds.is_multiple_of(*size)) {
+        let units = [
+            (DAY, "d"),
+            (3600 * SECOND, "h"),
+            (60 * SECOND, "m"),
+            (SECOND, "s"),
+        ];
+        match units
+            .into_iter()
+            .find(|(size, _)| self.milliseconds.is_multiple_of(*size))
+        {
             _ if self.milliseconds == 0 => f.write_str("0s"),
             Some((size, unit)) => write!(f, "{}{unit}", self.milliseconds / size),
             None => write!(f, "{}ms", self.milliseconds),
@@ -106,9 +118,13 @@ mod tests {
 
     #[test]
     fn reads_what_people_write() {
-        for (text, expected) in
-            [("30", "30s"), ("1h30m", "90m"), ("1.5 s", "1500ms"), ("2 Weeks", "14d"), ("0", "0s")]
-        {
+        for (text, expected) in [
+            ("30", "30s"),
+            ("1h30m", "90m"),
+            ("1.5 s", "1500ms"),
+            ("2 Weeks", "14d"),
+            ("0", "0s"),
+        ] {
             assert_eq!(text.parse::<Span>().unwrap().to_string(), expected);
         }
         for text in ["", "s", "-1s", "5 parsecs", "1h30", "99999999y"] {

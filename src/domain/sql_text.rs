@@ -27,7 +27,11 @@ pub fn only_reads(sql: &str) -> bool {
 
 /// Whether it may replace or remove rows, rather than only add some.
 pub fn overwrites(sql: &str) -> bool {
-    tokens(sql).any(|token| ["UPDATE", "REPLACE", "DELETE"].iter().any(|verb| token.is(verb)))
+    tokens(sql).any(|token| {
+        ["UPDATE", "REPLACE", "DELETE"]
+            .iter()
+            .any(|verb| token.is(verb))
+    })
 }
 
 /// Whether it draws on chance, so that running it again proves nothing.
@@ -38,12 +42,17 @@ pub fn is_random(sql: &str) -> bool {
 /// Each `:name` without the colon, and its byte offset.
 pub fn parameters(sql: &str) -> Vec<(String, usize)> {
     let named = |token: Token| Some((token.text.strip_prefix(':')?.to_owned(), token.offset));
-    tokens(sql).filter_map(named).filter(|(name, _)| !name.is_empty()).collect()
+    tokens(sql)
+        .filter_map(named)
+        .filter(|(name, _)| !name.is_empty())
+        .collect()
 }
 
 /// The first parameter in one of SQLite's other styles (`?`, `?1`, `@name`, `$name`), and its offset.
 pub fn foreign_parameter(sql: &str) -> Option<(&str, usize)> {
-    tokens(sql).find(|token| token.text.starts_with(['?', '@', '$'])).map(|token| (token.text, token.offset))
+    tokens(sql)
+        .find(|token| token.text.starts_with(['?', '@', '$']))
+        .map(|token| (token.text, token.offset))
 }
 
 pub fn statements(sql: &str) -> Vec<Statement<'_>> {
@@ -52,7 +61,10 @@ pub fn statements(sql: &str) -> Vec<Statement<'_>> {
     let mut finish = |pending: &mut Vec<Token>| {
         if let (Some(first), Some(last)) = (pending.first(), pending.last()) {
             let text = &sql[first.offset..last.offset + last.text.len()];
-            statements.push(Statement { text, offset: first.offset });
+            statements.push(Statement {
+                text,
+                offset: first.offset,
+            });
         }
         pending.clear();
     };
@@ -85,8 +97,14 @@ impl Statement<'_> {
             depth += i64::from(token.is("(")) - i64::from(token.is(")"));
             depth == 0 && AFTER_WITH.iter().any(|verb| token.is(verb))
         };
-        let verb = if first.is_some_and(|first| first.is("WITH")) { tokens.find(is_main_verb) } else { None };
-        verb.or(first).map(|token| token.text.to_ascii_uppercase()).unwrap_or_default()
+        let verb = if first.is_some_and(|first| first.is("WITH")) {
+            tokens.find(is_main_verb)
+        } else {
+            None
+        };
+        verb.or(first)
+            .map(|token| token.text.to_ascii_uppercase())
+            .unwrap_or_default()
     }
 
     pub fn only_reads(&self) -> bool {
@@ -98,7 +116,10 @@ impl Statement<'_> {
     }
 
     pub fn changes_rows(&self) -> bool {
-        matches!(self.verb().as_str(), "INSERT" | "REPLACE" | "UPDATE" | "DELETE")
+        matches!(
+            self.verb().as_str(),
+            "INSERT" | "REPLACE" | "UPDATE" | "DELETE"
+        )
     }
 
     pub fn changes_schema(&self) -> bool {
@@ -112,7 +133,10 @@ fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
     let pieces = std::iter::from_fn(move || {
         let offset = next;
         next += piece_length(&sql[offset..])?;
-        Some(Token { text: &sql[offset..next], offset })
+        Some(Token {
+            text: &sql[offset..next],
+            offset,
+        })
     });
     pieces.filter(|Token { text, .. }| {
         !text.starts_with(|c: char| c.is_ascii_whitespace())
@@ -123,9 +147,16 @@ fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
 
 fn piece_length(rest: &str) -> Option<usize> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$' || !c.is_ascii();
-    let through =
-        |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |at| skip + at + end.len());
-    let word_from = |skip: usize| rest[skip..].find(|c| !is_word(c)).map_or(rest.len(), |at| skip + at);
+    let through = |skip: usize, end: &str| {
+        rest[skip..]
+            .find(end)
+            .map_or(rest.len(), |at| skip + at + end.len())
+    };
+    let word_from = |skip: usize| {
+        rest[skip..]
+            .find(|c| !is_word(c))
+            .map_or(rest.len(), |at| skip + at)
+    };
     Some(match rest.chars().next()? {
         '-' if rest.starts_with("--") => through(2, "\n"),
         '/' if rest.starts_with("/*") => through(2, "*/"),
@@ -146,15 +177,24 @@ mod tests {
     fn parameters_are_found_outside_quotes_and_comments() {
         let sql = "SELECT ':no', \":no\", 'it''s :no', :día -- :no\n /* :no */ + :b_2";
         let expected = [("día", sql.find(":día")), ("b_2", sql.find(":b_2"))];
-        assert_eq!(parameters(sql), expected.map(|(name, at)| (name.to_owned(), at.unwrap())));
-        assert_eq!(foreign_parameter("SELECT '?', a$b, x ->> '$.a', @c"), Some(("@c", 30)));
+        assert_eq!(
+            parameters(sql),
+            expected.map(|(name, at)| (name.to_owned(), at.unwrap()))
+        );
+        assert_eq!(
+            foreign_parameter("SELECT '?', a$b, x ->> '$.a', @c"),
+            Some(("@c", 30))
+        );
     }
 
     #[test]
     fn a_script_reads_only_if_every_statement_does() {
         for (sql, expected) in [
             ("select 'delete'; values (1);; -- done", true),
-            ("WITH a(x) AS (SELECT 1) SELECT replace(x, 1, 2) FROM a", true),
+            (
+                "WITH a(x) AS (SELECT 1) SELECT replace(x, 1, 2) FROM a",
+                true,
+            ),
             ("PRAGMA table_info(t)", true),
             ("WITH a AS (SELECT 1) DELETE FROM t", false),
             ("SELECT 1; /* then */ DROP TABLE t", false),
@@ -166,9 +206,11 @@ mod tests {
 
     #[test]
     fn a_trigger_is_one_statement() {
-        let trigger =
-            "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; SELECT 1; END";
+        let trigger = "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; SELECT 1; END";
         let sql = format!("{trigger}; SELECT ';'");
-        assert_eq!(statements(&sql).iter().map(|s| s.text).collect::<Vec<_>>(), [trigger, "SELECT ';'"]);
+        assert_eq!(
+            statements(&sql).iter().map(|s| s.text).collect::<Vec<_>>(),
+            [trigger, "SELECT ';'"]
+        );
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, CommandAction, Expression, Name, Retry, Risk, Span, TemplateValue, Word, words};
+use super::{
+    Approval, CommandAction, Expression, Name, Retry, Risk, Span, TemplateValue, Word, words,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -73,27 +75,36 @@ words! {
 impl StepList {
     /// What names a call among its caller's: `steps:send`, or `steps:send[2]` for an item.
     pub fn key(self, id: &str, index: Option<usize>) -> String {
-        index.map_or_else(|| format!("{self}:{id}"), |index| format!("{self}:{id}[{index}]"))
+        index.map_or_else(
+            || format!("{self}:{id}"),
+            |index| format!("{self}:{id}[{index}]"),
+        )
     }
 
     /// The id and the item's index, if the key is of this list.
     pub fn position_in(self, key: &str) -> Option<(&str, Option<usize>)> {
         let place = key.strip_prefix(self.as_str())?.strip_prefix(':')?;
-        Some(
-            place
-                .split_once('[')
-                .map_or((place, None), |(id, index)| (id, index.trim_end_matches(']').parse().ok())),
-        )
+        Some(place.split_once('[').map_or((place, None), |(id, index)| {
+            (id, index.trim_end_matches(']').parse().ok())
+        }))
     }
 }
 
 impl Step {
     pub fn callee(&self) -> Option<&Name> {
-        if let Target::Tool { tool } = &self.target { Some(tool) } else { None }
+        if let Target::Tool { tool } = &self.target {
+            Some(tool)
+        } else {
+            None
+        }
     }
 
     pub fn inline(&self) -> Option<&Inline> {
-        if let Target::Inline(inline) = &self.target { Some(inline) } else { None }
+        if let Target::Inline(inline) = &self.target {
+            Some(inline)
+        } else {
+            None
+        }
     }
 
     /// For people: its id, or its tool's name where the id is only that.
@@ -116,16 +127,22 @@ pub struct StepGraph {
 impl StepGraph {
     pub fn of(list: StepList, steps: &[Step]) -> Self {
         let index_of = |id: &String| steps.iter().position(|step| step.id == *id);
-        let written =
-            steps.iter().map(|step| Some(step.needs.as_ref()?.iter().filter_map(index_of).collect()));
+        let written = steps
+            .iter()
+            .map(|step| Some(step.needs.as_ref()?.iter().filter_map(index_of).collect()));
         Self::new(list, written.collect())
     }
 
     /// A step with no `needs` follows the one above, except among `deps`.
     pub fn new(list: StepList, written: Vec<Option<Vec<usize>>>) -> Self {
         let is_chain = list != StepList::Deps && written.iter().all(Option::is_none);
-        let above =
-            |index: usize| index.checked_sub(1).filter(|_| list != StepList::Deps).into_iter().collect();
+        let above = |index: usize| {
+            index
+                .checked_sub(1)
+                .filter(|_| list != StepList::Deps)
+                .into_iter()
+                .collect()
+        };
         let needs: Vec<Vec<usize>> = written
             .into_iter()
             .enumerate()
@@ -140,11 +157,16 @@ impl StepGraph {
             }
             reached
         };
-        Self { waits: (!is_chain).then(|| needs.iter().map(reached_from).collect()), needs }
+        Self {
+            waits: (!is_chain).then(|| needs.iter().map(reached_from).collect()),
+            needs,
+        }
     }
 
     pub fn waits_for(&self, step: usize, other: usize) -> bool {
-        self.waits.as_ref().map_or(other < step, |waits| waits[step][other])
+        self.waits
+            .as_ref()
+            .map_or(other < step, |waits| waits[step][other])
     }
 
     /// Whether the two can run at the same time.
@@ -161,7 +183,9 @@ impl StepGraph {
         let mut path = vec![(0..self.needs.len()).find(|step| self.waits_for(*step, *step))?];
         loop {
             let last = path[path.len() - 1];
-            let next = *self.needs[last].iter().find(|next| self.waits_for(**next, last))?;
+            let next = *self.needs[last]
+                .iter()
+                .find(|next| self.waits_for(**next, last))?;
             match path.iter().position(|step| *step == next) {
                 Some(start) => return Some(path.split_off(start)),
                 None => path.push(next),
@@ -178,7 +202,11 @@ impl StepGraph {
         }
         let mut stages = vec![0; count];
         for step in order {
-            stages[step] = self.needs[step].iter().map(|need| stages[*need] + 1).max().unwrap_or(0);
+            stages[step] = self.needs[step]
+                .iter()
+                .map(|need| stages[*need] + 1)
+                .max()
+                .unwrap_or(0);
         }
         stages
     }

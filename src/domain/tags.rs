@@ -10,7 +10,11 @@ pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<
         String::new()
     };
     let mut tags = Vec::new();
-    for tag in given.into_iter().map(normalize).chain(in_prose(&prose).map(normalize)) {
+    for tag in given
+        .into_iter()
+        .map(normalize)
+        .chain(in_prose(&prose).map(normalize))
+    {
         if !tag.is_empty() && !tags.contains(&tag) {
             tags.push(tag);
         }
@@ -20,13 +24,22 @@ pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<
 
 /// Those that stand within emphasis, brackets or quotes too, where note apps differ. A link's fragment is still none.
 pub fn collect_generously(text: &str) -> Vec<String> {
-    let prose = markdown::without_code(text).replace("](#", " ").replace("[[#", " ");
-    let bare = prose.replace(|letter| "*~=()[]{}<>|,;\"'“”‘’«»".contains(letter), " ").replace("_#", " #");
-    in_prose(&bare).map(|tag| normalize(tag.trim_end_matches('_'))).collect()
+    let prose = markdown::without_code(text)
+        .replace("](#", " ")
+        .replace("[[#", " ");
+    let bare = prose
+        .replace(|letter| "*~=()[]{}<>|,;\"'“”‘’«»".contains(letter), " ")
+        .replace("_#", " #");
+    in_prose(&bare)
+        .map(|tag| normalize(tag.trim_end_matches('_')))
+        .collect()
 }
 
 pub fn normalize(tag: &str) -> String {
-    tag.trim().trim_start_matches(['#', '[']).trim_end_matches(']').to_lowercase()
+    tag.trim()
+        .trim_start_matches(['#', '['])
+        .trim_end_matches(']')
+        .to_lowercase()
 }
 
 /// Whether `tag` is `wanted` or one below it, as `work/hiring` is below `work`.
@@ -39,7 +52,12 @@ pub fn is_within(tag: &str, wanted: &str) -> bool {
 /// A heading is no tag, and neither is a link's fragment or a number such as `#12`.
 fn in_prose(prose: &str) -> impl Iterator<Item = &str> {
     prose.lines().flat_map(|line| {
-        let starts_word = |at: usize| line[..at].chars().next_back().is_none_or(char::is_whitespace);
+        let starts_word = |at: usize| {
+            line[..at]
+                .chars()
+                .next_back()
+                .is_none_or(char::is_whitespace)
+        };
         line.match_indices('#')
             .filter(move |(at, _)| starts_word(*at))
             .filter_map(|(at, _)| tag_at(&line[at + 1..]))
@@ -51,7 +69,8 @@ fn tag_at(rest: &str) -> Option<&str> {
         return bracketed.split_once("]]").map(|(tag, _)| tag);
     }
     let is_accent = |c: char| ('\u{300}'..='\u{36f}').contains(&c);
-    let end = rest.find(|c: char| !c.is_alphanumeric() && !is_accent(c) && !matches!(c, '_' | '-' | '/'));
+    let end =
+        rest.find(|c: char| !c.is_alphanumeric() && !is_accent(c) && !matches!(c, '_' | '-' | '/'));
     let tag = rest[..end.unwrap_or(rest.len())].trim_end_matches(['-', '/']);
     tag.contains(char::is_alphabetic).then_some(tag)
 }
@@ -62,6 +81,9 @@ mod tests {
     fn finds_tags_only_where_a_note_app_would() {
         let text = "# Title\n#Work, then #work/café. See http://a/#top, [x](#top), bug #12, `a #code`\n\
                     ```\n#include\n```\n- #[[Deep Work]]";
-        assert_eq!(super::collect(["#Home", " "], text), ["home", "work", "work/café", "deep work"]);
+        assert_eq!(
+            super::collect(["#Home", " "], text),
+            ["home", "work", "work/café", "deep work"]
+        );
     }
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, Expression, Flow, Name, NameGlob, Object, Risk, Span, Step, Template, TemplateValue, words,
+    Approval, Expression, Flow, Name, NameGlob, Object, Risk, Span, Step, Template, TemplateValue,
+    words,
 };
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
@@ -271,8 +272,15 @@ words! {
 
 impl CommandAction {
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let argv = if let Program::Argv { command } = &self.program { &command[..] } else { &[] };
-        argv.iter().chain(self.env.values()).chain(&self.stdin).chain(&self.cwd)
+        let argv = if let Program::Argv { command } = &self.program {
+            &command[..]
+        } else {
+            &[]
+        };
+        argv.iter()
+            .chain(self.env.values())
+            .chain(&self.stdin)
+            .chain(&self.cwd)
     }
 }
 
@@ -305,7 +313,11 @@ impl Tool {
     }
 
     pub fn globs(&self) -> &[NameGlob] {
-        if let Action::Agent(action) = &self.action { &action.can_call_globs } else { &[] }
+        if let Action::Agent(action) = &self.action {
+            &action.can_call_globs
+        } else {
+            &[]
+        }
     }
 
     /// The model that it names, if it does.
@@ -323,9 +335,18 @@ impl Tool {
 
     /// Every tool that this one can call directly, once each: its CAN_CALL edges.
     pub fn callees(&self) -> Vec<&Name> {
-        let offered = if let Action::Agent(action) = &self.action { &action.can_call[..] } else { &[] };
+        let offered = if let Action::Agent(action) = &self.action {
+            &action.can_call[..]
+        } else {
+            &[]
+        };
         let mut names = Vec::new();
-        for name in self.written_steps().filter_map(Step::callee).chain(offered).chain(&self.fallback) {
+        for name in self
+            .written_steps()
+            .filter_map(Step::callee)
+            .chain(offered)
+            .chain(&self.fallback)
+        {
             if !names.contains(&name) {
                 names.push(name);
             }

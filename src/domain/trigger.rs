@@ -78,12 +78,20 @@ pub enum Cause {
 
 impl Trigger {
     pub fn watch(&self) -> Option<&str> {
-        if let Cause::Event { watch, .. } = &self.cause { watch.as_deref() } else { None }
+        if let Cause::Event { watch, .. } = &self.cause {
+            watch.as_deref()
+        } else {
+            None
+        }
     }
 
     /// Its own, where it has one.
     pub fn zone(&self) -> Option<Zone> {
-        if let Cause::Schedule { timezone, .. } = self.cause { timezone } else { None }
+        if let Cause::Schedule { timezone, .. } = self.cause {
+            timezone
+        } else {
+            None
+        }
     }
 
     pub fn needs_scheduler(&self) -> bool {

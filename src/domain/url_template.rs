@@ -9,7 +9,11 @@ use reqwest::Url;
 use super::template::{self, Template, Variables};
 use crate::error::{Error, Result};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 /// Stands on both sides of each value in the rendered text. Encoding keeps it out of the values.
 const MARK: char = '\u{1}';
 
@@ -41,7 +45,9 @@ impl Template {
         let refuse = |why: String| Error::failed(format!("`{text}` is not a web address: {why}"));
         match Url::parse(&text) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-            Err(cause) if text.starts_with("http") && text.contains("://") => Err(refuse(cause.to_string())),
+            Err(cause) if text.starts_with("http") && text.contains("://") => {
+                Err(refuse(cause.to_string()))
+            }
             _ => Err(refuse("it must start with http:// or https://".into())),
         }
     }
@@ -53,13 +59,21 @@ fn assemble(marked: &str) -> Result<String> {
     for (index, pair) in pieces[1..].chunks(2).enumerate() {
         let (encoded, following) = (pair[0], pair.get(1).copied().unwrap_or_default());
         let value = percent_decode_str(encoded).decode_utf8_lossy();
-        let is_before_path = url.split_once("://").is_none_or(|(_, rest)| !rest.contains(['/', '?', '#']));
+        let is_before_path = url
+            .split_once("://")
+            .is_none_or(|(_, rest)| !rest.contains(['/', '?', '#']));
         let is_credential = || {
-            let mut rest = pieces[2 * index + 2..].iter().flat_map(|piece| piece.chars());
+            let mut rest = pieces[2 * index + 2..]
+                .iter()
+                .flat_map(|piece| piece.chars());
             rest.find(|letter| "/?#@".contains(*letter)) == Some('@')
         };
         if url.is_empty() {
-            url.push_str(if following.starts_with('/') { value.trim_end_matches('/') } else { &value });
+            url.push_str(if following.starts_with('/') {
+                value.trim_end_matches('/')
+            } else {
+                &value
+            });
         } else if is_before_path && !is_credential() {
             url.push_str(host_part(&value, url.ends_with(['/', '@']))?);
         } else {
@@ -72,7 +86,9 @@ fn assemble(marked: &str) -> Result<String> {
         let start = url[..at].rfind('/').map_or(0, |slash| slash + 1);
         // No spelling of these survives: servers and parsers alike take them for steps along the path.
         if let Some(dots @ ("." | "..")) = url[start..].split(['/', '?', '#']).next() {
-            return Err(Error::failed(format!("the value `{dots}` cannot be a part of a path")));
+            return Err(Error::failed(format!(
+                "the value `{dots}` cannot be a part of a path"
+            )));
         }
     }
     Ok(url)
@@ -81,11 +97,16 @@ fn assemble(marked: &str) -> Result<String> {
 /// After the start of a host, a dot would let a value append a domain of its own.
 fn host_part(value: &str, starts_host: bool) -> Result<&str> {
     let allowed = if starts_host { "-_.:[]" } else { "-_" };
-    if value.chars().all(|letter| letter.is_alphanumeric() || allowed.contains(letter)) {
+    if value
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || allowed.contains(letter))
+    {
         return Ok(value);
     }
-    Err(Error::failed(format!("the value `{value}` cannot be a part of a host's name"))
-        .hint("if it belongs to the path, write a `/` before it in the `url`"))
+    Err(Error::failed(format!(
+        "the value `{value}` cannot be a part of a host's name"
+    ))
+    .hint("if it belongs to the path, write a `/` before it in the `url`"))
 }
 
 #[cfg(test)]
@@ -101,10 +122,26 @@ mod tests {
                 Ok("http://h/a%2Fb%3Fc%23%26%3D%C3%A9%20%2B?q=a%2Fb%3Fc%23%26%3D%C3%A9%20%2B"),
             ),
             ("{{ v }}", "https://h/a?b=c%20d", Ok("https://h/a?b=c%20d")),
-            ("{{ v }}/x/{{ 'a b' }}\n", "http://h:1/v1/", Ok("http://h:1/v1/x/a%20b")),
-            ("http://{{ v }}/x", "127.0.0.1:81", Ok("http://127.0.0.1:81/x")),
-            ("http://me:{{ v }}@h/", "p@/ss", Ok("http://me:p%40%2Fss@h/")),
-            ("http://h/{{ v | urlencode }}", "a b/c", Ok("http://h/a%20b/c")),
+            (
+                "{{ v }}/x/{{ 'a b' }}\n",
+                "http://h:1/v1/",
+                Ok("http://h:1/v1/x/a%20b"),
+            ),
+            (
+                "http://{{ v }}/x",
+                "127.0.0.1:81",
+                Ok("http://127.0.0.1:81/x"),
+            ),
+            (
+                "http://me:{{ v }}@h/",
+                "p@/ss",
+                Ok("http://me:p%40%2Fss@h/"),
+            ),
+            (
+                "http://h/{{ v | urlencode }}",
+                "a b/c",
+                Ok("http://h/a%20b/c"),
+            ),
             ("http://h/{{ v | safe }}", "a/b?c=d", Ok("http://h/a/b?c=d")),
             ("http://h/?q={{ v }}", "..", Ok("http://h/?q=..")),
             ("http://h/{{ v }}", "\u{1}/\u{1}", Ok("http://h/%01%2F%01")),
@@ -116,7 +153,10 @@ mod tests {
             ("{{ v }}", "file:///x", Err("must start with http")),
         ];
         for (source, value, expected) in cases {
-            match (Template::new(source).render_url(&Variables::default().with("v", &value)), expected) {
+            match (
+                Template::new(source).render_url(&Variables::default().with("v", &value)),
+                expected,
+            ) {
                 (Ok(url), Ok(expected)) => assert_eq!(url.as_str(), expected),
                 (Err(error), Err(expected)) => assert!(error.message.contains(expected), "{error}"),
                 (got, _) => panic!("{source} with {value}: {got:?}"),

@@ -16,7 +16,12 @@ impl Name {
             wire.truncate(WIRE_NAME_LENGTH - 2 * DIGEST_BYTES - 1);
             wire.push('_');
             let digest = Sha256::digest(self.as_str());
-            wire.extend(digest.iter().take(DIGEST_BYTES).map(|byte| format!("{byte:02x}")));
+            wire.extend(
+                digest
+                    .iter()
+                    .take(DIGEST_BYTES)
+                    .map(|byte| format!("{byte:02x}")),
+            );
         }
         wire
     }
@@ -27,7 +32,9 @@ impl Name {
         let shortened = (wire.len() == WIRE_NAME_LENGTH)
             .then(|| offered.into_iter().find(|name| name.to_wire() == wire))
             .flatten();
-        shortened.cloned().or_else(|| Self::parse(&wire.replace("__", ".")).ok())
+        shortened
+            .cloned()
+            .or_else(|| Self::parse(&wire.replace("__", ".")).ok())
     }
 }
 
@@ -40,8 +47,14 @@ mod tests {
     #[test]
     fn names_are_legal_distinct_and_reversible() {
         let long = "a".repeat(69);
-        let texts =
-            ["docs.create", "docs-create", "a.b-c", "a-b.c", &format!("{long}x"), &format!("{long}y")];
+        let texts = [
+            "docs.create",
+            "docs-create",
+            "a.b-c",
+            "a-b.c",
+            &format!("{long}x"),
+            &format!("{long}y"),
+        ];
         let dotted = ["a.".repeat(30) + "b", "a".repeat(64)];
         let names: Vec<Name> = texts
             .into_iter()
@@ -53,11 +66,17 @@ mod tests {
         for name in &names {
             let wire = name.to_wire();
             assert!(
-                wire.len() <= 64 && wire.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
+                wire.len() <= 64
+                    && wire
+                        .bytes()
+                        .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
             );
             assert_eq!(Name::from_wire(&wire, &names).as_ref(), Some(name));
         }
-        assert_eq!(Name::from_wire("docs_create", &names).unwrap().as_str(), "docs-create");
+        assert_eq!(
+            Name::from_wire("docs_create", &names).unwrap().as_str(),
+            "docs-create"
+        );
         assert_eq!(Name::from_wire("Rm -rf", &names), None);
     }
 }

@@ -17,7 +17,11 @@ pub trait Word: Copy + 'static {
         let plain = |text: &str| text.trim().to_lowercase().replace('_', "-");
         let exact = Self::ALL.iter().find(|word| word.as_str() == text);
         exact
-            .or_else(|| Self::ALL.iter().find(|word| plain(word.as_str()) == plain(text)))
+            .or_else(|| {
+                Self::ALL
+                    .iter()
+                    .find(|word| plain(word.as_str()) == plain(text))
+            })
             .copied()
             .ok_or_else(|| {
                 let choices = Self::spellings().collect::<Vec<_>>().join(", ");

@@ -7,8 +7,13 @@ use crate::domain::{Event, Object};
 /// Every key must match. A key that the event lacks never does.
 pub fn passes(filter: &Object, event: &Event) -> bool {
     filter.iter().all(|(key, wanted)| {
-        let header = key.strip_prefix("headers.").and_then(|name| event.headers.get(&name.to_lowercase()));
-        header.map_or_else(|| is_in_map(&event.payload, key, wanted), |found| overlaps(wanted, found))
+        let header = key
+            .strip_prefix("headers.")
+            .and_then(|name| event.headers.get(&name.to_lowercase()));
+        header.map_or_else(
+            || is_in_map(&event.payload, key, wanted),
+            |found| overlaps(wanted, found),
+        )
     })
 }
 
@@ -16,18 +21,25 @@ pub fn passes(filter: &Object, event: &Event) -> bool {
 fn is_in_map(map: &Object, key: &str, wanted: &Value) -> bool {
     match (map.get(key), key.split_once('.')) {
         (Some(found), _) => overlaps(wanted, found),
-        (None, Some((outer, inner))) => map.get(outer).is_some_and(|value| is_inside(value, inner, wanted)),
+        (None, Some((outer, inner))) => map
+            .get(outer)
+            .is_some_and(|value| is_inside(value, inner, wanted)),
         (None, None) => false,
     }
 }
 
 /// In a list, a number picks one item, and any other key looks in them all.
 fn is_inside(value: &Value, key: &str, wanted: &Value) -> bool {
-    let (first, rest) = key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));
+    let (first, rest) = key
+        .split_once('.')
+        .map_or((key, None), |(first, rest)| (first, Some(rest)));
     match (value, first.parse::<usize>()) {
         (Value::Object(map), _) => is_in_map(map, key, wanted),
         (Value::Array(items), Ok(index)) => items.get(index).is_some_and(|item| {
-            rest.map_or_else(|| overlaps(wanted, item), |rest| is_inside(item, rest, wanted))
+            rest.map_or_else(
+                || overlaps(wanted, item),
+                |rest| is_inside(item, rest, wanted),
+            )
         }),
         (Value::Array(items), Err(_)) => items.iter().any(|item| is_inside(item, key, wanted)),
         _ => false,
@@ -58,8 +70,13 @@ mod tests {
 
     #[test]
     fn keys_are_anded_and_lists_match_on_any_overlap() {
-        let payload = json!({"kind": "voice", "tags": ["a", "b"], "count": "3", "repo": {"name": "x"}});
-        let event = Event::new("any", payload.as_object().unwrap().clone(), Default::default());
+        let payload =
+            json!({"kind": "voice", "tags": ["a", "b"], "count": "3", "repo": {"name": "x"}});
+        let event = Event::new(
+            "any",
+            payload.as_object().unwrap().clone(),
+            Default::default(),
+        );
         for (filter, expected) in [
             (json!({}), true),
             (json!({"kind": "voice", "tags": "b"}), true),
@@ -70,7 +87,11 @@ mod tests {
             (json!({"absent": null}), false),
             (json!({"repo": {}}), false),
         ] {
-            assert_eq!(passes(filter.as_object().unwrap(), &event), expected, "{filter}");
+            assert_eq!(
+                passes(filter.as_object().unwrap(), &event),
+                expected,
+                "{filter}"
+            );
         }
     }
 }

@@ -8,11 +8,19 @@ const LINKS_VARIABLE: &str = "TOOLS_EVENT_LINKS";
 
 /// Those of the run whose command started this process, if one did.
 pub fn inherited_causes() -> Causes {
-    let Some(depth) = std::env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()) else {
+    let Some(depth) = std::env::var(DEPTH_VARIABLE)
+        .ok()
+        .and_then(|depth| depth.parse().ok())
+    else {
         return Causes::default();
     };
-    let links = std::env::var(LINKS_VARIABLE).ok().and_then(|links| serde_json::from_str(&links).ok());
-    Causes { depth, links: links.unwrap_or_default() }
+    let links = std::env::var(LINKS_VARIABLE)
+        .ok()
+        .and_then(|links| serde_json::from_str(&links).ok());
+    Causes {
+        depth,
+        links: links.unwrap_or_default(),
+    }
 }
 
 pub fn variables_for_causes(causes: &Causes) -> Vec<(String, Option<String>)> {
@@ -21,5 +29,8 @@ pub fn variables_for_causes(causes: &Causes) -> Vec<(String, Option<String>)> {
     }
     let links = serde_json::to_string(&causes.links).ok();
     let links = links.filter(|links| links.len() <= limits::ENVIRONMENT_VALUE_BYTES);
-    vec![(DEPTH_VARIABLE.into(), Some(causes.depth.to_string())), (LINKS_VARIABLE.into(), links)]
+    vec![
+        (DEPTH_VARIABLE.into(), Some(causes.depth.to_string())),
+        (LINKS_VARIABLE.into(), links),
+    ]
 }

@@ -13,13 +13,20 @@ use crate::workspace::Session;
 
 /// Those that one connection wrote for a run with these causes.
 pub fn take_journals_events(session: &Session, journal: &Journal, causes: &Causes) -> Result<()> {
-    if journal.has_own_events() { take(session, journal, &journal.own_events()?, causes) } else { Ok(()) }
+    if journal.has_own_events() {
+        take(session, journal, &journal.own_events()?, causes)
+    } else {
+        Ok(())
+    }
 }
 
 /// Those that this session wrote outside any run.
 pub fn take_own_events(session: &Session) -> Result<()> {
     let take = |journal: &Journal| take_journals_events(session, journal, &inherited_causes());
-    session.journals_with_events().iter().try_for_each(|journal| take(journal))
+    session
+        .journals_with_events()
+        .iter()
+        .try_for_each(|journal| take(journal))
 }
 
 /// Those of any process, or of any other program.
@@ -28,17 +35,40 @@ pub fn take_left_events(session: &Session) -> Result<()> {
         return Ok(());
     }
     let journal = session.journal()?;
-    take(session, &journal, &journal.pending_events()?, &inherited_causes())
+    take(
+        session,
+        &journal,
+        &journal.pending_events()?,
+        &inherited_causes(),
+    )
 }
 
-fn take(session: &Session, journal: &Journal, written: &[JournalEvent], causes: &Causes) -> Result<()> {
+fn take(
+    session: &Session,
+    journal: &Journal,
+    written: &[JournalEvent],
+    causes: &Causes,
+) -> Result<()> {
     let (store, mut heard) = (&session.store, Vec::new());
     if !written.is_empty() {
         session.sync_kinds(&[Kind::Trigger])?;
     }
-    for JournalEvent { key, name, payload, depth, .. } in written {
-        let causes = Causes { depth: causes.depth.max(*depth), ..causes.clone() };
-        let event = Event { key: key.clone(), ..Event::new(name, payload.clone(), causes) };
+    for JournalEvent {
+        key,
+        name,
+        payload,
+        depth,
+        ..
+    } in written
+    {
+        let causes = Causes {
+            depth: causes.depth.max(*depth),
+            ..causes.clone()
+        };
+        let event = Event {
+            key: key.clone(),
+            ..Event::new(name, payload.clone(), causes)
+        };
         if !route::listeners(session, &event)?.is_empty() {
             heard.push(event);
         }
@@ -46,10 +76,12 @@ fn take(session: &Session, journal: &Journal, written: &[JournalEvent], causes: 
     if !heard.is_empty() {
         let mask = Mask::of(session)?;
         store.atomically(Durability::Full, || {
-            heard.iter().try_for_each(|event| match store.tally(&event.key)? {
-                1 => route::enqueue(session, &mask, event).map(drop),
-                _ => Ok(()),
-            })
+            heard
+                .iter()
+                .try_for_each(|event| match store.tally(&event.key)? {
+                    1 => route::enqueue(session, &mask, event).map(drop),
+                    _ => Ok(()),
+                })
         })?;
     }
     journal.forget_events(written)

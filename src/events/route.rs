@@ -39,7 +39,11 @@ pub struct Addressed {
 
 /// An event from outside, checked.
 pub fn new_event(name: &str, payload: Object) -> Result<Event> {
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    {
         return Err(Error::usage(format!("`{name}` is not an event's name"))
             .hint("use letters, digits, `.`, `_` and `-`"));
     }
@@ -51,10 +55,14 @@ pub fn new_event(name: &str, payload: Object) -> Result<Event> {
 pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
     let is_about_a_file = [FILE_CREATED, FILE_CHANGED].contains(&event.name.as_str());
     let is_watched = |pattern: &str| {
-        let path =
-            event.payload.get("path").and_then(|path| path.as_str()).map(|path| session.workspace.path(path));
+        let path = event
+            .payload
+            .get("path")
+            .and_then(|path| path.as_str())
+            .map(|path| session.workspace.path(path));
         let glob = Glob::new(pattern, |path| session.workspace.path(path)).ok();
-        glob.zip(path).is_some_and(|(glob, path)| glob.matches(&path))
+        glob.zip(path)
+            .is_some_and(|(glob, path)| glob.matches(&path))
     };
     let mut triggers = match &event.hook {
         Some(name) => Vec::from_iter(session.store.trigger(name)?.map(|entry| entry.definition)),
@@ -65,10 +73,20 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
 }
 
 pub(super) fn wants(trigger: &Trigger, event: &Event) -> bool {
-    let Cause::Event { event: name, event_filter, .. } = &trigger.cause else { return false };
+    let Cause::Event {
+        event: name,
+        event_filter,
+        ..
+    } = &trigger.cause
+    else {
+        return false;
+    };
     // Otherwise every alert on `run.failed` that fails would call itself, and every logger on `run.completed`.
     let is_own_run = (event.name.starts_with("run.") || event.name.starts_with("trigger."))
-        && event.payload.get("trigger_name").is_some_and(|cause| cause == trigger.name.as_str());
+        && event
+            .payload
+            .get("trigger_name")
+            .is_some_and(|cause| cause == trigger.name.as_str());
     name.as_ref().is_none_or(|name| *name == event.name)
         && !is_own_run
         && filter::passes(event_filter, event)
@@ -85,14 +103,24 @@ pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
             .delivery_id
             .as_ref()
             .map(|id| store.tally(&format!("delivery {id} of {} to {hook}", event.name)));
-        if times.transpose()? > Some(1) { Ok(Vec::new()) } else { enqueue(session, &mask, event) }
+        if times.transpose()? > Some(1) {
+            Ok(Vec::new())
+        } else {
+            enqueue(session, &mask, event)
+        }
     })
 }
 
 /// Within a transaction, and against the triggers as the graph has them.
 pub fn enqueue(session: &Session, mask: &Mask, event: &Event) -> Result<Vec<Addressed>> {
     throttle::drop_outdated(&session.store, event)?;
-    enqueue_for(&session.store, mask, event, JobKind::Event, &listeners(session, event)?)
+    enqueue_for(
+        &session.store,
+        mask,
+        event,
+        JobKind::Event,
+        &listeners(session, event)?,
+    )
 }
 
 /// Gives no handler for a trigger whose `throttle` holds the event back.
@@ -103,8 +131,10 @@ pub(super) fn enqueue_for(
     kind: JobKind,
     triggers: &[Trigger],
 ) -> Result<Vec<Addressed>> {
-    let (heard_by, mut addressed): (Vec<Name>, _) =
-        (triggers.iter().map(|it| it.name.clone()).collect(), Vec::new());
+    let (heard_by, mut addressed): (Vec<Name>, _) = (
+        triggers.iter().map(|it| it.name.clone()).collect(),
+        Vec::new(),
+    );
     for Trigger { name, throttle, .. } in triggers {
         let occasion = Occasion {
             name: event.name.clone(),
@@ -118,7 +148,11 @@ pub(super) fn enqueue_for(
             Some(quiet) => throttle::admit(store, name, *quiet, event, occasion)?,
             None => Some(occasion),
         };
-        addressed.extend(admitted.map(|work| add_job(store, kind, name, &event.key, work)).transpose()?);
+        addressed.extend(
+            admitted
+                .map(|work| add_job(store, kind, name, &event.key, work))
+                .transpose()?,
+        );
     }
     Ok(addressed)
 }
@@ -131,10 +165,27 @@ pub(super) fn add_job(
     work: Occasion,
 ) -> Result<Addressed> {
     // Files, notes and cards are handled in their order. A hung alert or webhook must not hold up the next.
-    let is_in_order = ["file.", "note.", "card."].iter().any(|start| work.name.starts_with(start));
-    let width = Some(if is_in_order { 1 } else { limits::HANDLERS_OF_ONE_TRIGGER });
+    let is_in_order = ["file.", "note.", "card."]
+        .iter()
+        .any(|start| work.name.starts_with(start));
+    let width = Some(if is_in_order {
+        1
+    } else {
+        limits::HANDLERS_OF_ONE_TRIGGER
+    });
     // Whoever took the event in has the environment that its handlers expect. Any scheduler could have seen a file.
     let (is_kept, run_id) = (kind != JobKind::File, RunId::generate());
-    store.enqueue(NewJob { kind, name, key, is_kept, width, run_id, work })?;
-    Ok(Addressed { run_id, trigger_name: name.clone() })
+    store.enqueue(NewJob {
+        kind,
+        name,
+        key,
+        is_kept,
+        width,
+        run_id,
+        work,
+    })?;
+    Ok(Addressed {
+        run_id,
+        trigger_name: name.clone(),
+    })
 }

@@ -17,7 +17,11 @@ fn subject_of(event: &Event) -> String {
         Some("file") => &["path"],
         _ => &[],
     };
-    keys.iter().filter_map(|key| event.payload.get(*key)).map(plain_text).collect::<Vec<_>>().join(" ")
+    keys.iter()
+        .filter_map(|key| event.payload.get(*key))
+        .map(plain_text)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Gives the occasion back if it may run now. Call it within a transaction.
@@ -32,12 +36,27 @@ pub(super) fn admit(
     match store.throttle::<Occasion>(trigger, &subject)? {
         // It ends later than it could if the clock has gone back, or `throttle` was shortened.
         Some(going) if now < going.until && going.until <= now + quiet.delta() => store
-            .put_throttle(&Throttle { held: going.held + 1, latest: Some(occasion), ..going })
+            .put_throttle(&Throttle {
+                held: going.held + 1,
+                latest: Some(occasion),
+                ..going
+            })
             .map(|()| None),
         over => {
-            let (trigger, event, until) = (trigger.clone(), event.name.clone(), now + quiet.delta());
-            store.put_throttle(&Throttle { trigger, subject, event, until, held: 0, latest: None::<()> })?;
-            Ok(Some(Occasion { held_back: Some(over.map_or(0, |over| over.held)), ..occasion }))
+            let (trigger, event, until) =
+                (trigger.clone(), event.name.clone(), now + quiet.delta());
+            store.put_throttle(&Throttle {
+                trigger,
+                subject,
+                event,
+                until,
+                held: 0,
+                latest: None::<()>,
+            })?;
+            Ok(Some(Occasion {
+                held_back: Some(over.map_or(0, |over| over.held)),
+                ..occasion
+            }))
         }
     }
 }
@@ -54,18 +73,28 @@ pub(super) fn drop_outdated(store: &Store, event: &Event) -> Result<()> {
 /// Queues the last event that each throttle held back, once its time is over. That starts the time again.
 pub fn release_held(store: &Store) -> Result<()> {
     let now = clock::now().trunc_subsecs(0);
-    if store.ended_throttles::<serde::de::IgnoredAny>(now)?.is_empty() {
+    if store
+        .ended_throttles::<serde::de::IgnoredAny>(now)?
+        .is_empty()
+    {
         return Ok(());
     }
     store.atomically(Durability::Full, || {
         for mut over in store.ended_throttles::<Occasion>(now)? {
-            let quiet = store.trigger(&over.trigger)?.map(|entry| entry.definition.throttle);
+            let quiet = store
+                .trigger(&over.trigger)?
+                .map(|entry| entry.definition.throttle);
             let (Some(latest), Some(quiet)) = (over.latest.take(), quiet) else {
                 store.remove_throttle(&over.trigger, &over.subject)?;
                 continue;
             };
-            let (work, key) =
-                (Occasion { held_back: Some(over.held), ..latest }, RunId::generate().to_string());
+            let (work, key) = (
+                Occasion {
+                    held_back: Some(over.held),
+                    ..latest
+                },
+                RunId::generate().to_string(),
+            );
             route::add_job(store, JobKind::Event, &over.trigger, &key, work)?;
             store.put_throttle(&Throttle {
                 until: now + quiet.map(Span::delta).unwrap_or_default(),

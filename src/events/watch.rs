@@ -32,7 +32,10 @@ type Known = HashMap<String, FileVersion>;
 pub fn scan(session: &Session) -> Result<Scan> {
     let (store, workspace, mut scan) = (&session.store, &session.workspace, Scan::default());
     for watch in store.watches()? {
-        let (name, pattern) = (&watch.trigger.name, watch.trigger.watch().unwrap_or_default());
+        let (name, pattern) = (
+            &watch.trigger.name,
+            watch.trigger.watch().unwrap_or_default(),
+        );
         // Read before the files are: one that is written during a long scan must not look settled.
         let now = SystemTime::now().into();
         let glob = Glob::new(pattern, |path| workspace.path(path));
@@ -54,8 +57,10 @@ pub fn scan(session: &Session) -> Result<Scan> {
             || vanished(&found, &known).next().is_some()
             || found.unusable.keys().any(|path| !known.contains_key(path))
         {
-            let passed_over = store.atomically(Durability::Full, || record(session, &watch, &found, now))?;
-            scan.passed_over.extend(passed_over.into_iter().map(|error| error.within(name)));
+            let passed_over =
+                store.atomically(Durability::Full, || record(session, &watch, &found, now))?;
+            scan.passed_over
+                .extend(passed_over.into_iter().map(|error| error.within(name)));
         }
     }
     // A daily note that appears in `notes_dir` is news only once the journal has mirrored it.
@@ -86,51 +91,95 @@ fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Re
     }
     let (known, mask) = (store.watched_files(&trigger.name)?, Mask::of(session)?);
     vanished(found, &known).try_for_each(|path| store.forget_watched_file(&trigger.name, path))?;
-    for (path, why) in found.unusable.iter().filter(|(path, _)| !known.contains_key(*path)) {
+    for (path, why) in found
+        .unusable
+        .iter()
+        .filter(|(path, _)| !known.contains_key(*path))
+    {
         store.put_watched_file(&trigger.name, path, FileVersion::default())?;
         passed_over.push(why.clone().within(format!("{path} is passed over")));
     }
     for (path, file) in differing(found, &known) {
         if !is_news(watch, file) {
             store.put_watched_file(&trigger.name, path, version(file))?;
-        } else if is_settled(file, now) && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file) {
+        } else if is_settled(file, now)
+            && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file)
+        {
             store.put_watched_file(&trigger.name, path, version(file))?;
             let before = known.get(path);
-            let event = file_event(if before.is_some() { FILE_CHANGED } else { FILE_CREATED }, path, file);
+            let event = file_event(
+                if before.is_some() {
+                    FILE_CHANGED
+                } else {
+                    FILE_CREATED
+                },
+                path,
+                file,
+            );
             if route::wants(trigger, &event) {
-                route::enqueue_for(store, &mask, &event, JobKind::File, std::slice::from_ref(trigger))?;
-            } else if before.and_then(|before| before.identity).is_some_and(|before| before != file.identity)
+                route::enqueue_for(
+                    store,
+                    &mask,
+                    &event,
+                    JobKind::File,
+                    std::slice::from_ref(trigger),
+                )?;
+            } else if before
+                .and_then(|before| before.identity)
+                .is_some_and(|before| before != file.identity)
                 && route::wants(trigger, &file_event(FILE_CREATED, path, file))
             {
-                let why = format!("{path} was replaced between two looks, which counts as {FILE_CHANGED}");
-                passed_over.push(Error::failed(why).hint("leave out the trigger's `event` to hear of both"));
+                let why = format!(
+                    "{path} was replaced between two looks, which counts as {FILE_CHANGED}"
+                );
+                passed_over.push(
+                    Error::failed(why).hint("leave out the trigger's `event` to hear of both"),
+                );
             }
         }
     }
     Ok(passed_over)
 }
 
-fn differing<'a>(found: &'a Found, known: &Known) -> impl Iterator<Item = (&'a String, &'a FileState)> {
+fn differing<'a>(
+    found: &'a Found,
+    known: &Known,
+) -> impl Iterator<Item = (&'a String, &'a FileState)> {
     let is_as_known = |path: &String, now: FileVersion| {
-        known.get(path).is_some_and(|before| (before.size, before.modified) == (now.size, now.modified))
+        known
+            .get(path)
+            .is_some_and(|before| (before.size, before.modified) == (now.size, now.modified))
     };
-    found.files.iter().filter(move |(path, file)| !is_as_known(path, version(file)))
+    found
+        .files
+        .iter()
+        .filter(move |(path, file)| !is_as_known(path, version(file)))
 }
 
 /// A file in a folder that cannot be read just now has not vanished.
 fn vanished<'a>(found: &Found, known: &'a Known) -> impl Iterator<Item = &'a String> {
-    let is_found = |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
-    known.keys().filter(move |path| !is_found(path) && is_gone(path))
+    let is_found =
+        |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
+    known
+        .keys()
+        .filter(move |path| !is_found(path) && is_gone(path))
 }
 
 fn is_gone(path: &str) -> bool {
-    let is_absent =
-        |cause: std::io::Error| matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-    Path::new(path).metadata().map_or_else(is_absent, |file| !file.is_file())
+    let is_absent = |cause: std::io::Error| {
+        matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    };
+    Path::new(path)
+        .metadata()
+        .map_or_else(is_absent, |file| !file.is_file())
 }
 
 fn version(file: &FileState) -> FileVersion {
-    FileVersion { size: file.size.cast_signed(), modified: file.modified, identity: Some(file.identity) }
+    FileVersion {
+        size: file.size.cast_signed(),
+        modified: file.modified,
+        identity: Some(file.identity),
+    }
 }
 
 /// A time far ahead is another machine's clock, not a write in progress.
@@ -139,11 +188,16 @@ fn is_settled(file: &FileState, now: Timestamp) -> bool {
 }
 
 fn is_news(watch: &Watch, file: &FileState) -> bool {
-    watch.unscanned_since.is_none_or(|since| Timestamp::from_timestamp_nanos(file.touched) > since)
+    watch
+        .unscanned_since
+        .is_none_or(|since| Timestamp::from_timestamp_nanos(file.touched) > since)
 }
 
 fn file_event(name: &str, path: &str, file: &FileState) -> Event {
-    let file_name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    let file_name = Path::new(path)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     let payload = Object::from_iter([
         ("path".into(), path.into()),
         ("name".into(), file_name.into()),

@@ -26,10 +26,16 @@ impl Journal {
         if !path.exists() {
             let select = "SELECT entry_id FROM notes WHERE date = ? AND entry_id GLOB 'file:*'";
             let days_files = strings(&self.database, select, [note.date])?;
-            let untitled = days_files.iter().find(|id| daily_note::title(id, &json!({})).is_none());
+            let untitled = days_files
+                .iter()
+                .find(|id| daily_note::title(id, &json!({})).is_none());
             path = untitled.map_or(path, |id| notes_dir.join(&id["file:".len()..]));
         }
-        let name = path.strip_prefix(notes_dir).unwrap_or(&path).to_string_lossy().into_owned();
+        let name = path
+            .strip_prefix(notes_dir)
+            .unwrap_or(&path)
+            .to_string_lossy()
+            .into_owned();
         if Forgotten::load(&self.database)?.has(&Source::file(&name)) {
             return Err(Error::usage(format!("{name} was forgotten, so a note in it would never be read"))
                 .hint("give another --date, or set `notes_append: false` to store the note in the journal"));
@@ -40,7 +46,11 @@ impl Journal {
         );
         let mut text = note.content.clone();
         for tag in all.iter().filter(|tag| !written.contains(tag)) {
-            text += &if tag.contains(' ') { format!(" #[[{tag}]]") } else { format!(" #{tag}") };
+            text += &if tag.contains(' ') {
+                format!(" #[[{tag}]]")
+            } else {
+                format!(" #{tag}")
+            };
         }
         if vault.is_logseq && !text.starts_with("- ") {
             text = format!("- {}", text.replace('\n', "\n  "));
@@ -62,16 +72,28 @@ impl Journal {
 /// One write at the end, so that nothing which an editor or a sync client has saved is replaced.
 fn append(path: &Path, text: &str, as_paragraph: bool) -> Result<()> {
     let writing = || format!("cannot write {}", path.display());
-    path.parent().map(std::fs::create_dir_all).transpose().context(writing)?;
-    let mut file =
-        std::fs::File::options().read(true).append(true).create(true).open(path).context(writing)?;
+    path.parent()
+        .map(std::fs::create_dir_all)
+        .transpose()
+        .context(writing)?;
+    let mut file = std::fs::File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
+        .context(writing)?;
     file.lock().context(writing)?;
     let mut present = Vec::new();
     file.read_to_end(&mut present).context(writing)?;
-    let present =
-        String::from_utf8(present).ok().filter(|present| !present.contains('\0')).ok_or_else(|| {
-            Error::failed(format!("{} is not UTF-8 text, so nothing was added to it", path.display()))
-                .hint("save it as UTF-8")
+    let present = String::from_utf8(present)
+        .ok()
+        .filter(|present| !present.contains('\0'))
+        .ok_or_else(|| {
+            Error::failed(format!(
+                "{} is not UTF-8 text, so nothing was added to it",
+                path.display()
+            ))
+            .hint("save it as UTF-8")
         })?;
     let breaks = present
         .chars()
@@ -79,8 +101,18 @@ fn append(path: &Path, text: &str, as_paragraph: bool) -> Result<()> {
         .take_while(|letter| letter.is_whitespace())
         .filter(|letter| *letter == '\n')
         .count();
-    let wanted = if present.trim().is_empty() { 0 } else { 1 + usize::from(as_paragraph) };
+    let wanted = if present.trim().is_empty() {
+        0
+    } else {
+        1 + usize::from(as_paragraph)
+    };
     let added = format!("{}{text}\n", "\n".repeat(wanted.saturating_sub(breaks)));
-    let added = if present.contains("\r\n") { added.replace('\n', "\r\n") } else { added };
-    file.write_all(added.as_bytes()).and_then(|()| file.sync_all()).context(writing)
+    let added = if present.contains("\r\n") {
+        added.replace('\n', "\r\n")
+    } else {
+        added
+    };
+    file.write_all(added.as_bytes())
+        .and_then(|()| file.sync_all())
+        .context(writing)
 }

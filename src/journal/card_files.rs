@@ -13,7 +13,9 @@ use crate::{limits, text};
 
 /// Whether front matter is that of a card's file, wherever the file has been moved.
 pub fn is_card(metadata: &Object) -> bool {
-    ["card_id", "tool_name", "card_type"].iter().all(|key| metadata.contains_key(*key))
+    ["card_id", "tool_name", "card_type"]
+        .iter()
+        .all(|key| metadata.contains_key(*key))
 }
 
 impl Journal {
@@ -23,10 +25,15 @@ impl Journal {
             SELECT 1 FROM card_files WHERE card_id = cards.card_id AND instr(path, ?) = 1
             AND revision = (SELECT max(revision) FROM card_revisions WHERE card_id = cards.card_id))";
         let vault = notes_dir.map(Vault::around);
-        let within_vault =
-            notes_dir.zip(vault.as_ref()).and_then(|(notes, vault)| notes.strip_prefix(&vault.root).ok());
+        let within_vault = notes_dir
+            .zip(vault.as_ref())
+            .and_then(|(notes, vault)| notes.strip_prefix(&vault.root).ok());
         let mut written = Vec::new();
-        for card_id in strings(&self.database, unwritten, [cards_dir.join("").to_string_lossy()])? {
+        for card_id in strings(
+            &self.database,
+            unwritten,
+            [cards_dir.join("").to_string_lossy()],
+        )? {
             // Under the lock, so that of two processes the later one writes the later text.
             written.extend(sql::write(&self.database, Durability::Normal, |_| {
                 self.export(&card_id, cards_dir, within_vault.unwrap_or(Path::new("")))
@@ -35,27 +42,52 @@ impl Journal {
         Ok(written)
     }
 
-    fn export(&self, card_id: &str, cards_dir: &Path, within_vault: &Path) -> Result<Option<PathBuf>> {
-        let Some(content) = self.card_content(card_id)? else { return Ok(None) };
+    fn export(
+        &self,
+        card_id: &str,
+        cards_dir: &Path,
+        within_vault: &Path,
+    ) -> Result<Option<PathBuf>> {
+        let Some(content) = self.card_content(card_id)? else {
+            return Ok(None);
+        };
         let [tool_name, card_type, date] = card_id.split(':').collect::<Vec<_>>()[..] else {
             return Ok(None);
         };
         let notes =
             "SELECT DISTINCT substr(entry_id, 6) FROM card_days JOIN notes ON date BETWEEN first AND last
                      WHERE card_id = ? AND entry_id GLOB 'file:*' ORDER BY date, entry_id";
-        let link = |name: String| format!("[[{}]]", within_vault.join(name).with_extension("").display());
-        let links: Vec<String> = strings(&self.database, notes, [card_id])?.into_iter().map(link).collect();
-        let fields = [("card_id", card_id), ("tool_name", tool_name), ("card_type", card_type)];
-        let fields: String = fields.map(|(key, value)| format!("{key}: {}\n", Value::from(value))).concat();
+        let link = |name: String| {
+            format!(
+                "[[{}]]",
+                within_vault.join(name).with_extension("").display()
+            )
+        };
+        let links: Vec<String> = strings(&self.database, notes, [card_id])?
+            .into_iter()
+            .map(link)
+            .collect();
+        let fields = [
+            ("card_id", card_id),
+            ("tool_name", tool_name),
+            ("card_type", card_type),
+        ];
+        let fields: String = fields
+            .map(|(key, value)| format!("{key}: {}\n", Value::from(value)))
+            .concat();
         let mut page = format!("---\n{fields}date: {date}\n---\n\n{}\n", content.trim_end());
         if !links.is_empty() {
             page += &format!("\nMade from {}\n", links.join(", "));
         }
 
         let name = format!("{date} {card_type} by {tool_name}");
-        let is_plain = |letter: char| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_' | '.');
-        let name: String =
-            name.chars().take(80).map(|letter| if is_plain(letter) { letter } else { '-' }).collect();
+        let is_plain =
+            |letter: char| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_' | '.');
+        let name: String = name
+            .chars()
+            .take(80)
+            .map(|letter| if is_plain(letter) { letter } else { '-' })
+            .collect();
         // A file that was edited, or that is not this card's, stays. The card goes beside it.
         let (mut path, mut copy) = (cards_dir.join(format!("{name}.md")), 1);
         while !self.may_replace(&path, card_id, &page)? {
@@ -64,7 +96,8 @@ impl Journal {
         }
         text::write_atomically(&path, &page)?;
         let note = "REPLACE INTO card_files SELECT ?1, ?2, max(revision), ?3, 0 FROM card_revisions WHERE card_id = ?2";
-        self.database.execute(note, (path.to_string_lossy(), card_id, text::digest(&page)))?;
+        self.database
+            .execute(note, (path.to_string_lossy(), card_id, text::digest(&page)))?;
         Ok(Some(path))
     }
 
@@ -72,10 +105,13 @@ impl Journal {
         if path.symlink_metadata().is_err() {
             return Ok(true);
         }
-        let Ok(present) = text::read(path, limits::SQL_VALUE_BYTES) else { return Ok(false) };
+        let Ok(present) = text::read(path, limits::SQL_VALUE_BYTES) else {
+            return Ok(false);
+        };
         let mut ours = self
             .database
             .prepare("SELECT 1 FROM card_files WHERE path = ? AND card_id = ? AND digest = ?")?;
-        Ok(present == page || ours.exists((path.to_string_lossy(), card_id, text::digest(&present)))?)
+        Ok(present == page
+            || ours.exists((path.to_string_lossy(), card_id, text::digest(&present)))?)
     }
 }

@@ -89,31 +89,55 @@ impl Journal {
         let whole_id = |id: &String| self.whole_id("SELECT card_id AS id FROM cards", id, "card");
         let before = filter.before.as_ref().map(whole_id).transpose()?;
         let id = filter.id.as_ref().map(whole_id).transpose()?;
-        let values = (from, to, limit, tool, &filter.card_type, filter.only_unread, before, id);
-        Ok(select.query_map(values, StoredCard::from_row)?.collect::<Result<_, _>>()?)
+        let values = (
+            from,
+            to,
+            limit,
+            tool,
+            &filter.card_type,
+            filter.only_unread,
+            before,
+            id,
+        );
+        Ok(select
+            .query_map(values, StoredCard::from_row)?
+            .collect::<Result<_, _>>()?)
     }
 
     pub fn unread_cards(&self) -> Result<i64> {
-        Ok(self
-            .database
-            .query_row("SELECT count(*) FROM cards WHERE read_at IS NULL", [], |row| row.get(0))?)
+        Ok(self.database.query_row(
+            "SELECT count(*) FROM cards WHERE read_at IS NULL",
+            [],
+            |row| row.get(0),
+        )?)
     }
 
     /// Gives the card and marks it read. `id` may be the start of an id.
     pub fn read_card(&self, id: &str, audience: Audience) -> Result<CardWithHistory> {
         let prefix = audience.prefix();
         sql::write(&self.database, Durability::Normal, |connection| {
-            let card_id = self.whole_id(&format!("SELECT card_id AS id FROM {prefix}cards"), id, "card")?;
+            let card_id = self.whole_id(
+                &format!("SELECT card_id AS id FROM {prefix}cards"),
+                id,
+                "card",
+            )?;
             for table in ["cards", "private_cards"] {
-                let mark = format!("UPDATE {table} SET read_at = coalesce(read_at, ?) WHERE card_id = ?");
+                let mark =
+                    format!("UPDATE {table} SET read_at = coalesce(read_at, ?) WHERE card_id = ?");
                 connection.execute(&mark, (clock::format_timestamp(clock::now()), &card_id))?;
             }
             let select = format!("SELECT {COLUMNS} FROM {prefix}cards WHERE card_id = ?");
             let card = connection.query_row(&select, [&card_id], StoredCard::from_row)?;
-            let mut revisions =
-                self.revisions(&format!("{prefix}card_revisions WHERE card_id = ?"), &card_id)?;
+            let mut revisions = self.revisions(
+                &format!("{prefix}card_revisions WHERE card_id = ?"),
+                &card_id,
+            )?;
             revisions.pop();
-            Ok(CardWithHistory { card, revisions, made_from: self.made_from(&card_id)? })
+            Ok(CardWithHistory {
+                card,
+                revisions,
+                made_from: self.made_from(&card_id)?,
+            })
         })
     }
 }

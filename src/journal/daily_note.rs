@@ -22,25 +22,35 @@ pub struct DailyNote {
 
 /// `title` in the front matter, else the file's name if that is more than a date.
 pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
-    let name = || Path::new(entry_id.strip_prefix("file:")?).file_stem()?.to_str();
-    let stated = metadata["title"].as_str().filter(|title| !title.trim().is_empty());
-    stated.or_else(|| name().filter(|name| !file_date::other_words(name).is_empty())).map(str::to_owned)
+    let name = || {
+        Path::new(entry_id.strip_prefix("file:")?)
+            .file_stem()?
+            .to_str()
+    };
+    let stated = metadata["title"]
+        .as_str()
+        .filter(|title| !title.trim().is_empty());
+    stated
+        .or_else(|| name().filter(|name| !file_date::other_words(name).is_empty()))
+        .map(str::to_owned)
 }
 
 impl DailyNote {
     /// The date is looked for in all of `path`.
     pub fn read(path: &Path) -> Result<Self> {
         // An old note in a legacy encoding must not be lost to the journal.
-        let text =
-            text::read_prose(path, limits::NOTE_BYTES).map_err(|error| error.within(path.display()))?;
+        let text = text::read_prose(path, limits::NOTE_BYTES)
+            .map_err(|error| error.within(path.display()))?;
         Ok(Self::parse(&text, &path.to_string_lossy()))
     }
 
     /// `name` is the part of the path that may hold the date.
     pub fn parse(text: &str, name: &str) -> Self {
         let (mut metadata, body) = front_matter(text).unwrap_or_else(|| page_properties(text));
-        let listed: Vec<Value> =
-            ["tags", "tag", "Tags"].iter().filter_map(|key| metadata.shift_remove(*key)).collect();
+        let listed: Vec<Value> = ["tags", "tag", "Tags"]
+            .iter()
+            .filter_map(|key| metadata.shift_remove(*key))
+            .collect();
         let written_date = || file_date::in_text(metadata.get("date")?.as_str()?);
         Self {
             date: file_date::of_path(name).or_else(written_date),
@@ -52,13 +62,18 @@ impl DailyNote {
 
     /// Logseq saves a day on which nothing was written as one empty bullet.
     pub fn is_blank(&self) -> bool {
-        self.content.chars().all(|c| c.is_whitespace() || matches!(c, '-' | '*'))
+        self.content
+            .chars()
+            .all(|c| c.is_whitespace() || matches!(c, '-' | '*'))
     }
 }
 
 /// What stands between two `---` lines at the top, and the rest.
 pub fn split_front_matter(text: &str) -> Option<(&str, &str)> {
-    let (_, rest) = text.trim_start().split_once('\n').filter(|(first, _)| first.trim_end() == "---")?;
+    let (_, rest) = text
+        .trim_start()
+        .split_once('\n')
+        .filter(|(first, _)| first.trim_end() == "---")?;
     let mut length = 0;
     let closing = rest.split_inclusive('\n').find(|line| {
         length += line.len();
@@ -77,12 +92,18 @@ fn front_matter(text: &str) -> Option<(Object, &str)> {
         Value::Object(fields) => Some(fields),
         _ => None,
     };
-    Some((parse(yaml).or_else(|| parse(&yaml.lines().map(quoted).collect::<Vec<_>>().join("\n")))?, body))
+    Some((
+        parse(yaml).or_else(|| parse(&yaml.lines().map(quoted).collect::<Vec<_>>().join("\n")))?,
+        body,
+    ))
 }
 
 /// People write `title: Meeting: budget` and `with: @sam`, which YAML takes only in quotes.
 fn quoted(line: &str) -> String {
-    match line.split_once(": ").map(|(key, value)| (key, value.trim())) {
+    match line
+        .split_once(": ")
+        .map(|(key, value)| (key, value.trim()))
+    {
         Some((key, value))
             if !value.starts_with(['"', '\'', '['])
                 && (value.contains(": ")
@@ -100,8 +121,13 @@ fn page_properties(text: &str) -> (Object, &str) {
     let mut properties = Object::new();
     let mut body = text;
     for line in text.split_inclusive('\n') {
-        let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
-        let Some((key, value)) = line.split_once(":: ").filter(|(key, _)| is_key(key)) else { break };
+        let is_key = |key: &str| {
+            key.chars()
+                .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        let Some((key, value)) = line.split_once(":: ").filter(|(key, _)| is_key(key)) else {
+            break;
+        };
         properties.insert(key.to_owned(), value.trim().into());
         body = &body[line.len()..];
     }

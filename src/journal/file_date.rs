@@ -18,7 +18,9 @@ pub fn of_path(path: &str) -> Option<NaiveDate> {
             folder_words.dedup_by(|a, b| month(a).is_some() && month(a) == month(b));
             from_the_end.extend(folder_words.into_iter().rev());
         }
-        let [day, month, year, ..] = from_the_end[..] else { return None };
+        let [day, month, year, ..] = from_the_end[..] else {
+            return None;
+        };
         date(year, month, day)
     })
 }
@@ -32,12 +34,17 @@ pub fn in_text(text: &str) -> Option<NaiveDate> {
             .or_else(|| date(third, first, second).filter(|_| is_name(first)))
             .or_else(|| date(third, second, first).filter(|_| is_name(second)))
             .or_else(|| {
-                date(third, second, first).xor(date(third, first, second).filter(|_| first != second))
+                date(third, second, first)
+                    .xor(date(third, first, second).filter(|_| first != second))
             })
     });
     spelled_out.or_else(|| {
-        let run_together = words.iter().filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14));
-        run_together.filter(|word| !is_name(word)).find_map(|word| date(&word[..4], &word[4..6], &word[6..8]))
+        let run_together = words
+            .iter()
+            .filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14));
+        run_together
+            .filter(|word| !is_name(word))
+            .find_map(|word| date(&word[..4], &word[4..6], &word[6..8]))
     })
 }
 
@@ -47,9 +54,15 @@ pub fn other_words(text: &str) -> Vec<&str> {
         word.starts_with(|c: char| c.is_ascii_digit())
             || month(word).is_some()
             || word.parse::<chrono::Weekday>().is_ok()
-            || matches!(word, "T" | "W" | "am" | "pm" | "AM" | "PM" | "年" | "月" | "日")
+            || matches!(
+                word,
+                "T" | "W" | "am" | "pm" | "AM" | "PM" | "年" | "月" | "日"
+            )
     };
-    words(text).into_iter().filter(|word| !is_of_date(word)).collect()
+    words(text)
+        .into_iter()
+        .filter(|word| !is_of_date(word))
+        .collect()
 }
 
 /// Runs of digits and runs of letters, without the `th` of `25th`.
@@ -70,13 +83,24 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 fn date(year: &str, month_word: &str, day: &str) -> Option<NaiveDate> {
-    let year = year.parse().ok().filter(|year| (1900..2200).contains(year))?;
-    NaiveDate::from_ymd_opt(year, month(month_word)?, day.parse().ok().filter(|_| day.len() <= 2)?)
+    let year = year
+        .parse()
+        .ok()
+        .filter(|year| (1900..2200).contains(year))?;
+    NaiveDate::from_ymd_opt(
+        year,
+        month(month_word)?,
+        day.parse().ok().filter(|_| day.len() <= 2)?,
+    )
 }
 
 fn month(word: &str) -> Option<u32> {
     let by_number = word.parse().ok().filter(|_| word.len() <= 2);
-    by_number.or_else(|| word.parse::<Month>().ok().map(|month| month.number_from_month()))
+    by_number.or_else(|| {
+        word.parse::<Month>()
+            .ok()
+            .map(|month| month.number_from_month())
+    })
 }
 
 #[cfg(test)]
@@ -102,15 +126,24 @@ mod tests {
             "25.03.2026.md",
             "3-25-2026.md",
         ] {
-            assert_eq!(of_path(path), NaiveDate::from_ymd_opt(2026, 3, 25), "{path}");
+            assert_eq!(
+                of_path(path),
+                NaiveDate::from_ymd_opt(2026, 3, 25),
+                "{path}"
+            );
         }
     }
 
     #[test]
     fn other_names_have_no_day() {
-        for path in
-            ["03-04-2026.md", "2026-02-31.md", "2026-W12.md", "2026/2026-03.md", "2026/03/ideas.md", "é.md"]
-        {
+        for path in [
+            "03-04-2026.md",
+            "2026-02-31.md",
+            "2026-W12.md",
+            "2026/2026-03.md",
+            "2026/03/ideas.md",
+            "é.md",
+        ] {
             assert_eq!(of_path(path), None, "{path}");
         }
     }

@@ -36,9 +36,16 @@ pub struct Listing {
 
 /// Fails only if the folder itself cannot be read.
 pub fn list(folder: &Path) -> Result<Listing> {
-    let mut walk = Walk { found: Listing::default(), ancestors: Vec::new(), stamper: Stamper::now() };
-    walk.enter(folder, "").context(|| format!("cannot read {}", folder.display()))?;
-    walk.found.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    let mut walk = Walk {
+        found: Listing::default(),
+        ancestors: Vec::new(),
+        stamper: Stamper::now(),
+    };
+    walk.enter(folder, "")
+        .context(|| format!("cannot read {}", folder.display()))?;
+    walk.found
+        .files
+        .sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(walk.found)
 }
 
@@ -62,7 +69,11 @@ impl Walk {
             let own_name = entry.file_name();
             let own_name = own_name.to_string_lossy();
             if let Err(cause) = self.visit(&entry, prefix, &own_name) {
-                self.leave_out([prefix, &own_name].concat(), &format!("cannot read it: {cause}"), true);
+                self.leave_out(
+                    [prefix, &own_name].concat(),
+                    &format!("cannot read it: {cause}"),
+                    true,
+                );
             }
         }
         self.ancestors.pop();
@@ -79,7 +90,11 @@ impl Walk {
             self.leave_out(name, reason, false);
             return Ok(());
         }
-        let about = match if kind.is_symlink() { path.metadata() } else { entry.metadata() } {
+        let about = match if kind.is_symlink() {
+            path.metadata()
+        } else {
+            entry.metadata()
+        } {
             Err(cause) if kind.is_symlink() || cause.kind() == ErrorKind::NotFound => return Ok(()),
             about => about?,
         };
@@ -88,19 +103,28 @@ impl Walk {
         } else if is_org {
             self.leave_out(name, "it is an Org file, and only Markdown is read", true);
         } else if about.is_file() && is_markdown(own_name) {
-            self.found.files.push(NoteFile { name, path, stamp: self.stamper.stamp(&about) });
+            self.found.files.push(NoteFile {
+                name,
+                path,
+                stamp: self.stamper.stamp(&about),
+            });
         }
         Ok(())
     }
 
     fn leave_out(&mut self, path: String, reason: &str, is_fault: bool) {
-        self.found.left_out.push(LeftOut { path, reason: reason.into(), is_fault });
+        self.found.left_out.push(LeftOut {
+            path,
+            reason: reason.into(),
+            is_fault,
+        });
     }
 }
 
 pub fn is_markdown(name: &str) -> bool {
     let is = |extension: &str, wanted| extension.eq_ignore_ascii_case(wanted);
-    name.rsplit_once('.').is_some_and(|(_, extension)| is(extension, "md") || is(extension, "markdown"))
+    name.rsplit_once('.')
+        .is_some_and(|(_, extension)| is(extension, "md") || is(extension, "markdown"))
 }
 
 /// What note apps and sync clients keep beside the notes, often as dated copies of them.

@@ -23,25 +23,46 @@ pub struct Searches {
 }
 
 pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusqlite::Result<()> {
-    connection.create_scalar_function("prose", 1, FLAGS, |call| Ok(markdown::prose(&text(call, 0))))?;
-    connection
-        .create_scalar_function("tasks", 1, FLAGS, |call| Ok(json!(markdown::tasks(&text(call, 0)))))?;
+    connection.create_scalar_function("prose", 1, FLAGS, |call| {
+        Ok(markdown::prose(&text(call, 0)))
+    })?;
+    connection.create_scalar_function("tasks", 1, FLAGS, |call| {
+        Ok(json!(markdown::tasks(&text(call, 0))))
+    })?;
     connection.create_scalar_function("opening", 2, FLAGS, |call| {
         Ok(markdown::opening(&text(call, 0), &text(call, 1)))
     })?;
     connection.create_scalar_function("note_title", 2, FLAGS, |call| {
-        Ok(daily_note::title(&text(call, 0), &call.get::<Value>(1).unwrap_or_default()))
+        Ok(daily_note::title(
+            &text(call, 0),
+            &call.get::<Value>(1).unwrap_or_default(),
+        ))
     })?;
     connection.create_scalar_function("search", 5, FLAGS, move |call| {
-        let limit = call.get::<Option<u32>>(1)?.unwrap_or(u32::MAX).min(limits::LISTED) as usize;
-        let question =
-            Question { text: text(call, 0), limit, from: call.get(2)?, to: call.get(3)?, tag: call.get(4)? };
+        let limit = call
+            .get::<Option<u32>>(1)?
+            .unwrap_or(u32::MAX)
+            .min(limits::LISTED) as usize;
+        let question = Question {
+            text: text(call, 0),
+            limit,
+            from: call.get(2)?,
+            to: call.get(3)?,
+            tag: call.get(4)?,
+        };
         let mut searches = searches.lock();
-        if let Some((_, hits)) = searches.answered.iter().find(|(asked, _)| *asked == question) {
+        if let Some((_, hits)) = searches
+            .answered
+            .iter()
+            .find(|(asked, _)| *asked == question)
+        {
             return Ok(hits.clone());
         }
         searches.unanswered = Some(question);
-        let refusal = format!("a query may make no more than {} different searches", limits::SEARCHES);
+        let refusal = format!(
+            "a query may make no more than {} different searches",
+            limits::SEARCHES
+        );
         Err(rusqlite::Error::UserFunctionError(refusal.into()))
     })
 }

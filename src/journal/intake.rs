@@ -39,7 +39,9 @@ enum Verdict {
 
 impl<'a> Intake<'a> {
     pub fn new(connection: &'a Connection, setup: &'a Setup, template: &'a str) -> Result<Self> {
-        let card_files = strings(connection, "SELECT path FROM card_files", [])?.into_iter().collect();
+        let card_files = strings(connection, "SELECT path FROM card_files", [])?
+            .into_iter()
+            .collect();
         Ok(Self {
             connection,
             setup,
@@ -52,8 +54,11 @@ impl<'a> Intake<'a> {
 
     pub fn remove(&mut self, name: &str, is_deleted: bool) -> Result<()> {
         let text = self.stored(name)?.filter(|_| is_deleted);
-        self.deleted.extend(text.map(|text| (name.to_owned(), text)));
-        self.connection.prepare_cached("DELETE FROM mirror_files WHERE path = ?")?.execute([name])?;
+        self.deleted
+            .extend(text.map(|text| (name.to_owned(), text)));
+        self.connection
+            .prepare_cached("DELETE FROM mirror_files WHERE path = ?")?
+            .execute([name])?;
         self.delete(name, &["notes", "pages"])
     }
 
@@ -63,7 +68,9 @@ impl<'a> Intake<'a> {
             Verdict::Note(note, comments) => {
                 // Only what could be read until now has to be taken back.
                 let was_shared = |comment: &&str| {
-                    before.as_ref().is_some_and(|before| before.contains(comment))
+                    before
+                        .as_ref()
+                        .is_some_and(|before| before.contains(comment))
                         && !note.content.contains(comment)
                 };
                 let hidden: Vec<&str> = comments
@@ -78,7 +85,9 @@ impl<'a> Intake<'a> {
                 return self.store(file, &note);
             }
             Verdict::Private(reason) => {
-                before.map(|text| withdraw(self.connection, &source, &text, false)).transpose()?;
+                before
+                    .map(|text| withdraw(self.connection, &source, &text, false))
+                    .transpose()?;
                 (reason.to_owned(), false)
             }
             Verdict::Forgotten => {
@@ -87,26 +96,33 @@ impl<'a> Intake<'a> {
             }
             Verdict::Nothing(reason) => {
                 // To empty a note is to delete it.
-                self.deleted.extend(before.map(|text| (file.name.clone(), text)));
+                self.deleted
+                    .extend(before.map(|text| (file.name.clone(), text)));
                 (reason.to_owned(), false)
             }
-            Verdict::Unreadable(Error { message, hint, .. }) => {
-                (hint.into_iter().fold(message, |message, hint| format!("{message}; {hint}")), true)
-            }
+            Verdict::Unreadable(Error { message, hint, .. }) => (
+                hint.into_iter()
+                    .fold(message, |message, hint| format!("{message}; {hint}")),
+                true,
+            ),
         };
         self.delete(&file.name, &["notes", "pages"])?;
         record(
             self.connection,
             &file.name,
             file.stamp,
-            Some(&LeftOut { path: String::new(), reason, is_fault }),
+            Some(&LeftOut {
+                path: String::new(),
+                reason,
+                is_fault,
+            }),
         )
     }
 
     pub fn finish(self) -> Result<()> {
-        self.deleted
-            .iter()
-            .try_for_each(|(name, text)| withdraw(self.connection, &Source::file(name), text, false))
+        self.deleted.iter().try_for_each(|(name, text)| {
+            withdraw(self.connection, &Source::file(name), text, false)
+        })
     }
 
     fn judge(&self, file: &NoteFile, vault: &Vault) -> Verdict {
@@ -122,12 +138,15 @@ impl<'a> Intake<'a> {
             Err(error) => return Verdict::Unreadable(error),
         };
         if self.setup.privacy.hides_text(&whole) {
-            return Verdict::Private("it is private: it says so, or notes_exclude has one of its tags");
+            return Verdict::Private(
+                "it is private: it says so, or notes_exclude has one of its tags",
+            );
         }
         let (shared, comments) = markdown::split_comments(&whole);
         let mut note = DailyNote::parse(&shared, &file.name);
         note.date = vault.day_of(&file.path).or(note.date);
-        if self.forgotten.has_text(&note.content) && self.stored(&file.name).is_ok_and(|text| text.is_none())
+        if self.forgotten.has_text(&note.content)
+            && self.stored(&file.name).is_ok_and(|text| text.is_none())
         {
             Verdict::Forgotten
         } else if card_files::is_card(&note.metadata)
@@ -148,21 +167,36 @@ impl<'a> Intake<'a> {
     fn store(
         &mut self,
         file: &NoteFile,
-        DailyNote { date, content, tags, metadata }: &DailyNote,
+        DailyNote {
+            date,
+            content,
+            tags,
+            metadata,
+        }: &DailyNote,
     ) -> Result<()> {
         if let Some(moved) = self.deleted.iter().position(|(_, text)| text == content) {
             // What was made from it under its old name is still its own, should it become private.
-            let (old, new) = (Source::file(&self.deleted.swap_remove(moved).0), Source::file(&file.name));
-            self.connection
-                .execute("UPDATE OR REPLACE card_sources SET source = ? WHERE source = ?", (new, old))?;
+            let (old, new) = (
+                Source::file(&self.deleted.swap_remove(moved).0),
+                Source::file(&file.name),
+            );
+            self.connection.execute(
+                "UPDATE OR REPLACE card_sources SET source = ? WHERE source = ?",
+                (new, old),
+            )?;
         }
         let (name, tags, metadata) = (&file.name, json!(tags), json!(metadata));
         let Some(date) = *date else {
             self.delete(name, &["notes", "pages"])?;
-            let mut insert =
-                self.connection.prepare_cached("INSERT INTO pages VALUES ('file:' || ?, ?, ?, ?)")?;
+            let mut insert = self
+                .connection
+                .prepare_cached("INSERT INTO pages VALUES ('file:' || ?, ?, ?, ?)")?;
             insert.execute((name, content, tags, metadata))?;
-            let undated = LeftOut { path: String::new(), reason: UNDATED.into(), is_fault: false };
+            let undated = LeftOut {
+                path: String::new(),
+                reason: UNDATED.into(),
+                is_fault: false,
+            };
             return record(self.connection, name, file.stamp, Some(&undated));
         };
         self.delete(name, &["pages"])?;
@@ -191,7 +225,9 @@ impl<'a> Intake<'a> {
     fn delete(&self, name: &str, tables: &[&str]) -> Result<()> {
         for table in tables {
             self.connection
-                .prepare_cached(&format!("DELETE FROM {table} WHERE entry_id = 'file:' || ?"))?
+                .prepare_cached(&format!(
+                    "DELETE FROM {table} WHERE entry_id = 'file:' || ?"
+                ))?
                 .execute([name])?;
         }
         Ok(())
@@ -204,7 +240,10 @@ pub fn record(
     stamp: Option<i64>,
     left_out: Option<&LeftOut>,
 ) -> Result<()> {
-    let (reason, is_fault) = (left_out.map(|why| &why.reason), left_out.is_some_and(|why| why.is_fault));
+    let (reason, is_fault) = (
+        left_out.map(|why| &why.reason),
+        left_out.is_some_and(|why| why.is_fault),
+    );
     connection
         .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?, ?, ?)")?
         .execute((name, stamp, reason, is_fault))?;

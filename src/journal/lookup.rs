@@ -17,8 +17,9 @@ pub struct Revision {
 impl Journal {
     /// The one id that is `start` or begins with it. `ids` selects them all, as `id`.
     pub(super) fn whole_id(&self, ids: &str, start: &str, noun: &str) -> Result<String> {
-        let select =
-            format!("SELECT id FROM ({ids}) WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 3");
+        let select = format!(
+            "SELECT id FROM ({ids}) WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 3"
+        );
         let found: Vec<String> = self
             .database
             .prepare(&select)?
@@ -28,8 +29,10 @@ impl Journal {
             [first, others @ ..] if !start.is_empty() && (first == start || others.is_empty()) => {
                 Ok(first.clone())
             }
-            [_, _, ..] => Err(Error::usage(format!("more than one {noun}'s id starts with `{start}`"))
-                .hint(format!("give more of it, such as {}", found.join(" or ")))),
+            [_, _, ..] => Err(Error::usage(format!(
+                "more than one {noun}'s id starts with `{start}`"
+            ))
+            .hint(format!("give more of it, such as {}", found.join(" or ")))),
             _ => Err(Error::not_found(format!("there is no {noun} `{start}`"))
                 .hint(format!("see `tools {noun} list`"))),
         }
@@ -37,13 +40,19 @@ impl Journal {
 
     /// Oldest first, ending with the present text. `source` is a table and the condition that takes `id`.
     pub(super) fn revisions(&self, source: &str, id: &str) -> Result<Vec<Revision>> {
-        let mut select = self
-            .database
-            .prepare(&format!("SELECT revision, content, created_at FROM {source} ORDER BY revision"))?;
+        let mut select = self.database.prepare(&format!(
+            "SELECT revision, content, created_at FROM {source} ORDER BY revision"
+        ))?;
         let revision = |row: &Row| {
-            Ok(Revision { revision: row.get(0)?, content: text_of(row, 1)?, created_at: row.get(2)? })
+            Ok(Revision {
+                revision: row.get(0)?,
+                content: text_of(row, 1)?,
+                created_at: row.get(2)?,
+            })
         };
-        Ok(select.query_map([id], revision)?.collect::<Result<_, _>>()?)
+        Ok(select
+            .query_map([id], revision)?
+            .collect::<Result<_, _>>()?)
     }
 }
 

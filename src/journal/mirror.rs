@@ -34,7 +34,12 @@ struct Sight {
 impl Sight {
     fn stored(connection: &Connection) -> Result<Self> {
         let mut select = connection.prepare_cached("SELECT folder, fingerprint FROM mirror")?;
-        Ok(select.query_row([], |row| Ok(Self { folder: row.get(0)?, fingerprint: row.get(1)? }))?)
+        Ok(select.query_row([], |row| {
+            Ok(Self {
+                folder: row.get(0)?,
+                fingerprint: row.get(1)?,
+            })
+        })?)
     }
 
     fn of(setup: &Setup, vault: Option<&Vault>, Listing { files, left_out }: &Listing) -> Self {
@@ -43,7 +48,10 @@ impl Sight {
         others.sort();
         let is_settled = files.iter().all(|file| file.stamp.is_some());
         Self {
-            folder: setup.notes_dir.as_ref().map(|folder| folder.display().to_string()),
+            folder: setup
+                .notes_dir
+                .as_ref()
+                .map(|folder| folder.display().to_string()),
             fingerprint: is_settled.then(|| hash((&setup.privacy.digest, vault, stamps, others))),
         }
     }
@@ -51,7 +59,10 @@ impl Sight {
 
 impl Journal {
     pub fn has_unscreened(&self) -> Result<bool> {
-        Ok(self.database.prepare_cached("SELECT 1 FROM unscreened")?.exists([])?)
+        Ok(self
+            .database
+            .prepare_cached("SELECT 1 FROM unscreened")?
+            .exists([])?)
     }
 
     /// Moves what has become private in the journal's own notes out of reach.
@@ -73,11 +84,14 @@ impl Journal {
             return Ok(());
         }
         let vault = setup.notes_dir.as_deref().map(Vault::around);
-        if before.fingerprint.is_some() && before == Sight::of(setup, vault.as_ref(), &list(setup)?) {
+        if before.fingerprint.is_some() && before == Sight::of(setup, vault.as_ref(), &list(setup)?)
+        {
             return Ok(());
         }
         // Listed again under the lock, or this could undo what another process has just seen.
-        sql::write(&self.database, Durability::Normal, |connection| update(connection, setup, vault.as_ref()))
+        sql::write(&self.database, Durability::Normal, |connection| {
+            update(connection, setup, vault.as_ref())
+        })
     }
 
     /// As of the last mirror, in the order of their paths.
@@ -87,10 +101,16 @@ impl Journal {
             .database
             .prepare("SELECT path, reason, is_fault FROM mirror_files WHERE reason IS NOT NULL")?;
         let stored = select.query_map([], |row| {
-            Ok(LeftOut { path: row.get(0)?, reason: row.get(1)?, is_fault: row.get(2)? })
+            Ok(LeftOut {
+                path: row.get(0)?,
+                reason: row.get(1)?,
+                is_fault: row.get(2)?,
+            })
         })?;
         let mut all = stored.collect::<Result<Vec<_>, _>>()?;
-        let forgotten = files.into_iter().filter(|file| forgotten.has(&Source::file(&file.name)));
+        let forgotten = files
+            .into_iter()
+            .filter(|file| forgotten.has(&Source::file(&file.name)));
         all.extend(forgotten.map(|file| LeftOut {
             path: file.name,
             reason: "it was forgotten".into(),
@@ -121,9 +141,15 @@ fn hash(value: impl Hash) -> String {
 }
 
 fn list(setup: &Setup) -> Result<Listing> {
-    setup.notes_dir.as_deref().map_or(Ok(Listing::default()), folder::list).map_err(|error| {
-        error.within("notes_dir").hint("mount it, or correct `notes_dir` in tools.yaml; no note was removed")
-    })
+    setup
+        .notes_dir
+        .as_deref()
+        .map_or(Ok(Listing::default()), folder::list)
+        .map_err(|error| {
+            error
+                .within("notes_dir")
+                .hint("mount it, or correct `notes_dir` in tools.yaml; no note was removed")
+        })
 }
 
 fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Result<()> {
@@ -134,13 +160,21 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
         .prepare("SELECT path, stamp FROM mirror_files")?
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
-    if let Some(folder) = setup.notes_dir.as_deref().filter(|_| is_same_folder && !known.is_empty()) {
+    if let Some(folder) = setup
+        .notes_dir
+        .as_deref()
+        .filter(|_| is_same_folder && !known.is_empty())
+    {
         refuse_bare_mount_point(folder)?;
     }
-    let template = vault.map(|vault| vault.template(&listing.files)).unwrap_or_default();
+    let template = vault
+        .map(|vault| vault.template(&listing.files))
+        .unwrap_or_default();
     let rules = hash((&setup.privacy.digest, vault, &template));
-    let has_new_rules =
-        connection.execute("UPDATE mirror SET rules = ?1 WHERE rules IS NOT ?1", [rules])? > 0;
+    let has_new_rules = connection.execute(
+        "UPDATE mirror SET rules = ?1 WHERE rules IS NOT ?1",
+        [rules],
+    )? > 0;
     let mut changed = Vec::new();
     for file in &listing.files {
         let before = known.remove(&file.name);
@@ -149,17 +183,26 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
         }
     }
 
-    connection.execute("UPDATE mirror SET is_writing = 1, template = ?", [&template])?;
+    connection.execute(
+        "UPDATE mirror SET is_writing = 1, template = ?",
+        [&template],
+    )?;
     for other in &listing.left_out {
         known.remove(&other.path);
         intake::record(connection, &other.path, None, Some(other))?;
     }
     let mut intake = Intake::new(connection, setup, &template)?;
-    let unreadable: Vec<_> = listing.left_out.iter().filter(|other| other.is_fault).collect();
+    let unreadable: Vec<_> = listing
+        .left_out
+        .iter()
+        .filter(|other| other.is_fault)
+        .collect();
     for name in known.keys() {
         // Neither a folder that is no longer mirrored nor one that cannot be read has been deleted.
-        let is_unseen =
-            !is_same_folder || unreadable.iter().any(|other| Path::new(name).starts_with(&other.path));
+        let is_unseen = !is_same_folder
+            || unreadable
+                .iter()
+                .any(|other| Path::new(name).starts_with(&other.path));
         intake.remove(name, !is_unseen)?;
     }
     let gone: HashSet<&str> = known.keys().map(|name| base_name(name)).collect();
@@ -182,11 +225,17 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
 
 /// A disk that is not mounted leaves an empty folder, which must not be taken for a deletion.
 fn refuse_bare_mount_point(folder: &Path) -> Result<()> {
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+    if folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+    {
         return Ok(());
     }
-    Err(Error::failed(format!("notes_dir: {} is empty, but it had notes", folder.display()))
-        .hint("mount it; or, if you emptied it yourself, put any file in it. No note was removed"))
+    Err(Error::failed(format!(
+        "notes_dir: {} is empty, but it had notes",
+        folder.display()
+    ))
+    .hint("mount it; or, if you emptied it yourself, put any file in it. No note was removed"))
 }
 
 fn base_name(name: &str) -> &str {

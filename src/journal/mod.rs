@@ -134,16 +134,23 @@ impl Journal {
 
     /// Without marking the card read.
     pub fn card_content(&self, card_id: &str) -> Result<Option<String>> {
-        let mut select = self.database.prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
-        Ok(select.query([card_id])?.next()?.map(|row| row.get(0)).transpose()?)
+        let mut select = self
+            .database
+            .prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
+        Ok(select
+            .query([card_id])?
+            .next()?
+            .map(|row| row.get(0))
+            .transpose()?)
     }
 }
 
 /// Whether a folder looks like a vault of daily notes.
 pub fn has_daily_notes(folder: &Path) -> bool {
     let shallow = walkdir::WalkDir::new(folder).max_depth(4).into_iter();
-    let visible = shallow
-        .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'));
+    let visible = shallow.filter_entry(|entry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    });
     let mut names = visible
         .flatten()
         .take(20_000)
@@ -165,7 +172,12 @@ mod tests {
 
     fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
         let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
-        let caller = Caller { root_tool: Name::parse("root")?, today, zone: Zone::UTC, event_depth: 3 };
+        let caller = Caller {
+            root_tool: Name::parse("root")?,
+            today,
+            zone: Zone::UTC,
+            event_depth: 3,
+        };
         let script = Script {
             sql,
             parameters: &Object::new(),
@@ -174,7 +186,10 @@ mod tests {
             stop: &Stop::default(),
             caller,
         };
-        let surroundings = Surroundings { sources: &|| Ok(Default::default()), search: &|_| Ok(Vec::new()) };
+        let surroundings = Surroundings {
+            sources: &|| Ok(Default::default()),
+            search: &|_| Ok(Vec::new()),
+        };
         Ok(journal.run(&script, &surroundings)?.0)
     }
 
@@ -186,8 +201,16 @@ mod tests {
         let outcome = run(&journal, sql, true).unwrap();
         assert_eq!(outcome.card_id.unwrap(), "root:reflection:2026-03-25");
         let events = journal.pending_events().unwrap();
-        let seen: Vec<_> = events.iter().map(|event| (&*event.name, event.depth)).collect();
-        let names = ["note.created", "note.transcription_complete", "card.written", "card.written"];
+        let seen: Vec<_> = events
+            .iter()
+            .map(|event| (&*event.name, event.depth))
+            .collect();
+        let names = [
+            "note.created",
+            "note.transcription_complete",
+            "card.written",
+            "card.written",
+        ];
         assert_eq!(seen, names.map(|name| (name, 3)));
         assert_eq!(
             Value::from(events[0].payload.clone()),
@@ -201,9 +224,17 @@ mod tests {
     #[test]
     fn virtual_tables_can_be_read_without_leave_to_write() {
         let journal = Journal::empty().unwrap();
-        run(&journal, "INSERT INTO notes (content, tags) VALUES ('Running late', '[\"a\"]')", true).unwrap();
+        run(
+            &journal,
+            "INSERT INTO notes (content, tags) VALUES ('Running late', '[\"a\"]')",
+            true,
+        )
+        .unwrap();
         let sql = "SELECT value FROM notes_search(all_words('run')) s, json_each(s.tags), pragma_table_info('notes') LIMIT 1";
         assert_eq!(run(&journal, sql, false).unwrap().rows[0]["value"], "a");
-        assert_eq!(run(&journal, "DELETE FROM notes", false).unwrap_err().code, Code::Denied);
+        assert_eq!(
+            run(&journal, "DELETE FROM notes", false).unwrap_err().code,
+            Code::Denied
+        );
     }
 }

@@ -63,9 +63,14 @@ pub struct Period {
 impl Period {
     /// For `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
     pub(super) fn bounds(&self) -> (String, String, i64) {
-        let or =
-            |date: Option<NaiveDate>, end: &str| date.map_or_else(|| end.into(), |date| date.to_string());
-        (or(self.from, "0000-01-01"), or(self.to, "9999-12-31"), self.limit.map_or(-1, i64::from))
+        let or = |date: Option<NaiveDate>, end: &str| {
+            date.map_or_else(|| end.into(), |date| date.to_string())
+        };
+        (
+            or(self.from, "0000-01-01"),
+            or(self.to, "9999-12-31"),
+            self.limit.map_or(-1, i64::from),
+        )
     }
 }
 
@@ -83,18 +88,37 @@ impl Note {
     }
 
     pub fn tag_names(&self) -> impl Iterator<Item = &str> {
-        self.tags.as_array().into_iter().flatten().filter_map(Value::as_str)
+        self.tags
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
     }
 }
 
 impl NewNote {
     pub(super) fn insert(&self, connection: &Connection, entry_id: &str) -> Result<()> {
-        let tags = json!(tags::collect(self.tags.iter().map(String::as_str), &self.content));
-        let (entry_type, created_at) =
-            (self.entry_type.to_string(), clock::format_timestamp(self.created_at));
-        let values = (entry_id, self.date, &self.content, entry_type, tags, json!(self.metadata), created_at);
+        let tags = json!(tags::collect(
+            self.tags.iter().map(String::as_str),
+            &self.content
+        ));
+        let (entry_type, created_at) = (
+            self.entry_type.to_string(),
+            clock::format_timestamp(self.created_at),
+        );
+        let values = (
+            entry_id,
+            self.date,
+            &self.content,
+            entry_type,
+            tags,
+            json!(self.metadata),
+            created_at,
+        );
         connection
-            .prepare_cached(&format!("INSERT INTO notes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"))?
+            .prepare_cached(&format!(
+                "INSERT INTO notes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            ))?
             .execute(values)?;
         Ok(())
     }
@@ -122,31 +146,54 @@ impl Journal {
              ORDER BY date DESC, created_at DESC, id DESC LIMIT ?3"
         ))?;
         let (from, to, limit) = period.bounds();
-        Ok(select.query_map((from, to, limit, tag), Note::from_row)?.collect::<Result<_, _>>()?)
+        Ok(select
+            .query_map((from, to, limit, tag), Note::from_row)?
+            .collect::<Result<_, _>>()?)
     }
 
     pub fn notes_by_day(&self) -> Result<std::collections::BTreeMap<NaiveDate, i64>> {
-        let mut select = self.database.prepare("SELECT date, count(*) FROM notes GROUP BY date")?;
-        Ok(select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        let mut select = self
+            .database
+            .prepare("SELECT date, count(*) FROM notes GROUP BY date")?;
+        Ok(select
+            .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<Result<_, _>>()?)
     }
 
     /// `id` may be the start of an id.
     pub fn note(&self, id: &str) -> Result<NoteWithHistory> {
-        let entry_id = self.whole_id("SELECT entry_id AS id FROM private_and_other_notes", id, "note")?;
+        let entry_id = self.whole_id(
+            "SELECT entry_id AS id FROM private_and_other_notes",
+            id,
+            "note",
+        )?;
         let select = format!("SELECT {COLUMNS} FROM private_and_other_notes WHERE entry_id = ?");
-        let note = self.database.query_row(&select, [&entry_id], Note::from_row)?;
-        let mut revisions = self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?;
+        let note = self
+            .database
+            .query_row(&select, [&entry_id], Note::from_row)?;
+        let mut revisions =
+            self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?;
         let select = "SELECT max(content) FROM private_and_other_revisions WHERE entry_id = ? AND revision = 1 AND entry_type = 'voice'";
-        let raw_transcription = self.database.query_row(select, [&entry_id], |row| row.get(0))?;
+        let raw_transcription = self
+            .database
+            .query_row(select, [&entry_id], |row| row.get(0))?;
         revisions.pop();
-        Ok(NoteWithHistory { note, raw_transcription, revisions })
+        Ok(NoteWithHistory {
+            note,
+            raw_transcription,
+            revisions,
+        })
     }
 
     /// Makes an earlier text the present one, as a new revision. A deleted note comes back.
-    pub fn restore_note(&self, id: &str, revision: u32, privacy: &Privacy) -> Result<NoteWithHistory> {
+    pub fn restore_note(
+        &self,
+        id: &str,
+        revision: u32,
+        privacy: &Privacy,
+    ) -> Result<NoteWithHistory> {
         sql::write(&self.database, Durability::Full, |connection| {
-            let ids =
-                "SELECT entry_id AS id FROM private_and_other_revisions UNION SELECT entry_id FROM notes";
+            let ids = "SELECT entry_id AS id FROM private_and_other_revisions UNION SELECT entry_id FROM notes";
             let entry_id = self.whole_id(ids, id, "note")?;
             screen::bring_back(connection, &entry_id)?;
             let restored = connection.execute(
@@ -159,13 +206,20 @@ impl Journal {
                 screen::screen(connection, privacy, Arrival::Earlier)?;
                 return self.note(&entry_id);
             }
-            Err(match self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?.len() {
-                0 => {
-                    Error::usage(format!("{entry_id} is mirrored from notes_dir, and has no revisions here"))
-                }
-                last => Error::not_found(format!("the note {entry_id} has no revision {revision}"))
-                    .hint(format!("its last revision is {last}")),
-            })
+            Err(
+                match self
+                    .revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?
+                    .len()
+                {
+                    0 => Error::usage(format!(
+                        "{entry_id} is mirrored from notes_dir, and has no revisions here"
+                    )),
+                    last => {
+                        Error::not_found(format!("the note {entry_id} has no revision {revision}"))
+                            .hint(format!("its last revision is {last}"))
+                    }
+                },
+            )
         })
     }
 }

@@ -25,8 +25,9 @@ pub struct JournalEvent {
 impl Journal {
     /// Oldest first.
     pub fn pending_events(&self) -> Result<Vec<JournalEvent>> {
-        let mut select =
-            self.database.prepare("SELECT id, key, name, payload, depth FROM outbox ORDER BY id")?;
+        let mut select = self
+            .database
+            .prepare("SELECT id, key, name, payload, depth FROM outbox ORDER BY id")?;
         let events = select.query_map([], |row| {
             let payload = serde_json::from_value(row.get::<_, Value>(3)?).unwrap_or_default();
             Ok(JournalEvent {
@@ -42,8 +43,17 @@ impl Journal {
 
     /// Those of the pending events that this connection wrote.
     pub fn own_events(&self) -> Result<Vec<JournalEvent>> {
-        let caused = self.caused.0.lock().map(|ids| ids.clone()).unwrap_or_default();
-        let mut events = if caused.is_empty() { Vec::new() } else { self.pending_events()? };
+        let caused = self
+            .caused
+            .0
+            .lock()
+            .map(|ids| ids.clone())
+            .unwrap_or_default();
+        let mut events = if caused.is_empty() {
+            Vec::new()
+        } else {
+            self.pending_events()?
+        };
         events.retain(|event| caused.contains(&event.id));
         Ok(events)
     }
@@ -57,10 +67,16 @@ impl Journal {
     pub fn forget_events(&self, events: &[JournalEvent]) -> Result<()> {
         if !events.is_empty() {
             let ids: Value = events.iter().map(|event| event.id).collect();
-            self.database
-                .execute("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", [ids])?;
+            self.database.execute(
+                "DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))",
+                [ids],
+            )?;
         }
-        self.caused.0.lock().into_iter().for_each(|mut ids| ids.clear());
+        self.caused
+            .0
+            .lock()
+            .into_iter()
+            .for_each(|mut ids| ids.clear());
         Ok(())
     }
 }
@@ -94,24 +110,33 @@ pub struct Mark<'a> {
 impl<'a> Mark<'a> {
     pub fn now(connection: &'a Connection) -> Result<Self> {
         let mut select = connection.prepare_cached("SELECT coalesce(max(id), 0) FROM outbox")?;
-        Ok(Self { connection, last_id: select.query_row([], |row| row.get(0))? })
+        Ok(Self {
+            connection,
+            last_id: select.query_row([], |row| row.get(0))?,
+        })
     }
 
     pub fn set_depth(&self, depth: u32) -> Result<()> {
-        self.connection.execute("UPDATE outbox SET depth = ? WHERE id > ?", (depth, self.last_id))?;
+        self.connection.execute(
+            "UPDATE outbox SET depth = ? WHERE id > ?",
+            (depth, self.last_id),
+        )?;
         Ok(())
     }
 
     /// Takes the events back: old notes that arrive in bulk are not news.
     pub fn discard(&self) -> Result<()> {
-        self.connection.prepare_cached("DELETE FROM outbox WHERE id > ?")?.execute([self.last_id])?;
+        self.connection
+            .prepare_cached("DELETE FROM outbox WHERE id > ?")?
+            .execute([self.last_id])?;
         Ok(())
     }
 
     pub fn cards_written(&self) -> Result<Vec<String>> {
-        let sql =
-            "SELECT payload ->> 'card_id' FROM outbox WHERE id > ? AND name = 'card.written' ORDER BY id";
+        let sql = "SELECT payload ->> 'card_id' FROM outbox WHERE id > ? AND name = 'card.written' ORDER BY id";
         let mut select = self.connection.prepare(sql)?;
-        Ok(select.query_map([self.last_id], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        Ok(select
+            .query_map([self.last_id], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
     }
 }

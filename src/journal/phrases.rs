@@ -21,7 +21,8 @@ impl Phrases {
         let mut phrases = BTreeSet::new();
         for line in texts.into_iter().flat_map(str::lines).map(plain) {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let is_code = |word: &str| word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
+            let is_code =
+                |word: &str| word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
             for start in 0..words.len() {
                 let mut bytes = 0;
                 let end = words[start..].iter().position(|word| {
@@ -30,7 +31,9 @@ impl Phrases {
                 });
                 match end {
                     Some(end) => _ = phrases.insert(words[start..=start + end].join(" ")),
-                    None if start == 0 && bytes >= SHORTEST_BYTES => _ = phrases.insert(words.join(" ")),
+                    None if start == 0 && bytes >= SHORTEST_BYTES => {
+                        _ = phrases.insert(words.join(" "))
+                    }
                     None => {}
                 }
                 if words[start].len() >= SHORTEST_BYTES && is_code(words[start]) {
@@ -40,7 +43,12 @@ impl Phrases {
         }
         // A date alone is in every record of that day.
         phrases.retain(|phrase| !super::file_date::other_words(phrase).is_empty());
-        Self::new(phrases.into_iter().map(|phrase| format!(" {phrase} ")).collect())
+        Self::new(
+            phrases
+                .into_iter()
+                .map(|phrase| format!(" {phrase} "))
+                .collect(),
+        )
     }
 
     fn new(phrases: Vec<String>) -> Result<Self> {
@@ -77,7 +85,8 @@ impl Phrases {
 fn plain(text: &str) -> String {
     let (mut plain, mut is_escaped) = (String::from(" "), false);
     for letter in text.chars() {
-        let is_letter = letter.is_alphanumeric() && !(is_escaped && matches!(letter, 'n' | 't' | 'r'));
+        let is_letter =
+            letter.is_alphanumeric() && !(is_escaped && matches!(letter, 'n' | 't' | 'r'));
         let stands_alone = super::search::is_unspaced(letter);
         if (!is_letter || stands_alone) && !plain.ends_with(' ') {
             plain.push(' ');

@@ -18,8 +18,10 @@ use crate::text;
 const EMPTY: &str = "empty";
 
 /// Days are compared as text, so the years have four digits.
-const ALL_DAYS: (NaiveDate, NaiveDate) =
-    (NaiveDate::from_ymd_opt(0, 1, 1).unwrap(), NaiveDate::from_ymd_opt(9999, 12, 31).unwrap());
+const ALL_DAYS: (NaiveDate, NaiveDate) = (
+    NaiveDate::from_ymd_opt(0, 1, 1).unwrap(),
+    NaiveDate::from_ymd_opt(9999, 12, 31).unwrap(),
+);
 
 /// Something that was read. It is stored as its text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +45,11 @@ impl Source {
             ("card", id) => Self::Card(id.into()),
             (_, days) => {
                 let mut parts = days.split(':');
-                Self::Days(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?.into())
+                Self::Days(
+                    parts.next()?.parse().ok()?,
+                    parts.next()?.parse().ok()?,
+                    parts.next()?.into(),
+                )
             }
         })
     }
@@ -68,28 +74,56 @@ impl ToSql for Source {
 
 /// What a query's parameters and rows name by id. If it made something of notes or chats and names none, those of
 /// its days: `from` and `to`, else `date`. Without days, any text that it gave may come from any of them.
-pub fn used_by(connection: &Connection, parameters: &Object, outcome: &Outcome) -> Result<BTreeSet<Source>> {
-    let Outcome { rows, tables_read: tables, changes, .. } = outcome;
+pub fn used_by(
+    connection: &Connection,
+    parameters: &Object,
+    outcome: &Outcome,
+) -> Result<BTreeSet<Source>> {
+    let Outcome {
+        rows,
+        tables_read: tables,
+        changes,
+        ..
+    } = outcome;
     let mut used = BTreeSet::new();
-    rows.iter().chain([parameters]).for_each(|row| add_named(row, &mut used));
+    rows.iter()
+        .chain([parameters])
+        .for_each(|row| add_named(row, &mut used));
     let day = |row: &Object, key: &str| row.get(key)?.as_str()?.parse::<NaiveDate>().ok();
-    let range =
-        rows.first().into_iter().chain([parameters]).find_map(|row| day(row, "from").zip(day(row, "to")));
-    let gives_text = outcome.card_id.is_some() || rows.iter().flat_map(Object::values).any(may_be_prose);
+    let range = rows
+        .first()
+        .into_iter()
+        .chain([parameters])
+        .find_map(|row| day(row, "from").zip(day(row, "to")));
+    let gives_text =
+        outcome.card_id.is_some() || rows.iter().flat_map(Object::values).any(may_be_prose);
     let days = range.or(day(parameters, "date").map(|day| (day, day)));
-    let Some((first, last)) = days.or(gives_text.then_some(ALL_DAYS)) else { return Ok(used) };
-    let reads =
-        |starts: &[&str]| tables.iter().any(|table| starts.iter().any(|start| table.starts_with(start)));
+    let Some((first, last)) = days.or(gives_text.then_some(ALL_DAYS)) else {
+        return Ok(used);
+    };
+    let reads = |starts: &[&str]| {
+        tables
+            .iter()
+            .any(|table| starts.iter().any(|start| table.starts_with(start)))
+    };
     let (reads_notes, reads_chats) = (reads(&["note"]), reads(&["chat", "messages"]));
-    let is_unnamed =
-        (!rows.is_empty() || *changes > 0) && used.iter().all(|source| matches!(source, Source::Card(_)));
+    let is_unnamed = (!rows.is_empty() || *changes > 0)
+        && used.iter().all(|source| matches!(source, Source::Card(_)));
     if reads_notes && is_unnamed {
         let select = "SELECT entry_id FROM notes WHERE date BETWEEN ? AND ?";
-        used.extend(strings(connection, select, (first, last))?.into_iter().map(Source::Note));
+        used.extend(
+            strings(connection, select, (first, last))?
+                .into_iter()
+                .map(Source::Note),
+        );
     }
     if reads_chats && is_unnamed {
         let select = "SELECT DISTINCT session_id FROM messages WHERE date BETWEEN ? AND ?";
-        used.extend(strings(connection, select, (first, last))?.into_iter().map(Source::Chat));
+        used.extend(
+            strings(connection, select, (first, last))?
+                .into_iter()
+                .map(Source::Chat),
+        );
     }
     if (reads_notes || reads_chats) && (last - first).num_days() <= 31 {
         used.insert(Source::Days(first, last, version(connection, first, last)?));
@@ -106,7 +140,10 @@ fn may_be_prose(value: &Value) -> bool {
 
 fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
     for (key, value) in row {
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+        for item in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+        {
             match (key.trim_end_matches('s'), item) {
                 (_, Value::Object(inner)) => add_named(inner, used),
                 ("entry_id", Value::String(id)) => _ = used.insert(Source::Note(id.clone())),
@@ -124,7 +161,11 @@ fn version(connection: &Connection, first: NaiveDate, last: NaiveDate) -> Result
                   UNION ALL SELECT date || session_id || role || content FROM messages WHERE date BETWEEN ?1 AND ?2";
     let mut texts = strings(connection, select, (first, last))?;
     texts.sort_unstable();
-    Ok(if texts.is_empty() { EMPTY.into() } else { text::digest(&texts.join("\0")) })
+    Ok(if texts.is_empty() {
+        EMPTY.into()
+    } else {
+        text::digest(&texts.join("\0"))
+    })
 }
 
 /// For the card's present revision. It tells of those days only that include its own.
@@ -146,7 +187,11 @@ pub fn record(connection: &Connection, card_id: &str, sources: &BTreeSet<Source>
 
 /// A card from before cards knew their days is taken to be up to date.
 pub fn date_older_cards(connection: &Connection) -> Result<()> {
-    for day in strings(connection, "SELECT DISTINCT first FROM card_days WHERE version IS NULL", [])? {
+    for day in strings(
+        connection,
+        "SELECT DISTINCT first FROM card_days WHERE version IS NULL",
+        [],
+    )? {
         let Ok(day) = day.parse() else { continue };
         let update = "UPDATE card_days SET version = ? WHERE version IS NULL AND first = ?";
         connection.execute(update, (version(connection, day, day)?, day))?;
@@ -157,12 +202,19 @@ pub fn date_older_cards(connection: &Connection) -> Result<()> {
 impl Journal {
     /// Whether these are days which hold something else now. Days that have become empty leave nothing to do.
     pub fn has_changed(&self, source: &Source) -> Result<bool> {
-        let Source::Days(first, last, then) = source else { return Ok(false) };
+        let Source::Days(first, last, then) = source else {
+            return Ok(false);
+        };
         Ok(![then.as_str(), EMPTY].contains(&version(&self.database, *first, *last)?.as_str()))
     }
 
     /// The days in a range whose cards by this tool were made from something that has changed, or were taken back.
-    pub fn stale_days(&self, tool: &Name, from: NaiveDate, to: NaiveDate) -> Result<BTreeSet<NaiveDate>> {
+    pub fn stale_days(
+        &self,
+        tool: &Name,
+        from: NaiveDate,
+        to: NaiveDate,
+    ) -> Result<BTreeSet<NaiveDate>> {
         let mut select = self.database.prepare_cached(
             "SELECT substr(card_id, -10), first, last, version FROM card_days
              WHERE card_id > ?1 || ':' AND card_id < ?1 || ';' AND substr(card_id, -10) BETWEEN ?2 AND ?3 AND version IS NOT NULL",

@@ -18,22 +18,38 @@ pub struct Surroundings<'a> {
 
 impl Journal {
     /// Also gives what the query has read.
-    pub fn run(&self, script: &Script, surroundings: &Surroundings) -> Result<(Outcome, BTreeSet<Source>)> {
-        let earlier = if script.writes() { (surroundings.sources)()? } else { BTreeSet::new() };
+    pub fn run(
+        &self,
+        script: &Script,
+        surroundings: &Surroundings,
+    ) -> Result<(Outcome, BTreeSet<Source>)> {
+        let earlier = if script.writes() {
+            (surroundings.sources)()?
+        } else {
+            BTreeSet::new()
+        };
         let mut found = BTreeSet::new();
         self.searches.lock().answered.clear();
         loop {
-            let result = self
-                .database
-                .transaction(script, Durability::Full, || self.attempt(script, &earlier, &found));
+            let result = self.database.transaction(script, Durability::Full, || {
+                self.attempt(script, &earlier, &found)
+            });
             let question = self.searches.lock().unanswered.take();
             let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
-            let Some(question) = question.filter(|_| has_room && result.is_err()) else { return result };
+            let Some(question) = question.filter(|_| has_room && result.is_err()) else {
+                return result;
+            };
             let hits = (surroundings.search)(&question)?;
             found.extend(hits.iter().filter_map(|hit| {
-                hit.entry_id.clone().map(Source::Note).or(hit.session_id.clone().map(Source::Chat))
+                hit.entry_id
+                    .clone()
+                    .map(Source::Note)
+                    .or(hit.session_id.clone().map(Source::Chat))
             }));
-            self.searches.lock().answered.push((question, serde_json::json!(hits).to_string()));
+            self.searches
+                .lock()
+                .answered
+                .push((question, serde_json::json!(hits).to_string()));
         }
     }
 
@@ -43,16 +59,23 @@ impl Journal {
         earlier: &BTreeSet<Source>,
         found: &BTreeSet<Source>,
     ) -> Result<(Outcome, BTreeSet<Source>)> {
-        let mark = script.writes().then(|| outbox::Mark::now(&self.database)).transpose()?;
+        let mark = script
+            .writes()
+            .then(|| outbox::Mark::now(&self.database))
+            .transpose()?;
         let outcome = self.database.execute_script(script)?;
         let mut used = provenance::used_by(&self.database, script.parameters, &outcome)?;
         used.extend(found.iter().cloned());
-        let Some(mark) = mark else { return Ok((outcome, used)) };
+        let Some(mark) = mark else {
+            return Ok((outcome, used));
+        };
         mark.set_depth(script.caller.event_depth)?;
         let cards = mark.cards_written()?;
         let card_id = self.last_card(&cards, &script.caller.root_tool)?;
         let sources = earlier.union(&used).cloned().collect();
-        cards.iter().try_for_each(|card_id| provenance::record(&self.database, card_id, &sources))?;
+        cards
+            .iter()
+            .try_for_each(|card_id| provenance::record(&self.database, card_id, &sources))?;
         Ok((Outcome { card_id, ..outcome }, used))
     }
 

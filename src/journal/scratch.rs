@@ -9,12 +9,17 @@ impl Journal {
     pub const ADD_CARD: &str = "INSERT INTO cards (content) VALUES (:content)";
 
     pub fn add_note_as(&self, entry_id: &str, note: &NewNote) -> Result<()> {
-        sql::write(&self.database, Durability::Normal, |connection| note.insert(connection, entry_id))
+        sql::write(&self.database, Durability::Normal, |connection| {
+            note.insert(connection, entry_id)
+        })
     }
 
     /// Its searches find nothing.
     pub fn run_alone(&self, script: &Script) -> Result<Outcome> {
-        let surroundings = Surroundings { sources: &|| Ok(Default::default()), search: &|_| Ok(Vec::new()) };
+        let surroundings = Surroundings {
+            sources: &|| Ok(Default::default()),
+            search: &|_| Ok(Vec::new()),
+        };
         self.run(script, &surroundings).map(|(outcome, _)| outcome)
     }
 }

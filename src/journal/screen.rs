@@ -16,14 +16,18 @@ pub enum Arrival {
 }
 
 pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {
-    let mut select = connection
-        .prepare_cached("SELECT exclusions <> ? OR EXISTS (SELECT 1 FROM unscreened) FROM mirror")?;
+    let mut select = connection.prepare_cached(
+        "SELECT exclusions <> ? OR EXISTS (SELECT 1 FROM unscreened) FROM mirror",
+    )?;
     Ok(select.query_row([&privacy.digest], |row| row.get(0))?)
 }
 
 /// Call it inside a write transaction.
 pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
-    if connection.execute("UPDATE mirror SET exclusions = ?1 WHERE exclusions <> ?1", [&privacy.digest])? > 0
+    if connection.execute(
+        "UPDATE mirror SET exclusions = ?1 WHERE exclusions <> ?1",
+        [&privacy.digest],
+    )? > 0
     {
         connection.execute_batch(
             "INSERT OR IGNORE INTO unscreened SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes",
@@ -33,23 +37,37 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
         let is_private = |table: &str| -> Result<Option<bool>> {
             let select = format!("SELECT content, tags, metadata FROM {table} WHERE entry_id = ?");
             let read = |row: &rusqlite::Row| {
-                Ok((super::text_of(row, 0)?, row.get::<_, Value>(1)?, row.get::<_, Value>(2)?))
+                Ok((
+                    super::text_of(row, 0)?,
+                    row.get::<_, Value>(1)?,
+                    row.get::<_, Value>(2)?,
+                ))
             };
-            Ok(connection.prepare_cached(&select)?.query_row([&id], read).optional()?.map(
-                |(content, tags, metadata)| {
+            Ok(connection
+                .prepare_cached(&select)?
+                .query_row([&id], read)
+                .optional()?
+                .map(|(content, tags, metadata)| {
                     let tags: Vec<String> = serde_json::from_value(tags).unwrap_or_default();
                     privacy.hides_text(&content)
-                        || metadata.as_object().is_some_and(|metadata| privacy.hides(&tags, metadata))
-                },
-            ))
+                        || metadata
+                            .as_object()
+                            .is_some_and(|metadata| privacy.hides(&tags, metadata))
+                }))
         };
         if is_private("private_notes")? == Some(false) {
             bring_back(connection, &id)?;
         }
         let whole = "SELECT content FROM private_revisions WHERE entry_id = ?1 AND revision = (SELECT max(revision) FROM note_revisions WHERE entry_id = ?1)";
         let is_hidden = is_private("notes")? == Some(true)
-            || strings(connection, whole, [&id])?.iter().any(|whole| privacy.hides_comments(whole));
-        let taken = if is_hidden { hide(connection, &id)? } else { take_comments(connection, &id)? };
+            || strings(connection, whole, [&id])?
+                .iter()
+                .any(|whole| privacy.hides_comments(whole));
+        let taken = if is_hidden {
+            hide(connection, &id)?
+        } else {
+            take_comments(connection, &id)?
+        };
         if arrival == Arrival::Earlier && !taken.is_empty() {
             withdraw(connection, &Source::Note(id), &taken.join("\n"), false)?;
         }
@@ -59,7 +77,11 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
 
 /// Gives the texts that were moved.
 fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
-    let texts = strings(connection, "SELECT content FROM note_revisions WHERE entry_id = ?", [id])?;
+    let texts = strings(
+        connection,
+        "SELECT content FROM note_revisions WHERE entry_id = ?",
+        [id],
+    )?;
     for statement in [
         "INSERT OR IGNORE INTO private_revisions SELECT * FROM note_revisions WHERE entry_id = ?1",
         "INSERT INTO private_notes SELECT * FROM notes WHERE entry_id = ?1",
@@ -97,7 +119,8 @@ const DROP_LAST_REVISION: &str = "DELETE FROM note_revisions WHERE entry_id = ?1
 /// Gives the comments. The texts that had them are kept whole in `private_revisions`.
 fn take_comments(connection: &Connection, id: &str) -> Result<Vec<String>> {
     let mut taken = Vec::new();
-    let commented = "SELECT DISTINCT content FROM note_revisions WHERE entry_id = ? AND instr(content, '%%')";
+    let commented =
+        "SELECT DISTINCT content FROM note_revisions WHERE entry_id = ? AND instr(content, '%%')";
     for whole in strings(connection, commented, [id])? {
         let (shared, comments) = markdown::split_comments(&whole);
         if comments.is_empty() {
@@ -107,7 +130,8 @@ fn take_comments(connection: &Connection, id: &str) -> Result<Vec<String>> {
         let keep = "INSERT OR IGNORE INTO private_revisions SELECT * FROM note_revisions WHERE entry_id = ? AND content = ?";
         connection.execute(keep, (id, &whole))?;
         let change = |table: &str| {
-            let update = format!("UPDATE {table} SET content = ? WHERE entry_id = ? AND content = ?");
+            let update =
+                format!("UPDATE {table} SET content = ? WHERE entry_id = ? AND content = ?");
             connection.execute(&update, (shared.trim_end(), id, &whole))
         };
         change("note_revisions")?;

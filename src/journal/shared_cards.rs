@@ -37,8 +37,15 @@ impl Journal {
 
     pub fn shared_card(&self, card_id: &str) -> Result<Option<SharedCard>> {
         let select = "SELECT tool_name, content FROM cards WHERE card_id = ?";
-        let read =
-            |row: &rusqlite::Row| Ok(SharedCard { tool_name: row.get(0)?, content: super::text_of(row, 1)? });
-        Ok(self.database.query_row(select, [card_id], read).optional()?)
+        let read = |row: &rusqlite::Row| {
+            Ok(SharedCard {
+                tool_name: row.get(0)?,
+                content: super::text_of(row, 1)?,
+            })
+        };
+        Ok(self
+            .database
+            .query_row(select, [card_id], read)
+            .optional()?)
     }
 }

@@ -59,17 +59,34 @@ impl Traces {
 /// Ids and revisions.
 pub type CardTexts = BTreeSet<(String, u32)>;
 
-pub fn withdraw(connection: &Connection, source: &Source, text: &str, is_forgotten: bool) -> Result<()> {
-    let title = if let Source::Note(id) = source { daily_note::title(id, &Value::Null) } else { None };
+pub fn withdraw(
+    connection: &Connection,
+    source: &Source,
+    text: &str,
+    is_forgotten: bool,
+) -> Result<()> {
+    let title = if let Source::Note(id) = source {
+        daily_note::title(id, &Value::Null)
+    } else {
+        None
+    };
     let insert = "INSERT INTO withdrawals (source, text, is_forgotten) VALUES (?, ?, ?)";
-    connection.execute(insert, (source, format!("{}\n{text}", title.unwrap_or_default()), is_forgotten))?;
+    connection.execute(
+        insert,
+        (
+            source,
+            format!("{}\n{text}", title.unwrap_or_default()),
+            is_forgotten,
+        ),
+    )?;
     Ok(())
 }
 
 impl Journal {
     pub fn withdrawals(&self) -> Result<Vec<Withdrawal>> {
-        let mut select =
-            self.database.prepare_cached("SELECT id, source, text, is_forgotten FROM withdrawals")?;
+        let mut select = self
+            .database
+            .prepare_cached("SELECT id, source, text, is_forgotten FROM withdrawals")?;
         let read = |row: &rusqlite::Row| {
             Ok(Withdrawal {
                 id: row.get(0)?,
@@ -89,7 +106,8 @@ impl Journal {
     }
 
     pub fn chat_to_forget(&self, start: &str) -> Result<Source> {
-        self.whole_id("SELECT session_id AS id FROM chats", start, "chat").map(Source::Chat)
+        self.whole_id("SELECT session_id AS id FROM chats", start, "chat")
+            .map(Source::Chat)
     }
 
     /// Removes a note or a chat for good, and gives `look` its withdrawal. Unless `is_meant`, all is then put back.
@@ -101,8 +119,10 @@ impl Journal {
         is_meant: bool,
         look: impl FnOnce(&[Withdrawal]) -> Result<T>,
     ) -> Result<T> {
-        let transaction =
-            rusqlite::Transaction::new_unchecked(&self.database, rusqlite::TransactionBehavior::Immediate)?;
+        let transaction = rusqlite::Transaction::new_unchecked(
+            &self.database,
+            rusqlite::TransactionBehavior::Immediate,
+        )?;
         let (id, key, tables) = match source {
             Source::Chat(id) => (id, "session_id", CHAT_TABLES),
             Source::Note(id) => (id, "entry_id", NOTE_TABLES),
@@ -127,13 +147,26 @@ impl Journal {
             ]);
         }
         // One that is still open holds the text too.
-        transaction.execute("UPDATE withdrawals SET is_forgotten = 1 WHERE source = ?", [source])?;
-        transaction.execute("DELETE FROM unscreened WHERE 'note:' || entry_id = ?", [source])?;
-        transaction.execute("DELETE FROM mirror_files WHERE 'note:file:' || path = ?", [source])?;
-        transaction.execute("DELETE FROM outbox WHERE 'note:' || (payload ->> 'entry_id') = ?", [source])?;
+        transaction.execute(
+            "UPDATE withdrawals SET is_forgotten = 1 WHERE source = ?",
+            [source],
+        )?;
+        transaction.execute(
+            "DELETE FROM unscreened WHERE 'note:' || entry_id = ?",
+            [source],
+        )?;
+        transaction.execute(
+            "DELETE FROM mirror_files WHERE 'note:file:' || path = ?",
+            [source],
+        )?;
+        transaction.execute(
+            "DELETE FROM outbox WHERE 'note:' || (payload ->> 'entry_id') = ?",
+            [source],
+        )?;
         Forgotten::add(&transaction, &source.to_string())?;
-        if let Some(content) =
-            texts.first().filter(|text| id.starts_with("file:") && text.len() >= RECOGNISABLE_BYTES)
+        if let Some(content) = texts
+            .first()
+            .filter(|text| id.starts_with("file:") && text.len() >= RECOGNISABLE_BYTES)
         {
             Forgotten::add(&transaction, content)?;
         }
@@ -152,12 +185,24 @@ impl Journal {
             "SELECT entry_id || char(10) || content FROM notes UNION ALL SELECT entry_id || char(10) || content FROM pages
              UNION ALL SELECT content FROM messages UNION ALL SELECT title FROM chats UNION ALL SELECT template FROM mirror",
         )?;
-        let others = select.query_map([], |row| text_of(row, 0))?.map(|text| Ok(text?));
-        let ids = withdrawals.iter().filter_map(|withdrawal| withdrawal.source.strip_prefix("note:"));
+        let others = select
+            .query_map([], |row| text_of(row, 0))?
+            .map(|text| Ok(text?));
+        let ids = withdrawals
+            .iter()
+            .filter_map(|withdrawal| withdrawal.source.strip_prefix("note:"));
         Ok(Traces {
-            sources: withdrawals.iter().map(|withdrawal| withdrawal.source.clone()).collect(),
-            phrases: Phrases::of(withdrawals.iter().map(|withdrawal| withdrawal.text.as_str()).chain(ids))?
-                .not_in(others)?,
+            sources: withdrawals
+                .iter()
+                .map(|withdrawal| withdrawal.source.clone())
+                .collect(),
+            phrases: Phrases::of(
+                withdrawals
+                    .iter()
+                    .map(|withdrawal| withdrawal.text.as_str())
+                    .chain(ids),
+            )?
+            .not_in(others)?,
         })
     }
 
@@ -165,8 +210,7 @@ impl Journal {
     /// cards of runs that read it without saying so.
     pub fn cards_with(&self, traces: &Traces, suspects: &BTreeSet<String>) -> Result<CardTexts> {
         let from = |sources: Value| -> Result<CardTexts> {
-            let select =
-                "SELECT card_id, revision FROM card_sources WHERE source IN (SELECT value FROM json_each(?))";
+            let select = "SELECT card_id, revision FROM card_sources WHERE source IN (SELECT value FROM json_each(?))";
             Ok(self
                 .database
                 .prepare(select)?
@@ -177,15 +221,20 @@ impl Journal {
         let mut select = self
             .database
             .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
-        for row in
-            select.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get(1)?, text_of(row, 2)?)))?
-        {
+        for row in select.query_map([], |row| {
+            Ok((row.get::<_, String>(0)?, row.get(1)?, text_of(row, 2)?))
+        })? {
             let (card_id, revision, content) = row?;
             if traces.phrases.are_in(&content) || suspects.contains(&card_id) {
                 found.insert((card_id, revision));
             }
         }
-        found.extend(from(found.iter().map(|(id, _)| Source::Card(id.clone()).to_string()).collect())?);
+        found.extend(from(
+            found
+                .iter()
+                .map(|(id, _)| Source::Card(id.clone()).to_string())
+                .collect(),
+        )?);
         Ok(found)
     }
 
@@ -204,7 +253,9 @@ impl Journal {
             format!(
                 "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content FROM card_revisions WHERE {ONE}"
             ),
-            format!("DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"),
+            format!(
+                "DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"
+            ),
             format!("INSERT INTO private_cards SELECT * FROM cards WHERE {IS_LATEST}"),
             format!("DELETE FROM cards WHERE {IS_LATEST}"),
             format!("UPDATE card_days SET version = '' WHERE {IS_LATEST}"),
@@ -221,7 +272,9 @@ impl Journal {
         sql::write(&self.database, Durability::Full, |connection| {
             for (card_id, revision) in cards {
                 for statement in &statements {
-                    connection.prepare_cached(statement)?.execute((card_id, revision))?;
+                    connection
+                        .prepare_cached(statement)?
+                        .execute((card_id, revision))?;
                 }
                 // So that it can be found when the text is no longer here to be compared.
                 if let Some(source) = traces.only_source().filter(|_| !erases) {
@@ -234,9 +287,16 @@ impl Journal {
             // Removed rows stay in a full-text index until it is merged, and SQL can read these.
             let indexes = ["notes_search", "chats_search", "messages_search"];
             for index in &indexes[..if erases { 3 } else { 1 }] {
-                connection.execute(&format!("INSERT INTO {index} ({index}) VALUES ('optimize')"), [])?;
+                connection.execute(
+                    &format!("INSERT INTO {index} ({index}) VALUES ('optimize')"),
+                    [],
+                )?;
             }
-            if erases { search::erase(connection, &traces.sources) } else { Ok(()) }
+            if erases {
+                search::erase(connection, &traces.sources)
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -248,10 +308,13 @@ impl Journal {
     ) -> Result<()> {
         const THESE: &str = "id IN (SELECT value FROM json_each(?))";
         let ids: Value = withdrawals.iter().map(|withdrawal| withdrawal.id).collect();
-        self.database
-            .execute(&format!("UPDATE withdrawals SET source = '', text = '' WHERE {THESE}"), [&ids])?;
+        self.database.execute(
+            &format!("UPDATE withdrawals SET source = '', text = '' WHERE {THESE}"),
+            [&ids],
+        )?;
         finish()?;
-        self.database.execute(&format!("DELETE FROM withdrawals WHERE {THESE}"), [&ids])?;
+        self.database
+            .execute(&format!("DELETE FROM withdrawals WHERE {THESE}"), [&ids])?;
         Ok(())
     }
 }

@@ -10,7 +10,8 @@ use crate::domain::{Api, Object, Price, Provider, Settings, suggest};
 use crate::error::{Error, Result};
 use crate::http_client;
 
-pub const HOW_TO_CHOOSE: &str = "choose one with `tools model use anthropic`, `openai` or `ollama/ID`";
+pub const HOW_TO_CHOOSE: &str =
+    "choose one with `tools model use anthropic`, `openai` or `ollama/ID`";
 
 /// These mean the default model until `models` says otherwise, so that a shared tool works for everyone.
 const STANDARD_ALIASES: [&str; 4] = ["fast", "haiku", "sonnet", "opus"];
@@ -32,7 +33,9 @@ pub struct Model {
 
 impl Model {
     pub(super) fn is_ollama(&self) -> bool {
-        self.provider == "ollama" || self.base_url.port() == Some(OLLAMA_PORT) || self.api == Api::Ollama
+        self.provider == "ollama"
+            || self.base_url.port() == Some(OLLAMA_PORT)
+            || self.api == Api::Ollama
     }
 
     /// For when there is a budget.
@@ -57,8 +60,14 @@ impl Display for Model {
 /// The variables that hold any provider's key, in use or not: their values are masked.
 pub fn key_variables(settings: &Settings) -> Vec<String> {
     let known = KNOWN.iter().filter_map(|provider| provider.key_variable);
-    let declared = settings.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
-    let names: BTreeSet<&str> = known.chain(declared).filter(|name| !name.is_empty()).collect();
+    let declared = settings
+        .providers
+        .values()
+        .filter_map(|provider| provider.api_key_env.as_deref());
+    let names: BTreeSet<&str> = known
+        .chain(declared)
+        .filter(|name| !name.is_empty())
+        .collect();
     names.into_iter().map(str::to_owned).collect()
 }
 
@@ -72,9 +81,22 @@ pub fn choose(settings: &Settings, wanted: Option<&str>) -> Result<Model> {
 pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
     let model = locate(settings, name)?;
     let is_for_it = |name: &str| locate(settings, name).is_ok_and(|priced| priced == model);
-    let by_alias = || settings.prices.iter().find(|(name, _)| is_for_it(name)).map(|(_, price)| price);
-    let written = settings.prices.get(&model.to_string()).or_else(by_alias).copied();
-    Ok(Model { price: written.or(http_client::is_loopback(&model.base_url).then_some(Price::FREE)), ..model })
+    let by_alias = || {
+        settings
+            .prices
+            .iter()
+            .find(|(name, _)| is_for_it(name))
+            .map(|(_, price)| price)
+    };
+    let written = settings
+        .prices
+        .get(&model.to_string())
+        .or_else(by_alias)
+        .copied();
+    Ok(Model {
+        price: written.or(http_client::is_loopback(&model.base_url).then_some(Price::FREE)),
+        ..model
+    })
 }
 
 fn locate(settings: &Settings, name: &str) -> Result<Model> {
@@ -89,24 +111,42 @@ fn locate(settings: &Settings, name: &str) -> Result<Model> {
     let id = match (id, known) {
         ("", Some(known)) => known.default_id,
         ("", None) => {
-            let error = Error::usage(format!("`{name}` does not say which of the provider's models to use"));
+            let error = Error::usage(format!(
+                "`{name}` does not say which of the provider's models to use"
+            ));
             return Err(error.hint(format!("write it as {provider}/ID")));
         }
         _ => id,
     };
-    let Provider { api, base_url, api_key_env, model_options } = declared.cloned().unwrap_or_default();
-    let is_elsewhere = base_url.is_some() && base_url.as_deref() != known.map(|known| known.base_url);
-    let base_url = parse_base_url(provider, base_url.as_deref().or(known.map(|known| known.base_url)))?;
-    let key_variable = api_key_env.as_deref().or(known.and_then(|known| known.key_variable));
+    let Provider {
+        api,
+        base_url,
+        api_key_env,
+        model_options,
+    } = declared.cloned().unwrap_or_default();
+    let is_elsewhere =
+        base_url.is_some() && base_url.as_deref() != known.map(|known| known.base_url);
+    let base_url = parse_base_url(
+        provider,
+        base_url.as_deref().or(known.map(|known| known.base_url)),
+    )?;
+    let key_variable = api_key_env
+        .as_deref()
+        .or(known.and_then(|known| known.key_variable));
     Ok(Model {
         provider: provider.to_owned(),
-        id: known.and_then(|known| family_id(settings, known, id)).unwrap_or(id).to_owned(),
+        id: known
+            .and_then(|known| family_id(settings, known, id))
+            .unwrap_or(id)
+            .to_owned(),
         api: api.unwrap_or_else(|| match known.map(|known| known.api) {
             Some(Api::OpenAi) | None => providers::api_at(&base_url).unwrap_or(Api::OpenAi),
             Some(own) => own,
         }),
         base_url,
-        key_variable: key_variable.filter(|name| !name.is_empty()).map(str::to_owned),
+        key_variable: key_variable
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned),
         key_is_optional: is_elsewhere
             && api_key_env.is_none()
             && known.is_some_and(|it| it.key_is_optional_elsewhere),
@@ -125,25 +165,34 @@ fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str>
     while seen.insert(name) {
         name = match settings.models.get(name) {
             Some(target) => target,
-            None if STANDARD_ALIASES.contains(&name) => settings.model.as_deref().ok_or_else(none_chosen)?,
+            None if STANDARD_ALIASES.contains(&name) => {
+                settings.model.as_deref().ok_or_else(none_chosen)?
+            }
             None => return Ok(name),
         };
     }
-    Err(Error::usage(format!("the model alias `{start}` leads back to `{name}`, never to a model"))
-        .hint(format!("in tools.yaml, write `models: {{{name}: PROVIDER/ID}}`")))
+    Err(Error::usage(format!(
+        "the model alias `{start}` leads back to `{name}`, never to a model"
+    ))
+    .hint(format!(
+        "in tools.yaml, write `models: {{{name}: PROVIDER/ID}}`"
+    )))
 }
 
 /// `anthropic/sonnet` is what the alias `sonnet` says when that names this provider, else the id built in.
 fn family_id<'a>(settings: &'a Settings, known: &Known, family: &str) -> Option<&'a str> {
     let (_, built_in) = known.families.iter().find(|(name, _)| *name == family)?;
-    let set =
-        settings.models.get(family).and_then(|target| target.strip_prefix(known.name)?.strip_prefix('/'));
+    let set = settings
+        .models
+        .get(family)
+        .and_then(|target| target.strip_prefix(known.name)?.strip_prefix('/'));
     Some(set.filter(|id| *id != family).unwrap_or(built_in))
 }
 
 fn parse_base_url(provider: &str, text: Option<&str>) -> Result<Url> {
-    let url =
-        text.and_then(|text| Url::parse(text).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = text
+        .and_then(|text| Url::parse(text).ok())
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| {
         Error::usage(format!(
             "the provider `{provider}` needs a `base_url` that starts with http:// or https://"
@@ -153,17 +202,24 @@ fn parse_base_url(provider: &str, text: Option<&str>) -> Result<Url> {
 }
 
 fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
-    let providers = KNOWN.iter().map(|known| known.name).chain(settings.providers.keys().map(String::as_str));
+    let providers = KNOWN
+        .iter()
+        .map(|known| known.name)
+        .chain(settings.providers.keys().map(String::as_str));
     let providers: BTreeSet<&str> = providers.collect();
     let listed = providers.iter().copied().collect::<Vec<_>>().join(", ");
     if name.contains('/') {
-        let add = format!("use one of {listed}, or add it with `tools model use {name} --base-url URL`");
+        let add =
+            format!("use one of {listed}, or add it with `tools model use {name} --base-url URL`");
         let hint = suggest::did_you_mean(provider, providers).unwrap_or(add);
         return Error::usage(format!("there is no provider named `{provider}`")).hint(hint);
     }
-    let aliases = STANDARD_ALIASES.into_iter().chain(settings.models.keys().map(String::as_str));
-    let hint = suggest::did_you_mean(name, aliases.chain(providers))
-        .unwrap_or_else(|| format!("write it as PROVIDER/{name}, where the provider is one of {listed}"));
+    let aliases = STANDARD_ALIASES
+        .into_iter()
+        .chain(settings.models.keys().map(String::as_str));
+    let hint = suggest::did_you_mean(name, aliases.chain(providers)).unwrap_or_else(|| {
+        format!("write it as PROVIDER/{name}, where the provider is one of {listed}")
+    });
     Error::usage(format!("`{name}` is not a model alias or a provider")).hint(hint)
 }
 
@@ -179,7 +235,10 @@ mod tests {
         };
         Settings {
             model: default.map(str::to_owned),
-            models: aliases.iter().map(|(alias, target)| (alias.to_string(), target.to_string())).collect(),
+            models: aliases
+                .iter()
+                .map(|(alias, target)| (alias.to_string(), target.to_string()))
+                .collect(),
             providers: [("local".to_owned(), local)].into(),
             ..Settings::default()
         }
@@ -187,8 +246,10 @@ mod tests {
 
     #[test]
     fn names_lead_to_models() {
-        let settings =
-            settings(Some("local/org/big:1b"), &[("quick", "fast"), ("opus", "anthropic/claude-next")]);
+        let settings = settings(
+            Some("local/org/big:1b"),
+            &[("quick", "fast"), ("opus", "anthropic/claude-next")],
+        );
         for (wanted, expected) in [
             (None, "local/org/big:1b"),
             (Some("haiku"), "local/org/big:1b"),
@@ -200,7 +261,10 @@ mod tests {
         ] {
             assert_eq!(choose(&settings, wanted).unwrap().to_string(), expected);
         }
-        assert_eq!(choose(&settings, None).unwrap().address(), "http://127.0.0.1:1/v1");
+        assert_eq!(
+            choose(&settings, None).unwrap().address(),
+            "http://127.0.0.1:1/v1"
+        );
         assert!(
             ["LOCAL_KEY", "OPENAI_API_KEY"]
                 .iter()

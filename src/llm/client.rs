@@ -37,7 +37,11 @@ impl Client {
                 headers.insert(AUTHORIZATION, authorization(&model, name, key)?);
             }
         }
-        Ok(Self { concessions: Mutex::new(Concessions::known_for(&model)), model, headers })
+        Ok(Self {
+            concessions: Mutex::new(Concessions::known_for(&model)),
+            model,
+            headers,
+        })
     }
 
     fn send(&self, wire: &Wire, body: &Value, caller: &mut Caller) -> Result<Reply, Fault> {
@@ -52,7 +56,9 @@ impl Client {
         let reply = protocol.read(&answer, &mut CallIds::taken_in(&wire.messages));
         let reply = reply.ok_or_else(|| Fault::NotAReply(answer.to_string()))?;
         if protocol.may_have_cut(wire, &answer) {
-            return Err(Fault::PromptCut { read: reply.usage.input_tokens });
+            return Err(Fault::PromptCut {
+                read: reply.usage.input_tokens,
+            });
         }
         let finish = protocol.unstated_cut(body, &answer).unwrap_or(reply.finish);
         Ok(wire.take_back(Reply { finish, ..reply }))
@@ -72,20 +78,32 @@ impl Respondent for Client {
             };
             let failure = failure::explain(&self.model, wire.api, &fault);
             if !failure.is_lasting()
-                && let Some(more) = fault.complaint().and_then(|said| concessions.after(said, &wire, &body))
+                && let Some(more) = fault
+                    .complaint()
+                    .and_then(|said| concessions.after(said, &wire, &body))
             {
                 *concessions = more;
                 continue;
             }
-            let backoff = FIRST_DELAY.saturating_mul(1 << (attempt - 1).min(16)).min(LONGEST_DELAY);
+            let backoff = FIRST_DELAY
+                .saturating_mul(1 << (attempt - 1).min(16))
+                .min(LONGEST_DELAY);
             let delay = fault.delay(attempt, backoff.mul_f64(1.0 - fastrand::f64() / 4.0));
             // Waiting into the deadline would hide the service's reason behind "timed out".
             let time_left = caller.stop.remaining().unwrap_or(patience).min(patience);
-            let tries =
-                if caller.is_patient { limits::MODEL_ATTEMPTS_UNATTENDED } else { limits::MODEL_ATTEMPTS };
-            match delay.filter(|delay| *delay < time_left && attempt < tries && !failure.is_lasting()) {
+            let tries = if caller.is_patient {
+                limits::MODEL_ATTEMPTS_UNATTENDED
+            } else {
+                limits::MODEL_ATTEMPTS
+            };
+            match delay
+                .filter(|delay| *delay < time_left && attempt < tries && !failure.is_lasting())
+            {
                 Some(delay) => {
-                    (caller.listener)(Progress::Retrying { error: &failure.error, delay });
+                    (caller.listener)(Progress::Retrying {
+                        error: &failure.error,
+                        delay,
+                    });
                     caller.stop.sleep(delay)?;
                     patience -= delay;
                 }
@@ -103,12 +121,15 @@ pub fn first_body(model: &Model, request: Request) -> Value {
 
 fn authorization(model: &Model, variable: &str, key: Option<String>) -> Result<HeaderValue> {
     let key = key.ok_or_else(|| {
-        Error::failed(format!("{model} needs a key, and {variable} is not set"))
-            .hint(format!("add `{variable}=…` to the workspace's .env, which scheduled runs read too"))
+        Error::failed(format!("{model} needs a key, and {variable} is not set")).hint(format!(
+            "add `{variable}=…` to the workspace's .env, which scheduled runs read too"
+        ))
     })?;
     let mut value = HeaderValue::try_from(format!("Bearer {}", key.trim())).map_err(|_| {
-        Error::failed(format!("{variable} holds a line break or another character that no key has"))
-            .hint("copy the key again")
+        Error::failed(format!(
+            "{variable} holds a line break or another character that no key has"
+        ))
+        .hint("copy the key again")
     })?;
     value.set_sensitive(true);
     Ok(value)

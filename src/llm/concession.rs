@@ -33,7 +33,13 @@ pub struct Concessions(BTreeSet<Concession>);
 
 const DISPENSABLE: [&str; 4] = ["stream_options", "cache_control", "include", "stream"];
 /// A complaint about what was sent back has one of these.
-const REPLAYED: [&str; 5] = ["signature", "encrypted_content", "reasoning", "extra_content", "not persisted"];
+const REPLAYED: [&str; 5] = [
+    "signature",
+    "encrypted_content",
+    "reasoning",
+    "extra_content",
+    "not persisted",
+];
 const LACKING: [&str; 3] = ["missing", "passed back", "required"];
 
 impl Concessions {
@@ -53,19 +59,30 @@ impl Concessions {
     }
 
     pub fn refused_fields(&self) -> impl Iterator<Item = &'static str> {
-        DISPENSABLE.into_iter().filter(|field| self.has(Concession::Without(field)))
+        DISPENSABLE
+            .into_iter()
+            .filter(|field| self.has(Concession::Without(field)))
     }
 
     /// These and one more, if `complaint` asks for one that changes `body`.
     pub fn after(&self, complaint: &str, wire: &Wire, body: &Value) -> Option<Self> {
         let complaint = complaint.to_lowercase();
-        let words: BTreeSet<&str> =
-            complaint.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').collect();
+        let words: BTreeSet<&str> = complaint
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .collect();
         // Others name the same fields to refuse them.
-        let lacks = |field| words.contains(field) && LACKING.iter().any(|phrase| complaint.contains(phrase));
+        let lacks = |field| {
+            words.contains(field) && LACKING.iter().any(|phrase| complaint.contains(phrase))
+        };
         let asked_for = [
-            (Concession::CompletionTokens, words.contains("max_completion_tokens")),
-            (Concession::NoReasoning, words.contains("reasoning_effort") && words.contains("none")),
+            (
+                Concession::CompletionTokens,
+                words.contains("max_completion_tokens"),
+            ),
+            (
+                Concession::NoReasoning,
+                words.contains("reasoning_effort") && words.contains("none"),
+            ),
             (
                 Concession::Responses,
                 complaint.contains("v1/responses")
@@ -74,10 +91,16 @@ impl Concessions {
             (Concession::SignedCalls, lacks("thought_signature")),
             (Concession::ReasonedReplies, lacks("reasoning_content")),
             (Concession::ShortIds, complaint.contains("tool call id")),
-            (Concession::NoReplay, REPLAYED.iter().any(|field| complaint.contains(field))),
+            (
+                Concession::NoReplay,
+                REPLAYED.iter().any(|field| complaint.contains(field)),
+            ),
         ];
         let unwanted = DISPENSABLE.map(|field| (Concession::Without(field), words.contains(field)));
-        let new = asked_for.into_iter().chain(unwanted).filter(|(it, is_asked)| *is_asked && !self.has(*it));
+        let new = asked_for
+            .into_iter()
+            .chain(unwanted)
+            .filter(|(it, is_asked)| *is_asked && !self.has(*it));
         new.map(|(concession, _)| Self(self.0.iter().copied().chain([concession]).collect()))
             .find(|more| Wire::new(wire.model, wire.request, more).body() != *body)
     }

@@ -42,18 +42,39 @@ impl Encoder {
         variable: impl Fn(&str) -> Result<Option<String>>,
     ) -> Result<Self> {
         let model = super::resolve(settings, name)?;
-        if model.api == Api::Anthropic || !(name.contains('/') || settings.models.contains_key(name)) {
+        if model.api == Api::Anthropic
+            || !(name.contains('/') || settings.models.contains_key(name))
+        {
             return Err(Error::usage(format!("`{name}` is not an embedding model"))
                 .hint("name one such as ollama/all-minilm or openai/text-embedding-3-small"));
         }
-        Ok(Self { key: model.key_variable.as_deref().map(variable).transpose()?.flatten(), model })
+        Ok(Self {
+            key: model
+                .key_variable
+                .as_deref()
+                .map(variable)
+                .transpose()?
+                .flatten(),
+            model,
+        })
     }
 
     /// A vector for each text, in order and all of one length, and the tokens counted. `patience` is for each request.
-    pub fn embed(&self, texts: &[String], patience: Span, stop: &Stop) -> Result<(Vec<Vec<f32>>, Usage)> {
+    pub fn embed(
+        &self,
+        texts: &[String],
+        patience: Span,
+        stop: &Stop,
+    ) -> Result<(Vec<Vec<f32>>, Usage)> {
         let (model, mut url) = (&self.model, self.model.base_url.clone());
-        url.set_path(&format!("{}/embeddings", model.base_url.path().trim_end_matches('/')));
-        let (client, body) = (http_client::shared(&url)?, json!({"model": model.id, "input": texts}));
+        url.set_path(&format!(
+            "{}/embeddings",
+            model.base_url.path().trim_end_matches('/')
+        ));
+        let (client, body) = (
+            http_client::shared(&url)?,
+            json!({"model": model.id, "input": texts}),
+        );
         let mut attempt = 1;
         let bytes = loop {
             let mut request = client.post(url.clone()).json(&body);
@@ -62,11 +83,14 @@ impl Encoder {
             }
             let outcome = runtime::block_on(&stop.with_timeout(Some(patience)), exchange(request));
             stop.check()?;
-            let outcome =
-                outcome.map_err(|_| Error::failed(format!("{model} did not answer within {patience}")))?;
+            let outcome = outcome
+                .map_err(|_| Error::failed(format!("{model} did not answer within {patience}")))?;
             let (status, delay, bytes) = outcome.map_err(|cause| {
                 let cause = http_client::root_cause(&cause.without_url());
-                Error::failed(format!("cannot reach {model} at {}: {cause}", model.address()))
+                Error::failed(format!(
+                    "cannot reach {model} at {}: {cause}",
+                    model.address()
+                ))
             })?;
             let delay = delay.unwrap_or(FIRST_DELAY * attempt);
             let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
@@ -80,13 +104,25 @@ impl Encoder {
         };
         let Answer { mut data, usage } = serde_json::from_slice(&bytes).unwrap_or_default();
         data.sort_by_key(|item| item.index);
-        let is_sound =
-            |item: &Embedding| !item.embedding.is_empty() && item.embedding.len() == data[0].embedding.len();
+        let is_sound = |item: &Embedding| {
+            !item.embedding.is_empty() && item.embedding.len() == data[0].embedding.len()
+        };
         if data.len() != texts.len() || !data.iter().all(is_sound) {
-            return Err(Error::failed(format!("{model} did not answer with a vector for each text")));
+            return Err(Error::failed(format!(
+                "{model} did not answer with a vector for each text"
+            )));
         }
-        let input_tokens = usage["prompt_tokens"].as_u64().or(usage["total_tokens"].as_u64()).unwrap_or(0);
-        Ok((data.into_iter().map(|item| item.embedding).collect(), Usage { input_tokens, output_tokens: 0 }))
+        let input_tokens = usage["prompt_tokens"]
+            .as_u64()
+            .or(usage["total_tokens"].as_u64())
+            .unwrap_or(0);
+        Ok((
+            data.into_iter().map(|item| item.embedding).collect(),
+            Usage {
+                input_tokens,
+                output_tokens: 0,
+            },
+        ))
     }
 
     fn refusal(&self, status: StatusCode, body: &[u8]) -> Error {
@@ -95,7 +131,11 @@ impl Encoder {
             (401 | 403, Some(variable)) => format!("check {variable}"),
             _ => text::shorten(&String::from_utf8_lossy(body), 200),
         };
-        Error::failed(format!("{} answered HTTP {}: {said}", self.model, status.as_u16()))
+        Error::failed(format!(
+            "{} answered HTTP {}: {said}",
+            self.model,
+            status.as_u16()
+        ))
     }
 }
 
@@ -109,5 +149,9 @@ async fn exchange(
     {
         bytes.extend_from_slice(&chunk);
     }
-    Ok((response.status(), http_client::requested_delay(response.headers()), bytes))
+    Ok((
+        response.status(),
+        http_client::requested_delay(response.headers()),
+        bytes,
+    ))
 }

@@ -11,8 +11,7 @@ use crate::http_client::requested_delay;
 use crate::limits;
 
 const QUOTED_LETTERS: usize = 400;
-const CONTEXT_HINT: &str =
-    "choose a model with a larger context, start the server with one, or give the tool less to read";
+const CONTEXT_HINT: &str = "choose a model with a larger context, start the server with one, or give the tool less to read";
 /// No status or code for these three is common to the services.
 const CONTEXT_PHRASES: [&str; 7] = [
     "context_length",
@@ -70,7 +69,10 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, cause: Cause::Other }
+        Self {
+            error,
+            cause: Cause::Other,
+        }
     }
 }
 
@@ -105,10 +107,18 @@ pub(super) fn explain(model: &Model, api: Api, fault: &Fault) -> Failure {
     let address = model.address();
     let num_ctx_hint = format!(
         "give it a larger context with `{}model_options: {{num_ctx: 16384}}` under `providers.{}` in tools.yaml",
-        if api == Api::Ollama { "" } else { "api: ollama` and `" },
+        if api == Api::Ollama {
+            ""
+        } else {
+            "api: ollama` and `"
+        },
         model.provider
     );
-    let context_hint = if model.is_ollama() { &num_ctx_hint } else { CONTEXT_HINT };
+    let context_hint = if model.is_ollama() {
+        &num_ctx_hint
+    } else {
+        CONTEXT_HINT
+    };
     let error = match fault {
         Fault::Local(error) => error.clone(),
         Fault::NotAReply(body) => Error::failed(format!(
@@ -201,25 +211,46 @@ fn explain_status(model: &Model, status: StatusCode, lowered_body: &str) -> (Str
                 false => format!("choose one that it has with `tools model use {provider}/ID`"),
             },
         ),
-        (300..400 | 404 | 405, _) => {
-            (format!("there is no model API at {}", model.address()), base_url_hint(model))
-        }
-        (429, _) => (format!("{provider} is limiting requests"), "try again later".into()),
-        (500.., _) => (format!("{provider} could not serve `{id}`"), "try again later".into()),
-        _ => (format!("{model} rejected the request"), "`tools model test` tries the model by itself".into()),
+        (300..400 | 404 | 405, _) => (
+            format!("there is no model API at {}", model.address()),
+            base_url_hint(model),
+        ),
+        (429, _) => (
+            format!("{provider} is limiting requests"),
+            "try again later".into(),
+        ),
+        (500.., _) => (
+            format!("{provider} could not serve `{id}`"),
+            "try again later".into(),
+        ),
+        _ => (
+            format!("{model} rejected the request"),
+            "`tools model test` tries the model by itself".into(),
+        ),
     }
 }
 
 fn base_url_hint(model: &Model) -> String {
-    let usual =
-        if matches!(model.api, Api::OpenAi | Api::Responses) { "; the URL usually ends in /v1" } else { "" };
-    format!("check `api` and `base_url` under `providers.{}` in tools.yaml{usual}", model.provider)
+    let usual = if matches!(model.api, Api::OpenAi | Api::Responses) {
+        "; the URL usually ends in /v1"
+    } else {
+        ""
+    };
+    format!(
+        "check `api` and `base_url` under `providers.{}` in tools.yaml{usual}",
+        model.provider
+    )
 }
 
 fn service_message(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let json = json.get(0).unwrap_or(&json);
-    let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
+    let places = [
+        &json["error"]["message"],
+        &json["error"],
+        &json["message"],
+        &json["detail"],
+    ];
     excerpt(places.into_iter().find_map(Value::as_str).unwrap_or(body))
 }
 
@@ -235,5 +266,9 @@ fn excerpt(text: &str) -> String {
         }
         words.push(word);
     }
-    if words.is_empty() { "no reason given".into() } else { words.join(" ") }
+    if words.is_empty() {
+        "no reason given".into()
+    } else {
+        words.join(" ")
+    }
 }

@@ -25,7 +25,11 @@ pub struct Frames {
 
 impl Frames {
     pub fn new(framing: Framing) -> Self {
-        Self { framing, line: Vec::new(), data: Vec::new() }
+        Self {
+            framing,
+            line: Vec::new(),
+            data: Vec::new(),
+        }
     }
 
     /// The texts that these bytes complete.

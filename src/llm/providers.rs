@@ -50,19 +50,47 @@ pub const KNOWN: [Known; 8] = [
     },
     Known {
         key_is_optional_elsewhere: false,
-        ..compatible("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.4-mini")
+        ..compatible(
+            "openai",
+            "https://api.openai.com/v1",
+            "OPENAI_API_KEY",
+            "gpt-5.4-mini",
+        )
     },
-    Known { key_variable: None, ..compatible("ollama", "http://127.0.0.1:11434/v1", "", "llama3.2") },
+    Known {
+        key_variable: None,
+        ..compatible("ollama", "http://127.0.0.1:11434/v1", "", "llama3.2")
+    },
     compatible(
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         "gemini-flash-latest",
     ),
-    compatible("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto"),
-    compatible("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-small-latest"),
-    compatible("deepseek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", "deepseek-v4-flash"),
-    compatible("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
+    compatible(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "openrouter/auto",
+    ),
+    compatible(
+        "mistral",
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        "mistral-small-latest",
+    ),
+    compatible(
+        "deepseek",
+        "https://api.deepseek.com/v1",
+        "DEEPSEEK_API_KEY",
+        "deepseek-v4-flash",
+    ),
+    compatible(
+        "groq",
+        "https://api.groq.com/openai/v1",
+        "GROQ_API_KEY",
+        "openai/gpt-oss-120b",
+    ),
 ];
 
 /// The API to use at an address that is known to have a better one than chat completions. A proxy that stands

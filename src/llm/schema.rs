@@ -25,12 +25,27 @@ const GEMINI_NODES: usize = 2000;
 /// What every service takes, and so what MCP clients can pass on: one plain object at the top, with `properties`
 /// on every object and `items` on every array.
 pub fn portable(mut top: Object) -> Object {
-    let mut properties = top.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-    let branches = COMBINATORS.iter().filter_map(|keyword| top.get(*keyword)?.as_array()).flatten();
-    for (name, schema) in branches.filter_map(|branch| branch["properties"].as_object()).flatten() {
+    let mut properties = top
+        .get("properties")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
+    let branches = COMBINATORS
+        .iter()
+        .filter_map(|keyword| top.get(*keyword)?.as_array())
+        .flatten();
+    for (name, schema) in branches
+        .filter_map(|branch| branch["properties"].as_object())
+        .flatten()
+    {
         properties.entry(name).or_insert_with(|| schema.clone());
     }
-    top.retain(|keyword, _| !COMBINATORS.iter().chain(&["not", "enum", "$schema"]).any(|it| it == keyword));
+    top.retain(|keyword, _| {
+        !COMBINATORS
+            .iter()
+            .chain(&["not", "enum", "$schema"])
+            .any(|it| it == keyword)
+    });
     top.insert("type".into(), json!("object"));
     top.insert("properties".into(), properties.into());
     fill_in_members(&mut top);
@@ -40,7 +55,10 @@ pub fn portable(mut top: Object) -> Object {
 fn types_of(schema: &Object) -> Vec<&str> {
     let written = schema.get("type").into_iter();
     written
-        .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice))
+        .flat_map(|it| {
+            it.as_array()
+                .map_or(std::slice::from_ref(it), Vec::as_slice)
+        })
         .filter_map(Value::as_str)
         .collect()
 }
@@ -53,14 +71,19 @@ fn fill_in_members(schema: &mut Object) {
     }
     for (keyword, value) in schema {
         let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().collect()
+            }
             ("oneOf" | "anyOf" | "allOf" | "prefixItems", Value::Array(listed)) => {
                 listed.iter_mut().collect()
             }
             ("items" | "additionalProperties", one) => vec![one],
             _ => continue,
         };
-        inner.into_iter().filter_map(Value::as_object_mut).for_each(fill_in_members);
+        inner
+            .into_iter()
+            .filter_map(Value::as_object_mut)
+            .for_each(fill_in_members);
     }
 }
 
@@ -72,14 +95,21 @@ pub fn for_gemini(top: &Value) -> Value {
 fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value {
     *nodes += 1;
     let any_scalar = || json!([{"type": "string"}, {"type": "number"}, {"type": "boolean"}]);
-    let Some(written) = schema.as_object().filter(|_| depth < GEMINI_DEPTH && *nodes < GEMINI_NODES) else {
+    let Some(written) = schema
+        .as_object()
+        .filter(|_| depth < GEMINI_DEPTH && *nodes < GEMINI_NODES)
+    else {
         return json!({"anyOf": any_scalar()});
     };
     let mut inner = |schema: &Value| narrow(schema, top, depth + 1, nodes);
-    let target = schema["$ref"].as_str().and_then(|place| top.pointer(place.strip_prefix('#')?));
+    let target = schema["$ref"]
+        .as_str()
+        .and_then(|place| top.pointer(place.strip_prefix('#')?));
     let constant = written.get("const").map(|value| json!([value]));
     let choices = constant.as_ref().unwrap_or(&schema["enum"]);
-    let is_text_choice = choices.as_array().is_some_and(|choices| choices.iter().all(Value::is_string));
+    let is_text_choice = choices
+        .as_array()
+        .is_some_and(|choices| choices.iter().all(Value::is_string));
     let mut kinds = types_of(written);
     kinds.retain(|kind| *kind != "null");
     let branches = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
@@ -93,9 +123,14 @@ fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value
         (_, ["array"], _) => json!({"type": "array", "items": inner(&schema["items"])}),
         (_, ["object"], _) => {
             let members = schema["properties"].as_object().into_iter().flatten();
-            let properties: Object = members.map(|(name, member)| (name.clone(), inner(member))).collect();
+            let properties: Object = members
+                .map(|(name, member)| (name.clone(), inner(member)))
+                .collect();
             let mut required = schema["required"].as_array().cloned().unwrap_or_default();
-            required.retain(|name| name.as_str().is_some_and(|name| properties.contains_key(name)));
+            required.retain(|name| {
+                name.as_str()
+                    .is_some_and(|name| properties.contains_key(name))
+            });
             json!({"type": "object", "properties": properties, "required": required})
         }
         (_, [kind], _) => json!({"type": kind}),
@@ -105,12 +140,16 @@ fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value
         (_, [], None) => json!({"anyOf": any_scalar()}),
         (_, several, _) => {
             let as_one = |kind: &&str| {
-                inner(&json!({"type": kind, "items": schema["items"], "properties": schema["properties"]}))
+                inner(
+                    &json!({"type": kind, "items": schema["items"], "properties": schema["properties"]}),
+                )
             };
             json!({"anyOf": several.iter().map(as_one).collect::<Value>()})
         }
     };
-    for (keyword, value) in written.iter().filter(|(keyword, _)| GEMINI_KEYWORDS.contains(&keyword.as_str()))
+    for (keyword, value) in written
+        .iter()
+        .filter(|(keyword, _)| GEMINI_KEYWORDS.contains(&keyword.as_str()))
     {
         narrowed[keyword] = value.clone();
     }
@@ -122,7 +161,9 @@ pub struct Renames(Vec<(String, String)>);
 
 impl Renames {
     pub fn apply(schema: &mut Object) -> Self {
-        let Some(Value::Object(properties)) = schema.get_mut("properties") else { return Self(Vec::new()) };
+        let Some(Value::Object(properties)) = schema.get_mut("properties") else {
+            return Self(Vec::new());
+        };
         let is_legal = |name: &str| {
             (1..=WIRE_NAME_LENGTH).contains(&name.len())
                 && name.chars().all(|it| is_wire_letter(it) || it == '.')
@@ -133,13 +174,19 @@ impl Renames {
             stem.truncate(WIRE_NAME_LENGTH - 8);
             let mut candidates =
                 std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
-            let is_free =
-                |name: &String| !properties.contains_key(name) && renames.0.iter().all(|(_, it)| it != name);
+            let is_free = |name: &String| {
+                !properties.contains_key(name) && renames.0.iter().all(|(_, it)| it != name)
+            };
             let seen = candidates.find(is_free).unwrap_or_default();
             renames.0.push((own.clone(), seen));
         }
         renames.to_model(properties);
-        for name in schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
+        for name in schema
+            .get_mut("required")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             if let Some((_, seen)) = renames.0.iter().find(|(own, _)| name == own) {
                 *name = json!(seen);
             }
@@ -148,11 +195,15 @@ impl Renames {
     }
 
     pub fn to_model(&self, values: &mut Object) {
-        self.0.iter().for_each(|(own, seen)| rename(values, own, seen));
+        self.0
+            .iter()
+            .for_each(|(own, seen)| rename(values, own, seen));
     }
 
     pub fn to_tool(&self, values: &mut Object) {
-        self.0.iter().for_each(|(own, seen)| rename(values, seen, own));
+        self.0
+            .iter()
+            .for_each(|(own, seen)| rename(values, seen, own));
     }
 }
 

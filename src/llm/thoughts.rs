@@ -7,7 +7,9 @@ const CLOSING: &str = "</think>";
 pub fn answer_in(text: &str) -> &str {
     let answer = match text.trim_start().strip_prefix(OPENING) {
         Some(rest) => rest.split_once(CLOSING),
-        None => text.split_once("\n</think>\n").filter(|(before, _)| !before.contains(OPENING)),
+        None => text
+            .split_once("\n</think>\n")
+            .filter(|(before, _)| !before.contains(OPENING)),
     };
     answer.map_or(text, |(_, answer)| answer.trim_start())
 }
@@ -26,7 +28,12 @@ impl Thoughts {
         }
         self.held.push_str(piece);
         let (start, answer) = (self.held.trim_start(), answer_in(&self.held).trim_start());
-        self.are_over = !OPENING.starts_with(start) && !answer.starts_with(OPENING) && !answer.is_empty();
-        if self.are_over { answer.to_owned() } else { String::new() }
+        self.are_over =
+            !OPENING.starts_with(start) && !answer.starts_with(OPENING) && !answer.is_empty();
+        if self.are_over {
+            answer.to_owned()
+        } else {
+            String::new()
+        }
     }
 }

@@ -51,11 +51,17 @@ pub fn post(
     stop: &Stop,
     show: &mut dyn FnMut(&str),
 ) -> Result<Value, Fault> {
-    let request = http_client::shared(&url).map_err(Fault::Local)?.post(url).headers(headers);
-    let request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+    let request = http_client::shared(&url)
+        .map_err(Fault::Local)?
+        .post(url)
+        .headers(headers);
+    let request = request
+        .header(CONTENT_TYPE, "application/json")
+        .body(body.to_string());
     let exchange = async {
         let response = request.send().await?;
-        let framing = http_client::header_text(response.headers(), "content-type").and_then(Framing::of);
+        let framing =
+            http_client::header_text(response.headers(), "content-type").and_then(Framing::of);
         match framing.filter(|_| response.status().is_success()) {
             Some(framing) => read_stream(response, Frames::new(framing), protocol, show).await,
             None => read_whole(response).await,
@@ -102,14 +108,23 @@ async fn read_stream(
         }
     }
     if !protocol.is_whole(&whole) {
-        return Err(Fault::BrokeOff("the stream ended before the reply did".into()));
+        return Err(Fault::BrokeOff(
+            "the stream ended before the reply did".into(),
+        ));
     }
-    if whole.to_string().len() > limits::VALUE_BYTES { Err(Fault::TooLarge) } else { Ok(whole) }
+    if whole.to_string().len() > limits::VALUE_BYTES {
+        Err(Fault::TooLarge)
+    } else {
+        Ok(whole)
+    }
 }
 
 /// `None` when it is not JSON.
 fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
-    let value = json::Budget::default().parse(text.as_bytes()).map_err(|_| Fault::TooLarge)?.ok();
+    let value = json::Budget::default()
+        .parse(text.as_bytes())
+        .map_err(|_| Fault::TooLarge)?
+        .ok();
     match value.as_ref().and_then(late_error) {
         Some((status, error)) => Err(refusal(response, status, &error.to_string())),
         None => Ok(value),
@@ -118,10 +133,14 @@ fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
 
 /// A service that has sent 200 already reports a failure in the body. Gives the status that it stands for.
 fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
-    let error = [&value["error"], &value["response"]["error"]].into_iter().find(|error| !error.is_null());
+    let error = [&value["error"], &value["response"]["error"]]
+        .into_iter()
+        .find(|error| !error.is_null());
     let error = error.or((value["type"] == "error").then_some(value))?;
     let kind = format!("{} {}", error["code"], error["type"]);
-    let stated = error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
+    let stated = error["code"]
+        .as_u64()
+        .and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
     let status = stated.unwrap_or(match () {
         () if kind.contains("rate_limit") => StatusCode::TOO_MANY_REQUESTS,
         () if kind.contains("invalid") => StatusCode::BAD_REQUEST,
@@ -134,7 +153,11 @@ fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
     if body.contains(r#""tool_use_failed""#) {
         return Fault::BadCall(body.to_owned());
     }
-    Fault::Status { status, body: body.to_owned(), headers: Box::new(response.headers().clone()) }
+    Fault::Status {
+        status,
+        body: body.to_owned(),
+        headers: Box::new(response.headers().clone()),
+    }
 }
 
 fn broke_off(error: reqwest::Error) -> Fault {
@@ -145,10 +168,15 @@ impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let kind = root.and_then(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind);
+        let kind = root
+            .and_then(|cause| cause.downcast_ref::<std::io::Error>())
+            .map(std::io::Error::kind);
         match http_client::root_cause(&error) {
             cause if cause.contains("invalid peer certificate") => Self::Untrusted(cause),
-            cause => Self::Connection { cause, refused: kind == Some(std::io::ErrorKind::ConnectionRefused) },
+            cause => Self::Connection {
+                cause,
+                refused: kind == Some(std::io::ErrorKind::ConnectionRefused),
+            },
         }
     }
 }
@@ -157,7 +185,9 @@ impl Fault {
     /// What the service said, if it objects to the request itself.
     pub fn complaint(&self) -> Option<&str> {
         match self {
-            Self::Status { status, body, .. } if matches!(status.as_u16(), 400 | 404 | 422) => Some(body),
+            Self::Status { status, body, .. } if matches!(status.as_u16(), 400 | 404 | 422) => {
+                Some(body)
+            }
             _ => None,
         }
     }
@@ -169,8 +199,12 @@ impl Fault {
             Self::Connection { refused: true, .. } => (attempt == 1).then_some(backoff),
             Self::Connection { .. } => Some(backoff),
             // Each of these may have been paid for.
-            Self::BrokeOff(_) | Self::BadCall(_) => (attempt < limits::MODEL_ATTEMPTS).then_some(backoff),
-            Self::Status { status, headers, .. } => {
+            Self::BrokeOff(_) | Self::BadCall(_) => {
+                (attempt < limits::MODEL_ATTEMPTS).then_some(backoff)
+            }
+            Self::Status {
+                status, headers, ..
+            } => {
                 let advised = http_client::header_text(headers, "x-should-retry")
                     .and_then(|advice| advice.parse().ok());
                 advised

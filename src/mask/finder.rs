@@ -21,7 +21,9 @@ impl Finder {
 
     /// `None` when there is nothing to replace.
     pub fn replaced(&self, text: &str) -> Option<String> {
-        self.pairs.iter().find(|(sought, _)| text.contains(sought.as_str()))?;
+        self.pairs
+            .iter()
+            .find(|(sought, _)| text.contains(sought.as_str()))?;
         let mut out = Vec::with_capacity(text.len());
         self.replace(text.as_bytes(), true, &mut out);
         Some(String::from_utf8(out).unwrap_or_default())
@@ -30,21 +32,32 @@ impl Finder {
     /// Appends the result to `out`. Unless `is_end`, gives back a tail that may be the start of a match.
     pub fn replace<'b>(&self, bytes: &'b [u8], is_end: bool, out: &mut Vec<u8>) -> &'b [u8] {
         let unfinished = |from: usize| {
-            let longest = self.pairs.first().filter(|_| !is_end).map_or(0, |(sought, _)| sought.len());
+            let longest = self
+                .pairs
+                .first()
+                .filter(|_| !is_end)
+                .map_or(0, |(sought, _)| sought.len());
             let is_start = |at: &usize| {
                 let tail = &bytes[*at..];
-                self.pairs
-                    .iter()
-                    .any(|(sought, _)| sought.len() > tail.len() && sought.as_bytes().starts_with(tail))
+                self.pairs.iter().any(|(sought, _)| {
+                    sought.len() > tail.len() && sought.as_bytes().starts_with(tail)
+                })
             };
-            (from.max(bytes.len().saturating_sub(longest))..bytes.len()).find(is_start).unwrap_or(bytes.len())
+            (from.max(bytes.len().saturating_sub(longest))..bytes.len())
+                .find(is_start)
+                .unwrap_or(bytes.len())
         };
         let find = |(sought, _): &(String, String), from: usize| {
             memmem::find(&bytes[from..], sought.as_bytes()).map_or(usize::MAX, |at| from + at)
         };
         let mut next: Vec<usize> = self.pairs.iter().map(|pair| find(pair, 0)).collect();
         let (mut done, mut hold_from) = (0, unfinished(0));
-        while let Some((start, index)) = next.iter().copied().zip(0..).min().filter(|(at, _)| *at < hold_from)
+        while let Some((start, index)) = next
+            .iter()
+            .copied()
+            .zip(0..)
+            .min()
+            .filter(|(at, _)| *at < hold_from)
         {
             let (sought, replacement): &(String, String) = &self.pairs[index];
             out.extend_from_slice(&bytes[done..start]);
@@ -53,7 +66,11 @@ impl Finder {
             if done > hold_from {
                 hold_from = unfinished(done);
             }
-            for (at, pair) in next.iter_mut().zip(&self.pairs).filter(|(at, _)| **at < done) {
+            for (at, pair) in next
+                .iter_mut()
+                .zip(&self.pairs)
+                .filter(|(at, _)| **at < done)
+            {
                 *at = find(pair, done);
             }
         }
@@ -68,9 +85,14 @@ mod tests {
 
     #[test]
     fn a_stream_gives_the_same_however_it_is_split() {
-        let finder =
-            Finder::new(vec![("abab".into(), "[short]".into()), ("ababcd e".into(), "[long]".into())]);
-        let (text, expected) = ("x ababab ababcd e ababcd aba", "x [short]ab [long] [short]cd aba");
+        let finder = Finder::new(vec![
+            ("abab".into(), "[short]".into()),
+            ("ababcd e".into(), "[long]".into()),
+        ]);
+        let (text, expected) = (
+            "x ababab ababcd e ababcd aba",
+            "x [short]ab [long] [short]cd aba",
+        );
         assert_eq!(finder.replaced(text).unwrap(), expected);
         for size in 1..text.len() {
             let (mut held, mut out) = (Vec::new(), Vec::new());
@@ -79,7 +101,11 @@ mod tests {
                 held = finder.replace(&held, false, &mut out).to_vec();
             }
             finder.replace(&held, true, &mut out);
-            assert_eq!(String::from_utf8(out).unwrap(), expected, "pieces of {size}");
+            assert_eq!(
+                String::from_utf8(out).unwrap(),
+                expected,
+                "pieces of {size}"
+            );
         }
     }
 }

@@ -41,7 +41,13 @@ impl Mask {
     pub fn of(session: &Session) -> Result<Self> {
         let names = secret_names(session)?;
         let known = secrets_named(session, &names);
-        Ok(Self { session: session.clone(), names, known, others: OnceLock::new(), current: OnceLock::new() })
+        Ok(Self {
+            session: session.clone(),
+            names,
+            known,
+            others: OnceLock::new(),
+            current: OnceLock::new(),
+        })
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -50,13 +56,20 @@ impl Mask {
 
     pub fn value(&self, value: Value) -> Value {
         let secrets = self.secrets_in(&value);
-        if secrets.labels.is_empty() { value } else { hide(secrets, value) }
+        if secrets.labels.is_empty() {
+            value
+        } else {
+            hide(secrets, value)
+        }
     }
 
     pub fn object(&self, object: &Object) -> Object {
         let secrets = self.secrets_in(object);
         let text = |key: &String| secrets.labels.replaced(key).unwrap_or_else(|| key.clone());
-        object.iter().map(|(key, value)| (text(key), hide(secrets, value.clone()))).collect()
+        object
+            .iter()
+            .map(|(key, value)| (text(key), hide(secrets, value.clone())))
+            .collect()
     }
 
     pub fn error(&self, error: Error) -> Error {
@@ -77,7 +90,11 @@ impl Mask {
     }
 
     pub fn stream(&self) -> MaskedStream<'_> {
-        MaskedStream { mask: self, held: Vec::new(), seen: 0 }
+        MaskedStream {
+            mask: self,
+            held: Vec::new(),
+            seen: 0,
+        }
     }
 
     /// For storing a value that will be needed as it is.
@@ -89,14 +106,18 @@ impl Mask {
     /// Fails when a secret in it is no longer set, or no longer the same.
     pub fn unseal<T: DeserializeOwned>(&self, sealed: &Sealed) -> Result<T> {
         let json = secrets::unseal(sealed, |name| values_of(&self.session, name))?;
-        let value = json::parse(&json, |cause| Error::failed(format!("it cannot be read back: {cause}")))?;
+        let value = json::parse(&json, |cause| {
+            Error::failed(format!("it cannot be read back: {cause}"))
+        })?;
         serde_json::from_value(value).context(|| "it cannot be read back".into())
     }
 
     /// A secret that `unseal` needs, and that this process has no value for.
     pub fn unset_secret_in<'a>(&self, sealed: &'a Sealed) -> Option<&'a str> {
         let names: BTreeSet<&str> = secrets::names_in(sealed).collect();
-        names.into_iter().find(|name| values_of(&self.session, name).is_empty())
+        names
+            .into_iter()
+            .find(|name| values_of(&self.session, name).is_empty())
     }
 
     fn hidden(&self, text: &str) -> Option<String> {
@@ -104,13 +125,18 @@ impl Mask {
     }
 
     fn secrets_in(&self, value: &impl Serialize) -> &Secrets {
-        self.current.get().unwrap_or_else(|| self.secrets_for(&serde_json::to_vec(value).unwrap_or_default()))
+        self.current
+            .get()
+            .unwrap_or_else(|| self.secrets_for(&serde_json::to_vec(value).unwrap_or_default()))
     }
 
     fn secrets_for(&self, text: &[u8]) -> &Secrets {
         let is_suspect = || {
             text.len() > SCREENED_BYTES
-                || self.others().iter().any(|(_, value)| spelling::may_hold(text, value))
+                || self
+                    .others()
+                    .iter()
+                    .any(|(_, value)| spelling::may_hold(text, value))
         };
         match self.current.get() {
             Some(current) => current,
@@ -125,10 +151,13 @@ impl Mask {
             let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
                 name.into_string().ok().zip(value.into_string().ok())
             };
-            let all =
-                std::env::vars_os().filter_map(text).chain(in_file.map(|it| (it.0.clone(), it.1.clone())));
-            all.filter(|(name, value)| value.len() >= limits::SHORTEST_SECRET && !self.names.contains(name))
-                .collect()
+            let all = std::env::vars_os()
+                .filter_map(text)
+                .chain(in_file.map(|it| (it.0.clone(), it.1.clone())));
+            all.filter(|(name, value)| {
+                value.len() >= limits::SHORTEST_SECRET && !self.names.contains(name)
+            })
+            .collect()
         })
     }
 
@@ -138,56 +167,76 @@ impl Mask {
             return current;
         }
         // Not within `get_or_init`: a thread that waited there could be holding the store.
-        let names =
-            self.session.sync_kinds(&[Kind::Tool, Kind::Trigger]).and_then(|_| secret_names(&self.session));
+        let names = self
+            .session
+            .sync_kinds(&[Kind::Tool, Kind::Trigger])
+            .and_then(|_| secret_names(&self.session));
         let mut names = names.unwrap_or_else(|_| {
-            self.session.workspace.dotenv().into_iter().flat_map(|values| values.keys().cloned()).collect()
+            self.session
+                .workspace
+                .dotenv()
+                .into_iter()
+                .flat_map(|values| values.keys().cloned())
+                .collect()
         });
         names.extend(self.names.iter().cloned());
-        self.current.get_or_init(|| secrets_named(&self.session, &names))
+        self.current
+            .get_or_init(|| secrets_named(&self.session, &names))
     }
 }
 
 fn secret_names(session: &Session) -> Result<BTreeSet<String>> {
     let (settings, mut names) = (&session.workspace.settings, session.store.secret_names()?);
     names.extend(llm::key_variables(settings));
-    names.extend(
-        settings
-            .mcp_servers
-            .values()
-            .flat_map(|server| server.secrets.iter().chain(&server.optional_secrets).cloned()),
-    );
+    names.extend(settings.mcp_servers.values().flat_map(|server| {
+        server
+            .secrets
+            .iter()
+            .chain(&server.optional_secrets)
+            .cloned()
+    }));
     names.insert(TOKEN_VARIABLE.to_owned());
     Ok(names)
 }
 
 fn secrets_named(session: &Session, names: &BTreeSet<String>) -> Secrets {
-    Secrets::new(
-        names.iter().flat_map(|name| values_of(session, name).into_iter().map(|value| (name.clone(), value))),
-    )
+    Secrets::new(names.iter().flat_map(|name| {
+        values_of(session, name)
+            .into_iter()
+            .map(|value| (name.clone(), value))
+    }))
 }
 
 fn values_of(session: &Session, name: &str) -> Vec<String> {
     let workspace = &session.workspace;
     // A broken .env gives no value to any tool, so it has none to hide.
-    let in_file = workspace.dotenv().ok().and_then(|values| values.get(name).cloned());
-    let made_token =
-        (name == TOKEN_VARIABLE).then(|| std::fs::read_to_string(workspace.state_dir.join(TOKEN_FILE)).ok());
+    let in_file = workspace
+        .dotenv()
+        .ok()
+        .and_then(|values| values.get(name).cloned());
+    let made_token = (name == TOKEN_VARIABLE)
+        .then(|| std::fs::read_to_string(workspace.state_dir.join(TOKEN_FILE)).ok());
     let values = [std::env::var(name).ok(), in_file, made_token.flatten()];
-    values.into_iter().flatten().filter(|value| !value.is_empty()).collect()
+    values
+        .into_iter()
+        .flatten()
+        .filter(|value| !value.is_empty())
+        .collect()
 }
 
 fn hide(secrets: &Secrets, value: Value) -> Value {
     let text = |text: String| secrets.labels.replaced(&text).unwrap_or(text);
     match value {
         Value::String(written) => text(written).into(),
-        Value::Number(number) => {
-            secrets.labels.replaced(&number.to_string()).map_or(number.into(), Value::from)
-        }
+        Value::Number(number) => secrets
+            .labels
+            .replaced(&number.to_string())
+            .map_or(number.into(), Value::from),
         Value::Array(items) => items.into_iter().map(|item| hide(secrets, item)).collect(),
-        Value::Object(entries) => {
-            entries.into_iter().map(|(key, entry)| (text(key), hide(secrets, entry))).collect()
-        }
+        Value::Object(entries) => entries
+            .into_iter()
+            .map(|(key, entry)| (text(key), hide(secrets, entry)))
+            .collect(),
         other => other,
     }
 }
@@ -204,7 +253,11 @@ impl MaskedStream<'_> {
         self.seen += bytes.len();
         // Within a line, the rest of a value may be still to come.
         let can_screen = bytes.ends_with(b"\n") && self.seen <= SCREENED_BYTES;
-        let secrets = if can_screen { self.mask.secrets_for(bytes) } else { self.mask.current() };
+        let secrets = if can_screen {
+            self.mask.secrets_for(bytes)
+        } else {
+            self.mask.current()
+        };
         if secrets.labels.is_empty() {
             return bytes.into();
         }
@@ -216,7 +269,10 @@ impl MaskedStream<'_> {
 
     pub fn finish(&mut self) -> Vec<u8> {
         let (held, mut out) = (std::mem::take(&mut self.held), Vec::new());
-        self.mask.secrets_for(&held).labels.replace(&held, true, &mut out);
+        self.mask
+            .secrets_for(&held)
+            .labels
+            .replace(&held, true, &mut out);
         out
     }
 }

@@ -27,12 +27,16 @@ const KEPT_IN_ADDRESSES: [&str; 9] = [
 /// with each long line, as keys are often indented or prefixed on their way out.
 pub fn all(value: &str) -> Vec<String> {
     let mut spellings = vec![value.to_owned()];
-    if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
+    if value
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+    {
         return spellings;
     }
     for is_upper in [false, true] {
         for also in ALSO_ESCAPED_IN_JSON {
-            spellings.extend([false, true].map(|is_ascii| in_json(value, also, is_ascii, is_upper)));
+            spellings
+                .extend([false, true].map(|is_ascii| in_json(value, also, is_ascii, is_upper)));
         }
         for kept in KEPT_IN_ADDRESSES {
             let encoded = in_address(value, kept, is_upper);
@@ -40,7 +44,10 @@ pub fn all(value: &str) -> Vec<String> {
         }
     }
     spellings.push(json_escaped(&json_escaped(value)));
-    let lines = value.lines().map(str::trim).filter(|line| line.len() >= limits::SHORTEST_SECRET_LINE);
+    let lines = value
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= limits::SHORTEST_SECRET_LINE);
     spellings.extend(lines.map(String::from));
     spellings
 }
@@ -54,7 +61,10 @@ pub fn json_escaped(text: &str) -> String {
 /// Whether `text` could hold `value` or a line of it, however spelt: no spelling changes a run of letters and digits.
 pub fn may_hold(text: &[u8], value: &str) -> bool {
     let holds_word = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
-    value.lines().any(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric()).all(holds_word))
+    value.lines().any(|line| {
+        line.split(|letter: char| !letter.is_ascii_alphanumeric())
+            .all(holds_word)
+    })
 }
 
 fn in_json(value: &str, also: &str, is_ascii: bool, is_upper: bool) -> String {
@@ -64,8 +74,11 @@ fn in_json(value: &str, also: &str, is_ascii: bool, is_upper: bool) -> String {
             spelt.push_str("\\/");
         } else if also.contains(letter) || (is_ascii && !letter.is_ascii()) {
             for unit in letter.encode_utf16(&mut [0; 2]) {
-                let _ =
-                    if is_upper { write!(spelt, "\\u{unit:04X}") } else { write!(spelt, "\\u{unit:04x}") };
+                let _ = if is_upper {
+                    write!(spelt, "\\u{unit:04X}")
+                } else {
+                    write!(spelt, "\\u{unit:04x}")
+                };
             }
         } else {
             spelt.push(letter);

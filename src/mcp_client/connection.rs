@@ -11,8 +11,8 @@ use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Url, redirect};
 use rmcp::RoleClient;
 use rmcp::model::{
-    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, PaginatedRequestParams,
-    ProtocolVersion,
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation,
+    PaginatedRequestParams, ProtocolVersion,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError,
@@ -62,15 +62,30 @@ impl Connection {
     /// mean waiting out every old server that ignores a method which it does not know.
     pub fn open(endpoint: &Endpoint, stop: &Stop) -> Result<Self> {
         let opened = match &endpoint.route {
-            Route::Program(launch) => open_program(launch, stop).map(|(client, it)| (client, Some(it), None)),
-            Route::Web { url, headers, login } => open_signed_in(url, headers, login.as_ref(), stop)
+            Route::Program(launch) => {
+                open_program(launch, stop).map(|(client, it)| (client, Some(it), None))
+            }
+            Route::Web {
+                url,
+                headers,
+                login,
+            } => open_signed_in(url, headers, login.as_ref(), stop)
                 .map(|(client, token)| (client, None, token)),
         };
         let (client, program, token) = opened.map_err(|error| about(endpoint.name, error))?;
         let (server, is_abandoned, is_refused) = (endpoint.name.into(), false.into(), false.into());
-        let connection = Self { server, client, program, is_abandoned, token, is_refused };
-        let is_stateless =
-            connection.client.peer_info().is_some_and(|it| !it.protocol_version.has_initialize());
+        let connection = Self {
+            server,
+            client,
+            program,
+            is_abandoned,
+            token,
+            is_refused,
+        };
+        let is_stateless = connection
+            .client
+            .peer_info()
+            .is_some_and(|it| !it.protocol_version.has_initialize());
         if is_stateless && connection.program.is_none() {
             // The list says which arguments must also travel as headers.
             connection.tools(stop)?;
@@ -87,7 +102,10 @@ impl Connection {
         !self.is_abandoned.load(Ordering::Relaxed)
             && !self.is_refused()
             && !self.client.is_transport_closed()
-            && self.program.as_ref().is_none_or(|program| program.service.lock().exit().is_none())
+            && self
+                .program
+                .as_ref()
+                .is_none_or(|program| program.service.lock().exit().is_none())
     }
 
     /// Every page of the server's list, up to a cursor that it has given before.
@@ -98,38 +116,58 @@ impl Connection {
         while cursors.len() < limits::MCP_LIST_PAGES {
             let may_be_end = cursor.as_deref() == Some("");
             let request = PaginatedRequestParams::default().with_cursor(cursor);
-            let page = self.ask(stop, async |client| match client.list_tools(Some(request)).await {
-                // An empty cursor is a cursor, but some servers mean by it that the list has ended.
-                Err(ServiceError::McpError(_)) if may_be_end => Ok(Default::default()),
-                page => page,
+            let page = self.ask(stop, async |client| {
+                match client.list_tools(Some(request)).await {
+                    // An empty cursor is a cursor, but some servers mean by it that the list has ended.
+                    Err(ServiceError::McpError(_)) if may_be_end => Ok(Default::default()),
+                    page => page,
+                }
             })?;
-            let unseen = page.tools.into_iter().filter(|tool| names.insert(tool.name.clone()));
+            let unseen = page
+                .tools
+                .into_iter()
+                .filter(|tool| names.insert(tool.name.clone()));
             tools.extend(unseen.map(|tool| remote_tool::describe(tool, is_local)));
             cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
             if cursor.is_none() {
                 return Ok(tools);
             }
         }
-        let endless =
-            format!("its list of tools is longer than the limit of {} pages", limits::MCP_LIST_PAGES);
+        let endless = format!(
+            "its list of tools is longer than the limit of {} pages",
+            limits::MCP_LIST_PAGES
+        );
         Err(about(&self.server, Error::failed(endless)))
     }
 
     pub(super) fn call(&self, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        match self.ask(stop, async |client| client.call_tool(request).await).and_then(remote_tool::output) {
-            Ok(output) if self.token.is_some() => {
-                Ok(self.without_token(&output.to_string()).parse().unwrap_or_default())
-            }
+        match self
+            .ask(stop, async |client| client.call_tool(request).await)
+            .and_then(remote_tool::output)
+        {
+            Ok(output) if self.token.is_some() => Ok(self
+                .without_token(&output.to_string())
+                .parse()
+                .unwrap_or_default()),
             Ok(output) => Ok(output),
-            Err(error) => Err(Error { message: self.without_token(&error.message), ..error }),
+            Err(error) => Err(Error {
+                message: self.without_token(&error.message),
+                ..error
+            }),
         }
     }
 
     /// The mask knows only the secrets that have names.
     fn without_token(&self, text: &str) -> String {
-        let token = self.token.as_ref().filter(|token| token.len() >= limits::SHORTEST_TOKEN);
-        token.map_or_else(|| text.to_owned(), |token| text.replace(token, "[secret:MCP_LOGIN]"))
+        let token = self
+            .token
+            .as_ref()
+            .filter(|token| token.len() >= limits::SHORTEST_TOKEN);
+        token.map_or_else(
+            || text.to_owned(),
+            |token| text.replace(token, "[secret:MCP_LOGIN]"),
+        )
     }
 
     fn ask<T>(
@@ -139,11 +177,12 @@ impl Connection {
     ) -> Result<T> {
         let service = self.program.as_ref().map(|program| &program.service);
         let answer = runtime::block_on(stop, unless_exited(service, request(&self.client)));
-        let cause = match answer.inspect_err(|_| self.is_abandoned.store(true, Ordering::Relaxed))? {
-            Some(Ok(answer)) => return Ok(answer),
-            Some(Err(cause)) => cause,
-            None => ServiceError::TransportClosed,
-        };
+        let cause =
+            match answer.inspect_err(|_| self.is_abandoned.store(true, Ordering::Relaxed))? {
+                Some(Ok(answer)) => return Ok(answer),
+                Some(Err(cause)) => cause,
+                None => ServiceError::TransportClosed,
+            };
         if self.token.is_some() && cause.is_authorization_required() {
             self.is_refused.store(true, Ordering::Relaxed);
         }
@@ -167,17 +206,27 @@ fn about(server: &str, error: Error) -> Error {
 }
 
 fn identity() -> ClientConfig {
-    ClientConfig::new(ClientCapabilities::default(), Implementation::new("tools", env!("CARGO_PKG_VERSION")))
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    ClientConfig::new(
+        ClientCapabilities::default(),
+        Implementation::new("tools", env!("CARGO_PKG_VERSION")),
+    )
+    .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
 }
 
 fn discovery() -> ClientLifecycleMode {
-    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
+    ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+    }
 }
 
 /// Gives `None` once the program has exited. Its pipes do not say so while a child of it holds them open.
-async fn unless_exited<T>(service: Option<&Mutex<Service>>, work: impl Future<Output = T>) -> Option<T> {
-    let Some(service) = service else { return Some(work.await) };
+async fn unless_exited<T>(
+    service: Option<&Mutex<Service>>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let Some(service) = service else {
+        return Some(work.await);
+    };
     let exited = async {
         while service.lock().exit().is_none() {
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -196,7 +245,12 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
     let refusal = match program.shake_hands(ClientLifecycleMode::Initialize, stop)? {
         Ok(client) => return Ok((client, program)),
         Err(error) if matches!(*error, ClientInitializeError::JsonRpcError(_)) => error,
-        Err(error) => return Err(failure::of_handshake(&error, Some(program.service.get_mut()))),
+        Err(error) => {
+            return Err(failure::of_handshake(
+                &error,
+                Some(program.service.get_mut()),
+            ));
+        }
     };
     if let Ok(client) = program.shake_hands(discovery(), stop)? {
         return Ok((client, program));
@@ -212,7 +266,11 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
 
 impl Program {
     fn start(launch: &Launch) -> Result<Self> {
-        Service::start(launch).map(|(service, input, output)| Self { input, output, service: service.into() })
+        Service::start(launch).map(|(service, input, output)| Self {
+            input,
+            output,
+            service: service.into(),
+        })
     }
 
     /// rmcp closes the pipes of a handshake that fails, so it gets copies.
@@ -220,13 +278,21 @@ impl Program {
         let _entered = runtime::get()?.enter();
         let copy = |end: BorrowedFd| end.try_clone_to_owned();
         let opening = || "cannot open its pipes".to_owned();
-        let output = copy(self.output.as_fd()).and_then(pipe::Receiver::from_owned_fd).context(opening)?;
-        let input = copy(self.input.as_fd()).and_then(pipe::Sender::from_owned_fd).context(opening)?;
-        let transport = AsyncRwTransport::new(output, input).with_max_line_length(limits::VALUE_BYTES);
+        let output = copy(self.output.as_fd())
+            .and_then(pipe::Receiver::from_owned_fd)
+            .context(opening)?;
+        let input = copy(self.input.as_fd())
+            .and_then(pipe::Sender::from_owned_fd)
+            .context(opening)?;
+        let transport =
+            AsyncRwTransport::new(output, input).with_max_line_length(limits::VALUE_BYTES);
         let handshake = identity().serve_with_lifecycle(transport, lifecycle);
         let outcome = runtime::block_on(stop, unless_exited(Some(&self.service), handshake));
-        let outcome = outcome.map_err(|stopped| failure::with_last_words(stopped, self.service.get_mut()))?;
-        Ok(outcome.unwrap_or(Err(ClientInitializeError::ConnectionClosed(String::new()))).map_err(Box::new))
+        let outcome =
+            outcome.map_err(|stopped| failure::with_last_words(stopped, self.service.get_mut()))?;
+        Ok(outcome
+            .unwrap_or(Err(ClientInitializeError::ConnectionClosed(String::new())))
+            .map_err(Box::new))
     }
 }
 
@@ -239,8 +305,10 @@ fn open_signed_in(
 ) -> Result<(Client, Option<String>)> {
     let mut refused: Option<String> = None;
     loop {
-        let token =
-            login.map(|login| login.access_token(url, refused.as_deref(), stop)).transpose()?.flatten();
+        let token = login
+            .map(|login| login.access_token(url, refused.as_deref(), stop))
+            .transpose()?
+            .flatten();
         let refusal = match open_web(url, headers, token.as_deref(), stop)? {
             Ok(client) => return Ok((client, token)),
             Err(refusal) => refusal,
@@ -275,8 +343,12 @@ fn open_web(
     config.auth_header = token.map(str::to_owned);
     let shake_hands = |lifecycle| -> Result<Handshake> {
         runtime::block_on(stop, async {
-            let transport = StreamableHttpClientTransport::with_client(http.clone(), config.clone());
-            identity().serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)
+            let transport =
+                StreamableHttpClientTransport::with_client(http.clone(), config.clone());
+            identity()
+                .serve_with_lifecycle(transport, lifecycle)
+                .await
+                .map_err(Box::new)
         })
     };
     Ok(match shake_hands(ClientLifecycleMode::Initialize)? {

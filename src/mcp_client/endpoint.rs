@@ -44,20 +44,32 @@ impl<'a> Endpoint<'a> {
         let route = || match &server.url {
             Some(url) => {
                 sandbox.map_or(Ok(()), Plan::check_network)?;
-                let headers =
-                    server.headers.iter().map(|(name, value)| http_client::header(name, &render(value)?));
-                let mut headers: HashMap<HeaderName, HeaderValue> = headers.collect::<Result<_>>()?;
+                let headers = server
+                    .headers
+                    .iter()
+                    .map(|(name, value)| http_client::header(name, &render(value)?));
+                let mut headers: HashMap<HeaderName, HeaderValue> =
+                    headers.collect::<Result<_>>()?;
                 // That is what an optional secret leaves.
                 headers.retain(|name, value| {
                     name != AUTHORIZATION || !matches!(value.as_bytes(), b"" | b"Bearer")
                 });
-                let login = (!headers.contains_key(&AUTHORIZATION)).then(|| Login::new(state_dir, name));
-                Ok(Route::Web { url: url.render_url(variables)?, headers, login })
+                let login =
+                    (!headers.contains_key(&AUTHORIZATION)).then(|| Login::new(state_dir, name));
+                Ok(Route::Web {
+                    url: url.render_url(variables)?,
+                    headers,
+                    login,
+                })
             }
             None => {
-                let given = given.iter().map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
-                let declared =
-                    server.env.iter().map(|(name, value)| Ok((name.clone(), Some(render(value)?))));
+                let given = given
+                    .iter()
+                    .map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
+                let declared = server
+                    .env
+                    .iter()
+                    .map(|(name, value)| Ok((name.clone(), Some(render(value)?))));
                 Ok(Route::Program(Launch {
                     argv: server.command.iter().map(argument).collect::<Result<_>>()?,
                     cwd: cwd.to_owned(),
@@ -70,8 +82,13 @@ impl<'a> Endpoint<'a> {
                 }))
             }
         };
-        let route = route().map_err(|error: Error| error.within(format!("the MCP server {name}")))?;
-        Ok(Self { name, sandbox, route })
+        let route =
+            route().map_err(|error: Error| error.within(format!("the MCP server {name}")))?;
+        Ok(Self {
+            name,
+            sandbox,
+            route,
+        })
     }
 }
 

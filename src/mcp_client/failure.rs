@@ -12,9 +12,10 @@ use crate::{http_client, limits};
 pub fn of_handshake(error: &ClientInitializeError, service: Option<&mut Service>) -> Error {
     match error {
         _ if error.is_authorization_required() => unauthorized(),
-        ClientInitializeError::JsonRpcError(refusal) => {
-            Error::failed(format!("it refused to start a session: {}", refusal.message))
-        }
+        ClientInitializeError::JsonRpcError(refusal) => Error::failed(format!(
+            "it refused to start a session: {}",
+            refusal.message
+        )),
         ClientInitializeError::ConnectionClosed(_) => gone(service),
         ClientInitializeError::TransportError { error, .. } => of_transport(error, service),
         other => Error::failed(other.to_string()),
@@ -40,25 +41,33 @@ pub fn of_request(error: &ServiceError, service: Option<&mut Service>) -> Error 
 pub fn with_last_words(error: Error, service: &Service) -> Error {
     match service.last_words().as_str() {
         "" => error,
-        words => Error { message: format!("{}: {words}", error.message), ..error },
+        words => Error {
+            message: format!("{}: {words}", error.message),
+            ..error
+        },
     }
 }
 
 fn of_transport(error: &DynamicTransportError, service: Option<&mut Service>) -> Error {
-    let hint =
-        "check its `url` and `headers` in tools.yaml; it must speak streamable HTTP, not the older SSE";
-    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(StreamableHttpError::Client(cause)) => {
-            Error::failed(format!("cannot reach it: {}", http_client::root_cause(cause)))
-                .hint("check that it is running, and its `url` in tools.yaml")
-        }
+    let hint = "check its `url` and `headers` in tools.yaml; it must speak streamable HTTP, not the older SSE";
+    match error
+        .error
+        .downcast_ref::<StreamableHttpError<reqwest::Error>>()
+    {
+        Some(StreamableHttpError::Client(cause)) => Error::failed(format!(
+            "cannot reach it: {}",
+            http_client::root_cause(cause)
+        ))
+        .hint("check that it is running, and its `url` in tools.yaml"),
         Some(other) => Error::failed(other.to_string()).hint(hint),
         None => gone(service),
     }
 }
 
 fn gone(service: Option<&mut Service>) -> Error {
-    let Some(service) = service else { return Error::failed("it closed the connection without answering") };
+    let Some(service) = service else {
+        return Error::failed("it closed the connection without answering");
+    };
     let how = match service.await_exit().map(|exit| exit.code()) {
         Some(Some(code)) => format!("it exited with code {code}"),
         Some(None) => "it was killed".into(),
@@ -76,5 +85,8 @@ fn unauthorized() -> Error {
 }
 
 pub fn not_signed_in(login: &Login) -> Error {
-    unauthorized().hint(format!("sign in with {}, or {GIVE_A_TOKEN}", login.command()))
+    unauthorized().hint(format!(
+        "sign in with {}, or {GIVE_A_TOKEN}",
+        login.command()
+    ))
 }

@@ -44,13 +44,21 @@ struct Grant {
 
 impl Login {
     pub fn new(state_dir: &Path, server: &str) -> Self {
-        let file = state_dir.join(FOLDER).join(format!("{}.json", text::digest(server)));
-        Self { server: server.to_owned(), file }
+        let file = state_dir
+            .join(FOLDER)
+            .join(format!("{}.json", text::digest(server)));
+        Self {
+            server: server.to_owned(),
+            file,
+        }
     }
 
     /// The command that signs in, in backticks.
     pub fn command(&self) -> String {
-        format!("`tools mcp login {}`", shlex::try_quote(&self.server).unwrap_or_default())
+        format!(
+            "`tools mcp login {}`",
+            shlex::try_quote(&self.server).unwrap_or_default()
+        )
     }
 
     /// Whether there was a sign-in to forget.
@@ -59,7 +67,8 @@ impl Login {
             return Ok(false);
         }
         let _turn = self.lock(stop)?;
-        std::fs::remove_file(&self.file).context(|| format!("cannot remove {}", self.file.display()))?;
+        std::fs::remove_file(&self.file)
+            .context(|| format!("cannot remove {}", self.file.display()))?;
         Ok(true)
     }
 
@@ -76,7 +85,10 @@ impl Login {
         }
         // A refresh token may be good for one use, so whoever comes second takes what the first was given.
         let _turn = self.lock(stop)?;
-        let Some(mut kept) = self.load()?.filter(|kept| kept.address == text::digest(url.as_str())) else {
+        let Some(mut kept) = self
+            .load()?
+            .filter(|kept| kept.address == text::digest(url.as_str()))
+        else {
             return Ok(None);
         };
         let grant = kept.grant().ok_or_else(|| self.expired())?;
@@ -90,8 +102,12 @@ impl Login {
                 return Err(self.expired());
             }
             Err(cause) => {
-                return Err(Error::failed(format!("cannot renew the sign-in: {cause}"))
-                    .hint(format!("if this goes on, sign in again with {}", self.command())));
+                return Err(
+                    Error::failed(format!("cannot renew the sign-in: {cause}")).hint(format!(
+                        "if this goes on, sign in again with {}",
+                        self.command()
+                    )),
+                );
             }
         };
         self.write(&kept)?;
@@ -111,8 +127,8 @@ impl Login {
         if !self.file.exists() {
             return Ok(None);
         }
-        let text =
-            text::read(&self.file, limits::FILE_BYTES).map_err(|error| error.within(self.file.display()))?;
+        let text = text::read(&self.file, limits::FILE_BYTES)
+            .map_err(|error| error.within(self.file.display()))?;
         serde_json::from_str(&text).map_err(|_| self.expired())
     }
 
@@ -122,7 +138,10 @@ impl Login {
             let mut draft = tempfile::NamedTempFile::new_in(self.folder())?;
             draft.write_all(&serde_json::to_vec(kept)?)?;
             draft.as_file().sync_all()?;
-            draft.persist(&self.file).map(drop).map_err(|failure| failure.error)
+            draft
+                .persist(&self.file)
+                .map(drop)
+                .map_err(|failure| failure.error)
         };
         write().context(|| format!("cannot write {}", self.file.display()))
     }
@@ -134,7 +153,11 @@ impl Login {
     fn lock(&self, stop: &Stop) -> Result<File> {
         let (path, folder) = (self.file.with_extension("lock"), self.folder());
         let locking = || format!("cannot lock {}", path.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).context(locking)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .context(locking)?;
         let file = File::create(&path).context(locking)?;
         loop {
             match file.try_lock() {
@@ -152,17 +175,24 @@ impl Kept {
 
     /// By the system's clock, as rmcp notes the time of receipt by it.
     fn is_due(&self, grant: &Grant) -> bool {
-        let (Some(received), Some(life)) = (self.credentials.token_received_at, grant.expires_in) else {
+        let (Some(received), Some(life)) = (self.credentials.token_received_at, grant.expires_in)
+        else {
             return false;
         };
-        let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().saturating_sub(received);
+        let age = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs()
+            .saturating_sub(received);
         age >= life - MARGIN.as_secs().min(life / 2)
     }
 
     /// rmcp refuses if the server now names another issuer than the one that gave the tokens.
     async fn refreshed(&self, url: &Url) -> Result<StoredCredentials, AuthError> {
-        let (mut manager, store) =
-            (AuthorizationManager::new(url.clone()).await?, InMemoryCredentialStore::new());
+        let (mut manager, store) = (
+            AuthorizationManager::new(url.clone()).await?,
+            InMemoryCredentialStore::new(),
+        );
         store.save(self.credentials.clone()).await?;
         manager.set_credential_store(store.clone());
         let metadata = manager.resolve_metadata().await?.metadata;

@@ -14,7 +14,9 @@ pub fn describe(tool: Tool, is_local: bool) -> RemoteTool {
         title: tool.title.or(annotations.title),
         description: tool.description.map(Into::into),
         input_schema: Value::Object((*tool.input_schema).clone()),
-        output_schema: tool.output_schema.map(|schema| Value::Object((*schema).clone())),
+        output_schema: tool
+            .output_schema
+            .map(|schema| Value::Object((*schema).clone())),
     }
 }
 
@@ -22,26 +24,34 @@ pub fn describe(tool: Tool, is_local: bool) -> RemoteTool {
 fn risk(hints: &ToolAnnotations, is_local: bool) -> Option<Risk> {
     hints.read_only_hint.or(hints.destructive_hint)?;
     let stays_here = is_local && hints.open_world_hint == Some(false);
-    Some(match (hints.read_only_hint, hints.destructive_hint, stays_here) {
-        (Some(true), _, true) => Risk::ReadLocal,
-        (Some(true), _, false) => Risk::ReadRemote,
-        (_, Some(false), true) => Risk::WriteLocal,
-        (_, Some(false), false) => Risk::WriteRemote,
-        (_, _, true) => Risk::DestructiveLocal,
-        (_, _, false) => Risk::DestructiveRemote,
-    })
+    Some(
+        match (hints.read_only_hint, hints.destructive_hint, stays_here) {
+            (Some(true), _, true) => Risk::ReadLocal,
+            (Some(true), _, false) => Risk::ReadRemote,
+            (_, Some(false), true) => Risk::WriteLocal,
+            (_, Some(false), false) => Risk::WriteRemote,
+            (_, _, true) => Risk::DestructiveLocal,
+            (_, _, false) => Risk::DestructiveRemote,
+        },
+    )
 }
 
 /// The structured result if there is one; else the text; else, with images and the like, the list of blocks.
 pub fn output(result: CallToolResult) -> Result<Value> {
-    let texts: Option<Vec<&str>> =
-        result.content.iter().map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let texts: Option<Vec<&str>> = result
+        .content
+        .iter()
+        .map(|block| Some(block.as_text()?.text.as_str()))
+        .collect();
     let content = texts.map_or_else(|| json!(result.content), |texts| texts.join("\n").into());
     if result.is_error != Some(true) {
         return Ok(result.structured_content.unwrap_or(content));
     }
-    let reason = Some(content).filter(|content| content != "").or(result.structured_content);
-    Err(Error::failed(
-        reason.map_or_else(|| "the tool failed and gave no reason".into(), |it| plain_text(&it)),
-    ))
+    let reason = Some(content)
+        .filter(|content| content != "")
+        .or(result.structured_content);
+    Err(Error::failed(reason.map_or_else(
+        || "the tool failed and gave no reason".into(),
+        |it| plain_text(&it),
+    )))
 }

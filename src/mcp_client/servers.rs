@@ -22,7 +22,13 @@ struct Server {
 }
 
 impl Servers {
-    pub fn call(&self, endpoint: &Endpoint, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
+    pub fn call(
+        &self,
+        endpoint: &Endpoint,
+        tool: &str,
+        arguments: &Object,
+        stop: &Stop,
+    ) -> Result<Value> {
         match self.call_once(endpoint, tool, arguments, stop)? {
             (Err(_), connection) if connection.is_refused() => {
                 self.call_once(endpoint, tool, arguments, stop)?.0
@@ -39,13 +45,14 @@ impl Servers {
         stop: &Stop,
     ) -> Result<(Result<Value>, Arc<Connection>)> {
         let server = self.server(endpoint);
-        let connection = {
-            let mut open = stop.lock(&server.connection)?;
-            let usable = open.take().filter(|connection| connection.is_usable());
-            Arc::clone(
-                open.insert(usable.map_or_else(|| Connection::open(endpoint, stop).map(Arc::new), Ok)?),
-            )
-        };
+        let connection =
+            {
+                let mut open = stop.lock(&server.connection)?;
+                let usable = open.take().filter(|connection| connection.is_usable());
+                Arc::clone(open.insert(
+                    usable.map_or_else(|| Connection::open(endpoint, stop).map(Arc::new), Ok)?,
+                ))
+            };
         let output = connection.call(tool, arguments, stop);
         if let Some(mut open) = server.connection.try_lock() {
             open.take_if(|connection| !connection.is_usable());
@@ -59,11 +66,16 @@ impl Servers {
 
     fn server(&self, endpoint: &Endpoint) -> Arc<Server> {
         let mut servers = self.0.lock();
-        let known =
-            servers.iter().find(|it| it.name == endpoint.name && it.sandbox.as_ref() == endpoint.sandbox);
+        let known = servers
+            .iter()
+            .find(|it| it.name == endpoint.name && it.sandbox.as_ref() == endpoint.sandbox);
         known.cloned().unwrap_or_else(|| {
             let (name, sandbox) = (endpoint.name.to_owned(), endpoint.sandbox.cloned());
-            Arc::clone(servers.push_mut(Arc::new(Server { name, sandbox, connection: Mutex::default() })))
+            Arc::clone(servers.push_mut(Arc::new(Server {
+                name,
+                sandbox,
+                connection: Mutex::default(),
+            })))
         })
     }
 }

@@ -51,17 +51,26 @@ impl SignIn {
             .hint("remove that from its `headers` to sign in instead"));
         };
         let kept = runtime::block_on(stop, self.obtain(url, show))?;
-        login.keep(&kept.map_err(|error| error.within(format!("the MCP server {}", endpoint.name)))?, stop)
+        login.keep(
+            &kept.map_err(|error| error.within(format!("the MCP server {}", endpoint.name)))?,
+            stop,
+        )
     }
 
     async fn obtain(self, url: &Url, show: impl FnOnce(&Url)) -> Result<Kept> {
         require_privacy(url)?;
         let listening = || format!("cannot listen on port {} for the browser", self.port);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.context(listening)?;
-        let redirect = format!("http://{}{CALLBACK}", listener.local_addr().context(listening)?);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
+            .await
+            .context(listening)?;
+        let redirect = format!(
+            "http://{}{CALLBACK}",
+            listener.local_addr().context(listening)?
+        );
         let store = InMemoryCredentialStore::new();
         let (session, client_secret) = self.begin(url, &redirect, &store).await.map_err(explain)?;
-        let consent = Url::parse(session.get_authorization_url()).context(|| "its sign-in address".into())?;
+        let consent =
+            Url::parse(session.get_authorization_url()).context(|| "its sign-in address".into())?;
         require_privacy(&consent)?;
         show(&consent);
         let query = await_browser(listener, value_in(consent.query(), "state")).await?;
@@ -69,9 +78,20 @@ impl SignIn {
             let why = value_in(Some(&query), "error_description").unwrap_or(error);
             return Err(Error::denied(format!("the sign-in was refused: {why}")));
         }
-        session.handle_callback_url(&format!("{redirect}?{query}")).await.map_err(explain)?;
-        let credentials = store.load().await.map_err(explain)?.ok_or_else(Error::own_fault)?;
-        Ok(Kept { address: text::digest(url.as_str()), client_secret, credentials })
+        session
+            .handle_callback_url(&format!("{redirect}?{query}"))
+            .await
+            .map_err(explain)?;
+        let credentials = store
+            .load()
+            .await
+            .map_err(explain)?
+            .ok_or_else(Error::own_fault)?;
+        Ok(Kept {
+            address: text::digest(url.as_str()),
+            client_secret,
+            credentials,
+        })
     }
 
     /// Registers before rmcp would, since it does not keep the secret that a registration can give.
@@ -85,8 +105,11 @@ impl SignIn {
         manager.set_credential_store(store.clone());
         let metadata = manager.resolve_metadata().await?.metadata;
         manager.set_metadata(metadata);
-        let scopes =
-            if self.scopes.is_empty() { manager.select_scopes(None, &[]) } else { self.scopes.clone() };
+        let scopes = if self.scopes.is_empty() {
+            manager.select_scopes(None, &[])
+        } else {
+            self.scopes.clone()
+        };
         let (id, secret) = match &self.client_id {
             Some(id) => (id.clone(), self.client_secret.clone()),
             None => {
@@ -95,10 +118,13 @@ impl SignIn {
                 (client.client_id, client.client_secret)
             }
         };
-        let mut request =
-            AuthorizationRequest::new(redirect).with_scopes(scopes).with_preregistered_client(id);
+        let mut request = AuthorizationRequest::new(redirect)
+            .with_scopes(scopes)
+            .with_preregistered_client(id);
         request.client_secret.clone_from(&secret);
-        let session = AuthorizationSession::new(manager, request).await.map_err(|(_, cause)| cause)?;
+        let session = AuthorizationSession::new(manager, request)
+            .await
+            .map_err(|(_, cause)| cause)?;
         Ok((session, secret))
     }
 }
@@ -108,7 +134,9 @@ fn require_privacy(url: &Url) -> Result<()> {
         return Ok(());
     }
     let place = format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default());
-    Err(Error::denied(format!("a sign-in needs https, which {place} is not")))
+    Err(Error::denied(format!(
+        "a sign-in needs https, which {place} is not"
+    )))
 }
 
 fn value_in(query: Option<&str>, name: &str) -> Option<String> {
@@ -121,9 +149,18 @@ fn value_in(query: Option<&str>, name: &str) -> Option<String> {
 async fn await_browser(listener: TcpListener, state: Option<String>) -> Result<String> {
     let (sender, mut returns) = mpsc::unbounded_channel();
     let answer = move |RawQuery(query): RawQuery| async move {
-        match query.filter(|query| value_in(Some(query), "state") == state).map(|query| sender.send(query)) {
-            Some(_) => (StatusCode::OK, "You can close this page, and go back to the terminal.\n"),
-            None => (StatusCode::BAD_REQUEST, "This is not the sign-in that is awaited.\n"),
+        match query
+            .filter(|query| value_in(Some(query), "state") == state)
+            .map(|query| sender.send(query))
+        {
+            Some(_) => (
+                StatusCode::OK,
+                "You can close this page, and go back to the terminal.\n",
+            ),
+            None => (
+                StatusCode::BAD_REQUEST,
+                "This is not the sign-in that is awaited.\n",
+            ),
         }
     };
     tokio::spawn(axum::serve(listener, Router::new().route(CALLBACK, get(answer))).into_future());

@@ -19,7 +19,9 @@ use super::launcher::{Drive, Frame, Launcher, Pending, Report};
 use super::record::{self, Draft, Record, Recorder};
 use super::task::{Age, Author, Call, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
-use crate::domain::{Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input};
+use crate::domain::{
+    Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input,
+};
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::store::CallOutline;
@@ -53,9 +55,12 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         drive: &'scope Drive<'env>,
     ) -> Result<Self> {
         let (tool, above) = (permit.tool(), permit.lineage());
-        let is_scope = |name: &String| tool.scope_keys.contains(name) || above.scope_keys.contains(name);
+        let is_scope =
+            |name: &String| tool.scope_keys.contains(name) || above.scope_keys.contains(name);
         let in_scope = permit.input().iter().filter(|(name, _)| is_scope(name));
-        let scope: Object = in_scope.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let scope: Object = in_scope
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         let is_reattempt = permit.amend(|run| run.attempts) > 1;
         let lineage = Lineage {
             depth: above.depth + 1,
@@ -67,12 +72,17 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let store = permit.store();
         let cleaned = permit.origin().cleans_up_after.filter(|_| permit.is_root());
         let cleaned = cleaned.map(|ended| store.run(ended)).transpose()?.flatten();
-        let retried = permit.amend(|run| earlier::retried_steps(store, cleaned.as_ref().unwrap_or(run)))?;
+        let retried =
+            permit.amend(|run| earlier::retried_steps(store, cleaned.as_ref().unwrap_or(run)))?;
         let is_taken = |key: &String, call: &CallOutline| {
             reused.contains_key(key) || (permit.is_cleanup() && call.status.is_success())
         };
-        let taken = retried.iter().filter(|(key, (call, _))| is_taken(key, call));
-        let mut earlier: HashMap<_, _> = taken.map(|(key, (call, _))| (key.clone(), call.clone())).collect();
+        let taken = retried
+            .iter()
+            .filter(|(key, (call, _))| is_taken(key, call));
+        let mut earlier: HashMap<_, _> = taken
+            .map(|(key, (call, _))| (key.clone(), call.clone()))
+            .collect();
         if let Some(cleaned) = &cleaned {
             earlier.extend(earlier::calls_of(store, cleaned)?);
         }
@@ -105,11 +115,15 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             self.parent.set_bookmark(REUSED, &self.reused);
             return outcome;
         }
-        if self.has_open_calls || has_waiting || self.earlier.values().any(|call| !call.status.is_final()) {
+        if self.has_open_calls
+            || has_waiting
+            || self.earlier.values().any(|call| !call.status.is_final())
+        {
             // If this fails, they are closed with the root.
             let _ = self.parent.close_calls();
         }
-        self.parent.amend(|run| run.hint = run.hint.take().filter(|_| !self.has_open_calls));
+        self.parent
+            .amend(|run| run.hint = run.hint.take().filter(|_| !self.has_open_calls));
         outcome
     }
 
@@ -120,7 +134,10 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     fn stored(&self, call: &CallOutline) -> Result<Run> {
         let run = self.recorder().session.store.run(call.run_id)?;
         run.ok_or_else(|| {
-            Error::failed(format!("the record of its call of {} has been removed", call.tool_name))
+            Error::failed(format!(
+                "the record of its call of {} has been removed",
+                call.tool_name
+            ))
         })
     }
 
@@ -135,14 +152,29 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             // The caller's input has been checked, and its schema does not know the step's own values.
             let input = arguments?;
             input::check_size(&input)?;
-            let fault = argument::faults(&tool, &tool.parameters(), &input).into_iter().next();
-            return fault.map_or(Ok(Task { tool, input, variables: Some(variables) }), Err);
+            let fault = argument::faults(&tool, &tool.parameters(), &input)
+                .into_iter()
+                .next();
+            return fault.map_or(
+                Ok(Task {
+                    tool,
+                    input,
+                    variables: Some(variables),
+                }),
+                Err,
+            );
         }
-        let is_offered =
-            matches!(&self.parent_tool.action, Action::Agent(agent) if agent.can_call.contains(name));
-        let tool = self.tree.catalog.get(name).filter(|_| author == Author::Definition || is_offered);
+        let is_offered = matches!(&self.parent_tool.action, Action::Agent(agent) if agent.can_call.contains(name));
+        let tool = self
+            .tree
+            .catalog
+            .get(name)
+            .filter(|_| author == Author::Definition || is_offered);
         let tool = tool.ok_or_else(|| {
-            Error::denied(format!("{name} is not a tool that {} can call", self.parent_tool.name))
+            Error::denied(format!(
+                "{name} is not a tool that {} can call",
+                self.parent_tool.name
+            ))
         })?;
         let mut arguments = arguments?;
         if author == Author::Definition {
@@ -150,13 +182,29 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         }
         fill_scope(tool, &self.scope, author, &mut arguments);
         let input = input::resolve(tool, arguments, self.recorder().origin.today)?;
-        Ok(Task { input, tool: tool.clone(), variables: None })
+        Ok(Task {
+            input,
+            tool: tool.clone(),
+            variables: None,
+        })
     }
 
     /// A frame to drive; or `None`, having put in `ready` what the call returned before.
     fn frame(&mut self, call: Call) -> Result<Option<Frame>> {
-        let (Call { key, tool, arguments, author, inline, echo, oldest, may_fail, .. }, recorder) =
-            (call, self.recorder());
+        let (
+            Call {
+                key,
+                tool,
+                arguments,
+                author,
+                inline,
+                echo,
+                oldest,
+                may_fail,
+                ..
+            },
+            recorder,
+        ) = (call, self.recorder());
         let is_models_choice = self.lineage.is_models_choice || author == Author::Model;
         let own_bar = match &self.parent_tool.action {
             Action::Agent(agent) if author == Author::Model => agent.confirm_from,
@@ -173,13 +221,25 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let container = self.parent.amend(|parent| parent.container_slug.clone());
         let is_dependency = StepList::Deps.position_in(&key).is_some();
         let framed = |draft, task: Result<Task>| {
-            let shared = task.as_ref().ok().filter(|task| is_dependency && task.variables.is_none());
+            let shared = task
+                .as_ref()
+                .ok()
+                .filter(|task| is_dependency && task.variables.is_none());
             let sameness = shared.map(|task| {
                 let mut input = json!(task.input);
                 input.sort_all_objects();
-                Sameness { tool: task.tool.name.clone(), input: input.to_string(), container }
+                Sameness {
+                    tool: task.tool.name.clone(),
+                    input: input.to_string(),
+                    container,
+                }
             });
-            Ok(Some(Frame { draft, task, lineage, sameness }))
+            Ok(Some(Frame {
+                draft,
+                task,
+                lineage,
+                sameness,
+            }))
         };
         if let Some(begun) = earlier.as_ref().filter(|earlier| has_begun(earlier)) {
             let run = self.stored(begun)?;
@@ -194,16 +254,23 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let given = arguments.as_ref().ok().cloned().unwrap_or_default();
         let task = self.task(&tool, arguments, author, inline);
         let input = task.as_ref().map_or(&given, |task| &task.input);
-        let display_name = task.as_ref().map_or(tool.as_str(), |task| &task.tool.display_name).to_owned();
-        let mut draft =
-            self.parent.amend(|parent| recorder.new_call(parent, key.clone(), tool, &display_name, input));
+        let display_name = task
+            .as_ref()
+            .map_or(tool.as_str(), |task| &task.tool.display_name)
+            .to_owned();
+        let mut draft = self
+            .parent
+            .amend(|parent| recorder.new_call(parent, key.clone(), tool, &display_name, input));
         match earlier {
             Some(waiting) if waiting.tool_name == draft.run.tool_name => {
-                let run = Run { scope: draft.run.scope, ..self.stored(&waiting)? };
-                recorder
-                    .session
-                    .store
-                    .replace_scope(&run, draft.birth.and_then(|birth| birth.whole_scope).as_ref())?;
+                let run = Run {
+                    scope: draft.run.scope,
+                    ..self.stored(&waiting)?
+                };
+                recorder.session.store.replace_scope(
+                    &run,
+                    draft.birth.and_then(|birth| birth.whole_scope).as_ref(),
+                )?;
                 return framed(Draft { run, birth: None }, task);
             }
             Some(_) => self.has_open_calls = true,
@@ -211,10 +278,14 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         }
         let retried = self.retried.get(&key).filter(|(_, age)| *age <= oldest);
         let retried = retried.map(|(call, _)| self.stored(call)).transpose()?;
-        match retried.filter(|run| run.tool_name == draft.run.tool_name && run.scope == draft.run.scope) {
+        match retried
+            .filter(|run| run.tool_name == draft.run.tool_name && run.scope == draft.run.scope)
+        {
             Some(run)
                 if run.status.is_success()
-                    || (may_fail && run.status.is_failure() && run.status != Status::Interrupted) =>
+                    || (may_fail
+                        && run.status.is_failure()
+                        && run.status != Status::Interrupted) =>
             {
                 self.reused.insert(key.clone(), run.run_id);
                 return self.reuse(key, run).map(|()| None);
@@ -225,8 +296,15 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     }
 
     fn reuse(&mut self, key: String, run: Run) -> Result<()> {
-        let retried = self.retried.get(&key).filter(|(call, _)| call.run_id == run.run_id);
-        let returned = earlier::returned(self.recorder(), run, retried.map_or(Age::NEW, |(_, age)| *age))?;
+        let retried = self
+            .retried
+            .get(&key)
+            .filter(|(call, _)| call.run_id == run.run_id);
+        let returned = earlier::returned(
+            self.recorder(),
+            run,
+            retried.map_or(Age::NEW, |(_, age)| *age),
+        )?;
         self.ready.push_back((key, returned));
         Ok(())
     }
@@ -251,13 +329,24 @@ impl Calls for Children<'_, '_, '_> {
     }
 
     fn all_earlier(&self) -> Vec<Earlier<'_>> {
-        self.earlier.keys().filter_map(|key| self.earlier(key)).collect()
+        self.earlier
+            .keys()
+            .filter_map(|key| self.earlier(key))
+            .collect()
     }
 
     fn had_input_of(&self, call: Call) -> Result<bool> {
-        let earlier = self.earlier.get(&call.key).map(|earlier| self.stored(earlier)).transpose()?;
-        let task = self.task(&call.tool, call.arguments, call.author, call.inline).ok();
-        Ok(earlier.zip(task).is_some_and(|(run, task)| run.scope == self.recorder().mask.object(&task.input)))
+        let earlier = self
+            .earlier
+            .get(&call.key)
+            .map(|earlier| self.stored(earlier))
+            .transpose()?;
+        let task = self
+            .task(&call.tool, call.arguments, call.author, call.inline)
+            .ok();
+        Ok(earlier
+            .zip(task)
+            .is_some_and(|(run, task)| run.scope == self.recorder().mask.object(&task.input)))
     }
 
     fn announce(&mut self, call: Call) -> Result<()> {
@@ -268,15 +357,30 @@ impl Calls for Children<'_, '_, '_> {
         {
             let record = Record::new(self.recorder(), frame.draft);
             record.save()?;
-            self.announced.insert(key, Frame { draft: record.into_draft(), ..frame });
+            self.announced.insert(
+                key,
+                Frame {
+                    draft: record.into_draft(),
+                    ..frame
+                },
+            );
         }
         Ok(())
     }
 
     fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()> {
         let pending = keys.iter().map(|key| {
-            let Frame { draft, task, lineage, .. } = self.announced.get(key)?;
-            Some(gate::Pending { run: &draft.run, task: task.as_ref().ok()?, lineage })
+            let Frame {
+                draft,
+                task,
+                lineage,
+                ..
+            } = self.announced.get(key)?;
+            Some(gate::Pending {
+                run: &draft.run,
+                task: task.as_ref().ok()?,
+                lineage,
+            })
         });
         gate::ask_together(self.tree, pending, said, &self.stop)
     }
@@ -284,11 +388,22 @@ impl Calls for Children<'_, '_, '_> {
     fn start_within(&mut self, places: usize, call: Call) -> Result<()> {
         self.stop.check()?;
         let (key, label) = (call.key.clone(), &call.label);
-        let label =
-            self.lineage.label.as_ref().map_or_else(|| label.clone(), |above| format!("{above}/{label}"));
-        let frame = self.announced.remove(&key).map_or_else(|| self.frame(call), |frame| Ok(Some(frame)))?;
+        let label = self
+            .lineage
+            .label
+            .as_ref()
+            .map_or_else(|| label.clone(), |above| format!("{above}/{label}"));
+        let frame = self
+            .announced
+            .remove(&key)
+            .map_or_else(|| self.frame(call), |frame| Ok(Some(frame)))?;
         if let Some(frame) = frame {
-            self.launcher.line_up(Pending { key, label, places, frame });
+            self.launcher.line_up(Pending {
+                key,
+                label,
+                places,
+                frame,
+            });
         }
         Ok(())
     }

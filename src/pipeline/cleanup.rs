@@ -20,7 +20,12 @@ pub struct Ended {
 
 impl Ended {
     pub fn of(run: &Run) -> Self {
-        Self { status: run.status, output: Value::Null, error: run.error.clone(), hint: None }
+        Self {
+            status: run.status,
+            output: Value::Null,
+            error: run.error.clone(),
+            hint: None,
+        }
     }
 
     pub fn failure(&self) -> Option<Error> {
@@ -43,9 +48,13 @@ pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
     if owed.is_empty() || store.is_withheld(&cid.to_string())? {
         return Ok(false);
     }
-    let Some((origin, root)) = store.origin::<Origin>(cid)?.zip(store.run(cid)?) else { return Ok(false) };
+    let Some((origin, root)) = store.origin::<Origin>(cid)?.zip(store.run(cid)?) else {
+        return Ok(false);
+    };
     for ended in owed {
-        let Some(ended) = store.run(ended)? else { continue };
+        let Some(ended) = store.run(ended)? else {
+            continue;
+        };
         let (run_id, tool_name) = (RunId::generate(), name_for(&ended.tool_name));
         let origin = Origin {
             trigger: None,
@@ -75,9 +84,28 @@ pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
             ..ended.clone()
         };
         let whole_scope = store.whole_scope(ended.run_id)?;
-        store.add_run(&run, &Birth { origin: Some(json!(origin)), whole_scope, ..Birth::default() })?;
-        let (kind, name, key) = (JobKind::Detached, &name_for(&root.tool_name), &run_id.to_string());
-        store.enqueue(NewJob { kind, name, key, is_kept: true, width: Some(1), run_id, work: () })?;
+        store.add_run(
+            &run,
+            &Birth {
+                origin: Some(json!(origin)),
+                whole_scope,
+                ..Birth::default()
+            },
+        )?;
+        let (kind, name, key) = (
+            JobKind::Detached,
+            &name_for(&root.tool_name),
+            &run_id.to_string(),
+        );
+        store.enqueue(NewJob {
+            kind,
+            name,
+            key,
+            is_kept: true,
+            width: Some(1),
+            run_id,
+            work: (),
+        })?;
     }
     Ok(true)
 }

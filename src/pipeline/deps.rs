@@ -62,12 +62,18 @@ impl Dependencies {
             match states.get(&sameness) {
                 Some(State::Going) if !may_wait => return Ok(Share::Busy),
                 Some(State::Going) => _ = self.changed.wait_for(&mut states, POLL_INTERVAL),
-                Some(State::Ended(returned, at)) if returned.run.status.is_success() || since < Some(*at) => {
+                Some(State::Ended(returned, at))
+                    if returned.run.status.is_success() || since < Some(*at) =>
+                {
                     return Ok(Share::Result(returned.clone()));
                 }
                 _ => {
                     states.insert(sameness.clone(), State::Going);
-                    return Ok(Share::Lead(Box::new(Lead { dependencies: self, sameness, ended: None })));
+                    return Ok(Share::Lead(Box::new(Lead {
+                        dependencies: self,
+                        sameness,
+                        ended: None,
+                    })));
                 }
             }
             stop.check()?;
@@ -105,9 +111,10 @@ impl Drop for Lead<'_> {
     fn drop(&mut self) {
         let mut states = self.dependencies.states.lock();
         match self.ended.take() {
-            Some(returned) => {
-                states.insert(self.sameness.clone(), State::Ended(Box::new(returned), Instant::now()))
-            }
+            Some(returned) => states.insert(
+                self.sameness.clone(),
+                State::Ended(Box::new(returned), Instant::now()),
+            ),
             None => states.remove(&self.sameness),
         };
         self.dependencies.changed.notify_all();

@@ -37,7 +37,11 @@ pub enum Update<'a> {
     /// A run was announced, or its status changed. The change is stored already.
     Changed(&'a Run),
     /// An attempt or a request to a model failed, and the next follows after `delay`.
-    Retrying { run: &'a Run, error: &'a Error, delay: Duration },
+    Retrying {
+        run: &'a Run,
+        error: &'a Error,
+        delay: Duration,
+    },
     /// Any command's standard error, and the root's standard output when that is streamed.
     Output { stream: Stream, bytes: &'a [u8] },
     /// A step's standard output, for a person or a CI log.
@@ -45,7 +49,11 @@ pub enum Update<'a> {
     /// The root's result is what `StepOutput` has shown.
     ResultShown,
     /// A run is about to start these steps.
-    Planned { caller: RunId, list: StepList, steps: &'a [&'a Step] },
+    Planned {
+        caller: RunId,
+        list: StepList,
+        steps: &'a [&'a Step],
+    },
     /// A run waits for a lock. Its hint says who has that.
     Waiting(&'a Run),
     /// A tool's `sources`, and the files as it found them.
@@ -87,8 +95,12 @@ pub struct Question<'a> {
 
 impl Door<'_> {
     /// Nobody watches, and nobody takes the output.
-    pub const UNATTENDED: Door<'static> =
-        Door { reading: Reading::Recorded, is_by_hand: false, shutdown: None, listener: &|_| () };
+    pub const UNATTENDED: Door<'static> = Door {
+        reading: Reading::Recorded,
+        is_by_hand: false,
+        shutdown: None,
+        listener: &|_| (),
+    };
 
     pub(super) fn send(&self, update: Update) {
         (self.listener)(update);

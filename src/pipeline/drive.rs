@@ -44,19 +44,36 @@ impl Driver<'_> {
 
     /// A dependency that the tree has run, or is running, gives that result and leaves no second record.
     fn drive_once(self, frame: Frame, sameness: Sameness, stop: &Stop) -> Result<Returned> {
-        let (Tree { dependencies, catalog, recorder, .. }, run) = (self.tree, &frame.draft.run);
+        let (
+            Tree {
+                dependencies,
+                catalog,
+                recorder,
+                ..
+            },
+            run,
+        ) = (self.tree, &frame.draft.run);
         let (is_new, container) = (frame.draft.birth.is_some(), sameness.container.clone());
         // The other call of it could be waiting for a lock that is held above this one.
-        let takes_lock =
-            |task: &Task| catalog.reachable_from(&task.tool).values().any(|tool| tool.flow.lock.is_some());
-        let may_wait = frame.lineage.lock_holders.is_empty() || !frame.task.as_ref().is_ok_and(takes_lock);
+        let takes_lock = |task: &Task| {
+            catalog
+                .reachable_from(&task.tool)
+                .values()
+                .any(|tool| tool.flow.lock.is_some())
+        };
+        let may_wait =
+            frame.lineage.lock_holders.is_empty() || !frame.task.as_ref().is_ok_and(takes_lock);
         let lead = match dependencies.share(sameness, frame.lineage.reattempted, may_wait, stop) {
             Ok(Share::Lead(lead)) => lead,
             Ok(Share::Result(returned)) if is_new => return Ok(*returned),
             _ => return self.drive_run(frame, stop),
         };
         let find = || earlier::dependency(&recorder.session.store, run, container.as_deref());
-        let returned = match (is_new && dependencies.may_be_stored()).then(find).transpose()?.flatten() {
+        let returned = match (is_new && dependencies.may_be_stored())
+            .then(find)
+            .transpose()?
+            .flatten()
+        {
             Some(stored) => earlier::returned(recorder, stored, Age::ANY)?,
             None => self.drive_run(frame, stop)?,
         };
@@ -67,7 +84,15 @@ impl Driver<'_> {
     }
 
     fn drive_run(self, frame: Frame, stop: &Stop) -> Result<Returned> {
-        let (Frame { draft, task, lineage, .. }, tree) = (frame, self.tree);
+        let (
+            Frame {
+                draft,
+                task,
+                lineage,
+                ..
+            },
+            tree,
+        ) = (frame, self.tree);
         let (is_root, is_job) = (lineage.depth == 0, tree.recorder.tenure.is_job());
         let stop = stop.with_cancel_file(recover::cancel_file(tree.workspace(), draft.run.run_id));
         let makes_calls = task.as_ref().is_ok_and(|task| task.tool.makes_calls());
@@ -75,8 +100,9 @@ impl Driver<'_> {
             tree.dependencies.expect_stored();
         }
         let record = Record::new(&tree.recorder, draft);
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.admit_and_attempt(&record, &task?, &lineage, &stop)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            self.admit_and_attempt(&record, &task?, &lineage, &stop)
+        }));
         if is_root {
             // While the run is still open, so that recovery finds the servers if this process dies first.
             tree.mcp_servers.close();
@@ -145,7 +171,13 @@ impl Driver<'_> {
         record.save()?;
 
         let start = Instant::now();
-        let outcome = match self.tree.recorder.origin.cleans_up_after.filter(|_| lineage.depth == 0) {
+        let outcome = match self
+            .tree
+            .recorder
+            .origin
+            .cleans_up_after
+            .filter(|_| lineage.depth == 0)
+        {
             Some(ended) => self.clean_up_after(&admission, record, ended),
             None if flow.finally.is_empty() && record.bookmark::<Ended>(ENDED)?.is_none() => {
                 self.attempts(&admission, record, task, stop, is_resumed)
@@ -180,7 +212,8 @@ impl Driver<'_> {
     ) -> Result<Outcome> {
         let mut stalled = Vec::new();
         loop {
-            let (outcome, advice) = self.attempt(admission, record, stop, std::mem::take(&mut is_resumed));
+            let (outcome, advice) =
+                self.attempt(admission, record, stop, std::mem::take(&mut is_resumed));
             let error = match outcome {
                 Ok(Outcome::Parked) if self.can_go_on(record, &mut stalled)? => {
                     is_resumed = true;
@@ -196,18 +229,27 @@ impl Driver<'_> {
             };
             let (made, exit_code) = record.amend(|run| (run.attempts, run.exit_code));
             let is_worth_it = |retry: &&Retry| {
-                retry.exit_codes.is_empty() || exit_code.is_some_and(|code| retry.exit_codes.contains(&code))
+                retry.exit_codes.is_empty()
+                    || exit_code.is_some_and(|code| retry.exit_codes.contains(&code))
             };
             let retry = task.tool.retry.as_ref().filter(is_worth_it);
-            let Some(delay) = retry.and_then(|retry| delay_before_retry(retry, made, advice, stop)) else {
+            let Some(delay) = retry.and_then(|retry| delay_before_retry(retry, made, advice, stop))
+            else {
                 return Err(error);
             };
             let error = &self.tree.recorder.mask.error(error);
             record.amend(|run| {
                 run.output = Value::Null;
-                self.tree.recorder.door.send(Update::Retrying { run, error, delay });
+                self.tree
+                    .recorder
+                    .door
+                    .send(Update::Retrying { run, error, delay });
             });
-            stop.sleep(if self.tree.workspace().is_for_test { Duration::ZERO } else { delay })?;
+            stop.sleep(if self.tree.workspace().is_for_test {
+                Duration::ZERO
+            } else {
+                delay
+            })?;
             record.start_over();
         }
     }
@@ -215,14 +257,23 @@ impl Driver<'_> {
     /// A branch may have parked behind a lock or a dependency of another, which has since gone on. When no
     /// approval is left to resume the tree, its root goes round again. `stalled` are the calls that were open last time.
     fn can_go_on(self, record: &Record, stalled: &mut Vec<RunId>) -> Result<bool> {
-        let (store, (run_id, cid)) =
-            (&self.tree.recorder.session.store, record.amend(|run| (run.run_id, run.cid)));
+        let (store, (run_id, cid)) = (
+            &self.tree.recorder.session.store,
+            record.amend(|run| (run.run_id, run.cid)),
+        );
         if run_id != cid || !store.waiting_approvals_in(cid)?.is_empty() {
             return Ok(false);
         }
-        let open: Vec<RunId> = store.open_calls(cid)?.iter().map(|call| call.run_id).chain([cid]).collect();
+        let open: Vec<RunId> = store
+            .open_calls(cid)?
+            .iter()
+            .map(|call| call.run_id)
+            .chain([cid])
+            .collect();
         if std::mem::replace(stalled, open) == *stalled {
-            return Err(Error::failed("its calls wait for each other, and no approval could free them"));
+            return Err(Error::failed(
+                "its calls wait for each other, and no approval could free them",
+            ));
         }
         record.amend(|run| run.hint = None);
         Ok(true)
@@ -235,33 +286,56 @@ impl Driver<'_> {
         record: &Record,
         work: impl FnOnce() -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let ended = |status, output, error, hint| Ended { status, output, error, hint };
+        let ended = |status, output, error, hint| Ended {
+            status,
+            output,
+            error,
+            hint,
+        };
         let ended = match record.bookmark(ENDED)? {
             Some(ended) => ended,
             None => match work() {
                 Ok(Outcome::Parked) => return Ok(Outcome::Parked),
                 Ok(Outcome::Output(output)) => ended(Status::Completed, output, None, None),
-                Ok(Outcome::Skipped) => {
-                    ended(Status::Skipped, Value::Null, None, record.amend(|run| run.hint.take()))
-                }
-                Err(error) => ended(record::status_for(&error), Value::Null, Some(error.message), error.hint),
+                Ok(Outcome::Skipped) => ended(
+                    Status::Skipped,
+                    Value::Null,
+                    None,
+                    record.amend(|run| run.hint.take()),
+                ),
+                Err(error) => ended(
+                    record::status_for(&error),
+                    Value::Null,
+                    Some(error.message),
+                    error.hint,
+                ),
             },
         };
         let exit_code = record.amend(|run| run.exit_code.take());
         let cleaned = self.clean_up(admission, record, &ended);
         record.amend(|run| {
-            run.exit_code = if ended.status.is_success() { run.exit_code.or(exit_code) } else { exit_code }
+            run.exit_code = if ended.status.is_success() {
+                run.exit_code.or(exit_code)
+            } else {
+                exit_code
+            }
         });
         if matches!(cleaned, Ok(false)) {
             record.set_bookmark(ENDED, &ended);
             return Ok(Outcome::Parked);
         }
         let recorder = &self.tree.recorder;
-        recorder.persistently(|| recorder.session.store.settle_cleanup(record.amend(|run| run.run_id)))?;
+        recorder.persistently(|| {
+            recorder
+                .session
+                .store
+                .settle_cleanup(record.amend(|run| run.run_id))
+        })?;
         match (ended.failure(), cleaned) {
-            (Some(first), Err(second)) => {
-                Err(Error { message: format!("{first}; and then {second}"), ..first })
-            }
+            (Some(first), Err(second)) => Err(Error {
+                message: format!("{first}; and then {second}"),
+                ..first
+            }),
             (Some(error), _) | (None, Err(error)) => Err(error),
             (None, Ok(_)) if ended.status == Status::Skipped => {
                 record.amend(|run| run.hint = ended.hint);
@@ -272,25 +346,49 @@ impl Driver<'_> {
     }
 
     /// The whole work of a run that was queued because another ended without its `finally`.
-    fn clean_up_after(self, admission: &Admission, record: &Record, ended: RunId) -> Result<Outcome> {
-        let ended = self.tree.recorder.session.store.run(ended)?.ok_or_else(Error::own_fault)?;
+    fn clean_up_after(
+        self,
+        admission: &Admission,
+        record: &Record,
+        ended: RunId,
+    ) -> Result<Outcome> {
+        let ended = self
+            .tree
+            .recorder
+            .session
+            .store
+            .run(ended)?
+            .ok_or_else(Error::own_fault)?;
         let is_done = self.clean_up(admission, record, &Ended::of(&ended))?;
-        Ok(if is_done { Outcome::Output(Value::Null) } else { Outcome::Parked })
+        Ok(if is_done {
+            Outcome::Output(Value::Null)
+        } else {
+            Outcome::Parked
+        })
     }
 
     /// False when it has parked.
     fn clean_up(self, admission: &Admission, record: &Record, ended: &Ended) -> Result<bool> {
-        let (permit, drive) =
-            (admission.cleanup_permit(record), |frame, stop: &Stop| self.drive(frame, stop));
+        let (permit, drive) = (admission.cleanup_permit(record), |frame, stop: &Stop| {
+            self.drive(frame, stop)
+        });
         let mut stalled = Vec::new();
         loop {
             let outcome = std::thread::scope(|threads| {
                 let mut children = Children::new(&permit, threads, &drive)?;
                 let is_done = self.executor.clean_up(&permit, ended, &mut children);
-                children
-                    .finish(is_done.map(|is_done| if is_done { Outcome::Skipped } else { Outcome::Parked }))
+                children.finish(is_done.map(|is_done| {
+                    if is_done {
+                        Outcome::Skipped
+                    } else {
+                        Outcome::Parked
+                    }
+                }))
             });
-            let is_parked = matches!(outcome.map_err(|error| error.within("finally"))?, Outcome::Parked);
+            let is_parked = matches!(
+                outcome.map_err(|error| error.within("finally"))?,
+                Outcome::Parked
+            );
             if !(is_parked && self.can_go_on(record, &mut stalled)?) {
                 return Ok(!is_parked);
             }
@@ -320,14 +418,30 @@ impl Driver<'_> {
 }
 
 /// `None` when there is to be no other attempt.
-fn delay_before_retry(retry: &Retry, made: u32, advice: RetryAdvice, stop: &Stop) -> Option<Duration> {
-    let backoff = retry.delay.duration().saturating_mul(2u32.saturating_pow(made - 1));
-    let backoff = retry.max_delay.map_or(backoff, |longest| backoff.min(longest.duration()));
+fn delay_before_retry(
+    retry: &Retry,
+    made: u32,
+    advice: RetryAdvice,
+    stop: &Stop,
+) -> Option<Duration> {
+    let backoff = retry
+        .delay
+        .duration()
+        .saturating_mul(2u32.saturating_pow(made - 1));
+    let backoff = retry
+        .max_delay
+        .map_or(backoff, |longest| backoff.min(longest.duration()));
     match advice {
         _ if made >= retry.attempts => None,
         RetryAdvice::None => Some(backoff),
         // Waiting into a caller's deadline would hide the reason behind "timed out".
-        RetryAdvice::After(wait) if wait <= stop.remaining().unwrap_or(wait).min(limits::HTTP_RETRY_WAIT) => {
+        RetryAdvice::After(wait)
+            if wait
+                <= stop
+                    .remaining()
+                    .unwrap_or(wait)
+                    .min(limits::HTTP_RETRY_WAIT) =>
+        {
             Some(backoff.max(wait))
         }
         RetryAdvice::After(_) | RetryAdvice::Pointless => None,
@@ -347,8 +461,14 @@ fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
         };
         let card_id = card_id.ok_or_else(missing)?;
         if tool.mode() == Mode::Agent {
-            output =
-                permit.tree().recorder.session.journal()?.card_content(&card_id)?.ok_or_else(missing)?.into();
+            output = permit
+                .tree()
+                .recorder
+                .session
+                .journal()?
+                .card_content(&card_id)?
+                .ok_or_else(missing)?
+                .into();
         }
     }
     let fault = match &tool.output_schema {
@@ -356,7 +476,9 @@ fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
         Some(schema) => schema_fault(schema, &output),
         None => None,
     };
-    let Some(fault) = fault else { return Ok(output) };
+    let Some(fault) = fault else {
+        return Ok(output);
+    };
     permit.amend(|run| run.output = output);
     Err(fault)
 }

@@ -18,9 +18,20 @@ fn retried_by(store: &Store, run: &Run) -> Result<Vec<Run>> {
     let mut retried: Vec<Run> = Vec::new();
     loop {
         let later = retried.last().unwrap_or(run);
-        let Some(previous) = later.retry_of.map(|id| store.run(id)).transpose()?.flatten() else { break };
+        let Some(previous) = later
+            .retry_of
+            .map(|id| store.run(id))
+            .transpose()?
+            .flatten()
+        else {
+            break;
+        };
         let went_back = || {
-            Ok::<_, Error>(store.origin::<Origin>(later.run_id)?.is_some_and(|it| it.retry_from.is_some()))
+            Ok::<_, Error>(
+                store
+                    .origin::<Origin>(later.run_id)?
+                    .is_some_and(|it| it.retry_from.is_some()),
+            )
         };
         if previous.status.is_success() && !went_back()? {
             break;
@@ -33,9 +44,16 @@ fn retried_by(store: &Store, run: &Run) -> Result<Vec<Run>> {
 /// The newest call for each step of the runs that `run` retries.
 pub fn retried_steps(store: &Store, run: &Run) -> Result<HashMap<String, (CallOutline, Age)>> {
     let mut steps = HashMap::new();
-    for (age, previous) in (1..).zip(if run.attempts == 1 { retried_by(store, run)? } else { Vec::new() }) {
+    for (age, previous) in (1..).zip(if run.attempts == 1 {
+        retried_by(store, run)?
+    } else {
+        Vec::new()
+    }) {
         for call in store.calls_of(&previous)?.into_iter().rev() {
-            if REUSED_LISTS.iter().any(|list| list.position_in(&call.key).is_some()) {
+            if REUSED_LISTS
+                .iter()
+                .any(|list| list.position_in(&call.key).is_some())
+            {
                 steps.entry(call.key.clone()).or_insert((call, Age(age)));
             }
         }
@@ -44,15 +62,23 @@ pub fn retried_steps(store: &Store, run: &Run) -> Result<HashMap<String, (CallOu
 }
 
 /// The calls of a run's last attempt.
-pub fn calls_of(store: &Store, run: &Run) -> Result<impl Iterator<Item = (String, CallOutline)> + use<>> {
+pub fn calls_of(
+    store: &Store,
+    run: &Run,
+) -> Result<impl Iterator<Item = (String, CallOutline)> + use<>> {
     let attempt = run.attempts;
-    let calls = store.calls_of(run)?.into_iter().filter(move |call| call.parent_attempt == attempt);
+    let calls = store
+        .calls_of(run)?
+        .into_iter()
+        .filter(move |call| call.parent_attempt == attempt);
     Ok(calls.map(|call| (call.key.clone(), call)))
 }
 
 /// A run of the same dependency as `wanted` that has succeeded or is parked, in its tree or one that it retries.
 pub fn dependency(store: &Store, wanted: &Run, container: Option<&str>) -> Result<Option<Run>> {
-    let Some(root) = store.run(wanted.cid)? else { return Ok(None) };
+    let Some(root) = store.run(wanted.cid)? else {
+        return Ok(None);
+    };
     for tree in std::iter::once(root.clone()).chain(retried_by(store, &root)?) {
         for run in store.runs_as_dependency(tree.cid, &wanted.tool_name, container)? {
             if run.scope == wanted.scope
@@ -69,11 +95,21 @@ pub fn dependency(store: &Store, wanted: &Run, container: Option<&str>) -> Resul
 pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<Returned> {
     let output = match recorder.session.store.keepsakes(run.run_id)?.whole_output {
         Some(whole) => recorder.mask.unseal(&whole).map_or_else(
-            |why| Handed::Lost(why.within("its result can no longer be used").hint("start a new run")),
+            |why| {
+                Handed::Lost(
+                    why.within("its result can no longer be used")
+                        .hint("start a new run"),
+                )
+            },
             Handed::Whole,
         ),
         None if run.output_truncated => Handed::Cut(too_large()),
         None => Handed::Whole(run.output.clone()),
     };
-    Ok(Returned { run, output, age, was_shown: false })
+    Ok(Returned {
+        run,
+        output,
+        age,
+        was_shown: false,
+    })
 }

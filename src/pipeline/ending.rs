@@ -22,7 +22,13 @@ pub fn set_status(run: &mut Run, status: Status) {
 pub fn decision(verdict: Verdict, via: &str) -> Decision {
     let user = User::from_uid(geteuid()).ok().flatten();
     let by = user.map_or_else(|| format!("uid {}", geteuid()), |user| user.name);
-    Decision { verdict, by, at: clock::now(), via: via.to_owned(), reason: None }
+    Decision {
+        verdict,
+        by,
+        at: clock::now(),
+        via: via.to_owned(),
+        reason: None,
+    }
 }
 
 /// Ends every run below `run` that is still open, within a transaction. Gives them, children before their parents.
@@ -31,11 +37,17 @@ pub fn close_calls(store: &Store, run: &Run, status: Status, why: &str) -> Resul
     if run.parent_run_id.is_some() {
         let mut below = std::collections::HashSet::from([run.run_id]);
         for call in calls.iter().rev() {
-            below.extend(call.parent_run_id.filter(|parent| below.contains(parent)).map(|_| call.run_id));
+            below.extend(
+                call.parent_run_id
+                    .filter(|parent| below.contains(parent))
+                    .map(|_| call.run_id),
+            );
         }
         calls.retain(|call| call.run_id != run.run_id && below.contains(&call.run_id));
     }
-    calls.iter_mut().try_for_each(|call| close(store, call, status, why, None))?;
+    calls
+        .iter_mut()
+        .try_for_each(|call| close(store, call, status, why, None))?;
     Ok(calls)
 }
 
@@ -50,7 +62,9 @@ pub fn close_tree(
     let (store, mask) = (&session.store, Mask::of(session)?);
     let is_heard = news::is_heard(session)?;
     store.atomically(Durability::Full, || {
-        let Some(mut root) = store.run(cid)?.filter(|root| !root.status.is_final()) else { return Ok(None) };
+        let Some(mut root) = store.run(cid)?.filter(|root| !root.status.is_final()) else {
+            return Ok(None);
+        };
         if !still_applies(&root)? {
             return Ok(None);
         }
@@ -64,13 +78,29 @@ pub fn close_tree(
         )?;
         store.finish_job(cid)?;
         cleanup::queue_owed(store, cid)?;
-        let origin = &store.origin(cid)?.unwrap_or_else(|| Origin::manual(&session.workspace));
-        News { session, mask: &mask, run: &root, origin, is_heard, is_cut_off: false }.spread()?;
+        let origin = &store
+            .origin(cid)?
+            .unwrap_or_else(|| Origin::manual(&session.workspace));
+        News {
+            session,
+            mask: &mask,
+            run: &root,
+            origin,
+            is_heard,
+            is_cut_off: false,
+        }
+        .spread()?;
         Ok(Some(root))
     })
 }
 
-fn close(store: &Store, run: &mut Run, status: Status, why: &str, hint: Option<String>) -> Result<()> {
+fn close(
+    store: &Store,
+    run: &mut Run,
+    status: Status,
+    why: &str,
+    hint: Option<String>,
+) -> Result<()> {
     if run.status != Status::Running {
         store.decide(run.run_id, &decision(Verdict::Cancelled, "cancel"))?;
     }

@@ -14,7 +14,11 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn new(limit: usize) -> Self {
-        Self { limit, bytes: Vec::new(), total: 0 }
+        Self {
+            limit,
+            bytes: Vec::new(),
+            total: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -25,7 +29,8 @@ impl Excerpt {
         let (head, rest) = bytes.split_at(HALF.saturating_sub(self.bytes.len()).min(bytes.len()));
         let tail = &rest[rest.len().saturating_sub(HALF)..];
         self.bytes.extend_from_slice(head);
-        self.bytes.drain(HALF..(self.bytes.len() + tail.len() - HALF).max(HALF));
+        self.bytes
+            .drain(HALF..(self.bytes.len() + tail.len() - HALF).max(HALF));
         self.bytes.extend_from_slice(tail);
     }
 
@@ -39,8 +44,16 @@ impl Excerpt {
             return into_text(self.bytes);
         }
         let (head, tail) = self.bytes.split_at(HALF);
-        let head = &head[..head.len() - head.utf8_chunks().last().map_or(0, |last| last.invalid().len())];
-        let tail = &tail[tail.iter().take(3).take_while(|byte| matches!(byte, 0x80..0xC0)).count()..];
+        let head = &head[..head.len()
+            - head
+                .utf8_chunks()
+                .last()
+                .map_or(0, |last| last.invalid().len())];
+        let tail = &tail[tail
+            .iter()
+            .take(3)
+            .take_while(|byte| matches!(byte, 0x80..0xC0))
+            .count()..];
         let notice = cut_notice(self.total - (head.len() + tail.len()) as u64);
         into_text([head, notice.as_bytes(), tail].concat())
     }
@@ -48,7 +61,8 @@ impl Excerpt {
 
 /// Bytes that are not UTF-8 become U+FFFD.
 pub fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 pub fn cut_notice(bytes: u64) -> String {

@@ -75,6 +75,8 @@ pub trait Calls {
     /// Starts one call and waits for it, when no other is going.
     fn call(&mut self, call: Call) -> Result<Returned> {
         self.start(call)?;
-        self.wait()?.map(|(_, returned)| returned).ok_or_else(Error::own_fault)
+        self.wait()?
+            .map(|(_, returned)| returned)
+            .ok_or_else(Error::own_fault)
     }
 }

@@ -67,7 +67,15 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
         drive: &'scope Drive<'env>,
     ) -> Self {
         let (line, crew, reports) = (Arc::default(), Crew::new(threads), mpsc::channel());
-        Self { tree, line, running: 0, stop, crew, drive, reports }
+        Self {
+            tree,
+            line,
+            running: 0,
+            stop,
+            crew,
+            drive,
+            reports,
+        }
     }
 
     pub fn line_up(&mut self, call: Pending) {
@@ -78,9 +86,18 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
     pub fn withdraw(&mut self) -> bool {
         let mut line = self.line.lock();
         // A test takes calls in turn. Outside it, all that had a place beside the last would be running by now.
-        let beside_last = line.iter().zip(1..).take_while(|(call, going)| *going < call.places).count();
-        let kept = if self.tree.workspace().is_for_test { beside_last } else { 0 };
-        line.drain(kept..).any(|call| call.frame.draft.birth.is_none())
+        let beside_last = line
+            .iter()
+            .zip(1..)
+            .take_while(|(call, going)| *going < call.places)
+            .count();
+        let kept = if self.tree.workspace().is_for_test {
+            beside_last
+        } else {
+            0
+        };
+        line.drain(kept..)
+            .any(|call| call.frame.draft.birth.is_none())
     }
 
     pub fn running(&self) -> usize {
@@ -99,18 +116,36 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
     pub fn next_report(&mut self) -> Result<Option<Report>> {
         let is_alone = self.running == 0
             && (self.tree.recorder.origin.jobs == Some(1)
-                || self.line.lock().get(1).is_none_or(|second| second.places <= 1));
-        let report = if is_alone { self.drive_here() } else { Some(self.await_crew()?) };
-        if report.as_ref().is_some_and(|report| report.returned.as_ref().is_ok_and(Returned::is_parked)) {
+                || self
+                    .line
+                    .lock()
+                    .get(1)
+                    .is_none_or(|second| second.places <= 1));
+        let report = if is_alone {
+            self.drive_here()
+        } else {
+            Some(self.await_crew()?)
+        };
+        if report
+            .as_ref()
+            .is_some_and(|report| report.returned.as_ref().is_ok_and(Returned::is_parked))
+        {
             // It keeps its place.
-            self.line.lock().iter_mut().for_each(|call| call.places = call.places.saturating_sub(1));
+            self.line
+                .lock()
+                .iter_mut()
+                .for_each(|call| call.places = call.places.saturating_sub(1));
         }
         Ok(report)
     }
 
     fn drive_here(&mut self) -> Option<Report> {
         let Pending { key, frame, .. } = self.line.lock().pop_front_if(|call| call.places > 0)?;
-        Some(Report { key, returned: (self.drive)(frame, &self.stop), has_successor: false })
+        Some(Report {
+            key,
+            returned: (self.drive)(frame, &self.stop),
+            has_successor: false,
+        })
     }
 
     fn await_crew(&mut self) -> Result<Report> {
@@ -137,16 +172,28 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
         let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
         let (line, mut next) = (Arc::clone(&self.line), Some(call));
         let work = move || {
-            while let Some(Pending { key, label, mut frame, .. }) = next {
+            while let Some(Pending {
+                key,
+                label,
+                mut frame,
+                ..
+            }) = next
+            {
                 frame.lineage.label = Some(label);
                 let returned = catch_unwind(AssertUnwindSafe(|| drive(frame, &stop)));
                 let returned = returned.unwrap_or_else(|_| Err(Error::own_fault()));
                 let has_succeeded = returned.as_ref().is_ok_and(|it| it.run.status.is_success());
                 next = line.lock().pop_front_if(|_| has_succeeded);
-                drop(reports.send(Report { key, returned, has_successor: next.is_some() }));
+                drop(reports.send(Report {
+                    key,
+                    returned,
+                    has_successor: next.is_some(),
+                }));
             }
         };
-        self.crew.start(self.running, work).context(|| "cannot start a call".into())
+        self.crew
+            .start(self.running, work)
+            .context(|| "cannot start a call".into())
     }
 
     fn receive(&mut self, patience: Duration) -> Option<Report> {

@@ -32,7 +32,10 @@ pub fn wait_for_turn(
 ) -> Result<Turn> {
     let (session, door) = (tree.recorder.session, &tree.recorder.door);
     let (store, (run_id, cid)) = (&session.store, record.amend(|run| (run.run_id, run.cid)));
-    let name = lock.name.render(variables).map_err(|error| error.within("lock"))?;
+    let name = lock
+        .name
+        .render(variables)
+        .map_err(|error| error.within("lock"))?;
     let name = &tree.recorder.mask.text(&name);
     record.amend(|run| (run.status, run.hint) = (Status::Queued, None));
     record.save()?;
@@ -40,9 +43,15 @@ pub fn wait_for_turn(
     let (start, mut told) = (Instant::now(), None);
     loop {
         let take = || take_or_queue(store, line, run_id);
-        let Some(ahead) = store.atomically(Durability::Normal, take)? else { return Ok(Turn::Come) };
+        let Some(ahead) = store.atomically(Durability::Normal, take)? else {
+            return Ok(Turn::Come);
+        };
         let holder = format!("{} (run {})", ahead.tool_name, ahead.run_id.short());
-        let parked = if ahead.status == Status::AwaitingApproval { ", which awaits approval" } else { "" };
+        let parked = if ahead.status == Status::AwaitingApproval {
+            ", which awaits approval"
+        } else {
+            ""
+        };
         let held = format!("lock `{name}` is held by {holder}{parked}");
         if let Some(wait) = lock.wait.filter(|wait| start.elapsed() >= wait.duration()) {
             if lock.otherwise == Otherwise::Skip {
@@ -50,7 +59,9 @@ pub fn wait_for_turn(
                 return Ok(Turn::Skipped);
             }
             let hint = format!("`tools runs cancel {}` ends that run", ahead.run_id.short());
-            return Err(Error::new(Code::TimedOut, format!("timed out after {wait}: {held}")).hint(hint));
+            return Err(
+                Error::new(Code::TimedOut, format!("timed out after {wait}: {held}")).hint(hint),
+            );
         }
         if ahead.cid == cid && ahead.status == Status::AwaitingApproval {
             record.amend(|run| run.hint = Some(held));
@@ -63,8 +74,13 @@ pub fn wait_for_turn(
             told = Some(held);
         }
         // Only reads, until something has changed.
-        while store.contenders(line)?.iter().any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
-            && lock.wait.is_none_or(|wait| start.elapsed() < wait.duration())
+        while store
+            .contenders(line)?
+            .iter()
+            .any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
+            && lock
+                .wait
+                .is_none_or(|wait| start.elapsed() < wait.duration())
         {
             stop.sleep(POLL)?;
             recover::recover(session)?;
@@ -74,8 +90,13 @@ pub fn wait_for_turn(
 
 /// The calls of a holder do not wait for it, but they do for each other, in a line of their own.
 fn line_for(store: &Store, name: &str, above: &[RunId]) -> Result<String> {
-    let holder = store.contenders(name)?.into_iter().find(|it| it.is_held && above.contains(&it.run_id));
-    holder.map_or(Ok(name.to_owned()), |it| line_for(store, &format!("{name}\n{}", it.run_id), above))
+    let holder = store
+        .contenders(name)?
+        .into_iter()
+        .find(|it| it.is_held && above.contains(&it.run_id));
+    holder.map_or(Ok(name.to_owned()), |it| {
+        line_for(store, &format!("{name}\n{}", it.run_id), above)
+    })
 }
 
 /// Gives the run that is ahead of this one, if there is one.
@@ -87,7 +108,10 @@ fn take_or_queue(store: &Store, name: &str, run_id: RunId) -> Result<Option<Cont
     // A waiter that has parked could not take its turn.
     line.retain(|it| it.is_held || it.status != Status::AwaitingApproval);
     line.sort_by_key(|it| !it.is_held);
-    let ahead = line.into_iter().next().filter(|first| first.run_id != run_id);
+    let ahead = line
+        .into_iter()
+        .next()
+        .filter(|first| first.run_id != run_id);
     if ahead.is_none() {
         store.hold_lock(name, run_id)?;
     }

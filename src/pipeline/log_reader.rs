@@ -53,21 +53,40 @@ impl LogReader {
                     .hint("put \\ before a sign such as ( or [ to find it as it is")
             })
         };
-        Ok(Self { by_line: true, pattern: pattern.map(compile).transpose()?, places: HashMap::new() })
+        Ok(Self {
+            by_line: true,
+            pattern: pattern.map(compile).transpose()?,
+            places: HashMap::new(),
+        })
     }
 
     /// Passes over all but the last lines that would be read.
     pub fn keep_last(&mut self, store: &Store, calls: &[&Run], mut lines: usize) -> Result<()> {
         for call in calls.iter().rev() {
             let (end, mut window) = (store.log_end(call.run_id)?, FIRST_WINDOW_BYTES);
-            let mut place = Place { offset: end, ..Place::default() };
+            let mut place = Place {
+                offset: end,
+                ..Place::default()
+            };
             while lines > 0 {
                 let offset = end.saturating_sub(window);
-                self.places.insert(call.run_id, Place { offset, ..Place::default() });
-                let found = self.read(store, &[call], true).try_fold(0, |sum, it| it.map(|_| sum + 1))?;
+                self.places.insert(
+                    call.run_id,
+                    Place {
+                        offset,
+                        ..Place::default()
+                    },
+                );
+                let found = self
+                    .read(store, &[call], true)
+                    .try_fold(0, |sum, it| it.map(|_| sum + 1))?;
                 // The first line of each stream may have begun before the window.
                 if offset == 0 || found >= lines.saturating_add(2) {
-                    place = Place { offset, skip: found.saturating_sub(lines), ..Place::default() };
+                    place = Place {
+                        offset,
+                        skip: found.saturating_sub(lines),
+                        ..Place::default()
+                    };
                     lines = lines.saturating_sub(found);
                     break;
                 }
@@ -111,7 +130,10 @@ impl LogReader {
         cursor: Option<&str>,
         bytes: usize,
     ) -> Result<(Vec<LogPiece<'a>>, Option<String>)> {
-        let first = cursor.map(|cursor| self.go_to(calls, cursor)).transpose()?.unwrap_or(0);
+        let first = cursor
+            .map(|cursor| self.go_to(calls, cursor))
+            .transpose()?
+            .unwrap_or(0);
         let (mut page, mut size) = (Vec::new(), 0);
         for call in &calls[first..] {
             loop {
@@ -119,10 +141,16 @@ impl LogReader {
                 if size >= bytes && store.log_end(call.run_id)? > place.offset {
                     // A line or a character that the page ends in comes whole on the next.
                     let [out, err] = [0, 1].map(|i| place.given_up_to(i));
-                    return Ok((page, Some(format!("{}-{}-{out}-{err}", call.run_id, place.skip))));
+                    return Ok((
+                        page,
+                        Some(format!("{}-{}-{out}-{err}", call.run_id, place.skip)),
+                    ));
                 }
                 let (pieces, has_more) = self.read_some(store, call, true)?;
-                size += pieces.iter().map(|piece| piece.bytes.len() + size_of::<LogPiece>()).sum::<usize>();
+                size += pieces
+                    .iter()
+                    .map(|piece| piece.bytes.len() + size_of::<LogPiece>())
+                    .sum::<usize>();
                 page.extend(pieces);
                 if !has_more {
                     break;
@@ -135,11 +163,23 @@ impl LogReader {
     /// Gives the index of the cursor's call.
     fn go_to(&mut self, calls: &[&Run], cursor: &str) -> Result<usize> {
         let read = || {
-            let [run_id, skip, out, err] = cursor.split('-').collect::<Vec<_>>()[..] else { return None };
-            let index = calls.iter().position(|call| run_id.parse() == Ok(call.run_id))?;
+            let [run_id, skip, out, err] = cursor.split('-').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let index = calls
+                .iter()
+                .position(|call| run_id.parse() == Ok(call.run_id))?;
             let starts: [u64; 2] = [out.parse().ok()?, err.parse().ok()?];
             let offset = starts[0].min(starts[1]);
-            Some((index, Place { offset, skip: skip.parse().ok()?, starts, ..Place::default() }))
+            Some((
+                index,
+                Place {
+                    offset,
+                    skip: skip.parse().ok()?,
+                    starts,
+                    ..Place::default()
+                },
+            ))
         };
         let (index, place) =
             read().ok_or_else(|| Error::usage(format!("`{cursor}` is no place in this log")))?;
@@ -154,13 +194,19 @@ impl LogReader {
         run: &'a Run,
         is_over: bool,
     ) -> Result<(Vec<LogPiece<'a>>, bool)> {
-        let Self { by_line, pattern, places } = self;
+        let Self {
+            by_line,
+            pattern,
+            places,
+        } = self;
         let (place, mut pieces) = (places.entry(run.run_id).or_default(), Vec::new());
         let mut give = |chunk: &LogChunk, bytes: &[u8]| {
             let line = bytes.strip_suffix(b"\n").unwrap_or(bytes);
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             match place.skip {
-                _ if pattern.as_ref().is_some_and(|pattern| !pattern.is_match(line)) => {}
+                _ if pattern
+                    .as_ref()
+                    .is_some_and(|pattern| !pattern.is_match(line)) => {}
                 0 => pieces.push(LogPiece {
                     run,
                     stream: chunk.stream,
@@ -173,20 +219,41 @@ impl LogReader {
         let chunks = store.log_after(run.run_id, place.offset)?;
         let has_more = !chunks.is_empty();
         for mut chunk in chunks {
-            let gap = chunk.offset.saturating_sub(std::mem::replace(&mut place.offset, chunk.end()));
+            let gap = chunk
+                .offset
+                .saturating_sub(std::mem::replace(&mut place.offset, chunk.end()));
             if gap > 0 {
-                place.held.iter_mut().filter_map(Option::take).for_each(|held| give(&held, &held.bytes));
+                place
+                    .held
+                    .iter_mut()
+                    .filter_map(Option::take)
+                    .for_each(|held| give(&held, &held.bytes));
                 let notice = cut_notice(gap);
-                give(&chunk, if *by_line { notice.trim_start() } else { &notice }.as_bytes());
+                give(
+                    &chunk,
+                    if *by_line {
+                        notice.trim_start()
+                    } else {
+                        &notice
+                    }
+                    .as_bytes(),
+                );
             }
             let stream = chunk.stream as usize;
             chunk.drop_front(
-                chunk.bytes.len().min(place.starts[stream].saturating_sub(chunk.offset) as usize),
+                chunk
+                    .bytes
+                    .len()
+                    .min(place.starts[stream].saturating_sub(chunk.offset) as usize),
             );
             place.held[stream] = split(place.held[stream].take(), chunk, *by_line, &mut give);
         }
         if !has_more && is_over {
-            place.held.iter_mut().filter_map(Option::take).for_each(|held| give(&held, &held.bytes));
+            place
+                .held
+                .iter_mut()
+                .filter_map(Option::take)
+                .for_each(|held| give(&held, &held.bytes));
         }
         Ok((pieces, has_more))
     }
@@ -194,7 +261,9 @@ impl LogReader {
 
 impl Place {
     fn given_up_to(&self, stream: usize) -> u64 {
-        self.held[stream].as_ref().map_or(self.offset.max(self.starts[stream]), |held| held.offset)
+        self.held[stream]
+            .as_ref()
+            .map_or(self.offset.max(self.starts[stream]), |held| held.offset)
     }
 }
 
@@ -205,7 +274,9 @@ fn split(
     by_line: bool,
     give: &mut impl FnMut(&LogChunk, &[u8]),
 ) -> Option<LogChunk> {
-    let is_long = held.as_ref().is_some_and(|held| held.bytes.len() >= limits::LOG_LINE_BYTES);
+    let is_long = held
+        .as_ref()
+        .is_some_and(|held| held.bytes.len() >= limits::LOG_LINE_BYTES);
     let whole = match memchr::memrchr(b'\n', &chunk.bytes) {
         Some(last) if by_line => last + 1,
         None if by_line && !is_long => 0,
@@ -250,8 +321,19 @@ impl Serialize for LogPiece<'_> {
             time: Option<String>,
             text: String,
         }
-        let (Run { run_id, tool_name, .. }, time) = (self.run, self.time.map(clock::format_timestamp));
-        Shown { run_id: *run_id, tool_name, stream: self.stream, time, text: self.text() }
-            .serialize(serializer)
+        let (
+            Run {
+                run_id, tool_name, ..
+            },
+            time,
+        ) = (self.run, self.time.map(clock::format_timestamp));
+        Shown {
+            run_id: *run_id,
+            tool_name,
+            stream: self.stream,
+            time,
+            text: self.text(),
+        }
+        .serialize(serializer)
     }
 }

@@ -47,4 +47,6 @@ pub use searching::Embedder;
 pub use sources::{Files, Patterns};
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use trial::{Account, Trial};
-pub use withdrawal::{Reach, forget, heed_privacy, is_withheld, reach_of_forgetting, refuse_withheld};
+pub use withdrawal::{
+    Reach, forget, heed_privacy, is_withheld, reach_of_forgetting, refuse_withheld,
+};

@@ -15,6 +15,10 @@ pub fn too_large() -> Error {
 pub fn schema_fault(schema: &Value, output: &Value) -> Option<Error> {
     let violations = schema::violations(schema, output).unwrap_or_else(|broken| vec![broken]);
     let reasons: Vec<String> = violations.iter().map(ToString::to_string).collect();
-    (!reasons.is_empty())
-        .then(|| Error::failed(format!("the output does not match output_schema: {}", reasons.join("; "))))
+    (!reasons.is_empty()).then(|| {
+        Error::failed(format!(
+            "the output does not match output_schema: {}",
+            reasons.join("; ")
+        ))
+    })
 }

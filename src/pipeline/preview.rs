@@ -9,8 +9,8 @@ use super::render::{self, variables_for};
 use super::request::Origin;
 use super::task::{Author, Task, fill_scope};
 use crate::domain::{
-    Action, HttpAction, Object, Program, Step, Target, Template, TemplateValue, Tool, TrustLevel, Variables,
-    input,
+    Action, HttpAction, Object, Program, Step, Target, Template, TemplateValue, Tool, TrustLevel,
+    Variables, input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
@@ -51,12 +51,14 @@ pub fn describe(
     mask: &Mask,
     task: &Task,
 ) -> Object {
-    mask.object(&Describer { workspace, origin, catalog }.tool(
-        &task.tool,
-        Some(&task.input),
-        task.variables.clone(),
-        0,
-    ))
+    mask.object(
+        &Describer {
+            workspace,
+            origin,
+            catalog,
+        }
+        .tool(&task.tool, Some(&task.input), task.variables.clone(), 0),
+    )
 }
 
 struct Describer<'a> {
@@ -75,19 +77,31 @@ impl Describer<'_> {
         depth: usize,
     ) -> Object {
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
-        let own = || input.map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed));
+        let own = || {
+            input.map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed))
+        };
         let mut variables = inherited.or_else(own).unwrap_or_default();
         let label = |name: &String| match self.workspace.variable(name) {
             Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
         };
         if !tool.secret_names().is_empty() {
-            variables.set("secrets", &tool.secret_names().into_iter().map(label).collect::<Object>());
+            variables.set(
+                "secrets",
+                &tool
+                    .secret_names()
+                    .into_iter()
+                    .map(label)
+                    .collect::<Object>(),
+            );
         }
         let mut scope = input.cloned().unwrap_or_default();
         scope.retain(|name, _| tool.scope_keys.contains(name));
         let steps = |steps: &[Step]| -> Value {
-            steps.iter().map(|step| self.step(tool, step, &variables, &scope, depth)).collect()
+            steps
+                .iter()
+                .map(|step| self.step(tool, step, &variables, &scope, depth))
+                .collect()
         };
         let falls_back = tool.fallback.is_some() && self.origin.lacks_model(self.workspace);
         let mut description = fields(json!({
@@ -128,8 +142,9 @@ impl Describer<'_> {
             _ => {}
         }
         description.insert("finally".into(), steps(&tool.flow.finally));
-        for (name, value) in
-            fields(json!(tool)).into_iter().filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
+        for (name, value) in fields(json!(tool))
+            .into_iter()
+            .filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
         {
             description.entry(name).or_insert(value);
         }
@@ -138,12 +153,20 @@ impl Describer<'_> {
             description.insert("shared_env".into(), json!(self.workspace.settings.env));
         }
         description["scope"] = input.cloned().into();
-        description
-            .retain(|name, value| is_worth_showing(name, value) || (name == "scope" && input.is_some()));
+        description.retain(|name, value| {
+            is_worth_showing(name, value) || (name == "scope" && input.is_some())
+        });
         description
     }
 
-    fn step(&self, caller: &Tool, step: &Step, variables: &Variables, scope: &Object, depth: usize) -> Value {
+    fn step(
+        &self,
+        caller: &Tool,
+        step: &Step,
+        variables: &Variables,
+        scope: &Object,
+        depth: usize,
+    ) -> Value {
         let (mut description, target) = (fields(json!(step)), fields(json!(step.target)));
         description.retain(|name, value| {
             !target.contains_key(name)
@@ -168,22 +191,30 @@ impl Describer<'_> {
         };
         let Some(tool) = self.catalog.get(name).filter(|_| depth < DEPTH_SHOWN) else {
             let call = fields(json!({"tool_name": name, "with": step.with}));
-            description.extend(call.into_iter().filter(|(name, value)| is_worth_showing(name, value)));
+            description.extend(
+                call.into_iter()
+                    .filter(|(name, value)| is_worth_showing(name, value)),
+            );
             return description.into();
         };
-        let arguments = step.with.evaluate_object(variables).ok().map(|mut arguments| {
-            input::convert_typed(tool, &mut arguments);
-            fill_scope(tool, scope, Author::Definition, &mut arguments);
-            arguments
-        });
+        let arguments = step
+            .with
+            .evaluate_object(variables)
+            .ok()
+            .map(|mut arguments| {
+                input::convert_typed(tool, &mut arguments);
+                fill_scope(tool, scope, Author::Definition, &mut arguments);
+                arguments
+            });
         if arguments.is_none() {
             description.insert("with".into(), step.with.source().clone());
         }
         // Dates stay as written, so that the same call is described the same on any day.
         let with_defaults = arguments.map(|mut arguments| {
             for parameter in tool.parameters() {
-                if let Some(default) =
-                    parameter.default().filter(|_| arguments.get(&parameter.name).is_none_or(Value::is_null))
+                if let Some(default) = parameter
+                    .default()
+                    .filter(|_| arguments.get(&parameter.name).is_none_or(Value::is_null))
                 {
                     arguments.insert(parameter.name.clone(), default.clone());
                 }
@@ -197,14 +228,23 @@ impl Describer<'_> {
 
 /// The action's fields that are templates, as they come out.
 fn rendered(action: &Action, variables: &Variables) -> Value {
-    let text =
-        |template: &Template| template.render(variables).unwrap_or_else(|_| template.source().to_owned());
+    let text = |template: &Template| {
+        template
+            .render(variables)
+            .unwrap_or_else(|_| template.source().to_owned())
+    };
     let optional = |template: &Option<Template>| template.as_ref().map(text);
     let texts = |templates: &std::collections::BTreeMap<String, Template>| -> Object {
-        templates.iter().map(|(name, template)| (name.clone(), text(template).into())).collect()
+        templates
+            .iter()
+            .map(|(name, template)| (name.clone(), text(template).into()))
+            .collect()
     };
     let value = |value: &Option<TemplateValue>| {
-        value.as_ref().map(|it| it.evaluate(variables).unwrap_or_else(|_| it.source().clone()))
+        value.as_ref().map(|it| {
+            it.evaluate(variables)
+                .unwrap_or_else(|_| it.source().clone())
+        })
     };
     match action {
         Action::Query(query) => json!({"database": optional(&query.database)}),
@@ -213,7 +253,11 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
                 Program::Argv { command } => (Some(argv_or_source(command, variables)), None, None),
                 Program::Script { script, shell } => (None, Some(shell), Some(script)),
             };
-            let (env, cwd, stdin) = (texts(&command.env), optional(&command.cwd), optional(&command.stdin));
+            let (env, cwd, stdin) = (
+                texts(&command.env),
+                optional(&command.cwd),
+                optional(&command.stdin),
+            );
             json!({"command": argv, "shell": shell, "script": script, "env": env, "cwd": cwd, "stdin": stdin})
         }
         Action::Transform(transform) => json!({
@@ -235,32 +279,45 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
 /// The address as it would be sent, but for the labels that stand in for secrets.
 pub fn shown_address(http: &HttpAction, variables: &Variables) -> String {
     let Ok(url) = render::address(http, variables) else {
-        let params = http.params.as_ref().map(|params| format!(" with {}", params.source()));
-        return http.url.render(variables).unwrap_or_else(|_| http.url.source().into())
+        let params = http
+            .params
+            .as_ref()
+            .map(|params| format!(" with {}", params.source()));
+        return http
+            .url
+            .render(variables)
+            .unwrap_or_else(|_| http.url.source().into())
             + &params.unwrap_or_default();
     };
     let mut pieces = url.as_str().split("%5Bsecret%3A");
     let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |shown, piece| format!("{shown}[secret:{}", piece.replacen("%5D", "]", 1)))
+    pieces.fold(start, |shown, piece| {
+        format!("{shown}[secret:{}", piece.replacen("%5D", "]", 1))
+    })
 }
 
 fn argv_or_source(command: &[Template], variables: &Variables) -> Vec<String> {
     command
         .iter()
         .flat_map(|template| {
-            render::arguments(template, variables).unwrap_or_else(|_| vec![template.source().to_owned()])
+            render::arguments(template, variables)
+                .unwrap_or_else(|_| vec![template.source().to_owned()])
         })
         .collect()
 }
 
 fn fields(value: Value) -> Object {
-    if let Value::Object(fields) = value { fields } else { Object::new() }
+    if let Value::Object(fields) = value {
+        fields
+    } else {
+        Object::new()
+    }
 }
 
 fn is_worth_showing(name: &str, value: &Value) -> bool {
     let is_empty = value.is_null() || *value == json!([]) || *value == json!({});
     !is_empty
-        && !USUAL
-            .iter()
-            .any(|(field, usual)| *field == name && usual.parse().is_ok_and(|usual: Value| usual == *value))
+        && !USUAL.iter().any(|(field, usual)| {
+            *field == name && usual.parse().is_ok_and(|usual: Value| usual == *value)
+        })
 }

@@ -73,7 +73,12 @@ impl Recorder<'_> {
             run_id,
             tool_name: tool,
             display_name: display_name.to_owned(),
-            trigger_name: self.origin.trigger.as_ref().map_or(Run::MANUAL, Name::as_str).to_owned(),
+            trigger_name: self
+                .origin
+                .trigger
+                .as_ref()
+                .map_or(Run::MANUAL, Name::as_str)
+                .to_owned(),
             caller: self.origin.caller.clone(),
             status: Status::Queued,
             scope,
@@ -104,14 +109,21 @@ impl Recorder<'_> {
     }
 
     pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
-        let (run, whole_scope) = self.new_run(request.run_id, request.tool.clone(), display_name, input);
+        let (run, whole_scope) =
+            self.new_run(request.run_id, request.tool.clone(), display_name, input);
         let birth = Birth {
             owner: self.tenure.owner(),
             origin: Some(json!(self.origin)),
             parent_attempt: 0,
             whole_scope,
         };
-        Draft { run: Run { retry_of: request.retry_of, ..run }, birth: Some(birth) }
+        Draft {
+            run: Run {
+                retry_of: request.retry_of,
+                ..run
+            },
+            birth: Some(birth),
+        }
     }
 
     pub fn new_call(
@@ -124,8 +136,18 @@ impl Recorder<'_> {
     ) -> Draft {
         let (run, whole_scope) = self.new_run(RunId::generate(), tool, display_name, input);
         Draft {
-            run: Run { parent_run_id: Some(parent.run_id), cid: parent.cid, call: Some(key), ..run },
-            birth: Some(Birth { owner: None, origin: None, parent_attempt: parent.attempts, whole_scope }),
+            run: Run {
+                parent_run_id: Some(parent.run_id),
+                cid: parent.cid,
+                call: Some(key),
+                ..run
+            },
+            birth: Some(Birth {
+                owner: None,
+                origin: None,
+                parent_attempt: parent.attempts,
+                whole_scope,
+            }),
         }
     }
 
@@ -148,13 +170,26 @@ impl Recorder<'_> {
 
     /// Tries a write again while the disk is full or the graph locked, since it tells of work that was done.
     pub fn persistently<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
-        let is_awaited = self.door.is_by_hand || (self.door.shutdown.is_none() && self.tenure.is_job());
-        let patience = if is_awaited { limits::RECORD_PATIENCE_BY_HAND } else { limits::RECORD_PATIENCE };
-        let is_ending = || self.door.shutdown.map_or_else(stop::was_signalled, stop::Stop::has_fired);
+        let is_awaited =
+            self.door.is_by_hand || (self.door.shutdown.is_none() && self.tenure.is_job());
+        let patience = if is_awaited {
+            limits::RECORD_PATIENCE_BY_HAND
+        } else {
+            limits::RECORD_PATIENCE
+        };
+        let is_ending = || {
+            self.door
+                .shutdown
+                .map_or_else(stop::was_signalled, stop::Stop::has_fired)
+        };
         let start = Instant::now();
         loop {
             match write() {
-                Err(error) if error.code == Code::Storage && start.elapsed() < patience && !is_ending() => {
+                Err(error)
+                    if error.code == Code::Storage
+                        && start.elapsed() < patience
+                        && !is_ending() =>
+                {
                     std::thread::sleep(RETRY_INTERVAL);
                 }
                 outcome => return outcome,
@@ -181,7 +216,10 @@ pub fn whole_input(session: &Session, mask: &Mask, run: &Run) -> Result<Object> 
     let whole = session.store.whole_scope(run.run_id)?;
     let input = whole.map_or_else(|| Ok(run.scope.clone()), |whole| mask.unseal(&whole));
     input.map_err(|error| {
-        error.within(format!("the input of run {} cannot be used again", run.run_id.short()))
+        error.within(format!(
+            "the input of run {} cannot be used again",
+            run.run_id.short()
+        ))
     })
 }
 
@@ -225,38 +263,67 @@ impl<'a> Record<'a> {
     pub fn save_quietly(&self) -> Result<()> {
         let is_job = self.recorder.tenure.is_job() && self.amend(|run| run.parent_run_id.is_none());
         let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
-        store.atomically(if is_job { Durability::Full } else { Durability::Normal }, || match &draft.birth {
-            Some(birth) => store.add_run(&draft.run, birth),
-            None => store.update_run(&draft.run, &Keepsakes::default()).map(drop),
-        })
+        store.atomically(
+            if is_job {
+                Durability::Full
+            } else {
+                Durability::Normal
+            },
+            || match &draft.birth {
+                Some(birth) => store.add_run(&draft.run, birth),
+                None => store
+                    .update_run(&draft.run, &Keepsakes::default())
+                    .map(drop),
+            },
+        )
     }
 
     /// Reads back where the executor stood when the run parked.
     pub fn load_bookmarks(&self) -> Result<()> {
-        let sealed = self.recorder.session.store.keepsakes(self.amend(|run| run.run_id))?.bookmarks;
-        let bookmarks = sealed.map(|sealed| self.recorder.mask.unseal(&sealed)).transpose();
+        let sealed = self
+            .recorder
+            .session
+            .store
+            .keepsakes(self.amend(|run| run.run_id))?
+            .bookmarks;
+        let bookmarks = sealed
+            .map(|sealed| self.recorder.mask.unseal(&sealed))
+            .transpose();
         self.bookmarks.replace(
-            bookmarks.map_err(|error| error.within("it cannot go on where it stood"))?.unwrap_or_default(),
+            bookmarks
+                .map_err(|error| error.within("it cannot go on where it stood"))?
+                .unwrap_or_default(),
         );
         Ok(())
     }
 
     pub fn bookmark<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let found = self.bookmarks.borrow().get(name).map(T::deserialize).transpose();
+        let found = self
+            .bookmarks
+            .borrow()
+            .get(name)
+            .map(T::deserialize)
+            .transpose();
         found.context(|| "it cannot go on where it stood".into())
     }
 
     /// Stored only if the run parks.
     pub fn set_bookmark(&self, name: &str, value: &impl Serialize) {
-        self.bookmarks.borrow_mut().insert(name.to_owned(), json!(value));
+        self.bookmarks
+            .borrow_mut()
+            .insert(name.to_owned(), json!(value));
     }
 
     /// For another attempt.
     pub fn start_over(&self) {
         self.bookmarks.take();
         self.amend(|run| {
-            (run.attempts, run.output, run.output_truncated, run.exit_code) =
-                (run.attempts + 1, Value::Null, false, None)
+            (
+                run.attempts,
+                run.output,
+                run.output_truncated,
+                run.exit_code,
+            ) = (run.attempts + 1, Value::Null, false, None)
         });
     }
 
@@ -264,7 +331,9 @@ impl<'a> Record<'a> {
     pub fn close_calls(&self) -> Result<()> {
         let (store, run) = (&self.recorder.session.store, &self.draft.borrow().run);
         let closed = store.atomically(Durability::Normal, || close_calls(self.recorder, run))?;
-        closed.iter().for_each(|call| self.recorder.door.send(Update::Changed(call)));
+        closed
+            .iter()
+            .for_each(|call| self.recorder.door.send(Update::Changed(call)));
         Ok(())
     }
 
@@ -289,7 +358,10 @@ impl<'a> Record<'a> {
         let is_cut_off = is_root && status == Status::Cancelled && recorder.is_shutting_down();
         if is_cut_off {
             run.error = Some("the process that was running it was stopped".into());
-            run.hint = Some(format!("`tools runs retry {}` runs it again", run.run_id.short()));
+            run.hint = Some(format!(
+                "`tools runs retry {}` runs it again",
+                run.run_id.short()
+            ));
         }
 
         let (mut output, was_cut) = (run.output.take(), run.output_truncated);
@@ -303,27 +375,53 @@ impl<'a> Record<'a> {
         let excerpt = excerpt_of(shown).filter(|_| !was_cut);
         run.output_truncated |= excerpt.is_some();
         run.output = excerpt.map_or_else(|| shown.clone(), Value::String);
-        let is_needed_whole =
-            !is_root && !was_cut && status.is_success() && (run.output_truncated || masked.is_some());
+        let is_needed_whole = !is_root
+            && !was_cut
+            && status.is_success()
+            && (run.output_truncated || masked.is_some());
         let bookmarks = self.bookmarks.into_inner();
         let keepsakes = Keepsakes {
             whole_output: is_needed_whole.then_some(sealed),
             bookmarks: (!status.is_final() && !bookmarks.is_empty()).then(|| mask.seal(&bookmarks)),
         };
 
-        let write = || write_stop(recorder, &run, birth.as_ref(), &keepsakes, is_cut_off, makes_calls);
-        let closed = if birth.is_some() { write() } else { recorder.persistently(write) }?;
+        let write = || {
+            write_stop(
+                recorder,
+                &run,
+                birth.as_ref(),
+                &keepsakes,
+                is_cut_off,
+                makes_calls,
+            )
+        };
+        let closed = if birth.is_some() {
+            write()
+        } else {
+            recorder.persistently(write)
+        }?;
         if is_root {
             (run.output, run.output_truncated) = (output.take(), was_cut);
         }
-        closed.iter().for_each(|call| recorder.door.send(Update::Changed(call)));
+        closed
+            .iter()
+            .for_each(|call| recorder.door.send(Update::Changed(call)));
         tell(&recorder.door, &run, birth.is_some());
         let was_shown = self.is_output_shown.get();
         if is_root && was_shown {
             recorder.door.send(Update::ResultShown);
         }
-        let output = if was_cut { Handed::Cut(too_large()) } else { Handed::Whole(output) };
-        Ok(Returned { run, output, age: Age::NEW, was_shown })
+        let output = if was_cut {
+            Handed::Cut(too_large())
+        } else {
+            Handed::Whole(output)
+        };
+        Ok(Returned {
+            run,
+            output,
+            age: Age::NEW,
+            was_shown,
+        })
     }
 
     fn tell(&self) {
@@ -356,14 +454,28 @@ fn write_stop(
     is_cut_off: bool,
     makes_calls: bool,
 ) -> Result<Vec<Run>> {
-    let (session, store, is_root) = (recorder.session, &recorder.session.store, run.parent_run_id.is_none());
+    let (session, store, is_root) = (
+        recorder.session,
+        &recorder.session.store,
+        run.parent_run_id.is_none(),
+    );
     let is_heard = is_root && news::is_heard(session)?;
     // A parked run may have to outlast a power cut.
-    let durability = if is_root && !run.status.is_final() { Durability::Full } else { Durability::Normal };
+    let durability = if is_root && !run.status.is_final() {
+        Durability::Full
+    } else {
+        Durability::Normal
+    };
     store.atomically(durability, || {
-        birth.into_iter().try_for_each(|birth| store.add_run(run, birth))?;
+        birth
+            .into_iter()
+            .try_for_each(|birth| store.add_run(run, birth))?;
         let ends_tree = is_root && makes_calls && run.status.is_final();
-        let closed = if ends_tree { close_calls(recorder, run)? } else { Vec::new() };
+        let closed = if ends_tree {
+            close_calls(recorder, run)?
+        } else {
+            Vec::new()
+        };
         if ends_tree && !cleanup::queue_owed(store, run.cid)? && run.status.is_success() {
             store.drop_whole_outputs(run.cid)?;
         }
@@ -372,15 +484,27 @@ fn write_stop(
             store.finish_job(run.run_id)?;
         }
         if is_root && was_open {
-            News { session, mask: &recorder.mask, run, origin: &recorder.origin, is_heard, is_cut_off }
-                .spread()?;
+            News {
+                session,
+                mask: &recorder.mask,
+                run,
+                origin: &recorder.origin,
+                is_heard,
+                is_cut_off,
+            }
+            .spread()?;
         }
         Ok(closed)
     })
 }
 
 fn close_calls(recorder: &Recorder, run: &Run) -> Result<Vec<Run>> {
-    ending::close_calls(&recorder.session.store, run, Status::Cancelled, "its caller ended first")
+    ending::close_calls(
+        &recorder.session.store,
+        run,
+        Status::Cancelled,
+        "its caller ended first",
+    )
 }
 
 /// Every run is told as queued first, also one that was never stored so.

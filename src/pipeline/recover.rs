@@ -46,16 +46,26 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
         process::end_abandoned(&groups.collect::<Result<Vec<_>>>()?);
         let is_abandoned = |_: &Run| Ok(store.trees_of(dead)?.contains(&cid));
         let why = "the process that was running it died";
-        ended.extend(ending::close_tree(session, cid, Status::Interrupted, why, is_abandoned)?);
+        ended.extend(ending::close_tree(
+            session,
+            cid,
+            Status::Interrupted,
+            why,
+            is_abandoned,
+        )?);
     }
-    store.atomically(Durability::Normal, || recover_jobs(store).and_then(|()| store.free_jobs(dead)))?;
+    store.atomically(Durability::Normal, || {
+        recover_jobs(store).and_then(|()| store.free_jobs(dead))
+    })?;
     Ok(ended)
 }
 
 /// The part of recovery that ends no process, for a rehearsal too. Call it within a transaction.
 pub fn recover_jobs(store: &Store) -> Result<()> {
-    for job in
-        store.claimed_jobs()?.iter().filter(|job| job.owner.is_some_and(|owner| !store.is_alive(owner)))
+    for job in store
+        .claimed_jobs()?
+        .iter()
+        .filter(|job| job.owner.is_some_and(|owner| !store.is_alive(owner)))
     {
         if job.kind != JobKind::Detached && store.run(job.run_id)?.is_some() {
             store.finish_job(job.run_id)?;
@@ -125,6 +135,11 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
 
 /// Removes a few of the runs that are older than the `retention` setting.
 pub fn apply_retention(session: &Session) -> Result<()> {
-    let Some(retention) = session.workspace.settings.retention else { return Ok(()) };
-    session.store.expire_oldest(clock::now() - retention.delta()).map(drop)
+    let Some(retention) = session.workspace.settings.retention else {
+        return Ok(());
+    };
+    session
+        .store
+        .expire_oldest(clock::now() - retention.delta())
+        .map(drop)
 }

@@ -48,15 +48,24 @@ struct Rehearsal {
 
 impl Prepared<'_> {
     pub fn first_request(self, stop: &Stop, door: Door) -> Result<FirstRequest> {
-        let (session, root, origin) = (self.session, self.catalog.root.clone(), &self.request.origin);
+        let (session, root, origin) = (
+            self.session,
+            self.catalog.root.clone(),
+            &self.request.origin,
+        );
         if !root.uses_model() {
-            return Err(Error::usage(format!("{} has no prompt: its mode is {}", root.name, root.mode()))
-                .hint("--dry-run shows what it would run"));
+            return Err(Error::usage(format!(
+                "{} has no prompt: its mode is {}",
+                root.name,
+                root.mode()
+            ))
+            .hint("--dry-run shows what it would run"));
         }
         let workspace = &session.workspace;
         gate::check_needs(&workspace.with_vars(&origin.vars), &self.catalog, &root)?;
-        let model =
-            (!origin.lacks_model(workspace)).then(|| origin.model_for(workspace, &root)).transpose()?;
+        let model = (!origin.lacks_model(workspace))
+            .then(|| origin.model_for(workspace, &root))
+            .transpose()?;
         let reach = |tool: &Tool| Reach {
             tool_name: tool.name.clone(),
             risk: self
@@ -73,12 +82,17 @@ impl Prepared<'_> {
             // Or work that is left out would be remembered as up to date.
             (tool.flow.sources, tool.flow.generates) = Default::default();
             if !is_made(tool) && workspace.settings.approval_of(tool) != Approval::Never {
-                (tool.approval, tool.retry, tool.flow) = (Some(Approval::Automatic), None, Flow::default());
+                (tool.approval, tool.retry, tool.flow) =
+                    (Some(Approval::Automatic), None, Flow::default());
                 tool.produces = tool.produces.take().filter(|_| tool.name == root.name);
                 tool.output_schema = tool.output_schema.take().filter(|_| tool.name == root.name);
             }
         });
-        let rehearsal = Rehearsal { model, not_run: Mutex::default(), finding: Mutex::default() };
+        let rehearsal = Rehearsal {
+            model,
+            not_run: Mutex::default(),
+            finding: Mutex::default(),
+        };
         let claim = session.store.new_claim()?;
         let prepared = Prepared { catalog, ..self }.answered_by(&rehearsal);
         let run = prepared.run_with(&rehearsal, Tenure::Attended(claim.owner), stop, door)?;
@@ -86,8 +100,17 @@ impl Prepared<'_> {
         stop.check()?;
         let refused = || Err(Error::denied(run.error.unwrap_or_default()).maybe_hint(run.hint));
         let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;
-        can_call.retain(|reach| first.tools.iter().any(|offer| offer.name == reach.tool_name.to_wire()));
-        Ok(FirstRequest { can_call, not_run: rehearsal.not_run.into_inner(), ..first })
+        can_call.retain(|reach| {
+            first
+                .tools
+                .iter()
+                .any(|offer| offer.name == reach.tool_name.to_wire())
+        });
+        Ok(FirstRequest {
+            can_call,
+            not_run: rehearsal.not_run.into_inner(),
+            ..first
+        })
     }
 }
 
@@ -100,9 +123,14 @@ impl Executor for Rehearsal {
         let tool = permit.tool();
         if permit.is_root() {
             let why_not = match Modes.execute(permit, calls) {
-                Ok(Outcome::Parked) => Error::denied("a call that the prompt needs must be approved")
-                    .hint("add --yes, or run this in a terminal"),
-                Ok(_) => Error::failed(format!("{} has nothing to do, so it would send nothing", tool.name)),
+                Ok(Outcome::Parked) => {
+                    Error::denied("a call that the prompt needs must be approved")
+                        .hint("add --yes, or run this in a terminal")
+                }
+                Ok(_) => Error::failed(format!(
+                    "{} has nothing to do, so it would send nothing",
+                    tool.name
+                )),
                 Err(error) => permit.mask().error(error).within(&tool.name),
             };
             self.finding.lock().get_or_insert(Err(why_not));
@@ -112,7 +140,9 @@ impl Executor for Rehearsal {
             return Modes.execute(permit, calls);
         }
         self.not_run.lock().push(tool.name.clone());
-        Ok(Outcome::Output(format!("[the output of {}, which was not run]", tool.name).into()))
+        Ok(Outcome::Output(
+            format!("[the output of {}, which was not run]", tool.name).into(),
+        ))
     }
 
     fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
@@ -123,14 +153,20 @@ impl Executor for Rehearsal {
 impl Respondent for Rehearsal {
     fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
         let without_native = |message: &Message| match message.clone() {
-            Message::Assistant(reply) => Message::Assistant(Reply { native: Value::Null, ..reply }),
+            Message::Assistant(reply) => Message::Assistant(Reply {
+                native: Value::Null,
+                ..reply
+            }),
             other => other,
         };
         *self.finding.lock() = Some(Ok(FirstRequest {
             tool_name: request.asker.to_owned(),
             model: self.model.as_ref().map(Model::to_string),
             base_url: self.model.as_ref().map(Model::address),
-            body: self.model.as_ref().map(|model| llm::first_body(model, request)),
+            body: self
+                .model
+                .as_ref()
+                .map(|model| llm::first_body(model, request)),
             messages: request.messages.iter().map(without_native).collect(),
             tools: request.tools.to_vec(),
             can_call: Vec::new(),

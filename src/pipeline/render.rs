@@ -5,7 +5,9 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::request::Origin;
-use crate::domain::{HttpAction, Object, Template, TemplateValue, Tool, Variables, plain_text, url_encoded};
+use crate::domain::{
+    HttpAction, Object, Template, TemplateValue, Tool, Variables, plain_text, url_encoded,
+};
 use crate::error::Result;
 use crate::workspace::Workspace;
 
@@ -19,11 +21,22 @@ pub fn variables_for(
 ) -> Variables {
     let (mut variables, env) = (Variables::default(), workspace.env_view(is_sandboxed));
     variables.set("today", &origin.today);
-    variables.set("now", &origin.now.with_timezone(&origin.zone).to_rfc3339_opts(SecondsFormat::Secs, false));
-    input.iter().for_each(|(name, value)| variables.set(name, value));
+    variables.set(
+        "now",
+        &origin
+            .now
+            .with_timezone(&origin.zone)
+            .to_rfc3339_opts(SecondsFormat::Secs, false),
+    );
+    input
+        .iter()
+        .for_each(|(name, value)| variables.set(name, value));
     // Where a schema lets any parameter through, a caller's `env` must not stand in for PATH.
     let forges = |given: &Object| given.keys().any(|name| env.get(name).is_some());
-    if input.get("env").is_none_or(|given| given.as_object().is_some_and(forges)) {
+    if input
+        .get("env")
+        .is_none_or(|given| given.as_object().is_some_and(forges))
+    {
         variables.set_env(env);
     }
     variables.set("vars", &workspace.settings.vars);
@@ -37,20 +50,36 @@ pub fn variables_for(
 pub fn arguments(item: &Template, variables: &Variables) -> Result<Vec<String>> {
     Ok(match item.evaluate(variables)? {
         Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(plain_text).collect(),
+        Value::Array(items) => items
+            .iter()
+            .filter(|item| !item.is_null())
+            .map(plain_text)
+            .collect(),
         value => vec![plain_text(&value)],
     })
 }
 
 /// The `url` with the `params`.
 pub fn address(action: &HttpAction, variables: &Variables) -> Result<Url> {
-    let mut url = action.url.render_url(variables).map_err(|error| error.within("url"))?;
+    let mut url = action
+        .url
+        .render_url(variables)
+        .map_err(|error| error.within("url"))?;
     // Not `query_pairs_mut`, which spells a space and some marks in ways that would hide a secret from masking.
     let encoded = pairs("params", action.params.as_ref(), variables)?
         .into_iter()
         .map(|(name, value)| format!("{}={}", url_encoded(&name), url_encoded(&value)));
-    let query: Vec<String> = url.query().map(str::to_owned).into_iter().chain(encoded).collect();
-    url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+    let query: Vec<String> = url
+        .query()
+        .map(str::to_owned)
+        .into_iter()
+        .chain(encoded)
+        .collect();
+    url.set_query(
+        Some(query.join("&"))
+            .filter(|query| !query.is_empty())
+            .as_deref(),
+    );
     Ok(url)
 }
 
@@ -60,13 +89,22 @@ pub fn pairs(
     map: Option<&TemplateValue>,
     variables: &Variables,
 ) -> Result<Vec<(String, String)>> {
-    let entries =
-        map.map(|map| map.evaluate_object(variables)).transpose().map_err(|error| error.within(field))?;
+    let entries = map
+        .map(|map| map.evaluate_object(variables))
+        .transpose()
+        .map_err(|error| error.within(field))?;
     let mut pairs = Vec::new();
     for (name, value) in entries.unwrap_or_default() {
-        let values = if let Value::Array(items) = value { items } else { vec![value] };
+        let values = if let Value::Array(items) = value {
+            items
+        } else {
+            vec![value]
+        };
         pairs.extend(
-            values.iter().filter(|value| !value.is_null()).map(|value| (name.clone(), plain_text(value))),
+            values
+                .iter()
+                .filter(|value| !value.is_null())
+                .map(|value| (name.clone(), plain_text(value))),
         );
     }
     Ok(pairs)

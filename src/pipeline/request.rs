@@ -109,7 +109,10 @@ pub struct Persistence {
 impl Persistence {
     pub fn next_try(self, now: Timestamp) -> Option<Timestamp> {
         let wait = limits::FIRST_RETRY_WAIT.delta() * (1 << self.tries.min(16));
-        (now < self.until).then(|| self.until.min(now + wait.min(limits::LONGEST_RETRY_WAIT.delta())))
+        (now < self.until).then(|| {
+            self.until
+                .min(now + wait.min(limits::LONGEST_RETRY_WAIT.delta()))
+        })
     }
 }
 
@@ -134,14 +137,24 @@ pub struct Grants {
 
 impl Request {
     pub fn new(tool: Name, input: Object, origin: Origin) -> Self {
-        Self { tool, input, is_typed: false, origin, run_id: RunId::generate(), retry_of: None }
+        Self {
+            tool,
+            input,
+            is_typed: false,
+            origin,
+            run_id: RunId::generate(),
+            retry_of: None,
+        }
     }
 
     /// For a run that fails before its input could be worked out.
     pub fn without_input(self) -> Self {
         Self {
             input: Object::new(),
-            origin: Origin { input_loss: Some(InputLoss::Absent), ..self.origin },
+            origin: Origin {
+                input_loss: Some(InputLoss::Absent),
+                ..self.origin
+            },
             ..self
         }
     }
@@ -150,7 +163,11 @@ impl Request {
 impl Origin {
     /// The same request, made again now.
     pub fn renewed(self) -> Self {
-        Self { today: clock::today(self.zone), now: clock::now(), ..self }
+        Self {
+            today: clock::today(self.zone),
+            now: clock::now(),
+            ..self
+        }
     }
 
     /// A run asked for now, by no trigger and with no grants.
@@ -189,7 +206,11 @@ impl Origin {
     }
 
     /// The model that `run --model` named, else the one that the tool asks for.
-    pub fn model_for(&self, workspace: &Workspace, tool: &Tool) -> crate::error::Result<llm::Model> {
+    pub fn model_for(
+        &self,
+        workspace: &Workspace,
+        tool: &Tool,
+    ) -> crate::error::Result<llm::Model> {
         match &self.model {
             Some(name) => llm::resolve(&workspace.settings, name),
             None => llm::choose(&workspace.settings, tool.wanted_model()),

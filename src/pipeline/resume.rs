@@ -44,19 +44,31 @@ pub struct Ruling<'a> {
 impl Ruling<'_> {
     fn decision(&self, verdict: Verdict) -> Decision {
         let own = ending::decision(verdict, self.via);
-        Decision { by: self.by.map_or(own.by, str::to_owned), ..own }
+        Decision {
+            by: self.by.map_or(own.by, str::to_owned),
+            ..own
+        }
     }
 }
 
 impl<'a> From<&'a str> for Ruling<'a> {
     fn from(via: &'a str) -> Self {
-        Self { via, ..Self::default() }
+        Self {
+            via,
+            ..Self::default()
+        }
     }
 }
 
 /// Approves the call that waits at or below `run`, and drives its tree on. Without a `door` nobody waits, and
 /// the tree goes to the queue.
-pub fn approve(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Option<Door>) -> Result<Run> {
+pub fn approve(
+    session: &Session,
+    run: &Run,
+    ruling: Ruling,
+    stop: &Stop,
+    door: Option<Door>,
+) -> Result<Run> {
     approve_with(&Modes, session, run, ruling, stop, door)
 }
 
@@ -75,14 +87,30 @@ pub(super) fn approve_with<'a>(
         return Err(not_as_shown());
     }
     for (call, request) in &waiting {
-        resumption.check_needs(call).map_err(|error| error.within("the run still waits"))?;
+        resumption
+            .check_needs(call)
+            .map_err(|error| error.within("the run still waits"))?;
         if request.policy == Approval::Admin {
-            let question =
-                Question { tool: &call.tool_name, policy: request.policy, preview: &request.preview, stop };
-            gate::ask_admin(&session.workspace, &door.unwrap_or(Door::UNATTENDED), &question)?;
+            let question = Question {
+                tool: &call.tool_name,
+                policy: request.policy,
+                preview: &request.preview,
+                stop,
+            };
+            gate::ask_admin(
+                &session.workspace,
+                &door.unwrap_or(Door::UNATTENDED),
+                &question,
+            )?;
         }
     }
-    let root = resumption.decide(executor, &waiting, &ruling.decision(Verdict::Approved), stop, door)?;
+    let root = resumption.decide(
+        executor,
+        &waiting,
+        &ruling.decision(Verdict::Approved),
+        stop,
+        door,
+    )?;
     // Only going on shows whether a caller above now gives another input.
     let is_not_asked_anew = |(call, shown): &Waiting| {
         let latest = session.store.approvals_of(call.run_id)?.pop();
@@ -96,11 +124,25 @@ pub(super) fn approve_with<'a>(
 }
 
 /// Refuses the waiting call. An agent above it goes on with the refusal; any other tree ends as denied.
-pub fn deny(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Option<Door>) -> Result<Run> {
+pub fn deny(
+    session: &Session,
+    run: &Run,
+    ruling: Ruling,
+    stop: &Stop,
+    door: Option<Door>,
+) -> Result<Run> {
     let waiting = ruled_calls(session, run, &ruling, stop)?;
-    let reason = ruling.reason.map(str::trim).filter(|reason| !reason.is_empty());
-    let reason = reason.map(|reason| Mask::of(session).map(|mask| mask.text(reason))).transpose()?;
-    let decision = Decision { reason, ..ruling.decision(Verdict::Denied) };
+    let reason = ruling
+        .reason
+        .map(str::trim)
+        .filter(|reason| !reason.is_empty());
+    let reason = reason
+        .map(|reason| Mask::of(session).map(|mask| mask.text(reason)))
+        .transpose()?;
+    let decision = Decision {
+        reason,
+        ..ruling.decision(Verdict::Denied)
+    };
     if let Ok(resumption) = Resumption::load(session, run.cid)
         && every(&waiting, |(call, _)| resumption.has_agent_above(call))?
     {
@@ -108,13 +150,24 @@ pub fn deny(session: &Session, run: &Run, ruling: Ruling, stop: &Stop, door: Opt
     }
     let is_first = |root: &Run| {
         Ok(root.status == Status::AwaitingApproval
-            && every(&waiting, |(call, _)| session.store.decide(call.run_id, &decision))?)
+            && every(&waiting, |(call, _)| {
+                session.store.decide(call.run_id, &decision)
+            })?)
     };
-    ending::close_tree(session, run.cid, Status::Denied, &decision.in_words(), is_first)?.ok_or_else(taken)
+    ending::close_tree(
+        session,
+        run.cid,
+        Status::Denied,
+        &decision.in_words(),
+        is_first,
+    )?
+    .ok_or_else(taken)
 }
 
 fn every(waiting: &[Waiting], holds: impl Fn(&Waiting) -> Result<bool>) -> Result<bool> {
-    waiting.iter().try_fold(true, |so_far, call| Ok(so_far && holds(call)?))
+    waiting
+        .iter()
+        .try_fold(true, |so_far, call| Ok(so_far && holds(call)?))
 }
 
 /// Drives a tree that waited in the queue as a claimed job. `None` when it was cancelled meanwhile.
@@ -126,22 +179,34 @@ pub fn run_detached(
     door: Door,
 ) -> Result<Option<Run>> {
     let (store, loaded) = (&session.store, Resumption::load(session, cid));
-    if let Err(error @ Error { code: Code::Storage, .. }) = loaded {
+    if let Err(
+        error @ Error {
+            code: Code::Storage,
+            ..
+        },
+    ) = loaded
+    {
         return Err(error);
     }
     stop.check()?;
-    let is_adopted = store.atomically(Durability::Normal, || match store.adopt_tree(cid, owner)? {
-        true => occupy_slot(store, cid, owner).map(|_| true),
-        false => store.finish_job(cid).map(|()| false),
+    let is_adopted = store.atomically(Durability::Normal, || {
+        match store.adopt_tree(cid, owner)? {
+            true => occupy_slot(store, cid, owner).map(|_| true),
+            false => store.finish_job(cid).map(|()| false),
+        }
     })?;
     match loaded {
         _ if !is_adopted => Ok(None),
-        Ok(resumption) => resumption.drive(&Modes, Tenure::Job(owner), stop, door).map(Some),
-        Err(error) => {
-            ending::close_tree(session, cid, Status::Failed, &Mask::of(session)?.text(&error.message), |_| {
-                Ok(true)
-            })
-        }
+        Ok(resumption) => resumption
+            .drive(&Modes, Tenure::Job(owner), stop, door)
+            .map(Some),
+        Err(error) => ending::close_tree(
+            session,
+            cid,
+            Status::Failed,
+            &Mask::of(session)?.text(&error.message),
+            |_| Ok(true),
+        ),
     }
 }
 
@@ -149,15 +214,23 @@ pub fn run_detached(
 pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     let id = run.run_id.short();
     if run.parent_run_id.is_some() {
-        let hint = format!("retry the run that made it: `tools runs retry {}`", run.cid.short());
+        let hint = format!(
+            "retry the run that made it: `tools runs retry {}`",
+            run.cid.short()
+        );
         return Err(Error::usage(format!("run {id} is a call of another run")).hint(hint));
     }
     if !run.status.is_final() {
-        return Err(Error::usage(format!("run {id} has not ended: it is {}", run.status))
-            .hint(format!("`tools runs cancel {id}` ends it")));
+        return Err(
+            Error::usage(format!("run {id} has not ended: it is {}", run.status))
+                .hint(format!("`tools runs cancel {id}` ends it")),
+        );
     }
     let mut origin = Origin::manual(&session.workspace);
-    let first: Origin = session.store.origin(run.cid)?.unwrap_or_else(|| origin.clone());
+    let first: Origin = session
+        .store
+        .origin(run.cid)?
+        .unwrap_or_else(|| origin.clone());
     if let Some(ended) = first.cleans_up_after {
         let hint = format!(
             "`tools runs retry {}` repeats that run, and then its finally",
@@ -174,7 +247,11 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
         // A trigger's run that never started has its input as the trigger's file gave it.
         is_typed: run.started_at.is_none() && run.trigger_name != Run::MANUAL,
         retry_of: Some(run.run_id),
-        ..Request::new(run.tool_name.clone(), input_of(session, &Mask::of(session)?, &first, run)?, origin)
+        ..Request::new(
+            run.tool_name.clone(),
+            input_of(session, &Mask::of(session)?, &first, run)?,
+            origin,
+        )
     })
 }
 
@@ -183,14 +260,27 @@ fn ruled_calls(session: &Session, run: &Run, ruling: &Ruling, stop: &Stop) -> Re
         return waiting_calls(session, run, ruling.is_for_all, stop);
     }
     let all = waiting_calls(session, run, true, stop).map_err(|error| Error {
-        code: if error.code == Code::Denied { Code::Usage } else { error.code },
+        code: if error.code == Code::Denied {
+            Code::Usage
+        } else {
+            error.code
+        },
         ..error
     })?;
-    let (named, others): (Vec<Waiting>, _) =
-        all.into_iter().partition(|(_, request)| ruling.digests.contains(&request.public_digest()));
-    let is_found = |digest: &String| named.iter().any(|(_, request)| request.public_digest() == *digest);
+    let (named, others): (Vec<Waiting>, _) = all
+        .into_iter()
+        .partition(|(_, request)| ruling.digests.contains(&request.public_digest()));
+    let is_found = |digest: &String| {
+        named
+            .iter()
+            .any(|(_, request)| request.public_digest() == *digest)
+    };
     let is_whole = ruling.digests.iter().all(is_found) && (others.is_empty() || !ruling.is_for_all);
-    if is_whole { Ok(named) } else { Err(not_as_shown()) }
+    if is_whole {
+        Ok(named)
+    } else {
+        Err(not_as_shown())
+    }
 }
 
 fn not_as_shown() -> Error {
@@ -200,39 +290,78 @@ fn not_as_shown() -> Error {
 
 /// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
 /// is the first, unless `wants_all`. While other branches of the tree go on, this waits for them.
-fn waiting_calls(session: &Session, run: &Run, wants_all: bool, stop: &Stop) -> Result<Vec<Waiting>> {
+fn waiting_calls(
+    session: &Session,
+    run: &Run,
+    wants_all: bool,
+    stop: &Stop,
+) -> Result<Vec<Waiting>> {
     let store = &session.store;
     let mut requests = store.waiting_approvals_in(run.cid)?;
     let is_asker = !store.approvals_of(run.run_id)?.is_empty() && run.started_at.is_none()
         || requests.iter().any(|request| request.run_id == run.run_id);
-    requests
-        .retain(|request| !run.status.is_final() && (wants_all || !is_asker || request.run_id == run.run_id));
-    let with_call = |request: ApprovalRecord| Ok((store.run(request.run_id)?.ok_or_else(taken)?, request));
-    let mut waiting = requests.into_iter().map(with_call).collect::<Result<Vec<Waiting>>>()?;
+    requests.retain(|request| {
+        !run.status.is_final() && (wants_all || !is_asker || request.run_id == run.run_id)
+    });
+    let with_call =
+        |request: ApprovalRecord| Ok((store.run(request.run_id)?.ok_or_else(taken)?, request));
+    let mut waiting = requests
+        .into_iter()
+        .map(with_call)
+        .collect::<Result<Vec<Waiting>>>()?;
     let id = run.run_id.short();
     if let [(first, _), others @ ..] = &waiting[..] {
         let is_beside_first = |(call, _): &Waiting| {
             call.parent_run_id == first.parent_run_id
-                && call.call.as_ref().is_some_and(|key| key.starts_with(Run::MODELS_CALL))
+                && call
+                    .call
+                    .as_ref()
+                    .is_some_and(|key| key.starts_with(Run::MODELS_CALL))
         };
         if !wants_all && !others.iter().all(is_beside_first) {
-            let ids: Vec<String> = waiting.iter().map(|(call, _)| call.run_id.short()).collect();
+            let ids: Vec<String> = waiting
+                .iter()
+                .map(|(call, _)| call.run_id.short())
+                .collect();
             let error = Error::usage(format!("{} calls of run {id} await approval", ids.len()));
-            return Err(error.hint(format!("name one of them: {}; or add --all", ids.join(", "))));
+            return Err(error.hint(format!(
+                "name one of them: {}; or add --all",
+                ids.join(", ")
+            )));
         }
         let is_undecided = || {
-            Ok::<_, Error>(store.approvals_of(first.run_id)?.pop().is_some_and(|it| it.decision.is_none()))
+            Ok::<_, Error>(
+                store
+                    .approvals_of(first.run_id)?
+                    .pop()
+                    .is_some_and(|it| it.decision.is_none()),
+            )
         };
-        while store.run(run.cid)?.is_some_and(|root| !root.status.has_stopped()) && is_undecided()? {
+        while store
+            .run(run.cid)?
+            .is_some_and(|root| !root.status.has_stopped())
+            && is_undecided()?
+        {
             stop.sleep(PARKING_POLL)?;
             recover::recover(session)?;
         }
         waiting.truncate(if wants_all { usize::MAX } else { 1 });
         return Ok(waiting);
     }
-    let why = run.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-    let message = format!("run {id} is not awaiting approval: it is {}{why}", run.status);
-    let error = if run.status == Status::Denied { Error::denied(message) } else { Error::usage(message) };
+    let why = run
+        .error
+        .as_ref()
+        .map(|error| format!(" ({error})"))
+        .unwrap_or_default();
+    let message = format!(
+        "run {id} is not awaiting approval: it is {}{why}",
+        run.status
+    );
+    let error = if run.status == Status::Denied {
+        Error::denied(message)
+    } else {
+        Error::usage(message)
+    };
     Err(error.hint("`tools approvals` lists what waits"))
 }
 
@@ -244,14 +373,17 @@ fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Resu
             Code::Storage => error,
             _ => Error::usage(error.message).hint("set the secret as it was, or start a new run"),
         }),
-        Some(InputLoss::Masked) => {
-            Err(Error::usage(format!("the input of run {id} held a secret, which was not stored"))
-                .hint("start a new run"))
-        }
-        Some(InputLoss::Absent) => {
-            Err(Error::usage(format!("run {id} failed before it had an input to retry with"))
-                .hint(format!("start a new run: see `tools run {} --help`", root.tool_name)))
-        }
+        Some(InputLoss::Masked) => Err(Error::usage(format!(
+            "the input of run {id} held a secret, which was not stored"
+        ))
+        .hint("start a new run")),
+        Some(InputLoss::Absent) => Err(Error::usage(format!(
+            "run {id} failed before it had an input to retry with"
+        ))
+        .hint(format!(
+            "start a new run: see `tools run {} --help`",
+            root.tool_name
+        ))),
     }
 }
 
@@ -264,7 +396,10 @@ fn taken() -> Error {
 fn occupy_slot(store: &Store, cid: RunId, owner: Owner) -> Result<bool> {
     let origin: Option<Origin> = store.origin(cid)?;
     let named = origin.and_then(|origin| origin.trigger.zip(origin.scheduled_for));
-    let slot = named.map(|(trigger, time)| store.slot(&trigger, time)).transpose()?.flatten();
+    let slot = named
+        .map(|(trigger, time)| store.slot(&trigger, time))
+        .transpose()?
+        .flatten();
     let job = slot
         .filter(|slot| slot.run_id == Some(cid))
         .map(|slot| store.enqueue_slot(&slot))
@@ -290,11 +425,17 @@ fn for_cleanup(session: &Session, ended: RunId) -> Result<(Catalog, Lineage)> {
         .ok_or_else(|| Error::failed("the run that it cleans up after has been removed"))?;
     let mut lineage = Lineage::default();
     for caller in path_to(&session.store, &ended)?.iter().skip(1).rev() {
-        let tool = session.tool(&caller.tool_name, WhenBroken::Refuse)?.definition;
+        let tool = session
+            .tool(&caller.tool_name, WhenBroken::Refuse)?
+            .definition;
         lineage.sandbox = gate::sandbox_for(&session.workspace, &tool, lineage.sandbox.as_ref())?;
         if let Action::Agent(agent) = &tool.action {
             lineage.is_models_choice = true;
-            lineage.confirm_from = agent.confirm_from.into_iter().chain(lineage.confirm_from).min();
+            lineage.confirm_from = agent
+                .confirm_from
+                .into_iter()
+                .chain(lineage.confirm_from)
+                .min();
         }
         lineage.scope_keys.extend(tool.scope_keys);
     }
@@ -320,10 +461,17 @@ impl<'a> Resumption<'a> {
         let origin: Origin = session.store.origin(cid)?.ok_or_else(taken)?;
         let (catalog, lineage) = match origin.cleans_up_after {
             Some(ended) => for_cleanup(session, ended)?,
-            None => (Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?, Lineage::default()),
+            None => (
+                Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?,
+                Lineage::default(),
+            ),
         };
         let mask = Mask::of(session)?;
-        let input = input::resolve(&catalog.root, input_of(session, &mask, &origin, &root)?, origin.today);
+        let input = input::resolve(
+            &catalog.root,
+            input_of(session, &mask, &origin, &root)?,
+            origin.today,
+        );
         Ok(Self {
             input: input.map_err(|error| mask.error(error))?,
             session,
@@ -337,17 +485,28 @@ impl<'a> Resumption<'a> {
 
     /// The approver's shell may lack a secret or a program that the scheduler had. That must not spend the approval.
     fn check_needs(&self, call: &Run) -> Result<()> {
-        for tool in
-            path_to(&self.session.store, call)?.iter().filter_map(|run| self.catalog.get(&run.tool_name))
+        for tool in path_to(&self.session.store, call)?
+            .iter()
+            .filter_map(|run| self.catalog.get(&run.tool_name))
         {
-            gate::check_needs(&self.session.workspace.with_vars(&self.origin.vars), &self.catalog, tool)?;
+            gate::check_needs(
+                &self.session.workspace.with_vars(&self.origin.vars),
+                &self.catalog,
+                tool,
+            )?;
         }
-        let sealed =
-            self.session.store.find_sealed(call.cid, |sealed| self.mask.unset_secret_in(sealed).is_some())?;
-        match sealed.as_ref().and_then(|sealed| self.mask.unset_secret_in(sealed)) {
-            Some(name) => {
-                self.session.workspace.secrets(&[name.to_owned()], "a finished step's result").map(drop)
-            }
+        let sealed = self.session.store.find_sealed(call.cid, |sealed| {
+            self.mask.unset_secret_in(sealed).is_some()
+        })?;
+        match sealed
+            .as_ref()
+            .and_then(|sealed| self.mask.unset_secret_in(sealed))
+        {
+            Some(name) => self
+                .session
+                .workspace
+                .secrets(&[name.to_owned()], "a finished step's result")
+                .map(drop),
             None => Ok(()),
         }
     }
@@ -355,11 +514,23 @@ impl<'a> Resumption<'a> {
     /// Whether any of the calls is no longer defined as it was shown. Those get new requests.
     fn renew_changed(&self, waiting: &[Waiting]) -> Result<bool> {
         let (session, origin, door) = (self.session, self.origin.clone(), Door::UNATTENDED);
-        let recorder = Recorder { session, origin, mask: Mask::of(session)?, door, tenure: Tenure::Queued };
+        let recorder = Recorder {
+            session,
+            origin,
+            mask: Mask::of(session)?,
+            door,
+            tenure: Tenure::Queued,
+        };
         let (tree, mut has_changed) = (Tree::new(recorder, self.catalog.clone()), false);
         for (call, request) in waiting {
-            let Some(tool) = self.tool_of(call)? else { continue };
-            let task = Task { tool, input: record::whole_input(session, &self.mask, call)?, variables: None };
+            let Some(tool) = self.tool_of(call)? else {
+                continue;
+            };
+            let task = Task {
+                tool,
+                input: record::whole_input(session, &self.mask, call)?,
+                variables: None,
+            };
             has_changed |= gate::renew_if_changed(&tree, &task, request)?;
         }
         Ok(has_changed)
@@ -367,7 +538,11 @@ impl<'a> Resumption<'a> {
 
     /// An inline step's is written in its caller.
     fn tool_of(&self, call: &Run) -> Result<Option<Arc<Tool>>> {
-        let caller = call.parent_run_id.map(|id| self.session.store.run(id)).transpose()?.flatten();
+        let caller = call
+            .parent_run_id
+            .map(|id| self.session.store.run(id))
+            .transpose()?
+            .flatten();
         let tool = |run: &Run| {
             if run.run_id == self.root.run_id {
                 Some(&self.catalog.root)
@@ -380,9 +555,15 @@ impl<'a> Resumption<'a> {
     }
 
     fn has_agent_above(&self, call: &Run) -> Result<bool> {
-        let is_agent =
-            |run: &Run| self.catalog.get(&run.tool_name).is_some_and(|tool| tool.mode() == Mode::Agent);
-        Ok(path_to(&self.session.store, call)?.iter().skip(1).any(is_agent))
+        let is_agent = |run: &Run| {
+            self.catalog
+                .get(&run.tool_name)
+                .is_some_and(|tool| tool.mode() == Mode::Agent)
+        };
+        Ok(path_to(&self.session.store, call)?
+            .iter()
+            .skip(1)
+            .any(is_agent))
     }
 
     /// The decision and the claim are one durable write, so an approval resumes its run once.
@@ -396,7 +577,10 @@ impl<'a> Resumption<'a> {
     ) -> Result<Run> {
         let (store, cid) = (&self.session.store, self.root.cid);
         // A server's session, or a prompt, may have been open since before the request expired.
-        if waiting.iter().any(|(_, request)| request.expires_at <= clock::now()) {
+        if waiting
+            .iter()
+            .any(|(_, request)| request.expires_at <= clock::now())
+        {
             recover::recover(self.session)?;
             return Err(Error::denied("the request for approval expired")
                 .hint(format!("`tools runs retry {}` asks again", cid.short())));
@@ -408,7 +592,8 @@ impl<'a> Resumption<'a> {
                 Ok(latest.is_some_and(|latest| latest.digest == request.digest)
                     && store.decide(request.run_id, decision)?)
             };
-            let is_first = every(waiting, decide)? && store.unpark(cid, door.map(|_| claim.owner))?;
+            let is_first =
+                every(waiting, decide)? && store.unpark(cid, door.map(|_| claim.owner))?;
             // Read again: another of its calls may have been approved, and the tree have parked anew.
             self.root = store.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
             match door {
@@ -416,21 +601,67 @@ impl<'a> Resumption<'a> {
                 None => start::enqueue_detached(store, &self.root).map(|()| false),
             }
         })?;
-        let Some(door) = door else { return Ok(self.root) };
+        let Some(door) = door else {
+            return Ok(self.root);
+        };
         door.send(Update::Changed(&self.root));
         self.drive(
             executor,
-            if has_slot { Tenure::Job(claim.owner) } else { Tenure::Attended(claim.owner) },
+            if has_slot {
+                Tenure::Job(claim.owner)
+            } else {
+                Tenure::Attended(claim.owner)
+            },
             stop,
             door,
         )
     }
 
-    fn drive(self, executor: &dyn Executor, tenure: Tenure, stop: &Stop, door: Door) -> Result<Run> {
-        let Self { session, origin, mask, catalog, lineage, root, input } = self;
-        let task = Ok(Task { tool: catalog.root.clone(), input, variables: None });
-        let tree = Tree::new(Recorder { session, origin, mask, door, tenure }, catalog);
-        let frame = Frame { draft: Draft { run: root, birth: None }, task, lineage, sameness: None };
-        Ok(Driver { tree: &tree, executor }.drive(frame, stop)?.run)
+    fn drive(
+        self,
+        executor: &dyn Executor,
+        tenure: Tenure,
+        stop: &Stop,
+        door: Door,
+    ) -> Result<Run> {
+        let Self {
+            session,
+            origin,
+            mask,
+            catalog,
+            lineage,
+            root,
+            input,
+        } = self;
+        let task = Ok(Task {
+            tool: catalog.root.clone(),
+            input,
+            variables: None,
+        });
+        let tree = Tree::new(
+            Recorder {
+                session,
+                origin,
+                mask,
+                door,
+                tenure,
+            },
+            catalog,
+        );
+        let frame = Frame {
+            draft: Draft {
+                run: root,
+                birth: None,
+            },
+            task,
+            lineage,
+            sameness: None,
+        };
+        Ok(Driver {
+            tree: &tree,
+            executor,
+        }
+        .drive(frame, stop)?
+        .run)
     }
 }

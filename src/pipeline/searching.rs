@@ -38,7 +38,9 @@ impl<'a> Embedder<'a> {
         stop: &'a Stop,
     ) -> Result<Option<Self>> {
         let workspace = &session.workspace;
-        let Some(name) = &workspace.settings.embedding_model else { return Ok(None) };
+        let Some(name) = &workspace.settings.embedding_model else {
+            return Ok(None);
+        };
         let encoder = Encoder::new(&workspace.settings, name, |name| workspace.variable(name));
         Ok(Some(Self {
             journal,
@@ -49,13 +51,24 @@ impl<'a> Embedder<'a> {
         }))
     }
 
-    fn embed<'t>(&self, texts: impl Iterator<Item = &'t str>, patience: Span) -> Result<Vec<Vector>> {
+    fn embed<'t>(
+        &self,
+        texts: impl Iterator<Item = &'t str>,
+        patience: Span,
+    ) -> Result<Vec<Vector>> {
         let texts: Vec<String> = texts.map(|text| self.mask.text(text)).collect();
         self.account.check(&self.encoder.model)?;
-        let (vectors, usage) =
-            self.encoder.embed(&texts, patience, self.stop).map_err(|error| self.mask.error(error))?;
+        let (vectors, usage) = self
+            .encoder
+            .embed(&texts, patience, self.stop)
+            .map_err(|error| self.mask.error(error))?;
         let bytes_sent = texts.iter().map(String::len).sum();
-        let exchange = Exchange { usage, cache: CacheUse::default(), bytes_sent, bytes_received: 0 };
+        let exchange = Exchange {
+            usage,
+            cache: CacheUse::default(),
+            bytes_sent,
+            bytes_received: 0,
+        };
         self.account.charge(&self.encoder.model, &exchange)?;
         Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
     }
@@ -72,7 +85,9 @@ impl<'a> Embedder<'a> {
             .embed([question.as_str()].into_iter(), limits::EMBEDDING_QUESTION)?
             .pop()
             .ok_or_else(Error::own_fault)?;
-        self.journal.adopt_encoder(&self.name(&vector)).map(|()| vector)
+        self.journal
+            .adopt_encoder(&self.name(&vector))
+            .map(|()| vector)
     }
 
     /// Embeds the passages that have no vector, for as long as `goes_on`, which is told how many are done of how many.
@@ -84,9 +99,14 @@ impl<'a> Embedder<'a> {
             if batch.is_empty() {
                 break;
             }
-            let vectors =
-                self.embed(batch.iter().map(|passage| passage.text.as_str()), limits::EMBEDDING_BATCH)?;
-            match self.journal.store_vectors(&self.name(&vectors[0]), &batch, &vectors)? {
+            let vectors = self.embed(
+                batch.iter().map(|passage| passage.text.as_str()),
+                limits::EMBEDDING_BATCH,
+            )?;
+            match self
+                .journal
+                .store_vectors(&self.name(&vectors[0]), &batch, &vectors)?
+            {
                 0 => break,
                 stored => done += stored,
             }
@@ -106,20 +126,28 @@ pub(super) fn search(
     journal.update_index(stop)?;
     let by_meaning = || -> Result<Option<Vector>> {
         // The rest of the run's time is for the words.
-        let share = stop.remaining().map(|left| Span::seconds(left.as_secs() * 3 / 4));
+        let share = stop
+            .remaining()
+            .map(|left| Span::seconds(left.as_secs() * 3 / 4));
         let stop = stop.with_timeout(share);
-        let Some(embedder) = Embedder::new(tree.recorder.session, journal, permit.mask(), &stop)? else {
+        let Some(embedder) = Embedder::new(tree.recorder.session, journal, permit.mask(), &stop)?
+        else {
             return Ok(None);
         };
         if tree.stand_in.is_some() {
             return Err(Error::failed("this run sends nothing to any model"));
         }
-        let embedder = Embedder { account: Account::of_run(&tree.recorder, permit.record()), ..embedder };
+        let embedder = Embedder {
+            account: Account::of_run(&tree.recorder, permit.record()),
+            ..embedder
+        };
         let vector = embedder.begin(&question.text)?;
         let (start, mut next_word) = (Instant::now(), Duration::ZERO);
         let left = embedder.catch_up(|done, all| {
             if all > limits::EMBEDDED_AT_ONCE as usize && start.elapsed() >= next_word {
-                tell(Remark::Progress(format!("embedding passages: {done} of {all}")));
+                tell(Remark::Progress(format!(
+                    "embedding passages: {done} of {all}"
+                )));
                 next_word = start.elapsed() + Duration::from_secs(2);
             }
             start.elapsed() < limits::EMBEDDING_IN_SEARCH.duration()
@@ -132,11 +160,20 @@ pub(super) fn search(
         }
         Ok(Some(vector))
     };
-    let meaning = if question.text.contains(char::is_alphanumeric) { by_meaning() } else { Ok(None) };
+    let meaning = if question.text.contains(char::is_alphanumeric) {
+        by_meaning()
+    } else {
+        Ok(None)
+    };
     stop.check()?;
     let meaning = meaning.inspect_err(|Error { message, hint, .. }| {
-        let hint = hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-        tell(Remark::Shortfall(format!("searched by words alone: {message}{hint}")))
+        let hint = hint
+            .as_ref()
+            .map(|hint| format!("; {hint}"))
+            .unwrap_or_default();
+        tell(Remark::Shortfall(format!(
+            "searched by words alone: {message}{hint}"
+        )))
     });
     journal.search(question, meaning.ok().flatten().as_ref(), stop)
 }

@@ -22,12 +22,30 @@ pub struct Patterns {
 
 impl Patterns {
     /// They start from where the tool's command runs.
-    pub fn of(workspace: &Workspace, tool: &Tool, globs: &[Template], variables: &Variables) -> Result<Self> {
-        let cwd = tool.cwd().map(|cwd| cwd.render(variables)).transpose()?.unwrap_or_default();
-        let globs =
-            globs.iter().map(|glob| super::render::arguments(glob, variables)).collect::<Result<Vec<_>>>()?;
-        let globs = globs.concat().into_iter().filter(|glob| !glob.is_empty()).collect();
-        Ok(Self { folder: workspace.path(&cwd), globs })
+    pub fn of(
+        workspace: &Workspace,
+        tool: &Tool,
+        globs: &[Template],
+        variables: &Variables,
+    ) -> Result<Self> {
+        let cwd = tool
+            .cwd()
+            .map(|cwd| cwd.render(variables))
+            .transpose()?
+            .unwrap_or_default();
+        let globs = globs
+            .iter()
+            .map(|glob| super::render::arguments(glob, variables))
+            .collect::<Result<Vec<_>>>()?;
+        let globs = globs
+            .concat()
+            .into_iter()
+            .filter(|glob| !glob.is_empty())
+            .collect();
+        Ok(Self {
+            folder: workspace.path(&cwd),
+            globs,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,8 +86,14 @@ impl Patterns {
 
     /// A folder stands for all that is in it.
     fn glob(&self, workspace: &Workspace, glob: &str) -> Result<Glob> {
-        let below = if self.path(workspace, glob).is_dir() { "/**" } else { "" };
-        Glob::new(&format!("{}{below}", glob.trim_end_matches('/')), |base| self.path(workspace, base))
+        let below = if self.path(workspace, glob).is_dir() {
+            "/**"
+        } else {
+            ""
+        };
+        Glob::new(&format!("{}{below}", glob.trim_end_matches('/')), |base| {
+            self.path(workspace, base)
+        })
     }
 
     fn matches(&self, workspace: &Workspace, glob: &str) -> Result<Files> {
@@ -77,8 +101,15 @@ impl Patterns {
         if let Some(file) = FileState::of(&path).ok().filter(|_| path.is_file()) {
             return Ok(Files::from([(path.to_string_lossy().into_owned(), file)]));
         }
-        let found = self.glob(workspace, glob)?.scan(&workspace.state_dir)?.unwrap_or_default();
+        let found = self
+            .glob(workspace, glob)?
+            .scan(&workspace.state_dir)?
+            .unwrap_or_default();
         // A file that cannot be looked at may have changed.
-        found.unusable.into_iter().next().map_or(Ok(found.files), |(path, why)| Err(why.within(path)))
+        found
+            .unusable
+            .into_iter()
+            .next()
+            .map_or(Ok(found.files), |(path, why)| Err(why.within(path)))
     }
 }

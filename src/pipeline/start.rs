@@ -34,42 +34,78 @@ pub struct Prepared<'a> {
 
 /// For a caller who is there to be told: an unknown tool or a bad input is an error and leaves no run.
 pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
-    let load = if request.origin.trigger.is_some() { Catalog::load } else { Catalog::load_typed };
+    let load = if request.origin.trigger.is_some() {
+        Catalog::load
+    } else {
+        Catalog::load_typed
+    };
     let catalog = load(session, &request.tool, request.origin.when_broken)?;
     prepare_with(session, catalog, request)
 }
 
 /// Like `prepare`, for a caller that has loaded the tool already.
-pub fn prepare_with(session: &Session, catalog: Catalog, mut request: Request) -> Result<Prepared<'_>> {
+pub fn prepare_with(
+    session: &Session,
+    catalog: Catalog,
+    mut request: Request,
+) -> Result<Prepared<'_>> {
     request.tool.clone_from(&catalog.root.name);
-    if catalog.root.internal && !(session.workspace.is_for_test && request.origin.trigger.is_none()) {
+    if catalog.root.internal && !(session.workspace.is_for_test && request.origin.trigger.is_none())
+    {
         return Err(internal_error(&request.tool));
     }
     // They are stored with the run as they are.
     let vars = &request.origin.vars;
     if !vars.is_empty() && Mask::of(session)?.object(vars) != *vars {
-        return Err(Error::usage("a --var holds a secret").hint("let the tool read it as secrets.NAME"));
+        return Err(
+            Error::usage("a --var holds a secret").hint("let the tool read it as secrets.NAME")
+        );
     }
     if let Some(from) = &request.origin.retry_from {
-        let steps = catalog.root.step_lists().into_iter().filter(|(list, _)| *list == StepList::Steps);
-        let ids: Vec<&str> = steps.flat_map(|(_, steps)| steps).map(|step| step.id.as_str()).collect();
+        let steps = catalog
+            .root
+            .step_lists()
+            .into_iter()
+            .filter(|(list, _)| *list == StepList::Steps);
+        let ids: Vec<&str> = steps
+            .flat_map(|(_, steps)| steps)
+            .map(|step| step.id.as_str())
+            .collect();
         if !ids.contains(&from.as_str()) {
             let hint = (!ids.is_empty()).then(|| format!("its steps are {}", ids.join(", ")));
-            return Err(Error::usage(format!("{} has no step `{from}`", request.tool)).maybe_hint(hint));
+            return Err(
+                Error::usage(format!("{} has no step `{from}`", request.tool)).maybe_hint(hint),
+            );
         }
     }
     if request.is_typed {
         input::convert_typed(&catalog.root, &mut request.input);
     }
-    match input::resolve(&catalog.root, std::mem::take(&mut request.input), request.origin.today) {
-        Ok(input) => Ok(Prepared { session, request, catalog, input, stand_in: None }),
+    match input::resolve(
+        &catalog.root,
+        std::mem::take(&mut request.input),
+        request.origin.today,
+    ) {
+        Ok(input) => Ok(Prepared {
+            session,
+            request,
+            catalog,
+            input,
+            stand_in: None,
+        }),
         Err(error) => Err(Mask::of(session)?.error(error)),
     }
 }
 
 /// Runs a claimed job, and ends that with the run. No caller is there to be told, so whatever keeps the tool
 /// from running is recorded as a failed run. After an error the job is left to recovery.
-pub fn run_job(session: &Session, request: Request, owner: Owner, stop: &Stop, door: Door) -> Result<Run> {
+pub fn run_job(
+    session: &Session,
+    request: Request,
+    owner: Owner,
+    stop: &Stop,
+    door: Door,
+) -> Result<Run> {
     match prepare(session, request.clone()) {
         Ok(prepared) => prepared.run_with(&Modes, Tenure::Job(owner), stop, door),
         Err(error) => refuse(session, request, error, owner, door),
@@ -91,14 +127,24 @@ pub fn refuse(
         request = request.without_input();
     }
     let (origin, mask) = (request.origin.clone(), Mask::of(session)?);
-    let recorder = Recorder { session, origin, mask, door, tenure: Tenure::Job(owner) };
+    let recorder = Recorder {
+        session,
+        origin,
+        mask,
+        door,
+        tenure: Tenure::Job(owner),
+    };
     let draft = recorder.new_root(&request, request.tool.as_str(), &request.input);
     Ok(Record::new(&recorder, draft).fail(error, false)?.run)
 }
 
 /// Within the transaction that leaves `root` queued with no owner.
 pub fn enqueue_detached(store: &Store, root: &Run) -> Result<()> {
-    let (kind, key, width) = (JobKind::Detached, &root.run_id.to_string(), Some(limits::SERVED_RUNS));
+    let (kind, key, width) = (
+        JobKind::Detached,
+        &root.run_id.to_string(),
+        Some(limits::SERVED_RUNS),
+    );
     store
         .enqueue(NewJob {
             kind,
@@ -123,23 +169,45 @@ impl<'a> Prepared<'a> {
 
     /// Every request of the tree goes to `stand_in`, so no model, key or price is needed. That ends if the tree parks.
     pub fn answered_by(self, stand_in: &'a dyn Respondent) -> Self {
-        Self { stand_in: Some(stand_in), ..self }
+        Self {
+            stand_in: Some(stand_in),
+            ..self
+        }
     }
 
     /// The resolved input and what would run, with secrets masked.
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
         let workspace = self.session.workspace.with_vars(&self.request.origin.vars);
-        let task = &Task { tool: self.catalog.root.clone(), input: self.input.clone(), variables: None };
-        Ok(preview::describe(&workspace, &self.request.origin, &self.catalog, &mask, task))
+        let task = &Task {
+            tool: self.catalog.root.clone(),
+            input: self.input.clone(),
+            variables: None,
+        };
+        Ok(preview::describe(
+            &workspace,
+            &self.request.origin,
+            &self.catalog,
+            &mask,
+            task,
+        ))
     }
 
     /// The `sources` in reach, as far as this input says what they are. `None` when no tool has any.
     pub fn sources(&self) -> Option<Vec<Patterns>> {
         let workspace = &self.session.workspace.with_vars(&self.request.origin.vars);
-        let tools: Vec<&Tool> = self.catalog.tools().filter(|tool| !tool.flow.sources.is_empty()).collect();
-        let variables =
-            variables_for(workspace, &self.request.origin, &self.catalog.root, &self.input, false);
+        let tools: Vec<&Tool> = self
+            .catalog
+            .tools()
+            .filter(|tool| !tool.flow.sources.is_empty())
+            .collect();
+        let variables = variables_for(
+            workspace,
+            &self.request.origin,
+            &self.catalog.root,
+            &self.input,
+            false,
+        );
         let patterns = tools
             .iter()
             .filter_map(|tool| Patterns::of(workspace, tool, &tool.flow.sources, &variables).ok());
@@ -158,8 +226,11 @@ impl<'a> Prepared<'a> {
         let claim = self.session.store.new_claim()?;
         trial.begin(&self.catalog.root);
         self.stand_in = trial.model();
-        let door =
-            Door { reading: Reading::Whole, listener: &|update| trial.hear(update), ..Door::UNATTENDED };
+        let door = Door {
+            reading: Reading::Whole,
+            listener: &|update| trial.hear(update),
+            ..Door::UNATTENDED
+        };
         self.run_with(trial, Tenure::Attended(claim.owner), stop, door)
     }
 
@@ -167,7 +238,10 @@ impl<'a> Prepared<'a> {
     pub fn detach(mut self) -> Result<Run> {
         // They will not wait for it, so it must wait for them.
         self.request.origin.lock_holders.clear();
-        let (recorder, store) = (self.recorder(Tenure::Queued, Door::UNATTENDED)?, &self.session.store);
+        let (recorder, store) = (
+            self.recorder(Tenure::Queued, Door::UNATTENDED)?,
+            &self.session.store,
+        );
         let Draft { run, birth } =
             recorder.new_root(&self.request, &self.catalog.root.display_name, &self.input);
         store.atomically(Durability::Full, || {
@@ -186,11 +260,25 @@ impl<'a> Prepared<'a> {
     ) -> Result<Run> {
         let (recorder, tool) = (self.recorder(tenure, door)?, self.catalog.root.clone());
         let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
-        let task = Ok(Task { tool, input: self.input, variables: None });
-        let frame = Frame { draft, task, lineage: Lineage::default(), sameness: None };
+        let task = Ok(Task {
+            tool,
+            input: self.input,
+            variables: None,
+        });
+        let frame = Frame {
+            draft,
+            task,
+            lineage: Lineage::default(),
+            sameness: None,
+        };
         let mut tree = Tree::new(recorder, self.catalog);
         tree.stand_in = self.stand_in;
-        Ok(Driver { tree: &tree, executor }.drive(frame, stop)?.run)
+        Ok(Driver {
+            tree: &tree,
+            executor,
+        }
+        .drive(frame, stop)?
+        .run)
     }
 
     fn recorder<'b>(&self, tenure: Tenure, door: Door<'b>) -> Result<Recorder<'b>>
@@ -198,6 +286,12 @@ impl<'a> Prepared<'a> {
         'a: 'b,
     {
         let (session, origin) = (self.session, self.request.origin.clone());
-        Ok(Recorder { session, origin, mask: Mask::of(session)?, door, tenure })
+        Ok(Recorder {
+            session,
+            origin,
+            mask: Mask::of(session)?,
+            door,
+            tenure,
+        })
     }
 }

@@ -129,9 +129,15 @@ impl Call {
         variables: &Variables,
     ) -> Self {
         let mut variables = variables.clone();
-        own.iter().for_each(|(name, value)| variables.set(name, value));
-        callers.into_iter().for_each(|(name, value)| _ = own.entry(name).or_insert(value));
-        Self { inline: Some((Arc::clone(tool), variables)), ..Self::written(key, tool.name.clone(), own) }
+        own.iter()
+            .for_each(|(name, value)| variables.set(name, value));
+        callers
+            .into_iter()
+            .for_each(|(name, value)| _ = own.entry(name).or_insert(value));
+        Self {
+            inline: Some((Arc::clone(tool), variables)),
+            ..Self::written(key, tool.name.clone(), own)
+        }
     }
 }
 
@@ -141,19 +147,28 @@ impl Returned {
     }
 
     pub fn failure(&self) -> Option<Error> {
-        let Run { status, error, hint, .. } = &self.run;
+        let Run {
+            status,
+            error,
+            hint,
+            ..
+        } = &self.run;
         let code = match status {
             _ if status.is_success() => return None,
             Status::Denied => Code::Denied,
             Status::Cancelled => Code::Cancelled,
             _ => Code::Failed,
         };
-        Some(Error::new(code, error.clone().unwrap_or_else(|| status.to_string())).maybe_hint(hint.clone()))
+        Some(
+            Error::new(code, error.clone().unwrap_or_else(|| status.to_string()))
+                .maybe_hint(hint.clone()),
+        )
     }
 
     /// For a call whose failure is its parent's.
     pub fn check_success(&self) -> Result<()> {
-        self.failure().map_or(Ok(()), |error| Err(error.within(&self.run.tool_name)))
+        self.failure()
+            .map_or(Ok(()), |error| Err(error.within(&self.run.tool_name)))
     }
 }
 
@@ -169,8 +184,8 @@ impl Handed {
 pub fn fill_scope(tool: &Tool, scope: &Object, author: Author, arguments: &mut Object) {
     let parameters = tool.parameters();
     for (name, value) in scope {
-        let is_written =
-            author == Author::Definition && arguments.get(name).is_some_and(|given| !given.is_null());
+        let is_written = author == Author::Definition
+            && arguments.get(name).is_some_and(|given| !given.is_null());
         if !is_written && parameters.iter().any(|parameter| parameter.name == *name) {
             arguments.insert(name.clone(), value.clone());
         } else if author == Author::Model {

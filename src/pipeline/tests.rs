@@ -54,7 +54,11 @@ impl Executor for Fan {
             is_parked |= returned.is_parked();
             outputs.insert(key, returned.output.into_value()?);
         }
-        Ok(if is_parked { Outcome::Parked } else { Outcome::Output(Value::Object(outputs)) })
+        Ok(if is_parked {
+            Outcome::Parked
+        } else {
+            Outcome::Output(Value::Object(outputs))
+        })
     }
 
     fn clean_up(&self, _: &Permit, _: &Ended, _: &mut dyn Calls) -> Result<bool> {
@@ -71,22 +75,53 @@ fn siblings_finish_before_their_tree_parks_and_each_approval_names_its_call() {
     let mut workspace = Workspace::load(folder.path().to_owned()).unwrap();
     workspace.state_dir = folder.path().join("state");
     let (session, stop) = (&Session::open(workspace).unwrap(), &Stop::default());
-    let fan = &Fan { meeting: Barrier::new(2), executed: Mutex::default() };
+    let fan = &Fan {
+        meeting: Barrier::new(2),
+        executed: Mutex::default(),
+    };
 
-    let request =
-        Request::new(Name::parse("all").unwrap(), Object::new(), Origin::manual(&session.workspace));
+    let request = Request::new(
+        Name::parse("all").unwrap(),
+        Object::new(),
+        Origin::manual(&session.workspace),
+    );
     let tenure = Tenure::Attended(session.store.keeper().unwrap());
-    let root =
-        start::prepare(session, request).unwrap().run_with(fan, tenure, stop, Door::UNATTENDED).unwrap();
-    assert_eq!((root.status, fan.executed.lock().len()), (Status::AwaitingApproval, 2));
+    let root = start::prepare(session, request)
+        .unwrap()
+        .run_with(fan, tenure, stop, Door::UNATTENDED)
+        .unwrap();
+    assert_eq!(
+        (root.status, fan.executed.lock().len()),
+        (Status::AwaitingApproval, 2)
+    );
 
-    let approve = |run| resume::approve_with(fan, session, run, "test", stop, Some(Door::UNATTENDED));
+    let approve =
+        |run| resume::approve_with(fan, session, run, "test", stop, Some(Door::UNATTENDED));
     assert!(approve(&root).unwrap_err().message.contains("2 calls"));
     let waiting = session.store.waiting_calls().unwrap();
-    let call = |name: &str| &waiting.iter().find(|it| it.call.tool_name.as_str() == name).unwrap().call;
-    assert_eq!(approve(call("second")).unwrap().status, Status::AwaitingApproval);
-    assert_eq!(session.store.approvals_of(call("first").run_id).unwrap().len(), 1);
+    let call = |name: &str| {
+        &waiting
+            .iter()
+            .find(|it| it.call.tool_name.as_str() == name)
+            .unwrap()
+            .call
+    };
+    assert_eq!(
+        approve(call("second")).unwrap().status,
+        Status::AwaitingApproval
+    );
+    assert_eq!(
+        session
+            .store
+            .approvals_of(call("first").run_id)
+            .unwrap()
+            .len(),
+        1
+    );
     let output = approve(call("first")).unwrap().output;
-    assert_eq!(output, json!({"left": "LEFT", "right": "RIGHT", "first": "FIRST", "second": "SECOND"}));
+    assert_eq!(
+        output,
+        json!({"left": "LEFT", "right": "RIGHT", "first": "FIRST", "second": "SECOND"})
+    );
     assert_eq!(fan.executed.lock()[2..], ["second", "first"]);
 }

@@ -60,10 +60,13 @@ impl<'a> Tree<'a> {
 
     /// False when as many calls are going as `--jobs` allows.
     pub fn take_place(&self) -> bool {
-        let most =
-            process::commands_at_once(self.recorder.origin.jobs.unwrap_or(limits::PARALLEL_CALLS) as usize);
+        let most = process::commands_at_once(
+            self.recorder.origin.jobs.unwrap_or(limits::PARALLEL_CALLS) as usize,
+        );
         let one_more = |extra: usize| (extra + 1 < most).then_some(extra + 1);
-        self.extra_calls.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+        self.extra_calls
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more)
+            .is_ok()
     }
 
     pub fn free_place(&self) {
@@ -72,15 +75,25 @@ impl<'a> Tree<'a> {
 
     /// Lends the journal, with `notes_dir` freshly mirrored and nothing private in reach. The events that
     /// this writes are queued with the tree's causes.
-    pub fn with_journal<T>(&self, stop: &Stop, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
+    pub fn with_journal<T>(
+        &self,
+        stop: &Stop,
+        work: impl FnOnce(&Journal) -> Result<T>,
+    ) -> Result<T> {
         let session = self.recorder.session;
         let journal = session.journal()?;
         let screen = || match journal.has_unscreened()? {
             true => journal.screen(&session.workspace.journal_setup()?.privacy),
             false => Ok(()),
         };
-        if self.mirrored_at.lock().is_none_or(|time| time.elapsed() > MIRROR_AGE) {
-            journal.connection().waiting_until(stop, || session.mirror(&journal))?;
+        if self
+            .mirrored_at
+            .lock()
+            .is_none_or(|time| time.elapsed() > MIRROR_AGE)
+        {
+            journal
+                .connection()
+                .waiting_until(stop, || session.mirror(&journal))?;
             withdrawal::settle(session, &journal)?;
             *self.mirrored_at.lock() = Some(Instant::now());
         } else {
@@ -89,8 +102,9 @@ impl<'a> Tree<'a> {
         let outcome = work(&journal);
         // The work is done either way, and the journal keeps its events until they have been taken.
         // Screening comes first, since it drops the events of a note that was written as private.
-        let _ = screen()
-            .and_then(|()| events::take_journals_events(session, &journal, &self.recorder.origin.causes));
+        let _ = screen().and_then(|()| {
+            events::take_journals_events(session, &journal, &self.recorder.origin.causes)
+        });
         outcome
     }
 

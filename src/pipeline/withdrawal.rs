@@ -59,7 +59,10 @@ pub fn refuse_withheld(session: &Session, run_id: RunId) -> Result<()> {
     if !is_withheld(session, run_id)? {
         return Ok(());
     }
-    let message = format!("run {} read a note or a chat that is now private or gone", run_id.short());
+    let message = format!(
+        "run {} read a note or a chat that is now private or gone",
+        run_id.short()
+    );
     Err(Error::usage(message).hint("start a new run"))
 }
 
@@ -77,28 +80,45 @@ pub fn withheld_files(session: &Session) -> Result<WithheldFiles> {
 /// What `forget` would erase. It changes nothing.
 pub fn reach_of_forgetting(session: &Session, source: &Source) -> Result<Reach> {
     let journal = session.journal()?;
-    let look = |withdrawals: &[Withdrawal]| find(session, &journal, &journal.traces(withdrawals)?, true);
-    journal.forget(source, session.workspace.notes_dir().as_deref(), false, look)
+    let look =
+        |withdrawals: &[Withdrawal]| find(session, &journal, &journal.traces(withdrawals)?, true);
+    journal.forget(
+        source,
+        session.workspace.notes_dir().as_deref(),
+        false,
+        look,
+    )
 }
 
 pub fn forget(session: &Session, source: &Source) -> Result<()> {
     let journal = session.journal()?;
-    journal.forget(source, session.workspace.notes_dir().as_deref(), true, |_| Ok(()))?;
+    journal.forget(
+        source,
+        session.workspace.notes_dir().as_deref(),
+        true,
+        |_| Ok(()),
+    )?;
     settle(session, &journal)
 }
 
 /// Carries out the journal's withdrawals. One stays open while a run that it reaches is going, as that may write more.
 pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
-    let (forgotten, private): (Vec<_>, Vec<_>) =
-        journal.withdrawals()?.into_iter().partition(|it| it.is_forgotten);
-    for (withdrawals, erases) in
-        [(private, false), (forgotten, true)].into_iter().filter(|(all, _)| !all.is_empty())
+    let (forgotten, private): (Vec<_>, Vec<_>) = journal
+        .withdrawals()?
+        .into_iter()
+        .partition(|it| it.is_forgotten);
+    for (withdrawals, erases) in [(private, false), (forgotten, true)]
+        .into_iter()
+        .filter(|(all, _)| !all.is_empty())
     {
         let (store, traces) = (&session.store, journal.traces(&withdrawals)?);
-        let Reach { cards, runs, files, .. } = find(session, journal, &traces, erases)?;
+        let Reach {
+            cards, runs, files, ..
+        } = find(session, journal, &traces, erases)?;
         // First, so that a tree which is cancelled here hands nothing on to a `finally`.
-        store
-            .atomically(Durability::Full, || runs.iter().try_for_each(|run| store.withhold_tree(run.cid)))?;
+        store.atomically(Durability::Full, || {
+            runs.iter().try_for_each(|run| store.withhold_tree(run.cid))
+        })?;
         let mut is_over = true;
         for run in runs.iter().filter(|run| !run.status.is_final()) {
             is_over &= store.is_at_rest(run.cid)?;
@@ -123,7 +143,9 @@ pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
         if is_over {
             let scrub = || {
                 if erases {
-                    store.scrub().and_then(|()| Journal::scrub(&session.workspace.state_dir))
+                    store
+                        .scrub()
+                        .and_then(|()| Journal::scrub(&session.workspace.state_dir))
                 } else {
                     Ok(())
                 }
@@ -136,8 +158,10 @@ pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
 
 fn find(session: &Session, journal: &Journal, traces: &Traces, erases: bool) -> Result<Reach> {
     let store = &session.store;
-    let readers: HashSet<RunId> =
-        store.trees_that_read(&Vec::from_iter(traces.sources.clone()))?.into_iter().collect();
+    let readers: HashSet<RunId> = store
+        .trees_that_read(&Vec::from_iter(traces.sources.clone()))?
+        .into_iter()
+        .collect();
     let mut trees = store.trees_with_text(|text| traces.phrases.are_in(text))?;
     trees.extend(&readers);
     for (run_id, cid) in store.runs_with_logs()? {
@@ -150,25 +174,47 @@ fn find(session: &Session, journal: &Journal, traces: &Traces, erases: bool) -> 
     let mut suspects = BTreeSet::new();
     for cid in trees.difference(&readers) {
         // A tree that read a card is dealt with by that card's revision.
-        if !store.sources_of(*cid)?.iter().any(|source| source.starts_with("days:")) {
+        if !store
+            .sources_of(*cid)?
+            .iter()
+            .any(|source| source.starts_with("days:"))
+        {
             suspects.extend(store.cards_of_tree(*cid)?);
         }
     }
     let cards = journal.cards_with(traces, &suspects)?;
-    let as_sources: Vec<String> = cards.iter().map(|(id, _)| Source::Card(id.clone()).to_string()).collect();
+    let as_sources: Vec<String> = cards
+        .iter()
+        .map(|(id, _)| Source::Card(id.clone()).to_string())
+        .collect();
     trees.extend(store.trees_that_read(&as_sources)?);
     add_successors(store, &mut trees)?;
 
-    let mut runs =
-        trees.into_iter().filter_map(|cid| store.run(cid).transpose()).collect::<Result<Vec<_>>>()?;
+    let mut runs = trees
+        .into_iter()
+        .filter_map(|cid| store.run(cid).transpose())
+        .collect::<Result<Vec<_>>>()?;
     runs.sort_by_key(|run| run.queued_at);
-    let sandboxes = erases.then(|| walkdir::WalkDir::new(session.workspace.state_dir.join("sandbox")));
-    let files = sandboxes.into_iter().flatten().flatten().filter(|entry| entry.file_type().is_file());
+    let sandboxes =
+        erases.then(|| walkdir::WalkDir::new(session.workspace.state_dir.join("sandbox")));
+    let files = sandboxes
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
     let quotes = |path: &PathBuf| {
         text::read_prose(path, limits::VALUE_BYTES).is_ok_and(|text| traces.phrases.are_in(&text))
     };
-    let files = files.map(walkdir::DirEntry::into_path).filter(quotes).collect();
-    Ok(Reach { card_files: journal.files_of(&cards)?, cards, runs, files })
+    let files = files
+        .map(walkdir::DirEntry::into_path)
+        .filter(quotes)
+        .collect();
+    Ok(Reach {
+        card_files: journal.files_of(&cards)?,
+        cards,
+        runs,
+        files,
+    })
 }
 
 /// The later trees that went on from one of these, without reading the journal themselves.
@@ -186,7 +232,9 @@ fn log_quotes(store: &Store, run_id: RunId, traces: &Traces) -> Result<bool> {
     let (mut offset, mut bytes) = (0, Vec::new());
     loop {
         let chunks = store.log_after(run_id, offset)?;
-        let Some(last) = chunks.last() else { return Ok(false) };
+        let Some(last) = chunks.last() else {
+            return Ok(false);
+        };
         offset = last.end();
         bytes.drain(..bytes.len().saturating_sub(OVERLAP_BYTES));
         bytes.extend(chunks.into_iter().flat_map(|chunk| chunk.bytes));

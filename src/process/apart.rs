@@ -9,7 +9,10 @@ pub fn start_self_apart(arguments: &[&OsStr]) -> std::io::Result<Child> {
     let mut command = super::helper(std::env::current_exe()?);
     // With the tag, it would be ended along with a run whose command started it.
     command.args(arguments).env_remove(super::TAG_VARIABLE);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     // SAFETY: `setsid` may be called between fork and exec.
     unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
     command.spawn()

@@ -17,7 +17,11 @@ pub struct Leader {
 impl Leader {
     pub fn new(pid: u32) -> Self {
         let pid = Pid::from_raw(pid.cast_signed());
-        Self { pid, exit: None, exit_notice: pidfd(pid).or_else(|| waiting_thread(pid)) }
+        Self {
+            pid,
+            exit: None,
+            exit_notice: pidfd(pid).or_else(|| waiting_thread(pid)),
+        }
     }
 
     /// Becomes readable when the process ends.
@@ -37,11 +41,21 @@ impl Leader {
         }
         let mut status = 0;
         // SAFETY: `status` outlives the call. nix's waitpid fails on death by a real-time signal.
-        match unsafe { libc::waitpid(self.pid.as_raw(), &mut status, libc::WNOHANG | libc::WUNTRACED) } {
+        match unsafe {
+            libc::waitpid(
+                self.pid.as_raw(),
+                &mut status,
+                libc::WNOHANG | libc::WUNTRACED,
+            )
+        } {
             -1 => return Err(io::Error::last_os_error()),
             0 => {}
-            _ if libc::WIFSTOPPED(status) => return Ok(Signal::try_from(libc::WSTOPSIG(status)).ok()),
-            _ if libc::WIFSIGNALED(status) => self.exit = Some(Exit::Signal(libc::WTERMSIG(status))),
+            _ if libc::WIFSTOPPED(status) => {
+                return Ok(Signal::try_from(libc::WSTOPSIG(status)).ok());
+            }
+            _ if libc::WIFSIGNALED(status) => {
+                self.exit = Some(Exit::Signal(libc::WTERMSIG(status)))
+            }
             _ => self.exit = Some(Exit::Code(libc::WEXITSTATUS(status))),
         }
         Ok(None)
@@ -95,9 +109,17 @@ fn waiting_thread(pid: Pid) -> Option<OwnedFd> {
         // SAFETY: `info` is a plain C struct that outlives the call.
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(libc::P_PID, pid.as_raw() as libc::id_t, &mut info, libc::WEXITED | libc::WNOWAIT);
+            libc::waitid(
+                libc::P_PID,
+                pid.as_raw() as libc::id_t,
+                &mut info,
+                libc::WEXITED | libc::WNOWAIT,
+            );
         }
         drop(writer);
     };
-    std::thread::Builder::new().spawn(wait).ok().map(|_| notice.into())
+    std::thread::Builder::new()
+        .spawn(wait)
+        .ok()
+        .map(|_| notice.into())
 }

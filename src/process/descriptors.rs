@@ -13,12 +13,22 @@ const GROUPS: libc::rlim_t = 3;
 
 /// macOS starts programs with 256.
 static LIMIT: LazyLock<libc::rlim_t> = LazyLock::new(|| {
-    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return USUAL_LIMIT };
+    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else {
+        return USUAL_LIMIT;
+    };
     let raised = hard.min(USUAL_LIMIT);
-    if soft < raised && setrlimit(Resource::RLIMIT_NOFILE, raised, hard).is_ok() { raised } else { soft }
+    if soft < raised && setrlimit(Resource::RLIMIT_NOFILE, raised, hard).is_ok() {
+        raised
+    } else {
+        soft
+    }
 });
 
 /// `wanted`, or fewer where the limit on open files is lower than usual and cannot be raised.
 pub fn commands_at_once(wanted: usize) -> usize {
-    if *LIMIT >= USUAL_LIMIT { wanted } else { wanted.min((*LIMIT / (EACH * GROUPS)).max(2) as usize) }
+    if *LIMIT >= USUAL_LIMIT {
+        wanted
+    } else {
+        wanted.min((*LIMIT / (EACH * GROUPS)).max(2) as usize)
+    }
 }

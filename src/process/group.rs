@@ -29,7 +29,13 @@ pub struct Group {
 impl Group {
     pub(super) fn led_by(leader: Pid, grace: Duration) -> Self {
         let (started, session) = table::birth(leader.as_raw());
-        Self { id: leader.as_raw(), started, session, pid_space: table::pid_space(), grace: Some(grace) }
+        Self {
+            id: leader.as_raw(),
+            started,
+            session,
+            pid_space: table::pid_space(),
+            grace: Some(grace),
+        }
     }
 
     fn still_exists(&self, tag: RunId, processes: &[Entry]) -> bool {
@@ -42,7 +48,9 @@ impl Group {
         // A session that the leader itself began proves nothing: any daemon given its number would match.
         let session = self.session.filter(|session| *session != self.id);
         let mut members = processes.iter().filter(|process| process.group == self.id);
-        members.any(|member| member.tag == Some(tag) || (session.is_some() && member.session == session))
+        members.any(|member| {
+            member.tag == Some(tag) || (session.is_some() && member.session == session)
+        })
     }
 }
 
@@ -52,11 +60,21 @@ pub fn end_abandoned(runs: &[(RunId, Option<Group>)]) {
         return;
     }
     let processes = table::all();
-    let groups = runs
+    let groups = runs.iter().filter_map(|(tag, group)| {
+        group
+            .as_ref()
+            .filter(|group| group.still_exists(*tag, &processes))
+    });
+    let grace = runs
         .iter()
-        .filter_map(|(tag, group)| group.as_ref().filter(|group| group.still_exists(*tag, &processes)));
-    let grace = runs.iter().filter_map(|(_, group)| group.as_ref()?.grace).max().unwrap_or(KILL_GRACE);
-    end(groups.map(|group| group.id).collect(), &runs.iter().map(|(tag, _)| *tag).collect::<Vec<_>>(), grace);
+        .filter_map(|(_, group)| group.as_ref()?.grace)
+        .max()
+        .unwrap_or(KILL_GRACE);
+    end(
+        groups.map(|group| group.id).collect(),
+        &runs.iter().map(|(tag, _)| *tag).collect::<Vec<_>>(),
+        grace,
+    );
 }
 
 /// Sends TERM to the groups and to whatever carries one of the tags, then KILL to what outlasts the grace period.
@@ -66,7 +84,11 @@ pub(super) fn end(groups: HashSet<i32>, tags: &[RunId], grace: Duration) {
     targets.send(&[Signal::SIGTERM, Signal::SIGCONT]);
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
     while start.elapsed() < grace + KILL_PATIENCE {
-        let signals: &[Signal] = if start.elapsed() < grace { &[] } else { &[Signal::SIGKILL] };
+        let signals: &[Signal] = if start.elapsed() < grace {
+            &[]
+        } else {
+            &[Signal::SIGKILL]
+        };
         if !targets.send(signals) {
             return;
         }
@@ -85,20 +107,28 @@ impl Targets<'_> {
     fn send(&mut self, signals: &[Signal]) -> bool {
         let processes = table::all();
         let is_tagged = |process: &Entry| process.tag.is_some_and(|tag| self.tags.contains(&tag));
-        let leaders = processes.iter().filter(|process| process.pid == process.group && is_tagged(process));
+        let leaders = processes
+            .iter()
+            .filter(|process| process.pid == process.group && is_tagged(process));
         self.groups.extend(leaders.map(|leader| leader.group));
         // The number of a group that has emptied is free for a stranger to take.
-        self.groups.retain(|group| *group > 1 && killpg(Pid::from_raw(*group), None).is_ok());
+        self.groups
+            .retain(|group| *group > 1 && killpg(Pid::from_raw(*group), None).is_ok());
 
         // An abandoned script can itself call `tools`, which must survive its own recovery.
         let (own_pid, own_group) = (getpid().as_raw(), getpgrp().as_raw());
-        let is_target = |process: &&Entry| is_tagged(process) || self.groups.contains(&process.group);
+        let is_target =
+            |process: &&Entry| is_tagged(process) || self.groups.contains(&process.group);
         let living: Vec<_> = processes
             .iter()
             .filter(is_target)
             .filter(|process| !process.is_zombie && process.pid != own_pid)
             .collect();
-        let whole_groups = self.groups.iter().filter(|group| **group != own_group).map(|group| -group);
+        let whole_groups = self
+            .groups
+            .iter()
+            .filter(|group| **group != own_group)
+            .map(|group| -group);
         let strays = living
             .iter()
             .filter(|process| process.group == own_group || !self.groups.contains(&process.group));

@@ -14,10 +14,19 @@ pub fn stand_in_as_init() -> Result<Option<u8>> {
     if std::process::id() != 1 {
         return Ok(None);
     }
-    let mut signals =
-        Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM]).context(|| "cannot handle signals".into())?;
-    let start = || super::helper(std::env::current_exe()?).args(std::env::args_os().skip(1)).spawn();
-    let child = Pid::from_raw(start().context(|| "cannot start under PID 1".into())?.id().cast_signed());
+    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM])
+        .context(|| "cannot handle signals".into())?;
+    let start = || {
+        super::helper(std::env::current_exe()?)
+            .args(std::env::args_os().skip(1))
+            .spawn()
+    };
+    let child = Pid::from_raw(
+        start()
+            .context(|| "cannot start under PID 1".into())?
+            .id()
+            .cast_signed(),
+    );
     for signal in signals.forever() {
         if signal != SIGCHLD {
             let _ = kill(child, Signal::try_from(signal).ok());

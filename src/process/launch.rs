@@ -55,14 +55,21 @@ impl Launch<'_> {
 
     fn search_path(&self) -> OsString {
         let declared = self.environment.iter().rfind(|(name, _)| name == "PATH");
-        let path =
-            declared.map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone().map(Into::into));
+        let path = declared.map_or_else(
+            || std::env::var_os("PATH"),
+            |(_, path)| path.clone().map(Into::into),
+        );
         let path = path.unwrap_or_else(|| DEFAULT_PATH.into());
-        let Some(plan) = self.sandbox else { return path };
+        let Some(plan) = self.sandbox else {
+            return path;
+        };
         // An unreadable ~/.pyenv/shims/python3 must not stand in front of a usable /usr/bin/python3.
         let readable =
             std::env::split_paths(&path).filter(|dir| plan.check_read(&self.cwd.join(dir)).is_ok());
-        std::env::join_paths(readable).ok().filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH.into())
+        std::env::join_paths(readable)
+            .ok()
+            .filter(|path| !path.is_empty())
+            .unwrap_or(DEFAULT_PATH.into())
     }
 
     /// Says why the program did not start, where the system's own words mislead.
@@ -70,14 +77,21 @@ impl Launch<'_> {
         let program = self.argv.first().map_or("", String::as_str);
         let error = |reason: &str| Error::failed(format!("cannot run `{program}`: {reason}"));
         match cause.raw_os_error() {
-            _ if !self.cwd.is_dir() => error(&format!("its cwd, {}, is not a folder", self.cwd.display())),
+            _ if !self.cwd.is_dir() => {
+                error(&format!("its cwd, {}, is not a folder", self.cwd.display()))
+            }
             Some(libc::ENOENT) => error("the interpreter on its `#!` line was not found")
                 .hint("check that line, and that the file does not have Windows line endings"),
-            Some(libc::ENOEXEC) => error("it is not a program").hint("start a script with a `#!` line"),
-            Some(libc::E2BIG) => error("its arguments and environment are too large for the system")
-                .hint("pass a large value through `stdin`"),
+            Some(libc::ENOEXEC) => {
+                error("it is not a program").hint("start a script with a `#!` line")
+            }
+            Some(libc::E2BIG) => {
+                error("its arguments and environment are too large for the system")
+                    .hint("pass a large value through `stdin`")
+            }
             None if cause.kind() == io::ErrorKind::InvalidInput => {
-                error("an argument or variable contains a NUL character").hint("pass it through `stdin`")
+                error("an argument or variable contains a NUL character")
+                    .hint("pass it through `stdin`")
             }
             _ => error(&cause.to_string()),
         }
@@ -102,7 +116,9 @@ pub fn command(launch: &Launch) -> Result<Command> {
         command.env_clear();
     }
     if let Some(plan) = launch.sandbox {
-        command.env("HOME", &plan.own_folder).env("TMPDIR", plan.temporary_folder());
+        command
+            .env("HOME", &plan.own_folder)
+            .env("TMPDIR", plan.temporary_folder());
     }
     for (name, value) in &launch.environment {
         match value {
@@ -127,8 +143,13 @@ pub fn command(launch: &Launch) -> Result<Command> {
 
 /// As POSIX wants it in `PWD`. Only `..` needs a look at the disk, since it may follow a link.
 fn without_dots(folder: &Path) -> PathBuf {
-    let goes_up = folder.components().any(|part| part == std::path::Component::ParentDir);
-    goes_up.then(|| folder.canonicalize().ok()).flatten().unwrap_or_else(|| folder.components().collect())
+    let goes_up = folder
+        .components()
+        .any(|part| part == std::path::Component::ParentDir);
+    goes_up
+        .then(|| folder.canonicalize().ok())
+        .flatten()
+        .unwrap_or_else(|| folder.components().collect())
 }
 
 fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
@@ -140,25 +161,33 @@ fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
                 error("it is not executable").hint(format!("run `chmod +x` on {}", file.display()))
             }
             (true, false) => error(&format!("there is no such program as {}", file.display())),
-            (false, true) => {
-                error("it was not found on PATH").hint(format!("write `./{name}` for the file here"))
-            }
+            (false, true) => error("it was not found on PATH")
+                .hint(format!("write `./{name}` for the file here")),
             (false, false) => match launch.sandbox.and_then(|_| find_program(name)) {
-                Some(outside) => error(&format!("the sandbox does not allow reading {}", outside.display()))
-                    .hint("add its folder to `sandbox.read`"),
+                Some(outside) => error(&format!(
+                    "the sandbox does not allow reading {}",
+                    outside.display()
+                ))
+                .hint("add its folder to `sandbox.read`"),
                 None if name.contains(' ') => error("it was not found on PATH")
                     .hint("give each argument as its own item of `command`, or use `script`"),
                 None => error("it was not found on PATH").hint("install it, or give its full path"),
             },
         });
     };
-    launch.sandbox.map_or(Ok(()), |plan| plan.check_read(&program))?;
+    launch
+        .sandbox
+        .map_or(Ok(()), |plan| plan.check_read(&program))?;
     Ok(program)
 }
 
 /// Where a shell would find `name`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    search(name, &std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()), Path::new("."))
+    search(
+        name,
+        &std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()),
+        Path::new("."),
+    )
 }
 
 /// Like `find_program`, for a command that runs in `cwd` with this PATH.
@@ -167,7 +196,9 @@ pub fn search(name: &str, search_path: &OsStr, cwd: &Path) -> Option<PathBuf> {
     if name.contains('/') {
         return Some(cwd.join(name)).filter(runnable);
     }
-    std::env::split_paths(search_path).map(|folder| cwd.join(folder).join(name)).find(runnable)
+    std::env::split_paths(search_path)
+        .map(|folder| cwd.join(folder).join(name))
+        .find(runnable)
 }
 
 /// A program that `tools` runs for its own purposes, such as an editor or `crontab`.
@@ -178,8 +209,11 @@ pub fn helper(program: impl AsRef<OsStr>) -> Command {
 
 /// `cat`, reading into nothing: the smallest process that lives exactly as long as a pipe does.
 pub(super) fn sink() -> Command {
-    let mut cat =
-        helper(search("cat", DEFAULT_PATH.as_ref(), Path::new("/")).unwrap_or_else(|| "cat".into()));
-    cat.current_dir("/").stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null());
+    let mut cat = helper(
+        search("cat", DEFAULT_PATH.as_ref(), Path::new("/")).unwrap_or_else(|| "cat".into()),
+    );
+    cat.current_dir("/")
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null());
     cat
 }

@@ -20,7 +20,9 @@ pub use apart::start_self_apart;
 pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;
-pub use launch::{Launch, Stdin, Terminal, command, find_program, helper, search as find_program_on};
+pub use launch::{
+    Launch, Stdin, Terminal, command, find_program, helper, search as find_program_on,
+};
 pub use memory::return_free_memory;
 pub use service::Service;
 pub use supervise::run;

@@ -37,15 +37,28 @@ struct Input {
 
 impl Pipes {
     pub fn new(child: &mut Child, bytes: Vec<u8>) -> io::Result<Self> {
-        let input =
-            child.stdin.take().map(|pipe| Input { pipe: OwnedFd::from(pipe).into(), bytes, written: 0 });
+        let input = child.stdin.take().map(|pipe| Input {
+            pipe: OwnedFd::from(pipe).into(),
+            bytes,
+            written: 0,
+        });
         if let Some(input) = &input {
             fcntl(&input.pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
         let reader = |pipe: OwnedFd| BufReader::with_capacity(CHUNK_BYTES, File::from(pipe));
-        let stdout = child.stdout.take().map(|pipe| (Stream::Stdout, reader(pipe.into())));
-        let stderr = child.stderr.take().map(|pipe| (Stream::Stderr, reader(pipe.into())));
-        Ok(Self { input, outputs: stdout.into_iter().chain(stderr).collect(), delivered: 0 })
+        let stdout = child
+            .stdout
+            .take()
+            .map(|pipe| (Stream::Stdout, reader(pipe.into())));
+        let stderr = child
+            .stderr
+            .take()
+            .map(|pipe| (Stream::Stderr, reader(pipe.into())));
+        Ok(Self {
+            input,
+            outputs: stdout.into_iter().chain(stderr).collect(),
+            delivered: 0,
+        })
     }
 
     /// Waits up to `patience` for a pipe or `notice`, moves what can be moved, and says whether `notice` fired.
@@ -55,9 +68,19 @@ impl Pipes {
         patience: Duration,
         watcher: &mut dyn Watcher,
     ) -> io::Result<bool> {
-        let readable = self.outputs.iter().map(|(_, pipe)| pipe.get_ref().as_fd()).chain(notice);
-        let writable = self.input.iter().map(|input| PollFd::new(input.pipe.as_fd(), PollFlags::POLLOUT));
-        let mut fds: Vec<_> = readable.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(writable).collect();
+        let readable = self
+            .outputs
+            .iter()
+            .map(|(_, pipe)| pipe.get_ref().as_fd())
+            .chain(notice);
+        let writable = self
+            .input
+            .iter()
+            .map(|input| PollFd::new(input.pipe.as_fd(), PollFlags::POLLOUT));
+        let mut fds: Vec<_> = readable
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+            .chain(writable)
+            .collect();
         let milliseconds = u16::try_from(patience.as_micros().div_ceil(1000)).unwrap_or(u16::MAX);
         match poll(&mut fds, PollTimeout::from(milliseconds)) {
             Err(Errno::EINTR) => return Ok(false),
@@ -67,7 +90,10 @@ impl Pipes {
         let mut ready = ready.into_iter();
         let mut next_is_ready = || ready.next() == Some(true);
         self.outputs.retain_mut(|(stream, pipe)| {
-            !next_is_ready() || deliver(*stream, pipe, watcher).map(|bytes| self.delivered += bytes).is_some()
+            !next_is_ready()
+                || deliver(*stream, pipe, watcher)
+                    .map(|bytes| self.delivered += bytes)
+                    .is_some()
         });
         let noticed = notice.is_some() && next_is_ready();
         self.input.take_if(|input| next_is_ready() && !input.feed());
@@ -79,8 +105,10 @@ impl Pipes {
         self.input = None;
         let (start, enough) = (Instant::now(), self.delivered + 2 * PIPE_BYTES);
         while !self.outputs.is_empty() {
-            let (before, patience) =
-                ((self.delivered, self.outputs.len()), LINGER.saturating_sub(start.elapsed()));
+            let (before, patience) = (
+                (self.delivered, self.outputs.len()),
+                LINGER.saturating_sub(start.elapsed()),
+            );
             self.pump(None, patience, watcher)?;
             let is_dry = before == (self.delivered, self.outputs.len());
             if patience.is_zero() && (is_dry || self.delivered > enough) {
@@ -89,7 +117,11 @@ impl Pipes {
         }
         // A background child would die of SIGPIPE at its next write, so its pipe gets a reader that outlives us.
         for (_, pipe) in self.outputs {
-            if let Ok(reader) = launch::sink().stdin(pipe.into_inner()).process_group(0).spawn() {
+            if let Ok(reader) = launch::sink()
+                .stdin(pipe.into_inner())
+                .process_group(0)
+                .spawn()
+            {
                 reap_later(Pid::from_raw(reader.id().cast_signed()));
             }
         }
@@ -115,7 +147,8 @@ impl Input {
     fn feed(&mut self) -> bool {
         match self.pipe.write(&self.bytes[self.written..]) {
             Ok(length) => self.written += length,
-            Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             Err(_) => return false,
         }
         self.written < self.bytes.len()

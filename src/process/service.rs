@@ -23,16 +23,26 @@ pub struct Service {
 impl Service {
     pub fn start(launch: &Launch) -> Result<(Self, ChildStdin, ChildStdout)> {
         let mut command = launch::command(launch)?;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         child::keep_exit_codes();
         let mut child = command.spawn().map_err(|cause| launch.explain(&cause))?;
         let streams = child.stdin.take().zip(child.stdout.take());
         let stderr_tail = Arc::<Mutex<Vec<u8>>>::default();
         let tail = Arc::clone(&stderr_tail);
-        let stderr_reader =
-            child.stderr.take().map(|pipe| std::thread::spawn(move || keep_tail(pipe, &tail)));
-        let service = Self { child, stderr_tail, stderr_reader };
-        let (input, output) = streams.ok_or_else(|| Error::failed("its streams could not be opened"))?;
+        let stderr_reader = child
+            .stderr
+            .take()
+            .map(|pipe| std::thread::spawn(move || keep_tail(pipe, &tail)));
+        let service = Self {
+            child,
+            stderr_tail,
+            stderr_reader,
+        };
+        let (input, output) =
+            streams.ok_or_else(|| Error::failed("its streams could not be opened"))?;
         Ok((service, input, output))
     }
 
@@ -45,7 +55,10 @@ impl Service {
         let start = Instant::now();
         while start.elapsed() < LEAVING_GRACE
             && (self.exit().is_none()
-                || self.stderr_reader.as_ref().is_some_and(|reader| !reader.is_finished()))
+                || self
+                    .stderr_reader
+                    .as_ref()
+                    .is_some_and(|reader| !reader.is_finished()))
         {
             std::thread::sleep(Duration::from_millis(2));
         }

@@ -22,14 +22,23 @@ const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
 /// Runs the command until its first process exits. If `stop` fires first, ends all its processes and fails:
 /// with TERM, and after `grace` with KILL.
-pub fn run(launch: Launch, stop: &Stop, grace: Duration, watcher: &mut dyn Watcher) -> Result<Exit> {
+pub fn run(
+    launch: Launch,
+    stop: &Stop,
+    grace: Duration,
+    watcher: &mut dyn Watcher,
+) -> Result<Exit> {
     stop.check()?;
     let claim = launch.may_use_terminal().then(Claim::take).flatten();
     let mut child = spawn(&launch)?;
     let leader = Leader::new(child.id());
     let job = claim.map(|claim| claim.start_job(leader.pid, launch.terminal));
 
-    let input = if let Stdin::Bytes(bytes) = launch.stdin { bytes } else { Vec::new() };
+    let input = if let Stdin::Bytes(bytes) = launch.stdin {
+        bytes
+    } else {
+        Vec::new()
+    };
     let mut running = Running {
         leader,
         tag: launch.tag,
@@ -86,7 +95,8 @@ impl Running<'_> {
             } else if Instant::now() >= next_look {
                 self.look()?;
                 if self.leader.exit.is_none() && std::mem::take(&mut is_young) {
-                    self.relay.lasts(&Group::led_by(self.leader.pid, self.grace));
+                    self.relay
+                        .lasts(&Group::led_by(self.leader.pid, self.grace));
                 }
                 self.relay.idle();
                 next_look = Instant::now() + POLL_INTERVAL;
@@ -103,12 +113,18 @@ impl Running<'_> {
             while self.stop.check().is_err() && !thread.is_finished() {
                 pipes.pump(None, Duration::from_millis(1), &mut self.relay)?;
             }
-            verdict = thread.join().map_err(|_| io::Error::other("its warden panicked"))?;
+            verdict = thread
+                .join()
+                .map_err(|_| io::Error::other("its warden panicked"))?;
             self.leader.refresh()?;
         }
         pipes.finish(&mut self.relay)?;
         match verdict {
-            Ok(()) => self.leader.exit.map(Ok).ok_or_else(|| io::Error::other("it has no exit status")),
+            Ok(()) => self
+                .leader
+                .exit
+                .map(Ok)
+                .ok_or_else(|| io::Error::other("it has no exit status")),
             Err(reason) => Ok(Err(reason)),
         }
     }
@@ -124,17 +140,27 @@ impl Running<'_> {
             }
         }
         let has_exited = self.leader.exit.is_some();
-        let must_cancel =
-            self.interrupted.is_some_and(|time| has_exited || time.elapsed() >= INTERRUPT_GRACE);
+        let must_cancel = self
+            .interrupted
+            .is_some_and(|time| has_exited || time.elapsed() >= INTERRUPT_GRACE);
         if must_cancel {
             self.stop.cancel();
         }
-        if must_cancel || (!has_exited && self.stop.check().is_err()) { self.post_warden() } else { Ok(()) }
+        if must_cancel || (!has_exited && self.stop.check().is_err()) {
+            self.post_warden()
+        } else {
+            Ok(())
+        }
     }
 
     fn post_warden(&mut self) -> io::Result<()> {
         if self.warden.is_none() {
-            self.warden = Some(Warden::post(self.leader.pid, self.tag, self.grace, self.stop.clone())?);
+            self.warden = Some(Warden::post(
+                self.leader.pid,
+                self.tag,
+                self.grace,
+                self.stop.clone(),
+            )?);
         }
         Ok(())
     }
@@ -152,8 +178,10 @@ impl Warden {
         let thread = std::thread::Builder::new().spawn(move || {
             while stop.check().is_ok()
                 && dismissed.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
-            {}
-            stop.check().inspect_err(|_| group::end([leader.as_raw()].into(), &[tag], grace))
+            {
+            }
+            stop.check()
+                .inspect_err(|_| group::end([leader.as_raw()].into(), &[tag], grace))
         })?;
         Ok(Self { dismissal, thread })
     }

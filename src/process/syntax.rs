@@ -50,7 +50,10 @@ impl<'a> Parser<'a> {
     /// Only for the system's own programs: the files may be anybody's, and must not choose what is started.
     pub fn of(program: &'a str, script: &str) -> Option<Self> {
         let mut folders = ["/bin/", "/usr/bin/", "/usr/local/bin/"].iter();
-        let language = match folders.find_map(|folder| program.strip_prefix(folder)).unwrap_or(program) {
+        let language = match folders
+            .find_map(|folder| program.strip_prefix(folder))
+            .unwrap_or(program)
+        {
             "bash" if script.contains("extglob") => Language::ExtendedBash,
             "bash" | "sh" | "dash" => Language::Shell,
             "python3" => Language::Python,
@@ -69,16 +72,27 @@ impl<'a> Parser<'a> {
         }
         let share = |scripts: &[&'s str]| {
             let mut faults = Vec::new();
-            batches(scripts).into_iter().for_each(|batch| self.search(path, batch, &mut faults));
+            batches(scripts)
+                .into_iter()
+                .for_each(|batch| self.search(path, batch, &mut faults));
             faults
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         std::thread::scope(|scope| {
-            let start =
-                |scripts| std::thread::Builder::new().spawn_scoped(scope, move || share(scripts)).ok();
-            let workers: Vec<_> =
-                scripts.chunks(scripts.len().div_ceil(threads).max(200)).map(start).collect();
-            workers.into_iter().flat_map(|worker| worker?.join().ok()).flatten().collect()
+            let start = |scripts| {
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, move || share(scripts))
+                    .ok()
+            };
+            let workers: Vec<_> = scripts
+                .chunks(scripts.len().div_ceil(threads).max(200))
+                .map(start)
+                .collect();
+            workers
+                .into_iter()
+                .flat_map(|worker| worker?.join().ok())
+                .flatten()
+                .collect()
         })
     }
 
@@ -88,10 +102,16 @@ impl<'a> Parser<'a> {
             return;
         }
         if let [script] = scripts {
-            faults.extend(self.complaint(path, script).and_then(|said| shell_fault(script, &said)));
+            faults.extend(
+                self.complaint(path, script)
+                    .and_then(|said| shell_fault(script, &said)),
+            );
             return;
         }
-        let joined: String = scripts.iter().flat_map(|script| [BEFORE, script, AFTER]).collect();
+        let joined: String = scripts
+            .iter()
+            .flat_map(|script| [BEFORE, script, AFTER])
+            .collect();
         if self.complaint(path, &joined).is_some() {
             let (first, second) = scripts.split_at(scripts.len() / 2);
             self.search(path, first, faults);
@@ -105,7 +125,11 @@ impl<'a> Parser<'a> {
             shell.args(["-O", "extglob"]);
         }
         // After `--` a script that starts like an option stays a script.
-        let output = shell.args(["-n", "-c", "--", text, "script"]).stdin(Stdio::null()).output().ok()?;
+        let output = shell
+            .args(["-n", "-c", "--", text, "script"])
+            .stdin(Stdio::null())
+            .output()
+            .ok()?;
         Some(String::from_utf8_lossy(&output.stderr).into_owned()).filter(|said| !said.is_empty())
     }
 }
@@ -133,30 +157,58 @@ fn may_read_on(script: &str) -> bool {
     script.match_indices("<<").any(|(offset, _)| {
         let rest = &script[offset + 2..];
         let word = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
-        let word =
-            word.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or(word);
-        let ends =
-            |line: &str| line == word || (rest.starts_with('-') && line.trim_start_matches('\t') == word);
-        !script[..offset].ends_with('<') && word.starts_with(char::is_alphabetic) && !rest.lines().any(ends)
+        let word = word
+            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .next()
+            .unwrap_or(word);
+        let ends = |line: &str| {
+            line == word || (rest.starts_with('-') && line.trim_start_matches('\t') == word)
+        };
+        !script[..offset].ends_with('<')
+            && word.starts_with(char::is_alphabetic)
+            && !rest.lines().any(ends)
     })
 }
 
 /// bash says `script: -c: line 3: …`, and dash `script: 3: …`.
 fn shell_fault<'s>(script: &'s str, said: &str) -> Option<Fault<'s>> {
     let said = said.lines().next()?.strip_prefix("script: ")?;
-    let (line, message) = said.trim_start_matches("-c: ").trim_start_matches("line ").split_once(": ")?;
-    Some(Fault { script, line: line.parse().ok()?, message: message.trim_start_matches("warning: ").into() })
+    let (line, message) = said
+        .trim_start_matches("-c: ")
+        .trim_start_matches("line ")
+        .split_once(": ")?;
+    Some(Fault {
+        script,
+        line: line.parse().ok()?,
+        message: message.trim_start_matches("warning: ").into(),
+    })
 }
 
 fn python_faults<'s>(path: &Path, scripts: &[&'s str]) -> Option<Vec<Fault<'s>>> {
     // A version manager's stand-in needs the environment, which `-I` has Python itself ignore.
     let mut python = helper(path);
-    python.args(["-I", "-S", "-W", "ignore", "-c", PYTHON]).current_dir("/").stderr(Stdio::null());
-    let mut child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+    python
+        .args(["-I", "-S", "-W", "ignore", "-c", PYTHON])
+        .current_dir("/")
+        .stderr(Stdio::null());
+    let mut child = python
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .ok()?;
     // It reads everything before it writes anything.
-    let _ = child.stdin.take()?.write_all(&serde_json::to_vec(scripts).ok()?);
+    let _ = child
+        .stdin
+        .take()?
+        .write_all(&serde_json::to_vec(scripts).ok()?);
     let output = child.wait_with_output().ok()?.stdout;
     let rows = serde_json::Deserializer::from_slice(&output).into_iter::<(usize, usize, String)>();
-    let fault = |(index, line, message)| Some(Fault { script: scripts.get::<usize>(index)?, line, message });
+    let fault = |(index, line, message)| {
+        Some(Fault {
+            script: scripts.get::<usize>(index)?,
+            line,
+            message,
+        })
+    };
     Some(rows.map_while(Result::ok).filter_map(fault).collect())
 }

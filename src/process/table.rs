@@ -32,7 +32,12 @@ pub fn all() -> Vec<Entry> {
     }
     let names = fs::read_dir("/proc").into_iter().flatten().flatten();
     let entries = names.filter_map(|name| from_proc(name.file_name().to_str()?.parse().ok()?));
-    entries.map(|entry| Entry { tag: tag_of(entry.pid), ..entry }).collect()
+    entries
+        .map(|entry| Entry {
+            tag: tag_of(entry.pid),
+            ..entry
+        })
+        .collect()
 }
 
 fn tag_of(pid: i32) -> Option<RunId> {
@@ -65,7 +70,13 @@ pub fn birth(pid: i32) -> (u64, Option<i32>) {
 /// Names the boot and the container, outside which a pid means something else.
 pub fn pid_space() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+    format!(
+        "{} {}",
+        boot.trim(),
+        fs::read_link("/proc/self/ns/pid")
+            .unwrap_or_default()
+            .display()
+    )
 }
 
 fn from_proc(pid: i32) -> Option<Entry> {
@@ -96,10 +107,29 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Entry> {
 
 fn from_ps() -> Vec<Entry> {
     let mut ps = helper("/bin/ps");
-    ps.args(["-A", "-ww", if cfg!(target_os = "macos") { "-E" } else { "-e" }]).env_clear();
-    ps.args(["pid=", "pgid=", "stat=", "etime=", "command="].into_iter().flat_map(|column| ["-o", column]));
-    let (now, listing) = (seconds(), ps.output().map(|output| output.stdout).unwrap_or_default());
-    String::from_utf8_lossy(&listing).lines().filter_map(|line| parse_ps(line, now)).collect()
+    ps.args([
+        "-A",
+        "-ww",
+        if cfg!(target_os = "macos") {
+            "-E"
+        } else {
+            "-e"
+        },
+    ])
+    .env_clear();
+    ps.args(
+        ["pid=", "pgid=", "stat=", "etime=", "command="]
+            .into_iter()
+            .flat_map(|column| ["-o", column]),
+    );
+    let (now, listing) = (
+        seconds(),
+        ps.output().map(|output| output.stdout).unwrap_or_default(),
+    );
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(|line| parse_ps(line, now))
+        .collect()
 }
 
 fn parse_ps(line: &str, now: u64) -> Option<Entry> {
@@ -107,19 +137,35 @@ fn parse_ps(line: &str, now: u64) -> Option<Entry> {
     let (pid, group) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
     let is_zombie = words.next()?.starts_with('Z');
     let parts = words.next()?.rsplit([':', '-']).zip([1, 60, 3600, 86_400]);
-    let age: u64 = parts.map(|(count, unit)| Some(count.parse::<u64>().ok()? * unit)).sum::<Option<_>>()?;
+    let age: u64 = parts
+        .map(|(count, unit)| Some(count.parse::<u64>().ok()? * unit))
+        .sum::<Option<_>>()?;
     let tag = find_tag(words.map(str::as_bytes));
-    Some(Entry { pid, group, session: None, started: now.saturating_sub(age), is_zombie, tag })
+    Some(Entry {
+        pid,
+        group,
+        session: None,
+        started: now.saturating_sub(age),
+        is_zombie,
+        tag,
+    })
 }
 
 fn find_tag<'a>(mut variables: impl Iterator<Item = &'a [u8]>) -> Option<RunId> {
-    let digits =
-        variables.find_map(|variable| variable.strip_prefix(TAG_VARIABLE.as_bytes())?.strip_prefix(b"="))?;
-    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok().map(RunId)
+    let digits = variables.find_map(|variable| {
+        variable
+            .strip_prefix(TAG_VARIABLE.as_bytes())?
+            .strip_prefix(b"=")
+    })?;
+    u64::from_str_radix(str::from_utf8(digits).ok()?, 16)
+        .ok()
+        .map(RunId)
 }
 
 fn seconds() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_secs())
 }
 
 #[cfg(test)]
@@ -129,15 +175,27 @@ mod tests {
     #[test]
     fn a_program_name_cannot_shift_the_fields() {
         let stat = "7 (a) Z 1 2) S 1 40 30 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 9876 0";
-        let expected =
-            Entry { pid: 7, group: 40, session: Some(30), started: 9876, is_zombie: false, tag: None };
+        let expected = Entry {
+            pid: 7,
+            group: 40,
+            session: Some(30),
+            started: 9876,
+            is_zombie: false,
+            tag: None,
+        };
         assert_eq!(parse_stat(7, stat), Some(expected));
     }
 
     #[test]
     fn ps_lines_give_the_start_and_the_tag() {
-        let entry =
-            parse_ps(" 12  10 S+ 1-02:03:04 sleep 300 A=b TOOLS_RUN_ID=00000000000000ff", 100_000).unwrap();
-        assert_eq!((entry.pid, entry.group, entry.started, entry.tag), (12, 10, 6216, Some(RunId(255))));
+        let entry = parse_ps(
+            " 12  10 S+ 1-02:03:04 sleep 300 A=b TOOLS_RUN_ID=00000000000000ff",
+            100_000,
+        )
+        .unwrap();
+        assert_eq!(
+            (entry.pid, entry.group, entry.started, entry.tag),
+            (12, 10, 6216, Some(RunId(255)))
+        );
     }
 }

@@ -28,7 +28,9 @@ pub(super) fn open() -> Option<File> {
     }
     let opened = File::options().read(true).write(true).open("/dev/tty");
     opened
-        .inspect_err(|cause| HAS_NONE.store(cause.raw_os_error() == Some(libc::ENXIO), Ordering::Relaxed))
+        .inspect_err(|cause| {
+            HAS_NONE.store(cause.raw_os_error() == Some(libc::ENXIO), Ordering::Relaxed)
+        })
         .ok()
 }
 
@@ -47,13 +49,18 @@ pub(super) struct Claim {
 impl Claim {
     pub fn take() -> Option<Self> {
         let tty = open()?;
-        Some(Self { _only: CLAIM.try_lock().ok()?, modes: tcgetattr(&tty).ok(), tty })
+        Some(Self {
+            _only: CLAIM.try_lock().ok()?,
+            modes: tcgetattr(&tty).ok(),
+            tty,
+        })
     }
 
     pub fn start_job(self, group: Pid, terminal: Terminal) -> Job {
         JOB_GROUP.store(group.as_raw(), Ordering::Relaxed);
         let is_interactive = terminal == Terminal::Interactive;
-        let is_shared = !is_interactive && (is_pipe(std::io::stdout()) || is_pipe(std::io::stdin()));
+        let is_shared =
+            !is_interactive && (is_pipe(std::io::stdout()) || is_pipe(std::io::stdin()));
         let mut job = Job {
             claim: self,
             group,
@@ -95,7 +102,8 @@ impl Job {
             self.claim.modes = tcgetattr(&self.claim.tty).ok();
         }
         let ignore = |signal| Disposition::set(signal, SigHandler::SigIgn);
-        self.loan.get_or_insert_with(|| [Signal::SIGTTIN, Signal::SIGTTOU].map(ignore));
+        self.loan
+            .get_or_insert_with(|| [Signal::SIGTTIN, Signal::SIGTTOU].map(ignore));
         self.was_lent = true;
         let _ = tcsetpgrp(&self.claim.tty, self.group);
         // It may already have been stopped for touching the terminal.
@@ -103,7 +111,9 @@ impl Job {
     }
 
     fn take_back(&mut self) {
-        let Some(_loan) = self.loan.take() else { return };
+        let Some(_loan) = self.loan.take() else {
+            return;
+        };
         // If we were stopped and put in the background meanwhile, the shell has the terminal and keeps it.
         let holder = tcgetpgrp(&self.claim.tty).ok();
         if holder.is_some_and(|holder| holder == self.group || killpg(holder, None).is_err()) {
@@ -115,7 +125,9 @@ impl Job {
     }
 
     fn set_modes(&self, modes: Option<&Termios>) {
-        if let Some(modes) = modes.filter(|_| self.was_lent && tcgetpgrp(&self.claim.tty) == Ok(getpgrp())) {
+        if let Some(modes) =
+            modes.filter(|_| self.was_lent && tcgetpgrp(&self.claim.tty) == Ok(getpgrp()))
+        {
             let _ = tcsetattr(&self.claim.tty, SetArg::TCSANOW, modes);
         }
     }
@@ -135,10 +147,17 @@ impl Job {
         }
         let holder = tcgetpgrp(&self.claim.tty);
         if !wants_terminal || ![Ok(getpgrp()), Ok(self.group)].contains(&holder) {
-            let its_modes = self.loan.as_ref().and_then(|_| tcgetattr(&self.claim.tty).ok());
+            let its_modes = self
+                .loan
+                .as_ref()
+                .and_then(|_| tcgetattr(&self.claim.tty).ok());
             self.take_back();
             self.set_modes(self.claim.modes.as_ref());
-            suspend_own_group(if wants_terminal { signal } else { Signal::SIGTSTP });
+            suspend_own_group(if wants_terminal {
+                signal
+            } else {
+                Signal::SIGTSTP
+            });
             self.set_modes(its_modes.as_ref());
         }
         self.lend();
@@ -148,8 +167,11 @@ impl Job {
     /// Whether Ctrl-C has gone to the command instead of to us. A command that ends quickly needs no witness.
     pub fn was_interrupted(&mut self, exit: Option<Exit>) -> bool {
         if self.witness.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none() {
-            self.witness =
-                launch::sink().stdin(Stdio::piped()).process_group(self.group.as_raw()).spawn().ok();
+            self.witness = launch::sink()
+                .stdin(Stdio::piped())
+                .process_group(self.group.as_raw())
+                .spawn()
+                .ok();
         }
         let fate = self.witness.as_mut().and_then(|witness| match exit {
             Some(_) => witness.kill().and_then(|()| witness.wait()).ok(),
@@ -178,7 +200,8 @@ pub(super) fn pass_on_interrupt() {
 }
 
 fn is_pipe(stream: impl AsFd) -> bool {
-    fstat(stream).is_ok_and(|stat| matches!(stat.st_mode & libc::S_IFMT, libc::S_IFIFO | libc::S_IFSOCK))
+    fstat(stream)
+        .is_ok_and(|stat| matches!(stat.st_mode & libc::S_IFMT, libc::S_IFIFO | libc::S_IFSOCK))
 }
 
 /// Stops our whole job, and returns when the shell continues it.
@@ -196,7 +219,10 @@ fn suspend(signal: Signal) {
 
 /// Ctrl-Z while we hold the terminal. It acts in the handler because the thread may be blocked writing to a pager.
 extern "C" fn suspend_with_job(_: libc::c_int) {
-    let (errno, group) = (nix::errno::Errno::last(), Pid::from_raw(JOB_GROUP.load(Ordering::Relaxed)));
+    let (errno, group) = (
+        nix::errno::Errno::last(),
+        Pid::from_raw(JOB_GROUP.load(Ordering::Relaxed)),
+    );
     let _ = killpg(group, Signal::SIGTSTP);
     suspend(Signal::SIGTSTP);
     let _ = killpg(group, Signal::SIGCONT);
@@ -208,7 +234,11 @@ struct Disposition(Signal, Option<SigAction>);
 
 impl Disposition {
     fn set(signal: Signal, handler: SigHandler) -> Self {
-        let action = SigAction::new(handler, SaFlags::SA_RESTART | SaFlags::SA_NODEFER, SigSet::empty());
+        let action = SigAction::new(
+            handler,
+            SaFlags::SA_RESTART | SaFlags::SA_NODEFER,
+            SigSet::empty(),
+        );
         // SAFETY: the one handler used here makes only async-signal-safe calls.
         Self(signal, unsafe { sigaction(signal, &action) }.ok())
     }

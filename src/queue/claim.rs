@@ -44,7 +44,8 @@ pub fn next(store: &Store, seeker: &Seeker) -> Result<Option<(Job, Claim)>> {
     let claim = store.new_claim()?;
     let job = store.atomically(Durability::Normal, || {
         let job = choose(store, seeker)?;
-        job.iter().try_for_each(|job| store.claim_job(job, claim.owner))?;
+        job.iter()
+            .try_for_each(|job| store.claim_job(job, claim.owner))?;
         Ok(job)
     })?;
     Ok(job.map(|job| (job, claim)))
@@ -54,16 +55,21 @@ fn choose(store: &Store, seeker: &Seeker) -> Result<Option<Job>> {
     let (claimed, keeper, mut oldest) = (store.claimed_jobs()?, store.keeper()?, None::<Job>);
     for &kind in JobKind::ALL {
         let group = Group::of(kind);
-        let own: Vec<&Job> = seeker.running.iter().filter(|job| Group::of(job.kind) == group).collect();
+        let own: Vec<&Job> = seeker
+            .running
+            .iter()
+            .filter(|job| Group::of(job.kind) == group)
+            .collect();
         let places = seeker.places(group);
         if own.len() >= places {
             continue;
         }
         // The last quarter is for triggers that have nothing running, so that hung ones cannot take every place.
-        let is_reserved =
-            matches!(group, Group::Slots | Group::Handlers) && own.len() >= places - places.div_ceil(4);
+        let is_reserved = matches!(group, Group::Slots | Group::Handlers)
+            && own.len() >= places - places.div_ceil(4);
         let may_start = |job: &Job| {
-            let is_for_it = job.keeper == keeper || (job.keeper == Owner::NOBODY && seeker.takes_any(kind));
+            let is_for_it =
+                job.keeper == keeper || (job.keeper == Owner::NOBODY && seeker.takes_any(kind));
             let has_place = !(is_reserved && own.iter().any(|running| running.name == job.name));
             Ok(is_for_it && has_place && lane_has_room(store, job, &claimed)?)
         };
@@ -74,8 +80,13 @@ fn choose(store: &Store, seeker: &Seeker) -> Result<Option<Job>> {
 }
 
 fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
-    let beside = claimed.iter().filter(|other| other.name == job.name && other.keeper == job.keeper);
-    let of_its_kind = beside.clone().filter(|other| other.kind == job.kind).count();
+    let beside = claimed
+        .iter()
+        .filter(|other| other.name == job.name && other.keeper == job.keeper);
+    let of_its_kind = beside
+        .clone()
+        .filter(|other| other.kind == job.kind)
+        .count();
     if !job.kind.is_slot() {
         return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
     }
@@ -85,20 +96,28 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     if !beside.clone().any(|other| other.kind.is_slot()) {
         return Ok(true);
     }
-    Ok(match store.trigger(&job.name)?.map(|entry| entry.definition.cause) {
-        // Catch-up runs go one at a time even so: a day may build on the one before.
-        Some(Cause::Schedule { overlap: Overlap::Allow, .. }) => {
-            job.kind == JobKind::Slot || of_its_kind == 0
-        }
-        _ => false,
-    })
+    Ok(
+        match store
+            .trigger(&job.name)?
+            .map(|entry| entry.definition.cause)
+        {
+            // Catch-up runs go one at a time even so: a day may build on the one before.
+            Some(Cause::Schedule {
+                overlap: Overlap::Allow,
+                ..
+            }) => job.kind == JobKind::Slot || of_its_kind == 0,
+            _ => false,
+        },
+    )
 }
 
 impl Group {
     fn of(kind: JobKind) -> Self {
         match kind {
             JobKind::Slot | JobKind::CatchUp => Self::Slots,
-            JobKind::Event | JobKind::File | JobKind::Unaddressed | JobKind::Retry => Self::Handlers,
+            JobKind::Event | JobKind::File | JobKind::Unaddressed | JobKind::Retry => {
+                Self::Handlers
+            }
             JobKind::Day | JobKind::PastSlot => Self::Days,
             JobKind::Detached => Self::Detached,
         }
@@ -120,7 +139,10 @@ impl Seeker<'_> {
         match self.duty {
             Duty::Command | Duty::Own => false,
             Duty::Server => {
-                matches!(kind, JobKind::Event | JobKind::Unaddressed | JobKind::Retry | JobKind::Detached)
+                matches!(
+                    kind,
+                    JobKind::Event | JobKind::Unaddressed | JobKind::Retry | JobKind::Detached
+                )
             }
             Duty::Scheduler => true,
         }

@@ -79,12 +79,17 @@ pub fn date_parameter(tool: &Tool) -> Option<String> {
     if parameters.iter().any(|parameter| parameter.is_scope_key) {
         parameters.retain(|parameter| parameter.is_scope_key);
     }
-    parameters.pop().filter(|_| parameters.is_empty()).map(|parameter| parameter.name)
+    parameters
+        .pop()
+        .filter(|_| parameters.is_empty())
+        .map(|parameter| parameter.name)
 }
 
 impl Series {
     pub fn includes(&self, input: &Object) -> bool {
-        self.subject.iter().all(|(key, value)| input.get(key) == Some(value))
+        self.subject
+            .iter()
+            .all(|(key, value)| input.get(key) == Some(value))
     }
 
     pub fn key(&self) -> String {
@@ -104,25 +109,38 @@ impl Progress {
         let has_model = session.workspace.settings.model.is_some();
         if self.next_seq == 0 {
             let removed = session.store.done_days(&series.tool)?.into_iter();
-            let done = removed.filter(|it| it.was_about(&series.subject) && !(it.fell_back && has_model));
-            self.completed.extend(done.filter_map(|it| it.day(&series.parameter)));
+            let done =
+                removed.filter(|it| it.was_about(&series.subject) && !(it.fell_back && has_model));
+            self.completed
+                .extend(done.filter_map(|it| it.day(&series.parameter)));
             self.next_seq = 1;
         }
-        let unread = self.unfinished.iter().map(|seq| *seq..=*seq).chain([self.next_seq..=i64::MAX]);
+        let unread = self
+            .unfinished
+            .iter()
+            .map(|seq| *seq..=*seq)
+            .chain([self.next_seq..=i64::MAX]);
         let mut unfinished = Vec::new();
         for seqs in unread.collect::<Vec<_>>() {
-            session.store.each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
-                self.next_seq = self.next_seq.max(run.seq + 1);
-                let Some(day) = run.day(&series.parameter).filter(|_| series.includes(&run.scope)) else {
-                    return;
-                };
-                match run.status {
-                    Status::Completed if !(run.fell_back && has_model) => _ = self.completed.insert(day),
-                    Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
-                    Status::Queued | Status::Running => unfinished.push(run.seq),
-                    _ => {}
-                }
-            })?;
+            session
+                .store
+                .each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
+                    self.next_seq = self.next_seq.max(run.seq + 1);
+                    let Some(day) = run
+                        .day(&series.parameter)
+                        .filter(|_| series.includes(&run.scope))
+                    else {
+                        return;
+                    };
+                    match run.status {
+                        Status::Completed if !(run.fell_back && has_model) => {
+                            _ = self.completed.insert(day)
+                        }
+                        Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
+                        Status::Queued | Status::Running => unfinished.push(run.seq),
+                        _ => {}
+                    }
+                })?;
         }
         self.unfinished = unfinished;
         Ok(())

@@ -31,8 +31,21 @@ pub enum Firing<'a> {
 impl<'a> Firing<'a> {
     /// For a rehearsal, in which no chain goes on.
     pub fn of(event: &'a Event) -> Self {
-        let Event { name, created_at, payload, headers, causes, .. } = event;
-        Self::Event { name, created_at: *created_at, payload: Ok(payload), headers, causes: causes.clone() }
+        let Event {
+            name,
+            created_at,
+            payload,
+            headers,
+            causes,
+            ..
+        } = event;
+        Self::Event {
+            name,
+            created_at: *created_at,
+            payload: Ok(payload),
+            headers,
+            causes: causes.clone(),
+        }
     }
 
     /// Whatever keeps the tool from running is recorded as a failed run, so that an alert can fire.
@@ -45,31 +58,46 @@ impl<'a> Firing<'a> {
         stop: &Stop,
         door: Door,
     ) -> Result<Run> {
-        let request = Request { run_id, ..self.bare_request(session, trigger) };
+        let request = Request {
+            run_id,
+            ..self.bare_request(session, trigger)
+        };
         match self.input(session, trigger) {
-            Ok(input) => pipeline::run_job(session, Request { input, ..request }, owner, stop, door),
+            Ok(input) => {
+                pipeline::run_job(session, Request { input, ..request }, owner, stop, door)
+            }
             Err(error) => pipeline::refuse(session, request.without_input(), error, owner, door),
         }
     }
 
     /// The input that `run` would resolve, with secrets masked.
     pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
-        Ok(Mask::of(session)?.object(pipeline::prepare(session, self.request(session, trigger)?)?.input()))
+        Ok(Mask::of(session)?
+            .object(pipeline::prepare(session, self.request(session, trigger)?)?.input()))
     }
 
     pub fn request(&self, session: &Session, trigger: &Trigger) -> Result<Request> {
-        Ok(Request { input: self.input(session, trigger)?, ..self.bare_request(session, trigger) })
+        Ok(Request {
+            input: self.input(session, trigger)?,
+            ..self.bare_request(session, trigger)
+        })
     }
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
         let manual = Origin::manual(&session.workspace);
         let zone = trigger.zone().unwrap_or(manual.zone);
         let (time, scheduled_for, causes) = match self {
-            Self::Slot(slot) | Self::PastSlot { slot, .. } => (*slot, Some(*slot), manual.causes.clone()),
-            Self::Event { created_at, causes, .. } => (*created_at, None, causes.clone()),
+            Self::Slot(slot) | Self::PastSlot { slot, .. } => {
+                (*slot, Some(*slot), manual.causes.clone())
+            }
+            Self::Event {
+                created_at, causes, ..
+            } => (*created_at, None, causes.clone()),
             Self::ByHand(_) => (clock::now(), None, manual.causes.clone()),
         };
-        let retry_for = trigger.retry_for.filter(|_| matches!(self, Self::Event { .. }));
+        let retry_for = trigger
+            .retry_for
+            .filter(|_| matches!(self, Self::Event { .. }));
         let origin = Origin {
             trigger: Some(trigger.name.clone()),
             today: time.with_timezone(&zone).date_naive(),
@@ -80,14 +108,19 @@ impl<'a> Firing<'a> {
             when_broken: WhenBroken::UseLastGood,
             // Keeping notes without a model is normal use, and must not set off an alert for each.
             model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
-            persistence: retry_for
-                .map(|length| Persistence { until: clock::now() + length.delta(), tries: 0 }),
+            persistence: retry_for.map(|length| Persistence {
+                until: clock::now() + length.delta(),
+                tries: 0,
+            }),
             scheduled_for,
             zone,
             causes,
             ..manual
         };
-        Request { is_typed: true, ..Request::new(trigger.invokes.clone(), Object::new(), origin) }
+        Request {
+            is_typed: true,
+            ..Request::new(trigger.invokes.clone(), Object::new(), origin)
+        }
     }
 
     /// The payload fills the tool's scope keys, and the trigger's `scope` has the last word.
@@ -96,26 +129,36 @@ impl<'a> Firing<'a> {
         let mut input = Object::new();
         let no_headers = &Object::new();
         let event = match self {
-            Self::Event { payload, headers, .. } => Some((payload.clone()?, *headers)),
+            Self::Event {
+                payload, headers, ..
+            } => Some((payload.clone()?, *headers)),
             Self::ByHand(payload) => Some((*payload, no_headers)),
             Self::Slot(_) | Self::PastSlot { .. } => None,
         };
         if let Some((payload, headers)) = event {
             variables.set("event", payload);
             variables.set("headers", headers);
-            let keys = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition.scope_keys;
+            let keys = session
+                .tool(&trigger.invokes, WhenBroken::UseLastGood)?
+                .definition
+                .scope_keys;
             input.extend(
-                keys.into_iter().filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),
+                keys.into_iter()
+                    .filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),
             );
         }
         let scope = trigger.scope.evaluate_object(&variables);
-        input.extend(scope.map_err(|error| error.within(format!("the scope of {}", trigger.name)))?);
+        input
+            .extend(scope.map_err(|error| error.within(format!("the scope of {}", trigger.name)))?);
         Ok(input)
     }
 }
 
 /// Why a trigger passes its turn without a failure: its tool was switched off on purpose.
 pub fn disabled_tool(session: &Session, trigger: &Trigger) -> Option<String> {
-    let tool = session.tool(&trigger.invokes, WhenBroken::UseLastGood).ok()?.definition;
+    let tool = session
+        .tool(&trigger.invokes, WhenBroken::UseLastGood)
+        .ok()?
+        .definition;
     (!tool.enabled).then(|| format!("the tool {} is disabled", tool.name))
 }

@@ -44,7 +44,9 @@ impl Bench<'_> {
     /// After an error the job is still claimed, and recovery sees to it once the claim is dropped.
     pub fn perform(&self, session: &Session, job: &Job, owner: Owner) -> Result<()> {
         let listener = |update: Update| match update {
-            Update::Changed(run) if run.parent_run_id.is_none() => (self.observer)(Notice::Run(run)),
+            Update::Changed(run) if run.parent_run_id.is_none() => {
+                (self.observer)(Notice::Run(run))
+            }
             Update::Changed(call) => (self.observer)(Notice::Call(call)),
             _ => {}
         };
@@ -53,7 +55,13 @@ impl Bench<'_> {
             listener: &listener,
             ..Door::UNATTENDED
         };
-        let performer = Performer { bench: self, session, job, owner, door };
+        let performer = Performer {
+            bench: self,
+            session,
+            job,
+            owner,
+            door,
+        };
         match job.kind {
             JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
             JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
@@ -76,16 +84,22 @@ impl Performer<'_> {
     /// Ends the job without a run, in one transaction with `work`.
     fn finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let store = &self.session.store;
-        store.atomically(Durability::Normal, || store.finish_job(self.job.run_id).and_then(|()| work()))
+        store.atomically(Durability::Normal, || {
+            store.finish_job(self.job.run_id).and_then(|()| work())
+        })
     }
 
     /// The job's trigger as it is now, or why it passes its turn without a failure.
     fn trigger(&self) -> Result<Result<Trigger, String>> {
-        let entry = self.session.store.trigger(&self.job.name)?.map(|entry| entry.definition);
+        let entry = self
+            .session
+            .store
+            .trigger(&self.job.name)?
+            .map(|entry| entry.definition);
         Ok(
-            match entry
-                .filter(|trigger| trigger.enabled && trigger.is_for_events() != self.job.kind.is_slot())
-            {
+            match entry.filter(|trigger| {
+                trigger.enabled && trigger.is_for_events() != self.job.kind.is_slot()
+            }) {
                 Some(trigger) => disabled_tool(self.session, &trigger).map_or(Ok(trigger), Err),
                 None => Err("the trigger was disabled or removed".into()),
             },
@@ -93,18 +107,34 @@ impl Performer<'_> {
     }
 
     fn fire(&self, trigger: &Trigger, firing: Firing) -> Result<Run> {
-        firing.run(self.session, trigger, self.job.run_id, self.owner, self.bench.stop, self.door)
+        firing.run(
+            self.session,
+            trigger,
+            self.job.run_id,
+            self.owner,
+            self.bench.stop,
+            self.door,
+        )
     }
 
     fn fire_slot(&self, time: Timestamp) -> Result<()> {
         let store = &self.session.store;
-        let Some(slot) = store.slot(&self.job.name, time)? else { return self.finish(|| Ok(())) };
-        let was_left = clock::now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
+        let Some(slot) = store.slot(&self.job.name, time)? else {
+            return self.finish(|| Ok(()));
+        };
+        let was_left =
+            clock::now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
         let (state, reason) = match self.trigger()? {
             Err(reason) => (SlotState::Skipped, reason),
-            Ok(Trigger { cause: Cause::Schedule { catch_up: CatchUp::None, overlap, .. }, .. })
-                if was_left && overlap != Overlap::Queue =>
-            {
+            Ok(Trigger {
+                cause:
+                    Cause::Schedule {
+                        catch_up: CatchUp::None,
+                        overlap,
+                        ..
+                    },
+                ..
+            }) if was_left && overlap != Overlap::Queue => {
                 (SlotState::Missed, why_missed(CatchUp::None))
             }
             Ok(trigger) if store.is_slot_done(&trigger.name, time)? => {
@@ -115,24 +145,42 @@ impl Performer<'_> {
                 if let Err(error) = stale::redo(self.session, &trigger, &Firing::Slot(time), &run) {
                     self.tell(Notice::Fault(&error.within("redo_stale")));
                 }
-                let Some(retention) = self.session.workspace.settings.retention else { return Ok(()) };
+                let Some(retention) = self.session.workspace.settings.retention else {
+                    return Ok(());
+                };
                 return store.expire_slots(
                     &trigger.name,
                     clock::now() - retention.max(limits::CLOCK_CORRECTION).delta(),
                 );
             }
         };
-        let slot = Slot { state, run_id: None, reason: Some(reason), ..slot };
+        let slot = Slot {
+            state,
+            run_id: None,
+            reason: Some(reason),
+            ..slot
+        };
         self.finish(|| {
             store.update_slot(&slot)?;
-            if state == SlotState::Missed { store.note_miss(&slot) } else { Ok(()) }
+            if state == SlotState::Missed {
+                store.note_miss(&slot)
+            } else {
+                Ok(())
+            }
         })?;
         self.tell(Notice::NotRun(&slot));
         Ok(())
     }
 
     fn handle(&self, occasion: Occasion) -> Result<()> {
-        let Occasion { name, created_at, payload, headers, held_back, causes } = occasion;
+        let Occasion {
+            name,
+            created_at,
+            payload,
+            headers,
+            held_back,
+            causes,
+        } = occasion;
         let handling = match (self.limit_reached(&causes)?, self.trigger()?) {
             (Some(limit), _) => Handling::Cut(cut(&causes, &limit)),
             (None, Err(reason)) => Handling::Passed(reason),
@@ -141,10 +189,20 @@ impl Performer<'_> {
                 if let (Ok(payload), Some(count)) = (&mut payload, held_back) {
                     payload.insert("held_back".into(), count.into());
                 }
-                let payload =
-                    payload.as_ref().map_err(|error| error.clone().within(format!("the payload of {name}")));
-                let path = payload.as_ref().ok().and_then(|payload| payload.get("path")?.as_str());
-                let firing = Firing::Event { name: &name, created_at, payload, headers: &headers, causes };
+                let payload = payload
+                    .as_ref()
+                    .map_err(|error| error.clone().within(format!("the payload of {name}")));
+                let path = payload
+                    .as_ref()
+                    .ok()
+                    .and_then(|payload| payload.get("path")?.as_str());
+                let firing = Firing::Event {
+                    name: &name,
+                    created_at,
+                    payload,
+                    headers: &headers,
+                    causes,
+                };
                 let run = self.fire(&trigger, firing)?;
                 if let Some(path) = path.filter(|_| self.job.kind == JobKind::File) {
                     watch::look_again(&self.session.store, &trigger.name, path)?;
@@ -165,11 +223,24 @@ impl Performer<'_> {
     }
 
     fn try_again(&self, failed: RunId) -> Result<()> {
-        let request = self.trigger()?.ok().map(|trigger| retry::request(self.session, &trigger, failed));
+        let request = self
+            .trigger()?
+            .ok()
+            .map(|trigger| retry::request(self.session, &trigger, failed));
         match request.transpose().map(Option::flatten) {
             Ok(Some(request)) => {
-                let request = Request { run_id: self.job.run_id, ..request };
-                pipeline::run_job(self.session, request, self.owner, self.bench.stop, self.door).map(drop)
+                let request = Request {
+                    run_id: self.job.run_id,
+                    ..request
+                };
+                pipeline::run_job(
+                    self.session,
+                    request,
+                    self.owner,
+                    self.bench.stop,
+                    self.door,
+                )
+                .map(drop)
             }
             Err(error) if error.code == Code::Storage => Err(error),
             none => self.finish(|| Ok(())).and(none.map(drop)),
@@ -180,16 +251,26 @@ impl Performer<'_> {
         if causes.depth > limits::EVENT_DEPTH {
             return Ok(Some(format!("depth limit of {}", limits::EVENT_DEPTH)));
         }
-        let repeats =
-            causes.start_of_loop().map(|event| self.session.store.tally(&format!("loop from {event}")));
-        let is_over = repeats.transpose()?.is_some_and(|repeats| repeats > limits::EVENT_REPEATS as i64);
+        let repeats = causes
+            .start_of_loop()
+            .map(|event| self.session.store.tally(&format!("loop from {event}")));
+        let is_over = repeats
+            .transpose()?
+            .is_some_and(|repeats| repeats > limits::EVENT_REPEATS as i64);
         Ok(is_over.then(|| format!("limit of {} repeated handlers", limits::EVENT_REPEATS)))
     }
 
     fn address(&self, occasion: Occasion) -> Result<()> {
         let mask = Mask::of(self.session)?;
-        let event = Event::new(&occasion.name, mask.unseal(&occasion.payload)?, occasion.causes);
-        let event = Event { created_at: occasion.created_at, ..event };
+        let event = Event::new(
+            &occasion.name,
+            mask.unseal(&occasion.payload)?,
+            occasion.causes,
+        );
+        let event = Event {
+            created_at: occasion.created_at,
+            ..event
+        };
         self.finish(|| events::enqueue(self.session, &mask, &event).map(drop))
     }
 
@@ -202,7 +283,12 @@ impl Performer<'_> {
             self.tell(Notice::Backfilled(Moment::Day(day), standing.as_ref()));
             return Ok(());
         }
-        let DayJob { series, input, origin, .. } = work;
+        let DayJob {
+            series,
+            input,
+            origin,
+            ..
+        } = work;
         let mut request = Request {
             is_typed: true,
             run_id: self.job.run_id,
@@ -211,7 +297,9 @@ impl Performer<'_> {
         let run = match Mask::of(session)?.unseal(&input) {
             Ok(input) => {
                 request.input = input;
-                request.input.insert(series.parameter, day.to_string().into());
+                request
+                    .input
+                    .insert(series.parameter, day.to_string().into());
                 pipeline::run_job(session, request, self.owner, self.bench.stop, self.door)
             }
             Err(error) => pipeline::refuse(
@@ -227,10 +315,19 @@ impl Performer<'_> {
     }
 
     /// A trigger that is disabled can be made up, as it can be fired.
-    fn make_up(&self, SlotJob { slot, grants, is_forced }: SlotJob) -> Result<()> {
+    fn make_up(
+        &self,
+        SlotJob {
+            slot,
+            grants,
+            is_forced,
+        }: SlotJob,
+    ) -> Result<()> {
         let (store, name, moment) = (&self.session.store, &self.job.name, Moment::Slot(slot));
         let Some(mut trigger) = store.trigger(name)?.map(|entry| entry.definition) else {
-            return self.finish(|| Ok(())).and(Err(Error::failed("the trigger was removed")));
+            return self
+                .finish(|| Ok(()))
+                .and(Err(Error::failed("the trigger was removed")));
         };
         let standing = match is_forced {
             true => None,
@@ -243,7 +340,13 @@ impl Performer<'_> {
             return Ok(());
         }
         trigger.approve.extend(grants.allow);
-        let run = self.fire(&trigger, Firing::PastSlot { slot, yes: grants.yes })?;
+        let run = self.fire(
+            &trigger,
+            Firing::PastSlot {
+                slot,
+                yes: grants.yes,
+            },
+        )?;
         self.tell(Notice::Backfilled(moment, Some(&run)));
         Ok(())
     }
@@ -272,7 +375,11 @@ impl Performer<'_> {
     /// A backfill that brings confirmations does the work of a parked run itself, so it cancels that run,
     /// unless it is part of another tool's.
     fn standing_run(&self, open: Option<RunId>, grants: &Grants) -> Result<Option<Option<Run>>> {
-        let Some(run) = open.map(|id| self.session.store.run(id)).transpose()?.flatten() else {
+        let Some(run) = open
+            .map(|id| self.session.store.run(id))
+            .transpose()?
+            .flatten()
+        else {
             return Ok(None);
         };
         match run.status {
@@ -291,14 +398,24 @@ impl Performer<'_> {
 pub fn why_missed(catch_up: CatchUp) -> String {
     match catch_up {
         CatchUp::All => {
-            format!("no scheduler was running, and only the last {} are caught up", limits::BACKLOG_SLOTS)
+            format!(
+                "no scheduler was running, and only the last {} are caught up",
+                limits::BACKLOG_SLOTS
+            )
         }
         _ => format!("no scheduler was running (catch_up: {catch_up})"),
     }
 }
 
 fn cut(causes: &Causes, limit: &str) -> Error {
-    let names: Vec<&str> = causes.links.iter().map(|link| link.trigger.as_str()).collect();
-    Error::failed(format!("the chain of events reached its {limit}: {}", names.join(" -> ")))
-        .hint("triggers are feeding each other in a loop: narrow one with `event_filter`")
+    let names: Vec<&str> = causes
+        .links
+        .iter()
+        .map(|link| link.trigger.as_str())
+        .collect();
+    Error::failed(format!(
+        "the chain of events reached its {limit}: {}",
+        names.join(" -> ")
+    ))
+    .hint("triggers are feeding each other in a loop: narrow one with `event_filter`")
 }

@@ -14,13 +14,31 @@ pub fn queue_due(store: &Store) -> Result<()> {
         return Ok(());
     }
     store.atomically(Durability::Normal, || {
-        store.retries(now)?.iter().try_for_each(|Retry { run_id: failed, trigger_name: name, .. }| {
-            // One at a time, so that alerts arrive in their order.
-            let (kind, key, width, run_id) =
-                (JobKind::Retry, &failed.to_string(), Some(1), RunId::generate());
-            store.enqueue(NewJob { kind, name, key, is_kept: false, width, run_id, work: failed })?;
-            store.remove_retry(*failed)
-        })
+        store.retries(now)?.iter().try_for_each(
+            |Retry {
+                 run_id: failed,
+                 trigger_name: name,
+                 ..
+             }| {
+                // One at a time, so that alerts arrive in their order.
+                let (kind, key, width, run_id) = (
+                    JobKind::Retry,
+                    &failed.to_string(),
+                    Some(1),
+                    RunId::generate(),
+                );
+                store.enqueue(NewJob {
+                    kind,
+                    name,
+                    key,
+                    is_kept: false,
+                    width,
+                    run_id,
+                    work: failed,
+                })?;
+                store.remove_retry(*failed)
+            },
+        )
     })
 }
 
@@ -30,7 +48,13 @@ pub fn request(session: &Session, trigger: &Trigger, failed: RunId) -> Result<Op
     let Some((run, mut origin)) = store.run(failed)?.zip(store.origin::<Origin>(failed)?) else {
         return Ok(None);
     };
-    origin.persistence = origin.persistence.map(|it| Persistence { tries: it.tries + 1, ..it });
+    origin.persistence = origin.persistence.map(|it| Persistence {
+        tries: it.tries + 1,
+        ..it
+    });
     origin.grants.allow = trigger.approve.clone();
-    Ok(Some(Request { origin, ..pipeline::retry_request(session, &run)? }))
+    Ok(Some(Request {
+        origin,
+        ..pipeline::retry_request(session, &run)?
+    }))
 }

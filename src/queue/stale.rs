@@ -59,7 +59,12 @@ pub fn stale_days(
 }
 
 fn has_more_to_read(session: &Session, cid: RunId) -> Result<bool> {
-    for source in session.store.sources_of(cid)?.iter().filter_map(|source| Source::parse(source)) {
+    for source in session
+        .store
+        .sources_of(cid)?
+        .iter()
+        .filter_map(|source| Source::parse(source))
+    {
         if session.journal()?.has_changed(&source)? {
             return Ok(true);
         }
@@ -69,10 +74,20 @@ fn has_more_to_read(session: &Session, cid: RunId) -> Result<bool> {
 
 /// Queues the latest stale days before that of a slot's run. After a failure it would only add more of them.
 pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &Run) -> Result<()> {
-    let Some(most) = trigger.redo_stale.filter(|_| run.status.is_success()) else { return Ok(()) };
-    let tool = session.tool(&trigger.invokes, WhenBroken::UseLastGood)?.definition;
-    let Some(parameter) = date_parameter(&tool) else { return Ok(()) };
-    let Some(day) = run.scope.get(&parameter).and_then(|day| day.as_str()?.parse::<NaiveDate>().ok()) else {
+    let Some(most) = trigger.redo_stale.filter(|_| run.status.is_success()) else {
+        return Ok(());
+    };
+    let tool = session
+        .tool(&trigger.invokes, WhenBroken::UseLastGood)?
+        .definition;
+    let Some(parameter) = date_parameter(&tool) else {
+        return Ok(());
+    };
+    let Some(day) = run
+        .scope
+        .get(&parameter)
+        .and_then(|day| day.as_str()?.parse::<NaiveDate>().ok())
+    else {
         return Ok(());
     };
     let stale = stale_days(
@@ -83,15 +98,28 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
         day - Days::new(1),
     )?;
 
-    let Request { mut input, origin, .. } = firing.request(session, trigger)?;
+    let Request {
+        mut input, origin, ..
+    } = firing.request(session, trigger)?;
     input.shift_remove(&parameter);
     let mut subject = run.scope.clone();
-    subject.retain(|key, _| *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key)));
-    let (series, input) =
-        (Series { tool: tool.name.clone(), parameter, subject }, Mask::of(session)?.seal(&input));
+    subject.retain(|key, _| {
+        *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key))
+    });
+    let (series, input) = (
+        Series {
+            tool: tool.name.clone(),
+            parameter,
+            subject,
+        },
+        Mask::of(session)?.seal(&input),
+    );
     session.store.atomically(Durability::Full, || {
         for &day in stale.iter().skip(stale.len().saturating_sub(most)) {
-            let origin = Origin { scheduled_for: None, ..origin.clone() };
+            let origin = Origin {
+                scheduled_for: None,
+                ..origin.clone()
+            };
             session.store.enqueue(NewJob {
                 kind: JobKind::Day,
                 name: &tool.name,
@@ -99,7 +127,13 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
                 is_kept: false,
                 width: Some(1),
                 run_id: RunId::generate(),
-                work: DayJob { series: series.clone(), day, input: input.clone(), origin, is_forced: false },
+                work: DayJob {
+                    series: series.clone(),
+                    day,
+                    input: input.clone(),
+                    origin,
+                    is_forced: false,
+                },
             })?;
         }
         Ok(())

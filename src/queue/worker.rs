@@ -74,7 +74,11 @@ struct Shift<'scope, 'env> {
 
 impl Shutdown {
     pub fn at_once(stop: &Stop) -> Self {
-        Self { drain: stop.clone(), abort: stop.clone(), grace: Span::seconds(0) }
+        Self {
+            drain: stop.clone(),
+            abort: stop.clone(),
+            grace: Span::seconds(0),
+        }
     }
 }
 
@@ -92,7 +96,13 @@ pub fn drain_own(
         other => observer(other),
     };
     events::take_own_events(session)?;
-    Worker { session, duty, shutdown, observer }.work(&mut || true)?;
+    Worker {
+        session,
+        duty,
+        shutdown,
+        observer,
+    }
+    .work(&mut || true)?;
     let mut all = all.into_inner();
     all.sort_by_key(|handled| handled.position);
     Ok(all)
@@ -103,9 +113,17 @@ impl Worker<'_> {
     /// state has been moved or replaced, and when it has nothing left to do but cannot look for more.
     pub fn work(&self, producer: &mut dyn Producer) -> Result<()> {
         let (stop, is_unattended) = (&self.shutdown.abort, self.duty != Duty::Command);
-        let bench = &Bench { stop, is_unattended, observer: self.observer, backfills: Mutex::default() };
+        let bench = &Bench {
+            stop,
+            is_unattended,
+            observer: self.observer,
+            backfills: Mutex::default(),
+        };
         std::thread::scope(|threads| {
-            let (session, graph) = (self.session.clone(), self.session.workspace.graph_identity());
+            let (session, graph) = (
+                self.session.clone(),
+                self.session.workspace.graph_identity(),
+            );
             let mut shift = Shift {
                 worker: self,
                 bench,
@@ -124,20 +142,36 @@ impl Worker<'_> {
 
 impl Shift<'_, '_> {
     fn work(&mut self, producer: &mut dyn Producer) -> Result<()> {
-        let Worker { duty, shutdown, observer, .. } = *self.worker;
+        let Worker {
+            duty,
+            shutdown,
+            observer,
+            ..
+        } = *self.worker;
         // Whoever sees only to their own jobs has just looked at the files.
-        let first_wait =
-            if matches!(duty, Duty::Command | Duty::Own) { PASS_INTERVAL } else { Duration::ZERO };
+        let first_wait = if matches!(duty, Duty::Command | Duty::Own) {
+            PASS_INTERVAL
+        } else {
+            Duration::ZERO
+        };
         let (mut next_pass, mut is_rung, mut is_done) = (Instant::now() + first_wait, true, false);
-        let (mut told_of_pass, mut told_of_claim, mut fault) = (Told::default(), Told::default(), None);
+        let (mut told_of_pass, mut told_of_claim, mut fault) =
+            (Told::default(), Told::default(), None);
         while !shutdown.drain.has_fired() {
             if Instant::now() >= next_pass {
                 let settings = self.reload()?;
                 let sooner = self.pass(producer);
                 next_pass = Instant::now()
-                    + sooner.clone().ok().flatten().map_or(PASS_INTERVAL, |it| it.min(PASS_INTERVAL));
+                    + sooner
+                        .clone()
+                        .ok()
+                        .flatten()
+                        .map_or(PASS_INTERVAL, |it| it.min(PASS_INTERVAL));
                 (is_rung, fault) = (true, sooner.err());
-                let faults = settings.filter(|_| duty == Duty::Scheduler).into_iter().chain(fault.clone());
+                let faults = settings
+                    .filter(|_| duty == Duty::Scheduler)
+                    .into_iter()
+                    .chain(fault.clone());
                 told_of_pass.tell_new(faults.filter(|_| !shutdown.drain.has_fired()), observer);
             }
             if is_rung {
@@ -146,13 +180,19 @@ impl Shift<'_, '_> {
                 told_of_claim.tell_new(failure.filter(|_| duty != Duty::Command), observer);
             }
             // The producer may have queued its last job since the claims above, so there is one more round.
-            let was_done =
-                std::mem::replace(&mut is_done, self.running.is_empty() && producer.is_done(&self.session));
+            let was_done = std::mem::replace(
+                &mut is_done,
+                self.running.is_empty() && producer.is_done(&self.session),
+            );
             if is_done && was_done {
                 return fault.filter(|_| duty == Duty::Command).map_or(Ok(()), Err);
             }
-            is_rung =
-                is_done || self.wait(next_pass.saturating_duration_since(Instant::now()).min(ATTENTION));
+            is_rung = is_done
+                || self.wait(
+                    next_pass
+                        .saturating_duration_since(Instant::now())
+                        .min(ATTENTION),
+                );
         }
         Ok(())
     }
@@ -164,15 +204,26 @@ impl Shift<'_, '_> {
             return Ok(fault);
         }
         let (folder, who) = (self.session.workspace.state_dir.display(), self.worker.duty);
-        let again = if who == Duty::Scheduler { "start the daemon again" } else { "start it again" };
-        Err(Error::storage(format!("{folder} is no longer the state that this process started with"))
-            .hint(format!("it was moved, removed or restored, or `state_dir` changed: {again}")))
+        let again = if who == Duty::Scheduler {
+            "start the daemon again"
+        } else {
+            "start it again"
+        };
+        Err(Error::storage(format!(
+            "{folder} is no longer the state that this process started with"
+        ))
+        .hint(format!(
+            "it was moved, removed or restored, or `state_dir` changed: {again}"
+        )))
     }
 
     /// Clears up after dead owners first, so that their runs overlap nothing.
     fn pass(&mut self, producer: &mut dyn Producer) -> Result<Option<Duration>> {
         self.session.sync_kinds(&[Kind::Trigger])?;
-        for run in pipeline::recover(&self.session)?.iter().filter(|run| run.trigger_name != Run::MANUAL) {
+        for run in pipeline::recover(&self.session)?
+            .iter()
+            .filter(|run| run.trigger_name != Run::MANUAL)
+        {
             (self.worker.observer)(Notice::Recovered(run));
         }
         events::take_own_events(&self.session)?;
@@ -185,18 +236,39 @@ impl Shift<'_, '_> {
 
     /// Starts jobs for as long as there is one that can start.
     fn fill(&mut self) -> Result<()> {
-        let (Worker { duty, shutdown, observer, .. }, bench) = (*self.worker, self.bench);
-        let max_parallel = self.session.workspace.settings.max_parallel.unwrap_or(limits::PARALLEL_RUNS);
+        let (
+            Worker {
+                duty,
+                shutdown,
+                observer,
+                ..
+            },
+            bench,
+        ) = (*self.worker, self.bench);
+        let max_parallel = self
+            .session
+            .workspace
+            .settings
+            .max_parallel
+            .unwrap_or(limits::PARALLEL_RUNS);
         while !shutdown.drain.has_fired()
-            && let Some((job, claim)) =
-                claim::next(&self.session.store, &Seeker { duty, max_parallel, running: &self.running })?
+            && let Some((job, claim)) = claim::next(
+                &self.session.store,
+                &Seeker {
+                    duty,
+                    max_parallel,
+                    running: &self.running,
+                },
+            )?
         {
-            let (mut session, its_job, ended) = (self.session.clone(), job.clone(), self.ended.0.clone());
+            let (mut session, its_job, ended) =
+                (self.session.clone(), job.clone(), self.ended.0.clone());
             let work = move || {
                 // For `.env` as it is at this moment. The pass tells of broken settings.
                 let _ = session.reload();
-                let outcome =
-                    catch_unwind(AssertUnwindSafe(|| bench.perform(&session, &its_job, claim.owner)));
+                let outcome = catch_unwind(AssertUnwindSafe(|| {
+                    bench.perform(&session, &its_job, claim.owner)
+                }));
                 match outcome.unwrap_or_else(|_| Err(Error::own_fault())) {
                     Err(error) if error.code != Code::Cancelled => {
                         observer(Notice::Fault(&error.within(&its_job.name)))
@@ -207,7 +279,9 @@ impl Shift<'_, '_> {
                 let _ = ended.send(its_job.id);
                 session.store.bell().ring();
             };
-            let thread = Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(self.threads, work);
+            let thread = Builder::new()
+                .stack_size(limits::RUN_STACK_BYTES)
+                .spawn_scoped(self.threads, work);
             thread.context(|| "cannot start a run".into())?;
             self.running.push(job);
         }
@@ -219,13 +293,20 @@ impl Shift<'_, '_> {
         let is_rung = self.session.store.bell().wait(longest);
         for id in self.ended.1.try_iter() {
             // The id of a job that has ended can be given to the next.
-            self.running.iter().position(|job| job.id == id).map(|index| self.running.remove(index));
+            self.running
+                .iter()
+                .position(|job| job.id == id)
+                .map(|index| self.running.remove(index));
         }
         is_rung
     }
 
     fn wind_down(&mut self, has_failed: bool) {
-        let Shutdown { drain, abort, grace } = self.worker.shutdown;
+        let Shutdown {
+            drain,
+            abort,
+            grace,
+        } = self.worker.shutdown;
         if !(drain.has_fired() || has_failed) {
             return;
         }

@@ -28,7 +28,11 @@ impl Route {
                 Component::RootDir | Component::Prefix(_) => self.end.push(component),
                 Component::Normal(name) => {
                     self.end.push(name);
-                    if let Some(target) = self.end.read_link().ok().filter(|_| self.links.len() < LINK_LIMIT)
+                    if let Some(target) = self
+                        .end
+                        .read_link()
+                        .ok()
+                        .filter(|_| self.links.len() < LINK_LIMIT)
                     {
                         self.links.push(self.end.clone());
                         self.end.pop();
@@ -51,8 +55,13 @@ pub fn is_within(path: &Path, roots: &[PathBuf]) -> bool {
 
 /// The trees that lie in both sets.
 pub fn intersect(ours: &[PathBuf], theirs: &[PathBuf]) -> Vec<PathBuf> {
-    let inside =
-        |paths: &[PathBuf], roots| paths.iter().filter(|path| is_within(path, roots)).cloned().collect();
+    let inside = |paths: &[PathBuf], roots| {
+        paths
+            .iter()
+            .filter(|path| is_within(path, roots))
+            .cloned()
+            .collect()
+    };
     let both: [Vec<PathBuf>; 2] = [inside(ours, theirs), inside(theirs, ours)];
     both.concat()
 }

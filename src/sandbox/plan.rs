@@ -12,12 +12,32 @@ use crate::error::{Context, Error, Result};
 
 /// What programs need in order to start. Of /proc, only the parts that describe the machine, not its processes.
 pub(super) static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let programs = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix/store", "/etc"];
+    let programs = [
+        "/usr",
+        "/bin",
+        "/sbin",
+        "/lib",
+        "/lib32",
+        "/lib64",
+        "/opt",
+        "/nix/store",
+        "/etc",
+    ];
     // These two are often links into /run.
     let settings = ["/etc/resolv.conf", "/etc/localtime"];
-    let machine =
-        ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/sys/devices/system/cpu"];
-    programs.iter().chain(&settings).chain(&machine).map(|path| Route::of(Path::new(path)).end).collect()
+    let machine = [
+        "/proc/cpuinfo",
+        "/proc/meminfo",
+        "/proc/stat",
+        "/proc/loadavg",
+        "/sys/devices/system/cpu",
+    ];
+    programs
+        .iter()
+        .chain(&settings)
+        .chain(&machine)
+        .map(|path| Route::of(Path::new(path)).end)
+        .collect()
 });
 
 /// What a definition asks for.
@@ -50,8 +70,14 @@ impl Plan {
 
     pub fn resolve(grant: Grant, parent: Option<&Self>) -> Result<Self> {
         let own_folder = Route::of(&grant.own_folder).end;
-        let routes = |paths: &[PathBuf]| paths.iter().map(|path| Route::of(path)).collect::<Vec<_>>();
-        let ends = |routes: &[Route]| routes.iter().map(|route| route.end.clone()).collect::<Vec<_>>();
+        let routes =
+            |paths: &[PathBuf]| paths.iter().map(|path| Route::of(path)).collect::<Vec<_>>();
+        let ends = |routes: &[Route]| {
+            routes
+                .iter()
+                .map(|route| route.end.clone())
+                .collect::<Vec<_>>()
+        };
         let (reads, writes) = (routes(&grant.read), routes(&grant.write));
         let (mut read, mut write) = ([ends(&reads), ends(&writes)].concat(), ends(&writes));
         refuse_planted_links(
@@ -69,12 +95,23 @@ impl Plan {
             hidden.extend_from_slice(&parent.hidden);
         }
         let network = grant.network && parent.is_none_or(|parent| parent.network);
-        Ok(Self { own_folder, read, write, hidden, network })
+        Ok(Self {
+            own_folder,
+            read,
+            write,
+            hidden,
+            network,
+        })
     }
 
     pub fn check_read(&self, path: &Path) -> Result<()> {
         let end = Route::of(path).end;
-        self.check(&end, is_within(&end, &self.read) || is_within(&end, &SYSTEM), "reading", "read")
+        self.check(
+            &end,
+            is_within(&end, &self.read) || is_within(&end, &SYSTEM),
+            "reading",
+            "read",
+        )
     }
 
     pub fn check_write(&self, path: &Path) -> Result<()> {
@@ -98,7 +135,11 @@ impl Plan {
             true => "a sandboxed tool never sees `.env` or the state folder".into(),
             false => format!("add it to `sandbox.{field}`, on any sandboxed caller too"),
         };
-        Err(Error::denied(format!("the sandbox does not allow {doing} {}", path.display())).hint(hint))
+        Err(Error::denied(format!(
+            "the sandbox does not allow {doing} {}",
+            path.display()
+        ))
+        .hint(hint))
     }
 
     /// For a path with no links in it.
@@ -112,7 +153,8 @@ impl Plan {
 
     pub fn make_folders(&self) -> Result<()> {
         let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        make(&self.own_folder).context(|| format!("cannot create {}", self.own_folder.display()))?;
+        make(&self.own_folder)
+            .context(|| format!("cannot create {}", self.own_folder.display()))?;
         // The tool may have put anything in this place, which is its own loss.
         let _ = make(&self.temporary_folder());
         Ok(())
@@ -125,15 +167,23 @@ impl Plan {
 }
 
 /// A tool that can write where a grant passes could put a link there, and so widen its own next run.
-fn refuse_planted_links<'a>(routes: impl Iterator<Item = &'a Route>, writable: &[PathBuf]) -> Result<()> {
+fn refuse_planted_links<'a>(
+    routes: impl Iterator<Item = &'a Route>,
+    writable: &[PathBuf],
+) -> Result<()> {
     for route in routes {
         for link in &route.links {
-            let mut holders = writable.iter().filter(|root| link.starts_with(root)).peekable();
+            let mut holders = writable
+                .iter()
+                .filter(|root| link.starts_with(root))
+                .peekable();
             if holders.peek().is_some() && !holders.any(|root| route.end.starts_with(root)) {
-                let message = format!("{} is a link that the sandboxed tool could have made", link.display());
-                return Err(
-                    Error::denied(message).hint("name its target in `sandbox`, if you mean to grant that")
+                let message = format!(
+                    "{} is a link that the sandboxed tool could have made",
+                    link.display()
                 );
+                return Err(Error::denied(message)
+                    .hint("name its target in `sandbox`, if you mean to grant that"));
             }
         }
     }

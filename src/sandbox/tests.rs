@@ -5,9 +5,20 @@ use std::path::{Path, PathBuf};
 use super::{Grant, Plan};
 
 fn grant(root: &Path, read: &[&str], write: &[&str], network: bool) -> Grant {
-    let under = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<PathBuf>>();
+    let under = |names: &[&str]| {
+        names
+            .iter()
+            .map(|name| root.join(name))
+            .collect::<Vec<PathBuf>>()
+    };
     let hidden = under(&[".env", ".tools"]);
-    Grant { own_folder: root.join(".tools/own"), read: under(read), write: under(write), network, hidden }
+    Grant {
+        own_folder: root.join(".tools/own"),
+        read: under(read),
+        write: under(write),
+        network,
+        hidden,
+    }
 }
 
 #[test]
@@ -16,8 +27,12 @@ fn a_child_has_only_what_its_parent_has_too() {
     let root = scratch.path();
     let parent = Plan::new(grant(root, &["a"], &["b/c"], false), None).unwrap();
     let child = Plan::new(grant(root, &["d"], &["a/x", "b"], true), Some(&parent)).unwrap();
-    let access =
-        |name| (child.check_read(&root.join(name)).is_ok(), child.check_write(&root.join(name)).is_ok());
+    let access = |name| {
+        (
+            child.check_read(&root.join(name)).is_ok(),
+            child.check_write(&root.join(name)).is_ok(),
+        )
+    };
     assert_eq!(access("a/x/file"), (true, false));
     assert_eq!(access("b/c/file"), (true, true));
     for name in ["a/y", "b/file", "b/c/../file", "d"] {

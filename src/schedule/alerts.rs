@@ -20,7 +20,9 @@ pub fn raise(session: &Session) -> Result<()> {
     let mask = Mask::of(session)?;
     store.atomically(Durability::Full, || {
         for (name, is_overdue, miss) in store.untold(now)? {
-            let Some(trigger) = store.trigger(&name)?.map(|entry| entry.definition) else { continue };
+            let Some(trigger) = store.trigger(&name)?.map(|entry| entry.definition) else {
+                continue;
+            };
             let fire = |event: &str, details: Value| {
                 let mut payload = json!({"trigger_name": name, "tool_name": trigger.invokes});
                 let payload = payload
@@ -34,10 +36,17 @@ pub fn raise(session: &Session) -> Result<()> {
                     &Event::new(event, payload.flatten().collect(), Causes::default()),
                 )
             };
-            miss.map(|miss| fire(TRIGGER_MISSED, json!(miss))).transpose()?;
+            miss.map(|miss| fire(TRIGGER_MISSED, json!(miss)))
+                .transpose()?;
             if is_overdue {
-                let (every, last) = (trigger.expect_success_every, store.standing(&name)?.succeeded_at);
-                fire(TRIGGER_OVERDUE, json!({"expect_success_every": every, "last_success_at": last}))?;
+                let (every, last) = (
+                    trigger.expect_success_every,
+                    store.standing(&name)?.succeeded_at,
+                );
+                fire(
+                    TRIGGER_OVERDUE,
+                    json!({"expect_success_every": every, "last_success_at": last}),
+                )?;
             }
             store.note_told(&name, is_overdue.then_some(now))?;
         }

@@ -60,14 +60,28 @@ impl Backfill {
                 .hint("give it `scope_keys: [date]`, or follow a schedule with --trigger")
         })?;
         if request.input.contains_key(&parameter) {
-            return Err(Error::usage(format!("`{parameter}` is set by --from and --to")));
+            return Err(Error::usage(format!(
+                "`{parameter}` is set by --from and --to"
+            )));
         }
-        let mut days =
-            within_limit(range.start().iter_days().take_while(|day| range.contains(day)), &range, "days")?;
+        let mut days = within_limit(
+            range
+                .start()
+                .iter_days()
+                .take_while(|day| range.contains(day)),
+            &range,
+            "days",
+        )?;
         let mut first = request.clone();
-        first.input.insert(parameter.clone(), range.start().to_string().into());
-        let resolved = Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
-        let (series, all) = (series_of(&tool, parameter, resolved, &request.input), days.len());
+        first
+            .input
+            .insert(parameter.clone(), range.start().to_string().into());
+        let resolved =
+            Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
+        let (series, all) = (
+            series_of(&tool, parameter, resolved, &request.input),
+            days.len(),
+        );
         request.origin.stands_in.triggers = schedules_of(session, &series)?;
         if !is_forced {
             let progress = Progress::of(session, &series)?;
@@ -92,23 +106,36 @@ impl Backfill {
         range: RangeInclusive<NaiveDate>,
         is_forced: bool,
     ) -> Result<Self> {
-        let (name, tool) = (&trigger.name, load(session, &mut request, &range)?.root.clone());
+        let (name, tool) = (
+            &trigger.name,
+            load(session, &mut request, &range)?.root.clone(),
+        );
         if trigger.invokes != tool.name {
-            return Err(Error::usage(format!("{name} invokes {}, not {}", trigger.invokes, tool.name)));
+            return Err(Error::usage(format!(
+                "{name} invokes {}, not {}",
+                trigger.invokes, tool.name
+            )));
         }
-        let rules = Rules::of(trigger, session.workspace.zone).filter(|rules| !rules.schedule.is_at_boot);
+        let rules =
+            Rules::of(trigger, session.workspace.zone).filter(|rules| !rules.schedule.is_at_boot);
         let Rules { schedule, zone, .. } = rules.ok_or_else(|| {
             Error::usage(format!("{name} names no times to make up"))
                 .hint(format!("`tools triggers fire {name}` runs it"))
         })?;
-        let (start, now) = (clock::start_of_day(*range.start(), zone) - TimeDelta::seconds(1), clock::now());
+        let (start, now) = (
+            clock::start_of_day(*range.start(), zone) - TimeDelta::seconds(1),
+            clock::now(),
+        );
         let day_of = |slot: &clock::Timestamp| slot.with_timezone(&zone).date_naive();
-        let passed =
-            schedule.after(start, zone).take_while(|slot| *slot <= now && range.contains(&day_of(slot)));
+        let passed = schedule
+            .after(start, zone)
+            .take_while(|slot| *slot <= now && range.contains(&day_of(slot)));
         let slots = within_limit(passed, &range, "slots")?;
         let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
-        let (resolved, mut given) =
-            (firing.rehearse(session, trigger)?, firing.request(session, trigger)?.input);
+        let (resolved, mut given) = (
+            firing.rehearse(session, trigger)?,
+            firing.request(session, trigger)?.input,
+        );
 
         // A slot that is the only one about its day is also done by any other run about that day.
         let mut done_days = BTreeMap::new();
@@ -122,19 +149,26 @@ impl Backfill {
                     .parse()
                     .ok()
             };
-            let completed =
-                Progress::of(session, &series_of(&tool, parameter.clone(), resolved, &given))?.completed;
-            for (slot, day) in slots
-                .iter()
-                .filter_map(|slot| Some((*slot, about(slot).filter(|day| completed.contains(day))?)))
-            {
-                done_days.entry(day).and_modify(|only| *only = None).or_insert(Some(slot));
+            let completed = Progress::of(
+                session,
+                &series_of(&tool, parameter.clone(), resolved, &given),
+            )?
+            .completed;
+            for (slot, day) in slots.iter().filter_map(|slot| {
+                Some((*slot, about(slot).filter(|day| completed.contains(day))?))
+            }) {
+                done_days
+                    .entry(day)
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(slot));
             }
         }
         let (done_by_day, mut moments): (Vec<_>, _) =
             (done_days.into_values().flatten().collect(), Vec::new());
         for slot in &slots {
-            if is_forced || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?) {
+            if is_forced
+                || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?)
+            {
                 moments.push(Moment::Slot(*slot));
             }
         }
@@ -149,7 +183,11 @@ impl Backfill {
 
     /// What it goes through, in a word.
     pub fn unit(&self) -> &'static str {
-        if matches!(self.course, Course::Days(_)) { "day" } else { "slot" }
+        if matches!(self.course, Course::Days(_)) {
+            "day"
+        } else {
+            "slot"
+        }
     }
 
     fn lane(&self) -> (JobKind, &Name) {
@@ -161,7 +199,13 @@ impl Backfill {
 
     /// A day that fails does not stop the rest. One that another backfill has is waited for, and run here
     /// unless that completes it. `stop` takes the days that have not started out of the queue.
-    pub fn run(&self, session: &Session, jobs: u32, stop: &Stop, observer: Observer) -> Result<Outcomes> {
+    pub fn run(
+        &self,
+        session: &Session,
+        jobs: u32,
+        stop: &Stop,
+        observer: Observer,
+    ) -> Result<Outcomes> {
         let done = Mutex::new(Outcomes::new());
         let observer = &|notice: Notice| {
             if let Notice::Backfilled(moment, run) = notice {
@@ -169,13 +213,25 @@ impl Backfill {
             }
             observer(notice);
         };
-        let worker = Worker { session, duty: Duty::Command, shutdown: &Shutdown::at_once(stop), observer };
+        let worker = Worker {
+            session,
+            duty: Duty::Command,
+            shutdown: &Shutdown::at_once(stop),
+            observer,
+        };
         let mut left = self.moments.clone();
         let mut work = || {
             while !left.is_empty() {
                 left = self.enqueue(session, &left, jobs)?;
                 worker.work(&mut || true)?;
-                if stop.sleep(if left.is_empty() { Duration::ZERO } else { OTHERS_POLL }).is_err() {
+                if stop
+                    .sleep(if left.is_empty() {
+                        Duration::ZERO
+                    } else {
+                        OTHERS_POLL
+                    })
+                    .is_err()
+                {
                     break;
                 }
                 pipeline::recover(session)?;
@@ -184,14 +240,18 @@ impl Backfill {
         };
         let (outcome, (kind, name)): (Result<()>, _) = (work(), self.lane());
         // A day that was claimed as the stop came is put back first.
-        let withdrawn = pipeline::recover(session).and_then(|_| session.store.withdraw_jobs(kind, name));
+        let withdrawn =
+            pipeline::recover(session).and_then(|_| session.store.withdraw_jobs(kind, name));
         outcome.and(withdrawn).map(|()| done.into_inner())
     }
 
     /// Gives the days that a live backfill has already. Those that a dead one left are taken over.
     fn enqueue(&self, session: &Session, moments: &[Moment], jobs: u32) -> Result<Vec<Moment>> {
-        let (store, input, mut held) =
-            (&session.store, Mask::of(session)?.seal(&self.request.input), Vec::new());
+        let (store, input, mut held) = (
+            &session.store,
+            Mask::of(session)?.seal(&self.request.input),
+            Vec::new(),
+        );
         let ((kind, name), origin, is_forced) = (self.lane(), &self.request.origin, self.is_forced);
         let course_key = match &self.course {
             _ if is_forced => RunId::generate().to_string(),
@@ -208,7 +268,11 @@ impl Backfill {
                     is_forced
                 })
             }
-            (Moment::Slot(slot), _) => json!(SlotJob { slot, grants: origin.grants.clone(), is_forced }),
+            (Moment::Slot(slot), _) => json!(SlotJob {
+                slot,
+                grants: origin.grants.clone(),
+                is_forced
+            }),
             (Moment::Day(_), Course::Slots(_)) => Value::Null,
         };
         store.atomically(Durability::Full, || {
@@ -225,7 +289,15 @@ impl Backfill {
                     None => {}
                 }
                 let (width, run_id, work) = (Some(jobs), RunId::generate(), work_of(moment));
-                store.enqueue(NewJob { kind, name, key, is_kept: true, width, run_id, work })?;
+                store.enqueue(NewJob {
+                    kind,
+                    name,
+                    key,
+                    is_kept: true,
+                    width,
+                    run_id,
+                    work,
+                })?;
             }
             Ok(())
         })?;
@@ -233,14 +305,17 @@ impl Backfill {
     }
 }
 
-fn load(session: &Session, request: &mut Request, range: &RangeInclusive<NaiveDate>) -> Result<Catalog> {
+fn load(
+    session: &Session,
+    request: &mut Request,
+    range: &RangeInclusive<NaiveDate>,
+) -> Result<Catalog> {
     let catalog = Catalog::load_typed(session, &request.tool, request.origin.when_broken)?;
     let (Tool { name, enabled, .. }, from, to) = (&*catalog.root, range.start(), range.end());
     request.tool.clone_from(name);
     if !enabled {
-        return Err(
-            Error::denied(format!("{name} is disabled")).hint(format!("`tools enable {name}` turns it on"))
-        );
+        return Err(Error::denied(format!("{name} is disabled"))
+            .hint(format!("`tools enable {name}` turns it on")));
     }
     if from > to {
         return Err(Error::usage(format!("--from {from} is after --to {to}"))
@@ -256,13 +331,23 @@ fn within_limit<T>(
 ) -> Result<Vec<T>> {
     let (most, from, to) = (limits::BACKFILL_DAYS, range.start(), range.end());
     let taken = Some(Vec::from_iter(all.take(most + 1))).filter(|taken| taken.len() <= most);
-    taken.ok_or_else(|| Error::usage(format!("{from} to {to} is more than the limit of {most} {unit}")))
+    taken.ok_or_else(|| {
+        Error::usage(format!(
+            "{from} to {to} is more than the limit of {most} {unit}"
+        ))
+    })
 }
 
 /// A run is about its scope keys, and whatever else it was given.
 fn series_of(tool: &Tool, parameter: String, mut resolved: Object, given: &Object) -> Series {
-    resolved.retain(|key, _| *key != parameter && (tool.scope_keys.contains(key) || given.contains_key(key)));
-    Series { tool: tool.name.clone(), parameter, subject: resolved }
+    resolved.retain(|key, _| {
+        *key != parameter && (tool.scope_keys.contains(key) || given.contains_key(key))
+    });
+    Series {
+        tool: tool.name.clone(),
+        parameter,
+        subject: resolved,
+    }
 }
 
 /// The scheduled triggers whose runs belong to a series.
@@ -270,9 +355,13 @@ fn schedules_of(session: &Session, series: &Series) -> Result<Vec<Name>> {
     let mut names = Vec::new();
     session.sync_kinds(&[crate::domain::Kind::Trigger])?;
     for name in session.store.triggers_of(&series.tool)? {
-        let trigger =
-            session.store.trigger(&name)?.map(|entry| entry.definition).filter(|it| !it.is_for_events());
-        let input = trigger.and_then(|trigger| Firing::Slot(clock::now()).rehearse(session, &trigger).ok());
+        let trigger = session
+            .store
+            .trigger(&name)?
+            .map(|entry| entry.definition)
+            .filter(|it| !it.is_for_events());
+        let input =
+            trigger.and_then(|trigger| Firing::Slot(clock::now()).rehearse(session, &trigger).ok());
         names.extend(input.filter(|input| series.includes(input)).map(|_| name));
     }
     Ok(names)

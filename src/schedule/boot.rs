@@ -9,15 +9,24 @@ use crate::store::{Slot, SlotState, Store};
 #[cfg(target_os = "linux")]
 pub fn id() -> Result<String> {
     let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
-    Ok(id.context(|| "cannot tell one boot from another".into())?.trim().to_owned())
+    Ok(id
+        .context(|| "cannot tell one boot from another".into())?
+        .trim()
+        .to_owned())
 }
 
 #[cfg(not(target_os = "linux"))]
 pub fn id() -> Result<String> {
-    let said = crate::process::helper("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]).output();
-    Ok(String::from_utf8_lossy(&said.context(|| "cannot tell one boot from another".into())?.stdout)
-        .trim()
-        .to_owned())
+    let said = crate::process::helper("/usr/sbin/sysctl")
+        .args(["-n", "kern.bootsessionuuid"])
+        .output();
+    Ok(String::from_utf8_lossy(
+        &said
+            .context(|| "cannot tell one boot from another".into())?
+            .stdout,
+    )
+    .trim()
+    .to_owned())
 }
 
 /// The slot's time is when a scheduler first sees the trigger in this boot, so it is never late.

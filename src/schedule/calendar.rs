@@ -49,13 +49,31 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     let tool = session.store.tool(name)?.map(|entry| entry.definition);
     let parameter = tool.as_ref().and_then(date_parameter);
     let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
-    for date in session.store.done_days(name)?.iter().filter_map(|removed| removed.day(parameter.as_ref()?)) {
-        days.insert(date, Day { date, status: DayStatus::Completed, runs: 0, failures: 0 });
+    for date in session
+        .store
+        .done_days(name)?
+        .iter()
+        .filter_map(|removed| removed.day(parameter.as_ref()?))
+    {
+        days.insert(
+            date,
+            Day {
+                date,
+                status: DayStatus::Completed,
+                runs: 0,
+                failures: 0,
+            },
+        );
     }
     session.store.each_occurrence(name, |run| {
         let about = parameter.as_ref().and_then(|parameter| run.day(parameter));
         let date = day_of(&run, parameter.as_deref(), zone);
-        let day = days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0, failures: 0 });
+        let day = days.entry(date).or_insert(Day {
+            date,
+            status: DayStatus::Missing,
+            runs: 0,
+            failures: 0,
+        });
         day.runs += 1;
         day.failures += usize::from(run.status.is_failure());
         // A day's work stays done, but for a tool that is about no day, the last run is the news.
@@ -63,24 +81,35 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
             day.status = status_of(run.status);
         }
     })?;
-    let Some(first) = from.or(days.keys().next().copied()) else { return Ok(Vec::new()) };
+    let Some(first) = from.or(days.keys().next().copied()) else {
+        return Ok(Vec::new());
+    };
     if let Some((parameter, last)) = parameter.zip(days.keys().next_back().copied()) {
         for date in stale_days(session, name, &parameter, first, last)? {
             let done = days
                 .get_mut(&date)
                 .filter(|day| matches!(day.status, DayStatus::Completed | DayStatus::Skipped));
-            done.into_iter().for_each(|day| day.status = DayStatus::Stale);
+            done.into_iter()
+                .for_each(|day| day.status = DayStatus::Stale);
         }
     }
     for date in expected(session, tool.as_ref(), first)? {
-        days.entry(date).or_insert(Day { date, status: DayStatus::Missing, runs: 0, failures: 0 });
+        days.entry(date).or_insert(Day {
+            date,
+            status: DayStatus::Missing,
+            runs: 0,
+            failures: 0,
+        });
     }
     Ok(days.split_off(&first).into_values().collect())
 }
 
 /// The runs that count for one day, newest first.
 pub fn runs_of(session: &Session, name: &Name, date: NaiveDate) -> Result<Vec<(RunId, Status)>> {
-    let parameter = session.store.tool(name)?.and_then(|entry| date_parameter(&entry.definition));
+    let parameter = session
+        .store
+        .tool(name)?
+        .and_then(|entry| date_parameter(&entry.definition));
     let mut runs = Vec::new();
     session.store.each_occurrence(name, |run| {
         if day_of(&run, parameter.as_deref(), session.workspace.zone) == date {
@@ -110,18 +139,28 @@ fn status_of(status: Status) -> DayStatus {
 /// The days that the tool's schedules have been due for; without a schedule, every day before today.
 fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<Vec<NaiveDate>> {
     let (zone, now) = (session.workspace.zone, clock::now());
-    let triggers = session.store.triggers()?.into_iter().map(|entry| entry.definition);
+    let triggers = session
+        .store
+        .triggers()?
+        .into_iter()
+        .map(|entry| entry.definition);
     let schedules: Vec<(Rules, TimeDelta)> = triggers
         .filter_map(|trigger| {
             let tool = tool.filter(|tool| trigger.enabled && trigger.invokes == tool.name)?;
-            Some((Rules::of(&trigger, zone)?, lag(tool, &trigger).unwrap_or_default()))
+            Some((
+                Rules::of(&trigger, zone)?,
+                lag(tool, &trigger).unwrap_or_default(),
+            ))
         })
         .collect();
     let was_due = |day: NaiveDate, rules: &Rules| {
         let today = now.with_timezone(&rules.zone).date_naive();
         let first_slot = || {
-            let midnight: Timestamp =
-                day.and_hms_opt(0, 0, 0)?.and_local_timezone(rules.zone).earliest()?.to_utc();
+            let midnight: Timestamp = day
+                .and_hms_opt(0, 0, 0)?
+                .and_local_timezone(rules.zone)
+                .earliest()?
+                .to_utc();
             rules.first_slot(midnight)
         };
         rules.schedule.fires_on(day)
@@ -130,18 +169,31 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
     let today = clock::today(zone);
     let is_expected = |day: &NaiveDate| match &schedules[..] {
         [] => *day < today,
-        _ => schedules
-            .iter()
-            .any(|(rules, lag)| day.checked_add_signed(*lag).is_some_and(|day| was_due(day, rules))),
+        _ => schedules.iter().any(|(rules, lag)| {
+            day.checked_add_signed(*lag)
+                .is_some_and(|day| was_due(day, rules))
+        }),
     };
-    Ok(first.iter_days().take_while(|day| *day <= today).filter(is_expected).collect())
+    Ok(first
+        .iter_days()
+        .take_while(|day| *day <= today)
+        .filter(is_expected)
+        .collect())
 }
 
 /// How long after a day comes the slot that is about it: one day for `date: yesterday`.
 fn lag(tool: &Tool, trigger: &Trigger) -> Option<TimeDelta> {
     let name = date_parameter(tool)?;
-    let parameter = tool.parameters().into_iter().find(|parameter| parameter.name == name)?;
-    let written = trigger.scope.source().get(&name).or(parameter.default())?.as_str()?;
+    let parameter = tool
+        .parameters()
+        .into_iter()
+        .find(|parameter| parameter.name == name)?;
+    let written = trigger
+        .scope
+        .source()
+        .get(&name)
+        .or(parameter.default())?
+        .as_str()?;
     let any_day = clock::now().date_naive();
     Some(any_day - date::parse(written, any_day).ok()?)
 }

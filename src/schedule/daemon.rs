@@ -30,14 +30,26 @@ pub fn run(session: &Session, shutdown: &Shutdown, observer: Observer) -> Result
     session.sync_kinds(&[Kind::Trigger])?;
     let (triggers, lookout) = (session.store.trigger_versions()?, Lookout::new(observer));
     observer(Notice::Started(triggers.len()));
-    let mut daemon = Daemon { observer, lookout, triggers, problems: Vec::new(), last_upkeep: None };
+    let mut daemon = Daemon {
+        observer,
+        lookout,
+        triggers,
+        problems: Vec::new(),
+        last_upkeep: None,
+    };
     let observer = &|notice: Notice| {
         if let Notice::Stopping(_) = notice {
             heartbeat::retire_daemon(&session.workspace);
         }
         observer(notice);
     };
-    Worker { session, duty: Duty::Scheduler, shutdown, observer }.work(&mut daemon)
+    Worker {
+        session,
+        duty: Duty::Scheduler,
+        shutdown,
+        observer,
+    }
+    .work(&mut daemon)
 }
 
 impl Producer for Daemon<'_> {
@@ -46,7 +58,10 @@ impl Producer for Daemon<'_> {
         self.lookout.collect();
         self.lookout.look_if_due(session);
         self.tell_changes(session)?;
-        if self.last_upkeep.is_none_or(|last| last.elapsed() >= heartbeat::INTERVAL) {
+        if self
+            .last_upkeep
+            .is_none_or(|last| last.elapsed() >= heartbeat::INTERVAL)
+        {
             heartbeat::beat(&session.workspace, Source::Daemon)?;
             pipeline::apply_retention(session)?;
             session.store.expire_tallies()?;
@@ -64,8 +79,15 @@ impl Producer for Daemon<'_> {
 impl Daemon<'_> {
     fn tell_changes(&mut self, session: &Session) -> Result<()> {
         let (observer, now) = (self.observer, session.store.trigger_versions()?);
-        for (name, _) in now.iter().filter(|(name, version)| self.triggers.get(name) != Some(version)) {
-            let change = if self.triggers.contains_key(name) { Change::Changed } else { Change::Added };
+        for (name, _) in now
+            .iter()
+            .filter(|(name, version)| self.triggers.get(name) != Some(version))
+        {
+            let change = if self.triggers.contains_key(name) {
+                Change::Changed
+            } else {
+                Change::Added
+            };
             observer(Notice::Trigger(name, change));
         }
         for name in self.triggers.keys().filter(|name| !now.contains_key(name)) {

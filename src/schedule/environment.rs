@@ -9,8 +9,10 @@ use crate::llm;
 use crate::workspace::{Catalog, Session, WhenBroken, Workspace};
 
 /// Set by cron or by any shell, or carried along.
-const ALWAYS_THERE: [&str; 12] =
-    ["HOME", "LANG", "LC_ALL", "LOGNAME", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TZ", "USER", "_"];
+const ALWAYS_THERE: [&str; 12] = [
+    "HOME", "LANG", "LC_ALL", "LOGNAME", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TZ", "USER",
+    "_",
+];
 
 /// How to call this program for this workspace from somewhere else.
 pub struct Invocation {
@@ -22,24 +24,42 @@ pub struct Invocation {
 impl Invocation {
     pub fn of(workspace: &Workspace) -> Result<Self> {
         let from_shell = |name: &str| {
-            std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| (name.to_owned(), value))
+            std::env::var(name)
+                .ok()
+                .filter(|value| !value.is_empty())
+                .map(|value| (name.to_owned(), value))
         };
         let mut variables =
             Vec::from_iter(from_shell("PATH").map(|(name, path)| (name, without_repeats(&path))));
-        variables.push(("TZ".into(), crate::clock::system_zone().unwrap_or(workspace.zone).name().into()));
-        variables.extend(["TZDIR", "LANG", "LC_ALL"].into_iter().filter_map(from_shell));
+        variables.push((
+            "TZ".into(),
+            crate::clock::system_zone()
+                .unwrap_or(workspace.zone)
+                .name()
+                .into(),
+        ));
+        variables.extend(
+            ["TZDIR", "LANG", "LC_ALL"]
+                .into_iter()
+                .filter_map(from_shell),
+        );
         if from_shell("TOOLS_STATE_DIR").is_some() {
             variables.push(("TOOLS_STATE_DIR".into(), text_of(&workspace.state_dir)?));
         }
-        Ok(Self { program: text_of(&program()?)?, root: text_of(&workspace.root)?, variables })
+        Ok(Self {
+            program: text_of(&program()?)?,
+            root: text_of(&workspace.root)?,
+            variables,
+        })
     }
 }
 
 /// The name on PATH where that leads here, because a package manager keeps it while the real file moves.
 fn program() -> Result<std::path::PathBuf> {
     let real = std::env::current_exe().context(|| "cannot find this program's own path".into())?;
-    let on_path = crate::process::find_program("tools")
-        .filter(|link| link.is_absolute() && link.canonicalize().is_ok_and(|target| target == real));
+    let on_path = crate::process::find_program("tools").filter(|link| {
+        link.is_absolute() && link.canonicalize().is_ok_and(|target| target == real)
+    });
     Ok(on_path.unwrap_or(real))
 }
 
@@ -51,22 +71,37 @@ fn text_of(path: &Path) -> Result<String> {
 
 fn without_repeats(path: &str) -> String {
     let mut seen = BTreeSet::new();
-    path.split(':').filter(|folder| seen.insert(*folder)).collect::<Vec<_>>().join(":")
+    path.split(':')
+        .filter(|folder| seen.insert(*folder))
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 /// Variables that triggered tools use, that this shell has and a scheduler will not, each with a tool that uses it.
 pub fn shell_only_variables(session: &Session) -> Result<BTreeMap<String, Name>> {
     let (mut used, dotenv) = (BTreeMap::new(), session.workspace.dotenv()?);
-    let triggers = session.store.triggers()?.into_iter().map(|entry| entry.definition);
-    for root in
-        triggers.filter(|trigger| trigger.enabled).map(|trigger| trigger.invokes).collect::<BTreeSet<_>>()
+    let triggers = session
+        .store
+        .triggers()?
+        .into_iter()
+        .map(|entry| entry.definition);
+    for root in triggers
+        .filter(|trigger| trigger.enabled)
+        .map(|trigger| trigger.invokes)
+        .collect::<BTreeSet<_>>()
     {
-        let Ok(catalog) = Catalog::load(session, &root, WhenBroken::UseLastGood) else { continue };
+        let Ok(catalog) = Catalog::load(session, &root, WhenBroken::UseLastGood) else {
+            continue;
+        };
         for tool in catalog.tools() {
             let declared = declared_variables(&session.workspace, tool)
                 .into_iter()
                 .filter(|name| !dotenv.contains_key(name));
-            used.extend(declared.chain(script_variables(tool)).map(|name| (name, tool.name.clone())));
+            used.extend(
+                declared
+                    .chain(script_variables(tool))
+                    .map(|name| (name, tool.name.clone())),
+            );
         }
     }
     used.retain(|name, _| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
@@ -94,10 +129,16 @@ fn declared_variables(workspace: &Workspace, tool: &Tool) -> Vec<String> {
 
 /// The `$NAME`s in a script that nothing gives it but the environment.
 fn script_variables(tool: &Tool) -> Vec<String> {
-    let Action::Command(action) = &tool.action else { return Vec::new() };
-    let Program::Script { script, .. } = &action.program else { return Vec::new() };
+    let Action::Command(action) = &tool.action else {
+        return Vec::new();
+    };
+    let Program::Script { script, .. } = &action.program else {
+        return Vec::new();
+    };
     let names = script.split('$').skip(1).filter_map(|rest| {
-        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+        rest.trim_start_matches('{')
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .next()
     });
     let is_given = |name: &str| {
         name.is_empty()
@@ -108,5 +149,8 @@ fn script_variables(tool: &Tool) -> Vec<String> {
             || tool.secrets.iter().any(|secret| secret == name)
             || script.contains(&format!("{name}="))
     };
-    names.filter(|name| !is_given(name)).map(Into::into).collect()
+    names
+        .filter(|name| !is_given(name))
+        .map(Into::into)
+        .collect()
 }

@@ -38,7 +38,15 @@ pub struct Concern {
 impl Concern {
     pub fn new(kind: Trouble, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let (message, hint) = (message.into(), hint.into());
-        Self { kind, trigger_name: None, tool_name: None, run_id: None, since: None, message, hint }
+        Self {
+            kind,
+            trigger_name: None,
+            tool_name: None,
+            run_id: None,
+            since: None,
+            message,
+            hint,
+        }
     }
 
     pub fn no_scheduler() -> Self {
@@ -65,8 +73,13 @@ pub fn concerns_of(
     standing: &Standing,
     has_scheduler: bool,
 ) -> Result<Vec<Concern>> {
-    let mut concerns =
-        Vec::from_iter(session.store.problems_of(Kind::Trigger, &trigger.name)?.first().map(Concern::broken));
+    let mut concerns = Vec::from_iter(
+        session
+            .store
+            .problems_of(Kind::Trigger, &trigger.name)?
+            .first()
+            .map(Concern::broken),
+    );
     if trigger.enabled {
         concerns.extend((trigger.needs_scheduler() && !has_scheduler).then(Concern::no_scheduler));
         concerns.extend(about_tool(session, trigger)?);
@@ -87,17 +100,35 @@ fn about_tool(session: &Session, trigger: &Trigger) -> Result<Option<Concern>> {
         return Ok(Some(Concern::broken(problem)));
     }
     Ok(store.home_of(Kind::Tool, tool)?.is_none().then(|| {
-        let hint = format!("bring it back, or use `tools disable {} --trigger`", trigger.name);
-        Concern::new(Trouble::LostTool, format!("there is no tool named {tool}"), hint)
+        let hint = format!(
+            "bring it back, or use `tools disable {} --trigger`",
+            trigger.name
+        );
+        Concern::new(
+            Trouble::LostTool,
+            format!("there is no tool named {tool}"),
+            hint,
+        )
     }))
 }
 
 fn about_secret(session: &Session, trigger: &Trigger) -> Option<Concern> {
     let secret = &trigger.webhook.as_ref()?.secret;
-    session.workspace.variable(secret).ok().flatten().is_none().then(|| {
-        let message = format!("its webhook takes nothing, because the secret {secret} is not set");
-        Concern::new(Trouble::Broken, message, format!("add {secret}=… to {DOTENV_FILE}"))
-    })
+    session
+        .workspace
+        .variable(secret)
+        .ok()
+        .flatten()
+        .is_none()
+        .then(|| {
+            let message =
+                format!("its webhook takes nothing, because the secret {secret} is not set");
+            Concern::new(
+                Trouble::Broken,
+                message,
+                format!("add {secret}=… to {DOTENV_FILE}"),
+            )
+        })
 }
 
 fn about_runs(session: &Session, trigger: &Trigger, standing: &Standing) -> Result<Vec<Concern>> {
@@ -110,29 +141,52 @@ fn about_runs(session: &Session, trigger: &Trigger, standing: &Standing) -> Resu
             .as_ref()
             .and_then(|run| run.error.as_ref())
             .map(|error| format!(": {}", text::shorten(error, 200)));
-        let message =
-            format!("{}{}", text::count(failures.count as usize, "failure"), why.unwrap_or_default());
+        let message = format!(
+            "{}{}",
+            text::count(failures.count as usize, "failure"),
+            why.unwrap_or_default()
+        );
         let hint = match run {
             Some(_) => format!("see `tools runs logs {id}`, then `tools runs retry {id}`"),
             None => fire.clone(),
         };
         let (run_id, since) = (run.map(|run| run.run_id), Some(failures.since));
-        concerns.push(Concern { run_id, since, ..Concern::new(Trouble::Failing, message, hint) });
+        concerns.push(Concern {
+            run_id,
+            since,
+            ..Concern::new(Trouble::Failing, message, hint)
+        });
     }
     if let Some(every) = trigger.expect_success_every
-        && let since @ Some(_) = standing.deadline(every).filter(|deadline| *deadline < clock::now())
+        && let since @ Some(_) = standing
+            .deadline(every)
+            .filter(|deadline| *deadline < clock::now())
     {
         let last = standing
             .succeeded_at
-            .map_or("it has had none".into(), |last| format!("the last was at {}", minute(last)));
+            .map_or("it has had none".into(), |last| {
+                format!("the last was at {}", minute(last))
+            });
         let message = format!("a success is expected every {every}, and {last}");
-        concerns.push(Concern { since, ..Concern::new(Trouble::Overdue, message, fire) });
+        concerns.push(Concern {
+            since,
+            ..Concern::new(Trouble::Overdue, message, fire)
+        });
     }
     if let Some(miss) = &standing.miss {
-        let message = format!("{} passed over: {}", text::count(miss.count as usize, "slot"), miss.reason);
-        let from = miss.scheduled_for.with_timezone(&trigger.zone().unwrap_or(zone)).date_naive();
-        let hint =
-            format!("`tools backfill {} --trigger {name} --from {from}` makes up for it", trigger.invokes);
+        let message = format!(
+            "{} passed over: {}",
+            text::count(miss.count as usize, "slot"),
+            miss.reason
+        );
+        let from = miss
+            .scheduled_for
+            .with_timezone(&trigger.zone().unwrap_or(zone))
+            .date_naive();
+        let hint = format!(
+            "`tools backfill {} --trigger {name} --from {from}` makes up for it",
+            trigger.invokes
+        );
         concerns.push(Concern {
             since: Some(miss.scheduled_for),
             ..Concern::new(Trouble::Missed, message, hint)

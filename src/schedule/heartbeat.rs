@@ -49,9 +49,15 @@ pub fn beat(workspace: &Workspace, source: Source) -> Result<()> {
 pub fn last(workspace: &Workspace) -> Option<Beat> {
     let read = |source: &Source| {
         let at = Timestamp::from(path(workspace, *source).metadata().ok()?.modified().ok()?);
-        Some(Beat { at: at.trunc_subsecs(0), source: *source })
+        Some(Beat {
+            at: at.trunc_subsecs(0),
+            source: *source,
+        })
     };
-    Source::ALL.iter().filter_map(read).max_by_key(|beat| beat.at)
+    Source::ALL
+        .iter()
+        .filter_map(read)
+        .max_by_key(|beat| beat.at)
 }
 
 /// Whether these differ from the problems of the last call, so that cron mails a broken file only once.

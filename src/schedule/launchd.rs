@@ -16,18 +16,38 @@ pub struct Agent {
 }
 
 pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
-    let Invocation { program, root, variables } = Invocation::of(workspace)?;
+    let Invocation {
+        program,
+        root,
+        variables,
+    } = Invocation::of(workspace)?;
     let label = format!("tools.daemon.{}", hex::encode(&Sha256::digest(&root)[..4]));
-    let home =
-        std::env::home_dir().ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
+    let home = std::env::home_dir()
+        .ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
     // launchd does not make the folder of a log, and this one is always there.
-    let log = escape_xml(&home.join(format!("Library/Logs/{label}.log")).to_string_lossy());
-    let arguments: String = [&program, "-C", &root, "daemon", "--grace", &grace.to_string()]
-        .map(|word| format!("    <string>{}</string>\n", escape_xml(word)))
-        .concat();
+    let log = escape_xml(
+        &home
+            .join(format!("Library/Logs/{label}.log"))
+            .to_string_lossy(),
+    );
+    let arguments: String = [
+        &program,
+        "-C",
+        &root,
+        "daemon",
+        "--grace",
+        &grace.to_string(),
+    ]
+    .map(|word| format!("    <string>{}</string>\n", escape_xml(word)))
+    .concat();
     let environment: String = variables
         .iter()
-        .map(|(name, value)| format!("    <key>{name}</key><string>{}</string>\n", escape_xml(value)))
+        .map(|(name, value)| {
+            format!(
+                "    <key>{name}</key><string>{}</string>\n",
+                escape_xml(value)
+            )
+        })
         .collect();
     let plist = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>

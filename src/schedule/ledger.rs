@@ -43,17 +43,28 @@ pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>>
     store.atomically(Durability::Full, || {
         let mut added = Vec::new();
         for name in &names {
-            let Some(mut cursor) = store.cursor(name)? else { continue };
-            let Some(rules) = Rules::of(&cursor.trigger, zone) else { continue };
+            let Some(mut cursor) = store.cursor(name)? else {
+                continue;
+            };
+            let Some(rules) = Rules::of(&cursor.trigger, zone) else {
+                continue;
+            };
             let due = match oldest_unplanned(store, &mut cursor, &rules, zone, now)? {
                 Some(slot) => rules.plan(slot, backlog(store, name)?, now),
                 None => Due::default(),
             };
             let (planned_at, zone) = (Some(now), Some(zone.name().to_owned()));
-            store.move_cursor(&Cursor { planned_at, zone, next_slot: due.next_slot, ..cursor })?;
+            store.move_cursor(&Cursor {
+                planned_at,
+                zone,
+                next_slot: due.next_slot,
+                ..cursor
+            })?;
             added.extend(record(store, name, &rules, &due)?);
         }
-        added.sort_by(|a, b| (a.scheduled_for, &a.trigger_name).cmp(&(b.scheduled_for, &b.trigger_name)));
+        added.sort_by(|a, b| {
+            (a.scheduled_for, &a.trigger_name).cmp(&(b.scheduled_for, &b.trigger_name))
+        });
         for slot in added.iter().filter(|slot| slot.state == SlotState::Waiting) {
             store.enqueue_slot(slot)?;
         }
@@ -70,12 +81,17 @@ fn oldest_unplanned(
     zone: Zone,
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
-    let (far, after) =
-        (limits::CLOCK_CORRECTION.delta(), |time| rules.schedule.after(time, rules.zone).next());
+    let (far, after) = (limits::CLOCK_CORRECTION.delta(), |time| {
+        rules.schedule.after(time, rules.zone).next()
+    });
     let seen_at = cursor.planned_at.unwrap_or(cursor.since);
     if seen_at > now + far {
         // Either time may be the wrong one, so the place that is left is remembered.
-        cursor.left_at.get_or_insert(cursor.planned_at.unwrap_or(cursor.since - TimeDelta::minutes(1)));
+        cursor.left_at.get_or_insert(
+            cursor
+                .planned_at
+                .unwrap_or(cursor.since - TimeDelta::minutes(1)),
+        );
         if cursor.since > now + far {
             return Ok(after(now));
         }
@@ -84,31 +100,48 @@ fn oldest_unplanned(
         return Ok(taken_back.into_iter().chain(rules.first_slot(now)).min());
     }
     let has_jumped = cursor.next_slot.is_some_and(|slot| slot + far < now);
-    if let Some(left_at) =
-        cursor.left_at.take_if(|left_at| now >= *left_at || (has_jumped && now + far >= *left_at))
+    if let Some(left_at) = cursor
+        .left_at
+        .take_if(|left_at| now >= *left_at || (has_jumped && now + far >= *left_at))
         && has_jumped
     {
         return Ok(after(left_at));
     }
-    let Some(planned_at) = cursor.planned_at else { return Ok(rules.first_slot(cursor.since)) };
+    let Some(planned_at) = cursor.planned_at else {
+        return Ok(rules.first_slot(cursor.since));
+    };
     let next_slot = if rules.zone == zone && cursor.zone.as_deref() != Some(zone.name()) {
         // The workspace has another zone now. Slots that were overdue in the old one are still owed.
         let is_overdue = cursor.next_slot.is_some_and(|slot| slot <= now);
-        if is_overdue { after(planned_at) } else { after(planned_at).max(rules.first_slot(now)) }
+        if is_overdue {
+            after(planned_at)
+        } else {
+            after(planned_at).max(rules.first_slot(now))
+        }
     } else {
         // New rules for the zone move a slot. The search starts near it, so as not to find the last one again.
         let moved = |slot: Timestamp| after(planned_at.max(slot - limits::ZONE_SHIFT.delta()));
-        cursor
-            .next_slot
-            .and_then(|slot| rules.first_slot(slot).filter(|it| *it == slot).or_else(|| moved(slot)))
+        cursor.next_slot.and_then(|slot| {
+            rules
+                .first_slot(slot)
+                .filter(|it| *it == slot)
+                .or_else(|| moved(slot))
+        })
     };
-    let is_before_trigger = cursor.since <= now && next_slot.is_some_and(|slot| slot < cursor.since);
-    Ok(if is_before_trigger { next_slot.max(rules.first_slot(cursor.since)) } else { next_slot })
+    let is_before_trigger =
+        cursor.since <= now && next_slot.is_some_and(|slot| slot < cursor.since);
+    Ok(if is_before_trigger {
+        next_slot.max(rules.first_slot(cursor.since))
+    } else {
+        next_slot
+    })
 }
 
 /// The time after which a trigger's slots are still to come: now, unless the clock has been set back.
 pub fn coming_after(store: &Store, trigger: &Name, now: Timestamp) -> Result<Timestamp> {
-    let planned_at = store.cursor(trigger)?.map(|cursor| cursor.planned_at.unwrap_or(cursor.since));
+    let planned_at = store
+        .cursor(trigger)?
+        .map(|cursor| cursor.planned_at.unwrap_or(cursor.since));
     Ok(planned_at
         .filter(|time| *time <= now + limits::CLOCK_CORRECTION.delta())
         .map_or(now, |time| time.max(now)))
@@ -135,21 +168,42 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
         owner,
     };
     let pause = store.last_pause()?;
-    let is_in_pause = |last| pause.as_ref().is_some_and(|it| it.since <= last && it.until >= Some(last));
+    let is_in_pause = |last| {
+        pause
+            .as_ref()
+            .is_some_and(|it| it.since <= last && it.until >= Some(last))
+    };
     let why_missed = |stretch: Stretch| match due.is_leap {
-        true => "the clock moved on by more than a year, so only the newest slot is caught up".into(),
+        true => {
+            "the clock moved on by more than a year, so only the newest slot is caught up".into()
+        }
         false if is_in_pause(stretch.last) => {
             format!("the schedules were paused (catch_up: {})", rules.catch_up)
         }
         false => why_missed(rules.catch_up),
     };
-    let missed = due.missed.map(|stretch| slot(stretch, SlotState::Missed, Some(why_missed(stretch))));
+    let missed = due
+        .missed
+        .map(|stretch| slot(stretch, SlotState::Missed, Some(why_missed(stretch))));
     let accepted = due.accepted.iter().map(|it| Slot {
         is_catch_up: it.is_catch_up,
-        ..slot(Stretch { first: it.slot, last: it.slot, count: 1 }, SlotState::Waiting, None)
+        ..slot(
+            Stretch {
+                first: it.slot,
+                last: it.slot,
+                count: 1,
+            },
+            SlotState::Waiting,
+            None,
+        )
     });
-    let skipped =
-        due.skipped.map(|stretch| slot(stretch, SlotState::Skipped, Some(why_skipped(rules.overlap))));
+    let skipped = due.skipped.map(|stretch| {
+        slot(
+            stretch,
+            SlotState::Skipped,
+            Some(why_skipped(rules.overlap)),
+        )
+    });
     let mut added = Vec::new();
     for slot in missed.into_iter().chain(accepted).chain(skipped) {
         if extends_last_stretch(store, &slot)? || store.add_slot(&slot)? {
@@ -168,8 +222,20 @@ fn extends_last_stretch(store: &Store, slot: &Slot) -> Result<bool> {
         return Ok(false);
     }
     let continues = |last: &Slot| last.reason == slot.reason && last.through < slot.scheduled_for;
-    let Some(last) = store.slots_of(&slot.trigger_name, 1)?.pop().filter(continues) else { return Ok(false) };
-    store.update_slot(&Slot { through: slot.through, count: last.count + slot.count, ..last }).map(|()| true)
+    let Some(last) = store
+        .slots_of(&slot.trigger_name, 1)?
+        .pop()
+        .filter(continues)
+    else {
+        return Ok(false);
+    };
+    store
+        .update_slot(&Slot {
+            through: slot.through,
+            count: last.count + slot.count,
+            ..last
+        })
+        .map(|()| true)
 }
 
 fn why_skipped(overlap: Overlap) -> String {

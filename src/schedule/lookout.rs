@@ -29,7 +29,12 @@ pub struct Look {
 
 impl<'a> Lookout<'a> {
     pub fn new(observer: Observer<'a>) -> Self {
-        Self { observer, going: None, next: Instant::now(), told: Told::default() }
+        Self {
+            observer,
+            going: None,
+            next: Instant::now(),
+            told: Told::default(),
+        }
     }
 
     pub fn is_looking(&self) -> bool {
@@ -47,15 +52,20 @@ impl<'a> Lookout<'a> {
         if self.is_looking() {
             return;
         }
-        let (session, began, (sender, receiver)) = (session.clone(), Instant::now(), mpsc::channel());
+        let (session, began, (sender, receiver)) =
+            (session.clone(), Instant::now(), mpsc::channel());
         let look = move || {
-            let mut scan = watch::scan(&session)
-                .unwrap_or_else(|fault| watch::Scan { faults: vec![fault], ..Default::default() });
+            let mut scan = watch::scan(&session).unwrap_or_else(|fault| watch::Scan {
+                faults: vec![fault],
+                ..Default::default()
+            });
             scan.faults.extend(events::take_left_events(&session).err());
             let _ = sender.send((scan, began.elapsed()));
             session.store.bell().ring();
         };
-        let thread = std::thread::Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn(look);
+        let thread = std::thread::Builder::new()
+            .stack_size(limits::RUN_STACK_BYTES)
+            .spawn(look);
         self.told_of(thread.context(|| "cannot look for files".into()).err());
         self.going = Some((began, receiver));
     }
@@ -68,12 +78,19 @@ impl<'a> Lookout<'a> {
             ended => (*began, ended.unwrap_or_default()),
         };
         (self.going, self.next) = (None, began + SHORTEST_PAUSE.max(took * SCANNING_SHARE));
-        scan.passed_over.iter().for_each(|file| (self.observer)(Notice::PassedOver(file)));
+        scan.passed_over
+            .iter()
+            .for_each(|file| (self.observer)(Notice::PassedOver(file)));
         self.told.tell_new(scan.faults, self.observer);
-        Some(Look { began, has_unsettled: scan.has_unsettled })
+        Some(Look {
+            began,
+            has_unsettled: scan.has_unsettled,
+        })
     }
 
     fn told_of(&self, fault: Option<Error>) {
-        fault.iter().for_each(|fault| (self.observer)(Notice::Fault(fault)));
+        fault
+            .iter()
+            .for_each(|fault| (self.observer)(Notice::Fault(fault)));
     }
 }

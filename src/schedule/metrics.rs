@@ -18,10 +18,19 @@ struct Exposition(String);
 
 impl Exposition {
     /// Labels hold only names and fixed words, which need no escaping.
-    fn gauge(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, impl Display)>) {
+    fn gauge(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (String, impl Display)>,
+    ) {
         self.0 += &format!("# HELP tools_{name} {help}\n# TYPE tools_{name} gauge\n");
         for (labels, value) in samples {
-            let labels = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
+            let labels = if labels.is_empty() {
+                labels
+            } else {
+                format!("{{{labels}}}")
+            };
             self.0 += &format!("tools_{name}{labels} {value}\n");
         }
     }
@@ -33,14 +42,38 @@ impl Exposition {
 
 pub fn text(session: &Session, overview: &Overview) -> Result<String> {
     let (mut text, scheduler) = (Exposition::default(), &overview.scheduler);
-    text.single("ok", "Whether nothing needs a person.", Some(u8::from(overview.ok)));
-    let count = |kind| overview.concerns.iter().filter(|concern| concern.kind == kind).count();
-    let concerns = Trouble::ALL.iter().map(|kind| (format!("kind=\"{kind}\""), count(*kind)));
+    text.single(
+        "ok",
+        "Whether nothing needs a person.",
+        Some(u8::from(overview.ok)),
+    );
+    let count = |kind| {
+        overview
+            .concerns
+            .iter()
+            .filter(|concern| concern.kind == kind)
+            .count()
+    };
+    let concerns = Trouble::ALL
+        .iter()
+        .map(|kind| (format!("kind=\"{kind}\""), count(*kind)));
     text.gauge("concerns", "Things that need a person.", concerns);
-    text.single("scheduler_up", "Whether a scheduler is alive.", Some(u8::from(scheduler.alive)));
+    text.single(
+        "scheduler_up",
+        "Whether a scheduler is alive.",
+        Some(u8::from(scheduler.alive)),
+    );
     let seen = scheduler.last_seen_at.map(seconds);
-    text.single("scheduler_last_seen_timestamp_seconds", "A scheduler's last sign of life.", seen);
-    text.single("paused", "Whether the schedules are paused.", Some(u8::from(overview.paused.is_some())));
+    text.single(
+        "scheduler_last_seen_timestamp_seconds",
+        "A scheduler's last sign of life.",
+        seen,
+    );
+    text.single(
+        "paused",
+        "Whether the schedules are paused.",
+        Some(u8::from(overview.paused.is_some())),
+    );
     let queued: u32 = overview.queued.iter().map(|lane| lane.count).sum();
     text.single("queued_jobs", "Jobs that have no run yet.", Some(queued));
     add_tools(&mut text, &session.store.tallies_by_tool()?, overview);
@@ -50,47 +83,97 @@ pub fn text(session: &Session, overview: &Overview) -> Result<String> {
 
 fn add_tools(text: &mut Exposition, tallies: &[Tally], overview: &Overview) {
     let of_tool = |tool: &Name| format!("tool=\"{tool}\"");
-    let in_history =
-        tallies.iter().filter(|it| it.status.is_success()).map(|it| (&it.tool_name, it.last_ended_at));
-    let remembered = overview.triggers.iter().map(|view| (&view.trigger.invokes, view.last_success_at));
+    let in_history = tallies
+        .iter()
+        .filter(|it| it.status.is_success())
+        .map(|it| (&it.tool_name, it.last_ended_at));
+    let remembered = overview
+        .triggers
+        .iter()
+        .map(|view| (&view.trigger.invokes, view.last_success_at));
     let mut successes: BTreeMap<&Name, Option<Timestamp>> = BTreeMap::new();
     for (tool, time) in in_history.chain(remembered) {
         successes.insert(tool, time.max(successes.get(tool).copied().flatten()));
     }
-    let successes = successes.into_iter().map(|(tool, time)| (of_tool(tool), time.map_or(0.0, seconds)));
-    text.gauge("last_success_timestamp_seconds", "When the tool last succeeded, or 0.", successes);
+    let successes = successes
+        .into_iter()
+        .map(|(tool, time)| (of_tool(tool), time.map_or(0.0, seconds)));
+    text.gauge(
+        "last_success_timestamp_seconds",
+        "When the tool last succeeded, or 0.",
+        successes,
+    );
 
-    let runs =
-        tallies.iter().map(|it| (format!("{},status=\"{}\"", of_tool(&it.tool_name), it.status), it.runs));
+    let runs = tallies.iter().map(|it| {
+        (
+            format!("{},status=\"{}\"", of_tool(&it.tool_name), it.status),
+            it.runs,
+        )
+    });
     text.gauge("runs", "The tool's runs in history, calls included.", runs);
     let by_tool = tallies.chunk_by(|a, b| a.tool_name == b.tool_name);
     let last = by_tool.filter_map(|its| {
-        its.iter().filter(|it| it.last_seconds.is_some()).max_by_key(|it| it.last_ended_at)
+        its.iter()
+            .filter(|it| it.last_seconds.is_some())
+            .max_by_key(|it| it.last_ended_at)
     });
     let last = last.map(|it| (of_tool(&it.tool_name), it.last_seconds.unwrap_or_default()));
-    text.gauge("last_run_duration_seconds", "How long the tool's last run took.", last);
+    text.gauge(
+        "last_run_duration_seconds",
+        "How long the tool's last run took.",
+        last,
+    );
     let completed = || tallies.iter().filter(|it| it.status == Status::Completed);
     let mean = completed().map(|it| (of_tool(&it.tool_name), it.total_seconds / it.runs as f64));
-    text.gauge("mean_run_duration_seconds", "The mean time of the tool's completed runs.", mean);
+    text.gauge(
+        "mean_run_duration_seconds",
+        "The mean time of the tool's completed runs.",
+        mean,
+    );
     let longest = completed().map(|it| (of_tool(&it.tool_name), it.longest_seconds));
-    text.gauge("max_run_duration_seconds", "The longest of the tool's completed runs.", longest);
+    text.gauge(
+        "max_run_duration_seconds",
+        "The longest of the tool's completed runs.",
+        longest,
+    );
 }
 
 fn add_triggers(text: &mut Exposition, overview: &Overview) {
     let enabled = || {
         let views = overview.triggers.iter().filter(|view| view.trigger.enabled);
         views.map(|view| {
-            (format!("trigger=\"{}\",tool=\"{}\"", view.trigger.name, view.trigger.invokes), view)
+            (
+                format!(
+                    "trigger=\"{}\",tool=\"{}\"",
+                    view.trigger.name, view.trigger.invokes
+                ),
+                view,
+            )
         })
     };
-    let successes = enabled().map(|(labels, view)| (labels, view.last_success_at.map_or(0.0, seconds)));
-    text.gauge("trigger_last_success_timestamp_seconds", "When the trigger last succeeded, or 0.", successes);
+    let successes =
+        enabled().map(|(labels, view)| (labels, view.last_success_at.map_or(0.0, seconds)));
+    text.gauge(
+        "trigger_last_success_timestamp_seconds",
+        "When the trigger last succeeded, or 0.",
+        successes,
+    );
     for (kind, help) in [
-        (Trouble::Failing, "Whether the trigger has failed since its last success."),
-        (Trouble::Overdue, "Whether the trigger is past its expect_success_every."),
+        (
+            Trouble::Failing,
+            "Whether the trigger has failed since its last success.",
+        ),
+        (
+            Trouble::Overdue,
+            "Whether the trigger is past its expect_success_every.",
+        ),
     ] {
-        let samples = enabled()
-            .map(|(labels, view)| (labels, u8::from(view.concerns.iter().any(|it| it.kind == kind))));
+        let samples = enabled().map(|(labels, view)| {
+            (
+                labels,
+                u8::from(view.concerns.iter().any(|it| it.kind == kind)),
+            )
+        });
         text.gauge(&format!("trigger_{kind}"), help, samples);
     }
 }

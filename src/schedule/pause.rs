@@ -13,9 +13,15 @@ pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Res
     // As it will be stored.
     let now = clock::now().trunc_subsecs(3);
     store.atomically(Durability::Full, || {
-        let (since, earlier) = store.pause_at(now)?.map_or((now, None), |going| (going.since, going.reason));
+        let (since, earlier) = store
+            .pause_at(now)?
+            .map_or((now, None), |going| (going.since, going.reason));
         let until = length.map(|length| now + length.delta());
-        let pause = Pause { since, until, reason: reason.or(earlier) };
+        let pause = Pause {
+            since,
+            until,
+            reason: reason.or(earlier),
+        };
         store.put_pause(&pause).map(|()| pause)
     })
 }
@@ -24,7 +30,12 @@ pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Res
 pub fn end(store: &Store) -> Result<bool> {
     let now = clock::now();
     store.atomically(Durability::Full, || {
-        let ended = store.pause_at(now)?.map(|going| store.put_pause(&Pause { until: Some(now), ..going }));
+        let ended = store.pause_at(now)?.map(|going| {
+            store.put_pause(&Pause {
+                until: Some(now),
+                ..going
+            })
+        });
         Ok(ended.transpose()?.is_some())
     })
 }

@@ -52,7 +52,14 @@ pub struct Due {
 impl Rules {
     /// `None` for a trigger that has no schedule.
     pub fn of(trigger: &Trigger, workspace_zone: Zone) -> Option<Self> {
-        let Cause::Schedule { ref cron, timezone, catch_up, overlap, .. } = trigger.cause else {
+        let Cause::Schedule {
+            ref cron,
+            timezone,
+            catch_up,
+            overlap,
+            ..
+        } = trigger.cause
+        else {
             return None;
         };
         Some(Self {
@@ -66,18 +73,27 @@ impl Rules {
     /// Names the zone where it is not the workspace's.
     pub fn in_words(&self, workspace_zone: Zone) -> String {
         let words = self.schedule.in_words();
-        if self.zone == workspace_zone { words } else { format!("{words} ({})", self.zone) }
+        if self.zone == workspace_zone {
+            words
+        } else {
+            format!("{words} ({})", self.zone)
+        }
     }
 
     /// The first slot in or after the minute of `time`.
     pub fn first_slot(&self, time: Timestamp) -> Option<Timestamp> {
         let minute = Timestamp::from_timestamp(time.timestamp().div_euclid(60) * 60, 0)?;
-        self.schedule.after(minute - TimeDelta::seconds(1), self.zone).next()
+        self.schedule
+            .after(minute - TimeDelta::seconds(1), self.zone)
+            .next()
     }
 
     /// Plans the slots from `next_slot`, the oldest that nobody has planned, up to `now`.
     pub fn plan(&self, next_slot: Timestamp, backlog: Backlog, now: Timestamp) -> Due {
-        let mut due = Due { is_leap: now - next_slot > limits::LONGEST_OUTAGE.delta(), ..Due::default() };
+        let mut due = Due {
+            is_leap: now - next_slot > limits::LONGEST_OUTAGE.delta(),
+            ..Due::default()
+        };
         // After an outage the newest slot stands for them all, so waking up causes no burst of runs.
         let most_kept = match self.catch_up {
             _ if due.is_leap => 1,
@@ -87,8 +103,13 @@ impl Rules {
         let mut kept = VecDeque::new();
         // A machine with no battery for its clock wakes up decades late, which is too many slots to walk.
         let last_year = next_slot.max(now - TimeDelta::days(366));
-        let older = self.schedule.after(next_slot, self.zone).take_while(|slot| *slot <= last_year);
-        let later = older.take(limits::COUNTED_SLOTS).chain(self.schedule.after(last_year, self.zone));
+        let older = self
+            .schedule
+            .after(next_slot, self.zone)
+            .take_while(|slot| *slot <= last_year);
+        let later = older
+            .take(limits::COUNTED_SLOTS)
+            .chain(self.schedule.after(last_year, self.zone));
         for slot in std::iter::once(next_slot).chain(later) {
             if slot > now {
                 due.next_slot = Some(slot);
@@ -121,7 +142,11 @@ fn is_late(slot: Timestamp, now: Timestamp) -> bool {
 }
 
 fn extend(stretch: &mut Option<Stretch>, slot: Timestamp) {
-    let stretch = stretch.get_or_insert(Stretch { first: slot, last: slot, count: 0 });
+    let stretch = stretch.get_or_insert(Stretch {
+        first: slot,
+        last: slot,
+        count: 0,
+    });
     stretch.last = slot;
     stretch.count += 1;
 }

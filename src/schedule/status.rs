@@ -55,21 +55,35 @@ impl Overview {
         let beat = heartbeat::last(&session.workspace);
         let scheduler = Scheduler {
             alive: heartbeat::are_ticks_arriving(&session.workspace),
-            needed: triggers.iter().any(|view| view.trigger.enabled && view.trigger.needs_scheduler()),
+            needed: triggers
+                .iter()
+                .any(|view| view.trigger.enabled && view.trigger.needs_scheduler()),
             last_seen_at: beat.map(|beat| beat.at),
             source: beat.map(|beat| beat.source),
         };
-        let (running, waiting): (Vec<_>, Vec<_>) =
-            store.open_runs()?.into_iter().partition(|run| run.status == Status::Running);
+        let (running, waiting): (Vec<_>, Vec<_>) = store
+            .open_runs()?
+            .into_iter()
+            .partition(|run| run.status == Status::Running);
 
         let of_triggers = triggers.iter().flat_map(|view| &view.concerns);
-        let mut concerns: Vec<Concern> =
-            of_triggers.filter(|it| it.kind != Trouble::NoScheduler).cloned().collect();
+        let mut concerns: Vec<Concern> = of_triggers
+            .filter(|it| it.kind != Trouble::NoScheduler)
+            .cloned()
+            .collect();
         if scheduler.needed && !scheduler.alive {
-            concerns.push(Concern { since: scheduler.last_seen_at, ..Concern::no_scheduler() });
+            concerns.push(Concern {
+                since: scheduler.last_seen_at,
+                ..Concern::no_scheduler()
+            });
         }
         concerns.extend(other_broken_files(session, &concerns)?);
-        concerns.extend(waiting.iter().filter(|run| run.status == Status::AwaitingApproval).map(parked));
+        concerns.extend(
+            waiting
+                .iter()
+                .filter(|run| run.status == Status::AwaitingApproval)
+                .map(parked),
+        );
         concerns.sort_by_key(|concern| concern.kind);
 
         let mut next: Vec<Coming> = triggers.iter().filter_map(coming).collect();
@@ -98,16 +112,32 @@ fn other_broken_files(session: &Session, known: &[Concern]) -> Result<Vec<Concer
         let mut problems = session.store.named_problems(kind)?;
         problems.dedup_by(|a, b| a.1.file == b.1.file);
         for (name, problem) in problems {
-            let (trigger_name, tool_name) = if kind == Kind::Trigger { (name, None) } else { (None, name) };
-            let concern = Concern { trigger_name, tool_name, ..Concern::broken(&problem) };
-            concerns.extend(known.iter().all(|other| other.message != concern.message).then_some(concern));
+            let (trigger_name, tool_name) = if kind == Kind::Trigger {
+                (name, None)
+            } else {
+                (None, name)
+            };
+            let concern = Concern {
+                trigger_name,
+                tool_name,
+                ..Concern::broken(&problem)
+            };
+            concerns.extend(
+                known
+                    .iter()
+                    .all(|other| other.message != concern.message)
+                    .then_some(concern),
+            );
         }
     }
     Ok(concerns)
 }
 
 fn parked(run: &OpenRun) -> Concern {
-    let (id, message) = (run.run_id.short(), format!("{} waits for a decision", run.tool_name));
+    let (id, message) = (
+        run.run_id.short(),
+        format!("{} waits for a decision", run.tool_name),
+    );
     Concern {
         trigger_name: Name::parse(&run.trigger_name)
             .ok()

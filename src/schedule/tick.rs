@@ -44,8 +44,13 @@ pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer)
     };
     tick.beat(session)?;
     tick.last_beat = None;
-    Worker { session, duty: Duty::Scheduler, shutdown: &Shutdown::at_once(stop), observer }
-        .work(&mut tick)?;
+    Worker {
+        session,
+        duty: Duty::Scheduler,
+        shutdown: &Shutdown::at_once(stop),
+        observer,
+    }
+    .work(&mut tick)?;
     session.store.expire_tallies()?;
     pipeline::apply_retention(session)
 }
@@ -61,7 +66,13 @@ impl Producer for Tick<'_> {
             Some((known, noticed)) => {
                 if latest != known {
                     (self.last_beat, self.is_relieved) = (Some((latest, Instant::now())), true);
-                } else if noticed.elapsed() >= if self.is_relieved { RELIEF } else { heartbeat::INTERVAL } {
+                } else if noticed.elapsed()
+                    >= if self.is_relieved {
+                        RELIEF
+                    } else {
+                        heartbeat::INTERVAL
+                    }
+                {
                     self.beat(session)?;
                 }
                 self.see_to_files(session);
@@ -85,19 +96,23 @@ impl Tick<'_> {
         if !self.is_by_hand {
             heartbeat::beat(&session.workspace, Source::Tick)?;
         }
-        (self.last_beat, self.is_relieved) =
-            (Some((heartbeat::last(&session.workspace), Instant::now())), false);
+        (self.last_beat, self.is_relieved) = (
+            Some((heartbeat::last(&session.workspace), Instant::now())),
+            false,
+        );
         Ok(())
     }
 
     /// A file that was written a moment ago gets one second look, rather than a wait for the next tick.
     fn see_to_files(&mut self, session: &Session) {
-        if let Some(look) =
-            self.lookout.collect().filter(|look| self.owes_look.is_some_and(|time| look.began >= time))
+        if let Some(look) = self
+            .lookout
+            .collect()
+            .filter(|look| self.owes_look.is_some_and(|time| look.began >= time))
         {
             let is_first = !std::mem::replace(&mut self.has_looked, true);
-            self.owes_look =
-                (is_first && look.has_unsettled).then(|| Instant::now() + limits::FILE_SETTLING.duration());
+            self.owes_look = (is_first && look.has_unsettled)
+                .then(|| Instant::now() + limits::FILE_SETTLING.duration());
         }
         if self.owes_look.is_some_and(|time| Instant::now() >= time) {
             self.lookout.look(session);
@@ -110,7 +125,11 @@ pub fn problems(session: &Session) -> Result<Vec<Problem>> {
     if !session.store.problems(Kind::Tool)?.is_empty() {
         session.sync_kinds(&[Kind::Tool])?;
     }
-    Ok([session.store.problems(Kind::Trigger)?, session.store.problems(Kind::Tool)?].concat())
+    Ok([
+        session.store.problems(Kind::Trigger)?,
+        session.store.problems(Kind::Tool)?,
+    ]
+    .concat())
 }
 
 /// What a tick would do about one slot, or one stretch that it would give up.
@@ -135,19 +154,28 @@ pub fn rehearse(session: &Session) -> Result<Vec<Rehearsed>> {
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));
     let mut rehearsed = Vec::new();
     for mut slot in slots {
-        let Some(trigger) =
-            store.trigger(&slot.trigger_name)?.map(|entry| entry.definition).filter(|it| it.enabled)
+        let Some(trigger) = store
+            .trigger(&slot.trigger_name)?
+            .map(|entry| entry.definition)
+            .filter(|it| it.enabled)
         else {
             continue;
         };
-        if let Some(reason) = disabled_tool(session, &trigger).filter(|_| slot.state == SlotState::Waiting) {
+        if let Some(reason) =
+            disabled_tool(session, &trigger).filter(|_| slot.state == SlotState::Waiting)
+        {
             (slot.state, slot.reason) = (SlotState::Skipped, Some(reason));
         }
         let input = (slot.state == SlotState::Waiting)
             .then(|| Firing::Slot(slot.scheduled_for).rehearse(session, &trigger))
             .transpose();
         let error = input.as_ref().err().map(|error| error.message.clone());
-        rehearsed.push(Rehearsed { slot, tool_name: trigger.invokes, scope: input.ok().flatten(), error });
+        rehearsed.push(Rehearsed {
+            slot,
+            tool_name: trigger.invokes,
+            scope: input.ok().flatten(),
+            error,
+        });
     }
     Ok(rehearsed)
 }

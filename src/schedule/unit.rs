@@ -11,8 +11,13 @@ pub(super) fn stop_timeout(grace: Span) -> u64 {
 }
 
 pub fn systemd_unit(workspace: &Workspace, grace: Span) -> Result<String> {
-    Invocation::of(workspace)
-        .map(|Invocation { program, root, variables }| text(&program, &root, &variables, grace))
+    Invocation::of(workspace).map(
+        |Invocation {
+             program,
+             root,
+             variables,
+         }| text(&program, &root, &variables, grace),
+    )
 }
 
 fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) -> String {
@@ -36,7 +41,9 @@ fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) 
          \n\
          [Install]\n\
          WantedBy=default.target\n",
-        description = root.replace('%', "%%").replace(|c: char| c.is_control() || c == '\\', " "),
+        description = root
+            .replace('%', "%%")
+            .replace(|c: char| c.is_control() || c == '\\', " "),
         program = quote(program),
         root = argument(root),
         timeout = stop_timeout(grace),
@@ -44,7 +51,13 @@ fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) 
 }
 
 fn quote(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('%', "%%"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+            .replace('%', "%%")
+    )
 }
 
 #[cfg(test)]
@@ -54,11 +67,19 @@ mod tests {
     #[test]
     fn systemd_expands_nothing_in_a_path() {
         let variables = [("PATH".to_owned(), "/a b:/$c%".to_owned())];
-        let unit = text("/bin/tools", r#"/100% "$HOME"\"#, &variables, Span::seconds(30));
+        let unit = text(
+            "/bin/tools",
+            r#"/100% "$HOME"\"#,
+            &variables,
+            Span::seconds(30),
+        );
         assert!(
             unit.contains(r#"ExecStart="/bin/tools" -C "/100%% \"$$HOME\"\\" daemon --grace 30s"#),
             "{unit}"
         );
-        assert!(unit.contains("Environment=\"PATH=/a b:/$c%%\"\n") && unit.contains("TimeoutStopSec=50\n"));
+        assert!(
+            unit.contains("Environment=\"PATH=/a b:/$c%%\"\n")
+                && unit.contains("TimeoutStopSec=50\n")
+        );
     }
 }

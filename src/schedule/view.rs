@@ -49,24 +49,52 @@ pub struct EventView {
 impl TriggerView {
     /// Every trigger, by name, as the graph has it: sync first.
     pub fn all(session: &Session) -> Result<Vec<Self>> {
-        session.store.triggers()?.into_iter().map(|entry| Self::of(session, entry)).collect()
+        session
+            .store
+            .triggers()?
+            .into_iter()
+            .map(|entry| Self::of(session, entry))
+            .collect()
     }
 
     pub fn with_slots(session: &Session, name: &Name) -> Result<Self> {
         session.sync()?;
         let view = Self::of(session, session.trigger(name, WhenBroken::UseLastGood)?)?;
-        Ok(Self { slots: Some(session.store.slots_of(name, RECENT_SLOTS)?), ..view })
+        Ok(Self {
+            slots: Some(session.store.slots_of(name, RECENT_SLOTS)?),
+            ..view
+        })
     }
 
-    fn of(session: &Session, Entry { definition: trigger, file, .. }: Entry<Trigger>) -> Result<Self> {
+    fn of(
+        session: &Session,
+        Entry {
+            definition: trigger,
+            file,
+            ..
+        }: Entry<Trigger>,
+    ) -> Result<Self> {
         let zone = session.workspace.zone;
         let rules = Rules::of(&trigger, zone);
         let after = coming_after(&session.store, &trigger.name, clock::now())?;
-        let next = rules.as_ref().filter(|_| trigger.enabled).and_then(|rules| {
-            Some(rules.schedule.after(after, rules.zone).next()?.with_timezone(&rules.zone))
-        });
+        let next = rules
+            .as_ref()
+            .filter(|_| trigger.enabled)
+            .and_then(|rules| {
+                Some(
+                    rules
+                        .schedule
+                        .after(after, rules.zone)
+                        .next()?
+                        .with_timezone(&rules.zone),
+                )
+            });
         let (store, standing) = (&session.store, session.store.standing(&trigger.name)?);
-        let made_up_by = standing.made_up_by.map(|run_id| store.run(run_id)).transpose()?.flatten();
+        let made_up_by = standing
+            .made_up_by
+            .map(|run_id| store.run(run_id))
+            .transpose()?
+            .flatten();
         let last_run = match store.last_run_by(&trigger.name)? {
             Some(going) if !going.status.is_final() => Some(going),
             own => made_up_by.or(own),
@@ -95,14 +123,27 @@ impl TriggerView {
 }
 
 fn occasion(trigger: &Trigger) -> String {
-    let Cause::Event { event, event_filter, watch } = &trigger.cause else { return String::new() };
-    let place = watch.as_ref().map(|pattern| format!(" in {pattern}")).unwrap_or_default();
+    let Cause::Event {
+        event,
+        event_filter,
+        watch,
+    } = &trigger.cause
+    else {
+        return String::new();
+    };
+    let place = watch
+        .as_ref()
+        .map(|pattern| format!(" in {pattern}"))
+        .unwrap_or_default();
     let filter = if event_filter.is_empty() {
         String::new()
     } else {
         format!(" with {}", input::in_brief(event_filter, 80))
     };
-    let hook = trigger.webhook.as_ref().map(|_| format!("a request to /hooks/{}", trigger.name));
+    let hook = trigger
+        .webhook
+        .as_ref()
+        .map(|_| format!("a request to /hooks/{}", trigger.name));
     let file = watch.as_ref().map(|_| "a new or changed file".to_owned());
     let causes: Vec<String> = event.clone().or(file).into_iter().chain(hook).collect();
     format!("on {}{place}{filter}", causes.join(" or "))
@@ -112,10 +153,18 @@ impl EventView {
     /// The built-in events, then the others that a trigger listens for.
     pub fn all(session: &Session) -> Result<Vec<Self>> {
         let mut listeners: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for Entry { definition: trigger, .. } in
-            session.store.triggers()?.into_iter().filter(|entry| entry.definition.enabled)
+        for Entry {
+            definition: trigger,
+            ..
+        } in session
+            .store
+            .triggers()?
+            .into_iter()
+            .filter(|entry| entry.definition.enabled)
         {
-            let Cause::Event { event, watch, .. } = trigger.cause else { continue };
+            let Cause::Event { event, watch, .. } = trigger.cause else {
+                continue;
+            };
             let of_files = || {
                 BUILT_IN
                     .iter()
@@ -124,7 +173,10 @@ impl EventView {
                     .collect()
             };
             for event in event.map_or_else(of_files, |event| vec![event]) {
-                listeners.entry(event).or_default().push(trigger.name.to_string());
+                listeners
+                    .entry(event)
+                    .or_default()
+                    .push(trigger.name.to_string());
             }
         }
         let built_in = BUILT_IN.iter().map(|it| Self {
@@ -136,7 +188,13 @@ impl EventView {
         });
         let mut events: Vec<Self> = built_in.collect();
         let description = "`tools emit` or a webhook sent it";
-        let custom = |(name, triggers)| Self { name, builtin: false, description, payload: &[], triggers };
+        let custom = |(name, triggers)| Self {
+            name,
+            builtin: false,
+            description,
+            payload: &[],
+            triggers,
+        };
         events.extend(listeners.into_iter().map(custom));
         Ok(events)
     }

@@ -24,8 +24,9 @@ const SCHEDULES: [(&str, &str); 4] = [
 ];
 
 fn triggers(random: &mut fastrand::Rng) -> Vec<Trigger> {
-    let policies =
-        CatchUp::ALL.iter().flat_map(|catch_up| Overlap::ALL.iter().map(move |overlap| (catch_up, overlap)));
+    let policies = CatchUp::ALL
+        .iter()
+        .flat_map(|catch_up| Overlap::ALL.iter().map(move |overlap| (catch_up, overlap)));
     let trigger = |(catch_up, overlap)| {
         let (cron, zone) = SCHEDULES[random.usize(..SCHEDULES.len())];
         let fields = json!({
@@ -52,11 +53,17 @@ fn jump(random: &mut fastrand::Rng, now: Timestamp, next_slot: Timestamp) -> Tim
 fn live_a_year(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     // Thousands of commits are synced, which only memory makes quick.
-    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-    let mut stores: Vec<Store> = (0..3).map(|_| Store::open(folder.path()).unwrap()).collect();
+    let folder = tempfile::tempdir_in("/dev/shm")
+        .or_else(|_| tempfile::tempdir())
+        .unwrap();
+    let mut stores: Vec<Store> = (0..3)
+        .map(|_| Store::open(folder.path()).unwrap())
+        .collect();
     let triggers = triggers(&mut random);
     for trigger in &triggers {
-        stores[0].put_definition(&Definition::Trigger(Box::new(trigger.clone())), "file").unwrap();
+        stores[0]
+            .put_definition(&Definition::Trigger(Box::new(trigger.clone())), "file")
+            .unwrap();
     }
     // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
     let (mut now, end) = (START, START + TimeDelta::days(366));
@@ -66,29 +73,52 @@ fn live_a_year(seed: u64) {
         let competitors = random.usize(1..=stores.len());
         let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
             let pass = |store: &mut Store| {
-                store.atomically(Durability::Normal, || recover_jobs(store)).unwrap();
+                store
+                    .atomically(Durability::Normal, || recover_jobs(store))
+                    .unwrap();
                 ledger::queue_due(store, Zone::UTC, now).unwrap();
-                let seeker = Seeker { duty: Duty::Scheduler, max_parallel: 4, running: &[] };
-                std::iter::from_fn(|| claim::next(store, &seeker).unwrap()).take(4).collect::<Vec<_>>()
+                let seeker = Seeker {
+                    duty: Duty::Scheduler,
+                    max_parallel: 4,
+                    running: &[],
+                };
+                std::iter::from_fn(|| claim::next(store, &seeker).unwrap())
+                    .take(4)
+                    .collect::<Vec<_>>()
             };
-            let threads: Vec<_> =
-                stores[..competitors].iter_mut().map(|store| scope.spawn(move || pass(store))).collect();
-            threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+            let threads: Vec<_> = stores[..competitors]
+                .iter_mut()
+                .map(|store| scope.spawn(move || pass(store)))
+                .collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap())
+                .collect()
         });
         // The others are dropped, as when a process dies before the run is recorded.
         let mut taken: Vec<_> = taken.into_iter().filter(|_| random.u32(..10) > 0).collect();
         taken.sort_by_key(|(job, _)| job.id);
         for (job, claim) in taken {
             let may_overlap = job.name.as_str().ends_with("allow");
-            assert!(may_overlap || going.iter().all(|(other, _)| other.name != job.name), "seed {seed}");
-            fired.entry(job.name.clone()).or_default().push(stores[0].work_of(&job).unwrap());
+            assert!(
+                may_overlap || going.iter().all(|(other, _)| other.name != job.name),
+                "seed {seed}"
+            );
+            fired
+                .entry(job.name.clone())
+                .or_default()
+                .push(stores[0].work_of(&job).unwrap());
             going.push((job, claim));
         }
         for (job, _claim) in going.extract_if(.., |_| random.u32(..4) > 0) {
             stores[0].finish_job(job.run_id).unwrap();
         }
         if now < end {
-            now = jump(&mut random, now, stores[0].earliest_slot().unwrap().unwrap());
+            now = jump(
+                &mut random,
+                now,
+                stores[0].earliest_slot().unwrap().unwrap(),
+            );
         } else if stores[0].waiting_slots().unwrap().is_empty()
             && stores[0].claimed_jobs().unwrap().is_empty()
         {
@@ -96,18 +126,32 @@ fn live_a_year(seed: u64) {
         }
     }
     for trigger in &triggers {
-        audit(&stores[0], trigger, fired.remove(&trigger.name).unwrap_or_default(), now, seed);
+        audit(
+            &stores[0],
+            trigger,
+            fired.remove(&trigger.name).unwrap_or_default(),
+            now,
+            seed,
+        );
     }
 }
 
 /// The ledger covers each slot of the year exactly once, and agrees with what fired.
 fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Timestamp, seed: u64) {
-    let (rules, label) =
-        (Rules::of(trigger, Zone::UTC).unwrap(), format!("{} with seed {seed}", trigger.name));
+    let (rules, label) = (
+        Rules::of(trigger, Zone::UTC).unwrap(),
+        format!("{} with seed {seed}", trigger.name),
+    );
     let first = rules.first_slot(START).unwrap();
-    let mut slots =
-        std::iter::once(first).chain(rules.schedule.after(first, rules.zone)).take_while(|slot| *slot <= now);
-    let rows: Vec<Slot> = store.slots_of(&trigger.name, u32::MAX).unwrap().into_iter().rev().collect();
+    let mut slots = std::iter::once(first)
+        .chain(rules.schedule.after(first, rules.zone))
+        .take_while(|slot| *slot <= now);
+    let rows: Vec<Slot> = store
+        .slots_of(&trigger.name, u32::MAX)
+        .unwrap()
+        .into_iter()
+        .rev()
+        .collect();
     for row in &rows {
         let covered: Vec<Timestamp> = slots.by_ref().take(row.count as usize).collect();
         assert_eq!(
@@ -116,12 +160,24 @@ fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Times
             "{label}"
         );
         assert_eq!(row.reason.is_some(), row.state != SlotState::Ran, "{label}");
-        assert!(row.state != SlotState::Missed || rules.catch_up != CatchUp::All, "{label}");
-        assert!(row.state != SlotState::Skipped || rules.overlap == Overlap::Skip, "{label}");
-        assert!(!row.is_catch_up || rules.catch_up != CatchUp::None, "{label}");
+        assert!(
+            row.state != SlotState::Missed || rules.catch_up != CatchUp::All,
+            "{label}"
+        );
+        assert!(
+            row.state != SlotState::Skipped || rules.overlap == Overlap::Skip,
+            "{label}"
+        );
+        assert!(
+            !row.is_catch_up || rules.catch_up != CatchUp::None,
+            "{label}"
+        );
     }
     assert_eq!(slots.next(), None, "{label}");
-    assert!(fired.len() > 20 && (rules.overlap == Overlap::Allow || fired.is_sorted()), "{label}");
+    assert!(
+        fired.len() > 20 && (rules.overlap == Overlap::Allow || fired.is_sorted()),
+        "{label}"
+    );
     fired.sort();
     assert_eq!(
         fired,

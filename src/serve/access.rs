@@ -35,37 +35,62 @@ pub struct Access {
 
 impl Access {
     fn is_named(&self, authority: &Authority) -> bool {
-        self.host_names.iter().any(|name| name.eq_ignore_ascii_case(authority.host()))
+        self.host_names
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(authority.host()))
     }
 
     /// A stranger's name can be pointed at this machine. An address or `localhost` cannot be a stranger's.
     fn check(&self, headers: &HeaderMap) -> Result<()> {
-        let written = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let written = |name| {
+            headers
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()))
+        };
         let host = written(header::HOST).unwrap_or_default();
         let is_ours = |authority: Authority| {
             authority.host().eq_ignore_ascii_case("localhost")
-                || authority.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+                || authority
+                    .host()
+                    .trim_matches(['[', ']'])
+                    .parse::<IpAddr>()
+                    .is_ok()
                 || self.is_named(&authority)
         };
         if !host.parse().is_ok_and(is_ours) {
-            return Err(Error::denied(format!("the Host `{host}` is not a name of this server"))
-                .hint("start it with --allow-host NAME to answer under another name"));
+            return Err(
+                Error::denied(format!("the Host `{host}` is not a name of this server"))
+                    .hint("start it with --allow-host NAME to answer under another name"),
+            );
         }
-        let Some(origin) = written(header::ORIGIN) else { return Ok(()) };
-        let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://")).unwrap_or_default();
+        let Some(origin) = written(header::ORIGIN) else {
+            return Ok(());
+        };
+        let site = origin
+            .strip_prefix("http://")
+            .or(origin.strip_prefix("https://"))
+            .unwrap_or_default();
         if site.eq_ignore_ascii_case(&host) || site.parse().is_ok_and(|site| self.is_named(&site)) {
             return Ok(());
         }
-        Err(Error::denied(format!("a page from the Origin `{origin}` may not use this server")))
+        Err(Error::denied(format!(
+            "a page from the Origin `{origin}` may not use this server"
+        )))
     }
 }
 
-pub async fn check_site(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+pub async fn check_site(
+    State(access): State<Arc<Access>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let mut response = match access.check(request.headers()) {
         Ok(()) => next.run(request).await,
         Err(error) => Refusal::from(error).into_response(),
     };
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -80,7 +105,10 @@ pub async fn require_token(
             return next.run(request).await;
         }
         Some(offered) if offered.starts_with(SCOPED_PREFIX) => {
-            match host.ask(move |session| session.store.token_with(&offered)).await {
+            match host
+                .ask(move |session| session.store.token_with(&offered))
+                .await
+            {
                 Ok(Some(token)) => {
                     return bearer::serve(host, token, request, next)
                         .await
@@ -100,20 +128,35 @@ pub async fn require_token(
         Some(_) => "the token is wrong",
         None => "a token is required",
     };
-    let error = Error::denied(message).hint("send `Authorization: Bearer TOKEN`; `tools serve` prints it");
-    ([(header::WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, error)).into_response()
+    let error =
+        Error::denied(message).hint("send `Authorization: Bearer TOKEN`; `tools serve` prints it");
+    (
+        [(header::WWW_AUTHENTICATE, "Bearer")],
+        Refusal::new(StatusCode::UNAUTHORIZED, error),
+    )
+        .into_response()
 }
 
 fn bearer(headers: &HeaderMap) -> Option<String> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| token.trim().to_owned())
 }
 
 /// Only for webhook senders and MCP clients, some of which can be given nothing but an address.
 fn in_address(request: &Request) -> Option<String> {
     let path = request.uri().path();
     let is_webhook = request.method() == Method::POST
-        && ["/api/events/", "/api/daily/events/"].iter().any(|start| path.starts_with(start));
+        && ["/api/events/", "/api/daily/events/"]
+            .iter()
+            .any(|start| path.starts_with(start));
     let Query(mut query) = Query::<HashMap<String, String>>::try_from_uri(request.uri()).ok()?;
-    query.remove("token").filter(|_| is_webhook || path == "/mcp")
+    query
+        .remove("token")
+        .filter(|_| is_webhook || path == "/mcp")
 }

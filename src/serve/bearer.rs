@@ -29,11 +29,16 @@ pub enum Bearer {
 
 impl Bearer {
     pub fn may(&self, scope: TokenScope) -> bool {
-        self.token().is_none_or(|token| token.scopes.contains(&scope))
+        self.token()
+            .is_none_or(|token| token.scopes.contains(&scope))
     }
 
     pub fn offer(&self) -> Result<Offer> {
-        if self.may(TokenScope::Run) { self.limits() } else { Ok(Offer::nothing()) }
+        if self.may(TokenScope::Run) {
+            self.limits()
+        } else {
+            Ok(Offer::nothing())
+        }
     }
 
     /// To approve a call is to run it, so the same limits hold. They are measured at the root, which goes on afterwards.
@@ -42,16 +47,26 @@ impl Bearer {
         if limits.takes_everything() {
             return Ok(true);
         }
-        let Some(root) = session.store.run(call.cid)? else { return Ok(false) };
-        Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse).is_ok_and(|it| limits.takes(&it)))
+        let Some(root) = session.store.run(call.cid)? else {
+            return Ok(false);
+        };
+        Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse)
+            .is_ok_and(|it| limits.takes(&it)))
     }
 
     fn limits(&self) -> Result<Offer> {
-        self.token().map_or(Ok(Offer::default()), |token| Offer::new(&token.only, token.max_risk))
+        self.token().map_or(Ok(Offer::default()), |token| {
+            Offer::new(&token.only, token.max_risk)
+        })
     }
 
     pub fn caller(&self, via: Protocol, client: Option<String>) -> RemoteCaller {
-        RemoteCaller { via, token: self.name().cloned(), token_id: self.id().cloned(), client }
+        RemoteCaller {
+            via,
+            token: self.name().cloned(),
+            token_id: self.id().cloned(),
+            client,
+        }
     }
 
     /// For the record of a decision, where that is not the server's user's own.
@@ -61,15 +76,28 @@ impl Bearer {
 
     /// The run with this whole id, if this token started it.
     pub fn own_run(&self, store: &Store, id: &str) -> Result<Option<Run>> {
-        let whole_id = id.parse::<RunId>().ok().filter(|parsed| parsed.to_string() == id);
-        let is_own =
-            |run: &Run| run.caller.as_ref().is_some_and(|caller| caller.token_id.as_ref() == self.id());
-        Ok(whole_id.map(|id| store.run(id)).transpose()?.flatten().filter(is_own))
+        let whole_id = id
+            .parse::<RunId>()
+            .ok()
+            .filter(|parsed| parsed.to_string() == id);
+        let is_own = |run: &Run| {
+            run.caller
+                .as_ref()
+                .is_some_and(|caller| caller.token_id.as_ref() == self.id())
+        };
+        Ok(whole_id
+            .map(|id| store.run(id))
+            .transpose()?
+            .flatten()
+            .filter(is_own))
     }
 
     pub fn refusal(&self, what: &str) -> Error {
-        Error::denied(format!("the token {} may not {what}", self.name().map_or("", Name::as_str)))
-            .hint("`tools token list` shows what it may do")
+        Error::denied(format!(
+            "the token {} may not {what}",
+            self.name().map_or("", Name::as_str)
+        ))
+        .hint("`tools token list` shows what it may do")
     }
 
     /// The error of a broken definition quotes its file, which only `read` may see.
@@ -77,12 +105,18 @@ impl Bearer {
         if error.code != Code::BrokenDefinition || self.may(TokenScope::Read) {
             return error;
         }
-        Error::broken(format!("{tool} cannot run, because a definition has an error"))
-            .hint("`tools validate` in the workspace says where")
+        Error::broken(format!(
+            "{tool} cannot run, because a definition has an error"
+        ))
+        .hint("`tools validate` in the workspace says where")
     }
 
     pub fn token(&self) -> Option<&ScopedToken> {
-        if let Self::Scoped(token) = self { Some(token) } else { None }
+        if let Self::Scoped(token) = self {
+            Some(token)
+        } else {
+            None
+        }
     }
 
     fn id(&self) -> Option<&String> {
@@ -96,12 +130,21 @@ impl Bearer {
     /// A route that is not named here is for the main token, unless it is a `GET`.
     async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
         use TokenScope::{Approve, Read, Run};
-        let route = ["/api/daily/", "/api/"].iter().find_map(|start| path.strip_prefix(start));
+        let route = ["/api/daily/", "/api/"]
+            .iter()
+            .find_map(|start| path.strip_prefix(start));
         let parts: Vec<&str> = route.unwrap_or_default().split('/').collect();
-        let (reads, posts) = (matches!(*method, Method::GET | Method::HEAD), method == Method::POST);
+        let (reads, posts) = (
+            matches!(*method, Method::GET | Method::HEAD),
+            method == Method::POST,
+        );
         let is_own = async |id: &str| -> Result<bool> {
             let (bearer, id) = (self.clone(), id.to_owned());
-            Ok(self.may(Run) && host.ask(move |session| bearer.own_run(&session.store, &id)).await?.is_some())
+            Ok(self.may(Run)
+                && host
+                    .ask(move |session| bearer.own_run(&session.store, &id))
+                    .await?
+                    .is_some())
         };
         let is_allowed = match parts[..] {
             // It asks for each message what the token may do.
@@ -114,7 +157,11 @@ impl Bearer {
             ["runs", id, "cancel" | "retry"] if posts => is_own(id).await?,
             _ => false,
         };
-        if is_allowed { Ok(()) } else { Err(self.refusal(&format!("{method} {path}"))) }
+        if is_allowed {
+            Ok(())
+        } else {
+            Err(self.refusal(&format!("{method} {path}")))
+        }
     }
 }
 
@@ -126,21 +173,33 @@ pub async fn serve(
     next: Next,
 ) -> Result<Response> {
     let token = Arc::new(token);
-    let (bearer, method, uri) =
-        (Bearer::Scoped(Arc::clone(&token)), request.method().clone(), request.uri().clone());
+    let (bearer, method, uri) = (
+        Bearer::Scoped(Arc::clone(&token)),
+        request.method().clone(),
+        request.uri().clone(),
+    );
     bearer.check(&host, &method, uri.path()).await?;
     request.extensions_mut().insert(bearer);
     let response = next.run(request).await;
-    if response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
+    if response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_none_or(|kind| kind != "text/event-stream")
+    {
         return Ok(response);
     }
-    Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(host, token)))))
+    Ok(response
+        .map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(host, token)))))
 }
 
 async fn revoked(host: Arc<Host>, token: Arc<ScopedToken>) {
     loop {
         tokio::time::sleep(RECHECK).await;
-        if host.ask(|session| session.store.tokens()).await.is_ok_and(|tokens| !tokens.contains(&token)) {
+        if host
+            .ask(|session| session.store.tokens())
+            .await
+            .is_ok_and(|tokens| !tokens.contains(&token))
+        {
             return;
         }
     }

@@ -67,25 +67,39 @@ impl Host {
     /// Runs jobs for as long as `serve` does, and then those that its last requests left. Whichever half
     /// fails, the other follows: a server that lost its scheduler must not look well.
     pub fn work_beside(&self, duty: Duty, serve: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-        let (session, shutdown, observer) = (&self.session.lock().clone(), &self.shutdown, &*self.observer);
+        let (session, shutdown, observer) = (
+            &self.session.lock().clone(),
+            &self.shutdown,
+            &*self.observer,
+        );
         std::thread::scope(|threads| {
             let serve = || serve().inspect_err(|_| self.stop.cancel());
-            let serving =
-                std::thread::Builder::new().stack_size(limits::RUN_STACK_BYTES).spawn_scoped(threads, serve);
+            let serving = std::thread::Builder::new()
+                .stack_size(limits::RUN_STACK_BYTES)
+                .spawn_scoped(threads, serve);
             let serving = serving.context(|| "cannot serve".into())?;
             let worked = match duty {
                 Duty::Scheduler => {
                     daemon::run(session, shutdown, observer).inspect_err(|_| self.stop.cancel())
                 }
                 // Without a scheduler it stays, and tells each client what is wrong.
-                _ => Worker { session, duty, shutdown, observer }
-                    .work(&mut || serving.is_finished())
-                    .or_else(|error| {
-                        observer(Notice::Fault(&error));
-                        Ok(())
-                    }),
+                _ => Worker {
+                    session,
+                    duty,
+                    shutdown,
+                    observer,
+                }
+                .work(&mut || serving.is_finished())
+                .or_else(|error| {
+                    observer(Notice::Fault(&error));
+                    Ok(())
+                }),
             };
-            worked.and(serving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            worked.and(
+                serving
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         })
     }
 
@@ -143,7 +157,9 @@ impl Host {
                 other => (host.observer)(other),
             };
             let handled = queue::drain_own(&session, Duty::Own, &host.shutdown, &observer)?;
-            handled.iter().for_each(|handled| observer(Notice::Handled(handled)));
+            handled
+                .iter()
+                .for_each(|handled| observer(Notice::Handled(handled)));
             Ok(handled)
         })
         .await
@@ -167,7 +183,9 @@ impl Host {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = Arc::clone(self);
-        tokio::task::spawn_blocking(move || work(&host)).await.map_err(|_| Error::own_fault())?
+        tokio::task::spawn_blocking(move || work(&host))
+            .await
+            .map_err(|_| Error::own_fault())?
     }
 
     /// Every request sees the settings and `.env` as they are now: reading them costs less than one write.
@@ -176,15 +194,19 @@ impl Host {
         let mut session = self.session.lock();
         let settings = session.reload();
         if session.workspace.graph_identity() != self.graph {
-            return Err(Error::storage("the state folder was moved or removed while it was being served")
-                .hint("start the server again"));
+            return Err(Error::storage(
+                "the state folder was moved or removed while it was being served",
+            )
+            .hint("start the server again"));
         }
         Ok((session.clone(), settings))
     }
 
     fn recovered_session(&self) -> Result<Session> {
         let (session, settings) = self.current_session()?;
-        settings.and_then(|()| pipeline::recover(&session)).map(|_| session)
+        settings
+            .and_then(|()| pipeline::recover(&session))
+            .map(|_| session)
     }
 }
 

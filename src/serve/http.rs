@@ -38,13 +38,16 @@ impl Site {
     pub fn serve(self, listener: TcpListener) -> Result<()> {
         let host = Arc::clone(&self.host);
         runtime::get()?.block_on(async {
-            let listener =
-                listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
+            let listener = listener
+                .set_nonblocking(true)
+                .and_then(|()| tokio::net::TcpListener::from_std(listener));
             let listener = listener.context(|| "cannot listen".into())?;
             let stopping = Arc::clone(&host);
-            let serving =
-                axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), self.router())
-                    .with_graceful_shutdown(async move { stopping.stopped().await });
+            let serving = axum::serve(
+                listener.tap_io(|socket| drop(socket.set_nodelay(true))),
+                self.router(),
+            )
+            .with_graceful_shutdown(async move { stopping.stopped().await });
             let serving = tokio::spawn(serving.into_future());
             host.stopped().await;
             host.finish().await;
@@ -60,13 +63,24 @@ impl Site {
         Router::new()
             .nest("/api", api.clone())
             .nest("/api/daily", api)
-            .route("/metrics", get(api::status::metrics).with_state(Arc::clone(&self.host)))
+            .route(
+                "/metrics",
+                get(api::status::metrics).with_state(Arc::clone(&self.host)),
+            )
             .merge(mcp::router(Arc::clone(&self.host), self.terms))
-            .fallback(async |uri: Uri| Refusal::from(Error::not_found(format!("there is no {}", uri.path()))))
-            .method_not_allowed_fallback(async |method: Method| {
-                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, Error::usage(format!("this takes no {method}")))
+            .fallback(async |uri: Uri| {
+                Refusal::from(Error::not_found(format!("there is no {}", uri.path())))
             })
-            .layer(middleware::from_fn_with_state((Arc::clone(&access), self.host), access::require_token))
+            .method_not_allowed_fallback(async |method: Method| {
+                Refusal::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    Error::usage(format!("this takes no {method}")),
+                )
+            })
+            .layer(middleware::from_fn_with_state(
+                (Arc::clone(&access), self.host),
+                access::require_token,
+            ))
             .route("/hooks/{name}", hooks)
             .merge(page::router())
             .layer(DefaultBodyLimit::max(limits::INPUT_BYTES))

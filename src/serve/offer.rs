@@ -16,8 +16,18 @@ pub struct Offer {
 impl Offer {
     /// Each of `only` is a name, a namespace or a glob. Without any, every name is offered.
     pub fn new(only: &[String], max_risk: Option<Risk>) -> Result<Self> {
-        let globs = only.iter().map(|pattern| compile(pattern)).collect::<Result<Vec<_>>>()?;
-        Ok(Self { only: if globs.is_empty() { Vec::new() } else { vec![globs] }, max_risk })
+        let globs = only
+            .iter()
+            .map(|pattern| compile(pattern))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            only: if globs.is_empty() {
+                Vec::new()
+            } else {
+                vec![globs]
+            },
+            max_risk,
+        })
     }
 
     /// Like `new`, for what a person has just typed: each of `only` must match a tool.
@@ -26,7 +36,8 @@ impl Offer {
         for pattern in only {
             let glob = compile(pattern)?;
             if !tools.iter().any(|(name, _)| matches(&glob, name)) {
-                let hint = suggest::did_you_mean(pattern, tools.iter().map(|(name, _)| name.as_str()));
+                let hint =
+                    suggest::did_you_mean(pattern, tools.iter().map(|(name, _)| name.as_str()));
                 return Err(Error::usage(format!("--only: no tool matches `{pattern}`"))
                     .hint(hint.unwrap_or_else(|| "`tools list` shows what there is".into())));
             }
@@ -35,17 +46,25 @@ impl Offer {
     }
 
     pub fn nothing() -> Self {
-        Self { only: vec![Vec::new()], max_risk: None }
+        Self {
+            only: vec![Vec::new()],
+            max_risk: None,
+        }
     }
 
     /// What both offer.
     pub fn within(mut self, other: &Self) -> Self {
         self.only.extend(other.only.iter().cloned());
-        Self { max_risk: self.max_risk.into_iter().chain(other.max_risk).min(), ..self }
+        Self {
+            max_risk: self.max_risk.into_iter().chain(other.max_risk).min(),
+            ..self
+        }
     }
 
     pub fn takes_name(&self, name: &Name) -> bool {
-        self.only.iter().all(|globs| globs.iter().any(|glob| matches(glob, name)))
+        self.only
+            .iter()
+            .all(|globs| globs.iter().any(|glob| matches(glob, name)))
     }
 
     pub fn takes_every_name(&self) -> bool {
@@ -68,9 +87,14 @@ impl Offer {
 
 fn compile(pattern: &str) -> Result<GlobMatcher> {
     let glob = Glob::new(&pattern.trim().replace('_', "-"));
-    Ok(glob.map_err(|cause| Error::usage(format!("--only: {cause}")))?.compile_matcher())
+    Ok(glob
+        .map_err(|cause| Error::usage(format!("--only: {cause}")))?
+        .compile_matcher())
 }
 
 fn matches(glob: &GlobMatcher, name: &Name) -> bool {
-    glob.is_match(name.as_str()) || name.namespace().is_some_and(|namespace| glob.is_match(namespace))
+    glob.is_match(name.as_str())
+        || name
+            .namespace()
+            .is_some_and(|namespace| glob.is_match(namespace))
 }

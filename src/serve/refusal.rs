@@ -19,12 +19,20 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, error: Error) -> Self {
-        Self { status, error: error.without_flags(), problems: Vec::new() }
+        Self {
+            status,
+            error: error.without_flags(),
+            problems: Vec::new(),
+        }
     }
 
     /// For a request that was well formed, where bad usage can only mean that things no longer stand so.
     pub fn conflict(error: Error) -> Self {
-        if error.code == Code::Usage { Self::new(StatusCode::CONFLICT, error) } else { error.into() }
+        if error.code == Code::Usage {
+            Self::new(StatusCode::CONFLICT, error)
+        } else {
+            error.into()
+        }
     }
 
     pub fn stale(file: &str) -> Self {

@@ -27,10 +27,12 @@ impl Token {
         }
         let file = workspace.state_dir.join(TOKEN_FILE);
         if !file.exists() {
-            make(&workspace.state_dir, &file).context(|| format!("cannot write {}", file.display()))?;
+            make(&workspace.state_dir, &file)
+                .context(|| format!("cannot write {}", file.display()))?;
         }
         let read = text::read(&file, limits::FILE_BYTES);
-        read.and_then(|text| Self::checked(&text, Some(file.clone()))).map_err(|it| it.within(file.display()))
+        read.and_then(|text| Self::checked(&text, Some(file.clone())))
+            .map_err(|it| it.within(file.display()))
     }
 
     fn checked(text: &str, file: Option<PathBuf>) -> Result<Self> {
@@ -38,8 +40,10 @@ impl Token {
         if text.len() >= shortest && text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Ok(Self { text, file });
         }
-        Err(Error::usage(format!("a token is at least {shortest} ASCII characters, with no spaces"))
-            .hint("remove it, and one is made for you"))
+        Err(Error::usage(format!(
+            "a token is at least {shortest} ASCII characters, with no spaces"
+        ))
+        .hint("remove it, and one is made for you"))
     }
 
     /// Compares digests, so that the time taken says nothing about the token.

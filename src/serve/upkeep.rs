@@ -25,8 +25,12 @@ pub async fn keep_up(host: Arc<Host>) {
         }
         return_free_memory();
         tokio::time::sleep(INTERVAL).await;
-        if let Ok(now) = host.ask(|session| session.sync().and_then(|_| edition(session))).await {
-            host.edition.send_if_modified(|known| std::mem::replace(known, now) != now);
+        if let Ok(now) = host
+            .ask(|session| session.sync().and_then(|_| edition(session)))
+            .await
+        {
+            host.edition
+                .send_if_modified(|known| std::mem::replace(known, now) != now);
         }
     }
 }
@@ -36,8 +40,13 @@ pub fn edition(session: &Session) -> Result<u64> {
     let mut hasher = DefaultHasher::new();
     for kind in Kind::ALL {
         let files = session.store.files(*kind)?.into_iter();
-        files.map(|(name, file)| (name, file.digest)).collect::<BTreeMap<_, _>>().hash(&mut hasher);
+        files
+            .map(|(name, file)| (name, file.digest))
+            .collect::<BTreeMap<_, _>>()
+            .hash(&mut hasher);
     }
-    std::fs::read(session.workspace.root.join(SETTINGS_FILE)).ok().hash(&mut hasher);
+    std::fs::read(session.workspace.root.join(SETTINGS_FILE))
+        .ok()
+        .hash(&mut hasher);
     Ok(hasher.finish())
 }

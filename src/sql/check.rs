@@ -20,7 +20,10 @@ pub struct Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { error, offset: None }
+        Self {
+            error,
+            offset: None,
+        }
     }
 }
 
@@ -49,15 +52,22 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
     };
     let mut knows_schema = !matches!(against, Against::SyntaxOnly);
     for statement in statements {
-        if let Err(error) = database.restricted(may_write, || database.prepare(statement.text).map(drop)) {
+        if let Err(error) =
+            database.restricted(may_write, || database.prepare(statement.text).map(drop))
+        {
             let within = match &error {
-                rusqlite::Error::SqlInputError { offset, .. } => usize::try_from(*offset).unwrap_or(0),
+                rusqlite::Error::SqlInputError { offset, .. } => {
+                    usize::try_from(*offset).unwrap_or(0)
+                }
                 _ => 0,
             };
             let error = database.explain(error);
             if knows_schema || holds_for_any_schema(&error) {
                 let hint = suggestion(database, &error.message);
-                return Err(Fault { error: error.maybe_hint(hint), offset: Some(statement.offset + within) });
+                return Err(Fault {
+                    error: error.maybe_hint(hint),
+                    offset: Some(statement.offset + within),
+                });
             }
         }
         // Later statements may use what this one would have made.
@@ -68,10 +78,16 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
 
 /// Splits a script, and refuses what its text alone rules out.
 pub(super) fn statements(sql: &str, may_write: bool) -> Result<Vec<Statement<'_>>, Fault> {
-    let at = |offset, error| Err(Fault { error, offset: Some(offset) });
+    let at = |offset, error| {
+        Err(Fault {
+            error,
+            offset: Some(offset),
+        })
+    };
     if let Some((parameter, offset)) = sql_text::foreign_parameter(sql) {
-        let name =
-            Some(&parameter[1..]).filter(|name| name.starts_with(char::is_alphabetic)).unwrap_or("name");
+        let name = Some(&parameter[1..])
+            .filter(|name| name.starts_with(char::is_alphabetic))
+            .unwrap_or("name");
         let error = Error::failed(format!("`{parameter}` is not how a parameter is written"));
         return at(offset, error.hint(format!("write `:{name}`")));
     }
@@ -98,7 +114,9 @@ fn holds_for_any_schema(error: &Error) -> bool {
 
 /// The nearest existing name to a table or column that SQLite did not find.
 fn suggestion(database: &Connection, message: &str) -> Option<String> {
-    let (problem, name) = message.split_once(": ").or_else(|| message.rsplit_once(' '))?;
+    let (problem, name) = message
+        .split_once(": ")
+        .or_else(|| message.rsplit_once(' '))?;
     let listing = if problem == "no such table" {
         "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')"
     } else if problem == "no such column" || problem.ends_with("has no column named") {
@@ -107,9 +125,19 @@ fn suggestion(database: &Connection, message: &str) -> Option<String> {
         return None;
     };
     let mut listing = database.prepare(listing).ok()?;
-    let names: Vec<String> = listing.query_map([], |row| row.get(0)).ok()?.flatten().collect();
+    let names: Vec<String> = listing
+        .query_map([], |row| row.get(0))
+        .ok()?
+        .flatten()
+        .collect();
     let name = name.rsplit('.').next()?;
-    suggest::did_you_mean(name, names.iter().map(String::as_str).filter(|known| *known != name))
+    suggest::did_you_mean(
+        name,
+        names
+            .iter()
+            .map(String::as_str)
+            .filter(|known| *known != name),
+    )
 }
 
 /// Even a read-only connection creates a WAL database's two side files, unless told that it is immutable.
@@ -122,6 +150,9 @@ fn open_untouched(path: &Path) -> Result<Connection> {
     let is_in_use = has_side_file("-wal") && has_side_file("-shm");
     let location = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
     let uri = format!("file:{location}?immutable={}", u8::from(!is_in_use));
-    Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
-        .context(|| format!("cannot open {}", path.display()))
+    Connection::open_with_flags(
+        uri,
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+    )
+    .context(|| format!("cannot open {}", path.display()))
 }

@@ -22,7 +22,10 @@ struct Checkpointer {
 }
 
 pub(super) fn take_over(connection: &mut Connection, database: &Path) -> rusqlite::Result<()> {
-    let mut checkpointer = Checkpointer { database: database.to_owned(), helper: None };
+    let mut checkpointer = Checkpointer {
+        database: database.to_owned(),
+        helper: None,
+    };
     connection.wal_hook(Some(move |log: &mut Wal, pages| {
         checkpointer.follow_commit(log, pages);
         Ok(())
@@ -71,7 +74,12 @@ fn sync_file(connection: &Connection) {
     // SAFETY: the request writes one pointer, to a file that lives as long as the connection and that no other thread uses.
     unsafe {
         let request = ffi::SQLITE_FCNTL_FILE_POINTER;
-        ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), request, (&raw mut file).cast());
+        ffi::sqlite3_file_control(
+            connection.handle(),
+            c"main".as_ptr(),
+            request,
+            (&raw mut file).cast(),
+        );
         if let Some(sync) = file.as_ref().and_then(|file| file.pMethods.as_ref()?.xSync) {
             sync(file, ffi::SQLITE_SYNC_NORMAL);
         }

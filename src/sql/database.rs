@@ -24,7 +24,8 @@ thread_local! {
 /// the next one. A larger log would cost more than that to read at every start.
 const CHECKPOINT_LOG_BYTES: u64 = 384 * 1024;
 
-const WHEN_CORRUPT: &str = "restore it from a `tools backup` copy, or move it aside to start an empty one";
+const WHEN_CORRUPT: &str =
+    "restore it from a `tools backup` copy, or move it aside to start an empty one";
 
 /// How a database is recognised and built.
 pub struct Format {
@@ -59,14 +60,14 @@ impl Format {
         let read = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
         let version = usize::try_from(read("user_version")?).unwrap_or(usize::MAX);
         if version > 0 && read("application_id")? != self.application_id {
-            return Err(
-                Error::storage("this database was not made by tools").hint("move it out of the state folder")
-            );
+            return Err(Error::storage("this database was not made by tools")
+                .hint("move it out of the state folder"));
         }
         if version > self.migrations.len() {
             let known = self.migrations.len();
-            let message =
-                format!("written by a newer release (format {version}; this one reads up to {known})");
+            let message = format!(
+                "written by a newer release (format {version}; this one reads up to {known})"
+            );
             return Err(Error::storage(message).hint("upgrade tools; the database was not changed"));
         }
         Ok(version)
@@ -94,7 +95,11 @@ pub fn open(path: &Path, format: &Format) -> Result<Connection> {
 fn connect(path: &Path, format: &Format) -> Result<Connection> {
     // SQLite would create the file world-readable, and copies its mode to the log. Closing a descriptor
     // drops this process's locks on the file, so one that exists must not be opened here.
-    let _ = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let _ = std::fs::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
     let mut connection = Connection::open(path)?;
     connection.busy_handler(Some(wait_for_lock))?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -132,8 +137,14 @@ pub fn close_at_exit(connection: Connection) {
 /// SQLite's own handler backs off to 100 ms, so under load the longest waiter has the worst chance.
 pub(super) fn wait_for_lock(attempts: i32) -> bool {
     const MEAN_PAUSE_MICROS: u64 = 2_000;
-    std::thread::sleep(Duration::from_micros(fastrand::u64(..2 * MEAN_PAUSE_MICROS)));
-    let most = if stop::was_signalled() { BUSY_TIMEOUT_WHEN_ENDING } else { BUSY_TIMEOUT };
+    std::thread::sleep(Duration::from_micros(fastrand::u64(
+        ..2 * MEAN_PAUSE_MICROS,
+    )));
+    let most = if stop::was_signalled() {
+        BUSY_TIMEOUT_WHEN_ENDING
+    } else {
+        BUSY_TIMEOUT
+    };
     Duration::from_micros(MEAN_PAUSE_MICROS) * attempts.unsigned_abs() < most.min(PATIENCE.get())
 }
 
@@ -203,11 +214,16 @@ pub fn scrub(path: &Path) -> Result<()> {
 
 /// Reads the whole database, and fails with the first damage that it finds.
 pub fn check_integrity(connection: &Connection) -> Result<()> {
-    let verdict = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
+    let verdict = connection.query_row("PRAGMA integrity_check(1)", [], |row| {
+        row.get::<_, String>(0)
+    });
     let error = match verdict {
         Ok(verdict) if verdict == "ok" => return Ok(()),
-        Ok(damage) => Error::storage(format!("it is damaged: {}", damage.lines().last().unwrap_or_default()))
-            .hint(WHEN_CORRUPT),
+        Ok(damage) => Error::storage(format!(
+            "it is damaged: {}",
+            damage.lines().last().unwrap_or_default()
+        ))
+        .hint(WHEN_CORRUPT),
         Err(error) => error.into(),
     };
     Err(error.within(connection.path().unwrap_or_default()))

@@ -21,11 +21,19 @@ type Answer = rusqlite::Result<Option<String>>;
 
 pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
     let define = |name, arguments, body| define(connection, shared, name, arguments, body);
-    define("root_tool", 0, |_, shared| Ok(shared.caller().map(|caller| caller.root_tool.to_string())))?;
+    define("root_tool", 0, |_, shared| {
+        Ok(shared.caller().map(|caller| caller.root_tool.to_string()))
+    })?;
     define("today", 0, today)?;
-    define("now", 0, |_, _| Ok(Some(clock::format_timestamp(clock::now()))))?;
-    define("local_date", 1, |call, shared| in_local_zone(call, shared, "%Y-%m-%d"))?;
-    define("local_time", 1, |call, shared| in_local_zone(call, shared, "%H:%M"))?;
+    define("now", 0, |_, _| {
+        Ok(Some(clock::format_timestamp(clock::now())))
+    })?;
+    define("local_date", 1, |call, shared| {
+        in_local_zone(call, shared, "%Y-%m-%d")
+    })?;
+    define("local_time", 1, |call, shared| {
+        in_local_zone(call, shared, "%H:%M")
+    })?;
     define("fail", 1, |call, _| {
         let message = text(call, 0).unwrap_or_else(|| "the query called fail()".into());
         Err(refusal(message.into_owned()))
@@ -35,29 +43,47 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
         Ok(text(call, 0).map(|text| shorten(&text, length)))
     })?;
     define("format_date", 2, format_date)?;
-    define("lines", 1, |call, _| text(call, 0).map(|text| lines(&text)).transpose())?;
+    define("lines", 1, |call, _| {
+        text(call, 0).map(|text| lines(&text)).transpose()
+    })?;
     connection.create_scalar_function("word_count", 1, FLAGS, |call| {
         let is_word = |word: &&str| word.contains(char::is_alphanumeric);
         Ok(text(call, 0).map(|text| text.split_whitespace().filter(is_word).count() as i64))
     })?;
-    define("as_tag", 1, |call, _| Ok(text(call, 0).map(|tag| tags::normalize(&tag))))?;
+    define("as_tag", 1, |call, _| {
+        Ok(text(call, 0).map(|tag| tags::normalize(&tag)))
+    })?;
     define("tags_of", 2, |call, _| {
-        let given: Vec<String> =
-            text(call, 1).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
-        let all = tags::collect(given.iter().map(String::as_str), &text(call, 0).unwrap_or_default());
+        let given: Vec<String> = text(call, 1)
+            .and_then(|list| serde_json::from_str(&list).ok())
+            .unwrap_or_default();
+        let all = tags::collect(
+            given.iter().map(String::as_str),
+            &text(call, 0).unwrap_or_default(),
+        );
         Ok(Some(serde_json::json!(all).to_string()))
     })?;
     define("all_words", 1, |call, _| {
-        Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " AND ")))
+        Ok(Some(search_expression(
+            &text(call, 0).unwrap_or_default(),
+            " AND ",
+        )))
     })?;
-    define("any_word", 1, |call, _| Ok(Some(search_expression(&text(call, 0).unwrap_or_default(), " OR "))))
+    define("any_word", 1, |call, _| {
+        Ok(Some(search_expression(
+            &text(call, 0).unwrap_or_default(),
+            " OR ",
+        )))
+    })
 }
 
 /// Lets column defaults follow the local day and `TOOLS_NOW`, yet still work in the sqlite3 shell.
 pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
     define(connection, shared, "current_date", 0, today)?;
     define(connection, shared, "current_timestamp", 0, |_, _| {
-        Ok(Some(clock::now().format("%Y-%m-%d %H:%M:%S%.3f").to_string()))
+        Ok(Some(
+            clock::now().format("%Y-%m-%d %H:%M:%S%.3f").to_string(),
+        ))
     })
 }
 
@@ -85,7 +111,9 @@ fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
 
 /// SQLite's own `strftime` has no names for days and months.
 fn format_date(call: &Context, _: &Shared) -> Answer {
-    let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else { return Ok(None) };
+    let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else {
+        return Ok(None);
+    };
     let mut formatted = Bounded::default();
     let written = date.format(&format).write_to(&mut formatted);
     let formatted = formatted.finish()?;
@@ -98,8 +126,18 @@ fn lines(text: &str) -> rusqlite::Result<String> {
     if memchr::memchr_iter(b'\n', text.as_bytes()).count() > limits::SQL_VALUE_BYTES / 3 {
         return Err(refusal(too_long()));
     }
-    let mut list = Bounded { text: "[".into(), is_full: false };
-    let item = |(index, line)| write!(list, "{}{}", if index == 0 { "" } else { "," }, Value::from(line));
+    let mut list = Bounded {
+        text: "[".into(),
+        is_full: false,
+    };
+    let item = |(index, line)| {
+        write!(
+            list,
+            "{}{}",
+            if index == 0 { "" } else { "," },
+            Value::from(line)
+        )
+    };
     let _ = text.lines().enumerate().try_for_each(item);
     Ok(list.finish()? + "]")
 }
@@ -113,19 +151,30 @@ struct Bounded {
 
 impl Bounded {
     fn finish(self) -> rusqlite::Result<String> {
-        if self.is_full { Err(refusal(too_long())) } else { Ok(self.text) }
+        if self.is_full {
+            Err(refusal(too_long()))
+        } else {
+            Ok(self.text)
+        }
     }
 }
 
 impl Write for Bounded {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         self.is_full |= self.text.len() + piece.len() > limits::SQL_VALUE_BYTES;
-        if self.is_full { Err(fmt::Error) } else { self.text.write_str(piece) }
+        if self.is_full {
+            Err(fmt::Error)
+        } else {
+            self.text.write_str(piece)
+        }
     }
 }
 
 pub fn too_long() -> String {
-    format!("a text, blob or row is larger than the limit of {}", limits::in_words(limits::SQL_VALUE_BYTES))
+    format!(
+        "a text, blob or row is larger than the limit of {}",
+        limits::in_words(limits::SQL_VALUE_BYTES)
+    )
 }
 
 fn refusal(message: String) -> rusqlite::Error {
@@ -143,8 +192,12 @@ fn text<'a>(call: &'a Context, index: usize) -> Option<Cow<'a, str>> {
 
 /// At most `length` characters and an ellipsis, cut between words where that loses little.
 fn shorten(text: &str, length: usize) -> String {
-    let Some((end, next)) = text.char_indices().nth(length) else { return text.to_owned() };
-    let between_words = text[..end + next.len_utf8()].rfind(char::is_whitespace).filter(|at| *at > end / 2);
+    let Some((end, next)) = text.char_indices().nth(length) else {
+        return text.to_owned();
+    };
+    let between_words = text[..end + next.len_utf8()]
+        .rfind(char::is_whitespace)
+        .filter(|at| *at > end / 2);
     format!("{}…", text[..between_words.unwrap_or(end)].trim_end())
 }
 
@@ -156,6 +209,13 @@ fn search_expression(typed: &str, operator: &str) -> String {
         let is_phrase = is_balanced && index % 2 == 1;
         part.split(move |letter: char| !is_phrase && letter.is_whitespace())
     });
-    let searchable = terms.filter(|term| term.contains(char::is_alphanumeric)).take(limits::SEARCH_WORDS);
-    format!("\"{}\"", searchable.collect::<Vec<_>>().join(&format!("\"{operator}\"")))
+    let searchable = terms
+        .filter(|term| term.contains(char::is_alphanumeric))
+        .take(limits::SEARCH_WORDS);
+    format!(
+        "\"{}\"",
+        searchable
+            .collect::<Vec<_>>()
+            .join(&format!("\"{operator}\""))
+    )
 }

@@ -64,7 +64,9 @@ impl Shared {
 
     fn is_stopped(&self) -> bool {
         let mut current = self.lock();
-        let Some(Err(reason)) = current.stop.as_ref().map(Stop::check) else { return false };
+        let Some(Err(reason)) = current.stop.as_ref().map(Stop::check) else {
+            return false;
+        };
         current.reason = Some(reason);
         true
     }
@@ -84,10 +86,13 @@ impl Guarded {
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         }
         let judge = shared.clone();
-        connection.authorizer(Some(move |request: AuthContext<'_>| judge.authorize(&request)))?;
+        connection.authorizer(Some(move |request: AuthContext<'_>| {
+            judge.authorize(&request)
+        }))?;
         let waiter = shared.clone();
-        connection
-            .busy_handler(Some(move |attempts| !waiter.is_stopped() && database::wait_for_lock(attempts)))?;
+        connection.busy_handler(Some(move |attempts| {
+            !waiter.is_stopped() && database::wait_for_lock(attempts)
+        }))?;
         let watcher = shared.clone();
         let mut last_look = Instant::now();
         let should_interrupt = move || {
@@ -99,11 +104,19 @@ impl Guarded {
             is_users && watcher.is_stopped()
         };
         connection.progress_handler(STEPS_PER_LOOK, Some(should_interrupt))?;
-        Ok(Self { connection, tables, shared })
+        Ok(Self {
+            connection,
+            tables,
+            shared,
+        })
     }
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.
-    pub(super) fn on_behalf_of<T>(&self, script: &Script, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn on_behalf_of<T>(
+        &self,
+        script: &Script,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         self.waiting_until(script.stop, || {
             self.shared.lock().caller = Some(script.caller.clone());
             work()
@@ -112,7 +125,10 @@ impl Guarded {
 
     /// Runs `work`, which gives up waiting for a lock when `stop` fires.
     pub fn waiting_until<T>(&self, stop: &Stop, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        *self.shared.lock() = Current { stop: Some(stop.clone()), ..Current::default() };
+        *self.shared.lock() = Current {
+            stop: Some(stop.clone()),
+            ..Current::default()
+        };
         let result = work();
         let reason = std::mem::take(&mut *self.shared.lock()).reason;
         result.map_err(|error| reason.unwrap_or(error))
@@ -120,7 +136,10 @@ impl Guarded {
 
     /// Runs `work` under the authorizer.
     pub(super) fn restricted<T>(&self, may_write: bool, work: impl FnOnce() -> T) -> T {
-        self.shared.lock().rules = Some(Rules { may_write, tables: self.tables });
+        self.shared.lock().rules = Some(Rules {
+            may_write,
+            tables: self.tables,
+        });
         let value = work();
         self.shared.lock().rules = None;
         value
@@ -146,11 +165,15 @@ impl Guarded {
             )
         );
         match error {
-            _ if error.sqlite_error_code() == Some(ErrorCode::TooBig) => Error::failed(functions::too_long()),
+            _ if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
+                Error::failed(functions::too_long())
+            }
             rusqlite::Error::SqlInputError { msg, .. } => Error::failed(msg),
             rusqlite::Error::SqliteFailure(_, Some(message)) if is_about_the_sql => {
                 // Our own constraints are named with the sentence that explains them.
-                let sentence = self.tables.and(message.strip_prefix("CHECK constraint failed: "));
+                let sentence = self
+                    .tables
+                    .and(message.strip_prefix("CHECK constraint failed: "));
                 Error::failed(sentence.unwrap_or(&message))
             }
             other if self.tables.is_some() => other.into(),

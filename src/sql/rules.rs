@@ -57,18 +57,23 @@ impl Rules {
     pub fn judge(&self, request: &AuthContext) -> Result<()> {
         use AuthAction::*;
         match request.action {
-            Read { table_name, .. } => self.tables.map_or(Ok(()), |tables| tables.judge_read(table_name)),
+            Read { table_name, .. } => self
+                .tables
+                .map_or(Ok(()), |tables| tables.judge_read(table_name)),
             Select | Recursive => Ok(()),
-            Function { function_name: name @ ("load_extension" | "fts3_tokenizer") } => {
-                Err(Error::denied(format!("SQL may not call {name}()")))
-            }
+            Function {
+                function_name: name @ ("load_extension" | "fts3_tokenizer"),
+            } => Err(Error::denied(format!("SQL may not call {name}()"))),
             Function { .. } => Ok(()),
-            Pragma { pragma_name, pragma_value } => judge_pragma(pragma_name, pragma_value),
+            Pragma {
+                pragma_name,
+                pragma_value,
+            } => judge_pragma(pragma_name, pragma_value),
             Attach { .. } | Detach { .. } => Err(one_database("ATTACH")),
-            Transaction { .. } | Savepoint { .. } => {
-                Err(Error::denied("SQL may not begin or end a transaction")
-                    .hint("leave that statement out: the whole query already runs in one transaction"))
-            }
+            Transaction { .. } | Savepoint { .. } => Err(Error::denied(
+                "SQL may not begin or end a transaction",
+            )
+            .hint("leave that statement out: the whole query already runs in one transaction")),
             // Asked on the way to DDL, which is judged itself, and on first use of a table-valued
             // function. SQLite refuses a direct write.
             Insert { table_name } | Update { table_name, .. } | Delete { table_name }
@@ -79,11 +84,17 @@ impl Rules {
             _ if !self.may_write => Err(only_reading()),
             Insert { table_name } | Update { table_name, .. } | Delete { table_name } => {
                 let by_trigger = request.accessor.is_some();
-                self.tables.filter(|_| !by_trigger).map_or(Ok(()), |tables| tables.judge_write(table_name))
+                self.tables
+                    .filter(|_| !by_trigger)
+                    .map_or(Ok(()), |tables| tables.judge_write(table_name))
             }
-            Unknown { code, .. } => Err(Error::denied(format!("SQL may not do this (SQLite action {code})"))),
-            _ if self.tables.is_some() => Err(Error::denied("SQL may not change the journal's schema")
-                .hint("keep tables of your own in a SQLite file, and name it in `database`")),
+            Unknown { code, .. } => Err(Error::denied(format!(
+                "SQL may not do this (SQLite action {code})"
+            ))),
+            _ if self.tables.is_some() => {
+                Err(Error::denied("SQL may not change the journal's schema")
+                    .hint("keep tables of your own in a SQLite file, and name it in `database`"))
+            }
             _ => Ok(()),
         }
     }
@@ -92,30 +103,46 @@ impl Rules {
 impl Tables {
     fn judge_read(&self, table: &str) -> Result<()> {
         // A table of which no column is read is named as it was typed.
-        if self.hidden.iter().any(|hidden| table.eq_ignore_ascii_case(hidden)) {
-            return Err(Error::denied(format!("`{table}` may hold what is private, so SQL cannot read it")));
+        if self
+            .hidden
+            .iter()
+            .any(|hidden| table.eq_ignore_ascii_case(hidden))
+        {
+            return Err(Error::denied(format!(
+                "`{table}` may hold what is private, so SQL cannot read it"
+            )));
         }
         Ok(())
     }
 
     fn judge_write(&self, table: &str) -> Result<()> {
         // Defensive mode keeps users' own statements off the shadow tables.
-        let is_shadow = |index: &&str| table.strip_prefix(index).is_some_and(|rest| rest.starts_with('_'));
+        let is_shadow = |index: &&str| {
+            table
+                .strip_prefix(index)
+                .is_some_and(|rest| rest.starts_with('_'))
+        };
         if self.writable.contains(&table) || self.indexes.iter().any(is_shadow) {
             return Ok(());
         }
-        Err(Error::denied(format!("`{table}` is kept by the journal itself and can only be read"))
-            .hint(format!("SQL may write {}", self.writable.join(", "))))
+        Err(Error::denied(format!(
+            "`{table}` is kept by the journal itself and can only be read"
+        ))
+        .hint(format!("SQL may write {}", self.writable.join(", "))))
     }
 }
 
 fn judge_pragma(name: &str, value: Option<&str>) -> Result<()> {
     let name = name.to_ascii_lowercase();
-    if REPORTING_PRAGMAS.contains(&&*name) || (value.is_none() && READABLE_PRAGMAS.contains(&&*name)) {
+    if REPORTING_PRAGMAS.contains(&&*name)
+        || (value.is_none() && READABLE_PRAGMAS.contains(&&*name))
+    {
         return Ok(());
     }
-    Err(Error::denied(format!("SQL may not use PRAGMA {name} like this"))
-        .hint("only pragmas that report, such as table_info, are allowed"))
+    Err(
+        Error::denied(format!("SQL may not use PRAGMA {name} like this"))
+            .hint("only pragmas that report, such as table_info, are allowed"),
+    )
 }
 
 pub fn only_reading() -> Error {
@@ -124,5 +151,7 @@ pub fn only_reading() -> Error {
 }
 
 pub fn one_database(verb: &str) -> Error {
-    Error::denied(format!("SQL may not use {verb}: a query works on its one database, in one transaction"))
+    Error::denied(format!(
+        "SQL may not use {verb}: a query works on its one database, in one transaction"
+    ))
 }

@@ -61,21 +61,29 @@ impl Script<'_> {
 /// Runs the script on the user's own SQLite file, which must exist.
 pub fn run_on_file(path: &Path, script: &Script) -> Result<Outcome> {
     if !path.is_file() {
-        return Err(Error::failed(format!("the database {} does not exist", path.display()))
-            .hint("check the tool's `database`; to start a new database, create an empty file there"));
+        return Err(
+            Error::failed(format!("the database {} does not exist", path.display())).hint(
+                "check the tool's `database`; to start a new database, create an empty file there",
+            ),
+        );
     }
-    let access =
-        if script.writes() { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
+    let access = if script.writes() {
+        OpenFlags::SQLITE_OPEN_READ_WRITE
+    } else {
+        OpenFlags::SQLITE_OPEN_READ_ONLY
+    };
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .context(|| format!("cannot open {}", path.display()))?;
     let database = Guarded::new(connection, None)?;
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
-    database.transaction(script, Durability::Normal, || database.execute_script(script)).map_err(|error| {
-        match error.code {
+    database
+        .transaction(script, Durability::Normal, || {
+            database.execute_script(script)
+        })
+        .map_err(|error| match error.code {
             Code::Storage => Error::failed(error.message).within(path.display()),
             _ => error,
-        }
-    })
+        })
 }
 
 impl Guarded {
@@ -104,17 +112,29 @@ impl Guarded {
         let mut outcome = Outcome::default();
         for statement in check::statements(script.sql, may_write).map_err(|fault| fault.error)? {
             script.stop.check()?;
-            let rows =
-                self.restricted(may_write, || self.rows_of(statement, script.parameters, may_write))?;
+            let rows = self.restricted(may_write, || {
+                self.rows_of(statement, script.parameters, may_write)
+            })?;
             outcome.rows = rows.unwrap_or(outcome.rows);
             if statement.changes_rows() {
                 outcome.changes += self.changes();
             }
         }
-        Ok(Outcome { tables_read: self.take_tables_read(), ..outcome })
+        Ok(Outcome {
+            tables_read: self.take_tables_read(),
+            ..outcome
+        })
     }
 
-    fn check_premise(&self, Premise { sql, parameters, rows }: Premise, script: &Script) -> Result<()> {
+    fn check_premise(
+        &self,
+        Premise {
+            sql,
+            parameters,
+            rows,
+        }: Premise,
+        script: &Script,
+    ) -> Result<()> {
         let query = Script {
             sql,
             parameters,
@@ -145,12 +165,17 @@ impl Guarded {
             return Err(rules::only_reading());
         }
         for index in 1..=prepared.parameter_count() {
-            let name = prepared.parameter_name(index).and_then(|name| name.strip_prefix(':'));
+            let name = prepared
+                .parameter_name(index)
+                .and_then(|name| name.strip_prefix(':'));
             let value = values::bindable(name.and_then(|name| parameters.get(name)));
             prepared.raw_bind_parameter(index, value).map_err(explain)?;
         }
         let has_columns = prepared.column_count() > 0;
-        let mut collector = Collector::new(&prepared, self.tables.map_or(&[], |tables| tables.json_columns));
+        let mut collector = Collector::new(
+            &prepared,
+            self.tables.map_or(&[], |tables| tables.json_columns),
+        );
         let mut rows = prepared.raw_query();
         while let Some(row) = rows.next().map_err(explain)? {
             collector.push(row)?;

@@ -20,7 +20,9 @@ pub fn bindable(value: Option<&Value>) -> SqlValue {
         None | Some(Value::Null) => SqlValue::Null,
         Some(Value::String(text)) => text.clone().into(),
         Some(Value::Bool(flag)) => (*flag).into(),
-        Some(Value::Number(number)) => number.as_i64().map_or_else(|| number.as_f64().into(), SqlValue::from),
+        Some(Value::Number(number)) => number
+            .as_i64()
+            .map_or_else(|| number.as_f64().into(), SqlValue::from),
         Some(structure) => structure.to_string().into(),
     }
 }
@@ -50,9 +52,17 @@ impl Collector {
                 copy += 1;
                 name = format!("{stem}_{copy}");
             }
-            columns.push(Column { name, is_json: stem != label || json_columns.contains(&label) });
+            columns.push(Column {
+                name,
+                is_json: stem != label || json_columns.contains(&label),
+            });
         }
-        Self { columns, rows: Vec::new(), bytes: 0, values: json::Budget::default() }
+        Self {
+            columns,
+            rows: Vec::new(),
+            bytes: 0,
+            values: json::Budget::default(),
+        }
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
@@ -60,7 +70,9 @@ impl Collector {
             return Err(too_much(&format!("{} rows", limits::ROWS)));
         }
         let too_many = |_| too_much(&format!("{} values", limits::JSON_VALUES));
-        self.values.spend(1 + 2 * self.columns.len()).map_err(too_many)?;
+        self.values
+            .spend(1 + 2 * self.columns.len())
+            .map_err(too_many)?;
         let mut object = Object::with_capacity(self.columns.len());
         for (index, column) in self.columns.iter().enumerate() {
             let value = row.get_ref(index)?;
@@ -69,10 +81,15 @@ impl Collector {
                 return Err(too_much(&limits::in_words(limits::VALUE_BYTES)));
             }
             let parsed = match value {
-                ValueRef::Text(text) if column.is_json => self.values.parse(text).map_err(too_many)?.ok(),
+                ValueRef::Text(text) if column.is_json => {
+                    self.values.parse(text).map_err(too_many)?.ok()
+                }
                 _ => None,
             };
-            object.insert(column.name.clone(), parsed.unwrap_or_else(|| to_json(value)));
+            object.insert(
+                column.name.clone(),
+                parsed.unwrap_or_else(|| to_json(value)),
+            );
         }
         self.rows.push(object);
         Ok(())
@@ -80,7 +97,8 @@ impl Collector {
 }
 
 fn too_much(limit: &str) -> Error {
-    Error::failed(format!("the query returns more than {limit}")).hint("narrow it with WHERE or LIMIT")
+    Error::failed(format!("the query returns more than {limit}"))
+        .hint("narrow it with WHERE or LIMIT")
 }
 
 fn size_of_json(value: ValueRef) -> usize {
@@ -96,12 +114,23 @@ fn to_json(value: ValueRef) -> Value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
         // JSON has no infinity, and SQLite has already made NaN a NULL.
-        ValueRef::Real(number) => Number::from_f64(number)
-            .map_or_else(|| if number > 0.0 { "Infinity" } else { "-Infinity" }.into(), Value::Number),
+        ValueRef::Real(number) => Number::from_f64(number).map_or_else(
+            || {
+                if number > 0.0 {
+                    "Infinity"
+                } else {
+                    "-Infinity"
+                }
+                .into()
+            },
+            Value::Number,
+        ),
         ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
-        ValueRef::Blob(bytes) => Value::String(bytes.iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })),
+        ValueRef::Blob(bytes) => {
+            Value::String(bytes.iter().fold(String::new(), |mut hex, byte| {
+                let _ = write!(hex, "{byte:02x}");
+                hex
+            }))
+        }
     }
 }

@@ -35,7 +35,11 @@ pub struct Decision {
 impl Decision {
     /// `denied by ada: not that one`.
     pub fn in_words(&self) -> String {
-        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let reason = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(": {reason}"))
+            .unwrap_or_default();
         format!("{} by {}{reason}", self.verdict, self.by)
     }
 }
@@ -92,7 +96,10 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
         requested_at: row.get("requested_at")?,
         expires_at: row.get("expires_at")?,
         preview: json(row, "preview")?,
-        decision: row.get::<_, Option<Verdict>>("decision")?.map(decision).transpose()?,
+        decision: row
+            .get::<_, Option<Verdict>>("decision")?
+            .map(decision)
+            .transpose()?,
     })
 }
 
@@ -111,7 +118,10 @@ impl Store {
                 Json(&record.preview)
             ],
         )?;
-        record.decision.iter().try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
+        record
+            .decision
+            .iter()
+            .try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
     }
 
     /// Decides the request in force, unless it has been decided.
@@ -134,7 +144,11 @@ impl Store {
 
     /// A run's requests, oldest first: the last is the one in force.
     pub fn approvals_of(&self, run_id: RunId) -> Result<Vec<ApprovalRecord>> {
-        self.all("SELECT * FROM approvals WHERE run_id = ? ORDER BY number", [run_id], read)
+        self.all(
+            "SELECT * FROM approvals WHERE run_id = ? ORDER BY number",
+            [run_id],
+            read,
+        )
     }
 
     /// The undecided requests of parked calls, oldest first.
@@ -155,8 +169,7 @@ impl Store {
 
     /// The runs whose requests nobody decided in time.
     pub fn expired_approvals(&self, now: Timestamp) -> Result<Vec<RunId>> {
-        let sql =
-            "SELECT run_id FROM approvals WHERE decision IS NULL AND expires_at <= ? ORDER BY expires_at";
+        let sql = "SELECT run_id FROM approvals WHERE decision IS NULL AND expires_at <= ? ORDER BY expires_at";
         self.all(sql, [Time(now)], |row| row.get(0))
     }
 }

@@ -25,7 +25,13 @@ pub struct StatusChange {
 
 impl Store {
     pub fn last_change_id(&self) -> Result<i64> {
-        Ok(self.first("SELECT id FROM changes ORDER BY id DESC LIMIT 1", [], |row| row.get(0))?.unwrap_or(0))
+        Ok(self
+            .first(
+                "SELECT id FROM changes ORDER BY id DESC LIMIT 1",
+                [],
+                |row| row.get(0),
+            )?
+            .unwrap_or(0))
     }
 
     /// Ids have no holes, but for the changes that were too old to keep or whose run was pruned.

@@ -53,7 +53,9 @@ impl<T: Serialize> ToSql for Json<T> {
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+        serde_json::from_str(value.as_str()?)
+            .map(Self)
+            .map_err(FromSqlError::other)
     }
 }
 
@@ -66,8 +68,9 @@ pub fn json<T: DeserializeOwned>(
 
 /// A run's input, which can be large enough for its layout in memory to matter.
 pub fn input(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Object> {
-    let parsed =
-        crate::domain::json::parse(row.get_ref(column)?.as_str()?, |cause| Error::storage(cause.to_string()));
+    let parsed = crate::domain::json::parse(row.get_ref(column)?.as_str()?, |cause| {
+        Error::storage(cause.to_string())
+    });
     match parsed.map_err(FromSqlError::other)? {
         serde_json::Value::Object(input) => Ok(input),
         _ => Err(FromSqlError::InvalidType.into()),
@@ -78,7 +81,9 @@ pub fn optional_json<T: DeserializeOwned>(
     row: &rusqlite::Row,
     column: impl rusqlite::RowIndex,
 ) -> rusqlite::Result<Option<T>> {
-    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|Json(value)| value))
+    Ok(row
+        .get::<_, Option<Json<T>>>(column)?
+        .map(|Json(value)| value))
 }
 
 /// Binds a time in our fixed-width form. rusqlite reads that back as a `Timestamp`.

@@ -53,7 +53,14 @@ impl Store {
         );
         let visited = self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
             let (seq, run_id, Json(scope), status, time, fell_back) = row.try_into()?;
-            visit(Occurrence { seq, run_id, scope, status, time, fell_back });
+            visit(Occurrence {
+                seq,
+                run_id,
+                scope,
+                status,
+                time,
+                fell_back,
+            });
             Ok(())
         });
         visited.map(drop)

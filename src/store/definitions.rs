@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
-use crate::domain::{Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words};
+use crate::domain::{
+    Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words,
+};
 use crate::error::Result;
 
 /// A glob matches no tool that is internal.
@@ -62,11 +64,18 @@ fn entry<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<Entry<T>> {
 }
 
 fn file_record(row: &Row) -> rusqlite::Result<FileRecord> {
-    Ok(FileRecord { stamp: row.get(0)?, digest: row.get(1)? })
+    Ok(FileRecord {
+        stamp: row.get(0)?,
+        digest: row.get(1)?,
+    })
 }
 
 fn edge(row: &Row) -> rusqlite::Result<Edge> {
-    Ok(Edge { relation: row.get(0)?, from: row.get(1)?, to: row.get(2)? })
+    Ok(Edge {
+        relation: row.get(0)?,
+        from: row.get(1)?,
+        to: row.get(2)?,
+    })
 }
 
 fn table(kind: Kind) -> &'static str {
@@ -78,18 +87,30 @@ fn table(kind: Kind) -> &'static str {
 
 impl Store {
     pub fn file(&self, path: &str) -> Result<Option<FileRecord>> {
-        self.first("SELECT stamp, digest FROM files WHERE path = ?", [path], file_record)
+        self.first(
+            "SELECT stamp, digest FROM files WHERE path = ?",
+            [path],
+            file_record,
+        )
     }
 
     pub fn files(&self, kind: Kind) -> Result<HashMap<String, FileRecord>> {
         // `0` is the character after `/`.
         let sql = "SELECT stamp, digest, path FROM files WHERE path >= ?1 AND path < ?1 || '0'";
-        Ok(self.all(sql, [kind.folder()], |row| Ok((row.get(2)?, file_record(row)?)))?.into_iter().collect())
+        Ok(self
+            .all(sql, [kind.folder()], |row| {
+                Ok((row.get(2)?, file_record(row)?))
+            })?
+            .into_iter()
+            .collect())
     }
 
     pub fn put_file(&self, path: &str, record: &FileRecord) -> Result<()> {
-        self.execute("REPLACE INTO files VALUES (?, ?, ?)", params![path, record.stamp, record.digest])
-            .map(drop)
+        self.execute(
+            "REPLACE INTO files VALUES (?, ?, ?)",
+            params![path, record.stamp, record.digest],
+        )
+        .map(drop)
     }
 
     /// Records a new stamp, unless another process has seen other text meanwhile.
@@ -102,13 +123,16 @@ impl Store {
     }
 
     pub fn remove_file(&self, path: &str) -> Result<()> {
-        self.execute("DELETE FROM files WHERE path = ?", [path]).map(drop)
+        self.execute("DELETE FROM files WHERE path = ?", [path])
+            .map(drop)
     }
 
     pub fn problems(&self, kind: Kind) -> Result<Vec<Problem>> {
-        self.all("SELECT DISTINCT problem FROM problems WHERE kind = ? ORDER BY file", [kind], |row| {
-            json(row, 0)
-        })
+        self.all(
+            "SELECT DISTINCT problem FROM problems WHERE kind = ? ORDER BY file",
+            [kind],
+            |row| json(row, 0),
+        )
     }
 
     /// Each with a definition that it breaks, unless no name could be read.
@@ -118,9 +142,11 @@ impl Store {
     }
 
     pub fn problems_of(&self, kind: Kind, name: &Name) -> Result<Vec<Problem>> {
-        self.all("SELECT problem FROM problems WHERE kind = ? AND name = ?", params![kind, name], |row| {
-            json(row, 0)
-        })
+        self.all(
+            "SELECT problem FROM problems WHERE kind = ? AND name = ?",
+            params![kind, name],
+            |row| json(row, 0),
+        )
     }
 
     pub fn replace_problems(&self, kind: Kind, problems: &[(Option<Name>, Problem)]) -> Result<()> {
@@ -162,7 +188,11 @@ impl Store {
     }
 
     pub fn home_of(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
-        self.first(&format!("SELECT file FROM {} WHERE name = ?", table(kind)), [name], |row| row.get(0))
+        self.first(
+            &format!("SELECT file FROM {} WHERE name = ?", table(kind)),
+            [name],
+            |row| row.get(0),
+        )
     }
 
     pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
@@ -172,17 +202,27 @@ impl Store {
 
     pub fn tools(&self) -> Result<Vec<Entry<Tool>>> {
         let all = self.all(&format!("{ENTRY} tools ORDER BY name"), [], entry)?;
-        all.into_iter().map(|found| self.with_matches(found)).collect()
+        all.into_iter()
+            .map(|found| self.with_matches(found))
+            .collect()
     }
 
     /// Adds to an agent's `can_call` the other tools that its globs match now.
     fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
-        let Tool { name, action: Action::Agent(agent), .. } = &mut entry.definition else { return Ok(entry) };
+        let Tool {
+            name,
+            action: Action::Agent(agent),
+            ..
+        } = &mut entry.definition
+        else {
+            return Ok(entry);
+        };
         for glob in &agent.can_call_globs {
             let sql = format!(
                 "SELECT name FROM tools WHERE name GLOB ? AND name <> ? AND {IS_PUBLIC} ORDER BY name"
             );
-            let mut matches: Vec<Name> = self.all(&sql, params![glob.as_str(), *name], |row| row.get(0))?;
+            let mut matches: Vec<Name> =
+                self.all(&sql, params![glob.as_str(), *name], |row| row.get(0))?;
             matches.retain(|name| !agent.can_call.contains(name));
             agent.can_call.extend(matches);
         }
@@ -210,7 +250,9 @@ impl Store {
         let (name, table) = (definition.name(), table(definition.kind()));
         let sql = format!("SELECT definition = ?, file = ? FROM {table} WHERE name = ?");
         let same: Option<(bool, bool)> =
-            self.first(&sql, params![Json(definition), file, name], |row| row.try_into())?;
+            self.first(&sql, params![Json(definition), file, name], |row| {
+                row.try_into()
+            })?;
         if same == Some((true, true)) {
             return Ok(None);
         }
@@ -218,12 +260,20 @@ impl Store {
             Definition::Tool(tool) => self.put_tool(tool, file)?,
             Definition::Trigger(trigger) => self.put_trigger(trigger, file)?,
         }
-        Ok(Some(if same.is_some() { Change::Changed } else { Change::Added }))
+        Ok(Some(if same.is_some() {
+            Change::Changed
+        } else {
+            Change::Added
+        }))
     }
 
     fn put_tool(&self, tool: &Tool, file: &str) -> Result<()> {
-        let secrets = Some(tool.secret_names()).filter(|names| !names.is_empty()).map(Json);
-        let aliases = Some(&tool.aliases).filter(|names| !names.is_empty()).map(Json);
+        let secrets = Some(tool.secret_names())
+            .filter(|names| !names.is_empty())
+            .map(Json);
+        let aliases = Some(&tool.aliases)
+            .filter(|names| !names.is_empty())
+            .map(Json);
         self.execute(
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
@@ -231,11 +281,18 @@ impl Store {
         )?;
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
         let add_edge = |callee| {
-            self.execute("INSERT OR IGNORE INTO can_call VALUES (?, ?)", [tool.name.as_str(), callee])
-                .map(drop)
+            self.execute(
+                "INSERT OR IGNORE INTO can_call VALUES (?, ?)",
+                [tool.name.as_str(), callee],
+            )
+            .map(drop)
         };
         let globs = tool.globs().iter().map(NameGlob::as_str);
-        tool.callees().into_iter().map(Name::as_str).chain(globs).try_for_each(add_edge)
+        tool.callees()
+            .into_iter()
+            .map(Name::as_str)
+            .chain(globs)
+            .try_for_each(add_edge)
     }
 
     /// Its runs stay.
@@ -245,7 +302,11 @@ impl Store {
         } else {
             self.execute("DELETE FROM watched_files WHERE trigger_name = ?", [name])?;
         }
-        self.execute(&format!("DELETE FROM {} WHERE name = ?", table(kind)), [name]).map(drop)
+        self.execute(
+            &format!("DELETE FROM {} WHERE name = ?", table(kind)),
+            [name],
+        )
+        .map(drop)
     }
 
     /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
@@ -266,6 +327,10 @@ impl Store {
     }
 
     pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {
-        self.all("SELECT name FROM triggers WHERE invokes = ? ORDER BY name", [tool], |row| row.get(0))
+        self.all(
+            "SELECT name FROM triggers WHERE invokes = ? ORDER BY name",
+            [tool],
+            |row| row.get(0),
+        )
     }
 }

@@ -53,13 +53,21 @@ pub struct WaitingCall {
 impl Store {
     pub fn run_detail(&self, run: Run) -> Result<RunDetail> {
         let run = self.with_children(run)?;
-        let approvals = run.tree().into_iter().map(|call| self.approvals_of(call.run_id));
-        Ok(RunDetail { approvals: approvals.collect::<Result<Vec<_>>>()?.concat(), run })
+        let approvals = run
+            .tree()
+            .into_iter()
+            .map(|call| self.approvals_of(call.run_id));
+        Ok(RunDetail {
+            approvals: approvals.collect::<Result<Vec<_>>>()?.concat(),
+            run,
+        })
     }
 
     pub fn run_with_steps(&self, run: Run) -> Result<RunWithSteps> {
         let (tool, detail) = (self.tool(&run.tool_name)?, self.run_detail(run)?);
-        let steps = tool.map(|tool| steps_of(&detail.run, &tool.definition)).unwrap_or_default();
+        let steps = tool
+            .map(|tool| steps_of(&detail.run, &tool.definition))
+            .unwrap_or_default();
         Ok(RunWithSteps { detail, steps })
     }
 
@@ -81,16 +89,25 @@ impl Store {
 
 fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
     // A later attempt's call takes the place of an earlier one's.
-    let by_key: BTreeMap<&str, &Run> =
-        run.children.iter().flatten().filter_map(|call| Some((call.call.as_deref()?, call))).collect();
+    let by_key: BTreeMap<&str, &Run> = run
+        .children
+        .iter()
+        .flatten()
+        .filter_map(|call| Some((call.call.as_deref()?, call)))
+        .collect();
     let mut details = Vec::new();
     for (list, steps) in tool.step_lists() {
         for (step, needs) in steps.iter().zip(StepGraph::of(list, steps).needs) {
             let first = list.key(&step.id, None);
-            let near = by_key.range(first.as_str()..).take_while(|(key, _)| key.starts_with(&first));
+            let near = by_key
+                .range(first.as_str()..)
+                .take_while(|(key, _)| key.starts_with(&first));
             let mut calls: Vec<_> = near
                 .filter_map(|(key, call)| {
-                    Some((list.position_in(key).filter(|(id, _)| *id == step.id)?.1, call))
+                    Some((
+                        list.position_in(key).filter(|(id, _)| *id == step.id)?.1,
+                        call,
+                    ))
                 })
                 .collect();
             calls.sort_by_key(|(index, _)| *index);
@@ -99,8 +116,14 @@ fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
                 list,
                 id: step.id.clone(),
                 label: step.label().to_owned(),
-                needs: needs.into_iter().map(|need| steps[need].id.clone()).collect(),
-                status: statuses.clone().find(|status| !status.is_success()).or(statuses.next_back()),
+                needs: needs
+                    .into_iter()
+                    .map(|need| steps[need].id.clone())
+                    .collect(),
+                status: statuses
+                    .clone()
+                    .find(|status| !status.is_success())
+                    .or(statuses.next_back()),
                 run_ids: calls.iter().map(|(_, call)| call.run_id).collect(),
             });
         }

@@ -27,14 +27,21 @@ impl DoneDay {
     }
 
     pub fn was_about(&self, subject: &Object) -> bool {
-        subject.iter().all(|(key, value)| self.scope.get(key) == Some(&trace_of(value)))
+        subject
+            .iter()
+            .all(|(key, value)| self.scope.get(key) == Some(&trace_of(value)))
     }
 }
 
 /// A date stays. Any other value can be known again, but not read: its run was removed on purpose.
 fn trace_of(value: &Value) -> String {
-    let date = value.as_str().filter(|text| text.parse::<NaiveDate>().is_ok());
-    date.map_or_else(|| text::digest(&value.to_string())[..16].to_owned(), str::to_owned)
+    let date = value
+        .as_str()
+        .filter(|text| text.parse::<NaiveDate>().is_ok());
+    date.map_or_else(
+        || text::digest(&value.to_string())[..16].to_owned(),
+        str::to_owned,
+    )
 }
 
 impl Store {
@@ -46,20 +53,27 @@ impl Store {
                  AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
         );
         let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
-            let scope = input(row, 1)?.into_iter().map(|(key, value)| (key, trace_of(&value)));
+            let scope = input(row, 1)?
+                .into_iter()
+                .map(|(key, value)| (key, trace_of(&value)));
             Ok((row.get(0)?, scope.collect(), row.get(2)?))
         })?;
         let sql = "INSERT INTO done_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET fell_back = min(fell_back, ?3)";
         runs.iter().try_for_each(|(tool, scope, fell_back)| {
-            self.execute(sql, params![tool, Json(scope), fell_back]).map(drop)
+            self.execute(sql, params![tool, Json(scope), fell_back])
+                .map(drop)
         })
     }
 
     pub fn done_days(&self, tool: &Name) -> Result<Vec<DoneDay>> {
-        self.all("SELECT scope, fell_back FROM done_days WHERE tool_name = ?", [tool], |row| {
-            let (Json(scope), fell_back) = row.try_into()?;
-            Ok(DoneDay { scope, fell_back })
-        })
+        self.all(
+            "SELECT scope, fell_back FROM done_days WHERE tool_name = ?",
+            [tool],
+            |row| {
+                let (Json(scope), fell_back) = row.try_into()?;
+                Ok(DoneDay { scope, fell_back })
+            },
+        )
     }
 
     /// It joins the stretch before it if it `follows` that one's last slot, so a schedule that never fails has one row.
@@ -80,16 +94,25 @@ impl Store {
             }
             None => slot,
         };
-        self.execute("REPLACE INTO done_slots VALUES (?, ?, ?)", params![trigger, Time(first), Time(slot)])
-            .map(drop)
+        self.execute(
+            "REPLACE INTO done_slots VALUES (?, ?, ?)",
+            params![trigger, Time(first), Time(slot)],
+        )
+        .map(drop)
     }
 
     pub fn is_slot_done(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
-        Ok(self.stretch_from(trigger, slot)?.is_some_and(|(_, last)| last >= slot))
+        Ok(self
+            .stretch_from(trigger, slot)?
+            .is_some_and(|(_, last)| last >= slot))
     }
 
     /// The last stretch that begins at or before a slot.
-    fn stretch_from(&self, trigger: &Name, slot: Timestamp) -> Result<Option<(Timestamp, Timestamp)>> {
+    fn stretch_from(
+        &self,
+        trigger: &Name,
+        slot: Timestamp,
+    ) -> Result<Option<(Timestamp, Timestamp)>> {
         let sql = "SELECT first, last FROM done_slots WHERE trigger_name = ? AND first <= ? ORDER BY first DESC LIMIT 1";
         self.first(sql, params![trigger, Time(slot)], |row| row.try_into())
     }

@@ -34,15 +34,27 @@ impl Store {
     /// A line for each source, with its stamp and the digest of its content, so that only changed ones are read.
     pub fn source_digests(&self, tool: &Name, key: &str) -> Result<String> {
         let sql = "SELECT digests FROM fingerprints WHERE tool_name = ? AND key = ?";
-        Ok(self.first(sql, params![tool, key], |row| row.get(0))?.unwrap_or_default())
+        Ok(self
+            .first(sql, params![tool, key], |row| row.get(0))?
+            .unwrap_or_default())
     }
 
-    pub fn put_fingerprint(&self, tool: &Name, fingerprint: &Fingerprint, digests: &str) -> Result<()> {
+    pub fn put_fingerprint(
+        &self,
+        tool: &Name,
+        fingerprint: &Fingerprint,
+        digests: &str,
+    ) -> Result<()> {
         let values = params![tool, fingerprint.key, Json(fingerprint), digests];
-        self.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?)", values).map(drop)
+        self.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?)", values)
+            .map(drop)
     }
 
     pub fn forget_fingerprint(&self, tool: &Name, key: &str) -> Result<()> {
-        self.execute("DELETE FROM fingerprints WHERE tool_name = ? AND key = ?", params![tool, key]).map(drop)
+        self.execute(
+            "DELETE FROM fingerprints WHERE tool_name = ? AND key = ?",
+            params![tool, key],
+        )
+        .map(drop)
     }
 }

@@ -31,12 +31,23 @@ impl HistoryFilter {
     /// All but the limit, as SQL and its values.
     fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
         let clauses: [(&str, Option<Box<dyn ToSql>>); 3] = [
-            ("tool_name = ?", self.tool.clone().map(|tool| Box::new(tool) as _)),
-            ("queued_at >= ?", self.since.map(|time| Box::new(Time(time)) as _)),
-            ("queued_at < ?", self.until.map(|time| Box::new(Time(time)) as _)),
+            (
+                "tool_name = ?",
+                self.tool.clone().map(|tool| Box::new(tool) as _),
+            ),
+            (
+                "queued_at >= ?",
+                self.since.map(|time| Box::new(Time(time)) as _),
+            ),
+            (
+                "queued_at < ?",
+                self.until.map(|time| Box::new(Time(time)) as _),
+            ),
         ];
-        let (mut clauses, mut values): (Vec<_>, Vec<_>) =
-            clauses.into_iter().filter_map(|(clause, value)| Some((clause, value?))).unzip();
+        let (mut clauses, mut values): (Vec<_>, Vec<_>) = clauses
+            .into_iter()
+            .filter_map(|(clause, value)| Some((clause, value?)))
+            .unzip();
         let places = vec!["?"; self.statuses.len()].join(", ");
         // The second form lets the partial index serve.
         let status = match self.statuses.contains(&Status::Completed) {
@@ -45,9 +56,17 @@ impl HistoryFilter {
         };
         if !self.statuses.is_empty() {
             clauses.push(&status);
-            values.extend(self.statuses.iter().map(|status| Box::new(*status) as Box<dyn ToSql>));
+            values.extend(
+                self.statuses
+                    .iter()
+                    .map(|status| Box::new(*status) as Box<dyn ToSql>),
+            );
         }
-        clauses.push(if self.with_calls { "1" } else { "parent_run_id IS NULL" });
+        clauses.push(if self.with_calls {
+            "1"
+        } else {
+            "parent_run_id IS NULL"
+        });
         (clauses.join(" AND "), values)
     }
 }
@@ -76,7 +95,11 @@ pub struct ToolStats {
 
 impl Store {
     pub fn run(&self, run_id: RunId) -> Result<Option<Run>> {
-        self.first(&format!("SELECT {RUN_COLUMNS}, output FROM runs WHERE run_id = ?"), [run_id], read_run)
+        self.first(
+            &format!("SELECT {RUN_COLUMNS}, output FROM runs WHERE run_id = ?"),
+            [run_id],
+            read_run,
+        )
     }
 
     /// The one run whose id starts with `prefix`.
@@ -92,13 +115,16 @@ impl Store {
         }
         let found = matches.pop().filter(|_| !prefix.trim().is_empty());
         found.ok_or_else(|| {
-            Error::not_found(format!("there is no run `{prefix}`")).hint("`tools history` lists the runs")
+            Error::not_found(format!("there is no run `{prefix}`"))
+                .hint("`tools history` lists the runs")
         })
     }
 
     /// The latest run of the tool of this name, else the run whose id starts so.
     pub fn find_run_or_latest(&self, name_or_prefix: &str) -> Result<Run> {
-        let Ok(tool) = Name::parse(name_or_prefix) else { return self.find_run(name_or_prefix) };
+        let Ok(tool) = Name::parse(name_or_prefix) else {
+            return self.find_run(name_or_prefix);
+        };
         match (self.last_run(&tool)?, self.find_run(name_or_prefix)) {
             (Some(latest), _) => Ok(latest),
             (None, Err(_)) if self.tool(&tool)?.is_some() => {
@@ -127,35 +153,65 @@ impl Store {
 
     /// Where the history ends now.
     pub fn mark(&self) -> Result<Mark> {
-        Ok(Mark(self.first("SELECT max(seq) FROM runs", [], |row| row.get(0))?.flatten().unwrap_or(0)))
+        Ok(Mark(
+            self.first("SELECT max(seq) FROM runs", [], |row| row.get(0))?
+                .flatten()
+                .unwrap_or(0),
+        ))
     }
 
     /// Where the history ended just before this run.
     pub fn mark_before(&self, run_id: RunId) -> Result<Mark> {
-        let seq = self.first("SELECT seq - 1 FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?;
+        let seq = self.first(
+            "SELECT seq - 1 FROM runs WHERE run_id = ?",
+            [run_id],
+            |row| row.get(0),
+        )?;
         Ok(Mark(seq.unwrap_or(0)))
     }
 
     /// The runs up to `end`, newest first and one in memory at a time.
-    pub fn runs(&self, filter: &HistoryFilter, end: Mark) -> impl Iterator<Item = Result<Run>> + use<'_> {
+    pub fn runs(
+        &self,
+        filter: &HistoryFilter,
+        end: Mark,
+    ) -> impl Iterator<Item = Result<Run>> + use<'_> {
         let (condition, values) = filter.condition();
         let sql = format!(
             "SELECT {RUN_COLUMNS}, output, seq - 1 FROM runs WHERE {condition} AND seq <= ? ORDER BY seq DESC LIMIT 1"
         );
-        self.walk(sql, values, end.0, read_run).take(filter.limit.unwrap_or(usize::MAX))
+        self.walk(sql, values, end.0, read_run)
+            .take(filter.limit.unwrap_or(usize::MAX))
     }
 
     /// The CALLED and PRODUCED edges of the runs up to `end`. A removed tool's runs keep its name and lose the edge.
     pub fn run_edges(&self, end: Mark) -> Result<impl Iterator<Item = Result<Edge>>> {
-        let edges = move |relation, target: &str, condition: &str, mut values: Vec<Box<dyn ToSql>>| {
+        let edges = move |relation,
+                          target: &str,
+                          condition: &str,
+                          mut values: Vec<Box<dyn ToSql>>| {
             let sql = format!(
                 "SELECT run_id, {target}, seq + 1 FROM runs WHERE {condition} AND seq <= ? AND seq >= ? ORDER BY seq LIMIT 1"
             );
             values.push(Box::new(end.0));
-            self.walk(sql, values, 0, move |row| Ok(Edge { relation, from: row.get(0)?, to: row.get(1)? }))
+            self.walk(sql, values, 0, move |row| {
+                Ok(Edge {
+                    relation,
+                    from: row.get(0)?,
+                    to: row.get(1)?,
+                })
+            })
         };
-        let tools: Vec<Name> = self.all("SELECT name FROM tools ORDER BY name", [], |row| row.get(0))?;
-        let called = move |tool| edges(Relation::Called, "tool_name", "tool_name = ?", vec![Box::new(tool)]);
+        let tools: Vec<Name> =
+            self.all("SELECT name FROM tools ORDER BY name", [], |row| row.get(0))?;
+        let called = move |tool| {
+            edges(
+                Relation::Called,
+                "tool_name",
+                "tool_name = ?",
+                vec![Box::new(tool)],
+            )
+        };
         Ok(tools.into_iter().flat_map(called).chain(edges(
             Relation::Produced,
             "card_id",
@@ -201,8 +257,11 @@ impl Store {
             self.all(&sql, params_from_iter(values), |row| row.try_into())?;
         let mut days: BTreeMap<NaiveDate, BTreeMap<Status, i64>> = BTreeMap::new();
         for (minute, status, runs) in minutes {
-            *days.entry(minute.with_timezone(&zone).date_naive()).or_default().entry(status).or_default() +=
-                runs;
+            *days
+                .entry(minute.with_timezone(&zone).date_naive())
+                .or_default()
+                .entry(status)
+                .or_default() += runs;
         }
         Ok(days)
     }
@@ -220,7 +279,11 @@ impl Store {
 
     pub fn run_count(&self, tool: &Name) -> Result<i64> {
         Ok(self
-            .first("SELECT runs FROM run_counts WHERE tool_name = ?", [tool], |row| row.get(0))?
+            .first(
+                "SELECT runs FROM run_counts WHERE tool_name = ?",
+                [tool],
+                |row| row.get(0),
+            )?
             .unwrap_or(0))
     }
 
@@ -239,7 +302,10 @@ impl Store {
                 failed: row.get(3)?,
                 mean_seconds: row.get(4)?,
                 max_seconds: row.get(5)?,
-                usage: Usage { input_tokens: tokens(6)?, output_tokens: tokens(7)? },
+                usage: Usage {
+                    input_tokens: tokens(6)?,
+                    output_tokens: tokens(7)?,
+                },
                 cost: row.get::<_, bool>(10)?.then_some(row.get(9)?),
                 known_cost: row.get(9)?,
                 last_run_at: row.get(8)?,
@@ -250,5 +316,13 @@ impl Store {
 
 fn adopt(run: Run, by_parent: &mut HashMap<Option<RunId>, Vec<Run>>) -> Run {
     let children = by_parent.remove(&Some(run.run_id)).unwrap_or_default();
-    Run { children: Some(children.into_iter().map(|child| adopt(child, by_parent)).collect()), ..run }
+    Run {
+        children: Some(
+            children
+                .into_iter()
+                .map(|child| adopt(child, by_parent))
+                .collect(),
+        ),
+        ..run
+    }
 }

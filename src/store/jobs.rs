@@ -67,7 +67,16 @@ const COLUMNS: &str = "id, kind, name, keeper, key, width, run_id, owner";
 
 fn job(row: &Row) -> rusqlite::Result<Job> {
     let (id, kind, name, keeper, key, width, run_id, owner) = row.try_into()?;
-    Ok(Job { id, kind, name, keeper, key, width, run_id, owner })
+    Ok(Job {
+        id,
+        kind,
+        name,
+        keeper,
+        key,
+        width,
+        run_id,
+        owner,
+    })
 }
 
 impl JobKind {
@@ -79,7 +88,11 @@ impl JobKind {
 impl Store {
     /// False when its key is taken.
     pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
-        let keeper = if new.is_kept { self.keeper()? } else { Owner::NOBODY };
+        let keeper = if new.is_kept {
+            self.keeper()?
+        } else {
+            Owner::NOBODY
+        };
         let added = self.execute(
             "INSERT OR IGNORE INTO jobs (kind, name, keeper, key, width, run_id, work, is_first)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,
@@ -92,10 +105,28 @@ impl Store {
 
     /// Gives the job that a slot of the ledger stands for.
     pub fn enqueue_slot(&self, slot: &Slot) -> Result<Option<Job>> {
-        let kind = if slot.is_catch_up { JobKind::CatchUp } else { JobKind::Slot };
-        let (name, key) = (&slot.trigger_name, &clock::format_timestamp(slot.scheduled_for));
-        let (run_id, work) = (slot.run_id.unwrap_or_else(RunId::generate), slot.scheduled_for);
-        self.enqueue(NewJob { kind, name, key, is_kept: false, width: None, run_id, work })?;
+        let kind = if slot.is_catch_up {
+            JobKind::CatchUp
+        } else {
+            JobKind::Slot
+        };
+        let (name, key) = (
+            &slot.trigger_name,
+            &clock::format_timestamp(slot.scheduled_for),
+        );
+        let (run_id, work) = (
+            slot.run_id.unwrap_or_else(RunId::generate),
+            slot.scheduled_for,
+        );
+        self.enqueue(NewJob {
+            kind,
+            name,
+            key,
+            is_kept: false,
+            width: None,
+            run_id,
+            work,
+        })?;
         self.job_with_key(kind, name, key)
     }
 
@@ -105,14 +136,18 @@ impl Store {
     }
 
     pub fn work_of<T: DeserializeOwned>(&self, job: &Job) -> Result<T> {
-        let work = self.first("SELECT work FROM jobs WHERE id = ?", [job.id], |row| json(row, 0))?;
+        let work = self.first("SELECT work FROM jobs WHERE id = ?", [job.id], |row| {
+            json(row, 0)
+        })?;
         work.ok_or_else(|| Error::storage("a claimed job is gone from the queue"))
     }
 
     /// How many jobs wait or run.
     pub fn backlog(&self, kind: JobKind, name: &Name) -> Result<usize> {
         let sql = "SELECT count(*) FROM jobs WHERE kind = ? AND name = ?";
-        Ok(self.first(sql, params![kind, name], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize)
+        Ok(self
+            .first(sql, params![kind, name], |row| row.get::<_, u32>(0))?
+            .unwrap_or(0) as usize)
     }
 
     /// Those of all processes.
@@ -137,7 +172,10 @@ impl Store {
     }
 
     pub fn claim_job(&self, job: &Job, owner: Owner) -> Result<()> {
-        self.execute("UPDATE jobs SET owner = ?, is_first = 0 WHERE id = ?", params![owner, job.id])?;
+        self.execute(
+            "UPDATE jobs SET owner = ?, is_first = 0 WHERE id = ?",
+            params![owner, job.id],
+        )?;
         self.mark_first(job)?;
         self.move_slot(job, SlotState::Running, Some(job.run_id))
     }
@@ -145,13 +183,17 @@ impl Store {
     /// Puts a claimed job back in its place.
     pub fn release_job(&self, job: &Job) -> Result<()> {
         // It marks itself: its keeper's death may have moved it to another lane since it was read.
-        self.execute("UPDATE jobs SET owner = NULL, is_first = 1 WHERE id = ?", [job.id])?;
+        self.execute(
+            "UPDATE jobs SET owner = NULL, is_first = 1 WHERE id = ?",
+            [job.id],
+        )?;
         self.move_slot(job, SlotState::Waiting, None)
     }
 
     /// Removes the claimed job that has this run, if there is one.
     pub fn finish_job(&self, run_id: RunId) -> Result<()> {
-        let sql = format!("DELETE FROM jobs WHERE run_id = ? AND owner IS NOT NULL RETURNING {COLUMNS}");
+        let sql =
+            format!("DELETE FROM jobs WHERE run_id = ? AND owner IS NOT NULL RETURNING {COLUMNS}");
         self.all(&sql, [run_id], job)?
             .iter()
             .try_for_each(|job| self.move_slot(job, SlotState::Ran, Some(run_id)))
@@ -160,7 +202,8 @@ impl Store {
     /// Removes the waiting jobs of a kind that this store's keeper has.
     pub fn withdraw_jobs(&self, kind: JobKind, name: &Name) -> Result<()> {
         let sql = "DELETE FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL";
-        self.execute(sql, params![kind, name, self.keeper()?]).map(drop)
+        self.execute(sql, params![kind, name, self.keeper()?])
+            .map(drop)
     }
 
     /// Removes a waiting job that nobody keeps, for someone who will queue it anew.
@@ -172,7 +215,9 @@ impl Store {
     /// Takes over a detached run's job from its keeper, into a lane of this store's own.
     pub fn keep_detached(&self, run: &Run) -> Result<()> {
         let job = self.job_with_key(JobKind::Detached, &run.tool_name, &run.run_id.to_string())?;
-        let Some(job) = job.filter(|job| job.owner.is_none()) else { return Ok(()) };
+        let Some(job) = job.filter(|job| job.owner.is_none()) else {
+            return Ok(());
+        };
         self.execute(
             "UPDATE jobs SET keeper = ?, is_first = 1 WHERE id = ?",
             params![self.keeper()?, job.id],
@@ -182,19 +227,26 @@ impl Store {
 
     /// It reads the whole queue.
     pub fn has_job_for(&self, run_id: &str) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?.is_some())
+        Ok(self
+            .first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?
+            .is_some())
     }
 
     /// Lets anyone claim what a dead keeper had.
     pub fn free_jobs(&self, keeper: Owner) -> Result<()> {
-        self.execute("UPDATE jobs SET keeper = ? WHERE keeper = ?", [Owner::NOBODY, keeper]).map(drop)
+        self.execute(
+            "UPDATE jobs SET keeper = ? WHERE keeper = ?",
+            [Owner::NOBODY, keeper],
+        )
+        .map(drop)
     }
 
     /// A released job, or two lanes that have become one, may leave a second mark, which does no harm.
     fn mark_first(&self, lane: &Job) -> Result<()> {
         let sql = "UPDATE jobs SET is_first = 1 WHERE id =
                        (SELECT min(id) FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL)";
-        self.execute(sql, params![lane.kind, lane.name, lane.keeper]).map(drop)
+        self.execute(sql, params![lane.kind, lane.name, lane.keeper])
+            .map(drop)
     }
 
     fn move_slot(&self, job: &Job, state: SlotState, run_id: Option<RunId>) -> Result<()> {

@@ -64,14 +64,36 @@ impl Store {
         )
     }
 
-    pub fn ended_throttles<Work: DeserializeOwned>(&self, now: Timestamp) -> Result<Vec<Throttle<Work>>> {
-        self.all(&format!("{THROTTLES} WHERE until <= ? ORDER BY until"), [Time(now)], throttle)
+    pub fn ended_throttles<Work: DeserializeOwned>(
+        &self,
+        now: Timestamp,
+    ) -> Result<Vec<Throttle<Work>>> {
+        self.all(
+            &format!("{THROTTLES} WHERE until <= ? ORDER BY until"),
+            [Time(now)],
+            throttle,
+        )
     }
 
     pub fn put_throttle(&self, throttle: &Throttle<impl Serialize>) -> Result<()> {
-        let Throttle { trigger, subject, event, until, held, latest } = throttle;
-        let values = params![trigger, subject, event, Time(*until), held, latest.as_ref().map(Json)];
-        self.execute("REPLACE INTO throttles VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        let Throttle {
+            trigger,
+            subject,
+            event,
+            until,
+            held,
+            latest,
+        } = throttle;
+        let values = params![
+            trigger,
+            subject,
+            event,
+            Time(*until),
+            held,
+            latest.as_ref().map(Json)
+        ];
+        self.execute("REPLACE INTO throttles VALUES (?, ?, ?, ?, ?, ?)", values)
+            .map(drop)
     }
 
     pub fn remove_throttle(&self, trigger: &Name, subject: &str) -> Result<()> {
@@ -84,16 +106,24 @@ impl Store {
 
     /// For held events that are no longer true. They stay counted.
     pub fn drop_held(&self, event: &str, subject: &str) -> Result<()> {
-        self.execute("UPDATE throttles SET latest = NULL WHERE event = ? AND subject = ?", [event, subject])
-            .map(drop)
+        self.execute(
+            "UPDATE throttles SET latest = NULL WHERE event = ? AND subject = ?",
+            [event, subject],
+        )
+        .map(drop)
     }
 
     pub fn add_retry(&self, run_id: RunId, due_at: Timestamp) -> Result<()> {
-        self.execute("REPLACE INTO retries VALUES (?, ?)", params![run_id, Time(due_at)]).map(drop)
+        self.execute(
+            "REPLACE INTO retries VALUES (?, ?)",
+            params![run_id, Time(due_at)],
+        )
+        .map(drop)
     }
 
     pub fn remove_retry(&self, run_id: RunId) -> Result<()> {
-        self.execute("DELETE FROM retries WHERE run_id = ?", [run_id]).map(drop)
+        self.execute("DELETE FROM retries WHERE run_id = ?", [run_id])
+            .map(drop)
     }
 
     /// Oldest run first; with a time, only those that are due by then.
@@ -102,7 +132,12 @@ impl Store {
                    WHERE ?1 IS NULL OR due_at <= ?1 ORDER BY +seq";
         self.all(sql, [due_by.map(Time)], |row| {
             let (run_id, trigger_name, tool_name, due_at) = row.try_into()?;
-            Ok(Retry { run_id, trigger_name, tool_name, due_at })
+            Ok(Retry {
+                run_id,
+                trigger_name,
+                tool_name,
+                due_at,
+            })
         })
     }
 
@@ -110,16 +145,30 @@ impl Store {
     pub fn last_pause(&self) -> Result<Option<Pause>> {
         self.first("SELECT since, until, reason FROM pause", [], |row| {
             let (since, until, reason) = row.try_into()?;
-            Ok(Pause { since, until, reason })
+            Ok(Pause {
+                since,
+                until,
+                reason,
+            })
         })
     }
 
     pub fn pause_at(&self, now: Timestamp) -> Result<Option<Pause>> {
-        Ok(self.last_pause()?.filter(|pause| pause.until.is_none_or(|until| now < until)))
+        Ok(self
+            .last_pause()?
+            .filter(|pause| pause.until.is_none_or(|until| now < until)))
     }
 
-    pub fn put_pause(&self, Pause { since, until, reason }: &Pause) -> Result<()> {
+    pub fn put_pause(
+        &self,
+        Pause {
+            since,
+            until,
+            reason,
+        }: &Pause,
+    ) -> Result<()> {
         let sql = "REPLACE INTO pause (rowid, since, until, reason) VALUES (1, ?, ?, ?)";
-        self.execute(sql, params![Time(*since), until.map(Time), reason]).map(drop)
+        self.execute(sql, params![Time(*since), until.map(Time), reason])
+            .map(drop)
     }
 }

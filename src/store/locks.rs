@@ -22,7 +22,13 @@ impl Store {
                    WHERE name = ? AND completed_at IS NULL ORDER BY locks.rowid";
         self.all(sql, [lock], |row| {
             let (run_id, cid, tool_name, status, is_held) = row.try_into()?;
-            Ok(Contender { run_id, cid, tool_name, status, is_held })
+            Ok(Contender {
+                run_id,
+                cid,
+                tool_name,
+                status,
+                is_held,
+            })
         })
     }
 
@@ -30,11 +36,15 @@ impl Store {
     pub fn queue_for_lock(&self, lock: &str, run_id: RunId) -> Result<()> {
         let ended = "DELETE FROM locks WHERE NOT EXISTS (SELECT 1 FROM runs WHERE run_id = locks.run_id AND completed_at IS NULL)";
         self.execute(ended, [])?;
-        self.execute("INSERT INTO locks VALUES (?, ?, 0)", params![lock, run_id]).map(drop)
+        self.execute("INSERT INTO locks VALUES (?, ?, 0)", params![lock, run_id])
+            .map(drop)
     }
 
     pub fn hold_lock(&self, lock: &str, run_id: RunId) -> Result<()> {
-        self.execute("UPDATE locks SET is_held = 1 WHERE name = ? AND run_id = ?", params![lock, run_id])
-            .map(drop)
+        self.execute(
+            "UPDATE locks SET is_held = 1 WHERE name = ? AND run_id = ?",
+            params![lock, run_id],
+        )
+        .map(drop)
     }
 }

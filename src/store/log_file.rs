@@ -44,11 +44,16 @@ impl LogChunk {
                 out.resize(out.len() + room as usize, 0);
                 continue;
             }
-            let (piece, after) = rest.split_at(rest.len().min((room - Self::HEADER_BYTES) as usize));
+            let (piece, after) =
+                rest.split_at(rest.len().min((room - Self::HEADER_BYTES) as usize));
             out.push(if self.stream == Stream::Stdout { 1 } else { 2 });
             out.extend((piece.len() as u32).to_le_bytes());
             out.extend((self.end() - rest.len() as u64).to_le_bytes());
-            out.extend(self.time.map_or(0, |time| time.timestamp_millis()).to_le_bytes());
+            out.extend(
+                self.time
+                    .map_or(0, |time| time.timestamp_millis())
+                    .to_le_bytes(),
+            );
             out.extend_from_slice(piece);
             rest = after;
         }
@@ -56,7 +61,9 @@ impl LogChunk {
 
     /// `None` at padding, and at a chunk that is still being written or was torn by a crash.
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        let (descriptor, rest) = bytes.split_first().filter(|(descriptor, _)| matches!(descriptor, 1 | 2))?;
+        let (descriptor, rest) = bytes
+            .split_first()
+            .filter(|(descriptor, _)| matches!(descriptor, 1 | 2))?;
         let (length, rest) = rest.split_first_chunk()?;
         let (offset, rest) = rest.split_first_chunk()?;
         let (time, rest) = rest.split_first_chunk()?;
@@ -65,7 +72,11 @@ impl LogChunk {
         Some(Self {
             offset: Some(u64::from_le_bytes(*offset)).filter(|offset| *offset < 1 << 62)?,
             time: Timestamp::from_timestamp_millis(i64::from_le_bytes(*time)),
-            stream: if *descriptor == 1 { Stream::Stdout } else { Stream::Stderr },
+            stream: if *descriptor == 1 {
+                Stream::Stdout
+            } else {
+                Stream::Stderr
+            },
             bytes: piece.to_vec(),
         })
     }
@@ -78,7 +89,10 @@ pub(super) struct LogFile {
 
 impl LogFile {
     pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self { length: file.metadata()?.len(), file })
+        Ok(Self {
+            length: file.metadata()?.len(),
+            file,
+        })
     }
 
     fn blocks(&self) -> u64 {
@@ -106,8 +120,14 @@ impl LogFile {
         let (mut low, mut high) = (0, self.blocks());
         while high - low > 1 {
             let middle = low.midpoint(high);
-            let is_before = self.offset_of_block(middle).is_some_and(|start| start <= offset);
-            (low, high) = if is_before { (middle, high) } else { (low, middle) };
+            let is_before = self
+                .offset_of_block(middle)
+                .is_some_and(|start| start <= offset);
+            (low, high) = if is_before {
+                (middle, high)
+            } else {
+                (low, middle)
+            };
         }
         for index in low..self.blocks() {
             let mut chunks = self.block(index)?;
@@ -120,7 +140,9 @@ impl LogFile {
     }
 
     pub fn end(&self) -> io::Result<Option<u64>> {
-        let mut ends = (0..self.blocks()).rev().map(|index| Ok(self.block(index)?.last().map(LogChunk::end)));
+        let mut ends = (0..self.blocks())
+            .rev()
+            .map(|index| Ok(self.block(index)?.last().map(LogChunk::end)));
         ends.find_map(io::Result::transpose).transpose()
     }
 }
@@ -135,21 +157,32 @@ mod tests {
         let (mut whole, mut encoded) = (Vec::new(), Vec::new());
         while whole.len() < 5 * BLOCK_BYTES as usize {
             let longest = [3, 40, 90_000][random.usize(..3)];
-            let bytes: Vec<u8> = (0..random.usize(1..longest)).map(|_| random.u8(..)).collect();
-            let chunk = LogChunk { offset: whole.len() as u64, time: None, stream: Stream::Stderr, bytes };
+            let bytes: Vec<u8> = (0..random.usize(1..longest))
+                .map(|_| random.u8(..))
+                .collect();
+            let chunk = LogChunk {
+                offset: whole.len() as u64,
+                time: None,
+                stream: Stream::Stderr,
+                bytes,
+            };
             chunk.encode(0, &mut encoded);
             whole.extend(chunk.bytes);
         }
         let file = tempfile::tempfile().unwrap();
         // The start of a chunk that a crash has torn.
-        file.write_all_at(&[&encoded[..], &[1, 9, 0]].concat(), 0).unwrap();
+        file.write_all_at(&[&encoded[..], &[1, 9, 0]].concat(), 0)
+            .unwrap();
         let file = LogFile::new(file).unwrap();
         assert_eq!(file.end().unwrap(), Some(whole.len() as u64));
         assert_eq!(file.chunks_after(whole.len() as u64).unwrap(), []);
         for place in (0..200).map(|_| random.u64(..whole.len() as u64)) {
             let first = file.chunks_after(place).unwrap().remove(0);
             assert!((first.offset..first.end()).contains(&place));
-            assert_eq!(first.bytes, whole[first.offset as usize..first.end() as usize]);
+            assert_eq!(
+                first.bytes,
+                whole[first.offset as usize..first.end() as usize]
+            );
         }
     }
 }

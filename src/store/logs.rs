@@ -43,7 +43,10 @@ fn make_private_folder(folder: &Path) -> io::Result<()> {
 impl Store {
     pub fn log_paths(&self, run_id: RunId) -> LogPaths {
         let head = self.state_dir.join(FOLDER).join(format!("{run_id}.log"));
-        LogPaths { tail: head.with_extension("tail"), head }
+        LogPaths {
+            tail: head.with_extension("tail"),
+            head,
+        }
     }
 
     pub fn has_room_for_logs(&self) -> bool {
@@ -54,7 +57,11 @@ impl Store {
     /// The next chunks that end after `offset`, a bounded number at a time. None at the end of the log.
     pub fn log_after(&self, run_id: RunId, offset: u64) -> Result<Vec<LogChunk>> {
         let files = self.log_files(run_id)?;
-        let mut chunks = if files.is_empty() { self.log_in_graph(run_id)? } else { Vec::new() };
+        let mut chunks = if files.is_empty() {
+            self.log_in_graph(run_id)?
+        } else {
+            Vec::new()
+        };
         chunks.retain(|chunk| chunk.end() > offset);
         for file in files {
             if chunks.is_empty() {
@@ -86,10 +93,16 @@ impl Store {
         let LogPaths { head, tail } = self.log_paths(run_id);
         // The tail is opened first: once there is one, the head has its whole length.
         let opened = [tail, head].map(|path| File::open(path).and_then(LogFile::new));
-        let is_absent =
-            |cause: &io::Error| matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-        let present = opened.into_iter().rev().filter(|file| !file.as_ref().is_err_and(is_absent));
-        present.collect::<io::Result<_>>().context(|| unreadable(run_id))
+        let is_absent = |cause: &io::Error| {
+            matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        };
+        let present = opened
+            .into_iter()
+            .rev()
+            .filter(|file| !file.as_ref().is_err_and(is_absent));
+        present
+            .collect::<io::Result<_>>()
+            .context(|| unreadable(run_id))
     }
 
     /// Earlier formats kept the two ends of each stream in a table, with an offset for each stream.
@@ -101,7 +114,12 @@ impl Store {
             |row| {
                 let (stream, offset, bytes): (Stream, i64, Vec<u8>) = row.try_into()?;
                 ends[stream as usize] = offset.cast_unsigned() + bytes.len() as u64;
-                Ok(LogChunk { offset: ends[0] + ends[1] - bytes.len() as u64, time: None, stream, bytes })
+                Ok(LogChunk {
+                    offset: ends[0] + ends[1] - bytes.len() as u64,
+                    time: None,
+                    stream,
+                    bytes,
+                })
             },
         )
     }

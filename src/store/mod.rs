@@ -117,17 +117,27 @@ impl Store {
 
     fn new(connection: Connection, state_dir: &Path) -> Self {
         let connection = Arc::new(ReentrantMutex::new(connection));
-        Self { connection, state_dir: state_dir.into(), keeper: Arc::default() }
+        Self {
+            connection,
+            state_dir: state_dir.into(),
+            keeper: Arc::default(),
+        }
     }
 
     /// Another connection for the same keeper, so that a long read holds nothing up.
     pub fn reopen(&self) -> Result<Self> {
-        Ok(Self { keeper: Arc::clone(&self.keeper), ..Self::open(&self.state_dir)? })
+        Ok(Self {
+            keeper: Arc::clone(&self.keeper),
+            ..Self::open(&self.state_dir)?
+        })
     }
 
     /// The same connection, for someone who sees to their own jobs. What they leave is anyone's once this is dropped.
     pub fn with_own_keeper(&self) -> Self {
-        Self { keeper: Arc::default(), ..self.clone() }
+        Self {
+            keeper: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// Rung whenever a job is queued through this store.
@@ -150,27 +160,44 @@ impl Store {
     }
 
     /// Runs `work` in one transaction, or as part of the one that is open already.
-    pub fn atomically<T>(&self, durability: Durability, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn atomically<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let connection = self.connection.lock();
-        if connection.is_autocommit() { sql::write(&connection, durability, |_| work()) } else { work() }
+        if connection.is_autocommit() {
+            sql::write(&connection, durability, |_| work())
+        } else {
+            work()
+        }
     }
 
     /// Runs `work` and takes back whatever it wrote.
     pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let connection = self.connection.lock();
-        let _rolled_back =
-            rusqlite::Transaction::new_unchecked(&connection, rusqlite::TransactionBehavior::Immediate)?;
+        let _rolled_back = rusqlite::Transaction::new_unchecked(
+            &connection,
+            rusqlite::TransactionBehavior::Immediate,
+        )?;
         work()
     }
 
     /// For a write that can be made later, by a thread that must not be held up.
     pub fn unless_busy<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _turn = self.connection.try_lock_for(BRIEF_WAIT).ok_or_else(|| Error::storage("it is busy"))?;
+        let _turn = self
+            .connection
+            .try_lock_for(BRIEF_WAIT)
+            .ok_or_else(|| Error::storage("it is busy"))?;
         sql::waiting_at_most(BRIEF_WAIT, work)
     }
 
     fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        Ok(self.connection.lock().prepare_cached(sql)?.execute(parameters)?)
+        Ok(self
+            .connection
+            .lock()
+            .prepare_cached(sql)?
+            .execute(parameters)?)
     }
 
     fn first<T>(
@@ -179,7 +206,12 @@ impl Store {
         parameters: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.lock().prepare_cached(sql)?.query_row(parameters, read).optional()?)
+        Ok(self
+            .connection
+            .lock()
+            .prepare_cached(sql)?
+            .query_row(parameters, read)
+            .optional()?)
     }
 
     fn all<T>(
@@ -189,7 +221,10 @@ impl Store {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let connection = self.connection.lock();
-        Ok(connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+        Ok(connection
+            .prepare_cached(sql)?
+            .query_map(parameters, read)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// The first row that `is_wanted`. No later one is read.
@@ -201,7 +236,10 @@ impl Store {
         mut is_wanted: impl FnMut(&T) -> Result<bool>,
     ) -> Result<Option<T>> {
         let connection = self.connection.lock();
-        for row in connection.prepare_cached(sql)?.query_map(parameters, read)? {
+        for row in connection
+            .prepare_cached(sql)?
+            .query_map(parameters, read)?
+        {
             let row = row?;
             if is_wanted(&row)? {
                 return Ok(Some(row));

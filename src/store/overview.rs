@@ -52,7 +52,14 @@ impl Store {
                      AND parent_run_id IS NULL ORDER BY +seq";
         self.all(sql, [], |row| {
             let (run_id, tool_name, trigger_name, status, since, hint) = row.try_into()?;
-            Ok(OpenRun { run_id, tool_name, trigger_name, status, since, hint })
+            Ok(OpenRun {
+                run_id,
+                tool_name,
+                trigger_name,
+                status,
+                since,
+                hint,
+            })
         })
     }
 
@@ -73,9 +80,24 @@ impl Store {
                                 max(completed_at || ifnull(duration_seconds, '')) AS last
                          FROM runs NOT INDEXED GROUP BY tool_name, status)";
         self.all(sql, [], |row| {
-            let (tool_name, status, runs, total_seconds, longest_seconds, last_ended_at, last_seconds) =
-                row.try_into()?;
-            Ok(Tally { tool_name, status, runs, total_seconds, longest_seconds, last_ended_at, last_seconds })
+            let (
+                tool_name,
+                status,
+                runs,
+                total_seconds,
+                longest_seconds,
+                last_ended_at,
+                last_seconds,
+            ) = row.try_into()?;
+            Ok(Tally {
+                tool_name,
+                status,
+                runs,
+                total_seconds,
+                longest_seconds,
+                last_ended_at,
+                last_seconds,
+            })
         })
     }
 }

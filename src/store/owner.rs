@@ -51,12 +51,18 @@ impl Store {
         let owner = Owner((RunId::generate().0 >> 2).cast_signed() | 1);
         let lock = |state_dir: &Path| {
             let locked = lock_file(state_dir).and_then(|file| {
-                fcntl(file, SET_LOCK(&byte_lock(owner, libc::F_WRLCK as libc::c_short)))?;
+                fcntl(
+                    file,
+                    SET_LOCK(&byte_lock(owner, libc::F_WRLCK as libc::c_short)),
+                )?;
                 Ok(file)
             });
             locked.map_err(|cause| {
-                Error::storage(format!("cannot lock {}: {cause}", state_dir.join(FILE_NAME).display()))
-                    .hint("the state folder must be writable, and on a file system that has locks")
+                Error::storage(format!(
+                    "cannot lock {}: {cause}",
+                    state_dir.join(FILE_NAME).display()
+                ))
+                .hint("the state folder must be writable, and on a file system that has locks")
             })
         };
         let file = self.shared_folder().map(lock).transpose()?;
@@ -82,17 +88,24 @@ impl Store {
     pub fn is_alive(&self, owner: Owner) -> bool {
         let is_locked = |file: &File| {
             let mut lock = byte_lock(owner, libc::F_WRLCK as libc::c_short);
-            fcntl(file, GET_LOCK(&mut lock)).is_err() || lock.l_type != libc::F_UNLCK as libc::c_short
+            fcntl(file, GET_LOCK(&mut lock)).is_err()
+                || lock.l_type != libc::F_UNLCK as libc::c_short
         };
         let is_held_here = HELD_HERE.lock().contains(&owner);
-        is_held_here || self.shared_folder().is_some_and(|folder| lock_file(folder).map_or(true, is_locked))
+        is_held_here
+            || self
+                .shared_folder()
+                .is_some_and(|folder| lock_file(folder).map_or(true, is_locked))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
         if let Some(file) = self.file {
-            let _ = fcntl(file, SET_LOCK(&byte_lock(self.owner, libc::F_UNLCK as libc::c_short)));
+            let _ = fcntl(
+                file,
+                SET_LOCK(&byte_lock(self.owner, libc::F_UNLCK as libc::c_short)),
+            );
         }
         HELD_HERE.lock().remove(&self.owner);
     }
@@ -105,7 +118,13 @@ fn lock_file(state_dir: &Path) -> std::io::Result<&'static File> {
         return Ok(file);
     }
     let path = state_dir.join(FILE_NAME);
-    let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)?;
     Ok(LOCK_FILE.get_or_init(|| file))
 }
 

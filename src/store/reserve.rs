@@ -20,11 +20,16 @@ const BYTES: u64 = 2 << 20;
 /// Makes the reserve if it is missing and as much again stays free. Nothing else depends on it, so it may fail.
 pub(super) fn keep(state_dir: &Path) {
     let path = state_dir.join(FILE_NAME);
-    let may_be_written = || getrlimit(Resource::RLIMIT_FSIZE).is_ok_and(|(largest, _)| largest >= BYTES as _);
+    let may_be_written =
+        || getrlimit(Resource::RLIMIT_FSIZE).is_ok_and(|(largest, _)| largest >= BYTES as _);
     if !path.exists()
         && free_bytes(state_dir) >= 2 * BYTES
         && may_be_written()
-        && let Ok(mut file) = File::options().write(true).create_new(true).mode(0o600).open(&path)
+        && let Ok(mut file) = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
         && io::copy(&mut io::repeat(0).take(BYTES), &mut file).is_err()
     {
         let _ = std::fs::remove_file(path);
@@ -36,9 +41,14 @@ pub(super) fn free_bytes(folder: &Path) -> u64 {
 }
 
 pub(super) fn free_and_all_bytes(folder: &Path) -> (u64, u64) {
-    let Ok(disk) = statvfs(folder) else { return (u64::MAX, u64::MAX) };
-    let bytes =
-        |blocks| (u128::from(blocks) * u128::from(disk.fragment_size())).try_into().unwrap_or(u64::MAX);
+    let Ok(disk) = statvfs(folder) else {
+        return (u64::MAX, u64::MAX);
+    };
+    let bytes = |blocks| {
+        (u128::from(blocks) * u128::from(disk.fragment_size()))
+            .try_into()
+            .unwrap_or(u64::MAX)
+    };
     (bytes(disk.blocks_available()), bytes(disk.blocks()))
 }
 

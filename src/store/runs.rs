@@ -42,7 +42,10 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         container_slug: row.get(20)?,
         retry_of: row.get(21)?,
         output_truncated: row.get(22)?,
-        usage: Usage { input_tokens: tokens(23)?, output_tokens: tokens(24)? },
+        usage: Usage {
+            input_tokens: tokens(23)?,
+            output_tokens: tokens(24)?,
+        },
         log_missing: row.get(25)?,
         caller: optional_json(row, 26)?,
         cost: row.get(27)?,
@@ -82,12 +85,17 @@ pub struct CallOutline {
 }
 
 /// `status <> 'completed'` lets the partial index serve.
-const IS_DRIVEN: &str = "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
+const IS_DRIVEN: &str =
+    "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
 impl Store {
     /// Writes a run as running if it is, and else as queued.
     pub fn add_run(&self, run: &Run, birth: &Birth) -> Result<()> {
-        let status = if run.status == Status::Running { run.status } else { Status::Queued };
+        let status = if run.status == Status::Running {
+            run.status
+        } else {
+            Status::Queued
+        };
         self.execute(
             "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
                                attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
@@ -128,44 +136,71 @@ impl Store {
     /// For a call that has not started, whose input has come out differently this time.
     pub fn replace_scope(&self, run: &Run, whole_scope: Option<&Sealed>) -> Result<()> {
         let sql = "UPDATE runs SET scope = ?, whole_scope = ? WHERE run_id = ?";
-        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id]).map(drop)
+        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id])
+            .map(drop)
     }
 
     pub fn whole_scope(&self, run_id: RunId) -> Result<Option<Sealed>> {
-        Ok(self.first("SELECT whole_scope FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?.flatten())
+        Ok(self
+            .first(
+                "SELECT whole_scope FROM runs WHERE run_id = ?",
+                [run_id],
+                |row| row.get(0),
+            )?
+            .flatten())
     }
 
     pub fn keepsakes(&self, run_id: RunId) -> Result<Keepsakes> {
-        let read = |row: &Row| Ok(Keepsakes { whole_output: row.get(0)?, bookmarks: row.get(1)? });
+        let read = |row: &Row| {
+            Ok(Keepsakes {
+                whole_output: row.get(0)?,
+                bookmarks: row.get(1)?,
+            })
+        };
         let sql = "SELECT whole_output, bookmarks FROM runs WHERE run_id = ?";
         Ok(self.first(sql, [run_id], read)?.unwrap_or_default())
     }
 
     /// The first thing sealed in a tree that `is_wanted`.
-    pub fn find_sealed(&self, cid: RunId, is_wanted: impl Fn(&Sealed) -> bool) -> Result<Option<Sealed>> {
+    pub fn find_sealed(
+        &self,
+        cid: RunId,
+        is_wanted: impl Fn(&Sealed) -> bool,
+    ) -> Result<Option<Sealed>> {
         let sql = "SELECT whole_scope, whole_output, bookmarks FROM runs
                    WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
         let read = |row: &Row| {
             let columns: [Option<Sealed>; 3] = [row.get(0)?, row.get(1)?, row.get(2)?];
             Ok(columns.into_iter().flatten().find(&is_wanted))
         };
-        Ok(self.find(sql, [cid], read, |found| Ok(found.is_some()))?.flatten())
+        Ok(self
+            .find(sql, [cid], read, |found| Ok(found.is_some()))?
+            .flatten())
     }
 
     pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {
-        self.execute("UPDATE runs SET process_group = ? WHERE run_id = ?", params![Json(group), run_id])
-            .map(drop)
+        self.execute(
+            "UPDATE runs SET process_group = ? WHERE run_id = ?",
+            params![Json(group), run_id],
+        )
+        .map(drop)
     }
 
     pub fn process_group<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
         Ok(self
-            .first("SELECT process_group FROM runs WHERE run_id = ?", [run_id], |row| optional_json(row, 0))?
+            .first(
+                "SELECT process_group FROM runs WHERE run_id = ?",
+                [run_id],
+                |row| optional_json(row, 0),
+            )?
             .flatten())
     }
 
     pub fn origin<T: DeserializeOwned>(&self, cid: RunId) -> Result<Option<T>> {
         Ok(self
-            .first("SELECT origin FROM runs WHERE run_id = ?", [cid], |row| optional_json(row, 0))?
+            .first("SELECT origin FROM runs WHERE run_id = ?", [cid], |row| {
+                optional_json(row, 0)
+            })?
             .flatten())
     }
 
@@ -181,12 +216,24 @@ impl Store {
                    FROM runs WHERE cid = ? AND parent_run_id = ? ORDER BY seq";
         self.all(sql, [parent.cid, parent.run_id], |row| {
             let (key, run_id, tool_name, status, has_started, parent_attempt) = row.try_into()?;
-            Ok(CallOutline { key, run_id, tool_name, status, has_started, parent_attempt })
+            Ok(CallOutline {
+                key,
+                run_id,
+                tool_name,
+                status,
+                has_started,
+                parent_attempt,
+            })
         })
     }
 
     /// A tree's runs of a tool as a dependency of callers in this sandbox folder, newest first.
-    pub fn runs_as_dependency(&self, cid: RunId, tool: &Name, container: Option<&str>) -> Result<Vec<Run>> {
+    pub fn runs_as_dependency(
+        &self,
+        cid: RunId,
+        tool: &Name,
+        container: Option<&str>,
+    ) -> Result<Vec<Run>> {
         let sql = format!(
             "SELECT {RUN_COLUMNS}, NULL FROM runs
              WHERE cid = ? AND parent_run_id IS NOT NULL AND +tool_name = ? AND call LIKE 'deps:%'
@@ -219,7 +266,11 @@ impl Store {
 
     /// The roots that an owner is driving.
     pub fn trees_of(&self, owner: Owner) -> Result<Vec<RunId>> {
-        self.all(&format!("SELECT cid FROM runs WHERE {IS_DRIVEN} AND owner = ?"), [owner], |row| row.get(0))
+        self.all(
+            &format!("SELECT cid FROM runs WHERE {IS_DRIVEN} AND owner = ?"),
+            [owner],
+            |row| row.get(0),
+        )
     }
 
     /// Whether a root is parked or in the queue, so that nobody is driving it.
@@ -237,7 +288,8 @@ impl Store {
 
     /// Takes a tree that waits in the queue, unless it has been cancelled.
     pub fn adopt_tree(&self, cid: RunId, owner: Owner) -> Result<bool> {
-        let sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND status = 'queued' AND owner IS NULL";
+        let sql =
+            "UPDATE runs SET owner = ? WHERE run_id = ? AND status = 'queued' AND owner IS NULL";
         Ok(self.execute(sql, params![owner, cid])? == 1)
     }
 }

@@ -43,7 +43,17 @@ const SELECT: &str = "SELECT trigger_name, scheduled_for, through, count, state,
 fn slot(row: &Row) -> rusqlite::Result<Slot> {
     let (trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner) =
         row.try_into()?;
-    Ok(Slot { trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner })
+    Ok(Slot {
+        trigger_name,
+        scheduled_for,
+        through,
+        count,
+        state,
+        is_catch_up,
+        run_id,
+        reason,
+        owner,
+    })
 }
 
 impl Store {
@@ -57,8 +67,17 @@ impl Store {
     }
 
     fn write_slot(&self, verb: &str, slot: &Slot) -> Result<bool> {
-        let Slot { trigger_name, scheduled_for, through, count, state, is_catch_up, run_id, reason, owner } =
-            slot;
+        let Slot {
+            trigger_name,
+            scheduled_for,
+            through,
+            count,
+            state,
+            is_catch_up,
+            run_id,
+            reason,
+            owner,
+        } = slot;
         let values = params![
             trigger_name,
             Time(*scheduled_for),
@@ -70,7 +89,10 @@ impl Store {
             reason,
             owner
         ];
-        Ok(self.execute(&format!("{verb} INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"), values)? == 1)
+        Ok(self.execute(
+            &format!("{verb} INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+            values,
+        )? == 1)
     }
 
     pub fn slot(&self, trigger: &Name, scheduled_for: Timestamp) -> Result<Option<Slot>> {
@@ -102,11 +124,15 @@ impl Store {
         let sql =
             "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('missed', 'skipped')
                    RETURNING scheduled_for";
-        Ok(self.all(sql, params![trigger, Time(now)], |row| row.get(0))?.into_iter().min())
+        Ok(self
+            .all(sql, params![trigger, Time(now)], |row| row.get(0))?
+            .into_iter()
+            .min())
     }
 
     pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {
-        let sql = "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
+        let sql =
+            "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
                    AND state NOT IN ('waiting', 'running')";
         self.execute(sql, params![trigger, Time(before)]).map(drop)
     }

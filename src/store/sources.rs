@@ -18,20 +18,28 @@ const TEXTS: [&str; 3] = [
 ];
 
 /// The runs of the tree `?1`.
-const OF_TREE: &str = "SELECT run_id FROM runs WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
+const OF_TREE: &str =
+    "SELECT run_id FROM runs WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
 
 impl Store {
     pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO run_sources SELECT ?, value FROM json_each(?)";
-        self.atomically(Durability::Normal, || self.execute(sql, params![cid, json!(sources)]).map(drop))
+        self.atomically(Durability::Normal, || {
+            self.execute(sql, params![cid, json!(sources)]).map(drop)
+        })
     }
 
     pub fn sources_of(&self, cid: RunId) -> Result<Vec<String>> {
-        self.all("SELECT source FROM run_sources WHERE cid = ?", [cid], |row| row.get(0))
+        self.all(
+            "SELECT source FROM run_sources WHERE cid = ?",
+            [cid],
+            |row| row.get(0),
+        )
     }
 
     pub fn trees_that_read(&self, sources: &[String]) -> Result<Vec<RunId>> {
-        let sql = "SELECT DISTINCT cid FROM run_sources WHERE source IN (SELECT value FROM json_each(?))";
+        let sql =
+            "SELECT DISTINCT cid FROM run_sources WHERE source IN (SELECT value FROM json_each(?))";
         self.all(sql, [json!(sources)], |row| row.get(0))
     }
 
@@ -40,7 +48,9 @@ impl Store {
         let mut found = HashSet::new();
         for sql in TEXTS {
             self.all(sql, [], |row| {
-                if is_wanted(&String::from_utf8_lossy(row.get_ref(1)?.as_bytes().unwrap_or_default())) {
+                if is_wanted(&String::from_utf8_lossy(
+                    row.get_ref(1)?.as_bytes().unwrap_or_default(),
+                )) {
                     found.insert(row.get(0)?);
                 }
                 Ok(())
@@ -74,18 +84,24 @@ impl Store {
     }
 
     pub fn cards_of_tree(&self, cid: RunId) -> Result<Vec<String>> {
-        let sql =
-            format!("SELECT DISTINCT card_id FROM runs WHERE run_id IN ({OF_TREE}) AND card_id IS NOT NULL");
+        let sql = format!(
+            "SELECT DISTINCT card_id FROM runs WHERE run_id IN ({OF_TREE}) AND card_id IS NOT NULL"
+        );
         self.all(&sql, [cid], |row| row.get(0))
     }
 
     pub fn withhold_tree(&self, cid: RunId) -> Result<()> {
-        self.execute("INSERT OR IGNORE INTO withheld_trees SELECT run_id FROM runs WHERE run_id = ?", [cid])
-            .map(drop)
+        self.execute(
+            "INSERT OR IGNORE INTO withheld_trees SELECT run_id FROM runs WHERE run_id = ?",
+            [cid],
+        )
+        .map(drop)
     }
 
     pub fn withholds_any(&self) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM withheld_trees", [], |_| Ok(()))?.is_some())
+        Ok(self
+            .first("SELECT 1 FROM withheld_trees", [], |_| Ok(()))?
+            .is_some())
     }
 
     /// Whether a run is part of a withheld tree.
@@ -116,21 +132,30 @@ impl Store {
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;
         }
-        self.execute("DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'", [cid]).map(drop)
+        self.execute(
+            "DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'",
+            [cid],
+        )
+        .map(drop)
     }
 
     /// Removes the waiting and the held-back events whose payloads are `is_wanted`.
     pub fn withdraw_events(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let sql =
-            "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind IN ('event', 'unaddressed')";
+        let sql = "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind IN ('event', 'unaddressed')";
         let waiting: Vec<(_, _, String, String)> = self.all(sql, [], |row| row.try_into())?;
-        for (kind, name, key, _) in waiting.into_iter().filter(|(_, _, _, work)| is_wanted(work)) {
-            self.job_with_key(kind, &name, &key)?.iter().try_for_each(|job| self.withdraw_job(job))?;
+        for (kind, name, key, _) in waiting
+            .into_iter()
+            .filter(|(_, _, _, work)| is_wanted(work))
+        {
+            self.job_with_key(kind, &name, &key)?
+                .iter()
+                .try_for_each(|job| self.withdraw_job(job))?;
         }
-        let held: Vec<(i64, String)> =
-            self.all("SELECT rowid, latest FROM throttles WHERE latest IS NOT NULL", [], |row| {
-                row.try_into()
-            })?;
+        let held: Vec<(i64, String)> = self.all(
+            "SELECT rowid, latest FROM throttles WHERE latest IS NOT NULL",
+            [],
+            |row| row.try_into(),
+        )?;
         for (row, _) in held.into_iter().filter(|(_, work)| is_wanted(work)) {
             self.execute("UPDATE throttles SET latest = NULL WHERE rowid = ?", [row])?;
         }

@@ -41,15 +41,23 @@ impl Store {
 
     pub fn cost_of(&self, run_id: RunId) -> Result<Option<f64>> {
         Ok(self
-            .first("SELECT cost FROM runs WHERE run_id = ?", [run_id], |row| row.get(0))?
+            .first("SELECT cost FROM runs WHERE run_id = ?", [run_id], |row| {
+                row.get(0)
+            })?
             .unwrap_or(Some(0.0)))
     }
 
     pub fn allowances(&self, budget: &Budget, today: NaiveDate) -> Result<Vec<Allowance>> {
         let sql = "SELECT round(total(amount), 9) FROM spending WHERE day BETWEEN ? AND ?";
         let allowance = |&(period, limit): &(Period, f64)| {
-            let spent = self.first(sql, [period.start(today), today], |row| row.get(0))?.unwrap_or_default();
-            Ok(Allowance { period, limit, spent })
+            let spent = self
+                .first(sql, [period.start(today), today], |row| row.get(0))?
+                .unwrap_or_default();
+            Ok(Allowance {
+                period,
+                limit,
+                spent,
+            })
         };
         budget.iter().map(allowance).collect()
     }
@@ -71,6 +79,10 @@ impl Allowance {
 impl std::fmt::Display for Allowance {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let [spent, limit] = [self.spent, self.limit].map(crate::domain::amount_in_words);
-        write!(f, "{spent} of {limit} spent {}", self.period.current_in_words())
+        write!(
+            f,
+            "{spent} of {limit} spent {}",
+            self.period.current_in_words()
+        )
     }
 }

@@ -50,7 +50,11 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
         enabled_at: row.get(0)?,
         succeeded_at: row.get(1)?,
         made_up_by: row.get(2)?,
-        failures: since.zip(latest).map(|(since, latest)| Failures { count, since, latest }),
+        failures: since.zip(latest).map(|(since, latest)| Failures {
+            count,
+            since,
+            latest,
+        }),
         was_told_overdue: row.get(6)?,
         miss: optional_json(row, 7)?,
     })
@@ -65,7 +69,8 @@ impl Standing {
 
 impl Store {
     pub fn standing(&self, trigger: &Name) -> Result<Standing> {
-        let sql = "SELECT enabled_at, succeeded_at, made_up_by, failures, failing_since, failed_run_id,
+        let sql =
+            "SELECT enabled_at, succeeded_at, made_up_by, failures, failing_since, failed_run_id,
                           overdue_told_at IS NOT NULL, miss FROM triggers WHERE name = ?";
         Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
     }
@@ -73,30 +78,58 @@ impl Store {
     pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
         let sql = "UPDATE triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
                           failed_run_id = NULL, overdue_told_at = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), made_up_by, trigger]).map(drop)
+        self.execute(sql, params![Time::now(), made_up_by, trigger])
+            .map(drop)
     }
 
     pub fn note_failure(&self, trigger: &Name, run_id: RunId) -> Result<()> {
-        let sql = "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
+        let sql =
+            "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
                           failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), run_id, trigger]).map(drop)
+        self.execute(sql, params![Time::now(), run_id, trigger])
+            .map(drop)
     }
 
     /// For a run that a person cancelled or denied.
     pub fn note_other_ending(&self, trigger: &Name) -> Result<()> {
-        self.execute("UPDATE triggers SET made_up_by = NULL, miss = NULL WHERE name = ?", [trigger]).map(drop)
+        self.execute(
+            "UPDATE triggers SET made_up_by = NULL, miss = NULL WHERE name = ?",
+            [trigger],
+        )
+        .map(drop)
     }
 
     /// Only the first of an episode is left to be told.
     pub fn note_miss(&self, slot: &Slot) -> Result<()> {
-        let Slot { trigger_name, scheduled_for, through, count, reason, .. } = slot.clone();
-        let new = Miss { scheduled_for, through, count, reason: reason.unwrap_or_default() };
+        let Slot {
+            trigger_name,
+            scheduled_for,
+            through,
+            count,
+            reason,
+            ..
+        } = slot.clone();
+        let new = Miss {
+            scheduled_for,
+            through,
+            count,
+            reason: reason.unwrap_or_default(),
+        };
         let (all, untold) = match self.standing(&trigger_name)?.miss {
-            Some(old) => (Miss { scheduled_for: old.scheduled_for, count: old.count + count, ..new }, None),
+            Some(old) => (
+                Miss {
+                    scheduled_for: old.scheduled_for,
+                    count: old.count + count,
+                    ..new
+                },
+                None,
+            ),
             None => (new.clone(), Some(Json(new))),
         };
-        let sql = "UPDATE triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
-        self.execute(sql, params![Json(all), untold, trigger_name]).map(drop)
+        let sql =
+            "UPDATE triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
+        self.execute(sql, params![Json(all), untold, trigger_name])
+            .map(drop)
     }
 
     /// The triggers that have something to tell: whether they have become overdue, and what they have missed.
@@ -105,12 +138,15 @@ impl Store {
             "SELECT name, ifnull({IS_UNTOLD_OVERDUE}, 0) AS is_overdue, untold_miss FROM triggers
              WHERE (expects_seconds IS NOT NULL OR untold_miss IS NOT NULL) AND (is_overdue OR untold_miss IS NOT NULL)"
         );
-        self.all(&sql, [Time(now)], |row| Ok((row.get(0)?, row.get(1)?, optional_json(row, 2)?)))
+        self.all(&sql, [Time(now)], |row| {
+            Ok((row.get(0)?, row.get(1)?, optional_json(row, 2)?))
+        })
     }
 
     pub fn note_told(&self, trigger: &Name, overdue_at: Option<Timestamp>) -> Result<()> {
         let sql = "UPDATE triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
-        self.execute(sql, params![overdue_at.map(Time), trigger]).map(drop)
+        self.execute(sql, params![overdue_at.map(Time), trigger])
+            .map(drop)
     }
 
     /// Those of its tool's runs by hand that came just before `run`.
@@ -120,13 +156,26 @@ impl Store {
                        WHERE tool_name = ? ORDER BY seq DESC LIMIT ?)
                    WHERE trigger_name = 'manual' AND parent_run_id IS NULL AND completed_at IS NOT NULL AND run_id <> ?
                    ORDER BY seq DESC";
-        let earlier: Vec<(Status, Timestamp, RunId)> =
-            self.all(sql, params![run.tool_name, RECENT_RUNS, run.run_id], |row| row.try_into())?;
-        let unanswered = earlier.iter().take_while(|(status, ..)| !status.is_success());
+        let earlier: Vec<(Status, Timestamp, RunId)> = self.all(
+            sql,
+            params![run.tool_name, RECENT_RUNS, run.run_id],
+            |row| row.try_into(),
+        )?;
+        let unanswered = earlier
+            .iter()
+            .take_while(|(status, ..)| !status.is_success());
         let failed = unanswered.filter(|(status, ..)| status.is_failure());
         Ok(failed
-            .map(|&(_, since, latest)| Failures { count: 1, since, latest })
-            .reduce(|newer, older| Failures { count: newer.count + 1, since: older.since, ..newer }))
+            .map(|&(_, since, latest)| Failures {
+                count: 1,
+                since,
+                latest,
+            })
+            .reduce(|newer, older| Failures {
+                count: newer.count + 1,
+                since: older.since,
+                ..newer
+            }))
     }
 
     /// Whether a person refused a call of this tree.
@@ -138,6 +187,12 @@ impl Store {
 
     /// Whether any enabled trigger listens for how runs end.
     pub fn has_listeners_of_runs(&self) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM triggers WHERE substr(event, 1, 4) = 'run.'", [], |_| Ok(()))?.is_some())
+        Ok(self
+            .first(
+                "SELECT 1 FROM triggers WHERE substr(event, 1, 4) = 'run.'",
+                [],
+                |_| Ok(()),
+            )?
+            .is_some())
     }
 }

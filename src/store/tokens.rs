@@ -23,7 +23,14 @@ fn read(row: &Row) -> rusqlite::Result<ScopedToken> {
 impl Store {
     /// False if the name is taken.
     pub fn add_token(&self, token: &ScopedToken, secret: &str) -> Result<bool> {
-        let ScopedToken { name, id, scopes, only, max_risk, created_at } = token;
+        let ScopedToken {
+            name,
+            id,
+            scopes,
+            only,
+            max_risk,
+            created_at,
+        } = token;
         self.atomically(Durability::Full, || {
             let added = self.execute(
                 "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
@@ -46,7 +53,11 @@ impl Store {
     }
 
     pub fn token_with(&self, secret: &str) -> Result<Option<ScopedToken>> {
-        self.first("SELECT * FROM tokens WHERE digest = ?", [text::digest(secret)], read)
+        self.first(
+            "SELECT * FROM tokens WHERE digest = ?",
+            [text::digest(secret)],
+            read,
+        )
     }
 
     /// False if there is none of that name.

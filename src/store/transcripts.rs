@@ -33,7 +33,8 @@ pub struct Transcript {
     pub messages: Vec<StoredMessage>,
 }
 
-const HAS_MESSAGES: &str = "EXISTS (SELECT 1 FROM transcripts WHERE transcripts.run_id = runs.run_id)";
+const HAS_MESSAGES: &str =
+    "EXISTS (SELECT 1 FROM transcripts WHERE transcripts.run_id = runs.run_id)";
 /// The day that a run is about: its own `date`, else that of the root of its tree.
 const DAY: &str = "coalesce(runs.scope ->> 'date', (SELECT root.scope ->> 'date' FROM runs AS root WHERE root.run_id = runs.cid))";
 
@@ -66,7 +67,11 @@ impl Store {
     pub fn messages(&self, run_id: RunId) -> Result<Vec<StoredMessage>> {
         let sql = "SELECT attempt, remembered, message FROM transcripts WHERE run_id = ? ORDER BY attempt, position";
         self.all(sql, [run_id], |row| {
-            Ok(StoredMessage { attempt: row.get(0)?, remembered: row.get(1)?, message: json(row, 2)? })
+            Ok(StoredMessage {
+                attempt: row.get(0)?,
+                remembered: row.get(1)?,
+                message: json(row, 2)?,
+            })
         })
     }
 
@@ -77,8 +82,24 @@ impl Store {
                 reply.native = Value::Null;
             }
         }
-        let Run { run_id, tool_name, status, error, session_id, usage, .. } = run;
-        Ok(Transcript { run_id, tool_name, status, error, session_id, usage, messages })
+        let Run {
+            run_id,
+            tool_name,
+            status,
+            error,
+            session_id,
+            usage,
+            ..
+        } = run;
+        Ok(Transcript {
+            run_id,
+            tool_name,
+            status,
+            error,
+            session_id,
+            usage,
+            messages,
+        })
     }
 
     /// For a call that waits: the last words of the nearest model above it that chose it, if it wrote any.
@@ -88,7 +109,8 @@ impl Store {
                        SELECT parent_run_id, call LIKE ?2 || '%' FROM runs JOIN above USING (run_id) WHERE NOT is_chooser)
                    SELECT message ->> 'content' FROM above JOIN transcripts USING (run_id)
                    WHERE is_chooser AND message ->> 'role' = 'assistant' ORDER BY attempt DESC, position DESC LIMIT 1";
-        let said: Option<String> = self.first(sql, params![call, Run::MODELS_CALL], |row| row.get(0))?;
+        let said: Option<String> =
+            self.first(sql, params![call, Run::MODELS_CALL], |row| row.get(0))?;
         Ok(said.filter(|said| !said.trim().is_empty()))
     }
 

@@ -35,11 +35,16 @@ impl Store {
             Cause::Schedule { cron, timezone, .. } => {
                 schedule = Some(format!("{cron} {}", timezone.map_or("", Zone::name)))
             }
-            Cause::Event { event: name, watch: None, .. } => event = name.as_deref(),
+            Cause::Event {
+                event: name,
+                watch: None,
+                ..
+            } => event = name.as_deref(),
             // It is compared with the times of files, which `TOOLS_NOW` does not move.
-            Cause::Event { watch: Some(pattern), .. } => {
-                (watch, since) = (Some(pattern), SystemTime::now().into())
-            }
+            Cause::Event {
+                watch: Some(pattern),
+                ..
+            } => (watch, since) = (Some(pattern), SystemTime::now().into()),
         }
         let (name, now) = (&trigger.name, Time::now());
         self.execute(
@@ -54,7 +59,9 @@ impl Store {
              SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5, schedule = ?6, event = ?7, watch = ?8",
             params![name, file, now, trigger.invokes, Json(trigger), schedule, event, watch, Time(since)],
         )?;
-        let expects = trigger.expect_success_every.map(|every| every.duration().as_secs_f64());
+        let expects = trigger
+            .expect_success_every
+            .map(|every| every.duration().as_secs_f64());
         self.execute(
             "UPDATE triggers SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, secret = ? WHERE name = ?",
             params![trigger.enabled, now, expects, trigger.webhook.as_ref().map(|webhook| &webhook.secret), name],
@@ -67,8 +74,17 @@ impl Store {
     pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
         let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
                    AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ? OR (next_slot <= ? AND planned_at < ?))";
-        let (too_far, shift) = (now + limits::CLOCK_CORRECTION.delta(), limits::ZONE_SHIFT.delta());
-        let times = params![Time(now), zone.name(), Time(too_far), Time(now + shift), Time(now - shift)];
+        let (too_far, shift) = (
+            now + limits::CLOCK_CORRECTION.delta(),
+            limits::ZONE_SHIFT.delta(),
+        );
+        let times = params![
+            Time(now),
+            zone.name(),
+            Time(too_far),
+            Time(now + shift),
+            Time(now - shift)
+        ];
         self.all(sql, times, |row| row.get(0))
     }
 
@@ -77,15 +93,34 @@ impl Store {
                    WHERE name = ? AND schedule IS NOT NULL";
         self.first(sql, [trigger], |row| {
             let (Json(trigger), since, planned_at, zone, next_slot, left_at) = row.try_into()?;
-            Ok(Cursor { trigger, since, planned_at, zone, next_slot, left_at })
+            Ok(Cursor {
+                trigger,
+                since,
+                planned_at,
+                zone,
+                next_slot,
+                left_at,
+            })
         })
     }
 
     pub fn move_cursor(&self, cursor: &Cursor) -> Result<()> {
-        let Cursor { trigger, planned_at, zone, next_slot, left_at, since: _ } = cursor;
+        let Cursor {
+            trigger,
+            planned_at,
+            zone,
+            next_slot,
+            left_at,
+            since: _,
+        } = cursor;
         let sql = "UPDATE triggers SET planned_at = ?, zone = ?, next_slot = ?, left_at = ? WHERE name = ?";
-        let values =
-            params![planned_at.map(Time), zone, next_slot.map(Time), left_at.map(Time), trigger.name];
+        let values = params![
+            planned_at.map(Time),
+            zone,
+            next_slot.map(Time),
+            left_at.map(Time),
+            trigger.name
+        ];
         self.execute(sql, values).map(drop)
     }
 
@@ -97,30 +132,36 @@ impl Store {
 
     /// False when the trigger has had this boot already.
     pub fn note_boot(&self, trigger: &Name, boot_id: &str) -> Result<bool> {
-        let sql =
-            "INSERT INTO boots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET boot_id = ?2 WHERE boot_id <> ?2";
+        let sql = "INSERT INTO boots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET boot_id = ?2 WHERE boot_id <> ?2";
         Ok(self.execute(sql, params![trigger, boot_id])? == 1)
     }
 
     pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
-        Ok(self.first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?.flatten())
+        Ok(self
+            .first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?
+            .flatten())
     }
 
     /// When each trigger last changed, whichever process noticed.
     pub fn trigger_versions(&self) -> Result<BTreeMap<Name, String>> {
-        Ok(self.all("SELECT name, updated_at FROM triggers", [], |row| row.try_into())?.into_iter().collect())
+        Ok(self
+            .all("SELECT name, updated_at FROM triggers", [], |row| {
+                row.try_into()
+            })?
+            .into_iter()
+            .collect())
     }
 
     /// The enabled triggers for an event, and with `with_watches` those that watch files, in name order.
     pub fn listeners(&self, event: &str, with_watches: bool) -> Result<Vec<Trigger>> {
-        let sql =
-            "SELECT definition FROM triggers WHERE event = ? OR (? AND watch IS NOT NULL) ORDER BY +name";
+        let sql = "SELECT definition FROM triggers WHERE event = ? OR (? AND watch IS NOT NULL) ORDER BY +name";
         self.all(sql, params![event, with_watches], |row| json(row, 0))
     }
 
     pub fn last_run_by(&self, trigger: &Name) -> Result<Option<Run>> {
         let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND trigger_name <> 'manual' AND parent_run_id IS NULL
                    ORDER BY seq DESC LIMIT 1";
-        self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?.map_or(Ok(None), |run_id| self.run(run_id))
+        self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?
+            .map_or(Ok(None), |run_id| self.run(run_id))
     }
 }

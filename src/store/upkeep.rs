@@ -31,7 +31,12 @@ const QUICK_REWRITE_BYTES: i64 = 64 << 20;
 
 impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
-    pub fn prunable(&self, before: Option<Timestamp>, keep: u32, tool: Option<&Name>) -> Result<Vec<RunId>> {
+    pub fn prunable(
+        &self,
+        before: Option<Timestamp>,
+        keep: u32,
+        tool: Option<&Name>,
+    ) -> Result<Vec<RunId>> {
         // Counted here, because SQL would sort them in a temporary file, and the disk may be full.
         let connection = self.connection.lock();
         let mut select = connection.prepare(
@@ -58,7 +63,8 @@ impl Store {
         let (mut left, mut begun) = (roots, None);
         // Space is given back as it comes, since SQLite searches all the free pages for each one.
         loop {
-            let has_more = !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
+            let has_more =
+                !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
             self.empty_log()?;
             while self.can_shrink()? && self.unused_bytes()? > 0 {
                 self.take_turn(|| self.shrink_a_little())?;
@@ -75,7 +81,9 @@ impl Store {
         let sql = "SELECT run_id FROM (SELECT run_id, completed_at FROM runs
                                        WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
                    WHERE completed_at < ?";
-        let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| row.get(0))?;
+        let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| {
+            row.get(0)
+        })?;
         self.remove_trees(&roots, None).map(|()| roots.len())
     }
 
@@ -112,13 +120,16 @@ impl Store {
 
     /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
     fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
-        let [cid, rest @ ..] = *roots else { return Ok(false) };
+        let [cid, rest @ ..] = *roots else {
+            return Ok(false);
+        };
         if begun.replace(*cid) != Some(*cid) {
             self.remember_days(*cid)?;
         }
-        let newest_call =
-            "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
-        let run_id = self.first(newest_call, [cid], |row| row.get(0))?.unwrap_or(*cid);
+        let newest_call = "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
+        let run_id = self
+            .first(newest_call, [cid], |row| row.get(0))?
+            .unwrap_or(*cid);
         self.remove_log_files(run_id);
         self.execute("DELETE FROM runs WHERE run_id = ?", [run_id])?;
         if run_id == *cid {
@@ -128,7 +139,11 @@ impl Store {
     }
 
     fn shrink_a_little(&self) -> Result<bool> {
-        self.all(&format!("PRAGMA incremental_vacuum({STEP_PAGES})"), [], |_| Ok(()))?;
+        self.all(
+            &format!("PRAGMA incremental_vacuum({STEP_PAGES})"),
+            [],
+            |_| Ok(()),
+        )?;
         Ok(self.pragma("freelist_count")? > 0)
     }
 
@@ -143,13 +158,18 @@ impl Store {
     }
 
     pub fn is_quick_to_rewrite(&self) -> Result<bool> {
-        Ok(self.pragma("page_count")? * self.pragma("page_size")? - self.unused_bytes()?
-            <= QUICK_REWRITE_BYTES)
+        Ok(
+            self.pragma("page_count")? * self.pragma("page_size")? - self.unused_bytes()?
+                <= QUICK_REWRITE_BYTES,
+        )
     }
 
     /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
     pub fn rewrite(&self) -> Result<()> {
-        let rewritten = self.connection.lock().execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+        let rewritten = self
+            .connection
+            .lock()
+            .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
         self.tidy_up()?;
         Ok(rewritten?)
     }
@@ -159,8 +179,13 @@ impl Store {
         let impatient = Connection::open(Self::file_in(&self.state_dir))?;
         impatient.busy_timeout(Duration::ZERO)?;
         // The first copies without the write lock. If the disk has no room for that yet, removing more makes it.
-        let is_busy = |sql| impatient.query_row(sql, [], |row| row.get(0)).unwrap_or(true);
-        Ok(!is_busy("PRAGMA wal_checkpoint(PASSIVE)") && !is_busy("PRAGMA wal_checkpoint(TRUNCATE)"))
+        let is_busy = |sql| {
+            impatient
+                .query_row(sql, [], |row| row.get(0))
+                .unwrap_or(true)
+        };
+        Ok(!is_busy("PRAGMA wal_checkpoint(PASSIVE)")
+            && !is_busy("PRAGMA wal_checkpoint(TRUNCATE)"))
     }
 
     /// Those who waited for the lock are using the log now, and SQLite never shortens it while a daemon has it open.
@@ -174,7 +199,10 @@ impl Store {
     }
 
     fn pragma(&self, name: &str) -> Result<i64> {
-        Ok(self.connection.lock().pragma_query_value(None, name, |row| row.get(0))?)
+        Ok(self
+            .connection
+            .lock()
+            .pragma_query_value(None, name, |row| row.get(0))?)
     }
 
     pub fn check_integrity(&self) -> Result<()> {

@@ -28,14 +28,22 @@ pub struct FileVersion {
 impl Store {
     pub fn watches(&self) -> Result<Vec<Watch>> {
         let sql = "SELECT definition, iif(planned_at IS NULL, since, NULL) FROM triggers WHERE watch IS NOT NULL ORDER BY +name";
-        self.all(sql, [], |row| Ok(Watch { trigger: json(row, 0)?, unscanned_since: row.get(1)? }))
+        self.all(sql, [], |row| {
+            Ok(Watch {
+                trigger: json(row, 0)?,
+                unscanned_since: row.get(1)?,
+            })
+        })
     }
 
     /// Forgets an earlier watch's files. False when another process has made the first scan.
     pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
         let sql = "UPDATE triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
         let is_first = self.execute(sql, params![Time::now(), trigger])? == 1;
-        self.execute("DELETE FROM watched_files WHERE trigger_name = ? AND ?", params![trigger, is_first])?;
+        self.execute(
+            "DELETE FROM watched_files WHERE trigger_name = ? AND ?",
+            params![trigger, is_first],
+        )?;
         Ok(is_first)
     }
 
@@ -43,24 +51,46 @@ impl Store {
         let sql = "SELECT path, size, modified, identity FROM watched_files WHERE trigger_name = ?";
         let files = self.all(sql, [trigger], |row| {
             let (path, size, modified, identity) = row.try_into()?;
-            Ok((path, FileVersion { size, modified, identity }))
+            Ok((
+                path,
+                FileVersion {
+                    size,
+                    modified,
+                    identity,
+                },
+            ))
         });
         Ok(files?.into_iter().collect())
     }
 
     pub fn put_watched_file(&self, trigger: &Name, path: &str, version: FileVersion) -> Result<()> {
-        let values = params![trigger, path, version.size, version.modified, version.identity];
-        self.execute("REPLACE INTO watched_files VALUES (?, ?, ?, ?, ?)", values).map(drop)
+        let values = params![
+            trigger,
+            path,
+            version.size,
+            version.modified,
+            version.identity
+        ];
+        self.execute("REPLACE INTO watched_files VALUES (?, ?, ?, ?, ?)", values)
+            .map(drop)
     }
 
-    pub fn set_identity_of_watched_file(&self, trigger: &Name, path: &str, identity: i64) -> Result<()> {
-        let sql =
-            "UPDATE watched_files SET identity = ?3 WHERE trigger_name = ?1 AND path = ?2 AND identity <> ?3";
-        self.execute(sql, params![trigger, path, identity]).map(drop)
+    pub fn set_identity_of_watched_file(
+        &self,
+        trigger: &Name,
+        path: &str,
+        identity: i64,
+    ) -> Result<()> {
+        let sql = "UPDATE watched_files SET identity = ?3 WHERE trigger_name = ?1 AND path = ?2 AND identity <> ?3";
+        self.execute(sql, params![trigger, path, identity])
+            .map(drop)
     }
 
     pub fn forget_watched_file(&self, trigger: &Name, path: &str) -> Result<()> {
-        self.execute("DELETE FROM watched_files WHERE trigger_name = ? AND path = ?", params![trigger, path])
-            .map(drop)
+        self.execute(
+            "DELETE FROM watched_files WHERE trigger_name = ? AND path = ?",
+            params![trigger, path],
+        )
+        .map(drop)
     }
 }

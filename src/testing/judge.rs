@@ -23,17 +23,30 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(place: Place, severity: Severity, error: Error) -> Self {
-        Self { place, severity, error, difference: None, mock: None }
+        Self {
+            place,
+            severity,
+            error,
+            difference: None,
+            mock: None,
+        }
     }
 
     fn differs(place: Place, message: String, expected: Value, got: Value) -> Self {
         let difference = Some(Difference { expected, got });
-        Self { difference, ..Self::new(place, Severity::Error, Error::failed(message)) }
+        Self {
+            difference,
+            ..Self::new(place, Severity::Error, Error::failed(message))
+        }
     }
 
     pub fn placed(self, reading: &TestReading) -> Remark {
         let problem = reading.problem(&self.place, self.severity, self.error);
-        Remark { problem, difference: self.difference, mock: self.mock }
+        Remark {
+            problem,
+            difference: self.difference,
+            mock: self.mock,
+        }
     }
 }
 
@@ -44,7 +57,11 @@ struct Judge<'a> {
 }
 
 pub fn judge(test: &Test, observed: &Observed) -> Vec<Finding> {
-    let mut judge = Judge { test, observed, findings: Vec::new() };
+    let mut judge = Judge {
+        test,
+        observed,
+        findings: Vec::new(),
+    };
     if observed.account.faults.is_empty() {
         judge.check_roots();
         judge.check_calls();
@@ -65,26 +82,39 @@ impl<'a> Judge<'a> {
     /// The run was stopped, so of all else only the prompts say something.
     fn tell_faults(&mut self) {
         for fault in &self.observed.account.faults {
-            let mock = fault.mock.as_ref().map(|(name, mock)| format!("{name}: {}", yaml::to_line(mock)));
+            let mock = fault
+                .mock
+                .as_ref()
+                .map(|(name, mock)| format!("{name}: {}", yaml::to_line(mock)));
             let finding = Finding::new(fault.place.clone(), Severity::Error, fault.error.clone());
             self.findings.push(Finding { mock, ..finding });
         }
         if let Some(root) = self.observed.runs.first() {
             let mut prompts = self.test.expect.own.clone();
             prompts.retain(|aspect, _| {
-                matches!(aspect, Aspect::SystemPrompt | Aspect::Prompt) && root.aspects.contains_key(aspect)
+                matches!(aspect, Aspect::SystemPrompt | Aspect::Prompt)
+                    && root.aspects.contains_key(aspect)
             });
             self.compare(&prompts, root, &expect());
         }
     }
 
     fn check_roots(&mut self) {
-        let mut roots: Vec<&Seen> = self.observed.runs.iter().filter(|seen| seen.is_root).collect();
+        let mut roots: Vec<&Seen> = self
+            .observed
+            .runs
+            .iter()
+            .filter(|seen| seen.is_root)
+            .collect();
         if !self.test.is_of_triggers() {
-            return roots.iter().for_each(|root| self.check_root(&self.test.expect.own, root, &expect()));
+            return roots
+                .iter()
+                .for_each(|root| self.check_root(&self.test.expect.own, root, &expect()));
         }
-        let (wanted, got) =
-            (&self.test.expect.runs, roots.iter().map(|it| it.callee.name.as_str()).collect());
+        let (wanted, got) = (
+            &self.test.expect.runs,
+            roots.iter().map(|it| it.callee.name.as_str()).collect(),
+        );
         let (mut expected, mut got): (Vec<&str>, Vec<&str>) =
             (wanted.iter().map(|it| it.tool.name.as_str()).collect(), got);
         expected.sort_unstable();
@@ -103,46 +133,75 @@ impl<'a> Judge<'a> {
         wanted.sort_by_key(|call| std::cmp::Reverse(call.aspects.len()));
         for call in wanted {
             let fitting = roots.iter().position(|root| is_match(call, root));
-            let index = fitting.or_else(|| roots.iter().position(|root| call.tool.names(&root.callee)));
-            index
-                .into_iter()
-                .for_each(|index| self.check_root(&call.aspects, roots.remove(index), &call.tool.place));
+            let index =
+                fitting.or_else(|| roots.iter().position(|root| call.tool.names(&root.callee)));
+            index.into_iter().for_each(|index| {
+                self.check_root(&call.aspects, roots.remove(index), &call.tool.place)
+            });
         }
     }
 
     /// A root must complete, unless the test says or implies otherwise.
     fn check_root(&mut self, wanted: &Aspects, root: &Seen, place: &Place) {
         let mut wanted = wanted.clone();
-        let has_parked = self.test.expect.parked.as_ref().is_some_and(|parked| !parked.is_empty());
+        let has_parked = self
+            .test
+            .expect
+            .parked
+            .as_ref()
+            .is_some_and(|parked| !parked.is_empty());
         let waits = *root.get(Aspect::Status) == json!(Status::AwaitingApproval);
-        if wanted.get(&Aspect::Error).is_none_or(Value::is_null) && !wanted.contains_key(&Aspect::ExitCode) {
+        if wanted.get(&Aspect::Error).is_none_or(Value::is_null)
+            && !wanted.contains_key(&Aspect::ExitCode)
+        {
             let may_wait = has_parked && (waits || !self.test.is_of_triggers());
-            let implied = if may_wait { Status::AwaitingApproval } else { Status::Completed };
+            let implied = if may_wait {
+                Status::AwaitingApproval
+            } else {
+                Status::Completed
+            };
             wanted.entry(Aspect::Status).or_insert(json!(implied));
         }
         self.compare(&wanted, root, place);
     }
 
     fn compare(&mut self, wanted: &Aspects, seen: &Seen, place: &Place) {
-        for (aspect, wanted) in wanted.iter().filter(|(aspect, wanted)| !holds(**aspect, wanted, seen)) {
+        for (aspect, wanted) in wanted
+            .iter()
+            .filter(|(aspect, wanted)| !holds(**aspect, wanted, seen))
+        {
             let (name, got) = (&seen.callee.name, seen.get(*aspect));
             let message = match aspect {
                 Aspect::With => format!("the input of {name} differs"),
-                _ => format!("the {} of {name} differs", aspect.as_str().replace('_', " ")),
+                _ => format!(
+                    "the {} of {name} differs",
+                    aspect.as_str().replace('_', " ")
+                ),
             };
             let got = if matches!(aspect, Aspect::With | Aspect::Request) {
                 like(wanted, got)
             } else {
                 got.clone()
             };
-            let mut finding =
-                Finding::differs(place.key(aspect.as_str()).at_key(), message, wanted.clone(), got);
+            let mut finding = Finding::differs(
+                place.key(aspect.as_str()).at_key(),
+                message,
+                wanted.clone(),
+                got,
+            );
             if *aspect == Aspect::Status {
                 let error = seen.get(Aspect::Error).as_str();
                 let waits = *seen.get(Aspect::Status) == json!(Status::AwaitingApproval);
                 let why = error.or(seen.hint.as_deref().filter(|_| !waits));
-                finding.error.message.extend(why.map(|why| format!(": {why}")));
-                finding.error.hint = if waits { self.how_to_decide() } else { error.and(seen.hint.clone()) };
+                finding
+                    .error
+                    .message
+                    .extend(why.map(|why| format!(": {why}")));
+                finding.error.hint = if waits {
+                    self.how_to_decide()
+                } else {
+                    error.and(seen.hint.clone())
+                };
                 // The rest would only repeat that.
                 return self.findings.push(finding);
             }
@@ -151,16 +210,30 @@ impl<'a> Judge<'a> {
     }
 
     fn how_to_decide(&self) -> Option<String> {
-        let name = &self.observed.runs.iter().find(|seen| seen.awaits_decision)?.callee.name;
-        Some(format!("add `approve: [{name}]` or `deny: [{name}]`, or expect `parked: [{name}]`"))
+        let name = &self
+            .observed
+            .runs
+            .iter()
+            .find(|seen| seen.awaits_decision)?
+            .callee
+            .name;
+        Some(format!(
+            "add `approve: [{name}]` or `deny: [{name}]`, or expect `parked: [{name}]`"
+        ))
     }
 
     fn check_calls(&mut self) {
         let (wanted, all) = (&self.test.expect, &self.observed.runs);
         let calls = || all.iter().filter(|seen| !seen.is_root);
         if let Some(list) = &wanted.calls {
-            let counts = |seen: &&Seen| seen.has_effect || list.iter().any(|call| is_about(call, seen));
-            self.check_list("calls", "the calls differ", list, &calls().filter(counts).collect::<Vec<_>>());
+            let counts =
+                |seen: &&Seen| seen.has_effect || list.iter().any(|call| is_about(call, seen));
+            self.check_list(
+                "calls",
+                "the calls differ",
+                list,
+                &calls().filter(counts).collect::<Vec<_>>(),
+            );
         }
         if let Some(list) = &wanted.parked {
             let parked: Vec<&Seen> = all.iter().filter(|seen| seen.awaits_decision).collect();
@@ -169,20 +242,37 @@ impl<'a> Judge<'a> {
         let mut rest: Vec<&Seen> = calls().collect();
         for call in &wanted.called {
             let about = |seen: &&Seen| is_about(call, seen);
-            if let Some(index) = rest.iter().position(|seen| about(seen) && is_match(call, seen)) {
+            if let Some(index) = rest
+                .iter()
+                .position(|seen| about(seen) && is_match(call, seen))
+            {
                 rest.drain(..=index);
             } else if let Some(nearest) = rest.iter().copied().find(about) {
                 self.compare(&call.aspects, nearest, &call.tool.place);
             } else {
-                let when = if calls().any(|seen| about(&seen)) { " at that point" } else { "" };
+                let when = if calls().any(|seen| about(&seen)) {
+                    " at that point"
+                } else {
+                    ""
+                };
                 let message = format!("{} was not called{when}", call.tool.name);
-                let (expected, got) =
-                    (names_of(&wanted.called), calls().map(|seen| json!(seen.callee.name)).collect());
-                self.findings.push(Finding::differs(call.tool.place.clone(), message, expected, got));
+                let (expected, got) = (
+                    names_of(&wanted.called),
+                    calls().map(|seen| json!(seen.callee.name)).collect(),
+                );
+                self.findings.push(Finding::differs(
+                    call.tool.place.clone(),
+                    message,
+                    expected,
+                    got,
+                ));
             }
         }
         for call in &wanted.never {
-            if let Some(seen) = all.iter().find(|seen| is_about(call, seen) && is_match(call, seen)) {
+            if let Some(seen) = all
+                .iter()
+                .find(|seen| is_about(call, seen) && is_match(call, seen))
+            {
                 let message = format!("{} was called, and must not be", seen.callee.name);
                 let got = json!({"tool": seen.callee.name, "with": seen.get(Aspect::With)});
                 self.findings.push(Finding::differs(
@@ -197,7 +287,10 @@ impl<'a> Judge<'a> {
 
     fn check_list(&mut self, key: &str, message: &str, wanted: &[ExpectedCall], got: &[&Seen]) {
         if wanted.len() == got.len()
-            && wanted.iter().zip(got).all(|(call, seen)| call.tool.names(&seen.callee))
+            && wanted
+                .iter()
+                .zip(got)
+                .all(|(call, seen)| call.tool.names(&seen.callee))
         {
             return wanted
                 .iter()
@@ -208,8 +301,16 @@ impl<'a> Judge<'a> {
             let written = wanted.iter().find(|call| call.tool.names(&seen.callee));
             json!(written.map_or(&seen.callee.name, |call| &call.tool.name))
         };
-        let (place, got) = (expect().key(key).at_key(), got.iter().map(as_written).collect());
-        self.findings.push(Finding::differs(place, message.into(), names_of(wanted), got));
+        let (place, got) = (
+            expect().key(key).at_key(),
+            got.iter().map(as_written).collect(),
+        );
+        self.findings.push(Finding::differs(
+            place,
+            message.into(),
+            names_of(wanted),
+            got,
+        ));
     }
 
     /// The notes and files that the run has left.
@@ -217,37 +318,80 @@ impl<'a> Judge<'a> {
         let Observed { notes, files, .. } = self.observed;
         if let Some(wanted) = &self.test.expect.notes {
             let shown = |(index, note): (usize, &Value)| match wanted.get(index).or(wanted.get(0)) {
-                Some(wanted @ Value::Object(fields)) if !pattern::is_test(fields) => like(wanted, note),
+                Some(wanted @ Value::Object(fields)) if !pattern::is_test(fields) => {
+                    like(wanted, note)
+                }
                 _ if wanted.is_array() => note["content"].clone(),
                 _ => note.clone(),
             };
-            let got = notes.as_array().into_iter().flatten().enumerate().map(shown).collect();
+            let got = notes
+                .as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(shown)
+                .collect();
             if !pattern::fits(wanted, &got) {
                 let place = expect().key("notes").at_key();
-                self.findings.push(Finding::differs(place, "the notes differ".into(), wanted.clone(), got));
+                self.findings.push(Finding::differs(
+                    place,
+                    "the notes differ".into(),
+                    wanted.clone(),
+                    got,
+                ));
             }
         }
-        for (path, wanted) in
-            self.test.expect.files.iter().filter(|(path, it)| !pattern::fits(it, &files[*path]))
+        for (path, wanted) in self
+            .test
+            .expect
+            .files
+            .iter()
+            .filter(|(path, it)| !pattern::fits(it, &files[*path]))
         {
-            let (place, message) =
-                (expect().key("files").key(path).at_key(), format!("the file {path} differs"));
-            self.findings.push(Finding::differs(place, message, wanted.clone(), files[path].clone()));
+            let (place, message) = (
+                expect().key("files").key(path).at_key(),
+                format!("the file {path} differs"),
+            );
+            self.findings.push(Finding::differs(
+                place,
+                message,
+                wanted.clone(),
+                files[path].clone(),
+            ));
         }
     }
 
     fn warn_of_unused(&mut self) {
-        let (test, Observed { account, tools, runs, .. }) = (self.test, self.observed);
+        let (
+            test,
+            Observed {
+                account,
+                tools,
+                runs,
+                ..
+            },
+        ) = (self.test, self.observed);
         let mut warn = |mention: &Mention, error| {
-            self.findings.push(Finding::new(mention.place.clone(), Severity::Warning, error));
+            self.findings.push(Finding::new(
+                mention.place.clone(),
+                Severity::Warning,
+                error,
+            ));
         };
         for (index, mock) in test.mocks.iter().enumerate() {
-            let (name, was_called) = (&mock.tool.name, runs.iter().any(|seen| mock.tool.names(&seen.callee)));
+            let (name, was_called) = (
+                &mock.tool.name,
+                runs.iter().any(|seen| mock.tool.names(&seen.callee)),
+            );
             match (account.used.get(&index), &mock.act) {
                 (None, _) => {
-                    let ids = tools.iter().filter_map(|tool| tool.as_str().rsplit('.').next());
-                    let meant =
-                        suggest::did_you_mean(name.as_str(), tools.iter().map(Name::as_str).chain(ids));
+                    let ids = tools
+                        .iter()
+                        .filter_map(|tool| tool.as_str().rsplit('.').next());
+                    let meant = suggest::did_you_mean(
+                        name.as_str(),
+                        tools.iter().map(Name::as_str).chain(ids),
+                    );
                     let meant = meant.filter(|_| !was_called);
                     // After a fault the run did not get as far as it would have.
                     if account.faults.is_empty() || meant.is_some() {
@@ -258,16 +402,26 @@ impl<'a> Judge<'a> {
                 (Some(given), Act::Converse { replies, .. })
                     if *given < replies.len() && account.faults.is_empty() =>
                 {
-                    let error =
-                        Error::failed(format!("{name} took only {given} of its {} replies", replies.len()));
+                    let error = Error::failed(format!(
+                        "{name} took only {given} of its {} replies",
+                        replies.len()
+                    ));
                     warn(&mock.tool, error.hint("remove the rest"));
                 }
                 _ => {}
             }
         }
-        for decided in test.approve.iter().chain(&test.deny).filter(|_| account.faults.is_empty()) {
+        for decided in test
+            .approve
+            .iter()
+            .chain(&test.deny)
+            .filter(|_| account.faults.is_empty())
+        {
             if !account.asked.iter().any(|callee| decided.names(callee)) {
-                warn(decided, Error::failed(format!("{} never asked for approval", decided.name)));
+                warn(
+                    decided,
+                    Error::failed(format!("{} never asked for approval", decided.name)),
+                );
             }
         }
     }
@@ -275,19 +429,26 @@ impl<'a> Judge<'a> {
 
 /// A call that the gate held back was not made, unless the test asks how it ended.
 fn is_about(call: &ExpectedCall, seen: &Seen) -> bool {
-    let asks_how = call.aspects.contains_key(&Aspect::Status) || call.aspects.contains_key(&Aspect::Error);
+    let asks_how =
+        call.aspects.contains_key(&Aspect::Status) || call.aspects.contains_key(&Aspect::Error);
     call.tool.names(&seen.callee) && (seen.has_started || asks_how)
 }
 
 fn is_match(call: &ExpectedCall, seen: &Seen) -> bool {
-    call.tool.names(&seen.callee) && call.aspects.iter().all(|(aspect, wanted)| holds(*aspect, wanted, seen))
+    call.tool.names(&seen.callee)
+        && call
+            .aspects
+            .iter()
+            .all(|(aspect, wanted)| holds(*aspect, wanted, seen))
 }
 
 fn holds(aspect: Aspect, wanted: &Value, seen: &Seen) -> bool {
     let got = seen.get(aspect);
     match (aspect, wanted) {
         // What was never made must not pass for lacking something.
-        (Aspect::Prompt | Aspect::Card | Aspect::Command, Value::Object(_)) if got.is_null() => false,
+        (Aspect::Prompt | Aspect::Card | Aspect::Command, Value::Object(_)) if got.is_null() => {
+            false
+        }
         (Aspect::SystemPrompt, Value::Object(_)) if seen.get(Aspect::Prompt).is_null() => false,
         (Aspect::With | Aspect::Request, _) => pattern::fits(wanted, &like(wanted, got)),
         (Aspect::Error, Value::String(_) | Value::Number(_)) => {
@@ -299,7 +460,9 @@ fn holds(aspect: Aspect, wanted: &Value, seen: &Seen) -> bool {
 
 /// Of a map, only the keys that the test asks about.
 fn like(wanted: &Value, got: &Value) -> Value {
-    let (Value::Object(wanted), Value::Object(got)) = (wanted, got) else { return got.clone() };
+    let (Value::Object(wanted), Value::Object(got)) = (wanted, got) else {
+        return got.clone();
+    };
     let entry = |key: &String| (key.clone(), got.get(key).cloned().unwrap_or_default());
     wanted.keys().map(entry).collect::<Object>().into()
 }

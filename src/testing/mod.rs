@@ -62,7 +62,10 @@ pub struct Difference {
 /// In the order of the files.
 pub fn cases(files: &TestFiles) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
-    for readings in files.readings.chunk_by(|one, next| one.document.file == next.document.file) {
+    for readings in files
+        .readings
+        .chunk_by(|one, next| one.document.file == next.document.file)
+    {
         for (index, reading) in readings.iter().enumerate() {
             let stem = stem_of(&reading.document.file);
             let name = match &reading.name {
@@ -70,19 +73,29 @@ pub fn cases(files: &TestFiles) -> Vec<Case<'_>> {
                 None if readings.len() > 1 => format!("{stem} #{}", index + 1),
                 None => stem.to_owned(),
             };
-            cases.push(Case { stem, name, source: Ok(reading) });
+            cases.push(Case {
+                stem,
+                name,
+                source: Ok(reading),
+            });
         }
     }
     for problem in &files.problems {
         let stem = stem_of(&problem.file);
-        cases.push(Case { stem, name: stem.to_owned(), source: Err(problem) });
+        cases.push(Case {
+            stem,
+            name: stem.to_owned(),
+            source: Err(problem),
+        });
     }
     cases.sort_by_key(|case| case.stem);
     cases
 }
 
 fn stem_of(file: &str) -> &str {
-    let below = file.split_once(&format!("{FOLDER}/")).map_or(file, |(_, below)| below);
+    let below = file
+        .split_once(&format!("{FOLDER}/"))
+        .map_or(file, |(_, below)| below);
     below.rsplit_once('.').map_or(below, |(stem, _)| stem)
 }
 
@@ -90,10 +103,15 @@ impl Case<'_> {
     /// What picks it on the command line: its file, a folder above that, its name, or what it tests.
     pub fn handles(&self) -> Vec<&str> {
         let reading = self.source.ok();
-        let subject = reading.and_then(|it| it.test.as_ref()?.subject()).map(|name| name.as_str());
+        let subject = reading
+            .and_then(|it| it.test.as_ref()?.subject())
+            .map(|name| name.as_str());
         let paths = [self.stem, self.file()].map(|path| std::path::Path::new(path).ancestors());
-        let paths =
-            paths.into_iter().flatten().filter_map(|path| path.to_str()).filter(|path| !path.is_empty());
+        let paths = paths
+            .into_iter()
+            .flatten()
+            .filter_map(|path| path.to_str())
+            .filter(|path| !path.is_empty());
         paths
             .chain([self.name.as_str()])
             .chain(reading.and_then(|it| it.name.as_deref()))
@@ -102,16 +120,23 @@ impl Case<'_> {
     }
 
     fn file(&self) -> &str {
-        self.source.map_or_else(|problem| &problem.file, |reading| &reading.document.file)
+        self.source
+            .map_or_else(|problem| &problem.file, |reading| &reading.document.file)
     }
 
     pub fn run(&self, bench: &Bench, stop: &Stop) -> Verdict {
-        let (start, plain) =
-            (Instant::now(), |it: &Problem| Remark { problem: it.clone(), difference: None, mock: None });
+        let (start, plain) = (Instant::now(), |it: &Problem| Remark {
+            problem: it.clone(),
+            difference: None,
+            mock: None,
+        });
         let findings: Vec<Remark> = match self.source {
             Err(problem) => vec![plain(problem)],
             Ok(reading) => {
-                let found = reading.test.iter().flat_map(|test| findings_of(test, bench, stop));
+                let found = reading
+                    .test
+                    .iter()
+                    .flat_map(|test| findings_of(test, bench, stop));
                 reading
                     .problems
                     .iter()
@@ -133,8 +158,11 @@ impl Case<'_> {
 /// The tests that a workspace has, or those that come with its built-ins, with their names checked.
 pub fn load(bench: &Bench, are_built_in: bool) -> TestFiles {
     let known: Known = bench.definitions.known();
-    let mut files =
-        if are_built_in { TestFiles::built_in(&known) } else { TestFiles::read(&bench.workspace.root) };
+    let mut files = if are_built_in {
+        TestFiles::built_in(&known)
+    } else {
+        TestFiles::read(&bench.workspace.root)
+    };
     files.check_names(&known);
     files
 }

@@ -37,7 +37,12 @@ pub struct Seen {
 }
 
 impl Observed {
-    pub fn gather(test: &Test, session: &Session, roots: Vec<Root>, account: Account) -> Result<Self> {
+    pub fn gather(
+        test: &Test,
+        session: &Session,
+        roots: Vec<Root>,
+        account: Account,
+    ) -> Result<Self> {
         let mut runs = Vec::new();
         for root in roots {
             match root {
@@ -50,8 +55,16 @@ impl Observed {
                         runs.push(Seen::of(session, &root, run, &account)?);
                     }
                 }
-                Root::Refused { tool, trigger, input, error } => runs.push(Seen {
-                    callee: Callee { name: tool, step_of: None },
+                Root::Refused {
+                    tool,
+                    trigger,
+                    input,
+                    error,
+                } => runs.push(Seen {
+                    callee: Callee {
+                        name: tool,
+                        step_of: None,
+                    },
                     aspects: Aspects::from([
                         (Aspect::Trigger, json!(trigger)),
                         (Aspect::With, input.into()),
@@ -74,21 +87,37 @@ impl Observed {
         let mask = Mask::of(session)?;
         let read = |name: &String| {
             let path = session.workspace.path(name);
-            let content =
-                || text::read(&path, limits::VALUE_BYTES).unwrap_or_else(|error| format!("({error})"));
-            (name.clone(), path.exists().then(|| mask.text(&content())).into())
+            let content = || {
+                text::read(&path, limits::VALUE_BYTES).unwrap_or_else(|error| format!("({error})"))
+            };
+            (
+                name.clone(),
+                path.exists().then(|| mask.text(&content())).into(),
+            )
         };
         let files = test.expect.files.keys().map(read).collect();
         let tools = runs.iter().map(|seen| seen.callee.name.clone()).collect();
-        Ok(Self { runs, account, notes: json!(notes), files, tools })
+        Ok(Self {
+            runs,
+            account,
+            notes: json!(notes),
+            files,
+            tools,
+        })
     }
 }
 
 impl Seen {
     fn of(session: &Session, root: &Run, run: &Run, account: &Account) -> Result<Self> {
         let store = &session.store;
-        let is_own_step = run.parent_run_id == Some(root.run_id) && store.tool(&run.tool_name)?.is_none();
-        let card = run.card_id.as_ref().map(|id| session.journal()?.card_content(id)).transpose()?.flatten();
+        let is_own_step =
+            run.parent_run_id == Some(root.run_id) && store.tool(&run.tool_name)?.is_none();
+        let card = run
+            .card_id
+            .as_ref()
+            .map(|id| session.journal()?.card_content(id))
+            .transpose()?
+            .flatten();
         let mut aspects = Aspects::from([
             (Aspect::Trigger, json!(run.trigger_name)),
             (Aspect::With, json!(run.scope)),
@@ -100,7 +129,13 @@ impl Seen {
             (Aspect::Card, json!(card)),
         ]);
         aspects.extend(prompts(store, run)?);
-        aspects.extend(account.effects.get(&run.run_id).cloned().unwrap_or_default());
+        aspects.extend(
+            account
+                .effects
+                .get(&run.run_id)
+                .cloned()
+                .unwrap_or_default(),
+        );
         Ok(Self {
             callee: Callee {
                 name: run.tool_name.clone(),
@@ -111,7 +146,10 @@ impl Seen {
             is_root: run.run_id == root.run_id,
             has_started: run.started_at.is_some(),
             has_effect: account.effects.contains_key(&run.run_id),
-            awaits_decision: store.approvals_of(run.run_id)?.pop().is_some_and(|it| it.decision.is_none()),
+            awaits_decision: store
+                .approvals_of(run.run_id)?
+                .pop()
+                .is_some_and(|it| it.decision.is_none()),
         })
     }
 
@@ -123,12 +161,20 @@ impl Seen {
 /// How the run's last attempt opened its conversation.
 pub fn prompts(store: &Store, run: &Run) -> Result<Aspects> {
     let mut prompts = Aspects::new();
-    for stored in
-        store.messages(run.run_id)?.into_iter().filter(|it| it.attempt == run.attempts && !it.remembered)
+    for stored in store
+        .messages(run.run_id)?
+        .into_iter()
+        .filter(|it| it.attempt == run.attempts && !it.remembered)
     {
         match stored.message {
-            Message::System { content } => _ = prompts.entry(Aspect::SystemPrompt).or_insert(content.into()),
-            Message::User { content } => _ = prompts.entry(Aspect::Prompt).or_insert(content.into()),
+            Message::System { content } => {
+                _ = prompts
+                    .entry(Aspect::SystemPrompt)
+                    .or_insert(content.into())
+            }
+            Message::User { content } => {
+                _ = prompts.entry(Aspect::Prompt).or_insert(content.into())
+            }
             Message::Assistant(_) | Message::Tool(_) => break,
         }
     }

@@ -44,12 +44,18 @@ struct Recorder<'a> {
 
 pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
     let (store, id) = (&session.store, run.run_id.short());
-    let origin: Origin = store.origin(run.cid)?.unwrap_or_else(|| Origin::manual(&session.workspace));
+    let origin: Origin = store
+        .origin(run.cid)?
+        .unwrap_or_else(|| Origin::manual(&session.workspace));
     let obstacle = match run.status {
         Status::Queued | Status::Running | Status::Cancelled | Status::Interrupted => {
             Some(format!("it is {}", run.status))
         }
-        _ if origin.turn.as_ref().is_some_and(|turn| turn.message.is_some()) => {
+        _ if origin
+            .turn
+            .as_ref()
+            .is_some_and(|turn| turn.message.is_some()) =>
+        {
             Some("it is a turn of `tools talk`".into())
         }
         _ if origin.cleans_up_after.is_some() => Some("it is the finally of another run".into()),
@@ -82,19 +88,33 @@ pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
         recorder.follow(&observed);
     }
     let text = recorder.text()?;
-    Ok(Recording { failures: replay(&text, &bench, stop)?.0, text })
+    Ok(Recording {
+        failures: replay(&text, &bench, stop)?.0,
+        text,
+    })
 }
 
 /// Nothing in a recording is let run, so this has no effect.
 fn replay(text: &str, bench: &Bench, stop: &Stop) -> Result<(Vec<String>, Option<Observed>)> {
     let reading = read_tests("", text).pop().ok_or_else(Error::own_fault)?;
     let Some(test) = &reading.test else {
-        return Ok((reading.problems.into_iter().map(|problem| problem.message).collect(), None));
+        return Ok((
+            reading
+                .problems
+                .into_iter()
+                .map(|problem| problem.message)
+                .collect(),
+            None,
+        ));
     };
     let observed = try_out(test, bench, stop)?;
-    let errors =
-        judge::judge(test, &observed).into_iter().filter(|finding| finding.severity == Severity::Error);
-    Ok((errors.map(|finding| finding.error.message).collect(), Some(observed)))
+    let errors = judge::judge(test, &observed)
+        .into_iter()
+        .filter(|finding| finding.severity == Severity::Error);
+    Ok((
+        errors.map(|finding| finding.error.message).collect(),
+        Some(observed),
+    ))
 }
 
 impl<'a> Recorder<'a> {
@@ -107,9 +127,14 @@ impl<'a> Recorder<'a> {
         // An inline step has no definition of its own, and is a command.
         let tool = store.tool(&run.tool_name)?.map(|entry| entry.definition);
         let children = run.children.as_deref().unwrap_or_default();
-        let falls_back = children.iter().any(|call| call.call.as_deref() == Some(Run::FALLBACK_CALL));
+        let falls_back = children
+            .iter()
+            .any(|call| call.call.as_deref() == Some(Run::FALLBACK_CALL));
         self.has_fallen_back |= falls_back;
-        let (mut is_whole, mut call) = (false, entries(json!({"tool": run.tool_name, "with": run.scope})));
+        let (mut is_whole, mut call) = (
+            false,
+            entries(json!({"tool": run.tool_name, "with": run.scope})),
+        );
         match tool.as_ref().map(|tool| (tool, &tool.action)) {
             _ if run.status == Status::Skipped => {
                 is_whole = !is_root;
@@ -117,7 +142,8 @@ impl<'a> Recorder<'a> {
             }
             Some((_, Action::Steps(_))) => {}
             // The test's own journal takes the card.
-            Some((_, Action::Query(query))) if query.database.is_none() && run.card_id.is_some() => {}
+            Some((_, Action::Query(query)))
+                if query.database.is_none() && run.card_id.is_some() => {}
             _ if falls_back => {}
             // The rows that it read are not on record, and by now it has often changed them.
             Some((_, Action::Transform(transform))) if transform.query.is_some() && !is_root => {
@@ -127,25 +153,46 @@ impl<'a> Recorder<'a> {
             Some((tool, _)) if tool.uses_model() => {
                 self.note_conversations(run, tool)?;
                 call.extend(
-                    observed::prompts(store, run)?.into_iter().map(|(key, it)| (key.to_string(), it)),
+                    observed::prompts(store, run)?
+                        .into_iter()
+                        .map(|(key, it)| (key.to_string(), it)),
                 );
             }
             _ if run.status == Status::AwaitingApproval => {}
             _ => {
-                let own_work = (!is_root && !children.is_empty()).then(|| ("own_work".into(), true.into()));
-                self.mocks.push((run, ending(run).into_iter().chain(own_work).collect()));
+                let own_work =
+                    (!is_root && !children.is_empty()).then(|| ("own_work".into(), true.into()));
+                self.mocks
+                    .push((run, ending(run).into_iter().chain(own_work).collect()));
             }
         }
         self.calls.extend((!is_root).then_some((run, call)));
-        children.iter().filter(|_| !is_whole).try_for_each(|child| self.visit(child))
+        children
+            .iter()
+            .filter(|_| !is_whole)
+            .try_for_each(|child| self.visit(child))
     }
 
     fn note_approval(&mut self, run: &'a Run) -> Result<()> {
-        let Some(request) = self.session.store.approvals_of(run.run_id)?.pop() else { return Ok(()) };
+        let Some(request) = self.session.store.approvals_of(run.run_id)?.pop() else {
+            return Ok(());
+        };
         match request.decision.map(|decision| decision.verdict) {
             None => self.parked.push(&run.tool_name),
-            Some(Verdict::Approved) => _ = self.decided.entry("approve").or_default().insert(&run.tool_name),
-            Some(_) => _ = self.decided.entry("deny").or_default().insert(&run.tool_name),
+            Some(Verdict::Approved) => {
+                _ = self
+                    .decided
+                    .entry("approve")
+                    .or_default()
+                    .insert(&run.tool_name)
+            }
+            Some(_) => {
+                _ = self
+                    .decided
+                    .entry("deny")
+                    .or_default()
+                    .insert(&run.tool_name)
+            }
         }
         Ok(())
     }
@@ -165,46 +212,85 @@ impl<'a> Recorder<'a> {
                 .filter(|it| it.attempt == attempt && !it.remembered)
                 .map(|it| &it.message)
                 .collect();
-            let mut replies: Vec<Value> =
-                own.iter().filter_map(|message| message.reply()).map(reply).collect();
+            let mut replies: Vec<Value> = own
+                .iter()
+                .filter_map(|message| message.reply())
+                .map(reply)
+                .collect();
             let has_failed = attempt < run.attempts || run.status.is_failure();
             if has_failed && own.last().is_none_or(|last| last.reply().is_none()) {
-                replies.push(json!({"error": run.error.as_deref().unwrap_or("the service failed")}));
+                replies
+                    .push(json!({"error": run.error.as_deref().unwrap_or("the service failed")}));
             }
             let rows = rows.as_ref().map(|rows| ("rows".into(), json!(rows)));
-            self.mocks.push((run, rows.into_iter().chain([("replies".into(), replies.into())]).collect()));
+            self.mocks.push((
+                run,
+                rows.into_iter()
+                    .chain([("replies".into(), replies.into())])
+                    .collect(),
+            ));
         }
         Ok(())
     }
 
     fn rows_now(&self, run: &Run, action: &TransformAction) -> Result<Vec<Object>> {
-        let Some(sql) = &action.query else { return Ok(Vec::new()) };
+        let Some(sql) = &action.query else {
+            return Ok(Vec::new());
+        };
         let (workspace, &Origin { today, zone, .. }) = (&self.session.workspace, &self.origin);
-        let caller = Caller { root_tool: run.tool_name.clone(), today, zone, event_depth: 0 };
-        let script =
-            Script { sql, parameters: &run.scope, may_write: false, premise: None, stop: self.stop, caller };
-        let mut variables = crate::domain::Variables::default()
-            .with("vars", &workspace.with_vars(&self.origin.vars).settings.vars);
-        run.scope.iter().for_each(|(name, value)| variables.set(name, value));
+        let caller = Caller {
+            root_tool: run.tool_name.clone(),
+            today,
+            zone,
+            event_depth: 0,
+        };
+        let script = Script {
+            sql,
+            parameters: &run.scope,
+            may_write: false,
+            premise: None,
+            stop: self.stop,
+            caller,
+        };
+        let mut variables = crate::domain::Variables::default().with(
+            "vars",
+            &workspace.with_vars(&self.origin.vars).settings.vars,
+        );
+        run.scope
+            .iter()
+            .for_each(|(name, value)| variables.set(name, value));
         variables.set_env(workspace.env_view(false));
         let outcome = match &action.database {
             Some(path) => sql::run_on_file(&workspace.path(&path.render(&variables)?), &script),
             None => self.session.mirrored_journal()?.run_alone(&script),
         };
-        Ok(outcome.map_err(|error| error.within(format!("the query of {}", run.tool_name)))?.rows)
+        Ok(outcome
+            .map_err(|error| error.within(format!("the query of {}", run.tool_name)))?
+            .rows)
     }
 
     /// Calls that ran side by side take the order that a test gives them, and a mock that it does not reach goes.
     fn follow(&mut self, observed: &Observed) {
-        let mut replayed: Vec<_> = observed.runs.iter().filter(|seen| !seen.is_root).map(Some).collect();
+        let mut replayed: Vec<_> = observed
+            .runs
+            .iter()
+            .filter(|seen| !seen.is_root)
+            .map(Some)
+            .collect();
         let mut placed = Vec::new();
         for (run, mut call) in self.calls.drain(..) {
             let is_same = |it: &&Seen| {
-                it.callee.name == run.tool_name && it.get(Aspect::With).as_object() == Some(&run.scope)
+                it.callee.name == run.tool_name
+                    && it.get(Aspect::With).as_object() == Some(&run.scope)
             };
-            let position = replayed.iter().position(|seen| seen.as_ref().is_some_and(is_same));
+            let position = replayed
+                .iter()
+                .position(|seen| seen.as_ref().is_some_and(is_same));
             call.extend(
-                position.and_then(|position| replayed[position].take()).map(outgoing).unwrap_or_default(),
+                position
+                    .and_then(|position| replayed[position].take())
+                    .map(outgoing)
+                    .unwrap_or_default(),
             );
             placed.push((position.unwrap_or(usize::MAX), (run, call)));
         }
@@ -213,21 +299,31 @@ impl<'a> Recorder<'a> {
         self.outgoing = observed.runs.first().map(outgoing).unwrap_or_default();
         if observed.account.faults.is_empty() {
             let mut indexes = 0..;
-            self.mocks
-                .retain(|_| indexes.next().is_some_and(|index| observed.account.used.contains_key(&index)));
+            self.mocks.retain(|_| {
+                indexes
+                    .next()
+                    .is_some_and(|index| observed.account.used.contains_key(&index))
+            });
         }
     }
 
     /// Where a tool was called with several inputs, each mock says which it is for.
     fn mocks_by_tool(&self) -> Object {
         let mut by_tool = Object::new();
-        for own in self.mocks.chunk_by(|(one, _), (next, _)| one.tool_name == next.tool_name) {
+        for own in self
+            .mocks
+            .chunk_by(|(one, _), (next, _)| one.tool_name == next.tool_name)
+        {
             let has_one_input = own.iter().all(|(run, _)| run.scope == own[0].0.scope);
             let written = |(run, mock): &(&Run, Object)| {
                 let with = (!has_one_input).then(|| ("with".into(), json!(run.scope)));
                 Value::Object(with.into_iter().chain(mock.clone()).collect())
             };
-            let mocks = if let [only] = own { written(only) } else { own.iter().map(written).collect() };
+            let mocks = if let [only] = own {
+                written(only)
+            } else {
+                own.iter().map(written).collect()
+            };
             by_tool.insert(own[0].0.tool_name.to_string(), mocks);
         }
         by_tool
@@ -258,11 +354,18 @@ impl<'a> Recorder<'a> {
         }));
         expect.extend(is_whole.then(|| ("output".into(), root.output.clone())));
         expect.extend(
-            observed::prompts(&self.session.store, root)?.into_iter().map(|(key, it)| (key.to_string(), it)),
+            observed::prompts(&self.session.store, root)?
+                .into_iter()
+                .map(|(key, it)| (key.to_string(), it)),
         );
         expect.extend(self.outgoing.clone());
-        let brief =
-            |(_, call): &(&Run, Object)| if call.len() == 1 { call["tool"].clone() } else { json!(call) };
+        let brief = |(_, call): &(&Run, Object)| {
+            if call.len() == 1 {
+                call["tool"].clone()
+            } else {
+                json!(call)
+            }
+        };
         expect.insert("calls".into(), self.calls.iter().map(brief).collect());
         test.insert("expect".into(), expect.into());
         // A secret may have been declared since, and rows come straight from their database.
@@ -295,7 +398,9 @@ fn outgoing(seen: &Seen) -> Object {
 
 /// Without what is null or empty.
 fn entries(map: Value) -> Object {
-    let Value::Object(mut entries) = map else { return Object::new() };
+    let Value::Object(mut entries) = map else {
+        return Object::new();
+    };
     entries.retain(|_, value| !value.is_null() && *value != json!({}));
     entries
 }
@@ -315,7 +420,8 @@ fn reply(reply: &Reply) -> Value {
         return reply.content.as_str().into();
     }
     let call = |call: &crate::domain::ToolCall| {
-        let tool = Name::from_wire(&call.name, []).map_or_else(|| call.name.clone(), |name| name.to_string());
+        let tool = Name::from_wire(&call.name, [])
+            .map_or_else(|| call.name.clone(), |name| name.to_string());
         entries(json!({"tool": tool, "with": call.arguments}))
     };
     let calls: Vec<Object> = reply.tool_calls.iter().map(call).collect();

@@ -36,11 +36,19 @@ pub struct Scratch {
 
 impl Bench {
     pub fn new(workspace: Workspace) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("tools-test-").tempdir().context(cannot_make)?;
+        let folder = tempfile::Builder::new()
+            .prefix("tools-test-")
+            .tempdir()
+            .context(cannot_make)?;
         let session = Session::in_memory(workspace.for_test(folder.path().to_owned()))?;
         session.sync()?;
         let graph = session.store.back_up_into(folder.path())?;
-        Ok(Self { definitions: Files::read(&workspace.root), workspace, graph, folder })
+        Ok(Self {
+            definitions: Files::read(&workspace.root),
+            workspace,
+            graph,
+            folder,
+        })
     }
 
     pub(super) fn scratch(&self, test: &Test) -> Result<Scratch> {
@@ -52,23 +60,39 @@ impl Bench {
         std::fs::copy(&self.graph, Store::file_in(&workspace.state_dir)).context(cannot_make)?;
         if let Some(files) = &world.files {
             workspace.root = top.join("work");
-            self.furnish(&workspace.root, files).context(|| "cannot make the test's files".into())?;
+            self.furnish(&workspace.root, files)
+                .context(|| "cannot make the test's files".into())?;
         }
         // Not the machine's, which would give another verdict in CI.
-        workspace.zone = world.timezone.or(workspace.settings.timezone).unwrap_or(Zone::UTC);
-        let now = world.now.map_or_else(clock::now, |moment| moment.in_zone(workspace.zone));
-        let today = world.today.unwrap_or(now.with_timezone(&workspace.zone).date_naive());
+        workspace.zone = world
+            .timezone
+            .or(workspace.settings.timezone)
+            .unwrap_or(Zone::UTC);
+        let now = world
+            .now
+            .map_or_else(clock::now, |moment| moment.in_zone(workspace.zone));
+        let today = world
+            .today
+            .unwrap_or(now.with_timezone(&workspace.zone).date_naive());
         // For a `tools` that one of its commands starts.
         let inherited = [
             ("TOOLS_STATE_DIR", workspace.state_dir.display().to_string()),
             ("TOOLS_NOW", clock::format_timestamp(now)),
         ];
         let settings = &mut workspace.settings;
-        settings.env.extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
+        settings
+            .env
+            .extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
         settings.env.extend(world.env.clone());
         settings.vars.extend(world.vars.clone());
         let session = Session::open(workspace)?;
-        let scratch = Scratch { session, now, today, _clock: clock::Shift::to(now), _folder: folder };
+        let scratch = Scratch {
+            session,
+            now,
+            today,
+            _clock: clock::Shift::to(now),
+            _folder: folder,
+        };
         scratch.fill_journal(test).map(|()| scratch)
     }
 
@@ -88,9 +112,11 @@ impl Bench {
             }
         }
         let folders = Kind::ALL.iter().map(|kind| kind.folder());
-        folders.filter(|folder| self.workspace.root.join(folder).exists()).try_for_each(|folder| {
-            std::os::unix::fs::symlink(self.workspace.root.join(folder), root.join(folder))
-        })
+        folders
+            .filter(|folder| self.workspace.root.join(folder).exists())
+            .try_for_each(|folder| {
+                std::os::unix::fs::symlink(self.workspace.root.join(folder), root.join(folder))
+            })
     }
 }
 
@@ -103,28 +129,63 @@ impl Scratch {
         let journal = self.session.journal()?;
         for (index, note) in world.notes.iter().enumerate() {
             let new = NewNote {
-                date: note.date.as_ref().map_or(Ok(self.today), |day| date::parse(day, self.today))?,
+                date: note
+                    .date
+                    .as_ref()
+                    .map_or(Ok(self.today), |day| date::parse(day, self.today))?,
                 content: note.content.trim_end_matches('\n').to_owned(),
-                entry_type: if note.is_voice { EntryType::Voice } else { EntryType::Text },
+                entry_type: if note.is_voice {
+                    EntryType::Voice
+                } else {
+                    EntryType::Text
+                },
                 tags: note.tags.clone(),
                 metadata: note.metadata.clone(),
                 created_at: self.now,
             };
-            let id = note.id.clone().unwrap_or_else(|| format!("note-{}", index + 1));
-            journal.add_note_as(&id, &new).map_err(|error| error.within("notes"))?;
+            let id = note
+                .id
+                .clone()
+                .unwrap_or_else(|| format!("note-{}", index + 1));
+            journal
+                .add_note_as(&id, &new)
+                .map_err(|error| error.within("notes"))?;
         }
         let Some(sql) = &world.sql else { return Ok(()) };
         let zone = self.session.workspace.zone;
         // The cards that it writes are those of the tool under test.
-        let root_tool = test.subject().cloned().map_or_else(|| Name::parse("test"), Ok)?;
-        let caller = Caller { root_tool, today: self.today, zone, event_depth: 0 };
-        let (parameters, stop) =
-            (&Object::new(), &Stop::on_next_signal().with_timeout(Some(crate::limits::TEST_TIME)));
-        let script = Script { sql, parameters, may_write: true, premise: None, stop, caller };
-        journal.run_alone(&script).map(drop).map_err(|error| error.within("sql"))
+        let root_tool = test
+            .subject()
+            .cloned()
+            .map_or_else(|| Name::parse("test"), Ok)?;
+        let caller = Caller {
+            root_tool,
+            today: self.today,
+            zone,
+            event_depth: 0,
+        };
+        let (parameters, stop) = (
+            &Object::new(),
+            &Stop::on_next_signal().with_timeout(Some(crate::limits::TEST_TIME)),
+        );
+        let script = Script {
+            sql,
+            parameters,
+            may_write: true,
+            premise: None,
+            stop,
+            caller,
+        };
+        journal
+            .run_alone(&script)
+            .map(drop)
+            .map_err(|error| error.within("sql"))
     }
 }
 
 fn cannot_make() -> String {
-    format!("cannot make scratch state in {}", std::env::temp_dir().display())
+    format!(
+        "cannot make scratch state in {}",
+        std::env::temp_dir().display()
+    )
 }

@@ -5,7 +5,9 @@ use serde_json::Value;
 
 use super::scratch::Scratch;
 use crate::domain::test::{Start, Test};
-use crate::domain::{Cause, Causes, Event, Kind, Name, Object, Run, Schedule, Trigger, builtin_events};
+use crate::domain::{
+    Cause, Causes, Event, Kind, Name, Object, Run, Schedule, Trigger, builtin_events,
+};
 use crate::error::{Code, Error, Result};
 use crate::events;
 use crate::mask::Mask;
@@ -30,14 +32,30 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
     let run = |request: Request| {
         // Nothing of the shell that runs the tests, or of a run that started it.
         let caller_dir = session.workspace.root.to_str().map(str::to_owned);
-        let origin = Origin { now: scratch.now, causes: Causes::default(), caller_dir, ..request.origin };
-        let origin = Origin { jobs: Some(1), lock_holders: Vec::new(), ..origin };
-        let (tool, trigger, input) = (request.tool.clone(), origin.trigger.clone(), request.input.clone());
+        let origin = Origin {
+            now: scratch.now,
+            causes: Causes::default(),
+            caller_dir,
+            ..request.origin
+        };
+        let origin = Origin {
+            jobs: Some(1),
+            lock_holders: Vec::new(),
+            ..origin
+        };
+        let (tool, trigger, input) = (
+            request.tool.clone(),
+            origin.trigger.clone(),
+            request.input.clone(),
+        );
         match pipeline::prepare(session, Request { origin, ..request }) {
             Ok(prepared) => Ok(Root::Ran(prepared.try_out(trial, stop)?.into())),
-            Err(error) if error.code == Code::InvalidInput => {
-                Ok(Root::Refused { tool, trigger, input, error: error.without_flags() })
-            }
+            Err(error) if error.code == Code::InvalidInput => Ok(Root::Refused {
+                tool,
+                trigger,
+                input,
+                error: error.without_flags(),
+            }),
             Err(error) => Err(error),
         }
     };
@@ -45,41 +63,84 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
         Ok(request) => run(request),
         Err(error) => {
             let (tool, trigger) = (trigger.invokes.clone(), Some(trigger.name.clone()));
-            Ok(Root::Refused { tool, trigger, input: Object::new(), error: Mask::of(session)?.error(error) })
+            Ok(Root::Refused {
+                tool,
+                trigger,
+                input: Object::new(),
+                error: Mask::of(session)?.error(error),
+            })
         }
     };
     match &test.start {
         Start::Tool { tool, input } => {
-            let origin = Origin { today: scratch.today, ..Origin::manual(&session.workspace) };
-            Ok(vec![run(Request { is_typed: true, ..Request::new(tool.clone(), input.clone(), origin) })?])
+            let origin = Origin {
+                today: scratch.today,
+                ..Origin::manual(&session.workspace)
+            };
+            Ok(vec![run(Request {
+                is_typed: true,
+                ..Request::new(tool.clone(), input.clone(), origin)
+            })?])
         }
         Start::Slot { trigger: only } => {
-            let slot = scratch.now.duration_trunc(TimeDelta::minutes(1)).unwrap_or(scratch.now);
+            let slot = scratch
+                .now
+                .duration_trunc(TimeDelta::minutes(1))
+                .unwrap_or(scratch.now);
             let is_due = |trigger: &Trigger| {
-                let Cause::Schedule { cron, timezone, .. } = &trigger.cause else { return false };
-                let (zone, before) =
-                    (timezone.unwrap_or(session.workspace.zone), slot - TimeDelta::seconds(1));
-                Schedule::parse(cron).is_ok_and(|schedule| schedule.after(before, zone).next() == Some(slot))
+                let Cause::Schedule { cron, timezone, .. } = &trigger.cause else {
+                    return false;
+                };
+                let (zone, before) = (
+                    timezone.unwrap_or(session.workspace.zone),
+                    slot - TimeDelta::seconds(1),
+                );
+                Schedule::parse(cron)
+                    .is_ok_and(|schedule| schedule.after(before, zone).next() == Some(slot))
             };
-            let all = session.store.triggers()?.into_iter().map(|entry| entry.definition);
+            let all = session
+                .store
+                .triggers()?
+                .into_iter()
+                .map(|entry| entry.definition);
             let due = firing(session, all.filter(is_due).collect(), only.as_ref())?;
-            due.iter().map(|trigger| fire(trigger, Firing::Slot(slot))).collect()
+            due.iter()
+                .map(|trigger| fire(trigger, Firing::Slot(slot)))
+                .collect()
         }
-        Start::Event { name, trigger: only, payload, headers } => {
+        Start::Event {
+            name,
+            trigger: only,
+            payload,
+            headers,
+        } => {
             let event = event(session, name.as_deref(), only.as_ref(), payload)?;
-            let event = Event { headers: headers.clone(), created_at: scratch.now, ..event };
+            let event = Event {
+                headers: headers.clone(),
+                created_at: scratch.now,
+                ..event
+            };
             let fire = |trigger: &Trigger| {
                 let mut event = event.clone();
-                event.payload.extend(trigger.throttle.map(|_| ("held_back".to_owned(), 0.into())));
+                event
+                    .payload
+                    .extend(trigger.throttle.map(|_| ("held_back".to_owned(), 0.into())));
                 fire(trigger, Firing::of(&event))
             };
-            firing(session, events::listeners(session, &event)?, only.as_ref())?.iter().map(fire).collect()
+            firing(session, events::listeners(session, &event)?, only.as_ref())?
+                .iter()
+                .map(fire)
+                .collect()
         }
     }
 }
 
 /// A broken trigger is in no list, and so would pass for one that does not fire.
-fn firing(session: &Session, mut triggers: Vec<Trigger>, only: Option<&Name>) -> Result<Vec<Trigger>> {
+fn firing(
+    session: &Session,
+    mut triggers: Vec<Trigger>,
+    only: Option<&Name>,
+) -> Result<Vec<Trigger>> {
     let problems = match only {
         Some(name) => session.store.problems_of(Kind::Trigger, name)?,
         None => session.store.problems(Kind::Trigger)?,
@@ -96,22 +157,41 @@ fn firing(session: &Session, mut triggers: Vec<Trigger>, only: Option<&Name>) ->
 }
 
 /// A built-in event has all of its keys, with null for those that the test leaves out.
-fn event(session: &Session, name: Option<&str>, trigger: Option<&Name>, payload: &Object) -> Result<Event> {
-    let Some(name) = name else { return to_webhook(session, trigger.ok_or_else(Error::own_fault)?, payload) };
-    let keys =
-        builtin_events::BUILT_IN.iter().filter(|event| event.name == name).flat_map(|event| event.payload);
+fn event(
+    session: &Session,
+    name: Option<&str>,
+    trigger: Option<&Name>,
+    payload: &Object,
+) -> Result<Event> {
+    let Some(name) = name else {
+        return to_webhook(session, trigger.ok_or_else(Error::own_fault)?, payload);
+    };
+    let keys = builtin_events::BUILT_IN
+        .iter()
+        .filter(|event| event.name == name)
+        .flat_map(|event| event.payload);
     let blank = keys.map(|key| ((*key).to_owned(), Value::Null));
     events::new_event(name, blank.chain(payload.clone()).collect())
 }
 
 fn to_webhook(session: &Session, name: &Name, payload: &Object) -> Result<Event> {
-    let trigger = session.trigger(name, workspace::WhenBroken::Refuse)?.definition;
+    let trigger = session
+        .trigger(name, workspace::WhenBroken::Refuse)?
+        .definition;
     let (Cause::Event { event, .. }, Some(_)) = (&trigger.cause, &trigger.webhook) else {
-        let key = if trigger.is_for_events() { "event: NAME" } else { "at: TIME" };
+        let key = if trigger.is_for_events() {
+            "event: NAME"
+        } else {
+            "at: TIME"
+        };
         return Err(
-            Error::broken(format!("this test does not say what fires {name}")).hint(format!("add `{key}`"))
+            Error::broken(format!("this test does not say what fires {name}"))
+                .hint(format!("add `{key}`")),
         );
     };
     let event = events::new_event(event.as_deref().unwrap_or("webhook"), payload.clone())?;
-    Ok(Event { hook: Some(name.clone()), ..event })
+    Ok(Event {
+        hook: Some(name.clone()),
+        ..event
+    })
 }

@@ -43,22 +43,33 @@ pub fn with_field(text: &str, path: &[&str], value: Option<&Value>) -> Result<St
     let Some((key, parents)) = path.split_last().filter(|_| expected.is_object()) else {
         return Err(Error::broken("the file does not hold a map of fields"));
     };
-    let parent = parents.iter().fold(&mut expected, |value, key| &mut value[key]);
+    let parent = parents
+        .iter()
+        .fold(&mut expected, |value, key| &mut value[key]);
     match value {
         Some(value) => parent[key] = value.clone(),
-        None => drop(parent.as_object_mut().and_then(|fields| fields.shift_remove(*key))),
+        None => drop(
+            parent
+                .as_object_mut()
+                .and_then(|fields| fields.shift_remove(*key)),
+        ),
     }
     // The smallest edit that gives the right fields, and only those.
     for depth in (0..=path.len()).rev() {
-        let value = path[..depth].iter().try_fold(&expected, |value, key| value.get(key));
+        let value = path[..depth]
+            .iter()
+            .try_fold(&expected, |value, key| value.get(key));
         if let Some(edited) = outline.rewritten(&path[..depth], value)
             && Outline::of(&edited).is_ok_and(|outline| outline.fields() == expected)
         {
             return Ok(edited);
         }
     }
-    Err(Error::broken(format!("cannot set `{}` without disturbing the rest of the file", path.join(".")))
-        .hint("write the file with one top-level field a line, and no anchors"))
+    Err(Error::broken(format!(
+        "cannot set `{}` without disturbing the rest of the file",
+        path.join(".")
+    ))
+    .hint("write the file with one top-level field a line, and no anchors"))
 }
 
 fn has_content(line: &str) -> bool {
@@ -81,42 +92,75 @@ impl<'a> Outline<'a> {
     fn of(text: &'a str) -> Result<Self> {
         let lines: Vec<&str> = text.lines().collect();
         let Some(found) = Document::split("", text).into_iter().next() else {
-            return Ok(Self { end: lines.len(), lines, parsed: None });
+            return Ok(Self {
+                end: lines.len(),
+                lines,
+                parsed: None,
+            });
         };
         let document = Document::whole("", &text[..found.range.end]);
-        let root = document.parse_strictly().map_err(|problem| Error::broken(problem.message))?;
-        Ok(Self { lines, end: document.text.lines().count(), parsed: Some((document, root)) })
+        let root = document
+            .parse_strictly()
+            .map_err(|problem| Error::broken(problem.message))?;
+        Ok(Self {
+            lines,
+            end: document.text.lines().count(),
+            parsed: Some((document, root)),
+        })
     }
 
     fn fields(&self) -> Value {
-        self.parsed.as_ref().map_or_else(|| json!({}), |(_, root)| root.to_json())
+        self.parsed
+            .as_ref()
+            .map_or_else(|| json!({}), |(_, root)| root.to_json())
     }
 
     fn node(&self, path: &[&str]) -> Option<&Node> {
-        path.iter().try_fold(&self.parsed.as_ref()?.1, |node, key| node.get(key))
+        path.iter()
+            .try_fold(&self.parsed.as_ref()?.1, |node, key| node.get(key))
     }
 
     /// The text with the lines of one field written anew, where it has or can have lines of its own.
     fn rewritten(&self, path: &[&str], value: Option<&Value>) -> Option<String> {
-        let Some((key, parent)) = path.split_last() else { return self.rewritten_whole(value?) };
+        let Some((key, parent)) = path.split_last() else {
+            return self.rewritten_whole(value?);
+        };
         let (lines, indent) = match self.node(path) {
-            Some(_) => {
-                self.lines_of(path).map(|lines| (lines.clone(), indent_of(self.lines[lines.start])))?
-            }
+            Some(_) => self
+                .lines_of(path)
+                .map(|lines| (lines.clone(), indent_of(self.lines[lines.start])))?,
             None => self.place_to_add(parent)?,
         };
-        let written = value.map(|value| yaml::to_string(&json!({*key: value}))).transpose().ok()?;
-        let mut comment = lines.clone().next().map_or("", |first| self.comment_on(first));
+        let written = value
+            .map(|value| yaml::to_string(&json!({*key: value})))
+            .transpose()
+            .ok()?;
+        let mut comment = lines
+            .clone()
+            .next()
+            .map_or("", |first| self.comment_on(first));
         let line = |line: &str| match line {
             "" => "\n".to_owned(),
             _ => format!("{:indent$}{line}{}\n", "", std::mem::take(&mut comment)),
         };
-        Some(self.splice(lines, &written.unwrap_or_default().lines().map(line).collect::<String>()))
+        Some(
+            self.splice(
+                lines,
+                &written
+                    .unwrap_or_default()
+                    .lines()
+                    .map(line)
+                    .collect::<String>(),
+            ),
+        )
     }
 
     /// Only a document in braces, and only while that loses no comment.
     fn rewritten_whole(&self, fields: &Value) -> Option<String> {
-        let start = self.lines.iter().position(|line| has_content(line) && line.trim_end() != "---")?;
+        let start = self
+            .lines
+            .iter()
+            .position(|line| has_content(line) && line.trim_end() != "---")?;
         let end = (start..self.end).rfind(|at| has_content(self.lines[*at]))? + 1;
         let is_plain = (start..end).all(|at| self.comment_on(at).is_empty());
         let written = yaml::to_string(fields).ok()?;
@@ -127,7 +171,9 @@ impl<'a> Outline<'a> {
     /// Without the comments that lead to the next field.
     fn lines_of(&self, path: &[&str]) -> Option<Range<usize>> {
         let (document, root) = self.parsed.as_ref()?;
-        let place = path.iter().fold(Place::default(), |place, key| place.key(key));
+        let place = path
+            .iter()
+            .fold(Place::default(), |place, key| place.key(key));
         let start = document.line_of(root, &place.at_key()) - 1;
         let first = self.lines.get(start)?;
         let key = path.last()?;
@@ -136,11 +182,15 @@ impl<'a> Outline<'a> {
             let rest = line.trim_start();
             let is_level = indent_of(line) == indent_of(first);
             (indent_of(line) > indent_of(first) && !rest.is_empty())
-                || (is_level && (rest.starts_with([']', '}']) || rest.starts_with("- ") || rest == "-"))
+                || (is_level
+                    && (rest.starts_with([']', '}']) || rest.starts_with("- ") || rest == "-"))
         };
         let below = (start + 1..self.end)
             .take_while(|at| !has_content(self.lines[*at]) || continues(self.lines[*at]));
-        let last = below.filter(|at| continues(self.lines[*at])).last().unwrap_or(start);
+        let last = below
+            .filter(|at| continues(self.lines[*at]))
+            .last()
+            .unwrap_or(start);
         is_own_line.then_some(start..last + 1)
     }
 
@@ -162,12 +212,20 @@ impl<'a> Outline<'a> {
             let without = self.splice(at..at + 1, &format!("{}\n", &line[..*start]));
             Outline::of(&without).is_ok_and(|outline| outline.fields() == self.fields())
         };
-        let start = line.match_indices('#').map(|(start, _)| start).find(is_comment);
+        let start = line
+            .match_indices('#')
+            .map(|(start, _)| start)
+            .find(is_comment);
         start.map_or("", |start| &line[line[..start].trim_end().len()..])
     }
 
     fn splice(&self, lines: Range<usize>, block: &str) -> String {
-        let joined = |lines: &[&str]| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
+        let joined = |lines: &[&str]| {
+            lines
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect::<String>()
+        };
         joined(&self.lines[..lines.start]) + block + &joined(&self.lines[lines.end..])
     }
 }

@@ -16,7 +16,8 @@ use crate::text;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-const STAMP: &str = "# Built in. `tools sync` keeps this file up to date until you change it. Fingerprint: ";
+const STAMP: &str =
+    "# Built in. `tools sync` keeps this file up to date until you change it. Fingerprint: ";
 
 /// One embedded file. It holds one definition, named as the file is.
 #[derive(Debug, Clone, Copy)]
@@ -34,7 +35,9 @@ pub struct Standing {
 }
 
 pub fn all() -> impl Iterator<Item = Builtin> {
-    EMBEDDED.iter().map(|&(source, text)| Builtin { source, text })
+    EMBEDDED
+        .iter()
+        .map(|&(source, text)| Builtin { source, text })
 }
 
 pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
@@ -43,8 +46,9 @@ pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
 
 /// How the definition `name` in `file` stands to the built-in of that name.
 pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> Standing {
-    let compare =
-        |builtin: Builtin| Some(builtin.compare(&edit::Located::open(root, kind, name, file).ok()?.reading));
+    let compare = |builtin: Builtin| {
+        Some(builtin.compare(&edit::Located::open(root, kind, name, file).ok()?.reading))
+    };
     find(kind, name).and_then(compare).unwrap_or_default()
 }
 
@@ -62,12 +66,23 @@ pub struct Outdated {
 pub fn outdated(root: &Path) -> Vec<Outdated> {
     let outdated = |reading: Reading| {
         let builtin = find(reading.kind, reading.name.as_ref()?)?;
-        let standing = Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
+        let standing =
+            Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
         let (before, mut newly_called) = (called_by(reading.definition), builtin.calls());
         newly_called.retain(|new| before.iter().all(|old| old.source != new.source));
-        Some(Outdated { builtin, name: reading.name?, file: reading.document.file, standing, newly_called })
+        Some(Outdated {
+            builtin,
+            name: reading.name?,
+            file: reading.document.file,
+            standing,
+            newly_called,
+        })
     };
-    Files::read(root).into_readings().into_iter().filter_map(outdated).collect()
+    Files::read(root)
+        .into_readings()
+        .into_iter()
+        .filter_map(outdated)
+        .collect()
 }
 
 fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
@@ -76,7 +91,10 @@ fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
         Some(Definition::Trigger(trigger)) => vec![&trigger.invokes],
         None => Vec::new(),
     };
-    names.into_iter().filter_map(|name| find(Kind::Tool, name)).collect()
+    names
+        .into_iter()
+        .filter_map(|name| find(Kind::Tool, name))
+        .collect()
 }
 
 impl Outdated {
@@ -88,11 +106,14 @@ impl Outdated {
 
 impl Builtin {
     pub fn named(kinds: &[Kind], name: &Name) -> Result<Self> {
-        kinds.iter().find_map(|kind| find(*kind, name)).ok_or_else(|| {
-            let hint = suggest::did_you_mean(name.as_str(), all().map(Self::name));
-            Error::not_found(format!("there is no built-in named {name}"))
-                .hint(hint.unwrap_or("`tools templates` lists them".into()))
-        })
+        kinds
+            .iter()
+            .find_map(|kind| find(*kind, name))
+            .ok_or_else(|| {
+                let hint = suggest::did_you_mean(name.as_str(), all().map(Self::name));
+                Error::not_found(format!("there is no built-in named {name}"))
+                    .hint(hint.unwrap_or("`tools templates` lists them".into()))
+            })
     }
 
     pub fn name(self) -> &'static str {
@@ -100,7 +121,11 @@ impl Builtin {
     }
 
     pub fn kind(self) -> Kind {
-        if self.source.contains(Kind::Trigger.folder()) { Kind::Trigger } else { Kind::Tool }
+        if self.source.contains(Kind::Trigger.folder()) {
+            Kind::Trigger
+        } else {
+            Kind::Tool
+        }
     }
 
     pub fn pack(self) -> Option<&'static str> {
@@ -109,12 +134,17 @@ impl Builtin {
 
     /// Where a workspace keeps it.
     pub fn file(self) -> String {
-        let folder = self.pack().map(|pack| format!("{pack}/")).unwrap_or_default();
+        let folder = self
+            .pack()
+            .map(|pack| format!("{pack}/"))
+            .unwrap_or_default();
         format!("{}/{folder}{}.yaml", self.kind().folder(), self.name())
     }
 
     pub fn definition(self) -> Option<Definition> {
-        read_definitions(self.kind(), self.source, self.text).pop()?.definition
+        read_definitions(self.kind(), self.source, self.text)
+            .pop()?
+            .definition
     }
 
     pub fn calls(self) -> Vec<Self> {
@@ -139,13 +169,22 @@ impl Builtin {
 
     /// A copy to stand in place of `old`, as enabled or disabled as that was.
     pub fn copy_replacing(self, old: &Reading) -> Result<String> {
-        let enabled = old.root.get("enabled").and_then(|node| crate::domain::input::boolean(node.text()?));
-        enabled.map_or_else(|| Ok(self.copy()), |enabled| edit::with_enabled(&self.copy(), enabled))
+        let enabled = old
+            .root
+            .get("enabled")
+            .and_then(|node| crate::domain::input::boolean(node.text()?));
+        enabled.map_or_else(
+            || Ok(self.copy()),
+            |enabled| edit::with_enabled(&self.copy(), enabled),
+        )
     }
 
     pub fn compare(self, copy: &Reading) -> Standing {
         let text = &copy.document.text;
-        let stamp = text.lines().find_map(|line| line.strip_prefix(STAMP)).map(str::trim);
+        let stamp = text
+            .lines()
+            .find_map(|line| line.strip_prefix(STAMP))
+            .map(str::trim);
         let version = version_in(text);
         if stamp.is_none() && version.is_none() {
             return Standing::default();
@@ -156,13 +195,21 @@ impl Builtin {
             std::cmp::Ordering::Equal => theirs != ours && stamp.is_some_and(|stamp| stamp != ours),
             std::cmp::Ordering::Greater => false,
         };
-        Standing { builtin: true, user_modified: theirs != ours && stamp != Some(&theirs), update_available }
+        Standing {
+            builtin: true,
+            user_modified: theirs != ours && stamp != Some(&theirs),
+            update_available,
+        }
     }
 }
 
 fn version_in(text: &str) -> Option<u32> {
     text.lines().find_map(|line| {
-        line.strip_prefix("template_version:")?.trim().trim_matches(['"', '\'']).parse().ok()
+        line.strip_prefix("template_version:")?
+            .trim()
+            .trim_matches(['"', '\''])
+            .parse()
+            .ok()
     })
 }
 
@@ -174,6 +221,13 @@ fn fingerprint(text: &str) -> String {
                 .iter()
                 .any(|start| line.starts_with(start))
     };
-    text::digest(&text.lines().map(str::trim_end).filter(counts).collect::<Vec<_>>().join("\n"))[..12]
+    text::digest(
+        &text
+            .lines()
+            .map(str::trim_end)
+            .filter(counts)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )[..12]
         .to_owned()
 }

@@ -16,18 +16,29 @@ pub struct Catalog {
 impl Catalog {
     /// Fails if anything in reach is missing or broken, or if the calls form a cycle.
     pub fn load(session: &Session, root: &Name, when_broken: WhenBroken) -> Result<Self> {
-        Self::around(session, session.tool(root, when_broken)?.definition, when_broken)
+        Self::around(
+            session,
+            session.tool(root, when_broken)?.definition,
+            when_broken,
+        )
     }
 
     /// Like `load`, for a name that a person typed, which may be an alias.
     pub fn load_typed(session: &Session, typed: &Name, when_broken: WhenBroken) -> Result<Self> {
-        Self::around(session, session.tool_or_alias(typed, when_broken)?.definition, when_broken)
+        Self::around(
+            session,
+            session.tool_or_alias(typed, when_broken)?.definition,
+            when_broken,
+        )
     }
 
     /// Like `load`, for a tool that is at hand.
     pub fn around(session: &Session, root: Tool, when_broken: WhenBroken) -> Result<Self> {
         let root = Arc::new(root);
-        let mut catalog = Self { root: Arc::clone(&root), tools: BTreeMap::new() };
+        let mut catalog = Self {
+            root: Arc::clone(&root),
+            tools: BTreeMap::new(),
+        };
         catalog.add(session, when_broken, root, &mut Vec::new())?;
         Ok(catalog)
     }
@@ -45,11 +56,17 @@ impl Catalog {
                 return Err(cycle_error(&path[start..]));
             }
             if !self.tools.contains_key(callee) {
-                let entry = session.tool(callee, when_broken).map_err(|error| match error.code {
-                    Code::Storage => error,
-                    _ => Error { code: Code::BrokenDefinition, ..error }
-                        .within(format!("{} calls {callee}", tool.name)),
-                })?;
+                let entry =
+                    session
+                        .tool(callee, when_broken)
+                        .map_err(|error| match error.code {
+                            Code::Storage => error,
+                            _ => Error {
+                                code: Code::BrokenDefinition,
+                                ..error
+                            }
+                            .within(format!("{} calls {callee}", tool.name)),
+                        })?;
                 self.add(session, when_broken, Arc::new(entry.definition), path)?;
             }
         }
@@ -65,8 +82,15 @@ impl Catalog {
             change(&mut tool);
             Arc::new(tool)
         };
-        let tools = self.tools.iter().map(|(name, tool)| (name.clone(), changed(tool))).collect();
-        Self { root: changed(&self.root), tools }
+        let tools = self
+            .tools
+            .iter()
+            .map(|(name, tool)| (name.clone(), changed(tool)))
+            .collect();
+        Self {
+            root: changed(&self.root),
+            tools,
+        }
     }
 
     pub fn get(&self, name: &Name) -> Option<&Arc<Tool>> {
@@ -82,25 +106,40 @@ impl Catalog {
         let (mut reached, mut waiting) = (BTreeMap::new(), vec![tool]);
         while let Some(tool) = waiting.pop() {
             if reached.insert(&tool.name, tool).is_none() {
-                waiting.extend(tool.callees().into_iter().filter_map(|name| Some(&**self.get(name)?)));
+                waiting.extend(
+                    tool.callees()
+                        .into_iter()
+                        .filter_map(|name| Some(&**self.get(name)?)),
+                );
             }
         }
         reached
     }
 
     pub fn highest_risk(&self) -> Risk {
-        self.tools().map(Tool::highest_own_risk).fold(self.root.risk, Risk::max)
+        self.tools()
+            .map(Tool::highest_own_risk)
+            .fold(self.root.risk, Risk::max)
     }
 }
 
 /// For whatever is not a tool and would start the internal tool `name`.
 pub fn internal_error(name: &Name) -> Error {
-    Error::usage(format!("{name} is internal, so only other tools can call it"))
-        .hint(format!("`tools show {name}` says which do; or remove `internal` from its file"))
+    Error::usage(format!(
+        "{name} is internal, so only other tools can call it"
+    ))
+    .hint(format!(
+        "`tools show {name}` says which do; or remove `internal` from its file"
+    ))
 }
 
 /// `cycle` lists each tool once, in the order of the calls.
 pub(super) fn cycle_error(cycle: &[Name]) -> Error {
-    let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(Name::as_str).collect();
-    Error::broken(format!("the calls form a cycle: {}", names.join(" -> "))).hint("remove one of these calls")
+    let names: Vec<&str> = cycle
+        .iter()
+        .chain(cycle.first())
+        .map(Name::as_str)
+        .collect();
+    Error::broken(format!("the calls form a cycle: {}", names.join(" -> ")))
+        .hint("remove one of these calls")
 }

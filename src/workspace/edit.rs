@@ -27,12 +27,19 @@ impl Located {
             readings.push(read_document(kind, Document::whole(file, &file_text)));
         }
         let is_alone = readings.len() == 1;
-        let reading = readings.into_iter().find(|reading| is_alone || reading.name.as_ref() == Some(name));
+        let reading = readings
+            .into_iter()
+            .find(|reading| is_alone || reading.name.as_ref() == Some(name));
         let missing = || {
             Error::broken(format!("cannot find {name} in {file}"))
                 .hint("`tools validate` shows what is wrong there")
         };
-        Ok(Self { path, reading: reading.ok_or_else(missing)?, file_text, is_alone })
+        Ok(Self {
+            path,
+            reading: reading.ok_or_else(missing)?,
+            file_text,
+            is_alone,
+        })
     }
 
     /// Puts `text` in the definition's place.
@@ -43,24 +50,43 @@ impl Located {
     /// The whole file as it would be after `replace`.
     pub fn file_with(&self, text: &str) -> String {
         let range = &self.reading.document.range;
-        let marker =
-            if range.start > 0 && !text.is_empty() && !text.starts_with("---") { "---\n" } else { "" };
-        let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        [&self.file_text[..range.start], marker, text, end, &self.file_text[range.end..]].concat()
+        let marker = if range.start > 0 && !text.is_empty() && !text.starts_with("---") {
+            "---\n"
+        } else {
+            ""
+        };
+        let end = if text.is_empty() || text.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
+        [
+            &self.file_text[..range.start],
+            marker,
+            text,
+            end,
+            &self.file_text[range.end..],
+        ]
+        .concat()
     }
 
     pub fn remove(&self) -> Result<()> {
         if !self.is_alone {
             return self.replace("");
         }
-        std::fs::remove_file(&self.path).context(|| format!("cannot remove {}", self.path.display()))
+        std::fs::remove_file(&self.path)
+            .context(|| format!("cannot remove {}", self.path.display()))
     }
 }
 
 /// Writes edited text back with CRLF if that is what the file had.
 pub fn write_keeping_line_ends(path: &Path, text: &str) -> Result<()> {
-    let uses_crlf = std::fs::read(path).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
-    text::write_atomically(path, &text.replace('\n', if uses_crlf { "\r\n" } else { "\n" }))
+    let uses_crlf =
+        std::fs::read(path).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
+    text::write_atomically(
+        path,
+        &text.replace('\n', if uses_crlf { "\r\n" } else { "\n" }),
+    )
 }
 
 /// Copies a file, byte for byte, into the state folder before it is replaced or removed.
@@ -70,7 +96,10 @@ pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let time = clock::now().format("%Y%m%d-%H%M%S");
     let numbered = (1..).map(|number| folder.join(format!("{time}-{number}-{name}")));
-    let copy = numbered.into_iter().find(|copy| !copy.exists()).unwrap_or_default();
+    let copy = numbered
+        .into_iter()
+        .find(|copy| !copy.exists())
+        .unwrap_or_default();
     let make = || std::fs::create_dir_all(&folder).and_then(|()| std::fs::copy(path, &copy));
     make().context(|| format!("cannot keep a copy of {}", path.display()))?;
     Ok(copy)
@@ -78,7 +107,10 @@ pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
 
 /// The text of one document with `enabled` set. It is unchanged if that is its state already.
 pub fn with_enabled(text: &str, enabled: bool) -> Result<String> {
-    let current = parse(text)?.1.get("enabled").map_or(Some(true), |node| input::boolean(node.text()?));
+    let current = parse(text)?
+        .1
+        .get("enabled")
+        .map_or(Some(true), |node| input::boolean(node.text()?));
     if current == Some(enabled) {
         return Ok(text.to_owned());
     }
@@ -90,23 +122,33 @@ pub fn with_field(text: &str, key: &str, value: &str) -> Result<String> {
     if Document::split("", text).is_empty() {
         return Ok(format!(
             "{text}{}{key}: {value}\n",
-            if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }
+            if text.is_empty() || text.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            }
         ));
     }
     let (document, root) = parse(text)?;
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     let line_of = |key: &str| document.line_of(&root, &Place::default().key(key).at_key()) - 1;
-    let Node::Map(entries) = &root else { return Err(cannot_set(key)) };
+    let Node::Map(entries) = &root else {
+        return Err(cannot_set(key));
+    };
     let first = line_of(&entries.first().ok_or_else(|| cannot_set(key))?.0);
-    let indent: String = lines[first].chars().take_while(|letter| *letter == ' ').collect();
-    match root
-        .get(key)
-        .map(|_| line_of(key))
-        .filter(|index| lines[*index].trim_start_matches([' ', '"', '\'']).starts_with(key))
-    {
+    let indent: String = lines[first]
+        .chars()
+        .take_while(|letter| *letter == ' ')
+        .collect();
+    match root.get(key).map(|_| line_of(key)).filter(|index| {
+        lines[*index]
+            .trim_start_matches([' ', '"', '\''])
+            .starts_with(key)
+    }) {
         Some(index) => {
-            let comment =
-                lines[index].find(" #").map(|start| &lines[index][lines[index][..start].trim_end().len()..]);
+            let comment = lines[index]
+                .find(" #")
+                .map(|start| &lines[index][lines[index][..start].trim_end().len()..]);
             lines[index] = format!("{indent}{key}: {value}{}", comment.unwrap_or_default());
         }
         None if lines[first].trim_start().starts_with('{') => {
@@ -114,7 +156,10 @@ pub fn with_field(text: &str, key: &str, value: &str) -> Result<String> {
         }
         None => {
             let after_name = lines[first].trim_start().starts_with("name: ");
-            lines.insert(first + usize::from(after_name), format!("{indent}{key}: {value}"));
+            lines.insert(
+                first + usize::from(after_name),
+                format!("{indent}{key}: {value}"),
+            );
         }
     }
     let mut edited = lines.join("\n") + "\n";
@@ -126,10 +171,12 @@ pub fn with_field(text: &str, key: &str, value: &str) -> Result<String> {
 
 /// For a document written as `{a: 1, key: old}`.
 fn replace_in_flow(text: &str, key: &str, value: &str) -> Option<String> {
-    let after_key =
-        text.find(&format!("{key}\":")).map(|at| at + 1).or_else(|| text.find(&format!("{key}:")))?
-            + key.len()
-            + 1;
+    let after_key = text
+        .find(&format!("{key}\":"))
+        .map(|at| at + 1)
+        .or_else(|| text.find(&format!("{key}:")))?
+        + key.len()
+        + 1;
     let end = after_key + text[after_key..].find([',', '}', '\n'])?;
     Some(format!("{} {value}{}", &text[..after_key], &text[end..]))
 }
@@ -137,23 +184,30 @@ fn replace_in_flow(text: &str, key: &str, value: &str) -> Option<String> {
 fn check_only_change(before: &Node, after: &Node, key: &str) -> Result<()> {
     let others = |node: &Node| {
         let mut fields = node.to_json();
-        fields.as_object_mut().and_then(|fields| fields.shift_remove(key));
+        fields
+            .as_object_mut()
+            .and_then(|fields| fields.shift_remove(key));
         fields
     };
-    if after.get(key).is_some() && others(before) == others(after) { Ok(()) } else { Err(cannot_set(key)) }
+    if after.get(key).is_some() && others(before) == others(after) {
+        Ok(())
+    } else {
+        Err(cannot_set(key))
+    }
 }
 
 fn parse(text: &str) -> Result<(Document, Node)> {
     let document = Document::whole("", text);
     match document.parse_strictly() {
         Ok(root) => Ok((document, root)),
-        Err(_) => {
-            Err(Error::broken("the file is not valid YAML").hint("`tools validate` shows what is wrong"))
-        }
+        Err(_) => Err(Error::broken("the file is not valid YAML")
+            .hint("`tools validate` shows what is wrong")),
     }
 }
 
 fn cannot_set(key: &str) -> Error {
-    Error::failed(format!("cannot set `{key}` in this file without disturbing the rest"))
-        .hint("edit the file by hand")
+    Error::failed(format!(
+        "cannot set `{key}` in this file without disturbing the rest"
+    ))
+    .hint("edit the file by hand")
 }

@@ -16,15 +16,14 @@ words! {
 
 pub fn of(subject: Subject) -> Value {
     let known = match subject {
-        Subject::Tool => {
-            std::iter::once(fields::TOOL).chain(Mode::ALL.iter().map(|mode| fields::of_mode(*mode))).collect()
-        }
+        Subject::Tool => std::iter::once(fields::TOOL)
+            .chain(Mode::ALL.iter().map(|mode| fields::of_mode(*mode)))
+            .collect(),
         Subject::Trigger => vec![fields::TRIGGER, fields::SCHEDULE, fields::EVENT],
         Subject::Settings => vec![fields::SETTINGS],
         Subject::Test => vec![super::read::test::fields::TEST],
     };
-    let mut schema =
-        json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
+    let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
     merge(&mut schema, record(&known.concat()));
     match subject {
         Subject::Trigger => schema["required"] = json!(["invokes"]),
@@ -54,12 +53,15 @@ fn record(known: &[FieldInfo]) -> Value {
 fn shape(shape: Shape) -> Value {
     let text = || json!({"type": ["string", "number", "boolean"]});
     let one_or_many = |one: Value| json!({"anyOf": [{"type": "array", "items": one}, one]});
-    let record_or_short = |known| json!({"anyOf": [record(known), {"type": ["string", "integer"]}]});
+    let record_or_short =
+        |known| json!({"anyOf": [record(known), {"type": ["string", "integer"]}]});
     match shape {
         Shape::Text => text(),
         Shape::Texts => one_or_many(text()),
         Shape::TextMap => json!({"type": "object", "additionalProperties": text()}),
-        Shape::Boolean => json!({"anyOf": [{"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}]}),
+        Shape::Boolean => {
+            json!({"anyOf": [{"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}]})
+        }
         Shape::Integer => json!({"type": "integer"}),
         Shape::Number => json!({"type": "number"}),
         Shape::Integers => one_or_many(json!({"type": "integer"})),
@@ -75,6 +77,8 @@ fn shape(shape: Shape) -> Value {
             let entry = json!({"anyOf": [one_or_many(record(known)), {"type": "null"}]});
             json!({"type": "object", "additionalProperties": entry})
         }
-        Shape::NamedRecords(known) => json!({"type": "object", "additionalProperties": record(known)}),
+        Shape::NamedRecords(known) => {
+            json!({"type": "object", "additionalProperties": record(known)})
+        }
     }
 }

@@ -13,14 +13,30 @@ pub enum Purpose {
 
 /// The workspace's root: `-C`, else `TOOLS_HOME`, else the nearest ancestor with `tools.d/`, else the user's own.
 pub fn locate(chosen: Option<&Path>, purpose: Purpose) -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    if let Some(folder) = chosen.map(Path::to_owned).or_else(|| variable("TOOLS_HOME")) {
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    if let Some(folder) = chosen
+        .map(Path::to_owned)
+        .or_else(|| variable("TOOLS_HOME"))
+    {
         if !is_workspace(&folder) {
-            let why = if folder.is_dir() { "has no tools.d folder" } else { "is not a folder" };
-            let hint = format!("`tools init -C {}` makes a workspace there", folder.display());
+            let why = if folder.is_dir() {
+                "has no tools.d folder"
+            } else {
+                "is not a folder"
+            };
+            let hint = format!(
+                "`tools init -C {}` makes a workspace there",
+                folder.display()
+            );
             return Err(Error::usage(format!("{} {why}", folder.display())).hint(hint));
         }
-        return folder.canonicalize().context(|| format!("cannot open {}", folder.display()));
+        return folder
+            .canonicalize()
+            .context(|| format!("cannot open {}", folder.display()));
     }
     let current = std::env::current_dir().unwrap_or_default();
     if let Some(ancestor) = current.ancestors().find(|folder| is_workspace(folder)) {
@@ -29,16 +45,24 @@ pub fn locate(chosen: Option<&Path>, purpose: Purpose) -> Result<PathBuf> {
                 "the workspace at {} belongs to another user",
                 ancestor.display()
             ))
-            .hint(format!("if you trust its files, say so with `-C {}`", ancestor.display())));
+            .hint(format!(
+                "if you trust its files, say so with `-C {}`",
+                ancestor.display()
+            )));
         }
         return Ok(ancestor.to_owned());
     }
-    let config = variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")));
-    let personal = config.map(|config| config.join("tools")).filter(|folder| is_workspace(folder));
-    personal.and_then(|folder| folder.canonicalize().ok()).ok_or_else(|| {
-        Error::usage("there is no workspace here: no tools.d folder in this folder or above it")
-            .hint("`tools init` makes one here; `-C DIR` or TOOLS_HOME chooses another")
-    })
+    let config =
+        variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")));
+    let personal = config
+        .map(|config| config.join("tools"))
+        .filter(|folder| is_workspace(folder));
+    personal
+        .and_then(|folder| folder.canonicalize().ok())
+        .ok_or_else(|| {
+            Error::usage("there is no workspace here: no tools.d folder in this folder or above it")
+                .hint("`tools init` makes one here; `-C DIR` or TOOLS_HOME chooses another")
+        })
 }
 
 fn is_workspace(folder: &Path) -> bool {
@@ -48,8 +72,12 @@ fn is_workspace(folder: &Path) -> bool {
 /// Anyone can leave a `tools.d` in a shared folder such as /tmp. Root's files are trusted, as they must be.
 fn is_anothers(root: &Path) -> bool {
     let user = nix::unistd::geteuid().as_raw();
-    let is_foreign =
-        |path: &Path| path.symlink_metadata().is_ok_and(|file| file.uid() != user && file.uid() != 0);
+    let is_foreign = |path: &Path| {
+        path.symlink_metadata()
+            .is_ok_and(|file| file.uid() != user && file.uid() != 0)
+    };
     is_foreign(root)
-        || ["tools.d", "triggers.d", super::SETTINGS_FILE].iter().any(|name| is_foreign(&root.join(name)))
+        || ["tools.d", "triggers.d", super::SETTINGS_FILE]
+            .iter()
+            .any(|name| is_foreign(&root.join(name)))
 }

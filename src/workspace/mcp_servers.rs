@@ -17,31 +17,51 @@ impl Workspace {
         let servers = &self.settings.mcp_servers;
         let server = servers.get(name).ok_or_else(|| {
             let hint = suggest::did_you_mean(name, servers.keys().map(String::as_str));
-            Error::not_found(format!("there is no MCP server named {name}"))
-                .hint(hint.unwrap_or_else(|| format!("add it under `mcp_servers` in {SETTINGS_FILE}")))
+            Error::not_found(format!("there is no MCP server named {name}")).hint(
+                hint.unwrap_or_else(|| format!("add it under `mcp_servers` in {SETTINGS_FILE}")),
+            )
         })?;
         let user = format!("the MCP server {name}");
         let mut secrets = self.secrets(&server.secrets, &user)?;
-        let mut given = self.env_file_of(server).map_err(|error| error.within(&user))?;
+        let mut given = self
+            .env_file_of(server)
+            .map_err(|error| error.within(&user))?;
         for name in &server.optional_secrets {
             let value = self.variable(name)?;
             given.extend(value.clone().map(|value| (name.clone(), value)));
             secrets.insert(name.clone(), value.unwrap_or_default());
         }
-        given.extend(server.secrets.iter().map(|name| (name.clone(), secrets[name].clone())));
+        given.extend(
+            server
+                .secrets
+                .iter()
+                .map(|name| (name.clone(), secrets[name].clone())),
+        );
         let cwd = match &server.cwd {
             Some(folder) => self.path(folder),
             None => sandbox.map_or(&self.root, |plan| &plan.own_folder).clone(),
         };
-        let mut variables = Variables::default().with("secrets", &secrets).with("vars", &self.settings.vars);
+        let mut variables = Variables::default()
+            .with("secrets", &secrets)
+            .with("vars", &self.settings.vars);
         variables.set_env(self.env_view(sandbox.is_some()));
-        Endpoint::new(name, server, (given, &variables), (&cwd, &self.state_dir), sandbox, tag)
+        Endpoint::new(
+            name,
+            server,
+            (given, &variables),
+            (&cwd, &self.state_dir),
+            sandbox,
+            tag,
+        )
     }
 
     fn env_file_of(&self, server: &McpServer) -> Result<BTreeMap<String, String>> {
         match server.env_file.as_deref().map(|file| self.path(file)) {
             Some(file) if file.is_file() => Ok(dotenv::read(&file)?.values),
-            Some(file) => Err(Error::failed(format!("its env_file, {}, is not there", file.display()))),
+            Some(file) => Err(Error::failed(format!(
+                "its env_file, {}, is not there",
+                file.display()
+            ))),
             None => Ok(BTreeMap::new()),
         }
     }

@@ -66,12 +66,20 @@ impl Workspace {
         if let Some(error) = broken("the settings are broken", &problems) {
             return Err(error);
         }
-        let state_dir = match std::env::var_os("TOOLS_STATE_DIR").filter(|folder| !folder.is_empty()) {
-            Some(folder) => std::path::absolute(folder).context(|| "TOOLS_STATE_DIR".into())?,
-            None => resolve_path(&root, settings.state_dir.as_deref().unwrap_or(".tools")),
-        };
+        let state_dir =
+            match std::env::var_os("TOOLS_STATE_DIR").filter(|folder| !folder.is_empty()) {
+                Some(folder) => std::path::absolute(folder).context(|| "TOOLS_STATE_DIR".into())?,
+                None => resolve_path(&root, settings.state_dir.as_deref().unwrap_or(".tools")),
+            };
         let zone = settings.timezone.map_or_else(clock::system_zone, Ok)?;
-        Ok(Self { root, settings, state_dir, zone, is_for_test: false, dotenv: OnceLock::new() })
+        Ok(Self {
+            root,
+            settings,
+            state_dir,
+            zone,
+            is_for_test: false,
+            dotenv: OnceLock::new(),
+        })
     }
 
     /// With its state elsewhere, and without the settings that lead to the user's notes or to a model.
@@ -85,11 +93,19 @@ impl Workspace {
             retention: None,
             ..self.settings.clone()
         };
-        Self { settings, state_dir, is_for_test: true, ..self.clone() }
+        Self {
+            settings,
+            state_dir,
+            is_for_test: true,
+            ..self.clone()
+        }
     }
 
     fn with_dotenv_unread(&self) -> Self {
-        Self { dotenv: OnceLock::new(), ..self.clone() }
+        Self {
+            dotenv: OnceLock::new(),
+            ..self.clone()
+        }
     }
 
     /// Which file the graph is in now. A process that outlives a change of it would fire slots twice, and
@@ -104,11 +120,17 @@ impl Workspace {
     }
 
     pub fn notes_dir(&self) -> Option<PathBuf> {
-        self.settings.notes_dir.as_deref().map(|folder| self.path(folder))
+        self.settings
+            .notes_dir
+            .as_deref()
+            .map(|folder| self.path(folder))
     }
 
     pub fn cards_dir(&self) -> Option<PathBuf> {
-        self.settings.cards_dir.as_deref().map(|folder| self.path(folder))
+        self.settings
+            .cards_dir
+            .as_deref()
+            .map(|folder| self.path(folder))
     }
 
     pub fn journal_setup(&self) -> Result<Setup> {
@@ -124,27 +146,40 @@ impl Workspace {
     }
 
     fn dotenv_file(&self) -> Result<&dotenv::Dotenv> {
-        self.dotenv.get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE))).as_ref().map_err(Clone::clone)
+        self.dotenv
+            .get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE)))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// From the environment, else from `.env`. An empty value counts as none. A test has only its own `env`.
     pub fn variable(&self, name: &str) -> Result<Option<String>> {
         if self.is_for_test {
-            return Ok(self.shared_env()?.remove(name).flatten().filter(|value| !value.is_empty()));
+            return Ok(self
+                .shared_env()?
+                .remove(name)
+                .flatten()
+                .filter(|value| !value.is_empty()));
         }
         match std::env::var(name).ok().filter(|value| !value.is_empty()) {
             Some(value) => Ok(Some(value)),
-            None => Ok(self.dotenv_file()?.get(name)?.filter(|value| !value.is_empty()).cloned()),
+            None => Ok(self
+                .dotenv_file()?
+                .get(name)?
+                .filter(|value| !value.is_empty())
+                .cloned()),
         }
     }
 
     /// The values of the secrets that `user` declares, all of which must be set.
     pub fn secrets(&self, names: &[String], user: &str) -> Result<BTreeMap<String, String>> {
         let missing = |name: &str| {
-            Error::failed(format!("the secret {name}, which {user} needs, is not set")).hint(format!(
-                "add {name}=… to {}, or to the environment",
-                self.root.join(DOTENV_FILE).display()
-            ))
+            Error::failed(format!("the secret {name}, which {user} needs, is not set")).hint(
+                format!(
+                    "add {name}=… to {}, or to the environment",
+                    self.root.join(DOTENV_FILE).display()
+                ),
+            )
         };
         // What the real one would be masked as, so that a recorded run reads the same.
         let stand_in = |name: &str| self.is_for_test.then(|| format!("[secret:{name}]"));
@@ -153,7 +188,9 @@ impl Workspace {
             .map(|name| {
                 Ok((
                     name.clone(),
-                    self.variable(name)?.or_else(|| stand_in(name)).ok_or_else(|| missing(name))?,
+                    self.variable(name)?
+                        .or_else(|| stand_in(name))
+                        .ok_or_else(|| missing(name))?,
                 ))
             })
             .collect()
@@ -166,8 +203,11 @@ impl Workspace {
                 .iter()
                 .any(|name| entry.file_name().to_string_lossy().starts_with(name))
         };
-        let mut own_files =
-            std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten().filter(is_ours);
+        let mut own_files = std::fs::read_dir(&self.state_dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(is_ours);
         identity(path).is_some_and(|file| own_files.any(|own| identity(&own.path()) == Some(file)))
     }
 
@@ -184,7 +224,10 @@ impl Workspace {
     /// Makes the state folder on first use: private, and ignored by git.
     pub fn make_state_dir(&self) -> Result<()> {
         let make = || {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.state_dir)?;
+            std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&self.state_dir)?;
             // A folder that the user chose may hold their own files, which git should go on seeing.
             match std::fs::read_dir(&self.state_dir)?.next() {
                 None => std::fs::write(self.state_dir.join(".gitignore"), "*\n"),
@@ -192,8 +235,13 @@ impl Workspace {
             }
         };
         make().map_err(|cause: std::io::Error| {
-            Error::storage(format!("cannot make the state folder {}: {cause}", self.state_dir.display()))
-                .hint("set TOOLS_STATE_DIR, or `state_dir` in tools.yaml, to a folder that you can write")
+            Error::storage(format!(
+                "cannot make the state folder {}: {cause}",
+                self.state_dir.display()
+            ))
+            .hint(
+                "set TOOLS_STATE_DIR, or `state_dir` in tools.yaml, to a folder that you can write",
+            )
         })
     }
 }
@@ -215,14 +263,20 @@ fn resolve_path(root: &Path, written: &str) -> PathBuf {
 fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {
     let path = root.join(SETTINGS_FILE);
     if path.symlink_metadata().is_err() {
-        let misnamed = Error::broken("this file is not read").hint(format!("rename it to {SETTINGS_FILE}"));
-        let problem =
-            root.join("tools.yml").exists().then(|| file_problem("tools.yml", Severity::Error, misnamed));
+        let misnamed =
+            Error::broken("this file is not read").hint(format!("rename it to {SETTINGS_FILE}"));
+        let problem = root
+            .join("tools.yml")
+            .exists()
+            .then(|| file_problem("tools.yml", Severity::Error, misnamed));
         return (Settings::default(), problem.into_iter().collect());
     }
     match text::read(&path, limits::FILE_BYTES) {
         Ok(text) => read::read_settings(SETTINGS_FILE, &text),
-        Err(error) => (Settings::default(), vec![file_problem(SETTINGS_FILE, Severity::Error, error)]),
+        Err(error) => (
+            Settings::default(),
+            vec![file_problem(SETTINGS_FILE, Severity::Error, error)],
+        ),
     }
 }
 
@@ -241,12 +295,19 @@ pub fn file_problem(file: &str, severity: Severity, error: Error) -> Problem {
 
 /// One error that shows the errors among `problems`, if there are any.
 pub fn broken(headline: &str, problems: &[Problem]) -> Option<Error> {
-    let errors: Vec<&Problem> = problems.iter().filter(|problem| problem.is_error()).collect();
+    let errors: Vec<&Problem> = problems
+        .iter()
+        .filter(|problem| problem.is_error())
+        .collect();
     let hint = match errors[..] {
         [] => return None,
         [only] => only.hint.clone(),
         _ => Some("`tools validate` suggests a fix for each".into()),
     };
-    let shown: String = errors.iter().take(10).map(|problem| format!("\n{problem}")).collect();
+    let shown: String = errors
+        .iter()
+        .take(10)
+        .map(|problem| format!("\n{problem}"))
+        .collect();
     Some(Error::broken(format!("{headline}{shown}")).maybe_hint(hint))
 }

@@ -8,34 +8,46 @@ use crate::error::{Error, Result};
 use crate::{limits, text};
 
 /// Sets `model`, and adds the provider if one is given. Gives the settings as they now are.
-pub fn write(workspace: &Workspace, model: &str, provider: Option<(&str, &Provider)>) -> Result<Settings> {
+pub fn write(
+    workspace: &Workspace,
+    model: &str,
+    provider: Option<(&str, &Provider)>,
+) -> Result<Settings> {
     let path = workspace.root.join(SETTINGS_FILE);
-    let before = if path.exists() { text::read(&path, limits::FILE_BYTES)? } else { String::new() };
-    let mut after =
-        edit::with_field(&before, "model", &scalar(model)).map_err(|error| error.within(SETTINGS_FILE))?;
+    let before = if path.exists() {
+        text::read(&path, limits::FILE_BYTES)?
+    } else {
+        String::new()
+    };
+    let mut after = edit::with_field(&before, "model", &scalar(model))
+        .map_err(|error| error.within(SETTINGS_FILE))?;
     let mut expected = workspace.settings.providers.clone();
     let mut by_hand = "edit the file by hand".to_owned();
-    if let Some((name, provider)) = provider.filter(|(name, provider)| expected.get(*name) != Some(provider))
+    if let Some((name, provider)) =
+        provider.filter(|(name, provider)| expected.get(*name) != Some(provider))
     {
         let entry = provider_entry(name, provider);
         by_hand = format!("put `{entry}` under `providers:` by hand");
         if expected.insert(name.to_owned(), provider.clone()).is_some() {
-            return Err(
-                Error::usage(format!("{SETTINGS_FILE} already has a provider named `{name}`")).hint(by_hand)
-            );
+            return Err(Error::usage(format!(
+                "{SETTINGS_FILE} already has a provider named `{name}`"
+            ))
+            .hint(by_hand));
         }
         after = with_provider(&after, &entry);
     }
     let (settings, problems) = read::read_settings(SETTINGS_FILE, &after);
-    if let Some(error) =
-        broken(&format!("{SETTINGS_FILE} was left as it is, because the change would break it"), &problems)
-    {
+    if let Some(error) = broken(
+        &format!("{SETTINGS_FILE} was left as it is, because the change would break it"),
+        &problems,
+    ) {
         return Err(error.hint(by_hand));
     }
     if settings.model.as_deref() != Some(model) || settings.providers != expected {
-        return Err(
-            Error::failed(format!("cannot change {SETTINGS_FILE} without disturbing the rest")).hint(by_hand)
-        );
+        return Err(Error::failed(format!(
+            "cannot change {SETTINGS_FILE} without disturbing the rest"
+        ))
+        .hint(by_hand));
     }
     edit::write_keeping_line_ends(&path, &after)?;
     Ok(settings)
@@ -45,28 +57,47 @@ fn scalar(text: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-:".contains(letter);
     let needs_no_quotes =
         text.starts_with(char::is_alphabetic) && text.chars().all(is_plain) && !text.ends_with(':');
-    if needs_no_quotes { text.to_owned() } else { Value::from(text).to_string() }
+    if needs_no_quotes {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
 }
 
 fn provider_entry(name: &str, provider: &Provider) -> String {
     let fields = [
         provider.api.map(|api| format!("api: {api}")),
-        provider.base_url.as_deref().map(|url| format!("base_url: {}", Value::from(url))),
-        provider.api_key_env.as_deref().map(|variable| format!("api_key_env: {}", scalar(variable))),
+        provider
+            .base_url
+            .as_deref()
+            .map(|url| format!("base_url: {}", Value::from(url))),
+        provider
+            .api_key_env
+            .as_deref()
+            .map(|variable| format!("api_key_env: {}", scalar(variable))),
     ];
-    format!("{}: {{{}}}", scalar(name), fields.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    format!(
+        "{}: {{{}}}",
+        scalar(name),
+        fields.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    )
 }
 
 fn with_provider(text: &str, entry: &str) -> String {
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     let find = |key: &str| lines.iter().position(|line| line.starts_with(key));
     match find("providers:") {
-        Some(at) if lines[at]["providers:".len()..].trim_start().starts_with('{') => {
+        Some(at)
+            if lines[at]["providers:".len()..]
+                .trim_start()
+                .starts_with('{') =>
+        {
             lines[at] = lines[at].replacen('{', &format!("{{{entry}, "), 1);
         }
         Some(at) => {
-            let next =
-                lines[at + 1..].iter().find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
+            let next = lines[at + 1..]
+                .iter()
+                .find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
             let indent = next
                 .map(|line| line.len() - line.trim_start().len())
                 .filter(|indent| *indent > 0)

@@ -16,7 +16,10 @@ pub struct Need {
 impl Workspace {
     pub fn unmet_needs(&self, tool: &Tool) -> Vec<Need> {
         let mut needs = Vec::new();
-        for program in tool.requires.iter().filter(|program| !self.is_for_test && !self.has_program(program))
+        for program in tool
+            .requires
+            .iter()
+            .filter(|program| !self.is_for_test && !self.has_program(program))
         {
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
@@ -26,8 +29,13 @@ impl Workspace {
         }
         needs.extend(self.unset_vars(tool));
         for name in &tool.secrets {
-            let unset = self.secrets(std::slice::from_ref(name), tool.name.as_str()).err();
-            needs.extend(unset.map(|error| Need { name: name.clone(), error }));
+            let unset = self
+                .secrets(std::slice::from_ref(name), tool.name.as_str())
+                .err();
+            needs.extend(unset.map(|error| Need {
+                name: name.clone(),
+                error,
+            }));
         }
         needs
     }
@@ -40,12 +48,20 @@ impl Workspace {
     }
 
     pub fn unset_vars(&self, tool: &Tool) -> impl Iterator<Item = Need> {
-        let is_set =
-            |name: &str| self.settings.vars.get(name).is_some_and(|value| !value.is_null() && value != "");
-        tool.requires_vars.iter().filter(move |(name, _)| !is_set(name)).map(|(name, about)| Need {
-            name: format!("vars.{name}"),
-            error: Error::failed(format!("{} needs the setting vars.{name}", tool.name))
-                .hint(format!("in {SETTINGS_FILE}, under `vars:`, set `{name}` to {about}")),
-        })
+        let is_set = |name: &str| {
+            self.settings
+                .vars
+                .get(name)
+                .is_some_and(|value| !value.is_null() && value != "")
+        };
+        tool.requires_vars
+            .iter()
+            .filter(move |(name, _)| !is_set(name))
+            .map(|(name, about)| Need {
+                name: format!("vars.{name}"),
+                error: Error::failed(format!("{} needs the setting vars.{name}", tool.name)).hint(
+                    format!("in {SETTINGS_FILE}, under `vars:`, set `{name}` to {about}"),
+                ),
+            })
     }
 }

@@ -23,11 +23,19 @@ pub fn init(root: &Path, with_builtins: bool) -> Result<Made> {
     for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
     }
-    let mut made = Made { files: Vec::new(), notes_dir: None };
+    let mut made = Made {
+        files: Vec::new(),
+        notes_dir: None,
+    };
     if root.join(SETTINGS_FILE).symlink_metadata().is_err() {
         made.notes_dir = (is_new && with_builtins && journal::has_daily_notes(root)).then_some(".");
-        let line = made.notes_dir.map_or(NOTES_DIR_LINE.into(), |folder| format!("notes_dir: {folder}"));
-        text::write_atomically(&root.join(SETTINGS_FILE), &SETTINGS.replace(NOTES_DIR_LINE, &line))?;
+        let line = made.notes_dir.map_or(NOTES_DIR_LINE.into(), |folder| {
+            format!("notes_dir: {folder}")
+        });
+        text::write_atomically(
+            &root.join(SETTINGS_FILE),
+            &SETTINGS.replace(NOTES_DIR_LINE, &line),
+        )?;
         made.files.push(SETTINGS_FILE.into());
     }
     if ignore_secrets(root)? {
@@ -45,12 +53,15 @@ pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Res
     let taken = Files::read(root).defined();
     let is_free = |builtin: &Builtin| {
         root.join(builtin.file()).symlink_metadata().is_err()
-            && !taken.iter().any(|it| it.kind == builtin.kind() && it.name.as_str() == builtin.name())
+            && !taken
+                .iter()
+                .any(|it| it.kind == builtin.kind() && it.name.as_str() == builtin.name())
     };
     builtins
         .filter(is_free)
         .map(|builtin| {
-            text::write_atomically(&root.join(builtin.file()), &builtin.copy()).map(|()| builtin.file())
+            text::write_atomically(&root.join(builtin.file()), &builtin.copy())
+                .map(|()| builtin.file())
         })
         .collect()
 }
@@ -68,7 +79,10 @@ pub fn add_with_callees(root: &Path, mut builtins: Vec<Builtin>) -> Result<()> {
 /// Writes a built-in whose name nothing defines. A file in its way is kept as a copy, whose path is given.
 pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf>> {
     let path = workspace.root.join(builtin.file());
-    let copy = path.exists().then(|| edit::keep_copy(workspace, &path)).transpose()?;
+    let copy = path
+        .exists()
+        .then(|| edit::keep_copy(workspace, &path))
+        .transpose()?;
     text::write_atomically(&path, &builtin.copy()).map(|()| copy)
 }
 
@@ -77,10 +91,17 @@ pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
     use std::io::Write;
     let path = root.join(".gitignore");
     let existing = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
-    if existing.lines().any(|line| line.trim().trim_start_matches(['/', '\u{feff}']) == DOTENV_FILE) {
+    if existing
+        .lines()
+        .any(|line| line.trim().trim_start_matches(['/', '\u{feff}']) == DOTENV_FILE)
+    {
         return Ok(false);
     }
-    let start = if existing.is_empty() || existing.ends_with('\n') { "" } else { "\n" };
+    let start = if existing.is_empty() || existing.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     let append = || {
         std::fs::File::options()
             .append(true)
@@ -88,5 +109,7 @@ pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
             .open(&path)?
             .write_all(format!("{start}{DOTENV_FILE}\n").as_bytes())
     };
-    append().context(|| format!("cannot write {}", path.display())).map(|()| true)
+    append()
+        .context(|| format!("cannot write {}", path.display()))
+        .map(|()| true)
 }

@@ -49,7 +49,10 @@ pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
         return Vec::new();
     }
     let is_hidden = |path: &Path| {
-        path != start && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        path != start
+            && path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     let is_yaml = |path: &Path| {
         path.extension()
@@ -61,15 +64,25 @@ pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
         .filter_entry(|entry| !is_hidden(entry.path()));
     let mut files: Vec<DefinitionFile> = walk
         .filter_map(|found| match found {
-            Ok(entry) if entry.file_type().is_dir() || !(is_yaml(entry.path()) || entry.depth() == 0) => None,
+            Ok(entry)
+                if entry.file_type().is_dir() || !(is_yaml(entry.path()) || entry.depth() == 0) =>
+            {
+                None
+            }
             Ok(entry) => Some(DefinitionFile::at(root, entry.into_path())),
             Err(error) => {
                 let path = error.path().unwrap_or(start);
-                let cause =
-                    error.io_error().map_or("it is a symlink loop".into(), |cause| describe(path, cause));
+                let cause = error
+                    .io_error()
+                    .map_or("it is a symlink loop".into(), |cause| describe(path, cause));
                 let matters = !is_hidden(path)
-                    && (is_yaml(path) || path == start || path.extension().is_none() || path.is_dir());
-                matters.then(|| DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause)).into()))
+                    && (is_yaml(path)
+                        || path == start
+                        || path.extension().is_none()
+                        || path.is_dir());
+                matters.then(|| {
+                    DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause)).into())
+                })
             }
         })
         .collect();
@@ -88,10 +101,19 @@ fn describe(path: &Path, cause: &std::io::Error) -> String {
 /// Whether the tool `name` is defined in the file of that name, as most are.
 pub fn has_own_file(root: &Path, name: &Name) -> bool {
     ["yaml", "yml"].iter().any(|extension| {
-        let file =
-            DefinitionFile::at(root, root.join(Kind::Tool.folder()).join(format!("{name}.{extension}")));
-        let readings = file.text().map(|text| read_definitions(Kind::Tool, &file.name, &text));
-        readings.is_ok_and(|readings| readings.iter().any(|reading| reading.name.as_ref() == Some(name)))
+        let file = DefinitionFile::at(
+            root,
+            root.join(Kind::Tool.folder())
+                .join(format!("{name}.{extension}")),
+        );
+        let readings = file
+            .text()
+            .map(|text| read_definitions(Kind::Tool, &file.name, &text));
+        readings.is_ok_and(|readings| {
+            readings
+                .iter()
+                .any(|reading| reading.name.as_ref() == Some(name))
+        })
     })
 }
 
@@ -101,7 +123,15 @@ fn unreadable(cause: &str) -> Error {
 
 impl DefinitionFile {
     fn new(root: &Path, path: PathBuf, stamp: OnceLock<Result<i64>>) -> Self {
-        Self { name: path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned(), path, stamp }
+        Self {
+            name: path
+                .strip_prefix(root)
+                .unwrap_or(&path)
+                .to_string_lossy()
+                .into_owned(),
+            path,
+            stamp,
+        }
     }
 
     pub fn at(root: &Path, path: PathBuf) -> Self {
@@ -112,7 +142,9 @@ impl DefinitionFile {
         self.stamp.get_or_init(|| {
             let stamper = Stamper::now();
             match self.path.metadata() {
-                Ok(metadata) if metadata.is_file() => Ok(stamper.stamp(&metadata).unwrap_or(UNSETTLED)),
+                Ok(metadata) if metadata.is_file() => {
+                    Ok(stamper.stamp(&metadata).unwrap_or(UNSETTLED))
+                }
                 Ok(_) => Err(unreadable("it is not a regular file")),
                 Err(cause) => Err(unreadable(&describe(&self.path, &cause))),
             }
@@ -120,8 +152,15 @@ impl DefinitionFile {
     }
 
     pub fn freshness(&self, known: Option<&FileRecord>) -> Freshness {
-        let Some(known) = known else { return Freshness::Changed };
-        if known.stamp != UNSETTLED && self.stamp().as_ref().is_ok_and(|stamp| *stamp == known.stamp) {
+        let Some(known) = known else {
+            return Freshness::Changed;
+        };
+        if known.stamp != UNSETTLED
+            && self
+                .stamp()
+                .as_ref()
+                .is_ok_and(|stamp| *stamp == known.stamp)
+        {
             return Freshness::Same;
         }
         match self.record(&self.text()) {
@@ -132,36 +171,49 @@ impl DefinitionFile {
     }
 
     pub fn text(&self) -> Result<String> {
-        self.stamp().clone().and_then(|_| text::read(&self.path, limits::FILE_BYTES))
+        self.stamp()
+            .clone()
+            .and_then(|_| text::read(&self.path, limits::FILE_BYTES))
     }
 
     pub fn read(&self, kind: Kind) -> Contents {
         let text = self.text();
-        let readings = text.as_ref().map(|text| read_definitions(kind, &self.name, text)).unwrap_or_default();
+        let readings = text
+            .as_ref()
+            .map(|text| read_definitions(kind, &self.name, text))
+            .unwrap_or_default();
         let hint = format!("write a {kind} in it, or remove it");
         let fault = match &text {
             Err(error) => Some((Severity::Error, error.clone())),
             // Editors empty a file for a moment as they save it, which must not look like a deletion.
-            Ok(text) if text.trim().is_empty() => {
-                Some((Severity::Error, Error::broken("the file is empty").hint(hint)))
-            }
-            Ok(_) if readings.is_empty() => {
-                Some((Severity::Warning, Error::broken("the file holds only comments").hint(hint)))
-            }
+            Ok(text) if text.trim().is_empty() => Some((
+                Severity::Error,
+                Error::broken("the file is empty").hint(hint),
+            )),
+            Ok(_) if readings.is_empty() => Some((
+                Severity::Warning,
+                Error::broken("the file holds only comments").hint(hint),
+            )),
             Ok(_) => None,
         };
         let problem = fault.map(|(severity, error)| file_problem(&self.name, severity, error));
-        Contents { record: self.record(&text), readings, problem }
+        Contents {
+            record: self.record(&text),
+            readings,
+            problem,
+        }
     }
 
     fn record(&self, text: &Result<String>) -> FileRecord {
         match (text, self.stamp()) {
-            (Ok(text), Ok(stamp)) => {
-                FileRecord { stamp: *stamp, digest: format!("{READER} {}", text::digest(text)) }
-            }
-            (Err(error), _) | (_, Err(error)) => {
-                FileRecord { stamp: UNSETTLED, digest: error.message.clone() }
-            }
+            (Ok(text), Ok(stamp)) => FileRecord {
+                stamp: *stamp,
+                digest: format!("{READER} {}", text::digest(text)),
+            },
+            (Err(error), _) | (_, Err(error)) => FileRecord {
+                stamp: UNSETTLED,
+                digest: error.message.clone(),
+            },
         }
     }
 }

@@ -59,8 +59,16 @@ impl Session {
     }
 
     fn new(workspace: Workspace, on_disk: bool) -> Result<Self> {
-        let store = if on_disk { Store::open(&workspace.state_dir)? } else { Store::in_memory()? };
-        Ok(Self { workspace: Arc::new(workspace), store, idle_journals: Arc::default() })
+        let store = if on_disk {
+            Store::open(&workspace.state_dir)?
+        } else {
+            Store::in_memory()?
+        };
+        Ok(Self {
+            workspace: Arc::new(workspace),
+            store,
+            idle_journals: Arc::default(),
+        })
     }
 
     /// Reads the settings and `.env` again. Broken settings are the error, and leave the last good ones in force.
@@ -72,21 +80,32 @@ impl Session {
     }
 
     pub fn with_store(&self, store: Store) -> Self {
-        Self { store, ..self.clone() }
+        Self {
+            store,
+            ..self.clone()
+        }
     }
 
     /// The journal as it is stored, without looking at `notes_dir`.
     pub fn journal(&self) -> Result<LentJournal<'_>> {
         let idle = self.idle_journals.lock().pop();
         let journal = idle.map_or_else(|| Journal::open(&self.workspace.state_dir), Ok)?;
-        Ok(LentJournal { journal: Some(journal), session: self })
+        Ok(LentJournal {
+            journal: Some(journal),
+            session: self,
+        })
     }
 
     /// The connections that have written events which are not in the queue yet.
     pub fn journals_with_events(&self) -> Vec<LentJournal<'_>> {
         let mut idle = self.idle_journals.lock();
         let taken = idle.extract_if(.., |journal| journal.has_own_events());
-        taken.map(|journal| LentJournal { journal: Some(journal), session: self }).collect()
+        taken
+            .map(|journal| LentJournal {
+                journal: Some(journal),
+                session: self,
+            })
+            .collect()
     }
 
     /// The journal, with `notes_dir` as it is now.
@@ -115,7 +134,11 @@ impl Session {
             return Ok(entry);
         }
         // A new tool of that name wins, and is most likely in the file of that name.
-        let own_file = self.workspace.root.join(Kind::Tool.folder()).join(format!("{typed}.yaml"));
+        let own_file = self
+            .workspace
+            .root
+            .join(Kind::Tool.folder())
+            .join(format!("{typed}.yaml"));
         if let [name] = &self.aliased(typed)?[..]
             && !own_file.exists()
             && let Some(entry) = self.unchanged_tool(name)?
@@ -125,8 +148,10 @@ impl Session {
         self.sync_kinds(&[Kind::Tool])?;
         let aliased = self.aliased(typed)?;
         if let [first, second, ..] = &aliased[..] {
-            return Err(Error::broken(format!("{typed} is an alias of both {first} and {second}"))
-                .hint("use the full name, and remove one of the aliases"));
+            return Err(
+                Error::broken(format!("{typed} is an alias of both {first} and {second}"))
+                    .hint("use the full name, and remove one of the aliases"),
+            );
         }
         let name = aliased.first().unwrap_or(typed);
         self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
@@ -136,7 +161,11 @@ impl Session {
     fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
         let is_a_name = self.store.home_of(Kind::Tool, alias)?.is_some()
             || !self.store.problems_of(Kind::Tool, alias)?.is_empty();
-        if is_a_name { Ok(Vec::new()) } else { self.store.aliased(alias) }
+        if is_a_name {
+            Ok(Vec::new())
+        } else {
+            self.store.aliased(alias)
+        }
     }
 
     fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
@@ -155,8 +184,17 @@ impl Session {
         self.usable(Kind::Trigger, name, self.store.trigger(name)?, when_broken)
     }
 
-    fn usable<T>(&self, kind: Kind, name: &Name, entry: Option<T>, when_broken: WhenBroken) -> Result<T> {
-        let error = broken(&format!("the {kind} {name} is broken"), &self.store.problems_of(kind, name)?);
+    fn usable<T>(
+        &self,
+        kind: Kind,
+        name: &Name,
+        entry: Option<T>,
+        when_broken: WhenBroken,
+    ) -> Result<T> {
+        let error = broken(
+            &format!("the {kind} {name} is broken"),
+            &self.store.problems_of(kind, name)?,
+        );
         match (entry, error) {
             (Some(entry), None) => Ok(entry),
             (Some(entry), Some(_)) if when_broken == WhenBroken::UseLastGood => Ok(entry),
@@ -167,15 +205,28 @@ impl Session {
 
     pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
         let homes = self.store.homes(kind)?;
-        let list = if kind == Kind::Tool { "tools list" } else { "tools triggers list" };
-        let owner = if kind == Kind::Tool { self.store.aliased(name)?.pop() } else { None };
+        let list = if kind == Kind::Tool {
+            "tools list"
+        } else {
+            "tools triggers list"
+        };
+        let owner = if kind == Kind::Tool {
+            self.store.aliased(name)?.pop()
+        } else {
+            None
+        };
         let hint = owner.map(|owner| format!("it is an alias: use the name {owner} here"));
+        let hint = hint.or_else(|| {
+            suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()))
+        });
         let hint = hint
-            .or_else(|| suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str())));
-        let hint = hint.or_else(|| super::builtin::find(kind, name).map(super::builtin::Builtin::how_to_add));
+            .or_else(|| super::builtin::find(kind, name).map(super::builtin::Builtin::how_to_add));
         let hint = match self.store.problems(kind)?.first() {
             Some(problem) if hint.is_none() => {
-                format!("it may be in {}, which is broken: see `tools validate`", problem.file)
+                format!(
+                    "it may be in {}, which is broken: see `tools validate`",
+                    problem.file
+                )
             }
             _ => hint.unwrap_or_else(|| format!("`{list}` shows what there is")),
         };
@@ -195,6 +246,10 @@ impl Drop for LentJournal<'_> {
     fn drop(&mut self) {
         let mut idle = self.session.idle_journals.lock();
         let has_room = idle.len() < IDLE_JOURNALS;
-        idle.extend(self.journal.take().filter(|journal| has_room || journal.has_own_events()));
+        idle.extend(
+            self.journal
+                .take()
+                .filter(|journal| has_room || journal.has_own_events()),
+        );
     }
 }

@@ -43,15 +43,27 @@ impl Starter {
     pub fn write(&self, root: &Path, name: &Name) -> Result<String> {
         let (kind, files) = (self.kind(), Files::read(root));
         let file = format!("{}/{name}.yaml", kind.folder());
-        let defined =
-            files.defined().into_iter().find(|it| it.kind == kind && it.name == *name).map(|it| it.file);
-        if let Some(taken) =
-            defined.or_else(|| root.join(&file).symlink_metadata().is_ok().then(|| file.clone()))
-        {
-            return Err(Error::usage(format!("the name {name} is taken: {taken} exists already"))
-                .hint(format!("`tools edit {name}` opens it")));
+        let defined = files
+            .defined()
+            .into_iter()
+            .find(|it| it.kind == kind && it.name == *name)
+            .map(|it| it.file);
+        if let Some(taken) = defined.or_else(|| {
+            root.join(&file)
+                .symlink_metadata()
+                .is_ok()
+                .then(|| file.clone())
+        }) {
+            return Err(
+                Error::usage(format!("the name {name} is taken: {taken} exists already"))
+                    .hint(format!("`tools edit {name}` opens it")),
+            );
         }
-        let chosen = if let Self::Trigger { invokes } = self { invokes.clone() } else { None };
+        let chosen = if let Self::Trigger { invokes } = self {
+            invokes.clone()
+        } else {
+            None
+        };
         let simple = || {
             files.tools().find(|tool| {
                 tool.risk.only_reads()
@@ -62,10 +74,20 @@ impl Starter {
         // A trigger starts disabled. Steps would run whatever they name as soon as they are tried.
         let any = || files.tools().next().filter(|_| kind == Kind::Trigger);
         let some_tool = chosen.or_else(|| simple().or_else(any).map(|tool| tool.name.clone()));
-        let body = self.text().replace(SOME_TOOL, some_tool.as_ref().map_or("some-tool", Name::as_str));
+        let body = self.text().replace(
+            SOME_TOOL,
+            some_tool.as_ref().map_or("some-tool", Name::as_str),
+        );
 
-        let schema = editor_schema::of(if kind == Kind::Tool { Subject::Tool } else { Subject::Trigger });
-        text::write_atomically(&root.join(kind.folder()).join(SCHEMA_FILE), &format!("{schema:#}\n"))?;
+        let schema = editor_schema::of(if kind == Kind::Tool {
+            Subject::Tool
+        } else {
+            Subject::Trigger
+        });
+        text::write_atomically(
+            &root.join(kind.folder()).join(SCHEMA_FILE),
+            &format!("{schema:#}\n"),
+        )?;
         let head = format!("# yaml-language-server: $schema=./{SCHEMA_FILE}\nname: {name}\n");
         text::write_atomically(&root.join(&file), &(head + &body)).map(|()| file)
     }

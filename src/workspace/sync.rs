@@ -47,11 +47,17 @@ impl Session {
         let removed = self.staying_away(first.into_iter().flat_map(|survey| survey.gone).collect());
         // Surveyed again under the lock, so that an older view never overwrites a newer one.
         let differences = self.store.atomically(Durability::Normal, || {
-            let applied = surveys()?.into_iter().map(|survey| survey.apply(&self.store, &removed));
+            let applied = surveys()?
+                .into_iter()
+                .map(|survey| survey.apply(&self.store, &removed));
             Ok(applied.collect::<Result<Vec<_>>>()?.concat())
         })?;
         if differences.iter().any(|it| it.kind == Kind::Trigger)
-            && self.store.watches()?.iter().any(|watch| watch.unscanned_since.is_some())
+            && self
+                .store
+                .watches()?
+                .iter()
+                .any(|watch| watch.unscanned_since.is_some())
         {
             std::thread::sleep(FILE_CLOCK_LAG);
         }
@@ -106,8 +112,17 @@ impl Survey {
                 Freshness::Changed => drop(changed.insert(file.name.clone())),
             }
         }
-        let files = files.into_iter().map(|file| (file.name.clone(), file)).collect();
-        Ok(Self { kind, files, changed, touched, gone: known.into_keys().collect() })
+        let files = files
+            .into_iter()
+            .map(|file| (file.name.clone(), file))
+            .collect();
+        Ok(Self {
+            kind,
+            files,
+            changed,
+            touched,
+            gone: known.into_keys().collect(),
+        })
     }
 
     fn is_quiet(&self) -> bool {
@@ -116,36 +131,61 @@ impl Survey {
 
     /// Of the files that are gone, only those in `removed` are believed to be.
     fn apply(mut self, store: &Store, removed: &BTreeSet<String>) -> Result<Vec<Difference>> {
-        let away: BTreeSet<String> = self.gone.extract_if(.., |name| !removed.contains(name)).collect();
-        self.touched.iter().try_for_each(|(name, record)| store.put_file(name, record))?;
+        let away: BTreeSet<String> = self
+            .gone
+            .extract_if(.., |name| !removed.contains(name))
+            .collect();
+        self.touched
+            .iter()
+            .try_for_each(|(name, record)| store.put_file(name, record))?;
         if self.changed.is_empty() && self.gone.is_empty() {
             return Ok(Vec::new());
         }
         let homes: BTreeMap<Name, String> = store.homes(self.kind)?.into_iter().collect();
         let contents = self.read_affected(store, &homes)?;
-        self.gone.iter().try_for_each(|name| store.remove_file(name))?;
-        contents.iter().try_for_each(|(name, contents)| store.put_file(name, &contents.record))?;
+        self.gone
+            .iter()
+            .try_for_each(|name| store.remove_file(name))?;
+        contents
+            .iter()
+            .try_for_each(|(name, contents)| store.put_file(name, &contents.record))?;
 
-        let readings: Vec<&Reading> = contents.values().flat_map(|contents| &contents.readings).collect();
+        let readings: Vec<&Reading> = contents
+            .values()
+            .flat_map(|contents| &contents.readings)
+            .collect();
         let clashes = duplicates(&readings);
         let contested: BTreeSet<&Name> = clashes.iter().map(|(name, _)| name).collect();
         let mut differences = Vec::new();
         for reading in &readings {
-            let Some(definition) = reading.definition.as_ref().filter(|it| !contested.contains(it.name()))
+            let Some(definition) = reading
+                .definition
+                .as_ref()
+                .filter(|it| !contested.contains(it.name()))
             else {
                 continue;
             };
             let change = store.put_definition(definition, &reading.document.file)?;
             differences.extend(
-                change.map(|change| self.difference(change, definition.name(), &reading.document.file)),
+                change.map(|change| {
+                    self.difference(change, definition.name(), &reading.document.file)
+                }),
             );
         }
 
         let mut problems = errors_in(&contents);
-        problems.extend(clashes.iter().map(|(name, problem)| (Some(name.clone()), problem.clone())));
-        let claimed: BTreeSet<&Name> = readings.iter().filter_map(|reading| reading.name.as_ref()).collect();
-        for (name, home) in
-            homes.iter().filter(|(name, home)| !claimed.contains(name) && !away.contains(*home))
+        problems.extend(
+            clashes
+                .iter()
+                .map(|(name, problem)| (Some(name.clone()), problem.clone())),
+        );
+        let claimed: BTreeSet<&Name> = readings
+            .iter()
+            .filter_map(|reading| reading.name.as_ref())
+            .collect();
+        for (name, home) in homes
+            .iter()
+            .filter(|(name, home)| !claimed.contains(name) && !away.contains(*home))
         {
             match obstacle(&contents, home) {
                 Some(problem) => problems.push((Some(name.clone()), problem.clone())),
@@ -167,15 +207,22 @@ impl Survey {
         homes: &BTreeMap<Name, String>,
     ) -> Result<BTreeMap<&str, Contents>> {
         let mut contents = BTreeMap::new();
-        let mut waiting: Vec<String> =
-            store.problems(self.kind)?.into_iter().map(|problem| problem.file).collect();
+        let mut waiting: Vec<String> = store
+            .problems(self.kind)?
+            .into_iter()
+            .map(|problem| problem.file)
+            .collect();
         waiting.extend(self.changed.iter().cloned());
         while let Some(name) = waiting.pop() {
-            let Some((name, file)) = self.files.get_key_value(&name) else { continue };
+            let Some((name, file)) = self.files.get_key_value(&name) else {
+                continue;
+            };
             contents.entry(name.as_str()).or_insert_with(|| {
                 let read = file.read(self.kind);
                 waiting.extend(
-                    read.readings.iter().filter_map(|reading| homes.get(reading.name.as_ref()?).cloned()),
+                    read.readings
+                        .iter()
+                        .filter_map(|reading| homes.get(reading.name.as_ref()?).cloned()),
                 );
                 read
             });
@@ -184,7 +231,12 @@ impl Survey {
     }
 
     fn difference(&self, change: Change, name: &Name, file: &str) -> Difference {
-        Difference { change, kind: self.kind, name: name.clone(), file: file.to_owned() }
+        Difference {
+            change,
+            kind: self.kind,
+            name: name.clone(),
+            file: file.to_owned(),
+        }
     }
 }
 
@@ -193,10 +245,18 @@ fn errors_in(contents: &BTreeMap<&str, Contents>) -> Vec<(Option<Name>, Problem)
     let mut errors = Vec::new();
     for (file, contents) in contents {
         errors.extend(
-            contents.problem.iter().map(|problem| (Name::parse(file_stem(file)).ok(), problem.clone())),
+            contents
+                .problem
+                .iter()
+                .map(|problem| (Name::parse(file_stem(file)).ok(), problem.clone())),
         );
         for reading in &contents.readings {
-            errors.extend(reading.problems.iter().map(|problem| (reading.name.clone(), problem.clone())));
+            errors.extend(
+                reading
+                    .problems
+                    .iter()
+                    .map(|problem| (reading.name.clone(), problem.clone())),
+            );
         }
     }
     errors.retain(|(_, problem)| problem.is_error());
@@ -205,8 +265,13 @@ fn errors_in(contents: &BTreeMap<&str, Contents>) -> Vec<(Option<Name>, Problem)
 
 /// An error that may be hiding a definition that `home` used to hold: in that file, or in a folder above it.
 fn obstacle<'a>(contents: &'a BTreeMap<&str, Contents>, home: &str) -> Option<&'a Problem> {
-    let places = std::path::Path::new(home).ancestors().filter_map(|place| contents.get(place.to_str()?));
-    let mut problems = places
-        .flat_map(|it| it.problem.iter().chain(it.readings.iter().flat_map(|reading| &reading.problems)));
+    let places = std::path::Path::new(home)
+        .ancestors()
+        .filter_map(|place| contents.get(place.to_str()?));
+    let mut problems = places.flat_map(|it| {
+        it.problem
+            .iter()
+            .chain(it.readings.iter().flat_map(|reading| &reading.problems))
+    });
     problems.find(|problem| problem.is_error())
 }

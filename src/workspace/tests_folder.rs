@@ -35,11 +35,16 @@ impl TestFiles {
         for file in scan(root, &root.join(FOLDER)) {
             match file.text().map(|text| read_tests(&file.name, &text)) {
                 Ok(readings) if readings.is_empty() => {
-                    let error = Error::broken("the file holds no test").hint("write one in it, or remove it");
-                    files.problems.push(file_problem(&file.name, Severity::Error, error));
+                    let error = Error::broken("the file holds no test")
+                        .hint("write one in it, or remove it");
+                    files
+                        .problems
+                        .push(file_problem(&file.name, Severity::Error, error));
                 }
                 Ok(readings) => files.readings.extend(readings),
-                Err(error) => files.problems.push(file_problem(&file.name, Severity::Error, error)),
+                Err(error) => files
+                    .problems
+                    .push(file_problem(&file.name, Severity::Error, error)),
             }
         }
         files
@@ -47,10 +52,17 @@ impl TestFiles {
 
     /// Those that come with the built-ins and packs. A file is named after the definition that it tests.
     pub fn built_in(known: &Known) -> Self {
-        let is_there = |file: &str| known.names.iter().any(|(_, name)| name.as_str() == file_stem(file));
+        let is_there = |file: &str| {
+            known
+                .names
+                .iter()
+                .any(|(_, name)| name.as_str() == file_stem(file))
+        };
         let files = EMBEDDED.iter().filter(|(file, _)| is_there(file));
         Self {
-            readings: files.flat_map(|(file, text)| read_tests(file, text)).collect(),
+            readings: files
+                .flat_map(|(file, text)| read_tests(file, text))
+                .collect(),
             problems: Vec::new(),
         }
     }
@@ -58,9 +70,15 @@ impl TestFiles {
     /// A test with a name that leads nowhere is broken: a misspelt `never` would always hold.
     pub fn check_names(&mut self, known: &Known) {
         for reading in &mut self.readings {
-            let faults = reading.test.as_ref().map(|test| known.faults(test)).unwrap_or_default();
+            let faults = reading
+                .test
+                .as_ref()
+                .map(|test| known.faults(test))
+                .unwrap_or_default();
             for (place, error) in faults {
-                reading.problems.push(reading.problem(&place, Severity::Error, error));
+                reading
+                    .problems
+                    .push(reading.problem(&place, Severity::Error, error));
                 reading.test = None;
             }
         }
@@ -69,9 +87,19 @@ impl TestFiles {
 
 impl Known<'_> {
     fn faults(&self, test: &Test) -> Vec<(Place, Error)> {
-        let kind = if matches!(test.start, Start::Tool { .. }) { Kind::Tool } else { Kind::Trigger };
-        if let Some(name) = test.subject().filter(|name| !self.names.contains(&(kind, (*name).clone()))) {
-            return vec![(Place::default().key(&kind.to_string()), self.unknown(kind, name, &[]))];
+        let kind = if matches!(test.start, Start::Tool { .. }) {
+            Kind::Tool
+        } else {
+            Kind::Trigger
+        };
+        if let Some(name) = test
+            .subject()
+            .filter(|name| !self.names.contains(&(kind, (*name).clone())))
+        {
+            return vec![(
+                Place::default().key(&kind.to_string()),
+                self.unknown(kind, name, &[]),
+            )];
         }
         let own_steps = match &test.start {
             Start::Tool { tool, .. } => self.steps_of(tool),
@@ -79,37 +107,71 @@ impl Known<'_> {
         };
         let is_step = |name: &Name| {
             let caller = name.namespace().and_then(|caller| Name::parse(caller).ok());
-            own_steps.iter().any(|step| step.as_str().rsplit('.').next() == Some(name.as_str()))
+            own_steps
+                .iter()
+                .any(|step| step.as_str().rsplit('.').next() == Some(name.as_str()))
                 || caller.is_some_and(|caller| self.steps_of(&caller).contains(name))
         };
-        let is_known =
-            |it: &&Mention| self.names.contains(&(Kind::Tool, it.name.clone())) || is_step(&it.name);
+        let is_known = |it: &&Mention| {
+            self.names.contains(&(Kind::Tool, it.name.clone())) || is_step(&it.name)
+        };
         let never = test.expect.never.iter().map(|call| &call.tool);
-        let unknown =
-            never.chain(&test.run).chain(&test.approve).chain(&test.deny).filter(|it| !is_known(it));
-        let unknown = unknown.map(|it| (it.place.clone(), self.unknown(Kind::Tool, &it.name, &own_steps)));
-        unknown.chain(test.expect.never.iter().flat_map(|call| self.unknown_parameters(call))).collect()
+        let unknown = never
+            .chain(&test.run)
+            .chain(&test.approve)
+            .chain(&test.deny)
+            .filter(|it| !is_known(it));
+        let unknown = unknown.map(|it| {
+            (
+                it.place.clone(),
+                self.unknown(Kind::Tool, &it.name, &own_steps),
+            )
+        });
+        unknown
+            .chain(
+                test.expect
+                    .never
+                    .iter()
+                    .flat_map(|call| self.unknown_parameters(call)),
+            )
+            .collect()
     }
 
     fn unknown_parameters(&self, call: &ExpectedCall) -> Vec<(Place, Error)> {
-        let tool =
-            self.tools.get(&call.tool.name).filter(|it| !takes_other_parameters(it.input_schema.as_ref()));
-        let (Some(tool), Some(Value::Object(with))) = (tool, call.aspects.get(&Aspect::With)) else {
+        let tool = self
+            .tools
+            .get(&call.tool.name)
+            .filter(|it| !takes_other_parameters(it.input_schema.as_ref()));
+        let (Some(tool), Some(Value::Object(with))) = (tool, call.aspects.get(&Aspect::With))
+        else {
             return Vec::new();
         };
         let parameters = tool.parameters();
-        let unknown = with.keys().filter(|key| !parameters.iter().any(|parameter| parameter.name == **key));
+        let unknown = with
+            .keys()
+            .filter(|key| !parameters.iter().any(|parameter| parameter.name == **key));
         let place = |key: &str| call.tool.place.key("with").key(key).at_key();
-        unknown.map(|key| (place(key), input::unknown_parameter(tool, &parameters, key))).collect()
+        unknown
+            .map(|key| (place(key), input::unknown_parameter(tool, &parameters, key)))
+            .collect()
     }
 
     fn steps_of(&self, tool: &Name) -> Vec<Name> {
-        self.tools.get(tool).map(|tool| tool.inline_names()).unwrap_or_default()
+        self.tools
+            .get(tool)
+            .map(|tool| tool.inline_names())
+            .unwrap_or_default()
     }
 
     fn unknown(&self, kind: Kind, name: &Name, steps: &[Name]) -> Error {
-        let defined = self.names.iter().filter(|(other, _)| *other == kind).map(|(_, name)| name.as_str());
-        let ids = steps.iter().filter_map(|step| step.as_str().rsplit('.').next());
+        let defined = self
+            .names
+            .iter()
+            .filter(|(other, _)| *other == kind)
+            .map(|(_, name)| name.as_str());
+        let ids = steps
+            .iter()
+            .filter_map(|step| step.as_str().rsplit('.').next());
         let candidates = defined.chain(steps.iter().map(Name::as_str)).chain(ids);
         let hint = suggest::did_you_mean(name.as_str(), candidates);
         Error::broken(format!("there is no {kind} named {name}"))

@@ -26,7 +26,10 @@ impl Workspace {
     }
 
     fn shared_variables(&self) -> impl Iterator<Item = Result<(String, Option<String>)>> {
-        let folder = (FOLDER_VARIABLE.to_owned(), Some(self.root.to_string_lossy().into_owned()));
+        let folder = (
+            FOLDER_VARIABLE.to_owned(),
+            Some(self.root.to_string_lossy().into_owned()),
+        );
         let mut variables = Variables::default();
         if !self.settings.env.is_empty() {
             variables.set("vars", &self.settings.vars);
@@ -54,15 +57,21 @@ impl Workspace {
         let (name, text) = assignment
             .split_once('=')
             .filter(|(name, _)| !name.is_empty())
-            .ok_or_else(|| Error::usage("it needs a name and a value").hint("write --var NAME=VALUE"))?;
+            .ok_or_else(|| {
+                Error::usage("it needs a name and a value").hint("write --var NAME=VALUE")
+            })?;
         let kind = match self.settings.vars.get(name) {
             Some(Value::Bool(_)) => "boolean",
             Some(Value::Number(_)) => "number",
             Some(Value::Array(_)) => "array",
             Some(Value::Object(_)) => "object",
             None if !self.reads_var(catalog, name) => {
-                let hint = suggest::did_you_mean(name, self.settings.vars.keys().map(String::as_str));
-                let error = format!("`{name}` is not in `vars`, and {} does not read it", catalog.root.name);
+                let hint =
+                    suggest::did_you_mean(name, self.settings.vars.keys().map(String::as_str));
+                let error = format!(
+                    "`{name}` is not in `vars`, and {} does not read it",
+                    catalog.root.name
+                );
                 return Err(Error::usage(error).maybe_hint(hint));
             }
             _ => "string",
@@ -73,11 +82,17 @@ impl Workspace {
 
     /// Errs towards yes: it is there to catch a misspelling.
     fn reads_var(&self, catalog: &Catalog, name: &str) -> bool {
-        let texts = serde_json::json!([catalog.tools().collect::<Vec<_>>(), self.settings.env]).to_string();
+        let texts =
+            serde_json::json!([catalog.tools().collect::<Vec<_>>(), self.settings.env]).to_string();
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let mention = format!("vars.{name}");
         texts.contains("vars[")
-            || texts.split(&mention).skip(1).any(|after| !after.starts_with(is_word))
-            || catalog.tools().any(|tool| tool.requires_vars.contains_key(name))
+            || texts
+                .split(&mention)
+                .skip(1)
+                .any(|after| !after.starts_with(is_word))
+            || catalog
+                .tools()
+                .any(|tool| tool.requires_vars.contains_key(name))
     }
 }

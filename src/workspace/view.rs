@@ -56,7 +56,11 @@ impl ToolView {
         Ok(Self {
             approval: workspace.settings.approval_of(tool),
             standing: builtin::standing(&workspace.root, Kind::Tool, &tool.name, &entry.file),
-            missing: workspace.unmet_needs(tool).into_iter().map(|need| need.name).collect(),
+            missing: workspace
+                .unmet_needs(tool)
+                .into_iter()
+                .map(|need| need.name)
+                .collect(),
             problems: session.store.problems_of(Kind::Tool, &tool.name)?,
             entry,
         })
@@ -64,7 +68,12 @@ impl ToolView {
 
     /// Every tool, by name, as the graph has it: sync first.
     pub fn all(session: &Session) -> Result<Vec<Self>> {
-        session.store.tools()?.into_iter().map(|entry| Self::new(session, entry)).collect()
+        session
+            .store
+            .tools()?
+            .into_iter()
+            .map(|entry| Self::new(session, entry))
+            .collect()
     }
 
     pub fn tool(&self) -> &Tool {
@@ -86,17 +95,27 @@ impl Serialize for ToolView {
 pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: Standing) -> Object {
     let times = [entry.created_at, entry.updated_at].map(clock::format_timestamp);
     let place = json!({"file": entry.file, "created_at": times[0], "updated_at": times[1]});
-    [json!(entry.definition), json!(standing), place].into_iter().flat_map(object).collect()
+    [json!(entry.definition), json!(standing), place]
+        .into_iter()
+        .flat_map(object)
+        .collect()
 }
 
 fn object(value: Value) -> Object {
-    if let Value::Object(fields) = value { fields } else { Object::new() }
+    if let Value::Object(fields) = value {
+        fields
+    } else {
+        Object::new()
+    }
 }
 
 impl ToolDetail {
     /// Its callers and triggers are as the graph has them: sync first.
     pub fn load(session: &Session, name: &Name) -> Result<Self> {
-        let (store, entry) = (&session.store, session.tool_or_alias(name, WhenBroken::UseLastGood)?);
+        let (store, entry) = (
+            &session.store,
+            session.tool_or_alias(name, WhenBroken::UseLastGood)?,
+        );
         let name = &entry.definition.name.clone();
         Ok(Self {
             calls: entry.definition.callees().into_iter().cloned().collect(),
@@ -126,7 +145,9 @@ impl TemplateView {
                 .flatten()
                 .zip(session)
             {
-                Some((file, session)) => builtin::standing(&session.workspace.root, kind, &name, &file),
+                Some((file, session)) => {
+                    builtin::standing(&session.workspace.root, kind, &name, &file)
+                }
                 None => Standing::default(),
             };
             views.push(Self {

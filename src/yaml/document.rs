@@ -30,7 +30,12 @@ pub struct Finding {
 impl Document {
     /// Takes all of `text` for one document.
     pub fn whole(file: &str, text: &str) -> Self {
-        Self { file: file.to_owned(), text: text.to_owned(), range: 0..text.len(), lines_before: 0 }
+        Self {
+            file: file.to_owned(),
+            text: text.to_owned(),
+            range: 0..text.len(),
+            lines_before: 0,
+        }
     }
 
     /// The documents of a decoded file that hold more than comments.
@@ -43,21 +48,35 @@ impl Document {
             }
             offset += line.len();
         }
-        let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
-        let documents = starts.iter().zip(ends).map(|(&(start, lines_before), end)| Self {
-            file: file.to_owned(),
-            text: text[start..end].to_owned(),
-            range: start..end,
-            lines_before,
-        });
-        documents.filter(|document| document.text.lines().any(has_content)).collect()
+        let ends = starts
+            .iter()
+            .skip(1)
+            .map(|(start, _)| *start)
+            .chain([text.len()]);
+        let documents = starts
+            .iter()
+            .zip(ends)
+            .map(|(&(start, lines_before), end)| Self {
+                file: file.to_owned(),
+                text: text[start..end].to_owned(),
+                range: start..end,
+                lines_before,
+            });
+        documents
+            .filter(|document| document.text.lines().any(has_content))
+            .collect()
     }
 
     /// The tree, with findings for duplicate keys; or the syntax error.
     pub fn parse(&self) -> Result<(Node, Vec<Finding>), Box<Problem>> {
         // libyaml takes quadratic time over deep brackets, before the real depth can be counted.
         if bracket_depth(&self.text) > 16 * limits::NESTING {
-            return Err(Box::new(self.problem_at(1, 1, Severity::Error, Error::broken(too_deep()))));
+            return Err(Box::new(self.problem_at(
+                1,
+                1,
+                Severity::Error,
+                Error::broken(too_deep()),
+            )));
         }
         let (node, repeated) =
             parse::parse(&self.text).map_err(|error| Box::new(self.syntax_problem(&error)))?;
@@ -75,13 +94,19 @@ impl Document {
     /// The tree, where a duplicate key is as bad as a syntax error.
     pub fn parse_strictly(&self) -> Result<Node, Box<Problem>> {
         let (root, findings) = self.parse()?;
-        self.problems(&root, findings).into_iter().next().map_or(Ok(root), |problem| Err(Box::new(problem)))
+        self.problems(&root, findings)
+            .into_iter()
+            .next()
+            .map_or(Ok(root), |problem| Err(Box::new(problem)))
     }
 
     pub fn problems(&self, root: &Node, findings: Vec<Finding>) -> Vec<Problem> {
         let problem = |(index, finding): (usize, Finding)| {
-            let (line, column) =
-                if index < MOST_LOCATED { locate::locate(&self.text, root, &finding.place) } else { (1, 1) };
+            let (line, column) = if index < MOST_LOCATED {
+                locate::locate(&self.text, root, &finding.place)
+            } else {
+                (1, 1)
+            };
             self.problem_at(line, column, finding.severity, finding.error)
         };
         findings.into_iter().enumerate().map(problem).collect()
@@ -93,12 +118,20 @@ impl Document {
     }
 
     fn syntax_problem(&self, error: &serde_yaml::Error) -> Problem {
-        let (line, column) = error.location().map_or((1, 1), |location| (location.line(), location.column()));
+        let (line, column) = error
+            .location()
+            .map_or((1, 1), |location| (location.line(), location.column()));
         let line = line.min(self.text.lines().count()).max(1);
         let source = self.text.lines().nth(line - 1).unwrap_or_default();
         let above = self.text.lines().take(line - 1).last().unwrap_or_default();
-        let (message, hint) = syntax_hint::explain(syntax_hint::message(error), above, source, column);
-        self.problem_at(line, column, Severity::Error, Error::broken(message).maybe_hint(hint))
+        let (message, hint) =
+            syntax_hint::explain(syntax_hint::message(error), above, source, column);
+        self.problem_at(
+            line,
+            column,
+            Severity::Error,
+            Error::broken(message).maybe_hint(hint),
+        )
     }
 
     fn problem_at(&self, line: usize, column: usize, severity: Severity, error: Error) -> Problem {
@@ -119,16 +152,23 @@ impl Document {
 }
 
 pub(super) fn too_deep() -> String {
-    format!("it is nested deeper than the limit of {} levels", limits::NESTING)
+    format!(
+        "it is nested deeper than the limit of {} levels",
+        limits::NESTING
+    )
 }
 
 /// At the start of a line, `---` is a marker even inside a block or a quoted value.
 fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
-    line.strip_prefix(marker).filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
+    line.strip_prefix(marker)
+        .filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
 }
 
 fn has_content(line: &str) -> bool {
-    let rest = after_marker(line, "---").or_else(|| after_marker(line, "...")).unwrap_or(line).trim();
+    let rest = after_marker(line, "---")
+        .or_else(|| after_marker(line, "..."))
+        .unwrap_or(line)
+        .trim();
     !rest.is_empty() && !rest.starts_with('#') && !line.starts_with("%YAML")
 }
 

@@ -8,12 +8,21 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use super::node::{Node, Part, Place, Segment};
 
 pub fn locate(text: &str, root: &Node, place: &Place) -> (usize, usize) {
-    let walk = Walk { path: &place.path, part: place.part };
-    let location =
-        walk.deserialize(serde_yaml::Deserializer::from_str(text)).err().and_then(|error| error.location());
+    let walk = Walk {
+        path: &place.path,
+        part: place.part,
+    };
+    let location = walk
+        .deserialize(serde_yaml::Deserializer::from_str(text))
+        .err()
+        .and_then(|error| error.location());
     let start = location.map_or((1, 1), |location| (location.line(), location.column()));
-    let Part::Inside(offset) = place.part else { return start };
-    value_at(root, &place.path).and_then(|value| locate_inside(text, start.0, value, offset)).unwrap_or(start)
+    let Part::Inside(offset) = place.part else {
+        return start;
+    };
+    value_at(root, &place.path)
+        .and_then(|value| locate_inside(text, start.0, value, offset))
+        .unwrap_or(start)
 }
 
 fn value_at<'a>(root: &'a Node, path: &[Segment]) -> Option<&'a str> {
@@ -26,13 +35,22 @@ fn value_at<'a>(root: &'a Node, path: &[Segment]) -> Option<&'a str> {
 }
 
 /// Works for one-line values and literal blocks, whose lines stand in the file unchanged.
-fn locate_inside(text: &str, first_line: usize, value: &str, offset: usize) -> Option<(usize, usize)> {
+fn locate_inside(
+    text: &str,
+    first_line: usize,
+    value: &str,
+    offset: usize,
+) -> Option<(usize, usize)> {
     let before = value.get(..offset)?;
     let (index, prefix) = before.split('\n').enumerate().last()?;
     let wanted = value.split('\n').nth(index)?;
-    let (number, start) =
-        (1..).zip(text.lines()).skip(first_line - 1 + index).take(2).find_map(|(number, line)| {
-            line.rfind(wanted).map(|start| (number, line[..start].chars().count()))
+    let (number, start) = (1..)
+        .zip(text.lines())
+        .skip(first_line - 1 + index)
+        .take(2)
+        .find_map(|(number, line)| {
+            line.rfind(wanted)
+                .map(|start| (number, line[..start].chars().count()))
         })?;
     Some((number, start + prefix.chars().count() + 1))
 }
@@ -71,9 +89,13 @@ impl<'de> Visitor<'de> for Walk<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         if let [Segment::Key(wanted), path @ ..] = self.path {
-            let stops_at_key = path.is_empty() && matches!(self.part, Part::Key | Part::RepeatedKey);
+            let stops_at_key =
+                path.is_empty() && matches!(self.part, Part::Key | Part::RepeatedKey);
             let mut skip_one = stops_at_key && self.part == Part::RepeatedKey;
-            while let Some(matches) = access.next_key_seed(Key { wanted, fail: stops_at_key && !skip_one })? {
+            while let Some(matches) = access.next_key_seed(Key {
+                wanted,
+                fail: stops_at_key && !skip_one,
+            })? {
                 if matches && !stops_at_key {
                     return access.next_value_seed(Walk { path, ..self });
                 }
@@ -107,6 +129,10 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
-        if key == self.wanted && self.fail { Err(E::custom("here")) } else { Ok(key == self.wanted) }
+        if key == self.wanted && self.fail {
+            Err(E::custom("here"))
+        } else {
+            Ok(key == self.wanted)
+        }
     }
 }

@@ -26,14 +26,23 @@ pub fn to_writer(writer: impl std::io::Write, value: &impl serde::Serialize) -> 
 /// A value on one line, in YAML's flow style.
 pub fn to_line(value: &Value) -> String {
     let key = |key: &String| {
-        let is_plain =
-            key.starts_with(char::is_alphabetic) && key.chars().all(|it| it.is_alphanumeric() || it == '_');
-        if is_plain { key.clone() } else { Value::from(key.as_str()).to_string() }
+        let is_plain = key.starts_with(char::is_alphabetic)
+            && key.chars().all(|it| it.is_alphanumeric() || it == '_');
+        if is_plain {
+            key.clone()
+        } else {
+            Value::from(key.as_str()).to_string()
+        }
     };
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(to_line).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(to_line).collect::<Vec<_>>().join(", ")
+        ),
         Value::Object(entries) => {
-            let entries = entries.iter().map(|(name, value)| format!("{}: {}", key(name), to_line(value)));
+            let entries = entries
+                .iter()
+                .map(|(name, value)| format!("{}: {}", key(name), to_line(value)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
         scalar => scalar.to_string(),

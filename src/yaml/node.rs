@@ -13,8 +13,13 @@ pub enum Node {
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Self::Map(entries) = self else { return None };
-        entries.iter().find(|(name, _)| name == key).map(|(_, node)| node)
+        let Self::Map(entries) = self else {
+            return None;
+        };
+        entries
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, node)| node)
     }
 
     /// A scalar as it was typed.
@@ -43,9 +48,10 @@ impl Node {
             Self::Text(text) => text.as_str().into(),
             Self::Typed(value, text) => typed(value, text),
             Self::List(items) => items.iter().map(|item| item.to_json_with(typed)).collect(),
-            Self::Map(entries) => {
-                entries.iter().map(|(key, node)| (key.clone(), node.to_json_with(typed))).collect()
-            }
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, node)| (key.clone(), node.to_json_with(typed)))
+                .collect(),
         }
     }
 
@@ -94,16 +100,25 @@ impl Place {
     }
 
     fn then(&self, segment: Segment) -> Self {
-        Self { path: self.path.iter().cloned().chain([segment]).collect(), part: Part::Value }
+        Self {
+            path: self.path.iter().cloned().chain([segment]).collect(),
+            part: Part::Value,
+        }
     }
 
     /// The key itself rather than its value.
     pub fn at_key(&self) -> Self {
-        Self { part: Part::Key, ..self.clone() }
+        Self {
+            part: Part::Key,
+            ..self.clone()
+        }
     }
 
     pub fn inside(&self, offset: usize) -> Self {
-        Self { part: Part::Inside(offset), ..self.clone() }
+        Self {
+            part: Part::Inside(offset),
+            ..self.clone()
+        }
     }
 
     /// The nearest key, to name the field in a message.

@@ -16,7 +16,11 @@ const BYTES_PER_NODE: usize = 64;
 /// The tree, and the places of keys that repeat an earlier one.
 pub fn parse(text: &str) -> Result<(Node, Vec<Place>), serde_yaml::Error> {
     let (budget, has_typed) = (Cell::new(limits::YAML_NODES), Cell::new(false));
-    let shape = Shape { depth: 0, budget: &budget, has_typed: &has_typed };
+    let shape = Shape {
+        depth: 0,
+        budget: &budget,
+        has_typed: &has_typed,
+    };
     let mut node = shape.deserialize(serde_yaml::Deserializer::from_str(text))?;
     if has_typed.get() {
         Spelling(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
@@ -37,8 +41,12 @@ struct Shape<'a> {
 impl Shape<'_> {
     fn spend<E: de::Error>(self, nodes: usize) -> Result<(), E> {
         let left = self.budget.get().checked_sub(nodes);
-        let too_many =
-            || E::custom(format!("it expands to more than the limit of {} values", limits::YAML_NODES));
+        let too_many = || {
+            E::custom(format!(
+                "it expands to more than the limit of {} values",
+                limits::YAML_NODES
+            ))
+        };
         left.map(|left| self.budget.set(left)).ok_or_else(too_many)
     }
 
@@ -46,7 +54,10 @@ impl Shape<'_> {
         if self.depth >= limits::NESTING {
             return Err(E::custom(super::document::too_deep()));
         }
-        Ok(Self { depth: self.depth + 1, ..self })
+        Ok(Self {
+            depth: self.depth + 1,
+            ..self
+        })
     }
 
     fn typed<E>(self, value: impl Into<Value>) -> Result<Node, E> {
@@ -136,7 +147,9 @@ impl<'de> DeserializeSeed<'de> for Spelling<'_> {
         match self.0 {
             Node::Typed(..) => deserializer.deserialize_str(self),
             Node::List(_) | Node::Map(_) => deserializer.deserialize_any(self),
-            Node::Null | Node::Text(_) => deserializer.deserialize_ignored_any(IgnoredAny).map(drop),
+            Node::Null | Node::Text(_) => {
+                deserializer.deserialize_ignored_any(IgnoredAny).map(drop)
+            }
         }
     }
 }
@@ -156,14 +169,22 @@ impl<'de> Visitor<'de> for Spelling<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
-        let Node::List(items) = self.0 else { return Ok(()) };
-        items.iter_mut().try_for_each(|item| access.next_element_seed(Spelling(item)).map(drop))
+        let Node::List(items) = self.0 else {
+            return Ok(());
+        };
+        items
+            .iter_mut()
+            .try_for_each(|item| access.next_element_seed(Spelling(item)).map(drop))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
-        let Node::Map(entries) = self.0 else { return Ok(()) };
+        let Node::Map(entries) = self.0 else {
+            return Ok(());
+        };
         entries.iter_mut().try_for_each(|(_, node)| {
-            access.next_entry_seed(std::marker::PhantomData::<IgnoredAny>, Spelling(node)).map(drop)
+            access
+                .next_entry_seed(std::marker::PhantomData::<IgnoredAny>, Spelling(node))
+                .map(drop)
         })
     }
 }
@@ -187,13 +208,20 @@ fn settle_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<Plac
                     Node::Map(_) if key == "<<" => merged.push(value),
                     Node::List(sources) if key == "<<" => merged.extend(sources),
                     _ if seen.insert(key.clone()) => entries.push((key, value)),
-                    _ => repeated.push(Place { path: path.clone(), part: Part::RepeatedKey }),
+                    _ => repeated.push(Place {
+                        path: path.clone(),
+                        part: Part::RepeatedKey,
+                    }),
                 }
                 path.pop();
             }
             for source in merged {
                 if let Node::Map(inherited) = source {
-                    entries.extend(inherited.into_iter().filter(|(key, _)| seen.insert(key.clone())));
+                    entries.extend(
+                        inherited
+                            .into_iter()
+                            .filter(|(key, _)| seen.insert(key.clone())),
+                    );
                 }
             }
         }

@@ -4,38 +4,75 @@
 pub fn message(error: &serde_yaml::Error) -> String {
     let text = error.to_string();
     let text = text.split(" at line ").next().unwrap_or(&text);
-    let has_path = text.split_once(": ").filter(|(path, _)| !path.contains(' '));
+    let has_path = text
+        .split_once(": ")
+        .filter(|(path, _)| !path.contains(' '));
     has_path.map_or(text, |(_, rest)| rest).to_owned()
 }
 
 /// A plainer message, where the line or the one above it shows the cause, and the fix.
-pub fn explain(message: String, above: &str, line: &str, column: usize) -> (String, Option<String>) {
+pub fn explain(
+    message: String,
+    above: &str,
+    line: &str,
+    column: usize,
+) -> (String, Option<String>) {
     let content = line.trim_start().trim_start_matches("- ");
-    let (key, value) = content.split_once(": ").map_or(("", content), |(key, value)| (key, value.trim()));
+    let (key, value) = content
+        .split_once(": ")
+        .map_or(("", content), |(key, value)| (key, value.trim()));
     let quoted = format!("'{}'", value.replace('\'', "''"));
-    let quote_it =
-        Some(if key.is_empty() { format!("write {quoted}") } else { format!("write {key}: {quoted}") });
-    let at_column: String = line.chars().skip(column.saturating_sub(2)).take(3).collect();
+    let quote_it = Some(if key.is_empty() {
+        format!("write {quoted}")
+    } else {
+        format!("write {key}: {quoted}")
+    });
+    let at_column: String = line
+        .chars()
+        .skip(column.saturating_sub(2))
+        .take(3)
+        .collect();
     if message.contains("limit") {
-        let message =
-            message.replace("repetition limit exceeded", "its aliases expand to more than the limit");
+        let message = message.replace(
+            "repetition limit exceeded",
+            "its aliases expand to more than the limit",
+        );
         (message, Some("make the file smaller or flatter".into()))
     } else if line[..line.len() - line.trim_start().len()].contains('\t') {
-        ("a tab is used for indentation".into(), Some("indent with spaces: YAML does not allow tabs".into()))
+        (
+            "a tab is used for indentation".into(),
+            Some("indent with spaces: YAML does not allow tabs".into()),
+        )
     } else if line.starts_with("```") {
-        ("this line is a Markdown fence, not YAML".into(), Some("remove it, and the one at the end".into()))
+        (
+            "this line is a Markdown fence, not YAML".into(),
+            Some("remove it, and the one at the end".into()),
+        )
     } else if above.contains(":\u{a0}") {
         let fix = "replace the no-break space after its `:` with a plain one";
-        ("the line above has a no-break space".into(), Some(fix.into()))
+        (
+            "the line above has a no-break space".into(),
+            Some(fix.into()),
+        )
     } else if value.starts_with("{{") {
-        ("a value that starts with `{{` needs quotes".into(), quote_it)
+        (
+            "a value that starts with `{{` needs quotes".into(),
+            quote_it,
+        )
     } else if at_column.contains("{{") || at_column.contains('{') && line.contains("{{") {
         (
             "a template inside `[…]` or `{…}` needs quotes".into(),
             Some("put quotes round it: \"{{ name }}\"".into()),
         )
-    } else if let Some(first) = value.chars().next().filter(|first| "*@%`!".contains(*first)) {
-        (format!("a value that starts with `{first}` needs quotes"), quote_it)
+    } else if let Some(first) = value
+        .chars()
+        .next()
+        .filter(|first| "*@%`!".contains(*first))
+    {
+        (
+            format!("a value that starts with `{first}` needs quotes"),
+            quote_it,
+        )
     } else if message.contains("mapping values are not allowed")
         && (value.contains(": ") || value.ends_with(':'))
     {

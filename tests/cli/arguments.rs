@@ -57,7 +57,10 @@ fn dates_are_read_as_people_type_them_in_the_local_zone() {
     ] {
         assert_eq!(scope(&scratch, &["--date", typed])["date"], day);
     }
-    scratch.run(&["run", "t", "--date", "--force"]).success().stderr_has("--date is 2026-03-24 (yesterday)");
+    scratch
+        .run(&["run", "t", "--date", "--force"])
+        .success()
+        .stderr_has("--date is 2026-03-24 (yesterday)");
     scratch.settings("timezone: Pacific/Kiritimati");
     assert_eq!(scope(&scratch, &["--date", "today"])["date"], "2026-03-26");
 }
@@ -70,12 +73,18 @@ fn bad_input_names_the_parameter_and_nothing_runs() {
         .write("extra.json", "{\"cuont\": 1}")
         .write("typed.json", "{\"count\": \"1\"}");
     for (words, message) in [
-        (&["--date", "2026-02-31"][..], "`date`: `2026-02-31` is not a day"),
+        (
+            &["--date", "2026-02-31"][..],
+            "`date`: `2026-02-31` is not a day",
+        ),
         (&["--date", ""], "`date`: the date is empty"),
         (&["--date", "03/04/2026"], "ambiguous"),
         (&["--cuont", "1"], "did you mean `--count`?"),
         (&["--count", "x"], "--count: `x` is not a whole number"),
-        (&["--count", "10"], "`count`: 10 is greater than the maximum of 9"),
+        (
+            &["--count", "10"],
+            "`count`: 10 is greater than the maximum of 9",
+        ),
         (&["--count", "1", "--count", "2"], "more than once"),
         (&["--count"], "--count: it needs a value"),
         (&["--colour", "blue"], "`colour`"),
@@ -86,9 +95,14 @@ fn bad_input_names_the_parameter_and_nothing_runs() {
         (&["--input", "typed.json"], "`count`"),
         (&["--input", "absent.json"], "absent.json: cannot read it"),
     ] {
-        scratch.run(&[&["run", "t"], words].concat()).fails(2, message);
+        scratch
+            .run(&[&["run", "t"], words].concat())
+            .fails(2, message);
     }
-    let error = scratch.run(&["run", "t", "--count", "10", "--json"]).exits(2).json();
+    let error = scratch
+        .run(&["run", "t", "--count", "10", "--json"])
+        .exits(2)
+        .json();
     assert_eq!(error["error"]["code"], "invalid_input");
     assert!(!scratch.exists("ran") && scratch.runs().is_empty());
 }
@@ -97,7 +111,10 @@ fn bad_input_names_the_parameter_and_nothing_runs() {
 fn input_comes_from_a_file_or_stdin_and_flags_win() {
     let scratch = workspace();
     scratch
-        .write("in.json", "\u{feff}{\"count\": 1,\r\n\"entry_id\": \"a\"}\r\n")
+        .write(
+            "in.json",
+            "\u{feff}{\"count\": 1,\r\n\"entry_id\": \"a\"}\r\n",
+        )
         .write("in.yaml", "count: 1\nentry_id: 1.10\n");
     assert_eq!(
         scope(&scratch, &["--input", "in.json", "--count", "2"]),
@@ -105,11 +122,17 @@ fn input_comes_from_a_file_or_stdin_and_flags_win() {
     );
     assert_eq!(scope(&scratch, &["--input", "in.yaml"])["entry_id"], "1.10");
     assert_eq!(
-        scope(scratch.write("in.json", "{\"count\": 3.0}"), &["--input", "in.json"])["count"].to_string(),
+        scope(
+            scratch.write("in.json", "{\"count\": 3.0}"),
+            &["--input", "in.json"]
+        )["count"]
+            .to_string(),
         "3"
     );
     assert_eq!(
-        scratch.run_with_stdin(&["run", "t", "--input", "-", "--json"], "{\"count\": 4}").json()["scope"]["count"],
+        scratch
+            .run_with_stdin(&["run", "t", "--input", "-", "--json"], "{\"count\": 4}")
+            .json()["scope"]["count"],
         4
     );
 }
@@ -118,9 +141,17 @@ fn input_comes_from_a_file_or_stdin_and_flags_win() {
 fn a_parameter_wins_over_a_flag_of_run_after_the_name() {
     let scratch = Scratch::new();
     scratch.tool("t", "input_schema: {properties: {json: {type: boolean}, input: {type: string}}}\nscript: echo $ARG_JSON $ARG_INPUT");
-    scratch.run(&["run", "t", "--json", "--input", "x"]).prints("true x\n");
-    assert_eq!(scratch.run(&["run", "--json", "t", "--json"]).json()["output"], "true\n");
-    scratch.run(&["run", "t", "--help"]).success().stdout_has("--input <TEXT>");
+    scratch
+        .run(&["run", "t", "--json", "--input", "x"])
+        .prints("true x\n");
+    assert_eq!(
+        scratch.run(&["run", "--json", "t", "--json"]).json()["output"],
+        "true\n"
+    );
+    scratch
+        .run(&["run", "t", "--help"])
+        .success()
+        .stdout_has("--input <TEXT>");
     workspace()
         .run(&["run", "t", "--help"])
         .success()
@@ -132,15 +163,31 @@ fn a_parameter_wins_over_a_flag_of_run_after_the_name() {
 #[test]
 fn values_arrive_unchanged_as_one_value_by_every_path() {
     let scratch = Scratch::new();
-    scratch.tool("argv", "scope_keys: [v]\ncommand: [printf, '%s', '{{ v }}']");
+    scratch.tool(
+        "argv",
+        "scope_keys: [v]\ncommand: [printf, '%s', '{{ v }}']",
+    );
     scratch.tool("script", "scope_keys: [v]\nscript: printf %s \"$ARG_V\"");
-    scratch.tool("env", "scope_keys: [v]\nenv: {V: '{{ v }}'}\nscript: printf %s \"$V\"");
+    scratch.tool(
+        "env",
+        "scope_keys: [v]\nenv: {V: '{{ v }}'}\nscript: printf %s \"$V\"",
+    );
     scratch.tool("stdin", "scope_keys: [v]\nstdin: '{{ v }}'\ncommand: [cat]");
     scratch.tool("sql", "scope_keys: [v]\nquery: SELECT :v\nreturns: value");
-    scratch.tool("chain", "scope_keys: [v]\nsteps: [sql, {tool: argv, with: {v: '{{ steps.sql }}'}}]");
-    for value in
-        ["a b", "it's", "$(touch x)", "{{ 7*7 }}", "'; DROP TABLE notes; --", "two\nlines", "-rf", "\"é\\"]
-    {
+    scratch.tool(
+        "chain",
+        "scope_keys: [v]\nsteps: [sql, {tool: argv, with: {v: '{{ steps.sql }}'}}]",
+    );
+    for value in [
+        "a b",
+        "it's",
+        "$(touch x)",
+        "{{ 7*7 }}",
+        "'; DROP TABLE notes; --",
+        "two\nlines",
+        "-rf",
+        "\"é\\",
+    ] {
         for tool in ["argv", "script", "env", "stdin", "sql", "chain"] {
             scratch.run(&["run", tool, "--v", value]).gives(value);
         }
@@ -164,13 +211,18 @@ fn a_whole_expression_is_dropped_when_none_and_spread_when_a_list() {
 fn dry_run_shows_what_would_run() {
     let scratch = Scratch::new();
     scratch
-        .tool("say", "scope_keys: [date]\nrisk: 5\ncommand: [touch, 'day {{ date }}']")
+        .tool(
+            "say",
+            "scope_keys: [date]\nrisk: 5\ncommand: [touch, 'day {{ date }}']",
+        )
         .tool("outer", "scope_keys: [date]\nsteps: [say]");
     let step = &scratch.json(&["run", "outer", "--date", "today", "--dry-run"])["steps"][0];
     assert_eq!(
         (&step["command"], &step["approval"]),
         (&json!(["touch", "day 2026-03-25"]), &json!("confirm"))
     );
-    scratch.run(&["run", "outer"]).fails(2, "`date` is required");
+    scratch
+        .run(&["run", "outer"])
+        .fails(2, "`date` is required");
     assert!(scratch.runs().is_empty());
 }

@@ -20,10 +20,19 @@ pub fn workspace() -> Scratch {
 }
 
 fn offered(scratch: &Scratch, line: &str) -> Vec<String> {
-    let output =
-        scratch.run(&std::iter::once("__complete").chain(line.split(' ')).collect::<Vec<_>>()).success();
+    let output = scratch
+        .run(
+            &std::iter::once("__complete")
+                .chain(line.split(' '))
+                .collect::<Vec<_>>(),
+        )
+        .success();
     assert_eq!(output.stderr, "");
-    output.stdout.lines().map(|line| line.split('\t').next().unwrap().to_owned()).collect()
+    output
+        .stdout
+        .lines()
+        .map(|line| line.split('\t').next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -52,7 +61,9 @@ fn names_flags_and_values_complete_without_making_state() {
         assert_eq!(offered(&scratch, line), expected, "{line}");
     }
     assert!(!scratch.exists(".tools"));
-    scratch.run(&["__complete", "run", "pa"]).prints("paint\tPaints: a wall.\n");
+    scratch
+        .run(&["__complete", "run", "pa"])
+        .prints("paint\tPaints: a wall.\n");
 }
 
 #[test]

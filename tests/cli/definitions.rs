@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Scratch, column, dedent};
 
-const CLEAN: &str =
-    "name: greet\nversion: 1.10\nenabled: true\nmode: command\nscript: |\n  echo 'héllo'\n  echo two\n";
+const CLEAN: &str = "name: greet\nversion: 1.10\nenabled: true\nmode: command\nscript: |\n  echo 'héllo'\n  echo two\n";
 
 fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(unit)
+        .collect()
 }
 
 #[test]
@@ -18,11 +20,26 @@ fn a_file_saved_any_ordinary_way_gives_the_same_tool() {
         ("a.yml", CLEAN.into()),
         ("a.yaml", format!("\u{feff}{CLEAN}").into()),
         ("a.yaml", CLEAN.replace('\n', "\r\n").into()),
-        ("a.yaml", utf16(&CLEAN.replace('\n', "\r\n"), u16::to_le_bytes)),
+        (
+            "a.yaml",
+            utf16(&CLEAN.replace('\n', "\r\n"), u16::to_le_bytes),
+        ),
         ("a.yaml", utf16(CLEAN, u16::to_be_bytes)),
-        ("a.yaml", format!("%YAML 1.2\n---\n{CLEAN}---\n# the end\n").into()),
-        ("a.yaml", CLEAN.replace("true", "yes").replace("command", "Command").into()),
-        ("deep/er/a.yaml", CLEAN.replace("mode: command\n", "").into()),
+        (
+            "a.yaml",
+            format!("%YAML 1.2\n---\n{CLEAN}---\n# the end\n").into(),
+        ),
+        (
+            "a.yaml",
+            CLEAN
+                .replace("true", "yes")
+                .replace("command", "Command")
+                .into(),
+        ),
+        (
+            "deep/er/a.yaml",
+            CLEAN.replace("mode: command\n", "").into(),
+        ),
     ];
     for (file, bytes) in forms {
         let scratch = Scratch::new();
@@ -51,9 +68,16 @@ fn text_keeps_what_was_typed() {
         command: [sh, -c, 'echo \"$@\" $RATE', sh, 007, 0x1F, True, '{{ release }}', '{{ loud }}']
     ",
     );
-    scratch.tool("outer", "steps: [{tool: echo, with: {release: 1.20, loud: 'yes'}}]");
-    scratch.run(&["run", "echo"]).prints("007 0x1F True 1.10 false 0.50\n");
-    scratch.run(&["run", "outer"]).gives("007 0x1F True 1.20 true 0.50\n");
+    scratch.tool(
+        "outer",
+        "steps: [{tool: echo, with: {release: 1.20, loud: 'yes'}}]",
+    );
+    scratch
+        .run(&["run", "echo"])
+        .prints("007 0x1F True 1.10 false 0.50\n");
+    scratch
+        .run(&["run", "outer"])
+        .gives("007 0x1F True 1.20 true 0.50\n");
     assert_eq!(scratch.json(&["show", "echo"])["description"], "1.50");
 }
 
@@ -79,21 +103,94 @@ fn anchors_merges_and_several_documents_work() {
 }
 
 fn problems(scratch: &Scratch) -> Vec<Value> {
-    scratch.run(&["validate", "--json"]).json()["problems"].as_array().unwrap().clone()
+    scratch.run(&["validate", "--json"]).json()["problems"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 /// The file, its text, and the one error expected: line, column, part of the message, part of the fix.
 const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
-    ("tools.d/t.yaml", "env:\n\tA: b\ncommand: [ls]", 2, 1, "tab", "spaces"),
-    ("tools.d/t.yaml", "```yaml\ncommand: [ls]\n```", 1, 1, "Markdown fence", "remove it"),
-    ("tools.d/t.yaml", "name:\u{a0}t\ncommand: [ls]", 2, 8, "line above has a no-break space", "plain one"),
-    ("triggers.d/t.yaml", "invokes: ok\ncron: */5 * * * *", 2, 8, "needs quotes", "cron: '*/5 * * * *'"),
-    ("triggers.d/t.yaml", "invokes: ok\ncron: @daily", 2, 7, "needs quotes", "'@daily'"),
-    ("tools.d/t.yaml", "command: [cat]\nstdin: {{ x }}", 2, 9, "needs quotes", "'{{ x }}'"),
-    ("tools.d/t.yaml", "command: [echo, {{ x }}]", 1, 18, "needs quotes", "{{ name }}"),
-    ("tools.d/t.yaml", "command: [ls]\ndescription: Note: this", 2, 18, "needs quotes", "'Note: this'"),
-    ("tools.d/t.yaml", "description: x\nqurey: SELECT 1", 2, 1, "unknown field `qurey`", "`query`"),
-    ("tools.d/t.yaml", "command: [ls]\ninput_schema:\n  requird: [a]", 3, 3, "`requird`", "`required`"),
+    (
+        "tools.d/t.yaml",
+        "env:\n\tA: b\ncommand: [ls]",
+        2,
+        1,
+        "tab",
+        "spaces",
+    ),
+    (
+        "tools.d/t.yaml",
+        "```yaml\ncommand: [ls]\n```",
+        1,
+        1,
+        "Markdown fence",
+        "remove it",
+    ),
+    (
+        "tools.d/t.yaml",
+        "name:\u{a0}t\ncommand: [ls]",
+        2,
+        8,
+        "line above has a no-break space",
+        "plain one",
+    ),
+    (
+        "triggers.d/t.yaml",
+        "invokes: ok\ncron: */5 * * * *",
+        2,
+        8,
+        "needs quotes",
+        "cron: '*/5 * * * *'",
+    ),
+    (
+        "triggers.d/t.yaml",
+        "invokes: ok\ncron: @daily",
+        2,
+        7,
+        "needs quotes",
+        "'@daily'",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [cat]\nstdin: {{ x }}",
+        2,
+        9,
+        "needs quotes",
+        "'{{ x }}'",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [echo, {{ x }}]",
+        1,
+        18,
+        "needs quotes",
+        "{{ name }}",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\ndescription: Note: this",
+        2,
+        18,
+        "needs quotes",
+        "'Note: this'",
+    ),
+    (
+        "tools.d/t.yaml",
+        "description: x\nqurey: SELECT 1",
+        2,
+        1,
+        "unknown field `qurey`",
+        "`query`",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\ninput_schema:\n  requird: [a]",
+        3,
+        3,
+        "`requird`",
+        "`required`",
+    ),
     (
         "tools.d/t.yaml",
         "command: [ls]\ninput_schema:\n  properties:\n    a: {type: str}",
@@ -118,8 +215,22 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "integer",
         "default",
     ),
-    ("tools.d/t.yaml", "command: [ls]\ntags: [a]\ntags: [b]", 3, 1, "duplicate key `tags`", "keep one"),
-    ("tools.d/t.yaml", "command: [ls]\nenv:\n  A: 1\n  A: 2", 4, 3, "duplicate key `A`", "keep one"),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\ntags: [a]\ntags: [b]",
+        3,
+        1,
+        "duplicate key `tags`",
+        "keep one",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\nenv:\n  A: 1\n  A: 2",
+        4,
+        3,
+        "duplicate key `A`",
+        "keep one",
+    ),
     (
         "tools.d/t.yaml",
         "name: a\ncommand: [ls]\n---\nname: b\nmode: comand\ncommand: [ls]",
@@ -128,11 +239,46 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "`comand`",
         "`command`",
     ),
-    ("tools.d/t.yaml", "command: [ls]\ntimeout: soon", 2, 10, "length of time", "30s"),
-    ("tools.d/t.yaml", "command: ls -l", 1, 10, "as a list", "`script`"),
-    ("tools.d/t.yaml", "command: [ls]\nreturns: row", 2, 1, "belongs to mode query", "remove"),
-    ("tools.d/t.yaml", "command: [ls]\nsandbox: {network: true}", 2, 1, "not be enforced", "sandboxed"),
-    ("tools.d/t.yaml", "name: My Tool\ncommand: [ls]", 1, 7, "not a valid name", "my-tool"),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\ntimeout: soon",
+        2,
+        10,
+        "length of time",
+        "30s",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: ls -l",
+        1,
+        10,
+        "as a list",
+        "`script`",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\nreturns: row",
+        2,
+        1,
+        "belongs to mode query",
+        "remove",
+    ),
+    (
+        "tools.d/t.yaml",
+        "command: [ls]\nsandbox: {network: true}",
+        2,
+        1,
+        "not be enforced",
+        "sandboxed",
+    ),
+    (
+        "tools.d/t.yaml",
+        "name: My Tool\ncommand: [ls]",
+        1,
+        7,
+        "not a valid name",
+        "my-tool",
+    ),
     (
         "tools.d/t.yaml",
         "scope_keys: [date]\ncommand: [echo, '{{ dat }}']",
@@ -141,7 +287,14 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "`dat` is not defined",
         "`date`",
     ),
-    ("tools.d/t.yaml", "command: [echo, '{{ 1 + }}']", 1, 17, "syntax error", "template"),
+    (
+        "tools.d/t.yaml",
+        "command: [echo, '{{ 1 + }}']",
+        1,
+        17,
+        "syntax error",
+        "template",
+    ),
     (
         "tools.d/t.yaml",
         "scope_keys: [x]\ncommand: [env, bash, -o, pipefail, -ec, 'echo {{ x }}']",
@@ -158,8 +311,22 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "`:day`",
         "date",
     ),
-    ("tools.d/t.yaml", "query: |\n  SELECT date,\n    contnet FROM notes", 3, 5, "contnet", "content"),
-    ("tools.d/t.yaml", "steps:\n  - tool: okk", 2, 11, "no tool named okk", "`ok`"),
+    (
+        "tools.d/t.yaml",
+        "query: |\n  SELECT date,\n    contnet FROM notes",
+        3,
+        5,
+        "contnet",
+        "content",
+    ),
+    (
+        "tools.d/t.yaml",
+        "steps:\n  - tool: okk",
+        2,
+        11,
+        "no tool named okk",
+        "`ok`",
+    ),
     (
         "tools.d/t.yaml",
         "steps:\n  - tool: ok\n    with: {whom: me}",
@@ -176,7 +343,14 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "`steps.b`",
         "nothing",
     ),
-    ("triggers.d/t.yaml", "invokes: ok\ncron: 0 0 30 2 *", 2, 7, "", ""),
+    (
+        "triggers.d/t.yaml",
+        "invokes: ok\ncron: 0 0 30 2 *",
+        2,
+        7,
+        "",
+        "",
+    ),
     (
         "triggers.d/t.yaml",
         "invokes: ok\nevent: a\nevent_filter: voice",
@@ -193,7 +367,14 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "not a time zone",
         "Europe/Berlin",
     ),
-    ("tools.yaml", "timezon: UTC", 1, 1, "unknown field", "`timezone`"),
+    (
+        "tools.yaml",
+        "timezon: UTC",
+        1,
+        1,
+        "unknown field",
+        "`timezone`",
+    ),
     ("tools.yaml", "retention: 30", 1, 12, "no unit", "30d"),
 ];
 
@@ -209,7 +390,8 @@ fn each_mistake_gets_its_place_and_a_fix() {
         let has = |key: &str, part: &str| found[0][key].as_str().unwrap_or_default().contains(part);
         let place = json!([file, line, column, "error", text.lines().nth(line - 1)]);
         let is_placed = || {
-            json!(["file", "line", "column", "severity", "source_line"].map(|key| &found[0][key])) == place
+            json!(["file", "line", "column", "severity", "source_line"].map(|key| &found[0][key]))
+                == place
         };
         if !(found.len() == 1 && is_placed() && has("message", message) && has("hint", fix)) {
             wrong.push(format!("{text:?} gave {}", json!(found)));
@@ -221,7 +403,9 @@ fn each_mistake_gets_its_place_and_a_fix() {
 #[test]
 fn validate_reports_everything_at_once_and_writes_nothing() {
     let scratch = Scratch::new();
-    scratch.tool("a", "comand: [ls]\ntimeout: x\nrisk: high").tool("b", "steps: [gone]");
+    scratch
+        .tool("a", "comand: [ls]\ntimeout: x\nrisk: high")
+        .tool("b", "steps: [gone]");
     let expected = dedent(
         "
         tools.d/a.yaml:1:1: error: unknown field `comand`
@@ -245,18 +429,36 @@ fn validate_reports_everything_at_once_and_writes_nothing() {
 #[test]
 fn validate_takes_paths_and_checks_them_against_their_workspace() {
     let scratch = Scratch::new();
-    scratch.tool("a", "command: [ls]").tool("b", "steps: [a]").tool("c", "oops: 1");
-    scratch.run(&["validate", "tools.d/b.yaml"]).prints("1 tool and 0 triggers: no problems\n");
-    scratch.run(&["validate", "tools.d/b.yaml", "tools.d/c.yaml"]).exits(1).stdout_has("tools.d/c.yaml:1:1");
-    scratch.run(&["validate", "tools.d/none.yaml"]).fails(2, "cannot read tools.d/none.yaml");
-    scratch.shell("cd .. && tools validate work").exits(1).stdout_has("work/tools.d/c.yaml:1:1");
+    scratch
+        .tool("a", "command: [ls]")
+        .tool("b", "steps: [a]")
+        .tool("c", "oops: 1");
+    scratch
+        .run(&["validate", "tools.d/b.yaml"])
+        .prints("1 tool and 0 triggers: no problems\n");
+    scratch
+        .run(&["validate", "tools.d/b.yaml", "tools.d/c.yaml"])
+        .exits(1)
+        .stdout_has("tools.d/c.yaml:1:1");
+    scratch
+        .run(&["validate", "tools.d/none.yaml"])
+        .fails(2, "cannot read tools.d/none.yaml");
+    scratch
+        .shell("cd .. && tools validate work")
+        .exits(1)
+        .stdout_has("work/tools.d/c.yaml:1:1");
 }
 
 #[test]
 fn finding_no_files_is_an_error_and_strict_fails_on_warnings() {
     let scratch = Scratch::new();
-    scratch.run(&["validate"]).exits(1).stdout_has("no definition files were found");
-    Scratch::bare("empty").run(&["validate"]).fails(1, "there is no workspace here");
+    scratch
+        .run(&["validate"])
+        .exits(1)
+        .stdout_has("no definition files were found");
+    Scratch::bare("empty")
+        .run(&["validate"])
+        .fails(1, "there is no workspace here");
     scratch.tool("a", "scope_keys: [x]\nscript: echo {{ x }}");
     scratch
         .run(&["validate"])
@@ -277,14 +479,19 @@ fn sql_is_checked_against_the_users_database_where_that_exists() {
         .unwrap();
     scratch.run(&["validate"]).exits(1).stdout_has("nmae");
     scratch.tool("a", "database: absent.db\nquery: SELEC 1");
-    scratch.run(&["validate"]).exits(1).stdout_has("syntax error");
+    scratch
+        .run(&["validate"])
+        .exits(1)
+        .stdout_has("syntax error");
     assert!(!scratch.exists("absent.db"));
 }
 
 #[test]
 fn problems_between_files_name_their_files() {
     let scratch = Scratch::new();
-    scratch.tool("one", "name: same\ncommand: [ls]").tool("two", "name: same\ncommand: [ls]");
+    scratch
+        .tool("one", "name: same\ncommand: [ls]")
+        .tool("two", "name: same\ncommand: [ls]");
     scratch
         .tool("ping", "steps: [pong]")
         .tool("pong", "steps: [ping]")
@@ -299,7 +506,9 @@ fn problems_between_files_name_their_files() {
             "there is no tool named gone",
         ]
     );
-    scratch.run(&["run", "ping"]).fails(2, "ping -> pong -> ping");
+    scratch
+        .run(&["run", "ping"])
+        .fails(2, "ping -> pong -> ping");
     scratch.run(&["run", "same"]).fails(2, "defined twice");
     assert_eq!(scratch.runs().len(), 0);
 }
@@ -314,8 +523,12 @@ fn leftovers_are_ignored_symlinks_followed_and_loops_reported() {
     scratch
         .shell("cd tools.d && ln -s me@host.123 '.#a.yaml' && ln -s ../elsewhere/real.yaml a.yaml")
         .success();
-    scratch.run(&["validate"]).prints("1 tool and 0 triggers: no problems\n");
-    scratch.shell("cd tools.d && ln -s self.yaml self.yaml && ln -s . again && mkfifo pipe.yaml").success();
+    scratch
+        .run(&["validate"])
+        .prints("1 tool and 0 triggers: no problems\n");
+    scratch
+        .shell("cd tools.d && ln -s self.yaml self.yaml && ln -s . again && mkfifo pipe.yaml")
+        .success();
     assert_eq!(
         column(&problems(&scratch), "message"),
         [
@@ -329,10 +542,17 @@ fn leftovers_are_ignored_symlinks_followed_and_loops_reported() {
 
 #[test]
 fn oversized_files_are_refused_with_the_limit() {
-    let aliases = format!("x-a: &a [{}]\nx-b: [{}]\ncommand: [ls]", "1,".repeat(2000), "*a,".repeat(2000));
+    let aliases = format!(
+        "x-a: &a [{}]\nx-b: [{}]\ncommand: [ls]",
+        "1,".repeat(2000),
+        "*a,".repeat(2000)
+    );
     for (text, limit) in [
         (format!("command: [ls]\n#{}", "x".repeat(1 << 20)), "1 MiB"),
-        (format!("command: [ls]\nx-a: {}{}", "[".repeat(70), "]".repeat(70)), "64 levels"),
+        (
+            format!("command: [ls]\nx-a: {}{}", "[".repeat(70), "]".repeat(70)),
+            "64 levels",
+        ),
         (format!("x-a: {}", "[".repeat(500_000)), "64 levels"),
         (aliases, "250000 values"),
     ] {

@@ -6,7 +6,10 @@ use crate::support::{Scratch, column, repository};
 
 /// One real run of `a`, and then `count` copies of it with this SQL for their output.
 fn with_copies(scratch: Scratch, count: usize, output: &str) -> Scratch {
-    scratch.tool("a", "command: ['true']").run(&["run", "a"]).success();
+    scratch
+        .tool("a", "command: ['true']")
+        .run(&["run", "a"])
+        .success();
     let database = scratch.database("graph.db");
     let others = "SELECT group_concat(name) FROM pragma_table_info('runs') WHERE name NOT IN ('seq', 'run_id', 'cid', 'output')";
     let others: String = database.query_row(others, [], |row| row.get(0)).unwrap();
@@ -33,18 +36,42 @@ fn a_long_table_has_one_header_and_columns_that_suit_every_row() {
     let table = scratch.run(&["history", "-n", "0"]).success().stdout;
     let status_at = table.find("STATUS");
     assert_eq!(table.lines().count(), 1103);
-    assert!(table.lines().skip(1).all(|line| line.find("completed") == status_at), "{table:.2000}");
-    assert_eq!(scratch.run(&["history", "-n", "500"]).success().stdout.lines().count(), 501);
+    assert!(
+        table
+            .lines()
+            .skip(1)
+            .all(|line| line.find("completed") == status_at),
+        "{table:.2000}"
+    );
+    assert_eq!(
+        scratch
+            .run(&["history", "-n", "500"])
+            .success()
+            .stdout
+            .lines()
+            .count(),
+        501
+    );
 }
 
 #[test]
 fn a_long_export_has_every_run_and_edge_in_both_formats() {
-    let scratch = with_copies(Scratch::new(), 600, "json_quote('two' || char(10) || 'lines')");
+    let scratch = with_copies(
+        Scratch::new(),
+        600,
+        "json_quote('two' || char(10) || 'lines')",
+    );
     let graph = scratch.json(&["export", "--runs"]);
     assert_eq!(graph["runs"].as_array(), Some(&scratch.runs()));
     let called = column(graph["edges"].as_array().unwrap().iter().rev(), "from");
-    assert_eq!((called.len(), called), (601, column(&scratch.runs(), "run_id")));
-    let yaml = scratch.run(&["export", "--runs", "--format", "yaml"]).success().stdout;
+    assert_eq!(
+        (called.len(), called),
+        (601, column(&scratch.runs(), "run_id"))
+    );
+    let yaml = scratch
+        .run(&["export", "--runs", "--format", "yaml"])
+        .success()
+        .stdout;
     assert_eq!(serde_yaml::from_str::<Value>(&yaml).unwrap(), graph);
 }
 
@@ -54,16 +81,31 @@ fn a_listing_neither_holds_the_history_in_memory_nor_the_database_while_its_read
     use std::io::Read;
 
     let scratch = with_copies(Scratch::new(), 1000, LARGE_OUTPUT);
-    for listing in ["history -n 0 --json", "export --runs", "export --runs --format yaml"] {
+    for listing in [
+        "history -n 0 --json",
+        "export --runs",
+        "export --runs --format yaml",
+    ] {
         let mut process = scratch.start(&listing.split(' ').collect::<Vec<_>>());
         let mut reader = process.child().stdout.take().unwrap();
         reader.read_exact(&mut [0; 10]).unwrap();
         let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
-        let held = status.split("RssAnon:").nth(1).and_then(|rest| rest.split_whitespace().next());
-        assert!(held.unwrap().parse::<u32>().unwrap() < 30_000, "{listing}: {status}");
+        let held = status
+            .split("RssAnon:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next());
+        assert!(
+            held.unwrap().parse::<u32>().unwrap() < 30_000,
+            "{listing}: {status}"
+        );
         scratch.run(&["run", "a"]).success();
         let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
-        assert_eq!(scratch.database("graph.db").query_row(checkpoint, [], |row| row.get(0)), Ok(0));
+        assert_eq!(
+            scratch
+                .database("graph.db")
+                .query_row(checkpoint, [], |row| row.get(0)),
+            Ok(0)
+        );
         drop(reader);
         process.wait().prints("");
     }
@@ -73,9 +115,14 @@ fn a_listing_neither_holds_the_history_in_memory_nor_the_database_while_its_read
 fn the_latest_changes_are_kept_and_older_ones_go() {
     let scratch = with_copies(Scratch::new(), 11_000, "NULL");
     let count = "SELECT count(*), max(id) - min(id) + 1 FROM changes";
-    let (kept, span): (u32, u32) =
-        scratch.database("graph.db").query_row(count, [], |row| row.try_into()).unwrap();
-    assert!((10_000..10_500).contains(&kept) && kept == span, "{kept} of {span}");
+    let (kept, span): (u32, u32) = scratch
+        .database("graph.db")
+        .query_row(count, [], |row| row.try_into())
+        .unwrap();
+    assert!(
+        (10_000..10_500).contains(&kept) && kept == span,
+        "{kept} of {span}"
+    );
 }
 
 fn graph_bytes(scratch: &Scratch) -> u64 {
@@ -84,7 +131,10 @@ fn graph_bytes(scratch: &Scratch) -> u64 {
 }
 
 fn pragma(scratch: &Scratch, name: &str) -> i64 {
-    scratch.database("graph.db").pragma_query_value(None, name, |row| row.get(0)).unwrap()
+    scratch
+        .database("graph.db")
+        .pragma_query_value(None, name, |row| row.get(0))
+        .unwrap()
 }
 
 fn of_format_1() -> Scratch {
@@ -99,9 +149,21 @@ fn prune_gives_the_space_back_whichever_release_made_the_database() {
     for scratch in [Scratch::new(), of_format_1()] {
         let scratch = with_copies(scratch, 100, LARGE_OUTPUT);
         assert!(graph_bytes(&scratch) > 6_000_000);
-        scratch.run(&["prune", "a", "--keep", "2"]).prints("removed 99 runs, with their calls and logs\n");
-        assert!(graph_bytes(&scratch) < 500_000, "{} bytes", graph_bytes(&scratch));
-        assert_eq!(scratch.json(&["history", "a"])[1]["output"].as_str().unwrap().len(), 60_000);
+        scratch
+            .run(&["prune", "a", "--keep", "2"])
+            .prints("removed 99 runs, with their calls and logs\n");
+        assert!(
+            graph_bytes(&scratch) < 500_000,
+            "{} bytes",
+            graph_bytes(&scratch)
+        );
+        assert_eq!(
+            scratch.json(&["history", "a"])[1]["output"]
+                .as_str()
+                .unwrap()
+                .len(),
+            60_000
+        );
         assert_eq!(pragma(&scratch, "auto_vacuum"), 2);
     }
 }
@@ -109,10 +171,19 @@ fn prune_gives_the_space_back_whichever_release_made_the_database() {
 #[test]
 fn a_large_database_of_format_1_is_rewritten_only_when_asked() {
     let scratch = with_copies(of_format_1(), 1200, LARGE_OUTPUT);
-    scratch.run(&["prune", "a", "--keep", "1190"]).success().stderr_has("--compact");
+    scratch
+        .run(&["prune", "a", "--keep", "1190"])
+        .success()
+        .stderr_has("--compact");
     assert!(pragma(&scratch, "freelist_count") > 0);
     scratch.run(&["prune", "--compact"]).success();
-    assert_eq!((pragma(&scratch, "freelist_count"), pragma(&scratch, "auto_vacuum")), (0, 2));
+    assert_eq!(
+        (
+            pragma(&scratch, "freelist_count"),
+            pragma(&scratch, "auto_vacuum")
+        ),
+        (0, 2)
+    );
     assert_eq!(scratch.json(&["show", "a"])["run_count"], 1190);
 }
 
@@ -120,7 +191,11 @@ fn a_large_database_of_format_1_is_rewritten_only_when_asked() {
 fn prune_does_not_wait_for_a_reader() {
     let scratch = with_copies(Scratch::new(), 20, LARGE_OUTPUT);
     let reader = scratch.database("graph.db");
-    reader.execute_batch("BEGIN; SELECT count(*) FROM runs").unwrap();
-    scratch.run(&["prune", "--keep", "1"]).prints("removed 20 runs, with their calls and logs\n");
+    reader
+        .execute_batch("BEGIN; SELECT count(*) FROM runs")
+        .unwrap();
+    scratch
+        .run(&["prune", "--keep", "1"])
+        .prints("removed 20 runs, with their calls and logs\n");
     scratch.run(&["run", "a"]).prints("");
 }

@@ -8,14 +8,19 @@ use std::path::{Path, PathBuf};
 use crate::support::{Scratch, repository};
 
 fn pages() -> Vec<PathBuf> {
-    let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = std::fs::read_dir(repository().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|end| end == "md"))
         .chain([repository().join("README.md")])
         .collect()
 }
 
 fn fenced_blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap_or((block, "")))
+    text.split("\n```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.split_once('\n').unwrap_or((block, "")))
 }
 
 fn matches(pattern: &str, text: &str) -> bool {
@@ -23,16 +28,23 @@ fn matches(pattern: &str, text: &str) -> bool {
     let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let (pattern, text) = (squeeze(pattern), squeeze(text));
     let parts: Vec<&str> = pattern.split("...").map(str::trim).collect();
-    let [first, middle @ .., last] = &parts[..] else { return pattern == text };
-    let rest = middle.iter().fold(text.strip_prefix(first), |rest, part| Some(rest?.split_once(part)?.1));
+    let [first, middle @ .., last] = &parts[..] else {
+        return pattern == text;
+    };
+    let rest = middle.iter().fold(text.strip_prefix(first), |rest, part| {
+        Some(rest?.split_once(part)?.1)
+    });
     rest.is_some_and(|rest| rest.ends_with(last))
 }
 
 /// Gives how many commands ran, and adds to `faults`.
 fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     let (text, mut commands) = (std::fs::read_to_string(page).unwrap(), 0);
-    let scratch =
-        if text.contains("\n$ tools init") { Scratch::bare("work") } else { Scratch::with_builtins() };
+    let scratch = if text.contains("\n$ tools init") {
+        Scratch::bare("work")
+    } else {
+        Scratch::with_builtins()
+    };
     let mut shows_a_mistake = false;
     for (language, body) in fenced_blocks(&text) {
         let file = body
@@ -43,7 +55,11 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
         if let ("yaml", Some(file)) = (language, file) {
             scratch.write(file, format!("{body}\n"));
         }
-        for example in format!("\n{body}").split("\n$ ").skip(1).filter(|_| language == "console") {
+        for example in format!("\n{body}")
+            .split("\n$ ")
+            .skip(1)
+            .filter(|_| language == "console")
+        {
             let example = example.replace("\\\n", "");
             let (command, expected) = example.split_once('\n').unwrap_or((&example, ""));
             let output = scratch.shell(&format!("exec 2>&1; {command}"));
@@ -60,7 +76,11 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     }
     let validation = scratch.run(&["validate"]);
     if validation.code != Some(0) && !shows_a_mistake {
-        faults.push(format!("{}: its files are not valid:\n{}", page.display(), validation.stdout));
+        faults.push(format!(
+            "{}: its files are not valid:\n{}",
+            page.display(),
+            validation.stdout
+        ));
     }
     commands
 }
@@ -68,7 +88,10 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
 #[test]
 fn the_examples_run_as_shown() {
     let mut faults = Vec::new();
-    let commands: usize = pages().iter().map(|page| run_examples(page, &mut faults)).sum();
+    let commands: usize = pages()
+        .iter()
+        .map(|page| run_examples(page, &mut faults))
+        .sum();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
     assert!(commands > 20, "only {commands} examples were found");
 }
@@ -83,12 +106,22 @@ fn the_readme_shows_what_its_first_command_prints() {
         .split('#')
         .next()
         .unwrap();
-    let shown = fenced_blocks(&readme).find(|(language, _)| *language == "text").unwrap().1;
+    let shown = fenced_blocks(&readme)
+        .find(|(language, _)| *language == "text")
+        .unwrap()
+        .1;
     let mut scratch = Scratch::new();
     let state = scratch.path("state");
-    scratch.set("TOOLS_STATE_DIR", state.display()).set("TOOLS_HOME", repository().display());
-    let output = scratch.run(&command.split_whitespace().collect::<Vec<_>>()).success();
-    assert!(matches(shown, &(output.stdout.clone() + &output.stderr)), "{output:#?}");
+    scratch
+        .set("TOOLS_STATE_DIR", state.display())
+        .set("TOOLS_HOME", repository().display());
+    let output = scratch
+        .run(&command.split_whitespace().collect::<Vec<_>>())
+        .success();
+    assert!(
+        matches(shown, &(output.stdout.clone() + &output.stderr)),
+        "{output:#?}"
+    );
 }
 
 #[test]
@@ -103,7 +136,11 @@ fn links_lead_to_files_and_headings() {
             .filter(|link| !link.contains("://"))
         {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.parent().unwrap().join(file)
+            };
             assert!(target.exists(), "{}: {link}", page.display());
             if !anchor.is_empty() {
                 let slug = |heading: &str| {
@@ -115,7 +152,9 @@ fn links_lead_to_files_and_headings() {
                 };
                 let headings = std::fs::read_to_string(target).unwrap();
                 assert!(
-                    headings.lines().any(|line| line.starts_with('#') && slug(line) == anchor),
+                    headings
+                        .lines()
+                        .any(|line| line.starts_with('#') && slug(line) == anchor),
                     "{}: {link}",
                     page.display()
                 );
@@ -128,7 +167,10 @@ fn links_lead_to_files_and_headings() {
 fn the_command_reference_is_current() {
     let written = std::fs::read_to_string(repository().join("docs/commands.md")).unwrap();
     let made = Scratch::new().run(&["man", "--markdown"]).success().stdout;
-    assert!(written == made, "run: cargo run -- man --markdown > docs/commands.md");
+    assert!(
+        written == made,
+        "run: cargo run -- man --markdown > docs/commands.md"
+    );
 }
 
 #[test]
@@ -136,5 +178,9 @@ fn every_command_has_a_man_page() {
     let scratch = Scratch::bare("work");
     scratch.run(&["man", "pages"]).success();
     assert!(scratch.read("pages/tools-runs-logs.1").contains("follow"));
-    assert!(scratch.read("pages/tools.1").starts_with(&scratch.run(&["man"]).success().stdout[..40]));
+    assert!(
+        scratch
+            .read("pages/tools.1")
+            .starts_with(&scratch.run(&["man"]).success().stdout[..40])
+    );
 }

@@ -7,7 +7,9 @@ use crate::support::{Output, Scratch};
 
 /// macOS cannot cap the address space, so there only the refusal is checked.
 fn capped(scratch: &Scratch, arguments: &str) -> Output {
-    scratch.shell(&format!("ulimit -v 1048576 2> /dev/null; exec tools {arguments}"))
+    scratch.shell(&format!(
+        "ulimit -v 1048576 2> /dev/null; exec tools {arguments}"
+    ))
 }
 
 fn define(scratch: &Scratch, tool: Value) -> &Scratch {
@@ -15,7 +17,10 @@ fn define(scratch: &Scratch, tool: Value) -> &Scratch {
 }
 
 fn render(scratch: &Scratch, template: &str) -> Output {
-    capped(define(scratch, json!({"command": ["cat"], "stdin": template})), "run t")
+    capped(
+        define(scratch, json!({"command": ["cat"], "stdin": template})),
+        "run t",
+    )
 }
 
 /// Assigns to `n.v` again and again.
@@ -49,7 +54,11 @@ fn a_template_cannot_make_a_huge_value() {
         ("range(5000)|map(attribute='none', default=big)", "32 MiB"),
         ("range(5000)|map('indent', 9000000, true)", "256 MiB"),
     ] {
-        render(&scratch, &format!("{{% set big = 'a' * 1000000 %}}{{{{ {expression} }}}}")).fails(1, limit);
+        render(
+            &scratch,
+            &format!("{{% set big = 'a' * 1000000 %}}{{{{ {expression} }}}}"),
+        )
+        .fails(1, limit);
     }
 }
 
@@ -57,23 +66,46 @@ fn a_template_cannot_make_a_huge_value() {
 fn a_template_cannot_build_up_a_huge_or_deep_value() {
     let scratch = Scratch::new();
     let (big, text) = ("('a' * 1000000)", "text ".repeat(2000));
-    let assignments: String = (0..50).map(|index| format!("{{% set n.v{index} = n.v %}}")).collect();
+    let assignments: String = (0..50)
+        .map(|index| format!("{{% set n.v{index} = n.v %}}"))
+        .collect();
     for (template, limit) in [
         (repeated("'a'", "n.v ~ n.v", 40), "32 MiB"),
         (repeated(&format!("[{big}]"), "n.v + n.v", 40), "32 MiB"),
-        (repeated(&format!("[{big}]"), "n.v|chain(n.v)", 40), "32 MiB"),
+        (
+            repeated(&format!("[{big}]"), "n.v|chain(n.v)", 40),
+            "32 MiB",
+        ),
         (repeated(big, "[n.v, n.v]", 40), "32 MiB"),
         (repeated(big, "dict(a=n.v, b=n.v)", 40), "32 MiB"),
-        (repeated(big, "n.v", 1) + &assignments + "{{ n ~ '' }}", "32 MiB"),
+        (
+            repeated(big, "n.v", 1) + &assignments + "{{ n ~ '' }}",
+            "32 MiB",
+        ),
         (repeated("1", "[n.v]", 100_000), "127 levels"),
         (repeated("[1]", "n.v|batch(1)", 100_000), "127 levels"),
         (repeated("1", "n", 1) + "{{ n }}", "inside another value"),
         (repeated("1", "namespace(v=[n])", 1), "inside another value"),
-        (format!("{{% for i in range(99999) %}}{{{{ {big} }}}}{{% endfor %}}"), "256 MiB"),
-        (format!("{{% for i in range(9999) %}}{text}{{% endfor %}}"), "32 MiB"),
-        (format!("{{% set s %}}{{% for i in range(99999) %}}{text}{{% endfor %}}{{% endset %}}"), "256 MiB"),
-        (format!("{{% macro m(s) %}}{{{{ m(s ~ 1) }}}}{{% endmacro %}}{{{{ m({big} * 30) }}}}"), "256 MiB"),
-        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}".to_owned(), "recursion limit"),
+        (
+            format!("{{% for i in range(99999) %}}{{{{ {big} }}}}{{% endfor %}}"),
+            "256 MiB",
+        ),
+        (
+            format!("{{% for i in range(9999) %}}{text}{{% endfor %}}"),
+            "32 MiB",
+        ),
+        (
+            format!("{{% set s %}}{{% for i in range(99999) %}}{text}{{% endfor %}}{{% endset %}}"),
+            "256 MiB",
+        ),
+        (
+            format!("{{% macro m(s) %}}{{{{ m(s ~ 1) }}}}{{% endmacro %}}{{{{ m({big} * 30) }}}}"),
+            "256 MiB",
+        ),
+        (
+            "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}".to_owned(),
+            "recursion limit",
+        ),
     ] {
         render(&scratch, &template).fails(1, limit);
     }
@@ -88,7 +120,11 @@ fn a_list_that_is_remade_many_times_stays_cheap() {
         ("[1]", "(n.v * 1)[:]|reverse|chain([])", "1"),
         ("{'a': 1}", "n.v|chain({'b': i})", "2"),
     ] {
-        render(&scratch, &(repeated(start, next, 20_000) + "{{ n.v|list|length }}")).prints(length);
+        render(
+            &scratch,
+            &(repeated(start, next, 20_000) + "{{ n.v|list|length }}"),
+        )
+        .prints(length);
     }
 }
 
@@ -111,40 +147,74 @@ fn a_chain_too_long_to_compile_breaks_only_its_own_file() {
         render(&scratch, &chain(50_000)).fails(2, "limit of 1000");
         capped(&scratch, "run other").stdout_has("ok");
     }
-    capped(&scratch, "validate").exits(1).stdout_has("limit of 1000");
-    let nested = (0..100).fold("1".to_owned(), |inner, _| format!("({inner}{})", "+1".repeat(400)));
-    for expression in
-        [nested, format!("1{} 'open", "+1".repeat(50_000)), format!("range({})", "1,".repeat(70_000))]
-    {
-        capped(define(&scratch, json!({"command": ["true"], "skip_if": expression})), "run t")
-            .fails(2, "limit");
+    capped(&scratch, "validate")
+        .exits(1)
+        .stdout_has("limit of 1000");
+    let nested = (0..100).fold("1".to_owned(), |inner, _| {
+        format!("({inner}{})", "+1".repeat(400))
+    });
+    for expression in [
+        nested,
+        format!("1{} 'open", "+1".repeat(50_000)),
+        format!("range({})", "1,".repeat(70_000)),
+    ] {
+        capped(
+            define(
+                &scratch,
+                json!({"command": ["true"], "skip_if": expression}),
+            ),
+            "run t",
+        )
+        .fails(2, "limit");
     }
-    render(&scratch, &format!("{{{{ [{}]|length }}}}", "1,".repeat(10_000))).prints("10000");
+    render(
+        &scratch,
+        &format!("{{{{ [{}]|length }}}}", "1,".repeat(10_000)),
+    )
+    .prints("10000");
 }
 
 #[test]
 fn a_query_cannot_make_a_huge_value() {
     let scratch = Scratch::new();
-    let run = |query: &str| capped(define(&scratch, json!({"query": query, "returns": "value"})), "run t");
-    let list = |items: usize| format!("'[' || replace(printf('%.*c', {items}, 'a'), 'a', '1,') || '1]'");
+    let run = |query: &str| {
+        capped(
+            define(&scratch, json!({"query": query, "returns": "value"})),
+            "run t",
+        )
+    };
+    let list =
+        |items: usize| format!("'[' || replace(printf('%.*c', {items}, 'a'), 'a', '1,') || '1]'");
     for (query, limit) in [
-        ("SELECT length(printf('%.*c', 100000000, 'a'))".to_owned(), "64 MiB"),
-        ("SELECT length(lines(printf('%.*c', 60000000, char(10))))".to_owned(), "64 MiB"),
-        (format!("SELECT {} AS \"x:json\"", list(7_000_000)), "3000000 values"),
         (
-            format!("SELECT {} AS \"x:json\" FROM json_each('[1, 2, 3, 4]')", list(1_000_000)),
+            "SELECT length(printf('%.*c', 100000000, 'a'))".to_owned(),
+            "64 MiB",
+        ),
+        (
+            "SELECT length(lines(printf('%.*c', 60000000, char(10))))".to_owned(),
+            "64 MiB",
+        ),
+        (
+            format!("SELECT {} AS \"x:json\"", list(7_000_000)),
+            "3000000 values",
+        ),
+        (
+            format!(
+                "SELECT {} AS \"x:json\" FROM json_each('[1, 2, 3, 4]')",
+                list(1_000_000)
+            ),
             "3000000 values",
         ),
     ] {
         run(&query).fails(1, limit);
     }
-    run("SELECT lines('a\"' || char(10, 10) || 'b') || lines('')").prints("[\"a\\\"\",\"\",\"b\"][]");
+    run("SELECT lines('a\"' || char(10, 10) || 'b') || lines('')")
+        .prints("[\"a\\\"\",\"\",\"b\"][]");
 }
 
 /// A tree whose nodes each fit one of `a` and `b`, or both, by `keyword`.
 fn recursive(keyword: &str) -> Value {
-    let node =
-        |kind| json!({"required": ["k"], "properties": {"c": {"$ref": "#/$defs/n"}, "k": {"const": kind}}});
+    let node = |kind| json!({"required": ["k"], "properties": {"c": {"$ref": "#/$defs/n"}, "k": {"const": kind}}});
     json!({"properties": {"s": {"$ref": "#/$defs/n"}}, "$defs": {"n": {keyword: [node("a"), node("b")]}}})
 }
 
@@ -155,19 +225,36 @@ fn deep_and_wrong() -> Value {
 #[test]
 fn a_value_with_endless_schema_errors_gets_the_first_of_them() {
     let scratch = Scratch::new();
-    let (strings, numbers) =
-        (json!({"type": "array", "items": {"type": "string"}}), json!({"s": vec![1; 1_900_000]}));
+    let (strings, numbers) = (
+        json!({"type": "array", "items": {"type": "string"}}),
+        json!({"s": vec![1; 1_900_000]}),
+    );
     let doubling: Value = (0..40)
         .map(|level| {
-            (level.to_string(), json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]}))
+            (
+                level.to_string(),
+                json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]}),
+            )
         })
         .chain([("40".to_owned(), json!({"type": "string"}))])
         .collect();
     for (schema, value, message) in [
-        (recursive("oneOf"), deep_and_wrong(), "`s`: the value is not valid under any of the schemas"),
-        (recursive("anyOf"), deep_and_wrong(), "`s`: the value is not valid under any of the schemas"),
+        (
+            recursive("oneOf"),
+            deep_and_wrong(),
+            "`s`: the value is not valid under any of the schemas",
+        ),
+        (
+            recursive("anyOf"),
+            deep_and_wrong(),
+            "`s`: the value is not valid under any of the schemas",
+        ),
         (recursive("allOf"), deep_and_wrong(), "was expected"),
-        (json!({"properties": {"s": strings}}), numbers.clone(), "`s.9`: 1 is not of type \"string\"\n"),
+        (
+            json!({"properties": {"s": strings}}),
+            numbers.clone(),
+            "`s.9`: 1 is not of type \"string\"\n",
+        ),
         (
             json!({"properties": {"s": {"anyOf": [strings, {"type": "null"}]}}}),
             numbers,
@@ -180,7 +267,10 @@ fn a_value_with_endless_schema_errors_gets_the_first_of_them() {
         ),
     ] {
         scratch.write("value.json", value.to_string());
-        define(&scratch, json!({"command": ["true"], "input_schema": schema}));
+        define(
+            &scratch,
+            json!({"command": ["true"], "input_schema": schema}),
+        );
         capped(&scratch, "run t --input value.json").fails(2, message);
         define(
             &scratch,
@@ -195,7 +285,9 @@ fn a_schema_has_a_limit_of_references() {
     let scratch = Scratch::new();
     for (length, message) in [(1999, "is not of type"), (20_000, "limit of 2000")] {
         let link = |index: usize| json!({"$ref": format!("#/$defs/{index}")});
-        let mut chain: Value = (0..length).map(|index| (index.to_string(), link(index + 1))).collect();
+        let mut chain: Value = (0..length)
+            .map(|index| (index.to_string(), link(index + 1)))
+            .collect();
         chain[length.to_string()] = json!({"type": "string"});
         define(
             &scratch,
@@ -208,7 +300,10 @@ fn a_schema_has_a_limit_of_references() {
 #[test]
 fn a_server_refuses_such_a_value_and_goes_on() {
     let scratch = Scratch::new();
-    define(&scratch, json!({"command": ["true"], "input_schema": recursive("oneOf")}));
+    define(
+        &scratch,
+        json!({"command": ["true"], "input_schema": recursive("oneOf")}),
+    );
     let served = Served::start(&scratch, &[]);
     for (input, status) in [(deep_and_wrong(), 422), (json!({"s": {"k": "a"}}), 200)] {
         assert_eq!(served.post("/api/tools/t/run", input).status, status);

@@ -7,7 +7,12 @@ use crate::support::{Scratch, column, repository};
 
 #[test]
 fn every_pack_validates_strictly_alone_and_each_file_is_named_for_its_definition() {
-    let folders: Vec<_> = repository().join("packs").read_dir().unwrap().flatten().collect();
+    let folders: Vec<_> = repository()
+        .join("packs")
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .collect();
     assert_eq!(folders.len(), 10);
     for folder in folders {
         let pack = folder.file_name().into_string().unwrap();
@@ -22,15 +27,22 @@ fn every_pack_validates_strictly_alone_and_each_file_is_named_for_its_definition
             let name = tool["name"].as_str().unwrap();
             assert_eq!(tool["file"], format!("tools.d/{pack}/{name}.yaml"));
             assert!(
-                name.starts_with(&format!("{pack}.")) && tool["builtin"] == true && tool["description"] != ""
+                name.starts_with(&format!("{pack}."))
+                    && tool["builtin"] == true
+                    && tool["description"] != ""
             );
             assert!(
-                scratch.read(tool["file"].as_str().unwrap()).contains("\nrisk: "),
+                scratch
+                    .read(tool["file"].as_str().unwrap())
+                    .contains("\nrisk: "),
                 "{name} states no risk"
             );
             let runs_its_own =
                 tool["mode"] == "command" && tool["requires_vars"].get("torch_python").is_none();
-            assert!(!runs_its_own || tool["requires"] != json!([]), "{name} names no program");
+            assert!(
+                !runs_its_own || tool["requires"] != json!([]),
+                "{name} names no program"
+            );
         }
     }
 }
@@ -42,11 +54,18 @@ fn a_missing_setting_is_shown_by_add_list_and_doctor_and_stops_a_chain_before_it
         .run(&["add", "web"])
         .success()
         .stderr_has("in tools.yaml, under `vars:`, set `search_url` to a SearXNG");
-    scratch.run(&["list"]).success().stdout_has("needs vars.search_url");
-    scratch.run(&["doctor"]).exits(1).stdout_has("vars.search_url is not set; it is needed by web.search");
     scratch
-        .tool("first", "command: [touch, ran]")
-        .tool("both", "steps: [first, {tool: web.search, with: {query: x}}]");
+        .run(&["list"])
+        .success()
+        .stdout_has("needs vars.search_url");
+    scratch
+        .run(&["doctor"])
+        .exits(1)
+        .stdout_has("vars.search_url is not set; it is needed by web.search");
+    scratch.tool("first", "command: [touch, ran]").tool(
+        "both",
+        "steps: [first, {tool: web.search, with: {query: x}}]",
+    );
     for settings in ["", "vars: {search_url: }", "vars: {search_url: ''}"] {
         scratch
             .settings(settings)
@@ -63,7 +82,12 @@ fn an_optional_secret_is_sent_and_masked_only_when_it_is_set() {
         Response::json(200, &json!({"results": [found, {"title": "second"}]}))
     });
     let scratch = Scratch::with_pack("web", &format!("search_url: '{}/search'", web.url));
-    let search = || scratch.call("web.search", json!({"query": "-a & b", "limit": 1})).success().json();
+    let search = || {
+        scratch
+            .call("web.search", json!({"query": "-a & b", "limit": 1}))
+            .success()
+            .json()
+    };
     assert_eq!(search(), json!([{"title": "", "url": "u", "content": ""}]));
     assert_eq!(web.last().target, "/search?q=-a%20%26%20b&format=json");
     scratch.write(".env", "SEARCH_API_KEY=hunter2");
@@ -76,14 +100,23 @@ fn the_db_pack_runs_a_callers_sql_with_bound_values() {
     let scratch = Scratch::with_pack("db", "");
     let name = "'; DROP TABLE pets; --";
     let sql = "CREATE TABLE pets (name); INSERT INTO pets VALUES (:name), ('{{ 7*7 }}')";
-    scratch.write("-pets.db", "").run(&["run", "db.execute", "--database=-pets.db", "--sql", sql]).exits(4);
-    let changed =
-        scratch.call("db.execute", json!({"database": "-pets.db", "sql": sql, "values": {"name": name}}));
+    scratch
+        .write("-pets.db", "")
+        .run(&["run", "db.execute", "--database=-pets.db", "--sql", sql])
+        .exits(4);
+    let changed = scratch.call(
+        "db.execute",
+        json!({"database": "-pets.db", "sql": sql, "values": {"name": name}}),
+    );
     assert_eq!(changed.success().json(), json!({"changes": 2, "rows": []}));
-    let tables = scratch.call("db.tables", json!({"database": "-pets.db"})).success().json();
+    let tables = scratch
+        .call("db.tables", json!({"database": "-pets.db"}))
+        .success()
+        .json();
     assert_eq!(column(tables.as_array().unwrap(), "name"), ["pets"]);
 
-    let run = |tool: &str, sql: &str| scratch.call(tool, json!({"database": "-pets.db", "sql": sql}));
+    let run =
+        |tool: &str, sql: &str| scratch.call(tool, json!({"database": "-pets.db", "sql": sql}));
     run("db.query", "DELETE FROM pets").fails(3, "it may only read");
     run("db.query", "SELECT :database").fails(1, "no value was given for `:database`");
     run("db.execute", "ATTACH 'other.db' AS other").fails(3, "ATTACH");
@@ -93,7 +126,10 @@ fn the_db_pack_runs_a_callers_sql_with_bound_values() {
         json!([{"name": name}, {"name": "{{ 7*7 }}"}])
     );
     scratch
-        .call("db.query", json!({"database": ".tools/graph.db", "sql": "SELECT 1"}))
+        .call(
+            "db.query",
+            json!({"database": ".tools/graph.db", "sql": "SELECT 1"}),
+        )
         .fails(3, "own databases");
 }
 
@@ -101,8 +137,12 @@ fn the_db_pack_runs_a_callers_sql_with_bound_values() {
 fn a_callers_sql_only_reads_unless_the_risk_says_otherwise() {
     let scratch = Scratch::new();
     scratch.tool("ask", "scope_keys: [sql]\nquery_from: sql\nreturns: value");
-    scratch.run(&["run", "ask", "--sql", "SELECT count(*) FROM notes"]).prints("0\n");
-    scratch.run(&["run", "ask", "--sql", "DELETE FROM notes"]).fails(3, "it may only read");
+    scratch
+        .run(&["run", "ask", "--sql", "SELECT count(*) FROM notes"])
+        .prints("0\n");
+    scratch
+        .run(&["run", "ask", "--sql", "DELETE FROM notes"])
+        .fails(3, "it may only read");
     scratch
         .tool("ask", "scope_keys: [sql]\nquery_from: sqll")
         .run(&["run", "ask"])

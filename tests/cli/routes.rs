@@ -28,9 +28,20 @@ struct Case {
     starts: bool,
 }
 
-const ALLOWED: Case =
-    Case { name: "allowed", fields: "", then: "", count: 1, status: "completed", reason: "", starts: true };
-const REFUSED: Case = Case { status: "denied", starts: false, ..ALLOWED };
+const ALLOWED: Case = Case {
+    name: "allowed",
+    fields: "",
+    then: "",
+    count: 1,
+    status: "completed",
+    reason: "",
+    starts: true,
+};
+const REFUSED: Case = Case {
+    status: "denied",
+    starts: false,
+    ..ALLOWED
+};
 const SANDBOXED: Case = Case {
     name: "sandbox",
     fields: "trust_level: sandboxed\nsandbox: {write: [out]}",
@@ -40,7 +51,13 @@ const SANDBOXED: Case = Case {
 
 const CASES: [Case; 9] = [
     ALLOWED,
-    Case { name: "invalid input", count: 6, status: "failed", reason: "count", ..REFUSED },
+    Case {
+        name: "invalid input",
+        count: 6,
+        status: "failed",
+        reason: "count",
+        ..REFUSED
+    },
     Case {
         name: "invalid output",
         fields: "output_schema: {type: array}\noutput: json",
@@ -49,10 +66,30 @@ const CASES: [Case; 9] = [
         reason: "output_schema",
         ..ALLOWED
     },
-    Case { name: "confirm", fields: "risk: destructive-local", status: "awaiting_approval", ..REFUSED },
-    Case { name: "admin", fields: "risk: privileged", status: "awaiting_approval", ..REFUSED },
-    Case { name: "never", fields: "approval: never", reason: "never", ..REFUSED },
-    Case { name: "disabled", fields: "enabled: false", reason: "disabled", ..REFUSED },
+    Case {
+        name: "confirm",
+        fields: "risk: destructive-local",
+        status: "awaiting_approval",
+        ..REFUSED
+    },
+    Case {
+        name: "admin",
+        fields: "risk: privileged",
+        status: "awaiting_approval",
+        ..REFUSED
+    },
+    Case {
+        name: "never",
+        fields: "approval: never",
+        reason: "never",
+        ..REFUSED
+    },
+    Case {
+        name: "disabled",
+        fields: "enabled: false",
+        reason: "disabled",
+        ..REFUSED
+    },
     Case {
         name: "timeout",
         fields: "timeout: 1s",
@@ -62,9 +99,18 @@ const CASES: [Case; 9] = [
         ..ALLOWED
     },
     if cfg!(target_os = "linux") {
-        Case { status: "failed", reason: "Permission denied", ..SANDBOXED }
+        Case {
+            status: "failed",
+            reason: "Permission denied",
+            ..SANDBOXED
+        }
     } else {
-        Case { status: "denied", reason: "sandbox", starts: false, ..SANDBOXED }
+        Case {
+            status: "denied",
+            reason: "sandbox",
+            starts: false,
+            ..SANDBOXED
+        }
     },
 ];
 
@@ -97,23 +143,35 @@ routes![
 fn try_every_case(route: Route) {
     for case in CASES {
         let mut scratch = Scratch::new();
-        scratch
-            .write("out/.keep", "")
-            .tool("subject", &format!("{SUBJECT}{}\nscript: {MARK}; {}", case.fields, case.then));
+        scratch.write("out/.keep", "").tool(
+            "subject",
+            &format!("{SUBJECT}{}\nscript: {MARK}; {}", case.fields, case.then),
+        );
         let reply = route(&mut scratch, &json!({"count": case.count}));
         let is_this_call = |run: &Value| {
-            run["tool_name"] == "subject" && run["scope"]["count"] == case.count && run["output"] != EARLIER
+            run["tool_name"] == "subject"
+                && run["scope"]["count"] == case.count
+                && run["output"] != EARLIER
         };
         let run = scratch.runs().into_iter().find(is_this_call);
         let story = format!("{}: {run:#?}\n{reply}", case.name);
         match &run {
             Some(run) => assert_eq!(run["status"], case.status, "{story}"),
             // These two may be turned away before there is a run.
-            None => assert!(["invalid input", "disabled"].contains(&case.name), "{story}"),
+            None => assert!(
+                ["invalid input", "disabled"].contains(&case.name),
+                "{story}"
+            ),
         }
-        let reason = run.as_ref().map_or(reply.clone(), |run| run["error"].to_string());
+        let reason = run
+            .as_ref()
+            .map_or(reply.clone(), |run| run["error"].to_string());
         assert!(reason.contains(case.reason), "{story}");
-        assert_eq!((scratch.exists("out/ran"), scratch.exists("escaped")), (case.starts, false), "{story}");
+        assert_eq!(
+            (scratch.exists("out/ran"), scratch.exists("escaped")),
+            (case.starts, false),
+            "{story}"
+        );
     }
 }
 
@@ -123,25 +181,44 @@ fn said(scratch: &Scratch, arguments: &[&str]) -> String {
 }
 
 fn command_line(scratch: &mut Scratch, input: &Value) -> String {
-    said(scratch, &["run", "subject", "--count", &input["count"].to_string()])
+    said(
+        scratch,
+        &["run", "subject", "--count", &input["count"].to_string()],
+    )
 }
 
 fn schedule(scratch: &mut Scratch, input: &Value) -> String {
     // A template, so that the input is judged when the slot fires and not when the file is read.
     let scope = json!({"count": format!("{{{{ {} }}}}", input["count"])});
-    scratch.trigger("minutely", &format!("cron: '* * * * *'\ninvokes: subject\nscope: {scope}"));
+    scratch.trigger(
+        "minutely",
+        &format!("cron: '* * * * *'\ninvokes: subject\nscope: {scope}"),
+    );
     said(scratch, &["tick"]) + &said(scratch, &["triggers", "show", "minutely"])
 }
 
 fn event(scratch: &mut Scratch, input: &Value) -> String {
-    scratch.trigger("on-ping", "event: ping\ninvokes: subject\nscope: {count: '{{ event.count }}'}");
-    said(scratch, &["emit", "ping", "--count", &input["count"].to_string()])
+    scratch.trigger(
+        "on-ping",
+        "event: ping\ninvokes: subject\nscope: {count: '{{ event.count }}'}",
+    );
+    said(
+        scratch,
+        &["emit", "ping", "--count", &input["count"].to_string()],
+    )
 }
 
 fn backfill(scratch: &mut Scratch, input: &Value) -> String {
     said(
         scratch,
-        &["backfill", "subject", "--from", "yesterday", "--with", &format!("count={}", input["count"])],
+        &[
+            "backfill",
+            "subject",
+            "--from",
+            "yesterday",
+            "--with",
+            &format!("count={}", input["count"]),
+        ],
     )
 }
 
@@ -156,11 +233,16 @@ fn retry(scratch: &mut Scratch, input: &Value) -> String {
         &format!("input_schema: {{properties: {{count: {{type: integer}}}}}}\ncommand: [printf, {EARLIER}]"),
     );
     let earlier = scratch.json(&["run", "subject", "--count", &input["count"].to_string()]);
-    said(scratch.tool("subject", &definition), &["runs", "retry", id_of(&earlier)])
+    said(
+        scratch.tool("subject", &definition),
+        &["runs", "retry", id_of(&earlier)],
+    )
 }
 
 fn step(scratch: &mut Scratch, input: &Value) -> String {
-    let parent = format!("risk: pure\napproval: automatic\nsteps: [{{id: a, tool: subject, with: {input}}}]");
+    let parent = format!(
+        "risk: pure\napproval: automatic\nsteps: [{{id: a, tool: subject, with: {input}}}]"
+    );
     said(scratch.tool("parent", &parent), &["run", "parent"])
 }
 
@@ -171,27 +253,45 @@ fn context(scratch: &mut Scratch, input: &Value) -> String {
 
 /// With `--yes`, which does not reach a call that a model chose.
 fn agent(scratch: &mut Scratch, input: &Value) -> String {
-    let model = FakeModel::start(Api::OpenAi, [Say::call("subject", input.clone()), Say::text("Done.")]);
-    scratch.settings(&model.settings()).tool("parent", "mode: agent\nprompt: Go.\ncan_call: [subject]");
+    let model = FakeModel::start(
+        Api::OpenAi,
+        [Say::call("subject", input.clone()), Say::text("Done.")],
+    );
+    scratch
+        .settings(&model.settings())
+        .tool("parent", "mode: agent\nprompt: Go.\ncan_call: [subject]");
     said(scratch, &["run", "--yes", "parent"])
 }
 
 fn mcp_stdio(scratch: &mut Scratch, input: &Value) -> String {
     let call = json!({"name": "subject", "arguments": input});
-    McpSession::start(scratch, &[]).request("tools/call", call).to_string()
+    McpSession::start(scratch, &[])
+        .request("tools/call", call)
+        .to_string()
 }
 
 fn mcp_http(scratch: &mut Scratch, input: &Value) -> String {
     let served = Served::start(scratch, &[]);
-    served.begin_mcp("tools/call", json!({"name": "subject", "arguments": input})).event().1.to_string()
+    served
+        .begin_mcp("tools/call", json!({"name": "subject", "arguments": input}))
+        .event()
+        .1
+        .to_string()
 }
 
 fn http(scratch: &mut Scratch, input: &Value) -> String {
-    Served::start(scratch, &[]).post("/api/tools/subject/run", input.clone()).body
+    Served::start(scratch, &[])
+        .post("/api/tools/subject/run", input.clone())
+        .body
 }
 
 fn webhook(scratch: &mut Scratch, input: &Value) -> String {
-    scratch.trigger("on-hook", "event: hook\ninvokes: subject\nscope: {count: '{{ event.count }}'}");
+    scratch.trigger(
+        "on-hook",
+        "event: hook\ninvokes: subject\nscope: {count: '{{ event.count }}'}",
+    );
     let served = Served::start(scratch, &[]);
-    served.post("/api/events/hook?wait=true", input.clone()).body
+    served
+        .post("/api/events/hook?wait=true", input.clone())
+        .body
 }

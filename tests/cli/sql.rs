@@ -10,7 +10,8 @@ const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 F
 fn with_shop() -> (Scratch, Connection) {
     let scratch = Scratch::new();
     let shop = Connection::open(scratch.path("shop.db")).unwrap();
-    shop.execute_batch("CREATE TABLE items (name TEXT UNIQUE); INSERT INTO items VALUES ('hinge')").unwrap();
+    shop.execute_batch("CREATE TABLE items (name TEXT UNIQUE); INSERT INTO items VALUES ('hinge')")
+        .unwrap();
     (scratch, shop)
 }
 
@@ -25,16 +26,28 @@ fn query(scratch: &Scratch, sql: &str) -> Output {
 }
 
 fn items(shop: &Connection) -> String {
-    shop.query_row("SELECT group_concat(name) FROM items", [], |row| row.get(0)).unwrap()
+    shop.query_row("SELECT group_concat(name) FROM items", [], |row| row.get(0))
+        .unwrap()
 }
 
 #[test]
 fn values_arrive_unchanged_as_one_value() {
     let (scratch, _) = with_shop();
-    define(&scratch, "SELECT :text", json!({"scope_keys": ["text"], "returns": "value"}));
-    for text in
-        ["a b", "it's", "$(touch x)", "{{ 7*7 }}", "'; DROP TABLE items; --", "two\nlines", ":text", "007"]
-    {
+    define(
+        &scratch,
+        "SELECT :text",
+        json!({"scope_keys": ["text"], "returns": "value"}),
+    );
+    for text in [
+        "a b",
+        "it's",
+        "$(touch x)",
+        "{{ 7*7 }}",
+        "'; DROP TABLE items; --",
+        "two\nlines",
+        ":text",
+        "007",
+    ] {
         assert_eq!(scratch.json(&["run", "q", "--text", text])["output"], text);
     }
 }
@@ -42,20 +55,29 @@ fn values_arrive_unchanged_as_one_value() {
 #[test]
 fn parameters_bind_by_their_json_type_and_an_omitted_one_is_null() {
     let (scratch, _) = with_shop();
-    let schema = json!({"type": "object", "properties": {"a": {}, "b": {}, "c": {}, "d": {}, "gone": {}}});
+    let schema =
+        json!({"type": "object", "properties": {"a": {}, "b": {}, "c": {}, "d": {}, "gone": {}}});
     define(
         &scratch,
         "SELECT :a a, :b b, :c c, :d ->> 'k' d, :gone gone",
         json!({"input_schema": schema, "returns": "row"}),
     );
     let input = r#"{"a": 1.5, "b": true, "c": [1, "x"], "d": {"k": 9007199254740993}}"#;
-    let row = scratch.run_with_stdin(&["run", "q", "--input", "-"], input).success().json();
+    let row = scratch
+        .run_with_stdin(&["run", "q", "--input", "-"], input)
+        .success()
+        .json();
     assert_eq!(
         row,
         json!({"a": 1.5, "b": 1, "c": "[1,\"x\"]", "d": 9_007_199_254_740_993_i64, "gone": null})
     );
     for other in ["?", "?1", "@a", "$a"] {
-        assert_ne!(query(&scratch, &format!("SELECT {other}")).stderr_has("write `:").code, Some(0));
+        assert_ne!(
+            query(&scratch, &format!("SELECT {other}"))
+                .stderr_has("write `:")
+                .code,
+            Some(0)
+        );
     }
 }
 
@@ -73,12 +95,23 @@ fn statements_share_one_transaction_and_the_last_result_counts() {
     let script = "CREATE TABLE log (line);
         CREATE TRIGGER logged AFTER INSERT ON items BEGIN INSERT INTO log VALUES (new.name || ';'); END;
         SELECT 1; INSERT INTO items VALUES ('nail'); SELECT line FROM log; DELETE FROM log; -- done";
-    define(&scratch, script, json!({})).run(&["validate"]).success();
-    assert_eq!(query(&scratch, script).success().json(), json!([{"line": "nail;"}]));
-    query(&scratch, "INSERT INTO items VALUES ('screw'); INSERT INTO items VALUES ('hinge')")
-        .fails(1, "UNIQUE");
-    query(&scratch, "INSERT INTO items VALUES ('screw'); SELECT fail('not ' || 'today')")
-        .fails(1, "not today");
+    define(&scratch, script, json!({}))
+        .run(&["validate"])
+        .success();
+    assert_eq!(
+        query(&scratch, script).success().json(),
+        json!([{"line": "nail;"}])
+    );
+    query(
+        &scratch,
+        "INSERT INTO items VALUES ('screw'); INSERT INTO items VALUES ('hinge')",
+    )
+    .fails(1, "UNIQUE");
+    query(
+        &scratch,
+        "INSERT INTO items VALUES ('screw'); SELECT fail('not ' || 'today')",
+    )
+    .fails(1, "not today");
     assert_eq!(items(&shop), "hinge,nail");
 }
 
@@ -94,12 +127,18 @@ fn sql_stays_on_its_one_database_and_in_its_one_transaction() {
         "PRAGMA user_version(7)",
         "SELECT load_extension('nothing')",
     ] {
-        query(&scratch, &format!("INSERT INTO items VALUES ('nail'); {statement}")).fails(3, "SQL may not");
+        query(
+            &scratch,
+            &format!("INSERT INTO items VALUES ('nail'); {statement}"),
+        )
+        .fails(3, "SQL may not");
         scratch.run(&["validate"]).exits(1);
     }
     assert!(!scratch.exists("other.db"));
     assert_eq!(items(&shop), "hinge");
-    query(&scratch, "PRAGMA table_info(items)").success().stdout_has("TEXT");
+    query(&scratch, "PRAGMA table_info(items)")
+        .success()
+        .stdout_has("TEXT");
 }
 
 #[test]
@@ -121,7 +160,10 @@ fn a_missing_database_is_an_error_and_is_not_made() {
     let scratch = Scratch::new();
     query(&scratch, "CREATE TABLE t (x)").fails(1, "shop.db does not exist");
     assert!(!scratch.exists("shop.db"));
-    scratch.write("shop.db", "this is not a database, but a long enough line of text");
+    scratch.write(
+        "shop.db",
+        "this is not a database, but a long enough line of text",
+    );
     query(&scratch, "CREATE TABLE t (x)").fails(1, "not a database");
     scratch.write("shop.db", "");
     query(&scratch, "CREATE TABLE t (x)").success();
@@ -132,7 +174,8 @@ fn our_own_databases_cannot_be_named() {
     let scratch = Scratch::new();
     scratch.run(&["note", "add", "x"]).success();
     for name in ["graph.db", "journal.db"] {
-        std::os::unix::fs::symlink(scratch.path(".tools").join(name), scratch.path("shop.db")).unwrap();
+        std::os::unix::fs::symlink(scratch.path(".tools").join(name), scratch.path("shop.db"))
+            .unwrap();
         query(&scratch, "SELECT 1").fails(3, "own databases");
         std::fs::remove_file(scratch.path("shop.db")).unwrap();
     }
@@ -142,10 +185,14 @@ fn our_own_databases_cannot_be_named() {
 fn endless_sql_and_a_held_lock_end_at_the_deadline() {
     let (scratch, shop) = with_shop();
     let run = |sql: &str| {
-        define(&scratch, sql, json!({"timeout": "200ms"})).run(&["run", "q"]).fails(124, "timed out")
+        define(&scratch, sql, json!({"timeout": "200ms"}))
+            .run(&["run", "q"])
+            .fails(124, "timed out")
     };
     run(&format!("{ENDLESS} SELECT count(*) FROM n"));
-    run(&format!("DELETE FROM items; {ENDLESS} INSERT INTO items SELECT max(i) FROM n"));
+    run(&format!(
+        "DELETE FROM items; {ENDLESS} INSERT INTO items SELECT max(i) FROM n"
+    ));
     assert_eq!(items(&shop), "hinge");
     shop.execute_batch("BEGIN EXCLUSIVE").unwrap();
     run("SELECT * FROM items");
@@ -164,12 +211,23 @@ fn validate_points_at_the_mistake_and_makes_no_file() {
     let (scratch, shop) = with_shop();
     shop.execute_batch("PRAGMA journal_mode = WAL").unwrap();
     drop(shop);
-    scratch.tool("own", "database: shop.db\nquery: |\n  SELECT 1;\n  SELECT nmae FROM items");
-    scratch.tool("absent", "database: absent.db\nquery: |\n  SELECT x FROM unknown;\n  SELECT FROM t");
+    scratch.tool(
+        "own",
+        "database: shop.db\nquery: |\n  SELECT 1;\n  SELECT nmae FROM items",
+    );
+    scratch.tool(
+        "absent",
+        "database: absent.db\nquery: |\n  SELECT x FROM unknown;\n  SELECT FROM t",
+    );
     scratch.tool("journal", "query: SELECT content FROM ntoes");
     let said = scratch.run(&["validate"]).exits(1);
     let said = said.stdout + &said.stderr;
-    for expected in ["own.yaml:4:10", "did you mean `name`", "absent.yaml:4:10", "did you mean `notes`"] {
+    for expected in [
+        "own.yaml:4:10",
+        "did you mean `name`",
+        "absent.yaml:4:10",
+        "did you mean `notes`",
+    ] {
         assert!(said.contains(expected), "{expected} in {said}");
     }
     assert_eq!(std::fs::read_dir(&scratch.root).unwrap().count(), 2);

@@ -12,15 +12,24 @@ use crate::support::{Output, Running, Scratch, column};
 fn sixty_four_processes_make_twenty_runs_each_from_a_fresh_start() {
     let scratch = Scratch::new();
     scratch.tool("echo", "scope_keys: [text]\ncommand: [echo, '{{ text }}']");
-    let script = |worker| format!("for n in $(seq 20); do tools run echo --text {worker}-$n || exit; done");
-    let workers: Vec<_> =
-        (0..64).map(|worker| Running::start(scratch.program("bash").args(["-c", &script(worker)]))).collect();
+    let script =
+        |worker| format!("for n in $(seq 20); do tools run echo --text {worker}-$n || exit; done");
+    let workers: Vec<_> = (0..64)
+        .map(|worker| Running::start(scratch.program("bash").args(["-c", &script(worker)])))
+        .collect();
     for (worker, running) in workers.into_iter().enumerate() {
-        running.wait().prints(&(1..=20).map(|n| format!("{worker}-{n}\n")).collect::<String>());
+        running.wait().prints(
+            &(1..=20)
+                .map(|n| format!("{worker}-{n}\n"))
+                .collect::<String>(),
+        );
     }
     let runs = scratch.runs();
     assert_eq!(column(&runs, "status"), vec!["completed"; 1280]);
-    let texts: std::collections::BTreeSet<_> = runs.iter().map(|run| run["scope"]["text"].as_str()).collect();
+    let texts: std::collections::BTreeSet<_> = runs
+        .iter()
+        .map(|run| run["scope"]["text"].as_str())
+        .collect();
     assert_eq!(texts.len(), 1280);
 }
 
@@ -41,12 +50,27 @@ fn short_processes_keep_the_write_ahead_log_small() {
 fn a_busy_process_keeps_the_write_ahead_log_within_its_size_and_loses_nothing() {
     let scratch = Scratch::new();
     let items: Vec<u32> = (0..600).collect();
-    let step =
-        format!("{{id: each, for_each: {items:?}, parallel: 4, command: [cksum, .tools/graph.db-wal]}}");
+    let step = format!(
+        "{{id: each, for_each: {items:?}, parallel: 4, command: [cksum, .tools/graph.db-wal]}}"
+    );
     scratch.tool("many", &format!("steps: [{step}]"));
     let sums = scratch.run(&["run", "many", "--json"]).success().json();
-    let size = |sum: &Value| sum.as_str().unwrap().split(' ').nth(1).unwrap().parse::<u32>().unwrap();
-    let largest = sums["output"].as_array().unwrap().iter().map(size).max().unwrap();
+    let size = |sum: &Value| {
+        sum.as_str()
+            .unwrap()
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
+    };
+    let largest = sums["output"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(size)
+        .max()
+        .unwrap();
     assert!((512 * 1024..1100 * 1024).contains(&largest), "{largest}");
     assert_eq!(column(&scratch.runs(), "status"), vec!["completed"; 601]);
     assert_sound(&scratch);
@@ -55,10 +79,16 @@ fn a_busy_process_keeps_the_write_ahead_log_within_its_size_and_loses_nothing() 
 /// A workspace with one run and one note, all in the main database files.
 pub fn used_workspace() -> Scratch {
     let scratch = Scratch::new();
-    scratch.tool("mark", "script: echo >> marks").run(&["run", "mark"]).success();
+    scratch
+        .tool("mark", "script: echo >> marks")
+        .run(&["run", "mark"])
+        .success();
     scratch.run(&["note", "add", "kept"]).success();
     for name in ["graph.db", "journal.db"] {
-        scratch.database(name).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+        scratch
+            .database(name)
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+            .unwrap();
     }
     scratch
 }
@@ -66,7 +96,9 @@ pub fn used_workspace() -> Scratch {
 #[track_caller]
 pub fn assert_sound(scratch: &Scratch) {
     for name in ["graph.db", "journal.db"] {
-        let verdict = scratch.database(name).query_row("PRAGMA integrity_check", [], |row| row.get(0));
+        let verdict = scratch
+            .database(name)
+            .query_row("PRAGMA integrity_check", [], |row| row.get(0));
         assert_eq!(verdict, Ok("ok".to_owned()), "{name}");
     }
 }
@@ -76,7 +108,13 @@ pub fn assert_sound(scratch: &Scratch) {
 fn assert_unharmed(scratch: &Scratch) {
     assert_sound(scratch);
     assert_eq!((scratch.read("marks").len(), scratch.runs().len()), (1, 1));
-    assert_eq!(column(scratch.json(&["note", "list"]).as_array().unwrap(), "content"), [json!("kept")]);
+    assert_eq!(
+        column(
+            scratch.json(&["note", "list"]).as_array().unwrap(),
+            "content"
+        ),
+        [json!("kept")]
+    );
     scratch.run(&["run", "mark"]).prints("");
 }
 
@@ -105,13 +143,16 @@ fn a_disk_that_fills_during_a_run_leaves_it_to_be_closed_later() {
 
 #[test]
 fn read_only_state_is_a_clear_error() {
-    for (names, locked, usual) in
-        [(&[".tools/graph.db", ".tools/journal.db"][..], 0o400, 0o600), (&[".tools"], 0o500, 0o700)]
-    {
+    for (names, locked, usual) in [
+        (&[".tools/graph.db", ".tools/journal.db"][..], 0o400, 0o600),
+        (&[".tools"], 0o500, 0o700),
+    ] {
         let scratch = used_workspace();
         names.iter().for_each(|name| scratch.set_mode(name, locked));
         for command in [&["run", "mark"][..], &["note", "add", "lost"]] {
-            scratch.run_as(User::Ordinary, command).fails(1, "may write to the state folder");
+            scratch
+                .run_as(User::Ordinary, command)
+                .fails(1, "may write to the state folder");
         }
         names.iter().for_each(|name| scratch.set_mode(name, usual));
         scratch.run_as(User::Ordinary, &["note", "list"]).success();
@@ -122,23 +163,42 @@ fn read_only_state_is_a_clear_error() {
 
 fn databases(scratch: &Scratch) -> BTreeMap<OsString, Vec<u8>> {
     ["graph.db", "journal.db"]
-        .map(|name| (name.into(), std::fs::read(scratch.path(".tools").join(name)).unwrap()))
+        .map(|name| {
+            (
+                name.into(),
+                std::fs::read(scratch.path(".tools").join(name)).unwrap(),
+            )
+        })
         .into()
 }
 
 #[test]
 fn a_corrupt_database_is_named_and_left_as_it_is() {
     type Damage = fn(&mut Vec<u8>);
-    let damages: [Damage; 3] =
-        [|bytes| bytes[..100].fill(b'x'), |bytes| bytes[2048..].fill(0xAA), |bytes| bytes.truncate(5000)];
-    for (name, command) in [("graph.db", &["run", "mark"][..]), ("journal.db", &["note", "add", "lost"])] {
+    let damages: [Damage; 3] = [
+        |bytes| bytes[..100].fill(b'x'),
+        |bytes| bytes[2048..].fill(0xAA),
+        |bytes| bytes.truncate(5000),
+    ];
+    for (name, command) in [
+        ("graph.db", &["run", "mark"][..]),
+        ("journal.db", &["note", "add", "lost"]),
+    ] {
         for damage in damages {
             let scratch = used_workspace();
-            let mut bytes = databases(&scratch).remove(std::ffi::OsStr::new(name)).unwrap();
+            let mut bytes = databases(&scratch)
+                .remove(std::ffi::OsStr::new(name))
+                .unwrap();
             damage(&mut bytes);
             let before = databases(scratch.write(&format!(".tools/{name}"), bytes));
-            scratch.run(command).fails(1, name).stderr_has("tools backup");
-            assert!(databases(&scratch) == before && scratch.read("marks").len() == 1, "{name} was changed");
+            scratch
+                .run(command)
+                .fails(1, name)
+                .stderr_has("tools backup");
+            assert!(
+                databases(&scratch) == before && scratch.read("marks").len() == 1,
+                "{name} was changed"
+            );
         }
     }
 }

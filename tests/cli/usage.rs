@@ -23,7 +23,10 @@ fn every_command_that_ends_gives_one_document_under_json() {
     );
     for command in commands.split("; ") {
         let words: Vec<&str> = command.split(' ').chain(["--json"]).collect();
-        assert!(matches!(scratch.json(&words), Value::Array(_) | Value::Object(_)), "{command}");
+        assert!(
+            matches!(scratch.json(&words), Value::Array(_) | Value::Object(_)),
+            "{command}"
+        );
     }
 }
 
@@ -31,16 +34,27 @@ fn every_command_that_ends_gives_one_document_under_json() {
 fn a_slip_on_the_command_line_gets_a_hint() {
     let scratch = Scratch::new();
     scratch.run(&["greet"]).fails(2, "`tools run greet`");
-    scratch.run(&["new", "My_Tool"]).fails(2, "such as `my-tool`");
+    scratch
+        .run(&["new", "My_Tool"])
+        .fails(2, "such as `my-tool`");
     let error = |words: &[&str]| scratch.run(words).exits(2).json()["error"].clone();
-    assert_eq!(error(&["show", "My_Tool", "--json"])["hint"], "names are kebab-case, such as `my-tool`");
-    assert_eq!(error(&["--json", "runs"])["message"], "a subcommand is required");
+    assert_eq!(
+        error(&["show", "My_Tool", "--json"])["hint"],
+        "names are kebab-case, such as `my-tool`"
+    );
+    assert_eq!(
+        error(&["--json", "runs"])["message"],
+        "a subcommand is required"
+    );
 }
 
 #[test]
 fn new_steps_never_start_out_calling_a_tool_that_writes() {
     let scratch = Scratch::new();
-    scratch.tool("deploy", "command: [touch, deployed]").run(&["new", "chain", "--mode", "steps"]).success();
+    scratch
+        .tool("deploy", "command: [touch, deployed]")
+        .run(&["new", "chain", "--mode", "steps"])
+        .success();
     scratch.run(&["run", "chain"]).fails(2, "some-tool");
     assert!(!scratch.exists("deployed"));
 }

@@ -8,9 +8,20 @@ fn warnings(scratch: &Scratch) -> Vec<String> {
     let describe = |it: &serde_json::Value| {
         assert_eq!(it["severity"], "warning");
         let text = |key: &str| it[key].as_str().unwrap().to_owned();
-        format!("{}:{}: {} -> {}", text("file"), it["line"], text("message"), text("hint"))
+        format!(
+            "{}:{}: {} -> {}",
+            text("file"),
+            it["line"],
+            text("message"),
+            text("hint")
+        )
     };
-    report["problems"].as_array().unwrap().iter().map(describe).collect()
+    report["problems"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 #[track_caller]
@@ -18,7 +29,10 @@ fn finds(scratch: &Scratch, expected: &[(&str, &str)]) {
     let found = warnings(scratch);
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     for (warning, (place, words)) in found.iter().zip(expected) {
-        assert!(warning.contains(place) && warning.contains(words), "{place} {words}: {found:#?}");
+        assert!(
+            warning.contains(place) && warning.contains(words),
+            "{place} {words}: {found:#?}"
+        );
     }
 }
 
@@ -31,8 +45,19 @@ fn a_trigger_that_would_never_fire_is_found() {
         "b",
         "invokes: alert\nevent: run.failed\nevent_filter: {tool: x, scope.date: y}\nunless: {statu: z}\nscope: {about: '{{ event.eror }}'}",
     );
-    scratch.trigger("c", "invokes: alert\nwatch: in/*\nevent_filter: {extension: md}");
-    for (index, own) in ["job.failed", "user.created", "note.deleted", "build.completed"].iter().enumerate() {
+    scratch.trigger(
+        "c",
+        "invokes: alert\nwatch: in/*\nevent_filter: {extension: md}",
+    );
+    for (index, own) in [
+        "job.failed",
+        "user.created",
+        "note.deleted",
+        "build.completed",
+    ]
+    .iter()
+    .enumerate()
+    {
         scratch.trigger(
             &format!("own-{index}"),
             &format!("{{invokes: alert, event: {own}, event_filter: {{tool: x}}}}"),
@@ -72,12 +97,18 @@ fn an_argument_that_no_parameter_sets_is_found() {
         "b",
         "steps:\n  - {id: a, for_each: [1], with: {n: 1}, script: echo $ARG_ITEM $ARG_N}\n  - {id: b, script: echo $ARG_ITEM}",
     );
-    scratch.tool("open", "{input_schema: {type: object, additionalProperties: true}, script: echo $ARG_ANY}");
+    scratch.tool(
+        "open",
+        "{input_schema: {type: object, additionalProperties: true}, script: echo $ARG_ANY}",
+    );
     scratch.tool(
         "meant",
         "env: {ARG_Z: x}\nsteps:\n  - script: echo $ARG_Z '$ARG_TEXT' \\$ARG_LATER ${ARG_MAYBE:-x}",
     );
-    scratch.tool("quoted", "script: |\n  cat <<'END'\n  $ARG_TEXT\n  END\n  cat <<END\n  $ARG_READ\n  END");
+    scratch.tool(
+        "quoted",
+        "script: |\n  cat <<'END'\n  $ARG_TEXT\n  END\n  cat <<END\n  $ARG_READ\n  END",
+    );
     finds(
         &scratch,
         &[
@@ -129,9 +160,17 @@ fn each_script_that_cannot_be_parsed_is_found_among_many_and_none_runs() {
     let scratch = Scratch::new();
     let tool = |name: &str, script: &str| {
         let lines: String = script.lines().map(|line| format!("  {line}\n")).collect();
-        scratch.write(&format!("tools.d/{name}.yaml"), format!("script: |\n{lines}"));
+        scratch.write(
+            &format!("tools.d/{name}.yaml"),
+            format!("script: |\n{lines}"),
+        );
     };
-    (0..300).for_each(|n| tool(&format!("fine-{n}"), &format!("touch ran{n}\ncat <<EOF\nit's\nEOF")));
+    (0..300).for_each(|n| {
+        tool(
+            &format!("fine-{n}"),
+            &format!("touch ran{n}\ncat <<EOF\nit's\nEOF"),
+        )
+    });
     tool("fine-glob", "shopt -s extglob\nls !(x)");
     tool("fine-option", "-x || touch ran");
     // Side by side, each of these would close what the other leaves open.

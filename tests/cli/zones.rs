@@ -21,14 +21,36 @@ fn with_zone_folder() -> Scratch {
 
 #[track_caller]
 fn assert_slots(scratch: &Scratch, zone: &str, after: &str, expected: [&str; 2]) {
-    let next = ["next", "--cron", "30 2 * * *", "--timezone", zone, "--after", after, "-n", "2"];
-    assert_eq!(scratch.run(&next).success().stdout.lines().skip(1).collect::<Vec<_>>(), expected);
+    let next = [
+        "next",
+        "--cron",
+        "30 2 * * *",
+        "--timezone",
+        zone,
+        "--after",
+        after,
+        "-n",
+        "2",
+    ];
+    assert_eq!(
+        scratch
+            .run(&next)
+            .success()
+            .stdout
+            .lines()
+            .skip(1)
+            .collect::<Vec<_>>(),
+        expected
+    );
 }
 
 #[test]
 fn the_systems_rules_win_over_the_compiled_in_ones() {
     let scratch = with_zone_folder();
-    scratch.write("zones/America/Vancouver", zone_file("AAA5BBB,M6.1.0,M9.1.0/3"));
+    scratch.write(
+        "zones/America/Vancouver",
+        zone_file("AAA5BBB,M6.1.0,M9.1.0/3"),
+    );
     let (spring, autumn) = ("2027-06-05T00:00:00Z", "2027-09-05T00:00:00Z");
     assert_slots(
         &scratch,
@@ -53,8 +75,17 @@ fn compiled_in_rules_serve_where_the_system_has_none() {
         ("Europe/Berlin", "2026-12-26T09:00:00+01:00"),
         ("Asia/Calcutta", "2026-12-26T09:00:00+05:30"),
     ] {
-        let next =
-            ["next", "--cron", "9am", "--timezone", zone, "--after", "2026-12-26T00:00:00Z", "-n", "1"];
+        let next = [
+            "next",
+            "--cron",
+            "9am",
+            "--timezone",
+            zone,
+            "--after",
+            "2026-12-26T00:00:00Z",
+            "-n",
+            "1",
+        ];
         assert_eq!(scratch.json(&next), json!([slot]));
     }
 }
@@ -66,18 +97,30 @@ fn a_zone_that_only_the_system_knows_is_used_but_no_other_file() {
         scratch.write(name, zone_file("MBT-14"));
     }
     scratch.tool("job", "scope_keys: [date]\nscript: echo $ARG_DATE > fired");
-    scratch.trigger("two", "cron: 0 2 * * *\ntimezone: Mars/Base\ninvokes: job\nscope: {date: today}");
+    scratch.trigger(
+        "two",
+        "cron: 0 2 * * *\ntimezone: Mars/Base\ninvokes: job\nscope: {date: today}",
+    );
     scratch.run(&["tick"]).success();
     assert_eq!(scratch.read("fired"), "2026-03-26\n");
-    for name in ["localtime", "../Outside", "Mars", scratch.path("Outside").to_str().unwrap()] {
-        scratch.run(&["next", "--cron", "@daily", "--timezone", name]).fails(2, "not a time zone");
+    for name in [
+        "localtime",
+        "../Outside",
+        "Mars",
+        scratch.path("Outside").to_str().unwrap(),
+    ] {
+        scratch
+            .run(&["next", "--cron", "@daily", "--timezone", name])
+            .fails(2, "not a time zone");
     }
 }
 
 #[test]
 fn a_process_that_lives_on_sees_updated_rules() {
     let scratch = with_zone_folder();
-    scratch.settings("timezone: Europe/Berlin").write("zones/Europe/Berlin", zone_file("AAA-1"));
+    scratch
+        .settings("timezone: Europe/Berlin")
+        .write("zones/Europe/Berlin", zone_file("AAA-1"));
     let served = Served::start(&scratch, &[]);
     let today = || served.get("/api/workspace")["today"].clone();
     assert_eq!(today(), "2026-03-25");
@@ -89,10 +132,24 @@ fn a_process_that_lives_on_sees_updated_rules() {
 fn the_doctor_warns_of_rules_that_are_older_and_differ() {
     let scratch = with_zone_folder();
     scratch.settings("timezone: Asia/Tokyo");
-    for (version, rule, warnings) in [("2020a", "JST-8", 1), ("2020a", "JST-9", 0), ("2999a", "JST-8", 0)] {
+    for (version, rule, warnings) in [
+        ("2020a", "JST-8", 1),
+        ("2020a", "JST-9", 0),
+        ("2999a", "JST-8", 0),
+    ] {
         scratch.write("zones/tzdata.zi", format!("# version {version}\n"));
-        let report = scratch.write("zones/Asia/Tokyo", zone_file(rule)).json(&["doctor"]);
+        let report = scratch
+            .write("zones/Asia/Tokyo", zone_file(rule))
+            .json(&["doctor"]);
         let is_warning = |check: &&Value| check["message"].as_str().unwrap().contains("Asia/Tokyo");
-        assert_eq!(report["checks"].as_array().unwrap().iter().filter(is_warning).count(), warnings);
+        assert_eq!(
+            report["checks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(is_warning)
+                .count(),
+            warnings
+        );
     }
 }

@@ -41,22 +41,32 @@ impl Args {
             Shell::Zsh => include_str!("../../../completions/_tools"),
             Shell::Fish => include_str!("../../../completions/tools.fish"),
         };
-        context.present(&serde_json::json!({"script": script}), |_| _ = out::bytes(script.as_bytes()))
+        context.present(&serde_json::json!({"script": script}), |_| {
+            _ = out::bytes(script.as_bytes())
+        })
     }
 }
 
 pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
-    let mut words: Vec<String> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut words: Vec<String> = words
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     // bash hands over `--flag=value` as three words.
     if words.last().is_none_or(|word| word == "=") {
         words.push(String::new());
     }
     words.retain(|word| word != "=");
-    let directory =
-        words[..words.len() - 1].windows(2).rfind(|pair| pair[0] == "-C").map(|pair| as_typed(&pair[1]));
+    let directory = words[..words.len() - 1]
+        .windows(2)
+        .rfind(|pair| pair[0] == "-C")
+        .map(|pair| as_typed(&pair[1]));
     let source = Source {
         directory,
-        prefix: words.last().and_then(|word| word.rsplit('=').next()).unwrap_or_default().to_owned(),
+        prefix: words
+            .last()
+            .and_then(|word| word.rsplit('=').next())
+            .unwrap_or_default()
+            .to_owned(),
     };
 
     let is_for_tool = tool_being_run(&words).is_some();
@@ -64,38 +74,60 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
         Some(index) => (tool_flags(&source, &words[index]), &words[index + 1..]),
         None => (Some(Cli::command()), &words[..]),
     };
-    let Some(mut command) = command.map(|command| with_values(command.no_binary_name(false), &source)) else {
+    let Some(mut command) =
+        command.map(|command| with_values(command.no_binary_name(false), &source))
+    else {
         return Exit::SUCCESS;
     };
-    let line: Vec<OsString> =
-        std::iter::once("tools").chain(words.iter().map(String::as_str)).map(Into::into).collect();
-    let mut candidates =
-        engine::complete(&mut command, line, words.len(), std::env::current_dir().ok().as_deref())
-            .unwrap_or_default();
+    let line: Vec<OsString> = std::iter::once("tools")
+        .chain(words.iter().map(String::as_str))
+        .map(Into::into)
+        .collect();
+    let mut candidates = engine::complete(
+        &mut command,
+        line,
+        words.len(),
+        std::env::current_dir().ok().as_deref(),
+    )
+    .unwrap_or_default();
     // Flags would bury the names and values, so they wait for a `-` unless there is nothing else.
-    let is_flag =
-        |candidate: &CompletionCandidate| candidate.get_id().is_some_and(|id| id.starts_with("arg::"));
+    let is_flag = |candidate: &CompletionCandidate| {
+        candidate.get_id().is_some_and(|id| id.starts_with("arg::"))
+    };
     if !candidates.iter().all(is_flag) {
         candidates.retain(|candidate| !is_flag(candidate));
     }
     // A flag of `run` does not keep a parameter that starts the same from being completed.
-    let is_parameter = |it: &CompletionCandidate| !run::is_own_flag(&it.get_value().to_string_lossy());
+    let is_parameter =
+        |it: &CompletionCandidate| !run::is_own_flag(&it.get_value().to_string_lossy());
     if is_for_tool && source.prefix.len() > "--".len() && candidates.iter().any(is_parameter) {
         candidates.retain(is_parameter);
     }
-    out::bytes(candidates.iter().map(line_for).collect::<String>().as_bytes());
+    out::bytes(
+        candidates
+            .iter()
+            .map(line_for)
+            .collect::<String>()
+            .as_bytes(),
+    );
     Exit::SUCCESS
 }
 
 /// The shell has not expanded a `~` yet.
 fn as_typed(path: &str) -> PathBuf {
-    let home = Path::new(path).strip_prefix("~").ok().zip(std::env::home_dir());
+    let home = Path::new(path)
+        .strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir());
     home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 fn line_for(candidate: &CompletionCandidate) -> String {
     let value = safe(&candidate.get_value().to_string_lossy()).replace(['\n', '\t'], " ");
-    match candidate.get_help().map(|help| safe(&text::first_sentence(&help.to_string()))) {
+    match candidate
+        .get_help()
+        .map(|help| safe(&text::first_sentence(&help.to_string())))
+    {
         Some(help) if !help.is_empty() => format!("{value}\t{help}\n"),
         _ => format!("{value}\n"),
     }
@@ -104,21 +136,39 @@ fn line_for(candidate: &CompletionCandidate) -> String {
 /// Where the tool's name stands, if the word being typed comes after `run NAME`.
 fn tool_being_run(words: &[String]) -> Option<usize> {
     let takes_value = |word: &String| run::takes_value(word);
-    let is_operand =
-        |index: &usize| !words[*index].starts_with('-') && !words[..*index].last().is_some_and(takes_value);
+    let is_operand = |index: &usize| {
+        !words[*index].starts_with('-') && !words[..*index].last().is_some_and(takes_value)
+    };
     let mut operands = (0..words.len() - 1).filter(is_operand);
-    operands.next().filter(|index| words[*index] == "run").and(operands.next())
+    operands
+        .next()
+        .filter(|index| words[*index] == "run")
+        .and(operands.next())
 }
 
 fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
     let session = source.session().ok()?;
-    let tool = session.tool_or_alias(&Name::parse(name).ok()?, WhenBroken::UseLastGood).ok()?.definition;
+    let tool = session
+        .tool_or_alias(&Name::parse(name).ok()?, WhenBroken::UseLastGood)
+        .ok()?
+        .definition;
     let choices_of = |flag: clap::Arg| {
-        let parameter = tool.parameters().into_iter().find(|parameter| run::stands_for(&flag, parameter));
-        let is_date = parameter.as_ref().is_some_and(|parameter| parameter.kind() == ValueKind::Date);
-        match parameter.map(|parameter| parameter.choices()).filter(|choices| !choices.is_empty()) {
+        let parameter = tool
+            .parameters()
+            .into_iter()
+            .find(|parameter| run::stands_for(&flag, parameter));
+        let is_date = parameter
+            .as_ref()
+            .is_some_and(|parameter| parameter.kind() == ValueKind::Date);
+        match parameter
+            .map(|parameter| parameter.choices())
+            .filter(|choices| !choices.is_empty())
+        {
             Some(choices) => flag.add(ArgValueCandidates::new(move || {
-                choices.iter().map(CompletionCandidate::new).collect::<Vec<_>>()
+                choices
+                    .iter()
+                    .map(CompletionCandidate::new)
+                    .collect::<Vec<_>>()
             })),
             None if is_date => flag.value_name("DATE"),
             None => flag,
@@ -131,14 +181,21 @@ fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
 fn with_values(mut command: clap::Command, source: &Source) -> clap::Command {
     command.build();
     let attach = |argument: clap::Arg| {
-        let name = argument.get_value_names().and_then(|names| names.first()).map(|name| name.to_string());
+        let name = argument
+            .get_value_names()
+            .and_then(|names| names.first())
+            .map(|name| name.to_string());
         match name.and_then(|name| values::named(&name)) {
             Some(values) => {
                 let source = source.clone();
-                argument.add(ArgValueCandidates::new(move || values(&source).unwrap_or_default()))
+                argument.add(ArgValueCandidates::new(move || {
+                    values(&source).unwrap_or_default()
+                }))
             }
             None => argument,
         }
     };
-    command.mut_args(attach).mut_subcommands(|subcommand| with_values(subcommand, source))
+    command
+        .mut_args(attach)
+        .mut_subcommands(|subcommand| with_values(subcommand, source))
 }

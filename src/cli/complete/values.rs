@@ -31,13 +31,20 @@ pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
         "TRIGGER" => |source| source.definitions(&[Kind::Trigger]),
         "NAME" => |source| source.definitions(Kind::ALL),
         "ID" => |source| source.runs(),
-        "NAME|RUN_ID" => {
-            |source| Ok(source.definitions(&[Kind::Tool])?.into_iter().chain(source.runs()?).collect())
-        }
+        "NAME|RUN_ID" => |source| {
+            Ok(source
+                .definitions(&[Kind::Tool])?
+                .into_iter()
+                .chain(source.runs()?)
+                .collect())
+        },
         "DATE" | "DAY" | "ID|DAY" | "WHEN" => Source::dates,
-        "EVENT" => {
-            |_| Ok(events::BUILT_IN.iter().map(|event| described(event.name, event.when.into())).collect())
-        }
+        "EVENT" => |_| {
+            Ok(events::BUILT_IN
+                .iter()
+                .map(|event| described(event.name, event.when.into()))
+                .collect())
+        },
         "PACK" => |_| plain(templates::packs()),
         "TEMPLATE" => |_| plain(builtin::all().map(builtin::Builtin::name)),
         "MODE" => |_| plain(Mode::spellings()),
@@ -72,24 +79,44 @@ impl Source {
         let with_internal = kinds == Kind::ALL;
         let found = kinds
             .iter()
-            .map(|kind| session.store.descriptions(*kind, &self.prefix, with_internal))
+            .map(|kind| {
+                session
+                    .store
+                    .descriptions(*kind, &self.prefix, with_internal)
+            })
             .collect::<Result<Vec<_>>>()?;
-        Ok(found.into_iter().flatten().map(|(name, description)| described(name, description)).collect())
+        Ok(found
+            .into_iter()
+            .flatten()
+            .map(|(name, description)| described(name, description))
+            .collect())
     }
 
     fn runs(&self) -> Candidates {
-        let filter = HistoryFilter { limit: Some(RECENT_RUNS), ..HistoryFilter::default() };
+        let filter = HistoryFilter {
+            limit: Some(RECENT_RUNS),
+            ..HistoryFilter::default()
+        };
         let runs = self.session()?.store.history(&filter)?;
         Ok(runs
             .iter()
-            .map(|run| described(run.run_id.short(), format!("{} {}", run.tool_name, run.status)))
+            .map(|run| {
+                described(
+                    run.run_id.short(),
+                    format!("{} {}", run.tool_name, run.status),
+                )
+            })
             .collect())
     }
 
     fn dates(&self) -> Candidates {
         let today = clock::today(self.workspace()?.zone);
         let days = (0..RECENT_DAYS).filter_map(|back| today.checked_sub_days(Days::new(back)));
-        let words = ["today", "yesterday", "tomorrow"].into_iter().map(CompletionCandidate::new);
-        Ok(words.chain(days.map(|day| described(day, day.format("%A").to_string()))).collect())
+        let words = ["today", "yesterday", "tomorrow"]
+            .into_iter()
+            .map(CompletionCandidate::new);
+        Ok(words
+            .chain(days.map(|day| described(day, day.format("%A").to_string())))
+            .collect())
     }
 }

@@ -50,17 +50,25 @@ impl Args {
         if !options.dry_run {
             context.synced()?;
         }
-        for job in report.imported.iter().filter(|job| job.is_new && !job.secret_variables.is_empty()) {
+        for job in report
+            .imported
+            .iter()
+            .filter(|job| job.is_new && !job.secret_variables.is_empty())
+        {
             let (file, names) = (&job.tool_file, job.secret_variables.join(", "));
             out::warning(&format!(
                 "{file} holds the value of {names}: move it to {DOTENV_FILE} and `secrets` before you commit it"
             ));
         }
         for job in report.imported.iter().filter(|job| job.is_new) {
-            job.warnings.iter().for_each(|warning| out::warning(&format!("line {}: {warning}", job.line)));
+            job.warnings
+                .iter()
+                .for_each(|warning| out::warning(&format!("line {}: {warning}", job.line)));
         }
-        let is_served =
-            || crontab::status(&workspace).is_ok_and(|status| status.installed || status.ticks_arriving);
+        let is_served = || {
+            crontab::status(&workspace)
+                .is_ok_and(|status| status.installed || status.ticks_arriving)
+        };
         context.present(&report, |report| {
             print(report, &options);
             if report.imported.iter().any(|job| !job.enabled) {
@@ -99,8 +107,14 @@ fn print(report: &Report, options: &Options) {
     };
     match report.imported.len() - new {
         0 if new == 0 => return,
-        0 => out::line(format_args!("{import} {} into tools.d/ and triggers.d/.", text::count(new, "job"))),
-        known => out::line(format_args!("{import} {}; {known} there already.", text::count(new, "new job"))),
+        0 => out::line(format_args!(
+            "{import} {} into tools.d/ and triggers.d/.",
+            text::count(new, "job")
+        )),
+        known => out::line(format_args!(
+            "{import} {}; {known} there already.",
+            text::count(new, "new job")
+        )),
     }
     for alert in &report.alerts {
         let (name, jobs) = (&alert.name, text::count(alert.triggers.len(), "job"));
@@ -110,7 +124,9 @@ fn print(report: &Report, options: &Options) {
                 alert.to
             ),
             false => {
-                format!("The alert {name} is there already: its `event_filter` says which jobs it tells of.")
+                format!(
+                    "The alert {name} is there already: its `event_filter` says which jobs it tells of."
+                )
             }
         }));
     }
@@ -118,7 +134,9 @@ fn print(report: &Report, options: &Options) {
         out::line(format_args!("{retire} the old lines."));
     }
     if report.installed {
-        out::line(format_args!("{install} the entry that calls `tools tick` in your crontab."));
+        out::line(format_args!(
+            "{install} the entry that calls `tools tick` in your crontab."
+        ));
     }
     report
         .backups

@@ -29,28 +29,51 @@ impl Args {
         let workspace = context.workspace()?;
         let (source, path) = (self.source.as_str(), Path::new(&self.source));
         let is_file = !workspace.settings.mcp_servers.contains_key(source)
-            && (source == "-" || source.contains('/') || source.ends_with(".json") || path.is_file());
-        let report = if is_file { self.servers(&workspace)? } else { self.tools(context, &workspace)? };
+            && (source == "-"
+                || source.contains('/')
+                || source.ends_with(".json")
+                || path.is_file());
+        let report = if is_file {
+            self.servers(&workspace)?
+        } else {
+            self.tools(context, &workspace)?
+        };
         context.present(&report, |report| {
-            let mut table = Table::new(&[if is_file { "SERVER" } else { "TOOL" }, "EFFECT", "NOTE"]);
-            report.iter().for_each(|it| table.row([cell(&it.name), cell(it.effect), cell(&it.note)]));
+            let mut table =
+                Table::new(&[if is_file { "SERVER" } else { "TOOL" }, "EFFECT", "NOTE"]);
+            report
+                .iter()
+                .for_each(|it| table.row([cell(&it.name), cell(it.effect), cell(&it.note)]));
             table.print_or("there is nothing to import");
-            match report.iter().find(|it| it.effect == Effect::Added).map(|it| &it.name) {
+            match report
+                .iter()
+                .find(|it| it.effect == Effect::Added)
+                .map(|it| &it.name)
+            {
                 _ if self.dry_run => out::aside("dry run: nothing was written"),
                 Some(name) if is_file => {
                     let name = shlex::try_quote(name).unwrap_or_default();
-                    out::hint(&format!("`tools mcp import {name}` starts it and imports its tools"))
+                    out::hint(&format!(
+                        "`tools mcp import {name}` starts it and imports its tools"
+                    ))
                 }
-                Some(name) => out::hint(&format!("`tools run {name} --help` shows how to call one")),
+                Some(name) => {
+                    out::hint(&format!("`tools run {name} --help` shows how to call one"))
+                }
                 None => {}
             }
         })?;
-        Ok(Exit::success_if(report.is_empty() || report.iter().any(|it| it.effect != Effect::Skipped)))
+        Ok(Exit::success_if(
+            report.is_empty() || report.iter().any(|it| it.effect != Effect::Skipped),
+        ))
     }
 
     fn servers(&self, workspace: &Workspace) -> Result<Vec<Imported>> {
         let (json, shown) = match self.source.as_str() {
-            "-" => (text::read_from(std::io::stdin(), limits::VALUE_BYTES), "standard input"),
+            "-" => (
+                text::read_from(std::io::stdin(), limits::VALUE_BYTES),
+                "standard input",
+            ),
             file => (text::read(Path::new(file), limits::VALUE_BYTES), file),
         };
         let file = (self.source != "-").then(|| Path::new(&self.source));
@@ -62,8 +85,11 @@ impl Args {
         let mask = Mask::of(&Session::peek(workspace.clone())?)?;
         let stop = context.stop()?.with_timeout(Some(self.timeout));
         let list = || {
-            Connection::open(&workspace.mcp_endpoint(&self.source, None, RunId::generate())?, &stop)?
-                .tools(&stop)
+            Connection::open(
+                &workspace.mcp_endpoint(&self.source, None, RunId::generate())?,
+                &stop,
+            )?
+            .tools(&stop)
         };
         let mut tools = list().map_err(|error| mask.error(error))?;
         // A server may describe itself with the address or key that it was given.
@@ -71,6 +97,11 @@ impl Args {
             tool.description = tool.description.as_deref().map(|text| mask.text(text));
             tool.input_schema = mask.value(tool.input_schema.take());
         }
-        Ok(mcp_import::import_tools(&workspace.root, &self.source, &tools, self.dry_run))
+        Ok(mcp_import::import_tools(
+            &workspace.root,
+            &self.source,
+            &tools,
+            self.dry_run,
+        ))
     }
 }

@@ -49,10 +49,16 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let workspace = context.workspace()?;
         let endpoint = workspace.mcp_endpoint(&self.server, None, RunId::generate())?;
-        let client_secret =
-            workspace.secrets(self.client_secret_env.as_slice(), "the sign-in")?.into_values().next();
-        let sign_in =
-            SignIn { client_id: self.client_id, client_secret, scopes: self.scope, port: self.port };
+        let client_secret = workspace
+            .secrets(self.client_secret_env.as_slice(), "the sign-in")?
+            .into_values()
+            .next();
+        let sign_in = SignIn {
+            client_id: self.client_id,
+            client_secret,
+            scopes: self.scope,
+            port: self.port,
+        };
         let show = |address: &Url| {
             out::aside(format_args!("Sign in at this address:\n{address}"));
             if !self.no_browser {
@@ -62,7 +68,9 @@ impl Args {
         workspace.make_state_dir()?;
         let mask = Mask::of(&Session::peek(workspace.clone())?)?;
         let stop = context.stop()?.with_timeout(Some(self.timeout));
-        sign_in.complete(&endpoint, show, &stop).map_err(|error| mask.error(error))?;
+        sign_in
+            .complete(&endpoint, show, &stop)
+            .map_err(|error| mask.error(error))?;
         context.present(&json!({"server": self.server, "signed_in": true}), |_| {
             out::line(format_args!("signed in to {}", safe(&self.server)));
             let name = shlex::try_quote(&self.server).unwrap_or_default();
@@ -76,7 +84,11 @@ impl LogoutArgs {
         let was_signed_in =
             Login::new(&context.workspace()?.state_dir, &self.server).forget(context.stop()?)?;
         context.present(&json!({"server": self.server, "signed_in": false}), |_| {
-            let what = if was_signed_in { "signed out of" } else { "there was no sign-in to" };
+            let what = if was_signed_in {
+                "signed out of"
+            } else {
+                "there was no sign-in to"
+            };
             out::line(format_args!("{what} {}", safe(&self.server)));
         })
     }
@@ -84,11 +96,20 @@ impl LogoutArgs {
 
 /// The address has been printed, so a browser that does not start costs nothing.
 fn open_browser(address: &Url) {
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let usual = if cfg!(target_os = "macos") {
+        "open"
+    } else {
+        "xdg-open"
+    };
     let chosen = std::env::var_os("BROWSER").filter(|program| !program.is_empty());
-    if let Some(program) = chosen.or_else(|| std::io::stderr().is_terminal().then(|| usual.into())) {
+    if let Some(program) = chosen.or_else(|| std::io::stderr().is_terminal().then(|| usual.into()))
+    {
         let mut browser = process::helper(program);
-        browser.arg(address.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        browser
+            .arg(address.as_str())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         std::thread::spawn(move || browser.status());
     }
 }

@@ -27,7 +27,10 @@ pub struct Args {
 
 impl Args {
     pub fn terms(&self, session: &Session) -> Result<Terms> {
-        Ok(Terms { offer: Offer::checked(session, &self.only, self.max_risk)?, elicits: self.elicit })
+        Ok(Terms {
+            offer: Offer::checked(session, &self.only, self.max_risk)?,
+            elicits: self.elicit,
+        })
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
@@ -35,9 +38,15 @@ impl Args {
         session.sync()?;
         let terms = self.terms(&session)?;
         if std::io::stdin().is_terminal() {
-            out::hint("this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it");
+            out::hint(
+                "this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it",
+            );
         }
-        let host = Host::start(session, Shutdown::at_once(context.stop()?), Box::new(handlers::report))?;
+        let host = Host::start(
+            session,
+            Shutdown::at_once(context.stop()?),
+            Box::new(handlers::report),
+        )?;
         host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
         Ok(Exit::SUCCESS)
     }

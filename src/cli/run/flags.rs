@@ -23,9 +23,16 @@ pub struct Typed {
 pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> Result<Typed> {
     let (parameters, mut typed) = (tool.parameters(), Typed::default());
     let own_flags = std::cell::LazyCell::new(own_flags);
-    let find = |flag: &str| parameters.iter().find(|parameter| parameter.flag() == flag.replace('_', "-"));
+    let find = |flag: &str| {
+        parameters
+            .iter()
+            .find(|parameter| parameter.flag() == flag.replace('_', "-"))
+    };
     let mut words = words.iter().map(String::as_str).peekable();
-    let mut places = Places { tool, open: tool.positional_parameters().into() };
+    let mut places = Places {
+        tool,
+        open: tool.positional_parameters().into(),
+    };
     while let Some(word) = words.next() {
         if word == "--" && !tool.positional.is_empty() {
             places.skip_to_list();
@@ -36,20 +43,31 @@ pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> 
             places.fill(&mut typed, word)?;
             continue;
         }
-        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
-        let negated = flag.strip_prefix("--no-").and_then(|name| find(&format!("--{name}")));
+        let (flag, attached) = word
+            .split_once('=')
+            .map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let negated = flag
+            .strip_prefix("--no-")
+            .and_then(|name| find(&format!("--{name}")));
         if let Some(parameter) = find(flag) {
             let text = attached.or_else(|| words.next_if(|next| is_value(tool, parameter, next)));
-            typed.add(parameter, text).map_err(|error| error.within(parameter.flag()))?;
+            typed
+                .add(parameter, text)
+                .map_err(|error| error.within(parameter.flag()))?;
         } else if let Some(parameter) =
             negated.filter(|parameter| parameter.kind() == ValueKind::Boolean && attached.is_none())
         {
-            typed.add(parameter, Some("false")).map_err(|error| error.within(parameter.flag()))?;
-        } else if let Some(own) =
-            own_flags.get_arguments().find(|own| spellings(own).any(|spelling| spelling == flag))
+            typed
+                .add(parameter, Some("false"))
+                .map_err(|error| error.within(parameter.flag()))?;
+        } else if let Some(own) = own_flags
+            .get_arguments()
+            .find(|own| spellings(own).any(|spelling| spelling == flag))
         {
             let value = words.next_if(|_| attached.is_none() && own.get_action().takes_values());
-            typed.others.extend(std::iter::once(word).chain(value).map(str::to_owned));
+            typed
+                .others
+                .extend(std::iter::once(word).chain(value).map(str::to_owned));
         } else if word != "--" {
             return Err(unknown(tool, &parameters, &own_flags, flag));
         }
@@ -66,8 +84,11 @@ pub fn spellings(flag: &clap::Arg) -> impl Iterator<Item = String> {
 
 /// Not a flag: `-`, `-5` and `-3d` are values.
 fn is_operand(word: &str) -> bool {
-    word.strip_prefix('-')
-        .is_none_or(|rest| rest.chars().next().is_none_or(|first| first.is_ascii_digit() || first == '.'))
+    word.strip_prefix('-').is_none_or(|rest| {
+        rest.chars()
+            .next()
+            .is_none_or(|first| first.is_ascii_digit() || first == '.')
+    })
 }
 
 fn is_value(tool: &Tool, parameter: &Parameter, word: &str) -> bool {
@@ -88,14 +109,21 @@ struct Places<'a> {
 
 impl Places<'_> {
     fn skip_to_list(&mut self) {
-        if self.open.back().is_some_and(|last| last.kind() == ValueKind::List) {
+        if self
+            .open
+            .back()
+            .is_some_and(|last| last.kind() == ValueKind::List)
+        {
             self.open.drain(..self.open.len() - 1);
         }
     }
 
     fn fill(&mut self, typed: &mut Typed, word: &str) -> Result<()> {
         let Some(parameter) = self.open.pop_front() else {
-            let error = Error::usage(format!("`{word}` is one argument too many for {}", self.tool.name));
+            let error = Error::usage(format!(
+                "`{word}` is one argument too many for {}",
+                self.tool.name
+            ));
             return Err(error.hint(format!("the usage is `{}`", super::usage_of(self.tool))));
         };
         let within = |error: Error| error.within(format!("<{}>", parameter.name));
@@ -139,24 +167,31 @@ impl Typed {
 
 fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, word: &str) -> Error {
     let flags: Vec<String> = parameters.iter().map(Parameter::flag).collect();
-    let all: Vec<String> =
-        flags.iter().cloned().chain(own_flags.get_arguments().flat_map(spellings)).collect();
-    let hint = suggest::did_you_mean(word, all.iter().map(String::as_str).filter(|flag| flag.len() > 2))
-        .unwrap_or_else(|| match flags[..] {
-            _ if !tool.positional.is_empty() => {
-                format!(
-                    "{} takes {}; an argument that starts with `-` goes after `--`",
-                    tool.name,
-                    flags.join(", ")
-                )
-            }
-            [] => format!("{} takes no parameters", tool.name),
-            _ => format!("{} takes {}", tool.name, flags.join(", ")),
-        });
+    let all: Vec<String> = flags
+        .iter()
+        .cloned()
+        .chain(own_flags.get_arguments().flat_map(spellings))
+        .collect();
+    let hint = suggest::did_you_mean(
+        word,
+        all.iter().map(String::as_str).filter(|flag| flag.len() > 2),
+    )
+    .unwrap_or_else(|| match flags[..] {
+        _ if !tool.positional.is_empty() => {
+            format!(
+                "{} takes {}; an argument that starts with `-` goes after `--`",
+                tool.name,
+                flags.join(", ")
+            )
+        }
+        [] => format!("{} takes no parameters", tool.name),
+        _ => format!("{} takes {}", tool.name, flags.join(", ")),
+    });
     match word.starts_with('-') {
         true => Error::usage(format!("{} has no parameter {word}", tool.name)).hint(hint),
-        false => {
-            Error::usage(format!("`{word}` follows no flag: parameters are given as --name VALUE")).hint(hint)
-        }
+        false => Error::usage(format!(
+            "`{word}` follows no flag: parameters are given as --name VALUE"
+        ))
+        .hint(hint),
     }
 }

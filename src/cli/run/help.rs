@@ -7,35 +7,65 @@ use crate::domain::{Parameter, Tool, ValueKind, plain_text};
 
 pub fn command_of(tool: &Tool) -> clap::Command {
     let (parameters, own_flags) = (tool.parameters(), super::Trailing::command());
-    let is_taken =
-        |own: &Arg| parameters.iter().any(|parameter| own.get_long() == parameter.flag().strip_prefix("--"));
+    let is_taken = |own: &Arg| {
+        parameters
+            .iter()
+            .any(|parameter| own.get_long() == parameter.flag().strip_prefix("--"))
+    };
     let command = clap::Command::new(format!("tools run {}", tool.name))
-        .about(safe(if tool.description.is_empty() { &tool.display_name } else { &tool.description }))
+        .about(safe(if tool.description.is_empty() {
+            &tool.display_name
+        } else {
+            &tool.description
+        }))
         .disable_help_flag(true)
         .max_term_width(110)
         .args(tool.positional_parameters().iter().map(argument))
-        .args(parameters.iter().map(|parameter| flag(parameter, tool.positional.contains(&parameter.name))))
+        .args(
+            parameters
+                .iter()
+                .map(|parameter| flag(parameter, tool.positional.contains(&parameter.name))),
+        )
         .args(
             own_flags
                 .get_arguments()
                 .filter(|own| !is_taken(own))
                 .map(|own| own.clone().help_heading("Options of run")),
         );
-    if tool.positional.is_empty() { command } else { command.override_usage(safe(&usage_of(tool))) }
+    if tool.positional.is_empty() {
+        command
+    } else {
+        command.override_usage(safe(&usage_of(tool)))
+    }
 }
 
 /// `tools run deploy [OPTIONS] <target> [hosts]...`
 pub fn usage_of(tool: &Tool) -> String {
     let place = |parameter: &Parameter| {
-        let (name, more) = (&parameter.name, if parameter.kind() == ValueKind::List { "..." } else { "" });
-        if parameter.required { format!(" <{name}>{more}") } else { format!(" [{name}]{more}") }
+        let (name, more) = (
+            &parameter.name,
+            if parameter.kind() == ValueKind::List {
+                "..."
+            } else {
+                ""
+            },
+        );
+        if parameter.required {
+            format!(" <{name}>{more}")
+        } else {
+            format!(" [{name}]{more}")
+        }
     };
     let places: String = tool.positional_parameters().iter().map(place).collect();
     format!("tools run {} [OPTIONS]{places}", tool.name)
 }
 
 pub fn stands_for(argument: &Arg, parameter: &Parameter) -> bool {
-    argument.get_id().as_str().split_once(' ').is_some_and(|(_, name)| name == parameter.name)
+    argument
+        .get_id()
+        .as_str()
+        .split_once(' ')
+        .is_some_and(|(_, name)| name == parameter.name)
 }
 
 fn about(parameter: &Parameter, of_list: &str) -> String {
@@ -44,7 +74,9 @@ fn about(parameter: &Parameter, of_list: &str) -> String {
         parameter.description().map(|text| text.trim().to_owned()),
         (parameter.kind() == ValueKind::List).then(|| of_list.into()),
         (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
-        parameter.default().map(|default| format!("[default: {}]", plain_text(default))),
+        parameter
+            .default()
+            .map(|default| format!("[default: {}]", plain_text(default))),
         parameter.required.then(|| "[required]".into()),
     ];
     safe(&notes.into_iter().flatten().collect::<Vec<_>>().join(" "))
@@ -76,7 +108,12 @@ fn flag(parameter: &Parameter, is_positional: bool) -> Arg {
     match parameter.kind() {
         ValueKind::Boolean => flag.action(ArgAction::SetTrue),
         ValueKind::Date if parameter.default().is_some() => flag.value_name("DATE").num_args(0..=1),
-        ValueKind::List => flag.value_name("ITEM").action(ArgAction::Append).required(is_required),
-        kind => flag.value_name(kind.to_string().to_uppercase()).required(is_required),
+        ValueKind::List => flag
+            .value_name("ITEM")
+            .action(ArgAction::Append)
+            .required(is_required),
+        kind => flag
+            .value_name(kind.to_string().to_uppercase())
+            .required(is_required),
     }
 }

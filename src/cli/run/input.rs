@@ -13,19 +13,33 @@ use crate::{limits, text};
 /// was YAML, which is loosely typed.
 pub fn read_object(source: &Path) -> Result<(Object, bool)> {
     let (name, read) = match source.to_str() {
-        Some("-") => ("standard input".into(), text::read_from(std::io::stdin(), limits::INPUT_BYTES)),
+        Some("-") => (
+            "standard input".into(),
+            text::read_from(std::io::stdin(), limits::INPUT_BYTES),
+        ),
         Some(text) if text.trim_start().starts_with('{') && !source.exists() => {
             ("the input".into(), Ok(text.into()))
         }
-        _ => (source.display().to_string(), text::read(source, limits::INPUT_BYTES)),
+        _ => (
+            source.display().to_string(),
+            text::read(source, limits::INPUT_BYTES),
+        ),
     };
     let text = read.map_err(|error| error.within(&name))?;
     let refuse = |why: String| {
-        Error::invalid_input(why).hint("it must hold one object, such as {\"date\": \"2026-03-25\"}")
+        Error::invalid_input(why)
+            .hint("it must hold one object, such as {\"date\": \"2026-03-25\"}")
     };
-    let as_yaml =
-        || Document::whole(&name, &text).parse_strictly().map(|node| (node.to_json_as_typed(), true));
-    let as_json = || json::Budget::default().parse(text.as_bytes()).map_err(|error| refuse(error.message));
+    let as_yaml = || {
+        Document::whole(&name, &text)
+            .parse_strictly()
+            .map(|node| (node.to_json_as_typed(), true))
+    };
+    let as_json = || {
+        json::Budget::default()
+            .parse(text.as_bytes())
+            .map_err(|error| refuse(error.message))
+    };
     let inside = text.trim_start().strip_prefix(['{', '[']);
     let (value, is_yaml) = match inside.map(|_| as_json()).transpose()? {
         Some(Ok(value)) => (value, false),

@@ -27,12 +27,17 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
         ))
         .hint("add a line such as `sources: [src/**]`")
     })?;
-    let mut sources: Sources = patterns.into_iter().map(|patterns| (patterns, Default::default())).collect();
+    let mut sources: Sources = patterns
+        .into_iter()
+        .map(|patterns| (patterns, Default::default()))
+        .collect();
     look(&session.workspace, &mut sources);
     let mut prepared = Ok(first);
     loop {
         // A file that is broken now may be mended by the next change.
-        if let Err(error) = prepared.and_then(|it| manner.run_noting(context, it, Some(&mut sources))) {
+        if let Err(error) =
+            prepared.and_then(|it| manner.run_noting(context, it, Some(&mut sources)))
+        {
             out::error(&error.message, error.hint.as_deref());
         }
         context.dispatch_events();
@@ -42,9 +47,19 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
         {
             return Ok(Status::Cancelled.into());
         }
-        let origin = Origin { force: false, ..request.origin.clone() }.renewed();
+        let origin = Origin {
+            force: false,
+            ..request.origin.clone()
+        }
+        .renewed();
         let next = Request::new(request.tool.clone(), request.input.clone(), origin);
-        prepared = pipeline::prepare(session, Request { is_typed: request.is_typed, ..next });
+        prepared = pipeline::prepare(
+            session,
+            Request {
+                is_typed: request.is_typed,
+                ..next
+            },
+        );
     }
 }
 
@@ -52,7 +67,10 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
 fn await_change(workspace: &Workspace, sources: &mut Sources, stop: &Stop) -> Result<()> {
     let files: std::collections::BTreeSet<&String> =
         sources.values().flat_map(|files| files.keys()).collect();
-    out::aside(format_args!("watching {}; Ctrl-C ends it", text::count(files.len(), "file")));
+    out::aside(format_args!(
+        "watching {}; Ctrl-C ends it",
+        text::count(files.len(), "file")
+    ));
     let mut has_changed = false;
     loop {
         let start = Instant::now();

@@ -14,15 +14,27 @@ pub fn document(verdicts: &[Verdict]) -> String {
             totals(verdicts)
         )
     };
-    let suites: String = verdicts.chunk_by(|one, next| one.file == next.file).map(suite).collect();
+    let suites: String = verdicts
+        .chunk_by(|one, next| one.file == next.file)
+        .map(suite)
+        .collect();
     let start = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>";
-    format!("{start}\n<testsuites name=\"tools test\" {}>\n{suites}</testsuites>", totals(verdicts))
+    format!(
+        "{start}\n<testsuites name=\"tools test\" {}>\n{suites}</testsuites>",
+        totals(verdicts)
+    )
 }
 
 fn totals(verdicts: &[Verdict]) -> String {
     let failures = verdicts.iter().filter(|verdict| !verdict.passed).count();
-    let time: f64 = verdicts.iter().map(|verdict| verdict.duration_seconds).sum();
-    format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\" time=\"{time:.3}\"", verdicts.len())
+    let time: f64 = verdicts
+        .iter()
+        .map(|verdict| verdict.duration_seconds)
+        .sum();
+    format!(
+        "tests=\"{}\" failures=\"{failures}\" errors=\"0\" time=\"{time:.3}\"",
+        verdicts.len()
+    )
 }
 
 fn case(verdict: &Verdict) -> String {
@@ -35,12 +47,23 @@ fn case(verdict: &Verdict) -> String {
         )
     };
     let text = escaped(&verdict.findings.iter().map(describe).collect::<String>());
-    let body = match verdict.findings.iter().min_by_key(|remark| remark.problem.severity) {
+    let body = match verdict
+        .findings
+        .iter()
+        .min_by_key(|remark| remark.problem.severity)
+    {
         None => String::new(),
         Some(_) if verdict.passed => format!("<system-out>{text}</system-out>"),
-        Some(worst) => format!("<failure message=\"{}\">{text}</failure>", attribute(&worst.problem.message)),
+        Some(worst) => format!(
+            "<failure message=\"{}\">{text}</failure>",
+            attribute(&worst.problem.message)
+        ),
     };
-    let (name, file, time) = (attribute(&verdict.name), attribute(&verdict.file), verdict.duration_seconds);
+    let (name, file, time) = (
+        attribute(&verdict.name),
+        attribute(&verdict.file),
+        verdict.duration_seconds,
+    );
     format!(
         "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{body}</testcase>\n"
     )

@@ -57,7 +57,11 @@ impl Args {
             return args.execute(context);
         }
         let (workspace, stop) = (context.workspace()?, context.stop()?);
-        let format = if context.json() { Format::Json } else { self.format };
+        let format = if context.json() {
+            Format::Json
+        } else {
+            self.format
+        };
         let root = workspace.root.clone();
         sql::stop_syncing();
         let bench = Bench::new(workspace)?;
@@ -80,9 +84,9 @@ impl Args {
         match format {
             Format::Text | Format::Github => out::line(report::summary(&verdicts)),
             Format::Junit => out::line(junit::document(&verdicts)),
-            Format::Json => {
-                out::json(&json!({"tests": verdicts, "passed": verdicts.len() - failed, "failed": failed}))
-            }
+            Format::Json => out::json(
+                &json!({"tests": verdicts, "passed": verdicts.len() - failed, "failed": failed}),
+            ),
         }
         Ok(Exit::success_if(failed == 0))
     }
@@ -97,14 +101,20 @@ impl Args {
                 )),
             });
         }
-        let names: Vec<&str> =
-            self.names.iter().map(|it| it.trim_start_matches("./").trim_end_matches('/')).collect();
+        let names: Vec<&str> = self
+            .names
+            .iter()
+            .map(|it| it.trim_start_matches("./").trim_end_matches('/'))
+            .collect();
         let handles: Vec<&str> = cases.iter().flat_map(Case::handles).collect();
         if let Some(unknown) = names.iter().find(|name| !handles.contains(name)) {
-            let hint = suggest::did_you_mean(unknown, handles).unwrap_or("`tools test` runs them all".into());
+            let hint = suggest::did_you_mean(unknown, handles)
+                .unwrap_or("`tools test` runs them all".into());
             return Err(Error::not_found(format!("there is no test named {unknown}")).hint(hint));
         }
-        cases.retain(|case| names.is_empty() || case.handles().iter().any(|handle| names.contains(handle)));
+        cases.retain(|case| {
+            names.is_empty() || case.handles().iter().any(|handle| names.contains(handle))
+        });
         Ok(cases)
     }
 }

@@ -25,19 +25,31 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let (run, root) = (session.store.find_run_or_latest(&self.run)?, &session.workspace.root);
+        let (run, root) = (
+            session.store.find_run_or_latest(&self.run)?,
+            &session.workspace.root,
+        );
         let stems = match &self.name {
             Some(name) => vec![name.to_string()],
-            None => vec![run.tool_name.to_string(), format!("{}-{}", run.tool_name, run.run_id.short())],
+            None => vec![
+                run.tool_name.to_string(),
+                format!("{}-{}", run.tool_name, run.run_id.short()),
+            ],
         };
         let mut files = stems.iter().map(|stem| format!("{FOLDER}/{stem}.yaml"));
-        let file = files.find(|file| root.join(file).symlink_metadata().is_err()).filter(|_| !self.stdout);
+        let file = files
+            .find(|file| root.join(file).symlink_metadata().is_err())
+            .filter(|_| !self.stdout);
         if file.is_none() && !self.stdout {
-            return Err(Error::usage(format!("{FOLDER}/{}.yaml exists already", stems[stems.len() - 1]))
-                .hint("remove it, or choose another with --name"));
+            return Err(Error::usage(format!(
+                "{FOLDER}/{}.yaml exists already",
+                stems[stems.len() - 1]
+            ))
+            .hint("remove it, or choose another with --name"));
         }
         let recording = testing::record(session, run, context.stop()?)?;
-        file.iter().try_for_each(|file| text::write_atomically(&root.join(file), &recording.text))?;
+        file.iter()
+            .try_for_each(|file| text::write_atomically(&root.join(file), &recording.text))?;
         let result = json!({"file": file, "test": recording.text, "failures": recording.failures});
         let exit = context.present(&result, |_| match &file {
             Some(file) => out::line(format_args!("wrote {file}")),
@@ -48,7 +60,9 @@ impl Args {
             "the test holds the run's data, with only its secrets masked: read it before you share it",
         );
         if let Some(first) = recording.failures.first() {
-            out::warning(&format!("it does not pass as the definitions are now: {first}"));
+            out::warning(&format!(
+                "it does not pass as the definitions are now: {first}"
+            ));
         }
         exit
     }

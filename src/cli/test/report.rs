@@ -15,21 +15,47 @@ const CONTEXT_LINES: usize = 3;
 const MOST_ROWS: usize = 80;
 
 pub fn verdict(verdict: &Verdict) -> String {
-    let mark = if verdict.passed { style("ok  ").green() } else { style("FAIL").red().bold() };
+    let mark = if verdict.passed {
+        style("ok  ").green()
+    } else {
+        style("FAIL").red().bold()
+    };
     let width = out::width().unwrap_or(WIDTH).saturating_sub(6);
     let remark = |remark: &Remark| {
-        let problem = crate::domain::Problem { hint: None, source_line: None, ..remark.problem.clone() };
-        format::indent(&format!("{}{}", format::problem(&problem), details(remark, width)))
+        let problem = crate::domain::Problem {
+            hint: None,
+            source_line: None,
+            ..remark.problem.clone()
+        };
+        format::indent(&format!(
+            "{}{}",
+            format::problem(&problem),
+            details(remark, width)
+        ))
     };
-    let lines =
-        [format!("{mark}  {}", safe(&verdict.name))].into_iter().chain(verdict.findings.iter().map(remark));
-    lines.collect::<Vec<_>>().join("\n") + if verdict.findings.is_empty() { "" } else { "\n" }
+    let lines = [format!("{mark}  {}", safe(&verdict.name))]
+        .into_iter()
+        .chain(verdict.findings.iter().map(remark));
+    lines.collect::<Vec<_>>().join("\n")
+        + if verdict.findings.is_empty() {
+            ""
+        } else {
+            "\n"
+        }
 }
 
 pub fn summary(verdicts: &[Verdict]) -> String {
     let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
-    let warnings = verdicts.iter().flat_map(|it| &it.findings).filter(|it| !it.problem.is_error()).count();
-    let warnings = if warnings > 0 { format!(", {}", count(warnings, "warning")) } else { String::new() };
+    let warnings = verdicts
+        .iter()
+        .flat_map(|it| &it.findings)
+        .filter(|it| !it.problem.is_error())
+        .count();
+    let warnings = if warnings > 0 {
+        format!(", {}", count(warnings, "warning"))
+    } else {
+        String::new()
+    };
     format!(
         "{}: {} passed, {failed} failed{warnings}",
         count(verdicts.len(), "test"),
@@ -44,15 +70,31 @@ pub fn plain_details(remark: &Remark) -> String {
 
 /// Each part starts on a new line.
 fn details(remark: &Remark, width: usize) -> String {
-    let table = remark.difference.as_ref().map(|difference| side_by_side(difference, width));
-    let fix = remark.problem.hint.as_ref().map(|hint| format!("{} {}", style("fix:").cyan(), safe(hint)));
+    let table = remark
+        .difference
+        .as_ref()
+        .map(|difference| side_by_side(difference, width));
+    let fix = remark
+        .problem
+        .hint
+        .as_ref()
+        .map(|hint| format!("{} {}", style("fix:").cyan(), safe(hint)));
     let mock = remark.mock.as_ref().map(|mock| format::indent(&safe(mock)));
-    [table, fix, mock].into_iter().flatten().map(|part| format!("\n{}", format::indent(&part))).collect()
+    [table, fix, mock]
+        .into_iter()
+        .flatten()
+        .map(|part| format!("\n{}", format::indent(&part)))
+        .collect()
 }
 
 fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> String {
     let (mut left, mut right) = (lines_of(expected, false), lines_of(got, false));
-    let trimmed = |lines: &[String]| lines.iter().map(|line| line.trim_end().to_owned()).collect::<Vec<_>>();
+    let trimmed = |lines: &[String]| {
+        lines
+            .iter()
+            .map(|line| line.trim_end().to_owned())
+            .collect::<Vec<_>>()
+    };
     // Only a type or blank space differs, which quotes show.
     if trimmed(&left) == trimmed(&right) {
         (left, right) = (lines_of(expected, true), lines_of(got, true));
@@ -67,7 +109,8 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
         for line in 0..old.len().max(new.len()) {
             let row = match (old.get(line), new.get(line)) {
                 (Some(same), _)
-                    if tag == DiffTag::Equal && (follows(line) || precedes(line) || changes.len() == 1) =>
+                    if tag == DiffTag::Equal
+                        && (follows(line) || precedes(line) || changes.len() == 1) =>
                 {
                     (same.as_str(), ' ', same.as_str())
                 }
@@ -80,12 +123,23 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
         }
     }
     let most = (width.saturating_sub(3) / 2).max(16);
-    let column = rows.iter().map(|row| measure_text_width(row.0)).max().unwrap_or(0).min(most);
+    let column = rows
+        .iter()
+        .map(|row| measure_text_width(row.0))
+        .max()
+        .unwrap_or(0)
+        .min(most);
     let mut lines = Vec::new();
     for (index, (old, sign, new)) in rows.into_iter().enumerate() {
-        let (old, new) = (pieces(old, column), pieces(new, width.saturating_sub(column + 3).max(most)));
+        let (old, new) = (
+            pieces(old, column),
+            pieces(new, width.saturating_sub(column + 3).max(most)),
+        );
         for line in 0..old.len().max(new.len()) {
-            let (old, new) = (old.get(line).map_or("", |it| it), new.get(line).map_or("", |it| it));
+            let (old, new) = (
+                old.get(line).map_or("", |it| it),
+                new.get(line).map_or("", |it| it),
+            );
             let old = pad_str(old, column, Alignment::Left, None);
             lines.push(match sign {
                 _ if index == 0 => style(format!("{old}   {new}")).bold().to_string(),
@@ -103,13 +157,19 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
 
 fn lines_of(value: &Value, is_quoted: bool) -> Vec<String> {
     let text = match value {
-        _ if is_quoted => serde_json::to_string_pretty(value).unwrap_or_default().replace("\\n", "\\n\n"),
+        _ if is_quoted => serde_json::to_string_pretty(value)
+            .unwrap_or_default()
+            .replace("\\n", "\\n\n"),
         Value::Null => "(none)".into(),
         Value::String(text) if text.is_empty() => "\"\"".into(),
         Value::String(text) => text.clone(),
         _ => format::as_yaml(value),
     };
-    safe(&text).replace('\t', "    ").lines().map(str::to_owned).collect()
+    safe(&text)
+        .replace('\t', "    ")
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 /// A line cut to a column's width, between words where it can be.

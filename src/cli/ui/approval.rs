@@ -9,7 +9,14 @@ use crate::domain::{Object, plain_text};
 use crate::text;
 
 /// The fields that hold an author's text. A caller's values are in the input, which is never shortened.
-const WRITTEN: [&str; 6] = ["script", "query", "write_query", "system_prompt", "prompt", "transform_prompt"];
+const WRITTEN: [&str; 6] = [
+    "script",
+    "query",
+    "write_query",
+    "system_prompt",
+    "prompt",
+    "transform_prompt",
+];
 const MOST_LINES: usize = 5;
 /// The rows that are not entries: the headings above, and the question or the hint below.
 const FRAME_ROWS: usize = 6;
@@ -24,53 +31,93 @@ pub fn describe(preview: &Value, is_aside: bool) -> String {
     let own_size = (!is_aside).then(|| Term::stdout().size_checked()).flatten();
     let (height, width) = own_size.unwrap_or_else(|| Term::stderr().size());
     let entries = |fields: &Object| -> Vec<Entry> {
-        fields.iter().map(|(name, value)| Entry::new(name, value, width.into())).collect()
+        fields
+            .iter()
+            .map(|(name, value)| Entry::new(name, value, width.into()))
+            .collect()
     };
-    let (work, mut input) = (entries(&work), input.as_object().map(entries).unwrap_or_default());
+    let (work, mut input) = (
+        entries(&work),
+        input.as_object().map(entries).unwrap_or_default(),
+    );
     let rows = |entries: &[Entry]| entries.iter().map(Entry::rows).sum::<usize>();
     let room = usize::from(height).saturating_sub(FRAME_ROWS);
     let (scrolls, mut ending) = (rows(&work) + rows(&input) > room, String::new());
     if rows(&input) > room {
         // So that a long value cannot push the short ones off the last screen.
         input.sort_by_key(|entry| std::cmp::Reverse(entry.rows()));
-        ending = format!("\n(the input has {}: scroll up for its start)", text::count(rows(&input), "line"));
+        ending = format!(
+            "\n(the input has {}: scroll up for its start)",
+            text::count(rows(&input), "line")
+        );
     }
-    let draw =
-        |entries: &[Entry]| entries.iter().map(|entry| entry.draw(scrolls)).collect::<Vec<_>>().join("\n");
-    let input =
-        if input.is_empty() { "Input: none".into() } else { format!("Input:\n{}{ending}", draw(&input)) };
-    let input = if is_aside { style(input).for_stderr() } else { style(input) };
+    let draw = |entries: &[Entry]| {
+        entries
+            .iter()
+            .map(|entry| entry.draw(scrolls))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let input = if input.is_empty() {
+        "Input: none".into()
+    } else {
+        format!("Input:\n{}{ending}", draw(&input))
+    };
+    let input = if is_aside {
+        style(input).for_stderr()
+    } else {
+        style(input)
+    };
     format!("{}\n\n{}", draw(&work), input.bold())
 }
 
 /// What a model wrote beside its calls, set off so that it cannot pass for a part of the question.
 pub fn quote(said: &str) -> String {
-    Entry::new("the model said", &said.trim().into(), Term::stderr().size().1.into()).draw(true)
+    Entry::new(
+        "the model said",
+        &said.trim().into(),
+        Term::stderr().size().1.into(),
+    )
+    .draw(true)
 }
 
 /// One of several calls: only its input, whole.
 pub fn input_of(preview: &Value) -> String {
-    let (input, width) = (preview["scope"].as_object().into_iter().flatten(), Term::stderr().size().1.into());
-    input.map(|(name, value)| format!("\n{}", Entry::new(name, value, width).draw(true))).collect()
+    let (input, width) = (
+        preview["scope"].as_object().into_iter().flatten(),
+        Term::stderr().size().1.into(),
+    );
+    input
+        .map(|(name, value)| format!("\n{}", Entry::new(name, value, width).draw(true)))
+        .collect()
 }
 
 fn outline(work: &mut Object) {
     work.retain(|name, _| !matches!(name.as_str(), "mode" | "approval"));
     for (name, value) in work {
         match (name.as_str(), &mut *value) {
-            ("context", Value::Array(steps)) => {
-                steps.iter_mut().for_each(|step| *step = in_brief(step).into())
-            }
-            ("steps", Value::Array(steps)) => {
-                steps.iter_mut().filter_map(Value::as_object_mut).for_each(outline)
-            }
+            ("context", Value::Array(steps)) => steps
+                .iter_mut()
+                .for_each(|step| *step = in_brief(step).into()),
+            ("steps", Value::Array(steps)) => steps
+                .iter_mut()
+                .filter_map(Value::as_object_mut)
+                .for_each(outline),
             ("shell", Value::Array(words)) => {
-                *value = words.iter().map(plain_text).collect::<Vec<_>>().join(" ").into()
+                *value = words
+                    .iter()
+                    .map(plain_text)
+                    .collect::<Vec<_>>()
+                    .join(" ")
+                    .into()
             }
             (name, Value::String(written))
                 if WRITTEN.contains(&name) && written.lines().count() > MOST_LINES =>
             {
-                *written = format!("({} not shown)", text::count(written.lines().count(), "line"))
+                *written = format!(
+                    "({} not shown)",
+                    text::count(written.lines().count(), "line")
+                )
             }
             _ => {}
         }
@@ -79,8 +126,15 @@ fn outline(work: &mut Object) {
 
 /// `fs.locate (read-local) path=a`.
 fn in_brief(step: &Value) -> String {
-    let risk = step["risk"].as_str().map(|risk| format!(" ({risk})")).unwrap_or_default();
+    let risk = step["risk"]
+        .as_str()
+        .map(|risk| format!(" ({risk})"))
+        .unwrap_or_default();
     let input = step["scope"].as_object().or(step["with"].as_object());
-    let input = input.map(|input| format::input(input, 60)).unwrap_or_default();
-    format!("{}{risk} {input}", plain_text(&step["tool_name"])).trim_end().to_owned()
+    let input = input
+        .map(|input| format::input(input, 60))
+        .unwrap_or_default();
+    format!("{}{risk} {input}", plain_text(&step["tool_name"]))
+        .trim_end()
+        .to_owned()
 }

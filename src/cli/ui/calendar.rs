@@ -27,23 +27,41 @@ fn look(status: DayStatus) -> (char, Style) {
 
 /// `days` are in order.
 pub fn draw(days: &[Day], width: usize) -> String {
-    let statuses: BTreeMap<NaiveDate, DayStatus> = days.iter().map(|day| (day.date, day.status)).collect();
+    let statuses: BTreeMap<NaiveDate, DayStatus> =
+        days.iter().map(|day| (day.date, day.status)).collect();
     let mut firsts: Vec<NaiveDate> = days.iter().filter_map(|day| day.date.with_day(1)).collect();
     firsts.dedup();
-    let months: Vec<Vec<String>> = firsts.into_iter().map(|first| month(first, &statuses)).collect();
+    let months: Vec<Vec<String>> = firsts
+        .into_iter()
+        .map(|first| month(first, &statuses))
+        .collect();
     let mut lines = Vec::new();
     for row in months.chunks(((width + GAP.len()) / (WEEKDAYS.len() + GAP.len())).max(1)) {
         for index in 0..=row.iter().map(Vec::len).max().unwrap_or(0) {
             let part = |month: &Vec<String>| {
-                pad_str(month.get(index).map_or("", String::as_str), WEEKDAYS.len(), Alignment::Left, None)
-                    .into_owned()
+                pad_str(
+                    month.get(index).map_or("", String::as_str),
+                    WEEKDAYS.len(),
+                    Alignment::Left,
+                    None,
+                )
+                .into_owned()
             };
-            lines.push(row.iter().map(part).collect::<Vec<_>>().join(GAP).trim_end().to_owned());
+            lines.push(
+                row.iter()
+                    .map(part)
+                    .collect::<Vec<_>>()
+                    .join(GAP)
+                    .trim_end()
+                    .to_owned(),
+            );
         }
     }
     let legend = DayStatus::ALL.iter().filter_map(|status| {
-        let (count, (mark, colour)) =
-            (days.iter().filter(|day| day.status == *status).count(), look(*status));
+        let (count, (mark, colour)) = (
+            days.iter().filter(|day| day.status == *status).count(),
+            look(*status),
+        );
         (count > 0).then(|| format!("{} {count} {status}", colour.apply_to(mark)))
     });
     lines.push(legend.collect::<Vec<_>>().join("   "));
@@ -53,10 +71,23 @@ pub fn draw(days: &[Day], width: usize) -> String {
 fn month(first: NaiveDate, statuses: &BTreeMap<NaiveDate, DayStatus>) -> Vec<String> {
     let end = first.checked_add_months(Months::new(1));
     let mut cells = vec!["    ".to_owned(); first.weekday().num_days_from_monday() as usize];
-    cells.extend(first.iter_days().take_while(|date| Some(*date) != end).map(|date| {
-        let (mark, colour) = statuses.get(&date).map_or((' ', Style::new().dim()), |status| look(*status));
-        format!("{} ", colour.apply_to(format!("{:2}{mark}", date.day())))
-    }));
-    let heading = [style(first.format("%B %Y")).bold().to_string(), style(WEEKDAYS).dim().to_string()];
-    heading.into_iter().chain(cells.chunks(7).map(<[String]>::concat)).collect()
+    cells.extend(
+        first
+            .iter_days()
+            .take_while(|date| Some(*date) != end)
+            .map(|date| {
+                let (mark, colour) = statuses
+                    .get(&date)
+                    .map_or((' ', Style::new().dim()), |status| look(*status));
+                format!("{} ", colour.apply_to(format!("{:2}{mark}", date.day())))
+            }),
+    );
+    let heading = [
+        style(first.format("%B %Y")).bold().to_string(),
+        style(WEEKDAYS).dim().to_string(),
+    ];
+    heading
+        .into_iter()
+        .chain(cells.chunks(7).map(<[String]>::concat))
+        .collect()
 }

@@ -111,7 +111,10 @@ impl Console {
             }
             Status::Cancelled if self.reader.has_fired() => {}
             Status::AwaitingApproval => {
-                out::aside(format_args!("run {} is awaiting approval", run.run_id.short()));
+                out::aside(format_args!(
+                    "run {} is awaiting approval",
+                    run.run_id.short()
+                ));
                 run.hint.iter().for_each(|hint| out::hint(hint));
                 if prompt::has_input_data() && run.started_at.is_none() {
                     out::hint(
@@ -138,17 +141,26 @@ impl Console {
             Update::StepOutput(_) | Update::Waiting(_) if self.events && self.json => {}
             Update::StepOutput(bytes) => self.output(Stream::Stderr, bytes),
             Update::ResultShown => self.was_result_shown = true,
-            Update::Planned { caller, list, steps } => {
-                self.live.iter_mut().for_each(|live| live.plan(caller, list, steps))
-            }
+            Update::Planned {
+                caller,
+                list,
+                steps,
+            } => self
+                .live
+                .iter_mut()
+                .for_each(|live| live.plan(caller, list, steps)),
             Update::Waiting(run) => {
-                let line =
-                    format!("{} is {}\n", run.tool_name, safe(run.hint.as_deref().unwrap_or_default()));
+                let line = format!(
+                    "{} is {}\n",
+                    run.tool_name,
+                    safe(run.hint.as_deref().unwrap_or_default())
+                );
                 self.output(Stream::Stderr, line.as_bytes())
             }
-            Update::Sources(patterns, files) => {
-                self.sources.iter_mut().for_each(|it| _ = it.insert(patterns.clone(), files.clone()))
-            }
+            Update::Sources(patterns, files) => self
+                .sources
+                .iter_mut()
+                .for_each(|it| _ = it.insert(patterns.clone(), files.clone())),
             Update::Writing(piece) => self.writing(piece),
             Update::TerminalLent => {
                 self.terminal_users += 1;
@@ -161,13 +173,16 @@ impl Console {
                     self.live.iter_mut().for_each(Live::resume)
                 }
             }
-            Update::Question(question, answer) if prompt::can_reach_someone() => {
-                self.ask(question).into_iter().for_each(|agreed| _ = answer.send(agreed))
-            }
+            Update::Question(question, answer) if prompt::can_reach_someone() => self
+                .ask(question)
+                .into_iter()
+                .for_each(|agreed| _ = answer.send(agreed)),
             Update::Questions(questions, answers) if prompt::can_reach_someone() => {
                 self.end_line();
                 self.settle();
-                decide::ask(questions, &self.written.0).into_iter().for_each(|given| _ = answers.send(given))
+                decide::ask(questions, &self.written.0)
+                    .into_iter()
+                    .for_each(|given| _ = answers.send(given))
             }
             Update::Question(..) | Update::Questions(..) => {}
         }
@@ -189,13 +204,18 @@ impl Console {
             "status": run.status, "cid": run.cid, "run_id": run.run_id, "parent_run_id": run.parent_run_id,
         });
         if run.status.is_final() {
-            (event["duration_seconds"], event["error"]) = (json!(run.duration_seconds), json!(run.error));
+            (event["duration_seconds"], event["error"]) =
+                (json!(run.duration_seconds), json!(run.error));
             if run.parent_run_id.is_none() && !self.json {
                 event["output"] = run.output.clone();
             }
         }
         // Under --json, standard output stays one document.
-        if self.json { out::aside(event) } else { out::line(event) }
+        if self.json {
+            out::aside(event)
+        } else {
+            out::line(event)
+        }
     }
 
     fn changed(&mut self, run: &Run) {
@@ -216,10 +236,14 @@ impl Console {
     fn retrying(&mut self, run: &Run, error: &Error, delay: Duration) {
         self.end_line();
         if let Some(live) = &self.live {
-            let (why, wait) =
-                (safe(&text::shorten(&error.message, 100)), format::duration(delay.as_secs_f64()));
-            let remark =
-                format!("↻ {} tries again in {wait}; attempt {}: {why}", run.tool_name, run.attempts);
+            let (why, wait) = (
+                safe(&text::shorten(&error.message, 100)),
+                format::duration(delay.as_secs_f64()),
+            );
+            let remark = format!(
+                "↻ {} tries again in {wait}; attempt {}: {why}",
+                run.tool_name, run.attempts
+            );
             live.remark(run, style(remark).yellow().for_stderr());
         }
     }
@@ -233,8 +257,11 @@ impl Console {
         ));
         Ok(match question.policy {
             Approval::Admin => {
-                let typed = prompt::line(&format!("Type the tool's name, {name}, to run it: "), stop)?;
-                typed.parse().is_ok_and(|typed: crate::domain::Name| typed == *name)
+                let typed =
+                    prompt::line(&format!("Type the tool's name, {name}, to run it: "), stop)?;
+                typed
+                    .parse()
+                    .is_ok_and(|typed: crate::domain::Name| typed == *name)
             }
             _ => prompt::agrees(&format!("Run {name}?"), stop)?,
         })
@@ -242,7 +269,12 @@ impl Console {
 
     /// Only a person is shown it. A pipe gets the output, once it is known to be one.
     fn writing(&mut self, piece: Option<&str>) {
-        if self.json || self.events || self.format.is_some() || !out::is_terminal() || piece == Some("") {
+        if self.json
+            || self.events
+            || self.format.is_some()
+            || !out::is_terminal()
+            || piece == Some("")
+        {
             return;
         }
         if std::mem::replace(&mut self.written.1, piece.is_none()) {
@@ -263,11 +295,17 @@ impl Console {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         if stream == Stream::Stderr
             && bytes.ends_with(b"\n")
-            && self.live.as_ref().is_some_and(|live| live.print_above(bytes))
+            && self
+                .live
+                .as_ref()
+                .is_some_and(|live| live.print_above(bytes))
         {
             return;
         }
-        if !bytes.is_empty() && self.live.is_some() && (stream == Stream::Stderr || out::is_terminal()) {
+        if !bytes.is_empty()
+            && self.live.is_some()
+            && (stream == Stream::Stderr || out::is_terminal())
+        {
             self.settle();
             self.is_mid_line = !bytes.ends_with(b"\n");
         }
@@ -282,13 +320,20 @@ impl Console {
 
 /// Why a run was skipped, if it was up to date, or never started because a lock kept it out.
 fn reason_to_tell(run: &Run) -> Option<&str> {
-    let why = run.hint.as_deref().filter(|_| run.status == Status::Skipped);
+    let why = run
+        .hint
+        .as_deref()
+        .filter(|_| run.status == Status::Skipped);
     why.filter(|why| *why == Run::UP_TO_DATE || run.started_at.is_none())
 }
 
 /// `NAME failed (run ID): why`.
 pub fn failure_in_words(run: &Run) -> String {
-    let (name, id, why) = (&run.tool_name, run.run_id.short(), run.error.as_deref().unwrap_or_default());
+    let (name, id, why) = (
+        &run.tool_name,
+        run.run_id.short(),
+        run.error.as_deref().unwrap_or_default(),
+    );
     match run.status {
         Status::Failed => format!("{name} failed (run {id}): {why}"),
         Status::TimedOut => format!("{name} {why} (run {id})"),

@@ -30,6 +30,9 @@ fn field(cell: &Value) -> String {
 
 fn is_like_formula(text: &str) -> bool {
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| rest.splitn(2, '.').all(is_digits));
-    text.starts_with(['\t', '\r']) || (text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number)
+    let is_negative_number = text
+        .strip_prefix('-')
+        .is_some_and(|rest| rest.splitn(2, '.').all(is_digits));
+    text.starts_with(['\t', '\r'])
+        || (text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number)
 }

@@ -17,10 +17,19 @@ pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Ans
     if let [first, _, ..] = &calls[..] {
         out::aside(format_args!("\n{} calls need approval:", calls.len()));
         for (number, call) in (1..).zip(calls) {
-            let (name, risk) = (style(call.tool).bold().for_stderr(), plain_text(&call.preview["risk"]));
-            out::aside(format_args!("{number}. {name} ({risk}){}", approval::input_of(call.preview)));
+            let (name, risk) = (
+                style(call.tool).bold().for_stderr(),
+                plain_text(&call.preview["risk"]),
+            );
+            out::aside(format_args!(
+                "{number}. {name} ({risk}){}",
+                approval::input_of(call.preview)
+            ));
         }
-        let typed = explained(&format!("Run all {}, or see and decide each? [y/N/e] ", calls.len()), first)?;
+        let typed = explained(
+            &format!("Run all {}, or see and decide each? [y/N/e] ", calls.len()),
+            first,
+        )?;
         if !matches!(typed.to_lowercase().as_str(), "e" | "each") {
             return Ok(vec![answer(&typed); calls.len()]);
         }
@@ -29,12 +38,19 @@ pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Ans
 }
 
 fn ask_about(call: &Question) -> Result<Answer> {
-    out::aside(format_args!("\n{} needs approval:\n{}", call.tool, approval::describe(call.preview, true)));
+    out::aside(format_args!(
+        "\n{} needs approval:\n{}",
+        call.tool,
+        approval::describe(call.preview, true)
+    ));
     explained(&format!("Run {}? [y/N] ", call.tool), call).map(|typed| answer(&typed))
 }
 
 fn explained(question: &str, call: &Question) -> Result<String> {
-    out::aside(format_args!("\n{}", style(HOW_TO_EXPLAIN).dim().for_stderr()));
+    out::aside(format_args!(
+        "\n{}",
+        style(HOW_TO_EXPLAIN).dim().for_stderr()
+    ));
     prompt::line(question, call.stop)
 }
 
@@ -47,5 +63,7 @@ fn answer(typed: &str) -> Answer {
         "n" | "no" => rest.trim_start_matches(is_break),
         _ => typed,
     };
-    Answer::No { reason: (!reason.is_empty()).then(|| reason.to_owned()) }
+    Answer::No {
+        reason: (!reason.is_empty()).then(|| reason.to_owned()),
+    }
 }

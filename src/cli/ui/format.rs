@@ -9,16 +9,22 @@ use crate::domain::{Problem, Run, Status};
 use crate::text;
 
 pub fn time(time: Timestamp, zone: Zone) -> String {
-    time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S").to_string()
+    time.with_timezone(&zone)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 pub fn minute(time: Timestamp, zone: Zone) -> String {
-    time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
+    time.with_timezone(&zone)
+        .format("%Y-%m-%d %H:%M")
+        .to_string()
 }
 
 /// With the zone's short name, which tells the two passes of a repeated hour apart.
 pub fn slot(time: Timestamp, zone: Zone) -> String {
-    time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M %Z").to_string()
+    time.with_timezone(&zone)
+        .format("%a %Y-%m-%d %H:%M %Z")
+        .to_string()
 }
 
 /// How far from now, in either direction.
@@ -68,7 +74,11 @@ pub fn status_mark(status: Status) -> char {
         Status::AwaitingApproval => '?',
         Status::Completed => '✓',
         Status::Skipped => '-',
-        Status::Failed | Status::TimedOut | Status::Interrupted | Status::Denied | Status::Cancelled => '✗',
+        Status::Failed
+        | Status::TimedOut
+        | Status::Interrupted
+        | Status::Denied
+        | Status::Cancelled => '✗',
     }
 }
 
@@ -83,24 +93,47 @@ pub fn call_tree(run: &Run) -> String {
             Some(error) => text::shorten(error, 100),
             None => input(&run.scope, 60),
         };
-        let (mark, id) =
-            (status_style(run.status).apply_to(status_mark(run.status)), style(run.run_id.short()).dim());
-        format!("{mark} {} {} {took} {id} {}", run.tool_name, status(run.status), safe(&detail))
-            .trim_end()
-            .to_owned()
+        let (mark, id) = (
+            status_style(run.status).apply_to(status_mark(run.status)),
+            style(run.run_id.short()).dim(),
+        );
+        format!(
+            "{mark} {} {} {took} {id} {}",
+            run.tool_name,
+            status(run.status),
+            safe(&detail)
+        )
+        .trim_end()
+        .to_owned()
     };
-    let drawn = tree(run, &line, &mut |run| run.children.iter().flatten().collect());
-    let Some(width) = out::width() else { return drawn };
-    drawn.lines().map(|line| truncate_str(line, width, "…")).collect::<Vec<_>>().join("\n")
+    let drawn = tree(run, &line, &mut |run| {
+        run.children.iter().flatten().collect()
+    });
+    let Some(width) = out::width() else {
+        return drawn;
+    };
+    drawn
+        .lines()
+        .map(|line| truncate_str(line, width, "…"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Draws any tree with box lines.
-pub fn tree<T: Copy>(root: T, label: &dyn Fn(T) -> String, children: &mut dyn FnMut(T) -> Vec<T>) -> String {
+pub fn tree<T: Copy>(
+    root: T,
+    label: &dyn Fn(T) -> String,
+    children: &mut dyn FnMut(T) -> Vec<T>,
+) -> String {
     let (mut lines, mut waiting) = (Vec::new(), vec![(root, String::new(), String::new())]);
     while let Some((node, branch, indent)) = waiting.pop() {
         lines.push(format!("{branch}{}", label(node)));
         for (index, child) in children(node).into_iter().rev().enumerate() {
-            let (branch, bar) = if index == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            let (branch, bar) = if index == 0 {
+                ("└─ ", "   ")
+            } else {
+                ("├─ ", "│  ")
+            };
             waiting.push((child, format!("{indent}{branch}"), format!("{indent}{bar}")));
         }
     }
@@ -113,7 +146,10 @@ pub fn as_yaml(value: &impl serde::Serialize) -> String {
 }
 
 pub fn indent(text: &str) -> String {
-    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| format!("  {line}").trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Breaks long lines between words, keeping their indentation. A longer word, such as a path, stays whole.
@@ -136,18 +172,29 @@ pub fn wrap(text: &str, width: usize) -> String {
         }
         wrapped
     };
-    text.split('\n').map(wrap_line).collect::<Vec<_>>().join("\n")
+    text.split('\n')
+        .map(wrap_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// In the form that editors and CI logs link: `file:line:column: severity: message`.
 pub fn problem(problem: &Problem) -> String {
-    let severity =
-        if problem.is_error() { style(problem.severity).red() } else { style(problem.severity).yellow() };
+    let severity = if problem.is_error() {
+        style(problem.severity).red()
+    } else {
+        style(problem.severity).yellow()
+    };
     let place = style(safe(&problem.place())).bold();
     let fix = problem
         .hint
         .as_ref()
         .map(|hint| format!("\n  {} {}", style("fix:").cyan(), safe(hint)))
         .unwrap_or_default();
-    format!("{place}: {}: {}{}{fix}", severity.bold(), safe(&problem.message), safe(&problem.excerpt()))
+    format!(
+        "{place}: {}: {}{}{fix}",
+        severity.bold(),
+        safe(&problem.message),
+        safe(&problem.excerpt())
+    )
 }

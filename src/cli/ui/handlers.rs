@@ -22,7 +22,9 @@ impl Waiting {
 
     pub fn hear(&self, notice: &Notice) {
         match notice {
-            Notice::Run(run) | Notice::Call(run) => self.0.iter().for_each(|live| live.lock().changed(run)),
+            Notice::Run(run) | Notice::Call(run) => {
+                self.0.iter().for_each(|live| live.lock().changed(run))
+            }
             Notice::Fault(error) => out::warning(&error.message),
             _ => {}
         }
@@ -40,10 +42,15 @@ pub fn shortfall(run: &Run) -> Option<String> {
     match run.status {
         Status::Queued | Status::Running | Status::Completed => None,
         Status::Skipped if run.hint.is_some() => Some(format!("{} was skipped", run.tool_name)),
-        Status::Skipped => Some(format!("{} was skipped: there was nothing to do", run.tool_name)),
-        Status::AwaitingApproval => {
-            Some(format!("{} is awaiting approval (run {})", run.tool_name, run.run_id.short()))
-        }
+        Status::Skipped => Some(format!(
+            "{} was skipped: there was nothing to do",
+            run.tool_name
+        )),
+        Status::AwaitingApproval => Some(format!(
+            "{} is awaiting approval (run {})",
+            run.tool_name,
+            run.run_id.short()
+        )),
         _ => Some(failure_in_words(run)),
     }
 }
@@ -55,7 +62,10 @@ pub fn trouble(handled: &Handled) -> Option<(String, Option<String>)> {
         Handling::Passed(reason) => (format!("not run: {reason}"), None),
         Handling::Cut(error) => (format!("not run: {error}"), error.hint.clone()),
     };
-    Some((format!("{}, on {}: {why}", handled.trigger, handled.event), hint))
+    Some((
+        format!("{}, on {}: {why}", handled.trigger, handled.event),
+        hint,
+    ))
 }
 
 /// An import may cause thousands of events, whose handlers all fail for one reason.
@@ -63,10 +73,17 @@ const MOST_TOLD: usize = 5;
 
 /// On standard error.
 pub fn tell(handled: &[Handled]) {
-    let mut troubles: Vec<_> = handled.iter().filter_map(|it| Some((it, trouble(it)?))).collect();
+    let mut troubles: Vec<_> = handled
+        .iter()
+        .filter_map(|it| Some((it, trouble(it)?)))
+        .collect();
     troubles.sort_by_key(|(it, _)| (!matches!(it.handling, Handling::Cut(_)), it.is_success()));
     // One cut names the loop; a loop that branches is cut in hundreds of places.
-    troubles.dedup_by(|a, b| [a.0, b.0].iter().all(|it| matches!(it.handling, Handling::Cut(_))));
+    troubles.dedup_by(|a, b| {
+        [a.0, b.0]
+            .iter()
+            .all(|it| matches!(it.handling, Handling::Cut(_)))
+    });
     for (handled, (message, hint)) in troubles.iter().take(MOST_TOLD) {
         if handled.is_success() {
             out::aside(safe(message))

@@ -61,16 +61,24 @@ impl Live {
             .rposition(|call| call.run_id == Some(run.run_id))
             .unwrap_or_else(|| insert(&mut calls, run));
         let call = &mut calls[index];
-        (call.status, call.since, call.seconds) = (run.status, Instant::now(), run.duration_seconds);
+        (call.status, call.since, call.seconds) =
+            (run.status, Instant::now(), run.duration_seconds);
         call.is_printed = false;
-        let passed_over = if run.status.is_final() { pass_over(&mut calls, index, run) } else { Vec::new() };
+        let passed_over = if run.status.is_final() {
+            pass_over(&mut calls, index, run)
+        } else {
+            Vec::new()
+        };
         let adds_line = match self.drawing {
             Drawing::LineByLine => run.status != Status::Queued,
             Drawing::Due | Drawing::InPlace(_) => self.has_stood && run.status.has_stopped(),
         };
         let mut lines = String::new();
         if adds_line {
-            let shown = ancestors(&calls, index).into_iter().chain(passed_over).chain([index]);
+            let shown = ancestors(&calls, index)
+                .into_iter()
+                .chain(passed_over)
+                .chain([index]);
             lines.extend(shown.filter_map(|index| calls[index].unprinted_line()));
         }
         drop(calls);
@@ -86,7 +94,8 @@ impl Live {
     pub fn plan(&mut self, caller: RunId, list: StepList, steps: &[&Step]) {
         let mut calls = lock(&self.calls);
         let (index, depth) = below(&calls, Some(caller));
-        let is_known = |step: &Option<(RunId, String)>| calls[..index].iter().any(|call| call.step == *step);
+        let is_known =
+            |step: &Option<(RunId, String)>| calls[..index].iter().any(|call| call.step == *step);
         let unstarted = |step: &&Step| Call {
             run_id: None,
             step: Some((caller, list.key(&step.id, None))),
@@ -98,14 +107,20 @@ impl Live {
             seconds: None,
             is_printed: false,
         };
-        let new: Vec<Call> =
-            steps.iter().take(MOST_PLANNED).map(unstarted).filter(|call| !is_known(&call.step)).collect();
+        let new: Vec<Call> = steps
+            .iter()
+            .take(MOST_PLANNED)
+            .map(unstarted)
+            .filter(|call| !is_known(&call.step))
+            .collect();
         calls.splice(index..index, new);
     }
 
     /// Whole lines go above a tree that is being redrawn. False when none is.
     pub fn print_above(&self, lines: &[u8]) -> bool {
-        let Drawing::InPlace(bar) = &self.drawing else { return false };
+        let Drawing::InPlace(bar) = &self.drawing else {
+            return false;
+        };
         bar.suspend(|| out::aside_bytes(lines));
         true
     }
@@ -129,7 +144,10 @@ impl Live {
             bar.disable_steady_tick();
             bar.finish_and_clear();
         }
-        let lines: String = lock(&self.calls).iter_mut().filter_map(Call::unprinted_line).collect();
+        let lines: String = lock(&self.calls)
+            .iter_mut()
+            .filter_map(Call::unprinted_line)
+            .collect();
         out::aside_bytes(lines.as_bytes());
     }
 
@@ -148,17 +166,32 @@ impl Live {
                 return;
             }
             let calls = lock(&calls);
-            let calls: Vec<&Call> =
-                calls.iter().filter(|call| !(call.is_printed && call.status.has_stopped())).collect();
-            let begun = calls.iter().rposition(|call| call.run_id.is_some()).unwrap_or(0);
+            let calls: Vec<&Call> = calls
+                .iter()
+                .filter(|call| !(call.is_printed && call.status.has_stopped()))
+                .collect();
+            let begun = calls
+                .iter()
+                .rposition(|call| call.run_id.is_some())
+                .unwrap_or(0);
             let end = calls.len().min(MOST_LINES.max(begun + MOST_LINES / 2));
-            let is_shown =
-                |(index, call): &(usize, &&Call)| index + MOST_LINES >= end || call.status == Status::Running;
-            let shown = calls[..end].iter().enumerate().filter(is_shown).take(2 * MOST_LINES);
-            let _ = target.write_str(&shown.map(|(_, call)| call.line(true)).collect::<Vec<_>>().join("\n"));
+            let is_shown = |(index, call): &(usize, &&Call)| {
+                index + MOST_LINES >= end || call.status == Status::Running
+            };
+            let shown = calls[..end]
+                .iter()
+                .enumerate()
+                .filter(is_shown)
+                .take(2 * MOST_LINES);
+            let _ = target.write_str(
+                &shown
+                    .map(|(_, call)| call.line(true))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
         };
-        let style =
-            ProgressStyle::with_template("{tree}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let style = ProgressStyle::with_template("{tree}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let bar = ProgressBar::new_spinner().with_style(style.with_key("tree", draw));
         bar.enable_steady_tick(FRAME);
         bar
@@ -167,13 +200,20 @@ impl Live {
 
 /// The place after everything below a run, and the depth of its calls.
 fn below(calls: &[Call], parent: Option<RunId>) -> (usize, usize) {
-    let parent = calls.iter().rposition(|call| parent.is_some() && call.run_id == parent);
+    let parent = calls
+        .iter()
+        .rposition(|call| parent.is_some() && call.run_id == parent);
     let depth = parent.map_or(0, |parent| calls[parent].depth + 1);
-    (parent.map_or(calls.len(), |parent| end_of(calls, parent)), depth)
+    (
+        parent.map_or(calls.len(), |parent| end_of(calls, parent)),
+        depth,
+    )
 }
 
 fn end_of(calls: &[Call], index: usize) -> usize {
-    (index + 1..calls.len()).find(|later| calls[*later].depth <= calls[index].depth).unwrap_or(calls.len())
+    (index + 1..calls.len())
+        .find(|later| calls[*later].depth <= calls[index].depth)
+        .unwrap_or(calls.len())
 }
 
 /// The places of the calls that lead to this one, from the root down.
@@ -190,24 +230,46 @@ fn ancestors(calls: &[Call], index: usize) -> Vec<usize> {
 /// Closes the steps that a run never started, now that it has ended, and gives their places.
 fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
     let is_unstarted = |call: &Call| {
-        call.run_id.is_none() && call.step.as_ref().is_some_and(|(caller, _)| *caller == run.run_id)
+        call.run_id.is_none()
+            && call
+                .step
+                .as_ref()
+                .is_some_and(|(caller, _)| *caller == run.run_id)
     };
-    let places: Vec<usize> = (index..calls.len()).filter(|later| is_unstarted(&calls[*later])).collect();
+    let places: Vec<usize> = (index..calls.len())
+        .filter(|later| is_unstarted(&calls[*later]))
+        .collect();
     for place in &places {
         let call = &mut calls[*place];
         // Its result came from another caller's `deps`, or from the run that this one retries.
         let was_done = call.is_certain && run.status.is_success();
-        (call.status, call.is_printed) = (if was_done { Status::Completed } else { Status::Skipped }, false);
+        (call.status, call.is_printed) = (
+            if was_done {
+                Status::Completed
+            } else {
+                Status::Skipped
+            },
+            false,
+        );
     }
     places
 }
 
 /// Puts a new call in its step's place, else after everything below its parent, and says where.
 fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
-    let step =
-        run.parent_run_id.zip(run.call.as_deref().and_then(|key| key.split('[').next()).map(str::to_owned));
-    let (index, depth) = match calls.iter().rposition(|call| step.is_some() && call.step == step) {
-        Some(unstarted) if calls[unstarted].run_id.is_none() => (unstarted, calls.remove(unstarted).depth),
+    let step = run.parent_run_id.zip(
+        run.call
+            .as_deref()
+            .and_then(|key| key.split('[').next())
+            .map(str::to_owned),
+    );
+    let (index, depth) = match calls
+        .iter()
+        .rposition(|call| step.is_some() && call.step == step)
+    {
+        Some(unstarted) if calls[unstarted].run_id.is_none() => {
+            (unstarted, calls.remove(unstarted).depth)
+        }
         // An item that has ended and is on the screen gives way, so that a long loop takes no more room here.
         Some(sibling) if calls[sibling].is_printed && calls[sibling].status.is_final() => {
             let depth = calls[sibling].depth;
@@ -217,9 +279,14 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
         Some(sibling) => (end_of(calls, sibling), calls[sibling].depth),
         None => below(calls, run.parent_run_id),
     };
-    let input = style(safe(&format::input(&run.scope, 48))).dim().for_stderr();
-    let label =
-        if run.scope.is_empty() { run.tool_name.to_string() } else { format!("{} {input}", run.tool_name) };
+    let input = style(safe(&format::input(&run.scope, 48)))
+        .dim()
+        .for_stderr();
+    let label = if run.scope.is_empty() {
+        run.tool_name.to_string()
+    } else {
+        format!("{} {input}", run.tool_name)
+    };
     let (run_id, since) = (Some(run.run_id), Instant::now());
     calls.insert(
         index,
@@ -257,18 +324,32 @@ impl Call {
                 .for_stderr()
                 .to_string();
         }
-        let (elapsed, paint) = (self.since.elapsed(), format::status_style(self.status).for_stderr());
+        let (elapsed, paint) = (
+            self.since.elapsed(),
+            format::status_style(self.status).for_stderr(),
+        );
         let (mark, seconds) = match self.status {
             Status::Running if is_moving => (
                 SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()],
                 Some(elapsed.as_secs_f64()),
             ),
-            status => (format::status_mark(status), self.seconds.filter(|_| status.is_final())),
+            status => (
+                format::status_mark(status),
+                self.seconds.filter(|_| status.is_final()),
+            ),
         };
-        let took = seconds.map(|seconds| format!(" {}", format::duration(seconds))).unwrap_or_default();
+        let took = seconds
+            .map(|seconds| format!(" {}", format::duration(seconds)))
+            .unwrap_or_default();
         let (indent, status) = ("  ".repeat(self.depth), paint.apply_to(self.status));
-        let room = usize::from(Term::stderr().size().1).saturating_sub(indent.len() + 28).max(16);
-        format!("{indent}{} {}  {status}{took}", paint.apply_to(mark), truncate_str(&self.label, room, "…"))
+        let room = usize::from(Term::stderr().size().1)
+            .saturating_sub(indent.len() + 28)
+            .max(16);
+        format!(
+            "{indent}{} {}  {status}{took}",
+            paint.apply_to(mark),
+            truncate_str(&self.label, room, "…")
+        )
     }
 }
 

@@ -25,7 +25,9 @@ pub fn safe(text: &str) -> String {
     for letter in text.replace("\r\n", "\n").chars() {
         match letter {
             '\n' | '\t' => shown.push(letter),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(letter.escape_unicode()),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown.extend(letter.escape_unicode())
+            }
             _ if letter.is_control() => shown.push_str(&format!("\\x{:02x}", u32::from(letter))),
             _ => shown.push(letter),
         }

@@ -34,8 +34,11 @@ pub fn is_terminal() -> bool {
 
 /// Whether standard output and standard error end up in one place, as on a terminal or after `2>&1`.
 pub fn goes_with_asides() -> bool {
-    let place =
-        |stream: BorrowedFd| nix::sys::stat::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    let place = |stream: BorrowedFd| {
+        nix::sys::stat::fstat(stream)
+            .ok()
+            .map(|file| (file.st_dev, file.st_ino))
+    };
     place(std::io::stdout().as_fd()) == place(std::io::stderr().as_fd())
 }
 
@@ -46,7 +49,9 @@ pub fn width() -> Option<usize> {
 
 /// Unbuffered, and false once nothing more can be written.
 pub fn bytes(bytes: &[u8]) -> bool {
-    let Err(cause) = write_all(std::io::stdout().lock().as_fd(), bytes) else { return true };
+    let Err(cause) = write_all(std::io::stdout().lock().as_fd(), bytes) else {
+        return true;
+    };
     if cause.kind() != ErrorKind::BrokenPipe {
         FAILURE.get_or_init(|| Error::failed(format!("cannot write to standard output: {cause}")));
     }
@@ -60,7 +65,12 @@ fn write_all(target: BorrowedFd, mut bytes: &[u8]) -> std::io::Result<()> {
         match nix::unistd::write(target, bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(Errno::EINTR) => {}
-            Err(Errno::EAGAIN) => _ = poll(&mut [PollFd::new(target, PollFlags::POLLOUT)], PollTimeout::NONE),
+            Err(Errno::EAGAIN) => {
+                _ = poll(
+                    &mut [PollFd::new(target, PollFlags::POLLOUT)],
+                    PollTimeout::NONE,
+                )
+            }
             Err(cause) => return Err(cause.into()),
         }
     }
@@ -86,14 +96,26 @@ pub fn aside(text: impl Display) {
 }
 
 pub fn hint(text: &str) {
-    aside(format_args!("{} {}", style("hint:").cyan().for_stderr(), safe(text)));
+    aside(format_args!(
+        "{} {}",
+        style("hint:").cyan().for_stderr(),
+        safe(text)
+    ));
 }
 
 pub fn warning(text: &str) {
-    aside(format_args!("{} {}", style("warning:").yellow().bold().for_stderr(), safe(text)));
+    aside(format_args!(
+        "{} {}",
+        style("warning:").yellow().bold().for_stderr(),
+        safe(text)
+    ));
 }
 
 pub fn error(message: &str, advice: Option<&str>) {
-    aside(format_args!("{} {}", style("error:").red().bold().for_stderr(), safe(message)));
+    aside(format_args!(
+        "{} {}",
+        style("error:").red().bold().for_stderr(),
+        safe(message)
+    ));
     advice.into_iter().for_each(hint);
 }

@@ -18,7 +18,8 @@ pub fn is_possible() -> bool {
 
 /// Whether a person can be asked, even though standard input is data for a command.
 pub fn can_reach_someone() -> bool {
-    is_possible() || (has_input_data() && std::io::stderr().is_terminal() && process::holds_terminal())
+    is_possible()
+        || (has_input_data() && std::io::stderr().is_terminal() && process::holds_terminal())
 }
 
 /// Standard input is a pipe or a file. `< /dev/null` is neither: it asks not to be asked.
@@ -64,5 +65,10 @@ fn is_readable(keyboard: BorrowedFd) -> bool {
 }
 
 pub fn agrees(question: &str, stop: &Stop) -> Result<bool> {
-    Ok(matches!(line(&format!("{question} [y/N] "), stop)?.to_lowercase().as_str(), "y" | "yes"))
+    Ok(matches!(
+        line(&format!("{question} [y/N] "), stop)?
+            .to_lowercase()
+            .as_str(),
+        "y" | "yes"
+    ))
 }

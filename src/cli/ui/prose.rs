@@ -9,9 +9,22 @@ use crate::{clock, text};
 
 /// How a text opens, on one line, without its headings: the first often only repeats the date.
 pub fn opening(content: &str) -> String {
-    let is_heading = |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
-    let body = content.lines().filter(|line| !is_heading(line)).take(64).collect::<Vec<_>>().join(" ");
-    text::shorten(if body.trim().is_empty() { content } else { &body }, 64)
+    let is_heading =
+        |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+    let body = content
+        .lines()
+        .filter(|line| !is_heading(line))
+        .take(64)
+        .collect::<Vec<_>>()
+        .join(" ");
+    text::shorten(
+        if body.trim().is_empty() {
+            content
+        } else {
+            &body
+        },
+        64,
+    )
 }
 
 /// A stored time, in the local zone. Users' SQL may have stored it in some other form.
@@ -24,7 +37,11 @@ pub fn print(content: &str) {
 }
 
 pub fn print_revision(revision: &Revision, remark: &str, zone: Zone) {
-    let heading = format!("Revision {}{remark}, {}", revision.revision, time(&revision.created_at, zone));
+    let heading = format!(
+        "Revision {}{remark}, {}",
+        revision.revision,
+        time(&revision.created_at, zone)
+    );
     out::line(format_args!("\n{}", style(heading).bold()));
     print(&format::indent(&revision.content));
 }

@@ -19,7 +19,8 @@ pub enum Format {
 
 impl Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.write_str(value.get_name()))
+        clap::ValueEnum::to_possible_value(self)
+            .map_or(Ok(()), |value| f.write_str(value.get_name()))
     }
 }
 
@@ -51,11 +52,18 @@ pub fn print_for_people(output: &Value) {
         Value::Array(rows) if rows.iter().all(Value::is_object) => {
             let columns = columns_of(rows);
             let mut table = Table::wrapping(&columns);
-            rows.iter()
-                .for_each(|row| table.row(columns.iter().map(|column| cell(shown(&row[column]).trim_end()))));
+            rows.iter().for_each(|row| {
+                table.row(
+                    columns
+                        .iter()
+                        .map(|column| cell(shown(&row[column]).trim_end())),
+                )
+            });
             table.print();
         }
-        Value::Array(items) => items.iter().for_each(|item| out::line(safe(&plain_text(item)))),
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| out::line(safe(&plain_text(item)))),
         Value::Object(fields) => {
             let labels: Vec<String> = fields.keys().map(|key| safe(key)).collect();
             print_fields(
@@ -77,26 +85,47 @@ fn print_csv(output: &Value) {
         Value::Array(rows) => &rows[..],
         row => std::slice::from_ref(row),
     };
-    let columns = if rows.iter().all(Value::is_object) { columns_of(rows) } else { Vec::new() };
+    let columns = if rows.iter().all(Value::is_object) {
+        columns_of(rows)
+    } else {
+        Vec::new()
+    };
     let mut text = String::new();
     if !columns.is_empty() {
-        csv::write_row(&mut text, &Vec::from_iter(columns.iter().copied().map(Value::from)));
+        csv::write_row(
+            &mut text,
+            &Vec::from_iter(columns.iter().copied().map(Value::from)),
+        );
     }
     for row in rows {
         match row {
-            _ if !columns.is_empty() => csv::write_row(&mut text, columns.iter().map(|column| &row[column])),
+            _ if !columns.is_empty() => {
+                csv::write_row(&mut text, columns.iter().map(|column| &row[column]))
+            }
             Value::Array(cells) => csv::write_row(&mut text, cells),
             cell => csv::write_row(&mut text, [cell]),
         }
     }
-    out::bytes(if out::is_terminal() { safe(&text) } else { text }.as_bytes());
+    out::bytes(
+        if out::is_terminal() {
+            safe(&text)
+        } else {
+            text
+        }
+        .as_bytes(),
+    );
 }
 
 /// The keys of all the rows, in the order in which they first appear.
 fn columns_of(rows: &[Value]) -> Vec<&str> {
     let mut seen = HashSet::new();
-    let keys = rows.iter().filter_map(Value::as_object).flat_map(|row| row.keys());
-    keys.map(String::as_str).filter(|key| seen.insert(*key)).collect()
+    let keys = rows
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(|row| row.keys());
+    keys.map(String::as_str)
+        .filter(|key| seen.insert(*key))
+        .collect()
 }
 
 /// A value within a row. Maps in a list are easier to read as YAML than as one line of JSON.

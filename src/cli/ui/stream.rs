@@ -26,12 +26,16 @@ pub struct List<'a, I> {
 
 impl Stream {
     pub fn list<I>(&self, items: I) -> List<'_, I> {
-        List { items: RefCell::new(items), stream: self }
+        List {
+            items: RefCell::new(items),
+            stream: self,
+        }
     }
 
     pub fn json(&self, document: &impl Serialize) -> Result<()> {
         self.write(|writer| {
-            serde_json::to_writer_pretty(&mut *writer, document).context(|| "cannot write JSON".into())?;
+            serde_json::to_writer_pretty(&mut *writer, document)
+                .context(|| "cannot write JSON".into())?;
             writeln!(writer).context(|| "cannot write JSON".into())
         })
     }
@@ -57,7 +61,8 @@ impl<T: Serialize, I: Iterator<Item = Result<T>>> Serialize for List<'_, I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
         for item in &mut *self.items.borrow_mut() {
-            let item = item.map_err(|error| ser::Error::custom(self.stream.failure.get_or_init(|| error)))?;
+            let item = item
+                .map_err(|error| ser::Error::custom(self.stream.failure.get_or_init(|| error)))?;
             list.serialize_element(&item)?;
         }
         list.end()
@@ -68,7 +73,11 @@ struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if out::bytes(bytes) { Ok(bytes.len()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+        if out::bytes(bytes) {
+            Ok(bytes.len())
+        } else {
+            Err(io::ErrorKind::BrokenPipe.into())
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

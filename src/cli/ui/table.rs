@@ -41,7 +41,10 @@ impl Table {
 
     /// For columns of any length, all of which may wrap.
     pub fn wrapping(headers: &[&str]) -> Self {
-        Self { wraps_all: true, ..Self::new(headers) }
+        Self {
+            wraps_all: true,
+            ..Self::new(headers)
+        }
     }
 
     /// Columns that a narrow terminal can do without, the least useful first.
@@ -50,13 +53,22 @@ impl Table {
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
-        self.rows
-            .push(cells.into_iter().chain(std::iter::repeat(cell(""))).take(self.headers.len()).collect());
+        self.rows.push(
+            cells
+                .into_iter()
+                .chain(std::iter::repeat(cell("")))
+                .take(self.headers.len())
+                .collect(),
+        );
     }
 
     /// With no rows, says `when_empty` on standard error instead.
     pub fn print_or(&self, when_empty: &str) {
-        if self.rows.is_empty() { out::aside(when_empty) } else { self.print() }
+        if self.rows.is_empty() {
+            out::aside(when_empty)
+        } else {
+            self.print()
+        }
     }
 
     /// Like `print_or`, for any number of rows. Many are gone through twice: to measure them, and to print them.
@@ -90,22 +102,40 @@ impl Table {
         rows: impl Iterator<Item = Result<R>>,
     ) -> Result<()> {
         self.rows.clear();
-        rows.take(PART_ROWS).try_for_each(|cells| cells.map(|cells| self.row(cells)))
+        rows.take(PART_ROWS)
+            .try_for_each(|cells| cells.map(|cells| self.row(cells)))
     }
 
     fn widths(&self) -> Vec<u16> {
-        let own = self.grid(&Vec::from_iter(0..self.headers.len())).column_max_content_widths();
-        own.into_iter().zip(&self.least_widths).map(|(own, least)| own.max(*least)).collect()
+        let own = self
+            .grid(&Vec::from_iter(0..self.headers.len()))
+            .column_max_content_widths();
+        own.into_iter()
+            .zip(&self.least_widths)
+            .map(|(own, least)| own.max(*least))
+            .collect()
     }
 
     pub fn print(&self) {
         let mut columns: Vec<usize> = (0..self.headers.len()).collect();
-        let Some(room) = out::width() else { return out::line(self.grid(&columns).trim_fmt()) };
+        let Some(room) = out::width() else {
+            return out::line(self.grid(&columns).trim_fmt());
+        };
         let widths: Vec<usize> = self.widths().into_iter().map(usize::from).collect();
         let Some(&last) = columns.last() else { return };
-        let may_wrap = |column: usize| widths[column] > NARROWEST_TEXT && (self.wraps_all || column == last);
+        let may_wrap =
+            |column: usize| widths[column] > NARROWEST_TEXT && (self.wraps_all || column == last);
         let least = |columns: &[usize]| -> usize {
-            columns.iter().map(|&it| GAP + if may_wrap(it) { NARROWEST_TEXT } else { widths[it] }).sum()
+            columns
+                .iter()
+                .map(|&it| {
+                    GAP + if may_wrap(it) {
+                        NARROWEST_TEXT
+                    } else {
+                        widths[it]
+                    }
+                })
+                .sum()
         };
         for spare in self.spare {
             if least(&columns[..columns.len() - usize::from(may_wrap(last))]) > room {
@@ -115,7 +145,8 @@ impl Table {
         let leading = &columns[..columns.len() - 1];
         if least(&columns) <= room {
             let mut grid = self.grid(&columns);
-            grid.set_content_arrangement(ContentArrangement::Dynamic).set_width(room as u16);
+            grid.set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width(room as u16);
             for (column, &it) in grid.column_iter_mut().zip(&columns) {
                 if may_wrap(it) {
                     column.remove_constraint();
@@ -139,14 +170,30 @@ impl Table {
             grid.force_no_tty();
         }
         if !self.is_continued {
-            grid.set_header(columns.iter().map(|&it| cell(&self.headers[it]).add_attribute(Attribute::Bold)));
+            grid.set_header(
+                columns
+                    .iter()
+                    .map(|&it| cell(&self.headers[it]).add_attribute(Attribute::Bold)),
+            );
         }
-        grid.add_rows(
-            self.rows.iter().map(|row| columns.iter().map(|&it| row[it].clone()).collect::<Vec<_>>()),
-        );
+        grid.add_rows(self.rows.iter().map(|row| {
+            columns
+                .iter()
+                .map(|&it| row[it].clone())
+                .collect::<Vec<_>>()
+        }));
         for (index, column) in grid.column_iter_mut().enumerate() {
-            column.set_padding((0, if index + 1 == columns.len() { 0 } else { GAP as u16 }));
-            let least = column.padding_width().saturating_add(self.least_widths[columns[index]]);
+            column.set_padding((
+                0,
+                if index + 1 == columns.len() {
+                    0
+                } else {
+                    GAP as u16
+                },
+            ));
+            let least = column
+                .padding_width()
+                .saturating_add(self.least_widths[columns[index]]);
             column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
         }
         grid
@@ -156,11 +203,20 @@ impl Table {
     fn print_stacked(&self, leading: &[usize], last: usize, room: usize) {
         let grid = self.grid(leading).trim_fmt();
         let mut lines = grid.lines();
-        lines.by_ref().take(usize::from(!self.is_continued)).for_each(out::line);
+        lines
+            .by_ref()
+            .take(usize::from(!self.is_continued))
+            .for_each(out::line);
         for row in &self.rows {
-            let height = leading.iter().map(|&it| row[it].content().split('\n').count()).max().unwrap_or(1);
+            let height = leading
+                .iter()
+                .map(|&it| row[it].content().split('\n').count())
+                .max()
+                .unwrap_or(1);
             lines.by_ref().take(height).for_each(out::line);
-            for line in format::wrap(&row[last].content(), room.saturating_sub(INDENT.len())).lines() {
+            for line in
+                format::wrap(&row[last].content(), room.saturating_sub(INDENT.len())).lines()
+            {
                 out::line(format_args!("{INDENT}{}", style(line).dim()));
             }
         }
@@ -192,7 +248,9 @@ pub fn status_cell(status: Status) -> Cell {
         Status::Completed => cell(status).fg(Color::DarkGreen),
         Status::Running => cell(status).fg(Color::DarkCyan),
         Status::Failed | Status::TimedOut | Status::Interrupted => cell(status).fg(Color::DarkRed),
-        Status::AwaitingApproval | Status::Denied | Status::Cancelled => cell(status).fg(Color::DarkYellow),
+        Status::AwaitingApproval | Status::Denied | Status::Cancelled => {
+            cell(status).fg(Color::DarkYellow)
+        }
         Status::Queued | Status::Skipped => cell(status).add_attribute(Attribute::Dim),
     }
 }
@@ -200,8 +258,13 @@ pub fn status_cell(status: Status) -> Cell {
 /// `label  value` lines, leaving out empty values. The values may be styled, so the caller makes them `safe`.
 pub fn print_fields(fields: &[(&str, String)]) {
     let shown = || fields.iter().filter(|(_, value)| !value.is_empty());
-    let width = shown().map(|(label, _)| measure_text_width(label) + GAP).max().unwrap_or(0);
-    let room = out::width().map_or(usize::MAX, |room| room.saturating_sub(width).max(NARROWEST_TEXT));
+    let width = shown()
+        .map(|(label, _)| measure_text_width(label) + GAP)
+        .max()
+        .unwrap_or(0);
+    let room = out::width().map_or(usize::MAX, |room| {
+        room.saturating_sub(width).max(NARROWEST_TEXT)
+    });
     for (label, value) in shown() {
         let value = format::wrap(value, room).replace('\n', &format!("\n{:width$}", ""));
         let label = console::pad_str(label, width, console::Alignment::Left, None);

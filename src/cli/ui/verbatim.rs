@@ -29,7 +29,10 @@ struct Row {
 impl Entry {
     pub fn new(name: &str, value: &Value, width: usize) -> Self {
         // A letter of another alphabet could make one name look like another.
-        let name: String = name.chars().map(|letter| escaped(letter, letter.is_ascii())).collect();
+        let name: String = name
+            .chars()
+            .map(|letter| escaped(letter, letter.is_ascii()))
+            .collect();
         let json = value.to_string();
         let text = match value.is_string() || json.len() <= LONGEST_AS_YAML {
             true => yaml::to_string(&json!({name: value})).unwrap_or(json),
@@ -51,7 +54,11 @@ impl Entry {
                 false if index > 0 && with_gutter => GUTTER,
                 false => "",
             };
-            let _ = write!(drawn, "{}{MARGIN}{mark}{text}", if index == 0 { "" } else { "\n" });
+            let _ = write!(
+                drawn,
+                "{}{MARGIN}{mark}{text}",
+                if index == 0 { "" } else { "\n" }
+            );
         }
         drawn
     }
@@ -59,13 +66,22 @@ impl Entry {
 
 fn broken(line: &str, room: usize) -> Vec<Row> {
     let (mut rows, mut used) = (Vec::new(), 0);
-    let mut row = Row { text: String::new(), is_continued: false };
+    let mut row = Row {
+        text: String::new(),
+        is_continued: false,
+    };
     for letter in line.chars() {
         let shown = escaped(letter, is_visible(letter));
         // Terminals disagree on widths beyond ASCII, but none gives a letter more than two columns.
         let columns = if shown.is_ascii() { shown.len() } else { 2 };
         if used + columns > room {
-            rows.push(std::mem::replace(&mut row, Row { text: String::new(), is_continued: true }));
+            rows.push(std::mem::replace(
+                &mut row,
+                Row {
+                    text: String::new(),
+                    is_continued: true,
+                },
+            ));
             used = 0;
         }
         row.text.push_str(&shown);
@@ -76,7 +92,11 @@ fn broken(line: &str, room: usize) -> Vec<Row> {
 }
 
 fn escaped(letter: char, is_kept: bool) -> String {
-    if is_kept { letter.into() } else { letter.escape_default().collect() }
+    if is_kept {
+        letter.into()
+    } else {
+        letter.escape_default().collect()
+    }
 }
 
 fn is_visible(letter: char) -> bool {

@@ -56,11 +56,17 @@ fn without_blocks(text: &str) -> String {
 /// Lines stay apart, as they were.
 fn without(text: &str, unwanted: &[Part]) -> String {
     let (mut kept, mut position) = (String::with_capacity(text.len()), 0);
-    for (range, _) in parts(text).into_iter().filter(|(_, part)| unwanted.contains(part)) {
+    for (range, _) in parts(text)
+        .into_iter()
+        .filter(|(_, part)| unwanted.contains(part))
+    {
         kept.push_str(&text[position..range.start.max(position)]);
         let removed = &text[range.start.max(position)..range.end.max(position)];
         kept.extend(removed.matches('\n'));
-        if ["<br", "</t", "</p", "</li", "</div"].iter().any(|gap| removed.starts_with(gap)) {
+        if ["<br", "</t", "</p", "</li", "</div"]
+            .iter()
+            .any(|gap| removed.starts_with(gap))
+        {
             kept.push(' ');
         }
         position = position.max(range.end);
@@ -74,16 +80,26 @@ fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
     for (event, range) in Parser::new(text).into_offset_iter() {
         let part = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                let is_query = QUERY_LANGUAGES.split_whitespace().any(|query| query == language.trim());
-                if is_query { Part::Markup } else { Part::CodeBlock }
+                let is_query = QUERY_LANGUAGES
+                    .split_whitespace()
+                    .any(|query| query == language.trim());
+                if is_query {
+                    Part::Markup
+                } else {
+                    Part::CodeBlock
+                }
             }
             // Outliners indent a list under a heading.
-            Event::Start(Tag::CodeBlock(_)) if text[range.clone()].trim_start().starts_with(['-', '*']) => {
+            Event::Start(Tag::CodeBlock(_))
+                if text[range.clone()].trim_start().starts_with(['-', '*']) =>
+            {
                 continue;
             }
             Event::Start(Tag::CodeBlock(_)) => Part::CodeBlock,
             Event::Code(code)
-                if code.starts_with("= ") || code.starts_with("=this") || code.starts_with("$=") =>
+                if code.starts_with("= ")
+                    || code.starts_with("=this")
+                    || code.starts_with("$=") =>
             {
                 Part::Markup
             }
@@ -94,7 +110,9 @@ fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
             }
             Event::Start(Tag::HtmlBlock) => {
                 let tags = between(&text[range.clone()], "<", ">");
-                parts.extend(tags.map(|tag| (range.start + tag.start..range.start + tag.end, Part::Markup)));
+                parts.extend(
+                    tags.map(|tag| (range.start + tag.start..range.start + tag.end, Part::Markup)),
+                );
                 continue;
             }
             _ => continue,
@@ -114,7 +132,11 @@ fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
 }
 
 /// Each stretch from `open` through the next `close`.
-pub fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+pub fn between<'a>(
+    text: &'a str,
+    open: &'a str,
+    close: &'a str,
+) -> impl Iterator<Item = Range<usize>> + 'a {
     let mut position = 0;
     std::iter::from_fn(move || {
         let start = position + text[position..].find(open)?;
@@ -124,7 +146,9 @@ pub fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterato
 }
 
 fn lies_in(ranges: &[Range<usize>], at: usize) -> bool {
-    ranges.get(ranges.partition_point(|range| range.end <= at)).is_some_and(|range| range.contains(&at))
+    ranges
+        .get(ranges.partition_point(|range| range.end <= at))
+        .is_some_and(|range| range.contains(&at))
 }
 
 /// The text without its `%% comments %%`, and what they said.
@@ -142,22 +166,38 @@ pub fn split_comments(text: &str) -> (String, Vec<&str>) {
 pub fn comments(text: &str) -> Vec<Range<usize>> {
     let code_from = |start: usize| -> Vec<Range<usize>> {
         let is_code = |event: &Event| {
-            matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+            matches!(
+                event,
+                Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
+            )
         };
-        let code = Parser::new(&text[start..]).into_offset_iter().filter(|(event, _)| is_code(event));
-        code.map(|(_, range)| start + range.start..start + range.end).collect()
+        let code = Parser::new(&text[start..])
+            .into_offset_iter()
+            .filter(|(event, _)| is_code(event));
+        code.map(|(_, range)| start + range.start..start + range.end)
+            .collect()
     };
-    let mut code = if text.contains("%%") { code_from(0) } else { Vec::new() };
+    let mut code = if text.contains("%%") {
+        code_from(0)
+    } else {
+        Vec::new()
+    };
     let (mut comments, mut position, mut parses) = (Vec::new(), 0, 0);
-    while let Some(start) =
-        text[position..].match_indices("%%").map(|(at, _)| position + at).find(|at| !lies_in(&code, *at))
+    while let Some(start) = text[position..]
+        .match_indices("%%")
+        .map(|(at, _)| position + at)
+        .find(|at| !lies_in(&code, *at))
     {
         let rest = &text[start + 2..];
         let comment = rest.split_once("%%").map_or(rest, |(comment, _)| comment);
         position = text.len().min(start + comment.len() + 4);
         if comment.contains('`') || comment.contains("~~~") {
             parses += 1;
-            code = if parses < FRESH_PARSES { code_from(position) } else { Vec::new() };
+            code = if parses < FRESH_PARSES {
+                code_from(position)
+            } else {
+                Vec::new()
+            };
         }
         comments.push(start..position);
     }
@@ -168,8 +208,13 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
 fn item(line: &str) -> &str {
     let rest = line.trim_start_matches(['-', '*', '+', '>', ' ', '\t']);
     let after_number = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let numbered = after_number.strip_prefix(". ").or_else(|| after_number.strip_prefix(") "));
-    numbered.filter(|_| after_number.len() < rest.len()).unwrap_or(rest).trim()
+    let numbered = after_number
+        .strip_prefix(". ")
+        .or_else(|| after_number.strip_prefix(") "));
+    numbered
+        .filter(|_| after_number.len() < rest.len())
+        .unwrap_or(rest)
+        .trim()
 }
 
 #[cfg(test)]
@@ -181,7 +226,10 @@ mod tests {
         for (text, kept) in [
             ("a %%b%% c %%d\n\ne%% f", "a  c  f"),
             ("a %% never closed\n\nb", "a "),
-            ("`%%` a\n```mermaid\n%% b\n```\n%%c%%", "`%%` a\n```mermaid\n%% b\n```\n"),
+            (
+                "`%%` a\n```mermaid\n%% b\n```\n%%c%%",
+                "`%%` a\n```mermaid\n%% b\n```\n",
+            ),
             ("%% one ` tick %% a %% secret ` %% b", " a  b"),
             ("text\n\n    %% indented %%", "text\n\n    "),
         ] {
@@ -196,7 +244,10 @@ mod tests {
             ## Files\n```dataview\nLIST\n```\n---\n## Code\n- ```sh\n  - [ ] ls\n  ```\n- {{query (todo now)}}\n";
         assert_eq!(prose(text), "### Day\n\nPainted the gate with `oil`.");
         assert_eq!(opening(text, "").unwrap(), "Painted the gate with `oil`.");
-        assert_eq!(opening("How was it?\nFine.", "How was it?").unwrap(), "Fine.");
+        assert_eq!(
+            opening("How was it?\nFine.", "How was it?").unwrap(),
+            "Fine."
+        );
         assert_eq!(tasks(text).len(), 1);
     }
 }

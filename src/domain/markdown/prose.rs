@@ -23,9 +23,14 @@ pub fn prose(text: &str) -> String {
     let (mut kept, mut gap) = (String::new(), String::new());
     for line in without_blocks(text).lines() {
         if let Some(title) = heading(line) {
-            let has_year =
-                title.split(|letter: char| !letter.is_ascii_digit()).any(|number| number.len() == 4);
-            gap = if has_year && line.starts_with("# ") { "\n".into() } else { format!("\n### {title}\n\n") };
+            let has_year = title
+                .split(|letter: char| !letter.is_ascii_digit())
+                .any(|number| number.len() == 4);
+            gap = if has_year && line.starts_with("# ") {
+                "\n".into()
+            } else {
+                format!("\n### {title}\n\n")
+            };
         } else if line.trim().is_empty() && gap.is_empty() {
             gap.push('\n');
         } else if says_something(line) {
@@ -42,8 +47,16 @@ pub fn opening(text: &str, template: &str) -> Option<String> {
     let is_sentence =
         |line: &&str| !item(line).starts_with("[!") && item(line).contains(char::is_alphanumeric);
     let text = without_blocks(text);
-    let line = text.lines().filter(is_prose).filter(is_sentence).find(is_own)?;
-    Some(line.trim_start_matches(['-', '*', '+', '>', ' ', '\t']).trim_end().to_owned())
+    let line = text
+        .lines()
+        .filter(is_prose)
+        .filter(is_sentence)
+        .find(is_own)?;
+    Some(
+        line.trim_start_matches(['-', '*', '+', '>', ' ', '\t'])
+            .trim_end()
+            .to_owned(),
+    )
 }
 
 fn heading(line: &str) -> Option<&str> {
@@ -71,9 +84,22 @@ fn is_only_links_and_tags(item: &str) -> bool {
     }
     rest.push_str(&item[position..]);
     let is_label = |word: &str| {
-        let bare = word.trim_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase();
-        ["", "tags", "previous", "prev", "next", "yesterday", "tomorrow"].contains(&bare.as_str())
+        let bare = word
+            .trim_matches(|letter: char| !letter.is_alphanumeric())
+            .to_lowercase();
+        [
+            "",
+            "tags",
+            "previous",
+            "prev",
+            "next",
+            "yesterday",
+            "tomorrow",
+        ]
+        .contains(&bare.as_str())
     };
     (position > 0 || item.contains('#'))
-        && rest.split_whitespace().all(|word| word.starts_with('#') || is_label(word))
+        && rest
+            .split_whitespace()
+            .all(|word| word.starts_with('#') || is_label(word))
 }

@@ -6,16 +6,46 @@ use serde::Serialize;
 use super::{item, without_blocks};
 
 const MARKERS: [(&str, &[&str]); 3] = [
-    ("open", &["[ ]", "[/]", "TODO:", "TODO", "LATER", "NOW", "DOING", "WAITING", "IN-PROGRESS"]),
+    (
+        "open",
+        &[
+            "[ ]",
+            "[/]",
+            "TODO:",
+            "TODO",
+            "LATER",
+            "NOW",
+            "DOING",
+            "WAITING",
+            "IN-PROGRESS",
+        ],
+    ),
     ("done", &["[x]", "[X]", "DONE"]),
     ("dropped", &["[-]", "CANCELED", "CANCELLED"]),
 ];
 
 /// What comes before the day on which a task was closed.
-const CLOSED: [&str; 8] =
-    ["✅", "❌", "completion::", "completed::", "cancelled::", "@done", "@completed", "CLOSED:"];
+const CLOSED: [&str; 8] = [
+    "✅",
+    "❌",
+    "completion::",
+    "completed::",
+    "cancelled::",
+    "@done",
+    "@completed",
+    "CLOSED:",
+];
 /// What comes before its other days.
-const PLANNED: [&str; 8] = ["📅", "⏳", "🛫", "➕", "due::", "scheduled::", "start::", "created::"];
+const PLANNED: [&str; 8] = [
+    "📅",
+    "⏳",
+    "🛫",
+    "➕",
+    "due::",
+    "scheduled::",
+    "start::",
+    "created::",
+];
 
 #[derive(Debug, Serialize)]
 pub struct Task {
@@ -36,11 +66,22 @@ pub fn tasks(text: &str) -> Vec<Task> {
                 .map_or(written, |(task, _)| task);
             let (task, closed_on) = take_dates(written, &CLOSED);
             // The turns of a recurring task differ only in their days.
-            let key = if task.contains('🔁') { task.clone() } else { take_dates(&task, &PLANNED).0 };
+            let key = if task.contains('🔁') {
+                task.clone()
+            } else {
+                take_dates(&task, &PLANNED).0
+            };
             follows_task = !task.is_empty();
             let closed_on = closed_on.filter(|_| state != "open");
-            found.extend(follows_task.then(|| Task { task, state, closed_on, key: key.to_lowercase() }));
-        } else if let Some(last) = found.last_mut().filter(|last| follows_task && last.state != "open")
+            found.extend(follows_task.then(|| Task {
+                task,
+                state,
+                closed_on,
+                key: key.to_lowercase(),
+            }));
+        } else if let Some(last) = found
+            .last_mut()
+            .filter(|last| follows_task && last.state != "open")
             && CLOSED.iter().any(|sign| item.starts_with(sign))
         {
             last.closed_on = last.closed_on.or(take_dates(item, &CLOSED).1);
@@ -54,18 +95,25 @@ pub fn tasks(text: &str) -> Vec<Task> {
 /// The state and the text, if a list's item is a task.
 pub(super) fn marked(item: &str) -> Option<(&'static str, &str)> {
     let text_after = |marker: &&str| {
-        item.strip_prefix(marker).filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
+        item.strip_prefix(marker)
+            .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
     };
-    MARKERS.iter().find_map(|(state, markers)| Some((*state, markers.iter().find_map(text_after)?.trim())))
+    MARKERS
+        .iter()
+        .find_map(|(state, markers)| Some((*state, markers.iter().find_map(text_after)?.trim())))
 }
 
 /// The text without these signs and the days after them, and the first such day.
 fn take_dates(text: &str, signs: &[&str]) -> (String, Option<NaiveDate>) {
     let (mut text, mut first) = (text.to_owned(), None);
     for sign in signs {
-        let Some((before, after)) = text.split_once(sign) else { continue };
+        let Some((before, after)) = text.split_once(sign) else {
+            continue;
+        };
         let after = after.trim_start_matches([' ', '[', '(', '\u{fe0f}']);
-        let Ok((day, rest)) = NaiveDate::parse_and_remainder(after, "%Y-%m-%d") else { continue };
+        let Ok((day, rest)) = NaiveDate::parse_and_remainder(after, "%Y-%m-%d") else {
+            continue;
+        };
         first = first.or(Some(day));
         text = format!(
             "{} {}",

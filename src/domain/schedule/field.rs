@@ -10,9 +10,24 @@ pub struct Unit {
     pub names: &'static [&'static str],
 }
 
-pub const MINUTE: Unit = Unit { label: "minute", lowest: 0, highest: 59, names: &[] };
-pub const HOUR: Unit = Unit { label: "hour", lowest: 0, highest: 23, names: &[] };
-pub const DAY: Unit = Unit { label: "day of the month", lowest: 1, highest: 31, names: &[] };
+pub const MINUTE: Unit = Unit {
+    label: "minute",
+    lowest: 0,
+    highest: 59,
+    names: &[],
+};
+pub const HOUR: Unit = Unit {
+    label: "hour",
+    lowest: 0,
+    highest: 23,
+    names: &[],
+};
+pub const DAY: Unit = Unit {
+    label: "day of the month",
+    lowest: 1,
+    highest: 31,
+    names: &[],
+};
 #[rustfmt::skip]
 pub const MONTH: Unit = Unit { label: "month", lowest: 1, highest: 12, names: &[
     "January", "February", "March", "April", "May", "June",
@@ -22,7 +37,16 @@ pub const WEEKDAY: Unit = Unit {
     label: "day of the week",
     lowest: 0,
     highest: 7,
-    names: &["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
+    names: &[
+        "Sunday",
+        "Monday",
+        "Tuesday",
+        "Wednesday",
+        "Thursday",
+        "Friday",
+        "Saturday",
+        "Sunday",
+    ],
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -36,14 +60,22 @@ impl Field {
     pub fn parse(text: &str, unit: &Unit) -> Result<Self> {
         let mut bits = 0;
         for item in text.split(',') {
-            bits |= unit.item(item).map_err(|error| error.within(format!("the {} field", unit.label)))?;
+            bits |= unit
+                .item(item)
+                .map_err(|error| error.within(format!("the {} field", unit.label)))?;
         }
-        Ok(Self { bits, starts_with_star: text.starts_with('*') })
+        Ok(Self {
+            bits,
+            starts_with_star: text.starts_with('*'),
+        })
     }
 
     /// For weekdays, where 0 and 7 are both Sunday: leaves it as 7.
     pub fn with_one_sunday(self) -> Self {
-        Self { bits: (self.bits | (self.bits & 1) << 7) & !1, ..self }
+        Self {
+            bits: (self.bits | (self.bits & 1) << 7) & !1,
+            ..self
+        }
     }
 
     pub fn contains(self, value: u32) -> bool {
@@ -51,18 +83,26 @@ impl Field {
     }
 
     pub fn values(self) -> Vec<u32> {
-        (0..u64::BITS).filter(|value| self.contains(*value)).collect()
+        (0..u64::BITS)
+            .filter(|value| self.contains(*value))
+            .collect()
     }
 
     pub fn as_list(self) -> String {
-        self.values().iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+        self.values()
+            .iter()
+            .map(u32::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 }
 
 impl Unit {
     /// The values of `*`, `5`, `1-5` or either range with a `/step`, as bits.
     fn item(&self, item: &str) -> Result<u64> {
-        let (range, step) = item.split_once('/').map_or((item, None), |(range, step)| (range, Some(step)));
+        let (range, step) = item
+            .split_once('/')
+            .map_or((item, None), |(range, step)| (range, Some(step)));
         let (first, last) = match (range.split_once('-'), step) {
             _ if range == "*" => (self.lowest, self.highest),
             (Some((first, last)), _) => self.range(first, last)?,
@@ -74,34 +114,56 @@ impl Unit {
         };
         let step = match step.map_or(Some(1), digits) {
             Some(0) => {
-                return Err(Error::usage(format!("`{item}` has a step of zero")).hint("a step is 1 or more"));
+                return Err(Error::usage(format!("`{item}` has a step of zero"))
+                    .hint("a step is 1 or more"));
             }
             Some(step) => step,
-            None => return Err(Error::usage(format!("the step in `{item}` is not a number"))),
+            None => {
+                return Err(Error::usage(format!(
+                    "the step in `{item}` is not a number"
+                )));
+            }
         };
-        Ok((first..=last).step_by(step as usize).fold(0, |bits, value| bits | 1 << value))
+        Ok((first..=last)
+            .step_by(step as usize)
+            .fold(0, |bits, value| bits | 1 << value))
     }
 
     fn range(&self, first: &str, last: &str) -> Result<(u32, u32)> {
         match (self.value(first)?, self.value(last)?) {
             (from, to) if from <= to => Ok((from, to)),
             (from, 0) if self.label == WEEKDAY.label => Ok((from, 7)),
-            (from, to) => Err(Error::usage(format!("`{first}-{last}` runs backwards"))
-                .hint(format!("write `{from}-{},{}-{to}`", self.highest, self.lowest))),
+            (from, to) => Err(
+                Error::usage(format!("`{first}-{last}` runs backwards")).hint(format!(
+                    "write `{from}-{},{}-{to}`",
+                    self.highest, self.lowest
+                )),
+            ),
         }
     }
 
     fn value(&self, text: &str) -> Result<u32> {
-        let is_named = |name: &str| text.len() >= 3 && name.to_lowercase().starts_with(&text.to_lowercase());
-        let by_name = || (self.lowest..).zip(self.names).find(|(_, name)| is_named(name)).map(|(n, _)| n);
+        let is_named =
+            |name: &str| text.len() >= 3 && name.to_lowercase().starts_with(&text.to_lowercase());
+        let by_name = || {
+            (self.lowest..)
+                .zip(self.names)
+                .find(|(_, name)| is_named(name))
+                .map(|(n, _)| n)
+        };
         let allowed = format!("from {} to {}", self.lowest, self.highest);
         match digits(text).or_else(by_name) {
             Some(value) if (self.lowest..=self.highest).contains(&value) => Ok(value),
             Some(value) => Err(Error::usage(format!("{value} is not {allowed}"))),
             None if text.is_empty() => Err(Error::usage("a value is missing")),
             None => {
-                let or_name = self.names.first().map(|name| format!(" or a name such as {}", &name[..3]));
-                let hint = text.contains(['?', '#', 'L', 'W']).then(|| "crontab has no ?, #, L or W".into());
+                let or_name = self
+                    .names
+                    .first()
+                    .map(|name| format!(" or a name such as {}", &name[..3]));
+                let hint = text
+                    .contains(['?', '#', 'L', 'W'])
+                    .then(|| "crontab has no ?, #, L or W".into());
                 Err(Error::usage(format!(
                     "`{text}` is not a number {allowed}{}",
                     or_name.unwrap_or_default()
@@ -114,5 +176,7 @@ impl Unit {
 
 /// Unlike `parse`, takes no sign.
 pub fn digits(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
+    text.parse()
+        .ok()
+        .filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -18,7 +18,8 @@ use super::suggest;
 use crate::clock::{Timestamp, Zone};
 use crate::error::{Error, Result};
 
-const FIELDS: &str = "the five fields are minute, hour, day of the month, month and day of the week";
+const FIELDS: &str =
+    "the five fields are minute, hour, day of the month, month and day of the week";
 const AT_BOOT: &str = "@reboot";
 const SHORTHANDS: [(&str, &str); 7] = [
     ("@hourly", "0 * * * *"),
@@ -44,12 +45,16 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn parse(cron: &str) -> Result<Self> {
-        Self::read(cron.trim()).map_err(|error| error.within(format!("`{}` is not a schedule", cron.trim())))
+        Self::read(cron.trim())
+            .map_err(|error| error.within(format!("`{}` is not a schedule", cron.trim())))
     }
 
     fn read(cron: &str) -> Result<Self> {
         if cron.eq_ignore_ascii_case(AT_BOOT) {
-            return Ok(Self { is_at_boot: true, ..Self::read("* * * * *")? });
+            return Ok(Self {
+                is_at_boot: true,
+                ..Self::read("* * * * *")?
+            });
         }
         let fields: Vec<&str> = expand(cron)?.split_whitespace().collect();
         let [minutes, hours, days, months, weekdays] = fields[..] else {
@@ -57,7 +62,11 @@ impl Schedule {
                 6 | 7 => format!("there is no seconds or year field: {FIELDS}"),
                 _ => FIELDS.into(),
             };
-            let count = if fields.len() == 1 { "1 field".into() } else { format!("{} fields", fields.len()) };
+            let count = if fields.len() == 1 {
+                "1 field".into()
+            } else {
+                format!("{} fields", fields.len())
+            };
             return Err(Error::usage(format!("it has {count}, not five")).hint(hint));
         };
         let schedule = Self {
@@ -69,7 +78,10 @@ impl Schedule {
             is_at_boot: false,
         };
         if !schedule.has_a_date() {
-            return Err(Error::usage("it never fires, because none of its months has that day").hint(FIELDS));
+            return Err(
+                Error::usage("it never fires, because none of its months has that day")
+                    .hint(FIELDS),
+            );
         }
         Ok(schedule)
     }
@@ -92,13 +104,19 @@ impl Schedule {
         let weekday = self.weekdays.contains(date.weekday().number_from_monday());
         !self.is_at_boot
             && self.months.contains(date.month())
-            && if self.needs_both_days() { day && weekday } else { day || weekday }
+            && if self.needs_both_days() {
+                day && weekday
+            } else {
+                day || weekday
+            }
     }
 
     /// The slots later than `start`, in order. They end with the year 2100, as the crate's calendar does.
     pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
         let fields = [self.minutes, self.hours, self.months].map(Field::as_list);
-        let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2]).parse::<cron::Schedule>().ok();
+        let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2])
+            .parse::<cron::Schedule>()
+            .ok();
         let (times, mut previous) = (times.filter(|_| !self.is_at_boot), start);
         std::iter::from_fn(move || {
             previous = self.next_slot(times.as_ref()?, previous, zone)?;
@@ -133,7 +151,11 @@ impl Schedule {
         }
     }
 
-    fn next_wall_time(&self, times: &cron::Schedule, mut after: NaiveDateTime) -> Option<NaiveDateTime> {
+    fn next_wall_time(
+        &self,
+        times: &cron::Schedule,
+        mut after: NaiveDateTime,
+    ) -> Option<NaiveDateTime> {
         loop {
             let wall = times.after(&after.and_utc()).next()?.naive_utc();
             if self.fires_on(wall.date()) {
@@ -148,7 +170,9 @@ fn expand(cron: &str) -> Result<&str> {
     if !cron.starts_with('@') {
         return Ok(cron);
     }
-    let known = SHORTHANDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(cron));
+    let known = SHORTHANDS
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(cron));
     known.map(|(_, fields)| *fields).ok_or_else(|| {
         let names = Vec::from_iter(SHORTHANDS.iter().map(|(name, _)| *name).chain([AT_BOOT]));
         Error::usage(format!("it is not one of {}", names.join(", ")))

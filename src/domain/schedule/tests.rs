@@ -17,10 +17,20 @@ fn every_vector_matches() {
     let vectors: Vec<Vector> =
         serde_json::from_str(include_str!("../../../tests/fixtures/cron-vectors.json")).unwrap();
     assert!(vectors.len() > 300);
-    for Vector { cron, timezone, after, next } in vectors {
+    for Vector {
+        cron,
+        timezone,
+        after,
+        next,
+    } in vectors
+    {
         let schedule = Schedule::parse(&cron).unwrap();
-        let slots = schedule.after(parse_timestamp(&after).unwrap(), timezone).take(next.len());
-        let slots: Vec<_> = slots.map(|slot| slot.with_timezone(&timezone).to_rfc3339()).collect();
+        let slots = schedule
+            .after(parse_timestamp(&after).unwrap(), timezone)
+            .take(next.len());
+        let slots: Vec<_> = slots
+            .map(|slot| slot.with_timezone(&timezone).to_rfc3339())
+            .collect();
         assert_eq!(slots, next, "{cron} in {timezone} after {after}");
     }
 }
@@ -46,9 +56,16 @@ fn the_search_agrees_with_trying_every_minute() {
                 && schedule.fires_on(time.date_naive())
         };
         let end = start + TimeDelta::days(40);
-        let minutes = (1..).map(|count| start + TimeDelta::minutes(count)).take_while(|time| *time < end);
+        let minutes = (1..)
+            .map(|count| start + TimeDelta::minutes(count))
+            .take_while(|time| *time < end);
         let found = schedule.after(start + TimeDelta::milliseconds(59_500), Zone::UTC);
-        assert!(found.take_while(|time| *time < end).eq(minutes.filter(matches)), "{cron} after {start}");
+        assert!(
+            found
+                .take_while(|time| *time < end)
+                .eq(minutes.filter(matches)),
+            "{cron} after {start}"
+        );
     }
 }
 
@@ -82,13 +99,25 @@ fn words_say_what_it_does() {
         ("*/90 * * * *", "every hour"),
         ("30 */2 * * *", "every 2 hours at :30"),
         ("0 4 * * *", "at 04:00 every day"),
-        ("*/10 9-17 * * mon-fri", "every 10 minutes from 09:00 to 17:50 on Monday to Friday"),
-        ("0 9-17 * * sat-sun", "every hour from 09:00 to 17:00 on Saturday and Sunday"),
+        (
+            "*/10 9-17 * * mon-fri",
+            "every 10 minutes from 09:00 to 17:50 on Monday to Friday",
+        ),
+        (
+            "0 9-17 * * sat-sun",
+            "every hour from 09:00 to 17:00 on Saturday and Sunday",
+        ),
         ("* 2,14 * * 0", "every minute in hours 02 and 14 on Sunday"),
         ("0 9 13 * FRI", "at 09:00 on the 13th and also on Friday"),
         ("0 9 1-31 * 5", "at 09:00 every day"),
-        ("0 0 30 2 1", "at 00:00 on the 30th and also on Monday in February"),
-        ("0 0 */2 * 1", "at 00:00 on every 2nd day of the month from the 1st if it falls on Monday"),
+        (
+            "0 0 30 2 1",
+            "at 00:00 on the 30th and also on Monday in February",
+        ),
+        (
+            "0 0 */2 * 1",
+            "at 00:00 on every 2nd day of the month from the 1st if it falls on Monday",
+        ),
         ("@annually", "at 00:00 on the 1st in January"),
     ] {
         assert_eq!(Schedule::parse(cron).unwrap().in_words(), words);
@@ -106,9 +135,23 @@ fn times_of_day_are_read_as_people_write_them() {
         ("12:05 p.m.", "5 12"),
         ("noon", "0 12"),
     ] {
-        assert_eq!(cron_for_time_of_day(text).unwrap(), format!("{expected} * * *"));
+        assert_eq!(
+            cron_for_time_of_day(text).unwrap(),
+            format!("{expected} * * *")
+        );
     }
-    for text in ["", "4", "24:00", "4:60", "4:5", "13pm", "0am", "4:00:30", "+4:00", "0 4 * * *"] {
+    for text in [
+        "",
+        "4",
+        "24:00",
+        "4:60",
+        "4:5",
+        "13pm",
+        "0am",
+        "4:00:30",
+        "+4:00",
+        "0 4 * * *",
+    ] {
         assert!(cron_for_time_of_day(text).is_err(), "{text}");
     }
 }

@@ -15,7 +15,11 @@ pub fn cron_for_time_of_day(text: &str) -> Result<String> {
 }
 
 fn read(text: &str) -> Option<(u32, u32)> {
-    let plain = text.trim().to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
+    let plain = text
+        .trim()
+        .to_lowercase()
+        .replace("a.m.", "am")
+        .replace("p.m.", "pm");
     let (clock, half) = match (plain.strip_suffix("am"), plain.strip_suffix("pm")) {
         _ if plain == "midnight" => return Some((0, 0)),
         _ if plain == "noon" => return Some((12, 0)),
@@ -25,7 +29,9 @@ fn read(text: &str) -> Option<(u32, u32)> {
     };
     let (hour, minute) = match clock.trim_end().split(':').collect::<Vec<_>>()[..] {
         [hour] if half.is_some() => (digits(hour)?, 0),
-        [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => (digits(hour)?, digits(minute)?),
+        [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
+            (digits(hour)?, digits(minute)?)
+        }
         _ => return None,
     };
     let hour = match half {

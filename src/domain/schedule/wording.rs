@@ -14,17 +14,28 @@ impl Schedule {
         let (minutes, hours) = (self.minutes.values(), self.hours.values());
         let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;
         let time = if is_listed {
-            let times =
-                hours.iter().flat_map(|hour| minutes.iter().map(move |m| format!("{hour:02}:{m:02}")));
+            let times = hours
+                .iter()
+                .flat_map(|hour| minutes.iter().map(move |m| format!("{hour:02}:{m:02}")));
             format!("at {}", joined(times.collect()))
         } else {
             repeating_time(&minutes, &hours)
         };
-        let days = self.days_in_words().or_else(|| is_listed.then(|| "every day".into()));
+        let days = self
+            .days_in_words()
+            .or_else(|| is_listed.then(|| "every day".into()));
         let months = self.months.values();
-        let months = (months.len() < 12)
-            .then(|| format!("in {}", ranges(&months, |month| MONTH.names[month as usize - 1].into())));
-        [Some(time), days, months].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let months = (months.len() < 12).then(|| {
+            format!(
+                "in {}",
+                ranges(&months, |month| MONTH.names[month as usize - 1].into())
+            )
+        });
+        [Some(time), days, months]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn days_in_words(&self) -> Option<String> {
@@ -33,14 +44,20 @@ impl Schedule {
             [1, second, ..]
                 if second > 2
                     && days.len() > 4
-                    && days.iter().copied().eq((1..=31).step_by(second as usize - 1)) =>
+                    && days
+                        .iter()
+                        .copied()
+                        .eq((1..=31).step_by(second as usize - 1)) =>
             {
-                format!("on every {} day of the month from the 1st", ordinal(second - 1))
+                format!(
+                    "on every {} day of the month from the 1st",
+                    ordinal(second - 1)
+                )
             }
             _ => format!("on the {}", ranges(&days, ordinal)),
         });
-        let of_week =
-            (weekdays.len() < 7).then(|| ranges(&weekdays, |day| WEEKDAY.names[day as usize].into()));
+        let of_week = (weekdays.len() < 7)
+            .then(|| ranges(&weekdays, |day| WEEKDAY.names[day as usize].into()));
         match (of_month, of_week, self.needs_both_days()) {
             (Some(days), Some(weekdays), true) => Some(format!("{days} if it falls on {weekdays}")),
             (Some(days), Some(weekdays), false) => Some(format!("{days} and also on {weekdays}")),
@@ -59,7 +76,11 @@ fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {
     };
     let is_one_stretch = hours.windows(2).all(|pair| pair[1] == pair[0] + 1);
     let (first, last) = (hours[0], hours[hours.len() - 1]);
-    let stretch = format!("from {first:02}:{:02} to {last:02}:{:02}", minutes[0], minutes[minutes.len() - 1]);
+    let stretch = format!(
+        "from {first:02}:{:02} to {last:02}:{:02}",
+        minutes[0],
+        minutes[minutes.len() - 1]
+    );
     match (every, even_step(hours, 24)) {
         (Some(every), Some(1)) => every,
         (None, Some(1)) if minutes == [0] => "every hour".into(),
@@ -69,7 +90,11 @@ fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {
         (None, _) if is_one_stretch && minutes.len() == 1 => format!("every hour {stretch}"),
         (every, _) => {
             let noun = if hours.len() == 1 { "hour" } else { "hours" };
-            format!("{} in {noun} {}", every.unwrap_or_else(past), ranges(hours, |hour| format!("{hour:02}")))
+            format!(
+                "{} in {noun} {}",
+                every.unwrap_or_else(past),
+                ranges(hours, |hour| format!("{hour:02}"))
+            )
         }
     }
 }
@@ -82,16 +107,22 @@ fn even_step(values: &[u32], cycle: u32) -> Option<u32> {
 }
 
 fn ranges(values: &[u32], word: impl Fn(u32) -> String) -> String {
-    let phrases = values.chunk_by(|a, b| a + 1 == *b).flat_map(|stretch| match stretch {
-        [first, _, .., last] => vec![format!("{} to {}", word(*first), word(*last))],
-        few => few.iter().copied().map(&word).collect(),
-    });
+    let phrases = values
+        .chunk_by(|a, b| a + 1 == *b)
+        .flat_map(|stretch| match stretch {
+            [first, _, .., last] => vec![format!("{} to {}", word(*first), word(*last))],
+            few => few.iter().copied().map(&word).collect(),
+        });
     joined(phrases.collect())
 }
 
 fn joined(mut phrases: Vec<String>) -> String {
     let last = phrases.pop().unwrap_or_default();
-    if phrases.is_empty() { last } else { format!("{} and {last}", phrases.join(", ")) }
+    if phrases.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", phrases.join(", "))
+    }
 }
 
 fn ordinal(day: u32) -> String {

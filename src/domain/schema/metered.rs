@@ -34,7 +34,10 @@ static UNSEEN: LazyLock<Value> = LazyLock::new(|| "\0unseen".into());
 struct GaveUp;
 
 /// The first errors, in order. None at all when even the first is too large to work out.
-pub fn first_errors<'a>(validator: &'a Validator<Metered>, value: &'a Value) -> Vec<ValidationError<'a>> {
+pub fn first_errors<'a>(
+    validator: &'a Validator<Metered>,
+    value: &'a Value,
+) -> Vec<ValidationError<'a>> {
     let errors = metered(|| validator.iter_errors(View(value)).collect());
     if !errors.is_empty() {
         return errors;
@@ -48,7 +51,10 @@ fn metered<'a>(search: impl FnOnce() -> Vec<ValidationError<'a>>) -> Vec<Validat
     let errors = panic::catch_unwind(AssertUnwindSafe(search));
     METER.set(Meter::Off);
     match errors {
-        Ok(errors) => errors.into_iter().take_while(|error| **error.instance() != *UNSEEN).collect(),
+        Ok(errors) => errors
+            .into_iter()
+            .take_while(|error| **error.instance() != *UNSEEN)
+            .collect(),
         Err(cause) if cause.is::<GaveUp>() => Vec::new(),
         Err(cause) => panic::resume_unwind(cause),
     }
@@ -80,7 +86,11 @@ impl Json for Metered {
         key.to_owned()
     }
 
-    fn with_string_node<T>(buffer: &mut (), text: &str, work: impl FnOnce(Self::Node<'_>) -> T) -> T {
+    fn with_string_node<T>(
+        buffer: &mut (),
+        text: &str,
+        work: impl FnOnce(Self::Node<'_>) -> T,
+    ) -> T {
         SerdeJson::with_string_node(buffer, text, |node| work(View(node)))
     }
 }
@@ -150,7 +160,10 @@ impl<'a> Iterator for Parts<serde_json::map::Iter<'a>> {
     type Item = (&'a str, View<'a, Value>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().filter(|_| has_budget()).map(|(name, entry)| (name.as_str(), View(entry)))
+        self.0
+            .next()
+            .filter(|_| has_budget())
+            .map(|(name, entry)| (name.as_str(), View(entry)))
     }
 }
 

@@ -33,15 +33,24 @@ impl std::fmt::Display for Violation {
 
 /// The outline of a value that the schema would take, for a person to fill in.
 pub fn example(schema: &Value) -> Value {
-    let written = ["const", "default"].iter().find_map(|key| schema.get(key)).or(schema["enum"].get(0));
+    let written = ["const", "default"]
+        .iter()
+        .find_map(|key| schema.get(key))
+        .or(schema["enum"].get(0));
     match (written, schema["type"].as_str()) {
         (Some(value), _) => value.clone(),
         (_, Some("array")) => Value::Array(Vec::new()),
         (_, Some("integer" | "number")) => 0.into(),
         (_, Some("boolean")) => false.into(),
         (_, Some("object")) => {
-            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            required.map(|name| (name, example(&schema["properties"][name]))).collect()
+            let required = schema["required"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str);
+            required
+                .map(|name| (name, example(&schema["properties"][name])))
+                .collect()
         }
         _ => "".into(),
     }
@@ -51,10 +60,18 @@ fn compile(schema: &Value) -> Result<Validator<Metered>, Violation> {
     let mut targets = HashSet::new();
     note_references(schema, &mut targets);
     if targets.len() > limits::SCHEMA_REFERENCES {
-        let message = format!("it refers to more than the limit of {} schemas", limits::SCHEMA_REFERENCES);
-        return Err(Violation { path: Vec::new(), message });
+        let message = format!(
+            "it refers to more than the limit of {} schemas",
+            limits::SCHEMA_REFERENCES
+        );
+        return Err(Violation {
+            path: Vec::new(),
+            message,
+        });
     }
-    let options = jsonschema::options_for::<Metered>().offline().should_validate_formats(true);
+    let options = jsonschema::options_for::<Metered>()
+        .offline()
+        .should_validate_formats(true);
     options.build(schema).map_err(|error| violation(&error))
 }
 
@@ -62,8 +79,14 @@ fn note_references<'a>(schema: &'a Value, targets: &mut HashSet<&'a str>) {
     match schema {
         Value::Array(items) => items.iter().for_each(|item| note_references(item, targets)),
         Value::Object(keywords) => {
-            targets.extend(["$ref", "$dynamicRef"].iter().filter_map(|name| keywords.get(*name)?.as_str()));
-            keywords.values().for_each(|rule| note_references(rule, targets));
+            targets.extend(
+                ["$ref", "$dynamicRef"]
+                    .iter()
+                    .filter_map(|name| keywords.get(*name)?.as_str()),
+            );
+            keywords
+                .values()
+                .for_each(|rule| note_references(rule, targets));
         }
         _ => {}
     }
@@ -86,7 +109,10 @@ pub fn violations(schema: &Value, value: &Value) -> Result<Vec<Violation>, Viola
     let errors = metered::first_errors(&validator, value);
     if errors.is_empty() {
         let message = "the value fails the schema in too many ways to list".to_owned();
-        return Ok(vec![Violation { path: Vec::new(), message }]);
+        return Ok(vec![Violation {
+            path: Vec::new(),
+            message,
+        }]);
     }
     Ok(errors.iter().take(MOST_REPORTED).map(violation).collect())
 }
@@ -97,10 +123,20 @@ pub fn is_known_format(name: &str) -> bool {
 
 fn violation(error: &jsonschema::ValidationError) -> Violation {
     let pointer = error.instance_path().to_string();
-    let path = pointer.split('/').skip(1).map(|part| part.replace("~1", "/").replace("~0", "~")).collect();
+    let path = pointer
+        .split('/')
+        .skip(1)
+        .map(|part| part.replace("~1", "/").replace("~0", "~"))
+        .collect();
     // A long value is described rather than cut, which could leave half of a secret unmasked.
     let shown = error.instance().to_string();
-    let message =
-        if shown.len() <= 120 { error.to_string() } else { error.masked_with("the value").to_string() };
-    Violation { path, message: text::shorten(&message, 2000) }
+    let message = if shown.len() <= 120 {
+        error.to_string()
+    } else {
+        error.masked_with("the value").to_string()
+    };
+    Violation {
+        path,
+        message: text::shorten(&message, 2000),
+    }
 }

@@ -7,8 +7,12 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 pub fn surely_fits(schema: &Value, value: &Value) -> bool {
-    let Value::Object(keywords) = schema else { return *schema == Value::Bool(true) };
-    keywords.iter().all(|(keyword, rule)| satisfies(schema, keyword, rule, value).unwrap_or(false))
+    let Value::Object(keywords) = schema else {
+        return *schema == Value::Bool(true);
+    };
+    keywords
+        .iter()
+        .all(|(keyword, rule)| satisfies(schema, keyword, rule, value).unwrap_or(false))
 }
 
 /// `None` when unsure, as for a keyword that is meant for another type of value.
@@ -31,17 +35,17 @@ fn satisfies(schema: &Value, keyword: &str, rule: &Value, value: &Value) -> Opti
         "minItems" => count()? >= rule.as_u64()?,
         "maxItems" => count()? <= rule.as_u64()?,
         "items" => value.as_array()?.iter().all(|item| surely_fits(rule, item)),
-        "required" => {
-            rule.as_array()?.iter().all(|name| name.as_str().is_some_and(|name| value.get(name).is_some()))
-        }
+        "required" => rule
+            .as_array()?
+            .iter()
+            .all(|name| name.as_str().is_some_and(|name| value.get(name).is_some())),
         "properties" => value
             .as_object()?
             .iter()
             .all(|(name, entry)| rule.get(name).is_none_or(|own| surely_fits(own, entry))),
-        "additionalProperties" => value
-            .as_object()?
-            .iter()
-            .all(|(name, entry)| schema["properties"].get(name).is_some() || surely_fits(rule, entry)),
+        "additionalProperties" => value.as_object()?.iter().all(|(name, entry)| {
+            schema["properties"].get(name).is_some() || surely_fits(rule, entry)
+        }),
         _ => return None,
     })
 }
@@ -58,7 +62,10 @@ fn is_of_type(name: &Value, value: &Value) -> bool {
 }
 
 fn is_date(text: &str) -> bool {
-    text.len() == "2026-03-25".len() && text.parse::<NaiveDate>().is_ok_and(|date| date.to_string() == text)
+    text.len() == "2026-03-25".len()
+        && text
+            .parse::<NaiveDate>()
+            .is_ok_and(|date| date.to_string() == text)
 }
 
 #[cfg(test)]
@@ -70,33 +77,71 @@ mod tests {
 
     fn any_value(rng: &mut Rng, depth: usize) -> Value {
         match rng.usize(..if depth == 0 { 5 } else { 7 }) {
-            0 => rng.choice([json!(null), json!(true), json!(1.0), json!(1.5), json!(u64::MAX)]).unwrap(),
+            0 => rng
+                .choice([
+                    json!(null),
+                    json!(true),
+                    json!(1.0),
+                    json!(1.5),
+                    json!(u64::MAX),
+                ])
+                .unwrap(),
             1 | 2 => rng.i64(-2..4).into(),
             3 | 4 => rng
-                .choice(["", "é", "abc", "2026-03-25", "2026-02-30", "2026-3-25", "+026-03-25"])
+                .choice([
+                    "",
+                    "é",
+                    "abc",
+                    "2026-03-25",
+                    "2026-02-30",
+                    "2026-3-25",
+                    "+026-03-25",
+                ])
                 .unwrap()
                 .into(),
-            5 => (0..rng.usize(..3)).map(|_| any_value(rng, depth - 1)).collect(),
+            5 => (0..rng.usize(..3))
+                .map(|_| any_value(rng, depth - 1))
+                .collect(),
             _ => (0..rng.usize(..3))
-                .map(|_| (rng.choice(["a", "b", "c"]).unwrap(), any_value(rng, depth - 1)))
+                .map(|_| {
+                    (
+                        rng.choice(["a", "b", "c"]).unwrap(),
+                        any_value(rng, depth - 1),
+                    )
+                })
                 .collect(),
         }
     }
 
     fn any_schema(rng: &mut Rng, depth: usize) -> Value {
-        let types = ["string", "integer", "number", "boolean", "array", "object", "null"];
+        let types = [
+            "string", "integer", "number", "boolean", "array", "object", "null",
+        ];
         let keyword = |rng: &mut Rng| match rng.usize(..if depth == 0 { 7 } else { 10 }) {
             0 => ("type", json!(rng.choice(types))),
             1 => ("enum", json!([any_value(rng, 0), "abc"])),
             2 => ("format", json!(rng.choice(["date", "email"]))),
-            3 => (rng.choice(["minimum", "maximum", "exclusiveMinimum"]).unwrap(), json!(rng.i64(-1..3))),
-            4 => {
-                (rng.choice(["minLength", "maxLength", "minItems", "maxItems"]).unwrap(), json!(rng.u64(..3)))
-            }
+            3 => (
+                rng.choice(["minimum", "maximum", "exclusiveMinimum"])
+                    .unwrap(),
+                json!(rng.i64(-1..3)),
+            ),
+            4 => (
+                rng.choice(["minLength", "maxLength", "minItems", "maxItems"])
+                    .unwrap(),
+                json!(rng.u64(..3)),
+            ),
             5 => ("required", json!([rng.choice(["a", "b"])])),
             6 => ("additionalProperties", json!(rng.bool())),
-            7 => (rng.choice(["items", "additionalProperties", "not"]).unwrap(), any_schema(rng, depth - 1)),
-            _ => ("properties", json!({"a": any_schema(rng, depth - 1), "b": any_schema(rng, depth - 1)})),
+            7 => (
+                rng.choice(["items", "additionalProperties", "not"])
+                    .unwrap(),
+                any_schema(rng, depth - 1),
+            ),
+            _ => (
+                "properties",
+                json!({"a": any_schema(rng, depth - 1), "b": any_schema(rng, depth - 1)}),
+            ),
         };
         (0..rng.usize(1..3)).map(|_| keyword(rng)).collect()
     }
@@ -107,8 +152,14 @@ mod tests {
         for _ in 0..1500 {
             let schema = any_schema(&mut rng, 2);
             let validator = super::super::compile(&schema).unwrap();
-            for value in (0..30).map(|_| any_value(&mut rng, 2)).filter(|value| surely_fits(&schema, value)) {
-                assert!(validator.is_valid(super::super::View(&value)), "{schema} accepted {value}");
+            for value in (0..30)
+                .map(|_| any_value(&mut rng, 2))
+                .filter(|value| surely_fits(&schema, value))
+            {
+                assert!(
+                    validator.is_valid(super::super::View(&value)),
+                    "{schema} accepted {value}"
+                );
                 accepted += 1;
             }
         }

@@ -16,20 +16,27 @@ const TESTS: &str = "boolean defined divisibleby endingwith eq even false float 
 
 /// Each with its offset in `source`.
 pub fn unknown(source: &str, is_expression: bool) -> Vec<(usize, Error)> {
-    if !["|", "is ", "filter "].iter().any(|sign| source.contains(sign)) {
+    if !["|", "is ", "filter "]
+        .iter()
+        .any(|sign| source.contains(sign))
+    {
         return Vec::new();
     }
     let (state, mut faults) = (ENVIRONMENT.empty_state(), Vec::new());
     let mut before = (Token::VariableStart, Token::VariableStart);
-    for (token, span) in tokenize(source, is_expression, ENVIRONMENT.syntax().clone()).map_while(Result::ok) {
+    for (token, span) in
+        tokenize(source, is_expression, ENVIRONMENT.syntax().clone()).map_while(Result::ok)
+    {
         let fault = match (&before, &token) {
-            ((_, Token::Pipe) | (Token::BlockStart, Token::Ident("filter")), Token::Ident(name)) => {
-                (!is_filter(&state, name)).then(|| refusal("filter", name, FILTERS))
-            }
+            (
+                (_, Token::Pipe) | (Token::BlockStart, Token::Ident("filter")),
+                Token::Ident(name),
+            ) => (!is_filter(&state, name)).then(|| refusal("filter", name, FILTERS)),
             ((Token::Dot, Token::Ident("is")), _) | (_, Token::Ident("not")) => None,
-            ((_, Token::Ident("is")) | (Token::Ident("is"), Token::Ident("not")), Token::Ident(name)) => {
-                (!is_test(&state, name)).then(|| refusal("test", name, TESTS))
-            }
+            (
+                (_, Token::Ident("is")) | (Token::Ident("is"), Token::Ident("not")),
+                Token::Ident(name),
+            ) => (!is_test(&state, name)).then(|| refusal("test", name, TESTS)),
             _ => None,
         };
         faults.extend(fault.map(|error| (span.start_offset as usize, error)));
@@ -51,7 +58,10 @@ mod tests {
     #[test]
     fn only_what_exists_is_suggested() {
         let state = ENVIRONMENT.empty_state();
-        assert_eq!(FILTERS.split(' ').find(|name| !is_filter(&state, name)), None);
+        assert_eq!(
+            FILTERS.split(' ').find(|name| !is_filter(&state, name)),
+            None
+        );
         assert_eq!(TESTS.split(' ').find(|name| !is_test(&state, name)), None);
     }
 }

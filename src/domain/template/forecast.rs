@@ -9,23 +9,43 @@ use super::size::Size;
 /// Nothing for a call that is malformed, which the filter itself refuses.
 pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
     let argument = |index: usize, keyword: &str| {
-        let named = || arguments.last().filter(|last| last.is_kwargs())?.get_attr(keyword).ok();
-        let given = arguments.get(index).filter(|value| !value.is_kwargs() && !value.is_none());
+        let named = || {
+            arguments
+                .last()
+                .filter(|last| last.is_kwargs())?
+                .get_attr(keyword)
+                .ok()
+        };
+        let given = arguments
+            .get(index)
+            .filter(|value| !value.is_kwargs() && !value.is_none());
         given.cloned().or_else(named).unwrap_or_default()
     };
     let number = |index, keyword| argument(index, keyword).as_usize();
     let input = argument(0, "");
     let letters = || Size::list(input.as_str().map_or(0, |text| text.chars().count()));
     Ok(match name {
-        "join" => Size::text(input.len().unwrap_or(0).saturating_mul(text(&argument(1, "d")).len())),
+        "join" => Size::text(
+            input
+                .len()
+                .unwrap_or(0)
+                .saturating_mul(text(&argument(1, "d")).len()),
+        ),
         "replace" => {
             let most = number(3, "count").unwrap_or(usize::MAX);
-            let matches = text(&input).matches(&*text(&argument(1, ""))).take(most).count();
+            let matches = text(&input)
+                .matches(&*text(&argument(1, "")))
+                .take(most)
+                .count();
             Size::text(matches.saturating_mul(text(&argument(2, "")).len()))
         }
-        "indent" => {
-            Size::text(text(&input).lines().count().max(1).saturating_mul(number(1, "width").unwrap_or(4)))
-        }
+        "indent" => Size::text(
+            text(&input)
+                .lines()
+                .count()
+                .max(1)
+                .saturating_mul(number(1, "width").unwrap_or(4)),
+        ),
         "format" => formatted(&text(&input), arguments)?,
         "tojson" => Size::indented(&input, number(1, "indent").unwrap_or(1))?,
         "pprint" => Size::indented(&input, 4)?,
@@ -46,7 +66,9 @@ pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
 }
 
 fn text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
 /// Each argument once, each `%(name)s` again, and every width and precision.
@@ -56,13 +78,22 @@ fn formatted(format: &str, arguments: &[Value]) -> Result<Size, Error> {
         size = size.plus(Size::of(argument)?);
     }
     for mut field in format.replace("%%", "").split('%').skip(1) {
-        if let Some((name, rest)) = field.strip_prefix('(').and_then(|field| field.split_once(')')) {
-            let named = arguments.get(1).and_then(|map| map.get_attr(name).ok()).unwrap_or_default();
+        if let Some((name, rest)) = field
+            .strip_prefix('(')
+            .and_then(|field| field.split_once(')'))
+        {
+            let named = arguments
+                .get(1)
+                .and_then(|map| map.get_attr(name).ok())
+                .unwrap_or_default();
             (size, field) = (size.plus(Size::of(&named)?), rest);
         }
         let numbers = field.split(char::is_alphabetic).next().unwrap_or_default();
         for digits in numbers.split(|letter: char| !letter.is_ascii_digit()) {
-            size = size.plus(Size { values: 0, bytes: digits.parse().unwrap_or(0) });
+            size = size.plus(Size {
+                values: 0,
+                bytes: digits.parse().unwrap_or(0),
+            });
         }
         size.check()?;
     }

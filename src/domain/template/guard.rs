@@ -47,9 +47,13 @@ const REMEMBERED_LISTS: usize = 32;
 
 pub fn install(environment: &mut Environment) {
     environment.add_global(source::ONE, 1);
-    environment.add_test(MADE, |state: &mut State, value: &Value| check(state, value).map(|_| true));
+    environment.add_test(MADE, |state: &mut State, value: &Value| {
+        check(state, value).map(|_| true)
+    });
     environment.add_test(ADDED, added);
-    environment.add_test(STORED, |value: &Value| size::check_storable(value).map(|()| true));
+    environment.add_test(STORED, |value: &Value| {
+        size::check_storable(value).map(|()| true)
+    });
     environment.add_function(SETTLE, settle);
     environment.add_function(ADD, add);
     environment.add_function(MULTIPLY, multiply);
@@ -58,7 +62,10 @@ pub fn install(environment: &mut Environment) {
     });
     environment.add_function(SPREAD, |lists: Rest<Value>| {
         let lengths = lists.iter().map(|list| Size::list(list.len().unwrap_or(0)));
-        lengths.fold(Size::default(), Size::plus).check().map(|()| for_unpacking(lists.0))
+        lengths
+            .fold(Size::default(), Size::plus)
+            .check()
+            .map(|()| for_unpacking(lists.0))
     });
     environment.add_filter(FILTER, filter);
     environment.add_function("debug", debug);
@@ -75,11 +82,18 @@ struct Ledger {
 
 impl Ledger {
     fn of<'a>(state: &'a mut State) -> &'a mut Self {
-        state.get_or_insert_extension_with(|| Self { start: Mark::now(), lists: VecDeque::new(), sum: None })
+        state.get_or_insert_extension_with(|| Self {
+            start: Mark::now(),
+            lists: VecDeque::new(),
+            sum: None,
+        })
     }
 
     fn recall(&mut self, list: &Value) -> Option<Size> {
-        let index = self.lists.iter().position(|(known, _)| minijinja::tests::is_sameas(known, list))?;
+        let index = self
+            .lists
+            .iter()
+            .position(|(known, _)| minijinja::tests::is_sameas(known, list))?;
         self.lists.remove(index).map(|(_, size)| size)
     }
 
@@ -91,7 +105,10 @@ impl Ledger {
 
 pub fn check_memory(start: Mark) -> Result<(), Error> {
     if start.growth() > limits::TEMPLATE_MEMORY_BYTES {
-        return Err(size::beyond("it needs more memory", limits::in_words(limits::TEMPLATE_MEMORY_BYTES)));
+        return Err(size::beyond(
+            "it needs more memory",
+            limits::in_words(limits::TEMPLATE_MEMORY_BYTES),
+        ));
     }
     Ok(())
 }
@@ -99,12 +116,17 @@ pub fn check_memory(start: Mark) -> Result<(), Error> {
 pub fn check(state: &mut State, value: &Value) -> Result<Size, Error> {
     check_memory(Ledger::of(state).start)?;
     let size = Size::of(value)?;
-    state.consume_fuel((size.values / VALUES_PER_FUEL) as u64).map(|()| size)
+    state
+        .consume_fuel((size.values / VALUES_PER_FUEL) as u64)
+        .map(|()| size)
 }
 
 /// A namespace may have grown since it was made.
 fn check_changing(state: &mut State, values: &[Value]) -> Result<(), Error> {
-    values.iter().filter(|value| size::can_change(value)).try_for_each(|value| check(state, value).map(drop))
+    values
+        .iter()
+        .filter(|value| size::can_change(value))
+        .try_for_each(|value| check(state, value).map(drop))
 }
 
 /// Unpacking leaves the first item on top of the stack.
@@ -120,18 +142,25 @@ fn settle(state: &mut State, value: &Value) -> Result<Value, Error> {
         return Ok(value.clone());
     }
     let items = value.try_iter()?.checked().collect::<Result<Vec<_>, _>>()?;
-    Ok(Value::make_object_iterable(items, |items| Box::new(items.iter().cloned())))
+    Ok(Value::make_object_iterable(items, |items| {
+        Box::new(items.iter().cloned())
+    }))
 }
 
 fn add(state: &mut State, Rest(mut operands): Rest<Value>) -> Result<Value, Error> {
-    if operands.iter().all(|operand| matches!(operand.kind(), ValueKind::Seq | ValueKind::Iterable)) {
+    if operands
+        .iter()
+        .all(|operand| matches!(operand.kind(), ValueKind::Seq | ValueKind::Iterable))
+    {
         let mut sum = Size::default();
         for list in &mut operands {
             // A sum of empty lists has no size, yet takes twice as long to go through each time it doubles.
             if list.len() == Some(0) && !list.is_tuple() {
                 *list = Vec::<Value>::new().into();
             }
-            let size = Ledger::of(state).recall(list).map_or_else(|| check(state, list), Ok)?;
+            let size = Ledger::of(state)
+                .recall(list)
+                .map_or_else(|| check(state, list), Ok)?;
             Ledger::of(state).remember(list, size);
             sum = sum.plus(size);
         }
@@ -145,15 +174,25 @@ fn add(state: &mut State, Rest(mut operands): Rest<Value>) -> Result<Value, Erro
 
 fn added(state: &mut State, value: &Value) -> Result<bool, Error> {
     let ledger = Ledger::of(state);
-    let Some(size) = ledger.sum.take() else { return check(state, value).map(|_| true) };
+    let Some(size) = ledger.sum.take() else {
+        return check(state, value).map(|_| true);
+    };
     ledger.remember(value, size);
     check_memory(ledger.start).map(|()| true)
 }
 
 fn multiply(left: &Value, right: &Value) -> Result<Value, Error> {
     for (repeated, times) in [(left, right), (right, left)] {
-        let length = repeated.len().unwrap_or(0).saturating_mul(times.as_usize().unwrap_or(0));
-        if repeated.as_str().is_some() { Size::text(length) } else { Size::list(length) }.check()?;
+        let length = repeated
+            .len()
+            .unwrap_or(0)
+            .saturating_mul(times.as_usize().unwrap_or(0));
+        if repeated.as_str().is_some() {
+            Size::text(length)
+        } else {
+            Size::list(length)
+        }
+        .check()?;
     }
     Ok(for_unpacking(vec![left.clone(), right.clone()]))
 }
@@ -167,29 +206,46 @@ fn filter(state: &mut State, arguments: Rest<ValueOrKwargs>) -> Result<Value, Er
     if name == "map" {
         guard_mapped_filter(state, &mut arguments)?;
     }
-    let result = state.apply_filter(name, &arguments).map_err(|error| match error.kind() {
-        ErrorKind::UnknownFilter if name != "map" => {
-            Error::new(error.kind(), format!("filter {name} is unknown"))
-        }
-        _ => error,
-    })?;
+    let result = state
+        .apply_filter(name, &arguments)
+        .map_err(|error| match error.kind() {
+            ErrorKind::UnknownFilter if name != "map" => {
+                Error::new(error.kind(), format!("filter {name} is unknown"))
+            }
+            _ => error,
+        })?;
     if SELECTING.contains(&name) {
         return check_memory(Ledger::of(state).start).map(|()| result);
     }
     let result = settle(state, &result)?;
     // `chain` is lazy even where it gives a list or a map.
-    Ok(match (result.kind(), result.as_object().filter(|_| name == "chain")) {
-        (ValueKind::Seq, Some(list)) => list.try_iter().into_iter().flatten().collect(),
-        (ValueKind::Map, Some(map)) => Value::from_pairs(map.try_iter_pairs().into_iter().flatten()),
-        _ => result,
-    })
+    Ok(
+        match (
+            result.kind(),
+            result.as_object().filter(|_| name == "chain"),
+        ) {
+            (ValueKind::Seq, Some(list)) => list.try_iter().into_iter().flatten().collect(),
+            (ValueKind::Map, Some(map)) => {
+                Value::from_pairs(map.try_iter_pairs().into_iter().flatten())
+            }
+            _ => result,
+        },
+    )
 }
 
 /// The one built-in function that writes out its arguments, or without any, every variable.
 fn debug(state: &State, arguments: Rest<Value>) -> Result<String, Error> {
-    let names = if arguments.is_empty() { state.known_variables() } else { Vec::new() };
+    let names = if arguments.is_empty() {
+        state.known_variables()
+    } else {
+        Vec::new()
+    };
     let mut size = Size::default();
-    for value in names.iter().filter_map(|name| state.lookup(name)).chain(arguments.iter().cloned()) {
+    for value in names
+        .iter()
+        .filter_map(|name| state.lookup(name))
+        .chain(arguments.iter().cloned())
+    {
         size = size.plus(Size::indented(&value, 4)?);
         size.check()?;
     }
@@ -205,7 +261,13 @@ fn guard_mapped_filter(state: &mut State, arguments: &mut Vec<Value>) -> Result<
     let name = arguments.get(1).and_then(Value::as_str);
     if name.is_some_and(|name| minijinja::tests::is_filter(state, name)) {
         let name = std::mem::replace(&mut arguments[1], FILTER.into());
-        arguments.insert(arguments.iter().position(Value::is_kwargs).unwrap_or(arguments.len()), name);
+        arguments.insert(
+            arguments
+                .iter()
+                .position(Value::is_kwargs)
+                .unwrap_or(arguments.len()),
+            name,
+        );
     }
     Ok(())
 }

@@ -32,33 +32,57 @@ pub(super) fn environment() -> Environment<'static> {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_fuel(Some(limits::TEMPLATE_FUEL));
     environment.set_debug(true);
-    let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
+    let syntax = minijinja::syntax::SyntaxConfig::builder()
+        .keep_trailing_newline(true)
+        .build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
     environment.add_filter("pick", pick);
     environment.add_filter("prose", |text: &str| super::markdown::prose(text));
-    environment.add_filter("without_markup", |text: &str| super::markdown::without_markup(text));
+    environment.add_filter("without_markup", |text: &str| {
+        super::markdown::without_markup(text)
+    });
     environment.add_filter("strftime", time::strftime);
     guard::install(&mut environment);
     environment
 }
 
 /// `rows | pick(name='', size=0)`: only these keys of each map, with these values where one is missing.
-fn pick(rows: Vec<minijinja::Value>, defaults: Kwargs) -> Result<Vec<minijinja::Value>, minijinja::Error> {
+fn pick(
+    rows: Vec<minijinja::Value>,
+    defaults: Kwargs,
+) -> Result<Vec<minijinja::Value>, minijinja::Error> {
     let field = |row: &minijinja::Value, key: &str| {
-        let found = row.get_attr(key).ok().filter(|value| !value.is_undefined() && !value.is_none());
-        Ok((key.to_owned(), found.map_or_else(|| defaults.peek(key), Ok)?))
+        let found = row
+            .get_attr(key)
+            .ok()
+            .filter(|value| !value.is_undefined() && !value.is_none());
+        Ok((
+            key.to_owned(),
+            found.map_or_else(|| defaults.peek(key), Ok)?,
+        ))
     };
-    let picked =
-        |row| defaults.args().map(|key| field(row, key)).collect::<Result<Vec<_>, minijinja::Error>>();
+    let picked = |row| {
+        defaults
+            .args()
+            .map(|key| field(row, key))
+            .collect::<Result<Vec<_>, minijinja::Error>>()
+    };
     let start = Mark::now();
     rows.iter()
-        .map(|row| guard::check_memory(start).and_then(|()| picked(row)).map(minijinja::Value::from_pairs))
+        .map(|row| {
+            guard::check_memory(start)
+                .and_then(|()| picked(row))
+                .map(minijinja::Value::from_pairs)
+        })
         .collect()
 }
 
 /// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
-pub(super) fn printed(state: &mut State, value: &minijinja::Value) -> Result<String, minijinja::Error> {
+pub(super) fn printed(
+    state: &mut State,
+    value: &minijinja::Value,
+) -> Result<String, minijinja::Error> {
     guard::check(state, value)?;
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => String::new(),
@@ -75,11 +99,13 @@ pub struct Variables(BTreeMap<String, minijinja::Value>);
 
 impl Variables {
     pub fn set(&mut self, name: &str, value: &impl Serialize) {
-        self.0.insert(name.to_owned(), minijinja::Value::from(Serde(value)));
+        self.0
+            .insert(name.to_owned(), minijinja::Value::from(Serde(value)));
     }
 
     pub fn set_env(&mut self, view: EnvView) {
-        self.0.insert("env".to_owned(), minijinja::Value::from_object(view));
+        self.0
+            .insert("env".to_owned(), minijinja::Value::from_object(view));
     }
 
     pub fn with(&self, name: &str, value: &impl Serialize) -> Self {
@@ -121,13 +147,21 @@ impl Template {
         if self.is_plain() {
             return Ok(BTreeSet::new());
         }
-        prepared(&self.0, false, |text| Ok(ENVIRONMENT.template_from_str(text)?.undeclared_variables(true)))
-            .map(without_globals)
+        prepared(&self.0, false, |text| {
+            Ok(ENVIRONMENT
+                .template_from_str(text)?
+                .undeclared_variables(true))
+        })
+        .map(without_globals)
     }
 
     /// The filters and tests that do not exist, each with its offset.
     pub fn unknown_filters(&self) -> Vec<(usize, Error)> {
-        if self.is_plain() { Vec::new() } else { filters::unknown(&self.0, false) }
+        if self.is_plain() {
+            Vec::new()
+        } else {
+            filters::unknown(&self.0, false)
+        }
     }
 
     pub fn render(&self, variables: &Variables) -> Result<String> {
@@ -142,7 +176,9 @@ impl Template {
         if self.is_plain() {
             return Ok(self.0.clone());
         }
-        prepared(&self.0, false, |text| program::render(environment, text, variables.context()))
+        prepared(&self.0, false, |text| {
+            program::render(environment, text, variables.context())
+        })
     }
 
     /// Like `render`, but one whole `{{ expr }}` keeps its JSON type.
@@ -161,7 +197,12 @@ pub struct Expression(String);
 
 impl Expression {
     pub fn new(source: &str) -> Self {
-        Self(whole_expression(source.trim()).unwrap_or(source).trim().to_owned())
+        Self(
+            whole_expression(source.trim())
+                .unwrap_or(source)
+                .trim()
+                .to_owned(),
+        )
     }
 
     pub fn source(&self) -> &str {
@@ -170,8 +211,12 @@ impl Expression {
 
     /// Compiles it, and gives the dotted names that it reads.
     pub fn names(&self) -> Result<BTreeSet<String>> {
-        prepared(&self.0, true, |text| Ok(ENVIRONMENT.compile_expression(text)?.undeclared_variables(true)))
-            .map(without_globals)
+        prepared(&self.0, true, |text| {
+            Ok(ENVIRONMENT
+                .compile_expression(text)?
+                .undeclared_variables(true))
+        })
+        .map(without_globals)
     }
 
     pub fn unknown_filters(&self) -> Vec<(usize, Error)> {
@@ -189,8 +234,9 @@ impl Expression {
     }
 
     fn value(&self, variables: &Variables) -> Result<minijinja::Value> {
-        let value =
-            prepared(&self.0, true, |text| program::evaluate(&ENVIRONMENT, text, variables.context()))?;
+        let value = prepared(&self.0, true, |text| {
+            program::evaluate(&ENVIRONMENT, text, variables.context())
+        })?;
         // `a if b` with no `else` gives an undefined value on purpose; only a missing name is an error.
         if value.is_undefined() {
             Template(format!("{{{{ {} }}}}", self.0)).render(variables)?;
@@ -221,7 +267,9 @@ impl TemplateValue {
     pub fn evaluate_object(&self, variables: &Variables) -> Result<Object> {
         match self.evaluate(variables)? {
             Value::Object(object) => Ok(object),
-            other => Err(Error::failed(format!("expected a map of parameters, not {other}"))),
+            other => Err(Error::failed(format!(
+                "expected a map of parameters, not {other}"
+            ))),
         }
     }
 }
@@ -230,7 +278,10 @@ fn evaluate_strings(source: &Value, variables: &Variables, start: Mark) -> Resul
     guard::check_memory(start).map_err(|error| explain(&error, ""))?;
     match source {
         Value::String(text) => Template::new(text).evaluate(variables),
-        Value::Array(items) => items.iter().map(|item| evaluate_strings(item, variables, start)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| evaluate_strings(item, variables, start))
+            .collect(),
         Value::Object(entries) => entries
             .iter()
             .map(|(key, item)| Ok((key.clone(), evaluate_strings(item, variables, start)?)))
@@ -241,11 +292,16 @@ fn evaluate_strings(source: &Value, variables: &Variables, start: Mark) -> Resul
 
 /// The inside of text that is one `{{ … }}` and nothing more. A block scalar's last newline does not count.
 fn whole_expression(text: &str) -> Option<&str> {
-    let inside = text.strip_suffix('\n').unwrap_or(text).strip_prefix("{{")?.strip_suffix("}}")?;
+    let inside = text
+        .strip_suffix('\n')
+        .unwrap_or(text)
+        .strip_prefix("{{")?
+        .strip_suffix("}}")?;
     let inside = inside.strip_prefix('-').unwrap_or(inside);
     let inside = inside.strip_suffix('-').unwrap_or(inside);
     // Braces inside may belong to a map literal, or to a second expression.
-    (!inside.contains("}}") || Expression(inside.to_owned()).names().is_ok()).then_some(inside.trim())
+    (!inside.contains("}}") || Expression(inside.to_owned()).names().is_ok())
+        .then_some(inside.trim())
 }
 
 /// The only way by which a template's text reaches minijinja.
@@ -260,26 +316,43 @@ fn prepared<T>(
 }
 
 fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
-    let is_global =
-        |name: &str| ENVIRONMENT.globals().any(|(global, _)| Some(global) == name.split('.').next());
+    let is_global = |name: &str| {
+        ENVIRONMENT
+            .globals()
+            .any(|(global, _)| Some(global) == name.split('.').next())
+    };
     names.into_iter().filter(|name| !is_global(name)).collect()
 }
 
 fn explain(error: &minijinja::Error, text: &str) -> Error {
-    let culprit = error.range().and_then(|range| text.get(range)).map(str::trim);
-    let culprit = culprit.filter(|text| !text.is_empty()).map(source::as_written);
-    let detail = error
-        .detail()
-        .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+    let culprit = error
+        .range()
+        .and_then(|range| text.get(range))
+        .map(str::trim);
+    let culprit = culprit
+        .filter(|text| !text.is_empty())
+        .map(source::as_written);
+    let detail = error.detail().map_or_else(
+        || error.kind().to_string(),
+        |detail| format!("{}: {detail}", error.kind()),
+    );
     let message = match (error.kind(), culprit) {
-        (ErrorKind::UndefinedError, Some(culprit)) => format!("template: `{culprit}` is not defined"),
+        (ErrorKind::UndefinedError, Some(culprit)) => {
+            format!("template: `{culprit}` is not defined")
+        }
         (ErrorKind::OutOfFuel, _) => {
-            format!("template: stopped at the limit of {} instructions", limits::TEMPLATE_FUEL)
+            format!(
+                "template: stopped at the limit of {} instructions",
+                limits::TEMPLATE_FUEL
+            )
         }
         (_, Some(culprit)) => format!("template: {detail} (at `{culprit}`)"),
         (_, None) => format!("template: {detail}"),
     };
-    let unset = message.split('`').nth(1).filter(|name| name.starts_with("env."));
+    let unset = message
+        .split('`')
+        .nth(1)
+        .filter(|name| name.starts_with("env."));
     let hint = unset
         .filter(|_| error.kind() == ErrorKind::UndefinedError)
         .map(|name| format!("for a variable that may be unset, write {name} | default('')"));
@@ -294,24 +367,37 @@ mod tests {
 
     #[test]
     fn a_whole_expression_keeps_its_type_and_values_are_not_rendered_again() {
-        let variables =
-            Variables::default().with("list", &json!([1, "a"])).with("text", &"{{ 7*7 }}").with("gone", &());
+        let variables = Variables::default()
+            .with("list", &json!([1, "a"]))
+            .with("text", &"{{ 7*7 }}")
+            .with("gone", &());
         for (source, expected) in [
             ("{{ list }}", json!([1, "a"])),
             ("{{ text }}", json!("{{ 7*7 }}")),
             ("{{ gone }}", json!(null)),
             ("{{ '-v' if gone }}", json!(null)),
             ("{{ {'a': {'b': 1}} }}", json!({"a": {"b": 1}})),
-            ("{{ list }} {{ gone }}{{ true }}\n", json!("[1,\"a\"] true\n")),
+            (
+                "{{ list }} {{ gone }}{{ true }}\n",
+                json!("[1,\"a\"] true\n"),
+            ),
         ] {
-            assert_eq!(Template::new(source).evaluate(&variables).unwrap(), expected, "{source}");
+            assert_eq!(
+                Template::new(source).evaluate(&variables).unwrap(),
+                expected,
+                "{source}"
+            );
         }
     }
 
     #[test]
     fn the_checks_change_no_result_and_no_error() {
-        let rows = json!([{"k": "b", "n": 2}, {"k": "a", "n": 1}, {"k": "a", "n": 3, "in": [{"k": "c"}]}]);
-        let variables = Variables::default().with("rows", &rows).with("s", &"a b\nc").with("gone", &());
+        let rows =
+            json!([{"k": "b", "n": 2}, {"k": "a", "n": 1}, {"k": "a", "n": 3, "in": [{"k": "c"}]}]);
+        let variables = Variables::default()
+            .with("rows", &rows)
+            .with("s", &"a b\nc")
+            .with("gone", &());
         for source in [
             "{{ rows + [1] + [] }} {{ ([] + []) is sequence }} {{ (1, s) + (2,) ~ '' }} {{ s + s }} {{ 1 + rows|length }}",
             "{{ [1, s] * 2 }} {{ 2 * [1] ~ '' }} {{ (s,) * 2 ~ '' }} {{ s * 2 }} {{ 7 / 2 * [2][0] ** 2 }} {{ [2 *3] }}",
@@ -343,7 +429,9 @@ mod tests {
         ] {
             let plain = ENVIRONMENT.render_str(source, variables.context());
             assert_eq!(
-                Template::new(source).render(&variables).map_err(|error| error.message),
+                Template::new(source)
+                    .render(&variables)
+                    .map_err(|error| error.message),
                 plain.map_err(|error| explain(&error, source).message),
                 "{source}"
             );
@@ -353,7 +441,9 @@ mod tests {
     #[test]
     fn an_undefined_name_is_an_error_that_names_it() {
         for source in ["{{ nope }}", "a {{ nope }}"] {
-            let error = Template::new(source).evaluate(&Variables::default()).unwrap_err();
+            let error = Template::new(source)
+                .evaluate(&Variables::default())
+                .unwrap_err();
             assert!(error.message.contains("`nope` is not defined"), "{error}");
         }
     }

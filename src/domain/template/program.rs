@@ -19,7 +19,11 @@ const SHORT_TEXT: usize = 8;
 
 pub fn render(environment: &Environment, source: &str, context: Value) -> Result<String, Error> {
     let mut generator = CodeGenerator::new(NAME, source);
-    generator.compile_stmt(&machinery::parse(source, NAME, environment.syntax().clone())?);
+    generator.compile_stmt(&machinery::parse(
+        source,
+        NAME,
+        environment.syntax().clone(),
+    )?);
     let (text, _) = run(environment, generator, context)?;
     Size::text(text.len()).check().map(|()| text)
 }
@@ -35,9 +39,20 @@ fn run<'a>(
     generator: CodeGenerator<'a>,
     context: Value,
 ) -> Result<(String, Option<Value>), Error> {
-    let (code, blocks, mut text) = (guarded(&generator.finish().0), BTreeMap::new(), String::new());
+    let (code, blocks, mut text) = (
+        guarded(&generator.finish().0),
+        BTreeMap::new(),
+        String::new(),
+    );
     let mut output = machinery::make_string_output(&mut text);
-    let (value, _) = machinery::eval(environment, &code, context, &blocks, &mut output, AutoEscape::None)?;
+    let (value, _) = machinery::eval(
+        environment,
+        &code,
+        context,
+        &blocks,
+        &mut output,
+        AutoEscape::None,
+    )?;
     drop(output);
     Ok((text, value))
 }
@@ -45,7 +60,8 @@ fn run<'a>(
 fn guarded<'a>(plain: &Instructions<'a>) -> Instructions<'a> {
     let instructions = || (0..).map_while(|index| Some((index, plain.get(index)?)));
     let has_namespace = instructions().any(|(_, it)| matches!(it, Instruction::SetAttr(_)));
-    let (mut code, mut moved_to, mut length) = (Instructions::new(NAME, plain.source()), Vec::new(), 0);
+    let (mut code, mut moved_to, mut length) =
+        (Instructions::new(NAME, plain.source()), Vec::new(), 0);
     for (index, instruction) in instructions() {
         moved_to.push(length);
         for step in with_checks(instruction.clone(), has_namespace) {
@@ -75,12 +91,19 @@ fn guarded<'a>(plain: &Instructions<'a>) -> Instructions<'a> {
 fn with_checks(instruction: Instruction, has_namespace: bool) -> Vec<Instruction> {
     use Instruction::*;
     let look = |test| vec![DupTop, PerformTest(test, Some(1), UNCACHED), DiscardTop];
-    let pass =
-        |function, operands: usize| vec![CallFunction(function, Some(operands as u16)), UnpackList(operands)];
+    let pass = |function, operands: usize| {
+        vec![
+            CallFunction(function, Some(operands as u16)),
+            UnpackList(operands),
+        ]
+    };
     let settle = || vec![CallFunction(guard::SETTLE, Some(1))];
     let (before, after) = match instruction {
         ApplyFilter(name, Some(count), _) => {
-            return vec![LoadConst(name.into()), ApplyFilter(guard::FILTER, Some(count + 1), UNCACHED)];
+            return vec![
+                LoadConst(name.into()),
+                ApplyFilter(guard::FILTER, Some(count + 1), UNCACHED),
+            ];
         }
         // The count of the arguments is on the stack.
         ApplyFilter(name, None, _) => {
@@ -94,10 +117,18 @@ fn with_checks(instruction: Instruction, has_namespace: bool) -> Vec<Instruction
         StringConcat | BuildList(Some(_)) | BuildTuple(_) | BuildMap(_) | CallFunction(..)
         | CallMethod(..) | CallObject(_) | EndCapture => (vec![], look(guard::MADE)),
         UnpackLists(count) => (pass(guard::SPREAD, count), vec![]),
-        SetAttr(_) => ([vec![Swap], look(guard::STORED), vec![Swap]].concat(), vec![]),
-        EmitRaw(text) if text.len() > SHORT_TEXT => {
-            (vec![], vec![LoadConst(().into()), PerformTest(guard::MADE, Some(1), UNCACHED), DiscardTop])
-        }
+        SetAttr(_) => (
+            [vec![Swap], look(guard::STORED), vec![Swap]].concat(),
+            vec![],
+        ),
+        EmitRaw(text) if text.len() > SHORT_TEXT => (
+            vec![],
+            vec![
+                LoadConst(().into()),
+                PerformTest(guard::MADE, Some(1), UNCACHED),
+                DiscardTop,
+            ],
+        ),
         _ => return vec![instruction],
     };
     [before, vec![instruction], after].concat()

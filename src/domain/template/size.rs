@@ -43,19 +43,30 @@ impl Size {
 
     pub fn check(self) -> Result<(), Error> {
         if self.bytes > limits::TEMPLATE_VALUE_BYTES {
-            return Err(beyond("a value is larger", limits::in_words(limits::TEMPLATE_VALUE_BYTES)));
+            return Err(beyond(
+                "a value is larger",
+                limits::in_words(limits::TEMPLATE_VALUE_BYTES),
+            ));
         }
         if self.values > limits::JSON_VALUES {
-            return Err(beyond("a list or map is larger", format_args!("{} values", limits::JSON_VALUES)));
+            return Err(beyond(
+                "a list or map is larger",
+                format_args!("{} values", limits::JSON_VALUES),
+            ));
         }
         Ok(())
     }
 
     fn count(&mut self, value: &Value, depth: usize, indent: usize) -> Result<(), Error> {
-        let bytes = value.as_str().map_or(0, str::len).saturating_add(depth.saturating_mul(indent));
+        let bytes = value
+            .as_str()
+            .map_or(0, str::len)
+            .saturating_add(depth.saturating_mul(indent));
         *self = self.plus(Self::text(bytes));
         self.check()?;
-        let Some(object) = value.as_object() else { return Ok(()) };
+        let Some(object) = value.as_object() else {
+            return Ok(());
+        };
         if depth >= limits::JSON_NESTING {
             return Err(too_deep());
         }
@@ -75,7 +86,9 @@ impl Size {
 /// `namespace()` and `loop` are the only values that change after they are made.
 pub fn can_change(value: &Value) -> bool {
     let changes = |name: &str| name.ends_with("::Namespace") || name.ends_with("::Loop");
-    value.as_object().is_some_and(|object| changes(object.type_name()))
+    value
+        .as_object()
+        .is_some_and(|object| changes(object.type_name()))
 }
 
 /// Inside another value, one that changes could grow unseen, or come to hold itself.
@@ -83,14 +96,21 @@ pub fn check_storable(value: &Value) -> Result<(), Error> {
     if !can_change(value) {
         return Ok(());
     }
-    let advice = "a namespace or `loop` cannot be put inside another value; `dict(…)` makes a copy that can";
+    let advice =
+        "a namespace or `loop` cannot be put inside another value; `dict(…)` makes a copy that can";
     Err(Error::new(ErrorKind::InvalidOperation, advice))
 }
 
 pub fn too_deep() -> Error {
-    beyond("a value is nested deeper", format_args!("{} levels", limits::JSON_NESTING))
+    beyond(
+        "a value is nested deeper",
+        format_args!("{} levels", limits::JSON_NESTING),
+    )
 }
 
 pub fn beyond(what: &str, limit: impl Display) -> Error {
-    Error::new(ErrorKind::InvalidOperation, format!("{what} than the limit of {limit}"))
+    Error::new(
+        ErrorKind::InvalidOperation,
+        format!("{what} than the limit of {limit}"),
+    )
 }

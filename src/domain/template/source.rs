@@ -25,7 +25,9 @@ pub fn prepare<'a>(
     let mut previous = Token::VariableStart;
     for (token, span) in tokenize(source, is_expression, syntax.clone()).map_while(Result::ok) {
         match (&previous, &token) {
-            (_, Token::VariableEnd | Token::BlockEnd) => products.extend(std::mem::take(&mut tag).finish()?),
+            (_, Token::VariableEnd | Token::BlockEnd) => {
+                products.extend(std::mem::take(&mut tag).finish()?)
+            }
             (_, Token::TemplateData(_) | Token::VariableStart | Token::BlockStart) => {}
             (Token::BlockStart, Token::Ident("if")) => open_ifs.push(branches),
             (Token::BlockStart, Token::Ident("elif")) => branches += 1,
@@ -39,7 +41,10 @@ pub fn prepare<'a>(
             _ => tag.push(&token),
         }
         if branches > limits::TEMPLATE_CHAIN {
-            return Err(beyond("an `if` is longer", format_args!("{} branches", limits::TEMPLATE_CHAIN)));
+            return Err(beyond(
+                "an `if` is longer",
+                format_args!("{} branches", limits::TEMPLATE_CHAIN),
+            ));
         }
         previous = token;
     }
@@ -47,14 +52,22 @@ pub fn prepare<'a>(
     if products.is_empty() {
         return Ok(source.into());
     }
-    let (starts, ends) = ([0].iter().chain(&products), products.iter().copied().chain([source.len()]));
-    let pieces: Vec<&str> = starts.zip(ends).map(|(start, end)| &source[*start..end]).collect();
+    let (starts, ends) = (
+        [0].iter().chain(&products),
+        products.iter().copied().chain([source.len()]),
+    );
+    let pieces: Vec<&str> = starts
+        .zip(ends)
+        .map(|(start, end)| &source[*start..end])
+        .collect();
     Ok(pieces.join(&format!("{ONE}*")).into())
 }
 
 /// A part of the prepared text as its author wrote it.
 pub fn as_written(prepared: &str) -> String {
-    prepared.replace(&format!("*{ONE}*"), "*").replace(&format!("*{ONE}"), "*")
+    prepared
+        .replace(&format!("*{ONE}*"), "*")
+        .replace(&format!("*{ONE}"), "*")
 }
 
 /// One `{{ … }}` or `{% … %}`.
@@ -86,7 +99,11 @@ impl Tag {
     fn push(&mut self, token: &Token) {
         self.tokens += 1;
         self.has_list |= matches!(token, Token::BracketOpen);
-        self.current.item = if matches!(token, Token::Comma) { 0 } else { self.current.item + 1 };
+        self.current.item = if matches!(token, Token::Comma) {
+            0
+        } else {
+            self.current.item + 1
+        };
         self.current.longest_item = self.current.longest_item.max(self.current.item);
         match token {
             Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
@@ -99,7 +116,10 @@ impl Tag {
 
     fn close(&mut self) {
         if let Some(outer) = self.outer.pop() {
-            self.current = Bracket { deepest_inner: outer.deepest_inner.max(self.current.depth()), ..outer };
+            self.current = Bracket {
+                deepest_inner: outer.deepest_inner.max(self.current.depth()),
+                ..outer
+            };
         }
     }
 
@@ -107,13 +127,21 @@ impl Tag {
     fn finish(mut self) -> Result<Vec<usize>, Error> {
         (0..self.outer.len()).for_each(|_| self.close());
         for (what, length, limit) in [
-            ("a chain of operations is longer", self.current.depth(), limits::TEMPLATE_CHAIN),
+            (
+                "a chain of operations is longer",
+                self.current.depth(),
+                limits::TEMPLATE_CHAIN,
+            ),
             ("a tag is longer", self.tokens, limits::TEMPLATE_TAG),
         ] {
             if length > limit {
                 return Err(beyond(what, format_args!("{limit} words and signs")));
             }
         }
-        Ok(if self.has_list { self.products } else { Vec::new() })
+        Ok(if self.has_list {
+            self.products
+        } else {
+            Vec::new()
+        })
     }
 }

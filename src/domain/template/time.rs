@@ -9,10 +9,15 @@ use minijinja::{Error, ErrorKind};
 pub fn strftime(time: &str, format: &str) -> Result<String, Error> {
     let refuse = |why: String| Error::new(ErrorKind::InvalidOperation, why);
     let mut text = String::new();
-    let written = match (DateTime::parse_from_rfc3339(time), time.parse::<NaiveDate>()) {
+    let written = match (
+        DateTime::parse_from_rfc3339(time),
+        time.parse::<NaiveDate>(),
+    ) {
         (Ok(time), _) => write!(text, "{}", time.format(format)),
         (_, Ok(date)) => write!(text, "{}", date.and_time(NaiveTime::MIN).format(format)),
         _ => return Err(refuse(format!("`{time}` is not a date or a time"))),
     };
-    written.map(|()| text).map_err(|_| refuse(format!("`{format}` is not a format for `{time}`")))
+    written
+        .map(|()| text)
+        .map_err(|_| refuse(format!("`{format}` is not a format for `{time}`")))
 }

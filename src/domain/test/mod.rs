@@ -176,7 +176,10 @@ pub struct Expectations {
 impl Mention {
     pub fn names(&self, callee: &Callee) -> bool {
         self.name == callee.name
-            || callee.step_of.as_ref().is_some_and(|tool| tool.below(self.name.as_str()) == callee.name)
+            || callee
+                .step_of
+                .as_ref()
+                .is_some_and(|tool| tool.below(self.name.as_str()) == callee.name)
     }
 }
 
@@ -195,8 +198,18 @@ impl Test {
 
     /// It asks only which tools the triggers start, so those do no work.
     pub fn stops_at_gate(&self) -> bool {
-        let Expectations { calls, called, never, parked, notes, files, runs, .. } = &self.expect;
-        let is_of_work = |aspect: &Aspect| !matches!(aspect, Aspect::Trigger | Aspect::With | Aspect::Status);
+        let Expectations {
+            calls,
+            called,
+            never,
+            parked,
+            notes,
+            files,
+            runs,
+            ..
+        } = &self.expect;
+        let is_of_work =
+            |aspect: &Aspect| !matches!(aspect, Aspect::Trigger | Aspect::With | Aspect::Status);
         self.is_of_triggers()
             && (self.mocks.is_empty() && self.run.is_empty())
             && (calls.is_none() && called.is_empty() && never.is_empty() && parked.is_none())

@@ -15,14 +15,23 @@ impl Moment {
     pub fn parse(text: &str) -> Result<Self> {
         let spaced = text.trim().replacen('T', " ", 1);
         let local = |form: &&str| NaiveDateTime::parse_from_str(&spaced, form).ok();
-        let day = || spaced.parse::<NaiveDate>().ok().map(|day| day.and_time(NaiveTime::MIN));
-        let local = ["%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S"].iter().find_map(local).or_else(day);
-        local.map(Self::Local).or_else(|| clock::parse_timestamp(text).ok().map(Self::Exact)).ok_or_else(
-            || {
+        let day = || {
+            spaced
+                .parse::<NaiveDate>()
+                .ok()
+                .map(|day| day.and_time(NaiveTime::MIN))
+        };
+        let local = ["%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S"]
+            .iter()
+            .find_map(local)
+            .or_else(day);
+        local
+            .map(Self::Local)
+            .or_else(|| clock::parse_timestamp(text).ok().map(Self::Exact))
+            .ok_or_else(|| {
                 Error::broken(format!("`{text}` is not a time"))
                     .hint("write it like 2026-03-25 04:00, or 2026-03-25T04:00:00+01:00")
-            },
-        )
+            })
     }
 
     /// As for a schedule, a time that the clocks skip is the end of the gap, and one that they repeat is the first.
@@ -30,7 +39,10 @@ impl Moment {
         match self {
             Self::Exact(time) => time,
             Self::Local(local) => {
-                let time = local.and_local_timezone(zone).earliest().or_else(|| zone.end_of_gap(local));
+                let time = local
+                    .and_local_timezone(zone)
+                    .earliest()
+                    .or_else(|| zone.end_of_gap(local));
                 time.map_or_else(|| local.and_utc(), |time| time.to_utc())
             }
         }

@@ -10,10 +10,16 @@ pub fn fits(wanted: &Value, got: &Value) -> bool {
         _ if wanted == got => true,
         (Value::Object(tests), _) if is_test(tests) && passes(tests, got) => true,
         (Value::Object(wanted), Value::Object(got)) => {
-            wanted.len() == got.len() && wanted.keys().all(|key| got.contains_key(key)) && has(wanted, got)
+            wanted.len() == got.len()
+                && wanted.keys().all(|key| got.contains_key(key))
+                && has(wanted, got)
         }
         (Value::Array(wanted), Value::Array(got)) => {
-            wanted.len() == got.len() && wanted.iter().zip(got).all(|(wanted, got)| fits(wanted, got))
+            wanted.len() == got.len()
+                && wanted
+                    .iter()
+                    .zip(got)
+                    .all(|(wanted, got)| fits(wanted, got))
         }
         (Value::Number(wanted), Value::Number(got)) => {
             (wanted.is_f64() || got.is_f64()) && wanted.as_f64() == got.as_f64()
@@ -31,7 +37,9 @@ pub fn fits(wanted: &Value, got: &Value) -> bool {
 
 /// Each of the wanted keys fits. One that is absent counts as null.
 pub fn has(wanted: &Object, got: &Object) -> bool {
-    wanted.iter().all(|(key, wanted)| fits(wanted, got.get(key).unwrap_or(&Value::Null)))
+    wanted
+        .iter()
+        .all(|(key, wanted)| fits(wanted, got.get(key).unwrap_or(&Value::Null)))
 }
 
 /// A part of a text, an item of a list, or some of a map's keys. A list stands for several of these.
@@ -39,9 +47,9 @@ pub fn contains(part: &Value, got: &Value) -> bool {
     match (part, got) {
         (Value::Array(parts), _) => parts.iter().all(|part| contains(part, got)),
         (Value::Object(part), Value::Object(got)) => has(part, got),
-        (Value::Object(_), Value::Array(items)) => {
-            items.iter().any(|item| fits(part, item) || contains(part, item))
-        }
+        (Value::Object(_), Value::Array(items)) => items
+            .iter()
+            .any(|item| fits(part, item) || contains(part, item)),
         (_, Value::Array(items)) => items.iter().any(|item| fits(part, item)),
         (Value::Object(_), _) | (_, Value::Null) => false,
         _ => plain_text(got).contains(&plain_text(part)),
@@ -49,17 +57,23 @@ pub fn contains(part: &Value, got: &Value) -> bool {
 }
 
 pub fn is_test(map: &Object) -> bool {
-    !map.is_empty() && map.keys().all(|key| matches!(key.as_str(), "contains" | "lacks" | "matches"))
+    !map.is_empty()
+        && map
+            .keys()
+            .all(|key| matches!(key.as_str(), "contains" | "lacks" | "matches"))
 }
 
 fn passes(tests: &Object, got: &Value) -> bool {
-    tests.iter().all(|(test, operand)| match (test.as_str(), operand) {
-        ("contains", _) => contains(operand, got),
-        ("lacks", Value::Array(parts)) => !parts.iter().any(|part| contains(part, got)),
-        ("lacks", _) => !contains(operand, got),
-        _ => regex::Regex::new(&plain_text(operand))
-            .is_ok_and(|regex| !got.is_null() && regex.is_match(without_newline(&plain_text(got)))),
-    })
+    tests
+        .iter()
+        .all(|(test, operand)| match (test.as_str(), operand) {
+            ("contains", _) => contains(operand, got),
+            ("lacks", Value::Array(parts)) => !parts.iter().any(|part| contains(part, got)),
+            ("lacks", _) => !contains(operand, got),
+            _ => regex::Regex::new(&plain_text(operand)).is_ok_and(|regex| {
+                !got.is_null() && regex.is_match(without_newline(&plain_text(got)))
+            }),
+        })
 }
 
 fn without_newline(text: &str) -> &str {
@@ -86,8 +100,16 @@ mod tests {
             (json!({"a": null}), json!({"b": null}), false),
             (json!([1]), json!([1, 2]), false),
             (json!({"contains": {"a": 1}}), json!({"a": 1, "b": 2}), true),
-            (json!({"contains": {"a": 1}}), json!([{"a": 2}, {"a": 1, "b": 2}]), true),
-            (json!({"contains": ["a", "c"], "lacks": "d"}), json!("abc"), true),
+            (
+                json!({"contains": {"a": 1}}),
+                json!([{"a": 2}, {"a": 1, "b": 2}]),
+                true,
+            ),
+            (
+                json!({"contains": ["a", "c"], "lacks": "d"}),
+                json!("abc"),
+                true,
+            ),
             (json!({"lacks": ["d", "c"]}), json!("abc"), false),
             (json!({"contains": "null"}), json!(null), false),
             (json!({"contains": "x"}), json!({"contains": "x"}), true),

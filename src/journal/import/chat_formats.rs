@@ -33,10 +33,15 @@ pub fn read(record: &Object, zone: Zone) -> Result<Conversation> {
         from_plain_message(record, zone).map_err(|error| {
             let formats = "the file must be a ChatGPT or Claude conversations.json, \
                            or JSON Lines of {session_id, role, content, created_at}";
-            Error { hint: error.hint.clone().or(Some(formats.into())), ..error }
+            Error {
+                hint: error.hint.clone().or(Some(formats.into())),
+                ..error
+            }
         })?
     };
-    conversation.messages.retain(|message| !message.content.trim().is_empty());
+    conversation
+        .messages
+        .retain(|message| !message.content.trim().is_empty());
     Ok(conversation)
 }
 
@@ -47,9 +52,14 @@ fn from_plain_message(record: &Object, zone: Zone) -> Result<Conversation> {
         id: None,
         role: role(&required("role")?),
         content: text_of_parts(record.get("content").ok_or_else(|| missing("content"))?),
-        created_at: fields::time(record, "created_at", zone)?.ok_or_else(|| missing("created_at"))?,
+        created_at: fields::time(record, "created_at", zone)?
+            .ok_or_else(|| missing("created_at"))?,
     };
-    Ok(Conversation { session_id, title: fields::text(record, "title"), messages: vec![message] })
+    Ok(Conversation {
+        session_id,
+        title: fields::text(record, "title"),
+        messages: vec![message],
+    })
 }
 
 fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
@@ -57,38 +67,70 @@ fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
     let mut time = fields::time(record, "create_time", zone)?;
     let mut messages = Vec::new();
     for (id, node) in shown_branch(record) {
-        let Some(message) = node["message"].as_object() else { continue };
+        let Some(message) = node["message"].as_object() else {
+            continue;
+        };
         // Some messages have no time, or 0: they follow the one before.
-        time = fields::time(message, "create_time", zone).ok().flatten().or(time);
+        time = fields::time(message, "create_time", zone)
+            .ok()
+            .flatten()
+            .or(time);
         if let Some((role, content)) = spoken_text(&node["message"]) {
             let created_at = time.ok_or_else(|| missing("create_time"))?;
-            messages.push(Message { id: Some(id.clone()), role: role.into(), content, created_at });
+            messages.push(Message {
+                id: Some(id.clone()),
+                role: role.into(),
+                content,
+                created_at,
+            });
         }
     }
     // Early exports gave a conversation no id, but its first message has one.
-    let session_id = session_id.or_else(|| messages.first()?.id.clone()).ok_or_else(|| missing("id"))?;
-    Ok(Conversation { session_id, title: fields::text(record, "title"), messages })
+    let session_id = session_id
+        .or_else(|| messages.first()?.id.clone())
+        .ok_or_else(|| missing("id"))?;
+    Ok(Conversation {
+        session_id,
+        title: fields::text(record, "title"),
+        messages,
+    })
 }
 
 /// `mapping` is a tree with a branch for each edit and retry. This is the path to the one last shown.
 fn shown_branch(record: &Object) -> Vec<(&String, &Value)> {
-    let Some(nodes) = record["mapping"].as_object() else { return Vec::new() };
+    let Some(nodes) = record["mapping"].as_object() else {
+        return Vec::new();
+    };
     let named = |id: &Value| nodes.get_key_value(id.as_str()?);
     let time = |node: &Value| node["message"]["create_time"].as_f64().unwrap_or(0.0);
-    let newest = || nodes.iter().max_by(|(_, a), (_, b)| time(a).total_cmp(&time(b)));
+    let newest = || {
+        nodes
+            .iter()
+            .max_by(|(_, a), (_, b)| time(a).total_cmp(&time(b)))
+    };
     let leaf = record.get("current_node").and_then(named).or_else(newest);
-    let mut branch: Vec<_> =
-        std::iter::successors(leaf, |(_, node)| named(&node["parent"])).take(nodes.len()).collect();
+    let mut branch: Vec<_> = std::iter::successors(leaf, |(_, node)| named(&node["parent"]))
+        .take(nodes.len())
+        .collect();
     branch.reverse();
     branch
 }
 
 /// What the user saw: not system prompts, reasoning, or the traffic with tools.
 fn spoken_text(message: &Value) -> Option<(&str, String)> {
-    let role = message["author"]["role"].as_str().filter(|role| matches!(*role, "user" | "assistant"))?;
-    let is_shown = message["recipient"].as_str().is_none_or(|recipient| recipient == "all")
+    let role = message["author"]["role"]
+        .as_str()
+        .filter(|role| matches!(*role, "user" | "assistant"))?;
+    let is_shown = message["recipient"]
+        .as_str()
+        .is_none_or(|recipient| recipient == "all")
         && message["metadata"]["is_visually_hidden_from_conversation"] != true;
-    is_shown.then(|| (role, without_citation_marks(&text_of_parts(&message["content"]["parts"]))))
+    is_shown.then(|| {
+        (
+            role,
+            without_citation_marks(&text_of_parts(&message["content"]["parts"])),
+        )
+    })
 }
 
 /// ChatGPT wraps what its page draws in private-use characters. Names and links are part of the sentence, and
@@ -101,7 +143,10 @@ fn without_citation_marks(text: &str) -> String {
         match marked.split('\u{e202}').collect::<Vec<_>>()[..] {
             [kind, details] if kind.ends_with("entity") => {
                 let details: Value = serde_json::from_str(details).unwrap_or_default();
-                kept += details[1].as_str().or(details["name"].as_str()).unwrap_or_default();
+                kept += details[1]
+                    .as_str()
+                    .or(details["name"].as_str())
+                    .unwrap_or_default();
             }
             ["url" | "link_title" | "video", title, ..] => kept += title,
             _ => {}
@@ -109,27 +154,46 @@ fn without_citation_marks(text: &str) -> String {
         kept += after;
     }
     // Before those, it wrote a reference as `【12†source】`.
-    let references: Vec<_> =
-        markdown::between(&kept, "【", "】").filter(|found| kept[found.clone()].contains('†')).collect();
-    references.into_iter().rev().for_each(|reference| kept.replace_range(reference, ""));
+    let references: Vec<_> = markdown::between(&kept, "【", "】")
+        .filter(|found| kept[found.clone()].contains('†'))
+        .collect();
+    references
+        .into_iter()
+        .rev()
+        .for_each(|reference| kept.replace_range(reference, ""));
     kept.replace(['\u{e203}', '\u{e204}', '\u{e206}'], "")
 }
 
 /// Claude lists the messages of all branches together. An export that does not link them has only one.
 fn shown_messages(record: &Object) -> Vec<&Object> {
-    let all: Vec<&Object> =
-        record["chat_messages"].as_array().into_iter().flatten().filter_map(Value::as_object).collect();
-    let by_id: HashMap<&str, &Object> =
-        all.iter().filter_map(|message| Some((message.get("uuid")?.as_str()?, *message))).collect();
+    let all: Vec<&Object> = record["chat_messages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object)
+        .collect();
+    let by_id: HashMap<&str, &Object> = all
+        .iter()
+        .filter_map(|message| Some((message.get("uuid")?.as_str()?, *message)))
+        .collect();
     let named = |holder: &Object, key: &str| by_id.get(holder.get(key)?.as_str()?).copied();
     let parent = |message: &&Object| named(message, "parent_message_uuid");
-    let is_linked = all.iter().skip(1).all(|message| fields::text(message, "parent_message_uuid").is_some());
+    let is_linked = all
+        .iter()
+        .skip(1)
+        .all(|message| fields::text(message, "parent_message_uuid").is_some());
     if !is_linked || !all.iter().any(|message| parent(message).is_some()) {
         return all;
     }
-    let newest = || all.iter().copied().max_by_key(|message| fields::text(message, "created_at"));
+    let newest = || {
+        all.iter()
+            .copied()
+            .max_by_key(|message| fields::text(message, "created_at"))
+    };
     let leaf = named(record, "current_leaf_message_uuid").or_else(newest);
-    let mut branch: Vec<_> = std::iter::successors(leaf, parent).take(all.len()).collect();
+    let mut branch: Vec<_> = std::iter::successors(leaf, parent)
+        .take(all.len())
+        .collect();
     branch.reverse();
     branch
 }
@@ -140,17 +204,25 @@ fn from_claude(record: &Object, zone: Zone) -> Result<Conversation> {
     for message in shown_messages(record) {
         time = fields::time(message, "created_at", zone)?.or(time);
         // `text` runs every block together, thinking and placeholders too; older exports have nothing else.
-        let blocks =
-            message.get("content").filter(|blocks| blocks.as_array().is_some_and(|all| !all.is_empty()));
+        let blocks = message
+            .get("content")
+            .filter(|blocks| blocks.as_array().is_some_and(|all| !all.is_empty()));
         messages.push(Message {
             id: fields::text(message, "uuid"),
             role: role(&fields::text(message, "sender").ok_or_else(|| missing("sender"))?),
-            content: blocks.or(message.get("text")).map(text_of_parts).unwrap_or_default(),
+            content: blocks
+                .or(message.get("text"))
+                .map(text_of_parts)
+                .unwrap_or_default(),
             created_at: time.ok_or_else(|| missing("created_at"))?,
         });
     }
     let session_id = fields::text(record, "uuid").ok_or_else(|| missing("uuid"))?;
-    Ok(Conversation { session_id, title: fields::text(record, "name"), messages })
+    Ok(Conversation {
+        session_id,
+        title: fields::text(record, "name"),
+        messages,
+    })
 }
 
 fn role(written: &str) -> String {
@@ -164,9 +236,16 @@ fn text_of_parts(content: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         Value::Array(parts) => {
-            let texts = parts.iter().filter_map(|part| part.as_str().or_else(|| part["text"].as_str()));
-            texts.filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+            let texts = parts
+                .iter()
+                .filter_map(|part| part.as_str().or_else(|| part["text"].as_str()));
+            texts
+                .filter(|text| !text.trim().is_empty())
+                .collect::<Vec<_>>()
+                .join("\n\n")
         }
-        other => other["text"].as_str().map_or_else(|| other.to_string(), str::to_owned),
+        other => other["text"]
+            .as_str()
+            .map_or_else(|| other.to_string(), str::to_owned),
     }
 }

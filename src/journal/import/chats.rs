@@ -56,7 +56,11 @@ impl Journal {
         if is_empty {
             return Err(Error::invalid_input("it has no chats").within(export.name()));
         }
-        let mut writer = Writer { zone, counts: ChatImport::default(), twins: Twins::default() };
+        let mut writer = Writer {
+            zone,
+            counts: ChatImport::default(),
+            twins: Twins::default(),
+        };
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let mut flush = |batch: &mut Vec<Conversation>| {
             sql::write(&self.database, Durability::Full, |connection| {
@@ -64,8 +68,11 @@ impl Journal {
             })
         };
         each_conversation(export, zone, stop, |conversation, position| {
-            bytes +=
-                conversation.messages.iter().map(|m| m.content.len() + MESSAGE_OVERHEAD_BYTES).sum::<usize>();
+            bytes += conversation
+                .messages
+                .iter()
+                .map(|m| m.content.len() + MESSAGE_OVERHEAD_BYTES)
+                .sum::<usize>();
             batch.push(conversation);
             if bytes >= BATCH_BYTES {
                 bytes = 0;
@@ -103,21 +110,34 @@ impl Writer {
     fn store(&mut self, connection: &Connection, batch: Vec<Conversation>) -> Result<()> {
         let mut rows = Vec::new();
         let (mut last_chat, forgotten) = (None, Forgotten::load(connection)?);
-        for Conversation { session_id, title, messages } in batch {
+        for Conversation {
+            session_id,
+            title,
+            messages,
+        } in batch
+        {
             if forgotten.has(&Source::Chat(session_id.clone())) {
                 self.counts.messages_forgotten += messages.len();
                 continue;
             } else if messages.is_empty() {
                 continue;
             }
-            rows.extend(messages.into_iter().map(|message| self.row(&session_id, message)));
+            rows.extend(
+                messages
+                    .into_iter()
+                    .map(|message| self.row(&session_id, message)),
+            );
             let chat = (session_id, title);
             if last_chat.as_ref() != Some(&chat) {
-                let add = "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
-                let rename =
-                    "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
-                self.counts.chats_added += connection.prepare_cached(add)?.execute((&chat.0, &chat.1))?;
-                connection.prepare_cached(rename)?.execute((&chat.0, &chat.1))?;
+                let add =
+                    "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
+                let rename = "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
+                self.counts.chats_added += connection
+                    .prepare_cached(add)?
+                    .execute((&chat.0, &chat.1))?;
+                connection
+                    .prepare_cached(rename)?
+                    .execute((&chat.0, &chat.1))?;
             }
             last_chat = Some(chat);
         }
@@ -126,14 +146,21 @@ impl Writer {
                    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
                    FROM jsonb_each(?) WHERE true ON CONFLICT DO NOTHING";
         let offered = rows.len();
-        let added = connection.prepare_cached(add)?.execute([Value::Array(rows)])?;
+        let added = connection
+            .prepare_cached(add)?
+            .execute([Value::Array(rows)])?;
         self.counts.messages_added += added;
         self.counts.messages_known += offered - added;
         Ok(())
     }
 
     fn row(&mut self, session_id: &str, message: Message) -> Value {
-        let Message { id, role, content, created_at } = message;
+        let Message {
+            id,
+            role,
+            content,
+            created_at,
+        } = message;
         let date = created_at.with_timezone(&self.zone).date_naive();
         let created_at = clock::format_timestamp(created_at);
         let digest = || text::digest(&[session_id, &created_at, &role, &content].join("\0"));
@@ -152,7 +179,10 @@ struct Twins {
 impl Twins {
     fn key(&mut self, time: &str, digest: String) -> String {
         if self.time != time {
-            *self = Self { time: time.to_owned(), seen: HashMap::new() };
+            *self = Self {
+                time: time.to_owned(),
+                seen: HashMap::new(),
+            };
         }
         let count = self.seen.entry(digest.clone()).or_default();
         *count += 1;

@@ -17,14 +17,19 @@ impl Export {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
-            for path in if path.is_dir() { conversations_in(path)? } else { vec![path.clone()] } {
+            for path in if path.is_dir() {
+                conversations_in(path)?
+            } else {
+                vec![path.clone()]
+            } {
                 let name = if path.as_os_str() == "-" {
                     "standard input".into()
                 } else {
                     path.display().to_string()
                 };
-                let file = open_to_read_twice(&path)
-                    .map_err(|cause| Error::invalid_input(format!("cannot read {name}: {cause}")))?;
+                let file = open_to_read_twice(&path).map_err(|cause| {
+                    Error::invalid_input(format!("cannot read {name}: {cause}"))
+                })?;
                 files.push((name, file));
             }
         }
@@ -36,7 +41,11 @@ impl Export {
     }
 
     pub(super) fn name(&self) -> String {
-        self.0.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+        self.0
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// `visit` gets each file of conversations, and a way to ask how many of `bytes` have been read.
@@ -67,7 +76,8 @@ fn read_file(
     depth: Depth,
     visit: &mut dyn FnMut(&mut dyn Read) -> Result<()>,
 ) -> Result<()> {
-    file.rewind().map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
+    file.rewind()
+        .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
     let mut start = [0; 2];
     if file.read_exact_at(&mut start, 0).is_err() || start != *b"PK" {
         return visit(&mut file);
@@ -79,11 +89,16 @@ fn read_file(
     let mut archive = ZipArchive::new(file).map_err(damaged)?;
     let mut has_any = false;
     for index in 0..archive.len() {
-        let name = archive.by_index_raw(index).map_err(damaged)?.enclosed_name();
+        let name = archive
+            .by_index_raw(index)
+            .map_err(damaged)?
+            .enclosed_name();
         let is_wanted = |name: &PathBuf| {
             holds_conversations(name) || (depth == Depth::Outer && packs_conversations(name))
         };
-        let Some(name) = name.filter(is_wanted) else { continue };
+        let Some(name) = name.filter(is_wanted) else {
+            continue;
+        };
         let mut entry = archive.by_index(index).map_err(damaged)?;
         let read = if holds_conversations(&name) {
             visit(&mut entry)
@@ -95,25 +110,45 @@ fn read_file(
         read.map_err(|error| blame(error, &name.to_string_lossy()))?;
         has_any = true;
     }
-    if has_any { Ok(()) } else { Err(no_conversations()) }
+    if has_any {
+        Ok(())
+    } else {
+        Err(no_conversations())
+    }
 }
 
 fn blame(error: Error, name: &str) -> Error {
-    if error.code == Code::InvalidInput { error.within(name) } else { error }
+    if error.code == Code::InvalidInput {
+        error.within(name)
+    } else {
+        error
+    }
 }
 
 fn conversations_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = walkdir::WalkDir::new(folder).max_depth(3).sort_by_file_name().into_iter().flatten();
+    let entries = walkdir::WalkDir::new(folder)
+        .max_depth(3)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
     let found: Vec<_> = entries
         .map(walkdir::DirEntry::into_path)
         .filter(|path| (holds_conversations(path) || packs_conversations(path)) && path.is_file())
         .collect();
-    if found.is_empty() { Err(no_conversations().within(folder.display())) } else { Ok(found) }
+    if found.is_empty() {
+        Err(no_conversations().within(folder.display()))
+    } else {
+        Ok(found)
+    }
 }
 
 /// `conversations.json`, or one of a numbered set such as `conversations-000.json`.
 fn holds_conversations(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let number = name
         .strip_prefix("conversations")
         .and_then(|rest| rest.strip_suffix(".json").or(rest.strip_suffix(".jsonl")));
@@ -122,7 +157,11 @@ fn holds_conversations(path: &Path) -> bool {
 
 /// Such as `Conversations_a1-chatgpt-0001.zip`.
 fn packs_conversations(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     name.starts_with("conversations") && name.ends_with(".zip")
 }
 
@@ -143,7 +182,11 @@ fn open_to_read_twice(path: &Path) -> io::Result<File> {
         return nameless_copy(&mut io::stdin());
     }
     let mut file = File::open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { nameless_copy(&mut file) }
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        nameless_copy(&mut file)
+    }
 }
 
 fn nameless_copy(source: &mut dyn Read) -> io::Result<File> {

@@ -26,7 +26,9 @@ pub fn text(record: &Object, key: &str) -> Option<String> {
 
 /// RFC 3339 or what a database makes of it, a Unix time, or a local time without an offset.
 pub fn time(record: &Object, key: &str, zone: Zone) -> Result<Option<Timestamp>> {
-    let Some(written) = text(record, key) else { return Ok(None) };
+    let Some(written) = text(record, key) else {
+        return Ok(None);
+    };
     let time = parse_time(written.trim(), zone).filter(|time| (1970..=9000).contains(&time.year()));
     time.map(Some).ok_or_else(|| {
         Error::invalid_input(format!("`{key}` is `{written}`, which is not a time"))
@@ -55,10 +57,15 @@ fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
     let parsed = ["%Y-%m-%dT%H:%M:%S%.f %#z", "%Y-%m-%dT%H:%M %#z"]
         .iter()
         .find_map(|format| DateTime::parse_and_remainder(&text, format).ok());
-    if let Some((time, _)) = parsed.filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '['])) {
+    if let Some((time, _)) =
+        parsed.filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '[']))
+    {
         return Some(time.to_utc());
     }
-    let local = text.parse().or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M")).ok()?;
+    let local = text
+        .parse()
+        .or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M"))
+        .ok()?;
     let resolve = |local: NaiveDateTime| local.and_local_timezone(zone).earliest();
     // A time that the clocks skipped is read as they showed it an hour later.
     resolve(local)

@@ -51,7 +51,13 @@ struct FoundNote {
 
 impl FoundNotes {
     pub fn new(setup: Setup, default_date: Option<NaiveDate>) -> Self {
-        Self { setup, default_date, notes: Vec::new(), undated_files: Vec::new(), faulty_files: Vec::new() }
+        Self {
+            setup,
+            default_date,
+            notes: Vec::new(),
+            undated_files: Vec::new(),
+            faulty_files: Vec::new(),
+        }
     }
 
     /// A folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
@@ -59,13 +65,22 @@ impl FoundNotes {
         if path.is_dir() {
             let listing = folder::list(path)?;
             let faults = listing.left_out.into_iter().filter(|other| other.is_fault);
-            self.faulty_files
-                .extend(faults.map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)));
+            self.faulty_files.extend(
+                faults
+                    .map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)),
+            );
             let vault = Vault::around(path);
-            for file in listing.files.iter().filter(|file| !vault.is_template(&file.path)) {
+            for file in listing
+                .files
+                .iter()
+                .filter(|file| !vault.is_template(&file.path))
+            {
                 let note = match DailyNote::read(&file.path) {
                     Ok(note) if card_files::is_card(&note.metadata) => continue,
-                    Ok(note) => DailyNote { date: vault.day_of(&file.path).or(note.date), ..note },
+                    Ok(note) => DailyNote {
+                        date: vault.day_of(&file.path).or(note.date),
+                        ..note
+                    },
                     Err(error) => {
                         self.faulty_files.push(error.message);
                         continue;
@@ -78,10 +93,15 @@ impl FoundNotes {
             return Ok(());
         }
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if ["json", "jsonl", "ndjson"].iter().any(|json| extension == *json) {
+        if ["json", "jsonl", "ndjson"]
+            .iter()
+            .any(|json| extension == *json)
+        {
             let file = std::fs::File::open(path)
                 .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")));
-            return file.and_then(|file| self.read_json(file)).map_err(|error| error.within(path.display()));
+            return file
+                .and_then(|file| self.read_json(file))
+                .map_err(|error| error.within(path.display()));
         }
         if self.add_file(
             DailyNote::read(path)?,
@@ -91,8 +111,11 @@ impl FoundNotes {
         ) {
             return Ok(());
         }
-        Err(Error::invalid_input(format!("{} has no date in its name or front matter", path.display()))
-            .hint("say which day it belongs to with --date"))
+        Err(Error::invalid_input(format!(
+            "{} has no date in its name or front matter",
+            path.display()
+        ))
+        .hint("say which day it belongs to with --date"))
     }
 
     /// Objects with the fields of `note list --json`.
@@ -100,9 +123,16 @@ impl FoundNotes {
         records::for_each(source, |record| {
             let note = self.note_of(&record)?;
             let mut own_id = fields::text(&record, "entry_id");
-            let original = own_id.take_if(|id| id.starts_with("file:")).map(Source::Note);
-            let stated_id = own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
-            self.notes.push(FoundNote { stated_id, note, original });
+            let original = own_id
+                .take_if(|id| id.starts_with("file:"))
+                .map(Source::Note);
+            let stated_id =
+                own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
+            self.notes.push(FoundNote {
+                stated_id,
+                note,
+                original,
+            });
             Ok(())
         })
     }
@@ -118,15 +148,36 @@ impl FoundNotes {
         if file.is_blank() {
             return true;
         }
-        let DailyNote { date, content, tags, mut metadata } = file;
+        let DailyNote {
+            date,
+            content,
+            tags,
+            mut metadata,
+        } = file;
         if self.setup.excludes(name, path) {
             metadata.insert("private".into(), true.into());
         }
-        let Some(date) = date.or(default_date) else { return false };
+        let Some(date) = date.or(default_date) else {
+            return false;
+        };
         let created_at = start_of_day(date, self.setup.zone);
-        let note = NewNote { date, content, entry_type: EntryType::Text, tags, metadata, created_at };
-        let original = self.setup.real_name(path).map(|name| Source::file(&name.to_string_lossy()));
-        self.notes.push(FoundNote { stated_id: id_of(&note, None), note, original });
+        let note = NewNote {
+            date,
+            content,
+            entry_type: EntryType::Text,
+            tags,
+            metadata,
+            created_at,
+        };
+        let original = self
+            .setup
+            .real_name(path)
+            .map(|name| Source::file(&name.to_string_lossy()));
+        self.notes.push(FoundNote {
+            stated_id: id_of(&note, None),
+            note,
+            original,
+        });
         true
     }
 
@@ -134,15 +185,21 @@ impl FoundNotes {
         let content = fields::text(record, "content").ok_or_else(|| missing("content"))?;
         if content.len() > limits::NOTE_BYTES {
             let limit = limits::in_words(limits::NOTE_BYTES);
-            return Err(Error::invalid_input(format!("`content` is larger than the limit of {limit}")));
+            return Err(Error::invalid_input(format!(
+                "`content` is larger than the limit of {limit}"
+            )));
         }
         let created_at = fields::time(record, "created_at", self.setup.zone)?;
         let stated = fields::text(record, "date")
             .map(|text| date::parse(&text, clock::today(self.setup.zone)))
             .transpose()?;
         let local_day = created_at.map(|time| time.with_timezone(&self.setup.zone).date_naive());
-        let date = stated.or(local_day).or(self.default_date).ok_or_else(|| missing("date"))?;
-        let entry_type = fields::text(record, "entry_type").map_or(Ok(EntryType::Text), |word| word.parse());
+        let date = stated
+            .or(local_day)
+            .or(self.default_date)
+            .ok_or_else(|| missing("date"))?;
+        let entry_type =
+            fields::text(record, "entry_type").map_or(Ok(EntryType::Text), |word| word.parse());
         let metadata = match record.get("metadata") {
             None | Some(Value::Null) => Object::new(),
             Some(Value::Object(metadata)) => metadata.clone(),
@@ -151,7 +208,8 @@ impl FoundNotes {
         Ok(NewNote {
             date,
             content,
-            entry_type: entry_type.map_err(|error| Error::invalid_input(format!("`entry_type`: {error}")))?,
+            entry_type: entry_type
+                .map_err(|error| Error::invalid_input(format!("`entry_type`: {error}")))?,
             tags: record
                 .get("tags")
                 .into_iter()
@@ -166,7 +224,12 @@ impl FoundNotes {
 
 /// The same note gets the same id wherever its file has moved, and a different one never replaces it.
 fn id_of(note: &NewNote, stated_time: Option<String>) -> String {
-    text::digest(&format!("{} {} {}", note.date, stated_time.unwrap_or_default(), note.content))[..12]
+    text::digest(&format!(
+        "{} {} {}",
+        note.date,
+        stated_time.unwrap_or_default(),
+        note.content
+    ))[..12]
         .to_owned()
 }
 
@@ -185,7 +248,12 @@ impl Journal {
                 )
             };
             let mut notes_added = 0;
-            for FoundNote { stated_id, note, original } in &found.notes {
+            for FoundNote {
+                stated_id,
+                note,
+                original,
+            } in &found.notes
+            {
                 if original.iter().any(|file| forgotten.has(file))
                     || forgotten.has_text(markdown::split_comments(&note.content).0.trim())
                 {
@@ -194,10 +262,15 @@ impl Journal {
                 // Two devices may each have a note 1.
                 let known = texts_of(stated_id)?;
                 let is_taken = !known.is_empty() && !known.contains(&note.content);
-                let entry_id =
-                    if is_taken { id_of(note, Some(stated_id.clone())) } else { stated_id.clone() };
+                let entry_id = if is_taken {
+                    id_of(note, Some(stated_id.clone()))
+                } else {
+                    stated_id.clone()
+                };
                 if texts_of(&entry_id)?.is_empty()
-                    && ![stated_id, &entry_id].iter().any(|id| forgotten.has(&Source::Note((*id).clone())))
+                    && ![stated_id, &entry_id]
+                        .iter()
+                        .any(|id| forgotten.has(&Source::Note((*id).clone())))
                 {
                     note.insert(connection, &entry_id)?;
                     notes_added += 1;

@@ -22,35 +22,54 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
     peeked.map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")))?;
     let source = BufReader::new(start.as_slice().chain(decoded));
     if start.starts_with(b"PK\x03\x04") {
-        return Err(Error::invalid_input("it is a zip archive").hint("unzip it, and import what it holds"));
+        return Err(
+            Error::invalid_input("it is a zip archive").hint("unzip it, and import what it holds")
+        );
     }
     let is_list = start.trim_ascii_start().starts_with(b"[");
     let line = Cell::new(1);
     let mut count = 0;
     let mut take = |record: &RawValue| {
         count += 1;
-        parse(record.get()).and_then(&mut visit).map_err(|error| match error.code {
-            Code::InvalidInput if is_list => error.within(format!("item {count}")),
-            Code::InvalidInput => error.within(format!("line {}", line.get())),
-            _ => error,
-        })
+        parse(record.get())
+            .and_then(&mut visit)
+            .map_err(|error| match error.code {
+                Code::InvalidInput if is_list => error.within(format!("item {count}")),
+                Code::InvalidInput => error.within(format!("line {}", line.get())),
+                _ => error,
+            })
     };
     if !is_list {
-        let parser = serde_json::Deserializer::from_reader(LineCounter { source, line: &line });
-        return parser.into_iter::<Box<RawValue>>().try_for_each(|record| take(&record.map_err(not_json)?));
+        let parser = serde_json::Deserializer::from_reader(LineCounter {
+            source,
+            line: &line,
+        });
+        return parser
+            .into_iter::<Box<RawValue>>()
+            .try_for_each(|record| take(&record.map_err(not_json)?));
     }
     let (mut parser, mut failure) = (serde_json::Deserializer::from_reader(source), None);
-    let parsed = parser.deserialize_seq(Items { take, failure: &mut failure }).and_then(|()| parser.end());
+    let parsed = parser
+        .deserialize_seq(Items {
+            take,
+            failure: &mut failure,
+        })
+        .and_then(|()| parser.end());
     failure.map_or_else(|| parsed.map_err(not_json), Err)
 }
 
 fn not_json(cause: serde_json::Error) -> Error {
     let error = Error::invalid_input(format!("it is not valid JSON: {cause}"));
-    error.maybe_hint(cause.is_eof().then(|| "the file seems to be cut short".into()))
+    error.maybe_hint(
+        cause
+            .is_eof()
+            .then(|| "the file seems to be cut short".into()),
+    )
 }
 
 fn parse(record: &str) -> Result<Object> {
-    let parsed = serde_json::from_str(record).or_else(|_| serde_json::from_str(&without_half_pairs(record)));
+    let parsed =
+        serde_json::from_str(record).or_else(|_| serde_json::from_str(&without_half_pairs(record)));
     parsed.map_err(|cause| match cause.is_data() {
         true => Error::invalid_input("it is not a JSON object"),
         false => not_json(cause),
@@ -106,7 +125,12 @@ struct LineCounter<'a, R> {
 impl<R: Read> Read for LineCounter<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let length = self.source.read(buffer)?;
-        self.line.update(|line| line + buffer[..length].iter().filter(|byte| **byte == b'\n').count());
+        self.line.update(|line| {
+            line + buffer[..length]
+                .iter()
+                .filter(|byte| **byte == b'\n')
+                .count()
+        });
         Ok(length)
     }
 }

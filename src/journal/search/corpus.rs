@@ -41,8 +41,8 @@ impl Corpus {
         let first = day(question.from).unwrap_or(i32::from(question.to.is_some()));
         let days = first..=day(question.to).unwrap_or(i32::MAX);
         let mut corpus = Self::default();
-        let mut select =
-            connection.prepare_cached("SELECT id, tags, layout FROM search_documents ORDER BY id")?;
+        let mut select = connection
+            .prepare_cached("SELECT id, tags, layout FROM search_documents ORDER BY id")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
             if let Some(wanted) = &question.tag {
@@ -52,8 +52,13 @@ impl Corpus {
                 }
             }
             let (start, mut before) = (corpus.passages.len(), 0);
-            for &[a, b, c, d, e, f, g, h] in row.get_ref(2)?.as_bytes().unwrap_or_default().as_chunks().0 {
-                let (end, day) = (u32::from_le_bytes([a, b, c, d]), i32::from_le_bytes([e, f, g, h]));
+            for &[a, b, c, d, e, f, g, h] in
+                row.get_ref(2)?.as_bytes().unwrap_or_default().as_chunks().0
+            {
+                let (end, day) = (
+                    u32::from_le_bytes([a, b, c, d]),
+                    i32::from_le_bytes([e, f, g, h]),
+                );
                 let is_wanted = days.contains(&day) && end > before;
                 corpus.passages.push(Extent {
                     end,
@@ -63,7 +68,10 @@ impl Corpus {
                 });
                 before = end;
             }
-            if corpus.passages[start..].iter().any(|passage| passage.is_wanted) {
+            if corpus.passages[start..]
+                .iter()
+                .any(|passage| passage.is_wanted)
+            {
                 corpus.ids.push(row.get(0)?);
                 corpus.spans.push(start..corpus.passages.len());
             } else {
@@ -81,9 +89,14 @@ impl Corpus {
         for (distance, stem) in (0..).zip(stems) {
             // Both the rows and `ids` are in order, so one walk pairs them.
             let (mut places, mut document) = (Vec::new(), 0);
-            for row in select.query_map([stem], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
+            for row in select.query_map([stem], |row| {
+                Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?))
+            })? {
                 let (id, offset) = row?;
-                document += self.ids[document..].iter().take_while(|earlier| **earlier < id).count();
+                document += self.ids[document..]
+                    .iter()
+                    .take_while(|earlier| **earlier < id)
+                    .count();
                 if self.ids.get(document) == Some(&id) {
                     places.push((document as u64) << 32 | u64::from(offset));
                 }
@@ -101,22 +114,32 @@ impl Corpus {
     pub fn locate(&self, place: Place) -> Option<(usize, usize)> {
         let (document, offset) = ((place >> 32) as usize, place as u32);
         let span = self.spans[document].clone();
-        let passage = span.start + self.passages[span].partition_point(|passage| passage.end <= offset);
-        self.passages.get(passage).filter(|passage| passage.is_wanted).map(|_| (document, passage))
+        let passage =
+            span.start + self.passages[span].partition_point(|passage| passage.end <= offset);
+        self.passages
+            .get(passage)
+            .filter(|passage| passage.is_wanted)
+            .map(|_| (document, passage))
     }
 
     /// For each passage: 1 in one of the periods, half that shortly after, else 0.
     pub fn timeliness(&self, periods: &[&NamedPeriod]) -> Vec<f32> {
         let is_named = |date: NaiveDate| periods.iter().any(|period| period.contains(date));
-        let of_day = |day: i32| match NaiveDate::from_num_days_from_ce_opt(day).filter(|_| day > 0) {
+        let of_day = |day: i32| match NaiveDate::from_num_days_from_ce_opt(day).filter(|_| day > 0)
+        {
             Some(date) if is_named(date) => 1.0,
             Some(date) if (1..=DAYS_OF_TELLING).any(|back| is_named(date - Days::new(back))) => 0.5,
             _ => 0.0,
         };
         let (mut known, mut fits) = (HashMap::new(), Vec::with_capacity(self.passages.len()));
         for run in self.passages.chunk_by(|a, b| a.day == b.day) {
-            let fit: f32 = *known.entry(run[0].day).or_insert_with(|| of_day(run[0].day));
-            fits.extend(run.iter().map(|passage| if passage.is_wanted { fit } else { 0.0 }));
+            let fit: f32 = *known
+                .entry(run[0].day)
+                .or_insert_with(|| of_day(run[0].day));
+            fits.extend(
+                run.iter()
+                    .map(|passage| if passage.is_wanted { fit } else { 0.0 }),
+            );
         }
         fits
     }

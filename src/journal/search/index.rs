@@ -51,7 +51,12 @@ impl Document {
              UNION ALL SELECT content, NULL, tags, metadata FROM pages WHERE entry_id = ?1",
         )?;
         let read = |row: &rusqlite::Row| {
-            Ok((text_of(row, 0)?, row.get(1)?, row.get::<_, Value>(2)?, row.get::<_, Value>(3)?))
+            Ok((
+                text_of(row, 0)?,
+                row.get(1)?,
+                row.get::<_, Value>(2)?,
+                row.get::<_, Value>(3)?,
+            ))
         };
         let Some((content, date, tags, metadata)) = select.query_row([id], read).optional()? else {
             return Ok(None);
@@ -62,8 +67,10 @@ impl Document {
             .into_iter()
             .flatten()
             .filter(|(key, value)| *key != "title" && !value.is_null());
-        let values =
-            properties.map(|(_, value)| value).chain(tags.as_array().into_iter().flatten()).map(plain_text);
+        let values = properties
+            .map(|(_, value)| value)
+            .chain(tags.as_array().into_iter().flatten())
+            .map(plain_text);
         // A stated title does not hide the file's name, by which the vault links to it.
         let name = daily_note::title(id, &Value::Null).filter(|name| Some(name) != title.as_ref());
         let heading: Vec<String> = title
@@ -74,22 +81,45 @@ impl Document {
             .collect();
         let (heading, body) = (heading.join("\n"), markdown::without_markup(&content));
         let texts = std::iter::once(first_piece(&heading)).chain(pieces(&body));
-        let passages = texts.map(|text| Passage { text: text.into(), date, position: None }).collect();
-        Ok(Some(Self { title, tags, passages }))
+        let passages = texts
+            .map(|text| Passage {
+                text: text.into(),
+                date,
+                position: None,
+            })
+            .collect();
+        Ok(Some(Self {
+            title,
+            tags,
+            passages,
+        }))
     }
 
     fn chat(connection: &Connection, id: &str) -> Result<Option<Self>> {
         let mut select = connection.prepare_cached(
             "SELECT concat_ws(char(10), title, summary), title || '' FROM chats WHERE session_id = ?",
         )?;
-        let found = select.query_row([id], |row| Ok((text_of(row, 0)?, text_of(row, 1)?))).optional()?;
-        let Some((heading, title)) = found else { return Ok(None) };
-        let mut passages = vec![Passage { text: first_piece(&heading).into(), date: None, position: None }];
+        let found = select
+            .query_row([id], |row| Ok((text_of(row, 0)?, text_of(row, 1)?)))
+            .optional()?;
+        let Some((heading, title)) = found else {
+            return Ok(None);
+        };
+        let mut passages = vec![Passage {
+            text: first_piece(&heading).into(),
+            date: None,
+            position: None,
+        }];
         let mut select = connection.prepare_cached(
             "SELECT role, content, date FROM messages WHERE session_id = ? ORDER BY created_at, id",
         )?;
-        let messages = select
-            .query_map([id], |row| Ok((text_of(row, 0)?, text_of(row, 1)?, row.get::<_, NaiveDate>(2)?)))?;
+        let messages = select.query_map([id], |row| {
+            Ok((
+                text_of(row, 0)?,
+                text_of(row, 1)?,
+                row.get::<_, NaiveDate>(2)?,
+            ))
+        })?;
         for (position, message) in (1..).zip(messages) {
             let (role, content, date) = message?;
             // Between people, the role is who spoke.
@@ -123,10 +153,15 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text.trim();
     std::iter::from_fn(move || {
         let most = &rest[..rest.floor_char_boundary(PASSAGE_BYTES)];
-        let after =
-            |gap: &str| most.rfind(gap).map(|at| at + gap.len()).filter(|end| *end > PASSAGE_BYTES / 3);
-        let gap =
-            ["\n\n", "\n", ". ", "。", " "].into_iter().filter(|_| most.len() < rest.len()).find_map(after);
+        let after = |gap: &str| {
+            most.rfind(gap)
+                .map(|at| at + gap.len())
+                .filter(|end| *end > PASSAGE_BYTES / 3)
+        };
+        let gap = ["\n\n", "\n", ". ", "。", " "]
+            .into_iter()
+            .filter(|_| most.len() < rest.len())
+            .find_map(after);
         let (piece, later) = rest.split_at(gap.unwrap_or(most.len()));
         rest = later.trim_start();
         Some(piece.trim_end()).filter(|piece| !piece.is_empty())
@@ -134,7 +169,9 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn digest(text: &str) -> i64 {
-    Sha256::digest(text)[..8].iter().fold(0, |digest, byte| (digest << 8) | i64::from(*byte))
+    Sha256::digest(text)[..8]
+        .iter()
+        .fold(0, |digest, byte| (digest << 8) | i64::from(*byte))
 }
 
 impl Journal {
@@ -168,7 +205,9 @@ impl Journal {
 /// Gives the row for `search_words`. A passage whose text has not changed keeps its vector.
 fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>> {
     let vectors = take_out(connection, source)?;
-    let Some(Document { tags, passages, .. }) = Document::read(connection, source)? else { return Ok(None) };
+    let Some(Document { tags, passages, .. }) = Document::read(connection, source)? else {
+        return Ok(None);
+    };
     let (mut text, mut layout, mut count) = (String::new(), Vec::new(), 0u32);
     for passage in &passages {
         for word in words::split(&passage.text) {
@@ -176,15 +215,21 @@ fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>>
             count += 1;
         }
         layout.extend(count.to_le_bytes());
-        layout.extend(passage.date.map_or(0, |date| date.num_days_from_ce()).to_le_bytes());
+        layout.extend(
+            passage
+                .date
+                .map_or(0, |date| date.num_days_from_ce())
+                .to_le_bytes(),
+        );
     }
     connection
         .prepare_cached("INSERT INTO search_documents VALUES (NULL, ?, ?, ?)")?
         .execute((source, tags, layout))?;
     let id = connection.last_insert_rowid();
     let mut insert = connection.prepare_cached("INSERT INTO search_passages VALUES (?, ?, ?)")?;
-    for (passage_id, passage) in
-        (id << PASSAGE_BITS..).zip(&passages).filter(|(_, passage)| !passage.text.is_empty())
+    for (passage_id, passage) in (id << PASSAGE_BITS..)
+        .zip(&passages)
+        .filter(|(_, passage)| !passage.text.is_empty())
     {
         let digest = digest(&passage.text);
         insert.execute((passage_id, digest, vectors.get(&digest)))?;
@@ -197,19 +242,33 @@ fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>>
 
 /// Gives the vectors that it had, by the digests of their texts.
 fn take_out(connection: &Connection, source: &str) -> Result<HashMap<i64, Vec<u8>>> {
-    connection.prepare_cached("DELETE FROM unindexed WHERE source = ?")?.execute([source])?;
-    let mut select = connection.prepare_cached("SELECT id FROM search_documents WHERE source = ?")?;
-    let Some(id) = select.query_row([source], |row| row.get::<_, i64>(0)).optional()? else {
+    connection
+        .prepare_cached("DELETE FROM unindexed WHERE source = ?")?
+        .execute([source])?;
+    let mut select =
+        connection.prepare_cached("SELECT id FROM search_documents WHERE source = ?")?;
+    let Some(id) = select
+        .query_row([source], |row| row.get::<_, i64>(0))
+        .optional()?
+    else {
         return Ok(HashMap::new());
     };
     for table in ["search_documents", "search_words", "search_sketches"] {
-        connection.prepare_cached(&format!("DELETE FROM {table} WHERE rowid = ?"))?.execute([id])?;
+        connection
+            .prepare_cached(&format!("DELETE FROM {table} WHERE rowid = ?"))?
+            .execute([id])?;
     }
-    let mut delete = connection
-        .prepare_cached("DELETE FROM search_passages WHERE id >= ? AND id < ? RETURNING digest, vector")?;
-    let rows = delete.query_map([id << PASSAGE_BITS, (id + 1) << PASSAGE_BITS], |row| row.try_into())?;
+    let mut delete = connection.prepare_cached(
+        "DELETE FROM search_passages WHERE id >= ? AND id < ? RETURNING digest, vector",
+    )?;
+    let rows = delete.query_map([id << PASSAGE_BITS, (id + 1) << PASSAGE_BITS], |row| {
+        row.try_into()
+    })?;
     let rows: Vec<(i64, Option<Vec<u8>>)> = rows.collect::<Result<_, _>>()?;
-    Ok(rows.into_iter().filter_map(|(digest, vector)| Some((digest, vector?))).collect())
+    Ok(rows
+        .into_iter()
+        .filter_map(|(digest, vector)| Some((digest, vector?)))
+        .collect())
 }
 
 /// Leaves no word of these in the index. What remains of them is indexed again at the next search.

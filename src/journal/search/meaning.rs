@@ -26,9 +26,14 @@ pub struct Unembedded {
 
 impl Vector {
     pub fn new(numbers: &[f32]) -> Self {
-        let largest = numbers.iter().fold(f32::MIN_POSITIVE, |largest, number| largest.max(number.abs()));
+        let largest = numbers.iter().fold(f32::MIN_POSITIVE, |largest, number| {
+            largest.max(number.abs())
+        });
         Self(
-            numbers.iter().map(|number| ((number / largest * 127.0).round() as i8).cast_unsigned()).collect(),
+            numbers
+                .iter()
+                .map(|number| ((number / largest * 127.0).round() as i8).cast_unsigned())
+                .collect(),
         )
     }
 
@@ -50,24 +55,38 @@ impl Vector {
 
 /// The sign of each dimension, in whole 64-bit words. Vectors that are alike differ in few of them.
 fn sketch(vector: &[u8]) -> impl Iterator<Item = u64> {
-    vector.chunks(64).map(|part| part.iter().fold(0, |bits, number| bits << 1 | u64::from(number >> 7)))
+    vector.chunks(64).map(|part| {
+        part.iter()
+            .fold(0, |bits, number| bits << 1 | u64::from(number >> 7))
+    })
 }
 
 /// One row for all of a document's passages, so that a search reads an eighth of the bytes in few rows.
 pub(super) fn sketch_document(connection: &Connection, id: i64) -> Result<()> {
     let mut bits = Vec::new();
-    each_vector(connection, id, |_, vector| bits.extend(sketch(vector).flat_map(u64::to_le_bytes)))?;
-    connection.prepare_cached("REPLACE INTO search_sketches VALUES (?, ?)")?.execute((id, bits))?;
+    each_vector(connection, id, |_, vector| {
+        bits.extend(sketch(vector).flat_map(u64::to_le_bytes))
+    })?;
+    connection
+        .prepare_cached("REPLACE INTO search_sketches VALUES (?, ?)")?
+        .execute((id, bits))?;
     Ok(())
 }
 
-fn each_vector(connection: &Connection, id: i64, mut visit: impl FnMut(usize, &[u8])) -> Result<()> {
+fn each_vector(
+    connection: &Connection,
+    id: i64,
+    mut visit: impl FnMut(usize, &[u8]),
+) -> Result<()> {
     let mut select = connection.prepare_cached(
         "SELECT id - ?1, vector FROM search_passages WHERE id >= ?1 AND id < ?2 AND vector IS NOT NULL",
     )?;
     let mut rows = select.query([id << PASSAGE_BITS, (id + 1) << PASSAGE_BITS])?;
     while let Some(row) = rows.next()? {
-        visit(row.get::<_, u32>(0)? as usize, row.get_ref(1)?.as_bytes().unwrap_or_default());
+        visit(
+            row.get::<_, u32>(0)? as usize,
+            row.get_ref(1)?.as_bytes().unwrap_or_default(),
+        );
     }
     Ok(())
 }
@@ -81,7 +100,9 @@ pub(super) fn fuse(
 ) -> Result<Vec<(usize, Score)>> {
     let mut candidates = nearest(connection, corpus, by_words, question)?;
     candidates.extend(
-        super::best(corpus, super::matching(by_words), CANDIDATES).into_iter().map(|(document, _)| document),
+        super::best(corpus, super::matching(by_words), CANDIDATES)
+            .into_iter()
+            .map(|(document, _)| document),
     );
     candidates.sort_unstable();
     candidates.dedup();
@@ -89,20 +110,31 @@ pub(super) fn fuse(
     for document in candidates {
         let (span, mut best) = (corpus.spans[document].clone(), None::<Score>);
         each_vector(connection, corpus.ids[document], |number, vector| {
-            let score = Score { value: question.likeness(vector), passage: span.start + number };
-            if corpus.passages[score.passage].is_wanted && best.is_none_or(|best| score.value > best.value) {
+            let score = Score {
+                value: question.likeness(vector),
+                passage: span.start + number,
+            };
+            if corpus.passages[score.passage].is_wanted
+                && best.is_none_or(|best| score.value > best.value)
+            {
                 best = Some(score);
             }
         })?;
         scored.push((document, by_words[document].unwrap_or_default(), best));
     }
     let words = Spread::of(scored.iter().map(|(_, words, _)| words.value).collect());
-    let meaning =
-        Spread::of(scored.iter().filter_map(|(_, _, meaning)| Some(meaning.as_ref()?.value)).collect());
+    let meaning = Spread::of(
+        scored
+            .iter()
+            .filter_map(|(_, _, meaning)| Some(meaning.as_ref()?.value))
+            .collect(),
+    );
     let fused = scored.into_iter().map(|(document, by_words, by_meaning)| {
         let value = (1.0 - MEANING_WEIGHT) * words.standardise(by_words.value)
             + MEANING_WEIGHT * by_meaning.map_or(0.0, |score| meaning.standardise(score.value));
-        let shown = by_meaning.filter(|_| by_words.value == 0.0).unwrap_or(by_words);
+        let shown = by_meaning
+            .filter(|_| by_words.value == 0.0)
+            .unwrap_or(by_words);
         (document, Score { value, ..shown })
     });
     Ok(fused.collect())
@@ -120,7 +152,9 @@ fn nearest(
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
         let document = corpus.ids.binary_search(&row.get(0)?).ok();
-        let Some(document) = document.filter(|document| allowed[*document].is_some()) else { continue };
+        let Some(document) = document.filter(|document| allowed[*document].is_some()) else {
+            continue;
+        };
         let distance = |passage: &[[u8; 8]]| -> u32 {
             passage
                 .iter()
@@ -128,11 +162,20 @@ fn nearest(
                 .map(|(bits, wanted)| (u64::from_le_bytes(*bits) ^ wanted).count_ones())
                 .sum()
         };
-        let bits = row.get_ref(1)?.as_bytes().unwrap_or_default().as_chunks::<8>().0;
+        let bits = row
+            .get_ref(1)?
+            .as_bytes()
+            .unwrap_or_default()
+            .as_chunks::<8>()
+            .0;
         distances.push((bits.chunks(wanted.len()).map(distance).min(), document));
     }
     distances.sort_unstable();
-    Ok(distances.into_iter().take(CANDIDATES).map(|(_, document)| document).collect())
+    Ok(distances
+        .into_iter()
+        .take(CANDIDATES)
+        .map(|(_, document)| document)
+        .collect())
 }
 
 struct Spread {
@@ -143,8 +186,15 @@ struct Spread {
 impl Spread {
     fn of(values: Vec<f32>) -> Self {
         let mean = values.iter().sum::<f32>() / values.len() as f32;
-        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / values.len() as f32;
-        Self { mean, deviation: variance.sqrt().max(1e-4) }
+        let variance = values
+            .iter()
+            .map(|value| (value - mean).powi(2))
+            .sum::<f32>()
+            / values.len() as f32;
+        Self {
+            mean,
+            deviation: variance.sqrt().max(1e-4),
+        }
     }
 
     fn standardise(&self, value: f32) -> f32 {
@@ -159,7 +209,8 @@ impl Journal {
             return Ok(());
         }
         sql::write(&self.database, Durability::Normal, |connection| {
-            if connection.execute("UPDATE search_model SET name = ?1 WHERE name <> ?1", [name])? > 0 {
+            if connection.execute("UPDATE search_model SET name = ?1 WHERE name <> ?1", [name])? > 0
+            {
                 connection.execute_batch("UPDATE search_passages SET vector = NULL WHERE vector IS NOT NULL; DELETE FROM search_sketches")?;
             }
             Ok(())
@@ -168,7 +219,9 @@ impl Journal {
 
     pub fn count_unembedded(&self) -> Result<usize> {
         let select = "SELECT count(*) FROM search_passages WHERE vector IS NULL";
-        Ok(self.database.query_row(select, [], |row| row.get::<_, u32>(0))? as usize)
+        Ok(self
+            .database
+            .query_row(select, [], |row| row.get::<_, u32>(0))? as usize)
     }
 
     /// The next batch. It leaves out what has changed since the index was brought up to date.
@@ -179,33 +232,58 @@ impl Journal {
              WHERE vector IS NULL AND source NOT IN unindexed AND source NOT IN (SELECT 'note:' || entry_id FROM unscreened)
              ORDER BY passage.id DESC LIMIT ?",
         )?;
-        let rows = select.query_map((PASSAGE_BITS, limits::EMBEDDED_AT_ONCE), |row| row.try_into())?;
-        let (rows, mut batch): (Vec<(i64, String)>, _) = (rows.collect::<Result<_, _>>()?, Vec::new());
+        let rows = select.query_map((PASSAGE_BITS, limits::EMBEDDED_AT_ONCE), |row| {
+            row.try_into()
+        })?;
+        let (rows, mut batch): (Vec<(i64, String)>, _) =
+            (rows.collect::<Result<_, _>>()?, Vec::new());
         for of_one in rows.chunk_by(|a, b| a.1 == b.1) {
             let passages = Document::read(&self.database, &of_one[0].1)?
                 .map(|document| document.passages)
                 .unwrap_or_default();
-            let text = |id: i64| Some(passages.get((id % (1 << PASSAGE_BITS)) as usize)?.text.clone());
-            batch.extend(of_one.iter().filter_map(|&(id, _)| Some(Unembedded { id, text: text(id)? })));
+            let text = |id: i64| {
+                Some(
+                    passages
+                        .get((id % (1 << PASSAGE_BITS)) as usize)?
+                        .text
+                        .clone(),
+                )
+            };
+            batch.extend(of_one.iter().filter_map(|&(id, _)| {
+                Some(Unembedded {
+                    id,
+                    text: text(id)?,
+                })
+            }));
         }
         Ok(batch)
     }
 
     /// Gives how many were stored: none of a passage that has changed meanwhile, or under another encoder.
-    pub fn store_vectors(&self, encoder: &str, batch: &[Unembedded], vectors: &[Vector]) -> Result<usize> {
+    pub fn store_vectors(
+        &self,
+        encoder: &str,
+        batch: &[Unembedded],
+        vectors: &[Vector],
+    ) -> Result<usize> {
         sql::write(&self.database, Durability::Normal, |connection| {
             let mut update = connection.prepare_cached(
                 "UPDATE search_passages SET vector = ? WHERE id = ? AND digest = ? AND ? IN search_model",
             )?;
             let mut documents = Vec::new();
             for (passage, vector) in batch.iter().zip(vectors) {
-                if update.execute((&vector.0, passage.id, index::digest(&passage.text), encoder))? > 0 {
+                if update.execute((&vector.0, passage.id, index::digest(&passage.text), encoder))?
+                    > 0
+                {
                     documents.push(passage.id >> PASSAGE_BITS);
                 }
             }
             let stored = documents.len();
             documents.dedup();
-            documents.into_iter().try_for_each(|id| sketch_document(connection, id)).map(|()| stored)
+            documents
+                .into_iter()
+                .try_for_each(|id| sketch_document(connection, id))
+                .map(|()| stored)
         })
     }
 }

@@ -45,7 +45,12 @@ pub struct Hit {
 
 impl Journal {
     /// Best first, from the index as it is. `meaning` is the question's vector.
-    pub fn search(&self, question: &Question, meaning: Option<&Vector>, stop: &Stop) -> Result<Vec<Hit>> {
+    pub fn search(
+        &self,
+        question: &Question,
+        meaning: Option<&Vector>,
+        stop: &Stop,
+    ) -> Result<Vec<Hit>> {
         let connection = &self.database.unchecked_transaction()?;
         let corpus = Corpus::load(connection, question)?;
         let sought = terms::read(connection, &corpus, &question.text)?;
@@ -66,7 +71,8 @@ impl Journal {
             .concat();
             let number = score.passage - corpus.spans[document].start;
             hits.extend(
-                Document::read(connection, &source)?.and_then(|document| hit(&source, document, number)),
+                Document::read(connection, &source)?
+                    .and_then(|document| hit(&source, document, number)),
             );
         }
         Ok(hits)
@@ -74,7 +80,10 @@ impl Journal {
 }
 
 fn matching(by_words: &[Option<Score>]) -> Vec<(usize, Score)> {
-    let scores = by_words.iter().enumerate().filter_map(|(document, score)| Some((document, (*score)?)));
+    let scores = by_words
+        .iter()
+        .enumerate()
+        .filter_map(|(document, score)| Some((document, (*score)?)));
     scores.filter(|(_, score)| score.value > 0.0).collect()
 }
 
@@ -82,7 +91,9 @@ fn matching(by_words: &[Option<Score>]) -> Vec<(usize, Score)> {
 fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(usize, Score)> {
     let day = |score: &Score| corpus.passages[score.passage].day;
     let order = |(first, a): &(usize, Score), (second, b): &(usize, Score)| {
-        b.value.total_cmp(&a.value).then_with(|| (day(b), first).cmp(&(day(a), second)))
+        b.value
+            .total_cmp(&a.value)
+            .then_with(|| (day(b), first).cmp(&(day(a), second)))
     };
     if count < scores.len() {
         scores.select_nth_unstable_by(count, order);
@@ -92,14 +103,22 @@ fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(
     scores
 }
 
-fn hit(source: &str, Document { title, passages, .. }: Document, number: usize) -> Option<Hit> {
+fn hit(
+    source: &str,
+    Document {
+        title, passages, ..
+    }: Document,
+    number: usize,
+) -> Option<Hit> {
     let (kind, entry_id, session_id) = match Source::parse(source)? {
         Source::Note(id) => ("note", Some(id), None),
         Source::Chat(id) => ("chat", None, Some(id)),
         _ => return None,
     };
     // A note's title is given anyway, so its opening says more.
-    let passage = passages.get(number.max(usize::from(entry_id.is_some()))).or(passages.first())?;
+    let passage = passages
+        .get(number.max(usize::from(entry_id.is_some())))
+        .or(passages.first())?;
     Some(Hit {
         kind,
         date: passage.date,

@@ -5,8 +5,9 @@ use std::ops::Range;
 use chrono::{Datelike, Month, NaiveDate};
 
 /// After one of these, a month or a year alone is a time, and not a name or a number.
-const LEADS: [&str; 12] =
-    ["in", "during", "of", "last", "this", "early", "late", "mid", "around", "from", "since", "for"];
+const LEADS: [&str; 12] = [
+    "in", "during", "of", "last", "this", "early", "late", "mid", "around", "from", "since", "for",
+];
 
 /// What is absent matches anything.
 #[derive(Debug, Default, PartialEq)]
@@ -60,9 +61,12 @@ fn at(words: &[String], is_led: bool) -> Option<(NamedPeriod, usize)> {
     FORMS.into_iter().chain(lone).find_map(|form| {
         let (mut period, length) = (NamedPeriod::default(), form.split(' ').count());
         for (part, word) in form.split(' ').zip(words.get(..length)?) {
-            let digits =
-                ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
-            let number = |range: Range<u32>| digits.parse().ok().filter(|number| range.contains(number));
+            let digits = ["st", "nd", "rd", "th"]
+                .iter()
+                .find_map(|end| word.strip_suffix(end))
+                .unwrap_or(word);
+            let number =
+                |range: Range<u32>| digits.parse().ok().filter(|number| range.contains(number));
             match part {
                 "Y" => period.year = Some(number(1900..2200)?.cast_signed()),
                 "M" => period.month = Some(word.parse::<Month>().ok()?.number_from_month()),

@@ -25,7 +25,10 @@ pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> Vec<O
     let highest = |scores: &[f32]| scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
     let (best_document, best_passage) = (highest(&tally.documents), highest(&tally.passages));
     let score = |document: usize| {
-        let mut best = Score { value: 0.0, passage: corpus.spans[document].start };
+        let mut best = Score {
+            value: 0.0,
+            passage: corpus.spans[document].start,
+        };
         if tally.documents[document] == 0.0 && timeliness.is_none() {
             return best;
         }
@@ -36,7 +39,10 @@ pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> Vec<O
                 best = Score { value, passage };
             }
         }
-        Score { value: best.value + tally.documents[document] / best_document / 2.0, ..best }
+        Score {
+            value: best.value + tally.documents[document] / best_document / 2.0,
+            ..best
+        }
     };
     let most_phrases = tally.phrases.iter().copied().max().unwrap_or(0);
     (0..corpus.ids.len())
@@ -58,13 +64,20 @@ struct Tally<'a> {
 impl<'a> Tally<'a> {
     fn new(corpus: &'a Corpus) -> Self {
         let length = |span: &std::ops::Range<usize>| {
-            corpus.passages[span.clone()].iter().map(|passage| passage.words).sum::<u32>() as f32
+            corpus.passages[span.clone()]
+                .iter()
+                .map(|passage| passage.words)
+                .sum::<u32>() as f32
         };
         let lengths: Vec<f32> = corpus.spans.iter().map(length).collect();
         Self {
             corpus,
             all_words: lengths.iter().sum(),
-            wanted_passages: corpus.passages.iter().filter(|passage| passage.is_wanted).count(),
+            wanted_passages: corpus
+                .passages
+                .iter()
+                .filter(|passage| passage.is_wanted)
+                .count(),
             documents: vec![0.0; lengths.len()],
             passages: vec![0.0; corpus.passages.len()],
             phrases: vec![0; lengths.len()],
@@ -74,8 +87,11 @@ impl<'a> Tally<'a> {
 
     fn add(&mut self, term: &Term) {
         let corpus = self.corpus;
-        let found: Vec<(usize, usize)> =
-            term.places.iter().filter_map(|place| corpus.locate(*place)).collect();
+        let found: Vec<(usize, usize)> = term
+            .places
+            .iter()
+            .filter_map(|place| corpus.locate(*place))
+            .collect();
         let in_documents = || found.chunk_by(|a, b| a.0 == b.0);
         let document_weight = term.weight * rarity(in_documents().count(), self.documents.len());
         let passage_weight =
@@ -88,18 +104,28 @@ impl<'a> Tally<'a> {
             let span = corpus.spans[document].clone();
             self.phrases[document] += usize::from(term.is_required);
             // A word of the heading counts twice.
-            let count =
-                mentions.len() + mentions.iter().take_while(|(_, passage)| *passage == span.start).count();
+            let count = mentions.len()
+                + mentions
+                    .iter()
+                    .take_while(|(_, passage)| *passage == span.start)
+                    .count();
             self.documents[document] +=
                 document_weight * saturated(count as f32, self.lengths[document] / usual_document);
 
             counts.clear();
             counts.resize(span.len(), 0.0);
             for passage in mentions.iter().map(|(_, passage)| passage - span.start) {
-                for (near, count) in
-                    counts.iter_mut().enumerate().take(passage + 2).skip(passage.saturating_sub(1))
+                for (near, count) in counts
+                    .iter_mut()
+                    .enumerate()
+                    .take(passage + 2)
+                    .skip(passage.saturating_sub(1))
                 {
-                    *count += if near == passage { 1.0 } else { NEIGHBOUR_WEIGHT };
+                    *count += if near == passage {
+                        1.0
+                    } else {
+                        NEIGHBOUR_WEIGHT
+                    };
                 }
             }
             for (passage, count) in span
@@ -108,8 +134,8 @@ impl<'a> Tally<'a> {
                 .filter(|(passage, count)| **count > 0.0 && corpus.passages[*passage].is_wanted)
             {
                 // The window's length, so that a short neighbour does not outrank the passage that has the words.
-                let window =
-                    &corpus.passages[span.start.max(passage.saturating_sub(1))..span.end.min(passage + 2)];
+                let window = &corpus.passages
+                    [span.start.max(passage.saturating_sub(1))..span.end.min(passage + 2)];
                 let (words, parts) = window.iter().fold((0, 0), |(words, parts), near| {
                     (words + near.words, parts + u32::from(near.is_wanted))
                 });

@@ -31,13 +31,20 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
     all.truncate(limits::SEARCH_WORDS);
     let periods = period::find(&all);
     let named: Vec<_> = periods.iter().map(|(period, _)| period).collect();
-    let timeliness =
-        (!named.is_empty()).then(|| corpus.timeliness(&named)).filter(|fits| fits.contains(&1.0));
-    let is_date = |at: usize| timeliness.is_some() && periods.iter().any(|(_, span)| span.contains(&at));
+    let timeliness = (!named.is_empty())
+        .then(|| corpus.timeliness(&named))
+        .filter(|fits| fits.contains(&1.0));
+    let is_date =
+        |at: usize| timeliness.is_some() && periods.iter().any(|(_, span)| span.contains(&at));
     let has_topic = timeliness.is_some() || all.iter().any(|word| !words::is_common(word));
     let is_filler = |at: usize| has_topic && words::is_common(&all[at]);
     let counts = |at: usize| !is_date(at) && !is_filler(at);
-    let sign = |at: usize| all.get(at)?.chars().next().filter(|sign| words::is_unspaced(*sign) && counts(at));
+    let sign = |at: usize| {
+        all.get(at)?
+            .chars()
+            .next()
+            .filter(|sign| words::is_unspaced(*sign) && counts(at))
+    };
 
     let (mut terms, mut seen) = (Vec::<Term>::new(), Vec::new());
     // Gives the new term's number.
@@ -50,7 +57,11 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
         if seen.contains(&stems) {
             return Ok(None);
         }
-        terms.push(Term { places: corpus.places(connection, &stems)?, weight, is_required });
+        terms.push(Term {
+            places: corpus.places(connection, &stems)?,
+            weight,
+            is_required,
+        });
         seen.push(stems);
         Ok(Some(terms.len() - 1))
     };
@@ -64,7 +75,11 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
             let own = add(&mut terms, &all[at..=at], 1.0, false)?;
             if let Some((first, second)) = previous.zip(own) {
                 let places = near(&terms[first], &terms[second]);
-                terms.push(Term { places, weight: NEAR_WEIGHT, is_required: false });
+                terms.push(Term {
+                    places,
+                    weight: NEAR_WEIGHT,
+                    is_required: false,
+                });
             }
             previous = own;
             continue;
@@ -82,17 +97,37 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
 
 fn quoted(typed: &str) -> Vec<Vec<String>> {
     let parts: Vec<&str> = typed.split(['"', '“', '”']).collect();
-    let phrases = parts.iter().skip(1).step_by(2).map(|phrase| words::split(phrase));
-    let mut room = if parts.len() % 2 == 1 { limits::SEARCH_WORDS } else { 0 };
-    let fits = |phrase: &Vec<String>| room.checked_sub(phrase.len()).map(|left| room = left).is_some();
-    phrases.filter(|phrase| !phrase.is_empty()).filter(fits).collect()
+    let phrases = parts
+        .iter()
+        .skip(1)
+        .step_by(2)
+        .map(|phrase| words::split(phrase));
+    let mut room = if parts.len() % 2 == 1 {
+        limits::SEARCH_WORDS
+    } else {
+        0
+    };
+    let fits = |phrase: &Vec<String>| {
+        room.checked_sub(phrase.len())
+            .map(|left| room = left)
+            .is_some()
+    };
+    phrases
+        .filter(|phrase| !phrase.is_empty())
+        .filter(fits)
+        .collect()
 }
 
 fn near(first: &Term, second: &Term) -> Vec<Place> {
     let mut others = second.places.iter().peekable();
     let has_neighbour = |place: &Place| {
-        while others.next_if(|other| **other + NEAR_WORDS < *place).is_some() {}
-        others.peek().is_some_and(|other| **other <= place + NEAR_WORDS)
+        while others
+            .next_if(|other| **other + NEAR_WORDS < *place)
+            .is_some()
+        {}
+        others
+            .peek()
+            .is_some_and(|other| **other <= place + NEAR_WORDS)
     };
     first.places.iter().copied().filter(has_neighbour).collect()
 }

@@ -30,7 +30,11 @@ pub fn split(text: &str) -> Vec<String> {
         text.to_ascii_lowercase()
     } else {
         let is_accent = |letter: &char| ('\u{300}'..='\u{36f}').contains(letter);
-        text.nfkd().flat_map(char::to_lowercase).filter(|letter| !is_accent(letter)).nfc().collect()
+        text.nfkd()
+            .flat_map(char::to_lowercase)
+            .filter(|letter| !is_accent(letter))
+            .nfc()
+            .collect()
     };
     let (mut words, mut is_open) = (Vec::<String>::new(), false);
     for letter in folded.chars() {
@@ -52,7 +56,9 @@ pub fn is_common(word: &str) -> bool {
 }
 
 pub fn stem(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(regular(word)).into_owned()
+    Stemmer::create(Algorithm::English)
+        .stem(regular(word))
+        .into_owned()
 }
 
 /// "When did I buy" is answered by "I bought", which no stemmer knows. Forms with a second meaning stay as they are.

@@ -30,11 +30,18 @@ impl DateFormat {
     fn new(mut rest: &str, fields: &'static str, [open, close]: [char; 2]) -> Self {
         let mut pieces = Vec::new();
         while let Some(first) = rest.chars().next() {
-            let mut fields = fields.split_whitespace().filter_map(|field| field.split_once('='));
-            if let Some((quoted, after)) = rest.strip_prefix(open).and_then(|inner| inner.split_once(close)) {
+            let mut fields = fields
+                .split_whitespace()
+                .filter_map(|field| field.split_once('='));
+            if let Some((quoted, after)) = rest
+                .strip_prefix(open)
+                .and_then(|inner| inner.split_once(close))
+            {
                 pieces.extend(quoted.chars().map(Piece::Literal));
                 rest = after;
-            } else if let Some((letters, field)) = fields.find(|(letters, _)| rest.starts_with(letters)) {
+            } else if let Some((letters, field)) =
+                fields.find(|(letters, _)| rest.starts_with(letters))
+            {
                 pieces.push(Piece::Field(field));
                 rest = &rest[letters.len()..];
             } else {
@@ -67,10 +74,16 @@ impl DateFormat {
     /// The day of a path without its extension. A note that was moved out of its folders is known by its name.
     pub fn read(&self, path: &str) -> Option<NaiveDate> {
         let is_slash = |piece: &Piece| matches!(piece, Piece::Literal('/'));
-        let last =
-            |folders: usize| path.rmatch_indices('/').nth(folders).map_or(path, |(at, _)| &path[at + 1..]);
-        read(&self.0, last(self.0.iter().filter(|piece| is_slash(piece)).count()))
-            .or_else(|| read(self.0.rsplit(is_slash).next()?, last(0)))
+        let last = |folders: usize| {
+            path.rmatch_indices('/')
+                .nth(folders)
+                .map_or(path, |(at, _)| &path[at + 1..])
+        };
+        read(
+            &self.0,
+            last(self.0.iter().filter(|piece| is_slash(piece)).count()),
+        )
+        .or_else(|| read(self.0.rsplit(is_slash).next()?, last(0)))
     }
 }
 
@@ -86,9 +99,9 @@ fn read(pieces: &[Piece], mut rest: &str) -> Option<NaiveDate> {
             Piece::Field(field) => field,
         };
         let length = match field {
-            "%B" | "%b" | "%A" | "%a" => {
-                rest.find(|letter: char| !letter.is_alphabetic()).unwrap_or(rest.len())
-            }
+            "%B" | "%b" | "%A" | "%a" => rest
+                .find(|letter: char| !letter.is_alphabetic())
+                .unwrap_or(rest.len()),
             "%Y" | "%G" | "%l" => 4,
             "%j" => 3,
             "%q" | "%u" | "%w" => 1,
@@ -99,12 +112,20 @@ fn read(pieces: &[Piece], mut rest: &str) -> Option<NaiveDate> {
         match field {
             "%Y" => year = Some(word.parse().ok()?),
             "%y" => {
-                year = Some(word.parse::<i32>().ok().map(|year| year + if year > 68 { 1900 } else { 2000 })?)
+                year = Some(
+                    word.parse::<i32>()
+                        .ok()
+                        .map(|year| year + if year > 68 { 1900 } else { 2000 })?,
+                )
             }
             "%m" | "%-m" => month = Some(word.parse().ok()?),
             // In another language the name says nothing here, but the format may have the number too.
             "%B" | "%b" => {
-                month = word.parse::<Month>().map(|month| month.number_from_month()).ok().or(month)
+                month = word
+                    .parse::<Month>()
+                    .map(|month| month.number_from_month())
+                    .ok()
+                    .or(month)
             }
             "%d" | "%-d" | "%o" => day = Some(word.parse().ok()?),
             _ => {}
@@ -113,7 +134,8 @@ fn read(pieces: &[Piece], mut rest: &str) -> Option<NaiveDate> {
             rest = rest.trim_start_matches(char::is_alphabetic);
         }
     }
-    NaiveDate::from_ymd_opt(year?, month?, day?).filter(|_| !rest.starts_with(char::is_alphanumeric))
+    NaiveDate::from_ymd_opt(year?, month?, day?)
+        .filter(|_| !rest.starts_with(char::is_alphanumeric))
 }
 
 #[cfg(test)]
@@ -126,12 +148,19 @@ mod tests {
         for (format, name) in [
             (DateFormat::moment("DD.MM.YYYY"), "03.05.2024"),
             (DateFormat::moment("M-D-YY"), "5-3-24"),
-            (DateFormat::moment("YYYY/MM - MMMM/gggg-[W]ww/dddd Do"), "2024/05 - May/2024-W18/Friday 3rd"),
+            (
+                DateFormat::moment("YYYY/MM - MMMM/gggg-[W]ww/dddd Do"),
+                "2024/05 - May/2024-W18/Friday 3rd",
+            ),
             (DateFormat::moment("YYYY年M月D日"), "2024年5月3日"),
             (DateFormat::java("EEE, dd-MM-yyyy"), "Fri, 03-05-2024"),
         ] {
             assert_eq!(format.write(day), name);
-            assert_eq!(format.read(&format!("Daily/{name} and a title")), Some(day), "{name}");
+            assert_eq!(
+                format.read(&format!("Daily/{name} and a title")),
+                Some(day),
+                "{name}"
+            );
             assert_eq!(format.read("Daily/Idéas"), None);
         }
     }

@@ -33,8 +33,9 @@ pub struct Vault {
 
 impl Vault {
     pub fn around(notes_dir: &Path) -> Self {
-        let is_root =
-            |folder: &&Path| folder.join(".obsidian").is_dir() || folder.join(LOGSEQ_SETTINGS).is_file();
+        let is_root = |folder: &&Path| {
+            folder.join(".obsidian").is_dir() || folder.join(LOGSEQ_SETTINGS).is_file()
+        };
         let root = notes_dir.ancestors().find(is_root).unwrap_or(notes_dir);
         match read(&root.join(LOGSEQ_SETTINGS)) {
             Some(settings) if !root.join(".obsidian/daily-notes.json").exists() => {
@@ -47,16 +48,25 @@ impl Vault {
     fn obsidian(root: &Path) -> Self {
         let settings = |name: &str| -> Value {
             let text = read(&root.join(".obsidian").join(name));
-            text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+            text.and_then(|text| serde_json::from_str(&text).ok())
+                .unwrap_or_default()
         };
-        let (core, periodic) = (settings("daily-notes.json"), settings("plugins/periodic-notes/data.json"));
+        let (core, periodic) = (
+            settings("daily-notes.json"),
+            settings("plugins/periodic-notes/data.json"),
+        );
         let plugins = [&periodic["calendarSets"][0]["day"], &periodic["daily"]];
-        let daily = plugins.into_iter().find(|daily| daily["enabled"] == true).unwrap_or(&core);
+        let daily = plugins
+            .into_iter()
+            .find(|daily| daily["enabled"] == true)
+            .unwrap_or(&core);
         let text = |value: &Value| {
-            Some(value.as_str()?.trim().trim_matches('/').to_owned()).filter(|text| !text.is_empty())
+            Some(value.as_str()?.trim().trim_matches('/').to_owned())
+                .filter(|text| !text.is_empty())
         };
         let template = text(&daily["template"]).or_else(|| text(&daily["templatePath"]));
-        let template = template.map(|name| root.join(format!("{}.md", name.trim_end_matches(".md"))));
+        let template =
+            template.map(|name| root.join(format!("{}.md", name.trim_end_matches(".md"))));
         let folder = root.join(text(&daily["folder"]).unwrap_or_default());
         let folders = [
             text(&settings("templates.json")["folder"]),
@@ -68,14 +78,19 @@ impl Vault {
             is_logseq: false,
             format: DateFormat::moment(&text(&daily["format"]).unwrap_or("YYYY-MM-DD".into())),
             template: template.as_deref().and_then(read).unwrap_or_default(),
-            templates: folders.filter(|templates| !folder.starts_with(templates)).chain(template).collect(),
+            templates: folders
+                .filter(|templates| !folder.starts_with(templates))
+                .chain(template)
+                .collect(),
             folder,
         }
     }
 
     fn logseq(root: &Path, settings: &str) -> Self {
-        let settings: String =
-            settings.lines().flat_map(|line| [line.split(';').next().unwrap_or(line), " "]).collect();
+        let settings: String = settings
+            .lines()
+            .flat_map(|line| [line.split(';').next().unwrap_or(line), " "])
+            .collect();
         let text = |key: &str| {
             let mut values = settings.split(key).skip(1);
             values.find_map(|rest| Some(rest.trim_start().strip_prefix('"')?.split_once('"')?.0))
@@ -97,17 +112,24 @@ impl Vault {
 
     /// Where the app would keep that day's note.
     pub fn file_for(&self, day: NaiveDate) -> PathBuf {
-        self.folder.join(format!("{}.md", self.format.write(day).trim_start_matches('/')))
+        self.folder.join(format!(
+            "{}.md",
+            self.format.write(day).trim_start_matches('/')
+        ))
     }
 
     pub fn is_template(&self, path: &Path) -> bool {
-        self.templates.iter().any(|template| path.starts_with(template))
+        self.templates
+            .iter()
+            .any(|template| path.starts_with(template))
     }
 
     /// The text that a new daily note starts with. Logseq keeps it on any page.
     pub fn template(&self, files: &[NoteFile]) -> String {
         let template = if self.is_logseq && !self.template.is_empty() {
-            let mut pages = files.iter().filter(|file| !file.path.starts_with(&self.folder));
+            let mut pages = files
+                .iter()
+                .filter(|file| !file.path.starts_with(&self.folder));
             pages
                 .find_map(|file| template::logseq_block(&read(&file.path)?, &self.template))
                 .unwrap_or_default()

@@ -48,8 +48,10 @@ impl Protocol for Messages {
         if !wire.tools.is_empty() || turns.len() > 1 {
             body["cache_control"] = json!({"type": "ephemeral"});
         }
-        body["messages"] =
-            turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect();
+        body["messages"] = turns
+            .into_iter()
+            .map(|(role, content)| json!({"role": role, "content": content}))
+            .collect();
         if !wire.tools.is_empty() {
             body["tools"] = json!(wire.tools);
         }
@@ -57,11 +59,19 @@ impl Protocol for Messages {
     }
 
     fn place_of(&self, option: &str) -> String {
-        if option == "reasoning_effort" { "output_config.effort" } else { option }.into()
+        if option == "reasoning_effort" {
+            "output_config.effort"
+        } else {
+            option
+        }
+        .into()
     }
 
     fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
-        let (kind, index) = (text(&event["type"]).to_owned(), count(&event["index"]) as usize);
+        let (kind, index) = (
+            text(&event["type"]).to_owned(),
+            count(&event["index"]) as usize,
+        );
         let mut take = |name: &str| field(&mut event, name).take();
         match kind.as_str() {
             "message_start" => grow(whole, take("message")),
@@ -73,9 +83,15 @@ impl Protocol for Messages {
             }
             "content_block_delta" => {
                 let (mut delta, blocks) = (take("delta"), list(field(whole, "content")));
-                let (new, last) = (text(&delta["text"]).to_owned(), blocks.len().saturating_sub(1));
+                let (new, last) = (
+                    text(&delta["text"]).to_owned(),
+                    blocks.len().saturating_sub(1),
+                );
                 field(&mut delta, "type").take();
-                blocks.get_mut(index.min(last)).into_iter().for_each(|block| grow(block, delta.take()));
+                blocks
+                    .get_mut(index.min(last))
+                    .into_iter()
+                    .for_each(|block| grow(block, delta.take()));
                 return new;
             }
             "message_delta" => {
@@ -110,8 +126,10 @@ impl Protocol for Messages {
         }
         let mut tool_calls = Vec::new();
         for block in blocks.iter_mut().filter(|block| is_call(block)) {
-            let streamed =
-                block.as_object_mut()?.shift_remove("partial_json").filter(|written| written != "");
+            let streamed = block
+                .as_object_mut()?
+                .shift_remove("partial_json")
+                .filter(|written| written != "");
             let call = ToolCall {
                 id: ids.claim(&block["id"]),
                 name: text(&block["name"]).to_owned(),
@@ -123,14 +141,23 @@ impl Protocol for Messages {
             block["input"] = call.arguments.or_empty();
             tool_calls.push(call);
         }
-        let texts = blocks.iter().filter(|block| block["type"] == "text").map(|block| text(&block["text"]));
+        let texts = blocks
+            .iter()
+            .filter(|block| block["type"] == "text")
+            .map(|block| text(&block["text"]));
         let (details, usage) = (&answer["stop_details"], &answer["usage"]);
-        let why_refused = details["explanation"].as_str().or(details["category"].as_str());
+        let why_refused = details["explanation"]
+            .as_str()
+            .or(details["category"].as_str());
         let cache = CacheUse {
             cached_tokens: count(&usage["cache_read_input_tokens"]),
             cache_write_tokens: count(&usage["cache_creation_input_tokens"]),
         };
-        let input = [count(&usage["input_tokens"]), cache.cached_tokens, cache.cache_write_tokens];
+        let input = [
+            count(&usage["input_tokens"]),
+            cache.cached_tokens,
+            cache.cache_write_tokens,
+        ];
         Some(Reply {
             content: why_refused
                 .filter(|_| finish == Finish::Refused)

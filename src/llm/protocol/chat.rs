@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    CallIds, Protocol, SMALL_CONTEXT, count, field, fills_a_context, grow, items, list, result_text, text,
+    CallIds, Protocol, SMALL_CONTEXT, count, field, fills_a_context, grow, items, list,
+    result_text, text,
 };
 use crate::domain::{Arguments, CacheUse, Finish, Message, Object, Reply, ToolCall, Usage};
 use crate::llm::concession::Concession;
@@ -11,7 +12,13 @@ use crate::llm::thoughts;
 use crate::llm::wire::Wire;
 
 /// A field of a reply or a call with one of these in its name holds what the service wants back.
-const KEPT: [&str; 5] = ["reasoning", "thinking", "signature", "extra_content", "provider_specific"];
+const KEPT: [&str; 5] = [
+    "reasoning",
+    "thinking",
+    "signature",
+    "extra_content",
+    "provider_specific",
+];
 /// What Google documents for a call that its model did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
@@ -36,7 +43,11 @@ impl Protocol for Chat {
         if let Some(max_tokens) = wire.request.max_tokens {
             // Those that want the newer name say so, whereas several ignore it.
             let is_newer = wire.concessions.has(Concession::CompletionTokens);
-            body[if is_newer { "max_completion_tokens" } else { "max_tokens" }] = json!(max_tokens);
+            body[if is_newer {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            }] = json!(max_tokens);
         }
         if !wire.tools.is_empty() {
             body["tools"] = functions(wire);
@@ -52,16 +63,27 @@ impl Protocol for Chat {
     }
 
     fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
-        let mut choice = list(field(&mut event, "choices")).drain(..).next().unwrap_or_default();
+        let mut choice = list(field(&mut event, "choices"))
+            .drain(..)
+            .next()
+            .unwrap_or_default();
         let mut delta = field(&mut choice, "delta").take();
-        let (new, calls) = (content_text(&delta["content"]), field(&mut delta, "tool_calls").take());
+        let (new, calls) = (
+            content_text(&delta["content"]),
+            field(&mut delta, "tool_calls").take(),
+        );
         grow(whole, event);
         let choices = list(field(whole, "choices"));
         choices.resize(1, Value::Null);
-        grow(&mut choices[0], json!({"finish_reason": choice["finish_reason"], "message": {}}));
+        grow(
+            &mut choices[0],
+            json!({"finish_reason": choice["finish_reason"], "message": {}}),
+        );
         let message = field(&mut choices[0], "message");
         grow(message, delta);
-        items(&calls).iter().for_each(|piece| add_to_call(list(field(message, "tool_calls")), piece));
+        items(&calls)
+            .iter()
+            .for_each(|piece| add_to_call(list(field(message, "tool_calls")), piece));
         new
     }
 
@@ -71,9 +93,13 @@ impl Protocol for Chat {
 
     fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply> {
         let choice = &answer["choices"][0];
-        let message = choice.get("message").filter(|message| message.is_object())?;
+        let message = choice
+            .get("message")
+            .filter(|message| message.is_object())?;
         let tool_calls = read_calls(message, ids);
-        let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
+        let refusal = message["refusal"]
+            .as_str()
+            .filter(|refusal| !refusal.is_empty());
         let finish = match text(&choice["finish_reason"]) {
             reason if refusal.is_some() || reason.starts_with("content_filter") => Finish::Refused,
             "length" => Finish::CutOff,
@@ -84,18 +110,31 @@ impl Protocol for Chat {
             _ if !tool_calls.is_empty() => Finish::Calls,
             _ => Finish::Answered,
         };
-        let (mut own, calls) =
-            (kept(message), items(&message["tool_calls"]).iter().map(kept).collect::<Vec<_>>());
-        if items(&message["content"]).iter().any(|part| part["type"] == "thinking") {
+        let (mut own, calls) = (
+            kept(message),
+            items(&message["tool_calls"])
+                .iter()
+                .map(kept)
+                .collect::<Vec<_>>(),
+        );
+        if items(&message["content"])
+            .iter()
+            .any(|part| part["type"] == "thinking")
+        {
             own.insert("content".into(), message["content"].clone());
         }
         let has_native = !own.is_empty() || calls.iter().any(|call| !call.is_empty());
         let usage = usage_of(answer);
-        let (input_tokens, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+        let (input_tokens, details) = (
+            count(&usage["prompt_tokens"]),
+            &usage["prompt_tokens_details"],
+        );
         // Gemini counts thinking only in the total.
         let beyond_input = count(&usage["total_tokens"]).saturating_sub(input_tokens);
         Some(Reply {
-            content: refusal.unwrap_or(thoughts::answer_in(&content_text(&message["content"]))).to_owned(),
+            content: refusal
+                .unwrap_or(thoughts::answer_in(&content_text(&message["content"])))
+                .to_owned(),
             tool_calls,
             finish,
             model: String::new(),
@@ -104,10 +143,15 @@ impl Protocol for Chat {
                 output_tokens: count(&usage["completion_tokens"]).max(beyond_input),
             },
             cache: CacheUse {
-                cached_tokens: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+                cached_tokens: count(&details["cached_tokens"])
+                    .max(count(&usage["prompt_cache_hit_tokens"])),
                 cache_write_tokens: count(&details["cache_write_tokens"]),
             },
-            native: if has_native { json!({"message": own, "calls": calls}) } else { Value::Null },
+            native: if has_native {
+                json!({"message": own, "calls": calls})
+            } else {
+                Value::Null
+            },
         })
     }
 
@@ -119,8 +163,12 @@ impl Protocol for Chat {
         }
         let read = count(&usage_of(answer)["prompt_tokens"]);
         let least_tokens = |word: &str| word.len().div_ceil(16) as u64;
-        let least: u64 =
-            wire.messages.iter().flat_map(|it| it.text().split_whitespace()).map(least_tokens).sum();
+        let least: u64 = wire
+            .messages
+            .iter()
+            .flat_map(|it| it.text().split_whitespace())
+            .map(least_tokens)
+            .sum();
         let is_full = fills_a_context(read) || fills_a_context(read.saturating_add(1));
         is_full || (least > SMALL_CONTEXT && (1..least).contains(&read))
     }
@@ -182,14 +230,28 @@ fn kept(object: &Value) -> Object {
 }
 
 fn restore(object: &mut Value, kept: &Value) {
-    kept.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
+    kept.as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(name, value)| object[name] = value.clone());
 }
 
 /// Gemini gives its calls no `index`, or the same to all, so a name under another id starts a call too.
 fn add_to_call(calls: &mut Vec<Value>, piece: &Value) {
-    let (id, is_named) = (text(&piece["id"]), !text(&piece["function"]["name"]).is_empty());
-    let is_other = |call: &Value| if id.is_empty() { piece["index"].is_null() } else { call["id"] != id };
-    let earlier = calls.iter_mut().rfind(|call| piece["index"].is_null() || call["index"] == piece["index"]);
+    let (id, is_named) = (
+        text(&piece["id"]),
+        !text(&piece["function"]["name"]).is_empty(),
+    );
+    let is_other = |call: &Value| {
+        if id.is_empty() {
+            piece["index"].is_null()
+        } else {
+            call["id"] != id
+        }
+    };
+    let earlier = calls
+        .iter_mut()
+        .rfind(|call| piece["index"].is_null() || call["index"] == piece["index"]);
     match earlier.filter(|call| !(is_named && is_other(call))) {
         Some(call) => grow(call, piece.clone()),
         None => calls.push(piece.clone()),
@@ -198,9 +260,17 @@ fn add_to_call(calls: &mut Vec<Value>, piece: &Value) {
 
 /// Content is text, a list of parts or null.
 fn content_text(content: &Value) -> String {
-    items(content).iter().map(|part| text(&part["text"])).chain([text(content)]).collect()
+    items(content)
+        .iter()
+        .map(|part| text(&part["text"]))
+        .chain([text(content)])
+        .collect()
 }
 
 fn usage_of(answer: &Value) -> &Value {
-    if answer["usage"].is_null() { &answer["x_groq"]["usage"] } else { &answer["usage"] }
+    if answer["usage"].is_null() {
+        &answer["x_groq"]["usage"]
+    } else {
+        &answer["usage"]
+    }
 }

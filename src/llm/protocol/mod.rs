@@ -66,12 +66,16 @@ pub struct CallIds(BTreeSet<String>);
 
 impl CallIds {
     pub fn taken_in(messages: &[Message]) -> Self {
-        let calls = messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
+        let calls = messages
+            .iter()
+            .filter_map(Message::reply)
+            .flat_map(|reply| &reply.tool_calls);
         Self(calls.map(|call| call.id.clone()).collect())
     }
 
     fn claim(&mut self, given: &Value) -> String {
-        let is_legal = |id: &&str| (1..=CALL_ID_LENGTH).contains(&id.len()) && id.chars().all(is_wire_letter);
+        let is_legal =
+            |id: &&str| (1..=CALL_ID_LENGTH).contains(&id.len()) && id.chars().all(is_wire_letter);
         match given.as_str().filter(is_legal) {
             Some(id) if self.0.insert(id.to_owned()) => id.to_owned(),
             _ => format!("call_{}", RunId::generate()),
@@ -98,7 +102,11 @@ fn count(value: &Value) -> u64 {
 
 /// For the APIs that have no flag for a failed call.
 fn result_text(result: &ToolResult) -> String {
-    format!("{}{}", if result.is_error { "Error: " } else { "" }, result.content)
+    format!(
+        "{}{}",
+        if result.is_error { "Error: " } else { "" },
+        result.content
+    )
 }
 
 /// A field to write to. Unlike indexing, it does not panic at what a broken server sends.
@@ -155,8 +163,12 @@ fn grow(whole: &mut Value, piece: Value) {
 /// A part of the same kind and place as the last one continues it.
 fn add_part(parts: &mut Vec<Value>, part: Value) {
     let continues = |last: &&mut Value| {
-        ["text", "thinking", "summary"].iter().any(|name| last.get(name).is_some())
-            && ["type", "index"].iter().all(|name| last[name] == part[name])
+        ["text", "thinking", "summary"]
+            .iter()
+            .any(|name| last.get(name).is_some())
+            && ["type", "index"]
+                .iter()
+                .all(|name| last[name] == part[name])
     };
     match parts.last_mut().filter(continues) {
         Some(last) => grow(last, part),

@@ -15,7 +15,12 @@ impl Protocol for Ollama {
     }
 
     fn body(&self, wire: &Wire) -> Value {
-        let calls = || wire.messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
+        let calls = || {
+            wire.messages
+                .iter()
+                .filter_map(Message::reply)
+                .flat_map(|reply| &reply.tool_calls)
+        };
         let messages = wire.messages.iter().map(|message| match message {
             Message::System { content } => json!({"role": "system", "content": content}),
             Message::User { content } => json!({"role": "user", "content": content}),
@@ -62,7 +67,9 @@ impl Protocol for Ollama {
     }
 
     fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply> {
-        let message = answer.get("message").filter(|message| message.is_object())?;
+        let message = answer
+            .get("message")
+            .filter(|message| message.is_object())?;
         let tool_calls = chat::read_calls(message, ids);
         let finish = match text(&answer["done_reason"]) {
             "length" => Finish::CutOff,

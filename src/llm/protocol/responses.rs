@@ -21,7 +21,9 @@ impl Protocol for Responses {
         for message in &wire.messages {
             match message {
                 Message::System { content } => body["instructions"] = json!(content),
-                Message::User { content } => input.push(json!({"role": "user", "content": content})),
+                Message::User { content } => {
+                    input.push(json!({"role": "user", "content": content}))
+                }
                 Message::Assistant(reply) => input.extend(assistant_items(reply)),
                 Message::Tool(result) => input.push(json!({"type": "function_call_output",
                     "call_id": result.tool_call_id, "output": result_text(result)})),
@@ -43,7 +45,12 @@ impl Protocol for Responses {
     }
 
     fn place_of(&self, option: &str) -> String {
-        if option == "reasoning_effort" { "reasoning.effort" } else { option }.into()
+        if option == "reasoning_effort" {
+            "reasoning.effort"
+        } else {
+            option
+        }
+        .into()
     }
 
     fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
@@ -69,7 +76,10 @@ impl Protocol for Responses {
     fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply> {
         let mut output = answer["output"].as_array()?.clone();
         let mut tool_calls = Vec::new();
-        for item in output.iter_mut().filter(|item| item["type"] == "function_call") {
+        for item in output
+            .iter_mut()
+            .filter(|item| item["type"] == "function_call")
+        {
             let call = ToolCall {
                 id: ids.claim(&item["call_id"]),
                 name: text(&item["name"]).to_owned(),
@@ -81,14 +91,27 @@ impl Protocol for Responses {
             item["arguments"] = json!(call.arguments.or_empty().to_string());
             tool_calls.push(call);
         }
-        let mut messages: Vec<&Value> = output.iter().filter(|item| item["type"] == "message").collect();
-        if messages.iter().any(|message| message["phase"] == "final_answer") {
+        let mut messages: Vec<&Value> = output
+            .iter()
+            .filter(|item| item["type"] == "message")
+            .collect();
+        if messages
+            .iter()
+            .any(|message| message["phase"] == "final_answer")
+        {
             messages.retain(|message| message["phase"] != "commentary");
         }
-        let parts = || messages.iter().flat_map(|message| items(&message["content"]));
+        let parts = || {
+            messages
+                .iter()
+                .flat_map(|message| items(&message["content"]))
+        };
         let [said, refusal] =
             ["text", "refusal"].map(|kind| parts().map(|it| text(&it[kind])).collect::<String>());
-        let finish = match (text(&answer["status"]), text(&answer["incomplete_details"]["reason"])) {
+        let finish = match (
+            text(&answer["status"]),
+            text(&answer["incomplete_details"]["reason"]),
+        ) {
             (_, reason) if reason == "content_filter" || !refusal.is_empty() => Finish::Refused,
             (_, "max_output_tokens") => Finish::CutOff,
             ("completed", _) if tool_calls.is_empty() => Finish::Answered,
@@ -103,7 +126,11 @@ impl Protocol for Responses {
                 && items(&item["content"]).is_empty()
         };
         Some(Reply {
-            content: if refusal.is_empty() { thoughts::answer_in(&said).to_owned() } else { refusal },
+            content: if refusal.is_empty() {
+                thoughts::answer_in(&said).to_owned()
+            } else {
+                refusal
+            },
             tool_calls,
             finish,
             model: String::new(),
@@ -115,14 +142,23 @@ impl Protocol for Responses {
                 cached_tokens: count(&details["cached_tokens"]),
                 cache_write_tokens: count(&details["cache_write_tokens"]),
             },
-            native: if output.iter().any(is_hollow) { Value::Null } else { output.into() },
+            native: if output.iter().any(is_hollow) {
+                Value::Null
+            } else {
+                output.into()
+            },
         })
     }
 
     /// llama.cpp calls every reply complete, and leaves out the field that would say otherwise.
     fn unstated_cut(&self, body: &Value, answer: &Value) -> Option<Finish> {
-        let usage = answer.get("usage").filter(|_| answer.get("incomplete_details").is_none())?;
-        if body["max_output_tokens"].as_u64().is_some_and(|most| count(&usage["output_tokens"]) >= most) {
+        let usage = answer
+            .get("usage")
+            .filter(|_| answer.get("incomplete_details").is_none())?;
+        if body["max_output_tokens"]
+            .as_u64()
+            .is_some_and(|most| count(&usage["output_tokens"]) >= most)
+        {
             return Some(Finish::CutOff);
         }
         fills_a_context(count(&usage["total_tokens"])).then_some(Finish::ContextFull)

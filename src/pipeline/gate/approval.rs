@@ -33,24 +33,38 @@ pub fn obtain(
     if !record.is_stored() {
         record.save()?;
     }
-    let (mut request, earlier) = (new_request(tree, run_id, task, policy), store.approvals_of(run_id)?.pop());
+    let (mut request, earlier) = (
+        new_request(tree, run_id, task, policy),
+        store.approvals_of(run_id)?.pop(),
+    );
     if let Some(earlier) = &earlier {
         let is_same = earlier.digest == request.digest
             || (earlier.is_abridged
                 && earlier.digest == digest_of(tree, task, &earlier.preview)
                 && is_within(&earlier.preview, &request.preview));
         match &earlier.decision {
-            Some(decision) if decision.verdict != Verdict::Approved => return Err(refusal(decision)),
+            Some(decision) if decision.verdict != Verdict::Approved => {
+                return Err(refusal(decision));
+            }
             Some(_) if is_same => return Ok(true),
             None if is_same => {
-                record.amend(|run| _ = run.hint.get_or_insert_with(|| how_to_decide(run_id, name, false)));
+                record.amend(|run| {
+                    _ = run
+                        .hint
+                        .get_or_insert_with(|| how_to_decide(run_id, name, false))
+                });
                 return Ok(false);
             }
             _ => {}
         }
     }
 
-    let question = Question { tool: name, policy, preview: &request.preview, stop };
+    let question = Question {
+        tool: name,
+        policy,
+        preview: &request.preview,
+        stop,
+    };
     request.decision = match policy {
         Approval::Admin if !is_admin(workspace) => None,
         Approval::Admin => at_terminal(&recorder.door, &question)?,
@@ -86,12 +100,25 @@ pub fn renew_if_changed(tree: &Tree, task: &Task, shown: &ApprovalRecord) -> Res
     if digest_of(tree, task, &shown.preview) == shown.digest {
         return Ok(false);
     }
-    let policy = shown.policy.max(tree.workspace().settings.approval_of(&task.tool).min(Approval::Admin));
-    let (store, request) = (&tree.recorder.session.store, new_request(tree, shown.run_id, task, policy));
+    let policy = shown.policy.max(
+        tree.workspace()
+            .settings
+            .approval_of(&task.tool)
+            .min(Approval::Admin),
+    );
+    let (store, request) = (
+        &tree.recorder.session.store,
+        new_request(tree, shown.run_id, task, policy),
+    );
     store.atomically(Durability::Full, || {
         let latest = store.approvals_of(shown.run_id)?.pop();
-        let is_in_force = latest.is_some_and(|it| it.digest == shown.digest && it.decision.is_none());
-        if is_in_force { replace_request(store, &request) } else { Ok(()) }
+        let is_in_force =
+            latest.is_some_and(|it| it.digest == shown.digest && it.decision.is_none());
+        if is_in_force {
+            replace_request(store, &request)
+        } else {
+            Ok(())
+        }
     })?;
     Ok(true)
 }
@@ -128,8 +155,14 @@ fn digest_of(tree: &Tree, task: &Task, shown: &Value) -> String {
 }
 
 pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
-    let (id, changed) =
-        (run_id.short(), if has_changed { " changed after it was shown, and again" } else { "" });
+    let (id, changed) = (
+        run_id.short(),
+        if has_changed {
+            " changed after it was shown, and again"
+        } else {
+            ""
+        },
+    );
     format!(
         "{name}{changed} needs approval: see `tools approvals`, then `tools approve {id}` or `tools deny {id}`"
     )
@@ -138,11 +171,15 @@ pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
 /// Whether `whole` has all that `part` has, and perhaps more fields.
 fn is_within(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
-        (Value::Object(part), Value::Object(whole)) => {
-            part.iter().all(|(name, field)| whole.get(name).is_some_and(|other| is_within(field, other)))
-        }
+        (Value::Object(part), Value::Object(whole)) => part
+            .iter()
+            .all(|(name, field)| whole.get(name).is_some_and(|other| is_within(field, other))),
         (Value::Array(part), Value::Array(whole)) => {
-            part.len() == whole.len() && part.iter().zip(whole).all(|(item, other)| is_within(item, other))
+            part.len() == whole.len()
+                && part
+                    .iter()
+                    .zip(whole)
+                    .all(|(item, other)| is_within(item, other))
         }
         _ => part == whole,
     }
@@ -153,24 +190,42 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
     let origin = &tree.recorder.origin;
     if origin.grants.allow.contains(&task.tool.name) {
         return Some(
-            origin.trigger.as_ref().map_or("--allow".into(), |trigger| format!("trigger {trigger}")),
+            origin
+                .trigger
+                .as_ref()
+                .map_or("--allow".into(), |trigger| format!("trigger {trigger}")),
         );
     }
     (origin.grants.yes && !is_models_choice).then(|| "--yes".into())
 }
 
 fn at_terminal(door: &Door, question: &Question) -> Result<Option<Decision>> {
-    let verdict = |agreed| if agreed { Verdict::Approved } else { Verdict::Denied };
-    Ok(door.ask(question)?.map(|agreed| decision(verdict(agreed), "terminal")))
+    let verdict = |agreed| {
+        if agreed {
+            Verdict::Approved
+        } else {
+            Verdict::Denied
+        }
+    };
+    Ok(door
+        .ask(question)?
+        .map(|agreed| decision(verdict(agreed), "terminal")))
 }
 
 /// Fails unless the workspace's owner or root types the tool's name at a terminal.
 pub fn ask_admin(workspace: &Workspace, door: &Door, question: &Question) -> Result<()> {
-    let answer = if is_admin(workspace) { door.ask(question)? } else { None };
+    let answer = if is_admin(workspace) {
+        door.ask(question)?
+    } else {
+        None
+    };
     let refusal = match answer {
         Some(true) => return Ok(()),
         Some(false) => "that is not the tool's name, so the run still waits".to_owned(),
-        None => format!("{} needs an admin's approval, so the run still waits", question.tool),
+        None => format!(
+            "{} needs an admin's approval, so the run still waits",
+            question.tool
+        ),
     };
     Err(Error::denied(refusal).hint(
         "the workspace's owner or root must run `tools approve` in a terminal and type the tool's name",
@@ -180,7 +235,10 @@ pub fn ask_admin(workspace: &Workspace, door: &Door, question: &Question) -> Res
 fn is_admin(workspace: &Workspace) -> bool {
     workspace.is_for_test
         || geteuid().is_root()
-        || workspace.root.metadata().is_ok_and(|root| root.uid() == geteuid().as_raw())
+        || workspace
+            .root
+            .metadata()
+            .is_ok_and(|root| root.uid() == geteuid().as_raw())
 }
 
 fn refusal(decision: &Decision) -> Error {

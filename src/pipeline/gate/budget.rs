@@ -34,11 +34,19 @@ pub struct Exchange {
 
 impl<'a> Account<'a> {
     pub fn of_run(recorder: &'a Recorder<'a>, record: &'a Record<'a>) -> Self {
-        Self { session: recorder.session, mask: &recorder.mask, run: Some((recorder, record)) }
+        Self {
+            session: recorder.session,
+            mask: &recorder.mask,
+            run: Some((recorder, record)),
+        }
     }
 
     pub fn of_workspace(session: &'a Session, mask: &'a Mask) -> Self {
-        Self { session, mask, run: None }
+        Self {
+            session,
+            mask,
+            run: None,
+        }
     }
 
     /// Whether `model` may be sent another request.
@@ -63,9 +71,18 @@ impl<'a> Account<'a> {
         };
         let usage = if is_counted { exchange.usage } else { guess };
         let amount = model.price.map(|price| price.of(usage, exchange.cache));
-        let (store, today) = (&self.session.store, clock::today(self.session.workspace.zone));
-        let write =
-            |run_id| store.charge(run_id, amount.filter(|_| is_counted), today, amount.unwrap_or(0.0));
+        let (store, today) = (
+            &self.session.store,
+            clock::today(self.session.workspace.zone),
+        );
+        let write = |run_id| {
+            store.charge(
+                run_id,
+                amount.filter(|_| is_counted),
+                today,
+                amount.unwrap_or(0.0),
+            )
+        };
         match self.run {
             Some((recorder, record)) => {
                 let run_id = record.amend(|run| run.run_id);
@@ -81,15 +98,31 @@ impl<'a> Account<'a> {
     /// Gives the refusal, if it is. The event fires once for each limit in each day or month.
     fn alert_if_used_up(self) -> Result<Option<Error>> {
         let (session, today) = (self.session, clock::today(self.session.workspace.zone));
-        let allowances = session.store.allowances(&session.workspace.settings.budget, today)?;
-        let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else { return Ok(None) };
-        let (period, message) = (allowance.period, format!("the budget for models is used up: {allowance}"));
-        let (run_id, tool_name) =
-            self.run.map(|(_, record)| record.amend(|run| (run.run_id, run.tool_name.clone()))).unzip();
+        let allowances = session
+            .store
+            .allowances(&session.workspace.settings.budget, today)?;
+        let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else {
+            return Ok(None);
+        };
+        let (period, message) = (
+            allowance.period,
+            format!("the budget for models is used up: {allowance}"),
+        );
+        let (run_id, tool_name) = self
+            .run
+            .map(|(_, record)| record.amend(|run| (run.run_id, run.tool_name.clone())))
+            .unzip();
         let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": period, "limit": allowance.limit,
             "spent": allowance.spent, "message": message});
-        let causes = self.run.map(|(recorder, _)| recorder.origin.causes.clone()).unwrap_or_default();
-        let event = Event::new(BUDGET_EXCEEDED, payload.as_object().cloned().unwrap_or_default(), causes);
+        let causes = self
+            .run
+            .map(|(recorder, _)| recorder.origin.causes.clone())
+            .unwrap_or_default();
+        let event = Event::new(
+            BUDGET_EXCEEDED,
+            payload.as_object().cloned().unwrap_or_default(),
+            causes,
+        );
         session.sync_kinds(&[Kind::Trigger])?;
         session.store.atomically(Durability::Normal, || {
             match session.store.note_exceeded(&allowance, today)? {

@@ -39,7 +39,10 @@ pub fn admit<'a>(
             .hint(format!("`tools enable {}` turns it on", tool.name)));
     }
     if policy == Approval::Never {
-        return Err(Error::denied(format!("{} may never run: its approval is `never`", tool.name)));
+        return Err(Error::denied(format!(
+            "{} may never run: its approval is `never`",
+            tool.name
+        )));
     }
     if lineage.depth >= limits::CALL_DEPTH {
         return Err(Error::failed(format!(
@@ -52,8 +55,11 @@ pub fn admit<'a>(
         false => tree.recorder.door.is_by_hand && std::io::stdin().is_terminal(),
     };
     if tool.is_interactive() && !has_terminal() {
-        return Err(Error::denied(format!("{} is interactive and cannot run unattended", tool.name))
-            .hint("run it by hand in a terminal"));
+        return Err(Error::denied(format!(
+            "{} is interactive and cannot run unattended",
+            tool.name
+        ))
+        .hint("run it by hand in a terminal"));
     }
     let secrets = check_needs(tree.workspace(), &tree.catalog, tool)?;
     // One that has begun makes the calls that it parked for, and is stopped before its next request.
@@ -67,10 +73,22 @@ pub fn admit<'a>(
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
     let is_allowed = policy == Approval::Automatic
         || approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
-    Ok(is_allowed.then(|| Admission { tree, task, lineage: Lineage { sandbox, ..lineage.clone() }, secrets }))
+    Ok(is_allowed.then(|| Admission {
+        tree,
+        task,
+        lineage: Lineage {
+            sandbox,
+            ..lineage.clone()
+        },
+        secrets,
+    }))
 }
 
-pub fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>) -> Result<Option<Plan>> {
+pub fn sandbox_for(
+    workspace: &Workspace,
+    tool: &Tool,
+    inherited: Option<&Plan>,
+) -> Result<Option<Plan>> {
     if tool.trust_level == TrustLevel::Direct {
         return Ok(inherited.cloned());
     }
@@ -83,9 +101,16 @@ pub fn sandbox_for(workspace: &Workspace, tool: &Tool, inherited: Option<&Plan>)
         read: paths(&tool.sandbox.read),
         write: paths(&tool.sandbox.write),
         network: tool.sandbox.network,
-        hidden: vec![workspace.root.join(DOTENV_FILE), workspace.state_dir.clone()],
+        hidden: vec![
+            workspace.root.join(DOTENV_FILE),
+            workspace.state_dir.clone(),
+        ],
     };
     // A mock needs no kernel that can confine it, and a command that is let run asks for one as it starts.
-    if workspace.is_for_test { Plan::resolve(grant, inherited) } else { Plan::new(grant, inherited) }
-        .map(Some)
+    if workspace.is_for_test {
+        Plan::resolve(grant, inherited)
+    } else {
+        Plan::new(grant, inherited)
+    }
+    .map(Some)
 }

@@ -54,13 +54,21 @@ pub enum RetryAdvice {
 impl<'a> Admission<'a> {
     /// The tool's timeout starts now.
     pub fn permit(&'a self, record: &'a Record<'a>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
-        let phase = if is_resumed { Phase::Resumed } else { Phase::Started };
+        let phase = if is_resumed {
+            Phase::Resumed
+        } else {
+            Phase::Started
+        };
         self.permit_for(phase, record, stop.with_timeout(self.task.tool.timeout))
     }
 
     /// Whatever stopped the run does not stop this. Another signal does.
     pub fn cleanup_permit(&'a self, record: &'a Record<'a>) -> Permit<'a> {
-        let time = self.task.tool.timeout.filter(|own| own.duration() > limits::FINALLY_TIME.duration());
+        let time = self
+            .task
+            .tool
+            .timeout
+            .filter(|own| own.duration() > limits::FINALLY_TIME.duration());
         self.permit_for(
             Phase::Cleanup,
             record,
@@ -69,11 +77,22 @@ impl<'a> Admission<'a> {
     }
 
     fn permit_for(&'a self, phase: Phase, record: &'a Record<'a>, stop: Stop) -> Permit<'a> {
-        Permit { admission: self, record, stop, variables: self.variables(), phase, advice: Cell::default() }
+        Permit {
+            admission: self,
+            record,
+            stop,
+            variables: self.variables(),
+            phase,
+            advice: Cell::default(),
+        }
     }
 
     pub fn variables(&self) -> Variables {
-        let Task { tool, input, variables } = self.task;
+        let Task {
+            tool,
+            input,
+            variables,
+        } = self.task;
         let own = || {
             variables_for(
                 self.tree.workspace(),
@@ -92,11 +111,19 @@ impl<'a> Admission<'a> {
     }
 
     pub fn lock_holders(&self) -> Vec<RunId> {
-        [&self.tree.recorder.origin.lock_holders[..], &self.lineage.lock_holders].concat()
+        [
+            &self.tree.recorder.origin.lock_holders[..],
+            &self.lineage.lock_holders,
+        ]
+        .concat()
     }
 
     pub fn container_slug(&self) -> Option<String> {
-        let own_folder = self.lineage.sandbox.as_ref().and_then(|plan| plan.own_folder.file_name());
+        let own_folder = self
+            .lineage
+            .sandbox
+            .as_ref()
+            .and_then(|plan| plan.own_folder.file_name());
         own_folder
             .map(|name| name.to_string_lossy().into_owned())
             .or_else(|| self.task.tool.container_slug.clone())
@@ -201,7 +228,12 @@ impl<'a> Permit<'a> {
     /// What a person typed to this agent in a conversation. Its reply is then only an answer: none of the tool's
     /// rules for a result apply.
     pub fn typed_message(&self) -> Option<&'a str> {
-        self.origin().turn.as_ref().filter(|_| self.is_root())?.message.as_deref()
+        self.origin()
+            .turn
+            .as_ref()
+            .filter(|_| self.is_root())?
+            .message
+            .as_deref()
     }
 
     /// Whether this attempt began before the run parked, and now goes on.
@@ -216,7 +248,9 @@ impl<'a> Permit<'a> {
     /// Whoever takes its text as it comes. The route cancels this when they have gone.
     pub fn reader(&self) -> Option<&'a Stop> {
         match self.door().reading {
-            Reading::Streamed { reader } if self.is_root() && self.tool().writes_plain_text() => Some(reader),
+            Reading::Streamed { reader } if self.is_root() && self.tool().writes_plain_text() => {
+                Some(reader)
+            }
             _ => None,
         }
     }

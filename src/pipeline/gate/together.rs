@@ -28,15 +28,27 @@ pub fn ask_together<'a>(
     stop: &Stop,
 ) -> Result<()> {
     let (recorder, store) = (&tree.recorder, &tree.recorder.session.store);
-    let Some(first) = calls.next().flatten().filter(|first| would_ask(tree, first)) else { return Ok(()) };
+    let Some(first) = calls
+        .next()
+        .flatten()
+        .filter(|first| would_ask(tree, first))
+    else {
+        return Ok(());
+    };
     if !store.approvals_of(first.run.run_id)?.is_empty() {
         return Ok(());
     }
     let mut asked = vec![first];
     for call in calls.flatten().filter(|call| would_ask(tree, call)) {
-        asked.extend(store.approvals_of(call.run.run_id)?.is_empty().then_some(call));
+        asked.extend(
+            store
+                .approvals_of(call.run.run_id)?
+                .is_empty()
+                .then_some(call),
+        );
     }
-    let request = |call: &Pending| approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm);
+    let request =
+        |call: &Pending| approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm);
     let mut requests: Vec<_> = asked.iter().map(request).collect();
     let calls = asked.iter().zip(&requests).map(|(call, request)| Question {
         tool: &call.run.tool_name,
@@ -44,8 +56,13 @@ pub fn ask_together<'a>(
         preview: &request.preview,
         stop,
     });
-    let questions = Questions { said: &recorder.mask.text(said), calls: calls.collect() };
-    let answers = recorder.door.await_answer(stop, |sender| Update::Questions(&questions, sender))?;
+    let questions = Questions {
+        said: &recorder.mask.text(said),
+        calls: calls.collect(),
+    };
+    let answers = recorder
+        .door
+        .await_answer(stop, |sender| Update::Questions(&questions, sender))?;
     for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
         request.decision = Some(match answer {
             Answer::Yes => decision(Verdict::Approved, "terminal"),
@@ -56,7 +73,11 @@ pub fn ask_together<'a>(
         });
     }
     // The first parks at the gate in a moment. The others do not get that far.
-    let undecided = asked.iter().zip(&requests).skip(1).filter(|(_, request)| request.decision.is_none());
+    let undecided = asked
+        .iter()
+        .zip(&requests)
+        .skip(1)
+        .filter(|(_, request)| request.decision.is_none());
     let parked: Vec<Run> = undecided
         .map(|(Pending { run, .. }, _)| Run {
             status: Status::AwaitingApproval,
@@ -65,10 +86,16 @@ pub fn ask_together<'a>(
         })
         .collect();
     store.atomically(Durability::Full, || {
-        requests.iter().try_for_each(|request| store.add_approval(request))?;
-        parked.iter().try_for_each(|run| store.update_run(run, &Keepsakes::default()).map(drop))
+        requests
+            .iter()
+            .try_for_each(|request| store.add_approval(request))?;
+        parked
+            .iter()
+            .try_for_each(|run| store.update_run(run, &Keepsakes::default()).map(drop))
     })?;
-    parked.iter().for_each(|run| recorder.door.send(Update::Changed(run)));
+    parked
+        .iter()
+        .for_each(|run| recorder.door.send(Update::Changed(run)));
     Ok(())
 }
 

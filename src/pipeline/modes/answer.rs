@@ -11,7 +11,10 @@ use crate::pipeline::output::schema_fault;
 pub fn with_format(prompt: String, schema: Option<&Value>) -> String {
     match schema.filter(|schema| !wants_text(schema)) {
         Some(schema) => {
-            format!("{}\n\nAnswer with JSON only, matching this JSON Schema:\n{schema}", prompt.trim_end())
+            format!(
+                "{}\n\nAnswer with JSON only, matching this JSON Schema:\n{schema}",
+                prompt.trim_end()
+            )
         }
         None => prompt,
     }
@@ -24,10 +27,17 @@ pub fn accept(dialogue: &mut Dialogue, schema: Option<&Value>) -> Result<Option<
         Ok(output) => return Ok(Some(output)),
         Err(fault) => fault,
     };
-    if dialogue.own().iter().filter(|message| matches!(message, Message::User { .. })).count() > 1 {
-        return Err(
-            fault.hint(format!("the model was asked once to repair it: see {}", dialogue.how_to_read()))
-        );
+    if dialogue
+        .own()
+        .iter()
+        .filter(|message| matches!(message, Message::User { .. }))
+        .count()
+        > 1
+    {
+        return Err(fault.hint(format!(
+            "the model was asked once to repair it: see {}",
+            dialogue.how_to_read()
+        )));
     }
     dialogue.push(Message::User {
         content: format!("That cannot be used: {fault}. Give the corrected answer only."),
@@ -44,26 +54,32 @@ fn wants_text(schema: &Value) -> bool {
 }
 
 fn read(text: String, schema: Option<&Value>) -> Result<Value> {
-    let Some(schema) = schema else { return Ok(text.into()) };
+    let Some(schema) = schema else {
+        return Ok(text.into());
+    };
     let parsed = json::Budget::default().parse(without_fence(&text).as_bytes())?;
     let as_text = Value::from(text);
     let fault = match parsed {
         // `42` and `true` are text too where the schema wants text.
-        Ok(value) if value.is_string() || !wants_text(schema) => match schema_fault(schema, &value) {
+        Ok(value) if value.is_string() || !wants_text(schema) => match schema_fault(schema, &value)
+        {
             None => return Ok(value),
             Some(fault) => Some(fault),
         },
-        Err(cause) if !wants_text(schema) && schema.get("enum").is_none() => {
-            Some(Error::failed(format!("the output does not match output_schema: it is not JSON ({cause})")))
-        }
+        Err(cause) if !wants_text(schema) && schema.get("enum").is_none() => Some(Error::failed(
+            format!("the output does not match output_schema: it is not JSON ({cause})"),
+        )),
         _ => None,
     };
-    schema_fault(schema, &as_text).map_or(Ok(as_text), |text_fault| Err(fault.unwrap_or(text_fault)))
+    schema_fault(schema, &as_text)
+        .map_or(Ok(as_text), |text_fault| Err(fault.unwrap_or(text_fault)))
 }
 
 /// The inside of the first Markdown code block, in which models like to put JSON.
 fn without_fence(text: &str) -> &str {
-    let inside = text.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
+    let inside = text
+        .split_once("```")
+        .and_then(|(_, rest)| rest.rsplit_once("```"));
     match inside {
         Some((block, _)) if !text.starts_with(['{', '[', '"']) => block.trim_start_matches("json"),
         _ => text,
@@ -79,8 +95,16 @@ mod tests {
     #[test]
     fn an_answer_is_json_or_text_as_the_schema_needs() {
         for (text, schema, expected) in [
-            ("{\"a\": \"```x```\"}", json!({"type": "object"}), Some(json!({"a": "```x```"}))),
-            ("Here:\n```json\n[1]\n```\nDone.", json!({"type": "array"}), Some(json!([1]))),
+            (
+                "{\"a\": \"```x```\"}",
+                json!({"type": "object"}),
+                Some(json!({"a": "```x```"})),
+            ),
+            (
+                "Here:\n```json\n[1]\n```\nDone.",
+                json!({"type": "array"}),
+                Some(json!([1])),
+            ),
             ("42", json!({"type": "string"}), Some(json!("42"))),
             ("42", json!({"type": "integer"}), Some(json!(42))),
             ("calm", json!({"enum": ["calm"]}), Some(json!("calm"))),

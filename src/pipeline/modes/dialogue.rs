@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::domain::{Arguments, Finish, Message, Object, Reply};
 use crate::error::{Error, Result};
-use crate::llm::{self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent};
+use crate::llm::{
+    self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent,
+};
 use crate::mask::Mask;
 use crate::pipeline::door::Update;
 use crate::pipeline::gate::budget::{Account, Exchange};
@@ -32,26 +34,49 @@ pub struct Dialogue<'a> {
 
 impl<'a> Dialogue<'a> {
     /// Empty, unless the attempt is being resumed and had begun to talk before it parked.
-    pub fn open(permit: &'a Permit<'a>, max_tokens: Option<u32>, options: &'a Object) -> Result<Self> {
+    pub fn open(
+        permit: &'a Permit<'a>,
+        max_tokens: Option<u32>,
+        options: &'a Object,
+    ) -> Result<Self> {
         let (workspace, mut service) = (permit.workspace(), None);
         if permit.tree().stand_in.is_none() {
             let model = permit.origin().model_for(workspace, permit.tool())?;
-            service = Some((model.clone(), Client::new(model, |name| workspace.variable(name))?));
+            service = Some((
+                model.clone(),
+                Client::new(model, |name| workspace.variable(name))?,
+            ));
         }
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
             stored.retain(|message| message.attempt == permit.amend(|run| run.attempts));
         }
-        let start = stored.iter().take_while(|first| matches!(first.message, Message::System { .. })).count();
+        let start = stored
+            .iter()
+            .take_while(|first| matches!(first.message, Message::System { .. }))
+            .count();
         let remembered = start..start + stored.iter().filter(|message| message.remembered).count();
-        let messages: Vec<Message> =
-            stored.into_iter().map(|stored| masked(permit.mask(), stored.message)).collect();
+        let messages: Vec<Message> = stored
+            .into_iter()
+            .map(|stored| masked(permit.mask(), stored.message))
+            .collect();
         let mut turns = messages[remembered.end..].rsplit(|message| message.reply().is_none());
-        let stored = turns.find(|replies| !replies.is_empty()).unwrap_or_default();
+        let stored = turns
+            .find(|replies| !replies.is_empty())
+            .unwrap_or_default();
         let as_stored = || stored.iter().filter_map(Message::reply).cloned().collect();
         let latest = permit.record().bookmark(LATEST)?.unwrap_or_else(as_stored);
-        Ok(Self { permit, service, max_tokens, options, saved: messages.len(), messages, remembered, latest })
+        Ok(Self {
+            permit,
+            service,
+            max_tokens,
+            options,
+            saved: messages.len(),
+            messages,
+            remembered,
+            latest,
+        })
     }
 
     pub fn begin(&mut self, system: Option<String>, memory: Vec<Message>, prompt: String) {
@@ -82,7 +107,12 @@ impl<'a> Dialogue<'a> {
 
     /// The text of the last reply, with the paused replies that it continues.
     pub fn answer(&self) -> String {
-        self.latest.iter().map(|reply| reply.content.as_str()).collect::<String>().trim().to_owned()
+        self.latest
+            .iter()
+            .map(|reply| reply.content.as_str())
+            .collect::<String>()
+            .trim()
+            .to_owned()
     }
 
     /// The command that prints this conversation, for a hint.
@@ -100,9 +130,10 @@ impl<'a> Dialogue<'a> {
             model.iter().try_for_each(|model| account.check(model))?;
             match self.send(tools) {
                 Ok(reply) => break reply,
-                Err(Failure { cause: Cause::ContextFull, .. }) if !self.remembered.is_empty() => {
-                    self.forget_older_half()
-                }
+                Err(Failure {
+                    cause: Cause::ContextFull,
+                    ..
+                }) if !self.remembered.is_empty() => self.forget_older_half(),
                 Err(Failure { error, cause }) => {
                     if cause == Cause::Declined {
                         permit.advise(RetryAdvice::Pointless);
@@ -120,7 +151,9 @@ impl<'a> Dialogue<'a> {
             bytes_sent: self.messages.iter().map(Message::bytes).sum(),
             bytes_received: reply.bytes(),
         };
-        let charged = model.iter().try_for_each(|model| account.charge(model, &exchange));
+        let charged = model
+            .iter()
+            .try_for_each(|model| account.charge(model, &exchange));
         let verdict = charged.and(llm::check_finish(&reply));
         permit.amend(|run| run.usage += reply.usage);
         if self.own().last().and_then(Message::reply).is_none() {
@@ -134,12 +167,21 @@ impl<'a> Dialogue<'a> {
 
     fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
         let (permit, door, mask) = (self.permit, self.permit.door(), self.permit.mask());
-        let client = self.service.as_ref().map(|(_, client)| client as &dyn Respondent);
-        let respondent = client.or(permit.tree().stand_in).ok_or_else(Error::own_fault)?;
+        let client = self
+            .service
+            .as_ref()
+            .map(|(_, client)| client as &dyn Respondent);
+        let respondent = client
+            .or(permit.tree().stand_in)
+            .ok_or_else(Error::own_fault)?;
         // JSON is of no use to a reader until it is whole.
         let is_shown = permit.is_root()
             && (permit.typed_message().is_some()
-                || permit.tool().output_schema.as_ref().is_none_or(|schema| schema["type"] == "string"));
+                || permit
+                    .tool()
+                    .output_schema
+                    .as_ref()
+                    .is_none_or(|schema| schema["type"] == "string"));
         let show = |bytes: &[u8]| door.send(Update::Writing(Some(&String::from_utf8_lossy(bytes))));
         let mut text = mask.stream();
         let mut listener = |progress: Progress| match progress {
@@ -153,10 +195,22 @@ impl<'a> Dialogue<'a> {
             }
         };
         let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);
-        let request = Request { asker, messages, tools, max_tokens: self.max_tokens, options: self.options };
+        let request = Request {
+            asker,
+            messages,
+            tools,
+            max_tokens: self.max_tokens,
+            options: self.options,
+        };
         let is_patient = permit.tree().recorder.tenure.is_job() && door.shutdown.is_some();
-        let reply = respondent
-            .reply(request, &mut Caller { stop: permit.stop(), is_patient, listener: &mut listener });
+        let reply = respondent.reply(
+            request,
+            &mut Caller {
+                stop: permit.stop(),
+                is_patient,
+                listener: &mut listener,
+            },
+        );
         if is_shown {
             // What is held back of a reply that broke off may be the start of a secret.
             reply.iter().for_each(|_| show(&text.finish()));
@@ -178,8 +232,10 @@ impl<'a> Dialogue<'a> {
     pub fn save(&mut self) -> Result<()> {
         if self.saved < self.messages.len() {
             let unsaved = self.messages.iter().enumerate().skip(self.saved);
-            let unsaved = unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
-            self.permit.amend(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
+            let unsaved =
+                unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
+            self.permit
+                .amend(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
             self.saved = self.messages.len();
         }
         Ok(())

@@ -10,19 +10,40 @@ use crate::sql::{Outcome, Script};
 
 pub fn run(permit: &Permit, journal: &Journal, script: &Script) -> Result<Outcome> {
     let (workspace, cid) = (permit.workspace(), permit.amend(|run| run.cid));
-    let sources =
-        || Ok(permit.store().sources_of(cid)?.iter().filter_map(|source| Source::parse(source)).collect());
-    let search =
-        |question: &Question| searching::search(permit, journal, question, &|remark| tell(permit, remark));
-    let (outcome, used) = journal.run(script, &Surroundings { sources: &sources, search: &search })?;
+    let sources = || {
+        Ok(permit
+            .store()
+            .sources_of(cid)?
+            .iter()
+            .filter_map(|source| Source::parse(source))
+            .collect())
+    };
+    let search = |question: &Question| {
+        searching::search(permit, journal, question, &|remark| tell(permit, remark))
+    };
+    let (outcome, used) = journal.run(
+        script,
+        &Surroundings {
+            sources: &sources,
+            search: &search,
+        },
+    )?;
     if !used.is_empty() {
-        permit.store().add_sources(cid, &used.iter().map(Source::to_string).collect::<Vec<_>>())?;
+        permit
+            .store()
+            .add_sources(cid, &used.iter().map(Source::to_string).collect::<Vec<_>>())?;
     }
     // The card is safe in the journal, and its file is tried again with the next one.
     if let Some(folder) = workspace.cards_dir().filter(|_| outcome.card_id.is_some())
         && let Err(error) = journal.export_cards(&folder, workspace.notes_dir().as_deref())
     {
-        tell(permit, Remark::Shortfall(format!("the card is not in cards_dir yet: {}", error.message)));
+        tell(
+            permit,
+            Remark::Shortfall(format!(
+                "the card is not in cards_dir yet: {}",
+                error.message
+            )),
+        );
     }
     Ok(outcome)
 }
@@ -35,5 +56,8 @@ fn tell(permit: &Permit, remark: Remark) {
             format!("warning: {text}\n")
         }
     };
-    permit.door().send(Update::Output { stream: Stream::Stderr, bytes: line.as_bytes() });
+    permit.door().send(Update::Output {
+        stream: Stream::Stderr,
+        bytes: line.as_bytes(),
+    });
 }

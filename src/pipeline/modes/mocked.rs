@@ -17,7 +17,10 @@ pub fn outgoing(permit: &Permit) -> Result<Aspects> {
     Ok(match &permit.tool().action {
         Action::Command(action) => {
             let (argv, stdin) = command::describe(permit, action)?;
-            Aspects::from([(Aspect::Command, json!(argv)), (Aspect::Stdin, json!(stdin))])
+            Aspects::from([
+                (Aspect::Command, json!(argv)),
+                (Aspect::Stdin, json!(stdin)),
+            ])
         }
         Action::Http(action) => Aspects::from([(Aspect::Request, http::describe(permit, action)?)]),
         _ => Aspects::new(),
@@ -28,15 +31,31 @@ pub fn outgoing(permit: &Permit) -> Result<Aspects> {
 pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
     let (tool, mode) = (permit.tool(), permit.tool().mode());
     let not_for = |field: &str, kind: &str| {
-        Some(Error::failed(format!("`{field}` is for {kind}, and the mode of {} is {mode}", tool.name)))
+        Some(Error::failed(format!(
+            "`{field}` is for {kind}, and the mode of {} is {mode}",
+            tool.name
+        )))
     };
     match (act, &tool.action) {
-        (Act::Respond { .. }, Action::Http(_)) | (Act::Converse { .. }, Action::Transform(_)) => None,
+        (Act::Respond { .. }, Action::Http(_)) | (Act::Converse { .. }, Action::Transform(_)) => {
+            None
+        }
         (Act::Respond { .. }, _) => not_for("response", "an http tool"),
         (Act::Converse { rows: Some(_), .. }, _) => not_for("rows", "a transform"),
-        (Act::Converse { .. }, _) if !tool.uses_model() => not_for("replies", "an agent or a transform"),
-        (Act::End { output: Some((_, None)), .. }, _) if gives_text(permit) => {
-            let error = Error::failed(format!("{} gives text, and this output is not text", tool.name));
+        (Act::Converse { .. }, _) if !tool.uses_model() => {
+            not_for("replies", "an agent or a transform")
+        }
+        (
+            Act::End {
+                output: Some((_, None)),
+                ..
+            },
+            _,
+        ) if gives_text(permit) => {
+            let error = Error::failed(format!(
+                "{} gives text, and this output is not text",
+                tool.name
+            ));
             Some(error.hint("put quotes round it, or give the tool `output: json`"))
         }
         (Act::End { .. }, _) if failure(permit, act).is_none() => {
@@ -51,14 +70,27 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
     let tool = permit.tool();
     let output = match (act, &tool.action) {
         (Act::TimeOut, _) => {
-            let after = tool.timeout.map(|span| format!(" after {span}")).unwrap_or_default();
+            let after = tool
+                .timeout
+                .map(|span| format!(" after {span}"))
+                .unwrap_or_default();
             return Err(Error::new(Code::TimedOut, format!("timed out{after}")));
         }
         (Act::Skip, _) => return Ok(skip(permit, "its mock says so".into())),
-        (Act::Respond { status, headers, body }, Action::Http(action)) => {
-            http::take_response(permit, action, *status, headers, body)?
-        }
-        (Act::Converse { rows: Some(rows), .. }, Action::Transform(action)) => {
+        (
+            Act::Respond {
+                status,
+                headers,
+                body,
+            },
+            Action::Http(action),
+        ) => http::take_response(permit, action, *status, headers, body)?,
+        (
+            Act::Converse {
+                rows: Some(rows), ..
+            },
+            Action::Transform(action),
+        ) => {
             if rows.is_empty() && action.query.is_some() {
                 return Ok(skip(permit, transform::NO_ROWS.into()));
             }
@@ -67,7 +99,9 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
         _ => {
             permit.amend(|run| run.exit_code = exit_code(permit, act));
             if let Some(error) = failure(permit, act) {
-                permit.amend(|run| run.output = Some(output(permit, act)).filter(|it| it != "").into());
+                permit.amend(|run| {
+                    run.output = Some(output(permit, act)).filter(|it| it != "").into()
+                });
                 return Err(error);
             }
             output(permit, act)
@@ -75,12 +109,19 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
     };
     if tool.produces.is_some() {
         let content = Some(plain_text(output.get("content").unwrap_or(&output)));
-        let content = content.filter(|text| !text.trim().is_empty()).unwrap_or("A mock's card.".into());
+        let content = content
+            .filter(|text| !text.trim().is_empty())
+            .unwrap_or("A mock's card.".into());
         let parameters = &Object::from_iter([("content".into(), content.into())]);
         run_sql(
             permit,
             None,
-            Statements { sql: Journal::ADD_CARD, parameters, may_write: true, premise: None },
+            Statements {
+                sql: Journal::ADD_CARD,
+                parameters,
+                may_write: true,
+                premise: None,
+            },
         )?;
     }
     Ok(Outcome::Output(output))
@@ -92,26 +133,51 @@ fn gives_text(permit: &Permit) -> bool {
 
 fn output(permit: &Permit, act: &Act) -> Value {
     match act {
-        Act::End { output: Some((_, Some(spelt))), .. } if gives_text(permit) => spelt.as_str().into(),
-        Act::End { output: Some((value, _)), .. } => value.clone(),
+        Act::End {
+            output: Some((_, Some(spelt))),
+            ..
+        } if gives_text(permit) => spelt.as_str().into(),
+        Act::End {
+            output: Some((value, _)),
+            ..
+        } => value.clone(),
         _ if gives_text(permit) => "".into(),
         _ => Value::Null,
     }
 }
 
 fn exit_code(permit: &Permit, act: &Act) -> Option<i32> {
-    let Act::End { error, exit_code, .. } = act else { return None };
-    let Action::Command(command) = &permit.tool().action else { return *exit_code };
-    exit_code.or(if error.is_some() { Some(1) } else { command.success_codes.first().copied() })
+    let Act::End {
+        error, exit_code, ..
+    } = act
+    else {
+        return None;
+    };
+    let Action::Command(command) = &permit.tool().action else {
+        return *exit_code;
+    };
+    exit_code.or(if error.is_some() {
+        Some(1)
+    } else {
+        command.success_codes.first().copied()
+    })
 }
 
 fn failure(permit: &Permit, act: &Act) -> Option<Error> {
-    let Act::End { error, exit_code, .. } = act else { return None };
+    let Act::End {
+        error, exit_code, ..
+    } = act
+    else {
+        return None;
+    };
     let is_success = |code: &i32| match &permit.tool().action {
         Action::Command(command) => command.success_codes.contains(code),
         _ => *code == 0,
     };
-    let by_code =
-        || exit_code.filter(|code| !is_success(code)).map(|code| format!("exited with code {code}"));
+    let by_code = || {
+        exit_code
+            .filter(|code| !is_success(code))
+            .map(|code| format!("exited with code {code}"))
+    };
     error.clone().or_else(by_code).map(Error::failed)
 }

@@ -40,11 +40,19 @@ pub fn around(
     work: impl FnOnce(&Permit, &mut dyn Calls) -> Result<Outcome>,
 ) -> Result<Outcome> {
     let tool = permit.tool();
-    if !steps::run(permit, StepList::Deps, &tool.flow.deps, permit.variables(), calls)? {
+    if !steps::run(
+        permit,
+        StepList::Deps,
+        &tool.flow.deps,
+        permit.variables(),
+        calls,
+    )? {
         return Ok(Outcome::Parked);
     }
     if !tool.context.is_empty() {
-        let Some(outputs) = steps::read_context(permit, calls)? else { return Ok(Outcome::Parked) };
+        let Some(outputs) = steps::read_context(permit, calls)? else {
+            return Ok(Outcome::Parked);
+        };
         permit.provide("context", &outputs);
     }
     if let Some(why) = checks::reason_to_skip(permit, calls)? {
@@ -52,11 +60,18 @@ pub fn around(
     }
     let lacks_model = permit.tree().lacks_model();
     let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
-    if let Some(fallback) = tool.fallback.as_ref().filter(|_| lacks_model || has_fallen_back) {
+    if let Some(fallback) = tool
+        .fallback
+        .as_ref()
+        .filter(|_| lacks_model || has_fallen_back)
+    {
         return fall_back(permit, fallback, calls);
     }
     if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
-        return Ok(skip(permit, format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE)));
+        return Ok(skip(
+            permit,
+            format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE),
+        ));
     }
     work(permit, calls)
 }
@@ -82,16 +97,26 @@ fn skip(permit: &Permit, why: String) -> Outcome {
 
 /// The stand-in gets those of the tool's parameters that it takes.
 fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<Outcome> {
-    let parameters = calls.tool(fallback).map(Tool::parameters).unwrap_or_default();
+    let parameters = calls
+        .tool(fallback)
+        .map(Tool::parameters)
+        .unwrap_or_default();
     let mut arguments = permit.input().clone();
     arguments.retain(|name, _| parameters.iter().any(|parameter| parameter.name == *name));
-    let child = calls.call(Call::written(Run::FALLBACK_CALL.into(), fallback.clone(), arguments))?;
+    let child = calls.call(Call::written(
+        Run::FALLBACK_CALL.into(),
+        fallback.clone(),
+        arguments,
+    ))?;
     if child.is_parked() {
         return Ok(Outcome::Parked);
     }
     child.check_success()?;
     if child.run.status == Status::Skipped {
-        return Ok(skip(permit, format!("{fallback}, which stood in for the model, was skipped")));
+        return Ok(skip(
+            permit,
+            format!("{fallback}, which stood in for the model, was skipped"),
+        ));
     }
     steps::pass_on(permit, child.output, child.run.output)
 }

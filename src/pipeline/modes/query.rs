@@ -22,17 +22,32 @@ pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
     let no_values = Object::new();
     let (sql, parameters) = match &action.sql {
         Sql::Written { query } => (query.as_str(), permit.input()),
-        Sql::Given { query_from, values_from } => {
-            let values = values_from.as_ref().and_then(|name| permit.input().get(name)?.as_object());
+        Sql::Given {
+            query_from,
+            values_from,
+        } => {
+            let values = values_from
+                .as_ref()
+                .and_then(|name| permit.input().get(name)?.as_object());
             let values = values.unwrap_or(&no_values);
             (given_sql(permit.input(), query_from, values)?, values)
         }
     };
-    let outcome =
-        run_sql(permit, action.database.as_ref(), Statements { sql, parameters, may_write, premise: None })?;
+    let outcome = run_sql(
+        permit,
+        action.database.as_ref(),
+        Statements {
+            sql,
+            parameters,
+            may_write,
+            premise: None,
+        },
+    )?;
     let mut rows = outcome.rows.into_iter();
     Ok(match action.returns {
-        Returns::Changes => serde_json::json!({"changes": outcome.changes, "rows": Vec::from_iter(rows)}),
+        Returns::Changes => {
+            serde_json::json!({"changes": outcome.changes, "rows": Vec::from_iter(rows)})
+        }
         Returns::Rows => rows.map(Value::Object).collect(),
         Returns::Row => rows.next().into(),
         Returns::Value => rows.next().and_then(|row| row.into_values().next()).into(),
@@ -42,28 +57,56 @@ pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
 /// `validate` never saw this SQL, so a misspelt `:name` is caught here rather than bound as NULL.
 fn given_sql<'a>(input: &'a Object, parameter: &str, values: &Object) -> Result<&'a str> {
     let sql = input.get(parameter).and_then(Value::as_str);
-    let sql = sql.ok_or_else(|| Error::invalid_input(format!("`{parameter}` must hold the SQL, as text")))?;
-    match sql_text::parameters(sql).into_iter().find(|(name, _)| !values.contains_key(name)) {
-        Some((name, _)) => Err(Error::invalid_input(format!("no value was given for `:{name}`"))),
+    let sql = sql
+        .ok_or_else(|| Error::invalid_input(format!("`{parameter}` must hold the SQL, as text")))?;
+    match sql_text::parameters(sql)
+        .into_iter()
+        .find(|(name, _)| !values.contains_key(name))
+    {
+        Some((name, _)) => Err(Error::invalid_input(format!(
+            "no value was given for `:{name}`"
+        ))),
         None => Ok(sql),
     }
 }
 
 /// Runs SQL on the journal or the user's own file, within the tool's sandbox, and notes any card that it writes.
-pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Statements) -> Result<Outcome> {
-    let Statements { sql, parameters, may_write, premise } = statements;
+pub fn run_sql(
+    permit: &Permit,
+    database: Option<&Template>,
+    statements: Statements,
+) -> Result<Outcome> {
+    let Statements {
+        sql,
+        parameters,
+        may_write,
+        premise,
+    } = statements;
     let (tree, origin) = (permit.tree(), permit.origin());
     let root_tool = tree.catalog.root.name.clone();
-    let caller =
-        Caller { root_tool, today: origin.today, zone: origin.zone, event_depth: origin.causes.depth };
-    let script = Script { sql, parameters, may_write, premise, stop: permit.stop(), caller };
+    let caller = Caller {
+        root_tool,
+        today: origin.today,
+        zone: origin.zone,
+        event_depth: origin.causes.depth,
+    };
+    let script = Script {
+        sql,
+        parameters,
+        may_write,
+        premise,
+        stop: permit.stop(),
+        caller,
+    };
     let outcome = match database {
         Some(path) => sql::run_on_file(&users_database(permit, path, script.writes())?, &script)?,
         None if permit.sandbox().is_some() => {
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }
-        None => tree.with_journal(permit.stop(), |journal| super::journal::run(permit, journal, &script))?,
+        None => tree.with_journal(permit.stop(), |journal| {
+            super::journal::run(permit, journal, &script)
+        })?,
     };
     if let Some(card_id) = &outcome.card_id {
         permit.amend(|run| run.card_id = Some(card_id.clone()));
@@ -72,9 +115,11 @@ pub fn run_sql(permit: &Permit, database: Option<&Template>, statements: Stateme
 }
 
 fn users_database(permit: &Permit, written: &Template, writes: bool) -> Result<PathBuf> {
-    let path = permit
-        .workspace()
-        .path(&written.render(permit.variables()).map_err(|error| error.within("database"))?);
+    let path = permit.workspace().path(
+        &written
+            .render(permit.variables())
+            .map_err(|error| error.within("database"))?,
+    );
     if permit.workspace().is_own_state(&path) {
         return Err(Error::denied(format!(
             "{} is one of tools' own databases, which a query cannot open",

@@ -17,7 +17,12 @@ pub const NO_ROWS: &str = "its query found no rows";
 pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value>> {
     let mut rows = Vec::new();
     if let Some(sql) = &action.query {
-        let read = Statements { sql, parameters: permit.input(), may_write: false, premise: None };
+        let read = Statements {
+            sql,
+            parameters: permit.input(),
+            may_write: false,
+            premise: None,
+        };
         rows = run_sql(permit, action.database.as_ref(), read)?.rows;
         if rows.is_empty() {
             return Ok(None);
@@ -40,7 +45,9 @@ pub fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result
         match dialogue.replies().next_back().map(|reply| reply.finish) {
             Some(Finish::Paused) => continue,
             Some(Finish::Calls) => {
-                return Err(Error::failed("the model called a tool, though it was offered none"));
+                return Err(Error::failed(
+                    "the model called a tool, though it was offered none",
+                ));
             }
             _ if dialogue.answer().is_empty() => return Err(answer::empty()),
             _ => {}
@@ -49,21 +56,38 @@ pub fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result
             return Ok(output);
         }
     }
-    Err(Error::failed(format!("the model had not finished after {} requests", limits::TRANSFORM_REQUESTS)))
+    Err(Error::failed(format!(
+        "the model had not finished after {} requests",
+        limits::TRANSFORM_REQUESTS
+    )))
 }
 
-fn prompts(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result<(Option<String>, String)> {
+fn prompts(
+    permit: &Permit,
+    action: &TransformAction,
+    rows: &[Object],
+) -> Result<(Option<String>, String)> {
     let mut variables = permit.variables().clone();
     if let Some(first) = rows.first() {
         variables.set("rows", &rows);
         variables.set("row", first);
     }
-    let system = action.system_prompt.as_ref().map(|system| system.render(&variables)).transpose();
+    let system = action
+        .system_prompt
+        .as_ref()
+        .map(|system| system.render(&variables))
+        .transpose();
     let system = system.map_err(|error| error.within("system_prompt"))?;
-    let mut prompt =
-        action.transform_prompt.render(&variables).map_err(|error| error.within("transform_prompt"))?;
+    let mut prompt = action
+        .transform_prompt
+        .render(&variables)
+        .map_err(|error| error.within("transform_prompt"))?;
     if !rows.is_empty() && !mentions_rows(action)? {
-        prompt = format!("{}\n\n{}", prompt.trim_end(), Value::from_iter(rows.iter().cloned()));
+        prompt = format!(
+            "{}\n\n{}",
+            prompt.trim_end(),
+            Value::from_iter(rows.iter().cloned())
+        );
     }
     if prompt.trim().is_empty() {
         return Err(Error::failed("transform_prompt gave no text to send"));
@@ -77,7 +101,9 @@ fn mentions_rows(action: &TransformAction) -> Result<bool> {
     if let Some(system) = &action.system_prompt {
         names.extend(system.names()?);
     }
-    Ok(names.iter().any(|name| matches!(name.split('.').next(), Some("row" | "rows"))))
+    Ok(names
+        .iter()
+        .any(|name| matches!(name.split('.').next(), Some("row" | "rows"))))
 }
 
 fn write(
@@ -92,12 +118,25 @@ fn write(
     parameters.insert("output".into(), output.clone());
     // No transaction was held during the call, so the write first checks that what it replaces is what was read.
     let is_checkable = |query: &&str| sql_text::overwrites(sql) && !sql_text::is_random(query);
-    let premise = action.query.as_deref().filter(is_checkable).map(|sql| Premise {
-        sql,
-        parameters: permit.input(),
-        rows,
-    });
+    let premise = action
+        .query
+        .as_deref()
+        .filter(is_checkable)
+        .map(|sql| Premise {
+            sql,
+            parameters: permit.input(),
+            rows,
+        });
     let may_write = !permit.tool().risk.only_reads();
-    run_sql(permit, action.database.as_ref(), Statements { sql, parameters: &parameters, may_write, premise })
-        .map(drop)
+    run_sql(
+        permit,
+        action.database.as_ref(),
+        Statements {
+            sql,
+            parameters: &parameters,
+            may_write,
+            premise,
+        },
+    )
+    .map(drop)
 }

@@ -14,7 +14,9 @@ use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
 use super::modes::{self, Modes, mocked};
 use crate::domain::test::{Act, Aspects, Callee, Mention, Test};
-use crate::domain::{Action, Name, Object, OutputFormat, QueryAction, RunId, Tool, TransformAction, schema};
+use crate::domain::{
+    Action, Name, Object, OutputFormat, QueryAction, RunId, Tool, TransformAction, schema,
+};
 use crate::error::{Code, Error, Result};
 use crate::llm::Respondent;
 use crate::text;
@@ -56,7 +58,13 @@ pub struct Fault {
 impl<'a> Trial<'a> {
     pub fn new(test: &'a Test) -> Self {
         let (account, conversations, replaced, root) = Default::default();
-        Self { test, account, conversations, replaced, root }
+        Self {
+            test,
+            account,
+            conversations,
+            replaced,
+            root,
+        }
     }
 
     pub fn into_account(self) -> Account {
@@ -75,12 +83,22 @@ impl<'a> Trial<'a> {
     pub(super) fn hear(&self, update: Update) {
         match update {
             Update::Question(question, sender) => {
-                self.decide(question.tool).into_iter().for_each(|is_approved| _ = sender.send(is_approved));
+                self.decide(question.tool)
+                    .into_iter()
+                    .for_each(|is_approved| _ = sender.send(is_approved));
             }
             Update::Questions(questions, sender) => {
-                let decided = questions.calls.iter().map_while(|question| self.decide(question.tool));
-                let answer =
-                    |is_approved| if is_approved { Answer::Yes } else { Answer::No { reason: None } };
+                let decided = questions
+                    .calls
+                    .iter()
+                    .map_while(|question| self.decide(question.tool));
+                let answer = |is_approved| {
+                    if is_approved {
+                        Answer::Yes
+                    } else {
+                        Answer::No { reason: None }
+                    }
+                };
                 let _ = sender.send(decided.map(answer).collect());
             }
             _ => {}
@@ -88,9 +106,14 @@ impl<'a> Trial<'a> {
     }
 
     fn decide(&self, tool: &Name) -> Option<bool> {
-        let callee = Callee { name: tool.clone(), step_of: self.root.lock().clone() };
+        let callee = Callee {
+            name: tool.clone(),
+            step_of: self.root.lock().clone(),
+        };
         let is_in = |list: &[Mention]| list.iter().any(|mention| mention.names(&callee));
-        let decision = is_in(&self.test.approve).then_some(true).or(is_in(&self.test.deny).then_some(false));
+        let decision = is_in(&self.test.approve)
+            .then_some(true)
+            .or(is_in(&self.test.deny).then_some(false));
         self.account.lock().asked.push(callee);
         decision
     }
@@ -98,23 +121,44 @@ impl<'a> Trial<'a> {
     /// The error stops the tree: no `retry`, `on_failure` or model can get past a cancelled call.
     fn fault(&self, place: Place, error: Error, mock: Option<(Name, Value)>) -> Error {
         let stop = Error::new(Code::Cancelled, error.message.clone());
-        self.account.lock().faults.push(Fault { place, error, mock });
+        self.account
+            .lock()
+            .faults
+            .push(Fault { place, error, mock });
         stop
     }
 
     fn note_effect(&self, permit: &Permit) -> Result<()> {
         // Without its `context` a tool's templates cannot be worked out.
-        let is_known = permit.tool().context.is_empty() || !self.replaced.lock().contains(&permit.run_id());
-        let outgoing = if is_known { mocked::outgoing(permit) } else { Ok(Aspects::new()) };
-        let masked = outgoing.iter().flatten().map(|(aspect, it)| (*aspect, permit.mask().value(it.clone())));
-        self.account.lock().effects.insert(permit.run_id(), masked.collect());
+        let is_known =
+            permit.tool().context.is_empty() || !self.replaced.lock().contains(&permit.run_id());
+        let outgoing = if is_known {
+            mocked::outgoing(permit)
+        } else {
+            Ok(Aspects::new())
+        };
+        let masked = outgoing
+            .iter()
+            .flatten()
+            .map(|(aspect, it)| (*aspect, permit.mask().value(it.clone())));
+        self.account
+            .lock()
+            .effects
+            .insert(permit.run_id(), masked.collect());
         outgoing.map(drop)
     }
 
-    fn work(&self, permit: &Permit, calls: &mut dyn Calls, index: Option<usize>) -> Result<Outcome> {
+    fn work(
+        &self,
+        permit: &Permit,
+        calls: &mut dyn Calls,
+        index: Option<usize>,
+    ) -> Result<Outcome> {
         let (tool, mock) = (permit.tool(), index.map(|index| &self.test.mocks[index]));
         if tool.uses_model() {
-            self.conversations.lock().insert(tool.name.to_string(), (index, 0));
+            self.conversations
+                .lock()
+                .insert(tool.name.to_string(), (index, 0));
         }
         if let Some((index, mock)) = index.zip(mock) {
             self.account.lock().used.entry(index).or_default();
@@ -129,7 +173,8 @@ impl<'a> Trial<'a> {
         }
         if reaches_outside(tool) {
             let callee = casting::callee(permit);
-            if tool.is_interactive() || !self.test.run.iter().any(|mention| mention.names(&callee)) {
+            if tool.is_interactive() || !self.test.run.iter().any(|mention| mention.names(&callee))
+            {
                 return Err(self.unmocked(permit, &callee));
             }
             self.note_effect(permit)?;
@@ -145,20 +190,33 @@ impl<'a> Trial<'a> {
             mock.insert("with".into(), input.clone().into());
         }
         match &tool.action {
-            Action::Transform(_) => {
-                mock.extend([("rows".into(), json!([{}])), ("replies".into(), json!(["…"]))])
-            }
+            Action::Transform(_) => mock.extend([
+                ("rows".into(), json!([{}])),
+                ("replies".into(), json!(["…"])),
+            ]),
             Action::Command(command) if command.output == OutputFormat::Text => {
                 _ = mock.insert("output".into(), json!(""))
             }
             _ => {
-                _ = mock
-                    .insert("output".into(), tool.output_schema.as_ref().map_or(json!({}), schema::example))
+                _ = mock.insert(
+                    "output".into(),
+                    tool.output_schema
+                        .as_ref()
+                        .map_or(json!({}), schema::example),
+                )
             }
         }
         let brief = text::shorten(&json!(input).to_string(), INPUT_WIDTH);
-        let with = if input.is_empty() { String::new() } else { format!(" with {brief}") };
-        let lack = if has_others { "none of its mocks is for that" } else { "it has no mock" };
+        let with = if input.is_empty() {
+            String::new()
+        } else {
+            format!(" with {brief}")
+        };
+        let lack = if has_others {
+            "none of its mocks is for that"
+        } else {
+            "it has no mock"
+        };
         let error = Error::failed(format!("{} was called{with}, and {lack}", tool.name));
         let or_run = if tool.is_interactive() {
             String::new()
@@ -166,7 +224,11 @@ impl<'a> Trial<'a> {
             format!(", or let it run with `run: [{}]`", tool.name)
         };
         let error = error.hint(format!("add this under `mocks`{or_run}"));
-        self.fault(Place::default().key("mocks").at_key(), error, Some((tool.name.clone(), mock.into())))
+        self.fault(
+            Place::default().key("mocks").at_key(),
+            error,
+            Some((tool.name.clone(), mock.into())),
+        )
     }
 }
 
@@ -174,9 +236,8 @@ impl<'a> Trial<'a> {
 fn reaches_outside(tool: &Tool) -> bool {
     match &tool.action {
         Action::Command(_) | Action::Http(_) | Action::Mcp(_) => true,
-        Action::Query(QueryAction { database, .. }) | Action::Transform(TransformAction { database, .. }) => {
-            database.is_some()
-        }
+        Action::Query(QueryAction { database, .. })
+        | Action::Transform(TransformAction { database, .. }) => database.is_some(),
         Action::Steps(_) | Action::Agent(_) => false,
     }
 }
@@ -188,20 +249,28 @@ impl Executor for Trial<'_> {
             return Ok(Outcome::Skipped);
         }
         let index = casting::choose(&self.test.mocks, permit, &self.account.lock().used);
-        let is_whole = index.map(|index| &self.test.mocks[index]).is_some_and(|mock| {
-            !(permit.is_root()
-                || mock.is_own_work
-                || matches!(mock.act, Act::Converse { .. } | Act::Respond { .. }))
-        });
+        let is_whole = index
+            .map(|index| &self.test.mocks[index])
+            .is_some_and(|mock| {
+                !(permit.is_root()
+                    || mock.is_own_work
+                    || matches!(mock.act, Act::Converse { .. } | Act::Respond { .. }))
+            });
         if is_whole {
             self.replaced.lock().insert(permit.run_id());
             return self.work(permit, calls, index);
         }
-        modes::around(permit, calls, |permit, calls| self.work(permit, calls, index))
+        modes::around(permit, calls, |permit, calls| {
+            self.work(permit, calls, index)
+        })
     }
 
     fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
         let is_replaced = self.replaced.lock().contains(&permit.run_id());
-        if is_replaced { Ok(true) } else { Modes.clean_up(permit, ended, calls) }
+        if is_replaced {
+            Ok(true)
+        } else {
+            Modes.clean_up(permit, ended, calls)
+        }
     }
 }

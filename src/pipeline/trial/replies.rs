@@ -18,20 +18,32 @@ impl Respondent for Trial<'_> {
             let error = Error::failed(format!("{asker} asked its model, and it has no mock"));
             let mock = Some((Name::parse(asker)?, json!({"replies": ["…"]})));
             let place = Place::default().key("mocks").at_key();
-            return Err(self.fault(place, error.hint("add this under `mocks`"), mock).into());
+            return Err(self
+                .fault(place, error.hint("add this under `mocks`"), mock)
+                .into());
         };
-        let Act::Converse { replies, .. } = &mock.act else { return Err(Error::own_fault().into()) };
+        let Act::Converse { replies, .. } = &mock.act else {
+            return Err(Error::own_fault().into());
+        };
         let Some(reply) = replies.get(*given) else {
             let last = text::shorten(request.messages.last().map_or("", Message::text), 300);
             let error = Error::failed(format!(
                 "{asker} asked its model once more than it has replies, after: {last}"
             ));
             return Err(self
-                .fault(mock.tool.place.clone(), error.hint("add one to its `replies`"), None)
+                .fault(
+                    mock.tool.place.clone(),
+                    error.hint("add one to its `replies`"),
+                    None,
+                )
                 .into());
         };
         *given += 1;
-        self.account.lock().used.entry(index).and_modify(|most| *most = (*most).max(*given));
+        self.account
+            .lock()
+            .used
+            .entry(index)
+            .and_modify(|most| *most = (*most).max(*given));
         match &reply.error {
             Some(message) => Err(Error::failed(message).into()),
             None => Ok(as_from_a_model(reply, request.messages.len())),
@@ -48,7 +60,11 @@ fn as_from_a_model(reply: &test::Reply, position: usize) -> Reply {
     Reply {
         content: reply.text.clone(),
         tool_calls: reply.calls.iter().enumerate().map(call).collect(),
-        finish: reply.finish.unwrap_or(if reply.calls.is_empty() { Finish::Answered } else { Finish::Calls }),
+        finish: reply.finish.unwrap_or(if reply.calls.is_empty() {
+            Finish::Answered
+        } else {
+            Finish::Calls
+        }),
         model: "test/mock".into(),
         usage: Default::default(),
         cache: Default::default(),

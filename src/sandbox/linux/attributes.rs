@@ -45,19 +45,28 @@ pub const CALLS: &[(c_long, (Naming, Setting))] = &[
     (SYS_FCHMODAT2, (Naming::At(Some(3)), Setting::Mode)),
     (libc::SYS_fchown, (Naming::Descriptor, Setting::Owner)),
     (libc::SYS_fchownat, (Naming::At(Some(4)), Setting::Owner)),
-    (libc::SYS_utimensat, (Naming::At(Some(3)), Setting::Times(1))),
+    (
+        libc::SYS_utimensat,
+        (Naming::At(Some(3)), Setting::Times(1)),
+    ),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, (Naming::Path(0), Setting::Mode)),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chown, (Naming::Path(0), Setting::Owner)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_lchown, (Naming::Path(libc::AT_SYMLINK_NOFOLLOW), Setting::Owner)),
+    (
+        libc::SYS_lchown,
+        (Naming::Path(libc::AT_SYMLINK_NOFOLLOW), Setting::Owner),
+    ),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_utime, (Naming::Path(0), Setting::Times(0))),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_utimes, (Naming::Path(0), Setting::Times(1000))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_futimesat, (Naming::At(None), Setting::Times(1000))),
+    (
+        libc::SYS_futimesat,
+        (Naming::At(None), Setting::Times(1000)),
+    ),
 ];
 
 pub struct Change {
@@ -74,16 +83,29 @@ enum Value {
 
 impl Change {
     pub fn read(request: &libc::seccomp_notif) -> io::Result<Self> {
-        let known = CALLS.iter().find(|(call, _)| *call == c_long::from(request.data.nr));
+        let known = CALLS
+            .iter()
+            .find(|(call, _)| *call == c_long::from(request.data.nr));
         let (naming, setting) = known.ok_or_else(refusal)?.1;
-        let (caller, arguments) = (Caller(format!("/proc/{}", request.pid).into()), request.data.args);
+        let (caller, arguments) = (
+            Caller(format!("/proc/{}", request.pid).into()),
+            request.data.args,
+        );
         let (file, rest) = match naming {
             Naming::Descriptor => (caller.open(arguments[0] as i32, None, 0)?, &arguments[1..]),
-            Naming::Path(flags) => (caller.open(libc::AT_FDCWD, Some(arguments[0]), flags)?, &arguments[1..]),
+            Naming::Path(flags) => (
+                caller.open(libc::AT_FDCWD, Some(arguments[0]), flags)?,
+                &arguments[1..],
+            ),
             Naming::At(flags) => {
-                let (path, flags) =
-                    (Some(arguments[1]).filter(|path| *path != 0), flags.map(|at| arguments[at]));
-                (caller.open(arguments[0] as i32, path, flags.unwrap_or(0) as i32)?, &arguments[2..])
+                let (path, flags) = (
+                    Some(arguments[1]).filter(|path| *path != 0),
+                    flags.map(|at| arguments[at]),
+                );
+                (
+                    caller.open(arguments[0] as i32, path, flags.unwrap_or(0) as i32)?,
+                    &arguments[2..],
+                )
             }
         };
         let value = match setting {
@@ -105,16 +127,24 @@ impl Change {
         }
         let keeps = |asked: u32, current: u32| asked == current || asked == u32::MAX;
         match self.value {
-            Value::Mode(_) if metadata.is_symlink() => Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP)),
+            Value::Mode(_) if metadata.is_symlink() => {
+                Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP))
+            }
             // Never set-user-ID or set-group-ID.
             Value::Mode(mode) => fs::set_permissions(handle, Permissions::from_mode(mode & 0o1777)),
-            Value::Owner(user, group) if keeps(user, metadata.uid()) && keeps(group, metadata.gid()) => {
+            Value::Owner(user, group)
+                if keeps(user, metadata.uid()) && keeps(group, metadata.gid()) =>
+            {
                 Ok(())
             }
             Value::Owner(..) => Err(refusal()),
-            Value::Times([accessed, modified]) => {
-                Ok(utimensat(AT_FDCWD, &handle, &accessed, &modified, UtimensatFlags::FollowSymlink)?)
-            }
+            Value::Times([accessed, modified]) => Ok(utimensat(
+                AT_FDCWD,
+                &handle,
+                &accessed,
+                &modified,
+                UtimensatFlags::FollowSymlink,
+            )?),
         }
     }
 }
@@ -128,8 +158,11 @@ struct Caller(PathBuf);
 
 impl Caller {
     fn open(&self, descriptor: i32, path_address: Option<u64>, flags: i32) -> io::Result<File> {
-        let start =
-            self.0.join(if descriptor == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{descriptor}") });
+        let start = self.0.join(if descriptor == libc::AT_FDCWD {
+            "cwd".into()
+        } else {
+            format!("fd/{descriptor}")
+        });
         let mut bytes = [0; libc::PATH_MAX as usize];
         if let Some(address) = path_address {
             File::open(self.0.join("mem"))?.read_at(&mut bytes, address)?;
@@ -137,7 +170,11 @@ impl Caller {
         let path = CStr::from_bytes_until_nul(&bytes)
             .map_err(|_| io::Error::from_raw_os_error(libc::ENAMETOOLONG))?;
         let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        let no_follow = if flags & libc::AT_SYMLINK_NOFOLLOW == 0 { 0 } else { libc::O_NOFOLLOW };
+        let no_follow = if flags & libc::AT_SYMLINK_NOFOLLOW == 0 {
+            0
+        } else {
+            libc::O_NOFOLLOW
+        };
         let (path, no_follow) = match path.strip_prefix("/proc/self") {
             // glibc changes a file that it holds by this name.
             Ok(own) => (self.0.join(own), no_follow),
@@ -154,7 +191,8 @@ impl Caller {
         }
         let mut words = [[0; 8]; 4];
         let length = if unit == 0 { 2 } else { 4 };
-        File::open(self.0.join("mem"))?.read_exact_at(words[..length].as_flattened_mut(), address)?;
+        File::open(self.0.join("mem"))?
+            .read_exact_at(words[..length].as_flattened_mut(), address)?;
         let words = words.map(i64::from_ne_bytes);
         let time = |seconds, fraction: i64| TimeSpec::new(seconds, fraction.saturating_mul(unit));
         Ok(match unit {

@@ -17,7 +17,8 @@ use crate::sandbox::Plan;
 /// sandboxed process; a process that outlives `tools` finds these calls unimplemented.
 pub fn start(plan: Plan) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
-    std::thread::Builder::new().spawn(move || receive(ours).map(|listener| serve(&listener, &plan)))?;
+    std::thread::Builder::new()
+        .spawn(move || receive(ours).map(|listener| serve(&listener, &plan)))?;
     Ok(theirs)
 }
 
@@ -26,7 +27,11 @@ fn serve(listener: &OwnedFd, plan: &Plan) {
         let mut fds = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
         match poll(&mut fds, PollTimeout::NONE) {
             Err(Errno::EINTR) => {}
-            Ok(_) if fds[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN)) => {
+            Ok(_)
+                if fds[0]
+                    .revents()
+                    .is_some_and(|events| events.contains(PollFlags::POLLIN)) =>
+            {
                 // This fails only when the caller was interrupted or killed meanwhile.
                 let _ = answer(listener.as_raw_fd(), plan);
             }
@@ -44,9 +49,16 @@ fn answer(listener: RawFd, plan: &Plan) -> io::Result<()> {
         // Had the caller died, its pid could by now be a stranger's.
         checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id).into())?;
         let outcome = change.and_then(|change| change.apply(plan));
-        let error = outcome.map_or_else(|cause| -cause.raw_os_error().unwrap_or(libc::EPERM), |()| 0);
-        let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error, flags: 0 };
-        checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response).into()).map(drop)
+        let error =
+            outcome.map_or_else(|cause| -cause.raw_os_error().unwrap_or(libc::EPERM), |()| 0);
+        let mut response = libc::seccomp_notif_resp {
+            id: request.id,
+            val: 0,
+            error,
+            flags: 0,
+        };
+        checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response).into())
+            .map(drop)
     }
 }
 
@@ -60,14 +72,23 @@ struct Rights {
 /// Sends or receives one byte and one descriptor, without allocating.
 fn exchange(fd: RawFd, transfer: impl Fn(*mut libc::msghdr) -> isize) -> io::Result<RawFd> {
     let mut byte = 0u8;
-    let mut data = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+    let mut data = libc::iovec {
+        iov_base: (&raw mut byte).cast(),
+        iov_len: 1,
+    };
     // SAFETY: all zeroes is a valid value of these C structs, and CMSG_LEN only does arithmetic.
-    let (mut rights, mut message, length): (Rights, libc::msghdr, _) =
-        unsafe { (zeroed(), zeroed(), libc::CMSG_LEN(size_of::<RawFd>() as u32)) };
+    let (mut rights, mut message, length): (Rights, libc::msghdr, _) = unsafe {
+        (
+            zeroed(),
+            zeroed(),
+            libc::CMSG_LEN(size_of::<RawFd>() as u32),
+        )
+    };
     (rights.header.cmsg_level, rights.header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
     (rights.header.cmsg_len, rights.fd) = (length as _, fd);
     (message.msg_iov, message.msg_iovlen) = (&raw mut data, 1);
-    (message.msg_control, message.msg_controllen) = ((&raw mut rights).cast(), size_of::<Rights>() as _);
+    (message.msg_control, message.msg_controllen) =
+        ((&raw mut rights).cast(), size_of::<Rights>() as _);
     loop {
         match checked(transfer(&raw mut message) as libc::c_long) {
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
@@ -78,15 +99,19 @@ fn exchange(fd: RawFd, transfer: impl Fn(*mut libc::msghdr) -> isize) -> io::Res
 
 pub fn hand_over(socket: &UnixStream, listener: &OwnedFd) -> io::Result<()> {
     // SAFETY: `exchange` passes a complete message whose buffers outlive the call.
-    exchange(listener.as_raw_fd(), |message| unsafe { libc::sendmsg(socket.as_raw_fd(), message, 0) })
-        .map(drop)
+    exchange(listener.as_raw_fd(), |message| unsafe {
+        libc::sendmsg(socket.as_raw_fd(), message, 0)
+    })
+    .map(drop)
 }
 
 fn receive(socket: UnixStream) -> Option<OwnedFd> {
     // SAFETY: as in `hand_over`. A descriptor that arrives is new and ours; if none does, -1 stays.
     unsafe {
-        let fd = exchange(-1, |message| libc::recvmsg(socket.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC))
-            .ok()?;
+        let fd = exchange(-1, |message| {
+            libc::recvmsg(socket.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC)
+        })
+        .ok()?;
         (fd >= 0).then(|| OwnedFd::from_raw_fd(fd))
     }
 }

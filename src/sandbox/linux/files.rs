@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-    RulesetError, Scope,
+    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
 };
 use nix::fcntl::{self, OFlag};
 use nix::sys::stat::Mode;
@@ -18,10 +18,21 @@ use crate::sandbox::{Plan, unavailable};
 
 /// The newest rights in use. On an older kernel the crate leaves out those it lacks, and `filter` makes up for them.
 const RIGHTS: ABI = ABI::V6;
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const DEVICES: [&str; 6] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+];
 
 pub fn ruleset(plan: &Plan) -> Result<OwnedFd> {
-    if let Some(missing) = plan.write.iter().find(|path| !path.exists() && !is_within(path, &plan.hidden)) {
+    if let Some(missing) = plan
+        .write
+        .iter()
+        .find(|path| !path.exists() && !is_within(path, &plan.hidden))
+    {
         return Err(Error::failed(format!(
             "`sandbox.write` names {}, which does not exist",
             missing.display()
@@ -35,7 +46,10 @@ pub fn ruleset(plan: &Plan) -> Result<OwnedFd> {
 fn build(plan: &Plan) -> Result<RulesetCreated, RulesetError> {
     let (read, all) = (AccessFs::from_read(RIGHTS), AccessFs::from_all(RIGHTS));
     let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(RIGHTS))?.create()?;
+    let mut ruleset = Ruleset::default()
+        .handle_access(all)?
+        .scope(Scope::from_all(RIGHTS))?
+        .create()?;
     allow(&mut ruleset, &plan.own_folder, write)?;
     for device in DEVICES {
         allow(&mut ruleset, Path::new(device), write)?;
@@ -68,12 +82,20 @@ fn allow_around(
 }
 
 /// Something missing grants nothing. Nor does a link: what counts is whether its target is granted.
-fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), RulesetError> {
+fn allow(
+    ruleset: &mut RulesetCreated,
+    path: &Path,
+    rights: BitFlags<AccessFs>,
+) -> Result<(), RulesetError> {
     let opened = open_handle(path, libc::O_NOFOLLOW);
     let Ok((kind, file)) = opened.and_then(|file| Ok((file.metadata()?.file_type(), file))) else {
         return Ok(());
     };
-    let rights = if kind.is_dir() { rights } else { rights & AccessFs::from_file(RIGHTS) };
+    let rights = if kind.is_dir() {
+        rights
+    } else {
+        rights & AccessFs::from_file(RIGHTS)
+    };
     if !kind.is_symlink() && !rights.is_empty() {
         ruleset.add_rule(PathBeneath::new(file, rights))?;
     }

@@ -5,14 +5,19 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_LD, BPF_RET, BPF_W, c_long,
+    sock_filter,
 };
 
 use super::{attributes, checked};
 use crate::sandbox::Support;
 
 /// `AUDIT_ARCH_*`. A 32-bit program numbers its calls differently, and would walk past every rule.
-const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
+const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") {
+    0xC000_003E
+} else {
+    0xC000_00B7
+};
 /// `mseal`. Later calls, among them new ways to set attributes, and x32's aliases look unimplemented.
 const LAST_REVIEWED_CALL: u32 = 462;
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
@@ -77,10 +82,18 @@ impl Filter {
     /// Returns the descriptor on which attribute changes wait for the broker. It does not allocate.
     pub fn install(&self) -> io::Result<Option<OwnedFd>> {
         let load = |code: &[sock_filter], flags: libc::c_ulong| {
-            let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_ptr().cast_mut() };
+            let program = libc::sock_fprog {
+                len: code.len() as u16,
+                filter: code.as_ptr().cast_mut(),
+            };
             // SAFETY: the kernel copies the program, which outlives the call.
             checked(unsafe {
-                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+                libc::syscall(
+                    libc::SYS_seccomp,
+                    libc::SECCOMP_SET_MODE_FILTER,
+                    flags,
+                    &program,
+                )
             })
         };
         match load(&self.brokered, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER) {
@@ -106,13 +119,29 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
     // io_uring opens sockets without a system call. Programs fall back when it looks absent.
     program.always(&[libc::SYS_io_uring_setup], fail(libc::ENOSYS));
     program.always(EXTENDED_ATTRIBUTES, fail(libc::EOPNOTSUPP));
-    program.always(&attributes::CALLS.iter().map(|(call, _)| *call).collect::<Vec<_>>(), on_attribute_change);
-    program.by_argument(libc::SYS_ioctl, (1, !0), FORBIDDEN_IOCTLS, fail(libc::EPERM), ALLOW);
+    program.always(
+        &attributes::CALLS
+            .iter()
+            .map(|(call, _)| *call)
+            .collect::<Vec<_>>(),
+        on_attribute_change,
+    );
+    program.by_argument(
+        libc::SYS_ioctl,
+        (1, !0),
+        FORBIDDEN_IOCTLS,
+        fail(libc::EPERM),
+        ALLOW,
+    );
     // Lowering another process's limits would kill it.
     program.by_argument(libc::SYS_prlimit64, (0, !0), &[0], ALLOW, fail(libc::EPERM));
 
     // Never Unix sockets: Docker's or D-Bus's is a way out. Name lookup asks netlink for the local addresses.
-    let families = [libc::AF_INET as u32, libc::AF_INET6 as u32, libc::AF_NETLINK as u32];
+    let families = [
+        libc::AF_INET as u32,
+        libc::AF_INET6 as u32,
+        libc::AF_NETLINK as u32,
+    ];
     program.by_argument(
         libc::SYS_socket,
         (0, !0),
@@ -122,7 +151,13 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
     );
     // One end of a datagram pair can be aimed at any socket.
     let connected = [libc::SOCK_STREAM as u32, libc::SOCK_SEQPACKET as u32];
-    program.by_argument(libc::SYS_socketpair, (1, 0xF), &connected, ALLOW, fail(libc::EACCES));
+    program.by_argument(
+        libc::SYS_socketpair,
+        (1, 0xF),
+        &connected,
+        ALLOW,
+        fail(libc::EACCES),
+    );
 
     if support.landlock_version < 3 {
         // Before Linux 6.2, Landlock lets a file be emptied without being opened for writing.
@@ -131,9 +166,21 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
         let emptying = [libc::O_TRUNC as u32, mask];
         program.always(&[libc::SYS_truncate], fail(libc::EACCES));
         program.always(&[libc::SYS_openat2], fail(libc::ENOSYS));
-        program.by_argument(libc::SYS_openat, (2, mask), &emptying, fail(libc::EACCES), ALLOW);
+        program.by_argument(
+            libc::SYS_openat,
+            (2, mask),
+            &emptying,
+            fail(libc::EACCES),
+            ALLOW,
+        );
         #[cfg(target_arch = "x86_64")]
-        program.by_argument(libc::SYS_open, (1, mask), &emptying, fail(libc::EACCES), ALLOW);
+        program.by_argument(
+            libc::SYS_open,
+            (1, mask),
+            &emptying,
+            fail(libc::EACCES),
+            ALLOW,
+        );
     }
     program.0.push(give(ALLOW));
     program.0
@@ -144,13 +191,28 @@ struct Program(Vec<sock_filter>);
 
 impl Program {
     fn always(&mut self, calls: &[c_long], verdict: u32) {
-        self.0.extend(calls.iter().flat_map(|call| [jump(BPF_JEQ, *call as u32, 0, 1), give(verdict)]));
+        self.0.extend(
+            calls
+                .iter()
+                .flat_map(|call| [jump(BPF_JEQ, *call as u32, 0, 1), give(verdict)]),
+        );
     }
 
     /// Compares the masked low half of an argument, which is all that the kernel reads of an `int`.
-    fn by_argument(&mut self, call: c_long, (index, mask): (u32, u32), values: &[u32], hit: u32, miss: u32) {
+    fn by_argument(
+        &mut self,
+        call: c_long,
+        (index, mask): (u32, u32),
+        values: &[u32],
+        hit: u32,
+        miss: u32,
+    ) {
         let mut body = vec![load(16 + 8 * index), statement(BPF_ALU | BPF_AND, mask)];
-        body.extend(values.iter().flat_map(|value| [jump(BPF_JEQ, *value, 0, 1), give(hit)]));
+        body.extend(
+            values
+                .iter()
+                .flat_map(|value| [jump(BPF_JEQ, *value, 0, 1), give(hit)]),
+        );
         body.push(give(miss));
         self.0.push(jump(BPF_JEQ, call as u32, 0, body.len() as u8));
         self.0.extend(body);
@@ -170,9 +232,18 @@ fn give(verdict: u32) -> sock_filter {
 }
 
 fn jump(test: u32, value: u32, skip_if_true: u8, skip_if_false: u8) -> sock_filter {
-    sock_filter { jt: skip_if_true, jf: skip_if_false, ..statement(BPF_JMP | test, value) }
+    sock_filter {
+        jt: skip_if_true,
+        jf: skip_if_false,
+        ..statement(BPF_JMP | test, value)
+    }
 }
 
 fn statement(code: u32, k: u32) -> sock_filter {
-    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+    sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: 0,
+        k,
+    }
 }

@@ -20,15 +20,28 @@ use crate::error::{Context, Result};
 pub fn support() -> Result<Support> {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
+    let version = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0usize,
+            0usize,
+            ASK_VERSION,
+        )
+    };
     if version < 1 {
-        return Err(unavailable(&format!("Landlock is not available ({})", io::Error::last_os_error())));
+        return Err(unavailable(&format!(
+            "Landlock is not available ({})",
+            io::Error::last_os_error()
+        )));
     }
     // SAFETY: this only reads a setting.
     if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } < 0 {
         return Err(unavailable("seccomp is not available"));
     }
-    Ok(Support { landlock_version: version as i32, stops_signals: version >= 6 })
+    Ok(Support {
+        landlock_version: version as i32,
+        stops_signals: version >= 6,
+    })
 }
 
 pub fn confine(plan: &Plan, command: &mut Command) -> Result<()> {
@@ -48,14 +61,33 @@ fn enter(ruleset: &OwnedFd, filter: &Filter, broker: &UnixStream) -> io::Result<
     unsafe {
         checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
         // Root keeps its files but loses its powers, and with no new privileges exec cannot restore them.
-        checked(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), no_capabilities.as_ptr()))?;
+        checked(libc::syscall(
+            libc::SYS_capset,
+            header.as_mut_ptr(),
+            no_capabilities.as_ptr(),
+        ))?;
         // Landlock does not govern descriptors that are already open, such as one that our caller leaked.
-        checked(libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC))?;
-        checked(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0u32))?;
+        checked(libc::syscall(
+            libc::SYS_close_range,
+            3u32,
+            u32::MAX,
+            libc::CLOSE_RANGE_CLOEXEC,
+        ))?;
+        checked(libc::syscall(
+            libc::SYS_landlock_restrict_self,
+            ruleset.as_raw_fd(),
+            0u32,
+        ))?;
     }
-    filter.install()?.map_or(Ok(()), |listener| broker::hand_over(broker, &listener))
+    filter
+        .install()?
+        .map_or(Ok(()), |listener| broker::hand_over(broker, &listener))
 }
 
 fn checked(result: c_long) -> io::Result<c_long> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
 }

@@ -19,12 +19,19 @@ struct Parts<'a> {
 
 impl Block {
     pub fn of(root: &str) -> Self {
-        Self { begin: format!("{BEGIN}[{root}]"), end: format!("{END}[{root}]") }
+        Self {
+            begin: format!("{BEGIN}[{root}]"),
+            end: format!("{END}[{root}]"),
+        }
     }
 
     /// The block's job line, unless the block is absent or the line was commented out.
     pub fn entry(&self, crontab: &[u8]) -> Result<Option<String>> {
-        let mut lines = self.cut(crontab)?.inside.into_iter().map(<[u8]>::trim_ascii);
+        let mut lines = self
+            .cut(crontab)?
+            .inside
+            .into_iter()
+            .map(<[u8]>::trim_ascii);
         Ok(lines
             .find(|line| is_tick(line) && !line.starts_with(b"#"))
             .map(|line| String::from_utf8_lossy(line).into()))
@@ -32,7 +39,9 @@ impl Block {
 
     /// Puts the block where it was, else at the end.
     pub fn install(&self, crontab: &[u8], entry: &str) -> Result<Vec<u8>> {
-        let Parts { mut before, after, .. } = self.cut(crontab)?;
+        let Parts {
+            mut before, after, ..
+        } = self.cut(crontab)?;
         if before.last().is_some_and(|last| *last != b'\n') {
             before.push(b'\n');
         }
@@ -40,7 +49,8 @@ impl Block {
     }
 
     pub fn uninstall(&self, crontab: &[u8]) -> Result<Vec<u8>> {
-        self.cut(crontab).map(|parts| [parts.before, parts.after].concat())
+        self.cut(crontab)
+            .map(|parts| [parts.before, parts.after].concat())
     }
 
     pub fn text(&self, entry: &str) -> String {
@@ -49,7 +59,11 @@ impl Block {
 
     /// A line that somebody added between the markers is theirs, and ends up after the block.
     fn cut<'a>(&self, crontab: &'a [u8]) -> Result<Parts<'a>> {
-        let mut parts = Parts { before: Vec::new(), inside: Vec::new(), after: Vec::new() };
+        let mut parts = Parts {
+            before: Vec::new(),
+            inside: Vec::new(),
+            after: Vec::new(),
+        };
         let (mut opened_at, mut was_seen) = (None, false);
         for (index, line) in crontab.split_inclusive(|byte| *byte == b'\n').enumerate() {
             let text = line.trim_ascii();
@@ -67,8 +81,10 @@ impl Block {
         }
         match opened_at {
             None => Ok(parts),
-            Some(line) => Err(Error::failed(format!("the block at line {line} of the crontab has no end"))
-                .hint(format!("delete the block, or end it with `{}`", self.end))),
+            Some(line) => Err(Error::failed(format!(
+                "the block at line {line} of the crontab has no end"
+            ))
+            .hint(format!("delete the block, or end it with `{}`", self.end))),
         }
     }
 }
@@ -89,23 +105,41 @@ mod tests {
     #[test]
     fn each_workspace_has_one_entry_and_other_bytes_stay() {
         let (first, second) = (Block::of("/a"), Block::of("/a/b"));
-        let both = second.install(&first.install(OTHERS, OLD).unwrap(), OLD).unwrap();
+        let both = second
+            .install(&first.install(OTHERS, OLD).unwrap(), OLD)
+            .unwrap();
         let moved = first.install(&both, NEW).unwrap();
-        assert_eq!(moved, [OTHERS, first.text(NEW).as_bytes(), second.text(OLD).as_bytes()].concat());
+        assert_eq!(
+            moved,
+            [
+                OTHERS,
+                first.text(NEW).as_bytes(),
+                second.text(OLD).as_bytes()
+            ]
+            .concat()
+        );
         assert_eq!(first.entry(&moved).unwrap().as_deref(), Some(NEW));
-        assert_eq!(second.uninstall(&first.uninstall(&moved).unwrap()).unwrap(), OTHERS);
+        assert_eq!(
+            second.uninstall(&first.uninstall(&moved).unwrap()).unwrap(),
+            OTHERS
+        );
     }
 
     #[test]
     fn a_line_added_inside_the_block_is_kept() {
         let block = Block::of("/a");
         let edited = block.text(&format!("{OLD}\n@daily mine"));
-        assert_eq!(block.uninstall(edited.as_bytes()).unwrap(), b"@daily mine\n");
+        assert_eq!(
+            block.uninstall(edited.as_bytes()).unwrap(),
+            b"@daily mine\n"
+        );
     }
 
     #[test]
     fn a_block_without_an_end_is_left_for_a_person() {
-        let error = Block::of("/a").uninstall(b"\n# BEGIN tools [/a]\n@daily mine\n").unwrap_err();
+        let error = Block::of("/a")
+            .uninstall(b"\n# BEGIN tools [/a]\n@daily mine\n")
+            .unwrap_err();
         assert!(error.message.contains("line 2"));
     }
 }

@@ -39,20 +39,38 @@ impl Job {
     pub fn natural_name(&self) -> Option<Name> {
         let shorten = |text: &str| {
             let name = Name::from_words(&text.to_lowercase().replace('\'', ""))?;
-            Name::from_words(&name.as_str().split('-').take(MOST_NAME_WORDS).collect::<Vec<_>>().join(" "))
+            Name::from_words(
+                &name
+                    .as_str()
+                    .split('-')
+                    .take(MOST_NAME_WORDS)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            )
         };
-        self.comment.as_deref().and_then(shorten).or_else(|| shorten(&main_words(&self.script)?))
+        self.comment
+            .as_deref()
+            .and_then(shorten)
+            .or_else(|| shorten(&main_words(&self.script)?))
     }
 
     /// The first line of both files, by which a later import knows the job again.
     pub fn origin(&self) -> String {
-        format!("# From the crontab line: {}\n", self.text.replace(|c| needs_escape(c) && c != '\t', " "))
+        format!(
+            "# From the crontab line: {}\n",
+            self.text.replace(|c| needs_escape(c) && c != '\t', " ")
+        )
     }
 
     pub fn tool_file(&self, name: &Name) -> String {
         let mut variables = self.variables.clone();
-        let shell = variables.remove("SHELL").unwrap_or_else(|| "/bin/sh".into());
-        let description = self.comment.clone().unwrap_or_else(|| format!("Runs `{}`", self.script.trim()));
+        let shell = variables
+            .remove("SHELL")
+            .unwrap_or_else(|| "/bin/sh".into());
+        let description = self
+            .comment
+            .clone()
+            .unwrap_or_else(|| format!("Runs `{}`", self.script.trim()));
         let mut lines = vec![
             format!("name: {}", scalar(name.as_str())),
             format!("description: {}", scalar(&description)),
@@ -60,17 +78,30 @@ impl Job {
             "mode: command".into(),
             format!(
                 "shell: [{}, -c]",
-                if shell.contains([',', ':']) { quoted(&shell) } else { scalar(&shell) }
+                if shell.contains([',', ':']) {
+                    quoted(&shell)
+                } else {
+                    scalar(&shell)
+                }
             ),
-            format!("cwd: {}", literal(variables.get("HOME").map_or("~", String::as_str))),
+            format!(
+                "cwd: {}",
+                literal(variables.get("HOME").map_or("~", String::as_str))
+            ),
         ];
         if !variables.is_empty() {
             lines.push("env:".into());
             lines.extend(
-                variables.iter().map(|(name, value)| format!("  {}: {}", scalar(name), literal(value))),
+                variables
+                    .iter()
+                    .map(|(name, value)| format!("  {}: {}", scalar(name), literal(value))),
             );
         }
-        lines.extend(self.input.as_deref().map(|input| format!("stdin: {}", literal(input))));
+        lines.extend(
+            self.input
+                .as_deref()
+                .map(|input| format!("stdin: {}", literal(input))),
+        );
         lines.push(if self.script.contains(|c| needs_escape(c) && c != '\t') {
             format!("script: {}", quoted(&self.script))
         } else {
@@ -82,7 +113,11 @@ impl Job {
     /// `cron_zone` is the machine's zone, where the workspace has another.
     pub fn trigger_file(&self, name: &Name, cron_zone: Option<Zone>) -> String {
         let name = scalar(name.as_str());
-        let zone = self.zone.or(cron_zone).map(|zone| format!("timezone: {zone}\n")).unwrap_or_default();
+        let zone = self
+            .zone
+            .or(cron_zone)
+            .map(|zone| format!("timezone: {zone}\n"))
+            .unwrap_or_default();
         format!(
             "{}name: {name}\nenabled: false\ncron: {}\n{zone}invokes: {name}\ncatch_up: none\noverlap: {}\n",
             self.origin(),
@@ -101,18 +136,32 @@ fn main_words(script: &str) -> Option<String> {
                 || word.contains('=')
                 || word.ends_with(".lock")
         };
-        let words = shlex::split(part).unwrap_or_else(|| part.split_whitespace().map(Into::into).collect());
+        let words =
+            shlex::split(part).unwrap_or_else(|| part.split_whitespace().map(Into::into).collect());
         let mut words = words.iter().skip_while(|word| is_noise(word));
-        let program = file_name(words.next().filter(|word| !PREAMBLES.contains(&word.as_str()))?);
+        let program = file_name(
+            words
+                .next()
+                .filter(|word| !PREAMBLES.contains(&word.as_str()))?,
+        );
         // A longer ending, as in `cron.daily`, is part of the name.
         let stem = program
             .rsplit_once('.')
             .filter(|(_, end)| end.len() <= LONGEST_EXTENSION)
             .map_or(program, |(stem, _)| stem);
         let is_subcommand = |word: &&String| {
-            !word.starts_with('-') && word.chars().all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
+            !word.starts_with('-')
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
         };
-        Some(format!("{stem} {}", words.next().filter(is_subcommand).map_or("", String::as_str)))
+        Some(format!(
+            "{stem} {}",
+            words
+                .next()
+                .filter(is_subcommand)
+                .map_or("", String::as_str)
+        ))
     })
 }
 
@@ -136,10 +185,16 @@ pub fn scalar(text: &str) -> String {
     let is_keyword =
         ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
     let is_plain = text.starts_with(|c: char| c.is_alphabetic() || c == '/')
-        && text.chars().all(|c| c.is_alphanumeric() || " /._-:,`@".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || " /._-:,`@".contains(c))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ");
-    if is_plain && !is_keyword { text.into() } else { quoted(text) }
+    if is_plain && !is_keyword {
+        text.into()
+    } else {
+        quoted(text)
+    }
 }
 
 fn quoted(text: &str) -> String {
@@ -153,7 +208,11 @@ fn quoted(text: &str) -> String {
 }
 
 fn needs_escape(letter: char) -> bool {
-    letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    letter.is_control()
+        || matches!(
+            letter,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 #[cfg(test)]
@@ -163,15 +222,27 @@ mod tests {
     #[test]
     fn a_name_comes_from_the_comment_or_the_working_program() {
         for (crontab, name) in [
-            ("# Back up Jo's PostgreSQL database every night\n@daily x", "back-up-jos-postgresql-database"),
+            (
+                "# Back up Jo's PostgreSQL database every night\n@daily x",
+                "back-up-jos-postgresql-database",
+            ),
             ("@daily cd /srv && nice -n 5 git pull -q", "git-pull"),
             (
                 "@daily A=1 flock -n /tmp/a.lock /usr/bin/python3 ~/bin/sync_mail.py >/dev/null 2>&1",
                 "sync-mail",
             ),
-            ("# 备份\n@daily test -x /a || ./rotate.sh /var/log", "rotate"),
+            (
+                "# 备份\n@daily test -x /a || ./rotate.sh /var/log",
+                "rotate",
+            ),
         ] {
-            assert_eq!(Table::read(crontab, None, None).jobs[0].natural_name().unwrap().as_str(), name);
+            assert_eq!(
+                Table::read(crontab, None, None).jobs[0]
+                    .natural_name()
+                    .unwrap()
+                    .as_str(),
+                name
+            );
         }
     }
 }

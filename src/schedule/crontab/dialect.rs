@@ -31,7 +31,16 @@ pub fn split_input(command: &str, dialect: Dialect) -> (String, Option<String>) 
     }
     let script = parts.remove(0);
     let input = Some(parts.join("\n")).filter(|input| !input.is_empty());
-    (script, input.map(|input| if input.ends_with('\n') { input } else { input + "\n" }))
+    (
+        script,
+        input.map(|input| {
+            if input.ends_with('\n') {
+                input
+            } else {
+                input + "\n"
+            }
+        }),
+    )
 }
 
 /// What a person should look at in a job. With no `dialect`, that includes all that another cron would read otherwise.
@@ -53,14 +62,20 @@ pub fn warnings(command: &str, has_zone: bool, dialect: Option<Dialect>) -> Vec<
             split_input(command, Dialect::Cronie).0 != script,
             r"`\\` became `\`, as under Debian's cron. cronie and BusyBox keep both",
         ),
-        (command.contains(r"\%"), r"`\%` became `%`. BusyBox leaves the backslash to the shell"),
+        (
+            command.contains(r"\%"),
+            r"`\%` became `%`. BusyBox leaves the backslash to the shell",
+        ),
         (
             has_zone,
             "CRON_TZ became its timezone, as under cronie. Debian's cron and BusyBox ignore it, and ran the job by the machine's clock",
         ),
     ];
-    let unsettled = differences.into_iter().filter(|(applies, _)| *applies && dialect.is_none());
-    warnings.extend(unsettled.map(|(_, words)| format!("{words}: say which you have with --dialect")));
+    let unsettled = differences
+        .into_iter()
+        .filter(|(applies, _)| *applies && dialect.is_none());
+    warnings
+        .extend(unsettled.map(|(_, words)| format!("{words}: say which you have with --dialect")));
     warnings
 }
 
@@ -71,11 +86,17 @@ pub fn without_options(mut command: &str) -> Result<(&str, bool), String> {
     loop {
         let (word, rest) = command.split_once([' ', '\t']).unwrap_or((command, ""));
         match word.strip_prefix('-') {
-            Some(letters) if !letters.is_empty() && letters.chars().all(|it| "nqs".contains(it)) => {
+            Some(letters)
+                if !letters.is_empty() && letters.chars().all(|it| "nqs".contains(it)) =>
+            {
                 (command, is_single) = (rest.trim_start(), is_single || letters.contains('s'));
             }
             None if !word.starts_with('@') => return Ok((command, is_single)),
-            _ => return Err(format!("`{word}` is an option of another cron, which tools has nothing for")),
+            _ => {
+                return Err(format!(
+                    "`{word}` is an option of another cron, which tools has nothing for"
+                ));
+            }
         }
     }
 }
@@ -83,11 +104,18 @@ pub fn without_options(mut command: &str) -> Result<(&str, bool), String> {
 /// Whether a command's first word is rather a sixth field, as in the schedules of Quartz and Spring.
 pub fn is_field(word: &str) -> bool {
     let is_day = |part: &str| {
-        ["sun", "mon", "tue", "wed", "thu", "fri", "sat"].iter().any(|day| part.eq_ignore_ascii_case(day))
+        ["sun", "mon", "tue", "wed", "thu", "fri", "sat"]
+            .iter()
+            .any(|day| part.eq_ignore_ascii_case(day))
     };
-    let is_value =
-        |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_digit() || "*?L".contains(c));
-    word.split([',', '-', '/', '#']).all(|part| is_value(part) || is_day(part))
+    let is_value = |part: &str| {
+        !part.is_empty()
+            && part
+                .chars()
+                .all(|c| c.is_ascii_digit() || "*?L".contains(c))
+    };
+    word.split([',', '-', '/', '#'])
+        .all(|part| is_value(part) || is_day(part))
 }
 
 #[cfg(test)]
@@ -98,11 +126,18 @@ mod tests {
     fn percent_signs_mean_what_they_mean_to_cron() {
         for (command, script, input) in [
             (r"date +\%F a#b", "date +%F a#b", None),
-            (r"mail joe%Hi,%%100\% \n", "mail joe", Some("Hi,\n\n100% \\n\n")),
+            (
+                r"mail joe%Hi,%%100\% \n",
+                "mail joe",
+                Some("Hi,\n\n100% \\n\n"),
+            ),
             (r"echo '\\' \n%a%", r"echo '\' \n", Some("a\n")),
             ("cat%", "cat", None),
         ] {
-            assert_eq!(split_input(command, Dialect::Debian), (script.into(), input.map(Into::into)));
+            assert_eq!(
+                split_input(command, Dialect::Debian),
+                (script.into(), input.map(Into::into))
+            );
         }
     }
 }

@@ -27,12 +27,21 @@ pub fn command(variables: &[(String, Setting)], program: &str, root: &str) -> Re
 /// One word for cron and then the shell. Crons disagree about `\\`, so a backslash is spelt in octal.
 fn quote(text: &str) -> Result<String> {
     if text.contains(['\n', '\r']) {
-        return Err(Error::usage(format!("{text:?} has a line break, which a crontab cannot hold")));
+        return Err(Error::usage(format!(
+            "{text:?} has a line break, which a crontab cannot hold"
+        )));
     }
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:+,@".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-:+,@".contains(c))
+    {
         return Ok(text.into());
     }
-    let inside = text.replace('\'', r#"'"'"'"#).replace('\\', r#"'"$(printf '\134')"'"#).replace('%', r"\%");
+    let inside = text
+        .replace('\'', r#"'"'"'"#)
+        .replace('\\', r#"'"$(printf '\134')"'"#)
+        .replace('%', r"\%");
     Ok(format!("'{inside}'"))
 }
 
@@ -43,11 +52,22 @@ mod tests {
 
     #[test]
     fn a_word_survives_cron_and_the_shell() {
-        for word in ["/plain", "", "it's 100% mine", r"a\%b\\c\", "$(touch x) `y` \"z\" ~ #"] {
-            let (script, input) =
-                split_input(&format!("printf \\%s {}", quote(word).unwrap()), Dialect::Debian);
+        for word in [
+            "/plain",
+            "",
+            "it's 100% mine",
+            r"a\%b\\c\",
+            "$(touch x) `y` \"z\" ~ #",
+        ] {
+            let (script, input) = split_input(
+                &format!("printf \\%s {}", quote(word).unwrap()),
+                Dialect::Debian,
+            );
             assert_eq!(input, None);
-            let output = crate::process::helper("sh").args(["-c", &script]).output().unwrap();
+            let output = crate::process::helper("sh")
+                .args(["-c", &script])
+                .output()
+                .unwrap();
             assert_eq!(String::from_utf8(output.stdout).unwrap(), word);
         }
         assert!(quote("two\nlines").is_err());

@@ -64,17 +64,28 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
     let workspace = &session.workspace;
     let (crontab, text) = read(source)?;
     let has_users = options.is_system || has_user_column(source, &text);
-    let user = has_users.then(|| user_name(nix::unistd::geteuid().as_raw())).transpose()?;
+    let user = has_users
+        .then(|| user_name(nix::unistd::geteuid().as_raw()))
+        .transpose()?;
     let Table { jobs, omissions } = Table::read(&text, user.as_deref(), options.dialect);
     session.sync()?;
-    let mut report = Report { imported: name_all(session, &jobs)?, skipped: omissions, ..Report::default() };
+    let mut report = Report {
+        imported: name_all(session, &jobs)?,
+        skipped: omissions,
+        ..Report::default()
+    };
     let is_free = |name: &Name| {
         let is_imported = report.imported.iter().any(|job| job.name == *name);
         !is_imported
             && has_no_file(&workspace.root, name)
-            && Kind::ALL.iter().all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
+            && Kind::ALL
+                .iter()
+                .all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
     };
-    report.alerts = MailAlert::all(jobs.iter().zip(report.imported.iter().map(|job| &job.name)), is_free);
+    report.alerts = MailAlert::all(
+        jobs.iter().zip(report.imported.iter().map(|job| &job.name)),
+        is_free,
+    );
 
     let mut edits = Vec::new();
     if options.take_over && !jobs.is_empty() {
@@ -82,23 +93,40 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
             Error::usage("--take-over cannot comment out lines that come from a pipe")
                 .hint("name the file, or leave it out for your crontab")
         };
-        (edits, report.installed) = take_over(session, crontab.ok_or_else(refusal)?, &jobs, has_users)?;
-        report.imported.iter_mut().for_each(|job| job.enabled = true);
+        (edits, report.installed) =
+            take_over(session, crontab.ok_or_else(refusal)?, &jobs, has_users)?;
+        report
+            .imported
+            .iter_mut()
+            .for_each(|job| job.enabled = true);
     }
     if options.dry_run {
         return Ok(report);
     }
 
     // The files are written disabled, then the old lines go, and only then are the triggers enabled.
-    let cron_zone = clock::system_zone().ok().filter(|zone| *zone != workspace.zone);
-    for (job, imported) in jobs.iter().zip(&report.imported).filter(|(_, imported)| imported.is_new) {
-        text::write_atomically(&workspace.root.join(&imported.tool_file), &job.tool_file(&imported.name))?;
+    let cron_zone = clock::system_zone()
+        .ok()
+        .filter(|zone| *zone != workspace.zone);
+    for (job, imported) in jobs
+        .iter()
+        .zip(&report.imported)
+        .filter(|(_, imported)| imported.is_new)
+    {
+        text::write_atomically(
+            &workspace.root.join(&imported.tool_file),
+            &job.tool_file(&imported.name),
+        )?;
         text::write_atomically(
             &workspace.root.join(&imported.trigger_file),
             &job.trigger_file(&imported.name, cron_zone),
         )?;
     }
-    report.alerts.iter().filter(|alert| alert.is_new).try_for_each(|alert| alert.write(&workspace.root))?;
+    report
+        .alerts
+        .iter()
+        .filter(|alert| alert.is_new)
+        .try_for_each(|alert| alert.write(&workspace.root))?;
     for edit in &edits {
         report.backups.extend(edit.apply(workspace)?);
     }
@@ -106,8 +134,12 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
         leave_this_minute_to_cron(session, &report.imported)?;
     }
     for imported in report.imported.iter().filter(|_| options.take_over) {
-        let trigger =
-            edit::Located::open(&workspace.root, Kind::Trigger, &imported.name, &imported.trigger_file)?;
+        let trigger = edit::Located::open(
+            &workspace.root,
+            Kind::Trigger,
+            &imported.name,
+            &imported.trigger_file,
+        )?;
         trigger.replace(&edit::with_enabled(&trigger.reading.document.text, true)?)?;
     }
     Ok(report)
@@ -131,11 +163,19 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()>
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
-        let rules = session.store.trigger(&job.name)?.and_then(|entry| Rules::of(&entry.definition, zone));
-        if rules.as_ref().is_some_and(|rules| rules.schedule.is_at_boot) {
+        let rules = session
+            .store
+            .trigger(&job.name)?
+            .and_then(|entry| Rules::of(&entry.definition, zone));
+        if rules
+            .as_ref()
+            .is_some_and(|rules| rules.schedule.is_at_boot)
+        {
             ledger.note_boot(&job.name, &boot::id()?)?;
         }
-        let slot = rules.and_then(|rules| rules.first_slot(now)).filter(|slot| *slot + CRON_WAKES <= now);
+        let slot = rules
+            .and_then(|rules| rules.first_slot(now))
+            .filter(|slot| *slot + CRON_WAKES <= now);
         let Some(scheduled_for) = slot else { continue };
         ledger.add_slot(&Slot {
             trigger_name: job.name.clone(),
@@ -169,12 +209,16 @@ fn read(source: &Source) -> Result<(Option<Edit>, String)> {
     }
     let crontab = Edit::of(location.clone())?;
     // Cron reads bytes, so a comment in an old encoding is no reason to refuse the rest.
-    let text = text::decode(&crontab.old).unwrap_or_else(|_| String::from_utf8_lossy(&crontab.old).into());
+    let text =
+        text::decode(&crontab.old).unwrap_or_else(|_| String::from_utf8_lossy(&crontab.old).into());
     Ok((Some(crontab), text))
 }
 
 fn has_user_column(source: &Source, text: &str) -> bool {
-    let could_be_user = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let could_be_user = |word: &&str| {
+        word.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
     let is_only_a_user = |word: &&str| {
         nix::unistd::User::from_name(word).is_ok_and(|user| user.is_some())
             && process::find_program(word).is_none()
@@ -194,7 +238,9 @@ fn file(kind: Kind, name: &Name) -> String {
 }
 
 fn has_no_file(root: &Path, name: &Name) -> bool {
-    Kind::ALL.iter().all(|kind| root.join(file(*kind, name)).symlink_metadata().is_err())
+    Kind::ALL
+        .iter()
+        .all(|kind| root.join(file(*kind, name)).symlink_metadata().is_err())
 }
 
 /// Gives each job a free name, or the one that an earlier import gave it.
@@ -203,7 +249,12 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
     let mut earlier: Vec<_> = store
         .triggers()?
         .into_iter()
-        .filter_map(|entry| Some((text::read(&root.join(&entry.file), limits::FILE_BYTES).ok()?, entry)))
+        .filter_map(|entry| {
+            Some((
+                text::read(&root.join(&entry.file), limits::FILE_BYTES).ok()?,
+                entry,
+            ))
+        })
         .collect();
     let mut taken: BTreeSet<Name> = [store.homes(Kind::Tool)?, store.homes(Kind::Trigger)?]
         .concat()
@@ -220,10 +271,15 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
         let name = match &known {
             Some(entry) => entry.definition.name.clone(),
             None => {
-                let stem =
-                    job.natural_name().map_or("cron-job".into(), |name| text::shorten(name.as_str(), 60));
+                let stem = job
+                    .natural_name()
+                    .map_or("cron-job".into(), |name| text::shorten(name.as_str(), 60));
                 let mut names = (1..).filter_map(|n| {
-                    Name::from_words(&if n == 1 { stem.clone() } else { format!("{stem}-{n}") })
+                    Name::from_words(&if n == 1 {
+                        stem.clone()
+                    } else {
+                        format!("{stem}-{n}")
+                    })
                 });
                 names
                     .find(|name| has_no_file(root, name) && taken.insert(name.clone()))
@@ -231,13 +287,17 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
             }
         };
         let looks_secret = |name: &&String| {
-            ["PASS", "SECRET", "TOKEN", "_KEY"].iter().any(|sign| name.to_uppercase().contains(sign))
+            ["PASS", "SECRET", "TOKEN", "_KEY"]
+                .iter()
+                .any(|sign| name.to_uppercase().contains(sign))
         };
         imported.push(Imported {
             line: job.line,
             cron: job.cron.clone(),
             command: job.script.clone(),
-            tool_file: store.tool(&name)?.map_or_else(|| file(Kind::Tool, &name), |entry| entry.file),
+            tool_file: store
+                .tool(&name)?
+                .map_or_else(|| file(Kind::Tool, &name), |entry| entry.file),
             is_new: known.is_none(),
             enabled: known.as_ref().is_some_and(|entry| entry.definition.enabled),
             trigger_file: known.map_or_else(|| file(Kind::Trigger, &name), |entry| entry.file),
@@ -250,33 +310,63 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
 }
 
 /// The edits that retire the jobs, and whether one of them also installs the entry that will now run them.
-fn take_over(session: &Session, source: Edit, jobs: &[Job], has_users: bool) -> Result<(Vec<Edit>, bool)> {
+fn take_over(
+    session: &Session,
+    source: Edit,
+    jobs: &[Job],
+    has_users: bool,
+) -> Result<(Vec<Edit>, bool)> {
     let mut edits = vec![retire(source, jobs)];
     // A file may be a saved copy, whose jobs are live in the user's own crontab.
-    if edits[0].location != Location::User && !has_users && process::find_program("crontab").is_some() {
+    if edits[0].location != Location::User
+        && !has_users
+        && process::find_program("crontab").is_some()
+    {
         edits.extend(Some(retire(Edit::of(Location::User)?, jobs)).filter(Edit::changes_anything));
     }
-    let Some(own) = edits.pop_if(|edit| edit.location == Location::User) else { return Ok((edits, false)) };
+    let Some(own) = edits.pop_if(|edit| edit.location == Location::User) else {
+        return Ok((edits, false));
+    };
     let status = status(&session.workspace)?;
     let has_daemon =
         status.ticks_arriving && status.last_tick_source == Some(super::heartbeat::Source::Daemon);
     let needs_entry = !status.installed && !has_daemon;
-    edits.insert(0, if needs_entry { own.with_entry(&session.workspace)? } else { own });
+    edits.insert(
+        0,
+        if needs_entry {
+            own.with_entry(&session.workspace)?
+        } else {
+            own
+        },
+    );
     Ok((edits, needs_entry))
 }
 
 fn retire(crontab: Edit, jobs: &[Job]) -> Edit {
-    let is_job = |line: &[u8]| jobs.iter().any(|job| job.text == String::from_utf8_lossy(line).trim());
+    let is_job = |line: &[u8]| {
+        jobs.iter()
+            .any(|job| job.text == String::from_utf8_lossy(line).trim())
+    };
     // A file with a byte-order mark is no use to cron as it is, so it may as well become plain UTF-8.
-    let has_mark =
-        [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| crontab.old.starts_with(mark));
+    let has_mark = [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"]
+        .iter()
+        .any(|mark| crontab.old.starts_with(mark));
     let plain = has_mark
         .then(|| text::decode(&crontab.old).ok())
         .flatten()
         .map_or_else(|| crontab.old.clone(), String::into_bytes);
     let lines = plain.split_inclusive(|byte| *byte == b'\n');
     let new = lines
-        .flat_map(|line| [if is_job(line) { RETIRED.as_bytes() } else { &[] }, line])
+        .flat_map(|line| {
+            [
+                if is_job(line) {
+                    RETIRED.as_bytes()
+                } else {
+                    &[]
+                },
+                line,
+            ]
+        })
         .flatten()
         .copied()
         .collect();

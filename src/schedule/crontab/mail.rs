@@ -32,8 +32,11 @@ impl MailAlert {
     ) -> Vec<Self> {
         let mut alerts: BTreeMap<Name, Self> = BTreeMap::new();
         for (job, trigger) in jobs {
-            let Some(to) = job.mail_to.clone() else { continue };
-            let Some(name) = Name::from_words(&text::shorten(&format!("mail {}", to.to_lowercase()), 60))
+            let Some(to) = job.mail_to.clone() else {
+                continue;
+            };
+            let Some(name) =
+                Name::from_words(&text::shorten(&format!("mail {}", to.to_lowercase()), 60))
             else {
                 continue;
             };
@@ -44,16 +47,25 @@ impl MailAlert {
                 triggers: Vec::new(),
                 from: job.mail_from.clone(),
             };
-            alerts.entry(name).or_insert(new).triggers.push(trigger.clone());
+            alerts
+                .entry(name)
+                .or_insert(new)
+                .triggers
+                .push(trigger.clone());
         }
         alerts.into_values().collect()
     }
 
     pub fn write(&self, root: &Path) -> Result<()> {
         let Self { name, to, .. } = self;
-        let about = scalar(&format!("Mails {to} about a job that failed, as MAILTO did."));
-        let from =
-            self.from.as_ref().map(|from| format!("  SENDER: {}\n", literal(from))).unwrap_or_default();
+        let about = scalar(&format!(
+            "Mails {to} about a job that failed, as MAILTO did."
+        ));
+        let from = self
+            .from
+            .as_ref()
+            .map(|from| format!("  SENDER: {}\n", literal(from)))
+            .unwrap_or_default();
         let tool = format!(
             r#"name: {name}
 description: {about}
@@ -73,7 +85,11 @@ env:
 "#,
             literal(to)
         );
-        let jobs: Vec<String> = self.triggers.iter().map(|trigger| scalar(trigger.as_str())).collect();
+        let jobs: Vec<String> = self
+            .triggers
+            .iter()
+            .map(|trigger| scalar(trigger.as_str()))
+            .collect();
         let trigger = format!(
             r#"name: {name}
 description: {about}
@@ -87,7 +103,15 @@ retry_for: 12h
 "#,
             jobs.join(", ")
         );
-        text::write_atomically(&root.join(Kind::Tool.folder()).join(format!("{name}.yaml")), &tool)?;
-        text::write_atomically(&root.join(Kind::Trigger.folder()).join(format!("{name}.yaml")), &trigger)
+        text::write_atomically(
+            &root.join(Kind::Tool.folder()).join(format!("{name}.yaml")),
+            &tool,
+        )?;
+        text::write_atomically(
+            &root
+                .join(Kind::Trigger.folder())
+                .join(format!("{name}.yaml")),
+            &trigger,
+        )
     }
 }

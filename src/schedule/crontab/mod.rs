@@ -37,7 +37,12 @@ pub struct Edit {
 impl Edit {
     fn of(location: Location) -> Result<Self> {
         let old = location.read()?;
-        Ok(Self { location, new: old.clone(), old, companion: None })
+        Ok(Self {
+            location,
+            new: old.clone(),
+            old,
+            companion: None,
+        })
     }
 
     pub fn install(workspace: &Workspace, is_system: bool) -> Result<Self> {
@@ -46,13 +51,22 @@ impl Edit {
 
     pub fn uninstall(workspace: &Workspace, is_system: bool) -> Result<Self> {
         let edit = Self::of(own_location(workspace, is_system))?;
-        Ok(Self { new: block(workspace).uninstall(&edit.old)?, ..edit })
+        Ok(Self {
+            new: block(workspace).uninstall(&edit.old)?,
+            ..edit
+        })
     }
 
     fn with_entry(mut self, workspace: &Workspace) -> Result<Self> {
-        let Invocation { program, root, variables } = Invocation::of(workspace)?;
-        let mut settings: Vec<_> =
-            variables.iter().map(|(name, value)| (name.clone(), Setting::Text(value.clone()))).collect();
+        let Invocation {
+            program,
+            root,
+            variables,
+        } = Invocation::of(workspace)?;
+        let mut settings: Vec<_> = variables
+            .iter()
+            .map(|(name, value)| (name.clone(), Setting::Text(value.clone())))
+            .collect();
         let mut command = entry::command(&settings, &program, &root)?;
         if command.len() > entry::LONGEST_COMMAND
             && let Some(index) = variables.iter().position(|(name, _)| name == "PATH")
@@ -100,10 +114,14 @@ impl Edit {
             text::write_atomically(file, content)?;
         }
         if self.changes_anything() && self.location.read()? != self.old {
-            return Err(Error::failed(format!("{} was changed by something else meanwhile", self.location))
-                .hint("try again"));
+            return Err(Error::failed(format!(
+                "{} was changed by something else meanwhile",
+                self.location
+            ))
+            .hint("try again"));
         }
-        self.location.replace(&self.old, &self.new, &workspace.state_dir)
+        self.location
+            .replace(&self.old, &self.new, &workspace.state_dir)
     }
 }
 
@@ -112,25 +130,39 @@ fn block(workspace: &Workspace) -> Block {
 }
 
 fn own_location(workspace: &Workspace, is_system: bool) -> Location {
-    if is_system { Location::system(&workspace.root) } else { Location::User }
+    if is_system {
+        Location::system(&workspace.root)
+    } else {
+        Location::User
+    }
 }
 
 /// False under `sudo`, where making the state would lock the workspace's owner out of it.
 pub fn is_own(workspace: &Workspace) -> bool {
-    workspace.root.metadata().is_ok_and(|root| root.uid() == nix::unistd::geteuid().as_raw())
+    workspace
+        .root
+        .metadata()
+        .is_ok_and(|root| root.uid() == nix::unistd::geteuid().as_raw())
 }
 
 /// A system entry runs as the workspace's owner: root must not run what another user can edit.
 fn owner_of(workspace: &Workspace) -> Result<String> {
     user_name(
-        workspace.root.metadata().context(|| format!("cannot read {}", workspace.root.display()))?.uid(),
+        workspace
+            .root
+            .metadata()
+            .context(|| format!("cannot read {}", workspace.root.display()))?
+            .uid(),
     )
 }
 
 fn user_name(uid: u32) -> Result<String> {
     let user = nix::unistd::User::from_uid(uid.into()).ok().flatten();
-    user.map(|user| user.name)
-        .ok_or_else(|| Error::failed(format!("the user with id {uid} has no name, which cron needs")))
+    user.map(|user| user.name).ok_or_else(|| {
+        Error::failed(format!(
+            "the user with id {uid} has no name, which cron needs"
+        ))
+    })
 }
 
 /// Whether anything is set up to run the schedules, and whether anything does.
@@ -168,8 +200,9 @@ pub fn status(workspace: &Workspace) -> Result<Status> {
     let user = process::find_program("crontab").map(|_| Location::User);
     let mut found = None;
     for location in user.into_iter().chain([Location::system(&workspace.root)]) {
-        found =
-            found.or(block(workspace).entry(&location.read()?)?.map(|entry| (location.to_string(), entry)));
+        found = found.or(block(workspace)
+            .entry(&location.read()?)?
+            .map(|entry| (location.to_string(), entry)));
     }
     let ((location, entry), beat) = (found.unzip(), heartbeat::last(workspace));
     Ok(Status {

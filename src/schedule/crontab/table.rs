@@ -54,7 +54,11 @@ impl Table {
             let above = comment.take();
             is_in_block = text.starts_with(BEGIN) || (is_in_block && !text.starts_with(END));
             let mut omit = |reason: &str| {
-                table.omissions.push(Omission { line, text: text.into(), reason: reason.into() });
+                table.omissions.push(Omission {
+                    line,
+                    text: text.into(),
+                    reason: reason.into(),
+                });
             };
             if text.is_empty() || text.starts_with('#') {
                 comment = describing(text).map(|words| above.unwrap_or(words));
@@ -68,7 +72,11 @@ impl Table {
                     Ok(job) if calls_tick(&job.script, is_in_block) => {
                         omit("it is the entry that runs tools' schedules")
                     }
-                    Ok(job) => table.jobs.push(Job { line, comment: above, ..job }),
+                    Ok(job) => table.jobs.push(Job {
+                        line,
+                        comment: above,
+                        ..job
+                    }),
                     Err(reason) => omit(&reason),
                 }
             }
@@ -79,9 +87,12 @@ impl Table {
 
 /// The word after the schedule on each job line: a user in a system crontab, else a program.
 pub fn first_words(text: &str) -> Vec<&str> {
-    let jobs =
-        text.lines().map(str::trim).filter(|line| !line.starts_with('#') && assignment(line).is_none());
-    jobs.filter_map(|line| split_schedule(line).1.split_whitespace().next()).collect()
+    let jobs = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with('#') && assignment(line).is_none());
+    jobs.filter_map(|line| split_schedule(line).1.split_whitespace().next())
+        .collect()
 }
 
 fn job(
@@ -112,12 +123,14 @@ fn job(
         return Err("it has no command".into());
     }
     let mut variables = variables.clone();
-    let [zone, mail_to, mail_from] =
-        ["CRON_TZ", "MAILTO", "MAILFROM"].map(|name| variables.remove(name).filter(|it| !it.is_empty()));
+    let [zone, mail_to, mail_from] = ["CRON_TZ", "MAILTO", "MAILFROM"]
+        .map(|name| variables.remove(name).filter(|it| !it.is_empty()));
     let zone = zone.filter(|_| dialect.is_none_or(|it| it == Dialect::Cronie));
     let warnings = dialect::warnings(command, zone.is_some(), dialect);
-    let zone =
-        zone.map(|name| clock::parse_zone(&name)).transpose().map_err(|error| format!("CRON_TZ: {error}"))?;
+    let zone = zone
+        .map(|name| clock::parse_zone(&name))
+        .transpose()
+        .map_err(|error| format!("CRON_TZ: {error}"))?;
     Ok(Job {
         line: 0,
         text: text.into(),
@@ -135,7 +148,8 @@ fn job(
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_once([' ', '\t']).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+    text.split_once([' ', '\t'])
+        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 fn split_schedule(text: &str) -> (String, &str) {
@@ -157,21 +171,33 @@ fn assignment(text: &str) -> Option<(&str, &str)> {
 }
 
 fn unquoted(text: &str) -> &str {
-    ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(text)
+    ['"', '\'']
+        .iter()
+        .find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote))
+        .unwrap_or(text)
 }
 
 /// A comment's words, unless it is a ruler, a column heading, a marker or a job that was switched off.
 fn describing(line: &str) -> Option<String> {
     let words = line.trim_matches(|c: char| c.is_whitespace() || "#-=".contains(c));
-    let columns = ["min", "minute", "hour", "day", "dom", "mon", "month", "weekday", "command"];
+    let columns = [
+        "min", "minute", "hour", "day", "dom", "mon", "month", "weekday", "command",
+    ];
     let lower = words.to_lowercase();
-    let has = |name: &&str| lower.split(|c: char| !c.is_alphabetic()).any(|word| word == *name);
+    let has = |name: &&str| {
+        lower
+            .split(|c: char| !c.is_alphabetic())
+            .any(|word| word == *name)
+    };
     let is_heading = has(&"dow") || columns.into_iter().filter(has).count() >= 4;
-    let is_marker = [BEGIN, END, RETIRED].iter().any(|marker| line.starts_with(marker));
+    let is_marker = [BEGIN, END, RETIRED]
+        .iter()
+        .any(|marker| line.starts_with(marker));
     let is_code = words.starts_with(['*', '|', '@'])
         || Schedule::parse(&split_schedule(words).0).is_ok()
         || assignment(words).is_some();
-    (words.contains(char::is_alphabetic) && !is_heading && !is_marker && !is_code).then(|| words.into())
+    (words.contains(char::is_alphabetic) && !is_heading && !is_marker && !is_code)
+        .then(|| words.into())
 }
 
 fn calls_tick(script: &str, is_in_block: bool) -> bool {
@@ -191,7 +217,9 @@ mod tests {
             None,
             None,
         );
-        let [a, b, c] = &table.jobs[..] else { panic!("{table:?}") };
+        let [a, b, c] = &table.jobs[..] else {
+            panic!("{table:?}")
+        };
         assert!(a.variables.is_empty() && a.script == "a --out=x");
         assert_eq!(
             (b.variables["A"].as_str(), b.zone, b.cron.as_str()),
@@ -203,8 +231,11 @@ mod tests {
     #[test]
     fn only_a_comment_that_describes_the_job_is_kept() {
         let text = "# Intro\n# m h  dom mon dow   command\n@daily a\n# 0 4 * * * old\n@daily b\n## Back up\n# to the NAS\n@daily c";
-        let comments: Vec<_> =
-            Table::read(text, None, None).jobs.into_iter().map(|job| job.comment).collect();
+        let comments: Vec<_> = Table::read(text, None, None)
+            .jobs
+            .into_iter()
+            .map(|job| job.comment)
+            .collect();
         assert_eq!(comments, [None, None, Some("Back up".into())]);
     }
 }

@@ -37,23 +37,43 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
     masked(&host, move |session| {
         let today = clock::today(session.workspace.zone);
         let day = |end: Option<String>| {
-            end.or(options.date.clone()).map(|text| date::parse(&text, today)).transpose()
+            end.or(options.date.clone())
+                .map(|text| date::parse(&text, today))
+                .transpose()
         };
         let period = Period {
             from: day(options.from)?,
             to: day(options.to)?,
             limit: Some(list_limit(options.limit)?),
         };
-        let ListOptions { tool, card_type, unread, id, before, .. } = options;
-        session
-            .journal()?
-            .cards(&CardFilter { period, tool, card_type, only_unread: unread, id, before }, Audience::Remote)
+        let ListOptions {
+            tool,
+            card_type,
+            unread,
+            id,
+            before,
+            ..
+        } = options;
+        session.journal()?.cards(
+            &CardFilter {
+                period,
+                tool,
+                card_type,
+                only_unread: unread,
+                id,
+                before,
+            },
+            Audience::Remote,
+        )
     })
     .await
 }
 
 pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
-    masked(&host, move |session| session.journal()?.read_card(&id, Audience::Remote)).await
+    masked(&host, move |session| {
+        session.journal()?.read_card(&id, Audience::Remote)
+    })
+    .await
 }
 
 /// The page asks in every workspace, so this makes no journal where there is none.
@@ -68,8 +88,13 @@ pub async fn unread(State(host): Served) -> Reply {
 pub async fn note_days(State(host): Served) -> Reply {
     found(&host, |session| {
         let workspace = &session.workspace;
-        let has_notes = Journal::exists(&workspace.state_dir) || workspace.settings.notes_dir.is_some();
-        if has_notes { session.mirrored_journal()?.notes_by_day() } else { Ok(BTreeMap::new()) }
+        let has_notes =
+            Journal::exists(&workspace.state_dir) || workspace.settings.notes_dir.is_some();
+        if has_notes {
+            session.mirrored_journal()?.notes_by_day()
+        } else {
+            Ok(BTreeMap::new())
+        }
     })
     .await
 }
@@ -79,5 +104,8 @@ async fn masked<T: Serialize>(
     host: &Arc<Host>,
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
 ) -> Reply {
-    found(host, |session| Ok(Mask::of(session)?.value(json!(look(session)?)))).await
+    found(host, |session| {
+        Ok(Mask::of(session)?.value(json!(look(session)?)))
+    })
+    .await
 }

@@ -14,7 +14,14 @@ use crate::{events, text};
 /// Headers that stay the same when a sender delivers something again.
 const DELIVERY_IDS: [&str; 3] = ["x-github-delivery", "idempotency-key", "webhook-id"];
 /// A header with one of these in its name is shown to no filter or template.
-const CREDENTIALS: [&str; 6] = ["authorization", "cookie", "token", "secret", "signature", "api-key"];
+const CREDENTIALS: [&str; 6] = [
+    "authorization",
+    "cookie",
+    "token",
+    "secret",
+    "signature",
+    "api-key",
+];
 
 /// The body is as it came, because a signature covers its bytes.
 pub struct Delivery {
@@ -28,31 +35,60 @@ impl<S: Send + Sync> FromRequest<S> for Delivery {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
         let (uri, headers) = (request.uri().clone(), request.headers().clone());
-        Ok(Self { uri, headers, body: bytes_of(request, state).await? })
+        Ok(Self {
+            uri,
+            headers,
+            body: bytes_of(request, state).await?,
+        })
     }
 }
 
 impl Delivery {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok().map(str::trim).filter(|value| !value.is_empty())
+        self.headers
+            .get(name)?
+            .to_str()
+            .ok()
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn event(&self, name: &str) -> Result<Event> {
         let event = events::new_event(name, self.payload()?)?;
-        let in_body = event.payload.get("event_id").filter(|_| is_of_type(&event, "event_callback"));
-        let id = DELIVERY_IDS.iter().find_map(|name| self.header(name)).or(in_body.and_then(Value::as_str));
-        let shown =
-            self.headers.iter().filter(|(name, _)| !CREDENTIALS.iter().any(|it| name.as_str().contains(it)));
-        let headers =
-            shown.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-        Ok(Event { headers: headers.collect(), delivery_id: id.map(text::digest), ..event })
+        let in_body = event
+            .payload
+            .get("event_id")
+            .filter(|_| is_of_type(&event, "event_callback"));
+        let id = DELIVERY_IDS
+            .iter()
+            .find_map(|name| self.header(name))
+            .or(in_body.and_then(Value::as_str));
+        let shown = self
+            .headers
+            .iter()
+            .filter(|(name, _)| !CREDENTIALS.iter().any(|it| name.as_str().contains(it)));
+        let headers = shown.map(|(name, value)| {
+            (
+                name.to_string(),
+                String::from_utf8_lossy(value.as_bytes()).into(),
+            )
+        });
+        Ok(Event {
+            headers: headers.collect(),
+            delivery_id: id.map(text::digest),
+            ..event
+        })
     }
 
     /// JSON is tried first whatever the type says, because `curl -d` calls everything a form.
     fn payload(&self) -> Result<Object> {
-        let content_type = self.header(header::CONTENT_TYPE.as_str()).unwrap_or_default().to_lowercase();
+        let content_type = self
+            .header(header::CONTENT_TYPE.as_str())
+            .unwrap_or_default()
+            .to_lowercase();
         let is_form = content_type.contains("x-www-form-urlencoded");
-        let text = text::decode(&self.body).unwrap_or_else(|_| String::from_utf8_lossy(&self.body).into());
+        let text =
+            text::decode(&self.body).unwrap_or_else(|_| String::from_utf8_lossy(&self.body).into());
         let is_meant_as_json = match content_type.split(';').next().unwrap_or_default().trim() {
             named if named.ends_with("/json") || named.ends_with("+json") => true,
             named => (is_form || named.is_empty()) && text.trim_start().starts_with(['{', '[']),
@@ -72,7 +108,9 @@ impl Delivery {
 }
 
 fn parse_json(text: &str) -> Result<serde_json::Result<Value>> {
-    json::Budget::default().parse(text.as_bytes()).map_err(|error| Error::invalid_input(error.message))
+    json::Budget::default()
+        .parse(text.as_bytes())
+        .map_err(|error| Error::invalid_input(error.message))
 }
 
 /// A repeated field makes a list. GitHub's forms and Slack's buttons put JSON in one field, `payload`.
@@ -85,7 +123,10 @@ fn form(text: &str) -> Result<Object> {
             Some(earlier) => *earlier = json!([earlier, value]),
         }
     }
-    let lone = fields.get("payload").and_then(Value::as_str).filter(|_| fields.len() == 1);
+    let lone = fields
+        .get("payload")
+        .and_then(Value::as_str)
+        .filter(|_| fields.len() == 1);
     match lone.map(parse_json).transpose()? {
         Some(Ok(Value::Object(inner))) => Ok(inner),
         _ => Ok(fields),
@@ -93,11 +134,17 @@ fn form(text: &str) -> Result<Object> {
 }
 
 fn is_of_type(event: &Event, wanted: &str) -> bool {
-    event.payload.get("type").is_some_and(|found| found == wanted)
+    event
+        .payload
+        .get("type")
+        .is_some_and(|found| found == wanted)
 }
 
 /// The answer to Slack's check of a new address, which is no event.
 pub fn answer_to_challenge(event: &Event) -> Option<Value> {
-    let challenge = event.payload.get("challenge").filter(|_| is_of_type(event, "url_verification"))?;
+    let challenge = event
+        .payload
+        .get("challenge")
+        .filter(|_| is_of_type(event, "url_verification"))?;
     Some(json!({"challenge": challenge}))
 }

@@ -30,8 +30,11 @@ impl Draft {
         let lines = self.own_lines();
         let (own, mut caused): (Vec<_>, Vec<_>) = (files.check(|_| true)?.problems.into_iter())
             .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
-        let is_old =
-            |new: &Problem| before.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
+        let is_old = |new: &Problem| {
+            before
+                .iter()
+                .any(|old| (&old.file, &old.message) == (&new.file, &new.message))
+        };
         caused.retain(|problem| problem.is_error() && !is_old(problem));
         Ok(Review { own, caused })
     }
@@ -39,15 +42,23 @@ impl Draft {
     fn own_lines(&self) -> std::ops::Range<usize> {
         let Some(start) = self.start else { return 0..0 };
         let readings = read_definitions(self.kind, &self.file, &self.text);
-        let next =
-            readings.iter().map(|reading| &reading.document.range).filter(|range| range.end > start).nth(1);
-        line_at(&self.text, start)..next.map_or(usize::MAX, |range| line_at(&self.text, range.start))
+        let next = readings
+            .iter()
+            .map(|reading| &reading.document.range)
+            .filter(|range| range.end > start)
+            .nth(1);
+        line_at(&self.text, start)
+            ..next.map_or(usize::MAX, |range| line_at(&self.text, range.start))
     }
 }
 
 /// Counted from 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
 }
 
 pub fn is_taken(root: &Path, file: &str) -> bool {

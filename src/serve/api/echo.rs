@@ -20,29 +20,42 @@ pub fn is_echo(body: &Object) -> bool {
 }
 
 /// The definition's new text: the fields that its file has or that the client changed.
-pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> Result<String, Refusal> {
+pub fn text(
+    session: &Session,
+    name: &Name,
+    old: &Reading,
+    mut body: Object,
+) -> Result<String, Refusal> {
     if let Some(Value::String(source)) = body.get("text") {
         return Ok(source.clone());
     }
     let (fields, shown) = match &old.definition {
         Some(Definition::Tool(tool)) => (json!(tool), tools::detail(session, name)?),
-        Some(Definition::Trigger(trigger)) => {
-            (json!(trigger), json!(TriggerView::with_slots(session, name)?))
-        }
+        Some(Definition::Trigger(trigger)) => (
+            json!(trigger),
+            json!(TriggerView::with_slots(session, name)?),
+        ),
         None => {
-            return Err(Error::broken(format!("{name} has errors, so its JSON is of an earlier version"))
-                .hint("mend the text that its /source gives")
-                .into());
+            return Err(Error::broken(format!(
+                "{name} has errors, so its JSON is of an earlier version"
+            ))
+            .hint("mend the text that its /source gives")
+            .into());
         }
     };
     // The defaults of an earlier version would look like the client's changes.
-    if body.get("updated_at").is_some_and(|seen| *seen != shown["updated_at"]) {
+    if body
+        .get("updated_at")
+        .is_some_and(|seen| *seen != shown["updated_at"])
+    {
         return Err(Refusal::stale(&old.document.file));
     }
     body.remove(tools::MAY_RUN);
     body.retain(|key, _| fields.get(key).is_some() || shown.get(key).is_none());
     let is_unchanged = |key: &str, value: &Value| shown.get(key) == Some(value);
-    let is_whole = fields.as_object().is_some_and(|fields| fields.len() == body.len());
+    let is_whole = fields
+        .as_object()
+        .is_some_and(|fields| fields.len() == body.len());
     if is_whole && body.iter().all(|(key, value)| is_unchanged(key, value)) {
         return Ok(old.document.text.clone());
     }
@@ -56,8 +69,12 @@ pub fn text(session: &Session, name: &Name, old: &Reading, mut body: Object) -> 
         (!value.is_null()).then_some((key, value))
     });
     // `mcp import` knows its files by their opening comments.
-    let opening =
-        old.document.text.lines().filter(|line| *line != "---").take_while(|line| line.starts_with('#'));
+    let opening = old
+        .document
+        .text
+        .lines()
+        .filter(|line| *line != "---")
+        .take_while(|line| line.starts_with('#'));
     Ok(opening.map(|line| format!("{line}\n")).collect::<String>()
         + &yaml::to_string(&kept.collect::<Object>())?)
 }

@@ -40,20 +40,34 @@ pub struct Manner {
 
 pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
     let guard = move |request: Request, next: Next| async move {
-        let error =
-            Error::denied("this server does not change definitions").hint("start it with --allow-edit");
-        if allows_edits { Ok(next.run(request).await) } else { Err(Refusal::from(error)) }
+        let error = Error::denied("this server does not change definitions")
+            .hint("start it with --allow-edit");
+        if allows_edits {
+            Ok(next.run(request).await)
+        } else {
+            Err(Refusal::from(error))
+        }
     };
-    let change = put(replace).patch(patch).delete(remove).route_layer(middleware::from_fn(guard));
+    let change = put(replace)
+        .patch(patch)
+        .delete(remove)
+        .route_layer(middleware::from_fn(guard));
     Router::new()
-        .route(&format!("/{kind}s"), post(create).route_layer(middleware::from_fn(guard)))
+        .route(
+            &format!("/{kind}s"),
+            post(create).route_layer(middleware::from_fn(guard)),
+        )
         .route(&format!("/{kind}s/{{name}}"), change.clone())
         .route(&format!("/{kind}s/{{name}}/"), change)
         .route(&format!("/{kind}s/{{name}}/source"), get(source))
         .layer(Extension(kind))
 }
 
-async fn source(State(host): Served, Extension(kind): Extension<Kind>, Named(name): Named) -> Reply {
+async fn source(
+    State(host): Served,
+    Extension(kind): Extension<Kind>,
+    Named(name): Named,
+) -> Reply {
     found(&host, move |session| {
         let located = locate(session, &Files::read(&session.workspace.root), kind, &name)?;
         let document = &located.reading.document;
@@ -79,14 +93,33 @@ async fn create(
         return Err(Refusal::from(error).with_problems(reading.problems));
     };
     exclusively(&host, move |session, files| {
-        let (root, file) = (&session.workspace.root, format!("{}/{name}.yaml", kind.folder()));
-        if is_taken(root, &file) || files.defined().iter().any(|it| it.kind == kind && it.name == name) {
-            return Err(Refusal::conflict(Error::usage(format!("the name {name} is taken"))));
+        let (root, file) = (
+            &session.workspace.root,
+            format!("{}/{name}.yaml", kind.folder()),
+        );
+        if is_taken(root, &file)
+            || files
+                .defined()
+                .iter()
+                .any(|it| it.kind == kind && it.name == name)
+        {
+            return Err(Refusal::conflict(Error::usage(format!(
+                "the name {name} is taken"
+            ))));
         }
-        let draft = Draft { kind, file, text, start: Some(0) };
+        let draft = Draft {
+            kind,
+            file,
+            text,
+            start: Some(0),
+        };
         let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
         let reply = apply(session, &name, &draft, draft.review(files)?, &manner, write)?;
-        Ok(if manner.dry_run { reply } else { (StatusCode::CREATED, reply).into_response() })
+        Ok(if manner.dry_run {
+            reply
+        } else {
+            (StatusCode::CREATED, reply).into_response()
+        })
     })
     .await
 }
@@ -124,7 +157,10 @@ async fn patch(
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
-        let text = within_limit(blocks::with_patch(&located.reading.document.text, &changes)?)?;
+        let text = within_limit(blocks::with_patch(
+            &located.reading.document.text,
+            &changes,
+        )?)?;
         rewrite(session, files, &name, &located, &text, &manner)
     })
     .await
@@ -140,25 +176,37 @@ fn rewrite(
 ) -> Reply {
     let (kind, old) = (located.reading.kind, &located.reading.document);
     let reading = only_definition(kind, &old.file, text)?;
-    if let Some(other) =
-        reading.name.filter(|other| other != name && !matches!(reading.root, yaml::Node::Null))
+    if let Some(other) = reading
+        .name
+        .filter(|other| other != name && !matches!(reading.root, yaml::Node::Null))
     {
         let error = Error::broken(format!("this text defines {other}, not {name}"));
         return Err(error
-            .hint(format!("write `name: {name}`; to rename it, add a new one and remove this"))
+            .hint(format!(
+                "write `name: {name}`; to rename it, add a new one and remove this"
+            ))
             .into());
     }
-    let draft =
-        Draft { kind, file: old.file.clone(), text: located.file_with(text), start: Some(old.range.start) };
-    let write = || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
+    let draft = Draft {
+        kind,
+        file: old.file.clone(),
+        text: located.file_with(text),
+        start: Some(old.range.start),
+    };
+    let write =
+        || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
     apply(session, name, &draft, draft.review(files)?, manner, write)
 }
 
 fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
     let (document, wanted) = (&located.reading.document, headers.get_all(header::IF_MATCH));
     let current = etag(&document.text);
-    let mut tags = wanted.iter().flat_map(|list| list.to_str().unwrap_or_default().split(','));
-    if !headers.contains_key(header::IF_MATCH) || tags.any(|tag| tag.trim() == "*" || tag.trim() == current) {
+    let mut tags = wanted
+        .iter()
+        .flat_map(|list| list.to_str().unwrap_or_default().split(','));
+    if !headers.contains_key(header::IF_MATCH)
+        || tags.any(|tag| tag.trim() == "*" || tag.trim() == current)
+    {
         return Ok(());
     }
     Err(Refusal::stale(&document.file))
@@ -180,7 +228,8 @@ async fn remove(
             text: located.file_with(""),
             start: None,
         };
-        let write = || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.remove());
+        let write =
+            || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.remove());
         apply(session, &name, &draft, draft.review(files)?, &manner, write)
     })
     .await
@@ -208,25 +257,34 @@ fn apply(
     let (is_broken, breaks_others) = (own.iter().any(Problem::is_error), !caused.is_empty());
     let problems = [own, caused].concat();
     if is_broken {
-        let error = Error::broken(format!("the {} {name} has errors, and was not saved", draft.kind));
+        let error = Error::broken(format!(
+            "the {} {name} has errors, and was not saved",
+            draft.kind
+        ));
         return Err(Refusal::from(error).with_problems(problems));
     }
     if breaks_others && !manner.force {
-        let error =
-            Error::usage("this would break other definitions").hint("change those first, or add ?force=true");
+        let error = Error::usage("this would break other definitions")
+            .hint("change those first, or add ?force=true");
         return Err(Refusal::conflict(error).with_problems(problems));
     }
     if !manner.dry_run {
         write()?;
         session.sync()?;
     }
-    Ok(Json(json!({"kind": draft.kind, "name": name, "file": draft.file, "problems": problems}))
-        .into_response())
+    Ok(
+        Json(json!({"kind": draft.kind, "name": name, "file": draft.file, "problems": problems}))
+            .into_response(),
+    )
 }
 
 /// Goes by the files themselves, so that a definition which was never good can be mended.
 fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
-    match files.defined().into_iter().find(|it| it.kind == kind && it.name == *name) {
+    match files
+        .defined()
+        .into_iter()
+        .find(|it| it.kind == kind && it.name == *name)
+    {
         Some(defined) => Located::open(&session.workspace.root, kind, name, &defined.file),
         None => Err(session.unknown(kind, name)?),
     }
@@ -234,31 +292,50 @@ fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<L
 
 /// YAML is kept as it was written, comments and all.
 fn as_yaml(body: TextBody) -> Result<String, Refusal> {
-    within_limit(if body.is_json { yaml::to_string(&body.object()?)? } else { body.text })
+    within_limit(if body.is_json {
+        yaml::to_string(&body.object()?)?
+    } else {
+        body.text
+    })
 }
 
 /// Each field of a patch costs a reading of the definition, so there cannot be many.
 fn as_fields(body: &TextBody) -> Result<Object, Refusal> {
     fn count(fields: &Object) -> usize {
-        fields.values().map(|value| 1 + value.as_object().map_or(0, count)).sum()
+        fields
+            .values()
+            .map(|value| 1 + value.as_object().map_or(0, count))
+            .sum()
     }
     let text = within_limit(body.text.clone())?;
     let fields = if body.is_json {
         body.object()?
     } else {
         let root = yaml::Document::whole("the body", &text).parse_strictly();
-        let fields = root.map_err(|problem| Error::usage(problem.to_string()))?.to_json_as_typed();
-        fields.as_object().cloned().ok_or_else(|| Error::usage("the body must be a map of fields"))?
+        let fields = root
+            .map_err(|problem| Error::usage(problem.to_string()))?
+            .to_json_as_typed();
+        fields
+            .as_object()
+            .cloned()
+            .ok_or_else(|| Error::usage("the body must be a map of fields"))?
     };
     if count(&fields) > limits::PATCH_FIELDS {
-        let error = Error::usage(format!("a patch has at most {} fields", limits::PATCH_FIELDS));
+        let error = Error::usage(format!(
+            "a patch has at most {} fields",
+            limits::PATCH_FIELDS
+        ));
         return Err(error.hint("send the whole definition with PUT").into());
     }
     Ok(fields)
 }
 
 fn within_limit(text: String) -> Result<String, Refusal> {
-    if text.len() > limits::FILE_BYTES { Err(too_large(limits::FILE_BYTES)) } else { Ok(text) }
+    if text.len() > limits::FILE_BYTES {
+        Err(too_large(limits::FILE_BYTES))
+    } else {
+        Ok(text)
+    }
 }
 
 fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {

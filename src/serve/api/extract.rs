@@ -33,7 +33,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
         let segment = Path::from_request_parts(parts, state).await;
-        Ok(Self(segment.map_err(|cause| Error::usage(cause.body_text()))?.0))
+        Ok(Self(
+            segment.map_err(|cause| Error::usage(cause.body_text()))?.0,
+        ))
     }
 }
 
@@ -41,7 +43,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        Ok(Self(Name::parse(&Segment::from_request_parts(parts, state).await?.0)?))
+        Ok(Self(Name::parse(
+            &Segment::from_request_parts(parts, state).await?.0,
+        )?))
     }
 }
 
@@ -49,7 +53,11 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        Ok(Self(Query::try_from_uri(&parts.uri).map_err(|cause| Error::usage(cause.body_text()))?.0))
+        Ok(Self(
+            Query::try_from_uri(&parts.uri)
+                .map_err(|cause| Error::usage(cause.body_text()))?
+                .0,
+        ))
     }
 }
 
@@ -57,10 +65,14 @@ impl<S: Send + Sync> FromRequest<S> for TextBody {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let content_type = request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok());
         let is_json = content_type.is_some_and(|value| value.to_lowercase().contains("json"));
         let bytes = bytes_of(request, state).await?;
-        let text = text::decode(&bytes).map_err(|error| Error::usage(error.message).within("the body"))?;
+        let text =
+            text::decode(&bytes).map_err(|error| Error::usage(error.message).within("the body"))?;
         Ok(Self { text, is_json })
     }
 }
@@ -69,7 +81,9 @@ impl<S: Send + Sync> FromRequest<S> for ObjectBody {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        Ok(Self(TextBody::from_request(request, state).await?.object()?))
+        Ok(Self(
+            TextBody::from_request(request, state).await?.object()?,
+        ))
     }
 }
 
@@ -86,15 +100,19 @@ impl TextBody {
 }
 
 pub async fn bytes_of(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Refusal> {
-    Bytes::from_request(request, state).await.map_err(|cause| match cause.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
-        _ => Error::usage(cause.body_text()).into(),
-    })
+    Bytes::from_request(request, state)
+        .await
+        .map_err(|cause| match cause.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
+            _ => Error::usage(cause.body_text()).into(),
+        })
 }
 
 pub fn too_large(limit: usize) -> Refusal {
-    let error =
-        Error::invalid_input(format!("the body is larger than the limit of {}", limits::in_words(limit)));
+    let error = Error::invalid_input(format!(
+        "the body is larger than the limit of {}",
+        limits::in_words(limit)
+    ));
     Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)
 }
 
@@ -102,6 +120,9 @@ pub fn too_large(limit: usize) -> Refusal {
 pub fn list_limit(asked: Option<u32>) -> Result<u32> {
     match asked.unwrap_or(limits::LISTED_BY_DEFAULT) {
         limit @ 1..=limits::LISTED => Ok(limit),
-        _ => Err(Error::usage(format!("limit: it must be from 1 to {}", limits::LISTED))),
+        _ => Err(Error::usage(format!(
+            "limit: it must be from 1 to {}",
+            limits::LISTED
+        ))),
     }
 }

@@ -38,9 +38,14 @@ pub struct ListOptions {
 impl ListOptions {
     fn filter(self, session: &Session) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
-        let time =
-            |option, text: Option<String>| text.map(|text| when::parse(option, &text, zone)).transpose();
-        let day = self.day.map(|text| date::parse(&text, clock::today(zone))).transpose()?;
+        let time = |option, text: Option<String>| {
+            text.map(|text| when::parse(option, &text, zone))
+                .transpose()
+        };
+        let day = self
+            .day
+            .map(|text| date::parse(&text, clock::today(zone)))
+            .transpose()?;
         let start_of = |day: Option<NaiveDate>| day.map(|day| clock::start_of_day(day, zone));
         Ok(HistoryFilter {
             tool: self.tool,
@@ -55,13 +60,21 @@ impl ListOptions {
 
 pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
     let words = list.into_iter().flat_map(|list| list.split(','));
-    words.map(|word| word.trim().parse().map_err(|error: Error| error.within("status"))).collect()
+    words
+        .map(|word| {
+            word.trim()
+                .parse()
+                .map_err(|error: Error| error.within("status"))
+        })
+        .collect()
 }
 
 /// A run as lists have it.
 pub fn without_output(run: Run) -> Value {
     let mut record = json!(run);
-    record.as_object_mut().and_then(|fields| fields.shift_remove("output"));
+    record
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove("output"));
     record
 }
 
@@ -86,13 +99,18 @@ pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -
             return Err(Error::usage("the days take no `limit` or `before`")
                 .hint("narrow them with `since` and `until`"));
         }
-        session.store.runs_by_day(&options.filter(session)?, session.workspace.zone)
+        session
+            .store
+            .runs_by_day(&options.filter(session)?, session.workspace.zone)
     })
     .await
 }
 
 pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| session.store.run_with_steps(session.store.find_run(&id)?)).await
+    found(&host, move |session| {
+        session.store.run_with_steps(session.store.find_run(&id)?)
+    })
+    .await
 }
 
 /// Other options are let pass, as they were before there were any.
@@ -104,7 +122,11 @@ pub struct LogOptions {
     cursor: Option<String>,
 }
 
-pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): Options<LogOptions>) -> Reply {
+pub async fn logs(
+    State(host): Served,
+    Segment(id): Segment,
+    Options(options): Options<LogOptions>,
+) -> Reply {
     let LogOptions { grep, tail, cursor } = options;
     let read = move |session: &Session| {
         let store = &session.store;
@@ -113,14 +135,32 @@ pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): O
             return Ok(Json(json!([])).into_response());
         }
         let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
-        let mut reader = if by_line { LogReader::by_line(grep.as_deref())? } else { LogReader::default() };
-        tail.filter(|_| cursor.is_none()).map(|lines| reader.keep_last(store, &calls, lines)).transpose()?;
-        let (pieces, next) = reader.page(store, &calls, cursor.as_deref(), limits::LOG_PAGE_BYTES)?;
+        let mut reader = if by_line {
+            LogReader::by_line(grep.as_deref())?
+        } else {
+            LogReader::default()
+        };
+        tail.filter(|_| cursor.is_none())
+            .map(|lines| reader.keep_last(store, &calls, lines))
+            .transpose()?;
+        let (pieces, next) =
+            reader.page(store, &calls, cursor.as_deref(), limits::LOG_PAGE_BYTES)?;
         let link = next.map(|cursor| {
-            let options = [("cursor", Some(cursor)), ("grep", grep), ("tail", tail.map(|it| it.to_string()))];
-            let given = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
-            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-            [(header::LINK, format!("</api/runs/{}/logs?{query}>; rel=\"next\"", root.run_id))]
+            let options = [
+                ("cursor", Some(cursor)),
+                ("grep", grep),
+                ("tail", tail.map(|it| it.to_string())),
+            ];
+            let given = options
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?)));
+            let query = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(given)
+                .finish();
+            [(
+                header::LINK,
+                format!("</api/runs/{}/logs?{query}>; rel=\"next\"", root.run_id),
+            )]
         });
         Ok((link, Json(pieces)).into_response())
     };
@@ -128,14 +168,18 @@ pub async fn logs(State(host): Served, Segment(id): Segment, Options(options): O
 }
 
 pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| session.store.transcript(session.store.find_run(&id)?)).await
+    found(&host, move |session| {
+        session.store.transcript(session.store.find_run(&id)?)
+    })
+    .await
 }
 
 pub async fn approvals(State(host): Served, Extension(bearer): Extension<Bearer>) -> Reply {
     found(&host, move |session| {
         let mut shown = Vec::new();
         for waiting in session.store.waiting_calls()? {
-            let may_decide = bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
+            let may_decide =
+                bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
             let mut call = json!(waiting);
             if bearer.token().is_some() {
                 call["may_decide"] = may_decide.into();

@@ -20,25 +20,39 @@ use crate::{clock, events, limits};
 const UNNAMED: &str = "webhook";
 
 pub async fn receive(State(host): Served, Named(name): Named, delivery: Delivery) -> Reply {
-    host.take_in(move |session| Ok(accept(session, name, &delivery))).await?
+    host.take_in(move |session| Ok(accept(session, name, &delivery)))
+        .await?
 }
 
 fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     session.sync_kinds(&[Kind::Trigger])?;
-    let trigger = session.store.trigger(&name)?.map(|entry| entry.definition).filter(|it| it.enabled);
-    let Some((webhook, Cause::Event { event, .. })) = trigger.and_then(|it| Some((it.webhook?, it.cause)))
+    let trigger = session
+        .store
+        .trigger(&name)?
+        .map(|entry| entry.definition)
+        .filter(|it| it.enabled);
+    let Some((webhook, Cause::Event { event, .. })) =
+        trigger.and_then(|it| Some((it.webhook?, it.cause)))
     else {
         return Err(Error::not_found(format!("there is no webhook named {name}")).into());
     };
     // A stranger is not told of this workspace's files or variables.
-    let secret =
-        session.workspace.variable(&webhook.secret).ok().flatten().filter(|it| !it.trim().is_empty());
-    let unset = || Error::failed("this webhook has no secret yet").hint("`tools status` says what to set");
+    let secret = session
+        .workspace
+        .variable(&webhook.secret)
+        .ok()
+        .flatten()
+        .filter(|it| !it.trim().is_empty());
+    let unset =
+        || Error::failed("this webhook has no secret yet").hint("`tools status` says what to set");
     let secret = secret.ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, unset()))?;
     verify(webhook.verify, secret.trim(), delivery)
         .map_err(|error| Refusal::new(StatusCode::UNAUTHORIZED, error))?;
 
-    let event = Event { hook: Some(name), ..delivery.event(event.as_deref().unwrap_or(UNNAMED))? };
+    let event = Event {
+        hook: Some(name),
+        ..delivery.event(event.as_deref().unwrap_or(UNNAMED))?
+    };
     if let Some(answer) = answer_to_challenge(&event) {
         return Ok(Json(answer).into_response());
     }
@@ -55,13 +69,18 @@ fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
 
 fn verify(proof: Proof, secret: &str, delivery: &Delivery) -> Result<()> {
     let required = |name: &str| {
-        delivery.header(name).ok_or_else(|| Error::denied(format!("the header {name} is required")))
+        delivery
+            .header(name)
+            .ok_or_else(|| Error::denied(format!("the header {name} is required")))
     };
     match proof {
         Proof::Token => check_token(secret, delivery),
-        Proof::GitHub => {
-            check_signature(secret, "", delivery, required("X-Hub-Signature-256")?.strip_prefix("sha256="))
-        }
+        Proof::GitHub => check_signature(
+            secret,
+            "",
+            delivery,
+            required("X-Hub-Signature-256")?.strip_prefix("sha256="),
+        ),
         Proof::Slack => {
             let time = required("X-Slack-Request-Timestamp")?;
             check_signature(
@@ -70,8 +89,11 @@ fn verify(proof: Proof, secret: &str, delivery: &Delivery) -> Result<()> {
                 delivery,
                 required("X-Slack-Signature")?.strip_prefix("v0="),
             )?;
-            let (age, longest) =
-                (time.parse().map(|time| clock::now().timestamp().abs_diff(time)), limits::SIGNATURE_AGE);
+            let (age, longest) = (
+                time.parse()
+                    .map(|time| clock::now().timestamp().abs_diff(time)),
+                limits::SIGNATURE_AGE,
+            );
             match age {
                 Ok(age) if age <= longest.duration().as_secs() => Ok(()),
                 _ => Err(Error::denied(format!(
@@ -82,7 +104,12 @@ fn verify(proof: Proof, secret: &str, delivery: &Delivery) -> Result<()> {
     }
 }
 
-fn check_signature(secret: &str, start: &str, delivery: &Delivery, in_hex: Option<&str>) -> Result<()> {
+fn check_signature(
+    secret: &str,
+    start: &str,
+    delivery: &Delivery,
+    in_hex: Option<&str>,
+) -> Result<()> {
     let is_right = || {
         let signed = Hmac::<Sha256>::new_from_slice(secret.as_bytes())
             .ok()?
@@ -94,14 +121,27 @@ fn check_signature(secret: &str, start: &str, delivery: &Delivery, in_hex: Optio
 }
 
 fn check_token(secret: &str, delivery: &Delivery) -> Result<()> {
-    let bearer = delivery.header("authorization").and_then(|value| value.split_once(' '));
-    let bearer =
-        bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    let bearer = delivery
+        .header("authorization")
+        .and_then(|value| value.split_once(' '));
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim());
     let mut query = form_urlencoded::parse(delivery.uri.query().unwrap_or_default().as_bytes());
-    let in_address = query.find(|(name, _)| name == "token").map(|(_, token)| token);
-    let offered = [bearer, delivery.header("x-gitlab-token"), in_address.as_deref()];
+    let in_address = query
+        .find(|(name, _)| name == "token")
+        .map(|(_, token)| token);
+    let offered = [
+        bearer,
+        delivery.header("x-gitlab-token"),
+        in_address.as_deref(),
+    ];
     // Digests are compared, so that the time taken says nothing about the secret.
-    match offered.iter().flatten().any(|token| Sha256::digest(token) == Sha256::digest(secret)) {
+    match offered
+        .iter()
+        .flatten()
+        .any(|token| Sha256::digest(token) == Sha256::digest(secret))
+    {
         true => Ok(()),
         false => Err(Error::denied("this webhook's token is missing or wrong")
             .hint("send it as `Authorization: Bearer TOKEN`, or add ?token=TOKEN")),

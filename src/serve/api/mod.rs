@@ -36,7 +36,10 @@ type Served = State<Arc<Host>>;
 
 pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
     Router::new()
-        .route("/workspace", get(move |host, bearer| workspace(host, bearer, allows_edits)))
+        .route(
+            "/workspace",
+            get(move |host, bearer| workspace(host, bearer, allows_edits)),
+        )
         .route("/status", get(status::show))
         .route("/pause", post(status::pause))
         .route("/resume", post(status::resume))
@@ -89,7 +92,11 @@ async fn found<T: Serialize>(
     Ok(host.ask(answer).await?)
 }
 
-async fn workspace(State(host): Served, Extension(bearer): Extension<Bearer>, allows_edits: bool) -> Reply {
+async fn workspace(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    allows_edits: bool,
+) -> Reply {
     let allows_edits = allows_edits && bearer.token().is_none();
     found(&host, move |session| {
         session.sync()?;

@@ -32,12 +32,18 @@ fn withhold(store: &Store, answer: &mut Value) -> Result<()> {
         Value::Object(record) => record,
         _ => return Ok(()),
     };
-    let is_withheld =
-        record.get("run_id").and_then(Value::as_str).map_or(Ok(false), |id| store.is_withheld(id))?;
+    let is_withheld = record
+        .get("run_id")
+        .and_then(Value::as_str)
+        .map_or(Ok(false), |id| store.is_withheld(id))?;
     for (key, value) in record {
         match (key.as_str(), value) {
             ("scope" | "args", Value::Object(scope)) if is_withheld => {
-                scope.retain(|_, value| value.as_str().is_some_and(|text| text.parse::<NaiveDate>().is_ok()));
+                scope.retain(|_, value| {
+                    value
+                        .as_str()
+                        .is_some_and(|text| text.parse::<NaiveDate>().is_ok())
+                });
             }
             ("output" | "said" | "reason", value) if is_withheld => *value = Value::Null,
             ("messages", value) if is_withheld => *value = json!([]),

@@ -41,12 +41,21 @@ pub struct Deciding {
 }
 
 fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::Error> {
-    Ok(String::deserialize(text)?.split(',').map(str::to_owned).collect())
+    Ok(String::deserialize(text)?
+        .split(',')
+        .map(str::to_owned)
+        .collect())
 }
 
 impl Deciding {
     fn ruling<'a>(&'a self, by: Option<&'a str>) -> Ruling<'a> {
-        Ruling { via: VIA, is_for_all: self.all, reason: self.reason.as_deref(), digests: &self.digest, by }
+        Ruling {
+            via: VIA,
+            is_for_all: self.all,
+            reason: self.reason.as_deref(),
+            digests: &self.digest,
+            by,
+        }
     }
 }
 
@@ -75,7 +84,9 @@ pub async fn fire(
         session.sync()?;
         let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if !payload.is_empty() && !trigger.is_for_events() {
-            return Err(Error::invalid_input(format!("{name} has a schedule, so it takes no payload")));
+            return Err(Error::invalid_input(format!(
+                "{name} has a schedule, so it takes no payload"
+            )));
         }
         let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
         request.origin.when_broken = WhenBroken::Refuse;
@@ -92,7 +103,11 @@ pub async fn retry(
 ) -> Reply {
     let run = find(&host, id).await?;
     drive(&host, manner, move |session, stop, door| {
-        run_or_detach(prepare(session, &bearer, pipeline::retry_request(session, &run)?)?, stop, door)
+        run_or_detach(
+            prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
+            stop,
+            door,
+        )
     })
     .await
 }
@@ -103,9 +118,18 @@ pub async fn approve(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (find_to_decide(&host, &bearer, id).await?, Manner { wait: how.wait });
+    let (run, manner) = (
+        find_to_decide(&host, &bearer, id).await?,
+        Manner { wait: how.wait },
+    );
     drive(&host, manner, move |session, stop, door| {
-        pipeline::approve(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
+        pipeline::approve(
+            session,
+            &run,
+            how.ruling(bearer.decider().as_deref()),
+            stop,
+            door,
+        )
     })
     .await
 }
@@ -116,9 +140,18 @@ pub async fn deny(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (find_to_decide(&host, &bearer, id).await?, Manner { wait: how.wait });
+    let (run, manner) = (
+        find_to_decide(&host, &bearer, id).await?,
+        Manner { wait: how.wait },
+    );
     drive(&host, manner, move |session, stop, door| {
-        pipeline::deny(session, &run, how.ruling(bearer.decider().as_deref()), stop, door)
+        pipeline::deny(
+            session,
+            &run,
+            how.ruling(bearer.decider().as_deref()),
+            stop,
+            door,
+        )
     })
     .await
 }
@@ -127,20 +160,28 @@ pub async fn deny(
 pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
     let (run, stop) = (find(&host, id).await?, host.stop.clone());
     let ended = host.act(move |session| {
-        let ended = session.store.with_children(pipeline::cancel(session, &run, &stop)?)?;
+        let ended = session
+            .store
+            .with_children(pipeline::cancel(session, &run, &stop)?)?;
         Ok(record(&ended, privacy::shown(&session.store, &ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
 
 async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
-    host.ask(move |session| pipeline::heed_privacy(session).and_then(|()| session.store.find_run(&id))).await
+    host.ask(move |session| {
+        pipeline::heed_privacy(session).and_then(|()| session.store.find_run(&id))
+    })
+    .await
 }
 
 async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
     let (run, asker) = (find(host, id).await?, bearer.clone());
     let (id, call) = (run.run_id.short(), run.clone());
-    if !host.ask(move |session| asker.may_decide(session, &call)).await? {
+    if !host
+        .ask(move |session| asker.may_decide(session, &call))
+        .await?
+    {
         return Err(bearer.refusal(&format!("decide run {id}")).into());
     }
     // The usual refusal quotes the run's error, which is history.
@@ -152,14 +193,23 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
 }
 
 /// A token learns nothing of a tool outside its `--only`, not even whether there is one.
-fn prepare<'a>(session: &'a Session, bearer: &Bearer, mut request: Request) -> Result<Prepared<'a>> {
+fn prepare<'a>(
+    session: &'a Session,
+    bearer: &Bearer,
+    mut request: Request,
+) -> Result<Prepared<'a>> {
     let offer = bearer.offer()?;
     let loaded = Catalog::load_typed(session, &request.tool, request.origin.when_broken);
     let catalog = match loaded.map_err(|error| bearer.without_source(error, &request.tool)) {
         Ok(catalog) if offer.takes(&catalog) => catalog,
         // Its hint may suggest another tool's name.
         Err(error) if offer.takes_everything() => return Err(error),
-        Err(error) if offer.takes_name(&request.tool) => return Err(Error { hint: None, ..error }),
+        Err(error) if offer.takes_name(&request.tool) => {
+            return Err(Error {
+                hint: None,
+                ..error
+            });
+        }
         _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
     };
     request.origin.caller = Some(bearer.caller(Protocol::Api, None));
@@ -183,8 +233,16 @@ async fn drive(
     let stop = host.stop.child();
     let _while_connected = CancelOnDrop(stop.clone());
     let run = if manner.wait.unwrap_or(true) {
-        let door = Door { reading: Reading::Whole, ..Door::UNATTENDED };
-        host.drive(move |session| session.store.with_children(work(session, &stop, Some(door))?)).await
+        let door = Door {
+            reading: Reading::Whole,
+            ..Door::UNATTENDED
+        };
+        host.drive(move |session| {
+            session
+                .store
+                .with_children(work(session, &stop, Some(door))?)
+        })
+        .await
     } else {
         host.act(move |session| work(session, &stop, None)).await
     };
@@ -192,6 +250,15 @@ async fn drive(
 }
 
 fn record(run: &Run, shown: impl Serialize) -> Response {
-    let status = if run.status.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    (status, [(header::LOCATION, format!("/api/runs/{}", run.run_id))], Json(shown)).into_response()
+    let status = if run.status.is_final() {
+        StatusCode::OK
+    } else {
+        StatusCode::ACCEPTED
+    };
+    (
+        status,
+        [(header::LOCATION, format!("/api/runs/{}", run.run_id))],
+        Json(shown),
+    )
+        .into_response()
 }

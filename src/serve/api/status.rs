@@ -17,7 +17,9 @@ pub async fn show(State(host): Served) -> Reply {
 }
 
 pub async fn metrics(State(host): Served) -> Reply {
-    let text = host.ask(|session| metrics::text(session, &Overview::of(session)?)).await?;
+    let text = host
+        .ask(|session| metrics::text(session, &Overview::of(session)?))
+        .await?;
     Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 
@@ -38,5 +40,8 @@ pub async fn pause(State(host): Served, Options(how): Options<Pausing>) -> Reply
 }
 
 pub async fn resume(State(host): Served) -> Reply {
-    found(&host, |session| Ok(json!({"paused": null, "changed": pause::end(&session.store)?}))).await
+    found(&host, |session| {
+        Ok(json!({"paused": null, "changed": pause::end(&session.store)?}))
+    })
+    .await
 }

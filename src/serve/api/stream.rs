@@ -36,21 +36,37 @@ struct Follower {
     last_id: i64,
 }
 
-pub async fn follow(State(host): Served, Options(start): Options<Start>, headers: HeaderMap) -> Reply {
+pub async fn follow(
+    State(host): Served,
+    Options(start): Options<Start>,
+    headers: HeaderMap,
+) -> Reply {
     let resumed = headers.get("last-event-id").map(|value| {
         let id = value.to_str().ok().and_then(|id| id.parse().ok());
         id.ok_or_else(|| Error::usage("Last-Event-ID is not the id of an event"))
     });
-    let (asked, edition) = (resumed.transpose()?.or(start.after), host.edition.subscribe());
+    let (asked, edition) = (
+        resumed.transpose()?.or(start.after),
+        host.edition.subscribe(),
+    );
     let newest = host.ask(|session| session.store.last_change_id()).await?;
     let last_id = asked.unwrap_or(newest).clamp(0, newest);
     let mut opening = vec![notice("ready").id(last_id.to_string())];
     opening.extend(asked.filter(|asked| *asked > newest).map(|_| notice("gap")));
-    let batches = stream::unfold(Follower { host, edition, last_id }, async |mut follower| {
-        Some((stream::iter(follower.next().await?), follower))
-    });
-    let events = stream::iter(opening).chain(batches.flatten()).map(Ok::<_, Infallible>);
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    let batches = stream::unfold(
+        Follower {
+            host,
+            edition,
+            last_id,
+        },
+        async |mut follower| Some((stream::iter(follower.next().await?), follower)),
+    );
+    let events = stream::iter(opening)
+        .chain(batches.flatten())
+        .map(Ok::<_, Infallible>);
+    Ok(Sse::new(events)
+        .keep_alive(KeepAlive::default())
+        .into_response())
 }
 
 impl Follower {
@@ -59,7 +75,10 @@ impl Follower {
         loop {
             self.host.stop.check().ok()?;
             let (after, mut events) = (self.last_id, Vec::new());
-            let changes = self.host.ask(move |session| changes_after(session, after)).await;
+            let changes = self
+                .host
+                .ask(move |session| changes_after(session, after))
+                .await;
             for (id, change) in changes.unwrap_or_default() {
                 if id != std::mem::replace(&mut self.last_id, id) + 1 {
                     events.push(notice("gap"));
@@ -84,9 +103,14 @@ fn changes_after(session: &Session, id: i64) -> Result<Vec<(i64, Value)>> {
     if !changes.is_empty() {
         pipeline::heed_privacy(session)?;
     }
-    changes.iter().map(|change| Ok((change.id, json!(privacy::shown(&session.store, change)?)))).collect()
+    changes
+        .iter()
+        .map(|change| Ok((change.id, json!(privacy::shown(&session.store, change)?))))
+        .collect()
 }
 
 fn notice(name: &str) -> Event {
-    Event::default().event(name).data(json!({"type": name}).to_string())
+    Event::default()
+        .event(name)
+        .data(json!({"type": name}).to_string())
 }

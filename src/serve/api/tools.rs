@@ -35,19 +35,33 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
 }
 
 pub async fn templates(State(host): Served) -> Reply {
-    found(&host, |session| session.sync().and_then(|_| TemplateView::all(Some(session)))).await
+    found(&host, |session| {
+        session
+            .sync()
+            .and_then(|_| TemplateView::all(Some(session)))
+    })
+    .await
 }
 
 pub async fn edges(State(host): Served) -> Reply {
-    found(&host, |session| session.sync().and_then(|_| session.store.edges())).await
+    found(&host, |session| {
+        session.sync().and_then(|_| session.store.edges())
+    })
+    .await
 }
 
-pub async fn show(State(host): Served, Extension(bearer): Extension<Bearer>, Named(name): Named) -> Reply {
+pub async fn show(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Named(name): Named,
+) -> Reply {
     found(&host, move |session| {
         let mut shown = detail(session, &name)?;
         if bearer.token().is_some() {
-            let (offer, catalog) =
-                (bearer.offer()?, Catalog::load_typed(session, &name, WhenBroken::UseLastGood));
+            let (offer, catalog) = (
+                bearer.offer()?,
+                Catalog::load_typed(session, &name, WhenBroken::UseLastGood),
+            );
             shown[MAY_RUN] = catalog.is_ok_and(|catalog| offer.takes(&catalog)).into();
         }
         Ok(shown)
@@ -80,7 +94,14 @@ pub async fn calendar(
         session.sync()?;
         session.tool(&name, WhenBroken::UseLastGood)?;
         let today = clock::today(session.workspace.zone);
-        calendar::days(session, &name, options.from.map(|text| date::parse(&text, today)).transpose()?)
+        calendar::days(
+            session,
+            &name,
+            options
+                .from
+                .map(|text| date::parse(&text, today))
+                .transpose()?,
+        )
     })
     .await
 }
@@ -105,22 +126,32 @@ pub async fn runs_of_day(
         let mut runs = calendar::runs_of(session, &name, day)?;
         runs.retain(|(_, status)| wanted.is_empty() || wanted.contains(status));
         runs.truncate(list_limit(options.limit)? as usize);
-        let stored = runs.into_iter().filter_map(|(run_id, _)| session.store.run(run_id).transpose());
-        stored.map(|run| run.map(without_output)).collect::<Result<Vec<_>>>()
+        let stored = runs
+            .into_iter()
+            .filter_map(|(run_id, _)| session.store.run(run_id).transpose());
+        stored
+            .map(|run| run.map(without_output))
+            .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
 pub async fn transcript(State(host): Served, Named(name): Named) -> Reply {
     found(&host, move |session| {
-        let run = session.store.last_conversation(&name)?.map_or_else(|| last_run(session, &name), Ok)?;
+        let run = session
+            .store
+            .last_conversation(&name)?
+            .map_or_else(|| last_run(session, &name), Ok)?;
         session.store.transcript(run)
     })
     .await
 }
 
 pub async fn latest_run(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| session.store.run_detail(last_run(session, &name)?)).await
+    found(&host, move |session| {
+        session.store.run_detail(last_run(session, &name)?)
+    })
+    .await
 }
 
 /// A removed tool keeps its history, so the files are asked only when there is no run.

@@ -15,15 +15,24 @@ use crate::queue::{Handled, Handling};
 use crate::schedule::view::{EventView, TriggerView};
 
 pub async fn list(State(host): Served) -> Reply {
-    found(&host, |session| session.sync().and_then(|_| TriggerView::all(session))).await
+    found(&host, |session| {
+        session.sync().and_then(|_| TriggerView::all(session))
+    })
+    .await
 }
 
 pub async fn show(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| TriggerView::with_slots(session, &name)).await
+    found(&host, move |session| {
+        TriggerView::with_slots(session, &name)
+    })
+    .await
 }
 
 pub async fn events(State(host): Served) -> Reply {
-    found(&host, |session| session.sync().and_then(|_| EventView::all(session))).await
+    found(&host, |session| {
+        session.sync().and_then(|_| EventView::all(session))
+    })
+    .await
 }
 
 /// Other options are let pass: the token may be one, and senders add their own.
@@ -45,9 +54,18 @@ pub async fn emit(
         return Ok(Json(answer).into_response());
     }
     if manner.wait {
-        return Ok(Json(host.handle(event).await?.iter().map(outcome).collect::<Vec<_>>()).into_response());
+        return Ok(Json(
+            host.handle(event)
+                .await?
+                .iter()
+                .map(outcome)
+                .collect::<Vec<_>>(),
+        )
+        .into_response());
     }
-    let handlers = host.take_in(move |session| events::accept(session, &event)).await?;
+    let handlers = host
+        .take_in(move |session| events::accept(session, &event))
+        .await?;
     Ok((StatusCode::ACCEPTED, Json(handlers)).into_response())
 }
 

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest, InputRequest,
-    InputRequiredResult, ProgressNotificationParam,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest,
+    InputRequest, InputRequiredResult, ProgressNotificationParam,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -28,7 +28,10 @@ const QUESTION_KEY: &str = "confirmation";
 /// What a call does until it next needs its client.
 enum Leg {
     Start(Object),
-    Answered { ticket: String, verdict: Option<bool> },
+    Answered {
+        ticket: String,
+        verdict: Option<bool>,
+    },
 }
 
 struct Outcome {
@@ -53,24 +56,45 @@ pub async fn call(
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, ErrorData> {
     // Over HTTP the request brings a stop that fires when its connection closes.
-    let connection = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Stop>());
-    let (stop, client) =
-        (connection.unwrap_or(&server.host.stop).child(), Client::of(&server.terms, context)?);
-    let mut call = Call { server, context, client, name: request.name.into_owned(), stop, reported: 0 };
+    let connection = context
+        .extensions
+        .get::<Parts>()
+        .and_then(|parts| parts.extensions.get::<Stop>());
+    let (stop, client) = (
+        connection.unwrap_or(&server.host.stop).child(),
+        Client::of(&server.terms, context)?,
+    );
+    let mut call = Call {
+        server,
+        context,
+        client,
+        name: request.name.into_owned(),
+        stop,
+        reported: 0,
+    };
     let leg = match request.request_state {
         None => Leg::Start(request.arguments.unwrap_or_default()),
         Some(ticket) => {
-            let answer = request.input_responses.and_then(|mut answers| answers.remove(QUESTION_KEY));
+            let answer = request
+                .input_responses
+                .and_then(|mut answers| answers.remove(QUESTION_KEY));
             let answer = answer.and_then(|answer| serde_json::from_value(answer).ok());
-            Leg::Answered { ticket, verdict: answer.as_ref().and_then(confirm::verdict) }
+            Leg::Answered {
+                ticket,
+                verdict: answer.as_ref().and_then(confirm::verdict),
+            }
         }
     };
     match call.complete(leg).await {
-        Err(error) if error.code == Code::NotFound => Err(ErrorData::invalid_params(error.message, None)),
-        Err(error) => {
-            Ok(CallToolResult::error(vec![ContentBlock::text(shape::in_words(&error.without_flags()))])
-                .into())
+        Err(error) if error.code == Code::NotFound => {
+            Err(ErrorData::invalid_params(error.message, None))
         }
+        Err(error) => Ok(
+            CallToolResult::error(vec![ContentBlock::text(shape::in_words(
+                &error.without_flags(),
+            ))])
+            .into(),
+        ),
         Ok(response) => Ok(response),
     }
 }
@@ -78,7 +102,11 @@ pub async fn call(
 impl Call<'_> {
     async fn complete(&mut self, mut leg: Leg) -> Result<CallToolResponse> {
         loop {
-            let Outcome { result, question, is_parked } = self.drive(leg).await?;
+            let Outcome {
+                result,
+                question,
+                is_parked,
+            } = self.drive(leg).await?;
             let Some(Question { form, ticket }) = question else {
                 if is_parked {
                     // The client's list now has the tool that fetches the result.
@@ -88,7 +116,10 @@ impl Call<'_> {
             };
             // From 2026-07-28 a server sends no requests: the client calls again with the answer.
             if self.client.dialect == Dialect::AnyValue {
-                let asked = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(form)))];
+                let asked = [(
+                    QUESTION_KEY.to_owned(),
+                    InputRequest::Elicitation(ElicitRequest::new(form)),
+                )];
                 return Ok(CallToolResponse::InputRequired(InputRequiredResult::new(
                     Some(asked.into()),
                     Some(ticket),
@@ -104,7 +135,11 @@ impl Call<'_> {
             };
             leg = Leg::Answered {
                 ticket,
-                verdict: self.attend(answer, silence).await.as_ref().and_then(confirm::verdict),
+                verdict: self
+                    .attend(answer, silence)
+                    .await
+                    .as_ref()
+                    .and_then(confirm::verdict),
             };
         }
     }
@@ -117,10 +152,18 @@ impl Call<'_> {
                 drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
             }
         };
-        let (server, client, name, stop) =
-            (self.server, self.client.clone(), self.name.clone(), self.stop.clone());
+        let (server, client, name, stop) = (
+            self.server,
+            self.client.clone(),
+            self.name.clone(),
+            self.stop.clone(),
+        );
         let job = server.host.drive(move |session| {
-            let door = Door { reading: Reading::Whole, listener: &listener, ..Door::UNATTENDED };
+            let door = Door {
+                reading: Reading::Whole,
+                listener: &listener,
+                ..Door::UNATTENDED
+            };
             work(session, &client, &name, leg, &stop, door)
         });
         self.attend(job, messages).await
@@ -149,8 +192,8 @@ impl Call<'_> {
             };
             if let Some(token) = token.clone() {
                 self.reported += 1;
-                let report =
-                    ProgressNotificationParam::new(token, f64::from(self.reported)).with_message(message);
+                let report = ProgressNotificationParam::new(token, f64::from(self.reported))
+                    .with_message(message);
                 drop(self.context.peer.notify_progress(report).await);
             }
         }
@@ -172,16 +215,28 @@ fn work(
     door: Door,
 ) -> Result<Outcome> {
     let catalog = match (offered(session, client, name), &leg) {
-        (Err(error), Leg::Start(arguments)) if error.code == Code::NotFound && name == RESULT_TOOL => {
+        (Err(error), Leg::Start(arguments))
+            if error.code == Code::NotFound && name == RESULT_TOOL =>
+        {
             let result = parked::result(session, client, arguments, stop)?;
-            return Ok(Outcome { result, question: None, is_parked: false });
+            return Ok(Outcome {
+                result,
+                question: None,
+                is_parked: false,
+            });
         }
         (catalog, _) => catalog?,
     };
-    let (tool, is_dismissed) = (catalog.root.clone(), matches!(leg, Leg::Answered { verdict: None, .. }));
+    let (tool, is_dismissed) = (
+        catalog.root.clone(),
+        matches!(leg, Leg::Answered { verdict: None, .. }),
+    );
     let run = match leg {
         Leg::Start(arguments) => {
-            let origin = Origin { caller: Some(client.caller.clone()), ..Origin::manual(&session.workspace) };
+            let origin = Origin {
+                caller: Some(client.caller.clone()),
+                ..Origin::manual(&session.workspace)
+            };
             let request = Request::new(tool.name.clone(), arguments, origin);
             pipeline::prepare_with(session, catalog, request)?.run(stop, door)?
         }
@@ -190,9 +245,15 @@ fn work(
         }
     };
     Ok(Outcome {
-        question: if is_dismissed { None } else { confirm::question(session, client, &run)? },
+        question: if is_dismissed {
+            None
+        } else {
+            confirm::question(session, client, &run)?
+        },
         is_parked: run.status == Status::AwaitingApproval,
-        result: client.dialect.result(tool.output_schema.as_ref(), run, &session.workspace.root),
+        result: client
+            .dialect
+            .result(tool.output_schema.as_ref(), run, &session.workspace.root),
     })
 }
 
@@ -200,13 +261,20 @@ fn work(
 fn offered(session: &Session, client: &Client, wire_name: &str) -> Result<Catalog> {
     let offer = &client.offer;
     let unknown = || Error::not_found(format!("this server offers no tool named {wire_name}"));
-    let known =
-        if wire_name.len() == WIRE_NAME_LENGTH { session.store.homes(Kind::Tool)? } else { Vec::new() };
+    let known = if wire_name.len() == WIRE_NAME_LENGTH {
+        session.store.homes(Kind::Tool)?
+    } else {
+        Vec::new()
+    };
     let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name));
-    let name = name.filter(|name| offer.takes_name(name)).ok_or_else(unknown)?;
+    let name = name
+        .filter(|name| offer.takes_name(name))
+        .ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {
         Ok(catalog) if !catalog.root.internal && offer.takes(&catalog) => Ok(catalog),
-        Err(error) if error.code != Code::NotFound => Err(client.bearer.without_source(error, &name)),
+        Err(error) if error.code != Code::NotFound => {
+            Err(client.bearer.without_source(error, &name))
+        }
         _ => Err(unknown()),
     }
 }

@@ -15,12 +15,28 @@ const ADDRESS: &str = "tools://cards/";
 const MARKDOWN: &str = "text/markdown";
 
 /// Newest first. A cursor is the number of cards before its page.
-pub fn list(session: &Session, client: &Client, cursor: Option<&str>) -> Result<ListResourcesResult> {
-    let start: usize =
-        cursor.map_or(Ok(0), str::parse).map_err(|_| Error::usage("that is not a cursor of this list"))?;
-    let all = if client.may_read_cards() { shared_journal(session)?.card_headings()? } else { Vec::new() };
-    let mut cards = all.into_iter().filter(|card| client.may_read_cards_of(&card.tool_name)).skip(start);
-    let page: Vec<Resource> = cards.by_ref().take(limits::LISTED as usize).map(resource).collect();
+pub fn list(
+    session: &Session,
+    client: &Client,
+    cursor: Option<&str>,
+) -> Result<ListResourcesResult> {
+    let start: usize = cursor
+        .map_or(Ok(0), str::parse)
+        .map_err(|_| Error::usage("that is not a cursor of this list"))?;
+    let all = if client.may_read_cards() {
+        shared_journal(session)?.card_headings()?
+    } else {
+        Vec::new()
+    };
+    let mut cards = all
+        .into_iter()
+        .filter(|card| client.may_read_cards_of(&card.tool_name))
+        .skip(start);
+    let page: Vec<Resource> = cards
+        .by_ref()
+        .take(limits::LISTED as usize)
+        .map(resource)
+        .collect();
     let next_cursor = cards.next().map(|_| (start + page.len()).to_string());
     let mut listed = ListResourcesResult::with_all_items(page);
     listed.next_cursor = next_cursor;
@@ -30,11 +46,18 @@ pub fn list(session: &Session, client: &Client, cursor: Option<&str>) -> Result<
 /// A card that is kept from the client is refused just as one that does not exist.
 pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourceResult> {
     let missing = || Error::not_found(format!("this server offers no resource at {uri}"));
-    let id = uri.strip_prefix(ADDRESS).filter(|_| client.may_read_cards()).ok_or_else(missing)?;
+    let id = uri
+        .strip_prefix(ADDRESS)
+        .filter(|_| client.may_read_cards())
+        .ok_or_else(missing)?;
     let card = shared_journal(session)?.shared_card(id)?;
-    let card = card.filter(|card| client.may_read_cards_of(&card.tool_name)).ok_or_else(missing)?;
+    let card = card
+        .filter(|card| client.may_read_cards_of(&card.tool_name))
+        .ok_or_else(missing)?;
     let text = Mask::of(session)?.text(&card.content);
-    Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)]))
+    Ok(ReadResourceResult::new(vec![
+        ResourceContents::text(text, uri).with_mime_type(MARKDOWN),
+    ]))
 }
 
 /// Without the cards that were made from what has become private.
@@ -43,7 +66,14 @@ fn shared_journal(session: &Session) -> Result<impl Deref<Target = Journal>> {
     session.journal()
 }
 
-fn resource(CardHeading { card_id, tool_name, card_type, date }: CardHeading) -> Resource {
+fn resource(
+    CardHeading {
+        card_id,
+        tool_name,
+        card_type,
+        date,
+    }: CardHeading,
+) -> Resource {
     let mut resource = Resource::new(format!("{ADDRESS}{card_id}"), format!("{date} {card_type}"));
     resource.description = Some(format!("A card that {tool_name} wrote about {date}."));
     resource.mime_type = Some(MARKDOWN.into());

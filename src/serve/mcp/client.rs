@@ -33,15 +33,22 @@ impl Client {
 
     fn identify(terms: &Terms, context: &RequestContext<RoleServer>) -> Result<Self> {
         let bearer = match context.extensions.get::<Parts>() {
-            Some(request) => request.extensions.get::<Bearer>().cloned().ok_or_else(Error::own_fault)?,
+            Some(request) => request
+                .extensions
+                .get::<Bearer>()
+                .cloned()
+                .ok_or_else(Error::own_fault)?,
             None => Bearer::Owner,
         };
         let name = context
             .client_info()
             .map(|info| text::shorten(&info.name.replace(char::is_control, " "), LONGEST_NAME));
-        let elicitation = context.client_capabilities().and_then(|able| able.elicitation);
+        let elicitation = context
+            .client_capabilities()
+            .and_then(|able| able.elicitation);
         // One that names no mode means forms.
-        let shows_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
+        let shows_forms =
+            elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         Ok(Self {
             caller: bearer.caller(Protocol::Mcp, name),
             dialect: Dialect::of(context),
@@ -60,6 +67,7 @@ impl Client {
     pub fn may_read_cards_of(&self, tool: &str) -> bool {
         let offer = &self.servers_offer;
         self.may_read_cards()
-            && (offer.takes_every_name() || Name::parse(tool).is_ok_and(|name| offer.takes_name(&name)))
+            && (offer.takes_every_name()
+                || Name::parse(tool).is_ok_and(|name| offer.takes_name(&name)))
     }
 }

@@ -28,14 +28,21 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
         return Ok(None);
     }
     let mut waiting = session.store.waiting_approvals_in(root.cid)?.into_iter();
-    let Some(request) = waiting.find(|request| request.policy == Approval::Confirm) else { return Ok(None) };
+    let Some(request) = waiting.find(|request| request.policy == Approval::Confirm) else {
+        return Ok(None);
+    };
     // As JSON with invisible letters spelt out, no value can pass for another field.
     let visible = |letter: char| match letter.is_ascii() || letter.escape_debug().len() == 1 {
         true => letter.to_string(),
         false => letter.escape_unicode().to_string(),
     };
-    let shown: String = format!("{:#}", request.preview).chars().map(visible).collect();
-    let name = request.preview["tool_name"].as_str().unwrap_or(root.tool_name.as_str());
+    let shown: String = format!("{:#}", request.preview)
+        .chars()
+        .map(visible)
+        .collect();
+    let name = request.preview["tool_name"]
+        .as_str()
+        .unwrap_or(root.tool_name.as_str());
     let form = json!({
         "mode": "form",
         "message": format!("Run {name}? Its input is under \"scope\".\n\n{shown}"),
@@ -45,7 +52,10 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
         },
     });
     let form = serde_json::from_value(form).context(|| "cannot word the question".into())?;
-    Ok(Some(Question { form, ticket: format!("{} {}", root.cid, request.public_digest()) }))
+    Ok(Some(Question {
+        form,
+        ticket: format!("{} {}", root.cid, request.public_digest()),
+    }))
 }
 
 /// Yes or no. A question that was dismissed has neither.
@@ -66,11 +76,16 @@ pub fn decide(
     door: Door,
 ) -> Result<Run> {
     let parts = ticket.split_once(' ').filter(|_| client.can_confirm);
-    let (id, digest) = parts.ok_or_else(|| Error::denied("this client was asked no such question"))?;
+    let (id, digest) =
+        parts.ok_or_else(|| Error::denied("this client was asked no such question"))?;
     let root = parked::own_run(session, client, id)?;
     let by = format!("the user of {}", client.caller);
-    let ruling =
-        Ruling { via: "elicitation", digests: &[digest.to_owned()], by: Some(&by), ..Ruling::default() };
+    let ruling = Ruling {
+        via: "elicitation",
+        digests: &[digest.to_owned()],
+        by: Some(&by),
+        ..Ruling::default()
+    };
     match verdict.filter(|_| root.status == Status::AwaitingApproval) {
         Some(true) => pipeline::approve(session, &root, ruling, stop, Some(door)),
         Some(false) => pipeline::deny(session, &root, ruling, stop, Some(door)),

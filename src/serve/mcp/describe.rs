@@ -16,37 +16,53 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
     let (offer, dialect) = (&client.offer, client.dialect);
     session.sync_kinds(&[Kind::Tool])?;
     let entries = session.store.tools()?;
-    let tools: BTreeMap<&Name, &Tool> =
-        entries.iter().map(|entry| (&entry.definition.name, &entry.definition)).collect();
-    let offered =
-        tools.values().filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
+    let tools: BTreeMap<&Name, &Tool> = entries
+        .iter()
+        .map(|entry| (&entry.definition.name, &entry.definition))
+        .collect();
+    let offered = tools
+        .values()
+        .filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
     let mut described: Vec<McpTool> = offered
         .filter_map(|tool| {
             let risks = risks_in_reach(tool, &tools);
-            let highest = risks.last().copied().filter(|highest| offer.takes_risk(*highest))?;
+            let highest = risks
+                .last()
+                .copied()
+                .filter(|highest| offer.takes_risk(*highest))?;
             Some(describe(tool, dialect).with_annotations(annotations(highest, &risks)))
         })
         .collect();
     // Until a call of its own has parked, a client has no use for it.
-    if session.store.has_parked(&client.caller)? && described.iter().all(|tool| tool.name != RESULT_TOOL) {
+    if session.store.has_parked(&client.caller)?
+        && described.iter().all(|tool| tool.name != RESULT_TOOL)
+    {
         described.push(parked::describe());
     }
     Ok(described)
 }
 
 fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk> {
-    let (mut risks, mut seen, mut waiting) = (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
+    let (mut risks, mut seen, mut waiting) =
+        (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
     while let Some(tool) = waiting.pop() {
         risks.insert(tool.risk);
         risks.extend(tool.inline_risks());
-        let unseen = tool.callees().into_iter().filter(|callee| seen.insert(callee));
+        let unseen = tool
+            .callees()
+            .into_iter()
+            .filter(|callee| seen.insert(callee));
         waiting.extend(unseen.filter_map(|callee| tools.get(callee).copied()));
     }
     risks
 }
 
 fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
-    let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
+    let description = if tool.description.is_empty() {
+        &tool.display_name
+    } else {
+        &tool.description
+    };
     let mut described = McpTool::new(
         tool.name.to_wire(),
         description.clone(),
@@ -58,7 +74,12 @@ fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
 }
 
 fn annotations(highest: Risk, risks: &BTreeSet<Risk>) -> ToolAnnotations {
-    let local = [Risk::Pure, Risk::ReadLocal, Risk::WriteLocal, Risk::DestructiveLocal];
+    let local = [
+        Risk::Pure,
+        Risk::ReadLocal,
+        Risk::WriteLocal,
+        Risk::DestructiveLocal,
+    ];
     ToolAnnotations::new()
         .read_only(highest.only_reads())
         .idempotent(highest.only_reads())

@@ -16,7 +16,9 @@ use rmcp::model::{
     PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
     ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
+use rmcp::service::{
+    NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext,
+};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::watch;
 
@@ -50,7 +52,11 @@ pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
     let serve = async {
         let server = Server::new(Arc::clone(host), Arc::new(terms));
         match server.serve(rmcp::transport::io::stdio_pipes()).await {
-            Ok(service) => service.waiting().await.map(drop).map_err(|cause| cause.to_string()),
+            Ok(service) => service
+                .waiting()
+                .await
+                .map(drop)
+                .map_err(|cause| cause.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(cause.to_string()),
         }
@@ -67,7 +73,11 @@ pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
 
 impl Server {
     pub fn new(host: Arc<Host>, terms: Arc<Terms>) -> Self {
-        Self { host, terms, session: watch::Sender::new(()) }
+        Self {
+            host,
+            terms,
+            session: watch::Sender::new(()),
+        }
     }
 }
 
@@ -90,8 +100,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let client = Client::of(&self.terms, &context)?;
-        let tools = self.host.ask(move |session| describe::all(session, &client)).await;
-        tools.map(ListToolsResult::with_all_items).map_err(shape::as_fault)
+        let tools = self
+            .host
+            .ask(move |session| describe::all(session, &client))
+            .await;
+        tools
+            .map(ListToolsResult::with_all_items)
+            .map_err(shape::as_fault)
     }
 
     async fn list_resources(
@@ -99,8 +114,10 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let (client, cursor) =
-            (Client::of(&self.terms, &context)?, request.and_then(|request| request.cursor));
+        let (client, cursor) = (
+            Client::of(&self.terms, &context)?,
+            request.and_then(|request| request.cursor),
+        );
         self.host
             .ask(move |session| cards::list(session, &client, cursor.as_deref()))
             .await
@@ -113,7 +130,10 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let client = Client::of(&self.terms, &context)?;
-        let card = self.host.ask(move |session| cards::read(session, &client, &request.uri)).await;
+        let card = self
+            .host
+            .ask(move |session| cards::read(session, &client, &request.uri))
+            .await;
         card.map(Into::into).map_err(shape::as_fault)
     }
 
@@ -142,7 +162,10 @@ impl ServerHandler for Server {
         });
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.clone())
     }
 

@@ -24,12 +24,21 @@ pub fn describe() -> McpTool {
         "type": "object", "required": ["run_id"],
         "properties": {"run_id": {"type": "string", "description": "From the call's answer."}, "wait_seconds": wait},
     });
-    let about = "Gives the result of one of your calls that had to wait for approval. It runs nothing.";
-    McpTool::new(RESULT_TOOL, about, schema.as_object().cloned().unwrap_or_default())
-        .with_title("Get a parked call's result")
-        .with_annotations(
-            ToolAnnotations::new().read_only(true).idempotent(true).destructive(false).open_world(false),
-        )
+    let about =
+        "Gives the result of one of your calls that had to wait for approval. It runs nothing.";
+    McpTool::new(
+        RESULT_TOOL,
+        about,
+        schema.as_object().cloned().unwrap_or_default(),
+    )
+    .with_title("Get a parked call's result")
+    .with_annotations(
+        ToolAnnotations::new()
+            .read_only(true)
+            .idempotent(true)
+            .destructive(false)
+            .open_world(false),
+    )
 }
 
 /// The root run with this id, if this client started it and may still see it.
@@ -39,17 +48,30 @@ pub fn own_run(session: &Session, client: &Client, id: &str) -> Result<Run> {
 }
 
 fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
-    let is_own = |run: &Run| run.caller.as_ref() == Some(&client.caller) && run.parent_run_id.is_none();
-    client.bearer.own_run(&session.store, id)?.filter(is_own).ok_or_else(|| {
-        Error::denied(format!("this client has started no run `{id}`"))
-            .hint("give the whole `run_id` of the call's answer")
-    })
+    let is_own =
+        |run: &Run| run.caller.as_ref() == Some(&client.caller) && run.parent_run_id.is_none();
+    client
+        .bearer
+        .own_run(&session.store, id)?
+        .filter(is_own)
+        .ok_or_else(|| {
+            Error::denied(format!("this client has started no run `{id}`"))
+                .hint("give the whole `run_id` of the call's answer")
+        })
 }
 
-pub fn result(session: &Session, client: &Client, arguments: &Object, stop: &Stop) -> Result<CallToolResult> {
+pub fn result(
+    session: &Session,
+    client: &Client,
+    arguments: &Object,
+    stop: &Stop,
+) -> Result<CallToolResult> {
     let id = arguments.get("run_id").and_then(|id| id.as_str());
     let id = id.ok_or_else(|| Error::invalid_input("`run_id` is required"))?;
-    let wait = arguments.get("wait_seconds").and_then(|seconds| seconds.as_u64()).unwrap_or(0);
+    let wait = arguments
+        .get("wait_seconds")
+        .and_then(|seconds| seconds.as_u64())
+        .unwrap_or(0);
     let end = Instant::now() + Duration::from_secs(wait).min(limits::PARKED_WAIT);
     while !started_by(session, client, id)?.status.is_final() && Instant::now() < end {
         stop.sleep(POLL)?;
@@ -57,6 +79,8 @@ pub fn result(session: &Session, client: &Client, arguments: &Object, stop: &Sto
     let run = own_run(session, client, id)?;
     let is_cut = run.output_truncated;
     let mut result = client.dialect.result(None, run, &session.workspace.root);
-    result.content.extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));
+    result
+        .content
+        .extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));
     Ok(result)
 }

@@ -26,8 +26,13 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn of(context: &RequestContext<RoleServer>) -> Self {
-        let is_new = |version: ProtocolVersion| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str();
-        if context.protocol_version().is_some_and(is_new) { Self::AnyValue } else { Self::ObjectsOnly }
+        let is_new =
+            |version: ProtocolVersion| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str();
+        if context.protocol_version().is_some_and(is_new) {
+            Self::AnyValue
+        } else {
+            Self::ObjectsOnly
+        }
     }
 
     fn wraps(self, schema: &Value) -> bool {
@@ -38,16 +43,29 @@ impl Dialect {
         let mut schema = tool.output_schema.clone()?;
         if self.wraps(&schema) {
             move_references(&mut schema);
-            schema =
-                json!({"type": "object", "properties": {WRAPPER_KEY: schema}, "required": [WRAPPER_KEY]});
+            schema = json!({"type": "object", "properties": {WRAPPER_KEY: schema}, "required": [WRAPPER_KEY]});
         }
-        if let Value::Object(schema) = schema { Some(schema) } else { None }
+        if let Value::Object(schema) = schema {
+            Some(schema)
+        } else {
+            None
+        }
     }
 
-    pub fn result(self, output_schema: Option<&Value>, run: Run, workspace: &Path) -> CallToolResult {
-        let meta = [("run_id".into(), json!(run.run_id)), ("status".into(), json!(run.status))];
+    pub fn result(
+        self,
+        output_schema: Option<&Value>,
+        run: Run,
+        workspace: &Path,
+    ) -> CallToolResult {
+        let meta = [
+            ("run_id".into(), json!(run.run_id)),
+            ("status".into(), json!(run.status)),
+        ];
         let mut result = match run.status {
-            Status::Completed => CallToolResult::success(vec![ContentBlock::text(plain_text(&run.output))]),
+            Status::Completed => {
+                CallToolResult::success(vec![ContentBlock::text(plain_text(&run.output))])
+            }
             // Clients throw away a success that lacks the output which its schema promises.
             Status::Skipped if output_schema.is_none() => {
                 CallToolResult::success(vec![ContentBlock::text(explain(&run, workspace))])
@@ -71,7 +89,9 @@ fn move_references(schema: &mut Value) {
         Value::Object(keywords) => {
             for (keyword, value) in keywords {
                 let pointer = value.as_str().and_then(|text| text.strip_prefix('#'));
-                match pointer.filter(|it| keyword == "$ref" && (it.is_empty() || it.starts_with('/'))) {
+                match pointer
+                    .filter(|it| keyword == "$ref" && (it.is_empty() || it.starts_with('/')))
+                {
                     Some(pointer) => *value = format!("#/properties/{WRAPPER_KEY}{pointer}").into(),
                     None => move_references(value),
                 }
@@ -95,7 +115,10 @@ fn explain(run: &Run, workspace: &Path) -> String {
         Status::Queued | Status::Running => {
             return format!("{name} is {} (run {id}): ask again later", run.status);
         }
-        status => format!("{name}: {status} (run {id}): {}", run.error.as_deref().unwrap_or_default()),
+        status => format!(
+            "{name}: {status} (run {id}): {}",
+            run.error.as_deref().unwrap_or_default()
+        ),
     };
     let output = Some(&run.output).filter(|output| !output.is_null() && *output != "");
     let lines = [

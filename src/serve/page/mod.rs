@@ -26,8 +26,15 @@ const FILES: &[(&str, &str)] = files![
 
 pub fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, &(name, text)| {
-        let path = if name == INDEX { "/".into() } else { format!("/page/{name}") };
-        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)))
+        let path = if name == INDEX {
+            "/".into()
+        } else {
+            format!("/page/{name}")
+        };
+        router.route(
+            &path,
+            get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)),
+        )
     })
 }
 

@@ -8,8 +8,14 @@ use crate::domain::Object;
 use crate::error::{Error, Result};
 
 /// Where servers are kept: by most clients, VS Code in its two files, Zed, Codex and opencode.
-const PLACES: &[&str] =
-    &["/mcpServers", "/servers", "/mcp/servers", "/context_servers", "/mcp_servers", "/mcp"];
+const PLACES: &[&str] = &[
+    "/mcpServers",
+    "/servers",
+    "/mcp/servers",
+    "/context_servers",
+    "/mcp_servers",
+    "/mcp",
+];
 
 /// Other clients' names for a server's fields.
 const SYNONYMS: &[(&str, &str)] = &[
@@ -30,17 +36,29 @@ pub struct ClientServer {
 /// `file` is absent for standard input.
 pub fn servers_in(text: &str, file: Option<&Path>) -> Result<Vec<ClientServer>> {
     let document = parse(text)?;
-    let is_server =
-        |value: &Value| ["command", "url", "httpUrl", "serverUrl"].iter().any(|key| !value[key].is_null());
+    let is_server = |value: &Value| {
+        ["command", "url", "httpUrl", "serverUrl"]
+            .iter()
+            .any(|key| !value[key].is_null())
+    };
     // A plugin's file has its servers at the top.
-    let bare = document.as_object().filter(|fields| fields.values().any(is_server));
-    let own = PLACES.iter().find_map(|place| document.pointer(place)?.as_object()).or(bare);
+    let bare = document
+        .as_object()
+        .filter(|fields| fields.values().any(is_server));
+    let own = PLACES
+        .iter()
+        .find_map(|place| document.pointer(place)?.as_object())
+        .or(bare);
     // Claude Code keeps each project's servers under its path.
     let projects = document["projects"].as_object().into_iter().flatten();
-    let of_projects = projects
-        .filter_map(|(folder, project)| Some((project["mcpServers"].as_object()?, Some(folder.into()))));
-    let groups: Vec<(&Object, Option<PathBuf>)> =
-        own.map(|servers| (servers, file.and_then(project_of))).into_iter().chain(of_projects).collect();
+    let of_projects = projects.filter_map(|(folder, project)| {
+        Some((project["mcpServers"].as_object()?, Some(folder.into())))
+    });
+    let groups: Vec<(&Object, Option<PathBuf>)> = own
+        .map(|servers| (servers, file.and_then(project_of)))
+        .into_iter()
+        .chain(of_projects)
+        .collect();
     if groups.is_empty() {
         return Err(Error::invalid_input("it has no `mcpServers`")
             .hint(r#"the form is {"mcpServers": {"NAME": {"command": "program", "args": []}}}"#));
@@ -58,20 +76,29 @@ pub fn servers_in(text: &str, file: Option<&Path>) -> Result<Vec<ClientServer>> 
 
 /// JSON, perhaps with comments and trailing commas; or TOML.
 fn parse(text: &str) -> Result<Value> {
-    let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+    let options = jsonc_parser::ParseOptions {
+        allow_missing_commas: false,
+        ..Default::default()
+    };
     let cause = match jsonc_parser::parse_to_serde_value(text, &options) {
         Ok(document) => return Ok(document),
         Err(cause) => cause,
     };
     toml::from_str(text).map_err(|toml_cause: toml::de::Error| {
-        Error::invalid_input(match toml_cause.span().filter(|_| text.contains("[mcp_servers")) {
-            // Its own wording quotes the line, which may hold a secret.
-            Some(span) => {
-                let line = 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
-                format!("it is not TOML: {} on line {line}", toml_cause.message())
-            }
-            None => format!("it is not JSON: {cause}"),
-        })
+        Error::invalid_input(
+            match toml_cause.span().filter(|_| text.contains("[mcp_servers")) {
+                // Its own wording quotes the line, which may hold a secret.
+                Some(span) => {
+                    let line = 1 + text
+                        .bytes()
+                        .take(span.start)
+                        .filter(|byte| *byte == b'\n')
+                        .count();
+                    format!("it is not TOML: {} on line {line}", toml_cause.message())
+                }
+                None => format!("it is not JSON: {cause}"),
+            },
+        )
     })
 }
 
@@ -81,7 +108,11 @@ fn project_of(file: &Path) -> Option<PathBuf> {
     let folder = file.parent()?.canonicalize().ok()?;
     let own_folders = [".vscode", ".cursor", ".gemini", ".zed", ".codex", ".roo"];
     let project = match file.file_name()?.to_str()? {
-        ".mcp.json" | "opencode.json" | "opencode.jsonc" if !folder.ends_with(".config/opencode") => &folder,
+        ".mcp.json" | "opencode.json" | "opencode.jsonc"
+            if !folder.ends_with(".config/opencode") =>
+        {
+            &folder
+        }
         _ if own_folders.iter().any(|name| folder.ends_with(name)) => folder.parent()?,
         _ => return None,
     };
@@ -94,12 +125,21 @@ fn in_common_form(mut server: Object) -> Object {
     match server.get("command").cloned() {
         // Zed's older form.
         Some(Value::Object(mut command)) => {
-            server.insert("command".into(), command.shift_remove("path").unwrap_or_default());
+            server.insert(
+                "command".into(),
+                command.shift_remove("path").unwrap_or_default(),
+            );
             server.extend(command);
         }
         Some(Value::Array(mut words)) if !words.is_empty() => {
             server.insert("command".into(), words.remove(0));
-            words.extend(server.get("args").and_then(Value::as_array).cloned().unwrap_or_default());
+            words.extend(
+                server
+                    .get("args")
+                    .and_then(Value::as_array)
+                    .cloned()
+                    .unwrap_or_default(),
+            );
             server.insert("args".into(), words.into());
         }
         _ => {}
@@ -112,13 +152,21 @@ fn in_common_form(mut server: Object) -> Object {
         }
     }
     // Codex names the variables that hold a header's value.
-    let mut headers = server.get("headers").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut headers = server
+        .get("headers")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
     if let Some(Value::String(variable)) = server.shift_remove("bearer_token_env_var") {
-        headers.insert("Authorization".into(), json!(format!("Bearer ${{{variable}}}")));
+        headers.insert(
+            "Authorization".into(),
+            json!(format!("Bearer ${{{variable}}}")),
+        );
     }
     if let Some(Value::Object(named)) = server.shift_remove("env_http_headers") {
-        let reference =
-            |(name, variable): (String, Value)| Some((name, json!(format!("${{{}}}", variable.as_str()?))));
+        let reference = |(name, variable): (String, Value)| {
+            Some((name, json!(format!("${{{}}}", variable.as_str()?))))
+        };
         headers.extend(named.into_iter().filter_map(reference));
     }
     if !headers.is_empty() {

@@ -11,9 +11,20 @@ use crate::error::Result;
 use crate::workspace::{DOTENV_FILE, Workspace};
 
 /// How the words of a secret's name end, as in `apiKey` and `DB_PASSWORD`.
-const SECRET_ENDINGS: &[&str] =
-    &["key", "token", "secret", "password", "passwd", "passphrase", "authorization", "cookie", "credentials"];
-const SECRET_WORDS: &[&str] = &["pat", "pass", "pwd", "auth", "dsn", "sig", "webhook", "headers"];
+const SECRET_ENDINGS: &[&str] = &[
+    "key",
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "authorization",
+    "cookie",
+    "credentials",
+];
+const SECRET_WORDS: &[&str] = &[
+    "pat", "pass", "pwd", "auth", "dsn", "sig", "webhook", "headers",
+];
 const SHORTEST_TOKEN: usize = 20;
 
 /// The secrets of one server.
@@ -40,7 +51,16 @@ impl<'a> Secrets<'a> {
         pending: &'a BTreeMap<String, String>,
     ) -> Self {
         let (names, optional_names, lost, found) = Default::default();
-        Self { workspace, server, pending, project, names, optional_names, lost, found }
+        Self {
+            workspace,
+            server,
+            pending,
+            project,
+            names,
+            optional_names,
+            lost,
+            found,
+        }
     }
 
     /// A variable or a header. Some clients expand a bare `$NAME` there, which within other text may be a password.
@@ -57,10 +77,16 @@ impl<'a> Secrets<'a> {
     /// For `cwd` and `env_file`, which are not templates.
     pub fn path(&mut self, written: &str) -> String {
         let path = self.expanded(written, str::to_owned, |this, inside| {
-            this.editor_variable(inside).unwrap_or_else(|| this.lose(inside))
+            this.editor_variable(inside)
+                .unwrap_or_else(|| this.lose(inside))
         });
         match self.project.filter(|_| !path.starts_with('~')) {
-            Some(project) => project.join(&path).components().as_path().to_string_lossy().into_owned(),
+            Some(project) => project
+                .join(&path)
+                .components()
+                .as_path()
+                .to_string_lossy()
+                .into_owned(),
             None => path,
         }
     }
@@ -68,28 +94,41 @@ impl<'a> Secrets<'a> {
     /// A variable, a header or an option.
     fn named(&mut self, name: &str, value: &str) -> Result<String> {
         // opencode leaves out the `$`.
-        let value: &str =
-            &value.replace("${env:", "{env:").replace("{env:", "${env:").replace("{file:", "${file:");
-        let is_path = value.starts_with("./") || value.starts_with("~/") || Path::new(value).exists();
-        let is_plain =
-            value.is_empty() || is_path || matches!(value, "true" | "false") || value.contains("${");
+        let value: &str = &value
+            .replace("${env:", "{env:")
+            .replace("{env:", "${env:")
+            .replace("{file:", "${file:");
+        let is_path =
+            value.starts_with("./") || value.starts_with("~/") || Path::new(value).exists();
+        let is_plain = value.is_empty()
+            || is_path
+            || matches!(value, "true" | "false")
+            || value.contains("${");
         match value.split_once(' ') {
-            Some((scheme @ ("Bearer" | "Basic" | "Token"), token)) if !is_plain => {
-                Ok(format!("{scheme} {}", self.take(&format!("{}_token", self.server), token)?))
+            Some((scheme @ ("Bearer" | "Basic" | "Token"), token)) if !is_plain => Ok(format!(
+                "{scheme} {}",
+                self.take(&format!("{}_token", self.server), token)?
+            )),
+            _ if !is_plain && (sounds_secret(name) || looks_random(value)) => {
+                self.take(name, value)
             }
-            _ if !is_plain && (sounds_secret(name) || looks_random(value)) => self.take(name, value),
             _ if !is_plain && has_credentials(value) => self.take(name, value),
             _ => Ok(self.with_references(value)),
         }
     }
 
     pub fn argument(&mut self, word: &str, previous: &str) -> Result<String> {
-        let is_name =
-            |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+        let is_name = |name: &str| {
+            name.chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+        };
         match word.find(['=', ':']).map(|at| word.split_at(at + 1)) {
             Some((lead, value)) if is_name(&lead[..lead.len() - 1]) && !value.starts_with("//") => {
                 let space = &value[..value.len() - value.trim_start().len()];
-                Ok(format!("{lead}{space}{}", self.named(&lead[..lead.len() - 1], value.trim_start())?))
+                Ok(format!(
+                    "{lead}{space}{}",
+                    self.named(&lead[..lead.len() - 1], value.trim_start())?
+                ))
             }
             _ if word.starts_with('-') => Ok(self.with_references(word)),
             _ if previous.starts_with("--") && is_name(previous) => self.named(previous, word),
@@ -104,20 +143,41 @@ impl<'a> Secrets<'a> {
 
     pub fn summary(&self) -> String {
         let is_unset = |name: &&String| {
-            !self.pending.contains_key(*name) && !matches!(self.workspace.variable(name), Ok(Some(_)))
+            !self.pending.contains_key(*name)
+                && !matches!(self.workspace.variable(name), Ok(Some(_)))
         };
-        let unset = self.names.iter().filter(is_unset).filter(|name| !self.found.contains_key(*name));
+        let unset = self
+            .names
+            .iter()
+            .filter(is_unset)
+            .filter(|name| !self.found.contains_key(*name));
         let notes = [
-            (format!("moved to {DOTENV_FILE}"), self.found.keys().cloned().collect::<Vec<_>>()),
-            (format!("to be set in {DOTENV_FILE}"), unset.cloned().collect()),
+            (
+                format!("moved to {DOTENV_FILE}"),
+                self.found.keys().cloned().collect::<Vec<_>>(),
+            ),
+            (
+                format!("to be set in {DOTENV_FILE}"),
+                unset.cloned().collect(),
+            ),
             (
                 format!("may be set in {DOTENV_FILE}"),
-                self.optional_names.iter().filter(is_unset).cloned().collect(),
+                self.optional_names
+                    .iter()
+                    .filter(is_unset)
+                    .cloned()
+                    .collect(),
             ),
-            ("not carried over".into(), self.lost.iter().cloned().collect()),
+            (
+                "not carried over".into(),
+                self.lost.iter().cloned().collect(),
+            ),
         ];
         let notes = notes.iter().filter(|(_, names)| !names.is_empty());
-        notes.map(|(what, names)| format!("{what}: {}", names.join(", "))).collect::<Vec<_>>().join("; ")
+        notes
+            .map(|(what, names)| format!("{what}: {}", names.join(", ")))
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     /// Gives the value a variable that holds nothing else, and gives the template that reads it.
@@ -125,15 +185,28 @@ impl<'a> Secrets<'a> {
         let own = variable_name(label);
         let prefixed = variable_name(&format!("{}_{own}", self.server));
         let is_variable_already = own == label || own.starts_with(&variable_name(self.server));
-        let first = if is_variable_already { own } else { prefixed.clone() };
-        let mut candidates =
-            [first, prefixed.clone()].into_iter().chain((2..).map(|n| format!("{prefixed}_{n}")));
+        let first = if is_variable_already {
+            own
+        } else {
+            prefixed.clone()
+        };
+        let mut candidates = [first, prefixed.clone()]
+            .into_iter()
+            .chain((2..).map(|n| format!("{prefixed}_{n}")));
         loop {
             let name = candidates.next().unwrap_or_default();
-            let stored =
-                self.workspace.dotenv()?.get(&name).or(self.pending.get(&name)).or(self.found.get(&name));
+            let stored = self
+                .workspace
+                .dotenv()?
+                .get(&name)
+                .or(self.pending.get(&name))
+                .or(self.found.get(&name));
             let exported = std::env::var(&name).ok();
-            if stored.into_iter().chain(&exported).all(|held| held == value) {
+            if stored
+                .into_iter()
+                .chain(&exported)
+                .all(|held| held == value)
+            {
                 if stored.is_none() {
                     self.found.insert(name.clone(), value.to_owned());
                 }
@@ -160,8 +233,9 @@ impl<'a> Secrets<'a> {
         expand: fn(&mut Self, &str) -> String,
     ) -> String {
         let mut result = String::new();
-        while let Some((before, (inside, after))) =
-            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
+        while let Some((before, (inside, after))) = rest
+            .split_once("${")
+            .and_then(|(before, after)| Some((before, after.split_once('}')?)))
         {
             result += &(plain(before) + &expand(self, inside));
             rest = after;
@@ -170,21 +244,36 @@ impl<'a> Secrets<'a> {
     }
 
     fn template_for(&mut self, inside: &str) -> String {
-        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+        let (name, default) = inside
+            .split_once(":-")
+            .map_or((inside, None), |(name, it)| (name, Some(it)));
         let name = name.trim_start_matches("env:");
         let is_variable = name.starts_with(|first: char| !first.is_ascii_digit())
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            && name
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
         if let Some(text) = self.editor_variable(name) {
             return as_text(&text);
         }
-        match (name.strip_prefix("input:"), default.map(|text| serde_json::json!(text))) {
+        match (
+            name.strip_prefix("input:"),
+            default.map(|text| serde_json::json!(text)),
+        ) {
             (Some(input), _) => self.reference(variable_name(input)),
             _ if !is_variable => as_text(&self.lose(inside)),
             (None, None) => self.reference(name.to_owned()),
             (None, Some(default)) => {
-                let is_in_dotenv = self.workspace.dotenv().is_ok_and(|values| values.contains_key(name));
-                let source = if sounds_secret(name) || is_in_dotenv { "secrets" } else { "env" };
-                self.optional_names.extend((source == "secrets").then(|| name.to_owned()));
+                let is_in_dotenv = self
+                    .workspace
+                    .dotenv()
+                    .is_ok_and(|values| values.contains_key(name));
+                let source = if sounds_secret(name) || is_in_dotenv {
+                    "secrets"
+                } else {
+                    "env"
+                };
+                self.optional_names
+                    .extend((source == "secrets").then(|| name.to_owned()));
                 format!("{{{{ {source}.{name} | default({default}, true) }}}}")
             }
         }
@@ -197,9 +286,12 @@ impl<'a> Secrets<'a> {
                 self.project.map_or(".".into(), text)
             }
             "CLAUDE_PLUGIN_ROOT" => text(self.project?),
-            "workspaceFolderBasename" => {
-                text(self.project.unwrap_or(&self.workspace.root).file_name()?.as_ref())
-            }
+            "workspaceFolderBasename" => text(
+                self.project
+                    .unwrap_or(&self.workspace.root)
+                    .file_name()?
+                    .as_ref(),
+            ),
             "HOME" | "userHome" => text(&self.workspace.path("~")),
             "/" | "pathSeparator" => "/".into(),
             _ => return None,
@@ -216,17 +308,29 @@ impl<'a> Secrets<'a> {
 
 /// A template that gives exactly this text, also when another follows it.
 fn as_text(text: &str) -> String {
-    let is_risky = ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening)) || text.ends_with('{');
-    if is_risky { text.replace('{', "{{ '{' }}") } else { text.to_owned() }
+    let is_risky = ["{{", "{%", "{#"]
+        .iter()
+        .any(|opening| text.contains(opening))
+        || text.ends_with('{');
+    if is_risky {
+        text.replace('{', "{{ '{' }}")
+    } else {
+        text.to_owned()
+    }
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 fn variable_name(label: &str) -> String {
     let name = words_of(label).collect::<Vec<_>>().join("_").to_uppercase();
-    if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
+    if name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        name
+    } else {
+        format!("MCP_{name}")
+    }
 }
 
 fn sounds_secret(name: &str) -> bool {
@@ -237,17 +341,28 @@ fn sounds_secret(name: &str) -> bool {
 
 /// A long run of letters and digits mixed, as keys and UUIDs are and as names of packages are not.
 fn looks_random(value: &str) -> bool {
-    let changes =
-        value.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    let changes = value
+        .as_bytes()
+        .windows(2)
+        .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
     value.len() >= SHORTEST_TOKEN
         && changes.count() >= 5
-        && value.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=+".contains(letter))
+        && value
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_=+".contains(letter))
 }
 
 fn has_credentials(value: &str) -> bool {
-    let Ok(url) = reqwest::Url::parse(value) else { return false };
+    let Ok(url) = reqwest::Url::parse(value) else {
+        return false;
+    };
     url.password().is_some()
         || looks_random(url.username())
-        || url.query_pairs().any(|(name, value)| sounds_secret(&name) || looks_random(&value))
-        || url.path().split('/').any(|part| looks_random(&percent_decode_str(part).decode_utf8_lossy()))
+        || url
+            .query_pairs()
+            .any(|(name, value)| sounds_secret(&name) || looks_random(&value))
+        || url
+            .path()
+            .split('/')
+            .any(|part| looks_random(&percent_decode_str(part).decode_utf8_lossy()))
 }

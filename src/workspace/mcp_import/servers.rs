@@ -15,7 +15,14 @@ use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, blocks, dotenv, ed
 use crate::{limits, text};
 
 /// Fields that are used here, or that say nothing about how a server runs.
-const UNDERSTOOD: &[&str] = &["type", "enabled", "disabled", "source", "name", "description"];
+const UNDERSTOOD: &[&str] = &[
+    "type",
+    "enabled",
+    "disabled",
+    "source",
+    "name",
+    "description",
+];
 const OF_A_PROGRAM: &[&str] = &["command", "args", "env", "envFile", "cwd"];
 const OF_AN_ADDRESS: &[&str] = &["url", "headers"];
 
@@ -27,31 +34,46 @@ pub fn import_servers(
     dry_run: bool,
 ) -> Result<Vec<Imported>> {
     let path = workspace.root.join(SETTINGS_FILE);
-    let before = if path.exists() { text::read(&path, limits::FILE_BYTES)? } else { String::new() };
+    let before = if path.exists() {
+        text::read(&path, limits::FILE_BYTES)?
+    } else {
+        String::new()
+    };
     let (mut settings, mut moved, mut report) = (before.clone(), BTreeMap::new(), Vec::new());
-    for ClientServer { name, fields, project } in servers_in(text, file)? {
+    for ClientServer {
+        name,
+        fields,
+        project,
+    } in servers_in(text, file)?
+    {
         let project = project.filter(|folder| *folder != workspace.root);
         let mut secrets = Secrets::new(workspace, &name, project.as_deref(), &moved);
         let mut add = || {
-            if report.iter().any(|it: &Imported| it.name == name && it.effect == Effect::Added) {
+            if report
+                .iter()
+                .any(|it: &Imported| it.name == name && it.effect == Effect::Added)
+            {
                 return Err(Error::invalid_input("an earlier one has this name"));
             }
             let entry = convert(&Value::Object(fields.clone()), &mut secrets)?;
             let edited = blocks::with_field(&settings, &["mcp_servers", &name], Some(&entry))?;
-            let problem =
-                read_settings(SETTINGS_FILE, &edited).1.into_iter().find(|problem| problem.is_error());
+            let problem = read_settings(SETTINGS_FILE, &edited)
+                .1
+                .into_iter()
+                .find(|problem| problem.is_error());
             problem.map_or(Ok(edited), |problem| Err(Error::broken(problem.message)))
         };
-        let (effect, note) = match (!workspace.settings.mcp_servers.contains_key(&name)).then(&mut add) {
-            None => (Effect::Unchanged, format!("{SETTINGS_FILE} has it already")),
-            Some(Err(error)) => (Effect::Skipped, error.message),
-            Some(Ok(edited)) => {
-                settings = edited;
-                let (note, found) = (secrets.summary(), secrets.found);
-                moved.extend(found);
-                (Effect::Added, note)
-            }
-        };
+        let (effect, note) =
+            match (!workspace.settings.mcp_servers.contains_key(&name)).then(&mut add) {
+                None => (Effect::Unchanged, format!("{SETTINGS_FILE} has it already")),
+                Some(Err(error)) => (Effect::Skipped, error.message),
+                Some(Ok(edited)) => {
+                    settings = edited;
+                    let (note, found) = (secrets.summary(), secrets.found);
+                    moved.extend(found);
+                    (Effect::Added, note)
+                }
+            };
         report.push(Imported {
             name,
             effect,
@@ -73,8 +95,10 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
     if server["disabled"] == true || server["enabled"] == false {
         return Err(Error::invalid_input("it is disabled there"));
     }
-    let (url, transport) =
-        (server["url"].as_str(), server["type"].as_str().unwrap_or_default().to_lowercase());
+    let (url, transport) = (
+        server["url"].as_str(),
+        server["type"].as_str().unwrap_or_default().to_lowercase(),
+    );
     // Several clients go by the address alone.
     let looks_old = url.is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"));
     if transport == "sse" || (looks_old && !transport.contains("http")) {
@@ -83,7 +107,10 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
         ));
     }
     let (mut entry, map_key) = match (server["command"].as_str(), url) {
-        (Some(program), _) => (json!({"command": command(program, &server["args"], secrets)?}), "env"),
+        (Some(program), _) => (
+            json!({"command": command(program, &server["args"], secrets)?}),
+            "env",
+        ),
         (None, Some(url)) => (json!({"url": secrets.url(url)?}), "headers"),
         (None, None) => return Err(Error::invalid_input("it has neither `command` nor `url`")),
     };
@@ -92,7 +119,9 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
         entry[map_key][name] = secrets.variable(name, &plain_text(value))?.into();
     }
     if map_key == "env" {
-        let folder = server["cwd"].as_str().or(secrets.project.map(|_| "${workspaceFolder}"));
+        let folder = server["cwd"]
+            .as_str()
+            .or(secrets.project.map(|_| "${workspaceFolder}"));
         for (field, path) in [("cwd", folder), ("env_file", server["envFile"].as_str())] {
             if let Some(path) = path {
                 entry[field] = secrets.path(path).into();
@@ -100,16 +129,27 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
         }
     }
     let optional: Vec<_> = secrets.optional_names.difference(&secrets.names).collect();
-    for (field, names) in [("secrets", secrets.names.iter().collect()), ("optional_secrets", optional)] {
+    for (field, names) in [
+        ("secrets", secrets.names.iter().collect()),
+        ("optional_secrets", optional),
+    ] {
         if !names.is_empty() {
             entry[field] = json!(names);
         }
     }
-    let own = if map_key == "env" { OF_A_PROGRAM } else { OF_AN_ADDRESS };
-    let is_empty =
-        |value: &Value| [json!(null), json!(false), json!(""), json!([]), json!({})].contains(value);
+    let own = if map_key == "env" {
+        OF_A_PROGRAM
+    } else {
+        OF_AN_ADDRESS
+    };
+    let is_empty = |value: &Value| {
+        [json!(null), json!(false), json!(""), json!([]), json!({})].contains(value)
+    };
     for (field, value) in server.as_object().into_iter().flatten() {
-        if !UNDERSTOOD.contains(&field.as_str()) && !own.contains(&field.as_str()) && !is_empty(value) {
+        if !UNDERSTOOD.contains(&field.as_str())
+            && !own.contains(&field.as_str())
+            && !is_empty(value)
+        {
             secrets.lost.insert(field.clone());
         }
     }
@@ -121,10 +161,16 @@ fn command(program: &str, arguments: &Value, secrets: &mut Secrets) -> Result<Ve
     match arguments {
         Value::Array(arguments) => words.extend(arguments.iter().map(plain_text)),
         // Some clients take a whole command line.
-        Value::Null if !Path::new(program).exists() => words = shlex::split(program).unwrap_or(words),
+        Value::Null if !Path::new(program).exists() => {
+            words = shlex::split(program).unwrap_or(words)
+        }
         Value::Null => {}
         _ => return Err(Error::invalid_input("its `args` is not a list")),
     }
     let previous = std::iter::once("").chain(words.iter().map(String::as_str));
-    words.iter().zip(previous).map(|(word, previous)| secrets.argument(word, previous)).collect()
+    words
+        .iter()
+        .zip(previous)
+        .map(|(word, previous)| secrets.argument(word, previous))
+        .collect()
 }

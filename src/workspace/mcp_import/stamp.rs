@@ -12,8 +12,14 @@ const HEADING: &str =
     "# From `tools mcp import`. Importing again updates the fields that you have not changed.";
 const MARKER: &str = "# imported:";
 /// The fields that follow the server.
-const FOLLOWED: &[&str] =
-    &["display_name", "description", "risk", "approval", "input_schema", "output_schema"];
+const FOLLOWED: &[&str] = &[
+    "display_name",
+    "description",
+    "risk",
+    "approval",
+    "input_schema",
+    "output_schema",
+];
 
 pub struct Merged {
     pub text: String,
@@ -27,18 +33,34 @@ pub fn is_stamped(text: &str) -> bool {
 }
 
 pub fn new_file(fields: &Object) -> Result<String> {
-    Ok(format!("{HEADING}\n{}\n{}", stamp(fields), yaml::to_string(fields)?))
+    Ok(format!(
+        "{HEADING}\n{}\n{}",
+        stamp(fields),
+        yaml::to_string(fields)?
+    ))
 }
 
 /// `current` is what `text` parses to, and `fresh` is what the server gives now.
 pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
-    let old_stamp = text.lines().find(|line| line.starts_with(MARKER)).unwrap_or(MARKER);
-    let as_imported =
-        |key: &str| old_stamp.split(' ').find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
-    let mut merged =
-        Merged { text: text.replacen(old_stamp, &stamp(fresh), 1), updated: Vec::new(), kept: Vec::new() };
+    let old_stamp = text
+        .lines()
+        .find(|line| line.starts_with(MARKER))
+        .unwrap_or(MARKER);
+    let as_imported = |key: &str| {
+        old_stamp
+            .split(' ')
+            .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+    };
+    let mut merged = Merged {
+        text: text.replacen(old_stamp, &stamp(fresh), 1),
+        updated: Vec::new(),
+        kept: Vec::new(),
+    };
     for &key in FOLLOWED {
-        let (ours, theirs) = (current.get(key).map(fingerprint), fresh.get(key).map(fingerprint));
+        let (ours, theirs) = (
+            current.get(key).map(fingerprint),
+            fresh.get(key).map(fingerprint),
+        );
         if theirs == ours || theirs.as_deref() == as_imported(key) {
             continue;
         }
@@ -53,7 +75,9 @@ pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
 }
 
 fn stamp(fields: &Object) -> String {
-    let prints = FOLLOWED.iter().filter_map(|key| Some(format!(" {key}={}", fingerprint(fields.get(*key)?))));
+    let prints = FOLLOWED
+        .iter()
+        .filter_map(|key| Some(format!(" {key}={}", fingerprint(fields.get(*key)?))));
     MARKER.to_owned() + &prints.collect::<String>()
 }
 

@@ -24,25 +24,43 @@ struct Importer<'a> {
     dry_run: bool,
 }
 
-pub fn import_tools(root: &Path, server: &str, tools: &[RemoteTool], dry_run: bool) -> Vec<Imported> {
+pub fn import_tools(
+    root: &Path,
+    server: &str,
+    tools: &[RemoteTool],
+    dry_run: bool,
+) -> Vec<Imported> {
     let mut readings = Files::read(root).into_readings();
     readings.retain(|reading| reading.kind == Kind::Tool);
-    let taken = readings.iter().filter_map(|reading| reading.name.clone()).collect();
-    let mut importer = Importer { root, server, namespace: name_part(server, "mcp"), taken, dry_run };
+    let taken = readings
+        .iter()
+        .filter_map(|reading| reading.name.clone())
+        .collect();
+    let mut importer = Importer {
+        root,
+        server,
+        namespace: name_part(server, "mcp"),
+        taken,
+        dry_run,
+    };
     let mut report = Vec::new();
     for tool in tools {
         let usual_name = importer.usual_name(tool);
         let calls_it = |reading: &&Reading| remote_name(reading, server) == Some(&tool.name);
-        let holder =
-            readings.iter().find(|it| it.name.as_ref().is_some_and(|name| name.as_str() == usual_name));
+        let holder = readings.iter().find(|it| {
+            it.name
+                .as_ref()
+                .is_some_and(|name| name.as_str() == usual_name)
+        });
         let outcome = match (readings.iter().filter(calls_it).find(is_imported), holder) {
             (Some(earlier), _) => importer.update(earlier, tool),
             (None, Some(holder)) if calls_it(&holder) => {
                 Ok(about(holder, Effect::Unchanged, "you wrote it".into()))
             }
-            (None, Some(holder)) if holder.definition.is_none() => {
-                Err(Error::broken(format!("{} is broken: see `tools validate`", holder.document.file)))
-            }
+            (None, Some(holder)) if holder.definition.is_none() => Err(Error::broken(format!(
+                "{} is broken: see `tools validate`",
+                holder.document.file
+            ))),
             (None, _) => importer.add(tool),
         };
         report.push(outcome.unwrap_or_else(|error| Imported {
@@ -57,7 +75,11 @@ pub fn import_tools(root: &Path, server: &str, tools: &[RemoteTool], dry_run: bo
     };
     let advice = "the server no longer has it; `tools remove` deletes it";
     report.extend(
-        readings.iter().filter(is_imported).filter(is_gone).map(|it| about(it, Effect::Gone, advice.into())),
+        readings
+            .iter()
+            .filter(is_imported)
+            .filter(is_gone)
+            .map(|it| about(it, Effect::Gone, advice.into())),
     );
     report
 }
@@ -69,12 +91,15 @@ impl Importer<'_> {
 
     fn add(&mut self, tool: &RemoteTool) -> Result<Imported> {
         let usual = self.usual_name(tool);
-        let file_of = |name: &Name| format!("{}/{}/{name}.yaml", Kind::Tool.folder(), self.namespace);
+        let file_of =
+            |name: &Name| format!("{}/{}/{name}.yaml", Kind::Tool.folder(), self.namespace);
         let mut candidates =
             std::iter::once(usual.clone()).chain((2..).map(|number| format!("{usual}-{number}")));
         let name = loop {
             let name = Name::parse(&candidates.next().unwrap_or_default())?;
-            if !self.taken.contains(&name) && self.root.join(file_of(&name)).symlink_metadata().is_err() {
+            if !self.taken.contains(&name)
+                && self.root.join(file_of(&name)).symlink_metadata().is_err()
+            {
                 break name;
             }
         };
@@ -85,26 +110,47 @@ impl Importer<'_> {
             text::write_atomically(&self.root.join(&file), &content)?;
         }
         self.taken.insert(name.clone());
-        let note = tool
-            .risk
-            .map_or_else(|| "its risk is not stated, so it asks first".into(), |risk| risk.to_string());
-        Ok(Imported { name: name.to_string(), effect: Effect::Added, file: Some(file), note })
+        let note = tool.risk.map_or_else(
+            || "its risk is not stated, so it asks first".into(),
+            |risk| risk.to_string(),
+        );
+        Ok(Imported {
+            name: name.to_string(),
+            effect: Effect::Added,
+            file: Some(file),
+            note,
+        })
     }
 
     fn update(&self, earlier: &Reading, tool: &RemoteTool) -> Result<Imported> {
         let (file, name) = (&earlier.document.file, earlier.name.as_ref());
         let name = name.ok_or_else(|| Error::broken(format!("{file} has no valid name")))?;
-        let merged =
-            stamp::merge(&earlier.document.text, &earlier.root.to_json(), &fields(name, self.server, tool))?;
+        let merged = stamp::merge(
+            &earlier.document.text,
+            &earlier.root.to_json(),
+            &fields(name, self.server, tool),
+        )?;
         check(file, &merged.text)?;
         if !self.dry_run && merged.text != earlier.document.text {
             Located::open(self.root, Kind::Tool, name, file)?.replace(&merged.text)?;
         }
-        let listed =
-            |label: &str, keys: &[&str]| (!keys.is_empty()).then(|| format!("{label} {}", keys.join(", ")));
-        let notes = [listed("new", &merged.updated), listed("kept your own", &merged.kept)];
-        let effect = if merged.updated.is_empty() { Effect::Unchanged } else { Effect::Updated };
-        Ok(about(earlier, effect, notes.into_iter().flatten().collect::<Vec<_>>().join("; ")))
+        let listed = |label: &str, keys: &[&str]| {
+            (!keys.is_empty()).then(|| format!("{label} {}", keys.join(", ")))
+        };
+        let notes = [
+            listed("new", &merged.updated),
+            listed("kept your own", &merged.kept),
+        ];
+        let effect = if merged.updated.is_empty() {
+            Effect::Unchanged
+        } else {
+            Effect::Updated
+        };
+        Ok(about(
+            earlier,
+            effect,
+            notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
+        ))
     }
 }
 
@@ -121,7 +167,9 @@ fn fields(name: &Name, server: &str, tool: &RemoteTool) -> Object {
         "input_schema": read::adopt_schema(&tool.input_schema),
         "output_schema": tool.output_schema.as_ref().map(read::adopt_schema),
     });
-    let Value::Object(mut fields) = fields else { return Object::new() };
+    let Value::Object(mut fields) = fields else {
+        return Object::new();
+    };
     fields.retain(|_, value| !value.is_null());
     fields
 }
@@ -130,17 +178,25 @@ fn fields(name: &Name, server: &str, tool: &RemoteTool) -> Object {
 fn check(file: &str, content: &str) -> Result<()> {
     if content.len() > limits::FILE_BYTES {
         let limit = limits::in_words(limits::FILE_BYTES);
-        return Err(Error::broken(format!("its definition is larger than the limit of {limit}")));
+        return Err(Error::broken(format!(
+            "its definition is larger than the limit of {limit}"
+        )));
     }
-    let mut problems =
-        read::read_definitions(Kind::Tool, file, content).into_iter().flat_map(|it| it.problems);
-    problems.find(|problem| problem.is_error()).map_or(Ok(()), |problem| Err(Error::broken(problem.message)))
+    let mut problems = read::read_definitions(Kind::Tool, file, content)
+        .into_iter()
+        .flat_map(|it| it.problems);
+    problems
+        .find(|problem| problem.is_error())
+        .map_or(Ok(()), |problem| Err(Error::broken(problem.message)))
 }
 
 fn name_part(text: &str, otherwise: &str) -> String {
     let start: String = text.chars().take(LONGEST_PART).collect();
-    let part = Name::from_words(&start).map_or_else(|| otherwise.to_owned(), |name| name.to_string());
-    part[..part.len().min(LONGEST_PART)].trim_end_matches('-').to_owned()
+    let part =
+        Name::from_words(&start).map_or_else(|| otherwise.to_owned(), |name| name.to_string());
+    part[..part.len().min(LONGEST_PART)]
+        .trim_end_matches('-')
+        .to_owned()
 }
 
 fn is_imported(reading: &&Reading) -> bool {
@@ -148,11 +204,23 @@ fn is_imported(reading: &&Reading) -> bool {
 }
 
 fn remote_name<'a>(reading: &'a Reading, server: &str) -> Option<&'a str> {
-    reading.root.get("server_name").filter(|name| name.text() == Some(server))?;
+    reading
+        .root
+        .get("server_name")
+        .filter(|name| name.text() == Some(server))?;
     reading.root.get("remote_tool")?.text()
 }
 
 fn about(reading: &Reading, effect: Effect, note: String) -> Imported {
-    let name = reading.name.as_ref().map(Name::to_string).unwrap_or_default();
-    Imported { name, effect, file: Some(reading.document.file.clone()), note }
+    let name = reading
+        .name
+        .as_ref()
+        .map(Name::to_string)
+        .unwrap_or_default();
+    Imported {
+        name,
+        effect,
+        file: Some(reading.document.file.clone()),
+        note,
+    }
 }

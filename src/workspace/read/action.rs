@@ -4,8 +4,8 @@ use super::field::Field;
 use super::names::Names;
 use super::{Query, command, fields, http, step};
 use crate::domain::{
-    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepList, StepsAction, TransformAction,
-    Word, sql_text, suggest,
+    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepList, StepsAction,
+    TransformAction, Word, sql_text, suggest,
 };
 use crate::error::Error;
 use crate::yaml::Node;
@@ -28,12 +28,20 @@ pub fn read_mode(tool: &Field) -> Option<Mode> {
     if let Some(field) = tool.get("mode") {
         return field.parse(Mode::parse);
     }
-    let Node::Map(entries) = tool.node else { return None };
-    let is_misspelt = |signs: &[&str]| {
-        entries.iter().any(|(key, _)| suggest::closest(key, signs.iter().copied()).is_some())
+    let Node::Map(entries) = tool.node else {
+        return None;
     };
-    let shown = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)));
-    let mode = shown.or_else(|| SIGNS.iter().find(|(_, signs)| is_misspelt(signs))).map(|(mode, _)| *mode);
+    let is_misspelt = |signs: &[&str]| {
+        entries
+            .iter()
+            .any(|(key, _)| suggest::closest(key, signs.iter().copied()).is_some())
+    };
+    let shown = SIGNS
+        .iter()
+        .find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)));
+    let mode = shown
+        .or_else(|| SIGNS.iter().find(|(_, signs)| is_misspelt(signs)))
+        .map(|(mode, _)| *mode);
     let mode = mode.or(tool.has("deps").then_some(Mode::Steps));
     if mode.is_none() {
         let hint = "add one of `command`, `script`, `query`, `steps`, `prompt`, `transform_prompt`, `url` or `server_name`";
@@ -45,14 +53,23 @@ pub fn read_mode(tool: &Field) -> Option<Mode> {
 /// Refuses unknown fields, and tells a field of another mode apart from a misspelt one.
 pub fn check_fields(tool: &Field, mode: Option<Mode>) {
     let mut known = fields::names(fields::TOOL);
-    known.extend(mode.into_iter().flat_map(|mode| fields::names(fields::of_mode(mode))));
+    known.extend(
+        mode.into_iter()
+            .flat_map(|mode| fields::names(fields::of_mode(mode))),
+    );
     for (key, field) in tool.entries() {
-        let owner =
-            || Mode::ALL.iter().find(|other| fields::of_mode(**other).iter().any(|info| info.name == key));
-        let Some(owner) = (!known.contains(&key)).then(owner).flatten() else { continue };
+        let owner = || {
+            Mode::ALL
+                .iter()
+                .find(|other| fields::of_mode(**other).iter().any(|info| info.name == key))
+        };
+        let Some(owner) = (!known.contains(&key)).then(owner).flatten() else {
+            continue;
+        };
         if let Some(mode) = mode {
-            let error =
-                Error::broken(format!("`{key}` belongs to mode {owner}, but this tool's mode is {mode}"));
+            let error = Error::broken(format!(
+                "`{key}` belongs to mode {owner}, but this tool's mode is {mode}"
+            ));
             field.reject(error.hint("remove the field, or change the mode"));
         }
         known.push(key);
@@ -78,23 +95,38 @@ pub fn read(tool: &Field, mode: Mode, names: &Names, risk: Option<Risk>) -> Opti
 pub fn derived_risk(action: &Action) -> Risk {
     match action {
         // A caller's SQL may write only where the author says so.
-        Action::Query(QueryAction { sql: Sql::Given { .. }, .. }) => Risk::ReadLocal,
-        Action::Query(QueryAction { sql: Sql::Written { query }, .. }) if sql_text::only_reads(query) => {
-            Risk::ReadLocal
-        }
+        Action::Query(QueryAction {
+            sql: Sql::Given { .. },
+            ..
+        }) => Risk::ReadLocal,
+        Action::Query(QueryAction {
+            sql: Sql::Written { query },
+            ..
+        }) if sql_text::only_reads(query) => Risk::ReadLocal,
         Action::Query(_) | Action::Command(_) => Risk::WriteLocal,
         Action::Steps(_) => Risk::Pure,
         Action::Transform(transform) if transform.write_query.is_some() => Risk::WriteLocal,
         Action::Transform(_) | Action::Agent(_) => Risk::ReadRemote,
-        Action::Http(http) if matches!(http.method.as_str(), "GET" | "HEAD" | "OPTIONS") => Risk::ReadRemote,
+        Action::Http(http) if matches!(http.method.as_str(), "GET" | "HEAD" | "OPTIONS") => {
+            Risk::ReadRemote
+        }
         Action::Http(_) | Action::Mcp(_) => Risk::WriteRemote,
     }
 }
 
 fn read_sql(tool: &Field, field: &Field, names: &Names, may_write: bool) -> Option<String> {
     let sql = names.sql(field)?;
-    let database = tool.node.get("database").and_then(Node::text).map(crate::domain::Template::new);
-    tool.notes().queries.push(Query { sql: sql.clone(), place: field.place.clone(), database, may_write });
+    let database = tool
+        .node
+        .get("database")
+        .and_then(Node::text)
+        .map(crate::domain::Template::new);
+    tool.notes().queries.push(Query {
+        sql: sql.clone(),
+        place: field.place.clone(),
+        database,
+        may_write,
+    });
     Some(sql)
 }
 
@@ -106,33 +138,62 @@ fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAc
     let (database, returns) = (names.template_of(tool, "database"), tool.word_of("returns"));
     let (unwanted, why) = match tool.has("query_from") {
         true => ("query", "a tool has `query` or `query_from`, not both"),
-        false => ("values_from", "`values_from` applies only with `query_from`"),
+        false => (
+            "values_from",
+            "`values_from` applies only with `query_from`",
+        ),
     };
-    tool.get(unwanted).into_iter().for_each(|field| field.reject(Error::broken(why).hint("remove it")));
+    tool.get(unwanted)
+        .into_iter()
+        .for_each(|field| field.reject(Error::broken(why).hint("remove it")));
     let sql = match tool.get("query_from") {
         Some(field) => Sql::Given {
-            values_from: tool.get("values_from").and_then(|field| names.parameter(&field)),
+            values_from: tool
+                .get("values_from")
+                .and_then(|field| names.parameter(&field)),
             query_from: names.parameter(&field)?,
         },
         None => Sql::Written {
-            query: read_sql(tool, &tool.require("query", "SELECT 1")?, names, may_write(risk))?,
+            query: read_sql(
+                tool,
+                &tool.require("query", "SELECT 1")?,
+                names,
+                may_write(risk),
+            )?,
         },
     };
-    Some(QueryAction { sql, database, returns })
+    Some(QueryAction {
+        sql,
+        database,
+        returns,
+    })
 }
 
 fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
     let with_secrets = &names.with_secrets();
-    let (env, cwd) = (command::read_environment(tool, with_secrets), names.template_of(tool, "cwd"));
+    let (env, cwd) = (
+        command::read_environment(tool, with_secrets),
+        names.template_of(tool, "cwd"),
+    );
     if tool.has("deps") && !tool.has("steps") && !tool.has("result") {
-        return Some(StepsAction { steps: Vec::new(), result: None, env, cwd });
+        return Some(StepsAction {
+            steps: Vec::new(),
+            result: None,
+            env,
+            cwd,
+        });
     }
     let list = tool.require("steps", "[{tool: some-tool}]")?;
     if list.items().is_empty() {
         list.fail(Error::broken("there are no steps").hint("add one, such as `- tool: some-tool`"));
     }
     let (steps, names) = step::read_list(tool, StepList::Steps, names, &[]);
-    Some(StepsAction { steps, result: tool.get("result").map(|result| names.value(&result)), env, cwd })
+    Some(StepsAction {
+        steps,
+        result: tool.get("result").map(|result| names.value(&result)),
+        env,
+        cwd,
+    })
 }
 
 fn read_max_tokens(tool: &Field) -> Option<u32> {
@@ -140,12 +201,19 @@ fn read_max_tokens(tool: &Field) -> Option<u32> {
 }
 
 fn read_transform(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<TransformAction> {
-    let query = tool.get("query").and_then(|field| read_sql(tool, &field, names, false));
+    let query = tool
+        .get("query")
+        .and_then(|field| read_sql(tool, &field, names, false));
     // `write_query` may also name a column of the row that was read, to check that it has not changed.
-    let columns =
-        query.iter().flat_map(|sql| sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+    let columns = query
+        .iter()
+        .flat_map(|sql| sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
     let write_names = names.with_parameters(columns.map(str::to_owned).chain(["output".into()]));
-    let prompt_names = if tool.has("query") { names.with("rows").with("row") } else { names.clone() };
+    let prompt_names = if tool.has("query") {
+        names.with("rows").with("row")
+    } else {
+        names.clone()
+    };
     Some(TransformAction {
         database: names.template_of(tool, "database"),
         system_prompt: prompt_names.template_of(tool, "system_prompt"),
@@ -170,7 +238,9 @@ fn read_agent(tool: &Field, names: &Names) -> Option<AgentAction> {
         fixed_arguments: step::read_fixed_arguments(tool, &can_call, &can_call_globs),
         can_call,
         can_call_globs,
-        confirm_from: tool.get("confirm_from").and_then(|risk| risk.parse(Risk::from_name_or_number)),
+        confirm_from: tool
+            .get("confirm_from")
+            .and_then(|risk| risk.parse(Risk::from_name_or_number)),
         memory_mode: tool.word_of("memory_mode"),
         max_turns: tool
             .get("max_turns")
@@ -200,10 +270,15 @@ fn read_model(tool: &Field, key: &str) -> Option<String> {
 }
 
 fn read_mcp(tool: &Field) -> Option<McpAction> {
-    let (server, remote) =
-        (tool.require("server_name", "filesystem"), tool.require("remote_tool", "read_file"));
+    let (server, remote) = (
+        tool.require("server_name", "filesystem"),
+        tool.require("remote_tool", "read_file"),
+    );
     let (server, remote_tool) = (server?, remote.and_then(|field| field.text()));
     let server_name = server.text()?;
     tool.notes().server = Some((server_name.clone(), server.place));
-    Some(McpAction { server_name, remote_tool: remote_tool? })
+    Some(McpAction {
+        server_name,
+        remote_tool: remote_tool?,
+    })
 }

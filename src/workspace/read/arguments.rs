@@ -11,8 +11,12 @@ const PREFIX: &str = "ARG_";
 
 /// `code` is a script or an argument of the command that `command` defines.
 pub fn check(code: &Field, command: &Field, names: &Names) {
-    let Some(text) = code.node.text().filter(|text| text.contains(PREFIX)) else { return };
-    let Some(set) = names.argument_variables() else { return };
+    let Some(text) = code.node.text().filter(|text| text.contains(PREFIX)) else {
+        return;
+    };
+    let Some(set) = names.argument_variables() else {
+        return;
+    };
     let in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let mut seen = BTreeSet::new();
     for (offset, _) in text.match_indices(PREFIX) {
@@ -24,20 +28,29 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         // Any other mention, such as `ARG_X=1` or `read ARG_X`, may be what sets it.
         if line.trim_start().starts_with('#')
             || before.ends_with(in_name)
-            || ["\\$", "\\${"].iter().any(|escaped| before.ends_with(escaped))
+            || ["\\$", "\\${"]
+                .iter()
+                .any(|escaped| before.ends_with(escaped))
             || !seen.insert(variable)
             || !(is_expanded || is_quoted)
             || set.iter().any(|known| known == variable)
             || names.has_variable(variable)
-            || command.node.get("env").is_some_and(|env| env.get(variable).is_some())
+            || command
+                .node
+                .get("env")
+                .is_some_and(|env| env.get(variable).is_some())
         {
             continue;
         }
         // In quotes it may be only text, and with a fallback it may be meant to come from outside.
         let has_fallback = before.ends_with("${")
-            && rest[variable.len()..].trim_start_matches(':').starts_with(['-', '+', '=']);
-        let is_needed =
-            is_expanded && !has_fallback && !before.ends_with("'$") && !is_in_quoted_document(before);
+            && rest[variable.len()..]
+                .trim_start_matches(':')
+                .starts_with(['-', '+', '=']);
+        let is_needed = is_expanded
+            && !has_fallback
+            && !before.ends_with("'$")
+            && !is_in_quoted_document(before);
         let own = set.iter().map(|known| &known[PREFIX.len()..]);
         let hint = match suggest::closest(&variable[PREFIX.len()..], own) {
             Some(meant) => format!("did you mean `{PREFIX}{meant}`?"),
@@ -53,9 +66,15 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
 /// Whether `before` ends inside a here-document such as `<<'EOF'`, in which the shell expands nothing.
 fn is_in_quoted_document(before: &str) -> bool {
     before.match_indices("<<").any(|(offset, sign)| {
-        let Some((opening, body)) = before[offset + sign.len()..].split_once('\n') else { return false };
-        let quoted = opening.trim_start_matches(['-', ' ']).strip_prefix(['\'', '"', '\\']);
+        let Some((opening, body)) = before[offset + sign.len()..].split_once('\n') else {
+            return false;
+        };
+        let quoted = opening
+            .trim_start_matches(['-', ' '])
+            .strip_prefix(['\'', '"', '\\']);
         let end = quoted.and_then(|rest| rest.split(['\'', '"', ' ']).next());
-        end.is_some_and(|end| !before[..offset].ends_with('<') && body.lines().all(|line| line.trim() != end))
+        end.is_some_and(|end| {
+            !before[..offset].ends_with('<') && body.lines().all(|line| line.trim() != end)
+        })
     })
 }

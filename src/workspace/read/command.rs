@@ -15,9 +15,15 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
     let action = CommandAction {
         env: read_environment(tool, names),
         cwd: names.template_of(tool, "cwd"),
-        stdin: names.with(CommandAction::WITHHELD_FILES).template_of(tool, "stdin"),
+        stdin: names
+            .with(CommandAction::WITHHELD_FILES)
+            .template_of(tool, "stdin"),
         output: tool.word_of("output"),
-        success_codes: if success_codes.is_empty() { vec![0] } else { success_codes },
+        success_codes: if success_codes.is_empty() {
+            vec![0]
+        } else {
+            success_codes
+        },
         interactive: tool.boolean_of("interactive").unwrap_or(false),
         program: program?,
     };
@@ -26,7 +32,10 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
         ("output", action.output == OutputFormat::Json),
         ("output_schema", true),
     ];
-    for (key, _) in needs_streams.into_iter().filter(|(_, needs)| *needs && action.interactive) {
+    for (key, _) in needs_streams
+        .into_iter()
+        .filter(|(_, needs)| *needs && action.interactive)
+    {
         if let Some(field) = tool.get(key) {
             field.reject(
                 Error::broken(format!("`{key}` cannot apply to an interactive command"))
@@ -37,14 +46,29 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
     Some(action)
 }
 
-pub fn read_environment(parent: &Field, names: &Names) -> std::collections::BTreeMap<String, Template> {
+pub fn read_environment(
+    parent: &Field,
+    names: &Names,
+) -> std::collections::BTreeMap<String, Template> {
     parent.map_of("env", |name, value| {
-        check_identifier(name).map_err(|error| value.reject(error)).ok()?;
-        if let Some(variable) = value.node.text().and_then(|text| shell_variable_in(text, name)) {
-            let error = Error::broken(format!("${variable} is not expanded here, and stays as it is"));
+        check_identifier(name)
+            .map_err(|error| value.reject(error))
+            .ok()?;
+        if let Some(variable) = value
+            .node
+            .text()
+            .and_then(|text| shell_variable_in(text, name))
+        {
+            let error = Error::broken(format!(
+                "${variable} is not expanded here, and stays as it is"
+            ));
             value.warn(error.hint(format!("write {{{{ env.{variable} }}}}")));
         }
-        if *value.node == Node::Null { Some(Template::new("")) } else { names.template(value) }
+        if *value.node == Node::Null {
+            Some(Template::new(""))
+        } else {
+            names.template(value)
+        }
     })
 }
 
@@ -52,9 +76,12 @@ pub fn read_environment(parent: &Field, names: &Names) -> std::collections::BTre
 fn shell_variable_in<'a>(text: &'a str, own_name: &str) -> Option<&'a str> {
     let name_at = |after: &'a str| {
         let after = after.strip_prefix('{').unwrap_or(after);
-        after.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next()
+        after
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .next()
     };
-    let is_meant = |name: &&str| *name == own_name || ["PATH", "HOME", "USER", "TMPDIR"].contains(name);
+    let is_meant =
+        |name: &&str| *name == own_name || ["PATH", "HOME", "USER", "TMPDIR"].contains(name);
     text.split('$').skip(1).filter_map(name_at).find(is_meant)
 }
 
@@ -62,31 +89,44 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
     if let Some(script) = tool.get("script") {
         if let Some(command) = tool.get("command") {
             command.reject(
-                Error::broken("a tool has `command` or `script`, not both").hint("remove one of the two"),
+                Error::broken("a tool has `command` or `script`, not both")
+                    .hint("remove one of the two"),
             );
         }
         let shell = read_shell(tool, &script);
         if shell == DEFAULT_SHELL {
             check_negations(&script);
         }
-        if shell.last().is_some_and(|option| option.starts_with('-') && option.ends_with('c')) {
+        if shell
+            .last()
+            .is_some_and(|option| option.starts_with('-') && option.ends_with('c'))
+        {
             note_script(&script, &shell[0]);
         }
         arguments::check(&script, tool, names);
-        return Some(Program::Script { shell, script: read_script(&script, names)? });
+        return Some(Program::Script {
+            shell,
+            script: read_script(&script, names)?,
+        });
     }
     if let Some(shell) = tool.get("shell") {
         shell.reject(
-            Error::broken("`shell` applies only to a `script`").hint("remove it, or write a `script`"),
+            Error::broken("`shell` applies only to a `script`")
+                .hint("remove it, or write a `script`"),
         );
     }
     let field = tool.require("command", "[echo, hello]")?;
-    if field.node.text().is_some_and(|line| line.trim().contains(char::is_whitespace))
+    if field
+        .node
+        .text()
+        .is_some_and(|line| line.trim().contains(char::is_whitespace))
         || *field.node == Node::List(Vec::new())
     {
         let hint = "write a list such as [echo, hello], or use `script` for a line of shell";
-        return field
-            .report(Err(Error::broken("expected the program and its arguments as a list").hint(hint)));
+        return field.report(Err(Error::broken(
+            "expected the program and its arguments as a list",
+        )
+        .hint(hint)));
     }
     let items = field.items();
     let command = items
@@ -95,12 +135,18 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         .collect::<Vec<_>>()
         .into_iter()
         .collect::<Option<Vec<_>>>()?;
-    items.iter().for_each(|item| arguments::check(item, tool, names));
+    items
+        .iter()
+        .for_each(|item| arguments::check(item, tool, names));
     if command.len() > 2 && command[1].source() == "-c" && command[2].is_plain() {
         note_script(&items[2], command[0].source());
     }
-    for index in interpreter::shell_text_positions(&command).filter(|index| !command[*index].is_plain()) {
-        let error = Error::broken("a template in the text after a shell's -c would let a value run as code");
+    for index in
+        interpreter::shell_text_positions(&command).filter(|index| !command[*index].is_plain())
+    {
+        let error = Error::broken(
+            "a template in the text after a shell's -c would let a value run as code",
+        );
         items[index].fail(error.hint(
             "use `script` and read \"$ARG_NAME\", or pass the value as a later argument and read \"$1\"",
         ));
@@ -111,9 +157,9 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
             let error = Error::broken(format!(
                 "a template in the code that {program} is given lets a value run as code"
             ));
-            items[index].warn(
-                error.hint("read the variable ARG_NAME in the code, or pass the value as a later argument"),
-            );
+            items[index].warn(error.hint(
+                "read the variable ARG_NAME in the code, or pass the value as a later argument",
+            ));
         }
     }
     Some(Program::Argv { command })
@@ -127,14 +173,19 @@ pub fn read_shell_test(field: &Field, tool: &Field, names: &Names) -> Option<Str
 }
 
 fn note_script(field: &Field, program: &str) {
-    let script =
-        |text: &str| Script { program: program.into(), text: text.into(), place: field.place.clone() };
+    let script = |text: &str| Script {
+        program: program.into(),
+        text: text.into(),
+        place: field.place.clone(),
+    };
     field.notes().scripts.extend(field.node.text().map(script));
 }
 
 fn read_shell(tool: &Field, script: &Field) -> Vec<String> {
     let default = || DEFAULT_SHELL.map(str::to_owned).into();
-    let Some(field) = tool.get("shell") else { return read_shebang(script).unwrap_or_else(default) };
+    let Some(field) = tool.get("shell") else {
+        return read_shebang(script).unwrap_or_else(default);
+    };
     let mut shell: Vec<String> = match field.node.text() {
         Some(line) => line.split_whitespace().map(str::to_owned).collect(),
         None => tool.list_of("shell", Field::text),
@@ -145,11 +196,16 @@ fn read_shell(tool: &Field, script: &Field) -> Vec<String> {
         // The script is the last argument, which a bare program would take for a file's name.
         [program] => shell.extend(interpreter::default_option(program).map(str::to_owned)),
         [program, ..] => {
-            let is_code = script.node.text().is_some_and(|text| text.trim().contains(char::is_whitespace));
+            let is_code = script
+                .node
+                .text()
+                .is_some_and(|text| text.trim().contains(char::is_whitespace));
             if let Some(option) =
                 interpreter::code_option(program).filter(|_| is_code && takes_a_file(&shell))
             {
-                let error = Error::broken(format!("{program} would take the script for the name of a file"));
+                let error = Error::broken(format!(
+                    "{program} would take the script for the name of a file"
+                ));
                 field.warn(error.hint(format!("put {option} last in `shell`")));
             }
         }
@@ -159,8 +215,15 @@ fn read_shell(tool: &Field, script: &Field) -> Vec<String> {
 
 /// Whether `shell` has only options, and none of them makes the next argument code.
 fn takes_a_file(shell: &[String]) -> bool {
-    let argv: Vec<Template> = shell.iter().map(String::as_str).chain(["script"]).map(Template::new).collect();
-    shell[1..].iter().all(|word| word.starts_with('-') || word == "pipefail")
+    let argv: Vec<Template> = shell
+        .iter()
+        .map(String::as_str)
+        .chain(["script"])
+        .map(Template::new)
+        .collect();
+    shell[1..]
+        .iter()
+        .all(|word| word.starts_with('-') || word == "pipefail")
         && interpreter::shell_text_positions(&argv).next().is_none()
         && interpreter::code_positions(&argv).is_empty()
 }
@@ -172,15 +235,18 @@ fn read_shebang(script: &Field) -> Option<Vec<String>> {
     if interpreter::name_of(words.first()?) == "env" {
         words.drain(..if words.get(1) == Some(&"-S") { 2 } else { 1 });
     }
-    let program = *words.first().filter(|program| !matches!(interpreter::name_of(program), "sh" | "bash"))?;
+    let program = *words
+        .first()
+        .filter(|program| !matches!(interpreter::name_of(program), "sh" | "bash"))?;
     words.extend(interpreter::default_option(program));
     if interpreter::takes_shebang(program) {
         return Some(words.into_iter().map(str::to_owned).collect());
     }
     let error = Error::broken(format!("bash runs this script, not {program}"));
-    script.warn(
-        error.hint(format!("say in `shell` what takes its text, such as `shell: [{}]`", words.join(", "))),
-    );
+    script.warn(error.hint(format!(
+        "say in `shell` what takes its text, such as `shell: [{}]`",
+        words.join(", ")
+    )));
     None
 }
 
@@ -191,8 +257,9 @@ fn read_script(field: &Field, names: &Names) -> Option<String> {
         (names.declares(name) || names.provides(name)).then_some((offset, name))
     });
     if let Some((offset, name)) = mentioned {
-        let error =
-            Error::broken(format!("a script is never templated, so `{{{{ {name} }}}}` stays as it is"));
+        let error = Error::broken(format!(
+            "a script is never templated, so `{{{{ {name} }}}}` stays as it is"
+        ));
         let hint = match name.strip_prefix("env.").or(name.strip_prefix("secrets.")) {
             Some(variable) => format!("write \"${variable}\""),
             None if names.declares(name) || name == "item" => {
@@ -200,7 +267,11 @@ fn read_script(field: &Field, names: &Names) -> Option<String> {
             }
             None => format!("add `env: {{VALUE: \"{{{{ {name} }}}}\"}}`, and write \"$VALUE\""),
         };
-        field.note(field.place.inside(offset), Severity::Warning, error.hint(hint));
+        field.note(
+            field.place.inside(offset),
+            Severity::Warning,
+            error.hint(hint),
+        );
     }
     Some(script)
 }
@@ -208,19 +279,28 @@ fn read_script(field: &Field, names: &Names) -> Option<String> {
 /// Where each line has a shell of its own, as in make and just, `! command` is a guard. Under `bash -e` it is
 /// none. An indented one may end a function, and so be its result.
 fn check_negations(field: &Field) {
-    let Some(script) = field.node.text().filter(|script| !script.contains("<<")) else { return };
+    let Some(script) = field.node.text().filter(|script| !script.contains("<<")) else {
+        return;
+    };
     let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let lines: Vec<&str> = script.lines().filter(is_code).map(str::trim_end).collect();
     let goes_on = |line: &str| line.ends_with(['\\', '&', '|']);
     for (index, pair) in lines.windows(2).enumerate() {
         let (line, next) = (pair[0], pair[1]);
-        let is_tested =
-            ["||", "&&", ";"].iter().any(|mark| line.contains(mark)) || next.contains("$?") || next == "}";
+        let is_tested = ["||", "&&", ";"].iter().any(|mark| line.contains(mark))
+            || next.contains("$?")
+            || next == "}";
         let is_part = goes_on(line) || (index > 0 && goes_on(lines[index - 1]));
         if line.starts_with("! ") && !is_tested && !is_part {
-            let error = Error::broken("bash goes on after a line that starts with `!`, whatever its result");
+            let error = Error::broken(
+                "bash goes on after a line that starts with `!`, whatever its result",
+            );
             let place = field.place.inside(script.find(line).unwrap_or(0));
-            field.note(place, Severity::Warning, error.hint("to stop there, end the line with `|| exit 1`"));
+            field.note(
+                place,
+                Severity::Warning,
+                error.hint("to stop there, end the line with `|| exit 1`"),
+            );
         }
     }
 }

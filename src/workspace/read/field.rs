@@ -18,7 +18,11 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn root(node: &'a Node, notes: &'a RefCell<Notes>) -> Self {
-        Self { node, place: Place::default(), notes }
+        Self {
+            node,
+            place: Place::default(),
+            notes,
+        }
     }
 
     pub fn notes(&self) -> RefMut<'a, Notes> {
@@ -26,7 +30,11 @@ impl<'a> Field<'a> {
     }
 
     pub fn note(&self, place: Place, severity: Severity, error: Error) {
-        self.notes().findings.push(Finding { place, severity, error });
+        self.notes().findings.push(Finding {
+            place,
+            severity,
+            error,
+        });
     }
 
     /// Notes an error at the value, under its field's name.
@@ -55,13 +63,21 @@ impl<'a> Field<'a> {
     }
 
     fn mismatch<T>(&self, wanted: &str, hint: &str) -> Option<T> {
-        self.report(Err(Error::broken(format!("expected {wanted}, found {}", self.node.kind())).hint(hint)))
+        self.report(Err(Error::broken(format!(
+            "expected {wanted}, found {}",
+            self.node.kind()
+        ))
+        .hint(hint)))
     }
 
     /// A key that is present with no value counts as absent.
     pub fn get(&self, key: &str) -> Option<Self> {
         let node = self.node.get(key).filter(|node| **node != Node::Null)?;
-        Some(Self { node, place: self.place.key(key), notes: self.notes })
+        Some(Self {
+            node,
+            place: self.place.key(key),
+            notes: self.notes,
+        })
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -69,10 +85,15 @@ impl<'a> Field<'a> {
     }
 
     pub fn require(&self, key: &str, example: &str) -> Option<Self> {
-        let Node::Map(entries) = self.node else { return None };
+        let Node::Map(entries) = self.node else {
+            return None;
+        };
         // A misspelling of the key has been reported already, with the fix.
-        let is_misspelt =
-            || entries.iter().any(|(name, _)| name != key && suggest::closest(name, [key]).is_some());
+        let is_misspelt = || {
+            entries
+                .iter()
+                .any(|(name, _)| name != key && suggest::closest(name, [key]).is_some())
+        };
         let field = self.get(key);
         if field.is_none() && !is_misspelt() {
             self.fail(
@@ -94,53 +115,92 @@ impl<'a> Field<'a> {
 
     pub fn is_map(&self) -> bool {
         matches!(self.node, Node::Map(_))
-            || self.mismatch("a map", "write `key: value` lines").unwrap_or(false)
+            || self
+                .mismatch("a map", "write `key: value` lines")
+                .unwrap_or(false)
     }
 
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
-        let (true, Node::Map(entries)) = (self.is_map(), self.node) else { return Vec::new() };
+        let (true, Node::Map(entries)) = (self.is_map(), self.node) else {
+            return Vec::new();
+        };
         let entry = |(key, node): &'a (String, Node)| {
-            (key.as_str(), Self { node, place: self.place.key(key), notes: self.notes })
+            (
+                key.as_str(),
+                Self {
+                    node,
+                    place: self.place.key(key),
+                    notes: self.notes,
+                },
+            )
         };
         entries.iter().map(entry).collect()
     }
 
     /// Refuses any other key. Keys that start with `x-` are free, as a home for anchors.
     pub fn allow_only(&self, known: &[&str]) {
-        for (key, field) in
-            self.entries().into_iter().filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
+        for (key, field) in self
+            .entries()
+            .into_iter()
+            .filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
         {
-            let meant =
-                fields::OTHER_NAMES.iter().find(|(other, ours)| *other == key && known.contains(ours));
-            let hint = suggest::did_you_mean(meant.map_or(key, |(_, ours)| ours), known.iter().copied());
+            let meant = fields::OTHER_NAMES
+                .iter()
+                .find(|(other, ours)| *other == key && known.contains(ours));
+            let hint =
+                suggest::did_you_mean(meant.map_or(key, |(_, ours)| ours), known.iter().copied());
             let hint = hint.unwrap_or_else(|| format!("the fields here are {}", known.join(", ")));
             field.reject(Error::broken(format!("unknown field `{key}`")).hint(hint));
         }
     }
 
     /// The values of the map under `key`.
-    pub fn map_of<T>(&self, key: &str, read: impl Fn(&str, &Self) -> Option<T>) -> BTreeMap<String, T> {
-        let entries = self.get(key).map(|field| field.entries()).unwrap_or_default();
-        entries.iter().filter_map(|(name, field)| Some(((*name).to_owned(), read(name, field)?))).collect()
+    pub fn map_of<T>(
+        &self,
+        key: &str,
+        read: impl Fn(&str, &Self) -> Option<T>,
+    ) -> BTreeMap<String, T> {
+        let entries = self
+            .get(key)
+            .map(|field| field.entries())
+            .unwrap_or_default();
+        entries
+            .iter()
+            .filter_map(|(name, field)| Some(((*name).to_owned(), read(name, field)?)))
+            .collect()
     }
 
     /// A lone value is a list of one.
     pub fn items(&self) -> Vec<Self> {
-        let Node::List(items) = self.node else { return vec![self.clone()] };
+        let Node::List(items) = self.node else {
+            return vec![self.clone()];
+        };
         items
             .iter()
             .enumerate()
-            .map(|(index, node)| Self { node, place: self.place.index(index), notes: self.notes })
+            .map(|(index, node)| Self {
+                node,
+                place: self.place.index(index),
+                notes: self.notes,
+            })
             .collect()
     }
 
     /// The values of the list under `key`.
     pub fn list_of<T>(&self, key: &str, read: impl FnMut(&Self) -> Option<T>) -> Vec<T> {
-        self.get(key).map(|field| field.items()).unwrap_or_default().iter().filter_map(read).collect()
+        self.get(key)
+            .map(|field| field.items())
+            .unwrap_or_default()
+            .iter()
+            .filter_map(read)
+            .collect()
     }
 
     pub fn text(&self) -> Option<String> {
-        self.node.text().map(str::to_owned).or_else(|| self.mismatch("text", "put quotes round the value"))
+        self.node
+            .text()
+            .map(str::to_owned)
+            .or_else(|| self.mismatch("text", "put quotes round the value"))
     }
 
     pub fn text_of(&self, key: &str) -> Option<String> {
@@ -156,7 +216,9 @@ impl<'a> Field<'a> {
     }
 
     pub fn word_of<T: Word + Default>(&self, key: &str) -> T {
-        self.get(key).and_then(|field| field.parse(T::parse)).unwrap_or_default()
+        self.get(key)
+            .and_then(|field| field.parse(T::parse))
+            .unwrap_or_default()
     }
 
     pub fn boolean_of(&self, key: &str) -> Option<bool> {
@@ -172,12 +234,19 @@ impl<'a> Field<'a> {
         T: std::str::FromStr + PartialOrd + std::fmt::Display,
     {
         self.parse(|text| {
-            text.trim().replace('_', "").parse().ok().filter(|number| range.contains(number)).ok_or_else(
-                || {
-                    let hint = format!("write a whole number from {} to {}", range.start(), range.end());
+            text.trim()
+                .replace('_', "")
+                .parse()
+                .ok()
+                .filter(|number| range.contains(number))
+                .ok_or_else(|| {
+                    let hint = format!(
+                        "write a whole number from {} to {}",
+                        range.start(),
+                        range.end()
+                    );
                     Error::broken(format!("`{text}` is not allowed here")).hint(hint)
-                },
-            )
+                })
         })
     }
 
@@ -189,7 +258,10 @@ impl<'a> Field<'a> {
 /// For names that must work in the environment, in SQL and in templates.
 pub fn check_identifier(name: &str) -> Result<()> {
     let is_identifier = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-        && name.bytes().next().is_some_and(|first| !first.is_ascii_digit());
+        && name
+            .bytes()
+            .next()
+            .is_some_and(|first| !first.is_ascii_digit());
     if is_identifier {
         return Ok(());
     }

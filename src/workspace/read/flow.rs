@@ -3,22 +3,32 @@
 use super::field::Field;
 use super::names::Names;
 use super::{command, fields, step};
-use crate::domain::{Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool};
+use crate::domain::{
+    Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool,
+};
 use crate::error::Error;
 
 /// `bare` are the names before any step has run, and `names` those after the `context`.
 pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
     let ids: Vec<String> = steps.iter().map(|step| step.id.clone()).collect();
     let ended = names.unless_parameter("outcome", vec!["status".into(), "error".into()]);
-    let ended = if ids.is_empty() { ended } else { ended.with_members("steps", ids.clone()) };
+    let ended = if ids.is_empty() {
+        ended
+    } else {
+        ended.with_members("steps", ids.clone())
+    };
     Flow {
         deps: step::read_list(tool, StepList::Deps, bare, &[]).0,
         finally: step::read_list(tool, StepList::Finally, &ended, &ids).0,
         lock: tool.get("lock").and_then(|field| read_lock(&field, bare)),
         sources: tool.list_of("sources", |pattern| read_glob(pattern, names)),
         generates: tool.list_of("generates", |pattern| read_glob(pattern, names)),
-        up_to_date: tool.list_of("up_to_date", |test| command::read_shell_test(test, tool, names)),
-        preconditions: tool.list_of("preconditions", |field| read_precondition(field, tool, names)),
+        up_to_date: tool.list_of("up_to_date", |test| {
+            command::read_shell_test(test, tool, names)
+        }),
+        preconditions: tool.list_of("preconditions", |field| {
+            read_precondition(field, tool, names)
+        }),
         kill_grace: tool.parsed_of("kill_grace"),
     }
 }
@@ -26,24 +36,33 @@ pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
 /// Before they are passed down to its inline steps.
 pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
     let flow = &tool.flow;
-    let mut heirs =
-        tool.step_lists().into_iter().filter(|(list, _)| matches!(list, StepList::Steps | StepList::Finally));
+    let mut heirs = tool
+        .step_lists()
+        .into_iter()
+        .filter(|(list, _)| matches!(list, StepList::Steps | StepList::Finally));
     let has_command = tool.mode() != Mode::Steps
         || flow.has_shell_tests()
         || heirs.any(|(_, steps)| steps.iter().any(|step| step.inline().is_some()));
     let has_globs = !flow.sources.is_empty() || !flow.generates.is_empty();
     for (key, is_used) in [("env", has_command), ("cwd", has_command || has_globs)] {
         if let Some(field) = root.get(key).filter(|_| !is_used) {
-            let error =
-                format!("`{key}` applies only to steps with a `script` or a `command`, and there is none");
+            let error = format!(
+                "`{key}` applies only to steps with a `script` or a `command`, and there is none"
+            );
             field.reject(Error::broken(error).hint("put it in the tools that are called"));
         }
     }
     // After a failed `context` the folder would come out empty, and the clean-up would run in the workspace.
     let is_context = |name: &String| name.split('.').next() == Some("context");
-    let reads_context = |cwd: &Template| cwd.names().is_ok_and(|names| names.iter().any(is_context));
-    let inherits = |step: &Step| step.inline().is_some_and(|inline| inline.command.cwd.is_none());
-    if !tool.context.is_empty() && tool.cwd().is_some_and(reads_context) && flow.finally.iter().any(inherits)
+    let reads_context =
+        |cwd: &Template| cwd.names().is_ok_and(|names| names.iter().any(is_context));
+    let inherits = |step: &Step| {
+        step.inline()
+            .is_some_and(|inline| inline.command.cwd.is_none())
+    };
+    if !tool.context.is_empty()
+        && tool.cwd().is_some_and(reads_context)
+        && flow.finally.iter().any(inherits)
     {
         let error = Error::broken(
             "it runs also when the `context` has failed, so it cannot share a `cwd` that reads that",
@@ -56,7 +75,11 @@ pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
 
 /// `None` for no limit.
 pub fn read_timeout(field: &Field) -> Option<Span> {
-    if field.node.text().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+    if field
+        .node
+        .text()
+        .is_some_and(|text| text.eq_ignore_ascii_case("none"))
+    {
         return None;
     }
     field.parse(|text| match text.parse::<Span>()? {
@@ -79,14 +102,24 @@ pub fn read_retry(field: &Field) -> Option<Retry> {
 }
 
 fn read_lock(field: &Field, names: &Names) -> Option<Lock> {
-    let (name, otherwise) = (field.short_for("name", fields::LOCK, "deploy")?, field.word_of("otherwise"));
+    let (name, otherwise) = (
+        field.short_for("name", fields::LOCK, "deploy")?,
+        field.word_of("otherwise"),
+    );
     if otherwise == Otherwise::Fail && field.has("otherwise") && !field.has("wait") {
         field.fail(
-            Error::broken("it would wait for ever, and never fail").hint("add `wait: 0s`, or a longer time"),
+            Error::broken("it would wait for ever, and never fail")
+                .hint("add `wait: 0s`, or a longer time"),
         );
     }
-    let wait = field.parsed_of("wait").or((otherwise == Otherwise::Skip).then_some(Span::seconds(0)));
-    Some(Lock { name: names.template(&name)?, wait, otherwise })
+    let wait = field
+        .parsed_of("wait")
+        .or((otherwise == Otherwise::Skip).then_some(Span::seconds(0)));
+    Some(Lock {
+        name: names.template(&name)?,
+        wait,
+        otherwise,
+    })
 }
 
 fn read_precondition(field: &Field, tool: &Field, names: &Names) -> Option<Precondition> {
@@ -102,7 +135,9 @@ fn read_glob(field: &Field, names: &Names) -> Option<Template> {
     if let Err(error) = globset::Glob::new(pattern.source().trim_start_matches('!'))
         && pattern.is_plain()
     {
-        field.fail(Error::broken(error.kind().to_string()).hint("write a pattern such as src/**/*.rs"));
+        field.fail(
+            Error::broken(error.kind().to_string()).hint("write a pattern such as src/**/*.rs"),
+        );
     }
     Some(pattern)
 }

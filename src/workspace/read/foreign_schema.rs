@@ -13,7 +13,10 @@ pub fn adopt_schema(schema: &Value) -> Value {
         (key, _) if NESTED.contains(&key) => (key.to_owned(), adopt_schema(value)),
         (key, Value::Object(named)) if NAMED.contains(&key) => (
             key.to_owned(),
-            named.iter().map(|(name, schema)| (name.clone(), adopt_schema(schema))).collect(),
+            named
+                .iter()
+                .map(|(name, schema)| (name.clone(), adopt_schema(schema)))
+                .collect(),
         ),
         (key, _) if is_understood(key, value, schema) => (key.to_owned(), value.clone()),
         (key, _) => (format!("x-{key}"), value.clone()),

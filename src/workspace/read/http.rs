@@ -8,19 +8,31 @@ use crate::http_client;
 
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 /// `form` and `files` make one multipart body.
-const EXCLUSIVE: &[(&str, &str)] =
-    &[("json", "form"), ("json", "files"), ("json", "body"), ("form", "body"), ("files", "body")];
+const EXCLUSIVE: &[(&str, &str)] = &[
+    ("json", "form"),
+    ("json", "files"),
+    ("json", "body"),
+    ("form", "body"),
+    ("files", "body"),
+];
 
 /// `names` are seen everywhere. `with_secrets` are for what is sent, and not for what stays here.
 pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAction> {
     for (one, other) in EXCLUSIVE.iter().filter(|(one, _)| tool.has(one)) {
-        let error = Error::broken("a request has one body").hint(format!("remove `{one}` or `{other}`"));
-        tool.get(other).into_iter().for_each(|field| field.reject(error.clone()));
+        let error =
+            Error::broken("a request has one body").hint(format!("remove `{one}` or `{other}`"));
+        tool.get(other)
+            .into_iter()
+            .for_each(|field| field.reject(error.clone()));
     }
     if let Some(field) = tool.get("output").filter(|_| tool.has("save_to")) {
-        field.reject(Error::broken("a download is saved as it is").hint("remove `output` or `save_to`"));
+        field.reject(
+            Error::broken("a download is saved as it is").hint("remove `output` or `save_to`"),
+        );
     }
-    let has_body = ["json", "form", "files", "body"].iter().any(|key| tool.has(key));
+    let has_body = ["json", "form", "files", "body"]
+        .iter()
+        .any(|key| tool.has(key));
     let method = tool.get("method").and_then(|field| {
         field.parse(|text| match text.to_uppercase() {
             method if METHODS.contains(&method.as_str()) => Ok(method),
@@ -32,7 +44,9 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
     Some(HttpAction {
         method: method.unwrap_or_else(|| if has_body { "POST" } else { "GET" }.into()),
         headers: tool.map_of("headers", |name, value| {
-            http_client::header(name, "").map_err(|error| value.reject(error)).ok()?;
+            http_client::header(name, "")
+                .map_err(|error| value.reject(error))
+                .ok()?;
             with_secrets.template(value)
         }),
         params: pairs("params"),
@@ -41,10 +55,16 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
         files: tool.has("files").then(|| names.arguments_of(tool, "files")),
         body: with_secrets.template_of(tool, "body"),
         save_to: names.template_of(tool, "save_to"),
-        max_bytes: tool.get("max_bytes").and_then(|size| size.number(1..=u64::MAX)),
+        max_bytes: tool
+            .get("max_bytes")
+            .and_then(|size| size.number(1..=u64::MAX)),
         output: tool.parsed_of("output"),
         success_codes: tool.list_of("success_codes", |code| code.number(100..=599)),
-        result: tool.get("result").map(|result| names.with("response").value(&result)),
-        url: tool.require("url", "https://example.com/").and_then(|_| with_secrets.url_of(tool))?,
+        result: tool
+            .get("result")
+            .map(|result| names.with("response").value(&result)),
+        url: tool
+            .require("url", "https://example.com/")
+            .and_then(|_| with_secrets.url_of(tool))?,
     })
 }

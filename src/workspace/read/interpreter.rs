@@ -2,7 +2,9 @@
 
 use crate::domain::Template;
 
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "mksh", "ash", "fish", "csh", "tcsh"];
+const SHELLS: &[&str] = &[
+    "sh", "bash", "dash", "zsh", "ksh", "mksh", "ash", "fish", "csh", "tcsh",
+];
 
 pub struct Interpreter {
     /// Without a version, as in `python3.12`.
@@ -21,7 +23,12 @@ const fn known(
     value_options: &'static [&'static str],
     operands: usize,
 ) -> Interpreter {
-    Interpreter { names, code_options, value_options, operands }
+    Interpreter {
+        names,
+        code_options,
+        value_options,
+        operands,
+    }
 }
 
 const INTERPRETERS: &[Interpreter] = &[
@@ -35,13 +42,38 @@ const INTERPRETERS: &[Interpreter] = &[
         0,
     ),
     known(&["php"], &["-r"], &["-d", "-c"], 0),
-    known(&["lua", "luajit", "Rscript", "julia", "osascript"], &["-e"], &["-l"], 0),
+    known(
+        &["lua", "luajit", "Rscript", "julia", "osascript"],
+        &["-e"],
+        &["-l"],
+        0,
+    ),
     known(&["pwsh"], &["-c", "-Command"], &[], 0),
     known(&["awk", "gawk", "mawk"], &[], &["-F", "-v"], 0),
-    known(&["flock"], &["-c", "--command"], &["-w", "--wait", "--timeout", "-E"], 1),
-    known(&["su", "runuser", "script"], &["-c", "--command"], &["-s", "-g", "-G"], 1),
-    known(&["psql"], &["-c", "--command"], &["-h", "-p", "-U", "-d", "-v"], 1),
-    known(&["mysql", "mariadb"], &["-e", "--execute"], &["-h", "-P", "-u", "-D"], 1),
+    known(
+        &["flock"],
+        &["-c", "--command"],
+        &["-w", "--wait", "--timeout", "-E"],
+        1,
+    ),
+    known(
+        &["su", "runuser", "script"],
+        &["-c", "--command"],
+        &["-s", "-g", "-G"],
+        1,
+    ),
+    known(
+        &["psql"],
+        &["-c", "--command"],
+        &["-h", "-p", "-U", "-d", "-v"],
+        1,
+    ),
+    known(
+        &["mysql", "mariadb"],
+        &["-e", "--execute"],
+        &["-h", "-P", "-u", "-D"],
+        1,
+    ),
 ];
 
 /// Those that pass over a `#!` line in code from their command line.
@@ -66,11 +98,15 @@ pub fn code_option(program: &str) -> Option<&'static str> {
 
 /// What to put after a lone program so that the next argument is code.
 pub fn default_option(program: &str) -> Option<&'static str> {
-    find(program).map_or(Some("-c"), |interpreter| interpreter.code_options.first().copied())
+    find(program).map_or(Some("-c"), |interpreter| {
+        interpreter.code_options.first().copied()
+    })
 }
 
 fn find(program: &str) -> Option<&'static Interpreter> {
-    INTERPRETERS.iter().find(|interpreter| interpreter.names.contains(&name_of(program)))
+    INTERPRETERS
+        .iter()
+        .find(|interpreter| interpreter.names.contains(&name_of(program)))
 }
 
 /// The arguments that a program other than a shell would run as code, each with that program.
@@ -78,7 +114,12 @@ pub fn code_positions(argv: &[Template]) -> Vec<(usize, &str)> {
     let mut positions = Vec::new();
     for (start, program) in argv.iter().map(Template::source).enumerate() {
         let found = find(program).map(|interpreter| interpreter.code_in(&argv[start + 1..]));
-        positions.extend(found.into_iter().flatten().map(|index| (start + 1 + index, name_of(program))));
+        positions.extend(
+            found
+                .into_iter()
+                .flatten()
+                .map(|index| (start + 1 + index, name_of(program))),
+        );
     }
     positions
 }
@@ -90,7 +131,11 @@ impl Interpreter {
         while let Some((index, text)) = arguments.next() {
             if self.code_options.iter().any(|option| ends_in(text, option)) {
                 positions.extend(arguments.next().map(|(index, _)| index));
-            } else if self.code_options.iter().any(|option| text.starts_with(option)) {
+            } else if self
+                .code_options
+                .iter()
+                .any(|option| text.starts_with(option))
+            {
                 positions.push(index);
             } else if self.value_options.contains(&text) {
                 arguments.next();
@@ -110,8 +155,9 @@ impl Interpreter {
 
 /// Whether an argument is this option, alone or last in a cluster such as `-lne`.
 fn ends_in(argument: &str, option: &str) -> bool {
-    let is_cluster =
-        |letters: &str| letters.len() <= 5 && letters.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_cluster = |letters: &str| {
+        letters.len() <= 5 && letters.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
     argument == option
         || (option.len() == 2
             && argument.strip_prefix('-').is_some_and(is_cluster)
@@ -120,8 +166,13 @@ fn ends_in(argument: &str, option: &str) -> bool {
 
 /// Which arguments a shell would run as code: the first operand after an option such as `-c` or `-ec`.
 pub fn shell_text_positions(argv: &[Template]) -> impl Iterator<Item = usize> {
-    let is_shell =
-        |index: &usize| argv[*index].source().rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
+    let is_shell = |index: &usize| {
+        argv[*index]
+            .source()
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| SHELLS.contains(&name))
+    };
     (0..argv.len()).filter(is_shell).filter_map(|shell| {
         let (mut takes_text, mut is_option_value) = (false, false);
         for (index, argument) in argv.iter().enumerate().skip(shell + 1) {
@@ -134,8 +185,8 @@ pub fn shell_text_positions(argv: &[Template]) -> impl Iterator<Item = usize> {
             }
             let is_short = !text.starts_with("--");
             takes_text |= (is_short && text.contains('c')) || text == "--command";
-            is_option_value =
-                (is_short && text.ends_with(['o', 'O'])) || matches!(text, "--rcfile" | "--init-file");
+            is_option_value = (is_short && text.ends_with(['o', 'O']))
+                || matches!(text, "--rcfile" | "--init-file");
         }
         None
     })

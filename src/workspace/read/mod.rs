@@ -103,11 +103,17 @@ pub struct Reading {
 
 /// Reads every document of a decoded file. `file` is the path to show; its stem is the default name.
 pub fn read_definitions(kind: Kind, file: &str, text: &str) -> Vec<Reading> {
-    Document::split(file, text).into_iter().map(|document| read_document(kind, document)).collect()
+    Document::split(file, text)
+        .into_iter()
+        .map(|document| read_document(kind, document))
+        .collect()
 }
 
 pub fn file_stem(file: &str) -> &str {
-    std::path::Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file)
+    std::path::Path::new(file)
+        .file_stem()
+        .and_then(|stem| stem.to_str())
+        .unwrap_or(file)
 }
 
 pub fn read_document(kind: Kind, document: Document) -> Reading {
@@ -128,38 +134,63 @@ pub fn read_document(kind: Kind, document: Document) -> Reading {
             };
         }
     };
-    let notes = RefCell::new(Notes { findings, ..Notes::default() });
+    let notes = RefCell::new(Notes {
+        findings,
+        ..Notes::default()
+    });
     let field = Field::root(&root, &notes);
     let name = read_name(&field, stem);
     let definition = match kind {
         Kind::Tool => tool::read(&field, name.clone()).map(|tool| Definition::Tool(Box::new(tool))),
-        Kind::Trigger => {
-            trigger::read(&field, name.clone()).map(|trigger| Definition::Trigger(Box::new(trigger)))
-        }
+        Kind::Trigger => trigger::read(&field, name.clone())
+            .map(|trigger| Definition::Trigger(Box::new(trigger))),
     };
     let mut notes = notes.into_inner();
     let problems = document.problems(&root, std::mem::take(&mut notes.findings));
     let definition = definition.filter(|_| !problems.iter().any(Problem::is_error));
-    Reading { kind, document, root, name, definition, problems, notes }
+    Reading {
+        kind,
+        document,
+        root,
+        name,
+        definition,
+        problems,
+        notes,
+    }
 }
 
 fn read_name(root: &Field, stem: &str) -> Option<Name> {
     match root.get("name") {
         Some(field) => field.parse(Name::parse),
         None => root.report(
-            Name::parse(stem).map_err(|error| error.within("there is no `name`, and the file's own")),
+            Name::parse(stem)
+                .map_err(|error| error.within("there is no `name`, and the file's own")),
         ),
     }
 }
 
 fn guess_name(text: &str, stem: &str) -> Option<Name> {
-    let written = text.lines().find_map(|line| line.strip_prefix("name:")?.split_whitespace().next());
+    let written = text
+        .lines()
+        .find_map(|line| line.strip_prefix("name:")?.split_whitespace().next());
     Name::parse(written.map_or(stem, |name| name.trim_matches(['"', '\'']))).ok()
 }
 
 impl Reading {
     /// Places an error that a later check found.
-    pub fn problem(&self, place: &Place, severity: Severity, error: crate::error::Error) -> Vec<Problem> {
-        self.document.problems(&self.root, vec![Finding { place: place.clone(), severity, error }])
+    pub fn problem(
+        &self,
+        place: &Place,
+        severity: Severity,
+        error: crate::error::Error,
+    ) -> Vec<Problem> {
+        self.document.problems(
+            &self.root,
+            vec![Finding {
+                place: place.clone(),
+                severity,
+                error,
+            }],
+        )
     }
 }

@@ -9,17 +9,29 @@ use crate::error::Error;
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
 pub fn read_options(parent: &Field) -> Object {
-    let entries = parent.get("model_options").map(|field| field.entries()).unwrap_or_default();
-    for (name, field) in entries.iter().filter(|(name, _)| CONVERSATION_FIELDS.contains(name)) {
-        field.reject(Error::broken(format!("`{name}` cannot be set in `model_options`")).hint("remove it"));
+    let entries = parent
+        .get("model_options")
+        .map(|field| field.entries())
+        .unwrap_or_default();
+    for (name, field) in entries
+        .iter()
+        .filter(|(name, _)| CONVERSATION_FIELDS.contains(name))
+    {
+        field.reject(
+            Error::broken(format!("`{name}` cannot be set in `model_options`")).hint("remove it"),
+        );
     }
-    entries.into_iter().map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed())).collect()
+    entries
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
+        .collect()
 }
 
 pub fn read_price(field: &Field) -> Option<Price> {
     field.allow_only(&fields::names(fields::PRICE));
     let [input, output] = ["input", "output"].map(|key| amount(&field.require(key, "2.50")?));
-    let [cached_input, cache_write] = ["cached_input", "cache_write"].map(|key| amount(&field.get(key)?));
+    let [cached_input, cache_write] =
+        ["cached_input", "cache_write"].map(|key| amount(&field.get(key)?));
     Some(Price {
         input: input?,
         output: output?,
@@ -29,7 +41,9 @@ pub fn read_price(field: &Field) -> Option<Price> {
 }
 
 pub fn read_budget(settings: &Field) -> Budget {
-    let Some(field) = settings.get("budget") else { return Budget::new() };
+    let Some(field) = settings.get("budget") else {
+        return Budget::new();
+    };
     field.allow_only(&fields::names(fields::BUDGET));
     let limit = |period: &Period| Some((*period, amount(&field.get(&period.to_string())?)?));
     Period::ALL.iter().filter_map(limit).collect()
@@ -37,8 +51,13 @@ pub fn read_budget(settings: &Field) -> Budget {
 
 fn amount(field: &Field) -> Option<f64> {
     field.parse(|text| {
-        text.trim().parse().ok().filter(|amount: &f64| (0.0..1e12).contains(amount)).ok_or_else(|| {
-            Error::broken(format!("`{text}` is not an amount")).hint("write a plain number, such as 2.50")
-        })
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|amount: &f64| (0.0..1e12).contains(amount))
+            .ok_or_else(|| {
+                Error::broken(format!("`{text}` is not an amount"))
+                    .hint("write a plain number, such as 2.50")
+            })
     })
 }

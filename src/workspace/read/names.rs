@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::field::Field;
-use crate::domain::{Expression, Severity, Template, TemplateValue, Variables, argument, sql_text, suggest};
+use crate::domain::{
+    Expression, Severity, Template, TemplateValue, Variables, argument, sql_text, suggest,
+};
 use crate::error::{Error, Result};
 use crate::yaml::Node;
 
@@ -27,7 +29,12 @@ pub struct Names {
 
 impl Names {
     pub fn new(parameters: Vec<String>, is_open: bool) -> Self {
-        Self { parameters, is_open, provided: BTreeMap::from([("vars", None)]), ..Self::default() }
+        Self {
+            parameters,
+            is_open,
+            provided: BTreeMap::from([("vars", None)]),
+            ..Self::default()
+        }
     }
 
     pub fn with_variables(self, variables: Vec<String>) -> Self {
@@ -39,7 +46,10 @@ impl Names {
     }
 
     pub fn with_clock(self) -> Self {
-        Self { has_clock: true, ..self }
+        Self {
+            has_clock: true,
+            ..self
+        }
     }
 
     pub fn with(&self, name: &'static str) -> Self {
@@ -60,7 +70,10 @@ impl Names {
     }
 
     pub fn hiding_secrets(&self, secrets: Vec<String>) -> Self {
-        Self { secrets, ..self.clone() }
+        Self {
+            secrets,
+            ..self.clone()
+        }
     }
 
     pub fn with_secrets(&self) -> Self {
@@ -102,8 +115,14 @@ impl Names {
         let url = self.template(&field)?;
         if url.is_plain() {
             field.report(url.render_url(&Variables::default()));
-        } else if !["http", "{"].iter().any(|start| url.source().trim_start().starts_with(start)) {
-            field.fail(Error::broken("this is not a web address").hint("start it with http:// or https://"));
+        } else if !["http", "{"]
+            .iter()
+            .any(|start| url.source().trim_start().starts_with(start))
+        {
+            field.fail(
+                Error::broken("this is not a web address")
+                    .hint("start it with http:// or https://"),
+            );
         }
         Some(url)
     }
@@ -115,7 +134,10 @@ impl Names {
     pub fn expression(&self, field: &Field) -> Option<Expression> {
         let expression = Expression::new(&field.text()?);
         self.check(field, expression.names());
-        expression.unknown_filters().into_iter().for_each(|(_, error)| field.warn(error));
+        expression
+            .unknown_filters()
+            .into_iter()
+            .for_each(|(_, error)| field.warn(error));
         Some(expression)
     }
 
@@ -126,26 +148,50 @@ impl Names {
 
     /// A map of another tool's parameters, whose schema will decide what is a number.
     pub fn arguments_of(&self, parent: &Field, key: &str) -> TemplateValue {
-        let field = parent.get(key).filter(Field::is_map).inspect(|field| self.check_strings(field));
-        TemplateValue::new(field.map_or_else(|| serde_json::json!({}), |field| field.node.to_json_as_typed()))
+        let field = parent
+            .get(key)
+            .filter(Field::is_map)
+            .inspect(|field| self.check_strings(field));
+        TemplateValue::new(field.map_or_else(
+            || serde_json::json!({}),
+            |field| field.node.to_json_as_typed(),
+        ))
     }
 
     fn check_strings(&self, field: &Field) {
         match field.node {
             Node::Text(_) => drop(self.template(field)),
-            Node::List(_) => field.items().iter().for_each(|item| self.check_strings(item)),
-            Node::Map(_) => field.entries().iter().for_each(|(_, entry)| self.check_strings(entry)),
+            Node::List(_) => field
+                .items()
+                .iter()
+                .for_each(|item| self.check_strings(item)),
+            Node::Map(_) => field
+                .entries()
+                .iter()
+                .for_each(|(_, entry)| self.check_strings(entry)),
             Node::Null | Node::Typed(..) => {}
         }
     }
 
     fn check(&self, field: &Field, used: Result<BTreeSet<String>>) {
-        let hint = "fix the template; to keep braces as text, put {% raw %} and {% endraw %} round them";
-        for path in field.report(used.map_err(|error| error.hint(hint))).unwrap_or_default() {
+        let hint =
+            "fix the template; to keep braces as text, put {% raw %} and {% endraw %} round them";
+        for path in field
+            .report(used.map_err(|error| error.hint(hint)))
+            .unwrap_or_default()
+        {
             field.report(self.check_path(&path));
             let mut parts = path.split('.');
-            let (Some(name), Some(member)) = (parts.next(), parts.next()) else { continue };
-            let offset = || field.node.text().and_then(|text| text.find(&path)).unwrap_or(0);
+            let (Some(name), Some(member)) = (parts.next(), parts.next()) else {
+                continue;
+            };
+            let offset = || {
+                field
+                    .node
+                    .text()
+                    .and_then(|text| text.find(&path))
+                    .unwrap_or(0)
+            };
             let mention = || (member.to_owned(), field.place.inside(offset()));
             match name {
                 _ if self.declares(name) => {}
@@ -165,9 +211,15 @@ impl Names {
                     let error = format!(
                         "`{name}.{member}` is not defined yet: this step does not wait for `{member}`"
                     );
-                    return Err(Error::broken(error).hint(format!("add `{member}` to this step's `needs`")));
+                    return Err(
+                        Error::broken(error).hint(format!("add `{member}` to this step's `needs`"))
+                    );
                 }
-                Err(undefined(&format!("{name}.{member}"), member, members.iter().map(String::as_str)))
+                Err(undefined(
+                    &format!("{name}.{member}"),
+                    member,
+                    members.iter().map(String::as_str),
+                ))
             }
             (Some(_), None) if name == "env" && !self.has_parameter(name) => {
                 Err(Error::broken("`env` is not defined as a whole")
@@ -177,7 +229,10 @@ impl Names {
             (None, _) if !self.has_parameter(name) => Err(undefined(
                 name,
                 name,
-                self.parameters.iter().map(String::as_str).chain(self.provided.keys().copied()),
+                self.parameters
+                    .iter()
+                    .map(String::as_str)
+                    .chain(self.provided.keys().copied()),
             )),
             _ => Ok(()),
         }
@@ -193,9 +248,14 @@ impl Names {
 
     /// Whether this is a path such as `vars.stage` into what the engine provides here.
     pub fn provides(&self, path: &str) -> bool {
-        let name = path.split_once('.').map(|(name, _)| name).or((path == "item").then_some(path));
+        let name = path
+            .split_once('.')
+            .map(|(name, _)| name)
+            .or((path == "item").then_some(path));
         name.is_some_and(|name| self.provided.contains_key(name))
-            && path.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
+            && path
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
             && self.check_path(path).is_ok()
     }
 
@@ -210,14 +270,20 @@ impl Names {
     pub fn parameter(&self, field: &Field) -> Option<String> {
         field.parse(|name| match self.declares(name) {
             true => Ok(name.to_owned()),
-            false => Err(undefined(name, name, self.parameters.iter().map(String::as_str))),
+            false => Err(undefined(
+                name,
+                name,
+                self.parameters.iter().map(String::as_str),
+            )),
         })
     }
 
     pub fn sql(&self, field: &Field) -> Option<String> {
         let sql = field.text()?;
         if sql.trim().is_empty() {
-            field.fail(Error::broken("the SQL is empty").hint("write a statement, such as SELECT 1"));
+            field.fail(
+                Error::broken("the SQL is empty").hint("write a statement, such as SELECT 1"),
+            );
         }
         if let Some(offset) = sql.find("{{").filter(|start| sql[*start..].contains("}}")) {
             let error = Error::broken("SQL is not a template, so this `{{ … }}` stays as it is");
@@ -230,7 +296,11 @@ impl Names {
         let mut reported = BTreeSet::new();
         for (name, offset) in sql_text::parameters(&sql) {
             if !self.has_parameter(&name) && reported.insert(name.clone()) {
-                let error = undefined(&format!(":{name}"), &name, self.parameters.iter().map(String::as_str));
+                let error = undefined(
+                    &format!(":{name}"),
+                    &name,
+                    self.parameters.iter().map(String::as_str),
+                );
                 field.note(field.place.inside(offset), Severity::Error, error);
             }
         }
@@ -239,14 +309,15 @@ impl Names {
 }
 
 fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> Error {
-    let hint =
-        suggest::did_you_mean(typed, known.clone()).unwrap_or_else(|| match known.collect::<Vec<_>>()[..] {
+    let hint = suggest::did_you_mean(typed, known.clone()).unwrap_or_else(|| {
+        match known.collect::<Vec<_>>()[..] {
             [] if shown.contains('.') => "nothing is defined there at this point".into(),
             [] | ["vars"] | ["env", "vars"] => {
                 "declare it under input_schema.properties or in scope_keys".into()
             }
             ref names => format!("the names here are {}", names.join(", ")),
-        });
+        }
+    });
     Error::broken(format!("`{shown}` is not defined")).hint(hint)
 }
 
@@ -261,16 +332,32 @@ pub fn unknown_var<'a>(
         return None;
     }
     let allows_absence = |after: &str| {
-        let after: String = after.chars().filter(|letter| !letter.is_whitespace()).take(16).collect();
-        ["|default", "|d(", "isdefined", "isnotdefined", "isundefined"]
-            .iter()
-            .any(|sign| after.starts_with(sign))
+        let after: String = after
+            .chars()
+            .filter(|letter| !letter.is_whitespace())
+            .take(16)
+            .collect();
+        [
+            "|default",
+            "|d(",
+            "isdefined",
+            "isnotdefined",
+            "isundefined",
+        ]
+        .iter()
+        .any(|sign| after.starts_with(sign))
     };
-    let is_optional = document.split(&format!("vars.{name}")).skip(1).any(allows_absence)
-        || ["'", "\""].iter().any(|quote| document.contains(&format!("{name}{quote} in vars")));
+    let is_optional = document
+        .split(&format!("vars.{name}"))
+        .skip(1)
+        .any(allows_absence)
+        || ["'", "\""]
+            .iter()
+            .any(|quote| document.contains(&format!("{name}{quote} in vars")));
     let near = known.filter(|known| !is_optional || strsim::osa_distance(name, known) <= 1);
     let hint = suggest::did_you_mean(name, near).or_else(|| {
-        (!is_optional).then(|| format!("set `{name}` under `vars` in tools.yaml, or add `| default(…)`"))
+        (!is_optional)
+            .then(|| format!("set `{name}` under `vars` in tools.yaml, or add `| default(…)`"))
     })?;
     Some(Error::broken(format!("`vars.{name}` is not set")).hint(hint))
 }

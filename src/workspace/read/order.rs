@@ -24,25 +24,34 @@ pub fn read(list: StepList, steps: &[Field]) -> Order {
         if !step.has("id") && (list == StepList::Deps || is_inline(step)) {
             let numbered = (2..).map(|number| format!("{id}_{number}"));
             let is_free = |id: &String| !indexes.contains_key(id);
-            id = std::iter::once(id.clone()).chain(numbered).find(is_free).unwrap_or(id.clone());
+            id = std::iter::once(id.clone())
+                .chain(numbered)
+                .find(is_free)
+                .unwrap_or(id.clone());
         }
         if indexes.insert(id.clone(), ids.len()).is_some() && !id.is_empty() {
             let error = Error::broken(format!("two steps have the id `{id}`"));
-            step.get("id").as_ref().unwrap_or(step).fail(error.hint("give each step its own `id`"));
+            step.get("id")
+                .as_ref()
+                .unwrap_or(step)
+                .fail(error.hint("give each step its own `id`"));
         }
         ids.push(id);
     }
     let index_of = |need: &Field| {
         need.parse(|id| {
             let hint = || suggest::did_you_mean(id, ids.iter().map(String::as_str));
-            let unknown =
-                || Error::broken(format!("there is no step `{id}` in this list")).maybe_hint(hint());
+            let unknown = || {
+                Error::broken(format!("there is no step `{id}` in this list")).maybe_hint(hint())
+            };
             indexes.get(&normalized(id)).copied().ok_or_else(unknown)
         })
     };
     let needs_of = |step: &Field| step.has("needs").then(|| step.list_of("needs", index_of));
     let mut needs: Vec<Option<Vec<usize>>> = steps.iter().map(needs_of).collect();
-    if steps.len() > limits::GRAPH_STEPS && (list == StepList::Deps || needs.iter().any(Option::is_some)) {
+    if steps.len() > limits::GRAPH_STEPS
+        && (list == StepList::Deps || needs.iter().any(Option::is_some))
+    {
         let error = Error::broken(format!(
             "more steps than the limit of {} can run side by side",
             limits::GRAPH_STEPS
@@ -50,10 +59,16 @@ pub fn read(list: StepList, steps: &[Field]) -> Order {
         steps[limits::GRAPH_STEPS].fail(error.hint("use `for_each` with `parallel`"));
         return Order {
             ids,
-            graph: StepGraph::new(StepList::Steps, vec![None; std::mem::take(&mut needs).len()]),
+            graph: StepGraph::new(
+                StepList::Steps,
+                vec![None; std::mem::take(&mut needs).len()],
+            ),
         };
     }
-    let order = Order { ids, graph: StepGraph::new(list, needs) };
+    let order = Order {
+        ids,
+        graph: StepGraph::new(list, needs),
+    };
     order.check_cycle(steps);
     order
 }
@@ -81,16 +96,25 @@ pub fn id_of(step: &Field) -> String {
         .or(step.node.get("tool"))
         .unwrap_or(step.node)
     {
-        Node::List(items) => items.iter().filter_map(Node::text).collect::<Vec<_>>().join(" "),
+        Node::List(items) => items
+            .iter()
+            .filter_map(Node::text)
+            .collect::<Vec<_>>()
+            .join(" "),
         other => other.text().unwrap_or_default().to_owned(),
     };
     if !is_inline(step) {
         return normalized(&text);
     }
-    let line = text.lines().find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
-    let words = line.unwrap_or_default().split(|letter: char| !letter.is_ascii_alphanumeric());
-    let words =
-        words.filter(|word| word.starts_with(char::is_alphabetic) && word.len() <= 20).take(WORDS_IN_ID);
+    let line = text
+        .lines()
+        .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let words = line
+        .unwrap_or_default()
+        .split(|letter: char| !letter.is_ascii_alphanumeric());
+    let words = words
+        .filter(|word| word.starts_with(char::is_alphabetic) && word.len() <= 20)
+        .take(WORDS_IN_ID);
     Some(words.collect::<Vec<_>>().join("_").to_lowercase())
         .filter(|id| !id.is_empty())
         .unwrap_or("step".into())
@@ -98,9 +122,14 @@ pub fn id_of(step: &Field) -> String {
 
 impl Order {
     fn check_cycle(&self, steps: &[Field]) {
-        let Some(cycle) = self.graph.cycle() else { return };
-        let names: Vec<&str> =
-            cycle.iter().chain(cycle.first()).map(|step| self.ids[*step].as_str()).collect();
+        let Some(cycle) = self.graph.cycle() else {
+            return;
+        };
+        let names: Vec<&str> = cycle
+            .iter()
+            .chain(cycle.first())
+            .map(|step| self.ids[*step].as_str())
+            .collect();
         let hint = match cycle.iter().find(|step| !steps[**step].has("needs")) {
             Some(step) => format!(
                 "`{}` has no `needs`, so it follows the step above: give it `needs: []` to start at once",
@@ -108,9 +137,11 @@ impl Order {
             ),
             None => "remove one of these from `needs`".into(),
         };
-        let error =
-            Error::broken(format!("the steps wait for each other in a cycle: {}", names.join(" -> ")))
-                .hint(hint);
+        let error = Error::broken(format!(
+            "the steps wait for each other in a cycle: {}",
+            names.join(" -> ")
+        ))
+        .hint(hint);
         cycle
             .iter()
             .find_map(|step| steps[*step].get("needs"))

@@ -29,9 +29,28 @@ pub const NESTED: &[&str] = &[
     "contentSchema",
 ];
 /// Keywords that hold a map of schemas.
-pub const NAMED: &[&str] = &["properties", "patternProperties", "$defs", "definitions", "dependentSchemas"];
-const TEXT: &[&str] = &["title", "description", "pattern", "format", "$comment", "required"];
-const FLAGS: &[&str] = &["uniqueItems", "deprecated", "readOnly", "writeOnly", "nullable"];
+pub const NAMED: &[&str] = &[
+    "properties",
+    "patternProperties",
+    "$defs",
+    "definitions",
+    "dependentSchemas",
+];
+const TEXT: &[&str] = &[
+    "title",
+    "description",
+    "pattern",
+    "format",
+    "$comment",
+    "required",
+];
+const FLAGS: &[&str] = &[
+    "uniqueItems",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    "nullable",
+];
 const INSTANCES: &[&str] = &["default", "const", "enum", "examples"];
 const OTHER: &[&str] = &[
     "type",
@@ -61,13 +80,18 @@ const OTHER: &[&str] = &[
     "$vocabulary",
     "discriminator",
 ];
-const TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "object", "null"];
+const TYPES: &[&str] = &[
+    "string", "integer", "number", "boolean", "array", "object", "null",
+];
 
 pub fn read(field: &Field) -> Option<Value> {
     let value = field.is_map().then(|| convert(field))?;
     if let Some(violation) = schema::fault(&value) {
         let culprit = violation.path.iter().fold(field.clone(), |field, part| {
-            let item = part.parse().ok().and_then(|index: usize| field.items().into_iter().nth(index));
+            let item = part
+                .parse()
+                .ok()
+                .and_then(|index: usize| field.items().into_iter().nth(index));
             field.get(part).or(item).unwrap_or(field)
         });
         culprit.fail(explain(&culprit, violation.message));
@@ -84,16 +108,22 @@ pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
         );
     }
     for parameter in declared_parameters(Some(&value), scope_keys) {
-        let written = field.get("properties").and_then(|all| all.get(&parameter.name)?.get("default"));
-        let (Some(written), Some(default)) = (written, parameter.default()) else { continue };
+        let written = field
+            .get("properties")
+            .and_then(|all| all.get(&parameter.name)?.get("default"));
+        let (Some(written), Some(default)) = (written, parameter.default()) else {
+            continue;
+        };
         let any_day = NaiveDate::from_ymd_opt(2000, 1, 1).unwrap_or_default();
         if let (ValueKind::Date, Some(text)) = (parameter.kind(), default.as_str()) {
             written.report(date::parse(text, any_day));
-        } else if let Some(violation) =
-            schema::violations(&parameter.schema, default).unwrap_or_default().pop()
+        } else if let Some(violation) = schema::violations(&parameter.schema, default)
+            .unwrap_or_default()
+            .pop()
         {
             written.fail(
-                Error::broken(violation.message).hint("make the default fit the property's own schema"),
+                Error::broken(violation.message)
+                    .hint("make the default fit the property's own schema"),
             );
         }
     }
@@ -103,7 +133,10 @@ pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
 fn explain(culprit: &Field, message: String) -> Error {
     match (culprit.place.field(), culprit.node.text()) {
         (Some("type"), Some(name)) => {
-            let meant = TYPES.iter().find(|known| known.starts_with(&name.to_lowercase())).copied();
+            let meant = TYPES
+                .iter()
+                .find(|known| known.starts_with(&name.to_lowercase()))
+                .copied();
             let hint = meant
                 .or_else(|| suggest::closest(name, TYPES.iter().copied()))
                 .map(|meant| format!("did you mean `{meant}`?"));
@@ -121,7 +154,9 @@ fn explain(culprit: &Field, message: String) -> Error {
 fn convert(field: &Field) -> Value {
     match field.node {
         Node::List(_) => return field.items().iter().map(convert).collect(),
-        Node::Text(text) => return input::boolean(text).map_or_else(|| field.node.to_json(), Value::Bool),
+        Node::Text(text) => {
+            return input::boolean(text).map_or_else(|| field.node.to_json(), Value::Bool);
+        }
         Node::Map(_) => {}
         _ => return field.node.to_json(),
     }
@@ -139,7 +174,10 @@ fn convert(field: &Field) -> Value {
             _ if FLAGS.contains(&key) => scalars_as("boolean", entry.node),
             _ if TEXT.contains(&key) => scalars_as("string", entry.node),
             _ if INSTANCES.contains(&key) => {
-                let of_items = field.node.get("items").and_then(|items| items.get("type")?.text());
+                let of_items = field
+                    .node
+                    .get("items")
+                    .and_then(|items| items.get("type")?.text());
                 scalars_as(of_items.or(declared).unwrap_or_default(), entry.node)
             }
             "type" => names_of_types(entry.node),
@@ -155,7 +193,9 @@ fn scalars_as(kind: &str, node: &Node) -> Value {
     match (kind, node) {
         (_, Node::List(items)) => items.iter().map(|item| scalars_as(kind, item)).collect(),
         ("string", Node::Typed(_, text)) => text.as_str().into(),
-        ("boolean", Node::Text(text)) => input::boolean(text).map_or_else(|| node.to_json(), Value::Bool),
+        ("boolean", Node::Text(text)) => {
+            input::boolean(text).map_or_else(|| node.to_json(), Value::Bool)
+        }
         _ => node.to_json(),
     }
 }
@@ -170,28 +210,51 @@ fn names_of_types(node: &Node) -> Value {
 }
 
 pub fn keywords() -> impl Iterator<Item = &'static str> + Clone {
-    [NESTED, NAMED, TEXT, FLAGS, INSTANCES, OTHER].into_iter().flatten().copied()
+    [NESTED, NAMED, TEXT, FLAGS, INSTANCES, OTHER]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 fn lint(key: &str, entry: &Field) {
     if key == "format" {
-        if let Some(format) = entry.node.text().filter(|format| !schema::is_known_format(format)) {
+        if let Some(format) = entry
+            .node
+            .text()
+            .filter(|format| !schema::is_known_format(format))
+        {
             let hint = suggest::did_you_mean(
                 format,
-                ["date", "date-time", "time", "email", "uri", "uuid", "hostname", "regex"],
+                [
+                    "date",
+                    "date-time",
+                    "time",
+                    "email",
+                    "uri",
+                    "uuid",
+                    "hostname",
+                    "regex",
+                ],
             );
             entry.warn(
-                Error::broken(format!("`{format}` is not a known format, so it is not checked"))
-                    .maybe_hint(hint),
+                Error::broken(format!(
+                    "`{format}` is not a known format, so it is not checked"
+                ))
+                .maybe_hint(hint),
             );
         }
     } else if !key.starts_with("x-") && !keywords().any(|keyword| keyword == key) {
         let meant = suggest::did_you_mean(key, keywords());
         let looks_like_property = entry.node.get("type").is_some();
-        let severity =
-            if meant.is_some() || looks_like_property { Severity::Error } else { Severity::Warning };
+        let severity = if meant.is_some() || looks_like_property {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
         let hint = match meant {
-            _ if looks_like_property => format!("if `{key}` is a parameter, put it under `properties`"),
+            _ if looks_like_property => {
+                format!("if `{key}` is a parameter, put it under `properties`")
+            }
             Some(meant) => meant,
             None => "remove it, or start it with `x-`".into(),
         };

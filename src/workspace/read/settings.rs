@@ -19,7 +19,10 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
             Ok(parsed) => parsed,
             Err(problem) => return (settings, vec![*problem]),
         };
-        let notes = RefCell::new(Notes { findings, ..Notes::default() });
+        let notes = RefCell::new(Notes {
+            findings,
+            ..Notes::default()
+        });
         let field = Field::root(&root, &notes);
         match index {
             0 => {
@@ -27,7 +30,9 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
                 check_model(&field, &settings);
                 check_vars(&field, &settings, text);
             }
-            _ => field.fail(Error::broken("the settings are one document").hint("remove the `---` above")),
+            _ => field.fail(
+                Error::broken("the settings are one document").hint("remove the `---` above"),
+            ),
         }
         problems.extend(document.problems(&root, notes.into_inner().findings));
     }
@@ -36,14 +41,28 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
 
 fn read(root: &Field) -> Settings {
     root.allow_only(&fields::names(fields::SETTINGS));
-    let keeps_all = |field: &Field| field.node.text().is_some_and(|text| matches!(text, "forever" | "none"));
+    let keeps_all = |field: &Field| {
+        field
+            .node
+            .text()
+            .is_some_and(|text| matches!(text, "forever" | "none"))
+    };
     let approval_default = |(risk, field): (&str, Field)| {
-        let risk = Risk::from_name_or_number(risk).map_err(|error| field.reject(error)).ok();
+        let risk = Risk::from_name_or_number(risk)
+            .map_err(|error| field.reject(error))
+            .ok();
         risk.zip(field.parse(Approval::parse))
     };
-    let entries_of = |key| root.get(key).map(|field| field.entries()).unwrap_or_default().into_iter();
+    let entries_of = |key| {
+        root.get(key)
+            .map(|field| field.entries())
+            .unwrap_or_default()
+            .into_iter()
+    };
     Settings {
-        timezone: root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone)),
+        timezone: root
+            .get("timezone")
+            .and_then(|zone| zone.parse(clock::parse_zone)),
         notes_dir: root.text_of("notes_dir"),
         notes_exclude: read_exclusions(root),
         notes_append: root.boolean_of("notes_append").unwrap_or(false),
@@ -56,15 +75,23 @@ fn read(root: &Field) -> Settings {
         prices: root.map_of("prices", |_, price| models::read_price(price)),
         budget: models::read_budget(root),
         mcp_servers: root.map_of("mcp_servers", |_, server| Some(read_server(server))),
-        approval_defaults: entries_of("approval_defaults").filter_map(approval_default).collect(),
+        approval_defaults: entries_of("approval_defaults")
+            .filter_map(approval_default)
+            .collect(),
         approval_expiry: root.parsed_of("approval_expiry"),
         retention: root
             .get("retention")
             .filter(|field| !keeps_all(field))
             .and_then(|field| field.parse(retention)),
-        max_log_size: root.get("max_log_size").and_then(|field| field.parse(log_size)),
-        max_total_log_size: root.get("max_total_log_size").and_then(|field| field.parse(log_size)),
-        max_parallel: root.get("max_parallel").and_then(|count| count.number(1..=1024)),
+        max_log_size: root
+            .get("max_log_size")
+            .and_then(|field| field.parse(log_size)),
+        max_total_log_size: root
+            .get("max_total_log_size")
+            .and_then(|field| field.parse(log_size)),
+        max_parallel: root
+            .get("max_parallel")
+            .and_then(|count| count.number(1..=1024)),
         vars: entries_of("vars")
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
             .collect(),
@@ -74,9 +101,15 @@ fn read(root: &Field) -> Settings {
 
 /// In YAML an unquoted `#tag` is a comment, which would leave the notes public without a word.
 fn read_exclusions(root: &Field) -> Vec<String> {
-    let lost_tag =
-        || Error::broken("this is empty: without quotes, a #tag is a comment").hint("write it as \"#tag\"");
-    let Some((_, list)) = root.entries().into_iter().find(|(key, _)| *key == "notes_exclude") else {
+    let lost_tag = || {
+        Error::broken("this is empty: without quotes, a #tag is a comment")
+            .hint("write it as \"#tag\"")
+    };
+    let Some((_, list)) = root
+        .entries()
+        .into_iter()
+        .find(|(key, _)| *key == "notes_exclude")
+    else {
         return Vec::new();
     };
     if matches!(list.node, Node::Null)
@@ -106,9 +139,10 @@ fn check_model(root: &Field, settings: &Settings) {
         }
     }
     for name in settings.prices.keys() {
-        if let (Some(field), Err(error)) =
-            (root.get("prices").and_then(|it| it.get(name)), llm::resolve(settings, name))
-        {
+        if let (Some(field), Err(error)) = (
+            root.get("prices").and_then(|it| it.get(name)),
+            llm::resolve(settings, name),
+        ) {
             field.warn(error);
         }
     }
@@ -126,7 +160,9 @@ fn check_vars(root: &Field, settings: &Settings, text: &str) {
 /// `retention: 30` must not quietly mean thirty seconds.
 fn retention(text: &str) -> Result<crate::domain::Span> {
     if text.trim().parse::<f64>().is_ok() {
-        return Err(Error::broken(format!("`{text}` has no unit")).hint(format!("write {text}d for days")));
+        return Err(
+            Error::broken(format!("`{text}` has no unit")).hint(format!("write {text}d for days"))
+        );
     }
     text.parse()
 }
@@ -135,7 +171,8 @@ fn retention(text: &str) -> Result<crate::domain::Span> {
 fn log_size(text: &str) -> Result<crate::domain::Size> {
     let size: crate::domain::Size = text.parse()?;
     if size.bytes() < 1000 {
-        return Err(Error::broken(format!("`{text}` is less than 1KB")).hint("give it a unit, such as 100MB"));
+        return Err(Error::broken(format!("`{text}` is less than 1KB"))
+            .hint("give it a unit, such as 100MB"));
     }
     Ok(size)
 }
@@ -144,7 +181,8 @@ fn http_url(text: &str) -> Result<String> {
     if text.starts_with("http://") || text.starts_with("https://") {
         return Ok(text.to_owned());
     }
-    Err(Error::broken(format!("`{text}` is not a web address")).hint("start it with http:// or https://"))
+    Err(Error::broken(format!("`{text}` is not a web address"))
+        .hint("start it with http:// or https://"))
 }
 
 fn read_provider(field: &Field) -> Provider {
@@ -152,7 +190,9 @@ fn read_provider(field: &Field) -> Provider {
     Provider {
         api: field.parsed_of("api"),
         base_url: field.get("base_url").and_then(|url| url.parse(http_url)),
-        api_key_env: field.get("api_key_env").and_then(|name| name.variable_name()),
+        api_key_env: field
+            .get("api_key_env")
+            .and_then(|name| name.variable_name()),
         model_options: models::read_options(field),
     }
 }
@@ -162,7 +202,9 @@ fn read_server(field: &Field) -> McpServer {
     let secrets = field.list_of("secrets", Field::variable_name);
     let optional_secrets = field.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();
-    let names = Names::new(Vec::new(), false).with("env").with_members("secrets", all_secrets);
+    let names = Names::new(Vec::new(), false)
+        .with("env")
+        .with_members("secrets", all_secrets);
     let command = field.list_of("command", |item| names.template(item));
     if command.is_empty() != field.has("url") {
         field.fail(
@@ -170,11 +212,16 @@ fn read_server(field: &Field) -> McpServer {
                 .hint("write `command: [program, argument]` or `url: https://…`"),
         );
     }
-    for (key, needs) in [("env", "command"), ("env_file", "command"), ("cwd", "command"), ("headers", "url")]
-    {
+    for (key, needs) in [
+        ("env", "command"),
+        ("env_file", "command"),
+        ("cwd", "command"),
+        ("headers", "url"),
+    ] {
         if let Some(unused) = field.get(key).filter(|_| !field.has(needs)) {
             unused.reject(
-                Error::broken(format!("`{key}` applies only to a server with `{needs}`")).hint("remove it"),
+                Error::broken(format!("`{key}` applies only to a server with `{needs}`"))
+                    .hint("remove it"),
             );
         }
     }

@@ -5,7 +5,8 @@ use super::names::Names;
 use super::order::{self, Order};
 use super::{Reference, Role, command, fields, flow};
 use crate::domain::{
-    Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, Target, TemplateValue, Word,
+    Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, Target,
+    TemplateValue, Word,
 };
 use crate::error::Error;
 use crate::limits;
@@ -13,38 +14,65 @@ use crate::yaml::Node;
 
 /// Reads a list of steps, each of which sees those that it waits for as `LIST.ID` and `status.ID`; `ended` are
 /// other steps that have a status. Gives the names after the last.
-pub fn read_list(parent: &Field, list: StepList, names: &Names, ended: &[String]) -> (Vec<Step>, Names) {
+pub fn read_list(
+    parent: &Field,
+    list: StepList,
+    names: &Names,
+    ended: &[String],
+) -> (Vec<Step>, Names) {
     let Some(fields) = parent.get(list.as_str()).map(|field| field.items()) else {
         return (Vec::new(), names.clone());
     };
     let Order { ids, graph } = order::read(list, &fields);
     let seeing = |ids: Vec<String>| {
-        names.unless_parameter("status", [ended, &ids].concat()).with_members(list.as_str(), ids)
+        names
+            .unless_parameter("status", [ended, &ids].concat())
+            .with_members(list.as_str(), ids)
     };
     let read = |(index, field): (usize, &Field)| {
         let ids_where = |holds: &dyn Fn(usize) -> bool| {
-            (0..ids.len()).filter(|other| holds(*other)).map(|other| ids[other].clone()).collect()
+            (0..ids.len())
+                .filter(|other| holds(*other))
+                .map(|other| ids[other].clone())
+                .collect()
         };
         let awaited = ids_where(&|other| graph.waits_for(index, other));
         let others = ids_where(&|other| graph.are_peers(index, other));
-        let step = read(field, ids[index].clone(), &seeing(awaited).not_waiting_for(others))?;
+        let step = read(
+            field,
+            ids[index].clone(),
+            &seeing(awaited).not_waiting_for(others),
+        )?;
         let is_alone = step.for_each.is_none() && !graph.has_peer(index) && index + 1 < ids.len();
         if step.on_failure == Some(OnFailure::Continue) && is_alone && list != StepList::Finally {
-            let error =
-                Error::broken("nothing can go on after this step fails, since all later ones wait for it");
-            let hint =
-                "write `ignore` to go on regardless, or give a later step `needs` that leave this one out";
-            field.get("on_failure").into_iter().for_each(|field| field.warn(error.clone().hint(hint)));
+            let error = Error::broken(
+                "nothing can go on after this step fails, since all later ones wait for it",
+            );
+            let hint = "write `ignore` to go on regardless, or give a later step `needs` that leave this one out";
+            field
+                .get("on_failure")
+                .into_iter()
+                .for_each(|field| field.warn(error.clone().hint(hint)));
         }
         Some(step)
     };
     let steps = fields.iter().enumerate().filter_map(read).collect();
-    (steps, if list == StepList::Context { names.with_members(list.as_str(), ids) } else { seeing(ids) })
+    (
+        steps,
+        if list == StepList::Context {
+            names.with_members(list.as_str(), ids)
+        } else {
+            seeing(ids)
+        },
+    )
 }
 
 /// A step by itself, which must name a tool.
 pub fn read_call_step(field: &Field, names: &Names) -> Option<Step> {
-    for unfit in ["script", "command", "needs"].into_iter().filter_map(|key| field.get(key)) {
+    for unfit in ["script", "command", "needs"]
+        .into_iter()
+        .filter_map(|key| field.get(key))
+    {
         unfit.reject(Error::broken("this step only calls a tool").hint("name one with `tool`"));
     }
     read(field, order::id_of(field), names)
@@ -53,9 +81,18 @@ pub fn read_call_step(field: &Field, names: &Names) -> Option<Step> {
 /// A step is a map, or just a tool's name.
 fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
     let tool = (!order::is_inline(field)).then(|| read_tool_field(field));
-    let for_each = field.get("for_each").map(|list| read_for_each(&list, names));
-    let names = if for_each.is_some() { names.with("item") } else { names.clone() };
-    let (with, condition) = (names.arguments_of(field, "with"), names.expression_of(field, "if"));
+    let for_each = field
+        .get("for_each")
+        .map(|list| read_for_each(&list, names));
+    let names = if for_each.is_some() {
+        names.with("item")
+    } else {
+        names.clone()
+    };
+    let (with, condition) = (
+        names.arguments_of(field, "with"),
+        names.expression_of(field, "if"),
+    );
     let parallel = field.get("parallel").and_then(|count| {
         if for_each.is_none() {
             let error = Error::broken("`parallel` applies only beside `for_each`");
@@ -63,24 +100,39 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
         }
         count.number(1..=limits::PARALLEL_CALLS)
     });
-    let needs =
-        field.has("needs").then(|| field.list_of("needs", |id| id.node.text().map(order::normalized)));
+    let needs = field
+        .has("needs")
+        .then(|| field.list_of("needs", |id| id.node.text().map(order::normalized)));
     let on_failure = field.parsed_of("on_failure");
     let target = match tool {
-        Some(tool) => Target::Tool { tool: read_call(&tool?, field, "with")? },
+        Some(tool) => Target::Tool {
+            tool: read_call(&tool?, field, "with")?,
+        },
         None => Target::Inline(Box::new(read_inline(field, &names)?)),
     };
     let description = field.text_of("description");
-    Some(Step { id, description, target, with, condition, for_each, needs, parallel, on_failure })
+    Some(Step {
+        id,
+        description,
+        target,
+        with,
+        condition,
+        for_each,
+        needs,
+        parallel,
+        on_failure,
+    })
 }
 
 fn read_tool_field<'a>(step: &Field<'a>) -> Option<Field<'a>> {
     for info in fields::STEP.iter().skip(fields::CALL_FIELDS) {
-        let error =
-            Error::broken(format!("`{}` belongs to a step with a `script` or a `command`", info.name));
-        step.get(info.name)
-            .into_iter()
-            .for_each(|field| field.reject(error.clone().hint("put it in the tool that is called")));
+        let error = Error::broken(format!(
+            "`{}` belongs to a step with a `script` or a `command`",
+            info.name
+        ));
+        step.get(info.name).into_iter().for_each(|field| {
+            field.reject(error.clone().hint("put it in the tool that is called"))
+        });
     }
     step.short_for("tool", fields::STEP, "some-tool")
 }
@@ -98,14 +150,18 @@ fn read_inline(step: &Field, names: &Names) -> Option<Inline> {
         .filter(|with| matches!(with.node, Node::Map(_)))
         .map(|with| with.entries())
         .unwrap_or_default();
-    let names = names.with_secrets().with_parameters(given.iter().map(|(name, _)| (*name).to_owned()));
+    let names = names
+        .with_secrets()
+        .with_parameters(given.iter().map(|(name, _)| (*name).to_owned()));
     Some(Inline {
         risk: step
             .get("risk")
             .and_then(|field| field.parse(Risk::from_name_or_number))
             .unwrap_or(Risk::WriteLocal),
         approval: step.parsed_of("approval"),
-        timeout: step.get("timeout").and_then(|field| flow::read_timeout(&field)),
+        timeout: step
+            .get("timeout")
+            .and_then(|field| flow::read_timeout(&field)),
         retry: step.get("retry").and_then(|field| flow::read_retry(&field)),
         kill_grace: step.parsed_of("kill_grace"),
         command: command::read(step, &names)?,
@@ -135,27 +191,48 @@ pub fn read_call(tool: &Field, parent: &Field, arguments_key: &str) -> Option<Na
         Some(Node::Map(entries)) => entries.iter().map(|(key, _)| key.clone()).collect(),
         _ => Vec::new(),
     };
-    read_reference(tool, Role::Call { passes, at: parent.place.key(arguments_key) })
+    read_reference(
+        tool,
+        Role::Call {
+            passes,
+            at: parent.place.key(arguments_key),
+        },
+    )
 }
 
 /// The names and the globs in `can_call`.
 pub fn read_offers(agent: &Field) -> (Vec<Name>, Vec<NameGlob>) {
-    let items = agent.get("can_call").map(|list| list.items()).unwrap_or_default();
-    let (globs, names): (Vec<_>, Vec<_>) =
-        items.iter().partition(|item| item.node.text().is_some_and(|text| text.contains('*')));
+    let items = agent
+        .get("can_call")
+        .map(|list| list.items())
+        .unwrap_or_default();
+    let (globs, names): (Vec<_>, Vec<_>) = items
+        .iter()
+        .partition(|item| item.node.text().is_some_and(|text| text.contains('*')));
     let read_glob = |field: &Field| {
-        field
-            .parse(NameGlob::parse)
-            .inspect(|glob| field.notes().globs.push((glob.clone(), field.place.clone())))
+        field.parse(NameGlob::parse).inspect(|glob| {
+            field
+                .notes()
+                .globs
+                .push((glob.clone(), field.place.clone()))
+        })
     };
     (
-        names.into_iter().filter_map(|name| read_reference(name, Role::Offer)).collect(),
+        names
+            .into_iter()
+            .filter_map(|name| read_reference(name, Role::Offer))
+            .collect(),
         globs.into_iter().filter_map(read_glob).collect(),
     )
 }
 
-pub fn read_fixed_arguments(agent: &Field, names: &[Name], globs: &[NameGlob]) -> BTreeMap<Name, Object> {
-    let is_offered = |tool: &Name| names.contains(tool) || globs.iter().any(|glob| glob.matches(tool));
+pub fn read_fixed_arguments(
+    agent: &Field,
+    names: &[Name],
+    globs: &[NameGlob],
+) -> BTreeMap<Name, Object> {
+    let is_offered =
+        |tool: &Name| names.contains(tool) || globs.iter().any(|glob| glob.matches(tool));
     let read = |(written, field): &(&str, Field)| {
         let Some(tool) = Name::parse(written).ok().filter(is_offered) else {
             field.reject(Error::broken(format!("`{written}` is not in `can_call`")));
@@ -171,16 +248,30 @@ pub fn read_fixed_arguments(agent: &Field, names: &[Name], globs: &[NameGlob]) -
             }
             arguments.insert(name.to_owned(), value.node.to_json_as_typed());
         }
-        let role = Role::Fixed { passes: arguments.keys().cloned().collect(), at: field.place.clone() };
-        field.notes().references.push(Reference { tool: tool.clone(), place: field.place.clone(), role });
+        let role = Role::Fixed {
+            passes: arguments.keys().cloned().collect(),
+            at: field.place.clone(),
+        };
+        field.notes().references.push(Reference {
+            tool: tool.clone(),
+            place: field.place.clone(),
+            role,
+        });
         Some((tool, arguments))
     };
-    let entries = agent.get("fixed_arguments").map(|field| field.entries()).unwrap_or_default();
+    let entries = agent
+        .get("fixed_arguments")
+        .map(|field| field.entries())
+        .unwrap_or_default();
     entries.iter().filter_map(read).collect()
 }
 
 pub fn read_reference(field: &Field, role: Role) -> Option<Name> {
     let tool = field.parse(Name::parse)?;
-    field.notes().references.push(Reference { tool: tool.clone(), place: field.place.clone(), role });
+    field.notes().references.push(Reference {
+        tool: tool.clone(),
+        place: field.place.clone(),
+        role,
+    });
     Some(tool)
 }

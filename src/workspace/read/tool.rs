@@ -4,8 +4,8 @@ use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Role, action, fields, flow, invocation, schema, step};
 use crate::domain::{
-    Action, Mode, Name, Parameter, Risk, SandboxRules, Span, StepList, Tool, TrustLevel, declared_parameters,
-    takes_other_parameters,
+    Action, Mode, Name, Parameter, Risk, SandboxRules, Span, StepList, Tool, TrustLevel,
+    declared_parameters, takes_other_parameters,
 };
 use crate::error::Error;
 use crate::yaml::Node;
@@ -17,29 +17,48 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let mode = action::read_mode(root);
     action::check_fields(root, mode);
     let scope_keys = root.list_of("scope_keys", Field::variable_name);
-    let input_schema = root.get("input_schema").and_then(|field| schema::read_input(&field, &scope_keys));
+    let input_schema = root
+        .get("input_schema")
+        .and_then(|field| schema::read_input(&field, &scope_keys));
     let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
     check_parameter_names(root, &parameters);
     let positional = invocation::read_positional(root, &parameters);
-    let env = root.get("env").filter(|env| matches!(env.node, Node::Map(_)));
+    let env = root
+        .get("env")
+        .filter(|env| matches!(env.node, Node::Map(_)));
     let names = Names::new(
         parameters.into_iter().map(|p| p.name).collect(),
         takes_other_parameters(input_schema.as_ref()),
     )
     .with("env")
-    .with_variables(env.iter().flat_map(Field::entries).map(|(name, _)| name.to_owned()).collect());
+    .with_variables(
+        env.iter()
+            .flat_map(Field::entries)
+            .map(|(name, _)| name.to_owned())
+            .collect(),
+    );
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();
     let bare = names.with_clock().hiding_secrets(all_secrets);
     let (context, names) = step::read_list(root, StepList::Context, &bare, &[]);
-    let risk = root.get("risk").and_then(|field| field.parse(Risk::from_name_or_number));
+    let risk = root
+        .get("risk")
+        .and_then(|field| field.parse(Risk::from_name_or_number));
     let action = mode.and_then(|mode| action::read(root, mode, &names, risk));
-    let steps = if let Some(Action::Steps(action)) = &action { &action.steps[..] } else { &[] };
+    let steps = if let Some(Action::Steps(action)) = &action {
+        &action.steps[..]
+    } else {
+        &[]
+    };
     let flow = flow::read(root, &bare, &names, steps);
     let trust_level = root.word_of("trust_level");
     // Every field is read before a missing name or action ends it, so that all problems are found.
-    let description = root.text_of("description").unwrap_or_default().trim().to_owned();
+    let description = root
+        .text_of("description")
+        .unwrap_or_default()
+        .trim()
+        .to_owned();
     let mut tool = Tool {
         version: root.text_of("version"),
         tags: root.list_of("tags", Field::text),
@@ -47,22 +66,32 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         internal: root.boolean_of("internal").unwrap_or(false),
         positional,
         enabled: root.boolean_of("enabled").unwrap_or(true),
-        output_schema: root.get("output_schema").and_then(|field| schema::read(&field)),
+        output_schema: root
+            .get("output_schema")
+            .and_then(|field| schema::read(&field)),
         approval: root.parsed_of("approval"),
         sandbox: read_sandbox(root, trust_level),
-        container_slug: root.parsed_of::<Name>("container_slug").map(|slug| slug.to_string()),
+        container_slug: root
+            .parsed_of::<Name>("container_slug")
+            .map(|slug| slug.to_string()),
         timeout: read_timeout(root, mode),
         retry: root.get("retry").and_then(|field| flow::read_retry(&field)),
         requires: root.list_of("requires", Field::text),
         requires_vars: root.map_of("requires_vars", |name, about| {
-            check_identifier(name).map_err(|error| about.reject(error)).ok()?;
+            check_identifier(name)
+                .map_err(|error| about.reject(error))
+                .ok()?;
             about.text().map(|text| text.trim().to_owned())
         }),
         skip_if: names.expression_of(root, "skip_if"),
         produces: root.parsed_of("produces"),
-        fallback: root.get("fallback").and_then(|field| step::read_reference(&field, Role::Offer)),
+        fallback: root
+            .get("fallback")
+            .and_then(|field| step::read_reference(&field, Role::Offer)),
         template_version: root.text_of("template_version"),
-        display_name: root.text_of("display_name").or_else(|| name.as_ref().map(Name::to_string))?,
+        display_name: root
+            .text_of("display_name")
+            .or_else(|| name.as_ref().map(Name::to_string))?,
         risk: risk.or_else(|| action.as_ref().map(action::derived_risk))?,
         name: name?,
         action: action?,
@@ -82,20 +111,29 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
 
 /// Two parameters must not share a flag, and none may hide what the tool's own fields provide.
 fn check_parameter_names(root: &Field, parameters: &[Parameter]) {
-    let schema = root.get("input_schema").and_then(|schema| schema.get("properties"));
+    let schema = root
+        .get("input_schema")
+        .and_then(|schema| schema.get("properties"));
     let mut flags = std::collections::HashMap::new();
     for parameter in parameters {
         let name = parameter.name.as_str();
         let fault = match flags.insert(parameter.flag().to_lowercase(), name) {
             Some(other) => format!("`{name}` and `{other}` would be the same flag or variable"),
             None if matches!(name, "context" | "steps" | "secrets") && root.has(name) => {
-                format!("the parameter `{name}` would hide this tool's own `{name}` from its templates")
+                format!(
+                    "the parameter `{name}` would hide this tool's own `{name}` from its templates"
+                )
             }
             None => continue,
         };
-        let place =
-            schema.as_ref().and_then(|properties| properties.get(name)).or_else(|| root.get("scope_keys"));
-        place.as_ref().unwrap_or(root).reject(Error::broken(fault).hint("rename the parameter"));
+        let place = schema
+            .as_ref()
+            .and_then(|properties| properties.get(name))
+            .or_else(|| root.get("scope_keys"));
+        place
+            .as_ref()
+            .unwrap_or(root)
+            .reject(Error::broken(fault).hint("rename the parameter"));
     }
 }
 
@@ -112,9 +150,12 @@ fn read_timeout(root: &Field, mode: Option<Mode>) -> Option<Span> {
 }
 
 fn read_sandbox(root: &Field, trust_level: TrustLevel) -> SandboxRules {
-    let Some(field) = root.get("sandbox") else { return SandboxRules::default() };
+    let Some(field) = root.get("sandbox") else {
+        return SandboxRules::default();
+    };
     if trust_level == TrustLevel::Direct {
-        let error = Error::broken("`sandbox` would not be enforced, because this tool is not sandboxed");
+        let error =
+            Error::broken("`sandbox` would not be enforced, because this tool is not sandboxed");
         field.reject(error.hint("add `trust_level: sandboxed`"));
     }
     field.allow_only(&fields::names(fields::SANDBOX));

@@ -3,7 +3,8 @@ use super::names::Names;
 use super::{Role, event, fields, step};
 use crate::clock;
 use crate::domain::{
-    Cause, Name, Object, Schedule, Span, Trigger, Webhook, Word, cron_for_time_of_day, suggest, words,
+    Cause, Name, Object, Schedule, Span, Trigger, Webhook, Word, cron_for_time_of_day, suggest,
+    words,
 };
 use crate::error::Error;
 use crate::yaml::Node;
@@ -31,7 +32,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     event::check(root);
     Some(Trigger {
         display_name: root.text_of("display_name"),
-        description: root.text_of("description").map(|text| text.trim().to_owned()),
+        description: root
+            .text_of("description")
+            .map(|text| text.trim().to_owned()),
         enabled: root.boolean_of("enabled").unwrap_or(true),
         scope,
         approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
@@ -40,10 +43,15 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
             .and_then(|count| count.number(0..=crate::limits::REDONE_DAYS as usize)),
         template_version: root.text_of("template_version"),
         expect_success_every: read_length(root, "expect_success_every"),
-        unless: root.get("unless").map(|filter| read_filter(&filter)).unwrap_or_default(),
+        unless: root
+            .get("unless")
+            .map(|filter| read_filter(&filter))
+            .unwrap_or_default(),
         throttle: read_length(root, "throttle"),
         retry_for: read_length(root, "retry_for"),
-        webhook: root.get("webhook").and_then(|webhook| read_webhook(&webhook)),
+        webhook: root
+            .get("webhook")
+            .and_then(|webhook| read_webhook(&webhook)),
         invokes: step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?,
         cause: cause?,
         name: name?,
@@ -60,7 +68,10 @@ fn read_length(root: &Field, key: &str) -> Option<Span> {
 
 fn read_webhook(field: &Field) -> Option<Webhook> {
     if field.node.text().is_some() {
-        return Some(Webhook { secret: field.variable_name()?, verify: Default::default() });
+        return Some(Webhook {
+            secret: field.variable_name()?,
+            verify: Default::default(),
+        });
     }
     field.allow_only(&fields::names(fields::WEBHOOK));
     Some(Webhook {
@@ -90,20 +101,32 @@ fn read_type(root: &Field) -> Option<Type> {
 }
 
 fn check_fields(root: &Field, kind: Option<Type>) {
-    root.allow_only(&[fields::TRIGGER, fields::SCHEDULE, fields::EVENT].map(fields::names).concat());
+    root.allow_only(
+        &[fields::TRIGGER, fields::SCHEDULE, fields::EVENT]
+            .map(fields::names)
+            .concat(),
+    );
     let (kind, foreign) = match kind {
         Some(kind @ Type::Schedule) => (kind, fields::EVENT),
         Some(kind @ Type::Event) => (kind, fields::SCHEDULE),
         None => return,
     };
-    for (info, field) in foreign.iter().filter_map(|info| Some((info, root.get(info.name)?))) {
-        let error = Error::broken(format!("`{}` does not apply to a trigger of type {kind}", info.name));
+    for (info, field) in foreign
+        .iter()
+        .filter_map(|info| Some((info, root.get(info.name)?)))
+    {
+        let error = Error::broken(format!(
+            "`{}` does not apply to a trigger of type {kind}",
+            info.name
+        ));
         field.reject(error.hint("remove it, or make two triggers"));
     }
 }
 
 fn read_schedule(root: &Field) -> Option<Cause> {
-    let timezone = root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone));
+    let timezone = root
+        .get("timezone")
+        .and_then(|zone| zone.parse(clock::parse_zone));
     let (catch_up, overlap) = (root.word_of("catch_up"), root.word_of("overlap"));
     let cron = match root.get("schedule_time") {
         Some(time) => {
@@ -129,15 +152,21 @@ fn read_schedule(root: &Field) -> Option<Cause> {
 }
 
 fn read_event(root: &Field) -> Option<Cause> {
-    let event_filter = root.get("event_filter").map(|filter| read_filter(&filter)).unwrap_or_default();
+    let event_filter = root
+        .get("event_filter")
+        .map(|filter| read_filter(&filter))
+        .unwrap_or_default();
     if let Some(webhook) = root.get("webhook").filter(|_| root.has("watch")) {
-        webhook
-            .reject(Error::broken("a trigger has `watch` or `webhook`, not both").hint("make two triggers"));
+        webhook.reject(
+            Error::broken("a trigger has `watch` or `webhook`, not both").hint("make two triggers"),
+        );
     }
     let watch = root.get("watch").and_then(|field| {
         field.parse(|glob| match globset::Glob::new(glob) {
             Ok(_) => Ok(glob.to_owned()),
-            Err(error) => Err(Error::broken(error.to_string()).hint("write a glob such as \"inbox/*.wav\"")),
+            Err(error) => {
+                Err(Error::broken(error.to_string()).hint("write a glob such as \"inbox/*.wav\""))
+            }
         })
     });
     let field = if root.has("watch") || root.has("webhook") {
@@ -151,7 +180,9 @@ fn read_event(root: &Field) -> Option<Cause> {
             (_, true) => Err(Error::broken(format!("`watch` never fires `{event}`"))
                 .hint("use file.created or file.changed")),
             _ if event.is_empty()
-                || !event.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
+                || !event
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
             {
                 Err(Error::broken(format!("`{event}` is not an event's name"))
                     .hint("use letters, digits, `.`, `_` and `-`"))
@@ -159,7 +190,11 @@ fn read_event(root: &Field) -> Option<Cause> {
             _ => Ok(event.to_owned()),
         })
     });
-    Some(Cause::Event { event, event_filter, watch })
+    Some(Cause::Event {
+        event,
+        event_filter,
+        watch,
+    })
 }
 
 fn read_filter(filter: &Field) -> Object {
@@ -169,9 +204,9 @@ fn read_filter(filter: &Field) -> Object {
             && !matches!(field.node, Node::List(items) if !items.is_empty() && items.iter().all(is_scalar))
         {
             let error = Error::broken("a filter's value is one value or a list of values");
-            field.fail(
-                error.hint("write `key: value` or `key: [a, b]`; reach into a map with `outer.inner: value`"),
-            );
+            field.fail(error.hint(
+                "write `key: value` or `key: [a, b]`; reach into a map with `outer.inner: value`",
+            ));
         }
         (key.to_owned(), field.node.to_json_as_typed())
     };

@@ -9,22 +9,33 @@ use crate::yaml::Place;
 
 pub fn check(readings: &[&Reading]) -> Vec<Problem> {
     let readings = || readings.iter().filter(|reading| reading.kind == Kind::Tool);
-    let tools = || readings().filter_map(|reading| Some((reading, reading.definition.as_ref()?.as_tool()?)));
-    let homes: BTreeMap<&Name, &str> =
-        readings().filter_map(|it| Some((it.name.as_ref()?, it.document.file.as_str()))).collect();
+    let tools = || {
+        readings().filter_map(|reading| Some((reading, reading.definition.as_ref()?.as_tool()?)))
+    };
+    let homes: BTreeMap<&Name, &str> = readings()
+        .filter_map(|it| Some((it.name.as_ref()?, it.document.file.as_str())))
+        .collect();
     let mut owners: BTreeMap<&Name, Vec<&Tool>> = BTreeMap::new();
     for (_, tool) in tools() {
-        tool.aliases.iter().for_each(|alias| owners.entry(alias).or_default().push(tool));
+        tool.aliases
+            .iter()
+            .for_each(|alias| owners.entry(alias).or_default().push(tool));
     }
     let mut problems = Vec::new();
     for (reading, tool) in tools() {
         for (index, alias) in tool.aliases.iter().enumerate() {
-            let clash = match (homes.get(alias), owners[alias].iter().find(|other| other.name != tool.name)) {
+            let clash = match (
+                homes.get(alias),
+                owners[alias].iter().find(|other| other.name != tool.name),
+            ) {
                 (Some(file), _) => format!("the name of a tool, in {file}"),
-                (None, Some(other)) => format!("an alias of {} too, in {}", other.name, homes[&other.name]),
+                (None, Some(other)) => {
+                    format!("an alias of {} too, in {}", other.name, homes[&other.name])
+                }
                 (None, None) => continue,
             };
-            let error = Error::broken(format!("the alias {alias} is {clash}")).hint("choose another alias");
+            let error =
+                Error::broken(format!("the alias {alias} is {clash}")).hint("choose another alias");
             problems.extend(reading.problem(
                 &Place::default().key("aliases").index(index),
                 Severity::Error,

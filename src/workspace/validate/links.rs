@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::{
-    Approval, Definition, Kind, Name, NameGlob, Problem, Settings, Severity, Step, Tool, Trigger, input,
-    suggest, takes_other_parameters,
+    Approval, Definition, Kind, Name, NameGlob, Problem, Settings, Severity, Step, Tool, Trigger,
+    input, suggest, takes_other_parameters,
 };
 use crate::error::Error;
 use crate::llm;
@@ -23,10 +23,20 @@ struct Links<'a> {
 
 pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
     let tools = readings.iter().filter(|reading| reading.kind == Kind::Tool);
-    let tools = tools.filter_map(|reading| Some((reading.name.as_ref()?, *reading))).collect();
-    let mut links = Links { tools, settings, problems: Vec::new() };
+    let tools = tools
+        .filter_map(|reading| Some((reading.name.as_ref()?, *reading)))
+        .collect();
+    let mut links = Links {
+        tools,
+        settings,
+        problems: Vec::new(),
+    };
     for reading in readings {
-        reading.notes.references.iter().for_each(|reference| links.check_reference(reading, reference));
+        reading
+            .notes
+            .references
+            .iter()
+            .for_each(|reference| links.check_reference(reading, reference));
         links.check_globs(reading);
         links.check_server(reading);
         links.check_model(reading);
@@ -40,7 +50,8 @@ pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
 
 impl<'a> Links<'a> {
     fn add(&mut self, reading: &Reading, place: &Place, severity: Severity, error: Error) {
-        self.problems.extend(reading.problem(place, severity, error));
+        self.problems
+            .extend(reading.problem(place, severity, error));
     }
 
     fn tool(&self, name: &Name) -> Option<&'a Tool> {
@@ -48,31 +59,41 @@ impl<'a> Links<'a> {
     }
 
     fn full_name_hint(&self, alias: &Name) -> Option<String> {
-        let owner =
-            self.tools.keys().find(|name| self.tool(name).is_some_and(|it| it.aliases.contains(alias)));
+        let owner = self
+            .tools
+            .keys()
+            .find(|name| self.tool(name).is_some_and(|it| it.aliases.contains(alias)));
         owner.map(|owner| format!("it is an alias: use the name {owner} here"))
     }
 
     fn is_inline_step(&self, name: &Name) -> bool {
-        let parent = name.namespace().and_then(|parent| self.tool(&Name::parse(parent).ok()?));
+        let parent = name
+            .namespace()
+            .and_then(|parent| self.tool(&Name::parse(parent).ok()?));
         parent.is_some_and(|parent| {
             parent.written_steps().any(|step| {
-                step.inline().is_some_and(|inline| parent.inline_tool(&step.id, inline).name == *name)
+                step.inline()
+                    .is_some_and(|inline| parent.inline_tool(&step.id, inline).name == *name)
             })
         })
     }
 
     fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
         let name = &reference.tool;
-        let approves_step = || matches!(reference.role, Role::Approval) && self.is_inline_step(name);
+        let approves_step =
+            || matches!(reference.role, Role::Approval) && self.is_inline_step(name);
         if !self.tools.contains_key(name) && !approves_step() {
             let known = self.tools.keys().map(|name| name.as_str());
             let hint = (self.problems.len() < MOST_SUGGESTIONS)
-                .then(|| self.full_name_hint(name).or_else(|| suggest::did_you_mean(name.as_str(), known)))
+                .then(|| {
+                    self.full_name_hint(name)
+                        .or_else(|| suggest::did_you_mean(name.as_str(), known))
+                })
                 .flatten();
             let error = Error::broken(format!("there is no tool named {name}"));
-            let hint =
-                hint.unwrap_or_else(|| format!("define it in tools.d/{name}.yaml, or remove this mention"));
+            let hint = hint.unwrap_or_else(|| {
+                format!("define it in tools.d/{name}.yaml, or remove this mention")
+            });
             return self.add(reading, &reference.place, Severity::Error, error.hint(hint));
         }
         let (Some(callee), Role::Call { passes, at } | Role::Fixed { passes, at }) =
@@ -81,11 +102,17 @@ impl<'a> Links<'a> {
             return;
         };
         if callee.internal && reading.kind == Kind::Trigger {
-            self.add(reading, &reference.place, Severity::Error, internal_error(name));
+            self.add(
+                reading,
+                &reference.place,
+                Severity::Error,
+                internal_error(name),
+            );
         }
         let parameters = callee.parameters();
         let is_known = |key: &&String| {
-            takes_other_parameters(callee.input_schema.as_ref()) || parameters.iter().any(|p| p.name == **key)
+            takes_other_parameters(callee.input_schema.as_ref())
+                || parameters.iter().any(|p| p.name == **key)
         };
         for key in passes.iter().filter(|key| !is_known(key)) {
             self.add(
@@ -95,28 +122,50 @@ impl<'a> Links<'a> {
                 input::unknown_parameter(callee, &parameters, key).within(name),
             );
         }
-        let (Some(caller), Role::Call { .. }) = (&reading.definition, &reference.role) else { return };
-        for parameter in
-            parameters.iter().filter(|parameter| parameter.required && !passes.contains(&parameter.name))
+        let (Some(caller), Role::Call { .. }) = (&reading.definition, &reference.role) else {
+            return;
+        };
+        for parameter in parameters
+            .iter()
+            .filter(|parameter| parameter.required && !passes.contains(&parameter.name))
         {
             let severity = match caller {
                 Definition::Tool(tool) if tool.scope_keys.contains(&parameter.name) => continue,
                 // It is passed on only when this tool is itself given it as a scope key.
-                Definition::Tool(tool) if tool.parameters().iter().any(|own| own.name == parameter.name) => {
+                Definition::Tool(tool)
+                    if tool
+                        .parameters()
+                        .iter()
+                        .any(|own| own.name == parameter.name) =>
+                {
                     Severity::Warning
                 }
-                Definition::Trigger(trigger) if parameter.is_scope_key && trigger.is_for_events() => continue,
+                Definition::Trigger(trigger)
+                    if parameter.is_scope_key && trigger.is_for_events() =>
+                {
+                    continue;
+                }
                 _ => Severity::Error,
             };
-            let error =
-                Error::broken(format!("{name} requires `{}`, which this call does not give", parameter.name));
-            let hint = format!("add `{}: …` under `{}`", parameter.name, at.field().unwrap_or_default());
+            let error = Error::broken(format!(
+                "{name} requires `{}`, which this call does not give",
+                parameter.name
+            ));
+            let hint = format!(
+                "add `{}: …` under `{}`",
+                parameter.name,
+                at.field().unwrap_or_default()
+            );
             self.add(reading, &reference.place, severity, error.hint(hint));
         }
     }
 
     fn matches(&self, reading: &Reading, glob: &NameGlob) -> Vec<&'a Name> {
-        let others = self.tools.keys().copied().filter(|name| Some(*name) != reading.name.as_ref());
+        let others = self
+            .tools
+            .keys()
+            .copied()
+            .filter(|name| Some(*name) != reading.name.as_ref());
         others.filter(|name| glob.matches(name)).collect()
     }
 
@@ -124,24 +173,41 @@ impl<'a> Links<'a> {
         for (glob, place) in &reading.notes.globs {
             if self.matches(reading, glob).is_empty() {
                 let error = Error::broken(format!("`{}` matches no tool", glob.as_str()));
-                self.add(reading, place, Severity::Warning, error.hint("`tools list` shows what there is"));
+                self.add(
+                    reading,
+                    place,
+                    Severity::Warning,
+                    error.hint("`tools list` shows what there is"),
+                );
             }
         }
     }
 
     /// The tools that a definition names or matches, each with where it does so.
     fn mentions(&self, reading: &'a Reading) -> std::vec::IntoIter<(&'a Name, &'a Place)> {
-        let mut mentions: Vec<_> = reading.notes.references.iter().map(|it| (&it.tool, &it.place)).collect();
+        let mut mentions: Vec<_> = reading
+            .notes
+            .references
+            .iter()
+            .map(|it| (&it.tool, &it.place))
+            .collect();
         for (glob, place) in &reading.notes.globs {
-            mentions.extend(self.matches(reading, glob).into_iter().map(|name| (name, place)));
+            mentions.extend(
+                self.matches(reading, glob)
+                    .into_iter()
+                    .map(|name| (name, place)),
+            );
         }
         mentions.into_iter()
     }
 
     fn check_server(&mut self, reading: &Reading) {
         let servers = &self.settings.mcp_servers;
-        if let Some((name, place)) =
-            reading.notes.server.as_ref().filter(|(name, _)| !servers.contains_key(name))
+        if let Some((name, place)) = reading
+            .notes
+            .server
+            .as_ref()
+            .filter(|(name, _)| !servers.contains_key(name))
         {
             let hint = suggest::did_you_mean(name, servers.keys().map(String::as_str));
             let hint = hint.unwrap_or_else(|| "add it under `mcp_servers` in tools.yaml".into());
@@ -168,17 +234,25 @@ impl<'a> Links<'a> {
     fn check_unattended(&mut self, reading: &Reading, trigger: &Trigger) {
         let (mut waiting, mut seen) = (vec![&trigger.invokes], BTreeSet::new());
         while let Some(name) = waiting.pop() {
-            let Some(tool) = self.tool(name).filter(|_| trigger.enabled && seen.insert(name)) else {
+            let Some(tool) = self
+                .tool(name)
+                .filter(|_| trigger.enabled && seen.insert(name))
+            else {
                 continue;
             };
-            let certain =
-                tool.written_steps().filter(|step| step.condition.is_none() && step.for_each.is_none());
+            let certain = tool
+                .written_steps()
+                .filter(|step| step.condition.is_none() && step.for_each.is_none());
             let certain: Vec<&Step> = certain.collect();
             waiting.extend(certain.iter().filter_map(|step| step.callee()));
             self.check_unattended_call(reading, trigger, tool);
             for step in certain {
-                let inline = step.inline().map(|inline| tool.inline_tool(&step.id, inline));
-                inline.iter().for_each(|inline| self.check_unattended_call(reading, trigger, inline));
+                let inline = step
+                    .inline()
+                    .map(|inline| tool.inline_tool(&step.id, inline));
+                inline
+                    .iter()
+                    .for_each(|inline| self.check_unattended_call(reading, trigger, inline));
             }
         }
     }
@@ -186,22 +260,38 @@ impl<'a> Links<'a> {
     fn check_unattended_call(&mut self, reading: &Reading, trigger: &Trigger, tool: &Tool) {
         let name = &tool.name;
         let (outcome, why, hint) = match self.settings.approval_of(tool) {
-            Approval::Confirm if !trigger.approve.contains(name) => {
-                ("park", "needs confirmation", format!("add `approve: [{name}]`"))
-            }
+            Approval::Confirm if !trigger.approve.contains(name) => (
+                "park",
+                "needs confirmation",
+                format!("add `approve: [{name}]`"),
+            ),
             Approval::Admin => (
                 "park",
                 "needs an admin's approval",
                 "no trigger can grant that: approve each run by hand".into(),
             ),
-            Approval::Never => ("be denied", "has `approval: never`", "disable the trigger".into()),
-            _ if tool.is_interactive() => {
-                ("be denied", "is interactive", format!("remove `interactive` from {name}"))
-            }
+            Approval::Never => (
+                "be denied",
+                "has `approval: never`",
+                "disable the trigger".into(),
+            ),
+            _ if tool.is_interactive() => (
+                "be denied",
+                "is interactive",
+                format!("remove `interactive` from {name}"),
+            ),
             _ => return,
         };
-        let error = Error::broken(format!("this trigger will {outcome} every time: {name} {why}")).hint(hint);
-        self.add(reading, &Place::default().key("invokes"), Severity::Warning, error);
+        let error = Error::broken(format!(
+            "this trigger will {outcome} every time: {name} {why}"
+        ))
+        .hint(hint);
+        self.add(
+            reading,
+            &Place::default().key("invokes"),
+            Severity::Warning,
+            error,
+        );
     }
 
     /// A depth-first search with its own stack, since a chain of calls may be as long as the workspace.
@@ -212,16 +302,22 @@ impl<'a> Links<'a> {
             let mut on_path = BTreeMap::from([(start, 0)]);
             while let Some((name, reading, references)) = path.last_mut() {
                 let (name, reading) = (*name, *reading);
-                let Some((callee, place)) = references.next().filter(|_| !finished.contains(name)) else {
+                let Some((callee, place)) = references.next().filter(|_| !finished.contains(name))
+                else {
                     finished.insert(name);
                     on_path.remove(name);
                     path.pop();
                     continue;
                 };
                 if let Some(first) = on_path.get(callee) {
-                    let names: Vec<Name> = path[*first..].iter().map(|(name, ..)| (*name).clone()).collect();
-                    let files: Vec<&str> =
-                        path[*first..].iter().map(|(_, reading, _)| reading.document.file.as_str()).collect();
+                    let names: Vec<Name> = path[*first..]
+                        .iter()
+                        .map(|(name, ..)| (*name).clone())
+                        .collect();
+                    let files: Vec<&str> = path[*first..]
+                        .iter()
+                        .map(|(_, reading, _)| reading.document.file.as_str())
+                        .collect();
                     let mut error = cycle_error(&names);
                     error.message += &format!(" (in {})", files.join(", "));
                     self.add(reading, place, Severity::Error, error);

@@ -57,8 +57,13 @@ pub struct Files {
 impl Files {
     pub fn read(root: &Path) -> Self {
         let (settings, problems) = read_settings(root);
-        let mut files =
-            Self { root: root.to_owned(), settings, names: BTreeSet::new(), readings: Vec::new(), problems };
+        let mut files = Self {
+            root: root.to_owned(),
+            settings,
+            names: BTreeSet::new(),
+            readings: Vec::new(),
+            problems,
+        };
         for kind in Kind::ALL {
             files.add(*kind, &scan(root, &root.join(kind.folder())));
         }
@@ -67,31 +72,55 @@ impl Files {
 
     /// Every name in the files, broken definitions included.
     pub fn defined(&self) -> Vec<Defined> {
-        let in_documents = self
-            .readings
+        let in_documents = self.readings.iter().map(|reading| {
+            (
+                Some(reading.kind),
+                reading.name.clone(),
+                &reading.document.file,
+            )
+        });
+        let unreadable = self
+            .problems
             .iter()
-            .map(|reading| (Some(reading.kind), reading.name.clone(), &reading.document.file));
-        let unreadable =
-            self.problems.iter().filter(|problem| problem.is_error()).map(|Problem { file, .. }| {
+            .filter(|problem| problem.is_error())
+            .map(|Problem { file, .. }| {
                 (
-                    Kind::ALL.iter().copied().find(|kind| file.starts_with(kind.folder())),
+                    Kind::ALL
+                        .iter()
+                        .copied()
+                        .find(|kind| file.starts_with(kind.folder())),
                     Name::parse(file_stem(file)).ok(),
                     file,
                 )
             });
         in_documents
             .chain(unreadable)
-            .filter_map(|(kind, name, file)| Some(Defined { kind: kind?, name: name?, file: file.clone() }))
+            .filter_map(|(kind, name, file)| {
+                Some(Defined {
+                    kind: kind?,
+                    name: name?,
+                    file: file.clone(),
+                })
+            })
             .collect()
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.readings.iter().filter_map(|reading| reading.definition.as_ref()?.as_tool())
+        self.readings
+            .iter()
+            .filter_map(|reading| reading.definition.as_ref()?.as_tool())
     }
 
     pub fn known(&self) -> Known<'_> {
-        let names = self.defined().into_iter().map(|defined| (defined.kind, defined.name)).collect();
-        Known { names, tools: self.tools().map(|tool| (&tool.name, tool)).collect() }
+        let names = self
+            .defined()
+            .into_iter()
+            .map(|defined| (defined.kind, defined.name))
+            .collect();
+        Known {
+            names,
+            tools: self.tools().map(|tool| (&tool.name, tool)).collect(),
+        }
     }
 
     /// As warnings, since a broken test keeps no tool from running.
@@ -100,8 +129,17 @@ impl Files {
         if !tests.readings.is_empty() {
             tests.check_names(&self.known());
         }
-        let problems = tests.readings.into_iter().flat_map(|reading| reading.problems).chain(tests.problems);
-        problems.map(|problem| Problem { severity: Severity::Warning, ..problem }).collect()
+        let problems = tests
+            .readings
+            .into_iter()
+            .flat_map(|reading| reading.problems)
+            .chain(tests.problems);
+        problems
+            .map(|problem| Problem {
+                severity: Severity::Warning,
+                ..problem
+            })
+            .collect()
     }
 
     pub(super) fn into_readings(self) -> Vec<Reading> {
@@ -124,14 +162,16 @@ impl Files {
 
     /// Takes `text` for the content of `file`, as if it had been saved.
     pub fn suppose(&mut self, kind: Kind, file: &str, text: &str) {
-        self.readings.retain(|reading| reading.document.file != file);
+        self.readings
+            .retain(|reading| reading.document.file != file);
         self.problems.retain(|problem| problem.file != file);
         self.readings.extend(read_definitions(kind, file, text));
         self.names.insert(file.to_owned());
     }
 
     fn add(&mut self, kind: Kind, files: &[DefinitionFile]) {
-        self.names.extend(files.iter().map(|file| file.name.clone()));
+        self.names
+            .extend(files.iter().map(|file| file.name.clone()));
         for contents in read_all(kind, files) {
             self.problems.extend(contents.problem);
             self.readings.extend(contents.readings);
@@ -141,15 +181,26 @@ impl Files {
     /// Reports on the files that `is_wanted` picks, checked against all the others.
     pub fn check(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Report> {
         let readings: Vec<&Reading> = self.readings.iter().collect();
-        let wanted: Vec<&Reading> =
-            readings.iter().copied().filter(|reading| is_wanted(&reading.document.file)).collect();
+        let wanted: Vec<&Reading> = readings
+            .iter()
+            .copied()
+            .filter(|reading| is_wanted(&reading.document.file))
+            .collect();
         let mut problems = self.problems.clone();
-        problems.extend(wanted.iter().flat_map(|reading| reading.problems.iter().cloned()));
+        problems.extend(
+            wanted
+                .iter()
+                .flat_map(|reading| reading.problems.iter().cloned()),
+        );
         std::thread::scope(|scope| {
             // Interpreters parse the scripts while the other checks are made.
             let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
             let parsing = thread.spawn_scoped(scope, || scripts::check(&wanted));
-            problems.extend(duplicates(&readings).into_iter().map(|(_, problem)| problem));
+            problems.extend(
+                duplicates(&readings)
+                    .into_iter()
+                    .map(|(_, problem)| problem),
+            );
             problems.extend(aliases::check(&readings));
             problems.extend(links::check(&readings, &self.settings));
             problems.extend(variables::check(&wanted, &self.settings));
@@ -162,12 +213,18 @@ impl Files {
         problems.dedup();
         let count = |kind| wanted.iter().filter(|reading| reading.kind == kind).count();
         let files = self.names.iter().filter(|name| is_wanted(name)).count();
-        Ok(Report { problems, files, tools: count(Kind::Tool), triggers: count(Kind::Trigger) })
+        Ok(Report {
+            problems,
+            files,
+            tools: count(Kind::Tool),
+            triggers: count(Kind::Trigger),
+        })
     }
 }
 
 fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
-    let read = |files: &[DefinitionFile]| files.iter().map(|file| file.read(kind)).collect::<Vec<_>>();
+    let read =
+        |files: &[DefinitionFile]| files.iter().map(|file| file.read(kind)).collect::<Vec<_>>();
     if files.len() <= FILES_PER_THREAD {
         return read(files);
     }
@@ -176,25 +233,36 @@ fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
         let shares = files.chunks(files.len().div_ceil(threads).max(FILES_PER_THREAD));
         let start = |share| {
             let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
-            thread.spawn_scoped(scope, move || read(share)).map_err(|_| share)
+            thread
+                .spawn_scoped(scope, move || read(share))
+                .map_err(|_| share)
         };
         let workers: Vec<_> = shares.map(start).collect();
-        workers.into_iter().flat_map(|worker| worker.map_or_else(read, joined)).collect()
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.map_or_else(read, joined))
+            .collect()
     })
 }
 
 fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// For a file outside the workspace's two folders.
 fn guess_kind(file: &DefinitionFile) -> Kind {
-    let in_folder = Kind::ALL.iter().find(|kind| file.name.split('/').any(|part| part == kind.folder()));
+    let in_folder = Kind::ALL
+        .iter()
+        .find(|kind| file.name.split('/').any(|part| part == kind.folder()));
     in_folder.copied().unwrap_or_else(|| {
         let documents = Document::split(&file.name, &file.text().unwrap_or_default());
-        let invokes = documents
-            .iter()
-            .any(|document| document.parse().is_ok_and(|(root, _)| root.get("invokes").is_some()));
+        let invokes = documents.iter().any(|document| {
+            document
+                .parse()
+                .is_ok_and(|(root, _)| root.get("invokes").is_some())
+        });
         if invokes { Kind::Trigger } else { Kind::Tool }
     })
 }
@@ -204,11 +272,17 @@ pub(super) fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
     let mut claims: BTreeMap<(Kind, &Name), Vec<&Reading>> = BTreeMap::new();
     for reading in readings {
         if let Some(name) = &reading.name {
-            claims.entry((reading.kind, name)).or_default().push(reading);
+            claims
+                .entry((reading.kind, name))
+                .or_default()
+                .push(reading);
         }
     }
     let mut problems = Vec::new();
-    for ((kind, name), claimants) in claims.into_iter().filter(|(_, claimants)| claimants.len() > 1) {
+    for ((kind, name), claimants) in claims
+        .into_iter()
+        .filter(|(_, claimants)| claimants.len() > 1)
+    {
         for (index, reading) in claimants.iter().enumerate() {
             let other = &claimants[usize::from(index == 0)].document.file;
             let error = Error::broken(format!(

@@ -12,7 +12,13 @@ use crate::workspace::resolve_path;
 pub fn check(readings: &[&Reading], root: &Path, settings: &Settings) -> Result<Vec<Problem>> {
     let mut queries = readings
         .iter()
-        .flat_map(|reading| reading.notes.queries.iter().map(move |query| (reading, query)))
+        .flat_map(|reading| {
+            reading
+                .notes
+                .queries
+                .iter()
+                .map(move |query| (reading, query))
+        })
         .peekable();
     if queries.peek().is_none() {
         return Ok(Vec::new());
@@ -32,7 +38,9 @@ pub fn check(readings: &[&Reading], root: &Path, settings: &Settings) -> Result<
             _ => Against::SyntaxOnly,
         };
         if let Err(fault) = sql::check(&query.sql, against, query.may_write) {
-            let place = fault.offset.map_or_else(|| query.place.clone(), |offset| query.place.inside(offset));
+            let place = fault
+                .offset
+                .map_or_else(|| query.place.clone(), |offset| query.place.inside(offset));
             problems.extend(reading.problem(&place, Severity::Error, fault.error));
         }
     }

@@ -15,7 +15,12 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
     for reading in readings {
         for script in &reading.notes.scripts {
             if let Some(parser) = Parser::of(&script.program, &script.text) {
-                by_parser.entry(parser).or_default().entry(&script.text).or_default().push((reading, script));
+                by_parser
+                    .entry(parser)
+                    .or_default()
+                    .entry(&script.text)
+                    .or_default()
+                    .push((reading, script));
             }
         }
     }
@@ -28,10 +33,16 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
             let above = fault.line.min(lines.clone().count()).saturating_sub(1);
             let offset = lines.take(above).map(str::len).sum();
             for (reading, script) in &users[fault.script] {
-                let error =
-                    Error::broken(format!("{} cannot parse this script: {}", script.program, fault.message));
+                let error = Error::broken(format!(
+                    "{} cannot parse this script: {}",
+                    script.program, fault.message
+                ));
                 let error = error.hint(advice(&fault.message));
-                problems.extend(reading.problem(&script.place.inside(offset), Severity::Warning, error));
+                problems.extend(reading.problem(
+                    &script.place.inside(offset),
+                    Severity::Warning,
+                    error,
+                ));
             }
         }
     }

@@ -65,16 +65,28 @@ fn nothing_is_lost_repeated_or_left_running_after_kill_9() {
 impl Trial {
     fn new() -> Self {
         let scratch = Scratch::new();
-        let confinement =
-            if cfg!(target_os = "linux") { "trust_level: sandboxed\nsandbox: {write: [out]}" } else { "" };
-        scratch.write("out/marks", "").tool("work", WORK).tool("boxed", &format!("{confinement}{WORK}"));
+        let confinement = if cfg!(target_os = "linux") {
+            "trust_level: sandboxed\nsandbox: {write: [out]}"
+        } else {
+            ""
+        };
+        scratch
+            .write("out/marks", "")
+            .tool("work", WORK)
+            .tool("boxed", &format!("{confinement}{WORK}"));
         scratch.tool("guarded", &format!("approval: confirm{WORK}"));
-        scratch.tool("chain", "steps: [{id: a, tool: work}, {id: b, tool: boxed}]");
+        scratch.tool(
+            "chain",
+            "steps: [{id: a, tool: work}, {id: b, tool: boxed}]",
+        );
         scratch.tool(
             "guarded-chain",
             "scope_keys: [key]\nsteps: [{id: a, tool: work, with: {key: 'before-{{ key }}'}}, {id: b, tool: guarded}]",
         );
-        scratch.trigger("minutely", "cron: '* * * * *'\ncatch_up: all\noverlap: allow\ninvokes: work");
+        scratch.trigger(
+            "minutely",
+            "cron: '* * * * *'\ncatch_up: all\noverlap: allow\ninvokes: work",
+        );
         let filter = "event: note.created\nevent_filter: {tags: [typed]}";
         scratch.trigger(
             "on-note",
@@ -112,7 +124,9 @@ impl Trial {
         } else {
             self.kills += 1;
             // Without this, one quick round would keep later kills from ever reaching the operation's end.
-            self.durations.entry(operation).and_modify(|usual| *usual = usual.mul_f64(1.1));
+            self.durations
+                .entry(operation)
+                .and_modify(|usual| *usual = usual.mul_f64(1.1));
         }
         self.follow_up(operation, &arguments, &output);
         self.check();
@@ -140,8 +154,10 @@ impl Trial {
             Operation::Note => format!("note add typed-{round} --tag typed"),
             Operation::Import => {
                 for day in 1..=IMPORTED_NOTES {
-                    self.scratch
-                        .write(&format!("in{round}/2026-01-{day:02}.md"), format!("imported-{round}-{day}"));
+                    self.scratch.write(
+                        &format!("in{round}/2026-01-{day:02}.md"),
+                        format!("imported-{round}-{day}"),
+                    );
                 }
                 format!("note import in{round}")
             }
@@ -176,7 +192,10 @@ impl Trial {
             Operation::Sync => {
                 let tools = self.list(&["list"]);
                 assert_eq!(
-                    tools.iter().filter(|tool| tool["description"] == format!("round {round}")).count(),
+                    tools
+                        .iter()
+                        .filter(|tool| tool["description"] == format!("round {round}"))
+                        .count(),
                     20
                 );
             }
@@ -197,24 +216,48 @@ impl Trial {
             (graph.query_row(open, [], |row| row.get(0)) == Ok(0)).then_some(())
         });
         drop(graph);
-        wait_for("every process to be gone", || self.leftover_processes().is_empty().then_some(()));
+        wait_for("every process to be gone", || {
+            self.leftover_processes().is_empty().then_some(())
+        });
         assert_sound(&self.scratch);
 
         let journal = self.scratch.database("journal.db");
         let notes: Vec<String> =
-            journal.prepare("SELECT content FROM notes").map_or(Vec::new(), |mut notes| {
-                notes.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
-            });
+            journal
+                .prepare("SELECT content FROM notes")
+                .map_or(Vec::new(), |mut notes| {
+                    notes
+                        .query_map([], |row| row.get(0))
+                        .unwrap()
+                        .map(Result::unwrap)
+                        .collect()
+                });
         let stored = assert_no_repeat("a note", notes);
-        assert_eq!(self.acknowledged_notes.difference(&stored).next(), None, "a note was lost");
-        assert_no_repeat("a command", self.scratch.read("out/marks").lines().map(String::from));
+        assert_eq!(
+            self.acknowledged_notes.difference(&stored).next(),
+            None,
+            "a note was lost"
+        );
+        assert_no_repeat(
+            "a command",
+            self.scratch.read("out/marks").lines().map(String::from),
+        );
     }
 
     /// Found by their folder, which owes nothing to how `tools` tracks them. Empty where there is no /proc.
     fn leftover_processes(&self) -> Vec<std::path::PathBuf> {
-        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+        let processes = std::fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         processes
-            .filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd == self.scratch.root))
+            .filter(|process| {
+                process
+                    .join("cwd")
+                    .read_link()
+                    .is_ok_and(|cwd| cwd == self.scratch.root)
+            })
             .collect()
     }
 
@@ -224,6 +267,10 @@ impl Trial {
             .iter()
             .filter(|run| run["trigger_name"] == "minutely")
             .map(|run| run["scheduled_for"].to_string());
-        assert_eq!(assert_no_repeat("a slot", slots).len() as i64, self.ticks, "a slot has no run");
+        assert_eq!(
+            assert_no_repeat("a slot", slots).len() as i64,
+            self.ticks,
+            "a slot has no run"
+        );
     }
 }

@@ -6,7 +6,8 @@ mod schedulers;
 use std::collections::BTreeSet;
 
 fn rounds_and_random(usual_rounds: usize) -> (usize, fastrand::Rng) {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
     (
         setting("TOOLS_FAULT_ROUNDS", usual_rounds),
         fastrand::Rng::with_seed(setting("TOOLS_FAULT_SEED", 1) as u64),

@@ -18,7 +18,9 @@ use crate::support::{Output, Running, Scratch, column, repository, wait_for};
 const SERVED: [Api; 3] = [Api::OpenAi, Api::Responses, Api::Anthropic];
 
 fn folder() -> PathBuf {
-    std::env::var_os("TOOLS_TEST_MODELS").expect("run tests/local-model/test").into()
+    std::env::var_os("TOOLS_TEST_MODELS")
+        .expect("run tests/local-model/test")
+        .into()
 }
 
 fn threads() -> String {
@@ -27,7 +29,11 @@ fn threads() -> String {
 }
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 struct Server {
@@ -39,12 +45,35 @@ impl Server {
     fn start(size: &str) -> Self {
         let (folder, port) = (folder(), free_port());
         let mut command = Command::new(folder.join("llama.cpp/bin/llama-server"));
-        command.env_clear().arg("--model").arg(folder.join(format!("{size}.gguf")));
-        command.arg("--chat-template-file").arg(repository().join("tests/local-model/chat-template.jinja"));
-        command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--threads", &threads()]);
-        command.args(["--jinja", "--ctx-size", "4096", "--parallel", "1", "--temp", "0", "--log-disable"]);
+        command
+            .env_clear()
+            .arg("--model")
+            .arg(folder.join(format!("{size}.gguf")));
+        command
+            .arg("--chat-template-file")
+            .arg(repository().join("tests/local-model/chat-template.jinja"));
+        command.args([
+            "--host",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+            "--threads",
+            &threads(),
+        ]);
+        command.args([
+            "--jinja",
+            "--ctx-size",
+            "4096",
+            "--parallel",
+            "1",
+            "--temp",
+            "0",
+            "--log-disable",
+        ]);
         let process = Running::start(&mut command);
-        wait_for("llama-server to load the model", || is_healthy(port).filter(|healthy| *healthy));
+        wait_for("llama-server to load the model", || {
+            is_healthy(port).filter(|healthy| *healthy)
+        });
         Self { port, process }
     }
 
@@ -53,19 +82,29 @@ impl Server {
         let (folder, port) = (folder(), free_port());
         let ollama = |arguments: &[&str]| {
             let mut command = home.program(folder.join("ollama/bin/ollama"));
-            command.args(arguments).env("OLLAMA_HOST", format!("127.0.0.1:{port}"));
-            command.env("OLLAMA_NO_CLOUD", "1").env("OLLAMA_CONTEXT_LENGTH", "2048");
+            command
+                .args(arguments)
+                .env("OLLAMA_HOST", format!("127.0.0.1:{port}"));
+            command
+                .env("OLLAMA_NO_CLOUD", "1")
+                .env("OLLAMA_CONTEXT_LENGTH", "2048");
             command
         };
         let process = Running::start(&mut ollama(&["serve"]));
-        wait_for("Ollama to listen", || TcpStream::connect(("127.0.0.1", port)).ok());
+        wait_for("Ollama to listen", || {
+            TcpStream::connect(("127.0.0.1", port)).ok()
+        });
         let template =
-            std::fs::read_to_string(repository().join("tests/local-model/ollama-template")).unwrap();
+            std::fs::read_to_string(repository().join("tests/local-model/ollama-template"))
+                .unwrap();
         let (weights, threads) = (folder.join("360M.gguf"), threads());
         let settings = format!("PARAMETER temperature 0\nPARAMETER num_thread {threads}");
         home.write(
             "Modelfile",
-            format!("FROM {}\n{settings}\nTEMPLATE \"\"\"{template}\"\"\"", weights.display()),
+            format!(
+                "FROM {}\n{settings}\nTEMPLATE \"\"\"{template}\"\"\"",
+                weights.display()
+            ),
         );
         Output::of(&mut ollama(&["create", "smollm2", "-f", "Modelfile"])).success();
         Self { port, process }
@@ -75,7 +114,17 @@ impl Server {
     fn workspace(&self, api: Api) -> Scratch {
         let scratch = Scratch::with_builtins();
         let url = api.base_url(self.port);
-        scratch.run(&["model", "use", "local/smollm2", "--base-url", &url, "--api", api.name()]).success();
+        scratch
+            .run(&[
+                "model",
+                "use",
+                "local/smollm2",
+                "--base-url",
+                &url,
+                "--api",
+                api.name(),
+            ])
+            .success();
         scratch
     }
 }
@@ -101,7 +150,10 @@ fn completed_conversation(scratch: &Scratch, tool: &str) -> Vec<Value> {
     println!("{}", scratch.run(&["transcript", tool]).success().stdout);
     let transcript = scratch.json(&["transcript", tool]);
     assert_eq!(transcript["status"], "completed");
-    assert!(transcript["input_tokens"].as_u64() > Some(0) && transcript["output_tokens"].as_u64() > Some(0));
+    assert!(
+        transcript["input_tokens"].as_u64() > Some(0)
+            && transcript["output_tokens"].as_u64() > Some(0)
+    );
     transcript["messages"].as_array().unwrap().clone()
 }
 
@@ -109,7 +161,9 @@ fn completed_conversation(scratch: &Scratch, tool: &str) -> Vec<Value> {
 #[ignore = "needs a local model: run tests/local-model/test"]
 fn an_agent_passes_one_tools_result_to_another() {
     let server = Server::start("360M");
-    SERVED.into_iter().for_each(|api| check_agent(&server.workspace(api)));
+    SERVED
+        .into_iter()
+        .for_each(|api| check_agent(&server.workspace(api)));
 }
 
 fn check_agent(scratch: &Scratch) {
@@ -133,14 +187,32 @@ fn check_agent(scratch: &Scratch) {
     scratch.tool("fetch", "prompt: Find the locker of Ada, then open that locker.\ncan_call: [find-locker, open-locker]\nmax_tokens: 200");
     let run = scratch.run(&["run", "--json", "fetch"]).json();
     let messages = completed_conversation(scratch, "fetch");
-    assert_eq!(column(&messages, "role"), ["user", "assistant", "tool", "assistant", "tool", "assistant"]);
+    assert_eq!(
+        column(&messages, "role"),
+        [
+            "user",
+            "assistant",
+            "tool",
+            "assistant",
+            "tool",
+            "assistant"
+        ]
+    );
     let calls = run["children"].as_array().unwrap();
     assert_eq!(column(calls, "status"), ["completed", "completed"]);
-    assert_eq!(column(calls, "scope"), [json!({"person": "Ada"}), json!({"number": 42})]);
+    assert_eq!(
+        column(calls, "scope"),
+        [json!({"person": "Ada"}), json!({"number": 42})]
+    );
 
     scratch.tool("flood", "transform_prompt: \"{{ 'a b ' * 5000 }}\"");
-    scratch.run(&["run", "flood"]).fails(1, "the context of local/smollm2 is full");
-    scratch.tool("curt", "transform_prompt: Tell a long story.\nmax_tokens: 3");
+    scratch
+        .run(&["run", "flood"])
+        .fails(1, "the context of local/smollm2 is full");
+    scratch.tool(
+        "curt",
+        "transform_prompt: Tell a long story.\nmax_tokens: 3",
+    );
     scratch.run(&["run", "curt"]).fails(1, "was cut off");
 }
 
@@ -152,10 +224,16 @@ fn ollama_serves_an_agent_and_cuts_no_prompt_unnoticed() {
     let (own, compatible) = (server.workspace(Api::Ollama), server.workspace(Api::OpenAi));
     check_agent(&own);
     let long = "transform_prompt: \"{{ 'a b ' * 1100 }}\"\nmax_tokens: 1";
-    own.tool("long", long).run(&["run", "long"]).fails(1, "is full").stderr_has("num_ctx");
+    own.tool("long", long)
+        .run(&["run", "long"])
+        .fails(1, "is full")
+        .stderr_has("num_ctx");
     own.tool("long", &format!("{long}\nmodel_options: {{num_ctx: 4096}}"));
     assert!(own.run(&["run", "--json", "long"]).json()["input_tokens"].as_u64() > Some(2200));
-    compatible.tool("long", long).run(&["run", "long"]).fails(1, "Ollama cut the prompt");
+    compatible
+        .tool("long", long)
+        .run(&["run", "long"])
+        .fails(1, "Ollama cut the prompt");
 }
 
 #[test]
@@ -165,11 +243,20 @@ fn a_transcript_fires_process_note() {
     for api in SERVED {
         let scratch = server.workspace(api);
         let raw = "um so I I planted the uh beans today and you know the soil was um still cold";
-        let id = scratch.json(&["note", "add", "--transcript", raw])["entry_id"].as_str().unwrap().to_owned();
+        let id = scratch.json(&["note", "add", "--transcript", raw])["entry_id"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         let messages = completed_conversation(&scratch, "process-note");
-        assert_eq!(scratch.json(&["history", "process-note"])[0]["trigger_name"], "on-transcription");
+        assert_eq!(
+            scratch.json(&["history", "process-note"])[0]["trigger_name"],
+            "on-transcription"
+        );
         let note = &scratch.json(&["run", "read-this-note", "--entry-id", &id])["output"];
-        assert_eq!(note["content"], messages.last().unwrap()["content"].as_str().unwrap().trim());
+        assert_eq!(
+            note["content"],
+            messages.last().unwrap()["content"].as_str().unwrap().trim()
+        );
         assert_eq!(note["raw_transcription"], raw);
     }
 }
@@ -185,12 +272,20 @@ fn process_day_writes_a_card() {
             "Fixed the garden gate with Sam. The hinge still squeaks.",
             "Decided to move the launch to April.",
         ] {
-            scratch.run(&["note", "add", note, "--date", "yesterday"]).success();
+            scratch
+                .run(&["note", "add", note, "--date", "yesterday"])
+                .success();
         }
         let run = scratch.run(&["run", "--json", "process-day"]).json();
         completed_conversation(&scratch, "process-day");
         let cards = scratch.json(&["card", "list"]);
-        assert_eq!(column(cards.as_array().unwrap(), "card_id"), ["process-day:reflection:2026-03-24"]);
-        assert_eq!((&run["card_id"], &run["output"]), (&cards[0]["card_id"], &cards[0]["content"]));
+        assert_eq!(
+            column(cards.as_array().unwrap(), "card_id"),
+            ["process-day:reflection:2026-03-24"]
+        );
+        assert_eq!(
+            (&run["card_id"], &run["output"]),
+            (&cards[0]["card_id"], &cards[0]["content"])
+        );
     }
 }

@@ -13,8 +13,14 @@ const KEY: &str = "hunter2 key/+";
 /// `vars.base` is the server.
 fn calling(web: &Web, fields: &str) -> Scratch {
     let scratch = Scratch::new();
-    scratch.settings(&format!("vars: {{base: '{}/'}}", web.url)).write(".env", format!("KEY='{KEY}'"));
-    let url = if fields.contains("url:") { "" } else { "url: '{{ vars.base }}/x'\n" };
+    scratch
+        .settings(&format!("vars: {{base: '{}/'}}", web.url))
+        .write(".env", format!("KEY='{KEY}'"));
+    let url = if fields.contains("url:") {
+        ""
+    } else {
+        "url: '{{ vars.base }}/x'\n"
+    };
     let common = "secrets: [KEY]\ninput_schema: {properties: {a: {}, b: {}}}\n";
     scratch.tool("call", &format!("{url}{common}{}", dedent(fields)));
     scratch

@@ -25,11 +25,20 @@ fn a_value_is_encoded_for_its_place_and_a_dry_run_shows_the_real_address() {
 
     scratch.run(&["run", "call", "--a", AWKWARD]).prints("ok");
     let request = web.last();
-    assert_eq!((&*request.method, &request.target), ("POST", &format!("{target}hunter2%20key%2F%2B")));
-    assert_eq!((request.header("x-value"), request.header("x-gone")), (Some(AWKWARD), None));
+    assert_eq!(
+        (&*request.method, &request.target),
+        ("POST", &format!("{target}hunter2%20key%2F%2B"))
+    );
+    assert_eq!(
+        (request.header("x-value"), request.header("x-gone")),
+        (Some(AWKWARD), None)
+    );
     assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
     assert_eq!(request.headers["content-type"], "application/json");
-    assert_eq!(request.json(), json!({"text": AWKWARD, "inside": format!("<{AWKWARD}>"), "n": 2}));
+    assert_eq!(
+        request.json(),
+        json!({"text": AWKWARD, "inside": format!("<{AWKWARD}>"), "n": 2})
+    );
 }
 
 #[test]
@@ -39,11 +48,25 @@ fn forms_text_bodies_and_whole_addresses_are_sent() {
         .run(&["run", "call", "--a", "x&y=z é"])
         .prints("");
     assert_eq!(web.last().text(), "a=x%26y%3Dz+%C3%A9&v=1.10");
-    let scratch =
-        calling(&web, "url: '{{ a }}'\nmethod: put\nbody: '{{ b }}'\nheaders: {Content-Type: text/csv}");
-    scratch.run(&["run", "call", "--a", &format!("{}/p/q?r=s%20t", web.url), "--b", "1,2"]).success();
+    let scratch = calling(
+        &web,
+        "url: '{{ a }}'\nmethod: put\nbody: '{{ b }}'\nheaders: {Content-Type: text/csv}",
+    );
+    scratch
+        .run(&[
+            "run",
+            "call",
+            "--a",
+            &format!("{}/p/q?r=s%20t", web.url),
+            "--b",
+            "1,2",
+        ])
+        .success();
     let request = web.last();
-    assert_eq!([&*request.method, &request.target, &request.text()], ["PUT", "/p/q?r=s%20t", "1,2"]);
+    assert_eq!(
+        [&*request.method, &request.target, &request.text()],
+        ["PUT", "/p/q?r=s%20t", "1,2"]
+    );
     assert_eq!(request.header("content-type"), Some("text/csv"));
 }
 
@@ -51,11 +74,21 @@ fn forms_text_bodies_and_whole_addresses_are_sent() {
 fn a_value_that_would_leave_its_place_sends_nothing() {
     let web = Web::always(Response::new(200, ""));
     for (fields, value, message) in [
-        ("headers: {X-A: '{{ a }}'}", "x\r\nX-B: y", "the header X-A holds a line break"),
-        ("url: '{{ vars.base }}/a/{{ a }}/b'", "..", "cannot be a part of a path"),
+        (
+            "headers: {X-A: '{{ a }}'}",
+            "x\r\nX-B: y",
+            "the header X-A holds a line break",
+        ),
+        (
+            "url: '{{ vars.base }}/a/{{ a }}/b'",
+            "..",
+            "cannot be a part of a path",
+        ),
         ("url: '{{ a }}'", "file:///x", "must start with http://"),
     ] {
-        calling(&web, fields).run(&["run", "call", "--a", value]).fails(1, message);
+        calling(&web, fields)
+            .run(&["run", "call", "--a", value])
+            .fails(1, message);
     }
     assert!(web.requests().is_empty());
 }
@@ -64,23 +97,46 @@ fn a_value_that_would_leave_its_place_sends_nothing() {
 fn the_body_is_read_by_its_type_and_charset() {
     let typed = |kind: &str, body: &[u8]| Response::new(200, body).header("Content-Type", kind);
     for (response, fields, expected) in [
-        (typed("application/ld+json", b"\xEF\xBB\xBF[1]"), "", json!([1])),
-        (typed("application/json", b"[1]"), "output: text", json!("[1]")),
+        (
+            typed("application/ld+json", b"\xEF\xBB\xBF[1]"),
+            "",
+            json!([1]),
+        ),
+        (
+            typed("application/json", b"[1]"),
+            "output: text",
+            json!("[1]"),
+        ),
         (typed("text/plain", b"[1]"), "output: json", json!([1])),
         (typed("application/json", b""), "", json!(null)),
-        (typed("text/html; Charset=\"KOI8-R\"", b"\xC4\xC1"), "", json!("да")),
+        (
+            typed("text/html; Charset=\"KOI8-R\"", b"\xC4\xC1"),
+            "",
+            json!("да"),
+        ),
         (typed("text/plain", b"caf\xE9"), "", json!("café")),
-        (typed("text/plain", KEY.as_bytes()), "", json!("[secret:KEY]")),
+        (
+            typed("text/plain", KEY.as_bytes()),
+            "",
+            json!("[secret:KEY]"),
+        ),
         (
             Response::json(404, &json!({"n": 1})).header("ETag", "v1"),
             "success_codes: [200, 404]\nresult: ['{{ response.status }}', '{{ response.headers.etag }}', '{{ response.body.n }}']",
             json!([404, "v1", 1]),
         ),
     ] {
-        assert_eq!(calling(&Web::always(response), fields).json(&["run", "call"])["output"], expected);
+        assert_eq!(
+            calling(&Web::always(response), fields).json(&["run", "call"])["output"],
+            expected
+        );
     }
-    calling(&Web::always(typed("image/png", b"\x89PNG\0")), "").run(&["run", "call"]).fails(1, "`save_to`");
-    calling(&Web::always(typed("application/json", b"{")), "").run(&["run", "call"]).fails(1, "is not JSON");
+    calling(&Web::always(typed("image/png", b"\x89PNG\0")), "")
+        .run(&["run", "call"])
+        .fails(1, "`save_to`");
+    calling(&Web::always(typed("application/json", b"{")), "")
+        .run(&["run", "call"])
+        .fails(1, "is not JSON");
 }
 
 #[test]
@@ -93,7 +149,16 @@ fn validate_finds_what_could_never_be_sent() {
         ("method: FETCH", "is not a method"),
         ("save_to: '{{ secrets.KEY }}'", "`secrets` is not defined"),
     ] {
-        let problems = calling(&web, fields).run(&["validate", "--json"]).exits(1).json();
-        assert!(problems["problems"][0]["message"].as_str().unwrap().contains(message), "{problems}");
+        let problems = calling(&web, fields)
+            .run(&["validate", "--json"])
+            .exits(1)
+            .json();
+        assert!(
+            problems["problems"][0]["message"]
+                .as_str()
+                .unwrap()
+                .contains(message),
+            "{problems}"
+        );
     }
 }

@@ -18,19 +18,32 @@ fn passing_faults_are_retried_after_the_wait_that_the_server_asks_for() {
         _ => Response::new(200, "at last"),
     });
     let run = calling(&web, RETRY).json(&["run", "call"]);
-    assert_eq!((run["output"].as_str(), run["attempts"].as_u64()), (Some("at last"), Some(4)));
+    assert_eq!(
+        (run["output"].as_str(), run["attempts"].as_u64()),
+        (Some("at last"), Some(4))
+    );
     assert!(web.requests()[3].at - web.requests()[2].at >= Duration::from_secs(1));
 }
 
 #[test]
 fn a_lasting_refusal_is_not_retried_and_shows_the_masked_reason() {
     for (response, fields, message) in [
-        (Response::new(404, format!("no {KEY} here")), RETRY, "404 Not Found: no [secret:KEY] here"),
-        (Response::new(429, "").header("Retry-After", 86_400), RETRY, "a wait of 86400s"),
+        (
+            Response::new(404, format!("no {KEY} here")),
+            RETRY,
+            "404 Not Found: no [secret:KEY] here",
+        ),
+        (
+            Response::new(429, "").header("Retry-After", 86_400),
+            RETRY,
+            "a wait of 86400s",
+        ),
         (Response::new(503, ""), "", "503 Service Unavailable"),
     ] {
         let web = Web::always(response);
-        calling(&web, fields).run(&["run", "call"]).fails(1, message);
+        calling(&web, fields)
+            .run(&["run", "call"])
+            .fails(1, message);
         assert_eq!(web.requests().len(), 1);
     }
 }
@@ -42,35 +55,53 @@ fn a_silent_server_is_left_at_each_deadline() {
             std::thread::park();
         }
     });
-    let run =
-        calling(&web, "timeout: 300ms\nretry: {attempts: 2, delay: 1ms}").run(&["run", "--json", "call"]);
+    let run = calling(&web, "timeout: 300ms\nretry: {attempts: 2, delay: 1ms}")
+        .run(&["run", "--json", "call"]);
     assert_eq!(run.exits(124).json()["attempts"], 2);
 }
 
 #[test]
 fn a_response_over_the_limit_fails_whether_or_not_it_was_announced() {
     let announced = Web::always(Response::new(200, "").header("Content-Length", 1 << 30));
-    calling(&announced, RETRY).run(&["run", "call"]).fails(1, "larger than the limit of 16 MiB");
+    calling(&announced, RETRY)
+        .run(&["run", "call"])
+        .fails(1, "larger than the limit of 16 MiB");
     assert_eq!(announced.requests().len(), 1);
     let web = Web::always(Response::new(200, "0123456789"));
-    calling(&web, "max_bytes: 9").run(&["run", "call"]).fails(1, "larger than the limit of 9 bytes");
-    calling(&web, "max_bytes: 10").run(&["run", "call"]).prints("0123456789");
+    calling(&web, "max_bytes: 9")
+        .run(&["run", "call"])
+        .fails(1, "larger than the limit of 9 bytes");
+    calling(&web, "max_bytes: 10")
+        .run(&["run", "call"])
+        .prints("0123456789");
 }
 
 #[test]
 fn a_redirect_keeps_headers_on_the_same_host_and_drops_them_on_another() {
     let other = Web::always(Response::new(200, "there"));
     let away = format!("{}/z", other.url);
-    let web = Web::start(
-        move |request, _| if request.target == "/x" { redirect(308, "y") } else { redirect(303, &away) },
-    );
-    let fields =
-        "headers: {X-Key: '{{ secrets.KEY }}', Cookie: c, Accept: text/plain}\njson: '{{ secrets.KEY }}'";
+    let web = Web::start(move |request, _| {
+        if request.target == "/x" {
+            redirect(308, "y")
+        } else {
+            redirect(303, &away)
+        }
+    });
+    let fields = "headers: {X-Key: '{{ secrets.KEY }}', Cookie: c, Accept: text/plain}\njson: '{{ secrets.KEY }}'";
     calling(&web, fields).run(&["run", "call"]).prints("there");
     let (near, far) = (web.last(), other.last());
-    assert_eq!((&*near.target, near.header("x-key"), near.json().as_str()), ("/y", Some(KEY), Some(KEY)));
-    assert_eq!((&*far.method, far.body.len(), far.header("accept")), ("GET", 0, Some("text/plain")));
-    assert_eq!(far.headers.keys().collect::<Vec<_>>(), ["accept", "accept-encoding", "host", "user-agent"]);
+    assert_eq!(
+        (&*near.target, near.header("x-key"), near.json().as_str()),
+        ("/y", Some(KEY), Some(KEY))
+    );
+    assert_eq!(
+        (&*far.method, far.body.len(), far.header("accept")),
+        ("GET", 0, Some("text/plain"))
+    );
+    assert_eq!(
+        far.headers.keys().collect::<Vec<_>>(),
+        ["accept", "accept-encoding", "host", "user-agent"]
+    );
 }
 
 #[test]
@@ -78,11 +109,17 @@ fn a_redirect_that_would_hand_over_a_body_or_a_secret_or_never_end_fails() {
     let other = Web::always(Response::new(200, ""));
     let away = other.url.clone();
     let web = Web::start(move |request, _| redirect(307, &format!("{away}{}", request.target)));
-    calling(&web, "json: {a: 1}").run(&["run", "call"]).fails(1, "would be given the request's body");
+    calling(&web, "json: {a: 1}")
+        .run(&["run", "call"])
+        .fails(1, "would be given the request's body");
     calling(&web, "params: {k: '{{ secrets.KEY }}'}")
         .run(&["run", "call"])
         .fails(1, "a secret in the address");
     assert!(other.requests().is_empty());
-    calling(&Web::always(redirect(302, "/x")), "").run(&["run", "call"]).fails(1, "the limit of 10 times");
-    calling(&Web::always(redirect(302, "file:///x")), "").run(&["run", "call"]).fails(1, "not a web address");
+    calling(&Web::always(redirect(302, "/x")), "")
+        .run(&["run", "call"])
+        .fails(1, "the limit of 10 times");
+    calling(&Web::always(redirect(302, "file:///x")), "")
+        .run(&["run", "call"])
+        .fails(1, "not a web address");
 }

@@ -22,9 +22,14 @@ fn chatgpt_export(title: &str, current_node: &str) -> String {
         json!({"parent": parent, "message": message})
     };
     let text = |text: &str| json!({"content_type": "text", "parts": [text]});
-    let picture =
-        json!({"content_type": "multimodal_text", "parts": [{"asset_pointer": "file-1"}, "Which hinges?"]});
-    let mut hidden = node("system", "user", text("Custom instructions"), "all", json!(null));
+    let picture = json!({"content_type": "multimodal_text", "parts": [{"asset_pointer": "file-1"}, "Which hinges?"]});
+    let mut hidden = node(
+        "system",
+        "user",
+        text("Custom instructions"),
+        "all",
+        json!(null),
+    );
     hidden["message"]["metadata"] = json!({"is_visually_hidden_from_conversation": true});
     let mapping = json!({
         "root": {"parent": null, "message": null},
@@ -44,16 +49,29 @@ fn chatgpt_export(title: &str, current_node: &str) -> String {
 #[test]
 fn a_chatgpt_export_gives_the_branch_that_was_shown_and_later_only_what_is_new() {
     let scratch = Scratch::new();
-    scratch.write("export/conversations.json", chatgpt_export("New chat", "answer"));
+    scratch.write(
+        "export/conversations.json",
+        chatgpt_export("New chat", "answer"),
+    );
     assert_eq!(counts(&scratch, "export/conversations.json"), [1, 2, 0]);
-    scratch.write("export/conversations.json", chatgpt_export("The shed", "thanks"));
+    scratch.write(
+        "export/conversations.json",
+        chatgpt_export("The shed", "thanks"),
+    );
     assert_eq!(counts(&scratch, "export"), [0, 1, 2]);
     assert_eq!(
         transcript(&scratch),
-        ["2026-03-24 user: Which hinges?", "2026-03-24 assistant: Brass.", "2026-03-25 user: Thanks"]
+        [
+            "2026-03-24 user: Which hinges?",
+            "2026-03-24 assistant: Brass.",
+            "2026-03-25 user: Thanks"
+        ]
     );
     let listed = json!([{"session_id": "c1", "title": "The shed", "summary": null, "date": "2026-03-24", "message_count": 2}]);
-    assert_eq!(scratch.json(&["chat", "list", "--date", "yesterday"]), listed);
+    assert_eq!(
+        scratch.json(&["chat", "list", "--date", "yesterday"]),
+        listed
+    );
     scratch.run(&["chat", "list"]).stdout_has("The shed");
 }
 
@@ -69,7 +87,13 @@ fn a_claude_export_gives_the_text_blocks() {
     scratch.write("conversations.json", format!("\r\n\r\n{export:#}"));
     assert_eq!(counts(&scratch, "conversations.json"), [1, 2, 0]);
     assert_eq!(counts(&scratch, "conversations.json"), [0, 0, 2]);
-    assert_eq!(transcript(&scratch), ["2026-03-24 user: Which hinges?", "2026-03-24 assistant: Brass."]);
+    assert_eq!(
+        transcript(&scratch),
+        [
+            "2026-03-24 user: Which hinges?",
+            "2026-03-24 assistant: Brass."
+        ]
+    );
 }
 
 #[test]
@@ -84,7 +108,8 @@ fn a_message_at_half_past_eleven_belongs_to_the_local_day() {
         "2026-03-25T07:30:00+01:00",
     ];
     scratch.add_messages(&times.map(|time| ("s", time, time)));
-    let stored = scratch.own_sql("SELECT date, created_at, count(*) AS messages FROM messages GROUP BY 1, 2");
+    let stored = scratch
+        .own_sql("SELECT date, created_at, count(*) AS messages FROM messages GROUP BY 1, 2");
     assert_eq!(
         stored.json(),
         json!([{"date": "2026-03-24", "created_at": "2026-03-25T06:30:00.000Z", "messages": 5}])
@@ -96,11 +121,25 @@ fn json_lines_are_the_same_messages_however_they_were_saved() {
     let scratch = Scratch::new();
     let line = r#"{"session_id": 7, "role": "user", "content": "olé \ud83d\ude00 \\ud83d \ud83d", "created_at": "2026-03-24"}"#;
     let windows = format!("\u{feff}{line}\r\n\r\n{line}");
-    scratch.write("clean", format!("{line}\n{line}\n")).write("windows", &windows);
-    scratch.write("wide", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    scratch
+        .write("clean", format!("{line}\n{line}\n"))
+        .write("windows", &windows);
+    scratch.write(
+        "wide",
+        windows
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    );
     assert_eq!(counts(&scratch, "clean"), [1, 2, 0]);
-    assert_eq!([counts(&scratch, "windows"), counts(&scratch, "wide")], [[0, 0, 2], [0, 0, 2]]);
-    assert_eq!(transcript(&scratch), ["2026-03-24 user: olé 😀 \\ud83d \u{fffd}"; 2]);
+    assert_eq!(
+        [counts(&scratch, "windows"), counts(&scratch, "wide")],
+        [[0, 0, 2], [0, 0, 2]]
+    );
+    assert_eq!(
+        transcript(&scratch),
+        ["2026-03-24 user: olé 😀 \\ud83d \u{fffd}"; 2]
+    );
 }
 
 #[test]
@@ -110,15 +149,21 @@ fn a_bad_file_names_its_fault_and_stores_nothing() {
     let export = chatgpt_export("Cut", "answer");
     for (content, why) in [
         (
-            format!("{good}\n\n{{\"session_id\": \"s\", \"role\": \"user\", \"content\": \"x\"}}\n"),
+            format!(
+                "{good}\n\n{{\"session_id\": \"s\", \"role\": \"user\", \"content\": \"x\"}}\n"
+            ),
             "line 3: `created_at` is missing",
         ),
         (
-            r#"{"session_id": "s", "role": "user", "content": "x", "created_at": "03/04/2026"}"#.into(),
+            r#"{"session_id": "s", "role": "user", "content": "x", "created_at": "03/04/2026"}"#
+                .into(),
             "not a time",
         ),
         (export[..export.len() - 1].into(), "cut short"),
-        ("[{\"name\": \"something else\"}]".into(), "item 1: `session_id` is missing"),
+        (
+            "[{\"name\": \"something else\"}]".into(),
+            "item 1: `session_id` is missing",
+        ),
         ("[1]".into(), "not a JSON object"),
         ("PK\x03\x04".into(), "unzip"),
         (String::new(), "no chats"),
@@ -129,6 +174,8 @@ fn a_bad_file_names_its_fault_and_stores_nothing() {
             .fails(2, why)
             .stderr_has("bad.json");
     }
-    scratch.run(&["chat", "import", "absent.json"]).fails(2, "cannot read absent.json");
+    scratch
+        .run(&["chat", "import", "absent.json"])
+        .fails(2, "cannot read absent.json");
     assert_eq!(scratch.json(&["chat", "list"]), json!([]));
 }

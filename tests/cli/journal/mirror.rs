@@ -9,7 +9,9 @@ use crate::support::{Scratch, wait_for};
 
 fn with_vault() -> Scratch {
     let scratch = Scratch::with_builtins();
-    scratch.settings("notes_dir: vault").write("vault/2026-03-01.md", "first");
+    scratch
+        .settings("notes_dir: vault")
+        .write("vault/2026-03-01.md", "first");
     scratch
 }
 
@@ -24,11 +26,20 @@ fn daily_notes_are_found_in_the_home_folder_and_clutter_is_not() {
     for (name, text) in [
         ("Daily/2026/2026-03-01 Sunday.md", "obsidian"),
         ("journals/2026_03_02.md", "- logseq"),
-        ("Meeting.md", "---\ndate: 2026-03-03T10:00\n---\nfront matter"),
+        (
+            "Meeting.md",
+            "---\ndate: 2026-03-03T10:00\n---\nfront matter",
+        ),
         ("journals/2026_03_04.md", "-\n"),
         (".trash/2026-03-05.md", "deleted"),
-        ("logseq/bak/journals/2026_03_02/2026-03-06T10_00_00.Desktop.md", "backup"),
-        ("2026-03-01.sync-conflict-20260302-101010-ABC.md", "conflict"),
+        (
+            "logseq/bak/journals/2026_03_02/2026-03-06T10_00_00.Desktop.md",
+            "backup",
+        ),
+        (
+            "2026-03-01.sync-conflict-20260302-101010-ABC.md",
+            "conflict",
+        ),
         ("Ideas.md", "no day"),
         ("2026-03-07.png", "not Markdown"),
     ] {
@@ -36,9 +47,18 @@ fn daily_notes_are_found_in_the_home_folder_and_clutter_is_not() {
     }
     symlink(scratch.home.join("vault"), scratch.home.join("vault/loop")).unwrap();
     symlink("nowhere", scratch.home.join("vault/2026-03-08.md")).unwrap();
-    assert_eq!(listed(&scratch, "content"), ["front matter", "- logseq", "obsidian"]);
-    assert_eq!(listed(&scratch, "date"), ["2026-03-03", "2026-03-02", "2026-03-01"]);
-    assert_eq!(listed(&scratch, "entry_id")[1], "file:journals/2026_03_02.md");
+    assert_eq!(
+        listed(&scratch, "content"),
+        ["front matter", "- logseq", "obsidian"]
+    );
+    assert_eq!(
+        listed(&scratch, "date"),
+        ["2026-03-03", "2026-03-02", "2026-03-01"]
+    );
+    assert_eq!(
+        listed(&scratch, "entry_id")[1],
+        "file:journals/2026_03_02.md"
+    );
 }
 
 #[test]
@@ -50,7 +70,10 @@ fn a_file_gives_the_same_note_however_it_was_saved() {
     let savings = [
         clean.as_bytes().to_vec(),
         format!("\u{feff}{windows}").into_bytes(),
-        format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        format!("\u{feff}{windows}")
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect(),
         windows.chars().map(|letter| letter as u8).collect(),
     ];
     for (day, bytes) in savings.iter().enumerate() {
@@ -65,9 +88,20 @@ fn a_file_gives_the_same_note_however_it_was_saved() {
 fn a_short_note_in_windows_1252_is_not_taken_for_another_encoding() {
     let scratch = Scratch::new();
     scratch.settings("notes_dir: vault");
-    let notes = ["£5 for tea", "naïve", "5µm", "œuvre", "«oui»", "It’s €5 – “fine”…", "a stray \0"];
+    let notes = [
+        "£5 for tea",
+        "naïve",
+        "5µm",
+        "œuvre",
+        "«oui»",
+        "It’s €5 – “fine”…",
+        "a stray \0",
+    ];
     for (day, note) in notes.iter().rev().enumerate() {
-        scratch.write(&format!("vault/2026-03-1{day}.md"), encoding_rs::WINDOWS_1252.encode(note).0);
+        scratch.write(
+            &format!("vault/2026-03-1{day}.md"),
+            encoding_rs::WINDOWS_1252.encode(note).0,
+        );
     }
     assert_eq!(listed(&scratch, "content"), notes);
 }
@@ -75,8 +109,13 @@ fn a_short_note_in_windows_1252_is_not_taken_for_another_encoding() {
 #[test]
 fn utf16_without_its_mark_is_left_out_and_not_misread() {
     let scratch = Scratch::new();
-    let wide: Vec<u8> = "Café with dad\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    scratch.settings("notes_dir: vault").write("vault/2026-03-10.md", wide);
+    let wide: Vec<u8> = "Café with dad\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    scratch
+        .settings("notes_dir: vault")
+        .write("vault/2026-03-10.md", wide);
     scratch
         .run(&["note", "list"])
         .success()
@@ -89,8 +128,14 @@ fn utf16_without_its_mark_is_left_out_and_not_misread() {
 fn page_properties_are_read_and_broken_front_matter_stays_text() {
     let scratch = with_vault();
     scratch.write("vault/2026-03-01.md", "---\na: [\n---\ntext");
-    scratch.write("vault/2026_03_02.md", "tags:: [[Deep Work]], home\nmood:: good\n\n- a block");
-    assert_eq!(listed(&scratch, "content"), ["- a block", "---\na: [\n---\ntext"]);
+    scratch.write(
+        "vault/2026_03_02.md",
+        "tags:: [[Deep Work]], home\nmood:: good\n\n- a block",
+    );
+    assert_eq!(
+        listed(&scratch, "content"),
+        ["- a block", "---\na: [\n---\ntext"]
+    );
     assert_eq!(listed(&scratch, "tags")[0], json!(["deep work", "home"]));
 }
 
@@ -99,15 +144,27 @@ fn a_tool_sees_edits_and_deletions_even_with_the_old_time_and_size() {
     let scratch = with_vault();
     let long_ago = SystemTime::now() - Duration::from_secs(3600);
     let write = |name: &str, text: &str| {
-        File::open(scratch.write(name, text).path(name)).unwrap().set_modified(long_ago).unwrap();
+        File::open(scratch.write(name, text).path(name))
+            .unwrap()
+            .set_modified(long_ago)
+            .unwrap();
     };
     write("vault/2026-03-01.md", "apple");
     write("vault/2026-03-02.md", "apple");
-    let found = |word| each(&scratch.output_of("search-memory", &["--query", word]), "date");
+    let found = |word| {
+        each(
+            &scratch.output_of("search-memory", &["--query", word]),
+            "date",
+        )
+    };
     wait_for("the files to be trusted by their stamps", || {
         assert_eq!(found("apple").len(), 2);
         let sql = "SELECT count(*) = count(stamp) FROM mirror_files";
-        scratch.database("journal.db").query_row(sql, [], |row| row.get::<_, bool>(0)).unwrap().then_some(())
+        scratch
+            .database("journal.db")
+            .query_row(sql, [], |row| row.get::<_, bool>(0))
+            .unwrap()
+            .then_some(())
     });
     write("vault/2026-03-01.md", "melon");
     assert_eq!(found("melon"), ["2026-03-01"]);
@@ -121,11 +178,15 @@ fn only_a_file_that_is_new_since_the_first_mirror_is_an_event() {
     scratch.record_events("note.created", "date");
     assert_eq!(listed(&scratch, "date").len(), 1);
     fs::remove_file(scratch.path("vault/2026-03-01.md")).unwrap();
-    scratch.write("vault/moved/2026-03-01.md", "first").write("vault/2026-03-02.md", "second");
+    scratch
+        .write("vault/moved/2026-03-01.md", "first")
+        .write("vault/2026-03-02.md", "second");
     assert_eq!(listed(&scratch, "date").len(), 2);
     scratch.write("vault/2026-03-02.md", "edited");
     assert_eq!(listed(&scratch, "content"), ["edited", "first"]);
-    scratch.settings("notes_dir: other").write("other/2020-01-01.md", "another vault");
+    scratch
+        .settings("notes_dir: other")
+        .write("other/2020-01-01.md", "another vault");
     assert_eq!(listed(&scratch, "date"), ["2020-01-01"]);
     assert_eq!(scratch.read("seen"), "2026-03-02\n");
 }
@@ -134,12 +195,19 @@ fn only_a_file_that_is_new_since_the_first_mirror_is_an_event() {
 fn an_unmounted_folder_is_an_error_and_no_deletion() {
     let scratch = with_vault();
     listed(&scratch, "date");
-    let stored =
-        || scratch.database("journal.db").query_row("SELECT count(*) FROM notes", [], |row| row.get(0));
+    let stored = || {
+        scratch
+            .database("journal.db")
+            .query_row("SELECT count(*) FROM notes", [], |row| row.get(0))
+    };
     fs::rename(scratch.path("vault"), scratch.path("away")).unwrap();
-    scratch.run(&["run", "process-day", "--date", "2026-03-01"]).fails(1, "notes_dir");
+    scratch
+        .run(&["run", "process-day", "--date", "2026-03-01"])
+        .fails(1, "notes_dir");
     fs::create_dir(scratch.path("vault")).unwrap();
-    scratch.run(&["note", "list"]).fails(1, "is empty, but it had notes");
+    scratch
+        .run(&["note", "list"])
+        .fails(1, "is empty, but it had notes");
     assert_eq!(stored(), Ok(1));
     scratch.add_note("can still be added", &[]);
     fs::rename(scratch.path("away"), scratch.path("vault")).unwrap();
@@ -151,13 +219,22 @@ fn an_unmounted_folder_is_an_error_and_no_deletion() {
 #[test]
 fn a_mirrored_note_is_read_only_and_its_file_is_never_written() {
     let scratch = with_vault();
-    let update = ["run", "update-this-note", "--entry-id", "file:2026-03-01.md", "--content", "x"];
+    let update = [
+        "run",
+        "update-this-note",
+        "--entry-id",
+        "file:2026-03-01.md",
+        "--content",
+        "x",
+    ];
     scratch.run(&update).fails(1, "read-only");
     scratch.own_sql("DELETE FROM notes").fails(1, "read-only");
     scratch
         .own_sql("REPLACE INTO notes (entry_id, content) VALUES ('file:2026-03-01.md', 'x')")
         .fails(1, "read-only");
-    scratch.run(&["note", "restore", "file:"]).fails(2, "mirrored");
+    scratch
+        .run(&["note", "restore", "file:"])
+        .fails(2, "mirrored");
     assert_eq!(listed(&scratch, "content"), ["first"]);
     assert_eq!(scratch.read("vault/2026-03-01.md"), "first");
     assert_eq!(fs::read_dir(scratch.path("vault")).unwrap().count(), 1);

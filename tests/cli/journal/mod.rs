@@ -24,7 +24,9 @@ impl Scratch {
     /// With the built-ins, and `vault` as its `notes_dir`.
     fn with_vault(more_settings: &str) -> Self {
         let scratch = Self::with_builtins();
-        scratch.write("vault/.keep", "").write("tools.yaml", format!("notes_dir: vault\n{more_settings}"));
+        scratch
+            .write("vault/.keep", "")
+            .write("tools.yaml", format!("notes_dir: vault\n{more_settings}"));
         scratch
     }
 
@@ -35,7 +37,10 @@ impl Scratch {
 
     /// Gives the note's id.
     fn add_note(&self, text: &str, flags: &[&str]) -> String {
-        self.json(&[&["note", "add", text], flags].concat())["entry_id"].as_str().unwrap().to_owned()
+        self.json(&[&["note", "add", text], flags].concat())["entry_id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// The output of a run that must succeed.
@@ -52,18 +57,25 @@ impl Scratch {
                 json!({"session_id": session_id, "role": "user", "content": content, "created_at": created_at})
             )
         };
-        self.run_with_stdin(&["chat", "import", "-"], messages.iter().map(line).collect::<String>())
-            .success();
+        self.run_with_stdin(
+            &["chat", "import", "-"],
+            messages.iter().map(line).collect::<String>(),
+        )
+        .success();
     }
 
     /// Runs SQL as a tool of the user's own, named `mine`.
     fn own_sql(&self, sql: &str) -> crate::support::Output {
-        self.write("tools.d/mine.yaml", json!({"query": sql}).to_string()).run(&["run", "mine"])
+        self.write("tools.d/mine.yaml", json!({"query": sql}).to_string())
+            .run(&["run", "mine"])
     }
 
     /// Has each event of this name append one of its payload's keys to the file `seen`.
     fn record_events(&self, event: &str, key: &str) {
-        self.tool("record", "scope_keys: [what]\nscript: echo \"$ARG_WHAT\" >> seen");
+        self.tool(
+            "record",
+            "scope_keys: [what]\nscript: echo \"$ARG_WHAT\" >> seen",
+        );
         self.trigger(
             "record",
             &format!("event: {event}\ninvokes: record\nscope: {{what: '{{{{ event.{key} }}}}'}}"),
@@ -74,5 +86,9 @@ impl Scratch {
 /// One key of each object in a JSON list.
 #[track_caller]
 fn each(rows: &Value, key: &str) -> Vec<Value> {
-    column(rows.as_array().unwrap_or_else(|| panic!("not a list: {rows}")), key)
+    column(
+        rows.as_array()
+            .unwrap_or_else(|| panic!("not a list: {rows}")),
+        key,
+    )
 }

@@ -52,11 +52,18 @@ fn no_statement_destroys_a_raw_transcription() {
         assert_ne!(scratch.own_sql(refused).code, Some(0), "{refused}");
     }
     let replace = format!("REPLACE INTO notes (entry_id, content) VALUES ('{id}', 'replaced')");
-    for allowed in ["UPDATE notes SET content = 'x', entry_type = 'text'", &replace, "DELETE FROM notes"] {
+    for allowed in [
+        "UPDATE notes SET content = 'x', entry_type = 'text'",
+        &replace,
+        "DELETE FROM notes",
+    ] {
         scratch.own_sql(allowed).success();
     }
     let restored = scratch.json(&["note", "restore", &id]);
-    assert_eq!([&restored["content"], &restored["entry_type"]], ["um, the original", "voice"]);
+    assert_eq!(
+        [&restored["content"], &restored["entry_type"]],
+        ["um, the original", "voice"]
+    );
     let check = "INSERT INTO notes_search (notes_search, rank) VALUES ('integrity-check', 1)";
     scratch.database("journal.db").execute_batch(check).unwrap();
 }
@@ -72,7 +79,9 @@ fn a_bad_row_is_refused_in_plain_words() {
         ("entry_type", "video", "entry_type must be text or voice"),
     ] {
         scratch
-            .own_sql(&format!("INSERT INTO notes (content, {column}) VALUES ('x', '{value}')"))
+            .own_sql(&format!(
+                "INSERT INTO notes (content, {column}) VALUES ('x', '{value}')"
+            ))
             .fails(1, why);
     }
 }
@@ -85,8 +94,18 @@ fn the_file_can_be_used_by_a_program_without_our_functions() {
         "INSERT INTO notes (content) VALUES ('from the shell'); UPDATE notes SET content = content || '!';
         INSERT INTO messages (session_id, role, content) VALUES ('s', 'user', 'the shell again');
         INSERT INTO cards (tool_name, content) VALUES ('shell', 'a card'); SELECT * FROM chat_days; VACUUM";
-    scratch.database("journal.db").execute_batch(statements).unwrap();
-    assert_eq!(each(&scratch.output_of("search-memory", &["--query", "shell"]), "kind").len(), 2);
+    scratch
+        .database("journal.db")
+        .execute_batch(statements)
+        .unwrap();
+    assert_eq!(
+        each(
+            &scratch.output_of("search-memory", &["--query", "shell"]),
+            "kind"
+        )
+        .len(),
+        2
+    );
     scratch.run(&["card", "show"]).prints("a card\n");
 }
 
@@ -94,14 +113,21 @@ fn the_file_can_be_used_by_a_program_without_our_functions() {
 fn a_reader_does_not_wait_for_a_writer_and_a_writer_waits_until_its_deadline() {
     let scratch = Scratch::new();
     scratch.add_note("first", &[]);
-    scratch
-        .tool("count", "risk: write-local\ntimeout: 20s\nreturns: value\nquery: SELECT count(*) FROM notes");
-    scratch.tool("add", "timeout: 200ms\nquery: INSERT INTO notes (content) VALUES ('x')");
+    scratch.tool(
+        "count",
+        "risk: write-local\ntimeout: 20s\nreturns: value\nquery: SELECT count(*) FROM notes",
+    );
+    scratch.tool(
+        "add",
+        "timeout: 200ms\nquery: INSERT INTO notes (content) VALUES ('x')",
+    );
     let writer = scratch.database("journal.db");
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert_eq!(scratch.output_of("count", &[]), 1);
     scratch.run(&["run", "add"]).fails(124, "timed out");
     // The mirror waits for the same lock.
-    scratch.settings("notes_dir: vault").write("vault/2026-03-01.md", "new");
+    scratch
+        .settings("notes_dir: vault")
+        .write("vault/2026-03-01.md", "new");
     scratch.run(&["run", "add"]).fails(124, "timed out");
 }

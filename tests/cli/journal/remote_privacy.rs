@@ -9,7 +9,10 @@ use crate::support::{Scratch, id_of};
 const OPEN: &str = "A zebra ate my sandwich at the station.";
 
 fn make_private(scratch: &Scratch) {
-    scratch.write("vault/2026-03-23.md", format!("---\nprivate: true\n---\n{OPEN}"));
+    scratch.write(
+        "vault/2026-03-23.md",
+        format!("---\nprivate: true\n---\n{OPEN}"),
+    );
 }
 
 #[track_caller]
@@ -21,15 +24,25 @@ fn assert_kept_back(answer: &Value) {
 fn a_card_is_no_resource_once_its_note_is_private() {
     let uri = "tools://cards/process-day:reflection:2026-03-23";
     // Either request may be the first to learn of it.
-    for (method, parameters, sign) in
-        [("resources/read", json!({"uri": uri}), "zebra"), ("resources/list", json!({}), uri)]
-    {
+    for (method, parameters, sign) in [
+        ("resources/read", json!({"uri": uri}), "zebra"),
+        ("resources/list", json!({}), uri),
+    ] {
         let scratch = Scratch::with_vault("");
-        scratch.write("vault/2026-03-23.md", OPEN).output_of("process-day", &["--date", "2026-03-23"]);
+        scratch
+            .write("vault/2026-03-23.md", OPEN)
+            .output_of("process-day", &["--date", "2026-03-23"]);
         let mut served = Served::start(&scratch, &[]);
-        served.token = scratch.run(&["token", "create", "phone", "--scope", "read"]).stdout.trim().to_owned();
-        let has_it =
-            || served.begin_mcp(method, parameters.clone()).event().1["result"].to_string().contains(sign);
+        served.token = scratch
+            .run(&["token", "create", "phone", "--scope", "read"])
+            .stdout
+            .trim()
+            .to_owned();
+        let has_it = || {
+            served.begin_mcp(method, parameters.clone()).event().1["result"]
+                .to_string()
+                .contains(sign)
+        };
         assert!(has_it());
         make_private(&scratch);
         assert!(!has_it(), "{method}");
@@ -45,14 +58,22 @@ fn a_note_that_a_client_adds_as_private_is_not_given_back_and_fires_nothing() {
         json!({"content": OPEN, "tags": ["diary"], "date": "2026-03-20"}),
         json!({"content": "Lunch. %% A zebra joined us for the pudding. %%", "date": "2026-03-21"}),
     ] {
-        let added = served.begin_mcp("tools/call", json!({"name": "add-note", "arguments": note})).event().1;
+        let added = served
+            .begin_mcp("tools/call", json!({"name": "add-note", "arguments": note}))
+            .event()
+            .1;
         assert_eq!(added["result"]["_meta"]["status"], "completed", "{added}");
     }
     crate::support::wait_for("the handler", || scratch.exists("seen").then_some(()));
     assert_kept_back(&served.get("/api/runs?all=true"));
     assert_kept_back(&served.post("/api/tools/list-notes/run", json!({})).is(200));
     assert_kept_back(
-        &served.post("/api/tools/search-memory/run", json!({"query": "sandwich pudding"})).is(200),
+        &served
+            .post(
+                "/api/tools/search-memory/run",
+                json!({"query": "sandwich pudding"}),
+            )
+            .is(200),
     );
     assert!(!scratch.read("seen").contains("2026-03-20"));
     scratch.run(&["note", "list"]).stdout_has(OPEN);
@@ -67,19 +88,28 @@ fn a_failed_run_is_withheld_from_the_status_and_from_the_streams_past() {
         "steps: [{id: a, tool: list-notes}, {id: b, tool: refuse, with: {text: '{{ steps.a[0].content }}'}}]",
     );
     scratch.trigger("sharing", "event: go\ninvokes: share");
-    scratch.write("vault/2026-03-23.md", OPEN).run(&["emit", "go"]);
+    scratch
+        .write("vault/2026-03-23.md", OPEN)
+        .run(&["emit", "go"]);
     let served = Served::start(&scratch, &[]);
     let replay = || -> Value {
         let mut stream = served.begin("GET /api/stream?after=0", &[], "");
-        std::iter::repeat_with(|| stream.event().1).find(|change| change["name"] == "refuse").unwrap()
+        std::iter::repeat_with(|| stream.event().1)
+            .find(|change| change["name"] == "refuse")
+            .unwrap()
     };
     assert_eq!(replay()["args"]["text"], OPEN);
     assert!(served.get("/api/status").to_string().contains("zebra"));
     make_private(&scratch);
     assert_kept_back(&replay());
-    for path in
-        ["status", "triggers", "triggers/sharing", "tools", "tools/refuse", "tools/refuse/runs/latest"]
-    {
+    for path in [
+        "status",
+        "triggers",
+        "triggers/sharing",
+        "tools",
+        "tools/refuse",
+        "tools/refuse/runs/latest",
+    ] {
         assert_kept_back(&served.get(&format!("/api/{path}")));
     }
 }
@@ -87,14 +117,24 @@ fn a_failed_run_is_withheld_from_the_status_and_from_the_streams_past() {
 #[test]
 fn a_parked_calls_result_is_withheld_too() {
     let scratch = Scratch::with_vault("");
-    scratch.tool("peek", "approval: confirm\nquery: SELECT entry_id, content FROM notes");
+    scratch.tool(
+        "peek",
+        "approval: confirm\nquery: SELECT entry_id, content FROM notes",
+    );
     scratch.write("vault/2026-03-23.md", OPEN);
     let mut client = McpSession::start(&scratch, &[]);
     let parked = client.call("peek", json!({}))["_meta"].take();
     scratch.run(&["approve", id_of(&parked)]).success();
-    let mut result = || client.call("parked-result", json!({"run_id": parked["run_id"]})).to_string();
+    let mut result = || {
+        client
+            .call("parked-result", json!({"run_id": parked["run_id"]}))
+            .to_string()
+    };
     assert!(result().contains("zebra"));
     make_private(&scratch);
     let refusal = result();
-    assert!(refusal.contains("now private") && !refusal.contains("zebra"), "{refusal}");
+    assert!(
+        refusal.contains("now private") && !refusal.contains("zebra"),
+        "{refusal}"
+    );
 }

@@ -6,8 +6,15 @@ use super::ASK;
 use crate::support::{Scratch, column};
 
 fn import(scratch: &Scratch, servers: Value) -> Vec<Value> {
-    scratch.write("client.json", format!("\u{feff}{}", json!({"mcpServers": servers})));
-    scratch.json(&["mcp", "import", "client.json"]).as_array().unwrap().clone()
+    scratch.write(
+        "client.json",
+        format!("\u{feff}{}", json!({"mcpServers": servers})),
+    );
+    scratch
+        .json(&["mcp", "import", "client.json"])
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn servers(scratch: &Scratch) -> Value {
@@ -18,24 +25,56 @@ fn servers(scratch: &Scratch) -> Value {
 fn secrets_go_to_dotenv_and_the_server_gets_exactly_what_the_json_said() {
     let scratch = Scratch::new();
     let (key, literal) = ("pa$s \"w\\ord\" #1", "{{ 7*7 }} {# x");
-    let script =
-        "printf '%s\\n' \"$0\" \"$@\" \"$API_KEY\" \"$MODE\" \"$FROM_SHELL\" >got; exec bash server.sh";
-    let arguments =
-        [literal, "--token", "tok-one", "--api-key=tok-two", "postgres://me:tok-three@db/x", "--port", "81"];
+    let script = "printf '%s\\n' \"$0\" \"$@\" \"$API_KEY\" \"$MODE\" \"$FROM_SHELL\" >got; exec bash server.sh";
+    let arguments = [
+        literal,
+        "--token",
+        "tok-one",
+        "--api-key=tok-two",
+        "postgres://me:tok-three@db/x",
+        "--port",
+        "81",
+    ];
     let env = json!({"API_KEY": key, "MODE": 3, "FROM_SHELL": "a-${env:THEIRS}"});
     let report = import(
         &scratch,
         json!({"fake": {"command": "bash", "args": ([&["-c", script][..], &arguments].concat()), "env": env}}),
     );
-    assert!(report[0]["note"].as_str().unwrap().ends_with("to be set in .env: THEIRS"), "{report:?}");
-    assert!(!scratch.read("tools.yaml").contains("tok-") && !scratch.read("tools.yaml").contains("pa$s"));
-    assert_eq!(scratch.path(".env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(
+        report[0]["note"]
+            .as_str()
+            .unwrap()
+            .ends_with("to be set in .env: THEIRS"),
+        "{report:?}"
+    );
+    assert!(
+        !scratch.read("tools.yaml").contains("tok-")
+            && !scratch.read("tools.yaml").contains("pa$s")
+    );
+    assert_eq!(
+        scratch
+            .path(".env")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     assert_eq!(scratch.read(".gitignore"), ".env\n");
-    assert!(!scratch.exists("got"), "importing settings must start nothing");
+    assert!(
+        !scratch.exists("got"),
+        "importing settings must start nothing"
+    );
 
-    scratch.write("server.sh", include_str!("server.sh")).tool("ask", ASK);
+    scratch
+        .write("server.sh", include_str!("server.sh"))
+        .tool("ask", ASK);
     scratch.shell("THEIRS=b tools run ask").prints("done");
-    assert_eq!(scratch.read("got"), format!("{}\n{key}\n3\na-b\n", arguments.join("\n")));
+    assert_eq!(
+        scratch.read("got"),
+        format!("{}\n{key}\n3\na-b\n", arguments.join("\n"))
+    );
 }
 
 #[test]
@@ -50,7 +89,10 @@ fn two_servers_with_one_variable_keep_their_own_values() {
     );
     let expected = "# mine\nTOKEN=zero\nB_TOKEN=\"two\"\nC_TOKEN=\"three\"\nD_URL=\"https://example.com/?apiKey=four\"\n";
     assert_eq!(scratch.read(".env"), expected);
-    assert_eq!(servers(&scratch)["b"]["env"], json!({"TOKEN": "{{ secrets.B_TOKEN }}"}));
+    assert_eq!(
+        servers(&scratch)["b"]["env"],
+        json!({"TOKEN": "{{ secrets.B_TOKEN }}"})
+    );
     assert_eq!(
         servers(&scratch)["c"]["headers"],
         json!({"Authorization": "Bearer {{ secrets.C_TOKEN }}", "X-Region": "eu"})
@@ -71,9 +113,15 @@ fn the_settings_keep_their_comments_and_their_own_servers() {
         scratch.write("tools.yaml", before);
         import(&scratch, json!({"new": {"command": "npx -y pkg"}}));
         let after = scratch.read("tools.yaml");
-        assert!(after.contains("# top") && after.contains("# end") && after.contains("- pkg"), "{after}");
+        assert!(
+            after.contains("# top") && after.contains("# end") && after.contains("- pkg"),
+            "{after}"
+        );
         assert_eq!(after.contains("mine"), before.contains("mine"));
-        assert_eq!(import(&scratch, json!({"new": {"command": "other"}}))[0]["effect"], "unchanged");
+        assert_eq!(
+            import(&scratch, json!({"new": {"command": "other"}}))[0]["effect"],
+            "unchanged"
+        );
         assert_eq!(scratch.read("tools.yaml"), after);
     }
 }
@@ -85,19 +133,34 @@ fn what_cannot_be_imported_is_listed_with_why() {
         "old": {"url": "https://example.com/sse"}, "off": {"command": "x", "disabled": true},
         "odd": {"command": "x", "env": {"A-KEY": "hunter2"}}, "empty": {}, "good": {"command": "x"},
     }});
-    let report = scratch.run_with_stdin(&["--json", "mcp", "import", "-"], json.to_string()).success().json();
+    let report = scratch
+        .run_with_stdin(&["--json", "mcp", "import", "-"], json.to_string())
+        .success()
+        .json();
     assert_eq!(
         column(report.as_array().unwrap(), "effect"),
         ["skipped", "skipped", "skipped", "skipped", "added"]
     );
     assert!(!scratch.exists(".env"));
-    scratch.write("bad.json", "{").run(&["mcp", "import", "bad.json"]).fails(2, "bad.json: it is not JSON");
-    scratch.write("bad.json", "{}").run(&["mcp", "import", "bad.json"]).fails(2, "it has no `mcpServers`");
+    scratch
+        .write("bad.json", "{")
+        .run(&["mcp", "import", "bad.json"])
+        .fails(2, "bad.json: it is not JSON");
+    scratch
+        .write("bad.json", "{}")
+        .run(&["mcp", "import", "bad.json"])
+        .fails(2, "it has no `mcpServers`");
 }
 
 #[test]
 fn the_next_command_can_be_pasted_when_a_servers_name_has_a_space() {
     let scratch = Scratch::new();
-    scratch.write("client.json", json!({"mcpServers": {"My Files": {"command": "x"}}}).to_string());
-    scratch.run(&["mcp", "import", "client.json"]).success().stderr_has("`tools mcp import 'My Files'`");
+    scratch.write(
+        "client.json",
+        json!({"mcpServers": {"My Files": {"command": "x"}}}).to_string(),
+    );
+    scratch
+        .run(&["mcp", "import", "client.json"])
+        .success()
+        .stderr_has("`tools mcp import 'My Files'`");
 }

@@ -11,10 +11,16 @@ use crate::support::Scratch;
 /// A workspace whose tool `ask` calls `server.sh`, as the server `fake`. Its `remote` says what to answer.
 fn with_server(quirks: &str) -> Scratch {
     let scratch = Scratch::new();
-    let script = scratch.write("bin/server.sh", include_str!("server.sh")).path("bin/server.sh");
+    let script = scratch
+        .write("bin/server.sh", include_str!("server.sh"))
+        .path("bin/server.sh");
     let command = format!("[bash, {}, '{quirks}']", script.display());
-    scratch.settings(&format!("mcp_servers:\n  fake: {{command: {command}, secrets: [API_KEY]}}"));
-    scratch.write(".env", "API_KEY=hunter2-key\n").tool("ask", ASK);
+    scratch.settings(&format!(
+        "mcp_servers:\n  fake: {{command: {command}, secrets: [API_KEY]}}"
+    ));
+    scratch
+        .write(".env", "API_KEY=hunter2-key\n")
+        .tool("ask", ASK);
     scratch
 }
 
@@ -25,6 +31,9 @@ const ASK: &str =
 fn assert_all_ended(scratch: &Scratch) {
     for pid in scratch.read("pids").lines() {
         let state = scratch.shell(&format!("cat /proc/{pid}/stat || kill -0 {pid}"));
-        assert!(state.code != Some(0) || state.stdout.contains(") Z "), "{pid} is still running");
+        assert!(
+            state.code != Some(0) || state.stdout.contains(") Z "),
+            "{pid} is still running"
+        );
     }
 }

@@ -9,7 +9,10 @@ use crate::support::Scratch;
 fn imported(scratch: &Scratch, file: &str, text: &str) -> (Value, String) {
     let report = scratch.write(file, text).json(&["mcp", "import", file]);
     let mut settings: Value = serde_yaml::from_str(&scratch.read("tools.yaml")).unwrap();
-    (settings["mcp_servers"]["a"].take(), report[0]["note"].as_str().unwrap().to_owned())
+    (
+        settings["mcp_servers"]["a"].take(),
+        report[0]["note"].as_str().unwrap().to_owned(),
+    )
 }
 
 #[test]
@@ -21,29 +24,46 @@ fn each_clients_form_gives_the_same_server() {
         r#"{"mcp": {"a": {"type": "local", "command": ["x", "//y"], "environment": {"N": "1"}, "enabled": true}}}"#,
         "model = 'm'\n[mcp_servers.a]\ncommand = 'x'\nargs = ['//y']\n[mcp_servers.a.env]\nN = '1'\n",
     ] {
-        let expected = (json!({"command": ["x", "//y"], "env": {"N": "1"}}), String::new());
-        assert_eq!(imported(&Scratch::new(), "client.json", text), expected, "{text}");
+        let expected = (
+            json!({"command": ["x", "//y"], "env": {"N": "1"}}),
+            String::new(),
+        );
+        assert_eq!(
+            imported(&Scratch::new(), "client.json", text),
+            expected,
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn references_to_variables_stay_references() {
     for header in ["Bearer $KEY", "Bearer ${KEY}", "Bearer {env:KEY}"] {
-        let text = json!({"a": {"url": "https://example.com", "headers": {"Authorization": header}}});
+        let text =
+            json!({"a": {"url": "https://example.com", "headers": {"Authorization": header}}});
         let (server, note) = imported(&Scratch::new(), "client.json", &text.to_string());
-        assert_eq!(server["headers"]["Authorization"], "Bearer {{ secrets.KEY }}");
+        assert_eq!(
+            server["headers"]["Authorization"],
+            "Bearer {{ secrets.KEY }}"
+        );
         assert_eq!(note, "to be set in .env: KEY");
     }
     let codex = "[mcp_servers.a]\nurl = 'https://example.com'\nbearer_token_env_var = 'KEY'";
     let (server, _) = imported(&Scratch::new(), "config.toml", codex);
-    assert_eq!(server["headers"]["Authorization"], "Bearer {{ secrets.KEY }}");
+    assert_eq!(
+        server["headers"]["Authorization"],
+        "Bearer {{ secrets.KEY }}"
+    );
 }
 
 #[test]
 fn what_is_not_carried_over_is_named() {
-    let server =
-        json!({"command": "x", "args": ["${command:pick}"], "excludeTools": ["rm"], "autoApprove": []});
-    let (_, note) = imported(&Scratch::new(), "client.json", &json!({"a": server}).to_string());
+    let server = json!({"command": "x", "args": ["${command:pick}"], "excludeTools": ["rm"], "autoApprove": []});
+    let (_, note) = imported(
+        &Scratch::new(),
+        "client.json",
+        &json!({"a": server}).to_string(),
+    );
     assert_eq!(note, "not carried over: ${command:pick}, excludeTools");
 }
 
@@ -60,23 +80,42 @@ fn a_projects_server_starts_in_its_folder_with_its_variables() {
         .write("app/server.sh", include_str!("server.sh"))
         .write("app/my.env", "LEVEL=debug")
         .tool("ask", ASK);
-    imported(&scratch, "app/.vscode/mcp.json", &json!({"servers": {"fake": server}}).to_string());
-    let (app, home) =
-        (scratch.path("app").display().to_string(), scratch.shell("printf %s \"$HOME\"").stdout);
+    imported(
+        &scratch,
+        "app/.vscode/mcp.json",
+        &json!({"servers": {"fake": server}}).to_string(),
+    );
+    let (app, home) = (
+        scratch.path("app").display().to_string(),
+        scratch.shell("printf %s \"$HOME\"").stdout,
+    );
     scratch.run(&["run", "ask"]).prints("done");
-    assert_eq!(scratch.read("app/got"), format!("{app} {app}/x app {home}/y debug it's \n"));
-    scratch.set("MODE", "fast").write(".env", "MY_KEY=hunter2").run(&["run", "ask"]).prints("done");
+    assert_eq!(
+        scratch.read("app/got"),
+        format!("{app} {app}/x app {home}/y debug it's \n")
+    );
+    scratch
+        .set("MODE", "fast")
+        .write(".env", "MY_KEY=hunter2")
+        .run(&["run", "ask"])
+        .prints("done");
     assert!(scratch.read("app/got").ends_with(" debug fast hunter2\n"));
 }
 
 #[test]
 fn of_two_projects_servers_with_one_name_the_second_is_skipped() {
-    let (scratch, project) = (Scratch::new(), json!({"mcpServers": {"a": {"command": "x"}}}));
+    let (scratch, project) = (
+        Scratch::new(),
+        json!({"mcpServers": {"a": {"command": "x"}}}),
+    );
     scratch.write(
         "claude.json",
         json!({"mcpServers": {}, "projects": {"/one": project, "/two": project}}).to_string(),
     );
-    scratch.run(&["mcp", "import", "claude.json"]).success().stdout_has("an earlier one has this name");
+    scratch
+        .run(&["mcp", "import", "claude.json"])
+        .success()
+        .stdout_has("an earlier one has this name");
     assert!(scratch.read("tools.yaml").contains("cwd: /one"));
 }
 
@@ -93,6 +132,12 @@ fn an_empty_cursor_leads_to_the_next_page() {
         esac
         echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$r}"
     done"#;
-    scratch.write("s.sh", server).settings("mcp_servers: {s: {command: [bash, s.sh]}}");
-    scratch.run(&["mcp", "import", "s"]).success().stdout_has("s.one").stdout_has("s.two");
+    scratch
+        .write("s.sh", server)
+        .settings("mcp_servers: {s: {command: [bash, s.sh]}}");
+    scratch
+        .run(&["mcp", "import", "s"])
+        .success()
+        .stdout_has("s.one")
+        .stdout_has("s.two");
 }

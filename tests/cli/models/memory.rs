@@ -4,13 +4,14 @@ use super::{assert_has, define_agent, workspace};
 use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::{Scratch, column};
 
-const DIARY: &str =
-    "scope_keys: [date]\nsystem_prompt: Today is {{ date }}.\nprompt: '{{ date }}'\nmemory_mode: persistent";
+const DIARY: &str = "scope_keys: [date]\nsystem_prompt: Today is {{ date }}.\nprompt: '{{ date }}'\nmemory_mode: persistent";
 
 /// What the model was reminded of saying when `ask` ran and it answered `answer`.
 fn recalled(scratch: &Scratch, model: &FakeModel, arguments: &[&str], answer: &str) -> Vec<String> {
     model.then([Say::text(answer)]);
-    scratch.run(&[&["run", "ask"], arguments].concat()).success();
+    scratch
+        .run(&[&["run", "ask"], arguments].concat())
+        .success();
     model.last_request().texts("assistant")
 }
 
@@ -29,7 +30,9 @@ fn a_persistent_agent_carries_on_from_its_latest_completed_run() {
         assert_eq!(recalled(&scratch, &model, &[], "five"), ["four"]);
 
         let sessions = column(&scratch.runs(), "session_id");
-        assert!(sessions[0] == sessions[1] && sessions[1] != sessions[2] && sessions[2] == sessions[5]);
+        assert!(
+            sessions[0] == sessions[1] && sessions[1] != sessions[2] && sessions[2] == sessions[5]
+        );
         let transcript = scratch.json(&["transcript", "ask"]);
         assert_eq!(
             column(transcript["messages"].as_array().unwrap(), "remembered"),
@@ -42,7 +45,14 @@ fn a_persistent_agent_carries_on_from_its_latest_completed_run() {
 fn a_backfill_neither_sees_later_days_nor_displaces_them() {
     let (scratch, model) = workspace(Api::OpenAi, []);
     scratch.tool("ask", DIARY);
-    let day = |day: &str| recalled(&scratch, &model, &["--date", &format!("2026-03-{day}")], day);
+    let day = |day: &str| {
+        recalled(
+            &scratch,
+            &model,
+            &["--date", &format!("2026-03-{day}")],
+            day,
+        )
+    };
     day("10");
     assert_eq!(day("20"), ["10"]);
     assert_eq!(day("15"), ["10"]);
@@ -78,7 +88,10 @@ fn memory_is_trimmed_by_whole_turns() {
         }
         assert_eq!(recalled(&scratch, &model, &[], "four"), ["two", "three"]);
 
-        model.then([Say::error(400, "the request exceeds the available context size")]);
+        model.then([Say::error(
+            400,
+            "the request exceeds the available context size",
+        )]);
         assert_eq!(recalled(&scratch, &model, &[], "five"), ["four"]);
 
         model.then(vec![Say::call("touch", json!({})); 3]);

@@ -28,11 +28,17 @@ fn known_providers_have_an_address_an_api_and_a_key() {
         ("groq", "openai", json!("GROQ_API_KEY")),
     ] {
         let chosen = scratch.json(&["model", "use", name]);
-        assert_eq!((&chosen["api"], &chosen["api_key_env"]), (&json!(api), &key));
+        assert_eq!(
+            (&chosen["api"], &chosen["api_key_env"]),
+            (&json!(api), &key)
+        );
     }
     // Written before the name was known.
     let (scratch, model) = workspace(Api::OpenAi, [Say::text("Hello.")]);
-    scratch.settings(&model.settings().replace("fake", "groq")).run(&["run", "ask"]).prints("Hello.");
+    scratch
+        .settings(&model.settings().replace("fake", "groq"))
+        .run(&["run", "ask"])
+        .prints("Hello.");
 }
 
 #[test]
@@ -70,9 +76,18 @@ fn calls_without_an_index_keep_their_signatures_and_reasoning_parts_are_joined()
     scratch.run(&["run", "ask"]).prints("Done.");
     let (seen, joined) = (model.last_request(), part("First add."));
     let turn = &seen.body["messages"][2];
-    assert_eq!(seen.results().iter().map(|result| &*result.content).collect::<Vec<_>>(), ["2", "3"]);
     assert_eq!(
-        (&turn["tool_calls"][0]["extra_content"], &turn["tool_calls"][1]["extra_content"]),
+        seen.results()
+            .iter()
+            .map(|result| &*result.content)
+            .collect::<Vec<_>>(),
+        ["2", "3"]
+    );
+    assert_eq!(
+        (
+            &turn["tool_calls"][0]["extra_content"],
+            &turn["tool_calls"][1]["extra_content"]
+        ),
         (&signature, &Value::Null)
     );
     assert_eq!(
@@ -89,19 +104,39 @@ fn what_a_service_objects_to_is_changed_once_for_the_conversation() {
             "/max_completion_tokens",
             json!(50),
         ),
-        ("Extra inputs are not permitted: stream_options", "/stream_options", Value::Null),
-        ("Your organization must be verified to stream this model.", "/stream", Value::Null),
+        (
+            "Extra inputs are not permitted: stream_options",
+            "/stream_options",
+            Value::Null,
+        ),
+        (
+            "Your organization must be verified to stream this model.",
+            "/stream",
+            Value::Null,
+        ),
         (
             "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
             "/reasoning_effort",
             json!("none"),
         ),
     ] {
-        let script = [Say::error(400, objection), Say::call("touch", json!({})), Say::text("Done.")];
+        let script = [
+            Say::error(400, objection),
+            Say::call("touch", json!({})),
+            Say::text("Done."),
+        ];
         let (scratch, model) = workspace(Api::OpenAi, script);
         define_agent(&scratch, "max_tokens: 50");
         scratch.run(&["run", "ask"]).prints("Done.");
-        assert_eq!(model.last_request().body.pointer(place).unwrap_or(&Value::Null), &value, "{objection}");
+        assert_eq!(
+            model
+                .last_request()
+                .body
+                .pointer(place)
+                .unwrap_or(&Value::Null),
+            &value,
+            "{objection}"
+        );
     }
     let (scratch, _model) = workspace(Api::OpenAi, vec![Say::error(400, "No stream_options."); 2]);
     scratch.run(&["run", "ask"]).fails(1, "No stream_options.");
@@ -115,14 +150,29 @@ fn another_models_turns_are_given_what_a_service_demands_of_them() {
             "/tool_calls/0/extra_content",
             "skip_thought_signature_validator",
         ),
-        ("The `reasoning_content` in the thinking mode must be passed back", "/reasoning_content", r#""""#),
-        ("Tool call id was call_1_0 but must be a-z, A-Z, 0-9, with a length of 9.", "/tool_calls/0/id", ""),
+        (
+            "The `reasoning_content` in the thinking mode must be passed back",
+            "/reasoning_content",
+            r#""""#,
+        ),
+        (
+            "Tool call id was call_1_0 but must be a-z, A-Z, 0-9, with a length of 9.",
+            "/tool_calls/0/id",
+            "",
+        ),
     ] {
-        let script = [Say::call("touch", json!({})), Say::error(400, objection), Say::text("Done.")];
+        let script = [
+            Say::call("touch", json!({})),
+            Say::error(400, objection),
+            Say::text("Done."),
+        ];
         let (scratch, model) = workspace(Api::OpenAi, script);
         scratch.run(&["run", "ask"]).prints("Done.");
-        let [before, after] =
-            [1, 2].map(|index| model.requests()[index].body["messages"][2].pointer(place).cloned());
+        let [before, after] = [1, 2].map(|index| {
+            model.requests()[index].body["messages"][2]
+                .pointer(place)
+                .cloned()
+        });
         assert_ne!(before, after);
         assert_has(after.unwrap(), expected);
     }
@@ -141,24 +191,41 @@ fn a_model_that_is_served_only_through_responses_is_asked_there() {
         ),
     });
     let scratch = Scratch::new();
-    scratch.settings(&format!("model: lab/new\nproviders: {{lab: {{base_url: '{}/v1'}}}}", web.url));
-    scratch.tool("ask", "prompt: Go.").run(&["run", "ask"]).prints("Hello.");
+    scratch.settings(&format!(
+        "model: lab/new\nproviders: {{lab: {{base_url: '{}/v1'}}}}",
+        web.url
+    ));
+    scratch
+        .tool("ask", "prompt: Go.")
+        .run(&["run", "ask"])
+        .prints("Hello.");
     assert_eq!(web.last().json()["store"], false);
 }
 
 #[test]
 fn parameters_that_a_service_refuses_are_renamed_and_named_back() {
     for api in Api::ALL {
-        let call = Say::call("touch", json!({"filter_name_2": "odd", "filter_name_": "plain", "_top": 3}));
+        let call = Say::call(
+            "touch",
+            json!({"filter_name_2": "odd", "filter_name_": "plain", "_top": 3}),
+        );
         let (scratch, model) = workspace(api, [call, Say::text("Done.")]);
         let properties = "'filter[name]': {}, filter_name_: {}, $top: {type: [integer, array]}";
         scratch.tool(
             "touch",
-            &format!("input_schema: {{properties: {{{properties}}}, required: [$top]}}\nquery: SELECT 1"),
+            &format!(
+                "input_schema: {{properties: {{{properties}}}, required: [$top]}}\nquery: SELECT 1"
+            ),
         );
         let scope = &scratch.json(&["run", "ask"])["children"][0]["scope"];
-        assert_eq!(*scope, json!({"filter[name]": "odd", "filter_name_": "plain", "$top": 3}));
-        assert_eq!(model.last_request().schema_of("touch")["required"], json!(["_top"]));
+        assert_eq!(
+            *scope,
+            json!({"filter[name]": "odd", "filter_name_": "plain", "$top": 3})
+        );
+        assert_eq!(
+            model.last_request().schema_of("touch")["required"],
+            json!(["_top"])
+        );
         assert!(!model.last_request().mentions("filter[name]"));
     }
 }
@@ -169,7 +236,9 @@ fn gemini_gets_the_part_of_a_schema_that_it_knows() {
     let schema = json!({"additionalProperties": false, "$defs": {"size": {"type": "integer", "exclusiveMinimum": 0}},
         "properties": {"size": {"$ref": "#/$defs/size"}, "kind": {"const": "a"}, "note": {"type": ["string", "null"]}}});
     scratch.tool("touch", &format!("input_schema: {schema}\nquery: SELECT 1"));
-    scratch.run(&["run", "ask", "--model", "fake/gemini-3"]).success();
+    scratch
+        .run(&["run", "ask", "--model", "fake/gemini-3"])
+        .success();
     let properties = json!({"size": {"type": "integer"}, "kind": {"type": "string", "enum": ["a"]}, "note": {"type": "string"}});
     assert_eq!(
         *model.last_request().schema_of("touch"),
@@ -178,7 +247,11 @@ fn gemini_gets_the_part_of_a_schema_that_it_knows() {
 }
 
 fn with_options(scratch: &Scratch, model: &FakeModel, options: &str) {
-    scratch.settings(&model.settings().replace("{api:", &format!("{{model_options: {options}, api:")));
+    scratch.settings(
+        &model
+            .settings()
+            .replace("{api:", &format!("{{model_options: {options}, api:")),
+    );
 }
 
 #[test]
@@ -191,7 +264,11 @@ fn a_tools_options_go_over_its_providers_to_where_each_api_has_them() {
     ];
     for (api, (temperature, effort)) in Api::ALL.into_iter().zip(places) {
         let (scratch, model) = workspace(api, [Say::text("Done.")]);
-        with_options(&scratch, &model, "{temperature: 1, reasoning_effort: low, seed: 4}");
+        with_options(
+            &scratch,
+            &model,
+            "{temperature: 1, reasoning_effort: low, seed: 4}",
+        );
         define_agent(&scratch, "model_options: {temperature: 0.2, seed: null}");
         scratch.run(&["run", "ask"]).success();
         let seen = model.last_request();
@@ -203,7 +280,10 @@ fn a_tools_options_go_over_its_providers_to_where_each_api_has_them() {
     }
     let scratch = Scratch::new();
     scratch.tool("ask", "prompt: Go.\nmodel_options: {messages: []}");
-    assert_has(scratch.run(&["validate"]).stdout, "`messages` cannot be set in `model_options`");
+    assert_has(
+        scratch.run(&["validate"]).stdout,
+        "`messages` cannot be set in `model_options`",
+    );
 }
 
 #[test]
@@ -212,22 +292,41 @@ fn anthropic_is_asked_to_cache_only_what_may_be_sent_again() {
     scratch.tool("once", "transform_prompt: Hi");
     for (tool, is_cached) in [("ask", true), ("once", false)] {
         scratch.run(&["run", tool]).success();
-        assert_eq!(model.last_request().body["cache_control"]["type"] == "ephemeral", is_cached);
+        assert_eq!(
+            model.last_request().body["cache_control"]["type"] == "ephemeral",
+            is_cached
+        );
     }
 }
 
 #[test]
 fn ollama_never_shortens_a_prompt_in_silence() {
-    let refusal = Say::raw(400, r#"{"error":"the input length exceeds the context length"}"#);
+    let refusal = Say::raw(
+        400,
+        r#"{"error":"the input length exceeds the context length"}"#,
+    );
     let (scratch, model) = workspace(Api::Ollama, [refusal]);
-    scratch.run(&["run", "ask"]).fails(1, "is full").stderr_has("num_ctx");
-    assert_eq!([&model.last_request().body["truncate"], &model.last_request().body["shift"]], [false; 2]);
+    scratch
+        .run(&["run", "ask"])
+        .fails(1, "is full")
+        .stderr_has("num_ctx");
+    assert_eq!(
+        [
+            &model.last_request().body["truncate"],
+            &model.last_request().body["shift"]
+        ],
+        [false; 2]
+    );
 
-    let (scratch, model) =
-        workspace(Api::OpenAi, [4096, 900, 5100].map(|read| Say::text("Fine.").tokens(read, 1)));
+    let (scratch, model) = workspace(
+        Api::OpenAi,
+        [4096, 900, 5100].map(|read| Say::text("Fine.").tokens(read, 1)),
+    );
     scratch.settings(&model.settings().replace("fake", "ollama"));
     scratch.tool("long", "transform_prompt: \"{{ 'word ' * 4000 }}\"");
-    scratch.run(&["run", "long"]).fails(1, "Ollama cut the prompt for ollama/tiny to 4096 tokens");
+    scratch
+        .run(&["run", "long"])
+        .fails(1, "Ollama cut the prompt for ollama/tiny to 4096 tokens");
     scratch.run(&["run", "long"]).fails(1, "to 900 tokens");
     scratch.run(&["run", "long"]).prints("Fine.");
 }
@@ -235,7 +334,8 @@ fn ollama_never_shortens_a_prompt_in_silence() {
 #[test]
 fn reasoning_that_a_service_gives_and_will_not_take_is_left_out() {
     let call = json!({"id": "a", "function": {"name": "touch", "arguments": "{}"}});
-    let reasoned = json!({"choices": [{"message": {"reasoning_content": "Hm.", "tool_calls": [call]}}]});
+    let reasoned =
+        json!({"choices": [{"message": {"reasoning_content": "Hm.", "tool_calls": [call]}}]});
     let script = [
         Say::call("touch", json!({})),
         Say::raw(200, &reasoned.to_string()),
@@ -244,21 +344,33 @@ fn reasoning_that_a_service_gives_and_will_not_take_is_left_out() {
     ];
     let (scratch, model) = workspace(Api::OpenAi, script);
     scratch.run(&["run", "ask"]).prints("Done.");
-    let has_reasoning = |index: usize| model.requests()[index].body.to_string().contains("reasoning_content");
+    let has_reasoning = |index: usize| {
+        model.requests()[index]
+            .body
+            .to_string()
+            .contains("reasoning_content")
+    };
     assert_eq!([2, 3].map(has_reasoning), [true, false]);
 }
 
 #[test]
 fn a_reply_that_llama_cpp_calls_complete_is_known_to_be_cut_by_its_count() {
     let reply = |output_tokens: u64, total_tokens: u64| {
-        let output =
-            json!([{"type": "message", "content": [{"type": "output_text", "text": "In the year"}]}]);
+        let output = json!([{"type": "message", "content": [{"type": "output_text", "text": "In the year"}]}]);
         let usage = json!({"output_tokens": output_tokens, "total_tokens": total_tokens});
-        Say::raw(200, &json!({"status": "completed", "output": output, "usage": usage}).to_string())
+        Say::raw(
+            200,
+            &json!({"status": "completed", "output": output, "usage": usage}).to_string(),
+        )
     };
-    let (scratch, _model) = workspace(Api::Responses, [reply(50, 80), reply(3, 4096), reply(49, 4095)]);
+    let (scratch, _model) = workspace(
+        Api::Responses,
+        [reply(50, 80), reply(3, 4096), reply(49, 4095)],
+    );
     define_agent(&scratch, "max_tokens: 50");
-    scratch.run(&["run", "ask"]).fails(1, "was cut off, so none");
+    scratch
+        .run(&["run", "ask"])
+        .fails(1, "was cut off, so none");
     scratch.run(&["run", "ask"]).fails(1, "its context is full");
     scratch.run(&["run", "ask"]).prints("In the year");
 }

@@ -10,8 +10,9 @@ use crate::support::wait_for;
 
 #[test]
 fn overload_and_rate_limits_are_waited_out() {
-    for (api, (header, value)) in
-        Api::BOTH.into_iter().zip([("retry-after", "2"), ("retry-after-ms", "2000")])
+    for (api, (header, value)) in Api::BOTH
+        .into_iter()
+        .zip([("retry-after", "2"), ("retry-after-ms", "2000")])
     {
         let script = [
             Say::error(529, "Overloaded"),
@@ -27,8 +28,8 @@ fn overload_and_rate_limits_are_waited_out() {
 
 #[test]
 fn a_dropped_connection_and_a_late_gateway_error_are_retried() {
-    let late =
-        Say::raw(200, r#"{"error": {"code": 502, "message": "upstream"}}"#).header("retry-after-ms", "1");
+    let late = Say::raw(200, r#"{"error": {"code": 502, "message": "upstream"}}"#)
+        .header("retry-after-ms", "1");
     let (scratch, _model) = workspace(Api::OpenAi, [Say::hang_up(), late, Say::text("Hello.")]);
     scratch.run(&["run", "ask"]).prints("Hello.");
 }
@@ -36,9 +37,17 @@ fn a_dropped_connection_and_a_late_gateway_error_are_retried() {
 #[test]
 fn retries_obey_the_service_and_end() {
     let soon = |status| Say::error(status, "Busy").header("retry-after-ms", "1");
-    let (scratch, model) = workspace(Api::Anthropic, [soon(500).header("x-should-retry", "false")]);
+    let (scratch, model) = workspace(
+        Api::Anthropic,
+        [soon(500).header("x-should-retry", "false")],
+    );
     scratch.run(&["run", "ask"]).fails(1, "HTTP 500: Busy");
-    model.then([soon(400).header("x-should-retry", "true"), soon(408), soon(409), soon(503)]);
+    model.then([
+        soon(400).header("x-should-retry", "true"),
+        soon(408),
+        soon(409),
+        soon(503),
+    ]);
     scratch.run(&["run", "ask"]).fails(1, "HTTP 503: Busy");
     define_agent(&scratch, "timeout: 1m");
     model.then([Say::error(429, "Slow down").header("retry-after", "90")]);
@@ -53,7 +62,9 @@ fn a_silent_model_is_left_at_the_deadline_or_on_ctrl_c() {
     running.signal(Signal::SIGINT);
     running.wait().exits(130);
     define_agent(&scratch, "timeout: 1s");
-    scratch.run(&["run", "ask"]).fails(124, "timed out after 1s");
+    scratch
+        .run(&["run", "ask"])
+        .fails(124, "timed out after 1s");
 }
 
 #[test]
@@ -61,7 +72,11 @@ fn each_refusal_says_what_to_do() {
     for api in Api::BOTH {
         let (scratch, model) = workspace(api, []);
         for (say, message, hint) in [
-            (Say::error(404, "model 'tiny' not found"), "has no model `tiny`", "tools model use fake/ID"),
+            (
+                Say::error(404, "model 'tiny' not found"),
+                "has no model `tiny`",
+                "tools model use fake/ID",
+            ),
             (
                 Say::error(400, "prompt is too long: 9 tokens > 8 maximum"),
                 "context of fake/tiny is full",
@@ -72,15 +87,38 @@ fn each_refusal_says_what_to_do() {
                 "context of fake/tiny is full",
                 "larger context",
             ),
-            (Say::error(401, "no key"), "wants a key", "providers.fake.api_key_env"),
-            (Say::raw(429, r#"{"error": {"code": "insufficient_quota"}}"#), "out of credit", "billing"),
-            (Say::raw(404, "404 page not found"), "no model API at", "base_url"),
-            (Say::raw(307, "").header("location", "/v1/elsewhere"), "no model API at", "base_url"),
-            (Say::raw(200, "<html>Welcome</html>"), "did not answer as", "base_url"),
+            (
+                Say::error(401, "no key"),
+                "wants a key",
+                "providers.fake.api_key_env",
+            ),
+            (
+                Say::raw(429, r#"{"error": {"code": "insufficient_quota"}}"#),
+                "out of credit",
+                "billing",
+            ),
+            (
+                Say::raw(404, "404 page not found"),
+                "no model API at",
+                "base_url",
+            ),
+            (
+                Say::raw(307, "").header("location", "/v1/elsewhere"),
+                "no model API at",
+                "base_url",
+            ),
+            (
+                Say::raw(200, "<html>Welcome</html>"),
+                "did not answer as",
+                "base_url",
+            ),
             (Say::raw(200, "{}"), "did not answer as", "base_url"),
         ] {
             model.then([say]);
-            scratch.run(&["run", "ask"]).fails(1, message).stderr_has(hint);
+            scratch
+                .run(&["run", "ask"])
+                .fails(1, message)
+                .stderr_has(hint);
         }
     }
 }
@@ -92,7 +130,9 @@ fn a_refused_connection_names_the_address() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = Api::OpenAi.base_url(socket.local_addr().unwrap().port());
     let (scratch, _model) = workspace(Api::OpenAi, []);
-    scratch.settings(&format!("model: ollama/x\nproviders: {{ollama: {{base_url: '{url}'}}}}"));
+    scratch.settings(&format!(
+        "model: ollama/x\nproviders: {{ollama: {{base_url: '{url}'}}}}"
+    ));
     scratch
         .run(&["run", "ask"])
         .fails(1, &format!("cannot reach ollama/x at {url}"))
@@ -101,23 +141,37 @@ fn a_refused_connection_names_the_address() {
 
 #[test]
 fn the_key_comes_from_the_environment_then_dotenv_and_is_never_shown() {
-    for (api, variable) in Api::BOTH.into_iter().zip(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]) {
+    for (api, variable) in Api::BOTH
+        .into_iter()
+        .zip(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"])
+    {
         let (mut scratch, model) = workspace(api, [Say::text("Hello.")]);
         let name = api.name();
         scratch.settings(&format!(
             "model: {name}/x\nproviders: {{{name}: {{base_url: '{}/'}}}}",
             model.base_url()
         ));
-        scratch.run(&["run", "ask"]).fails(1, &format!("{variable} is not set")).stderr_has(".env");
+        scratch
+            .run(&["run", "ask"])
+            .fails(1, &format!("{variable} is not set"))
+            .stderr_has(".env");
         scratch.write(".env", format!("{variable}=key-in-file\r\n"));
         scratch.run(&["run", "ask"]).prints("Hello.");
-        assert_eq!(model.last_request().header("authorization"), Some("Bearer key-in-file"));
+        assert_eq!(
+            model.last_request().header("authorization"),
+            Some("Bearer key-in-file")
+        );
 
         scratch.set(variable, "key-in-shell");
         for command in [["run", "ask"], ["model", "test"]] {
             model.then([Say::error(401, "Wrong key: key-in-shell")]);
-            scratch.run(&command).fails(1, &format!("Wrong key: [secret:{variable}]"));
-            assert_eq!(model.last_request().header("authorization"), Some("Bearer key-in-shell"));
+            scratch
+                .run(&command)
+                .fails(1, &format!("Wrong key: [secret:{variable}]"));
+            assert_eq!(
+                model.last_request().header("authorization"),
+                Some("Bearer key-in-shell")
+            );
         }
     }
 }
@@ -145,29 +199,57 @@ fn a_scheduled_run_outlasts_an_overload_that_a_person_is_told_of() {
     scratch.run(&["run", "ask"]).fails(1, "HTTP 529");
     model.then(busy(12).into_iter().chain([Say::text("Hello.")]));
     scratch.trigger("nightly", "cron: '0 4 * * *'\ninvokes: ask");
-    scratch.set("TOOLS_NOW", "2026-03-26T03:59:10Z").run(&["tick"]).success();
-    scratch.set("TOOLS_NOW", "2026-03-26T04:00:10Z").run(&["tick"]).success();
-    assert_eq!(scratch.wait_for_run("ask", "completed")["trigger_name"], "nightly");
+    scratch
+        .set("TOOLS_NOW", "2026-03-26T03:59:10Z")
+        .run(&["tick"])
+        .success();
+    scratch
+        .set("TOOLS_NOW", "2026-03-26T04:00:10Z")
+        .run(&["tick"])
+        .success();
+    assert_eq!(
+        scratch.wait_for_run("ask", "completed")["trigger_name"],
+        "nightly"
+    );
     assert_eq!(model.requests().len(), 17);
 }
 
 #[test]
 fn a_refusal_or_a_billing_error_is_named_and_never_tried_again() {
-    let refusal =
-        r#"{"content": [], "stop_reason": "refusal", "stop_details": {"explanation": "Not that."}}"#;
-    let capped =
-        r#"{"error": {"message": "No more.", "details": {"error_code": "enforced_spend_limit_reached"}}}"#;
+    let refusal = r#"{"content": [], "stop_reason": "refusal", "stop_details": {"explanation": "Not that."}}"#;
+    let capped = r#"{"error": {"message": "No more.", "details": {"error_code": "enforced_spend_limit_reached"}}}"#;
     let (scratch, model) = workspace(Api::Anthropic, []);
     define_agent(&scratch, "retry: {attempts: 3, delay: 1ms}");
     for (say, message) in [
         (Say::raw(200, refusal), "refused to answer: Not that."),
-        (Say::raw(429, capped), "at its spending limit (HTTP 429: No more.)"),
-        (Say::error(400, "Your credit balance is too low"), "out of credit"),
-        (Say::error(429, "Your prepayment credits are depleted."), "out of credit"),
-        (Say::raw(400, r#"{"error": {"code": "blocked_api_access"}}"#), "at its spending limit"),
-        (Say::raw(200, r#"{"error": {"code": 402, "message": "Insufficient credits"}}"#), "out of credit"),
         (
-            Say::raw(400, r#"[{"error": {"code": "content_filter", "message": "No."}}]"#),
+            Say::raw(429, capped),
+            "at its spending limit (HTTP 429: No more.)",
+        ),
+        (
+            Say::error(400, "Your credit balance is too low"),
+            "out of credit",
+        ),
+        (
+            Say::error(429, "Your prepayment credits are depleted."),
+            "out of credit",
+        ),
+        (
+            Say::raw(400, r#"{"error": {"code": "blocked_api_access"}}"#),
+            "at its spending limit",
+        ),
+        (
+            Say::raw(
+                200,
+                r#"{"error": {"code": 402, "message": "Insufficient credits"}}"#,
+            ),
+            "out of credit",
+        ),
+        (
+            Say::raw(
+                400,
+                r#"[{"error": {"code": "content_filter", "message": "No."}}]"#,
+            ),
             "refused to answer (HTTP 400: No.)",
         ),
     ] {
@@ -182,5 +264,7 @@ fn a_call_that_the_service_finds_unsound_is_asked_for_again() {
     let (scratch, model) = workspace(Api::OpenAi, [Say::raw(400, body), Say::text("Hello.")]);
     scratch.run(&["run", "ask"]).prints("Hello.");
     model.then(vec![Say::raw(400, body); 4]);
-    scratch.run(&["run", "ask"]).fails(1, "wrote a call that its service refused: Bad call.");
+    scratch
+        .run(&["run", "ask"])
+        .fails(1, "wrote a call that its service refused: Bad call.");
 }

@@ -39,14 +39,27 @@ fn real_cron_fires_an_awkward_workspace_and_agrees_with_the_import() {
     let scratch = Scratch::bare("it's 100% mine");
     for root in [".", r"back\slash"] {
         scratch.write(&format!("{root}/tools.d/job.yaml"), "command: [mine]");
-        scratch.write(&format!("{root}/triggers.d/often.yaml"), "cron: '* * * * *'\ninvokes: job");
+        scratch.write(
+            &format!("{root}/triggers.d/often.yaml"),
+            "cron: '* * * * *'\ninvokes: job",
+        );
     }
     scratch.write("../home/.local/bin/mine", "#!/bin/sh\necho $TZ > fired\n");
-    scratch.write("old-crontab", format!("MAILTO=\"\"\nHOME={}{OLD_JOBS}", scratch.home.display()));
+    scratch.write(
+        "old-crontab",
+        format!("MAILTO=\"\"\nHOME={}{OLD_JOBS}", scratch.home.display()),
+    );
     let mut command = scratch.program("unshare");
-    command.env_remove("TOOLS_NOW").env("TZ", "Asia/Tokyo").args(PRIVATE).args(["bash", "-exc", UNDER_CRON]);
+    command
+        .env_remove("TOOLS_NOW")
+        .env("TZ", "Asia/Tokyo")
+        .args(PRIVATE)
+        .args(["bash", "-exc", UNDER_CRON]);
     Output::of(&mut command).success();
-    assert_eq!([scratch.read("fired"), scratch.read(r"back\slash/fired")], ["Asia/Tokyo\n"; 2]);
+    assert_eq!(
+        [scratch.read("fired"), scratch.read(r"back\slash/fired")],
+        ["Asia/Tokyo\n"; 2]
+    );
 
     scratch.run(&["cron", "import", "old-crontab"]).success();
     for job in ["words", "input"] {
@@ -59,23 +72,35 @@ fn real_cron_fires_an_awkward_workspace_and_agrees_with_the_import() {
 
 fn children_of(pid: i32) -> Vec<i32> {
     let list = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
-    list.split_whitespace().map(|child| child.parse().unwrap()).collect()
+    list.split_whitespace()
+        .map(|child| child.parse().unwrap())
+        .collect()
 }
 
 #[test]
 #[ignore = "needs root and unshare"]
 fn as_pid_1_the_daemon_reaps_orphans_keeps_exit_codes_and_stops() {
     let scratch = Scratch::new();
-    scratch.tool("job", "script: (until [ -e go ]; do sleep 0.05; done) & exit 3");
+    scratch.tool(
+        "job",
+        "script: (until [ -e go ]; do sleep 0.05; done) & exit 3",
+    );
     scratch.trigger("noon", "schedule_time: noon\ninvokes: job");
-    let container = Running::start(scratch.program("unshare").args(PRIVATE).args(["tools", "daemon"]));
+    let container = Running::start(
+        scratch
+            .program("unshare")
+            .args(PRIVATE)
+            .args(["tools", "daemon"]),
+    );
     let init = wait_for("PID 1", || children_of(container.pid()).pop());
     scratch.wait_for_run("job", "failed");
     assert_eq!(column(&scratch.runs(), "exit_code"), [3]);
     assert!(children_of(init).len() > 1, "the orphan is adopted");
     scratch.write("go", "");
     // A zombie would still be listed.
-    wait_for("the orphan to be reaped", || (children_of(init).len() == 1).then_some(()));
+    wait_for("the orphan to be reaped", || {
+        (children_of(init).len() == 1).then_some(())
+    });
     kill(Pid::from_raw(init), Signal::SIGTERM).unwrap();
     container.wait().success().stdout_has("stopping");
 }

@@ -16,18 +16,37 @@ fn the_python_client_searches_the_journal_in_both_protocols_on_both_transports()
     scratch.run(&["note", "add", "Planted beans."]).success();
     let served = Served::start(&scratch, &ONLY);
     let (program, address) = (binary(), mcp_address(&served));
-    for target in [&[program.to_str().unwrap(), "mcp", "serve", ONLY[0], ONLY[1]][..], &[&address]] {
-        for (mode, snippet) in [("legacy", "/found/result/0/snippet"), ("auto", "/found/0/snippet")] {
-            let mut python = scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
-            python.arg(repository().join("tests/cli/peers/mcp_client.py")).arg(mode).args(target);
+    for target in [
+        &[program.to_str().unwrap(), "mcp", "serve", ONLY[0], ONLY[1]][..],
+        &[&address],
+    ] {
+        for (mode, snippet) in [
+            ("legacy", "/found/result/0/snippet"),
+            ("auto", "/found/0/snippet"),
+        ] {
+            let mut python =
+                scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
+            python
+                .arg(repository().join("tests/cli/peers/mcp_client.py"))
+                .arg(mode)
+                .args(target);
             let seen = Output::of(&mut python).success().json();
             assert_eq!(seen["protocol"] == "2026-07-28", mode == "auto", "{seen:#}");
-            assert_eq!(seen["tools"], serde_json::json!(["list-notes", "search-memory"]));
+            assert_eq!(
+                seen["tools"],
+                serde_json::json!(["list-notes", "search-memory"])
+            );
             assert_eq!(seen.pointer(snippet).unwrap(), "Planted beans.");
             assert!(seen["notes"].as_str().unwrap().contains("Planted beans."));
-            assert!(seen["invalid"][0] == true && seen["invalid"][1].as_str().unwrap().contains("`limit`"));
             assert!(
-                seen["progress"].as_array().unwrap().contains(&"search-memory: running".into()),
+                seen["invalid"][0] == true
+                    && seen["invalid"][1].as_str().unwrap().contains("`limit`")
+            );
+            assert!(
+                seen["progress"]
+                    .as_array()
+                    .unwrap()
+                    .contains(&"search-memory: running".into()),
                 "{seen:#}"
             );
         }
@@ -38,10 +57,21 @@ fn the_python_client_searches_the_journal_in_both_protocols_on_both_transports()
 #[ignore = "needs node and .ci/setup/mcp-clients.sh"]
 fn the_general_scenarios_of_the_conformance_suite_pass() {
     let mut scratch = Scratch::with_builtins();
-    scratch.set("PATH", std::env::var("PATH").unwrap()).set("NO_COLOR", 1);
-    scratch.tool("test-simple-text", "{description: Speaks., command: [echo, hello]}");
-    scratch.tool("test-error-handling", "{description: Fails., script: exit 1}");
-    scratch.tool("test-tool-with-progress", "{description: Waits., command: [sleep, '0.1']}");
+    scratch
+        .set("PATH", std::env::var("PATH").unwrap())
+        .set("NO_COLOR", 1);
+    scratch.tool(
+        "test-simple-text",
+        "{description: Speaks., command: [echo, hello]}",
+    );
+    scratch.tool(
+        "test-error-handling",
+        "{description: Fails., script: exit 1}",
+    );
+    scratch.tool(
+        "test-tool-with-progress",
+        "{description: Waits., command: [sleep, '0.1']}",
+    );
     let served = Served::start(&scratch, &[]);
     let scenarios = [
         "server-initialize",
@@ -54,10 +84,19 @@ fn the_general_scenarios_of_the_conformance_suite_pass() {
         "dns-rebinding-protection",
     ];
     for scenario in scenarios {
-        let mut suite =
-            scratch.program(repository().join("target/peers/mcp-clients/node_modules/.bin/conformance"));
-        suite.args(["server", "--url", &mcp_address(&served), "--scenario", scenario]);
-        Output::of(&mut suite).success().stdout_has("SUCCESS").stdout_has(" 0 failed");
+        let mut suite = scratch
+            .program(repository().join("target/peers/mcp-clients/node_modules/.bin/conformance"));
+        suite.args([
+            "server",
+            "--url",
+            &mcp_address(&served),
+            "--scenario",
+            scenario,
+        ]);
+        Output::of(&mut suite)
+            .success()
+            .stdout_has("SUCCESS")
+            .stdout_has(" 0 failed");
     }
     // The suite would also pass a server that lacks these tools, by taking its refusal for their result.
     scratch.wait_for_run("test-simple-text", "completed");
@@ -69,18 +108,27 @@ fn the_general_scenarios_of_the_conformance_suite_pass() {
 fn the_python_client_confirms_a_call_adds_a_note_and_reads_a_card() {
     let scratch = Scratch::with_builtins();
     scratch.tool("send", "approval: confirm\nscript: echo sent");
-    scratch.run(&["run", "write-card", "--content", "A good day."]).success();
+    scratch
+        .run(&["run", "write-card", "--content", "A good day."])
+        .success();
     let served = Served::start(&scratch, &["--elicit"]);
     let (program, address) = (binary(), mcp_address(&served));
-    for target in [&[program.to_str().unwrap(), "mcp", "serve", "--elicit"][..], &[&address]] {
+    for target in [
+        &[program.to_str().unwrap(), "mcp", "serve", "--elicit"][..],
+        &[&address],
+    ] {
         for mode in ["legacy", "auto"] {
-            let mut python = scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
+            let mut python =
+                scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
             python
                 .arg(repository().join("tests/cli/peers/confirming_client.py"))
                 .args(target)
                 .env("MODE", mode);
             let seen = Output::of(&mut python).success().json();
-            assert!(seen["questions"][0].as_str().unwrap().contains("echo sent"), "{seen:#}");
+            assert!(
+                seen["questions"][0].as_str().unwrap().contains("echo sent"),
+                "{seen:#}"
+            );
             assert_eq!(seen["sent"]["content"][0]["text"], "sent\n");
             assert_eq!(seen["note"]["tags"][0], "beans");
             assert_eq!(seen["card"]["contents"][0]["text"], "A good day.");

@@ -31,13 +31,20 @@ fn every_api_streams_over_tls_and_only_to_a_server_that_is_trusted() {
             .with_single_cert(vec![certificate], key)
             .unwrap(),
     );
-    scratch.tool("one", "query: SELECT 1").tool("ask", "prompt: Go.\ncan_call: [one]");
+    scratch
+        .tool("one", "query: SELECT 1")
+        .tool("ask", "prompt: Go.\ncan_call: [one]");
     let (ours, other) = (scratch.path("ours.pem"), scratch.path("other.pem"));
     for api in Api::ALL {
         let config = Arc::clone(&config);
-        let secure =
-            move |stream| StreamOwned::new(ServerConnection::new(Arc::clone(&config)).unwrap(), stream);
-        let model = FakeModel::start_behind(api, [Say::call("one", json!({})), Say::text("Done.")], secure);
+        let secure = move |stream| {
+            StreamOwned::new(ServerConnection::new(Arc::clone(&config)).unwrap(), stream)
+        };
+        let model = FakeModel::start_behind(
+            api,
+            [Say::call("one", json!({})), Say::text("Done.")],
+            secure,
+        );
         scratch.settings(&model.settings().replace("http:", "https:"));
         scratch
             .set("SSL_CERT_FILE", other.display())
@@ -45,6 +52,9 @@ fn every_api_streams_over_tls_and_only_to_a_server_that_is_trusted() {
             .fails(1, "certificate")
             .stderr_has("SSL_CERT_FILE");
         assert!(model.requests().is_empty());
-        scratch.set("SSL_CERT_FILE", ours.display()).run(&["run", "ask"]).prints("Done.");
+        scratch
+            .set("SSL_CERT_FILE", ours.display())
+            .run(&["run", "ask"])
+            .prints("Done.");
     }
 }

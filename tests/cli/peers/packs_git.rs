@@ -12,13 +12,32 @@ fn a_change_goes_from_one_clone_to_another() {
         git init -qb main seed && git -C seed commit -q --allow-empty -m First && git clone -q --bare seed hub";
     scratch.shell(setup).success();
     for directory in ["one", "two"] {
-        scratch.call("git.clone", json!({"url": "hub", "directory": directory, "branch": "main"})).success();
+        scratch
+            .call(
+                "git.clone",
+                json!({"url": "hub", "directory": directory, "branch": "main"}),
+            )
+            .success();
     }
-    scratch.write("one/--all", "beans\n").write("one/other", "peas\n");
-    scratch.call("git.status", json!({"repo": "one"})).prints("## main...origin/main\n?? --all\n?? other\n");
-    scratch.call("git.add", json!({"repo": "one", "paths": ["other"]})).success();
-    scratch.call("git.diff", json!({"repo": "one", "staged": true})).success().stdout_has("+peas");
-    scratch.call("git.commit", json!({"repo": "one", "message": "--amend", "paths": ["--all"]})).success();
+    scratch
+        .write("one/--all", "beans\n")
+        .write("one/other", "peas\n");
+    scratch
+        .call("git.status", json!({"repo": "one"}))
+        .prints("## main...origin/main\n?? --all\n?? other\n");
+    scratch
+        .call("git.add", json!({"repo": "one", "paths": ["other"]}))
+        .success();
+    scratch
+        .call("git.diff", json!({"repo": "one", "staged": true}))
+        .success()
+        .stdout_has("+peas");
+    scratch
+        .call(
+            "git.commit",
+            json!({"repo": "one", "message": "--amend", "paths": ["--all"]}),
+        )
+        .success();
     scratch.call("git.push", json!({"repo": "one"})).success();
 
     scratch.call("git.pull", json!({"repo": "two"})).success();
@@ -29,11 +48,24 @@ fn a_change_goes_from_one_clone_to_another() {
         .stdout_has("Ada: --amend\n")
         .stdout_has("Ada: First\n");
     scratch
-        .call("git.diff", json!({"repo": "two", "revision": "HEAD~", "paths": ["--all"]}))
+        .call(
+            "git.diff",
+            json!({"repo": "two", "revision": "HEAD~", "paths": ["--all"]}),
+        )
         .stdout_has("+beans");
-    scratch.call("git.branch", json!({"repo": "two", "name": "topic", "start": "HEAD~"})).success();
-    scratch.call("git.checkout", json!({"repo": "two", "branch": "topic"})).success();
-    scratch.call("git.branches", json!({"repo": "two"})).success().stdout_has("* topic");
+    scratch
+        .call(
+            "git.branch",
+            json!({"repo": "two", "name": "topic", "start": "HEAD~"}),
+        )
+        .success();
+    scratch
+        .call("git.checkout", json!({"repo": "two", "branch": "topic"}))
+        .success();
+    scratch
+        .call("git.branches", json!({"repo": "two"}))
+        .success()
+        .stdout_has("* topic");
 
     scratch
         .write("one/other", "unsaved")
@@ -55,9 +87,14 @@ fn a_value_that_git_would_take_for_an_option_or_a_forced_push_is_refused() {
         ("push", json!({"branch": "--force"})),
         ("push", json!({"branch": "+main"})),
         ("push", json!({"branch": ":main"})),
-        ("clone", json!({"url": "--upload-pack=false", "directory": "x"})),
+        (
+            "clone",
+            json!({"url": "--upload-pack=false", "directory": "x"}),
+        ),
         ("clone", json!({"url": "hub", "directory": "tools.d/x"})),
     ] {
-        scratch.call(&format!("git.{tool}"), input).fails(2, "invalid input");
+        scratch
+            .call(&format!("git.{tool}"), input)
+            .fails(2, "invalid input");
     }
 }

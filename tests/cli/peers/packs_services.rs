@@ -12,16 +12,22 @@ use crate::support::{Output, Scratch, wait_for};
 #[test]
 #[ignore = "needs .ci/setup/packs.sh"]
 fn a_page_is_fetched_as_it_is_or_as_text_and_its_frames_are_not() {
-    let page =
-        "<style>p{}</style><h1>Beans</h1><p>Plant <a href='/how'>them</a>.<iframe src='tools.yaml'></iframe>";
+    let page = "<style>p{}</style><h1>Beans</h1><p>Plant <a href='/how'>them</a>.<iframe src='tools.yaml'></iframe>";
     let web = Web::always(Response::new(200, page).header("Content-Type", "text/html"));
     let (scratch, url) = (Scratch::with_pack("web", ""), format!("{}/a?b=c", web.url));
     scratch.call("web.fetch", json!({"url": url})).prints(page);
     assert_eq!(
-        scratch.call("web.extract", json!({"url": url})).success().stdout.trim(),
+        scratch
+            .call("web.extract", json!({"url": url}))
+            .success()
+            .stdout
+            .trim(),
         "Beans\n\nPlant them."
     );
-    scratch.call("web.extract", json!({"url": url, "links": true})).success().stdout_has("[them](/how)");
+    scratch
+        .call("web.extract", json!({"url": url, "links": true}))
+        .success()
+        .stdout_has("[them](/how)");
 }
 
 #[test]
@@ -29,7 +35,8 @@ fn a_page_is_fetched_as_it_is_or_as_text_and_its_frames_are_not() {
 fn embeddings_come_in_order_and_rank_texts() {
     let web = Web::start(|request, _| {
         let texts = request.json()["input"].as_array().unwrap().clone();
-        let vector = |text: &Value| ['a', 'b'].map(|letter| text.as_str().unwrap().matches(letter).count());
+        let vector =
+            |text: &Value| ['a', 'b'].map(|letter| text.as_str().unwrap().matches(letter).count());
         let data = texts
             .iter()
             .enumerate()
@@ -42,21 +49,31 @@ fn embeddings_come_in_order_and_rank_texts() {
         &format!("embeddings_url: '{}/v1', embeddings_model: tiny", web.url),
     );
     assert_eq!(
-        scratch.call("embeddings.encode", json!({"texts": ["aa", "b"]})).success().json(),
+        scratch
+            .call("embeddings.encode", json!({"texts": ["aa", "b"]}))
+            .success()
+            .json(),
         json!([[2, 0], [0, 1]])
     );
-    assert_eq!((&*web.last().target, &web.last().json()["model"]), ("/v1/embeddings", &json!("tiny")));
-    let ranked =
-        scratch.call("embeddings.similarity", json!({"query": "a", "texts": ["b", "aaabbbb", "aa"]}));
-    let expected =
-        json!([{"score": 1.0, "text": "aa"}, {"score": 0.6, "text": "aaabbbb"}, {"score": 0.0, "text": "b"}]);
+    assert_eq!(
+        (&*web.last().target, &web.last().json()["model"]),
+        ("/v1/embeddings", &json!("tiny"))
+    );
+    let ranked = scratch.call(
+        "embeddings.similarity",
+        json!({"query": "a", "texts": ["b", "aaabbbb", "aa"]}),
+    );
+    let expected = json!([{"score": 1.0, "text": "aa"}, {"score": 0.6, "text": "aaabbbb"}, {"score": 0.0, "text": "b"}]);
     assert_eq!(ranked.success().json(), expected);
 }
 
 #[test]
 #[ignore = "needs .ci/setup/packs.sh"]
 fn a_spoken_recording_dropped_in_the_folder_becomes_a_cleaned_note() {
-    let web = Web::always(Response::json(200, &json!({"text": " um plant the beans "})));
+    let web = Web::always(Response::json(
+        200,
+        &json!({"text": " um plant the beans "}),
+    ));
     let model = FakeModel::start(Api::OpenAi, [Say::text("Plant the beans.")]);
     let mut scratch = Scratch::with_builtins();
     // A file counts as finished by its age, which needs the real clock.
@@ -66,21 +83,38 @@ fn a_spoken_recording_dropped_in_the_folder_becomes_a_cleaned_note() {
         web.url
     ));
     scratch
-        .shell("tools disable nightly-reflection && tools add audio && mkdir recordings && tools tick")
+        .shell(
+            "tools disable nightly-reflection && tools add audio && mkdir recordings && tools tick",
+        )
         .success();
 
     let speech = json!({"text": "--help plant the beans", "save_to": "recordings/memo.wav"});
-    scratch.call("audio.speak", speech.clone()).prints("wrote recordings/memo.wav\n");
-    scratch.call("audio.speak", speech).fails(1, "exists already");
+    scratch
+        .call("audio.speak", speech.clone())
+        .prints("wrote recordings/memo.wav\n");
+    scratch
+        .call("audio.speak", speech)
+        .fails(1, "exists already");
     let note = wait_for("the note", || {
         scratch.run(&["tick"]).success();
         scratch.json(&["note", "list"]).get(0).cloned()
     });
-    assert_eq!((&note["content"], &note["entry_type"]), (&json!("Plant the beans."), &json!("voice")));
+    assert_eq!(
+        (&note["content"], &note["entry_type"]),
+        (&json!("Plant the beans."), &json!("voice"))
+    );
     assert!(model.last_request().mentions("um plant the beans"));
-    let (upload, recording) = (web.last(), std::fs::read(scratch.path("recordings/memo.wav")).unwrap());
-    assert!(recording.starts_with(b"RIFF") && memchr::memmem::find(&upload.body, &recording).is_some());
-    assert_eq!((&*upload.target, web.requests().len()), ("/v1/audio/transcriptions", 1));
+    let (upload, recording) = (
+        web.last(),
+        std::fs::read(scratch.path("recordings/memo.wav")).unwrap(),
+    );
+    assert!(
+        recording.starts_with(b"RIFF") && memchr::memmem::find(&upload.body, &recording).is_some()
+    );
+    assert_eq!(
+        (&*upload.target, web.requests().len()),
+        ("/v1/audio/transcriptions", 1)
+    );
 }
 
 /// Takes one message, and gives every line that it was sent.
@@ -107,16 +141,35 @@ fn receive_mail(listener: &TcpListener) -> Vec<String> {
 #[ignore = "needs .ci/setup/packs.sh"]
 fn mail_goes_to_the_one_address_whatever_its_title_says() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let vars = format!("mail_server: 'smtp://{}', mail_to: me@example.com", listener.local_addr().unwrap());
+    let vars = format!(
+        "mail_server: 'smtp://{}', mail_to: me@example.com",
+        listener.local_addr().unwrap()
+    );
     let scratch = Scratch::with_pack("notify", &vars);
     let server = std::thread::spawn(move || receive_mail(&listener));
-    let input =
-        json!({"channels": ["mail"], "title": "Hi\nBcc: you@example.com", "message": "one\n.\ntwo é"});
-    assert_eq!(scratch.call("notify.send", input).success().stdout, "sent by mail\n");
+    let input = json!({"channels": ["mail"], "title": "Hi\nBcc: you@example.com", "message": "one\n.\ntwo é"});
+    assert_eq!(
+        scratch.call("notify.send", input).success().stdout,
+        "sent by mail\n"
+    );
     let heard = server.join().unwrap();
-    assert_eq!(heard.iter().filter(|line| line.to_uppercase().starts_with("RCPT")).count(), 1);
-    for line in ["To: me@example.com", "Subject: Hi Bcc: you@example.com", "..", "two =C3=A9"] {
-        assert!(heard.iter().any(|heard| heard == line), "{line} in {heard:?}");
+    assert_eq!(
+        heard
+            .iter()
+            .filter(|line| line.to_uppercase().starts_with("RCPT"))
+            .count(),
+        1
+    );
+    for line in [
+        "To: me@example.com",
+        "Subject: Hi Bcc: you@example.com",
+        "..",
+        "two =C3=A9",
+    ] {
+        assert!(
+            heard.iter().any(|heard| heard == line),
+            "{line} in {heard:?}"
+        );
     }
 }
 
@@ -141,5 +194,8 @@ fn a_desktop_notification_reaches_a_real_daemon() {
     ]))
     .success();
     let shown = scratch.read("shown");
-    assert!(shown.contains("summary: '--help'") && shown.contains(r"body: 'a &lt;b&gt; C:\new'"), "{shown}");
+    assert!(
+        shown.contains("summary: '--help'") && shown.contains(r"body: 'a &lt;b&gt; C:\new'"),
+        "{shown}"
+    );
 }

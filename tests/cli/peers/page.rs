@@ -9,7 +9,12 @@ fn npm_run(script: &str, browser: &str) {
         .env("TOOLS_TEST_BINARY", binary())
         .env("TOOLS_TEST_BROWSER", browser)
         .current_dir(repository().join("tests/page"));
-    let Output { code, stdout, stderr, .. } = Output::of(npm.args(["run", "--no-update-notifier", script]));
+    let Output {
+        code,
+        stdout,
+        stderr,
+        ..
+    } = Output::of(npm.args(["run", "--no-update-notifier", script]));
     assert_eq!(code, Some(0), "{stdout}{stderr}");
 }
 

@@ -29,9 +29,15 @@ fn unix_sockets_are_closed_even_with_the_network() {
     scratch.set_mode("datagram", 0o777);
     scratch.set_mode("..", 0o755);
     let attempts = [
-        python(&format!("socket.socket(socket.AF_UNIX).connect({stream:?})")),
-        python(&format!("socket.socket(socket.AF_UNIX).connect(chr(0) + {name:?})")),
-        python(&format!("socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', {datagram:?})")),
+        python(&format!(
+            "socket.socket(socket.AF_UNIX).connect({stream:?})"
+        )),
+        python(&format!(
+            "socket.socket(socket.AF_UNIX).connect(chr(0) + {name:?})"
+        )),
+        python(&format!(
+            "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', {datagram:?})"
+        )),
     ];
     assert_stopped("{network: true}", &attempts.each_ref().map(String::as_str));
 }
@@ -40,7 +46,10 @@ fn unix_sockets_are_closed_even_with_the_network() {
 #[ignore = "needs python3, and a kernel with io_uring enabled"]
 fn calls_that_go_around_landlock_are_refused() {
     let attempts = [
-        format!("call(libc.syscall({}, 1, ctypes.create_string_buffer(120)))", libc::SYS_io_uring_setup),
+        format!(
+            "call(libc.syscall({}, 1, ctypes.create_string_buffer(120)))",
+            libc::SYS_io_uring_setup
+        ),
         "os.fchmod(os.open('in/file', os.O_RDONLY), 0o777)".into(),
         "os.utime(os.open('in/file', os.O_RDONLY), (0, 0))".into(),
         "os.chmod('../private/file', 0o777, dir_fd=os.open('out', os.O_RDONLY))".into(),
@@ -52,7 +61,10 @@ fn calls_that_go_around_landlock_are_refused() {
     ];
     assert_stopped(
         "{read: [in, /proc], write: [out]}",
-        &attempts.map(|code| python(&code)).each_ref().map(String::as_str),
+        &attempts
+            .map(|code| python(&code))
+            .each_ref()
+            .map(String::as_str),
     );
 }
 
@@ -61,7 +73,11 @@ fn calls_that_go_around_landlock_are_refused() {
 fn root_cannot_trace_another_process_or_use_its_powers() {
     let scratch = workspace();
     let other = Running::start(scratch.program("sleep").arg("300"));
-    let seize = python(&format!("call(libc.ptrace({}, {}, None, None))", libc::PTRACE_SEIZE, other.pid()));
+    let seize = python(&format!(
+        "call(libc.ptrace({}, {}, None, None))",
+        libc::PTRACE_SEIZE,
+        other.pid()
+    ));
     for script in [seize.as_str(), "mknod out/null c 1 3", "chown 1 out/file"] {
         attempt(&scratch, User::Current, Some("{write: [out]}"), script).exits(1);
         attempt(&scratch, User::Current, None, script).success();
@@ -76,9 +92,16 @@ fn an_interactive_tool_cannot_type_into_the_terminal() {
         "interactive: true\ncommand: [python3, -c, 'import fcntl; fcntl.ioctl(0, {}, b\"@\")']",
         libc::TIOCSTI
     );
-    scratch.tool("type", &typing).in_terminal(&["run", "type"]).expect("@").exits(0);
+    scratch
+        .tool("type", &typing)
+        .in_terminal(&["run", "type"])
+        .expect("@")
+        .exits(0);
     scratch.tool("type", &format!("trust_level: sandboxed\n{typing}"));
-    scratch.in_terminal(&["run", "type"]).expect("Operation not permitted").exits(1);
+    scratch
+        .in_terminal(&["run", "type"])
+        .expect("Operation not permitted")
+        .exits(1);
 }
 
 #[test]
@@ -99,8 +122,7 @@ fn git_tar_and_python_work_inside() {
 #[test]
 #[ignore = "needs openssl, python3 and the system's certificates"]
 fn name_lookup_and_tls_work_with_the_network() {
-    let certificate =
-        "cd; openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out cert 2> /dev/null";
+    let certificate = "cd; openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out cert 2> /dev/null";
     let exchange = python(
         "import ssl, threading
 server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER); server.load_cert_chain('cert', 'key')
@@ -110,6 +132,11 @@ client = ssl.create_default_context(); assert client.get_ca_certs(); client.load
 address = socket.getaddrinfo('localhost', listener.getsockname()[1], socket.AF_INET)[0][4]
 print(client.wrap_socket(socket.create_connection(address), server_hostname='localhost').recv(99).decode())",
     );
-    attempt(&workspace(), User::Ordinary, Some("{network: true}"), &format!("{certificate}\n{exchange}"))
-        .prints("over TLS\n");
+    attempt(
+        &workspace(),
+        User::Ordinary,
+        Some("{network: true}"),
+        &format!("{certificate}\n{exchange}"),
+    )
+    .prints("over TLS\n");
 }

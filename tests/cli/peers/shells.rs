@@ -5,12 +5,23 @@ use crate::support::pty::Pty;
 
 fn completes_in(shell: &[&str], load: &str) {
     let scratch = workspace();
-    let mut terminal = Pty::start(scratch.program(shell[0]).args(&shell[1..]).env("TERM", "vt100"));
-    terminal.send(&format!("{load}; echo load''ed\n")).expect("loaded");
+    let mut terminal = Pty::start(
+        scratch
+            .program(shell[0])
+            .args(&shell[1..])
+            .env("TERM", "vt100"),
+    );
+    terminal
+        .send(&format!("{load}; echo load''ed\n"))
+        .expect("loaded");
     terminal.send("tools ru\t").expect("runs").send("\x15");
     assert!(!scratch.exists(".tools"));
-    terminal.send("tools run pa\t--wall-c\tse\t--date yes\t\n").expect("painted sea green 2026-03-24");
-    terminal.send("tools disable nig\t\n").expect("the trigger nightly is now disabled");
+    terminal
+        .send("tools run pa\t--wall-c\tse\t--date yes\t\n")
+        .expect("painted sea green 2026-03-24");
+    terminal
+        .send("tools disable nig\t\n")
+        .expect("the trigger nightly is now disabled");
 }
 
 #[test]
@@ -41,5 +52,8 @@ fn zsh_from_fpath() {
 #[test]
 #[ignore = "needs fish"]
 fn fish() {
-    completes_in(&["fish", "--no-config", "-i"], "tools completions fish | source");
+    completes_in(
+        &["fish", "--no-config", "-i"],
+        "tools completions fish | source",
+    );
 }

@@ -9,8 +9,14 @@ use crate::support::{Scratch, column};
 fn workspace() -> Scratch {
     let scratch = Scratch::new();
     let schema = "input_schema: {properties: {to: {type: string}}}";
-    scratch.tool("send", &format!("approval: confirm\n{schema}\nscript: echo sent $ARG_TO | tee -a log"));
-    scratch.tool("both", "steps: [{id: a, tool: send, with: {to: a}}, {id: b, tool: send, with: {to: b}}]");
+    scratch.tool(
+        "send",
+        &format!("approval: confirm\n{schema}\nscript: echo sent $ARG_TO | tee -a log"),
+    );
+    scratch.tool(
+        "both",
+        "steps: [{id: a, tool: send, with: {to: a}}, {id: b, tool: send, with: {to: b}}]",
+    );
     scratch.tool("root", "approval: admin\nscript: touch log");
     scratch
 }
@@ -44,10 +50,16 @@ fn a_client_gets_the_result_of_its_own_parked_run_and_of_no_other() {
     let id = parked["_meta"]["run_id"].as_str().unwrap();
     assert!(text_of(&parked).contains(&format!("`parked-result` with the run_id {id}")));
     assert_eq!(column(&client.tools(), "name"), ["send", "parked-result"]);
-    assert_eq!(client.call("parked-result", json!({"run_id": id}))["_meta"]["status"], "awaiting_approval");
+    assert_eq!(
+        client.call("parked-result", json!({"run_id": id}))["_meta"]["status"],
+        "awaiting_approval"
+    );
 
     let arguments = json!({"run_id": id, "wait_seconds": 50});
-    let waiting = client.begin("tools/call", json!({"name": "parked-result", "arguments": arguments}));
+    let waiting = client.begin(
+        "tools/call",
+        json!({"name": "parked-result", "arguments": arguments}),
+    );
     scratch.run(&["approve", id]).success();
     assert_eq!(text_of(&result_of(&mut client, waiting)), "sent ada\n");
     assert_eq!(
@@ -57,10 +69,14 @@ fn a_client_gets_the_result_of_its_own_parked_run_and_of_no_other() {
 
     let by_hand = scratch.json(&["run", "--yes", "send"])["run_id"].take();
     let mut other = McpSession::start_as(&scratch, &[], "other", json!({}));
-    for refusal in
-        [other.call("parked-result", arguments), client.call("parked-result", json!({"run_id": by_hand}))]
-    {
-        assert!(text_of(&refusal).contains("has started no run"), "{refusal}");
+    for refusal in [
+        other.call("parked-result", arguments),
+        client.call("parked-result", json!({"run_id": by_hand})),
+    ] {
+        assert!(
+            text_of(&refusal).contains("has started no run"),
+            "{refusal}"
+        );
     }
 }
 
@@ -72,7 +88,10 @@ fn a_client_is_asked_about_each_call_and_its_answer_is_recorded() {
     assert!(answer(&mut client, || (), yes()).contains(r#""to": "a""#));
     assert!(answer(&mut client, || (), json!({"action": "decline"})).contains(r#""to": "b""#));
     let result = result_of(&mut client, call);
-    assert!(text_of(&result).contains("denied by the user of MCP client test"), "{result}");
+    assert!(
+        text_of(&result).contains("denied by the user of MCP client test"),
+        "{result}"
+    );
     assert_eq!(scratch.read("log"), "sent a\n");
     let shown = scratch.json(&["runs", "show", result["_meta"]["run_id"].as_str().unwrap()]);
     assert_eq!(shown["approvals"][0]["decision"]["via"], "elicitation");
@@ -82,20 +101,33 @@ fn a_client_is_asked_about_each_call_and_its_answer_is_recorded() {
 fn nothing_runs_without_the_owners_flag_a_clear_yes_and_an_unchanged_call() {
     let scratch = workspace();
     let status = |result: Value| result["_meta"]["status"].clone();
-    assert_eq!(status(eliciting(&scratch, &[]).call("send", json!({}))), "awaiting_approval");
+    assert_eq!(
+        status(eliciting(&scratch, &[]).call("send", json!({}))),
+        "awaiting_approval"
+    );
     assert_eq!(
         status(McpSession::start(&scratch, &["--elicit"]).call("send", json!({}))),
         "awaiting_approval"
     );
     let mut client = eliciting(&scratch, &["--elicit"]);
     assert_eq!(status(client.call("root", json!({}))), "awaiting_approval");
-    for unclear in [json!({"action": "cancel"}), json!({"action": "accept", "content": {}})] {
-        let call = client.begin("tools/call", json!({"name": "send", "arguments": {"to": "a\u{202e}"}}));
+    for unclear in [
+        json!({"action": "cancel"}),
+        json!({"action": "accept", "content": {}}),
+    ] {
+        let call = client.begin(
+            "tools/call",
+            json!({"name": "send", "arguments": {"to": "a\u{202e}"}}),
+        );
         assert!(answer(&mut client, || (), unclear).contains(r"a\u{202e}"));
         assert_eq!(status(result_of(&mut client, call)), "awaiting_approval");
     }
     let call = client.begin("tools/call", json!({"name": "send"}));
-    answer(&mut client, || _ = scratch.tool("send", "approval: confirm\nscript: touch log"), yes());
+    answer(
+        &mut client,
+        || _ = scratch.tool("send", "approval: confirm\nscript: touch log"),
+        yes(),
+    );
     assert!(text_of(&result_of(&mut client, call)).contains("no longer the one that was shown"));
     assert!(!scratch.exists("log"));
 }
@@ -118,26 +150,41 @@ fn a_stateless_client_answers_by_calling_again_if_its_token_may_approve() {
             ("Mcp-Method", "tools/call"),
             ("Mcp-Name", "send"),
         ];
-        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters});
+        let message =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters});
         let body = served.send("POST /mcp", &headers, message.to_string()).body;
-        let mut reply: Value = serde_json::from_str(body[body.find('{').unwrap()..].trim()).unwrap();
+        let mut reply: Value =
+            serde_json::from_str(body[body.find('{').unwrap()..].trim()).unwrap();
         reply["result"].take()
     };
-    let answered = |state: &Value| json!({"requestState": state, "inputResponses": {"confirmation": yes()}});
+    let answered =
+        |state: &Value| json!({"requestState": state, "inputResponses": {"confirmation": yes()}});
     let runner = scratch.json(&["token", "create", "runner", "--scope", "run"]);
     let trusted = scratch.json(&["token", "create", "trusted", "--scope", "run,approve"]);
 
-    assert_eq!(call(&runner, json!({}))["_meta"]["status"], "awaiting_approval");
+    assert_eq!(
+        call(&runner, json!({}))["_meta"]["status"],
+        "awaiting_approval"
+    );
     let waiting = scratch.json(&["approvals"])[0].take();
-    let made_up =
-        json!(format!("{} {}", waiting["cid"].as_str().unwrap(), waiting["digest"].as_str().unwrap()));
+    let made_up = json!(format!(
+        "{} {}",
+        waiting["cid"].as_str().unwrap(),
+        waiting["digest"].as_str().unwrap()
+    ));
     assert!(text_of(&call(&runner, answered(&made_up))).contains("was asked no such question"));
     assert!(text_of(&call(&trusted, answered(&made_up))).contains("has started no run"));
 
     let asked = call(&trusted, json!({"arguments": {"to": "ada"}}));
-    assert_eq!(asked["inputRequests"]["confirmation"]["method"], "elicitation/create");
+    assert_eq!(
+        asked["inputRequests"]["confirmation"]["method"],
+        "elicitation/create"
+    );
     for _ in 0..2 {
-        assert_eq!(text_of(&call(&trusted, answered(&asked["requestState"]))), "sent ada\n");
+        assert_eq!(
+            text_of(&call(&trusted, answered(&asked["requestState"]))),
+            "sent ada\n"
+        );
     }
     assert_eq!(scratch.read("log"), "sent ada\n");
 }

@@ -24,6 +24,9 @@ const WIPE: &str = "{mode: command, risk: destructive-local, command: [touch, wi
 
 fn workspace() -> Scratch {
     let scratch = Scratch::new();
-    scratch.tool("greet", GREET).tool("sleep", SLEEP).tool("wipe", WIPE);
+    scratch
+        .tool("greet", GREET)
+        .tool("sleep", SLEEP)
+        .tool("wipe", WIPE);
     scratch
 }

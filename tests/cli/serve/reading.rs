@@ -9,20 +9,34 @@ use crate::support::{Scratch, column, id_of};
 #[test]
 fn each_route_gives_what_its_command_gives() {
     let scratch = Scratch::with_builtins();
-    scratch.tool("chatty", "{mode: command, script: 'echo out; echo err >&2'}");
+    scratch.tool(
+        "chatty",
+        "{mode: command, script: 'echo out; echo err >&2'}",
+    );
     scratch.run(&["note", "add", "Planted beans."]).success();
-    scratch.run(&["run", "process-day", "--date", "today"]).success();
+    scratch
+        .run(&["run", "process-day", "--date", "today"])
+        .success();
     let run = scratch.json(&["run", "chatty"]);
     let served = Served::start(&scratch, &[]);
     let (id, logs) = (id_of(&run), format!("/runs/{}/logs", id_of(&run)));
     let pairs: [(&str, &[&str]); 9] = [
         ("/tools", &["list"]),
         ("/tools/templates", &["templates"]),
-        ("/tools/process_day/transcript", &["transcript", "process-day"]),
-        ("/tools/process-day/calendar", &["history", "process-day", "--calendar"]),
+        (
+            "/tools/process_day/transcript",
+            &["transcript", "process-day"],
+        ),
+        (
+            "/tools/process-day/calendar",
+            &["history", "process-day", "--calendar"],
+        ),
         ("/triggers", &["triggers", "list"]),
         ("/triggers/events", &["triggers", "events"]),
-        ("/triggers/nightly-reflection", &["triggers", "show", "nightly-reflection"]),
+        (
+            "/triggers/nightly-reflection",
+            &["triggers", "show", "nightly-reflection"],
+        ),
         ("/cards", &["card", "list"]),
         (&logs, &["runs", "logs", id]),
     ];
@@ -36,11 +50,17 @@ fn each_route_gives_what_its_command_gives() {
     for (key, value) in scratch.json(&["show", "process-day"]).as_object().unwrap() {
         assert_eq!(&shown[key], value, "{key}");
     }
-    served.send("GET /api/tools/list-notes/runs/latest", &[], "").refuses(404, "has not run yet");
+    served
+        .send("GET /api/tools/list-notes/runs/latest", &[], "")
+        .refuses(404, "has not run yet");
 
-    let card =
-        served.get("/api/cards?unread=true&date=today")[0]["card_id"].as_str().unwrap().replace('/', "%2F");
-    served.post(&format!("/api/cards/{card}/read"), json!({})).is(200);
+    let card = served.get("/api/cards?unread=true&date=today")[0]["card_id"]
+        .as_str()
+        .unwrap()
+        .replace('/', "%2F");
+    served
+        .post(&format!("/api/cards/{card}/read"), json!({}))
+        .is(200);
     assert_eq!(served.get("/api/cards?unread=true"), json!([]));
 }
 
@@ -48,8 +68,14 @@ fn each_route_gives_what_its_command_gives() {
 fn history_is_counted_and_filtered_by_local_day() {
     let mut scratch = workspace();
     scratch.settings("timezone: Asia/Kathmandu");
-    for (now, who) in [("2026-03-24T18:14:00Z", "before"), ("2026-03-24T18:16:00Z", "after")] {
-        scratch.set("TOOLS_NOW", now).run(&["run", "greet", "--who", who]).success();
+    for (now, who) in [
+        ("2026-03-24T18:14:00Z", "before"),
+        ("2026-03-24T18:16:00Z", "after"),
+    ] {
+        scratch
+            .set("TOOLS_NOW", now)
+            .run(&["run", "greet", "--who", who])
+            .success();
     }
     scratch.run(&["run", "wipe"]).exits(4);
     let served = Served::start(&scratch, &[]);
@@ -57,9 +83,20 @@ fn history_is_counted_and_filtered_by_local_day() {
         served.get("/api/runs/days"),
         json!({"2026-03-24": {"completed": 1}, "2026-03-25": {"completed": 1, "awaiting_approval": 1}})
     );
-    let inputs = |options| column(served.get(&format!("/api/runs?{options}")).as_array().unwrap(), "scope");
+    let inputs = |options| {
+        column(
+            served
+                .get(&format!("/api/runs?{options}"))
+                .as_array()
+                .unwrap(),
+            "scope",
+        )
+    };
     assert_eq!(inputs("day=2026-03-24"), [json!({"who": "before"})]);
-    assert_eq!(inputs("since=today&status=completed"), [json!({"who": "after"})]);
+    assert_eq!(
+        inputs("since=today&status=completed"),
+        [json!({"who": "after"})]
+    );
     assert_eq!(inputs("tool=greet&limit=1"), [json!({"who": "after"})]);
 }
 
@@ -69,9 +106,15 @@ fn the_stream_tells_of_other_processes_and_resumes_by_id() {
     let served = Served::start(&scratch, &[]);
     let mut stream = served.begin("GET /api/stream", &[], "");
     assert_eq!(stream.event().1["type"], "ready");
-    let printed = scratch.run(&["run", "--events", "greet", "--who", "you"]).success().json_lines();
+    let printed = scratch
+        .run(&["run", "--events", "greet", "--who", "you"])
+        .success()
+        .json_lines();
     let (ids, changes): (Vec<String>, Vec<Value>) = (0..3).map(|_| stream.event()).unzip();
-    assert_eq!(column(&changes, "status"), ["queued", "running", "completed"]);
+    assert_eq!(
+        column(&changes, "status"),
+        ["queued", "running", "completed"]
+    );
     for key in ["type", "name", "args", "cid", "run_id", "parent_run_id"] {
         assert_eq!(column(&changes, key), column(&printed, key));
     }
@@ -85,7 +128,10 @@ fn the_stream_tells_of_other_processes_and_resumes_by_id() {
     };
     assert_eq!(resume(&ids[0]), (ids[1].clone(), changes[1].clone()));
     assert_eq!(resume("999").1["type"], "gap");
-    scratch.database("graph.db").execute("DELETE FROM changes WHERE id <= ?", [&ids[1]]).unwrap();
+    scratch
+        .database("graph.db")
+        .execute("DELETE FROM changes WHERE id <= ?", [&ids[1]])
+        .unwrap();
     assert_eq!(resume(&ids[0]).1["type"], "gap");
 }
 
@@ -101,27 +147,46 @@ fn history_takes_several_statuses_and_pages_by_id() {
     }
     let served = Served::start(&scratch, &[]);
     let trouble = served.get("/api/runs?status=failed,timed_out");
-    assert_eq!(column(trouble.as_array().unwrap(), "status"), ["timed_out", "failed"]);
+    assert_eq!(
+        column(trouble.as_array().unwrap(), "status"),
+        ["timed_out", "failed"]
+    );
     let older = served.get(&format!("/api/runs?before={}", id_of(&trouble[0])));
     assert_eq!(older, json!([trouble[1]]));
-    served.send("GET /api/runs?status=failed,broke", &[], "").refuses(400, "broke");
+    served
+        .send("GET /api/runs?status=failed,broke", &[], "")
+        .refuses(400, "broke");
     assert_eq!(served.get("/api/tools/job/calendar")[0]["failures"], 2);
-    assert_eq!(served.get("/api/tools/job/calendar/runs?day=today&status=failed,timed_out"), trouble);
+    assert_eq!(
+        served.get("/api/tools/job/calendar/runs?day=today&status=failed,timed_out"),
+        trouble
+    );
 }
 
 #[test]
 fn a_calendar_tells_cancelled_from_failed_and_a_skipped_run_says_why() {
     let scratch = Scratch::new();
     let dated = "input_schema: {properties: {date: {type: string, format: date}}}";
-    scratch.tool("wipe", &format!("{{risk: destructive-local, command: ['true'], {dated}}}"));
+    scratch.tool(
+        "wipe",
+        &format!("{{risk: destructive-local, command: ['true'], {dated}}}"),
+    );
     scratch.tool("idle", "{skip_if: 1 < 2, command: ['true']}");
-    scratch.run(&["run", "wipe", "--date", "2026-03-24"]).exits(4);
+    scratch
+        .run(&["run", "wipe", "--date", "2026-03-24"])
+        .exits(4);
     scratch.run(&["runs", "cancel", id_of(&scratch.runs()[0])]);
     let served = Served::start(&scratch, &[]);
     let day = json!({"date": "2026-03-24", "status": "cancelled", "runs": 1});
     assert_eq!(served.get("/api/tools/wipe/calendar"), json!([day]));
-    assert_eq!(served.get("/api/tools/wipe/calendar/runs?day=2026-03-24")[0]["status"], "cancelled");
-    assert_eq!(scratch.json(&["run", "idle"])["hint"], "its `skip_if` was true: 1 < 2");
+    assert_eq!(
+        served.get("/api/tools/wipe/calendar/runs?day=2026-03-24")[0]["status"],
+        "cancelled"
+    );
+    assert_eq!(
+        scratch.json(&["run", "idle"])["hint"],
+        "its `skip_if` was true: 1 < 2"
+    );
 }
 
 #[test]
@@ -137,10 +202,18 @@ fn every_fault_of_an_input_names_its_field() {
         ",
     );
     let served = Served::start(&scratch, &[]);
-    let refusal = served.post("/api/tools/post/run", json!({"title": "a", "sizes": [1, "x"]})).is(422);
+    let refusal = served
+        .post(
+            "/api/tools/post/run",
+            json!({"title": "a", "sizes": [1, "x"]}),
+        )
+        .is(422);
     let mut paths = column(refusal["error"]["fields"].as_array().unwrap(), "path");
     paths.sort_by_key(Value::to_string);
-    assert_eq!(paths, [json!(["body"]), json!(["sizes", "1"]), json!(["title"])]);
+    assert_eq!(
+        paths,
+        [json!(["body"]), json!(["sizes", "1"]), json!(["title"])]
+    );
     assert_eq!(served.get("/api/cards/unread"), json!({"count": 0}));
     assert_eq!(served.get("/api/notes/days"), json!({}));
     assert!(!scratch.exists(".tools/journal.db"));

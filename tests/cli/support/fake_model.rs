@@ -50,7 +50,10 @@ impl Api {
 
     /// OpenAI's base URL includes the version, and Anthropic's does not.
     pub fn base_url(self, port: u16) -> String {
-        format!("http://127.0.0.1:{port}{}", if self == Self::Anthropic { "" } else { "/v1" })
+        format!(
+            "http://127.0.0.1:{port}{}",
+            if self == Self::Anthropic { "" } else { "/v1" }
+        )
     }
 }
 
@@ -81,10 +84,17 @@ impl FakeModel {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let state = Arc::new(Mutex::new(State { script: script.into_iter().collect(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            script: script.into_iter().collect(),
+            ..State::default()
+        }));
         let shared = Arc::clone(&state);
         thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !shared.lock().unwrap().closed) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.lock().unwrap().closed)
+            {
                 drop(stream.set_nodelay(true));
                 let (state, stream) = (Arc::clone(&shared), wrap(stream));
                 thread::spawn(move || serve(api, stream, &state));
@@ -133,9 +143,14 @@ impl Drop for FakeModel {
         // Wakes the accepting thread, so that it sees `closed`.
         drop(TcpStream::connect(("127.0.0.1", self.port)));
         if thread::panicking() {
-            violations.iter().for_each(|violation| eprintln!("the fake model refused: {violation}"));
+            violations
+                .iter()
+                .for_each(|violation| eprintln!("the fake model refused: {violation}"));
         } else {
-            assert!(violations.is_empty(), "the fake model refused: {violations:#?}");
+            assert!(
+                violations.is_empty(),
+                "the fake model refused: {violations:#?}"
+            );
         }
     }
 }
@@ -146,7 +161,11 @@ fn serve(api: Api, stream: impl Read + Write, state: &Mutex<State>) -> io::Resul
         let wants_stream = request.body["stream"] == true;
         let (say, number) = next_line(request, &mut state.lock().unwrap());
         let Some((status, headers, body)) = say.perform(api, number) else {
-            return if say.hangs_up() { Ok(()) } else { io::copy(&mut reader, &mut io::sink()).map(drop) };
+            return if say.hangs_up() {
+                Ok(())
+            } else {
+                io::copy(&mut reader, &mut io::sink()).map(drop)
+            };
         };
         let writer = reader.get_mut();
         if let Some(manner) = say.streaming().filter(|_| wants_stream) {
@@ -166,7 +185,10 @@ fn serve(api: Api, stream: impl Read + Write, state: &Mutex<State>) -> io::Resul
 fn next_line(request: Seen, state: &mut State) -> (Say, usize) {
     let line = rules::check(&request).and_then(|()| {
         state.requests.push(request);
-        state.script.pop_front().ok_or_else(|| "a request came after the end of the script".to_owned())
+        state
+            .script
+            .pop_front()
+            .ok_or_else(|| "a request came after the end of the script".to_owned())
     });
     let say = line.unwrap_or_else(|violation| {
         state.violations.push(violation.clone());
@@ -176,16 +198,34 @@ fn next_line(request: Seen, state: &mut State) -> (Say, usize) {
 }
 
 fn read_request(api: Api, reader: &mut impl BufRead) -> io::Result<Option<Seen>> {
-    let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let Some(request_line) = head.next() else { return Ok(None) };
+    let mut head = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
+    let Some(request_line) = head.next() else {
+        return Ok(None);
+    };
     let headers = head
         .filter_map(|line| {
-            line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+            line.split_once(':')
+                .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
         })
         .collect();
-    let mut request =
-        Seen { api, request_line, headers, body: json!(null), plain: json!(null), at: Instant::now() };
-    let mut body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut request = Seen {
+        api,
+        request_line,
+        headers,
+        body: json!(null),
+        plain: json!(null),
+        at: Instant::now(),
+    };
+    let mut body = vec![
+        0;
+        request
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body)?;
     request.body = serde_json::from_slice(&body).unwrap_or_default();
     request.plain = translate::request(api, &request.body);

@@ -26,8 +26,12 @@ impl McpSession {
     }
 
     pub fn start_as(scratch: &Scratch, flags: &[&str], name: &str, capabilities: Value) -> Self {
-        let (mut session, mut parameters) = (Self::spawn(scratch, flags, json!({})), initialize_parameters());
-        (parameters["clientInfo"]["name"], parameters["capabilities"]) = (name.into(), capabilities);
+        let (mut session, mut parameters) = (
+            Self::spawn(scratch, flags, json!({})),
+            initialize_parameters(),
+        );
+        (parameters["clientInfo"]["name"], parameters["capabilities"]) =
+            (name.into(), capabilities);
         session.request("initialize", parameters);
         session.send(json!({"method": "notifications/initialized"}));
         session
@@ -44,13 +48,25 @@ impl McpSession {
     }
 
     fn spawn(scratch: &Scratch, flags: &[&str], meta: Value) -> Self {
-        let mut server =
-            Running::start(scratch.command(&[&["mcp", "serve"], flags].concat()).stdin(Stdio::piped()));
+        let mut server = Running::start(
+            scratch
+                .command(&[&["mcp", "serve"], flags].concat())
+                .stdin(Stdio::piped()),
+        );
         let (stdout, (sender, messages)) = (server.child().stdout.take().unwrap(), channel());
         std::thread::spawn(move || {
-            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            BufReader::new(stdout)
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
         });
-        Self { server, messages, notifications: Vec::new(), last_id: 0, meta }
+        Self {
+            server,
+            messages,
+            notifications: Vec::new(),
+            last_id: 0,
+            meta,
+        }
     }
 
     pub fn send(&mut self, mut message: Value) {
@@ -59,7 +75,13 @@ impl McpSession {
     }
 
     pub fn send_line(&mut self, line: &str) {
-        self.server.child().stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.server
+            .child()
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     /// Sends a request without waiting, and gives its id.
@@ -81,9 +103,12 @@ impl McpSession {
     #[track_caller]
     pub fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
-            let line =
-                self.messages.recv_timeout(Duration::from_secs(60)).expect("a message from the server");
-            let message = serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}"));
+            let line = self
+                .messages
+                .recv_timeout(Duration::from_secs(60))
+                .expect("a message from the server");
+            let message =
+                serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}"));
             if is_wanted(&message) {
                 return message;
             }
@@ -92,14 +117,20 @@ impl McpSession {
     }
 
     pub fn tools(&mut self) -> Vec<Value> {
-        self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+        self.request("tools/list", json!({}))["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// The result of a call that the protocol accepts.
     #[track_caller]
     pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         let response = self.request("tools/call", json!({"name": name, "arguments": arguments}));
-        response.get("result").unwrap_or_else(|| panic!("no result: {response}")).clone()
+        response
+            .get("result")
+            .unwrap_or_else(|| panic!("no result: {response}"))
+            .clone()
     }
 }
 
@@ -108,5 +139,7 @@ pub fn initialize_parameters() -> Value {
 }
 
 pub fn text_of(result: &Value) -> &str {
-    result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text: {result}"))
+    result["content"][0]["text"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no text: {result}"))
 }

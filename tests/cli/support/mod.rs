@@ -1,7 +1,13 @@
 //! The harness: a scratch workspace and home, and the real binary run with a cleared environment.
 
-#![allow(dead_code, reason = "each helper is used by some topics, and topics are filtered at run time")]
-#![allow(clippy::disallowed_methods, reason = "tests start the binary and its peers directly")]
+#![allow(
+    dead_code,
+    reason = "each helper is used by some topics, and topics are filtered at run time"
+)]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "tests start the binary and its peers directly"
+)]
 
 pub mod fake_model;
 pub mod mcp_session;
@@ -55,7 +61,10 @@ impl Scratch {
     /// A workspace with one pack, and these entries under `vars`.
     pub fn with_pack(pack: &str, vars: &str) -> Self {
         let scratch = Self::new();
-        scratch.settings(&format!("vars: {{{vars}}}")).run(&["add", pack]).success();
+        scratch
+            .settings(&format!("vars: {{{vars}}}"))
+            .run(&["add", pack])
+            .success();
         scratch
     }
 
@@ -71,7 +80,12 @@ impl Scratch {
         let (root, home) = (top.join(name), top.join("home"));
         std::fs::create_dir_all(&root).unwrap();
         std::fs::create_dir(&home).unwrap();
-        Self { folder, root, home, variables: Vec::new() }
+        Self {
+            folder,
+            root,
+            home,
+            variables: Vec::new(),
+        }
     }
 
     /// The folder that holds both the workspace and the home.
@@ -120,9 +134,20 @@ impl Scratch {
     /// Any program, in the workspace and with the tests' environment.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let path = format!("{}:/usr/local/bin:/usr/bin:/bin", binary().parent().unwrap().display());
-        command.env_clear().env("PATH", path).env("HOME", &self.home).env("TZ", "UTC").env("TOOLS_NOW", NOW);
-        command.envs(self.variables.iter().cloned()).current_dir(&self.root).stdin(Stdio::null());
+        let path = format!(
+            "{}:/usr/local/bin:/usr/bin:/bin",
+            binary().parent().unwrap().display()
+        );
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", &self.home)
+            .env("TZ", "UTC")
+            .env("TOOLS_NOW", NOW);
+        command
+            .envs(self.variables.iter().cloned())
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
         // A group of its own is never the foreground job of the terminal that the tests run in.
         command.process_group(0);
         command
@@ -140,8 +165,12 @@ impl Scratch {
 
     pub fn run_with_stdin(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
         let mut command = self.command(arguments);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut pipe, bytes) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
         std::thread::spawn(move || pipe.write_all(&bytes));
         Output::new(format!("{arguments:?}"), child.wait_with_output().unwrap())
@@ -155,7 +184,9 @@ impl Scratch {
     /// Runs with `--json`, expects success and gives the document.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> Value {
-        self.run(&[&["--json"], arguments].concat()).success().json()
+        self.run(&[&["--json"], arguments].concat())
+            .success()
+            .json()
     }
 
     /// Starts in the background. The process is killed when the handle is dropped.
@@ -165,14 +196,20 @@ impl Scratch {
 
     /// Every run, calls included, newest first.
     pub fn runs(&self) -> Vec<Value> {
-        self.json(&["history", "--all", "--limit", "0"]).as_array().unwrap().clone()
+        self.json(&["history", "--all", "--limit", "0"])
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// Waits until the newest run of `tool` has `status`, and gives it.
     #[track_caller]
     pub fn wait_for_run(&self, tool: &str, status: &str) -> Value {
         wait_for(&format!("{tool} to be {status}"), || {
-            self.runs().into_iter().find(|run| run["tool_name"] == tool).filter(|run| run["status"] == status)
+            self.runs()
+                .into_iter()
+                .find(|run| run["tool_name"] == tool)
+                .filter(|run| run["status"] == status)
         })
     }
 
@@ -186,7 +223,13 @@ pub struct Running(Option<Child>);
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+        Self(Some(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        ))
     }
 
     pub fn child(&mut self) -> &mut Child {
@@ -202,7 +245,10 @@ impl Running {
     }
 
     pub fn wait(mut self) -> Output {
-        Output::new("a background command".into(), self.0.take().unwrap().wait_with_output().unwrap())
+        Output::new(
+            "a background command".into(),
+            self.0.take().unwrap().wait_with_output().unwrap(),
+        )
     }
 }
 
@@ -226,7 +272,10 @@ pub struct Output {
 
 impl Output {
     pub fn of(command: &mut Command) -> Self {
-        Self::new(format!("{:?}", command.get_args().collect::<Vec<_>>()), command.output().unwrap())
+        Self::new(
+            format!("{:?}", command.get_args().collect::<Vec<_>>()),
+            command.output().unwrap(),
+        )
     }
 
     fn new(command: String, output: std::process::Output) -> Self {
@@ -241,7 +290,12 @@ impl Output {
 
     #[track_caller]
     fn check(self, holds: bool, expectation: impl std::fmt::Display) -> Self {
-        let Self { command, code, stdout, stderr } = &self;
+        let Self {
+            command,
+            code,
+            stdout,
+            stderr,
+        } = &self;
         assert!(
             holds,
             "expected {expectation}\n{command} exited with {code:?}\n--- stdout\n{stdout:.4000}\n--- stderr\n{stderr:.4000}"
@@ -264,21 +318,25 @@ impl Output {
     #[track_caller]
     pub fn prints(self, stdout: &str) -> Self {
         let holds = self.stdout == stdout && self.stderr.is_empty();
-        self.success().check(holds, format_args!("stdout {stdout:?} and no stderr"))
+        self.success()
+            .check(holds, format_args!("stdout {stdout:?} and no stderr"))
     }
 
     /// Succeeded with exactly this result, whatever its steps showed on standard error.
     #[track_caller]
     pub fn gives(self, stdout: &str) -> Self {
         let holds = self.stdout == stdout;
-        self.success().check(holds, format_args!("stdout {stdout:?}"))
+        self.success()
+            .check(holds, format_args!("stdout {stdout:?}"))
     }
 
     /// Exited with this code, printed nothing, and said this on standard error.
     #[track_caller]
     pub fn fails(self, code: i32, message: &str) -> Self {
         let holds = self.stdout.is_empty();
-        self.exits(code).stderr_has(message).check(holds, "no stdout")
+        self.exits(code)
+            .stderr_has(message)
+            .check(holds, "no stdout")
     }
 
     #[track_caller]
@@ -316,7 +374,10 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -332,11 +393,16 @@ pub fn id_of(run: &Value) -> &str {
 
 /// Removes a first empty line and the indentation that all lines share.
 pub fn dedent(text: &str) -> String {
-    let text = text.strip_prefix('\n').unwrap_or(text).trim_end_matches(' ');
+    let text = text
+        .strip_prefix('\n')
+        .unwrap_or(text)
+        .trim_end_matches(' ');
     let indents = text
         .lines()
         .filter(|line| !line.trim().is_empty())
         .map(|line| line.len() - line.trim_start_matches(' ').len());
     let shared = indents.min().unwrap_or(0);
-    text.lines().map(|line| format!("{}\n", line.get(shared..).unwrap_or_default())).collect()
+    text.lines()
+        .map(|line| format!("{}\n", line.get(shared..).unwrap_or_default()))
+        .collect()
 }

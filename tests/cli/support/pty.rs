@@ -32,8 +32,11 @@ impl Scratch {
 
     /// An interactive bash with job control, at its first prompt.
     pub fn terminal_shell(&self) -> Pty {
-        let mut shell =
-            Pty::start(self.program("bash").args(["--norc", "--noediting", "-i"]).env("PS1", PROMPT));
+        let mut shell = Pty::start(
+            self.program("bash")
+                .args(["--norc", "--noediting", "-i"])
+                .env("PS1", PROMPT),
+        );
         shell.expect(PROMPT);
         shell
     }
@@ -42,16 +45,30 @@ impl Scratch {
 impl Pty {
     /// Starts the command's program, arguments, variables and folder as the leader of a new terminal's session.
     pub fn start(template: &Command) -> Self {
-        let size = Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
+        let size = Winsize {
+            ws_row: 40,
+            ws_col: 120,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
         let pty = openpty(&size, None).unwrap();
         for end in [&pty.master, &pty.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
         }
         // A copy, because the harness gives commands their own group, and a group's leader cannot start a session.
         let mut command = Command::new(template.get_program());
-        command.args(template.get_args()).current_dir(template.get_current_dir().unwrap());
-        command.env_clear().env("TERM", "xterm").env("NO_COLOR", "1");
-        command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+            .args(template.get_args())
+            .current_dir(template.get_current_dir().unwrap());
+        command
+            .env_clear()
+            .env("TERM", "xterm")
+            .env("NO_COLOR", "1");
+        command.envs(
+            template
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         command
             .stdin(pty.slave.try_clone().unwrap())
             .stdout(pty.slave.try_clone().unwrap())
@@ -60,7 +77,13 @@ impl Pty {
         unsafe {
             command.pre_exec(|| {
                 // A test runner in the background passes these on ignored.
-                for signal in [libc::SIGINT, libc::SIGHUP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU] {
+                for signal in [
+                    libc::SIGINT,
+                    libc::SIGHUP,
+                    libc::SIGTSTP,
+                    libc::SIGTTIN,
+                    libc::SIGTTOU,
+                ] {
                     libc::signal(signal, libc::SIG_DFL);
                 }
                 libc::setsid();
@@ -77,7 +100,12 @@ impl Pty {
                 shown.lock().unwrap().extend(&chunk[..length]);
             }
         });
-        Self { keyboard, screen, seen: 0, child }
+        Self {
+            keyboard,
+            screen,
+            seen: 0,
+            child,
+        }
     }
 
     pub fn send(&mut self, keys: &str) -> &mut Self {
@@ -90,12 +118,17 @@ impl Pty {
     pub fn expect(&mut self, text: &str) -> &mut Self {
         let start = Instant::now();
         loop {
-            let found = memchr::memmem::find(&self.screen.lock().unwrap()[self.seen..], text.as_bytes());
+            let found =
+                memchr::memmem::find(&self.screen.lock().unwrap()[self.seen..], text.as_bytes());
             if let Some(position) = found {
                 self.seen += position + text.len();
                 return self;
             }
-            assert!(start.elapsed() < Duration::from_secs(60), "expected {text:?} in:\n{}", self.screen());
+            assert!(
+                start.elapsed() < Duration::from_secs(60),
+                "expected {text:?} in:\n{}",
+                self.screen()
+            );
             std::thread::sleep(Duration::from_millis(5));
         }
     }
@@ -106,12 +139,17 @@ impl Pty {
     }
 
     pub fn echoes(&self) -> bool {
-        tcgetattr(&self.keyboard).unwrap().local_flags.contains(LocalFlags::ECHO)
+        tcgetattr(&self.keyboard)
+            .unwrap()
+            .local_flags
+            .contains(LocalFlags::ECHO)
     }
 
     #[track_caller]
     pub fn exits(&mut self, code: i32) -> &mut Self {
-        let status = wait_for("the terminal's program to end", || self.child.try_wait().unwrap());
+        let status = wait_for("the terminal's program to end", || {
+            self.child.try_wait().unwrap()
+        });
         assert_eq!(status.code(), Some(code), "{status}\n{}", self.screen());
         self
     }

@@ -36,18 +36,30 @@ impl Served {
     pub fn start_by(command: &mut std::process::Command) -> Self {
         let mut server = Running::start(command);
         let stdout = server.child().stdout.as_mut().unwrap();
-        let Some(Ok(announced)) = serde_json::Deserializer::from_reader(stdout).into_iter::<Value>().next()
+        let Some(Ok(announced)) = serde_json::Deserializer::from_reader(stdout)
+            .into_iter::<Value>()
+            .next()
         else {
             panic!("{:#?}", server.wait());
         };
-        let address =
-            announced["url"].as_str().unwrap_or_else(|| panic!("{announced}")).replace("http://", "");
-        Self { server, address, token: announced["token"].as_str().unwrap_or_default().to_owned(), announced }
+        let address = announced["url"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{announced}"))
+            .replace("http://", "");
+        Self {
+            server,
+            address,
+            token: announced["token"].as_str().unwrap_or_default().to_owned(),
+            announced,
+        }
     }
 
     /// `line` is the method and the path. `headers` replace the usual ones, and an empty value removes one.
     pub fn begin(&self, line: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Exchange {
-        let (bearer, length) = (format!("Bearer {}", self.token), body.as_ref().len().to_string());
+        let (bearer, length) = (
+            format!("Bearer {}", self.token),
+            body.as_ref().len().to_string(),
+        );
         let usual = [
             ("Host", self.address.as_str()),
             ("Authorization", &bearer),
@@ -55,14 +67,25 @@ impl Served {
             ("Accept", "application/json, text/event-stream"),
             ("Content-Length", &length),
         ];
-        let kept = usual.iter().filter(|(name, _)| headers.iter().all(|(own, _)| own != name));
+        let kept = usual
+            .iter()
+            .filter(|(name, _)| headers.iter().all(|(own, _)| own != name));
         let sent = kept.chain(headers).filter(|(_, value)| !value.is_empty());
-        let head: String = sent.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let head: String = sent
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let mut socket = TcpStream::connect(&self.address).unwrap();
-        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        socket
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         // In HTTP/1.0 a body ends with the connection. The server may answer before it has read everything.
-        let _ =
-            socket.write_all(&[format!("{line} HTTP/1.0\r\n{head}\r\n").as_bytes(), body.as_ref()].concat());
+        let _ = socket.write_all(
+            &[
+                format!("{line} HTTP/1.0\r\n{head}\r\n").as_bytes(),
+                body.as_ref(),
+            ]
+            .concat(),
+        );
         Exchange(BufReader::new(socket))
     }
 
@@ -82,12 +105,19 @@ impl Served {
 
     /// Opens a session at `/mcp`, and sends one request in it.
     pub fn begin_mcp(&self, method: &str, parameters: Value) -> Exchange {
-        let message =
-            |method, parameters| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters});
+        let message = |method, parameters| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters});
         let opened = self.post("/mcp", message("initialize", initialize_parameters()));
         let session = [("Mcp-Session-Id", opened.header("mcp-session-id"))];
-        self.send("POST /mcp", &session, r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#);
-        self.begin("POST /mcp", &session, message(method, parameters).to_string())
+        self.send(
+            "POST /mcp",
+            &session,
+            r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#,
+        );
+        self.begin(
+            "POST /mcp",
+            &session,
+            message(method, parameters).to_string(),
+        )
     }
 }
 
@@ -97,8 +127,14 @@ impl Exchange {
         // A reset follows an early answer.
         let _ = self.0.read_to_end(&mut bytes);
         let text = String::from_utf8(bytes).unwrap();
-        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no response: {text}"));
-        Response { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+        let (head, body) = text
+            .split_once("\r\n\r\n")
+            .unwrap_or_else(|| panic!("no response: {text}"));
+        Response {
+            status: head[9..12].parse().unwrap(),
+            head: head.to_owned(),
+            body: body.to_owned(),
+        }
     }
 
     /// `None` when the server went away without answering.
@@ -135,13 +171,21 @@ impl Response {
     #[track_caller]
     pub fn refuses(&self, status: u16, words: &str) -> Value {
         let body = self.is(status);
-        assert!(body["error"]["message"].as_str().is_some_and(|message| message.contains(words)), "{body}");
+        assert!(
+            body["error"]["message"]
+                .as_str()
+                .is_some_and(|message| message.contains(words)),
+            "{body}"
+        );
         body
     }
 
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
-        let value = self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        let value = self
+            .head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
         value.unwrap_or_else(|| panic!("no {name}: {self:#?}"))
     }
 }

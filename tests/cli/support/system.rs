@@ -13,7 +13,12 @@ const NOBODY: u32 = 65534;
 
 /// `R`, `S`, `T` and so on, where there is a /proc.
 pub fn state_of(pid: i32) -> Option<char> {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+    std::fs::read_to_string(format!("/proc/{pid}/stat"))
+        .ok()?
+        .rsplit_once(") ")?
+        .1
+        .chars()
+        .next()
 }
 
 pub fn is_alive(pid: i32) -> bool {
@@ -30,7 +35,11 @@ pub enum User {
 
 impl User {
     pub fn each() -> Vec<Self> {
-        if geteuid().is_root() { vec![Self::Current, Self::Ordinary] } else { vec![Self::Current] }
+        if geteuid().is_root() {
+            vec![Self::Current, Self::Ordinary]
+        } else {
+            vec![Self::Current]
+        }
     }
 }
 
@@ -38,7 +47,13 @@ impl Scratch {
     /// Waits for a script to write a process id to this file.
     #[track_caller]
     pub fn pid_in(&self, name: &str) -> i32 {
-        wait_for(name, || std::fs::read_to_string(self.path(name)).ok()?.strip_suffix('\n')?.parse().ok())
+        wait_for(name, || {
+            std::fs::read_to_string(self.path(name))
+                .ok()?
+                .strip_suffix('\n')?
+                .parse()
+                .ok()
+        })
     }
 
     pub fn set_mode(&self, name: &str, mode: u32) {
@@ -51,7 +66,8 @@ impl Scratch {
             return self.program(program);
         }
         let folder = self.top().join("bin");
-        if std::fs::create_dir(&folder).is_ok() && std::fs::hard_link(binary(), folder.join("tools")).is_err()
+        if std::fs::create_dir(&folder).is_ok()
+            && std::fs::hard_link(binary(), folder.join("tools")).is_err()
         {
             // Written by this process, the file could be held open by another test's fork, and refuse to run.
             Output::of(self.program("cp").arg(binary()).arg(folder.join("tools"))).success();
@@ -59,7 +75,10 @@ impl Scratch {
         self.give_to(NOBODY);
         let mut command = self.program(program);
         command
-            .env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", folder.display()))
+            .env(
+                "PATH",
+                format!("{}:/usr/local/bin:/usr/bin:/bin", folder.display()),
+            )
             .uid(NOBODY)
             .gid(NOBODY);
         command

@@ -43,7 +43,11 @@ pub struct Response {
 impl Response {
     /// With no Content-Length: closing the connection ends the body.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
@@ -66,8 +70,10 @@ impl Web {
     /// `answer` gets each request, and how many came before it.
     pub fn start(answer: impl Fn(&Request, usize) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let web =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let web = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let (requests, answer) = (Arc::clone(&web.requests), Arc::new(answer));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -102,13 +108,27 @@ impl Web {
 
 fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut start = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ').map(str::to_owned);
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let mut start = head
+        .first()
+        .ok_or(io::ErrorKind::UnexpectedEof)?
+        .split(' ')
+        .map(str::to_owned);
     let fields = head[1..].iter().filter_map(|line| line.split_once(':'));
-    let headers: BTreeMap<_, _> =
-        fields.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let headers: BTreeMap<_, _> = fields
+        .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body)?;
     Ok(Request {
         method: start.next().unwrap(),
@@ -120,10 +140,17 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
 }
 
 fn write(mut stream: &TcpStream, response: &Response) -> io::Result<()> {
-    let headers: String =
-        response.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let headers: String = response
+        .headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     stream.write_all(
-        format!("HTTP/1.1 {} X\r\nConnection: close\r\n{headers}\r\n", response.status).as_bytes(),
+        format!(
+            "HTTP/1.1 {} X\r\nConnection: close\r\n{headers}\r\n",
+            response.status
+        )
+        .as_bytes(),
     )?;
     stream.write_all(&response.body)
 }

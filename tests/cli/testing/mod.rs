@@ -39,7 +39,8 @@ const BACKUP: &str = "tool: backup\ninput: {date: 2026-03-20}\n";
 impl Scratch {
     /// Runs this as the only test.
     fn try_test(&self, yaml: &str) -> Output {
-        self.write("tests.d/it.yaml", dedent(yaml)).run(&["test", "--strict"])
+        self.write("tests.d/it.yaml", dedent(yaml))
+            .run(&["test", "--strict"])
     }
 
     #[track_caller]
@@ -56,8 +57,16 @@ impl Scratch {
 
 #[track_caller]
 fn shows(output: Output, words: &[&str]) {
-    let squeezed = output.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let squeezed = output
+        .stdout
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     for words in words {
-        assert!(squeezed.contains(words), "no {words:?} in\n{}", output.stdout);
+        assert!(
+            squeezed.contains(words),
+            "no {words:?} in\n{}",
+            output.stdout
+        );
     }
 }

@@ -7,7 +7,10 @@ use crate::support::{Scratch, id_of};
 /// Records the latest run, which must then pass with no warning, and gives the file.
 #[track_caller]
 fn record(scratch: &Scratch, tool: &str) -> String {
-    let said = scratch.run(&["test", "record", tool]).success().stderr_has("holds the run's data");
+    let said = scratch
+        .run(&["test", "record", tool])
+        .success()
+        .stderr_has("holds the run's data");
     let file = said.stdout.trim().trim_start_matches("wrote ");
     let replay = scratch.run(&["test", "--strict", file]);
     assert!(
@@ -41,25 +44,51 @@ fn a_workflow_is_replayed_without_its_secret_until_its_calls_change() {
     let scratch = Scratch::new();
     scratch.tool(
         "flow",
-        &FLOW.replace("script: printf 'a\\n---\\n  b '", "script: \"printf 'a\\n---\\n  b '\""),
+        &FLOW.replace(
+            "script: printf 'a\\n---\\n  b '",
+            "script: \"printf 'a\\n---\\n  b '\"",
+        ),
     );
-    scratch.write(".env", "TOKEN=very-secret-value").run(&["run", "flow"]).exits(4);
+    scratch
+        .write(".env", "TOKEN=very-secret-value")
+        .run(&["run", "flow"])
+        .exits(4);
     assert!(record(&scratch, "flow").contains("parked:"));
-    scratch.run(&["approve", id_of(&scratch.json(&["history"])[0])]).success();
+    scratch
+        .run(&["approve", id_of(&scratch.json(&["history"])[0])])
+        .success();
     let text = record(&scratch, "flow");
-    assert!(text.contains("[secret:TOKEN]") && !text.contains("very-secret"), "{text}");
+    assert!(
+        text.contains("[secret:TOKEN]") && !text.contains("very-secret"),
+        "{text}"
+    );
 
     scratch
         .shell("rm .env; TOOLS_NOW=2030-01-01T00:00:00Z tools test --strict")
         .success()
         .stdout_has("2 passed");
     assert_eq!(scratch.read("ran"), "x\n");
-    scratch.run(&["test", "record", "flow"]).fails(2, "exists already");
-    scratch.shell("sed -i 's/{{ steps.slow }}/other/' tools.d/flow.yaml").success();
-    shows(scratch.run(&["test"]).exits(1), &["the input of flow.late differs", "| key: other"]);
-    scratch.run(&["test", "record", "flow", "--stdout"]).success().stderr_has("does not pass");
-    scratch.shell("sed -i '/^finally/d' tools.d/flow.yaml").success();
-    shows(scratch.run(&["test"]).exits(1), &["the calls differ", "flow.tidy <"]);
+    scratch
+        .run(&["test", "record", "flow"])
+        .fails(2, "exists already");
+    scratch
+        .shell("sed -i 's/{{ steps.slow }}/other/' tools.d/flow.yaml")
+        .success();
+    shows(
+        scratch.run(&["test"]).exits(1),
+        &["the input of flow.late differs", "| key: other"],
+    );
+    scratch
+        .run(&["test", "record", "flow", "--stdout"])
+        .success()
+        .stderr_has("does not pass");
+    scratch
+        .shell("sed -i '/^finally/d' tools.d/flow.yaml")
+        .success();
+    shows(
+        scratch.run(&["test"]).exits(1),
+        &["the calls differ", "flow.tidy <"],
+    );
 }
 
 #[test]
@@ -80,7 +109,10 @@ fn an_agent_is_replayed_without_its_model_and_shows_how_the_prompt_differs() {
         Say::call("write-card", json!({"content": "A calm day."})),
         Say::text("Done."),
     ];
-    let (scratch, model) = (Scratch::with_builtins(), FakeModel::start(Api::Anthropic, replies));
+    let (scratch, model) = (
+        Scratch::with_builtins(),
+        FakeModel::start(Api::Anthropic, replies),
+    );
     scratch
         .settings(&model.settings())
         .run(&["note", "add", "Walked to the lake.", "--date", "yesterday"])
@@ -94,27 +126,39 @@ fn an_agent_is_replayed_without_its_model_and_shows_how_the_prompt_differs() {
         .success();
     shows(
         scratch.run(&["test"]).exits(1),
-        &["the system prompt of process-day differs", "No flattery", "Much flattery"],
+        &[
+            "the system prompt of process-day differs",
+            "No flattery",
+            "Much flattery",
+        ],
     );
     scratch
         .shell(
             "sed -i '/^can_call/s/ read-recent-cards,//; /^  read-recent-cards: /d' tools.d/process-day.yaml",
         )
         .success();
-    shows(scratch.run(&["test"]).exits(1), &["the calls differ", "read-recent-cards <"]);
+    shows(
+        scratch.run(&["test"]).exits(1),
+        &["the calls differ", "read-recent-cards <"],
+    );
 }
 
 #[test]
 fn a_fallback_and_transforms_are_replayed() {
     let scratch = Scratch::with_builtins();
-    scratch.run(&["note", "add", "Walked.", "--date", "yesterday"]).success();
+    scratch
+        .run(&["note", "add", "Walked.", "--date", "yesterday"])
+        .success();
     scratch.run(&["run", "process-day"]).success();
     assert!(record(&scratch, "process-day").contains("model: none"));
 
     let model = FakeModel::start(Api::OpenAi, [Say::text("Short.")]);
     scratch.settings(&model.settings());
     scratch
-        .tool("brief", "{query: SELECT content FROM notes, transform_prompt: Shorten}")
+        .tool(
+            "brief",
+            "{query: SELECT content FROM notes, transform_prompt: Shorten}",
+        )
         .run(&["run", "brief"])
         .success();
     assert!(record(&scratch, "brief").contains("- content: Walked."));
@@ -128,7 +172,10 @@ fn a_replay_fails_when_a_template_makes_another_command() {
         scratch.tool(name, definition).run(&["run", name]).success();
         record(&scratch, name);
         scratch.tool(name, &definition.replace("[echo,", "[rm,"));
-        shows(scratch.run(&["test", name]).exits(1), &["the command of", "rm"]);
+        shows(
+            scratch.run(&["test", name]).exits(1),
+            &["the command of", "rm"],
+        );
     }
 }
 
@@ -136,6 +183,12 @@ fn a_replay_fails_when_a_template_makes_another_command() {
 fn a_prompt_that_was_never_made_does_not_pass_for_lacking_something() {
     let scratch = Scratch::new();
     scratch.tool("plain", "script: 'true'");
-    scratch.write("tests.d/plain.yaml", "{tool: plain, mocks: {plain: {}}, expect: {prompt: {lacks: x}}}");
-    shows(scratch.run(&["test"]).exits(1), &["the prompt of plain differs"]);
+    scratch.write(
+        "tests.d/plain.yaml",
+        "{tool: plain, mocks: {plain: {}}, expect: {prompt: {lacks: x}}}",
+    );
+    shows(
+        scratch.run(&["test"]).exits(1),
+        &["the prompt of plain differs"],
+    );
 }

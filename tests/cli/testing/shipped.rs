@@ -8,7 +8,11 @@ use crate::support::{Scratch, repository};
 const NEED_PYTHON: [&str; 2] = ["fs", "embeddings"];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 /// Runs them all, and has the editors' schema look at each.
@@ -18,13 +22,18 @@ fn check(scratch: &Scratch, source: &Path) {
     for file in files_in(&source.join("tests.d")) {
         for document in std::fs::read_to_string(&file).unwrap().split("\n---\n") {
             let mut test: serde_json::Value = serde_yaml::from_str(document).unwrap();
-            schema.validate(&test).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+            schema
+                .validate(&test)
+                .unwrap_or_else(|error| panic!("{}: {error}", file.display()));
             test["expect"]["stauts"] = "completed".into();
             assert!(!schema.is_valid(&test));
             count += 1;
         }
     }
-    scratch.run(&["test", "--builtin", "--strict"]).success().stdout_has(&format!(": {count} passed"));
+    scratch
+        .run(&["test", "--builtin", "--strict"])
+        .success()
+        .stdout_has(&format!(": {count} passed"));
     scratch.run(&["validate", "--strict"]).success();
 }
 
@@ -39,7 +48,9 @@ fn every_pack_has_some_and_passes_them() {
         let name = pack.file_name().unwrap().to_str().unwrap();
         let scratch = Scratch::with_pack(name, "");
         if NEED_PYTHON.contains(&name) && scratch.shell("command -v python3").code != Some(0) {
-            eprintln!("the tests of the {name} pack need python3, which .ci/setup/packs.sh installs");
+            eprintln!(
+                "the tests of the {name} pack need python3, which .ci/setup/packs.sh installs"
+            );
             continue;
         }
         check(&scratch, &pack);

@@ -5,8 +5,14 @@ use crate::support::{Scratch, wait_for};
 fn the_time_is_the_tests_on_every_machine() {
     let mut scratch = workspace();
     scratch.set("TZ", "Asia/Tokyo");
-    scratch.tool("sql-time", "{query: 'SELECT substr(now(), 1, 13)', returns: value}");
-    scratch.tool("time", "{steps: [sql-time], result: '{{ now }} {{ today }} {{ steps.sql_time }}'}");
+    scratch.tool(
+        "sql-time",
+        "{query: 'SELECT substr(now(), 1, 13)', returns: value}",
+    );
+    scratch.tool(
+        "time",
+        "{steps: [sql-time], result: '{{ now }} {{ today }} {{ steps.sql_time }}'}",
+    );
     scratch.passes(
         "
         {tool: time, now: 2031-01-01 23:30, expect: {output: '2031-01-01T23:30:00+00:00 2031-01-01 2031-01-01T23'}}
@@ -39,7 +45,9 @@ fn a_command_that_is_let_run_gets_the_tests_secrets_and_not_the_real_ones() {
 #[test]
 fn each_test_has_a_journal_of_its_own() {
     let scratch = Scratch::with_builtins();
-    scratch.settings("{notes_dir: notes, cards_dir: cards}").write("notes/2026-03-25.md", "mine");
+    scratch
+        .settings("{notes_dir: notes, cards_dir: cards}")
+        .write("notes/2026-03-25.md", "mine");
     scratch.run(&["note", "add", "also mine"]).success();
     scratch.passes(
         "
@@ -58,7 +66,10 @@ fn each_test_has_a_journal_of_its_own() {
 fn a_test_cannot_make_files_outside_its_folder_or_go_on_for_ever() {
     let scratch = workspace();
     for path in ["../x", "/tmp/x", "tools.d/x.yaml", "./tools.d/x.yaml"] {
-        scratch.fails_with(&format!("{{tool: dump, files: {{{path}: x}}}}"), &["a test cannot make"]);
+        scratch.fails_with(
+            &format!("{{tool: dump, files: {{{path}: x}}}}"),
+            &["a test cannot make"],
+        );
     }
     scratch.tool("slow", "script: sleep 600");
     scratch.fails_with(
@@ -89,7 +100,10 @@ fn a_sandboxed_tool_that_is_let_run_stays_in_its_sandbox() {
     let scratch = workspace();
     scratch.tool(
         "boxed",
-        &format!("{{trust_level: sandboxed, script: 'touch {}'}}", scratch.path("ran").display()),
+        &format!(
+            "{{trust_level: sandboxed, script: 'touch {}'}}",
+            scratch.path("ran").display()
+        ),
     );
     scratch.passes("{tool: boxed, run: [boxed], expect: {status: failed}}");
     assert!(!scratch.exists("ran"));

@@ -10,16 +10,25 @@ fn table(scratch: &Scratch) -> Vec<u8> {
 
 /// Runs the entry's command with nothing but a clock in its environment, as cron would.
 fn run_entry(scratch: &Scratch) -> Output {
-    let entry = scratch.json(&["cron", "status"])["entry"].as_str().unwrap().replace(r"\%", "%");
+    let entry = scratch.json(&["cron", "status"])["entry"]
+        .as_str()
+        .unwrap()
+        .replace(r"\%", "%");
     let mut shell = scratch.program("/bin/sh");
-    shell.env_clear().env("TOOLS_NOW", crate::support::NOW).current_dir("/");
+    shell
+        .env_clear()
+        .env("TOOLS_NOW", crate::support::NOW)
+        .current_dir("/");
     Output::of(shell.args(["-c", entry.strip_prefix("* * * * * ").unwrap()]))
 }
 
 #[test]
 fn there_is_one_entry_per_workspace_and_other_lines_stay() {
     let mut scratch = Scratch::new();
-    scratch.fake_crontab().write("table", OTHERS).write("second/tools.d/.keep", "");
+    scratch
+        .fake_crontab()
+        .write("table", OTHERS)
+        .write("second/tools.d/.keep", "");
     let backup = scratch.json(&["cron", "install"])["backup"].clone();
     assert_eq!(std::fs::read(backup.as_str().unwrap()).unwrap(), OTHERS);
     assert_eq!(scratch.json(&["cron", "install"])["changed"], false);
@@ -29,31 +38,58 @@ fn there_is_one_entry_per_workspace_and_other_lines_stay() {
     Output::of(scratch.program("cp").arg(binary()).arg(&moved)).success();
     Output::of(scratch.program(&moved).args(["cron", "install"])).success();
     let text = String::from_utf8_lossy(&table(&scratch)).into_owned();
-    assert_eq!((text.matches(" tick\n").count(), text.matches("moved-tools").count()), (2, 1), "{text}");
+    assert_eq!(
+        (
+            text.matches(" tick\n").count(),
+            text.matches("moved-tools").count()
+        ),
+        (2, 1),
+        "{text}"
+    );
     std::fs::remove_file(&moved).unwrap();
-    scratch.run(&["cron", "status"]).success().stderr_has("moved-tools, which is gone");
+    scratch
+        .run(&["cron", "status"])
+        .success()
+        .stderr_has("moved-tools, which is gone");
 
     scratch.run(&["cron", "uninstall"]).success();
-    assert_eq!(scratch.json(&["-C", "second", "cron", "status"])["installed"], true);
-    scratch.run(&["-C", "second", "cron", "uninstall"]).success();
+    assert_eq!(
+        scratch.json(&["-C", "second", "cron", "status"])["installed"],
+        true
+    );
+    scratch
+        .run(&["-C", "second", "cron", "uninstall"])
+        .success();
     assert_eq!(table(&scratch), OTHERS);
-    scratch.run(&["cron", "uninstall"]).success().stdout_has("no entry");
+    scratch
+        .run(&["cron", "uninstall"])
+        .success()
+        .stdout_has("no entry");
 }
 
 #[test]
 fn nothing_is_written_when_the_crontab_cannot_be_read_or_on_a_dry_run() {
     let mut scratch = Scratch::new();
-    scratch.fake_crontab().run(&["cron", "install", "--dry-run"]).success().stdout_has("# BEGIN tools");
+    scratch
+        .fake_crontab()
+        .run(&["cron", "install", "--dry-run"])
+        .success()
+        .stdout_has("# BEGIN tools");
     scratch
         .run(&["cron", "install", "--system", "--dry-run"])
         .success()
         .stderr_has("/etc/cron.d/tools-work-");
     scratch.crontab_program("[ $1 = -l ] || cat > table; echo 'Permission denied' >&2; exit 1");
     for command in ["install", "uninstall", "import"] {
-        scratch.run(&["cron", command]).fails(1, "Permission denied");
+        scratch
+            .run(&["cron", command])
+            .fails(1, "Permission denied");
     }
     assert!(!scratch.exists("table") && !scratch.exists(".tools"));
-    scratch.set("PATH", "/nowhere").run(&["cron", "install"]).fails(1, "tools daemon");
+    scratch
+        .set("PATH", "/nowhere")
+        .run(&["cron", "install"])
+        .fails(1, "tools daemon");
 }
 
 #[test]
@@ -63,9 +99,16 @@ fn the_entry_carries_the_path_however_long_and_the_zone() {
         scratch
             .tool("job", "script: echo $TZ $PATH > seen")
             .trigger("nine", "schedule_time: 9pm\ninvokes: job");
-        let folders: String = (0..padding).map(|n| format!(":/some/long/folder/{n}")).collect();
+        let folders: String = (0..padding)
+            .map(|n| format!(":/some/long/folder/{n}"))
+            .collect();
         let path = format!("{}:/usr/bin:/bin{folders}", scratch.path("bin").display());
-        scratch.fake_crontab().set("TZ", "Asia/Tokyo").set("PATH", &path).run(&["cron", "install"]).success();
+        scratch
+            .fake_crontab()
+            .set("TZ", "Asia/Tokyo")
+            .set("PATH", &path)
+            .run(&["cron", "install"])
+            .success();
         assert!(scratch.read("table").lines().all(|line| line.len() < 1000));
         run_entry(&scratch).prints("");
         assert_eq!(scratch.read("seen"), format!("Asia/Tokyo {path}\n"));
@@ -76,8 +119,14 @@ fn the_entry_carries_the_path_however_long_and_the_zone() {
 fn the_entry_and_the_unit_say_where_the_zone_rules_are() {
     let mut scratch = Scratch::new();
     scratch.fake_crontab().set("TZDIR", "/opt/zones");
-    for command in [&["cron", "install", "--dry-run"][..], &["daemon", "--print-unit"]] {
-        scratch.run(command).success().stdout_has("TZDIR=/opt/zones");
+    for command in [
+        &["cron", "install", "--dry-run"][..],
+        &["daemon", "--print-unit"],
+    ] {
+        scratch
+            .run(command)
+            .success()
+            .stdout_has("TZDIR=/opt/zones");
     }
 }
 
@@ -85,10 +134,15 @@ fn the_entry_and_the_unit_say_where_the_zone_rules_are() {
 fn install_warns_of_variables_that_only_this_shell_has() {
     let mut scratch = Scratch::new();
     scratch
-        .tool("job", "secrets: [IN_SHELL, IN_FILE]\nenv: {OWN: x}\nscript: echo $BUCKET $OWN $HOME")
+        .tool(
+            "job",
+            "secrets: [IN_SHELL, IN_FILE]\nenv: {OWN: x}\nscript: echo $BUCKET $OWN $HOME",
+        )
         .write(".env", "IN_FILE=value");
     scratch.trigger("daily", "cron: '@daily'\ninvokes: job");
-    ["IN_SHELL", "IN_FILE", "BUCKET", "OWN"].iter().for_each(|name| _ = scratch.set(name, "hidden-value"));
+    ["IN_SHELL", "IN_FILE", "BUCKET", "OWN"]
+        .iter()
+        .for_each(|name| _ = scratch.set(name, "hidden-value"));
     let output = scratch
         .fake_crontab()
         .run(&["cron", "install"])

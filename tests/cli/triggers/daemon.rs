@@ -11,8 +11,11 @@ const EACH_MINUTE: &str = "cron: '* * * * *'\ninvokes: job";
 /// Its log goes to the file `said`.
 fn start(scratch: &Scratch, flags: &str) -> Running {
     File::create(scratch.path("said")).unwrap();
-    let daemon =
-        Running::start(scratch.program("bash").args(["-c", &format!("exec tools daemon {flags} > said")]));
+    let daemon = Running::start(
+        scratch
+            .program("bash")
+            .args(["-c", &format!("exec tools daemon {flags} > said")]),
+    );
     wait_until_said(scratch, "started");
     daemon
 }
@@ -30,15 +33,30 @@ fn stop(daemon: Running) {
 #[test]
 fn it_wakes_for_a_slot_and_shares_it_with_cron() {
     let mut scratch = Scratch::new();
-    scratch.tool("job", "script: echo ran >> log").trigger("noon", "schedule_time: noon\ninvokes: job");
+    scratch
+        .tool("job", "script: echo ran >> log")
+        .trigger("noon", "schedule_time: noon\ninvokes: job");
     let daemon = start(scratch.set("TOOLS_NOW", "2026-03-25T11:59:59Z"), "--json");
     wait_until_said(&scratch, "completed");
-    assert_eq!(scratch.fake_crontab().json(&["cron", "status"])["last_tick_source"], "daemon");
+    assert_eq!(
+        scratch.fake_crontab().json(&["cron", "status"])["last_tick_source"],
+        "daemon"
+    );
     scratch.tick_at("25T12:00").prints("");
     stop(daemon);
-    let lines: Vec<Value> = scratch.read("said").lines().map(|line| line.parse().unwrap()).collect();
-    assert_eq!(column(&lines, "type"), ["started", "run", "run", "run", "stopping"]);
-    assert_eq!(column(&lines[1..4], "status"), ["queued", "running", "completed"]);
+    let lines: Vec<Value> = scratch
+        .read("said")
+        .lines()
+        .map(|line| line.parse().unwrap())
+        .collect();
+    assert_eq!(
+        column(&lines, "type"),
+        ["started", "run", "run", "run", "stopping"]
+    );
+    assert_eq!(
+        column(&lines[1..4], "status"),
+        ["queued", "running", "completed"]
+    );
     assert!(lines[1]["ts"].as_str().unwrap() >= "2026-03-25T12:00:00.000Z");
     assert_eq!(scratch.log_lines(), ["ran"]);
 }
@@ -52,9 +70,13 @@ fn it_follows_the_files_and_keeps_the_last_good_ones() {
         scratch.trigger(name, later);
     }
     let daemon = start(&scratch, "");
-    scratch.trigger("broken", "schedule_time: [").trigger("disabled", &format!("{later}\nenabled: false"));
+    scratch
+        .trigger("broken", "schedule_time: [")
+        .trigger("disabled", &format!("{later}\nenabled: false"));
     std::fs::remove_file(scratch.path("triggers.d/removed.yaml")).unwrap();
-    scratch.trigger("added", "schedule_time: noon\ninvokes: job").settings("timezone: Nowhere");
+    scratch
+        .trigger("added", "schedule_time: noon\ninvokes: job")
+        .settings("timezone: Nowhere");
     for news in [
         "broken.yaml:",
         "disabled: trigger changed",
@@ -65,7 +87,10 @@ fn it_follows_the_files_and_keeps_the_last_good_ones() {
         wait_until_said(&scratch, news);
     }
     stop(daemon);
-    assert_eq!(scratch.read("said").matches("settings are broken").count(), 1);
+    assert_eq!(
+        scratch.read("said").matches("settings are broken").count(),
+        1
+    );
 
     scratch.settings("timezone: UTC");
     let daemon = start(scratch.at("25T12:01"), "");
@@ -88,7 +113,10 @@ fn on_sigterm_it_claims_no_more_and_lets_runs_finish() {
     wait_until_said(&scratch, "stopping after 1 run");
     scratch.write("go", "");
     daemon.wait().prints("");
-    assert_eq!([scratch.ledger("first"), scratch.ledger("second")], [["ran 1"], ["waiting 1"]]);
+    assert_eq!(
+        [scratch.ledger("first"), scratch.ledger("second")],
+        [["ran 1"], ["waiting 1"]]
+    );
     assert_eq!(column(&scratch.runs(), "status"), ["completed"]);
 }
 
@@ -141,11 +169,18 @@ fn the_launchd_agent_keeps_a_path_as_text_and_has_a_label_for_each_workspace() {
     scratch.run(&["init", "--empty"]).success();
     let agent = scratch.json(&["daemon", "--print-launchd", "--grace", "60s"]);
     let plist = agent["plist"].as_str().unwrap();
-    assert!(plist.contains("/R&amp;D &lt;new&gt;</string>\n    <string>daemon</string>"), "{plist}");
     assert!(
-        plist.contains("<key>ExitTimeOut</key><integer>80</integer>") && plist.contains("<key>PATH</key>")
+        plist.contains("/R&amp;D &lt;new&gt;</string>\n    <string>daemon</string>"),
+        "{plist}"
     );
-    assert_ne!(agent["label"], Scratch::new().json(&["daemon", "--print-launchd"])["label"]);
+    assert!(
+        plist.contains("<key>ExitTimeOut</key><integer>80</integer>")
+            && plist.contains("<key>PATH</key>")
+    );
+    assert_ne!(
+        agent["label"],
+        Scratch::new().json(&["daemon", "--print-launchd"])["label"]
+    );
     assert!(!scratch.exists(".tools"));
 }
 

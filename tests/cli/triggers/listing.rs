@@ -5,12 +5,24 @@ use crate::support::{Scratch, column, dedent};
 #[test]
 fn next_matches_the_vectors_without_a_workspace() {
     let scratch = Scratch::bare("nothing");
-    let vectors: Vec<Value> = serde_json::from_str(include_str!("../../fixtures/cron-vectors.json")).unwrap();
+    let vectors: Vec<Value> =
+        serde_json::from_str(include_str!("../../fixtures/cron-vectors.json")).unwrap();
     // The unit tests go through them all.
     for vector in &vectors[..12] {
-        let [cron, zone, after] = ["cron", "timezone", "after"].map(|key| vector[key].as_str().unwrap());
+        let [cron, zone, after] =
+            ["cron", "timezone", "after"].map(|key| vector[key].as_str().unwrap());
         assert_eq!(
-            scratch.json(&["next", "--cron", cron, "--timezone", zone, "--after", after, "--count", "4"]),
+            scratch.json(&[
+                "next",
+                "--cron",
+                cron,
+                "--timezone",
+                zone,
+                "--after",
+                after,
+                "--count",
+                "4"
+            ]),
             vector["next"]
         );
     }
@@ -22,23 +34,43 @@ fn next_matches_the_vectors_without_a_workspace() {
 #[test]
 fn an_impossible_schedule_is_refused_with_the_reason() {
     let scratch = Scratch::new();
-    for (cron, reason) in
-        [("0 0 30 2 *", "never fires"), ("*/0 * * * *", "step of zero"), ("0 0 4 * * *", "6 fields")]
-    {
+    for (cron, reason) in [
+        ("0 0 30 2 *", "never fires"),
+        ("*/0 * * * *", "step of zero"),
+        ("0 0 4 * * *", "6 fields"),
+    ] {
         scratch.run(&["next", "--cron", cron]).fails(2, reason);
-        scratch.tool("job", "command: ['true']").trigger("bad", &format!("cron: '{cron}'\ninvokes: job"));
-        assert!(scratch.run(&["validate", "--json"]).exits(1).stdout.contains(reason));
+        scratch
+            .tool("job", "command: ['true']")
+            .trigger("bad", &format!("cron: '{cron}'\ninvokes: job"));
+        assert!(
+            scratch
+                .run(&["validate", "--json"])
+                .exits(1)
+                .stdout
+                .contains(reason)
+        );
     }
-    scratch.run(&["next", "--cron", "@daily", "--timezone", "Berlin"]).fails(2, "Europe/Berlin");
+    scratch
+        .run(&["next", "--cron", "@daily", "--timezone", "Berlin"])
+        .fails(2, "Europe/Berlin");
 }
 
 #[test]
 fn triggers_and_slots_are_listed_with_results_and_words() {
     let scratch = Scratch::new();
-    scratch.tool("job", "command: ['true']").trigger("noon", "schedule_time: 12pm\ninvokes: job");
-    scratch.trigger("tokyo", "cron: 0 9 * * mon-fri\ntimezone: Asia/Tokyo\ninvokes: job");
+    scratch
+        .tool("job", "command: ['true']")
+        .trigger("noon", "schedule_time: 12pm\ninvokes: job");
+    scratch.trigger(
+        "tokyo",
+        "cron: 0 9 * * mon-fri\ntimezone: Asia/Tokyo\ninvokes: job",
+    );
     scratch.trigger("off", "cron: '@hourly'\nenabled: false\ninvokes: job");
-    scratch.trigger("ping", "event: ping\nevent_filter: {kind: a}\ninvokes: job").run(&["tick"]).prints("");
+    scratch
+        .trigger("ping", "event: ping\nevent_filter: {kind: a}\ninvokes: job")
+        .run(&["tick"])
+        .prints("");
     scratch.run(&["triggers", "list"]).prints(&dedent(
         "
         TRIGGER  TOOL  LAST       NEXT              WHEN
@@ -49,12 +81,25 @@ fn triggers_and_slots_are_listed_with_results_and_words() {
         ",
     ));
     let coming = scratch.json(&["next", "-n", "3"]);
-    assert_eq!(column(coming.as_array().unwrap(), "trigger_name"), ["tokyo", "noon", "tokyo"]);
-    assert_eq!(scratch.json(&["next", "tokyo"])[0]["scheduled_for"], "2026-03-26T09:00:00+09:00");
-    scratch.run(&["next", "ping"]).fails(2, "waits for an event");
-    scratch.run(&["triggers", "show", "nono"]).fails(2, "did you mean `noon`?");
+    assert_eq!(
+        column(coming.as_array().unwrap(), "trigger_name"),
+        ["tokyo", "noon", "tokyo"]
+    );
+    assert_eq!(
+        scratch.json(&["next", "tokyo"])[0]["scheduled_for"],
+        "2026-03-26T09:00:00+09:00"
+    );
+    scratch
+        .run(&["next", "ping"])
+        .fails(2, "waits for an event");
+    scratch
+        .run(&["triggers", "show", "nono"])
+        .fails(2, "did you mean `noon`?");
     let events = scratch.json(&["triggers", "events"]);
-    assert_eq!(events.as_array().unwrap().last().unwrap()["triggers"], json!(["ping"]));
+    assert_eq!(
+        events.as_array().unwrap().last().unwrap()["triggers"],
+        json!(["ping"])
+    );
 }
 
 #[test]
@@ -64,7 +109,11 @@ fn the_listed_payloads_are_the_real_ones() {
         .tool("take", "scope_keys: [keys]\ncommand: ['true']")
         .tool("card", "query: INSERT INTO cards (content) VALUES ('x')");
     for event in ["note.created", "card.written", "run.completed"] {
-        let filter = if event == "run.completed" { "event_filter: {tool_name: card}" } else { "" };
+        let filter = if event == "run.completed" {
+            "event_filter: {tool_name: card}"
+        } else {
+            ""
+        };
         scratch.trigger(
             event,
             &format!(
@@ -74,14 +123,27 @@ fn the_listed_payloads_are_the_real_ones() {
     }
     scratch.run(&["note", "add", "x"]).success();
     scratch.run(&["run", "card"]).success();
-    let (events, runs) = (scratch.json(&["triggers", "events"]), scratch.json(&["history", "take"]));
+    let (events, runs) = (
+        scratch.json(&["triggers", "events"]),
+        scratch.json(&["history", "take"]),
+    );
     assert_eq!(runs.as_array().unwrap().len(), 3);
     for run in runs.as_array().unwrap() {
-        let listed =
-            events.as_array().unwrap().iter().find(|event| event["name"] == run["trigger_name"]).unwrap();
+        let listed = events
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|event| event["name"] == run["trigger_name"])
+            .unwrap();
         assert_eq!(
             listed["payload"],
-            json!(run["scope"]["keys"].as_str().unwrap().split(' ').collect::<Vec<_>>())
+            json!(
+                run["scope"]["keys"]
+                    .as_str()
+                    .unwrap()
+                    .split(' ')
+                    .collect::<Vec<_>>()
+            )
         );
     }
 }

@@ -21,8 +21,7 @@ use crate::support::{Output, Scratch, wait_for};
 /// Appends its date to the file `log`.
 const LOG_DATE: &str = "scope_keys: [date]\nscript: echo $ARG_DATE >> log";
 /// Appends a line to `log`, then runs until the file `go` exists.
-const HOLD: &str =
-    "script: echo start >> log; until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; echo end >> log";
+const HOLD: &str = "script: echo start >> log; until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; echo end >> log";
 
 /// `25T04:00` is that day and time in March 2026, in UTC.
 fn time(short: &str) -> String {
@@ -39,19 +38,31 @@ impl Scratch {
     }
 
     fn log_lines(&self) -> Vec<String> {
-        std::fs::read_to_string(self.path("log")).unwrap_or_default().lines().map(Into::into).collect()
+        std::fs::read_to_string(self.path("log"))
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     #[track_caller]
     fn wait_for_log(&self, lines: usize) {
-        wait_for(&format!("{lines} lines of log"), || (self.log_lines().len() >= lines).then_some(()));
+        wait_for(&format!("{lines} lines of log"), || {
+            (self.log_lines().len() >= lines).then_some(())
+        });
     }
 
     /// Each row of a trigger's ledger as `state count`, oldest first.
     fn ledger(&self, trigger: &str) -> Vec<String> {
         let shown = self.json(&["triggers", "show", trigger]);
         let row = |slot: &Value| format!("{} {}", slot["state"].as_str().unwrap(), slot["count"]);
-        shown["slots"].as_array().unwrap().iter().rev().map(row).collect()
+        shown["slots"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rev()
+            .map(row)
+            .collect()
     }
 
     /// Puts first on PATH a `crontab` that keeps its table in the workspace's file `table`.
@@ -68,6 +79,9 @@ impl Scratch {
         self.write("bin/source", format!("#!/bin/sh\n{script}\n"))
             .shell("install bin/source bin/crontab")
             .success();
-        self.set("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()))
+        self.set(
+            "PATH",
+            format!("{}:/usr/bin:/bin", self.path("bin").display()),
+        )
     }
 }

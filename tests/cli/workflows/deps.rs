@@ -4,8 +4,13 @@ use crate::support::{Scratch, id_of};
 /// `main` needs `left` and `right`, which both need `base`.
 fn diamond(base: &str) -> Scratch {
     let scratch = workspace("deps: [left, right]\nscript: echo main >> log");
-    scratch.tool("left", "deps: [base]\nscript: echo left >> log").tool("base", base);
-    scratch.tool("right", "deps: [base]\nscript: echo right >> log; test ! -e broken");
+    scratch
+        .tool("left", "deps: [base]\nscript: echo left >> log")
+        .tool("base", base);
+    scratch.tool(
+        "right",
+        "deps: [base]\nscript: echo right >> log; test ! -e broken",
+    );
     scratch
 }
 
@@ -14,7 +19,10 @@ fn they_run_first_side_by_side_and_once_for_the_same_input() {
     let scratch = workspace(
         "deps: [{tool: side, with: {me: a, other: b}}, {tool: side, with: {me: b, other: a}}]\nscript: echo main >> log",
     );
-    scratch.tool("side", "scope_keys: [me, other]\ndeps: [base]\nscript: ./meet $ARG_ME $ARG_OTHER");
+    scratch.tool(
+        "side",
+        "scope_keys: [me, other]\ndeps: [base]\nscript: ./meet $ARG_ME $ARG_OTHER",
+    );
     scratch.tool("base", "script: sleep 0.1; echo base >> log");
     run_main(&scratch, 0);
     assert!(["base a b main", "base b a main"].contains(&log(&scratch).as_str()));
@@ -33,7 +41,10 @@ fn a_failed_one_fails_all_that_need_it_and_is_tried_again_with_its_caller() {
     let scratch = diamond("script: echo base >> log; exit 1");
     run_main(&scratch, 1);
     assert_eq!(log(&scratch), "base");
-    scratch.tool("main", "retry: {attempts: 2, delay: 1ms}\ndeps: [left, right]\nscript: 'true'");
+    scratch.tool(
+        "main",
+        "retry: {attempts: 2, delay: 1ms}\ndeps: [left, right]\nscript: 'true'",
+    );
     run_main(&scratch, 1);
     assert_eq!(log(&scratch), "base base");
 }
@@ -43,7 +54,9 @@ fn one_that_needs_approval_asks_once_and_runs_once() {
     for jobs in ["1", "8"] {
         let scratch = diamond("approval: confirm\nscript: echo base >> log");
         scratch.run(&["run", "--jobs", jobs, "main"]).exits(4);
-        let [waiting] = &waiting_ids(&scratch)[..] else { panic!("not one request") };
+        let [waiting] = &waiting_ids(&scratch)[..] else {
+            panic!("not one request")
+        };
         scratch.run(&["approve", waiting]).success();
         assert_eq!(sorted(&log(&scratch)), "base left main right");
     }
@@ -52,7 +65,11 @@ fn one_that_needs_approval_asks_once_and_runs_once() {
 #[test]
 fn a_retry_repeats_none_that_succeeded() {
     let scratch = diamond("script: echo base >> log");
-    let run = scratch.write("broken", "").run(&["run", "--jobs", "1", "--json", "main"]).exits(1).json();
+    let run = scratch
+        .write("broken", "")
+        .run(&["run", "--jobs", "1", "--json", "main"])
+        .exits(1)
+        .json();
     log(&scratch);
     std::fs::remove_file(scratch.path("broken")).unwrap();
     scratch.run(&["runs", "retry", id_of(&run)]).success();

@@ -11,16 +11,38 @@ finally:
 ";
 
 fn around(work: &str) -> String {
-    format!("steps: [{{id: make, script: echo dir}}, {work}, {{id: last, script: 'true'}}]{FINALLY}")
+    format!(
+        "steps: [{{id: make, script: echo dir}}, {work}, {{id: last, script: 'true'}}]{FINALLY}"
+    )
 }
 
 #[test]
 fn it_runs_once_however_the_run_ends_and_sees_how() {
     for (top, work, code, seen) in [
-        ("", "{script: 'true'}", 0, "completed completed dir completed"),
-        ("retry: {attempts: 2, delay: 1ms}", "{script: exit 1}", 1, "failed completed dir skipped"),
-        ("timeout: 1s", "{script: sleep 60}", 124, "timed_out completed dir skipped"),
-        ("", "{script: x, approval: never}", 3, "denied completed dir skipped"),
+        (
+            "",
+            "{script: 'true'}",
+            0,
+            "completed completed dir completed",
+        ),
+        (
+            "retry: {attempts: 2, delay: 1ms}",
+            "{script: exit 1}",
+            1,
+            "failed completed dir skipped",
+        ),
+        (
+            "timeout: 1s",
+            "{script: sleep 60}",
+            124,
+            "timed_out completed dir skipped",
+        ),
+        (
+            "",
+            "{script: x, approval: never}",
+            3,
+            "denied completed dir skipped",
+        ),
     ] {
         let scratch = workspace(&format!("{top}\n{}", around(work)));
         run_main(&scratch, code);
@@ -30,14 +52,20 @@ fn it_runs_once_however_the_run_ends_and_sees_how() {
 
 #[test]
 fn it_runs_after_a_signal_and_is_queued_after_a_crash() {
-    for (signal, status) in [(Signal::SIGINT, "cancelled"), (Signal::SIGKILL, "interrupted")] {
+    for (signal, status) in [
+        (Signal::SIGINT, "cancelled"),
+        (Signal::SIGKILL, "interrupted"),
+    ] {
         let scratch = workspace(&around("{script: echo began >> log; sleep 60}"));
         let running = scratch.start(&["run", "main"]);
         await_log(&scratch, "began");
         running.signal(signal);
         running.wait();
         (0..2).for_each(|_| drop(scratch.run(&["tick"])));
-        assert_eq!(log(&scratch), format!("began {status} completed dir skipped"));
+        assert_eq!(
+            log(&scratch),
+            format!("began {status} completed dir skipped")
+        );
     }
 }
 
@@ -58,9 +86,10 @@ fn a_crash_among_its_steps_repeats_none_of_them() {
 fn it_waits_while_the_run_is_parked_and_follows_a_denial_from_the_inside_out() {
     let scratch = workspace("steps: [inner]\nfinally: [{script: echo outer >> log}]");
     scratch.tool("inner", &around("{script: 'true', approval: confirm}"));
-    for (decision, code, seen) in
-        [("approve", 0, "completed completed dir completed"), ("deny", 3, "denied completed dir skipped")]
-    {
+    for (decision, code, seen) in [
+        ("approve", 0, "completed completed dir completed"),
+        ("deny", 3, "denied completed dir skipped"),
+    ] {
         run_main(&scratch, 4);
         assert_eq!(log(&scratch), "");
         let output = scratch.run(&[decision, &waiting_ids(&scratch)[0]]);
@@ -71,7 +100,10 @@ fn it_waits_while_the_run_is_parked_and_follows_a_denial_from_the_inside_out() {
 
 #[test]
 fn a_run_that_never_began_has_nothing_to_clean_up() {
-    let scratch = workspace(&format!("approval: confirm\n{}", around("{script: 'true'}")));
+    let scratch = workspace(&format!(
+        "approval: confirm\n{}",
+        around("{script: 'true'}")
+    ));
     scratch.run(&["deny", id_of(&run_main(&scratch, 4))]);
     assert_eq!(log(&scratch), "");
 }
@@ -81,10 +113,19 @@ fn its_failure_stops_no_other_step_and_never_hides_the_first() {
     let finally = "finally: [{id: unmount, script: exit 9}, {script: echo second >> log}]";
     let scratch = workspace(&format!("script: exit 5\n{finally}"));
     let run = run_main(&scratch, 1);
-    assert_eq!(run["error"], "exited with code 5; and then finally: unmount: exited with code 9");
-    assert_eq!((&run["exit_code"], log(&scratch).as_str()), (&5.into(), "second"));
+    assert_eq!(
+        run["error"],
+        "exited with code 5; and then finally: unmount: exited with code 9"
+    );
+    assert_eq!(
+        (&run["exit_code"], log(&scratch).as_str()),
+        (&5.into(), "second")
+    );
     scratch.tool("main", &format!("script: 'true'\n{finally}"));
-    assert_eq!(run_main(&scratch, 1)["error"], "finally: unmount: exited with code 9");
+    assert_eq!(
+        run_main(&scratch, 1)["error"],
+        "finally: unmount: exited with code 9"
+    );
 }
 
 #[test]
@@ -93,7 +134,9 @@ fn a_step_of_it_can_wait_for_approval_and_the_work_is_not_repeated() {
         "script: echo work >> log; exit 5\nfinally: [{approval: confirm, script: echo tidy >> log}]",
     );
     run_main(&scratch, 4);
-    scratch.run(&["approve", &waiting_ids(&scratch)[0]]).fails(1, "exited with code 5");
+    scratch
+        .run(&["approve", &waiting_ids(&scratch)[0]])
+        .fails(1, "exited with code 5");
     assert_eq!(log(&scratch), "work tidy");
 }
 

@@ -19,7 +19,10 @@ fn an_inline_step_sees_parameters_items_and_earlier_outputs_as_data() {
         "#,
     );
     let run = scratch.json(&["run", "main", "--who", "a; b"]);
-    assert_eq!(run["output"], json!(["hello a; b! 1", "hello a; b! $(touch hacked)"]));
+    assert_eq!(
+        run["output"],
+        json!(["hello a; b! 1", "hello a; b! $(touch hacked)"])
+    );
     assert_eq!(
         column(run["children"].as_array().unwrap(), "tool_name"),
         ["main.greet", "main.loud", "main.each", "main.each"]
@@ -33,14 +36,23 @@ fn an_inline_step_passes_the_gate_by_its_own_risk_and_shows_what_will_run() {
         "steps: [{id: find, script: echo old.txt}, {id: wipe, risk: destructive-local, command: [rm, '{{ steps.find }}']}]",
     );
     scratch.write("old.txt", "");
-    assert_eq!(scratch.json(&["show", "main"])["highest_risk"], "destructive-local");
+    assert_eq!(
+        scratch.json(&["show", "main"])["highest_risk"],
+        "destructive-local"
+    );
     run_main(&scratch, 4);
     let waiting = &scratch.json(&["approvals"])[0];
-    assert_eq!(waiting["approval"]["preview"]["command"], json!(["rm", "old.txt"]));
+    assert_eq!(
+        waiting["approval"]["preview"]["command"],
+        json!(["rm", "old.txt"])
+    );
     assert!(scratch.exists("old.txt"));
     scratch.run(&["approve", id_of(waiting)]).success();
     assert!(!scratch.exists("old.txt"));
-    scratch.write("old.txt", "").run(&["run", "main", "--allow", "main.wipe"]).success();
+    scratch
+        .write("old.txt", "")
+        .run(&["run", "main", "--allow", "main.wipe"])
+        .success();
 }
 
 #[test]
@@ -56,7 +68,10 @@ fn steps_start_when_their_needs_are_met_and_see_only_those() {
     );
     assert_eq!(run_main(&scratch, 0)["output"], "left\n");
     assert!(log(&scratch).ends_with(" join"));
-    scratch.run(&["show", "main"]).stdout_has("●   left").stdout_has("after left, right");
+    scratch
+        .run(&["show", "main"])
+        .stdout_has("●   left")
+        .stdout_has("after left, right");
 }
 
 #[test]
@@ -66,15 +81,35 @@ fn validate_finds_cycles_and_steps_that_are_not_waited_for() {
             "[{id: a, needs: [b], script: x}, {id: b, script: x}]",
             "`b` has no `needs`, so it follows the step above",
         ),
-        ("[{id: a, needs: [b], script: x}, {id: b, needs: [a], script: x}]", "a -> b -> a"),
-        ("[{id: a, script: x}, {id: b, needs: [], command: [x, '{{ steps.a }}']}]", "does not wait for `a`"),
-        ("[{id: a, script: x}, {id: b, needs: [], if: status.a, script: x}]", "does not wait for `a`"),
-        ("[{id: build, script: x}, {needs: [biuld], script: x}]", "did you mean"),
+        (
+            "[{id: a, needs: [b], script: x}, {id: b, needs: [a], script: x}]",
+            "a -> b -> a",
+        ),
+        (
+            "[{id: a, script: x}, {id: b, needs: [], command: [x, '{{ steps.a }}']}]",
+            "does not wait for `a`",
+        ),
+        (
+            "[{id: a, script: x}, {id: b, needs: [], if: status.a, script: x}]",
+            "does not wait for `a`",
+        ),
+        (
+            "[{id: build, script: x}, {needs: [biuld], script: x}]",
+            "did you mean",
+        ),
         ("[{script: x, parallel: 2}]", "only beside `for_each`"),
-        ("[{tool: main, timeout: 1s}]", "belongs to a step with a `script`"),
+        (
+            "[{tool: main, timeout: 1s}]",
+            "belongs to a step with a `script`",
+        ),
     ] {
-        let output = workspace(&format!("steps: {steps}")).run(&["validate"]).exits(1);
-        assert!((output.stdout.clone() + &output.stderr).contains(message), "{output:?}");
+        let output = workspace(&format!("steps: {steps}"))
+            .run(&["validate"])
+            .exits(1);
+        assert!(
+            (output.stdout.clone() + &output.stderr).contains(message),
+            "{output:?}"
+        );
     }
 }
 
@@ -85,14 +120,19 @@ fn parallel_items_keep_their_order_and_jobs_caps_the_whole_tree() {
     );
     assert_eq!(run_main(&scratch, 0)["output"], json!(["a", "b"]));
 
-    scratch.tool("main", "steps: [{tool: fan, for_each: [1, 2, 3], parallel: 3}]");
+    scratch.tool(
+        "main",
+        "steps: [{tool: fan, for_each: [1, 2, 3], parallel: 3}]",
+    );
     scratch.tool(
         "fan",
         "steps: [{for_each: [1, 2, 3], parallel: 3, script: echo + >> log; sleep 0.05; echo - >> log}]",
     );
     for jobs in [1, 2] {
         log(&scratch);
-        scratch.run(&["run", "--jobs", &jobs.to_string(), "main"]).success();
+        scratch
+            .run(&["run", "--jobs", &jobs.to_string(), "main"])
+            .success();
         let (mut running, mut most, marks) = (0, 0, log(&scratch));
         for mark in marks.split(' ') {
             running += if mark == "+" { 1 } else { -1 };
@@ -112,7 +152,9 @@ fn a_failure_starts_nothing_more_and_lets_what_runs_finish() {
           - {script: echo never >> log}
         ",
     );
-    scratch.run(&["run", "--exit-code", "main"]).fails(7, "bad: exited with code 7");
+    scratch
+        .run(&["run", "--exit-code", "main"])
+        .fails(7, "bad: exited with code 7");
     assert_eq!(sorted(&log(&scratch)), "bad finished slow");
 }
 
@@ -171,7 +213,10 @@ fn parameters_named_status_and_outcome_keep_their_meaning() {
     let scratch = workspace(
         "scope_keys: [status, outcome]\nsteps: [{command: [echo, '{{ status }}']}]\nfinally: [{command: [touch, '{{ outcome }}']}]",
     );
-    assert_eq!(scratch.json(&["run", "main", "--status", "open", "--outcome", "won"])["output"], "open\n");
+    assert_eq!(
+        scratch.json(&["run", "main", "--status", "open", "--outcome", "won"])["output"],
+        "open\n"
+    );
     assert!(scratch.exists("won"));
 }
 
@@ -191,7 +236,13 @@ fn a_retry_repeats_only_what_did_not_succeed_and_what_depends_on_it() {
     log(&scratch);
     let mut retry = |flags: &[&str], code| {
         run = scratch
-            .run(&[&["runs", "retry", id_of(&run), "--json", "--jobs", "1"], flags].concat())
+            .run(
+                &[
+                    &["runs", "retry", id_of(&run), "--json", "--jobs", "1"],
+                    flags,
+                ]
+                .concat(),
+            )
             .exits(code)
             .json();
         log(&scratch)
@@ -201,7 +252,9 @@ fn a_retry_repeats_only_what_did_not_succeed_and_what_depends_on_it() {
     scratch.write("up", "");
     assert_eq!(retry(&[], 0), "b report");
     assert_eq!(retry(&["--from", "report"], 0), "report");
-    scratch.run(&["runs", "retry", id_of(&run), "--from", "nope"]).fails(2, "its steps are make, tidy");
+    scratch
+        .run(&["runs", "retry", id_of(&run), "--from", "nope"])
+        .fails(2, "its steps are make, tidy");
 }
 
 #[test]
@@ -215,14 +268,19 @@ fn independent_branches_finish_while_several_calls_wait() {
         ",
     );
     let run = run_main(&scratch, 4);
-    assert_eq!((log(&scratch).as_str(), waiting_ids(&scratch).len()), ("free", 2));
+    assert_eq!(
+        (log(&scratch).as_str(), waiting_ids(&scratch).len()),
+        ("free", 2)
+    );
     let steps = &Served::start(&scratch, &[]).get(&format!("/api/runs/{}", id_of(&run)))["steps"];
     assert_eq!(
         column(steps.as_array().unwrap(), "status"),
         [json!("awaiting_approval"), json!(null), json!("completed")]
     );
     for code in [4, 4, 0] {
-        scratch.run(&["approve", &waiting_ids(&scratch)[0]]).exits(code);
+        scratch
+            .run(&["approve", &waiting_ids(&scratch)[0]])
+            .exits(code);
     }
     assert_eq!(sorted(&log(&scratch)), "a after b c");
 }
@@ -235,9 +293,21 @@ fn a_cancel_and_a_timeout_end_every_branch() {
     ["a", "b"].iter().for_each(|item| await_log(&scratch, item));
     running.signal(nix::sys::signal::Signal::SIGTERM);
     running.wait().exits(130);
-    assert!(!["a", "b"].iter().any(|item| crate::support::system::is_alive(scratch.pid_in(item))));
-    scratch.tool("main", &format!("timeout: 1s\n{steps}")).run(&["run", "main"]).exits(124);
-    assert!(scratch.runs().iter().all(|run| !run["completed_at"].is_null()));
+    assert!(
+        !["a", "b"]
+            .iter()
+            .any(|item| crate::support::system::is_alive(scratch.pid_in(item)))
+    );
+    scratch
+        .tool("main", &format!("timeout: 1s\n{steps}"))
+        .run(&["run", "main"])
+        .exits(124);
+    assert!(
+        scratch
+            .runs()
+            .iter()
+            .all(|run| !run["completed_at"].is_null())
+    );
 }
 
 #[test]
@@ -250,7 +320,8 @@ fn retry_takes_a_longest_delay_and_only_some_exit_codes() {
 
 #[test]
 fn kill_grace_gives_a_command_time_to_end() {
-    let script = "timeout: 1s\nscript: trap 'sleep 2.5; echo tidied >> log; exit' TERM; sleep 60 & wait";
+    let script =
+        "timeout: 1s\nscript: trap 'sleep 2.5; echo tidied >> log; exit' TERM; sleep 60 & wait";
     let scratch = workspace(&format!("kill_grace: 30s\n{script}"));
     run_main(&scratch, 124);
     assert_eq!(log(&scratch), "tidied");

@@ -18,7 +18,11 @@ const MEET: &str = "#!/bin/sh\necho $1 >> log; until grep -qx $2 log; do sleep 0
 
 fn workspace(main: &str) -> Scratch {
     let scratch = Scratch::new();
-    scratch.tool("main", main).write("log", "").write("meet", MEET).set_mode("meet", 0o755);
+    scratch
+        .tool("main", main)
+        .write("log", "")
+        .write("meet", MEET)
+        .set_mode("meet", 0o755);
     scratch
 }
 
@@ -36,7 +40,13 @@ fn sorted(words: &str) -> String {
 }
 
 fn await_log(scratch: &Scratch, word: &str) {
-    wait_for(word, || scratch.read("log").lines().any(|line| line == word).then_some(()));
+    wait_for(word, || {
+        scratch
+            .read("log")
+            .lines()
+            .any(|line| line == word)
+            .then_some(())
+    });
 }
 
 fn run_main(scratch: &Scratch, code: i32) -> Value {
@@ -44,5 +54,11 @@ fn run_main(scratch: &Scratch, code: i32) -> Value {
 }
 
 fn waiting_ids(scratch: &Scratch) -> Vec<String> {
-    scratch.json(&["approvals"]).as_array().unwrap().iter().map(|call| id_of(call).to_owned()).collect()
+    scratch
+        .json(&["approvals"])
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|call| id_of(call).to_owned())
+        .collect()
 }

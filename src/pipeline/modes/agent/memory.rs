@@ -11,19 +11,36 @@ use crate::pipeline::withdrawal;
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let store = permit.store();
     let remembers = mode == MemoryMode::Persistent && !permit.origin().fresh;
-    let turn_before = permit.origin().turn.as_ref().filter(|_| permit.is_root()).and_then(|turn| turn.after);
+    let turn_before = permit
+        .origin()
+        .turn
+        .as_ref()
+        .filter(|_| permit.is_root())
+        .and_then(|turn| turn.after);
     let (earlier, room) = match turn_before {
         Some(run_id) => (store.run(run_id)?, limits::CONVERSATION_BYTES),
-        None if remembers => (permit.amend(|run| store.conversation_before(run))?, limits::MEMORY_BYTES),
+        None if remembers => (
+            permit.amend(|run| store.conversation_before(run))?,
+            limits::MEMORY_BYTES,
+        ),
         None => (None, 0),
     };
-    let earlier = earlier.map(|earlier| unless_withheld(permit, earlier)).transpose()?.flatten();
-    let session_id = earlier.as_ref().and_then(|earlier| earlier.session_id.clone());
+    let earlier = earlier
+        .map(|earlier| unless_withheld(permit, earlier))
+        .transpose()?
+        .flatten();
+    let session_id = earlier
+        .as_ref()
+        .and_then(|earlier| earlier.session_id.clone());
     permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
-    let Some(earlier) = earlier else { return Ok(Vec::new()) };
+    let Some(earlier) = earlier else {
+        return Ok(Vec::new());
+    };
 
-    let last_attempt =
-        store.messages(earlier.run_id)?.into_iter().filter(|stored| stored.attempt == earlier.attempts);
+    let last_attempt = store
+        .messages(earlier.run_id)?
+        .into_iter()
+        .filter(|stored| stored.attempt == earlier.attempts);
     let mut messages: Vec<Message> = last_attempt.map(|stored| stored.message).collect();
     if Message::latest_turns(&messages, room).is_empty() {
         for message in &mut messages {

@@ -18,16 +18,17 @@ use crate::pipeline::gate::Permit;
 pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Outcome> {
     let tool = permit.tool();
     // The output of an agent that produces a card is the card, not its last words.
-    let schema =
-        tool.output_schema.as_ref().filter(|_| tool.produces.is_none() && permit.typed_message().is_none());
+    let schema = tool
+        .output_schema
+        .as_ref()
+        .filter(|_| tool.produces.is_none() && permit.typed_message().is_none());
     let mut dialogue = Dialogue::open(permit, action.max_tokens, &action.model_options)?;
     if dialogue.own().is_empty() {
         let system = render(permit, "system_prompt", action.system_prompt.as_ref())?;
         let prompt = match permit.typed_message() {
             Some(message) => message.to_owned(),
-            None => {
-                render(permit, "prompt", action.prompt.as_ref())?.unwrap_or_else(|| default_prompt(permit))
-            }
+            None => render(permit, "prompt", action.prompt.as_ref())?
+                .unwrap_or_else(|| default_prompt(permit)),
         };
         dialogue.begin(
             system,
@@ -40,11 +41,14 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     let saved = dialogue.save();
     let output = output?;
     saved?;
-    let Some(output) = output else { return Ok(Outcome::Parked) };
+    let Some(output) = output else {
+        return Ok(Outcome::Parked);
+    };
 
     let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
     let save_answer = action.save_answer.as_ref().filter(|step| {
-        step.callee().is_none_or(|tool| !succeeded.contains(tool)) && permit.typed_message().is_none()
+        step.callee().is_none_or(|tool| !succeeded.contains(tool))
+            && permit.typed_message().is_none()
     });
     // Silence after doing the work is an ordinary way for a model to finish.
     if output == "" && (save_answer.is_some() || succeeded.is_empty()) {
@@ -52,7 +56,13 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     }
     if let Some(step) = save_answer {
         let variables = permit.variables().with("answer", &output);
-        if !steps::run(permit, StepList::SaveAnswer, std::slice::from_ref(step), &variables, calls)? {
+        if !steps::run(
+            permit,
+            StepList::SaveAnswer,
+            std::slice::from_ref(step),
+            &variables,
+            calls,
+        )? {
             return Ok(Outcome::Parked);
         }
     }
@@ -77,8 +87,13 @@ fn converse(
         // Announced before the limits are checked, so that the record shows what the model still wanted.
         let announced = tool_use::announce_unanswered(dialogue, action, permit.mask(), calls)?;
         check_limits(dialogue, action)?;
-        let (keys, said) =
-            (announced.iter().map(tool_use::Announced::key).collect::<Vec<_>>(), dialogue.answer());
+        let (keys, said) = (
+            announced
+                .iter()
+                .map(tool_use::Announced::key)
+                .collect::<Vec<_>>(),
+            dialogue.answer(),
+        );
         for (index, call) in announced.into_iter().enumerate() {
             calls.ask_ahead(&keys[index..], &said)?;
             let Some(result) = call.run(action, permit.mask(), calls)? else {
@@ -109,22 +124,37 @@ fn check_limits(dialogue: &Dialogue, action: &AgentAction) -> Result<()> {
     let (field, limit) = if dialogue.replies().count() >= action.max_turns as usize {
         ("max_turns", action.max_turns.to_string())
     } else if spent >= action.token_budget {
-        ("token_budget", format!("{}, having used {spent}", action.token_budget))
+        (
+            "token_budget",
+            format!("{}, having used {spent}", action.token_budget),
+        )
     } else {
         return Ok(());
     };
-    Err(Error::failed(format!("the model had not finished when it reached the {field} of {limit}")).hint(
-        format!("{} shows what it was doing; raise `{field}` if it needs more", dialogue.how_to_read()),
+    Err(Error::failed(format!(
+        "the model had not finished when it reached the {field} of {limit}"
     ))
+    .hint(format!(
+        "{} shows what it was doing; raise `{field}` if it needs more",
+        dialogue.how_to_read()
+    )))
 }
 
 /// `None` also for a template that gives nothing but space, which the APIs refuse.
 fn render(permit: &Permit, field: &str, template: Option<&Template>) -> Result<Option<String>> {
-    let text = template.map(|template| template.render(permit.variables())).transpose();
-    Ok(text.map_err(|error| error.within(field))?.filter(|text| !text.trim().is_empty()))
+    let text = template
+        .map(|template| template.render(permit.variables()))
+        .transpose();
+    Ok(text
+        .map_err(|error| error.within(field))?
+        .filter(|text| !text.trim().is_empty()))
 }
 
 /// A conversation has to open with a message from the user.
 fn default_prompt(permit: &Permit) -> String {
-    if permit.input().is_empty() { "Begin.".into() } else { Value::from(permit.input().clone()).to_string() }
+    if permit.input().is_empty() {
+        "Begin.".into()
+    } else {
+        Value::from(permit.input().clone()).to_string()
+    }
 }

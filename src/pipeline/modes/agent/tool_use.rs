@@ -1,7 +1,8 @@
 //! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
 use crate::domain::{
-    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input, plain_text,
+    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input,
+    plain_text,
 };
 use crate::error::{Code, Error, Result};
 use crate::limits;
@@ -18,14 +19,36 @@ const QUOTED_BYTES: usize = 400;
 /// The agent's enabled tools, without the parameters that its scope or `fixed_arguments` fills.
 pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer> {
     let mut offers: Vec<Offer> = Vec::new();
-    for tool in action.can_call.iter().filter_map(|name| calls.tool(name)).filter(|tool| tool.enabled) {
+    for tool in action
+        .can_call
+        .iter()
+        .filter_map(|name| calls.tool(name))
+        .filter(|tool| tool.enabled)
+    {
         let name = tool.name.to_wire();
-        let description = if tool.description.is_empty() { &tool.display_name } else { &tool.description };
+        let description = if tool.description.is_empty() {
+            &tool.display_name
+        } else {
+            &tool.description
+        };
         if offers.iter().all(|offer| offer.name != name) {
-            let fixed = action.fixed_arguments.get(&tool.name).into_iter().flat_map(Object::keys);
-            let hidden: Vec<&str> = calls.scope().keys().chain(fixed).map(String::as_str).collect();
+            let fixed = action
+                .fixed_arguments
+                .get(&tool.name)
+                .into_iter()
+                .flat_map(Object::keys);
+            let hidden: Vec<&str> = calls
+                .scope()
+                .keys()
+                .chain(fixed)
+                .map(String::as_str)
+                .collect();
             let input_schema = mask.value(tool.schema_for_callers(&hidden).into());
-            offers.push(Offer { name, description: mask.text(description), input_schema });
+            offers.push(Offer {
+                name,
+                description: mask.text(description),
+                input_schema,
+            });
         }
     }
     offers
@@ -45,10 +68,16 @@ pub fn announce_unanswered(
     mask: &Mask,
     calls: &mut dyn Calls,
 ) -> Result<Vec<Announced>> {
-    let Some(reply) = dialogue.last_reply() else { return Ok(Vec::new()) };
+    let Some(reply) = dialogue.last_reply() else {
+        return Ok(Vec::new());
+    };
     let turn = dialogue.replies().count();
-    let answered =
-        dialogue.own().iter().rev().take_while(|message| matches!(message, Message::Tool(_))).count();
+    let answered = dialogue
+        .own()
+        .iter()
+        .rev()
+        .take_while(|message| matches!(message, Message::Tool(_)))
+        .count();
     let announce = |(index, written): (usize, &ToolCall)| {
         let call = tool_of(written, action)
             .filter(|tool| action.can_call.contains(tool) || !mask.finds_secret_in(&written.name))
@@ -61,16 +90,34 @@ pub fn announce_unanswered(
                     ))),
                 },
                 author: Author::Model,
-                ..Call::written(format!("{}{turn}.{}", Run::MODELS_CALL, index + 1), tool, Object::new())
+                ..Call::written(
+                    format!("{}{turn}.{}", Run::MODELS_CALL, index + 1),
+                    tool,
+                    Object::new(),
+                )
             });
-        call.iter().try_for_each(|call| calls.announce(call.clone()))?;
-        Ok(Announced { id: written.id.clone(), call })
+        call.iter()
+            .try_for_each(|call| calls.announce(call.clone()))?;
+        Ok(Announced {
+            id: written.id.clone(),
+            call,
+        })
     };
-    reply.tool_calls.iter().enumerate().skip(answered).map(announce).collect()
+    reply
+        .tool_calls
+        .iter()
+        .enumerate()
+        .skip(answered)
+        .map(announce)
+        .collect()
 }
 
 fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn Calls) -> Object {
-    let mut fixed = action.fixed_arguments.get(name).cloned().unwrap_or_default();
+    let mut fixed = action
+        .fixed_arguments
+        .get(name)
+        .cloned()
+        .unwrap_or_default();
     let mut written = written.clone();
     if let Some(tool) = calls.tool(name) {
         input::convert_typed(tool, &mut fixed);
@@ -82,13 +129,21 @@ fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn C
 impl Announced {
     /// Empty when it is no call.
     pub fn key(&self) -> String {
-        self.call.as_ref().map(|call| call.key.clone()).unwrap_or_default()
+        self.call
+            .as_ref()
+            .map(|call| call.key.clone())
+            .unwrap_or_default()
     }
 
     /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
     /// looks like when a command has the terminal.
     /// `None` when it has parked.
-    pub fn run(self, action: &AgentAction, mask: &Mask, calls: &mut dyn Calls) -> Result<Option<ToolResult>> {
+    pub fn run(
+        self,
+        action: &AgentAction,
+        mask: &Mask,
+        calls: &mut dyn Calls,
+    ) -> Result<Option<ToolResult>> {
         let child = self.call.map(|call| calls.call(call)).transpose()?;
         let content = match &child {
             Some(child) if child.is_parked() => return Ok(None),
@@ -98,7 +153,11 @@ impl Announced {
             Some(child) if action.can_call.contains(&child.run.tool_name) => report(child),
             _ => {
                 let names: Vec<String> = action.can_call.iter().map(Name::to_wire).collect();
-                let tools = if names.is_empty() { "none".into() } else { names.join(", ") };
+                let tools = if names.is_empty() {
+                    "none".into()
+                } else {
+                    names.join(", ")
+                };
                 format!("denied: that is not one of your tools, which are: {tools}")
             }
         };
@@ -106,7 +165,9 @@ impl Announced {
             tool_call_id: self.id,
             // Masked first: the cut could fall within a secret.
             content: cut(&mask.text(&content), limits::TOOL_RESULT_BYTES),
-            is_error: !child.as_ref().is_some_and(|child| child.run.status.is_success()),
+            is_error: !child
+                .as_ref()
+                .is_some_and(|child| child.run.status.is_success()),
             run_id: child.map(|child| child.run.run_id.to_string()),
         }))
     }
@@ -117,17 +178,31 @@ pub fn tools_that_succeeded(messages: &[Message], action: &AgentAction) -> Vec<N
     let succeeded = |call: &&ToolCall| {
         messages.iter().any(|message| matches!(message, Message::Tool(result) if result.tool_call_id == call.id && !result.is_error))
     };
-    let made = messages.iter().filter_map(Message::reply).flat_map(|reply| &reply.tool_calls);
-    made.filter(succeeded).filter_map(|call| tool_of(call, action)).collect()
+    let made = messages
+        .iter()
+        .filter_map(Message::reply)
+        .flat_map(|reply| &reply.tool_calls);
+    made.filter(succeeded)
+        .filter_map(|call| tool_of(call, action))
+        .collect()
 }
 
 fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
     Name::from_wire(&call.name, &action.can_call).or_else(|| Name::from_words(&call.name))
 }
 
-fn report(Returned { run: child, output, .. }: &Returned) -> String {
-    let output = if let Handed::Whole(whole) = output { whole } else { &child.output };
-    let output = Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
+fn report(
+    Returned {
+        run: child, output, ..
+    }: &Returned,
+) -> String {
+    let output = if let Handed::Whole(whole) = output {
+        whole
+    } else {
+        &child.output
+    };
+    let output =
+        Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
     match child.status {
         Status::Completed => output.unwrap_or_else(|| "completed, with no output".into()),
         Status::Skipped => "skipped: there was nothing to do".into(),
@@ -139,7 +214,11 @@ fn report(Returned { run: child, output, .. }: &Returned) -> String {
                 format!("{status}: {error}")
             };
             let output = output.map(|output| format!("Its output:\n{output}"));
-            [Some(headline), child.hint.clone(), output].into_iter().flatten().collect::<Vec<_>>().join("\n")
+            [Some(headline), child.hint.clone(), output]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("\n")
         }
     }
 }
@@ -149,7 +228,14 @@ pub fn cut(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    let (head_end, tail_start) =
-        (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
-    format!("{}{}{}", &text[..head_end], cut_notice((tail_start - head_end) as u64), &text[tail_start..])
+    let (head_end, tail_start) = (
+        text.floor_char_boundary(bytes / 2),
+        text.ceil_char_boundary(text.len() - bytes / 2),
+    );
+    format!(
+        "{}{}{}",
+        &text[..head_end],
+        cut_notice((tail_start - head_end) as u64),
+        &text[tail_start..]
+    )
 }

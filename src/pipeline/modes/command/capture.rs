@@ -43,9 +43,16 @@ impl<'a> Capture<'a> {
             && !matches!(permit.door().reading, Reading::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
-        let ends = || (permit.mask().stream(), Excerpt::new(limits::STORED_OUTPUT_BYTES));
-        let (settings, has_earlier) =
-            (&permit.tree().workspace().settings, permit.amend(|run| run.attempts) > 1);
+        let ends = || {
+            (
+                permit.mask().stream(),
+                Excerpt::new(limits::STORED_OUTPUT_BYTES),
+            )
+        };
+        let (settings, has_earlier) = (
+            &permit.tree().workspace().settings,
+            permit.amend(|run| run.attempts) > 1,
+        );
         Self {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
@@ -58,9 +65,10 @@ impl<'a> Capture<'a> {
     }
 
     pub fn finish(mut self) -> Captured {
-        for (stream, (mask, excerpt)) in
-            [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)]
-        {
+        for (stream, (mask, excerpt)) in [
+            (Stream::Stdout, &mut self.stdout),
+            (Stream::Stderr, &mut self.stderr),
+        ] {
             let rest = mask.finish();
             excerpt.push(&rest);
             self.log.push(stream, &rest);
@@ -68,12 +76,16 @@ impl<'a> Capture<'a> {
         }
         self.permit.record().note_shown(self.echo.finish());
         let missing = self.log.finish();
-        self.permit.amend(|run| run.log_missing = missing.or(run.log_missing.take()));
+        self.permit
+            .amend(|run| run.log_missing = missing.or(run.log_missing.take()));
         let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
         let (stderr, masked) = (self.stderr.1.into_text(), self.stdout.1.into_text());
         // Linters and test runners give their reason on standard output, which only a root's caller gets.
-        let last_words =
-            last_words(if stderr.trim().is_empty() && !self.permit.is_root() { &masked } else { &stderr });
+        let last_words = last_words(if stderr.trim().is_empty() && !self.permit.is_root() {
+            &masked
+        } else {
+            &stderr
+        });
         let stdout = self.whole.map_or(masked, into_text);
         Captured {
             stdout,
@@ -85,8 +97,12 @@ impl<'a> Capture<'a> {
 }
 
 fn last_words(text: &str) -> String {
-    let mut lines: Vec<&str> =
-        text.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_WORDS_LINES).collect();
+    let mut lines: Vec<&str> = text
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(LAST_WORDS_LINES)
+        .collect();
     lines.reverse();
     text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH)
 }
@@ -97,7 +113,11 @@ impl Watcher for Capture<'_> {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
-        let (mask, excerpt) = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
+        let (mask, excerpt) = if stream == Stream::Stdout {
+            &mut self.stdout
+        } else {
+            &mut self.stderr
+        };
         let masked = mask.push(bytes);
         excerpt.push(&masked);
         self.log.push(stream, &masked);
@@ -106,18 +126,30 @@ impl Watcher for Capture<'_> {
         if stream == Stream::Stderr {
             return ControlFlow::Continue(());
         }
-        self.whole.take_if(|whole| whole.len() + bytes.len() > limits::VALUE_BYTES);
-        self.whole.iter_mut().for_each(|whole| whole.extend_from_slice(bytes));
-        let Some(reader) = self.permit.reader() else { return ControlFlow::Continue(()) };
+        self.whole
+            .take_if(|whole| whole.len() + bytes.len() > limits::VALUE_BYTES);
+        self.whole
+            .iter_mut()
+            .for_each(|whole| whole.extend_from_slice(bytes));
+        let Some(reader) = self.permit.reader() else {
+            return ControlFlow::Continue(());
+        };
         self.permit.door().send(Update::Output { stream, bytes });
-        if reader.has_fired() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if reader.has_fired() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     /// These writes must not keep a timeout from being seen. One that fails is tried again.
     fn idle(&mut self) {
         let (store, run_id) = (self.permit.store(), self.permit.run_id());
-        self.unsaved_group
-            .take_if(|group| store.unless_busy(|| store.set_process_group(run_id, group)).is_ok());
+        self.unsaved_group.take_if(|group| {
+            store
+                .unless_busy(|| store.set_process_group(run_id, group))
+                .is_ok()
+        });
         self.log.save_if_due();
     }
 }

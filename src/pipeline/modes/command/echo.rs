@@ -20,14 +20,24 @@ pub struct Echoing<'a> {
 
 impl<'a> Echoing<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
-        let is_seen = permit.door().is_by_hand && !permit.is_root() && action.output == OutputFormat::Text;
+        let is_seen =
+            permit.door().is_by_hand && !permit.is_root() && action.output == OutputFormat::Text;
         let room = match permit.lineage().echo {
             Echo::All if is_seen => Some(usize::MAX),
             Echo::Start if is_seen => Some(limits::STORED_OUTPUT_BYTES),
             _ => None,
         };
-        let labelled = permit.lineage().label.as_deref().map(|label| [label; 2].map(Labelled::new));
-        Self { permit, labelled, room, is_mid_line: false }
+        let labelled = permit
+            .lineage()
+            .label
+            .as_deref()
+            .map(|label| [label; 2].map(Labelled::new));
+        Self {
+            permit,
+            labelled,
+            room,
+            is_mid_line: false,
+        }
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
@@ -48,7 +58,10 @@ impl<'a> Echoing<'a> {
     /// Whether all of standard output was shown.
     pub fn finish(mut self) -> bool {
         self.end_line();
-        if let Some(rest) = self.labelled.as_mut().map(|labelled| labelled[Stream::Stderr as usize].finish())
+        if let Some(rest) = self
+            .labelled
+            .as_mut()
+            .map(|labelled| labelled[Stream::Stderr as usize].finish())
         {
             self.tell(Stream::Stderr, &rest);
         }
@@ -65,7 +78,10 @@ impl<'a> Echoing<'a> {
         if stream == Stream::Stdout && !bytes.is_empty() {
             self.is_mid_line = !bytes.ends_with(b"\n");
         }
-        let lines = self.labelled.as_mut().map(|labelled| labelled[stream as usize].push(bytes));
+        let lines = self
+            .labelled
+            .as_mut()
+            .map(|labelled| labelled[stream as usize].push(bytes));
         self.tell(stream, lines.as_deref().unwrap_or(bytes));
     }
 
@@ -89,7 +105,10 @@ struct Labelled<'a> {
 
 impl<'a> Labelled<'a> {
     fn new(label: &'a str) -> Self {
-        Self { label, unfinished: Vec::new() }
+        Self {
+            label,
+            unfinished: Vec::new(),
+        }
     }
 
     /// The lines that these bytes complete.
@@ -107,6 +126,10 @@ impl<'a> Labelled<'a> {
     fn finish(&mut self) -> Vec<u8> {
         let line = std::mem::take(&mut self.unfinished);
         let end: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
-        if line.is_empty() { line } else { [b"[", self.label.as_bytes(), b"] ", &line, end].concat() }
+        if line.is_empty() {
+            line
+        } else {
+            [b"[", self.label.as_bytes(), b"] ", &line, end].concat()
+        }
     }
 }

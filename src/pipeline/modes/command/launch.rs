@@ -11,28 +11,47 @@ use crate::process::{Launch, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
     let mut variables = permit.variables_with_secrets();
-    if action.stdin.as_ref().is_some_and(|stdin| stdin.source().contains(CommandAction::WITHHELD_FILES))
-        && !permit.tool().parameters().iter().any(|parameter| parameter.name == CommandAction::WITHHELD_FILES)
+    if action
+        .stdin
+        .as_ref()
+        .is_some_and(|stdin| stdin.source().contains(CommandAction::WITHHELD_FILES))
+        && !permit
+            .tool()
+            .parameters()
+            .iter()
+            .any(|parameter| parameter.name == CommandAction::WITHHELD_FILES)
     {
-        variables
-            .set(CommandAction::WITHHELD_FILES, &withdrawal::withheld_files(permit.tree().recorder.session)?);
+        variables.set(
+            CommandAction::WITHHELD_FILES,
+            &withdrawal::withheld_files(permit.tree().recorder.session)?,
+        );
     }
     let render = |field: &str, template: &Option<Template>| {
         template
             .as_ref()
-            .map(|template| template.render(&variables).map_err(|error| error.within(field)))
+            .map(|template| {
+                template
+                    .render(&variables)
+                    .map_err(|error| error.within(field))
+            })
             .transpose()
     };
     let argv = match &action.program {
         Program::Script { script, shell } => shell.iter().chain([script]).cloned().collect(),
         Program::Argv { command } => {
-            let items = command.iter().map(|item| arguments(item, &variables)).collect::<Result<Vec<_>>>();
+            let items = command
+                .iter()
+                .map(|item| arguments(item, &variables))
+                .collect::<Result<Vec<_>>>();
             items.map_err(|error| error.within("command"))?.concat()
         }
     };
     let cwd = match render("cwd", &action.cwd)?.filter(|folder| !folder.is_empty()) {
         Some(folder) => permit.workspace().path(&folder),
-        None => permit.sandbox().map_or(&permit.workspace().root, |plan| &plan.own_folder).clone(),
+        None => permit
+            .sandbox()
+            .map_or(&permit.workspace().root, |plan| &plan.own_folder)
+            .clone(),
     };
     let is_by_hand = permit.door().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
@@ -72,19 +91,33 @@ fn environment(
     environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone()));
     environment.extend(events::variables_for_causes(&origin.causes));
     let holders = permit.lock_holders();
-    environment.extend(
-        (!holders.is_empty()).then(|| (LOCK_HOLDERS_VARIABLE.into(), serde_json::to_string(&holders).ok())),
-    );
+    environment.extend((!holders.is_empty()).then(|| {
+        (
+            LOCK_HOLDERS_VARIABLE.into(),
+            serde_json::to_string(&holders).ok(),
+        )
+    }));
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
-        permit.tool().parameters().iter().map(|parameter| (argument::variable(&parameter.name), None)),
+        permit
+            .tool()
+            .parameters()
+            .iter()
+            .map(|parameter| (argument::variable(&parameter.name), None)),
     );
     for (name, value) in permit.input().iter().filter(|(_, value)| !value.is_null()) {
         environment.push((argument::variable(name), argument::text(value)));
     }
-    environment.extend(permit.secrets().iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+    environment.extend(
+        permit
+            .secrets()
+            .iter()
+            .map(|(name, value)| (name.clone(), Some(value.clone()))),
+    );
     for (name, template) in &action.env {
-        let value = template.evaluate(variables).map_err(|error| error.within(format!("env {name}")))?;
+        let value = template
+            .evaluate(variables)
+            .map_err(|error| error.within(format!("env {name}")))?;
         environment.push((name.clone(), (!value.is_null()).then(|| plain_text(&value))));
     }
     Ok(environment)

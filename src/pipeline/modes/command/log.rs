@@ -49,10 +49,24 @@ struct Tail {
 impl<'a> Log<'a> {
     /// A later attempt goes on where the log stands.
     pub fn open(store: &'a Store, settings: &Settings, run_id: RunId, has_earlier: bool) -> Self {
-        let total_cap = settings.max_total_log_size.map_or(limits::ALL_LOGS_BYTES, Size::bytes);
-        let cap = settings.max_log_size.map_or(limits::LOG_BYTES, Size::bytes).min(total_cap);
+        let total_cap = settings
+            .max_total_log_size
+            .map_or(limits::ALL_LOGS_BYTES, Size::bytes);
+        let cap = settings
+            .max_log_size
+            .map_or(limits::LOG_BYTES, Size::bytes)
+            .min(total_cap);
         let (head, tail, saved) = (None, None, (0, Instant::now()));
-        let mut log = Self { store, run_id, cap, total_cap, head, tail, end: 0, saved };
+        let mut log = Self {
+            store,
+            run_id,
+            cap,
+            total_cap,
+            head,
+            tail,
+            end: 0,
+            saved,
+        };
         if has_earlier {
             log.take_up();
         }
@@ -65,8 +79,11 @@ impl<'a> Log<'a> {
             let from = self.store.log_head_end(self.run_id);
             let mut tail = Tail::new(self.over_the_cap(), from, self.tail_bytes());
             let mut offset = from;
-            while let Some(chunks) =
-                self.store.log_after(self.run_id, offset).ok().filter(|it| !it.is_empty())
+            while let Some(chunks) = self
+                .store
+                .log_after(self.run_id, offset)
+                .ok()
+                .filter(|it| !it.is_empty())
             {
                 for chunk in chunks {
                     offset = chunk.end();
@@ -89,16 +106,28 @@ impl<'a> Log<'a> {
         if bytes.is_empty() {
             return;
         }
-        let mut chunk =
-            LogChunk { offset: self.end, time: Some(clock::now()), stream, bytes: bytes.to_vec() };
+        let mut chunk = LogChunk {
+            offset: self.end,
+            time: Some(clock::now()),
+            stream,
+            bytes: bytes.to_vec(),
+        };
         self.end = chunk.end();
         if self.tail.is_none() {
             self.tail = match self.append(&mut chunk) {
                 Ok(()) if chunk.bytes.is_empty() => return,
-                Ok(()) => Some(Tail::new(self.over_the_cap(), chunk.offset, self.tail_bytes())),
+                Ok(()) => Some(Tail::new(
+                    self.over_the_cap(),
+                    chunk.offset,
+                    self.tail_bytes(),
+                )),
                 Err(cause) => {
                     let most_bytes = SHORT_TAIL_BYTES.min(self.tail_bytes());
-                    Some(Tail::new(format!("it could not be written: {cause}"), chunk.offset, most_bytes))
+                    Some(Tail::new(
+                        format!("it could not be written: {cause}"),
+                        chunk.offset,
+                        most_bytes,
+                    ))
                 }
             };
         }
@@ -120,10 +149,12 @@ impl<'a> Log<'a> {
         chunk.encode(*length, &mut encoded);
         let (taken, grown) = (chunk.bytes.len(), *length + encoded.len() as u64);
         chunk.bytes.extend(rest);
-        if grown / ROOM_CHECK_BYTES > *length / ROOM_CHECK_BYTES && !self.store.has_room_for_logs() {
+        if grown / ROOM_CHECK_BYTES > *length / ROOM_CHECK_BYTES && !self.store.has_room_for_logs()
+        {
             return Err(io::Error::other("the disk is nearly full"));
         }
-        file.write_all(&encoded).inspect_err(|_| drop(file.set_len(*length)))?;
+        file.write_all(&encoded)
+            .inspect_err(|_| drop(file.set_len(*length)))?;
         *length = grown;
         chunk.drop_front(taken);
         Ok(())
@@ -131,11 +162,21 @@ impl<'a> Log<'a> {
 
     fn create(&mut self) -> io::Result<(File, u64)> {
         // A write past this limit would end the process by a signal.
-        self.cap = self.cap.min(getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(largest, _)| largest));
+        self.cap = self
+            .cap
+            .min(getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(largest, _)| largest));
         let paths = self.store.log_paths(self.run_id);
-        let open = || File::options().create(true).append(true).mode(0o600).open(&paths.head);
+        let open = || {
+            File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(&paths.head)
+        };
         let file = match open() {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => paths.make_folder().and_then(|()| open()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                paths.make_folder().and_then(|()| open())
+            }
             opened => opened,
         }?;
         let length = file.metadata()?.len();
@@ -158,7 +199,9 @@ impl<'a> Log<'a> {
             // An uncounted log still goes with its run.
             let _ = self.count();
         }
-        let Tail { why, from, stored, .. } = self.tail?;
+        let Tail {
+            why, from, stored, ..
+        } = self.tail?;
         let missing = self.end - from - stored;
         (missing > 0).then(|| format!("{missing} bytes after the first {from}: {why}"))
     }
@@ -172,21 +215,41 @@ impl<'a> Log<'a> {
     fn count(&self) -> crate::error::Result<()> {
         let head = match &self.head {
             Some((_, length)) => *length,
-            None => self.store.log_paths(self.run_id).head.metadata().map_or(0, |file| file.len()),
+            None => self
+                .store
+                .log_paths(self.run_id)
+                .head
+                .metadata()
+                .map_or(0, |file| file.len()),
         };
-        self.store.count_log(self.run_id, head + self.tail.as_ref().map_or(0, |it| it.bytes), self.total_cap)
+        self.store.count_log(
+            self.run_id,
+            head + self.tail.as_ref().map_or(0, |it| it.bytes),
+            self.total_cap,
+        )
     }
 }
 
 impl Tail {
     fn new(why: String, from: u64, most_bytes: u64) -> Self {
-        Self { why, from, chunks: VecDeque::new(), bytes: 0, most_bytes, stored: 0 }
+        Self {
+            why,
+            from,
+            chunks: VecDeque::new(),
+            bytes: 0,
+            most_bytes,
+            stored: 0,
+        }
     }
 
     fn push(&mut self, chunk: LogChunk) {
         self.bytes += LogChunk::HEADER_BYTES + chunk.bytes.len() as u64;
         self.chunks.push_back(chunk);
-        while let Some(oldest) = self.chunks.front_mut().filter(|_| self.bytes > self.most_bytes) {
+        while let Some(oldest) = self
+            .chunks
+            .front_mut()
+            .filter(|_| self.bytes > self.most_bytes)
+        {
             let (excess, length) = (self.bytes - self.most_bytes, oldest.bytes.len() as u64);
             if excess < length {
                 oldest.drop_front(excess as usize);
@@ -200,11 +263,17 @@ impl Tail {
 
     fn save(&mut self, path: &Path) -> io::Result<()> {
         let mut encoded = Vec::new();
-        self.chunks.iter().for_each(|chunk| chunk.encode(0, &mut encoded));
+        self.chunks
+            .iter()
+            .for_each(|chunk| chunk.encode(0, &mut encoded));
         let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         draft.write_all(&encoded)?;
         draft.persist(path)?;
-        self.stored = self.chunks.iter().map(|chunk| chunk.bytes.len() as u64).sum();
+        self.stored = self
+            .chunks
+            .iter()
+            .map(|chunk| chunk.bytes.len() as u64)
+            .sum();
         Ok(())
     }
 }

@@ -25,13 +25,20 @@ const CUT_PIPE: &str = "that is SIGPIPE: a reader such as `head` left a pipe ear
 
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
-    let _terminal = action.interactive.then(|| permit.stop().lock(&permit.tree().terminal)).transpose()?;
+    let _terminal = action
+        .interactive
+        .then(|| permit.stop().lock(&permit.tree().terminal))
+        .transpose()?;
     let mut capture = Capture::new(permit, action);
     let has_terminal = launch.terminal != Terminal::Detached;
     if has_terminal {
         permit.door().send(Update::TerminalLent);
     }
-    let grace = permit.tool().flow.kill_grace.map_or(limits::KILL_GRACE, Span::duration);
+    let grace = permit
+        .tool()
+        .flow
+        .kill_grace
+        .map_or(limits::KILL_GRACE, Span::duration);
     let exit = process::run(launch, permit.stop(), grace, &mut capture);
     permit.tree().files_may_have_changed();
 
@@ -45,7 +52,9 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         Ok(None) if action.interactive => Ok(Value::Null),
         Ok(None) => Ok(captured.stdout.into()),
         Err(error) => {
-            permit.amend(|run| run.output = Some(captured.stdout).filter(|text| !text.is_empty()).into());
+            permit.amend(|run| {
+                run.output = Some(captured.stdout).filter(|text| !text.is_empty()).into()
+            });
             Err(error)
         }
     }
@@ -54,12 +63,21 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
 /// The program with its arguments, and its standard input.
 pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>, Option<String>)> {
     let launch = launch::build(permit, action)?;
-    let stdin = if let Stdin::Bytes(bytes) = launch.stdin { String::from_utf8(bytes).ok() } else { None };
+    let stdin = if let Stdin::Bytes(bytes) = launch.stdin {
+        String::from_utf8(bytes).ok()
+    } else {
+        None
+    };
     Ok((launch.argv, stdin))
 }
 
 /// Fails unless the command succeeded. Gives the output where that is JSON.
-fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Captured) -> Result<Option<Value>> {
+fn judge(
+    permit: &Permit,
+    action: &CommandAction,
+    exit: Exit,
+    captured: &Captured,
+) -> Result<Option<Value>> {
     let (code, how) = match exit {
         Exit::Code(code) => (code, format!("exited with code {code}")),
         Exit::Signal(number) => {
@@ -71,7 +89,9 @@ fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Capture
     permit.amend(|run| run.exit_code = Some(code));
     if !action.success_codes.contains(&code) {
         let error = match captured.last_words.as_str() {
-            _ if captured.reader_left => Error::new(Code::Cancelled, "the reader of its output went away"),
+            _ if captured.reader_left => {
+                Error::new(Code::Cancelled, "the reader of its output went away")
+            }
             "" => Error::failed(how),
             last_words => Error::failed(format!("{how}: {last_words}")),
         };
@@ -85,7 +105,8 @@ fn judge(permit: &Permit, action: &CommandAction, exit: Exit, captured: &Capture
         OutputFormat::Json if captured.is_cut => Err(too_large()),
         OutputFormat::Json => {
             let hint = "`output: json` needs one JSON value on standard output; send anything else to standard error";
-            let refuse = |cause| Error::failed(format!("its output is not JSON: {cause}")).hint(hint);
+            let refuse =
+                |cause| Error::failed(format!("its output is not JSON: {cause}")).hint(hint);
             json::parse(captured.stdout.trim_start_matches('\u{feff}'), refuse).map(Some)
         }
     }

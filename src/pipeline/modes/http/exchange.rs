@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, HeaderName, LOCATION, RANGE, USER_AGENT};
+use reqwest::header::{
+    ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, HeaderName, LOCATION, RANGE, USER_AGENT,
+};
 use reqwest::{Method, Response, StatusCode, Url};
 
 use super::request::Request;
@@ -22,23 +24,38 @@ pub fn send(permit: &Permit, mut request: Request) -> Result<Response> {
         let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
             return Ok(response);
         };
-        let next = request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok();
+        let next = request
+            .url
+            .join(&String::from_utf8_lossy(location.as_bytes()))
+            .ok();
         let next = next.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let next =
-            next.ok_or_else(|| Error::failed("it redirects to something that is not a web address"))?;
+        let next = next
+            .ok_or_else(|| Error::failed("it redirects to something that is not a web address"))?;
         request = redirected(permit, request, response.status(), next)?;
     }
-    Err(Error::failed(format!("it redirects more often than the limit of {} times", limits::REDIRECTS)))
+    Err(Error::failed(format!(
+        "it redirects more often than the limit of {} times",
+        limits::REDIRECTS
+    )))
 }
 
 /// Waits for a step that a timeout or a broken connection may end, which is then worth another attempt.
-pub fn on_the_network<T>(permit: &Permit, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+pub fn on_the_network<T>(
+    permit: &Permit,
+    step: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T> {
     let outcome = runtime::block_on(permit.stop(), step);
-    let outcome = outcome.and_then(|it| it.map_err(|cause| Error::failed(http_client::root_cause(&cause))));
+    let outcome =
+        outcome.and_then(|it| it.map_err(|cause| Error::failed(http_client::root_cause(&cause))));
     outcome.inspect_err(|_| permit.advise(RetryAdvice::After(Duration::ZERO)))
 }
 
-fn redirected(permit: &Permit, mut request: Request, status: StatusCode, next: Url) -> Result<Request> {
+fn redirected(
+    permit: &Permit,
+    mut request: Request,
+    status: StatusCode,
+    next: Url,
+) -> Result<Request> {
     let is_upgrade = next.scheme() == "https"
         && next.host() == request.url.host()
         && (next.port(), request.url.port()) == (None, None);
@@ -56,8 +73,10 @@ fn redirected(permit: &Permit, mut request: Request, status: StatusCode, next: U
         let holds_secret = |text: &str| permit.mask().finds_secret_in(text);
         let elsewhere = next.origin().ascii_serialization();
         let refuse = |what: &str| {
-            Error::failed(format!("it redirects to {elsewhere}, which would be given {what}"))
-                .hint("if that host is the right one, put it in the `url`")
+            Error::failed(format!(
+                "it redirects to {elsewhere}, which would be given {what}"
+            ))
+            .hint("if that host is the right one, put it in the `url`")
         };
         if request.body.is_some() {
             return Err(refuse("the request's body"));
@@ -66,9 +85,15 @@ fn redirected(permit: &Permit, mut request: Request, status: StatusCode, next: U
             return Err(refuse("a secret in the address"));
         }
         let harmless = request.headers.iter().filter(|(name, value)| {
-            HARMLESS_HEADERS.contains(name) && value.to_str().is_ok_and(|value| !holds_secret(value))
+            HARMLESS_HEADERS.contains(name)
+                && value.to_str().is_ok_and(|value| !holds_secret(value))
         });
-        request.headers = harmless.map(|(name, value)| (name.clone(), value.clone())).collect();
+        request.headers = harmless
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
     }
-    Ok(Request { url: next, ..request })
+    Ok(Request {
+        url: next,
+        ..request
+    })
 }

@@ -17,10 +17,19 @@ use crate::{limits, sandbox};
 
 pub fn to_upload(permit: &Permit, written: &str) -> Result<PathBuf> {
     let path = locate(permit, written)?;
-    permit.sandbox().map_or(Ok(()), |plan| plan.check_read(&path))?;
-    match path.metadata().context(|| format!("cannot read {}", path.display()))?.is_file() {
+    permit
+        .sandbox()
+        .map_or(Ok(()), |plan| plan.check_read(&path))?;
+    match path
+        .metadata()
+        .context(|| format!("cannot read {}", path.display()))?
+        .is_file()
+    {
         true => Ok(path),
-        false => Err(Error::failed(format!("{} is not a regular file", path.display()))),
+        false => Err(Error::failed(format!(
+            "{} is not a regular file",
+            path.display()
+        ))),
     }
 }
 
@@ -32,8 +41,11 @@ fn locate(permit: &Permit, written: &str) -> Result<PathBuf> {
         _ => workspace.path(written),
     };
     if workspace.is_private(&path) {
-        return Err(Error::denied(format!("a request may not touch {}", path.display()))
-            .hint(format!("{DOTENV_FILE} and tools' own state are never sent or replaced")));
+        return Err(
+            Error::denied(format!("a request may not touch {}", path.display())).hint(format!(
+                "{DOTENV_FILE} and tools' own state are never sent or replaced"
+            )),
+        );
     }
     Ok(path)
 }
@@ -47,8 +59,12 @@ pub struct Download {
 impl Download {
     /// Before the request is sent, so that one with nowhere to go has no effect.
     pub fn begin(permit: &Permit, action: &HttpAction) -> Result<Option<Self>> {
-        let Some(template) = &action.save_to else { return Ok(None) };
-        let written = template.render(permit.variables()).map_err(|error| error.within("save_to"))?;
+        let Some(template) = &action.save_to else {
+            return Ok(None);
+        };
+        let written = template
+            .render(permit.variables())
+            .map_err(|error| error.within("save_to"))?;
         if written.is_empty() {
             return Ok(None);
         }
@@ -57,36 +73,59 @@ impl Download {
             plan.check_write(&target)?;
             plan.make_folders()?;
         }
-        let mut definitions = Kind::ALL.iter().map(|kind| kind.folder()).chain([SETTINGS_FILE]);
-        if definitions.any(|name| target.starts_with(sandbox::destination(&permit.workspace().path(name)))) {
+        let mut definitions = Kind::ALL
+            .iter()
+            .map(|kind| kind.folder())
+            .chain([SETTINGS_FILE]);
+        if definitions
+            .any(|name| target.starts_with(sandbox::destination(&permit.workspace().path(name))))
+        {
             return Err(Error::denied(format!(
                 "a download may not become a definition: {}",
                 target.display()
             )));
         }
         let existing = target.metadata().ok();
-        if written.ends_with('/') || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Err(Error::failed(format!("save_to: {} is not a regular file", target.display())));
+        if written.ends_with('/')
+            || existing
+                .as_ref()
+                .is_some_and(|existing| !existing.is_file())
+        {
+            return Err(Error::failed(format!(
+                "save_to: {} is not a regular file",
+                target.display()
+            )));
         }
         let create = || {
             let folder = target.parent().unwrap_or(Path::new("/"));
             std::fs::create_dir_all(folder)?;
-            let file =
-                tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+            let file = tempfile::Builder::new()
+                .permissions(PermissionsExt::from_mode(0o666))
+                .tempfile_in(folder)?;
             existing
-                .map_or(Ok(()), |existing| file.as_file().set_permissions(existing.permissions()))
+                .map_or(Ok(()), |existing| {
+                    file.as_file().set_permissions(existing.permissions())
+                })
                 .map(|()| file)
         };
         let file = create().context(|| format!("cannot write {}", target.display()))?;
         Ok(Some(Self { file, target }))
     }
 
-    pub fn finish(self, permit: &Permit, response: Response, max_bytes: Option<u64>) -> Result<Value> {
+    pub fn finish(
+        self,
+        permit: &Permit,
+        response: Response,
+        max_bytes: Option<u64>,
+    ) -> Result<Value> {
         let Self { mut file, target } = self;
-        let (content_type, writing) =
-            (response::content_type(&response), || format!("cannot write {}", target.display()));
+        let (content_type, writing) = (response::content_type(&response), || {
+            format!("cannot write {}", target.display())
+        });
         let limit = max_bytes.unwrap_or(limits::DOWNLOAD_BYTES);
-        let bytes = response::read(permit, response, limit, |piece| file.write_all(piece).context(writing))?;
+        let bytes = response::read(permit, response, limit, |piece| {
+            file.write_all(piece).context(writing)
+        })?;
         file.as_file().sync_all().context(writing)?;
         file.persist(&target).context(writing)?;
         permit.tree().files_may_have_changed();

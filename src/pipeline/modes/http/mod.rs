@@ -22,7 +22,9 @@ use request::{Body, Request};
 pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     // Only a fault on the way, or an answer that says so, can come out differently the next time.
     permit.advise(RetryAdvice::Pointless);
-    permit.sandbox().map_or(Ok(()), |plan| plan.check_network())?;
+    permit
+        .sandbox()
+        .map_or(Ok(()), |plan| plan.check_network())?;
     let request = Request::build(permit, action)?;
     let download = Download::begin(permit, action)?;
     let target = request.to_string();
@@ -30,7 +32,12 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
         let status = response.status();
         if !is_success(action, status) {
             let wait = http_client::requested_delay(response.headers());
-            return Err(refusal(permit, status, wait, &response::excerpt(permit, response)));
+            return Err(refusal(
+                permit,
+                status,
+                wait,
+                &response::excerpt(permit, response),
+            ));
         }
         let headers = joined(response.headers());
         let (url, body) = (
@@ -42,13 +49,19 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
         );
         Ok(json!({"status": status.as_u16(), "url": url, "headers": headers, "body": body}))
     });
-    result(permit, action, answer.map_err(|error| error.within(target))?)
+    result(
+        permit,
+        action,
+        answer.map_err(|error| error.within(target))?,
+    )
 }
 
 /// The request that `execute` would send. Files are neither read nor looked for.
 pub fn describe(permit: &Permit, action: &HttpAction) -> Result<Value> {
-    let (request, url) =
-        (unsent(permit, action)?, preview::shown_address(action, &permit.variables_with_secrets()));
+    let (request, url) = (
+        unsent(permit, action)?,
+        preview::shown_address(action, &permit.variables_with_secrets()),
+    );
     let mut description =
         json!({"method": request.method.as_str(), "url": url, "headers": joined(&request.headers)});
     match request.body {
@@ -76,7 +89,11 @@ pub fn take_response(
     if !is_success(action, code) {
         return Err(refusal(permit, code, None, &plain_text(body)).within(request));
     }
-    let body = if action.output == Some(OutputFormat::Text) { plain_text(body).into() } else { body.clone() };
+    let body = if action.output == Some(OutputFormat::Text) {
+        plain_text(body).into()
+    } else {
+        body.clone()
+    };
     result(
         permit,
         action,
@@ -86,9 +103,16 @@ pub fn take_response(
 
 /// A secret's stand-in cannot be an address, or its host.
 fn unsent(permit: &Permit, action: &HttpAction) -> Result<Request> {
-    let (mut action, variables) =
-        (HttpAction { files: None, ..action.clone() }, permit.variables_with_secrets());
-    if action.url.render_url(&variables).is_err() && action.url.render(&variables)?.contains("[secret:") {
+    let (mut action, variables) = (
+        HttpAction {
+            files: None,
+            ..action.clone()
+        },
+        permit.variables_with_secrets(),
+    );
+    if action.url.render_url(&variables).is_err()
+        && action.url.render(&variables)?.contains("[secret:")
+    {
         action.url = Template::new("https://secret.invalid/");
     }
     Request::build(permit, &action)
@@ -116,19 +140,33 @@ fn refusal(permit: &Permit, status: StatusCode, wait: Option<Duration>, words: &
     } else {
         RetryAdvice::Pointless
     });
-    let status = format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
-    let said =
-        if words.trim().is_empty() { String::new() } else { format!(": {}", text::shorten(words, 500)) };
+    let status = format!(
+        "{} {}",
+        status.as_u16(),
+        status.canonical_reason().unwrap_or_default()
+    );
+    let said = if words.trim().is_empty() {
+        String::new()
+    } else {
+        format!(": {}", text::shorten(words, 500))
+    };
     Error::failed(format!("the server answered {}{said}", status.trim_end())).maybe_hint(
-        wait.filter(|_| is_passing).map(|wait| format!("it asks for a wait of {}s", wait.as_secs())),
+        wait.filter(|_| is_passing)
+            .map(|wait| format!("it asks for a wait of {}s", wait.as_secs())),
     )
 }
 
 /// A repeated header becomes one, joined with commas.
 fn joined(headers: &HeaderMap) -> Object {
     let joined = |name| {
-        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values = headers
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()));
         values.collect::<Vec<_>>().join(", ")
     };
-    headers.keys().map(|name| (name.to_string(), joined(name).into())).collect()
+    headers
+        .keys()
+        .map(|name| (name.to_string(), joined(name).into()))
+        .collect()
 }

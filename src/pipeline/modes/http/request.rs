@@ -27,7 +27,10 @@ pub enum Body {
     Json(Value),
     Text(String),
     Form(Vec<(String, String)>),
-    Multipart { fields: Vec<(String, String)>, files: Vec<(String, PathBuf)> },
+    Multipart {
+        fields: Vec<(String, String)>,
+        files: Vec<(String, PathBuf)>,
+    },
 }
 
 impl Request {
@@ -35,8 +38,9 @@ impl Request {
         let variables = permit.variables_with_secrets();
         let mut headers = HeaderMap::new();
         for (name, template) in &action.headers {
-            let value =
-                template.evaluate(&variables).map_err(|error| error.within(format!("headers {name}")))?;
+            let value = template
+                .evaluate(&variables)
+                .map_err(|error| error.within(format!("headers {name}")))?;
             if !value.is_null() {
                 headers.extend([http_client::header(name, &plain_text(&value))?]);
             }
@@ -53,7 +57,9 @@ impl Request {
     pub async fn builder(&self) -> Result<RequestBuilder> {
         let (client, mut headers) = (http_client::shared(&self.url)?, self.headers.clone());
         // Without the header a server may choose any compression.
-        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+        headers
+            .entry(ACCEPT_ENCODING)
+            .or_insert(HeaderValue::from_static("identity"));
         let builder = client.request(self.method.clone(), self.url.clone());
         let builder = match &self.body {
             None if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) => {
@@ -63,14 +69,20 @@ impl Request {
             Some(Body::Json(value)) => builder.json(value),
             Some(Body::Form(fields)) => builder.form(fields),
             Some(Body::Text(text)) => builder
-                .header(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"))
+                .header(
+                    CONTENT_TYPE,
+                    HeaderValue::from_static("text/plain; charset=utf-8"),
+                )
                 .body(text.clone()),
             Some(Body::Multipart { fields, files }) => {
-                let mut form =
-                    fields.iter().cloned().fold(Form::new(), |form, (name, value)| form.text(name, value));
+                let mut form = fields
+                    .iter()
+                    .cloned()
+                    .fold(Form::new(), |form, (name, value)| form.text(name, value));
                 for (name, path) in files {
-                    let part =
-                        Part::file(path).await.context(|| format!("cannot read {}", path.display()))?;
+                    let part = Part::file(path)
+                        .await
+                        .context(|| format!("cannot read {}", path.display()))?;
                     form = form.part(name.clone(), part.file_name(name_for_header(path)));
                 }
                 // A written one would lack the boundary.
@@ -86,16 +98,28 @@ impl Body {
     fn build(permit: &Permit, action: &HttpAction, variables: &Variables) -> Result<Option<Self>> {
         let fields = pairs("form", action.form.as_ref(), variables)?;
         Ok(Some(match action {
-            HttpAction { json: Some(json), .. } => {
-                Self::Json(json.evaluate(variables).map_err(|error| error.within("json"))?)
-            }
-            HttpAction { body: Some(text), .. } => {
-                Self::Text(text.render(variables).map_err(|error| error.within("body"))?)
-            }
-            HttpAction { files: Some(files), .. } => {
+            HttpAction {
+                json: Some(json), ..
+            } => Self::Json(
+                json.evaluate(variables)
+                    .map_err(|error| error.within("json"))?,
+            ),
+            HttpAction {
+                body: Some(text), ..
+            } => Self::Text(
+                text.render(variables)
+                    .map_err(|error| error.within("body"))?,
+            ),
+            HttpAction {
+                files: Some(files), ..
+            } => {
                 let files = pairs("files", Some(files), permit.variables())?.into_iter();
-                let files = files.map(|(name, path)| Ok((name, local_files::to_upload(permit, &path)?)));
-                Self::Multipart { fields, files: files.collect::<Result<_>>()? }
+                let files =
+                    files.map(|(name, path)| Ok((name, local_files::to_upload(permit, &path)?)));
+                Self::Multipart {
+                    fields,
+                    files: files.collect::<Result<_>>()?,
+                }
             }
             HttpAction { form: Some(_), .. } => Self::Form(fields),
             _ => return Ok(None),
@@ -109,12 +133,22 @@ fn name_for_header(file: &Path) -> String {
         true => format!("%{:02X}", u32::from(letter)),
         false => letter.into(),
     };
-    file.file_name().unwrap_or_default().to_string_lossy().chars().map(encoded).collect()
+    file.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .map(encoded)
+        .collect()
 }
 
 /// For errors. It stops at the host: the rest often holds a key, in a spelling that masking may not know.
 impl Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.method, self.url.origin().ascii_serialization())
+        write!(
+            f,
+            "{} {}",
+            self.method,
+            self.url.origin().ascii_serialization()
+        )
     }
 }

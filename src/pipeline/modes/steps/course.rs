@@ -51,7 +51,11 @@ impl Course {
     }
 
     pub fn item(&self, place: usize) -> Option<&Item> {
-        if let Self::Each(items) = self { items.get(place) } else { None }
+        if let Self::Each(items) = self {
+            items.get(place)
+        } else {
+            None
+        }
     }
 }
 
@@ -65,19 +69,32 @@ impl<'a> Placed<'a> {
             }
         };
         let [by_condition, by_items, by_arguments] = reads_by_field(list, step);
-        Self { step, tool, list, caller, inline, by_condition, by_items, by_arguments }
+        Self {
+            step,
+            tool,
+            list,
+            caller,
+            inline,
+            by_condition,
+            by_items,
+            by_arguments,
+        }
     }
 
     pub fn reads(&self) -> Reads {
         let mut reads = Reads::default();
-        [&self.by_condition, &self.by_items, &self.by_arguments].into_iter().for_each(|it| reads.extend(it));
+        [&self.by_condition, &self.by_items, &self.by_arguments]
+            .into_iter()
+            .for_each(|it| reads.extend(it));
         reads
     }
 
     /// What a step reads of another list.
     pub fn reads_of(list: StepList, step: &Step) -> Reads {
         let mut reads = Reads::default();
-        reads_by_field(list, step).iter().for_each(|it| reads.extend(it));
+        reads_by_field(list, step)
+            .iter()
+            .for_each(|it| reads.extend(it));
         reads
     }
 
@@ -85,20 +102,41 @@ impl<'a> Placed<'a> {
         self.list.key(&self.step.id, item.map(|(index, _)| *index))
     }
 
-    pub fn call(&self, item: Option<&Item>, outputs: &Outputs, variables: &Variables) -> Result<Call> {
+    pub fn call(
+        &self,
+        item: Option<&Item>,
+        outputs: &Outputs,
+        variables: &Variables,
+    ) -> Result<Call> {
         let with_item = item.map(|(_, item)| variables.with("item", item));
         let variables = with_item.as_ref().unwrap_or(variables);
-        let with = outputs.using(&self.by_arguments, || self.step.with.evaluate_object(variables))?;
+        let with = outputs.using(&self.by_arguments, || {
+            self.step.with.evaluate_object(variables)
+        })?;
         let Some(tool) = &self.inline else {
             return Ok(Call::written(self.key(item), self.tool.clone(), with));
         };
-        let own: Object =
-            item.map(|(_, item)| ("item".to_owned(), item.clone())).into_iter().chain(with).collect();
-        Ok(Call::inline(self.key(item), tool, self.caller.input().clone(), own, variables))
+        let own: Object = item
+            .map(|(_, item)| ("item".to_owned(), item.clone()))
+            .into_iter()
+            .chain(with)
+            .collect();
+        Ok(Call::inline(
+            self.key(item),
+            tool,
+            self.caller.input().clone(),
+            own,
+            variables,
+        ))
     }
 
     /// A mistake in any item's arguments is found before the first item runs.
-    pub fn settle(&self, outputs: &Outputs, variables: &Variables, calls: &dyn Calls) -> Result<Course> {
+    pub fn settle(
+        &self,
+        outputs: &Outputs,
+        variables: &Variables,
+        calls: &dyn Calls,
+    ) -> Result<Course> {
         let is_wanted = |key: String, variables: &Variables| match &self.step.condition {
             Some(condition) if calls.earlier(&key).is_none() => {
                 outputs.using(&self.by_condition, || condition.is_true(variables))
@@ -106,7 +144,11 @@ impl<'a> Placed<'a> {
             _ => Ok(true),
         };
         let Some(items) = &self.step.for_each else {
-            return Ok(if is_wanted(self.key(None), variables)? { Course::Once } else { Course::PassedOver });
+            return Ok(if is_wanted(self.key(None), variables)? {
+                Course::Once
+            } else {
+                Course::PassedOver
+            });
         };
         let items = match outputs.using(&self.by_items, || items.evaluate(variables))? {
             Value::Array(items) => items,
@@ -121,8 +163,8 @@ impl<'a> Placed<'a> {
             if is_wanted(self.key(Some(&item)), &variables.with("item", &item.1))? {
                 let call = self.call(Some(&item), outputs, variables)?;
                 // Only a run that format 1 parked comes here with calls, having kept no list.
-                let has_begun =
-                    self.list != StepList::Finally && calls.earlier(&call.key).is_some_and(|it| it.has_begun);
+                let has_begun = self.list != StepList::Finally
+                    && calls.earlier(&call.key).is_some_and(|it| it.has_begun);
                 if has_begun && !calls.had_input_of(call)? {
                     return Err(changed("its list of items has changed"));
                 }
@@ -136,7 +178,10 @@ impl<'a> Placed<'a> {
 /// By its condition, its items and its arguments.
 fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
     let mut by_arguments = Reads::of_value(list, Some(&step.with));
-    by_arguments.extend(&Reads::of_command(list, step.inline().map(|inline| &inline.command)));
+    by_arguments.extend(&Reads::of_command(
+        list,
+        step.inline().map(|inline| &inline.command),
+    ));
     [
         Reads::of_expression(list, step.condition.as_ref()),
         Reads::of_value(list, step.for_each.as_ref()),
@@ -147,25 +192,34 @@ fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
 /// Fails when the definition has changed so that a step which has begun could be repeated under another name,
 /// or its result be taken for another tool's.
 pub fn check_positions(list: StepList, steps: &[Placed], calls: &dyn Calls) -> Result<()> {
-    let begun = calls.all_earlier().into_iter().filter(|call| call.has_begun);
-    let begun: BTreeMap<&str, &Name> =
-        begun.filter_map(|call| Some((list.position_in(call.key)?.0, call.tool))).collect();
+    let begun = calls
+        .all_earlier()
+        .into_iter()
+        .filter(|call| call.has_begun);
+    let begun: BTreeMap<&str, &Name> = begun
+        .filter_map(|call| Some((list.position_in(call.key)?.0, call.tool)))
+        .collect();
     for (id, tool) in &begun {
-        let was_inline = |step: &Placed| step.inline.is_some() && step.tool.namespace() == tool.namespace();
+        let was_inline =
+            |step: &Placed| step.inline.is_some() && step.tool.namespace() == tool.namespace();
         let is_in_doubt = match steps.iter().find(|it| it.step.id == *id) {
             Some(step) => step.tool != **tool,
-            None => steps
-                .iter()
-                .any(|it| (it.tool == **tool || was_inline(it)) && !begun.contains_key(&*it.step.id)),
+            None => steps.iter().any(|it| {
+                (it.tool == **tool || was_inline(it)) && !begun.contains_key(&*it.step.id)
+            }),
         };
         if is_in_doubt {
-            return Err(changed("it was renamed, or given another tool,").within(format!("step {id}")));
+            return Err(
+                changed("it was renamed, or given another tool,").within(format!("step {id}"))
+            );
         }
     }
     Ok(())
 }
 
 fn changed(what: &str) -> Error {
-    Error::failed(format!("{what} since it ran, so the run cannot go on from there"))
-        .hint("see what was done with `tools runs show`, and start a new run")
+    Error::failed(format!(
+        "{what} since it ran, so the run cannot go on from there"
+    ))
+    .hint("see what was done with `tools runs show`, and start a new run")
 }

@@ -24,8 +24,15 @@ pub fn name_of(step: &Step, has_peer: bool, item: Option<&str>) -> String {
     let name = step.callee().map_or(step.label(), |tool| tool.as_str());
     let id = (step.label() != name && (has_peer || step.on_failure.is_some()))
         .then(|| format!("step {}", step.id));
-    let details: Vec<String> = id.into_iter().chain(item.map(|item| format!("item {item}"))).collect();
-    if details.is_empty() { name.to_owned() } else { format!("{name} ({})", details.join(", ")) }
+    let details: Vec<String> = id
+        .into_iter()
+        .chain(item.map(|item| format!("item {item}")))
+        .collect();
+    if details.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{name} ({})", details.join(", "))
+    }
 }
 
 impl Failures {
@@ -46,14 +53,19 @@ impl Failures {
             .map(|it| it.error.code)
             .find(|code| matches!(code, Code::Denied | Code::Cancelled));
         let count = self.named.len() + self.others;
-        let mut lines: Vec<String> =
-            self.named.iter().map(|it| it.error.message.replace('\n', "\n  ")).collect();
+        let mut lines: Vec<String> = self
+            .named
+            .iter()
+            .map(|it| it.error.message.replace('\n', "\n  "))
+            .collect();
         lines.extend(
-            (self.others > 0).then(|| format!("and {} more, which `tools runs show` lists", self.others)),
+            (self.others > 0)
+                .then(|| format!("and {} more, which `tools runs show` lists", self.others)),
         );
         let mut first = self.named.into_iter().next()?;
         if count > 1 {
-            first.error.message = format!("{count} calls did not succeed:\n  {}", lines.join("\n  "));
+            first.error.message =
+                format!("{count} calls did not succeed:\n  {}", lines.join("\n  "));
             first.error.code = code.unwrap_or(Code::Failed);
         }
         Some(first)

@@ -16,14 +16,21 @@ use crate::pipeline::task::Call;
 
 /// False when a step has parked.
 pub fn clean_up(permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
-    let (tool, mut variables, mut statuses) = (permit.tool(), permit.variables().clone(), BTreeMap::new());
+    let (tool, mut variables, mut statuses) =
+        (permit.tool(), permit.variables().clone(), BTreeMap::new());
     if !permit.has_parameter("outcome") {
-        variables.set("outcome", &json!({"status": ended.status, "error": ended.error}));
+        variables.set(
+            "outcome",
+            &json!({"status": ended.status, "error": ended.error}),
+        );
     }
     for (list, steps) in tool.step_lists() {
         if matches!(list, StepList::Context | StepList::Steps) && !steps.is_empty() {
             let mut reads = Reads::default();
-            tool.flow.finally.iter().for_each(|step| reads.extend(&Placed::reads_of(list, step)));
+            tool.flow
+                .finally
+                .iter()
+                .for_each(|step| reads.extend(&Placed::reads_of(list, step)));
             let mut outputs = recall(permit, list, steps, &reads, calls)?;
             variables.set(&list.to_string(), outputs.usable());
             statuses.append(&mut outputs.statuses);
@@ -43,7 +50,10 @@ fn recall(
 ) -> Result<Outputs> {
     let mut made: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for call in calls.all_earlier() {
-        if let Some((id, index)) = list.position_in(call.key).filter(|_| call.status.is_final()) {
+        if let Some((id, index)) = list
+            .position_in(call.key)
+            .filter(|_| call.status.is_final())
+        {
             made.entry(id.to_owned()).or_default().push((
                 index,
                 call.key.to_owned(),
@@ -56,14 +66,24 @@ fn recall(
     for step in steps {
         let mut made = made.remove(&step.id).unwrap_or_default();
         made.sort_by_key(|(index, ..)| *index);
-        let statuses = made.iter().map(|(.., status)| *status).filter(|status| *status != Status::Skipped);
-        outputs
-            .statuses
-            .insert(step.id.clone(), statuses.min_by_key(|it| it.is_success()).unwrap_or(Status::Skipped));
+        let statuses = made
+            .iter()
+            .map(|(.., status)| *status)
+            .filter(|status| *status != Status::Skipped);
+        outputs.statuses.insert(
+            step.id.clone(),
+            statuses
+                .min_by_key(|it| it.is_success())
+                .unwrap_or(Status::Skipped),
+        );
         if reads.includes(&step.id) {
             let mut gathering = Gathering::new(step.for_each.is_some(), true);
             for (place, (_, key, tool, _)) in made.into_iter().enumerate() {
-                gathering.add(place, calls.call(Call::written(key, tool, Object::new()))?, &mut outputs);
+                gathering.add(
+                    place,
+                    calls.call(Call::written(key, tool, Object::new()))?,
+                    &mut outputs,
+                );
             }
             outputs.keep(step, gathering.finish().output);
         }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::domain::{
-    CommandAction, Expression, Object, Status, Step, StepList, Template, TemplateValue, Variables, Word,
+    CommandAction, Expression, Object, Status, Step, StepList, Template, TemplateValue, Variables,
+    Word,
 };
 use crate::error::{Error, Result};
 use crate::limits;
@@ -26,17 +27,25 @@ pub struct Reads {
 
 impl Reads {
     pub fn all() -> Self {
-        Self { is_all: true, ..Self::default() }
+        Self {
+            is_all: true,
+            ..Self::default()
+        }
     }
 
     pub fn of_expression(list: StepList, expression: Option<&Expression>) -> Self {
         let mut reads = Self::default();
-        expression.into_iter().for_each(|expression| reads.add(list, expression.names()));
+        expression
+            .into_iter()
+            .for_each(|expression| reads.add(list, expression.names()));
         reads
     }
 
     pub fn of_value(list: StepList, value: Option<&TemplateValue>) -> Self {
-        let (mut reads, mut waiting) = (Self::default(), Vec::from_iter(value.map(TemplateValue::source)));
+        let (mut reads, mut waiting) = (
+            Self::default(),
+            Vec::from_iter(value.map(TemplateValue::source)),
+        );
         while let Some(value) = waiting.pop() {
             match value {
                 Value::String(text) => reads.add_template(list, text),
@@ -106,18 +115,43 @@ pub struct Gathering {
 
 impl Gathering {
     pub fn new(is_list: bool, is_kept: bool) -> Self {
-        let output = Handed::Whole(if is_list { Value::Array(Vec::new()) } else { Value::Null });
+        let output = Handed::Whole(if is_list {
+            Value::Array(Vec::new())
+        } else {
+            Value::Null
+        });
         let excerpt = "[… the items' outputs are too large to show together …]".into();
-        Self { is_list, is_kept, gave: Gave { output, excerpt, was_shown: false } }
+        Self {
+            is_list,
+            is_kept,
+            gave: Gave {
+                output,
+                excerpt,
+                was_shown: false,
+            },
+        }
     }
 
     pub fn add(&mut self, place: usize, returned: Returned, outputs: &mut Outputs) {
-        let Returned { run, output, was_shown, .. } = returned;
+        let Returned {
+            run,
+            output,
+            was_shown,
+            ..
+        } = returned;
         let was_shown = was_shown || run.status == Status::Skipped;
         match (&mut self.gave.output, output) {
             _ if !self.is_kept => {}
-            (_, output) if !self.is_list => self.gave = Gave { output, excerpt: run.output, was_shown },
-            (Handed::Whole(Value::Array(items)), Handed::Whole(value)) => match outputs.make_room(&value) {
+            (_, output) if !self.is_list => {
+                self.gave = Gave {
+                    output,
+                    excerpt: run.output,
+                    was_shown,
+                }
+            }
+            (Handed::Whole(Value::Array(items)), Handed::Whole(value)) => match outputs
+                .make_room(&value)
+            {
                 Ok(()) => {
                     self.gave.was_shown = was_shown && (items.is_empty() || self.gave.was_shown);
                     items.resize(items.len().max(place + 1), Value::Null);
@@ -149,7 +183,13 @@ pub struct Outputs {
 impl Outputs {
     pub fn new(permit: &Permit) -> Self {
         let (values, unusable, statuses) = Default::default();
-        Self { values, unusable, weight: 0, statuses, shows_statuses: !permit.has_parameter(STATUS) }
+        Self {
+            values,
+            unusable,
+            weight: 0,
+            statuses,
+            shows_statuses: !permit.has_parameter(STATUS),
+        }
     }
 
     pub fn usable(&self) -> &Object {
@@ -157,7 +197,10 @@ impl Outputs {
     }
 
     pub fn whole(self) -> Result<Object> {
-        self.unusable.into_iter().next().map_or(Ok(self.values), |(id, why)| Err(why.within(id)))
+        self.unusable
+            .into_iter()
+            .next()
+            .map_or(Ok(self.values), |(id, why)| Err(why.within(id)))
     }
 
     /// A list's items were counted as they came.
@@ -194,11 +237,18 @@ impl Outputs {
         awaited: &mut dyn Iterator<Item = &str>,
         variables: &Variables,
     ) -> Variables {
-        let ids: Vec<&str> =
-            if reads.is_all { awaited.collect() } else { reads.ids.iter().map(String::as_str).collect() };
+        let ids: Vec<&str> = if reads.is_all {
+            awaited.collect()
+        } else {
+            reads.ids.iter().map(String::as_str).collect()
+        };
         let mut variables = variables.with(
             list.as_str(),
-            &InOrder(ids.iter().filter_map(|id| self.values.get_key_value(*id)).collect()),
+            &InOrder(
+                ids.iter()
+                    .filter_map(|id| self.values.get_key_value(*id))
+                    .collect(),
+            ),
         );
         if reads.statuses && self.shows_statuses {
             variables.set(STATUS, &self.statuses);
@@ -212,7 +262,12 @@ impl Outputs {
         if let Some(unusable) = self.unusable.iter().find(|(id, _)| reads.ids.contains(*id)) {
             return Err(explain(unusable));
         }
-        evaluate().map_err(|error| self.unusable.iter().find(|_| reads.is_all).map_or(error, explain))
+        evaluate().map_err(|error| {
+            self.unusable
+                .iter()
+                .find(|_| reads.is_all)
+                .map_or(error, explain)
+        })
     }
 }
 
@@ -222,7 +277,10 @@ fn weight_of(value: &Value) -> usize {
         + match value {
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(weight_of).sum(),
-            Value::Object(entries) => entries.iter().map(|(key, entry)| key.len() + weight_of(entry)).sum(),
+            Value::Object(entries) => entries
+                .iter()
+                .map(|(key, entry)| key.len() + weight_of(entry))
+                .sum(),
             _ => 0,
         }
 }

@@ -64,15 +64,29 @@ struct Going {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(permit: &'a Permit<'a>, list: StepList, steps: &'a [Step], variables: &'a Variables) -> Self {
+    pub fn new(
+        permit: &'a Permit<'a>,
+        list: StepList,
+        steps: &'a [Step],
+        variables: &'a Variables,
+    ) -> Self {
         let graph = StepGraph::of(list, steps);
-        let placed: Vec<Placed> = steps.iter().map(|step| Placed::new(permit, list, step)).collect();
+        let placed: Vec<Placed> = steps
+            .iter()
+            .map(|step| Placed::new(permit, list, step))
+            .collect();
         let (mut wanted, mut dependents) = (Reads::default(), vec![Vec::new(); steps.len()]);
         for (index, step) in placed.iter().enumerate() {
             wanted.extend(&step.reads());
-            graph.needs[index].iter().for_each(|need| dependents[*need].push(index));
+            graph.needs[index]
+                .iter()
+                .for_each(|need| dependents[*need].push(index));
         }
-        let from = permit.origin().retry_from.as_ref().filter(|_| permit.is_root());
+        let from = permit
+            .origin()
+            .retry_from
+            .as_ref()
+            .filter(|_| permit.is_root());
         Self {
             permit,
             list,
@@ -83,9 +97,17 @@ impl<'a> Walk<'a> {
             dependents,
             oldest: steps
                 .iter()
-                .map(|step| if from == Some(&step.id) { Age::NEW } else { Age::ANY })
+                .map(|step| {
+                    if from == Some(&step.id) {
+                        Age::NEW
+                    } else {
+                        Age::ANY
+                    }
+                })
                 .collect(),
-            ready: (0..steps.len()).filter(|index| graph.needs[*index].is_empty()).collect(),
+            ready: (0..steps.len())
+                .filter(|index| graph.needs[*index].is_empty())
+                .collect(),
             going: BTreeMap::new(),
             started: HashMap::new(),
             courses: Courses::new(),
@@ -108,7 +130,10 @@ impl<'a> Walk<'a> {
     pub fn keeping_last(self) -> Self {
         // Only a step with an `if` and no items can fail to run.
         let is_certain = |it: &Placed| it.step.condition.is_none() || it.step.for_each.is_some();
-        Self { last_from: Some(self.steps.iter().rposition(is_certain).unwrap_or(0)), ..self }
+        Self {
+            last_from: Some(self.steps.iter().rposition(is_certain).unwrap_or(0)),
+            ..self
+        }
     }
 
     /// Lets templates see the statuses of another list's steps too.
@@ -132,44 +157,75 @@ impl<'a> Walk<'a> {
             while let Some(index) = self.ready.pop_first().filter(|_| !self.is_halted) {
                 self.begin(index, calls)?;
             }
-            let Some((key, returned)) = calls.wait()? else { break };
+            let Some((key, returned)) = calls.wait()? else {
+                break;
+            };
             self.take(&key, returned, calls)?;
         }
         if self.is_parked && !self.is_halted {
-            let going =
-                self.going.into_iter().map(|(index, it)| (self.steps[index].step.id.clone(), it.course));
+            let going = self
+                .going
+                .into_iter()
+                .map(|(index, it)| (self.steps[index].step.id.clone(), it.course));
             self.courses.extend(going);
             record.set_bookmark(bookmark, &self.courses);
             return Ok(None);
         }
-        if let Some(Failure { error, exit_code, .. }) = self.failures.into_one() {
-            self.permit.amend(|run| run.exit_code = run.exit_code.or(exit_code));
+        if let Some(Failure {
+            error, exit_code, ..
+        }) = self.failures.into_one()
+        {
+            self.permit
+                .amend(|run| run.exit_code = run.exit_code.or(exit_code));
             return Err(error);
         }
         record.set_bookmark(bookmark, &self.courses);
-        Ok(Some(Walked { outputs: self.outputs, last: self.last.map(|(_, gave)| gave) }))
+        Ok(Some(Walked {
+            outputs: self.outputs,
+            last: self.last.map(|(_, gave)| gave),
+        }))
     }
 
     fn begin(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
         let (placed, id) = (&self.steps[index], &self.steps[index].step.id);
-        let awaited = self.steps.iter().enumerate().filter(|(other, _)| self.graph.waits_for(index, *other));
+        let awaited = self
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(other, _)| self.graph.waits_for(index, *other));
         let awaited = &mut awaited.map(|(_, other)| other.step.id.as_str());
-        let variables = self.outputs.shown(self.list, &placed.reads(), awaited, self.variables);
-        let course =
-            match self.courses.remove(id).map_or_else(|| placed.settle(&self.outputs, &variables, calls), Ok)
-            {
-                Ok(course) => course,
-                Err(mistake) => {
-                    self.mistake(index, mistake, calls);
-                    return Ok(());
-                }
-            };
+        let variables = self
+            .outputs
+            .shown(self.list, &placed.reads(), awaited, self.variables);
+        let course = match self
+            .courses
+            .remove(id)
+            .map_or_else(|| placed.settle(&self.outputs, &variables, calls), Ok)
+        {
+            Ok(course) => course,
+            Err(mistake) => {
+                self.mistake(index, mistake, calls);
+                return Ok(());
+            }
+        };
         let is_kept = self.wanted.includes(id) || self.last_from.is_some_and(|from| index >= from);
         let gathering = Gathering::new(matches!(course, Course::Each(_)), is_kept);
-        let status = if course.call_count() > 0 { Status::Skipped } else { Status::Completed };
+        let status = if course.call_count() > 0 {
+            Status::Skipped
+        } else {
+            Status::Completed
+        };
         self.going.insert(
             index,
-            Going { course, variables, started: 0, open: 0, status, age: self.oldest[index], gathering },
+            Going {
+                course,
+                variables,
+                started: 0,
+                open: 0,
+                status,
+                age: self.oldest[index],
+                gathering,
+            },
         );
         self.advance(index, calls)
     }
@@ -185,8 +241,10 @@ impl<'a> Walk<'a> {
             if place == going.course.call_count() && going.open == 0 {
                 self.end(index);
             }
-            let Some(going) =
-                self.going.get(&index).filter(|it| place < it.course.call_count() && it.open < most_open)
+            let Some(going) = self
+                .going
+                .get(&index)
+                .filter(|it| place < it.course.call_count() && it.open < most_open)
             else {
                 break;
             };
@@ -194,8 +252,14 @@ impl<'a> Walk<'a> {
                 Ok(call) => {
                     let has_place = going.open < places;
                     self.started.insert(call.key.clone(), (index, place));
-                    self.going.entry(index).and_modify(|it| (it.started, it.open) = (place + 1, it.open + 1));
-                    if has_place { calls.start(call) } else { calls.start_within(places, call) }?;
+                    self.going
+                        .entry(index)
+                        .and_modify(|it| (it.started, it.open) = (place + 1, it.open + 1));
+                    if has_place {
+                        calls.start(call)
+                    } else {
+                        calls.start_within(places, call)
+                    }?;
                 }
                 Err(mistake) => {
                     self.going.remove(&index);
@@ -208,22 +272,34 @@ impl<'a> Walk<'a> {
 
     fn call(&self, index: usize, going: &Going, place: usize, calls: &dyn Calls) -> Result<Call> {
         let (placed, item) = (&self.steps[index], going.course.item(place));
-        let call = match calls.earlier(&placed.key(item)).is_some_and(|call| call.has_begun) {
+        let call = match calls
+            .earlier(&placed.key(item))
+            .is_some_and(|call| call.has_begun)
+        {
             true => Call::written(placed.key(item), placed.tool.clone(), Object::new()),
             false => placed.call(item, &self.outputs, &going.variables)?,
         };
         let echo = match self.list {
-            StepList::Steps | StepList::Deps | StepList::Finally if self.wanted.includes(&placed.step.id) => {
+            StepList::Steps | StepList::Deps | StepList::Finally
+                if self.wanted.includes(&placed.step.id) =>
+            {
                 Echo::Start
             }
             StepList::Steps | StepList::Deps | StepList::Finally => Echo::All,
             _ => Echo::Nothing,
         };
         let name = placed.step.label();
-        let label =
-            self.item_name(going, place).map_or_else(|| name.to_owned(), |item| format!("{name} {item}"));
+        let label = self
+            .item_name(going, place)
+            .map_or_else(|| name.to_owned(), |item| format!("{name} {item}"));
         let may_fail = placed.step.on_failure == Some(OnFailure::Ignore);
-        Ok(Call { label, echo, oldest: self.oldest[index], may_fail, ..call })
+        Ok(Call {
+            label,
+            echo,
+            oldest: self.oldest[index],
+            may_fail,
+            ..call
+        })
     }
 
     fn item_name(&self, going: &Going, place: usize) -> Option<String> {
@@ -237,7 +313,9 @@ impl<'a> Walk<'a> {
     fn take(&mut self, key: &str, returned: Returned, calls: &mut dyn Calls) -> Result<()> {
         let (index, place) = self.started.remove(key).ok_or_else(Error::own_fault)?;
         self.is_parked |= returned.is_parked();
-        let Some(going) = self.going.get(&index).filter(|_| !returned.is_parked()) else { return Ok(()) };
+        let Some(going) = self.going.get(&index).filter(|_| !returned.is_parked()) else {
+            return Ok(());
+        };
         let (step, failure) = (self.steps[index].step, returned.failure());
         if let Some(error) = failure.clone() {
             let policy = match step.on_failure {
@@ -275,7 +353,16 @@ impl<'a> Walk<'a> {
     }
 
     fn end(&mut self, index: usize) {
-        let Some(Going { course, status, age, gathering, .. }) = self.going.remove(&index) else { return };
+        let Some(Going {
+            course,
+            status,
+            age,
+            gathering,
+            ..
+        }) = self.going.remove(&index)
+        else {
+            return;
+        };
         let step = self.steps[index].step;
         let has_run = !matches!(course, Course::PassedOver);
         let is_last = has_run
@@ -290,19 +377,28 @@ impl<'a> Walk<'a> {
             (false, true) => self.last = Some((index, gave)),
             (false, false) => {}
         }
-        self.outputs.statuses.insert(step.id.clone(), if has_run { status } else { Status::Skipped });
+        self.outputs.statuses.insert(
+            step.id.clone(),
+            if has_run { status } else { Status::Skipped },
+        );
         self.courses.insert(step.id.clone(), course);
-        self.release(index, status.is_success() || step.on_failure == Some(OnFailure::Ignore), age);
+        self.release(
+            index,
+            status.is_success() || step.on_failure == Some(OnFailure::Ignore),
+            age,
+        );
     }
 
     /// Among `finally` steps, one that only follows the step above does not need it to have succeeded.
     fn release(&mut self, index: usize, has_succeeded: bool, age: Age) {
         for dependent in std::mem::take(&mut self.dependents[index]) {
-            if has_succeeded || (self.list == StepList::Finally && self.steps[dependent].step.needs.is_none())
+            if has_succeeded
+                || (self.list == StepList::Finally && self.steps[dependent].step.needs.is_none())
             {
                 self.oldest[dependent] = self.oldest[dependent].min(age);
                 self.unmet[dependent] -= 1;
-                self.ready.extend((self.unmet[dependent] == 0).then_some(dependent));
+                self.ready
+                    .extend((self.unmet[dependent] == 0).then_some(dependent));
             }
         }
     }
@@ -316,7 +412,11 @@ impl<'a> Walk<'a> {
             exit_code: None,
         });
         self.outputs.statuses.insert(id.clone(), Status::Failed);
-        if self.list == StepList::Finally { self.release(index, false, Age::NEW) } else { self.halt(calls) }
+        if self.list == StepList::Finally {
+            self.release(index, false, Age::NEW)
+        } else {
+            self.halt(calls)
+        }
     }
 
     /// Nothing more starts, and what is running finishes.

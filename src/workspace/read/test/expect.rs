@@ -16,17 +16,29 @@ pub fn read(root: &Field, start: Option<&Start>) -> Expectations {
         let error = Error::broken("this test does not say which tools the triggers start");
         root.fail(error.hint("add `expect: {runs: [some-tool]}`, or `runs: []` for none"));
     }
-    let Some(field) = root.get("expect") else { return Expectations::default() };
+    let Some(field) = root.get("expect") else {
+        return Expectations::default();
+    };
     field.allow_only(&names(fields::EXPECT));
     check_regexes(&field);
     let own = read_aspects(&field);
-    for misplaced in own.keys().filter(|_| is_of_triggers).filter_map(|aspect| field.get(aspect.as_str())) {
-        misplaced
-            .reject(Error::broken("triggers may start several tools").hint("put this in an entry of `runs`"));
+    for misplaced in own
+        .keys()
+        .filter(|_| is_of_triggers)
+        .filter_map(|aspect| field.get(aspect.as_str()))
+    {
+        misplaced.reject(
+            Error::broken("triggers may start several tools")
+                .hint("put this in an entry of `runs`"),
+        );
     }
-    if let Some(runs) = field.get("runs").filter(|_| matches!(start, Some(Start::Tool { .. }))) {
+    if let Some(runs) = field
+        .get("runs")
+        .filter(|_| matches!(start, Some(Start::Tool { .. })))
+    {
         runs.reject(
-            Error::broken("`runs` is for a test of triggers").hint("a tool's calls go under `calls`"),
+            Error::broken("`runs` is for a test of triggers")
+                .hint("a tool's calls go under `calls`"),
         );
     }
     let calls = |key| field.list_of(key, read_call);
@@ -37,14 +49,22 @@ pub fn read(root: &Field, start: Option<&Start>) -> Expectations {
         called: calls("called"),
         never: calls("never"),
         parked: field.node.get("parked").map(|_| calls("parked")),
-        notes: field.get("notes").map(|notes| notes.node.to_json_as_typed()),
+        notes: field
+            .get("notes")
+            .map(|notes| notes.node.to_json_as_typed()),
         files: typed_map(&field, "files"),
     }
 }
 
 fn read_call(field: &Field) -> Option<ExpectedCall> {
     let tool = read_mention(&field.short_for("tool", fields::CALL, "some-tool")?)?;
-    Some(ExpectedCall { tool: Mention { place: field.place.clone(), ..tool }, aspects: read_aspects(field) })
+    Some(ExpectedCall {
+        tool: Mention {
+            place: field.place.clone(),
+            ..tool
+        },
+        aspects: read_aspects(field),
+    })
 }
 
 /// Here a key with no value expects that there is none.
@@ -67,15 +87,27 @@ pub fn check_regexes(field: &Field) {
     match field.node {
         Node::List(_) => field.items().iter().for_each(check_regexes),
         Node::Map(entries) => {
-            let keys = entries.iter().map(|(key, _)| (key.clone(), Value::Null)).collect();
+            let keys = entries
+                .iter()
+                .map(|(key, _)| (key.clone(), Value::Null))
+                .collect();
             if let Some(regex) = field.get("matches").filter(|_| pattern::is_test(&keys))
                 && let Some(Err(cause)) = regex.node.text().map(regex::Regex::new)
             {
                 let why = cause.to_string();
-                let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                regex.fail(Error::broken(format!("this is no regular expression: {why}")));
+                let why = why
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
+                regex.fail(Error::broken(format!(
+                    "this is no regular expression: {why}"
+                )));
             }
-            field.entries().iter().for_each(|(_, entry)| check_regexes(entry));
+            field
+                .entries()
+                .iter()
+                .for_each(|(_, entry)| check_regexes(entry));
         }
         _ => {}
     }

@@ -11,16 +11,37 @@ use crate::workspace::read::fields::names;
 use crate::yaml::Node;
 
 /// Fields of different groups cannot stand together.
-const ACTS: [&[&str]; 5] =
-    [&["output", "error", "exit_code"], &["timeout"], &["skipped"], &["response"], &["replies", "rows"]];
+const ACTS: [&[&str]; 5] = [
+    &["output", "error", "exit_code"],
+    &["timeout"],
+    &["skipped"],
+    &["response"],
+    &["replies", "rows"],
+];
 
 pub fn read_all(root: &Field) -> Vec<Mock> {
     let mut mocks = Vec::new();
-    for (written, field) in root.get("mocks").map(|mocks| mocks.entries()).unwrap_or_default() {
-        let Ok(name) = Name::parse(written).map_err(|error| field.reject(error)) else { continue };
+    for (written, field) in root
+        .get("mocks")
+        .map(|mocks| mocks.entries())
+        .unwrap_or_default()
+    {
+        let Ok(name) = Name::parse(written).map_err(|error| field.reject(error)) else {
+            continue;
+        };
         for item in field.items() {
-            let place = if item.place == field.place { item.place.at_key() } else { item.place.clone() };
-            mocks.extend(read(&item, Mention { name: name.clone(), place }));
+            let place = if item.place == field.place {
+                item.place.at_key()
+            } else {
+                item.place.clone()
+            };
+            mocks.extend(read(
+                &item,
+                Mention {
+                    name: name.clone(),
+                    place,
+                },
+            ));
         }
     }
     mocks
@@ -31,14 +52,19 @@ fn read(field: &Field, tool: Mention) -> Option<Mock> {
         Node::Null => {}
         Node::Map(_) => field.allow_only(&names(fields::MOCK)),
         _ => {
-            return field
-                .report(Err(Error::broken("a mock is a map").hint("write {output: …} or {error: …}")));
+            return field.report(Err(
+                Error::broken("a mock is a map").hint("write {output: …} or {error: …}")
+            ));
         }
     }
-    let mut given = ACTS.iter().filter_map(|keys| keys.iter().find(|key| field.has(key)));
+    let mut given = ACTS
+        .iter()
+        .filter_map(|keys| keys.iter().find(|key| field.has(key)));
     if let (Some(first), Some(second)) = (given.next(), given.next()) {
         let error = Error::broken(format!("a mock has `{first}` or `{second}`, not both"));
-        field.get(second)?.reject(error.hint("for one after the other, write a list of mocks"));
+        field
+            .get(second)?
+            .reject(error.hint("for one after the other, write a list of mocks"));
     }
     let act = if field.boolean_of("timeout") == Some(true) {
         Act::TimeOut
@@ -47,26 +73,46 @@ fn read(field: &Field, tool: Mention) -> Option<Mock> {
     } else if let Some(response) = field.get("response") {
         response.allow_only(&names(fields::RESPONSE));
         Act::Respond {
-            status: response.get("status").and_then(|status| status.number(100..=999)).unwrap_or(200),
+            status: response
+                .get("status")
+                .and_then(|status| status.number(100..=999))
+                .unwrap_or(200),
             headers: read_headers(&response),
-            body: response.get("body").map_or("".into(), |body| body.node.to_json()),
+            body: response
+                .get("body")
+                .map_or("".into(), |body| body.node.to_json()),
         }
     } else if field.has("replies") || field.has("rows") {
         let row = |row: &Field| {
-            Some(row.entries().iter().map(|(key, it)| (key.to_string(), it.node.to_json())).collect())
+            Some(
+                row.entries()
+                    .iter()
+                    .map(|(key, it)| (key.to_string(), it.node.to_json()))
+                    .collect(),
+            )
         };
         let rows = field.has("rows").then(|| field.list_of("rows", row));
-        Act::Converse { replies: field.list_of("replies", read_reply), rows }
+        Act::Converse {
+            replies: field.list_of("replies", read_reply),
+            rows,
+        }
     } else {
         Act::End {
-            output: field.get("output").map(|it| (it.node.to_json(), it.node.text().map(str::to_owned))),
+            output: field
+                .get("output")
+                .map(|it| (it.node.to_json(), it.node.text().map(str::to_owned))),
             error: field.text_of("error"),
             exit_code: field.get("exit_code").and_then(|code| code.number(0..=255)),
         }
     };
     field.get("with").iter().for_each(expect::check_regexes);
     let is_own_work = field.boolean_of("own_work").unwrap_or(false);
-    Some(Mock { tool, with: typed_map(field, "with"), is_own_work, act })
+    Some(Mock {
+        tool,
+        with: typed_map(field, "with"),
+        is_own_work,
+        act,
+    })
 }
 
 fn read_reply(field: &Field) -> Option<Reply> {
@@ -77,11 +123,20 @@ fn read_reply(field: &Field) -> Option<Reply> {
             field.get("text")
         }
     };
-    let written =
-        |text: Field| text.node.text().map_or_else(|| plain_text(&text.node.to_json()), str::to_owned);
+    let written = |text: Field| {
+        text.node
+            .text()
+            .map_or_else(|| plain_text(&text.node.to_json()), str::to_owned)
+    };
     let call = |call: &Field| {
-        let tool = call.short_for("tool", fields::MODELS_CALL, "some-tool")?.text()?;
-        Some((tool, call.get("with").map_or(Value::Null, |with| with.node.to_json())))
+        let tool = call
+            .short_for("tool", fields::MODELS_CALL, "some-tool")?
+            .text()?;
+        Some((
+            tool,
+            call.get("with")
+                .map_or(Value::Null, |with| with.node.to_json()),
+        ))
     };
     Some(Reply {
         text: text.map(written).unwrap_or_default(),

@@ -30,16 +30,29 @@ pub struct TestReading {
 
 pub fn read_tests(file: &str, text: &str) -> Vec<TestReading> {
     let read = |document: Document| match document.parse() {
-        Err(problem) => {
-            TestReading { document, root: Node::Null, name: None, test: None, problems: vec![*problem] }
-        }
+        Err(problem) => TestReading {
+            document,
+            root: Node::Null,
+            name: None,
+            test: None,
+            problems: vec![*problem],
+        },
         Ok((root, findings)) => {
-            let notes = RefCell::new(Notes { findings, ..Notes::default() });
+            let notes = RefCell::new(Notes {
+                findings,
+                ..Notes::default()
+            });
             let field = Field::root(&root, &notes);
             let (name, test) = (field.text_of("name"), read(&field));
             let problems = document.problems(&root, notes.into_inner().findings);
             let test = test.filter(|_| !problems.iter().any(Problem::is_error));
-            TestReading { document, root, name, test, problems }
+            TestReading {
+                document,
+                root,
+                name,
+                test,
+                problems,
+            }
         }
     };
     Document::split(file, text).into_iter().map(read).collect()
@@ -48,7 +61,16 @@ pub fn read_tests(file: &str, text: &str) -> Vec<TestReading> {
 impl TestReading {
     /// Places what a later check, or running the test, has found.
     pub fn problem(&self, place: &Place, severity: Severity, error: Error) -> Problem {
-        self.document.problems(&self.root, vec![Finding { place: place.clone(), severity, error }]).remove(0)
+        self.document
+            .problems(
+                &self.root,
+                vec![Finding {
+                    place: place.clone(),
+                    severity,
+                    error,
+                }],
+            )
+            .remove(0)
     }
 }
 
@@ -59,22 +81,49 @@ fn read(root: &Field) -> Option<Test> {
     root.allow_only(&names(fields::TEST));
     let (start, world) = (read_start(root), read_world(root));
     let mentions = |key| root.list_of(key, read_mention);
-    let (mocks, run, approve, deny) =
-        (mock::read_all(root), mentions("run"), mentions("approve"), mentions("deny"));
-    for twice in deny.iter().filter(|denied| approve.iter().any(|approved| approved.name == denied.name)) {
+    let (mocks, run, approve, deny) = (
+        mock::read_all(root),
+        mentions("run"),
+        mentions("approve"),
+        mentions("deny"),
+    );
+    for twice in deny
+        .iter()
+        .filter(|denied| approve.iter().any(|approved| approved.name == denied.name))
+    {
         let error = Error::broken(format!("{} is both approved and denied", twice.name));
-        root.note(twice.place.clone(), Severity::Error, error.hint("make two tests"));
+        root.note(
+            twice.place.clone(),
+            Severity::Error,
+            error.hint("make two tests"),
+        );
     }
-    let timeout = root.parsed_of::<Span>("timeout").unwrap_or(limits::TEST_TIME);
+    let timeout = root
+        .parsed_of::<Span>("timeout")
+        .unwrap_or(limits::TEST_TIME);
     let expect = expect::read(root, start.as_ref());
-    Some(Test { start: start?, world, mocks, run, approve, deny, timeout, expect })
+    Some(Test {
+        start: start?,
+        world,
+        mocks,
+        run,
+        approve,
+        deny,
+        timeout,
+        expect,
+    })
 }
 
 fn read_start(root: &Field) -> Option<Start> {
     let trigger = root.parsed_of("trigger");
-    let Some(main) = ["tool", "at", "event", "trigger"].into_iter().find(|key| root.has(key)) else {
+    let Some(main) = ["tool", "at", "event", "trigger"]
+        .into_iter()
+        .find(|key| root.has(key))
+    else {
         let hint = "add `tool: NAME`; or, to test triggers, `at: TIME` or `event: NAME`";
-        return root.report(Err(Error::broken("this test does not say what to run").hint(hint)));
+        return root.report(Err(
+            Error::broken("this test does not say what to run").hint(hint)
+        ));
     };
     let unfit: &[&str] = match main {
         "tool" => &["at", "event", "trigger", "payload", "headers"],
@@ -82,11 +131,18 @@ fn read_start(root: &Field) -> Option<Start> {
         _ => &["input", "today"],
     };
     for (key, field) in unfit.iter().filter_map(|key| Some((key, root.get(key)?))) {
-        let hint = if *key == "at" { "`now` sets the time for a tool" } else { "remove it" };
+        let hint = if *key == "at" {
+            "`now` sets the time for a tool"
+        } else {
+            "remove it"
+        };
         field.reject(Error::broken(format!("`{key}` does not apply beside `{main}`")).hint(hint));
     }
     Some(match main {
-        "tool" => Start::Tool { tool: root.parsed_of("tool")?, input: typed_map(root, "input") },
+        "tool" => Start::Tool {
+            tool: root.parsed_of("tool")?,
+            input: typed_map(root, "input"),
+        },
         "at" => Start::Slot { trigger },
         _ => Start::Event {
             name: root.text_of("event"),
@@ -99,8 +155,14 @@ fn read_start(root: &Field) -> Option<Start> {
 
 fn read_world(root: &Field) -> World {
     let read_file = |path: &str, content: &Field| {
-        check_inside(path).map_err(|error| content.reject(error)).ok()?;
-        if *content.node == Node::Null { Some(String::new()) } else { content.text() }
+        check_inside(path)
+            .map_err(|error| content.reject(error))
+            .ok()?;
+        if *content.node == Node::Null {
+            Some(String::new())
+        } else {
+            content.text()
+        }
     };
     let no_model = |text: &str| match text {
         "none" => Ok(()),
@@ -108,25 +170,40 @@ fn read_world(root: &Field) -> World {
             .hint("write `none`, or leave it out and mock `replies`")),
     };
     World {
-        now: root.get("at").or_else(|| root.get("now")).and_then(|time| time.parse(Moment::parse)),
+        now: root
+            .get("at")
+            .or_else(|| root.get("now"))
+            .and_then(|time| time.parse(Moment::parse)),
         today: root.get("today").and_then(|day| {
-            day.parse(|text| text.parse().map_err(|_| Error::broken("write a day such as 2026-03-25")))
+            day.parse(|text| {
+                text.parse()
+                    .map_err(|_| Error::broken("write a day such as 2026-03-25"))
+            })
         }),
-        timezone: root.get("timezone").and_then(|zone| zone.parse(clock::parse_zone)),
+        timezone: root
+            .get("timezone")
+            .and_then(|zone| zone.parse(clock::parse_zone)),
         vars: typed_map(root, "vars"),
         env: command::read_environment(root, &Names::new(Vec::new(), false).with("env")),
         files: root.has("files").then(|| root.map_of("files", read_file)),
         notes: root.list_of("notes", read_note),
         sql: root.text_of("sql"),
-        has_model: root.get("model").and_then(|model| model.parse(no_model)).is_none(),
+        has_model: root
+            .get("model")
+            .and_then(|model| model.parse(no_model))
+            .is_none(),
     }
 }
 
 fn check_inside(path: &str) -> Result<()> {
-    let parts: Vec<Component> =
-        Path::new(path).components().filter(|part| *part != Component::CurDir).collect();
+    let parts: Vec<Component> = Path::new(path)
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect();
     let is_ours = |first: &Component| {
-        ["tools.d", "triggers.d"].iter().any(|own| first.as_os_str().eq_ignore_ascii_case(own))
+        ["tools.d", "triggers.d"]
+            .iter()
+            .any(|own| first.as_os_str().eq_ignore_ascii_case(own))
     };
     if parts.first().is_some_and(|first| !is_ours(first))
         && parts.iter().all(|it| matches!(it, Component::Normal(_)))
@@ -138,7 +215,9 @@ fn check_inside(path: &str) -> Result<()> {
 }
 
 fn read_note(field: &Field) -> Option<Note> {
-    let content = field.short_for("content", fields::NOTE, "Went for a run.")?.text();
+    let content = field
+        .short_for("content", fields::NOTE, "Went for a run.")?
+        .text();
     let is_voice = |text: &str| match text {
         "text" | "voice" => Ok(text == "voice"),
         _ => Err(Error::broken(format!("`{text}` is not one of text, voice"))),
@@ -149,7 +228,10 @@ fn read_note(field: &Field) -> Option<Note> {
         date: field
             .get("date")
             .and_then(|day| day.parse(|text| date::parse(text, any_day).map(|_| text.into()))),
-        is_voice: field.get("entry_type").and_then(|kind| kind.parse(is_voice)).unwrap_or(false),
+        is_voice: field
+            .get("entry_type")
+            .and_then(|kind| kind.parse(is_voice))
+            .unwrap_or(false),
         tags: field.list_of("tags", Field::text),
         metadata: map(field, "metadata", Node::to_json),
         content: content?,
@@ -157,12 +239,18 @@ fn read_note(field: &Field) -> Option<Note> {
 }
 
 fn read_mention(field: &Field) -> Option<Mention> {
-    Some(Mention { name: field.parse(Name::parse)?, place: field.place.clone() })
+    Some(Mention {
+        name: field.parse(Name::parse)?,
+        place: field.place.clone(),
+    })
 }
 
 fn read_headers(parent: &Field) -> Object {
     let headers = parent.map_of("headers", |_, value| value.text());
-    headers.into_iter().map(|(name, value)| (name.to_lowercase(), value.into())).collect()
+    headers
+        .into_iter()
+        .map(|(name, value)| (name.to_lowercase(), value.into()))
+        .collect()
 }
 
 /// For values whose type a schema will decide.
@@ -171,6 +259,12 @@ fn typed_map(parent: &Field, key: &str) -> Object {
 }
 
 fn map(parent: &Field, key: &str, convert: fn(&Node) -> serde_json::Value) -> Object {
-    let entries = parent.get(key).map(|field| field.entries()).unwrap_or_default();
-    entries.into_iter().map(|(name, value)| (name.to_owned(), convert(value.node))).collect()
+    let entries = parent
+        .get(key)
+        .map(|field| field.entries())
+        .unwrap_or_default();
+    entries
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), convert(value.node)))
+        .collect()
 }

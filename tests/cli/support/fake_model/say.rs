@@ -35,7 +35,10 @@ enum Kind {
 
 impl Say {
     pub fn text(text: &str) -> Self {
-        Self { text: text.to_owned(), ..Self::default() }
+        Self {
+            text: text.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// `arguments` given as a JSON string are sent as they are, which is how to send malformed ones.
@@ -45,20 +48,32 @@ impl Say {
 
     /// An error in the API's own shape.
     pub fn error(status: u16, message: &str) -> Self {
-        Self { kind: Kind::Error(status), ..Self::text(message) }
+        Self {
+            kind: Kind::Error(status),
+            ..Self::text(message)
+        }
     }
 
     pub fn raw(status: u16, body: &str) -> Self {
-        Self { kind: Kind::Raw(status), ..Self::text(body) }
+        Self {
+            kind: Kind::Raw(status),
+            ..Self::text(body)
+        }
     }
 
     /// Keeps the connection open and never answers.
     pub fn silence() -> Self {
-        Self { kind: Kind::Silence, ..Self::default() }
+        Self {
+            kind: Kind::Silence,
+            ..Self::default()
+        }
     }
 
     pub fn hang_up() -> Self {
-        Self { kind: Kind::HangUp, ..Self::default() }
+        Self {
+            kind: Kind::HangUp,
+            ..Self::default()
+        }
     }
 
     pub fn and_call(mut self, name: &str, arguments: Value) -> Self {
@@ -68,11 +83,17 @@ impl Say {
 
     /// Gives every call of this reply the same id.
     pub fn call_ids(self, id: &str) -> Self {
-        Self { call_id: Some(id.to_owned()), ..self }
+        Self {
+            call_id: Some(id.to_owned()),
+            ..self
+        }
     }
 
     pub fn thinking(self, thought: &str) -> Self {
-        Self { thinking: Some(thought.to_owned()), ..self }
+        Self {
+            thinking: Some(thought.to_owned()),
+            ..self
+        }
     }
 
     pub fn cut_off(self) -> Self {
@@ -80,11 +101,17 @@ impl Say {
     }
 
     pub fn finish(self, openai: &'static str, anthropic: &'static str) -> Self {
-        Self { finish: Some((openai, anthropic)), ..self }
+        Self {
+            finish: Some((openai, anthropic)),
+            ..self
+        }
     }
 
     pub fn tokens(self, input: u64, output: u64) -> Self {
-        Self { tokens: Some((input, output)), ..self }
+        Self {
+            tokens: Some((input, output)),
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -94,7 +121,10 @@ impl Say {
 
     /// Runs while the caller waits for this reply.
     pub fn meanwhile(self, action: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { meanwhile: Some(Arc::new(action)), ..self }
+        Self {
+            meanwhile: Some(Arc::new(action)),
+            ..self
+        }
     }
 
     /// Runs when the first half of the stream has been sent.
@@ -111,8 +141,14 @@ impl Say {
 
     /// A stream of exactly these events.
     pub fn events(events: &[Value]) -> Self {
-        Self { manner: Manner { is_all_given: true, ..Manner::default() }, ..Self::default() }
-            .breaks_off(events)
+        Self {
+            manner: Manner {
+                is_all_given: true,
+                ..Manner::default()
+            },
+            ..Self::default()
+        }
+        .breaks_off(events)
     }
 
     pub(super) fn streaming(&self) -> Option<&Manner> {
@@ -135,15 +171,27 @@ impl Say {
             }
             (Kind::Error(status), _) => (status, json!({"error": error}).to_string()),
             (Kind::Reply, Api::Anthropic) => (200, self.message(number).to_string()),
-            (Kind::Reply, _) => (200, translate::answer(api, self.chat_completion(number)).to_string()),
+            (Kind::Reply, _) => (
+                200,
+                translate::answer(api, self.chat_completion(number)).to_string(),
+            ),
         };
         Some((status, &self.headers, body))
     }
 
     fn numbered_calls(&self, number: usize) -> impl Iterator<Item = (String, &String, &Value)> {
-        self.calls.iter().enumerate().map(move |(index, (name, arguments))| {
-            (self.call_id.clone().unwrap_or_else(|| format!("call_{number}_{index}")), name, arguments)
-        })
+        self.calls
+            .iter()
+            .enumerate()
+            .map(move |(index, (name, arguments))| {
+                (
+                    self.call_id
+                        .clone()
+                        .unwrap_or_else(|| format!("call_{number}_{index}")),
+                    name,
+                    arguments,
+                )
+            })
     }
 
     fn finish_reasons(&self) -> (&str, &str) {
@@ -177,11 +225,11 @@ impl Say {
         let thinking = self.thinking.iter().map(|thought| {
             json!({"type": "thinking", "thinking": thought, "signature": super::rules::signature(thought)})
         });
-        let text =
-            (!self.text.is_empty()).then(|| json!({"type": "text", "text": self.text, "citations": null}));
-        let calls = self
-            .numbered_calls(number)
-            .map(|(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}));
+        let text = (!self.text.is_empty())
+            .then(|| json!({"type": "text", "text": self.text, "citations": null}));
+        let calls = self.numbered_calls(number).map(
+            |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
+        );
         let (input, output) = self.tokens.unwrap_or((10, 5));
         json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "tiny",
             "content": thinking.chain(text).chain(calls).collect::<Value>(),

@@ -44,15 +44,23 @@ impl Seen {
     }
 
     pub fn system(&self) -> String {
-        self.body["system"].as_str().map_or_else(|| self.texts("system").concat(), str::to_owned)
+        self.body["system"]
+            .as_str()
+            .map_or_else(|| self.texts("system").concat(), str::to_owned)
     }
 
     /// What `role` (`user` or `assistant`) has said in words, oldest first.
     pub fn texts(&self, role: &str) -> Vec<String> {
-        let contents =
-            self.messages().filter(|message| message["role"] == role).map(|message| &message["content"]);
-        let parts =
-            contents.flat_map(|content| items(content).iter().map(|block| &block["text"]).chain([content]));
+        let contents = self
+            .messages()
+            .filter(|message| message["role"] == role)
+            .map(|message| &message["content"]);
+        let parts = contents.flat_map(|content| {
+            items(content)
+                .iter()
+                .map(|block| &block["text"])
+                .chain([content])
+        });
         parts.filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
@@ -66,26 +74,40 @@ impl Seen {
     }
 
     pub fn schema_of(&self, name: &str) -> &Value {
-        let tool = self.tools().find(|tool| tool["name"] == name).expect("the tool was not offered");
-        &tool[if self.api == Api::Anthropic { "input_schema" } else { "parameters" }]
+        let tool = self
+            .tools()
+            .find(|tool| tool["name"] == name)
+            .expect("the tool was not offered");
+        &tool[if self.api == Api::Anthropic {
+            "input_schema"
+        } else {
+            "parameters"
+        }]
     }
 
     /// Every tool result in the conversation, oldest first.
     pub fn results(&self) -> Vec<SeenResult> {
-        let of_openai = self.messages().filter(|message| message["role"] == "tool").map(|message| {
-            let failure = text(&message["content"]).strip_prefix("Error: ");
-            SeenResult {
-                id: text(&message["tool_call_id"]).into(),
-                content: failure.unwrap_or(text(&message["content"])).into(),
-                is_error: failure.is_some(),
-            }
-        });
-        let blocks = self.messages().flat_map(|message| items(&message["content"]));
-        let of_anthropic = blocks.filter(|block| block["type"] == "tool_result").map(|block| SeenResult {
-            id: text(&block["tool_use_id"]).into(),
-            content: text(&block["content"]).into(),
-            is_error: block["is_error"] == true,
-        });
+        let of_openai = self
+            .messages()
+            .filter(|message| message["role"] == "tool")
+            .map(|message| {
+                let failure = text(&message["content"]).strip_prefix("Error: ");
+                SeenResult {
+                    id: text(&message["tool_call_id"]).into(),
+                    content: failure.unwrap_or(text(&message["content"])).into(),
+                    is_error: failure.is_some(),
+                }
+            });
+        let blocks = self
+            .messages()
+            .flat_map(|message| items(&message["content"]));
+        let of_anthropic = blocks
+            .filter(|block| block["type"] == "tool_result")
+            .map(|block| SeenResult {
+                id: text(&block["tool_use_id"]).into(),
+                content: text(&block["content"]).into(),
+                is_error: block["is_error"] == true,
+            });
         of_openai.chain(of_anthropic).collect()
     }
 
@@ -94,6 +116,8 @@ impl Seen {
     }
 
     fn tools(&self) -> impl Iterator<Item = &Value> {
-        items(&self.plain["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool))
+        items(&self.plain["tools"])
+            .iter()
+            .map(|tool| tool.get("function").unwrap_or(tool))
     }
 }

@@ -27,8 +27,15 @@ pub fn write(writer: &mut impl Write, api: Api, answer: &str, manner: &Manner) -
         Api::Responses => of_responses(answer),
         Api::Ollama => of_ollama(answer),
     };
-    let kind = if api == Api::Ollama { "application/x-ndjson" } else { "text/event-stream; charset=utf-8" };
-    write!(writer, "HTTP/1.1 200 Fake\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n")?;
+    let kind = if api == Api::Ollama {
+        "application/x-ndjson"
+    } else {
+        "text/event-stream; charset=utf-8"
+    };
+    write!(
+        writer,
+        "HTTP/1.1 200 Fake\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n"
+    )?;
     let framed = |events: &[Value]| -> String {
         let frame = |event: &Value| match api {
             Api::Ollama => format!("{event}\n"),
@@ -41,14 +48,21 @@ pub fn write(writer: &mut impl Write, api: Api, answer: &str, manner: &Manner) -
     send(writer, &framed(first))?;
     manner.halfway.iter().for_each(|action| action());
     send(writer, &framed(manner.ending.as_deref().unwrap_or(second)))?;
-    send(writer, if api == Api::OpenAi { "data: [DONE]\n\n" } else { "" })?;
+    send(
+        writer,
+        if api == Api::OpenAi {
+            "data: [DONE]\n\n"
+        } else {
+            ""
+        },
+    )?;
     writer.write_all(b"0\r\n\r\n")
 }
 
 fn send(writer: &mut impl Write, events: &str) -> io::Result<()> {
     let chunks = events.as_bytes().chunks(CHUNK_BYTES);
-    let chunked =
-        chunks.flat_map(|chunk| [format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+    let chunked = chunks
+        .flat_map(|chunk| [format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
     writer.write_all(&chunked.collect::<Vec<u8>>())?;
     writer.flush()
 }
@@ -56,32 +70,52 @@ fn send(writer: &mut impl Write, events: &str) -> io::Result<()> {
 /// Of three letters each, or eight in all for a long text.
 fn pieces(whole: &Value) -> Vec<String> {
     let letters: Vec<char> = text(whole).chars().collect();
-    letters.chunks(3.max(letters.len() / 8)).map(String::from_iter).collect()
+    letters
+        .chunks(3.max(letters.len() / 8))
+        .map(String::from_iter)
+        .collect()
 }
 
 fn of_chat(answer: &Value) -> Vec<Value> {
-    let (choice, mut deltas) = (&answer["choices"][0], vec![json!({"role": "assistant", "content": null})]);
+    let (choice, mut deltas) = (
+        &answer["choices"][0],
+        vec![json!({"role": "assistant", "content": null})],
+    );
     for field in ["reasoning_content", "content"] {
-        deltas.extend(pieces(&choice["message"][field]).into_iter().map(|piece| json!({field: piece})));
+        deltas.extend(
+            pieces(&choice["message"][field])
+                .into_iter()
+                .map(|piece| json!({field: piece})),
+        );
     }
     for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
         let start = json!({"index": index, "id": call["id"], "type": "function",
             "function": {"name": call["function"]["name"], "arguments": ""}});
         let rest = pieces(&call["function"]["arguments"]).into_iter();
         let rest = rest.map(|piece| json!({"index": index, "function": {"arguments": piece}}));
-        deltas.extend([start].into_iter().chain(rest).map(|part| json!({"tool_calls": [part]})));
+        deltas.extend(
+            [start]
+                .into_iter()
+                .chain(rest)
+                .map(|part| json!({"tool_calls": [part]})),
+        );
     }
     let chunks = deltas
         .into_iter()
         .map(|delta| json!({"choices": [{"delta": delta, "finish_reason": null}], "usage": null}));
     let finish = json!({"choices": [{"delta": {}, "finish_reason": choice["finish_reason"]}]});
-    chunks.chain([finish, json!({"choices": [], "usage": answer["usage"]})]).collect()
+    chunks
+        .chain([finish, json!({"choices": [], "usage": answer["usage"]})])
+        .collect()
 }
 
 fn of_anthropic(answer: &Value) -> Vec<Value> {
     let usage = json!({"input_tokens": answer["usage"]["input_tokens"], "output_tokens": 1});
     let message = json!({"role": "assistant", "content": [], "stop_reason": null, "usage": usage});
-    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+    let mut events = vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "ping"}),
+    ];
     for (index, block) in items(&answer["content"]).iter().enumerate() {
         let (own, kind, field, empty) = match text(&block["type"]) {
             "tool_use" => ("input", "input_json_delta", "partial_json", json!({})),
@@ -90,15 +124,23 @@ fn of_anthropic(answer: &Value) -> Vec<Value> {
         };
         let mut start = block.clone();
         let whole = std::mem::replace(&mut start[own], empty);
-        let whole = if whole.is_string() { whole } else { whole.to_string().into() };
-        let signature = start
-            .get_mut("signature")
-            .map(|it| json!({"type": "signature_delta", "signature": std::mem::replace(it, json!(""))}));
-        let deltas =
-            pieces(&whole).into_iter().map(|piece| json!({"type": kind, field: piece})).chain(signature);
+        let whole = if whole.is_string() {
+            whole
+        } else {
+            whole.to_string().into()
+        };
+        let signature = start.get_mut("signature").map(
+            |it| json!({"type": "signature_delta", "signature": std::mem::replace(it, json!(""))}),
+        );
+        let deltas = pieces(&whole)
+            .into_iter()
+            .map(|piece| json!({"type": kind, field: piece}))
+            .chain(signature);
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(
-            deltas.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
@@ -111,14 +153,18 @@ fn of_anthropic(answer: &Value) -> Vec<Value> {
 }
 
 fn of_responses(answer: &Value) -> Vec<Value> {
-    let mut events =
-        vec![json!({"type": "response.created", "response": {"status": "in_progress", "error": null}})];
+    let mut events = vec![
+        json!({"type": "response.created", "response": {"status": "in_progress", "error": null}}),
+    ];
     for item in items(&answer["output"]) {
         let deltas = pieces(&item["content"][0]["text"]).into_iter();
-        events.extend(deltas.map(|delta| json!({"type": "response.output_text.delta", "delta": delta})));
+        events.extend(
+            deltas.map(|delta| json!({"type": "response.output_text.delta", "delta": delta})),
+        );
         events.push(json!({"type": "response.output_item.done", "item": item}));
     }
-    events.push(json!({"type": format!("response.{}", text(&answer["status"])), "response": answer}));
+    events
+        .push(json!({"type": format!("response.{}", text(&answer["status"])), "response": answer}));
     events
 }
 
@@ -127,7 +173,9 @@ fn of_ollama(answer: &Value) -> Vec<Value> {
     for field in ["thinking", "content"] {
         let pieces = pieces(&last["message"][field].take()).into_iter();
         events.extend(
-            pieces.map(|piece| json!({"message": {"role": "assistant", field: piece}, "done": false})),
+            pieces.map(
+                |piece| json!({"message": {"role": "assistant", field: piece}, "done": false}),
+            ),
         );
     }
     let calls = items(&last["message"]["tool_calls"].take()).to_vec();

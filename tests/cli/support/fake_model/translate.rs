@@ -11,12 +11,22 @@ pub fn request(api: Api, body: &Value) -> Value {
         Api::OpenAi | Api::Anthropic => {}
         Api::Responses => {
             plain["messages"] = messages_of_responses(body).into();
-            for tool in plain.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten() {
+            for tool in plain
+                .get_mut("tools")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+            {
                 *tool = json!({"type": tool["type"], "function":
                     {"name": tool["name"], "description": tool["description"], "parameters": tool["parameters"]}});
             }
         }
-        Api::Ollama => plain["messages"] = items(&body["messages"]).iter().map(message_of_ollama).collect(),
+        Api::Ollama => {
+            plain["messages"] = items(&body["messages"])
+                .iter()
+                .map(message_of_ollama)
+                .collect()
+        }
     }
     plain
 }
@@ -26,15 +36,21 @@ fn call(id: &Value, name: &Value, arguments: &Value) -> Value {
 }
 
 fn messages_of_responses(body: &Value) -> Vec<Value> {
-    let system = body.get("instructions").map(|content| json!({"role": "system", "content": content}));
+    let system = body
+        .get("instructions")
+        .map(|content| json!({"role": "system", "content": content}));
     let mut messages = Vec::from_iter(system);
     for item in items(&body["input"]) {
         match text(&item["type"]) {
             "reasoning" => {}
-            "function_call_output" => messages
-                .push(json!({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]})),
+            "function_call_output" => messages.push(
+                json!({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}),
+            ),
             "function_call" => {
-                if messages.last().is_none_or(|last| last["role"] != "assistant") {
+                if messages
+                    .last()
+                    .is_none_or(|last| last["role"] != "assistant")
+                {
                     messages.push(json!({"role": "assistant"}));
                 }
                 let calls = &mut messages.last_mut().unwrap()["tool_calls"];
@@ -42,7 +58,9 @@ fn messages_of_responses(body: &Value) -> Vec<Value> {
                 *calls = items(calls).iter().cloned().chain([new]).collect();
             }
             _ => {
-                let content = item["content"].get(0).map_or(&item["content"], |part| &part["text"]);
+                let content = item["content"]
+                    .get(0)
+                    .map_or(&item["content"], |part| &part["text"]);
                 messages.push(json!({"role": item["role"], "content": content}));
             }
         }
@@ -51,10 +69,13 @@ fn messages_of_responses(body: &Value) -> Vec<Value> {
 }
 
 fn message_of_ollama(own: &Value) -> Value {
-    let mut message =
-        json!({"role": own["role"], "content": own["content"], "tool_call_id": own["tool_call_id"]});
+    let mut message = json!({"role": own["role"], "content": own["content"], "tool_call_id": own["tool_call_id"]});
     let as_call = |it: &Value| {
-        call(&it["id"], &it["function"]["name"], &it["function"]["arguments"].to_string().into())
+        call(
+            &it["id"],
+            &it["function"]["name"],
+            &it["function"]["arguments"].to_string().into(),
+        )
     };
     if !items(&own["tool_calls"]).is_empty() {
         message["tool_calls"] = items(&own["tool_calls"]).iter().map(as_call).collect();
@@ -64,8 +85,10 @@ fn message_of_ollama(own: &Value) -> Value {
 
 pub fn answer(api: Api, completion: Value) -> Value {
     let (message, usage) = (&completion["choices"][0]["message"], &completion["usage"]);
-    let (finish, calls) =
-        (text(&completion["choices"][0]["finish_reason"]), items(&message["tool_calls"]).iter());
+    let (finish, calls) = (
+        text(&completion["choices"][0]["finish_reason"]),
+        items(&message["tool_calls"]).iter(),
+    );
     match api {
         Api::OpenAi | Api::Anthropic => completion.clone(),
         Api::Responses => {
