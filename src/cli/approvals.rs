@@ -88,13 +88,13 @@ impl ApproveArgs {
             digests: &self.digest,
             ..Ruling::default()
         };
-        let run = console.attend(|door| {
+        let run = console.attend(|frontend| {
             pipeline::approve(
                 session,
                 &self.id.find(session)?,
                 ruling,
                 context.stop()?,
-                Some(door),
+                Some(frontend),
             )
         })?;
         console.conclude(context, run)
@@ -112,13 +112,13 @@ impl DenyArgs {
             digests: &self.digest,
             by: None,
         };
-        let run = console.attend(|door| {
+        let run = console.attend(|frontend| {
             pipeline::deny(
                 session,
                 &self.id.find(session)?,
                 ruling,
                 context.stop()?,
-                Some(door),
+                Some(frontend),
             )
         })?;
         if run.status != Status::Denied {

@@ -229,7 +229,8 @@ impl Args {
         }
         if options.show_prompt {
             let mut console = Console::new(context, false).without_progress();
-            let request = console.attend(|door| prepared.first_request(context.stop()?, door))?;
+            let request =
+                console.attend(|frontend| prepared.first_request(context.stop()?, frontend))?;
             return context.present(&request, super::ui::first_request::print);
         }
         match watched {
@@ -323,7 +324,7 @@ impl Manner {
         }
         let mut console = Console::new(context, self.events).with_format(self.format);
         console.sources = sources.is_some().then(Sources::new);
-        let run = console.attend(|door| prepared.run(context.stop()?, door))?;
+        let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
         sources
             .into_iter()
             .zip(console.sources.take())

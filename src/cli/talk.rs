@@ -114,7 +114,7 @@ impl Args {
             };
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;
             let mut console = Console::new(context, false);
-            let run = console.attend(|door| prepared.run(context.stop()?, door))?;
+            let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
             let (run_id, status) = (run.run_id, run.status);
             exit = console.conclude(context, run)?;
             context.dispatch_events();

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::deps::Sameness;
+use super::deps::DepKey;
 use super::earlier;
 use super::executor::{Calls, Earlier, Outcome};
 use super::gate::{self, Permit};
@@ -61,7 +61,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let scope: Object = in_scope
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
-        let is_reattempt = permit.amend(|run| run.attempts) > 1;
+        let is_reattempt = permit.update(|run| run.attempts) > 1;
         let lineage = Lineage {
             depth: above.depth + 1,
             scope_keys: scope.keys().cloned().collect(),
@@ -73,7 +73,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let cleaned = permit.origin().cleans_up_after.filter(|_| permit.is_root());
         let cleaned = cleaned.map(|ended| store.run(ended)).transpose()?.flatten();
         let retried =
-            permit.amend(|run| earlier::retried_steps(store, cleaned.as_ref().unwrap_or(run)))?;
+            permit.update(|run| earlier::retried_steps(store, cleaned.as_ref().unwrap_or(run)))?;
         let is_taken = |key: &String, call: &CallOutline| {
             reused.contains_key(key) || (permit.is_cleanup() && call.status.is_success())
         };
@@ -87,7 +87,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             earlier.extend(earlier::calls_of(store, cleaned)?);
         }
         if permit.is_resumed() || permit.is_cleanup() {
-            earlier.extend(permit.amend(|run| earlier::calls_of(store, run))?);
+            earlier.extend(permit.update(|run| earlier::calls_of(store, run))?);
         }
         let stop = permit.stop().child();
         Ok(Self {
@@ -123,7 +123,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             let _ = self.parent.close_calls();
         }
         self.parent
-            .amend(|run| run.hint = run.hint.take().filter(|_| !self.has_open_calls));
+            .update(|run| run.hint = run.hint.take().filter(|_| !self.has_open_calls));
         outcome
     }
 
@@ -218,17 +218,17 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             ..self.lineage.clone()
         };
         let earlier = self.earlier.remove(&key);
-        let container = self.parent.amend(|parent| parent.container_slug.clone());
+        let container = self.parent.update(|parent| parent.container_slug.clone());
         let is_dependency = StepList::Deps.position_in(&key).is_some();
         let framed = |draft, task: Result<Task>| {
             let shared = task
                 .as_ref()
                 .ok()
                 .filter(|task| is_dependency && task.variables.is_none());
-            let sameness = shared.map(|task| {
+            let dep_key = shared.map(|task| {
                 let mut input = json!(task.input);
                 input.sort_all_objects();
-                Sameness {
+                DepKey {
                     tool: task.tool.name.clone(),
                     input: input.to_string(),
                     container,
@@ -238,7 +238,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 draft,
                 task,
                 lineage,
-                sameness,
+                dep_key,
             }))
         };
         if let Some(begun) = earlier.as_ref().filter(|earlier| has_begun(earlier)) {
@@ -260,7 +260,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             .to_owned();
         let mut draft = self
             .parent
-            .amend(|parent| recorder.new_call(parent, key.clone(), tool, &display_name, input));
+            .update(|parent| recorder.new_call(parent, key.clone(), tool, &display_name, input));
         match earlier {
             Some(waiting) if waiting.tool_name == draft.run.tool_name => {
                 let run = Run {
@@ -423,7 +423,7 @@ impl Calls for Children<'_, '_, '_> {
             },
         };
         self.has_open_calls |= returned.is_parked();
-        self.parent.amend(|parent| {
+        self.parent.update(|parent| {
             parent.card_id = returned.run.card_id.clone().or(parent.card_id.take());
             if returned.is_parked() && parent.hint.is_none() {
                 parent.hint.clone_from(&returned.run.hint);

@@ -14,7 +14,7 @@ use crate::stop::{POLL_INTERVAL, Stop};
 
 /// What makes two dependencies the same.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Sameness {
+pub struct DepKey {
     pub tool: Name,
     pub input: String,
     /// The caller's sandbox, in which the same tool does other work.
@@ -28,7 +28,7 @@ enum State {
 
 #[derive(Default)]
 pub struct Dependencies {
-    states: Mutex<HashMap<Sameness, State>>,
+    states: Mutex<HashMap<DepKey, State>>,
     changed: Condvar,
     /// The graph may hold a run of one that `states` does not know.
     may_be_stored: AtomicBool,
@@ -37,7 +37,7 @@ pub struct Dependencies {
 /// The right to run a dependency. When it is dropped without a result, the next that waits gets it.
 pub struct Lead<'a> {
     dependencies: &'a Dependencies,
-    sameness: Sameness,
+    dep_key: DepKey,
     ended: Option<Returned>,
 }
 
@@ -52,14 +52,14 @@ impl Dependencies {
     /// A failure from before `since` is not shared, so that another attempt of the caller tries it again.
     pub fn share(
         &self,
-        sameness: Sameness,
+        dep_key: DepKey,
         since: Option<Instant>,
         may_wait: bool,
         stop: &Stop,
     ) -> Result<Share<'_>> {
         let mut states = self.states.lock();
         loop {
-            match states.get(&sameness) {
+            match states.get(&dep_key) {
                 Some(State::Going) if !may_wait => return Ok(Share::Busy),
                 Some(State::Going) => _ = self.changed.wait_for(&mut states, POLL_INTERVAL),
                 Some(State::Ended(returned, at))
@@ -68,10 +68,10 @@ impl Dependencies {
                     return Ok(Share::Result(returned.clone()));
                 }
                 _ => {
-                    states.insert(sameness.clone(), State::Going);
+                    states.insert(dep_key.clone(), State::Going);
                     return Ok(Share::Lead(Box::new(Lead {
                         dependencies: self,
-                        sameness,
+                        dep_key,
                         ended: None,
                     })));
                 }
@@ -112,10 +112,10 @@ impl Drop for Lead<'_> {
         let mut states = self.dependencies.states.lock();
         match self.ended.take() {
             Some(returned) => states.insert(
-                self.sameness.clone(),
+                self.dep_key.clone(),
                 State::Ended(Box::new(returned), Instant::now()),
             ),
-            None => states.remove(&self.sameness),
+            None => states.remove(&self.dep_key),
         };
         self.dependencies.changed.notify_all();
     }

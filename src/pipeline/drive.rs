@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::children::Children;
 use super::cleanup::Ended;
-use super::deps::{Sameness, Share};
-use super::door::Update;
+use super::deps::{DepKey, Share};
 use super::executor::{Executor, Outcome};
+use super::frontend::Update;
 use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::launcher::Frame;
 use super::lock::{self, Turn};
@@ -36,14 +36,14 @@ impl Driver<'_> {
     /// Whatever goes wrong in the run becomes its status. This fails only when that cannot be written, or
     /// when a job is stopped before it has a run, so that it can be started again.
     pub fn drive(self, mut frame: Frame, stop: &Stop) -> Result<Returned> {
-        match frame.sameness.take() {
-            Some(sameness) => self.drive_once(frame, sameness, stop),
+        match frame.dep_key.take() {
+            Some(dep_key) => self.drive_once(frame, dep_key, stop),
             None => self.drive_run(frame, stop),
         }
     }
 
     /// A dependency that the tree has run, or is running, gives that result and leaves no second record.
-    fn drive_once(self, frame: Frame, sameness: Sameness, stop: &Stop) -> Result<Returned> {
+    fn drive_once(self, frame: Frame, dep_key: DepKey, stop: &Stop) -> Result<Returned> {
         let (
             Tree {
                 dependencies,
@@ -53,7 +53,7 @@ impl Driver<'_> {
             },
             run,
         ) = (self.tree, &frame.draft.run);
-        let (is_new, container) = (frame.draft.birth.is_some(), sameness.container.clone());
+        let (is_new, container) = (frame.draft.birth.is_some(), dep_key.container.clone());
         // The other call of it could be waiting for a lock that is held above this one.
         let takes_lock = |task: &Task| {
             catalog
@@ -63,7 +63,7 @@ impl Driver<'_> {
         };
         let may_wait =
             frame.lineage.lock_holders.is_empty() || !frame.task.as_ref().is_ok_and(takes_lock);
-        let lead = match dependencies.share(sameness, frame.lineage.reattempted, may_wait, stop) {
+        let lead = match dependencies.share(dep_key, frame.lineage.reattempted, may_wait, stop) {
             Ok(Share::Lead(lead)) => lead,
             Ok(Share::Result(returned)) if is_new => return Ok(*returned),
             _ => return self.drive_run(frame, stop),
@@ -93,7 +93,7 @@ impl Driver<'_> {
             },
             tree,
         ) = (frame, self.tree);
-        let (is_root, is_job) = (lineage.depth == 0, tree.recorder.tenure.is_job());
+        let (is_root, is_job) = (lineage.depth == 0, tree.recorder.ownership.is_job());
         let stop = stop.with_cancel_file(recover::cancel_file(tree.workspace(), draft.run.run_id));
         let makes_calls = task.as_ref().is_ok_and(|task| task.tool.makes_calls());
         if is_root && (draft.birth.is_none() || draft.run.retry_of.is_some()) {
@@ -109,7 +109,7 @@ impl Driver<'_> {
         }
         let returned = match outcome.unwrap_or_else(|_| Err(Error::own_fault())) {
             Ok(Outcome::Output(output)) => {
-                record.amend(|run| run.output = output);
+                record.update(|run| run.output = output);
                 record.stop(Status::Completed, makes_calls)
             }
             Ok(Outcome::Skipped) => record.stop(Status::Skipped, makes_calls),
@@ -137,7 +137,7 @@ impl Driver<'_> {
         stop: &Stop,
     ) -> Result<Outcome> {
         stop.check()?;
-        let (run_id, is_resumed) = record.amend(|run| (run.run_id, run.started_at.is_some()));
+        let (run_id, is_resumed) = record.update(|run| (run.run_id, run.started_at.is_some()));
         if is_resumed {
             // Before the gate, which can ask again of a run that had begun, whose place must be kept.
             record.load_bookmarks()?;
@@ -163,7 +163,7 @@ impl Driver<'_> {
             }
             admission.note_lock(run_id);
         }
-        record.amend(|run| {
+        record.update(|run| {
             run.started_at.get_or_insert_with(clock::now);
             run.container_slug = admission.container_slug();
             (run.status, run.hint, run.attempts) = (Status::Running, None, run.attempts.max(1));
@@ -184,14 +184,14 @@ impl Driver<'_> {
             }
             None => {
                 if !is_resumed {
-                    record.amend(|run| store.owe_cleanup(run))?;
+                    record.update(|run| store.owe_cleanup(run))?;
                 }
                 self.with_cleanup(&admission, record, || {
                     self.attempts(&admission, record, task, stop, is_resumed)
                 })
             }
         };
-        record.amend(|run| {
+        record.update(|run| {
             let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
             run.duration_seconds = Some((seconds * 1e6).round() / 1e6);
         });
@@ -227,7 +227,7 @@ impl Driver<'_> {
                 }
                 outcome => return outcome,
             };
-            let (made, exit_code) = record.amend(|run| (run.attempts, run.exit_code));
+            let (made, exit_code) = record.update(|run| (run.attempts, run.exit_code));
             let is_worth_it = |retry: &&Retry| {
                 retry.exit_codes.is_empty()
                     || exit_code.is_some_and(|code| retry.exit_codes.contains(&code))
@@ -238,11 +238,11 @@ impl Driver<'_> {
                 return Err(error);
             };
             let error = &self.tree.recorder.mask.error(error);
-            record.amend(|run| {
+            record.update(|run| {
                 run.output = Value::Null;
                 self.tree
                     .recorder
-                    .door
+                    .frontend
                     .send(Update::Retrying { run, error, delay });
             });
             stop.sleep(if self.tree.workspace().is_for_test {
@@ -259,7 +259,7 @@ impl Driver<'_> {
     fn can_go_on(self, record: &Record, stalled: &mut Vec<RunId>) -> Result<bool> {
         let (store, (run_id, cid)) = (
             &self.tree.recorder.session.store,
-            record.amend(|run| (run.run_id, run.cid)),
+            record.update(|run| (run.run_id, run.cid)),
         );
         if run_id != cid || !store.waiting_approvals_in(cid)?.is_empty() {
             return Ok(false);
@@ -275,7 +275,7 @@ impl Driver<'_> {
                 "its calls wait for each other, and no approval could free them",
             ));
         }
-        record.amend(|run| run.hint = None);
+        record.update(|run| run.hint = None);
         Ok(true)
     }
 
@@ -301,7 +301,7 @@ impl Driver<'_> {
                     Status::Skipped,
                     Value::Null,
                     None,
-                    record.amend(|run| run.hint.take()),
+                    record.update(|run| run.hint.take()),
                 ),
                 Err(error) => ended(
                     record::status_for(&error),
@@ -311,9 +311,9 @@ impl Driver<'_> {
                 ),
             },
         };
-        let exit_code = record.amend(|run| run.exit_code.take());
+        let exit_code = record.update(|run| run.exit_code.take());
         let cleaned = self.clean_up(admission, record, &ended);
-        record.amend(|run| {
+        record.update(|run| {
             run.exit_code = if ended.status.is_success() {
                 run.exit_code.or(exit_code)
             } else {
@@ -329,7 +329,7 @@ impl Driver<'_> {
             recorder
                 .session
                 .store
-                .settle_cleanup(record.amend(|run| run.run_id))
+                .settle_cleanup(record.update(|run| run.run_id))
         })?;
         match (ended.failure(), cleaned) {
             (Some(first), Err(second)) => Err(Error {
@@ -338,7 +338,7 @@ impl Driver<'_> {
             }),
             (Some(error), _) | (None, Err(error)) => Err(error),
             (None, Ok(_)) if ended.status == Status::Skipped => {
-                record.amend(|run| run.hint = ended.hint);
+                record.update(|run| run.hint = ended.hint);
                 Ok(Outcome::Skipped)
             }
             (None, Ok(_)) => Ok(Outcome::Output(ended.output)),
@@ -453,7 +453,7 @@ fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
         return Ok(output);
     }
     let tool = permit.tool();
-    let (card_id, is_cut) = permit.amend(|run| (run.card_id.clone(), run.output_truncated));
+    let (card_id, is_cut) = permit.update(|run| (run.card_id.clone(), run.output_truncated));
     if tool.produces.is_some() {
         let missing = || {
             Error::failed("it ended without writing a card")
@@ -479,6 +479,6 @@ fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
     let Some(fault) = fault else {
         return Ok(output);
     };
-    permit.amend(|run| run.output = output);
+    permit.update(|run| run.output = output);
     Err(fault)
 }

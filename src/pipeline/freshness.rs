@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::door::Update;
+use super::frontend::Update;
 use super::gate::Permit;
 use super::preview;
 use super::record::Record;
@@ -56,7 +56,7 @@ pub fn is_fresh(permit: &Permit, may_skip: bool) -> Result<bool> {
             .files(workspace)
             .map_err(|error| error.within("sources"))?,
     );
-    permit.door().send(Update::Sources(&sources, &files));
+    permit.frontend().send(Update::Sources(&sources, &files));
     let key = text::digest(
         &json!(if generates.is_empty() {
             &sources

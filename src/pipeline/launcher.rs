@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::crew::Crew;
-use super::deps::Sameness;
+use super::deps::DepKey;
 use super::record::Draft;
 use super::task::{Lineage, Returned, Task};
 use super::tree::Tree;
@@ -25,7 +25,7 @@ pub struct Frame {
     pub task: Result<Task>,
     pub lineage: Lineage,
     /// Of one of `deps`, which the tree runs only once.
-    pub sameness: Option<Sameness>,
+    pub dep_key: Option<DepKey>,
 }
 
 pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Returned> + Sync + 'a;

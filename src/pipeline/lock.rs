@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::door::Update;
+use super::frontend::Update;
 use super::record::Record;
 use super::recover;
 use super::tree::Tree;
@@ -30,14 +30,14 @@ pub fn wait_for_turn(
     above: &[RunId],
     stop: &Stop,
 ) -> Result<Turn> {
-    let (session, door) = (tree.recorder.session, &tree.recorder.door);
-    let (store, (run_id, cid)) = (&session.store, record.amend(|run| (run.run_id, run.cid)));
+    let (session, frontend) = (tree.recorder.session, &tree.recorder.frontend);
+    let (store, (run_id, cid)) = (&session.store, record.update(|run| (run.run_id, run.cid)));
     let name = lock
         .name
         .render(variables)
         .map_err(|error| error.within("lock"))?;
     let name = &tree.recorder.mask.text(&name);
-    record.amend(|run| (run.status, run.hint) = (Status::Queued, None));
+    record.update(|run| (run.status, run.hint) = (Status::Queued, None));
     record.save()?;
     let line = &line_for(store, name, above)?;
     let (start, mut told) = (Instant::now(), None);
@@ -55,7 +55,7 @@ pub fn wait_for_turn(
         let held = format!("lock `{name}` is held by {holder}{parked}");
         if let Some(wait) = lock.wait.filter(|wait| start.elapsed() >= wait.duration()) {
             if lock.otherwise == Otherwise::Skip {
-                record.amend(|run| run.hint = Some(held));
+                record.update(|run| run.hint = Some(held));
                 return Ok(Turn::Skipped);
             }
             let hint = format!("`tools runs cancel {}` ends that run", ahead.run_id.short());
@@ -64,13 +64,13 @@ pub fn wait_for_turn(
             );
         }
         if ahead.cid == cid && ahead.status == Status::AwaitingApproval {
-            record.amend(|run| run.hint = Some(held));
+            record.update(|run| run.hint = Some(held));
             return Ok(Turn::Parked);
         }
         if told.as_ref() != Some(&held) {
-            record.amend(|run| run.hint = Some(format!("waiting: {held}")));
+            record.update(|run| run.hint = Some(format!("waiting: {held}")));
             record.save_quietly()?;
-            record.amend(|run| door.send(Update::Waiting(run)));
+            record.update(|run| frontend.send(Update::Waiting(run)));
             told = Some(held);
         }
         // Only reads, until something has changed.

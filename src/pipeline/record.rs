@@ -1,4 +1,4 @@
-//! Writes each change of a run that is being driven, and then tells the door. Whatever it writes is masked.
+//! Writes each change of a run that is being driven, and then tells the frontend. Whatever it writes is masked.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::cleanup;
-use super::door::{Door, Update};
 use super::ending;
 use super::excerpt::Excerpt;
+use super::frontend::{Frontend, Update};
 use super::news::{self, News};
 use super::output::too_large;
 use super::request::{Origin, Request};
@@ -30,13 +30,13 @@ pub struct Recorder<'a> {
     pub session: &'a Session,
     pub origin: Origin,
     pub mask: Mask,
-    pub door: Door<'a>,
-    pub tenure: Tenure,
+    pub frontend: Frontend<'a>,
+    pub ownership: Ownership,
 }
 
 /// On what terms a tree is held.
 #[derive(Clone, Copy)]
-pub enum Tenure {
+pub enum Ownership {
     /// By a caller who waits.
     Attended(Owner),
     /// As a claimed job, which ends when the root stops.
@@ -112,7 +112,7 @@ impl Recorder<'_> {
         let (run, whole_scope) =
             self.new_run(request.run_id, request.tool.clone(), display_name, input);
         let birth = Birth {
-            owner: self.tenure.owner(),
+            owner: self.ownership.owner(),
             origin: Some(json!(self.origin)),
             parent_attempt: 0,
             whole_scope,
@@ -164,21 +164,21 @@ impl Recorder<'_> {
 
     /// Whether the process is being stopped, other than by a person who has this run in mind.
     fn is_shutting_down(&self) -> bool {
-        self.door.shutdown.is_some_and(stop::Stop::has_fired)
+        self.frontend.shutdown.is_some_and(stop::Stop::has_fired)
             || (self.origin.trigger.is_some() && stop::was_terminated())
     }
 
     /// Tries a write again while the disk is full or the graph locked, since it tells of work that was done.
     pub fn persistently<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
-        let is_awaited =
-            self.door.is_by_hand || (self.door.shutdown.is_none() && self.tenure.is_job());
+        let is_awaited = self.frontend.is_by_hand
+            || (self.frontend.shutdown.is_none() && self.ownership.is_job());
         let patience = if is_awaited {
             limits::RECORD_PATIENCE_BY_HAND
         } else {
             limits::RECORD_PATIENCE
         };
         let is_ending = || {
-            self.door
+            self.frontend
                 .shutdown
                 .map_or_else(stop::was_signalled, stop::Stop::has_fired)
         };
@@ -198,7 +198,7 @@ impl Recorder<'_> {
     }
 }
 
-impl Tenure {
+impl Ownership {
     fn owner(self) -> Option<Owner> {
         match self {
             Self::Attended(owner) | Self::Job(owner) => Some(owner),
@@ -261,7 +261,8 @@ impl<'a> Record<'a> {
 
     /// For a change that is not one of status.
     pub fn save_quietly(&self) -> Result<()> {
-        let is_job = self.recorder.tenure.is_job() && self.amend(|run| run.parent_run_id.is_none());
+        let is_job =
+            self.recorder.ownership.is_job() && self.update(|run| run.parent_run_id.is_none());
         let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
         store.atomically(
             if is_job {
@@ -284,7 +285,7 @@ impl<'a> Record<'a> {
             .recorder
             .session
             .store
-            .keepsakes(self.amend(|run| run.run_id))?
+            .keepsakes(self.update(|run| run.run_id))?
             .bookmarks;
         let bookmarks = sealed
             .map(|sealed| self.recorder.mask.unseal(&sealed))
@@ -317,7 +318,7 @@ impl<'a> Record<'a> {
     /// For another attempt.
     pub fn start_over(&self) {
         self.bookmarks.take();
-        self.amend(|run| {
+        self.update(|run| {
             (
                 run.attempts,
                 run.output,
@@ -333,7 +334,7 @@ impl<'a> Record<'a> {
         let closed = store.atomically(Durability::Normal, || close_calls(self.recorder, run))?;
         closed
             .iter()
-            .for_each(|call| self.recorder.door.send(Update::Changed(call)));
+            .for_each(|call| self.recorder.frontend.send(Update::Changed(call)));
         Ok(())
     }
 
@@ -341,7 +342,7 @@ impl<'a> Record<'a> {
     pub fn fail(self, error: Error, makes_calls: bool) -> Result<Returned> {
         let status = status_for(&error);
         let Error { message, hint, .. } = self.recorder.mask.error(error);
-        self.amend(|run| (run.error, run.hint) = (Some(message), hint));
+        self.update(|run| (run.error, run.hint) = (Some(message), hint));
         self.stop(status, makes_calls)
     }
 
@@ -405,11 +406,11 @@ impl<'a> Record<'a> {
         }
         closed
             .iter()
-            .for_each(|call| recorder.door.send(Update::Changed(call)));
-        tell(&recorder.door, &run, birth.is_some());
+            .for_each(|call| recorder.frontend.send(Update::Changed(call)));
+        tell(&recorder.frontend, &run, birth.is_some());
         let was_shown = self.is_output_shown.get();
         if is_root && was_shown {
-            recorder.door.send(Update::ResultShown);
+            recorder.frontend.send(Update::ResultShown);
         }
         let output = if was_cut {
             Handed::Cut(too_large())
@@ -426,7 +427,7 @@ impl<'a> Record<'a> {
 
     fn tell(&self) {
         let is_new = self.draft.borrow_mut().birth.take().is_some();
-        tell(&self.recorder.door, &self.draft.borrow().run, is_new);
+        tell(&self.recorder.frontend, &self.draft.borrow().run, is_new);
     }
 }
 
@@ -480,7 +481,7 @@ fn write_stop(
             store.drop_whole_outputs(run.cid)?;
         }
         let was_open = store.update_run(run, keepsakes)?;
-        if is_root && recorder.tenure.is_job() {
+        if is_root && recorder.ownership.is_job() {
             store.finish_job(run.run_id)?;
         }
         if is_root && was_open {
@@ -508,10 +509,10 @@ fn close_calls(recorder: &Recorder, run: &Run) -> Result<Vec<Run>> {
 }
 
 /// Every run is told as queued first, also one that was never stored so.
-fn tell(door: &Door, run: &Run, is_new: bool) {
+fn tell(frontend: &Frontend, run: &Run, is_new: bool) {
     if is_new && run.status != Status::Queued {
         let (error, hint, started_at, completed_at) = (None, None, None, None);
-        door.send(Update::Changed(&Run {
+        frontend.send(Update::Changed(&Run {
             status: Status::Queued,
             error,
             hint,
@@ -520,7 +521,7 @@ fn tell(door: &Door, run: &Run, is_new: bool) {
             ..run.clone()
         }));
     }
-    door.send(Update::Changed(run));
+    frontend.send(Update::Changed(run));
 }
 
 /// What history keeps of an output that is too long for it. A cut JSON value becomes text.

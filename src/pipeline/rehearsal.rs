@@ -5,11 +5,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cleanup::Ended;
-use super::door::Door;
 use super::executor::{Calls, Executor, Outcome};
+use super::frontend::Frontend;
 use super::gate::{self, Permit};
 use super::modes::Modes;
-use super::record::Tenure;
+use super::record::Ownership;
 use super::start::Prepared;
 use crate::domain::{Approval, Flow, Message, Name, Reply, Risk, Tool};
 use crate::error::{Code, Error, Result};
@@ -47,7 +47,7 @@ struct Rehearsal {
 }
 
 impl Prepared<'_> {
-    pub fn first_request(self, stop: &Stop, door: Door) -> Result<FirstRequest> {
+    pub fn first_request(self, stop: &Stop, frontend: Frontend) -> Result<FirstRequest> {
         let (session, root, origin) = (
             self.session,
             self.catalog.root.clone(),
@@ -95,7 +95,8 @@ impl Prepared<'_> {
         };
         let claim = session.store.new_claim()?;
         let prepared = Prepared { catalog, ..self }.answered_by(&rehearsal);
-        let run = prepared.run_with(&rehearsal, Tenure::Attended(claim.owner), stop, door)?;
+        let run =
+            prepared.run_with(&rehearsal, Ownership::Attended(claim.owner), stop, frontend)?;
         session.store.discard_tree(run.cid)?;
         stop.check()?;
         let refused = || Err(Error::denied(run.error.unwrap_or_default()).maybe_hint(run.hint));

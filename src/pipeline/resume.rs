@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::door::{Door, Question, Update};
 use super::drive::Driver;
 use super::executor::Executor;
+use super::frontend::{Frontend, Question, Update};
 use super::launcher::Frame;
 use super::modes::Modes;
-use super::record::{self, Draft, Recorder, Tenure};
+use super::record::{self, Draft, Ownership, Recorder};
 use super::request::{InputLoss, Origin, Request};
 use super::task::{Lineage, Task};
 use super::tree::Tree;
@@ -60,16 +60,16 @@ impl<'a> From<&'a str> for Ruling<'a> {
     }
 }
 
-/// Approves the call that waits at or below `run`, and drives its tree on. Without a `door` nobody waits, and
+/// Approves the call that waits at or below `run`, and drives its tree on. Without a `frontend` nobody waits, and
 /// the tree goes to the queue.
 pub fn approve(
     session: &Session,
     run: &Run,
     ruling: Ruling,
     stop: &Stop,
-    door: Option<Door>,
+    frontend: Option<Frontend>,
 ) -> Result<Run> {
-    approve_with(&Modes, session, run, ruling, stop, door)
+    approve_with(&Modes, session, run, ruling, stop, frontend)
 }
 
 pub(super) fn approve_with<'a>(
@@ -78,7 +78,7 @@ pub(super) fn approve_with<'a>(
     run: &Run,
     ruling: impl Into<Ruling<'a>>,
     stop: &Stop,
-    door: Option<Door>,
+    frontend: Option<Frontend>,
 ) -> Result<Run> {
     let ruling = ruling.into();
     let waiting = ruled_calls(session, run, &ruling, stop)?;
@@ -99,7 +99,7 @@ pub(super) fn approve_with<'a>(
             };
             gate::ask_admin(
                 &session.workspace,
-                &door.unwrap_or(Door::UNATTENDED),
+                &frontend.unwrap_or(Frontend::UNATTENDED),
                 &question,
             )?;
         }
@@ -109,7 +109,7 @@ pub(super) fn approve_with<'a>(
         &waiting,
         &ruling.decision(Verdict::Approved),
         stop,
-        door,
+        frontend,
     )?;
     // Only going on shows whether a caller above now gives another input.
     let is_not_asked_anew = |(call, shown): &Waiting| {
@@ -129,7 +129,7 @@ pub fn deny(
     run: &Run,
     ruling: Ruling,
     stop: &Stop,
-    door: Option<Door>,
+    frontend: Option<Frontend>,
 ) -> Result<Run> {
     let waiting = ruled_calls(session, run, &ruling, stop)?;
     let reason = ruling
@@ -146,7 +146,7 @@ pub fn deny(
     if let Ok(resumption) = Resumption::load(session, run.cid)
         && every(&waiting, |(call, _)| resumption.has_agent_above(call))?
     {
-        return resumption.decide(&Modes, &waiting, &decision, stop, door);
+        return resumption.decide(&Modes, &waiting, &decision, stop, frontend);
     }
     let is_first = |root: &Run| {
         Ok(root.status == Status::AwaitingApproval
@@ -176,7 +176,7 @@ pub fn run_detached(
     cid: RunId,
     owner: Owner,
     stop: &Stop,
-    door: Door,
+    frontend: Frontend,
 ) -> Result<Option<Run>> {
     let (store, loaded) = (&session.store, Resumption::load(session, cid));
     if let Err(
@@ -198,7 +198,7 @@ pub fn run_detached(
     match loaded {
         _ if !is_adopted => Ok(None),
         Ok(resumption) => resumption
-            .drive(&Modes, Tenure::Job(owner), stop, door)
+            .drive(&Modes, Ownership::Job(owner), stop, frontend)
             .map(Some),
         Err(error) => ending::close_tree(
             session,
@@ -513,13 +513,13 @@ impl<'a> Resumption<'a> {
 
     /// Whether any of the calls is no longer defined as it was shown. Those get new requests.
     fn renew_changed(&self, waiting: &[Waiting]) -> Result<bool> {
-        let (session, origin, door) = (self.session, self.origin.clone(), Door::UNATTENDED);
+        let (session, origin, frontend) = (self.session, self.origin.clone(), Frontend::UNATTENDED);
         let recorder = Recorder {
             session,
             origin,
             mask: Mask::of(session)?,
-            door,
-            tenure: Tenure::Queued,
+            frontend,
+            ownership: Ownership::Queued,
         };
         let (tree, mut has_changed) = (Tree::new(recorder, self.catalog.clone()), false);
         for (call, request) in waiting {
@@ -573,7 +573,7 @@ impl<'a> Resumption<'a> {
         waiting: &[Waiting],
         decision: &Decision,
         stop: &Stop,
-        door: Option<Door>,
+        frontend: Option<Frontend>,
     ) -> Result<Run> {
         let (store, cid) = (&self.session.store, self.root.cid);
         // A server's session, or a prompt, may have been open since before the request expired.
@@ -593,36 +593,36 @@ impl<'a> Resumption<'a> {
                     && store.decide(request.run_id, decision)?)
             };
             let is_first =
-                every(waiting, decide)? && store.unpark(cid, door.map(|_| claim.owner))?;
+                every(waiting, decide)? && store.unpark(cid, frontend.map(|_| claim.owner))?;
             // Read again: another of its calls may have been approved, and the tree have parked anew.
             self.root = store.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
-            match door {
+            match frontend {
                 Some(_) => occupy_slot(store, cid, claim.owner),
                 None => start::enqueue_detached(store, &self.root).map(|()| false),
             }
         })?;
-        let Some(door) = door else {
+        let Some(frontend) = frontend else {
             return Ok(self.root);
         };
-        door.send(Update::Changed(&self.root));
+        frontend.send(Update::Changed(&self.root));
         self.drive(
             executor,
             if has_slot {
-                Tenure::Job(claim.owner)
+                Ownership::Job(claim.owner)
             } else {
-                Tenure::Attended(claim.owner)
+                Ownership::Attended(claim.owner)
             },
             stop,
-            door,
+            frontend,
         )
     }
 
     fn drive(
         self,
         executor: &dyn Executor,
-        tenure: Tenure,
+        ownership: Ownership,
         stop: &Stop,
-        door: Door,
+        frontend: Frontend,
     ) -> Result<Run> {
         let Self {
             session,
@@ -643,8 +643,8 @@ impl<'a> Resumption<'a> {
                 session,
                 origin,
                 mask,
-                door,
-                tenure,
+                frontend,
+                ownership,
             },
             catalog,
         );
@@ -655,7 +655,7 @@ impl<'a> Resumption<'a> {
             },
             task,
             lineage,
-            sameness: None,
+            dep_key: None,
         };
         Ok(Driver {
             tree: &tree,

@@ -1,12 +1,12 @@
 //! From a request to a new tree of calls.
 
-use super::door::{Door, Reading};
 use super::drive::Driver;
 use super::executor::Executor;
+use super::frontend::{Frontend, Reading};
 use super::launcher::Frame;
 use super::modes::Modes;
 use super::preview;
-use super::record::{Draft, Record, Recorder, Tenure};
+use super::record::{Draft, Ownership, Record, Recorder};
 use super::render::variables_for;
 use super::request::Request;
 use super::sources::Patterns;
@@ -104,11 +104,11 @@ pub fn run_job(
     request: Request,
     owner: Owner,
     stop: &Stop,
-    door: Door,
+    frontend: Frontend,
 ) -> Result<Run> {
     match prepare(session, request.clone()) {
-        Ok(prepared) => prepared.run_with(&Modes, Tenure::Job(owner), stop, door),
-        Err(error) => refuse(session, request, error, owner, door),
+        Ok(prepared) => prepared.run_with(&Modes, Ownership::Job(owner), stop, frontend),
+        Err(error) => refuse(session, request, error, owner, frontend),
     }
 }
 
@@ -118,7 +118,7 @@ pub fn refuse(
     mut request: Request,
     error: Error,
     owner: Owner,
-    door: Door,
+    frontend: Frontend,
 ) -> Result<Run> {
     if error.code == Code::Storage {
         return Err(error);
@@ -131,8 +131,8 @@ pub fn refuse(
         session,
         origin,
         mask,
-        door,
-        tenure: Tenure::Job(owner),
+        frontend,
+        ownership: Ownership::Job(owner),
     };
     let draft = recorder.new_root(&request, request.tool.as_str(), &request.input);
     Ok(Record::new(&recorder, draft).fail(error, false)?.run)
@@ -216,9 +216,9 @@ impl<'a> Prepared<'a> {
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.
     /// It fails only when the record cannot be written.
-    pub fn run(self, stop: &Stop, door: Door) -> Result<Run> {
+    pub fn run(self, stop: &Stop, frontend: Frontend) -> Result<Run> {
         let claim = self.session.store.new_claim()?;
-        self.run_with(&Modes, Tenure::Attended(claim.owner), stop, door)
+        self.run_with(&Modes, Ownership::Attended(claim.owner), stop, frontend)
     }
 
     /// Like `run`, with a test's mocks and its answers to questions.
@@ -226,12 +226,12 @@ impl<'a> Prepared<'a> {
         let claim = self.session.store.new_claim()?;
         trial.begin(&self.catalog.root);
         self.stand_in = trial.model();
-        let door = Door {
+        let frontend = Frontend {
             reading: Reading::Whole,
             listener: &|update| trial.hear(update),
-            ..Door::UNATTENDED
+            ..Frontend::UNATTENDED
         };
-        self.run_with(trial, Tenure::Attended(claim.owner), stop, door)
+        self.run_with(trial, Ownership::Attended(claim.owner), stop, frontend)
     }
 
     /// Records the run as queued, for a worker to drive. It is on the disk when this returns.
@@ -239,7 +239,7 @@ impl<'a> Prepared<'a> {
         // They will not wait for it, so it must wait for them.
         self.request.origin.lock_holders.clear();
         let (recorder, store) = (
-            self.recorder(Tenure::Queued, Door::UNATTENDED)?,
+            self.recorder(Ownership::Queued, Frontend::UNATTENDED)?,
             &self.session.store,
         );
         let Draft { run, birth } =
@@ -254,11 +254,14 @@ impl<'a> Prepared<'a> {
     pub(super) fn run_with(
         self,
         executor: &dyn Executor,
-        tenure: Tenure,
+        ownership: Ownership,
         stop: &Stop,
-        door: Door,
+        frontend: Frontend,
     ) -> Result<Run> {
-        let (recorder, tool) = (self.recorder(tenure, door)?, self.catalog.root.clone());
+        let (recorder, tool) = (
+            self.recorder(ownership, frontend)?,
+            self.catalog.root.clone(),
+        );
         let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
         let task = Ok(Task {
             tool,
@@ -269,7 +272,7 @@ impl<'a> Prepared<'a> {
             draft,
             task,
             lineage: Lineage::default(),
-            sameness: None,
+            dep_key: None,
         };
         let mut tree = Tree::new(recorder, self.catalog);
         tree.stand_in = self.stand_in;
@@ -281,7 +284,7 @@ impl<'a> Prepared<'a> {
         .run)
     }
 
-    fn recorder<'b>(&self, tenure: Tenure, door: Door<'b>) -> Result<Recorder<'b>>
+    fn recorder<'b>(&self, ownership: Ownership, frontend: Frontend<'b>) -> Result<Recorder<'b>>
     where
         'a: 'b,
     {
@@ -290,8 +293,8 @@ impl<'a> Prepared<'a> {
             session,
             origin,
             mask: Mask::of(session)?,
-            door,
-            tenure,
+            frontend,
+            ownership,
         })
     }
 }

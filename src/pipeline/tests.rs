@@ -6,10 +6,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::cleanup::Ended;
-use super::door::Door;
 use super::executor::{Calls, Executor, Outcome};
+use super::frontend::Frontend;
 use super::gate::Permit;
-use super::record::Tenure;
+use super::record::Ownership;
 use super::request::{Origin, Request};
 use super::task::Call;
 use super::{resume, start};
@@ -85,10 +85,10 @@ fn siblings_finish_before_their_tree_parks_and_each_approval_names_its_call() {
         Object::new(),
         Origin::manual(&session.workspace),
     );
-    let tenure = Tenure::Attended(session.store.keeper().unwrap());
+    let ownership = Ownership::Attended(session.store.keeper().unwrap());
     let root = start::prepare(session, request)
         .unwrap()
-        .run_with(fan, tenure, stop, Door::UNATTENDED)
+        .run_with(fan, ownership, stop, Frontend::UNATTENDED)
         .unwrap();
     assert_eq!(
         (root.status, fan.executed.lock().len()),
@@ -96,7 +96,7 @@ fn siblings_finish_before_their_tree_parks_and_each_approval_names_its_call() {
     );
 
     let approve =
-        |run| resume::approve_with(fan, session, run, "test", stop, Some(Door::UNATTENDED));
+        |run| resume::approve_with(fan, session, run, "test", stop, Some(Frontend::UNATTENDED));
     assert!(approve(&root).unwrap_err().message.contains("2 calls"));
     let waiting = session.store.waiting_calls().unwrap();
     let call = |name: &str| {

@@ -29,21 +29,21 @@ enum Group {
 }
 
 /// A worker as it stands.
-pub struct Seeker<'a> {
+pub struct Capacity<'a> {
     pub duty: Duty,
     pub max_parallel: usize,
     pub running: &'a [Job],
 }
 
 /// Claims the next job. Its cost grows with the number of running jobs, not with the backlog.
-pub fn next(store: &Store, seeker: &Seeker) -> Result<Option<(Job, Claim)>> {
+pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, Claim)>> {
     // An idle worker takes no write lock.
-    if choose(store, seeker)?.is_none() {
+    if choose(store, capacity)?.is_none() {
         return Ok(None);
     }
     let claim = store.new_claim()?;
     let job = store.atomically(Durability::Normal, || {
-        let job = choose(store, seeker)?;
+        let job = choose(store, capacity)?;
         job.iter()
             .try_for_each(|job| store.claim_job(job, claim.owner))?;
         Ok(job)
@@ -51,16 +51,16 @@ pub fn next(store: &Store, seeker: &Seeker) -> Result<Option<(Job, Claim)>> {
     Ok(job.map(|job| (job, claim)))
 }
 
-fn choose(store: &Store, seeker: &Seeker) -> Result<Option<Job>> {
+fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
     let (claimed, keeper, mut oldest) = (store.claimed_jobs()?, store.keeper()?, None::<Job>);
     for &kind in JobKind::ALL {
         let group = Group::of(kind);
-        let own: Vec<&Job> = seeker
+        let own: Vec<&Job> = capacity
             .running
             .iter()
             .filter(|job| Group::of(job.kind) == group)
             .collect();
-        let places = seeker.places(group);
+        let places = capacity.places(group);
         if own.len() >= places {
             continue;
         }
@@ -69,7 +69,7 @@ fn choose(store: &Store, seeker: &Seeker) -> Result<Option<Job>> {
             && own.len() >= places - places.div_ceil(4);
         let may_start = |job: &Job| {
             let is_for_it =
-                job.keeper == keeper || (job.keeper == Owner::NOBODY && seeker.takes_any(kind));
+                job.keeper == keeper || (job.keeper == Owner::NOBODY && capacity.takes_any(kind));
             let has_place = !(is_reserved && own.iter().any(|running| running.name == job.name));
             Ok(is_for_it && has_place && lane_has_room(store, job, &claimed)?)
         };
@@ -124,7 +124,7 @@ impl Group {
     }
 }
 
-impl Seeker<'_> {
+impl Capacity<'_> {
     fn places(&self, group: Group) -> usize {
         match group {
             Group::Slots => self.max_parallel,

@@ -4,7 +4,7 @@ use crate::clock::{self, Timestamp};
 use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
 use crate::mask::Mask;
-use crate::pipeline::{self, Door, Grants, Origin, Persistence, Request};
+use crate::pipeline::{self, Frontend, Grants, Origin, Persistence, Request};
 use crate::stop::Stop;
 use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
@@ -56,7 +56,7 @@ impl<'a> Firing<'a> {
         run_id: RunId,
         owner: Owner,
         stop: &Stop,
-        door: Door,
+        frontend: Frontend,
     ) -> Result<Run> {
         let request = Request {
             run_id,
@@ -64,9 +64,11 @@ impl<'a> Firing<'a> {
         };
         match self.input(session, trigger) {
             Ok(input) => {
-                pipeline::run_job(session, Request { input, ..request }, owner, stop, door)
+                pipeline::run_job(session, Request { input, ..request }, owner, stop, frontend)
             }
-            Err(error) => pipeline::refuse(session, request.without_input(), error, owner, door),
+            Err(error) => {
+                pipeline::refuse(session, request.without_input(), error, owner, frontend)
+            }
         }
     }
 

@@ -15,14 +15,14 @@ use crate::error::{Code, Error, Result};
 use crate::events::{self, Occasion, watch};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::{self, Door, Grants, Request, Update};
+use crate::pipeline::{self, Frontend, Grants, Request, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Job, JobKind, Owner, Slot, SlotState};
 use crate::workspace::Session;
 
 /// What a worker's jobs share.
-pub struct Bench<'a> {
+pub struct JobContext<'a> {
     /// Cancels the runs.
     pub stop: &'a Stop,
     /// Whether that is a shutdown, and not a person's choice about these runs.
@@ -33,14 +33,14 @@ pub struct Bench<'a> {
 }
 
 struct Performer<'a> {
-    bench: &'a Bench<'a>,
+    context: &'a JobContext<'a>,
     session: &'a Session,
     job: &'a Job,
     owner: Owner,
-    door: Door<'a>,
+    frontend: Frontend<'a>,
 }
 
-impl Bench<'_> {
+impl JobContext<'_> {
     /// After an error the job is still claimed, and recovery sees to it once the claim is dropped.
     pub fn perform(&self, session: &Session, job: &Job, owner: Owner) -> Result<()> {
         let listener = |update: Update| match update {
@@ -50,17 +50,17 @@ impl Bench<'_> {
             Update::Changed(call) => (self.observer)(Notice::Call(call)),
             _ => {}
         };
-        let door = Door {
+        let frontend = Frontend {
             shutdown: self.is_unattended.then_some(self.stop),
             listener: &listener,
-            ..Door::UNATTENDED
+            ..Frontend::UNATTENDED
         };
         let performer = Performer {
-            bench: self,
+            context: self,
             session,
             job,
             owner,
-            door,
+            frontend,
         };
         match job.kind {
             JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
@@ -70,7 +70,7 @@ impl Bench<'_> {
             JobKind::PastSlot => performer.make_up(session.store.work_of(job)?),
             JobKind::Day => performer.do_day(session.store.work_of(job)?),
             JobKind::Detached => {
-                pipeline::run_detached(session, job.run_id, owner, self.stop, door).map(drop)
+                pipeline::run_detached(session, job.run_id, owner, self.stop, frontend).map(drop)
             }
         }
     }
@@ -78,7 +78,7 @@ impl Bench<'_> {
 
 impl Performer<'_> {
     fn tell(&self, notice: Notice) {
-        (self.bench.observer)(notice);
+        (self.context.observer)(notice);
     }
 
     /// Ends the job without a run, in one transaction with `work`.
@@ -112,8 +112,8 @@ impl Performer<'_> {
             trigger,
             self.job.run_id,
             self.owner,
-            self.bench.stop,
-            self.door,
+            self.context.stop,
+            self.frontend,
         )
     }
 
@@ -237,8 +237,8 @@ impl Performer<'_> {
                     self.session,
                     request,
                     self.owner,
-                    self.bench.stop,
-                    self.door,
+                    self.context.stop,
+                    self.frontend,
                 )
                 .map(drop)
             }
@@ -300,14 +300,20 @@ impl Performer<'_> {
                 request
                     .input
                     .insert(series.parameter, day.to_string().into());
-                pipeline::run_job(session, request, self.owner, self.bench.stop, self.door)
+                pipeline::run_job(
+                    session,
+                    request,
+                    self.owner,
+                    self.context.stop,
+                    self.frontend,
+                )
             }
             Err(error) => pipeline::refuse(
                 session,
                 request.without_input(),
                 error.within("its input"),
                 self.owner,
-                self.door,
+                self.frontend,
             ),
         }?;
         self.tell(Notice::Backfilled(Moment::Day(day), Some(&run)));
@@ -358,7 +364,7 @@ impl Performer<'_> {
                 .map(|stale| stale.is_empty())
         };
         let parked = {
-            let mut backfills = self.bench.backfills.lock();
+            let mut backfills = self.context.backfills.lock();
             let progress = backfills.entry(work.series.key()).or_default();
             progress.refresh(self.session, &work.series)?;
             if progress.completed.contains(&work.day) && is_current()? {
@@ -386,7 +392,7 @@ impl Performer<'_> {
             Status::Completed => Ok(Some(None)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
                 if run.parent_run_id.is_none() {
-                    pipeline::cancel(self.session, &run, self.bench.stop)?;
+                    pipeline::cancel(self.session, &run, self.context.stop)?;
                 }
                 Ok(None)
             }

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::claim::{self, Duty, Seeker};
+use super::claim::{self, Capacity, Duty};
 use super::notice::{Handled, Notice, Observer, Told};
-use super::perform::Bench;
+use super::perform::JobContext;
 use super::retry;
 use crate::domain::{Kind, Run, Span};
 use crate::error::{Code, Context, Error, Result};
@@ -61,9 +61,9 @@ pub struct Worker<'a> {
     pub observer: Observer<'a>,
 }
 
-struct Shift<'scope, 'env> {
+struct Dispatcher<'scope, 'env> {
     worker: &'env Worker<'env>,
-    bench: &'env Bench<'env>,
+    context: &'env JobContext<'env>,
     threads: &'scope Scope<'scope, 'env>,
     /// With the last good settings.
     session: Session,
@@ -113,7 +113,7 @@ impl Worker<'_> {
     /// state has been moved or replaced, and when it has nothing left to do but cannot look for more.
     pub fn work(&self, producer: &mut dyn Producer) -> Result<()> {
         let (stop, is_unattended) = (&self.shutdown.abort, self.duty != Duty::Command);
-        let bench = &Bench {
+        let context = &JobContext {
             stop,
             is_unattended,
             observer: self.observer,
@@ -124,23 +124,23 @@ impl Worker<'_> {
                 self.session.clone(),
                 self.session.workspace.graph_identity(),
             );
-            let mut shift = Shift {
+            let mut dispatcher = Dispatcher {
                 worker: self,
-                bench,
+                context,
                 threads,
                 session,
                 graph,
                 running: Vec::new(),
                 ended: mpsc::channel(),
             };
-            let outcome = shift.work(producer);
-            shift.wind_down(outcome.is_err());
+            let outcome = dispatcher.work(producer);
+            dispatcher.wind_down(outcome.is_err());
             outcome
         })
     }
 }
 
-impl Shift<'_, '_> {
+impl Dispatcher<'_, '_> {
     fn work(&mut self, producer: &mut dyn Producer) -> Result<()> {
         let Worker {
             duty,
@@ -243,8 +243,8 @@ impl Shift<'_, '_> {
                 observer,
                 ..
             },
-            bench,
-        ) = (*self.worker, self.bench);
+            context,
+        ) = (*self.worker, self.context);
         let max_parallel = self
             .session
             .workspace
@@ -254,7 +254,7 @@ impl Shift<'_, '_> {
         while !shutdown.drain.has_fired()
             && let Some((job, claim)) = claim::next(
                 &self.session.store,
-                &Seeker {
+                &Capacity {
                     duty,
                     max_parallel,
                     running: &self.running,
@@ -267,7 +267,7 @@ impl Shift<'_, '_> {
                 // For `.env` as it is at this moment. The pass tells of broken settings.
                 let _ = session.reload();
                 let outcome = catch_unwind(AssertUnwindSafe(|| {
-                    bench.perform(&session, &its_job, claim.owner)
+                    context.perform(&session, &its_job, claim.owner)
                 }));
                 match outcome.unwrap_or_else(|_| Err(Error::own_fault())) {
                     Err(error) if error.code != Code::Cancelled => {

@@ -10,7 +10,7 @@ use crate::clock::{Timestamp, Zone};
 use crate::domain::{CatchUp, Definition, Name, Overlap, Trigger, Word};
 use crate::pipeline::recover_jobs;
 use crate::queue::Duty;
-use crate::queue::claim::{self, Seeker};
+use crate::queue::claim::{self, Capacity};
 use crate::sql::Durability;
 use crate::store::{Claim, Job, Slot, SlotState, Store};
 
@@ -77,12 +77,12 @@ fn live_a_year(seed: u64) {
                     .atomically(Durability::Normal, || recover_jobs(store))
                     .unwrap();
                 ledger::queue_due(store, Zone::UTC, now).unwrap();
-                let seeker = Seeker {
+                let capacity = Capacity {
                     duty: Duty::Scheduler,
                     max_parallel: 4,
                     running: &[],
                 };
-                std::iter::from_fn(|| claim::next(store, &seeker).unwrap())
+                std::iter::from_fn(|| claim::next(store, &capacity).unwrap())
                     .take(4)
                     .collect::<Vec<_>>()
             };

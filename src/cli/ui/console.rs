@@ -1,4 +1,4 @@
-//! The door of a run that was started from a shell.
+//! The frontend of a run that was started from a shell.
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
-use crate::pipeline::{Door, Files, Patterns, Question, Reading, Update};
+use crate::pipeline::{Files, Frontend, Patterns, Question, Reading, Update};
 use crate::stop::Stop;
 use crate::{clock, text};
 
@@ -66,8 +66,8 @@ impl Console {
         Self { live: None, ..self }
     }
 
-    /// Shows what `drive` does with the door. Its threads take turns at the terminal.
-    pub fn attend<T>(&mut self, drive: impl FnOnce(Door) -> Result<T>) -> Result<T> {
+    /// Shows what `drive` does with the frontend. Its threads take turns at the terminal.
+    pub fn attend<T>(&mut self, drive: impl FnOnce(Frontend) -> Result<T>) -> Result<T> {
         let reader = &self.reader.clone();
         let reading = if self.json || self.events || self.format.is_some() {
             Reading::Whole
@@ -75,7 +75,7 @@ impl Console {
             Reading::Streamed { reader }
         };
         let console = Mutex::new(self);
-        drive(Door {
+        drive(Frontend {
             reading,
             is_by_hand: true,
             shutdown: None,

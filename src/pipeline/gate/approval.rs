@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::domain::{Approval, Name, RunId, Tool};
 use crate::error::{Error, Result};
-use crate::pipeline::door::{Door, Question};
 use crate::pipeline::ending::decision;
+use crate::pipeline::frontend::{Frontend, Question};
 use crate::pipeline::preview;
 use crate::pipeline::record::Record;
 use crate::pipeline::task::{Lineage, Task};
@@ -29,7 +29,7 @@ pub fn obtain(
     stop: &Stop,
 ) -> Result<bool> {
     let (recorder, workspace, name) = (&tree.recorder, tree.workspace(), &task.tool.name);
-    let (store, run_id) = (&recorder.session.store, record.amend(|run| run.run_id));
+    let (store, run_id) = (&recorder.session.store, record.update(|run| run.run_id));
     if !record.is_stored() {
         record.save()?;
     }
@@ -48,7 +48,7 @@ pub fn obtain(
             }
             Some(_) if is_same => return Ok(true),
             None if is_same => {
-                record.amend(|run| {
+                record.update(|run| {
                     _ = run
                         .hint
                         .get_or_insert_with(|| how_to_decide(run_id, name, false))
@@ -67,13 +67,13 @@ pub fn obtain(
     };
     request.decision = match policy {
         Approval::Admin if !is_admin(workspace) => None,
-        Approval::Admin => at_terminal(&recorder.door, &question)?,
+        Approval::Admin => at_terminal(&recorder.frontend, &question)?,
         _ => match grant(tree, task, is_models_choice) {
             Some(via) => Some(decision(Verdict::Approved, &via)),
-            None => at_terminal(&recorder.door, &question)?,
+            None => at_terminal(&recorder.frontend, &question)?,
         },
     };
-    let has_started = record.amend(|run| run.started_at.is_some());
+    let has_started = record.update(|run| run.started_at.is_some());
     store.atomically(Durability::Full, || {
         if earlier.is_some() && !has_started {
             store.void_approval(run_id)?;
@@ -84,7 +84,7 @@ pub fn obtain(
         Some(decision) if decision.verdict == Verdict::Approved => Ok(true),
         Some(decision) => Err(refusal(decision)),
         None => {
-            record.amend(|run| run.hint = Some(how_to_decide(run_id, name, earlier.is_some())));
+            record.update(|run| run.hint = Some(how_to_decide(run_id, name, earlier.is_some())));
             Ok(false)
         }
     }
@@ -199,7 +199,7 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
     (origin.grants.yes && !is_models_choice).then(|| "--yes".into())
 }
 
-fn at_terminal(door: &Door, question: &Question) -> Result<Option<Decision>> {
+fn at_terminal(frontend: &Frontend, question: &Question) -> Result<Option<Decision>> {
     let verdict = |agreed| {
         if agreed {
             Verdict::Approved
@@ -207,15 +207,15 @@ fn at_terminal(door: &Door, question: &Question) -> Result<Option<Decision>> {
             Verdict::Denied
         }
     };
-    Ok(door
+    Ok(frontend
         .ask(question)?
         .map(|agreed| decision(verdict(agreed), "terminal")))
 }
 
 /// Fails unless the workspace's owner or root types the tool's name at a terminal.
-pub fn ask_admin(workspace: &Workspace, door: &Door, question: &Question) -> Result<()> {
+pub fn ask_admin(workspace: &Workspace, frontend: &Frontend, question: &Question) -> Result<()> {
     let answer = if is_admin(workspace) {
-        door.ask(question)?
+        frontend.ask(question)?
     } else {
         None
     };

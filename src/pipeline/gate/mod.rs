@@ -52,7 +52,7 @@ pub fn admit<'a>(
     }
     let has_terminal = || match tree.workspace().is_for_test {
         true => tree.recorder.origin.trigger.is_none(),
-        false => tree.recorder.door.is_by_hand && std::io::stdin().is_terminal(),
+        false => tree.recorder.frontend.is_by_hand && std::io::stdin().is_terminal(),
     };
     if tool.is_interactive() && !has_terminal() {
         return Err(Error::denied(format!(
@@ -65,7 +65,7 @@ pub fn admit<'a>(
     // One that has begun makes the calls that it parked for, and is stopped before its next request.
     if tool.uses_model()
         && tree.stand_in.is_none()
-        && record.amend(|run| run.started_at.is_none())
+        && record.update(|run| run.started_at.is_none())
         && let Ok(model) = tree.recorder.origin.model_for(tree.workspace(), tool)
     {
         budget::Account::of_run(&tree.recorder, record).check(&model)?;

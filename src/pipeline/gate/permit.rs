@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::domain::{Object, Run, RunId, Tool, Variables};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::door::{Door, Reading};
+use crate::pipeline::frontend::{Frontend, Reading};
 use crate::pipeline::record::Record;
 use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
@@ -209,8 +209,8 @@ impl<'a> Permit<'a> {
         &self.tree().recorder.origin
     }
 
-    pub fn door(&self) -> &'a Door<'a> {
-        &self.tree().recorder.door
+    pub fn frontend(&self) -> &'a Frontend<'a> {
+        &self.tree().recorder.frontend
     }
 
     pub fn mask(&self) -> &'a Mask {
@@ -218,7 +218,7 @@ impl<'a> Permit<'a> {
     }
 
     pub fn run_id(&self) -> RunId {
-        self.amend(|run| run.run_id)
+        self.update(|run| run.run_id)
     }
 
     pub fn is_root(&self) -> bool {
@@ -247,7 +247,7 @@ impl<'a> Permit<'a> {
 
     /// Whoever takes its text as it comes. The route cancels this when they have gone.
     pub fn reader(&self) -> Option<&'a Stop> {
-        match self.door().reading {
+        match self.frontend().reading {
             Reading::Streamed { reader } if self.is_root() && self.tool().writes_plain_text() => {
                 Some(reader)
             }
@@ -257,7 +257,8 @@ impl<'a> Permit<'a> {
 
     /// Whether only the head and the tail would be a wrong result. A call's caller decides that for itself.
     pub fn needs_whole_output(&self) -> bool {
-        let is_read = !matches!(self.door().reading, Reading::Recorded) && self.reader().is_none();
+        let is_read =
+            !matches!(self.frontend().reading, Reading::Recorded) && self.reader().is_none();
         self.tool().output_schema.is_some() || (self.is_root() && is_read)
     }
 
@@ -267,6 +268,6 @@ impl<'a> Permit<'a> {
 
     /// Reads the run's record, or notes something in it, such as an exit code or tokens.
     pub fn amend<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
-        self.record.amend(change)
+        self.record.update(change)
     }
 }

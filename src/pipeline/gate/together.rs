@@ -5,8 +5,8 @@
 use super::{approval, needs};
 use crate::domain::{Approval, Run, Status};
 use crate::error::Result;
-use crate::pipeline::door::{Answer, Question, Questions, Update};
 use crate::pipeline::ending::decision;
+use crate::pipeline::frontend::{Answer, Question, Questions, Update};
 use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
@@ -61,7 +61,7 @@ pub fn ask_together<'a>(
         calls: calls.collect(),
     };
     let answers = recorder
-        .door
+        .frontend
         .await_answer(stop, |sender| Update::Questions(&questions, sender))?;
     for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
         request.decision = Some(match answer {
@@ -95,7 +95,7 @@ pub fn ask_together<'a>(
     })?;
     parked
         .iter()
-        .for_each(|run| recorder.door.send(Update::Changed(run)));
+        .for_each(|run| recorder.frontend.send(Update::Changed(run)));
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use crate::llm::{
     self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent,
 };
 use crate::mask::Mask;
-use crate::pipeline::door::Update;
+use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::budget::{Account, Exchange};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 
@@ -50,7 +50,7 @@ impl<'a> Dialogue<'a> {
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
-            stored.retain(|message| message.attempt == permit.amend(|run| run.attempts));
+            stored.retain(|message| message.attempt == permit.update(|run| run.attempts));
         }
         let start = stored
             .iter()
@@ -155,7 +155,7 @@ impl<'a> Dialogue<'a> {
             .iter()
             .try_for_each(|model| account.charge(model, &exchange));
         let verdict = charged.and(llm::check_finish(&reply));
-        permit.amend(|run| run.usage += reply.usage);
+        permit.update(|run| run.usage += reply.usage);
         if self.own().last().and_then(Message::reply).is_none() {
             self.latest.clear();
         }
@@ -166,7 +166,7 @@ impl<'a> Dialogue<'a> {
     }
 
     fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
-        let (permit, door, mask) = (self.permit, self.permit.door(), self.permit.mask());
+        let (permit, frontend, mask) = (self.permit, self.permit.frontend(), self.permit.mask());
         let client = self
             .service
             .as_ref()
@@ -182,16 +182,17 @@ impl<'a> Dialogue<'a> {
                     .output_schema
                     .as_ref()
                     .is_none_or(|schema| schema["type"] == "string"));
-        let show = |bytes: &[u8]| door.send(Update::Writing(Some(&String::from_utf8_lossy(bytes))));
+        let show =
+            |bytes: &[u8]| frontend.send(Update::Writing(Some(&String::from_utf8_lossy(bytes))));
         let mut text = mask.stream();
         let mut listener = |progress: Progress| match progress {
             Progress::Text(piece) if is_shown => show(&text.push(piece.as_bytes())),
             Progress::Text(_) => {}
             Progress::Retrying { error, delay } => {
                 text = mask.stream();
-                is_shown.then(|| door.send(Update::Writing(None)));
+                is_shown.then(|| frontend.send(Update::Writing(None)));
                 let error = &mask.error(error.clone());
-                permit.amend(|run| door.send(Update::Retrying { run, error, delay }));
+                permit.update(|run| frontend.send(Update::Retrying { run, error, delay }));
             }
         };
         let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);
@@ -202,7 +203,7 @@ impl<'a> Dialogue<'a> {
             max_tokens: self.max_tokens,
             options: self.options,
         };
-        let is_patient = permit.tree().recorder.tenure.is_job() && door.shutdown.is_some();
+        let is_patient = permit.tree().recorder.ownership.is_job() && frontend.shutdown.is_some();
         let reply = respondent.reply(
             request,
             &mut Caller {
@@ -214,7 +215,7 @@ impl<'a> Dialogue<'a> {
         if is_shown {
             // What is held back of a reply that broke off may be the start of a secret.
             reply.iter().for_each(|_| show(&text.finish()));
-            door.send(Update::Writing(None));
+            frontend.send(Update::Writing(None));
         }
         reply
     }
@@ -235,7 +236,7 @@ impl<'a> Dialogue<'a> {
             let unsaved =
                 unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
             self.permit
-                .amend(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
+                .update(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
             self.saved = self.messages.len();
         }
         Ok(())

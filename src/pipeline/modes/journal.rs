@@ -3,13 +3,13 @@
 use crate::domain::Stream;
 use crate::error::Result;
 use crate::journal::{Journal, Question, Source, Surroundings};
-use crate::pipeline::door::Update;
+use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::searching::{self, Remark};
 use crate::sql::{Outcome, Script};
 
 pub fn run(permit: &Permit, journal: &Journal, script: &Script) -> Result<Outcome> {
-    let (workspace, cid) = (permit.workspace(), permit.amend(|run| run.cid));
+    let (workspace, cid) = (permit.workspace(), permit.update(|run| run.cid));
     let sources = || {
         Ok(permit
             .store()
@@ -52,11 +52,11 @@ fn tell(permit: &Permit, remark: Remark) {
     let line = match remark {
         Remark::Progress(text) => format!("{text}\n"),
         Remark::Shortfall(text) => {
-            permit.amend(|run| run.hint = Some(text.clone()));
+            permit.update(|run| run.hint = Some(text.clone()));
             format!("warning: {text}\n")
         }
     };
-    permit.door().send(Update::Output {
+    permit.frontend().send(Update::Output {
         stream: Stream::Stderr,
         bytes: line.as_bytes(),
     });

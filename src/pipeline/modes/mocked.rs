@@ -97,9 +97,9 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
             transform::ask(permit, action, rows)?
         }
         _ => {
-            permit.amend(|run| run.exit_code = exit_code(permit, act));
+            permit.update(|run| run.exit_code = exit_code(permit, act));
             if let Some(error) = failure(permit, act) {
-                permit.amend(|run| {
+                permit.update(|run| {
                     run.output = Some(output(permit, act)).filter(|it| it != "").into()
                 });
                 return Err(error);

@@ -91,7 +91,7 @@ pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome> {
 
 /// The record keeps the reason as its hint.
 fn skip(permit: &Permit, why: String) -> Outcome {
-    permit.amend(|run| run.hint = Some(why));
+    permit.update(|run| run.hint = Some(why));
     Outcome::Skipped
 }
 

@@ -109,7 +109,7 @@ pub fn run_sql(
         })?,
     };
     if let Some(card_id) = &outcome.card_id {
-        permit.amend(|run| run.card_id = Some(card_id.clone()));
+        permit.update(|run| run.card_id = Some(card_id.clone()));
     }
     Ok(outcome)
 }

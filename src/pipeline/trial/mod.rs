@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::cleanup::Ended;
-use super::door::{Answer, Update};
 use super::executor::{Calls, Executor, Outcome};
+use super::frontend::{Answer, Update};
 use super::gate::Permit;
 use super::modes::{self, Modes, mocked};
 use crate::domain::test::{Act, Aspects, Callee, Mention, Test};

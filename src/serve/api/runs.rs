@@ -12,7 +12,7 @@ use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served, privacy};
 use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Door, Origin, Prepared, Reading, Request, Ruling};
+use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
 use crate::queue::Firing;
 use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, Host};
@@ -66,9 +66,9 @@ pub async fn start(
     Options(manner): Options<Manner>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, move |session, stop, door| {
+    drive(&host, manner, move |session, stop, frontend| {
         let request = Request::new(name, input, Origin::manual(&session.workspace));
-        run_or_detach(prepare(session, &bearer, request)?, stop, door)
+        run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
     })
     .await
 }
@@ -80,7 +80,7 @@ pub async fn fire(
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, move |session, stop, door| {
+    drive(&host, manner, move |session, stop, frontend| {
         session.sync()?;
         let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if !payload.is_empty() && !trigger.is_for_events() {
@@ -90,7 +90,7 @@ pub async fn fire(
         }
         let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
         request.origin.when_broken = WhenBroken::Refuse;
-        run_or_detach(prepare(session, &bearer, request)?, stop, door)
+        run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
     })
     .await
 }
@@ -102,11 +102,11 @@ pub async fn retry(
     Options(manner): Options<Manner>,
 ) -> Reply {
     let run = find(&host, id).await?;
-    drive(&host, manner, move |session, stop, door| {
+    drive(&host, manner, move |session, stop, frontend| {
         run_or_detach(
             prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
             stop,
-            door,
+            frontend,
         )
     })
     .await
@@ -122,13 +122,13 @@ pub async fn approve(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, door| {
+    drive(&host, manner, move |session, stop, frontend| {
         pipeline::approve(
             session,
             &run,
             how.ruling(bearer.decider().as_deref()),
             stop,
-            door,
+            frontend,
         )
     })
     .await
@@ -144,13 +144,13 @@ pub async fn deny(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, door| {
+    drive(&host, manner, move |session, stop, frontend| {
         pipeline::deny(
             session,
             &run,
             how.ruling(bearer.decider().as_deref()),
             stop,
-            door,
+            frontend,
         )
     })
     .await
@@ -216,31 +216,31 @@ fn prepare<'a>(
     pipeline::prepare_with(session, catalog, request)
 }
 
-fn run_or_detach(prepared: Prepared, stop: &Stop, door: Option<Door>) -> Result<Run> {
-    match door {
-        Some(door) => prepared.run(stop, door),
+fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) -> Result<Run> {
+    match frontend {
+        Some(frontend) => prepared.run(stop, frontend),
         None => prepared.detach(),
     }
 }
 
-/// A client that waits and then goes away takes its run along. For one that does not wait there is no door,
+/// A client that waits and then goes away takes its run along. For one that does not wait there is no frontend,
 /// and the run goes to the queue.
 async fn drive(
     host: &Arc<Host>,
     manner: Manner,
-    work: impl FnOnce(&Session, &Stop, Option<Door>) -> Result<Run> + Send + 'static,
+    work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
 ) -> Reply {
     let stop = host.stop.child();
     let _while_connected = CancelOnDrop(stop.clone());
     let run = if manner.wait.unwrap_or(true) {
-        let door = Door {
+        let frontend = Frontend {
             reading: Reading::Whole,
-            ..Door::UNATTENDED
+            ..Frontend::UNATTENDED
         };
         host.drive(move |session| {
             session
                 .store
-                .with_children(work(session, &stop, Some(door))?)
+                .with_children(work(session, &stop, Some(frontend))?)
         })
         .await
     } else {

@@ -17,7 +17,7 @@ use super::shape::{self, Dialect, RESULT_TOOL};
 use super::{Server, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::{self, Door, Origin, Reading, Request, Update};
+use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -159,12 +159,12 @@ impl Call<'_> {
             self.stop.clone(),
         );
         let job = server.host.drive(move |session| {
-            let door = Door {
+            let frontend = Frontend {
                 reading: Reading::Whole,
                 listener: &listener,
-                ..Door::UNATTENDED
+                ..Frontend::UNATTENDED
             };
-            work(session, &client, &name, leg, &stop, door)
+            work(session, &client, &name, leg, &stop, frontend)
         });
         self.attend(job, messages).await
     }
@@ -212,7 +212,7 @@ fn work(
     name: &str,
     leg: Leg,
     stop: &Stop,
-    door: Door,
+    frontend: Frontend,
 ) -> Result<Outcome> {
     let catalog = match (offered(session, client, name), &leg) {
         (Err(error), Leg::Start(arguments))
@@ -238,10 +238,10 @@ fn work(
                 ..Origin::manual(&session.workspace)
             };
             let request = Request::new(tool.name.clone(), arguments, origin);
-            pipeline::prepare_with(session, catalog, request)?.run(stop, door)?
+            pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
         Leg::Answered { ticket, verdict } => {
-            confirm::decide(session, client, (&ticket, verdict), stop, door)?
+            confirm::decide(session, client, (&ticket, verdict), stop, frontend)?
         }
     };
     Ok(Outcome {

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::parked;
 use crate::domain::{Approval, Run, Status};
 use crate::error::{Context, Error, Result};
-use crate::pipeline::{self, Door, Ruling};
+use crate::pipeline::{self, Frontend, Ruling};
 use crate::stop::Stop;
 use crate::workspace::Session;
 
@@ -73,7 +73,7 @@ pub fn decide(
     client: &Client,
     (ticket, verdict): (&str, Option<bool>),
     stop: &Stop,
-    door: Door,
+    frontend: Frontend,
 ) -> Result<Run> {
     let parts = ticket.split_once(' ').filter(|_| client.can_confirm);
     let (id, digest) =
@@ -87,8 +87,8 @@ pub fn decide(
         ..Ruling::default()
     };
     match verdict.filter(|_| root.status == Status::AwaitingApproval) {
-        Some(true) => pipeline::approve(session, &root, ruling, stop, Some(door)),
-        Some(false) => pipeline::deny(session, &root, ruling, stop, Some(door)),
+        Some(true) => pipeline::approve(session, &root, ruling, stop, Some(frontend)),
+        Some(false) => pipeline::deny(session, &root, ruling, stop, Some(frontend)),
         None => Ok(root),
     }
 }

@@ -20,7 +20,7 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let (earlier, room) = match turn_before {
         Some(run_id) => (store.run(run_id)?, limits::CONVERSATION_BYTES),
         None if remembers => (
-            permit.amend(|run| store.conversation_before(run))?,
+            permit.update(|run| store.conversation_before(run))?,
             limits::MEMORY_BYTES,
         ),
         None => (None, 0),
@@ -32,7 +32,7 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let session_id = earlier
         .as_ref()
         .and_then(|earlier| earlier.session_id.clone());
-    permit.amend(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
+    permit.update(|run| run.session_id = session_id.or_else(|| Some(run.run_id.to_string())));
     let Some(earlier) = earlier else {
         return Ok(Vec::new());
     };

@@ -107,12 +107,12 @@ fn converse(
 
 /// The run's hint names only the call that parked first.
 fn tell_of_all_waiting(permit: &Permit) -> Result<()> {
-    let cid = permit.amend(|run| run.cid);
+    let cid = permit.update(|run| run.cid);
     let (waiting, id) = (permit.store().waiting_approvals_in(cid)?.len(), cid.short());
     let hint = format!(
         "{waiting} calls need approval: see `tools approvals`, then `tools approve {id} --all`, `tools deny {id} --all`, or decide each by its id"
     );
-    permit.amend(|run| run.hint = (waiting > 1).then_some(hint).or(run.hint.take()));
+    permit.update(|run| run.hint = (waiting > 1).then_some(hint).or(run.hint.take()));
     Ok(())
 }
 

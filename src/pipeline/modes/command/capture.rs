@@ -6,8 +6,8 @@ use super::echo::Echoing;
 use super::log::Log;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
-use crate::pipeline::door::{Reading, Update};
 use crate::pipeline::excerpt::{Excerpt, into_text};
+use crate::pipeline::frontend::{Reading, Update};
 use crate::pipeline::gate::Permit;
 use crate::process::{Group, Watcher};
 use crate::stop::Stop;
@@ -40,7 +40,7 @@ pub struct Captured {
 impl<'a> Capture<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
         let is_only_recorded = permit.is_root()
-            && !matches!(permit.door().reading, Reading::Whole)
+            && !matches!(permit.frontend().reading, Reading::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
         let ends = || {
@@ -51,7 +51,7 @@ impl<'a> Capture<'a> {
         };
         let (settings, has_earlier) = (
             &permit.tree().workspace().settings,
-            permit.amend(|run| run.attempts) > 1,
+            permit.update(|run| run.attempts) > 1,
         );
         Self {
             permit,
@@ -77,7 +77,7 @@ impl<'a> Capture<'a> {
         self.permit.record().note_shown(self.echo.finish());
         let missing = self.log.finish();
         self.permit
-            .amend(|run| run.log_missing = missing.or(run.log_missing.take()));
+            .update(|run| run.log_missing = missing.or(run.log_missing.take()));
         let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
         let (stderr, masked) = (self.stderr.1.into_text(), self.stdout.1.into_text());
         // Linters and test runners give their reason on standard output, which only a root's caller gets.
@@ -134,7 +134,9 @@ impl Watcher for Capture<'_> {
         let Some(reader) = self.permit.reader() else {
             return ControlFlow::Continue(());
         };
-        self.permit.door().send(Update::Output { stream, bytes });
+        self.permit
+            .frontend()
+            .send(Update::Output { stream, bytes });
         if reader.has_fired() {
             ControlFlow::Break(())
         } else {

@@ -2,7 +2,7 @@
 
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::limits;
-use crate::pipeline::door::Update;
+use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::task::Echo;
 
@@ -20,8 +20,9 @@ pub struct Echoing<'a> {
 
 impl<'a> Echoing<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
-        let is_seen =
-            permit.door().is_by_hand && !permit.is_root() && action.output == OutputFormat::Text;
+        let is_seen = permit.frontend().is_by_hand
+            && !permit.is_root()
+            && action.output == OutputFormat::Text;
         let room = match permit.lineage().echo {
             Echo::All if is_seen => Some(usize::MAX),
             Echo::Start if is_seen => Some(limits::STORED_OUTPUT_BYTES),
@@ -92,7 +93,7 @@ impl<'a> Echoing<'a> {
             } else {
                 Update::Output { stream, bytes }
             };
-            self.permit.door().send(update);
+            self.permit.frontend().send(update);
         }
     }
 }

@@ -53,7 +53,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
             .map_or(&permit.workspace().root, |plan| &plan.own_folder)
             .clone(),
     };
-    let is_by_hand = permit.door().is_by_hand;
+    let is_by_hand = permit.frontend().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
         Some(text) => Stdin::Bytes(text.into_bytes()),
         None if action.interactive || (is_by_hand && permit.is_root()) => Stdin::Inherit,

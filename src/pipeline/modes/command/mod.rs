@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::domain::{CommandAction, OutputFormat, Span, json};
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::pipeline::door::Update;
+use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::too_large;
 use crate::process::{self, Exit, Stdin, Terminal};
@@ -32,7 +32,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let mut capture = Capture::new(permit, action);
     let has_terminal = launch.terminal != Terminal::Detached;
     if has_terminal {
-        permit.door().send(Update::TerminalLent);
+        permit.frontend().send(Update::TerminalLent);
     }
     let grace = permit
         .tool()
@@ -44,15 +44,15 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
 
     let captured = capture.finish();
     if has_terminal {
-        permit.door().send(Update::TerminalReturned);
+        permit.frontend().send(Update::TerminalReturned);
     }
-    permit.amend(|run| run.output_truncated = captured.is_cut);
+    permit.update(|run| run.output_truncated = captured.is_cut);
     match exit.and_then(|exit| judge(permit, action, exit, &captured)) {
         Ok(Some(parsed)) => Ok(parsed),
         Ok(None) if action.interactive => Ok(Value::Null),
         Ok(None) => Ok(captured.stdout.into()),
         Err(error) => {
-            permit.amend(|run| {
+            permit.update(|run| {
                 run.output = Some(captured.stdout).filter(|text| !text.is_empty()).into()
             });
             Err(error)
@@ -86,7 +86,7 @@ fn judge(
             (SIGNAL_BASE + number, format!("was killed by {name}"))
         }
     };
-    permit.amend(|run| run.exit_code = Some(code));
+    permit.update(|run| run.exit_code = Some(code));
     if !action.success_codes.contains(&code) {
         let error = match captured.last_words.as_str() {
             _ if captured.reader_left => {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::course::Placed;
+use super::expansion::Placed;
 use super::outputs::{Gathering, Outputs, Reads};
 use super::walk::Walk;
 use crate::domain::{Object, Status, Step, StepList};

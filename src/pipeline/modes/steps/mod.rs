@@ -1,6 +1,6 @@
 //! `mode: steps`, and the other lists of steps that any tool can have: `deps`, `context` and `finally`.
 
-mod course;
+mod expansion;
 mod failures;
 mod finally;
 mod outputs;
@@ -79,7 +79,7 @@ pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Obj
 /// Makes a call's output the run's own. Where it was cut, `excerpt` stands for it.
 pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Outcome> {
     let is_cut = matches!(output, Handed::Cut(_));
-    permit.amend(|run| run.output_truncated = is_cut);
+    permit.update(|run| run.output_truncated = is_cut);
     if is_cut {
         Ok(excerpt)
     } else {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::course::{self, Course, Courses, Placed};
+use super::expansion::{self, Expansion, Expansions, Placed};
 use super::failures::{self, Failure, Failures};
 use super::outputs::{Gathering, Gave, Outputs, Reads};
 use crate::domain::{Object, OnFailure, Status, Step, StepGraph, StepList, Variables, plain_text};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::door::Update;
 use crate::pipeline::executor::Calls;
+use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::task::{Age, Call, Echo, Returned};
 use crate::text;
@@ -41,9 +41,9 @@ pub struct Walk<'a> {
     oldest: Vec<Age>,
     ready: BTreeSet<usize>,
     going: BTreeMap<usize, Going>,
-    /// The step and the place in its course of each call that has not returned.
+    /// The step and the place in its expansion of each call that has not returned.
     started: HashMap<String, (usize, usize)>,
-    courses: Courses,
+    expansions: Expansions,
     outputs: Outputs,
     last: Option<(usize, Gave)>,
     failures: Failures,
@@ -53,7 +53,7 @@ pub struct Walk<'a> {
 
 /// A step that has begun.
 struct Going {
-    course: Course,
+    expansion: Expansion,
     variables: Variables,
     started: usize,
     /// Started and not ended. A parked item keeps its place.
@@ -110,7 +110,7 @@ impl<'a> Walk<'a> {
                 .collect(),
             going: BTreeMap::new(),
             started: HashMap::new(),
-            courses: Courses::new(),
+            expansions: Expansions::new(),
             outputs: Outputs::new(permit),
             last: None,
             failures: Failures::default(),
@@ -145,10 +145,10 @@ impl<'a> Walk<'a> {
     /// `None` when it has parked.
     pub fn run(mut self, calls: &mut dyn Calls) -> Result<Option<Walked>> {
         let (record, bookmark) = (self.permit.record(), &self.list.to_string());
-        course::check_positions(self.list, &self.steps, calls)?;
-        self.courses = record.bookmark(bookmark)?.unwrap_or_default();
+        expansion::check_positions(self.list, &self.steps, calls)?;
+        self.expansions = record.bookmark(bookmark)?.unwrap_or_default();
         let steps: Vec<&Step> = self.steps.iter().map(|placed| placed.step).collect();
-        self.permit.door().send(Update::Planned {
+        self.permit.frontend().send(Update::Planned {
             caller: self.permit.run_id(),
             list: self.list,
             steps: &steps,
@@ -166,9 +166,9 @@ impl<'a> Walk<'a> {
             let going = self
                 .going
                 .into_iter()
-                .map(|(index, it)| (self.steps[index].step.id.clone(), it.course));
-            self.courses.extend(going);
-            record.set_bookmark(bookmark, &self.courses);
+                .map(|(index, it)| (self.steps[index].step.id.clone(), it.expansion));
+            self.expansions.extend(going);
+            record.set_bookmark(bookmark, &self.expansions);
             return Ok(None);
         }
         if let Some(Failure {
@@ -176,10 +176,10 @@ impl<'a> Walk<'a> {
         }) = self.failures.into_one()
         {
             self.permit
-                .amend(|run| run.exit_code = run.exit_code.or(exit_code));
+                .update(|run| run.exit_code = run.exit_code.or(exit_code));
             return Err(error);
         }
-        record.set_bookmark(bookmark, &self.courses);
+        record.set_bookmark(bookmark, &self.expansions);
         Ok(Some(Walked {
             outputs: self.outputs,
             last: self.last.map(|(_, gave)| gave),
@@ -197,20 +197,20 @@ impl<'a> Walk<'a> {
         let variables = self
             .outputs
             .shown(self.list, &placed.reads(), awaited, self.variables);
-        let course = match self
-            .courses
+        let expansion = match self
+            .expansions
             .remove(id)
             .map_or_else(|| placed.settle(&self.outputs, &variables, calls), Ok)
         {
-            Ok(course) => course,
+            Ok(expansion) => expansion,
             Err(mistake) => {
                 self.mistake(index, mistake, calls);
                 return Ok(());
             }
         };
         let is_kept = self.wanted.includes(id) || self.last_from.is_some_and(|from| index >= from);
-        let gathering = Gathering::new(matches!(course, Course::Each(_)), is_kept);
-        let status = if course.call_count() > 0 {
+        let gathering = Gathering::new(matches!(expansion, Expansion::Each(_)), is_kept);
+        let status = if expansion.call_count() > 0 {
             Status::Skipped
         } else {
             Status::Completed
@@ -218,7 +218,7 @@ impl<'a> Walk<'a> {
         self.going.insert(
             index,
             Going {
-                course,
+                expansion,
                 variables,
                 started: 0,
                 open: 0,
@@ -238,13 +238,13 @@ impl<'a> Walk<'a> {
         let most_open = places + usize::from(places > 1 && has_all_calls);
         while let Some(going) = self.going.get(&index).filter(|_| !self.is_halted) {
             let place = going.started;
-            if place == going.course.call_count() && going.open == 0 {
+            if place == going.expansion.call_count() && going.open == 0 {
                 self.end(index);
             }
             let Some(going) = self
                 .going
                 .get(&index)
-                .filter(|it| place < it.course.call_count() && it.open < most_open)
+                .filter(|it| place < it.expansion.call_count() && it.open < most_open)
             else {
                 break;
             };
@@ -271,7 +271,7 @@ impl<'a> Walk<'a> {
     }
 
     fn call(&self, index: usize, going: &Going, place: usize, calls: &dyn Calls) -> Result<Call> {
-        let (placed, item) = (&self.steps[index], going.course.item(place));
+        let (placed, item) = (&self.steps[index], going.expansion.item(place));
         let call = match calls
             .earlier(&placed.key(item))
             .is_some_and(|call| call.has_begun)
@@ -303,7 +303,7 @@ impl<'a> Walk<'a> {
     }
 
     fn item_name(&self, going: &Going, place: usize) -> Option<String> {
-        let (_, item) = going.course.item(place)?;
+        let (_, item) = going.expansion.item(place)?;
         Some(
             text::shorten(&self.permit.mask().text(&plain_text(item)), ITEM_WIDTH)
                 .replace(char::is_control, " "),
@@ -345,7 +345,7 @@ impl<'a> Walk<'a> {
         if going.status.is_success() && returned.run.status != Status::Skipped {
             going.status = returned.run.status;
         }
-        if let (Course::Each(items), None) = (&mut going.course, failure) {
+        if let (Expansion::Each(items), None) = (&mut going.expansion, failure) {
             items[place].1 = Value::Null;
         }
         going.gathering.add(place, returned, &mut self.outputs);
@@ -354,7 +354,7 @@ impl<'a> Walk<'a> {
 
     fn end(&mut self, index: usize) {
         let Some(Going {
-            course,
+            expansion,
             status,
             age,
             gathering,
@@ -364,7 +364,7 @@ impl<'a> Walk<'a> {
             return;
         };
         let step = self.steps[index].step;
-        let has_run = !matches!(course, Course::PassedOver);
+        let has_run = !matches!(expansion, Expansion::PassedOver);
         let is_last = has_run
             && self.last_from.is_some_and(|from| index >= from)
             && self.last.as_ref().is_none_or(|(last, _)| *last < index);
@@ -381,7 +381,7 @@ impl<'a> Walk<'a> {
             step.id.clone(),
             if has_run { status } else { Status::Skipped },
         );
-        self.courses.insert(step.id.clone(), course);
+        self.expansions.insert(step.id.clone(), expansion);
         self.release(
             index,
             status.is_success() || step.on_failure == Some(OnFailure::Ignore),

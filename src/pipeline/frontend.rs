@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::stop::{POLL_INTERVAL, Stop};
 
 #[derive(Clone, Copy)]
-pub struct Door<'a> {
+pub struct Frontend<'a> {
     pub reading: Reading<'a>,
     /// A person or a script started the run from a shell, so commands get its input and terminal.
     pub is_by_hand: bool,
@@ -93,9 +93,9 @@ pub struct Question<'a> {
     pub stop: &'a Stop,
 }
 
-impl Door<'_> {
+impl Frontend<'_> {
     /// Nobody watches, and nobody takes the output.
-    pub const UNATTENDED: Door<'static> = Door {
+    pub const UNATTENDED: Frontend<'static> = Frontend {
         reading: Reading::Recorded,
         is_by_hand: false,
         shutdown: None,

@@ -18,7 +18,7 @@ pub type Item = (usize, Value);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Course {
+pub enum Expansion {
     /// Its `if` was false.
     PassedOver,
     Once,
@@ -27,7 +27,7 @@ pub enum Course {
 }
 
 /// By the steps' ids.
-pub type Courses = BTreeMap<String, Course>;
+pub type Expansions = BTreeMap<String, Expansion>;
 
 /// A step in its list.
 pub struct Placed<'a> {
@@ -41,7 +41,7 @@ pub struct Placed<'a> {
     by_arguments: Reads,
 }
 
-impl Course {
+impl Expansion {
     pub fn call_count(&self) -> usize {
         match self {
             Self::PassedOver => 0,
@@ -136,7 +136,7 @@ impl<'a> Placed<'a> {
         outputs: &Outputs,
         variables: &Variables,
         calls: &dyn Calls,
-    ) -> Result<Course> {
+    ) -> Result<Expansion> {
         let is_wanted = |key: String, variables: &Variables| match &self.step.condition {
             Some(condition) if calls.earlier(&key).is_none() => {
                 outputs.using(&self.by_condition, || condition.is_true(variables))
@@ -145,9 +145,9 @@ impl<'a> Placed<'a> {
         };
         let Some(items) = &self.step.for_each else {
             return Ok(if is_wanted(self.key(None), variables)? {
-                Course::Once
+                Expansion::Once
             } else {
-                Course::PassedOver
+                Expansion::PassedOver
             });
         };
         let items = match outputs.using(&self.by_items, || items.evaluate(variables))? {
@@ -171,7 +171,7 @@ impl<'a> Placed<'a> {
                 wanted.push(item);
             }
         }
-        Ok(Course::Each(wanted))
+        Ok(Expansion::Each(wanted))
     }
 }
 
