@@ -238,7 +238,7 @@ impl<'a> Record<'a> {
     }
 
     /// Reads the run, or notes something in it, which is stored with the next status.
-    pub fn amend<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
+    pub fn update<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
         change(&mut self.draft.borrow_mut().run)
     }
 

@@ -267,7 +267,7 @@ impl<'a> Permit<'a> {
     }
 
     /// Reads the run's record, or notes something in it, such as an exit code or tokens.
-    pub fn amend<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
+    pub fn update<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
         self.record.update(change)
     }
 }
