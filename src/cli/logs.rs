@@ -122,12 +122,7 @@ impl Printer {
             );
         }
         if let Some(zone) = self.zone {
-            // Earlier formats kept no times, so the run's start stands in.
-            let time = piece
-                .time
-                .or(piece.run.started_at)
-                .unwrap_or(piece.run.queued_at)
-                .with_timezone(&zone);
+            let time = piece.time.with_timezone(&zone);
             let time = time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
             self.buffer
                 .extend(format!("{} ", style(time).dim()).bytes());

@@ -58,8 +58,6 @@ impl Args {
         }
         if !self.dry_run && self.compact {
             store.rewrite()?;
-        } else if !self.dry_run && !roots.is_empty() && !store.can_shrink()? {
-            shrink_old_file(store)?;
         }
         context.present(
             &json!({"removed": roots.len(), "dry_run": self.dry_run}),
@@ -88,20 +86,4 @@ fn open(context: &Context) -> Result<&Session> {
     };
     let _tried_again_with_room = pipeline::recover(session);
     Ok(session)
-}
-
-/// The runs are gone either way, so this only warns.
-fn shrink_old_file(store: &Store) -> Result<()> {
-    const KEPT: &str = "the freed space stays in the database for reuse";
-    if store.is_quick_to_rewrite()? {
-        store
-            .rewrite()
-            .unwrap_or_else(|error| out::warning(&format!("{KEPT}: {error}")));
-    } else {
-        out::warning(&format!(
-            "{KEPT}: an earlier release made it, and it must be rewritten once to shrink"
-        ));
-        out::hint("`tools prune --compact` does that, while other runs wait");
-    }
-    Ok(())
 }

@@ -1,6 +1,5 @@
 //! Turns events into jobs for the triggers that listen for them. Nothing here runs one.
 
-mod filter;
 pub mod glob;
 mod inherited;
 mod outbox;

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED};
 use super::glob::Glob;
-use super::{filter, inherited_causes, throttle};
+use super::{inherited_causes, throttle};
 use crate::clock::Timestamp;
-use crate::domain::{Cause, Causes, Event, Kind, Name, Object, RunId, Sealed, Trigger, input};
+use crate::domain::{Causes, Event, Kind, Name, Object, RunId, Sealed, Trigger, input};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
@@ -68,29 +68,8 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
         Some(name) => Vec::from_iter(session.store.trigger(name)?.map(|entry| entry.definition)),
         None => session.store.listeners(&event.name, is_about_a_file)?,
     };
-    triggers.retain(|trigger| wants(trigger, event) && trigger.watch().is_none_or(is_watched));
+    triggers.retain(|trigger| trigger.wants(event) && trigger.watch().is_none_or(is_watched));
     Ok(triggers)
-}
-
-pub(super) fn wants(trigger: &Trigger, event: &Event) -> bool {
-    let Cause::Event {
-        event: name,
-        event_filter,
-        ..
-    } = &trigger.cause
-    else {
-        return false;
-    };
-    // Otherwise every alert on `run.failed` that fails would call itself, and every logger on `run.completed`.
-    let is_own_run = (event.name.starts_with("run.") || event.name.starts_with("trigger."))
-        && event
-            .payload
-            .get("trigger_name")
-            .is_some_and(|cause| cause == trigger.name.as_str());
-    name.as_ref().is_none_or(|name| *name == event.name)
-        && !is_own_run
-        && filter::passes(event_filter, event)
-        && (trigger.unless.is_empty() || !filter::passes(&trigger.unless, event))
 }
 
 /// Takes an event from outside. Its jobs are on the disk when this returns. One that has been delivered before gets none.

@@ -116,7 +116,7 @@ fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Re
                 path,
                 file,
             );
-            if route::wants(trigger, &event) {
+            if trigger.wants(&event) {
                 route::enqueue_for(
                     store,
                     &mask,
@@ -127,7 +127,7 @@ fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Re
             } else if before
                 .and_then(|before| before.identity)
                 .is_some_and(|before| before != file.identity)
-                && route::wants(trigger, &file_event(FILE_CREATED, path, file))
+                && trigger.wants(&file_event(FILE_CREATED, path, file))
             {
                 let why = format!(
                     "{path} was replaced between two looks, which counts as {FILE_CHANGED}"

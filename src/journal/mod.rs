@@ -47,7 +47,7 @@ pub use withdrawal::{CardTexts, Traces, Withdrawal};
 
 use crate::clock::start_of_day;
 use crate::error::Result;
-use crate::sql::{self, Format, Guarded, Tables};
+use crate::sql::{self, Format, Guarded, Migration, Tables};
 
 const FILE_NAME: &str = "journal.db";
 
@@ -55,8 +55,8 @@ const FORMAT: Format = Format {
     application_id: i32::from_be_bytes(*b"tlsJ"),
     page_bytes: 4096,
     migrations: &[
-        include_str!("migrations/0001_journal.sql"),
-        include_str!("migrations/0002_privacy_and_search.sql"),
+        Migration::Sql(include_str!("migrations/0001_journal.sql")),
+        Migration::Sql(include_str!("migrations/0002_privacy_and_search.sql")),
     ],
 };
 

@@ -335,20 +335,6 @@ impl Calls for Children<'_, '_, '_> {
             .collect()
     }
 
-    fn had_input_of(&self, call: Call) -> Result<bool> {
-        let earlier = self
-            .earlier
-            .get(&call.key)
-            .map(|earlier| self.stored(earlier))
-            .transpose()?;
-        let task = self
-            .task(&call.tool, call.arguments, call.author, call.inline)
-            .ok();
-        Ok(earlier
-            .zip(task)
-            .is_some_and(|(run, task)| run.scope == self.recorder().mask.object(&task.input)))
-    }
-
     fn announce(&mut self, call: Call) -> Result<()> {
         self.stop.check()?;
         let key = call.key.clone();

@@ -47,9 +47,6 @@ pub trait Calls {
 
     fn all_earlier(&self) -> Vec<Earlier<'_>>;
 
-    /// Whether the earlier call with this key had this input.
-    fn had_input_of(&self, call: Call) -> Result<bool>;
-
     /// Records a call as queued, ahead of its `start`.
     fn announce(&mut self, call: Call) -> Result<()>;
 

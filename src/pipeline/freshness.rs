@@ -19,7 +19,7 @@ use super::record::Record;
 use super::request::Origin;
 use super::sources::{Files, Patterns};
 use super::tree::Tree;
-use crate::domain::Tool;
+use crate::domain::{Tool, digest};
 use crate::error::{Context, Result};
 use crate::events::glob::FileState;
 use crate::stamp::Stamper;
@@ -142,8 +142,8 @@ fn setting_of(permit: &Permit) -> String {
     let shown = preview::describe(workspace, timeless, catalog, permit.mask(), permit.task());
     text::digest(
         &json!([
-            catalog.reachable_from(permit.tool()),
-            shown,
+            catalog.digest_from(permit.tool()),
+            digest::set_fields(&shown.into()),
             workspace.settings.vars
         ])
         .to_string(),

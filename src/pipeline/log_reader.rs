@@ -38,7 +38,7 @@ struct Place {
 pub struct LogPiece<'a> {
     pub run: &'a Run,
     pub stream: Stream,
-    pub time: Option<Timestamp>,
+    pub time: Timestamp,
     pub bytes: Vec<u8>,
 }
 
@@ -318,7 +318,7 @@ impl Serialize for LogPiece<'_> {
             run_id: RunId,
             tool_name: &'a Name,
             stream: Stream,
-            time: Option<String>,
+            time: String,
             text: String,
         }
         let (
@@ -326,7 +326,7 @@ impl Serialize for LogPiece<'_> {
                 run_id, tool_name, ..
             },
             time,
-        ) = (self.run, self.time.map(clock::format_timestamp));
+        ) = (self.run, clock::format_timestamp(self.time));
         Shown {
             run_id: *run_id,
             tool_name,

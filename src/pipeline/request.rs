@@ -120,8 +120,6 @@ impl Persistence {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputLoss {
-    /// It held a secret, and format 1 stored it masked.
-    Masked,
     /// It could not be worked out, or was too large to keep.
     Absent,
 }

@@ -373,12 +373,8 @@ fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Resu
             Code::Storage => error,
             _ => Error::usage(error.message).hint("set the secret as it was, or start a new run"),
         }),
-        Some(InputLoss::Masked) => Err(Error::usage(format!(
-            "the input of run {id} held a secret, which was not stored"
-        ))
-        .hint("start a new run")),
         Some(InputLoss::Absent) => Err(Error::usage(format!(
-            "run {id} failed before it had an input to retry with"
+            "the input of run {id} was not stored"
         ))
         .hint(format!(
             "start a new run: see `tools run {} --help`",

@@ -115,9 +115,7 @@ impl Group {
     fn of(kind: JobKind) -> Self {
         match kind {
             JobKind::Slot | JobKind::CatchUp => Self::Slots,
-            JobKind::Event | JobKind::File | JobKind::Unaddressed | JobKind::Retry => {
-                Self::Handlers
-            }
+            JobKind::Event | JobKind::File | JobKind::Retry => Self::Handlers,
             JobKind::Day | JobKind::PastSlot => Self::Days,
             JobKind::Detached => Self::Detached,
         }
@@ -139,10 +137,7 @@ impl Capacity<'_> {
         match self.duty {
             Duty::Command | Duty::Own => false,
             Duty::Server => {
-                matches!(
-                    kind,
-                    JobKind::Event | JobKind::Unaddressed | JobKind::Retry | JobKind::Detached
-                )
+                matches!(kind, JobKind::Event | JobKind::Retry | JobKind::Detached)
             }
             Duty::Scheduler => true,
         }

@@ -10,9 +10,9 @@ use super::notice::{Handled, Handling, Notice, Observer};
 use super::retry;
 use super::stale;
 use crate::clock::{self, Timestamp};
-use crate::domain::{CatchUp, Cause, Causes, Event, Object, Overlap, Run, RunId, Status, Trigger};
+use crate::domain::{CatchUp, Cause, Causes, Object, Overlap, Run, RunId, Status, Trigger};
 use crate::error::{Code, Error, Result};
-use crate::events::{self, Occasion, watch};
+use crate::events::{Occasion, watch};
 use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::{self, Frontend, Grants, Request, Update};
@@ -65,7 +65,6 @@ impl JobContext<'_> {
         match job.kind {
             JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
             JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
-            JobKind::Unaddressed => performer.address(session.store.work_of(job)?),
             JobKind::Retry => performer.try_again(session.store.work_of(job)?),
             JobKind::PastSlot => performer.make_up(session.store.work_of(job)?),
             JobKind::Day => performer.do_day(session.store.work_of(job)?),
@@ -258,20 +257,6 @@ impl Performer<'_> {
             .transpose()?
             .is_some_and(|repeats| repeats > limits::EVENT_REPEATS as i64);
         Ok(is_over.then(|| format!("limit of {} repeated handlers", limits::EVENT_REPEATS)))
-    }
-
-    fn address(&self, occasion: Occasion) -> Result<()> {
-        let mask = Mask::of(self.session)?;
-        let event = Event::new(
-            &occasion.name,
-            mask.unseal(&occasion.payload)?,
-            occasion.causes,
-        );
-        let event = Event {
-            created_at: occasion.created_at,
-            ..event
-        };
-        self.finish(|| events::enqueue(self.session, &mask, &event).map(drop))
     }
 
     fn do_day(&self, work: DayJob) -> Result<()> {

@@ -32,7 +32,13 @@ pub struct Format {
     pub application_id: i32,
     pub page_bytes: u32,
     /// Append-only. Migration N takes format version N - 1 to N.
-    pub migrations: &'static [&'static str],
+    pub migrations: &'static [Migration],
+}
+
+pub enum Migration {
+    Sql(&'static str),
+    /// For what SQL cannot do. It runs in the same transaction.
+    Code(fn(&Connection) -> Result<()>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +55,10 @@ impl Format {
         write(connection, Durability::Normal, |transaction| {
             // Read again under the lock: another process may have migrated meanwhile.
             for migration in &self.migrations[self.version_of(transaction)?..] {
-                transaction.execute_batch(migration)?;
+                match migration {
+                    Migration::Sql(sql) => transaction.execute_batch(sql)?,
+                    Migration::Code(migrate) => migrate(transaction)?,
+                }
             }
             transaction.pragma_update(None, "application_id", self.application_id)?;
             Ok(transaction.pragma_update(None, "user_version", self.migrations.len() as i64)?)
@@ -113,11 +122,16 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     if version < format.migrations.len() {
         connection.pragma_update(None, "page_size", format.page_bytes)?;
         if version == 0 {
-            // Space can then be given back a little at a time. Later, only a rewrite of the file can set this.
+            // Space can then be given back a little at a time.
             connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
         }
         use_write_ahead_log(&connection)?;
         format.migrate(&connection)?;
+        if connection.pragma_query_value(None, "auto_vacuum", |row| row.get(0)) == Ok(0) {
+            // A file that was made without the setting takes it only by being rewritten. If the disk has no room
+            // for that, the file works as it is, and reuses its free space.
+            let _ = connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+        }
     }
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");

@@ -11,8 +11,8 @@ mod values;
 
 pub use check::{Against, check};
 pub use database::{
-    Durability, Format, backup, check_integrity, close_at_exit, open, scrub, stop_counting_memory,
-    stop_syncing, waiting_at_most, write,
+    Durability, Format, Migration, backup, check_integrity, close_at_exit, open, scrub,
+    stop_counting_memory, stop_syncing, waiting_at_most, write,
 };
 pub use guarded::Guarded;
 pub use rules::Tables;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Store;
 use super::columns::{Json, Time, json, text_columns};
 use crate::clock::Timestamp;
-use crate::domain::{Approval, RunId, words};
+use crate::domain::{Approval, RunId, digest, words};
 use crate::error::Result;
 use crate::text;
 
@@ -51,8 +51,8 @@ pub struct ApprovalRecord {
     pub policy: Approval,
     /// Of the preview and of every definition in reach.
     pub digest: String,
-    /// Written by format 1, whose previews left some fields out.
-    pub is_abridged: bool,
+    /// The digest of those definitions alone.
+    pub definitions: String,
     pub requested_at: Timestamp,
     pub expires_at: Timestamp,
     /// The input and what would run, as they were shown.
@@ -61,6 +61,12 @@ pub struct ApprovalRecord {
 }
 
 impl ApprovalRecord {
+    /// Whether a decision on one holds for the other.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.definitions == other.definitions
+            && digest::set_fields(&self.preview) == digest::set_fields(&other.preview)
+    }
+
     /// What an approver quotes. It covers the call too, since two items of a list can be alike.
     pub fn public_digest(&self) -> String {
         text::digest(&format!("{} {}", self.run_id, self.digest))
@@ -92,7 +98,7 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
         run_id: row.get("run_id")?,
         policy: row.get("policy")?,
         digest: row.get("digest")?,
-        is_abridged: row.get("is_abridged")?,
+        definitions: row.get("definitions")?,
         requested_at: row.get("requested_at")?,
         expires_at: row.get("expires_at")?,
         preview: json(row, "preview")?,
@@ -107,15 +113,16 @@ impl Store {
     /// Adds a request, which replaces the run's earlier ones as the one in force. Decide those first.
     pub fn add_approval(&self, record: &ApprovalRecord) -> Result<()> {
         self.execute(
-            "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview)
-             VALUES (?1, (SELECT count(*) + 1 FROM approvals WHERE run_id = ?1), ?2, ?3, ?4, ?5, ?6)",
+            "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview, definitions)
+             VALUES (?1, (SELECT count(*) + 1 FROM approvals WHERE run_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7)",
             params![
                 record.run_id,
                 record.policy,
                 record.digest,
                 Time(record.requested_at),
                 Time(record.expires_at),
-                Json(&record.preview)
+                Json(&record.preview),
+                record.definitions
             ],
         )?;
         record

@@ -22,8 +22,6 @@ words! {
         Event = "event",
         /// The same, from a watch.
         File = "file",
-        /// An event that format 1 had not yet matched with triggers.
-        Unaddressed = "unaddressed",
         /// Another try of a handler that failed.
         Retry = "retry",
         /// One day of a backfill.

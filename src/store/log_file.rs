@@ -16,8 +16,7 @@ const BLOCK_BYTES: u64 = 256 * 1024;
 pub struct LogChunk {
     /// How many bytes both streams had before it. A jump shows what was left out.
     pub offset: u64,
-    /// Absent in the logs of earlier formats.
-    pub time: Option<Timestamp>,
+    pub time: Timestamp,
     pub stream: Stream,
     pub bytes: Vec<u8>,
 }
@@ -49,11 +48,7 @@ impl LogChunk {
             out.push(if self.stream == Stream::Stdout { 1 } else { 2 });
             out.extend((piece.len() as u32).to_le_bytes());
             out.extend((self.end() - rest.len() as u64).to_le_bytes());
-            out.extend(
-                self.time
-                    .map_or(0, |time| time.timestamp_millis())
-                    .to_le_bytes(),
-            );
+            out.extend(self.time.timestamp_millis().to_le_bytes());
             out.extend_from_slice(piece);
             rest = after;
         }
@@ -71,7 +66,7 @@ impl LogChunk {
         *bytes = rest;
         Some(Self {
             offset: Some(u64::from_le_bytes(*offset)).filter(|offset| *offset < 1 << 62)?,
-            time: Timestamp::from_timestamp_millis(i64::from_le_bytes(*time)),
+            time: Timestamp::from_timestamp_millis(i64::from_le_bytes(*time))?,
             stream: if *descriptor == 1 {
                 Stream::Stdout
             } else {
@@ -162,7 +157,7 @@ mod tests {
                 .collect();
             let chunk = LogChunk {
                 offset: whole.len() as u64,
-                time: None,
+                time: Timestamp::UNIX_EPOCH,
                 stream: Stream::Stderr,
                 bytes,
             };

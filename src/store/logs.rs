@@ -28,6 +28,14 @@ pub struct LogPaths {
 }
 
 impl LogPaths {
+    pub(super) fn of(state_dir: &Path, run_id: RunId) -> Self {
+        let head = state_dir.join(FOLDER).join(format!("{run_id}.log"));
+        Self {
+            tail: head.with_extension("tail"),
+            head,
+        }
+    }
+
     pub fn make_folder(&self) -> io::Result<()> {
         self.head.parent().map_or(Ok(()), make_private_folder)
     }
@@ -42,11 +50,7 @@ fn make_private_folder(folder: &Path) -> io::Result<()> {
 
 impl Store {
     pub fn log_paths(&self, run_id: RunId) -> LogPaths {
-        let head = self.state_dir.join(FOLDER).join(format!("{run_id}.log"));
-        LogPaths {
-            tail: head.with_extension("tail"),
-            head,
-        }
+        LogPaths::of(&self.state_dir, run_id)
     }
 
     pub fn has_room_for_logs(&self) -> bool {
@@ -56,14 +60,8 @@ impl Store {
 
     /// The next chunks that end after `offset`, a bounded number at a time. None at the end of the log.
     pub fn log_after(&self, run_id: RunId, offset: u64) -> Result<Vec<LogChunk>> {
-        let files = self.log_files(run_id)?;
-        let mut chunks = if files.is_empty() {
-            self.log_in_graph(run_id)?
-        } else {
-            Vec::new()
-        };
-        chunks.retain(|chunk| chunk.end() > offset);
-        for file in files {
+        let mut chunks = Vec::new();
+        for file in self.log_files(run_id)? {
             if chunks.is_empty() {
                 chunks = file.chunks_after(offset).context(|| unreadable(run_id))?;
             }
@@ -81,7 +79,7 @@ impl Store {
                 return Ok(end);
             }
         }
-        Ok(self.log_in_graph(run_id)?.last().map_or(0, LogChunk::end))
+        Ok(0)
     }
 
     pub fn log_head_end(&self, run_id: RunId) -> u64 {
@@ -103,25 +101,6 @@ impl Store {
         present
             .collect::<io::Result<_>>()
             .context(|| unreadable(run_id))
-    }
-
-    /// Earlier formats kept the two ends of each stream in a table, with an offset for each stream.
-    fn log_in_graph(&self, run_id: RunId) -> Result<Vec<LogChunk>> {
-        let mut ends = [0; 2];
-        self.all(
-            "SELECT stream, offset, bytes FROM logs WHERE run_id = ? ORDER BY position",
-            [run_id],
-            |row| {
-                let (stream, offset, bytes): (Stream, i64, Vec<u8>) = row.try_into()?;
-                ends[stream as usize] = offset.cast_unsigned() + bytes.len() as u64;
-                Ok(LogChunk {
-                    offset: ends[0] + ends[1] - bytes.len() as u64,
-                    time: None,
-                    stream,
-                    bytes,
-                })
-            },
-        )
     }
 
     /// Notes a log's size, and removes the oldest logs of ended runs while all of them exceed `most`.

@@ -4,6 +4,8 @@ mod approvals;
 mod changes;
 mod cleanups;
 mod columns;
+#[path = "migrations/0010_conversions.rs"]
+mod conversions;
 mod days;
 mod definitions;
 mod details;
@@ -59,7 +61,7 @@ pub use watches::{FileVersion, Watch};
 
 use crate::bell::Bell;
 use crate::error::{Error, Result};
-use crate::sql::{self, Durability, Format};
+use crate::sql::{self, Durability, Format, Migration};
 
 const FILE_NAME: &str = "graph.db";
 
@@ -68,15 +70,16 @@ const FORMAT: Format = Format {
     // A commit logs whole pages, and a run changes a few bytes in each of several.
     page_bytes: 1024,
     migrations: &[
-        include_str!("migrations/0001_graph.sql"),
-        include_str!("migrations/0002_queue.sql"),
-        include_str!("migrations/0003_operations.sql"),
-        include_str!("migrations/0004_costs.sql"),
-        include_str!("migrations/0005_remote.sql"),
-        include_str!("migrations/0006_aliases.sql"),
-        include_str!("migrations/0007_sources.sql"),
-        include_str!("migrations/0008_changes.sql"),
-        include_str!("migrations/0009_lanes.sql"),
+        Migration::Sql(include_str!("migrations/0001_graph.sql")),
+        Migration::Sql(include_str!("migrations/0002_queue.sql")),
+        Migration::Sql(include_str!("migrations/0003_operations.sql")),
+        Migration::Sql(include_str!("migrations/0004_costs.sql")),
+        Migration::Sql(include_str!("migrations/0005_remote.sql")),
+        Migration::Sql(include_str!("migrations/0006_aliases.sql")),
+        Migration::Sql(include_str!("migrations/0007_sources.sql")),
+        Migration::Sql(include_str!("migrations/0008_changes.sql")),
+        Migration::Sql(include_str!("migrations/0009_lanes.sql")),
+        Migration::Code(conversions::migrate),
     ],
 };
 

@@ -62,7 +62,7 @@ impl Store {
     /// Each with its tree.
     pub fn runs_with_logs(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT run_id, cid FROM runs
-                   WHERE run_id IN (SELECT run_id FROM log_files UNION SELECT run_id FROM logs) OR completed_at IS NULL";
+                   WHERE run_id IN (SELECT run_id FROM log_files) OR completed_at IS NULL";
         self.all(sql, [], |row| row.try_into())
     }
 
@@ -125,7 +125,6 @@ impl Store {
         self.execute(&runs, params![cid, why])?;
         for change in [
             "DELETE FROM transcripts",
-            "DELETE FROM logs",
             "DELETE FROM log_files",
             "DELETE FROM locks",
             "UPDATE approvals SET preview = '{}', reason = NULL",
@@ -141,7 +140,7 @@ impl Store {
 
     /// Removes the waiting and the held-back events whose payloads are `is_wanted`.
     pub fn withdraw_events(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let sql = "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind IN ('event', 'unaddressed')";
+        let sql = "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind = 'event'";
         let waiting: Vec<(_, _, String, String)> = self.all(sql, [], |row| row.try_into())?;
         for (kind, name, key, _) in waiting
             .into_iter()

@@ -26,9 +26,6 @@ const STEP_PAGES: u32 = 16;
 /// The trees that retention looks at after a run.
 const EXPIRED_AT_ONCE: u32 = 100;
 
-/// A database that holds no more than this is rewritten in less than a second.
-const QUICK_REWRITE_BYTES: i64 = 64 << 20;
-
 impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
     pub fn prunable(
@@ -56,7 +53,7 @@ impl Store {
         Ok(roots)
     }
 
-    /// Removes whole trees with their logs and approvals, and gives their space back if the file allows it.
+    /// Removes whole trees with their logs and approvals, and gives their space back.
     pub fn prune(&self, roots: &[RunId]) -> Result<()> {
         Self::release_reserve(&self.state_dir);
         self.empty_log()?;
@@ -66,10 +63,10 @@ impl Store {
             let has_more =
                 !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
             self.empty_log()?;
-            while self.can_shrink()? && self.unused_bytes()? > 0 {
-                self.take_turn(|| self.shrink_a_little())?;
+            while self.take_turn(|| self.shrink_a_little())? {
                 self.empty_log()?;
             }
+            self.empty_log()?;
             if !has_more {
                 return self.tidy_up();
             }
@@ -138,30 +135,12 @@ impl Store {
         Ok(!roots.is_empty())
     }
 
+    /// Says whether another step would give back more.
     fn shrink_a_little(&self) -> Result<bool> {
-        self.all(
-            &format!("PRAGMA incremental_vacuum({STEP_PAGES})"),
-            [],
-            |_| Ok(()),
-        )?;
-        Ok(self.pragma("freelist_count")? > 0)
-    }
-
-    /// False for a file that was made in format 1, until it is rewritten.
-    pub fn can_shrink(&self) -> Result<bool> {
-        Ok(self.pragma("auto_vacuum")? != 0)
-    }
-
-    /// The space in the file that holds nothing.
-    fn unused_bytes(&self) -> Result<i64> {
-        Ok(self.pragma("freelist_count")? * self.pragma("page_size")?)
-    }
-
-    pub fn is_quick_to_rewrite(&self) -> Result<bool> {
-        Ok(
-            self.pragma("page_count")? * self.pragma("page_size")? - self.unused_bytes()?
-                <= QUICK_REWRITE_BYTES,
-        )
+        let sql = format!("PRAGMA incremental_vacuum({STEP_PAGES})");
+        // It gives a row for each page.
+        let pages = self.all(&sql, [], |_| Ok(()))?.len();
+        Ok(pages == STEP_PAGES as usize)
     }
 
     /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
@@ -196,13 +175,6 @@ impl Store {
         }
         reserve::keep(&self.state_dir);
         Ok(())
-    }
-
-    fn pragma(&self, name: &str) -> Result<i64> {
-        Ok(self
-            .connection
-            .lock()
-            .pragma_query_value(None, name, |row| row.get(0))?)
     }
 
     pub fn check_integrity(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Session, WhenBroken};
-use crate::domain::{Name, Risk, Tool};
+use crate::domain::{Name, Risk, Tool, digest};
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug, Clone)]
@@ -114,6 +114,11 @@ impl Catalog {
             }
         }
         reached
+    }
+
+    /// Stands for the definitions of `tool` and of everything that it can call.
+    pub fn digest_from(&self, tool: &Tool) -> String {
+        digest::of_tools(self.reachable_from(tool).into_values())
     }
 
     pub fn highest_risk(&self) -> Risk {

@@ -251,11 +251,31 @@ fn format_1_keeps_its_unfinished_work() {
 }
 
 #[test]
-fn format_1_kept_no_list_so_a_for_each_whose_list_changed_stops() {
+fn format_1_kept_no_list_so_a_for_each_whose_list_changed_asks_again() {
     let scratch = opened("1-busy");
-    scratch.settings("vars: {words: [b, a]}");
+    scratch.settings("vars: {words: [a, c]}");
     scratch
         .run(&["approve", id_of(&latest(&scratch, "each"))])
-        .fails(1, "its list of items has changed");
+        .stderr_has("changed after it was shown");
     assert!(!scratch.exists("log"));
+    scratch
+        .run(&["approve", id_of(&latest(&scratch, "each"))])
+        .success();
+    assert_eq!(scratch.read("log"), "c\n");
+}
+
+#[test]
+fn format_1_never_runs_again_with_an_input_that_it_stored_masked() {
+    let scratch = opened("1");
+    let mask = "UPDATE runs SET scope = '{\"word\": \"[secret:KEY]\"}', origin = json_set(origin, '$.input_loss', 'masked')
+                WHERE tool_name IN ('parks', 'stumbles')";
+    scratch.database("graph.db").execute(mask, []).unwrap();
+    scratch
+        .run(&["approve", id_of(&latest(&scratch, "parks"))])
+        .fails(2, "was not stored");
+    scratch
+        .run(&["runs", "retry", id_of(&latest(&scratch, "stumbles"))])
+        .fails(2, "was not stored");
+    assert_eq!(scratch.json(&["show", "picky"])["run_count"], 1);
+    assert_eq!(latest(&scratch, "parks")["status"], "awaiting_approval");
 }

@@ -169,25 +169,6 @@ fn prune_gives_the_space_back_whichever_release_made_the_database() {
 }
 
 #[test]
-fn a_large_database_of_format_1_is_rewritten_only_when_asked() {
-    let scratch = with_copies(of_format_1(), 1200, LARGE_OUTPUT);
-    scratch
-        .run(&["prune", "a", "--keep", "1190"])
-        .success()
-        .stderr_has("--compact");
-    assert!(pragma(&scratch, "freelist_count") > 0);
-    scratch.run(&["prune", "--compact"]).success();
-    assert_eq!(
-        (
-            pragma(&scratch, "freelist_count"),
-            pragma(&scratch, "auto_vacuum")
-        ),
-        (0, 2)
-    );
-    assert_eq!(scratch.json(&["show", "a"])["run_count"], 1190);
-}
-
-#[test]
 fn prune_does_not_wait_for_a_reader() {
     let scratch = with_copies(Scratch::new(), 20, LARGE_OUTPUT);
     let reader = scratch.database("graph.db");

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use nix::unistd::geteuid;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::domain::{Approval, Name, RunId, Tool};
 use crate::error::{Error, Result};
@@ -38,10 +38,7 @@ pub fn obtain(
         store.approvals_of(run_id)?.pop(),
     );
     if let Some(earlier) = &earlier {
-        let is_same = earlier.digest == request.digest
-            || (earlier.is_abridged
-                && earlier.digest == digest_of(tree, task, &earlier.preview)
-                && is_within(&earlier.preview, &request.preview));
+        let is_same = earlier.asks_the_same_as(&request);
         match &earlier.decision {
             Some(decision) if decision.verdict != Verdict::Approved => {
                 return Err(refusal(decision));
@@ -97,7 +94,7 @@ fn replace_request(store: &Store, request: &ApprovalRecord) -> Result<()> {
 
 /// If a definition in the call's reach has changed since `shown`, asks anew with what would run now.
 pub fn renew_if_changed(tree: &Tree, task: &Task, shown: &ApprovalRecord) -> Result<bool> {
-    if digest_of(tree, task, &shown.preview) == shown.digest {
+    if tree.catalog.digest_from(&task.tool) == shown.definitions {
         return Ok(false);
     }
     let policy = shown.policy.max(
@@ -137,21 +134,18 @@ pub fn policy_for(tree: &Tree, tool: &Tool, lineage: &Lineage) -> Approval {
 pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) -> ApprovalRecord {
     let (workspace, recorder, requested_at) = (tree.workspace(), &tree.recorder, clock::now());
     let (origin, mask) = (&recorder.origin, &recorder.mask);
-    let preview = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
+    let preview: Value = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
+    let definitions = tree.catalog.digest_from(&task.tool);
     ApprovalRecord {
         run_id,
         policy,
-        digest: digest_of(tree, task, &preview),
-        is_abridged: false,
+        digest: text::digest(&format!("{definitions} {preview}")),
+        definitions,
         requested_at,
         expires_at: requested_at + workspace.settings.approval_expiry().delta(),
         preview,
         decision: None,
     }
-}
-
-fn digest_of(tree: &Tree, task: &Task, shown: &Value) -> String {
-    text::digest(&json!([tree.catalog.reachable_from(&task.tool), shown]).to_string())
 }
 
 pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
@@ -166,23 +160,6 @@ pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
     format!(
         "{name}{changed} needs approval: see `tools approvals`, then `tools approve {id}` or `tools deny {id}`"
     )
-}
-
-/// Whether `whole` has all that `part` has, and perhaps more fields.
-fn is_within(part: &Value, whole: &Value) -> bool {
-    match (part, whole) {
-        (Value::Object(part), Value::Object(whole)) => part
-            .iter()
-            .all(|(name, field)| whole.get(name).is_some_and(|other| is_within(field, other))),
-        (Value::Array(part), Value::Array(whole)) => {
-            part.len() == whole.len()
-                && part
-                    .iter()
-                    .zip(whole)
-                    .all(|(item, other)| is_within(item, other))
-        }
-        _ => part == whole,
-    }
 }
 
 /// How the caller confirmed this tool beforehand, if it did.

@@ -113,8 +113,8 @@ pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
     .await
 }
 
-/// Other options are let pass, as they were before there were any.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct LogOptions {
     grep: Option<String>,
     tail: Option<usize>,

@@ -110,7 +110,7 @@ fn a_retry_never_runs_on_an_input_other_than_the_one_that_was_meant() {
     let retry = || scratch.run(&["runs", "retry", id_of(&scratch.runs()[0])]);
 
     scratch.run(&["emit", "mess"]).exits(1);
-    retry().fails(2, "before it had an input");
+    retry().fails(2, "was not stored");
     scratch
         .shell("TOKEN=only-in-this-shell tools run clean --what only-in-this-shell")
         .exits(1);

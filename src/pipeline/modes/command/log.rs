@@ -108,7 +108,7 @@ impl<'a> Log<'a> {
         }
         let mut chunk = LogChunk {
             offset: self.end,
-            time: Some(clock::now()),
+            time: clock::now(),
             stream,
             bytes: bytes.to_vec(),
         };

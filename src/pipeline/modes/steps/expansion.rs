@@ -161,13 +161,7 @@ impl<'a> Placed<'a> {
         let mut wanted = Vec::new();
         for item in items.into_iter().enumerate() {
             if is_wanted(self.key(Some(&item)), &variables.with("item", &item.1))? {
-                let call = self.call(Some(&item), outputs, variables)?;
-                // Only a run that format 1 parked comes here with calls, having kept no list.
-                let has_begun = self.list != StepList::Finally
-                    && calls.earlier(&call.key).is_some_and(|it| it.has_begun);
-                if has_begun && !calls.had_input_of(call)? {
-                    return Err(changed("its list of items has changed"));
-                }
+                self.call(Some(&item), outputs, variables)?;
                 wanted.push(item);
             }
         }

@@ -1,11 +1,35 @@
-//! Whether a payload passes a trigger's `event_filter`.
+//! Which events a trigger hears: by their name, its `event_filter` and its `unless`.
 
 use serde_json::Value;
 
-use crate::domain::{Event, Object};
+use super::{Cause, Event, Object, Trigger};
+
+impl Trigger {
+    /// Whether it hears this event, leaving aside which files it watches.
+    pub fn wants(&self, event: &Event) -> bool {
+        let Cause::Event {
+            event: name,
+            event_filter,
+            ..
+        } = &self.cause
+        else {
+            return false;
+        };
+        // Otherwise every alert on `run.failed` that fails would call itself, and every logger on `run.completed`.
+        let is_own_run = (event.name.starts_with("run.") || event.name.starts_with("trigger."))
+            && event
+                .payload
+                .get("trigger_name")
+                .is_some_and(|cause| cause == self.name.as_str());
+        name.as_ref().is_none_or(|name| *name == event.name)
+            && !is_own_run
+            && passes(event_filter, event)
+            && (self.unless.is_empty() || !passes(&self.unless, event))
+    }
+}
 
 /// Every key must match. A key that the event lacks never does.
-pub fn passes(filter: &Object, event: &Event) -> bool {
+fn passes(filter: &Object, event: &Event) -> bool {
     filter.iter().all(|(key, wanted)| {
         let header = key
             .strip_prefix("headers.")
