@@ -64,7 +64,7 @@ pub fn drive(context: &Context, run: &Run) -> Result<Exit> {
     let (session, shutdown) = (context.session()?, Shutdown::at_once(context.stop()?));
     session
         .store
-        .atomically(Durability::Normal, || session.store.keep_detached(run))?;
+        .write(Durability::Normal, |tx| tx.keep_detached(run))?;
     out::line("");
     queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| Exit::SUCCESS)
 }

@@ -108,7 +108,7 @@ fn rehearse(context: &Context) -> Result<Exit> {
     let session = Session::peek(context.workspace()?)?;
     let (rehearsed, problems) = session
         .store
-        .rehearse(|| Ok((tick::rehearse(&session)?, tick::problems(&session)?)))?;
+        .rehearse(|tx| Ok((tick::rehearse(tx, &session)?, tick::problems(&session)?)))?;
     problems
         .iter()
         .for_each(|problem| out::aside(format::problem(problem)));

@@ -75,11 +75,11 @@ fn take(
     }
     if !heard.is_empty() {
         let mask = Mask::of(session)?;
-        store.atomically(Durability::Full, || {
+        store.write(Durability::Full, |tx| {
             heard
                 .iter()
-                .try_for_each(|event| match store.tally(&event.key)? {
-                    1 => route::enqueue(session, &mask, event).map(drop),
+                .try_for_each(|event| match tx.tally(&event.key)? {
+                    1 => route::enqueue(tx, session, &mask, event).map(drop),
                     _ => Ok(()),
                 })
         })?;

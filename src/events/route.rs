@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{JobKind, NewJob, Store};
+use crate::store::{JobKind, NewJob, Transaction};
 use crate::workspace::Session;
 
 /// An event as one trigger's job holds it.
@@ -77,34 +77,33 @@ pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
     session.sync_kinds(&[Kind::Trigger])?;
     let mask = Mask::of(session)?;
     let (store, hook) = (&session.store, event.hook.as_ref().map_or("", Name::as_str));
-    store.atomically(Durability::Full, || {
+    store.write(Durability::Full, |tx| {
         let times = event
             .delivery_id
             .as_ref()
-            .map(|id| store.tally(&format!("delivery {id} of {} to {hook}", event.name)));
+            .map(|id| tx.tally(&format!("delivery {id} of {} to {hook}", event.name)));
         if times.transpose()? > Some(1) {
             Ok(Vec::new())
         } else {
-            enqueue(session, &mask, event)
+            enqueue(tx, session, &mask, event)
         }
     })
 }
 
-/// Within a transaction, and against the triggers as the graph has them.
-pub fn enqueue(session: &Session, mask: &Mask, event: &Event) -> Result<Vec<Addressed>> {
-    throttle::drop_outdated(&session.store, event)?;
-    enqueue_for(
-        &session.store,
-        mask,
-        event,
-        JobKind::Event,
-        &listeners(session, event)?,
-    )
+/// Goes by the triggers as the graph has them.
+pub fn enqueue(
+    tx: &Transaction,
+    session: &Session,
+    mask: &Mask,
+    event: &Event,
+) -> Result<Vec<Addressed>> {
+    throttle::drop_outdated(tx, event)?;
+    enqueue_for(tx, mask, event, JobKind::Event, &listeners(session, event)?)
 }
 
 /// Gives no handler for a trigger whose `throttle` holds the event back.
 pub(super) fn enqueue_for(
-    store: &Store,
+    tx: &Transaction,
     mask: &Mask,
     event: &Event,
     kind: JobKind,
@@ -124,12 +123,12 @@ pub(super) fn enqueue_for(
             causes: event.leading_to(name, &heard_by),
         };
         let admitted = match throttle {
-            Some(quiet) => throttle::admit(store, name, *quiet, event, occasion)?,
+            Some(quiet) => throttle::admit(tx, name, *quiet, event, occasion)?,
             None => Some(occasion),
         };
         addressed.extend(
             admitted
-                .map(|work| add_job(store, kind, name, &event.key, work))
+                .map(|work| add_job(tx, kind, name, &event.key, work))
                 .transpose()?,
         );
     }
@@ -137,7 +136,7 @@ pub(super) fn enqueue_for(
 }
 
 pub(super) fn add_job(
-    store: &Store,
+    tx: &Transaction,
     kind: JobKind,
     name: &Name,
     key: &str,
@@ -154,7 +153,7 @@ pub(super) fn add_job(
     });
     // Whoever took the event in has the environment that its handlers expect. Any scheduler could have seen a file.
     let (is_kept, run_id) = (kind != JobKind::File, RunId::generate());
-    store.enqueue(NewJob {
+    tx.enqueue(NewJob {
         kind,
         name,
         key,

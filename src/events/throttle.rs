@@ -8,7 +8,7 @@ use crate::clock;
 use crate::domain::{Event, Name, RunId, Span, plain_text};
 use crate::error::Result;
 use crate::sql::Durability;
-use crate::store::{JobKind, Store, Throttle};
+use crate::store::{JobKind, Store, Throttle, Transaction};
 
 /// The job or the file that a built-in event is about. All events from outside are about one thing.
 fn subject_of(event: &Event) -> String {
@@ -24,18 +24,18 @@ fn subject_of(event: &Event) -> String {
         .join(" ")
 }
 
-/// Gives the occasion back if it may run now. Call it within a transaction.
+/// Gives the occasion back if it may run now.
 pub(super) fn admit(
-    store: &Store,
+    tx: &Transaction,
     trigger: &Name,
     quiet: Span,
     event: &Event,
     occasion: Occasion,
 ) -> Result<Option<Occasion>> {
     let (now, subject) = (clock::now().trunc_subsecs(0), subject_of(event));
-    match store.throttle::<Occasion>(trigger, &subject)? {
+    match tx.throttle::<Occasion>(trigger, &subject)? {
         // It ends later than it could if the clock has gone back, or `throttle` was shortened.
-        Some(going) if now < going.until && going.until <= now + quiet.delta() => store
+        Some(going) if now < going.until && going.until <= now + quiet.delta() => tx
             .put_throttle(&Throttle {
                 held: going.held + 1,
                 latest: Some(occasion),
@@ -45,7 +45,7 @@ pub(super) fn admit(
         over => {
             let (trigger, event, until) =
                 (trigger.clone(), event.name.clone(), now + quiet.delta());
-            store.put_throttle(&Throttle {
+            tx.put_throttle(&Throttle {
                 trigger,
                 subject,
                 event,
@@ -62,10 +62,10 @@ pub(super) fn admit(
 }
 
 /// A failure that is held back must not arrive after the recovery, nor the reverse.
-pub(super) fn drop_outdated(store: &Store, event: &Event) -> Result<()> {
+pub(super) fn drop_outdated(tx: &Transaction, event: &Event) -> Result<()> {
     match event.name.as_str() {
-        RUN_FAILED => store.drop_held(RUN_RECOVERED, &subject_of(event)),
-        RUN_RECOVERED => store.drop_held(RUN_FAILED, &subject_of(event)),
+        RUN_FAILED => tx.drop_held(RUN_RECOVERED, &subject_of(event)),
+        RUN_RECOVERED => tx.drop_held(RUN_FAILED, &subject_of(event)),
         _ => Ok(()),
     }
 }
@@ -79,13 +79,13 @@ pub fn release_held(store: &Store) -> Result<()> {
     {
         return Ok(());
     }
-    store.atomically(Durability::Full, || {
-        for mut over in store.ended_throttles::<Occasion>(now)? {
-            let quiet = store
+    store.write(Durability::Full, |tx| {
+        for mut over in tx.ended_throttles::<Occasion>(now)? {
+            let quiet = tx
                 .trigger(&over.trigger)?
                 .map(|entry| entry.definition.throttle);
             let (Some(latest), Some(quiet)) = (over.latest.take(), quiet) else {
-                store.remove_throttle(&over.trigger, &over.subject)?;
+                tx.remove_throttle(&over.trigger, &over.subject)?;
                 continue;
             };
             let (work, key) = (
@@ -95,8 +95,8 @@ pub fn release_held(store: &Store) -> Result<()> {
                 },
                 RunId::generate().to_string(),
             );
-            route::add_job(store, JobKind::Event, &over.trigger, &key, work)?;
-            store.put_throttle(&Throttle {
+            route::add_job(tx, JobKind::Event, &over.trigger, &key, work)?;
+            tx.put_throttle(&Throttle {
                 until: now + quiet.map(Span::delta).unwrap_or_default(),
                 held: 0,
                 ..over

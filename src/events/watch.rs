@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{FileVersion, JobKind, Store, Watch};
+use crate::store::{FileVersion, JobKind, Transaction, Watch};
 use crate::workspace::Session;
 
 #[derive(Debug, Default)]
@@ -57,8 +57,9 @@ pub fn scan(session: &Session) -> Result<Scan> {
             || vanished(&found, &known).next().is_some()
             || found.unusable.keys().any(|path| !known.contains_key(path))
         {
-            let passed_over =
-                store.atomically(Durability::Full, || record(session, &watch, &found, now))?;
+            let passed_over = store.write(Durability::Full, |tx| {
+                record(tx, session, &watch, &found, now)
+            })?;
             scan.passed_over
                 .extend(passed_over.into_iter().map(|error| error.within(name)));
         }
@@ -72,11 +73,11 @@ pub fn scan(session: &Session) -> Result<Scan> {
 
 /// Once a file's handler has run. If it took the file away, the next of that name is a new one, however soon
 /// it comes. If it put another in its place, that is its own rewriting.
-pub fn look_again(store: &Store, trigger: &Name, path: &str) -> Result<()> {
+pub fn look_again(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
     match FileState::of(Path::new(path)) {
-        Ok(file) => store.set_identity_of_watched_file(trigger, path, file.identity),
+        Ok(file) => tx.set_identity_of_watched_file(trigger, path, file.identity),
         Err(_) if is_gone(path) && Path::new(path).parent().is_some_and(Path::is_dir) => {
-            store.forget_watched_file(trigger, path)
+            tx.forget_watched_file(trigger, path)
         }
         Err(_) => Ok(()),
     }
@@ -84,28 +85,35 @@ pub fn look_again(store: &Store, trigger: &Name, path: &str) -> Result<()> {
 
 /// Compares again under the write lock, so that of two schedulers only one announces a file. What the scan
 /// saw may be old by now, so each difference is checked.
-fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Result<Vec<Error>> {
-    let (store, trigger, mut passed_over) = (&session.store, &watch.trigger, Vec::new());
-    if watch.unscanned_since.is_some() && !store.begin_watch(&trigger.name)? {
+fn record(
+    tx: &Transaction,
+    session: &Session,
+    watch: &Watch,
+    found: &Found,
+    now: Timestamp,
+) -> Result<Vec<Error>> {
+    let trigger = &watch.trigger;
+    let mut passed_over = Vec::new();
+    if watch.unscanned_since.is_some() && !tx.begin_watch(&trigger.name)? {
         return Ok(passed_over);
     }
-    let (known, mask) = (store.watched_files(&trigger.name)?, Mask::of(session)?);
-    vanished(found, &known).try_for_each(|path| store.forget_watched_file(&trigger.name, path))?;
+    let (known, mask) = (tx.watched_files(&trigger.name)?, Mask::of(session)?);
+    vanished(found, &known).try_for_each(|path| tx.forget_watched_file(&trigger.name, path))?;
     for (path, why) in found
         .unusable
         .iter()
         .filter(|(path, _)| !known.contains_key(*path))
     {
-        store.put_watched_file(&trigger.name, path, FileVersion::default())?;
+        tx.put_watched_file(&trigger.name, path, FileVersion::default())?;
         passed_over.push(why.clone().within(format!("{path} is passed over")));
     }
     for (path, file) in differing(found, &known) {
         if !is_news(watch, file) {
-            store.put_watched_file(&trigger.name, path, version(file))?;
+            tx.put_watched_file(&trigger.name, path, version(file))?;
         } else if is_settled(file, now)
             && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file)
         {
-            store.put_watched_file(&trigger.name, path, version(file))?;
+            tx.put_watched_file(&trigger.name, path, version(file))?;
             let before = known.get(path);
             let event = file_event(
                 if before.is_some() {
@@ -118,7 +126,7 @@ fn record(session: &Session, watch: &Watch, found: &Found, now: Timestamp) -> Re
             );
             if trigger.wants(&event) {
                 route::enqueue_for(
-                    store,
+                    tx,
                     &mask,
                     &event,
                     JobKind::File,

@@ -23,6 +23,7 @@ use crate::domain::{
     Action, Name, Object, Run, RunId, Status, StepList, Tool, Variables, argument, input,
 };
 use crate::error::{Error, Result};
+use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::CallOutline;
 
@@ -267,10 +268,12 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                     scope: draft.run.scope,
                     ..self.stored(&waiting)?
                 };
-                recorder.session.store.replace_scope(
-                    &run,
-                    draft.birth.and_then(|birth| birth.whole_scope).as_ref(),
-                )?;
+                recorder.session.store.write(Durability::Normal, |tx| {
+                    tx.replace_scope(
+                        &run,
+                        draft.birth.and_then(|birth| birth.whole_scope).as_ref(),
+                    )
+                })?;
                 return framed(Draft { run, birth: None }, task);
             }
             Some(_) => self.has_open_calls = true,

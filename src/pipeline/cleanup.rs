@@ -7,7 +7,7 @@ use super::request::Origin;
 use crate::clock;
 use crate::domain::{Name, Run, RunId, Status};
 use crate::error::{Code, Error, Result};
-use crate::store::{Birth, JobKind, NewJob, Store};
+use crate::store::{Birth, JobKind, NewJob, Transaction};
 
 /// How a run's own work ended. It is kept as a bookmark while a `finally` step waits for approval.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,17 +42,17 @@ impl Ended {
 
 /// Within the transaction that ends a tree. Each becomes a run of its own, `NAME.finally`, and they go one at
 /// a time, calls before their callers. False when none is owed.
-pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
-    let owed = store.take_owed_cleanups(cid)?;
+pub fn queue_owed(tx: &Transaction, cid: RunId) -> Result<bool> {
+    let owed = tx.take_owed_cleanups(cid)?;
     // Its steps could send on what has become private.
-    if owed.is_empty() || store.is_withheld(&cid.to_string())? {
+    if owed.is_empty() || tx.is_withheld(&cid.to_string())? {
         return Ok(false);
     }
-    let Some((origin, root)) = store.origin::<Origin>(cid)?.zip(store.run(cid)?) else {
+    let Some((origin, root)) = tx.origin::<Origin>(cid)?.zip(tx.run(cid)?) else {
         return Ok(false);
     };
     for ended in owed {
-        let Some(ended) = store.run(ended)? else {
+        let Some(ended) = tx.run(ended)? else {
             continue;
         };
         let (run_id, tool_name) = (RunId::generate(), name_for(&ended.tool_name));
@@ -83,8 +83,8 @@ pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
             retry_of: None,
             ..ended.clone()
         };
-        let whole_scope = store.whole_scope(ended.run_id)?;
-        store.add_run(
+        let whole_scope = tx.whole_scope(ended.run_id)?;
+        tx.add_run(
             &run,
             &Birth {
                 origin: Some(json!(origin)),
@@ -97,7 +97,7 @@ pub fn queue_owed(store: &Store, cid: RunId) -> Result<bool> {
             &name_for(&root.tool_name),
             &run_id.to_string(),
         );
-        store.enqueue(NewJob {
+        tx.enqueue(NewJob {
             kind,
             name,
             key,

@@ -20,6 +20,7 @@ use super::tree::Tree;
 use super::{earlier, freshness, recover};
 use crate::domain::{Mode, Retry, RunId, Status};
 use crate::error::{Code, Error, Result};
+use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::{clock, limits};
 
@@ -184,7 +185,8 @@ impl Driver<'_> {
             }
             None => {
                 if !is_resumed {
-                    record.update(|run| store.owe_cleanup(run))?;
+                    record
+                        .update(|run| store.write(Durability::Normal, |tx| tx.owe_cleanup(run)))?;
                 }
                 self.with_cleanup(&admission, record, || {
                     self.attempts(&admission, record, task, stop, is_resumed)
@@ -326,10 +328,9 @@ impl Driver<'_> {
         }
         let recorder = &self.tree.recorder;
         recorder.persistently(|| {
-            recorder
-                .session
-                .store
-                .settle_cleanup(record.update(|run| run.run_id))
+            recorder.session.store.write(Durability::Normal, |tx| {
+                tx.settle_cleanup(record.update(|run| run.run_id))
+            })
         })?;
         match (ended.failure(), cleaned) {
             (Some(first), Err(second)) => Err(Error {

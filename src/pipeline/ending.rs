@@ -10,7 +10,7 @@ use crate::domain::{Run, RunId, Status};
 use crate::error::Result;
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{Decision, Keepsakes, Store, Verdict};
+use crate::store::{Decision, Keepsakes, Transaction, Verdict};
 use crate::workspace::Session;
 
 pub fn set_status(run: &mut Run, status: Status) {
@@ -32,8 +32,8 @@ pub fn decision(verdict: Verdict, via: &str) -> Decision {
 }
 
 /// Ends every run below `run` that is still open, within a transaction. Gives them, children before their parents.
-pub fn close_calls(store: &Store, run: &Run, status: Status, why: &str) -> Result<Vec<Run>> {
-    let mut calls = store.open_calls(run.cid)?;
+pub fn close_calls(tx: &Transaction, run: &Run, status: Status, why: &str) -> Result<Vec<Run>> {
+    let mut calls = tx.open_calls(run.cid)?;
     if run.parent_run_id.is_some() {
         let mut below = std::collections::HashSet::from([run.run_id]);
         for call in calls.iter().rev() {
@@ -47,7 +47,7 @@ pub fn close_calls(store: &Store, run: &Run, status: Status, why: &str) -> Resul
     }
     calls
         .iter_mut()
-        .try_for_each(|call| close(store, call, status, why, None))?;
+        .try_for_each(|call| close(tx, call, status, why, None))?;
     Ok(calls)
 }
 
@@ -57,31 +57,32 @@ pub fn close_tree(
     cid: RunId,
     status: Status,
     why: &str,
-    still_applies: impl FnOnce(&Run) -> Result<bool>,
+    still_applies: impl FnOnce(&Transaction, &Run) -> Result<bool>,
 ) -> Result<Option<Run>> {
     let (store, mask) = (&session.store, Mask::of(session)?);
     let is_heard = news::is_heard(session)?;
-    store.atomically(Durability::Full, || {
-        let Some(mut root) = store.run(cid)?.filter(|root| !root.status.is_final()) else {
+    store.write(Durability::Full, |tx| {
+        let Some(mut root) = tx.run(cid)?.filter(|root| !root.status.is_final()) else {
             return Ok(None);
         };
-        if !still_applies(&root)? {
+        if !still_applies(tx, &root)? {
             return Ok(None);
         }
-        close_calls(store, &root, status, why)?;
+        close_calls(tx, &root, status, why)?;
         close(
-            store,
+            tx,
             &mut root,
             status,
             why,
             Some(format!("`tools runs retry {}` runs it again", cid.short())),
         )?;
-        store.finish_job(cid)?;
-        cleanup::queue_owed(store, cid)?;
-        let origin = &store
+        tx.finish_job(cid)?;
+        cleanup::queue_owed(tx, cid)?;
+        let origin = &tx
             .origin(cid)?
             .unwrap_or_else(|| Origin::manual(&session.workspace));
         News {
+            tx,
             session,
             mask: &mask,
             run: &root,
@@ -95,16 +96,16 @@ pub fn close_tree(
 }
 
 fn close(
-    store: &Store,
+    tx: &Transaction,
     run: &mut Run,
     status: Status,
     why: &str,
     hint: Option<String>,
 ) -> Result<()> {
     if run.status != Status::Running {
-        store.decide(run.run_id, &decision(Verdict::Cancelled, "cancel"))?;
+        tx.decide(run.run_id, &decision(Verdict::Cancelled, "cancel"))?;
     }
     set_status(run, status);
     (run.error, run.hint) = (Some(why.to_owned()), hint);
-    store.update_run(run, &Keepsakes::default()).map(drop)
+    tx.update_run(run, &Keepsakes::default()).map(drop)
 }

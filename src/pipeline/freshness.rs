@@ -22,6 +22,7 @@ use super::tree::Tree;
 use crate::domain::{Tool, digest};
 use crate::error::{Context, Result};
 use crate::events::glob::FileState;
+use crate::sql::Durability;
 use crate::stamp::Stamper;
 use crate::stop::Stop;
 use crate::store::Fingerprint;
@@ -96,10 +97,14 @@ pub fn is_fresh(permit: &Permit, may_skip: bool) -> Result<bool> {
     };
     if let Some(last) = last.filter(|last| last.content == fingerprint.content) {
         fingerprint.generated = last.generated;
-        store.put_fingerprint(&tool.name, &fingerprint, &digests)?;
+        store.write(Durability::Normal, |tx| {
+            tx.put_fingerprint(&tool.name, &fingerprint, &digests)
+        })?;
         return Ok(true);
     }
-    store.forget_fingerprint(&tool.name, &fingerprint.key)?;
+    store.write(Durability::Normal, |tx| {
+        tx.forget_fingerprint(&tool.name, &fingerprint.key)
+    })?;
     permit.record().set_bookmark(
         BEGUN_WITH,
         &Begun {
@@ -126,10 +131,9 @@ pub fn remember(tree: &Tree, record: &Record, tool: &Tool) -> Result<()> {
         .map_err(|error| error.within("generates"))?
         .into_keys()
         .collect();
-    tree.recorder
-        .session
-        .store
-        .put_fingerprint(&tool.name, &fingerprint, &digests)
+    tree.recorder.session.store.write(Durability::Normal, |tx| {
+        tx.put_fingerprint(&tool.name, &fingerprint, &digests)
+    })
 }
 
 /// Stands for the definitions in reach, the input, and what the templates make of the settings.

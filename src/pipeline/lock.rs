@@ -10,7 +10,7 @@ use crate::domain::{Lock, Otherwise, RunId, Status, Variables};
 use crate::error::{Code, Error, Result};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Contender, Store};
+use crate::store::{Contender, Store, Transaction};
 
 const POLL: Duration = Duration::from_millis(40);
 
@@ -42,8 +42,8 @@ pub fn wait_for_turn(
     let line = &line_for(store, name, above)?;
     let (start, mut told) = (Instant::now(), None);
     loop {
-        let take = || take_or_queue(store, line, run_id);
-        let Some(ahead) = store.atomically(Durability::Normal, take)? else {
+        let take = |tx: &Transaction| take_or_queue(tx, line, run_id);
+        let Some(ahead) = store.write(Durability::Normal, take)? else {
             return Ok(Turn::Come);
         };
         let holder = format!("{} (run {})", ahead.tool_name, ahead.run_id.short());
@@ -100,10 +100,10 @@ fn line_for(store: &Store, name: &str, above: &[RunId]) -> Result<String> {
 }
 
 /// Gives the run that is ahead of this one, if there is one.
-fn take_or_queue(store: &Store, name: &str, run_id: RunId) -> Result<Option<Contender>> {
-    let mut line = store.contenders(name)?;
+fn take_or_queue(tx: &Transaction, name: &str, run_id: RunId) -> Result<Option<Contender>> {
+    let mut line = tx.contenders(name)?;
     if !line.iter().any(|it| it.run_id == run_id) {
-        store.queue_for_lock(name, run_id)?;
+        tx.queue_for_lock(name, run_id)?;
     }
     // A waiter that has parked could not take its turn.
     line.retain(|it| it.is_held || it.status != Status::AwaitingApproval);
@@ -113,7 +113,7 @@ fn take_or_queue(store: &Store, name: &str, run_id: RunId) -> Result<Option<Cont
         .next()
         .filter(|first| first.run_id != run_id);
     if ahead.is_none() {
-        store.hold_lock(name, run_id)?;
+        tx.hold_lock(name, run_id)?;
     }
     Ok(ahead)
 }

@@ -8,11 +8,12 @@ use crate::domain::{Cause, Event, Kind, Name, Run, Schedule, Status};
 use crate::error::Result;
 use crate::events::{self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED};
 use crate::mask::Mask;
-use crate::store::{Failures, Store};
+use crate::store::{Failures, Store, Transaction};
 use crate::workspace::Session;
 use crate::{clock, limits};
 
 pub struct News<'a> {
+    pub tx: &'a Transaction<'a>,
     pub session: &'a Session,
     pub mask: &'a Mask,
     pub run: &'a Run,
@@ -32,7 +33,7 @@ pub fn is_heard(session: &Session) -> Result<bool> {
 impl News<'_> {
     /// Within the transaction that writes the status.
     pub fn spread(&self) -> Result<()> {
-        let (store, run, trigger) = (&self.session.store, self.run, self.origin.trigger.as_ref());
+        let (store, run, trigger) = (self.tx, self.run, self.origin.trigger.as_ref());
         match run.status {
             Status::AwaitingApproval => self.fire(RUN_AWAITING_APPROVAL, json!({})),
             Status::Completed | Status::Skipped => self.succeeded(),
@@ -46,7 +47,7 @@ impl News<'_> {
 
     fn succeeded(&self) -> Result<()> {
         let Self {
-            session: Session { store, .. },
+            tx: store,
             run,
             origin,
             ..
@@ -98,7 +99,7 @@ impl News<'_> {
         };
         let follows =
             |last| schedule.is_some_and(|it| it.after(last, self.origin.zone).next() == Some(slot));
-        self.session.store.note_slot_done(trigger, slot, follows)
+        self.tx.note_slot_done(trigger, slot, follows)
     }
 
     fn recovered(&self, trigger: &str, failures: Option<Failures>) -> Result<()> {
@@ -114,7 +115,7 @@ impl News<'_> {
 
     fn failed(&self) -> Result<()> {
         let Self {
-            session: Session { store, .. },
+            tx: store,
             run,
             origin,
             ..
@@ -163,6 +164,7 @@ impl News<'_> {
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect();
         events::enqueue(
+            self.tx,
             self.session,
             self.mask,
             &Event::new(event, payload, self.origin.causes.clone()),

@@ -19,7 +19,7 @@ use crate::domain::{Name, Object, Run, RunId, Sealed, Status, Usage, input, plai
 use crate::error::{Code, Context, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{Birth, Keepsakes, Owner};
+use crate::store::{Birth, Keepsakes, Owner, Transaction};
 use crate::workspace::Session;
 use crate::{clock, limits, stop};
 
@@ -264,17 +264,15 @@ impl<'a> Record<'a> {
         let is_job =
             self.recorder.ownership.is_job() && self.update(|run| run.parent_run_id.is_none());
         let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
-        store.atomically(
+        store.write(
             if is_job {
                 Durability::Full
             } else {
                 Durability::Normal
             },
-            || match &draft.birth {
-                Some(birth) => store.add_run(&draft.run, birth),
-                None => store
-                    .update_run(&draft.run, &Keepsakes::default())
-                    .map(drop),
+            |tx| match &draft.birth {
+                Some(birth) => tx.add_run(&draft.run, birth),
+                None => tx.update_run(&draft.run, &Keepsakes::default()).map(drop),
             },
         )
     }
@@ -331,7 +329,7 @@ impl<'a> Record<'a> {
     /// Ends the calls that an attempt has left open.
     pub fn close_calls(&self) -> Result<()> {
         let (store, run) = (&self.recorder.session.store, &self.draft.borrow().run);
-        let closed = store.atomically(Durability::Normal, || close_calls(self.recorder, run))?;
+        let closed = store.write(Durability::Normal, |tx| close_calls(tx, run))?;
         closed
             .iter()
             .for_each(|call| self.recorder.frontend.send(Update::Changed(call)));
@@ -467,25 +465,26 @@ fn write_stop(
     } else {
         Durability::Normal
     };
-    store.atomically(durability, || {
+    store.write(durability, |tx| {
         birth
             .into_iter()
-            .try_for_each(|birth| store.add_run(run, birth))?;
+            .try_for_each(|birth| tx.add_run(run, birth))?;
         let ends_tree = is_root && makes_calls && run.status.is_final();
         let closed = if ends_tree {
-            close_calls(recorder, run)?
+            close_calls(tx, run)?
         } else {
             Vec::new()
         };
-        if ends_tree && !cleanup::queue_owed(store, run.cid)? && run.status.is_success() {
-            store.drop_whole_outputs(run.cid)?;
+        if ends_tree && !cleanup::queue_owed(tx, run.cid)? && run.status.is_success() {
+            tx.drop_whole_outputs(run.cid)?;
         }
-        let was_open = store.update_run(run, keepsakes)?;
+        let was_open = tx.update_run(run, keepsakes)?;
         if is_root && recorder.ownership.is_job() {
-            store.finish_job(run.run_id)?;
+            tx.finish_job(run.run_id)?;
         }
         if is_root && was_open {
             News {
+                tx,
                 session,
                 mask: &recorder.mask,
                 run,
@@ -499,13 +498,8 @@ fn write_stop(
     })
 }
 
-fn close_calls(recorder: &Recorder, run: &Run) -> Result<Vec<Run>> {
-    ending::close_calls(
-        &recorder.session.store,
-        run,
-        Status::Cancelled,
-        "its caller ended first",
-    )
+fn close_calls(tx: &Transaction, run: &Run) -> Result<Vec<Run>> {
+    ending::close_calls(tx, run, Status::Cancelled, "its caller ended first")
 }
 
 /// Every run is told as queued first, also one that was never stored so.

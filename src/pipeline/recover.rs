@@ -11,7 +11,7 @@ use crate::error::{Context, Error, Result};
 use crate::process;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{JobKind, Owner, Store, Verdict};
+use crate::store::{JobKind, Owner, Transaction, Verdict};
 use crate::workspace::{Session, Workspace};
 
 /// Longer than a command's grace period.
@@ -44,7 +44,7 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
         let running = open.filter(|run| run.status == Status::Running);
         let groups = running.map(|run| Ok((run.run_id, store.process_group(run.run_id)?)));
         process::end_abandoned(&groups.collect::<Result<Vec<_>>>()?);
-        let is_abandoned = |_: &Run| Ok(store.trees_of(dead)?.contains(&cid));
+        let is_abandoned = |_: &Transaction, _: &Run| Ok(store.trees_of(dead)?.contains(&cid));
         let why = "the process that was running it died";
         ended.extend(ending::close_tree(
             session,
@@ -54,26 +54,26 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
             is_abandoned,
         )?);
     }
-    store.atomically(Durability::Normal, || {
-        recover_jobs(store).and_then(|()| store.free_jobs(dead))
+    store.write(Durability::Normal, |tx| {
+        recover_jobs(tx).and_then(|()| tx.free_jobs(dead))
     })?;
     Ok(ended)
 }
 
 /// The part of recovery that ends no process, for a rehearsal too. Call it within a transaction.
-pub fn recover_jobs(store: &Store) -> Result<()> {
-    for job in store
+pub fn recover_jobs(tx: &Transaction) -> Result<()> {
+    for job in tx
         .claimed_jobs()?
         .iter()
-        .filter(|job| job.owner.is_some_and(|owner| !store.is_alive(owner)))
+        .filter(|job| job.owner.is_some_and(|owner| !tx.is_alive(owner)))
     {
-        if job.kind != JobKind::Detached && store.run(job.run_id)?.is_some() {
-            store.finish_job(job.run_id)?;
+        if job.kind != JobKind::Detached && tx.run(job.run_id)?.is_some() {
+            tx.finish_job(job.run_id)?;
             continue;
         }
-        store.release_job(job)?;
-        if job.keeper != Owner::NOBODY && !store.is_alive(job.keeper) {
-            store.free_jobs(job.keeper)?;
+        tx.release_job(job)?;
+        if job.keeper != Owner::NOBODY && !tx.is_alive(job.keeper) {
+            tx.free_jobs(job.keeper)?;
         }
     }
     Ok(())
@@ -82,11 +82,15 @@ pub fn recover_jobs(store: &Store) -> Result<()> {
 /// While other branches of its tree go on, a request is left for a later look.
 fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     let store = &session.store;
-    let decide = || store.decide(call, &ending::decision(Verdict::Expired, "expiry"));
+    let decide = |tx: &Transaction| tx.decide(call, &ending::decision(Verdict::Expired, "expiry"));
     match store.run(call)? {
-        Some(call) if call.status.is_final() => decide().map(|_| None),
+        Some(call) if call.status.is_final() => {
+            store.write(Durability::Normal, decide).map(|_| None)
+        }
         Some(call) if store.is_at_rest(call.cid)? => {
-            let is_first = |root: &Run| Ok(root.status == Status::AwaitingApproval && decide()?);
+            let is_first = |tx: &Transaction, root: &Run| {
+                Ok(root.status == Status::AwaitingApproval && decide(tx)?)
+            };
             ending::close_tree(
                 session,
                 call.cid,
@@ -117,7 +121,7 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
         if store.is_at_rest(run.cid)? {
-            ending::close_tree(session, run.cid, Status::Cancelled, "cancelled", |_| {
+            ending::close_tree(session, run.cid, Status::Cancelled, "cancelled", |_, _| {
                 store.is_at_rest(run.cid)
             })?;
         }

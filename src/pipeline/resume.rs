@@ -19,7 +19,7 @@ use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Decision, Owner, Store, Verdict};
+use crate::store::{ApprovalRecord, Decision, Owner, Store, Transaction, Verdict};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 const PARKING_POLL: Duration = Duration::from_millis(50);
@@ -148,11 +148,9 @@ pub fn deny(
     {
         return resumption.decide(&Modes, &waiting, &decision, stop, frontend);
     }
-    let is_first = |root: &Run| {
+    let is_first = |tx: &Transaction, root: &Run| {
         Ok(root.status == Status::AwaitingApproval
-            && every(&waiting, |(call, _)| {
-                session.store.decide(call.run_id, &decision)
-            })?)
+            && every(&waiting, |(call, _)| tx.decide(call.run_id, &decision))?)
     };
     ending::close_tree(
         session,
@@ -189,10 +187,10 @@ pub fn run_detached(
         return Err(error);
     }
     stop.check()?;
-    let is_adopted = store.atomically(Durability::Normal, || {
-        match store.adopt_tree(cid, owner)? {
-            true => occupy_slot(store, cid, owner).map(|_| true),
-            false => store.finish_job(cid).map(|()| false),
+    let is_adopted = store.write(Durability::Normal, |tx| {
+        match tx.adopt_tree(cid, owner)? {
+            true => occupy_slot(tx, cid, owner).map(|_| true),
+            false => tx.finish_job(cid).map(|()| false),
         }
     })?;
     match loaded {
@@ -205,7 +203,7 @@ pub fn run_detached(
             cid,
             Status::Failed,
             &Mask::of(session)?.text(&error.message),
-            |_| Ok(true),
+            |_, _| Ok(true),
         ),
     }
 }
@@ -389,19 +387,19 @@ fn taken() -> Error {
 }
 
 /// A scheduled run that is resumed takes its slot's place in the lane again, so that `overlap` sees it.
-fn occupy_slot(store: &Store, cid: RunId, owner: Owner) -> Result<bool> {
-    let origin: Option<Origin> = store.origin(cid)?;
+fn occupy_slot(tx: &Transaction, cid: RunId, owner: Owner) -> Result<bool> {
+    let origin: Option<Origin> = tx.origin(cid)?;
     let named = origin.and_then(|origin| origin.trigger.zip(origin.scheduled_for));
     let slot = named
-        .map(|(trigger, time)| store.slot(&trigger, time))
+        .map(|(trigger, time)| tx.slot(&trigger, time))
         .transpose()?
         .flatten();
     let job = slot
         .filter(|slot| slot.run_id == Some(cid))
-        .map(|slot| store.enqueue_slot(&slot))
+        .map(|slot| tx.enqueue_slot(&slot))
         .transpose()?
         .flatten();
-    job.map_or(Ok(false), |job| store.claim_job(&job, owner).map(|()| true))
+    job.map_or(Ok(false), |job| tx.claim_job(&job, owner).map(|()| true))
 }
 
 /// `call`, and each run above it.
@@ -582,19 +580,19 @@ impl<'a> Resumption<'a> {
                 .hint(format!("`tools runs retry {}` asks again", cid.short())));
         }
         let claim = store.new_claim()?;
-        let has_slot = store.atomically(Durability::Full, || {
+        let has_slot = store.write(Durability::Full, |tx| {
             let decide = |(_, request): &Waiting| {
-                let latest = store.approvals_of(request.run_id)?.pop();
+                let latest = tx.approvals_of(request.run_id)?.pop();
                 Ok(latest.is_some_and(|latest| latest.digest == request.digest)
-                    && store.decide(request.run_id, decision)?)
+                    && tx.decide(request.run_id, decision)?)
             };
             let is_first =
-                every(waiting, decide)? && store.unpark(cid, frontend.map(|_| claim.owner))?;
+                every(waiting, decide)? && tx.unpark(cid, frontend.map(|_| claim.owner))?;
             // Read again: another of its calls may have been approved, and the tree have parked anew.
-            self.root = store.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
+            self.root = tx.run(cid)?.filter(|_| is_first).ok_or_else(taken)?;
             match frontend {
-                Some(_) => occupy_slot(store, cid, claim.owner),
-                None => start::enqueue_detached(store, &self.root).map(|()| false),
+                Some(_) => occupy_slot(tx, cid, claim.owner),
+                None => start::enqueue_detached(tx, &self.root).map(|()| false),
             }
         })?;
         let Some(frontend) = frontend else {

@@ -20,7 +20,7 @@ use crate::llm::Respondent;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{JobKind, NewJob, Owner, Store};
+use crate::store::{JobKind, NewJob, Owner, Transaction};
 use crate::workspace::{Catalog, Session, internal_error};
 
 /// A request whose tools are loaded and whose input is valid. Nothing has been recorded yet.
@@ -139,23 +139,22 @@ pub fn refuse(
 }
 
 /// Within the transaction that leaves `root` queued with no owner.
-pub fn enqueue_detached(store: &Store, root: &Run) -> Result<()> {
+pub fn enqueue_detached(tx: &Transaction, root: &Run) -> Result<()> {
     let (kind, key, width) = (
         JobKind::Detached,
         &root.run_id.to_string(),
         Some(limits::SERVED_RUNS),
     );
-    store
-        .enqueue(NewJob {
-            kind,
-            name: &root.tool_name,
-            key,
-            is_kept: true,
-            width,
-            run_id: root.run_id,
-            work: (),
-        })
-        .map(drop)
+    tx.enqueue(NewJob {
+        kind,
+        name: &root.tool_name,
+        key,
+        is_kept: true,
+        width,
+        run_id: root.run_id,
+        work: (),
+    })
+    .map(drop)
 }
 
 impl<'a> Prepared<'a> {
@@ -244,9 +243,9 @@ impl<'a> Prepared<'a> {
         );
         let Draft { run, birth } =
             recorder.new_root(&self.request, &self.catalog.root.display_name, &self.input);
-        store.atomically(Durability::Full, || {
-            store.add_run(&run, &birth.unwrap_or_default())?;
-            enqueue_detached(store, &run)
+        store.write(Durability::Full, |tx| {
+            tx.add_run(&run, &birth.unwrap_or_default())?;
+            enqueue_detached(tx, &run)
         })?;
         Ok(run)
     }

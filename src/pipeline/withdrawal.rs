@@ -116,25 +116,29 @@ pub(super) fn settle(session: &Session, journal: &Journal) -> Result<()> {
             cards, runs, files, ..
         } = find(session, journal, &traces, erases)?;
         // First, so that a tree which is cancelled here hands nothing on to a `finally`.
-        store.atomically(Durability::Full, || {
-            runs.iter().try_for_each(|run| store.withhold_tree(run.cid))
+        store.write(Durability::Full, |tx| {
+            runs.iter().try_for_each(|run| tx.withhold_tree(run.cid))
         })?;
         let mut is_over = true;
         for run in runs.iter().filter(|run| !run.status.is_final()) {
             is_over &= store.is_at_rest(run.cid)?;
-            ending::close_tree(session, run.cid, Status::Cancelled, WHY_CANCELLED, |_| {
-                store.is_at_rest(run.cid)
-            })?;
+            ending::close_tree(
+                session,
+                run.cid,
+                Status::Cancelled,
+                WHY_CANCELLED,
+                |_, _| store.is_at_rest(run.cid),
+            )?;
         }
-        store.atomically(Durability::Full, || {
+        store.write(Durability::Full, |tx| {
             for run in &runs {
                 if erases && is_over {
-                    store.erase_texts(run.cid, WHY_ERASED)?;
+                    tx.erase_texts(run.cid, WHY_ERASED)?;
                 } else if let Some(source) = traces.only_source() {
-                    store.add_sources(run.cid, std::slice::from_ref(source))?;
+                    tx.add_sources(run.cid, std::slice::from_ref(source))?;
                 }
             }
-            store.withdraw_events(|payload| traces.phrases.are_in(payload))
+            tx.withdraw_events(|payload| traces.phrases.are_in(payload))
         })?;
         journal.take_back(&cards, &traces, erases)?;
         for file in files {

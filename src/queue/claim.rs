@@ -42,10 +42,10 @@ pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, Claim)>> 
         return Ok(None);
     }
     let claim = store.new_claim()?;
-    let job = store.atomically(Durability::Normal, || {
-        let job = choose(store, capacity)?;
+    let job = store.write(Durability::Normal, |tx| {
+        let job = choose(tx, capacity)?;
         job.iter()
-            .try_for_each(|job| store.claim_job(job, claim.owner))?;
+            .try_for_each(|job| tx.claim_job(job, claim.owner))?;
         Ok(job)
     })?;
     Ok(job.map(|job| (job, claim)))

@@ -18,7 +18,7 @@ use crate::mask::Mask;
 use crate::pipeline::{self, Frontend, Grants, Request, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Job, JobKind, Owner, Slot, SlotState};
+use crate::store::{Job, JobKind, Owner, Slot, SlotState, Transaction};
 use crate::workspace::Session;
 
 /// What a worker's jobs share.
@@ -81,10 +81,10 @@ impl Performer<'_> {
     }
 
     /// Ends the job without a run, in one transaction with `work`.
-    fn finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn finish(&self, work: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
         let store = &self.session.store;
-        store.atomically(Durability::Normal, || {
-            store.finish_job(self.job.run_id).and_then(|()| work())
+        store.write(Durability::Normal, |tx| {
+            tx.finish_job(self.job.run_id).and_then(|()| work(tx))
         })
     }
 
@@ -119,7 +119,7 @@ impl Performer<'_> {
     fn fire_slot(&self, time: Timestamp) -> Result<()> {
         let store = &self.session.store;
         let Some(slot) = store.slot(&self.job.name, time)? else {
-            return self.finish(|| Ok(()));
+            return self.finish(|_| Ok(()));
         };
         let was_left =
             clock::now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
@@ -147,10 +147,10 @@ impl Performer<'_> {
                 let Some(retention) = self.session.workspace.settings.retention else {
                     return Ok(());
                 };
-                return store.expire_slots(
-                    &trigger.name,
-                    clock::now() - retention.max(limits::CLOCK_CORRECTION).delta(),
-                );
+                let before = clock::now() - retention.max(limits::CLOCK_CORRECTION).delta();
+                return store.write(Durability::Normal, |tx| {
+                    tx.expire_slots(&trigger.name, before)
+                });
             }
         };
         let slot = Slot {
@@ -159,10 +159,10 @@ impl Performer<'_> {
             reason: Some(reason),
             ..slot
         };
-        self.finish(|| {
-            store.update_slot(&slot)?;
+        self.finish(|tx| {
+            tx.update_slot(&slot)?;
             if state == SlotState::Missed {
-                store.note_miss(&slot)
+                tx.note_miss(&slot)
             } else {
                 Ok(())
             }
@@ -204,13 +204,15 @@ impl Performer<'_> {
                 };
                 let run = self.fire(&trigger, firing)?;
                 if let Some(path) = path.filter(|_| self.job.kind == JobKind::File) {
-                    watch::look_again(&self.session.store, &trigger.name, path)?;
+                    self.session.store.write(Durability::Normal, |tx| {
+                        watch::look_again(tx, &trigger.name, path)
+                    })?;
                 }
                 Handling::Ran(Box::new(run))
             }
         };
         if !matches!(handling, Handling::Ran(_)) {
-            self.finish(|| Ok(()))?;
+            self.finish(|_| Ok(()))?;
         }
         self.tell(Notice::Handled(&Handled {
             position: self.job.id,
@@ -242,7 +244,7 @@ impl Performer<'_> {
                 .map(drop)
             }
             Err(error) if error.code == Code::Storage => Err(error),
-            none => self.finish(|| Ok(())).and(none.map(drop)),
+            none => self.finish(|_| Ok(())).and(none.map(drop)),
         }
     }
 
@@ -250,9 +252,11 @@ impl Performer<'_> {
         if causes.depth > limits::EVENT_DEPTH {
             return Ok(Some(format!("depth limit of {}", limits::EVENT_DEPTH)));
         }
-        let repeats = causes
-            .start_of_loop()
-            .map(|event| self.session.store.tally(&format!("loop from {event}")));
+        let repeats = causes.start_of_loop().map(|event| {
+            self.session.store.write(Durability::Normal, |tx| {
+                tx.tally(&format!("loop from {event}"))
+            })
+        });
         let is_over = repeats
             .transpose()?
             .is_some_and(|repeats| repeats > limits::EVENT_REPEATS as i64);
@@ -264,7 +268,7 @@ impl Performer<'_> {
         if !work.is_forced
             && let Some(standing) = self.earlier_run(&work)?
         {
-            self.finish(|| Ok(()))?;
+            self.finish(|_| Ok(()))?;
             self.tell(Notice::Backfilled(Moment::Day(day), standing.as_ref()));
             return Ok(());
         }
@@ -317,7 +321,7 @@ impl Performer<'_> {
         let (store, name, moment) = (&self.session.store, &self.job.name, Moment::Slot(slot));
         let Some(mut trigger) = store.trigger(name)?.map(|entry| entry.definition) else {
             return self
-                .finish(|| Ok(()))
+                .finish(|_| Ok(()))
                 .and(Err(Error::failed("the trigger was removed")));
         };
         let standing = match is_forced {
@@ -326,7 +330,7 @@ impl Performer<'_> {
             false => self.standing_run(store.open_run_of_slot(name, slot)?, &grants)?,
         };
         if let Some(standing) = standing {
-            self.finish(|| Ok(()))?;
+            self.finish(|_| Ok(()))?;
             self.tell(Notice::Backfilled(moment, standing.as_ref()));
             return Ok(());
         }

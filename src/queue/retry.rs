@@ -13,8 +13,8 @@ pub fn queue_due(store: &Store) -> Result<()> {
     if store.retries(now)?.is_empty() {
         return Ok(());
     }
-    store.atomically(Durability::Normal, || {
-        store.retries(now)?.iter().try_for_each(
+    store.write(Durability::Normal, |tx| {
+        tx.retries(now)?.iter().try_for_each(
             |Retry {
                  run_id: failed,
                  trigger_name: name,
@@ -27,7 +27,7 @@ pub fn queue_due(store: &Store) -> Result<()> {
                     Some(1),
                     RunId::generate(),
                 );
-                store.enqueue(NewJob {
+                tx.enqueue(NewJob {
                     kind,
                     name,
                     key,
@@ -36,7 +36,7 @@ pub fn queue_due(store: &Store) -> Result<()> {
                     run_id,
                     work: failed,
                 })?;
-                store.remove_retry(*failed)
+                tx.remove_retry(*failed)
             },
         )
     })

@@ -114,13 +114,13 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
         },
         Mask::of(session)?.seal(&input),
     );
-    session.store.atomically(Durability::Full, || {
+    session.store.write(Durability::Full, |tx| {
         for &day in stale.iter().skip(stale.len().saturating_sub(most)) {
             let origin = Origin {
                 scheduled_for: None,
                 ..origin.clone()
             };
-            session.store.enqueue(NewJob {
+            tx.enqueue(NewJob {
                 kind: JobKind::Day,
                 name: &tool.name,
                 key: &format!("{} {day}", series.key()),

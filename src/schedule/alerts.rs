@@ -18,9 +18,9 @@ pub fn raise(session: &Session) -> Result<()> {
         return Ok(());
     }
     let mask = Mask::of(session)?;
-    store.atomically(Durability::Full, || {
-        for (name, is_overdue, miss) in store.untold(now)? {
-            let Some(trigger) = store.trigger(&name)?.map(|entry| entry.definition) else {
+    store.write(Durability::Full, |tx| {
+        for (name, is_overdue, miss) in tx.untold(now)? {
+            let Some(trigger) = tx.trigger(&name)?.map(|entry| entry.definition) else {
                 continue;
             };
             let fire = |event: &str, details: Value| {
@@ -31,6 +31,7 @@ pub fn raise(session: &Session) -> Result<()> {
                     .into_iter()
                     .chain(details.as_object().cloned());
                 events::enqueue(
+                    tx,
                     session,
                     &mask,
                     &Event::new(event, payload.flatten().collect(), Causes::default()),
@@ -41,14 +42,14 @@ pub fn raise(session: &Session) -> Result<()> {
             if is_overdue {
                 let (every, last) = (
                     trigger.expect_success_every,
-                    store.standing(&name)?.succeeded_at,
+                    tx.standing(&name)?.succeeded_at,
                 );
                 fire(
                     TRIGGER_OVERDUE,
                     json!({"expect_success_every": every, "last_success_at": last}),
                 )?;
             }
-            store.note_told(&name, is_overdue.then_some(now))?;
+            tx.note_told(&name, is_overdue.then_some(now))?;
         }
         Ok(())
     })

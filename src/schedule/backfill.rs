@@ -240,8 +240,11 @@ impl Backfill {
         };
         let (outcome, (kind, name)): (Result<()>, _) = (work(), self.lane());
         // A day that was claimed as the stop came is put back first.
-        let withdrawn =
-            pipeline::recover(session).and_then(|_| session.store.withdraw_jobs(kind, name));
+        let withdrawn = pipeline::recover(session).and_then(|_| {
+            session
+                .store
+                .write(Durability::Normal, |tx| tx.withdraw_jobs(kind, name))
+        });
         outcome.and(withdrawn).map(|()| done.into_inner())
     }
 
@@ -275,12 +278,12 @@ impl Backfill {
             }),
             (Moment::Day(_), Course::Slots(_)) => Value::Null,
         };
-        store.atomically(Durability::Full, || {
+        store.write(Durability::Full, |tx| {
             for &moment in moments {
                 let key = &format!("{course_key} {moment}");
-                match store.job_with_key(kind, name, key)? {
+                match tx.job_with_key(kind, name, key)? {
                     Some(left) if left.keeper == Owner::NOBODY && left.owner.is_none() => {
-                        store.withdraw_job(&left)?
+                        tx.withdraw_job(&left)?
                     }
                     Some(_) => {
                         held.push(moment);
@@ -289,7 +292,7 @@ impl Backfill {
                     None => {}
                 }
                 let (width, run_id, work) = (Some(jobs), RunId::generate(), work_of(moment));
-                store.enqueue(NewJob {
+                tx.enqueue(NewJob {
                     kind,
                     name,
                     key,

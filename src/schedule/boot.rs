@@ -49,9 +49,9 @@ pub fn queue_due(store: &Store, now: Timestamp) -> Result<()> {
             reason: None,
             owner: store.keeper()?,
         };
-        store.atomically(Durability::Full, || {
-            if store.note_boot(&slot.trigger_name, &boot)? && store.add_slot(&slot)? {
-                store.enqueue_slot(&slot)?;
+        store.write(Durability::Full, |tx| {
+            if tx.note_boot(&slot.trigger_name, &boot)? && tx.add_slot(&slot)? {
+                tx.enqueue_slot(&slot)?;
             }
             Ok(())
         })?;

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::limits;
 use crate::queue::{Notice, Observer, why_missed};
 use crate::sql::Durability;
-use crate::store::{Cursor, JobKind, Slot, SlotState, Store};
+use crate::store::{Cursor, JobKind, Slot, SlotState, Store, Transaction};
 use crate::workspace::Session;
 
 /// Tells of the slots that will not run, and says how long it is until the next of any trigger.
@@ -40,33 +40,33 @@ pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>>
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    store.atomically(Durability::Full, || {
+    store.write(Durability::Full, |tx| {
         let mut added = Vec::new();
         for name in &names {
-            let Some(mut cursor) = store.cursor(name)? else {
+            let Some(mut cursor) = tx.cursor(name)? else {
                 continue;
             };
             let Some(rules) = Rules::of(&cursor.trigger, zone) else {
                 continue;
             };
-            let due = match oldest_unplanned(store, &mut cursor, &rules, zone, now)? {
-                Some(slot) => rules.plan(slot, backlog(store, name)?, now),
+            let due = match oldest_unplanned(tx, &mut cursor, &rules, zone, now)? {
+                Some(slot) => rules.plan(slot, backlog(tx, name)?, now),
                 None => Due::default(),
             };
             let (planned_at, zone) = (Some(now), Some(zone.name().to_owned()));
-            store.move_cursor(&Cursor {
+            tx.move_cursor(&Cursor {
                 planned_at,
                 zone,
                 next_slot: due.next_slot,
                 ..cursor
             })?;
-            added.extend(record(store, name, &rules, &due)?);
+            added.extend(record(tx, name, &rules, &due)?);
         }
         added.sort_by(|a, b| {
             (a.scheduled_for, &a.trigger_name).cmp(&(b.scheduled_for, &b.trigger_name))
         });
         for slot in added.iter().filter(|slot| slot.state == SlotState::Waiting) {
-            store.enqueue_slot(slot)?;
+            tx.enqueue_slot(slot)?;
         }
         Ok(added)
     })
@@ -75,7 +75,7 @@ pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>>
 /// A cursor only moves forward, so a clock that is set back repeats nothing. The exception is a clock that
 /// goes back so far that waiting for it would silence the schedule.
 fn oldest_unplanned(
-    store: &Store,
+    tx: &Transaction,
     cursor: &mut Cursor,
     rules: &Rules,
     zone: Zone,
@@ -96,7 +96,7 @@ fn oldest_unplanned(
             return Ok(after(now));
         }
         // The slots that really ran stay in the ledger, which keeps them from running again.
-        let taken_back = store.take_back_slots(&cursor.trigger.name, now)?;
+        let taken_back = tx.take_back_slots(&cursor.trigger.name, now)?;
         return Ok(taken_back.into_iter().chain(rules.first_slot(now)).min());
     }
     let has_jumped = cursor.next_slot.is_some_and(|slot| slot + far < now);
@@ -154,8 +154,8 @@ fn backlog(store: &Store, trigger: &Name) -> Result<Backlog> {
     })
 }
 
-fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec<Slot>> {
-    let owner = store.keeper()?;
+fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec<Slot>> {
+    let owner = tx.keeper()?;
     let slot = |stretch: Stretch, state, reason| Slot {
         trigger_name: trigger.clone(),
         scheduled_for: stretch.first,
@@ -167,7 +167,7 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
         reason,
         owner,
     };
-    let pause = store.last_pause()?;
+    let pause = tx.last_pause()?;
     let is_in_pause = |last| {
         pause
             .as_ref()
@@ -206,9 +206,9 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
     });
     let mut added = Vec::new();
     for slot in missed.into_iter().chain(accepted).chain(skipped) {
-        if extends_last_stretch(store, &slot)? || store.add_slot(&slot)? {
+        if extends_last_stretch(tx, &slot)? || tx.add_slot(&slot)? {
             if slot.state != SlotState::Waiting {
-                store.note_miss(&slot)?;
+                tx.note_miss(&slot)?;
             }
             added.push(slot);
         }
@@ -217,25 +217,20 @@ fn record(store: &Store, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec
 }
 
 /// A long run under a frequent schedule leaves one row for all that it overlapped.
-fn extends_last_stretch(store: &Store, slot: &Slot) -> Result<bool> {
+fn extends_last_stretch(tx: &Transaction, slot: &Slot) -> Result<bool> {
     if slot.state != SlotState::Skipped {
         return Ok(false);
     }
     let continues = |last: &Slot| last.reason == slot.reason && last.through < slot.scheduled_for;
-    let Some(last) = store
-        .slots_of(&slot.trigger_name, 1)?
-        .pop()
-        .filter(continues)
-    else {
+    let Some(last) = tx.slots_of(&slot.trigger_name, 1)?.pop().filter(continues) else {
         return Ok(false);
     };
-    store
-        .update_slot(&Slot {
-            through: slot.through,
-            count: last.count + slot.count,
-            ..last
-        })
-        .map(|()| true)
+    tx.update_slot(&Slot {
+        through: slot.through,
+        count: last.count + slot.count,
+        ..last
+    })
+    .map(|()| true)
 }
 
 fn why_skipped(overlap: Overlap) -> String {

@@ -12,8 +12,8 @@ use crate::store::{Pause, Store};
 pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Result<Pause> {
     // As it will be stored.
     let now = clock::now().trunc_subsecs(3);
-    store.atomically(Durability::Full, || {
-        let (since, earlier) = store
+    store.write(Durability::Full, |tx| {
+        let (since, earlier) = tx
             .pause_at(now)?
             .map_or((now, None), |going| (going.since, going.reason));
         let until = length.map(|length| now + length.delta());
@@ -22,16 +22,16 @@ pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Res
             until,
             reason: reason.or(earlier),
         };
-        store.put_pause(&pause).map(|()| pause)
+        tx.put_pause(&pause).map(|()| pause)
     })
 }
 
 /// Tells whether there was one.
 pub fn end(store: &Store) -> Result<bool> {
     let now = clock::now();
-    store.atomically(Durability::Full, || {
-        let ended = store.pause_at(now)?.map(|going| {
-            store.put_pause(&Pause {
+    store.write(Durability::Full, |tx| {
+        let ended = tx.pause_at(now)?.map(|going| {
+            tx.put_pause(&Pause {
                 until: Some(now),
                 ..going
             })

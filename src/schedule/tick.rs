@@ -11,7 +11,7 @@ use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::Result;
 use crate::queue::{Duty, Firing, Observer, Producer, Shutdown, Worker, disabled_tool};
 use crate::stop::Stop;
-use crate::store::{Slot, SlotState};
+use crate::store::{Slot, SlotState, Transaction};
 use crate::workspace::Session;
 use crate::{clock, limits, pipeline};
 
@@ -144,10 +144,10 @@ pub struct Rehearsed {
 }
 
 /// Call it within `Store::rehearse`, which takes back its claims and the time at which triggers were first seen.
-pub fn rehearse(session: &Session) -> Result<Vec<Rehearsed>> {
+pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
-    pipeline::recover_jobs(store)?;
+    pipeline::recover_jobs(tx)?;
     let mut slots = ledger::queue_due(store, session.workspace.zone, clock::now())?;
     slots.retain(|slot| slot.state != SlotState::Waiting);
     slots.extend(store.waiting_slots()?);

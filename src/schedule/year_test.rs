@@ -62,7 +62,9 @@ fn live_a_year(seed: u64) {
     let triggers = triggers(&mut random);
     for trigger in &triggers {
         stores[0]
-            .put_definition(&Definition::Trigger(Box::new(trigger.clone())), "file")
+            .write(Durability::Normal, |tx| {
+                tx.put_definition(&Definition::Trigger(Box::new(trigger.clone())), "file")
+            })
             .unwrap();
     }
     // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
@@ -74,7 +76,7 @@ fn live_a_year(seed: u64) {
         let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
             let pass = |store: &mut Store| {
                 store
-                    .atomically(Durability::Normal, || recover_jobs(store))
+                    .write(Durability::Normal, |tx| recover_jobs(tx))
                     .unwrap();
                 ledger::queue_due(store, Zone::UTC, now).unwrap();
                 let capacity = Capacity {
@@ -111,7 +113,9 @@ fn live_a_year(seed: u64) {
             going.push((job, claim));
         }
         for (job, _claim) in going.extract_if(.., |_| random.u32(..4) > 0) {
-            stores[0].finish_job(job.run_id).unwrap();
+            stores[0]
+                .write(Durability::Normal, |tx| tx.finish_job(job.run_id))
+                .unwrap();
         }
         if now < end {
             now = jump(

@@ -2,8 +2,8 @@ use rusqlite::{Row, params};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::Store;
 use super::columns::{Json, Time, json, text_columns};
+use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Approval, RunId, digest, words};
 use crate::error::Result;
@@ -110,45 +110,6 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
 }
 
 impl Store {
-    /// Adds a request, which replaces the run's earlier ones as the one in force. Decide those first.
-    pub fn add_approval(&self, record: &ApprovalRecord) -> Result<()> {
-        self.execute(
-            "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview, definitions)
-             VALUES (?1, (SELECT count(*) + 1 FROM approvals WHERE run_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7)",
-            params![
-                record.run_id,
-                record.policy,
-                record.digest,
-                Time(record.requested_at),
-                Time(record.expires_at),
-                Json(&record.preview),
-                record.definitions
-            ],
-        )?;
-        record
-            .decision
-            .iter()
-            .try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
-    }
-
-    /// Decides the request in force, unless it has been decided.
-    pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
-        let changed = self.execute(
-            "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5, reason = ?6
-             WHERE run_id = ?1 AND decision IS NULL",
-            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via, decision.reason],
-        )?;
-        Ok(changed > 0)
-    }
-
-    /// Takes back the approval of a call that did not start on it. The record keeps who gave it.
-    pub fn void_approval(&self, run_id: RunId) -> Result<()> {
-        let sql =
-            "UPDATE approvals SET decision = 'cancelled', decided_via = decided_via || ', without effect'
-                   WHERE run_id = ? AND decision = 'approved'";
-        self.execute(sql, [run_id]).map(drop)
-    }
-
     /// A run's requests, oldest first: the last is the one in force.
     pub fn approvals_of(&self, run_id: RunId) -> Result<Vec<ApprovalRecord>> {
         self.all(
@@ -178,5 +139,45 @@ impl Store {
     pub fn expired_approvals(&self, now: Timestamp) -> Result<Vec<RunId>> {
         let sql = "SELECT run_id FROM approvals WHERE decision IS NULL AND expires_at <= ? ORDER BY expires_at";
         self.all(sql, [Time(now)], |row| row.get(0))
+    }
+}
+
+impl Transaction<'_> {
+    /// Adds a request, which replaces the run's earlier ones as the one in force. Decide those first.
+    pub fn add_approval(&self, record: &ApprovalRecord) -> Result<()> {
+        self.execute(
+            "INSERT INTO approvals (run_id, number, policy, digest, requested_at, expires_at, preview, definitions)
+             VALUES (?1, (SELECT count(*) + 1 FROM approvals WHERE run_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7)",
+            params![
+                record.run_id,
+                record.policy,
+                record.digest,
+                Time(record.requested_at),
+                Time(record.expires_at),
+                Json(&record.preview), record.definitions
+            ],
+        )?;
+        record
+            .decision
+            .iter()
+            .try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
+    }
+
+    /// Decides the request in force, unless it has been decided.
+    pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
+        let changed = self.count_changes(
+            "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5, reason = ?6
+             WHERE run_id = ?1 AND decision IS NULL",
+            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via, decision.reason],
+        )?;
+        Ok(changed > 0)
+    }
+
+    /// Takes back the approval of a call that did not start on it. The record keeps who gave it.
+    pub fn void_approval(&self, run_id: RunId) -> Result<()> {
+        let sql =
+            "UPDATE approvals SET decision = 'cancelled', decided_via = decided_via || ', without effect'
+                   WHERE run_id = ? AND decision = 'approved'";
+        self.execute(sql, [run_id])
     }
 }

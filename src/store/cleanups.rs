@@ -1,21 +1,19 @@
 //! Which runs still owe their `finally`.
 
-use super::Store;
+use super::Transaction;
 use crate::domain::{Run, RunId};
 use crate::error::Result;
 
-impl Store {
+impl Transaction<'_> {
     pub fn owe_cleanup(&self, run: &Run) -> Result<()> {
         self.execute(
             "INSERT INTO owed_cleanups VALUES (?, ?)",
             [run.run_id, run.cid],
         )
-        .map(drop)
     }
 
     pub fn settle_cleanup(&self, run_id: RunId) -> Result<()> {
         self.execute("DELETE FROM owed_cleanups WHERE run_id = ?", [run_id])
-            .map(drop)
     }
 
     /// Those of a tree, the last to have begun first.

@@ -6,8 +6,8 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Store;
 use super::columns::{Json, Time, json, text_columns};
+use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{
     Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words,
@@ -105,28 +105,6 @@ impl Store {
             .collect())
     }
 
-    pub fn put_file(&self, path: &str, record: &FileRecord) -> Result<()> {
-        self.execute(
-            "REPLACE INTO files VALUES (?, ?, ?)",
-            params![path, record.stamp, record.digest],
-        )
-        .map(drop)
-    }
-
-    /// Records a new stamp, unless another process has seen other text meanwhile.
-    pub fn restamp_file(&self, path: &str, record: &FileRecord) -> Result<()> {
-        self.execute(
-            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?",
-            params![record.stamp, path, record.digest],
-        )
-        .map(drop)
-    }
-
-    pub fn remove_file(&self, path: &str) -> Result<()> {
-        self.execute("DELETE FROM files WHERE path = ?", [path])
-            .map(drop)
-    }
-
     pub fn problems(&self, kind: Kind) -> Result<Vec<Problem>> {
         self.all(
             "SELECT DISTINCT problem FROM problems WHERE kind = ? ORDER BY file",
@@ -147,17 +125,6 @@ impl Store {
             params![kind, name],
             |row| json(row, 0),
         )
-    }
-
-    pub fn replace_problems(&self, kind: Kind, problems: &[(Option<Name>, Problem)]) -> Result<()> {
-        self.execute("DELETE FROM problems WHERE kind = ?", [kind])?;
-        problems.iter().try_for_each(|(name, problem)| {
-            self.execute(
-                "INSERT INTO problems VALUES (?, ?, ?, ?)",
-                params![problem.file, kind, name, Json(problem)],
-            )
-            .map(drop)
-        })
     }
 
     /// Each name that has a good definition, and its file.
@@ -245,6 +212,62 @@ impl Store {
         Ok(lists.into_iter().flatten().collect())
     }
 
+    /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
+    pub fn edges(&self) -> Result<Vec<Edge>> {
+        let sql = &format!("SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
+                   UNION SELECT 'CAN_CALL', caller, name FROM can_call CROSS JOIN tools
+                         WHERE instr(callee, '*') AND name GLOB callee AND name <> caller AND {IS_PUBLIC}
+                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)");
+        self.all(sql, [], edge)
+    }
+
+    pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
+        let sql = &format!(
+            "SELECT DISTINCT caller FROM can_call WHERE callee = ?1
+             OR (?1 GLOB callee AND caller <> ?1 AND (SELECT {IS_PUBLIC} FROM tools WHERE name = ?1))"
+        );
+        self.all(sql, [tool], |row| row.get(0))
+    }
+
+    pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {
+        self.all(
+            "SELECT name FROM triggers WHERE invokes = ? ORDER BY name",
+            [tool],
+            |row| row.get(0),
+        )
+    }
+}
+
+impl Transaction<'_> {
+    pub fn put_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+        self.execute(
+            "REPLACE INTO files VALUES (?, ?, ?)",
+            params![path, record.stamp, record.digest],
+        )
+    }
+
+    /// Records a new stamp, unless another process has seen other text meanwhile.
+    pub fn restamp_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+        self.execute(
+            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?",
+            params![record.stamp, path, record.digest],
+        )
+    }
+
+    pub fn remove_file(&self, path: &str) -> Result<()> {
+        self.execute("DELETE FROM files WHERE path = ?", [path])
+    }
+
+    pub fn replace_problems(&self, kind: Kind, problems: &[(Option<Name>, Problem)]) -> Result<()> {
+        self.execute("DELETE FROM problems WHERE kind = ?", [kind])?;
+        problems.iter().try_for_each(|(name, problem)| {
+            self.execute(
+                "INSERT INTO problems VALUES (?, ?, ?, ?)",
+                params![problem.file, kind, name, Json(problem)],
+            )
+        })
+    }
+
     /// Stores a definition with its edges, and says whether it differs from the one before.
     pub fn put_definition(&self, definition: &Definition, file: &str) -> Result<Option<Change>> {
         let (name, table) = (definition.name(), table(definition.kind()));
@@ -285,7 +308,6 @@ impl Store {
                 "INSERT OR IGNORE INTO can_call VALUES (?, ?)",
                 [tool.name.as_str(), callee],
             )
-            .map(drop)
         };
         let globs = tool.globs().iter().map(NameGlob::as_str);
         tool.callees()
@@ -305,32 +327,6 @@ impl Store {
         self.execute(
             &format!("DELETE FROM {} WHERE name = ?", table(kind)),
             [name],
-        )
-        .map(drop)
-    }
-
-    /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
-    pub fn edges(&self) -> Result<Vec<Edge>> {
-        let sql = &format!("SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
-                   UNION SELECT 'CAN_CALL', caller, name FROM can_call CROSS JOIN tools
-                         WHERE instr(callee, '*') AND name GLOB callee AND name <> caller AND {IS_PUBLIC}
-                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)");
-        self.all(sql, [], edge)
-    }
-
-    pub fn callers_of(&self, tool: &Name) -> Result<Vec<Name>> {
-        let sql = &format!(
-            "SELECT DISTINCT caller FROM can_call WHERE callee = ?1
-             OR (?1 GLOB callee AND caller <> ?1 AND (SELECT {IS_PUBLIC} FROM tools WHERE name = ?1))"
-        );
-        self.all(sql, [tool], |row| row.get(0))
-    }
-
-    pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {
-        self.all(
-            "SELECT name FROM triggers WHERE invokes = ? ORDER BY name",
-            [tool],
-            |row| row.get(0),
         )
     }
 }

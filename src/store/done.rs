@@ -6,9 +6,9 @@ use chrono::NaiveDate;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::Store;
 use super::columns::{Json, Time, input};
 use super::days::FELL_BACK;
+use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
@@ -45,26 +45,6 @@ fn trace_of(value: &Value) -> String {
 }
 
 impl Store {
-    /// Before a tree is removed.
-    pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
-        let sql = format!(
-            r#"SELECT tool_name, scope, {FELL_BACK} FROM runs run
-               WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed'
-                 AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
-        );
-        let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
-            let scope = input(row, 1)?
-                .into_iter()
-                .map(|(key, value)| (key, trace_of(&value)));
-            Ok((row.get(0)?, scope.collect(), row.get(2)?))
-        })?;
-        let sql = "INSERT INTO done_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET fell_back = min(fell_back, ?3)";
-        runs.iter().try_for_each(|(tool, scope, fell_back)| {
-            self.execute(sql, params![tool, Json(scope), fell_back])
-                .map(drop)
-        })
-    }
-
     pub fn done_days(&self, tool: &Name) -> Result<Vec<DoneDay>> {
         self.all(
             "SELECT scope, fell_back FROM done_days WHERE tool_name = ?",
@@ -74,31 +54,6 @@ impl Store {
                 Ok(DoneDay { scope, fell_back })
             },
         )
-    }
-
-    /// It joins the stretch before it if it `follows` that one's last slot, so a schedule that never fails has one row.
-    pub fn note_slot_done(
-        &self,
-        trigger: &Name,
-        slot: Timestamp,
-        follows: impl FnOnce(Timestamp) -> bool,
-    ) -> Result<()> {
-        let first = match self.stretch_from(trigger, slot)? {
-            Some((_, last)) if last >= slot => return Ok(()),
-            Some((first, last)) => {
-                if follows(last) {
-                    first
-                } else {
-                    slot
-                }
-            }
-            None => slot,
-        };
-        self.execute(
-            "REPLACE INTO done_slots VALUES (?, ?, ?)",
-            params![trigger, Time(first), Time(slot)],
-        )
-        .map(drop)
     }
 
     pub fn is_slot_done(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
@@ -123,5 +78,50 @@ impl Store {
                    WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
                      AND trigger_name = ? AND scheduled_for = ? AND parent_run_id IS NULL";
         self.first(sql, params![trigger, Time(slot)], |row| row.get(0))
+    }
+}
+
+impl Transaction<'_> {
+    /// Before a tree is removed.
+    pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
+        let sql = format!(
+            r#"SELECT tool_name, scope, {FELL_BACK} FROM runs run
+               WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed'
+                 AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
+        );
+        let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
+            let scope = input(row, 1)?
+                .into_iter()
+                .map(|(key, value)| (key, trace_of(&value)));
+            Ok((row.get(0)?, scope.collect(), row.get(2)?))
+        })?;
+        let sql = "INSERT INTO done_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET fell_back = min(fell_back, ?3)";
+        runs.iter().try_for_each(|(tool, scope, fell_back)| {
+            self.execute(sql, params![tool, Json(scope), fell_back])
+        })
+    }
+
+    /// It joins the stretch before it if it `follows` that one's last slot, so a schedule that never fails has one row.
+    pub fn note_slot_done(
+        &self,
+        trigger: &Name,
+        slot: Timestamp,
+        follows: impl FnOnce(Timestamp) -> bool,
+    ) -> Result<()> {
+        let first = match self.stretch_from(trigger, slot)? {
+            Some((_, last)) if last >= slot => return Ok(()),
+            Some((first, last)) => {
+                if follows(last) {
+                    first
+                } else {
+                    slot
+                }
+            }
+            None => slot,
+        };
+        self.execute(
+            "REPLACE INTO done_slots VALUES (?, ?, ?)",
+            params![trigger, Time(first), Time(slot)],
+        )
     }
 }

@@ -3,8 +3,8 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::columns::{Json, json};
+use super::{Store, Transaction};
 use crate::domain::Name;
 use crate::error::Result;
 
@@ -38,7 +38,9 @@ impl Store {
             .first(sql, params![tool, key], |row| row.get(0))?
             .unwrap_or_default())
     }
+}
 
+impl Transaction<'_> {
     pub fn put_fingerprint(
         &self,
         tool: &Name,
@@ -47,7 +49,6 @@ impl Store {
     ) -> Result<()> {
         let values = params![tool, fingerprint.key, Json(fingerprint), digests];
         self.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?)", values)
-            .map(drop)
     }
 
     pub fn forget_fingerprint(&self, tool: &Name, key: &str) -> Result<()> {
@@ -55,6 +56,5 @@ impl Store {
             "DELETE FROM fingerprints WHERE tool_name = ? AND key = ?",
             params![tool, key],
         )
-        .map(drop)
     }
 }

@@ -1,14 +1,14 @@
 //! The queue. A job waits, is claimed, and is removed as its run stops; a slot's row in the ledger follows.
 //!
 //! A lane is the jobs of one kind, name and keeper. Its oldest waiting job is marked, so that choosing the
-//! next job looks at one row for each lane, however long the lanes are. Call the writes within a transaction.
+//! next job looks at one row for each lane, however long the lanes are.
 
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, json, text_columns};
-use super::{Owner, Slot, SlotState, Store};
+use super::{Owner, Slot, SlotState, Store, Transaction};
 use crate::clock;
 use crate::domain::{Name, Run, RunId, words};
 use crate::error::{Error, Result};
@@ -84,50 +84,6 @@ impl JobKind {
 }
 
 impl Store {
-    /// False when its key is taken.
-    pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
-        let keeper = if new.is_kept {
-            self.keeper()?
-        } else {
-            Owner::NOBODY
-        };
-        let added = self.execute(
-            "INSERT OR IGNORE INTO jobs (kind, name, keeper, key, width, run_id, work, is_first)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,
-                     NOT EXISTS (SELECT 1 FROM jobs WHERE (kind, name, keeper) = (?1, ?2, ?3) AND owner IS NULL))",
-            params![new.kind, new.name, keeper, new.key, new.width, new.run_id, Json(new.work)],
-        )?;
-        self.bell().ring();
-        Ok(added == 1)
-    }
-
-    /// Gives the job that a slot of the ledger stands for.
-    pub fn enqueue_slot(&self, slot: &Slot) -> Result<Option<Job>> {
-        let kind = if slot.is_catch_up {
-            JobKind::CatchUp
-        } else {
-            JobKind::Slot
-        };
-        let (name, key) = (
-            &slot.trigger_name,
-            &clock::format_timestamp(slot.scheduled_for),
-        );
-        let (run_id, work) = (
-            slot.run_id.unwrap_or_else(RunId::generate),
-            slot.scheduled_for,
-        );
-        self.enqueue(NewJob {
-            kind,
-            name,
-            key,
-            is_kept: false,
-            width: None,
-            run_id,
-            work,
-        })?;
-        self.job_with_key(kind, name, key)
-    }
-
     pub fn job_with_key(&self, kind: JobKind, name: &Name, key: &str) -> Result<Option<Job>> {
         let sql = format!("SELECT {COLUMNS} FROM jobs WHERE (kind, name, key) = (?, ?, ?)");
         self.first(&sql, params![kind, name, key], job)
@@ -169,6 +125,59 @@ impl Store {
         self.find(&sql, [kind], job, may_start)
     }
 
+    /// It reads the whole queue.
+    pub fn has_job_for(&self, run_id: &str) -> Result<bool> {
+        Ok(self
+            .first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?
+            .is_some())
+    }
+}
+
+impl Transaction<'_> {
+    /// False when its key is taken.
+    pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
+        let keeper = if new.is_kept {
+            self.keeper()?
+        } else {
+            Owner::NOBODY
+        };
+        let added = self.count_changes(
+            "INSERT OR IGNORE INTO jobs (kind, name, keeper, key, width, run_id, work, is_first)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,
+                     NOT EXISTS (SELECT 1 FROM jobs WHERE (kind, name, keeper) = (?1, ?2, ?3) AND owner IS NULL))",
+            params![new.kind, new.name, keeper, new.key, new.width, new.run_id, Json(new.work)],
+        )?;
+        self.bell().ring();
+        Ok(added == 1)
+    }
+
+    /// Gives the job that a slot of the ledger stands for.
+    pub fn enqueue_slot(&self, slot: &Slot) -> Result<Option<Job>> {
+        let kind = if slot.is_catch_up {
+            JobKind::CatchUp
+        } else {
+            JobKind::Slot
+        };
+        let (name, key) = (
+            &slot.trigger_name,
+            &clock::format_timestamp(slot.scheduled_for),
+        );
+        let (run_id, work) = (
+            slot.run_id.unwrap_or_else(RunId::generate),
+            slot.scheduled_for,
+        );
+        self.enqueue(NewJob {
+            kind,
+            name,
+            key,
+            is_kept: false,
+            width: None,
+            run_id,
+            work,
+        })?;
+        self.job_with_key(kind, name, key)
+    }
+
     pub fn claim_job(&self, job: &Job, owner: Owner) -> Result<()> {
         self.execute(
             "UPDATE jobs SET owner = ?, is_first = 0 WHERE id = ?",
@@ -201,7 +210,6 @@ impl Store {
     pub fn withdraw_jobs(&self, kind: JobKind, name: &Name) -> Result<()> {
         let sql = "DELETE FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL";
         self.execute(sql, params![kind, name, self.keeper()?])
-            .map(drop)
     }
 
     /// Removes a waiting job that nobody keeps, for someone who will queue it anew.
@@ -223,20 +231,12 @@ impl Store {
         self.mark_first(&job)
     }
 
-    /// It reads the whole queue.
-    pub fn has_job_for(&self, run_id: &str) -> Result<bool> {
-        Ok(self
-            .first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?
-            .is_some())
-    }
-
     /// Lets anyone claim what a dead keeper had.
     pub fn free_jobs(&self, keeper: Owner) -> Result<()> {
         self.execute(
             "UPDATE jobs SET keeper = ? WHERE keeper = ?",
             [Owner::NOBODY, keeper],
         )
-        .map(drop)
     }
 
     /// A released job, or two lanes that have become one, may leave a second mark, which does no harm.
@@ -244,7 +244,6 @@ impl Store {
         let sql = "UPDATE jobs SET is_first = 1 WHERE id =
                        (SELECT min(id) FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL)";
         self.execute(sql, params![lane.kind, lane.name, lane.keeper])
-            .map(drop)
     }
 
     fn move_slot(&self, job: &Job, state: SlotState, run_id: Option<RunId>) -> Result<()> {

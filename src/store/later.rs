@@ -4,8 +4,8 @@ use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Store;
 use super::columns::{Json, Time, optional_json};
+use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
 use crate::error::Result;
@@ -75,57 +75,6 @@ impl Store {
         )
     }
 
-    pub fn put_throttle(&self, throttle: &Throttle<impl Serialize>) -> Result<()> {
-        let Throttle {
-            trigger,
-            subject,
-            event,
-            until,
-            held,
-            latest,
-        } = throttle;
-        let values = params![
-            trigger,
-            subject,
-            event,
-            Time(*until),
-            held,
-            latest.as_ref().map(Json)
-        ];
-        self.execute("REPLACE INTO throttles VALUES (?, ?, ?, ?, ?, ?)", values)
-            .map(drop)
-    }
-
-    pub fn remove_throttle(&self, trigger: &Name, subject: &str) -> Result<()> {
-        self.execute(
-            "DELETE FROM throttles WHERE trigger_name = ? AND subject = ?",
-            params![trigger, subject],
-        )
-        .map(drop)
-    }
-
-    /// For held events that are no longer true. They stay counted.
-    pub fn drop_held(&self, event: &str, subject: &str) -> Result<()> {
-        self.execute(
-            "UPDATE throttles SET latest = NULL WHERE event = ? AND subject = ?",
-            [event, subject],
-        )
-        .map(drop)
-    }
-
-    pub fn add_retry(&self, run_id: RunId, due_at: Timestamp) -> Result<()> {
-        self.execute(
-            "REPLACE INTO retries VALUES (?, ?)",
-            params![run_id, Time(due_at)],
-        )
-        .map(drop)
-    }
-
-    pub fn remove_retry(&self, run_id: RunId) -> Result<()> {
-        self.execute("DELETE FROM retries WHERE run_id = ?", [run_id])
-            .map(drop)
-    }
-
     /// Oldest run first; with a time, only those that are due by then.
     pub fn retries(&self, due_by: Option<Timestamp>) -> Result<Vec<Retry>> {
         let sql = "SELECT run_id, trigger_name, tool_name, due_at FROM retries CROSS JOIN runs USING (run_id)
@@ -158,6 +107,54 @@ impl Store {
             .last_pause()?
             .filter(|pause| pause.until.is_none_or(|until| now < until)))
     }
+}
+
+impl Transaction<'_> {
+    pub fn put_throttle(&self, throttle: &Throttle<impl Serialize>) -> Result<()> {
+        let Throttle {
+            trigger,
+            subject,
+            event,
+            until,
+            held,
+            latest,
+        } = throttle;
+        let values = params![
+            trigger,
+            subject,
+            event,
+            Time(*until),
+            held,
+            latest.as_ref().map(Json)
+        ];
+        self.execute("REPLACE INTO throttles VALUES (?, ?, ?, ?, ?, ?)", values)
+    }
+
+    pub fn remove_throttle(&self, trigger: &Name, subject: &str) -> Result<()> {
+        self.execute(
+            "DELETE FROM throttles WHERE trigger_name = ? AND subject = ?",
+            params![trigger, subject],
+        )
+    }
+
+    /// For held events that are no longer true. They stay counted.
+    pub fn drop_held(&self, event: &str, subject: &str) -> Result<()> {
+        self.execute(
+            "UPDATE throttles SET latest = NULL WHERE event = ? AND subject = ?",
+            [event, subject],
+        )
+    }
+
+    pub fn add_retry(&self, run_id: RunId, due_at: Timestamp) -> Result<()> {
+        self.execute(
+            "REPLACE INTO retries VALUES (?, ?)",
+            params![run_id, Time(due_at)],
+        )
+    }
+
+    pub fn remove_retry(&self, run_id: RunId) -> Result<()> {
+        self.execute("DELETE FROM retries WHERE run_id = ?", [run_id])
+    }
 
     pub fn put_pause(
         &self,
@@ -169,6 +166,5 @@ impl Store {
     ) -> Result<()> {
         let sql = "REPLACE INTO pause (rowid, since, until, reason) VALUES (1, ?, ?, ?)";
         self.execute(sql, params![Time(*since), until.map(Time), reason])
-            .map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::Store;
+use super::{Store, Transaction};
 use crate::domain::{Name, RunId, Status};
 use crate::error::Result;
 
@@ -31,13 +31,14 @@ impl Store {
             })
         })
     }
+}
 
+impl Transaction<'_> {
     /// Also clears out the runs that have ended.
     pub fn queue_for_lock(&self, lock: &str, run_id: RunId) -> Result<()> {
         let ended = "DELETE FROM locks WHERE NOT EXISTS (SELECT 1 FROM runs WHERE run_id = locks.run_id AND completed_at IS NULL)";
         self.execute(ended, [])?;
         self.execute("INSERT INTO locks VALUES (?, ?, 0)", params![lock, run_id])
-            .map(drop)
     }
 
     pub fn hold_lock(&self, lock: &str, run_id: RunId) -> Result<()> {
@@ -45,6 +46,5 @@ impl Store {
             "UPDATE locks SET is_held = 1 WHERE name = ? AND run_id = ?",
             params![lock, run_id],
         )
-        .map(drop)
     }
 }

@@ -9,10 +9,9 @@ use rusqlite::params;
 
 use super::columns::text_columns;
 use super::log_file::{LogChunk, LogFile};
-use super::{Store, reserve};
+use super::{Store, Transaction, reserve};
 use crate::domain::{RunId, Stream};
 use crate::error::{Context, Result};
-use crate::sql::Durability;
 
 text_columns!(Stream);
 
@@ -103,27 +102,6 @@ impl Store {
             .context(|| unreadable(run_id))
     }
 
-    /// Notes a log's size, and removes the oldest logs of ended runs while all of them exceed `most`.
-    pub fn count_log(&self, run_id: RunId, bytes: u64, most: u64) -> Result<()> {
-        self.atomically(Durability::Normal, || {
-            let sql =
-                "INSERT INTO log_files VALUES (NULL, ?1, ?2) ON CONFLICT (run_id) DO UPDATE SET bytes = ?2";
-            self.execute(sql, params![run_id, bytes.cast_signed()])?;
-            let sql = "SELECT run_id FROM log_total, log_files CROSS JOIN runs USING (run_id)
-                       WHERE log_total.bytes > ? AND completed_at IS NOT NULL ORDER BY id LIMIT 1";
-            let total = self.first("SELECT bytes FROM log_total", [], |row| row.get::<_, i64>(0))?;
-            while total > Some(most.cast_signed())
-                && let Some(oldest) = self.first(sql, [most.cast_signed()], |row| row.get(0))?
-            {
-                self.remove_log_files(oldest);
-                self.execute("DELETE FROM log_files WHERE run_id = ?", [oldest])?;
-                let why = "all of it: it was removed to keep the logs within max_total_log_size";
-                self.execute("UPDATE runs SET log_missing = ? WHERE run_id = ?", params![why, oldest])?;
-            }
-            Ok(())
-        })
-    }
-
     /// Most runs have at most one of the two.
     pub(super) fn remove_log_files(&self, run_id: RunId) {
         let LogPaths { head, tail } = self.log_paths(run_id);
@@ -146,6 +124,31 @@ impl Store {
             }
         }
         Ok(Some(copy))
+    }
+}
+
+impl Transaction<'_> {
+    /// Notes a log's size, and removes the oldest logs of ended runs while all of them exceed `most`.
+    pub fn count_log(&self, run_id: RunId, bytes: u64, most: u64) -> Result<()> {
+        let sql = "INSERT INTO log_files VALUES (NULL, ?1, ?2) ON CONFLICT (run_id) DO UPDATE SET bytes = ?2";
+        self.execute(sql, params![run_id, bytes.cast_signed()])?;
+        let sql = "SELECT run_id FROM log_total, log_files CROSS JOIN runs USING (run_id)
+                       WHERE log_total.bytes > ? AND completed_at IS NOT NULL ORDER BY id LIMIT 1";
+        let total = self.first("SELECT bytes FROM log_total", [], |row| {
+            row.get::<_, i64>(0)
+        })?;
+        while total > Some(most.cast_signed())
+            && let Some(oldest) = self.first(sql, [most.cast_signed()], |row| row.get(0))?
+        {
+            self.remove_log_files(oldest);
+            self.execute("DELETE FROM log_files WHERE run_id = ?", [oldest])?;
+            let why = "all of it: it was removed to keep the logs within max_total_log_size";
+            self.execute(
+                "UPDATE runs SET log_missing = ? WHERE run_id = ?",
+                params![why, oldest],
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -27,6 +27,7 @@ mod spending;
 mod standings;
 mod tallies;
 mod tokens;
+mod transaction;
 mod transcripts;
 mod triggers;
 mod upkeep;
@@ -34,7 +35,6 @@ mod watches;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::ReentrantMutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
@@ -55,13 +55,14 @@ pub use runs::{Birth, CallOutline, Keepsakes};
 pub use slots::{Slot, SlotState};
 pub use spending::Allowance;
 pub use standings::{Failures, Standing};
+pub use transaction::Transaction;
 pub use transcripts::Transcript;
 pub use triggers::Cursor;
 pub use watches::{FileVersion, Watch};
 
 use crate::bell::Bell;
-use crate::error::{Error, Result};
-use crate::sql::{self, Durability, Format, Migration};
+use crate::error::Result;
+use crate::sql::{self, Format, Migration};
 
 const FILE_NAME: &str = "graph.db";
 
@@ -82,9 +83,6 @@ const FORMAT: Format = Format {
         Migration::Code(conversions::migrate),
     ],
 };
-
-/// How long `unless_busy` waits.
-const BRIEF_WAIT: Duration = Duration::from_millis(20);
 
 /// One connection. Threads take turns at it, a statement or a transaction at a time, which is far quicker
 /// than contending for SQLite's own lock. Clones share it.
@@ -160,47 +158,6 @@ impl Store {
 
     pub fn file_in(state_dir: &Path) -> PathBuf {
         state_dir.join(FILE_NAME)
-    }
-
-    /// Runs `work` in one transaction, or as part of the one that is open already.
-    pub fn atomically<T>(
-        &self,
-        durability: Durability,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let connection = self.connection.lock();
-        if connection.is_autocommit() {
-            sql::write(&connection, durability, |_| work())
-        } else {
-            work()
-        }
-    }
-
-    /// Runs `work` and takes back whatever it wrote.
-    pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let connection = self.connection.lock();
-        let _rolled_back = rusqlite::Transaction::new_unchecked(
-            &connection,
-            rusqlite::TransactionBehavior::Immediate,
-        )?;
-        work()
-    }
-
-    /// For a write that can be made later, by a thread that must not be held up.
-    pub fn unless_busy<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _turn = self
-            .connection
-            .try_lock_for(BRIEF_WAIT)
-            .ok_or_else(|| Error::storage("it is busy"))?;
-        sql::waiting_at_most(BRIEF_WAIT, work)
-    }
-
-    fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        Ok(self
-            .connection
-            .lock()
-            .prepare_cached(sql)?
-            .execute(parameters)?)
     }
 
     fn first<T>(

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Time, input, optional_json};
-use super::{Owner, Store};
+use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Run, RunId, Sealed, Status, Usage};
 use crate::error::Result;
@@ -89,57 +89,6 @@ const IS_DRIVEN: &str =
     "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
 impl Store {
-    /// Writes a run as running if it is, and else as queued.
-    pub fn add_run(&self, run: &Run, birth: &Birth) -> Result<()> {
-        let status = if run.status == Status::Running {
-            run.status
-        } else {
-            Status::Queued
-        };
-        self.execute(
-            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
-                               attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
-                               retry_of, origin, scope, whole_scope, caller)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                run.run_id, run.cid, run.parent_run_id, run.tool_name, status, birth.owner, Time(run.queued_at),
-                Time(run.started_at.unwrap_or(run.queued_at)), run.started_at.map(Time), run.attempts, run.container_slug,
-                run.display_name, run.trigger_name, run.scheduled_for.map(Time), run.call, birth.parent_attempt,
-                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope, run.caller.as_ref().map(Json),
-            ],
-        )
-        .map(drop)
-    }
-
-    /// Writes what can change in a run. One that has a final status keeps it: then this gives false.
-    pub fn update_run(&self, run: &Run, keepsakes: &Keepsakes) -> Result<bool> {
-        let changed = self.execute(
-            "UPDATE runs SET status = ?, changed_at = ?, started_at = ?, completed_at = ?, duration_seconds = ?, attempts = ?,
-                    exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
-                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?,
-                    log_missing = ?, process_group = NULL
-             WHERE run_id = ? AND completed_at IS NULL",
-            params![
-                run.status, Time::now(), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
-                run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
-                run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
-                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks,
-                run.log_missing, run.run_id,
-            ],
-        )?;
-        if changed == 1 && run.status.is_final() && run.started_at.is_none() {
-            self.void_approval(run.run_id)?;
-        }
-        Ok(changed == 1)
-    }
-
-    /// For a call that has not started, whose input has come out differently this time.
-    pub fn replace_scope(&self, run: &Run, whole_scope: Option<&Sealed>) -> Result<()> {
-        let sql = "UPDATE runs SET scope = ?, whole_scope = ? WHERE run_id = ?";
-        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id])
-            .map(drop)
-    }
-
     pub fn whole_scope(&self, run_id: RunId) -> Result<Option<Sealed>> {
         Ok(self
             .first(
@@ -178,14 +127,6 @@ impl Store {
             .flatten())
     }
 
-    pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {
-        self.execute(
-            "UPDATE runs SET process_group = ? WHERE run_id = ?",
-            params![Json(group), run_id],
-        )
-        .map(drop)
-    }
-
     pub fn process_group<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
         Ok(self
             .first(
@@ -202,12 +143,6 @@ impl Store {
                 optional_json(row, 0)
             })?
             .flatten())
-    }
-
-    /// Nothing will resume a tree that completed. A retry from one of its steps must still not be given a masked value.
-    pub fn drop_whole_outputs(&self, cid: RunId) -> Result<()> {
-        let sql = "UPDATE runs SET whole_output = NULL WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";
-        self.execute(sql, [cid]).map(drop)
     }
 
     /// The direct calls of a run, oldest first.
@@ -279,17 +214,81 @@ impl Store {
                    WHERE run_id = ? AND (status = 'awaiting_approval' OR (status = 'queued' AND owner IS NULL))";
         Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
     }
+}
+
+impl Transaction<'_> {
+    /// Writes a run as running if it is, and else as queued.
+    pub fn add_run(&self, run: &Run, birth: &Birth) -> Result<()> {
+        let status = if run.status == Status::Running {
+            run.status
+        } else {
+            Status::Queued
+        };
+        self.execute(
+            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
+                               attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
+                               retry_of, origin, scope, whole_scope, caller)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                run.run_id, run.cid, run.parent_run_id, run.tool_name, status, birth.owner, Time(run.queued_at),
+                Time(run.started_at.unwrap_or(run.queued_at)), run.started_at.map(Time), run.attempts, run.container_slug,
+                run.display_name, run.trigger_name, run.scheduled_for.map(Time), run.call, birth.parent_attempt,
+                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope, run.caller.as_ref().map(Json),
+            ],
+        )
+    }
+
+    /// Writes what can change in a run. One that has a final status keeps it: then this gives false.
+    pub fn update_run(&self, run: &Run, keepsakes: &Keepsakes) -> Result<bool> {
+        let changed = self.count_changes(
+            "UPDATE runs SET status = ?, changed_at = ?, started_at = ?, completed_at = ?, duration_seconds = ?, attempts = ?,
+                    exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
+                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?,
+                    log_missing = ?, process_group = NULL
+             WHERE run_id = ? AND completed_at IS NULL",
+            params![
+                run.status, Time::now(), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
+                run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
+                run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
+                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks,
+                run.log_missing, run.run_id,
+            ],
+        )?;
+        if changed == 1 && run.status.is_final() && run.started_at.is_none() {
+            self.void_approval(run.run_id)?;
+        }
+        Ok(changed == 1)
+    }
+
+    /// For a call that has not started, whose input has come out differently this time.
+    pub fn replace_scope(&self, run: &Run, whole_scope: Option<&Sealed>) -> Result<()> {
+        let sql = "UPDATE runs SET scope = ?, whole_scope = ? WHERE run_id = ?";
+        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id])
+    }
+
+    pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {
+        self.execute(
+            "UPDATE runs SET process_group = ? WHERE run_id = ?",
+            params![Json(group), run_id],
+        )
+    }
+
+    /// Nothing will resume a tree that completed. A retry from one of its steps must still not be given a masked value.
+    pub fn drop_whole_outputs(&self, cid: RunId) -> Result<()> {
+        let sql = "UPDATE runs SET whole_output = NULL WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";
+        self.execute(sql, [cid])
+    }
 
     /// Gives a parked tree to an owner, or with `None` to the queue. Of several that try, one succeeds.
     pub fn unpark(&self, cid: RunId, owner: Option<Owner>) -> Result<bool> {
         let sql = "UPDATE runs SET status = 'queued', owner = ?, changed_at = ? WHERE run_id = ? AND status = 'awaiting_approval'";
-        Ok(self.execute(sql, params![owner, Time::now(), cid])? == 1)
+        Ok(self.count_changes(sql, params![owner, Time::now(), cid])? == 1)
     }
 
     /// Takes a tree that waits in the queue, unless it has been cancelled.
     pub fn adopt_tree(&self, cid: RunId, owner: Owner) -> Result<bool> {
         let sql =
             "UPDATE runs SET owner = ? WHERE run_id = ? AND status = 'queued' AND owner IS NULL";
-        Ok(self.execute(sql, params![owner, cid])? == 1)
+        Ok(self.count_changes(sql, params![owner, cid])? == 1)
     }
 }

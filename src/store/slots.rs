@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 
 use super::columns::{Time, text_columns};
-use super::{Owner, Store};
+use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, words};
 use crate::error::Result;
@@ -57,6 +57,32 @@ fn slot(row: &Row) -> rusqlite::Result<Slot> {
 }
 
 impl Store {
+    pub fn slot(&self, trigger: &Name, scheduled_for: Timestamp) -> Result<Option<Slot>> {
+        let sql = format!("{SELECT} WHERE trigger_name = ? AND scheduled_for = ?");
+        self.first(&sql, params![trigger, Time(scheduled_for)], slot)
+    }
+
+    /// Oldest first.
+    pub fn waiting_slots(&self) -> Result<Vec<Slot>> {
+        let sql = format!(
+            "{SELECT} WHERE (trigger_name, scheduled_for) IN
+                 (SELECT name, key FROM jobs WHERE kind IN ('slot', 'catch_up') AND owner IS NULL)
+             ORDER BY scheduled_for, trigger_name"
+        );
+        self.all(&sql, [], slot)
+    }
+
+    /// Newest first.
+    pub fn slots_of(&self, trigger: &Name, limit: u32) -> Result<Vec<Slot>> {
+        self.all(
+            &format!("{SELECT} WHERE trigger_name = ? ORDER BY scheduled_for DESC LIMIT ?"),
+            params![trigger, limit],
+            slot,
+        )
+    }
+}
+
+impl Transaction<'_> {
     /// False when the ledger has that slot already.
     pub fn add_slot(&self, slot: &Slot) -> Result<bool> {
         self.write_slot("INSERT OR IGNORE", slot)
@@ -89,34 +115,10 @@ impl Store {
             reason,
             owner
         ];
-        Ok(self.execute(
+        Ok(self.count_changes(
             &format!("{verb} INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"),
             values,
         )? == 1)
-    }
-
-    pub fn slot(&self, trigger: &Name, scheduled_for: Timestamp) -> Result<Option<Slot>> {
-        let sql = format!("{SELECT} WHERE trigger_name = ? AND scheduled_for = ?");
-        self.first(&sql, params![trigger, Time(scheduled_for)], slot)
-    }
-
-    /// Oldest first.
-    pub fn waiting_slots(&self) -> Result<Vec<Slot>> {
-        let sql = format!(
-            "{SELECT} WHERE (trigger_name, scheduled_for) IN
-                 (SELECT name, key FROM jobs WHERE kind IN ('slot', 'catch_up') AND owner IS NULL)
-             ORDER BY scheduled_for, trigger_name"
-        );
-        self.all(&sql, [], slot)
-    }
-
-    /// Newest first.
-    pub fn slots_of(&self, trigger: &Name, limit: u32) -> Result<Vec<Slot>> {
-        self.all(
-            &format!("{SELECT} WHERE trigger_name = ? ORDER BY scheduled_for DESC LIMIT ?"),
-            params![trigger, limit],
-            slot,
-        )
     }
 
     /// Takes back the record of slots given up that reach past `now`, and gives the first of them.
@@ -134,6 +136,6 @@ impl Store {
         let sql =
             "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
                    AND state NOT IN ('waiting', 'running')";
-        self.execute(sql, params![trigger, Time(before)]).map(drop)
+        self.execute(sql, params![trigger, Time(before)])
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rusqlite::params;
 use serde_json::json;
 
-use super::{FILE_NAME, Store};
+use super::{FILE_NAME, Store, Transaction};
 use crate::domain::RunId;
 use crate::error::Result;
 use crate::sql::{self, Durability};
@@ -24,8 +24,8 @@ const OF_TREE: &str =
 impl Store {
     pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO run_sources SELECT ?, value FROM json_each(?)";
-        self.atomically(Durability::Normal, || {
-            self.execute(sql, params![cid, json!(sources)]).map(drop)
+        self.write(Durability::Normal, |tx| {
+            tx.execute(sql, params![cid, json!(sources)])
         })
     }
 
@@ -90,14 +90,6 @@ impl Store {
         self.all(&sql, [cid], |row| row.get(0))
     }
 
-    pub fn withhold_tree(&self, cid: RunId) -> Result<()> {
-        self.execute(
-            "INSERT OR IGNORE INTO withheld_trees SELECT run_id FROM runs WHERE run_id = ?",
-            [cid],
-        )
-        .map(drop)
-    }
-
     pub fn withholds_any(&self) -> Result<bool> {
         Ok(self
             .first("SELECT 1 FROM withheld_trees", [], |_| Ok(()))?
@@ -108,6 +100,20 @@ impl Store {
     pub fn is_withheld(&self, run_id: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM runs JOIN withheld_trees USING (cid) WHERE run_id = ?";
         Ok(self.first(sql, [run_id], |_| Ok(()))?.is_some())
+    }
+
+    /// Rewrites the file and empties its log, so that nothing which was deleted stays in either.
+    pub fn scrub(&self) -> Result<()> {
+        sql::scrub(&self.state_dir.join(FILE_NAME))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn withhold_tree(&self, cid: RunId) -> Result<()> {
+        self.execute(
+            "INSERT OR IGNORE INTO withheld_trees SELECT run_id FROM runs WHERE run_id = ?",
+            [cid],
+        )
     }
 
     /// Leaves of each run its status, its times and the days that it was about.
@@ -135,7 +141,6 @@ impl Store {
             "DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'",
             [cid],
         )
-        .map(drop)
     }
 
     /// Removes the waiting and the held-back events whose payloads are `is_wanted`.
@@ -159,10 +164,5 @@ impl Store {
             self.execute("UPDATE throttles SET latest = NULL WHERE rowid = ?", [row])?;
         }
         Ok(())
-    }
-
-    /// Rewrites the file and empties its log, so that nothing which was deleted stays in either.
-    pub fn scrub(&self) -> Result<()> {
-        sql::scrub(&self.state_dir.join(FILE_NAME))
     }
 }

@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::Store;
+use super::{Store, Transaction};
 use crate::domain::{Budget, Period, RunId};
 use crate::error::Result;
 use crate::sql::Durability;
@@ -28,14 +28,14 @@ impl Store {
         day: NaiveDate,
         counted: f64,
     ) -> Result<()> {
-        self.atomically(Durability::Normal, || {
-            self.execute(
+        self.write(Durability::Normal, |tx| {
+            tx.execute(
                 "WITH RECURSIVE payer (run_id) AS (SELECT ? UNION ALL SELECT parent_run_id FROM runs JOIN payer USING (run_id))
                  UPDATE runs SET cost = round(cost + ?, 9) WHERE run_id IN payer",
                 params![run_id, cost],
             )?;
             let sql = "INSERT INTO spending VALUES (?1, ?2) ON CONFLICT DO UPDATE SET amount = amount + ?2";
-            self.execute(sql, params![day, counted]).map(drop)
+            tx.execute(sql, params![day, counted])
         })
     }
 
@@ -61,12 +61,14 @@ impl Store {
         };
         budget.iter().map(allowance).collect()
     }
+}
 
+impl Transaction<'_> {
     /// True only the first time for this limit in this day or month.
     pub fn note_exceeded(&self, allowance: &Allowance, today: NaiveDate) -> Result<bool> {
         let Allowance { period, limit, .. } = allowance;
         let sql = "INSERT OR IGNORE INTO exceeded_budgets VALUES (?, ?, ?)";
-        Ok(self.execute(sql, params![period.to_string(), period.start(today), limit])? == 1)
+        Ok(self.count_changes(sql, params![period.to_string(), period.start(today), limit])? == 1)
     }
 }
 

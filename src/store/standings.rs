@@ -1,10 +1,10 @@
-//! How each trigger stands: when it last succeeded, and what has gone wrong since. Call the writes within a transaction.
+//! How each trigger stands: when it last succeeded, and what has gone wrong since.
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, Time, optional_json};
-use super::{Slot, Store};
+use super::{Slot, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Run, RunId, Span, Status};
 use crate::error::Result;
@@ -75,63 +75,6 @@ impl Store {
         Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
     }
 
-    pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
-        let sql = "UPDATE triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
-                          failed_run_id = NULL, overdue_told_at = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), made_up_by, trigger])
-            .map(drop)
-    }
-
-    pub fn note_failure(&self, trigger: &Name, run_id: RunId) -> Result<()> {
-        let sql =
-            "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
-                          failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), run_id, trigger])
-            .map(drop)
-    }
-
-    /// For a run that a person cancelled or denied.
-    pub fn note_other_ending(&self, trigger: &Name) -> Result<()> {
-        self.execute(
-            "UPDATE triggers SET made_up_by = NULL, miss = NULL WHERE name = ?",
-            [trigger],
-        )
-        .map(drop)
-    }
-
-    /// Only the first of an episode is left to be told.
-    pub fn note_miss(&self, slot: &Slot) -> Result<()> {
-        let Slot {
-            trigger_name,
-            scheduled_for,
-            through,
-            count,
-            reason,
-            ..
-        } = slot.clone();
-        let new = Miss {
-            scheduled_for,
-            through,
-            count,
-            reason: reason.unwrap_or_default(),
-        };
-        let (all, untold) = match self.standing(&trigger_name)?.miss {
-            Some(old) => (
-                Miss {
-                    scheduled_for: old.scheduled_for,
-                    count: old.count + count,
-                    ..new
-                },
-                None,
-            ),
-            None => (new.clone(), Some(Json(new))),
-        };
-        let sql =
-            "UPDATE triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
-        self.execute(sql, params![Json(all), untold, trigger_name])
-            .map(drop)
-    }
-
     /// The triggers that have something to tell: whether they have become overdue, and what they have missed.
     pub fn untold(&self, now: Timestamp) -> Result<Vec<(Name, bool, Option<Miss>)>> {
         let sql = format!(
@@ -141,12 +84,6 @@ impl Store {
         self.all(&sql, [Time(now)], |row| {
             Ok((row.get(0)?, row.get(1)?, optional_json(row, 2)?))
         })
-    }
-
-    pub fn note_told(&self, trigger: &Name, overdue_at: Option<Timestamp>) -> Result<()> {
-        let sql = "UPDATE triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
-        self.execute(sql, params![overdue_at.map(Time), trigger])
-            .map(drop)
     }
 
     /// Those of its tool's runs by hand that came just before `run`.
@@ -194,5 +131,65 @@ impl Store {
                 |_| Ok(()),
             )?
             .is_some())
+    }
+}
+
+impl Transaction<'_> {
+    pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
+        let sql = "UPDATE triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
+                          failed_run_id = NULL, overdue_told_at = NULL, miss = NULL WHERE name = ?";
+        self.execute(sql, params![Time::now(), made_up_by, trigger])
+    }
+
+    pub fn note_failure(&self, trigger: &Name, run_id: RunId) -> Result<()> {
+        let sql =
+            "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
+                          failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
+        self.execute(sql, params![Time::now(), run_id, trigger])
+    }
+
+    /// For a run that a person cancelled or denied.
+    pub fn note_other_ending(&self, trigger: &Name) -> Result<()> {
+        self.execute(
+            "UPDATE triggers SET made_up_by = NULL, miss = NULL WHERE name = ?",
+            [trigger],
+        )
+    }
+
+    /// Only the first of an episode is left to be told.
+    pub fn note_miss(&self, slot: &Slot) -> Result<()> {
+        let Slot {
+            trigger_name,
+            scheduled_for,
+            through,
+            count,
+            reason,
+            ..
+        } = slot.clone();
+        let new = Miss {
+            scheduled_for,
+            through,
+            count,
+            reason: reason.unwrap_or_default(),
+        };
+        let (all, untold) = match self.standing(&trigger_name)?.miss {
+            Some(old) => (
+                Miss {
+                    scheduled_for: old.scheduled_for,
+                    count: old.count + count,
+                    ..new
+                },
+                None,
+            ),
+            None => (new.clone(), Some(Json(new))),
+        };
+        let sql =
+            "UPDATE triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
+        self.execute(sql, params![Json(all), untold, trigger_name])
+    }
+
+    pub fn note_told(&self, trigger: &Name, overdue_at: Option<Timestamp>) -> Result<()> {
+        let sql = "UPDATE triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
+        self.execute(sql, params![overdue_at.map(Time), trigger])
     }
 }

@@ -2,12 +2,13 @@
 
 use rusqlite::params;
 
-use super::Store;
 use super::columns::Time;
+use super::{Store, Transaction};
 use crate::error::Result;
+use crate::sql::Durability;
 use crate::{clock, limits};
 
-impl Store {
+impl Transaction<'_> {
     /// Counts `key` once more, and gives how often it has been counted.
     pub fn tally(&self, key: &str) -> Result<i64> {
         let sql = "INSERT INTO tallies VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
@@ -16,7 +17,9 @@ impl Store {
             .pop()
             .unwrap_or(1))
     }
+}
 
+impl Store {
     pub fn expire_tallies(&self) -> Result<()> {
         let before = Time(clock::now() - limits::EVENT_MEMORY.delta());
         if self
@@ -25,7 +28,9 @@ impl Store {
             })?
             .is_some()
         {
-            self.execute("DELETE FROM tallies WHERE since < ?", [&before])?;
+            self.write(Durability::Normal, |tx| {
+                tx.execute("DELETE FROM tallies WHERE since < ?", [&before])
+            })?;
         }
         Ok(())
     }

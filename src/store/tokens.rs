@@ -31,8 +31,8 @@ impl Store {
             max_risk,
             created_at,
         } = token;
-        self.atomically(Durability::Full, || {
-            let added = self.execute(
+        self.write(Durability::Full, |tx| {
+            let added = tx.count_changes(
                 "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
                 params![
                     name,
@@ -62,8 +62,8 @@ impl Store {
 
     /// False if there is none of that name.
     pub fn remove_token(&self, name: &Name) -> Result<bool> {
-        self.atomically(Durability::Full, || {
-            Ok(self.execute("DELETE FROM tokens WHERE name = ?", [name])? > 0)
+        self.write(Durability::Full, |tx| {
+            Ok(tx.count_changes("DELETE FROM tokens WHERE name = ?", [name])? > 0)
         })
     }
 

@@ -47,19 +47,18 @@ impl Store {
         from: usize,
         messages: impl IntoIterator<Item = (&'a Message, bool)>,
     ) -> Result<()> {
-        self.atomically(Durability::Normal, || {
+        self.write(Durability::Normal, |tx| {
             let sql = "DELETE FROM transcripts WHERE run_id = ? AND attempt = ? AND position >= ?";
-            self.execute(sql, params![run.run_id, run.attempts, from as i64])?;
+            tx.execute(sql, params![run.run_id, run.attempts, from as i64])?;
             for (position, (message, remembered)) in (from as i64..).zip(messages) {
                 let row = params![run.run_id, run.attempts, position, remembered, Json(message)];
-                self.execute("INSERT INTO transcripts VALUES (?, ?, ?, ?, ?)", row)?;
+                tx.execute("INSERT INTO transcripts VALUES (?, ?, ?, ?, ?)", row)?;
             }
             let Usage { input_tokens, output_tokens } = run.usage;
-            self.execute(
+            tx.execute(
                 "UPDATE runs SET input_tokens = ?1, output_tokens = ?2 WHERE run_id = ?3 AND (input_tokens, output_tokens) <> (?1, ?2)",
                 params![input_tokens.cast_signed(), output_tokens.cast_signed(), run.run_id],
             )
-            .map(drop)
         })
     }
 

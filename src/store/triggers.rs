@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use rusqlite::params;
 
-use super::Store;
 use super::columns::{Json, Time, json};
+use super::{Store, Transaction};
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{Cause, Name, Run, RunId, Trigger};
 use crate::error::Result;
@@ -27,6 +27,78 @@ pub struct Cursor {
 }
 
 impl Store {
+    /// The schedules that are due, new, planned in another zone or planned far ahead of the clock; and those
+    /// that are nearly due and were planned a while ago, since when their zone's rules may have changed.
+    pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
+                   AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ? OR (next_slot <= ? AND planned_at < ?))";
+        let (too_far, shift) = (
+            now + limits::CLOCK_CORRECTION.delta(),
+            limits::ZONE_SHIFT.delta(),
+        );
+        let times = params![
+            Time(now),
+            zone.name(),
+            Time(too_far),
+            Time(now + shift),
+            Time(now - shift)
+        ];
+        self.all(sql, times, |row| row.get(0))
+    }
+
+    pub fn cursor(&self, trigger: &Name) -> Result<Option<Cursor>> {
+        let sql = "SELECT definition, since, planned_at, zone, next_slot, left_at FROM triggers
+                   WHERE name = ? AND schedule IS NOT NULL";
+        self.first(sql, [trigger], |row| {
+            let (Json(trigger), since, planned_at, zone, next_slot, left_at) = row.try_into()?;
+            Ok(Cursor {
+                trigger,
+                since,
+                planned_at,
+                zone,
+                next_slot,
+                left_at,
+            })
+        })
+    }
+
+    /// The enabled `@reboot` triggers, each with the boot in which it last fired.
+    pub fn triggers_at_boot(&self) -> Result<Vec<(Name, Option<String>)>> {
+        let sql = "SELECT name, boot_id FROM triggers LEFT JOIN boots ON trigger_name = name WHERE schedule LIKE '@reboot%'";
+        self.all(sql, [], |row| row.try_into())
+    }
+
+    pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
+        Ok(self
+            .first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?
+            .flatten())
+    }
+
+    /// When each trigger last changed, whichever process noticed.
+    pub fn trigger_versions(&self) -> Result<BTreeMap<Name, String>> {
+        Ok(self
+            .all("SELECT name, updated_at FROM triggers", [], |row| {
+                row.try_into()
+            })?
+            .into_iter()
+            .collect())
+    }
+
+    /// The enabled triggers for an event, and with `with_watches` those that watch files, in name order.
+    pub fn listeners(&self, event: &str, with_watches: bool) -> Result<Vec<Trigger>> {
+        let sql = "SELECT definition FROM triggers WHERE event = ? OR (? AND watch IS NOT NULL) ORDER BY +name";
+        self.all(sql, params![event, with_watches], |row| json(row, 0))
+    }
+
+    pub fn last_run_by(&self, trigger: &Name) -> Result<Option<Run>> {
+        let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND trigger_name <> 'manual' AND parent_run_id IS NULL
+                   ORDER BY seq DESC LIMIT 1";
+        self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?
+            .map_or(Ok(None), |run_id| self.run(run_id))
+    }
+}
+
+impl Transaction<'_> {
     /// A change of what the trigger waits for, or of whether it does, starts it afresh from now.
     pub(super) fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
         let (mut schedule, mut event, mut watch, mut since) = (None, None, None, clock::now());
@@ -66,42 +138,6 @@ impl Store {
             "UPDATE triggers SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, secret = ? WHERE name = ?",
             params![trigger.enabled, now, expects, trigger.webhook.as_ref().map(|webhook| &webhook.secret), name],
         )
-        .map(drop)
-    }
-
-    /// The schedules that are due, new, planned in another zone or planned far ahead of the clock; and those
-    /// that are nearly due and were planned a while ago, since when their zone's rules may have changed.
-    pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
-        let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
-                   AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ? OR (next_slot <= ? AND planned_at < ?))";
-        let (too_far, shift) = (
-            now + limits::CLOCK_CORRECTION.delta(),
-            limits::ZONE_SHIFT.delta(),
-        );
-        let times = params![
-            Time(now),
-            zone.name(),
-            Time(too_far),
-            Time(now + shift),
-            Time(now - shift)
-        ];
-        self.all(sql, times, |row| row.get(0))
-    }
-
-    pub fn cursor(&self, trigger: &Name) -> Result<Option<Cursor>> {
-        let sql = "SELECT definition, since, planned_at, zone, next_slot, left_at FROM triggers
-                   WHERE name = ? AND schedule IS NOT NULL";
-        self.first(sql, [trigger], |row| {
-            let (Json(trigger), since, planned_at, zone, next_slot, left_at) = row.try_into()?;
-            Ok(Cursor {
-                trigger,
-                since,
-                planned_at,
-                zone,
-                next_slot,
-                left_at,
-            })
-        })
     }
 
     pub fn move_cursor(&self, cursor: &Cursor) -> Result<()> {
@@ -121,47 +157,12 @@ impl Store {
             left_at.map(Time),
             trigger.name
         ];
-        self.execute(sql, values).map(drop)
-    }
-
-    /// The enabled `@reboot` triggers, each with the boot in which it last fired.
-    pub fn triggers_at_boot(&self) -> Result<Vec<(Name, Option<String>)>> {
-        let sql = "SELECT name, boot_id FROM triggers LEFT JOIN boots ON trigger_name = name WHERE schedule LIKE '@reboot%'";
-        self.all(sql, [], |row| row.try_into())
+        self.execute(sql, values)
     }
 
     /// False when the trigger has had this boot already.
     pub fn note_boot(&self, trigger: &Name, boot_id: &str) -> Result<bool> {
         let sql = "INSERT INTO boots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET boot_id = ?2 WHERE boot_id <> ?2";
-        Ok(self.execute(sql, params![trigger, boot_id])? == 1)
-    }
-
-    pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
-        Ok(self
-            .first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?
-            .flatten())
-    }
-
-    /// When each trigger last changed, whichever process noticed.
-    pub fn trigger_versions(&self) -> Result<BTreeMap<Name, String>> {
-        Ok(self
-            .all("SELECT name, updated_at FROM triggers", [], |row| {
-                row.try_into()
-            })?
-            .into_iter()
-            .collect())
-    }
-
-    /// The enabled triggers for an event, and with `with_watches` those that watch files, in name order.
-    pub fn listeners(&self, event: &str, with_watches: bool) -> Result<Vec<Trigger>> {
-        let sql = "SELECT definition FROM triggers WHERE event = ? OR (? AND watch IS NOT NULL) ORDER BY +name";
-        self.all(sql, params![event, with_watches], |row| json(row, 0))
-    }
-
-    pub fn last_run_by(&self, trigger: &Name) -> Result<Option<Run>> {
-        let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND trigger_name <> 'manual' AND parent_run_id IS NULL
-                   ORDER BY seq DESC LIMIT 1";
-        self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?
-            .map_or(Ok(None), |run_id| self.run(run_id))
+        Ok(self.count_changes(sql, params![trigger, boot_id])? == 1)
     }
 }

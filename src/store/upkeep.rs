@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, params};
 
 use super::columns::Time;
-use super::{FILE_NAME, Store, reserve};
+use super::{FILE_NAME, Store, Transaction, reserve};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
 use crate::error::Result;
@@ -61,9 +61,9 @@ impl Store {
         // Space is given back as it comes, since SQLite searches all the free pages for each one.
         loop {
             let has_more =
-                !left.is_empty() && self.take_turn(|| self.remove_a_run(&mut left, &mut begun))?;
+                !left.is_empty() && self.take_turn(|tx| tx.remove_a_run(&mut left, &mut begun))?;
             self.empty_log()?;
-            while self.take_turn(|| self.shrink_a_little())? {
+            while self.take_turn(|tx| tx.shrink_a_little())? {
                 self.empty_log()?;
             }
             self.empty_log()?;
@@ -92,19 +92,19 @@ impl Store {
     /// For a few at a time: their space stays in the file. The days of `begun` are not noted.
     fn remove_trees(&self, mut roots: &[RunId], mut begun: Option<RunId>) -> Result<()> {
         while !roots.is_empty() {
-            self.take_turn(|| self.remove_a_run(&mut roots, &mut begun))?;
+            self.take_turn(|tx| tx.remove_a_run(&mut roots, &mut begun))?;
         }
         Ok(())
     }
 
     /// One transaction of as many steps as fit in a turn and on the disk. Both say whether there is more to do.
-    fn take_turn(&self, mut step: impl FnMut() -> Result<bool>) -> Result<bool> {
+    fn take_turn(&self, mut step: impl FnMut(&Transaction) -> Result<bool>) -> Result<bool> {
         // Half of the room is for the log, and half for what others write meanwhile.
         let most_steps = (reserve::free_bytes(&self.state_dir) / STEP_BYTES / 2).max(1);
-        let (has_more, held) = self.atomically(Durability::Normal, || {
-            let (start, mut has_more, mut steps) = (Instant::now(), step()?, 1);
+        let (has_more, held) = self.write(Durability::Normal, |tx| {
+            let (start, mut has_more, mut steps) = (Instant::now(), step(tx)?, 1);
             while has_more && steps < most_steps && start.elapsed() < TURN {
-                (has_more, steps) = (step()?, steps + 1);
+                (has_more, steps) = (step(tx)?, steps + 1);
             }
             Ok((has_more, start.elapsed()))
         })?;
@@ -113,34 +113,6 @@ impl Store {
             std::thread::sleep(held / 4);
         }
         Ok(has_more)
-    }
-
-    /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
-    fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
-        let [cid, rest @ ..] = *roots else {
-            return Ok(false);
-        };
-        if begun.replace(*cid) != Some(*cid) {
-            self.remember_days(*cid)?;
-        }
-        let newest_call = "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
-        let run_id = self
-            .first(newest_call, [cid], |row| row.get(0))?
-            .unwrap_or(*cid);
-        self.remove_log_files(run_id);
-        self.execute("DELETE FROM runs WHERE run_id = ?", [run_id])?;
-        if run_id == *cid {
-            *roots = rest;
-        }
-        Ok(!roots.is_empty())
-    }
-
-    /// Says whether another step would give back more.
-    fn shrink_a_little(&self) -> Result<bool> {
-        let sql = format!("PRAGMA incremental_vacuum({STEP_PAGES})");
-        // It gives a row for each page.
-        let pages = self.all(&sql, [], |_| Ok(()))?.len();
-        Ok(pages == STEP_PAGES as usize)
     }
 
     /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
@@ -183,5 +155,35 @@ impl Store {
 
     pub fn back_up_into(&self, folder: &Path) -> Result<PathBuf> {
         sql::backup(&self.connection.lock(), folder.join(FILE_NAME))
+    }
+}
+
+impl Transaction<'_> {
+    /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
+    fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
+        let [cid, rest @ ..] = *roots else {
+            return Ok(false);
+        };
+        if begun.replace(*cid) != Some(*cid) {
+            self.remember_days(*cid)?;
+        }
+        let newest_call = "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
+        let run_id = self
+            .first(newest_call, [cid], |row| row.get(0))?
+            .unwrap_or(*cid);
+        self.remove_log_files(run_id);
+        self.execute("DELETE FROM runs WHERE run_id = ?", [run_id])?;
+        if run_id == *cid {
+            *roots = rest;
+        }
+        Ok(!roots.is_empty())
+    }
+
+    /// Says whether another step would give back more.
+    fn shrink_a_little(&self) -> Result<bool> {
+        let sql = format!("PRAGMA incremental_vacuum({STEP_PAGES})");
+        // It gives a row for each page.
+        let pages = self.all(&sql, [], |_| Ok(()))?.len();
+        Ok(pages == STEP_PAGES as usize)
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 
-use super::Store;
 use super::columns::{Time, json};
+use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Trigger};
 use crate::error::Result;
@@ -36,17 +36,6 @@ impl Store {
         })
     }
 
-    /// Forgets an earlier watch's files. False when another process has made the first scan.
-    pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
-        let sql = "UPDATE triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
-        let is_first = self.execute(sql, params![Time::now(), trigger])? == 1;
-        self.execute(
-            "DELETE FROM watched_files WHERE trigger_name = ? AND ?",
-            params![trigger, is_first],
-        )?;
-        Ok(is_first)
-    }
-
     pub fn watched_files(&self, trigger: &Name) -> Result<HashMap<String, FileVersion>> {
         let sql = "SELECT path, size, modified, identity FROM watched_files WHERE trigger_name = ?";
         let files = self.all(sql, [trigger], |row| {
@@ -62,6 +51,19 @@ impl Store {
         });
         Ok(files?.into_iter().collect())
     }
+}
+
+impl Transaction<'_> {
+    /// Forgets an earlier watch's files. False when another process has made the first scan.
+    pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
+        let sql = "UPDATE triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
+        let is_first = self.count_changes(sql, params![Time::now(), trigger])? == 1;
+        self.execute(
+            "DELETE FROM watched_files WHERE trigger_name = ? AND ?",
+            params![trigger, is_first],
+        )?;
+        Ok(is_first)
+    }
 
     pub fn put_watched_file(&self, trigger: &Name, path: &str, version: FileVersion) -> Result<()> {
         let values = params![
@@ -72,7 +74,6 @@ impl Store {
             version.identity
         ];
         self.execute("REPLACE INTO watched_files VALUES (?, ?, ?, ?, ?)", values)
-            .map(drop)
     }
 
     pub fn set_identity_of_watched_file(
@@ -83,7 +84,6 @@ impl Store {
     ) -> Result<()> {
         let sql = "UPDATE watched_files SET identity = ?3 WHERE trigger_name = ?1 AND path = ?2 AND identity <> ?3";
         self.execute(sql, params![trigger, path, identity])
-            .map(drop)
     }
 
     pub fn forget_watched_file(&self, trigger: &Name, path: &str) -> Result<()> {
@@ -91,6 +91,5 @@ impl Store {
             "DELETE FROM watched_files WHERE trigger_name = ? AND path = ?",
             params![trigger, path],
         )
-        .map(drop)
     }
 }

@@ -12,7 +12,7 @@ use super::{Session, Workspace};
 use crate::domain::{Change, Kind, Name, Problem, Word};
 use crate::error::Result;
 use crate::sql::Durability;
-use crate::store::{FileRecord, Store};
+use crate::store::{FileRecord, Store, Transaction};
 
 /// A file written this soon after a watch began could be given an earlier time, and be taken for an old one.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(15);
@@ -46,10 +46,10 @@ impl Session {
         }
         let removed = self.staying_away(first.into_iter().flat_map(|survey| survey.gone).collect());
         // Surveyed again under the lock, so that an older view never overwrites a newer one.
-        let differences = self.store.atomically(Durability::Normal, || {
+        let differences = self.store.write(Durability::Normal, |tx| {
             let applied = surveys()?
                 .into_iter()
-                .map(|survey| survey.apply(&self.store, &removed));
+                .map(|survey| survey.apply(tx, &removed));
             Ok(applied.collect::<Result<Vec<_>>>()?.concat())
         })?;
         if differences.iter().any(|it| it.kind == Kind::Trigger)
@@ -77,7 +77,7 @@ impl Session {
 
     /// What `sync` would do.
     pub fn rehearse_sync(&self) -> Result<Vec<Difference>> {
-        self.store.rehearse(|| self.sync())
+        self.store.rehearse(|_| self.sync())
     }
 
     /// Whether one file is as the graph has it.
@@ -85,7 +85,10 @@ impl Session {
         let root = &self.workspace.root;
         match DefinitionFile::at(root, root.join(name)).freshness(self.store.file(name)?.as_ref()) {
             Freshness::Same => Ok(true),
-            Freshness::Touched(record) => self.store.restamp_file(name, &record).map(|()| true),
+            Freshness::Touched(record) => self
+                .store
+                .write(Durability::Normal, |tx| tx.restamp_file(name, &record))
+                .map(|()| true),
             Freshness::Changed => Ok(false),
         }
     }
@@ -130,25 +133,23 @@ impl Survey {
     }
 
     /// Of the files that are gone, only those in `removed` are believed to be.
-    fn apply(mut self, store: &Store, removed: &BTreeSet<String>) -> Result<Vec<Difference>> {
+    fn apply(mut self, tx: &Transaction, removed: &BTreeSet<String>) -> Result<Vec<Difference>> {
         let away: BTreeSet<String> = self
             .gone
             .extract_if(.., |name| !removed.contains(name))
             .collect();
         self.touched
             .iter()
-            .try_for_each(|(name, record)| store.put_file(name, record))?;
+            .try_for_each(|(name, record)| tx.put_file(name, record))?;
         if self.changed.is_empty() && self.gone.is_empty() {
             return Ok(Vec::new());
         }
-        let homes: BTreeMap<Name, String> = store.homes(self.kind)?.into_iter().collect();
-        let contents = self.read_affected(store, &homes)?;
-        self.gone
-            .iter()
-            .try_for_each(|name| store.remove_file(name))?;
+        let homes: BTreeMap<Name, String> = tx.homes(self.kind)?.into_iter().collect();
+        let contents = self.read_affected(tx, &homes)?;
+        self.gone.iter().try_for_each(|name| tx.remove_file(name))?;
         contents
             .iter()
-            .try_for_each(|(name, contents)| store.put_file(name, &contents.record))?;
+            .try_for_each(|(name, contents)| tx.put_file(name, &contents.record))?;
 
         let readings: Vec<&Reading> = contents
             .values()
@@ -165,7 +166,7 @@ impl Survey {
             else {
                 continue;
             };
-            let change = store.put_definition(definition, &reading.document.file)?;
+            let change = tx.put_definition(definition, &reading.document.file)?;
             differences.extend(
                 change.map(|change| {
                     self.difference(change, definition.name(), &reading.document.file)
@@ -190,13 +191,13 @@ impl Survey {
             match obstacle(&contents, home) {
                 Some(problem) => problems.push((Some(name.clone()), problem.clone())),
                 None if contents.contains_key(home.as_str()) || !self.files.contains_key(home) => {
-                    store.remove_definition(self.kind, name)?;
+                    tx.remove_definition(self.kind, name)?;
                     differences.push(self.difference(Change::Removed, name, home));
                 }
                 None => {}
             }
         }
-        store.replace_problems(self.kind, &problems)?;
+        tx.replace_problems(self.kind, &problems)?;
         Ok(differences)
     }
 

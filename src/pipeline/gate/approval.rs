@@ -15,7 +15,7 @@ use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Decision, Store, Verdict};
+use crate::store::{ApprovalRecord, Decision, Transaction, Verdict};
 use crate::workspace::Workspace;
 use crate::{clock, text};
 
@@ -71,11 +71,11 @@ pub fn obtain(
         },
     };
     let has_started = record.update(|run| run.started_at.is_some());
-    store.atomically(Durability::Full, || {
+    store.write(Durability::Full, |tx| {
         if earlier.is_some() && !has_started {
-            store.void_approval(run_id)?;
+            tx.void_approval(run_id)?;
         }
-        replace_request(store, &request)
+        replace_request(tx, &request)
     })?;
     match &request.decision {
         Some(decision) if decision.verdict == Verdict::Approved => Ok(true),
@@ -87,9 +87,9 @@ pub fn obtain(
     }
 }
 
-fn replace_request(store: &Store, request: &ApprovalRecord) -> Result<()> {
-    store.decide(request.run_id, &decision(Verdict::Cancelled, "a change"))?;
-    store.add_approval(request)
+fn replace_request(tx: &Transaction, request: &ApprovalRecord) -> Result<()> {
+    tx.decide(request.run_id, &decision(Verdict::Cancelled, "a change"))?;
+    tx.add_approval(request)
 }
 
 /// If a definition in the call's reach has changed since `shown`, asks anew with what would run now.
@@ -107,12 +107,12 @@ pub fn renew_if_changed(tree: &Tree, task: &Task, shown: &ApprovalRecord) -> Res
         &tree.recorder.session.store,
         new_request(tree, shown.run_id, task, policy),
     );
-    store.atomically(Durability::Full, || {
-        let latest = store.approvals_of(shown.run_id)?.pop();
+    store.write(Durability::Full, |tx| {
+        let latest = tx.approvals_of(shown.run_id)?.pop();
         let is_in_force =
             latest.is_some_and(|it| it.digest == shown.digest && it.decision.is_none());
         if is_in_force {
-            replace_request(store, &request)
+            replace_request(tx, &request)
         } else {
             Ok(())
         }

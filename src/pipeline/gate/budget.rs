@@ -124,9 +124,9 @@ impl<'a> Account<'a> {
             causes,
         );
         session.sync_kinds(&[Kind::Trigger])?;
-        session.store.atomically(Durability::Normal, || {
-            match session.store.note_exceeded(&allowance, today)? {
-                true => events::enqueue(session, self.mask, &event).map(drop),
+        session.store.write(Durability::Normal, |tx| {
+            match tx.note_exceeded(&allowance, today)? {
+                true => events::enqueue(tx, session, self.mask, &event).map(drop),
                 false => Ok(()),
             }
         })?;

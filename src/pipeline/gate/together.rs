@@ -85,13 +85,13 @@ pub fn ask_together<'a>(
             ..(*run).clone()
         })
         .collect();
-    store.atomically(Durability::Full, || {
+    store.write(Durability::Full, |tx| {
         requests
             .iter()
-            .try_for_each(|request| store.add_approval(request))?;
+            .try_for_each(|request| tx.add_approval(request))?;
         parked
             .iter()
-            .try_for_each(|run| store.update_run(run, &Keepsakes::default()).map(drop))
+            .try_for_each(|run| tx.update_run(run, &Keepsakes::default()).map(drop))
     })?;
     parked
         .iter()

@@ -13,6 +13,7 @@ use super::{Dialect, Edit, Location, status, user_name};
 use crate::domain::{Kind, Name, Word};
 use crate::error::{Error, Result};
 use crate::schedule::{Rules, boot};
+use crate::sql::Durability;
 use crate::store::{Owner, Slot, SlotState};
 use crate::workspace::{Session, Workspace, edit};
 use crate::{clock, limits, process, text};
@@ -171,13 +172,15 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()>
             .as_ref()
             .is_some_and(|rules| rules.schedule.is_at_boot)
         {
-            ledger.note_boot(&job.name, &boot::id()?)?;
+            ledger.write(Durability::Normal, |tx| {
+                tx.note_boot(&job.name, &boot::id()?)
+            })?;
         }
         let slot = rules
             .and_then(|rules| rules.first_slot(now))
             .filter(|slot| *slot + CRON_WAKES <= now);
         let Some(scheduled_for) = slot else { continue };
-        ledger.add_slot(&Slot {
+        let skipped = Slot {
             trigger_name: job.name.clone(),
             scheduled_for,
             through: scheduled_for,
@@ -187,7 +190,8 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()>
             run_id: None,
             reason: Some("cron still had the job".into()),
             owner: Owner::NOBODY,
-        })?;
+        };
+        ledger.write(Durability::Normal, |tx| tx.add_slot(&skipped))?;
     }
     Ok(())
 }

@@ -149,7 +149,7 @@ impl Watcher for Capture<'_> {
         let (store, run_id) = (self.permit.store(), self.permit.run_id());
         self.unsaved_group.take_if(|group| {
             store
-                .unless_busy(|| store.set_process_group(run_id, group))
+                .write_unless_busy(|tx| tx.set_process_group(run_id, group))
                 .is_ok()
         });
         self.log.save_if_due();

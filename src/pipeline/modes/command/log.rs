@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 use nix::sys::resource::{Resource, getrlimit};
 
 use crate::domain::{RunId, Settings, Size, Stream};
-use crate::store::{LogChunk, Store};
+use crate::sql::Durability;
+use crate::store::{LogChunk, Store, Transaction};
 use crate::{clock, limits};
 
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
@@ -187,7 +188,7 @@ impl<'a> Log<'a> {
     pub fn save_if_due(&mut self) {
         if self.saved.0 != self.end && self.saved.1.elapsed() >= SAVE_INTERVAL {
             self.save_tail();
-            let _counted_at_the_next_save = self.store.unless_busy(|| self.count());
+            let _counted_at_the_next_save = self.store.write_unless_busy(|tx| self.count(tx));
             self.saved = (self.end, Instant::now());
         }
     }
@@ -197,7 +198,7 @@ impl<'a> Log<'a> {
         self.save_tail();
         if self.end > 0 {
             // An uncounted log still goes with its run.
-            let _ = self.count();
+            let _ = self.store.write(Durability::Normal, |tx| self.count(tx));
         }
         let Tail {
             why, from, stored, ..
@@ -212,7 +213,7 @@ impl<'a> Log<'a> {
         }
     }
 
-    fn count(&self) -> crate::error::Result<()> {
+    fn count(&self, tx: &Transaction) -> crate::error::Result<()> {
         let head = match &self.head {
             Some((_, length)) => *length,
             None => self
@@ -222,7 +223,7 @@ impl<'a> Log<'a> {
                 .metadata()
                 .map_or(0, |file| file.len()),
         };
-        self.store.count_log(
+        tx.count_log(
             self.run_id,
             head + self.tail.as_ref().map_or(0, |it| it.bytes),
             self.total_cap,
