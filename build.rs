@@ -1,5 +1,7 @@
 //! Lists the built-in definitions, the packs and their tests, so that the binary can embed them.
 
+#![allow(clippy::disallowed_methods, reason = "cargo speaks through variables")]
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 

@@ -3,8 +3,6 @@
 mod rules;
 mod zone;
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
@@ -15,58 +13,35 @@ use crate::error::{Error, Result};
 
 pub type Timestamp = DateTime<Utc>;
 
-/// What `TOOLS_NOW` says, and when it was read: the clock starts there and keeps running.
-static SET_TO: LazyLock<Result<Option<(Timestamp, Instant)>>> = LazyLock::new(|| {
-    let Some(text) = std::env::var("TOOLS_NOW")
-        .ok()
-        .filter(|text| !text.is_empty())
-    else {
-        return Ok(None);
-    };
-    let start = parse_timestamp(&text).map_err(|error| error.within("TOOLS_NOW"))?;
-    Ok(Some((start, Instant::now())))
-});
-
-/// Fails when `TOOLS_NOW` is malformed, which `now` could only ignore.
-pub fn check() -> Result<()> {
-    SET_TO.clone().map(drop)
+/// The system's clock, or one that was set to a time and keeps running from there.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Clock {
+    set_to: Option<(Timestamp, Instant)>,
 }
 
-static SHIFT_MICROSECONDS: AtomicI64 = AtomicI64::new(0);
+impl Clock {
+    /// For comparing with times that `TOOLS_NOW` does not move, such as a file's or another machine's.
+    pub const SYSTEM: Self = Self { set_to: None };
 
-/// While it lives, the whole process's clock runs on from another time.
-pub struct Shift(());
-
-impl Shift {
-    pub fn to(time: Timestamp) -> Self {
-        let shift = (time - unshifted()).num_microseconds().unwrap_or(0);
-        SHIFT_MICROSECONDS.store(shift, Ordering::Relaxed);
-        Self(())
-    }
-}
-
-impl Drop for Shift {
-    fn drop(&mut self) {
-        SHIFT_MICROSECONDS.store(0, Ordering::Relaxed);
-    }
-}
-
-pub fn now() -> Timestamp {
-    unshifted() + TimeDelta::microseconds(SHIFT_MICROSECONDS.load(Ordering::Relaxed))
-}
-
-#[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
-fn unshifted() -> Timestamp {
-    match &*SET_TO {
-        Ok(Some((start, since))) => {
-            *start + TimeDelta::from_std(since.elapsed()).unwrap_or_default()
+    pub fn starting_at(start: Timestamp) -> Self {
+        Self {
+            set_to: Some((start, Instant::now())),
         }
-        _ => Utc::now(),
     }
-}
 
-pub fn today(zone: Zone) -> NaiveDate {
-    now().with_timezone(&zone).date_naive()
+    #[expect(clippy::disallowed_methods, reason = "this is the clock's one home")]
+    pub fn now(self) -> Timestamp {
+        match self.set_to {
+            Some((start, since)) => {
+                start + TimeDelta::from_std(since.elapsed()).unwrap_or_default()
+            }
+            None => Utc::now(),
+        }
+    }
+
+    pub fn today(self, zone: Zone) -> NaiveDate {
+        self.now().with_timezone(&zone).date_naive()
+    }
 }
 
 /// Where the clocks skip midnight, the day starts later.
@@ -110,9 +85,8 @@ pub fn parse_zone(name: &str) -> Result<Zone> {
 }
 
 /// The zone that `TZ` names, else the system's, else UTC.
-pub fn system_zone() -> Result<Zone> {
-    let variable = std::env::var("TZ").ok();
-    match variable.as_deref().map(|text| text.trim_start_matches(':')) {
+pub fn system_zone(tz: Option<&str>) -> Result<Zone> {
+    match tz.map(|text| text.trim_start_matches(':')) {
         None | Some("/etc/localtime") => Ok(iana_time_zone::get_timezone()
             .ok()
             .and_then(|name| Zone::named(&name))

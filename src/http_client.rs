@@ -9,7 +9,7 @@ use chrono::DateTime;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Url, redirect};
 
-use crate::clock;
+use crate::clock::Clock;
 use crate::error::{Context, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -83,7 +83,7 @@ pub fn requested_delay(headers: &HeaderMap) -> Option<Duration> {
         None => (DateTime::parse_from_rfc2822(header_text(headers, "retry-after")?)
             .ok()?
             .to_utc()
-            - clock::now())
+            - Clock::SYSTEM.now())
         .to_std()
         .ok(),
     }

@@ -24,6 +24,7 @@ mod sql;
 mod stamp;
 mod stop;
 mod store;
+mod surroundings;
 mod testing;
 mod text;
 mod when;

@@ -3,7 +3,8 @@
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
-use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::clock::Clock;
 
 /// File times are coarse, so a file this fresh could change again and keep its stamp.
 const SETTLING_SECONDS: u64 = 2;
@@ -16,11 +17,8 @@ pub struct Stamper {
 
 impl Stamper {
     pub fn now() -> Self {
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
         Self {
-            now: now.as_secs().cast_signed(),
+            now: Clock::SYSTEM.now().timestamp(),
         }
     }
 

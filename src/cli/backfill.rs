@@ -11,7 +11,7 @@ use super::run::{self, Confirmations};
 use super::ui::table::{Table, cell, status_cell};
 use super::ui::{format, handlers, out};
 use super::{Context, Exit};
-use crate::clock::{self, Zone};
+use crate::clock::Zone;
 use crate::domain::{Name, Run, Status, Trigger, Word, date};
 use crate::error::{Error, Result};
 use crate::pipeline::{Origin, Request};
@@ -77,7 +77,8 @@ impl Args {
             .and_then(Trigger::zone)
             .unwrap_or(origin.zone);
         let day = |flag: &str, text: &str| {
-            date::parse(text, clock::today(zone)).map_err(|error| error.within(flag))
+            date::parse(text, context.surroundings.clock.today(zone))
+                .map_err(|error| error.within(flag))
         };
         let to = self.to.as_deref().unwrap_or(if trigger.is_some() {
             "today"

@@ -5,7 +5,6 @@ use serde_json::json;
 
 use super::ui::out;
 use super::{Context, Exit};
-use crate::clock;
 use crate::error::{Context as _, Error, Result};
 
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ impl Args {
         let dated = || {
             state_dir
                 .join("backups")
-                .join(clock::now().format("%Y%m%d-%H%M%S%.3f").to_string())
+                .join(context.now().format("%Y%m%d-%H%M%S%.3f").to_string())
         };
         let folder = self.folder.unwrap_or_else(dated);
         let failing = || format!("cannot write a backup in {}", folder.display());

@@ -2,7 +2,6 @@ use super::period::PeriodArgs;
 use super::ui::table::{Table, cell};
 use super::ui::{out, prose, safe};
 use super::{Context, Exit};
-use crate::clock;
 use crate::domain::{Name, date};
 use crate::error::{Error, Result};
 use crate::journal::{Audience, CardFilter, Journal, Period};
@@ -70,9 +69,7 @@ fn export(context: &Context) -> Result<Exit> {
 impl ListArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let period = self
-            .period
-            .resolve(session.workspace.zone, context.json())?;
+        let period = self.period.resolve(context)?;
         let filter = CardFilter {
             period,
             tool: self.tool,
@@ -115,7 +112,7 @@ impl ShowArgs {
                     ..Period::default()
                 },
             )?,
-            Some(which) => match date::parse(&which, clock::today(zone)) {
+            Some(which) => match date::parse(&which, context.surroundings.clock.today(zone)) {
                 Ok(day) => only_card(
                     &journal,
                     Period {

@@ -78,9 +78,7 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
 
 fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {
     let session = context.session()?;
-    let chats = session
-        .journal()?
-        .chats(&period.resolve(session.workspace.zone, context.json())?)?;
+    let chats = session.journal()?.chats(&period.resolve(context)?)?;
     context.present(&chats, |chats| {
         let mut table = Table::new(&["CHAT", "DATE", "MESSAGES", "TITLE"]);
         for chat in chats {

@@ -7,14 +7,17 @@ use serde::Serialize;
 use super::ui::handlers::{self, Waiting};
 use super::ui::out;
 use super::{Exit, Globals};
+use crate::clock::Timestamp;
 use crate::error::Result;
 use crate::pipeline;
 use crate::queue::{self, Duty, Handled, Notice, Shutdown};
 use crate::stop::Stop;
+use crate::surroundings::Surroundings;
 use crate::workspace::{self, Purpose, Session, Workspace};
 
-/// What every command gets: the global flags, and the workspace once it is asked for.
+/// What every command gets: its surroundings, the global flags, and the workspace once it is asked for.
 pub struct Context {
+    pub surroundings: Surroundings,
     directory: Option<PathBuf>,
     json: bool,
     trailing_json: Cell<bool>,
@@ -23,8 +26,9 @@ pub struct Context {
 }
 
 impl Context {
-    pub(super) fn new(globals: Globals) -> Self {
+    pub(super) fn new(globals: Globals, surroundings: Surroundings) -> Self {
         Self {
+            surroundings,
             directory: globals.directory,
             json: globals.json,
             trailing_json: Cell::new(globals.json_is_guessed),
@@ -42,18 +46,22 @@ impl Context {
         self.trailing_json.set(is_ours);
     }
 
+    pub fn now(&self) -> Timestamp {
+        self.surroundings.clock.now()
+    }
+
     /// What `-C` said.
     pub fn directory(&self) -> Option<&Path> {
         self.directory.as_deref()
     }
 
     pub fn root(&self) -> Result<PathBuf> {
-        workspace::locate(self.directory(), Purpose::Use)
+        workspace::locate(self.directory(), Purpose::Use, &self.surroundings)
     }
 
     /// The settings alone: no state is opened or made.
     pub fn workspace(&self) -> Result<Workspace> {
-        Workspace::load(self.root()?)
+        Workspace::load(self.root()?, &self.surroundings)
     }
 
     /// The workspace with its state, after runs whose process died have been given their status.

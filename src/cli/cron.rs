@@ -150,7 +150,7 @@ fn status(context: &Context, workspace: &Workspace, check: bool) -> Result<Exit>
                 format!(
                     "{}, {} ago, from `tools {source}`",
                     format::time(time, workspace.zone),
-                    format::distance(time)
+                    format::distance(time, context.now())
                 )
             });
         print_fields(&[

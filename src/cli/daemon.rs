@@ -9,7 +9,7 @@ use signal_hook::iterator::Signals;
 
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, cron};
-use crate::clock::Zone;
+use crate::clock::{Timestamp, Zone};
 use crate::domain::{Run, Span};
 use crate::error::{Context as _, Result};
 use crate::queue::{Handling, Notice, Shutdown};
@@ -66,8 +66,9 @@ impl Args {
         }
         let (zone, as_json) = (workspace.zone, context.json());
         let shutdown = shutdown_on_signals(context, self.grace)?;
+        let clock = context.surroundings.clock;
         daemon::run(&Session::open(workspace)?, &shutdown, &|notice| {
-            log_line(&notice, zone, as_json)
+            log_line(&notice, clock.now(), zone, as_json)
                 .into_iter()
                 .for_each(out::line);
         })?;
@@ -99,9 +100,9 @@ pub fn shutdown_on_signals(context: &Context, grace: Span) -> Result<Shutdown> {
     Ok(shutdown)
 }
 
-pub fn log_line(notice: &Notice, zone: Zone, as_json: bool) -> Option<String> {
+pub fn log_line(notice: &Notice, now: Timestamp, zone: Zone, as_json: bool) -> Option<String> {
     let (kind, message, details) = describe(notice, zone)?;
-    let now = clock::now();
+
     if as_json {
         let mut line =
             json!({"ts": clock::format_timestamp(now), "type": kind, "message": message});

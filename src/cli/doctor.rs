@@ -17,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let findings = doctor::examine(context.root()?)?;
+        let findings = doctor::examine(context.root()?, &context.surroundings)?;
         let tolerated = if self.strict {
             Level::Ok
         } else {

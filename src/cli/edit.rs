@@ -17,8 +17,10 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
     let located = target.find(&root)?;
     let file = &located.reading.document.file;
     loop {
-        open_editor(&located.path)?;
-        let problems = Files::read(&root).check(|name| name == file)?.problems;
+        open_editor(context, &located.path)?;
+        let problems = Files::read(&root)
+            .check(&context.surroundings, |name| name == file)?
+            .problems;
         let is_sound = !problems.iter().any(Problem::is_error);
         context.present(&json!({"file": file, "problems": problems}), |_| {
             problems
@@ -36,14 +38,15 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
 }
 
 /// As in git, the variable is shell text, such as `code --wait`. The path is passed as an argument.
-fn open_editor(path: &Path) -> Result<()> {
+fn open_editor(context: &Context, path: &Path) -> Result<()> {
     let chosen = ["VISUAL", "EDITOR"].into_iter().find_map(|name| {
-        std::env::var(name)
-            .ok()
+        context
+            .surroundings
+            .variable(name)
             .filter(|editor| !editor.trim().is_empty())
     });
     let hint = format!("set EDITOR, or open {} yourself", path.display());
-    let editor = chosen.or_else(|| prompt::is_possible().then(|| "vi".into()));
+    let editor = chosen.or_else(|| prompt::is_possible().then_some("vi"));
     let editor =
         editor.ok_or_else(|| Error::usage("there is no terminal for an editor").hint(&hint))?;
     let mut command = process::helper("sh");

@@ -99,7 +99,10 @@ impl Args {
             .unwrap_or_default()
             .0;
         payload.extend(read_flags(flags)?);
-        let (event, session) = (events::new_event(name, payload)?, context.session()?);
+        let (event, session) = (
+            events::new_event(name, payload, &context.surroundings)?,
+            context.session()?,
+        );
         session.sync_kinds(&[Kind::Trigger])?;
         super::triggers::warn_of_broken(session)?;
         if self.options.dry_run {

@@ -49,7 +49,7 @@ impl Args {
         let zone = session.workspace.zone;
         let since = self
             .since
-            .map(|text| when::parse("--since", &text, zone))
+            .map(|text| when::parse("--since", &text, zone, context.surroundings.clock))
             .transpose()?;
         if let Some(name) = self.name.as_ref().filter(|_| self.calendar) {
             return draw_calendar(

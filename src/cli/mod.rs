@@ -59,8 +59,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::clock;
 use crate::error::Result;
+use crate::surroundings::Surroundings;
 use context::Context;
 use exit::Exit;
 use namesake::Namesake;
@@ -311,9 +311,12 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    let surroundings = Surroundings::of_this_process();
     let mut words = std::env::args_os().skip(1);
     if words.next().is_some_and(|first| first == complete::COMMAND) {
-        return complete::answer(words).into();
+        return surroundings
+            .map_or(Exit::SUCCESS, |it| complete::answer(words, it))
+            .into();
     }
     let (typed_globals, typed) = typed_command();
     let mut namesake = Namesake::of_command(typed.as_deref());
@@ -324,8 +327,10 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => {
             let exit = exit::report_usage(&error);
-            if typed.is_some_and(|typed| Command::has_subcommand(&typed)) {
-                namesake.look_in_its_file(&Context::new(typed_globals));
+            if typed.is_some_and(|typed| Command::has_subcommand(&typed))
+                && let Ok(surroundings) = surroundings
+            {
+                namesake.look_in_its_file(&Context::new(typed_globals, surroundings));
             }
             return exit.into();
         }
@@ -338,9 +343,12 @@ pub fn main() -> ExitCode {
     {
         return exit::report_usage(&error).into();
     }
-    let context = Context::new(globals);
+    let context = match surroundings {
+        Ok(surroundings) => Context::new(globals, surroundings),
+        Err(error) => return exit::report(&error, globals.json || globals.json_is_guessed).into(),
+    };
     namesake.look_in_its_file(&context);
-    let outcome = clock::check().and_then(|()| command.execute(&context));
+    let outcome = command.execute(&context);
     let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
     let exit = outcome.unwrap_or_else(|error| exit::report(&error, context.json()));
     namesake.look_in_the_graph(&context);

@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::llm::{self, Caller, Client, Model, Request, Respondent};
 use crate::mask::Mask;
 use crate::store::Allowance;
+use crate::text;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace, model_choice};
-use crate::{clock, text};
 
 const TEST_PROMPT: &str = "Reply with the one word: ready";
 
@@ -193,7 +193,7 @@ impl Choice {
         let mut budget = Vec::new();
         if !workspace.settings.budget.is_empty() {
             let store = Session::peek(workspace.clone())?.store;
-            budget = store.allowances(&workspace.settings.budget, clock::today(workspace.zone))?;
+            budget = store.allowances(&workspace.settings.budget, workspace.today())?;
         }
         Ok(Self {
             model: Some(model.to_string()),

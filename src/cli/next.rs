@@ -50,7 +50,7 @@ struct Coming {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         if let Some(cron) = &self.cron {
-            return self.try_expression(context, cron, self.after.unwrap_or_else(clock::now));
+            return self.try_expression(context, cron, self.after.unwrap_or(context.now()));
         }
         let session = context.session()?;
         let zone = session.workspace.zone;
@@ -60,7 +60,7 @@ impl Args {
                 continue;
             };
             let after = self.after.map_or_else(
-                || coming_after(&session.store, &trigger.name, clock::now()),
+                || coming_after(&session.store, &trigger.name, context.now()),
                 Ok,
             )?;
             coming.extend(
@@ -83,7 +83,10 @@ impl Args {
         context.present(&coming, |coming| {
             let mut table = Table::new(&["WHEN", "IN", "TRIGGER", "TOOL", "SCHEDULE"]);
             for it in coming {
-                let (when, wait) = (format::slot(it.slot, zone), format::distance(it.slot));
+                let (when, wait) = (
+                    format::slot(it.slot, zone),
+                    format::distance(it.slot, context.now()),
+                );
                 table.row([
                     cell(when),
                     cell(wait),
@@ -126,7 +129,7 @@ impl Args {
         let zone = match (self.timezone, context.root()) {
             (Some(zone), _) => zone,
             (None, Ok(_)) => context.workspace()?.zone,
-            (None, Err(_)) => clock::system_zone()?,
+            (None, Err(_)) => context.surroundings.zone()?,
         };
         let slots: Vec<Timestamp> = schedule
             .after(after, zone)

@@ -10,7 +10,7 @@ use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::events;
 use crate::journal::{EntryType, FoundNotes, Journal, NewNote, NoteWithHistory};
-use crate::{clock, limits, pipeline, text};
+use crate::{limits, pipeline, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -97,7 +97,7 @@ impl Command {
         let zone = session.workspace.zone;
         match self {
             Self::Add(args) => args.execute(context, zone),
-            Self::List { period, tag } => list(context, &period, tag.as_deref(), zone),
+            Self::List { period, tag } => list(context, &period, tag.as_deref()),
             Self::Show { id } => {
                 // A disk that is not mounted must not hide the notes that are not on it.
                 let journal = if id.starts_with("file") {
@@ -125,7 +125,11 @@ impl Command {
 
 impl AddArgs {
     fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
-        let date = period::day("--date", self.date.as_deref(), zone)?;
+        let date = period::day(
+            "--date",
+            self.date.as_deref(),
+            context.surroundings.clock.today(zone),
+        )?;
         let content = if self.text == "-" {
             if std::io::stdin().is_terminal() {
                 out::hint("type the note, then press Ctrl-D on an empty line");
@@ -138,7 +142,7 @@ impl AddArgs {
         if content.trim().is_empty() {
             return Err(Error::invalid_input("the note is empty"));
         }
-        let created_at = clock::now();
+        let created_at = context.now();
         let note = NewNote {
             date: date.unwrap_or(created_at.with_timezone(&zone).date_naive()),
             content: content.trim_end_matches('\n').to_owned(),
@@ -164,9 +168,11 @@ impl AddArgs {
                     Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml")
                 );
             }
-            (_, false) => {
-                journal.add_note(&note, &setup.privacy, events::inherited_causes().depth)?
-            }
+            (_, false) => journal.add_note(
+                &note,
+                &setup.privacy,
+                events::inherited_causes(&context.surroundings).depth,
+            )?,
         };
         context.present(&stored, |stored| out::line(safe(&stored.entry_id)))
     }
@@ -175,8 +181,13 @@ impl AddArgs {
 impl ImportArgs {
     fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
         let mut found = FoundNotes::new(
+            context.surroundings.clock.today(zone),
             context.session()?.workspace.journal_setup()?,
-            period::day("--date", self.date.as_deref(), zone)?,
+            period::day(
+                "--date",
+                self.date.as_deref(),
+                context.surroundings.clock.today(zone),
+            )?,
         );
         for path in &self.paths {
             if path.as_os_str() == "-" {
@@ -205,8 +216,8 @@ impl ImportArgs {
     }
 }
 
-fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>, zone: Zone) -> Result<Exit> {
-    let days = period.resolve(zone, context.json())?;
+fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>) -> Result<Exit> {
+    let days = period.resolve(context)?;
     let journal = context.session()?.mirrored_journal()?;
     pipeline::heed_privacy(context.session()?)?;
     if let Some(faults) = journal.faulty_files()? {

@@ -2,8 +2,8 @@
 
 use chrono::NaiveDate;
 
+use super::Context;
 use super::ui::out;
-use crate::clock::{self, Zone};
 use crate::domain::date;
 use crate::error::{Error, Result};
 use crate::journal::Period;
@@ -28,14 +28,15 @@ pub struct PeriodArgs {
 }
 
 impl PeriodArgs {
-    pub fn resolve(&self, zone: Zone, json: bool) -> Result<Period> {
-        let only = day("--date", self.date.as_deref(), zone)?;
-        let from = only.or(day("--from", self.from.as_deref(), zone)?);
-        let to = only.or(day("--to", self.to.as_deref(), zone)?);
+    pub fn resolve(&self, context: &Context) -> Result<Period> {
+        let today = context.session()?.workspace.today();
+        let only = day("--date", self.date.as_deref(), today)?;
+        let from = only.or(day("--from", self.from.as_deref(), today)?);
+        let to = only.or(day("--to", self.to.as_deref(), today)?);
         if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
             return Err(Error::usage(format!("--from {from} is after --to {to}")));
         }
-        let screenful = (!json && out::is_terminal()).then_some(SCREENFUL);
+        let screenful = (!context.json() && out::is_terminal()).then_some(SCREENFUL);
         Ok(Period {
             from,
             to,
@@ -53,7 +54,7 @@ impl PeriodArgs {
     }
 }
 
-pub fn day(flag: &str, text: Option<&str>, zone: Zone) -> Result<Option<NaiveDate>> {
-    text.map(|text| date::parse(text, clock::today(zone)).map_err(|error| error.within(flag)))
+pub fn day(flag: &str, text: Option<&str>, today: NaiveDate) -> Result<Option<NaiveDate>> {
+    text.map(|text| date::parse(text, today).map_err(|error| error.within(flag)))
         .transpose()
 }

@@ -6,7 +6,7 @@ use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::workspace::Session;
-use crate::{clock, pipeline, text, when};
+use crate::{pipeline, text, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,9 +41,14 @@ impl Args {
             .try_for_each(|name| history::check_is_known(session, name))?;
         let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
         let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
-            (Some(text), ..) => prunable(Some(when::parse("--older-than", text, workspace.zone)?))?,
+            (Some(text), ..) => prunable(Some(when::parse(
+                "--older-than",
+                text,
+                workspace.zone,
+                context.surroundings.clock,
+            )?))?,
             (None, Some(_), _) => prunable(None)?,
-            (None, None, Some(retention)) => prunable(Some(clock::now() - retention.delta()))?,
+            (None, None, Some(retention)) => prunable(Some(context.now() - retention.delta()))?,
             (None, None, None) if self.compact => Vec::new(),
             (None, None, None) => {
                 let hint = "add --older-than 90d or --keep 100, or set `retention` in tools.yaml";

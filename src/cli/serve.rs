@@ -53,12 +53,13 @@ impl Args {
             return Ok(Exit(code));
         }
         let session = Session::open(context.workspace()?)?;
+        let clock = context.surroundings.clock;
         session.sync()?;
         let (terms, token) = (self.mcp.terms(&session)?, Token::of(&session.workspace)?);
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
         let (zone, as_json) = (session.workspace.zone, context.json());
         let log = move |notice: Notice| {
-            super::daemon::log_line(&notice, zone, as_json)
+            super::daemon::log_line(&notice, clock.now(), zone, as_json)
                 .into_iter()
                 .for_each(out::aside)
         };

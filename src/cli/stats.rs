@@ -3,7 +3,7 @@ use super::ui::{format, out};
 use super::{Context, Exit, history};
 use crate::domain::Name;
 use crate::error::Result;
-use crate::{clock, when};
+use crate::when;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,11 +24,12 @@ impl Args {
             .try_for_each(|name| history::check_is_known(session, name))?;
         let since = self
             .since
-            .map(|text| when::parse("--since", &text, zone))
+            .map(|text| when::parse("--since", &text, zone, context.surroundings.clock))
             .transpose()?;
-        let allowances = session
-            .store
-            .allowances(&session.workspace.settings.budget, clock::today(zone))?;
+        let allowances = session.store.allowances(
+            &session.workspace.settings.budget,
+            context.surroundings.clock.today(zone),
+        )?;
         context.present(&session.store.stats(self.name.as_ref(), since)?, |stats| {
             let mut table = Table::new(&[
                 "TOOL",

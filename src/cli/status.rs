@@ -5,7 +5,7 @@ use console::style;
 use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, out, safe};
 use super::{Context, Exit, pause};
-use crate::clock::Zone;
+use crate::clock::{Timestamp, Zone};
 use crate::domain::Status;
 use crate::error::Result;
 use crate::schedule::health::Concern;
@@ -38,7 +38,9 @@ impl Args {
         let session = context.session()?;
         let overview = Overview::of(session)?;
         match self.format {
-            Format::Text if !context.json() => print(&overview, session.workspace.zone),
+            Format::Text if !context.json() => {
+                print(&overview, session.workspace.zone, context.now())
+            }
             Format::Prometheus if !context.json() => {
                 out::line(metrics::text(session, &overview)?.trim_end())
             }
@@ -48,7 +50,7 @@ impl Args {
     }
 }
 
-fn print(overview: &Overview, zone: Zone) {
+fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     let verdict = match overview.concerns.len() {
         0 => style("all is well".to_owned()).green(),
         1 => style("1 thing needs attention".to_owned()).red(),
@@ -60,12 +62,15 @@ fn print(overview: &Overview, zone: Zone) {
         .map(|it| style(pause::in_words(it, zone)).yellow().to_string());
     print_fields(&[
         ("status", verdict.bold().to_string()),
-        ("scheduler", scheduler_in_words(&overview.scheduler)),
+        ("scheduler", scheduler_in_words(&overview.scheduler, now)),
         ("schedules", paused.unwrap_or_default()),
     ]);
     for alike in overview.concerns.chunk_by(|a, b| a.kind == b.kind) {
         out::line("");
-        alike.iter().take(MOST_SHOWN).for_each(print_concern);
+        alike
+            .iter()
+            .take(MOST_SHOWN)
+            .for_each(|concern| print_concern(concern, now));
         tell_of_more(alike.len());
     }
 
@@ -77,7 +82,7 @@ fn print(overview: &Overview, zone: Zone) {
     for run in overview.running.iter().chain(unparked) {
         let detail = format!(
             "for {} (run {})",
-            format::distance(run.since),
+            format::distance(run.since, now),
             run.run_id.short()
         );
         rows.push([
@@ -121,7 +126,7 @@ fn print(overview: &Overview, zone: Zone) {
     let next = overview.next.iter().map(|it| {
         let (when, wait) = (
             format::slot(it.scheduled_for, zone),
-            format::distance(it.scheduled_for),
+            format::distance(it.scheduled_for, now),
         );
         [
             cell(when),
@@ -133,26 +138,26 @@ fn print(overview: &Overview, zone: Zone) {
     print_section(&["NEXT", "IN", "TRIGGER", "TOOL"], next.collect());
 }
 
-fn scheduler_in_words(scheduler: &Scheduler) -> String {
+fn scheduler_in_words(scheduler: &Scheduler, now: Timestamp) -> String {
     match (
         scheduler.last_seen_at.zip(scheduler.source),
         scheduler.alive,
     ) {
         (Some((at, source)), true) => {
-            format!("alive: `tools {source}`, {} ago", format::distance(at))
+            format!("alive: `tools {source}`, {} ago", format::distance(at, now))
         }
         _ if !scheduler.needed => "not running, and no trigger needs one".into(),
         (Some((at, source)), false) => {
             format!(
                 "not running: `tools {source}` was last seen {} ago",
-                format::distance(at)
+                format::distance(at, now)
             )
         }
         (None, _) => "not running".into(),
     }
 }
 
-pub fn print_concern(concern: &Concern) {
+pub fn print_concern(concern: &Concern, now: Timestamp) {
     let kind = style(concern.kind.to_string().replace('_', " "))
         .red()
         .bold();
@@ -162,7 +167,7 @@ pub fn print_concern(concern: &Concern) {
         .unwrap_or_default();
     let since = concern
         .since
-        .map(|since| format!(", for {}", format::distance(since)))
+        .map(|since| format!(", for {}", format::distance(since, now)))
         .unwrap_or_default();
     let room = out::width().map_or(usize::MAX, |width| width.saturating_sub(2));
     let indented = |text: &str| format::indent(&format::wrap(&safe(text), room));

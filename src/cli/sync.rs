@@ -29,7 +29,9 @@ impl Args {
             }
             context.session()?.sync()?
         };
-        let problems = Files::read(&workspace.root).check(|_| true)?.problems;
+        let problems = Files::read(&workspace.root)
+            .check(&context.surroundings, |_| true)?
+            .problems;
 
         let of = |change| {
             differences

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
 use super::{Context, Exit};
-use crate::clock;
 use crate::domain::{Name, Risk, ScopedToken, TokenScope};
 use crate::error::{Error, Result};
 use crate::serve::{self, Offer};
@@ -88,7 +87,7 @@ impl CreateArgs {
                 scopes,
                 only,
                 max_risk,
-                created_at: clock::now(),
+                created_at: context.now(),
             },
             serve::new_scoped_secret()?,
         );

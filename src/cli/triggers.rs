@@ -6,7 +6,7 @@ use super::run::{self, Manner};
 use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, status};
-use crate::clock::Zone;
+use crate::clock::{Timestamp, Zone};
 use crate::domain::{Cause, Kind, Name, Run, Span};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Origin};
@@ -192,7 +192,7 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
         ]);
     }
     context.present(&view, |view| {
-        print_summary(view, zone);
+        print_summary(view, zone, context.now());
         if view.slots.as_ref().is_some_and(|slots| !slots.is_empty()) {
             out::line("");
             table.print();
@@ -203,7 +203,7 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
             .filter(|concern| concern.kind != Trouble::NoScheduler)
         {
             out::line("");
-            status::print_concern(concern);
+            status::print_concern(concern, context.now());
         }
     })
 }
@@ -218,6 +218,7 @@ fn print_summary(
         ..
     }: &TriggerView,
     zone: Zone,
+    now: Timestamp,
 ) {
     let (catch_up, overlap) = match trigger.cause {
         Cause::Schedule {
@@ -289,7 +290,7 @@ fn print_summary(
                 format!(
                     "{}, in {}",
                     format::slot(slot, zone),
-                    format::distance(slot)
+                    format::distance(slot, now)
                 )
             })
             .unwrap_or_default(),

@@ -38,11 +38,12 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let mut whole = Report::default();
         for (root, paths) in self.by_workspace(context)? {
-            let mut report = check(&root, &paths)?;
+            let mut report = check(context, &root, &paths)?;
             // An annotation's path must start at the repository, and several workspaces must be told apart.
             if self.format == Format::Github || !self.paths.is_empty() {
                 report.problems.iter_mut().for_each(|problem| {
-                    problem.file = annotation::from_here(&root.join(&problem.file))
+                    problem.file =
+                        annotation::from_here(&root.join(&problem.file), &context.surroundings)
                 });
             }
             whole.add(report);
@@ -84,7 +85,11 @@ impl Args {
 
     /// A path belongs to the workspace above it; else to the current one; else it is checked on its own.
     fn by_workspace(&self, context: &Context) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
-        let current = workspace::locate(context.directory(), Purpose::Validate);
+        let current = workspace::locate(
+            context.directory(),
+            Purpose::Validate,
+            &context.surroundings,
+        );
         if self.paths.is_empty() {
             // In CI, having nothing to check is a failed check rather than a mistyped command.
             let root =
@@ -107,7 +112,7 @@ impl Args {
                 .map(Path::to_owned);
             let root = above
                 .or(current.clone().ok())
-                .or_else(|| std::env::current_dir().ok())
+                .or_else(|| context.surroundings.folder().map(Path::to_owned))
                 .unwrap_or_default();
             groups.entry(root).or_default().push(path);
         }
@@ -127,7 +132,7 @@ fn real_place(path: &Path) -> Result<PathBuf> {
     .context(|| path.display().to_string())
 }
 
-fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
+fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
     let mut files = ManuallyDrop::new(Files::read(root));
     let is_everything =
@@ -137,7 +142,9 @@ fn check(root: &Path, paths: &[PathBuf]) -> Result<Report> {
         .filter(|_| !is_everything)
         .flat_map(|path| files.include(path))
         .collect();
-    let mut report = files.check(|file| is_everything || wanted.contains(file))?;
+    let mut report = files.check(&context.surroundings, |file| {
+        is_everything || wanted.contains(file)
+    })?;
     if report.files == 0 && !wanted.contains(SETTINGS_FILE) {
         let file = paths
             .first()

@@ -83,6 +83,10 @@ fn compiled_in(name: &str) -> Option<TimeZone> {
 }
 
 /// As for the C library, `TZDIR` takes the place of the usual folders.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a `Zone` is only a name, so its rules belong to the process"
+)]
 fn system_file(name: &str) -> Option<Vec<u8>> {
     let read = |folder: PathBuf| std::fs::read(folder.join(name)).ok();
     match std::env::var_os("TZDIR").filter(|folder| !folder.is_empty()) {

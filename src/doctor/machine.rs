@@ -5,7 +5,6 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use super::{Notes, listed};
-use crate::clock;
 use crate::domain::{Cause, Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::llm::{self, Client, Model};
@@ -24,7 +23,7 @@ pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Stri
     confined
         .iter()
         .for_each(|tool| write_grants(workspace, tool, notes));
-    match try_sandbox() {
+    match try_sandbox(workspace) {
         Ok(support) => {
             if !support.stops_signals && !names.is_empty() {
                 notes.warn(
@@ -43,7 +42,7 @@ pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Stri
 }
 
 /// Starts a real process, because a container can report features that it then refuses.
-fn try_sandbox() -> Result<Support> {
+fn try_sandbox(workspace: &Workspace) -> Result<Support> {
     let folder = tempfile::tempdir().context(|| "cannot make a temporary folder".into())?;
     let own_folder = folder.path().to_owned();
     let plan = Plan::new(
@@ -59,6 +58,7 @@ fn try_sandbox() -> Result<Support> {
     let launch = Launch {
         argv: vec!["true".into()],
         cwd: plan.own_folder.clone(),
+        surroundings: workspace.surroundings.clone(),
         inherit_environment: false,
         environment: Vec::new(),
         stdin: Stdin::Null,
@@ -184,7 +184,7 @@ pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
         .collect();
     for zone in zones
         .into_values()
-        .filter(|zone| zone.is_outdated(clock::now()))
+        .filter(|zone| zone.is_outdated(session.workspace.now()))
     {
         notes.warn(
             format!("the system's rules for {zone} are out of date, so its times will be wrong"),

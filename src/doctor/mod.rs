@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::domain::{Tool, words};
 use crate::error::{Error, Result};
+use crate::surroundings::Surroundings;
 use crate::text::count;
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, Workspace};
@@ -47,9 +48,11 @@ impl Notes {
 }
 
 /// Every check, each with at least one finding. A broken part does not keep the others from being looked at.
-pub fn examine(root: PathBuf) -> Result<Vec<Finding>> {
-    let mut findings = check("definitions", |notes| definitions(&root, notes));
-    let workspace = match Workspace::load(root) {
+pub fn examine(root: PathBuf, surroundings: &Surroundings) -> Result<Vec<Finding>> {
+    let mut findings = check("definitions", |notes| {
+        definitions(&root, surroundings, notes)
+    });
+    let workspace = match Workspace::load(root, surroundings) {
         Ok(workspace) => workspace,
         // Broken settings are among the findings already.
         Err(_)
@@ -122,8 +125,12 @@ fn check(topic: &'static str, look: impl FnOnce(&mut Notes) -> Result<String>) -
     notes.0.into_iter().map(finding).collect()
 }
 
-fn definitions(root: &std::path::Path, notes: &mut Notes) -> Result<String> {
-    let report = Files::read(root).check(|_| true)?;
+fn definitions(
+    root: &std::path::Path,
+    surroundings: &Surroundings,
+    notes: &mut Notes,
+) -> Result<String> {
+    let report = Files::read(root).check(surroundings, |_| true)?;
     for problem in report.problems {
         let level = if problem.is_error() {
             Level::Error

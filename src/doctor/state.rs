@@ -60,11 +60,12 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
         );
         notes.warn(message, "free some space; `tools prune` removes old runs");
     }
-    let graph = Store::exists(folder).then(|| Store::open(folder)?.check_integrity());
-    let journal =
-        Journal::exists(folder).then(|| sql::check_integrity(Journal::open(folder)?.connection()));
+    let clock = workspace.surroundings.clock;
+    let graph = Store::exists(folder).then(|| Store::open(folder, clock)?.check_integrity());
+    let journal = Journal::exists(folder)
+        .then(|| sql::check_integrity(Journal::open(folder, clock)?.connection()));
     if let Some(Ok(())) = journal
-        && let Some(faults) = Journal::open(folder)?.faulty_files()?
+        && let Some(faults) = Journal::open(folder, clock)?.faulty_files()?
     {
         notes.warn(faults, "`tools note left-out` lists them");
     }

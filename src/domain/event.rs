@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Name, Object, RunId};
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 
 #[derive(Debug, Clone)]
 pub struct Event {
@@ -40,7 +40,7 @@ pub struct Link {
 }
 
 impl Event {
-    pub fn new(name: &str, payload: Object, causes: Causes) -> Self {
+    pub fn new(name: &str, payload: Object, causes: Causes, created_at: Timestamp) -> Self {
         let key = RunId::generate().to_string();
         Self {
             key,
@@ -49,7 +49,7 @@ impl Event {
             headers: Object::new(),
             hook: None,
             delivery_id: None,
-            created_at: clock::now(),
+            created_at,
             causes,
         }
     }

@@ -100,6 +100,7 @@ mod tests {
             "any",
             payload.as_object().unwrap().clone(),
             Default::default(),
+            Default::default(),
         );
         for (filter, expected) in [
             (json!({}), true),

@@ -2,21 +2,20 @@
 
 use crate::domain::Causes;
 use crate::limits;
+use crate::surroundings::Surroundings;
 
 const DEPTH_VARIABLE: &str = "TOOLS_EVENT_DEPTH";
 const LINKS_VARIABLE: &str = "TOOLS_EVENT_LINKS";
 
 /// Those of the run whose command started this process, if one did.
-pub fn inherited_causes() -> Causes {
-    let Some(depth) = std::env::var(DEPTH_VARIABLE)
-        .ok()
-        .and_then(|depth| depth.parse().ok())
-    else {
+pub fn inherited_causes(surroundings: &Surroundings) -> Causes {
+    let depth = surroundings.variable(DEPTH_VARIABLE);
+    let Some(depth) = depth.and_then(|depth| depth.parse().ok()) else {
         return Causes::default();
     };
-    let links = std::env::var(LINKS_VARIABLE)
-        .ok()
-        .and_then(|links| serde_json::from_str(&links).ok());
+    let links = surroundings
+        .variable(LINKS_VARIABLE)
+        .and_then(|links| serde_json::from_str(links).ok());
     Causes {
         depth,
         links: links.unwrap_or_default(),

@@ -22,7 +22,13 @@ pub fn take_journals_events(session: &Session, journal: &Journal, causes: &Cause
 
 /// Those that this session wrote outside any run.
 pub fn take_own_events(session: &Session) -> Result<()> {
-    let take = |journal: &Journal| take_journals_events(session, journal, &inherited_causes());
+    let take = |journal: &Journal| {
+        take_journals_events(
+            session,
+            journal,
+            &inherited_causes(&session.workspace.surroundings),
+        )
+    };
     session
         .journals_with_events()
         .iter()
@@ -39,7 +45,7 @@ pub fn take_left_events(session: &Session) -> Result<()> {
         session,
         &journal,
         &journal.pending_events()?,
-        &inherited_causes(),
+        &inherited_causes(&session.workspace.surroundings),
     )
 }
 
@@ -67,7 +73,7 @@ fn take(
         };
         let event = Event {
             key: key.clone(),
-            ..Event::new(name, payload.clone(), causes)
+            ..Event::new(name, payload.clone(), causes, session.store.now())
         };
         if !route::listeners(session, &event)?.is_empty() {
             heard.push(event);

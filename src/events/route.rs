@@ -12,6 +12,7 @@ use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{JobKind, NewJob, Transaction};
+use crate::surroundings::Surroundings;
 use crate::workspace::Session;
 
 /// An event as one trigger's job holds it.
@@ -38,7 +39,7 @@ pub struct Addressed {
 }
 
 /// An event from outside, checked.
-pub fn new_event(name: &str, payload: Object) -> Result<Event> {
+pub fn new_event(name: &str, payload: Object, surroundings: &Surroundings) -> Result<Event> {
     if name.is_empty()
         || !name
             .chars()
@@ -48,7 +49,12 @@ pub fn new_event(name: &str, payload: Object) -> Result<Event> {
             .hint("use letters, digits, `.`, `_` and `-`"));
     }
     input::check_size(&payload)?;
-    Ok(Event::new(name, payload, inherited_causes()))
+    Ok(Event::new(
+        name,
+        payload,
+        inherited_causes(surroundings),
+        surroundings.clock.now(),
+    ))
 }
 
 /// In name order, as the graph has them.

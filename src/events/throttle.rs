@@ -4,7 +4,6 @@ use chrono::SubsecRound;
 
 use super::builtin::{RUN_FAILED, RUN_RECOVERED};
 use super::route::{self, Occasion};
-use crate::clock;
 use crate::domain::{Event, Name, RunId, Span, plain_text};
 use crate::error::Result;
 use crate::sql::Durability;
@@ -32,7 +31,7 @@ pub(super) fn admit(
     event: &Event,
     occasion: Occasion,
 ) -> Result<Option<Occasion>> {
-    let (now, subject) = (clock::now().trunc_subsecs(0), subject_of(event));
+    let (now, subject) = (tx.now().trunc_subsecs(0), subject_of(event));
     match tx.throttle::<Occasion>(trigger, &subject)? {
         // It ends later than it could if the clock has gone back, or `throttle` was shortened.
         Some(going) if now < going.until && going.until <= now + quiet.delta() => tx
@@ -72,7 +71,7 @@ pub(super) fn drop_outdated(tx: &Transaction, event: &Event) -> Result<()> {
 
 /// Queues the last event that each throttle held back, once its time is over. That starts the time again.
 pub fn release_held(store: &Store) -> Result<()> {
-    let now = clock::now().trunc_subsecs(0);
+    let now = store.now().trunc_subsecs(0);
     if store
         .ended_throttles::<serde::de::IgnoredAny>(now)?
         .is_empty()

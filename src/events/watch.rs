@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::Path;
-use std::time::SystemTime;
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED, NOTE_CREATED};
 use super::glob::{FileState, Found, Glob};
 use super::route;
-use crate::clock::Timestamp;
+use crate::clock::{Clock, Timestamp};
 use crate::domain::{Causes, Event, Name, Object};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -37,7 +36,7 @@ pub fn scan(session: &Session) -> Result<Scan> {
             watch.trigger.watch().unwrap_or_default(),
         );
         // Read before the files are: one that is written during a long scan must not look settled.
-        let now = SystemTime::now().into();
+        let now = Clock::SYSTEM.now();
         let glob = Glob::new(pattern, |path| workspace.path(path));
         let found = match glob.and_then(|glob| glob.scan(&workspace.state_dir)) {
             Ok(Some(found)) => found,
@@ -123,6 +122,7 @@ fn record(
                 },
                 path,
                 file,
+                tx.now(),
             );
             if trigger.wants(&event) {
                 route::enqueue_for(
@@ -135,7 +135,7 @@ fn record(
             } else if before
                 .and_then(|before| before.identity)
                 .is_some_and(|before| before != file.identity)
-                && trigger.wants(&file_event(FILE_CREATED, path, file))
+                && trigger.wants(&file_event(FILE_CREATED, path, file, tx.now()))
             {
                 let why = format!(
                     "{path} was replaced between two looks, which counts as {FILE_CHANGED}"
@@ -201,7 +201,7 @@ fn is_news(watch: &Watch, file: &FileState) -> bool {
         .is_none_or(|since| Timestamp::from_timestamp_nanos(file.touched) > since)
 }
 
-fn file_event(name: &str, path: &str, file: &FileState) -> Event {
+fn file_event(name: &str, path: &str, file: &FileState, now: Timestamp) -> Event {
     let file_name = Path::new(path)
         .file_name()
         .unwrap_or_default()
@@ -211,5 +211,5 @@ fn file_event(name: &str, path: &str, file: &FileState) -> Event {
         ("name".into(), file_name.into()),
         ("size".into(), file.size.into()),
     ]);
-    Event::new(name, payload, Causes::default())
+    Event::new(name, payload, Causes::default(), now)
 }

@@ -124,7 +124,13 @@ impl Journal {
             for table in ["cards", "private_cards"] {
                 let mark =
                     format!("UPDATE {table} SET read_at = coalesce(read_at, ?) WHERE card_id = ?");
-                connection.execute(&mark, (clock::format_timestamp(clock::now()), &card_id))?;
+                connection.execute(
+                    &mark,
+                    (
+                        clock::format_timestamp(self.database.clock().now()),
+                        &card_id,
+                    ),
+                )?;
             }
             let select = format!("SELECT {COLUMNS} FROM {prefix}cards WHERE card_id = ?");
             let card = connection.query_row(&select, [&card_id], StoredCard::from_row)?;

@@ -45,7 +45,7 @@ pub use search::{Hit, Question, Vector};
 pub use shared_cards::CardHeading;
 pub use withdrawal::{CardTexts, Traces, Withdrawal};
 
-use crate::clock::start_of_day;
+use crate::clock::{Clock, start_of_day};
 use crate::error::Result;
 use crate::sql::{self, Format, Guarded, Migration, Tables};
 
@@ -91,18 +91,18 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(state_dir: &Path) -> Result<Self> {
-        Self::new(sql::open(&state_dir.join(FILE_NAME), &FORMAT)?)
+    pub fn open(state_dir: &Path, clock: Clock) -> Result<Self> {
+        Self::new(sql::open(&state_dir.join(FILE_NAME), &FORMAT)?, clock)
     }
 
     /// An empty journal in memory, to check SQL against.
     pub fn empty() -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
-        Self::new(connection)
+        Self::new(connection, Clock::SYSTEM)
     }
 
-    fn new(mut connection: Connection) -> Result<Self> {
+    fn new(mut connection: Connection, clock: Clock) -> Result<Self> {
         // Without it, a row that REPLACE removes would stay in the search index.
         connection.execute_batch("PRAGMA recursive_triggers = ON")?;
         connection.set_prepared_statement_cache_capacity(48);
@@ -111,7 +111,7 @@ impl Journal {
         Ok(Self {
             searches,
             caused: outbox::Caused::track(&mut connection)?,
-            database: Guarded::new(connection, Some(&TABLES))?,
+            database: Guarded::new(connection, Some(&TABLES), clock)?,
         })
     }
 

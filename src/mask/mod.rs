@@ -148,11 +148,14 @@ impl Mask {
     fn others(&self) -> &[(String, String)] {
         self.others.get_or_init(|| {
             let in_file = self.session.workspace.dotenv().into_iter().flatten();
-            let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-                name.into_string().ok().zip(value.into_string().ok())
-            };
-            let all = std::env::vars_os()
-                .filter_map(text)
+            let all = self
+                .session
+                .workspace
+                .surroundings
+                .variables()
+                .filter_map(|(name, value)| {
+                    Some((name.to_str()?.to_owned(), value.to_str()?.to_owned()))
+                })
                 .chain(in_file.map(|it| (it.0.clone(), it.1.clone())));
             all.filter(|(name, value)| {
                 value.len() >= limits::SHORTEST_SECRET && !self.names.contains(name)
@@ -216,7 +219,8 @@ fn values_of(session: &Session, name: &str) -> Vec<String> {
         .and_then(|values| values.get(name).cloned());
     let made_token = (name == TOKEN_VARIABLE)
         .then(|| std::fs::read_to_string(workspace.state_dir.join(TOKEN_FILE)).ok());
-    let values = [std::env::var(name).ok(), in_file, made_token.flatten()];
+    let exported = workspace.surroundings.variable(name).map(String::from);
+    let values = [exported, in_file, made_token.flatten()];
     values
         .into_iter()
         .flatten()

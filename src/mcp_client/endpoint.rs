@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::http_client;
 use crate::process::{Launch, Stdin, Terminal};
 use crate::sandbox::Plan;
+use crate::surroundings::Surroundings;
 
 pub struct Endpoint<'a> {
     pub(super) name: &'a str,
@@ -35,12 +36,13 @@ impl<'a> Endpoint<'a> {
         name: &'a str,
         server: &McpServer,
         (given, variables): (BTreeMap<String, String>, &Variables),
-        (cwd, state_dir): (&Path, &Path),
+        (cwd, state_dir, surroundings): (&Path, &Path, &Surroundings),
         sandbox: Option<&'a Plan>,
         tag: RunId,
     ) -> Result<Self> {
         let render = |template: &Template| template.render(variables);
-        let argument = |template: &Template| render(template).map(with_home);
+        let argument =
+            |template: &Template| render(template).map(|text| with_home(text, surroundings));
         let route = || match &server.url {
             Some(url) => {
                 sandbox.map_or(Ok(()), Plan::check_network)?;
@@ -73,6 +75,7 @@ impl<'a> Endpoint<'a> {
                 Ok(Route::Program(Launch {
                     argv: server.command.iter().map(argument).collect::<Result<_>>()?,
                     cwd: cwd.to_owned(),
+                    surroundings: surroundings.clone(),
                     inherit_environment: sandbox.is_none(),
                     environment: given.chain(declared).collect::<Result<_>>()?,
                     stdin: Stdin::Null,
@@ -93,8 +96,8 @@ impl<'a> Endpoint<'a> {
 }
 
 /// No shell stands between us and the program to do this.
-fn with_home(argument: String) -> String {
-    match (argument.strip_prefix('~'), std::env::home_dir()) {
+fn with_home(argument: String, surroundings: &Surroundings) -> String {
+    match (argument.strip_prefix('~'), surroundings.home()) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
             format!("{}{rest}", home.display())
         }

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::request::Origin;
-use crate::clock;
 use crate::domain::{Name, Run, RunId, Status};
 use crate::error::{Code, Error, Result};
 use crate::store::{Birth, JobKind, NewJob, Transaction};
@@ -74,7 +73,7 @@ pub fn queue_owed(tx: &Transaction, cid: RunId) -> Result<bool> {
             tool_name,
             trigger_name: Run::MANUAL.into(),
             status: Status::Queued,
-            queued_at: clock::now(),
+            queued_at: tx.now(),
             started_at: None,
             scheduled_for: None,
             parent_run_id: None,

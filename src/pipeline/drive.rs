@@ -20,9 +20,9 @@ use super::tree::Tree;
 use super::{earlier, freshness, recover};
 use crate::domain::{Mode, Retry, RunId, Status};
 use crate::error::{Code, Error, Result};
+use crate::limits;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::{clock, limits};
 
 /// The bookmark of how a run's own work ended, while its `finally` is parked.
 const ENDED: &str = "ended";
@@ -165,7 +165,7 @@ impl Driver<'_> {
             admission.note_lock(run_id);
         }
         record.update(|run| {
-            run.started_at.get_or_insert_with(clock::now);
+            run.started_at.get_or_insert(self.tree.workspace().now());
             run.container_slug = admission.container_slug();
             (run.status, run.hint, run.attempts) = (Status::Running, None, run.attempts.max(1));
         });
@@ -247,7 +247,7 @@ impl Driver<'_> {
                     .frontend
                     .send(Update::Retrying { run, error, delay });
             });
-            stop.sleep(if self.tree.workspace().is_for_test {
+            stop.sleep(if self.tree.workspace().policy.skips_retry_delays {
                 Duration::ZERO
             } else {
                 delay

@@ -5,7 +5,7 @@ use nix::unistd::{User, geteuid};
 use super::cleanup;
 use super::news::{self, News};
 use super::request::Origin;
-use crate::clock;
+use crate::clock::Timestamp;
 use crate::domain::{Run, RunId, Status};
 use crate::error::Result;
 use crate::mask::Mask;
@@ -13,19 +13,19 @@ use crate::sql::Durability;
 use crate::store::{Decision, Keepsakes, Transaction, Verdict};
 use crate::workspace::Session;
 
-pub fn set_status(run: &mut Run, status: Status) {
+pub fn set_status(run: &mut Run, status: Status, now: Timestamp) {
     run.status = status;
-    run.completed_at = status.is_final().then(clock::now);
+    run.completed_at = status.is_final().then_some(now);
 }
 
-/// A decision by this process's user, now.
-pub fn decision(verdict: Verdict, via: &str) -> Decision {
+/// A decision by this process's user.
+pub fn decision(verdict: Verdict, via: &str, at: Timestamp) -> Decision {
     let user = User::from_uid(geteuid()).ok().flatten();
     let by = user.map_or_else(|| format!("uid {}", geteuid()), |user| user.name);
     Decision {
         verdict,
         by,
-        at: clock::now(),
+        at,
         via: via.to_owned(),
         reason: None,
     }
@@ -103,9 +103,12 @@ fn close(
     hint: Option<String>,
 ) -> Result<()> {
     if run.status != Status::Running {
-        tx.decide(run.run_id, &decision(Verdict::Cancelled, "cancel"))?;
+        tx.decide(
+            run.run_id,
+            &decision(Verdict::Cancelled, "cancel", tx.now()),
+        )?;
     }
-    set_status(run, status);
+    set_status(run, status, tx.now());
     (run.error, run.hint) = (Some(why.to_owned()), hint);
     tx.update_run(run, &Keepsakes::default()).map(drop)
 }

@@ -91,7 +91,7 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
             .zip(1..)
             .take_while(|(call, going)| *going < call.places)
             .count();
-        let kept = if self.tree.workspace().is_for_test {
+        let kept = if self.tree.workspace().policy.keeps_parallel_calls {
             beside_last
         } else {
             0

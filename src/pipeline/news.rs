@@ -7,10 +7,10 @@ use super::request::Origin;
 use crate::domain::{Cause, Event, Kind, Name, Run, Schedule, Status};
 use crate::error::Result;
 use crate::events::{self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED};
+use crate::limits;
 use crate::mask::Mask;
 use crate::store::{Failures, Store, Transaction};
 use crate::workspace::Session;
-use crate::{clock, limits};
 
 pub struct News<'a> {
     pub tx: &'a Transaction<'a>,
@@ -129,7 +129,7 @@ impl News<'_> {
         let next_try = origin
             .persistence
             .filter(|_| can_be_tried)
-            .and_then(|it| it.next_try(clock::now()));
+            .and_then(|it| it.next_try(self.session.store.now()));
         next_try
             .map(|due| store.add_retry(run.run_id, due))
             .transpose()?;
@@ -167,7 +167,12 @@ impl News<'_> {
             self.tx,
             self.session,
             self.mask,
-            &Event::new(event, payload, self.origin.causes.clone()),
+            &Event::new(
+                event,
+                payload,
+                self.origin.causes.clone(),
+                self.session.store.now(),
+            ),
         )
         .map(drop)
     }

@@ -21,7 +21,7 @@ use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{Birth, Keepsakes, Owner, Transaction};
 use crate::workspace::Session;
-use crate::{clock, limits, stop};
+use crate::{limits, stop};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -86,7 +86,7 @@ impl Recorder<'_> {
             error: None,
             hint: None,
             exit_code: None,
-            queued_at: clock::now(),
+            queued_at: self.session.store.now(),
             started_at: None,
             completed_at: None,
             duration_seconds: None,
@@ -349,7 +349,7 @@ impl<'a> Record<'a> {
         let recorder = self.recorder;
         let Draft { mut run, birth } = self.draft.into_inner();
         let (mask, is_root) = (&recorder.mask, run.parent_run_id.is_none());
-        ending::set_status(&mut run, status);
+        ending::set_status(&mut run, status, self.recorder.session.store.now());
         if makes_calls {
             // Its calls add to it in the store. That it cannot be read is no reason to lose the status.
             run.cost = recorder.session.store.cost_of(run.run_id).unwrap_or(None);

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::ending;
-use crate::clock;
 use crate::domain::{Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
 use crate::process;
@@ -20,7 +19,7 @@ const CANCEL_WAIT: Span = Span::seconds(30);
 /// Clears up after every dead owner and expired request, and gives the roots of the trees that it ended. It
 /// is one indexed read when there is none.
 pub fn recover(session: &Session) -> Result<Vec<Run>> {
-    let (store, now, mut ended) = (&session.store, clock::now(), Vec::new());
+    let (store, now, mut ended) = (&session.store, session.store.now(), Vec::new());
     for owner in BTreeSet::from_iter(store.owners(now)?) {
         match owner {
             Some(owner) if store.is_alive(owner) => {}
@@ -82,7 +81,12 @@ pub fn recover_jobs(tx: &Transaction) -> Result<()> {
 /// While other branches of its tree go on, a request is left for a later look.
 fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     let store = &session.store;
-    let decide = |tx: &Transaction| tx.decide(call, &ending::decision(Verdict::Expired, "expiry"));
+    let decide = |tx: &Transaction| {
+        tx.decide(
+            call,
+            &ending::decision(Verdict::Expired, "expiry", tx.now()),
+        )
+    };
     match store.run(call)? {
         Some(call) if call.status.is_final() => {
             store.write(Durability::Normal, decide).map(|_| None)
@@ -144,6 +148,6 @@ pub fn apply_retention(session: &Session) -> Result<()> {
     };
     session
         .store
-        .expire_oldest(clock::now() - retention.delta())
+        .expire_oldest(session.store.now() - retention.delta())
         .map(drop)
 }

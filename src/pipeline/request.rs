@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::Path;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{self, Timestamp, Zone};
+use crate::clock::{Clock, Timestamp, Zone};
 use crate::domain::{Causes, Name, Object, RemoteCaller, RunId, Tool};
 use crate::workspace::{WhenBroken, Workspace};
 use crate::{events, limits, llm};
@@ -31,7 +31,7 @@ pub struct Origin {
     /// The day that relative dates count from.
     pub today: NaiveDate,
     /// When the root was asked for. Templates see it as `now`, so a parked call stays as it was shown.
-    #[serde(default = "clock::now")]
+    #[serde(default = "system_time")]
     pub now: Timestamp,
     pub zone: Zone,
     pub grants: Grants,
@@ -74,6 +74,10 @@ pub struct Origin {
     /// The root does only the `finally` of this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleans_up_after: Option<RunId>,
+}
+
+fn system_time() -> Timestamp {
+    Clock::SYSTEM.now()
 }
 
 /// One turn of a conversation with the root, which is an agent.
@@ -160,10 +164,10 @@ impl Request {
 
 impl Origin {
     /// The same request, made again now.
-    pub fn renewed(self) -> Self {
+    pub fn renewed(self, clock: Clock) -> Self {
         Self {
-            today: clock::today(self.zone),
-            now: clock::now(),
+            today: clock.today(self.zone),
+            now: clock.now(),
             ..self
         }
     }
@@ -173,16 +177,17 @@ impl Origin {
         Self {
             trigger: None,
             scheduled_for: None,
-            today: clock::today(workspace.zone),
-            now: clock::now(),
+            today: workspace.today(),
+            now: workspace.now(),
             zone: workspace.zone,
             grants: Grants::default(),
-            causes: events::inherited_causes(),
+            causes: events::inherited_causes(&workspace.surroundings),
             fresh: false,
-            caller_dir: std::env::current_dir()
-                .map(PathBuf::into_os_string)
-                .ok()
-                .and_then(|dir| dir.into_string().ok()),
+            caller_dir: workspace
+                .surroundings
+                .folder()
+                .and_then(Path::to_str)
+                .map(String::from),
             when_broken: WhenBroken::Refuse,
             model_is_optional: false,
             model: None,
@@ -195,9 +200,10 @@ impl Origin {
             jobs: None,
             force: false,
             retry_from: None,
-            lock_holders: std::env::var(LOCK_HOLDERS_VARIABLE)
-                .ok()
-                .and_then(|list| serde_json::from_str(&list).ok())
+            lock_holders: workspace
+                .surroundings
+                .variable(LOCK_HOLDERS_VARIABLE)
+                .and_then(|list| serde_json::from_str(list).ok())
                 .unwrap_or_default(),
             cleans_up_after: None,
         }

@@ -13,7 +13,6 @@ use super::request::{InputLoss, Origin, Request};
 use super::task::{Lineage, Task};
 use super::tree::Tree;
 use super::{ending, gate, recover, start, withdrawal};
-use crate::clock;
 use crate::domain::{Action, Approval, Mode, Object, Run, RunId, Status, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
@@ -42,8 +41,8 @@ pub struct Ruling<'a> {
 }
 
 impl Ruling<'_> {
-    fn decision(&self, verdict: Verdict) -> Decision {
-        let own = ending::decision(verdict, self.via);
+    fn decision(&self, verdict: Verdict, now: crate::clock::Timestamp) -> Decision {
+        let own = ending::decision(verdict, self.via, now);
         Decision {
             by: self.by.map_or(own.by, str::to_owned),
             ..own
@@ -107,7 +106,7 @@ pub(super) fn approve_with<'a>(
     let root = resumption.decide(
         executor,
         &waiting,
-        &ruling.decision(Verdict::Approved),
+        &ruling.decision(Verdict::Approved, session.store.now()),
         stop,
         frontend,
     )?;
@@ -141,7 +140,7 @@ pub fn deny(
         .transpose()?;
     let decision = Decision {
         reason,
-        ..ruling.decision(Verdict::Denied)
+        ..ruling.decision(Verdict::Denied, session.store.now())
     };
     if let Ok(resumption) = Resumption::load(session, run.cid)
         && every(&waiting, |(call, _)| resumption.has_agent_above(call))?
@@ -573,7 +572,7 @@ impl<'a> Resumption<'a> {
         // A server's session, or a prompt, may have been open since before the request expired.
         if waiting
             .iter()
-            .any(|(_, request)| request.expires_at <= clock::now())
+            .any(|(_, request)| request.expires_at <= self.session.store.now())
         {
             recover::recover(self.session)?;
             return Err(Error::denied("the request for approval expired")

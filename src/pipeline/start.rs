@@ -50,7 +50,8 @@ pub fn prepare_with(
     mut request: Request,
 ) -> Result<Prepared<'_>> {
     request.tool.clone_from(&catalog.root.name);
-    if catalog.root.internal && !(session.workspace.is_for_test && request.origin.trigger.is_none())
+    if catalog.root.internal
+        && !(session.workspace.policy.runs_internal_tools && request.origin.trigger.is_none())
     {
         return Err(internal_error(&request.tool));
     }

@@ -72,7 +72,7 @@ fn siblings_finish_before_their_tree_parks_and_each_approval_names_its_call() {
     std::fs::create_dir(folder.path().join("tools.d")).unwrap();
     std::fs::write(folder.path().join("tools.d/all.yaml"), TOOLS).unwrap();
     std::fs::write(folder.path().join("tools.yaml"), "timezone: UTC").unwrap();
-    let mut workspace = Workspace::load(folder.path().to_owned()).unwrap();
+    let mut workspace = Workspace::load(folder.path().to_owned(), &Default::default()).unwrap();
     workspace.state_dir = folder.path().join("state");
     let (session, stop) = (&Session::open(workspace).unwrap(), &Stop::default());
     let fan = &Fan {

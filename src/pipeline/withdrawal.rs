@@ -44,7 +44,11 @@ pub fn heed_privacy(session: &Session) -> Result<()> {
     let journal = session.journal()?;
     match session.mirror(&journal) {
         Err(error) if error.code == Code::Storage => return Err(error),
-        _ => events::take_journals_events(session, &journal, &events::inherited_causes())?,
+        _ => events::take_journals_events(
+            session,
+            &journal,
+            &events::inherited_causes(&session.workspace.surroundings),
+        )?,
     }
     settle(session, &journal)
 }

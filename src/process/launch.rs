@@ -12,12 +12,15 @@ use super::{TAG_VARIABLE, terminal};
 use crate::domain::RunId;
 use crate::error::{Error, Result};
 use crate::sandbox;
+use crate::surroundings::Surroundings;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub struct Launch<'a> {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
+    pub surroundings: Surroundings,
+    /// Whether the program gets the variables of `surroundings`.
     pub inherit_environment: bool,
     /// Applied in order; `None` removes.
     pub environment: Vec<(String, Option<String>)>,
@@ -56,7 +59,7 @@ impl Launch<'_> {
     fn search_path(&self) -> OsString {
         let declared = self.environment.iter().rfind(|(name, _)| name == "PATH");
         let path = declared.map_or_else(
-            || std::env::var_os("PATH"),
+            || self.surroundings.variable_os("PATH").map(Into::into),
             |(_, path)| path.clone().map(Into::into),
         );
         let path = path.unwrap_or_else(|| DEFAULT_PATH.into());
@@ -110,10 +113,10 @@ pub fn command(launch: &Launch) -> Result<Command> {
     // Given a full path, std uses posix_spawn even when the environment differs from ours.
     let mut command = helper(locate(name, &search_path, launch)?);
     command.arg0(name).args(arguments).current_dir(&launch.cwd);
+    command.env_clear();
     if launch.inherit_environment {
+        command.envs(launch.surroundings.variables());
         command.env("PWD", without_dots(&launch.cwd));
-    } else {
-        command.env_clear();
     }
     if let Some(plan) = launch.sandbox {
         command
@@ -163,7 +166,10 @@ fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
             (true, false) => error(&format!("there is no such program as {}", file.display())),
             (false, true) => error("it was not found on PATH")
                 .hint(format!("write `./{name}` for the file here")),
-            (false, false) => match launch.sandbox.and_then(|_| find_program(name)) {
+            (false, false) => match launch
+                .sandbox
+                .and_then(|_| find_program(name, &launch.surroundings))
+            {
                 Some(outside) => error(&format!(
                     "the sandbox does not allow reading {}",
                     outside.display()
@@ -182,12 +188,11 @@ fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
 }
 
 /// Where a shell would find `name`.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    search(
-        name,
-        &std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()),
-        Path::new("."),
-    )
+pub fn find_program(name: &str, surroundings: &Surroundings) -> Option<PathBuf> {
+    let search_path = surroundings
+        .variable_os("PATH")
+        .unwrap_or(DEFAULT_PATH.as_ref());
+    search(name, search_path, Path::new("."))
 }
 
 /// Like `find_program`, for a command that runs in `cwd` with this PATH.

@@ -1,6 +1,7 @@
 //! Has an interpreter parse scripts without running them. Starting it costs far more than one script does, so
 //! it is given many at a time.
 
+use crate::surroundings::Surroundings;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -63,8 +64,10 @@ impl<'a> Parser<'a> {
     }
 
     /// None where the program is missing, or cannot be started.
-    pub fn faults<'s>(&self, scripts: &[&'s str]) -> Vec<Fault<'s>> {
-        let Some(path) = &find_program(self.program).filter(|path| path.is_absolute()) else {
+    pub fn faults<'s>(&self, scripts: &[&'s str], surroundings: &Surroundings) -> Vec<Fault<'s>> {
+        let Some(path) =
+            &find_program(self.program, surroundings).filter(|path| path.is_absolute())
+        else {
             return Vec::new();
         };
         if self.language == Language::Python {

@@ -4,7 +4,7 @@ use crate::domain::{Cause, Overlap, Word};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{Claim, Job, JobKind, Owner, Store};
-use crate::{clock, limits, process};
+use crate::{limits, process};
 
 /// Which jobs a worker takes. Each takes those that it keeps itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,7 +90,7 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     if !job.kind.is_slot() {
         return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
     }
-    if store.pause_at(clock::now())?.is_some() {
+    if store.pause_at(store.now())?.is_some() {
         return Ok(false);
     }
     if !beside.clone().any(|other| other.kind.is_slot()) {

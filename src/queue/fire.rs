@@ -1,6 +1,6 @@
 //! From a trigger and its occasion to a run.
 
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
 use crate::mask::Mask;
@@ -95,7 +95,7 @@ impl<'a> Firing<'a> {
             Self::Event {
                 created_at, causes, ..
             } => (*created_at, None, causes.clone()),
-            Self::ByHand(_) => (clock::now(), None, manual.causes.clone()),
+            Self::ByHand(_) => (session.workspace.now(), None, manual.causes.clone()),
         };
         let retry_for = trigger
             .retry_for
@@ -111,7 +111,7 @@ impl<'a> Firing<'a> {
             // Keeping notes without a model is normal use, and must not set off an alert for each.
             model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
             persistence: retry_for.map(|length| Persistence {
-                until: clock::now() + length.delta(),
+                until: session.workspace.now() + length.delta(),
                 tries: 0,
             }),
             scheduled_for,

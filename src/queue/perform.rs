@@ -9,7 +9,7 @@ use super::fire::{Firing, disabled_tool};
 use super::notice::{Handled, Handling, Notice, Observer};
 use super::retry;
 use super::stale;
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{CatchUp, Cause, Causes, Object, Overlap, Run, RunId, Status, Trigger};
 use crate::error::{Code, Error, Result};
 use crate::events::{Occasion, watch};
@@ -122,7 +122,7 @@ impl Performer<'_> {
             return self.finish(|_| Ok(()));
         };
         let was_left =
-            clock::now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
+            store.now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
         let (state, reason) = match self.trigger()? {
             Err(reason) => (SlotState::Skipped, reason),
             Ok(Trigger {
@@ -147,7 +147,7 @@ impl Performer<'_> {
                 let Some(retention) = self.session.workspace.settings.retention else {
                     return Ok(());
                 };
-                let before = clock::now() - retention.max(limits::CLOCK_CORRECTION).delta();
+                let before = store.now() - retention.max(limits::CLOCK_CORRECTION).delta();
                 return store.write(Durability::Normal, |tx| {
                     tx.expire_slots(&trigger.name, before)
                 });

@@ -1,6 +1,5 @@
 //! Queues the failed handlers of triggers with `retry_for` again, as their times come.
 
-use crate::clock;
 use crate::domain::{RunId, Trigger};
 use crate::error::Result;
 use crate::pipeline::{self, Origin, Persistence, Request};
@@ -9,7 +8,7 @@ use crate::store::{JobKind, NewJob, Retry, Store};
 use crate::workspace::Session;
 
 pub fn queue_due(store: &Store) -> Result<()> {
-    let now = Some(clock::now());
+    let now = Some(store.now());
     if store.retries(now)?.is_empty() {
         return Ok(());
     }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::clock;
 use crate::domain::{Causes, Event};
 use crate::error::Result;
 use crate::events::{self, TRIGGER_MISSED, TRIGGER_OVERDUE};
@@ -13,7 +12,7 @@ use crate::workspace::Session;
 /// One transaction queues the handlers and notes that it has, so each episode is told once. It is one indexed
 /// read while all is well.
 pub fn raise(session: &Session) -> Result<()> {
-    let (store, now) = (&session.store, clock::now());
+    let (store, now) = (&session.store, session.workspace.now());
     if store.untold(now)?.is_empty() {
         return Ok(());
     }
@@ -34,7 +33,7 @@ pub fn raise(session: &Session) -> Result<()> {
                     tx,
                     session,
                     &mask,
-                    &Event::new(event, payload.flatten().collect(), Causes::default()),
+                    &Event::new(event, payload.flatten().collect(), Causes::default(), now),
                 )
             };
             miss.map(|miss| fire(TRIGGER_MISSED, json!(miss)))

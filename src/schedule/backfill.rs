@@ -124,7 +124,7 @@ impl Backfill {
         })?;
         let (start, now) = (
             clock::start_of_day(*range.start(), zone) - TimeDelta::seconds(1),
-            clock::now(),
+            session.workspace.now(),
         );
         let day_of = |slot: &clock::Timestamp| slot.with_timezone(&zone).date_naive();
         let passed = schedule
@@ -363,8 +363,11 @@ fn schedules_of(session: &Session, series: &Series) -> Result<Vec<Name>> {
             .trigger(&name)?
             .map(|entry| entry.definition)
             .filter(|it| !it.is_for_events());
-        let input =
-            trigger.and_then(|trigger| Firing::Slot(clock::now()).rehearse(session, &trigger).ok());
+        let input = trigger.and_then(|trigger| {
+            Firing::Slot(session.workspace.now())
+                .rehearse(session, &trigger)
+                .ok()
+        });
         names.extend(input.filter(|input| series.includes(input)).map(|_| name));
     }
     Ok(names)

@@ -6,7 +6,7 @@ use chrono::{NaiveDate, TimeDelta};
 use serde::Serialize;
 
 use super::Rules;
-use crate::clock::{self, Timestamp, Zone};
+use crate::clock::{Timestamp, Zone};
 use crate::domain::{Name, RunId, Status, Tool, Trigger, date, words};
 use crate::error::Result;
 use crate::queue::days::date_parameter;
@@ -138,7 +138,7 @@ fn status_of(status: Status) -> DayStatus {
 
 /// The days that the tool's schedules have been due for; without a schedule, every day before today.
 fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<Vec<NaiveDate>> {
-    let (zone, now) = (session.workspace.zone, clock::now());
+    let (zone, now) = (session.workspace.zone, session.workspace.now());
     let triggers = session
         .store
         .triggers()?
@@ -149,7 +149,7 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
             let tool = tool.filter(|tool| trigger.enabled && trigger.invokes == tool.name)?;
             Some((
                 Rules::of(&trigger, zone)?,
-                lag(tool, &trigger).unwrap_or_default(),
+                lag(tool, &trigger, now.date_naive()).unwrap_or_default(),
             ))
         })
         .collect();
@@ -166,7 +166,7 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
         rules.schedule.fires_on(day)
             && (day < today || (day == today && first_slot().is_some_and(|slot| slot <= now)))
     };
-    let today = clock::today(zone);
+    let today = session.workspace.today();
     let is_expected = |day: &NaiveDate| match &schedules[..] {
         [] => *day < today,
         _ => schedules.iter().any(|(rules, lag)| {
@@ -182,7 +182,7 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
 }
 
 /// How long after a day comes the slot that is about it: one day for `date: yesterday`.
-fn lag(tool: &Tool, trigger: &Trigger) -> Option<TimeDelta> {
+fn lag(tool: &Tool, trigger: &Trigger, today: NaiveDate) -> Option<TimeDelta> {
     let name = date_parameter(tool)?;
     let parameter = tool
         .parameters()
@@ -194,6 +194,5 @@ fn lag(tool: &Tool, trigger: &Trigger) -> Option<TimeDelta> {
         .get(&name)
         .or(parameter.default())?
         .as_str()?;
-    let any_day = clock::now().date_naive();
-    Some(any_day - date::parse(written, any_day).ok()?)
+    Some(today - date::parse(written, today).ok()?)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::domain::{Action, Name, Program, Tool};
 use crate::error::{Context, Error, Result};
 use crate::llm;
+use crate::surroundings::Surroundings;
 use crate::workspace::{Catalog, Session, WhenBroken, Workspace};
 
 /// Set by cron or by any shell, or carried along.
@@ -23,20 +24,14 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn of(workspace: &Workspace) -> Result<Self> {
-        let from_shell = |name: &str| {
-            std::env::var(name)
-                .ok()
-                .filter(|value| !value.is_empty())
-                .map(|value| (name.to_owned(), value))
-        };
+        let surroundings = &workspace.surroundings;
+        let from_shell =
+            |name: &str| Some((name.to_owned(), surroundings.non_empty(name)?.to_owned()));
         let mut variables =
             Vec::from_iter(from_shell("PATH").map(|(name, path)| (name, without_repeats(&path))));
         variables.push((
             "TZ".into(),
-            crate::clock::system_zone()
-                .unwrap_or(workspace.zone)
-                .name()
-                .into(),
+            surroundings.zone().unwrap_or(workspace.zone).name().into(),
         ));
         variables.extend(
             ["TZDIR", "LANG", "LC_ALL"]
@@ -47,7 +42,7 @@ impl Invocation {
             variables.push(("TOOLS_STATE_DIR".into(), text_of(&workspace.state_dir)?));
         }
         Ok(Self {
-            program: text_of(&program()?)?,
+            program: text_of(&program(surroundings)?)?,
             root: text_of(&workspace.root)?,
             variables,
         })
@@ -55,9 +50,9 @@ impl Invocation {
 }
 
 /// The name on PATH where that leads here, because a package manager keeps it while the real file moves.
-fn program() -> Result<std::path::PathBuf> {
+fn program(surroundings: &Surroundings) -> Result<std::path::PathBuf> {
     let real = std::env::current_exe().context(|| "cannot find this program's own path".into())?;
-    let on_path = crate::process::find_program("tools").filter(|link| {
+    let on_path = crate::process::find_program("tools", surroundings).filter(|link| {
         link.is_absolute() && link.canonicalize().is_ok_and(|target| target == real)
     });
     Ok(on_path.unwrap_or(real))
@@ -104,7 +99,12 @@ pub fn shell_only_variables(session: &Session) -> Result<BTreeMap<String, Name>>
             );
         }
     }
-    used.retain(|name, _| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+    let surroundings = &session.workspace.surroundings;
+    used.retain(|name, _| {
+        surroundings
+            .variable_os(name)
+            .is_some_and(|value| !value.is_empty())
+    });
     Ok(used)
 }
 

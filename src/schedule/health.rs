@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{Kind, Name, Problem, RunId, Trigger, words};
 use crate::error::Result;
 use crate::store::Standing;
@@ -160,7 +160,7 @@ fn about_runs(session: &Session, trigger: &Trigger, standing: &Standing) -> Resu
     if let Some(every) = trigger.expect_success_every
         && let since @ Some(_) = standing
             .deadline(every)
-            .filter(|deadline| *deadline < clock::now())
+            .filter(|deadline| *deadline < session.workspace.now())
     {
         let last = standing
             .succeeded_at

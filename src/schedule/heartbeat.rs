@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use chrono::SubsecRound;
 use serde::Serialize;
 
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{Problem, Span, Word, words};
 use crate::error::{Context, Result};
 use crate::text;
@@ -31,7 +31,7 @@ pub struct Beat {
 }
 
 pub fn are_ticks_arriving(workspace: &Workspace) -> bool {
-    last(workspace).is_some_and(|beat| (clock::now() - beat.at).abs() <= LONGEST_SILENCE.delta())
+    last(workspace).is_some_and(|beat| (workspace.now() - beat.at).abs() <= LONGEST_SILENCE.delta())
 }
 
 fn path(workspace: &Workspace, source: Source) -> PathBuf {
@@ -41,7 +41,7 @@ fn path(workspace: &Workspace, source: Source) -> PathBuf {
 pub fn beat(workspace: &Workspace, source: Source) -> Result<()> {
     let path = path(workspace, source);
     let file = File::options().create(true).append(true).open(&path);
-    file.and_then(|file| file.set_modified(clock::now().into()))
+    file.and_then(|file| file.set_modified(workspace.now().into()))
         .context(|| format!("cannot write {}", path.display()))
 }
 

@@ -22,7 +22,9 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
         variables,
     } = Invocation::of(workspace)?;
     let label = format!("tools.daemon.{}", hex::encode(&Sha256::digest(&root)[..4]));
-    let home = std::env::home_dir()
+    let home = workspace
+        .surroundings
+        .home()
         .ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
     // launchd does not make the folder of a log, and this one is always there.
     let log = escape_xml(

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use super::planner::{Backlog, Due, Rules, Stretch};
 use super::{alerts, boot};
-use crate::clock::{self, Timestamp, Zone};
+use crate::clock::{Timestamp, Zone};
 use crate::domain::{Name, Overlap};
 use crate::error::Result;
 use crate::limits;
@@ -18,15 +18,23 @@ use crate::workspace::Session;
 
 /// Tells of the slots that will not run, and says how long it is until the next of any trigger.
 pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Duration>> {
-    let added = queue_due(&session.store, session.workspace.zone, clock::now())?;
+    let added = queue_due(
+        &session.store,
+        session.workspace.zone,
+        session.workspace.now(),
+    )?;
     added
         .iter()
         .filter(|slot| slot.state != SlotState::Waiting)
         .for_each(|slot| observer(Notice::NotRun(slot)));
     alerts::raise(session)?;
-    let is_paused = session.store.pause_at(clock::now())?.is_some();
+    let is_paused = session.store.pause_at(session.workspace.now())?.is_some();
     let next = session.store.earliest_slot()?.filter(|_| !is_paused);
-    Ok(next.map(|slot| (slot - clock::now()).to_std().unwrap_or_default()))
+    Ok(next.map(|slot| {
+        (slot - session.workspace.now())
+            .to_std()
+            .unwrap_or_default()
+    }))
 }
 
 /// Gives the slots that it added, oldest first: those that now wait, and those that will not run.

@@ -2,7 +2,6 @@
 
 use chrono::SubsecRound;
 
-use crate::clock;
 use crate::domain::Span;
 use crate::error::Result;
 use crate::sql::Durability;
@@ -11,7 +10,7 @@ use crate::store::{Pause, Store};
 /// A pause that is going on keeps its start, and its reason unless there is a new one.
 pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Result<Pause> {
     // As it will be stored.
-    let now = clock::now().trunc_subsecs(3);
+    let now = store.now().trunc_subsecs(3);
     store.write(Durability::Full, |tx| {
         let (since, earlier) = tx
             .pause_at(now)?
@@ -28,7 +27,7 @@ pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Res
 
 /// Tells whether there was one.
 pub fn end(store: &Store) -> Result<bool> {
-    let now = clock::now();
+    let now = store.now();
     store.write(Durability::Full, |tx| {
         let ended = tx.pause_at(now)?.map(|going| {
             tx.put_pause(&Pause {

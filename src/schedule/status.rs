@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::health::{Concern, Trouble};
 use super::heartbeat::{self, Source};
 use super::view::TriggerView;
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{Kind, Name, Status, Word};
 use crate::error::Result;
 use crate::store::{OpenRun, Pause, Queued, Retry};
@@ -51,7 +51,11 @@ pub struct Coming {
 impl Overview {
     pub fn of(session: &Session) -> Result<Self> {
         session.sync()?;
-        let (store, now, triggers) = (&session.store, clock::now(), TriggerView::all(session)?);
+        let (store, now, triggers) = (
+            &session.store,
+            session.workspace.now(),
+            TriggerView::all(session)?,
+        );
         let beat = heartbeat::last(&session.workspace);
         let scheduler = Scheduler {
             alive: heartbeat::are_ticks_arriving(&session.workspace),

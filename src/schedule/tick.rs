@@ -13,7 +13,7 @@ use crate::queue::{Duty, Firing, Observer, Producer, Shutdown, Worker, disabled_
 use crate::stop::Stop;
 use crate::store::{Slot, SlotState, Transaction};
 use crate::workspace::Session;
-use crate::{clock, limits, pipeline};
+use crate::{limits, pipeline};
 
 /// How long another scheduler's sign of life is trusted: past cron's next minute.
 const RELIEF: Duration = Duration::from_secs(75);
@@ -148,7 +148,7 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
     pipeline::recover_jobs(tx)?;
-    let mut slots = ledger::queue_due(store, session.workspace.zone, clock::now())?;
+    let mut slots = ledger::queue_due(store, session.workspace.zone, store.now())?;
     slots.retain(|slot| slot.state != SlotState::Waiting);
     slots.extend(store.waiting_slots()?);
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));

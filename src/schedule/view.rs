@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::health::{self, Concern};
 use super::{Rules, coming_after, heartbeat};
-use crate::clock::{self, Timestamp};
+use crate::clock::Timestamp;
 use crate::domain::{Cause, Name, Run, Status, Trigger, Word, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
@@ -76,7 +76,7 @@ impl TriggerView {
     ) -> Result<Self> {
         let zone = session.workspace.zone;
         let rules = Rules::of(&trigger, zone);
-        let after = coming_after(&session.store, &trigger.name, clock::now())?;
+        let after = coming_after(&session.store, &trigger.name, session.workspace.now())?;
         let next = rules
             .as_ref()
             .filter(|_| trigger.enabled)
@@ -105,7 +105,9 @@ impl TriggerView {
             health: match concerns.first() {
                 Some(gravest) => gravest.kind.as_str(),
                 None if !trigger.enabled => "disabled",
-                None if rules.is_some() && store.pause_at(clock::now())?.is_some() => "paused",
+                None if rules.is_some() && store.pause_at(session.workspace.now())?.is_some() => {
+                    "paused"
+                }
                 None => "ok",
             },
             concerns,

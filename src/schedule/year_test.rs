@@ -57,7 +57,7 @@ fn live_a_year(seed: u64) {
         .or_else(|_| tempfile::tempdir())
         .unwrap();
     let mut stores: Vec<Store> = (0..3)
-        .map(|_| Store::open(folder.path()).unwrap())
+        .map(|_| Store::open(folder.path(), crate::clock::Clock::SYSTEM).unwrap())
         .collect();
     let triggers = triggers(&mut random);
     for trigger in &triggers {

@@ -13,6 +13,7 @@ use crate::queue::{self, Duty, Handled, Notice, Shutdown, Worker};
 use crate::schedule::daemon;
 use crate::stop::Stop;
 use crate::store::Store;
+use crate::surroundings::Surroundings;
 use crate::workspace::{FileIdentity, Session};
 use crate::{limits, pipeline, process, runtime};
 
@@ -176,6 +177,10 @@ impl Host {
         while !self.stop.has_fired() {
             tokio::time::sleep(4 * crate::stop::POLL_INTERVAL).await;
         }
+    }
+
+    pub fn surroundings(&self) -> Surroundings {
+        self.session.lock().workspace.surroundings.clone()
     }
 
     async fn blocking<T: Send + 'static>(

@@ -7,6 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Guarded, rules};
+use crate::clock::Clock;
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::suggest;
 use crate::error::{Code, Context, Error, Result};
@@ -42,11 +43,15 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
     let database = match against {
         Against::Journal(journal) => journal,
         Against::File(path) => {
-            opened = Guarded::new(open_untouched(path)?, None)?;
+            opened = Guarded::new(open_untouched(path)?, None, Clock::SYSTEM)?;
             &opened
         }
         Against::SyntaxOnly => {
-            opened = Guarded::new(Connection::open_in_memory().map_err(Error::from)?, None)?;
+            opened = Guarded::new(
+                Connection::open_in_memory().map_err(Error::from)?,
+                None,
+                Clock::SYSTEM,
+            )?;
             &opened
         }
     };

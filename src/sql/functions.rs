@@ -25,8 +25,8 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
         Ok(shared.caller().map(|caller| caller.root_tool.to_string()))
     })?;
     define("today", 0, today)?;
-    define("now", 0, |_, _| {
-        Ok(Some(clock::format_timestamp(clock::now())))
+    define("now", 0, |_, shared| {
+        Ok(Some(clock::format_timestamp(shared.clock.now())))
     })?;
     define("local_date", 1, |call, shared| {
         in_local_zone(call, shared, "%Y-%m-%d")
@@ -80,9 +80,13 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
 /// Lets column defaults follow the local day and `TOOLS_NOW`, yet still work in the sqlite3 shell.
 pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
     define(connection, shared, "current_date", 0, today)?;
-    define(connection, shared, "current_timestamp", 0, |_, _| {
+    define(connection, shared, "current_timestamp", 0, |_, shared| {
         Ok(Some(
-            clock::now().format("%Y-%m-%d %H:%M:%S%.3f").to_string(),
+            shared
+                .clock
+                .now()
+                .format("%Y-%m-%d %H:%M:%S%.3f")
+                .to_string(),
         ))
     })
 }

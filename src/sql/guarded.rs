@@ -12,6 +12,7 @@ use rusqlite::{Connection, ErrorCode};
 
 use super::rules::{Rules, Tables};
 use super::{Caller, Script, database, functions};
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
@@ -38,12 +39,15 @@ struct Current {
     reason: Option<Error>,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Shared(Arc<Mutex<Current>>);
+#[derive(Clone)]
+pub(super) struct Shared {
+    current: Arc<Mutex<Current>>,
+    pub clock: Clock,
+}
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Current> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn caller(&self) -> Option<Caller> {
@@ -74,8 +78,15 @@ impl Shared {
 
 impl Guarded {
     /// `tables` describes a database whose schema is ours; without it the database is the user's.
-    pub fn new(mut connection: Connection, tables: Option<&'static Tables>) -> Result<Self> {
-        let shared = Shared::default();
+    pub fn new(
+        mut connection: Connection,
+        tables: Option<&'static Tables>,
+        clock: Clock,
+    ) -> Result<Self> {
+        let shared = Shared {
+            current: Arc::default(),
+            clock,
+        };
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
@@ -109,6 +120,10 @@ impl Guarded {
             tables,
             shared,
         })
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.shared.clock
     }
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, Collector};
 use super::{Durability, Guarded, check, database, rules};
-use crate::clock::Zone;
+use crate::clock::{Clock, Zone};
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::{Name, Object};
 use crate::error::{Code, Context, Error, Result};
@@ -59,7 +59,7 @@ impl Script<'_> {
 }
 
 /// Runs the script on the user's own SQLite file, which must exist.
-pub fn run_on_file(path: &Path, script: &Script) -> Result<Outcome> {
+pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome> {
     if !path.is_file() {
         return Err(
             Error::failed(format!("the database {} does not exist", path.display())).hint(
@@ -74,7 +74,7 @@ pub fn run_on_file(path: &Path, script: &Script) -> Result<Outcome> {
     };
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .context(|| format!("cannot open {}", path.display()))?;
-    let database = Guarded::new(connection, None)?;
+    let database = Guarded::new(connection, None, clock)?;
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
     database
         .transaction(script, Durability::Normal, || {

@@ -89,12 +89,6 @@ pub fn optional_json<T: DeserializeOwned>(
 /// Binds a time in our fixed-width form. rusqlite reads that back as a `Timestamp`.
 pub struct Time(pub Timestamp);
 
-impl Time {
-    pub fn now() -> Self {
-        Self(clock::now())
-    }
-}
-
 impl ToSql for Time {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
         clock::format_timestamp(self.0).into_sql(target)

@@ -300,7 +300,7 @@ impl Transaction<'_> {
         self.execute(
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
-            params![tool.name, file, Time::now(), secrets, Json(tool), aliases],
+            params![tool.name, file, Time(self.now()), secrets, Json(tool), aliases],
         )?;
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
         let add_edge = |callee| {

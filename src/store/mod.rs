@@ -61,6 +61,7 @@ pub use triggers::Cursor;
 pub use watches::{FileVersion, Watch};
 
 use crate::bell::Bell;
+use crate::clock::{Clock, Timestamp};
 use crate::error::Result;
 use crate::sql::{self, Format, Migration};
 
@@ -92,6 +93,8 @@ pub struct Store {
     /// Empty for a graph in memory.
     state_dir: Arc<Path>,
     keeper: Arc<Keeper>,
+    lock_file: Arc<owner::LockFile>,
+    clock: Clock,
 }
 
 /// Whoever will see to the jobs that are queued through a store: usually its process.
@@ -102,25 +105,27 @@ struct Keeper {
 }
 
 impl Store {
-    pub fn open(state_dir: &Path) -> Result<Self> {
+    pub fn open(state_dir: &Path, clock: Clock) -> Result<Self> {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
         connection.set_prepared_statement_cache_capacity(96);
         reserve::keep(state_dir);
-        Ok(Self::new(connection, state_dir))
+        Ok(Self::new(connection, state_dir, clock))
     }
 
     /// A graph that is never written to disk, for a look at a workspace that has no state.
-    pub fn in_memory() -> Result<Self> {
+    pub fn in_memory(clock: Clock) -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
-        Ok(Self::new(connection, Path::new("")))
+        Ok(Self::new(connection, Path::new(""), clock))
     }
 
-    fn new(connection: Connection, state_dir: &Path) -> Self {
+    fn new(connection: Connection, state_dir: &Path, clock: Clock) -> Self {
         let connection = Arc::new(ReentrantMutex::new(connection));
         Self {
             connection,
             state_dir: state_dir.into(),
+            lock_file: Arc::new(owner::LockFile::of(state_dir)),
+            clock,
             keeper: Arc::default(),
         }
     }
@@ -129,7 +134,8 @@ impl Store {
     pub fn reopen(&self) -> Result<Self> {
         Ok(Self {
             keeper: Arc::clone(&self.keeper),
-            ..Self::open(&self.state_dir)?
+            lock_file: Arc::clone(&self.lock_file),
+            ..Self::open(&self.state_dir, self.clock)?
         })
     }
 
@@ -139,6 +145,10 @@ impl Store {
             keeper: Arc::default(),
             ..self.clone()
         }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     /// Rung whenever a job is queued through this store.

@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 // On Linux the lock also covers a child between fork and exec, when recovery could not yet find it by its tag.
 #[cfg(not(target_os = "linux"))]
@@ -32,14 +32,20 @@ pub struct Owner(i64);
 /// Keeps an owner alive.
 pub struct Claim {
     pub owner: Owner,
-    file: Option<&'static File>,
+    lock_file: Arc<LockFile>,
 }
 
-/// The kernel does not show a process its own locks.
-static HELD_HERE: Mutex<BTreeSet<Owner>> = Mutex::new(BTreeSet::new());
-
-/// Opened once and never closed: closing any descriptor of the file would drop the process's locks.
-static LOCK_FILE: OnceLock<File> = OnceLock::new();
+/// The lock file of one state folder. A store shares it with its clones, its other connections and its claims.
+///
+/// Outside Linux, closing any descriptor of a file drops all of the process's locks on it. So it is opened once, only
+/// when an owner is claimed or asked about, and a process must do both through one store.
+pub(super) struct LockFile {
+    /// There is none for a graph in memory, which no other process can see.
+    path: Option<PathBuf>,
+    file: OnceLock<File>,
+    /// The kernel does not show a descriptor its own locks.
+    held: Mutex<BTreeSet<Owner>>,
+}
 
 impl Owner {
     /// Never alive.
@@ -49,25 +55,15 @@ impl Owner {
 impl Store {
     pub fn new_claim(&self) -> Result<Claim> {
         let owner = Owner((RunId::generate().0 >> 2).cast_signed() | 1);
-        let lock = |state_dir: &Path| {
-            let locked = lock_file(state_dir).and_then(|file| {
-                fcntl(
-                    file,
-                    SET_LOCK(&byte_lock(owner, libc::F_WRLCK as libc::c_short)),
-                )?;
-                Ok(file)
-            });
-            locked.map_err(|cause| {
-                Error::storage(format!(
-                    "cannot lock {}: {cause}",
-                    state_dir.join(FILE_NAME).display()
-                ))
+        self.lock_file.lock(owner).map_err(|cause| {
+            let path = self.state_dir.join(FILE_NAME);
+            Error::storage(format!("cannot lock {}: {cause}", path.display()))
                 .hint("the state folder must be writable, and on a file system that has locks")
-            })
-        };
-        let file = self.shared_folder().map(lock).transpose()?;
-        HELD_HERE.lock().insert(owner);
-        Ok(Claim { owner, file })
+        })?;
+        Ok(Claim {
+            owner,
+            lock_file: Arc::clone(&self.lock_file),
+        })
     }
 
     /// The owner of what is queued through this store, alive from now until its last clone is dropped.
@@ -79,53 +75,80 @@ impl Store {
         Ok(self.keeper.claim.get_or_init(|| claim).owner)
     }
 
-    /// No other process can see a graph in memory.
-    fn shared_folder(&self) -> Option<&Path> {
-        Some(&*self.state_dir).filter(|folder| !folder.as_os_str().is_empty())
-    }
-
     /// When the kernel cannot say, the answer is yes: a live run is never taken for dead.
     pub fn is_alive(&self, owner: Owner) -> bool {
-        let is_locked = |file: &File| {
-            let mut lock = byte_lock(owner, libc::F_WRLCK as libc::c_short);
-            fcntl(file, GET_LOCK(&mut lock)).is_err()
-                || lock.l_type != libc::F_UNLCK as libc::c_short
-        };
-        let is_held_here = HELD_HERE.lock().contains(&owner);
-        is_held_here
-            || self
-                .shared_folder()
-                .is_some_and(|folder| lock_file(folder).map_or(true, is_locked))
+        self.lock_file.is_locked(owner).unwrap_or(true)
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some(file) = self.file {
-            let _ = fcntl(
-                file,
-                SET_LOCK(&byte_lock(self.owner, libc::F_UNLCK as libc::c_short)),
-            );
-        }
-        HELD_HERE.lock().remove(&self.owner);
+        self.lock_file.unlock(self.owner);
     }
 }
 
-fn lock_file(state_dir: &Path) -> std::io::Result<&'static File> {
-    static OPENING: Mutex<()> = Mutex::new(());
-    let _only = OPENING.lock();
-    if let Some(file) = LOCK_FILE.get() {
-        return Ok(file);
+impl LockFile {
+    /// `state_dir` is empty for a graph in memory.
+    pub fn of(state_dir: &Path) -> Self {
+        let is_on_disk = !state_dir.as_os_str().is_empty();
+        Self {
+            path: is_on_disk.then(|| state_dir.join(FILE_NAME)),
+            file: OnceLock::new(),
+            held: Mutex::default(),
+        }
     }
-    let path = state_dir.join(FILE_NAME);
-    let file = File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(path)?;
-    Ok(LOCK_FILE.get_or_init(|| file))
+
+    fn lock(&self, owner: Owner) -> std::io::Result<()> {
+        if let Some(file) = self.open()? {
+            fcntl(
+                file,
+                SET_LOCK(&byte_lock(owner, libc::F_WRLCK as libc::c_short)),
+            )?;
+        }
+        self.held.lock().insert(owner);
+        Ok(())
+    }
+
+    fn unlock(&self, owner: Owner) {
+        if let Some(file) = self.file.get() {
+            let _ = fcntl(
+                file,
+                SET_LOCK(&byte_lock(owner, libc::F_UNLCK as libc::c_short)),
+            );
+        }
+        self.held.lock().remove(&owner);
+    }
+
+    fn is_locked(&self, owner: Owner) -> std::io::Result<bool> {
+        if self.held.lock().contains(&owner) {
+            return Ok(true);
+        }
+        let Some(file) = self.open()? else {
+            return Ok(false);
+        };
+        let mut lock = byte_lock(owner, libc::F_WRLCK as libc::c_short);
+        fcntl(file, GET_LOCK(&mut lock))?;
+        Ok(lock.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    fn open(&self) -> std::io::Result<Option<&File>> {
+        let Some(path) = &self.path else {
+            return Ok(None);
+        };
+        // Of two threads that both opened it, one would close its descriptor again.
+        let _turn = self.held.lock();
+        if let Some(file) = self.file.get() {
+            return Ok(Some(file));
+        }
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(path)?;
+        Ok(Some(self.file.get_or_init(|| file)))
+    }
 }
 
 fn byte_lock(owner: Owner, kind: libc::c_short) -> libc::flock {

@@ -247,7 +247,7 @@ impl Transaction<'_> {
                     log_missing = ?, process_group = NULL
              WHERE run_id = ? AND completed_at IS NULL",
             params![
-                run.status, Time::now(), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
+                run.status, Time(self.now()), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
                 run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
                 run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
                 (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks,
@@ -282,7 +282,7 @@ impl Transaction<'_> {
     /// Gives a parked tree to an owner, or with `None` to the queue. Of several that try, one succeeds.
     pub fn unpark(&self, cid: RunId, owner: Option<Owner>) -> Result<bool> {
         let sql = "UPDATE runs SET status = 'queued', owner = ?, changed_at = ? WHERE run_id = ? AND status = 'awaiting_approval'";
-        Ok(self.count_changes(sql, params![owner, Time::now(), cid])? == 1)
+        Ok(self.count_changes(sql, params![owner, Time(self.now()), cid])? == 1)
     }
 
     /// Takes a tree that waits in the queue, unless it has been cancelled.

@@ -138,14 +138,14 @@ impl Transaction<'_> {
     pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
         let sql = "UPDATE triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
                           failed_run_id = NULL, overdue_told_at = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), made_up_by, trigger])
+        self.execute(sql, params![Time(self.now()), made_up_by, trigger])
     }
 
     pub fn note_failure(&self, trigger: &Name, run_id: RunId) -> Result<()> {
         let sql =
             "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
                           failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time::now(), run_id, trigger])
+        self.execute(sql, params![Time(self.now()), run_id, trigger])
     }
 
     /// For a run that a person cancelled or denied.

@@ -5,15 +5,15 @@ use rusqlite::params;
 use super::columns::Time;
 use super::{Store, Transaction};
 use crate::error::Result;
+use crate::limits;
 use crate::sql::Durability;
-use crate::{clock, limits};
 
 impl Transaction<'_> {
     /// Counts `key` once more, and gives how often it has been counted.
     pub fn tally(&self, key: &str) -> Result<i64> {
         let sql = "INSERT INTO tallies VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
         Ok(self
-            .all(sql, params![key, Time::now()], |row| row.get(0))?
+            .all(sql, params![key, Time(self.now())], |row| row.get(0))?
             .pop()
             .unwrap_or(1))
     }
@@ -21,7 +21,7 @@ impl Transaction<'_> {
 
 impl Store {
     pub fn expire_tallies(&self) -> Result<()> {
-        let before = Time(clock::now() - limits::EVENT_MEMORY.delta());
+        let before = Time(self.now() - limits::EVENT_MEMORY.delta());
         if self
             .first("SELECT 1 FROM tallies WHERE since < ?", [&before], |_| {
                 Ok(())

@@ -1,13 +1,12 @@
 //! What the graph keeps beside a trigger's definition, so that an idle scheduler reads no definition.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use rusqlite::params;
 
 use super::columns::{Json, Time, json};
 use super::{Store, Transaction};
-use crate::clock::{self, Timestamp, Zone};
+use crate::clock::{Clock, Timestamp, Zone};
 use crate::domain::{Cause, Name, Run, RunId, Trigger};
 use crate::error::Result;
 use crate::limits;
@@ -101,7 +100,7 @@ impl Store {
 impl Transaction<'_> {
     /// A change of what the trigger waits for, or of whether it does, starts it afresh from now.
     pub(super) fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
-        let (mut schedule, mut event, mut watch, mut since) = (None, None, None, clock::now());
+        let (mut schedule, mut event, mut watch, mut since) = (None, None, None, self.now());
         match &trigger.cause {
             _ if !trigger.enabled => {}
             Cause::Schedule { cron, timezone, .. } => {
@@ -116,9 +115,9 @@ impl Transaction<'_> {
             Cause::Event {
                 watch: Some(pattern),
                 ..
-            } => (watch, since) = (Some(pattern), SystemTime::now().into()),
+            } => (watch, since) = (Some(pattern), Clock::SYSTEM.now()),
         }
-        let (name, now) = (&trigger.name, Time::now());
+        let (name, now) = (&trigger.name, Time(self.now()));
         self.execute(
             "UPDATE triggers SET since = ?2, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
              WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4)",

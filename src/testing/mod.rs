@@ -9,7 +9,7 @@ mod start;
 use std::time::Instant;
 
 pub use record::record;
-pub use scratch::Bench;
+pub use scratch::Fixture;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -124,7 +124,7 @@ impl Case<'_> {
             .map_or_else(|problem| &problem.file, |reading| &reading.document.file)
     }
 
-    pub fn run(&self, bench: &Bench, stop: &Stop) -> Verdict {
+    pub fn run(&self, fixture: &Fixture, stop: &Stop) -> Verdict {
         let (start, plain) = (Instant::now(), |it: &Problem| Remark {
             problem: it.clone(),
             difference: None,
@@ -136,7 +136,7 @@ impl Case<'_> {
                 let found = reading
                     .test
                     .iter()
-                    .flat_map(|test| findings_of(test, bench, stop));
+                    .flat_map(|test| findings_of(test, fixture, stop));
                 reading
                     .problems
                     .iter()
@@ -156,26 +156,26 @@ impl Case<'_> {
 }
 
 /// The tests that a workspace has, or those that come with its built-ins, with their names checked.
-pub fn load(bench: &Bench, are_built_in: bool) -> TestFiles {
-    let known: Known = bench.definitions.known();
+pub fn load(fixture: &Fixture, are_built_in: bool) -> TestFiles {
+    let known: Known = fixture.definitions.known();
     let mut files = if are_built_in {
         TestFiles::built_in(&known)
     } else {
-        TestFiles::read(&bench.workspace.root)
+        TestFiles::read(&fixture.workspace.root)
     };
     files.check_names(&known);
     files
 }
 
-fn findings_of(test: &Test, bench: &Bench, stop: &Stop) -> Vec<Finding> {
-    match try_out(test, bench, stop) {
+fn findings_of(test: &Test, fixture: &Fixture, stop: &Stop) -> Vec<Finding> {
+    match try_out(test, fixture, stop) {
         Ok(observed) => judge::judge(test, &observed),
         Err(error) => vec![Finding::new(Place::default(), Severity::Error, error)],
     }
 }
 
-fn try_out(test: &Test, bench: &Bench, stop: &Stop) -> Result<Observed> {
-    let scratch = bench.scratch(test)?;
+fn try_out(test: &Test, fixture: &Fixture, stop: &Stop) -> Result<Observed> {
+    let scratch = fixture.scratch(test)?;
     let (trial, stop) = (Trial::new(test), stop.with_timeout(Some(test.timeout)));
     let roots = start::run(test, &scratch, &trial, &stop)?;
     stop.check().map_err(|error| match error.code {

@@ -6,7 +6,7 @@ use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
 use super::observed::{self, Observed, Seen};
-use super::{Bench, judge, try_out};
+use super::{Fixture, judge, try_out};
 use crate::domain::test::Aspect;
 use crate::domain::{
     Action, Finish, Message, Name, Object, Reply, Run, Severity, Status, Tool, TransformAction,
@@ -83,19 +83,19 @@ pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
     };
     recorder.visit(root)?;
 
-    let bench = Bench::new((*session.workspace).clone())?;
-    if let (_, Some(observed)) = replay(&recorder.text()?, &bench, stop)? {
+    let fixture = Fixture::new((*session.workspace).clone())?;
+    if let (_, Some(observed)) = replay(&recorder.text()?, &fixture, stop)? {
         recorder.follow(&observed);
     }
     let text = recorder.text()?;
     Ok(Recording {
-        failures: replay(&text, &bench, stop)?.0,
+        failures: replay(&text, &fixture, stop)?.0,
         text,
     })
 }
 
 /// Nothing in a recording is let run, so this has no effect.
-fn replay(text: &str, bench: &Bench, stop: &Stop) -> Result<(Vec<String>, Option<Observed>)> {
+fn replay(text: &str, fixture: &Fixture, stop: &Stop) -> Result<(Vec<String>, Option<Observed>)> {
     let reading = read_tests("", text).pop().ok_or_else(Error::own_fault)?;
     let Some(test) = &reading.test else {
         return Ok((
@@ -107,7 +107,7 @@ fn replay(text: &str, bench: &Bench, stop: &Stop) -> Result<(Vec<String>, Option
             None,
         ));
     };
-    let observed = try_out(test, bench, stop)?;
+    let observed = try_out(test, fixture, stop)?;
     let errors = judge::judge(test, &observed)
         .into_iter()
         .filter(|finding| finding.severity == Severity::Error);
@@ -261,7 +261,11 @@ impl<'a> Recorder<'a> {
             .for_each(|(name, value)| variables.set(name, value));
         variables.set_env(workspace.env_view(false));
         let outcome = match &action.database {
-            Some(path) => sql::run_on_file(&workspace.path(&path.render(&variables)?), &script),
+            Some(path) => sql::run_on_file(
+                &workspace.path(&path.render(&variables)?),
+                &script,
+                workspace.surroundings.clock,
+            ),
             None => self.session.mirrored_journal()?.run_alone(&script),
         };
         Ok(outcome

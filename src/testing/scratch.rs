@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use chrono::NaiveDate;
 use tempfile::TempDir;
 
-use crate::clock::{self, Timestamp, Zone};
+use crate::clock::{self, Clock, Timestamp, Zone};
 use crate::domain::test::Test;
 use crate::domain::{Kind, Name, Object, Template, Word, date};
 use crate::error::{Context, Result};
@@ -13,11 +13,12 @@ use crate::journal::{EntryType, NewNote};
 use crate::sql::{Caller, Script};
 use crate::stop::Stop;
 use crate::store::Store;
+use crate::surroundings::NOW_VARIABLE;
 use crate::workspace::validate::Files;
-use crate::workspace::{Session, Workspace};
+use crate::workspace::{STATE_VARIABLE, Session, Workspace};
 
 /// What the tests of one workspace share.
-pub struct Bench {
+pub struct Fixture {
     pub(super) workspace: Workspace,
     pub(super) definitions: Files,
     /// The definitions are synced once, and each test starts from a copy.
@@ -25,16 +26,16 @@ pub struct Bench {
     folder: TempDir,
 }
 
-/// The clock is the process's, so there can be one at a time.
+/// What one test has to itself.
 pub struct Scratch {
     pub session: Session,
     pub now: Timestamp,
     pub today: NaiveDate,
-    _clock: clock::Shift,
+
     _folder: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     pub fn new(workspace: Workspace) -> Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("tools-test-")
@@ -70,14 +71,15 @@ impl Bench {
             .unwrap_or(Zone::UTC);
         let now = world
             .now
-            .map_or_else(clock::now, |moment| moment.in_zone(workspace.zone));
+            .map_or(workspace.now(), |moment| moment.in_zone(workspace.zone));
         let today = world
             .today
             .unwrap_or(now.with_timezone(&workspace.zone).date_naive());
+        workspace.surroundings.clock = Clock::starting_at(now);
         // For a `tools` that one of its commands starts.
         let inherited = [
-            ("TOOLS_STATE_DIR", workspace.state_dir.display().to_string()),
-            ("TOOLS_NOW", clock::format_timestamp(now)),
+            (STATE_VARIABLE, workspace.state_dir.display().to_string()),
+            (NOW_VARIABLE, clock::format_timestamp(now)),
         ];
         let settings = &mut workspace.settings;
         settings
@@ -90,7 +92,7 @@ impl Bench {
             session,
             now,
             today,
-            _clock: clock::Shift::to(now),
+
             _folder: folder,
         };
         scratch.fill_journal(test).map(|()| scratch)

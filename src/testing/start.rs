@@ -171,7 +171,11 @@ fn event(
         .filter(|event| event.name == name)
         .flat_map(|event| event.payload);
     let blank = keys.map(|key| ((*key).to_owned(), Value::Null));
-    events::new_event(name, blank.chain(payload.clone()).collect())
+    events::new_event(
+        name,
+        blank.chain(payload.clone()).collect(),
+        &session.workspace.surroundings,
+    )
 }
 
 fn to_webhook(session: &Session, name: &Name, payload: &Object) -> Result<Event> {
@@ -189,7 +193,11 @@ fn to_webhook(session: &Session, name: &Name, payload: &Object) -> Result<Event>
                 .hint(format!("add `{key}`")),
         );
     };
-    let event = events::new_event(event.as_deref().unwrap_or("webhook"), payload.clone())?;
+    let event = events::new_event(
+        event.as_deref().unwrap_or("webhook"),
+        payload.clone(),
+        &session.workspace.surroundings,
+    )?;
     Ok(Event {
         hook: Some(name.clone()),
         ..event

@@ -7,7 +7,7 @@ use super::read::{Reading, read_definitions, read_document};
 use crate::domain::{Kind, Name, input};
 use crate::error::{Context, Error, Result};
 use crate::yaml::{Document, Node, Place};
-use crate::{clock, limits, text};
+use crate::{limits, text};
 
 /// One definition in its file, which may hold others.
 pub struct Located {
@@ -94,7 +94,7 @@ pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     workspace.make_state_dir()?;
     let folder = workspace.state_dir.join("replaced");
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let time = clock::now().format("%Y%m%d-%H%M%S");
+    let time = workspace.now().format("%Y%m%d-%H%M%S");
     let numbered = (1..).map(|number| folder.join(format!("{time}-{number}-{name}")));
     let copy = numbered
         .into_iter()

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use crate::domain::Kind;
 use crate::error::{Context, Error, Result};
+use crate::surroundings::Surroundings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -12,17 +13,13 @@ pub enum Purpose {
 }
 
 /// The workspace's root: `-C`, else `TOOLS_HOME`, else the nearest ancestor with `tools.d/`, else the user's own.
-pub fn locate(chosen: Option<&Path>, purpose: Purpose) -> Result<PathBuf> {
-    let variable = |name| {
-        std::env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    if let Some(folder) = chosen
-        .map(Path::to_owned)
-        .or_else(|| variable("TOOLS_HOME"))
-    {
-        if !is_workspace(&folder) {
+pub fn locate(
+    chosen: Option<&Path>,
+    purpose: Purpose,
+    surroundings: &Surroundings,
+) -> Result<PathBuf> {
+    if let Some(folder) = chosen.or(surroundings.path("TOOLS_HOME")) {
+        if !is_workspace(folder) {
             let why = if folder.is_dir() {
                 "has no tools.d folder"
             } else {
@@ -38,7 +35,7 @@ pub fn locate(chosen: Option<&Path>, purpose: Purpose) -> Result<PathBuf> {
             .canonicalize()
             .context(|| format!("cannot open {}", folder.display()));
     }
-    let current = std::env::current_dir().unwrap_or_default();
+    let current = surroundings.folder().unwrap_or(Path::new(""));
     if let Some(ancestor) = current.ancestors().find(|folder| is_workspace(folder)) {
         if purpose == Purpose::Use && is_anothers(ancestor) {
             return Err(Error::usage(format!(
@@ -52,8 +49,10 @@ pub fn locate(chosen: Option<&Path>, purpose: Purpose) -> Result<PathBuf> {
         }
         return Ok(ancestor.to_owned());
     }
-    let config =
-        variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")));
+    let config = match surroundings.path("XDG_CONFIG_HOME") {
+        Some(config) => Some(config.to_owned()),
+        None => surroundings.home().map(|home| home.join(".config")),
+    };
     let personal = config
         .map(|config| config.join("tools"))
         .filter(|folder| is_workspace(folder));

@@ -49,7 +49,7 @@ impl Workspace {
             name,
             server,
             (given, &variables),
-            (&cwd, &self.state_dir),
+            (&cwd, &self.state_dir, &self.surroundings),
             sandbox,
             tag,
         )

@@ -11,6 +11,7 @@ pub mod mcp_import;
 mod mcp_servers;
 pub mod model_choice;
 mod needs;
+mod policy;
 pub mod read;
 pub mod scaffold;
 mod scan;
@@ -27,21 +28,26 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use chrono::NaiveDate;
+
 pub use catalog::{Catalog, internal_error};
 pub use locate::{Purpose, locate};
+pub use policy::Policy;
 pub use scan::has_own_file;
 pub use session::{Session, WhenBroken};
 pub use tests_folder::{Known, TestFiles};
 
-use crate::clock::Zone;
+use crate::clock::{Timestamp, Zone};
 use crate::domain::{Problem, Settings, Severity};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::journal::{Privacy, Setup};
 use crate::store::Store;
-use crate::{clock, limits, sandbox, text};
+use crate::surroundings::Surroundings;
+use crate::{limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
+pub const STATE_VARIABLE: &str = "TOOLS_STATE_DIR";
 /// Where the token of `tools serve` comes from: this variable, else this file in the state folder.
 pub const TOKEN_VARIABLE: &str = "TOOLS_TOKEN";
 pub const TOKEN_FILE: &str = "serve-token";
@@ -55,29 +61,35 @@ pub struct Workspace {
     pub state_dir: PathBuf,
     /// The zone that days are counted in.
     pub zone: Zone,
-    /// Nothing is asked of the machine: every program counts as there, and every secret has a stand-in.
-    pub is_for_test: bool,
+    pub surroundings: Surroundings,
+    pub policy: Policy,
     dotenv: OnceLock<Result<dotenv::Dotenv>>,
 }
 
 impl Workspace {
-    pub fn load(root: PathBuf) -> Result<Self> {
+    pub fn load(root: PathBuf, surroundings: &Surroundings) -> Result<Self> {
         let (settings, problems) = read_settings(&root);
         if let Some(error) = broken("the settings are broken", &problems) {
             return Err(error);
         }
-        let state_dir =
-            match std::env::var_os("TOOLS_STATE_DIR").filter(|folder| !folder.is_empty()) {
-                Some(folder) => std::path::absolute(folder).context(|| "TOOLS_STATE_DIR".into())?,
-                None => resolve_path(&root, settings.state_dir.as_deref().unwrap_or(".tools")),
-            };
-        let zone = settings.timezone.map_or_else(clock::system_zone, Ok)?;
+        let state_dir = match surroundings.path(STATE_VARIABLE) {
+            Some(folder) => surroundings
+                .absolute(folder)
+                .map_err(|error| error.within(STATE_VARIABLE))?,
+            None => resolve_path(
+                &root,
+                settings.state_dir.as_deref().unwrap_or(".tools"),
+                surroundings,
+            ),
+        };
+        let zone = settings.timezone.map_or_else(|| surroundings.zone(), Ok)?;
         Ok(Self {
             root,
             settings,
             state_dir,
             zone,
-            is_for_test: false,
+            surroundings: surroundings.clone(),
+            policy: Policy::default(),
             dotenv: OnceLock::new(),
         })
     }
@@ -96,9 +108,17 @@ impl Workspace {
         Self {
             settings,
             state_dir,
-            is_for_test: true,
+            policy: Policy::TEST,
             ..self.clone()
         }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.surroundings.clock.now()
+    }
+
+    pub fn today(&self) -> NaiveDate {
+        self.surroundings.clock.today(self.zone)
     }
 
     fn with_dotenv_unread(&self) -> Self {
@@ -116,7 +136,7 @@ impl Workspace {
 
     /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
     pub fn path(&self, written: &str) -> PathBuf {
-        resolve_path(&self.root, written)
+        resolve_path(&self.root, written, &self.surroundings)
     }
 
     pub fn notes_dir(&self) -> Option<PathBuf> {
@@ -154,15 +174,15 @@ impl Workspace {
 
     /// From the environment, else from `.env`. An empty value counts as none. A test has only its own `env`.
     pub fn variable(&self, name: &str) -> Result<Option<String>> {
-        if self.is_for_test {
+        if self.policy.fakes_secrets {
             return Ok(self
                 .shared_env()?
                 .remove(name)
                 .flatten()
                 .filter(|value| !value.is_empty()));
         }
-        match std::env::var(name).ok().filter(|value| !value.is_empty()) {
-            Some(value) => Ok(Some(value)),
+        match self.surroundings.non_empty(name) {
+            Some(value) => Ok(Some(value.to_owned())),
             None => Ok(self
                 .dotenv_file()?
                 .get(name)?
@@ -182,7 +202,11 @@ impl Workspace {
             )
         };
         // What the real one would be masked as, so that a recorded run reads the same.
-        let stand_in = |name: &str| self.is_for_test.then(|| format!("[secret:{name}]"));
+        let stand_in = |name: &str| {
+            self.policy
+                .fakes_secrets
+                .then(|| format!("[secret:{name}]"))
+        };
         names
             .iter()
             .map(|name| {
@@ -253,11 +277,13 @@ fn identity(path: &Path) -> Option<FileIdentity> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
-fn resolve_path(root: &Path, written: &str) -> PathBuf {
-    match (Path::new(written).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => root.join(written),
+fn resolve_path(root: &Path, written: &str, surroundings: &Surroundings) -> PathBuf {
+    if let Ok(rest) = Path::new(written).strip_prefix("~")
+        && let Some(home) = surroundings.home()
+    {
+        return home.join(rest);
     }
+    root.join(written)
 }
 
 fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {

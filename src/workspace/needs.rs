@@ -19,7 +19,7 @@ impl Workspace {
         for program in tool
             .requires
             .iter()
-            .filter(|program| !self.is_for_test && !self.has_program(program))
+            .filter(|program| !self.policy.assumes_programs && !self.has_program(program))
         {
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
@@ -42,7 +42,7 @@ impl Workspace {
 
     pub fn has_program(&self, name: &str) -> bool {
         let on_own_path = |path: String| process::find_program_on(name, path.as_ref(), &self.root);
-        process::find_program(name)
+        process::find_program(name, &self.surroundings)
             .or_else(|| self.env_view(false).get("PATH").and_then(on_own_path))
             .is_some()
     }

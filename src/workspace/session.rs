@@ -59,10 +59,11 @@ impl Session {
     }
 
     fn new(workspace: Workspace, on_disk: bool) -> Result<Self> {
+        let clock = workspace.surroundings.clock;
         let store = if on_disk {
-            Store::open(&workspace.state_dir)?
+            Store::open(&workspace.state_dir, clock)?
         } else {
-            Store::in_memory()?
+            Store::in_memory(clock)?
         };
         Ok(Self {
             workspace: Arc::new(workspace),
@@ -73,7 +74,7 @@ impl Session {
 
     /// Reads the settings and `.env` again. Broken settings are the error, and leave the last good ones in force.
     pub fn reload(&mut self) -> Result<()> {
-        let loaded = Workspace::load(self.workspace.root.clone());
+        let loaded = Workspace::load(self.workspace.root.clone(), &self.workspace.surroundings);
         let fault = loaded.as_ref().err().cloned();
         self.workspace = Arc::new(loaded.unwrap_or_else(|_| self.workspace.with_dotenv_unread()));
         fault.map_or(Ok(()), Err)
@@ -89,7 +90,10 @@ impl Session {
     /// The journal as it is stored, without looking at `notes_dir`.
     pub fn journal(&self) -> Result<LentJournal<'_>> {
         let idle = self.idle_journals.lock().pop();
-        let journal = idle.map_or_else(|| Journal::open(&self.workspace.state_dir), Ok)?;
+        let journal = idle.map_or_else(
+            || Journal::open(&self.workspace.state_dir, self.workspace.surroundings.clock),
+            Ok,
+        )?;
         Ok(LentJournal {
             journal: Some(journal),
             session: self,

@@ -18,10 +18,11 @@ impl Workspace {
 
     /// What templates see as `env`. A fault in the settings' `env` is left for a command to report.
     pub fn env_view(&self, is_sandboxed: bool) -> EnvView {
+        let surroundings = self.surroundings.clone();
         if is_sandboxed {
-            EnvView::PathOnly
+            EnvView::PathOnly(surroundings)
         } else {
-            EnvView::Whole(self.shared_variables().flatten().collect())
+            EnvView::Whole(surroundings, self.shared_variables().flatten().collect())
         }
     }
 
@@ -33,7 +34,10 @@ impl Workspace {
         let mut variables = Variables::default();
         if !self.settings.env.is_empty() {
             variables.set("vars", &self.settings.vars);
-            variables.set_env(EnvView::Whole(SharedEnv::from([folder.clone()])));
+            variables.set_env(EnvView::Whole(
+                self.surroundings.clone(),
+                SharedEnv::from([folder.clone()]),
+            ));
         }
         let evaluate = move |(name, template): (&String, &Template)| {
             let within = |error: Error| error.within(format!("env {name} in {SETTINGS_FILE}"));

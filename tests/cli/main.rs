@@ -1,5 +1,10 @@
 //! The integration tests: the real binary, with real SQLite, processes and peers.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "the tests stand outside the program"
+)]
+
 mod approvals;
 mod arguments;
 mod as_approved;

@@ -15,6 +15,7 @@ use super::ui::{out, safe};
 use super::{Cli, Context, Exit, run};
 use crate::domain::{Name, ValueKind};
 use crate::error::Result;
+use crate::surroundings::Surroundings;
 use crate::text;
 use crate::workspace::WhenBroken;
 use values::Source;
@@ -47,7 +48,7 @@ impl Args {
     }
 }
 
-pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
+pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings) -> Exit {
     let mut words: Vec<String> = words
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
@@ -59,8 +60,9 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
     let directory = words[..words.len() - 1]
         .windows(2)
         .rfind(|pair| pair[0] == "-C")
-        .map(|pair| as_typed(&pair[1]));
+        .map(|pair| as_typed(&pair[1], &surroundings));
     let source = Source {
+        surroundings,
         directory,
         prefix: words
             .last()
@@ -87,7 +89,7 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
         &mut command,
         line,
         words.len(),
-        std::env::current_dir().ok().as_deref(),
+        source.surroundings.folder(),
     )
     .unwrap_or_default();
     // Flags would bury the names and values, so they wait for a `-` unless there is nothing else.
@@ -114,11 +116,11 @@ pub fn answer(words: impl Iterator<Item = OsString>) -> Exit {
 }
 
 /// The shell has not expanded a `~` yet.
-fn as_typed(path: &str) -> PathBuf {
+fn as_typed(path: &str, surroundings: &Surroundings) -> PathBuf {
     let home = Path::new(path)
         .strip_prefix("~")
         .ok()
-        .zip(std::env::home_dir());
+        .zip(surroundings.home());
     home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 

@@ -8,10 +8,11 @@ use clap_complete::engine::CompletionCandidate;
 use crate::cli::templates;
 use crate::domain::{Kind, Mode, Risk, Status, Word};
 use crate::error::Result;
+use crate::events;
 use crate::store::HistoryFilter;
+use crate::surroundings::Surroundings;
 use crate::workspace::editor_schema::Subject;
 use crate::workspace::{self, Purpose, Session, Workspace, builtin};
-use crate::{clock, events};
 
 const RECENT_RUNS: usize = 30;
 const RECENT_DAYS: u64 = 7;
@@ -20,6 +21,7 @@ type Candidates = Result<Vec<CompletionCandidate>>;
 
 #[derive(Clone)]
 pub struct Source {
+    pub surroundings: Surroundings,
     pub directory: Option<PathBuf>,
     /// What has been typed of the value.
     pub prefix: String,
@@ -65,7 +67,8 @@ fn described(value: impl ToString, description: String) -> CompletionCandidate {
 
 impl Source {
     fn workspace(&self) -> Result<Workspace> {
-        Workspace::load(workspace::locate(self.directory.as_deref(), Purpose::Use)?)
+        let root = workspace::locate(self.directory.as_deref(), Purpose::Use, &self.surroundings)?;
+        Workspace::load(root, &self.surroundings)
     }
 
     pub fn session(&self) -> Result<Session> {
@@ -110,7 +113,7 @@ impl Source {
     }
 
     fn dates(&self) -> Candidates {
-        let today = clock::today(self.workspace()?.zone);
+        let today = self.workspace()?.today();
         let days = (0..RECENT_DAYS).filter_map(|back| today.checked_sub_days(Days::new(back)));
         let words = ["today", "yesterday", "tomorrow"]
             .into_iter()

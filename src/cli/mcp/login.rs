@@ -62,7 +62,7 @@ impl Args {
         let show = |address: &Url| {
             out::aside(format_args!("Sign in at this address:\n{address}"));
             if !self.no_browser {
-                open_browser(address);
+                open_browser(address, context);
             }
         };
         workspace.make_state_dir()?;
@@ -95,13 +95,16 @@ impl LogoutArgs {
 }
 
 /// The address has been printed, so a browser that does not start costs nothing.
-fn open_browser(address: &Url) {
+fn open_browser(address: &Url, context: &Context) {
     let usual = if cfg!(target_os = "macos") {
         "open"
     } else {
         "xdg-open"
     };
-    let chosen = std::env::var_os("BROWSER").filter(|program| !program.is_empty());
+    let chosen = context
+        .surroundings
+        .path("BROWSER")
+        .map(std::path::Path::to_owned);
     if let Some(program) = chosen.or_else(|| std::io::stderr().is_terminal().then(|| usual.into()))
     {
         let mut browser = process::helper(program);

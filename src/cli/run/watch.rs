@@ -51,7 +51,7 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
             force: false,
             ..request.origin.clone()
         }
-        .renewed();
+        .renewed(session.workspace.surroundings.clock);
         let next = Request::new(request.tool.clone(), request.input.clone(), origin);
         prepared = pipeline::prepare(
             session,

@@ -14,7 +14,7 @@ use crate::domain::test::FOLDER;
 use crate::domain::{Status, suggest};
 use crate::error::{Error, Result};
 use crate::sql;
-use crate::testing::{self, Bench, Case, Verdict};
+use crate::testing::{self, Case, Fixture, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,18 +64,18 @@ impl Args {
         };
         let root = workspace.root.clone();
         sql::stop_syncing();
-        let bench = Bench::new(workspace)?;
-        let files = testing::load(&bench, self.builtin);
+        let fixture = Fixture::new(workspace)?;
+        let files = testing::load(&fixture, self.builtin);
         let mut verdicts = Vec::new();
         for case in self.chosen(testing::cases(&files))? {
-            let mut verdict = case.run(&bench, stop);
+            let mut verdict = case.run(&fixture, stop);
             if stop.has_fired() {
                 return Ok(Status::Cancelled.into());
             }
             verdict.passed &= !self.strict || verdict.findings.is_empty();
             match format {
                 Format::Text => out::line(report::verdict(&verdict)),
-                Format::Github => annotate(&verdict, &root),
+                Format::Github => annotate(&verdict, &root, context),
                 Format::Junit | Format::Json => {}
             }
             verdicts.push(verdict);
@@ -119,10 +119,10 @@ impl Args {
     }
 }
 
-fn annotate(verdict: &Verdict, root: &Path) {
+fn annotate(verdict: &Verdict, root: &Path, context: &Context) {
     for remark in &verdict.findings {
         let mut problem = remark.problem.clone();
-        problem.file = annotation::from_here(&root.join(&problem.file));
+        problem.file = annotation::from_here(&root.join(&problem.file), &context.surroundings);
         problem.message = format!("{}: {}", verdict.name, report::plain_details(remark));
         problem.hint = None;
         out::line(annotation::line(&problem));

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use crate::domain::Problem;
+use crate::surroundings::Surroundings;
 
 /// An annotation's path must start at the repository.
-pub fn from_here(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
+pub fn from_here(path: &Path, surroundings: &Surroundings) -> String {
+    let here = surroundings.folder().unwrap_or(Path::new(""));
     path.strip_prefix(here)
         .unwrap_or(path)
         .display()

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::live::Live;
 use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
+use crate::clock::Clock;
 use crate::domain::{Approval, Run, Status, Stream};
 use crate::error::{Error, Result};
 use crate::pipeline::{Files, Frontend, Patterns, Question, Reading, Update};
@@ -19,6 +20,7 @@ use crate::{clock, text};
 pub type Sources = std::collections::BTreeMap<Patterns, Files>;
 
 pub struct Console {
+    clock: Clock,
     json: bool,
     events: bool,
     format: Option<result::Format>,
@@ -42,6 +44,7 @@ pub struct Console {
 impl Console {
     pub fn new(context: &Context, events: bool) -> Self {
         Self {
+            clock: context.surroundings.clock,
             json: context.json(),
             events,
             format: None,
@@ -200,7 +203,7 @@ impl Console {
 
     fn print_event(&self, run: &Run) {
         let mut event = json!({
-            "ts": clock::format_timestamp(clock::now()), "type": "tool_call", "name": run.tool_name, "args": run.scope,
+            "ts": clock::format_timestamp(self.clock.now()), "type": "tool_call", "name": run.tool_name, "args": run.scope,
             "status": run.status, "cid": run.cid, "run_id": run.run_id, "parent_run_id": run.parent_run_id,
         });
         if run.status.is_final() {

@@ -28,8 +28,8 @@ pub fn slot(time: Timestamp, zone: Zone) -> String {
 }
 
 /// How far from now, in either direction.
-pub fn distance(time: Timestamp) -> String {
-    let seconds = (time - crate::clock::now()).as_seconds_f64().abs().round() as u64;
+pub fn distance(time: Timestamp, now: Timestamp) -> String {
+    let seconds = (time - now).as_seconds_f64().abs().round() as u64;
     match seconds {
         ..60 => format!("{seconds}s"),
         60..3600 => format!("{}m", seconds / 60),

@@ -5,24 +5,28 @@ use std::sync::Arc;
 
 use minijinja::Value;
 
+use crate::surroundings::Surroundings;
+
 /// The variables that `tools.yaml` sets for every command. `None` removes one.
 pub type SharedEnv = BTreeMap<String, Option<String>>;
 
 #[derive(Debug)]
 pub enum EnvView {
-    /// This process's variables, under those of the settings.
-    Whole(SharedEnv),
+    /// The caller's variables, under those of the settings.
+    Whole(Surroundings, SharedEnv),
     /// All that a sandboxed command is told of its caller.
-    PathOnly,
+    PathOnly(Surroundings),
 }
 
 impl EnvView {
     pub fn get(&self, name: &str) -> Option<String> {
-        let inherited = || std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        match self {
-            Self::Whole(shared) => shared.get(name).cloned().unwrap_or_else(inherited),
-            Self::PathOnly => inherited().filter(|_| name == "PATH"),
-        }
+        let inherited = match self {
+            Self::Whole(_, shared) if shared.contains_key(name) => return shared[name].clone(),
+            Self::Whole(surroundings, _) => surroundings.variable_os(name),
+            Self::PathOnly(surroundings) if name == "PATH" => surroundings.variable_os(name),
+            Self::PathOnly(_) => None,
+        };
+        inherited.map(|value| value.to_string_lossy().into_owned())
     }
 }
 

@@ -19,7 +19,7 @@ use crate::journal::{
     EntryType, Journal, NewNote, Setup, Source, card_files, folder, outbox, start_of_day, strings,
 };
 use crate::sql::{self, Durability};
-use crate::{clock, limits, text};
+use crate::{limits, text};
 
 #[derive(Debug, Serialize)]
 pub struct NoteImport {
@@ -34,6 +34,8 @@ pub struct NoteImport {
 
 /// Notes that were read and checked, but are not stored yet.
 pub struct FoundNotes {
+    /// The day that a relative date counts from.
+    today: NaiveDate,
     setup: Setup,
     /// The day of a file or record, given by name, that states none.
     default_date: Option<NaiveDate>,
@@ -50,8 +52,9 @@ struct FoundNote {
 }
 
 impl FoundNotes {
-    pub fn new(setup: Setup, default_date: Option<NaiveDate>) -> Self {
+    pub fn new(today: NaiveDate, setup: Setup, default_date: Option<NaiveDate>) -> Self {
         Self {
+            today,
             setup,
             default_date,
             notes: Vec::new(),
@@ -191,7 +194,7 @@ impl FoundNotes {
         }
         let created_at = fields::time(record, "created_at", self.setup.zone)?;
         let stated = fields::text(record, "date")
-            .map(|text| date::parse(&text, clock::today(self.setup.zone)))
+            .map(|text| date::parse(&text, self.today))
             .transpose()?;
         let local_day = created_at.map(|time| time.with_timezone(&self.setup.zone).date_naive());
         let date = stated

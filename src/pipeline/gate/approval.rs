@@ -16,8 +16,8 @@ use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{ApprovalRecord, Decision, Transaction, Verdict};
+use crate::text;
 use crate::workspace::Workspace;
-use crate::{clock, text};
 
 /// False when the call must wait. A refusal is an error.
 pub fn obtain(
@@ -64,10 +64,10 @@ pub fn obtain(
     };
     request.decision = match policy {
         Approval::Admin if !is_admin(workspace) => None,
-        Approval::Admin => at_terminal(&recorder.frontend, &question)?,
+        Approval::Admin => at_terminal(tree, &question)?,
         _ => match grant(tree, task, is_models_choice) {
-            Some(via) => Some(decision(Verdict::Approved, &via)),
-            None => at_terminal(&recorder.frontend, &question)?,
+            Some(via) => Some(decision(Verdict::Approved, &via, tree.workspace().now())),
+            None => at_terminal(tree, &question)?,
         },
     };
     let has_started = record.update(|run| run.started_at.is_some());
@@ -88,7 +88,10 @@ pub fn obtain(
 }
 
 fn replace_request(tx: &Transaction, request: &ApprovalRecord) -> Result<()> {
-    tx.decide(request.run_id, &decision(Verdict::Cancelled, "a change"))?;
+    tx.decide(
+        request.run_id,
+        &decision(Verdict::Cancelled, "a change", tx.now()),
+    )?;
     tx.add_approval(request)
 }
 
@@ -132,7 +135,8 @@ pub fn policy_for(tree: &Tree, tool: &Tool, lineage: &Lineage) -> Approval {
 
 /// Undecided, and not stored yet.
 pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) -> ApprovalRecord {
-    let (workspace, recorder, requested_at) = (tree.workspace(), &tree.recorder, clock::now());
+    let (workspace, recorder, requested_at) =
+        (tree.workspace(), &tree.recorder, tree.workspace().now());
     let (origin, mask) = (&recorder.origin, &recorder.mask);
     let preview: Value = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
     let definitions = tree.catalog.digest_from(&task.tool);
@@ -176,7 +180,7 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
     (origin.grants.yes && !is_models_choice).then(|| "--yes".into())
 }
 
-fn at_terminal(frontend: &Frontend, question: &Question) -> Result<Option<Decision>> {
+fn at_terminal(tree: &Tree, question: &Question) -> Result<Option<Decision>> {
     let verdict = |agreed| {
         if agreed {
             Verdict::Approved
@@ -184,9 +188,11 @@ fn at_terminal(frontend: &Frontend, question: &Question) -> Result<Option<Decisi
             Verdict::Denied
         }
     };
-    Ok(frontend
+    Ok(tree
+        .recorder
+        .frontend
         .ask(question)?
-        .map(|agreed| decision(verdict(agreed), "terminal")))
+        .map(|agreed| decision(verdict(agreed), "terminal", tree.workspace().now())))
 }
 
 /// Fails unless the workspace's owner or root types the tool's name at a terminal.
@@ -210,7 +216,7 @@ pub fn ask_admin(workspace: &Workspace, frontend: &Frontend, question: &Question
 }
 
 fn is_admin(workspace: &Workspace) -> bool {
-    workspace.is_for_test
+    workspace.policy.assumes_admin
         || geteuid().is_root()
         || workspace
             .root

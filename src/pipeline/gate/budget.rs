@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::clock;
 use crate::domain::{CacheUse, Event, Kind, Price, Usage};
 use crate::error::{Error, Result};
 use crate::events::{self, BUDGET_EXCEEDED};
@@ -71,10 +70,7 @@ impl<'a> Account<'a> {
         };
         let usage = if is_counted { exchange.usage } else { guess };
         let amount = model.price.map(|price| price.of(usage, exchange.cache));
-        let (store, today) = (
-            &self.session.store,
-            clock::today(self.session.workspace.zone),
-        );
+        let (store, today) = (&self.session.store, self.session.workspace.today());
         let write = |run_id| {
             store.charge(
                 run_id,
@@ -97,7 +93,7 @@ impl<'a> Account<'a> {
 
     /// Gives the refusal, if it is. The event fires once for each limit in each day or month.
     fn alert_if_used_up(self) -> Result<Option<Error>> {
-        let (session, today) = (self.session, clock::today(self.session.workspace.zone));
+        let (session, today) = (self.session, self.session.workspace.today());
         let allowances = session
             .store
             .allowances(&session.workspace.settings.budget, today)?;
@@ -122,6 +118,7 @@ impl<'a> Account<'a> {
             BUDGET_EXCEEDED,
             payload.as_object().cloned().unwrap_or_default(),
             causes,
+            session.store.now(),
         );
         session.sync_kinds(&[Kind::Trigger])?;
         session.store.write(Durability::Normal, |tx| {

@@ -50,7 +50,7 @@ pub fn admit<'a>(
             limits::CALL_DEPTH
         )));
     }
-    let has_terminal = || match tree.workspace().is_for_test {
+    let has_terminal = || match tree.workspace().policy.assumes_terminal {
         true => tree.recorder.origin.trigger.is_none(),
         false => tree.recorder.frontend.is_by_hand && std::io::stdin().is_terminal(),
     };
@@ -106,8 +106,7 @@ pub fn sandbox_for(
             workspace.state_dir.clone(),
         ],
     };
-    // A mock needs no kernel that can confine it, and a command that is let run asks for one as it starts.
-    if workspace.is_for_test {
+    if workspace.policy.assumes_sandbox {
         Plan::resolve(grant, inherited)
     } else {
         Plan::new(grant, inherited)

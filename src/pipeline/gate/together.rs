@@ -65,10 +65,10 @@ pub fn ask_together<'a>(
         .await_answer(stop, |sender| Update::Questions(&questions, sender))?;
     for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
         request.decision = Some(match answer {
-            Answer::Yes => decision(Verdict::Approved, "terminal"),
+            Answer::Yes => decision(Verdict::Approved, "terminal", tree.workspace().now()),
             Answer::No { reason } => Decision {
                 reason: reason.map(|reason| recorder.mask.text(&reason)),
-                ..decision(Verdict::Denied, "terminal")
+                ..decision(Verdict::Denied, "terminal", tree.workspace().now())
             },
         });
     }

@@ -99,7 +99,11 @@ pub fn run_sql(
         caller,
     };
     let outcome = match database {
-        Some(path) => sql::run_on_file(&users_database(permit, path, script.writes())?, &script)?,
+        Some(path) => sql::run_on_file(
+            &users_database(permit, path, script.writes())?,
+            &script,
+            permit.workspace().surroundings.clock,
+        )?,
         None if permit.sandbox().is_some() => {
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));

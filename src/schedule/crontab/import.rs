@@ -16,7 +16,7 @@ use crate::schedule::{Rules, boot};
 use crate::sql::Durability;
 use crate::store::{Owner, Slot, SlotState};
 use crate::workspace::{Session, Workspace, edit};
-use crate::{clock, limits, process, text};
+use crate::{limits, process, text};
 
 /// How far into each minute cron reads its tables and starts their jobs.
 const CRON_WAKES: TimeDelta = TimeDelta::seconds(1);
@@ -63,8 +63,8 @@ pub struct Report {
 
 pub fn import(session: &Session, source: &Source, options: &Options) -> Result<Report> {
     let workspace = &session.workspace;
-    let (crontab, text) = read(source)?;
-    let has_users = options.is_system || has_user_column(source, &text);
+    let (crontab, text) = read(source, &session.workspace)?;
+    let has_users = options.is_system || has_user_column(source, &text, &session.workspace);
     let user = has_users
         .then(|| user_name(nix::unistd::geteuid().as_raw()))
         .transpose()?;
@@ -106,7 +106,9 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
     }
 
     // The files are written disabled, then the old lines go, and only then are the triggers enabled.
-    let cron_zone = clock::system_zone()
+    let cron_zone = workspace
+        .surroundings
+        .zone()
         .ok()
         .filter(|zone| *zone != workspace.zone);
     for (job, imported) in jobs
@@ -160,7 +162,7 @@ fn is_system_path(path: &Path) -> bool {
 /// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already,
 /// and those of this boot.
 fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
-    let (now, zone) = (clock::now(), session.workspace.zone);
+    let (now, zone) = (session.workspace.now(), session.workspace.zone);
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
@@ -196,7 +198,7 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()>
     Ok(())
 }
 
-fn read(source: &Source) -> Result<(Option<Edit>, String)> {
+fn read(source: &Source, workspace: &Workspace) -> Result<(Option<Edit>, String)> {
     let location = match source {
         Source::Text(text) => return Ok((None, text.clone())),
         Source::Crontab(location) => location,
@@ -211,21 +213,21 @@ fn read(source: &Source) -> Result<(Option<Edit>, String)> {
             Ok(_) => {}
         }
     }
-    let crontab = Edit::of(location.clone())?;
+    let crontab = Edit::of(location.clone(), workspace)?;
     // Cron reads bytes, so a comment in an old encoding is no reason to refuse the rest.
     let text =
         text::decode(&crontab.old).unwrap_or_else(|_| String::from_utf8_lossy(&crontab.old).into());
     Ok((Some(crontab), text))
 }
 
-fn has_user_column(source: &Source, text: &str) -> bool {
+fn has_user_column(source: &Source, text: &str, workspace: &Workspace) -> bool {
     let could_be_user = |word: &&str| {
         word.chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
     let is_only_a_user = |word: &&str| {
         nix::unistd::User::from_name(word).is_ok_and(|user| user.is_some())
-            && process::find_program(word).is_none()
+            && process::find_program(word, &workspace.surroundings).is_none()
     };
     match source {
         Source::Crontab(Location::User) => false,
@@ -324,9 +326,12 @@ fn take_over(
     // A file may be a saved copy, whose jobs are live in the user's own crontab.
     if edits[0].location != Location::User
         && !has_users
-        && process::find_program("crontab").is_some()
+        && process::find_program("crontab", &session.workspace.surroundings).is_some()
     {
-        edits.extend(Some(retire(Edit::of(Location::User)?, jobs)).filter(Edit::changes_anything));
+        edits.extend(
+            Some(retire(Edit::of(Location::User, &session.workspace)?, jobs))
+                .filter(Edit::changes_anything),
+        );
     }
     let Some(own) = edits.pop_if(|edit| edit.location == Location::User) else {
         return Ok((edits, false));

@@ -7,9 +7,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
+use crate::clock::Timestamp;
 use crate::domain::Name;
 use crate::error::{Context, Error, Result};
-use crate::{clock, process, text};
+use crate::surroundings::Surroundings;
+use crate::{process, text};
 
 pub const SYSTEM_FOLDER: &str = "/etc/cron.d";
 
@@ -32,14 +34,14 @@ impl Location {
     }
 
     /// Empty only where there is known to be none: any other failure must stop a write.
-    pub fn read(&self) -> Result<Vec<u8>> {
+    pub fn read(&self, surroundings: &Surroundings) -> Result<Vec<u8>> {
         match self {
             Self::File(path) => match fs::read(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
                 read => read.context(|| format!("cannot read {self}")),
             },
             Self::User => {
-                let output = crontab("-l", None)?;
+                let output = crontab("-l", None, surroundings)?;
                 let said = String::from_utf8_lossy(&output.stderr).to_lowercase();
                 // The second is how BusyBox says it.
                 let has_none = said.contains("no crontab")
@@ -54,16 +56,24 @@ impl Location {
     }
 
     /// Replaces `old` with `new`, and gives the copy of `old` that it first made in `backups`.
-    pub fn replace(&self, old: &[u8], new: &[u8], backups: &Path) -> Result<Option<PathBuf>> {
+    pub fn replace(
+        &self,
+        old: &[u8],
+        new: &[u8],
+        backups: &Path,
+        surroundings: &Surroundings,
+    ) -> Result<Option<PathBuf>> {
         if old == new {
             return Ok(None);
         }
-        let backup = (!old.is_empty()).then(|| back_up(old, backups)).transpose();
+        let backup = (!old.is_empty())
+            .then(|| back_up(old, backups, surroundings.clock.now()))
+            .transpose();
         let backup =
             backup.context(|| format!("cannot back up {self} in {}", backups.display()))?;
         match self {
             Self::User => {
-                let output = crontab("-", Some(new))?;
+                let output = crontab("-", Some(new), surroundings)?;
                 if !output.status.success() {
                     return Err(failure("crontab", &output));
                 }
@@ -87,8 +97,8 @@ impl Display for Location {
     }
 }
 
-fn crontab(argument: &str, input: Option<&[u8]>) -> Result<Output> {
-    let program = process::find_program("crontab").ok_or_else(|| {
+fn crontab(argument: &str, input: Option<&[u8]>, surroundings: &Surroundings) -> Result<Output> {
+    let program = process::find_program("crontab", surroundings).ok_or_else(|| {
         Error::failed("there is no `crontab` on PATH")
             .hint("install cron, or keep `tools daemon` running instead")
     })?;
@@ -136,8 +146,8 @@ fn failure(command: &str, output: &Output) -> Error {
     .hint("the crontab was not changed")
 }
 
-fn back_up(content: &[u8], folder: &Path) -> std::io::Result<PathBuf> {
-    let prefix = clock::now().format("crontab-%Y%m%d-%H%M%S-").to_string();
+fn back_up(content: &[u8], folder: &Path, now: Timestamp) -> std::io::Result<PathBuf> {
+    let prefix = now.format("crontab-%Y%m%d-%H%M%S-").to_string();
     let (mut file, path) = tempfile::Builder::new()
         .prefix(&prefix)
         .rand_bytes(4)

@@ -35,8 +35,8 @@ pub struct Edit {
 }
 
 impl Edit {
-    fn of(location: Location) -> Result<Self> {
-        let old = location.read()?;
+    fn of(location: Location, workspace: &Workspace) -> Result<Self> {
+        let old = location.read(&workspace.surroundings)?;
         Ok(Self {
             location,
             new: old.clone(),
@@ -46,11 +46,11 @@ impl Edit {
     }
 
     pub fn install(workspace: &Workspace, is_system: bool) -> Result<Self> {
-        Self::of(own_location(workspace, is_system))?.with_entry(workspace)
+        Self::of(own_location(workspace, is_system), workspace)?.with_entry(workspace)
     }
 
     pub fn uninstall(workspace: &Workspace, is_system: bool) -> Result<Self> {
-        let edit = Self::of(own_location(workspace, is_system))?;
+        let edit = Self::of(own_location(workspace, is_system), workspace)?;
         Ok(Self {
             new: block(workspace).uninstall(&edit.old)?,
             ..edit
@@ -113,15 +113,19 @@ impl Edit {
         if let Some((file, content)) = &self.companion {
             text::write_atomically(file, content)?;
         }
-        if self.changes_anything() && self.location.read()? != self.old {
+        if self.changes_anything() && self.location.read(&workspace.surroundings)? != self.old {
             return Err(Error::failed(format!(
                 "{} was changed by something else meanwhile",
                 self.location
             ))
             .hint("try again"));
         }
-        self.location
-            .replace(&self.old, &self.new, &workspace.state_dir)
+        self.location.replace(
+            &self.old,
+            &self.new,
+            &workspace.state_dir,
+            &workspace.surroundings,
+        )
     }
 }
 
@@ -197,11 +201,11 @@ impl Status {
 }
 
 pub fn status(workspace: &Workspace) -> Result<Status> {
-    let user = process::find_program("crontab").map(|_| Location::User);
+    let user = process::find_program("crontab", &workspace.surroundings).map(|_| Location::User);
     let mut found = None;
     for location in user.into_iter().chain([Location::system(&workspace.root)]) {
         found = found.or(block(workspace)
-            .entry(&location.read()?)?
+            .entry(&location.read(&workspace.surroundings)?)?
             .map(|entry| (location.to_string(), entry)));
     }
     let ((location, entry), beat) = (found.unzip(), heartbeat::last(workspace));

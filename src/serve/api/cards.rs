@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
-use crate::clock;
 use crate::domain::{Name, date};
 use crate::error::Result;
 use crate::journal::{Audience, CardFilter, Journal, Period};
@@ -35,7 +34,7 @@ pub struct ListOptions {
 
 pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
     masked(&host, move |session| {
-        let today = clock::today(session.workspace.zone);
+        let today = session.workspace.today();
         let day = |end: Option<String>| {
             end.or(options.date.clone())
                 .map(|text| date::parse(&text, today))

@@ -9,6 +9,7 @@ use super::extract::bytes_of;
 use crate::domain::{Event, Object, json};
 use crate::error::{Error, Result};
 use crate::serve::refusal::Refusal;
+use crate::surroundings::Surroundings;
 use crate::{events, text};
 
 /// Headers that stay the same when a sender delivers something again.
@@ -53,8 +54,8 @@ impl Delivery {
             .filter(|value| !value.is_empty())
     }
 
-    pub fn event(&self, name: &str) -> Result<Event> {
-        let event = events::new_event(name, self.payload()?)?;
+    pub fn event(&self, name: &str, surroundings: &Surroundings) -> Result<Event> {
+        let event = events::new_event(name, self.payload()?, surroundings)?;
         let in_body = event
             .payload
             .get("event_id")

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::domain::{Kind, Problem};
 use crate::error::Result;
+use crate::surroundings::Surroundings;
 use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
 
@@ -24,12 +25,13 @@ pub struct Review {
 }
 
 impl Draft {
-    pub fn review(&self, mut files: Files) -> Result<Review> {
-        let before = files.check(|_| true)?.problems;
+    pub fn review(&self, mut files: Files, surroundings: &Surroundings) -> Result<Review> {
+        let before = files.check(surroundings, |_| true)?.problems;
         files.suppose(self.kind, &self.file, &self.text);
         let lines = self.own_lines();
-        let (own, mut caused): (Vec<_>, Vec<_>) = (files.check(|_| true)?.problems.into_iter())
-            .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
+        let (own, mut caused): (Vec<_>, Vec<_>) =
+            (files.check(surroundings, |_| true)?.problems.into_iter())
+                .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
         let is_old = |new: &Problem| {
             before
                 .iter()

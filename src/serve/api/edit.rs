@@ -114,7 +114,14 @@ async fn create(
             start: Some(0),
         };
         let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
-        let reply = apply(session, &name, &draft, draft.review(files)?, &manner, write)?;
+        let reply = apply(
+            session,
+            &name,
+            &draft,
+            draft.review(files, &session.workspace.surroundings)?,
+            &manner,
+            write,
+        )?;
         Ok(if manner.dry_run {
             reply
         } else {
@@ -195,7 +202,14 @@ fn rewrite(
     };
     let write =
         || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
-    apply(session, name, &draft, draft.review(files)?, manner, write)
+    apply(
+        session,
+        name,
+        &draft,
+        draft.review(files, &session.workspace.surroundings)?,
+        manner,
+        write,
+    )
 }
 
 fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
@@ -230,7 +244,14 @@ async fn remove(
         };
         let write =
             || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.remove());
-        apply(session, &name, &draft, draft.review(files)?, &manner, write)
+        apply(
+            session,
+            &name,
+            &draft,
+            draft.review(files, &session.workspace.surroundings)?,
+            &manner,
+            write,
+        )
     })
     .await
 }

@@ -39,12 +39,12 @@ impl ListOptions {
     fn filter(self, session: &Session) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
         let time = |option, text: Option<String>| {
-            text.map(|text| when::parse(option, &text, zone))
+            text.map(|text| when::parse(option, &text, zone, session.workspace.surroundings.clock))
                 .transpose()
         };
         let day = self
             .day
-            .map(|text| date::parse(&text, clock::today(zone)))
+            .map(|text| date::parse(&text, session.workspace.today()))
             .transpose()?;
         let start_of = |day: Option<NaiveDate>| day.map(|day| clock::start_of_day(day, zone));
         Ok(HistoryFilter {

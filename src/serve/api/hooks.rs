@@ -10,11 +10,12 @@ use sha2::{Digest, Sha256};
 use super::delivery::{Delivery, answer_to_challenge};
 use super::extract::Named;
 use super::{Reply, Served};
+use crate::clock::Timestamp;
 use crate::domain::{Cause, Event, Kind, Name, Proof};
 use crate::error::{Error, Result};
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
-use crate::{clock, events, limits};
+use crate::{events, limits};
 
 /// The name of the event, for a trigger that has no `event`.
 const UNNAMED: &str = "webhook";
@@ -46,12 +47,20 @@ fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     let unset =
         || Error::failed("this webhook has no secret yet").hint("`tools status` says what to set");
     let secret = secret.ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, unset()))?;
-    verify(webhook.verify, secret.trim(), delivery)
-        .map_err(|error| Refusal::new(StatusCode::UNAUTHORIZED, error))?;
+    verify(
+        webhook.verify,
+        secret.trim(),
+        delivery,
+        session.workspace.now(),
+    )
+    .map_err(|error| Refusal::new(StatusCode::UNAUTHORIZED, error))?;
 
     let event = Event {
         hook: Some(name),
-        ..delivery.event(event.as_deref().unwrap_or(UNNAMED))?
+        ..delivery.event(
+            event.as_deref().unwrap_or(UNNAMED),
+            &session.workspace.surroundings,
+        )?
     };
     if let Some(answer) = answer_to_challenge(&event) {
         return Ok(Json(answer).into_response());
@@ -67,7 +76,7 @@ fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     Ok(StatusCode::OK.into_response())
 }
 
-fn verify(proof: Proof, secret: &str, delivery: &Delivery) -> Result<()> {
+fn verify(proof: Proof, secret: &str, delivery: &Delivery, now: Timestamp) -> Result<()> {
     let required = |name: &str| {
         delivery
             .header(name)
@@ -90,8 +99,7 @@ fn verify(proof: Proof, secret: &str, delivery: &Delivery) -> Result<()> {
                 required("X-Slack-Signature")?.strip_prefix("v0="),
             )?;
             let (age, longest) = (
-                time.parse()
-                    .map(|time| clock::now().timestamp().abs_diff(time)),
+                time.parse().map(|time| now.timestamp().abs_diff(time)),
                 limits::SIGNATURE_AGE,
             );
             match age {

@@ -111,8 +111,8 @@ async fn workspace(
         let workspace = &session.workspace;
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
-            "timezone": workspace.zone, "now": clock::format_timestamp(clock::now()),
-            "today": clock::today(workspace.zone), "problems": problems, "token": bearer.token(),
+            "timezone": workspace.zone, "now": clock::format_timestamp(workspace.now()),
+            "today": workspace.today(), "problems": problems, "token": bearer.token(),
         }))
     })
     .await

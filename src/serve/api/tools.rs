@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::extract::{Named, Options, list_limit};
 use super::history::{statuses, without_output};
 use super::{Reply, Served, found};
-use crate::clock;
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
 use crate::schedule::calendar;
@@ -93,7 +92,7 @@ pub async fn calendar(
     found(&host, move |session| {
         session.sync()?;
         session.tool(&name, WhenBroken::UseLastGood)?;
-        let today = clock::today(session.workspace.zone);
+        let today = session.workspace.today();
         calendar::days(
             session,
             &name,
@@ -121,7 +120,7 @@ pub async fn runs_of_day(
 ) -> Reply {
     found(&host, move |session| {
         session.tool(&name, WhenBroken::UseLastGood)?;
-        let day = date::parse(&options.day, clock::today(session.workspace.zone))?;
+        let day = date::parse(&options.day, session.workspace.today())?;
         let wanted = statuses(options.status.as_deref())?;
         let mut runs = calendar::runs_of(session, &name, day)?;
         runs.retain(|(_, status)| wanted.is_empty() || wanted.contains(status));

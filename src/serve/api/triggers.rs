@@ -49,7 +49,7 @@ pub async fn emit(
     Options(manner): Options<Manner>,
     delivery: Delivery,
 ) -> Reply {
-    let event = delivery.event(&name)?;
+    let event = delivery.event(&name, &host.surroundings())?;
     if let Some(answer) = answer_to_challenge(&event) {
         return Ok(Json(answer).into_response());
     }

@@ -118,7 +118,8 @@ fn address_events(graph: &Connection) -> Result<()> {
         "SELECT definition FROM triggers WHERE event = ? AND watch IS NULL ORDER BY name",
     )?;
     for (key, mut work, name, Json(payload), Json(causes)) in waiting {
-        let event = Event::new(&name, payload, causes);
+        // The job keeps its own time, and no filter reads this one.
+        let event = Event::new(&name, payload, causes, Default::default());
         let mut triggers: Vec<Trigger> = listeners
             .query_map([&name], |row| json(row, 0))?
             .collect::<Result<_, _>>()?;

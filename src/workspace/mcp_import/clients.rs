@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::domain::Object;
 use crate::error::{Error, Result};
+use crate::surroundings::Surroundings;
 
 /// Where servers are kept: by most clients, VS Code in its two files, Zed, Codex and opencode.
 const PLACES: &[&str] = &[
@@ -34,7 +35,11 @@ pub struct ClientServer {
 }
 
 /// `file` is absent for standard input.
-pub fn servers_in(text: &str, file: Option<&Path>) -> Result<Vec<ClientServer>> {
+pub fn servers_in(
+    text: &str,
+    file: Option<&Path>,
+    surroundings: &Surroundings,
+) -> Result<Vec<ClientServer>> {
     let document = parse(text)?;
     let is_server = |value: &Value| {
         ["command", "url", "httpUrl", "serverUrl"]
@@ -55,7 +60,12 @@ pub fn servers_in(text: &str, file: Option<&Path>) -> Result<Vec<ClientServer>> 
         Some((project["mcpServers"].as_object()?, Some(folder.into())))
     });
     let groups: Vec<(&Object, Option<PathBuf>)> = own
-        .map(|servers| (servers, file.and_then(project_of)))
+        .map(|servers| {
+            (
+                servers,
+                file.and_then(|file| project_of(file, surroundings)),
+            )
+        })
         .into_iter()
         .chain(of_projects)
         .collect();
@@ -103,8 +113,8 @@ fn parse(text: &str) -> Result<Value> {
 }
 
 /// The folder that holds `.mcp.json`, `opencode.json` or a client's own folder, such as `.vscode`.
-fn project_of(file: &Path) -> Option<PathBuf> {
-    let file = std::path::absolute(file).ok()?;
+fn project_of(file: &Path, surroundings: &Surroundings) -> Option<PathBuf> {
+    let file = surroundings.absolute(file).ok()?;
     let folder = file.parent()?.canonicalize().ok()?;
     let own_folders = [".vscode", ".cursor", ".gemini", ".zed", ".codex", ".roo"];
     let project = match file.file_name()?.to_str()? {
@@ -117,7 +127,9 @@ fn project_of(file: &Path) -> Option<PathBuf> {
         _ => return None,
     };
     // The one in the home folder serves every project.
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = surroundings
+        .home()
+        .and_then(|home| home.canonicalize().ok());
     (Some(project) != home.as_deref()).then(|| project.to_owned())
 }
 

@@ -201,7 +201,11 @@ impl<'a> Secrets<'a> {
                 .get(&name)
                 .or(self.pending.get(&name))
                 .or(self.found.get(&name));
-            let exported = std::env::var(&name).ok();
+            let exported = self
+                .workspace
+                .surroundings
+                .variable(&name)
+                .map(String::from);
             if stored
                 .into_iter()
                 .chain(&exported)

@@ -44,7 +44,7 @@ pub fn import_servers(
         name,
         fields,
         project,
-    } in servers_in(text, file)?
+    } in servers_in(text, file, &workspace.surroundings)?
     {
         let project = project.filter(|folder| *folder != workspace.root);
         let mut secrets = Secrets::new(workspace, &name, project.as_deref(), &moved);

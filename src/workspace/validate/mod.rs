@@ -16,6 +16,7 @@ use super::{Known, SETTINGS_FILE, TestFiles, read_settings};
 use crate::domain::test;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::{Error, Result};
+use crate::surroundings::Surroundings;
 use crate::yaml::{Document, Place};
 
 /// Below this many files, starting threads costs more than it saves.
@@ -179,7 +180,11 @@ impl Files {
     }
 
     /// Reports on the files that `is_wanted` picks, checked against all the others.
-    pub fn check(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Report> {
+    pub fn check(
+        &self,
+        surroundings: &Surroundings,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Report> {
         let readings: Vec<&Reading> = self.readings.iter().collect();
         let wanted: Vec<&Reading> = readings
             .iter()
@@ -195,7 +200,7 @@ impl Files {
         std::thread::scope(|scope| {
             // Interpreters parse the scripts while the other checks are made.
             let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
-            let parsing = thread.spawn_scoped(scope, || scripts::check(&wanted));
+            let parsing = thread.spawn_scoped(scope, || scripts::check(&wanted, surroundings));
             problems.extend(
                 duplicates(&readings)
                     .into_iter()
@@ -205,9 +210,14 @@ impl Files {
             problems.extend(links::check(&readings, &self.settings));
             problems.extend(variables::check(&wanted, &self.settings));
             problems.extend(self.test_problems());
-            problems.extend(parsing.map_or_else(|_| scripts::check(&wanted), joined));
+            problems.extend(parsing.map_or_else(|_| scripts::check(&wanted, surroundings), joined));
         });
-        problems.extend(queries::check(&wanted, &self.root, &self.settings)?);
+        problems.extend(queries::check(
+            &wanted,
+            &self.root,
+            &self.settings,
+            surroundings,
+        )?);
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();
         problems.dedup();

@@ -6,10 +6,16 @@ use crate::domain::{Problem, Settings, Severity, Variables};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::sql::{self, Against};
+use crate::surroundings::Surroundings;
 use crate::workspace::read::Reading;
 use crate::workspace::resolve_path;
 
-pub fn check(readings: &[&Reading], root: &Path, settings: &Settings) -> Result<Vec<Problem>> {
+pub fn check(
+    readings: &[&Reading],
+    root: &Path,
+    settings: &Settings,
+    surroundings: &Surroundings,
+) -> Result<Vec<Problem>> {
     let mut queries = readings
         .iter()
         .flat_map(|reading| {
@@ -31,7 +37,7 @@ pub fn check(readings: &[&Reading], root: &Path, settings: &Settings) -> Result<
             .database
             .as_ref()
             .and_then(|path| path.render(&variables).ok())
-            .map(|path| resolve_path(root, &path));
+            .map(|path| resolve_path(root, &path, surroundings));
         let against = match (&query.database, &file) {
             (None, _) => Against::Journal(journal.connection()),
             (_, Some(file)) if file.is_file() => Against::File(file),

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use crate::domain::{Problem, Severity};
 use crate::error::Error;
 use crate::process::syntax::Parser;
+use crate::surroundings::Surroundings;
 use crate::workspace::read::{Reading, Script};
 
 /// Where each text is written.
 type Users<'a> = BTreeMap<&'a str, Vec<(&'a Reading, &'a Script)>>;
 
-pub fn check(readings: &[&Reading]) -> Vec<Problem> {
+pub fn check(readings: &[&Reading], surroundings: &Surroundings) -> Vec<Problem> {
     let mut by_parser: BTreeMap<Parser, Users> = BTreeMap::new();
     for reading in readings {
         for script in &reading.notes.scripts {
@@ -27,7 +28,7 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (parser, users) in by_parser {
         let texts: Vec<&str> = users.keys().copied().collect();
-        for fault in parser.faults(&texts) {
+        for fault in parser.faults(&texts, surroundings) {
             let lines = fault.script.split_inclusive('\n');
             // A shell finds that something was left open only after the last line.
             let above = fault.line.min(lines.clone().count()).saturating_sub(1);

@@ -2,8 +2,6 @@
 //!
 //! The models are tiny, so the tests assert on the protocol and on what is stored, never on prose.
 
-#![allow(clippy::disallowed_methods, reason = "the test starts its own server")]
-
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;

@@ -4,10 +4,6 @@
     dead_code,
     reason = "each helper is used by some topics, and topics are filtered at run time"
 )]
-#![allow(
-    clippy::disallowed_methods,
-    reason = "tests start the binary and its peers directly"
-)]
 
 pub mod fake_model;
 pub mod mcp_session;

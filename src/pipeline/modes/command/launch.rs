@@ -69,6 +69,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     Ok(Launch {
         argv,
         cwd,
+        surroundings: permit.workspace().surroundings.clone(),
         inherit_environment: sandbox.is_none(),
         environment,
         stdin,

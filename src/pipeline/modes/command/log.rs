@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use nix::sys::resource::{Resource, getrlimit};
 
 use crate::domain::{RunId, Settings, Size, Stream};
+use crate::limits;
 use crate::sql::Durability;
 use crate::store::{LogChunk, Store, Transaction};
-use crate::{clock, limits};
 
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 /// How much is written between two looks at the disk's free space.
@@ -109,7 +109,7 @@ impl<'a> Log<'a> {
         }
         let mut chunk = LogChunk {
             offset: self.end,
-            time: clock::now(),
+            time: self.store.now(),
             stream,
             bytes: bytes.to_vec(),
         };

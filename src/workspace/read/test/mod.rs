@@ -222,7 +222,8 @@ fn read_note(field: &Field) -> Option<Note> {
         "text" | "voice" => Ok(text == "voice"),
         _ => Err(Error::broken(format!("`{text}` is not one of text, voice"))),
     };
-    let any_day = clock::today(clock::Zone::UTC);
+    // Only the spelling is checked here. The day is worked out when the test runs.
+    let any_day = chrono::NaiveDate::default();
     Some(Note {
         id: field.text_of("entry_id"),
         date: field
