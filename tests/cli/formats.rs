@@ -1,84 +1,44 @@
 //! What an earlier release stored opens, whole, in this one. Each fixture is a workspace with its state in `state/`.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::{Output, Scratch, column, id_of, repository};
 
-const DEFINITIONS: &str = "
-    name: say
-    scope_keys: [word]
-    script: echo \"$ARG_WORD\"; echo aside >&2
-    ---
-    name: gated
-    approval: confirm
-    script: echo let through
-    ---
-    name: picky
-    script: test -e ready && echo ready
-    ---
-    name: parks
-    steps: [{tool: say, with: {word: before}}, gated]
-    result: '{{ steps.say }}, {{ steps.gated }}'
-    ---
-    name: stumbles
-    steps: [{tool: say, with: {word: first}}, picky]
-    ---
-    name: diary
-    prompt: Note it.
-    can_call: [say]
-    memory_mode: persistent
-    ---
-    name: tidy
-    produces: card
-    scope_keys: [text]
-    query: UPDATE notes SET content = :text; INSERT INTO cards (content) VALUES (:text)
-";
-
-/// Makes one of everything. Run it once, when a format is released, with its number in `FORMAT`.
+/// Runs the fixture's `make.sh` on its definitions. Run it once, when a format is released, with its number in `FORMAT`.
 #[test]
 #[ignore = "writes a fixture"]
 fn write_the_fixture_of_the_current_format() {
-    let fixture = repository().join(format!(
-        "tests/fixtures/format-{}",
-        std::env::var("FORMAT").unwrap()
-    ));
-    assert!(!fixture.exists(), "a released fixture never changes");
-    let model = FakeModel::start(
-        Api::OpenAi,
-        [
-            Say::call("say", json!({"word": "hm"})),
-            Say::text("Noted.").tokens(7, 3),
-        ],
+    let fixture = fixture(&std::env::var("FORMAT").unwrap());
+    assert!(
+        !fixture.join("state").exists(),
+        "a released fixture never changes"
     );
-    let scratch = Scratch::new();
-    scratch.tool("all", DEFINITIONS).settings(&model.settings());
-    scratch.trigger(
-        "hourly",
-        "cron: '@hourly'\ninvokes: say\nscope: {word: tick}",
-    );
-    let message = json!({"session_id": "s", "title": "Hinges", "role": "user", "content": "Which brass hinges?", "created_at": "2026-03-24T18:30:00Z"});
-    let script = "tools tick; TOOLS_NOW=2026-03-25T15:00:00Z tools tick; export TOOLS_NOW=2026-03-25T15:10:00Z
-        tools note add --transcript 'um, plums #garden'; tools run tidy --text Plums.; tools run tidy --text 'Ripe plums.'
-        tools chat import chat.jsonl; tools run diary; tools run gated --yes; tools run stumbles; tools run parks; tools backup state";
-    scratch
-        .write("chat.jsonl", message.to_string())
-        .shell(script)
-        .success();
-    std::fs::create_dir(&fixture).unwrap();
-    Output::of(
-        scratch
-            .program("cp")
-            .args(["-R", "tools.d", "triggers.d", "state"])
-            .arg(fixture),
-    )
-    .success();
+    let model = FakeModel::start(Api::OpenAi, [Say::call("ask", json!({"word": "errand"}))]);
+    let scratch = Scratch::bare("work");
+    Output::of(scratch.program("cp").arg("-R").arg(&fixture).arg(".")).success();
+    scratch.write("model.yaml", model.settings());
+    scratch.shell("bash make.sh").success();
+    let made = ["state", "tools.yaml", "digests.json"];
+    Output::of(scratch.program("cp").arg("-R").args(made).arg(fixture)).success();
+}
+
+fn fixture(format: &str) -> PathBuf {
+    repository().join(format!("tests/fixtures/format-{format}/."))
 }
 
 fn opened(format: &str) -> Scratch {
     let mut scratch = Scratch::bare("work");
-    let fixture = repository().join(format!("tests/fixtures/format-{format}/."));
-    Output::of(scratch.program("cp").arg("-R").arg(fixture).arg(".")).success();
+    Output::of(
+        scratch
+            .program("cp")
+            .arg("-R")
+            .arg(fixture(format))
+            .arg("."),
+    )
+    .success();
     std::fs::rename(scratch.path("state"), scratch.path(".tools")).unwrap();
     scratch.set("TOOLS_NOW", "2026-03-25T15:30:00Z");
     scratch
@@ -278,4 +238,294 @@ fn format_1_never_runs_again_with_an_input_that_it_stored_masked() {
         .fails(2, "was not stored");
     assert_eq!(scratch.json(&["show", "picky"])["run_count"], 1);
     assert_eq!(latest(&scratch, "parks")["status"], "awaiting_approval");
+}
+
+#[test]
+fn format_1_never_resumes_a_call_whose_input_it_stored_masked() {
+    let scratch = opened("1-busy");
+    let mask = r#"UPDATE runs SET scope = '{"word": "[secret:KEY]"}', started_at = queued_at WHERE call = 'steps:ask[1]'"#;
+    scratch.database("graph.db").execute(mask, []).unwrap();
+    scratch
+        .run(&["approve", id_of(&latest(&scratch, "each"))])
+        .fails(2, "was not stored");
+    assert!(!scratch.exists("log"));
+}
+
+#[test]
+fn format_1_kept_the_ends_of_a_long_log_and_they_become_a_file_that_prune_removes() {
+    let scratch = opened("1");
+    let end = "INSERT INTO logs SELECT run_id, 9, 'stdout', 5000, CAST('the end' AS BLOB) FROM runs WHERE trigger_name = 'hourly'";
+    scratch.database("graph.db").execute(end, []).unwrap();
+    let run = latest(&scratch, "say");
+    scratch
+        .run(&["runs", "logs", id_of(&run)])
+        .success()
+        .stdout_has("tick\n")
+        .stdout_has("4995 bytes")
+        .stdout_has("the end");
+    let file = format!(".tools/logs/{}.log", id_of(&run));
+    assert!(scratch.exists(&file));
+    scratch.run(&["prune", "--keep", "0"]).success();
+    assert!(!scratch.exists(&file));
+}
+
+/// `make.sh` in the fixture says how each piece of work came to be where it is.
+mod format_2 {
+    use super::*;
+    use crate::support::served::Served;
+
+    /// What the queue still had to do, in alphabetical order.
+    const QUEUED_WORK: [&str; 9] = [
+        "2026-03-02",
+        "2026-03-03",
+        "detached",
+        "last",
+        "outer opened denied",
+        "second",
+        "second handler",
+        "second slot",
+        "unmount mnt-7 interrupted",
+    ];
+
+    /// The lines that tools have written since the last look.
+    fn take_log(scratch: &Scratch) -> Vec<String> {
+        let log = std::fs::read_to_string(scratch.path("log")).unwrap_or_default();
+        scratch.write("log", "");
+        log.lines().map(String::from).collect()
+    }
+
+    fn sorted(mut lines: Vec<String>) -> Vec<String> {
+        lines.sort();
+        lines
+    }
+
+    fn with_empty_queue() -> Scratch {
+        let mut scratch = opened("2");
+        scratch.set("PASSWORD", "open-sesame-4711");
+        scratch.run(&["tick"]).success();
+        take_log(&scratch);
+        scratch
+    }
+
+    fn approve(scratch: &Scratch, tool: &str) -> Output {
+        scratch.run(&["approve", id_of(&latest(scratch, tool))])
+    }
+
+    fn statuses(scratch: &Scratch, tool: &str) -> Vec<Value> {
+        each(&scratch.json(&["history", tool]), "status")
+    }
+
+    #[test]
+    fn queued_jobs_and_owed_cleanups_run_once_and_killed_runs_do_not() {
+        let scratch = opened("2");
+        scratch.run(&["tick"]).success();
+        assert_eq!(sorted(take_log(&scratch)), QUEUED_WORK);
+        scratch.run(&["tick"]).prints("");
+        assert_eq!(take_log(&scratch), [""; 0]);
+        for (tool, expected) in [
+            ("crashes", json!(["interrupted"])),
+            ("crashes.finally", json!(["completed"])),
+            ("inner.finally", json!(["interrupted"])),
+            ("outer.finally", json!(["completed"])),
+            ("day", json!(["completed", "completed", "interrupted"])),
+        ] {
+            assert_eq!(json!(statuses(&scratch, tool)), expected, "{tool}");
+        }
+        let handler = latest(&scratch, "stumbles");
+        assert_eq!(handler["trigger_name"], "alert");
+        assert_eq!(handler["output"], "first second last");
+        for trigger in ["first", "second"] {
+            let slots = &scratch.json(&["triggers", "show", trigger])["slots"];
+            assert_eq!(each(slots, "state"), ["ran"]);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the new core"]
+    fn pruning_first_leaves_the_cleanups_their_values() {
+        let scratch = opened("2");
+        scratch.run(&["prune", "--keep", "0"]).success();
+        scratch.run(&["tick"]).success();
+        let log = take_log(&scratch);
+        for line in ["outer opened denied", "unmount mnt-7 interrupted"] {
+            assert_eq!(log.iter().filter(|it| *it == line).count(), 1, "{log:?}");
+        }
+    }
+
+    #[test]
+    fn a_for_each_goes_on_at_its_item_under_the_digest_that_was_shown() {
+        let scratch = with_empty_queue();
+        let run = latest(&scratch, "each");
+        let digests: Value = serde_json::from_str(&scratch.read("digests.json")).unwrap();
+        let digest = digests[id_of(&run)].as_str().unwrap();
+        scratch.run(&["approve", id_of(&run), "--digest", digest]);
+        assert_eq!(take_log(&scratch), ["send b"]);
+        approve(&scratch, "each").gives("send a, send b, send c");
+        assert_eq!(take_log(&scratch), ["send c"]);
+    }
+
+    #[test]
+    fn a_definition_that_changed_after_it_was_shown_is_asked_about_again() {
+        let upgraded_first = with_empty_queue();
+        let edited_first = opened("2");
+        let edit = "UPDATE tools SET definition = json_set(definition, '$.description', 'New.') WHERE name = 'ask'";
+        edited_first.database("graph.db").execute(edit, []).unwrap();
+        for scratch in [upgraded_first, edited_first] {
+            let parts = scratch.read("tools.d/parts.yaml");
+            let edited = parts.replace("name: ask", "name: ask\ndescription: New.");
+            scratch.write("tools.d/parts.yaml", edited);
+            approve(&scratch, "locked").stderr_has("changed after it was shown");
+            assert!(!take_log(&scratch).contains(&"holder".to_owned()));
+        }
+    }
+
+    #[test]
+    fn a_result_that_holds_a_secret_is_passed_on_whole() {
+        let scratch = with_empty_queue();
+        approve(&scratch, "sealed").success();
+        assert_eq!(take_log(&scratch), ["key=open-sesame-4711"]);
+    }
+
+    #[test]
+    fn an_agent_goes_on_with_the_call_that_it_made() {
+        let scratch = with_empty_queue();
+        let model = FakeModel::start(Api::OpenAi, [Say::text("Done.")]);
+        scratch.settings(&(scratch.read("tools.yaml") + &model.settings()));
+        approve(&scratch, "errand").success().stdout_has("Done.");
+        assert_eq!(take_log(&scratch), ["errand"]);
+        assert_eq!(model.requests().len(), 1);
+    }
+
+    #[test]
+    fn a_parked_holder_keeps_its_lock_and_then_hands_it_over() {
+        let scratch = with_empty_queue();
+        assert_eq!(scratch.json(&["run", "impatient"])["status"], "skipped");
+        approve(&scratch, "locked").success();
+        scratch.run(&["run", "impatient"]).success();
+        assert_eq!(take_log(&scratch), ["holder", "waiter", "impatient"]);
+    }
+
+    #[test]
+    fn a_finally_step_is_approved_and_the_others_are_not_repeated() {
+        let scratch = with_empty_queue();
+        approve(&scratch, "tidies").gives("work\n");
+        scratch.run(&["tick"]).prints("");
+        assert_eq!(take_log(&scratch), ["burnt work completed"]);
+    }
+
+    fn finish_the_parked_retries(scratch: &Scratch) {
+        approve(scratch, "order");
+        assert_eq!(take_log(scratch), ["two with receipt"]);
+        approve(scratch, "order").gives("receipt: one two three");
+        assert_eq!(take_log(scratch), ["three with receipt", "build"]);
+        approve(scratch, "settle").gives("slip for four five\n");
+        assert_eq!(take_log(scratch), ["slip for four five"]);
+    }
+
+    #[test]
+    fn a_parked_retry_repeats_nothing_that_it_reused() {
+        finish_the_parked_retries(&with_empty_queue());
+    }
+
+    #[test]
+    #[ignore = "needs the new core"]
+    fn a_parked_retry_repeats_nothing_after_the_runs_that_it_retries_are_pruned() {
+        let scratch = with_empty_queue();
+        scratch.run(&["prune", "--keep", "0"]).success();
+        assert_eq!(statuses(&scratch, "order"), ["awaiting_approval"]);
+        finish_the_parked_retries(&scratch);
+    }
+
+    #[test]
+    #[ignore = "needs the new core"]
+    fn what_a_parked_retry_reused_is_marked_as_kept() {
+        let scratch = with_empty_queue();
+        let order = latest(&scratch, "order");
+        let mut kept = Vec::new();
+        for run in scratch.runs() {
+            if run["cid"] == order["run_id"] && run["kept"] == true {
+                kept.push(run["call"].as_str().unwrap().to_owned());
+            }
+        }
+        assert_eq!(
+            sorted(kept),
+            [
+                "deps:setup",
+                "steps:charge",
+                "steps:pack[0]",
+                "steps:pack[1]"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_failed_retry_is_retried_from_where_it_failed() {
+        let scratch = with_empty_queue();
+        let failed = &scratch.json(&["history", "stumbles", "--status", "failed"])[0];
+        scratch
+            .run(&["runs", "retry", id_of(failed)])
+            .gives("first second last");
+        assert_eq!(take_log(&scratch), ["last"]);
+    }
+
+    const SKIPS: [(&str, &str, &str); 5] = [
+        ("fresh", "up_to_date", "it is up to date"),
+        ("needless", "condition", "`skip_if` was true"),
+        ("impatient", "lock", "lock `door` is held"),
+        ("rowless", "no_rows", "found no rows"),
+        ("modelless", "no_model", "no model has been chosen"),
+    ];
+
+    #[test]
+    fn skipped_runs_still_say_why() {
+        let scratch = opened("2");
+        for (tool, _, words) in SKIPS {
+            let run = latest(&scratch, tool);
+            assert_eq!(run["status"], "skipped");
+            assert!(run["hint"].as_str().unwrap().contains(words), "{run}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the new core"]
+    fn skipped_runs_get_a_skip_reason() {
+        let scratch = opened("2");
+        for (tool, reason, _) in SKIPS {
+            assert_eq!(latest(&scratch, tool)["skip_reason"], reason, "{tool}");
+        }
+    }
+
+    #[test]
+    fn notes_cards_and_logs_are_there() {
+        let scratch = opened("2");
+        assert_eq!(
+            sorted_contents(&scratch.json(&["note", "list"])),
+            [
+                "A zebra came to tea on the lawn. #diary",
+                "Ripe plums. #garden"
+            ]
+        );
+        let card = scratch.json(&["card", "show"]);
+        assert_eq!(card["content"], "A day of fruit.");
+        assert_eq!(card["card_id"], latest(&scratch, "sum-up")["card_id"]);
+        scratch
+            .run(&["runs", "logs", id_of(&latest(&scratch, "crashes"))])
+            .success()
+            .stdout_has("mnt-7\n")
+            .stdout_has("copying\n");
+    }
+
+    fn sorted_contents(notes: &Value) -> Vec<String> {
+        sorted(serde_json::from_value(json!(each(notes, "content"))).unwrap())
+    }
+
+    #[test]
+    fn a_withheld_tree_stays_withheld() {
+        let scratch = with_empty_queue();
+        let run = &scratch.json(&["history", "recall"])[1];
+        assert!(run["output"].as_str().unwrap().contains("zebra"));
+        let shown = Served::start(&scratch, &[]).get(&format!("/api/runs/{}", id_of(run)));
+        assert_eq!(shown["status"], "completed");
+        assert!(!shown.to_string().contains("zebra"), "{shown}");
+    }
 }
