@@ -12,7 +12,7 @@ fn pages() -> Vec<PathBuf> {
         .unwrap()
         .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|end| end == "md"))
-        .chain([repository().join("README.md")])
+        .chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
         .collect()
 }
 
