@@ -161,6 +161,9 @@ fn the_api_pages_through_a_log_without_losing_or_splitting_a_line() {
         Served::start(&scratch, &[]),
         scratch.run(&["runs", "logs", "t"]).stdout,
     );
+    served
+        .send("GET /api/runs/t/logs?tial=3", &[], "")
+        .refuses(400, "tial");
     for query in ["", "?grep=%C3%A90"] {
         let (mut next, mut pages, mut text) =
             (Some(format!("/api/runs/t/logs{query}")), 0, String::new());
