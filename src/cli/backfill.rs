@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::run::{self, Confirmations};
 use super::ui::table::{Table, cell, status_cell};
-use super::ui::{format, handlers, out};
+use super::ui::{format, handlers, out, progress};
 use super::{Context, Exit};
 use crate::clock::Zone;
 use crate::domain::{Name, Run, Status, Trigger, Word, date};
@@ -125,10 +125,11 @@ impl Args {
 
         let style =
             ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
-        let bar = ProgressBar::new(backfill.moments.len() as u64)
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_prefix(self.tool.to_string())
-            .with_finish(ProgressFinish::AndClear);
+        let bar =
+            ProgressBar::with_draw_target(Some(backfill.moments.len() as u64), progress::target())
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                .with_prefix(self.tool.to_string())
+                .with_finish(ProgressFinish::AndClear);
         let troubles = Mutex::new(Vec::new());
         let observer = |notice: Notice| match notice {
             Notice::Backfilled(moment, _) => {

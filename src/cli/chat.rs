@@ -4,7 +4,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::period::PeriodArgs;
 use super::ui::table::{Table, cell};
-use super::ui::{out, prose};
+use super::ui::{out, progress, prose};
 use super::{Context, Exit};
 use crate::error::{Code, Result};
 use crate::journal::{Export, Journal, Progress};
@@ -37,7 +37,7 @@ impl Command {
 fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
     let (session, export) = (context.session()?, Export::open(paths)?);
     let style = ProgressStyle::with_template("{msg:8} {bar:30} {bytes}/{total_bytes}");
-    let bar = ProgressBar::new(export.bytes())
+    let bar = ProgressBar::with_draw_target(Some(export.bytes()), progress::target())
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
     let report = move |progress| {

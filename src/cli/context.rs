@@ -91,12 +91,13 @@ impl Context {
         Ok(session)
     }
 
-    /// From the first call on, a signal cancels this instead of ending the process.
+    /// From the first call on, a signal cancels this instead of ending the process, and no write waits for its reader.
     pub fn stop(&self) -> Result<&Stop> {
         if let Some(stop) = self.stop.get() {
             return Ok(stop);
         }
         let stop = Stop::on_signals()?;
+        out::start_spooling();
         Ok(self.stop.get_or_init(|| stop))
     }
 

@@ -10,7 +10,7 @@ use signal_hook::iterator::Signals;
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, cron};
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Run, Span};
+use crate::domain::{Run, Span, Stream};
 use crate::error::{Context as _, Result};
 use crate::queue::{Handling, Notice, Shutdown};
 use crate::schedule::daemon::{self, DEFAULT_GRACE};
@@ -67,11 +67,14 @@ impl Args {
         let (zone, as_json) = (workspace.zone, context.json());
         let shutdown = shutdown_on_signals(context, self.grace)?;
         let clock = context.surroundings.clock;
-        daemon::run(&Session::open(workspace)?, &shutdown, &|notice| {
-            log_line(&notice, clock.now(), zone, as_json)
-                .into_iter()
-                .for_each(out::line);
-        })?;
+        let log = handlers::lossy(Stream::Stdout, |notice| {
+            if let Some(line) = log_line(&notice, clock.now(), zone, as_json) {
+                out::line(line);
+            }
+        });
+        daemon::run(&Session::open(workspace)?, &shutdown, &log)?;
+        // The end of a log that nobody reads is no failure.
+        out::flush();
         Ok(Exit::SUCCESS)
     }
 }

@@ -18,7 +18,7 @@ impl Exit {
     const DENIED: Self = Self(3);
     const AWAITING_APPROVAL: Self = Self(4);
     const TIMED_OUT: Self = Self(124);
-    const CANCELLED: Self = Self(130);
+    pub const CANCELLED: Self = Self(130);
 
     /// The code of a run's own command, where that says how the run ended.
     pub fn of_command(run: &Run) -> Option<Self> {

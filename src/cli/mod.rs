@@ -349,10 +349,18 @@ pub fn main() -> ExitCode {
     };
     namesake.look_in_its_file(&context);
     let outcome = command.execute(&context);
-    let outcome = outcome.and_then(|exit| ui::out::failure().map_or(Ok(exit), Err));
-    let exit = outcome.unwrap_or_else(|error| exit::report(&error, context.json()));
+    let as_json = context.json();
+    let outcome = outcome.map_err(|error| exit::report(&error, as_json));
     namesake.look_in_the_graph(&context);
     context.dispatch_events();
+    // A slow reader is waited for last, when this process holds nothing any more.
     context.close();
+    let is_whole = ui::out::flush();
+    let exit = match (outcome, ui::out::failure()) {
+        (Ok(_), Some(failure)) => exit::report(&failure, as_json),
+        (Ok(Exit::SUCCESS), None) if !is_whole => Exit::CANCELLED,
+        (Ok(exit) | Err(exit), _) => exit,
+    };
+    ui::out::flush();
     exit.into()
 }

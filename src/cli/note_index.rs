@@ -3,7 +3,7 @@
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::ui::out;
+use super::ui::{out, progress};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
@@ -23,7 +23,7 @@ pub fn execute(context: &Context) -> Result<Exit> {
     embedder.begin("Is anyone there?")?;
     let all = journal.count_unembedded()?;
     let style = ProgressStyle::with_template("embedding {wide_bar} {pos}/{len}, {eta} left");
-    let bar = ProgressBar::new(all as u64)
+    let bar = ProgressBar::with_draw_target(Some(all as u64), progress::target())
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
     let left = embedder.catch_up(move |done, _| {

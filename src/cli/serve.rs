@@ -11,6 +11,7 @@ use super::daemon::shutdown_on_signals;
 use super::ui::table::print_fields;
 use super::ui::{handlers, out, safe};
 use super::{Context, Exit, mcp};
+use crate::domain::Stream;
 use crate::error::{Context as _, Error, Result};
 use crate::process;
 use crate::queue::{Duty, Notice};
@@ -68,9 +69,9 @@ impl Args {
             session,
             shutdown,
             if self.daemon {
-                Box::new(log)
+                Box::new(handlers::lossy(Stream::Stderr, log))
             } else {
-                Box::new(handlers::report)
+                Box::new(handlers::lossy(Stream::Stderr, handlers::report))
             },
         )?;
         announce(
@@ -97,6 +98,8 @@ impl Args {
             },
             || site.serve(listener),
         )?;
+        // The end of a log that nobody reads is no failure.
+        out::flush();
         Ok(Exit::SUCCESS)
     }
 }

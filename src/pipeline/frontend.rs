@@ -17,8 +17,10 @@ pub struct Frontend<'a> {
     pub is_by_hand: bool,
     /// Fires when the scheduler or server that runs a job gives up on it, which no person chose for that run.
     pub shutdown: Option<&'a Stop>,
-    /// Called on any of the tree's threads.
+    /// Called on any of the tree's threads. It must not wait for a reader.
     pub listener: &'a (dyn Fn(Update) + Sync),
+    /// Waits up to the given time while whoever reads that stream of the route is behind. Says whether they have caught up.
+    pub await_reader: fn(Stream, Duration) -> bool,
 }
 
 /// How the caller takes the root's output.
@@ -100,6 +102,7 @@ impl Frontend<'_> {
         is_by_hand: false,
         shutdown: None,
         listener: &|_| (),
+        await_reader: |_, _| true,
     };
 
     pub(super) fn send(&self, update: Update) {

@@ -15,6 +15,7 @@ mod table;
 mod terminal;
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 pub use apart::start_self_apart;
 pub use descriptors::commands_at_once;
@@ -46,6 +47,9 @@ pub trait Watcher {
 
     /// `Break` closes that pipe, so the command sees SIGPIPE as it would in a shell.
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()>;
+
+    /// Waits up to `patience` until more output is wanted, and says whether it is. Until then the command's pipes fill up.
+    fn await_room(&mut self, patience: Duration) -> bool;
 
     /// Called about every `POLL_INTERVAL`, with or without output.
     fn idle(&mut self);

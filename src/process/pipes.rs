@@ -26,7 +26,7 @@ pub struct Pipes {
     /// A `BufReader` touches only the pages that it fills. Each is emptied before the next `poll`.
     outputs: Vec<(Stream, BufReader<File>)>,
     /// Bytes given to the watcher so far.
-    pub delivered: usize,
+    delivered: usize,
 }
 
 struct Input {
@@ -68,8 +68,26 @@ impl Pipes {
         patience: Duration,
         watcher: &mut dyn Watcher,
     ) -> io::Result<bool> {
-        let readable = self
-            .outputs
+        let start = Instant::now();
+        let reads_output = watcher.await_room(patience);
+        self.transfer(
+            reads_output,
+            notice,
+            patience.saturating_sub(start.elapsed()),
+            watcher,
+        )
+    }
+
+    /// Like `pump`, but the caller says whether output is read.
+    pub fn transfer(
+        &mut self,
+        reads_output: bool,
+        notice: Option<BorrowedFd>,
+        patience: Duration,
+        watcher: &mut dyn Watcher,
+    ) -> io::Result<bool> {
+        let outputs = if reads_output { &self.outputs[..] } else { &[] };
+        let readable = outputs
             .iter()
             .map(|(_, pipe)| pipe.get_ref().as_fd())
             .chain(notice);
@@ -90,7 +108,8 @@ impl Pipes {
         let mut ready = ready.into_iter();
         let mut next_is_ready = || ready.next() == Some(true);
         self.outputs.retain_mut(|(stream, pipe)| {
-            !next_is_ready()
+            !reads_output
+                || !next_is_ready()
                 || deliver(*stream, pipe, watcher)
                     .map(|bytes| self.delivered += bytes)
                     .is_some()
@@ -100,7 +119,7 @@ impl Pipes {
         Ok(noticed)
     }
 
-    /// After the exit: delivers what the command wrote, without waiting for children that still hold its pipes.
+    /// After the exit: delivers what the command wrote, without waiting for room or for children that hold its pipes.
     pub fn finish(mut self, watcher: &mut dyn Watcher) -> io::Result<()> {
         self.input = None;
         let (start, enough) = (Instant::now(), self.delivered + 2 * PIPE_BYTES);
@@ -109,7 +128,7 @@ impl Pipes {
                 (self.delivered, self.outputs.len()),
                 LINGER.saturating_sub(start.elapsed()),
             );
-            self.pump(None, patience, watcher)?;
+            self.transfer(true, None, patience, watcher)?;
             let is_dry = before == (self.delivered, self.outputs.len());
             if patience.is_zero() && (is_dry || self.delivered > enough) {
                 break;

@@ -3,18 +3,16 @@
 use std::io;
 use std::ops::ControlFlow;
 use std::process::{Child, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
-
-use nix::unistd::Pid;
 
 use super::child::{self, Leader};
 use super::pipes::Pipes;
 use super::terminal::{self, Claim, Job};
 use super::{Exit, Group, Launch, Stdin, Stream, Terminal, Watcher, group, launch};
 use crate::domain::RunId;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::stop::{POLL_INTERVAL, Stop};
 
 /// How long a command may act on Ctrl-C by itself before it is sent TERM.
@@ -44,7 +42,7 @@ pub fn run(
         tag: launch.tag,
         grace,
         stop: stop.child(),
-        warden: None,
+        ending: None,
         interrupted: None,
         relay: Relay { job, watcher },
     };
@@ -78,7 +76,7 @@ struct Running<'a> {
     tag: RunId,
     grace: Duration,
     stop: Stop,
-    warden: Option<Warden>,
+    ending: Option<Ending>,
     /// When Ctrl-C was seen to reach the command.
     interrupted: Option<Instant>,
     relay: Relay<'a>,
@@ -87,7 +85,7 @@ struct Running<'a> {
 impl Running<'_> {
     fn watch(&mut self, mut pipes: Pipes) -> io::Result<Result<Exit>> {
         let (mut next_look, mut is_young) = (Instant::now() + POLL_INTERVAL, true);
-        while self.leader.exit.is_none() && !self.warden.as_ref().is_some_and(Warden::has_acted) {
+        while self.leader.exit.is_none() && self.ending.is_none() {
             let patience = next_look.saturating_duration_since(Instant::now());
             if pipes.pump(self.leader.exit_notice(), patience, &mut self.relay)? {
                 self.leader.forget_notice();
@@ -101,35 +99,32 @@ impl Running<'_> {
                 self.relay.idle();
                 next_look = Instant::now() + POLL_INTERVAL;
             }
-            // Once there is output, a reader that stalls can hold this thread past the deadline.
-            if pipes.delivered > 0 && self.leader.exit.is_none() {
-                self.post_warden()?;
-            }
         }
-        let mut verdict = Ok(());
-        if let Some(Warden { dismissal, thread }) = self.warden.take() {
-            drop(dismissal);
-            // Children that are being ended must not block on a full pipe while they clean up.
-            while self.stop.check().is_err() && !thread.is_finished() {
-                pipes.pump(None, Duration::from_millis(1), &mut self.relay)?;
-            }
-            verdict = thread
-                .join()
-                .map_err(|_| io::Error::other("its warden panicked"))?;
-            self.leader.refresh()?;
-        }
-        pipes.finish(&mut self.relay)?;
-        match verdict {
-            Ok(()) => self
+        let Some(Ending { reason, thread }) = self.ending.take() else {
+            pipes.finish(&mut self.relay)?;
+            let exit = self
                 .leader
                 .exit
-                .map(Ok)
-                .ok_or_else(|| io::Error::other("it has no exit status")),
-            Err(reason) => Ok(Err(reason)),
+                .ok_or_else(|| io::Error::other("it has no exit status"))?;
+            return Ok(Ok(exit));
+        };
+        // Children that are being ended must be able to write as they clean up, so a stalled reader only slows them.
+        while !thread.is_finished() {
+            self.relay.await_room(POLL_INTERVAL);
+            pipes.transfer(true, None, Duration::from_millis(1), &mut self.relay)?;
+            self.follow_leader()?;
+            if Instant::now() >= next_look {
+                self.relay.idle();
+                next_look = Instant::now() + POLL_INTERVAL;
+            }
         }
+        self.leader.refresh()?;
+        pipes.finish(&mut self.relay)?;
+        Ok(Err(reason))
     }
 
-    fn look(&mut self) -> io::Result<()> {
+    /// Notes whether the leader has exited, stopped or been interrupted.
+    fn follow_leader(&mut self) -> io::Result<()> {
         let stopped_by = self.leader.refresh()?;
         if let Some(job) = &mut self.relay.job {
             if let Some(signal) = stopped_by {
@@ -139,6 +134,12 @@ impl Running<'_> {
                 self.interrupted = Some(Instant::now());
             }
         }
+        Ok(())
+    }
+
+    /// Begins to end the command if its time has come.
+    fn look(&mut self) -> io::Result<()> {
+        self.follow_leader()?;
         let has_exited = self.leader.exit.is_some();
         let must_cancel = self
             .interrupted
@@ -146,49 +147,23 @@ impl Running<'_> {
         if must_cancel {
             self.stop.cancel();
         }
-        if must_cancel || (!has_exited && self.stop.check().is_err()) {
-            self.post_warden()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn post_warden(&mut self) -> io::Result<()> {
-        if self.warden.is_none() {
-            self.warden = Some(Warden::post(
-                self.leader.pid,
-                self.tag,
-                self.grace,
-                self.stop.clone(),
-            )?);
+        if (must_cancel || !has_exited)
+            && let Err(reason) = self.stop.check()
+        {
+            let leader = self.leader.pid.as_raw();
+            let Self { tag, grace, .. } = *self;
+            let thread = std::thread::Builder::new()
+                .spawn(move || group::end([leader].into(), &[tag], grace))?;
+            self.ending = Some(Ending { reason, thread });
         }
         Ok(())
     }
 }
 
-/// A thread that ends the command's processes when the stop fires, and then fails with the reason.
-struct Warden {
-    dismissal: Sender<()>,
-    thread: JoinHandle<Result<()>>,
-}
-
-impl Warden {
-    fn post(leader: Pid, tag: RunId, grace: Duration, stop: Stop) -> io::Result<Self> {
-        let (dismissal, dismissed) = mpsc::channel();
-        let thread = std::thread::Builder::new().spawn(move || {
-            while stop.check().is_ok()
-                && dismissed.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
-            {
-            }
-            stop.check()
-                .inspect_err(|_| group::end([leader.as_raw()].into(), &[tag], grace))
-        })?;
-        Ok(Self { dismissal, thread })
-    }
-
-    fn has_acted(&self) -> bool {
-        self.thread.is_finished()
-    }
+/// The stop has fired, and a thread is ending the command's processes.
+struct Ending {
+    reason: Error,
+    thread: JoinHandle<()>,
 }
 
 /// The caller's watcher, with the terminal kept in the right hands around it.
@@ -207,6 +182,10 @@ impl Watcher for Relay<'_> {
             job.yield_to_pipeline();
         }
         self.watcher.output(stream, bytes)
+    }
+
+    fn await_room(&mut self, patience: Duration) -> bool {
+        self.watcher.await_room(patience)
     }
 
     fn idle(&mut self) {

@@ -217,7 +217,7 @@ fn suspend(signal: Signal) {
     let _ = raise(signal);
 }
 
-/// Ctrl-Z while we hold the terminal. It acts in the handler because the thread may be blocked writing to a pager.
+/// Ctrl-Z while we hold the terminal. It acts in the handler, so that the command stops at once with us.
 extern "C" fn suspend_with_job(_: libc::c_int) {
     let (errno, group) = (
         nix::errno::Errno::last(),

@@ -42,6 +42,7 @@ mod screen;
 mod secrets;
 mod serve;
 mod sql;
+mod stalled_readers;
 mod steps;
 mod storage;
 mod support;

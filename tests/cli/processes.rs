@@ -263,17 +263,6 @@ fn a_reader_that_leaves_ends_the_command_and_the_run() {
 }
 
 #[test]
-fn a_reader_that_stalls_does_not_hold_off_the_timeout() {
-    let scratch = Scratch::new();
-    let running = scratch
-        .tool("endless", "timeout: 1s\nscript: echo $$ > pid; exec yes")
-        .start(&["run", "endless"]);
-    let pid = scratch.pid_in("pid");
-    wait_for("the command to be ended", || (!is_alive(pid)).then_some(()));
-    running.wait().exits(124);
-}
-
-#[test]
 fn a_program_that_cannot_start_says_why() {
     let scratch = Scratch::new();
     scratch

@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
 use crate::domain::Risk;
+use crate::domain::Stream;
 use crate::error::Result;
 use crate::queue::{Duty, Shutdown};
 use crate::serve::mcp::{self, Terms};
@@ -45,9 +46,11 @@ impl Args {
         let host = Host::start(
             session,
             Shutdown::at_once(context.stop()?),
-            Box::new(handlers::report),
+            Box::new(handlers::lossy(Stream::Stderr, handlers::report)),
         )?;
         host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
+        // The end of a log that nobody reads is no failure.
+        out::flush();
         Ok(Exit::SUCCESS)
     }
 }

@@ -83,6 +83,7 @@ impl Console {
             is_by_hand: true,
             shutdown: None,
             listener: &|update| console.lock().hear(update),
+            await_reader: out::await_reader,
         })
     }
 

@@ -1,6 +1,8 @@
 //! What a person is told of the runs that events and schedules start.
 
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -8,7 +10,8 @@ use super::console::failure_in_words;
 use super::live::Live;
 use super::{format, out, safe};
 use crate::clock::Zone;
-use crate::domain::{Run, Status};
+use crate::domain::{Run, Status, Stream};
+use crate::error::Error;
 use crate::queue::{Handled, Handling, Notice};
 use crate::store::Slot;
 
@@ -109,6 +112,23 @@ pub fn slot_times(slot: &Slot, zone: Zone) -> String {
             format::minute(slot.scheduled_for, zone),
             format::minute(slot.through, zone)
         ),
+    }
+}
+
+/// For a process that never ends. While the reader of `stream` is behind, notices are dropped, and it is told so later.
+pub fn lossy(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
+    let has_dropped = AtomicBool::new(false);
+    move |notice| {
+        if !out::await_reader(stream, Duration::ZERO) {
+            has_dropped.store(true, Ordering::Relaxed);
+            return;
+        }
+        if has_dropped.swap(false, Ordering::Relaxed) {
+            let gap = Error::failed("lines are missing here, because the log was not being read")
+                .hint("`tools history` has every run");
+            log(Notice::Fault(&gap));
+        }
+        log(notice);
     }
 }
 

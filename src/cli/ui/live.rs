@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
-use super::{format, out, safe};
-use crate::domain::{Run, RunId, Status, Step, StepList};
+use super::{format, out, progress, safe};
+use crate::domain::{Run, RunId, Status, Step, StepList, Stream};
 
 const FRAME: Duration = Duration::from_millis(80);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -165,6 +165,10 @@ impl Live {
             if has_stood && start.elapsed() < FRAME {
                 return;
             }
+            // Frames would pile up for a terminal that is stalled, as by Ctrl-S.
+            if out::has_backlog(Stream::Stderr) {
+                return;
+            }
             let calls = lock(&calls);
             let calls: Vec<&Call> = calls
                 .iter()
@@ -192,7 +196,8 @@ impl Live {
         };
         let style = ProgressStyle::with_template("{tree}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner().with_style(style.with_key("tree", draw));
+        let bar = ProgressBar::with_draw_target(None, progress::target())
+            .with_style(style.with_key("tree", draw));
         bar.enable_steady_tick(FRAME);
         bar
     }

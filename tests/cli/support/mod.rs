@@ -228,6 +228,10 @@ impl Running {
         ))
     }
 
+    pub fn of(child: Child) -> Self {
+        Self(Some(child))
+    }
+
     pub fn child(&mut self) -> &mut Child {
         self.0.as_mut().unwrap()
     }

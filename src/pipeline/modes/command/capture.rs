@@ -1,6 +1,7 @@
 //! Sends what a command writes three ways: as it is to its caller, and masked to the log and the record.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use super::echo::Echoing;
 use super::log::Log;
@@ -16,6 +17,9 @@ use crate::{limits, text};
 const LAST_WORDS_LINES: usize = 3;
 const LAST_WORDS_WIDTH: usize = 400;
 
+/// How much a command may send before it has to wait for a reader that is behind. Most commands never wait.
+const HEAD_START_BYTES: usize = 1024 * 1024;
+
 pub struct Capture<'a> {
     permit: &'a Permit<'a>,
     log: Log<'a>,
@@ -26,6 +30,8 @@ pub struct Capture<'a> {
     unsaved_group: Option<Group>,
     /// Standard output as it is, while someone may need that and it is within the limit.
     whole: Option<Vec<u8>>,
+    /// How much of standard output the route has been given as it is.
+    streamed: usize,
 }
 
 pub struct Captured {
@@ -61,6 +67,7 @@ impl<'a> Capture<'a> {
             stderr: ends(),
             unsaved_group: None,
             whole: (!is_only_recorded).then(Vec::new),
+            streamed: 0,
         }
     }
 
@@ -134,6 +141,7 @@ impl Watcher for Capture<'_> {
         let Some(reader) = self.permit.reader() else {
             return ControlFlow::Continue(());
         };
+        self.streamed += bytes.len();
         self.permit
             .frontend()
             .send(Update::Output { stream, bytes });
@@ -142,6 +150,12 @@ impl Watcher for Capture<'_> {
         } else {
             ControlFlow::Continue(())
         }
+    }
+
+    fn await_room(&mut self, patience: Duration) -> bool {
+        let await_reader = self.permit.frontend().await_reader;
+        let has_room = |stream, sent| sent <= HEAD_START_BYTES || await_reader(stream, patience);
+        has_room(Stream::Stdout, self.streamed) && has_room(Stream::Stderr, self.echo.sent)
     }
 
     /// These writes must not keep a timeout from being seen. One that fails is tried again.

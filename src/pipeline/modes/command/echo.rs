@@ -16,6 +16,8 @@ pub struct Echoing<'a> {
     /// How much more of standard output is shown. `None` when none is.
     room: Option<usize>,
     is_mid_line: bool,
+    /// How many bytes the route has been given.
+    pub sent: usize,
 }
 
 impl<'a> Echoing<'a> {
@@ -38,6 +40,7 @@ impl<'a> Echoing<'a> {
             labelled,
             room,
             is_mid_line: false,
+            sent: 0,
         }
     }
 
@@ -86,13 +89,14 @@ impl<'a> Echoing<'a> {
         self.tell(stream, lines.as_deref().unwrap_or(bytes));
     }
 
-    fn tell(&self, stream: Stream, bytes: &[u8]) {
+    fn tell(&mut self, stream: Stream, bytes: &[u8]) {
         if !bytes.is_empty() {
             let update = if stream == Stream::Stdout {
                 Update::StepOutput(bytes)
             } else {
                 Update::Output { stream, bytes }
             };
+            self.sent += bytes.len();
             self.permit.frontend().send(update);
         }
     }

@@ -1,0 +1,76 @@
+//! Where progress bars are drawn. indicatif would write to the terminal itself, and wait while that is stalled.
+
+use std::io;
+
+use console::Term;
+use indicatif::{ProgressDrawTarget, TermLike};
+use parking_lot::Mutex;
+
+use super::out;
+
+const FRAMES_PER_SECOND: u8 = 20;
+
+/// Standard error, if that is a terminal that can redraw.
+pub fn target() -> ProgressDrawTarget {
+    if ProgressDrawTarget::stderr().is_hidden() {
+        return ProgressDrawTarget::hidden();
+    }
+    ProgressDrawTarget::term_like_with_hz(Box::new(Frame::default()), FRAMES_PER_SECOND)
+}
+
+/// What has been drawn since the last flush.
+#[derive(Debug, Default)]
+struct Frame(Mutex<String>);
+
+impl Frame {
+    fn move_cursor(&self, cells: usize, direction: char) -> io::Result<()> {
+        if cells == 0 {
+            return Ok(());
+        }
+        self.write_str(&format!("\x1b[{cells}{direction}"))
+    }
+}
+
+impl TermLike for Frame {
+    fn width(&self) -> u16 {
+        Term::stderr().size().1
+    }
+
+    fn height(&self) -> u16 {
+        Term::stderr().size().0
+    }
+
+    fn move_cursor_up(&self, cells: usize) -> io::Result<()> {
+        self.move_cursor(cells, 'A')
+    }
+
+    fn move_cursor_down(&self, cells: usize) -> io::Result<()> {
+        self.move_cursor(cells, 'B')
+    }
+
+    fn move_cursor_right(&self, cells: usize) -> io::Result<()> {
+        self.move_cursor(cells, 'C')
+    }
+
+    fn move_cursor_left(&self, cells: usize) -> io::Result<()> {
+        self.move_cursor(cells, 'D')
+    }
+
+    fn write_line(&self, line: &str) -> io::Result<()> {
+        self.write_str(&format!("{line}\n"))
+    }
+
+    fn write_str(&self, text: &str) -> io::Result<()> {
+        self.0.lock().push_str(text);
+        Ok(())
+    }
+
+    fn clear_line(&self) -> io::Result<()> {
+        self.write_str("\r\x1b[2K")
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        out::aside_bytes(std::mem::take(&mut *self.0.lock()).as_bytes());
+        Ok(())
+    }
+}
