@@ -1,8 +1,8 @@
 //! Text files as people save them: with a BOM, in UTF-16, with any line ending.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -71,17 +71,55 @@ pub fn read_from(source: impl Read, limit: usize) -> Result<String> {
     decode(&bytes_of(source, limit)?)
 }
 
+/// For a file that we look for ourselves. A path from the command line may be a pipe: see `read_argument`.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
+    read_from(open(path).map_err(unreadable)?, limit)
+}
+
+/// Like `read`, for a path that the user typed, such as `<(command)`.
+pub fn read_argument(path: &Path, limit: usize) -> Result<String> {
     read_from(File::open(path).map_err(unreadable)?, limit)
+}
+
+/// Opens a file to read. It refuses a FIFO or a device, which could keep us waiting for ever.
+pub fn open(path: &Path) -> io::Result<File> {
+    open_with(File::options().read(true), path)
+}
+
+pub fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    // Merely opening a device can act on it, or wake a FIFO's writer.
+    if let Ok(about) = path.metadata()
+        && !about.is_file()
+        && !about.is_dir()
+        && !is_null_device(&about)
+    {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    options.open(path)
+}
+
+/// A link to `/dev/null` is the usual way to blank a file.
+fn is_null_device(about: &Metadata) -> bool {
+    about.file_type().is_char_device()
+        && std::fs::metadata("/dev/null").is_ok_and(|null| null.rdev() == about.rdev())
+}
+
+/// A file's bytes as they are, with the checks of `read`.
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    bytes_of(open(path).map_err(unreadable)?, limit)
 }
 
 /// Like `read`, for a file that may be in a legacy encoding.
 pub fn read_prose(path: &Path, limit: usize) -> Result<String> {
-    let bytes = bytes_of(File::open(path).map_err(unreadable)?, limit)?;
+    prose_from(open(path), limit)
+}
+
+pub fn prose_from(file: io::Result<File>, limit: usize) -> Result<String> {
+    let bytes = bytes_of(file.map_err(unreadable)?, limit)?;
     as_lines(decode_from(&bytes, Some(likely_encoding(&bytes)))?)
 }
 
-fn bytes_of(source: impl Read, limit: usize) -> Result<Vec<u8>> {
+pub fn bytes_of(source: impl Read, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
     source
         .take(limit as u64 + 1)

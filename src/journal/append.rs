@@ -76,12 +76,14 @@ fn append(path: &Path, text: &str, as_paragraph: bool) -> Result<()> {
         .map(std::fs::create_dir_all)
         .transpose()
         .context(writing)?;
-    let mut file = std::fs::File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)
-        .context(writing)?;
+    let mut file = crate::text::open_with(
+        std::fs::File::options()
+            .read(true)
+            .append(true)
+            .create(true),
+        path,
+    )
+    .context(writing)?;
     file.lock().context(writing)?;
     let mut present = Vec::new();
     file.read_to_end(&mut present).context(writing)?;

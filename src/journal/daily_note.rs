@@ -36,10 +36,10 @@ pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
 }
 
 impl DailyNote {
-    /// The date is looked for in all of `path`.
+    /// The date is looked for in all of `path`, which may be a pipe that the user named.
     pub fn read(path: &Path) -> Result<Self> {
         // An old note in a legacy encoding must not be lost to the journal.
-        let text = text::read_prose(path, limits::NOTE_BYTES)
+        let text = text::prose_from(std::fs::File::open(path), limits::NOTE_BYTES)
             .map_err(|error| error.within(path.display()))?;
         Ok(Self::parse(&text, &path.to_string_lossy()))
     }

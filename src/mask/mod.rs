@@ -218,7 +218,7 @@ fn values_of(session: &Session, name: &str) -> Vec<String> {
         .ok()
         .and_then(|values| values.get(name).cloned());
     let made_token = (name == TOKEN_VARIABLE)
-        .then(|| std::fs::read_to_string(workspace.state_dir.join(TOKEN_FILE)).ok());
+        .then(|| crate::text::read(&workspace.state_dir.join(TOKEN_FILE), limits::FILE_BYTES).ok());
     let exported = workspace.surroundings.variable(name).map(String::from);
     let values = [exported, in_file, made_token.flatten()];
     values

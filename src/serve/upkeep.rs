@@ -10,6 +10,7 @@ use crate::domain::{Kind, Word};
 use crate::error::Result;
 use crate::process::return_free_memory;
 use crate::workspace::{SETTINGS_FILE, Session};
+use crate::{limits, text};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// How often old ids of deliveries are forgotten, as there may be no scheduler to do it.
@@ -45,8 +46,11 @@ pub fn edition(session: &Session) -> Result<u64> {
             .collect::<BTreeMap<_, _>>()
             .hash(&mut hasher);
     }
-    std::fs::read(session.workspace.root.join(SETTINGS_FILE))
-        .ok()
-        .hash(&mut hasher);
+    text::read_bytes(
+        &session.workspace.root.join(SETTINGS_FILE),
+        limits::FILE_BYTES,
+    )
+    .ok()
+    .hash(&mut hasher);
     Ok(hasher.finish())
 }

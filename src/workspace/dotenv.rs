@@ -31,7 +31,7 @@ impl Dotenv {
 
 pub fn read(path: &Path) -> Result<Dotenv> {
     // A folder of this name is usually a Python environment.
-    if !path.is_file() {
+    if !path.exists() || path.is_dir() {
         return Ok(Dotenv::default());
     }
     text::read(path, limits::FILE_BYTES)

@@ -81,8 +81,8 @@ impl Located {
 
 /// Writes edited text back with CRLF if that is what the file had.
 pub fn write_keeping_line_ends(path: &Path, text: &str) -> Result<()> {
-    let uses_crlf =
-        std::fs::read(path).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
+    let uses_crlf = text::read_bytes(path, limits::FILE_BYTES)
+        .is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
     text::write_atomically(
         path,
         &text.replace('\n', if uses_crlf { "\r\n" } else { "\n" }),
@@ -100,7 +100,12 @@ pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
         .into_iter()
         .find(|copy| !copy.exists())
         .unwrap_or_default();
-    let make = || std::fs::create_dir_all(&folder).and_then(|()| std::fs::copy(path, &copy));
+    let make = || {
+        // `copy` would wait at a FIFO.
+        text::open(path)?;
+        std::fs::create_dir_all(&folder)?;
+        std::fs::copy(path, &copy)
+    };
     make().context(|| format!("cannot keep a copy of {}", path.display()))?;
     Ok(copy)
 }

@@ -57,7 +57,7 @@ impl Workspace {
 
     fn env_file_of(&self, server: &McpServer) -> Result<BTreeMap<String, String>> {
         match server.env_file.as_deref().map(|file| self.path(file)) {
-            Some(file) if file.is_file() => Ok(dotenv::read(&file)?.values),
+            Some(file) if file.exists() && !file.is_dir() => Ok(dotenv::read(&file)?.values),
             Some(file) => Err(Error::failed(format!(
                 "its env_file, {}, is not there",
                 file.display()

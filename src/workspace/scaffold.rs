@@ -90,7 +90,10 @@ pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf
 pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
     use std::io::Write;
     let path = root.join(".gitignore");
-    let existing = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
+    let existing = String::from_utf8_lossy(
+        &text::read_bytes(&path, crate::limits::VALUE_BYTES).unwrap_or_default(),
+    )
+    .into_owned();
     if existing
         .lines()
         .any(|line| line.trim().trim_start_matches(['/', '\u{feff}']) == DOTENV_FILE)
@@ -103,10 +106,7 @@ pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
         "\n"
     };
     let append = || {
-        std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(&path)?
+        text::open_with(std::fs::File::options().append(true).create(true), &path)?
             .write_all(format!("{start}{DOTENV_FILE}\n").as_bytes())
     };
     append()

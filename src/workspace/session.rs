@@ -257,3 +257,55 @@ impl Drop for LentJournal<'_> {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::surroundings::Surroundings;
+
+    fn open(root: &std::path::Path, variables: [(&str, &str); 4]) -> Session {
+        let surroundings = Surroundings::new(variables, Some(root.to_owned())).unwrap();
+        Session::open(Workspace::load(root.to_owned(), &surroundings).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn two_sessions_of_one_process_keep_their_own_surroundings_and_owners() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let one = open(
+            root,
+            [
+                ("TOOLS_STATE_DIR", "one"),
+                ("TOOLS_NOW", "2001-01-01T20:00:00Z"),
+                ("TZ", "Asia/Tokyo"),
+                ("KEY", "first"),
+            ],
+        );
+        let two = open(
+            root,
+            [
+                ("TOOLS_STATE_DIR", "two"),
+                ("TOOLS_NOW", "2002-02-02T20:00:00Z"),
+                ("TZ", "UTC"),
+                ("HOME", "/home/two"),
+            ],
+        );
+        assert_eq!(one.workspace.state_dir, root.join("one"));
+        assert_eq!(one.workspace.today().to_string(), "2001-01-02");
+        assert_eq!(two.store.now().date_naive().to_string(), "2002-02-02");
+        assert_eq!(one.workspace.variable("KEY").unwrap().unwrap(), "first");
+        assert_eq!(two.workspace.variable("KEY").unwrap(), None);
+        assert_eq!(two.workspace.env_view(false).get("PATH"), None);
+        assert_eq!(
+            two.workspace.path("~/notes").to_str(),
+            Some("/home/two/notes")
+        );
+
+        let claim = one.store.new_claim().unwrap();
+        let owner = claim.owner;
+        assert!(one.store.reopen().unwrap().is_alive(owner));
+        assert!(!two.store.is_alive(owner));
+        drop(claim);
+        assert!(!one.store.is_alive(owner));
+    }
+}

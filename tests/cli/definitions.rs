@@ -541,6 +541,47 @@ fn leftovers_are_ignored_symlinks_followed_and_loops_reported() {
 }
 
 #[test]
+fn a_fifo_or_a_device_in_place_of_a_file_is_refused() {
+    for make in ["mkfifo", "ln -s /dev/zero"] {
+        for (file, command) in [
+            ("tools.yaml", "list"),
+            ("tools.yaml", "validate"),
+            (".env", "run secret"),
+            (".gitignore", "init"),
+            ("tools.d/odd.yaml", "remove odd"),
+            ("tests.d/odd.yaml", "test"),
+            ("notes/2026-03-25.md", "note add hello"),
+            ("server.env", "run remote"),
+        ] {
+            let scratch = Scratch::new();
+            scratch
+                .settings("{notes_dir: notes, notes_append: true, mcp_servers: {it: {command: [cat], env_file: server.env}}}")
+                .tool("secret", "{secrets: [KEY], command: [pwd]}")
+                .tool("remote", "{mode: mcp, server_name: it, tool_name: any}");
+            let output = scratch.shell(&format!(
+                "mkdir -p notes tests.d; rm -f {file}; {make} {file}; timeout 20 tools {command} 2>&1"
+            ));
+            assert!(
+                output.code != Some(0) && output.stdout.contains("it is not a regular file"),
+                "{make} {file}: {output:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_link_to_the_null_device_is_empty_and_a_named_file_may_be_a_pipe() {
+    let scratch = Scratch::new();
+    scratch
+        .tool("say", "{scope_keys: [word], optional_secrets: [KEY], command: [echo, '{{ word }}']}")
+        .shell("ln -sf /dev/null tools.yaml; ln -s /dev/null .env; tools run say --input <(echo 'word: piped')")
+        .prints("piped\n");
+    scratch
+        .shell("tools note import <(echo walked) --date 2026-03-20 && tools note list")
+        .stdout_has("walked");
+}
+
+#[test]
 fn oversized_files_are_refused_with_the_limit() {
     let aliases = format!(
         "x-a: &a [{}]\nx-b: [{}]\ncommand: [ls]",

@@ -74,7 +74,10 @@ impl Args {
                 text::read_from(std::io::stdin(), limits::VALUE_BYTES),
                 "standard input",
             ),
-            file => (text::read(Path::new(file), limits::VALUE_BYTES), file),
+            file => (
+                text::read_argument(Path::new(file), limits::VALUE_BYTES),
+                file,
+            ),
         };
         let file = (self.source != "-").then(|| Path::new(&self.source));
         json.and_then(|json| mcp_import::import_servers(workspace, &json, file, self.dry_run))

@@ -22,7 +22,7 @@ pub fn read_object(source: &Path) -> Result<(Object, bool)> {
         }
         _ => (
             source.display().to_string(),
-            text::read(source, limits::INPUT_BYTES),
+            text::read_argument(source, limits::INPUT_BYTES),
         ),
     };
     let text = read.map_err(|error| error.within(&name))?;

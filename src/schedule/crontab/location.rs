@@ -11,7 +11,7 @@ use crate::clock::Timestamp;
 use crate::domain::Name;
 use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
-use crate::{process, text};
+use crate::{limits, process, text};
 
 pub const SYSTEM_FOLDER: &str = "/etc/cron.d";
 
@@ -36,9 +36,12 @@ impl Location {
     /// Empty only where there is known to be none: any other failure must stop a write.
     pub fn read(&self, surroundings: &Surroundings) -> Result<Vec<u8>> {
         match self {
-            Self::File(path) => match fs::read(path) {
+            Self::File(path) => match fs::File::open(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-                read => read.context(|| format!("cannot read {self}")),
+                file => {
+                    let file = file.context(|| format!("cannot read {self}"))?;
+                    text::bytes_of(file, limits::FILE_BYTES).map_err(|error| error.within(self))
+                }
             },
             Self::User => {
                 let output = crontab("-l", None, surroundings)?;

@@ -43,6 +43,15 @@ fn a_command_that_is_let_run_gets_the_tests_secrets_and_not_the_real_ones() {
 }
 
 #[test]
+fn a_nested_tools_sees_the_run_above_it_as_alive_in_every_test() {
+    let scratch = workspace();
+    scratch
+        .tool("outer", "script: tools run inner; sleep 0.3; echo done")
+        .tool("inner", "script: echo inner");
+    scratch.passes("{tool: outer, run: [outer]}\n---\n{tool: outer, run: [outer]}");
+}
+
+#[test]
 fn each_test_has_a_journal_of_its_own() {
     let scratch = Scratch::with_builtins();
     scratch
