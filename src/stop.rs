@@ -67,10 +67,11 @@ impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
         HANDLED_SINCE.get_or_init(Instant::now);
-        for signal in [SIGINT, SIGTERM, SIGHUP]
-            .into_iter()
-            .filter(|signal| !is_ignored(*signal))
-        {
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
+            if signal == SIGHUP && is_ignored(signal) {
+                continue;
+            }
             if signal != SIGINT {
                 signal_hook::flag::register(
                     signal,
@@ -78,7 +79,7 @@ impl Stop {
                 )
                 .context(|| "cannot handle signals".into())?;
             }
-            // SAFETY: see `count_signal`.
+            // SAFETY: `count_signal` only reads the monotonic clock and changes atomics.
             unsafe { signal_hook::low_level::register(signal, count_signal) }
                 .context(|| "cannot handle signals".into())?;
         }
@@ -193,13 +194,12 @@ impl Stop {
     }
 }
 
-/// `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
-fn is_ignored(signal: libc::c_int) -> bool {
+/// Neither nix nor rustix can read a signal's disposition without setting it.
+pub fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: a null new action only reads the disposition, into a plain C struct.
-    signal == SIGHUP
-        && unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-                && action.sa_sigaction == libc::SIG_IGN
-        }
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -1,7 +1,6 @@
 //! Starts this program again, so that it outlives its caller and the terminal.
 
 use std::ffi::OsStr;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
 /// Its two output streams are pipes, which the caller may close when it has heard enough.
@@ -13,7 +12,6 @@ pub fn start_self_apart(arguments: &[&OsStr]) -> std::io::Result<Child> {
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    // SAFETY: `setsid` may be called between fork and exec.
-    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+    super::launch::start_in_new_session(&mut command);
     command.spawn()
 }

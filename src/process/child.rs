@@ -5,8 +5,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
+use rustix::process::{WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 use super::Exit;
+use crate::stop;
 
 pub struct Leader {
     pub pid: Pid,
@@ -39,25 +41,18 @@ impl Leader {
         if self.exit.is_some() {
             return Ok(None);
         }
-        let mut status = 0;
-        // SAFETY: `status` outlives the call. nix's waitpid fails on death by a real-time signal.
-        match unsafe {
-            libc::waitpid(
-                self.pid.as_raw(),
-                &mut status,
-                libc::WNOHANG | libc::WUNTRACED,
-            )
-        } {
-            -1 => return Err(io::Error::last_os_error()),
-            0 => {}
-            _ if libc::WIFSTOPPED(status) => {
-                return Ok(Signal::try_from(libc::WSTOPSIG(status)).ok());
-            }
-            _ if libc::WIFSIGNALED(status) => {
-                self.exit = Some(Exit::Signal(libc::WTERMSIG(status)))
-            }
-            _ => self.exit = Some(Exit::Code(libc::WEXITSTATUS(status))),
+        // nix's `waitpid` fails on death by a real-time signal.
+        let options = WaitOptions::NOHANG | WaitOptions::UNTRACED;
+        let Some((_, status)) = waitpid(Some(for_rustix(self.pid)), options)? else {
+            return Ok(None);
+        };
+        if let Some(signal) = status.stopping_signal() {
+            return Ok(Signal::try_from(signal).ok());
         }
+        self.exit = match status.terminating_signal() {
+            Some(signal) => Some(Exit::Signal(signal)),
+            None => status.exit_status().map(Exit::Code),
+        };
         Ok(None)
     }
 }
@@ -77,24 +72,20 @@ pub fn reap_later(pid: Pid) {
 
 /// Whoever started us may have left SIGCHLD ignored, which makes the system discard exit codes.
 pub fn keep_exit_codes() {
-    // SAFETY: reads the disposition into a plain C struct, and replaces only SIG_IGN, with the default.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut action);
-        if action.sa_sigaction == libc::SIG_IGN {
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        }
+    if stop::is_ignored(libc::SIGCHLD) {
+        // SAFETY: the default disposition runs no code of ours.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     }
+}
+
+fn for_rustix(pid: Pid) -> rustix::process::Pid {
+    rustix::process::Pid::from_raw(pid.as_raw()).expect("a child's pid is positive")
 }
 
 #[cfg(target_os = "linux")]
 fn pidfd(pid: Pid) -> Option<OwnedFd> {
-    use std::os::fd::FromRawFd;
-    // SAFETY: the call takes no pointers, and a descriptor that it returns is new and ours.
-    unsafe {
-        let fd = libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0);
-        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as i32))
-    }
+    use rustix::process::{PidfdFlags, pidfd_open};
+    pidfd_open(for_rustix(pid), PidfdFlags::empty()).ok()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -106,16 +97,8 @@ fn pidfd(_: Pid) -> Option<OwnedFd> {
 fn waiting_thread(pid: Pid) -> Option<OwnedFd> {
     let (notice, writer) = io::pipe().ok()?;
     let wait = move || {
-        // SAFETY: `info` is a plain C struct that outlives the call.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(
-                libc::P_PID,
-                pid.as_raw() as libc::id_t,
-                &mut info,
-                libc::WEXITED | libc::WNOWAIT,
-            );
-        }
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let _ = waitid(WaitId::Pid(for_rustix(pid)), options);
         drop(writer);
     };
     std::thread::Builder::new()

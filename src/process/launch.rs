@@ -132,8 +132,7 @@ pub fn command(launch: &Launch) -> Result<Command> {
     command.env(TAG_VARIABLE, launch.tag.to_string());
     // A new session costs a fork, and is needed only to leave a terminal behind.
     if !launch.may_use_terminal() && terminal::open().is_some() {
-        // SAFETY: setsid is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+        start_in_new_session(&mut command);
     } else {
         command.process_group(0);
     }
@@ -142,6 +141,16 @@ pub fn command(launch: &Launch) -> Result<Command> {
         plan.confine(&mut command)?;
     }
     Ok(command)
+}
+
+/// The program then has no controlling terminal, and leads its own group.
+pub(super) fn start_in_new_session(command: &mut Command) {
+    let leave = || {
+        setsid()?;
+        Ok(())
+    };
+    // SAFETY: `setsid` may be called between fork and exec.
+    unsafe { command.pre_exec(leave) };
 }
 
 /// As POSIX wants it in `PWD`. Only `..` needs a look at the disk, since it may follow a link.

@@ -1,13 +1,18 @@
 //! Landlock does not govern `chmod`, `chown` or `utimes`, and seccomp cannot read a path. Refusing them all
 //! would break git, tar and touch, so the kernel passes them to a thread of ours, which does the permitted ones.
 
-use std::io;
-use std::mem::zeroed;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::{MaybeUninit, zeroed};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 
 use super::attributes::Change;
 use super::checked;
@@ -62,56 +67,29 @@ fn answer(listener: RawFd, plan: &Plan) -> io::Result<()> {
     }
 }
 
-/// A control message that carries one descriptor.
-#[repr(C)]
-struct Rights {
-    header: libc::cmsghdr,
-    fd: RawFd,
-}
+/// The room for a control message that carries one descriptor.
+const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 
-/// Sends or receives one byte and one descriptor, without allocating.
-fn exchange(fd: RawFd, transfer: impl Fn(*mut libc::msghdr) -> isize) -> io::Result<RawFd> {
-    let mut byte = 0u8;
-    let mut data = libc::iovec {
-        iov_base: (&raw mut byte).cast(),
-        iov_len: 1,
-    };
-    // SAFETY: all zeroes is a valid value of these C structs, and CMSG_LEN only does arithmetic.
-    let (mut rights, mut message, length): (Rights, libc::msghdr, _) = unsafe {
-        (
-            zeroed(),
-            zeroed(),
-            libc::CMSG_LEN(size_of::<RawFd>() as u32),
-        )
-    };
-    (rights.header.cmsg_level, rights.header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
-    (rights.header.cmsg_len, rights.fd) = (length as _, fd);
-    (message.msg_iov, message.msg_iovlen) = (&raw mut data, 1);
-    (message.msg_control, message.msg_controllen) =
-        ((&raw mut rights).cast(), size_of::<Rights>() as _);
-    loop {
-        match checked(transfer(&raw mut message) as libc::c_long) {
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-            result => return result.map(|_| rights.fd),
-        }
-    }
-}
-
+/// Runs between fork and exec, so it must not allocate, which nix's `sendmsg` does.
 pub fn hand_over(socket: &UnixStream, listener: &OwnedFd) -> io::Result<()> {
-    // SAFETY: `exchange` passes a complete message whose buffers outlive the call.
-    exchange(listener.as_raw_fd(), |message| unsafe {
-        libc::sendmsg(socket.as_raw_fd(), message, 0)
-    })
-    .map(drop)
+    let descriptors = [listener.as_fd()];
+    let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    // A stream carries a control message only along with data.
+    let data = [IoSlice::new(&[0])];
+    retry_on_intr(|| sendmsg(socket, &data, &mut control, SendFlags::empty()))?;
+    Ok(())
 }
 
 fn receive(socket: UnixStream) -> Option<OwnedFd> {
-    // SAFETY: as in `hand_over`. A descriptor that arrives is new and ours; if none does, -1 stays.
-    unsafe {
-        let fd = exchange(-1, |message| {
-            libc::recvmsg(socket.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC)
-        })
-        .ok()?;
-        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd))
+    let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut byte = [0];
+    let mut data = [IoSliceMut::new(&mut byte)];
+    retry_on_intr(|| recvmsg(&socket, &mut data, &mut control, RecvFlags::CMSG_CLOEXEC)).ok()?;
+    match control.drain().next()? {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
     }
 }

@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use libc::c_long;
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use self::filter::Filter;
 use super::{Plan, Support, unavailable};
@@ -34,8 +35,7 @@ pub fn support() -> Result<Support> {
             io::Error::last_os_error()
         )));
     }
-    // SAFETY: this only reads a setting.
-    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } < 0 {
+    if thread::secure_computing_mode().is_err() {
         return Err(unavailable("seccomp is not available"));
     }
     Ok(Support {
@@ -55,17 +55,16 @@ pub fn confine(plan: &Plan, command: &mut Command) -> Result<()> {
 
 /// Runs between fork and exec, so it must not allocate or lock.
 fn enter(ruleset: &OwnedFd, filter: &Filter, broker: &UnixStream) -> io::Result<()> {
-    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
-    let (mut header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
-    // SAFETY: the only pointers are to the two arrays, which have the layout that capset expects.
+    thread::set_no_new_privs(true)?;
+    // Root keeps its files but loses its powers, and with no new privileges exec cannot restore them.
+    let none = CapabilitySets {
+        effective: CapabilitySet::empty(),
+        permitted: CapabilitySet::empty(),
+        inheritable: CapabilitySet::empty(),
+    };
+    thread::set_capabilities(None, none)?;
+    // SAFETY: neither call takes a pointer, and no descriptor is closed before the exec.
     unsafe {
-        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
-        // Root keeps its files but loses its powers, and with no new privileges exec cannot restore them.
-        checked(libc::syscall(
-            libc::SYS_capset,
-            header.as_mut_ptr(),
-            no_capabilities.as_ptr(),
-        ))?;
         // Landlock does not govern descriptors that are already open, such as one that our caller leaked.
         checked(libc::syscall(
             libc::SYS_close_range,
