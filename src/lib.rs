@@ -33,6 +33,6 @@ mod yaml;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    sql::stop_counting_memory();
+    sql::install_allocator();
     cli::main()
 }

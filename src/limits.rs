@@ -42,6 +42,12 @@ pub const ENVIRONMENT_VALUE_BYTES: usize = 120 * KIB;
 pub const ROWS: usize = 100_000;
 /// One text, blob or row inside a query.
 pub const SQL_VALUE_BYTES: usize = 64 * MIB;
+/// The memory that SQLite holds for one statement: room for a few copies of the largest text.
+pub const SQL_MEMORY_BYTES: usize = 6 * SQL_VALUE_BYTES;
+/// A pattern of `LIKE` or `GLOB`, as in SQLite.
+pub const SQL_PATTERN_BYTES: usize = 50_000;
+/// The longest pattern that is left to SQLite's own `LIKE` and `GLOB`, which use indexes but cannot be interrupted.
+pub const SQL_INDEXED_PATTERN_BYTES: usize = 64;
 /// One note, typed or in a file.
 pub const NOTE_BYTES: usize = 4 * MIB;
 /// Words of a search that count, which keeps a pasted page a quick search.
@@ -117,6 +123,8 @@ pub const TEMPLATE_CHAIN: usize = 1000;
 pub const TEMPLATE_TAG: usize = 100_000;
 /// The text in one of a template's values, or in its result.
 pub const TEMPLATE_VALUE_BYTES: usize = 32 * MIB;
+/// The text that all the templates of one call give, or all those of one preview.
+pub const CALL_TEMPLATES_BYTES: usize = 2 * TEMPLATE_VALUE_BYTES;
 /// The memory that one template holds at once.
 pub const TEMPLATE_MEMORY_BYTES: usize = 256 * MIB;
 /// Masking a shorter value would garble ordinary text and hide nothing.

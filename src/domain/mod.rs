@@ -61,7 +61,7 @@ pub use settings::{Api, McpServer, Provider, Settings};
 pub use size::Size;
 pub use span::Span;
 pub use step::{Inline, OnFailure, Step, StepGraph, StepList, Target};
-pub use template::{EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
+pub use template::{Allowance, EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
 pub use tool::*;
 pub use trigger::{CatchUp, Cause, Overlap, Proof, Trigger, Webhook};
 pub use url_template::url_encoded;

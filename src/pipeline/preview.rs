@@ -9,8 +9,8 @@ use super::render::{self, variables_for};
 use super::request::Origin;
 use super::task::{Author, Task, fill_scope};
 use crate::domain::{
-    Action, HttpAction, Object, Program, Step, Target, Template, TemplateValue, Tool, TrustLevel,
-    Variables, input,
+    Action, Allowance, HttpAction, Name, Object, Program, Step, Target, Template, TemplateValue,
+    Tool, TrustLevel, Variables, input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
@@ -56,6 +56,7 @@ pub fn describe(
             workspace,
             origin,
             catalog,
+            allowance: Allowance::default(),
         }
         .tool(&task.tool, Some(&task.input), task.variables.clone(), 0),
     )
@@ -65,10 +66,12 @@ struct Describer<'a> {
     workspace: &'a Workspace,
     origin: &'a Origin,
     catalog: &'a Catalog,
+    /// A preview holds all its calls at once, so they share the limit of one.
+    allowance: Allowance,
 }
 
 impl Describer<'_> {
-    /// Without an input, or where it needs an earlier result, a template is shown as it was written.
+    /// Without an input, where it needs an earlier result, or beyond the allowance, a template is shown as it was written.
     fn tool(
         &self,
         tool: &Tool,
@@ -81,6 +84,7 @@ impl Describer<'_> {
             input.map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed))
         };
         let mut variables = inherited.or_else(own).unwrap_or_default();
+        variables.allowance = self.allowance.clone();
         let label = |name: &String| match self.workspace.variable(name) {
             Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
@@ -176,8 +180,9 @@ impl Describer<'_> {
         let name = match &step.target {
             Target::Tool { tool } => tool,
             Target::Inline(inline) => {
+                let own = step.with.evaluate_object(variables).unwrap_or_default();
                 let mut variables = variables.clone();
-                for (name, value) in step.with.evaluate_object(&variables).unwrap_or_default() {
+                for (name, value) in own {
                     variables.set(&name, &value);
                 }
                 description.extend(self.tool(
@@ -189,7 +194,7 @@ impl Describer<'_> {
                 return description.into();
             }
         };
-        let Some(tool) = self.catalog.get(name).filter(|_| depth < DEPTH_SHOWN) else {
+        let Some(tool) = self.tool_to_open(name, scope, depth) else {
             let call = fields(json!({"tool_name": name, "with": step.with}));
             description.extend(
                 call.into_iter()
@@ -223,6 +228,17 @@ impl Describer<'_> {
         });
         description.extend(self.tool(tool, with_defaults.as_ref(), None, depth + 1));
         description.into()
+    }
+
+    /// The called tool, unless the call is only to be named. Each call that is opened repeats the tool's definition
+    /// and perhaps its caller's scope, so these count against the allowance too.
+    fn tool_to_open(&self, name: &Name, scope: &Object, depth: usize) -> Option<&Tool> {
+        if depth >= DEPTH_SHOWN || self.allowance.check().is_err() {
+            return None;
+        }
+        let tool = self.catalog.get(name)?;
+        self.allowance.spend_on_json(&json!([tool, scope])).ok()?;
+        Some(tool)
     }
 }
 

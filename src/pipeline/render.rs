@@ -100,6 +100,10 @@ pub fn pairs(
         } else {
             vec![value]
         };
+        // A list makes copies of its name, which no template has counted.
+        let copies = name.len().saturating_mul(values.len());
+        let spent = variables.allowance.spend_on_text(copies);
+        spent.map_err(|error| error.within(field))?;
         pairs.extend(
             values
                 .iter()

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use crate::error::{Code, Error, Result};
 use crate::stop;
@@ -81,13 +81,6 @@ impl Format {
         }
         Ok(version)
     }
-}
-
-/// SQLite otherwise takes a global lock at each allocation, to keep a count that nothing here reads.
-/// Call it before any thread starts.
-pub fn stop_counting_memory() {
-    // SAFETY: the option takes one int, and no other thread is in SQLite.
-    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }
 
 static SYNCS: AtomicBool = AtomicBool::new(true);

@@ -11,14 +11,18 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
 use super::rules::{Rules, Tables};
+<<<<<<< HEAD
 use super::{Caller, Script, database, functions};
 use crate::clock::Clock;
+=======
+use super::{Caller, Script, database, functions, interruptible, memory};
+>>>>>>> 24d2b4b (wip)
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
 
-/// Virtual machine steps between looks at the clock: well under a millisecond.
-const STEPS_PER_LOOK: i32 = 2_000;
+/// Virtual machine steps between looks at the clock. They are few, because one step on a large text is slow.
+const STEPS_PER_LOOK: i32 = 100;
 
 /// Our own statements go through `Deref`, and are not restricted.
 pub struct Guarded {
@@ -66,6 +70,12 @@ impl Shared {
         Authorization::Deny
     }
 
+    /// Whether a user's statement is running and must end. Our own are left to finish.
+    pub fn should_interrupt(&self) -> bool {
+        let is_users = self.lock().rules.is_some();
+        is_users && self.is_stopped()
+    }
+
     fn is_stopped(&self) -> bool {
         let mut current = self.lock();
         let Some(Err(reason)) = current.stop.as_ref().map(Stop::check) else {
@@ -91,7 +101,9 @@ impl Guarded {
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
         functions::register(&connection, &shared)?;
+        interruptible::replace_text_functions(&connection, &shared)?;
         if tables.is_some() {
+            interruptible::replace_like_and_glob(&connection, &shared)?;
             functions::use_our_clock(&connection, &shared)?;
             // Otherwise a misspelt "column" is taken for a string.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
@@ -111,8 +123,7 @@ impl Guarded {
                 return false;
             }
             last_look = Instant::now();
-            let is_users = watcher.lock().rules.is_some();
-            is_users && watcher.is_stopped()
+            watcher.should_interrupt()
         };
         connection.progress_handler(STEPS_PER_LOOK, Some(should_interrupt))?;
         Ok(Self {
@@ -122,8 +133,14 @@ impl Guarded {
         })
     }
 
+<<<<<<< HEAD
     pub fn clock(&self) -> Clock {
         self.shared.clock
+=======
+    /// For a user's database, which starts with SQLite's own.
+    pub(super) fn replace_like_and_glob(&self) -> Result<()> {
+        Ok(interruptible::replace_like_and_glob(self, &self.shared)?)
+>>>>>>> 24d2b4b (wip)
     }
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.
@@ -149,13 +166,14 @@ impl Guarded {
         result.map_err(|error| reason.unwrap_or(error))
     }
 
-    /// Runs `work` under the authorizer.
+    /// Runs `work` under the authorizer and the limit on memory.
     pub(super) fn restricted<T>(&self, may_write: bool, work: impl FnOnce() -> T) -> T {
         self.shared.lock().rules = Some(Rules {
             may_write,
             tables: self.tables,
         });
-        let value = work();
+        let stop = self.shared.lock().stop.clone();
+        let value = memory::limited(stop, work);
         self.shared.lock().rules = None;
         value
     }
@@ -167,17 +185,20 @@ impl Guarded {
 
     /// The failure of a user's statement, in the user's terms.
     pub(super) fn explain(&self, error: rusqlite::Error) -> Error {
+        // The allocator also refuses a statement whose `Stop` has fired, and this look then notes the reason.
+        let is_out_of_memory = error.sqlite_error_code() == Some(ErrorCode::OutOfMemory);
+        if is_out_of_memory && !self.shared.is_stopped() {
+            return Error::failed(format!(
+                "the query needs more memory than the limit of {}",
+                limits::in_words(limits::SQL_MEMORY_BYTES)
+            ));
+        }
         if let Some(reason) = self.shared.lock().reason.take() {
             return reason;
         }
         let is_about_the_sql = matches!(
             error.sqlite_error_code(),
-            Some(
-                ErrorCode::Unknown
-                    | ErrorCode::ConstraintViolation
-                    | ErrorCode::TypeMismatch
-                    | ErrorCode::OutOfMemory
-            )
+            Some(ErrorCode::Unknown | ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch)
         );
         match error {
             _ if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {

@@ -5,6 +5,8 @@ mod checkpoint;
 mod database;
 mod functions;
 mod guarded;
+mod interruptible;
+mod memory;
 mod rules;
 mod script;
 mod values;
@@ -12,8 +14,9 @@ mod values;
 pub use check::{Against, check};
 pub use database::{
     Durability, Format, Migration, backup, check_integrity, close_at_exit, open, scrub,
-    stop_counting_memory, stop_syncing, waiting_at_most, write,
+    stop_syncing, waiting_at_most, write,
 };
 pub use guarded::Guarded;
+pub use memory::install_allocator;
 pub use rules::Tables;
 pub use script::{Caller, Outcome, Premise, Script, run_on_file};

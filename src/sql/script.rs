@@ -4,14 +4,21 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use chrono::NaiveDate;
+use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, Collector};
+<<<<<<< HEAD
 use super::{Durability, Guarded, check, database, rules};
 use crate::clock::{Clock, Zone};
+=======
+use super::{Durability, Guarded, check, database, interruptible, rules};
+use crate::clock::Zone;
+>>>>>>> 24d2b4b (wip)
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::{Name, Object};
 use crate::error::{Code, Context, Error, Result};
+use crate::limits;
 use crate::stop::Stop;
 
 pub struct Script<'a> {
@@ -76,14 +83,26 @@ pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome
         .context(|| format!("cannot open {}", path.display()))?;
     let database = Guarded::new(connection, None, clock)?;
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
-    database
-        .transaction(script, Durability::Normal, || {
+    let attempt = || {
+        database.transaction(script, Durability::Normal, || {
             database.execute_script(script)
         })
-        .map_err(|error| match error.code {
-            Code::Storage => Error::failed(error.message).within(path.display()),
-            _ => error,
-        })
+    };
+    // Only SQLite's own LIKE and GLOB use an index, so they go first, with patterns too short to take long.
+    database.set_limit(
+        Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH,
+        limits::SQL_INDEXED_PATTERN_BYTES as i32,
+    )?;
+    let mut result = attempt();
+    // SQLite has no error code for this.
+    if matches!(&result, Err(error) if error.message.contains(interruptible::TOO_COMPLEX)) {
+        database.replace_like_and_glob()?;
+        result = attempt();
+    }
+    result.map_err(|error| match error.code {
+        Code::Storage => Error::failed(error.message).within(path.display()),
+        _ => error,
+    })
 }
 
 impl Guarded {

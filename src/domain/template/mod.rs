@@ -1,5 +1,6 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
+mod allowance;
 mod environment;
 mod filters;
 mod forecast;
@@ -17,6 +18,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use allowance::Allowance;
 pub use environment::{EnvView, SharedEnv};
 
 use super::Object;
@@ -93,18 +95,31 @@ pub(super) fn printed(
     })
 }
 
-/// The names that a template can see.
-#[derive(Debug, Clone, Default)]
-pub struct Variables(BTreeMap<String, minijinja::Value>);
+/// The names that the templates of one call can see, and how much those templates may still give.
+#[derive(Debug, Default)]
+pub struct Variables {
+    values: BTreeMap<String, minijinja::Value>,
+    pub allowance: Allowance,
+}
+
+/// A copy is for another call, such as a step or an item, so it has an allowance of its own.
+impl Clone for Variables {
+    fn clone(&self) -> Self {
+        Self {
+            values: self.values.clone(),
+            allowance: Allowance::default(),
+        }
+    }
+}
 
 impl Variables {
     pub fn set(&mut self, name: &str, value: &impl Serialize) {
-        self.0
+        self.values
             .insert(name.to_owned(), minijinja::Value::from(Serde(value)));
     }
 
     pub fn set_env(&mut self, view: EnvView) {
-        self.0
+        self.values
             .insert("env".to_owned(), minijinja::Value::from_object(view));
     }
 
@@ -115,7 +130,7 @@ impl Variables {
     }
 
     fn context(&self) -> minijinja::Value {
-        minijinja::Value::from(self.0.clone())
+        minijinja::Value::from(self.values.clone())
     }
 }
 
@@ -176,9 +191,12 @@ impl Template {
         if self.is_plain() {
             return Ok(self.0.clone());
         }
-        prepared(&self.0, false, |text| {
+        variables.allowance.check()?;
+        let text = prepared(&self.0, false, |text| {
             program::render(environment, text, variables.context())
-        })
+        })?;
+        variables.allowance.spend_on_text(text.len())?;
+        Ok(text)
     }
 
     /// Like `render`, but one whole `{{ expr }}` keeps its JSON type.
@@ -224,8 +242,10 @@ impl Expression {
     }
 
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {
+        variables.allowance.check()?;
         let value = self.value(variables)?;
-        size::Size::of(&value).map_err(|error| explain(&error, &self.0))?;
+        let size = size::Size::of(&value).map_err(|error| explain(&error, &self.0))?;
+        variables.allowance.spend(size)?;
         serde_json::to_value(value).map_err(|error| Error::failed(format!("`{}`: {error}", self.0)))
     }
 
@@ -260,7 +280,7 @@ impl TemplateValue {
     }
 
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {
-        evaluate_strings(&self.0, variables, Mark::now())
+        evaluate_strings(&self.0, variables)
     }
 
     /// For a value that was checked to be a map.
@@ -274,17 +294,16 @@ impl TemplateValue {
     }
 }
 
-fn evaluate_strings(source: &Value, variables: &Variables, start: Mark) -> Result<Value> {
-    guard::check_memory(start).map_err(|error| explain(&error, ""))?;
+fn evaluate_strings(source: &Value, variables: &Variables) -> Result<Value> {
     match source {
         Value::String(text) => Template::new(text).evaluate(variables),
         Value::Array(items) => items
             .iter()
-            .map(|item| evaluate_strings(item, variables, start))
+            .map(|item| evaluate_strings(item, variables))
             .collect(),
         Value::Object(entries) => entries
             .iter()
-            .map(|(key, item)| Ok((key.clone(), evaluate_strings(item, variables, start)?)))
+            .map(|(key, item)| Ok((key.clone(), evaluate_strings(item, variables)?)))
             .collect(),
         other => Ok(other.clone()),
     }

@@ -26,6 +26,20 @@ impl Size {
         size.count(value, 0, indent).map(|()| size)
     }
 
+    pub fn of_json(value: &serde_json::Value) -> Self {
+        use serde_json::Value::{Array, Object, String};
+        let own = Self::text(0);
+        match value {
+            String(text) => Self::text(text.len()),
+            Array(items) => items.iter().map(Self::of_json).fold(own, Self::plus),
+            Object(entries) => entries
+                .iter()
+                .map(|(key, entry)| Self::text(key.len()).plus(Self::of_json(entry)))
+                .fold(own, Self::plus),
+            _ => own,
+        }
+    }
+
     pub fn text(bytes: usize) -> Self {
         Self { values: 1, bytes }
     }

@@ -1,0 +1,125 @@
+//! Limits the memory that SQLite takes for one of a user's statements.
+//!
+//! SQLite's own heap limit is for the whole process, so one greedy query would make the graph's writes fail.
+//! A statement runs on one thread, so the allocator here counts for each thread instead.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use rusqlite::ffi;
+
+use crate::limits;
+use crate::stop::Stop;
+
+/// Filling a block this large takes far longer than a look at the `Stop`.
+const LARGE_BLOCK_BYTES: isize = 1024 * 1024;
+
+thread_local! {
+    /// The bytes that the user's statement may still take. It is `None` for our own statements.
+    static ROOM: Cell<Option<isize>> = const { Cell::new(None) };
+    static STOP: RefCell<Option<Stop>> = const { RefCell::new(None) };
+}
+
+/// SQLite's default allocator, which does the work.
+struct Allocator {
+    allocate: unsafe extern "C" fn(c_int) -> *mut c_void,
+    resize: unsafe extern "C" fn(*mut c_void, c_int) -> *mut c_void,
+    free: unsafe extern "C" fn(*mut c_void),
+    size_of: unsafe extern "C" fn(*mut c_void) -> c_int,
+}
+
+static DEFAULT: OnceLock<Allocator> = OnceLock::new();
+
+/// Call it once, before SQLite is used and before any thread starts.
+pub fn install_allocator() {
+    // SAFETY: all zeroes is a valid value of the struct, the option takes a pointer to one, and no other thread
+    // is in SQLite.
+    let mut methods = unsafe {
+        let mut methods: ffi::sqlite3_mem_methods = std::mem::zeroed();
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_GETMALLOC, &raw mut methods);
+        methods
+    };
+    let missing = "SQLite has a default allocator";
+    DEFAULT.get_or_init(|| Allocator {
+        allocate: methods.xMalloc.expect(missing),
+        resize: methods.xRealloc.expect(missing),
+        free: methods.xFree.expect(missing),
+        size_of: methods.xSize.expect(missing),
+    });
+    methods.xMalloc = Some(allocate);
+    methods.xRealloc = Some(resize);
+    methods.xFree = Some(free);
+    // SAFETY: SQLite copies the struct, whose functions keep the contracts of those that they wrap. The second
+    // option takes one int, and turns off SQLite's own count, which takes a global lock at each allocation.
+    unsafe {
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MALLOC, &raw const methods);
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0);
+    }
+}
+
+/// Runs `work`, in which SQLite finds itself out of memory at the limit.
+///
+/// It also gets no large block once `stop` has fired. That ends a long chain of functions on a large text,
+/// between which SQLite never calls the progress handler.
+pub fn limited<T>(stop: Option<Stop>, work: impl FnOnce() -> T) -> T {
+    /// Lifts the limit also after a panic, since a server goes on using the thread.
+    struct Lift;
+    impl Drop for Lift {
+        fn drop(&mut self) {
+            ROOM.set(None);
+            STOP.set(None);
+        }
+    }
+    let _lift = Lift;
+    STOP.set(stop);
+    ROOM.set(Some(limits::SQL_MEMORY_BYTES.cast_signed()));
+    work()
+}
+
+/// Counts the growth of the heap, or says that it is refused. `bytes` is negative when a block shrinks or goes.
+fn may_grow(bytes: isize) -> bool {
+    let Some(room) = ROOM.get() else {
+        return true;
+    };
+    if bytes > room {
+        return false;
+    }
+    let has_fired = |stop: &Option<Stop>| stop.as_ref().is_some_and(Stop::has_fired);
+    if bytes >= LARGE_BLOCK_BYTES && STOP.with_borrow(has_fired) {
+        return false;
+    }
+    ROOM.set(Some(room - bytes));
+    true
+}
+
+fn default() -> &'static Allocator {
+    DEFAULT.get().expect("it is set before SQLite can call us")
+}
+
+unsafe extern "C" fn allocate(bytes: c_int) -> *mut c_void {
+    if !may_grow(bytes as isize) {
+        return null_mut();
+    }
+    // SAFETY: the argument is SQLite's own, unchanged.
+    unsafe { (default().allocate)(bytes) }
+}
+
+unsafe extern "C" fn resize(block: *mut c_void, bytes: c_int) -> *mut c_void {
+    // SAFETY: SQLite passes a live block, which the default allocator made.
+    unsafe {
+        if !may_grow((bytes - (default().size_of)(block)) as isize) {
+            return null_mut();
+        }
+        (default().resize)(block, bytes)
+    }
+}
+
+unsafe extern "C" fn free(block: *mut c_void) {
+    // SAFETY: SQLite passes a live block, which the default allocator made.
+    unsafe {
+        may_grow(-(default().size_of)(block) as isize);
+        (default().free)(block);
+    }
+}
