@@ -32,7 +32,7 @@ impl Args {
             .context(failing)?;
         let mut copies = vec![
             session.store.back_up_into(staging.path())?,
-            session.journal()?.back_up_into(staging.path())?,
+            context.journal()?.back_up_into(staging.path())?,
         ];
         let databases = copies.len();
         copies.extend(

@@ -57,7 +57,7 @@ fn export(context: &Context) -> Result<Exit> {
         Error::usage("there is no folder for cards")
             .hint("set `cards_dir` in tools.yaml, such as ~/vault/Reflections")
     })?;
-    let files = session
+    let files = context
         .journal()?
         .export_cards(&folder, session.workspace.notes_dir().as_deref())?;
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
@@ -78,7 +78,7 @@ impl ListArgs {
             ..CardFilter::default()
         };
         context.present(
-            &session.journal()?.cards(&filter, Audience::Owner)?,
+            &context.journal()?.cards(&filter, Audience::Owner)?,
             |cards| {
                 let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
                 for card in cards {
@@ -103,10 +103,10 @@ impl ListArgs {
 impl ShowArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let (journal, zone) = (session.journal()?, session.workspace.zone);
+        let (journal, zone) = (context.journal()?, session.workspace.zone);
         let card_id = match self.which {
             None => only_card(
-                &journal,
+                journal,
                 Period {
                     limit: Some(1),
                     ..Period::default()
@@ -114,7 +114,7 @@ impl ShowArgs {
             )?,
             Some(which) => match date::parse(&which, context.surroundings.clock.today(zone)) {
                 Ok(day) => only_card(
-                    &journal,
+                    journal,
                     Period {
                         from: Some(day),
                         to: Some(day),

@@ -51,7 +51,7 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
         }
     };
     let imported =
-        session
+        context
             .journal()?
             .import_chats(&export, session.workspace.zone, context.stop()?, report);
     let imported = imported.map_err(|error| match error.code {
@@ -77,8 +77,7 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
 }
 
 fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {
-    let session = context.session()?;
-    let chats = session.journal()?.chats(&period.resolve(context)?)?;
+    let chats = context.journal()?.chats(&period.resolve(context)?)?;
     context.present(&chats, |chats| {
         let mut table = Table::new(&["CHAT", "DATE", "MESSAGES", "TITLE"]);
         for chat in chats {

@@ -9,11 +9,12 @@ use super::ui::out;
 use super::{Exit, Globals};
 use crate::clock::Timestamp;
 use crate::error::Result;
-use crate::pipeline;
+use crate::journal::{self, Journal, Setup};
 use crate::queue::{self, Duty, Handled, Notice, Shutdown};
 use crate::stop::Stop;
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, Purpose, Session, Workspace};
+use crate::{events, pipeline};
 
 /// What every command gets: its surroundings, the global flags, and the workspace once it is asked for.
 pub struct Context {
@@ -22,6 +23,7 @@ pub struct Context {
     json: bool,
     trailing_json: Cell<bool>,
     session: OnceCell<Session>,
+    journal: OnceCell<Journal>,
     stop: OnceCell<Stop>,
 }
 
@@ -33,6 +35,7 @@ impl Context {
             json: globals.json,
             trailing_json: Cell::new(globals.json_is_guessed),
             session: OnceCell::new(),
+            journal: OnceCell::new(),
             stop: OnceCell::new(),
         }
     }
@@ -69,7 +72,7 @@ impl Context {
         if let Some(session) = self.session.get() {
             return Ok(session);
         }
-        let session = Session::open(self.workspace()?)?;
+        let session = journal::open_session(self.workspace()?)?;
         pipeline::recover(&session)?;
         Ok(self.session.get_or_init(|| session))
     }
@@ -80,7 +83,7 @@ impl Context {
 
     /// For a scheduler, which recovers runs itself in order to tell of them.
     pub fn unrecovered_session(&self) -> Result<&Session> {
-        let session = Session::open(self.workspace()?)?;
+        let session = journal::open_session(self.workspace()?)?;
         Ok(self.session.get_or_init(|| session))
     }
 
@@ -89,6 +92,22 @@ impl Context {
         let session = self.session()?;
         session.sync()?;
         Ok(session)
+    }
+
+    /// The journal as it is stored, without a look at `notes_dir`.
+    pub fn journal(&self) -> Result<&Journal> {
+        if let Some(journal) = self.journal.get() {
+            return Ok(journal);
+        }
+        let journal = Journal::of(&self.session()?.workspace)?;
+        Ok(self.journal.get_or_init(|| journal))
+    }
+
+    /// The journal, with `notes_dir` as it is now.
+    pub fn mirrored_journal(&self) -> Result<&Journal> {
+        let journal = self.journal()?;
+        journal.mirror(&Setup::of(&self.session()?.workspace)?)?;
+        Ok(journal)
     }
 
     /// From the first call on, a signal cancels this instead of ending the process, and no write waits for its reader.
@@ -103,6 +122,12 @@ impl Context {
 
     /// Runs the handlers of the events that this command has queued, and waits for them.
     pub fn drain_own(&self) -> Result<Vec<Handled>> {
+        if let Some(journal) = self.journal.get() {
+            journal.queue_own_events(
+                self.session()?,
+                &events::inherited_causes(&self.surroundings),
+            )?;
+        }
         let (waiting, shutdown) = (Waiting::new(), Shutdown::at_once(self.stop()?));
         queue::drain_own(
             self.session()?,
@@ -115,7 +140,8 @@ impl Context {
     /// For the events that a command caused along the way. They change neither its result nor its exit code.
     pub(super) fn dispatch_events(&self) {
         let has_events = |session: &&Session| {
-            session.store.bell().wait(Duration::ZERO) || !session.journals_with_events().is_empty()
+            session.store.bell().wait(Duration::ZERO)
+                || self.journal.get().is_some_and(Journal::has_own_events)
         };
         if self.session.get().filter(has_events).is_some() {
             match self.drain_own() {

@@ -7,6 +7,7 @@ use super::ui::{format, out, prompt};
 use super::{Context, Exit};
 use crate::domain::Problem;
 use crate::error::{Context as _, Error, Result};
+use crate::journal::Journal;
 use crate::process;
 use crate::stop::Stop;
 use crate::workspace::validate::Files;
@@ -19,7 +20,7 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
     loop {
         open_editor(context, &located.path)?;
         let problems = Files::read(&root)
-            .check(&context.surroundings, |name| name == file)?
+            .check(&context.surroundings, Journal::schema, |name| name == file)?
             .problems;
         let is_sound = !problems.iter().any(Problem::is_error);
         context.present(&json!({"file": file, "problems": problems}), |_| {

@@ -7,8 +7,7 @@ use serde_json::json;
 use super::ui::{out, prompt, safe};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
-use crate::journal::{Journal, Source};
-use crate::pipeline::{self, Reach};
+use crate::journal::{Journal, Reach, Source};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -27,11 +26,10 @@ impl Args {
         find: fn(&Journal, &str) -> Result<Source>,
     ) -> Result<Exit> {
         let session = context.session()?;
-        // Opened first: a vault that was never mirrored has files to forget too.
-        let journal = session.journal()?;
-        pipeline::heed_privacy(session)?;
-        let source = find(&journal, &self.id)?;
-        let reach = pipeline::reach_of_forgetting(session, &source)?;
+        let journal = context.journal()?;
+        journal.refresh(session)?;
+        let source = find(journal, &self.id)?;
+        let reach = journal.reach_of_forgetting(session, &source)?;
         let name = source.to_string().replacen(':', " ", 1);
         let lines = describe(&name, &source, &reach);
         lines.iter().for_each(|line| {
@@ -46,14 +44,17 @@ impl Args {
         if !is_agreed {
             return Err(Error::denied("nothing was erased").hint("give --yes to erase it"));
         }
-        pipeline::forget(session, &source)?;
-        if journal
-            .withdrawals()?
-            .iter()
-            .any(|withdrawal| withdrawal.is_forgotten)
-        {
-            return Err(Error::failed(format!("the {name} is gone, but a run that read it is still going"))
-                .hint("its record is erased at the journal's first use after it ends; `tools note list` will do"));
+        journal.forget(session, &source)?;
+        for run in &reach.runs {
+            if session.store.awaits_erasure(run.cid)? {
+                let message = format!(
+                    "the {name} is gone, but run {}, which holds its text, is still going",
+                    run.run_id.short()
+                );
+                return Err(Error::failed(message).hint(
+                    "its record is erased at the journal's first use after it ends; `tools note list` will do",
+                ));
+            }
         }
         let mut report = json!(reach);
         report["forgotten"] = source.to_string().into();
@@ -79,13 +80,24 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         ));
     }
     lines.extend(reach.runs.iter().map(|run| {
+        let when = if run.status.is_final() {
+            ""
+        } else {
+            ", once it has ended"
+        };
         format!(
-            "    {} {} ({})",
+            "    {} {} ({}){when}",
             run.run_id.short(),
             run.tool_name,
             run.status
         )
     }));
+    let events = &reach.quoting_events;
+    let queued = events.iter().filter(|it| it.run_id().is_some()).count();
+    if queued > 0 {
+        let events = text::count(queued, "queued event");
+        lines.push(format!("  {events} with a quotation of it, once handled"));
+    }
     lines.extend(
         reach
             .files
@@ -100,6 +112,12 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         ),
         _ => lines
             .push("  the export that it came from, though it will not be imported again".into()),
+    }
+    if events.len() > queued {
+        let events = text::count(events.len() - queued, "event");
+        lines.push(format!(
+            "  {events} with a quotation of it, held back by a `throttle`"
+        ));
     }
     let present = reach
         .card_files

@@ -20,7 +20,7 @@ impl Args {
         let chosen = context.directory().unwrap_or(Path::new("."));
         let root: PathBuf =
             std::path::absolute(chosen).context(|| format!("cannot find {}", chosen.display()))?;
-        let made = scaffold::init(&root, !self.empty)?;
+        let made = scaffold::init(&root, !self.empty, crate::journal::has_daily_notes)?;
         context.present(
             &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir}),
             |_| {

@@ -9,8 +9,8 @@ use crate::clock::Zone;
 use crate::domain::Object;
 use crate::error::{Error, Result};
 use crate::events;
-use crate::journal::{EntryType, FoundNotes, Journal, NewNote, NoteWithHistory};
-use crate::{limits, pipeline, text};
+use crate::journal::{EntryType, FoundNotes, Journal, NewNote, NoteWithHistory, Setup};
+use crate::{limits, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -101,9 +101,9 @@ impl Command {
             Self::Show { id } => {
                 // A disk that is not mounted must not hide the notes that are not on it.
                 let journal = if id.starts_with("file") {
-                    session.mirrored_journal()
+                    context.mirrored_journal()
                 } else {
-                    session.journal()
+                    context.journal()
                 };
                 context.present(&journal?.note(&id)?, |note| show(note, zone))
             }
@@ -112,10 +112,10 @@ impl Command {
             Self::LeftOut => left_out(context),
             Self::Index => super::note_index::execute(context),
             Self::Restore { id, revision } => {
-                let restored = session.journal()?.restore_note(
+                let restored = context.journal()?.restore_note(
                     &id,
                     revision,
-                    &session.workspace.journal_setup()?.privacy,
+                    &Setup::of(&session.workspace)?.privacy,
                 )?;
                 context.present(&restored, |restored| prose::print(&restored.note.content))
             }
@@ -156,7 +156,7 @@ impl AddArgs {
             created_at,
         };
         let session = context.session()?;
-        let (journal, setup) = (session.journal()?, session.workspace.journal_setup()?);
+        let (journal, setup) = (context.journal()?, Setup::of(&session.workspace)?);
         // A transcript is cleaned up, and only the journal can keep both of its texts.
         let stored = match (
             &setup.notes_dir,
@@ -182,7 +182,7 @@ impl ImportArgs {
     fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
         let mut found = FoundNotes::new(
             context.surroundings.clock.today(zone),
-            context.session()?.workspace.journal_setup()?,
+            Setup::of(&context.session()?.workspace)?,
             period::day(
                 "--date",
                 self.date.as_deref(),
@@ -198,7 +198,7 @@ impl ImportArgs {
                 found.read_path(path)?;
             }
         }
-        let import = context.session()?.journal()?.import_notes(found)?;
+        let import = context.journal()?.import_notes(found)?;
         context.present(&import, |import| {
             let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
             out::line(format_args!("Imported {added}; {known} already there."));
@@ -218,8 +218,8 @@ impl ImportArgs {
 
 fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>) -> Result<Exit> {
     let days = period.resolve(context)?;
-    let journal = context.session()?.mirrored_journal()?;
-    pipeline::heed_privacy(context.session()?)?;
+    let journal = context.mirrored_journal()?;
+    journal.refresh(context.session()?)?;
     if let Some(faults) = journal.faulty_files()? {
         out::warning(&format!("{faults}; see `tools note left-out`"));
     }
@@ -241,9 +241,9 @@ fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>) -> Result<Exi
 
 fn left_out(context: &Context) -> Result<Exit> {
     let session = context.session()?;
-    let files = session
+    let files = context
         .mirrored_journal()?
-        .left_out(&session.workspace.journal_setup()?)?;
+        .left_out(&Setup::of(&session.workspace)?)?;
     context.present(&files, |files| {
         let mut table = Table::new(&["FILE", "WHY"]);
         for file in files {

@@ -6,15 +6,18 @@ use serde_json::json;
 use super::ui::{out, progress};
 use super::{Context, Exit};
 use crate::error::{Error, Result};
-use crate::mask::Mask;
-use crate::pipeline::Embedder;
-use crate::text;
+use crate::journal::Embedder;
+use crate::workspace::Embed;
+use crate::{pipeline, text};
 
 pub fn execute(context: &Context) -> Result<Exit> {
     let (session, stop) = (context.session()?, context.stop()?);
-    let (journal, mask) = (session.mirrored_journal()?, Mask::of(session)?);
+    let journal = context.mirrored_journal()?;
+    let send: Embed = &|encoder, texts, patience, stop| {
+        pipeline::embed_outside_a_run(session, encoder, texts, patience, stop)
+    };
     journal.update_index(stop)?;
-    let Some(embedder) = Embedder::new(session, &journal, &mask, stop)? else {
+    let Some(embedder) = Embedder::new(&session.workspace, journal, send, stop)? else {
         return context.present(&json!({"passages_embedded": 0}), |_| {
             out::line("The index of words is up to date.");
             out::hint("to search by meaning too, set `embedding_model` in tools.yaml");

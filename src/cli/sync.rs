@@ -4,6 +4,7 @@ use super::ui::{format, out, safe};
 use super::{Context, Exit};
 use crate::domain::{Change, Problem};
 use crate::error::Result;
+use crate::journal::Journal;
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, builtin, scaffold};
 
@@ -30,7 +31,7 @@ impl Args {
             context.session()?.sync()?
         };
         let problems = Files::read(&workspace.root)
-            .check(&context.surroundings, |_| true)?
+            .check(&context.surroundings, Journal::schema, |_| true)?
             .problems;
 
         let of = |change| {

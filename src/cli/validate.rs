@@ -8,6 +8,7 @@ use super::ui::{annotation, format, out};
 use super::{Context, Exit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
+use crate::journal::Journal;
 use crate::text::count;
 use crate::workspace::validate::{Files, Report};
 use crate::workspace::{self, Purpose, SETTINGS_FILE};
@@ -142,7 +143,7 @@ fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
         .filter(|_| !is_everything)
         .flat_map(|path| files.include(path))
         .collect();
-    let mut report = files.check(&context.surroundings, |file| {
+    let mut report = files.check(&context.surroundings, Journal::schema, |file| {
         is_everything || wanted.contains(file)
     })?;
     if report.files == 0 && !wanted.contains(SETTINGS_FILE) {

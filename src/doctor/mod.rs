@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::domain::{Tool, words};
 use crate::error::{Error, Result};
+use crate::journal::Journal;
 use crate::surroundings::Surroundings;
 use crate::text::count;
 use crate::workspace::validate::Files;
@@ -130,7 +131,7 @@ fn definitions(
     surroundings: &Surroundings,
     notes: &mut Notes,
 ) -> Result<String> {
-    let report = Files::read(root).check(surroundings, |_| true)?;
+    let report = Files::read(root).check(surroundings, Journal::schema, |_| true)?;
     for problem in report.problems {
         let level = if problem.is_error() {
             Level::Error

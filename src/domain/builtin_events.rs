@@ -1,6 +1,9 @@
 //! The events that `tools` itself emits.
 
 pub const NOTE_CREATED: &str = "note.created";
+pub const NOTE_TRANSCRIBED: &str = "note.transcription_complete";
+pub const CARD_WRITTEN: &str = "card.written";
+pub const OF_JOURNAL: [&str; 3] = [NOTE_CREATED, NOTE_TRANSCRIBED, CARD_WRITTEN];
 pub const RUN_COMPLETED: &str = "run.completed";
 pub const RUN_FAILED: &str = "run.failed";
 pub const RUN_RECOVERED: &str = "run.recovered";
@@ -58,12 +61,12 @@ pub const BUILT_IN: &[BuiltIn] = &[
         payload: NOTE,
     },
     BuiltIn {
-        name: "note.transcription_complete",
+        name: NOTE_TRANSCRIBED,
         when: "a voice note was added",
         payload: NOTE,
     },
     BuiltIn {
-        name: "card.written",
+        name: CARD_WRITTEN,
         when: "a card was written or rewritten",
         payload: CARD,
     },

@@ -10,6 +10,7 @@ mod definition;
 pub mod digest;
 mod event;
 mod event_filter;
+pub mod exclusion;
 mod flow;
 mod heap;
 pub mod input;

@@ -2,7 +2,6 @@
 
 pub mod glob;
 mod inherited;
-mod outbox;
 mod route;
 mod throttle;
 pub mod watch;
@@ -13,6 +12,5 @@ pub use builtin::{
     TRIGGER_MISSED, TRIGGER_OVERDUE,
 };
 pub use inherited::{inherited_causes, variables_for_causes};
-pub use outbox::{take_journals_events, take_left_events, take_own_events};
 pub use route::{Occasion, accept, enqueue, listeners, new_event};
 pub use throttle::release_held;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::builtin::{FILE_CHANGED, FILE_CREATED};
+use super::builtin::{CARD_WRITTEN, FILE_CHANGED, FILE_CREATED, NOTE_CREATED, NOTE_TRANSCRIBED};
 use super::glob::Glob;
 use super::{inherited_causes, throttle};
 use crate::clock::Timestamp;
@@ -29,6 +29,28 @@ pub struct Occasion {
     pub held_back: Option<u32>,
     /// Of the run to come: this event and trigger are the last link.
     pub causes: Causes,
+}
+
+impl Occasion {
+    /// The note or the card that an event of the journal is about.
+    pub fn source(&self) -> Option<String> {
+        match self.name.as_str() {
+            NOTE_CREATED | NOTE_TRANSCRIBED => Some(format!("note:{}", self.text_of("entry_id")?)),
+            CARD_WRITTEN => Some(format!("card:{}", self.text_of("card_id")?)),
+            _ => None,
+        }
+    }
+
+    /// The root that an event such as `run.failed` is about.
+    pub fn run(&self) -> Option<RunId> {
+        self.text_of("run_id")?.parse().ok()
+    }
+
+    fn text_of(&self, key: &str) -> Option<String> {
+        let json = self.payload.0.replace(Sealed::MARK, "");
+        let payload: Object = serde_json::from_str(&json).ok()?;
+        Some(payload.get(key)?.as_str()?.to_owned())
+    }
 }
 
 /// A handler to come.
@@ -159,6 +181,9 @@ pub(super) fn add_job(
     });
     // Whoever took the event in has the environment that its handlers expect. Any scheduler could have seen a file.
     let (is_kept, run_id) = (kind != JobKind::File, RunId::generate());
+    if let Some(source) = work.source() {
+        tx.note_journal_cause(run_id, &source)?;
+    }
     tx.enqueue(NewJob {
         kind,
         name,

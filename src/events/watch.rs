@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::builtin::{FILE_CHANGED, FILE_CREATED, NOTE_CREATED};
+use super::builtin::{FILE_CHANGED, FILE_CREATED};
 use super::glob::{FileState, Found, Glob};
 use super::route;
 use crate::clock::{Clock, Timestamp};
@@ -62,10 +62,6 @@ pub fn scan(session: &Session) -> Result<Scan> {
             scan.passed_over
                 .extend(passed_over.into_iter().map(|error| error.within(name)));
         }
-    }
-    // A daily note that appears in `notes_dir` is news only once the journal has mirrored it.
-    if workspace.notes_dir().is_some() && !store.listeners(NOTE_CREATED, false)?.is_empty() {
-        scan.faults.extend(session.mirrored_journal().err());
     }
     Ok(scan)
 }

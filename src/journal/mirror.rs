@@ -15,12 +15,23 @@ use super::{Journal, Privacy, Source, outbox, provenance};
 use crate::clock::Zone;
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
+use crate::workspace::Workspace;
 
 /// The settings that say what the journal holds.
 pub struct Setup {
     pub notes_dir: Option<PathBuf>,
     pub privacy: Privacy,
     pub zone: Zone,
+}
+
+impl Setup {
+    pub fn of(workspace: &Workspace) -> Result<Self> {
+        Ok(Self {
+            notes_dir: workspace.notes_dir(),
+            privacy: Privacy::new(&workspace.settings.notes_exclude)?,
+            zone: workspace.zone,
+        })
+    }
 }
 
 /// What the last pass saw.
@@ -58,13 +69,6 @@ impl Sight {
 }
 
 impl Journal {
-    pub fn has_unscreened(&self) -> Result<bool> {
-        Ok(self
-            .database
-            .prepare_cached("SELECT 1 FROM unscreened")?
-            .exists([])?)
-    }
-
     /// Moves what has become private in the journal's own notes out of reach.
     pub fn screen(&self, privacy: &Privacy) -> Result<()> {
         if !screen::is_due(&self.database, privacy)? {

@@ -1,10 +1,12 @@
 //! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
 
+mod access;
 mod append;
 mod card_files;
 mod cards;
 mod chats;
 mod daily_note;
+mod delivery;
 mod file_date;
 mod folder;
 mod functions;
@@ -18,9 +20,11 @@ mod phrases;
 mod privacy;
 mod provenance;
 mod queries;
+mod reach;
 mod scratch;
 mod screen;
 mod search;
+mod settlement;
 mod shared_cards;
 mod vault;
 mod withdrawal;
@@ -31,23 +35,25 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
+pub use access::{Pool, open_session};
 pub use cards::{Audience, CardFilter};
 pub use import::{Export, FoundNotes, Progress};
 pub use lookup::Revision;
 use lookup::{strings, text_of};
 pub use mirror::Setup;
 pub use notes::{EntryType, NewNote, NoteWithHistory, Period};
-pub use outbox::JournalEvent;
-pub use privacy::{Privacy, WithheldFiles};
+use privacy::Privacy;
 pub use provenance::Source;
-pub use queries::Surroundings;
-pub use search::{Hit, Question, Vector};
+use queries::Surroundings;
+pub use reach::Reach;
+pub use search::service::Embedder;
+use search::{Hit, Question};
 pub use shared_cards::CardHeading;
-pub use withdrawal::{CardTexts, Traces, Withdrawal};
 
 use crate::clock::{Clock, start_of_day};
 use crate::error::Result;
 use crate::sql::{self, Format, Guarded, Migration, Tables};
+use crate::workspace::Workspace;
 
 const FILE_NAME: &str = "journal.db";
 
@@ -91,12 +97,20 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub fn of(workspace: &Workspace) -> Result<Self> {
+        Self::open(&workspace.state_dir, workspace.surroundings.clock)
+    }
+
     pub fn open(state_dir: &Path, clock: Clock) -> Result<Self> {
         Self::new(sql::open(&state_dir.join(FILE_NAME), &FORMAT)?, clock)
     }
 
     /// An empty journal in memory, to check SQL against.
-    pub fn empty() -> Result<Self> {
+    pub fn schema() -> Result<Guarded> {
+        Ok(Self::empty()?.database)
+    }
+
+    fn empty() -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
         Self::new(connection, Clock::SYSTEM)

@@ -8,8 +8,10 @@ use crate::error::{Context, Result};
 
 /// A run of words with this many bytes of letters is seldom written twice by chance.
 const PHRASE_BYTES: usize = 24;
-/// A shorter line counts as a whole, down to this length. So does one word of letters and digits, such as a code.
+/// A shorter line counts as a whole, down to this length.
 const SHORTEST_BYTES: usize = 8;
+/// One or two words are shared by chance, however long they are.
+const FEWEST_WORDS: usize = 3;
 
 pub struct Phrases {
     phrases: Vec<String>,
@@ -17,28 +19,30 @@ pub struct Phrases {
 }
 
 impl Phrases {
-    pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+    /// The ids are those of notes. A file's name may tell as much as its text.
+    pub fn of<'a>(
+        texts: impl IntoIterator<Item = &'a str>,
+        ids: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self> {
         let mut phrases = BTreeSet::new();
         for line in texts.into_iter().flat_map(str::lines).map(plain) {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let is_code =
-                |word: &str| word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
             for start in 0..words.len() {
-                let mut bytes = 0;
-                let end = words[start..].iter().position(|word| {
-                    bytes += word.len();
-                    bytes >= PHRASE_BYTES
-                });
-                match end {
-                    Some(end) => _ = phrases.insert(words[start..=start + end].join(" ")),
-                    None if start == 0 && bytes >= SHORTEST_BYTES => {
-                        _ = phrases.insert(words.join(" "))
+                let mut runs = (start..words.len()).map(|end| &words[start..=end]);
+                match runs.find(|run| is_quotation(run, PHRASE_BYTES)) {
+                    Some(run) => _ = phrases.insert(run.join(" ")),
+                    None if start == 0 && is_quotation(&words, SHORTEST_BYTES) => {
+                        phrases.insert(words.join(" "));
                     }
                     None => {}
                 }
-                if words[start].len() >= SHORTEST_BYTES && is_code(words[start]) {
-                    phrases.insert(words[start].to_owned());
-                }
+            }
+        }
+        // A user's SQL can give a note a plain word for its id.
+        for id in ids {
+            let is_a_word = id.chars().all(char::is_alphabetic);
+            if id.len() >= SHORTEST_BYTES && !is_a_word {
+                phrases.insert(plain(id).trim().to_owned());
             }
         }
         // A date alone is in every record of that day.
@@ -81,6 +85,14 @@ impl Phrases {
     }
 }
 
+/// In a script without spaces, a word has about two signs.
+fn is_quotation(words: &[&str], fewest_bytes: usize) -> bool {
+    let is_sign = |word: &&&str| word.starts_with(super::search::is_unspaced);
+    let signs = words.iter().filter(is_sign).count();
+    let bytes: usize = words.iter().map(|word| word.len()).sum();
+    words.len() - signs.div_ceil(2) >= FEWEST_WORDS && bytes >= fewest_bytes
+}
+
 /// The words in lower case, each between two spaces. In a script without spaces, each sign is a word.
 fn plain(text: &str) -> String {
     let (mut plain, mut is_escaped) = (String::from(" "), false);
@@ -97,4 +109,36 @@ fn plain(text: &str) -> String {
         is_escaped = letter == '\\';
     }
     plain + " "
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Phrases;
+
+    #[test]
+    fn a_quotation_has_several_words() {
+        let hash = "0123456789abcdef0123456789abcdef01234567";
+        let note = format!(
+            "production\ndeploy production\n生产环境\n{hash}\nUse sha256sum on it.\n\
+             The quokka ate my passport in the harbour office.\n今天我去了海边散步"
+        );
+        let phrases = Phrases::of([note.as_str()], ["file:Numbat.md", "production"]).unwrap();
+        for shared in [
+            "deploy production",
+            "生产环境",
+            hash,
+            "sha256sum",
+            "my passport",
+        ] {
+            assert!(!phrases.are_in(shared), "{shared}");
+        }
+        for quoted in [
+            "use SHA256SUM on it",
+            r#"{"text": "a\nquokka ate my passport in the street"}"#,
+            "他说今天我去了海边散步",
+            "file:Numbat.md",
+        ] {
+            assert!(phrases.are_in(quoted), "{quoted}");
+        }
+    }
 }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use rusqlite::Connection;
 use serde::Serialize;
-use unicode_normalization::UnicodeNormalization;
 
 use super::daily_note::{self, DailyNote};
 use super::{Journal, Setup, Source, folder};
+use crate::domain::exclusion::{self, composed};
 use crate::domain::{Object, markdown, plain_text, tags};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::{limits, text};
 
 /// The entries of `notes_exclude`.
@@ -39,7 +39,7 @@ impl Privacy {
             entries.iter().partition(|entry| entry.starts_with('#'));
         let globs = globs
             .into_iter()
-            .map(|glob| Ok(Self::glob(glob)?.compile_matcher()));
+            .map(|glob| Ok(exclusion::glob(glob)?.compile_matcher()));
         let tags = tags.into_iter().map(|tag| composed(tag)).collect();
         let digest = if entries.is_empty() {
             String::new()
@@ -51,25 +51,6 @@ impl Privacy {
             globs: globs.collect::<Result<_>>()?,
             tags,
         })
-    }
-
-    /// As in `.gitignore`, a glob without a slash matches at any depth, and a folder stands for all that is in it.
-    pub fn glob(written: &str) -> Result<globset::Glob> {
-        if written.starts_with(['~', '!']) || written.starts_with("../") {
-            return Err(Error::broken(format!("`{written}` would match no file"))
-                .hint("write the path from notes_dir on, such as Therapy/**"));
-        }
-        let trimmed = written.trim_end_matches("/**").trim_end_matches('/');
-        let anywhere = if trimmed.contains('/') { "" } else { "**/" };
-        let glob = format!(
-            "{anywhere}{}",
-            trimmed.trim_start_matches("./").trim_start_matches('/')
-        );
-        let built = GlobBuilder::new(&composed(&glob))
-            .literal_separator(true)
-            .case_insensitive(true)
-            .build();
-        built.map_err(|error| Error::broken(format!("`{written}` is not a glob: {}", error.kind())))
     }
 
     /// `name` is relative to `notes_dir`.
@@ -133,11 +114,6 @@ impl Privacy {
             .iter()
             .any(|excluded| tags::is_within(&composed(tag), excluded))
     }
-}
-
-/// macOS may store an accent apart from its letter.
-fn composed(text: &str) -> String {
-    text.nfc().collect()
 }
 
 impl Setup {

@@ -43,7 +43,7 @@ impl Source {
             ("note", id) => Self::Note(id.into()),
             ("chat", id) => Self::Chat(id.into()),
             ("card", id) => Self::Card(id.into()),
-            (_, days) => {
+            ("days", days) => {
                 let mut parts = days.split(':');
                 Self::Days(
                     parts.next()?.parse().ok()?,
@@ -51,6 +51,7 @@ impl Source {
                     parts.next()?.into(),
                 )
             }
+            _ => return None,
         })
     }
 }
@@ -206,6 +207,11 @@ impl Journal {
             return Ok(false);
         };
         Ok(![then.as_str(), EMPTY].contains(&version(&self.database, *first, *last)?.as_str()))
+    }
+
+    pub fn has_cards_of(&self, tool: &Name) -> Result<bool> {
+        let select = "SELECT 1 FROM card_days WHERE card_id > ?1 || ':' AND card_id < ?1 || ';'";
+        Ok(self.database.prepare(select)?.exists([tool.as_str()])?)
     }
 
     /// The days in a range whose cards by this tool were made from something that has changed, or were taken back.

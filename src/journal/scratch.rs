@@ -5,9 +5,6 @@ use crate::error::Result;
 use crate::sql::{self, Durability, Outcome, Script};
 
 impl Journal {
-    /// For a mock of a tool that says it writes a card.
-    pub const ADD_CARD: &str = "INSERT INTO cards (content) VALUES (:content)";
-
     pub fn add_note_as(&self, entry_id: &str, note: &NewNote) -> Result<()> {
         sql::write(&self.database, Durability::Normal, |connection| {
             note.insert(connection, entry_id)

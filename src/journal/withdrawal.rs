@@ -112,7 +112,7 @@ impl Journal {
 
     /// Removes a note or a chat for good, and gives `look` its withdrawal. Unless `is_meant`, all is then put back.
     /// A private file's text is not in the journal, so it is read from `notes_dir`.
-    pub fn forget<T>(
+    pub(super) fn remove<T>(
         &self,
         source: &Source,
         notes_dir: Option<&Path>,
@@ -196,28 +196,26 @@ impl Journal {
                 .iter()
                 .map(|withdrawal| withdrawal.source.clone())
                 .collect(),
-            phrases: Phrases::of(
-                withdrawals
-                    .iter()
-                    .map(|withdrawal| withdrawal.text.as_str())
-                    .chain(ids),
-            )?
-            .not_in(others)?,
+            phrases: Phrases::of(withdrawals.iter().map(|it| it.text.as_str()), ids)?
+                .not_in(others)?,
         })
     }
 
-    /// The texts that were made from it or quote it, and those whose makers read one of these. `suspects` are the
-    /// cards of runs that read it without saying so.
+    /// Those of the sources that are notes, and that SQL can no longer read at all.
+    pub fn absent_notes(&self, sources: &[String]) -> Result<Vec<String>> {
+        let select = "SELECT value FROM json_each(?) WHERE value GLOB 'note:*'
+                      AND substr(value, 6) NOT IN (SELECT entry_id FROM notes UNION ALL SELECT entry_id FROM pages)";
+        strings(&self.database, select, [json!(sources)])
+    }
+
+    /// The texts whose makers read it, and those whose makers read one of these.
+    pub fn cards_made_from(&self, traces: &Traces) -> Result<CardTexts> {
+        self.with_derived(self.cards_from(json!(traces.sources))?)
+    }
+
+    /// Adds the texts that quote it to those. `suspects` are the cards of runs that read it without saying so.
     pub fn cards_with(&self, traces: &Traces, suspects: &BTreeSet<String>) -> Result<CardTexts> {
-        let from = |sources: Value| -> Result<CardTexts> {
-            let select = "SELECT card_id, revision FROM card_sources WHERE source IN (SELECT value FROM json_each(?))";
-            Ok(self
-                .database
-                .prepare(select)?
-                .query_map([sources], |row| row.try_into())?
-                .collect::<Result<_, _>>()?)
-        };
-        let mut found = from(json!(traces.sources))?;
+        let mut found = self.cards_from(json!(traces.sources))?;
         let mut select = self
             .database
             .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
@@ -229,13 +227,23 @@ impl Journal {
                 found.insert((card_id, revision));
             }
         }
-        found.extend(from(
-            found
-                .iter()
-                .map(|(id, _)| Source::Card(id.clone()).to_string())
-                .collect(),
-        )?);
-        Ok(found)
+        self.with_derived(found)
+    }
+
+    fn with_derived(&self, mut cards: CardTexts) -> Result<CardTexts> {
+        let sources = cards
+            .iter()
+            .map(|(id, _)| Source::Card(id.clone()).to_string());
+        cards.extend(self.cards_from(sources.collect())?);
+        Ok(cards)
+    }
+
+    fn cards_from(&self, sources: Value) -> Result<CardTexts> {
+        let mut select = self.database.prepare(
+            "SELECT card_id, revision FROM card_sources WHERE source IN (SELECT value FROM json_each(?))",
+        )?;
+        let cards = select.query_map([sources], |row| row.try_into())?;
+        Ok(cards.collect::<Result<_, _>>()?)
     }
 
     /// The files in `cards_dir` that hold these texts.

@@ -44,7 +44,7 @@ impl Ended {
 pub fn queue_owed(tx: &Transaction, cid: RunId) -> Result<bool> {
     let owed = tx.take_owed_cleanups(cid)?;
     // Its steps could send on what has become private.
-    if owed.is_empty() || tx.is_withheld(&cid.to_string())? {
+    if owed.is_empty() || tx.is_barred(cid)? {
         return Ok(false);
     }
     let Some((origin, root)) = tx.origin::<Origin>(cid)?.zip(tx.run(cid)?) else {

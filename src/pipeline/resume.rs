@@ -12,7 +12,7 @@ use super::record::{self, Draft, Ownership, Recorder};
 use super::request::{InputLoss, Origin, Request};
 use super::task::{Lineage, Task};
 use super::tree::Tree;
-use super::{ending, gate, recover, start, withdrawal};
+use super::{ending, gate, journal, recover, start};
 use crate::domain::{Action, Approval, Mode, Object, Run, RunId, Status, Tool, input};
 use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
@@ -364,7 +364,7 @@ fn waiting_calls(
 
 fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Result<Object> {
     let id = root.run_id.short();
-    withdrawal::refuse_withheld(session, root.run_id)?;
+    journal::refuse_barred(session, root.cid)?;
     match origin.input_loss {
         None => record::whole_input(session, mask, root).map_err(|error| match error.code {
             Code::Storage => error,

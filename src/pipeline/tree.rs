@@ -1,22 +1,15 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::deps::Dependencies;
 use super::record::Recorder;
-use super::withdrawal;
-use crate::error::Result;
-use crate::journal::Journal;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
-use crate::stop::Stop;
 use crate::workspace::{Catalog, Workspace};
-use crate::{events, limits, process};
-
-/// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
-const MIRROR_AGE: Duration = Duration::from_secs(1);
+use crate::{limits, process};
 
 /// What all the calls of one tree share, on however many threads.
 pub struct Tree<'a> {
@@ -31,7 +24,8 @@ pub struct Tree<'a> {
     /// It answers in place of every model.
     pub stand_in: Option<&'a dyn Respondent>,
     workspace: Cow<'a, Workspace>,
-    mirrored_at: Mutex<Option<Instant>>,
+    /// When a query last had `notes_dir` mirrored.
+    pub mirrored_at: Mutex<Option<Instant>>,
 }
 
 impl<'a> Tree<'a> {
@@ -71,41 +65,6 @@ impl<'a> Tree<'a> {
 
     pub fn free_place(&self) {
         self.extra_calls.fetch_sub(1, Ordering::Relaxed);
-    }
-
-    /// Lends the journal, with `notes_dir` freshly mirrored and nothing private in reach. The events that
-    /// this writes are queued with the tree's causes.
-    pub fn with_journal<T>(
-        &self,
-        stop: &Stop,
-        work: impl FnOnce(&Journal) -> Result<T>,
-    ) -> Result<T> {
-        let session = self.recorder.session;
-        let journal = session.journal()?;
-        let screen = || match journal.has_unscreened()? {
-            true => journal.screen(&session.workspace.journal_setup()?.privacy),
-            false => Ok(()),
-        };
-        if self
-            .mirrored_at
-            .lock()
-            .is_none_or(|time| time.elapsed() > MIRROR_AGE)
-        {
-            journal
-                .connection()
-                .waiting_until(stop, || session.mirror(&journal))?;
-            withdrawal::settle(session, &journal)?;
-            *self.mirrored_at.lock() = Some(Instant::now());
-        } else {
-            screen()?;
-        }
-        let outcome = work(&journal);
-        // The work is done either way, and the journal keeps its events until they have been taken.
-        // Screening comes first, since it drops the events of a note that was written as private.
-        let _ = screen().and_then(|()| {
-            events::take_journals_events(session, &journal, &self.recorder.origin.causes)
-        });
-        outcome
     }
 
     pub fn files_may_have_changed(&self) {

@@ -8,10 +8,10 @@ use super::days::{DayJob, Series, date_parameter};
 use super::fire::Firing;
 use crate::domain::{Name, Run, RunId, Status, Trigger};
 use crate::error::Result;
-use crate::journal::{Journal, Source};
+use crate::journal::{Journal, Pool, Source};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::{self, Origin, Request};
+use crate::pipeline::{Origin, Request};
 use crate::sql::Durability;
 use crate::store::{JobKind, NewJob};
 use crate::workspace::{Session, WhenBroken};
@@ -26,8 +26,17 @@ pub fn outdated_cards(
     if !Journal::exists(&session.workspace.state_dir) {
         return Ok(BTreeSet::new());
     }
-    pipeline::heed_privacy(session)?;
-    session.journal()?.stale_days(tool, from, to)
+    if !session.store.tool_uses_journal(tool)? {
+        // Cards outlive pruned runs, so only the journal knows whether those wrote any.
+        let was_pruned = !session.store.done_days(tool)?.is_empty();
+        let has_cards = || Journal::of(&session.workspace)?.has_cards_of(tool);
+        if !was_pruned || !has_cards().unwrap_or(false) {
+            return Ok(BTreeSet::new());
+        }
+    }
+    let journal = Journal::of(&session.workspace)?;
+    journal.refresh(session)?;
+    journal.stale_days(tool, from, to)
 }
 
 /// Those too that were skipped as empty and no longer are, and those that failed. None of them has a run going.
@@ -46,26 +55,27 @@ pub fn stale_days(
         }
     })?;
     let mut stale = outdated_cards(session, tool, from, to)?;
+    let pool = Pool::new(&session.workspace);
     for (day, (status, run_id)) in latest {
         match status {
             _ if !status.is_final() => _ = stale.remove(&day),
             _ if completed.contains(&day) => {}
             Status::Failed | Status::TimedOut | Status::Interrupted => _ = stale.insert(day),
-            Status::Skipped if has_more_to_read(session, run_id)? => _ = stale.insert(day),
+            Status::Skipped if has_more_to_read(session, &pool, run_id)? => _ = stale.insert(day),
             _ => {}
         }
     }
     Ok(stale)
 }
 
-fn has_more_to_read(session: &Session, cid: RunId) -> Result<bool> {
+fn has_more_to_read(session: &Session, pool: &Pool, cid: RunId) -> Result<bool> {
     for source in session
         .store
         .sources_of(cid)?
         .iter()
         .filter_map(|source| Source::parse(source))
     {
-        if session.journal()?.has_changed(&source)? {
+        if pool.lend(|journal| journal.has_changed(&source))? {
             return Ok(true);
         }
     }

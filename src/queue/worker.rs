@@ -95,7 +95,6 @@ pub fn drain_own(
         Notice::Handled(handled) => all.lock().push(handled.clone()),
         other => observer(other),
     };
-    events::take_own_events(session)?;
     Worker {
         session,
         duty,
@@ -226,7 +225,6 @@ impl Dispatcher<'_, '_> {
         {
             (self.worker.observer)(Notice::Recovered(run));
         }
-        events::take_own_events(&self.session)?;
         if matches!(self.worker.duty, Duty::Scheduler | Duty::Server) {
             events::release_held(&self.session.store)?;
             retry::queue_due(&self.session.store)?;

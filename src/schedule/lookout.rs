@@ -1,11 +1,13 @@
 //! Looks for watched files, and for events left in the journal. It has a thread of its own, so that a large or
 //! slow folder delays no slot.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
 use crate::error::{Context, Error};
-use crate::events::{self, watch};
+use crate::events::watch;
+use crate::journal::Pool;
 use crate::limits;
 use crate::queue::{Notice, Observer, Told};
 use crate::workspace::Session;
@@ -19,6 +21,7 @@ pub struct Lookout<'a> {
     going: Option<(Instant, Receiver<(watch::Scan, Duration)>)>,
     next: Instant,
     told: Told,
+    journal: Option<Arc<Pool>>,
 }
 
 /// A look that has ended.
@@ -34,6 +37,7 @@ impl<'a> Lookout<'a> {
             going: None,
             next: Instant::now(),
             told: Told::default(),
+            journal: None,
         }
     }
 
@@ -52,6 +56,8 @@ impl<'a> Lookout<'a> {
         if self.is_looking() {
             return;
         }
+        let pool = || Arc::new(Pool::new(&session.workspace));
+        let journal = Arc::clone(self.journal.get_or_insert_with(pool));
         let (session, began, (sender, receiver)) =
             (session.clone(), Instant::now(), mpsc::channel());
         let look = move || {
@@ -59,7 +65,10 @@ impl<'a> Lookout<'a> {
                 faults: vec![fault],
                 ..Default::default()
             });
-            scan.faults.extend(events::take_left_events(&session).err());
+            match journal.look_for_events(&session) {
+                Ok(faults) => scan.faults.extend(faults),
+                Err(fault) => scan.faults.push(fault),
+            }
             let _ = sender.send((scan, began.elapsed()));
             session.store.bell().ring();
         };

@@ -11,6 +11,7 @@ mod page;
 mod refusal;
 mod token;
 mod upkeep;
+mod view;
 
 pub use access::Access;
 use bearer::Bearer;

@@ -1,26 +1,21 @@
 //! The latest status changes of all processes, in the order in which they were written.
 
 use rusqlite::params;
-use serde::Serialize;
 
 use super::Store;
 use super::columns::input;
 use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
 
-/// It serializes as a line of `run --events` does.
-#[derive(Debug, Serialize)]
-#[serde(tag = "type", rename = "tool_call")]
 pub struct StatusChange {
-    #[serde(skip)]
     pub id: i64,
-    ts: String,
-    name: Name,
-    args: Object,
-    status: Status,
-    cid: RunId,
-    run_id: RunId,
-    parent_run_id: Option<RunId>,
+    pub ts: String,
+    pub name: Name,
+    pub args: Object,
+    pub status: Status,
+    pub cid: RunId,
+    pub run_id: RunId,
+    pub parent_run_id: Option<RunId>,
 }
 
 impl Store {

@@ -32,6 +32,7 @@ mod transcripts;
 mod triggers;
 mod upkeep;
 mod watches;
+mod withheld;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -40,9 +41,10 @@ use parking_lot::ReentrantMutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
+pub use changes::StatusChange;
 pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
-pub use details::{RunDetail, WaitingCall};
+pub use details::{RunDetail, StepDetail, WaitingCall};
 pub use fingerprints::Fingerprint;
 pub use history::HistoryFilter;
 pub use jobs::{Job, JobKind, NewJob};
@@ -53,12 +55,14 @@ pub use overview::{OpenRun, Queued, Tally};
 pub use owner::{Claim, Owner};
 pub use runs::{Birth, CallOutline, Keepsakes};
 pub use slots::{Slot, SlotState};
+pub use sources::WaitingEvent;
 pub use spending::Allowance;
 pub use standings::{Failures, Standing};
 pub use transaction::Transaction;
-pub use transcripts::Transcript;
+pub use transcripts::{StoredMessage, Transcript};
 pub use triggers::Cursor;
 pub use watches::{FileVersion, Watch};
+pub use withheld::Withholding;
 
 use crate::bell::Bell;
 use crate::clock::{Clock, Timestamp};
@@ -82,6 +86,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0008_changes.sql")),
         Migration::Sql(include_str!("migrations/0009_lanes.sql")),
         Migration::Code(conversions::migrate),
+        Migration::Sql(include_str!("migrations/0012_journal_trees.sql")),
     ],
 };
 

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use rusqlite::params;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{FILE_NAME, Store, Transaction};
-use crate::domain::RunId;
+use super::columns::Json;
+use super::{FILE_NAME, JobKind, Store, Transaction, Withholding};
+use crate::domain::{Name, RunId};
 use crate::error::Result;
 use crate::sql::{self, Durability};
 
@@ -20,6 +22,28 @@ const TEXTS: [&str; 3] = [
 /// The runs of the tree `?1`.
 const OF_TREE: &str =
     "SELECT run_id FROM runs WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
+
+/// An event that waits for its handler.
+pub struct WaitingEvent<Occasion> {
+    pub occasion: Occasion,
+    trigger: Name,
+    place: Place,
+}
+
+enum Place {
+    Queue { key: String, run_id: RunId },
+    Throttle { subject: String },
+}
+
+impl<Occasion> WaitingEvent<Occasion> {
+    /// The id that its handler's run will have. An event that is held back has none yet.
+    pub fn run_id(&self) -> Option<RunId> {
+        match self.place {
+            Place::Queue { run_id, .. } => Some(run_id),
+            Place::Throttle { .. } => None,
+        }
+    }
+}
 
 impl Store {
     pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
@@ -37,10 +61,11 @@ impl Store {
         )
     }
 
-    pub fn trees_that_read(&self, sources: &[String]) -> Result<Vec<RunId>> {
+    pub fn trees_that_read(&self, sources: &[String]) -> Result<HashSet<RunId>> {
         let sql =
             "SELECT DISTINCT cid FROM run_sources WHERE source IN (SELECT value FROM json_each(?))";
-        self.all(sql, [json!(sources)], |row| row.get(0))
+        let trees = self.all(sql, [json!(sources)], |row| row.get(0))?;
+        Ok(trees.into_iter().collect())
     }
 
     /// Reads all of history, but not the logs.
@@ -90,16 +115,32 @@ impl Store {
         self.all(&sql, [cid], |row| row.get(0))
     }
 
-    pub fn withholds_any(&self) -> Result<bool> {
-        Ok(self
-            .first("SELECT 1 FROM withheld_trees", [], |_| Ok(()))?
-            .is_some())
-    }
-
-    /// Whether a run is part of a withheld tree.
-    pub fn is_withheld(&self, run_id: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM runs JOIN withheld_trees USING (cid) WHERE run_id = ?";
-        Ok(self.first(sql, [run_id], |_| Ok(()))?.is_some())
+    /// Those in the queue, and those that a `throttle` holds back.
+    pub fn waiting_events<Occasion: DeserializeOwned>(
+        &self,
+    ) -> Result<Vec<WaitingEvent<Occasion>>> {
+        let queued =
+            "SELECT work, name, key, run_id FROM jobs WHERE owner IS NULL AND kind = 'event'";
+        let mut events = self.all(queued, [], |row| {
+            let (Json(occasion), trigger, key, run_id) = row.try_into()?;
+            let place = Place::Queue { key, run_id };
+            Ok(WaitingEvent {
+                occasion,
+                trigger,
+                place,
+            })
+        })?;
+        let held = "SELECT latest, trigger_name, subject FROM throttles WHERE latest IS NOT NULL";
+        events.extend(self.all(held, [], |row| {
+            let (Json(occasion), trigger, subject) = row.try_into()?;
+            let place = Place::Throttle { subject };
+            Ok(WaitingEvent {
+                occasion,
+                trigger,
+                place,
+            })
+        })?);
+        Ok(events)
     }
 
     /// Rewrites the file and empties its log, so that nothing which was deleted stays in either.
@@ -109,14 +150,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    pub fn withhold_tree(&self, cid: RunId) -> Result<()> {
-        self.execute(
-            "INSERT OR IGNORE INTO withheld_trees SELECT run_id FROM runs WHERE run_id = ?",
-            [cid],
-        )
-    }
-
-    /// Leaves of each run its status, its times and the days that it was about.
+    /// Leaves of each run its status, its times and the days that it was about. Without its input, the tree
+    /// cannot be retried.
     pub fn erase_texts(&self, cid: RunId, why: &str) -> Result<()> {
         self.all(OF_TREE, [cid], |row| row.get(0))?
             .into_iter()
@@ -137,31 +172,31 @@ impl Transaction<'_> {
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;
         }
-        self.execute(
-            "DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'",
-            [cid],
-        )
+        let sources = "DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'";
+        self.execute(sources, [cid])?;
+        self.execute("UPDATE journal_trees SET cause = NULL WHERE cid = ?", [cid])?;
+        let withholding = Withholding {
+            is_barred: true,
+            awaits_erasure: true,
+        };
+        self.withhold_tree(cid, withholding)
     }
 
-    /// Removes the waiting and the held-back events whose payloads are `is_wanted`.
-    pub fn withdraw_events(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let sql = "SELECT kind, name, key, work FROM jobs WHERE owner IS NULL AND kind = 'event'";
-        let waiting: Vec<(_, _, String, String)> = self.all(sql, [], |row| row.try_into())?;
-        for (kind, name, key, _) in waiting
-            .into_iter()
-            .filter(|(_, _, _, work)| is_wanted(work))
-        {
-            self.job_with_key(kind, &name, &key)?
-                .iter()
-                .try_for_each(|job| self.withdraw_job(job))?;
-        }
-        let held: Vec<(i64, String)> = self.all(
-            "SELECT rowid, latest FROM throttles WHERE latest IS NOT NULL",
-            [],
-            |row| row.try_into(),
-        )?;
-        for (row, _) in held.into_iter().filter(|(_, work)| is_wanted(work)) {
-            self.execute("UPDATE throttles SET latest = NULL WHERE rowid = ?", [row])?;
+    /// An event that a worker has claimed meanwhile is left to it.
+    pub fn drop_waiting_event<Occasion>(&self, event: &WaitingEvent<Occasion>) -> Result<()> {
+        match &event.place {
+            Place::Queue { key, .. } => {
+                if let Some(job) = self.job_with_key(JobKind::Event, &event.trigger, key)?
+                    && job.owner.is_none()
+                {
+                    self.withdraw_job(&job)?;
+                }
+            }
+            Place::Throttle { subject } => {
+                let sql =
+                    "UPDATE throttles SET latest = NULL WHERE trigger_name = ? AND subject = ?";
+                self.execute(sql, params![event.trigger, subject])?;
+            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::start::Root;
 use crate::domain::test::{Aspect, Aspects, Callee, Test};
 use crate::domain::{Message, Name, Object, Run, Status};
 use crate::error::Result;
-use crate::journal::Period;
+use crate::journal::{Journal, Period};
 use crate::mask::Mask;
 use crate::pipeline::Account;
 use crate::store::Store;
@@ -80,7 +80,7 @@ impl Observed {
             }
         }
         let mut notes = match test.expect.notes {
-            Some(_) => session.journal()?.notes(&Period::default(), None)?,
+            Some(_) => Journal::of(&session.workspace)?.notes(&Period::default(), None)?,
             None => Vec::new(),
         };
         notes.reverse();

@@ -12,6 +12,7 @@ use crate::domain::{
     Action, Finish, Message, Name, Object, Reply, Run, Severity, Status, Tool, TransformAction,
 };
 use crate::error::{Error, Result};
+use crate::journal::{Journal, Setup};
 use crate::mask::Mask;
 use crate::pipeline::Origin;
 use crate::sql::{self, Caller, Script};
@@ -266,7 +267,11 @@ impl<'a> Recorder<'a> {
                 &script,
                 workspace.surroundings.clock,
             ),
-            None => self.session.mirrored_journal()?.run_alone(&script),
+            None => {
+                let journal = Journal::of(workspace)?;
+                journal.mirror(&Setup::of(workspace)?)?;
+                journal.run_alone(&script)
+            }
         };
         Ok(outcome
             .map_err(|error| error.within(format!("the query of {}", run.tool_name)))?

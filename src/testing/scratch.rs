@@ -9,7 +9,7 @@ use crate::clock::{self, Clock, Timestamp, Zone};
 use crate::domain::test::Test;
 use crate::domain::{Kind, Name, Object, Template, Word, date};
 use crate::error::{Context, Result};
-use crate::journal::{EntryType, NewNote};
+use crate::journal::{self, EntryType, Journal, NewNote};
 use crate::sql::{Caller, Script};
 use crate::stop::Stop;
 use crate::store::Store;
@@ -87,7 +87,7 @@ impl Fixture {
             .extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
         settings.env.extend(world.env.clone());
         settings.vars.extend(world.vars.clone());
-        let session = Session::open(workspace)?;
+        let session = journal::open_session(workspace)?;
         let scratch = Scratch {
             session,
             now,
@@ -128,7 +128,7 @@ impl Scratch {
         if world.notes.is_empty() && world.sql.is_none() {
             return Ok(());
         }
-        let journal = self.session.journal()?;
+        let journal = Journal::of(&self.session.workspace)?;
         for (index, note) in world.notes.iter().enumerate() {
             let new = NewNote {
                 date: note

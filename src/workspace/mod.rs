@@ -6,6 +6,7 @@ mod catalog;
 mod dotenv;
 pub mod edit;
 pub mod editor_schema;
+mod journal_access;
 mod locate;
 pub mod mcp_import;
 mod mcp_servers;
@@ -31,6 +32,7 @@ use std::sync::OnceLock;
 use chrono::NaiveDate;
 
 pub use catalog::{Catalog, internal_error};
+pub use journal_access::{Embed, JournalAccess, Reader, Remark};
 pub use locate::{Purpose, locate};
 pub use policy::Policy;
 pub use scan::has_own_file;
@@ -40,7 +42,6 @@ pub use tests_folder::{Known, TestFiles};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Problem, Settings, Severity};
 use crate::error::{Error, Result};
-use crate::journal::{Privacy, Setup};
 use crate::store::Store;
 use crate::surroundings::Surroundings;
 use crate::{limits, sandbox, text};
@@ -151,14 +152,6 @@ impl Workspace {
             .cards_dir
             .as_deref()
             .map(|folder| self.path(folder))
-    }
-
-    pub fn journal_setup(&self) -> Result<Setup> {
-        Ok(Setup {
-            notes_dir: self.notes_dir(),
-            privacy: Privacy::new(&self.settings.notes_exclude)?,
-            zone: self.zone,
-        })
     }
 
     pub fn dotenv(&self) -> Result<&BTreeMap<String, String>> {

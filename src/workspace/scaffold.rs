@@ -7,7 +7,7 @@ use super::validate::Files;
 use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit};
 use crate::domain::{Kind, Word};
 use crate::error::{Context, Result};
-use crate::{journal, text};
+use crate::text;
 
 const SETTINGS: &str = include_str!("starters/settings.yaml");
 const NOTES_DIR_LINE: &str = "# notes_dir: ~/notes";
@@ -18,7 +18,7 @@ pub struct Made {
     pub notes_dir: Option<&'static str>,
 }
 
-pub fn init(root: &Path, with_builtins: bool) -> Result<Made> {
+pub fn init(root: &Path, with_builtins: bool, has_daily_notes: fn(&Path) -> bool) -> Result<Made> {
     let is_new = !root.join(Kind::Tool.folder()).exists();
     for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
@@ -28,7 +28,7 @@ pub fn init(root: &Path, with_builtins: bool) -> Result<Made> {
         notes_dir: None,
     };
     if root.join(SETTINGS_FILE).symlink_metadata().is_err() {
-        made.notes_dir = (is_new && with_builtins && journal::has_daily_notes(root)).then_some(".");
+        made.notes_dir = (is_new && with_builtins && has_daily_notes(root)).then_some(".");
         let line = made.notes_dir.map_or(NOTES_DIR_LINE.into(), |folder| {
             format!("notes_dir: {folder}")
         });

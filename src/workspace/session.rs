@@ -1,31 +1,18 @@
 //! A workspace with its databases open.
 
-use std::ops::Deref;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::{Workspace, broken};
+use super::{JournalAccess, Workspace, broken};
 use crate::domain::{Kind, Name, Tool, Trigger, suggest};
 use crate::error::{Error, Result};
-use crate::journal::Journal;
 use crate::store::{Entry, Store};
-
-const IDLE_JOURNALS: usize = 2;
 
 /// Threads can share one, and its clones share its databases.
 #[derive(Clone)]
 pub struct Session {
     pub workspace: Arc<Workspace>,
     pub store: Store,
-    /// A user's query can take long, so each has a connection to itself. These are the ones not in use.
-    idle_journals: Arc<Mutex<Vec<Journal>>>,
-}
-
-/// Goes back to its session when it is dropped.
-pub struct LentJournal<'a> {
-    journal: Option<Journal>,
-    session: &'a Session,
+    journal: Option<Arc<dyn JournalAccess>>,
 }
 
 /// What to do about a definition whose file has an error.
@@ -68,7 +55,7 @@ impl Session {
         Ok(Self {
             workspace: Arc::new(workspace),
             store,
-            idle_journals: Arc::default(),
+            journal: None,
         })
     }
 
@@ -87,40 +74,16 @@ impl Session {
         }
     }
 
-    /// The journal as it is stored, without looking at `notes_dir`.
-    pub fn journal(&self) -> Result<LentJournal<'_>> {
-        let idle = self.idle_journals.lock().pop();
-        let journal = idle.map_or_else(
-            || Journal::open(&self.workspace.state_dir, self.workspace.surroundings.clock),
-            Ok,
-        )?;
-        Ok(LentJournal {
+    pub fn with_journal(self, journal: Arc<dyn JournalAccess>) -> Self {
+        Self {
             journal: Some(journal),
-            session: self,
-        })
+            ..self
+        }
     }
 
-    /// The connections that have written events which are not in the queue yet.
-    pub fn journals_with_events(&self) -> Vec<LentJournal<'_>> {
-        let mut idle = self.idle_journals.lock();
-        let taken = idle.extract_if(.., |journal| journal.has_own_events());
-        taken
-            .map(|journal| LentJournal {
-                journal: Some(journal),
-                session: self,
-            })
-            .collect()
-    }
-
-    /// The journal, with `notes_dir` as it is now.
-    pub fn mirrored_journal(&self) -> Result<LentJournal<'_>> {
-        let journal = self.journal()?;
-        self.mirror(&journal)?;
-        Ok(journal)
-    }
-
-    pub fn mirror(&self, journal: &Journal) -> Result<()> {
-        journal.mirror(&self.workspace.journal_setup()?)
+    /// A session that runs tools is opened with a journal. One that only reads definitions has none.
+    pub fn journal(&self) -> Result<&dyn JournalAccess> {
+        self.journal.as_deref().ok_or_else(Error::own_fault)
     }
 
     /// A tool as its file has it now. Only that file is looked at, unless it changed, has globs or is unknown.
@@ -235,26 +198,6 @@ impl Session {
             _ => hint.unwrap_or_else(|| format!("`{list}` shows what there is")),
         };
         Ok(Error::not_found(format!("there is no {kind} named {name}")).hint(hint))
-    }
-}
-
-impl Deref for LentJournal<'_> {
-    type Target = Journal;
-
-    fn deref(&self) -> &Journal {
-        self.journal.as_ref().expect("it is taken only on drop")
-    }
-}
-
-impl Drop for LentJournal<'_> {
-    fn drop(&mut self) {
-        let mut idle = self.session.idle_journals.lock();
-        let has_room = idle.len() < IDLE_JOURNALS;
-        idle.extend(
-            self.journal
-                .take()
-                .filter(|journal| has_room || journal.has_own_events()),
-        );
     }
 }
 

@@ -7,6 +7,7 @@ use crate::cli::{Context, Exit};
 use crate::domain::Risk;
 use crate::domain::Stream;
 use crate::error::Result;
+use crate::journal;
 use crate::queue::{Duty, Shutdown};
 use crate::serve::mcp::{self, Terms};
 use crate::serve::{Host, Offer};
@@ -35,7 +36,7 @@ impl Args {
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let session = Session::open(context.workspace()?)?;
+        let session = journal::open_session(context.workspace()?)?;
         session.sync()?;
         let terms = self.terms(&session)?;
         if std::io::stdin().is_terminal() {

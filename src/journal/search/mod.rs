@@ -5,6 +5,7 @@ mod index;
 mod meaning;
 mod period;
 mod rank;
+pub(super) mod service;
 mod terms;
 mod words;
 

@@ -7,10 +7,12 @@ use super::{command, http, skip, transform};
 use crate::domain::test::{Act, Aspect, Aspects};
 use crate::domain::{Action, Object, OutputFormat, plain_text};
 use crate::error::{Code, Error, Result};
-use crate::journal::Journal;
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::schema_fault;
+
+/// What a mock of a tool with `produces: card` does in its place.
+const ADD_CARD: &str = "INSERT INTO cards (content) VALUES (:content)";
 
 /// Works out the tool's templates, so that a mock hides no mistake in them.
 pub fn outgoing(permit: &Permit) -> Result<Aspects> {
@@ -117,7 +119,7 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
             permit,
             None,
             Statements {
-                sql: Journal::ADD_CARD,
+                sql: ADD_CARD,
                 parameters,
                 may_write: true,
                 premise: None,

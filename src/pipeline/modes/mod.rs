@@ -6,7 +6,6 @@ mod checks;
 mod command;
 mod dialogue;
 mod http;
-mod journal;
 mod mcp;
 pub mod mocked;
 mod query;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::domain::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
+use crate::pipeline::journal;
 use crate::sql::{self, Caller, Outcome, Premise, Script};
 
 /// The part of a `Script` that the permit does not decide.
@@ -108,9 +109,7 @@ pub fn run_sql(
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }
-        None => tree.with_journal(permit.stop(), |journal| {
-            super::journal::run(permit, journal, &script)
-        })?,
+        None => journal::query(permit, &script)?,
     };
     if let Some(card_id) = &outcome.card_id {
         permit.update(|run| run.card_id = Some(card_id.clone()));

@@ -11,9 +11,10 @@ use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found};
 use crate::domain::{Name, date};
 use crate::error::Result;
-use crate::journal::{Audience, CardFilter, Journal, Period};
+use crate::journal::{Audience, CardFilter, Journal, Period, Setup};
 use crate::mask::Mask;
 use crate::serve::Host;
+use crate::serve::view::shared_journal;
 use crate::workspace::Session;
 
 #[derive(Deserialize)]
@@ -53,7 +54,7 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
             before,
             ..
         } = options;
-        session.journal()?.cards(
+        shared_journal(session)?.cards(
             &CardFilter {
                 period,
                 tool,
@@ -70,7 +71,7 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
 
 pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
     masked(&host, move |session| {
-        session.journal()?.read_card(&id, Audience::Remote)
+        shared_journal(session)?.read_card(&id, Audience::Remote)
     })
     .await
 }
@@ -79,7 +80,7 @@ pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
 pub async fn unread(State(host): Served) -> Reply {
     found(&host, |session| {
         let has_journal = Journal::exists(&session.workspace.state_dir);
-        Ok(json!({"count": if has_journal { session.journal()?.unread_cards()? } else { 0 }}))
+        Ok(json!({"count": if has_journal { shared_journal(session)?.unread_cards()? } else { 0 }}))
     })
     .await
 }
@@ -90,7 +91,10 @@ pub async fn note_days(State(host): Served) -> Reply {
         let has_notes =
             Journal::exists(&workspace.state_dir) || workspace.settings.notes_dir.is_some();
         if has_notes {
-            session.mirrored_journal()?.notes_by_day()
+            let journal = shared_journal(session)?;
+            // A folder that cannot be read is an error here, though it makes nothing private.
+            journal.mirror(&Setup::of(workspace)?)?;
+            journal.notes_by_day()
         } else {
             Ok(BTreeMap::new())
         }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::domain::{Kind, Problem};
 use crate::error::Result;
+use crate::journal::Journal;
 use crate::surroundings::Surroundings;
 use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
@@ -26,12 +27,16 @@ pub struct Review {
 
 impl Draft {
     pub fn review(&self, mut files: Files, surroundings: &Surroundings) -> Result<Review> {
-        let before = files.check(surroundings, |_| true)?.problems;
+        let before = files
+            .check(surroundings, Journal::schema, |_| true)?
+            .problems;
         files.suppose(self.kind, &self.file, &self.text);
         let lines = self.own_lines();
-        let (own, mut caused): (Vec<_>, Vec<_>) =
-            (files.check(surroundings, |_| true)?.problems.into_iter())
-                .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
+        let (own, mut caused): (Vec<_>, Vec<_>) = (files
+            .check(surroundings, Journal::schema, |_| true)?
+            .problems
+            .into_iter())
+        .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
         let is_old = |new: &Problem| {
             before
                 .iter()

@@ -10,6 +10,7 @@ use crate::domain::{Definition, Name, Object};
 use crate::error::Error;
 use crate::schedule::view::TriggerView;
 use crate::serve::refusal::Refusal;
+use crate::serve::view::Screen;
 use crate::workspace::Session;
 use crate::workspace::read::Reading;
 use crate::yaml;
@@ -30,7 +31,10 @@ pub fn text(
         return Ok(source.clone());
     }
     let (fields, shown) = match &old.definition {
-        Some(Definition::Tool(tool)) => (json!(tool), tools::detail(session, name)?),
+        Some(Definition::Tool(tool)) => (
+            json!(tool),
+            tools::detail(session, &Screen::new(session)?, name)?,
+        ),
         Some(Definition::Trigger(trigger)) => (
             json!(trigger),
             json!(TriggerView::with_slots(session, name)?),

@@ -6,14 +6,15 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use chrono::NaiveDate;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
-use super::{Reply, Served, found};
-use crate::domain::{Name, Run, Status, TokenScope, date};
+use super::{Reply, Served, found, screened};
+use crate::domain::{Name, Status, TokenScope, date};
 use crate::error::{Error, Result};
-use crate::pipeline::{self, LogReader};
+use crate::pipeline::LogReader;
 use crate::serve::Bearer;
+use crate::serve::view::Screen;
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits, when};
@@ -69,17 +70,8 @@ pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
         .collect()
 }
 
-/// A run as lists have it.
-pub fn without_output(run: Run) -> Value {
-    let mut record = json!(run);
-    record
-        .as_object_mut()
-        .and_then(|fields| fields.shift_remove("output"));
-    record
-}
-
 pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
-    found(&host, move |session| {
+    screened(&host, move |session, screen| {
         let store = &session.store;
         let end = match &options.before {
             Some(id) => store.mark_before(store.find_run(id)?.run_id)?,
@@ -87,7 +79,7 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
         };
         store
             .runs(&options.filter(session)?, end)
-            .map(|run| run.map(without_output))
+            .map(|run| screen.listed_run(run?))
             .collect::<Result<Vec<_>>>()
     })
     .await
@@ -107,8 +99,11 @@ pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -
 }
 
 pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| {
-        session.store.run_with_steps(session.store.find_run(&id)?)
+    screened(&host, move |session, screen| {
+        let found = session.store.run_with_steps(session.store.find_run(&id)?)?;
+        let mut view = screen.detail(found.detail)?;
+        view.steps = found.steps;
+        Ok(view)
     })
     .await
 }
@@ -131,7 +126,7 @@ pub async fn logs(
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
-        if pipeline::is_withheld(session, root.run_id)? {
+        if Screen::new(session)?.withholds(root.cid)?.is_some() {
             return Ok(Json(json!([])).into_response());
         }
         let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
@@ -168,21 +163,21 @@ pub async fn logs(
 }
 
 pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {
-    found(&host, move |session| {
-        session.store.transcript(session.store.find_run(&id)?)
+    screened(&host, move |session, screen| {
+        screen.transcript(session.store.find_run(&id)?)
     })
     .await
 }
 
 pub async fn approvals(State(host): Served, Extension(bearer): Extension<Bearer>) -> Reply {
-    found(&host, move |session| {
+    screened(&host, move |session, screen| {
         let mut shown = Vec::new();
         for waiting in session.store.waiting_calls()? {
             let may_decide =
                 bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
-            let mut call = json!(waiting);
+            let mut call = screen.waiting(waiting)?;
             if bearer.token().is_some() {
-                call["may_decide"] = may_decide.into();
+                call.may_decide = Some(may_decide);
             }
             if may_decide || bearer.may(TokenScope::Read) {
                 shown.push(call);

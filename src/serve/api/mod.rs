@@ -8,7 +8,6 @@ mod edit;
 mod extract;
 mod history;
 pub mod hooks;
-mod privacy;
 mod runs;
 pub mod status;
 mod stream;
@@ -25,11 +24,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::refusal::Refusal;
+use super::view::Screen;
 use super::{Bearer, Host};
+use crate::clock;
 use crate::domain::{Kind, Word};
 use crate::error::Result;
 use crate::workspace::Session;
-use crate::{clock, pipeline};
 
 type Reply = Result<Response, Refusal>;
 type Served = State<Arc<Host>>;
@@ -80,16 +80,21 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .with_state(host)
 }
 
-/// Answers with what `look` finds, less what has become private.
+/// Answers with what `look` finds, which holds no text of any run.
 async fn found<T: Serialize>(
     host: &Arc<Host>,
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
 ) -> Reply {
-    let answer = |session: &Session| {
-        pipeline::heed_privacy(session)?;
-        Ok(Json(privacy::shown(&session.store, look(session)?)?).into_response())
-    };
+    let answer = |session: &Session| Ok(Json(look(session)?).into_response());
     Ok(host.ask(answer).await?)
+}
+
+/// Answers with the views of runs that `look` makes.
+async fn screened<T: Serialize>(
+    host: &Arc<Host>,
+    look: impl FnOnce(&Session, &Screen) -> Result<T> + Send + 'static,
+) -> Reply {
+    found(host, |session| look(session, &Screen::new(session)?)).await
 }
 
 async fn workspace(

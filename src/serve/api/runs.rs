@@ -6,10 +6,10 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
-use super::{Reply, Served, privacy};
+use super::{Reply, Served};
 use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
@@ -17,6 +17,7 @@ use crate::queue::Firing;
 use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
+use crate::serve::view::{RunView, Screen};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -66,7 +67,7 @@ pub async fn start(
     Options(manner): Options<Manner>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, move |session, stop, frontend| {
+    drive(&host, manner, new_run, move |session, stop, frontend| {
         let request = Request::new(name, input, Origin::manual(&session.workspace));
         run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
     })
@@ -80,7 +81,7 @@ pub async fn fire(
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, move |session, stop, frontend| {
+    drive(&host, manner, new_run, move |session, stop, frontend| {
         session.sync()?;
         let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if !payload.is_empty() && !trigger.is_for_events() {
@@ -102,7 +103,7 @@ pub async fn retry(
     Options(manner): Options<Manner>,
 ) -> Reply {
     let run = find(&host, id).await?;
-    drive(&host, manner, move |session, stop, frontend| {
+    drive(&host, manner, stored_run, move |session, stop, frontend| {
         run_or_detach(
             prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
             stop,
@@ -122,7 +123,7 @@ pub async fn approve(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, frontend| {
+    drive(&host, manner, stored_run, move |session, stop, frontend| {
         pipeline::approve(
             session,
             &run,
@@ -144,7 +145,7 @@ pub async fn deny(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, frontend| {
+    drive(&host, manner, stored_run, move |session, stop, frontend| {
         pipeline::deny(
             session,
             &run,
@@ -163,16 +164,22 @@ pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
         let ended = session
             .store
             .with_children(pipeline::cancel(session, &run, &stop)?)?;
-        Ok(record(&ended, privacy::shown(&session.store, &ended)?))
+        Ok(record(stored_run(session, ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
 
 async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
-    host.ask(move |session| {
-        pipeline::heed_privacy(session).and_then(|()| session.store.find_run(&id))
-    })
-    .await
+    host.ask(move |session| session.store.find_run(&id)).await
+}
+
+fn new_run(_: &Session, run: Run) -> Result<RunView> {
+    Ok(RunView::for_its_starter(run))
+}
+
+/// For a run that holds texts from before this request.
+fn stored_run(session: &Session, run: Run) -> Result<RunView> {
+    Screen::new(session)?.run(run)
 }
 
 async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
@@ -184,8 +191,12 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
     {
         return Err(bearer.refusal(&format!("decide run {id}")).into());
     }
-    // The usual refusal quotes the run's error, which is history.
-    if run.status.is_final() && !bearer.may(TokenScope::Read) {
+    // The usual refusal quotes the run's error, which is history and may be withheld.
+    let cid = run.cid;
+    let withholds = move |session: &Session| Screen::new(session)?.withholds(cid);
+    if run.status.is_final()
+        && (!bearer.may(TokenScope::Read) || host.ask(withholds).await?.is_some())
+    {
         let message = format!("run {id} is not awaiting approval: it is {}", run.status);
         return Err(Refusal::conflict(Error::usage(message)));
     }
@@ -228,6 +239,7 @@ fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) ->
 async fn drive(
     host: &Arc<Host>,
     manner: Manner,
+    view: fn(&Session, Run) -> Result<RunView>,
     work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
 ) -> Reply {
     let stop = host.stop.child();
@@ -238,18 +250,18 @@ async fn drive(
             ..Frontend::UNATTENDED
         };
         host.drive(move |session| {
-            session
-                .store
-                .with_children(work(session, &stop, Some(frontend))?)
+            let run = work(session, &stop, Some(frontend))?;
+            view(session, session.store.with_children(run)?)
         })
         .await
     } else {
-        host.act(move |session| work(session, &stop, None)).await
+        host.act(move |session| view(session, work(session, &stop, None)?))
+            .await
     };
-    run.map(|run| record(&run, &run)).map_err(Refusal::conflict)
+    run.map(record).map_err(Refusal::conflict)
 }
 
-fn record(run: &Run, shown: impl Serialize) -> Response {
+fn record(run: RunView) -> Response {
     let status = if run.status.is_final() {
         StatusCode::OK
     } else {
@@ -258,7 +270,7 @@ fn record(run: &Run, shown: impl Serialize) -> Response {
     (
         status,
         [(header::LOCATION, format!("/api/runs/{}", run.run_id))],
-        Json(shown),
+        Json(run),
     )
         .into_response()
 }

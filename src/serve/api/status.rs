@@ -7,13 +7,16 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::extract::Options;
-use super::{Reply, Served, found};
+use super::{Reply, Served, found, screened};
 use crate::domain::Span;
 use crate::schedule::status::Overview;
 use crate::schedule::{metrics, pause};
 
 pub async fn show(State(host): Served) -> Reply {
-    found(&host, Overview::of).await
+    screened(&host, |session, screen| {
+        screen.overview(Overview::of(session)?)
+    })
+    .await
 }
 
 pub async fn metrics(State(host): Served) -> Reply {

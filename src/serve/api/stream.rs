@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::extract::Options;
-use super::{Reply, Served, privacy};
+use super::{Reply, Served};
 use crate::error::{Error, Result};
-use crate::pipeline;
 use crate::serve::Host;
+use crate::serve::view::Screen;
 use crate::workspace::Session;
 
 /// Other processes cannot call us, so the table is polled.
@@ -100,12 +100,13 @@ impl Follower {
 /// Each with its id. A client may ask for old ones, whose runs have been withheld since.
 fn changes_after(session: &Session, id: i64) -> Result<Vec<(i64, Value)>> {
     let changes = session.store.changes_after(id, BATCH)?;
-    if !changes.is_empty() {
-        pipeline::heed_privacy(session)?;
+    if changes.is_empty() {
+        return Ok(Vec::new());
     }
+    let screen = Screen::new(session)?;
     changes
-        .iter()
-        .map(|change| Ok((change.id, json!(privacy::shown(&session.store, change)?))))
+        .into_iter()
+        .map(|change| Ok((change.id, json!(screen.change(change)?))))
         .collect()
 }
 

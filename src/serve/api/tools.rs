@@ -3,15 +3,16 @@
 use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::extract::{Named, Options, list_limit};
-use super::history::{statuses, without_output};
-use super::{Reply, Served, found};
+use super::history::statuses;
+use super::{Reply, Served, found, screened};
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
 use crate::schedule::calendar;
 use crate::serve::Bearer;
+use crate::serve::view::Screen;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -54,8 +55,8 @@ pub async fn show(
     Extension(bearer): Extension<Bearer>,
     Named(name): Named,
 ) -> Reply {
-    found(&host, move |session| {
-        let mut shown = detail(session, &name)?;
+    screened(&host, move |session, screen| {
+        let mut shown = detail(session, screen, &name)?;
         if bearer.token().is_some() {
             let (offer, catalog) = (
                 bearer.offer()?,
@@ -68,13 +69,15 @@ pub async fn show(
     .await
 }
 
-pub fn detail(session: &Session, name: &Name) -> Result<Value> {
+pub fn detail(session: &Session, screen: &Screen, name: &Name) -> Result<Value> {
     session.sync()?;
     let detail = ToolDetail::load(session, name)?;
     let tool = detail.view.tool();
-    let mut shown = json!(detail);
-    shown["parameters"] = tool.schema_for_callers(&[]).into();
-    shown["date_parameter"] = crate::queue::days::date_parameter(tool).into();
+    let parameters = tool.schema_for_callers(&[]);
+    let date_parameter = crate::queue::days::date_parameter(tool);
+    let mut shown = screen.tool(detail)?;
+    shown["parameters"] = parameters.into();
+    shown["date_parameter"] = date_parameter.into();
     Ok(shown)
 }
 
@@ -118,7 +121,7 @@ pub async fn runs_of_day(
     Named(name): Named,
     Options(options): Options<DayOptions>,
 ) -> Reply {
-    found(&host, move |session| {
+    screened(&host, move |session, screen| {
         session.tool(&name, WhenBroken::UseLastGood)?;
         let day = date::parse(&options.day, session.workspace.today())?;
         let wanted = statuses(options.status.as_deref())?;
@@ -129,26 +132,26 @@ pub async fn runs_of_day(
             .into_iter()
             .filter_map(|(run_id, _)| session.store.run(run_id).transpose());
         stored
-            .map(|run| run.map(without_output))
+            .map(|run| screen.listed_run(run?))
             .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
 pub async fn transcript(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| {
+    screened(&host, move |session, screen| {
         let run = session
             .store
             .last_conversation(&name)?
             .map_or_else(|| last_run(session, &name), Ok)?;
-        session.store.transcript(run)
+        screen.transcript(run)
     })
     .await
 }
 
 pub async fn latest_run(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| {
-        session.store.run_detail(last_run(session, &name)?)
+    screened(&host, move |session, screen| {
+        screen.detail(session.store.run_detail(last_run(session, &name)?)?)
     })
     .await
 }

@@ -9,21 +9,27 @@ use serde_json::{Value, json};
 
 use super::delivery::{Delivery, answer_to_challenge};
 use super::extract::{Named, Options, Segment};
-use super::{Reply, Served, found};
+use super::{Reply, Served, found, screened};
+use crate::error::Result;
 use crate::events;
 use crate::queue::{Handled, Handling};
 use crate::schedule::view::{EventView, TriggerView};
+use crate::serve::view::RunView;
 
 pub async fn list(State(host): Served) -> Reply {
-    found(&host, |session| {
-        session.sync().and_then(|_| TriggerView::all(session))
+    screened(&host, |session, screen| {
+        session.sync()?;
+        let triggers = TriggerView::all(session)?.into_iter();
+        triggers
+            .map(|it| screen.trigger(it))
+            .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
 pub async fn show(State(host): Served, Named(name): Named) -> Reply {
-    found(&host, move |session| {
-        TriggerView::with_slots(session, &name)
+    screened(&host, move |session, screen| {
+        screen.trigger(TriggerView::with_slots(session, &name)?)
     })
     .await
 }
@@ -71,7 +77,7 @@ pub async fn emit(
 
 fn outcome(handled: &Handled) -> Value {
     let why = match &handled.handling {
-        Handling::Ran(run) => return json!(run),
+        Handling::Ran(run) => return json!(RunView::for_its_starter((**run).clone())),
         Handling::Passed(reason) => reason,
         Handling::Cut(error) => &error.message,
     };

@@ -18,6 +18,7 @@ use super::{Server, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
+use crate::serve::view::{RunView, Screen};
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -241,7 +242,9 @@ fn work(
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
         Leg::Answered { ticket, verdict } => {
-            confirm::decide(session, client, (&ticket, verdict), stop, frontend)?
+            let run = confirm::decide(session, client, (&ticket, verdict), stop, frontend)?;
+            parked::refuse_withheld(&Screen::new(session)?, &run)?;
+            run
         }
     };
     Ok(Outcome {
@@ -251,9 +254,11 @@ fn work(
             confirm::question(session, client, &run)?
         },
         is_parked: run.status == Status::AwaitingApproval,
-        result: client
-            .dialect
-            .result(tool.output_schema.as_ref(), run, &session.workspace.root),
+        result: client.dialect.result(
+            tool.output_schema.as_ref(),
+            RunView::for_its_starter(run),
+            &session.workspace.root,
+        ),
     })
 }
 

@@ -1,15 +1,14 @@
 //! The journal's cards as resources. Reading one here does not mark it as read.
 
-use std::ops::Deref;
-
 use rmcp::model::{ListResourcesResult, ReadResourceResult, Resource, ResourceContents};
 
 use super::client::Client;
 use crate::error::{Error, Result};
-use crate::journal::{CardHeading, Journal};
+use crate::journal::CardHeading;
+use crate::limits;
 use crate::mask::Mask;
+use crate::serve::view::shared_journal;
 use crate::workspace::Session;
-use crate::{limits, pipeline};
 
 const ADDRESS: &str = "tools://cards/";
 const MARKDOWN: &str = "text/markdown";
@@ -58,12 +57,6 @@ pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourc
     Ok(ReadResourceResult::new(vec![
         ResourceContents::text(text, uri).with_mime_type(MARKDOWN),
     ]))
-}
-
-/// Without the cards that were made from what has become private.
-fn shared_journal(session: &Session) -> Result<impl Deref<Target = Journal>> {
-    pipeline::heed_privacy(session)?;
-    session.journal()
 }
 
 fn resource(

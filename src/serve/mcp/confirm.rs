@@ -78,7 +78,7 @@ pub fn decide(
     let parts = ticket.split_once(' ').filter(|_| client.can_confirm);
     let (id, digest) =
         parts.ok_or_else(|| Error::denied("this client was asked no such question"))?;
-    let root = parked::own_run(session, client, id)?;
+    let root = parked::started_by(session, client, id)?;
     let by = format!("the user of {}", client.caller);
     let ruling = Ruling {
         via: "elicitation",

@@ -9,9 +9,10 @@ use super::client::Client;
 use super::shape::{self, RESULT_TOOL};
 use crate::domain::{Object, Run};
 use crate::error::{Error, Result};
+use crate::limits;
+use crate::serve::view::Screen;
 use crate::stop::Stop;
 use crate::workspace::Session;
-use crate::{limits, pipeline};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -41,13 +42,22 @@ pub fn describe() -> McpTool {
     )
 }
 
-/// The root run with this id, if this client started it and may still see it.
-pub fn own_run(session: &Session, client: &Client, id: &str) -> Result<Run> {
-    let run = started_by(session, client, id)?;
-    pipeline::refuse_withheld(session, run.run_id).map(|()| run)
+/// An MCP result has no place for a record without its texts, so a withheld run is an error.
+pub fn refuse_withheld(screen: &Screen, run: &Run) -> Result<()> {
+    match screen.withholds(run.cid)? {
+        Some(why) => {
+            let id = run.run_id.short();
+            Err(Error::usage(format!(
+                "run {id} is {}, and its texts are {why}",
+                run.status
+            )))
+        }
+        None => Ok(()),
+    }
 }
 
-fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
+/// The root run with this id, if this client started it.
+pub fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
     let is_own =
         |run: &Run| run.caller.as_ref() == Some(&client.caller) && run.parent_run_id.is_none();
     client
@@ -76,9 +86,13 @@ pub fn result(
     while !started_by(session, client, id)?.status.is_final() && Instant::now() < end {
         stop.sleep(POLL)?;
     }
-    let run = own_run(session, client, id)?;
+    let screen = Screen::new(session)?;
+    let run = started_by(session, client, id)?;
+    refuse_withheld(&screen, &run)?;
     let is_cut = run.output_truncated;
-    let mut result = client.dialect.result(None, run, &session.workspace.root);
+    let mut result = client
+        .dialect
+        .result(None, screen.run(run)?, &session.workspace.root);
     result
         .content
         .extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));

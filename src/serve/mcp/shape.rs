@@ -7,8 +7,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 
-use crate::domain::{Object, Run, Status, Tool, plain_text};
+use crate::domain::{Object, Status, Tool, plain_text};
 use crate::error::{Code, Error};
+use crate::serve::view::RunView;
 
 const WRAPPER_KEY: &str = "result";
 /// Belongs to the protocol's side of things, and runs nothing. A user's tool of this name wins.
@@ -55,16 +56,17 @@ impl Dialect {
     pub fn result(
         self,
         output_schema: Option<&Value>,
-        run: Run,
+        run: RunView,
         workspace: &Path,
     ) -> CallToolResult {
         let meta = [
             ("run_id".into(), json!(run.run_id)),
             ("status".into(), json!(run.status)),
         ];
+        let output = run.output.clone().unwrap_or_default();
         let mut result = match run.status {
             Status::Completed => {
-                CallToolResult::success(vec![ContentBlock::text(plain_text(&run.output))])
+                CallToolResult::success(vec![ContentBlock::text(plain_text(&output))])
             }
             // Clients throw away a success that lacks the output which its schema promises.
             Status::Skipped if output_schema.is_none() => {
@@ -74,9 +76,9 @@ impl Dialect {
         };
         result.structured_content = match output_schema {
             _ if run.status != Status::Completed => None,
-            Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: run.output})),
-            Some(_) => Some(run.output),
-            None => Some(run.output).filter(Value::is_object),
+            Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: output})),
+            Some(_) => Some(output),
+            None => Some(output).filter(Value::is_object),
         };
         result.with_meta(Some(MetaObject(meta.into_iter().collect())))
     }
@@ -102,7 +104,7 @@ fn move_references(schema: &mut Value) {
     }
 }
 
-fn explain(run: &Run, workspace: &Path) -> String {
+fn explain(run: &RunView, workspace: &Path) -> String {
     let (name, id) = (&run.tool_name, run.run_id.short());
     let headline = match run.status {
         Status::Skipped => return format!("{name} was skipped: there was nothing to do"),
@@ -120,7 +122,10 @@ fn explain(run: &Run, workspace: &Path) -> String {
             run.error.as_deref().unwrap_or_default()
         ),
     };
-    let output = Some(&run.output).filter(|output| !output.is_null() && *output != "");
+    let output = run
+        .output
+        .as_ref()
+        .filter(|output| !output.is_null() && *output != "");
     let lines = [
         Some(headline),
         run.hint.as_ref().map(|hint| format!("hint: {hint}")),

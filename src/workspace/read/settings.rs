@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use super::field::Field;
 use super::names::{Names, unknown_var};
 use super::{Notes, command, fields, models};
+use crate::domain::exclusion;
 use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Severity, Word};
 use crate::error::{Error, Result};
-use crate::journal::Privacy;
 use crate::yaml::{Document, Node};
 use crate::{clock, llm};
 
@@ -118,7 +118,12 @@ fn read_exclusions(root: &Field) -> Vec<String> {
         list.fail(lost_tag());
         return Vec::new();
     }
-    let check = |entry: &str| Privacy::new(&[entry.to_owned()]).map(|_| entry.to_owned());
+    let check = |entry: &str| {
+        if !entry.starts_with('#') {
+            exclusion::glob(entry)?;
+        }
+        Ok(entry.to_owned())
+    };
     root.list_of("notes_exclude", |entry| entry.parse(check))
 }
 

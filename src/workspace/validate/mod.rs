@@ -13,9 +13,11 @@ use std::thread::ScopedJoinHandle;
 use super::read::{Reading, file_stem, read_definitions};
 use super::scan::{Contents, DefinitionFile, scan};
 use super::{Known, SETTINGS_FILE, TestFiles, read_settings};
+use crate::clock::Clock;
 use crate::domain::test;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::{Error, Result};
+use crate::sql::Guarded;
 use crate::surroundings::Surroundings;
 use crate::yaml::{Document, Place};
 
@@ -179,10 +181,12 @@ impl Files {
         }
     }
 
-    /// Reports on the files that `is_wanted` picks, checked against all the others.
+    /// Reports on the files that `is_wanted` picks, checked against all the others. SQL that names no database is
+    /// checked against `empty_journal`.
     pub fn check(
         &self,
         surroundings: &Surroundings,
+        empty_journal: fn(Clock) -> Result<Guarded>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Report> {
         let readings: Vec<&Reading> = self.readings.iter().collect();
@@ -217,6 +221,7 @@ impl Files {
             &self.root,
             &self.settings,
             surroundings,
+            empty_journal,
         )?);
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();

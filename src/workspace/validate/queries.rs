@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use crate::clock::Clock;
 use crate::domain::{Problem, Settings, Severity, Variables};
 use crate::error::Result;
-use crate::journal::Journal;
-use crate::sql::{self, Against};
+use crate::sql::{self, Against, Guarded};
 use crate::surroundings::Surroundings;
 use crate::workspace::read::Reading;
 use crate::workspace::resolve_path;
@@ -15,6 +15,7 @@ pub fn check(
     root: &Path,
     settings: &Settings,
     surroundings: &Surroundings,
+    empty_journal: fn(Clock) -> Result<Guarded>,
 ) -> Result<Vec<Problem>> {
     let mut queries = readings
         .iter()
@@ -29,7 +30,7 @@ pub fn check(
     if queries.peek().is_none() {
         return Ok(Vec::new());
     }
-    let journal = Journal::empty()?;
+    let journal = empty_journal(surroundings.clock)?;
     let variables = Variables::default().with("vars", &settings.vars);
     let mut problems = Vec::new();
     for (reading, query) in queries {
@@ -39,7 +40,7 @@ pub fn check(
             .and_then(|path| path.render(&variables).ok())
             .map(|path| resolve_path(root, &path, surroundings));
         let against = match (&query.database, &file) {
-            (None, _) => Against::Journal(journal.connection()),
+            (None, _) => Against::Journal(&journal),
             (_, Some(file)) if file.is_file() => Against::File(file),
             _ => Against::SyntaxOnly,
         };

@@ -1,11 +1,11 @@
 //! What an agent is reminded of from its earlier runs.
 
 use super::tool_use::cut;
-use crate::domain::{MemoryMode, Message, Run};
+use crate::domain::{MemoryMode, Message};
 use crate::error::Result;
 use crate::limits;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::withdrawal;
+use crate::pipeline::journal;
 
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
@@ -25,10 +25,10 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
         ),
         None => (None, 0),
     };
-    let earlier = earlier
-        .map(|earlier| unless_withheld(permit, earlier))
-        .transpose()?
-        .flatten();
+    let earlier = match earlier {
+        Some(earlier) if journal::may_remember(permit, &earlier)? => Some(earlier),
+        _ => None,
+    };
     let session_id = earlier
         .as_ref()
         .and_then(|earlier| earlier.session_id.clone());
@@ -50,10 +50,4 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
         }
     }
     Ok(Message::latest_turns(&messages, room).to_vec())
-}
-
-/// A conversation that holds what has since become private is not carried on.
-fn unless_withheld(permit: &Permit, earlier: Run) -> Result<Option<Run>> {
-    let is_withheld = withdrawal::is_withheld(permit.tree().recorder.session, earlier.run_id)?;
-    Ok((!is_withheld).then_some(earlier))
 }

@@ -4,9 +4,9 @@ use crate::domain::{CommandAction, Program, Template, Variables, argument, plain
 use crate::error::Result;
 use crate::events;
 use crate::pipeline::gate::Permit;
+use crate::pipeline::journal;
 use crate::pipeline::render::arguments;
 use crate::pipeline::request::LOCK_HOLDERS_VARIABLE;
-use crate::pipeline::withdrawal;
 use crate::process::{Launch, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
@@ -23,7 +23,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     {
         variables.set(
             CommandAction::WITHHELD_FILES,
-            &withdrawal::withheld_files(permit.tree().recorder.session)?,
+            &journal::withheld_files(permit)?,
         );
     }
     let render = |field: &str, template: &Option<Template>| {

@@ -2,42 +2,31 @@
 
 use std::time::{Duration, Instant};
 
-use super::gate::Permit;
-use super::gate::budget::{Account, Exchange};
-use crate::domain::{CacheUse, Span};
+use super::{Hit, Question, Vector};
+use crate::domain::Span;
 use crate::error::{Error, Result};
-use crate::journal::{Hit, Journal, Question, Vector};
+use crate::journal::Journal;
 use crate::llm::Encoder;
-use crate::mask::Mask;
 use crate::stop::Stop;
-use crate::workspace::Session;
+use crate::workspace::{Embed, Reader, Remark, Workspace};
 use crate::{limits, text};
 
-/// Embeds one journal with the workspace's model. All that it sends is masked.
+/// Embeds one journal with the workspace's model.
 pub struct Embedder<'a> {
     journal: &'a Journal,
     encoder: Encoder,
-    account: Account<'a>,
-    mask: &'a Mask,
+    send: Embed<'a>,
     stop: &'a Stop,
-}
-
-/// What a search has to say beside its hits.
-pub enum Remark {
-    Progress(String),
-    /// The hits are less good than they could be.
-    Shortfall(String),
 }
 
 impl<'a> Embedder<'a> {
     /// `None` while no model is chosen.
     pub fn new(
-        session: &'a Session,
+        workspace: &Workspace,
         journal: &'a Journal,
-        mask: &'a Mask,
+        send: Embed<'a>,
         stop: &'a Stop,
     ) -> Result<Option<Self>> {
-        let workspace = &session.workspace;
         let Some(name) = &workspace.settings.embedding_model else {
             return Ok(None);
         };
@@ -45,31 +34,13 @@ impl<'a> Embedder<'a> {
         Ok(Some(Self {
             journal,
             encoder: encoder.map_err(|error| error.within("embedding_model"))?,
-            account: Account::of_workspace(session, mask),
-            mask,
+            send,
             stop,
         }))
     }
 
-    fn embed<'t>(
-        &self,
-        texts: impl Iterator<Item = &'t str>,
-        patience: Span,
-    ) -> Result<Vec<Vector>> {
-        let texts: Vec<String> = texts.map(|text| self.mask.text(text)).collect();
-        self.account.check(&self.encoder.model)?;
-        let (vectors, usage) = self
-            .encoder
-            .embed(&texts, patience, self.stop)
-            .map_err(|error| self.mask.error(error))?;
-        let bytes_sent = texts.iter().map(String::len).sum();
-        let exchange = Exchange {
-            usage,
-            cache: CacheUse::default(),
-            bytes_sent,
-            bytes_received: 0,
-        };
-        self.account.charge(&self.encoder.model, &exchange)?;
+    fn embed(&self, texts: &[&str], patience: Span) -> Result<Vec<Vector>> {
+        let vectors = (self.send)(&self.encoder, texts, patience, self.stop)?;
         Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
     }
 
@@ -82,7 +53,7 @@ impl<'a> Embedder<'a> {
     pub fn begin(&self, question: &str) -> Result<Vector> {
         let question = text::shorten(question, limits::EMBEDDED_QUESTION_LETTERS);
         let vector = self
-            .embed([question.as_str()].into_iter(), limits::EMBEDDING_QUESTION)?
+            .embed(&[&question], limits::EMBEDDING_QUESTION)?
             .pop()
             .ok_or_else(Error::own_fault)?;
         self.journal
@@ -99,10 +70,8 @@ impl<'a> Embedder<'a> {
             if batch.is_empty() {
                 break;
             }
-            let vectors = self.embed(
-                batch.iter().map(|passage| passage.text.as_str()),
-                limits::EMBEDDING_BATCH,
-            )?;
+            let texts: Vec<&str> = batch.iter().map(|passage| passage.text.as_str()).collect();
+            let vectors = self.embed(&texts, limits::EMBEDDING_BATCH)?;
             match self
                 .journal
                 .store_vectors(&self.name(&vectors[0]), &batch, &vectors)?
@@ -116,13 +85,14 @@ impl<'a> Embedder<'a> {
 }
 
 /// Whatever goes wrong with the service, words still answer.
-pub(super) fn search(
-    permit: &Permit,
+pub fn search(
     journal: &Journal,
+    workspace: &Workspace,
+    reader: &Reader,
     question: &Question,
-    tell: &dyn Fn(Remark),
+    stop: &Stop,
 ) -> Result<Vec<Hit>> {
-    let (tree, stop) = (permit.tree(), permit.stop());
+    let tell = reader.tell;
     journal.update_index(stop)?;
     let by_meaning = || -> Result<Option<Vector>> {
         // The rest of the run's time is for the words.
@@ -130,16 +100,8 @@ pub(super) fn search(
             .remaining()
             .map(|left| Span::seconds(left.as_secs() * 3 / 4));
         let stop = stop.with_timeout(share);
-        let Some(embedder) = Embedder::new(tree.recorder.session, journal, permit.mask(), &stop)?
-        else {
+        let Some(embedder) = Embedder::new(workspace, journal, reader.embed, &stop)? else {
             return Ok(None);
-        };
-        if tree.stand_in.is_some() {
-            return Err(Error::failed("this run sends nothing to any model"));
-        }
-        let embedder = Embedder {
-            account: Account::of_run(&tree.recorder, permit.record()),
-            ..embedder
         };
         let vector = embedder.begin(&question.text)?;
         let (start, mut next_word) = (Instant::now(), Duration::ZERO);

@@ -1,0 +1,147 @@
+//! The journal as the runner reaches it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::privacy::WithheldFiles;
+use super::search::service;
+use super::{Journal, Question, Setup, Source, Surroundings};
+use crate::clock::Clock;
+use crate::error::Result;
+use crate::sql::{Outcome, Script};
+use crate::workspace::{JournalAccess, Reader, Remark, Session, Workspace};
+
+const IDLE_CONNECTIONS: usize = 2;
+/// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
+const MIRROR_AGE: Duration = Duration::from_secs(1);
+
+/// Opens a session whose tools can use the journal. The journal itself is opened when one of them does.
+pub fn open_session(workspace: Workspace) -> Result<Session> {
+    let pool = Pool::new(&workspace);
+    Ok(Session::open(workspace)?.with_journal(Arc::new(pool)))
+}
+
+/// Connections to one journal. A user's query can take long, so each has a connection to itself.
+pub struct Pool {
+    state_dir: PathBuf,
+    clock: Clock,
+    idle: Mutex<Vec<Journal>>,
+}
+
+impl Pool {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self {
+            state_dir: workspace.state_dir.clone(),
+            clock: workspace.surroundings.clock,
+            idle: Mutex::default(),
+        }
+    }
+
+    /// A connection whose work failed is closed, as the file may be damaged and then replaced.
+    pub fn lend<T>(&self, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
+        let idle = self.idle.lock().pop();
+        let journal = match idle {
+            Some(journal) => journal,
+            None => Journal::open(&self.state_dir, self.clock)?,
+        };
+        let result = work(&journal)?;
+        let mut idle = self.idle.lock();
+        // Events that could not be queued are left to a scheduler, so that the next borrower is not their cause.
+        if idle.len() < IDLE_CONNECTIONS && !journal.has_own_events() {
+            idle.push(journal);
+        }
+        Ok(result)
+    }
+}
+
+impl JournalAccess for Pool {
+    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome> {
+        self.lend(|journal| {
+            let setup = Setup::of(&session.workspace)?;
+            let mirrored_at = *reader.mirrored_at.lock();
+            if mirrored_at.is_none_or(|time| time.elapsed() > MIRROR_AGE) {
+                let mirror = || journal.mirror(&setup);
+                journal.connection().waiting_until(script.stop, mirror)?;
+                journal.settle(session)?;
+                *reader.mirrored_at.lock() = Some(Instant::now());
+            } else {
+                journal.screen(&setup.privacy)?;
+            }
+            let outcome = run_for(journal, session, script, reader);
+            // The work is done either way, and the journal keeps its events until they have been queued.
+            // Screening comes first, since it drops the events of a note that was written as private.
+            if journal.screen(&setup.privacy).is_ok() {
+                let _ = journal.queue_own_events(session, reader.causes);
+            }
+            outcome
+        })
+    }
+
+    fn card_content(&self, card_id: &str) -> Result<Option<String>> {
+        self.lend(|journal| journal.card_content(card_id))
+    }
+
+    fn withheld_files(&self, session: &Session) -> Result<Value> {
+        let setup = Setup::of(&session.workspace)?;
+        let has_folder = setup.notes_dir.is_some() || session.workspace.cards_dir().is_some();
+        if !has_folder && !Journal::exists(&self.state_dir) {
+            return Ok(json!(WithheldFiles::default()));
+        }
+        // The mirror comes first, so that it can tell when a file that is read now becomes private.
+        let files = self.lend(|journal| {
+            journal.refresh(session)?;
+            journal.withheld_files(setup.notes_dir.as_deref(), &setup.privacy)
+        });
+        match files {
+            Ok(files) => Ok(json!(files)),
+            Err(error) if has_folder => Err(error),
+            // A journal that has no folders must not stop the tools that work on other files.
+            Err(_) => Ok(json!(WithheldFiles::default())),
+        }
+    }
+
+    fn refresh(&self, session: &Session) -> Result<()> {
+        if !Journal::exists(&self.state_dir) {
+            return Ok(());
+        }
+        self.lend(|journal| journal.refresh(session))
+    }
+}
+
+/// Runs the SQL with its searches, and records what it read and the card that it wrote.
+fn run_for(
+    journal: &Journal,
+    session: &Session,
+    script: &Script,
+    reader: &Reader,
+) -> Result<Outcome> {
+    let workspace = &session.workspace;
+    let sources = || {
+        let stored = session.store.sources_of(reader.cid)?;
+        Ok(stored.iter().filter_map(|it| Source::parse(it)).collect())
+    };
+    let search =
+        |question: &Question| service::search(journal, workspace, reader, question, script.stop);
+    let surroundings = Surroundings {
+        sources: &sources,
+        search: &search,
+    };
+    let (outcome, used) = journal.run(script, &surroundings)?;
+    if !used.is_empty() {
+        let used: Vec<String> = used.iter().map(Source::to_string).collect();
+        session.store.add_sources(reader.cid, &used)?;
+    }
+    // The card is safe in the journal, and its file is tried again with the next one.
+    if outcome.card_id.is_some()
+        && let Some(folder) = workspace.cards_dir()
+        && let Err(error) = journal.export_cards(&folder, workspace.notes_dir().as_deref())
+    {
+        let text = format!("the card is not in cards_dir yet: {}", error.message);
+        (reader.tell)(Remark::Shortfall(text));
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,137 @@
+//! Carries out withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
+
+use super::reach::{self, Reach};
+use super::withdrawal::{Traces, Withdrawal};
+use super::{Journal, Setup, Source};
+use crate::domain::{Run, Status};
+use crate::error::{Code, Context, Result};
+use crate::sql::Durability;
+use crate::store::{Store, Transaction, Withholding};
+use crate::workspace::Session;
+use crate::{events, pipeline};
+
+const WHY_ERASED: &str = "it was erased with a note or a chat that was forgotten";
+const WHY_CANCELLED: &str = "a note or a chat that it had read is now private or gone";
+
+impl Journal {
+    /// Looks at `notes_dir`, and takes back what was made from anything that has left. Call it before something old
+    /// goes to a model or a remote client.
+    pub fn refresh(&self, session: &Session) -> Result<()> {
+        // A disk that is not mounted has made nothing private.
+        if let Err(error) = self.mirror(&Setup::of(&session.workspace)?)
+            && error.code == Code::Storage
+        {
+            return Err(error);
+        }
+        self.queue_own_events(
+            session,
+            &events::inherited_causes(&session.workspace.surroundings),
+        )?;
+        self.settle(session)
+    }
+
+    /// What `forget` would erase. It changes nothing.
+    pub fn reach_of_forgetting(&self, session: &Session, source: &Source) -> Result<Reach> {
+        let look = |withdrawals: &[Withdrawal]| {
+            Reach::find(session, self, &self.traces(withdrawals)?, true)
+        };
+        let notes_dir = session.workspace.notes_dir();
+        self.remove(source, notes_dir.as_deref(), false, look)
+    }
+
+    pub fn forget(&self, session: &Session, source: &Source) -> Result<()> {
+        let notes_dir = session.workspace.notes_dir();
+        self.remove(source, notes_dir.as_deref(), true, |_| Ok(()))?;
+        self.settle(session)
+    }
+
+    pub(super) fn settle(&self, session: &Session) -> Result<()> {
+        let (forgotten, private): (Vec<_>, Vec<_>) = self
+            .withdrawals()?
+            .into_iter()
+            .partition(|it| it.is_forgotten);
+        if !private.is_empty() && self.carry_out(session, &private, false)? {
+            self.close_withdrawals(&private, || Ok(()))?;
+        }
+        if !forgotten.is_empty() && self.carry_out(session, &forgotten, true)? {
+            return self.close_withdrawals(&forgotten, || {
+                erase_ended_trees(&session.store)?;
+                Self::scrub(&session.workspace.state_dir)
+            });
+        }
+        if !session.store.trees_to_erase()?.is_empty() {
+            erase_ended_trees(&session.store)?;
+        }
+        Ok(())
+    }
+
+    /// Gives whether the withdrawals can be closed. A reader that is still going may write more, so they wait for it.
+    fn carry_out(
+        &self,
+        session: &Session,
+        withdrawals: &[Withdrawal],
+        erases: bool,
+    ) -> Result<bool> {
+        let store = &session.store;
+        let traces = self.traces(withdrawals)?;
+        let reach = Reach::find(session, self, &traces, erases)?;
+        // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
+        withhold(store, &reach, &traces, erases)?;
+        let mut is_over = true;
+        for run in &reach.runs {
+            if reach.dependents.contains(&run.cid) && !run.status.is_final() {
+                let is_at_rest = |tx: &Transaction, _: &Run| tx.is_at_rest(run.cid);
+                let status = Status::Cancelled;
+                let closed =
+                    pipeline::close_tree(session, run.cid, status, WHY_CANCELLED, is_at_rest)?;
+                is_over &= closed.is_some();
+            }
+        }
+        self.take_back(&reach.cards, &traces, erases)?;
+        for file in &reach.files {
+            std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
+        }
+        Ok(is_over)
+    }
+}
+
+fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Result<()> {
+    let quoting = Withholding {
+        is_barred: false,
+        awaits_erasure: erases,
+    };
+    store.write(Durability::Full, |tx| {
+        for run in &reach.runs {
+            let is_barred = reach.dependents.contains(&run.cid);
+            let withholding = Withholding {
+                is_barred,
+                ..quoting
+            };
+            tx.withhold_tree(run.cid, withholding)?;
+            // A later `forget` finds the tree by this, when the text is no longer there to be compared.
+            if let Some(source) = traces.only_source() {
+                tx.add_sources(run.cid, &[reach::as_quoted(source)])?;
+            }
+        }
+        for event in &reach.own_events {
+            tx.drop_waiting_event(event)?;
+        }
+        for run_id in reach.quoting_events.iter().filter_map(|it| it.run_id()) {
+            tx.withhold_tree(run_id, quoting)?;
+        }
+        tx.remove_marks_without_runs()
+    })
+}
+
+/// The trees keep their marks until the file has been rewritten, so that a crash only delays it.
+fn erase_ended_trees(store: &Store) -> Result<()> {
+    let trees = store.write(Durability::Full, |tx| {
+        let trees = tx.trees_to_erase()?;
+        for &cid in &trees {
+            tx.erase_texts(cid, WHY_ERASED)?;
+        }
+        Ok(trees)
+    })?;
+    store.scrub()?;
+    store.note_erased(&trees)
+}

@@ -1,0 +1,98 @@
+//! Where the runner consults the journal. It does so only for a tree that uses the journal, or that the journal caused.
+
+use serde_json::Value;
+
+use super::embedding;
+use super::frontend::Update;
+use super::gate::Permit;
+use super::gate::budget::Account;
+use crate::domain::{Run, RunId, Stream};
+use crate::error::{Error, Result};
+use crate::sql::{Outcome, Script};
+use crate::workspace::{Embed, Reader, Remark, Session};
+
+pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
+    let tree = permit.tree();
+    let session = tree.recorder.session;
+    let cid = cid_of(permit);
+    session.store.note_journal_use(cid)?;
+    let embed: Embed = &|encoder, texts, patience, stop| {
+        if tree.stand_in.is_some() {
+            return Err(Error::failed("this run sends nothing to any model"));
+        }
+        let account = Account::of_run(&tree.recorder, permit.record());
+        embedding::embed(account, permit.mask(), encoder, texts, patience, stop)
+    };
+    let reader = Reader {
+        cid,
+        causes: &permit.origin().causes,
+        mirrored_at: &tree.mirrored_at,
+        embed,
+        tell: &|remark| tell(permit, remark),
+    };
+    session.journal()?.query(session, script, &reader)
+}
+
+/// A tool that asks for these reads files, and notes may be among them.
+pub fn withheld_files(permit: &Permit) -> Result<Value> {
+    let session = permit.tree().recorder.session;
+    if session.workspace.settings.notes_dir.is_some() {
+        session.store.note_journal_use(cid_of(permit))?;
+    }
+    session.journal()?.withheld_files(session)
+}
+
+/// Fails for a tree that may neither go on nor be retried, because a note or a chat that it read has left.
+pub fn refuse_barred(session: &Session, cid: RunId) -> Result<()> {
+    refresh_for(session, cid)?;
+    if !session.store.is_barred(cid)? {
+        return Ok(());
+    }
+    let message = format!(
+        "run {} read a note or a chat that is now private or gone",
+        cid.short()
+    );
+    Err(Error::usage(message).hint("start a new run"))
+}
+
+/// Whether an agent may carry on the conversation of `earlier`. If so, it holds whatever that one had read.
+pub fn may_remember(permit: &Permit, earlier: &Run) -> Result<bool> {
+    let session = permit.tree().recorder.session;
+    refresh_for(session, earlier.cid)?;
+    if session.store.withholds_text_of(earlier.cid)? {
+        return Ok(false);
+    }
+    if session.store.uses_journal(earlier.cid)? {
+        session.store.note_journal_use(cid_of(permit))?;
+    }
+    Ok(true)
+}
+
+fn refresh_for(session: &Session, cid: RunId) -> Result<()> {
+    if !session.store.uses_journal(cid)? {
+        return Ok(());
+    }
+    // The fault is this tree's alone. A worker would take a storage error for the graph's, and stop claiming jobs.
+    session.journal()?.refresh(session).map_err(|error| {
+        let message = format!("run {} uses the journal: {}", cid.short(), error.message);
+        Error::failed(message).maybe_hint(error.hint)
+    })
+}
+
+fn cid_of(permit: &Permit) -> RunId {
+    permit.update(|run| run.cid)
+}
+
+fn tell(permit: &Permit, remark: Remark) {
+    let line = match remark {
+        Remark::Progress(text) => format!("{text}\n"),
+        Remark::Shortfall(text) => {
+            permit.update(|run| run.hint = Some(text.clone()));
+            format!("warning: {text}\n")
+        }
+    };
+    permit.frontend().send(Update::Output {
+        stream: Stream::Stderr,
+        bytes: line.as_bytes(),
+    });
+}

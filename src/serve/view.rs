@@ -1,0 +1,364 @@
+//! What a remote caller gets of a run, by the API, MCP or the event stream.
+//!
+//! Each view names its fields, so a new field of a record stays on this machine until it is added here.
+
+use chrono::NaiveDate;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::clock::{self, Timestamp};
+use crate::domain::{Approval, Name, Object, RemoteCaller, Run, RunId, Status, Usage};
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::schedule::health::Concern;
+use crate::schedule::status::Overview;
+use crate::schedule::view::TriggerView;
+use crate::store::{
+    ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, StoredMessage, Transcript, Verdict,
+    WaitingCall,
+};
+use crate::workspace::Session;
+use crate::workspace::view::ToolDetail;
+
+const PRIVATE: &str =
+    "withheld: the run read or quoted a note or a chat that is now private or gone";
+const UNKNOWN: &str =
+    "withheld: the run used the journal, which cannot be read; see `tools doctor`";
+
+#[derive(Serialize)]
+pub struct RunView {
+    pub run_id: RunId,
+    pub tool_name: Name,
+    display_name: String,
+    trigger_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<RemoteCaller>,
+    pub status: Status,
+    scope: Object,
+    /// Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    pub error: Option<String>,
+    pub hint: Option<String>,
+    exit_code: Option<i32>,
+    queued_at: String,
+    started_at: Option<String>,
+    completed_at: Option<String>,
+    duration_seconds: Option<f64>,
+    scheduled_for: Option<Timestamp>,
+    parent_run_id: Option<RunId>,
+    cid: RunId,
+    call: Option<String>,
+    attempts: u32,
+    session_id: Option<String>,
+    card_id: Option<String>,
+    container_slug: Option<String>,
+    retry_of: Option<RunId>,
+    output_truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log_missing: Option<String>,
+    #[serde(flatten)]
+    usage: Usage,
+    cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    children: Option<Vec<RunView>>,
+}
+
+impl RunView {
+    /// For the caller who started the run and has waited for it. What a run reads is not private at the time.
+    pub fn for_its_starter(run: Run) -> Self {
+        Self::new(run, None)
+    }
+
+    fn new(run: Run, withheld: Option<&'static str>) -> Self {
+        let of_calls = |calls: Vec<Run>| {
+            let views = calls.into_iter().map(|call| Self::new(call, withheld));
+            views.collect()
+        };
+        let mut view = Self {
+            run_id: run.run_id,
+            tool_name: run.tool_name,
+            display_name: run.display_name,
+            trigger_name: run.trigger_name,
+            caller: run.caller,
+            status: run.status,
+            scope: run.scope,
+            output: Some(run.output),
+            error: run.error,
+            hint: run.hint,
+            exit_code: run.exit_code,
+            queued_at: clock::format_timestamp(run.queued_at),
+            started_at: run.started_at.map(clock::format_timestamp),
+            completed_at: run.completed_at.map(clock::format_timestamp),
+            duration_seconds: run.duration_seconds,
+            scheduled_for: run.scheduled_for,
+            parent_run_id: run.parent_run_id,
+            cid: run.cid,
+            call: run.call,
+            attempts: run.attempts,
+            session_id: run.session_id,
+            card_id: run.card_id,
+            container_slug: run.container_slug,
+            retry_of: run.retry_of,
+            output_truncated: run.output_truncated,
+            log_missing: run.log_missing,
+            usage: run.usage,
+            cost: run.cost,
+            children: run.children.map(of_calls),
+        };
+        if let Some(why) = withheld {
+            keep_only_days(&mut view.scope);
+            view.output = Some(Value::Null);
+            view.error = view.error.and(Some(why.into()));
+            view.hint = Some(why.into());
+        }
+        view
+    }
+}
+
+#[derive(Serialize)]
+pub struct DetailView {
+    #[serde(flatten)]
+    run: RunView,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    approvals: Vec<ApprovalView>,
+    /// These come from the tool's definition, and hold none of the run's texts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepDetail>,
+}
+
+#[derive(Serialize)]
+pub struct WaitingView {
+    #[serde(flatten)]
+    call: RunView,
+    digest: String,
+    approval: ApprovalView,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    said: Option<String>,
+    /// Only a token with a scope is told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub may_decide: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct ApprovalView {
+    run_id: RunId,
+    policy: Approval,
+    digest: String,
+    requested_at: Timestamp,
+    expires_at: Timestamp,
+    preview: Value,
+    decision: Option<DecisionView>,
+}
+
+#[derive(Serialize)]
+struct DecisionView {
+    verdict: Verdict,
+    by: String,
+    at: Timestamp,
+    via: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl ApprovalView {
+    fn new(record: ApprovalRecord, is_withheld: bool) -> Self {
+        let digest = record.public_digest();
+        let decision = record.decision.map(|decision| DecisionView {
+            verdict: decision.verdict,
+            by: decision.by,
+            at: decision.at,
+            via: decision.via,
+            reason: if is_withheld { None } else { decision.reason },
+        });
+        Self {
+            run_id: record.run_id,
+            policy: record.policy,
+            digest,
+            requested_at: record.requested_at,
+            expires_at: record.expires_at,
+            preview: if is_withheld {
+                json!({})
+            } else {
+                record.preview
+            },
+            decision,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct TranscriptView {
+    run_id: RunId,
+    tool_name: Name,
+    status: Status,
+    error: Option<String>,
+    session_id: Option<String>,
+    #[serde(flatten)]
+    usage: Usage,
+    messages: Vec<StoredMessage>,
+}
+
+/// It serializes as a line of `run --events` does.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "tool_call")]
+pub struct ChangeView {
+    ts: String,
+    name: Name,
+    args: Object,
+    status: Status,
+    cid: RunId,
+    run_id: RunId,
+    parent_run_id: Option<RunId>,
+}
+
+/// Makes views, without the texts of the trees that are withheld. Their statuses, times and days are still shown.
+pub struct Screen<'a> {
+    store: &'a Store,
+    is_journal_readable: bool,
+}
+
+impl<'a> Screen<'a> {
+    /// Has the journal mark what has become private. If it cannot, every tree that uses it is withheld.
+    pub fn new(session: &'a Session) -> Result<Self> {
+        Ok(Self {
+            store: &session.store,
+            is_journal_readable: session.journal()?.refresh(session).is_ok(),
+        })
+    }
+
+    /// Why the tree's texts are withheld, if they are.
+    pub fn withholds(&self, cid: RunId) -> Result<Option<&'static str>> {
+        if self.store.withholds_text_of(cid)? {
+            return Ok(Some(PRIVATE));
+        }
+        if !self.is_journal_readable && self.store.uses_journal(cid)? {
+            return Ok(Some(UNKNOWN));
+        }
+        Ok(None)
+    }
+
+    pub fn run(&self, run: Run) -> Result<RunView> {
+        let withheld = self.withholds(run.cid)?;
+        Ok(RunView::new(run, withheld))
+    }
+
+    pub fn listed_run(&self, run: Run) -> Result<RunView> {
+        Ok(RunView {
+            output: None,
+            ..self.run(run)?
+        })
+    }
+
+    pub fn detail(&self, detail: RunDetail) -> Result<DetailView> {
+        let withheld = self.withholds(detail.run.cid)?;
+        let view = |record| ApprovalView::new(record, withheld.is_some());
+        Ok(DetailView {
+            run: RunView::new(detail.run, withheld),
+            approvals: detail.approvals.into_iter().map(view).collect(),
+            steps: Vec::new(),
+        })
+    }
+
+    pub fn waiting(&self, waiting: WaitingCall) -> Result<WaitingView> {
+        let withheld = self.withholds(waiting.call.cid)?;
+        Ok(WaitingView {
+            call: RunView::new(waiting.call, withheld),
+            digest: waiting.digest,
+            approval: ApprovalView::new(waiting.approval, withheld.is_some()),
+            said: if withheld.is_some() {
+                None
+            } else {
+                waiting.said
+            },
+            may_decide: None,
+        })
+    }
+
+    pub fn transcript(&self, run: Run) -> Result<TranscriptView> {
+        let withheld = self.withholds(run.cid)?;
+        let whole: Transcript = self.store.transcript(run)?;
+        let mut view = TranscriptView {
+            run_id: whole.run_id,
+            tool_name: whole.tool_name,
+            status: whole.status,
+            error: whole.error,
+            session_id: whole.session_id,
+            usage: whole.usage,
+            messages: whole.messages,
+        };
+        if let Some(why) = withheld {
+            view.error = view.error.and(Some(why.into()));
+            view.messages.clear();
+        }
+        Ok(view)
+    }
+
+    pub fn change(&self, mut change: StatusChange) -> Result<ChangeView> {
+        if self.withholds(change.cid)?.is_some() {
+            keep_only_days(&mut change.args);
+        }
+        Ok(ChangeView {
+            ts: change.ts,
+            name: change.name,
+            args: change.args,
+            status: change.status,
+            cid: change.cid,
+            run_id: change.run_id,
+            parent_run_id: change.parent_run_id,
+        })
+    }
+
+    pub fn tool(&self, mut tool: ToolDetail) -> Result<Value> {
+        let last_run = tool.last_run.take();
+        self.with_last_run(json!(tool), last_run)
+    }
+
+    pub fn trigger(&self, mut trigger: TriggerView) -> Result<Value> {
+        self.screen_concerns(&mut trigger.concerns)?;
+        let last_run = trigger.last_run.take();
+        self.with_last_run(json!(trigger), last_run)
+    }
+
+    pub fn overview(&self, mut overview: Overview) -> Result<Overview> {
+        self.screen_concerns(&mut overview.concerns)?;
+        // The hint of a run that waits names its lock, which may be made of its input.
+        for root in overview.waiting.iter_mut().chain(&mut overview.running) {
+            if let Some(why) = self.withholds(root.run_id)? {
+                root.hint = root.hint.take().and(Some(why.into()));
+            }
+        }
+        Ok(overview)
+    }
+
+    fn with_last_run(&self, mut shown: Value, last_run: Option<Run>) -> Result<Value> {
+        if let Some(run) = last_run {
+            shown["last_run"] = json!(self.run(run)?);
+        }
+        Ok(shown)
+    }
+
+    /// A concern about a root quotes its error.
+    fn screen_concerns(&self, concerns: &mut [Concern]) -> Result<()> {
+        for concern in concerns {
+            if let Some(root) = concern.run_id
+                && let Some(why) = self.withholds(root)?
+            {
+                concern.message = why.into();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The journal without the cards that were made from what has become private.
+pub fn shared_journal(session: &Session) -> Result<Journal> {
+    let journal = Journal::of(&session.workspace)?;
+    journal.refresh(session)?;
+    Ok(journal)
+}
+
+fn keep_only_days(input: &mut Object) {
+    let is_day = |text: &str| text.parse::<NaiveDate>().is_ok();
+    input.retain(|_, value| value.as_str().is_some_and(is_day));
+}

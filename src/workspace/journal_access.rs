@@ -1,0 +1,48 @@
+//! All that the runner can ask of the journal, which lies in a layer above it.
+
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Session;
+use crate::domain::{Causes, RunId, Span};
+use crate::error::Result;
+use crate::llm::Encoder;
+use crate::sql::{Outcome, Script};
+use crate::stop::Stop;
+
+pub trait JournalAccess: Send + Sync {
+    /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
+    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome>;
+
+    /// Gives a card's text without marking the card read.
+    fn card_content(&self, card_id: &str) -> Result<Option<String>>;
+
+    /// Gives the value of the template variable `withheld_files`.
+    fn withheld_files(&self, session: &Session) -> Result<Value>;
+
+    /// Looks at the notes, and marks in the graph what was made from any that has become private or is gone.
+    fn refresh(&self, session: &Session) -> Result<()>;
+}
+
+/// The tree that a query is part of.
+pub struct Reader<'a> {
+    pub cid: RunId,
+    /// The events that the query writes are queued with these.
+    pub causes: &'a Causes,
+    /// When the tree last looked at `notes_dir`, unless it may have changed a file since.
+    pub mirrored_at: &'a Mutex<Option<Instant>>,
+    pub embed: Embed<'a>,
+    pub tell: &'a dyn Fn(Remark),
+}
+
+/// Sends texts to an embedding service, masked and within the budget. The span is how long to wait.
+pub type Embed<'a> = &'a dyn Fn(&Encoder, &[&str], Span, &Stop) -> Result<Vec<Vec<f32>>>;
+
+/// What a query has to say beside its rows.
+pub enum Remark {
+    Progress(String),
+    /// The result is less good than it could be.
+    Shortfall(String),
+}
