@@ -10,7 +10,7 @@ use crate::support::served::Served;
 const SECRET: &str = "The quokka ate my passport in the harbour office.";
 
 /// The files of the state folder that hold these bytes.
-fn holding(scratch: &Scratch, word: &str) -> Vec<String> {
+pub(super) fn holding(scratch: &Scratch, word: &str) -> Vec<String> {
     let files = walkdir::WalkDir::new(scratch.path(".tools"))
         .into_iter()
         .flatten();

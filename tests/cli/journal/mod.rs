@@ -3,6 +3,7 @@
 mod builtins;
 mod cards;
 mod chat_import;
+mod damage;
 mod digest;
 mod exports;
 mod forgetting;
@@ -10,6 +11,7 @@ mod mirror;
 mod notes;
 mod own_sql;
 mod privacy;
+mod quotations;
 mod reflection;
 mod remote_privacy;
 mod search;
