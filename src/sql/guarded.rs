@@ -11,12 +11,8 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
 use super::rules::{Rules, Tables};
-<<<<<<< HEAD
-use super::{Caller, Script, database, functions};
-use crate::clock::Clock;
-=======
 use super::{Caller, Script, database, functions, interruptible, memory};
->>>>>>> 24d2b4b (wip)
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
@@ -133,14 +129,13 @@ impl Guarded {
         })
     }
 
-<<<<<<< HEAD
     pub fn clock(&self) -> Clock {
         self.shared.clock
-=======
+    }
+
     /// For a user's database, which starts with SQLite's own.
     pub(super) fn replace_like_and_glob(&self) -> Result<()> {
         Ok(interruptible::replace_like_and_glob(self, &self.shared)?)
->>>>>>> 24d2b4b (wip)
     }
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.

@@ -8,13 +8,8 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, Collector};
-<<<<<<< HEAD
-use super::{Durability, Guarded, check, database, rules};
-use crate::clock::{Clock, Zone};
-=======
 use super::{Durability, Guarded, check, database, interruptible, rules};
-use crate::clock::Zone;
->>>>>>> 24d2b4b (wip)
+use crate::clock::{Clock, Zone};
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::{Name, Object};
 use crate::error::{Code, Context, Error, Result};
