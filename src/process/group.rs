@@ -28,7 +28,7 @@ pub struct Group {
 
 impl Group {
     pub(super) fn led_by(leader: Pid, grace: Duration) -> Self {
-        let (started, session) = table::birth(leader.as_raw());
+        let (started, session) = table::start_and_session(leader.as_raw());
         Self {
             id: leader.as_raw(),
             started,

@@ -59,7 +59,7 @@ fn tag_of(pid: i32) -> Option<RunId> {
 }
 
 /// The start time and session of a process that has only just been started.
-pub fn birth(pid: i32) -> (u64, Option<i32>) {
+pub fn start_and_session(pid: i32) -> (u64, Option<i32>) {
     if HAS_PROC {
         from_proc(pid).map_or((0, None), |entry| (entry.started, entry.session))
     } else {

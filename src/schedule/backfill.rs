@@ -28,7 +28,7 @@ const OTHERS_POLL: Duration = Duration::from_millis(250);
 pub struct Backfill {
     /// Everything but the date.
     request: Request,
-    course: Course,
+    target: Target,
     is_forced: bool,
     /// Oldest first.
     pub moments: Vec<Moment>,
@@ -36,9 +36,10 @@ pub struct Backfill {
     pub completed_before: usize,
 }
 
-enum Course {
+/// What a backfill runs.
+enum Target {
     Days(Series),
-    /// Of this trigger.
+    /// The past slots of this trigger.
     Slots(Name),
 }
 
@@ -91,7 +92,7 @@ impl Backfill {
         let moments: Vec<Moment> = days.into_iter().map(Moment::Day).collect();
         Ok(Self {
             request,
-            course: Course::Days(series),
+            target: Target::Days(series),
             is_forced,
             completed_before: all - moments.len(),
             moments,
@@ -174,7 +175,7 @@ impl Backfill {
         }
         Ok(Self {
             request,
-            course: Course::Slots(name.clone()),
+            target: Target::Slots(name.clone()),
             is_forced,
             completed_before: slots.len() - moments.len(),
             moments,
@@ -183,7 +184,7 @@ impl Backfill {
 
     /// What it goes through, in a word.
     pub fn unit(&self) -> &'static str {
-        if matches!(self.course, Course::Days(_)) {
+        if matches!(self.target, Target::Days(_)) {
             "day"
         } else {
             "slot"
@@ -191,9 +192,9 @@ impl Backfill {
     }
 
     fn lane(&self) -> (JobKind, &Name) {
-        match &self.course {
-            Course::Days(series) => (JobKind::Day, &series.tool),
-            Course::Slots(trigger) => (JobKind::PastSlot, trigger),
+        match &self.target {
+            Target::Days(series) => (JobKind::Day, &series.tool),
+            Target::Slots(trigger) => (JobKind::PastSlot, trigger),
         }
     }
 
@@ -256,13 +257,13 @@ impl Backfill {
             Vec::new(),
         );
         let ((kind, name), origin, is_forced) = (self.lane(), &self.request.origin, self.is_forced);
-        let course_key = match &self.course {
+        let target_key = match &self.target {
             _ if is_forced => RunId::generate().to_string(),
-            Course::Days(series) => series.key(),
-            Course::Slots(_) => String::new(),
+            Target::Days(series) => series.key(),
+            Target::Slots(_) => String::new(),
         };
-        let work_of = |moment| match (moment, &self.course) {
-            (Moment::Day(day), Course::Days(series)) => {
+        let work_of = |moment| match (moment, &self.target) {
+            (Moment::Day(day), Target::Days(series)) => {
                 json!(DayJob {
                     series: series.clone(),
                     day,
@@ -276,11 +277,11 @@ impl Backfill {
                 grants: origin.grants.clone(),
                 is_forced
             }),
-            (Moment::Day(_), Course::Slots(_)) => Value::Null,
+            (Moment::Day(_), Target::Slots(_)) => Value::Null,
         };
         store.write(Durability::Full, |tx| {
             for &moment in moments {
-                let key = &format!("{course_key} {moment}");
+                let key = &format!("{target_key} {moment}");
                 match tx.job_with_key(kind, name, key)? {
                     Some(left) if left.keeper == Owner::NOBODY && left.owner.is_none() => {
                         tx.withdraw_job(&left)?

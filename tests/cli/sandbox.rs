@@ -390,7 +390,7 @@ fn where_landlock_is_missing_the_tool_is_refused() {
                 len: 4,
                 filter: old_kernel.as_ptr().cast_mut(),
             };
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize);
+            rustix::thread::set_no_new_privs(true)?;
             libc::prctl(
                 libc::PR_SET_SECCOMP,
                 libc::SECCOMP_MODE_FILTER as usize,

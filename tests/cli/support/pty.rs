@@ -69,13 +69,14 @@ impl Pty {
                 .get_envs()
                 .filter_map(|(name, value)| Some((name, value?))),
         );
+        let terminal = pty.slave.try_clone().unwrap();
         command
             .stdin(pty.slave.try_clone().unwrap())
             .stdout(pty.slave.try_clone().unwrap())
             .stderr(pty.slave);
         // SAFETY: these calls are async-signal-safe.
         unsafe {
-            command.pre_exec(|| {
+            command.pre_exec(move || {
                 // A test runner in the background passes these on ignored.
                 for signal in [
                     libc::SIGINT,
@@ -86,8 +87,8 @@ impl Pty {
                 ] {
                     libc::signal(signal, libc::SIG_DFL);
                 }
-                libc::setsid();
-                libc::ioctl(0, libc::TIOCSCTTY as _, 0);
+                rustix::process::setsid()?;
+                rustix::process::ioctl_tiocsctty(&terminal)?;
                 Ok(())
             })
         };
