@@ -6,6 +6,7 @@ use serde_json::json;
 use super::ui::out;
 use super::{Context, Exit};
 use crate::error::{Context as _, Error, Result};
+use crate::journal::Journal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,10 +31,10 @@ impl Args {
         let staging = std::fs::create_dir_all(&folder)
             .and_then(|()| tempfile::tempdir_in(&folder))
             .context(failing)?;
-        let mut copies = vec![
-            session.store.back_up_into(staging.path())?,
-            context.journal()?.back_up_into(staging.path())?,
-        ];
+        let mut copies = vec![session.store.back_up_into(staging.path())?];
+        if Journal::exists(state_dir) {
+            copies.push(context.journal()?.back_up_into(staging.path())?);
+        }
         let databases = copies.len();
         copies.extend(
             session

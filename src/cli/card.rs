@@ -58,7 +58,7 @@ fn export(context: &Context) -> Result<Exit> {
             .hint("set `cards_dir` in tools.yaml, such as ~/vault/Reflections")
     })?;
     let files = context
-        .journal()?
+        .journal_to_read()?
         .export_cards(&folder, session.workspace.notes_dir().as_deref())?;
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     context.present(&files, |files| {
@@ -68,7 +68,6 @@ fn export(context: &Context) -> Result<Exit> {
 
 impl ListArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
-        let session = context.session()?;
         let period = self.period.resolve(context)?;
         let filter = CardFilter {
             period,
@@ -78,7 +77,7 @@ impl ListArgs {
             ..CardFilter::default()
         };
         context.present(
-            &context.journal()?.cards(&filter, Audience::Owner)?,
+            &context.journal_to_read()?.cards(&filter, Audience::Owner)?,
             |cards| {
                 let mut table = Table::new(&["CARD", "STATE", "TEXT"]);
                 for card in cards {
@@ -103,7 +102,7 @@ impl ListArgs {
 impl ShowArgs {
     fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let (journal, zone) = (context.journal()?, session.workspace.zone);
+        let (journal, zone) = (context.journal_to_read()?, session.workspace.zone);
         let card_id = match self.which {
             None => only_card(
                 journal,

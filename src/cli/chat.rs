@@ -77,7 +77,9 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
 }
 
 fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {
-    let chats = context.journal()?.chats(&period.resolve(context)?)?;
+    let chats = context
+        .journal_to_read()?
+        .chats(&period.resolve(context)?)?;
     context.present(&chats, |chats| {
         let mut table = Table::new(&["CHAT", "DATE", "MESSAGES", "TITLE"]);
         for chat in chats {

@@ -24,6 +24,7 @@ pub struct Context {
     trailing_json: Cell<bool>,
     session: OnceCell<Session>,
     journal: OnceCell<Journal>,
+    empty_journal: OnceCell<Journal>,
     stop: OnceCell<Stop>,
 }
 
@@ -36,6 +37,7 @@ impl Context {
             trailing_json: Cell::new(globals.json_is_guessed),
             session: OnceCell::new(),
             journal: OnceCell::new(),
+            empty_journal: OnceCell::new(),
             stop: OnceCell::new(),
         }
     }
@@ -103,10 +105,23 @@ impl Context {
         Ok(self.journal.get_or_init(|| journal))
     }
 
-    /// The journal, with `notes_dir` as it is now.
+    /// Like `journal`, for a command that adds nothing. Where there is no journal, it makes none and gives an empty one.
+    pub fn journal_to_read(&self) -> Result<&Journal> {
+        if Journal::exists(&self.session()?.workspace.state_dir) {
+            return self.journal();
+        }
+        let journal = Journal::empty(self.surroundings.clock)?;
+        Ok(self.empty_journal.get_or_init(|| journal))
+    }
+
+    /// The journal to read, with `notes_dir` as it is now. One is made only to hold the mirror of that folder.
     pub fn mirrored_journal(&self) -> Result<&Journal> {
-        let journal = self.journal()?;
-        journal.mirror(&Setup::of(&self.session()?.workspace)?)?;
+        let workspace = &self.session()?.workspace;
+        let journal = match workspace.settings.notes_dir {
+            Some(_) => self.journal()?,
+            None => self.journal_to_read()?,
+        };
+        journal.mirror(&Setup::of(workspace)?)?;
         Ok(journal)
     }
 

@@ -103,7 +103,7 @@ impl Command {
                 let journal = if id.starts_with("file") {
                     context.mirrored_journal()
                 } else {
-                    context.journal()
+                    context.journal_to_read()
                 };
                 context.present(&journal?.note(&id)?, |note| show(note, zone))
             }

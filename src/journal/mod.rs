@@ -106,14 +106,15 @@ impl Journal {
     }
 
     /// An empty journal in memory, to check SQL against.
-    pub fn schema() -> Result<Guarded> {
-        Ok(Self::empty()?.database)
+    pub fn schema(clock: Clock) -> Result<Guarded> {
+        Ok(Self::empty(clock)?.database)
     }
 
-    fn empty() -> Result<Self> {
+    /// A journal in memory, which stands in for a missing one where nothing will be added.
+    pub fn empty(clock: Clock) -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
-        Self::new(connection, Clock::SYSTEM)
+        Self::new(connection, clock)
     }
 
     fn new(mut connection: Connection, clock: Clock) -> Result<Self> {
@@ -209,7 +210,7 @@ mod tests {
 
     #[test]
     fn writes_leave_events_at_the_callers_depth() {
-        let journal = Journal::empty().unwrap();
+        let journal = Journal::empty(Clock::SYSTEM).unwrap();
         let sql = "INSERT INTO notes (entry_id, content, entry_type) VALUES ('a', 'um', 'voice');
                    INSERT INTO cards (content) VALUES ('one'); INSERT INTO cards (content) VALUES ('two')";
         let outcome = run(&journal, sql, true).unwrap();
@@ -237,7 +238,7 @@ mod tests {
 
     #[test]
     fn virtual_tables_can_be_read_without_leave_to_write() {
-        let journal = Journal::empty().unwrap();
+        let journal = Journal::empty(Clock::SYSTEM).unwrap();
         run(
             &journal,
             "INSERT INTO notes (content, tags) VALUES ('Running late', '[\"a\"]')",

@@ -352,8 +352,13 @@ impl<'a> Screen<'a> {
 }
 
 /// The journal without the cards that were made from what has become private.
+/// One is made only to hold the mirror of `notes_dir`.
 pub fn shared_journal(session: &Session) -> Result<Journal> {
-    let journal = Journal::of(&session.workspace)?;
+    let workspace = &session.workspace;
+    if !Journal::exists(&workspace.state_dir) && workspace.settings.notes_dir.is_none() {
+        return Journal::empty(workspace.surroundings.clock);
+    }
+    let journal = Journal::of(workspace)?;
     journal.refresh(session)?;
     Ok(journal)
 }

@@ -1,16 +1,15 @@
 //! Finds what is wrong with a user's SQL without running it.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::Connection;
 
+use super::read_only::open_untouched;
 use super::{Guarded, rules};
 use crate::clock::Clock;
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::suggest;
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, Result};
 
 #[derive(Debug)]
 pub struct Fault {
@@ -143,21 +142,4 @@ fn suggestion(database: &Connection, message: &str) -> Option<String> {
             .map(String::as_str)
             .filter(|known| *known != name),
     )
-}
-
-/// Even a read-only connection creates a WAL database's two side files, unless told that it is immutable.
-fn open_untouched(path: &Path) -> Result<Connection> {
-    let has_side_file = |suffix: &str| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(suffix);
-        Path::new(&name).exists()
-    };
-    let is_in_use = has_side_file("-wal") && has_side_file("-shm");
-    let location = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
-    let uri = format!("file:{location}?immutable={}", u8::from(!is_in_use));
-    Connection::open_with_flags(
-        uri,
-        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-    )
-    .context(|| format!("cannot open {}", path.display()))
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+use super::read_only::{lacks_room_for_log, open_untouched};
 use crate::error::{Code, Error, Result};
 use crate::stop;
 
@@ -102,7 +103,11 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
         .create_new(true)
         .mode(0o600)
         .open(path);
-    let mut connection = Connection::open(path)?;
+    let mut connection = if lacks_room_for_log(path) {
+        open_untouched(path)?
+    } else {
+        Connection::open(path)?
+    };
     connection.busy_handler(Some(wait_for_lock))?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = format.version_of(&connection)?;

@@ -7,6 +7,7 @@ mod functions;
 mod guarded;
 mod interruptible;
 mod memory;
+mod read_only;
 mod rules;
 mod script;
 mod values;

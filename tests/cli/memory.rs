@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::served::Served;
-use crate::support::{Output, Scratch};
+use crate::support::{Output, Scratch, column};
 
 /// macOS cannot cap the address space, so there only the refusal is checked.
 fn capped(scratch: &Scratch, arguments: &str) -> Output {
@@ -111,6 +111,78 @@ fn a_template_cannot_build_up_a_huge_or_deep_value() {
     }
 }
 
+const LARGE: &str = "{{ 'a' * 30000000 }}";
+
+/// Forty entries that are each within the limit of one template.
+fn large_entries() -> Value {
+    (0..40).map(|index| (format!("a{index}"), LARGE)).collect()
+}
+
+#[test]
+fn the_templates_of_one_call_have_a_limit_together() {
+    let scratch = Scratch::new();
+    scratch.tool("other", "input_schema: {type: object}\ncommand: ['true']");
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    let copies = json!({"a".repeat(1000): "{{ range(99999) }}"});
+    for tool in [
+        json!({"command": vec![LARGE; 40]}),
+        json!({"command": ["true"], "env": large_entries()}),
+        json!({"command": ["true", LARGE], "env": {"A": LARGE}, "stdin": LARGE}),
+        json!({"command": ["true"], "sources": vec![LARGE; 40]}),
+        json!({"url": url, "headers": large_entries()}),
+        json!({"url": url, "params": copies}),
+        json!({"steps": [{"id": "a", "tool": "other", "with": large_entries()}]}),
+    ] {
+        capped(define(&scratch, tool), "run t")
+            .fails(1, "together give more than the limit of 64 MiB");
+    }
+    let lists = json!({"command": vec!["{{ [1] * 1000000 }}"; 40]});
+    capped(define(&scratch, lists), "run t")
+        .fails(1, "together give more than the limit of 3000000 values");
+}
+
+#[test]
+fn each_step_and_item_has_that_limit_to_itself() {
+    let scratch = Scratch::new();
+    let step = json!({"id": "a", "for_each": [1, 2, 3], "command": ["wc", "-c"], "stdin": LARGE});
+    let tool = json!({"steps": [step], "result": "{{ steps.a|map('trim')|join(' ') }}"});
+    capped(define(&scratch, tool), "run t").gives("30000000 30000000 30000000");
+}
+
+#[test]
+fn a_preview_shows_templates_as_written_beyond_that_limit() {
+    let scratch = Scratch::new();
+    let calls = |tool: &str| -> Value {
+        let call = |index| json!({"id": format!("s{index}"), "tool": tool});
+        (0..40).map(call).collect()
+    };
+    // Three levels of forty calls would repeat this script 64,000 times.
+    for (name, tool) in [
+        ("one", json!({"command": ["true", LARGE]})),
+        ("long", json!({"script": "#".repeat(100_000)})),
+        ("lower", json!({"steps": calls("long")})),
+        ("upper", json!({"steps": calls("lower")})),
+    ] {
+        scratch.write(&format!("tools.d/{name}.yaml"), tool.to_string());
+    }
+    for (mut tool, shown) in [
+        (json!({"command": ["true"], "env": large_entries()}), LARGE),
+        (json!({"steps": calls("one")}), LARGE),
+        (json!({"steps": calls("upper")}), "s39"),
+    ] {
+        tool["approval"] = "confirm".into();
+        let dry_run = capped(define(&scratch, tool), "run t --dry-run --json").success();
+        assert!(dry_run.stdout.contains(shown));
+    }
+    define(
+        &scratch,
+        json!({"steps": calls("one"), "approval": "confirm"}),
+    );
+    capped(&scratch, "run t --detach").success();
+    scratch.wait_for_run("t", "awaiting_approval");
+}
+
 #[test]
 fn a_list_that_is_remade_many_times_stays_cheap() {
     let scratch = Scratch::new();
@@ -210,6 +282,72 @@ fn a_query_cannot_make_a_huge_value() {
     }
     run("SELECT lines('a\"' || char(10, 10) || 'b') || lines('')")
         .prints("[\"a\\\"\",\"\",\"b\"][]");
+}
+
+/// Each of these sums holds 60 MB until the last row.
+fn query_that_holds(sums: usize) -> String {
+    let sum = |index| {
+        format!(
+            "length(group_concat(printf('%.*c', {}, 'a'), ''))",
+            1_000_000 + index
+        )
+    };
+    let sums: Vec<String> = (0..sums).map(sum).collect();
+    let rows = "WITH RECURSIVE k(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM k WHERE i < 60)";
+    format!("{rows} SELECT {} FROM k", sums.join(" + "))
+}
+
+#[test]
+fn a_query_has_a_limit_of_memory() {
+    let scratch = Scratch::new();
+    scratch.write("own.db", "");
+    for mut tool in [json!({}), json!({"database": "own.db"})] {
+        tool["returns"] = "value".into();
+        tool["query"] = query_that_holds(2).into();
+        capped(define(&scratch, tool.clone()), "run t").prints("120000060\n");
+        tool["query"] = query_that_holds(30).into();
+        capped(define(&scratch, tool), "run t").fails(1, "more memory than the limit of 384 MiB");
+    }
+}
+
+#[test]
+fn a_greedy_query_takes_nothing_from_a_servers_other_work() {
+    let scratch = Scratch::new();
+    let add = "INSERT INTO notes (content) VALUES ('kept')";
+    let greedy = format!(
+        "INSERT INTO notes (content) VALUES ('lost'); {}",
+        query_that_holds(30)
+    );
+    define(&scratch, json!({"query": greedy}));
+    scratch.tool("add", &format!("query: {add}"));
+    let served = Served::start(&scratch, &[]);
+    let run = |tool: &str| {
+        served
+            .post(&format!("/api/tools/{tool}/run"), json!({}))
+            .is(200)
+    };
+    let mut added = 0;
+    std::thread::scope(|threads| {
+        let greedy = threads.spawn(|| run("t"));
+        loop {
+            let is_last = greedy.is_finished();
+            assert_eq!(run("add")["status"], "completed");
+            added += 1;
+            if is_last {
+                break;
+            }
+        }
+        assert!(
+            greedy.join().unwrap()["error"]
+                .to_string()
+                .contains("384 MiB")
+        );
+    });
+    let notes = scratch.json(&["note", "list"]);
+    assert_eq!(
+        column(notes.as_array().unwrap(), "content"),
+        vec!["kept"; added]
+    );
 }
 
 /// A tree whose nodes each fit one of `a` and `b`, or both, by `keyword`.

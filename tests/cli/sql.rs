@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::support::{Output, Scratch};
+use crate::support::{Output, Scratch, id_of};
 
 const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
@@ -197,6 +197,82 @@ fn endless_sql_and_a_held_lock_end_at_the_deadline() {
     shop.execute_batch("BEGIN EXCLUSIVE").unwrap();
     run("SELECT * FROM items");
     run("DELETE FROM items");
+}
+
+/// An expression for a text of `length` copies of a letter.
+fn run_of(letter: char, length: usize) -> String {
+    format!("printf('%.*c', {length}, '{letter}')")
+}
+
+/// With SQLite's own functions, each of these takes minutes or hours, and never calls the progress handler.
+fn slow_expressions() -> Vec<String> {
+    let text = run_of('z', 5_000_000);
+    let pattern = run_of('z', 40_000);
+    let set = format!("{} || 'z'", run_of('b', 1_000_000));
+    let nested = format!("length({}{text}{})", "upper(".repeat(20), ")".repeat(20));
+    vec![
+        format!("{text} LIKE '%' || {pattern} || 'b'"),
+        format!("{text} LIKE '%' || {pattern} || 'b' ESCAPE '!'"),
+        format!("{text} GLOB '*[' || {} || ']'", run_of('b', 40_000)),
+        format!("trim({text}, {set})"),
+        format!("ltrim({text}, {set})"),
+        format!("rtrim({text}, {set})"),
+        format!("unhex({text}, {set})"),
+        vec![nested; 500].join(" + "),
+    ]
+}
+
+#[test]
+fn a_query_ends_at_the_deadline_also_inside_a_function() {
+    let (scratch, shop) = with_shop();
+    for expression in slow_expressions() {
+        let sql = format!("DELETE FROM items; SELECT {expression}");
+        define(&scratch, &sql, json!({"timeout": "300ms"}))
+            .run(&["run", "q"])
+            .fails(124, "timed out");
+        let on_journal = json!({"query": format!("SELECT {expression}"), "timeout": "300ms"});
+        scratch
+            .write("tools.d/q.yaml", on_journal.to_string())
+            .run(&["run", "q"])
+            .fails(124, "timed out");
+    }
+    assert_eq!(items(&shop), "hinge");
+}
+
+#[test]
+fn a_cancel_ends_a_query_inside_a_function() {
+    let (scratch, _) = with_shop();
+    let sql = format!("SELECT {}", slow_expressions()[0]);
+    let running = define(&scratch, &sql, json!({})).start(&["run", "q"]);
+    let run = scratch.wait_for_run("q", "running");
+    scratch.run(&["runs", "cancel", id_of(&run)]).success();
+    running.wait().stderr_has("cancelled");
+}
+
+#[test]
+fn a_long_text_can_be_searched_for_a_long_text() {
+    let (scratch, _) = with_shop();
+    let text = format!("{} || 'b'", run_of('a', 8_000_000));
+    let part = format!("{} || 'b'", run_of('a', 4_000_000));
+    let sql = format!("SELECT instr({text}, {part}) at, length(replace({text}, {part}, '')) rest");
+    let expected = json!([{"at": 4_000_001, "rest": 4_000_000}]);
+    assert_eq!(query(&scratch, &sql).success().json(), expected);
+}
+
+#[test]
+fn a_short_pattern_uses_an_index_and_a_long_one_writes_once() {
+    let (scratch, shop) = with_shop();
+    query(
+        &scratch,
+        "EXPLAIN QUERY PLAN SELECT name FROM items WHERE name GLOB 'hi*'",
+    )
+    .success()
+    .stdout_has("SEARCH items");
+    let long = "%".repeat(100);
+    let sql =
+        format!("INSERT INTO items VALUES ('nail'); DELETE FROM items WHERE name LIKE 'H{long}'");
+    query(&scratch, &sql).success();
+    assert_eq!(items(&shop), "nail");
 }
 
 #[test]

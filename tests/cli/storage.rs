@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use serde_json::{Value, json};
 
+use crate::support::served::Served;
 use crate::support::system::User;
 use crate::support::{Output, Running, Scratch, column};
 
@@ -158,6 +159,62 @@ fn read_only_state_is_a_clear_error() {
         scratch.run_as(User::Ordinary, &["note", "list"]).success();
         scratch.reclaim();
         assert_unharmed(&scratch);
+    }
+}
+
+#[test]
+fn a_command_that_only_reads_makes_no_journal() {
+    let scratch = Scratch::new();
+    scratch.tool("noop", "command: ['true']");
+    scratch.run(&["run", "noop"]).success();
+    for (command, code) in [
+        ("backup copy", 0),
+        ("history", 0),
+        ("status", 0),
+        ("card list", 0),
+        ("card show", 2),
+        ("chat list", 0),
+        ("note list", 0),
+        ("note show nothing", 2),
+        ("note left-out", 0),
+    ] {
+        scratch.shell(&format!("tools {command}")).exits(code);
+        assert!(!scratch.exists(".tools/journal.db"), "{command}");
+    }
+    assert!(scratch.exists("copy/graph.db") && !scratch.exists("copy/journal.db"));
+    let served = Served::start(&scratch, &[]);
+    assert_eq!(served.get("/api/cards"), json!([]));
+    assert!(!scratch.exists(".tools/journal.db"));
+    scratch.run(&["note", "add", "first"]).success();
+    assert_eq!(served.get("/api/notes/days").as_object().unwrap().len(), 1);
+}
+
+#[test]
+fn state_that_cannot_be_written_can_be_read_and_backed_up() {
+    // A checkpoint at exit, or a restored backup, leaves a database without its write-ahead log.
+    for preparation in [
+        "true",
+        "tools note add kept",
+        "tools note add kept && tools backup old && rm -r .tools && mv old .tools",
+    ] {
+        let scratch = Scratch::new();
+        scratch.tool("noop", "command: ['true']");
+        scratch
+            .shell(&format!(
+                "tools run noop && {preparation} && chmod -R a-w .tools"
+            ))
+            .success();
+        let run = |command: &[&str]| scratch.run_as(User::Ordinary, command).success();
+        run(&["history"]).stdout_has("noop");
+        let notes = run(&["note", "list", "--json"]).json();
+        assert_eq!(notes == json!([]), preparation == "true");
+        run(&["backup", "copy"]);
+        scratch.reclaim();
+        scratch
+            .shell("chmod -R u+w .tools && rm -r .tools && mv copy .tools")
+            .success();
+        assert_eq!(scratch.runs().len(), 1);
+        assert_eq!(scratch.json(&["note", "list"]), notes);
     }
 }
 

@@ -2,7 +2,11 @@ use fastrand::Rng;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
+use crate::clock::Clock;
 use crate::sql::Guarded;
+
+/// Pieces of text, with spaces between them.
+type Alphabet = &'static [u8];
 
 /// The type and bytes of the expression's value, or its error.
 fn outcome(connection: &Connection, expression: &str) -> String {
@@ -30,7 +34,8 @@ fn argument(rng: &mut Rng, pieces: &[&[u8]], most: usize) -> String {
 #[test]
 fn each_replacement_gives_what_sqlites_own_function_gives() {
     let own = Connection::open_in_memory().unwrap();
-    let replaced = Guarded::new(Connection::open_in_memory().unwrap(), None).unwrap();
+    let replaced =
+        Guarded::new(Connection::open_in_memory().unwrap(), None, Clock::SYSTEM).unwrap();
     replaced.replace_like_and_glob().unwrap();
     let odd = b"a a A 1 . 0 \xC3\xA9 \xC3\x89 \xC3 \xA9 \xFF \xC1\x81 \xED\xA0\x80 \0 % * _ ?";
     let like = b"a a A b % % _ \\ \xC3\xA9";
@@ -39,7 +44,7 @@ fn each_replacement_gives_what_sqlites_own_function_gives() {
     let hex = b"a1 0F a - - \xC3\xA9";
     let mut rng = Rng::with_seed(1);
     // Each as a call, its alphabets, and the most pieces in each argument.
-    let calls: [(&str, &[&[u8]], &[usize]); 10] = [
+    let calls: [(&str, &[Alphabet], &[usize]); 10] = [
         ("instr(#, #)", &[odd, like], &[8, 2]),
         ("replace(#, #, #)", &[odd, like], &[8, 2, 2]),
         ("trim(#, #)", &[odd, like], &[6, 5]),
