@@ -2,6 +2,8 @@
 //!
 //! Each view names its fields, so a new field of a record stays on this machine until it is added here.
 
+mod status;
+
 use chrono::NaiveDate;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,8 +12,6 @@ use crate::clock::{self, Timestamp};
 use crate::domain::{Approval, Name, Object, RemoteCaller, Run, RunId, Status, Usage};
 use crate::error::Result;
 use crate::journal::Journal;
-use crate::schedule::health::Concern;
-use crate::schedule::status::Overview;
 use crate::schedule::view::TriggerView;
 use crate::store::{
     ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, StoredMessage, Transcript, Verdict,
@@ -315,20 +315,11 @@ impl<'a> Screen<'a> {
     }
 
     pub fn trigger(&self, mut trigger: TriggerView) -> Result<Value> {
-        self.screen_concerns(&mut trigger.concerns)?;
+        let concerns = self.concerns(std::mem::take(&mut trigger.concerns))?;
         let last_run = trigger.last_run.take();
-        self.with_last_run(json!(trigger), last_run)
-    }
-
-    pub fn overview(&self, mut overview: Overview) -> Result<Overview> {
-        self.screen_concerns(&mut overview.concerns)?;
-        // The hint of a run that waits names its lock, which may be made of its input.
-        for root in overview.waiting.iter_mut().chain(&mut overview.running) {
-            if let Some(why) = self.withholds(root.run_id)? {
-                root.hint = root.hint.take().and(Some(why.into()));
-            }
-        }
-        Ok(overview)
+        let mut shown = json!(trigger);
+        shown["concerns"] = json!(concerns);
+        self.with_last_run(shown, last_run)
     }
 
     fn with_last_run(&self, mut shown: Value, last_run: Option<Run>) -> Result<Value> {
@@ -336,18 +327,6 @@ impl<'a> Screen<'a> {
             shown["last_run"] = json!(self.run(run)?);
         }
         Ok(shown)
-    }
-
-    /// A concern about a root quotes its error.
-    fn screen_concerns(&self, concerns: &mut [Concern]) -> Result<()> {
-        for concern in concerns {
-            if let Some(root) = concern.run_id
-                && let Some(why) = self.withholds(root)?
-            {
-                concern.message = why.into();
-            }
-        }
-        Ok(())
     }
 }
 
