@@ -1,10 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
 use super::ui::out;
 use super::{Context, Exit};
-use crate::error::{Context as _, Result};
+use crate::error::Result;
 use crate::text;
 use crate::workspace::scaffold;
 
@@ -18,8 +18,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let chosen = context.directory().unwrap_or(Path::new("."));
-        let root: PathBuf =
-            std::path::absolute(chosen).context(|| format!("cannot find {}", chosen.display()))?;
+        let root = context.surroundings.absolute(chosen)?;
         let made = scaffold::init(&root, !self.empty, crate::journal::has_daily_notes)?;
         context.present(
             &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir}),

@@ -100,13 +100,10 @@ impl Args {
         let mut groups: std::collections::BTreeMap<PathBuf, Vec<PathBuf>> =
             std::collections::BTreeMap::new();
         for given in &self.paths {
-            let path = real_place(
-                &context
-                    .directory()
-                    .filter(|_| !given.exists())
-                    .unwrap_or(Path::new(""))
-                    .join(given),
-            )?;
+            let path = match context.directory() {
+                Some(directory) if !given.exists() => real_place(context, &directory.join(given))?,
+                _ => real_place(context, given)?,
+            };
             let above = path
                 .ancestors()
                 .find(|folder| folder.join(Kind::Tool.folder()).is_dir())
@@ -122,10 +119,10 @@ impl Args {
 }
 
 /// An absolute path that keeps a last symlink, since that is the name that the workspace knows.
-fn real_place(path: &Path) -> Result<PathBuf> {
+fn real_place(context: &Context, path: &Path) -> Result<PathBuf> {
     path.symlink_metadata()
         .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
-    let absolute = std::path::absolute(path).context(|| path.display().to_string())?;
+    let absolute = context.surroundings.absolute(path)?;
     match (absolute.parent(), absolute.file_name()) {
         (Some(folder), Some(name)) => folder.canonicalize().map(|folder| folder.join(name)),
         _ => absolute.canonicalize(),
