@@ -75,9 +75,7 @@ fn live_a_year(seed: u64) {
         let competitors = random.usize(1..=stores.len());
         let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
             let pass = |store: &mut Store| {
-                store
-                    .write(Durability::Normal, |tx| recover_jobs(tx))
-                    .unwrap();
+                store.write(Durability::Normal, recover_jobs).unwrap();
                 ledger::queue_due(store, Zone::UTC, now).unwrap();
                 let capacity = Capacity {
                     duty: Duty::Scheduler,

@@ -557,7 +557,7 @@ fn a_fifo_or_a_device_in_place_of_a_file_is_refused() {
             scratch
                 .settings("{notes_dir: notes, notes_append: true, mcp_servers: {it: {command: [cat], env_file: server.env}}}")
                 .tool("secret", "{secrets: [KEY], command: [pwd]}")
-                .tool("remote", "{mode: mcp, server_name: it, tool_name: any}");
+                .tool("remote", "{mode: mcp, server_name: it, remote_tool: any}");
             let output = scratch.shell(&format!(
                 "mkdir -p notes tests.d; rm -f {file}; {make} {file}; timeout 20 tools {command} 2>&1"
             ));

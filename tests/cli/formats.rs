@@ -374,7 +374,10 @@ mod format_2 {
             let parts = scratch.read("tools.d/parts.yaml");
             let edited = parts.replace("name: ask", "name: ask\ndescription: New.");
             scratch.write("tools.d/parts.yaml", edited);
-            approve(&scratch, "locked").stderr_has("changed after it was shown");
+            approve(&scratch, "locked").exits(4);
+            // The root has a second parked call, and shows the hint of whichever parks first.
+            let hint = scratch.json(&["history", "holder", "--all"])[0]["hint"].to_string();
+            assert!(hint.contains("changed after it was shown"), "{hint}");
             assert!(!take_log(&scratch).contains(&"holder".to_owned()));
         }
     }

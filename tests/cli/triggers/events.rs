@@ -226,7 +226,9 @@ fn the_tick_picks_up_what_a_crash_left_once() {
     assert_eq!(scratch.log_lines(), ["start"]);
     emit.signal(Signal::SIGKILL);
     emit.wait();
-    scratch.run(&["card", "list"]).success();
+    scratch
+        .run(&["note", "add", "This makes the journal."])
+        .success();
     let insert = "INSERT INTO cards (tool_name, card_type, date, content) VALUES ('x', 'left', '2026-03-25', 'text')";
     scratch.database("journal.db").execute(insert, []).unwrap();
     scratch.run(&["tick"]).prints("");
