@@ -1,27 +1,37 @@
 //! Wakes one thread that waits for something to do.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-#[derive(Default)]
-pub struct Bell {
+/// Clones are the same bell.
+#[derive(Debug, Clone, Default)]
+pub struct Bell(Arc<Inner>);
+
+#[derive(Debug, Default)]
+struct Inner {
     has_rung: Mutex<bool>,
     waiter: Condvar,
 }
 
 impl Bell {
     pub fn ring(&self) {
-        *self.has_rung.lock() = true;
-        self.waiter.notify_one();
+        *self.0.has_rung.lock() = true;
+        self.0.waiter.notify_one();
     }
 
-    /// Whether it has rung since the last wait, or does within `longest`.
+    /// Whether it has rung since the last wait, or does within `longest`. `Duration::MAX` sets no timer.
     pub fn wait(&self, longest: Duration) -> bool {
-        let mut has_rung = self.has_rung.lock();
+        let mut has_rung = self.0.has_rung.lock();
         if !*has_rung && !longest.is_zero() {
-            self.waiter.wait_for(&mut has_rung, longest);
+            self.0.waiter.wait_for(&mut has_rung, longest);
         }
         std::mem::take(&mut has_rung)
+    }
+
+    /// Tells this bell from all others that exist.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 }

@@ -74,6 +74,8 @@ pub const FINALLY_TIME: Span = Span::seconds(10 * 60);
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.
 pub const SERVED_RUNS: u32 = 64;
+/// Runs that one worker or server lets wait for locks without taking a place. Each has a thread.
+pub const WAITING_RUNS: usize = 256;
 /// Records in one list of the HTTP API, at most and when no `limit` is given.
 pub const LISTED: u32 = 1000;
 pub const LISTED_BY_DEFAULT: u32 = 50;

@@ -1,5 +1,6 @@
 //! The reasons for work to end early: a deadline, a signal or a cancel request.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -7,11 +8,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
+use crate::bell::Bell;
 use crate::domain::Span;
 use crate::error::{Code, Context, Error, Result};
 
-/// How often waiting code looks at its `Stop`.
+/// How often code that cannot use `Stop::wait` looks at its `Stop`.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// A node in a tree: stopping one stops everything derived from it. Clones share one node.
@@ -26,7 +29,23 @@ struct Node {
     signals: Option<usize>,
     deadline: Option<(Instant, Span)>,
     cancel_file: Option<PathBuf>,
+    sleepers: Sleepers,
 }
+
+/// The bells of the threads that are in `Stop::wait`, by their ids.
+#[derive(Debug, Default)]
+struct Sleepers(Mutex<BTreeMap<usize, Bell>>);
+
+impl Sleepers {
+    fn wake(&self) {
+        for bell in self.0.lock().values() {
+            bell.ring();
+        }
+    }
+}
+
+static SIGNAL_SLEEPERS: Sleepers = Sleepers(Mutex::new(BTreeMap::new()));
+static HANDLED_SIGNALS: OnceLock<Vec<libc::c_int>> = OnceLock::new();
 
 static SIGNALS: AtomicUsize = AtomicUsize::new(0);
 
@@ -36,7 +55,7 @@ static HANDLED_SINCE: OnceLock<Instant> = OnceLock::new();
 static NEXT_SIGNAL_MILLIS: AtomicU64 = AtomicU64::new(0);
 
 /// Safe in a signal handler: it only reads the monotonic clock and changes atomics.
-pub fn count_signal() {
+fn count_signal() {
     let now = HANDLED_SINCE
         .get()
         .map_or(0, |start| start.elapsed().as_millis() as u64);
@@ -47,6 +66,27 @@ pub fn count_signal() {
     {
         SIGNALS.fetch_add(1, Ordering::Relaxed);
     }
+}
+
+/// For a Ctrl-C that reached only the command which had the terminal.
+pub fn note_signal() {
+    count_signal();
+    SIGNAL_SLEEPERS.wake();
+}
+
+/// A signal handler may not ring a bell, so a thread does. Most runs never wait, and so never start it.
+fn wake_sleepers_on_signals() -> Result<()> {
+    static IS_STARTED: Mutex<bool> = Mutex::new(false);
+    let mut is_started = IS_STARTED.lock();
+    if !*is_started && let Some(handled) = HANDLED_SIGNALS.get() {
+        let mut signals = Signals::new(handled).context(|| "cannot handle signals".into())?;
+        let wake = move || signals.forever().for_each(|_| SIGNAL_SLEEPERS.wake());
+        std::thread::Builder::new()
+            .spawn(wake)
+            .context(|| "cannot handle signals".into())?;
+        *is_started = true;
+    }
+    Ok(())
 }
 
 /// Whether this process has been told to end.
@@ -67,11 +107,12 @@ impl Stop {
     /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
         HANDLED_SINCE.get_or_init(Instant::now);
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            // `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
-            if signal == SIGHUP && is_ignored(signal) {
-                continue;
-            }
+        let mut handled = vec![SIGINT, SIGTERM];
+        // `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
+        if !is_ignored(SIGHUP) {
+            handled.push(SIGHUP);
+        }
+        for &signal in HANDLED_SIGNALS.get_or_init(|| handled) {
             if signal != SIGINT {
                 signal_hook::flag::register(
                     signal,
@@ -128,6 +169,7 @@ impl Stop {
 
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Ordering::Relaxed);
+        self.0.sleepers.wake();
     }
 
     /// Fails with `Cancelled` or `TimedOut` when the work should end. It may touch the file system.
@@ -176,6 +218,29 @@ impl Stop {
             .map(|(deadline, _)| deadline)
             .min()?;
         Some(nearest.saturating_duration_since(Instant::now()))
+    }
+
+    /// Sleeps until `bell` rings or `longest` has passed, and fails as soon as this fires. Whoever makes a cancel file
+    /// must ring the bell.
+    pub fn wait(&self, bell: &Bell, longest: Duration) -> Result<()> {
+        let mut lists = Vec::new();
+        for node in self.lineage() {
+            lists.push(&node.sleepers);
+            if node.signals.is_some() {
+                wake_sleepers_on_signals()?;
+                lists.push(&SIGNAL_SLEEPERS);
+            }
+        }
+        for list in &lists {
+            list.0.lock().insert(bell.id(), bell.clone());
+        }
+        if !self.has_fired() {
+            bell.wait(longest.min(self.remaining().unwrap_or(Duration::MAX)));
+        }
+        for list in &lists {
+            list.0.lock().remove(&bell.id());
+        }
+        self.check()
     }
 
     pub fn sleep(&self, duration: Duration) -> Result<()> {

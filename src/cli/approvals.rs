@@ -121,7 +121,7 @@ impl DenyArgs {
                 Some(frontend),
             )
         })?;
-        if run.status != Status::Denied {
+        if run.status() != Status::Denied {
             return console.conclude(context, run);
         }
         let run = session.store.with_children(run)?;

@@ -75,7 +75,7 @@ impl Args {
         let zone = trigger
             .as_ref()
             .and_then(Trigger::zone)
-            .unwrap_or(origin.zone);
+            .unwrap_or(origin.time.zone);
         let day = |flag: &str, text: &str| {
             date::parse(text, context.surroundings.clock.today(zone))
                 .map_err(|error| error.within(flag))
@@ -107,6 +107,7 @@ impl Args {
             None => Backfill::of_days(session, request, range, self.force)?,
         };
         if self.dry_run {
+            context.leave_jobs();
             out::aside(summary(
                 &backfill,
                 format!(
@@ -161,7 +162,7 @@ impl Args {
         Ok(match context.stop()?.check() {
             Ok(()) => Exit::success_if(
                 runs.iter()
-                    .filter(|(_, run)| run.status.is_success())
+                    .filter(|(_, run)| run.status().is_success())
                     .count()
                     == backfill.moments.len(),
             ),
@@ -191,26 +192,27 @@ fn summary(backfill: &Backfill, news: String) -> String {
 
 fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
-    for (day, run) in runs.iter().filter(|(_, run)| !run.status.is_success()) {
+    for (day, run) in runs.iter().filter(|(_, run)| !run.status().is_success()) {
         let why = run
-            .error
-            .as_ref()
-            .or(run.hint.as_ref())
+            .error()
+            .or(run.hint.as_deref())
             .map(|why| text::shorten(why, 200))
             .unwrap_or_default();
         table.row([
             cell(in_words(*day, zone)),
-            status_cell(run.status),
+            status_cell(run.status()),
             cell(run.run_id.short()),
             cell(why),
         ]);
     }
-    if runs.iter().any(|(_, run)| !run.status.is_success()) {
+    if runs.iter().any(|(_, run)| !run.status().is_success()) {
         table.print();
     }
     let by_status = Status::ALL.iter().map(|status| {
         (
-            runs.iter().filter(|(_, run)| run.status == *status).count(),
+            runs.iter()
+                .filter(|(_, run)| run.status() == *status)
+                .count(),
             status.as_str(),
         )
     });

@@ -26,6 +26,7 @@ pub struct Context {
     journal: OnceCell<Journal>,
     empty_journal: OnceCell<Journal>,
     stop: OnceCell<Stop>,
+    takes_jobs: Cell<bool>,
 }
 
 impl Context {
@@ -39,6 +40,7 @@ impl Context {
             journal: OnceCell::new(),
             empty_journal: OnceCell::new(),
             stop: OnceCell::new(),
+            takes_jobs: Cell::new(true),
         }
     }
 
@@ -74,9 +76,17 @@ impl Context {
         if let Some(session) = self.session.get() {
             return Ok(session);
         }
-        let session = journal::open_session(self.workspace()?)?;
+        let mut session = journal::open_session(self.workspace()?)?;
+        if !self.takes_jobs.get() {
+            session.store = session.store.keeping_no_jobs();
+        }
         pipeline::recover(&session)?;
         Ok(self.session.get_or_init(|| session))
+    }
+
+    /// For a command that only reads. What it finds to be done stays in the queue, for a scheduler or a later command.
+    pub fn leave_jobs(&self) {
+        self.takes_jobs.set(false);
     }
 
     pub(super) fn opened_session(&self) -> Option<&Session> {
@@ -158,7 +168,7 @@ impl Context {
             session.store.bell().wait(Duration::ZERO)
                 || self.journal.get().is_some_and(Journal::has_own_events)
         };
-        if self.session.get().filter(has_events).is_some() {
+        if self.takes_jobs.get() && self.session.get().filter(has_events).is_some() {
             match self.drain_own() {
                 Ok(handled) => handlers::tell(&handled),
                 Err(error) => out::warning(&format!(

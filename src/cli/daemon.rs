@@ -151,8 +151,8 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
             "run",
             run_in_words(run, zone),
             json!({
-                "trigger_name": run.trigger_name, "tool_name": run.tool_name, "run_id": run.run_id, "status": run.status,
-                "scheduled_for": run.scheduled_for, "duration_seconds": run.duration_seconds, "exit_code": run.exit_code, "error": run.error,
+                "trigger_name": run.trigger_label(), "tool_name": run.tool_name, "run_id": run.run_id, "status": run.status(),
+                "scheduled_for": run.scheduled_for, "duration_seconds": run.duration_seconds, "exit_code": run.exit_code, "error": run.error(),
             }),
         ),
         Notice::NotRun(slot) => {
@@ -166,7 +166,7 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
                 json!(slot),
             )
         }
-        Notice::Call(_) | Notice::Backfilled(..) => return None,
+        Notice::Idle | Notice::Call(_) | Notice::Backfilled(..) => return None,
         Notice::Handled(handled) if matches!(handled.handling, Handling::Ran(_)) => return None,
         Notice::PassedOver(file) => ("file", file.message.clone(), json!({"hint": file.hint})),
         Notice::Handled(handled) => (
@@ -192,15 +192,14 @@ fn run_in_words(run: &Run, zone: Zone) -> String {
         .map(|seconds| format!(" in {}", format::duration(seconds)))
         .unwrap_or_default();
     let why = run
-        .error
-        .as_ref()
+        .error()
         .map(|error| format!(": {error}"))
         .unwrap_or_default();
     format!(
         "{}: {} {}{took} (run {}{slot}){why}",
-        run.trigger_name,
+        run.trigger_label(),
         run.tool_name,
-        run.status,
+        run.status(),
         run.run_id.short()
     )
 }

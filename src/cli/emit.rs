@@ -106,6 +106,7 @@ impl Args {
         session.sync_kinds(&[Kind::Trigger])?;
         super::triggers::warn_of_broken(session)?;
         if self.options.dry_run {
+            context.leave_jobs();
             return rehearse(context, session, &event);
         }
         context.stop()?;
@@ -131,9 +132,9 @@ impl Args {
             for run in runs {
                 let input = format::input(&run.scope, 60);
                 table.row([
-                    cell(&run.trigger_name),
+                    cell(run.trigger_label()),
                     cell(&run.tool_name),
-                    status_cell(run.status),
+                    status_cell(run.status()),
                     cell(run.run_id.short()),
                     cell(input),
                 ]);

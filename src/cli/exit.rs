@@ -23,7 +23,7 @@ impl Exit {
     /// The code of a run's own command, where that says how the run ended.
     pub fn of_command(run: &Run) -> Option<Self> {
         let code = u8::try_from(run.exit_code?).ok()?;
-        (run.status.is_success() || (run.status == Status::Failed && code != 0))
+        (run.status().is_success() || (run.status() == Status::Failed && code != 0))
             .then_some(Self(code))
     }
 

@@ -80,7 +80,7 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         ));
     }
     lines.extend(reach.runs.iter().map(|run| {
-        let when = if run.status.is_final() {
+        let when = if run.status().is_final() {
             ""
         } else {
             ", once it has ended"
@@ -89,7 +89,7 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
             "    {} {} ({}){when}",
             run.run_id.short(),
             run.tool_name,
-            run.status
+            run.status()
         )
     }));
     let events = &reach.quoting_events;

@@ -124,7 +124,7 @@ pub fn table(runs: &[Run], zone: Zone) -> Table {
 }
 
 fn row(run: &Run, zone: Zone) -> [Cell; 7] {
-    let error = run.error.as_ref().map(|error| text::shorten(error, 60));
+    let error = run.error().map(|error| text::shorten(error, 60));
     let detail: Vec<String> = [format::input(&run.scope, 40)]
         .into_iter()
         .chain(error)
@@ -141,7 +141,7 @@ fn row(run: &Run, zone: Zone) -> [Cell; 7] {
             },
             run.tool_name
         )),
-        status_cell(run.status),
+        status_cell(run.status()),
         cell(format::time(run.started_at.unwrap_or(run.queued_at), zone)),
         cell(
             run.duration_seconds

@@ -55,7 +55,7 @@ impl Args {
             last_shown: tree.run_id,
             buffer: Vec::new(),
         };
-        while self.follow && !tree.status.is_final() && !out::is_closed() {
+        while self.follow && !tree.status().is_final() && !out::is_closed() {
             // One JSON document can only be printed once the run has ended.
             if !context.json() {
                 printer.print(reader.read(store, &tree.tree(), false))?;

@@ -256,6 +256,27 @@ enum Command {
 }
 
 impl Command {
+    /// Whether it starts runs or causes events. Only such a command runs jobs from the queue.
+    fn takes_jobs(&self) -> bool {
+        match self {
+            Self::Run(_)
+            | Self::Emit(_)
+            | Self::Backfill(_)
+            | Self::Tick(_)
+            | Self::Daemon(_)
+            | Self::Talk(_)
+            | Self::Approve(_)
+            | Self::Deny(_)
+            | Self::Serve(_)
+            | Self::Mcp(mcp::Command::Serve(_))
+            | Self::Triggers(triggers::Command::Fire(_)) => true,
+            Self::Runs(command) => !command.only_reads(),
+            Self::Note(command) => !command.only_reads(),
+            Self::Chat(command) => !matches!(command, chat::Command::List(_)),
+            _ => false,
+        }
+    }
+
     fn execute(self, context: &Context) -> Result<Exit> {
         match self {
             Self::Run(args) => args.execute(context),
@@ -347,6 +368,9 @@ pub fn main() -> ExitCode {
         Ok(surroundings) => Context::new(globals, surroundings),
         Err(error) => return exit::report(&error, globals.json || globals.json_is_guessed).into(),
     };
+    if !command.takes_jobs() {
+        context.leave_jobs();
+    }
     namesake.look_in_its_file(&context);
     let outcome = command.execute(&context);
     let as_json = context.json();

@@ -92,6 +92,10 @@ fn text_or_mistyped_flag(text: &str) -> Result<String> {
 }
 
 impl Command {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::List { .. } | Self::Show { .. } | Self::LeftOut)
+    }
+
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let zone = session.workspace.zone;

@@ -196,14 +196,12 @@ impl Args {
             .var
             .iter()
             .map(|assignment| session.workspace.read_var(&catalog, assignment));
-        let origin = Origin {
-            vars: vars
-                .collect::<Result<_>>()
-                .map_err(|error| error.within("--var"))?,
-            fresh: options.fresh,
-            model: super::model::named(&session.workspace, options.model.as_deref())?,
-            ..options.manner.origin(Origin::manual(&session.workspace))
-        };
+        let mut origin = options.manner.origin(Origin::manual(&session.workspace));
+        origin.options.vars = vars
+            .collect::<Result<_>>()
+            .map_err(|error| error.within("--var"))?;
+        origin.options.fresh = options.fresh;
+        origin.options.model = super::model::named(&session.workspace, options.model.as_deref())?;
         let request = Request {
             is_typed,
             ..Request::new(name, input, origin)
@@ -221,6 +219,9 @@ impl Args {
                 parameter.flag(),
                 plain_text(value)
             ));
+        }
+        if options.dry_run || options.show_prompt {
+            context.leave_jobs();
         }
         if options.dry_run {
             return context.present(&prepared.preview()?, |preview| {
@@ -277,13 +278,11 @@ impl Confirmations {
 
 impl Manner {
     /// With what these flags say.
-    pub fn origin(&self, origin: Origin) -> Origin {
-        Origin {
-            grants: self.confirmations.grants(),
-            jobs: self.jobs,
-            force: self.force,
-            ..origin
-        }
+    pub fn origin(&self, mut origin: Origin) -> Origin {
+        origin.grants = self.confirmations.grants();
+        origin.options.jobs = self.jobs;
+        origin.options.force = self.force;
+        origin
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {

@@ -49,6 +49,10 @@ impl Id {
 }
 
 impl Command {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::Show(_) | Self::Logs(_) | Self::Wait(_))
+    }
+
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         match self {
@@ -63,14 +67,14 @@ impl Command {
                         "run {} of {} is {}",
                         run.run_id.short(),
                         run.tool_name,
-                        run.status
+                        run.status()
                     ))
                 })
             }
             Self::Retry { id, from, manner } => {
                 let mut request = pipeline::retry_request(session, &id.find(session)?)?;
                 request.origin = manner.origin(request.origin);
-                request.origin.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
+                request.origin.options.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
                 manner.run(context, pipeline::prepare(session, request)?)
             }
         }
@@ -107,8 +111,8 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
             print_fields(&[
                 ("Run", run.run_id.to_string()),
                 ("Tool", run.tool_name.to_string()),
-                ("Status", format::status(run.status).to_string()),
-                ("Error", text(&run.error)),
+                ("Status", format::status(run.status()).to_string()),
+                ("Error", safe(run.error().unwrap_or_default())),
                 ("Hint", text(&run.hint)),
                 (
                     "Exit code",
@@ -116,7 +120,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
                         .map(|code| code.to_string())
                         .unwrap_or_default(),
                 ),
-                ("Trigger", run.trigger_name.clone()),
+                ("Trigger", run.trigger_label().to_owned()),
                 (
                     "Caller",
                     text(&run.caller.as_ref().map(ToString::to_string)),
@@ -144,7 +148,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
                         .unwrap_or_default(),
                 ),
                 (
-                    "Retry of",
+                    if run.kept { "Kept from" } else { "Retry of" },
                     run.retry_of.map(|id| id.to_string()).unwrap_or_default(),
                 ),
                 ("Log lacks", text(&run.log_missing)),

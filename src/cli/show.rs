@@ -70,7 +70,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
     let last_run = detail.last_run.as_ref().map(|run| {
         format!(
             "{} {} ({})",
-            format::status(run.status),
+            format::status(run.status()),
             format::time(run.queued_at, zone),
             run.run_id.short()
         )

@@ -6,7 +6,7 @@ use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, out, safe};
 use super::{Context, Exit, pause};
 use crate::clock::{Timestamp, Zone};
-use crate::domain::Status;
+use crate::domain::{Status, trigger_label};
 use crate::error::Result;
 use crate::schedule::health::Concern;
 use crate::schedule::metrics;
@@ -87,7 +87,7 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
         );
         rows.push([
             status_cell(run.status),
-            cell(&run.trigger_name),
+            cell(trigger_label(run.trigger_name.as_ref())),
             cell(&run.tool_name),
             cell(detail),
         ]);

@@ -105,17 +105,15 @@ impl Args {
                 input.extend(open.clone().map(|name| (name, line.into())));
             }
             let is_opening = after.is_none() && message.is_none() && open.is_none();
-            let origin = Origin {
-                grants: grants.clone(),
-                fresh: self.options.fresh || later.fresh,
-                model: model.clone(),
-                turn: Some(Turn { after, message }),
-                ..Origin::manual(&session.workspace)
-            };
+            let mut origin = Origin::manual(&session.workspace);
+            origin.grants = grants.clone();
+            origin.options.fresh = self.options.fresh || later.fresh;
+            origin.options.model = model.clone();
+            origin.options.turn = Some(Turn { after, message });
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;
             let mut console = Console::new(context, false);
             let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
-            let (run_id, status) = (run.run_id, run.status);
+            let (run_id, status) = (run.run_id, run.status());
             exit = console.conclude(context, run)?;
             context.dispatch_events();
             match status {

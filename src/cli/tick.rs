@@ -28,6 +28,7 @@ impl Args {
     /// Cron mails whatever is printed, so by default only what went wrong is.
     pub fn execute(self, context: &Context) -> Result<Exit> {
         if self.dry_run {
+            context.leave_jobs();
             return rehearse(context);
         }
         let (session, is_by_hand) = (
@@ -50,17 +51,26 @@ impl Args {
             context.stop()?,
             is_by_hand,
             &|notice| match notice {
-                Notice::Run(run) if run.status.has_stopped() => {
-                    if let Some(why) = handlers::shortfall(run).filter(|_| !run.status.is_success())
+                Notice::Run(run) if run.status().has_stopped() => {
+                    if let Some(why) =
+                        handlers::shortfall(run).filter(|_| !run.status().is_success())
                     {
-                        fail(&format!("{}: {why}", run.trigger_name), run.hint.as_deref());
+                        let message = match &run.trigger_name {
+                            Some(trigger) => format!("{trigger}: {why}"),
+                            None => why,
+                        };
+                        fail(&message, run.hint.as_deref());
                     }
                     if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
                         runs.push(run.clone());
                     }
                 }
                 Notice::Recovered(run) => {
-                    out::warning(&format!("{}: {}", run.trigger_name, failure_in_words(run)));
+                    out::warning(&format!(
+                        "{}: {}",
+                        run.trigger_label(),
+                        failure_in_words(run)
+                    ));
                     run.hint.iter().for_each(|hint| out::hint(hint));
                 }
                 Notice::PassedOver(file) => {

@@ -9,7 +9,7 @@ use super::{Context, Exit, status};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Cause, Kind, Name, Run, Span};
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Origin};
+use crate::pipeline::{self};
 use crate::queue::Firing;
 use crate::schedule::health::Trouble;
 use crate::schedule::heartbeat;
@@ -71,13 +71,12 @@ impl FireArgs {
             .request(session, &trigger)
             .map_err(explain)?;
         let approved = std::mem::take(&mut request.origin.grants.allow);
-        request.origin = self.manner.origin(Origin {
-            when_broken: WhenBroken::Refuse,
-            ..request.origin
-        });
+        request.origin.options.when_broken = WhenBroken::Refuse;
+        request.origin = self.manner.origin(request.origin);
         request.origin.grants.allow.extend(approved);
         let prepared = pipeline::prepare(session, request).map_err(explain)?;
         if self.dry_run {
+            context.leave_jobs();
             return context.present(&prepared.preview()?, |preview| {
                 out::line(format::as_yaml(preview))
             });
@@ -166,21 +165,16 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
             .flatten();
         let is_undone = run
             .as_ref()
-            .map_or(slot.run_id.is_none(), |run| !run.status.is_success());
+            .map_or(slot.run_id.is_none(), |run| !run.status().is_success());
         let is_made_up =
             is_undone && slot.count == 1 && session.store.is_slot_done(name, slot.scheduled_for)?;
         let detail = is_made_up
             .then(|| "made up by a retry or a backfill".to_owned())
             .or(slot.reason.clone())
-            .or_else(|| {
-                run.as_ref()?
-                    .error
-                    .as_ref()
-                    .map(|error| text::shorten(error, 80))
-            });
+            .or_else(|| run.as_ref()?.error().map(|error| text::shorten(error, 80)));
         table.row([
             cell(handlers::slot_times(slot, zone)),
-            run.map_or_else(|| cell(slot.state), |run| status_cell(run.status)),
+            run.map_or_else(|| cell(slot.state), |run| status_cell(run.status())),
             cell(slot.run_id.map(|run_id| run_id.short()).unwrap_or_default()),
             cell(detail.unwrap_or_else(|| {
                 if slot.is_catch_up {
@@ -229,7 +223,7 @@ fn print_summary(
     let last = |run: &Run| {
         format!(
             "{} at {} (run {})",
-            format::status(run.status),
+            format::status(run.status()),
             format::time(run.queued_at, zone),
             run.run_id.short()
         )

@@ -48,7 +48,7 @@ impl Args {
         let exit_of = |run: &Run| {
             Exit::of_command(run)
                 .filter(|_| self.exit_code)
-                .unwrap_or(run.status.into())
+                .unwrap_or(run.status().into())
         };
         Ok(runs
             .iter()
@@ -69,7 +69,7 @@ fn whole_id(session: &Session, typed: &str) -> Result<String> {
 fn wait_for(session: &Session, id: &str, stop: &Stop) -> Result<Run> {
     loop {
         match session.store.find_run(id) {
-            Ok(run) if run.status.has_stopped() => return Ok(run),
+            Ok(run) if run.status().has_stopped() => return Ok(run),
             // Its job may have begun and ended since the first look.
             Err(error) if error.code != Code::NotFound || !session.store.has_job_for(id)? => {
                 drop(session.store.find_run(id)?)

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, Tool};
+use super::{Name, Object, Tool};
 use crate::text;
 
 /// The fields that hold parts of a definition. Any other holds what its author wrote, where a `null` counts.
@@ -45,6 +45,13 @@ pub fn of_tools<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> String {
     let mut digests: Vec<String> = tools.into_iter().map(Tool::digest).collect();
     digests.sort();
     text::digest(&digests.concat())
+}
+
+/// Two calls of a dependency share one run if they have the same digest. `container` is that of the caller's sandbox.
+pub fn of_dependency(tool: &Name, input: &Object, container: Option<&str>) -> String {
+    let mut call = json!([tool, input, container]);
+    call.sort_all_objects();
+    text::digest(&call.to_string())
 }
 
 /// The JSON of a definition, or of a preview made from one, without the fields that are unset.

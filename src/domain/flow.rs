@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Approval, CommandAction, Inline, Name, OutputFormat, Program, Risk, SandboxRules, Span,
-    Step, StepList, Target, Template, Tool, TrustLevel, words,
+    Action, Approval, CallKey, CommandAction, Inline, Name, OutputFormat, Program, Risk,
+    SandboxRules, Span, Step, StepList, Target, Template, Tool, TrustLevel, words,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -210,11 +210,11 @@ impl Tool {
     }
 
     /// That of the inline step whose call has this key.
-    pub fn inline_tool_at(&self, key: &str) -> Option<Self> {
+    pub fn inline_tool_at(&self, key: &CallKey) -> Option<Self> {
         let (id, steps) = self
             .step_lists()
             .into_iter()
-            .find_map(|(list, steps)| Some((list.position_in(key)?.0, steps)))?;
+            .find_map(|(list, steps)| Some((key.place_in(list)?.0, steps)))?;
         Some(self.inline_tool(id, steps.iter().find(|step| step.id == id)?.inline()?))
     }
 

@@ -2,6 +2,7 @@
 
 pub mod argument;
 pub mod builtin_events;
+mod call_key;
 mod caller;
 mod conversation;
 mod cost;
@@ -29,6 +30,7 @@ mod settings;
 mod size;
 mod span;
 pub mod sql_text;
+mod state;
 mod step;
 pub mod suggest;
 pub mod tags;
@@ -40,6 +42,7 @@ mod url_template;
 mod wire_name;
 mod word;
 
+pub use call_key::CallKey;
 pub use caller::{Protocol, RemoteCaller, ScopedToken, TokenScope};
 pub use conversation::{
     Arguments, CONVERSATION_FIELDS, Finish, Message, Reply, ToolCall, ToolResult,
@@ -55,12 +58,13 @@ pub use parameter::{
 pub use problem::{Problem, Severity};
 pub use remote_tool::RemoteTool;
 pub use risk::{Approval, Risk};
-pub use run::{Run, RunId, Status, Stream, Usage};
+pub use run::{Run, RunId, Stream, Usage, serialize_trigger, trigger_label};
 pub use schedule::{Schedule, cron_for_time_of_day};
 pub use sealed::Sealed;
 pub use settings::{Api, McpServer, Provider, Settings};
 pub use size::Size;
 pub use span::Span;
+pub use state::{Ending, SkipReason, State, Status};
 pub use step::{Inline, OnFailure, Step, StepGraph, StepList, Target};
 pub use template::{Allowance, EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
 pub use tool::*;

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Name, Object, RemoteCaller, words};
+use super::{CallKey, Ending, Name, Object, RemoteCaller, SkipReason, State, Status, words};
 use crate::clock::{self, Timestamp};
 
 /// Sixteen random hex digits, so that a short prefix is enough to name a run.
@@ -51,41 +51,6 @@ impl Serialize for RunId {
 }
 
 words! {
-    pub enum Status {
-        Queued = "queued",
-        AwaitingApproval = "awaiting_approval",
-        Running = "running",
-        Completed = "completed",
-        Failed = "failed",
-        TimedOut = "timed_out",
-        Denied = "denied",
-        Cancelled = "cancelled",
-        Skipped = "skipped",
-        Interrupted = "interrupted",
-    }
-}
-
-impl Status {
-    pub fn is_final(self) -> bool {
-        !matches!(self, Self::Queued | Self::AwaitingApproval | Self::Running)
-    }
-
-    /// Ended or parked: no process is working on it.
-    pub fn has_stopped(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running)
-    }
-
-    pub fn is_success(self) -> bool {
-        matches!(self, Self::Completed | Self::Skipped)
-    }
-
-    /// The statuses that fire `run.failed`.
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::TimedOut | Self::Interrupted)
-    }
-}
-
-words! {
     pub enum Stream {
         Stdout = "stdout",
         Stderr = "stderr",
@@ -112,15 +77,17 @@ pub struct Run {
     pub run_id: RunId,
     pub tool_name: Name,
     pub display_name: String,
-    /// The trigger that started the tree, or `manual`.
-    pub trigger_name: String,
+    /// The trigger that started the tree, if one did.
+    #[serde(serialize_with = "serialize_trigger")]
+    pub trigger_name: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<RemoteCaller>,
-    pub status: Status,
+    #[serde(flatten)]
+    pub state: State,
     /// The whole resolved input.
     pub scope: Object,
     pub output: Value,
-    pub error: Option<String>,
+
     /// What to do about the error, or why it was skipped.
     pub hint: Option<String>,
     pub exit_code: Option<i32>,
@@ -128,20 +95,22 @@ pub struct Run {
     pub queued_at: Timestamp,
     #[serde(serialize_with = "optional_time")]
     pub started_at: Option<Timestamp>,
-    #[serde(serialize_with = "optional_time")]
-    pub completed_at: Option<Timestamp>,
+
     pub duration_seconds: Option<f64>,
     pub scheduled_for: Option<Timestamp>,
     pub parent_run_id: Option<RunId>,
     /// Shared by one tree of calls: the id of its root.
     pub cid: RunId,
     /// Which of its parent's calls this is, such as `steps:fetch` or `fallback`.
-    pub call: Option<String>,
+    pub call: Option<CallKey>,
     pub attempts: u32,
     pub session_id: Option<String>,
     pub card_id: Option<String>,
     pub container_slug: Option<String>,
     pub retry_of: Option<RunId>,
+    /// It did not run in this tree: it is a copy of the call `retry_of`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
     pub output_truncated: bool,
     /// What its log lacks, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,19 +125,36 @@ pub struct Run {
 }
 
 impl Run {
-    pub const MANUAL: &str = "manual";
-    /// The `call` of a tool that stood in for a model.
-    pub const FALLBACK_CALL: &str = "fallback";
-    /// How the `call` starts of a run that a model chose.
-    pub const MODELS_CALL: &str = "turn:";
-    /// The `hint` of a run that its `sources` or `up_to_date` skipped.
-    pub const UP_TO_DATE: &str = "it is up to date";
+    pub fn status(&self) -> Status {
+        self.state.status()
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        self.state.ending().and_then(Ending::error)
+    }
+
+    pub fn skip_reason(&self) -> Option<SkipReason> {
+        self.state.ending().and_then(Ending::skip_reason)
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.parent_run_id.is_none()
+    }
+
+    pub fn trigger_label(&self) -> &str {
+        trigger_label(self.trigger_name.as_ref())
+    }
+
+    pub fn how_to_retry(&self) -> String {
+        format!("`tools runs retry {}` runs it again", self.cid.short())
+    }
 
     /// Its remote caller, or else its trigger.
     pub fn started_by(&self) -> String {
-        self.caller
-            .as_ref()
-            .map_or_else(|| self.trigger_name.clone(), ToString::to_string)
+        match &self.caller {
+            Some(caller) => caller.to_string(),
+            None => self.trigger_label().to_owned(),
+        }
     }
 
     /// This run and everything loaded below it, each parent before its children.
@@ -177,6 +163,18 @@ impl Run {
             .chain(self.children.iter().flatten().flat_map(Self::tree))
             .collect()
     }
+}
+
+/// What a record shows as a run's trigger.
+pub fn trigger_label(trigger: Option<&Name>) -> &str {
+    trigger.map_or("manual", Name::as_str)
+}
+
+pub fn serialize_trigger<S: Serializer>(
+    trigger: &Option<Name>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(trigger_label(trigger.as_ref()))
 }
 
 fn time<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Approval, CommandAction, Expression, Name, Retry, Risk, Span, TemplateValue, Word, words,
-};
+use super::{Approval, CommandAction, Expression, Name, Retry, Risk, Span, TemplateValue, words};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -69,24 +67,6 @@ words! {
         Steps = "steps",
         SaveAnswer = "save_answer",
         Finally = "finally",
-    }
-}
-
-impl StepList {
-    /// What names a call among its caller's: `steps:send`, or `steps:send[2]` for an item.
-    pub fn key(self, id: &str, index: Option<usize>) -> String {
-        index.map_or_else(
-            || format!("{self}:{id}"),
-            |index| format!("{self}:{id}[{index}]"),
-        )
-    }
-
-    /// The id and the item's index, if the key is of this list.
-    pub fn position_in(self, key: &str) -> Option<(&str, Option<usize>)> {
-        let place = key.strip_prefix(self.as_str())?.strip_prefix(':')?;
-        Some(place.split_once('[').map_or((place, None), |(id, index)| {
-            (id, index.trim_end_matches(']').parse().ok())
-        }))
     }
 }
 

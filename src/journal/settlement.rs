@@ -3,7 +3,7 @@
 use super::reach::{self, Reach};
 use super::withdrawal::{Traces, Withdrawal};
 use super::{Journal, Setup, Source};
-use crate::domain::{Run, Status};
+use crate::domain::{Ending, Run};
 use crate::error::{Code, Context, Result};
 use crate::sql::Durability;
 use crate::store::{Store, Transaction, Withholding};
@@ -79,11 +79,10 @@ impl Journal {
         withhold(store, &reach, &traces, erases)?;
         let mut is_over = true;
         for run in &reach.runs {
-            if reach.dependents.contains(&run.cid) && !run.status.is_final() {
+            if reach.dependents.contains(&run.cid) && !run.status().is_final() {
                 let is_at_rest = |tx: &Transaction, _: &Run| tx.is_at_rest(run.cid);
-                let status = Status::Cancelled;
-                let closed =
-                    pipeline::close_tree(session, run.cid, status, WHY_CANCELLED, is_at_rest)?;
+                let ending = Ending::Cancelled(WHY_CANCELLED.into());
+                let closed = pipeline::close_tree(session, run.cid, ending, is_at_rest)?;
                 is_over &= closed.is_some();
             }
         }

@@ -1,114 +1,151 @@
-//! What a run owes for its `finally`. One that ends without having done it, as after a crash, has it queued.
+//! What a run owes for its `finally`, from when its own work begins until those steps have had their turn.
+//!
+//! If its tree ends first, as after a crash, the debt goes to a queued run named `TOOL.finally`. That run gets copies
+//! of the calls that the steps can read, so it needs nothing of the tree that it came from.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::cleanup_values::Values;
 use super::request::Origin;
-use crate::domain::{Name, Run, RunId, Status};
-use crate::error::{Code, Error, Result};
-use crate::store::{Birth, JobKind, NewJob, Transaction};
+use crate::domain::{Name, Run, RunId, State, Status, StepList};
+use crate::error::{Error, Result};
+use crate::store::{CallOutline, JobKind, NewJob, NewRun, Store, Transaction};
 
-/// How a run's own work ended. It is kept as a bookmark while a `finally` step waits for approval.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Debt {
+    /// What the steps must see. A run of format 1 or 2 noted none.
+    pub values: Option<Values>,
+    /// Known once the run's own work has ended.
+    pub outcome: Option<WorkResult>,
+    /// Once it is queued: the tools from the root down to the one that owes it.
+    pub path: Vec<Name>,
+    /// Someone has cancelled the run that was queued for it.
+    pub is_waived: bool,
+}
+
+/// How a run's own work ended, as its `finally` steps see it in `outcome`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Ended {
+pub struct WorkResult {
     pub status: Status,
-    pub output: Value,
     pub error: Option<String>,
-    pub hint: Option<String>,
 }
 
-impl Ended {
-    pub fn of(run: &Run) -> Self {
-        Self {
-            status: run.status,
-            output: Value::Null,
-            error: run.error.clone(),
-            hint: None,
-        }
+/// Gives up the debt of a queued clean-up, so that it is not queued again when that is cancelled.
+pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
+    if let Some(mut debt) = tx.debt_of::<Debt>(root.run_id)?
+        && !debt.path.is_empty()
+    {
+        debt.is_waived = true;
+        tx.put_debt(root, &debt)?;
     }
-
-    pub fn failure(&self) -> Option<Error> {
-        let code = match self.status {
-            status if status.is_success() => return None,
-            Status::Denied => Code::Denied,
-            Status::TimedOut => Code::TimedOut,
-            Status::Cancelled => Code::Cancelled,
-            _ => Code::Failed,
-        };
-        Some(Error::new(code, self.error.clone().unwrap_or_default()).maybe_hint(self.hint.clone()))
-    }
+    Ok(())
 }
 
-/// Within the transaction that ends a tree. Each becomes a run of its own, `NAME.finally`, and they go one at
-/// a time, calls before their callers. False when none is owed.
-pub fn queue_owed(tx: &Transaction, cid: RunId) -> Result<bool> {
-    let owed = tx.take_owed_cleanups(cid)?;
-    // Its steps could send on what has become private.
-    if owed.is_empty() || tx.is_barred(cid)? {
-        return Ok(false);
-    }
-    let Some((origin, root)) = tx.origin::<Origin>(cid)?.zip(tx.run(cid)?) else {
-        return Ok(false);
-    };
-    for ended in owed {
-        let Some(ended) = tx.run(ended)? else {
+/// Queues what a tree still owes as it ends. They go one at a time, calls before their callers.
+pub fn queue_owed(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
+    for debtor in tx.debtors_in(root.cid)? {
+        let debt: Debt = tx.debt_of(debtor)?.unwrap_or_default();
+        tx.settle_debt(debtor)?;
+        let Some(debtor) = tx.run(debtor)? else {
             continue;
         };
-        let (run_id, tool_name) = (RunId::generate(), name_for(&ended.tool_name));
-        let origin = Origin {
-            trigger: None,
-            scheduled_for: None,
-            retry_from: None,
-            turn: None,
-            stands_in: Default::default(),
-            persistence: None,
-            lock_holders: Vec::new(),
-            cleans_up_after: Some(ended.run_id),
-            ..origin.clone()
-        };
-        let run = Run {
-            run_id,
-            cid: run_id,
-            display_name: tool_name.to_string(),
-            tool_name,
-            trigger_name: Run::MANUAL.into(),
-            status: Status::Queued,
-            queued_at: tx.now(),
-            started_at: None,
-            scheduled_for: None,
-            parent_run_id: None,
-            call: None,
-            attempts: 0,
-            retry_of: None,
-            ..ended.clone()
-        };
-        let whole_scope = tx.whole_scope(ended.run_id)?;
-        tx.add_run(
-            &run,
-            &Birth {
-                origin: Some(json!(origin)),
-                whole_scope,
-                ..Birth::default()
-            },
-        )?;
-        let (kind, name, key) = (
-            JobKind::Detached,
-            &name_for(&root.tool_name),
-            &run_id.to_string(),
-        );
-        tx.enqueue(NewJob {
-            kind,
-            name,
-            key,
-            is_kept: true,
-            width: Some(1),
-            run_id,
-            work: (),
-        })?;
+        let is_cleanup = debtor.is_root() && origin.cleans_up_after.is_some();
+        // A clean-up that was turned away would only be turned away again.
+        let was_turned_away = is_cleanup
+            && debtor.started_at.is_none()
+            && !matches!(debtor.status(), Status::Cancelled | Status::Interrupted);
+        // The steps of a barred tree could send on what has become private.
+        if !was_turned_away && !debt.is_waived && !tx.is_barred(root.cid)? {
+            queue(tx, root, origin, &debtor, debt)?;
+        }
     }
-    Ok(true)
+    Ok(())
 }
 
-fn name_for(tool: &Name) -> Name {
-    tool.below("finally")
+fn queue(
+    tx: &Transaction,
+    root: &Run,
+    origin: &Origin,
+    debtor: &Run,
+    mut debt: Debt,
+) -> Result<()> {
+    if debt.path.is_empty() {
+        debt.path = owners_of_finally(tx, debtor, origin)?;
+    }
+    debt.outcome.get_or_insert_with(|| WorkResult {
+        status: debtor.status(),
+        error: debtor.error().map(str::to_owned),
+    });
+    let tool = debt.path.last().ok_or_else(Error::own_fault)?;
+    let tool_name = tool.below("finally");
+    let run_id = RunId::generate();
+    let run = Run {
+        run_id,
+        cid: run_id,
+        display_name: tool_name.to_string(),
+        tool_name,
+        trigger_name: None,
+        state: State::Queued,
+        output: Value::Null,
+        hint: None,
+        queued_at: tx.now(),
+        started_at: None,
+        scheduled_for: None,
+        parent_run_id: None,
+        call: None,
+        attempts: 0,
+        retry_of: None,
+        ..debtor.clone()
+    };
+    let mut origin = origin.for_cleanup_after(debtor);
+    if let Some(values) = &debt.values {
+        origin.options.vars = values.vars.clone();
+    }
+    let new_run = NewRun {
+        origin: Some(json!(origin)),
+        whole_scope: tx.whole_scope(debtor.run_id)?,
+        ..NewRun::default()
+    };
+    tx.add_run(&run, &new_run, tx.catalog_id(debtor.run_id)?)?;
+    tx.put_debt(&run, &debt)?;
+
+    for call in tx.calls_of(debtor)?.iter().rev() {
+        if call.parent_attempt == debtor.attempts.max(1) && counts_for_cleanup(tx, call)? {
+            tx.copy_call(call.run_id, run_id, run_id, 1)?;
+        }
+    }
+    tx.enqueue(NewJob {
+        kind: JobKind::Cleanup,
+        // Each tree has a lane of its own, so that one which has to wait holds up no other.
+        name: &root.tool_name.below(&root.cid.short()),
+        key: &run_id.to_string(),
+        is_kept: true,
+        width: Some(1),
+        run_id,
+        work: (),
+    })?;
+    Ok(())
+}
+
+/// The tools from the root down to `debtor`. Above a step of a queued clean-up stand those that the clean-up is for.
+fn owners_of_finally(store: &Store, debtor: &Run, origin: &Origin) -> Result<Vec<Name>> {
+    let runs = store.path_to(debtor)?;
+    let mut path: Vec<Name> = runs.into_iter().map(|run| run.tool_name).collect();
+    if origin.cleans_up_after.is_some() {
+        let above: Debt = store.debt_of(debtor.cid)?.unwrap_or_default();
+        path.splice(..1, above.path);
+    }
+    Ok(path)
+}
+
+/// The steps can read `context` and `steps`. Of their own list, one that started or was put to a person has had its
+/// turn, and any other is still owed.
+fn counts_for_cleanup(store: &Store, call: &CallOutline) -> Result<bool> {
+    Ok(match call.key.list() {
+        Some(StepList::Context | StepList::Steps) => true,
+        Some(StepList::Finally) => call.has_started || !store.approvals_of(call.run_id)?.is_empty(),
+        _ => false,
+    })
 }

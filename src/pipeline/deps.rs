@@ -1,122 +1,105 @@
-//! Makes each of a tree's `deps` run once for the same input, whoever asks first.
+//! Makes each of a tree's `deps` run once for the same input. The first caller records and runs it, and the others find
+//! that record.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use super::earlier::{self, Use};
+use super::record::{Draft, Record};
+use super::task::{Blocker, Returned, Reuse};
+use super::tree::Tree;
+use crate::bell::Bell;
+use crate::domain::{RunId, Status};
+use crate::error::{Error, Result};
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::{CallOutline, Mark};
 
-use super::output::too_large;
-use super::task::{Handed, Returned};
-use crate::domain::Name;
-use crate::error::Result;
-use crate::stop::{POLL_INTERVAL, Stop};
-
-/// What makes two dependencies the same.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct DepKey {
-    pub tool: Name,
-    pub input: String,
-    /// The caller's sandbox, in which the same tool does other work.
-    pub container: Option<String>,
+/// Which run of a dependency can stand for a new call of it.
+#[derive(Clone)]
+pub struct Sharing {
+    pub dep_key: String,
+    pub reuse: Reuse,
+    /// A failure up to here is not shared, so that another attempt of the caller tries it again.
+    pub failures_after: Option<Mark>,
 }
 
-enum State {
-    Going,
-    Ended(Box<Returned>, Instant),
+pub enum Share {
+    /// The call is now recorded as the tree's run of the dependency, and must be driven.
+    Lead(Draft),
+    /// The call gets another's result, and leaves no record of its own.
+    Result(Returned),
+    /// Another call is running it, and has parked.
+    Parked(Draft, Blocker),
 }
 
-#[derive(Default)]
-pub struct Dependencies {
-    states: Mutex<HashMap<DepKey, State>>,
-    changed: Condvar,
-    /// The graph may hold a run of one that `states` does not know.
-    may_be_stored: AtomicBool,
+pub fn share(tree: &Tree, mut draft: Draft, sharing: &Sharing, stop: &Stop) -> Result<Share> {
+    let recorder = &tree.recorder;
+    loop {
+        let turn = tree.deps_turn.lock();
+        let found = tree.store().dependency(draft.run.cid, &sharing.dep_key)?;
+        match found {
+            Some(spare) if spare.is_spare() => match earlier::use_of(&spare, sharing.reuse) {
+                Use::Keep => {
+                    let attempt = draft.parent_attempt();
+                    return earlier::keep(recorder, &spare, &draft.run, attempt).map(Share::Result);
+                }
+                Use::Repeat => draft.repeat(&earlier::load(tree.store(), &spare)?),
+                Use::Nothing => {}
+            },
+            Some(other) if !other.status.is_final() => {
+                drop(turn);
+                let caller = draft.run.parent_run_id.ok_or_else(Error::own_fault)?;
+                if wait_until_stopped(tree, caller, &other, draft.run.cid, stop)? {
+                    continue;
+                }
+                let hint = earlier::load(tree.store(), &other)?.hint;
+                return Ok(Share::Parked(draft, Blocker::end(other.run_id, hint)));
+            }
+            Some(other) if is_shared(&other, sharing) => {
+                return earlier::result_of(recorder, &other).map(Share::Result);
+            }
+            _ => {}
+        }
+        let record = Record::new(recorder, draft);
+        record.queue()?;
+        return Ok(Share::Lead(record.into_draft()));
+    }
 }
 
-/// The right to run a dependency. When it is dropped without a result, the next that waits gets it.
-pub struct Lead<'a> {
-    dependencies: &'a Dependencies,
-    dep_key: DepKey,
-    ended: Option<Returned>,
+fn is_shared(ended: &CallOutline, sharing: &Sharing) -> bool {
+    match ended.status {
+        // Nobody is asked twice about one dependency.
+        Status::Completed | Status::Skipped | Status::Denied => true,
+        Status::Failed | Status::TimedOut => Some(ended.mark) > sharing.failures_after,
+        _ => false,
+    }
 }
 
-pub enum Share<'a> {
-    Lead(Box<Lead<'a>>),
-    Result(Box<Returned>),
-    /// Another call is running it, and this one may not wait.
-    Busy,
-}
-
-impl Dependencies {
-    /// A failure from before `since` is not shared, so that another attempt of the caller tries it again.
-    pub fn share(
-        &self,
-        dep_key: DepKey,
-        since: Option<Instant>,
-        may_wait: bool,
-        stop: &Stop,
-    ) -> Result<Share<'_>> {
-        let mut states = self.states.lock();
+/// False when the dependency has parked. Meanwhile it counts as a call of `caller` too, so it does not wait for a lock
+/// that the caller holds.
+fn wait_until_stopped(
+    tree: &Tree,
+    caller: RunId,
+    dependency: &CallOutline,
+    cid: RunId,
+    stop: &Stop,
+) -> Result<bool> {
+    let mut news = tree.store().subscribe(Bell::default());
+    news.add(dependency.run_id);
+    tree.places.lend_during(stop, || {
         loop {
-            match states.get(&dep_key) {
-                Some(State::Going) if !may_wait => return Ok(Share::Busy),
-                Some(State::Going) => _ = self.changed.wait_for(&mut states, POLL_INTERVAL),
-                Some(State::Ended(returned, at))
-                    if returned.run.status.is_success() || since < Some(*at) =>
-                {
-                    return Ok(Share::Result(returned.clone()));
+            let status = tree.store().write(Durability::Normal, |tx| {
+                let status = tx.status_of(dependency.run_id)?;
+                if status.is_some_and(|status| !status.is_final()) {
+                    tx.listen(cid)?;
+                    tx.add_wait(caller, dependency.run_id)?;
                 }
-                _ => {
-                    states.insert(dep_key.clone(), State::Going);
-                    return Ok(Share::Lead(Box::new(Lead {
-                        dependencies: self,
-                        dep_key,
-                        ended: None,
-                    })));
-                }
+                Ok(status)
+            })?;
+            match status {
+                Some(Status::Queued | Status::Running) => news.wait(stop, Duration::MAX)?,
+                status => return Ok(status != Some(Status::AwaitingApproval)),
             }
-            stop.check()?;
         }
-    }
-
-    pub fn may_be_stored(&self) -> bool {
-        self.may_be_stored.load(Ordering::Relaxed)
-    }
-
-    /// For a tree that is resumed or retried, or of which a part has parked.
-    pub fn expect_stored(&self) {
-        self.may_be_stored.store(true, Ordering::Relaxed);
-    }
-}
-
-impl Lead<'_> {
-    pub fn publish(mut self, returned: &Returned) {
-        match returned.is_parked() {
-            true => self.dependencies.expect_stored(),
-            // Only another dependency could read it, which is not worth holding every large output for.
-            false if returned.run.output_truncated => {
-                self.ended = Some(Returned {
-                    run: returned.run.clone(),
-                    output: Handed::Cut(too_large()),
-                    ..*returned
-                })
-            }
-            false => self.ended = Some(returned.clone()),
-        }
-    }
-}
-
-impl Drop for Lead<'_> {
-    fn drop(&mut self) {
-        let mut states = self.dependencies.states.lock();
-        match self.ended.take() {
-            Some(returned) => states.insert(
-                self.dep_key.clone(),
-                State::Ended(Box::new(returned), Instant::now()),
-            ),
-            None => states.remove(&self.dep_key),
-        };
-        self.dependencies.changed.notify_all();
-    }
+    })
 }

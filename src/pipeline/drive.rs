@@ -1,31 +1,31 @@
-//! Takes one run through the gate, its attempts and its output check, until it ends or parks.
+//! Takes one run through the gate, its lock, its attempts and its `finally`, until it ends or parks.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::children::Children;
-use super::cleanup::Ended;
-use super::deps::{DepKey, Share};
+use super::cleanup::{Debt, WorkResult};
+use super::deps::{self, Share};
 use super::executor::{Executor, Outcome};
 use super::frontend::Update;
 use super::gate::{self, Admission, Permit, RetryAdvice};
-use super::launcher::Frame;
-use super::lock::{self, Turn};
+use super::launcher::{Driven, Frame};
 use super::output::{schema_fault, too_large};
-use super::record::{self, Record};
-use super::task::{Age, Lineage, Returned, Task};
+use super::record::{Draft, Record};
+use super::task::{Age, Halt, Lineage, Task};
 use super::tree::Tree;
-use super::{earlier, freshness, recover};
-use crate::domain::{Mode, Retry, RunId, Status};
+use super::{earlier, freshness, lock, recover};
+use crate::domain::{Ending, Mode, Retry, Run, SkipReason, State, Status};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::sql::Durability;
 use crate::stop::Stop;
 
 /// The bookmark of how a run's own work ended, while its `finally` is parked.
-const ENDED: &str = "ended";
+const FINISHED_WORK: &str = "ended";
 
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
@@ -33,165 +33,156 @@ pub struct Driver<'a> {
     pub executor: &'a dyn Executor,
 }
 
+/// The result of a run's attempts, in a form that can be stored.
+#[derive(Serialize, Deserialize)]
+struct FinishedWork {
+    status: Status,
+    output: Value,
+    error: Option<String>,
+    hint: Option<String>,
+    skip_reason: Option<SkipReason>,
+}
+
 impl Driver<'_> {
+    /// Gives the root as it has ended or parked.
+    pub fn drive_root(
+        self,
+        draft: Draft,
+        task: Task,
+        lineage: Lineage,
+        stop: &Stop,
+    ) -> Result<Run> {
+        let frame = Frame {
+            draft,
+            task: Ok(task),
+            lineage,
+            sharing: None,
+        };
+        let root = match self.drive(frame, stop)? {
+            Driven::Ended(returned) => returned.run,
+            Driven::Parked(frame, _) => frame.draft.run,
+        };
+        // The run has its status whatever becomes of this, which the next run would repeat.
+        let _ = recover::apply_retention(self.tree.recorder.session);
+        Ok(root)
+    }
+
     /// Whatever goes wrong in the run becomes its status. This fails only when that cannot be written, or
     /// when a job is stopped before it has a run, so that it can be started again.
-    pub fn drive(self, mut frame: Frame, stop: &Stop) -> Result<Returned> {
-        match frame.dep_key.take() {
-            Some(dep_key) => self.drive_once(frame, dep_key, stop),
-            None => self.drive_run(frame, stop),
+    fn drive(self, mut frame: Frame, stop: &Stop) -> Result<Driven> {
+        let recorder = &self.tree.recorder;
+        if let Some(sharing) = &frame.sharing {
+            match deps::share(self.tree, frame.draft, sharing, stop)? {
+                Share::Result(returned) => return Ok(Driven::Ended(returned.into())),
+                Share::Parked(draft, blocker) => {
+                    frame.draft = draft;
+                    return Ok(Driven::Parked(frame.into(), vec![blocker]));
+                }
+                Share::Lead(draft) => frame.draft = draft,
+            }
+            frame.sharing = None;
         }
-    }
-
-    /// A dependency that the tree has run, or is running, gives that result and leaves no second record.
-    fn drive_once(self, frame: Frame, dep_key: DepKey, stop: &Stop) -> Result<Returned> {
-        let (
-            Tree {
-                dependencies,
-                catalog,
-                recorder,
-                ..
-            },
-            run,
-        ) = (self.tree, &frame.draft.run);
-        let (is_new, container) = (frame.draft.birth.is_some(), dep_key.container.clone());
-        // The other call of it could be waiting for a lock that is held above this one.
-        let takes_lock = |task: &Task| {
-            catalog
-                .reachable_from(&task.tool)
-                .values()
-                .any(|tool| tool.flow.lock.is_some())
-        };
-        let may_wait =
-            frame.lineage.lock_holders.is_empty() || !frame.task.as_ref().is_ok_and(takes_lock);
-        let lead = match dependencies.share(dep_key, frame.lineage.reattempted, may_wait, stop) {
-            Ok(Share::Lead(lead)) => lead,
-            Ok(Share::Result(returned)) if is_new => return Ok(*returned),
-            _ => return self.drive_run(frame, stop),
-        };
-        let find = || earlier::dependency(&recorder.session.store, run, container.as_deref());
-        let returned = match (is_new && dependencies.may_be_stored())
-            .then(find)
-            .transpose()?
-            .flatten()
+        // A call that was denied while it was parked has been ended by whoever denied it.
+        if frame.draft.run.state == State::AwaitingApproval
+            && let Some(stored) = self.tree.store().run(frame.draft.run.run_id)?
+            && stored.status().is_final()
         {
-            Some(stored) => earlier::returned(recorder, stored, Age::ANY)?,
-            None => self.drive_run(frame, stop)?,
-        };
-        if !stop.has_fired() {
-            lead.publish(&returned);
+            recorder.frontend.send(Update::Changed(&stored));
+            let returned = earlier::returned(recorder, stored, Age::NEW)?;
+            return Ok(Driven::Ended(returned.into()));
         }
-        Ok(returned)
-    }
 
-    fn drive_run(self, frame: Frame, stop: &Stop) -> Result<Returned> {
-        let (
-            Frame {
-                draft,
-                task,
-                lineage,
-                ..
-            },
-            tree,
-        ) = (frame, self.tree);
-        let (is_root, is_job) = (lineage.depth == 0, tree.recorder.ownership.is_job());
-        let stop = stop.with_cancel_file(recover::cancel_file(tree.workspace(), draft.run.run_id));
-        let makes_calls = task.as_ref().is_ok_and(|task| task.tool.makes_calls());
-        if is_root && (draft.birth.is_none() || draft.run.retry_of.is_some()) {
-            tree.dependencies.expect_stored();
-        }
-        let record = Record::new(&tree.recorder, draft);
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            self.admit_and_attempt(&record, &task?, &lineage, &stop)
-        }));
-        if is_root {
-            // While the run is still open, so that recovery finds the servers if this process dies first.
-            tree.mcp_servers.close();
-        }
-        let returned = match outcome.unwrap_or_else(|_| Err(Error::own_fault())) {
+        let cancel_file = recover::cancel_file(self.tree.workspace(), frame.draft.run.run_id);
+        let stop = stop.with_cancel_file(cancel_file);
+        let record = Record::new(recorder, frame.draft);
+        let result = loop {
+            match self.execute(&record, &frame.task, &frame.lineage, &stop) {
+                Ok(outcome) => break Ok(outcome),
+                Err(Halt::Failed(error)) => break Err(error),
+                Err(Halt::Parked(blockers)) => {
+                    if record.park(&blockers)? {
+                        frame.draft = record.into_draft();
+                        return Ok(Driven::Parked(frame.into(), blockers));
+                    }
+                }
+            }
+        };
+        let returned = match result {
             Ok(Outcome::Output(output)) => {
                 record.update(|run| run.output = output);
-                record.stop(Status::Completed, makes_calls)
+                record.end(Ending::Completed)?
             }
-            Ok(Outcome::Skipped) => record.stop(Status::Skipped, makes_calls),
-            Ok(Outcome::Parked) => record.stop(Status::AwaitingApproval, makes_calls),
-            Err(error)
-                if !record.is_stored()
-                    && (error.code == Code::Storage || (is_root && is_job && stop.has_fired())) =>
-            {
-                stop.check().and(Err(error))
+            Ok(Outcome::Skipped(reason, why)) => {
+                record.update(|run| run.hint = Some(why));
+                record.end(Ending::Skipped(reason))?
             }
-            Err(error) => record.fail(error, makes_calls),
-        }?;
-        if is_root {
-            // The run has its status whatever becomes of this, which the next run would repeat.
-            let _ = recover::apply_retention(tree.recorder.session);
-        }
-        Ok(returned)
+            Err(error) => {
+                let is_job = record.run().is_root() && recorder.ownership.is_job();
+                let is_put_back = error.code == Code::Storage || (is_job && stop.has_fired());
+                if is_put_back && !record.is_stored() {
+                    stop.check()?;
+                    return Err(error);
+                }
+                record.fail(error)?
+            }
+        };
+        Ok(Driven::Ended(returned.into()))
     }
 
-    fn admit_and_attempt(
+    /// Executes the run from its start, which for one that has begun means going on from its records.
+    fn execute(
+        self,
+        record: &Record,
+        task: &Result<Task>,
+        lineage: &Lineage,
+        stop: &Stop,
+    ) -> Result<Outcome, Halt> {
+        let task = task.as_ref().map_err(Error::clone)?;
+        let admit = AssertUnwindSafe(|| self.admit_and_work(record, task, lineage, stop));
+        let result = catch_unwind(admit).unwrap_or_else(|_| Err(Error::own_fault().into()));
+        if task.tool.makes_calls() {
+            record.read_cost();
+        }
+        if record.run().is_root() {
+            // The run is still open here, so recovery finds the servers if this process dies first.
+            self.tree.mcp_servers.close();
+        }
+        result
+    }
+
+    fn admit_and_work(
         self,
         record: &Record,
         task: &Task,
         lineage: &Lineage,
         stop: &Stop,
-    ) -> Result<Outcome> {
+    ) -> Result<Outcome, Halt> {
         stop.check()?;
-        let (run_id, is_resumed) = record.update(|run| (run.run_id, run.started_at.is_some()));
-        if is_resumed {
-            // Before the gate, which can ask again of a run that had begun, whose place must be kept.
+        let is_resumed = record.run().started_at.is_some();
+        if is_resumed && record.run().state != State::Running {
+            // The gate can ask again about a run that had begun, and parking there must not lose its place.
             record.load_bookmarks()?;
         }
-        let Some(mut admission) = gate::admit(self.tree, record, task, lineage, stop)? else {
-            return Ok(Outcome::Parked);
-        };
-        let (flow, store) = (&task.tool.flow, &self.tree.recorder.session.store);
-        if let Some(lock) = &flow.lock {
-            if !is_resumed {
-                match lock::wait_for_turn(
-                    self.tree,
-                    record,
-                    lock,
-                    &admission.variables(),
-                    &admission.lock_holders(),
-                    stop,
-                )? {
-                    Turn::Come => {}
-                    Turn::Skipped => return Ok(Outcome::Skipped),
-                    Turn::Parked => return Ok(Outcome::Parked),
-                }
-            }
-            admission.note_lock(run_id);
+        let admission = gate::admit(self.tree, record, task, lineage, stop)?;
+        if let Some(lock) = &task.tool.flow.lock
+            && !is_resumed
+            && let Some(why) = lock::take(self.tree, record, lock, &admission.variables(), stop)?
+        {
+            return Ok(Outcome::Skipped(SkipReason::Lock, why));
         }
-        record.update(|run| {
-            run.started_at.get_or_insert(self.tree.workspace().now());
-            run.container_slug = admission.container_slug();
-            (run.status, run.hint, run.attempts) = (Status::Running, None, run.attempts.max(1));
-        });
-        record.save()?;
+        record.update(|run| run.container_slug = admission.container_slug());
+        if record.run().state != State::Running {
+            record.start()?;
+        }
 
         let start = Instant::now();
-        let outcome = match self
-            .tree
-            .recorder
-            .origin
-            .cleans_up_after
-            .filter(|_| lineage.depth == 0)
-        {
-            Some(ended) => self.clean_up_after(&admission, record, ended),
-            None if flow.finally.is_empty() && record.bookmark::<Ended>(ENDED)?.is_none() => {
-                self.attempts(&admission, record, task, stop, is_resumed)
-            }
-            None => {
-                if !is_resumed {
-                    record
-                        .update(|run| store.write(Durability::Normal, |tx| tx.owe_cleanup(run)))?;
-                }
-                self.with_cleanup(&admission, record, || {
-                    self.attempts(&admission, record, task, stop, is_resumed)
-                })
-            }
+        let is_cleanup = self.tree.recorder.origin.cleans_up_after.is_some();
+        let outcome = if is_cleanup && record.run().is_root() {
+            self.pay_debt(&admission, record)
+        } else if task.tool.flow.finally.is_empty() && !is_resumed {
+            self.attempts(&admission, record, stop, is_resumed)
+        } else {
+            self.work_and_clean_up(&admission, record, stop, is_resumed)
         };
         record.update(|run| {
             let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
@@ -208,241 +199,208 @@ impl Driver<'_> {
         self,
         admission: &Admission,
         record: &Record,
-        task: &Task,
         stop: &Stop,
         mut is_resumed: bool,
-    ) -> Result<Outcome> {
-        let mut stalled = Vec::new();
+    ) -> Result<Outcome, Halt> {
         loop {
-            let (outcome, advice) =
-                self.attempt(admission, record, stop, std::mem::take(&mut is_resumed));
-            let error = match outcome {
-                Ok(Outcome::Parked) if self.can_go_on(record, &mut stalled)? => {
-                    is_resumed = true;
-                    continue;
-                }
-                Err(error)
-                    if matches!(error.code, Code::Failed | Code::TimedOut | Code::Storage)
-                        && !stop.has_fired() =>
-                {
-                    error
-                }
+            let mut permit = admission.permit(record, stop, is_resumed);
+            let error = match self.attempt(&mut permit) {
+                Err(Halt::Failed(error)) => error,
                 outcome => return outcome,
             };
-            let (made, exit_code) = record.update(|run| (run.attempts, run.exit_code));
-            let is_worth_it = |retry: &&Retry| {
-                retry.exit_codes.is_empty()
-                    || exit_code.is_some_and(|code| retry.exit_codes.contains(&code))
+            let Some(delay) = delay_before_retry(&permit, &error, stop) else {
+                return Err(error.into());
             };
-            let retry = task.tool.retry.as_ref().filter(is_worth_it);
-            let Some(delay) = retry.and_then(|retry| delay_before_retry(retry, made, advice, stop))
-            else {
-                return Err(error);
-            };
-            let error = &self.tree.recorder.mask.error(error);
-            record.update(|run| {
-                run.output = Value::Null;
-                self.tree
-                    .recorder
-                    .frontend
-                    .send(Update::Retrying { run, error, delay });
+            record.update(|run| run.output = Value::Null);
+            self.tree.recorder.frontend.send(Update::Retrying {
+                run: &record.run(),
+                error: &self.tree.recorder.mask.error(error),
+                delay,
             });
-            stop.sleep(if self.tree.workspace().policy.skips_retry_delays {
-                Duration::ZERO
-            } else {
-                delay
-            })?;
+            if !self.tree.workspace().policy.skips_retry_delays {
+                stop.sleep(delay)?;
+            }
             record.start_over();
+            is_resumed = false;
         }
     }
 
-    /// A branch may have parked behind a lock or a dependency of another, which has since gone on. When no
-    /// approval is left to resume the tree, its root goes round again. `stalled` are the calls that were open last time.
-    fn can_go_on(self, record: &Record, stalled: &mut Vec<RunId>) -> Result<bool> {
-        let (store, (run_id, cid)) = (
-            &self.tree.recorder.session.store,
-            record.update(|run| (run.run_id, run.cid)),
-        );
-        if run_id != cid || !store.waiting_approvals_in(cid)?.is_empty() {
-            return Ok(false);
-        }
-        let open: Vec<RunId> = store
-            .open_calls(cid)?
-            .iter()
-            .map(|call| call.run_id)
-            .chain([cid])
-            .collect();
-        if std::mem::replace(stalled, open) == *stalled {
-            return Err(Error::failed(
-                "its calls wait for each other, and no approval could free them",
-            ));
-        }
-        record.update(|run| run.hint = None);
-        Ok(true)
-    }
-
-    /// Does `work`, unless that ended before the run parked, and then the `finally`.
-    fn with_cleanup(
-        self,
-        admission: &Admission,
-        record: &Record,
-        work: impl FnOnce() -> Result<Outcome>,
-    ) -> Result<Outcome> {
-        let ended = |status, output, error, hint| Ended {
-            status,
-            output,
-            error,
-            hint,
-        };
-        let ended = match record.bookmark(ENDED)? {
-            Some(ended) => ended,
-            None => match work() {
-                Ok(Outcome::Parked) => return Ok(Outcome::Parked),
-                Ok(Outcome::Output(output)) => ended(Status::Completed, output, None, None),
-                Ok(Outcome::Skipped) => ended(
-                    Status::Skipped,
-                    Value::Null,
-                    None,
-                    record.update(|run| run.hint.take()),
-                ),
-                Err(error) => ended(
-                    record::status_for(&error),
-                    Value::Null,
-                    Some(error.message),
-                    error.hint,
-                ),
-            },
-        };
-        let exit_code = record.update(|run| run.exit_code.take());
-        let cleaned = self.clean_up(admission, record, &ended);
-        record.update(|run| {
-            run.exit_code = if ended.status.is_success() {
-                run.exit_code.or(exit_code)
-            } else {
-                exit_code
-            }
-        });
-        if matches!(cleaned, Ok(false)) {
-            record.set_bookmark(ENDED, &ended);
-            return Ok(Outcome::Parked);
-        }
-        let recorder = &self.tree.recorder;
-        recorder.persistently(|| {
-            recorder.session.store.write(Durability::Normal, |tx| {
-                tx.settle_cleanup(record.update(|run| run.run_id))
-            })
+    fn attempt(self, permit: &mut Permit) -> Result<Outcome, Halt> {
+        let drive = |frame, stop: &Stop| self.drive(frame, stop);
+        let outcome = std::thread::scope(|threads| {
+            let mut children = Children::new(self.tree, permit, threads, &drive)?;
+            let outcome = self.executor.execute(permit, &mut children);
+            children.finish(outcome)
         })?;
-        match (ended.failure(), cleaned) {
-            (Some(first), Err(second)) => Err(Error {
-                message: format!("{first}; and then {second}"),
-                ..first
-            }),
-            (Some(error), _) | (None, Err(error)) => Err(error),
-            (None, Ok(_)) if ended.status == Status::Skipped => {
-                record.update(|run| run.hint = ended.hint);
-                Ok(Outcome::Skipped)
-            }
-            (None, Ok(_)) => Ok(Outcome::Output(ended.output)),
+        match outcome {
+            Outcome::Output(output) => Ok(Outcome::Output(check_output(permit, output)?)),
+            skipped => Ok(skipped),
         }
     }
 
-    /// The whole work of a run that was queued because another ended without its `finally`.
-    fn clean_up_after(
-        self,
-        admission: &Admission,
-        record: &Record,
-        ended: RunId,
-    ) -> Result<Outcome> {
-        let ended = self
-            .tree
-            .recorder
-            .session
-            .store
-            .run(ended)?
-            .ok_or_else(Error::own_fault)?;
-        let is_done = self.clean_up(admission, record, &Ended::of(&ended))?;
-        Ok(if is_done {
-            Outcome::Output(Value::Null)
-        } else {
-            Outcome::Parked
-        })
-    }
-
-    /// False when it has parked.
-    fn clean_up(self, admission: &Admission, record: &Record, ended: &Ended) -> Result<bool> {
-        let (permit, drive) = (admission.cleanup_permit(record), |frame, stop: &Stop| {
-            self.drive(frame, stop)
-        });
-        let mut stalled = Vec::new();
-        loop {
-            let outcome = std::thread::scope(|threads| {
-                let mut children = Children::new(&permit, threads, &drive)?;
-                let is_done = self.executor.clean_up(&permit, ended, &mut children);
-                children.finish(is_done.map(|is_done| {
-                    if is_done {
-                        Outcome::Skipped
-                    } else {
-                        Outcome::Parked
-                    }
-                }))
-            });
-            let is_parked = matches!(
-                outcome.map_err(|error| error.within("finally"))?,
-                Outcome::Parked
-            );
-            if !(is_parked && self.can_go_on(record, &mut stalled)?) {
-                return Ok(!is_parked);
-            }
-        }
-    }
-
-    fn attempt(
+    /// Makes the attempts, unless those ended before the run parked, and then does the `finally` if that is owed.
+    fn work_and_clean_up(
         self,
         admission: &Admission,
         record: &Record,
         stop: &Stop,
         is_resumed: bool,
-    ) -> (Result<Outcome>, RetryAdvice) {
-        let mut permit = admission.permit(record, stop, is_resumed);
+    ) -> Result<Outcome, Halt> {
+        let work = match record.bookmark(FINISHED_WORK)? {
+            Some(work) => work,
+            None => match self.attempts(admission, record, stop, is_resumed) {
+                Ok(outcome) => FinishedWork::of(Ok(outcome)),
+                Err(Halt::Failed(error)) => FinishedWork::of(Err(error)),
+                Err(parked) => return Err(parked),
+            },
+        };
+        let store = self.tree.store();
+        let run_id = record.run().run_id;
+        let Some(mut debt) = store.debt_of::<Debt>(run_id)? else {
+            return Ok(work.into_result()?);
+        };
+        // A mode can find that there is nothing to do only after it has begun.
+        if work.status == Status::Skipped && record.run().attempts == 1 {
+            self.settle_debt(record)?;
+            return Ok(work.into_result()?);
+        }
+        let mask = &self.tree.recorder.mask;
+        debt.outcome = Some(WorkResult {
+            status: work.status,
+            error: work.error.as_deref().map(|error| mask.text(error)),
+        });
+        // Without this note, a later process sees the run's own ending as the outcome.
+        let _ = store.write(Durability::Normal, |tx| tx.put_debt(&record.run(), &debt));
+
+        let exit_code = record.run().exit_code;
+        record.update(|run| run.exit_code = None);
+        let cleaned = self.clean_up(admission, record, &debt);
+        record.update(|run| {
+            if run.exit_code.is_none() || !work.status.is_success() {
+                run.exit_code = exit_code;
+            }
+        });
+        match cleaned {
+            Ok(()) => Ok(work.into_result()?),
+            Err(Halt::Parked(blockers)) => {
+                record.set_bookmark(FINISHED_WORK, &work);
+                Err(Halt::Parked(blockers))
+            }
+            Err(Halt::Failed(second)) => match work.into_result() {
+                Ok(_) => Err(second.into()),
+                Err(mut first) => {
+                    first.message = format!("{first}; and then {second}");
+                    Err(first.into())
+                }
+            },
+        }
+    }
+
+    /// The whole work of a run that was queued because another ended without its `finally`.
+    fn pay_debt(self, admission: &Admission, record: &Record) -> Result<Outcome, Halt> {
+        let debt = self.tree.store().debt_of(record.run().run_id)?;
+        let given_up = || Error::new(Code::Cancelled, "cancelled");
+        self.clean_up(admission, record, &debt.ok_or_else(given_up)?)?;
+        Ok(Outcome::Output(Value::Null))
+    }
+
+    /// The debt stays if the steps did not get their turn: for other values, a signal or a full disk.
+    fn clean_up(self, admission: &Admission, record: &Record, debt: &Debt) -> Result<(), Halt> {
+        if let Some(values) = &debt.values {
+            values.check(self.tree.workspace())?;
+        }
+        let work = debt.outcome.as_ref().ok_or_else(Error::own_fault)?;
+        let permit = admission.cleanup_permit(record);
         let drive = |frame, stop: &Stop| self.drive(frame, stop);
-        let outcome = std::thread::scope(|threads| {
-            let mut children = Children::new(&permit, threads, &drive)?;
-            let outcome = self.executor.execute(&mut permit, &mut children);
-            children.finish(outcome)
+        let cleaned = std::thread::scope(|threads| {
+            let mut children = Children::new(self.tree, &permit, threads, &drive)?;
+            let cleaned = self.executor.clean_up(&permit, work, &mut children);
+            children.finish(cleaned)
         });
-        let outcome = outcome.and_then(|outcome| match outcome {
-            Outcome::Output(output) => check_output(&permit, output).map(Outcome::Output),
-            other => Ok(other),
-        });
-        (outcome, permit.advice())
+        let error = match cleaned {
+            Ok(()) => return Ok(self.settle_debt(record)?),
+            Err(Halt::Failed(error)) => error,
+            Err(parked) => return Err(parked),
+        };
+        let was_signalled =
+            matches!(permit.stop().check(), Err(why) if why.code == Code::Cancelled);
+        if !was_signalled && error.code != Code::Storage {
+            self.settle_debt(record)?;
+        }
+        Err(error.within("finally").into())
+    }
+
+    fn settle_debt(self, record: &Record) -> Result<()> {
+        let run_id = record.run().run_id;
+        let store = self.tree.store();
+        let settle = || store.write(Durability::Normal, |tx| tx.settle_debt(run_id));
+        self.tree.recorder.persistently(settle)
     }
 }
 
-/// `None` when there is to be no other attempt.
-fn delay_before_retry(
-    retry: &Retry,
-    made: u32,
-    advice: RetryAdvice,
-    stop: &Stop,
-) -> Option<Duration> {
-    let backoff = retry
-        .delay
-        .duration()
-        .saturating_mul(2u32.saturating_pow(made - 1));
-    let backoff = retry
-        .max_delay
-        .map_or(backoff, |longest| backoff.min(longest.duration()));
-    match advice {
-        _ if made >= retry.attempts => None,
+impl FinishedWork {
+    fn of(result: Result<Outcome>) -> Self {
+        let mut work = Self {
+            status: Status::Completed,
+            output: Value::Null,
+            error: None,
+            hint: None,
+            skip_reason: None,
+        };
+        match result {
+            Ok(Outcome::Output(output)) => work.output = output,
+            Ok(Outcome::Skipped(reason, why)) => {
+                work.status = Status::Skipped;
+                work.skip_reason = Some(reason);
+                work.hint = Some(why);
+            }
+            Err(error) => {
+                work.status = Ending::of_error(&error).status();
+                work.error = Some(error.message);
+                work.hint = error.hint;
+            }
+        }
+        work
+    }
+
+    fn into_result(self) -> Result<Outcome> {
+        let code = match self.status {
+            Status::Completed => return Ok(Outcome::Output(self.output)),
+            Status::Skipped => {
+                let reason = self.skip_reason.unwrap_or(SkipReason::Other);
+                return Ok(Outcome::Skipped(reason, self.hint.unwrap_or_default()));
+            }
+            Status::Denied => Code::Denied,
+            Status::TimedOut => Code::TimedOut,
+            Status::Cancelled => Code::Cancelled,
+            _ => Code::Failed,
+        };
+        Err(Error::new(code, self.error.unwrap_or_default()).maybe_hint(self.hint))
+    }
+}
+
+/// `None` when there is to be no other attempt. `stop` is the run's, which outlasts the attempt's timeout.
+fn delay_before_retry(permit: &Permit, error: &Error, stop: &Stop) -> Option<Duration> {
+    let retry: &Retry = permit.tool().retry.as_ref()?;
+    let run = permit.run();
+    let can_pass = matches!(error.code, Code::Failed | Code::TimedOut | Code::Storage);
+    let has_listed_code = retry.exit_codes.is_empty()
+        || run
+            .exit_code
+            .is_some_and(|code| retry.exit_codes.contains(&code));
+    if !can_pass || !has_listed_code || run.attempts >= retry.attempts || stop.has_fired() {
+        return None;
+    }
+    let factor = 2u32.saturating_pow(run.attempts - 1);
+    let mut backoff = retry.delay.duration().saturating_mul(factor);
+    if let Some(longest) = retry.max_delay {
+        backoff = backoff.min(longest.duration());
+    }
+    // Waiting into a caller's deadline would hide the reason behind "timed out".
+    let time_left = stop.remaining().unwrap_or(Duration::MAX);
+    match permit.advice() {
         RetryAdvice::None => Some(backoff),
-        // Waiting into a caller's deadline would hide the reason behind "timed out".
-        RetryAdvice::After(wait)
-            if wait
-                <= stop
-                    .remaining()
-                    .unwrap_or(wait)
-                    .min(limits::HTTP_RETRY_WAIT) =>
-        {
+        RetryAdvice::After(wait) if wait <= time_left.min(limits::HTTP_RETRY_WAIT) => {
             Some(backoff.max(wait))
         }
         RetryAdvice::After(_) | RetryAdvice::Pointless => None,
@@ -454,24 +412,18 @@ fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {
         return Ok(output);
     }
     let tool = permit.tool();
-    let (card_id, is_cut) = permit.update(|run| (run.card_id.clone(), run.output_truncated));
     if tool.produces.is_some() {
         let missing = || {
             Error::failed("it ended without writing a card")
                 .hint("its `produces: card` says that it writes one")
         };
-        let card_id = card_id.ok_or_else(missing)?;
+        let card_id = permit.run().card_id.clone().ok_or_else(missing)?;
         if tool.mode() == Mode::Agent {
-            output = permit
-                .tree()
-                .recorder
-                .session
-                .journal()?
-                .card_content(&card_id)?
-                .ok_or_else(missing)?
-                .into();
+            let journal = permit.tree().recorder.session.journal()?;
+            output = journal.card_content(&card_id)?.ok_or_else(missing)?.into();
         }
     }
+    let is_cut = permit.run().output_truncated;
     let fault = match &tool.output_schema {
         _ if is_cut && permit.needs_whole_output() => Some(too_large()),
         Some(schema) => schema_fault(schema, &output),

@@ -1,108 +1,85 @@
-//! Finds in the graph what was done before: by a run until it parked, or by the runs that it retries.
+//! The one look-up of what was done before. A resumed run, a retry, a dependency and a `finally` all find it among the
+//! records of their own tree.
 
 use std::collections::HashMap;
 
 use super::output::too_large;
 use super::record::Recorder;
-use super::request::Origin;
-use super::task::{Age, Handed, Returned};
-use crate::domain::{Run, Status, StepList};
+use super::task::{Age, Handed, Returned, Reuse};
+use crate::domain::{CallKey, Run, Status};
 use crate::error::{Error, Result};
+use crate::sql::Durability;
 use crate::store::{CallOutline, Store};
 
-/// The lists whose results a retry takes over. A `context` is read anew.
-const REUSED_LISTS: [StepList; 2] = [StepList::Deps, StepList::Steps];
-
-/// The runs that `run` retries, newest first, back to the one that started from nothing.
-fn retried_by(store: &Store, run: &Run) -> Result<Vec<Run>> {
-    let mut retried: Vec<Run> = Vec::new();
-    loop {
-        let later = retried.last().unwrap_or(run);
-        let Some(previous) = later
-            .retry_of
-            .map(|id| store.run(id))
-            .transpose()?
-            .flatten()
-        else {
-            break;
-        };
-        let went_back = || {
-            Ok::<_, Error>(
-                store
-                    .origin::<Origin>(later.run_id)?
-                    .is_some_and(|it| it.retry_from.is_some()),
-            )
-        };
-        if previous.status.is_success() && !went_back()? {
-            break;
+/// The newest record of each of a run's calls that its present attempt can use.
+pub fn calls_of(store: &Store, run: &Run) -> Result<HashMap<CallKey, CallOutline>> {
+    let mut calls = HashMap::new();
+    for call in store.calls_of(run)? {
+        // A later attempt starts from nothing. The spare of a shared dependency is found by its `dep_key`.
+        let is_usable_spare = call.is_spare() && run.attempts == 1 && call.dep_key.is_none();
+        if is_usable_spare || call.parent_attempt == run.attempts {
+            calls.entry(call.key.clone()).or_insert(call);
         }
-        retried.push(previous);
     }
-    Ok(retried)
+    Ok(calls)
 }
 
-/// The newest call for each step of the runs that `run` retries.
-pub fn retried_steps(store: &Store, run: &Run) -> Result<HashMap<String, (CallOutline, Age)>> {
-    let mut steps = HashMap::new();
-    for (age, previous) in (1..).zip(if run.attempts == 1 {
-        retried_by(store, run)?
+pub fn load(store: &Store, call: &CallOutline) -> Result<Run> {
+    let tool = &call.tool_name;
+    let removed = || Error::failed(format!("the record of its call of {tool} has been removed"));
+    store.run(call.run_id)?.ok_or_else(removed)
+}
+
+/// What a retry can make of a spare that had the same tool and input as a new call.
+pub enum Use {
+    /// It is the call's result.
+    Keep,
+    /// The call repeats it, but may reuse what succeeded below it.
+    Repeat,
+    /// Something that it depends on has run since.
+    Nothing,
+}
+
+pub fn use_of(spare: &CallOutline, reuse: Reuse) -> Use {
+    let is_ignored_failure =
+        reuse.keeps_failure && matches!(spare.status, Status::Failed | Status::TimedOut);
+    if Age(spare.age) > reuse.oldest {
+        Use::Nothing
+    } else if spare.status.is_success() || is_ignored_failure {
+        Use::Keep
     } else {
-        Vec::new()
-    }) {
-        for call in store.calls_of(&previous)?.into_iter().rev() {
-            if REUSED_LISTS
-                .iter()
-                .any(|list| list.position_in(&call.key).is_some())
-            {
-                steps.entry(call.key.clone()).or_insert((call, Age(age)));
-            }
-        }
+        Use::Repeat
     }
-    Ok(steps)
 }
 
-/// The calls of a run's last attempt.
-pub fn calls_of(
-    store: &Store,
-    run: &Run,
-) -> Result<impl Iterator<Item = (String, CallOutline)> + use<>> {
-    let attempt = run.attempts;
-    let calls = store
-        .calls_of(run)?
-        .into_iter()
-        .filter(move |call| call.parent_attempt == attempt);
-    Ok(calls.map(|call| (call.key.clone(), call)))
+/// Makes a spare the result of `call`, which then needs no run.
+pub fn keep(
+    recorder: &Recorder,
+    spare: &CallOutline,
+    call: &Run,
+    parent_attempt: u32,
+) -> Result<Returned> {
+    recorder.session.store.write(Durability::Normal, |tx| {
+        tx.keep_spare(spare.run_id, call, parent_attempt)
+    })?;
+    result_of(recorder, spare)
 }
 
-/// A run of the same dependency as `wanted` that has succeeded or is parked, in its tree or one that it retries.
-pub fn dependency(store: &Store, wanted: &Run, container: Option<&str>) -> Result<Option<Run>> {
-    let Some(root) = store.run(wanted.cid)? else {
-        return Ok(None);
-    };
-    for tree in std::iter::once(root.clone()).chain(retried_by(store, &root)?) {
-        for run in store.runs_as_dependency(tree.cid, &wanted.tool_name, container)? {
-            if run.scope == wanted.scope
-                && (run.status.is_success() || run.status == Status::AwaitingApproval)
-            {
-                return store.run(run.run_id);
-            }
-        }
-    }
-    Ok(None)
+/// What a call that has ended gave, with its secrets back in place.
+pub fn result_of(recorder: &Recorder, call: &CallOutline) -> Result<Returned> {
+    let run = load(&recorder.session.store, call)?;
+    returned(recorder, run, Age(call.age))
 }
 
-/// What a stored call gave, with its secrets back in place.
 pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<Returned> {
-    let output = match recorder.session.store.keepsakes(run.run_id)?.whole_output {
-        Some(whole) => recorder.mask.unseal(&whole).map_or_else(
-            |why| {
-                Handed::Lost(
-                    why.within("its result can no longer be used")
-                        .hint("start a new run"),
-                )
-            },
-            Handed::Whole,
-        ),
+    let output = match recorder.session.store.resume_data(run.run_id)?.whole_output {
+        Some(sealed) => match recorder.mask.unseal(&sealed) {
+            Ok(whole) => Handed::Whole(whole),
+            Err(why) => {
+                let why = why.within("its result can no longer be used");
+                Handed::Lost(why.hint("start a new run"))
+            }
+        },
         None if run.output_truncated => Handed::Cut(too_large()),
         None => Handed::Whole(run.output.clone()),
     };

@@ -2,36 +2,31 @@
 
 use serde_json::Value;
 
-use super::cleanup::Ended;
+use super::cleanup::WorkResult;
 use super::gate::Permit;
-use super::task::{Call, Returned};
-use crate::domain::{Name, Object, Status, Tool};
+use super::task::{Call, Halt, Returned};
+use crate::domain::{CallKey, Name, Object, SkipReason, Tool};
 use crate::error::{Error, Result};
+use crate::store::CallOutline;
 
-/// How an attempt ended, unless it failed.
+/// How an attempt succeeded.
 pub enum Outcome {
     Output(Value),
-    /// There was nothing to do.
-    Skipped,
-    /// It waits for an approval, its own or a call's. Nothing of it is running.
-    Parked,
+    /// There was nothing to do. The text says why, and becomes the run's hint.
+    Skipped(SkipReason, String),
 }
 
 pub trait Executor: Sync {
-    /// One attempt.
-    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome>;
+    /// One attempt. It calls `Permit::begin_work` before the tool's own work, which makes the `finally` owed.
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt>;
 
-    /// The tool's `finally`. False when a step of it has parked.
-    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool>;
-}
-
-/// A call that this attempt made before it parked.
-pub struct Earlier<'a> {
-    pub key: &'a str,
-    pub tool: &'a Name,
-    pub status: Status,
-    /// It has started or ended, so it can only be resumed. Any other is as if it had not been made.
-    pub has_begun: bool,
+    /// The tool's `finally`.
+    fn clean_up(
+        &self,
+        permit: &Permit,
+        work: &WorkResult,
+        calls: &mut dyn Calls,
+    ) -> Result<(), Halt>;
 }
 
 /// How a run reaches its children. Calls that are started before a `wait` go side by side, as far as
@@ -43,37 +38,41 @@ pub trait Calls {
     /// The scope values that fill children's parameters. A model must not be offered these.
     fn scope(&self) -> &Object;
 
-    fn earlier(&self, key: &str) -> Option<Earlier<'_>>;
+    /// A call that this attempt made before it parked, and has not started again.
+    fn earlier(&self, key: &CallKey) -> Option<&CallOutline>;
 
-    fn all_earlier(&self) -> Vec<Earlier<'_>>;
+    fn all_earlier(&self) -> Vec<&CallOutline>;
 
     /// Records a call as queued, ahead of its `start`.
     fn announce(&mut self, call: Call) -> Result<()>;
 
     /// If the first of these announced calls needs confirmation, asks for it together with all the others that do.
     /// `said` is what the model wrote beside them.
-    fn ask_ahead(&mut self, keys: &[String], said: &str) -> Result<()>;
+    fn ask_ahead(&mut self, keys: &[CallKey], said: &str) -> Result<()>;
 
     /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
     fn start(&mut self, call: Call) -> Result<()> {
         self.start_within(usize::MAX, call)
     }
 
-    /// Like `start`, once fewer than `places` calls are going. One that parks from now on keeps its place.
+    /// Like `start`, once fewer than `places` calls are going. One that is parked counts as going.
     fn start_within(&mut self, places: usize, call: Call) -> Result<()>;
 
-    /// Takes back the started calls that still wait for a place.
-    fn withdraw(&mut self);
+    /// Takes back the started calls that have no record yet.
+    fn withdraw_new(&mut self);
 
-    /// The next started call to end or park, with its key; `None` when there is no more. It fails when the
-    /// parent was stopped, or nothing can be recorded.
-    fn wait(&mut self) -> Result<Option<(String, Returned)>>;
+    /// Takes back every started call that is not running, and any that parks from now on.
+    fn withdraw_all(&mut self);
+
+    /// The next started call to end, with its key; `None` when there is no more. A call that parks goes on as soon as it
+    /// can, and this is `Halt::Parked` once only such calls are left. It fails when the parent was stopped, or nothing
+    /// can be recorded.
+    fn wait(&mut self) -> Result<Option<(CallKey, Returned)>, Halt>;
 
     /// Starts one call and waits for it, when no other is going.
-    fn call(&mut self, call: Call) -> Result<Returned> {
+    fn call(&mut self, call: Call) -> Result<Returned, Halt> {
         self.start(call)?;
-        self.wait()?
-            .map(|(_, returned)| returned)
-            .ok_or_else(Error::own_fault)
+        let (_, returned) = self.wait()?.ok_or_else(Error::own_fault)?;
+        Ok(returned)
     }
 }

@@ -16,7 +16,7 @@ use super::frontend::Update;
 use super::gate::Permit;
 use super::preview;
 use super::record::Record;
-use super::request::Origin;
+
 use super::sources::{Files, Patterns};
 use super::tree::Tree;
 use crate::domain::{Tool, digest};
@@ -139,11 +139,9 @@ pub fn remember(tree: &Tree, record: &Record, tool: &Tool) -> Result<()> {
 /// Stands for the definitions in reach, the input, and what the templates make of the settings.
 fn setting_of(permit: &Permit) -> String {
     let (catalog, workspace) = (&permit.tree().catalog, permit.workspace());
-    let timeless = &Origin {
-        now: clock::Timestamp::UNIX_EPOCH,
-        ..permit.origin().clone()
-    };
-    let shown = preview::describe(workspace, timeless, catalog, permit.mask(), permit.task());
+    let mut timeless = permit.origin().clone();
+    timeless.time.now = clock::Timestamp::UNIX_EPOCH;
+    let shown = preview::describe(workspace, &timeless, catalog, permit.mask(), permit.task());
     text::digest(
         &json!([
             catalog.digest_from(permit.tool()),

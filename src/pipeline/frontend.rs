@@ -56,8 +56,10 @@ pub enum Update<'a> {
         list: StepList,
         steps: &'a [&'a Step],
     },
-    /// A run waits for a lock. Its hint says who has that.
-    Waiting(&'a Run),
+    /// A run waits for a lock. The text says who has that.
+    Waiting(&'a Run, &'a str),
+    /// Whether all that the tree does now is wait for locks, so that it needs no place.
+    Idle(bool),
     /// A tool's `sources`, and the files as it found them.
     Sources(&'a Patterns, &'a Files),
     /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call

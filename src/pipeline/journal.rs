@@ -80,7 +80,7 @@ fn refresh_for(session: &Session, cid: RunId) -> Result<()> {
 }
 
 fn cid_of(permit: &Permit) -> RunId {
-    permit.update(|run| run.cid)
+    permit.run().cid
 }
 
 fn tell(permit: &Permit, remark: Remark) {

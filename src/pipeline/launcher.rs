@@ -1,22 +1,26 @@
-//! Drives one attempt's calls as far as there are places for them: a lone one on its caller's thread, and the
-//! others on the crew's.
+//! Drives one attempt's calls as far as there are places for them: a lone one on its caller's thread, and the others
+//! on threads that take them from a line. A call that has parked is put back in line when it can go on.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::Scope;
+use std::thread::{Builder, Scope};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::crew::Crew;
-use super::deps::DepKey;
+use super::deps::Sharing;
 use super::record::Draft;
-use super::task::{Lineage, Returned, Task};
+use super::task::{Blocker, Halt, Lineage, Returned, Task};
 use super::tree::Tree;
+use crate::bell::Bell;
+use crate::domain::{CallKey, RunId};
 use crate::error::{Context, Error, Result};
-use crate::stop::{POLL_INTERVAL, Stop};
+use crate::limits;
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::store::Subscription;
 
 /// A run that is ready to be driven.
 pub struct Frame {
@@ -25,14 +29,21 @@ pub struct Frame {
     pub task: Result<Task>,
     pub lineage: Lineage,
     /// Of one of `deps`, which the tree runs only once.
-    pub dep_key: Option<DepKey>,
+    pub sharing: Option<Sharing>,
 }
 
-pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Returned> + Sync + 'a;
+/// How far a frame was driven.
+pub enum Driven {
+    Ended(Box<Returned>),
+    /// The frame can be driven again once one of these has cleared.
+    Parked(Box<Frame>, Vec<Blocker>),
+}
 
-/// A call that has not been launched.
+pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Driven> + Sync + 'a;
+
+/// A call that is not running.
 pub struct Pending {
-    pub key: String,
+    pub key: CallKey,
     /// Marks its output, if it runs beside others.
     pub label: String,
     /// It also waits until fewer calls than this are going.
@@ -40,41 +51,58 @@ pub struct Pending {
     pub frame: Frame,
 }
 
-pub struct Report {
-    pub key: String,
-    pub returned: Result<Returned>,
-    /// Its thread has gone on to another call.
+struct Report {
+    key: CallKey,
+    label: String,
+    driven: Result<Driven>,
+    /// Its thread has taken the next call from the line, in the same place.
     has_successor: bool,
 }
 
-pub struct Launcher<'scope, 'env, 'a> {
-    tree: &'a Tree<'a>,
-    /// A thread whose call has succeeded takes the first itself, since waking the caller and being woken by it
-    /// costs a good part of what a short command does.
+pub struct Launcher<'scope, 'env> {
+    tree: &'env Tree<'env>,
+    cid: RunId,
+    stop: Stop,
+    threads: &'scope Scope<'scope, 'env>,
+    drive: &'scope Drive<'env>,
     line: Arc<Mutex<VecDeque<Pending>>>,
     running: usize,
-    stop: Stop,
-    crew: Crew<'scope, 'env>,
-    drive: &'scope Drive<'env>,
-    reports: (Sender<Report>, Receiver<Report>),
+    parked: Vec<(Pending, Vec<Blocker>)>,
+    keeps_parked: bool,
+    /// Some call has a record that was left without a final status.
+    has_left_open: bool,
+    sender: Sender<Report>,
+    reports: Receiver<Report>,
+    /// Rung for a report, a free place, or news of what a parked call waits for.
+    bell: Bell,
+    news: Subscription,
 }
 
-impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
+impl<'scope, 'env> Launcher<'scope, 'env> {
     pub fn new(
-        tree: &'a Tree<'a>,
+        tree: &'env Tree<'env>,
+        cid: RunId,
         stop: Stop,
         threads: &'scope Scope<'scope, 'env>,
         drive: &'scope Drive<'env>,
     ) -> Self {
-        let (line, crew, reports) = (Arc::default(), Crew::new(threads), mpsc::channel());
+        let (sender, reports) = mpsc::channel();
+        let bell = Bell::default();
         Self {
             tree,
-            line,
-            running: 0,
+            cid,
             stop,
-            crew,
+            threads,
             drive,
+            line: Arc::default(),
+            running: 0,
+            parked: Vec::new(),
+            keeps_parked: true,
+            has_left_open: false,
+            sender,
             reports,
+            news: tree.store().subscribe(bell.clone()),
+            bell,
         }
     }
 
@@ -82,141 +110,218 @@ impl<'scope, 'env, 'a> Launcher<'scope, 'env, 'a> {
         self.line.lock().push_back(call);
     }
 
-    /// Takes back the calls that have not been launched, and says whether any of them has a record.
-    pub fn withdraw(&mut self) -> bool {
-        let mut line = self.line.lock();
+    pub fn withdraw_new(&mut self) {
+        self.withdraw(|call| !call.frame.draft.is_stored());
+    }
+
+    pub fn withdraw_all(&mut self) {
+        self.has_left_open |= !self.parked.is_empty();
+        self.parked.clear();
+        self.keeps_parked = false;
+        self.withdraw(|_| true);
+    }
+
+    fn withdraw(&mut self, is_unwanted: impl Fn(&Pending) -> bool) {
         // A test takes calls in turn. Outside it, all that had a place beside the last would be running by now.
-        let beside_last = line
-            .iter()
-            .zip(1..)
-            .take_while(|(call, going)| *going < call.places)
-            .count();
-        let kept = if self.tree.workspace().policy.keeps_parallel_calls {
-            beside_last
-        } else {
-            0
-        };
-        line.drain(kept..)
-            .any(|call| call.frame.draft.birth.is_none())
+        let mut would_be_running = self.tree.workspace().policy.keeps_parallel_calls;
+        let mut going = 0;
+        self.line.lock().retain(|call| {
+            going += 1;
+            would_be_running &= going < call.places;
+            let stays = would_be_running || !is_unwanted(call);
+            self.has_left_open |= !stays && call.frame.draft.is_stored();
+            stays
+        });
     }
 
-    pub fn running(&self) -> usize {
-        self.running
-    }
-
-    /// Cancels the calls that are running and waits for them. Says whether any other was still waiting.
-    pub fn finish(&mut self) -> bool {
-        let waiting = std::mem::take(&mut *self.line.lock());
-        self.stop.cancel();
-        while self.running > 0 && self.receive(Duration::MAX).is_some() {}
-        !waiting.is_empty()
-    }
-
-    /// Of the next call to end or park.
-    pub fn next_report(&mut self) -> Result<Option<Report>> {
-        let is_alone = self.running == 0
-            && (self.tree.recorder.origin.jobs == Some(1)
-                || self
-                    .line
-                    .lock()
-                    .get(1)
-                    .is_none_or(|second| second.places <= 1));
-        let report = if is_alone {
-            self.drive_here()
-        } else {
-            Some(self.await_crew()?)
-        };
-        if report
-            .as_ref()
-            .is_some_and(|report| report.returned.as_ref().is_ok_and(Returned::is_parked))
-        {
-            // It keeps its place.
-            self.line
-                .lock()
-                .iter_mut()
-                .for_each(|call| call.places = call.places.saturating_sub(1));
-        }
-        Ok(report)
-    }
-
-    fn drive_here(&mut self) -> Option<Report> {
-        let Pending { key, frame, .. } = self.line.lock().pop_front_if(|call| call.places > 0)?;
-        Some(Report {
-            key,
-            returned: (self.drive)(frame, &self.stop),
-            has_successor: false,
-        })
-    }
-
-    fn await_crew(&mut self) -> Result<Report> {
+    /// The next call to end, with its key.
+    pub fn next(&mut self) -> Result<Option<(CallKey, Returned)>, Halt> {
         loop {
-            let mut patience = Duration::MAX;
-            let next = self.line.lock().pop_front_if(|call| {
-                if self.running >= call.places {
-                    return false;
-                }
-                // A place can also come free elsewhere in the tree.
-                patience = POLL_INTERVAL;
-                self.running == 0 || self.tree.take_place()
-            });
-            if let Some(call) = next {
-                self.running += 1;
-                self.launch(call).inspect_err(|_| self.note_return())?;
-            } else if let Some(report) = self.receive(patience) {
-                return Ok(report);
+            self.line_up_unblocked()?;
+            let report = if let Ok(report) = self.reports.try_recv() {
+                self.note_return(&report);
+                report
+            } else if let Some(call) = self.take_lone_call() {
+                report_on(call, self.drive, &self.stop)
+            } else if self.launch_next()? {
+                continue;
+            } else if self.running > 0 {
+                // The running calls heed the stop, and their reports ring the bell.
+                self.news.wait(&Stop::default(), Duration::MAX)?;
+                continue;
+            } else if self.parked.is_empty() {
+                return Ok(None);
+            } else {
+                let blockers = self.parked.iter().flat_map(|(_, blockers)| blockers);
+                return Err(Halt::Parked(blockers.cloned().collect()));
+            };
+            if let Some(ended) = self.take_in(report)? {
+                return Ok(Some(ended));
             }
         }
     }
 
-    fn launch(&mut self, call: Pending) -> Result<()> {
-        let (drive, stop, reports) = (self.drive, self.stop.clone(), self.reports.0.clone());
-        let (line, mut next) = (Arc::clone(&self.line), Some(call));
+    /// Cancels the calls that are running and waits for them. Says whether any call is left open.
+    pub fn finish(&mut self) -> bool {
+        self.withdraw_all();
+        self.has_left_open |= self.running > 0 || !self.line.lock().is_empty();
+        self.line.lock().clear();
+        self.stop.cancel();
+        while self.running > 0
+            && let Ok(report) = self.reports.recv()
+        {
+            self.note_return(&report);
+        }
+        self.has_left_open
+    }
+
+    /// Gives a call that has ended, and puts aside one that has parked.
+    fn take_in(&mut self, report: Report) -> Result<Option<(CallKey, Returned)>> {
+        match report.driven {
+            Ok(Driven::Ended(returned)) => Ok(Some((report.key, *returned))),
+            Ok(Driven::Parked(frame, blockers)) if self.keeps_parked => {
+                for blocker in &blockers {
+                    self.news.add(blocker.run_id);
+                }
+                let call = Pending {
+                    key: report.key,
+                    label: report.label,
+                    places: usize::MAX,
+                    frame: *frame,
+                };
+                self.parked.push((call, blockers));
+                Ok(None)
+            }
+            Ok(Driven::Parked(..)) => {
+                self.has_left_open = true;
+                Ok(None)
+            }
+            Err(error) => {
+                self.has_left_open = true;
+                Err(error)
+            }
+        }
+    }
+
+    fn line_up_unblocked(&mut self) -> Result<()> {
+        let woken = self.news.take_woken();
+        if woken.is_empty() || self.parked.is_empty() {
+            return Ok(());
+        }
+        let cleared = self.tree.store().write(Durability::Normal, |tx| {
+            tx.listen(self.cid)?;
+            let mut cleared = Vec::new();
+            for blocker in self.parked.iter().flat_map(|(_, blockers)| blockers) {
+                if woken.contains(&blocker.run_id) && blocker.has_cleared(tx)? {
+                    cleared.push(blocker.run_id);
+                }
+            }
+            Ok(cleared)
+        })?;
+        let unblocked = self.parked.extract_if(.., |(_, blockers)| {
+            blockers.iter().any(|it| cleared.contains(&it.run_id))
+        });
+        let mut line = self.line.lock();
+        for (position, (call, _)) in unblocked.enumerate() {
+            line.insert(position, call);
+        }
+        Ok(())
+    }
+
+    /// A call beside which no other can start or go on.
+    fn take_lone_call(&mut self) -> Option<Pending> {
+        let mut line = self.line.lock();
+        let has_company = line.get(1).is_some_and(|second| second.places > 1);
+        if self.running > 0 || !self.parked.is_empty() || has_company {
+            return None;
+        }
+        line.pop_front()
+    }
+
+    /// Starts a thread for the first call in line, if that has a place.
+    fn launch_next(&mut self) -> Result<bool> {
+        let mut line = self.line.lock();
+        let going = self.running + self.parked.len();
+        if line.front().is_none_or(|call| going >= call.places) {
+            return Ok(false);
+        }
+        // The first has its caller's place.
+        if self.running > 0 && !self.tree.places.try_take(&self.bell) {
+            return Ok(false);
+        }
+        let first = line.pop_front();
+        let is_one_at_a_time = self.tree.recorder.origin.options.jobs == Some(1);
+        let mut is_alone = is_one_at_a_time || (self.running == 0 && line.is_empty());
+        drop(line);
+
+        let places = &self.tree.places;
+        let drive = self.drive;
+        let stop = self.stop.clone();
+        let line = Arc::clone(&self.line);
+        let sender = self.sender.clone();
+        let bell = self.bell.clone();
         let work = move || {
-            while let Some(Pending {
-                key,
-                label,
-                mut frame,
-                ..
-            }) = next
-            {
-                frame.lineage.label = Some(label);
-                let returned = catch_unwind(AssertUnwindSafe(|| drive(frame, &stop)));
-                let returned = returned.unwrap_or_else(|_| Err(Error::own_fault()));
-                let has_succeeded = returned.as_ref().is_ok_and(|it| it.run.status.is_success());
-                next = line.lock().pop_front_if(|_| has_succeeded);
-                drop(reports.send(Report {
-                    key,
-                    returned,
-                    has_successor: next.is_some(),
-                }));
+            let mut next = first;
+            while let Some(mut call) = next.take() {
+                if !is_alone {
+                    call.frame.lineage.label = Some(call.label.clone());
+                }
+                is_alone = is_one_at_a_time;
+                let mut report = report_on(call, drive, &stop);
+                // After anything but a success, the caller decides whether more may start.
+                if report.is_success() && !places.has_returning_calls() {
+                    next = line.lock().pop_front();
+                }
+                report.has_successor = next.is_some();
+                let _ = sender.send(report);
+                bell.ring();
             }
         };
-        self.crew
-            .start(self.running, work)
-            .context(|| "cannot start a call".into())
-    }
-
-    fn receive(&mut self, patience: Duration) -> Option<Report> {
-        let report = self.reports.1.recv_timeout(patience).ok()?;
-        if !report.has_successor {
-            self.note_return();
+        self.running += 1;
+        let builder = Builder::new().stack_size(limits::RUN_STACK_BYTES);
+        if let Err(cause) = builder.spawn_scoped(self.threads, work) {
+            self.free_place();
+            return Err(cause).context(|| "cannot start a call".into());
         }
-        Some(report)
+        Ok(true)
     }
 
-    /// The last call to run has its caller's place.
-    fn note_return(&mut self) {
+    fn note_return(&mut self, report: &Report) {
+        if !report.has_successor {
+            self.free_place();
+        }
+    }
+
+    /// The place of the last call to return goes back to its caller.
+    fn free_place(&mut self) {
         self.running -= 1;
         if self.running > 0 {
-            self.tree.free_place();
+            self.tree.places.give_back();
         }
     }
 }
 
-impl Drop for Launcher<'_, '_, '_> {
+impl Drop for Launcher<'_, '_> {
     /// After a panic, the threads are waited for all the same.
     fn drop(&mut self) {
         self.line.lock().clear();
         self.stop.cancel();
+    }
+}
+
+impl Report {
+    fn is_success(&self) -> bool {
+        matches!(&self.driven, Ok(Driven::Ended(returned)) if returned.run.status().is_success())
+    }
+}
+
+fn report_on(call: Pending, drive: &Drive, stop: &Stop) -> Report {
+    let frame = call.frame;
+    let driven = catch_unwind(AssertUnwindSafe(|| drive(frame, stop)));
+    Report {
+        key: call.key,
+        label: call.label,
+        driven: driven.unwrap_or_else(|_| Err(Error::own_fault())),
+        has_successor: false,
     }
 }

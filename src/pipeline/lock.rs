@@ -1,119 +1,219 @@
 //! `lock`: one holder at a time, across processes. A run holds its lock until it has a final status.
+//!
+//! A waiter sleeps until it is woken. It watches only the run just ahead of it, so a hand-over wakes one waiter.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::frontend::Update;
 use super::record::Record;
 use super::recover;
+use super::task::{Blocker, Halt};
 use super::tree::Tree;
-use crate::domain::{Lock, Otherwise, RunId, Status, Variables};
+use crate::bell::Bell;
+use crate::domain::{Lock, Otherwise, Run, RunId, Status, Variables};
 use crate::error::{Code, Error, Result};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Contender, Store, Transaction};
+use crate::store::{Contender, LockState, Store, Subscription, Transaction};
 
-const POLL: Duration = Duration::from_millis(40);
-
-pub enum Turn {
-    Come,
-    Skipped,
-    /// The holder is parked in the same tree, which cannot be approved while this run goes on waiting.
-    Parked,
+/// What a waiter finds when it looks at its lock.
+enum Standing {
+    Taken,
+    /// `ahead` is the next to go before it. There is no `holder` for the moment of a hand-over.
+    Behind {
+        ahead: Contender,
+        holder: Option<Contender>,
+    },
+    /// The holder is parked in the same tree, which can park only if this run does.
+    Parked(Contender),
+    /// It would wait for ever. The names are those of the locks in the cycle.
+    Cycle(Vec<String>),
+    OutOfTime(Contender),
 }
 
-/// Waiters take their turns in the order in which they came. `above` are the holders that wait for this run.
-pub fn wait_for_turn(
+struct Waiter<'a> {
+    tree: &'a Tree<'a>,
+    record: &'a Record<'a>,
+    name: String,
+    deadline: Option<Instant>,
+    news: Subscription,
+}
+
+/// Waits for the run's turn and takes the lock. Gives a reason instead if the run is to be skipped.
+pub fn take(
     tree: &Tree,
     record: &Record,
     lock: &Lock,
     variables: &Variables,
-    above: &[RunId],
     stop: &Stop,
-) -> Result<Turn> {
-    let (session, frontend) = (tree.recorder.session, &tree.recorder.frontend);
-    let (store, (run_id, cid)) = (&session.store, record.update(|run| (run.run_id, run.cid)));
-    let name = lock
-        .name
-        .render(variables)
-        .map_err(|error| error.within("lock"))?;
-    let name = &tree.recorder.mask.text(&name);
-    record.update(|run| (run.status, run.hint) = (Status::Queued, None));
-    record.save()?;
-    let line = &line_for(store, name, above)?;
-    let (start, mut told) = (Instant::now(), None);
-    loop {
-        let take = |tx: &Transaction| take_or_queue(tx, line, run_id);
-        let Some(ahead) = store.write(Durability::Normal, take)? else {
-            return Ok(Turn::Come);
-        };
-        let holder = format!("{} (run {})", ahead.tool_name, ahead.run_id.short());
-        let parked = if ahead.status == Status::AwaitingApproval {
-            ", which awaits approval"
-        } else {
-            ""
-        };
-        let held = format!("lock `{name}` is held by {holder}{parked}");
-        if let Some(wait) = lock.wait.filter(|wait| start.elapsed() >= wait.duration()) {
-            if lock.otherwise == Otherwise::Skip {
-                record.update(|run| run.hint = Some(held));
-                return Ok(Turn::Skipped);
-            }
-            let hint = format!("`tools runs cancel {}` ends that run", ahead.run_id.short());
-            return Err(
-                Error::new(Code::TimedOut, format!("timed out after {wait}: {held}")).hint(hint),
+) -> Result<Option<String>, Halt> {
+    let name = lock.name.render(variables);
+    let name = name.map_err(|error| error.within("lock"))?;
+    record.queue()?;
+    let mut waiter = Waiter {
+        tree,
+        record,
+        name: tree.recorder.mask.text(&name),
+        deadline: lock
+            .wait
+            .and_then(|wait| Instant::now().checked_add(wait.duration())),
+        news: tree.store().subscribe(Bell::default()),
+    };
+    waiter.news.add(record.run().run_id);
+    let mut standing = waiter.look()?;
+    if matches!(standing, Standing::Behind { .. }) {
+        standing = tree
+            .places
+            .lend_during(stop, || waiter.wait(standing, stop))?;
+    }
+    match standing {
+        Standing::Taken => Ok(None),
+        Standing::Behind { .. } => Err(Error::own_fault().into()),
+        Standing::Parked(holder) => {
+            let blocker = Blocker::end(holder.run_id, Some(holder.to_string()));
+            Err(Halt::Parked(vec![blocker]))
+        }
+        Standing::Cycle(names) => Err(cycle_error(&names).into()),
+        Standing::OutOfTime(holder) if lock.otherwise == Otherwise::Skip => {
+            Ok(Some(holder.to_string()))
+        }
+        Standing::OutOfTime(holder) => {
+            let wait = lock.wait.ok_or_else(Error::own_fault)?;
+            let error = Error::new(Code::TimedOut, format!("timed out after {wait}: {holder}"));
+            let hint = format!(
+                "`tools runs cancel {}` ends that run",
+                holder.run_id.short()
             );
-        }
-        if ahead.cid == cid && ahead.status == Status::AwaitingApproval {
-            record.update(|run| run.hint = Some(held));
-            return Ok(Turn::Parked);
-        }
-        if told.as_ref() != Some(&held) {
-            record.update(|run| run.hint = Some(format!("waiting: {held}")));
-            record.save_quietly()?;
-            record.update(|run| frontend.send(Update::Waiting(run)));
-            told = Some(held);
-        }
-        // Only reads, until something has changed.
-        while store
-            .contenders(line)?
-            .iter()
-            .any(|it| (it.run_id, it.status) == (ahead.run_id, ahead.status))
-            && lock
-                .wait
-                .is_none_or(|wait| start.elapsed() < wait.duration())
-        {
-            stop.sleep(POLL)?;
-            recover::recover(session)?;
+            Err(error.hint(hint).into())
         }
     }
 }
 
-/// The calls of a holder do not wait for it, but they do for each other, in a line of their own.
-fn line_for(store: &Store, name: &str, above: &[RunId]) -> Result<String> {
-    let holder = store
-        .contenders(name)?
-        .into_iter()
-        .find(|it| it.is_held && above.contains(&it.run_id));
-    holder.map_or(Ok(name.to_owned()), |it| {
-        line_for(store, &format!("{name}\n{}", it.run_id), above)
+impl Waiter<'_> {
+    fn wait(&self, mut standing: Standing, stop: &Stop) -> Result<Standing> {
+        let mut told = None;
+        while let Standing::Behind { ahead, holder } = standing {
+            if let Some(holder) = holder
+                && told.replace(holder.clone()).as_ref() != Some(&holder)
+            {
+                let update = Update::Waiting(&self.record.run(), &holder.waiters_hint());
+                self.tree.recorder.frontend.send(update);
+            }
+            self.sleep_behind(&ahead, stop)?;
+            standing = self.look()?;
+        }
+        Ok(standing)
+    }
+
+    /// Nobody sends word when a process dies or a request for approval expires, so the waiter sees to both.
+    fn sleep_behind(&self, ahead: &Contender, stop: &Stop) -> Result<()> {
+        let store = self.tree.store();
+        let mut longest = match self.deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => Duration::MAX,
+        };
+        if let Some(owner) = store.driver_of(ahead.cid)? {
+            store.wake_when_gone(owner, self.record.run().run_id)?;
+        } else if let Some(expiry) = store.first_expiry_in(ahead.cid)? {
+            let left = (expiry - store.now()).to_std().unwrap_or_default();
+            longest = longest.min(left + Duration::from_millis(1));
+        }
+        self.news.wait(stop, longest)?;
+        if is_abandoned(store, ahead.cid)? {
+            recover::recover(self.tree.recorder.session)?;
+        }
+        Ok(())
+    }
+
+    fn look(&self) -> Result<Standing> {
+        let run = self.record.run();
+        self.tree.store().write(Durability::Normal, |tx| {
+            let above = tx.runs_waiting_for(run.run_id)?;
+            let (own, others): (Vec<_>, Vec<_>) = tx
+                .holders_of(&self.name)?
+                .into_iter()
+                .partition(|holder| above.contains(&holder.run_id));
+            tx.join_line(&run, &self.name, own.last().map(|holder| holder.run_id))?;
+            let holder = others.first().cloned();
+            let Some(ahead) = tx.waiter_ahead_of(run.run_id)?.or(holder.clone()) else {
+                tx.set_lock_state(run.run_id, LockState::Held)?;
+                return Ok(Standing::Taken);
+            };
+            if self.deadline.is_some_and(|time| Instant::now() >= time) {
+                return Ok(Standing::OutOfTime(holder.unwrap_or(ahead)));
+            }
+            if let Some(names) = find_cycle(tx, above, &others)? {
+                // It leaves at once, so that no other run of the cycle fails too.
+                tx.leave_lock(run.run_id)?;
+                return Ok(Standing::Cycle(names));
+            }
+            if let Some(parked) = others.iter().find(|holder| is_parked_beside(holder, &run)) {
+                tx.set_lock_state(run.run_id, LockState::Parked)?;
+                return Ok(Standing::Parked(parked.clone()));
+            }
+            tx.listen(run.cid)?;
+            Ok(Standing::Behind { ahead, holder })
+        })
+    }
+}
+
+fn is_parked_beside(holder: &Contender, run: &Run) -> bool {
+    holder.cid == run.cid && holder.status == Status::AwaitingApproval
+}
+
+/// Whether recovery would end a tree.
+fn is_abandoned(store: &Store, cid: RunId) -> Result<bool> {
+    Ok(match store.driver_of(cid)? {
+        Some(owner) => !store.is_alive(owner),
+        None => store
+            .first_expiry_in(cid)?
+            .is_some_and(|expiry| expiry <= store.now()),
     })
 }
 
-/// Gives the run that is ahead of this one, if there is one.
-fn take_or_queue(tx: &Transaction, name: &str, run_id: RunId) -> Result<Option<Contender>> {
-    let mut line = tx.contenders(name)?;
-    if !line.iter().any(|it| it.run_id == run_id) {
-        tx.queue_for_lock(name, run_id)?;
+/// Follows who waits for whom, backwards from the runs `above` a waiter, until it comes to one of the `holders` that the
+/// waiter is behind. Gives the locks on the way, from that holder's on.
+fn find_cycle(
+    tx: &Transaction,
+    above: HashSet<RunId>,
+    holders: &[Contender],
+) -> Result<Option<Vec<String>>> {
+    let mut seen = HashSet::new();
+    let mut to_visit = vec![(above, Vec::new())];
+    while let Some((stuck_runs, locks_so_far)) = to_visit.pop() {
+        for stuck in stuck_runs {
+            if !seen.insert(stuck) {
+                continue;
+            }
+            let Some(lock) = tx.lock_held_by(stuck)? else {
+                continue;
+            };
+            let mut locks = locks_so_far.clone();
+            locks.insert(0, lock.clone());
+            if holders.iter().any(|holder| holder.run_id == stuck) {
+                return Ok(Some(locks));
+            }
+            for waiter in tx.waiters_for(&lock)? {
+                let above_waiter = tx.runs_waiting_for(waiter)?;
+                if !above_waiter.contains(&stuck) {
+                    to_visit.push((above_waiter, locks.clone()));
+                }
+            }
+        }
     }
-    // A waiter that has parked could not take its turn.
-    line.retain(|it| it.is_held || it.status != Status::AwaitingApproval);
-    line.sort_by_key(|it| !it.is_held);
-    let ahead = line
-        .into_iter()
-        .next()
-        .filter(|first| first.run_id != run_id);
-    if ahead.is_none() {
-        tx.hold_lock(name, run_id)?;
-    }
-    Ok(ahead)
+    Ok(None)
+}
+
+fn cycle_error(names: &[String]) -> Error {
+    let round: Vec<String> = names
+        .iter()
+        .chain(names.first())
+        .map(|name| format!("`{name}`"))
+        .collect();
+    Error::failed(format!(
+        "the locks form a cycle, in which each holder waits for the next: {}",
+        round.join(" -> ")
+    ))
+    .hint("take locks in the same order everywhere")
 }

@@ -111,7 +111,7 @@ impl LogReader {
                     return Some(Ok(piece));
                 }
                 let call = *calls.front()?;
-                match self.read_some(store, call, is_last || call.status.is_final()) {
+                match self.read_some(store, call, is_last || call.status().is_final()) {
                     Ok((pieces, has_more)) => {
                         ready = pieces.into_iter();
                         calls.pop_front_if(|_| !has_more);

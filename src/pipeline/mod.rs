@@ -4,12 +4,13 @@
 
 mod children;
 mod cleanup;
-mod crew;
+mod cleanup_values;
+mod decide;
 mod deps;
 mod drive;
 mod earlier;
 mod embedding;
-mod ending;
+
 mod excerpt;
 mod executor;
 mod freshness;
@@ -20,31 +21,36 @@ mod launcher;
 mod lock;
 mod log_reader;
 mod modes;
-mod news;
+
 mod output;
+mod places;
 mod preview;
+mod publish;
 mod record;
 mod recover;
 mod rehearsal;
 mod render;
 mod request;
 mod resume;
+mod retry;
 mod sources;
 mod start;
 mod task;
 #[cfg(test)]
 mod tests;
+mod transition;
 mod tree;
 mod trial;
 
+pub use decide::{Ruling, approve, deny};
 pub use embedding::embed_outside_a_run;
-pub use ending::close_tree;
 pub use frontend::{Answer, Frontend, Question, Questions, Reading, Update};
 pub use log_reader::{LogPiece, LogReader};
-pub use recover::{apply_retention, cancel, recover, recover_jobs};
+pub use recover::{apply_retention, cancel, close_tree, recover, recover_jobs};
 pub use rehearsal::FirstRequest;
-pub use request::{Grants, Origin, Persistence, Request, Turn};
-pub use resume::{Ruling, approve, deny, retry_request, run_detached};
+pub use request::{Fired, Grants, Origin, Persistence, Request, Turn};
+pub use resume::{Taken, run_queued};
+pub use retry::retry_request;
 pub use sources::{Files, Patterns};
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use trial::{Account, Trial};

@@ -138,7 +138,7 @@ impl Describer<'_> {
             }
             action => rendered(action, &variables),
         }));
-        match (&self.origin.model, &tool.action) {
+        match (&self.origin.options.model, &tool.action) {
             (Some(model), Action::Agent(_)) => _ = description.insert("model".into(), json!(model)),
             (Some(model), Action::Transform(_)) => {
                 _ = description.insert("transform_model".into(), json!(model))

@@ -1,27 +1,28 @@
 //! Writes each change of a run that is being driven, and then tells the frontend. Whatever it writes is masked.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::cleanup;
-use super::ending;
 use super::excerpt::Excerpt;
 use super::frontend::{Frontend, Update};
-use super::news::{self, News};
 use super::output::too_large;
+use super::publish::Publisher;
 use super::request::{Origin, Request};
-use super::task::{Age, Handed, Returned};
-use crate::domain::{Name, Object, Run, RunId, Sealed, Status, Usage, input, plain_text};
+use super::task::{Age, Blocker, Handed, Returned};
+use super::transition::{self, Change, transition};
+use crate::domain::{
+    CallKey, Ending, Name, Object, Run, RunId, Sealed, State, Status, Usage, input, plain_text,
+};
 use crate::error::{Code, Context, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{Birth, Keepsakes, Owner, Transaction};
-use crate::workspace::Session;
-use crate::{limits, stop};
+use crate::store::{NewRun, Owner, ResumeData, StoredCatalog, Transaction};
+use crate::workspace::{Catalog, Session};
+use crate::{limits, process, stop};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -32,6 +33,8 @@ pub struct Recorder<'a> {
     pub mask: Mask,
     pub frontend: Frontend<'a>,
     pub ownership: Ownership,
+    /// The tree's definitions. A run that could not even be prepared has none.
+    catalog: Option<StoredCatalog>,
 }
 
 /// On what terms a tree is held.
@@ -48,7 +51,7 @@ pub enum Ownership {
 /// A run, and what is needed to write its first row while it has none.
 pub struct Draft {
     pub run: Run,
-    pub birth: Option<Birth>,
+    pub new_run: Option<NewRun>,
 }
 
 /// The record of one run, for the thread that drives it.
@@ -59,38 +62,41 @@ pub struct Record<'a> {
     is_output_shown: Cell<bool>,
 }
 
-impl Recorder<'_> {
-    /// A root that is about to be queued, with its input sealed where history cannot show it whole.
-    fn new_run(
-        &self,
-        run_id: RunId,
-        tool: Name,
-        display_name: &str,
-        input: &Object,
-    ) -> (Run, Option<Sealed>) {
+impl<'a> Recorder<'a> {
+    pub fn new(
+        session: &'a Session,
+        origin: Origin,
+        catalog: Option<&Catalog>,
+        ownership: Ownership,
+        frontend: Frontend<'a>,
+    ) -> Result<Self> {
+        Ok(Self {
+            session,
+            origin,
+            mask: Mask::of(session)?,
+            frontend,
+            ownership,
+            catalog: catalog.map(|catalog| StoredCatalog::of(catalog.shared_tools())),
+        })
+    }
+
+    fn new_draft(&self, run_id: RunId, tool: Name, display_name: &str, input: &Object) -> Draft {
         let (scope, whole_scope) = self.storable(input);
         let run = Run {
             run_id,
             tool_name: tool,
             display_name: display_name.to_owned(),
-            trigger_name: self
-                .origin
-                .trigger
-                .as_ref()
-                .map_or(Run::MANUAL, Name::as_str)
-                .to_owned(),
-            caller: self.origin.caller.clone(),
-            status: Status::Queued,
+            trigger_name: self.origin.trigger_name().cloned(),
+            caller: self.origin.caller.remote.clone(),
+            state: State::Queued,
             scope,
             output: Value::Null,
-            error: None,
             hint: None,
             exit_code: None,
             queued_at: self.session.store.now(),
             started_at: None,
-            completed_at: None,
             duration_seconds: None,
-            scheduled_for: self.origin.scheduled_for,
+            scheduled_for: self.origin.slot(),
             parent_run_id: None,
             cid: run_id,
             call: None,
@@ -99,67 +105,64 @@ impl Recorder<'_> {
             card_id: None,
             container_slug: None,
             retry_of: None,
+            kept: false,
             output_truncated: false,
             log_missing: None,
             usage: Usage::default(),
             cost: Some(0.0),
             children: None,
         };
-        (run, whole_scope)
+        let new_run = NewRun {
+            whole_scope,
+            ..NewRun::default()
+        };
+        Draft {
+            run,
+            new_run: Some(new_run),
+        }
     }
 
     pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
-        let (run, whole_scope) =
-            self.new_run(request.run_id, request.tool.clone(), display_name, input);
-        let birth = Birth {
-            owner: self.ownership.owner(),
-            origin: Some(json!(self.origin)),
-            parent_attempt: 0,
-            whole_scope,
-        };
-        Draft {
-            run: Run {
-                retry_of: request.retry_of,
-                ..run
-            },
-            birth: Some(birth),
+        let mut draft = self.new_draft(request.run_id, request.tool.clone(), display_name, input);
+        draft.run.retry_of = request.retry_of;
+        if let Some(new_run) = &mut draft.new_run {
+            new_run.owner = self.ownership.owner();
+            new_run.origin = Some(json!(self.origin));
         }
+        draft
     }
 
     pub fn new_call(
         &self,
         parent: &Run,
-        key: String,
+        key: CallKey,
         tool: Name,
         display_name: &str,
         input: &Object,
     ) -> Draft {
-        let (run, whole_scope) = self.new_run(RunId::generate(), tool, display_name, input);
-        Draft {
-            run: Run {
-                parent_run_id: Some(parent.run_id),
-                cid: parent.cid,
-                call: Some(key),
-                ..run
-            },
-            birth: Some(Birth {
-                owner: None,
-                origin: None,
-                parent_attempt: parent.attempts,
-                whole_scope,
-            }),
+        let mut draft = self.new_draft(RunId::generate(), tool, display_name, input);
+        draft.run.parent_run_id = Some(parent.run_id);
+        draft.run.cid = parent.cid;
+        draft.run.call = Some(key);
+        if let Some(new_run) = &mut draft.new_run {
+            new_run.parent_attempt = parent.attempts;
         }
+        draft
     }
 
     /// An input as history shows it, and sealed where that differs. One that was refused may be beyond the
     /// limits, and then could not be read back.
-    pub fn storable(&self, input: &Object) -> (Object, Option<Sealed>) {
+    fn storable(&self, input: &Object) -> (Object, Option<Sealed>) {
         if input::check_size(input).is_err() {
             return (Object::new(), None);
         }
         let scope = self.mask.object(input);
         let whole = (scope != *input).then(|| self.mask.seal(input));
         (scope, whole)
+    }
+
+    pub fn publisher(&self) -> Publisher<'_> {
+        Publisher::new(self.session, &self.mask, &self.origin)
     }
 
     /// Whether the process is being stopped, other than by a person who has this run in mind.
@@ -177,10 +180,9 @@ impl Recorder<'_> {
         } else {
             limits::RECORD_PATIENCE
         };
-        let is_ending = || {
-            self.frontend
-                .shutdown
-                .map_or_else(stop::was_signalled, stop::Stop::has_fired)
+        let is_ending = || match self.frontend.shutdown {
+            Some(shutdown) => shutdown.has_fired(),
+            None => stop::was_signalled(),
         };
         let start = Instant::now();
         loop {
@@ -196,6 +198,48 @@ impl Recorder<'_> {
             }
         }
     }
+
+    /// Stores what a tree needs to stand alone, when its root is first written and whenever that goes on.
+    fn equip_tree(&self, tx: &Transaction, draft: &Draft) -> Result<()> {
+        let root = &draft.run;
+        let is_open = !root.status().is_final();
+        if let Some(catalog) = &self.catalog {
+            tx.save_catalog(catalog)?;
+        }
+        if !draft.is_stored()
+            && let Some(earlier) = root.retry_of
+            && !copy_for_retry(tx, earlier, root, &self.origin)?
+        {
+            if is_open {
+                let error = Error::failed(format!("run {} has just been removed", earlier.short()));
+                return Err(error.hint("start a new run"));
+            }
+            tx.forbid_retry(root.cid)?;
+        }
+        // A command that calls `tools` waits for it, and may be under a lock. It does not wait for a detached run.
+        let command = process::enclosing_run(&self.session.workspace.surroundings);
+        if let Some(command) = command
+            && is_open
+            && self.ownership.owner().is_some()
+        {
+            tx.add_wait(command, root.run_id)?;
+        }
+        Ok(())
+    }
+}
+
+/// False when history no longer has the whole of `earlier`.
+fn copy_for_retry(tx: &Transaction, earlier: RunId, root: &Run, origin: &Origin) -> Result<bool> {
+    let first = tx.origin::<Origin>(earlier)?;
+    if first.is_none_or(|first| first.input_loss.is_some()) {
+        return Ok(false);
+    }
+    // A run that succeeded is retried from nothing, unless a step is named to go back to.
+    let has_succeeded = tx.status_of(earlier)?.is_some_and(Status::is_success);
+    if !has_succeeded || origin.options.retry_from.is_some() {
+        tx.copy_results(earlier, root)?;
+    }
+    Ok(true)
 }
 
 impl Ownership {
@@ -211,16 +255,36 @@ impl Ownership {
     }
 }
 
+impl Draft {
+    pub fn stored(run: Run) -> Self {
+        Self { run, new_run: None }
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.new_run.is_none()
+    }
+
+    pub fn parent_attempt(&self) -> u32 {
+        self.new_run.as_ref().map_or(0, |new| new.parent_attempt)
+    }
+
+    /// Makes a new call the retry of a spare that failed.
+    pub fn repeat(&mut self, spare: &Run) {
+        self.run.retry_of = spare.retry_of;
+        if let Some(new_run) = &mut self.new_run {
+            new_run.repeats = Some(spare.run_id);
+        }
+    }
+}
+
 /// The input that a stored run had, with its secrets back in place.
 pub fn whole_input(session: &Session, mask: &Mask, run: &Run) -> Result<Object> {
-    let whole = session.store.whole_scope(run.run_id)?;
-    let input = whole.map_or_else(|| Ok(run.scope.clone()), |whole| mask.unseal(&whole));
-    input.map_err(|error| {
-        error.within(format!(
-            "the input of run {} cannot be used again",
-            run.run_id.short()
-        ))
-    })
+    let Some(sealed) = session.store.whole_scope(run.run_id)? else {
+        return Ok(run.scope.clone());
+    };
+    let id = run.run_id.short();
+    mask.unseal(&sealed)
+        .map_err(|error| error.within(format!("the input of run {id} cannot be used again")))
 }
 
 impl<'a> Record<'a> {
@@ -237,9 +301,13 @@ impl<'a> Record<'a> {
         self.draft.into_inner()
     }
 
-    /// Reads the run, or notes something in it, which is stored with the next status.
-    pub fn update<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
-        change(&mut self.draft.borrow_mut().run)
+    pub fn run(&self) -> Ref<'_, Run> {
+        Ref::map(self.draft.borrow(), |draft| &draft.run)
+    }
+
+    /// Notes something in the run, which is stored with its next state.
+    pub fn update(&self, change: impl FnOnce(&mut Run)) {
+        change(&mut self.draft.borrow_mut().run);
     }
 
     /// Whether whoever watches has seen all of the output.
@@ -248,61 +316,24 @@ impl<'a> Record<'a> {
     }
 
     pub fn is_stored(&self) -> bool {
-        self.draft.borrow().birth.is_none()
-    }
-
-    /// Writes it as queued or running. A job's run is on the disk before it executes, so even after a power
-    /// cut, a job with no run has not begun and can be started again.
-    pub fn save(&self) -> Result<()> {
-        self.save_quietly()?;
-        self.tell();
-        Ok(())
-    }
-
-    /// For a change that is not one of status.
-    pub fn save_quietly(&self) -> Result<()> {
-        let is_job =
-            self.recorder.ownership.is_job() && self.update(|run| run.parent_run_id.is_none());
-        let (draft, store) = (self.draft.borrow(), &self.recorder.session.store);
-        store.write(
-            if is_job {
-                Durability::Full
-            } else {
-                Durability::Normal
-            },
-            |tx| match &draft.birth {
-                Some(birth) => tx.add_run(&draft.run, birth),
-                None => tx.update_run(&draft.run, &Keepsakes::default()).map(drop),
-            },
-        )
+        self.draft.borrow().is_stored()
     }
 
     /// Reads back where the executor stood when the run parked.
     pub fn load_bookmarks(&self) -> Result<()> {
-        let sealed = self
-            .recorder
-            .session
-            .store
-            .keepsakes(self.update(|run| run.run_id))?
-            .bookmarks;
-        let bookmarks = sealed
-            .map(|sealed| self.recorder.mask.unseal(&sealed))
-            .transpose();
-        self.bookmarks.replace(
-            bookmarks
-                .map_err(|error| error.within("it cannot go on where it stood"))?
-                .unwrap_or_default(),
-        );
+        let store = &self.recorder.session.store;
+        if let Some(sealed) = store.resume_data(self.run().run_id)?.bookmarks {
+            let bookmarks = self.recorder.mask.unseal(&sealed);
+            let bookmarks =
+                bookmarks.map_err(|error| error.within("it cannot go on where it stood"))?;
+            self.bookmarks.replace(bookmarks);
+        }
         Ok(())
     }
 
     pub fn bookmark<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let found = self
-            .bookmarks
-            .borrow()
-            .get(name)
-            .map(T::deserialize)
-            .transpose();
+        let bookmarks = self.bookmarks.borrow();
+        let found = bookmarks.get(name).map(T::deserialize).transpose();
         found.context(|| "it cannot go on where it stood".into())
     }
 
@@ -317,95 +348,188 @@ impl<'a> Record<'a> {
     pub fn start_over(&self) {
         self.bookmarks.take();
         self.update(|run| {
-            (
-                run.attempts,
-                run.output,
-                run.output_truncated,
-                run.exit_code,
-            ) = (run.attempts + 1, Value::Null, false, None)
+            run.attempts += 1;
+            run.output = Value::Null;
+            run.output_truncated = false;
+            run.exit_code = None;
         });
+    }
+
+    pub fn queue(&self) -> Result<()> {
+        self.queue_with(|_| Ok(()))
+    }
+
+    /// Writes the run as queued, in one transaction with `also`.
+    pub fn queue_with(&self, also: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
+        if self.is_stored() && self.run().state == State::Queued {
+            return Ok(());
+        }
+        self.update(|run| run.hint = None);
+        self.go_on(State::Queued, also)
+    }
+
+    pub fn start(&self) -> Result<()> {
+        let now = self.recorder.session.store.now();
+        let started_before = self.run().started_at;
+        self.update(|run| {
+            run.started_at.get_or_insert(now);
+            run.attempts = run.attempts.max(1);
+            run.hint = None;
+        });
+        let write = || self.go_on(State::Running, |_| Ok(()));
+        let written = if self.is_stored() {
+            self.recorder.persistently(write)
+        } else {
+            write()
+        };
+        if written.is_err() {
+            self.update(|run| run.started_at = started_before);
+        }
+        written
+    }
+
+    /// A job's run is on the disk before it executes, so even after a power cut, a job with no run has not begun and can
+    /// be started again. So is a run that is left to the queue.
+    fn go_on(&self, state: State, also: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
+        let is_root = self.run().is_root();
+        let durability = match self.recorder.ownership {
+            Ownership::Job(_) | Ownership::Queued if is_root => Durability::Full,
+            _ => Durability::Normal,
+        };
+        let publisher = self.recorder.publisher();
+        self.commit(durability, |tx, draft| {
+            transition(
+                tx,
+                &publisher,
+                &mut draft.run,
+                self.change(state, &draft.new_run),
+            )?;
+            if is_root {
+                self.recorder.equip_tree(tx, draft)?;
+            }
+            also(tx)
+        })?;
+        self.tell();
+        match self.run().error() {
+            // Someone ended it from outside at this very moment.
+            Some(error) => Err(Error::new(Code::Cancelled, error)),
+            None => Ok(()),
+        }
+    }
+
+    /// False when one of the blockers has cleared meanwhile, so that the run goes on instead.
+    pub fn park(&self, blockers: &[Blocker]) -> Result<bool> {
+        let recorder = self.recorder;
+        self.update(|run| run.hint = Blocker::hint_for(blockers));
+        self.read_cost();
+        let bookmarks = self.bookmarks.borrow();
+        let data = ResumeData {
+            whole_output: None,
+            bookmarks: (!bookmarks.is_empty()).then(|| recorder.mask.seal(&*bookmarks)),
+        };
+        // A parked tree may have to outlast a power cut.
+        let durability = if self.run().is_root() {
+            Durability::Full
+        } else {
+            Durability::Normal
+        };
+        let has_parked = recorder.persistently(|| {
+            let publisher = self.publisher_of_stop(false)?;
+            self.commit(durability, |tx, draft| {
+                for blocker in blockers {
+                    if blocker.has_cleared(tx)? {
+                        return Ok(false);
+                    }
+                }
+                let change = Change {
+                    resume_data: Some(&data),
+                    ..self.change(State::AwaitingApproval, &draft.new_run)
+                };
+                transition(tx, &publisher, &mut draft.run, change)?;
+                Ok(true)
+            })
+        })?;
+        if has_parked {
+            self.tell();
+        }
+        Ok(has_parked)
     }
 
     /// Ends the calls that an attempt has left open.
     pub fn close_calls(&self) -> Result<()> {
-        let (store, run) = (&self.recorder.session.store, &self.draft.borrow().run);
-        let closed = store.write(Durability::Normal, |tx| close_calls(tx, run))?;
-        closed
-            .iter()
-            .for_each(|call| self.recorder.frontend.send(Update::Changed(call)));
+        let recorder = self.recorder;
+        let ending = transition::ended_first();
+        let closed = recorder.persistently(|| {
+            recorder.session.store.write(Durability::Normal, |tx| {
+                transition::close_calls(tx, &recorder.publisher(), &self.run(), &ending)
+            })
+        })?;
+        for call in &closed {
+            recorder.frontend.send(Update::Changed(call));
+        }
         Ok(())
     }
 
-    /// Gives the run the status that an error stands for.
-    pub fn fail(self, error: Error, makes_calls: bool) -> Result<Returned> {
-        let status = status_for(&error);
-        let Error { message, hint, .. } = self.recorder.mask.error(error);
-        self.update(|run| (run.error, run.hint) = (Some(message), hint));
-        self.stop(status, makes_calls)
+    /// Gives the run the ending that an error stands for.
+    pub fn fail(self, error: Error) -> Result<Returned> {
+        let mut error = self.recorder.mask.error(error);
+        let is_cut_off = error.code == Code::Cancelled
+            && self.run().is_root()
+            && self.recorder.is_shutting_down();
+        if is_cut_off {
+            error.message = "the process that was running it was stopped".into();
+            error.hint = Some(self.run().how_to_retry());
+        }
+        let ending = Ending::of_error(&error);
+        self.update(|run| run.hint = error.hint);
+        self.write_end(ending, is_cut_off)
     }
 
-    /// Writes that the run has ended or parked. The output that was noted in it is handed to the caller.
-    pub fn stop(self, status: Status, makes_calls: bool) -> Result<Returned> {
+    pub fn end(self, ending: Ending) -> Result<Returned> {
+        self.write_end(ending, false)
+    }
+
+    /// The output that was noted in the run is handed to the caller.
+    fn write_end(self, ending: Ending, is_cut_off: bool) -> Result<Returned> {
         let recorder = self.recorder;
-        let Draft { mut run, birth } = self.draft.into_inner();
-        let (mask, is_root) = (&recorder.mask, run.parent_run_id.is_none());
-        ending::set_status(&mut run, status, self.recorder.session.store.now());
-        if makes_calls {
-            // Its calls add to it in the store. That it cannot be read is no reason to lose the status.
-            run.cost = recorder.session.store.cost_of(run.run_id).unwrap_or(None);
-        }
-        let is_cut_off = is_root && status == Status::Cancelled && recorder.is_shutting_down();
-        if is_cut_off {
-            run.error = Some("the process that was running it was stopped".into());
-            run.hint = Some(format!(
-                "`tools runs retry {}` runs it again",
-                run.run_id.short()
-            ));
-        }
-
-        let (mut output, was_cut) = (run.output.take(), run.output_truncated);
-        let sealed = mask.seal(&output);
-        if is_root && sealed.holds_secret() {
-            output = mask.value(output);
-        }
-        // An output can be large, so it is copied whole only to be masked.
-        let masked = (!is_root && sealed.holds_secret()).then(|| mask.value(output.clone()));
-        let shown = masked.as_ref().unwrap_or(&output);
-        let excerpt = excerpt_of(shown).filter(|_| !was_cut);
-        run.output_truncated |= excerpt.is_some();
-        run.output = excerpt.map_or_else(|| shown.clone(), Value::String);
-        let is_needed_whole = !is_root
-            && !was_cut
-            && status.is_success()
-            && (run.output_truncated || masked.is_some());
-        let bookmarks = self.bookmarks.into_inner();
-        let keepsakes = Keepsakes {
-            whole_output: is_needed_whole.then_some(sealed),
-            bookmarks: (!status.is_final() && !bookmarks.is_empty()).then(|| mask.seal(&bookmarks)),
+        let was_cut = self.run().output_truncated;
+        let is_root = self.run().is_root();
+        let (mut output, sealed) = self.split_output();
+        let is_needed_whole = !is_root && !was_cut && ending.status().is_success();
+        let data = ResumeData {
+            whole_output: if is_needed_whole { sealed } else { None },
+            bookmarks: None,
         };
-
         let write = || {
-            write_stop(
-                recorder,
-                &run,
-                birth.as_ref(),
-                &keepsakes,
-                is_cut_off,
-                makes_calls,
-            )
+            let publisher = self.publisher_of_stop(is_cut_off)?;
+            self.commit(Durability::Normal, |tx, draft| {
+                let state = Change::ending(tx, ending.clone()).state;
+                let change = Change {
+                    resume_data: Some(&data),
+                    ..self.change(state, &draft.new_run)
+                };
+                let closed = transition(tx, &publisher, &mut draft.run, change)?;
+                if is_root && !draft.is_stored() {
+                    recorder.equip_tree(tx, draft)?;
+                }
+                Ok(closed)
+            })
         };
-        let closed = if birth.is_some() {
-            write()
+        let closed = if self.is_stored() {
+            recorder.persistently(write)?
         } else {
-            recorder.persistently(write)
-        }?;
+            write()?
+        };
         if is_root {
-            (run.output, run.output_truncated) = (output.take(), was_cut);
+            self.update(|run| {
+                run.output = output.take();
+                run.output_truncated = was_cut;
+            });
         }
-        closed
-            .iter()
-            .for_each(|call| recorder.frontend.send(Update::Changed(call)));
-        tell(&recorder.frontend, &run, birth.is_some());
+        for call in &closed {
+            recorder.frontend.send(Update::Changed(call));
+        }
+        self.tell();
         let was_shown = self.is_output_shown.get();
         if is_root && was_shown {
             recorder.frontend.send(Update::ResultShown);
@@ -416,106 +540,94 @@ impl<'a> Record<'a> {
             Handed::Whole(output)
         };
         Ok(Returned {
-            run,
+            run: self.into_draft().run,
             output,
             age: Age::NEW,
             was_shown,
         })
     }
 
-    fn tell(&self) {
-        let is_new = self.draft.borrow_mut().birth.take().is_some();
-        tell(&self.recorder.frontend, &self.draft.borrow().run, is_new);
-    }
-}
-
-pub fn status_for(error: &Error) -> Status {
-    match error.code {
-        Code::Denied => Status::Denied,
-        Code::TimedOut => Status::TimedOut,
-        Code::Cancelled => Status::Cancelled,
-        Code::Usage
-        | Code::InvalidInput
-        | Code::NotFound
-        | Code::BrokenDefinition
-        | Code::Failed
-        | Code::Storage => Status::Failed,
-    }
-}
-
-/// One transaction holds the status, the end of the run's job, and the jobs that it causes. Gives the calls
-/// that it closed.
-fn write_stop(
-    recorder: &Recorder,
-    run: &Run,
-    birth: Option<&Birth>,
-    keepsakes: &Keepsakes,
-    is_cut_off: bool,
-    makes_calls: bool,
-) -> Result<Vec<Run>> {
-    let (session, store, is_root) = (
-        recorder.session,
-        &recorder.session.store,
-        run.parent_run_id.is_none(),
-    );
-    let is_heard = is_root && news::is_heard(session)?;
-    // A parked run may have to outlast a power cut.
-    let durability = if is_root && !run.status.is_final() {
-        Durability::Full
-    } else {
-        Durability::Normal
-    };
-    store.write(durability, |tx| {
-        birth
-            .into_iter()
-            .try_for_each(|birth| tx.add_run(run, birth))?;
-        let ends_tree = is_root && makes_calls && run.status.is_final();
-        let closed = if ends_tree {
-            close_calls(tx, run)?
+    /// Leaves in the run what history keeps of its output. Gives the whole of it, which for a root is masked, and
+    /// the same sealed if history's differs.
+    fn split_output(&self) -> (Value, Option<Sealed>) {
+        let mask = &self.recorder.mask;
+        let run = &mut self.draft.borrow_mut().run;
+        let mut output = run.output.take();
+        let sealed = mask.seal(&output);
+        // An output can be large, so it is copied whole only to be masked.
+        let mut masked = None;
+        if sealed.holds_secret() && run.is_root() {
+            output = mask.value(output);
+        } else if sealed.holds_secret() {
+            masked = Some(mask.value(output.clone()));
+        }
+        let shown = masked.as_ref().unwrap_or(&output);
+        if !run.output_truncated
+            && let Some(excerpt) = excerpt_of(shown)
+        {
+            run.output = excerpt.into();
+            run.output_truncated = true;
         } else {
-            Vec::new()
-        };
-        if ends_tree && !cleanup::queue_owed(tx, run.cid)? && run.status.is_success() {
-            tx.drop_whole_outputs(run.cid)?;
+            run.output = shown.clone();
         }
-        let was_open = tx.update_run(run, keepsakes)?;
-        if is_root && recorder.ownership.is_job() {
-            tx.finish_job(run.run_id)?;
-        }
-        if is_root && was_open {
-            News {
-                tx,
-                session,
-                mask: &recorder.mask,
-                run,
-                origin: &recorder.origin,
-                is_heard,
-                is_cut_off,
-            }
-            .spread()?;
-        }
-        Ok(closed)
-    })
-}
-
-fn close_calls(tx: &Transaction, run: &Run) -> Result<Vec<Run>> {
-    ending::close_calls(tx, run, Status::Cancelled, "its caller ended first")
-}
-
-/// Every run is told as queued first, also one that was never stored so.
-fn tell(frontend: &Frontend, run: &Run, is_new: bool) {
-    if is_new && run.status != Status::Queued {
-        let (error, hint, started_at, completed_at) = (None, None, None, None);
-        frontend.send(Update::Changed(&Run {
-            status: Status::Queued,
-            error,
-            hint,
-            started_at,
-            completed_at,
-            ..run.clone()
-        }));
+        let differs = run.output_truncated || masked.is_some();
+        (output, differs.then_some(sealed))
     }
-    frontend.send(Update::Changed(run));
+
+    /// A run's calls add to its cost in the store. That it cannot be read is no reason to lose the status.
+    pub fn read_cost(&self) {
+        let store = &self.recorder.session.store;
+        self.update(|run| run.cost = store.cost_of(run.run_id).unwrap_or(None));
+    }
+
+    fn publisher_of_stop(&self, is_cut_off: bool) -> Result<Publisher<'a>> {
+        let publisher = self.recorder.publisher();
+        if self.run().is_root() {
+            publisher.for_root(is_cut_off)
+        } else {
+            Ok(publisher)
+        }
+    }
+
+    fn change<'b>(&self, state: State, new_run: &'b Option<NewRun>) -> Change<'b> {
+        Change {
+            new_run: new_run.as_ref(),
+            catalog: self.recorder.catalog.as_ref().map(|catalog| catalog.id),
+            ..Change::to(state)
+        }
+    }
+
+    /// The run keeps the state that it had if nothing is written.
+    fn commit<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&Transaction, &mut Draft) -> Result<T>,
+    ) -> Result<T> {
+        let draft = &mut *self.draft.borrow_mut();
+        let before = draft.run.state.clone();
+        let store = &self.recorder.session.store;
+        let result = store.write(durability, |tx| work(tx, draft));
+        if result.is_err() {
+            draft.run.state = before;
+        }
+        result
+    }
+
+    /// Every run is told as queued first, also one that was never stored so.
+    fn tell(&self) {
+        let is_new = self.draft.borrow_mut().new_run.take().is_some();
+        let run = self.run();
+        let frontend = &self.recorder.frontend;
+        if is_new && run.state != State::Queued {
+            frontend.send(Update::Changed(&Run {
+                state: State::Queued,
+                hint: None,
+                started_at: None,
+                ..run.clone()
+            }));
+        }
+        frontend.send(Update::Changed(&run));
+    }
 }
 
 /// What history keeps of an output that is too long for it. A cut JSON value becomes text.

@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::ending;
-use crate::domain::{Run, RunId, Span, Status};
+use super::cleanup;
+use super::publish::Publisher;
+use super::request::Origin;
+use super::transition::{Change, close_calls, transition};
+use crate::domain::{Ending, Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
+use crate::mask::Mask;
 use crate::process;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{JobKind, Owner, Transaction, Verdict};
+use crate::store::{Decision, Owner, Transaction, Verdict};
 use crate::workspace::{Session, Workspace};
 
 /// Longer than a command's grace period.
@@ -19,11 +23,20 @@ const CANCEL_WAIT: Span = Span::seconds(30);
 /// Clears up after every dead owner and expired request, and gives the roots of the trees that it ended. It
 /// is one indexed read when there is none.
 pub fn recover(session: &Session) -> Result<Vec<Run>> {
-    let (store, now, mut ended) = (&session.store, session.store.now(), Vec::new());
+    let store = &session.store;
+    let now = store.now();
+    let mut ended = Vec::new();
     for owner in BTreeSet::from_iter(store.owners(now)?) {
         match owner {
+            // A `finally` waits for anyone, and this process may be the one.
+            Some(Owner::NOBODY) => store.bell().ring(),
             Some(owner) if store.is_alive(owner) => {}
-            Some(dead) => ended.extend(clear_up_after(session, dead)?),
+            Some(dead) => {
+                ended.extend(clear_up_after(session, dead)?);
+                if store.owners(now)?.contains(&Some(Owner::NOBODY)) {
+                    store.bell().ring();
+                }
+            }
             None => {
                 for call in store.expired_approvals(now)? {
                     ended.extend(expire(session, call)?);
@@ -36,37 +49,90 @@ pub fn recover(session: &Session) -> Result<Vec<Run>> {
 
 /// A run that has begun is interrupted, and never repeated. A job that has not waits again, for anyone.
 fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
-    let (store, mut ended) = (&session.store, Vec::new());
+    let store = &session.store;
+    let mut ended = Vec::new();
     for cid in store.trees_of(dead)? {
-        // The processes go first: if this one dies too, the tree is still open and the next tries again.
-        let open = store.open_calls(cid)?.into_iter().chain(store.run(cid)?);
-        let running = open.filter(|run| run.status == Status::Running);
-        let groups = running.map(|run| Ok((run.run_id, store.process_group(run.run_id)?)));
-        process::end_abandoned(&groups.collect::<Result<Vec<_>>>()?);
-        let is_abandoned = |_: &Transaction, _: &Run| Ok(store.trees_of(dead)?.contains(&cid));
-        let why = "the process that was running it died";
-        ended.extend(ending::close_tree(
-            session,
-            cid,
-            Status::Interrupted,
-            why,
-            is_abandoned,
-        )?);
+        // In a copy of the state folder the owner only looks dead, and the processes belong to the original.
+        if store.was_claimed_here(cid)? {
+            // The processes go first: if this one dies too, the tree is still open and the next tries again.
+            end_processes(session, cid)?;
+        }
+        let is_abandoned = |tx: &Transaction, _: &Run| Ok(tx.driver_of(cid)? == Some(dead));
+        let ending = Ending::Interrupted("the process that was running it died".into());
+        ended.extend(close_tree(session, cid, ending, is_abandoned)?);
     }
     store.write(Durability::Normal, |tx| {
-        recover_jobs(tx).and_then(|()| tx.free_jobs(dead))
+        recover_jobs(tx)?;
+        tx.free_jobs(dead)
     })?;
     Ok(ended)
 }
 
-/// The part of recovery that ends no process, for a rehearsal too. Call it within a transaction.
+fn end_processes(session: &Session, cid: RunId) -> Result<()> {
+    let store = &session.store;
+    let mut groups = Vec::new();
+    for run in store.open_calls(cid)?.into_iter().chain(store.run(cid)?) {
+        if run.status() == Status::Running {
+            groups.push((run.run_id, store.process_group(run.run_id)?));
+        }
+    }
+    process::end_abandoned(&groups);
+    Ok(())
+}
+
+/// Ends a tree that nobody is driving, if `still_applies` says so under the write lock. Gives its root then.
+pub fn close_tree(
+    session: &Session,
+    cid: RunId,
+    ending: Ending,
+    still_applies: impl FnOnce(&Transaction, &Run) -> Result<bool>,
+) -> Result<Option<Run>> {
+    write_to_tree(session, cid, |tx, publisher| match tx.run(cid)? {
+        Some(mut root) if !root.status().is_final() && still_applies(tx, &root)? => {
+            close(tx, publisher, &mut root, ending)?;
+            Ok(Some(root))
+        }
+        _ => Ok(None),
+    })
+}
+
+/// One durable transaction that may end a tree which this thread does not drive.
+pub(super) fn write_to_tree<T>(
+    session: &Session,
+    cid: RunId,
+    work: impl FnOnce(&Transaction, &Publisher) -> Result<T>,
+) -> Result<T> {
+    let mask = Mask::of(session)?;
+    let origin = session.store.origin(cid)?;
+    let origin = origin.unwrap_or_else(|| Origin::manual(&session.workspace));
+    let publisher = Publisher::new(session, &mask, &origin).for_root(false)?;
+    session
+        .store
+        .write(Durability::Full, |tx| work(tx, &publisher))
+}
+
+/// Gives a run, and all that is open below it, the same ending.
+pub(super) fn close(
+    tx: &Transaction,
+    publisher: &Publisher,
+    run: &mut Run,
+    ending: Ending,
+) -> Result<()> {
+    close_calls(tx, publisher, run, &ending)?;
+    let can_be_retried = run.is_root() && publisher.origin.cleans_up_after.is_none();
+    run.hint = can_be_retried.then(|| run.how_to_retry());
+    transition(tx, publisher, run, Change::ending(tx, ending))?;
+    Ok(())
+}
+
+/// The part of recovery that ends no process, for a rehearsal too.
 pub fn recover_jobs(tx: &Transaction) -> Result<()> {
     for job in tx
         .claimed_jobs()?
         .iter()
         .filter(|job| job.owner.is_some_and(|owner| !tx.is_alive(owner)))
     {
-        if job.kind != JobKind::Detached && tx.run(job.run_id)?.is_some() {
+        if !job.kind.has_run_from_the_start() && tx.run(job.run_id)?.is_some() {
             tx.finish_job(job.run_id)?;
             continue;
         }
@@ -84,24 +150,20 @@ fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     let decide = |tx: &Transaction| {
         tx.decide(
             call,
-            &ending::decision(Verdict::Expired, "expiry", tx.now()),
+            &Decision::by_user(Verdict::Expired, "expiry", tx.now()),
         )
     };
     match store.run(call)? {
-        Some(call) if call.status.is_final() => {
-            store.write(Durability::Normal, decide).map(|_| None)
+        Some(call) if call.status().is_final() => {
+            store.write(Durability::Normal, decide)?;
+            Ok(None)
         }
-        Some(call) if store.is_at_rest(call.cid)? => {
+        Some(call) if store.status_of(call.cid)? == Some(Status::AwaitingApproval) => {
             let is_first = |tx: &Transaction, root: &Run| {
-                Ok(root.status == Status::AwaitingApproval && decide(tx)?)
+                Ok(root.status() == Status::AwaitingApproval && decide(tx)?)
             };
-            ending::close_tree(
-                session,
-                call.cid,
-                Status::Denied,
-                "the request for approval expired",
-                is_first,
-            )
+            let ending = Ending::Denied("the request for approval expired".into());
+            close_tree(session, call.cid, ending, is_first)
         }
         _ => Ok(None),
     }
@@ -113,29 +175,39 @@ pub fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {
 
 /// Asks whichever process has the run to end it, and waits for its final status. A parked run takes its tree along.
 pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
-    if run.status.is_final() {
+    let id = run.run_id.short();
+    if run.status().is_final() {
+        let status = run.status();
         return Err(Error::usage(format!(
-            "run {} has already ended: it is {}",
-            run.run_id.short(),
-            run.status
+            "run {id} has already ended: it is {status}"
         )));
     }
-    let (store, request) = (&session.store, cancel_file(&session.workspace, run.run_id));
+    let store = &session.store;
+    let request = cancel_file(&session.workspace, run.run_id);
     std::fs::write(&request, "").context(|| format!("cannot write {}", request.display()))?;
+    store.write(Durability::Normal, |tx| {
+        cleanup::waive(tx, run)?;
+        // A run that waits sees the request only when it is woken.
+        for call in tx.open_calls(run.cid)? {
+            tx.wake(call.run_id)?;
+        }
+        tx.wake(run.cid)
+    })?;
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
         if store.is_at_rest(run.cid)? {
-            ending::close_tree(session, run.cid, Status::Cancelled, "cancelled", |_, _| {
-                store.is_at_rest(run.cid)
-            })?;
+            let ending = Ending::Cancelled("cancelled".into());
+            close_tree(session, run.cid, ending, |tx, _| tx.is_at_rest(run.cid))?;
         }
         recover(session)?;
-        if let Some(ended) = store.run(run.run_id)?.filter(|run| run.status.is_final()) {
+        if let Some(ended) = store.run(run.run_id)?
+            && ended.status().is_final()
+        {
             let _ = std::fs::remove_file(&request);
             return Ok(ended);
         }
         stop.sleep(Duration::from_millis(20)).map_err(|_| {
-            Error::failed(format!("run {} has not ended yet", run.run_id.short()))
+            Error::failed(format!("run {id} has not ended yet"))
                 .hint("the request stands: it ends as soon as it can")
         })?;
     }

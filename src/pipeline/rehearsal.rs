@@ -4,13 +4,14 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cleanup::Ended;
+use super::cleanup::WorkResult;
 use super::executor::{Calls, Executor, Outcome};
 use super::frontend::Frontend;
 use super::gate::{self, Permit};
 use super::modes::Modes;
 use super::record::Ownership;
 use super::start::Prepared;
+use super::task::Halt;
 use crate::domain::{Approval, Flow, Message, Name, Reply, Risk, Tool};
 use crate::error::{Code, Error, Result};
 use crate::llm::{self, Caller, Failure, Model, Offer, Request, Respondent};
@@ -62,7 +63,11 @@ impl Prepared<'_> {
             .hint("--dry-run shows what it would run"));
         }
         let workspace = &session.workspace;
-        gate::check_needs(&workspace.with_vars(&origin.vars), &self.catalog, &root)?;
+        gate::check_needs(
+            &workspace.with_vars(&origin.options.vars),
+            &self.catalog,
+            &root,
+        )?;
         let model = (!origin.lacks_model(workspace))
             .then(|| origin.model_for(workspace, &root))
             .transpose()?;
@@ -99,7 +104,8 @@ impl Prepared<'_> {
             prepared.run_with(&rehearsal, Ownership::Attended(claim.owner), stop, frontend)?;
         session.store.discard_tree(run.cid)?;
         stop.check()?;
-        let refused = || Err(Error::denied(run.error.unwrap_or_default()).maybe_hint(run.hint));
+        let refused =
+            || Err(Error::denied(run.error().unwrap_or_default()).maybe_hint(run.hint.clone()));
         let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;
         can_call.retain(|reach| {
             first
@@ -120,11 +126,11 @@ fn is_made(call: &Tool) -> bool {
 }
 
 impl Executor for Rehearsal {
-    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         let tool = permit.tool();
         if permit.is_root() {
             let why_not = match Modes.execute(permit, calls) {
-                Ok(Outcome::Parked) => {
+                Err(Halt::Parked(_)) => {
                     Error::denied("a call that the prompt needs must be approved")
                         .hint("add --yes, or run this in a terminal")
                 }
@@ -132,10 +138,10 @@ impl Executor for Rehearsal {
                     "{} has nothing to do, so it would send nothing",
                     tool.name
                 )),
-                Err(error) => permit.mask().error(error).within(&tool.name),
+                Err(Halt::Failed(error)) => permit.mask().error(error).within(&tool.name),
             };
             self.finding.lock().get_or_insert(Err(why_not));
-            return Err(over());
+            return Err(over().into());
         }
         if is_made(tool) {
             return Modes.execute(permit, calls);
@@ -146,8 +152,13 @@ impl Executor for Rehearsal {
         ))
     }
 
-    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
-        Modes.clean_up(permit, ended, calls)
+    fn clean_up(
+        &self,
+        permit: &Permit,
+        work: &WorkResult,
+        calls: &mut dyn Calls,
+    ) -> Result<(), Halt> {
+        Modes.clean_up(permit, work, calls)
     }
 }
 

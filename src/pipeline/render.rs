@@ -20,12 +20,13 @@ pub fn variables_for(
     is_sandboxed: bool,
 ) -> Variables {
     let (mut variables, env) = (Variables::default(), workspace.env_view(is_sandboxed));
-    variables.set("today", &origin.today);
+    variables.set("today", &origin.time.today);
     variables.set(
         "now",
         &origin
+            .time
             .now
-            .with_timezone(&origin.zone)
+            .with_timezone(&origin.time.zone)
             .to_rfc3339_opts(SecondsFormat::Secs, false),
     );
     input

@@ -4,12 +4,10 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Clock, Timestamp, Zone};
-use crate::domain::{Causes, Name, Object, RemoteCaller, RunId, Tool};
+use crate::domain::{Causes, Name, Object, RemoteCaller, Run, RunId, Tool};
+use crate::error::Result;
 use crate::workspace::{WhenBroken, Workspace};
 use crate::{events, limits, llm};
-
-/// Tells a `tools` that a command starts which runs above it hold locks.
-pub const LOCK_HOLDERS_VARIABLE: &str = "TOOLS_LOCK_HOLDERS";
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -26,54 +24,82 @@ pub struct Request {
 /// Where a tree of calls came from. It is stored with the root, so that a resumed run sees the same.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Origin {
-    pub trigger: Option<Name>,
-    pub scheduled_for: Option<Timestamp>,
+    #[serde(flatten)]
+    pub trigger: Option<Fired>,
+    #[serde(flatten)]
+    pub time: Time,
+    #[serde(flatten)]
+    pub caller: Caller,
+    #[serde(flatten)]
+    pub options: Options,
+    #[serde(flatten)]
+    pub causes: Causes,
+    pub grants: Grants,
+    #[serde(default, skip_serializing_if = "StandIn::is_none")]
+    pub stands_in: StandIn,
+    pub input_loss: Option<InputLoss>,
+    /// The root does only the `finally` of this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleans_up_after: Option<RunId>,
+}
+
+/// The trigger that started a tree, with what only a trigger's run has.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fired {
+    #[serde(rename = "trigger")]
+    pub name: Name,
+    #[serde(rename = "scheduled_for")]
+    pub slot: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub persistence: Option<Persistence>,
+    /// While no model is chosen, a tool that needs one is skipped instead of failing.
+    #[serde(default)]
+    pub model_is_optional: bool,
+}
+
+/// The time as a tree sees it, however long it waits.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Time {
     /// The day that relative dates count from.
     pub today: NaiveDate,
     /// When the root was asked for. Templates see it as `now`, so a parked call stays as it was shown.
     #[serde(default = "system_time")]
     pub now: Timestamp,
     pub zone: Zone,
-    pub grants: Grants,
-    #[serde(flatten)]
-    pub causes: Causes,
+}
+
+/// Who asked for a tree, and from where.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Caller {
+    #[serde(rename = "caller", default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<RemoteCaller>,
+    #[serde(rename = "caller_dir")]
+    pub dir: Option<String>,
+}
+
+/// What the caller chose for the whole tree.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub when_broken: WhenBroken,
+    /// They replace the settings' `vars` of these names.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub vars: Object,
+    /// `provider/id`, in place of every model that the tree would use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
     /// Agents start without their earlier conversation.
     pub fresh: bool,
-    pub caller_dir: Option<String>,
-    pub when_broken: WhenBroken,
-    /// While no model is chosen, a tool that needs one is skipped instead of failing.
-    #[serde(default)]
-    pub model_is_optional: bool,
-    /// `provider/id`, in place of every model that the tree would use.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turn: Option<Turn>,
-    pub input_loss: Option<InputLoss>,
-    /// They replace the settings' `vars` of these names.
-    #[serde(default, skip_serializing_if = "Object::is_empty")]
-    pub vars: Object,
-    #[serde(default, skip_serializing_if = "StandIn::is_none")]
-    pub stands_in: StandIn,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub persistence: Option<Persistence>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub caller: Option<RemoteCaller>,
-    /// How many of the tree's calls may go at once.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub jobs: Option<u32>,
     /// Nothing counts as up to date.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
+    /// How many of the tree's calls may go at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<u32>,
     /// The root's step that a retry repeats although it succeeded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_from: Option<String>,
-    /// The runs with a lock whose command started this tree, and waits for it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub lock_holders: Vec<RunId>,
-    /// The root does only the `finally` of this run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cleans_up_after: Option<RunId>,
 }
 
 fn system_time() -> Timestamp {
@@ -124,7 +150,7 @@ impl Persistence {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputLoss {
-    /// It could not be worked out, or was too large to keep.
+    /// It could not be worked out, was too large to keep, or is being removed.
     Absent,
 }
 
@@ -164,64 +190,63 @@ impl Request {
 
 impl Origin {
     /// The same request, made again now.
-    pub fn renewed(self, clock: Clock) -> Self {
-        Self {
-            today: clock.today(self.zone),
-            now: clock.now(),
-            ..self
-        }
+    pub fn renewed(mut self, clock: Clock) -> Self {
+        self.time.today = clock.today(self.time.zone);
+        self.time.now = clock.now();
+        self
     }
 
     /// A run asked for now, by no trigger and with no grants.
     pub fn manual(workspace: &Workspace) -> Self {
+        let folder = workspace.surroundings.folder();
         Self {
             trigger: None,
-            scheduled_for: None,
-            today: workspace.today(),
-            now: workspace.now(),
-            zone: workspace.zone,
-            grants: Grants::default(),
+            time: Time {
+                today: workspace.today(),
+                now: workspace.now(),
+                zone: workspace.zone,
+            },
+            caller: Caller {
+                remote: None,
+                dir: folder.and_then(Path::to_str).map(String::from),
+            },
+            options: Options::default(),
             causes: events::inherited_causes(&workspace.surroundings),
-            fresh: false,
-            caller_dir: workspace
-                .surroundings
-                .folder()
-                .and_then(Path::to_str)
-                .map(String::from),
-            when_broken: WhenBroken::Refuse,
-            model_is_optional: false,
-            model: None,
-            turn: None,
-            input_loss: None,
-            vars: Object::new(),
+            grants: Grants::default(),
             stands_in: StandIn::default(),
-            persistence: None,
-            caller: None,
-            jobs: None,
-            force: false,
-            retry_from: None,
-            lock_holders: workspace
-                .surroundings
-                .variable(LOCK_HOLDERS_VARIABLE)
-                .and_then(|list| serde_json::from_str(list).ok())
-                .unwrap_or_default(),
+            input_loss: None,
             cleans_up_after: None,
         }
     }
 
+    /// For the run that does the `finally` of `ended`. It is no trigger's run, and stands in for none.
+    pub fn for_cleanup_after(&self, ended: &Run) -> Self {
+        let mut origin = self.clone();
+        origin.trigger = None;
+        origin.stands_in = StandIn::default();
+        origin.options.retry_from = None;
+        origin.options.turn = None;
+        origin.cleans_up_after = Some(ended.run_id);
+        origin
+    }
+
+    pub fn trigger_name(&self) -> Option<&Name> {
+        self.trigger.as_ref().map(|trigger| &trigger.name)
+    }
+
+    pub fn slot(&self) -> Option<Timestamp> {
+        self.trigger.as_ref()?.slot
+    }
+
     /// The model that `run --model` named, else the one that the tool asks for.
-    pub fn model_for(
-        &self,
-        workspace: &Workspace,
-        tool: &Tool,
-    ) -> crate::error::Result<llm::Model> {
-        match &self.model {
+    pub fn model_for(&self, workspace: &Workspace, tool: &Tool) -> Result<llm::Model> {
+        match &self.options.model {
             Some(name) => llm::resolve(&workspace.settings, name),
             None => llm::choose(&workspace.settings, tool.wanted_model()),
         }
     }
 
     pub fn lacks_model(&self, workspace: &Workspace) -> bool {
-        self.model.is_none() && workspace.settings.model.is_none()
+        self.options.model.is_none() && workspace.settings.model.is_none()
     }
 }

@@ -3,10 +3,10 @@
 use super::drive::Driver;
 use super::executor::Executor;
 use super::frontend::{Frontend, Reading};
-use super::launcher::Frame;
+
 use super::modes::Modes;
 use super::preview;
-use super::record::{Draft, Ownership, Record, Recorder};
+use super::record::{Ownership, Record, Recorder};
 use super::render::variables_for;
 use super::request::Request;
 use super::sources::Patterns;
@@ -15,10 +15,10 @@ use super::tree::Tree;
 use super::trial::Trial;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
-use crate::limits;
+
 use crate::llm::Respondent;
 use crate::mask::Mask;
-use crate::sql::Durability;
+
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner, Transaction};
 use crate::workspace::{Catalog, Session, internal_error};
@@ -39,7 +39,7 @@ pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
     } else {
         Catalog::load_typed
     };
-    let catalog = load(session, &request.tool, request.origin.when_broken)?;
+    let catalog = load(session, &request.tool, request.origin.options.when_broken)?;
     prepare_with(session, catalog, request)
 }
 
@@ -56,13 +56,13 @@ pub fn prepare_with(
         return Err(internal_error(&request.tool));
     }
     // They are stored with the run as they are.
-    let vars = &request.origin.vars;
+    let vars = &request.origin.options.vars;
     if !vars.is_empty() && Mask::of(session)?.object(vars) != *vars {
         return Err(
             Error::usage("a --var holds a secret").hint("let the tool read it as secrets.NAME")
         );
     }
-    if let Some(from) = &request.origin.retry_from {
+    if let Some(from) = &request.origin.options.retry_from {
         let steps = catalog
             .root
             .step_lists()
@@ -85,7 +85,7 @@ pub fn prepare_with(
     match input::resolve(
         &catalog.root,
         std::mem::take(&mut request.input),
-        request.origin.today,
+        request.origin.time.today,
     ) {
         Ok(input) => Ok(Prepared {
             session,
@@ -127,35 +127,24 @@ pub fn refuse(
     if input::check_size(&request.input).is_err() {
         request = request.without_input();
     }
-    let (origin, mask) = (request.origin.clone(), Mask::of(session)?);
-    let recorder = Recorder {
-        session,
-        origin,
-        mask,
-        frontend,
-        ownership: Ownership::Job(owner),
-    };
+    let origin = request.origin.clone();
+    let recorder = Recorder::new(session, origin, None, Ownership::Job(owner), frontend)?;
     let draft = recorder.new_root(&request, request.tool.as_str(), &request.input);
-    Ok(Record::new(&recorder, draft).fail(error, false)?.run)
+    Ok(Record::new(&recorder, draft).fail(error)?.run)
 }
 
 /// Within the transaction that leaves `root` queued with no owner.
-pub fn enqueue_detached(tx: &Transaction, root: &Run) -> Result<()> {
-    let (kind, key, width) = (
-        JobKind::Detached,
-        &root.run_id.to_string(),
-        Some(limits::SERVED_RUNS),
-    );
+pub fn enqueue_root(tx: &Transaction, kind: JobKind, root: &Run) -> Result<()> {
     tx.enqueue(NewJob {
         kind,
         name: &root.tool_name,
-        key,
+        key: &root.run_id.to_string(),
         is_kept: true,
-        width,
+        width: None,
         run_id: root.run_id,
         work: (),
-    })
-    .map(drop)
+    })?;
+    Ok(())
 }
 
 impl<'a> Prepared<'a> {
@@ -178,12 +167,11 @@ impl<'a> Prepared<'a> {
     /// The resolved input and what would run, with secrets masked.
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
-        let workspace = self.session.workspace.with_vars(&self.request.origin.vars);
-        let task = &Task {
-            tool: self.catalog.root.clone(),
-            input: self.input.clone(),
-            variables: None,
-        };
+        let workspace = self
+            .session
+            .workspace
+            .with_vars(&self.request.origin.options.vars);
+        let task = &Task::of(&self.catalog.root, self.input.clone());
         Ok(preview::describe(
             &workspace,
             &self.request.origin,
@@ -195,7 +183,10 @@ impl<'a> Prepared<'a> {
 
     /// The `sources` in reach, as far as this input says what they are. `None` when no tool has any.
     pub fn sources(&self) -> Option<Vec<Patterns>> {
-        let workspace = &self.session.workspace.with_vars(&self.request.origin.vars);
+        let workspace = &self
+            .session
+            .workspace
+            .with_vars(&self.request.origin.options.vars);
         let tools: Vec<&Tool> = self
             .catalog
             .tools()
@@ -235,20 +226,13 @@ impl<'a> Prepared<'a> {
     }
 
     /// Records the run as queued, for a worker to drive. It is on the disk when this returns.
-    pub fn detach(mut self) -> Result<Run> {
-        // They will not wait for it, so it must wait for them.
-        self.request.origin.lock_holders.clear();
-        let (recorder, store) = (
-            self.recorder(Ownership::Queued, Frontend::UNATTENDED)?,
-            &self.session.store,
-        );
-        let Draft { run, birth } =
-            recorder.new_root(&self.request, &self.catalog.root.display_name, &self.input);
-        store.write(Durability::Full, |tx| {
-            tx.add_run(&run, &birth.unwrap_or_default())?;
-            enqueue_detached(tx, &run)
-        })?;
-        Ok(run)
+    pub fn detach(self) -> Result<Run> {
+        let recorder = self.recorder(Ownership::Queued, Frontend::UNATTENDED)?;
+        let draft = recorder.new_root(&self.request, &self.tool().display_name, &self.input);
+        let root = draft.run.clone();
+        Record::new(&recorder, draft)
+            .queue_with(|tx| enqueue_root(tx, JobKind::Detached, &root))?;
+        Ok(root)
     }
 
     pub(super) fn run_with(
@@ -258,43 +242,29 @@ impl<'a> Prepared<'a> {
         stop: &Stop,
         frontend: Frontend,
     ) -> Result<Run> {
-        let (recorder, tool) = (
-            self.recorder(ownership, frontend)?,
-            self.catalog.root.clone(),
-        );
-        let draft = recorder.new_root(&self.request, &tool.display_name, &self.input);
-        let task = Ok(Task {
-            tool,
-            input: self.input,
-            variables: None,
-        });
-        let frame = Frame {
-            draft,
-            task,
-            lineage: Lineage::default(),
-            dep_key: None,
-        };
+        let recorder = self.recorder(ownership, frontend)?;
+        let draft = recorder.new_root(&self.request, &self.tool().display_name, &self.input);
+        let task = Task::of(&self.catalog.root, self.input);
         let mut tree = Tree::new(recorder, self.catalog);
         tree.stand_in = self.stand_in;
-        Ok(Driver {
+        let driver = Driver {
             tree: &tree,
             executor,
-        }
-        .drive(frame, stop)?
-        .run)
+        };
+        driver.drive_root(draft, task, Lineage::default(), stop)
     }
 
     fn recorder<'b>(&self, ownership: Ownership, frontend: Frontend<'b>) -> Result<Recorder<'b>>
     where
         'a: 'b,
     {
-        let (session, origin) = (self.session, self.request.origin.clone());
-        Ok(Recorder {
-            session,
+        let origin = self.request.origin.clone();
+        Recorder::new(
+            self.session,
             origin,
-            mask: Mask::of(session)?,
-            frontend,
+            Some(&self.catalog),
             ownership,
-        })
+            frontend,
+        )
     }
 }

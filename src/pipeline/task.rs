@@ -1,13 +1,13 @@
 //! What one call is to do, and what it gives back.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::domain::{Name, Object, Risk, Run, RunId, Status, Tool, Variables};
+use crate::domain::{Action, CallKey, Name, Object, Risk, Run, RunId, Status, Tool, Variables};
 use crate::error::{Code, Error, Result};
 use crate::sandbox;
+use crate::store::{Mark, Store};
 
 /// A tool and its checked input.
 pub struct Task {
@@ -15,6 +15,80 @@ pub struct Task {
     pub input: Object,
     /// An inline step's templates see what its caller's see.
     pub variables: Option<Variables>,
+}
+
+impl Task {
+    pub fn of(tool: &Arc<Tool>, input: Object) -> Self {
+        Self {
+            tool: Arc::clone(tool),
+            input,
+            variables: None,
+        }
+    }
+}
+
+/// Why a run's work gives no result.
+pub enum Halt {
+    /// It can be executed again once any of these has cleared.
+    Parked(Vec<Blocker>),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// What a parked run waits for.
+#[derive(Clone)]
+pub struct Blocker {
+    pub run_id: RunId,
+    pub until: Until,
+    /// For the runs that it blocks.
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Until {
+    Decided,
+    /// It is parked itself, and is a dependency that the run shares or holds a lock that the run needs.
+    Ended,
+}
+
+impl Blocker {
+    pub fn decision(run_id: RunId, hint: String) -> Self {
+        Self {
+            run_id,
+            until: Until::Decided,
+            hint: Some(hint),
+        }
+    }
+
+    pub fn end(run_id: RunId, hint: Option<String>) -> Self {
+        Self {
+            run_id,
+            until: Until::Ended,
+            hint,
+        }
+    }
+
+    pub fn has_cleared(&self, store: &Store) -> Result<bool> {
+        if store.status_of(self.run_id)?.is_none_or(Status::is_final) {
+            return Ok(true);
+        }
+        if self.until == Until::Ended {
+            return Ok(false);
+        }
+        let request = store.approvals_of(self.run_id)?.pop();
+        Ok(request.is_some_and(|request| request.decision.is_some()))
+    }
+
+    /// A decision comes first, since a person can act on it.
+    pub fn hint_for(blockers: &[Self]) -> Option<String> {
+        let first = blockers.iter().min_by_key(|blocker| blocker.until)?;
+        first.hint.clone()
+    }
 }
 
 /// What a call inherits from those above it.
@@ -28,13 +102,24 @@ pub struct Lineage {
     pub sandbox: Option<sandbox::Plan>,
     /// Parameters that were scope keys above, and so stay scope keys below.
     pub scope_keys: Vec<String>,
-    /// The runs above that hold a lock.
-    pub lock_holders: Vec<RunId>,
+
     /// Set when it runs beside others, whose lines must be told apart.
     pub label: Option<String>,
     pub echo: Echo,
-    /// When a run above last began another attempt.
-    pub reattempted: Option<Instant>,
+    /// Where history stood when a run above last began another attempt.
+    pub reattempted: Option<Mark>,
+}
+
+impl Lineage {
+    /// For a call that the model of `caller` chose.
+    pub fn note_models_choice(&mut self, caller: &Tool) {
+        self.is_models_choice = true;
+        if let Action::Agent(agent) = &caller.action
+            && let Some(risk) = agent.confirm_from
+        {
+            self.confirm_from = Some(self.confirm_from.map_or(risk, |above| above.min(risk)));
+        }
+    }
 }
 
 /// How much of a called command's standard output is shown to whoever watches.
@@ -56,11 +141,18 @@ impl Age {
     pub const ANY: Self = Self(u32::MAX);
 }
 
+/// Which earlier result a retry may take in place of a call.
+#[derive(Clone, Copy)]
+pub struct Reuse {
+    pub oldest: Age,
+    /// The call's failure is ignored, so that is a result too.
+    pub keeps_failure: bool,
+}
+
 /// What a run asks of a child.
 #[derive(Clone)]
 pub struct Call {
-    /// Its position: unique within one attempt of the parent, and the same when that attempt is resumed.
-    pub key: String,
+    pub key: CallKey,
     pub tool: Name,
     /// An error is recorded as the call's failure.
     pub arguments: Result<Object>,
@@ -70,10 +162,7 @@ pub struct Call {
     /// Says whose its lines are.
     pub label: String,
     pub echo: Echo,
-    /// The oldest result that a retry may take in its place.
-    pub oldest: Age,
-    /// Its failure is ignored, so a retry takes that too.
-    pub may_fail: bool,
+    pub reuse: Reuse,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,7 +173,7 @@ pub enum Author {
     Model,
 }
 
-/// A call that has stopped, in whatever status.
+/// A call that has ended.
 #[derive(Clone)]
 pub struct Returned {
     /// Masked. A root's holds the whole output, and a call's only what history keeps.
@@ -106,7 +195,7 @@ pub enum Handed {
 }
 
 impl Call {
-    pub fn written(key: String, tool: Name, arguments: Object) -> Self {
+    pub fn written(key: CallKey, tool: Name, arguments: Object) -> Self {
         Self {
             label: tool.to_string(),
             key,
@@ -115,25 +204,28 @@ impl Call {
             author: Author::Definition,
             inline: None,
             echo: Echo::Nothing,
-            oldest: Age::ANY,
-            may_fail: false,
+            reuse: Reuse {
+                oldest: Age::ANY,
+                keeps_failure: false,
+            },
         }
     }
 
     /// It gets its `own` values, and then its caller's input.
     pub fn inline(
-        key: String,
+        key: CallKey,
         tool: &Arc<Tool>,
         callers: Object,
         mut own: Object,
         variables: &Variables,
     ) -> Self {
         let mut variables = variables.clone();
-        own.iter()
-            .for_each(|(name, value)| variables.set(name, value));
-        callers
-            .into_iter()
-            .for_each(|(name, value)| _ = own.entry(name).or_insert(value));
+        for (name, value) in &own {
+            variables.set(name, value);
+        }
+        for (name, value) in callers {
+            own.entry(name).or_insert(value);
+        }
         Self {
             inline: Some((Arc::clone(tool), variables)),
             ..Self::written(key, tool.name.clone(), own)
@@ -142,27 +234,13 @@ impl Call {
 }
 
 impl Returned {
-    pub fn is_parked(&self) -> bool {
-        self.run.status == Status::AwaitingApproval
-    }
-
     pub fn failure(&self) -> Option<Error> {
-        let Run {
-            status,
-            error,
-            hint,
-            ..
-        } = &self.run;
-        let code = match status {
-            _ if status.is_success() => return None,
+        let code = match self.run.status() {
             Status::Denied => Code::Denied,
             Status::Cancelled => Code::Cancelled,
             _ => Code::Failed,
         };
-        Some(
-            Error::new(code, error.clone().unwrap_or_else(|| status.to_string()))
-                .maybe_hint(hint.clone()),
-        )
+        Some(Error::new(code, self.run.error()?).maybe_hint(self.run.hint.clone()))
     }
 
     /// For a call whose failure is its parent's.

@@ -1,13 +1,13 @@
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::deps::Dependencies;
+use super::places::Places;
 use super::record::Recorder;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
+use crate::store::Store;
 use crate::workspace::{Catalog, Workspace};
 use crate::{limits, process};
 
@@ -16,11 +16,12 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
-    pub dependencies: Dependencies,
+    pub places: Places<'a>,
+    /// Held while a call finds or records the run of a dependency, so that only one makes it.
+    pub deps_turn: Mutex<()>,
     /// Held by an interactive command.
     pub terminal: Mutex<()>,
-    /// Every run may have one call going in its own place. These are the calls beyond that.
-    extra_calls: AtomicUsize,
+
     /// It answers in place of every model.
     pub stand_in: Option<&'a dyn Respondent>,
     workspace: Cow<'a, Workspace>,
@@ -30,15 +31,18 @@ pub struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
-        let workspace = recorder.session.workspace.with_vars(&recorder.origin.vars);
+        let options = &recorder.origin.options;
+        let workspace = recorder.session.workspace.with_vars(&options.vars);
+        let jobs = options.jobs.unwrap_or(limits::PARALLEL_CALLS);
         Self {
+            places: Places::new(process::commands_at_once(jobs as usize), recorder.frontend),
             recorder,
             catalog,
             workspace,
             mcp_servers: Servers::default(),
-            dependencies: Dependencies::default(),
+            deps_turn: Mutex::default(),
             terminal: Mutex::default(),
-            extra_calls: AtomicUsize::new(0),
+
             mirrored_at: Mutex::default(),
             stand_in: None,
         }
@@ -48,23 +52,12 @@ impl<'a> Tree<'a> {
         &self.workspace
     }
 
+    pub fn store(&self) -> &'a Store {
+        &self.recorder.session.store
+    }
+
     pub fn lacks_model(&self) -> bool {
         self.stand_in.is_none() && self.recorder.origin.lacks_model(self.workspace())
-    }
-
-    /// False when as many calls are going as `--jobs` allows.
-    pub fn take_place(&self) -> bool {
-        let most = process::commands_at_once(
-            self.recorder.origin.jobs.unwrap_or(limits::PARALLEL_CALLS) as usize,
-        );
-        let one_more = |extra: usize| (extra + 1 < most).then_some(extra + 1);
-        self.extra_calls
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more)
-            .is_ok()
-    }
-
-    pub fn free_place(&self) {
-        self.extra_calls.fetch_sub(1, Ordering::Relaxed);
     }
 
     pub fn files_may_have_changed(&self) {

@@ -29,7 +29,8 @@ pub use service::Service;
 pub use supervise::run;
 pub use terminal::holds_terminal;
 
-use crate::domain::Stream;
+use crate::domain::{RunId, Stream};
+use crate::surroundings::Surroundings;
 
 /// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
 const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
@@ -53,4 +54,9 @@ pub trait Watcher {
 
     /// Called about every `POLL_INTERVAL`, with or without output.
     fn idle(&mut self);
+}
+
+/// The run whose command started this process, if one did.
+pub fn enclosing_run(surroundings: &Surroundings) -> Option<RunId> {
+    surroundings.variable(TAG_VARIABLE)?.parse().ok()
 }

@@ -195,7 +195,7 @@ impl Drop for Job {
 /// Sends our own job the Ctrl-C that the terminal gave only to the command.
 pub(super) fn pass_on_interrupt() {
     // Counted first, or a `finally` that starts now could take it for a second Ctrl-C.
-    crate::stop::count_signal();
+    crate::stop::note_signal();
     let _ = killpg(getpgrp(), Signal::SIGINT);
 }
 

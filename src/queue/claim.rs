@@ -1,6 +1,6 @@
 //! Chooses the next job: the oldest whose lane has room, among the kinds for which the worker has a place.
 
-use crate::domain::{Cause, Overlap, Word};
+use crate::domain::{Cause, Name, Overlap, Word};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{Claim, Job, JobKind, Owner, Store};
@@ -9,11 +9,11 @@ use crate::{limits, process};
 /// Which jobs a worker takes. Each takes those that it keeps itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Duty {
-    /// Nothing else, and its handlers one at a time, in their order.
+    /// Also the clean-ups that nobody keeps. Its handlers go one at a time, in their order.
     Command,
     /// Nothing else.
     Own,
-    /// Also the events and detached runs that nobody keeps.
+    /// Also the events, clean-ups and detached runs that nobody keeps.
     Server,
     /// Also everything else that nobody keeps.
     Scheduler,
@@ -26,13 +26,20 @@ enum Group {
     Handlers,
     Days,
     Detached,
+    Resumed,
+    Cleanups,
 }
 
 /// A worker as it stands.
 pub struct Capacity<'a> {
     pub duty: Duty,
     pub max_parallel: usize,
+    /// Its jobs that take a place. One that only waits for a lock does not.
     pub running: &'a [Job],
+    /// Whether it takes the clean-ups that nobody keeps.
+    pub takes_cleanups: bool,
+    /// The lanes of the clean-ups that it has found it cannot run.
+    pub declined: &'a [Name],
 }
 
 /// Claims the next job. Its cost grows with the number of running jobs, not with the backlog.
@@ -52,7 +59,9 @@ pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, Claim)>> 
 }
 
 fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
-    let (claimed, keeper, mut oldest) = (store.claimed_jobs()?, store.keeper()?, None::<Job>);
+    let claimed = store.claimed_jobs()?;
+    let keeper = store.keeper()?;
+    let mut oldest: Option<Job> = None;
     for &kind in JobKind::ALL {
         let group = Group::of(kind);
         let own: Vec<&Job> = capacity
@@ -71,7 +80,8 @@ fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
             let is_for_it =
                 job.keeper == keeper || (job.keeper == Owner::NOBODY && capacity.takes_any(kind));
             let has_place = !(is_reserved && own.iter().any(|running| running.name == job.name));
-            Ok(is_for_it && has_place && lane_has_room(store, job, &claimed)?)
+            let is_declined = kind == JobKind::Cleanup && capacity.declined.contains(&job.name);
+            Ok(is_for_it && has_place && !is_declined && lane_has_room(store, job, &claimed)?)
         };
         let first = store.first_in_line(kind, may_start)?;
         oldest = oldest.into_iter().chain(first).min_by_key(|job| job.id);
@@ -118,6 +128,8 @@ impl Group {
             JobKind::Event | JobKind::File | JobKind::Retry => Self::Handlers,
             JobKind::Day | JobKind::PastSlot => Self::Days,
             JobKind::Detached => Self::Detached,
+            JobKind::Resumed => Self::Resumed,
+            JobKind::Cleanup => Self::Cleanups,
         }
     }
 }
@@ -129,15 +141,23 @@ impl Capacity<'_> {
             Group::Handlers if self.duty == Duty::Command => 1,
             Group::Handlers => process::commands_at_once(limits::PARALLEL_HANDLERS),
             Group::Days => usize::MAX,
-            Group::Detached => process::commands_at_once(limits::SERVED_RUNS as usize),
+            Group::Detached | Group::Resumed | Group::Cleanups => {
+                process::commands_at_once(limits::SERVED_RUNS as usize)
+            }
         }
     }
 
     fn takes_any(&self, kind: JobKind) -> bool {
+        if kind == JobKind::Cleanup {
+            return self.takes_cleanups;
+        }
         match self.duty {
             Duty::Command | Duty::Own => false,
             Duty::Server => {
-                matches!(kind, JobKind::Event | JobKind::Retry | JobKind::Detached)
+                matches!(
+                    kind,
+                    JobKind::Event | JobKind::Retry | JobKind::Detached | JobKind::Resumed
+                )
             }
             Duty::Scheduler => true,
         }

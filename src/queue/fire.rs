@@ -4,7 +4,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::Result;
 use crate::mask::Mask;
-use crate::pipeline::{self, Frontend, Grants, Origin, Persistence, Request};
+use crate::pipeline::{self, Fired, Frontend, Grants, Origin, Persistence, Request};
 use crate::stop::Stop;
 use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
@@ -86,39 +86,44 @@ impl<'a> Firing<'a> {
     }
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
-        let manual = Origin::manual(&session.workspace);
-        let zone = trigger.zone().unwrap_or(manual.zone);
-        let (time, scheduled_for, causes) = match self {
+        let mut origin = Origin::manual(&session.workspace);
+        let mut fired = Fired {
+            name: trigger.name.clone(),
+            slot: None,
+            persistence: None,
+            model_is_optional: false,
+        };
+        let mut time = origin.time.now;
+        match self {
             Self::Slot(slot) | Self::PastSlot { slot, .. } => {
-                (*slot, Some(*slot), manual.causes.clone())
+                time = *slot;
+                fired.slot = Some(*slot);
             }
             Self::Event {
-                created_at, causes, ..
-            } => (*created_at, None, causes.clone()),
-            Self::ByHand(_) => (session.workspace.now(), None, manual.causes.clone()),
+                name,
+                created_at,
+                causes,
+                ..
+            } => {
+                time = *created_at;
+                origin.causes = causes.clone();
+                // Keeping notes without a model is normal use, and must not set off an alert for each.
+                fired.model_is_optional = name.starts_with("note.");
+                fired.persistence = trigger.retry_for.map(|length| Persistence {
+                    until: origin.time.now + length.delta(),
+                    tries: 0,
+                });
+            }
+            Self::ByHand(_) => {}
+        }
+        origin.trigger = Some(fired);
+        origin.time.zone = trigger.zone().unwrap_or(origin.time.zone);
+        origin.time.today = time.with_timezone(&origin.time.zone).date_naive();
+        origin.grants = Grants {
+            yes: matches!(self, Self::PastSlot { yes: true, .. }),
+            allow: trigger.approve.clone(),
         };
-        let retry_for = trigger
-            .retry_for
-            .filter(|_| matches!(self, Self::Event { .. }));
-        let origin = Origin {
-            trigger: Some(trigger.name.clone()),
-            today: time.with_timezone(&zone).date_naive(),
-            grants: Grants {
-                yes: matches!(self, Self::PastSlot { yes: true, .. }),
-                allow: trigger.approve.clone(),
-            },
-            when_broken: WhenBroken::UseLastGood,
-            // Keeping notes without a model is normal use, and must not set off an alert for each.
-            model_is_optional: matches!(self, Self::Event { name, .. } if name.starts_with("note.")),
-            persistence: retry_for.map(|length| Persistence {
-                until: session.workspace.now() + length.delta(),
-                tries: 0,
-            }),
-            scheduled_for,
-            zone,
-            causes,
-            ..manual
-        };
+        origin.options.when_broken = WhenBroken::UseLastGood;
         Request {
             is_typed: true,
             ..Request::new(trigger.invokes.clone(), Object::new(), origin)

@@ -7,6 +7,8 @@ mod notice;
 mod perform;
 mod retry;
 pub mod stale;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 pub use claim::Duty;

@@ -12,6 +12,8 @@ pub enum Notice<'a> {
     Started(usize),
     /// The worker claims nothing more; the number is how many runs it waits for.
     Stopping(usize),
+    /// All the jobs of a worker that takes only its own are waiting for locks.
+    Idle,
     Trigger(&'a Name, Change),
     /// An error in a file, whose last good definition stays in use.
     Broken(&'a Problem),
@@ -56,7 +58,7 @@ pub enum Handling {
 impl Handled {
     pub fn is_success(&self) -> bool {
         match &self.handling {
-            Handling::Ran(run) => run.status.is_success(),
+            Handling::Ran(run) => run.status().is_success(),
             Handling::Passed(_) => true,
             Handling::Cut(_) => false,
         }

@@ -1,6 +1,7 @@
 //! Does one claimed job. It ends with its run, or here when there is to be none.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -15,7 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::{Occasion, watch};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::{self, Frontend, Grants, Request, Update};
+use crate::pipeline::{self, Frontend, Grants, Request, Taken, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Job, JobKind, Owner, Slot, SlotState, Transaction};
@@ -42,12 +43,23 @@ struct Performer<'a> {
 
 impl JobContext<'_> {
     /// After an error the job is still claimed, and recovery sees to it once the claim is dropped.
-    pub fn perform(&self, session: &Session, job: &Job, owner: Owner) -> Result<()> {
+    /// `is_idle` is kept true while its run only waits for a lock.
+    pub fn perform(
+        &self,
+        session: &Session,
+        job: &Job,
+        owner: Owner,
+        is_idle: &AtomicBool,
+    ) -> Result<Taken> {
         let listener = |update: Update| match update {
             Update::Changed(run) if run.parent_run_id.is_none() => {
                 (self.observer)(Notice::Run(run))
             }
             Update::Changed(call) => (self.observer)(Notice::Call(call)),
+            Update::Idle(now) => {
+                is_idle.store(now, Ordering::Relaxed);
+                session.store.bell().ring();
+            }
             _ => {}
         };
         let frontend = Frontend {
@@ -62,16 +74,18 @@ impl JobContext<'_> {
             owner,
             frontend,
         };
+        let store = &session.store;
         match job.kind {
-            JobKind::Slot | JobKind::CatchUp => performer.fire_slot(session.store.work_of(job)?),
-            JobKind::Event | JobKind::File => performer.handle(session.store.work_of(job)?),
-            JobKind::Retry => performer.try_again(session.store.work_of(job)?),
-            JobKind::PastSlot => performer.make_up(session.store.work_of(job)?),
-            JobKind::Day => performer.do_day(session.store.work_of(job)?),
-            JobKind::Detached => {
-                pipeline::run_detached(session, job.run_id, owner, self.stop, frontend).map(drop)
+            JobKind::Slot | JobKind::CatchUp => performer.fire_slot(store.work_of(job)?)?,
+            JobKind::Event | JobKind::File => performer.handle(store.work_of(job)?)?,
+            JobKind::Retry => performer.try_again(store.work_of(job)?)?,
+            JobKind::PastSlot => performer.make_up(store.work_of(job)?)?,
+            JobKind::Day => performer.do_day(store.work_of(job)?)?,
+            JobKind::Detached | JobKind::Resumed | JobKind::Cleanup => {
+                return pipeline::run_queued(session, job, owner, self.stop, frontend);
             }
         }
+        Ok(Taken::Done)
     }
 }
 
@@ -377,7 +391,7 @@ impl Performer<'_> {
         else {
             return Ok(None);
         };
-        match run.status {
+        match run.status() {
             Status::Completed => Ok(Some(None)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
                 if run.parent_run_id.is_none() {

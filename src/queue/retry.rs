@@ -2,7 +2,7 @@
 
 use crate::domain::{RunId, Trigger};
 use crate::error::Result;
-use crate::pipeline::{self, Origin, Persistence, Request};
+use crate::pipeline::{self, Origin, Request};
 use crate::sql::Durability;
 use crate::store::{JobKind, NewJob, Retry, Store};
 use crate::workspace::Session;
@@ -47,10 +47,11 @@ pub fn request(session: &Session, trigger: &Trigger, failed: RunId) -> Result<Op
     let Some((run, mut origin)) = store.run(failed)?.zip(store.origin::<Origin>(failed)?) else {
         return Ok(None);
     };
-    origin.persistence = origin.persistence.map(|it| Persistence {
-        tries: it.tries + 1,
-        ..it
-    });
+    if let Some(fired) = &mut origin.trigger
+        && let Some(persistence) = &mut fired.persistence
+    {
+        persistence.tries += 1;
+    }
     origin.grants.allow = trigger.approve.clone();
     Ok(Some(Request {
         origin,

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::journal::{Journal, Pool, Source};
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::{Origin, Request};
+use crate::pipeline::Request;
 use crate::sql::Durability;
 use crate::store::{JobKind, NewJob};
 use crate::workspace::{Session, WhenBroken};
@@ -84,7 +84,7 @@ fn has_more_to_read(session: &Session, pool: &Pool, cid: RunId) -> Result<bool> 
 
 /// Queues the latest stale days before that of a slot's run. After a failure it would only add more of them.
 pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &Run) -> Result<()> {
-    let Some(most) = trigger.redo_stale.filter(|_| run.status.is_success()) else {
+    let Some(most) = trigger.redo_stale.filter(|_| run.status().is_success()) else {
         return Ok(());
     };
     let tool = session
@@ -109,9 +109,14 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
     )?;
 
     let Request {
-        mut input, origin, ..
+        mut input,
+        mut origin,
+        ..
     } = firing.request(session, trigger)?;
     input.shift_remove(&parameter);
+    if let Some(fired) = &mut origin.trigger {
+        fired.slot = None;
+    }
     let mut subject = run.scope.clone();
     subject.retain(|key, _| {
         *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key))
@@ -126,10 +131,6 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
     );
     session.store.write(Durability::Full, |tx| {
         for &day in stale.iter().skip(stale.len().saturating_sub(most)) {
-            let origin = Origin {
-                scheduled_for: None,
-                ..origin.clone()
-            };
             tx.enqueue(NewJob {
                 kind: JobKind::Day,
                 name: &tool.name,
@@ -141,7 +142,7 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
                     series: series.clone(),
                     day,
                     input: input.clone(),
-                    origin,
+                    origin: origin.clone(),
                     is_forced: false,
                 },
             })?;

@@ -3,7 +3,10 @@
 //! It trusts no timer: each pass reads the calendar and the files afresh, so a sleep, a change of the clock or
 //! an early wake-up is only a pass with more or less to do.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{Builder, Scope};
 use std::time::{Duration, Instant};
@@ -14,17 +17,21 @@ use super::claim::{self, Capacity, Duty};
 use super::notice::{Handled, Notice, Observer, Told};
 use super::perform::JobContext;
 use super::retry;
-use crate::domain::{Kind, Run, Span};
+use crate::domain::{Kind, Name, Span};
 use crate::error::{Code, Context, Error, Result};
+use crate::pipeline::Taken;
 use crate::stop::{POLL_INTERVAL, Stop};
-use crate::store::Job;
+use crate::store::{Claim, Job, JobKind, Owner};
 use crate::workspace::{FileIdentity, Session};
-use crate::{events, limits, pipeline};
+use crate::{events, limits, pipeline, process};
 
 /// How old a worker's view of the files and of other processes may be.
 const PASS_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a request to stop is noticed.
 const ATTENTION: Duration = Duration::from_millis(100);
+
+/// How soon a worker looks again at a clean-up that it could not run. `.env` may have been put right meanwhile.
+const DECLINE_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Shutdown {
@@ -63,13 +70,26 @@ pub struct Worker<'a> {
 
 struct Dispatcher<'scope, 'env> {
     worker: &'env Worker<'env>,
-    context: &'env JobContext<'env>,
+    perform: &'env Perform<'env>,
     threads: &'scope Scope<'scope, 'env>,
     /// With the last good settings.
     session: Session,
     graph: Option<FileIdentity>,
-    running: Vec<Job>,
-    ended: (Sender<i64>, Receiver<i64>),
+    running: Vec<Running>,
+    ended: (Sender<(i64, Taken)>, Receiver<(i64, Taken)>),
+    /// When the first clean-up of each lane was last declined.
+    declined: HashMap<Name, Instant>,
+}
+
+/// Does a claimed job, and keeps the flag true while that only waits for a lock.
+pub(super) type Perform<'a> =
+    dyn Fn(&Session, &Job, Owner, &AtomicBool) -> Result<Taken> + Sync + 'a;
+
+/// A job that has a thread.
+struct Running {
+    job: Job,
+    /// Its run only waits for a lock.
+    is_idle: Arc<AtomicBool>,
 }
 
 impl Shutdown {
@@ -111,26 +131,32 @@ impl Worker<'_> {
     /// Returns once the producer is done or `shutdown` has asked, and its runs have ended. It fails when its
     /// state has been moved or replaced, and when it has nothing left to do but cannot look for more.
     pub fn work(&self, producer: &mut dyn Producer) -> Result<()> {
-        let (stop, is_unattended) = (&self.shutdown.abort, self.duty != Duty::Command);
+        let stop = &self.shutdown.abort;
+        let is_unattended = self.duty != Duty::Command;
         let context = &JobContext {
             stop,
             is_unattended,
             observer: self.observer,
             backfills: Mutex::default(),
         };
+        self.work_with(producer, &|session, job, owner, is_idle| {
+            context.perform(session, job, owner, is_idle)
+        })
+    }
+
+    pub(super) fn work_with(&self, producer: &mut dyn Producer, perform: &Perform) -> Result<()> {
         std::thread::scope(|threads| {
-            let (session, graph) = (
-                self.session.clone(),
-                self.session.workspace.graph_identity(),
-            );
+            let session = self.session.clone();
+            let graph = session.workspace.graph_identity();
             let mut dispatcher = Dispatcher {
                 worker: self,
-                context,
+                perform,
                 threads,
                 session,
                 graph,
                 running: Vec::new(),
                 ended: mpsc::channel(),
+                declined: HashMap::new(),
             };
             let outcome = dispatcher.work(producer);
             dispatcher.wind_down(outcome.is_err());
@@ -147,53 +173,75 @@ impl Dispatcher<'_, '_> {
             observer,
             ..
         } = *self.worker;
-        // Whoever sees only to their own jobs has just looked at the files.
-        let first_wait = if matches!(duty, Duty::Command | Duty::Own) {
-            PASS_INTERVAL
-        } else {
-            Duration::ZERO
-        };
-        let (mut next_pass, mut is_rung, mut is_done) = (Instant::now() + first_wait, true, false);
-        let (mut told_of_pass, mut told_of_claim, mut fault) =
-            (Told::default(), Told::default(), None);
+        let is_for_itself = matches!(duty, Duty::Command | Duty::Own);
+        let mut next_pass = Instant::now();
+        if is_for_itself {
+            // Whoever sees only to their own jobs has just looked at the files.
+            next_pass += PASS_INTERVAL;
+        }
+        let mut is_rung = true;
+        let mut was_done = false;
+        let mut told_of_pass = Told::default();
+        let mut told_of_claim = Told::default();
+        let mut fault = None;
         while !shutdown.drain.has_fired() {
             if Instant::now() >= next_pass {
-                let settings = self.reload()?;
-                let sooner = self.pass(producer);
-                next_pass = Instant::now()
-                    + sooner
-                        .clone()
-                        .ok()
-                        .flatten()
-                        .map_or(PASS_INTERVAL, |it| it.min(PASS_INTERVAL));
-                (is_rung, fault) = (true, sooner.err());
-                let faults = settings
-                    .filter(|_| duty == Duty::Scheduler)
-                    .into_iter()
-                    .chain(fault.clone());
-                told_of_pass.tell_new(faults.filter(|_| !shutdown.drain.has_fired()), observer);
+                let settings_fault = self.reload()?;
+                let passed = self.pass(producer);
+                next_pass = match passed {
+                    Ok(Some(sooner)) => Instant::now() + sooner.min(PASS_INTERVAL),
+                    _ => Instant::now() + PASS_INTERVAL,
+                };
+                is_rung = true;
+                fault = passed.err();
+                let mut faults = Vec::new();
+                if duty == Duty::Scheduler {
+                    faults.extend(settings_fault);
+                }
+                faults.extend(fault.clone());
+                if !shutdown.drain.has_fired() {
+                    told_of_pass.tell_new(faults, observer);
+                }
             }
             if is_rung {
-                let failure = self.fill().err().filter(|_| !shutdown.drain.has_fired());
+                let failure = self.fill().err();
+                if shutdown.drain.has_fired() {
+                    break;
+                }
                 fault = failure.clone().or(fault);
-                told_of_claim.tell_new(failure.filter(|_| duty != Duty::Command), observer);
+                if duty != Duty::Command {
+                    told_of_claim.tell_new(failure, observer);
+                }
             }
             // The producer may have queued its last job since the claims above, so there is one more round.
-            let was_done = std::mem::replace(
-                &mut is_done,
-                self.running.is_empty() && producer.is_done(&self.session),
-            );
+            let is_done = self.running.is_empty() && producer.is_done(&self.session);
             if is_done && was_done {
-                return fault.filter(|_| duty == Duty::Command).map_or(Ok(()), Err);
+                return match fault {
+                    Some(fault) if duty == Duty::Command => Err(fault),
+                    _ => Ok(()),
+                };
             }
-            is_rung = is_done
-                || self.wait(
-                    next_pass
-                        .saturating_duration_since(Instant::now())
-                        .min(ATTENTION),
-                );
+            was_done = is_done;
+            if is_done {
+                is_rung = true;
+            } else if is_for_itself && fault.is_none() && self.only_waits() {
+                observer(Notice::Idle);
+                // Nobody else gives it jobs, so there is nothing to look for until a run is done waiting.
+                let _ = shutdown
+                    .drain
+                    .wait(self.session.store.bell(), Duration::MAX);
+                self.wait(Duration::ZERO);
+                is_rung = true;
+            } else {
+                let until_pass = next_pass.saturating_duration_since(Instant::now());
+                is_rung = self.wait(until_pass.min(ATTENTION));
+            }
         }
         Ok(())
+    }
+
+    fn only_waits(&self) -> bool {
+        !self.running.is_empty() && self.running.iter().all(Running::is_idle)
     }
 
     /// Gives what is wrong with the settings, of which the last good ones stay in force.
@@ -221,7 +269,7 @@ impl Dispatcher<'_, '_> {
         self.session.sync_kinds(&[Kind::Trigger])?;
         for run in pipeline::recover(&self.session)?
             .iter()
-            .filter(|run| run.trigger_name != Run::MANUAL)
+            .filter(|run| run.trigger_name.is_some())
         {
             (self.worker.observer)(Notice::Recovered(run));
         }
@@ -234,67 +282,90 @@ impl Dispatcher<'_, '_> {
 
     /// Starts jobs for as long as there is one that can start.
     fn fill(&mut self) -> Result<()> {
-        let (
-            Worker {
-                duty,
-                shutdown,
-                observer,
-                ..
-            },
-            context,
-        ) = (*self.worker, self.context);
-        let max_parallel = self
-            .session
-            .workspace
-            .settings
-            .max_parallel
-            .unwrap_or(limits::PARALLEL_RUNS);
-        while !shutdown.drain.has_fired()
-            && let Some((job, claim)) = claim::next(
-                &self.session.store,
-                &Capacity {
-                    duty,
-                    max_parallel,
-                    running: &self.running,
-                },
-            )?
+        while !self.worker.shutdown.drain.has_fired()
+            && let Some((job, claim)) = self.claim_next()?
         {
-            let (mut session, its_job, ended) =
-                (self.session.clone(), job.clone(), self.ended.0.clone());
-            let work = move || {
-                // For `.env` as it is at this moment. The pass tells of broken settings.
-                let _ = session.reload();
-                let outcome = catch_unwind(AssertUnwindSafe(|| {
-                    context.perform(&session, &its_job, claim.owner)
-                }));
-                match outcome.unwrap_or_else(|_| Err(Error::own_fault())) {
-                    Err(error) if error.code != Code::Cancelled => {
-                        observer(Notice::Fault(&error.within(&its_job.name)))
-                    }
-                    _ => {}
-                }
-                drop(claim);
-                let _ = ended.send(its_job.id);
-                session.store.bell().ring();
-            };
-            let thread = Builder::new()
-                .stack_size(limits::RUN_STACK_BYTES)
-                .spawn_scoped(self.threads, work);
-            thread.context(|| "cannot start a run".into())?;
-            self.running.push(job);
+            self.start(job, claim)?;
         }
+        Ok(())
+    }
+
+    fn claim_next(&mut self) -> Result<Option<(Job, Claim)>> {
+        let workspace = &self.session.workspace;
+        let (idle, busy): (Vec<_>, Vec<_>) = self.running.iter().partition(|it| it.is_idle());
+        // Each waiter has a thread, so beyond a limit they take places after all.
+        let in_places = busy.iter().chain(idle.iter().skip(limits::WAITING_RUNS));
+        let running: Vec<Job> = in_places.map(|it| it.job.clone()).collect();
+        self.declined
+            .retain(|_, time| time.elapsed() < DECLINE_TIME);
+        let mut declined: Vec<Name> = self.declined.keys().cloned().collect();
+        // A clean-up that is being declined is back in the queue before its thread says so.
+        let cleanups = self
+            .running
+            .iter()
+            .filter(|it| it.job.kind == JobKind::Cleanup);
+        declined.extend(cleanups.map(|it| it.job.name.clone()));
+        let capacity = Capacity {
+            duty: self.worker.duty,
+            max_parallel: workspace
+                .settings
+                .max_parallel
+                .unwrap_or(limits::PARALLEL_RUNS),
+            running: &running,
+            takes_cleanups: match self.worker.duty {
+                // A `tools` that a command started has that command's variables, and must not keep it waiting.
+                Duty::Command => process::enclosing_run(&workspace.surroundings).is_none(),
+                Duty::Own => false,
+                Duty::Server | Duty::Scheduler => true,
+            },
+            declined: &declined,
+        };
+        claim::next(&self.session.store, &capacity)
+    }
+
+    fn start(&mut self, job: Job, claim: Claim) -> Result<()> {
+        let observer = self.worker.observer;
+        let perform = self.perform;
+        let mut session = self.session.clone();
+        let ended = self.ended.0.clone();
+        let running = Running {
+            job: job.clone(),
+            is_idle: Arc::default(),
+        };
+        let is_idle = Arc::clone(&running.is_idle);
+        let work = move || {
+            // For `.env` as it is at this moment. The pass tells of broken settings.
+            let _ = session.reload();
+            let perform = AssertUnwindSafe(|| perform(&session, &job, claim.owner, &is_idle));
+            let outcome = catch_unwind(perform).unwrap_or_else(|_| Err(Error::own_fault()));
+            if let Err(error) = &outcome
+                && error.code != Code::Cancelled
+            {
+                observer(Notice::Fault(&error.clone().within(&job.name)));
+            }
+            drop(claim);
+            let _ = ended.send((job.id, outcome.unwrap_or(Taken::Done)));
+            session.store.bell().ring();
+        };
+        Builder::new()
+            .stack_size(limits::RUN_STACK_BYTES)
+            .spawn_scoped(self.threads, work)
+            .context(|| "cannot start a run".into())?;
+        self.running.push(running);
         Ok(())
     }
 
     /// Whether a job was queued or has ended.
     fn wait(&mut self, longest: Duration) -> bool {
         let is_rung = self.session.store.bell().wait(longest);
-        for id in self.ended.1.try_iter() {
-            // The id of a job that has ended can be given to the next.
-            self.running
-                .iter()
-                .position(|job| job.id == id)
-                .map(|index| self.running.remove(index));
+        for (id, taken) in self.ended.1.try_iter() {
+            // The id of a job that has ended can be given to the next, so only the first is meant.
+            if let Some(index) = self.running.iter().position(|it| it.job.id == id) {
+                let job = self.running.remove(index).job;
+                if let Taken::Declined = taken {
+                    self.declined.insert(job.name, Instant::now());
+                }
+            }
         }
         is_rung
     }
@@ -316,5 +387,11 @@ impl Dispatcher<'_, '_> {
             }
             self.wait(POLL_INTERVAL);
         }
+    }
+}
+
+impl Running {
+    fn is_idle(&self) -> bool {
+        self.is_idle.load(Ordering::Relaxed)
     }
 }

@@ -314,7 +314,7 @@ fn load(
     request: &mut Request,
     range: &RangeInclusive<NaiveDate>,
 ) -> Result<Catalog> {
-    let catalog = Catalog::load_typed(session, &request.tool, request.origin.when_broken)?;
+    let catalog = Catalog::load_typed(session, &request.tool, request.origin.options.when_broken)?;
     let (Tool { name, enabled, .. }, from, to) = (&*catalog.root, range.start(), range.end());
     request.tool.clone_from(name);
     if !enabled {

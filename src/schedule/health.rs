@@ -15,6 +15,7 @@ words! {
         NoScheduler = "no_scheduler",
         Broken = "broken",
         LostTool = "lost_tool",
+        OwedCleanup = "owed_cleanup",
         Failing = "failing",
         Overdue = "overdue",
         Missed = "missed",
@@ -139,7 +140,7 @@ fn about_runs(session: &Session, trigger: &Trigger, standing: &Standing) -> Resu
         let (run, id) = (session.store.run(failures.latest)?, failures.latest.short());
         let why = run
             .as_ref()
-            .and_then(|run| run.error.as_ref())
+            .and_then(|run| run.error())
             .map(|error| format!(": {}", text::shorten(error, 200)));
         let message = format!(
             "{}{}",

@@ -8,7 +8,7 @@ use super::view::TriggerView;
 use crate::clock::Timestamp;
 use crate::domain::{Kind, Name, Status, Word};
 use crate::error::Result;
-use crate::store::{OpenRun, Pause, Queued, Retry};
+use crate::store::{OpenRun, OwedCleanup, Pause, Queued, Retry};
 use crate::workspace::Session;
 
 const COMING_SHOWN: usize = 5;
@@ -88,6 +88,7 @@ impl Overview {
                 .filter(|run| run.status == Status::AwaitingApproval)
                 .map(parked),
         );
+        concerns.extend(store.owed_cleanups()?.iter().map(owed));
         concerns.sort_by_key(|concern| concern.kind);
 
         let mut next: Vec<Coming> = triggers.iter().filter_map(coming).collect();
@@ -143,9 +144,7 @@ fn parked(run: &OpenRun) -> Concern {
         format!("{} waits for a decision", run.tool_name),
     );
     Concern {
-        trigger_name: Name::parse(&run.trigger_name)
-            .ok()
-            .filter(|name| name.as_str() != crate::domain::Run::MANUAL),
+        trigger_name: run.trigger_name.clone(),
         tool_name: Some(run.tool_name.clone()),
         run_id: Some(run.run_id),
         since: Some(run.since),
@@ -154,6 +153,21 @@ fn parked(run: &OpenRun) -> Concern {
             message,
             format!("`tools approve {id}` or `tools deny {id}`"),
         )
+    }
+}
+
+fn owed(cleanup: &OwedCleanup) -> Concern {
+    let mut message = format!("{} is owed", cleanup.tool_name);
+    if let Some(why) = &cleanup.hint {
+        message = format!("{message}: {why}");
+    }
+    let id = cleanup.run_id.short();
+    let hint = format!("`tools tick` runs it, and `tools runs cancel {id}` gives it up");
+    Concern {
+        tool_name: Some(cleanup.tool_name.clone()),
+        run_id: Some(cleanup.run_id),
+        since: Some(cleanup.since),
+        ..Concern::new(Trouble::OwedCleanup, message, hint)
     }
 }
 

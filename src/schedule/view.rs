@@ -96,7 +96,7 @@ impl TriggerView {
             .transpose()?
             .flatten();
         let last_run = match store.last_run_by(&trigger.name)? {
-            Some(going) if !going.status.is_final() => Some(going),
+            Some(going) if !going.status().is_final() => Some(going),
             own => made_up_by.or(own),
         };
         let has_scheduler = heartbeat::are_ticks_arriving(&session.workspace);
@@ -115,7 +115,7 @@ impl TriggerView {
             when: rules.map_or_else(|| occasion(&trigger), |rules| rules.in_words(zone)),
             next_slot: next.map(|slot| slot.to_rfc3339()),
             next: next.map(|slot| slot.to_utc()),
-            last_status: last_run.as_ref().map(|run| run.status),
+            last_status: last_run.as_ref().map(|run| run.status()),
             slots: None,
             last_run,
             trigger,

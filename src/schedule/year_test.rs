@@ -79,6 +79,8 @@ fn live_a_year(seed: u64) {
                 ledger::queue_due(store, Zone::UTC, now).unwrap();
                 let capacity = Capacity {
                     duty: Duty::Scheduler,
+                    takes_cleanups: true,
+                    declined: &[],
                     max_parallel: 4,
                     running: &[],
                 };

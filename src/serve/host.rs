@@ -9,6 +9,7 @@ use super::upkeep;
 use crate::domain::Event;
 use crate::error::{Code, Context, Error, Result};
 use crate::events;
+use crate::pipeline::Update;
 use crate::queue::{self, Duty, Handled, Notice, Shutdown, Worker};
 use crate::schedule::daemon;
 use crate::stop::Stop;
@@ -34,9 +35,36 @@ pub struct Host {
     /// Kept open, with their prepared statements, between requests.
     idle_readers: Mutex<Vec<Store>>,
     readers: Arc<Semaphore>,
-    places: (Arc<Semaphore>, u32),
+    places: Arc<Semaphore>,
+    /// Each request that runs tools has one of these, also while it has given its place back.
+    threads: (Arc<Semaphore>, u32),
     /// Changes whenever a definition or a setting does.
     pub(super) edition: watch::Sender<u64>,
+}
+
+/// A request's right to run tools.
+pub struct Place {
+    places: Arc<Semaphore>,
+    held: Mutex<Option<OwnedSemaphorePermit>>,
+    _thread: OwnedSemaphorePermit,
+}
+
+impl Place {
+    /// A tree that only waits for a lock gives its place back. Once it has the lock it goes on even without one, since
+    /// others wait for that lock.
+    pub fn hear(&self, update: &Update) {
+        match update {
+            Update::Idle(true) => self.give_back(),
+            Update::Idle(false) => {
+                *self.held.lock() = Arc::clone(&self.places).try_acquire_owned().ok();
+            }
+            _ => {}
+        }
+    }
+
+    fn give_back(&self) {
+        *self.held.lock() = None;
+    }
 }
 
 /// Cancels a run when whoever waits for it goes away.
@@ -50,6 +78,7 @@ impl Host {
         observer: Box<dyn Fn(Notice) + Send + Sync>,
     ) -> Result<Arc<Self>> {
         let places = process::commands_at_once(limits::SERVED_RUNS as usize);
+        let threads = places + limits::WAITING_RUNS;
         let host = Arc::new(Self {
             graph: session.workspace.graph_identity(),
             edition: watch::Sender::new(upkeep::edition(&session)?),
@@ -59,7 +88,8 @@ impl Host {
             observer,
             idle_readers: Mutex::default(),
             readers: Arc::new(Semaphore::new(READERS)),
-            places: (Arc::new(Semaphore::new(places)), places as u32),
+            places: Arc::new(Semaphore::new(places)),
+            threads: (Arc::new(Semaphore::new(threads)), threads as u32),
         });
         runtime::get()?.spawn(upkeep::keep_up(Arc::clone(&host)));
         Ok(host)
@@ -132,10 +162,18 @@ impl Host {
     /// For work that runs tools while the client waits.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Session, &Place) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let place = permit(&self.places.0).await?;
-        self.act(move |session| (work(session), place).0).await
+        let place = self.take_place().await?;
+        self.act(move |session| work(session, &place)).await
+    }
+
+    async fn take_place(&self) -> Result<Place> {
+        Ok(Place {
+            _thread: permit(&self.threads.0).await?,
+            held: Mutex::new(Some(permit(&self.places).await?)),
+            places: Arc::clone(&self.places),
+        })
     }
 
     /// For work that queues an event's handlers. Half-edited settings must not cost a webhook, so the last good ones serve.
@@ -148,13 +186,14 @@ impl Host {
 
     /// Runs an event's handlers, and those of the events that they cause, for a client that waits.
     pub async fn handle(self: &Arc<Self>, event: Event) -> Result<Vec<Handled>> {
-        let place = permit(&self.places.0).await?;
+        let place = self.take_place().await?;
         self.blocking(move |host| {
-            let (_place, (session, _)) = (place, host.current_session()?);
+            let (session, _) = host.current_session()?;
             let session = session.with_store(session.store.with_own_keeper());
             events::accept(&session, &event)?;
             let observer = |notice: Notice| match notice {
                 Notice::Stopping(_) => {}
+                Notice::Idle => place.give_back(),
                 other => (host.observer)(other),
             };
             let handled = queue::drain_own(&session, Duty::Own, &host.shutdown, &observer)?;
@@ -168,9 +207,9 @@ impl Host {
 
     /// Waits until every run that a client waits for has its status, and lets no more begin.
     pub async fn finish(&self) {
-        let (places, all) = &self.places;
-        let _all = places.acquire_many(*all).await;
-        places.close();
+        let (threads, all) = &self.threads;
+        let _all = threads.acquire_many(*all).await;
+        threads.close();
     }
 
     pub async fn stopped(&self) {

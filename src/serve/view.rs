@@ -9,7 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::clock::{self, Timestamp};
-use crate::domain::{Approval, Name, Object, RemoteCaller, Run, RunId, Status, Usage};
+use crate::domain::{
+    Approval, CallKey, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status, Usage,
+};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::schedule::view::TriggerView;
@@ -34,6 +36,7 @@ pub struct RunView {
     #[serde(skip_serializing_if = "Option::is_none")]
     caller: Option<RemoteCaller>,
     pub status: Status,
+    skip_reason: Option<SkipReason>,
     scope: Object,
     /// Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,12 +51,14 @@ pub struct RunView {
     scheduled_for: Option<Timestamp>,
     parent_run_id: Option<RunId>,
     cid: RunId,
-    call: Option<String>,
+    call: Option<CallKey>,
     attempts: u32,
     session_id: Option<String>,
     card_id: Option<String>,
     container_slug: Option<String>,
     retry_of: Option<RunId>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    kept: bool,
     output_truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     log_missing: Option<String>,
@@ -76,20 +81,21 @@ impl RunView {
             views.collect()
         };
         let mut view = Self {
+            trigger_name: run.trigger_label().to_owned(),
+            status: run.status(),
+            skip_reason: run.skip_reason(),
+            error: run.error().map(str::to_owned),
             run_id: run.run_id,
             tool_name: run.tool_name,
             display_name: run.display_name,
-            trigger_name: run.trigger_name,
             caller: run.caller,
-            status: run.status,
             scope: run.scope,
             output: Some(run.output),
-            error: run.error,
             hint: run.hint,
             exit_code: run.exit_code,
             queued_at: clock::format_timestamp(run.queued_at),
             started_at: run.started_at.map(clock::format_timestamp),
-            completed_at: run.completed_at.map(clock::format_timestamp),
+            completed_at: run.state.ended_at().map(clock::format_timestamp),
             duration_seconds: run.duration_seconds,
             scheduled_for: run.scheduled_for,
             parent_run_id: run.parent_run_id,
@@ -100,6 +106,7 @@ impl RunView {
             card_id: run.card_id,
             container_slug: run.container_slug,
             retry_of: run.retry_of,
+            kept: run.kept,
             output_truncated: run.output_truncated,
             log_missing: run.log_missing,
             usage: run.usage,

@@ -112,9 +112,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = format.version_of(&connection)?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
-    if SYNCS.load(Ordering::Relaxed) {
-        super::checkpoint::take_over(&mut connection, path)?;
-    } else {
+    if !SYNCS.load(Ordering::Relaxed) {
         connection.execute_batch("PRAGMA synchronous = OFF")?;
     }
     if version < format.migrations.len() {

@@ -1,7 +1,7 @@
 //! What the graph and the journal share: opening and migrating a SQLite file, and running users' SQL.
 
 mod check;
-mod checkpoint;
+
 mod database;
 mod functions;
 mod guarded;

@@ -1,3 +1,4 @@
+use nix::unistd::{User, geteuid};
 use rusqlite::{Row, params};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -5,7 +6,7 @@ use serde_json::{Value, json};
 use super::columns::{Json, Time, json, text_columns};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
-use crate::domain::{Approval, RunId, digest, words};
+use crate::domain::{Approval, RunId, Status, digest, words};
 use crate::error::Result;
 use crate::text;
 
@@ -33,6 +34,21 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// A decision by this process's user.
+    pub fn by_user(verdict: Verdict, via: &str, at: Timestamp) -> Self {
+        let by = match User::from_uid(geteuid()) {
+            Ok(Some(user)) => user.name,
+            _ => format!("uid {}", geteuid()),
+        };
+        Self {
+            verdict,
+            by,
+            at,
+            via: via.to_owned(),
+            reason: None,
+        }
+    }
+
     /// `denied by ada: not that one`.
     pub fn in_words(&self) -> String {
         let reason = self
@@ -133,6 +149,15 @@ impl Store {
                    WHERE (r.run_id = ?1 OR (r.cid = ?1 AND r.parent_run_id IS NOT NULL))
                      AND +r.status = 'awaiting_approval' AND a.decision IS NULL ORDER BY r.seq";
         self.all(sql, [cid], read)
+    }
+
+    /// When a parked tree will end unless somebody decides.
+    pub fn first_expiry_in(&self, cid: RunId) -> Result<Option<Timestamp>> {
+        if self.status_of(cid)? != Some(Status::AwaitingApproval) {
+            return Ok(None);
+        }
+        let waiting = self.waiting_approvals_in(cid)?;
+        Ok(waiting.iter().map(|request| request.expires_at).min())
     }
 
     /// The runs whose requests nobody decided in time.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::clock::{self, Timestamp};
-use crate::domain::{Approval, Kind, Name, Object, RunId, Sealed, Status};
+use crate::domain::{Approval, CallKey, Kind, Name, Object, RunId, Sealed, SkipReason, Status};
 use crate::error::Error;
 
 /// Stores a type as its `Display` text, and reads it back with `FromStr`.
@@ -27,7 +27,7 @@ macro_rules! text_columns {
 }
 pub(super) use text_columns;
 
-text_columns!(Approval, Kind, Name, RunId, Status);
+text_columns!(Approval, CallKey, Kind, Name, RunId, SkipReason, Status);
 
 impl ToSql for Sealed {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {

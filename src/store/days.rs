@@ -11,7 +11,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
 
-/// Whether `run` had a call whose key is `Run::FALLBACK_CALL`: for a root, anywhere in its tree.
+/// Whether `run` had a call whose key is `CallKey::Fallback`: for a root, anywhere in its tree.
 pub(super) const FELL_BACK: &str = "EXISTS (
     SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = 'fallback'
     AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))";
@@ -49,7 +49,7 @@ impl Store {
     ) -> Result<()> {
         let sql = format!(
             "SELECT seq, run_id, scope, status, coalesce(scheduled_for, queued_at), {FELL_BACK}
-             FROM runs run WHERE tool_name = ? AND seq BETWEEN ? AND ? ORDER BY seq"
+             FROM runs run WHERE tool_name = ? AND age = 0 AND seq BETWEEN ? AND ? ORDER BY seq"
         );
         let visited = self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
             let (seq, run_id, Json(scope), status, time, fell_back) = row.try_into()?;

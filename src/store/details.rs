@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{ApprovalRecord, Store};
-use crate::domain::{Run, RunId, Status, StepGraph, StepList, Tool};
+use crate::domain::{CallKey, Run, RunId, Status, StepGraph, StepList, Tool};
 use crate::error::Result;
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub struct RunDetail {
 pub struct RunWithSteps {
     #[serde(flatten)]
     pub detail: RunDetail,
-    /// Those of its tool as that is defined now, also the ones that have not started.
+    /// Those of the definition that it ran, also the ones that have not started.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepDetail>,
 }
@@ -64,10 +64,16 @@ impl Store {
     }
 
     pub fn run_with_steps(&self, run: Run) -> Result<RunWithSteps> {
-        let (tool, detail) = (self.tool(&run.tool_name)?, self.run_detail(run)?);
-        let steps = tool
-            .map(|tool| steps_of(&detail.run, &tool.definition))
-            .unwrap_or_default();
+        let mut tools = self.definitions_of(run.run_id)?;
+        if tools.is_empty() {
+            // The run kept none, so today's is the best there is.
+            tools.extend(self.tool(&run.tool_name)?.map(|entry| entry.definition));
+        }
+        let detail = self.run_detail(run)?;
+        let steps = match tools.iter().find(|tool| tool.name == detail.run.tool_name) {
+            Some(tool) => steps_of(&detail.run, tool),
+            None => Vec::new(),
+        };
         Ok(RunWithSteps { detail, steps })
     }
 
@@ -89,29 +95,22 @@ impl Store {
 
 fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
     // A later attempt's call takes the place of an earlier one's.
-    let by_key: BTreeMap<&str, &Run> = run
+    let by_key: BTreeMap<&CallKey, &Run> = run
         .children
         .iter()
         .flatten()
-        .filter_map(|call| Some((call.call.as_deref()?, call)))
+        .filter_map(|call| Some((call.call.as_ref()?, call)))
         .collect();
     let mut details = Vec::new();
     for (list, steps) in tool.step_lists() {
         for (step, needs) in steps.iter().zip(StepGraph::of(list, steps).needs) {
-            let first = list.key(&step.id, None);
-            let near = by_key
-                .range(first.as_str()..)
-                .take_while(|(key, _)| key.starts_with(&first));
-            let mut calls: Vec<_> = near
-                .filter_map(|(key, call)| {
-                    Some((
-                        list.position_in(key).filter(|(id, _)| *id == step.id)?.1,
-                        call,
-                    ))
-                })
+            let first = CallKey::step(list, &step.id, None);
+            let last = CallKey::step(list, &step.id, Some(usize::MAX));
+            let calls: Vec<&Run> = by_key
+                .range::<&CallKey, _>(&first..=&last)
+                .map(|(_, call)| *call)
                 .collect();
-            calls.sort_by_key(|(index, _)| *index);
-            let mut statuses = calls.iter().map(|(_, call)| call.status);
+            let mut statuses = calls.iter().map(|call| call.status());
             details.push(StepDetail {
                 list,
                 id: step.id.clone(),
@@ -124,7 +123,7 @@ fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
                     .clone()
                     .find(|status| !status.is_success())
                     .or(statuses.next_back()),
-                run_ids: calls.iter().map(|(_, call)| call.run_id).collect(),
+                run_ids: calls.iter().map(|call| call.run_id).collect(),
             });
         }
     }

@@ -86,7 +86,7 @@ impl Transaction<'_> {
     pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
         let sql = format!(
             r#"SELECT tool_name, scope, {FELL_BACK} FROM runs run
-               WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed'
+               WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed' AND age = 0
                  AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
         );
         let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {

@@ -63,7 +63,7 @@ impl HistoryFilter {
             );
         }
         clauses.push(if self.with_calls {
-            "1"
+            "age = 0"
         } else {
             "parent_run_id IS NULL"
         });
@@ -72,8 +72,8 @@ impl HistoryFilter {
 }
 
 /// A point in the history, so that several passes over it leave out the same newer runs.
-#[derive(Debug, Clone, Copy)]
-pub struct Mark(i64);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(pub(super) i64);
 
 #[derive(Debug, Serialize)]
 pub struct ToolStats {
@@ -134,10 +134,11 @@ impl Store {
         }
     }
 
-    /// Fills `children`, all the way down.
+    /// Fills `children`, all the way down. A spare is none.
     pub fn with_children(&self, run: Run) -> Result<Run> {
         let sql = format!(
-            "SELECT {RUN_COLUMNS}, output FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq"
+            "SELECT {RUN_COLUMNS}, output FROM runs
+             WHERE cid = ? AND parent_run_id IS NOT NULL AND (age = 0 OR parent_attempt > 0) ORDER BY seq"
         );
         let mut by_parent: HashMap<Option<RunId>, Vec<Run>> = HashMap::new();
         for call in self.all(&sql, [run.cid], read_run)? {
@@ -191,7 +192,7 @@ impl Store {
                           condition: &str,
                           mut values: Vec<Box<dyn ToSql>>| {
             let sql = format!(
-                "SELECT run_id, {target}, seq + 1 FROM runs WHERE {condition} AND seq <= ? AND seq >= ? ORDER BY seq LIMIT 1"
+                "SELECT run_id, {target}, seq + 1 FROM runs WHERE {condition} AND age = 0 AND seq <= ? AND seq >= ? ORDER BY seq LIMIT 1"
             );
             values.push(Box::new(end.0));
             self.walk(sql, values, 0, move |row| {
@@ -291,7 +292,7 @@ impl Store {
         let sql = "SELECT tool_name, count(*), sum(status = 'completed'), sum(status IN ('failed', 'timed_out', 'interrupted')),
                           avg(duration_seconds), max(duration_seconds), sum(input_tokens), sum(output_tokens), max(queued_at),
                           round(total(cost), 9), count(cost) = count(*)
-                   FROM runs WHERE (?1 IS NULL OR tool_name = ?1) AND (?2 IS NULL OR queued_at >= ?2)
+                   FROM runs WHERE age = 0 AND (?1 IS NULL OR tool_name = ?1) AND (?2 IS NULL OR queued_at >= ?2)
                    GROUP BY tool_name ORDER BY 2 DESC, 1";
         self.all(sql, params![tool, since.map(Time)], |row| {
             let tokens = |index: usize| row.get(index).map(i64::cast_unsigned);

@@ -30,6 +30,10 @@ words! {
         PastSlot = "past_slot",
         /// A recorded run that nobody waits for.
         Detached = "detached",
+        /// The same, for a parked run that can go on. It may hold a lock, so it never queues behind new runs.
+        Resumed = "resumed",
+        /// The `finally` of a run that ended without it.
+        Cleanup = "cleanup",
     }
 }
 text_columns!(JobKind);
@@ -80,6 +84,11 @@ fn job(row: &Row) -> rusqlite::Result<Job> {
 impl JobKind {
     pub fn is_slot(self) -> bool {
         matches!(self, Self::Slot | Self::CatchUp)
+    }
+
+    /// Whether its run is on record before the job is claimed.
+    pub fn has_run_from_the_start(self) -> bool {
+        matches!(self, Self::Detached | Self::Resumed | Self::Cleanup)
     }
 }
 
@@ -136,7 +145,7 @@ impl Store {
 impl Transaction<'_> {
     /// False when its key is taken.
     pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
-        let keeper = if new.is_kept {
+        let keeper = if new.is_kept && self.keeps_jobs {
             self.keeper()?
         } else {
             Owner::NOBODY
@@ -229,6 +238,15 @@ impl Transaction<'_> {
             params![self.keeper()?, job.id],
         )?;
         self.mark_first(&job)
+    }
+
+    /// Lets anyone claim the jobs of a lane.
+    pub fn free_lane(&self, lane: &Job) -> Result<()> {
+        let sql = "UPDATE jobs SET keeper = ? WHERE (kind, name, keeper) = (?, ?, ?)";
+        self.execute(
+            sql,
+            params![Owner::NOBODY, lane.kind, lane.name, lane.keeper],
+        )
     }
 
     /// Lets anyone claim what a dead keeper had.

@@ -40,7 +40,7 @@ impl LogPaths {
     }
 }
 
-fn make_private_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn make_private_folder(folder: &Path) -> io::Result<()> {
     match DirBuilder::new().mode(0o700).create(folder) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(()),
         made => made,

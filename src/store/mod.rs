@@ -1,6 +1,8 @@
 //! `graph.db`: definitions, runs, approvals and the queue. All of its SQL is in this folder.
 
 mod approvals;
+mod calls;
+mod catalogs;
 mod changes;
 mod cleanups;
 mod columns;
@@ -29,8 +31,11 @@ mod tallies;
 mod tokens;
 mod transaction;
 mod transcripts;
+#[path = "migrations/0011_trees.rs"]
+mod trees;
 mod triggers;
 mod upkeep;
+mod wakeups;
 mod watches;
 mod withheld;
 
@@ -41,19 +46,22 @@ use parking_lot::ReentrantMutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use approvals::{ApprovalRecord, Decision, Verdict};
+pub use calls::CallOutline;
+pub use catalogs::StoredCatalog;
 pub use changes::StatusChange;
+pub use cleanups::OwedCleanup;
 pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, StepDetail, WaitingCall};
 pub use fingerprints::Fingerprint;
-pub use history::HistoryFilter;
+pub use history::{HistoryFilter, Mark};
 pub use jobs::{Job, JobKind, NewJob};
 pub use later::{Pause, Retry, Throttle};
-pub use locks::Contender;
+pub use locks::{Contender, LockState};
 pub use log_file::LogChunk;
 pub use overview::{OpenRun, Queued, Tally};
 pub use owner::{Claim, Owner};
-pub use runs::{Birth, CallOutline, Keepsakes};
+pub use runs::{NewRun, ResumeData};
 pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;
@@ -61,6 +69,7 @@ pub use standings::{Failures, Standing};
 pub use transaction::Transaction;
 pub use transcripts::{StoredMessage, Transcript};
 pub use triggers::Cursor;
+pub use wakeups::Subscription;
 pub use watches::{FileVersion, Watch};
 pub use withheld::Withholding;
 
@@ -86,6 +95,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0008_changes.sql")),
         Migration::Sql(include_str!("migrations/0009_lanes.sql")),
         Migration::Code(conversions::migrate),
+        Migration::Code(trees::migrate),
         Migration::Sql(include_str!("migrations/0012_journal_trees.sql")),
     ],
 };
@@ -98,7 +108,9 @@ pub struct Store {
     /// Empty for a graph in memory.
     state_dir: Arc<Path>,
     keeper: Arc<Keeper>,
+    keeps_jobs: bool,
     lock_file: Arc<owner::LockFile>,
+    wakeups: Arc<wakeups::Wakeups>,
     clock: Clock,
 }
 
@@ -112,7 +124,7 @@ struct Keeper {
 impl Store {
     pub fn open(state_dir: &Path, clock: Clock) -> Result<Self> {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
-        connection.set_prepared_statement_cache_capacity(96);
+        connection.set_prepared_statement_cache_capacity(128);
         reserve::keep(state_dir);
         Ok(Self::new(connection, state_dir, clock))
     }
@@ -130,8 +142,10 @@ impl Store {
             connection,
             state_dir: state_dir.into(),
             lock_file: Arc::new(owner::LockFile::of(state_dir)),
+            wakeups: Arc::default(),
             clock,
             keeper: Arc::default(),
+            keeps_jobs: true,
         }
     }
 
@@ -139,7 +153,9 @@ impl Store {
     pub fn reopen(&self) -> Result<Self> {
         Ok(Self {
             keeper: Arc::clone(&self.keeper),
+            keeps_jobs: self.keeps_jobs,
             lock_file: Arc::clone(&self.lock_file),
+            wakeups: Arc::clone(&self.wakeups),
             ..Self::open(&self.state_dir, self.clock)?
         })
     }
@@ -149,6 +165,14 @@ impl Store {
         Self {
             keeper: Arc::default(),
             ..self.clone()
+        }
+    }
+
+    /// For someone who will run no job, so that what they queue is anyone's at once.
+    pub fn keeping_no_jobs(self) -> Self {
+        Self {
+            keeps_jobs: false,
+            ..self
         }
     }
 

@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
+use super::locks::holder_ahead;
+use super::runs::read_hint;
 use super::{JobKind, Store};
 use crate::clock::Timestamp;
-use crate::domain::{Name, RunId, Status};
+use crate::domain::{Name, RunId, Status, serialize_trigger};
 use crate::error::Result;
 
 /// A root that has not ended, without its input.
@@ -12,7 +14,8 @@ use crate::error::Result;
 pub struct OpenRun {
     pub run_id: RunId,
     pub tool_name: Name,
-    pub trigger_name: String,
+    #[serde(serialize_with = "serialize_trigger")]
+    pub trigger_name: Option<Name>,
     pub status: Status,
     /// When it got this status.
     pub since: Timestamp,
@@ -45,26 +48,28 @@ pub struct Tally {
 impl Store {
     /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
-        let sql =
-            "SELECT run_id, tool_name, trigger_name, status, changed_at, iif(status = 'queued', hint, NULL)
-                   FROM runs INDEXED BY runs_by_status
-                   WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
-                     AND parent_run_id IS NULL ORDER BY +seq";
+        let sql = concat!(
+            "SELECT run_id, tool_name, trigger_name, status, changed_at, iif(status = 'queued', hint, NULL), ",
+            holder_ahead!(),
+            " FROM runs INDEXED BY runs_by_status
+              WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
+                AND parent_run_id IS NULL ORDER BY +seq"
+        );
         self.all(sql, [], |row| {
-            let (run_id, tool_name, trigger_name, status, since, hint) = row.try_into()?;
             Ok(OpenRun {
-                run_id,
-                tool_name,
-                trigger_name,
-                status,
-                since,
-                hint,
+                run_id: row.get(0)?,
+                tool_name: row.get(1)?,
+                trigger_name: row.get(2)?,
+                status: row.get(3)?,
+                since: row.get(4)?,
+                hint: read_hint(row, 5, 6)?,
             })
         })
     }
 
     pub fn queued_jobs(&self) -> Result<Vec<Queued>> {
-        let sql = "SELECT kind, name, count(*) FROM jobs WHERE owner IS NULL AND kind <> 'detached' GROUP BY kind, name";
+        let sql = "SELECT kind, name, count(*) FROM jobs WHERE owner IS NULL
+                   AND kind NOT IN ('detached', 'resumed', 'cleanup') GROUP BY kind, name";
         self.all(sql, [], |row| {
             let (kind, name, count) = row.try_into()?;
             Ok(Queued { kind, name, count })
@@ -78,7 +83,7 @@ impl Store {
                    FROM (SELECT tool_name, status, count(*) AS runs, total(duration_seconds) AS seconds,
                                 ifnull(max(duration_seconds), 0.0) AS longest,
                                 max(completed_at || ifnull(duration_seconds, '')) AS last
-                         FROM runs NOT INDEXED GROUP BY tool_name, status)";
+                         FROM runs NOT INDEXED WHERE age = 0 GROUP BY tool_name, status)";
         self.all(sql, [], |row| {
             let (
                 tool_name,

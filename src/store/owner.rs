@@ -6,15 +6,17 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 // On Linux the lock also covers a child between fork and exec, when recovery could not yet find it by its tag.
 #[cfg(not(target_os = "linux"))]
-use nix::fcntl::FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
+use nix::fcntl::FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK, F_SETLKW as AWAIT_LOCK};
 #[cfg(target_os = "linux")]
-use nix::fcntl::FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
+use nix::fcntl::FcntlArg::{
+    F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK, F_OFD_SETLKW as AWAIT_LOCK,
+};
 use nix::fcntl::fcntl;
 use parking_lot::Mutex;
 use rusqlite::ToSql;
@@ -26,8 +28,8 @@ use crate::error::{Error, Result};
 
 const FILE_NAME: &str = "owners.lock";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner(i64);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner(pub(super) i64);
 
 /// Keeps an owner alive.
 pub struct Claim {
@@ -119,14 +121,37 @@ impl LockFile {
         self.held.lock().remove(&owner);
     }
 
+    pub fn is_held_here(&self, owner: Owner) -> bool {
+        self.held.lock().contains(&owner)
+    }
+
+    /// Sleeps until another process's owner is gone.
+    pub fn wait_until_free(&self, owner: Owner) -> std::io::Result<()> {
+        if let Some(file) = self.open()? {
+            fcntl(
+                file,
+                AWAIT_LOCK(&byte_lock(owner, libc::F_RDLCK as libc::c_short)),
+            )?;
+            self.unlock(owner);
+        }
+        Ok(())
+    }
+
+    /// Tells this file from the one in a copy of the state folder.
+    pub fn identity(&self) -> Option<i64> {
+        let file = self.open().ok()??.metadata().ok()?;
+        Some((file.dev().rotate_left(40) ^ file.ino()).cast_signed())
+    }
+
     fn is_locked(&self, owner: Owner) -> std::io::Result<bool> {
-        if self.held.lock().contains(&owner) {
+        if self.is_held_here(owner) {
             return Ok(true);
         }
         let Some(file) = self.open()? else {
             return Ok(false);
         };
-        let mut lock = byte_lock(owner, libc::F_WRLCK as libc::c_short);
+        // Asking for a read lock overlooks the one that `wait_until_free` holds for a moment.
+        let mut lock = byte_lock(owner, libc::F_RDLCK as libc::c_short);
         fcntl(file, GET_LOCK(&mut lock))?;
         Ok(lock.l_type != libc::F_UNLCK as libc::c_short)
     }

@@ -5,32 +5,46 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Time, input, optional_json};
+use super::locks::{Contender, holder_ahead};
 use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
-use crate::domain::{Name, Run, RunId, Sealed, Status, Usage};
-use crate::error::Result;
+use crate::domain::{Ending, Run, RunId, Sealed, State, Status, Usage};
+use crate::error::{Error, Result};
 
 /// The columns that `read_run` takes, less the output.
-pub(super) const RUN_COLUMNS: &str = "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, \
-    queued_at, started_at, completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, \
-    card_id, container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost";
+pub(super) const RUN_COLUMNS: &str = concat!(
+    "run_id, tool_name, display_name, trigger_name, status, scope, error, hint, exit_code, queued_at, started_at,
+     completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, card_id,
+     container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost, skip_reason,
+     age > 0, ",
+    holder_ahead!()
+);
 
 /// Reads `RUN_COLUMNS` followed by an output column.
 pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
     let tokens = |index: usize| row.get(index).map(i64::cast_unsigned);
+    let status = row.get(4)?;
+    let state = match Ending::from_parts(status, row.get(6)?, row.get(28)?) {
+        Some(ending) => State::Ended {
+            at: row.get(11)?,
+            ending,
+        },
+        None if status == Status::Running => State::Running,
+        None if status == Status::AwaitingApproval => State::AwaitingApproval,
+        None => State::Queued,
+    };
+    let hint = read_hint(row, 7, 30)?;
     Ok(Run {
         run_id: row.get(0)?,
         tool_name: row.get(1)?,
         display_name: row.get(2)?,
         trigger_name: row.get(3)?,
-        status: row.get(4)?,
+        state,
         scope: input(row, 5)?,
-        error: row.get(6)?,
-        hint: row.get(7)?,
+        hint,
         exit_code: row.get(8)?,
         queued_at: row.get(9)?,
         started_at: row.get(10)?,
-        completed_at: row.get(11)?,
         duration_seconds: row.get(12)?,
         scheduled_for: row.get(13)?,
         parent_run_id: row.get(14)?,
@@ -49,39 +63,40 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         log_missing: row.get(25)?,
         caller: optional_json(row, 26)?,
         cost: row.get(27)?,
-        output: optional_json(row, 28)?.unwrap_or_default(),
+        kept: row.get(29)?,
+        output: optional_json(row, 31)?.unwrap_or_default(),
         children: None,
     })
 }
 
+/// A run that waits for a lock has a hint that names whoever holds it now.
+pub(super) fn read_hint(row: &Row, own: usize, holder: usize) -> rusqlite::Result<Option<String>> {
+    match optional_json::<Contender>(row, holder)? {
+        Some(holder) => Ok(Some(holder.waiters_hint())),
+        None => row.get(own),
+    }
+}
+
 /// What is written once, with a run's first row.
 #[derive(Default)]
-pub struct Birth {
+pub struct NewRun {
     /// Of a root, unless it waits in the queue.
     pub owner: Option<Owner>,
     /// Of a root: what resuming it will need.
     pub origin: Option<serde_json::Value>,
     pub parent_attempt: u32,
     pub whole_scope: Option<Sealed>,
+    pub dep_key: Option<String>,
+    /// The spare that failed, and whose own spares this call takes over.
+    pub repeats: Option<RunId>,
 }
 
 /// What a later resumption or retry needs, beyond what history shows.
 #[derive(Default)]
-pub struct Keepsakes {
+pub struct ResumeData {
     /// Where the output was cut or masked.
     pub whole_output: Option<Sealed>,
     pub bookmarks: Option<Sealed>,
-}
-
-/// An earlier call of a run, without its input and output, which may be large.
-#[derive(Clone)]
-pub struct CallOutline {
-    pub key: String,
-    pub run_id: RunId,
-    pub tool_name: Name,
-    pub status: Status,
-    pub has_started: bool,
-    pub parent_attempt: u32,
 }
 
 /// `status <> 'completed'` lets the partial index serve.
@@ -89,19 +104,24 @@ const IS_DRIVEN: &str =
     "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
 impl Store {
-    pub fn whole_scope(&self, run_id: RunId) -> Result<Option<Sealed>> {
-        Ok(self
-            .first(
-                "SELECT whole_scope FROM runs WHERE run_id = ?",
-                [run_id],
-                |row| row.get(0),
-            )?
-            .flatten())
+    pub fn status_of(&self, run_id: RunId) -> Result<Option<Status>> {
+        let sql = "SELECT status FROM runs WHERE run_id = ?";
+        self.first(sql, [run_id], |row| row.get(0))
     }
 
-    pub fn keepsakes(&self, run_id: RunId) -> Result<Keepsakes> {
+    pub fn whole_scope(&self, run_id: RunId) -> Result<Option<Sealed>> {
+        let sql = "SELECT whole_scope FROM runs WHERE run_id = ?";
+        Ok(self.first(sql, [run_id], |row| row.get(0))?.flatten())
+    }
+
+    pub fn catalog_id(&self, run_id: RunId) -> Result<Option<i64>> {
+        let sql = "SELECT catalog FROM runs WHERE run_id = ?";
+        Ok(self.first(sql, [run_id], |row| row.get(0))?.flatten())
+    }
+
+    pub fn resume_data(&self, run_id: RunId) -> Result<ResumeData> {
         let read = |row: &Row| {
-            Ok(Keepsakes {
+            Ok(ResumeData {
                 whole_output: row.get(0)?,
                 bookmarks: row.get(1)?,
             })
@@ -110,14 +130,14 @@ impl Store {
         Ok(self.first(sql, [run_id], read)?.unwrap_or_default())
     }
 
-    /// The first thing sealed in a tree that `is_wanted`.
+    /// The first thing sealed in a tree that `is_wanted`. A spare may never be used, so it does not count.
     pub fn find_sealed(
         &self,
         cid: RunId,
         is_wanted: impl Fn(&Sealed) -> bool,
     ) -> Result<Option<Sealed>> {
         let sql = "SELECT whole_scope, whole_output, bookmarks FROM runs
-                   WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
+                   WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL AND parent_attempt > 0)";
         let read = |row: &Row| {
             let columns: [Option<Sealed>; 3] = [row.get(0)?, row.get(1)?, row.get(2)?];
             Ok(columns.into_iter().flatten().find(&is_wanted))
@@ -128,72 +148,46 @@ impl Store {
     }
 
     pub fn process_group<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
-        Ok(self
-            .first(
-                "SELECT process_group FROM runs WHERE run_id = ?",
-                [run_id],
-                |row| optional_json(row, 0),
-            )?
-            .flatten())
+        let sql = "SELECT process_group FROM runs WHERE run_id = ?";
+        let group = self.first(sql, [run_id], |row| optional_json(row, 0))?;
+        Ok(group.flatten())
     }
 
     pub fn origin<T: DeserializeOwned>(&self, cid: RunId) -> Result<Option<T>> {
-        Ok(self
-            .first("SELECT origin FROM runs WHERE run_id = ?", [cid], |row| {
-                optional_json(row, 0)
-            })?
-            .flatten())
+        let sql = "SELECT origin FROM runs WHERE run_id = ?";
+        let origin = self.first(sql, [cid], |row| optional_json(row, 0))?;
+        Ok(origin.flatten())
     }
 
-    /// The direct calls of a run, oldest first.
-    pub fn calls_of(&self, parent: &Run) -> Result<Vec<CallOutline>> {
-        let sql = "SELECT call, run_id, tool_name, status, started_at IS NOT NULL, parent_attempt
-                   FROM runs WHERE cid = ? AND parent_run_id = ? ORDER BY seq";
-        self.all(sql, [parent.cid, parent.run_id], |row| {
-            let (key, run_id, tool_name, status, has_started, parent_attempt) = row.try_into()?;
-            Ok(CallOutline {
-                key,
-                run_id,
-                tool_name,
-                status,
-                has_started,
-                parent_attempt,
-            })
-        })
-    }
-
-    /// A tree's runs of a tool as a dependency of callers in this sandbox folder, newest first.
-    pub fn runs_as_dependency(
-        &self,
-        cid: RunId,
-        tool: &Name,
-        container: Option<&str>,
-    ) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT {RUN_COLUMNS}, NULL FROM runs
-             WHERE cid = ? AND parent_run_id IS NOT NULL AND +tool_name = ? AND call LIKE 'deps:%'
-               AND ? IS (SELECT container_slug FROM runs AS caller WHERE caller.run_id = runs.parent_run_id)
-             ORDER BY seq DESC"
-        );
-        self.all(&sql, params![cid, tool, container], read_run)
+    /// The runs from the root down to `run`.
+    pub fn path_to(&self, run: &Run) -> Result<Vec<Run>> {
+        let mut path = vec![run.clone()];
+        while let Some(parent) = path[0].parent_run_id {
+            let removed = || Error::failed(format!("run {} has been removed", parent.short()));
+            path.insert(0, self.run(parent)?.ok_or_else(removed)?);
+        }
+        Ok(path)
     }
 
     /// The calls of a tree that have not ended, at any depth, newest first: so each comes before its caller.
     pub fn open_calls(&self, cid: RunId) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT {RUN_COLUMNS}, output FROM runs
-             WHERE cid = ? AND parent_run_id IS NOT NULL AND completed_at IS NULL ORDER BY seq DESC"
-        );
-        self.all(&sql, [cid], read_run)
+        let sql = "SELECT run_id FROM runs
+                   WHERE cid = ? AND parent_run_id IS NOT NULL AND completed_at IS NULL ORDER BY seq DESC";
+        let mut calls = Vec::new();
+        for run_id in self.all(sql, [cid], |row| row.get(0))? {
+            calls.extend(self.run(run_id)?);
+        }
+        Ok(calls)
     }
 
-    /// Everyone who has a tree, a claimed job or a waiting one. `None` among them says that a request for
-    /// approval has expired. It is all one statement, as every command starts with it.
+    /// Everyone who has a tree, a claimed job or a waiting one. `Owner::NOBODY` among them says that a `finally` waits
+    /// for anyone to run it, and `None` that a request for approval has expired. It is all one statement, as every
+    /// command starts with it.
     pub fn owners(&self, now: Timestamp) -> Result<Vec<Option<Owner>>> {
         let sql = format!(
             "SELECT owner FROM runs WHERE {IS_DRIVEN}
              UNION ALL SELECT owner FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL
-             UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND keeper <> 0
+             UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND (keeper <> 0 OR kind = 'cleanup')
              UNION ALL SELECT NULL FROM approvals WHERE decision IS NULL AND expires_at <= ?"
         );
         self.all(&sql, [Time(now)], |row| row.get(0))
@@ -201,11 +195,15 @@ impl Store {
 
     /// The roots that an owner is driving.
     pub fn trees_of(&self, owner: Owner) -> Result<Vec<RunId>> {
-        self.all(
-            &format!("SELECT cid FROM runs WHERE {IS_DRIVEN} AND owner = ?"),
-            [owner],
-            |row| row.get(0),
-        )
+        let sql = format!("SELECT cid FROM runs WHERE {IS_DRIVEN} AND owner = ?");
+        self.all(&sql, [owner], |row| row.get(0))
+    }
+
+    /// False in a copy of the state folder, whose lock file cannot say whether the tree's owner lives.
+    pub fn was_claimed_here(&self, cid: RunId) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs WHERE run_id = ? AND lock_file = ?";
+        let parameters = params![cid, self.lock_file.identity()];
+        Ok(self.first(sql, parameters, |_| Ok(()))?.is_some())
     }
 
     /// Whether a root is parked or in the queue, so that nobody is driving it.
@@ -218,77 +216,126 @@ impl Store {
 
 impl Transaction<'_> {
     /// Writes a run as running if it is, and else as queued.
-    pub fn add_run(&self, run: &Run, birth: &Birth) -> Result<()> {
-        let status = if run.status == Status::Running {
-            run.status
-        } else {
-            Status::Queued
+    pub fn add_run(&self, run: &Run, new: &NewRun, catalog: Option<i64>) -> Result<()> {
+        let status = match run.state {
+            State::Running => Status::Running,
+            _ => Status::Queued,
         };
+        let lock_file = new.owner.and_then(|_| self.lock_file.identity());
         self.execute(
-            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, queued_at, changed_at, started_at,
-                               attempts, container_slug, display_name, trigger_name, scheduled_for, call, parent_attempt,
-                               retry_of, origin, scope, whole_scope, caller)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, lock_file, queued_at, changed_at,
+                               started_at, attempts, container_slug, display_name, trigger_name, scheduled_for, call,
+                               parent_attempt, retry_of, origin, scope, whole_scope, caller, dep_key, catalog)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                run.run_id, run.cid, run.parent_run_id, run.tool_name, status, birth.owner, Time(run.queued_at),
-                Time(run.started_at.unwrap_or(run.queued_at)), run.started_at.map(Time), run.attempts, run.container_slug,
-                run.display_name, run.trigger_name, run.scheduled_for.map(Time), run.call, birth.parent_attempt,
-                run.retry_of, birth.origin, Json(&run.scope), birth.whole_scope, run.caller.as_ref().map(Json),
-            ],
-        )
-    }
-
-    /// Writes what can change in a run. One that has a final status keeps it: then this gives false.
-    pub fn update_run(&self, run: &Run, keepsakes: &Keepsakes) -> Result<bool> {
-        let changed = self.count_changes(
-            "UPDATE runs SET status = ?, changed_at = ?, started_at = ?, completed_at = ?, duration_seconds = ?, attempts = ?,
-                    exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
-                    output_truncated = ?, error = ?, hint = ?, output = ?, whole_output = ?, bookmarks = ?,
-                    log_missing = ?, process_group = NULL
-             WHERE run_id = ? AND completed_at IS NULL",
-            params![
-                run.status, Time(self.now()), run.started_at.map(Time), run.completed_at.map(Time), run.duration_seconds, run.attempts,
-                run.exit_code, run.session_id, run.card_id, run.container_slug, run.usage.input_tokens.cast_signed(),
-                run.usage.output_tokens.cast_signed(), run.output_truncated, run.error, run.hint,
-                (!run.output.is_null()).then_some(Json(&run.output)), keepsakes.whole_output, keepsakes.bookmarks,
-                run.log_missing, run.run_id,
+                run.run_id,
+                run.cid,
+                run.parent_run_id,
+                run.tool_name,
+                status,
+                new.owner,
+                lock_file,
+                Time(run.queued_at),
+                Time(run.started_at.unwrap_or(run.queued_at)),
+                run.started_at.map(Time),
+                run.attempts,
+                run.container_slug,
+                run.display_name,
+                run.trigger_name,
+                run.scheduled_for.map(Time),
+                run.call,
+                new.parent_attempt,
+                run.retry_of,
+                new.origin,
+                Json(&run.scope),
+                new.whole_scope,
+                run.caller.as_ref().map(Json),
+                new.dep_key,
+                catalog,
             ],
         )?;
-        if changed == 1 && run.status.is_final() && run.started_at.is_none() {
-            self.void_approval(run.run_id)?;
+        match new.repeats {
+            Some(spare) => self.move_spares(spare, run),
+            None => Ok(()),
         }
+    }
+
+    /// Writes what can change in a run. One that has a final status keeps it: then this gives false. Bookmarks stay
+    /// until there are new ones or the run ends.
+    pub fn update_run(&self, run: &Run, data: &ResumeData, catalog: Option<i64>) -> Result<bool> {
+        let changed = self.count_changes(
+            "UPDATE runs SET completed_at = ?1, bookmarks = iif(?1 IS NULL, ifnull(?2, bookmarks), NULL), status = ?,
+                    skip_reason = ?, error = ?, changed_at = ?, started_at = ?, duration_seconds = ?, attempts = ?,
+                    exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
+                    output_truncated = ?, hint = ?, output = ?, whole_output = ?, log_missing = ?,
+                    catalog = ifnull(?, catalog), process_group = NULL
+             WHERE run_id = ? AND completed_at IS NULL",
+            params![
+                run.state.ended_at().map(Time),
+                data.bookmarks,
+                run.status(),
+                run.skip_reason(),
+                run.error(),
+                Time(self.now()),
+                run.started_at.map(Time),
+                run.duration_seconds,
+                run.attempts,
+                run.exit_code,
+                run.session_id,
+                run.card_id,
+                run.container_slug,
+                run.usage.input_tokens.cast_signed(),
+                run.usage.output_tokens.cast_signed(),
+                run.output_truncated,
+                run.hint,
+                (!run.output.is_null()).then_some(Json(&run.output)),
+                data.whole_output,
+                run.log_missing,
+                catalog,
+                run.run_id,
+            ],
+        )?;
         Ok(changed == 1)
     }
 
     /// For a call that has not started, whose input has come out differently this time.
-    pub fn replace_scope(&self, run: &Run, whole_scope: Option<&Sealed>) -> Result<()> {
-        let sql = "UPDATE runs SET scope = ?, whole_scope = ? WHERE run_id = ?";
-        self.execute(sql, params![Json(&run.scope), whole_scope, run.run_id])
+    pub fn replace_input(&self, run: &Run, new: &NewRun) -> Result<()> {
+        self.execute(
+            "UPDATE runs SET scope = ?, whole_scope = ?, dep_key = ? WHERE run_id = ?",
+            params![Json(&run.scope), new.whole_scope, new.dep_key, run.run_id],
+        )
+    }
+
+    pub fn set_hint(&self, run_id: RunId, hint: &str) -> Result<()> {
+        let sql = "UPDATE runs SET hint = ?1 WHERE run_id = ?2 AND hint IS NOT ?1";
+        self.execute(sql, params![hint, run_id])
+    }
+
+    /// Keeps a tree from being retried, because some of what it did is not on record.
+    pub fn forbid_retry(&self, cid: RunId) -> Result<()> {
+        let sql =
+            "UPDATE runs SET origin = json_set(origin, '$.input_loss', 'absent') WHERE run_id = ?";
+        self.execute(sql, [cid])
     }
 
     pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {
-        self.execute(
-            "UPDATE runs SET process_group = ? WHERE run_id = ?",
-            params![Json(group), run_id],
-        )
+        let sql = "UPDATE runs SET process_group = ? WHERE run_id = ?";
+        self.execute(sql, params![Json(group), run_id])
     }
 
     /// Nothing will resume a tree that completed. A retry from one of its steps must still not be given a masked value.
     pub fn drop_whole_outputs(&self, cid: RunId) -> Result<()> {
-        let sql = "UPDATE runs SET whole_output = NULL WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";
+        let sql = "UPDATE runs SET whole_output = NULL
+                   WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";
         self.execute(sql, [cid])
     }
 
-    /// Gives a parked tree to an owner, or with `None` to the queue. Of several that try, one succeeds.
-    pub fn unpark(&self, cid: RunId, owner: Option<Owner>) -> Result<bool> {
-        let sql = "UPDATE runs SET status = 'queued', owner = ?, changed_at = ? WHERE run_id = ? AND status = 'awaiting_approval'";
-        Ok(self.count_changes(sql, params![owner, Time(self.now()), cid])? == 1)
-    }
-
-    /// Takes a tree that waits in the queue, unless it has been cancelled.
-    pub fn adopt_tree(&self, cid: RunId, owner: Owner) -> Result<bool> {
-        let sql =
-            "UPDATE runs SET owner = ? WHERE run_id = ? AND status = 'queued' AND owner IS NULL";
-        Ok(self.count_changes(sql, params![owner, cid])? == 1)
+    /// Gives a tree to an owner, or with `None` to the queue.
+    pub fn set_owner(&self, cid: RunId, owner: Option<Owner>) -> Result<()> {
+        self.execute(
+            "UPDATE runs SET owner = ?, lock_file = ? WHERE run_id = ?",
+            params![owner, self.lock_file.identity(), cid],
+        )?;
+        self.wake_waiters_behind(cid)
     }
 }

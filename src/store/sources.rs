@@ -167,7 +167,6 @@ impl Transaction<'_> {
         for change in [
             "DELETE FROM transcripts",
             "DELETE FROM log_files",
-            "DELETE FROM locks",
             "UPDATE approvals SET preview = '{}', reason = NULL",
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;

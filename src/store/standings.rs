@@ -91,7 +91,7 @@ impl Store {
         let sql = "SELECT status, completed_at, run_id FROM (
                        SELECT seq, status, completed_at, run_id, trigger_name, parent_run_id FROM runs
                        WHERE tool_name = ? ORDER BY seq DESC LIMIT ?)
-                   WHERE trigger_name = 'manual' AND parent_run_id IS NULL AND completed_at IS NOT NULL AND run_id <> ?
+                   WHERE trigger_name IS NULL AND parent_run_id IS NULL AND completed_at IS NOT NULL AND run_id <> ?
                    ORDER BY seq DESC";
         let earlier: Vec<(Status, Timestamp, RunId)> = self.all(
             sql,

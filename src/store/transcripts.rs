@@ -81,22 +81,13 @@ impl Store {
                 reply.native = Value::Null;
             }
         }
-        let Run {
-            run_id,
-            tool_name,
-            status,
-            error,
-            session_id,
-            usage,
-            ..
-        } = run;
         Ok(Transcript {
-            run_id,
-            tool_name,
-            status,
-            error,
-            session_id,
-            usage,
+            run_id: run.run_id,
+            status: run.status(),
+            error: run.error().map(str::to_owned),
+            tool_name: run.tool_name,
+            session_id: run.session_id,
+            usage: run.usage,
             messages,
         })
     }
@@ -105,11 +96,10 @@ impl Store {
     pub fn said_beside(&self, call: RunId) -> Result<Option<String>> {
         let sql = "WITH RECURSIVE above (run_id, is_chooser) AS (
                        SELECT ?1, 0 UNION ALL
-                       SELECT parent_run_id, call LIKE ?2 || '%' FROM runs JOIN above USING (run_id) WHERE NOT is_chooser)
+                       SELECT parent_run_id, call GLOB 'turn:*' FROM runs JOIN above USING (run_id) WHERE NOT is_chooser)
                    SELECT message ->> 'content' FROM above JOIN transcripts USING (run_id)
                    WHERE is_chooser AND message ->> 'role' = 'assistant' ORDER BY attempt DESC, position DESC LIMIT 1";
-        let said: Option<String> =
-            self.first(sql, params![call, Run::MODELS_CALL], |row| row.get(0))?;
+        let said: Option<String> = self.first(sql, [call], |row| row.get(0))?;
         Ok(said.filter(|said| !said.trim().is_empty()))
     }
 

@@ -90,7 +90,7 @@ impl Store {
     }
 
     pub fn last_run_by(&self, trigger: &Name) -> Result<Option<Run>> {
-        let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND trigger_name <> 'manual' AND parent_run_id IS NULL
+        let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND parent_run_id IS NULL
                    ORDER BY seq DESC LIMIT 1";
         self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?
             .map_or(Ok(None), |run_id| self.run(run_id))

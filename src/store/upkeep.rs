@@ -26,6 +26,10 @@ const STEP_PAGES: u32 = 16;
 /// The trees that retention looks at after a run.
 const EXPIRED_AT_ONCE: u32 = 100;
 
+/// For a row of `runs`: a finished tree that no handler's next try is going to start from.
+const IS_REMOVABLE: &str = "parent_run_id IS NULL AND completed_at IS NOT NULL
+    AND run_id NOT IN (SELECT run_id FROM retries UNION ALL SELECT key FROM jobs WHERE kind = 'retry')";
+
 impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
     pub fn prunable(
@@ -36,10 +40,10 @@ impl Store {
     ) -> Result<Vec<RunId>> {
         // Counted here, because SQL would sort them in a temporary file, and the disk may be full.
         let connection = self.connection.lock();
-        let mut select = connection.prepare(
+        let mut select = connection.prepare(&format!(
             "SELECT run_id, tool_name, ?1 IS NULL OR completed_at < ?1 FROM runs
-             WHERE parent_run_id IS NULL AND completed_at IS NOT NULL AND (?2 IS NULL OR tool_name = ?2) ORDER BY seq DESC",
-        )?;
+             WHERE {IS_REMOVABLE} AND (?2 IS NULL OR tool_name = ?2) ORDER BY seq DESC"
+        ))?;
         let (mut seen, mut roots) = (HashMap::<String, u32>::new(), Vec::new());
         for row in select.query_map(params![before.map(Time), tool], |row| row.try_into())? {
             let (run_id, tool, is_old) = row?;
@@ -68,6 +72,8 @@ impl Store {
             }
             self.empty_log()?;
             if !has_more {
+                // They take little room, so a disk that is still full may keep them.
+                let _ = self.write(Durability::Normal, |tx| tx.remove_unused_definitions());
                 return self.tidy_up();
             }
         }
@@ -75,10 +81,11 @@ impl Store {
 
     /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run. New runs reuse the space.
     pub fn expire_oldest(&self, before: Timestamp) -> Result<usize> {
-        let sql = "SELECT run_id FROM (SELECT run_id, completed_at FROM runs
-                                       WHERE parent_run_id IS NULL AND completed_at IS NOT NULL ORDER BY seq LIMIT ?)
-                   WHERE completed_at < ?";
-        let roots = self.all(sql, params![EXPIRED_AT_ONCE, Time(before)], |row| {
+        let sql = format!(
+            "SELECT run_id FROM (SELECT run_id, completed_at FROM runs WHERE {IS_REMOVABLE} ORDER BY seq LIMIT ?)
+             WHERE completed_at < ?"
+        );
+        let roots = self.all(&sql, params![EXPIRED_AT_ONCE, Time(before)], |row| {
             row.get(0)
         })?;
         self.remove_trees(&roots, None).map(|()| roots.len())
@@ -166,6 +173,8 @@ impl Transaction<'_> {
         };
         if begun.replace(*cid) != Some(*cid) {
             self.remember_days(*cid)?;
+            // A retry of half a tree would repeat the steps that are gone.
+            self.forbid_retry(*cid)?;
         }
         let newest_call = "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
         let run_id = self

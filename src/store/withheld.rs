@@ -60,19 +60,13 @@ impl Store {
         self.has_row(sql, [cid])
     }
 
-    /// The trees that await erasure and have ended, and whose values no retry and no `finally` still needs.
+    /// The trees that await erasure and have ended, and whose values no handler's next try still needs.
     pub fn trees_to_erase(&self) -> Result<Vec<RunId>> {
         let sql = "SELECT tree.cid FROM withheld_trees AS tree CROSS JOIN runs AS root ON root.run_id = tree.cid
                    WHERE awaits_erasure AND root.completed_at IS NOT NULL
                      AND (is_barred OR NOT (
-                         tree.cid IN (SELECT cid FROM owed_cleanups)
-                         OR tree.cid IN (SELECT run_id FROM retries)
-                         OR tree.cid IN (SELECT key FROM jobs WHERE kind = 'retry')))
-                     AND NOT EXISTS (
-                         SELECT 1 FROM runs AS later CROSS JOIN runs AS earlier
-                         ON earlier.run_id = coalesce(later.retry_of, later.origin ->> 'cleans_up_after')
-                         WHERE later.status <> 'completed' AND later.status IN ('queued', 'running', 'awaiting_approval')
-                           AND earlier.cid = tree.cid)";
+                          tree.cid IN (SELECT run_id FROM retries)
+                         OR tree.cid IN (SELECT key FROM jobs WHERE kind = 'retry')))";
         self.all(sql, [], |row| row.get(0))
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::start::Root;
 use crate::domain::test::{Aspect, Aspects, Callee, Test};
-use crate::domain::{Message, Name, Object, Run, Status};
+use crate::domain::{Ending, Message, Name, Object, Run, State, Status};
 use crate::error::Result;
 use crate::journal::{Journal, Period};
 use crate::mask::Mask;
@@ -48,8 +48,11 @@ impl Observed {
             match root {
                 Root::Ran(root) => {
                     let mut root = session.store.with_children(*root)?;
-                    if test.stops_at_gate() && root.started_at.is_some() {
-                        root.status = Status::Completed;
+                    if test.stops_at_gate()
+                        && root.started_at.is_some()
+                        && let State::Ended { ending, .. } = &mut root.state
+                    {
+                        *ending = Ending::Completed;
                     }
                     for run in root.tree() {
                         runs.push(Seen::of(session, &root, run, &account)?);
@@ -119,10 +122,10 @@ impl Seen {
             .transpose()?
             .flatten();
         let mut aspects = Aspects::from([
-            (Aspect::Trigger, json!(run.trigger_name)),
+            (Aspect::Trigger, json!(run.trigger_label())),
             (Aspect::With, json!(run.scope)),
-            (Aspect::Status, json!(run.status)),
-            (Aspect::Error, json!(run.error)),
+            (Aspect::Status, json!(run.status())),
+            (Aspect::Error, json!(run.error())),
             (Aspect::ExitCode, json!(run.exit_code)),
             (Aspect::Attempts, json!(run.attempts)),
             (Aspect::Output, run.output.clone()),

@@ -9,7 +9,8 @@ use super::observed::{self, Observed, Seen};
 use super::{Fixture, judge, try_out};
 use crate::domain::test::Aspect;
 use crate::domain::{
-    Action, Finish, Message, Name, Object, Reply, Run, Severity, Status, Tool, TransformAction,
+    Action, CallKey, Finish, Message, Name, Object, Reply, Run, Severity, Status, Tool,
+    TransformAction,
 };
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Setup};
@@ -48,11 +49,12 @@ pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
     let origin: Origin = store
         .origin(run.cid)?
         .unwrap_or_else(|| Origin::manual(&session.workspace));
-    let obstacle = match run.status {
+    let obstacle = match run.status() {
         Status::Queued | Status::Running | Status::Cancelled | Status::Interrupted => {
-            Some(format!("it is {}", run.status))
+            Some(format!("it is {}", run.status()))
         }
         _ if origin
+            .options
             .turn
             .as_ref()
             .is_some_and(|turn| turn.message.is_some()) =>
@@ -130,14 +132,14 @@ impl<'a> Recorder<'a> {
         let children = run.children.as_deref().unwrap_or_default();
         let falls_back = children
             .iter()
-            .any(|call| call.call.as_deref() == Some(Run::FALLBACK_CALL));
+            .any(|call| call.call == Some(CallKey::Fallback));
         self.has_fallen_back |= falls_back;
         let (mut is_whole, mut call) = (
             false,
             entries(json!({"tool": run.tool_name, "with": run.scope})),
         );
         match tool.as_ref().map(|tool| (tool, &tool.action)) {
-            _ if run.status == Status::Skipped => {
+            _ if run.status() == Status::Skipped => {
                 is_whole = !is_root;
                 self.mocks.push((run, entries(json!({"skipped": true}))));
             }
@@ -159,7 +161,7 @@ impl<'a> Recorder<'a> {
                         .map(|(key, it)| (key.to_string(), it)),
                 );
             }
-            _ if run.status == Status::AwaitingApproval => {}
+            _ if run.status() == Status::AwaitingApproval => {}
             _ => {
                 let own_work =
                     (!is_root && !children.is_empty()).then(|| ("own_work".into(), true.into()));
@@ -218,10 +220,9 @@ impl<'a> Recorder<'a> {
                 .filter_map(|message| message.reply())
                 .map(reply)
                 .collect();
-            let has_failed = attempt < run.attempts || run.status.is_failure();
+            let has_failed = attempt < run.attempts || run.status().is_failure();
             if has_failed && own.last().is_none_or(|last| last.reply().is_none()) {
-                replies
-                    .push(json!({"error": run.error.as_deref().unwrap_or("the service failed")}));
+                replies.push(json!({"error": run.error().unwrap_or("the service failed")}));
             }
             let rows = rows.as_ref().map(|rows| ("rows".into(), json!(rows)));
             self.mocks.push((
@@ -238,7 +239,9 @@ impl<'a> Recorder<'a> {
         let Some(sql) = &action.query else {
             return Ok(Vec::new());
         };
-        let (workspace, &Origin { today, zone, .. }) = (&self.session.workspace, &self.origin);
+        let workspace = &self.session.workspace;
+        let today = self.origin.time.today;
+        let zone = self.origin.time.zone;
         let caller = Caller {
             root_tool: run.tool_name.clone(),
             today,
@@ -255,7 +258,7 @@ impl<'a> Recorder<'a> {
         };
         let mut variables = crate::domain::Variables::default().with(
             "vars",
-            &workspace.with_vars(&self.origin.vars).settings.vars,
+            &workspace.with_vars(&self.origin.options.vars).settings.vars,
         );
         run.scope
             .iter()
@@ -342,23 +345,23 @@ impl<'a> Recorder<'a> {
         // In the file's order, since a replay tells of each mock by its index.
         self.mocks.sort_by_key(|(run, _)| &run.tool_name);
         let (root, origin) = (self.root, &self.origin);
-        let now = origin.now.with_timezone(&origin.zone);
+        let now = origin.time.now.with_timezone(&origin.time.zone);
         let mut test = entries(json!({
             "tool": root.tool_name,
             "input": root.scope,
             "now": now.to_rfc3339_opts(SecondsFormat::Secs, true),
-            "today": Some(origin.today).filter(|today| *today != now.date_naive()),
-            "timezone": origin.zone,
-            "vars": origin.vars,
+            "today": Some(origin.time.today).filter(|today| *today != now.date_naive()),
+            "timezone": origin.time.zone,
+            "vars": origin.options.vars,
             "model": self.has_fallen_back.then_some("none"),
             "approve": self.decided.get("approve"),
             "deny": self.decided.get("deny"),
             "mocks": self.mocks_by_tool(),
         }));
-        let is_whole = root.status == Status::Completed && !root.output_truncated;
+        let is_whole = root.status() == Status::Completed && !root.output_truncated;
         let mut expect = entries(json!({
-            "status": root.status,
-            "error": root.error.as_ref().filter(|_| root.status == Status::Failed),
+            "status": root.status(),
+            "error": if root.status() == Status::Failed { root.error() } else { None },
             "parked": Some(&self.parked).filter(|parked| !parked.is_empty()),
         }));
         expect.extend(is_whole.then(|| ("output".into(), root.output.clone())));
@@ -415,10 +418,10 @@ fn entries(map: Value) -> Object {
 }
 
 fn ending(run: &Run) -> Object {
-    let mut mock = match run.status {
+    let mut mock = match run.status() {
         Status::TimedOut => return entries(json!({"timeout": true})),
         Status::Completed => entries(json!({"exit_code": run.exit_code.filter(|code| *code != 0)})),
-        _ => entries(json!({"error": run.error, "exit_code": run.exit_code})),
+        _ => entries(json!({"error": run.error(), "exit_code": run.exit_code})),
     };
     mock.extend((!run.output.is_null()).then(|| ("output".into(), run.output.clone())));
     mock

@@ -29,26 +29,17 @@ pub enum Root {
 
 pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result<Vec<Root>> {
     let session = &scratch.session;
-    let run = |request: Request| {
+    let run = |mut request: Request| {
         // Nothing of the shell that runs the tests, or of a run that started it.
-        let caller_dir = session.workspace.root.to_str().map(str::to_owned);
-        let origin = Origin {
-            now: scratch.now,
-            causes: Causes::default(),
-            caller_dir,
-            ..request.origin
-        };
-        let origin = Origin {
-            jobs: Some(1),
-            lock_holders: Vec::new(),
-            ..origin
-        };
-        let (tool, trigger, input) = (
-            request.tool.clone(),
-            origin.trigger.clone(),
-            request.input.clone(),
-        );
-        match pipeline::prepare(session, Request { origin, ..request }) {
+        let origin = &mut request.origin;
+        origin.time.now = scratch.now;
+        origin.causes = Causes::default();
+        origin.caller.dir = session.workspace.root.to_str().map(str::to_owned);
+        origin.options.jobs = Some(1);
+        let trigger = origin.trigger_name().cloned();
+        let tool = request.tool.clone();
+        let input = request.input.clone();
+        match pipeline::prepare(session, request) {
             Ok(prepared) => Ok(Root::Ran(prepared.try_out(trial, stop)?.into())),
             Err(error) if error.code == Code::InvalidInput => Ok(Root::Refused {
                 tool,
@@ -73,10 +64,8 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
     };
     match &test.start {
         Start::Tool { tool, input } => {
-            let origin = Origin {
-                today: scratch.today,
-                ..Origin::manual(&session.workspace)
-            };
+            let mut origin = Origin::manual(&session.workspace);
+            origin.time.today = scratch.today;
             Ok(vec![run(Request {
                 is_typed: true,
                 ..Request::new(tool.clone(), input.clone(), origin)

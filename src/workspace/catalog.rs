@@ -43,6 +43,17 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// For tools that have been loaded together before.
+    pub fn of_tools(root: Tool, tools: Vec<Tool>) -> Self {
+        let tools = tools
+            .into_iter()
+            .map(|tool| (tool.name.clone(), Arc::new(tool)));
+        Self {
+            root: Arc::new(root),
+            tools: tools.collect(),
+        }
+    }
+
     fn add(
         &mut self,
         session: &Session,
@@ -99,6 +110,11 @@ impl Catalog {
 
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.values().map(|tool| &**tool)
+    }
+
+    /// In the order of their names.
+    pub fn shared_tools(&self) -> impl Iterator<Item = Arc<Tool>> {
+        self.tools.values().cloned()
     }
 
     /// `tool` and everything that it can call, however indirectly, by name.

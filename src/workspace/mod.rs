@@ -19,6 +19,8 @@ mod scan;
 mod session;
 pub mod starter;
 mod sync;
+#[cfg(test)]
+pub mod tests;
 mod tests_folder;
 pub mod validate;
 mod variables;

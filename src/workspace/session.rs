@@ -16,10 +16,11 @@ pub struct Session {
 }
 
 /// What to do about a definition whose file has an error.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WhenBroken {
     /// Someone is there to see the problem.
+    #[default]
     Refuse,
     /// A half-finished edit must not cost a night's run.
     UseLastGood,

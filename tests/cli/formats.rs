@@ -299,10 +299,18 @@ mod format_2 {
         lines
     }
 
+    /// One clean-up was killed in its step, which is reported and not repeated.
+    fn empty_queue(scratch: &Scratch) {
+        scratch
+            .run(&["tick"])
+            .exits(1)
+            .stderr_has("error: inner.finally failed");
+    }
+
     fn with_empty_queue() -> Scratch {
         let mut scratch = opened("2");
         scratch.set("PASSWORD", "open-sesame-4711");
-        scratch.run(&["tick"]).success();
+        empty_queue(&scratch);
         take_log(&scratch);
         scratch
     }
@@ -318,14 +326,14 @@ mod format_2 {
     #[test]
     fn queued_jobs_and_owed_cleanups_run_once_and_killed_runs_do_not() {
         let scratch = opened("2");
-        scratch.run(&["tick"]).success();
+        empty_queue(&scratch);
         assert_eq!(sorted(take_log(&scratch)), QUEUED_WORK);
         scratch.run(&["tick"]).prints("");
         assert_eq!(take_log(&scratch), [""; 0]);
         for (tool, expected) in [
             ("crashes", json!(["interrupted"])),
             ("crashes.finally", json!(["completed"])),
-            ("inner.finally", json!(["interrupted"])),
+            ("inner.finally", json!(["failed", "interrupted"])),
             ("outer.finally", json!(["completed"])),
             ("day", json!(["completed", "completed", "interrupted"])),
         ] {
@@ -341,11 +349,10 @@ mod format_2 {
     }
 
     #[test]
-    #[ignore = "needs the new core"]
     fn pruning_first_leaves_the_cleanups_their_values() {
         let scratch = opened("2");
         scratch.run(&["prune", "--keep", "0"]).success();
-        scratch.run(&["tick"]).success();
+        empty_queue(&scratch);
         let log = take_log(&scratch);
         for line in ["outer opened denied", "unmount mnt-7 interrupted"] {
             assert_eq!(log.iter().filter(|it| *it == line).count(), 1, "{log:?}");
@@ -431,7 +438,6 @@ mod format_2 {
     }
 
     #[test]
-    #[ignore = "needs the new core"]
     fn a_parked_retry_repeats_nothing_after_the_runs_that_it_retries_are_pruned() {
         let scratch = with_empty_queue();
         scratch.run(&["prune", "--keep", "0"]).success();
@@ -440,13 +446,12 @@ mod format_2 {
     }
 
     #[test]
-    #[ignore = "needs the new core"]
     fn what_a_parked_retry_reused_is_marked_as_kept() {
         let scratch = with_empty_queue();
-        let order = latest(&scratch, "order");
+        let order = scratch.json(&["runs", "show", id_of(&latest(&scratch, "order"))]);
         let mut kept = Vec::new();
-        for run in scratch.runs() {
-            if run["cid"] == order["run_id"] && run["kept"] == true {
+        for run in order["children"].as_array().unwrap() {
+            if run["kept"] == true {
                 kept.push(run["call"].as_str().unwrap().to_owned());
             }
         }
@@ -490,7 +495,6 @@ mod format_2 {
     }
 
     #[test]
-    #[ignore = "needs the new core"]
     fn skipped_runs_get_a_skip_reason() {
         let scratch = opened("2");
         for (tool, reason, _) in SKIPS {

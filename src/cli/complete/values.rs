@@ -106,7 +106,7 @@ impl Source {
             .map(|run| {
                 described(
                     run.run_id.short(),
-                    format!("{} {}", run.tool_name, run.status),
+                    format!("{} {}", run.tool_name, run.status()),
                 )
             })
             .collect())

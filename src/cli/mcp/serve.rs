@@ -4,8 +4,7 @@ use std::io::IsTerminal;
 
 use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
-use crate::domain::Risk;
-use crate::domain::Stream;
+use crate::domain::{Risk, Stream};
 use crate::error::Result;
 use crate::journal;
 use crate::queue::{Duty, Shutdown};

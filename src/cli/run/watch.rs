@@ -8,7 +8,7 @@ use crate::cli::ui::out;
 use crate::cli::{Context, Exit};
 use crate::domain::Status;
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Origin, Prepared, Request};
+use crate::pipeline::{self, Prepared, Request};
 use crate::stop::Stop;
 use crate::text;
 use crate::workspace::Workspace;
@@ -47,11 +47,9 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
         {
             return Ok(Status::Cancelled.into());
         }
-        let origin = Origin {
-            force: false,
-            ..request.origin.clone()
-        }
-        .renewed(session.workspace.surroundings.clock);
+        let clock = session.workspace.surroundings.clock;
+        let mut origin = request.origin.clone().renewed(clock);
+        origin.options.force = false;
         let next = Request::new(request.tool.clone(), request.input.clone(), origin);
         prepared = pipeline::prepare(
             session,

@@ -11,7 +11,7 @@ use super::live::Live;
 use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::clock::Clock;
-use crate::domain::{Approval, Run, Status, Stream};
+use crate::domain::{Approval, CallKey, Run, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
 use crate::pipeline::{Files, Frontend, Patterns, Question, Reading, Update};
 use crate::stop::Stop;
@@ -90,12 +90,12 @@ impl Console {
     /// Prints the result, or why there is none, and gives the run's exit code.
     pub fn conclude(mut self, context: &Context, run: Run) -> Result<Exit> {
         self.settle();
-        let exit = run.status.into();
+        let exit = run.status().into();
         if self.json {
             out::json(&context.session()?.store.with_children(run)?);
             return Ok(exit);
         }
-        match run.status {
+        match run.status() {
             Status::Completed if self.has_streamed || self.events => {}
             Status::Completed
                 if self.was_result_shown
@@ -142,7 +142,7 @@ impl Console {
             Update::Retrying { run, error, delay } => self.retrying(run, error, delay),
             Update::Output { stream, bytes } => self.output(stream, bytes),
             // There standard error holds the events.
-            Update::StepOutput(_) | Update::Waiting(_) if self.events && self.json => {}
+            Update::StepOutput(_) | Update::Waiting(..) if self.events && self.json => {}
             Update::StepOutput(bytes) => self.output(Stream::Stderr, bytes),
             Update::ResultShown => self.was_result_shown = true,
             Update::Planned {
@@ -153,12 +153,9 @@ impl Console {
                 .live
                 .iter_mut()
                 .for_each(|live| live.plan(caller, list, steps)),
-            Update::Waiting(run) => {
-                let line = format!(
-                    "{} is {}\n",
-                    run.tool_name,
-                    safe(run.hint.as_deref().unwrap_or_default())
-                );
+            Update::Idle(_) => {}
+            Update::Waiting(run, why) => {
+                let line = format!("{} is {}\n", run.tool_name, safe(why));
                 self.output(Stream::Stderr, line.as_bytes())
             }
             Update::Sources(patterns, files) => self
@@ -205,11 +202,11 @@ impl Console {
     fn print_event(&self, run: &Run) {
         let mut event = json!({
             "ts": clock::format_timestamp(self.clock.now()), "type": "tool_call", "name": run.tool_name, "args": run.scope,
-            "status": run.status, "cid": run.cid, "run_id": run.run_id, "parent_run_id": run.parent_run_id,
+            "status": run.status(), "cid": run.cid, "run_id": run.run_id, "parent_run_id": run.parent_run_id,
         });
-        if run.status.is_final() {
+        if run.status().is_final() {
             (event["duration_seconds"], event["error"]) =
-                (json!(run.duration_seconds), json!(run.error));
+                (json!(run.duration_seconds), json!(run.error()));
             if run.parent_run_id.is_none() && !self.json {
                 event["output"] = run.output.clone();
             }
@@ -224,7 +221,7 @@ impl Console {
 
     fn changed(&mut self, run: &Run) {
         self.used_fallback |=
-            run.call.as_deref() == Some(Run::FALLBACK_CALL) && run.status == Status::Completed;
+            run.call == Some(CallKey::Fallback) && run.status() == Status::Completed;
         if self.events {
             self.print_event(run);
         }
@@ -322,13 +319,12 @@ impl Console {
     }
 }
 
-/// Why a run was skipped, if it was up to date, or never started because a lock kept it out.
+/// Why a run was skipped, if it was up to date or a lock kept it out.
 fn reason_to_tell(run: &Run) -> Option<&str> {
-    let why = run
-        .hint
-        .as_deref()
-        .filter(|_| run.status == Status::Skipped);
-    why.filter(|why| *why == Run::UP_TO_DATE || run.started_at.is_none())
+    match run.skip_reason()? {
+        SkipReason::UpToDate | SkipReason::Lock => run.hint.as_deref(),
+        _ => None,
+    }
 }
 
 /// `NAME failed (run ID): why`.
@@ -336,9 +332,9 @@ pub fn failure_in_words(run: &Run) -> String {
     let (name, id, why) = (
         &run.tool_name,
         run.run_id.short(),
-        run.error.as_deref().unwrap_or_default(),
+        run.error().unwrap_or_default(),
     );
-    match run.status {
+    match run.status() {
         Status::Failed => format!("{name} failed (run {id}): {why}"),
         Status::TimedOut => format!("{name} {why} (run {id})"),
         status if why == status.to_string() => format!("{name} was {status} (run {id})"),

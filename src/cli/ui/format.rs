@@ -85,8 +85,12 @@ pub fn status_mark(status: Status) -> char {
 /// A run's calls, one on each line under their callers.
 pub fn call_tree(run: &Run) -> String {
     let line = |run: &Run| {
-        let took = run.duration_seconds.map(duration).unwrap_or_default();
-        let detail = match &run.error {
+        let took = if run.kept {
+            "(kept)".to_owned()
+        } else {
+            run.duration_seconds.map(duration).unwrap_or_default()
+        };
+        let detail = match run.error() {
             Some(error) if run.parent_run_id.is_some() && !run.scope.is_empty() => {
                 format!("{}: {}", input(&run.scope, 40), text::shorten(error, 100))
             }
@@ -94,13 +98,13 @@ pub fn call_tree(run: &Run) -> String {
             None => input(&run.scope, 60),
         };
         let (mark, id) = (
-            status_style(run.status).apply_to(status_mark(run.status)),
+            status_style(run.status()).apply_to(status_mark(run.status())),
             style(run.run_id.short()).dim(),
         );
         format!(
             "{mark} {} {} {took} {id} {}",
             run.tool_name,
-            status(run.status),
+            status(run.status()),
             safe(&detail)
         )
         .trim_end()

@@ -42,7 +42,7 @@ impl Drop for Waiting {
 
 /// Why a run did not complete.
 pub fn shortfall(run: &Run) -> Option<String> {
-    match run.status {
+    match run.status() {
         Status::Queued | Status::Running | Status::Completed => None,
         Status::Skipped if run.hint.is_some() => Some(format!("{} was skipped", run.tool_name)),
         Status::Skipped => Some(format!(

@@ -12,7 +12,7 @@ use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::{format, out, progress, safe};
-use crate::domain::{Run, RunId, Status, Step, StepList, Stream};
+use crate::domain::{CallKey, Run, RunId, Status, Step, StepList, Stream};
 
 const FRAME: Duration = Duration::from_millis(80);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -41,7 +41,7 @@ struct Call {
     /// `None` for a step that has not started.
     run_id: Option<RunId>,
     /// Its caller, and its key there without an item's index.
-    step: Option<(RunId, String)>,
+    step: Option<(RunId, CallKey)>,
     /// Nothing in the step could pass it over.
     is_certain: bool,
     depth: usize,
@@ -62,16 +62,16 @@ impl Live {
             .unwrap_or_else(|| insert(&mut calls, run));
         let call = &mut calls[index];
         (call.status, call.since, call.seconds) =
-            (run.status, Instant::now(), run.duration_seconds);
+            (run.status(), Instant::now(), run.duration_seconds);
         call.is_printed = false;
-        let passed_over = if run.status.is_final() {
+        let passed_over = if run.status().is_final() {
             pass_over(&mut calls, index, run)
         } else {
             Vec::new()
         };
         let adds_line = match self.drawing {
-            Drawing::LineByLine => run.status != Status::Queued,
-            Drawing::Due | Drawing::InPlace(_) => self.has_stood && run.status.has_stopped(),
+            Drawing::LineByLine => run.status() != Status::Queued,
+            Drawing::Due | Drawing::InPlace(_) => self.has_stood && run.status().has_stopped(),
         };
         let mut lines = String::new();
         if adds_line {
@@ -95,10 +95,10 @@ impl Live {
         let mut calls = lock(&self.calls);
         let (index, depth) = below(&calls, Some(caller));
         let is_known =
-            |step: &Option<(RunId, String)>| calls[..index].iter().any(|call| call.step == *step);
+            |step: &Option<(RunId, CallKey)>| calls[..index].iter().any(|call| call.step == *step);
         let unstarted = |step: &&Step| Call {
             run_id: None,
-            step: Some((caller, list.key(&step.id, None))),
+            step: Some((caller, CallKey::step(list, &step.id, None))),
             is_certain: step.condition.is_none() && step.for_each.is_none(),
             depth,
             label: step.label().to_owned(),
@@ -247,7 +247,7 @@ fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
     for place in &places {
         let call = &mut calls[*place];
         // Its result came from another caller's `deps`, or from the run that this one retries.
-        let was_done = call.is_certain && run.status.is_success();
+        let was_done = call.is_certain && run.status().is_success();
         (call.status, call.is_printed) = (
             if was_done {
                 Status::Completed
@@ -262,12 +262,9 @@ fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
 
 /// Puts a new call in its step's place, else after everything below its parent, and says where.
 fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
-    let step = run.parent_run_id.zip(
-        run.call
-            .as_deref()
-            .and_then(|key| key.split('[').next())
-            .map(str::to_owned),
-    );
+    let step = run
+        .parent_run_id
+        .zip(run.call.clone().map(CallKey::without_item));
     let (index, depth) = match calls
         .iter()
         .rposition(|call| step.is_some() && call.step == step)
@@ -301,7 +298,7 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
             is_certain: true,
             depth,
             label,
-            status: run.status,
+            status: run.status(),
             since,
             seconds: None,
             is_printed: false,

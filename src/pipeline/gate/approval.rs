@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::domain::{Approval, Name, RunId, Tool};
 use crate::error::{Error, Result};
-use crate::pipeline::ending::decision;
+
 use crate::pipeline::frontend::{Frontend, Question};
 use crate::pipeline::preview;
 use crate::pipeline::record::Record;
-use crate::pipeline::task::{Lineage, Task};
+use crate::pipeline::task::{Blocker, Halt, Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
@@ -19,7 +19,7 @@ use crate::store::{ApprovalRecord, Decision, Transaction, Verdict};
 use crate::text;
 use crate::workspace::Workspace;
 
-/// False when the call must wait. A refusal is an error.
+/// Returns once the call is approved. It parks if nobody can decide now.
 pub fn obtain(
     tree: &Tree,
     record: &Record,
@@ -27,30 +27,26 @@ pub fn obtain(
     policy: Approval,
     is_models_choice: bool,
     stop: &Stop,
-) -> Result<bool> {
-    let (recorder, workspace, name) = (&tree.recorder, tree.workspace(), &task.tool.name);
-    let (store, run_id) = (&recorder.session.store, record.update(|run| run.run_id));
+) -> Result<(), Halt> {
+    let store = tree.store();
+    let name = &task.tool.name;
+    let run_id = record.run().run_id;
+    let park = |hint| Err(Halt::Parked(vec![Blocker::decision(run_id, hint)]));
     if !record.is_stored() {
-        record.save()?;
+        record.queue()?;
     }
-    let (mut request, earlier) = (
-        new_request(tree, run_id, task, policy),
-        store.approvals_of(run_id)?.pop(),
-    );
+    let mut request = new_request(tree, run_id, task, policy);
+    let earlier = store.approvals_of(run_id)?.pop();
     if let Some(earlier) = &earlier {
         let is_same = earlier.asks_the_same_as(&request);
         match &earlier.decision {
             Some(decision) if decision.verdict != Verdict::Approved => {
-                return Err(refusal(decision));
+                return Err(refusal(decision).into());
             }
-            Some(_) if is_same => return Ok(true),
+            Some(_) if is_same => return Ok(()),
             None if is_same => {
-                record.update(|run| {
-                    _ = run
-                        .hint
-                        .get_or_insert_with(|| how_to_decide(run_id, name, false))
-                });
-                return Ok(false);
+                let hint = record.run().hint.clone();
+                return park(hint.unwrap_or_else(|| how_to_decide(run_id, name, false)));
             }
             _ => {}
         }
@@ -63,14 +59,18 @@ pub fn obtain(
         stop,
     };
     request.decision = match policy {
-        Approval::Admin if !is_admin(workspace) => None,
+        Approval::Admin if !is_admin(tree.workspace()) => None,
         Approval::Admin => at_terminal(tree, &question)?,
         _ => match grant(tree, task, is_models_choice) {
-            Some(via) => Some(decision(Verdict::Approved, &via, tree.workspace().now())),
+            Some(via) => Some(Decision::by_user(
+                Verdict::Approved,
+                &via,
+                tree.workspace().now(),
+            )),
             None => at_terminal(tree, &question)?,
         },
     };
-    let has_started = record.update(|run| run.started_at.is_some());
+    let has_started = record.run().started_at.is_some();
     store.write(Durability::Full, |tx| {
         if earlier.is_some() && !has_started {
             tx.void_approval(run_id)?;
@@ -78,19 +78,16 @@ pub fn obtain(
         replace_request(tx, &request)
     })?;
     match &request.decision {
-        Some(decision) if decision.verdict == Verdict::Approved => Ok(true),
-        Some(decision) => Err(refusal(decision)),
-        None => {
-            record.update(|run| run.hint = Some(how_to_decide(run_id, name, earlier.is_some())));
-            Ok(false)
-        }
+        Some(decision) if decision.verdict == Verdict::Approved => Ok(()),
+        Some(decision) => Err(refusal(decision).into()),
+        None => park(how_to_decide(run_id, name, earlier.is_some())),
     }
 }
 
 fn replace_request(tx: &Transaction, request: &ApprovalRecord) -> Result<()> {
     tx.decide(
         request.run_id,
-        &decision(Verdict::Cancelled, "a change", tx.now()),
+        &Decision::by_user(Verdict::Cancelled, "a change", tx.now()),
     )?;
     tx.add_approval(request)
 }
@@ -172,8 +169,7 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
     if origin.grants.allow.contains(&task.tool.name) {
         return Some(
             origin
-                .trigger
-                .as_ref()
+                .trigger_name()
                 .map_or("--allow".into(), |trigger| format!("trigger {trigger}")),
         );
     }
@@ -192,7 +188,7 @@ fn at_terminal(tree: &Tree, question: &Question) -> Result<Option<Decision>> {
         .recorder
         .frontend
         .ask(question)?
-        .map(|agreed| decision(verdict(agreed), "terminal", tree.workspace().now())))
+        .map(|agreed| Decision::by_user(verdict(agreed), "terminal", tree.workspace().now())))
 }
 
 /// Fails unless the workspace's owner or root types the tool's name at a terminal.

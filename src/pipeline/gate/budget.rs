@@ -81,7 +81,7 @@ impl<'a> Account<'a> {
         };
         match self.run {
             Some((recorder, record)) => {
-                let run_id = record.update(|run| run.run_id);
+                let run_id = record.run().run_id;
                 recorder.persistently(|| write(Some(run_id)))?;
                 let total = store.cost_of(run_id)?;
                 record.update(|run| run.cost = total);
@@ -106,7 +106,7 @@ impl<'a> Account<'a> {
         );
         let (run_id, tool_name) = self
             .run
-            .map(|(_, record)| record.update(|run| (run.run_id, run.tool_name.clone())))
+            .map(|(_, record)| (record.run().run_id, record.run().tool_name.clone()))
             .unzip();
         let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": period, "limit": allowance.limit,
             "spent": allowance.spent, "message": message});

@@ -14,7 +14,7 @@ pub use permit::{Admission, Permit, RetryAdvice};
 pub use together::{Pending, ask_together};
 
 use super::record::Record;
-use super::task::{Lineage, Task};
+use super::task::{Halt, Lineage, Task};
 use super::tree::Tree;
 use crate::domain::{Approval, Tool, TrustLevel};
 use crate::error::{Error, Result};
@@ -24,16 +24,30 @@ use crate::stop::Stop;
 use crate::workspace::{DOTENV_FILE, Workspace};
 
 /// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
-/// `None` when it must wait for an approval.
+
 pub fn admit<'a>(
     tree: &'a Tree<'a>,
     record: &Record,
     task: &'a Task,
     lineage: &Lineage,
     stop: &Stop,
-) -> Result<Option<Admission<'a>>> {
+) -> Result<Admission<'a>, Halt> {
+    let policy = approval::policy_for(tree, &task.tool, lineage);
+    let admission = check(tree, record, task, lineage, policy)?;
+    if policy != Approval::Automatic {
+        approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
+    }
+    Ok(admission)
+}
+
+fn check<'a>(
+    tree: &'a Tree<'a>,
+    record: &Record,
+    task: &'a Task,
+    lineage: &Lineage,
+    policy: Approval,
+) -> Result<Admission<'a>> {
     let tool = &*task.tool;
-    let policy = approval::policy_for(tree, tool, lineage);
     if !tool.enabled {
         return Err(Error::denied(format!("{} is disabled", tool.name))
             .hint(format!("`tools enable {}` turns it on", tool.name)));
@@ -65,15 +79,13 @@ pub fn admit<'a>(
     // One that has begun makes the calls that it parked for, and is stopped before its next request.
     if tool.uses_model()
         && tree.stand_in.is_none()
-        && record.update(|run| run.started_at.is_none())
+        && record.run().started_at.is_none()
         && let Ok(model) = tree.recorder.origin.model_for(tree.workspace(), tool)
     {
         budget::Account::of_run(&tree.recorder, record).check(&model)?;
     }
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
-    let is_allowed = policy == Approval::Automatic
-        || approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
-    Ok(is_allowed.then(|| Admission {
+    Ok(Admission {
         tree,
         task,
         lineage: Lineage {
@@ -81,7 +93,7 @@ pub fn admit<'a>(
             ..lineage.clone()
         },
         secrets,
-    }))
+    })
 }
 
 pub fn sandbox_for(

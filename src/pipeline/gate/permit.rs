@@ -1,10 +1,13 @@
-use std::cell::Cell;
+use std::cell::{Cell, Ref};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::domain::{Object, Run, RunId, Tool, Variables};
+use crate::error::Result;
 use crate::limits;
 use crate::mask::Mask;
+use crate::pipeline::cleanup::Debt;
+use crate::pipeline::cleanup_values::Values;
 use crate::pipeline::frontend::{Frontend, Reading};
 use crate::pipeline::record::Record;
 use crate::pipeline::render::variables_for;
@@ -12,6 +15,7 @@ use crate::pipeline::request::Origin;
 use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sandbox::Plan;
+use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::workspace::Workspace;
@@ -105,19 +109,6 @@ impl<'a> Admission<'a> {
         variables.clone().unwrap_or_else(own)
     }
 
-    /// Its calls, and the `tools` that its commands start, will not wait for its lock.
-    pub fn note_lock(&mut self, holder: RunId) {
-        self.lineage.lock_holders.push(holder);
-    }
-
-    pub fn lock_holders(&self) -> Vec<RunId> {
-        [
-            &self.tree.recorder.origin.lock_holders[..],
-            &self.lineage.lock_holders,
-        ]
-        .concat()
-    }
-
     pub fn container_slug(&self) -> Option<String> {
         let own_folder = self
             .lineage
@@ -141,10 +132,6 @@ impl<'a> Permit<'a> {
 
     pub fn has_parameter(&self, name: &str) -> bool {
         self.input().contains_key(name) || self.tool().parameters().iter().any(|it| it.name == name)
-    }
-
-    pub fn lock_holders(&self) -> Vec<RunId> {
-        self.admission.lock_holders()
     }
 
     pub fn input(&self) -> &'a Object {
@@ -218,7 +205,31 @@ impl<'a> Permit<'a> {
     }
 
     pub fn run_id(&self) -> RunId {
-        self.update(|run| run.run_id)
+        self.run().run_id
+    }
+
+    pub fn run(&self) -> Ref<'a, Run> {
+        self.record.run()
+    }
+
+    /// Says that the tool's own work is about to begin. From now on its `finally` is owed.
+    pub fn begin_work(&self) -> Result<()> {
+        let store = self.store();
+        if self.tool().flow.finally.is_empty() || store.debt_of::<Debt>(self.run_id())?.is_some() {
+            return Ok(());
+        }
+        self.stop.check()?;
+        let values = Values::of(
+            self.workspace(),
+            &self.tree().catalog,
+            self.mask(),
+            self.tool(),
+        )?;
+        let debt = Debt {
+            values: Some(values),
+            ..Debt::default()
+        };
+        store.write(Durability::Normal, |tx| tx.put_debt(&self.run(), &debt))
     }
 
     pub fn is_root(&self) -> bool {
@@ -228,12 +239,10 @@ impl<'a> Permit<'a> {
     /// What a person typed to this agent in a conversation. Its reply is then only an answer: none of the tool's
     /// rules for a result apply.
     pub fn typed_message(&self) -> Option<&'a str> {
-        self.origin()
-            .turn
-            .as_ref()
-            .filter(|_| self.is_root())?
-            .message
-            .as_deref()
+        if !self.is_root() {
+            return None;
+        }
+        self.origin().options.turn.as_ref()?.message.as_deref()
     }
 
     /// Whether this attempt began before the run parked, and now goes on.
@@ -266,8 +275,8 @@ impl<'a> Permit<'a> {
         self.record
     }
 
-    /// Reads the run's record, or notes something in it, such as an exit code or tokens.
-    pub fn update<T>(&self, change: impl FnOnce(&mut Run) -> T) -> T {
-        self.record.update(change)
+    /// Notes something in the run's record, such as an exit code or tokens.
+    pub fn update(&self, change: impl FnOnce(&mut Run)) {
+        self.record.update(change);
     }
 }

@@ -3,15 +3,16 @@
 //! This only stores requests and decisions. Each call still passes the gate in its turn, which finds them.
 
 use super::{approval, needs};
-use crate::domain::{Approval, Run, Status};
+use crate::domain::{Approval, Run, State};
 use crate::error::Result;
-use crate::pipeline::ending::decision;
+
 use crate::pipeline::frontend::{Answer, Question, Questions, Update};
 use crate::pipeline::task::{Lineage, Task};
+use crate::pipeline::transition::{Change, transition};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Decision, Keepsakes, Verdict};
+use crate::store::{Decision, Verdict};
 
 /// A call that is queued.
 pub struct Pending<'a> {
@@ -27,7 +28,8 @@ pub fn ask_together<'a>(
     said: &str,
     stop: &Stop,
 ) -> Result<()> {
-    let (recorder, store) = (&tree.recorder, &tree.recorder.session.store);
+    let recorder = &tree.recorder;
+    let store = tree.store();
     let Some(first) = calls
         .next()
         .flatten()
@@ -65,37 +67,35 @@ pub fn ask_together<'a>(
         .await_answer(stop, |sender| Update::Questions(&questions, sender))?;
     for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
         request.decision = Some(match answer {
-            Answer::Yes => decision(Verdict::Approved, "terminal", tree.workspace().now()),
+            Answer::Yes => Decision::by_user(Verdict::Approved, "terminal", tree.workspace().now()),
             Answer::No { reason } => Decision {
                 reason: reason.map(|reason| recorder.mask.text(&reason)),
-                ..decision(Verdict::Denied, "terminal", tree.workspace().now())
+                ..Decision::by_user(Verdict::Denied, "terminal", tree.workspace().now())
             },
         });
     }
     // The first parks at the gate in a moment. The others do not get that far.
-    let undecided = asked
-        .iter()
-        .zip(&requests)
-        .skip(1)
-        .filter(|(_, request)| request.decision.is_none());
-    let parked: Vec<Run> = undecided
-        .map(|(Pending { run, .. }, _)| Run {
-            status: Status::AwaitingApproval,
-            hint: Some(approval::how_to_decide(run.run_id, &run.tool_name, false)),
-            ..(*run).clone()
-        })
-        .collect();
+    let mut parked = Vec::new();
+    for (call, request) in asked.iter().zip(&requests).skip(1) {
+        if request.decision.is_none() {
+            let mut run = call.run.clone();
+            run.hint = Some(approval::how_to_decide(run.run_id, &run.tool_name, false));
+            parked.push(run);
+        }
+    }
     store.write(Durability::Full, |tx| {
-        requests
-            .iter()
-            .try_for_each(|request| tx.add_approval(request))?;
-        parked
-            .iter()
-            .try_for_each(|run| tx.update_run(run, &Keepsakes::default()).map(drop))
+        for request in &requests {
+            tx.add_approval(request)?;
+        }
+        for run in &mut parked {
+            let change = Change::to(State::AwaitingApproval);
+            transition(tx, &recorder.publisher(), run, change)?;
+        }
+        Ok(())
     })?;
-    parked
-        .iter()
-        .for_each(|run| recorder.frontend.send(Update::Changed(run)));
+    for run in &parked {
+        recorder.frontend.send(Update::Changed(run));
+    }
     Ok(())
 }
 

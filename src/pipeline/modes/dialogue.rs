@@ -50,7 +50,7 @@ impl<'a> Dialogue<'a> {
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
-            stored.retain(|message| message.attempt == permit.update(|run| run.attempts));
+            stored.retain(|message| message.attempt == permit.run().attempts);
         }
         let start = stored
             .iter()
@@ -236,7 +236,8 @@ impl<'a> Dialogue<'a> {
             let unsaved =
                 unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
             self.permit
-                .update(|run| self.permit.store().save_messages(run, self.saved, unsaved))?;
+                .store()
+                .save_messages(&self.permit.run(), self.saved, unsaved)?;
             self.saved = self.messages.len();
         }
         Ok(())

@@ -8,7 +8,7 @@ use crate::pipeline::gate::Permit;
 
 pub fn execute(permit: &Permit, action: &McpAction) -> Result<Value> {
     // The server outlives this call, so it carries the root's id: that run is open for as long as it lives.
-    let root = permit.update(|run| run.cid);
+    let root = permit.run().cid;
     let endpoint = permit
         .workspace()
         .mcp_endpoint(&action.server_name, permit.sandbox(), root)?;

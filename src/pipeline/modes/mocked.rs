@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::query::{Statements, run_sql};
-use super::{command, http, skip, transform};
+use super::{command, http, transform};
 use crate::domain::test::{Act, Aspect, Aspects};
-use crate::domain::{Action, Object, OutputFormat, plain_text};
+use crate::domain::{Action, Object, OutputFormat, SkipReason, plain_text};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Permit;
@@ -78,7 +78,12 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
                 .unwrap_or_default();
             return Err(Error::new(Code::TimedOut, format!("timed out{after}")));
         }
-        (Act::Skip, _) => return Ok(skip(permit, "its mock says so".into())),
+        (Act::Skip, _) => {
+            return Ok(Outcome::Skipped(
+                SkipReason::Other,
+                "its mock says so".into(),
+            ));
+        }
         (
             Act::Respond {
                 status,
@@ -94,7 +99,7 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
             Action::Transform(action),
         ) => {
             if rows.is_empty() && action.query.is_some() {
-                return Ok(skip(permit, transform::NO_ROWS.into()));
+                return Ok(transform::no_rows());
             }
             transform::ask(permit, action, rows)?
         }

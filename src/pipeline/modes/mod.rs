@@ -12,23 +12,28 @@ mod query;
 mod steps;
 mod transform;
 
-use super::cleanup::Ended;
+use super::cleanup::WorkResult;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
-use super::task::Call;
-use crate::domain::{Action, Name, Run, Status, StepList, Tool};
+use super::task::{Call, Halt};
+use crate::domain::{Action, CallKey, Name, SkipReason, StepList, Tool};
 use crate::error::Result;
 use crate::llm;
 
 pub struct Modes;
 
 impl Executor for Modes {
-    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         around(permit, calls, work)
     }
 
-    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
-        steps::clean_up(permit, ended, calls)
+    fn clean_up(
+        &self,
+        permit: &Permit,
+        work: &WorkResult,
+        calls: &mut dyn Calls,
+    ) -> Result<(), Halt> {
+        steps::clean_up(permit, work, calls)
     }
 }
 
@@ -36,66 +41,55 @@ impl Executor for Modes {
 pub fn around(
     permit: &mut Permit,
     calls: &mut dyn Calls,
-    work: impl FnOnce(&Permit, &mut dyn Calls) -> Result<Outcome>,
-) -> Result<Outcome> {
+    work: impl FnOnce(&Permit, &mut dyn Calls) -> Result<Outcome, Halt>,
+) -> Result<Outcome, Halt> {
     let tool = permit.tool();
-    if !steps::run(
+    steps::run(
         permit,
         StepList::Deps,
         &tool.flow.deps,
         permit.variables(),
         calls,
-    )? {
-        return Ok(Outcome::Parked);
-    }
+    )?;
     if !tool.context.is_empty() {
-        let Some(outputs) = steps::read_context(permit, calls)? else {
-            return Ok(Outcome::Parked);
-        };
+        let outputs = steps::read_context(permit, calls)?;
         permit.provide("context", &outputs);
     }
-    if let Some(why) = checks::reason_to_skip(permit, calls)? {
-        return Ok(skip(permit, why));
+    if let Some((reason, why)) = checks::reason_to_skip(permit, calls)? {
+        return Ok(Outcome::Skipped(reason, why));
     }
     let lacks_model = permit.tree().lacks_model();
-    let has_fallen_back = calls.earlier(Run::FALLBACK_CALL).is_some();
-    if let Some(fallback) = tool
-        .fallback
-        .as_ref()
-        .filter(|_| lacks_model || has_fallen_back)
+    if let Some(fallback) = &tool.fallback
+        && (lacks_model || calls.earlier(&CallKey::Fallback).is_some())
     {
+        permit.begin_work()?;
         return fall_back(permit, fallback, calls);
     }
-    if lacks_model && tool.uses_model() && permit.is_root() && permit.origin().model_is_optional {
-        return Ok(skip(
-            permit,
-            format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE),
-        ));
+    let trigger = permit.origin().trigger.as_ref();
+    let is_optional = permit.is_root() && trigger.is_some_and(|it| it.model_is_optional);
+    if lacks_model && tool.uses_model() && is_optional {
+        let why = format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE);
+        return Ok(Outcome::Skipped(SkipReason::NoModel, why));
     }
+    permit.begin_work()?;
     work(permit, calls)
 }
 
-pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome> {
-    match &permit.tool().action {
-        Action::Query(action) => query::execute(permit, action).map(Outcome::Output),
-        Action::Command(action) => command::execute(permit, action).map(Outcome::Output),
-        Action::Mcp(action) => mcp::execute(permit, action).map(Outcome::Output),
-        Action::Http(action) => http::execute(permit, action).map(Outcome::Output),
-        Action::Transform(action) => Ok(transform::execute(permit, action)?
-            .map_or_else(|| skip(permit, transform::NO_ROWS.into()), Outcome::Output)),
-        Action::Steps(action) => steps::execute(permit, action, calls),
-        Action::Agent(action) => agent::execute(permit, action, calls),
-    }
-}
-
-/// The record keeps the reason as its hint.
-fn skip(permit: &Permit, why: String) -> Outcome {
-    permit.update(|run| run.hint = Some(why));
-    Outcome::Skipped
+pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
+    let output = match &permit.tool().action {
+        Action::Query(action) => query::execute(permit, action)?,
+        Action::Command(action) => command::execute(permit, action)?,
+        Action::Mcp(action) => mcp::execute(permit, action)?,
+        Action::Http(action) => http::execute(permit, action)?,
+        Action::Transform(action) => return Ok(transform::execute(permit, action)?),
+        Action::Steps(action) => steps::execute(permit, action, calls)?,
+        Action::Agent(action) => agent::execute(permit, action, calls)?,
+    };
+    Ok(Outcome::Output(output))
 }
 
 /// The stand-in gets those of the tool's parameters that it takes.
-fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<Outcome> {
+fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
     let parameters = calls
         .tool(fallback)
         .map(Tool::parameters)
@@ -103,19 +97,15 @@ fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<
     let mut arguments = permit.input().clone();
     arguments.retain(|name, _| parameters.iter().any(|parameter| parameter.name == *name));
     let child = calls.call(Call::written(
-        Run::FALLBACK_CALL.into(),
+        CallKey::Fallback,
         fallback.clone(),
         arguments,
     ))?;
-    if child.is_parked() {
-        return Ok(Outcome::Parked);
-    }
     child.check_success()?;
-    if child.run.status == Status::Skipped {
-        return Ok(skip(
-            permit,
-            format!("{fallback}, which stood in for the model, was skipped"),
-        ));
+    if let Some(reason) = child.run.skip_reason() {
+        let why = format!("{fallback}, which stood in for the model, was skipped");
+        return Ok(Outcome::Skipped(reason, why));
     }
-    steps::pass_on(permit, child.output, child.run.output)
+    let output = steps::pass_on(permit, child.output, child.run.output)?;
+    Ok(Outcome::Output(output))
 }

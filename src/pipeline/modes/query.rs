@@ -87,8 +87,8 @@ pub fn run_sql(
     let root_tool = tree.catalog.root.name.clone();
     let caller = Caller {
         root_tool,
-        today: origin.today,
-        zone: origin.zone,
+        today: origin.time.today,
+        zone: origin.time.zone,
         event_depth: origin.causes.depth,
     };
     let script = Script {

@@ -5,16 +5,18 @@ use serde_json::Value;
 use super::answer;
 use super::dialogue::Dialogue;
 use super::query::{Statements, run_sql};
-use crate::domain::{Finish, Object, TransformAction, sql_text};
+use crate::domain::{Finish, Object, SkipReason, TransformAction, sql_text};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Permit;
 use crate::sql::Premise;
 
-pub const NO_ROWS: &str = "its query found no rows";
+pub fn no_rows() -> Outcome {
+    Outcome::Skipped(SkipReason::NoRows, "its query found no rows".into())
+}
 
-/// `None` when the query found nothing to work on.
-pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value>> {
+pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Outcome> {
     let mut rows = Vec::new();
     if let Some(sql) = &action.query {
         let read = Statements {
@@ -25,14 +27,14 @@ pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Option<Value
         };
         rows = run_sql(permit, action.database.as_ref(), read)?.rows;
         if rows.is_empty() {
-            return Ok(None);
+            return Ok(no_rows());
         }
     }
     let output = ask(permit, action, &rows)?;
     if let Some(sql) = &action.write_query {
         write(permit, action, sql, &rows, &output)?;
     }
-    Ok(Some(output))
+    Ok(Outcome::Output(output))
 }
 
 pub fn ask(permit: &Permit, action: &TransformAction, rows: &[Object]) -> Result<Value> {

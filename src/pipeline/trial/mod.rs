@@ -8,14 +8,16 @@ use std::collections::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::cleanup::Ended;
+use super::cleanup::WorkResult;
 use super::executor::{Calls, Executor, Outcome};
 use super::frontend::{Answer, Update};
 use super::gate::Permit;
 use super::modes::{self, Modes, mocked};
+use super::task::Halt;
 use crate::domain::test::{Act, Aspects, Callee, Mention, Test};
 use crate::domain::{
-    Action, Name, Object, OutputFormat, QueryAction, RunId, Tool, TransformAction, schema,
+    Action, Name, Object, OutputFormat, QueryAction, RunId, SkipReason, Tool, TransformAction,
+    schema,
 };
 use crate::error::{Code, Error, Result};
 use crate::llm::Respondent;
@@ -153,7 +155,7 @@ impl<'a> Trial<'a> {
         permit: &Permit,
         calls: &mut dyn Calls,
         index: Option<usize>,
-    ) -> Result<Outcome> {
+    ) -> Result<Outcome, Halt> {
         let (tool, mock) = (permit.tool(), index.map(|index| &self.test.mocks[index]));
         if tool.uses_model() {
             self.conversations
@@ -164,18 +166,18 @@ impl<'a> Trial<'a> {
             self.account.lock().used.entry(index).or_default();
             if let Some(error) = mocked::misfit(permit, &mock.act) {
                 let error = error.within(format!("the mock of {}", mock.tool.name));
-                return Err(self.fault(mock.tool.place.clone(), error, None));
+                return Err(self.fault(mock.tool.place.clone(), error, None).into());
             }
             self.note_effect(permit)?;
             if !matches!(mock.act, Act::Converse { rows: None, .. }) {
-                return mocked::play(permit, &mock.act);
+                return Ok(mocked::play(permit, &mock.act)?);
             }
         }
         if reaches_outside(tool) {
             let callee = casting::callee(permit);
             if tool.is_interactive() || !self.test.run.iter().any(|mention| mention.names(&callee))
             {
-                return Err(self.unmocked(permit, &callee));
+                return Err(self.unmocked(permit, &callee).into());
             }
             self.note_effect(permit)?;
         }
@@ -243,10 +245,13 @@ fn reaches_outside(tool: &Tool) -> bool {
 }
 
 impl Executor for Trial<'_> {
-    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome> {
+    fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         if self.test.stops_at_gate() {
             self.replaced.lock().insert(permit.run_id());
-            return Ok(Outcome::Skipped);
+            return Ok(Outcome::Skipped(
+                SkipReason::Other,
+                "the test stops at the gate".into(),
+            ));
         }
         let index = casting::choose(&self.test.mocks, permit, &self.account.lock().used);
         let is_whole = index
@@ -265,12 +270,12 @@ impl Executor for Trial<'_> {
         })
     }
 
-    fn clean_up(&self, permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
-        let is_replaced = self.replaced.lock().contains(&permit.run_id());
-        if is_replaced {
-            Ok(true)
-        } else {
-            Modes.clean_up(permit, ended, calls)
-        }
+    fn clean_up(
+        &self,
+        permit: &Permit,
+        work: &WorkResult,
+        calls: &mut dyn Calls,
+    ) -> Result<(), Halt> {
+        Modes.clean_up(permit, work, calls)
     }
 }

@@ -90,7 +90,7 @@ pub async fn fire(
             )));
         }
         let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
-        request.origin.when_broken = WhenBroken::Refuse;
+        request.origin.options.when_broken = WhenBroken::Refuse;
         run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
     })
     .await
@@ -194,10 +194,10 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
     // The usual refusal quotes the run's error, which is history and may be withheld.
     let cid = run.cid;
     let withholds = move |session: &Session| Screen::new(session)?.withholds(cid);
-    if run.status.is_final()
+    if run.status().is_final()
         && (!bearer.may(TokenScope::Read) || host.ask(withholds).await?.is_some())
     {
-        let message = format!("run {id} is not awaiting approval: it is {}", run.status);
+        let message = format!("run {id} is not awaiting approval: it is {}", run.status());
         return Err(Refusal::conflict(Error::usage(message)));
     }
     Ok(run)
@@ -210,7 +210,7 @@ fn prepare<'a>(
     mut request: Request,
 ) -> Result<Prepared<'a>> {
     let offer = bearer.offer()?;
-    let loaded = Catalog::load_typed(session, &request.tool, request.origin.when_broken);
+    let loaded = Catalog::load_typed(session, &request.tool, request.origin.options.when_broken);
     let catalog = match loaded.map_err(|error| bearer.without_source(error, &request.tool)) {
         Ok(catalog) if offer.takes(&catalog) => catalog,
         // Its hint may suggest another tool's name.
@@ -223,7 +223,7 @@ fn prepare<'a>(
         }
         _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
     };
-    request.origin.caller = Some(bearer.caller(Protocol::Api, None));
+    request.origin.caller.remote = Some(bearer.caller(Protocol::Api, None));
     pipeline::prepare_with(session, catalog, request)
 }
 
@@ -245,11 +245,12 @@ async fn drive(
     let stop = host.stop.child();
     let _while_connected = CancelOnDrop(stop.clone());
     let run = if manner.wait.unwrap_or(true) {
-        let frontend = Frontend {
-            reading: Reading::Whole,
-            ..Frontend::UNATTENDED
-        };
-        host.drive(move |session| {
+        host.drive(move |session, place| {
+            let frontend = Frontend {
+                reading: Reading::Whole,
+                listener: &|update| place.hear(&update),
+                ..Frontend::UNATTENDED
+            };
             let run = work(session, &stop, Some(frontend))?;
             view(session, session.store.with_children(run)?)
         })

@@ -150,7 +150,7 @@ impl Call<'_> {
         let progress = self.context.meta.get_progress_token().map(|_| sender);
         let listener = move |update: Update| {
             if let (Some(messages), Update::Changed(run)) = (&progress, update) {
-                drop(messages.send(format!("{}: {}", run.tool_name, run.status)));
+                drop(messages.send(format!("{}: {}", run.tool_name, run.status())));
             }
         };
         let (server, client, name, stop) = (
@@ -159,10 +159,13 @@ impl Call<'_> {
             self.name.clone(),
             self.stop.clone(),
         );
-        let job = server.host.drive(move |session| {
+        let job = server.host.drive(move |session, place| {
             let frontend = Frontend {
                 reading: Reading::Whole,
-                listener: &listener,
+                listener: &|update| {
+                    place.hear(&update);
+                    listener(update);
+                },
                 ..Frontend::UNATTENDED
             };
             work(session, &client, &name, leg, &stop, frontend)
@@ -234,10 +237,8 @@ fn work(
     );
     let run = match leg {
         Leg::Start(arguments) => {
-            let origin = Origin {
-                caller: Some(client.caller.clone()),
-                ..Origin::manual(&session.workspace)
-            };
+            let mut origin = Origin::manual(&session.workspace);
+            origin.caller.remote = Some(client.caller.clone());
             let request = Request::new(tool.name.clone(), arguments, origin);
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
@@ -253,7 +254,7 @@ fn work(
         } else {
             confirm::question(session, client, &run)?
         },
-        is_parked: run.status == Status::AwaitingApproval,
+        is_parked: run.status() == Status::AwaitingApproval,
         result: client.dialect.result(
             tool.output_schema.as_ref(),
             RunView::for_its_starter(run),

@@ -24,7 +24,7 @@ pub struct Question {
 
 /// About the first `confirm` call that waits in `root`'s tree.
 pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option<Question>> {
-    if !client.can_confirm || root.status != Status::AwaitingApproval {
+    if !client.can_confirm || root.status() != Status::AwaitingApproval {
         return Ok(None);
     }
     let mut waiting = session.store.waiting_approvals_in(root.cid)?.into_iter();
@@ -86,7 +86,7 @@ pub fn decide(
         by: Some(&by),
         ..Ruling::default()
     };
-    match verdict.filter(|_| root.status == Status::AwaitingApproval) {
+    match verdict.filter(|_| root.status() == Status::AwaitingApproval) {
         Some(true) => pipeline::approve(session, &root, ruling, stop, Some(frontend)),
         Some(false) => pipeline::deny(session, &root, ruling, stop, Some(frontend)),
         None => Ok(root),

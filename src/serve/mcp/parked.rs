@@ -49,7 +49,7 @@ pub fn refuse_withheld(screen: &Screen, run: &Run) -> Result<()> {
             let id = run.run_id.short();
             Err(Error::usage(format!(
                 "run {id} is {}, and its texts are {why}",
-                run.status
+                run.status()
             )))
         }
         None => Ok(()),
@@ -83,7 +83,7 @@ pub fn result(
         .and_then(|seconds| seconds.as_u64())
         .unwrap_or(0);
     let end = Instant::now() + Duration::from_secs(wait).min(limits::PARKED_WAIT);
-    while !started_by(session, client, id)?.status.is_final() && Instant::now() < end {
+    while !started_by(session, client, id)?.status().is_final() && Instant::now() < end {
         stop.sleep(POLL)?;
     }
     let screen = Screen::new(session)?;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Screen;
 use crate::clock::Timestamp;
-use crate::domain::{Name, RunId, Status};
+use crate::domain::{Name, RunId, Status, trigger_label};
 use crate::error::Result;
 use crate::schedule::health::{Concern, Trouble};
 use crate::schedule::status::{Coming, Overview, Scheduler};
@@ -117,7 +117,7 @@ impl Screen<'_> {
             views.push(OpenRunView {
                 run_id: root.run_id,
                 tool_name: root.tool_name,
-                trigger_name: root.trigger_name,
+                trigger_name: trigger_label(root.trigger_name.as_ref()).to_owned(),
                 status: root.status,
                 since: root.since,
                 hint,

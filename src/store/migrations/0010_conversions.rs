@@ -15,7 +15,7 @@ use super::columns::{Json, json};
 use super::log_file::LogChunk;
 use super::logs::LogPaths;
 use crate::clock::Timestamp;
-use crate::domain::{Action, Causes, Event, Name, RunId, Stream, Tool, Trigger, digest};
+use crate::domain::{Action, CallKey, Causes, Event, Name, RunId, Stream, Tool, Trigger, digest};
 use crate::error::{Context, Result};
 use crate::text;
 
@@ -223,7 +223,7 @@ fn inline_tool_of(graph: &Connection, call: RunId) -> Result<Option<Tool>> {
                JOIN runs AS parent ON parent.run_id = child.parent_run_id
                LEFT JOIN runs AS ended ON ended.run_id = parent.origin ->> 'cleans_up_after'
                WHERE child.run_id = ? AND child.call IS NOT NULL";
-    let place: Option<(Name, String)> = graph
+    let place: Option<(Name, CallKey)> = graph
         .query_row(sql, [call], |row| row.try_into())
         .optional()?;
     let Some((caller, key)) = place else {

@@ -41,11 +41,14 @@ INSERT INTO withheld_trees SELECT cid, 1, 0 FROM old_withheld_trees;
 DROP TABLE old_withheld_trees;
 CREATE INDEX trees_to_erase ON withheld_trees (cid) WHERE awaits_erasure;
 
--- A retry and a `finally` start with the texts of the tree before them, so they inherit its marks.
+-- A retry and a `finally` start with the texts of the tree before them, so they inherit its marks and its sources.
 CREATE TRIGGER marks_inherited AFTER INSERT ON runs
 WHEN new.parent_run_id IS NULL AND coalesce(new.retry_of, new.origin ->> 'cleans_up_after') IS NOT NULL BEGIN
     INSERT OR IGNORE INTO journal_trees
     SELECT new.cid, cause FROM runs JOIN journal_trees USING (cid)
+    WHERE run_id = coalesce(new.retry_of, new.origin ->> 'cleans_up_after');
+    INSERT OR IGNORE INTO run_sources
+    SELECT new.cid, source FROM runs JOIN run_sources USING (cid)
     WHERE run_id = coalesce(new.retry_of, new.origin ->> 'cleans_up_after');
     INSERT OR IGNORE INTO withheld_trees
     SELECT new.cid, is_barred, awaits_erasure FROM runs JOIN withheld_trees USING (cid)

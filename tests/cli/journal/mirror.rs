@@ -182,12 +182,14 @@ fn only_a_file_that_is_new_since_the_first_mirror_is_an_event() {
         .write("vault/moved/2026-03-01.md", "first")
         .write("vault/2026-03-02.md", "second");
     assert_eq!(listed(&scratch, "date").len(), 2);
+    scratch.run(&["tick"]).success();
     scratch.write("vault/2026-03-02.md", "edited");
     assert_eq!(listed(&scratch, "content"), ["edited", "first"]);
     scratch
         .settings("notes_dir: other")
         .write("other/2020-01-01.md", "another vault");
     assert_eq!(listed(&scratch, "date"), ["2020-01-01"]);
+    scratch.run(&["tick"]).success();
     assert_eq!(scratch.read("seen"), "2026-03-02\n");
 }
 

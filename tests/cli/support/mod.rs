@@ -5,6 +5,7 @@
     reason = "each helper is used by some topics, and topics are filtered at run time"
 )]
 
+pub mod disk;
 pub mod fake_model;
 pub mod mcp_session;
 pub mod pty;

@@ -186,7 +186,7 @@ fn a_mock_stands_for_a_whole_callee_but_only_for_the_work_of_the_tool_under_test
         "{{tool: site, mocks: {{site: {{}}, {mocks}}}, expect: {{calls: [dump, preconditions-1, tidy]}}}}"
     ));
     scratch.passes(
-        "{tool: site, mocks: {dump: , preconditions-1: {exit_code: 1}, tidy: }, expect: {error: no x}}",
+        "{tool: site, mocks: {dump: , preconditions-1: {exit_code: 1}}, expect: {error: no x, calls: [dump, preconditions-1]}}",
     );
 }
 

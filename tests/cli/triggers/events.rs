@@ -121,6 +121,7 @@ fn run_failed_covers_failing_timing_out_and_dying_but_not_calls() {
     held.signal(Signal::SIGKILL);
     held.wait();
     scratch.run(&["history"]).success();
+    scratch.run(&["tick"]).success();
     assert_eq!(
         scratch.log_lines(),
         [

@@ -1,4 +1,4 @@
-use super::{log, run_main, sorted, waiting_ids, workspace};
+use super::{await_log, log, run_main, sorted, waiting_ids, workspace};
 use crate::support::{Scratch, id_of};
 
 /// `main` needs `left` and `right`, which both need `base`.
@@ -74,4 +74,24 @@ fn a_retry_repeats_none_that_succeeded() {
     std::fs::remove_file(scratch.path("broken")).unwrap();
     scratch.run(&["runs", "retry", id_of(&run)]).success();
     assert_eq!(log(&scratch), "right main");
+}
+
+#[test]
+fn one_runs_once_though_it_and_its_callers_have_locks() {
+    for jobs in ["1", "4"] {
+        let scratch = diamond("lock: base\nscript: sh hold base");
+        for side in ["left", "right"] {
+            let fields = format!("lock: {side}\ndeps: [base]\nscript: echo {side} >> log");
+            scratch.tool(side, &fields);
+        }
+        let running = scratch.start(&["run", "--jobs", jobs, "main"]);
+        await_log(&scratch, "base");
+        if jobs != "1" {
+            scratch.wait_for_run("left", "running");
+            scratch.wait_for_run("right", "running");
+        }
+        scratch.write("base.go", "");
+        running.wait().success();
+        assert_eq!(sorted(&log(&scratch)), "base left main right");
+    }
 }

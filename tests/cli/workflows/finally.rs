@@ -78,7 +78,7 @@ fn a_crash_among_its_steps_repeats_none_of_them() {
     await_log(&scratch, "a");
     running.signal(Signal::SIGKILL);
     running.wait();
-    scratch.run(&["history"]).success();
+    scratch.run(&["tick"]);
     assert_eq!(log(&scratch), "a b");
 }
 
@@ -151,4 +151,41 @@ fn after_a_crash_it_comes_before_the_next_run() {
     running.wait();
     scratch.write("again", "").run(&["run", "main"]).success();
     assert_eq!(log(&scratch), "began tidy began tidy");
+}
+
+#[test]
+fn it_does_not_follow_a_run_that_was_turned_away_before_its_own_work() {
+    for (fields, status) in [
+        ("preconditions: [{script: 'false'}]", "failed"),
+        ("deps: [{script: 'false'}]", "failed"),
+        ("skip_if: 1 == 1", "skipped"),
+        ("up_to_date: ['true']", "skipped"),
+        ("preconditions: [{script: 'true'}]", "completed"),
+    ] {
+        let scratch = workspace(&format!(
+            "{fields}\nscript: echo work >> log\nfinally: [{{script: echo tidy >> log}}]"
+        ));
+        let run = scratch.run(&["run", "--json", "main"]).json();
+        scratch.run(&["tick"]).success();
+        assert_eq!(run["status"], status, "{fields}");
+        let expected = if status == "completed" {
+            "work tidy"
+        } else {
+            ""
+        };
+        assert_eq!(log(&scratch), expected, "{fields}");
+    }
+}
+
+#[test]
+fn a_crash_during_a_dependency_leaves_nothing_to_clean_up() {
+    let scratch = workspace(
+        "deps: [{script: sh hold dep}]\nscript: 'true'\nfinally: [{script: echo tidy >> log}]",
+    );
+    let running = scratch.start(&["run", "main"]);
+    await_log(&scratch, "dep");
+    running.signal(Signal::SIGKILL);
+    running.wait();
+    scratch.run(&["tick"]).success();
+    assert_eq!(log(&scratch), "dep");
 }

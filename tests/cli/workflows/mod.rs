@@ -1,26 +1,35 @@
 //! Graphs of steps, and what happens round a tool's own work.
 
+mod decisions;
 mod deps;
 mod finally;
 mod freshness;
 mod graphs;
+mod lock_queues;
 mod locks;
 mod output;
+mod owed_cleanups;
 mod porting;
 mod random;
+mod retries;
+mod skips;
 
 use serde_json::Value;
 
-use crate::support::{Scratch, id_of, wait_for};
+use crate::support::{Output, Running, Scratch, id_of, wait_for};
 
 /// `meet A B` logs A and waits until B is logged, so two steps can pass it only side by side.
 const MEET: &str = "#!/bin/sh\necho $1 >> log; until grep -qx $2 log; do sleep 0.02; done";
+
+/// `sh hold A` logs A and waits for the file `A.go`, or for the workspace to be removed.
+const HOLD: &str = "echo $1 >> log; until [ -e $1.go ] || [ ! -e log ]; do sleep 0.02; done";
 
 fn workspace(main: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch
         .tool("main", main)
         .write("log", "")
+        .write("hold", HOLD)
         .write("meet", MEET)
         .set_mode("meet", 0o755);
     scratch
@@ -61,4 +70,22 @@ fn waiting_ids(scratch: &Scratch) -> Vec<String> {
         .iter()
         .map(|call| id_of(call).to_owned())
         .collect()
+}
+
+/// Waits until `count` runs say who holds the lock that they want.
+fn await_waiters(scratch: &Scratch, count: usize) {
+    wait_for(&format!("{count} runs to wait for a lock"), || {
+        let runs = scratch.runs();
+        let waiters = runs.iter().filter(|run| {
+            let hint = run["hint"].as_str().unwrap_or_default();
+            run["status"] == "queued" && hint.contains("is held by")
+        });
+        (waiters.count() == count).then_some(())
+    });
+}
+
+/// Waits for the command to end, and fails where `Running::wait` would hang.
+fn await_exit(mut running: Running) -> Output {
+    wait_for("a command to end", || running.child().try_wait().unwrap());
+    running.wait()
 }

@@ -86,7 +86,7 @@ fn play(scratch: &Scratch, random: &mut Rng) -> (Value, Option<&'static str>) {
             _ => (&["approve"], None),
         };
         scratch.run(&[words, &[&call]].concat());
-        ending = status;
+        ending = status.or(ending);
     }
     (scratch.json(&["runs", "show", id_of(&run)]), ending)
 }
@@ -150,8 +150,8 @@ fn steps_keep_their_order_run_once_and_all_reach_a_final_status() {
                 .any(|index| nodes[index].fails == Some(policy) && place('-', index, 0).is_some())
         };
         let expected = match ending {
+            _ if began(&|node| node.cancels) => "cancelled",
             Some(status) => status,
-            None if began(&|node| node.cancels) => "cancelled",
             None if has_failed("stop") || has_failed("continue") => "failed",
             None => "completed",
         };

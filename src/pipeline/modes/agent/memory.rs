@@ -10,9 +10,10 @@ use crate::pipeline::journal;
 /// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let store = permit.store();
-    let remembers = mode == MemoryMode::Persistent && !permit.origin().fresh;
+    let remembers = mode == MemoryMode::Persistent && !permit.origin().options.fresh;
     let turn_before = permit
         .origin()
+        .options
         .turn
         .as_ref()
         .filter(|_| permit.is_root())
@@ -20,7 +21,7 @@ pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let (earlier, room) = match turn_before {
         Some(run_id) => (store.run(run_id)?, limits::CONVERSATION_BYTES),
         None if remembers => (
-            permit.update(|run| store.conversation_before(run))?,
+            store.conversation_before(&permit.run())?,
             limits::MEMORY_BYTES,
         ),
         None => (None, 0),

@@ -9,13 +9,18 @@ use serde_json::Value;
 
 use super::dialogue::Dialogue;
 use super::{answer, steps};
-use crate::domain::{AgentAction, Finish, Message, StepList, Template, Usage};
+use crate::domain::{AgentAction, CallKey, Finish, Message, StepList, Template, Usage};
 use crate::error::{Error, Result};
 use crate::llm::Offer;
-use crate::pipeline::executor::{Calls, Outcome};
+use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
+use crate::pipeline::task::{Blocker, Halt};
 
-pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> Result<Outcome> {
+pub fn execute(
+    permit: &Permit,
+    action: &AgentAction,
+    calls: &mut dyn Calls,
+) -> Result<Value, Halt> {
     let tool = permit.tool();
     // The output of an agent that produces a card is the card, not its last words.
     let schema = tool
@@ -39,11 +44,10 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     let offers = tool_use::offers(action, calls, permit.mask());
     let output = converse(permit, &mut dialogue, action, &offers, schema, calls);
     let saved = dialogue.save();
+    if !matches!(output, Err(Halt::Failed(_))) {
+        saved?;
+    }
     let output = output?;
-    saved?;
-    let Some(output) = output else {
-        return Ok(Outcome::Parked);
-    };
 
     let succeeded = tool_use::tools_that_succeeded(dialogue.own(), action);
     let save_answer = action.save_answer.as_ref().filter(|step| {
@@ -52,24 +56,16 @@ pub fn execute(permit: &Permit, action: &AgentAction, calls: &mut dyn Calls) -> 
     });
     // Silence after doing the work is an ordinary way for a model to finish.
     if output == "" && (save_answer.is_some() || succeeded.is_empty()) {
-        return Err(answer::empty());
+        return Err(answer::empty().into());
     }
     if let Some(step) = save_answer {
         let variables = permit.variables().with("answer", &output);
-        if !steps::run(
-            permit,
-            StepList::SaveAnswer,
-            std::slice::from_ref(step),
-            &variables,
-            calls,
-        )? {
-            return Ok(Outcome::Parked);
-        }
+        let steps = std::slice::from_ref(step);
+        steps::run(permit, StepList::SaveAnswer, steps, &variables, calls)?;
     }
-    Ok(Outcome::Output(output))
+    Ok(output)
 }
 
-/// `None` when a call has parked.
 fn converse(
     permit: &Permit,
     dialogue: &mut Dialogue,
@@ -77,42 +73,53 @@ fn converse(
     offers: &[Offer],
     schema: Option<&Value>,
     calls: &mut dyn Calls,
-) -> Result<Option<Value>> {
+) -> Result<Value, Halt> {
     loop {
         if matches!(dialogue.own().last(), Some(Message::Assistant(reply)) if reply.finish == Finish::Answered)
             && let Some(output) = answer::accept(dialogue, schema)?
         {
-            return Ok(Some(output));
+            return Ok(output);
         }
         // Announced before the limits are checked, so that the record shows what the model still wanted.
         let announced = tool_use::announce_unanswered(dialogue, action, permit.mask(), calls)?;
         check_limits(dialogue, action)?;
-        let (keys, said) = (
-            announced
-                .iter()
-                .map(tool_use::Announced::key)
-                .collect::<Vec<_>>(),
-            dialogue.answer(),
-        );
-        for (index, call) in announced.into_iter().enumerate() {
-            calls.ask_ahead(&keys[index..], &said)?;
-            let Some(result) = call.run(action, permit.mask(), calls)? else {
-                return tell_of_all_waiting(permit).map(|()| None);
-            };
-            dialogue.push(Message::Tool(result));
+        let keys: Vec<CallKey> = announced
+            .iter()
+            .filter_map(tool_use::Announced::key)
+            .collect();
+        let said = dialogue.answer();
+        let mut unanswered = &keys[..];
+        for call in announced {
+            if call.key().is_some() {
+                calls.ask_ahead(unanswered, &said)?;
+                unanswered = &unanswered[1..];
+            }
+            match call.run(action, permit.mask(), calls) {
+                Ok(result) => dialogue.push(Message::Tool(result)),
+                Err(Halt::Parked(mut blockers)) => {
+                    tell_of_all_waiting(permit, &mut blockers)?;
+                    return Err(Halt::Parked(blockers));
+                }
+                Err(failed) => return Err(failed),
+            }
         }
         dialogue.ask(offers)?;
     }
 }
 
-/// The run's hint names only the call that parked first.
-fn tell_of_all_waiting(permit: &Permit) -> Result<()> {
-    let cid = permit.update(|run| run.cid);
-    let (waiting, id) = (permit.store().waiting_approvals_in(cid)?.len(), cid.short());
-    let hint = format!(
-        "{waiting} calls need approval: see `tools approvals`, then `tools approve {id} --all`, `tools deny {id} --all`, or decide each by its id"
-    );
-    permit.update(|run| run.hint = (waiting > 1).then_some(hint).or(run.hint.take()));
+/// Without this, the run's hint would name only the call that parked first.
+fn tell_of_all_waiting(permit: &Permit, blockers: &mut [Blocker]) -> Result<()> {
+    let cid = permit.run().cid;
+    let waiting = permit.store().waiting_approvals_in(cid)?.len();
+    if waiting > 1 {
+        let id = cid.short();
+        let hint = format!(
+            "{waiting} calls need approval: see `tools approvals`, then `tools approve {id} --all`, `tools deny {id} --all`, or decide each by its id"
+        );
+        for blocker in blockers {
+            blocker.hint = Some(hint.clone());
+        }
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
 use crate::domain::{
-    AgentAction, Arguments, Message, Name, Object, Run, Status, ToolCall, ToolResult, input,
+    AgentAction, Arguments, CallKey, Message, Name, Object, Status, ToolCall, ToolResult, input,
     plain_text,
 };
 use crate::error::{Code, Error, Result};
@@ -11,7 +11,7 @@ use crate::mask::Mask;
 use crate::pipeline::excerpt::cut_notice;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::modes::dialogue::Dialogue;
-use crate::pipeline::task::{Author, Call, Handed, Returned};
+use crate::pipeline::task::{Author, Call, Halt, Handed, Returned};
 
 /// How much of malformed arguments is quoted back.
 const QUOTED_BYTES: usize = 400;
@@ -91,7 +91,10 @@ pub fn announce_unanswered(
                 },
                 author: Author::Model,
                 ..Call::written(
-                    format!("{}{turn}.{}", Run::MODELS_CALL, index + 1),
+                    CallKey::Turn {
+                        reply: turn,
+                        number: index + 1,
+                    },
                     tool,
                     Object::new(),
                 )
@@ -127,28 +130,25 @@ fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn C
 }
 
 impl Announced {
-    /// Empty when it is no call.
-    pub fn key(&self) -> String {
-        self.call
-            .as_ref()
-            .map(|call| call.key.clone())
-            .unwrap_or_default()
+    pub fn key(&self) -> Option<CallKey> {
+        self.call.as_ref().map(|call| call.key.clone())
     }
 
     /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
     /// looks like when a command has the terminal.
-    /// `None` when it has parked.
+
     pub fn run(
         self,
         action: &AgentAction,
         mask: &Mask,
         calls: &mut dyn Calls,
-    ) -> Result<Option<ToolResult>> {
+    ) -> Result<ToolResult, Halt> {
         let child = self.call.map(|call| calls.call(call)).transpose()?;
         let content = match &child {
-            Some(child) if child.is_parked() => return Ok(None),
-            Some(Returned { run, .. }) if run.status == Status::Cancelled => {
-                return Err(Error::new(Code::Cancelled, "cancelled").within(&run.tool_name));
+            Some(Returned { run, .. }) if run.status() == Status::Cancelled => {
+                return Err(Error::new(Code::Cancelled, "cancelled")
+                    .within(&run.tool_name)
+                    .into());
             }
             Some(child) if action.can_call.contains(&child.run.tool_name) => report(child),
             _ => {
@@ -161,15 +161,15 @@ impl Announced {
                 format!("denied: that is not one of your tools, which are: {tools}")
             }
         };
-        Ok(Some(ToolResult {
+        Ok(ToolResult {
             tool_call_id: self.id,
             // Masked first: the cut could fall within a secret.
             content: cut(&mask.text(&content), limits::TOOL_RESULT_BYTES),
             is_error: !child
                 .as_ref()
-                .is_some_and(|child| child.run.status.is_success()),
+                .is_some_and(|child| child.run.status().is_success()),
             run_id: child.map(|child| child.run.run_id.to_string()),
-        }))
+        })
     }
 }
 
@@ -203,11 +203,11 @@ fn report(
     };
     let output =
         Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
-    match child.status {
+    match child.status() {
         Status::Completed => output.unwrap_or_else(|| "completed, with no output".into()),
         Status::Skipped => "skipped: there was nothing to do".into(),
         status => {
-            let error = child.error.as_deref().unwrap_or_default();
+            let error = child.error().unwrap_or_default();
             let headline = if error.starts_with(&status.to_string()) {
                 error.to_owned()
             } else {

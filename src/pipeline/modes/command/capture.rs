@@ -57,7 +57,7 @@ impl<'a> Capture<'a> {
         };
         let (settings, has_earlier) = (
             &permit.tree().workspace().settings,
-            permit.update(|run| run.attempts) > 1,
+            permit.run().attempts > 1,
         );
         Self {
             permit,

@@ -6,7 +6,7 @@ use crate::events;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
 use crate::pipeline::render::arguments;
-use crate::pipeline::request::LOCK_HOLDERS_VARIABLE;
+
 use crate::process::{Launch, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
@@ -89,15 +89,9 @@ fn environment(
     if permit.sandbox().is_none() {
         environment.extend(permit.workspace().shared_env()?);
     }
-    environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller_dir.clone()));
+    environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller.dir.clone()));
     environment.extend(events::variables_for_causes(&origin.causes));
-    let holders = permit.lock_holders();
-    environment.extend((!holders.is_empty()).then(|| {
-        (
-            LOCK_HOLDERS_VARIABLE.into(),
-            serde_json::to_string(&holders).ok(),
-        )
-    }));
+
     // An omitted parameter is unset even when a tool further out set one of the same name.
     environment.extend(
         permit

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::outputs::{Outputs, Reads};
-use crate::domain::{Name, Object, Step, StepList, Target, Tool, Variables};
+use crate::domain::{CallKey, Name, Object, Step, StepList, Target, Tool, Variables};
 use crate::error::{Error, Result};
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
@@ -98,8 +98,8 @@ impl<'a> Placed<'a> {
         reads
     }
 
-    pub fn key(&self, item: Option<&Item>) -> String {
-        self.list.key(&self.step.id, item.map(|(index, _)| *index))
+    pub fn key(&self, item: Option<&Item>) -> CallKey {
+        CallKey::step(self.list, &self.step.id, item.map(|(index, _)| *index))
     }
 
     pub fn call(
@@ -137,7 +137,7 @@ impl<'a> Placed<'a> {
         variables: &Variables,
         calls: &dyn Calls,
     ) -> Result<Expansion> {
-        let is_wanted = |key: String, variables: &Variables| match &self.step.condition {
+        let is_wanted = |key: CallKey, variables: &Variables| match &self.step.condition {
             Some(condition) if calls.earlier(&key).is_none() => {
                 outputs.using(&self.by_condition, || condition.is_true(variables))
             }
@@ -189,9 +189,9 @@ pub fn check_positions(list: StepList, steps: &[Placed], calls: &dyn Calls) -> R
     let begun = calls
         .all_earlier()
         .into_iter()
-        .filter(|call| call.has_begun);
+        .filter(|call| call.has_begun());
     let begun: BTreeMap<&str, &Name> = begun
-        .filter_map(|call| Some((list.position_in(call.key)?.0, call.tool)))
+        .filter_map(|call| Some((call.key.place_in(list)?.0, &call.tool_name)))
         .collect();
     for (id, tool) in &begun {
         let was_inline =

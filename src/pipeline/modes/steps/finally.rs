@@ -2,42 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use super::expansion::Placed;
 use super::outputs::{Gathering, Outputs, Reads};
 use super::walk::Walk;
 use crate::domain::{Object, Status, Step, StepList};
 use crate::error::Result;
-use crate::pipeline::cleanup::Ended;
+use crate::pipeline::cleanup::WorkResult;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::Call;
+use crate::pipeline::task::{Call, Halt};
 
-/// False when a step has parked.
-pub fn clean_up(permit: &Permit, ended: &Ended, calls: &mut dyn Calls) -> Result<bool> {
-    let (tool, mut variables, mut statuses) =
-        (permit.tool(), permit.variables().clone(), BTreeMap::new());
+pub fn clean_up(permit: &Permit, work: &WorkResult, calls: &mut dyn Calls) -> Result<(), Halt> {
+    let tool = permit.tool();
+    let mut variables = permit.variables().clone();
+    let mut statuses = BTreeMap::new();
     if !permit.has_parameter("outcome") {
-        variables.set(
-            "outcome",
-            &json!({"status": ended.status, "error": ended.error}),
-        );
+        variables.set("outcome", work);
     }
     for (list, steps) in tool.step_lists() {
         if matches!(list, StepList::Context | StepList::Steps) && !steps.is_empty() {
             let mut reads = Reads::default();
-            tool.flow
-                .finally
-                .iter()
-                .for_each(|step| reads.extend(&Placed::reads_of(list, step)));
+            for step in &tool.flow.finally {
+                reads.extend(&Placed::reads_of(list, step));
+            }
             let mut outputs = recall(permit, list, steps, &reads, calls)?;
             variables.set(&list.to_string(), outputs.usable());
             statuses.append(&mut outputs.statuses);
         }
     }
     let walk = Walk::new(permit, StepList::Finally, &tool.flow.finally, &variables);
-    Ok(walk.after(statuses).run(calls)?.is_some())
+    walk.after(statuses).run(calls)?;
+    Ok(())
 }
 
 /// A step that made no call was skipped, and gave `none`.
@@ -47,17 +42,16 @@ fn recall(
     steps: &[Step],
     reads: &Reads,
     calls: &mut dyn Calls,
-) -> Result<Outputs> {
+) -> Result<Outputs, Halt> {
     let mut made: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for call in calls.all_earlier() {
-        if let Some((id, index)) = list
-            .position_in(call.key)
-            .filter(|_| call.status.is_final())
+        if let Some((id, index)) = call.key.place_in(list)
+            && call.status.is_final()
         {
             made.entry(id.to_owned()).or_default().push((
                 index,
-                call.key.to_owned(),
-                call.tool.clone(),
+                call.key.clone(),
+                call.tool_name.clone(),
                 call.status,
             ));
         }

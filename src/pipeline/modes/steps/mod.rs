@@ -10,74 +10,61 @@ use serde_json::Value;
 
 use crate::domain::{Object, Step, StepList, StepsAction, Variables};
 use crate::error::Result;
-use crate::pipeline::executor::{Calls, Outcome};
+use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::Handed;
+use crate::pipeline::task::{Halt, Handed};
 pub use finally::clean_up;
 use outputs::Reads;
 use walk::{Walk, Walked};
 
-pub fn execute(permit: &Permit, action: &StepsAction, calls: &mut dyn Calls) -> Result<Outcome> {
-    let (list, reads) = (
-        StepList::Steps,
-        Reads::of_value(StepList::Steps, action.result.as_ref()),
-    );
+pub fn execute(
+    permit: &Permit,
+    action: &StepsAction,
+    calls: &mut dyn Calls,
+) -> Result<Value, Halt> {
+    let list = StepList::Steps;
+    let reads = Reads::of_value(list, action.result.as_ref());
     let walk = Walk::new(permit, list, &action.steps, permit.variables()).keeping(&reads);
-    let walk = if action.result.is_none() {
-        walk.keeping_last()
-    } else {
-        walk
-    };
-    let Some(Walked { outputs, last }) = walk.run(calls)? else {
-        return Ok(Outcome::Parked);
-    };
     let Some(result) = &action.result else {
+        let Walked { last, .. } = walk.keeping_last().run(calls)?;
         permit
             .record()
             .note_shown(last.as_ref().is_none_or(|last| last.was_shown));
-        let Some(last) = last else {
-            return Ok(Outcome::Output(Value::Null));
+        return match last {
+            Some(last) => Ok(pass_on(permit, last.output, last.excerpt)?),
+            None => Ok(Value::Null),
         };
-        return pass_on(permit, last.output, last.excerpt);
     };
+    let Walked { outputs, .. } = walk.run(calls)?;
     let all = &mut action.steps.iter().map(|step| step.id.as_str());
     let evaluate = || result.evaluate(&outputs.shown(list, &reads, all, permit.variables()));
-    outputs
-        .using(&reads, evaluate)
-        .map(Outcome::Output)
-        .map_err(|error| error.within("result"))
+    let output = outputs.using(&reads, evaluate);
+    Ok(output.map_err(|error| error.within("result"))?)
 }
 
-/// False when a step has parked.
 pub fn run(
     permit: &Permit,
     list: StepList,
     steps: &[Step],
     variables: &Variables,
     calls: &mut dyn Calls,
-) -> Result<bool> {
-    Ok(steps.is_empty()
-        || Walk::new(permit, list, steps, variables)
-            .run(calls)?
-            .is_some())
+) -> Result<(), Halt> {
+    if !steps.is_empty() {
+        Walk::new(permit, list, steps, variables).run(calls)?;
+    }
+    Ok(())
 }
 
-/// The outputs of a tool's `context`, or `None` when a step has parked.
-pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Option<Object>> {
-    let walk = Walk::new(
-        permit,
-        StepList::Context,
-        &permit.tool().context,
-        permit.variables(),
-    );
-    walk.keeping(&Reads::all())
-        .run(calls)?
-        .map(|walked| walked.outputs.whole())
-        .transpose()
+/// The outputs of a tool's `context`.
+pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Object, Halt> {
+    let steps = &permit.tool().context;
+    let walk = Walk::new(permit, StepList::Context, steps, permit.variables());
+    let walked = walk.keeping(&Reads::all()).run(calls)?;
+    Ok(walked.outputs.whole()?)
 }
 
 /// Makes a call's output the run's own. Where it was cut, `excerpt` stands for it.
-pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Outcome> {
+pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Value> {
     let is_cut = matches!(output, Handed::Cut(_));
     permit.update(|run| run.output_truncated = is_cut);
     if is_cut {
@@ -85,5 +72,4 @@ pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Outcom
     } else {
         output.into_value()
     }
-    .map(Outcome::Output)
 }

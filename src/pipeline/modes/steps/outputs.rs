@@ -139,7 +139,7 @@ impl Gathering {
             was_shown,
             ..
         } = returned;
-        let was_shown = was_shown || run.status == Status::Skipped;
+        let was_shown = was_shown || run.status() == Status::Skipped;
         match (&mut self.gave.output, output) {
             _ if !self.is_kept => {}
             (_, output) if !self.is_list => {

@@ -7,12 +7,15 @@ use serde_json::Value;
 use super::expansion::{self, Expansion, Expansions, Placed};
 use super::failures::{self, Failure, Failures};
 use super::outputs::{Gathering, Gave, Outputs, Reads};
-use crate::domain::{Object, OnFailure, Status, Step, StepGraph, StepList, Variables, plain_text};
+use crate::domain::{
+    CallKey, Object, OnFailure, Status, Step, StepGraph, StepList, Variables, plain_text,
+};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Calls;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::{Age, Call, Echo, Returned};
+use crate::pipeline::task::{Age, Call, Echo, Halt, Returned, Reuse};
+use crate::store::CallOutline;
 use crate::text;
 
 /// How much of an item names it.
@@ -42,13 +45,21 @@ pub struct Walk<'a> {
     ready: BTreeSet<usize>,
     going: BTreeMap<usize, Going>,
     /// The step and the place in its expansion of each call that has not returned.
-    started: HashMap<String, (usize, usize)>,
+    started: HashMap<CallKey, (usize, usize)>,
     expansions: Expansions,
     outputs: Outputs,
     last: Option<(usize, Gave)>,
     failures: Failures,
-    is_halted: bool,
-    is_parked: bool,
+    may_start: MayStart,
+}
+
+/// Which calls a list still starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum MayStart {
+    Nothing,
+    /// A person has denied one call. The others that were put to them still wait for their own decisions.
+    Recorded,
+    Any,
 }
 
 /// A step that has begun.
@@ -75,18 +86,18 @@ impl<'a> Walk<'a> {
             .iter()
             .map(|step| Placed::new(permit, list, step))
             .collect();
-        let (mut wanted, mut dependents) = (Reads::default(), vec![Vec::new(); steps.len()]);
+        let mut wanted = Reads::default();
+        let mut dependents = vec![Vec::new(); steps.len()];
         for (index, step) in placed.iter().enumerate() {
             wanted.extend(&step.reads());
-            graph.needs[index]
-                .iter()
-                .for_each(|need| dependents[*need].push(index));
+            for need in &graph.needs[index] {
+                dependents[*need].push(index);
+            }
         }
-        let from = permit
-            .origin()
-            .retry_from
-            .as_ref()
-            .filter(|_| permit.is_root());
+        let mut from = None;
+        if permit.is_root() {
+            from = permit.origin().options.retry_from.as_ref();
+        }
         Self {
             permit,
             list,
@@ -114,8 +125,7 @@ impl<'a> Walk<'a> {
             outputs: Outputs::new(permit),
             last: None,
             failures: Failures::default(),
-            is_halted: false,
-            is_parked: false,
+            may_start: MayStart::Any,
             steps: placed,
             graph,
         }
@@ -142,9 +152,9 @@ impl<'a> Walk<'a> {
         self
     }
 
-    /// `None` when it has parked.
-    pub fn run(mut self, calls: &mut dyn Calls) -> Result<Option<Walked>> {
-        let (record, bookmark) = (self.permit.record(), &self.list.to_string());
+    pub fn run(mut self, calls: &mut dyn Calls) -> Result<Walked, Halt> {
+        let record = self.permit.record();
+        let bookmark = &self.list.to_string();
         expansion::check_positions(self.list, &self.steps, calls)?;
         self.expansions = record.bookmark(bookmark)?.unwrap_or_default();
         let steps: Vec<&Step> = self.steps.iter().map(|placed| placed.step).collect();
@@ -153,41 +163,53 @@ impl<'a> Walk<'a> {
             list: self.list,
             steps: &steps,
         });
-        loop {
-            while let Some(index) = self.ready.pop_first().filter(|_| !self.is_halted) {
-                self.begin(index, calls)?;
-            }
-            let Some((key, returned)) = calls.wait()? else {
-                break;
-            };
-            self.take(&key, returned, calls)?;
+        let walked = self.walk(calls);
+        if let Err(Halt::Failed(error)) = walked {
+            return Err(error.into());
         }
-        if self.is_parked && !self.is_halted {
-            let going = self
-                .going
-                .into_iter()
-                .map(|(index, it)| (self.steps[index].step.id.clone(), it.expansion));
-            self.expansions.extend(going);
-            record.set_bookmark(bookmark, &self.expansions);
-            return Ok(None);
-        }
-        if let Some(Failure {
-            error, exit_code, ..
-        }) = self.failures.into_one()
+        if walked.is_ok()
+            && let Some(failure) = self.failures.into_one()
         {
             self.permit
-                .update(|run| run.exit_code = run.exit_code.or(exit_code));
-            return Err(error);
+                .update(|run| run.exit_code = run.exit_code.or(failure.exit_code));
+            return Err(failure.error.into());
+        }
+        for (index, going) in self.going {
+            let id = self.steps[index].step.id.clone();
+            self.expansions.insert(id, going.expansion);
         }
         record.set_bookmark(bookmark, &self.expansions);
-        Ok(Some(Walked {
+        walked?;
+        Ok(Walked {
             outputs: self.outputs,
             last: self.last.map(|(_, gave)| gave),
-        }))
+        })
+    }
+
+    /// Goes on until no call is left but parked ones.
+    fn walk(&mut self, calls: &mut dyn Calls) -> Result<(), Halt> {
+        loop {
+            while let Some(index) = self.ready.pop_first() {
+                // A step has an expansion from the start only if it was reached before the run parked.
+                let was_reached = self.expansions.contains_key(&self.steps[index].step.id);
+                if self.may_start(was_reached) {
+                    self.begin(index, calls)?;
+                }
+            }
+            match calls.wait()? {
+                Some((key, returned)) => self.take(&key, returned, calls)?,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn may_start(&self, is_recorded: bool) -> bool {
+        self.may_start == MayStart::Any || (self.may_start == MayStart::Recorded && is_recorded)
     }
 
     fn begin(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
-        let (placed, id) = (&self.steps[index], &self.steps[index].step.id);
+        let placed = &self.steps[index];
+        let id = &placed.step.id;
         let awaited = self
             .steps
             .iter()
@@ -233,51 +255,57 @@ impl<'a> Walk<'a> {
     /// Starts as many of a step's calls as it has places for, or ends it.
     fn advance(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
         let places = self.steps[index].step.parallel.unwrap_or(1) as usize;
-        // When the step has all the calls, one more item waits ready for the first place that comes free.
-        let has_all_calls = self.going.len() == 1 && self.ready.is_empty() && !self.is_parked;
-        let most_open = places + usize::from(places > 1 && has_all_calls);
-        while let Some(going) = self.going.get(&index).filter(|_| !self.is_halted) {
+        // When the step has all the calls, as many again stand in line, so that no place waits for this thread.
+        let has_all_calls = self.going.len() == 1 && self.ready.is_empty();
+        let most_open = if places > 1 && has_all_calls {
+            2 * places
+        } else {
+            places
+        };
+        while self.may_start != MayStart::Nothing
+            && let Some(going) = self.going.get(&index)
+        {
             let place = going.started;
-            if place == going.expansion.call_count() && going.open == 0 {
-                self.end(index);
-            }
-            let Some(going) = self
-                .going
-                .get(&index)
-                .filter(|it| place < it.expansion.call_count() && it.open < most_open)
-            else {
-                break;
-            };
-            match self.call(index, going, place, calls) {
-                Ok(call) => {
-                    let has_place = going.open < places;
-                    self.started.insert(call.key.clone(), (index, place));
-                    self.going
-                        .entry(index)
-                        .and_modify(|it| (it.started, it.open) = (place + 1, it.open + 1));
-                    if has_place {
-                        calls.start(call)
-                    } else {
-                        calls.start_within(places, call)
-                    }?;
+            if place == going.expansion.call_count() {
+                if going.open == 0 {
+                    self.end(index);
                 }
+                break;
+            }
+            let key = self.steps[index].key(going.expansion.item(place));
+            if going.open >= most_open || !self.may_start(calls.earlier(&key).is_some()) {
+                break;
+            }
+            let has_place = going.open < places;
+            let call = match self.call(index, going, place, calls) {
+                Ok(call) => call,
                 Err(mistake) => {
                     self.going.remove(&index);
                     self.mistake(index, mistake, calls);
+                    break;
                 }
+            };
+            self.started.insert(key, (index, place));
+            let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
+            going.started += 1;
+            going.open += 1;
+            if has_place {
+                calls.start(call)?;
+            } else {
+                calls.start_within(places, call)?;
             }
         }
         Ok(())
     }
 
     fn call(&self, index: usize, going: &Going, place: usize, calls: &dyn Calls) -> Result<Call> {
-        let (placed, item) = (&self.steps[index], going.expansion.item(place));
-        let call = match calls
-            .earlier(&placed.key(item))
-            .is_some_and(|call| call.has_begun)
-        {
-            true => Call::written(placed.key(item), placed.tool.clone(), Object::new()),
-            false => placed.call(item, &self.outputs, &going.variables)?,
+        let placed = &self.steps[index];
+        let item = going.expansion.item(place);
+        let key = placed.key(item);
+        let call = if calls.earlier(&key).is_some_and(CallOutline::has_begun) {
+            Call::written(key, placed.tool.clone(), Object::new())
+        } else {
+            placed.call(item, &self.outputs, &going.variables)?
         };
         let echo = match self.list {
             StepList::Steps | StepList::Deps | StepList::Finally
@@ -292,12 +320,14 @@ impl<'a> Walk<'a> {
         let label = self
             .item_name(going, place)
             .map_or_else(|| name.to_owned(), |item| format!("{name} {item}"));
-        let may_fail = placed.step.on_failure == Some(OnFailure::Ignore);
+        let reuse = Reuse {
+            oldest: self.oldest[index],
+            keeps_failure: placed.step.on_failure == Some(OnFailure::Ignore),
+        };
         Ok(Call {
             label,
             echo,
-            oldest: self.oldest[index],
-            may_fail,
+            reuse,
             ..call
         })
     }
@@ -310,13 +340,13 @@ impl<'a> Walk<'a> {
         )
     }
 
-    fn take(&mut self, key: &str, returned: Returned, calls: &mut dyn Calls) -> Result<()> {
+    fn take(&mut self, key: &CallKey, returned: Returned, calls: &mut dyn Calls) -> Result<()> {
         let (index, place) = self.started.remove(key).ok_or_else(Error::own_fault)?;
-        self.is_parked |= returned.is_parked();
-        let Some(going) = self.going.get(&index).filter(|_| !returned.is_parked()) else {
+        let Some(going) = self.going.get(&index) else {
             return Ok(());
         };
-        let (step, failure) = (self.steps[index].step, returned.failure());
+        let step = self.steps[index].step;
+        let failure = returned.failure();
         if let Some(error) = failure.clone() {
             let policy = match step.on_failure {
                 None if self.list == StepList::Finally => OnFailure::Continue,
@@ -329,6 +359,11 @@ impl<'a> Walk<'a> {
                 self.graph.has_peer(index),
                 self.item_name(going, place).as_deref(),
             ));
+            let is_refusal = error.code == Code::Denied
+                && self
+                    .permit
+                    .store()
+                    .was_denied_by_someone(returned.run.cid)?;
             if policy != OnFailure::Ignore {
                 self.failures.add(Failure {
                     position: (index, place),
@@ -336,14 +371,18 @@ impl<'a> Walk<'a> {
                     exit_code: returned.run.exit_code,
                 });
             }
-            if policy == OnFailure::Stop {
+            if policy == OnFailure::Stop && is_refusal {
+                self.may_start = self.may_start.min(MayStart::Recorded);
+                calls.withdraw_new();
+            } else if policy == OnFailure::Stop {
                 self.halt(calls);
             }
         }
         let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
-        (going.open, going.age) = (going.open - 1, going.age.min(returned.age));
-        if going.status.is_success() && returned.run.status != Status::Skipped {
-            going.status = returned.run.status;
+        going.open -= 1;
+        going.age = going.age.min(returned.age);
+        if going.status.is_success() && returned.run.status() != Status::Skipped {
+            going.status = returned.run.status();
         }
         if let (Expansion::Each(items), None) = (&mut going.expansion, failure) {
             items[place].1 = Value::Null;
@@ -421,7 +460,7 @@ impl<'a> Walk<'a> {
 
     /// Nothing more starts, and what is running finishes.
     fn halt(&mut self, calls: &mut dyn Calls) {
-        self.is_halted = true;
-        calls.withdraw();
+        self.may_start = MayStart::Nothing;
+        calls.withdraw_all();
     }
 }

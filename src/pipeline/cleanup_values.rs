@@ -1,0 +1,132 @@
+//! The variables that a `finally` names, noted when the run's work begins. Whoever does it later must have the same.
+//!
+//! Any variable of the environment may be a secret that nobody declared, so only a short digest of each is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::domain::{Object, Step, Tool};
+use crate::error::{Error, Result};
+use crate::mask::Mask;
+use crate::text;
+use crate::workspace::{Catalog, Workspace};
+
+/// Enough to notice another value, and too few to give a secret away.
+const DIGEST_DIGITS: usize = 6;
+
+/// These say where a shell is, or are set anew for each command.
+const NOT_THE_RUNS: [&str; 5] = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Values {
+    /// By name, and `vars.NAME` for one of the settings. One that is not set has none.
+    digests: BTreeMap<String, Option<String>>,
+    /// A queued clean-up runs with these, whatever the settings say by then.
+    pub vars: Object,
+}
+
+impl Values {
+    pub fn of(workspace: &Workspace, catalog: &Catalog, mask: &Mask, tool: &Tool) -> Result<Self> {
+        let mut names = BTreeSet::<String>::new();
+        names.extend(tool.secret_names().into_iter().cloned());
+        add_names(&json!(tool.flow.finally), &mut names);
+        let callees = tool.flow.finally.iter().filter_map(Step::callee);
+        for callee in callees.filter_map(|name| catalog.get(name)) {
+            for reached in catalog.reachable_from(callee).into_values() {
+                names.extend(reached.secret_names().into_iter().cloned());
+                add_names(&json!(reached), &mut names);
+            }
+        }
+        names.extend(workspace.settings.env.keys().cloned());
+        names.retain(|name| {
+            !(NOT_THE_RUNS.contains(&name.as_str())
+                || name.starts_with("ARG_")
+                || name.starts_with("TOOLS_"))
+        });
+        let mut digests = BTreeMap::new();
+        for name in names {
+            let digest = digest_of(workspace, &name)?;
+            digests.insert(name, digest);
+        }
+        let mut vars = workspace.settings.vars.clone();
+        vars.retain(|_, value| mask.value(value.clone()) == *value);
+        Ok(Self { digests, vars })
+    }
+
+    /// Fails if this process has another value for any of them.
+    pub fn check(&self, workspace: &Workspace) -> Result<()> {
+        let mut changed = Vec::new();
+        let mut remedies = Vec::new();
+        for (name, digest) in &self.digests {
+            if digest_of(workspace, name)? != *digest {
+                changed.push(name.as_str());
+                remedies.push(match digest {
+                    Some(_) => format!("set {name} as it was when the run began"),
+                    None => format!("unset {name}"),
+                });
+            }
+        }
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let names = changed.join(", ");
+        let error = Error::failed(format!("its finally needs {names} as the run had it"));
+        Err(error.hint(remedies.join(", and ")))
+    }
+}
+
+fn digest_of(workspace: &Workspace, name: &str) -> Result<Option<String>> {
+    let value = match name.strip_prefix("vars.") {
+        Some(var) => workspace.settings.vars.get(var).map(Value::to_string),
+        None => match workspace.env_view(false).get(name) {
+            Some(value) => Some(value),
+            // A broken `.env` gives no tool a value.
+            None => workspace.variable(name).unwrap_or_default(),
+        },
+    };
+    Ok(value.map(|value| text::digest(&format!("{name}={value}"))[..DIGEST_DIGITS].to_owned()))
+}
+
+fn add_names(definition: &Value, names: &mut BTreeSet<String>) {
+    match definition {
+        Value::String(text) => names.extend(names_in(text)),
+        Value::Array(items) => items.iter().for_each(|item| add_names(item, names)),
+        Value::Object(fields) => fields.values().for_each(|field| add_names(field, names)),
+        _ => {}
+    }
+}
+
+/// The words that a script or a template may mean as variables. It errs towards too many, as a word that is no variable
+/// is unset every time.
+fn names_in(text: &str) -> Vec<String> {
+    const BEFORE_A_VARIABLE: [&str; 9] = ["$", "{", "${#", "${!", "env.", "[\"", "['", "(\"", "('"];
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let mut names = Vec::new();
+    let mut rest = text;
+    while let Some(start) = rest.find(is_in_name) {
+        let before = &text[..text.len() - rest.len() + start];
+        let word = rest[start..].split(|letter| !is_in_name(letter)).next();
+        let word = word.unwrap_or_default();
+        if before.ends_with("vars.") {
+            names.push(format!("vars.{word}"));
+        } else if BEFORE_A_VARIABLE.iter().any(|mark| before.ends_with(mark)) {
+            names.push(word.to_owned());
+        }
+        rest = &rest[start + word.len()..];
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_in;
+
+    #[test]
+    fn a_variable_is_found_in_a_shell_a_template_or_python_and_a_plain_word_is_not() {
+        let text =
+            "kill -TERM $A ${B:-x} {{ env.C }} {{ vars.d }} os.environ['E'] getenv(\"F\") é$G";
+        assert_eq!(names_in(text), ["A", "B", "C", "vars.d", "E", "F", "G"]);
+    }
+}

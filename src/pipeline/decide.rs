@@ -1,0 +1,416 @@
+//! A person's decision on calls that wait for approval. It is stored at once, and the first one counts.
+//!
+//! A tree that some process is driving is woken and carries the decision out itself. A parked one is resumed here.
+
+use std::time::Duration;
+
+use super::executor::Executor;
+use super::frontend::{Frontend, Question, Update};
+use super::modes::Modes;
+use super::publish::Publisher;
+use super::record::Ownership;
+use super::resume::{self, Resumption};
+use super::transition::{Change, transition};
+use super::{gate, recover, start};
+use crate::clock::Timestamp;
+use crate::domain::{Approval, CallKey, Ending, Run, RunId, State, Status};
+use crate::error::{Code, Error, Result};
+use crate::mask::Mask;
+use crate::stop::Stop;
+use crate::store::{ApprovalRecord, Decision, JobKind, Owner, Store, Transaction, Verdict};
+use crate::workspace::Session;
+
+/// How often whoever has decided looks whether another process has finished with the tree.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How a decision is given.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ruling<'a> {
+    /// Names the route, for the record.
+    pub via: &'a str,
+    /// It is for every call that waits in the tree.
+    pub is_for_all: bool,
+    pub reason: Option<&'a str>,
+    /// It is for the calls that were shown with these digests, and for no others.
+    pub digests: &'a [String],
+    /// Who decides, where that is not this process's user.
+    pub by: Option<&'a str>,
+}
+
+/// A parked call and its request.
+struct Waiting {
+    call: Run,
+    request: ApprovalRecord,
+}
+
+/// Whoever decides, and waits for the tree if there is a `frontend`.
+struct Decider<'a> {
+    session: &'a Session,
+    executor: &'a dyn Executor,
+    stop: &'a Stop,
+    frontend: Option<Frontend<'a>>,
+}
+
+impl Ruling<'_> {
+    fn decision(&self, verdict: Verdict, now: Timestamp) -> Decision {
+        let mut decision = Decision::by_user(verdict, self.via, now);
+        if let Some(by) = self.by {
+            decision.by = by.to_owned();
+        }
+        decision
+    }
+}
+
+/// Approves the call that waits at or below `run`, and gives the root once its tree has stopped again. Without a
+/// `frontend` nobody waits, and a parked tree goes to the queue.
+pub fn approve(
+    session: &Session,
+    run: &Run,
+    ruling: Ruling,
+    stop: &Stop,
+    frontend: Option<Frontend>,
+) -> Result<Run> {
+    approve_with(&Modes, session, run, ruling, stop, frontend)
+}
+
+pub(super) fn approve_with(
+    executor: &dyn Executor,
+    session: &Session,
+    run: &Run,
+    ruling: Ruling,
+    stop: &Stop,
+    frontend: Option<Frontend>,
+) -> Result<Run> {
+    let store = &session.store;
+    let waiting = ruled_calls(store, run, &ruling)?;
+    for Waiting { call, request } in &waiting {
+        if request.policy == Approval::Admin {
+            // Nobody is asked about a call that could not run.
+            load_to_approve(session, &waiting, &ruling)?;
+            let question = Question {
+                tool: &call.tool_name,
+                policy: request.policy,
+                preview: &request.preview,
+                stop,
+            };
+            let frontend = frontend.unwrap_or(Frontend::UNATTENDED);
+            gate::ask_admin(&session.workspace, &frontend, &question)?;
+        }
+    }
+    let resumption = load_to_approve(session, &waiting, &ruling);
+    // What this process lacks does not matter to a tree that another is driving.
+    if let Err(error) = &resumption
+        && store.driver_of(run.cid)?.is_none()
+    {
+        return Err(error.clone());
+    }
+    let decider = Decider {
+        session,
+        executor,
+        stop,
+        frontend,
+    };
+    let decision = ruling.decision(Verdict::Approved, store.now());
+    let root =
+        decider.decide(
+            &waiting,
+            &decision,
+            resumption,
+            |_, _, _, resumption| match resumption {
+                Ok(_) => Ok(true),
+                Err(error) => Err(error.clone()),
+            },
+        )?;
+
+    // Only going on shows whether a caller above now gives another input.
+    for Waiting { call, request } in &waiting {
+        if !ruling.digests.is_empty()
+            && let Some(latest) = store.approvals_of(call.run_id)?.pop()
+            && latest.digest != request.digest
+            && latest.decision.is_none()
+        {
+            return Err(not_as_shown());
+        }
+    }
+    Ok(root)
+}
+
+fn load_to_approve<'a>(
+    session: &'a Session,
+    waiting: &[Waiting],
+    ruling: &Ruling,
+) -> Result<Resumption<'a>> {
+    let cid = waiting[0].call.cid;
+    let resumption = Resumption::load(session, cid)?;
+    // A tree that is being driven goes on with the definitions that were shown.
+    if !ruling.digests.is_empty() && session.store.is_at_rest(cid)? {
+        let mut has_changed = false;
+        for Waiting { call, request } in waiting {
+            has_changed |= resumption.renew_if_changed(call, request)?;
+        }
+        if has_changed {
+            return Err(not_as_shown());
+        }
+    }
+    for Waiting { call, .. } in waiting {
+        let checked = resumption.check_needs(call);
+        checked.map_err(|error| error.within("the run still waits"))?;
+    }
+    Ok(resumption)
+}
+
+/// Refuses the call that waits at or below `run`. An agent above it goes on with the refusal. Any other tree starts
+/// nothing new, and ends as denied once no other call of it waits.
+pub fn deny(
+    session: &Session,
+    run: &Run,
+    ruling: Ruling,
+    stop: &Stop,
+    frontend: Option<Frontend>,
+) -> Result<Run> {
+    let waiting = ruled_calls(&session.store, run, &ruling)?;
+    let mut decision = ruling.decision(Verdict::Denied, session.store.now());
+    if let Some(reason) = ruling.reason.map(str::trim)
+        && !reason.is_empty()
+    {
+        decision.reason = Some(Mask::of(session)?.text(reason));
+    }
+    let resumption = Resumption::load(session, run.cid);
+    let mut is_for_an_agent = false;
+    let mut can_resume = false;
+    if let Ok(resumption) = &resumption {
+        is_for_an_agent = true;
+        for Waiting { call, .. } in &waiting {
+            is_for_an_agent &= resumption.has_agent_above(call)?;
+        }
+        can_resume = resumption.check_needs(&waiting[0].call).is_ok();
+    }
+    let decider = Decider {
+        session,
+        executor: &Modes,
+        stop,
+        frontend,
+    };
+    decider.decide(&waiting, &decision, resumption, |tx, publisher, root, _| {
+        if is_for_an_agent {
+            return Ok(true);
+        }
+        let Some(other) = tx.waiting_approvals_in(root.cid)?.into_iter().next() else {
+            recover::close(tx, publisher, root, Ending::Denied(decision.in_words()))?;
+            return Ok(false);
+        };
+        if !can_resume && let Some(hint) = tx.run(other.run_id)?.and_then(|call| call.hint) {
+            // The tree stays parked for whoever decides next.
+            tx.set_hint(root.run_id, &hint)?;
+            root.hint = Some(hint);
+        }
+        Ok(can_resume)
+    })
+}
+
+impl Decider<'_> {
+    /// The decision and the claim are one durable write, so an approval resumes its run once. `should_resume` is asked
+    /// if the root is parked, and its error takes the decision back.
+    fn decide(
+        &self,
+        waiting: &[Waiting],
+        decision: &Decision,
+        resumption: Result<Resumption>,
+        should_resume: impl FnOnce(
+            &Transaction,
+            &Publisher,
+            &mut Run,
+            &Result<Resumption>,
+        ) -> Result<bool>,
+    ) -> Result<Run> {
+        let store = &self.session.store;
+        let cid = waiting[0].call.cid;
+        // A server's session, or a prompt, may have been open since before the request expired.
+        if waiting
+            .iter()
+            .any(|it| it.request.expires_at <= store.now())
+        {
+            recover::recover(self.session)?;
+            let hint = format!("`tools runs retry {}` asks again", cid.short());
+            return Err(Error::denied("the request for approval expired").hint(hint));
+        }
+        let claim = store.new_claim()?;
+        let owner = self.frontend.map(|_| claim.owner);
+        let (root, ownership) = recover::write_to_tree(self.session, cid, |tx, publisher| {
+            for call in waiting {
+                store_decision(tx, publisher, call, decision)?;
+            }
+            let mut root = tx.run(cid)?.ok_or_else(already_decided)?;
+            let mut ownership = None;
+            if root.state == State::AwaitingApproval
+                && should_resume(tx, publisher, &mut root, &resumption)?
+            {
+                ownership = Some(unpark(tx, publisher, &mut root, owner)?);
+            }
+            Ok((root, ownership))
+        })?;
+        match (self.frontend, ownership) {
+            (None, _) => Ok(root),
+            (Some(frontend), Some(ownership)) => {
+                frontend.send(Update::Changed(&root));
+                resumption?.drive(self.executor, root, ownership, self.stop, frontend)
+            }
+            (Some(_), None) => self.follow(root),
+        }
+    }
+
+    /// Waits while another process drives the tree.
+    fn follow(&self, root: Run) -> Result<Run> {
+        let store = &self.session.store;
+        while store.driver_of(root.cid)?.is_some() {
+            let slept = self.stop.sleep(FOLLOW_INTERVAL);
+            slept.map_err(|error| error.hint("the decision stands, and the run goes on"))?;
+            recover::recover(self.session)?;
+        }
+        Ok(store.run(root.cid)?.unwrap_or(root))
+    }
+}
+
+/// A call that is denied ends here and now.
+fn store_decision(
+    tx: &Transaction,
+    publisher: &Publisher,
+    Waiting { call, request }: &Waiting,
+    decision: &Decision,
+) -> Result<()> {
+    let latest = tx.approvals_of(call.run_id)?.pop();
+    let is_in_force = latest.is_some_and(|latest| latest.digest == request.digest);
+    if !is_in_force || !tx.decide(call.run_id, decision)? {
+        return Err(already_decided());
+    }
+    if decision.verdict == Verdict::Denied {
+        let mut call = tx.run(call.run_id)?.ok_or_else(already_decided)?;
+        recover::close(
+            tx,
+            publisher,
+            &mut call,
+            Ending::Denied(decision.in_words()),
+        )?;
+    }
+    tx.wake(call.run_id)
+}
+
+/// Gives a parked tree to an owner, or to the queue.
+fn unpark(
+    tx: &Transaction,
+    publisher: &Publisher,
+    root: &mut Run,
+    owner: Option<Owner>,
+) -> Result<Ownership> {
+    root.hint = None;
+    transition(tx, publisher, root, Change::to(State::Queued))?;
+    tx.set_owner(root.cid, owner)?;
+    match owner {
+        Some(owner) if resume::occupy_slot(tx, root, owner)? => Ok(Ownership::Job(owner)),
+        Some(owner) => Ok(Ownership::Attended(owner)),
+        None => {
+            start::enqueue_root(tx, JobKind::Resumed, root)?;
+            Ok(Ownership::Queued)
+        }
+    }
+}
+
+/// The calls that a ruling is for. There is at least one.
+fn ruled_calls(store: &Store, run: &Run, ruling: &Ruling) -> Result<Vec<Waiting>> {
+    if ruling.digests.is_empty() {
+        return waiting_calls(store, run, ruling.is_for_all);
+    }
+    let mut calls = waiting_calls(store, run, true).map_err(|mut error| {
+        if error.code == Code::Denied {
+            error.code = Code::Usage;
+        }
+        error
+    })?;
+    let all = calls.len();
+    calls.retain(|it| ruling.digests.contains(&it.request.public_digest()));
+    let is_found = |digest: &String| calls.iter().any(|it| it.request.public_digest() == *digest);
+    if !ruling.digests.iter().all(is_found) || (ruling.is_for_all && calls.len() < all) {
+        return Err(not_as_shown());
+    }
+    Ok(calls)
+}
+
+/// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
+/// is the first, unless `wants_all`.
+fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<Waiting>> {
+    let mut requests = store.waiting_approvals_in(run.cid)?;
+    if run.status().is_final() {
+        requests.clear();
+    } else if !wants_all && names_itself(store, run, &requests)? {
+        requests.retain(|request| request.run_id == run.run_id);
+    }
+    let mut waiting = Vec::new();
+    for request in requests {
+        let call = store.run(request.run_id)?.ok_or_else(already_decided)?;
+        waiting.push(Waiting { call, request });
+    }
+    let Some((first, others)) = waiting.split_first() else {
+        return Err(not_waiting(run));
+    };
+    if wants_all {
+        return Ok(waiting);
+    }
+    let is_beside_first = |other: &Waiting| {
+        other.call.parent_run_id == first.call.parent_run_id
+            && matches!(other.call.call, Some(CallKey::Turn { .. }))
+    };
+    if !others.iter().all(is_beside_first) {
+        return Err(several_wait(run.run_id, &waiting));
+    }
+    waiting.truncate(1);
+    Ok(waiting)
+}
+
+/// A call that was asked about stands for itself, also once it has been decided. So a second decision on it never
+/// falls on its sibling.
+fn names_itself(store: &Store, run: &Run, waiting: &[ApprovalRecord]) -> Result<bool> {
+    if waiting.iter().any(|request| request.run_id == run.run_id) {
+        return Ok(true);
+    }
+    let has_parked_again = run.started_at.is_some() && run.state == State::AwaitingApproval;
+    let stands_for_its_tree = has_parked_again || (run.is_root() && run.started_at.is_some());
+    Ok(!stands_for_its_tree && !store.approvals_of(run.run_id)?.is_empty())
+}
+
+fn several_wait(run_id: RunId, waiting: &[Waiting]) -> Error {
+    let ids: Vec<String> = waiting.iter().map(|it| it.call.run_id.short()).collect();
+    let message = format!(
+        "{} calls of run {} await approval",
+        ids.len(),
+        run_id.short()
+    );
+    Error::usage(message).hint(format!(
+        "name one of them: {}; or add --all",
+        ids.join(", ")
+    ))
+}
+
+fn not_waiting(run: &Run) -> Error {
+    let id = run.run_id.short();
+    let message = match (run.status(), run.error()) {
+        (Status::AwaitingApproval, _) => format!("run {id} has been decided already"),
+        (status, Some(why)) => format!("run {id} is not awaiting approval: it is {status} ({why})"),
+        (status, None) => format!("run {id} is not awaiting approval: it is {status}"),
+    };
+    let error = if run.status() == Status::Denied {
+        Error::denied(message)
+    } else {
+        Error::usage(message)
+    };
+    error.hint("`tools approvals` lists what waits")
+}
+
+fn not_as_shown() -> Error {
+    Error::usage("the call that waits is no longer the one that was shown")
+        .hint("`tools approvals` shows what waits now, with its digest")
+}
+
+fn already_decided() -> Error {
+    Error::usage("another process has taken up this run meanwhile")
+        .hint("`tools approvals` lists what still waits")
+}
