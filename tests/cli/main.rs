@@ -29,6 +29,7 @@ mod logs;
 mod manual;
 mod mcp_client;
 mod memory;
+mod mixed;
 mod models;
 mod packs;
 mod peers;
