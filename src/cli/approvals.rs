@@ -6,7 +6,7 @@ use super::runs::Id;
 use super::ui::console::Console;
 use super::ui::{self, format, out};
 use super::{Context, Exit};
-use crate::domain::Status;
+use crate::domain::{Run, Status};
 use crate::error::Result;
 use crate::pipeline::{self, Ruling};
 use crate::store::WaitingCall;
@@ -97,7 +97,11 @@ impl ApproveArgs {
                 Some(frontend),
             )
         })?;
-        console.conclude(context, run)
+        if run.status().has_stopped() {
+            console.conclude(context, run)
+        } else {
+            report(context, run)
+        }
     }
 }
 
@@ -121,16 +125,22 @@ impl DenyArgs {
                 Some(frontend),
             )
         })?;
-        if run.status() != Status::Denied {
-            return console.conclude(context, run);
+        if run.status().has_stopped() && run.status() != Status::Denied {
+            console.conclude(context, run)
+        } else {
+            report(context, run)
         }
-        let run = session.store.with_children(run)?;
-        context.present(&run, |run| {
-            out::line(format_args!(
-                "run {} of {} is denied",
-                run.run_id.short(),
-                run.tool_name
-            ))
-        })
     }
+}
+
+fn report(context: &Context, run: Run) -> Result<Exit> {
+    let run = context.session()?.store.with_children(run)?;
+    context.present(&run, |run| {
+        let id = run.run_id.short();
+        out::line(format_args!(
+            "run {id} of {} is {}",
+            run.tool_name,
+            run.status()
+        ));
+    })
 }

@@ -13,7 +13,7 @@ use super::executor::Calls;
 use super::gate::{self, Permit};
 use super::launcher::{Drive, Frame, Launcher, Pending};
 use super::record::{self, Draft, Record};
-use super::task::{Author, Call, Halt, Lineage, Returned, Task, fill_scope};
+use super::task::{Age, Author, Call, Halt, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
 use crate::domain::{
     Action, CallKey, Name, Object, Run, StepList, Tool, Variables, argument, digest, input,
@@ -103,6 +103,10 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let recorder = &self.tree.recorder;
         let store = self.tree.store();
         let lineage = self.lineage_of(&call);
+        let mut reuse = call.reuse;
+        if lineage.is_redone {
+            reuse.oldest = Age::NEW;
+        }
         let frame = |draft, task, sharing| {
             Ok(Plan::Drive(Frame {
                 draft,
@@ -144,7 +148,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             }
             sharing = Some(Sharing {
                 dep_key,
-                reuse: call.reuse,
+                reuse,
                 failures_after: self.lineage.reattempted,
             });
         }
@@ -179,6 +183,8 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     fn lineage_of(&self, call: &Call) -> Lineage {
         let mut lineage = self.lineage.clone();
         lineage.echo = lineage.echo.min(call.echo);
+        let is_sent_back = self.tree.recorder.origin.options.retry_from.is_some();
+        lineage.is_redone |= is_sent_back && call.reuse.oldest == Age::NEW;
         if call.author == Author::Model {
             lineage.note_models_choice(self.parent_tool);
         }

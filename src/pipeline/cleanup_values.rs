@@ -13,8 +13,11 @@ use crate::mask::Mask;
 use crate::text;
 use crate::workspace::{Catalog, Workspace};
 
-/// Enough to notice another value, and too few to give a secret away.
-const DIGEST_DIGITS: usize = 6;
+/// Sixteen bits, as in the reference to a secret: enough to notice another value, and little to guess one by.
+const DIGEST_DIGITS: usize = 4;
+
+/// A larger file is taken for a program or for data.
+const SCRIPT_BYTES: u64 = 256 * 1024;
 
 /// These say where a shell is, or are set anew for each command.
 const NOT_THE_RUNS: [&str; 5] = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
@@ -31,12 +34,12 @@ impl Values {
     pub fn of(workspace: &Workspace, catalog: &Catalog, mask: &Mask, tool: &Tool) -> Result<Self> {
         let mut names = BTreeSet::<String>::new();
         names.extend(tool.secret_names().into_iter().cloned());
-        add_names(&json!(tool.flow.finally), &mut names);
+        add_names(workspace, &json!(tool.flow.finally), &mut names);
         let callees = tool.flow.finally.iter().filter_map(Step::callee);
         for callee in callees.filter_map(|name| catalog.get(name)) {
             for reached in catalog.reachable_from(callee).into_values() {
                 names.extend(reached.secret_names().into_iter().cloned());
-                add_names(&json!(reached), &mut names);
+                add_names(workspace, &json!(reached), &mut names);
             }
         }
         names.extend(workspace.settings.env.keys().cloned());
@@ -89,13 +92,42 @@ fn digest_of(workspace: &Workspace, name: &str) -> Result<Option<String>> {
     Ok(value.map(|value| text::digest(&format!("{name}={value}"))[..DIGEST_DIGITS].to_owned()))
 }
 
-fn add_names(definition: &Value, names: &mut BTreeSet<String>) {
+fn add_names(workspace: &Workspace, definition: &Value, names: &mut BTreeSet<String>) {
     match definition {
-        Value::String(text) => names.extend(names_in(text)),
-        Value::Array(items) => items.iter().for_each(|item| add_names(item, names)),
-        Value::Object(fields) => fields.values().for_each(|field| add_names(field, names)),
+        Value::String(text) => {
+            names.extend(names_in(text));
+            for word in text.split_whitespace() {
+                if let Some(script) = script_at(workspace, word) {
+                    names.extend(names_in(&script));
+                }
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                add_names(workspace, item, names);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                add_names(workspace, field, names);
+            }
+        }
         _ => {}
     }
+}
+
+/// The text of the file that a word of a command names, if that could be a script.
+fn script_at(workspace: &Workspace, word: &str) -> Option<String> {
+    let path = workspace.path(word.trim_matches(['"', '\'', ';']));
+    let file = path.metadata().ok()?;
+    if !file.is_file() || file.len() > SCRIPT_BYTES || !path.starts_with(&workspace.root) {
+        return None;
+    }
+    let text = std::fs::read_to_string(&path).ok()?;
+    let extension = path.extension().unwrap_or_default();
+    let is_script =
+        text.starts_with("#!") || ["sh", "bash", "py"].iter().any(|it| extension == *it);
+    is_script.then_some(text)
 }
 
 /// The words that a script or a template may mean as variables. It errs towards too many, as a word that is no variable
@@ -109,7 +141,10 @@ fn names_in(text: &str) -> Vec<String> {
         let before = &text[..text.len() - rest.len() + start];
         let word = rest[start..].split(|letter| !is_in_name(letter)).next();
         let word = word.unwrap_or_default();
-        if before.ends_with("vars.") {
+        if ["vars.", "vars[\"", "vars['"]
+            .iter()
+            .any(|mark| before.ends_with(mark))
+        {
             names.push(format!("vars.{word}"));
         } else if BEFORE_A_VARIABLE.iter().any(|mark| before.ends_with(mark)) {
             names.push(word.to_owned());
@@ -125,8 +160,10 @@ mod tests {
 
     #[test]
     fn a_variable_is_found_in_a_shell_a_template_or_python_and_a_plain_word_is_not() {
-        let text =
-            "kill -TERM $A ${B:-x} {{ env.C }} {{ vars.d }} os.environ['E'] getenv(\"F\") é$G";
-        assert_eq!(names_in(text), ["A", "B", "C", "vars.d", "E", "F", "G"]);
+        let text = "kill -TERM $A ${B:-x} {{ env.C }} {{ vars.d }} {{ vars['x'] }} os.environ['E'] getenv(\"F\") é$G";
+        assert_eq!(
+            names_in(text),
+            ["A", "B", "C", "vars.d", "vars.x", "E", "F", "G"]
+        );
     }
 }

@@ -16,6 +16,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Approval, CallKey, Ending, Run, RunId, State, Status};
 use crate::error::{Code, Error, Result};
 use crate::mask::Mask;
+use crate::process;
 use crate::stop::Stop;
 use crate::store::{ApprovalRecord, Decision, JobKind, Owner, Store, Transaction, Verdict};
 use crate::workspace::Session;
@@ -255,13 +256,20 @@ impl Decider<'_> {
                 frontend.send(Update::Changed(&root));
                 resumption?.drive(self.executor, root, ownership, self.stop, frontend)
             }
-            (Some(_), None) => self.follow(root),
+            (Some(frontend), None) => self.follow(root, frontend),
         }
     }
 
     /// Waits while another process drives the tree.
-    fn follow(&self, root: Run) -> Result<Run> {
+    fn follow(&self, root: Run, frontend: Frontend) -> Result<Run> {
         let store = &self.session.store;
+        // A step of the tree itself would wait for ever.
+        if let Some(command) = process::enclosing_run(&self.session.workspace.surroundings)
+            && store.runs_waiting_for(command)?.contains(&root.run_id)
+        {
+            return Ok(root);
+        }
+        frontend.send(Update::Idle(true));
         while store.driver_of(root.cid)?.is_some() {
             let slept = self.stop.sleep(FOLLOW_INTERVAL);
             slept.map_err(|error| error.hint("the decision stands, and the run goes on"))?;

@@ -84,22 +84,24 @@ fn wait_until_stopped(
     cid: RunId,
     stop: &Stop,
 ) -> Result<bool> {
-    let mut news = tree.store().subscribe(Bell::default());
+    let bell = Bell::default();
+    let mut news = tree.store().subscribe(bell.clone());
     news.add(dependency.run_id);
-    tree.places.lend_during(stop, || {
-        loop {
-            let status = tree.store().write(Durability::Normal, |tx| {
-                let status = tx.status_of(dependency.run_id)?;
-                if status.is_some_and(|status| !status.is_final()) {
-                    tx.listen(cid)?;
-                    tx.add_wait(caller, dependency.run_id)?;
-                }
-                Ok(status)
-            })?;
-            match status {
-                Some(Status::Queued | Status::Running) => news.wait(stop, Duration::MAX)?,
-                status => return Ok(status != Some(Status::AwaitingApproval)),
+    let mut place = tree.places.own();
+    loop {
+        let status = tree.store().write(Durability::Normal, |tx| {
+            let status = tx.status_of(dependency.run_id)?;
+            if status.is_some_and(|status| !status.is_final()) {
+                tx.listen(cid)?;
+                tx.add_wait(caller, dependency.run_id)?;
             }
+            Ok(status)
+        })?;
+        if status.is_none_or(Status::has_stopped) {
+            place.take(&bell, stop)?;
+            return Ok(status != Some(Status::AwaitingApproval));
         }
-    })
+        place.give_back();
+        news.wait(stop, Duration::MAX)?;
+    }
 }

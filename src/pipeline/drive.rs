@@ -220,7 +220,7 @@ impl Driver<'_> {
             if !self.tree.workspace().policy.skips_retry_delays {
                 stop.sleep(delay)?;
             }
-            record.start_over();
+            record.start_over()?;
             is_resumed = false;
         }
     }

@@ -1,7 +1,7 @@
 //! Drives one attempt's calls as far as there are places for them: a lone one on its caller's thread, and the others
 //! on threads that take them from a line. A call that has parked is put back in line when it can go on.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -210,10 +210,10 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
         let cleared = self.tree.store().write(Durability::Normal, |tx| {
             tx.listen(self.cid)?;
-            let mut cleared = Vec::new();
+            let mut cleared = HashSet::new();
             for blocker in self.parked.iter().flat_map(|(_, blockers)| blockers) {
                 if woken.contains(&blocker.run_id) && blocker.has_cleared(tx)? {
-                    cleared.push(blocker.run_id);
+                    cleared.insert(blocker.run_id);
                 }
             }
             Ok(cleared)

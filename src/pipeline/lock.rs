@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::frontend::Update;
+use super::places::OwnPlace;
 use super::record::Record;
 use super::recover;
 use super::task::{Blocker, Halt};
@@ -25,6 +26,8 @@ enum Standing {
         ahead: Contender,
         holder: Option<Contender>,
     },
+    /// It is next, but its tree has no place for it. Others may pass it until there is one.
+    WithoutPlace,
     /// The holder is parked in the same tree, which can park only if this run does.
     Parked(Contender),
     /// It would wait for ever. The names are those of the locks in the cycle.
@@ -38,6 +41,8 @@ struct Waiter<'a> {
     name: String,
     deadline: Option<Instant>,
     news: Subscription,
+    bell: Bell,
+    place: OwnPlace<'a>,
 }
 
 /// Waits for the run's turn and takes the lock. Gives a reason instead if the run is to be skipped.
@@ -51,6 +56,7 @@ pub fn take(
     let name = lock.name.render(variables);
     let name = name.map_err(|error| error.within("lock"))?;
     record.queue()?;
+    let bell = Bell::default();
     let mut waiter = Waiter {
         tree,
         record,
@@ -58,21 +64,20 @@ pub fn take(
         deadline: lock
             .wait
             .and_then(|wait| Instant::now().checked_add(wait.duration())),
-        news: tree.store().subscribe(Bell::default()),
+        news: tree.store().subscribe(bell.clone()),
+        bell,
+        place: tree.places.own(),
     };
     waiter.news.add(record.run().run_id);
-    let mut standing = waiter.look()?;
-    if matches!(standing, Standing::Behind { .. }) {
-        standing = tree
-            .places
-            .lend_during(stop, || waiter.wait(standing, stop))?;
-    }
-    match standing {
+    match waiter.wait(stop)? {
         Standing::Taken => Ok(None),
-        Standing::Behind { .. } => Err(Error::own_fault().into()),
+        Standing::Behind { .. } | Standing::WithoutPlace => Err(Error::own_fault().into()),
         Standing::Parked(holder) => {
             let blocker = Blocker::end(holder.run_id, Some(holder.to_string()));
             Err(Halt::Parked(vec![blocker]))
+        }
+        Standing::Cycle(names) if lock.otherwise == Otherwise::Skip => {
+            Ok(Some(cycle_error(&names).message))
         }
         Standing::Cycle(names) => Err(cycle_error(&names).into()),
         Standing::OutOfTime(holder) if lock.otherwise == Otherwise::Skip => {
@@ -91,19 +96,31 @@ pub fn take(
 }
 
 impl Waiter<'_> {
-    fn wait(&self, mut standing: Standing, stop: &Stop) -> Result<Standing> {
+    /// Returns with a place, once there is nothing more to wait for.
+    fn wait(&mut self, stop: &Stop) -> Result<Standing> {
         let mut told = None;
-        while let Standing::Behind { ahead, holder } = standing {
-            if let Some(holder) = holder
-                && told.replace(holder.clone()).as_ref() != Some(&holder)
-            {
-                let update = Update::Waiting(&self.record.run(), &holder.waiters_hint());
-                self.tree.recorder.frontend.send(update);
+        loop {
+            match self.look()? {
+                Standing::Behind { ahead, holder } => {
+                    if let Some(holder) = holder
+                        && told.replace(holder.clone()).as_ref() != Some(&holder)
+                    {
+                        let update = Update::Waiting(&self.record.run(), &holder.waiters_hint());
+                        self.tree.recorder.frontend.send(update);
+                    }
+                    self.place.give_back();
+                    self.sleep_behind(&ahead, stop)?;
+                }
+                Standing::WithoutPlace => self.place.take(&self.bell, stop)?,
+                Standing::OutOfTime(holder) if is_abandoned(self.tree.store(), holder.cid)? => {
+                    recover::recover(self.tree.recorder.session)?;
+                }
+                standing => {
+                    self.place.take(&self.bell, stop)?;
+                    return Ok(standing);
+                }
             }
-            self.sleep_behind(&ahead, stop)?;
-            standing = self.look()?;
         }
-        Ok(standing)
     }
 
     /// Nobody sends word when a process dies or a request for approval expires, so the waiter sees to both.
@@ -126,7 +143,7 @@ impl Waiter<'_> {
         Ok(())
     }
 
-    fn look(&self) -> Result<Standing> {
+    fn look(&mut self) -> Result<Standing> {
         let run = self.record.run();
         self.tree.store().write(Durability::Normal, |tx| {
             let above = tx.runs_waiting_for(run.run_id)?;
@@ -137,10 +154,15 @@ impl Waiter<'_> {
             tx.join_line(&run, &self.name, own.last().map(|holder| holder.run_id))?;
             let holder = others.first().cloned();
             let Some(ahead) = tx.waiter_ahead_of(run.run_id)?.or(holder.clone()) else {
+                if !self.place.try_take() {
+                    tx.set_lock_state(run.run_id, LockState::Parked)?;
+                    return Ok(Standing::WithoutPlace);
+                }
                 tx.set_lock_state(run.run_id, LockState::Held)?;
                 return Ok(Standing::Taken);
             };
             if self.deadline.is_some_and(|time| Instant::now() >= time) {
+                tx.set_lock_state(run.run_id, LockState::Parked)?;
                 return Ok(Standing::OutOfTime(holder.unwrap_or(ahead)));
             }
             if let Some(names) = find_cycle(tx, above, &others)? {

@@ -20,10 +20,17 @@ pub struct Places<'a> {
 
 struct Usage {
     taken: usize,
-    /// Calls that are done waiting. They may hold a lock by now, so they go before new ones.
+    /// Calls that are done waiting. They go before new ones.
     returning: usize,
     /// To be rung when a place comes free.
     bells: Vec<Bell>,
+}
+
+/// The place of one call. The call has it again when this is dropped, even if the tree then has one too many: a call
+/// that was stopped while it waited only has to end.
+pub struct OwnPlace<'a> {
+    places: &'a Places<'a>,
+    is_held: bool,
 }
 
 impl<'a> Places<'a> {
@@ -60,40 +67,81 @@ impl<'a> Places<'a> {
         if usage.taken == 0 && usage.bells.is_empty() {
             self.frontend.send(Update::Idle(true));
         }
-        for bell in usage.bells.drain(..) {
-            bell.ring();
-        }
+        usage.ring_bells();
     }
 
     pub fn has_returning_calls(&self) -> bool {
         self.usage.lock().returning > 0
     }
 
-    /// Runs `wait` without the caller's place, and then waits for one. A call that is stopped gets one at once, since
-    /// it only has to end.
-    pub fn lend_during<T>(&self, stop: &Stop, wait: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.give_back();
-        let mut result = wait();
-        let bell = Bell::default();
-        let mut usage = self.usage.lock();
-        usage.returning += 1;
-        while usage.taken >= self.most && result.is_ok() {
-            usage.bells.push(bell.clone());
-            drop(usage);
-            if let Err(error) = stop.wait(&bell, Duration::MAX) {
-                result = Err(error);
-            }
-            usage = self.usage.lock();
+    /// For a call that has a place, and may give it back while it waits.
+    pub fn own(&self) -> OwnPlace<'_> {
+        OwnPlace {
+            places: self,
+            is_held: true,
         }
-        usage.returning -= 1;
-        self.take(&mut usage);
-        result
     }
 
     fn take(&self, usage: &mut Usage) {
         usage.taken += 1;
         if usage.taken == 1 {
             self.frontend.send(Update::Idle(false));
+        }
+    }
+}
+
+impl Usage {
+    fn ring_bells(&mut self) {
+        for bell in self.bells.drain(..) {
+            bell.ring();
+        }
+    }
+}
+
+impl OwnPlace<'_> {
+    pub fn give_back(&mut self) {
+        if std::mem::take(&mut self.is_held) {
+            self.places.give_back();
+        }
+    }
+
+    /// Says whether the call has a place now.
+    pub fn try_take(&mut self) -> bool {
+        let mut usage = self.places.usage.lock();
+        if !self.is_held && usage.taken < self.places.most {
+            self.places.take(&mut usage);
+            self.is_held = true;
+        }
+        self.is_held
+    }
+
+    /// Sleeps on `bell` until the call has a place.
+    pub fn take(&mut self, bell: &Bell, stop: &Stop) -> Result<()> {
+        while !self.try_take() {
+            let mut usage = self.places.usage.lock();
+            if usage.taken >= self.places.most {
+                usage.bells.push(bell.clone());
+                usage.returning += 1;
+                drop(usage);
+                let waited = stop.wait(bell, Duration::MAX);
+                let has_place = waited.is_ok() && self.try_take();
+                let mut usage = self.places.usage.lock();
+                usage.returning -= 1;
+                if has_place || waited.is_err() {
+                    // A new call may have stood back for this one.
+                    usage.ring_bells();
+                }
+                waited?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for OwnPlace<'_> {
+    fn drop(&mut self) {
+        if !self.is_held {
+            self.places.take(&mut self.places.usage.lock());
         }
     }
 }

@@ -117,7 +117,7 @@ impl<'a> Publisher<'a> {
     fn failed(&self, tx: &Transaction, run: &Run) -> Result<()> {
         if let Some(trigger) = &self.origin.trigger {
             tx.note_failure(&trigger.name, run.run_id)?;
-            let can_be_tried = run.status() != Status::Denied && self.origin.input_loss.is_none();
+            let can_be_tried = run.status() != Status::Denied && !self.origin.is_input_lost;
             if can_be_tried
                 && let Some(persistence) = trigger.persistence
                 && let Some(due) = persistence.next_try(tx.now())

@@ -231,7 +231,7 @@ impl<'a> Recorder<'a> {
 /// False when history no longer has the whole of `earlier`.
 fn copy_for_retry(tx: &Transaction, earlier: RunId, root: &Run, origin: &Origin) -> Result<bool> {
     let first = tx.origin::<Origin>(earlier)?;
-    if first.is_none_or(|first| first.input_loss.is_some()) {
+    if first.is_none_or(|first| first.is_input_lost) {
         return Ok(false);
     }
     // A run that succeeded is retried from nothing, unless a step is named to go back to.
@@ -344,8 +344,8 @@ impl<'a> Record<'a> {
             .insert(name.to_owned(), json!(value));
     }
 
-    /// For another attempt.
-    pub fn start_over(&self) {
+    /// For another attempt. It is stored, so that after a crash the `finally` reads the right calls.
+    pub fn start_over(&self) -> Result<()> {
         self.bookmarks.take();
         self.update(|run| {
             run.attempts += 1;
@@ -353,17 +353,22 @@ impl<'a> Record<'a> {
             run.output_truncated = false;
             run.exit_code = None;
         });
+        let publisher = self.recorder.publisher();
+        self.commit(Durability::Normal, |tx, draft| {
+            transition(tx, &publisher, &mut draft.run, Change::to(State::Running))
+        })?;
+        Ok(())
     }
 
     pub fn queue(&self) -> Result<()> {
+        if self.is_stored() && self.run().state == State::Queued {
+            return Ok(());
+        }
         self.queue_with(|_| Ok(()))
     }
 
     /// Writes the run as queued, in one transaction with `also`.
     pub fn queue_with(&self, also: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
-        if self.is_stored() && self.run().state == State::Queued {
-            return Ok(());
-        }
         self.update(|run| run.hint = None);
         self.go_on(State::Queued, also)
     }

@@ -1,6 +1,5 @@
 //! Ends runs from outside: when their owner died, their approval expired, or someone cancels them.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use crate::mask::Mask;
 use crate::process;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Decision, Owner, Transaction, Verdict};
+use crate::store::{Decision, Owner, Sign, Transaction, Verdict};
 use crate::workspace::{Session, Workspace};
 
 /// Longer than a command's grace period.
@@ -26,18 +25,18 @@ pub fn recover(session: &Session) -> Result<Vec<Run>> {
     let store = &session.store;
     let now = store.now();
     let mut ended = Vec::new();
-    for owner in BTreeSet::from_iter(store.owners(now)?) {
-        match owner {
+    for sign in store.signs_of_work(now)? {
+        match sign {
             // A `finally` waits for anyone, and this process may be the one.
-            Some(Owner::NOBODY) => store.bell().ring(),
-            Some(owner) if store.is_alive(owner) => {}
-            Some(dead) => {
+            Sign::UnkeptCleanup => store.bell().ring(),
+            Sign::Owner(owner) if store.is_alive(owner) => {}
+            Sign::Owner(dead) => {
                 ended.extend(clear_up_after(session, dead)?);
-                if store.owners(now)?.contains(&Some(Owner::NOBODY)) {
+                if store.signs_of_work(now)?.contains(&Sign::UnkeptCleanup) {
                     store.bell().ring();
                 }
             }
-            None => {
+            Sign::ExpiredRequest => {
                 for call in store.expired_approvals(now)? {
                     ended.extend(expire(session, call)?);
                 }
@@ -185,8 +184,16 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let store = &session.store;
     let request = cancel_file(&session.workspace, run.run_id);
     std::fs::write(&request, "").context(|| format!("cannot write {}", request.display()))?;
-    store.write(Durability::Normal, |tx| {
+    let ending = || Ending::Cancelled("cancelled".into());
+    write_to_tree(session, run.cid, |tx, publisher| {
         cleanup::waive(tx, run)?;
+        // No thread drives a parked call. Its caller finds it ended.
+        if let Some(mut call) = tx.run(run.run_id)?
+            && call.status() == Status::AwaitingApproval
+            && tx.driver_of(run.cid)?.is_some()
+        {
+            close(tx, publisher, &mut call, ending())?;
+        }
         // A run that waits sees the request only when it is woken.
         for call in tx.open_calls(run.cid)? {
             tx.wake(call.run_id)?;
@@ -196,8 +203,7 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
         if store.is_at_rest(run.cid)? {
-            let ending = Ending::Cancelled("cancelled".into());
-            close_tree(session, run.cid, ending, |tx, _| tx.is_at_rest(run.cid))?;
+            close_tree(session, run.cid, ending(), |tx, _| tx.is_at_rest(run.cid))?;
         }
         recover(session)?;
         if let Some(ended) = store.run(run.run_id)?

@@ -37,7 +37,9 @@ pub struct Origin {
     pub grants: Grants,
     #[serde(default, skip_serializing_if = "StandIn::is_none")]
     pub stands_in: StandIn,
-    pub input_loss: Option<InputLoss>,
+    /// The record cannot be run again: its input could not be worked out or kept, or it is being removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_input_lost: bool,
     /// The root does only the `finally` of this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleans_up_after: Option<RunId>,
@@ -63,7 +65,6 @@ pub struct Time {
     /// The day that relative dates count from.
     pub today: NaiveDate,
     /// When the root was asked for. Templates see it as `now`, so a parked call stays as it was shown.
-    #[serde(default = "system_time")]
     pub now: Timestamp,
     pub zone: Zone,
 }
@@ -100,10 +101,6 @@ pub struct Options {
     /// The root's step that a retry repeats although it succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_from: Option<String>,
-}
-
-fn system_time() -> Timestamp {
-    Clock::SYSTEM.now()
 }
 
 /// One turn of a conversation with the root, which is an agent.
@@ -146,14 +143,6 @@ impl Persistence {
     }
 }
 
-/// Why a record does not hold the input that was meant, and so cannot be run again.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum InputLoss {
-    /// It could not be worked out, was too large to keep, or is being removed.
-    Absent,
-}
-
 /// Confirmations given beforehand. None of them reaches `admin`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Grants {
@@ -176,15 +165,10 @@ impl Request {
     }
 
     /// For a run that fails before its input could be worked out.
-    pub fn without_input(self) -> Self {
-        Self {
-            input: Object::new(),
-            origin: Origin {
-                input_loss: Some(InputLoss::Absent),
-                ..self.origin
-            },
-            ..self
-        }
+    pub fn without_input(mut self) -> Self {
+        self.input = Object::new();
+        self.origin.is_input_lost = true;
+        self
     }
 }
 
@@ -214,7 +198,7 @@ impl Origin {
             causes: events::inherited_causes(&workspace.surroundings),
             grants: Grants::default(),
             stands_in: StandIn::default(),
-            input_loss: None,
+            is_input_lost: false,
             cleans_up_after: None,
         }
     }

@@ -1,5 +1,6 @@
 //! Takes up a stored tree again: after a decision, or from the queue.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::cleanup::Debt;
@@ -9,7 +10,7 @@ use super::frontend::Frontend;
 use super::modes::Modes;
 use super::record::{self, Draft, Ownership, Recorder};
 use super::render::variables_for;
-use super::request::{InputLoss, Origin};
+use super::request::Origin;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
 use super::{gate, journal, recover};
@@ -130,7 +131,7 @@ pub fn occupy_slot(tx: &Transaction, root: &Run, owner: Owner) -> Result<bool> {
 /// The input of a stored root, if that may be used again.
 pub fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> Result<Object> {
     journal::refuse_barred(session, root.cid)?;
-    if let Some(InputLoss::Absent) = origin.input_loss {
+    if origin.is_input_lost {
         let id = root.run_id.short();
         let hint = format!("start a new run: see `tools run {} --help`", root.tool_name);
         return Err(Error::usage(format!("the input of run {id} was not stored")).hint(hint));
@@ -141,6 +142,33 @@ pub fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> 
     })
 }
 
+/// The definitions that a run had. Whoever has switched one of them off since means this run too.
+fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
+    let mut tools = session.store.definitions_of(run_id)?;
+    for tool in &mut tools {
+        if let Ok(today) = session.tool(&tool.name, WhenBroken::UseLastGood) {
+            tool.enabled &= today.definition.enabled;
+            if today.definition.approval == Some(Approval::Never) {
+                tool.approval = Some(Approval::Never);
+            }
+        }
+    }
+    Ok(tools)
+}
+
+/// A `finally` undoes the work that was done, so an edit made since that began does not reach it.
+fn keep_owed_steps(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
+    let mut seen = HashSet::new();
+    for debtor in session.store.debtors_in(cid)? {
+        if let Some(run) = session.store.run(debtor)?
+            && seen.insert(run.tool_name.clone())
+        {
+            catalog.restore_finally(&run.tool_name, stored_tools(session, debtor)?);
+        }
+    }
+    Ok(())
+}
+
 /// The tool that owes a `finally`, as its run had it, and held to all that the runs above it were held to.
 fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     let debt: Debt = session.store.debt_of(cid)?.unwrap_or_default();
@@ -149,7 +177,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
             "the run that it cleans up after has been removed",
         ));
     };
-    let mut tools = session.store.definitions_of(cid)?;
+    let mut tools = stored_tools(session, cid)?;
     if tools.is_empty() {
         // The run kept none, so today's are the best there is.
         tools.extend(
@@ -157,15 +185,6 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
                 .tools()
                 .cloned(),
         );
-    }
-    for tool in &mut tools {
-        // Whoever has switched a tool off since means this run too.
-        if let Ok(today) = session.tool(&tool.name, WhenBroken::UseLastGood) {
-            tool.enabled &= today.definition.enabled;
-            if today.definition.approval == Some(Approval::Never) {
-                tool.approval = Some(Approval::Never);
-            }
-        }
     }
     let find = |name: &Name| match tools.iter().find(|tool| tool.name == *name) {
         Some(tool) => Ok(tool.clone()),
@@ -187,7 +206,8 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
 }
 
 impl<'a> Resumption<'a> {
-    /// A parked tree goes on with its tools as they are now. The gate asks again about any that has changed.
+    /// A parked tree goes on with its tools as they are now, but for the `finally` steps that it owes. The gate asks
+    /// again about any that has changed.
     pub fn load(session: &'a Session, cid: RunId) -> Result<Self> {
         let removed = || Error::usage(format!("run {} has been removed", cid.short()));
         let root = session.store.run(cid)?.ok_or_else(removed)?;
@@ -195,7 +215,8 @@ impl<'a> Resumption<'a> {
         let (catalog, lineage) = if origin.cleans_up_after.is_some() {
             for_cleanup(session, cid)?
         } else {
-            let catalog = Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?;
+            let mut catalog = Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?;
+            keep_owed_steps(session, cid, &mut catalog)?;
             (catalog, Lineage::default())
         };
         let mask = Mask::of(session)?;

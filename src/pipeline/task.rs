@@ -108,6 +108,8 @@ pub struct Lineage {
     pub echo: Echo,
     /// Where history stood when a run above last began another attempt.
     pub reattempted: Option<Mark>,
+    /// A retry was sent back to a step, and this call is at or after that. So its `deps` are repeated too.
+    pub is_redone: bool,
 }
 
 impl Lineage {

@@ -1,15 +1,17 @@
 //! The worker with a stand-in for what its jobs do.
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::worker::Perform;
 use super::{Duty, Shutdown, Worker};
+use crate::bell::Bell;
 use crate::domain::{Name, RunId};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::pipeline::Taken;
 use crate::sql::Durability;
 use crate::stop::Stop;
@@ -92,24 +94,31 @@ fn lanes_go_side_by_side_and_each_keeps_its_order() {
 #[test]
 fn a_job_that_waits_for_a_lock_gives_its_place_to_the_next() {
     let (_folder, session) = scratch_session("");
-    queue(&session, JobKind::Event, "waiter", "1", true);
+    for number in 0..limits::PARALLEL_HANDLERS {
+        queue(
+            &session,
+            JobKind::Event,
+            &format!("waiter-{number}"),
+            "1",
+            true,
+        );
+    }
     queue(&session, JobKind::Event, "holder", "2", true);
-    let (release, released) = mpsc::channel();
-    let released = Mutex::new(released);
-    let was_released = AtomicBool::new(false);
-    // A command has one place.
-    work(&session, Duty::Command, &|session, job, _, is_idle| {
-        if job.name.as_str() == "waiter" {
+    let has_waited_in_vain = AtomicBool::new(false);
+    let lock = Stop::default();
+    work(&session, Duty::Own, &|session, job, _, is_idle| {
+        if job.name.as_str() == "holder" {
+            lock.cancel();
+        } else {
             is_idle.store(true, Ordering::Relaxed);
             session.store.bell().ring();
-            let has_lock = released.lock().recv_timeout(PATIENCE).is_ok();
-            was_released.store(has_lock, Ordering::Relaxed);
-        } else {
-            let _ = release.send(());
+            if lock.wait(&Bell::default(), PATIENCE).is_ok() {
+                has_waited_in_vain.store(true, Ordering::Relaxed);
+            }
         }
         finish(session, job)
     });
-    assert!(was_released.into_inner());
+    assert!(!has_waited_in_vain.into_inner());
 }
 
 #[test]

@@ -294,7 +294,12 @@ impl Dispatcher<'_, '_> {
         let workspace = &self.session.workspace;
         let (idle, busy): (Vec<_>, Vec<_>) = self.running.iter().partition(|it| it.is_idle());
         // Each waiter has a thread, so beyond a limit they take places after all.
-        let in_places = busy.iter().chain(idle.iter().skip(limits::WAITING_RUNS));
+        let mut without_places = limits::WAITING_RUNS;
+        if self.worker.duty == Duty::Command {
+            // A command's handlers keep their order, also when one of them has to wait.
+            without_places = 0;
+        }
+        let in_places = busy.iter().chain(idle.iter().skip(without_places));
         let running: Vec<Job> = in_places.map(|it| it.job.clone()).collect();
         self.declined
             .retain(|_, time| time.elapsed() < DECLINE_TIME);

@@ -81,13 +81,23 @@ impl Transaction<'_> {
         let mut to_copy = Vec::new();
         let mut dep_keys = HashSet::new();
         let mut steps: HashMap<RunId, HashMap<CallKey, CallOutline>> = HashMap::new();
-        for call in self.all(&sql, [earlier], outline)? {
+        let calls = self.all(&sql, [earlier], outline)?;
+        let mut attempts: HashMap<RunId, u32> = HashMap::new();
+        for call in &calls {
+            let last = attempts.entry(call.parent_run_id).or_default();
+            *last = call.parent_attempt.max(*last);
+        }
+        for call in calls {
+            // Each attempt starts from nothing, so the results of two do not fit together.
+            let last_attempt = attempts[&call.parent_run_id];
+            let is_of_last_attempt = last_attempt <= 1 || call.parent_attempt == last_attempt;
+            let is_step = matches!(call.key.list(), Some(StepList::Deps | StepList::Steps));
             if let Some(dep_key) = &call.dep_key {
                 // A dependency is found wherever it is, so all of them go under the root.
                 if dep_keys.insert(dep_key.clone()) {
                     to_copy.push((call, retry.run_id));
                 }
-            } else if matches!(call.key.list(), Some(StepList::Deps | StepList::Steps)) {
+            } else if is_step && is_of_last_attempt {
                 let siblings = steps.entry(call.parent_run_id).or_default();
                 siblings.entry(call.key.clone()).or_insert(call);
             }

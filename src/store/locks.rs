@@ -18,7 +18,7 @@ words! {
     pub enum LockState {
         Held = "held",
         Waiting = "waiting",
-        /// It keeps its place in line, and is passed over until it is resumed.
+        /// It keeps its place in line, and is passed over until it looks again.
         Parked = "parked",
     }
 }

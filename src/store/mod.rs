@@ -61,7 +61,7 @@ pub use locks::{Contender, LockState};
 pub use log_file::LogChunk;
 pub use overview::{OpenRun, Queued, Tally};
 pub use owner::{Claim, Owner};
-pub use runs::{NewRun, ResumeData};
+pub use runs::{NewRun, ResumeData, Sign};
 pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;

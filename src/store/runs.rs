@@ -1,5 +1,7 @@
 //! Writing runs as they change, and reading back what is needed to resume or recover them.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -99,6 +101,15 @@ pub struct ResumeData {
     pub bookmarks: Option<Sealed>,
 }
 
+/// Something that recovery has to look at.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    /// It has a tree, a claimed job or a waiting one.
+    Owner(Owner),
+    UnkeptCleanup,
+    ExpiredRequest,
+}
+
 /// `status <> 'completed'` lets the partial index serve.
 const IS_DRIVEN: &str =
     "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
@@ -180,17 +191,22 @@ impl Store {
         Ok(calls)
     }
 
-    /// Everyone who has a tree, a claimed job or a waiting one. `Owner::NOBODY` among them says that a `finally` waits
-    /// for anyone to run it, and `None` that a request for approval has expired. It is all one statement, as every
-    /// command starts with it.
-    pub fn owners(&self, now: Timestamp) -> Result<Vec<Option<Owner>>> {
+    /// It is all one statement, as every command starts with it.
+    pub fn signs_of_work(&self, now: Timestamp) -> Result<BTreeSet<Sign>> {
         let sql = format!(
             "SELECT owner FROM runs WHERE {IS_DRIVEN}
              UNION ALL SELECT owner FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL
              UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND (keeper <> 0 OR kind = 'cleanup')
              UNION ALL SELECT NULL FROM approvals WHERE decision IS NULL AND expires_at <= ?"
         );
-        self.all(&sql, [Time(now)], |row| row.get(0))
+        let signs = self.all(&sql, [Time(now)], |row| {
+            Ok(match row.get(0)? {
+                Some(Owner::NOBODY) => Sign::UnkeptCleanup,
+                Some(owner) => Sign::Owner(owner),
+                None => Sign::ExpiredRequest,
+            })
+        })?;
+        Ok(signs.into_iter().collect())
     }
 
     /// The roots that an owner is driving.
@@ -199,7 +215,8 @@ impl Store {
         self.all(&sql, [owner], |row| row.get(0))
     }
 
-    /// False in a copy of the state folder, whose lock file cannot say whether the tree's owner lives.
+    /// False in a copy of the state folder, whose lock file cannot say whether the tree's owner lives. A run of format
+    /// 1 or 2 named no lock file, and may be in a copy.
     pub fn was_claimed_here(&self, cid: RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM runs WHERE run_id = ? AND lock_file = ?";
         let parameters = params![cid, self.lock_file.identity()];
@@ -313,8 +330,7 @@ impl Transaction<'_> {
 
     /// Keeps a tree from being retried, because some of what it did is not on record.
     pub fn forbid_retry(&self, cid: RunId) -> Result<()> {
-        let sql =
-            "UPDATE runs SET origin = json_set(origin, '$.input_loss', 'absent') WHERE run_id = ?";
+        let sql = "UPDATE runs SET origin = json_set(origin, '$.is_input_lost', json('true')) WHERE run_id = ?";
         self.execute(sql, [cid])
     }
 

@@ -166,7 +166,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// A tree goes from its newest call to its root, so what a crash leaves of it is still a tree.
+    /// The root goes last, so that what a crash leaves of a tree is found again.
     fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
         let [cid, rest @ ..] = *roots else {
             return Ok(false);

@@ -104,6 +104,27 @@ impl Catalog {
         }
     }
 
+    /// Gives a tool the `finally` that it has among `earlier`, with the tools there that this catalog lacks.
+    pub fn restore_finally(&mut self, name: &Name, earlier: Vec<Tool>) {
+        let Some(old) = earlier.iter().find(|tool| tool.name == *name) else {
+            return;
+        };
+        if let Some(tool) = self.tools.get_mut(name) {
+            Arc::make_mut(tool)
+                .flow
+                .finally
+                .clone_from(&old.flow.finally);
+            if self.root.name == *name {
+                self.root = Arc::clone(tool);
+            }
+        }
+        for tool in earlier {
+            self.tools
+                .entry(tool.name.clone())
+                .or_insert(Arc::new(tool));
+        }
+    }
+
     pub fn get(&self, name: &Name) -> Option<&Arc<Tool>> {
         self.tools.get(name)
     }

@@ -112,7 +112,7 @@ fn keep_reused(graph: &Connection) -> Result<()> {
             [cid, parent, original],
         )?;
         if kept == 0 {
-            let sql = "UPDATE runs SET origin = json_set(origin, '$.input_loss', 'absent') WHERE run_id = ?";
+            let sql = "UPDATE runs SET origin = json_set(origin, '$.is_input_lost', json('true')) WHERE run_id = ?";
             graph.execute(sql, [cid])?;
         }
     }

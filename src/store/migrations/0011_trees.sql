@@ -6,6 +6,9 @@ DROP INDEX runs_by_trigger;
 UPDATE runs SET trigger_name = NULL WHERE trigger_name = 'manual';
 CREATE INDEX runs_by_trigger ON runs (trigger_name) WHERE trigger_name IS NOT NULL AND parent_run_id IS NULL;
 
+UPDATE runs SET origin = json_set(origin, '$.is_input_lost', json('true')) WHERE origin ->> 'input_loss' IS NOT NULL;
+UPDATE runs SET origin = json_set(origin, '$.now', queued_at) WHERE origin IS NOT NULL AND origin ->> 'now' IS NULL;
+
 ALTER TABLE runs ADD COLUMN skip_reason TEXT;
 UPDATE runs SET skip_reason = CASE
     WHEN hint = 'it is up to date' THEN 'up_to_date'

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{await_exit, await_log, log, run_main, sorted, waiting_ids, workspace};
-use crate::support::{Running, Scratch, id_of, wait_for};
+use crate::support::{Running, Scratch, binary, id_of, wait_for};
 
 /// Starts a tree in which one call waits while its sibling holds, and gives the id of that call.
 fn beside_a_sibling() -> (Scratch, Running, String) {
@@ -89,4 +89,30 @@ fn denying_one_of_three_leaves_the_others_to_be_approved() {
     scratch.run(&["approve", a]).exits(3);
     assert_eq!(status(), "denied");
     assert_eq!(log(&scratch), "c a");
+}
+
+#[test]
+fn a_waiting_call_is_cancelled_while_a_sibling_still_runs() {
+    let (scratch, running, call) = beside_a_sibling();
+    scratch.run(&["runs", "cancel", &call]).success();
+    scratch.write("slow.go", "");
+    await_exit(running).exits(130);
+    assert_eq!(log(&scratch), "slow");
+}
+
+#[test]
+fn a_step_can_approve_its_sibling() {
+    let scratch = workspace(&format!(
+        "
+        steps:
+          - script: sh hold slow; '{}' approve $(cat call)
+          - {{needs: [], approval: confirm, script: echo asked >> log}}",
+        binary().display()
+    ));
+    let running = scratch.start(&["run", "main"]);
+    await_log(&scratch, "slow");
+    let call = wait_for("a request", || waiting_ids(&scratch).pop());
+    scratch.write("call", call).write("slow.go", "");
+    await_exit(running).success();
+    assert_eq!(log(&scratch), "slow asked");
 }

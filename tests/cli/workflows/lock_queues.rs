@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{await_exit, await_log, await_waiters, log, run_main, workspace};
 use crate::support::served::Served;
-use crate::support::{Running, Scratch, id_of};
+use crate::support::{Running, Scratch, binary, id_of};
 
 /// As many detached runs as a server has places for.
 const DETACHED_PLACES: usize = 64;
@@ -110,4 +110,38 @@ fn waiters_go_in_the_order_of_their_arrival_and_one_that_leaves_is_passed_over()
         await_exit(waiter).success();
     }
     assert_eq!(log(&scratch), "resumed 1 3 5 6");
+}
+
+#[test]
+fn a_waiter_that_has_no_place_lets_others_have_the_lock() {
+    let (scratch, holder) = parked_holder();
+    let nested = format!(
+        "{{script: \"'{}' run waiter\", needs: []}}",
+        binary().display()
+    );
+    scratch.tool("both", &format!("steps: [waiter, {nested}]"));
+    let running = scratch.start(&["run", "--jobs", "1", "both"]);
+    await_waiters(&scratch, 2);
+    scratch.run(&["approve", &holder]).success();
+    await_exit(running).success();
+}
+
+#[test]
+fn a_dead_holder_makes_nobody_skip() {
+    let scratch = workspace("steps: [{script: sh hold first}, skipper]");
+    scratch
+        .tool(
+            "skipper",
+            "lock: {name: db, otherwise: skip}\nscript: echo ran >> log",
+        )
+        .tool("holder", "lock: db\nscript: sh hold holder");
+    let holder = scratch.start(&["run", "holder"]);
+    await_log(&scratch, "holder");
+    let running = scratch.start(&["run", "main"]);
+    await_log(&scratch, "first");
+    holder.signal(Signal::SIGKILL);
+    holder.wait();
+    scratch.write("first.go", "");
+    await_exit(running).success();
+    assert_eq!(log(&scratch), "holder first ran");
 }

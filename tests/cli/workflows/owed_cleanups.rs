@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{await_exit, await_log, log, workspace};
+use super::{await_exit, await_log, log, run_main, workspace};
 use crate::support::disk::{Disk, with_own_mounts};
 use crate::support::system::is_alive;
 use crate::support::{Scratch, id_of, wait_for};
@@ -149,4 +149,75 @@ fn a_restored_copy_leaves_the_originals_processes_alone() {
     assert!(is_alive(scratch.pid_in("pid")));
     scratch.write("work.go", "");
     running.wait().success();
+}
+
+#[test]
+fn a_step_that_was_cut_off_does_not_take_the_later_ones_along() {
+    for policy in ["ignore", "continue"] {
+        let scratch = workspace(&format!(
+            "{WORK}\nfinally: [{{script: sh hold first, on_failure: {policy}}}, {{script: echo second >> log}}]"
+        ));
+        crash(&scratch);
+        let daemon = scratch.start(&["daemon", "--grace", "0s"]);
+        await_log(&scratch, "first");
+        daemon.signal(Signal::SIGTERM);
+        await_exit(daemon);
+        await_exit(scratch.start(&["tick"]));
+        assert_eq!(log(&scratch), "first second", "{policy}");
+    }
+}
+
+#[test]
+fn a_variable_that_a_script_file_reads_is_compared_too() {
+    let mut scratch = workspace(&format!("{WORK}\nfinally: [{{command: [sh, tidy.sh]}}]"));
+    scratch.write("tidy.sh", "echo $STAGE >> log");
+    crash(scratch.set("STAGE", "staging"));
+    scratch.set("STAGE", "production").run(&["tick"]);
+    scratch
+        .run(&["status", "--check"])
+        .exits(1)
+        .stdout_has("STAGE");
+    scratch.set("STAGE", "staging").run(&["tick"]).success();
+    assert_eq!(log(&scratch), "staging");
+}
+
+#[test]
+fn cancelling_it_gives_it_up() {
+    let scratch = workspace(&format!("{WORK}\nfinally: [{{script: echo tidy >> log}}]"));
+    crash(&scratch);
+    let owed = scratch.wait_for_run("main.finally", "queued");
+    scratch.run(&["runs", "cancel", id_of(&owed)]).success();
+    scratch.run(&["tick"]).success();
+    scratch.run(&["status", "--check"]).success();
+    assert_eq!(log(&scratch), "");
+}
+
+#[test]
+fn an_edit_while_the_run_is_parked_does_not_change_it() {
+    let steps = "steps: [{script: echo mount >> log}, ask]";
+    for edited in ["", "finally: [{script: echo other >> log}]"] {
+        let scratch = workspace(&format!(
+            "{steps}\nfinally: [{{script: echo unmount >> log}}]"
+        ));
+        scratch.tool("ask", "approval: confirm\ncommand: ['true']");
+        let run = run_main(&scratch, 4);
+        scratch.tool("main", &format!("{steps}\n{edited}"));
+        scratch.run(&["approve", id_of(&run)]).success();
+        assert_eq!(log(&scratch), "mount unmount");
+    }
+}
+
+#[test]
+fn after_a_crash_it_sees_the_last_attempt() {
+    let scratch = workspace(
+        "
+        retry: {attempts: 2, delay: 1ms}
+        steps:
+          - {id: mount, script: echo x >> tries; wc -l < tries}
+          - script: test $(wc -l < tries) -eq 2 && sh hold work
+        finally: [{command: [sh, -c, 'echo $0 >> log', '{{ steps.mount | trim }}']}]",
+    );
+    crash(&scratch);
+    scratch.run(&["tick"]);
+    assert_eq!(log(&scratch), "2");
 }

@@ -142,3 +142,34 @@ fn a_retry_that_was_turned_away_still_passes_on_what_was_done() {
     let third = retry(scratch.write("first", "").write("second", ""), &refused, 0);
     assert_only_shipped(&scratch, &third);
 }
+
+#[test]
+fn results_of_two_attempts_are_never_combined() {
+    let scratch = workspace(
+        "
+        retry: {attempts: 2, delay: 1ms}
+        steps:
+          - {id: build, script: echo x >> tries; wc -l < tries}
+          - {id: check, script: test $(wc -l < tries) -eq 1 -o -e ready}
+          - {id: pack, needs: [check], script: wc -l < tries}
+          - {id: ship, script: test -e ready}
+        result: '{{ steps.build | trim }} {{ steps.pack | trim }}'",
+    );
+    let old = run_main(&scratch, 1);
+    assert_eq!(retry(scratch.write("ready", ""), &old, 0)["output"], "2 2");
+}
+
+#[test]
+fn going_back_to_a_step_repeats_the_dependencies_of_those_after_it() {
+    let scratch = workspace("deps: [setup]\nsteps: [{id: first, script: echo first >> log}, pack]");
+    scratch
+        .tool("setup", "script: echo setup >> log")
+        .tool("compile", "script: echo compile >> log")
+        .tool("pack", "deps: [compile]\nscript: echo pack >> log");
+    let old = run_main(&scratch, 0);
+    log(&scratch);
+    scratch
+        .run(&["runs", "retry", id_of(&old), "--from", "first"])
+        .success();
+    assert_eq!(log(&scratch), "first compile pack");
+}

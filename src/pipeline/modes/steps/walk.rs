@@ -350,6 +350,10 @@ impl<'a> Walk<'a> {
         if let Some(error) = failure.clone() {
             let policy = match step.on_failure {
                 None if self.list == StepList::Finally => OnFailure::Continue,
+                // The step was cut off by a stop, and those after it are still owed.
+                Some(policy) if self.list == StepList::Finally && error.code == Code::Cancelled => {
+                    policy
+                }
                 // A person said no, which no file can overrule.
                 _ if error.code != Code::Failed => OnFailure::Stop,
                 policy => policy.unwrap_or(OnFailure::Stop),
