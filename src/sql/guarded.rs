@@ -97,8 +97,8 @@ impl Guarded {
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
         functions::register(&connection, &shared)?;
-        interruptible::replace_text_functions(&connection, &shared)?;
         if tables.is_some() {
+            interruptible::replace_text_functions(&connection, &shared)?;
             interruptible::replace_like_and_glob(&connection, &shared)?;
             functions::use_our_clock(&connection, &shared)?;
             // Otherwise a misspelt "column" is taken for a string.
@@ -136,6 +136,16 @@ impl Guarded {
     /// For a user's database, which starts with SQLite's own.
     pub(super) fn replace_like_and_glob(&self) -> Result<()> {
         Ok(interruptible::replace_like_and_glob(self, &self.shared)?)
+    }
+
+    /// Our functions read a blob as UTF-8, so a database in another encoding keeps SQLite's own.
+    pub(super) fn replace_text_functions(&self) -> Result<()> {
+        // The encoding is known only once the schema has been read.
+        let sql = "SELECT length(CAST('a' AS BLOB)) = 1 FROM (SELECT count(*) FROM sqlite_schema)";
+        if self.query_row(sql, [], |row| row.get(0))? {
+            interruptible::replace_text_functions(self, &self.shared)?;
+        }
+        Ok(())
     }
 
     /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.

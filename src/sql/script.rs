@@ -80,6 +80,7 @@ pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
     let attempt = || {
         database.transaction(script, Durability::Normal, || {
+            database.replace_text_functions()?;
             database.execute_script(script)
         })
     };

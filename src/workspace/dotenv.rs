@@ -30,10 +30,6 @@ impl Dotenv {
 }
 
 pub fn read(path: &Path) -> Result<Dotenv> {
-    // A folder of this name is usually a Python environment.
-    if !path.exists() || path.is_dir() {
-        return Ok(Dotenv::default());
-    }
     text::read(path, limits::FILE_BYTES)
         .and_then(|text| parse(&text))
         .map_err(|error| error.within(path.display()))

@@ -162,7 +162,15 @@ impl Workspace {
 
     fn dotenv_file(&self) -> Result<&dotenv::Dotenv> {
         self.dotenv
-            .get_or_init(|| dotenv::read(&self.root.join(DOTENV_FILE)))
+            .get_or_init(|| {
+                let path = self.root.join(DOTENV_FILE);
+                // A folder of this name is usually a Python environment, and a FIFO a password manager's, which would prompt.
+                if path.is_file() {
+                    dotenv::read(&path)
+                } else {
+                    Ok(Dotenv::default())
+                }
+            })
             .as_ref()
             .map_err(Clone::clone)
     }

@@ -546,7 +546,6 @@ fn a_fifo_or_a_device_in_place_of_a_file_is_refused() {
         for (file, command) in [
             ("tools.yaml", "list"),
             ("tools.yaml", "validate"),
-            (".env", "run secret"),
             (".gitignore", "init"),
             ("tools.d/odd.yaml", "remove odd"),
             ("tests.d/odd.yaml", "test"),
@@ -556,7 +555,6 @@ fn a_fifo_or_a_device_in_place_of_a_file_is_refused() {
             let scratch = Scratch::new();
             scratch
                 .settings("{notes_dir: notes, notes_append: true, mcp_servers: {it: {command: [cat], env_file: server.env}}}")
-                .tool("secret", "{secrets: [KEY], command: [pwd]}")
                 .tool("remote", "{mode: mcp, server_name: it, remote_tool: any}");
             let output = scratch.shell(&format!(
                 "mkdir -p notes tests.d; rm -f {file}; {make} {file}; timeout 20 tools {command} 2>&1"

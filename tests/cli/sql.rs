@@ -308,3 +308,17 @@ fn validate_points_at_the_mistake_and_makes_no_file() {
     }
     assert_eq!(std::fs::read_dir(&scratch.root).unwrap().count(), 2);
 }
+
+#[test]
+fn a_blob_is_text_in_the_encoding_of_its_database() {
+    let scratch = Scratch::new();
+    let database = rusqlite::Connection::open(scratch.path("wide.db")).unwrap();
+    let setup = "PRAGMA encoding = 'UTF-16'; CREATE TABLE t AS SELECT 'héllo' AS a";
+    database.execute_batch(setup).unwrap();
+    let query = "SELECT replace(CAST(a AS BLOB), 'l', 'L') FROM t";
+    scratch.tool(
+        "t",
+        &format!("database: wide.db\nreturns: value\nquery: {query}"),
+    );
+    assert_eq!(scratch.json(&["run", "t"])["output"], "héLLo");
+}

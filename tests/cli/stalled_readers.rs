@@ -192,3 +192,17 @@ fn a_log_that_nobody_reads_loses_lines_and_says_so() {
     });
     assert!(line.contains(r#""type":"error""#), "{line}");
 }
+
+#[test]
+fn without_a_temporary_folder_the_work_goes_on_and_nothing_is_lost() {
+    let mut scratch = Scratch::new();
+    let step = "{for_each: '{{ range(10) | list }}', script: head -n 350000 <(yes $ARG_ITEM) >&2}";
+    scratch.tool("loud", &format!("steps: [{step}, {{script: touch ended}}]"));
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let running = start_into(scratch.set("TMPDIR", "/missing"), &["run", "loud"], writer);
+    await_file(&scratch, "ended");
+    let text = std::io::read_to_string(&mut reader).unwrap();
+    let digits: Vec<&str> = text.lines().filter(|line| line.len() == 1).collect();
+    assert!(digits.len() == 3_500_000 && digits.is_sorted());
+    running.wait();
+}

@@ -11,8 +11,6 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::{Condvar, Mutex};
 
-use crate::stop::{self, POLL_INTERVAL};
-
 /// How long a sender waits for its bytes to be written. After that the reader counts as behind.
 const PATIENCE: Duration = Duration::from_millis(100);
 /// What waits beyond this much goes to a temporary file.
@@ -31,6 +29,8 @@ struct Queue {
     memory: Vec<u8>,
     /// Its bytes follow those in memory.
     overflow: Option<Overflow>,
+    /// The newest bytes, once no file would take them.
+    unfiled: Vec<u8>,
     /// The bytes that are not written yet, with those that the writer has taken.
     backlog: usize,
     /// Why nothing more can be written.
@@ -58,9 +58,8 @@ impl Spool {
     pub fn send(&self, bytes: &[u8]) -> Result<(), Errno> {
         let mut queue = self.queue.lock();
         let is_keeping_up = queue.backlog == 0;
-        // On a full disk, the only way to lose nothing is to wait for the reader.
-        while queue.failure.is_none() && queue.push(bytes).is_err() && !stop::was_signalled() {
-            self.drained.wait_for(&mut queue, POLL_INTERVAL);
+        if queue.failure.is_none() {
+            queue.push(bytes);
         }
         self.filled.notify_one();
         if is_keeping_up {
@@ -112,40 +111,48 @@ impl Spool {
 }
 
 impl Queue {
-    fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.overflow.is_none() && self.memory.len() >= MEMORY_BYTES {
-            self.overflow = Some(Overflow {
+    fn push(&mut self, bytes: &[u8]) {
+        let is_file_read = self.overflow.as_ref().is_none_or(|it| it.start == it.end);
+        if is_file_read && self.memory.is_empty() {
+            self.overflow = None;
+            self.memory = std::mem::take(&mut self.unfiled);
+        }
+        let has_overflowed = self.overflow.is_some() || !self.unfiled.is_empty();
+        if !has_overflowed && self.memory.len() < MEMORY_BYTES {
+            self.memory.extend_from_slice(bytes);
+        } else if !self.unfiled.is_empty() || self.write_to_file(bytes).is_err() {
+            // A full disk must neither lose output nor hold up the work.
+            self.unfiled.extend_from_slice(bytes);
+        }
+        self.backlog += bytes.len();
+    }
+
+    fn write_to_file(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let overflow = match &mut self.overflow {
+            Some(overflow) => overflow,
+            None => self.overflow.insert(Overflow {
                 file: tempfile::tempfile()?,
                 start: 0,
                 end: 0,
-            });
-        }
-        match &mut self.overflow {
-            Some(overflow) if overflow.start == overflow.end && self.memory.is_empty() => {
-                self.overflow = None;
-                self.memory.extend_from_slice(bytes);
-            }
-            Some(overflow) => {
-                overflow.file.write_all_at(bytes, overflow.end)?;
-                overflow.end += bytes.len() as u64;
-            }
-            None => self.memory.extend_from_slice(bytes),
-        }
-        self.backlog += bytes.len();
+            }),
+        };
+        overflow.file.write_all_at(bytes, overflow.end)?;
+        overflow.end += bytes.len() as u64;
         Ok(())
     }
 
     /// The oldest bytes.
     fn take(&mut self) -> io::Result<Vec<u8>> {
         match &mut self.overflow {
-            Some(overflow) if self.memory.is_empty() => {
+            _ if !self.memory.is_empty() => Ok(std::mem::take(&mut self.memory)),
+            Some(overflow) if overflow.start < overflow.end => {
                 let length = (overflow.end - overflow.start).min(CHUNK_BYTES as u64);
                 let mut bytes = vec![0; length as usize];
                 overflow.file.read_exact_at(&mut bytes, overflow.start)?;
                 overflow.start += length;
                 Ok(bytes)
             }
-            _ => Ok(std::mem::take(&mut self.memory)),
+            _ => Ok(std::mem::take(&mut self.unfiled)),
         }
     }
 }
