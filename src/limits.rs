@@ -79,6 +79,8 @@ pub const WAITING_RUNS: usize = 256;
 /// Records in one list of the HTTP API, at most and when no `limit` is given.
 pub const LISTED: u32 = 1000;
 pub const LISTED_BY_DEFAULT: u32 = 50;
+/// How long work that does not use the journal waits for another program to let go of it.
+pub const BUSY_JOURNAL_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
 /// How long an MCP client may wait for a parked run in one call. Many give up after a minute.
 pub const PARKED_WAIT: std::time::Duration = std::time::Duration::from_secs(50);
 /// The fields of one `PATCH`, at any depth.

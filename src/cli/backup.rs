@@ -32,8 +32,15 @@ impl Args {
             .and_then(|()| tempfile::tempdir_in(&folder))
             .context(failing)?;
         let mut copies = vec![session.store.back_up_into(staging.path())?];
+        let mut journal_fault = None;
         if Journal::exists(state_dir) {
-            copies.push(context.journal()?.back_up_into(staging.path())?);
+            match context
+                .journal()
+                .and_then(|journal| journal.back_up_into(staging.path()))
+            {
+                Ok(copy) => copies.push(copy),
+                Err(fault) => journal_fault = Some(fault),
+            }
         }
         let databases = copies.len();
         copies.extend(
@@ -57,6 +64,13 @@ impl Args {
             )
             .and_then(|()| std::fs::rename(copy, file))
             .context(failing)?;
+        }
+        if let Some(fault) = journal_fault {
+            let kept = format!(
+                "{} has the runs and their logs, but not the journal",
+                folder.display()
+            );
+            return Err(fault.within(kept));
         }
         context.present(
             &json!({"folder": folder, "files": files[..databases], "logs": files.get(databases)}),

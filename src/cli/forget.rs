@@ -92,10 +92,8 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
             run.status()
         )
     }));
-    let events = &reach.quoting_events;
-    let queued = events.iter().filter(|it| it.run_id().is_some()).count();
-    if queued > 0 {
-        let events = text::count(queued, "queued event");
+    if !reach.quoting_events.is_empty() {
+        let events = text::count(reach.quoting_events.len(), "waiting event");
         lines.push(format!("  {events} with a quotation of it, once handled"));
     }
     lines.extend(
@@ -112,12 +110,6 @@ fn describe(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
         ),
         _ => lines
             .push("  the export that it came from, though it will not be imported again".into()),
-    }
-    if events.len() > queued {
-        let events = text::count(events.len() - queued, "event");
-        lines.push(format!(
-            "  {events} with a quotation of it, held back by a `throttle`"
-        ));
     }
     let present = reach
         .card_files

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
-use crate::store::{JobKind, NewJob, Transaction};
+use crate::store::{JobKind, NewJob, Transaction, Withholding};
 use crate::surroundings::Surroundings;
 use crate::workspace::Session;
 
@@ -27,6 +27,9 @@ pub struct Occasion {
     /// For a trigger with `throttle`: how many events that held back since its last run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_back: Option<u32>,
+    /// The mark that its handler's tree gets, when it holds text that has become private.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Withholding>,
     /// Of the run to come: this event and trigger are the last link.
     pub causes: Causes,
 }
@@ -43,6 +46,9 @@ impl Occasion {
 
     /// The root that an event such as `run.failed` is about.
     pub fn run(&self) -> Option<RunId> {
+        if !self.name.starts_with("run.") {
+            return None;
+        }
         self.text_of("run_id")?.parse().ok()
     }
 
@@ -142,14 +148,18 @@ pub(super) fn enqueue_for(
         Vec::new(),
     );
     for Trigger { name, throttle, .. } in triggers {
-        let occasion = Occasion {
+        let mut occasion = Occasion {
             name: event.name.clone(),
             created_at: event.created_at,
             payload: mask.seal(&event.payload),
             headers: mask.object(&event.headers),
             held_back: None,
+            withheld: None,
             causes: event.leading_to(name, &heard_by),
         };
+        if let Some(about) = occasion.run() {
+            occasion.withheld = tx.mark_passed_on_by(about)?;
+        }
         let admitted = match throttle {
             Some(quiet) => throttle::admit(tx, name, *quiet, event, occasion)?,
             None => Some(occasion),
@@ -183,6 +193,9 @@ pub(super) fn add_job(
     let (is_kept, run_id) = (kind != JobKind::File, RunId::generate());
     if let Some(source) = work.source() {
         tx.note_journal_cause(run_id, &source)?;
+    }
+    if let Some(withholding) = work.withheld {
+        tx.withhold_tree(run_id, withholding)?;
     }
     tx.enqueue(NewJob {
         kind,

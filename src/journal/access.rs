@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::privacy::WithheldFiles;
 use super::search::service;
-use super::{Journal, Question, Setup, Source, Surroundings};
+use super::{Audience, Journal, Question, Setup, Source, Surroundings, reach, withdrawal};
 use crate::clock::Clock;
 use crate::error::Result;
-use crate::sql::{Outcome, Script};
+use crate::sql::{Durability, Outcome, Script};
 use crate::workspace::{JournalAccess, Reader, Remark, Session, Workspace};
 
 const IDLE_CONNECTIONS: usize = 2;
@@ -82,7 +82,7 @@ impl JournalAccess for Pool {
     }
 
     fn card_content(&self, card_id: &str) -> Result<Option<String>> {
-        self.lend(|journal| journal.card_content(card_id))
+        self.lend(|journal| journal.card_content(card_id, Audience::Owner))
     }
 
     fn withheld_files(&self, session: &Session) -> Result<Value> {
@@ -126,14 +126,25 @@ fn run_for(
     };
     let search =
         |question: &Question| service::search(journal, workspace, reader, question, script.stop);
+    let on_card = |card_id: &str| {
+        if !session.store.withholds_text_of(reader.cid)? {
+            return Ok(());
+        }
+        let mut quoted = session.store.sources_of(reader.cid)?;
+        quoted.retain(|source| source.starts_with(reach::QUOTED));
+        withdrawal::hold_card_back(journal.connection(), card_id, reader.cid, &quoted)
+    };
     let surroundings = Surroundings {
+        on_card: &on_card,
         sources: &sources,
         search: &search,
     };
     let (outcome, used) = journal.run(script, &surroundings)?;
     if !used.is_empty() {
         let used: Vec<String> = used.iter().map(Source::to_string).collect();
-        session.store.add_sources(reader.cid, &used)?;
+        session
+            .store
+            .write(Durability::Normal, |tx| tx.add_sources(reader.cid, &used))?;
     }
     // The card is safe in the journal, and its file is tried again with the next one.
     if outcome.card_id.is_some()

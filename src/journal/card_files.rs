@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::vault::Vault;
-use super::{Journal, strings};
+use super::{Audience, Journal, strings};
 use crate::domain::Object;
 use crate::error::Result;
 use crate::sql::{self, Durability};
@@ -48,7 +48,7 @@ impl Journal {
         cards_dir: &Path,
         within_vault: &Path,
     ) -> Result<Option<PathBuf>> {
-        let Some(content) = self.card_content(card_id)? else {
+        let Some(content) = self.card_content(card_id, Audience::Remote)? else {
             return Ok(None);
         };
         let [tool_name, card_type, date] = card_id.split(':').collect::<Vec<_>>()[..] else {

@@ -42,7 +42,7 @@ pub enum Audience {
 
 impl Audience {
     /// What comes before the name of the table that it reads.
-    fn prefix(self) -> &'static str {
+    pub(super) fn prefix(self) -> &'static str {
         match self {
             Self::Owner => "private_and_other_",
             Self::Remote => "",

@@ -148,10 +148,12 @@ impl Journal {
     }
 
     /// Without marking the card read.
-    pub fn card_content(&self, card_id: &str) -> Result<Option<String>> {
-        let mut select = self
-            .database
-            .prepare_cached("SELECT content FROM cards WHERE card_id = ?")?;
+    pub fn card_content(&self, card_id: &str, audience: Audience) -> Result<Option<String>> {
+        let sql = format!(
+            "SELECT content FROM {}cards WHERE card_id = ?",
+            audience.prefix()
+        );
+        let mut select = self.database.prepare_cached(&sql)?;
         Ok(select
             .query([card_id])?
             .next()?
@@ -203,6 +205,7 @@ mod tests {
         };
         let surroundings = Surroundings {
             sources: &|| Ok(Default::default()),
+            on_card: &|_| Ok(()),
             search: &|_| Ok(Vec::new()),
         };
         Ok(journal.run(&script, &surroundings)?.0)

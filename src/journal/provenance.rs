@@ -239,6 +239,8 @@ impl Journal {
     pub(super) fn made_from(&self, card_id: &str) -> Result<Vec<String>> {
         let select = "SELECT source FROM card_sources WHERE card_id = ?1
                       AND revision = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
-        strings(&self.database, select, [card_id])
+        let mut sources = strings(&self.database, select, [card_id])?;
+        sources.retain(|source| Source::parse(source).is_some());
+        Ok(sources)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Hit, Journal, Question, Source, outbox, provenance};
+use super::{Audience, Hit, Journal, Question, Source, outbox, provenance};
 use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -12,6 +12,8 @@ use crate::sql::{Durability, Outcome, Script};
 pub struct Surroundings<'a> {
     /// What its tree has read so far.
     pub sources: &'a dyn Fn() -> Result<BTreeSet<Source>>,
+    /// Called for each card that is written, in the transaction that writes it.
+    pub on_card: &'a dyn Fn(&str) -> Result<()>,
     /// Called with no transaction open.
     pub search: &'a dyn Fn(&Question) -> Result<Vec<Hit>>,
 }
@@ -32,7 +34,7 @@ impl Journal {
         self.searches.lock().answered.clear();
         loop {
             let result = self.database.transaction(script, Durability::Full, || {
-                self.attempt(script, &earlier, &found)
+                self.attempt(script, surroundings, &earlier, &found)
             });
             let question = self.searches.lock().unanswered.take();
             let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
@@ -56,6 +58,7 @@ impl Journal {
     fn attempt(
         &self,
         script: &Script,
+        surroundings: &Surroundings,
         earlier: &BTreeSet<Source>,
         found: &BTreeSet<Source>,
     ) -> Result<(Outcome, BTreeSet<Source>)> {
@@ -73,9 +76,10 @@ impl Journal {
         let cards = mark.cards_written()?;
         let card_id = self.last_card(&cards, &script.caller.root_tool)?;
         let sources = earlier.union(&used).cloned().collect();
-        cards
-            .iter()
-            .try_for_each(|card_id| provenance::record(&self.database, card_id, &sources))?;
+        for card_id in &cards {
+            provenance::record(&self.database, card_id, &sources)?;
+            (surroundings.on_card)(card_id)?;
+        }
         Ok((Outcome { card_id, ..outcome }, used))
     }
 
@@ -88,7 +92,7 @@ impl Journal {
                     "a card belongs to the tool that was run: leave out `tool_name`, or use root_tool()",
                 ));
             }
-            if self.card_content(card_id)?.is_some() {
+            if self.card_content(card_id, Audience::Remote)?.is_some() {
                 last = Some(card_id.clone());
             }
         }

@@ -41,9 +41,11 @@ fn only_ids<S: serde::Serializer>(runs: &[Run], serializer: S) -> Result<S::Ok, 
     serializer.collect_seq(runs.iter().map(|run| run.run_id))
 }
 
-/// How `run_sources` says that a tree only quotes a source.
+pub(super) const QUOTED: &str = "quoted:";
+
+/// How `run_sources` and `card_sources` say that a source is only quoted.
 pub(super) fn as_quoted(source: &str) -> String {
-    format!("quoted:{source}")
+    format!("{QUOTED}{source}")
 }
 
 impl Reach {

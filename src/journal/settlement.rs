@@ -55,12 +55,12 @@ impl Journal {
         }
         if !forgotten.is_empty() && self.carry_out(session, &forgotten, true)? {
             return self.close_withdrawals(&forgotten, || {
-                erase_ended_trees(&session.store)?;
+                self.erase_ended_trees(session)?;
                 Self::scrub(&session.workspace.state_dir)
             });
         }
         if !session.store.trees_to_erase()?.is_empty() {
-            erase_ended_trees(&session.store)?;
+            self.erase_ended_trees(session)?;
         }
         Ok(())
     }
@@ -74,9 +74,14 @@ impl Journal {
     ) -> Result<bool> {
         let store = &session.store;
         let traces = self.traces(withdrawals)?;
-        let reach = Reach::find(session, self, &traces, erases)?;
+        let mut reach = Reach::find(session, self, &traces, erases)?;
         // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
         withhold(store, &reach, &traces, erases)?;
+        // What a tree makes from now on inherits its mark. A second look finds what it made during the first.
+        if !reach.quoting_events.is_empty() || reach.runs.iter().any(|it| !it.status().is_final()) {
+            reach = Reach::find(session, self, &traces, erases)?;
+            withhold(store, &reach, &traces, erases)?;
+        }
         let mut is_over = true;
         for run in &reach.runs {
             if reach.dependents.contains(&run.cid) && !run.status().is_final() {
@@ -91,6 +96,23 @@ impl Journal {
             std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
         }
         Ok(is_over)
+    }
+
+    /// The trees keep their marks until the files have been rewritten, so that a crash only delays it.
+    fn erase_ended_trees(&self, session: &Session) -> Result<()> {
+        let store = &session.store;
+        let trees = store.write(Durability::Full, |tx| {
+            let trees = tx.trees_to_erase()?;
+            for &cid in &trees {
+                tx.erase_texts(cid, WHY_ERASED)?;
+            }
+            Ok(trees)
+        })?;
+        if self.erase_cards_of(&trees)? {
+            Self::scrub(&session.workspace.state_dir)?;
+        }
+        store.scrub()?;
+        store.note_erased(&trees)
     }
 }
 
@@ -115,22 +137,9 @@ fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Resu
         for event in &reach.own_events {
             tx.drop_waiting_event(event)?;
         }
-        for run_id in reach.quoting_events.iter().filter_map(|it| it.run_id()) {
-            tx.withhold_tree(run_id, quoting)?;
+        for event in &reach.quoting_events {
+            tx.withhold_waiting_event(event, quoting)?;
         }
         tx.remove_marks_without_runs()
     })
-}
-
-/// The trees keep their marks until the file has been rewritten, so that a crash only delays it.
-fn erase_ended_trees(store: &Store) -> Result<()> {
-    let trees = store.write(Durability::Full, |tx| {
-        let trees = tx.trees_to_erase()?;
-        for &cid in &trees {
-            tx.erase_texts(cid, WHY_ERASED)?;
-        }
-        Ok(trees)
-    })?;
-    store.scrub()?;
-    store.note_erased(&trees)
 }

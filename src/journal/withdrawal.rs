@@ -10,14 +10,17 @@ use serde_json::{Value, json};
 
 use super::phrases::Phrases;
 use super::privacy::Forgotten;
+use super::reach::as_quoted;
 use super::{Journal, Source, daily_note, search, strings, text_of};
-use crate::domain::markdown;
+use crate::domain::{RunId, markdown};
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
 use crate::{limits, text};
 
 /// What stands in `card_revisions` for a text that was taken back, so that the numbers stay.
 const TAKEN_BACK: &str = "(This text was taken back.)";
+
+const ADD_SOURCE: &str = "INSERT OR IGNORE INTO card_sources VALUES (?, ?, ?)";
 
 /// A forgotten file with this much text is known again under another name. Less may well be written twice.
 const RECOGNISABLE_BYTES: usize = 24;
@@ -82,7 +85,71 @@ pub fn withdraw(
     Ok(())
 }
 
+/// Moves one text of a card out of the reach of SQL and remote clients, or erases it.
+fn take_card_back(connection: &Connection, card: &(String, u32), erases: bool) -> Result<()> {
+    const ONE: &str = "card_id = ?1 AND revision = ?2";
+    const IS_LATEST: &str =
+        "card_id = ?1 AND ?2 = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
+    let mut statements = vec![
+        format!(
+            "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content FROM card_revisions WHERE {ONE}"
+        ),
+        format!(
+            "DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"
+        ),
+        format!("INSERT INTO private_cards SELECT * FROM cards WHERE {IS_LATEST}"),
+        format!("DELETE FROM cards WHERE {IS_LATEST}"),
+        format!("UPDATE card_days SET version = '' WHERE {IS_LATEST}"),
+        format!("UPDATE card_revisions SET content = '{TAKEN_BACK}' WHERE {ONE}"),
+        format!("UPDATE card_files SET is_withheld = 1 WHERE {ONE}"),
+    ];
+    if erases {
+        statements.extend([
+                format!("DELETE FROM private_cards WHERE card_id = ?1 AND content IN (SELECT content FROM private_card_revisions WHERE {ONE})"),
+                format!("DELETE FROM private_card_revisions WHERE {ONE}"),
+                format!("DELETE FROM card_sources WHERE {ONE}"),
+            ]);
+    }
+    for statement in &statements {
+        connection
+            .prepare_cached(statement)?
+            .execute((&card.0, card.1))?;
+    }
+    Ok(())
+}
+
+/// How `card_sources` names the tree that wrote a card while it was withheld.
+fn as_writer(cid: RunId) -> String {
+    format!("run:{cid}")
+}
+
+/// Makes a card private from the start. `quoted` is what its tree is known to quote.
+pub fn hold_card_back(
+    connection: &Connection,
+    card_id: &str,
+    writer: RunId,
+    quoted: &[String],
+) -> Result<()> {
+    let latest = "SELECT max(revision) FROM card_revisions WHERE card_id = ?";
+    let revision: u32 = connection.query_row(latest, [card_id], |row| row.get(0))?;
+    for source in quoted.iter().chain([&as_writer(writer)]) {
+        connection.execute(ADD_SOURCE, (card_id, revision, source))?;
+    }
+    take_card_back(connection, &(card_id.to_owned(), revision), false)
+}
+
 impl Journal {
+    /// Erases the cards that these trees wrote while they were withheld. Gives whether there were any.
+    pub fn erase_cards_of(&self, trees: &[RunId]) -> Result<bool> {
+        let cards = self.cards_from(trees.iter().copied().map(as_writer).collect())?;
+        sql::write(&self.database, Durability::Full, |connection| {
+            cards
+                .iter()
+                .try_for_each(|card| take_card_back(connection, card, true))
+        })?;
+        Ok(!cards.is_empty())
+    }
+
     pub fn withdrawals(&self) -> Result<Vec<Withdrawal>> {
         let mut select = self
             .database
@@ -101,7 +168,8 @@ impl Journal {
     /// A note by the start of its id. It may be private, or its file long gone.
     pub fn note_to_forget(&self, start: &str) -> Result<Source> {
         let ids = "SELECT entry_id AS id FROM notes UNION SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes
-                   UNION SELECT 'file:' || path FROM mirror_files UNION SELECT substr(source, 6) FROM card_sources WHERE source GLOB 'note:*'";
+                   UNION SELECT 'file:' || path FROM mirror_files UNION SELECT substr(source, 6) FROM card_sources WHERE source GLOB 'note:*'
+                   UNION SELECT substr(source, 13) FROM card_sources WHERE source GLOB 'quoted:note:*'";
         self.whole_id(ids, start, "note").map(Source::Note)
     }
 
@@ -216,6 +284,7 @@ impl Journal {
     /// Adds the texts that quote it to those. `suspects` are the cards of runs that read it without saying so.
     pub fn cards_with(&self, traces: &Traces, suspects: &BTreeSet<String>) -> Result<CardTexts> {
         let mut found = self.cards_from(json!(traces.sources))?;
+        found.extend(self.cards_from(traces.sources.iter().map(|it| as_quoted(it)).collect())?);
         let mut select = self
             .database
             .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
@@ -254,42 +323,12 @@ impl Journal {
 
     /// Withholds these texts from SQL and remote clients, or erases them. No index keeps a word of what has left.
     pub fn take_back(&self, cards: &CardTexts, traces: &Traces, erases: bool) -> Result<()> {
-        const ONE: &str = "card_id = ?1 AND revision = ?2";
-        const IS_LATEST: &str =
-            "card_id = ?1 AND ?2 = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
-        let mut statements = vec![
-            format!(
-                "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content FROM card_revisions WHERE {ONE}"
-            ),
-            format!(
-                "DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"
-            ),
-            format!("INSERT INTO private_cards SELECT * FROM cards WHERE {IS_LATEST}"),
-            format!("DELETE FROM cards WHERE {IS_LATEST}"),
-            format!("UPDATE card_days SET version = '' WHERE {IS_LATEST}"),
-            format!("UPDATE card_revisions SET content = '{TAKEN_BACK}' WHERE {ONE}"),
-            format!("UPDATE card_files SET is_withheld = 1 WHERE {ONE}"),
-        ];
-        if erases {
-            statements.extend([
-                format!("DELETE FROM private_cards WHERE card_id = ?1 AND content IN (SELECT content FROM private_card_revisions WHERE {ONE})"),
-                format!("DELETE FROM private_card_revisions WHERE {ONE}"),
-                format!("DELETE FROM card_sources WHERE {ONE}"),
-            ]);
-        }
         sql::write(&self.database, Durability::Full, |connection| {
-            for (card_id, revision) in cards {
-                for statement in &statements {
-                    connection
-                        .prepare_cached(statement)?
-                        .execute((card_id, revision))?;
-                }
-                // So that it can be found when the text is no longer here to be compared.
-                if let Some(source) = traces.only_source().filter(|_| !erases) {
-                    connection.execute(
-                        "INSERT OR IGNORE INTO card_sources VALUES (?, ?, ?)",
-                        (card_id, revision, source),
-                    )?;
+            for card in cards {
+                take_card_back(connection, card, erases)?;
+                // A later `forget` finds it by this, when the text is no longer here to be compared.
+                if !erases && let Some(source) = traces.only_source() {
+                    connection.execute(ADD_SOURCE, (&card.0, card.1, as_quoted(source)))?;
                 }
             }
             // Removed rows stay in a full-text index until it is merged, and SQL can read these.

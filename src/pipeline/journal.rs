@@ -8,7 +8,8 @@ use super::gate::Permit;
 use super::gate::budget::Account;
 use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
-use crate::sql::{Outcome, Script};
+use crate::limits;
+use crate::sql::{self, Outcome, Script};
 use crate::workspace::{Embed, Reader, Remark, Session};
 
 pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
@@ -58,7 +59,13 @@ pub fn refuse_barred(session: &Session, cid: RunId) -> Result<()> {
 /// Whether an agent may carry on the conversation of `earlier`. If so, it holds whatever that one had read.
 pub fn may_remember(permit: &Permit, earlier: &Run) -> Result<bool> {
     let session = permit.tree().recorder.session;
-    refresh_for(session, earlier.cid)?;
+    if session.store.uses_journal(earlier.cid)? {
+        refresh_for(session, earlier.cid)?;
+    } else {
+        // The conversation may quote a note. It has read none, so a fault of the journal must not stop it.
+        let journal = session.journal()?;
+        let _ = sql::waiting_at_most(limits::BUSY_JOURNAL_WAIT, || journal.refresh(session));
+    }
     if session.store.withholds_text_of(earlier.cid)? {
         return Ok(false);
     }

@@ -187,6 +187,7 @@ impl Performer<'_> {
 
     fn handle(&self, occasion: Occasion) -> Result<()> {
         let Occasion {
+            withheld: _,
             name,
             created_at,
             payload,

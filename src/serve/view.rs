@@ -2,25 +2,28 @@
 //!
 //! Each view names its fields, so a new field of a record stays on this machine until it is added here.
 
+mod message;
 mod status;
 
 use chrono::NaiveDate;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::message::MessageView;
 use crate::clock::{self, Timestamp};
 use crate::domain::{
-    Approval, CallKey, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status, Usage,
+    Approval, CallKey, Name, Object, RemoteCaller, Risk, Run, RunId, SkipReason, Status, StepList,
+    Usage,
 };
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::schedule::view::TriggerView;
 use crate::store::{
-    ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, StoredMessage, Transcript, Verdict,
-    WaitingCall,
+    ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, Transcript, Verdict, WaitingCall,
 };
 use crate::workspace::Session;
-use crate::workspace::view::ToolDetail;
+use crate::workspace::view::{ToolDetail, ToolView};
+use crate::{limits, sql};
 
 const PRIVATE: &str =
     "withheld: the run read or quoted a note or a chat that is now private or gone";
@@ -67,14 +70,12 @@ pub struct RunView {
     cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     children: Option<Vec<RunView>>,
+    /// Why its texts are left out, if they are.
+    #[serde(skip)]
+    pub withheld: Option<&'static str>,
 }
 
 impl RunView {
-    /// For the caller who started the run and has waited for it. What a run reads is not private at the time.
-    pub fn for_its_starter(run: Run) -> Self {
-        Self::new(run, None)
-    }
-
     fn new(run: Run, withheld: Option<&'static str>) -> Self {
         let of_calls = |calls: Vec<Run>| {
             let views = calls.into_iter().map(|call| Self::new(call, withheld));
@@ -112,6 +113,7 @@ impl RunView {
             usage: run.usage,
             cost: run.cost,
             children: run.children.map(of_calls),
+            withheld,
         };
         if let Some(why) = withheld {
             keep_only_days(&mut view.scope);
@@ -129,9 +131,45 @@ pub struct DetailView {
     run: RunView,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     approvals: Vec<ApprovalView>,
-    /// These come from the tool's definition, and hold none of the run's texts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub steps: Vec<StepDetail>,
+    pub steps: Vec<StepView>,
+}
+
+/// It comes from the tool's definition, and holds none of the run's texts.
+#[derive(Serialize)]
+pub struct StepView {
+    list: StepList,
+    id: String,
+    label: String,
+    needs: Vec<String>,
+    status: Option<Status>,
+    run_ids: Vec<RunId>,
+}
+
+impl StepView {
+    pub fn new(step: StepDetail) -> Self {
+        Self {
+            list: step.list,
+            id: step.id,
+            label: step.label,
+            needs: step.needs,
+            status: step.status,
+            run_ids: step.run_ids,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ToolDetailView {
+    /// This comes from the tool's file.
+    #[serde(flatten)]
+    definition: ToolView,
+    calls: Vec<Name>,
+    called_by: Vec<Name>,
+    triggers: Vec<Name>,
+    highest_risk: Option<Risk>,
+    run_count: i64,
+    last_run: Option<RunView>,
 }
 
 #[derive(Serialize)]
@@ -203,7 +241,7 @@ pub struct TranscriptView {
     session_id: Option<String>,
     #[serde(flatten)]
     usage: Usage,
-    messages: Vec<StoredMessage>,
+    messages: Vec<MessageView>,
 }
 
 /// It serializes as a line of `run --events` does.
@@ -228,6 +266,19 @@ pub struct Screen<'a> {
 impl<'a> Screen<'a> {
     /// Has the journal mark what has become private. If it cannot, every tree that uses it is withheld.
     pub fn new(session: &'a Session) -> Result<Self> {
+        sql::waiting_at_most(limits::BUSY_JOURNAL_WAIT, || Self::refreshed(session))
+    }
+
+    /// For a caller who has waited for this tree. If the tree uses the journal, they wait for that too.
+    pub fn for_tree(session: &'a Session, cid: RunId) -> Result<Self> {
+        if session.store.uses_journal(cid)? {
+            Self::refreshed(session)
+        } else {
+            Self::new(session)
+        }
+    }
+
+    fn refreshed(session: &'a Session) -> Result<Self> {
         Ok(Self {
             store: &session.store,
             is_journal_readable: session.journal()?.refresh(session).is_ok(),
@@ -292,7 +343,7 @@ impl<'a> Screen<'a> {
             error: whole.error,
             session_id: whole.session_id,
             usage: whole.usage,
-            messages: whole.messages,
+            messages: whole.messages.into_iter().map(MessageView::new).collect(),
         };
         if let Some(why) = withheld {
             view.error = view.error.and(Some(why.into()));
@@ -316,9 +367,16 @@ impl<'a> Screen<'a> {
         })
     }
 
-    pub fn tool(&self, mut tool: ToolDetail) -> Result<Value> {
-        let last_run = tool.last_run.take();
-        self.with_last_run(json!(tool), last_run)
+    pub fn tool(&self, tool: ToolDetail) -> Result<ToolDetailView> {
+        Ok(ToolDetailView {
+            definition: tool.view,
+            calls: tool.calls,
+            called_by: tool.called_by,
+            triggers: tool.triggers,
+            highest_risk: tool.highest_risk,
+            run_count: tool.run_count,
+            last_run: tool.last_run.map(|run| self.run(run)).transpose()?,
+        })
     }
 
     pub fn trigger(&self, mut trigger: TriggerView) -> Result<Value> {

@@ -10,7 +10,7 @@ use super::columns::Json;
 use super::{FILE_NAME, JobKind, Store, Transaction, Withholding};
 use crate::domain::{Name, RunId};
 use crate::error::Result;
-use crate::sql::{self, Durability};
+use crate::sql;
 
 /// Every text that a run has in the graph, with its tree.
 const TEXTS: [&str; 3] = [
@@ -35,24 +35,7 @@ enum Place {
     Throttle { subject: String },
 }
 
-impl<Occasion> WaitingEvent<Occasion> {
-    /// The id that its handler's run will have. An event that is held back has none yet.
-    pub fn run_id(&self) -> Option<RunId> {
-        match self.place {
-            Place::Queue { run_id, .. } => Some(run_id),
-            Place::Throttle { .. } => None,
-        }
-    }
-}
-
 impl Store {
-    pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO run_sources SELECT ?, value FROM json_each(?)";
-        self.write(Durability::Normal, |tx| {
-            tx.execute(sql, params![cid, json!(sources)])
-        })
-    }
-
     pub fn sources_of(&self, cid: RunId) -> Result<Vec<String>> {
         self.all(
             "SELECT source FROM run_sources WHERE cid = ?",
@@ -150,6 +133,11 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO run_sources SELECT ?, value FROM json_each(?)";
+        self.execute(sql, params![cid, json!(sources)])
+    }
+
     /// Leaves of each run its status, its times and the days that it was about. Without its input, the tree
     /// cannot be retried.
     pub fn erase_texts(&self, cid: RunId, why: &str) -> Result<()> {
@@ -179,6 +167,22 @@ impl Transaction<'_> {
             awaits_erasure: true,
         };
         self.withhold_tree(cid, withholding)
+    }
+
+    /// Marks the tree that will handle the event. One that is held back has none yet, and carries the mark itself.
+    pub fn withhold_waiting_event<Occasion>(
+        &self,
+        event: &WaitingEvent<Occasion>,
+        withholding: Withholding,
+    ) -> Result<()> {
+        match &event.place {
+            Place::Queue { run_id, .. } => self.withhold_tree(*run_id, withholding),
+            Place::Throttle { subject } => {
+                let sql = "UPDATE throttles SET latest = json_set(latest, '$.withheld', json(?))
+                           WHERE trigger_name = ? AND subject = ? AND latest ->> '$.withheld.awaits_erasure' IS NOT 1";
+                self.execute(sql, params![Json(&withholding), event.trigger, subject])
+            }
+        }
     }
 
     /// An event that a worker has claimed meanwhile is left to it.

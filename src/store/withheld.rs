@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Store, Transaction};
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::sql::Durability;
 
 /// What follows for a tree beyond its text being kept from models and remote clients.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Withholding {
     /// It may neither go on nor be retried.
     pub is_barred: bool,
@@ -47,6 +48,17 @@ impl Store {
     /// Whether the tree's texts are kept from models and remote clients. This never stops the tree.
     pub fn withholds_text_of(&self, cid: RunId) -> Result<bool> {
         self.has_row("SELECT 1 FROM withheld_trees WHERE cid = ?", [cid])
+    }
+
+    /// The mark of what is made from this tree's texts, if those are withheld. It never bars.
+    pub fn mark_passed_on_by(&self, cid: RunId) -> Result<Option<Withholding>> {
+        let sql = "SELECT awaits_erasure FROM withheld_trees WHERE cid = ?";
+        self.first(sql, [cid], |row| {
+            Ok(Withholding {
+                is_barred: false,
+                awaits_erasure: row.get(0)?,
+            })
+        })
     }
 
     /// Whether the tree may neither go on, nor be retried, nor run its `finally`.

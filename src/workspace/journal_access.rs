@@ -16,7 +16,7 @@ pub trait JournalAccess: Send + Sync {
     /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
     fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome>;
 
-    /// Gives a card's text without marking the card read.
+    /// Gives a card's text to the tree that wrote it, without marking the card read.
     fn card_content(&self, card_id: &str) -> Result<Option<String>>;
 
     /// Gives the value of the template variable `withheld_files`.

@@ -527,6 +527,26 @@ mod format_2 {
     }
 
     #[test]
+    fn a_queued_handler_of_the_journal_keeps_its_cause() {
+        let scratch = opened("2");
+        let copy = "INSERT INTO jobs (kind, name, keeper, key, run_id, work)
+                    VALUES ('event', 'new', 0, ?1, ?1, json_object('name', ?2, 'payload', ?3))";
+        let graph = scratch.database("graph.db");
+        for job in [
+            ("a", "note.created", r#"{"entry_id": "n"}"#),
+            ("b", "card.written", r#"{"card_id": "c"}"#),
+            ("c", "ping", r#"{"entry_id": "n"}"#),
+        ] {
+            graph.execute(copy, job).unwrap();
+        }
+        scratch.run(&["list"]).success();
+        let causes =
+            "SELECT group_concat(cid || ' ' || cause) FROM journal_trees WHERE length(cid) = 1";
+        let causes: String = graph.query_row(causes, [], |row| row.get(0)).unwrap();
+        assert_eq!(causes, "a note:n,b card:c");
+    }
+
+    #[test]
     fn a_withheld_tree_stays_withheld() {
         let scratch = with_empty_queue();
         let run = &scratch.json(&["history", "recall"])[1];

@@ -14,7 +14,7 @@ use crate::domain::{Name, Status, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::LogReader;
 use crate::serve::Bearer;
-use crate::serve::view::Screen;
+use crate::serve::view::{Screen, StepView};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits, when};
@@ -102,7 +102,7 @@ pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
     screened(&host, move |session, screen| {
         let found = session.store.run_with_steps(session.store.find_run(&id)?)?;
         let mut view = screen.detail(found.detail)?;
-        view.steps = found.steps;
+        view.steps = found.steps.into_iter().map(StepView::new).collect();
         Ok(view)
     })
     .await

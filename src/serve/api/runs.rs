@@ -67,7 +67,7 @@ pub async fn start(
     Options(manner): Options<Manner>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, new_run, move |session, stop, frontend| {
+    drive(&host, manner, move |session, stop, frontend| {
         let request = Request::new(name, input, Origin::manual(&session.workspace));
         run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
     })
@@ -81,7 +81,7 @@ pub async fn fire(
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, new_run, move |session, stop, frontend| {
+    drive(&host, manner, move |session, stop, frontend| {
         session.sync()?;
         let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if !payload.is_empty() && !trigger.is_for_events() {
@@ -103,7 +103,7 @@ pub async fn retry(
     Options(manner): Options<Manner>,
 ) -> Reply {
     let run = find(&host, id).await?;
-    drive(&host, manner, stored_run, move |session, stop, frontend| {
+    drive(&host, manner, move |session, stop, frontend| {
         run_or_detach(
             prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
             stop,
@@ -123,7 +123,7 @@ pub async fn approve(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, stored_run, move |session, stop, frontend| {
+    drive(&host, manner, move |session, stop, frontend| {
         pipeline::approve(
             session,
             &run,
@@ -145,7 +145,7 @@ pub async fn deny(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, stored_run, move |session, stop, frontend| {
+    drive(&host, manner, move |session, stop, frontend| {
         pipeline::deny(
             session,
             &run,
@@ -164,7 +164,7 @@ pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
         let ended = session
             .store
             .with_children(pipeline::cancel(session, &run, &stop)?)?;
-        Ok(record(stored_run(session, ended)?))
+        Ok(record(view_of(session, ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
@@ -173,13 +173,8 @@ async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
     host.ask(move |session| session.store.find_run(&id)).await
 }
 
-fn new_run(_: &Session, run: Run) -> Result<RunView> {
-    Ok(RunView::for_its_starter(run))
-}
-
-/// For a run that holds texts from before this request.
-fn stored_run(session: &Session, run: Run) -> Result<RunView> {
-    Screen::new(session)?.run(run)
+fn view_of(session: &Session, run: Run) -> Result<RunView> {
+    Screen::for_tree(session, run.cid)?.run(run)
 }
 
 async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
@@ -239,7 +234,6 @@ fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) ->
 async fn drive(
     host: &Arc<Host>,
     manner: Manner,
-    view: fn(&Session, Run) -> Result<RunView>,
     work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
 ) -> Reply {
     let stop = host.stop.child();
@@ -252,11 +246,11 @@ async fn drive(
                 ..Frontend::UNATTENDED
             };
             let run = work(session, &stop, Some(frontend))?;
-            view(session, session.store.with_children(run)?)
+            view_of(session, session.store.with_children(run)?)
         })
         .await
     } else {
-        host.act(move |session| view(session, work(session, &stop, None)?))
+        host.act(move |session| view_of(session, work(session, &stop, None)?))
             .await
     };
     run.map(record).map_err(Refusal::conflict)

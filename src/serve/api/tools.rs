@@ -3,7 +3,7 @@
 use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::extract::{Named, Options, list_limit};
 use super::history::statuses;
@@ -75,7 +75,7 @@ pub fn detail(session: &Session, screen: &Screen, name: &Name) -> Result<Value> 
     let tool = detail.view.tool();
     let parameters = tool.schema_for_callers(&[]);
     let date_parameter = crate::queue::days::date_parameter(tool);
-    let mut shown = screen.tool(detail)?;
+    let mut shown = json!(screen.tool(detail)?);
     shown["parameters"] = parameters.into();
     shown["date_parameter"] = date_parameter.into();
     Ok(shown)

@@ -14,7 +14,8 @@ use crate::error::Result;
 use crate::events;
 use crate::queue::{Handled, Handling};
 use crate::schedule::view::{EventView, TriggerView};
-use crate::serve::view::RunView;
+use crate::serve::view::Screen;
+use crate::workspace::Session;
 
 pub async fn list(State(host): Served) -> Reply {
     screened(&host, |session, screen| {
@@ -60,14 +61,12 @@ pub async fn emit(
         return Ok(Json(answer).into_response());
     }
     if manner.wait {
-        return Ok(Json(
-            host.handle(event)
-                .await?
-                .iter()
-                .map(outcome)
-                .collect::<Vec<_>>(),
-        )
-        .into_response());
+        let handled = host.handle(event).await?;
+        return found(&host, move |session| {
+            let outcomes = handled.into_iter().map(|it| outcome(session, it));
+            outcomes.collect::<Result<Vec<_>>>()
+        })
+        .await;
     }
     let handlers = host
         .take_in(move |session| events::accept(session, &event))
@@ -75,11 +74,11 @@ pub async fn emit(
     Ok((StatusCode::ACCEPTED, Json(handlers)).into_response())
 }
 
-fn outcome(handled: &Handled) -> Value {
-    let why = match &handled.handling {
-        Handling::Ran(run) => return json!(RunView::for_its_starter((**run).clone())),
+fn outcome(session: &Session, handled: Handled) -> Result<Value> {
+    let why = match handled.handling {
+        Handling::Ran(run) => return Ok(json!(Screen::for_tree(session, run.cid)?.run(*run)?)),
         Handling::Passed(reason) => reason,
-        Handling::Cut(error) => &error.message,
+        Handling::Cut(error) => error.message,
     };
-    json!({"run_id": null, "trigger_name": handled.trigger, "error": why})
+    Ok(json!({"run_id": null, "trigger_name": handled.trigger, "error": why}))
 }

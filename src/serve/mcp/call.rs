@@ -18,7 +18,7 @@ use super::{Server, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
-use crate::serve::view::{RunView, Screen};
+use crate::serve::view::Screen;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -243,11 +243,14 @@ fn work(
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
         Leg::Answered { ticket, verdict } => {
-            let run = confirm::decide(session, client, (&ticket, verdict), stop, frontend)?;
-            parked::refuse_withheld(&Screen::new(session)?, &run)?;
-            run
+            confirm::decide(session, client, (&ticket, verdict), stop, frontend)?
         }
     };
+    let screen = Screen::for_tree(session, run.cid)?;
+    // A run that has done its work must not look like a failed call, which the client would repeat.
+    if run.status() != Status::Completed {
+        parked::refuse_withheld(&screen, &run)?;
+    }
     Ok(Outcome {
         question: if is_dismissed {
             None
@@ -257,7 +260,7 @@ fn work(
         is_parked: run.status() == Status::AwaitingApproval,
         result: client.dialect.result(
             tool.output_schema.as_ref(),
-            RunView::for_its_starter(run),
+            screen.run(run)?,
             &session.workspace.root,
         ),
     })

@@ -65,6 +65,14 @@ impl Dialect {
         ];
         let output = run.output.clone().unwrap_or_default();
         let mut result = match run.status {
+            Status::Completed if let Some(why) = run.withheld => {
+                let text = format!("{} has completed, and its result is {why}", run.tool_name);
+                let content = vec![ContentBlock::text(text)];
+                match output_schema {
+                    Some(_) => CallToolResult::error(content),
+                    None => CallToolResult::success(content),
+                }
+            }
             Status::Completed => {
                 CallToolResult::success(vec![ContentBlock::text(plain_text(&output))])
             }
@@ -75,7 +83,7 @@ impl Dialect {
             _ => CallToolResult::error(vec![ContentBlock::text(explain(&run, workspace))]),
         };
         result.structured_content = match output_schema {
-            _ if run.status != Status::Completed => None,
+            _ if run.status != Status::Completed || run.withheld.is_some() => None,
             Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: output})),
             Some(_) => Some(output),
             None => Some(output).filter(Value::is_object),

@@ -14,6 +14,13 @@ SELECT run_id, coalesce('note:' || (scope ->> 'entry_id'), 'card:' || (scope ->>
 WHERE parent_run_id IS NULL AND origin ->> 'event_depth' > 0 AND cause IS NOT NULL
 ON CONFLICT DO UPDATE SET cause = excluded.cause;
 
+-- The payload is JSON text, with char(1) around each reference to a secret.
+INSERT INTO journal_trees
+SELECT run_id, iif(work ->> 'name' = 'card.written', 'card:' || (payload ->> 'card_id'), 'note:' || (payload ->> 'entry_id'))
+FROM (SELECT run_id, work, replace(work ->> 'payload', char(1), '') AS payload FROM jobs WHERE kind = 'event')
+WHERE work ->> 'name' IN ('note.created', 'note.transcription_complete', 'card.written') AND json_valid(payload)
+ON CONFLICT DO UPDATE SET cause = excluded.cause;
+
 INSERT OR IGNORE INTO journal_trees (cid)
 SELECT cid FROM runs
 WHERE session_id IN (SELECT session_id FROM runs WHERE cid IN (SELECT cid FROM journal_trees));

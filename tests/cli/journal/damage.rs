@@ -199,3 +199,37 @@ fn the_fs_pack_stops_only_where_there_are_notes_to_keep_back() {
     scratch.settings("vars: {fs_root: .}\nnotes_dir: vault");
     read().fails(1, "journal.db");
 }
+
+#[test]
+fn a_backup_keeps_the_rest_and_fails() {
+    let scratch = workspace("");
+    let hi = start(&scratch, "hi");
+    damage(&scratch);
+    scratch
+        .run(&["backup", "copy"])
+        .fails(1, "but not the journal");
+    assert!(!scratch.exists("copy/journal.db"));
+    std::fs::remove_dir_all(scratch.path(".tools")).unwrap();
+    std::fs::rename(scratch.path("copy"), scratch.path(".tools")).unwrap();
+    scratch.run(&["runs", "logs", id_of(&hi)]).stdout_has("hi");
+}
+
+#[test]
+fn a_locked_journal_counts_as_unreadable_and_holds_up_no_request() {
+    let scratch = workspace("notes_dir: vault");
+    scratch.write("vault/2026-03-20.md", "One.");
+    start(&scratch, "read");
+    let served = Served::start(&scratch, &[]);
+    let holder = scratch.database("journal.db");
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    scratch.write("vault/2026-03-21.md", "Two.");
+    let asked = std::time::Instant::now();
+    let hi = served.post("/api/tools/hi/run", json!({})).is(200);
+    assert_eq!(hi["output"], "hi\n");
+    assert_eq!(
+        served.get("/api/tools/read/runs/latest")["output"],
+        Value::Null
+    );
+    // The usual wait for a lock is a minute.
+    assert!(asked.elapsed().as_secs() < 30);
+}

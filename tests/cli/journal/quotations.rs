@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::forgetting::holding;
+use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::mcp_session::McpSession;
 use crate::support::served::Served;
 use crate::support::{Scratch, id_of, wait_for};
@@ -160,13 +161,15 @@ fn a_held_event_and_a_due_retry_that_quote_still_run() {
     scratch.run(&["emit", "pong", "--text", QUOTE]).exits(1);
     scratch
         .run(&["note", "forget", ID, "--yes"])
-        .stdout_has("1 event with a quotation of it, held back");
+        .stdout_has("1 waiting event with a quotation of it, once handled");
     scratch.write("open", "");
     scratch
         .set("TOOLS_NOW", "2026-03-25T13:30:00Z")
         .run(&["tick"])
         .success();
     assert_eq!(scratch.read("sent"), format!("first\n{QUOTE}\n{QUOTE}\n"));
+    assert_kept_back(&Served::start(&scratch, &[]).get("/api/runs"));
+    assert_eq!(holding(&scratch, "quokka"), [""; 0]);
 }
 
 /// Each of its runs waits for the file `go`, so the later events of its lane stay in the queue.
@@ -243,4 +246,97 @@ fn a_parked_handler_of_a_note_that_is_deleted_does_not_go_on() {
         .run(&["approve", id_of(&parked)])
         .stderr_has("private or gone");
     assert!(!scratch.exists("sent"));
+}
+
+#[test]
+fn an_agent_does_not_remember_a_quotation_of_a_note_that_has_just_become_private() {
+    let model = FakeModel::start(Api::OpenAi, ["Oh.", "Hello."].map(Say::text));
+    let scratch = workspace();
+    scratch
+        .settings(&format!("notes_dir: vault\n{}", model.settings()))
+        .tool(
+            "coach",
+            "memory_mode: persistent\nscope_keys: [text]\nprompt: '{{ text }}'",
+        );
+    start(&scratch, "coach", QUOTE);
+    scratch.write(FILE, format!("---\nprivate: true\n---\n{QUOTE}\n"));
+    start(&scratch, "coach", "Hi.");
+    assert!(model.requests()[0].mentions("quokka"));
+    assert!(!model.requests()[1].mentions("quokka"));
+}
+
+const WRITE_CARD: &str = "scope_keys: [text]\nquery: INSERT INTO cards (content) VALUES (:text)";
+
+#[test]
+fn what_a_run_that_quotes_makes_later_is_withheld_and_erased_with_it() {
+    for forgets in [false, true] {
+        let scratch = workspace();
+        scratch
+            .tool(
+                "fall",
+                "approval: confirm\nscope_keys: [text]\nscript: echo \"$ARG_TEXT\"; exit 1",
+            )
+            .tool("write", &format!("approval: confirm\n{WRITE_CARD}"))
+            .trigger(
+                "alert",
+                "event: run.failed\ninvokes: send\nscope: {text: '{{ event.log_tail }}'}",
+            );
+        let [fall, write] = ["fall", "write"].map(|tool| start(&scratch, tool, QUOTE));
+        if forgets {
+            scratch.run(&["note", "forget", ID, "--yes"]).exits(1);
+        } else {
+            delete_note(&scratch);
+        }
+        scratch.run(&["approve", id_of(&fall)]).exits(1);
+        scratch.run(&["approve", id_of(&write)]).success();
+        assert_eq!(scratch.read("sent"), format!("{QUOTE}\n"));
+        let served = Served::start(&scratch, &[]);
+        assert_kept_back(&served.get("/api/runs"));
+        assert_eq!(served.get("/api/cards"), json!([]));
+        assert_eq!(holding(&scratch, "quokka").is_empty(), forgets);
+        let owners = scratch.json(&["card", "list"]).to_string();
+        assert_eq!(owners.contains("quokka"), !forgets);
+    }
+}
+
+#[test]
+fn the_reader_of_a_card_that_only_quotes_is_never_stopped() {
+    let scratch = workspace();
+    scratch
+        .tool("write", WRITE_CARD)
+        .tool("read", "query: SELECT card_id, content FROM cards")
+        .tool(
+            "share",
+            "steps: [{id: a, tool: read}, {id: b, tool: ask, with: {text: done}}]",
+        );
+    start(&scratch, "write", QUOTE);
+    let parked = scratch.run(&["--json", "run", "share"]).json();
+    scratch.write(FILE, format!("---\nprivate: true\n---\n{QUOTE}\n"));
+    scratch.run(&["note", "forget", ID, "--yes"]).exits(1);
+    scratch.run(&["approve", id_of(&parked)]).success();
+    assert_eq!(scratch.read("sent"), "done\n");
+}
+
+#[test]
+fn the_caller_who_waits_gets_no_text_that_became_private_meanwhile() {
+    let scratch = workspace();
+    let note = format!("{QUOTE}\n");
+    scratch
+        .tool("read", "query: SELECT entry_id, content FROM notes")
+        .tool("remove", &format!("script: rm {FILE}"))
+        .tool(
+            "late",
+            "steps: [{id: a, tool: read}, {id: b, tool: remove}]\nresult: '{{ steps.a.output }}'",
+        )
+        .trigger("late", "event: ping\ninvokes: late");
+    let served = Served::start(&scratch, &[]);
+    for path in ["/api/tools/late/run", "/api/events/ping?wait=true"] {
+        scratch.write(FILE, &note);
+        let answer = served.post(path, json!({})).is(200);
+        assert!(answer.to_string().contains("withheld"), "{answer}");
+        assert_kept_back(&answer);
+    }
+    scratch.write(FILE, &note);
+    assert_kept_back(&McpSession::start(&scratch, &[]).call("late", json!({})));
+    assert!(!scratch.exists(FILE));
 }
