@@ -168,7 +168,7 @@ impl Workspace {
                 if path.is_file() {
                     dotenv::read(&path)
                 } else {
-                    Ok(Dotenv::default())
+                    Ok(dotenv::Dotenv::default())
                 }
             })
             .as_ref()

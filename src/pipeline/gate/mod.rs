@@ -24,7 +24,6 @@ use crate::stop::Stop;
 use crate::workspace::{DOTENV_FILE, Workspace};
 
 /// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
-
 pub fn admit<'a>(
     tree: &'a Tree<'a>,
     record: &Record,

@@ -136,7 +136,6 @@ impl Announced {
 
     /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
     /// looks like when a command has the terminal.
-
     pub fn run(
         self,
         action: &AgentAction,
