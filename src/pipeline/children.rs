@@ -31,7 +31,7 @@ pub struct Children<'scope, 'env, 'a> {
     scope: Object,
     /// What is on record of each call, until the call is started again.
     recorded: HashMap<CallKey, CallOutline>,
-    announced: HashMap<CallKey, Frame>,
+    announced: HashMap<CallKey, Box<Frame>>,
     /// Results that needed no run.
     ready: VecDeque<(CallKey, Returned)>,
     has_open_calls: bool,
@@ -41,8 +41,8 @@ pub struct Children<'scope, 'env, 'a> {
 
 /// What a call comes to, once its record has been looked up.
 enum Plan {
-    Drive(Frame),
-    Known(Returned),
+    Drive(Box<Frame>),
+    Known(Box<Returned>),
 }
 
 impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
@@ -108,12 +108,12 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             reuse.oldest = Age::NEW;
         }
         let frame = |draft, task, sharing| {
-            Ok(Plan::Drive(Frame {
+            Ok(Plan::Drive(Box::new(Frame {
                 draft,
                 task,
                 lineage,
                 sharing,
-            }))
+            })))
         };
         let recorded = self.recorded.remove(&call.key);
         if let Some(begun) = &recorded
@@ -121,7 +121,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             && begun.has_begun()
         {
             if begun.status.is_final() {
-                return earlier::result_of(recorder, begun).map(Plan::Known);
+                return Ok(Plan::Known(earlier::result_of(recorder, begun)?.into()));
             }
             let run = earlier::load(store, begun)?;
             let input = record::whole_input(recorder.session, &recorder.mask, &run);
@@ -171,7 +171,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             match earlier::use_of(&recorded, call.reuse) {
                 Use::Keep => {
                     let kept = earlier::keep(recorder, &recorded, &draft.run, parent.attempts)?;
-                    return Ok(Plan::Known(kept));
+                    return Ok(Plan::Known(kept.into()));
                 }
                 Use::Repeat => draft.repeat(&stored),
                 Use::Nothing => {}
@@ -291,12 +291,12 @@ impl Calls for Children<'_, '_, '_> {
             None => self.plan(call)?,
         };
         match plan {
-            Plan::Known(returned) => self.ready.push_back((key, returned)),
+            Plan::Known(returned) => self.ready.push_back((key, *returned)),
             Plan::Drive(frame) => self.launcher.line_up(Pending {
                 key,
                 label,
                 places,
-                frame,
+                frame: *frame,
             }),
         }
         Ok(())

@@ -52,6 +52,17 @@ struct Decider<'a> {
     frontend: Option<Frontend<'a>>,
 }
 
+/// What a decision does to a tree that is parked.
+enum IfParked {
+    Resume,
+    /// This process cannot carry the decision out, so it is not made.
+    Refuse(Error),
+    /// After a denial that no agent will hear of, the tree goes on only for the sake of other calls that wait.
+    EndUnlessOthersWait {
+        can_resume: bool,
+    },
+}
+
 impl Ruling<'_> {
     fn decision(&self, verdict: Verdict, now: Timestamp) -> Decision {
         let mut decision = Decision::by_user(verdict, self.via, now);
@@ -99,12 +110,12 @@ pub(super) fn approve_with(
         }
     }
     let resumption = load_to_approve(session, &waiting, &ruling);
-    // What this process lacks does not matter to a tree that another is driving.
-    if let Err(error) = &resumption
-        && store.driver_of(run.cid)?.is_none()
-    {
-        return Err(error.clone());
-    }
+    let if_parked = match &resumption {
+        Ok(_) => IfParked::Resume,
+        // What this process lacks does not matter to a tree that another is driving.
+        Err(error) if store.driver_of(run.cid)?.is_some() => IfParked::Refuse(error.clone()),
+        Err(error) => return Err(error.clone()),
+    };
     let decider = Decider {
         session,
         executor,
@@ -112,16 +123,7 @@ pub(super) fn approve_with(
         frontend,
     };
     let decision = ruling.decision(Verdict::Approved, store.now());
-    let root =
-        decider.decide(
-            &waiting,
-            &decision,
-            resumption,
-            |_, _, _, resumption| match resumption {
-                Ok(_) => Ok(true),
-                Err(error) => Err(error.clone()),
-            },
-        )?;
+    let root = decider.decide(&waiting, &decision, resumption, if_parked)?;
 
     // Only going on shows whether a caller above now gives another input.
     for Waiting { call, request } in &waiting {
@@ -177,14 +179,18 @@ pub fn deny(
         decision.reason = Some(Mask::of(session)?.text(reason));
     }
     let resumption = Resumption::load(session, run.cid);
-    let mut is_for_an_agent = false;
-    let mut can_resume = false;
+    let mut if_parked = IfParked::EndUnlessOthersWait { can_resume: false };
     if let Ok(resumption) = &resumption {
-        is_for_an_agent = true;
+        let mut is_for_an_agent = true;
         for Waiting { call, .. } in &waiting {
             is_for_an_agent &= resumption.has_agent_above(call)?;
         }
-        can_resume = resumption.check_needs(&waiting[0].call).is_ok();
+        if_parked = if is_for_an_agent {
+            IfParked::Resume
+        } else {
+            let can_resume = resumption.check_needs(&waiting[0].call).is_ok();
+            IfParked::EndUnlessOthersWait { can_resume }
+        };
     }
     let decider = Decider {
         session,
@@ -192,10 +198,23 @@ pub fn deny(
         stop,
         frontend,
     };
-    decider.decide(&waiting, &decision, resumption, |tx, publisher, root, _| {
-        if is_for_an_agent {
-            return Ok(true);
-        }
+    decider.decide(&waiting, &decision, resumption, if_parked)
+}
+
+impl IfParked {
+    /// Says whether the tree is to be resumed.
+    fn apply(
+        self,
+        tx: &Transaction,
+        publisher: &Publisher,
+        root: &mut Run,
+        decision: &Decision,
+    ) -> Result<bool> {
+        let can_resume = match self {
+            Self::Resume => return Ok(true),
+            Self::Refuse(error) => return Err(error),
+            Self::EndUnlessOthersWait { can_resume } => can_resume,
+        };
         let Some(other) = tx.waiting_approvals_in(root.cid)?.into_iter().next() else {
             recover::close(tx, publisher, root, Ending::Denied(decision.in_words()))?;
             return Ok(false);
@@ -206,23 +225,17 @@ pub fn deny(
             root.hint = Some(hint);
         }
         Ok(can_resume)
-    })
+    }
 }
 
 impl Decider<'_> {
-    /// The decision and the claim are one durable write, so an approval resumes its run once. `should_resume` is asked
-    /// if the root is parked, and its error takes the decision back.
+    /// The decision and the claim are one durable write, so an approval resumes its run once.
     fn decide(
         &self,
         waiting: &[Waiting],
         decision: &Decision,
         resumption: Result<Resumption>,
-        should_resume: impl FnOnce(
-            &Transaction,
-            &Publisher,
-            &mut Run,
-            &Result<Resumption>,
-        ) -> Result<bool>,
+        if_parked: IfParked,
     ) -> Result<Run> {
         let store = &self.session.store;
         let cid = waiting[0].call.cid;
@@ -244,7 +257,7 @@ impl Decider<'_> {
             let mut root = tx.run(cid)?.ok_or_else(already_decided)?;
             let mut ownership = None;
             if root.state == State::AwaitingApproval
-                && should_resume(tx, publisher, &mut root, &resumption)?
+                && if_parked.apply(tx, publisher, &mut root, decision)?
             {
                 ownership = Some(unpark(tx, publisher, &mut root, owner)?);
             }

@@ -76,7 +76,7 @@ struct Dispatcher<'scope, 'env> {
     session: Session,
     graph: Option<FileIdentity>,
     running: Vec<Running>,
-    ended: (Sender<(i64, Taken)>, Receiver<(i64, Taken)>),
+    ended: (Sender<Report>, Receiver<Report>),
     /// When the first clean-up of each lane was last declined.
     declined: HashMap<Name, Instant>,
 }
@@ -84,6 +84,9 @@ struct Dispatcher<'scope, 'env> {
 /// Does a claimed job, and keeps the flag true while that only waits for a lock.
 pub(super) type Perform<'a> =
     dyn Fn(&Session, &Job, Owner, &AtomicBool) -> Result<Taken> + Sync + 'a;
+
+/// The id of a job whose thread has ended, and what came of it.
+type Report = (i64, Taken);
 
 /// A job that has a thread.
 struct Running {

@@ -125,7 +125,8 @@ impl Store {
     pub fn open(state_dir: &Path, clock: Clock) -> Result<Self> {
         let connection = sql::open(&state_dir.join(FILE_NAME), &FORMAT)?;
         connection.set_prepared_statement_cache_capacity(128);
-        reserve::keep(state_dir);
+        let log_pages = reserve::keep(state_dir) / u64::from(FORMAT.page_bytes);
+        connection.pragma_update(None, "wal_autocheckpoint", log_pages as u32)?;
         Ok(Self::new(connection, state_dir, clock))
     }
 

@@ -3,37 +3,59 @@
 //! On a full disk SQLite can delete nothing: it must first write to its log, and cannot empty that into the database.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::statvfs::statvfs;
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::process::{Resource, getrlimit};
 
 use super::Store;
 
 const FILE_NAME: &str = "graph.reserve";
 
-/// Twice what the log holds when SQLite checkpoints it.
-const BYTES: u64 = 2 << 20;
+/// The log is emptied at half the size of the reserve. That waits for the disk, so a long log makes many short runs quicker.
+const SMALL_BYTES: u64 = 2 << 20;
+const LARGE_BYTES: u64 = 16 << 20;
 
-/// Makes the reserve if it is missing and as much again stays free. Nothing else depends on it, so it may fail.
-pub(super) fn keep(state_dir: &Path) {
+/// A disk with this much free gets the large reserve.
+const AMPLE_BYTES: u64 = 1 << 30;
+
+/// Makes the reserve as far as there is room, and gives how long the log may grow.
+pub(super) fn keep(state_dir: &Path) -> u64 {
     let path = state_dir.join(FILE_NAME);
-    let may_be_written =
-        || getrlimit(Resource::RLIMIT_FSIZE).is_ok_and(|(largest, _)| largest >= BYTES as _);
-    if !path.exists()
-        && free_bytes(state_dir) >= 2 * BYTES
-        && may_be_written()
-        && let Ok(mut file) = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)
-        && io::copy(&mut io::repeat(0).take(BYTES), &mut file).is_err()
-    {
-        let _ = std::fs::remove_file(path);
+    let mut bytes = path.metadata().map_or(0, |file| file.len());
+    if bytes < LARGE_BYTES {
+        let free = free_bytes(state_dir);
+        let wanted = if free >= AMPLE_BYTES {
+            LARGE_BYTES
+        } else {
+            SMALL_BYTES
+        };
+        // Everything works without it, so it may fail.
+        if bytes < wanted && free >= 2 * wanted && allocate(&path, wanted).is_ok() {
+            bytes = wanted;
+        }
     }
+    bytes.clamp(SMALL_BYTES, LARGE_BYTES) / 2
+}
+
+fn allocate(path: &Path, bytes: u64) -> io::Result<()> {
+    // A larger file than this limit would bring a signal.
+    if getrlimit(Resource::Fsize)
+        .current
+        .is_some_and(|largest| largest < bytes)
+    {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)?;
+    Ok(fallocate(file, FallocateFlags::empty(), 0, bytes)?)
 }
 
 pub(super) fn free_bytes(folder: &Path) -> u64 {
@@ -55,6 +77,7 @@ pub(super) fn free_and_all_bytes(folder: &Path) -> (u64, u64) {
 impl Store {
     /// Gives up the reserve if the disk is all but full, and says whether it did.
     pub fn release_reserve(state_dir: &Path) -> bool {
-        free_bytes(state_dir) < BYTES && std::fs::remove_file(state_dir.join(FILE_NAME)).is_ok()
+        free_bytes(state_dir) < SMALL_BYTES
+            && std::fs::remove_file(state_dir.join(FILE_NAME)).is_ok()
     }
 }
