@@ -119,17 +119,8 @@ pub fn usage_error(error: &clap::Error) -> Error {
     )
 }
 
-/// What clap cannot know: a parser's hint, or that a tool's name was typed where a command belongs.
+/// A parser's hint, which clap does not print.
 fn own_hint(error: &clap::Error) -> Option<String> {
-    if let Some(cause) = std::error::Error::source(error) {
-        return cause.downcast_ref::<Error>()?.hint.clone();
-    }
-    let word = error
-        .get(clap::error::ContextKind::InvalidSubcommand)?
-        .to_string();
-    let is_first = std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == *word);
-    let is_unknown = error.kind() == clap::error::ErrorKind::InvalidSubcommand;
-    (is_first && is_unknown).then(|| format!("if it is a tool, `tools run {word}` runs it"))
+    let cause = std::error::Error::source(error)?;
+    cause.downcast_ref::<Error>()?.hint.clone()
 }

@@ -38,6 +38,7 @@ mod run;
 mod runs;
 mod schema;
 mod serve;
+mod shorthand;
 mod show;
 mod stats;
 mod status;
@@ -54,6 +55,7 @@ mod ui;
 mod validate;
 mod wait;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -64,6 +66,7 @@ use crate::surroundings::Surroundings;
 use context::Context;
 use exit::Exit;
 use namesake::Namesake;
+use shorthand::Opening;
 
 const HELP_WIDTH: usize = 110;
 
@@ -92,10 +95,11 @@ enum OnlyRun {
 }
 
 impl Cli {
-    fn read() -> Result<Self, clap::Error> {
-        match std::env::args_os()
+    fn read(line: &[OsString]) -> Result<Self, clap::Error> {
+        match line
+            .iter()
             .any(|word| word == "run")
-            .then(RunLine::try_parse)
+            .then(|| RunLine::try_parse_from(line))
         {
             Some(Ok(RunLine {
                 globals,
@@ -105,30 +109,14 @@ impl Cli {
                 command: Command::Run(args),
             }),
             // The error may be the help, whose groups are worth making only then.
-            _ => Self::try_parse().map_err(|error| {
+            _ => Self::try_parse_from(line).map_err(|error| {
                 overview::with_groups(Self::command())
-                    .try_get_matches()
+                    .try_get_matches_from(line)
                     .err()
                     .unwrap_or(error)
             }),
         }
     }
-}
-
-/// The workspace and the command as typed, also on a line that clap refuses.
-fn typed_command() -> (Globals, Option<String>) {
-    let (mut words, mut globals) = (std::env::args_os().skip(1), Globals::default());
-    let mut command = None;
-    while let Some(word) = words.next() {
-        match word.to_str() {
-            Some("-C") => globals.directory = words.next().map(PathBuf::from),
-            Some(word) if command.is_none() && !word.starts_with('-') => {
-                command = Some(word.to_owned())
-            }
-            _ => {}
-        }
-    }
-    (globals, command)
 }
 
 #[derive(clap::Args, Default)]
@@ -339,25 +327,38 @@ pub fn main() -> ExitCode {
             .map_or(Exit::SUCCESS, |it| complete::answer(words, it))
             .into();
     }
-    let (typed_globals, typed) = typed_command();
-    let mut namesake = Namesake::of_command(typed.as_deref());
+    let mut line: Vec<OsString> = std::env::args_os().collect();
+    let words = line.get(1..).unwrap_or_default();
+    let opening = Opening::of(words);
+    let implied = match &surroundings {
+        Ok(surroundings) => opening.implied_command(words, surroundings),
+        Err(_) => None,
+    };
+    let typed = opening.operand.and_then(|index| words[index].to_str());
+    let mut namesake = Namesake::of_command(typed);
+    if let Some(command) = implied {
+        line.insert(line.len().min(1), command.into());
+    }
     let Cli {
         mut globals,
         mut command,
-    } = match Cli::read() {
+    } = match Cli::read(&line) {
         Ok(cli) => cli,
         Err(error) => {
             let exit = exit::report_usage(&error);
-            if typed.is_some_and(|typed| Command::has_subcommand(&typed))
-                && let Ok(surroundings) = surroundings
-            {
-                namesake.look_in_its_file(&Context::new(typed_globals, surroundings));
+            if let Ok(surroundings) = surroundings {
+                let globals = Globals {
+                    directory: opening.directory,
+                    ..Globals::default()
+                };
+                namesake.look_in_its_file(&Context::new(globals, surroundings));
             }
             return exit.into();
         }
     };
-    if let Command::Run(args) = &command {
-        args.find_globals(&mut globals);
+    if let (Command::Run(args), Ok(surroundings)) = (&mut command, &surroundings) {
+        args.is_implied = implied.is_some();
+        args.find_globals(&mut globals, surroundings);
     }
     if let Command::Emit(args) = &mut command
         && let Err(error) = args.find_globals(&mut globals)
@@ -375,7 +376,7 @@ pub fn main() -> ExitCode {
     let outcome = command.execute(&context);
     let as_json = context.json();
     let outcome = outcome.map_err(|error| exit::report(&error, as_json));
-    namesake.look_in_the_graph(&context);
+    namesake.look_everywhere(&context);
     context.dispatch_events();
     // A slow reader is waited for last, when this process holds nothing any more.
     context.close();

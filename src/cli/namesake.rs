@@ -1,7 +1,7 @@
 //! A tool can have a command's name, and whoever types `tools backup` may well have meant their tool.
 
-use super::Context;
 use super::ui::out;
+use super::{Context, shorthand};
 use crate::domain::{Kind, Name};
 use crate::workspace;
 
@@ -15,7 +15,7 @@ impl Namesake {
     pub fn of_command(command: Option<&str>) -> Self {
         Self(
             command
-                .filter(|name| !SILENT.contains(name))
+                .filter(|name| shorthand::is_command(name) && !SILENT.contains(name))
                 .and_then(|name| Name::parse(name).ok()),
         )
     }
@@ -29,11 +29,18 @@ impl Namesake {
         });
     }
 
-    /// After a command that has opened the graph, which knows aliases and tools in other files.
-    pub fn look_in_the_graph(&mut self, context: &Context) {
-        let Some(store) = context.opened_session().map(|session| &session.store) else {
-            return;
+    /// After the command. The graph knows aliases and tools in other files, and without it the files are read.
+    pub fn look_everywhere(&mut self, context: &Context) {
+        let Some(session) = context.opened_session() else {
+            return self.tell_if(|name| {
+                // A second reading of every file would slow `validate` down by half.
+                name.as_str() != "validate"
+                    && context
+                        .root()
+                        .is_ok_and(|root| workspace::is_in_a_file(&root, name))
+            });
         };
+        let store = &session.store;
         self.tell_if(|name| {
             store
                 .home_of(Kind::Tool, name)

@@ -54,7 +54,7 @@ pub fn with_groups(top: clap::Command) -> clap::Command {
     }
     let _ = write!(
         template,
-        "\n{header}Options:{header:#}\n{{options}}\n\n`tools help COMMAND` says more of one."
+        "\n{header}Options:{header:#}\n{{options}}\n\n`tools help COMMAND` says more of one. `tools NAME` is short for `tools run NAME`."
     );
     top.help_template(template)
 }

@@ -15,12 +15,13 @@ pub use input::read_object;
 use super::ui::console::{Console, Sources};
 use super::ui::result::Format;
 use super::ui::{format, out};
-use super::{Context, Exit, Globals, exit};
+use super::{Context, Exit, Globals, exit, shorthand};
 use crate::domain::{Name, plain_text};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
-use crate::workspace::{Catalog, WhenBroken};
+use crate::surroundings::Surroundings;
+use crate::workspace::{self, Catalog, Purpose, Session, WhenBroken, Workspace};
 
 #[derive(clap::Args)]
 #[command(override_usage = "tools run [OPTIONS] <TOOL> [ARGUMENT]... [--PARAMETER VALUE]...")]
@@ -35,6 +36,9 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     words: Vec<String>,
+    /// The line did not have the word `run`, so the name may be a mistyped command.
+    #[arg(skip)]
+    pub(super) is_implied: bool,
 }
 
 #[derive(clap::Args)]
@@ -119,7 +123,7 @@ struct Trailing {
 
 impl Args {
     /// `-C` is needed to find the tool, and `--json` to say that it was not found, so both are looked for early.
-    pub(super) fn find_globals(&self, globals: &mut Globals) {
+    pub(super) fn find_globals(&self, globals: &mut Globals, surroundings: &Surroundings) {
         let is_switch = |word: &str| {
             [
                 "--json",
@@ -144,6 +148,7 @@ impl Args {
             let may_be_value =
                 pair[0].starts_with("--") && !pair[0].contains('=') && !is_switch(&pair[0]);
             match (pair[1].as_str(), self.words.get(index + 2)) {
+                ("-C", Some(_)) if self.forwards_args(globals, surroundings) => return,
                 ("-C", Some(folder)) if !may_be_value || Path::new(folder).is_dir() => {
                     globals.directory = Some(folder.into())
                 }
@@ -151,6 +156,17 @@ impl Args {
                 _ => {}
             }
         }
+    }
+
+    /// Whether the tool takes every word, in the workspace that the line has named so far.
+    fn forwards_args(&self, globals: &Globals, surroundings: &Surroundings) -> bool {
+        let find = || {
+            let chosen = globals.directory.as_deref();
+            let root = workspace::locate(chosen, Purpose::Use, surroundings)?;
+            let session = Session::peek(Workspace::load(root, surroundings)?)?;
+            session.tool_or_alias(&Name::parse(&self.words[0])?, WhenBroken::UseLastGood)
+        };
+        find().is_ok_and(|entry| entry.definition.forward_args)
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
@@ -163,8 +179,14 @@ impl Args {
                 "a tool's own flags go after its name; `tools run --help` lists those of run";
             return Err(Error::usage(format!("`{name}` is not a flag of run")).hint(hint));
         }
-        let (session, name) = (context.session()?, Name::parse(name)?);
-        let catalog = Catalog::load_typed(session, &name, WhenBroken::Refuse)?;
+        let load =
+            || Catalog::load_typed(context.session()?, &Name::parse(name)?, WhenBroken::Refuse);
+        let catalog = match load() {
+            Err(error) if self.is_implied => return Err(shorthand::explain(name, error)),
+            loaded => loaded?,
+        };
+        let session = context.session()?;
+        let name = catalog.root.name.clone();
         let typed = flags::read(&catalog.root, words, Trailing::command)?;
         let mut options = self.options;
         let mut wants_json = false;

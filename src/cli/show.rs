@@ -80,7 +80,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
         ("Aliases", names(&tool.aliases)),
         (
             "Usage",
-            if tool.positional.is_empty() {
+            if tool.word_parameters().is_empty() {
                 String::new()
             } else {
                 safe(&run::usage_of(tool))

@@ -4,6 +4,7 @@ pub mod argument;
 pub mod builtin_events;
 mod call_key;
 mod caller;
+pub mod command_line;
 mod conversation;
 mod cost;
 pub mod date;

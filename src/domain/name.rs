@@ -13,9 +13,9 @@ const MAX_LENGTH: usize = 128;
 pub struct Name(String);
 
 impl Name {
-    /// Accepts the underscore spelling too.
+    /// Accepts `_` for `-`, and `:` for `.`.
     pub fn parse(text: &str) -> Result<Self> {
-        let name = text.replace('_', "-");
+        let name = respelt(text);
         let is_word = |word: &str| {
             !word.is_empty()
                 && word
@@ -26,9 +26,6 @@ impl Name {
             return Ok(Self(name));
         }
         let hint = match Self::from_words(text) {
-            _ if text.contains(':') && name.split([':', '.', '-']).all(is_word) => {
-                format!("a namespace ends in a dot: `{}`", name.replace(':', "."))
-            }
             Some(name) => format!("names are kebab-case, such as `{name}`"),
             None => "names are kebab-case, such as `count-words` or `git.status`".into(),
         };
@@ -69,6 +66,10 @@ impl Name {
     }
 }
 
+fn respelt(text: &str) -> String {
+    text.replace('_', "-").replace(':', ".")
+}
+
 /// A name with `*` for any letters, such as `fs.*`. SQLite's GLOB reads it the same way.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NameGlob(String);
@@ -80,7 +81,7 @@ impl NameGlob {
                 .hint("write a name with `*` for any letters, such as `fs.*`")
         };
         Name::parse(&text.replace('*', "x"))
-            .map(|_| Self(text.replace('_', "-")))
+            .map(|_| Self(respelt(text)))
             .map_err(refuse)
     }
 

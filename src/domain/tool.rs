@@ -25,6 +25,9 @@ pub struct Tool {
     /// The parameters that a command line may give without their flags, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub positional: Vec<String>,
+    /// Every word after its name on a command line is an item of `FORWARDED_ARGS`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forward_args: bool,
     pub enabled: bool,
     #[serde(flatten)]
     pub action: Action,
@@ -285,6 +288,8 @@ impl CommandAction {
 }
 
 impl Tool {
+    pub const FORWARDED_ARGS: &str = "args";
+
     pub fn mode(&self) -> Mode {
         match self.action {
             Action::Query(_) => Mode::Query,

@@ -10,13 +10,13 @@ use super::request::Origin;
 use super::task::{Author, Task, fill_scope};
 use crate::domain::{
     Action, Allowance, HttpAction, Name, Object, Program, Step, Target, Template, TemplateValue,
-    Tool, TrustLevel, Variables, input,
+    Tool, TrustLevel, Variables, command_line, input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
 
 /// Fields that describe a tool or its input, and have no part in what it does.
-const DESCRIPTIVE: [&str; 11] = [
+const DESCRIPTIVE: [&str; 12] = [
     "name",
     "display_name",
     "description",
@@ -25,6 +25,7 @@ const DESCRIPTIVE: [&str; 11] = [
     "aliases",
     "internal",
     "positional",
+    "forward_args",
     "template_version",
     "scope_keys",
     "input_schema",
@@ -138,6 +139,13 @@ impl Describer<'_> {
             }
             action => rendered(action, &variables),
         }));
+        if let (Action::Command(command), Some(input)) = (&tool.action, input) {
+            let words = command_line::words(tool, &command.program, input);
+            match description.get_mut("command") {
+                Some(Value::Array(argv)) => argv.extend(words.into_iter().map(Value::from)),
+                _ => _ = description.insert("arguments".into(), words.into()),
+            }
+        }
         match (&self.origin.options.model, &tool.action) {
             (Some(model), Action::Agent(_)) => _ = description.insert("model".into(), json!(model)),
             (Some(model), Action::Transform(_)) => {

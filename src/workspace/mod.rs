@@ -37,7 +37,7 @@ pub use catalog::{Catalog, internal_error};
 pub use journal_access::{Embed, JournalAccess, Reader, Remark};
 pub use locate::{Purpose, locate};
 pub use policy::Policy;
-pub use scan::has_own_file;
+pub use scan::{has_own_file, is_in_a_file};
 pub use session::{Session, WhenBroken};
 pub use tests_folder::{Known, TestFiles};
 

@@ -106,15 +106,25 @@ pub fn has_own_file(root: &Path, name: &Name) -> bool {
             root.join(Kind::Tool.folder())
                 .join(format!("{name}.{extension}")),
         );
-        let readings = file
-            .text()
-            .map(|text| read_definitions(Kind::Tool, &file.name, &text));
-        readings.is_ok_and(|readings| {
-            readings
-                .iter()
-                .any(|reading| reading.name.as_ref() == Some(name))
-        })
+        defines(&file, name)
     })
+}
+
+/// Whether any file defines the tool `name`. It reads them all, and opens no state.
+pub fn is_in_a_file(root: &Path, name: &Name) -> bool {
+    let files = scan(root, &root.join(Kind::Tool.folder()));
+    files.iter().any(|file| defines(file, name))
+}
+
+fn defines(file: &DefinitionFile, name: &Name) -> bool {
+    let Ok(text) = file.text() else {
+        return false;
+    };
+    let may_define = text.contains(name.as_str()) || file.name.contains(name.as_str());
+    may_define
+        && read_definitions(Kind::Tool, &file.name, &text)
+            .iter()
+            .any(|reading| reading.name.as_ref() == Some(name))
 }
 
 fn unreadable(cause: &str) -> Error {

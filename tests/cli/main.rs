@@ -42,6 +42,7 @@ mod sandbox;
 mod screen;
 mod secrets;
 mod serve;
+mod shorthand;
 mod sql;
 mod stalled_readers;
 mod steps;

@@ -33,7 +33,9 @@ fn every_command_that_ends_gives_one_document_under_json() {
 #[test]
 fn a_slip_on_the_command_line_gets_a_hint() {
     let scratch = Scratch::new();
-    scratch.run(&["greet"]).fails(2, "`tools run greet`");
+    scratch
+        .run(&["greet"])
+        .fails(2, "no command or tool named greet");
     scratch
         .run(&["new", "My_Tool"])
         .fails(2, "such as `my-tool`");

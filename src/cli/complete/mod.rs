@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
+use super::shorthand::{self, Opening};
 use super::ui::{out, safe};
 use super::{Cli, Context, Exit, run};
-use crate::domain::{Name, ValueKind};
+use crate::domain::{Kind, Name, ValueKind};
 use crate::error::Result;
 use crate::surroundings::Surroundings;
 use crate::text;
@@ -92,6 +93,15 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
         source.surroundings.folder(),
     )
     .unwrap_or_default();
+    let earlier = &words[..words.len() - 1];
+    if !is_for_tool && !words_end_in_flag(earlier) && Opening::of(earlier).operand.is_none() {
+        let mut tools = source.definitions(&[Kind::Tool]).unwrap_or_default();
+        tools.retain(|tool| {
+            let name = tool.get_value().to_string_lossy();
+            name.starts_with(&words[earlier.len()]) && !shorthand::is_command(&name)
+        });
+        candidates.splice(0..0, tools);
+    }
     // Flags would bury the names and values, so they wait for a `-` unless there is nothing else.
     let is_flag = |candidate: &CompletionCandidate| {
         candidate.get_id().is_some_and(|id| id.starts_with("arg::"))
@@ -135,17 +145,19 @@ fn line_for(candidate: &CompletionCandidate) -> String {
     }
 }
 
-/// Where the tool's name stands, if the word being typed comes after `run NAME`.
+/// Where the tool's name stands, if the word being typed comes after `run NAME` or `NAME`.
 fn tool_being_run(words: &[String]) -> Option<usize> {
-    let takes_value = |word: &String| run::takes_value(word);
-    let is_operand = |index: &usize| {
-        !words[*index].starts_with('-') && !words[..*index].last().is_some_and(takes_value)
-    };
-    let mut operands = (0..words.len() - 1).filter(is_operand);
-    operands
-        .next()
-        .filter(|index| words[*index] == "run")
-        .and(operands.next())
+    let earlier = &words[..words.len() - 1];
+    let first = Opening::of(earlier).operand?;
+    if earlier[first] == "run" {
+        return Some(first + 1 + Opening::of(&earlier[first + 1..]).operand?);
+    }
+    (!shorthand::is_command(&earlier[first])).then_some(first)
+}
+
+/// Whether the next word is a flag's value.
+fn words_end_in_flag(words: &[String]) -> bool {
+    words.last().is_some_and(|word| run::takes_value(word))
 }
 
 fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
@@ -154,6 +166,17 @@ fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
         .tool_or_alias(&Name::parse(name).ok()?, WhenBroken::UseLastGood)
         .ok()?
         .definition;
+    if tool.forward_args {
+        let paths = clap::Arg::new("args")
+            .num_args(1..)
+            .allow_hyphen_values(true)
+            .value_hint(clap::ValueHint::AnyPath);
+        return Some(
+            clap::Command::new("tool")
+                .disable_help_flag(true)
+                .arg(paths),
+        );
+    }
     let choices_of = |flag: clap::Arg| {
         let parameter = tool
             .parameters()

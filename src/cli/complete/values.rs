@@ -75,7 +75,7 @@ impl Source {
         Session::peek(self.workspace()?)
     }
 
-    fn definitions(&self, kinds: &[Kind]) -> Candidates {
+    pub fn definitions(&self, kinds: &[Kind]) -> Candidates {
         let session = self.session()?;
         session.sync_kinds(kinds)?;
         // Where any definition will do, a file is about to be changed and nothing to be run.

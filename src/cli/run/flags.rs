@@ -22,6 +22,13 @@ pub struct Typed {
 /// `own_flags` is built only if a word is not a parameter.
 pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> Result<Typed> {
     let (parameters, mut typed) = (tool.parameters(), Typed::default());
+    if tool.forward_args {
+        if !words.is_empty() {
+            let name = Tool::FORWARDED_ARGS.to_owned();
+            typed.values.insert(name, words.into());
+        }
+        return Ok(typed);
+    }
     let own_flags = std::cell::LazyCell::new(own_flags);
     let find = |flag: &str| {
         parameters
@@ -172,11 +179,11 @@ fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, wor
         .cloned()
         .chain(own_flags.get_arguments().flat_map(spellings))
         .collect();
-    let hint = suggest::did_you_mean(
-        word,
-        all.iter().map(String::as_str).filter(|flag| flag.len() > 2),
-    )
-    .unwrap_or_else(|| match flags[..] {
+    // The dashes that all flags share must not make two of them look alike.
+    let names = all.iter().filter_map(|flag| flag.strip_prefix("--"));
+    let meant = suggest::closest(word.trim_start_matches('-'), names);
+    let suggestion = meant.map(|name| format!("did you mean `--{name}`?"));
+    let hint = suggestion.unwrap_or_else(|| match flags[..] {
         _ if !tool.positional.is_empty() => {
             format!(
                 "{} takes {}; an argument that starts with `-` goes after `--`",
@@ -184,7 +191,10 @@ fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, wor
                 flags.join(", ")
             )
         }
-        [] => format!("{} takes no parameters", tool.name),
+        [] => format!(
+            "{} takes no parameters; with `forward_args: true`, its command would get these words",
+            tool.name
+        ),
         _ => format!("{} takes {}", tool.name, flags.join(", ")),
     });
     match word.starts_with('-') {

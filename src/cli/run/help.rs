@@ -56,6 +56,9 @@ pub fn usage_of(tool: &Tool) -> String {
             format!(" [{name}]{more}")
         }
     };
+    if tool.forward_args {
+        return format!("tools run [OPTIONS] {} [args]...", tool.name);
+    }
     let places: String = tool.positional_parameters().iter().map(place).collect();
     format!("tools run {} [OPTIONS]{places}", tool.name)
 }

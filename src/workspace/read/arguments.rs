@@ -55,7 +55,7 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         let hint = match suggest::closest(&variable[PREFIX.len()..], own) {
             Some(meant) => format!("did you mean `{PREFIX}{meant}`?"),
             None if !is_needed => continue,
-            None if set.is_empty() => "declare the parameter under input_schema.properties".into(),
+            None if set.is_empty() => "declare the parameter in `params`".into(),
             None => format!("the variables here are {}", set.join(", ")),
         };
         let error = Error::broken(format!("no parameter sets ${variable}")).hint(hint);

@@ -3,7 +3,7 @@
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Script, arguments, interpreter};
-use crate::domain::{CommandAction, OutputFormat, Program, Severity, Template};
+use crate::domain::{CommandAction, Mode, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
 use crate::yaml::Node;
 
@@ -93,7 +93,7 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
                     .hint("remove one of the two"),
             );
         }
-        let shell = read_shell(tool, &script);
+        let shell = read_shell(tool, &script, names);
         if shell == DEFAULT_SHELL {
             check_negations(&script);
         }
@@ -181,27 +181,44 @@ fn note_script(field: &Field, program: &str) {
     field.notes().scripts.extend(field.node.text().map(script));
 }
 
-fn read_shell(tool: &Field, script: &Field) -> Vec<String> {
-    let default = || DEFAULT_SHELL.map(str::to_owned).into();
-    let Some(field) = tool.get("shell") else {
-        return read_shebang(script).unwrap_or_else(default);
-    };
+/// A workflow's `shell`, for its inline steps. That of a command is for its own script alone.
+pub fn read_shared_shell(tool: &Field, mode: Option<Mode>) -> Option<Vec<String>> {
+    if mode != Some(Mode::Steps) {
+        return None;
+    }
+    Some(read_shell_field(&tool.get("shell")?, true))
+}
+
+fn read_shell(tool: &Field, script: &Field, names: &Names) -> Vec<String> {
+    let text = script.node.text().unwrap_or_default();
+    if let Some(field) = tool.get("shell") {
+        return read_shell_field(&field, text.trim().contains(char::is_whitespace));
+    }
+    match names.shell() {
+        Some(shared) if !text.starts_with("#!") => shared.to_vec(),
+        _ => read_shebang(script).unwrap_or_else(default_shell),
+    }
+}
+
+fn default_shell() -> Vec<String> {
+    DEFAULT_SHELL.map(str::to_owned).into()
+}
+
+/// `is_for_code` is false where the script may be the name of a file.
+fn read_shell_field(field: &Field, is_for_code: bool) -> Vec<String> {
     let mut shell: Vec<String> = match field.node.text() {
         Some(line) => line.split_whitespace().map(str::to_owned).collect(),
-        None => tool.list_of("shell", Field::text),
+        None => field.items().iter().filter_map(Field::text).collect(),
     };
     match shell.as_slice() {
-        [] => shell = default(),
-        [program] if program == "bash" => shell = default(),
+        [] => shell = default_shell(),
+        [program] if program == "bash" => shell = default_shell(),
         // The script is the last argument, which a bare program would take for a file's name.
         [program] => shell.extend(interpreter::default_option(program).map(str::to_owned)),
         [program, ..] => {
-            let is_code = script
-                .node
-                .text()
-                .is_some_and(|text| text.trim().contains(char::is_whitespace));
-            if let Some(option) =
-                interpreter::code_option(program).filter(|_| is_code && takes_a_file(&shell))
+            if is_for_code
+                && takes_a_file(&shell)
+                && let Some(option) = interpreter::code_option(program)
             {
                 let error = Error::broken(format!(
                     "{program} would take the script for the name of a file"

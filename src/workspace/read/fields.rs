@@ -55,7 +55,6 @@ pub const OTHER_NAMES: &[(&str, &str)] = &[
     ("handlerOn", "finally"),
     ("ignore_error", "on_failure"),
     ("msg", "message"),
-    ("params", "input_schema"),
     ("retryPolicy", "retry"),
     ("schedule", "cron"),
     ("sh", "script"),
@@ -166,6 +165,11 @@ const INTERACTIVE: FieldInfo = field(
     Boolean,
     "Hand it the terminal, uncaptured. Refused when unattended.",
 );
+const FORWARD_ARGS: FieldInfo = field(
+    "forward_args",
+    Boolean,
+    "Every word after the tool's name goes to the command unchanged, as the list `args`.",
+);
 const KILL_GRACE: FieldInfo = field(
     "kill_grace",
     Text,
@@ -199,6 +203,11 @@ pub const TOOL: &[FieldInfo] = &[
         "scope_keys",
         Texts,
         "Parameters that say what a run is about. They fill the same parameters of its calls.",
+    ),
+    field(
+        "params",
+        Map,
+        "Short for `input_schema`: each parameter's default, or its schema. In mode http, the query.",
     ),
     field(
         "input_schema",
@@ -422,9 +431,12 @@ const COMMAND: &[FieldInfo] = &[
     OUTPUT,
     SUCCESS_CODES,
     INTERACTIVE,
+    FORWARD_ARGS,
 ];
 
 const STEPS: &[FieldInfo] = &[
+    field("shell", Texts, "What runs the scripts of its inline steps."),
+    FORWARD_ARGS,
     field(
         "env",
         TextMap,

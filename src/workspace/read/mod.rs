@@ -14,6 +14,7 @@ mod invocation;
 mod models;
 mod names;
 mod order;
+mod params;
 mod schema;
 mod settings;
 mod step;

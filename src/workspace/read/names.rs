@@ -25,6 +25,8 @@ pub struct Names {
     unawaited: Vec<String>,
     /// What the tool's `env` sets, for its inline steps too.
     variables: Vec<String>,
+    /// What runs the script of an inline step that does not say.
+    shell: Option<Vec<String>>,
 }
 
 impl Names {
@@ -39,6 +41,14 @@ impl Names {
 
     pub fn with_variables(self, variables: Vec<String>) -> Self {
         Self { variables, ..self }
+    }
+
+    pub fn with_shell(self, shell: Option<Vec<String>>) -> Self {
+        Self { shell, ..self }
+    }
+
+    pub fn shell(&self) -> Option<&[String]> {
+        self.shell.as_deref()
     }
 
     pub fn has_variable(&self, name: &str) -> bool {
@@ -144,6 +154,12 @@ impl Names {
     pub fn value(&self, field: &Field) -> TemplateValue {
         self.check_strings(field);
         TemplateValue::new(field.node.to_json())
+    }
+
+    /// Like `value`, but a number that JSON would spell in another way stays text: 3.10 is not 3.1.
+    pub fn value_as_typed(&self, field: &Field) -> TemplateValue {
+        self.check_strings(field);
+        TemplateValue::new(field.node.to_json_as_typed())
     }
 
     /// A map of another tool's parameters, whose schema will decide what is a number.
@@ -313,7 +329,7 @@ fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> 
         match known.collect::<Vec<_>>()[..] {
             [] if shown.contains('.') => "nothing is defined there at this point".into(),
             [] | ["vars"] | ["env", "vars"] => {
-                "declare it under input_schema.properties or in scope_keys".into()
+                "declare it in `params`, `input_schema` or `scope_keys`".into()
             }
             ref names => format!("the names here are {}", names.join(", ")),
         }

@@ -1,6 +1,6 @@
 //! The ids of a list's steps and what each waits for, which are needed before any of their templates is read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::field::{Field, check_identifier};
 use crate::domain::{StepGraph, StepList, suggest};
@@ -18,12 +18,15 @@ pub struct Order {
 
 pub fn read(list: StepList, steps: &[Field]) -> Order {
     let (mut ids, mut indexes) = (Vec::new(), HashMap::new());
+    let written: HashSet<String> = steps
+        .iter()
+        .filter_map(|step| Some(normalized(step.node.get("id")?.text()?)))
+        .collect();
     for step in steps {
         let mut id = id_of(step);
-        // Two calls of one tool have always needed ids, since a template must say which it means.
-        if !step.has("id") && (list == StepList::Deps || is_inline(step)) {
+        if !step.has("id") && !id.is_empty() {
             let numbered = (2..).map(|number| format!("{id}_{number}"));
-            let is_free = |id: &String| !indexes.contains_key(id);
+            let is_free = |id: &String| !indexes.contains_key(id) && !written.contains(id);
             id = std::iter::once(id.clone())
                 .chain(numbered)
                 .find(is_free)
@@ -79,7 +82,7 @@ pub fn is_inline(step: &Field) -> bool {
 
 /// `steps.my-id` would be a subtraction, so templates always use the underscore spelling.
 pub fn normalized(id: &str) -> String {
-    id.replace(['-', '.'], "_")
+    id.replace(['-', '.', ':'], "_")
 }
 
 /// Its own; else its tool's name; else the start of its command, which stays the same when steps are added above it.

@@ -99,7 +99,7 @@ pub fn read(field: &Field) -> Option<Value> {
     Some(value)
 }
 
-pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
+pub fn read_input(field: &Field) -> Option<Value> {
     let value = read(field)?;
     if let Some(kind) = field.get("type").filter(|_| value["type"] != "object") {
         kind.fail(
@@ -107,10 +107,15 @@ pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
                 .hint("write `type: object` and list parameters under `properties`"),
         );
     }
-    for parameter in declared_parameters(Some(&value), scope_keys) {
-        let written = field
-            .get("properties")
-            .and_then(|all| all.get(&parameter.name)?.get("default"));
+    Some(value)
+}
+
+/// `declarations` is the map from each parameter's name to its schema.
+pub fn check_defaults(declarations: &Field, input_schema: &Value, scope_keys: &[String]) {
+    for parameter in declared_parameters(Some(input_schema), scope_keys) {
+        let written = declarations
+            .get(&parameter.name)
+            .and_then(|own| own.get("default"));
         let (Some(written), Some(default)) = (written, parameter.default()) else {
             continue;
         };
@@ -127,7 +132,6 @@ pub fn read_input(field: &Field, scope_keys: &[String]) -> Option<Value> {
             );
         }
     }
-    Some(value)
 }
 
 fn explain(culprit: &Field, message: String) -> Error {

@@ -174,7 +174,7 @@ fn read_for_each(field: &Field, names: &Names) -> TemplateValue {
             names.expression(field);
             TemplateValue::new(format!("{{{{ {} }}}}", Expression::new(source).source()).into())
         }
-        Node::List(_) => names.value(field),
+        Node::List(_) => names.value_as_typed(field),
         other => {
             field.fail(
                 Error::broken(format!("expected a list, found {}", other.kind()))

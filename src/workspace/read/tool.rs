@@ -2,7 +2,7 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Role, action, fields, flow, invocation, schema, step};
+use super::{Role, action, command, fields, flow, invocation, params, schema, step};
 use crate::domain::{
     Action, Mode, Name, Parameter, Risk, SandboxRules, Span, StepList, Tool, TrustLevel,
     declared_parameters, takes_other_parameters,
@@ -17,11 +17,13 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
     let mode = action::read_mode(root);
     action::check_fields(root, mode);
     let scope_keys = root.list_of("scope_keys", Field::variable_name);
-    let input_schema = root
-        .get("input_schema")
-        .and_then(|field| schema::read_input(&field, &scope_keys));
+    let mut input_schema = params::read_input_schema(root, mode, &scope_keys);
+    let forward_args = root.boolean_of("forward_args").unwrap_or(false);
+    if forward_args {
+        input_schema = Some(params::with_forwarded_args(root, input_schema));
+    }
     let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
-    check_parameter_names(root, &parameters);
+    check_parameter_names(root, mode, &parameters);
     let positional = invocation::read_positional(root, &parameters);
     let env = root
         .get("env")
@@ -36,7 +38,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
             .flat_map(Field::entries)
             .map(|(name, _)| name.to_owned())
             .collect(),
-    );
+    )
+    .with_shell(command::read_shared_shell(root, mode));
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();
@@ -65,6 +68,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         aliases: invocation::read_aliases(root),
         internal: root.boolean_of("internal").unwrap_or(false),
         positional,
+        forward_args,
         enabled: root.boolean_of("enabled").unwrap_or(true),
         output_schema: root
             .get("output_schema")
@@ -110,10 +114,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
 }
 
 /// Two parameters must not share a flag, and none may hide what the tool's own fields provide.
-fn check_parameter_names(root: &Field, parameters: &[Parameter]) {
-    let schema = root
-        .get("input_schema")
-        .and_then(|schema| schema.get("properties"));
+fn check_parameter_names(root: &Field, mode: Option<Mode>, parameters: &[Parameter]) {
+    let schema = params::declarations(root, mode);
     let mut flags = std::collections::HashMap::new();
     for parameter in parameters {
         let name = parameter.name.as_str();

@@ -90,10 +90,6 @@ fn validate_explains_the_habits_that_do_not_carry_over() {
         ),
         ("script: a\nstatus: [b]", "did you mean `up_to_date`?"),
         (
-            "deps: ['gen:mocks']",
-            "a namespace ends in a dot: `gen.mocks`",
-        ),
-        (
             "env: {A: b}\nsteps: [other]",
             "put it in the tools that are called",
         ),

@@ -1,6 +1,8 @@
 //! From a definition and its input to an argv and an environment. No value is ever shell text.
 
-use crate::domain::{CommandAction, Program, Template, Variables, argument, plain_text};
+use crate::domain::{
+    CommandAction, Program, Template, Variables, argument, command_line, plain_text,
+};
 use crate::error::Result;
 use crate::events;
 use crate::pipeline::gate::Permit;
@@ -36,7 +38,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
             })
             .transpose()
     };
-    let argv = match &action.program {
+    let mut argv: Vec<String> = match &action.program {
         Program::Script { script, shell } => shell.iter().chain([script]).cloned().collect(),
         Program::Argv { command } => {
             let items = command
@@ -46,6 +48,11 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
             items.map_err(|error| error.within("command"))?.concat()
         }
     };
+    argv.extend(command_line::rest(
+        permit.tool(),
+        &action.program,
+        permit.input(),
+    ));
     let cwd = match render("cwd", &action.cwd)?.filter(|folder| !folder.is_empty()) {
         Some(folder) => permit.workspace().path(&folder),
         None => permit
