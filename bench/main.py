@@ -8,6 +8,7 @@ from pathlib import Path
 
 import backlog
 import commands
+import ordering
 import searching
 import services
 import workflows
@@ -16,6 +17,8 @@ from harness import Bench, Result
 GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "run": commands.runs,
     "workflows": workflows.workflows,
+    "freshness": workflows.freshness,
+    "order": ordering.order,
     "catalog": commands.large_catalog,
     "scripts": commands.scripted_catalog,
     "history": commands.long_history,

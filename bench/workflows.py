@@ -1,6 +1,7 @@
 """Steps side by side and up-to-date checks, beside make and Task."""
 
 import json
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -32,14 +33,20 @@ def peak_megabytes(bench: Bench, command: list[str]) -> float:
     return int(report.split()[-1]) * 1024 / 1e6
 
 
-def built_project(bench: Bench, count: int) -> Path:
+def built_project(bench: Bench, name: str, sources: list[str], excluded: int = 0) -> Path:
+    """10,000 sources, and that many files in `src/node_modules`."""
     task = {"sources": ["src/**/*.c"], "generates": ["out"], "cmds": ["touch out"]}
-    root = bench.workspace("project", {
-        **{f"src/d{n % 100}/f{n}.c": f"int f{n}(void) {{ return {n}; }}\n" * 30 for n in range(count)},
-        "tools.d/build.yaml": "sources: ['src/**/*.c']\ngenerates: [out]\ncommand: [touch, out]\n",
+    root = bench.workspace(name, {
+        **{f"src/d{n % 100}/f{n}.c": f"int f{n}(void) {{ return {n}; }}\n" * 30 for n in range(10_000)},
+        "tools.d/build.yaml": json.dumps({"sources": sources, "generates": ["out"], "command": ["touch", "out"]}),
         "Makefile": "out: $(wildcard src/*/*.c)\n\t@touch out\n",
         "Taskfile.yml": json.dumps({"version": "3", "tasks": {"build": task}}),
     })
+    for n in range(excluded):
+        package = root / f"src/node_modules/p{n // 100}"
+        if n % 100 == 0:
+            package.mkdir(parents=True)
+        (package / f"f{n}.c").touch()
     time.sleep(SETTLING_SECONDS)
     statuses = [json.loads(bench.output(bench.tools(root, "run", "build", "--json")))["status"] for _ in range(2)]
     assert statuses == ["completed", "skipped"], statuses
@@ -55,8 +62,32 @@ def workflows(bench: Bench) -> Iterator[Result]:
     few, many = (peak_megabytes(bench, it[0]) for it in (thousand, side_by_side(bench, "more", 10_000, 2, ["true"])))
     yield Result("Their memory at 10,000 items", f"{many:.1f} MB; 1,000 items {few:.1f} MB", many / few, 1.5, " ×")
 
-    root = built_project(bench, 10_000)
-    rivals = bench.program("make", "-r", "-s", "-C", root), bench.program("task", "-s", "-d", root, "build")
-    ours, make, task = bench.time(bench.tools(root, "run", "build"), *rivals, runs=5, rounds=5)
-    yield ratio("Nothing to do, 10,000 sources", ours, make, "make -r", 1.5)
+
+def idle_share(bench: Bench, root: Path) -> float:
+    """The percentage of a core that `run --watch` takes while nothing changes."""
+    seconds = 60
+    watching = bench.start(bench.tools(root, "run", "build", "--watch"))
+
+    def cpu_seconds() -> float:
+        fields = Path(f"/proc/{watching.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    time.sleep(SETTLING_SECONDS)
+    before = cpu_seconds()
+    time.sleep(seconds)
+    used = cpu_seconds() - before
+    watching.terminate()
+    watching.wait()
+    return 100 * used / seconds
+
+
+def freshness(bench: Bench) -> Iterator[Result]:
+    root = built_project(bench, "project", ["src/**/*.c"])
+    crowded = built_project(bench, "crowded", ["src/**/*.c", "!src/node_modules"], 200_000)
+    builds = [bench.tools(it, "run", "build") for it in (root, crowded)]
+    ours, beside, make = bench.time(*builds, bench.program("make", "-r", "-s", "-C", root), runs=10)
+    yield ratio("Nothing to do, 10,000 sources", ours, make, "make -r", 0.7)
+    yield ratio("The same, beside an excluded folder of 200,000 files", beside, ours, "without it", 1.1)
+    ours, task = bench.time(builds[0], bench.program("task", "-s", "-d", root, "build"), runs=5, rounds=3)
     yield ratio("The same, against Task's checksums", ours, task, "Task", 1)
+    yield Result("Idle `run --watch`, 10,000 sources", "of one core, over a minute", idle_share(bench, root), 0.5, "%")

@@ -13,6 +13,7 @@ mod limits;
 mod llm;
 mod mask;
 mod mcp_client;
+mod parallel;
 mod pipeline;
 mod process;
 mod queue;

@@ -174,6 +174,10 @@ pub const PARALLEL_RUNS: usize = 8;
 pub const FILE_SETTLING: Span = Span::seconds(2);
 /// Files and folders that one `watch` may have to look at.
 pub const WATCHED_FILES: usize = 100_000;
+/// The same for a tool's `sources`, and for its `generates`.
+pub const SOURCE_FILES: usize = 1_000_000;
+/// What the braces of one glob may give.
+pub const GLOB_ALTERNATIVES: usize = 10_000;
 /// Days in one backfill.
 pub const BACKFILL_DAYS: usize = 10_000;
 /// Slots that `next` lists.

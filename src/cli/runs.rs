@@ -114,6 +114,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
                 ("Status", format::status(run.status()).to_string()),
                 ("Error", safe(run.error().unwrap_or_default())),
                 ("Hint", text(&run.hint)),
+                ("Ran because", text(&run.rerun_reason)),
                 (
                     "Exit code",
                     run.exit_code

@@ -59,6 +59,10 @@ pub struct Precondition {
 }
 
 impl Flow {
+    pub fn has_files(&self) -> bool {
+        !self.sources.is_empty() || !self.generates.is_empty()
+    }
+
     pub fn has_shell_tests(&self) -> bool {
         !self.up_to_date.is_empty() || !self.preconditions.is_empty()
     }

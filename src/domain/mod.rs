@@ -14,6 +14,7 @@ mod event;
 mod event_filter;
 pub mod exclusion;
 mod flow;
+pub mod glob;
 mod heap;
 pub mod input;
 pub mod json;

@@ -90,6 +90,11 @@ pub struct Run {
 
     /// What to do about the error, or why it was skipped.
     pub hint: Option<String>,
+    /// Why a tool with `sources` or `generates` was not up to date.
+    pub rerun_reason: Option<String>,
+    /// Stands for the files that it and its calls made, if any of them names its files.
+    #[serde(skip)]
+    pub made: Option<String>,
     pub exit_code: Option<i32>,
     #[serde(serialize_with = "time")]
     pub queued_at: Timestamp,

@@ -2,6 +2,7 @@
 
 pub mod glob;
 mod inherited;
+pub mod notifier;
 mod route;
 mod throttle;
 pub mod watch;

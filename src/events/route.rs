@@ -94,7 +94,7 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
             .get("path")
             .and_then(|path| path.as_str())
             .map(|path| session.workspace.path(path));
-        let glob = Glob::new(pattern, |path| session.workspace.path(path)).ok();
+        let glob = Glob::of_watch(&session.workspace, pattern).ok();
         glob.zip(path)
             .is_some_and(|(glob, path)| glob.matches(&path))
     };

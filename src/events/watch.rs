@@ -1,11 +1,13 @@
 //! Compares watched files with what the graph last saw, and queues a job for each difference.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED};
-use super::glob::{FileState, Found, Glob};
+use super::glob::{FileState, Glob};
 use super::route;
 use crate::clock::{Clock, Timestamp};
 use crate::domain::{Causes, Event, Name, Object};
@@ -14,7 +16,7 @@ use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{FileVersion, JobKind, Transaction, Watch};
-use crate::workspace::Session;
+use crate::workspace::{Session, Workspace};
 
 #[derive(Debug, Default)]
 pub struct Scan {
@@ -28,6 +30,45 @@ pub struct Scan {
 
 type Known = HashMap<String, FileVersion>;
 
+/// By absolute path.
+#[derive(Default)]
+struct Found {
+    files: BTreeMap<String, FileState>,
+    /// Files that no tool could be given, and folders that cannot be looked into.
+    unusable: BTreeMap<String, Error>,
+    /// An unmounted folder is not an empty one: its files are not new when it comes back.
+    absent: Vec<PathBuf>,
+    is_all_absent: bool,
+}
+
+impl Found {
+    fn of(workspace: &Workspace, pattern: &str) -> Result<Self> {
+        let scanned = Glob::of_watch(workspace, pattern)?.scan()?;
+        let mut found = Self::default();
+        for (path, why) in scanned.unreadable {
+            if scanned.anchors.contains(&path) {
+                return Err(why.within(format!("cannot watch {}", path.display())));
+            }
+            found.unusable.insert(path.display().to_string(), why);
+        }
+        for file in scanned.files.iter().filter(|file| file.state.is_file()) {
+            match file.path.to_str() {
+                Some(path) => _ = found.files.insert(path.to_owned(), file.state),
+                None => {
+                    let name = file.path.as_os_str().as_encoded_bytes().escape_ascii();
+                    let why = Error::failed("its name is not UTF-8 text").hint("rename it");
+                    found.unusable.insert(name.to_string(), why);
+                }
+            }
+        }
+        let count = scanned.anchors.len();
+        found.absent = scanned.anchors;
+        found.absent.retain(|anchor| !anchor.exists());
+        found.is_all_absent = found.absent.len() == count;
+        Ok(found)
+    }
+}
+
 pub fn scan(session: &Session) -> Result<Scan> {
     let (store, workspace, mut scan) = (&session.store, &session.workspace, Scan::default());
     for watch in store.watches()? {
@@ -37,11 +78,8 @@ pub fn scan(session: &Session) -> Result<Scan> {
         );
         // Read before the files are: one that is written during a long scan must not look settled.
         let now = Clock::SYSTEM.now();
-        let glob = Glob::new(pattern, |path| workspace.path(path));
-        let found = match glob.and_then(|glob| glob.scan(&workspace.state_dir)) {
-            Ok(Some(found)) => found,
-            // An unmounted folder is not an empty one: its files are not new when it comes back.
-            Ok(None) => continue,
+        let found = match Found::of(workspace, pattern) {
+            Ok(found) => found,
             Err(error) => {
                 scan.faults.push(error.within(name));
                 continue;
@@ -51,7 +89,7 @@ pub fn scan(session: &Session) -> Result<Scan> {
         let (settled, unsettled): (Vec<_>, Vec<_>) =
             differing(&found, &known).partition(|(_, file)| is_settled(file, now));
         scan.has_unsettled |= unsettled.iter().any(|(_, file)| is_news(&watch, file));
-        if watch.unscanned_since.is_some()
+        if (watch.unscanned_since.is_some() && !found.is_all_absent)
             || !settled.is_empty()
             || vanished(&found, &known).next().is_some()
             || found.unusable.keys().any(|path| !known.contains_key(path))
@@ -69,12 +107,12 @@ pub fn scan(session: &Session) -> Result<Scan> {
 /// Once a file's handler has run. If it took the file away, the next of that name is a new one, however soon
 /// it comes. If it put another in its place, that is its own rewriting.
 pub fn look_again(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
-    match FileState::of(Path::new(path)) {
-        Ok(file) => tx.set_identity_of_watched_file(trigger, path, file.identity),
-        Err(_) if is_gone(path) && Path::new(path).parent().is_some_and(Path::is_dir) => {
+    match identity_of(path) {
+        Some(identity) => tx.set_identity_of_watched_file(trigger, path, identity),
+        None if is_gone(path) && Path::new(path).parent().is_some_and(Path::is_dir) => {
             tx.forget_watched_file(trigger, path)
         }
-        Err(_) => Ok(()),
+        None => Ok(()),
     }
 }
 
@@ -104,11 +142,11 @@ fn record(
     }
     for (path, file) in differing(found, &known) {
         if !is_news(watch, file) {
-            tx.put_watched_file(&trigger.name, path, version(file))?;
+            tx.put_watched_file(&trigger.name, path, version(path, file))?;
         } else if is_settled(file, now)
             && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file)
         {
-            tx.put_watched_file(&trigger.name, path, version(file))?;
+            tx.put_watched_file(&trigger.name, path, version(path, file))?;
             let before = known.get(path);
             let event = file_event(
                 if before.is_some() {
@@ -130,7 +168,7 @@ fn record(
                 )?;
             } else if before
                 .and_then(|before| before.identity)
-                .is_some_and(|before| before != file.identity)
+                .is_some_and(|before| Some(before) != identity_of(path))
                 && trigger.wants(&file_event(FILE_CREATED, path, file, tx.now()))
             {
                 let why = format!(
@@ -149,24 +187,32 @@ fn differing<'a>(
     found: &'a Found,
     known: &Known,
 ) -> impl Iterator<Item = (&'a String, &'a FileState)> {
-    let is_as_known = |path: &String, now: FileVersion| {
+    let is_as_known = |path: &String, now: &FileState| {
+        let now = (now.size.cast_signed(), now.modified);
         known
             .get(path)
-            .is_some_and(|before| (before.size, before.modified) == (now.size, now.modified))
+            .is_some_and(|before| (before.size, before.modified) == now)
     };
     found
         .files
         .iter()
-        .filter(move |(path, file)| !is_as_known(path, version(file)))
+        .filter(move |(path, file)| !is_as_known(path, file))
 }
 
 /// A file in a folder that cannot be read just now has not vanished.
 fn vanished<'a>(found: &Found, known: &'a Known) -> impl Iterator<Item = &'a String> {
     let is_found =
         |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
+    let is_unmounted = |path: &String| {
+        let folder = Path::new(path).parent().unwrap_or(Path::new(path));
+        let is_below = |absent: &PathBuf| {
+            folder.starts_with(absent) || (absent == Path::new(path) && !folder.exists())
+        };
+        found.absent.iter().any(is_below)
+    };
     known
         .keys()
-        .filter(move |path| !is_found(path) && is_gone(path))
+        .filter(move |path| !is_found(path) && !is_unmounted(path) && is_gone(path))
 }
 
 fn is_gone(path: &str) -> bool {
@@ -178,11 +224,20 @@ fn is_gone(path: &str) -> bool {
         .map_or_else(is_absent, |file| !file.is_file())
 }
 
-fn version(file: &FileState) -> FileVersion {
+/// Stands for its inode and time of birth, since the number of a removed inode is soon used again.
+fn identity_of(path: &str) -> Option<i64> {
+    let file = Path::new(path).metadata().ok()?;
+    let born = file.created().ok();
+    let born = born.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let born = born.unwrap_or_default().as_nanos() as u64;
+    Some((file.ino().rotate_left(32) ^ born).cast_signed())
+}
+
+fn version(path: &str, file: &FileState) -> FileVersion {
     FileVersion {
         size: file.size.cast_signed(),
         modified: file.modified,
-        identity: Some(file.identity),
+        identity: identity_of(path),
     }
 }
 

@@ -12,6 +12,7 @@ use super::earlier::{self, Use};
 use super::executor::Calls;
 use super::gate::{self, Permit};
 use super::launcher::{Drive, Frame, Launcher, Pending};
+use super::made::Made;
 use super::record::{self, Draft, Record};
 use super::task::{Age, Author, Call, Halt, Lineage, Returned, Task, fill_scope};
 use super::tree::Tree;
@@ -34,6 +35,7 @@ pub struct Children<'scope, 'env, 'a> {
     announced: HashMap<CallKey, Box<Frame>>,
     /// Results that needed no run.
     ready: VecDeque<(CallKey, Returned)>,
+    made: Made,
     has_open_calls: bool,
     stop: Stop,
     launcher: Launcher<'scope, 'env>,
@@ -80,6 +82,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             recorded,
             announced: HashMap::new(),
             ready: VecDeque::new(),
+            made: Made::default(),
             has_open_calls: false,
             launcher: Launcher::new(tree, run.cid, stop.clone(), threads, drive),
             stop,
@@ -183,6 +186,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     fn lineage_of(&self, call: &Call) -> Lineage {
         let mut lineage = self.lineage.clone();
         lineage.echo = lineage.echo.min(call.echo);
+        lineage.remaining = call.remaining.unwrap_or(lineage.remaining);
         let is_sent_back = self.tree.recorder.origin.options.retry_from.is_some();
         lineage.is_redone |= is_sent_back && call.reuse.oldest == Age::NEW;
         if call.author == Author::Model {
@@ -253,6 +257,10 @@ impl Calls for Children<'_, '_, '_> {
         recorded.filter(|call| !call.is_spare()).collect()
     }
 
+    fn made(&self) -> &Made {
+        &self.made
+    }
+
     fn announce(&mut self, call: Call) -> Result<()> {
         self.stop.check()?;
         let key = call.key.clone();
@@ -316,6 +324,8 @@ impl Calls for Children<'_, '_, '_> {
             None => self.launcher.next()?,
         };
         if let Some((_, returned)) = &next {
+            let run = &returned.run;
+            self.made.add(&run.tool_name, run.made.as_ref());
             if let Some(card_id) = &returned.run.card_id {
                 self.parent
                     .update(|run| run.card_id = Some(card_id.clone()));

@@ -90,6 +90,8 @@ fn queue(
         state: State::Queued,
         output: Value::Null,
         hint: None,
+        rerun_reason: None,
+        made: None,
         queued_at: tx.now(),
         started_at: None,
         scheduled_for: None,

@@ -132,7 +132,7 @@ fn script_at(workspace: &Workspace, word: &str) -> Option<String> {
 
 /// The words that a script or a template may mean as variables. It errs towards too many, as a word that is no variable
 /// is unset every time.
-fn names_in(text: &str) -> Vec<String> {
+pub fn names_in(text: &str) -> Vec<String> {
     const BEFORE_A_VARIABLE: [&str; 9] = ["$", "{", "${#", "${!", "env.", "[\"", "['", "(\"", "('"];
     let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let mut names = Vec::new();

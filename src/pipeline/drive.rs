@@ -188,9 +188,9 @@ impl Driver<'_> {
             let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
             run.duration_seconds = Some((seconds * 1e6).round() / 1e6);
         });
-        if matches!(outcome, Ok(Outcome::Output(_))) {
-            // Without this the work is only done again.
-            let _ = freshness::remember(self.tree, record, &task.tool);
+        if !matches!(outcome, Err(Halt::Parked(_))) {
+            let has_completed = matches!(outcome, Ok(Outcome::Output(_)));
+            let _ = freshness::conclude(self.tree, record, &task.tool, has_completed, stop);
         }
         outcome
     }

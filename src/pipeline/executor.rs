@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::cleanup::WorkResult;
 use super::gate::Permit;
+use super::made::Made;
 use super::task::{Call, Halt, Returned};
 use crate::domain::{CallKey, Name, Object, SkipReason, Tool};
 use crate::error::{Error, Result};
@@ -42,6 +43,9 @@ pub trait Calls {
     fn earlier(&self, key: &CallKey) -> Option<&CallOutline>;
 
     fn all_earlier(&self) -> Vec<&CallOutline>;
+
+    /// What the calls that have returned so far made.
+    fn made(&self) -> &Made;
 
     /// Records a call as queued, ahead of its `start`.
     fn announce(&mut self, call: Call) -> Result<()>;

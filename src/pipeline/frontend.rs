@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::sources::{Files, Patterns};
+use super::sources::Footprint;
 use crate::domain::{Approval, Name, Run, RunId, Step, StepList, Stream};
 use crate::error::{Error, Result};
+use crate::events::glob::File;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 #[derive(Clone, Copy)]
@@ -60,8 +61,8 @@ pub enum Update<'a> {
     Waiting(&'a Run, &'a str),
     /// Whether all that the tree does now is wait for locks, so that it needs no place.
     Idle(bool),
-    /// A tool's `sources`, and the files as it found them.
-    Sources(&'a Patterns, &'a Files),
+    /// A tool's globs, and its sources as it found them.
+    Sources(&'a Footprint, &'a [File]),
     /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call
     /// a tool, or break off. `None` ends a reply.
     Writing(Option<&'a str>),

@@ -55,6 +55,8 @@ struct Report {
     key: CallKey,
     label: String,
     driven: Result<Driven>,
+    /// The remaining path of the calls that its end may make ready.
+    after_call: u32,
     /// Its thread has taken the next call from the line, in the same place.
     has_successor: bool,
 }
@@ -106,8 +108,13 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
     }
 
+    /// Behind the calls whose remaining path is no shorter.
     pub fn line_up(&mut self, call: Pending) {
-        self.line.lock().push_back(call);
+        let mut line = self.line.lock();
+        let ahead = line
+            .iter()
+            .rposition(|it| it.remaining() >= call.remaining());
+        line.insert(ahead.map_or(0, |it| it + 1), call);
     }
 
     pub fn withdraw_new(&mut self) {
@@ -242,11 +249,12 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     fn launch_next(&mut self) -> Result<bool> {
         let mut line = self.line.lock();
         let going = self.running + self.parked.len();
-        if line.front().is_none_or(|call| going >= call.places) {
+        let Some(call) = line.front().filter(|call| going < call.places) else {
+            self.tree.places.claim(&self.bell, 0);
             return Ok(false);
-        }
+        };
         // The first has its caller's place.
-        if self.running > 0 && !self.tree.places.try_take(&self.bell) {
+        if self.running > 0 && !self.tree.places.try_take(&self.bell, call.remaining()) {
             return Ok(false);
         }
         let first = line.pop_front();
@@ -269,8 +277,11 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 is_alone = is_one_at_a_time;
                 let mut report = report_on(call, drive, &stop);
                 // After anything but a success, the caller decides whether more may start.
-                if report.is_success() && !places.has_returning_calls() {
-                    next = line.lock().pop_front();
+                if report.is_success() {
+                    next = line.lock().pop_front_if(|call| {
+                        call.remaining() >= report.after_call
+                            && !places.is_wanted_elsewhere(&bell, call.remaining())
+                    });
                 }
                 report.has_successor = next.is_some();
                 let _ = sender.send(report);
@@ -288,6 +299,14 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
 
     fn note_return(&mut self, report: &Report) {
         if !report.has_successor {
+            // The place is kept for what the caller lines up next, unless the caller has it back anyway.
+            let waiting = self.line.lock().front().map_or(0, Pending::remaining);
+            let wanted = if self.running > 1 {
+                waiting.max(report.after_call)
+            } else {
+                0
+            };
+            self.tree.places.claim(&self.bell, wanted);
             self.free_place();
         }
     }
@@ -304,8 +323,15 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
 impl Drop for Launcher<'_, '_> {
     /// After a panic, the threads are waited for all the same.
     fn drop(&mut self) {
+        self.tree.places.claim(&self.bell, 0);
         self.line.lock().clear();
         self.stop.cancel();
+    }
+}
+
+impl Pending {
+    fn remaining(&self) -> u32 {
+        self.frame.lineage.remaining.with_call
     }
 }
 
@@ -317,11 +343,13 @@ impl Report {
 
 fn report_on(call: Pending, drive: &Drive, stop: &Stop) -> Report {
     let frame = call.frame;
+    let after_call = frame.lineage.remaining.after_call;
     let driven = catch_unwind(AssertUnwindSafe(|| drive(frame, stop)));
     Report {
         key: call.key,
         label: call.label,
         driven: driven.unwrap_or_else(|_| Err(Error::own_fault())),
+        after_call,
         has_successor: false,
     }
 }

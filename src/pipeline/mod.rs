@@ -20,6 +20,7 @@ mod journal;
 mod launcher;
 mod lock;
 mod log_reader;
+mod made;
 mod modes;
 
 mod output;
@@ -51,6 +52,6 @@ pub use rehearsal::FirstRequest;
 pub use request::{Fired, Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Taken, run_queued};
 pub use retry::retry_request;
-pub use sources::{Files, Patterns};
+pub use sources::Footprint;
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use trial::{Account, Trial};

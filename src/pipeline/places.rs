@@ -2,7 +2,9 @@
 //!
 //! A place is the right to have one call going. A run passes its own place on to its first call, so nested lists
 //! cannot starve each other, and further calls take theirs from here. A call that waits gives its place back.
+//! Of several lists that want a place, the one whose call has the longest remaining path gets it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,6 +26,8 @@ struct Usage {
     returning: usize,
     /// To be rung when a place comes free.
     bells: Vec<Bell>,
+    /// By the id of a list's bell, the remaining path of the call that it wants a place for.
+    claims: BTreeMap<usize, u32>,
 }
 
 /// The place of one call. The call has it again when this is dropped, even if the tree then has one too many: a call
@@ -40,6 +44,7 @@ impl<'a> Places<'a> {
             taken: 1,
             returning: 0,
             bells: Vec::new(),
+            claims: BTreeMap::new(),
         };
         Self {
             most,
@@ -48,13 +53,15 @@ impl<'a> Places<'a> {
         }
     }
 
-    /// If there is no place, `bell` rings when there may be one.
-    pub fn try_take(&self, bell: &Bell) -> bool {
+    /// If there is no place for a call with that remaining path, `bell` rings when there may be one.
+    pub fn try_take(&self, bell: &Bell, remaining: u32) -> bool {
         let mut usage = self.usage.lock();
-        if usage.taken + usage.returning < self.most {
+        if usage.taken + usage.returning < self.most && !usage.is_outranked(bell, remaining) {
             self.take(&mut usage);
+            self.set_claim(&mut usage, bell, 0);
             return true;
         }
+        self.set_claim(&mut usage, bell, remaining);
         if usage.bells.iter().all(|other| other.id() != bell.id()) {
             usage.bells.push(bell.clone());
         }
@@ -70,8 +77,26 @@ impl<'a> Places<'a> {
         usage.ring_bells();
     }
 
-    pub fn has_returning_calls(&self) -> bool {
-        self.usage.lock().returning > 0
+    /// Keeps the next place from calls with a shorter remaining path. A list that wants none claims 0.
+    pub fn claim(&self, bell: &Bell, remaining: u32) {
+        self.set_claim(&mut self.usage.lock(), bell, remaining);
+    }
+
+    /// Whether a place should go to another call than one of this list with that remaining path.
+    pub fn is_wanted_elsewhere(&self, bell: &Bell, remaining: u32) -> bool {
+        let usage = self.usage.lock();
+        usage.returning > 0 || usage.is_outranked(bell, remaining)
+    }
+
+    fn set_claim(&self, usage: &mut Usage, bell: &Bell, remaining: u32) {
+        let before = match remaining {
+            0 => usage.claims.remove(&bell.id()),
+            _ => usage.claims.insert(bell.id(), remaining),
+        };
+        // Another list may have stood back for this one.
+        if before > Some(remaining) && usage.taken < self.most {
+            usage.ring_bells();
+        }
     }
 
     /// For a call that has a place, and may give it back while it waits.
@@ -91,6 +116,11 @@ impl<'a> Places<'a> {
 }
 
 impl Usage {
+    fn is_outranked(&self, bell: &Bell, remaining: u32) -> bool {
+        let mut claims = self.claims.iter();
+        claims.any(|(other, claim)| *other != bell.id() && *claim > remaining)
+    }
+
     fn ring_bells(&mut self) {
         for bell in self.bells.drain(..) {
             bell.ring();

@@ -92,6 +92,8 @@ impl<'a> Recorder<'a> {
             scope,
             output: Value::Null,
             hint: None,
+            rerun_reason: None,
+            made: None,
             exit_code: None,
             queued_at: self.session.store.now(),
             started_at: None,

@@ -1,115 +1,100 @@
-//! The files that a tool's `sources` or `generates` match.
+//! The files that a tool reads and makes.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::render;
 use crate::domain::{Template, Tool, Variables};
 use crate::error::Result;
-use crate::events::glob::{FileState, Glob};
+use crate::events::glob::{File, FileState, Found, Glob, Kind, Purpose};
+use crate::sandbox;
 use crate::workspace::Workspace;
 
-/// By absolute path.
-pub type Files = BTreeMap<String, FileState>;
-
-/// Globs as their templates came out. One that starts with `!` leaves out what those before it matched.
+/// A tool's globs as their templates came out.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Patterns {
-    folder: PathBuf,
-    globs: Vec<String>,
+pub struct Footprint {
+    /// Where the tool's command runs, and its globs start.
+    pub folder: PathBuf,
+    pub sources: Vec<String>,
+    pub generates: Vec<String>,
+    /// The script files that it starts. They count as sources.
+    pub scripts: BTreeSet<PathBuf>,
 }
 
-impl Patterns {
-    /// They start from where the tool's command runs.
-    pub fn of(
-        workspace: &Workspace,
-        tool: &Tool,
-        globs: &[Template],
-        variables: &Variables,
-    ) -> Result<Self> {
-        let cwd = tool
-            .cwd()
-            .map(|cwd| cwd.render(variables))
-            .transpose()?
-            .unwrap_or_default();
-        let globs = globs
-            .iter()
-            .map(|glob| super::render::arguments(glob, variables))
-            .collect::<Result<Vec<_>>>()?;
-        let globs = globs
-            .concat()
-            .into_iter()
-            .filter(|glob| !glob.is_empty())
-            .collect();
+impl Footprint {
+    /// Without its scripts.
+    pub fn of(workspace: &Workspace, tool: &Tool, variables: &Variables) -> Result<Self> {
+        let rendered = |field: &str, templates: &[Template]| -> Result<Vec<String>> {
+            let mut globs = Vec::new();
+            for template in templates {
+                let given = render::arguments(template, variables);
+                globs.extend(given.map_err(|error| error.within(field))?);
+            }
+            globs.retain(|glob| !glob.is_empty());
+            Ok(globs)
+        };
+        let cwd = match tool.cwd() {
+            Some(cwd) => cwd.render(variables).map_err(|it| it.within("cwd"))?,
+            None => String::new(),
+        };
         Ok(Self {
             folder: workspace.path(&cwd),
-            globs,
+            sources: rendered("sources", &tool.flow.sources)?,
+            generates: rendered("generates", &tool.flow.generates)?,
+            scripts: BTreeSet::new(),
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.globs.is_empty()
+    pub fn source_glob(&self, workspace: &Workspace) -> Result<Glob> {
+        self.glob(workspace, &self.sources, Purpose::Sources)
+            .map_err(|error| error.within("sources"))
     }
 
-    pub fn files(&self, workspace: &Workspace) -> Result<Files> {
-        let mut files = Files::new();
-        for glob in &self.globs {
-            match glob.strip_prefix('!') {
-                Some(unwanted) => {
-                    let unwanted = self.glob(workspace, unwanted)?;
-                    files.retain(|path, _| !unwanted.matches(Path::new(path)));
-                }
-                None => files.append(&mut self.matches(workspace, glob)?),
+    pub fn output_glob(&self, workspace: &Workspace) -> Result<Glob> {
+        self.glob(workspace, &self.generates, Purpose::Outputs)
+            .map_err(|error| error.within("generates"))
+    }
+
+    pub fn script_files(&self) -> impl Iterator<Item = File> {
+        let look_at = |path: &PathBuf| Some(File::new(path.clone(), FileState::of(path).ok()?));
+        self.scripts.iter().filter_map(look_at)
+    }
+
+    fn glob(&self, workspace: &Workspace, globs: &[String], purpose: Purpose) -> Result<Glob> {
+        // With no link or `..` at its start, a file has one path whichever glob finds it.
+        let folder = sandbox::destination(&self.folder);
+        Glob::new(workspace, globs, purpose, |written| {
+            if Path::new(written).starts_with("~") {
+                return workspace.path(written);
             }
-        }
-        Ok(files)
-    }
-
-    /// Whether each of them names something that is there.
-    pub fn all_exist(&self, workspace: &Workspace) -> Result<bool> {
-        for glob in self.globs.iter().filter(|glob| !glob.starts_with('!')) {
-            if !self.path(workspace, glob).exists() && self.matches(workspace, glob)?.is_empty() {
-                return Ok(false);
+            let mut folder = folder.clone();
+            let mut names = Path::new(written).components().peekable();
+            while names.next_if_eq(&Component::ParentDir).is_some() {
+                folder.pop();
             }
-        }
-        Ok(true)
-    }
-
-    fn path(&self, workspace: &Workspace, written: &str) -> PathBuf {
-        if written.starts_with('~') {
-            workspace.path(written)
-        } else {
-            self.folder.join(written).components().collect()
-        }
-    }
-
-    /// A folder stands for all that is in it.
-    fn glob(&self, workspace: &Workspace, glob: &str) -> Result<Glob> {
-        let below = if self.path(workspace, glob).is_dir() {
-            "/**"
-        } else {
-            ""
-        };
-        Glob::new(&format!("{}{below}", glob.trim_end_matches('/')), |base| {
-            self.path(workspace, base)
+            folder.extend(names);
+            folder
         })
     }
+}
 
-    fn matches(&self, workspace: &Workspace, glob: &str) -> Result<Files> {
-        let path = self.path(workspace, glob);
-        if let Some(file) = FileState::of(&path).ok().filter(|_| path.is_file()) {
-            return Ok(Files::from([(path.to_string_lossy().into_owned(), file)]));
-        }
-        let found = self
-            .glob(workspace, glob)?
-            .scan(&workspace.state_dir)?
-            .unwrap_or_default();
-        // A file that cannot be looked at may have changed.
-        found
-            .unusable
-            .into_iter()
-            .next()
-            .map_or(Ok(found.files), |(path, why)| Err(why.within(path)))
+/// Fails if something cannot be looked at, since that may have changed.
+pub fn find_all(glob: &Glob) -> Result<Found> {
+    let mut found = glob.scan()?;
+    match found.unreadable.pop_first() {
+        Some((path, why)) => Err(why.within(path.display())),
+        None => Ok(found),
     }
+}
+
+/// What a tool makes is no source of it, and neither is a folder that it may make on the way.
+pub fn leave_out_outputs(sources: &mut Vec<File>, generates: &Glob, outputs: &[File]) {
+    let outputs: BTreeSet<&OsStr> = outputs.iter().map(|it| it.path.as_os_str()).collect();
+    sources.retain(|file| match file.state.kind {
+        Kind::Folder => !generates.concerns(&file.path),
+        _ => !outputs.contains(file.path.as_os_str()),
+    });
 }

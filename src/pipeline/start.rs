@@ -2,6 +2,7 @@
 
 use super::drive::Driver;
 use super::executor::Executor;
+use super::freshness::forecast::Forecaster;
 use super::frontend::{Frontend, Reading};
 
 use super::modes::Modes;
@@ -9,7 +10,7 @@ use super::preview;
 use super::record::{Ownership, Record, Recorder};
 use super::render::variables_for;
 use super::request::Request;
-use super::sources::Patterns;
+use super::sources::Footprint;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
 use super::trial::Trial;
@@ -164,7 +165,7 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// The resolved input and what would run, with secrets masked.
+    /// The resolved input and what would run or be skipped, with secrets masked.
     pub fn preview(&self) -> Result<Object> {
         let mask = Mask::of(self.session)?;
         let workspace = self
@@ -172,37 +173,29 @@ impl<'a> Prepared<'a> {
             .workspace
             .with_vars(&self.request.origin.options.vars);
         let task = &Task::of(&self.catalog.root, self.input.clone());
-        Ok(preview::describe(
-            &workspace,
-            &self.request.origin,
-            &self.catalog,
-            &mask,
-            task,
-        ))
+        let origin = &self.request.origin;
+        let mut preview = preview::describe(&workspace, origin, &self.catalog, &mask, task);
+        let store = &self.session.store;
+        let forecaster = Forecaster::new(&workspace, origin, &self.catalog, store, &mask);
+        let forecasts = forecaster.forecasts(&self.input);
+        if !forecasts.is_empty() {
+            preview.insert("forecast".into(), serde_json::json!(forecasts));
+        }
+        Ok(preview)
     }
 
-    /// The `sources` in reach, as far as this input says what they are. `None` when no tool has any.
-    pub fn sources(&self) -> Option<Vec<Patterns>> {
-        let workspace = &self
-            .session
-            .workspace
-            .with_vars(&self.request.origin.options.vars);
-        let tools: Vec<&Tool> = self
-            .catalog
-            .tools()
-            .filter(|tool| !tool.flow.sources.is_empty())
-            .collect();
-        let variables = variables_for(
-            workspace,
-            &self.request.origin,
-            &self.catalog.root,
-            &self.input,
-            false,
-        );
-        let patterns = tools
-            .iter()
-            .filter_map(|tool| Patterns::of(workspace, tool, &tool.flow.sources, &variables).ok());
-        (!tools.is_empty()).then(|| patterns.collect())
+    /// The globs in reach, as far as this input says what they are. `None` when no tool has `sources`.
+    pub fn footprints(&self) -> Option<Vec<Footprint>> {
+        let catalog = &self.catalog;
+        if catalog.tools().all(|tool| tool.flow.sources.is_empty()) {
+            return None;
+        }
+        let origin = &self.request.origin;
+        let workspace = &self.session.workspace.with_vars(&origin.options.vars);
+        let variables = variables_for(workspace, origin, &catalog.root, &self.input, false);
+        let tools = catalog.tools().filter(|tool| tool.flow.has_files());
+        let footprints = tools.filter_map(|tool| Footprint::of(workspace, tool, &variables).ok());
+        Some(footprints.collect())
     }
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.

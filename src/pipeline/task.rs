@@ -110,6 +110,16 @@ pub struct Lineage {
     pub reattempted: Option<Mark>,
     /// A retry was sent back to a step, and this call is at or after that. So its `deps` are repeated too.
     pub is_redone: bool,
+    pub remaining: Remaining,
+}
+
+/// How long the longest path through a call is to the end of its tree, by recent times. It is 0 where that is not known.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Remaining {
+    /// Of the calls that wait for a place, the one with the most starts first.
+    pub with_call: u32,
+    /// That of the calls which its end may make ready.
+    pub after_call: u32,
 }
 
 impl Lineage {
@@ -165,6 +175,8 @@ pub struct Call {
     pub label: String,
     pub echo: Echo,
     pub reuse: Reuse,
+    /// Its caller's when absent.
+    pub remaining: Option<Remaining>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -210,6 +222,7 @@ impl Call {
                 oldest: Age::ANY,
                 keeps_failure: false,
             },
+            remaining: None,
         }
     }
 

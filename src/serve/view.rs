@@ -46,6 +46,7 @@ pub struct RunView {
     pub output: Option<Value>,
     pub error: Option<String>,
     pub hint: Option<String>,
+    rerun_reason: Option<String>,
     exit_code: Option<i32>,
     queued_at: String,
     started_at: Option<String>,
@@ -93,6 +94,7 @@ impl RunView {
             scope: run.scope,
             output: Some(run.output),
             hint: run.hint,
+            rerun_reason: run.rerun_reason,
             exit_code: run.exit_code,
             queued_at: clock::format_timestamp(run.queued_at),
             started_at: run.started_at.map(clock::format_timestamp),
@@ -120,6 +122,7 @@ impl RunView {
             view.output = Some(Value::Null);
             view.error = view.error.and(Some(why.into()));
             view.hint = Some(why.into());
+            view.rerun_reason = view.rerun_reason.and(Some(why.into()));
         }
         view
     }

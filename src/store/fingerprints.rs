@@ -1,42 +1,28 @@
-//! What each tool's sources were when it last succeeded.
+//! What each tool was given when it last did its work, and the files that it read and made.
 
 use rusqlite::params;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::columns::{Json, json};
 use super::{Store, Transaction};
-use crate::domain::Name;
+use crate::domain::{Name, RunId};
 use crate::error::Result;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Fingerprint {
-    /// Stands for the tool's patterns. Runs that make different files each have a fingerprint.
-    pub key: String,
-    /// Of the definitions and the input.
-    pub setting: String,
-    /// Of the sources' names and content.
-    pub content: String,
-    /// Of their names, sizes and times. Absent if one was too fresh for those to be relied on.
-    pub stamp: Option<u64>,
-    /// What `generates` matched.
-    pub generated: Vec<String>,
-}
-
 impl Store {
-    pub fn fingerprint(&self, tool: &Name, key: &str) -> Result<Option<Fingerprint>> {
-        self.first(
-            "SELECT fingerprint FROM fingerprints WHERE tool_name = ? AND key = ?",
-            params![tool, key],
-            |row| json(row, 0),
-        )
+    pub fn fingerprint<T: DeserializeOwned>(&self, tool: &Name, slot: &str) -> Result<Option<T>> {
+        let sql = "SELECT fingerprint FROM fingerprints WHERE tool_name = ? AND slot = ?";
+        self.first(sql, params![tool, slot], |row| json(row, 0))
     }
 
-    /// A line for each source, with its stamp and the digest of its content, so that only changed ones are read.
-    pub fn source_digests(&self, tool: &Name, key: &str) -> Result<String> {
-        let sql = "SELECT digests FROM fingerprints WHERE tool_name = ? AND key = ?";
-        Ok(self
-            .first(sql, params![tool, key], |row| row.get(0))?
-            .unwrap_or_default())
+    pub fn listing<T: DeserializeOwned>(
+        &self,
+        tool: &Name,
+        slot: &str,
+        role: &str,
+    ) -> Result<Option<T>> {
+        let sql = "SELECT listing FROM listings WHERE tool_name = ? AND slot = ? AND role = ?";
+        self.first(sql, params![tool, slot, role], |row| json(row, 0))
     }
 }
 
@@ -44,17 +30,26 @@ impl Transaction<'_> {
     pub fn put_fingerprint(
         &self,
         tool: &Name,
-        fingerprint: &Fingerprint,
-        digests: &str,
+        slot: &str,
+        fingerprint: &impl Serialize,
     ) -> Result<()> {
-        let values = params![tool, fingerprint.key, Json(fingerprint), digests];
-        self.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?)", values)
+        let sql = "REPLACE INTO fingerprints VALUES (?, ?, ?)";
+        self.execute(sql, params![tool, slot, Json(fingerprint)])
     }
 
-    pub fn forget_fingerprint(&self, tool: &Name, key: &str) -> Result<()> {
-        self.execute(
-            "DELETE FROM fingerprints WHERE tool_name = ? AND key = ?",
-            params![tool, key],
-        )
+    pub fn put_listing(
+        &self,
+        tool: &Name,
+        slot: &str,
+        role: &str,
+        listing: &impl Serialize,
+    ) -> Result<()> {
+        let sql = "REPLACE INTO listings VALUES (?, ?, ?, ?)";
+        self.execute(sql, params![tool, slot, role, Json(listing)])
+    }
+
+    pub fn set_rerun_reason(&self, run_id: RunId, reason: &str) -> Result<()> {
+        let sql = "UPDATE runs SET rerun_reason = ? WHERE run_id = ?";
+        self.execute(sql, params![reason, run_id])
     }
 }

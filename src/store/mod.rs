@@ -28,6 +28,7 @@ mod sources;
 mod spending;
 mod standings;
 mod tallies;
+mod timings;
 mod tokens;
 mod transaction;
 mod transcripts;
@@ -53,7 +54,6 @@ pub use cleanups::OwedCleanup;
 pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, StepDetail, WaitingCall};
-pub use fingerprints::Fingerprint;
 pub use history::{HistoryFilter, Mark};
 pub use jobs::{Job, JobKind, NewJob};
 pub use later::{Pause, Retry, Throttle};
@@ -66,6 +66,7 @@ pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;
 pub use standings::{Failures, Standing};
+pub use timings::Timings;
 pub use transaction::Transaction;
 pub use transcripts::{StoredMessage, Transcript};
 pub use triggers::Cursor;
@@ -97,6 +98,7 @@ const FORMAT: Format = Format {
         Migration::Code(conversions::migrate),
         Migration::Code(trees::migrate),
         Migration::Sql(include_str!("migrations/0012_journal_trees.sql")),
+        Migration::Sql(include_str!("migrations/0013_freshness.sql")),
     ],
 };
 

@@ -19,7 +19,8 @@ pub(super) const RUN_COLUMNS: &str = concat!(
      completed_at, duration_seconds, scheduled_for, parent_run_id, cid, call, attempts, session_id, card_id,
      container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost, skip_reason,
      age > 0, ",
-    holder_ahead!()
+    holder_ahead!(),
+    ", rerun_reason, made"
 );
 
 /// Reads `RUN_COLUMNS` followed by an output column.
@@ -66,7 +67,9 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         caller: optional_json(row, 26)?,
         cost: row.get(27)?,
         kept: row.get(29)?,
-        output: optional_json(row, 31)?.unwrap_or_default(),
+        rerun_reason: row.get(31)?,
+        made: row.get(32)?,
+        output: optional_json(row, 33)?.unwrap_or_default(),
         children: None,
     })
 }
@@ -284,7 +287,7 @@ impl Transaction<'_> {
             "UPDATE runs SET completed_at = ?1, bookmarks = iif(?1 IS NULL, ifnull(?2, bookmarks), NULL), status = ?,
                     skip_reason = ?, error = ?, changed_at = ?, started_at = ?, duration_seconds = ?, attempts = ?,
                     exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
-                    output_truncated = ?, hint = ?, output = ?, whole_output = ?, log_missing = ?,
+                    output_truncated = ?, hint = ?, output = ?, whole_output = ?, log_missing = ?, made = ?,
                     catalog = ifnull(?, catalog), process_group = NULL
              WHERE run_id = ? AND completed_at IS NULL",
             params![
@@ -308,6 +311,7 @@ impl Transaction<'_> {
                 (!run.output.is_null()).then_some(Json(&run.output)),
                 data.whole_output,
                 run.log_missing,
+                run.made,
                 catalog,
                 run.run_id,
             ],

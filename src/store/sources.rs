@@ -14,7 +14,7 @@ use crate::sql;
 
 /// Every text that a run has in the graph, with its tree.
 const TEXTS: [&str; 3] = [
-    "SELECT cid, concat_ws(' ', scope, output, whole_scope, whole_output, bookmarks, error, hint, origin ->> 'turn', origin ->> 'vars') FROM runs",
+    "SELECT cid, concat_ws(' ', scope, output, whole_scope, whole_output, bookmarks, error, hint, rerun_reason, origin ->> 'turn', origin ->> 'vars') FROM runs",
     "SELECT cid, message FROM transcripts CROSS JOIN runs USING (run_id)",
     "SELECT cid, concat_ws(' ', preview, reason) FROM approvals CROSS JOIN runs USING (run_id)",
 ];
@@ -146,7 +146,7 @@ impl Transaction<'_> {
             .for_each(|run_id| self.remove_log_files(run_id));
         let runs = format!(
             "UPDATE runs SET output = NULL, whole_output = NULL, whole_scope = NULL, bookmarks = NULL, hint = ?2,
-                 error = iif(error IS NULL, NULL, ?2), origin = json_remove(origin, '$.turn', '$.vars'),
+                 error = iif(error IS NULL, NULL, ?2), rerun_reason = NULL, origin = json_remove(origin, '$.turn', '$.vars'),
                  log_missing = iif(run_id IN (SELECT run_id FROM log_files), 'all of it: ' || ?2, log_missing),
                  scope = (SELECT json_group_object(key, value) FROM json_each(scope) WHERE value = date(value))
              WHERE run_id IN ({OF_TREE})"

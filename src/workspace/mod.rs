@@ -225,17 +225,19 @@ impl Workspace {
 
     /// Whether a path leads to one of our own state files, by any name or link.
     pub fn is_own_state(&self, path: &Path) -> bool {
+        identity(path).is_some_and(|file| self.own_state_files().contains(&file))
+    }
+
+    /// The files on which this process may hold locks.
+    pub fn own_state_files(&self) -> Vec<FileIdentity> {
         let is_ours = |entry: &std::fs::DirEntry| {
             ["graph.db", "journal.db", "owners.lock"]
                 .iter()
                 .any(|name| entry.file_name().to_string_lossy().starts_with(name))
         };
-        let mut own_files = std::fs::read_dir(&self.state_dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(is_ours);
-        identity(path).is_some_and(|file| own_files.any(|own| identity(&own.path()) == Some(file)))
+        let entries = std::fs::read_dir(&self.state_dir).into_iter().flatten();
+        let own_files = entries.flatten().filter(is_ours);
+        own_files.filter_map(|own| identity(&own.path())).collect()
     }
 
     /// Whether a path leads to `.env` or into the state, by any name or link. The sandboxes' folders are open.

@@ -13,11 +13,12 @@ use crate::cli::{Context, Exit};
 use crate::clock::Clock;
 use crate::domain::{Approval, CallKey, Run, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
-use crate::pipeline::{Files, Frontend, Patterns, Question, Reading, Update};
+use crate::events::glob::File;
+use crate::pipeline::{Footprint, Frontend, Question, Reading, Update};
 use crate::stop::Stop;
 use crate::{clock, text};
 
-pub type Sources = std::collections::BTreeMap<Patterns, Files>;
+pub type Sources = std::collections::BTreeMap<Footprint, Vec<File>>;
 
 pub struct Console {
     clock: Clock,
@@ -158,10 +159,11 @@ impl Console {
                 let line = format!("{} is {}\n", run.tool_name, safe(why));
                 self.output(Stream::Stderr, line.as_bytes())
             }
-            Update::Sources(patterns, files) => self
-                .sources
-                .iter_mut()
-                .for_each(|it| _ = it.insert(patterns.clone(), files.clone())),
+            Update::Sources(footprint, files) => {
+                if let Some(sources) = &mut self.sources {
+                    sources.entry(footprint.clone()).or_insert(files.to_vec());
+                }
+            }
             Update::Writing(piece) => self.writing(piece),
             Update::TerminalLent => {
                 self.terminal_users += 1;

@@ -14,16 +14,20 @@ const PASSED: &str = "skip_if";
 /// With the reason in words.
 pub fn reason_to_skip(
     permit: &Permit,
+    context: Object,
     calls: &mut dyn Calls,
 ) -> Result<Option<(SkipReason, String)>, Halt> {
     let flow = &permit.tool().flow;
-    let has_files = !flow.sources.is_empty() || !flow.generates.is_empty();
     let condition = match permit.typed_message() {
         Some(_) => None,
         None => permit.tool().skip_if.as_ref(),
     };
-    let has_checks = has_files || flow.has_shell_tests() || condition.is_some();
-    if !has_checks || permit.record().bookmark(PASSED)? == Some(true) {
+    let has_checks = flow.has_files() || flow.has_shell_tests() || condition.is_some();
+    if !has_checks {
+        return Ok(None);
+    }
+    if permit.record().bookmark(PASSED)? == Some(true) {
+        freshness::resume(permit, &context, calls.made())?;
         return Ok(None);
     }
     for (index, precondition) in flow.preconditions.iter().enumerate() {
@@ -44,16 +48,16 @@ pub fn reason_to_skip(
         let why = format!("its `skip_if` was true: {}", condition.source());
         return Ok(Some((SkipReason::Condition, why)));
     }
-    let mut is_up_to_date =
-        !permit.origin().options.force && (has_files || !flow.up_to_date.is_empty());
-    for (index, script) in flow.up_to_date.iter().enumerate() {
-        is_up_to_date = is_up_to_date
-            && test(permit, StepList::UpToDate, index, script, calls)?.exit_code == Some(0);
+    let mut failed_test = None;
+    if !permit.origin().options.force {
+        for (index, script) in flow.up_to_date.iter().enumerate() {
+            if test(permit, StepList::UpToDate, index, script, calls)?.exit_code != Some(0) {
+                failed_test = Some(script.as_str());
+                break;
+            }
+        }
     }
-    if has_files {
-        is_up_to_date = freshness::is_fresh(permit, is_up_to_date)?;
-    }
-    if is_up_to_date {
+    if freshness::is_up_to_date(permit, &context, calls.made(), failed_test)? {
         return Ok(Some((SkipReason::UpToDate, "it is up to date".into())));
     }
     permit.record().set_bookmark(PASSED, &true);

@@ -16,7 +16,7 @@ use super::cleanup::WorkResult;
 use super::executor::{Calls, Executor, Outcome};
 use super::gate::Permit;
 use super::task::{Call, Halt};
-use crate::domain::{Action, CallKey, Name, SkipReason, StepList, Tool};
+use crate::domain::{Action, CallKey, Name, Object, SkipReason, StepList, Tool};
 use crate::error::Result;
 use crate::llm;
 
@@ -51,13 +51,27 @@ pub fn around(
         permit.variables(),
         calls,
     )?;
+    let mut context = Object::new();
     if !tool.context.is_empty() {
-        let outputs = steps::read_context(permit, calls)?;
-        permit.provide("context", &outputs);
+        context = steps::read_context(permit, calls)?;
+        permit.provide("context", &context);
     }
-    if let Some((reason, why)) = checks::reason_to_skip(permit, calls)? {
+    // A tool that is skipped for another reason than being up to date still passes on what its `deps` made.
+    permit.update(|run| run.made = calls.made().digest());
+    if let Some((reason, why)) = checks::reason_to_skip(permit, context, calls)? {
         return Ok(Outcome::Skipped(reason, why));
     }
+    let outcome = work_or_fall_back(permit, calls, work);
+    permit.update(|run| run.made = calls.made().digest());
+    outcome
+}
+
+fn work_or_fall_back(
+    permit: &Permit,
+    calls: &mut dyn Calls,
+    work: impl FnOnce(&Permit, &mut dyn Calls) -> Result<Outcome, Halt>,
+) -> Result<Outcome, Halt> {
+    let tool = permit.tool();
     let lacks_model = permit.tree().lacks_model();
     if let Some(fallback) = &tool.fallback
         && (lacks_model || calls.earlier(&CallKey::Fallback).is_some())

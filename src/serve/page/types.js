@@ -33,7 +33,7 @@
  *   error?: ?string, hint?: ?string, queued_at: string, started_at?: ?string, completed_at?: ?string,
  *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
  *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
- *   approvals?: Approval[], steps?: Step[],
+ *   approvals?: Approval[], steps?: Step[], rerun_reason?: ?string,
  *   call?: ?string, caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
  * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting

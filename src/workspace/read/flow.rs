@@ -4,7 +4,7 @@ use super::field::Field;
 use super::names::Names;
 use super::{command, fields, step};
 use crate::domain::{
-    Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool,
+    Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool, glob,
 };
 use crate::error::Error;
 
@@ -43,8 +43,10 @@ pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
     let has_command = tool.mode() != Mode::Steps
         || flow.has_shell_tests()
         || heirs.any(|(_, steps)| steps.iter().any(|step| step.inline().is_some()));
-    let has_globs = !flow.sources.is_empty() || !flow.generates.is_empty();
-    for (key, is_used) in [("env", has_command), ("cwd", has_command || has_globs)] {
+    for (key, is_used) in [
+        ("env", has_command),
+        ("cwd", has_command || flow.has_files()),
+    ] {
         if let Some(field) = root.get(key).filter(|_| !is_used) {
             let error = format!(
                 "`{key}` applies only to steps with a `script` or a `command`, and there is none"
@@ -132,12 +134,10 @@ fn read_precondition(field: &Field, tool: &Field, names: &Names) -> Option<Preco
 
 fn read_glob(field: &Field, names: &Names) -> Option<Template> {
     let pattern = names.template(field)?;
-    if let Err(error) = globset::Glob::new(pattern.source().trim_start_matches('!'))
+    if let Err(error) = glob::check(pattern.source().trim_start_matches('!'))
         && pattern.is_plain()
     {
-        field.fail(
-            Error::broken(error.kind().to_string()).hint("write a pattern such as src/**/*.rs"),
-        );
+        field.fail(error.hint("write a pattern such as src/**/*.rs"));
     }
     Some(pattern)
 }

@@ -162,11 +162,9 @@ fn read_event(root: &Field) -> Option<Cause> {
         );
     }
     let watch = root.get("watch").and_then(|field| {
-        field.parse(|glob| match globset::Glob::new(glob) {
-            Ok(_) => Ok(glob.to_owned()),
-            Err(error) => {
-                Err(Error::broken(error.to_string()).hint("write a glob such as \"inbox/*.wav\""))
-            }
+        field.parse(|glob| match crate::domain::glob::check(glob) {
+            Ok(()) => Ok(glob.to_owned()),
+            Err(error) => Err(error.hint("write a glob such as \"inbox/*.wav\"")),
         })
     });
     let field = if root.has("watch") || root.has("webhook") {

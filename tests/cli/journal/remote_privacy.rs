@@ -115,6 +115,23 @@ fn a_failed_run_is_withheld_from_the_status_and_from_the_streams_past() {
 }
 
 #[test]
+fn the_reason_for_a_run_is_withheld_and_erased_like_its_other_texts() {
+    let scratch = Scratch::with_vault("");
+    scratch.tool("share", "sources: [in]\nsteps: [list-notes]");
+    scratch.write("vault/2026-03-23.md", OPEN).write("in/a", "");
+    scratch.run(&["run", "share"]).success();
+    scratch
+        .write("in/zebra", "")
+        .run(&["run", "share"])
+        .success();
+    let served = Served::start(&scratch, &[]);
+    let latest = || served.get("/api/tools/share/runs/latest");
+    assert_eq!(latest()["rerun_reason"], "`in/zebra` was added");
+    make_private(&scratch);
+    assert_kept_back(&latest());
+}
+
+#[test]
 fn a_parked_calls_result_is_withheld_too() {
     let scratch = Scratch::with_vault("");
     scratch.tool(

@@ -31,6 +31,7 @@ const ACTIONS: &[(&str, usize, Action)] = &[
     ("tick", 3, tick),
     ("emit", 2, emit),
     ("edit", 1, edit),
+    ("change a built file", 3, change_built_file),
     ("fill the disk", 2, fill_disk),
     ("free the disk", 25, free_disk),
 ];
@@ -119,6 +120,19 @@ fn tick(world: &mut World) -> Checked<bool> {
         world.start(&["tick"], None);
     }
     perform(world, &["tick"], None)
+}
+
+/// The source of `compile`, or its output.
+fn change_built_file(world: &mut World) -> Checked<bool> {
+    let file = world.random.choice(["source", "compiled"]).unwrap();
+    let content = world.random.choice(["first", "second"]).unwrap();
+    // An output that is overwritten while its tool runs is taken for the tool's work.
+    if world.disk_is_full() || (file == "compiled" && !world.running().is_empty()) {
+        return Ok(false);
+    }
+    world.scratch.write(file, content);
+    world.remark(format!("wrote {content} to {file}"));
+    Ok(true)
 }
 
 /// Lets one job that holds go on.

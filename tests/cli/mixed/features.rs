@@ -7,7 +7,8 @@ use super::ledger::Run;
 use super::marks::{Mark, of_kind};
 use super::plan::Tool;
 use super::rules::Check;
-use super::world::World;
+use super::world::{STAGES, World};
+use crate::support::Output;
 
 pub const ALL: &[Check] = &[
     holders_of_a_lock_never_overlap,
@@ -18,6 +19,7 @@ pub const ALL: &[Check] = &[
     finally_has_the_values_of_its_run,
     only_a_cause_ends_a_run_badly,
     a_command_that_reads_starts_no_job,
+    up_to_date_is_true,
 ];
 
 fn record<'a>(world: &'a World, mark: &Mark) -> &'a Run {
@@ -207,6 +209,23 @@ fn only_a_cause_ends_a_run_badly(world: &mut World, marks: &[Mark]) -> Checked {
             status => status != "timed_out",
         };
         ensure!(has_cause, "cause: nothing explains {root:?}");
+    }
+    Ok(())
+}
+
+/// The runs had one of two environments, and only the same one can find `compile` up to date.
+fn up_to_date_is_true(world: &mut World, _: &[Mark]) -> Checked {
+    for stage in STAGES {
+        let mut command = world
+            .scratch
+            .command(&["--json", "run", "compile", "--dry-run"]);
+        command.env("STAGE", stage).env("VIA", "run");
+        let preview = Output::of(&mut command).success().json();
+        ensure!(
+            preview["forecast"][0]["would"] != "skip"
+                || world.scratch.read("compiled") == world.scratch.read("source"),
+            "up to date: `compiled` is not what `source` gives"
+        );
     }
     Ok(())
 }

@@ -75,10 +75,15 @@ impl Plan {
             "scope_keys": ["tag", "value"], "database": "data.db", "returns": "value",
             "query": "SELECT :tag || :value",
         });
+        let compile = json!({
+            "sources": ["source"], "generates": ["compiled"], "lock": "compiler", "script": "cat source > compiled",
+        });
         let settings = json!({"notes_dir": "notes", "approval_expiry": "365d"});
         let mut files = vec![
             ("tools.yaml".to_owned(), settings.to_string()),
             ("tools.d/lookup.yaml".to_owned(), lookup.to_string()),
+            ("tools.d/compile.yaml".to_owned(), compile.to_string()),
+            ("source".to_owned(), "first".to_owned()),
         ];
         for tool in &self.tools {
             let path = format!("tools.d/{}.yaml", tool.name);
@@ -116,6 +121,9 @@ impl Plan {
         if random.bool() {
             deps.push("setup");
             tool.jobs.insert("setup".into());
+        }
+        if random.bool() {
+            deps.push("compile");
         }
         for &callee in callees {
             match random.u8(..4) {

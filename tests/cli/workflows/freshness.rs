@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use super::{await_log, log, run_main, workspace};
-use crate::support::Scratch;
+use super::{assert_reasons, await_log, run_main, waiting_ids, why, workspace};
+use crate::support::served::Served;
+use crate::support::{Scratch, id_of};
 
 const BUILD: &str = "
 input_schema: {properties: {mode: {type: string, default: debug}}}
@@ -122,25 +123,232 @@ fn shell_tests_say_up_to_date_or_must_not_start() {
 }
 
 #[test]
-fn watch_runs_again_on_a_change_also_after_a_failure() {
-    let scratch = workspace("deps: [build]\nscript: 'true'");
+fn the_reason_names_the_source_or_the_output_that_changed() {
+    let scratch = workspace(
+        "sources: [site, '*.js{,x}']\ngenerates: [live]\nscript: rm -rf live; cp -r site live",
+    );
+    scratch.write("site/index.html", "hello").write("a.js", "");
+    assert_reasons(
+        &scratch,
+        &[
+            ("true", "no earlier success is known"),
+            ("echo deny > site/.htaccess", "`site/.htaccess` was added"),
+            ("echo 1 > a.js", "`a.js` changed"),
+            ("echo 1 > site/index.html~", "`site/index.html~` was added"),
+            ("chmod +x site/index.html", "`site/index.html` changed"),
+            ("mkdir site/empty", "`site/empty/` was added"),
+            ("touch site/$'\\xfc'", r"`site/\xfc` was added"),
+            ("rm a.js", "`a.js` was removed"),
+            ("touch b.jsx c.jsx", "`b.jsx` and 1 other file changed"),
+            ("echo other > live/index.html", "`live/index.html` changed"),
+            (": > live/.htaccess", "`live/.htaccess` changed"),
+            ("touch live/stray", "`live/stray` was added"),
+            (
+                "touch live/index.html site/index.html; mkfifo pipe.js",
+                "skipped",
+            ),
+        ],
+    );
+    assert_eq!(why(&scratch, &["--force"]), "it was forced");
     scratch
-        .tool(
-            "build",
-            "sources: [src]\nscript: cat src/a >> log; ! grep -q bad src/a",
-        )
-        .write("src/a", "first\n");
-    let watching = scratch.start(&["run", "main", "--watch"]);
-    await_log(&scratch, "first");
-    for word in ["bad", "mended"] {
-        scratch.write("src/a", format!("{word}\n"));
-        await_log(&scratch, word);
+        .run(&["runs", "show", id_of(&scratch.runs()[0])])
+        .stdout_has("it was forced");
+}
+
+#[test]
+fn going_back_to_an_earlier_input_runs_it_unless_each_input_has_its_own_outputs() {
+    let deploy =
+        "scope_keys: [release]\nsources: ['{{ release }}/*']\nscript: cp $ARG_RELEASE/f live";
+    let scratch = workspace(deploy);
+    scratch.write("v1/f", "one").write("v2/f", "two");
+    let release = |name| why(&scratch, &["--release", name]);
+    release("v1");
+    release("v2");
+    assert_eq!(release("v1"), "the input `release` changed");
+    assert_eq!(scratch.read("live"), "one");
+
+    scratch.tool(
+        "main",
+        &format!("{deploy}-$ARG_RELEASE\ngenerates: ['live-{{{{ release }}}}']"),
+    );
+    release("v1");
+    release("v2");
+    assert_eq!([release("v1"), release("v2")], ["skipped", "skipped"]);
+}
+
+#[test]
+fn a_source_that_was_changed_back_during_the_run_makes_the_next_run_happen() {
+    for edit in [
+        "echo b > in; echo a > in; touch -r old in",
+        "mv in away; mv away in",
+    ] {
+        let scratch = workspace("sources: [in]\nscript: sh hold work");
+        scratch
+            .shell("echo a > in; touch -r in old; sleep 0.05")
+            .success();
+        let running = scratch.start(&["run", "main"]);
+        await_log(&scratch, "work");
+        scratch.shell(&format!("{edit}; touch work.go")).success();
+        running.wait().success();
+        assert_reasons(&scratch, &[("true", "`in` changed during its last run")]);
     }
-    watching.signal(Signal::SIGINT);
-    watching.wait().exits(130);
-    assert_eq!(log(&scratch), "first bad mended");
+}
+
+#[test]
+fn what_a_tool_generates_among_its_sources_is_an_output() {
+    let scratch = workspace(
+        "sources: [src]\ngenerates: [src/gen/stamp.go]\nscript: mkdir -p src/gen; date +%N > src/gen/stamp.go",
+    );
+    assert_reasons(
+        &scratch,
+        &[
+            (
+                "mkdir src; touch src/main.go",
+                "no earlier success is known",
+            ),
+            ("echo > src/gen/stamp.go", "`src/gen/stamp.go` changed"),
+        ],
+    );
+}
+
+#[test]
+fn a_tool_runs_when_a_dependency_made_something_else_however_long_ago() {
+    let scratch = workspace(
+        "deps: [libs]\nsources: [main.c]\ngenerates: [app]\nscript: cat main.c lib.o > app",
+    );
     scratch
-        .tool("plain", "script: 'true'")
-        .run(&["run", "plain", "--watch"])
-        .fails(2, "nothing to watch");
+        .tool("libs", "deps: [lib, install, tested]\nscript: date +%N")
+        .tool(
+            "lib",
+            "sources: [lib.c]\ngenerates: [lib.o]\nscript: head -1 lib.c > lib.o",
+        )
+        .tool("install", "sources: [packages]\nscript: 'true'")
+        .tool("tested", "up_to_date: [test -e ready]\nscript: touch ready");
+    let rebuilt = "the result of libs changed";
+    assert_reasons(
+        &scratch,
+        &[
+            (
+                "echo a > lib.c; touch main.c packages",
+                "no earlier success is known",
+            ),
+            ("echo b > lib.c", rebuilt),
+            ("echo c > lib.c; tools run lib", rebuilt),
+            ("echo a comment >> lib.c", "skipped"),
+            ("rm lib.o", "skipped"),
+            ("echo more > packages", rebuilt),
+            ("rm ready; tools run tested", rebuilt),
+            ("tools prune --keep 0", "skipped"),
+        ],
+    );
+    assert_eq!(scratch.read("app"), "c\n");
+}
+
+#[test]
+fn a_workflow_is_not_skipped_over_a_step_that_has_work() {
+    let scratch = workspace("sources: [own]\nsteps: [lib]");
+    scratch.tool(
+        "lib",
+        "sources: [lib.c]\ngenerates: [lib.o]\nscript: cp lib.c lib.o",
+    );
+    assert_reasons(
+        &scratch,
+        &[
+            ("touch own lib.c", "no earlier success is known"),
+            ("echo a > lib.c", "`lib.c` changed"),
+            ("rm lib.o", "`lib.o` was removed"),
+        ],
+    );
+}
+
+#[test]
+fn a_run_that_was_killed_or_overlapped_another_is_not_relied_on() {
+    let scratch = workspace("scope_keys: [v]\nsources: [hold]\nscript: sh hold $ARG_V");
+    scratch.write("quick.go", "");
+    let slow = scratch.start(&["run", "main", "--v", "slow"]);
+    await_log(&scratch, "slow");
+    assert_eq!(
+        why(&scratch, &["--v", "quick"]),
+        "its last run did not complete"
+    );
+    scratch.write("slow.go", "");
+    slow.wait().success();
+    assert_eq!(
+        why(&scratch, &["--v", "slow"]),
+        "its last two runs overlapped"
+    );
+
+    let killed = scratch.start(&["run", "main", "--v", "killed"]);
+    await_log(&scratch, "killed");
+    killed.signal(Signal::SIGKILL);
+    killed.wait();
+    let record = scratch.wait_for_run("main", "interrupted");
+    assert_eq!(record["rerun_reason"], "the input `v` changed");
+    assert_eq!(
+        why(&scratch, &["--v", "slow"]),
+        "its last run did not complete"
+    );
+}
+
+#[test]
+fn a_run_that_parked_or_was_retried_counts_only_if_nothing_changed_meanwhile() {
+    let scratch = workspace(
+        "deps: [lib]\nsources: [in]\nretry: {attempts: 2, delay: 0s}\n\
+         steps: [{script: 'test ! -e flaky || ! rm flaky'}, {id: ask, script: 'true', approval: confirm}]",
+    );
+    scratch.tool(
+        "lib",
+        "sources: [hold]\ngenerates: [lib.o]\nscript: cp hold lib.o",
+    );
+    for (meanwhile, reason) in [
+        ("", "skipped"),
+        ("echo b > in;", "`in` changed during its last run"),
+        (
+            "MODE=other",
+            "the environment variable MODE changed during its last run",
+        ),
+    ] {
+        scratch.write("in", "a").write("flaky", "");
+        scratch.run(&["run", "main", "--force"]).exits(4);
+        let id = &waiting_ids(&scratch)[0];
+        scratch
+            .shell(&format!("{meanwhile} tools approve {id}"))
+            .success();
+        assert_eq!(why(&scratch, &["--yes"]), reason);
+    }
+}
+
+#[test]
+fn the_state_folder_is_never_a_source() {
+    let scratch = workspace("sources: [., '!log']\nscript: 'true'");
+    assert_reasons(
+        &scratch,
+        &[("ln -s .tools state", "no earlier success is known")],
+    );
+    scratch.tool("main", "sources: [state/graph.db]\nscript: 'true'");
+    scratch
+        .run(&["run", "main"])
+        .fails(1, "sources: `state/graph.db` is in the state folder");
+}
+
+#[test]
+fn a_remote_caller_gets_the_reason_with_secrets_masked() {
+    let scratch = workspace("secrets: [TOKEN]\nsources: [in]\nscript: 'true'");
+    scratch
+        .write(".env", "TOKEN=hunter2hunter2")
+        .write("in/a", "");
+    let served = Served::start(&scratch, &[]);
+    let run = || {
+        served
+            .post("/api/tools/main/run", serde_json::json!({}))
+            .is(200)
+    };
+    run();
+    scratch.write("in/hunter2hunter2.txt", "");
+    let run = run();
+    let stored = served.get(&format!("/api/runs/{}", id_of(&run)));
+    for view in [run, stored] {
+        assert_eq!(view["rerun_reason"], "`in/[secret:TOKEN].txt` was added");
+    }
+    scratch.shell("! grep -rq hunter2 .tools").success();
 }

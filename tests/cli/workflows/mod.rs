@@ -3,16 +3,21 @@
 mod decisions;
 mod deps;
 mod finally;
+mod forecasts;
 mod freshness;
+mod given;
 mod graphs;
 mod lock_queues;
 mod locks;
+mod order;
 mod output;
 mod owed_cleanups;
 mod porting;
 mod random;
+mod random_edits;
 mod retries;
 mod skips;
+mod watching;
 
 use serde_json::Value;
 
@@ -60,6 +65,28 @@ fn await_log(scratch: &Scratch, word: &str) {
 
 fn run_main(scratch: &Scratch, code: i32) -> Value {
     scratch.run(&["run", "--json", "main"]).exits(code).json()
+}
+
+/// Runs `main`, and gives why it was not up to date, or "skipped".
+#[track_caller]
+fn why(scratch: &Scratch, flags: &[&str]) -> String {
+    let run = scratch.json(&[&["run", "main"], flags].concat());
+    assert_eq!(
+        run["status"] == "skipped",
+        run["rerun_reason"].is_null(),
+        "{run}"
+    );
+    run["rerun_reason"].as_str().unwrap_or("skipped").to_owned()
+}
+
+/// After each line of shell, `main` runs once for the reason beside it, and is then up to date.
+#[track_caller]
+fn assert_reasons(scratch: &Scratch, changes: &[(&str, &str)]) {
+    for (change, reason) in changes {
+        scratch.shell(change).success();
+        assert_eq!(why(scratch, &[]), *reason, "{change}");
+        assert_eq!(why(scratch, &[]), "skipped", "{change}");
+    }
 }
 
 fn waiting_ids(scratch: &Scratch) -> Vec<String> {

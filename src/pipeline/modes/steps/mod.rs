@@ -3,6 +3,7 @@
 mod expansion;
 mod failures;
 mod finally;
+mod order;
 mod outputs;
 mod walk;
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::expansion::{self, Expansion, Expansions, Placed};
 use super::failures::{self, Failure, Failures};
+use super::order::{Order, Turns};
 use super::outputs::{Gathering, Gave, Outputs, Reads};
 use crate::domain::{
     CallKey, Object, OnFailure, Status, Step, StepGraph, StepList, Variables, plain_text,
@@ -33,6 +34,7 @@ pub struct Walk<'a> {
     list: StepList,
     steps: Vec<Placed<'a>>,
     graph: StepGraph,
+    order: Order<'a>,
     variables: &'a Variables,
     /// What any template reads, now or once the list is done.
     wanted: Reads,
@@ -66,6 +68,7 @@ enum MayStart {
 struct Going {
     expansion: Expansion,
     variables: Variables,
+    turns: Turns,
     started: usize,
     /// Started and not ended. A parked item keeps its place.
     open: usize,
@@ -127,6 +130,7 @@ impl<'a> Walk<'a> {
             failures: Failures::default(),
             may_start: MayStart::Any,
             steps: placed,
+            order: Order::new(permit, list, steps, &graph),
             graph,
         }
     }
@@ -164,6 +168,7 @@ impl<'a> Walk<'a> {
             steps: &steps,
         });
         let walked = self.walk(calls);
+        self.order.save();
         if let Err(Halt::Failed(error)) = walked {
             return Err(error.into());
         }
@@ -237,11 +242,14 @@ impl<'a> Walk<'a> {
         } else {
             Status::Completed
         };
+        let was_made = |place| calls.earlier(&placed.key(expansion.item(place))).is_some();
+        let turns = self.order.turns(index, placed.step, &expansion, was_made);
         self.going.insert(
             index,
             Going {
                 expansion,
                 variables,
+                turns,
                 started: 0,
                 open: 0,
                 status,
@@ -265,20 +273,22 @@ impl<'a> Walk<'a> {
         while self.may_start != MayStart::Nothing
             && let Some(going) = self.going.get(&index)
         {
-            let place = going.started;
-            if place == going.expansion.call_count() {
+            let Some(&(place, remaining)) = going.turns.order.get(going.started) else {
                 if going.open == 0 {
                     self.end(index);
                 }
                 break;
-            }
+            };
             let key = self.steps[index].key(going.expansion.item(place));
             if going.open >= most_open || !self.may_start(calls.earlier(&key).is_some()) {
                 break;
             }
             let has_place = going.open < places;
             let call = match self.call(index, going, place, calls) {
-                Ok(call) => call,
+                Ok(call) => Call {
+                    remaining: Some(remaining),
+                    ..call
+                },
                 Err(mistake) => {
                     self.going.remove(&index);
                     self.mistake(index, mistake, calls);
@@ -383,6 +393,7 @@ impl<'a> Walk<'a> {
             }
         }
         let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
+        self.order.note_call(&going.turns, place, &returned.run);
         going.open -= 1;
         going.age = going.age.min(returned.age);
         if going.status.is_success() && returned.run.status() != Status::Skipped {
@@ -398,6 +409,7 @@ impl<'a> Walk<'a> {
     fn end(&mut self, index: usize) {
         let Some(Going {
             expansion,
+            turns,
             status,
             age,
             gathering,
@@ -407,6 +419,7 @@ impl<'a> Walk<'a> {
             return;
         };
         let step = self.steps[index].step;
+        self.order.note_step(step, &turns);
         let has_run = !matches!(expansion, Expansion::PassedOver);
         let is_last = has_run
             && self.last_from.is_some_and(|from| index >= from)

@@ -4,7 +4,7 @@
 /** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting, Workspace } from '../types.js' */
 import { go } from '../address.js';
 import { post, query } from '../api.js';
-import { caller, cost, count, dotted, duration, isOpen, shortId, time } from '../format.js';
+import { caller, cost, count, dotted, duration, isOpen, shortId, time, visible } from '../format.js';
 import { listen } from '../live.js';
 import { useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
@@ -83,6 +83,7 @@ function record(call, approvals) {
   const parts = [
     call.error && notice(call.error, call.hint),
     whyIdle(call) && html`<p class="notice calm">${whyIdle(call)}</p>`,
+    call.rerun_reason && html`<p class="muted">It ran because ${visible(call.rerun_reason)}.</p>`,
     call.card_id && html`<div>${linkButton('Read the card', `#/cards${query({ card: call.card_id })}`)}</div>`,
     hasFields(call.scope) && labelled('Input', fields(call.scope)),
     hasOutput && labelled(call.output_truncated ? 'Output, with its middle cut' : 'Output', showValue(call.output)),

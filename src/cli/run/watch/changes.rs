@@ -1,0 +1,203 @@
+//! Notices changes to the sources of a tree. A notification only says when to look: the files' stamps decide.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::bell::Bell;
+use crate::cli::ui::console::Sources;
+use crate::cli::ui::{out, safe};
+use crate::error::Result;
+use crate::events::glob::{File, Glob, Kind};
+use crate::events::notifier::Notifier;
+use crate::pipeline::Footprint;
+use crate::stop::Stop;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// How long the files must rest, since an editor or a checkout writes several.
+const QUIET: Duration = Duration::from_millis(100);
+/// A network folder gives no notifications, so there is also a look now and then.
+const LEAST_PAUSE: Duration = Duration::from_secs(2);
+/// A pause is this many times as long as a look, however many files there are.
+const PAUSE_PER_LOOK: u32 = 1000;
+/// The same when looking is all that there is.
+const PAUSE_PER_LOOK_UNAIDED: u32 = 10;
+/// Nothing says who wrote a file. One that changes during this many runs in a row is taken for the tool's own.
+const RUNS_IN_A_LOOP: u32 = 3;
+
+pub struct Changes<'a> {
+    workspace: &'a Workspace,
+    watched: BTreeMap<Footprint, Watched>,
+    /// Where the globs start, the scripts, and the targets of links.
+    anchors: BTreeSet<PathBuf>,
+    notifier: Option<Notifier>,
+    bell: Bell,
+    next_look: Instant,
+    /// During how many runs in a row each file has changed.
+    streaks: BTreeMap<PathBuf, u32>,
+}
+
+/// A glob that is broken is for the run to report.
+struct Watched {
+    sources: Option<Glob>,
+    generates: Option<Glob>,
+    files: BTreeMap<PathBuf, (Kind, u64)>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>) -> Self {
+        let bell = Bell::default();
+        let notifier = Notifier::new(bell.clone()).inspect_err(|why| tell_of_polling(&why.message));
+        let mut changes = Self {
+            workspace,
+            watched: BTreeMap::new(),
+            anchors: BTreeSet::new(),
+            notifier: notifier.ok(),
+            bell,
+            next_look: Instant::now(),
+            streaks: BTreeMap::new(),
+        };
+        for footprint in footprints {
+            changes.add(footprint, Vec::new());
+        }
+        changes.look();
+        changes
+    }
+
+    /// Whether a source changed during the run that has just ended, other than by the run itself. `found` has the files
+    /// as each tool found them, so what a dependency wrote before that is no change.
+    pub fn during_run(&mut self, found: Sources) -> bool {
+        for (footprint, files) in found {
+            // Before a tool has run, its scripts are not known.
+            let mut guess = footprint.clone();
+            guess.scripts.clear();
+            self.watched.remove(&guess);
+            self.add(footprint, files);
+        }
+        let mut changed = self.look();
+        changed.retain(|path| !self.is_output(path));
+        self.streaks.retain(|path, _| changed.contains(path));
+        let mut has_changed = false;
+        for path in changed {
+            let streak = self.streaks.entry(path.clone()).or_default();
+            *streak += 1;
+            has_changed |= *streak < RUNS_IN_A_LOOP;
+        }
+        let most_often = self.streaks.iter().max_by_key(|(_, streak)| **streak);
+        if let Some((path, streak)) = most_often
+            && !has_changed
+        {
+            let name = path.strip_prefix(&self.workspace.root).unwrap_or(path);
+            let name = safe(&name.to_string_lossy());
+            out::aside(format_args!(
+                "{name} changed during each of the last {streak} runs, so it is taken for the tool's own write"
+            ));
+            out::hint("if it is, name it in `generates`; if not, save it again");
+        }
+        has_changed
+    }
+
+    /// Returns once the files have changed and come to rest.
+    pub fn wait(&mut self, mut has_changed: bool, stop: &Stop) -> Result<()> {
+        let files = self.watched.values().flat_map(|watched| &watched.files);
+        let files = files.filter(|(_, (kind, _))| *kind != Kind::Folder);
+        let count = BTreeSet::from_iter(files.map(|(path, _)| path)).len();
+        let files = text::count(count, "file");
+        out::aside(format_args!("watching {files}; Ctrl-C ends it"));
+        while !has_changed {
+            let pause = self.next_look.saturating_duration_since(Instant::now());
+            stop.wait(&self.bell, pause)?;
+            if pause.is_zero() || self.has_news() {
+                has_changed = !self.look().is_empty();
+            } else {
+                // A busy file that is no source then wakes this thread seldom.
+                stop.sleep(QUIET)?;
+            }
+        }
+        loop {
+            stop.sleep(QUIET)?;
+            if self.look().is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn add(&mut self, footprint: Footprint, files: Vec<File>) {
+        let watched = Watched {
+            sources: footprint.source_glob(self.workspace).ok(),
+            generates: footprint.output_glob(self.workspace).ok(),
+            files: by_path(files),
+        };
+        self.watched.insert(footprint, watched);
+    }
+
+    fn is_output(&self, path: &Path) -> bool {
+        let mut globs = self.watched.values().flat_map(|it| &it.generates);
+        globs.any(|glob| glob.matches(path) || (glob.concerns(path) && path.is_dir()))
+    }
+
+    fn has_news(&self) -> bool {
+        let Some(notifier) = &self.notifier else {
+            return false;
+        };
+        let matters = |path: &PathBuf| {
+            let mut globs = self.watched.values().flat_map(|it| &it.sources);
+            let next_anchor = self.anchors.range(path.clone()..).next();
+            next_anchor.is_some_and(|it| it.starts_with(path)) || globs.any(|it| it.concerns(path))
+        };
+        let news = notifier.take_news();
+        news.is_incomplete || news.paths.iter().any(matters)
+    }
+
+    /// Gives the files that have changed since the last look.
+    fn look(&mut self) -> BTreeSet<PathBuf> {
+        let start = Instant::now();
+        if let Some(notifier) = &self.notifier {
+            notifier.take_news();
+        }
+        let mut changed = BTreeSet::new();
+        let mut folders = BTreeSet::new();
+        self.anchors.clear();
+        for (footprint, watched) in &mut self.watched {
+            let found = watched.sources.as_ref().and_then(|it| it.scan().ok());
+            let mut found = found.unwrap_or_default();
+            found.files.extend(footprint.script_files());
+            folders.extend(found.folders);
+            self.anchors.extend(found.anchors);
+            self.anchors.extend(footprint.scripts.iter().cloned());
+            let before = std::mem::replace(&mut watched.files, by_path(found.files));
+            for (one, other) in [(&before, &watched.files), (&watched.files, &before)] {
+                let differing = one.iter().filter(|(path, it)| other.get(*path) != Some(it));
+                changed.extend(differing.map(|(path, _)| path.clone()));
+            }
+        }
+        // An anchor may be replaced, or may not be there yet, and only a folder above it hears of that.
+        for anchor in &self.anchors {
+            let above = anchor.ancestors().skip(1).find(|folder| folder.is_dir());
+            folders.extend(above.map(Path::to_owned));
+        }
+        let taken = start.elapsed();
+        let pause = match self.notifier.as_mut().map(|it| it.watch(&folders)) {
+            Some(Ok(true)) => Duration::ZERO,
+            Some(Ok(false)) => LEAST_PAUSE.max(taken * PAUSE_PER_LOOK),
+            Some(Err(why)) => {
+                tell_of_polling(&why.message);
+                self.notifier = None;
+                Duration::ZERO
+            }
+            None => QUIET.max(taken * PAUSE_PER_LOOK_UNAIDED),
+        };
+        self.next_look = Instant::now() + pause;
+        changed
+    }
+}
+
+fn by_path(files: Vec<File>) -> BTreeMap<PathBuf, (Kind, u64)> {
+    let entry = |file: File| (file.path, (file.state.kind, file.stamp));
+    files.into_iter().map(entry).collect()
+}
+
+fn tell_of_polling(why: &str) {
+    out::aside(format_args!("{why}, so the files are polled"));
+}

@@ -1,0 +1,113 @@
+//! What can be known of a file without reading it.
+
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{AtFlags, OFlag, open};
+use nix::sys::stat::{FileStat, Mode, fstatat, lstat, stat};
+
+use crate::workspace::FileIdentity;
+
+#[derive(Debug, Clone)]
+pub struct File {
+    /// Absolute.
+    pub path: PathBuf,
+    pub state: FileState,
+    /// Stands for both.
+    pub stamp: u64,
+}
+
+/// A folder has only its kind, since its times change with files that are left out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct FileState {
+    pub kind: Kind,
+    pub size: u64,
+    /// Nanoseconds since 1970, as is `touched`.
+    pub modified: i64,
+    /// When the inode last changed. Unlike `modified`, a copy or a move cannot set it back.
+    pub touched: i64,
+    pub identity: FileIdentity,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Plain,
+    Executable,
+    Link,
+    #[default]
+    Folder,
+    /// A FIFO, a socket or a device.
+    Special,
+}
+
+impl File {
+    pub fn new(path: PathBuf, state: FileState) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (path.as_os_str(), state).hash(&mut hasher);
+        Self {
+            path,
+            state,
+            stamp: hasher.finish(),
+        }
+    }
+}
+
+impl FileState {
+    /// Of what the path leads to.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        Ok(Self::new(&stat(path)?))
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.kind, Kind::Plain | Kind::Executable)
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the types differ by system")]
+    fn new(file: &FileStat) -> Self {
+        let kind = match file.st_mode & libc::S_IFMT {
+            libc::S_IFDIR => return Self::default(),
+            libc::S_IFREG if file.st_mode & libc::S_IXUSR != 0 => Kind::Executable,
+            libc::S_IFREG => Kind::Plain,
+            libc::S_IFLNK => Kind::Link,
+            _ => Kind::Special,
+        };
+        let nanoseconds =
+            |whole: i64, part| whole.saturating_mul(1_000_000_000).saturating_add(part);
+        Self {
+            kind,
+            size: file.st_size.cast_unsigned(),
+            modified: nanoseconds(file.st_mtime, file.st_mtime_nsec),
+            touched: nanoseconds(file.st_ctime, file.st_ctime_nsec),
+            identity: (file.st_dev as u64, file.st_ino),
+        }
+    }
+}
+
+/// Looks at files through their open folder, which spares the kernel following each whole path.
+#[derive(Default)]
+pub struct Looker {
+    folder: Vec<u8>,
+    opened: Option<OwnedFd>,
+}
+
+impl Looker {
+    /// It does not follow a link.
+    pub fn look_at(&mut self, path: &Path) -> io::Result<FileState> {
+        let bytes = path.as_os_str().as_bytes();
+        let (folder, name) = bytes.split_at(memchr::memrchr(b'/', bytes).map_or(0, |it| it + 1));
+        if self.folder != folder {
+            let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+            self.opened = open(OsStr::from_bytes(folder), flags, Mode::empty()).ok();
+            self.folder = folder.to_vec();
+        }
+        let file = match &self.opened {
+            Some(folder) => fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?,
+            None => lstat(path)?,
+        };
+        Ok(FileState::new(&file))
+    }
+}

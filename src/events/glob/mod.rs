@@ -1,0 +1,228 @@
+//! The one matcher for `sources`, `generates` and `watch`.
+//!
+//! It takes a path one name at a time, so it knows at each folder whether anything below can match.
+
+mod file;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+pub use file::{File, FileState, Kind};
+pub use scan::Found;
+
+use crate::domain::glob::{self, Pattern, Segment};
+use crate::error::{Error, Result};
+use crate::sandbox;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A link stands for what it leads to.
+    Sources,
+    /// A link that was made is itself the output, unless a glob names it with no wildcard.
+    Outputs,
+    /// For a trigger, which wants finished files: no backups, nothing hidden that the glob does not name, and nothing
+    /// from a folder that only a wildcard matched.
+    Arrivals,
+}
+
+/// A list of globs, of which the last that matches a file decides.
+pub struct Glob {
+    purpose: Purpose,
+    written: Vec<String>,
+    rules: Vec<Rule>,
+    /// Where the state folder really is, unless the workspace is within it.
+    state_dir: Option<PathBuf>,
+}
+
+/// One alternative of one glob.
+struct Rule {
+    /// Its index in `written`.
+    glob: usize,
+    is_exclusion: bool,
+    /// Absolute. No match is outside it.
+    base: PathBuf,
+    /// From the root of the file system on.
+    segments: Vec<Segment>,
+    matches_files: bool,
+    matches_folders: bool,
+}
+
+/// How far the rules have come along a path.
+#[derive(Default)]
+struct Progress {
+    /// Each rule that may match further down, with the segment that is next.
+    open: Vec<(usize, usize)>,
+    /// The last rule that matched this path or a folder above it.
+    deciding: Option<usize>,
+}
+
+impl Glob {
+    /// The pattern of a trigger's `watch`.
+    pub fn of_watch(workspace: &Workspace, pattern: &str) -> Result<Self> {
+        let globs = [pattern.to_owned()];
+        Self::new(workspace, &globs, Purpose::Arrivals, |it| {
+            workspace.path(it)
+        })
+    }
+
+    /// `resolve` makes a written path absolute.
+    pub fn new(
+        workspace: &Workspace,
+        globs: &[String],
+        purpose: Purpose,
+        resolve: impl Fn(&str) -> PathBuf,
+    ) -> Result<Self> {
+        let state_dir = sandbox::destination(&workspace.state_dir);
+        let holds_workspace = sandbox::destination(&workspace.root).starts_with(&state_dir);
+        let mut glob = Self {
+            purpose,
+            written: globs.to_vec(),
+            rules: Vec::new(),
+            state_dir: (!holds_workspace).then_some(state_dir),
+        };
+        for index in 0..globs.len() {
+            glob.add_rules(index, &resolve)?;
+        }
+        Ok(glob)
+    }
+
+    fn add_rules(&mut self, index: usize, resolve: impl Fn(&str) -> PathBuf) -> Result<()> {
+        let mut text = self.written[index].as_str();
+        let is_exclusion = text.starts_with('!') && self.purpose != Purpose::Arrivals;
+        if is_exclusion {
+            // To leave out all that is in a folder, it need not be entered.
+            text = text[1..].trim_end_matches("/**/*").trim_end_matches("/**");
+        }
+        let mut patterns = glob::parse(text)?;
+        // A template may give the name of a file, whose marks then mean nothing.
+        if text.contains(['{', '\\']) && resolve(text).exists() {
+            patterns.push(Pattern::literal(text));
+        }
+        let lost_its_end = is_exclusion && text.len() + 1 < self.written[index].len();
+        for pattern in patterns {
+            let base: PathBuf = resolve(&pattern.base).components().collect();
+            if !is_exclusion && self.is_state(&sandbox::destination(&base)) {
+                let error = format!("`{text}` is in the state folder, which is never read");
+                return Err(Error::broken(error));
+            }
+            let is_for_folders = pattern.is_for_folders || lost_its_end;
+            let matches_folders =
+                self.purpose != Purpose::Arrivals || pattern.rest.is_empty() || is_for_folders;
+            let names = base.iter().map(|name| Segment::Name(name.to_owned()));
+            self.rules.push(Rule {
+                glob: index,
+                is_exclusion,
+                segments: names.chain(pattern.rest).collect(),
+                base,
+                matches_files: !is_for_folders,
+                matches_folders,
+            });
+        }
+        Ok(())
+    }
+
+    /// For a path with no links in it. The sandboxes' folders hold the tools' own files.
+    fn is_state(&self, real: &Path) -> bool {
+        self.state_dir.as_ref().is_some_and(|state_dir| {
+            real.starts_with(state_dir) && !real.starts_with(state_dir.join("sandbox"))
+        })
+    }
+
+    pub fn matches(&self, file: &Path) -> bool {
+        self.includes(&self.follow(file, false, |_| true, &mut |_| ()))
+    }
+
+    /// Whether a file or a folder at this path would match, or could hold a match.
+    pub fn concerns(&self, path: &Path) -> bool {
+        self.leads_on(&self.follow(path, true, |_| true, &mut |_| ())) || self.matches(path)
+    }
+
+    fn includes(&self, progress: &Progress) -> bool {
+        let rule = progress.deciding.map(|rule| &self.rules[rule]);
+        rule.is_some_and(|rule| !rule.is_exclusion)
+    }
+
+    /// Whether a folder is worth entering.
+    fn leads_on(&self, progress: &Progress) -> bool {
+        let could_win =
+            |rule: usize| !self.rules[rule].is_exclusion && Some(rule) > progress.deciding;
+        self.includes(progress) || progress.open.iter().any(|(rule, _)| could_win(*rule))
+    }
+
+    /// Takes the wanted rules along an absolute path.
+    fn follow(
+        &self,
+        path: &Path,
+        is_folder: bool,
+        is_wanted: impl Fn(&Rule) -> bool,
+        on_match: &mut dyn FnMut(&Rule),
+    ) -> Progress {
+        let mut progress = Progress::default();
+        for (index, rule) in self.rules.iter().enumerate() {
+            if is_wanted(rule) {
+                progress.open.push((index, 0));
+            }
+        }
+        let mut names = path.iter().peekable();
+        while let Some(name) = names.next() {
+            let is_folder = is_folder || names.peek().is_some();
+            progress = self.step(&progress, name, is_folder, on_match);
+        }
+        progress
+    }
+
+    /// From a folder to one of its entries.
+    fn step(
+        &self,
+        above: &Progress,
+        name: &OsStr,
+        is_folder: bool,
+        on_match: &mut dyn FnMut(&Rule),
+    ) -> Progress {
+        let mut progress = Progress {
+            open: Vec::new(),
+            deciding: above.deciding,
+        };
+        let bytes = name.as_encoded_bytes();
+        let is_picky = self.purpose == Purpose::Arrivals;
+        let is_backup = is_picky && bytes.ends_with(b"~") && !self.written[0].ends_with('~');
+        if is_backup || (is_picky && bytes.starts_with(b".")) {
+            progress.deciding = None;
+        }
+        for &(index, next) in &above.open {
+            let rule = &self.rules[index];
+            let segment = &rule.segments[next];
+            let is_last = next + 1 == rule.segments.len();
+            let is_right_kind = match (is_last, is_folder) {
+                (true, true) => rule.matches_folders,
+                (true, false) => rule.matches_files,
+                (false, _) => is_folder,
+            };
+            let is_passed_over = is_backup && !matches!(segment, Segment::Name(_));
+            if !is_right_kind || is_passed_over || !segment.matches(name) {
+                continue;
+            }
+            if is_last {
+                progress.deciding = progress.deciding.max(Some(index));
+                on_match(rule);
+                continue;
+            }
+            let mut next = next + usize::from(!matches!(segment, Segment::AnyDepth));
+            progress.open.push((index, next));
+            // `**` may stand for no folder at all.
+            while matches!(rule.segments[next], Segment::AnyDepth) {
+                next += 1;
+                progress.open.push((index, next));
+            }
+        }
+        if is_folder {
+            progress.open.sort_unstable();
+            progress.open.dedup();
+        }
+        progress
+    }
+}

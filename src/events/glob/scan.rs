@@ -1,0 +1,245 @@
+//! Finds what a list of globs matches at this moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use walkdir::WalkDir;
+
+use super::file::{File, FileState, Kind, Looker};
+use super::{Glob, Progress, Purpose, Rule};
+use crate::error::{Error, Result};
+use crate::{limits, parallel, sandbox};
+
+#[derive(Default)]
+pub struct Found {
+    /// In no order, with the folders that match. What two globs match may be here twice.
+    pub files: Vec<File>,
+    /// Those that were looked into.
+    pub folders: Vec<PathBuf>,
+    /// Where the globs start, and where the links lead that were followed. They need not exist.
+    pub anchors: Vec<PathBuf>,
+    /// The globs that match nothing.
+    pub unmatched: Vec<String>,
+    /// What may be or hide a match, and cannot be looked at.
+    pub unreadable: BTreeMap<PathBuf, Error>,
+}
+
+struct Walk<'a> {
+    glob: &'a Glob,
+    found: &'a mut Found,
+    /// Takes a file that matches, to be looked at on any core.
+    hand_over: &'a mut dyn FnMut(PathBuf),
+    /// By glob.
+    has_matched: Vec<bool>,
+    /// Where the folders really are that the walk has come through by a link, after the one that it began in.
+    entered: Vec<PathBuf>,
+    count: usize,
+}
+
+impl Glob {
+    pub fn scan(&self) -> Result<Found> {
+        let mut found = Found::default();
+        if self.rules.is_empty() {
+            return Ok(found);
+        }
+        let faults = Mutex::new(Vec::new());
+        let look_at = |paths: Vec<PathBuf>, files: &mut Vec<File>| {
+            let mut looker = Looker::default();
+            for path in paths {
+                match looker.look_at(&path) {
+                    Ok(state) if state.kind == Kind::Special => {}
+                    Ok(state) => files.push(File::new(path, state)),
+                    Err(cause) => faults.lock().push((path, cause)),
+                }
+            }
+        };
+        let mut files = parallel::in_batches(|it| self.walk(&mut found, it), look_at)?;
+        files.append(&mut found.files);
+        found.files = files;
+        for (path, cause) in faults.into_inner() {
+            found.note_fault(&path, &cause);
+        }
+        Ok(found)
+    }
+
+    fn walk(&self, found: &mut Found, hand_over: &mut dyn FnMut(PathBuf)) -> Result<()> {
+        let mut walk = Walk {
+            glob: self,
+            found,
+            hand_over,
+            has_matched: vec![false; self.written.len()],
+            entered: Vec::new(),
+            count: 0,
+        };
+        let inclusions = || self.rules.iter().filter(|rule| !rule.is_exclusion);
+        for base in BTreeSet::from_iter(inclusions().map(|rule| &rule.base)) {
+            walk.start_at(base)?;
+        }
+        for glob in BTreeSet::from_iter(inclusions().map(|rule| rule.glob)) {
+            if !walk.has_matched[glob] {
+                walk.found.unmatched.push(self.written[glob].clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Found {
+    /// A file that has just gone, a link to nothing and a loop of links hide nothing.
+    fn note_fault(&mut self, path: &Path, cause: &io::Error) {
+        let is_absent = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        if !is_absent && cause.raw_os_error() != Some(libc::ELOOP) {
+            let why = Error::failed(format!("it cannot be read: {cause}"));
+            self.unreadable.insert(path.to_owned(), why);
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn start_at(&mut self, base: &Path) -> Result<()> {
+        let glob = self.glob;
+        let real = sandbox::destination(base);
+        self.found.anchors.push(base.to_owned());
+        if real != base {
+            self.found.anchors.push(real.clone());
+        }
+        let state = match FileState::of(base) {
+            Ok(state) => state,
+            Err(cause) => {
+                self.found.note_fault(base, &cause);
+                return Ok(());
+            }
+        };
+        let progress = glob.follow(
+            base,
+            state.kind == Kind::Folder,
+            |rule| rule.is_exclusion || rule.base.as_os_str() == base.as_os_str(),
+            &mut |rule| self.has_matched[rule.glob] = true,
+        );
+        self.take(base, real, state, progress)
+    }
+
+    /// For a base, or what a link leads to.
+    fn take(
+        &mut self,
+        path: &Path,
+        real: PathBuf,
+        state: FileState,
+        progress: Progress,
+    ) -> Result<()> {
+        if self.glob.includes(&progress) && state.kind != Kind::Special {
+            self.found.files.push(File::new(path.to_owned(), state));
+        }
+        if state.kind == Kind::Folder && self.glob.leads_on(&progress) {
+            self.entered.push(real.clone());
+            self.enter(path, &real, progress)?;
+            self.entered.pop();
+        }
+        Ok(())
+    }
+
+    /// walkdir follows no link here, so that one which is left out or leads to the state is never opened.
+    fn enter(&mut self, top: &Path, real_top: &Path, progress: Progress) -> Result<()> {
+        let glob = self.glob;
+        let real_path = |path: &Path| real_top.join(path.strip_prefix(top).unwrap_or(path));
+        self.found.folders.push(top.to_owned());
+        // For each folder from `top` down to the entry.
+        let mut above = vec![progress];
+        let mut entries = WalkDir::new(top).min_depth(1).into_iter();
+        while let Some(entry) = entries.next() {
+            self.count_one(top)?;
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    if let Some(cause) = error.io_error() {
+                        self.found.note_fault(error.path().unwrap_or(top), cause);
+                    }
+                    continue;
+                }
+            };
+            above.truncate(entry.depth());
+            let folder = &above[above.len() - 1];
+            let path = entry.path();
+            if entry.file_type().is_symlink() {
+                self.take_link(path, &real_path(path), folder)?;
+                continue;
+            }
+            let is_folder = entry.file_type().is_dir();
+            let progress = self.step(folder, path, is_folder);
+            if !is_folder {
+                if glob.includes(&progress) {
+                    (self.hand_over)(entry.into_path());
+                }
+            } else if glob.leads_on(&progress) && !glob.is_state(&real_path(path)) {
+                if glob.includes(&progress) {
+                    let file = File::new(path.to_owned(), FileState::default());
+                    self.found.files.push(file);
+                }
+                self.found.folders.push(entry.into_path());
+                above.push(progress);
+            } else {
+                entries.skip_current_dir();
+            }
+        }
+        Ok(())
+    }
+
+    fn take_link(&mut self, path: &Path, real_place: &Path, folder: &Progress) -> Result<()> {
+        let glob = self.glob;
+        let step = |is_folder| glob.step(folder, name_of(path), is_folder, &mut |_| ());
+        let matches_as_file = glob.includes(&step(false));
+        if matches_as_file && glob.purpose == Purpose::Outputs {
+            self.step(folder, path, false);
+            (self.hand_over)(path.to_owned());
+            return Ok(());
+        }
+        if !matches_as_file && !glob.leads_on(&step(true)) {
+            return Ok(());
+        }
+        let real = sandbox::destination(real_place);
+        let is_loop = self.entered.contains(&real)
+            || (real_place.starts_with(&real)
+                && self.entered.iter().any(|it| real.starts_with(it)));
+        if is_loop || glob.is_state(&real) {
+            return Ok(());
+        }
+        match FileState::of(path) {
+            Ok(state) if state.kind == Kind::Folder || matches_as_file => {
+                self.found.anchors.push(real.clone());
+                let progress = self.step(folder, path, state.kind == Kind::Folder);
+                self.take(path, real, state, progress)?;
+            }
+            Ok(_) => {}
+            Err(cause) => self.found.note_fault(path, &cause),
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, folder: &Progress, path: &Path, is_folder: bool) -> Progress {
+        let on_match = &mut |rule: &Rule| self.has_matched[rule.glob] = true;
+        self.glob.step(folder, name_of(path), is_folder, on_match)
+    }
+
+    fn count_one(&mut self, folder: &Path) -> Result<()> {
+        let limit = match self.glob.purpose {
+            Purpose::Arrivals => limits::WATCHED_FILES,
+            Purpose::Sources | Purpose::Outputs => limits::SOURCE_FILES,
+        };
+        self.count += 1;
+        if self.count > limit {
+            let error = Error::failed(format!("{} holds over {limit} files", folder.display()));
+            return Err(error.hint("write a narrower pattern"));
+        }
+        Ok(())
+    }
+}
+
+/// `Path::file_name` parses the path, which would be a tenth of a scan.
+fn name_of(path: &Path) -> &OsStr {
+    let bytes = path.as_os_str().as_bytes();
+    OsStr::from_bytes(&bytes[memchr::memrchr(b'/', bytes).map_or(0, |it| it + 1)..])
+}

@@ -1,0 +1,280 @@
+//! Finds the script files that a tool's commands start, by reading the commands. Nothing is run.
+//!
+//! A file counts for its position: as the program, or as what an interpreter is given. Any other word may be an output.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::domain::{Action, CommandAction, EnvView, Object, Program, Tool, Variables, argument};
+use crate::pipeline::cleanup_values::names_in;
+use crate::pipeline::render;
+use crate::workspace::Workspace;
+use crate::{process, sandbox, text};
+
+/// How much of a script is read for the variables that it names and the scripts that it starts.
+const SCRIPT_BYTES: u64 = 256 * 1024;
+const MOST_DEPTH: usize = 8;
+
+/// The words that may stand before a command's program.
+const PREFIXES: [&str; 17] = [
+    "!", "{", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo",
+    "then", "time", "timeout", "until", "while",
+];
+const SHELLS: [&str; 7] = [".", "bash", "dash", "ksh", "sh", "source", "zsh"];
+/// Without a version at their end. They run the first file that they are given.
+const INTERPRETERS: [&str; 17] = [
+    "Rscript", "bun", "deno", "elixir", "fish", "julia", "lua", "node", "perl", "php", "pwsh",
+    "pypy", "python", "ruby", "ts-node", "tsx", "uv",
+];
+/// These run the file after `-f`.
+const WITH_FILE_FLAG: [&str; 6] = ["awk", "gawk", "jq", "make", "psql", "sed"];
+
+#[derive(Default)]
+pub struct Scripts {
+    pub files: BTreeSet<PathBuf>,
+    /// The variables that they may read.
+    pub variables: BTreeSet<String>,
+}
+
+/// Reads one command of a definition, and the shell scripts that it leads to.
+struct Reader<'a> {
+    workspace: &'a Workspace,
+    found: &'a mut Scripts,
+    inherited: EnvView,
+    /// What the command's environment has beyond that.
+    own_variables: BTreeMap<String, String>,
+    /// Where it starts, and wherever a `cd` may have taken it.
+    folders: Vec<PathBuf>,
+    has_begun: bool,
+    /// How many scripts are being read, each for the one before.
+    depth: usize,
+}
+
+impl Scripts {
+    /// A word whose template needs more than `variables` is passed over.
+    pub fn add_tool(
+        &mut self,
+        workspace: &Workspace,
+        tool: &Tool,
+        input: &Object,
+        variables: &Variables,
+    ) {
+        if let Action::Command(command) = &tool.action {
+            self.add_command(workspace, command, input, &variables.clone());
+        }
+        for inline in tool.written_steps().filter_map(|step| step.inline()) {
+            self.add_command(workspace, &inline.command, input, &variables.clone());
+        }
+    }
+
+    fn add_command(
+        &mut self,
+        workspace: &Workspace,
+        command: &CommandAction,
+        input: &Object,
+        variables: &Variables,
+    ) {
+        let mut own_variables = BTreeMap::new();
+        for (name, value) in input {
+            own_variables.extend(argument::text(value).map(|it| (argument::variable(name), it)));
+        }
+        for (name, template) in &command.env {
+            own_variables.extend(template.render(variables).map(|it| (name.clone(), it)));
+        }
+        let cwd = command
+            .cwd
+            .as_ref()
+            .and_then(|it| it.render(variables).ok());
+        let mut reader = Reader {
+            workspace,
+            found: self,
+            inherited: workspace.env_view(false),
+            own_variables,
+            folders: vec![workspace.path(&cwd.unwrap_or_default())],
+            has_begun: false,
+            depth: 0,
+        };
+        match &command.program {
+            Program::Argv { command } => {
+                let words = command
+                    .iter()
+                    .flat_map(|it| render::arguments(it, variables));
+                reader.read_words(&words.flatten().collect::<Vec<_>>());
+            }
+            Program::Script { script, shell } => {
+                reader.read_shell(script);
+                reader.read_words(shell);
+            }
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn read_shell(&mut self, script: &str) {
+        // A variable can hold the very command that runs it.
+        if self.depth == MOST_DEPTH {
+            return;
+        }
+        self.depth += 1;
+        let script = script.replace("\\\n", " ");
+        let lines = script
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'));
+        for command in lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])) {
+            let words = shlex::split(command).unwrap_or_else(|| {
+                let unquoted = command.replace(['"', '\''], "");
+                unquoted.split_whitespace().map(String::from).collect()
+            });
+            let words: Vec<String> = words.iter().map(|word| self.expand(word)).collect();
+            self.read_words(&words);
+        }
+        self.depth -= 1;
+    }
+
+    fn read_words(&mut self, words: &[String]) {
+        let is_prefix = |word: &str| {
+            PREFIXES.contains(&word)
+                || word.contains('=')
+                || word.starts_with(|letter: char| letter == '-' || letter.is_ascii_digit())
+        };
+        let Some(start) = words.iter().position(|word| !is_prefix(word)) else {
+            return;
+        };
+        let words = &words[start..];
+        if let [program, .., folder] = words
+            && (program == "cd" || program == "pushd")
+        {
+            let mut below = self.paths_for(folder).into_iter();
+            self.folders.extend(below.find(|folder| folder.is_dir()));
+            return;
+        }
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        if let Some(program) = self.find_program(&words[0]) {
+            // A later binary is likely one that the script has just built.
+            self.add_file(&program, false, is_first);
+        }
+        // An interpreter may follow a launcher, as in `poetry run python`.
+        for (index, word) in words.iter().enumerate() {
+            let name = word.rsplit('/').next().unwrap_or_default();
+            let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+            let arguments = &words[index + 1..];
+            if SHELLS.contains(&name) && (index == 0 || name.ends_with("sh")) {
+                self.read_arguments(arguments, true);
+            } else if INTERPRETERS.contains(&unversioned) {
+                self.read_arguments(arguments, false);
+            } else if WITH_FILE_FLAG.contains(&name)
+                && let Some(flag) = arguments.iter().position(|it| it == "-f")
+            {
+                self.read_arguments(&arguments[flag + 1..], false);
+            }
+        }
+    }
+
+    /// Takes the first file, unless the code comes some other way.
+    fn read_arguments(&mut self, arguments: &[String], is_shell: bool) {
+        for (index, word) in arguments.iter().enumerate() {
+            let is_short_flag = word.starts_with('-') && !word.starts_with("--");
+            if is_short_flag && is_shell && word.ends_with('c') {
+                if let Some(script) = arguments.get(index + 1) {
+                    self.read_shell(script);
+                }
+                return;
+            }
+            let gives_code = is_short_flag && !is_shell && word.ends_with(['c', 'e', 'm']);
+            if gives_code || word.contains('>') {
+                return;
+            }
+            if let Some(file) = self.paths_for(word).iter().find(|path| path.is_file()) {
+                self.add_file(file, is_shell, true);
+                return;
+            }
+        }
+    }
+
+    /// Of the folders in PATH, only those within the workspace are searched.
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        if name.contains('/') {
+            let runnable = |path: &PathBuf| {
+                process::find_program_on(&path.to_string_lossy(), "".as_ref(), Path::new("/"))
+            };
+            return self.paths_for(name).iter().find_map(runnable);
+        }
+        let cwd = &self.folders[0];
+        let search_path = self.variable("PATH")?;
+        let mut folders = search_path
+            .split(':')
+            .filter(|it| cwd.join(it).starts_with(&self.workspace.root));
+        folders.find_map(|folder| process::find_program_on(name, folder.as_ref(), cwd))
+    }
+
+    fn add_file(&mut self, path: &Path, is_shell: bool, may_be_binary: bool) {
+        // It keeps its own name, so that a link which is turned to another script is a change.
+        let folder = sandbox::destination(path.parent().unwrap_or(path));
+        let path = folder.join(path.file_name().unwrap_or_default());
+        if self.found.files.contains(&path)
+            || path.to_str().is_none()
+            || self.workspace.is_own_state(&path)
+        {
+            return;
+        }
+        let mut start = Vec::new();
+        let read = text::open(&path).and_then(|it| it.take(SCRIPT_BYTES).read_to_end(&mut start));
+        // No interpreter can read it either.
+        if read.is_err() {
+            return;
+        }
+        let is_binary = start.contains(&0);
+        if may_be_binary || !is_binary {
+            self.found.files.insert(path.clone());
+        }
+        if is_binary {
+            return;
+        }
+        let script = String::from_utf8_lossy(&start);
+        self.found.variables.extend(names_in(&script));
+        let first_line = script.lines().next().unwrap_or_default();
+        let names_shell =
+            first_line.starts_with("#!") && first_line.split(' ').any(|it| it.ends_with("sh"));
+        if is_shell || names_shell || path.extension().is_some_and(|it| it == "sh") {
+            let folder = folder.to_string_lossy();
+            let mut script = script.into_owned();
+            for own_path in ["$0", "\"$0\"", "\"${BASH_SOURCE[0]}\""] {
+                script = script.replace(&format!("$(dirname {own_path})"), &folder);
+            }
+            self.read_shell(&script);
+        }
+    }
+
+    /// The folder of the latest `cd` comes first.
+    fn paths_for(&self, word: &str) -> Vec<PathBuf> {
+        if word.starts_with("~/") {
+            return vec![self.workspace.path(word)];
+        }
+        self.folders.iter().rev().map(|it| it.join(word)).collect()
+    }
+
+    /// Fills in `$NAME` and `${NAME}`, where the command is given that variable.
+    fn expand(&self, word: &str) -> String {
+        let mut pieces = word.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
+            let end = piece.find(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+            let (name, after) = braced.unwrap_or(piece.split_at(end.unwrap_or(piece.len())));
+            match self.variable(name) {
+                Some(value) => expanded.extend([&value, after]),
+                None => expanded.extend(["$", piece]),
+            }
+        }
+        expanded
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        if name == "PWD" {
+            return Some(self.folders.last()?.to_string_lossy().into_owned());
+        }
+        let own = self.own_variables.get(name).cloned();
+        own.or_else(|| self.inherited.get(name))
+    }
+}

@@ -1,0 +1,274 @@
+//! The names and content of some files.
+//!
+//! Content decides. A file's size and times only save reading it again, and only once they have settled.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::domain::{Name, Word, words};
+use crate::error::{Context, Result};
+use crate::events::glob::{File, Kind};
+use crate::mask::Mask;
+use crate::pipeline::sources::Footprint;
+use crate::stamp::Stamper;
+use crate::stop::Stop;
+use crate::store::{Store, Transaction};
+use crate::workspace::Workspace;
+use crate::{parallel, sandbox, text};
+
+words! {
+    pub enum Role {
+        Sources = "sources",
+        Outputs = "generates",
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Stands for the files' names and content.
+    pub content: String,
+    /// Stands for their names, sizes and times.
+    stamp: u64,
+    /// None of them can change again and keep its times.
+    has_settled: bool,
+}
+
+/// By name. A folder's ends in a slash.
+type Listing = BTreeMap<String, Line>;
+
+/// A file's stamp, whether that had settled, and the digest of its content.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Line(u64, bool, String);
+
+pub struct Snapshot {
+    role: Role,
+    pub summary: Summary,
+    /// Both are empty if the stamps showed that nothing has changed.
+    listing: Listing,
+    stored: Listing,
+}
+
+/// Where a tool's fingerprint and listings are kept.
+pub struct Shelf<'a> {
+    workspace: &'a Workspace,
+    pub store: &'a Store,
+    mask: &'a Mask,
+    tool: &'a Name,
+    /// Runs that make different files each have their own. Any others replace each other's work, so they share one.
+    slot: String,
+    /// From before any file was looked at.
+    stamper: Stamper,
+    stop: &'a Stop,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(
+        workspace: &'a Workspace,
+        store: &'a Store,
+        mask: &'a Mask,
+        tool: &'a Name,
+        footprint: &Footprint,
+        stop: &'a Stop,
+    ) -> Self {
+        let mut slot = String::new();
+        if !footprint.generates.is_empty() {
+            let folder = footprint.folder.to_string_lossy();
+            slot = text::digest(&json!([folder, footprint.generates]).to_string());
+        }
+        Self {
+            workspace,
+            store,
+            mask,
+            tool,
+            slot,
+            stamper: Stamper::now(),
+            stop,
+        }
+    }
+
+    pub fn fingerprint<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.store.fingerprint(self.tool, &self.slot)
+    }
+
+    pub fn put(
+        &self,
+        tx: &Transaction,
+        fingerprint: &impl Serialize,
+        snapshots: &[&Snapshot],
+    ) -> Result<()> {
+        for snapshot in snapshots.iter().filter(|it| it.listing != it.stored) {
+            tx.put_listing(
+                self.tool,
+                &self.slot,
+                snapshot.role.as_str(),
+                &snapshot.listing,
+            )?;
+        }
+        tx.put_fingerprint(self.tool, &self.slot, fingerprint)
+    }
+
+    /// Reads only the files whose stamps do not vouch for them.
+    pub fn snapshot(&self, role: Role, files: &[File], last: Option<&Summary>) -> Result<Snapshot> {
+        // A sum does not depend on the files' order, which saves sorting them.
+        let stamp = files.iter().map(|it| it.stamp).fold(0, u64::wrapping_add);
+        if let Some(last) = last
+            && last.has_settled
+            && last.stamp == stamp
+        {
+            return Ok(Snapshot {
+                role,
+                summary: last.clone(),
+                listing: Listing::new(),
+                stored: Listing::new(),
+            });
+        }
+        let stored = self.store.listing(self.tool, &self.slot, role.as_str())?;
+        let stored = stored.unwrap_or_default();
+        let listing = self.list(role, files, &stored)?;
+        let mut hasher = Sha256::new();
+        for (name, Line(_, _, digest)) in &listing {
+            for part in [name, "\0", digest, "\0"] {
+                hasher.update(part);
+            }
+        }
+        let summary = Summary {
+            content: hex::encode(hasher.finalize()),
+            stamp,
+            has_settled: listing.values().all(|line| line.1),
+        };
+        Ok(Snapshot {
+            role,
+            summary,
+            listing,
+            stored,
+        })
+    }
+
+    fn list(&self, role: Role, files: &[File], stored: &Listing) -> Result<Listing> {
+        let root = sandbox::destination(&self.workspace.root);
+        let own_state = self.workspace.own_state_files();
+        let line_for = |file: &File, buffer: &mut [u8]| -> Result<(String, Line)> {
+            let name = self.name_of(file, &root);
+            let digest = match stored.get(&name) {
+                Some(Line(stamp, true, digest)) if *stamp == file.stamp => digest.clone(),
+                // Closing one of our databases would drop the locks that SQLite holds on it.
+                _ if own_state.contains(&file.state.identity) => file.stamp.to_string(),
+                _ => match digest_of(file, buffer, self.stop) {
+                    Err(cause)
+                        if role == Role::Outputs || cause.kind() == io::ErrorKind::NotFound =>
+                    {
+                        self.stop.check()?;
+                        file.stamp.to_string()
+                    }
+                    read => {
+                        self.stop.check()?;
+                        read.context(|| format!("{role}: cannot read {name}"))?
+                    }
+                },
+            };
+            let has_settled = self.stamper.has_settled(file.state.touched / 1_000_000_000);
+            Ok((name, Line(file.stamp, has_settled, digest)))
+        };
+        let hand_out = |hand_over: &mut dyn FnMut(usize)| {
+            (0..files.len()).for_each(hand_over);
+            Ok(())
+        };
+        let lines = parallel::in_batches(hand_out, |indexes, lines| {
+            let mut buffer = vec![0; 64 * 1024];
+            lines.extend(indexes.iter().map(|it| line_for(&files[*it], &mut buffer)));
+        })?;
+        lines.into_iter().collect()
+    }
+
+    /// As it is stored and shown.
+    fn name_of(&self, file: &File, root: &Path) -> String {
+        let path = file.path.strip_prefix(root).unwrap_or(&file.path);
+        let mut name = match path.to_str() {
+            Some("") => ".".to_owned(),
+            Some(name) => self.mask.text(name),
+            None => self.mask.text(&escaped(path)),
+        };
+        if file.state.kind == Kind::Folder {
+            name.push('/');
+        }
+        name
+    }
+}
+
+impl Snapshot {
+    /// Which files have other content, in words.
+    pub fn changed_since(&self, earlier: &Summary) -> Option<String> {
+        let differs = self.summary.content != earlier.content;
+        differs.then(|| self.difference(|now, before| now.2 != before.2))
+    }
+
+    /// The same for the files that were written at all, even if they were put back as they had been.
+    pub fn written_since(&self, earlier: &Summary) -> Option<String> {
+        let differs =
+            self.summary.stamp != earlier.stamp || self.summary.content != earlier.content;
+        differs.then(|| self.difference(|now, before| now.0 != before.0 || now.2 != before.2))
+    }
+
+    fn difference(&self, differ: fn(&Line, &Line) -> bool) -> String {
+        let mut changes = Vec::new();
+        for (name, line) in &self.listing {
+            match self.stored.get(name) {
+                None => changes.push((name, "was added")),
+                Some(before) if differ(line, before) => changes.push((name, "changed")),
+                Some(_) => {}
+            }
+        }
+        for name in self.stored.keys() {
+            if !self.listing.contains_key(name) {
+                changes.push((name, "was removed"));
+            }
+        }
+        // A folder is worth naming only when it is empty.
+        if changes.iter().any(|(name, _)| !name.ends_with('/')) {
+            changes.retain(|(name, _)| !name.ends_with('/'));
+        }
+        match changes[..] {
+            [] => format!("a file of its `{}` changed", self.role),
+            [(name, how)] => format!("`{name}` {how}"),
+            [(name, _), ref others @ ..] => {
+                let others = text::count(others.len(), "other file");
+                format!("`{name}` and {others} changed")
+            }
+        }
+    }
+}
+
+fn escaped(path: &Path) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    bytes.escape_ascii().to_string()
+}
+
+/// It covers whether the file can be run. It fails when `stop` fires.
+fn digest_of(file: &File, buffer: &mut [u8], stop: &Stop) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    hasher.update([file.state.kind as u8]);
+    match file.state.kind {
+        Kind::Folder | Kind::Special => return Ok(String::new()),
+        Kind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
+        Kind::Plain | Kind::Executable => {
+            // A FIFO may have taken its place.
+            let mut options = std::fs::File::options();
+            options.read(true).custom_flags(libc::O_NONBLOCK);
+            let mut opened = options.open(&file.path)?;
+            while let count @ 1.. = opened.read(buffer)? {
+                hasher.update(&buffer[..count]);
+                if count == buffer.len() && stop.has_fired() {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+            }
+        }
+    }
+    Ok(hex::encode(&hasher.finalize()[..16]))
+}

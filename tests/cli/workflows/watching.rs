@@ -1,0 +1,104 @@
+//! `run --watch`.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use super::{await_log, log, workspace};
+use crate::support::{Running, Scratch, wait_for};
+
+/// What it says goes to the file `said`, beside the workspace.
+fn start_watching(scratch: &Scratch) -> Running {
+    let mut bash = scratch.program("bash");
+    Running::start(bash.args(["-c", "exec tools run main --watch 2>> ../said"]))
+}
+
+/// Waits until it has ended `count` runs, and sees that it starts no other.
+#[track_caller]
+fn await_rest(scratch: &Scratch, count: usize) {
+    let ended = || {
+        let said = std::fs::read_to_string(scratch.path("../said"));
+        said.unwrap_or_default().matches("watching").count()
+    };
+    wait_for(&format!("{count} runs"), || {
+        (ended() >= count).then_some(())
+    });
+    std::thread::sleep(Duration::from_millis(400));
+    assert_eq!(ended(), count);
+}
+
+#[test]
+fn watch_runs_again_on_a_change_also_after_a_failure() {
+    let scratch = workspace("deps: [build]\nscript: 'true'");
+    scratch
+        .tool(
+            "build",
+            "sources: [src]\nscript: cat src/a >> log; ! grep -q bad src/a",
+        )
+        .write("src/a", "first\n");
+    let watching = scratch.start(&["run", "main", "--watch"]);
+    await_log(&scratch, "first");
+    for word in ["bad", "mended"] {
+        scratch.write("src/a", format!("{word}\n"));
+        await_log(&scratch, word);
+    }
+    watching.signal(Signal::SIGINT);
+    watching.wait().exits(130);
+    assert_eq!(log(&scratch), "first bad mended");
+    scratch
+        .tool("plain", "script: 'true'")
+        .run(&["run", "plain", "--watch"])
+        .fails(2, "nothing to watch");
+}
+
+#[test]
+fn it_hears_of_new_folders_replaced_ones_links_and_scripts_and_of_nothing_else() {
+    let scratch = workspace(
+        "sources: ['src/**/*.c', '!src/vendor', later/deep/x]\ngenerates: [src/stamp.c]\ncommand: [sh, build]",
+    );
+    scratch.write("build", "date +%N > src/stamp.c");
+    scratch
+        .shell("mkdir -p src/vendor; touch src/a.c far; ln -s ../far src/link.c")
+        .success();
+    let _watching = start_watching(&scratch);
+    await_rest(&scratch, 1);
+    scratch
+        .shell("touch src/vendor/v.c src/notes.txt other.c; cat src/a.c")
+        .success();
+    await_rest(&scratch, 1);
+    let changes = [
+        "mkdir -p src/new/deep; echo 1 > src/new/deep/b.c",
+        "echo 2 > src/new/deep/b.c",
+        "echo 3 > far",
+        "echo '# more' >> build",
+        "mkdir -p later/deep; echo 4 > later/deep/x",
+        "mkdir next; echo 5 > next/a.c; mv src old; mv next src",
+        "echo 6 > src/a.c",
+    ];
+    for (index, change) in changes.iter().enumerate() {
+        scratch.shell(change).success();
+        await_rest(&scratch, index + 2);
+    }
+}
+
+#[test]
+fn an_edit_during_a_run_starts_the_next() {
+    let scratch = workspace("sources: [in]\nscript: sh hold $(cat in)");
+    scratch.write("in", "first").write("second.go", "");
+    let _watching = start_watching(&scratch);
+    await_log(&scratch, "first");
+    scratch.write("in", "second").write("first.go", "");
+    await_rest(&scratch, 2);
+    assert_eq!(log(&scratch), "first second");
+}
+
+#[test]
+fn a_tool_that_always_writes_to_a_source_does_not_loop() {
+    let scratch = workspace("sources: [in]\nscript: echo more >> in");
+    scratch.write("in", "");
+    let _watching = start_watching(&scratch);
+    await_rest(&scratch, 3);
+    assert!(scratch.read("../said").contains("name it in `generates`"));
+    scratch.write("in", "edited");
+    await_rest(&scratch, 4);
+}
