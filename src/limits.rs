@@ -176,6 +176,7 @@ pub const FILE_SETTLING: Span = Span::seconds(2);
 pub const WATCHED_FILES: usize = 100_000;
 /// The same for a tool's `sources`, and for its `generates`.
 pub const SOURCE_FILES: usize = 1_000_000;
+pub const GLOB_BYTES: usize = 4 * KIB;
 /// What the braces of one glob may give.
 pub const GLOB_ALTERNATIVES: usize = 10_000;
 /// Days in one backfill.

@@ -8,6 +8,7 @@ mod braces;
 use std::ffi::OsStr;
 
 use crate::error::{Error, Result};
+use crate::limits;
 
 /// One alternative of a glob.
 #[derive(Debug)]
@@ -52,6 +53,10 @@ enum Member {
 }
 
 pub fn parse(written: &str) -> Result<Vec<Pattern>> {
+    if written.len() > limits::GLOB_BYTES {
+        let limit = limits::in_words(limits::GLOB_BYTES);
+        return Err(Error::broken(format!("a glob is longer than {limit}")));
+    }
     let alternatives = braces::expand(written)?;
     let wanted = alternatives.iter().filter(|text| !text.is_empty());
     wanted.map(|text| Pattern::parse(text)).collect()
@@ -59,6 +64,7 @@ pub fn parse(written: &str) -> Result<Vec<Pattern>> {
 
 /// For a glob in a definition. A shell takes a bracket that is never closed for a letter, but here it is a likely typo.
 pub fn check(written: &str) -> Result<()> {
+    parse(written)?;
     let mut open_braces = 0_usize;
     let mut rest = written;
     while let Some(letter) = take_letter(&mut rest) {
@@ -76,7 +82,6 @@ pub fn check(written: &str) -> Result<()> {
     if open_braces > 0 {
         return Err(Error::broken("its `{` is never closed"));
     }
-    parse(written)?;
     Ok(())
 }
 
@@ -291,7 +296,7 @@ mod tests {
             ("*/../a", "`..` after a wildcard"),
             ("{1..99999999999}", "over 10000 alternatives"),
             (&"{a,b}".repeat(40), "over 10000 alternatives"),
-            (&"{".repeat(100_000), "`{` is never closed"),
+            (&"[".repeat(100_000), "longer than 4 KiB"),
         ] {
             let error = check(glob).unwrap_err();
             assert!(error.message.contains(message), "{error}");

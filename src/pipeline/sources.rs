@@ -91,10 +91,13 @@ pub fn find_all(glob: &Glob) -> Result<Found> {
 }
 
 /// What a tool makes is no source of it, and neither is a folder that it may make on the way.
-pub fn leave_out_outputs(sources: &mut Vec<File>, generates: &Glob, outputs: &[File]) {
+pub fn leave_out_outputs(sources: &mut Vec<File>, generates: &[Glob], outputs: &[File]) {
+    if sources.is_empty() {
+        return;
+    }
     let outputs: BTreeSet<&OsStr> = outputs.iter().map(|it| it.path.as_os_str()).collect();
     sources.retain(|file| match file.state.kind {
-        Kind::Folder => !generates.concerns(&file.path),
+        Kind::Folder => !generates.iter().any(|glob| glob.concerns(&file.path)),
         _ => !outputs.contains(file.path.as_os_str()),
     });
 }

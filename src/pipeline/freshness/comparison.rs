@@ -31,7 +31,7 @@ pub struct Success {
 }
 
 /// The globs of a tool, and of the tools that its work calls. Skipping it would skip their checks too, so their files
-/// must be as it left them.
+/// count as its own.
 #[derive(Serialize, Deserialize)]
 pub struct Scope {
     pub own: Footprint,
@@ -40,10 +40,18 @@ pub struct Scope {
 
 pub struct Files {
     pub sources: Vec<File>,
+    /// How many of those, from the first on, are not its calls'.
+    own_count: usize,
     /// That they cannot be looked at keeps no work from being done.
     pub outputs: Result<Vec<File>>,
     /// Which globs match nothing. They are more likely mistyped than unchanged.
     unmatched: Option<String>,
+}
+
+impl Files {
+    pub fn own_sources(&self) -> &[File] {
+        &self.sources[..self.own_count]
+    }
 }
 
 impl Scope {
@@ -56,21 +64,31 @@ impl Scope {
             unmatched = Some("its `sources` match no file".to_owned());
         }
         sources.extend(self.own.script_files());
-        let outputs = find_all(&generates).and_then(|mut found| {
-            leave_out_outputs(&mut sources, &generates, &found.files);
-            if let Some(glob) = found.unmatched.first() {
+        let mut of_calls = Vec::new();
+        let find_outputs = || {
+            let own = find_all(&generates).map_err(|error| error.within("generates"))?;
+            if let Some(glob) = own.unmatched.first() {
                 unmatched = Some(format!("`{glob}` in `generates` matches nothing"));
             }
+            let mut outputs = own.files;
+            let mut globs = vec![generates];
             for call in &self.of_calls {
-                for glob in [call.source_glob(workspace)?, call.output_glob(workspace)?] {
-                    found.files.append(&mut find_all(&glob)?.files);
-                }
+                of_calls.append(&mut find_all(&call.source_glob(workspace)?)?.files);
+                let glob = call.output_glob(workspace)?;
+                outputs.append(&mut find_all(&glob)?.files);
+                globs.push(glob);
             }
-            Ok(found.files)
-        });
+            leave_out_outputs(&mut sources, &globs, &outputs);
+            leave_out_outputs(&mut of_calls, &globs, &outputs);
+            Ok(outputs)
+        };
+        let outputs = find_outputs();
+        let own_count = sources.len();
+        sources.append(&mut of_calls);
         Ok(Files {
             sources,
-            outputs: outputs.map_err(|error| error.within("generates")),
+            own_count,
+            outputs,
             unmatched,
         })
     }
@@ -85,10 +103,8 @@ pub struct Comparison<'a> {
     pub shelf: Shelf<'a>,
     pub scope: Scope,
     pub key: Key,
-    pub source_files: Vec<File>,
+    pub files: Files,
     pub sources: Snapshot,
-    output_files: Result<Vec<File>>,
-    unmatched: Option<String>,
     last: Option<Fingerprint>,
 }
 
@@ -116,9 +132,7 @@ impl<'a> Comparison<'a> {
             shelf,
             scope,
             key,
-            source_files: files.sources,
-            output_files: files.outputs,
-            unmatched: files.unmatched,
+            files,
             last,
         })
     }
@@ -142,7 +156,7 @@ impl<'a> Comparison<'a> {
         if let Some(why) = difference.or_else(|| self.sources.changed_since(&success.sources)) {
             return Ok(Verdict::Stale(why));
         }
-        let outputs = match &self.output_files {
+        let outputs = match &self.files.outputs {
             Ok(files) => self
                 .shelf
                 .snapshot(Role::Outputs, files, Some(&success.outputs))?,
@@ -150,7 +164,7 @@ impl<'a> Comparison<'a> {
         };
         match outputs
             .changed_since(&success.outputs)
-            .or(self.unmatched.clone())
+            .or(self.files.unmatched.clone())
         {
             Some(why) => Ok(Verdict::Stale(why)),
             None => Ok(Verdict::Fresh {

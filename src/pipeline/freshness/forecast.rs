@@ -194,7 +194,7 @@ impl<'a> Forecaster<'a> {
             comparison.assume_the_rest();
         }
         let remaker = self.remade.iter().find(|(_, generates)| {
-            let mut sources = comparison.source_files.iter();
+            let mut sources = comparison.files.sources.iter();
             sources.any(|file| generates.matches(&file.path))
         });
         let awaited = calls.awaited.as_ref().or(remaker.map(|(name, _)| name));

@@ -81,7 +81,7 @@ pub fn is_up_to_date(
     let subject = subject_of(permit, context, made);
     let comparison = Comparison::new(&subject, permit.store(), permit.mask(), permit.stop())?;
     let footprint = &comparison.scope.own;
-    let found = &comparison.source_files;
+    let found = comparison.files.own_sources();
     permit.frontend().send(Update::Sources(footprint, found));
     let why = match comparison.verdict(objection)? {
         Verdict::Stale(why) => permit.mask().text(&why),
@@ -103,7 +103,13 @@ pub fn is_up_to_date(
         begun_with: begun.digest(),
         success: Err(INCOMPLETE.into()),
     };
-    permit.store().write(Durability::Normal, |tx| {
+    // After a power cut, only this would show that a tool with no outputs had begun other work.
+    let durability = if tool.flow.generates.is_empty() {
+        Durability::Full
+    } else {
+        Durability::Normal
+    };
+    permit.store().write(durability, |tx| {
         tx.set_rerun_reason(permit.run_id(), &why)?;
         comparison
             .shelf

@@ -259,6 +259,11 @@ fn a_workflow_is_not_skipped_over_a_step_that_has_work() {
             ("rm lib.o", "`lib.o` was removed"),
         ],
     );
+    let editing = "{script: test -e edited || echo b | tee edited > lib.c}";
+    scratch.tool("main", &format!("sources: [own]\nsteps: [lib, {editing}]"));
+    why(&scratch, &[]);
+    assert_reasons(&scratch, &[("true", "`lib.c` changed during its last run")]);
+    assert_eq!(scratch.read("lib.o"), "b\n");
 }
 
 #[test]

@@ -93,6 +93,19 @@ fn an_edit_during_a_run_starts_the_next() {
 }
 
 #[test]
+fn what_one_step_generates_for_another_starts_no_run() {
+    let scratch = workspace("sources: [src]\nsteps: [generate, pack]");
+    scratch
+        .tool("generate", "sources: [schema]\ngenerates: [src/gen]\nscript: mkdir -p src/gen; date +%N > src/gen/a")
+        .tool("pack", "sources: [src]\nscript: 'true'");
+    scratch.write("src/main", "").write("schema", "1");
+    let _watching = start_watching(&scratch);
+    await_rest(&scratch, 1);
+    scratch.write("schema", "2");
+    await_rest(&scratch, 2);
+}
+
+#[test]
 fn a_tool_that_always_writes_to_a_source_does_not_loop() {
     let scratch = workspace("sources: [in]\nscript: echo more >> in");
     scratch.write("in", "");
