@@ -11,11 +11,13 @@ import commands
 import ordering
 import searching
 import services
+import terminals
 import workflows
 from harness import Bench, Result
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "run": commands.runs,
+    "terminal": terminals.terminals,
     "workflows": workflows.workflows,
     "freshness": workflows.freshness,
     "order": ordering.order,

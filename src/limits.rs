@@ -32,6 +32,8 @@ pub const LOG_BYTES: u64 = 256 * MIB as u64;
 pub const ALL_LOGS_BYTES: u64 = 4096 * MIB as u64;
 /// What is kept of the end of a log that is over its cap.
 pub const LOG_TAIL_BYTES: u64 = MIB as u64;
+/// What is kept of piped input, and held back of output, for the sake of another attempt.
+pub const RETRIED_STREAM_BYTES: usize = 1024 * MIB;
 /// A longer line of a log is read as several.
 pub const LOG_LINE_BYTES: usize = MIB;
 /// One page of a log from the HTTP API.

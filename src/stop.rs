@@ -29,6 +29,8 @@ struct Node {
     signals: Option<usize>,
     deadline: Option<(Instant, Span)>,
     cancel_file: Option<PathBuf>,
+    /// Nobody could press Ctrl-C a second time.
+    is_unattended: bool,
     sleepers: Sleepers,
 }
 
@@ -51,15 +53,21 @@ static SIGNALS: AtomicUsize = AtomicUsize::new(0);
 
 /// Signals this close together are one: a supervisor may send to the process and then to its group.
 const SAME_SIGNAL_MILLIS: u64 = 500;
+/// Less for Ctrl-C, which a person may press twice in a hurry.
+const SAME_INTERRUPT_MILLIS: u64 = 100;
 static HANDLED_SINCE: OnceLock<Instant> = OnceLock::new();
 static NEXT_SIGNAL_MILLIS: AtomicU64 = AtomicU64::new(0);
 
 /// Safe in a signal handler: it only reads the monotonic clock and changes atomics.
-fn count_signal() {
+fn count_signal(signal: libc::c_int) {
     let now = HANDLED_SINCE
         .get()
         .map_or(0, |start| start.elapsed().as_millis() as u64);
-    let is_new = |next| (now >= next).then_some(now + SAME_SIGNAL_MILLIS);
+    let same_for = match signal {
+        SIGINT => SAME_INTERRUPT_MILLIS,
+        _ => SAME_SIGNAL_MILLIS,
+    };
+    let is_new = |next| (now >= next).then_some(now + same_for);
     if NEXT_SIGNAL_MILLIS
         .fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_new)
         .is_ok()
@@ -69,8 +77,8 @@ fn count_signal() {
 }
 
 /// For a Ctrl-C that reached only the command which had the terminal.
-pub fn note_signal() {
-    count_signal();
+pub fn note_interrupt() {
+    count_signal(SIGINT);
     SIGNAL_SLEEPERS.wake();
 }
 
@@ -121,7 +129,7 @@ impl Stop {
                 .context(|| "cannot handle signals".into())?;
             }
             // SAFETY: `count_signal` only reads the monotonic clock and changes atomics.
-            unsafe { signal_hook::low_level::register(signal, count_signal) }
+            unsafe { signal_hook::low_level::register(signal, move || count_signal(signal)) }
                 .context(|| "cannot handle signals".into())?;
         }
         Ok(Self(Arc::new(Node {
@@ -160,6 +168,14 @@ impl Stop {
         })
     }
 
+    /// For work that a first Ctrl-C must end, since nobody is there to press it again.
+    pub fn unattended(&self) -> Self {
+        self.derive(Node {
+            is_unattended: true,
+            ..Node::default()
+        })
+    }
+
     fn derive(&self, node: Node) -> Self {
         Self(Arc::new(Node {
             parent: Some(self.clone()),
@@ -194,6 +210,20 @@ impl Stop {
             }
         }
         Ok(())
+    }
+
+    /// Whether a first Ctrl-C has fired it, with no deadline passed and no other process asking. A `cancel` does not
+    /// count, since that is how the other calls follow one that was interrupted.
+    pub fn is_only_interrupted(&self) -> bool {
+        let is_urgent = |node: &Node| {
+            node.is_unattended
+                || node.deadline.is_some_and(|(at, _)| Instant::now() >= at)
+                || node.cancel_file.as_ref().is_some_and(|file| file.exists())
+        };
+        SIGNALS.load(Ordering::Relaxed) == 1
+            && !was_terminated()
+            && self.lineage().any(|node| node.signals == Some(0))
+            && !self.lineage().any(is_urgent)
     }
 
     pub fn has_fired(&self) -> bool {

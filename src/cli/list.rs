@@ -4,8 +4,8 @@ use super::{Context, Exit};
 use crate::domain::{Kind, Mode, Name, Risk, Tool};
 use crate::error::Result;
 use crate::text;
+use crate::workspace::Session;
 use crate::workspace::view::ToolView;
-use crate::workspace::{Catalog, Session, WhenBroken};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
     /// Only tools with this tag. May be repeated
     #[arg(long)]
     tag: Vec<String>,
-    /// Only tools of this risk, by name or number
+    /// Only tools of this risk, by name or number, counting all that they can call
     #[arg(long, value_parser = Risk::from_name_or_number)]
     risk: Option<Risk>,
     /// Only tools of at most this risk, counting all that they can call
@@ -44,12 +44,16 @@ impl Args {
         } else {
             "no tools match"
         };
-        let wanted = entries.into_iter().filter(|entry| {
-            self.matches(&entry.definition) && self.is_safe_enough(session, &entry.definition)
-        });
-        let views = wanted
-            .map(|entry| ToolView::new(session, entry))
-            .collect::<Result<Vec<_>>>()?;
+        let mut views = Vec::new();
+        for entry in entries {
+            if !self.matches(&entry.definition) {
+                continue;
+            }
+            let view = ToolView::new(session, entry)?;
+            if self.allows(view.highest_risk) {
+                views.push(view);
+            }
+        }
         context.present(&views, |views| table(views).print_or(when_empty))?;
         warn_of_broken_files(session, Kind::Tool).map(|()| Exit::SUCCESS)
     }
@@ -82,15 +86,12 @@ impl Args {
                 .tag
                 .iter()
                 .all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
-            && self.risk.is_none_or(|risk| tool.highest_own_risk() == risk)
     }
 
     /// A tool that calls a missing or broken one could do anything.
-    fn is_safe_enough(&self, session: &Session, tool: &Tool) -> bool {
-        self.max_risk.is_none_or(|most| {
-            Catalog::around(session, tool.clone(), WhenBroken::UseLastGood)
-                .is_ok_and(|catalog| catalog.highest_risk() <= most)
-        })
+    fn allows(&self, risk: Option<Risk>) -> bool {
+        let is_within = |most| risk.is_some_and(|risk| risk <= most);
+        self.max_risk.is_none_or(is_within) && (self.risk.is_none() || self.risk == risk)
     }
 }
 
@@ -116,7 +117,10 @@ fn table(views: &[ToolView]) -> Table {
         table.row([
             cell(&tool.name),
             cell(tool.mode()),
-            cell(tool.highest_own_risk()),
+            cell(
+                view.highest_risk
+                    .map_or("unknown".into(), |risk| risk.to_string()),
+            ),
             cell(description),
         ]);
     }

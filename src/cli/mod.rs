@@ -63,6 +63,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::surroundings::Surroundings;
+use crate::{process, stop};
 use context::Context;
 use exit::Exit;
 use namesake::Namesake;
@@ -387,5 +388,8 @@ pub fn main() -> ExitCode {
         (Ok(exit) | Err(exit), _) => exit,
     };
     ui::out::flush();
+    if exit != Exit::SUCCESS && stop::was_signalled() && !stop::was_terminated() {
+        process::die_of_interrupt();
+    }
     exit.into()
 }

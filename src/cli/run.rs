@@ -16,7 +16,7 @@ use super::ui::console::{Console, Sources};
 use super::ui::result::Format;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit, shorthand};
-use crate::domain::{Name, plain_text};
+use crate::domain::{Mode, Name, plain_text};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
@@ -91,6 +91,9 @@ pub struct Manner {
     /// Run tools that are up to date too
     #[arg(long)]
     force: bool,
+    /// Show only what the commands write, the result and errors
+    #[arg(short, long)]
+    quiet: bool,
 }
 
 #[derive(clap::Args)]
@@ -134,6 +137,7 @@ impl Args {
                 "--fresh",
                 "--detach",
                 "--force",
+                "--quiet",
                 "--watch",
                 "--show-prompt",
             ]
@@ -235,6 +239,9 @@ impl Args {
             .iter()
             .filter_map(|parameter| Some((parameter, prepared.input().get(&parameter.name)?)))
         {
+            if options.manner.quiet {
+                break;
+            }
             let default = parameter.default().map(plain_text).unwrap_or_default();
             out::aside(format_args!(
                 "{} is {} ({default})",
@@ -275,6 +282,7 @@ impl Options {
         self.fresh |= later.fresh;
         self.watch |= later.watch;
         self.manner.force |= later.manner.force;
+        self.manner.quiet |= later.manner.quiet;
         self.manner.jobs = later.manner.jobs.or(self.manner.jobs);
         self.manner.format = later.manner.format.or(self.manner.format);
         self.model = later.model.or(self.model.take());
@@ -344,6 +352,12 @@ impl Manner {
             _ => {}
         }
         let mut console = Console::new(context, self.events).with_format(self.format);
+        let tool = prepared.tool();
+        if self.quiet {
+            console = console.quiet();
+        } else if tool.mode() == Mode::Command && !tool.makes_calls() {
+            console = console.without_progress();
+        }
         console.sources = sources.is_some().then(Sources::new);
         let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
         sources

@@ -58,7 +58,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
                 .join(", "),
         )
     };
-    let reach = detail
+    let reach = view
         .highest_risk
         .filter(|highest| *highest != tool.risk)
         .map(|highest| format!(" (can reach {highest})"));

@@ -50,6 +50,8 @@ words! {
     pub enum OnFailure {
         /// Nothing more starts.
         Stop = "stop",
+        /// Nothing more starts, and what is running is ended.
+        Cancel = "cancel",
         /// What does not wait for the step goes on, and the run fails in the end.
         Continue = "continue",
         /// As if it had succeeded.

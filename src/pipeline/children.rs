@@ -187,6 +187,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let mut lineage = self.lineage.clone();
         lineage.echo = lineage.echo.min(call.echo);
         lineage.remaining = call.remaining.unwrap_or(lineage.remaining);
+        lineage.is_read = call.is_read;
         let is_sent_back = self.tree.recorder.origin.options.retry_from.is_some();
         lineage.is_redone |= is_sent_back && call.reuse.oldest == Age::NEW;
         if call.author == Author::Model {

@@ -15,6 +15,7 @@ use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::launcher::{Driven, Frame};
 use super::output::{schema_fault, too_large};
 use super::record::{Draft, Record};
+use super::streams::Streams;
 use super::task::{Age, Halt, Lineage, Task};
 use super::tree::Tree;
 use super::{earlier, freshness, lock, recover};
@@ -204,18 +205,32 @@ impl Driver<'_> {
     ) -> Result<Outcome, Halt> {
         loop {
             let mut permit = admission.permit(record, stop, is_resumed);
+            let streams = Streams::begin(&permit);
             let error = match self.attempt(&mut permit) {
                 Err(Halt::Failed(error)) => error,
-                outcome => return outcome,
+                outcome => {
+                    streams.end(&permit)?;
+                    return outcome;
+                }
             };
             let Some(delay) = delay_before_retry(&permit, &error, stop) else {
+                streams.end(&permit)?;
                 return Err(error.into());
+            };
+            let is_output_dropped = match streams.rewind(&permit) {
+                Ok(is_dropped) => is_dropped,
+                Err(why) => {
+                    streams.end(&permit)?;
+                    let hint = format!("it was not tried again, because {why}");
+                    return Err(error.hint(hint).into());
+                }
             };
             record.update(|run| run.output = Value::Null);
             self.tree.recorder.frontend.send(Update::Retrying {
                 run: &record.run(),
                 error: &self.tree.recorder.mask.error(error),
                 delay,
+                is_output_dropped,
             });
             if !self.tree.workspace().policy.skips_retry_delays {
                 stop.sleep(delay)?;

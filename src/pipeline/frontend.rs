@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::sources::Footprint;
-use crate::domain::{Approval, Name, Run, RunId, Step, StepList, Stream};
+use crate::domain::{Approval, Name, Run, RunId, Status, Step, StepList, Stream};
 use crate::error::{Error, Result};
 use crate::events::glob::File;
+use crate::process::Screens;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 #[derive(Clone, Copy)]
@@ -16,6 +17,8 @@ pub struct Frontend<'a> {
     pub reading: Reading<'a>,
     /// A person or a script started the run from a shell, so commands get its input and terminal.
     pub is_by_hand: bool,
+    /// Which of the route's streams are terminals.
+    pub screens: Screens,
     /// Fires when the scheduler or server that runs a job gives up on it, which no person chose for that run.
     pub shutdown: Option<&'a Stop>,
     /// Called on any of the tree's threads. It must not wait for a reader.
@@ -28,7 +31,8 @@ pub struct Frontend<'a> {
 #[derive(Debug, Clone, Copy)]
 pub enum Reading<'a> {
     /// A command's text is sent as it comes, until the route cancels `reader`. Any other output is returned whole.
-    Streamed { reader: &'a Stop },
+    /// `is_apart` says that it goes to a file or a pipe of its own, where nothing would mark the end of a failed attempt.
+    Streamed { reader: &'a Stop, is_apart: bool },
     /// Returned whole, or the run fails.
     Whole,
     /// Nobody reads it but the history, which may cut it.
@@ -44,12 +48,28 @@ pub enum Update<'a> {
         run: &'a Run,
         error: &'a Error,
         delay: Duration,
+        /// What the attempt wrote has been kept from standard output.
+        is_output_dropped: bool,
     },
-    /// Any command's standard error, and the root's standard output when that is streamed.
-    Output { stream: Stream, bytes: &'a [u8] },
-    /// A step's standard output, for a person or a CI log.
-    StepOutput(&'a [u8]),
-    /// The root's result is what `StepOutput` has shown.
+    /// The root's standard output when that is streamed, or a warning.
+    Output {
+        stream: Stream,
+        bytes: &'a [u8],
+    },
+    /// A command is about to start.
+    CommandStarts(&'a Starting<'a>),
+    /// Its standard error, or a step's standard output, for a person or a CI log.
+    Echo {
+        run_id: RunId,
+        stream: Stream,
+        bytes: &'a [u8],
+    },
+    /// The line that it is redrawing, if it runs beside others. Empty once that has ended.
+    Progress(RunId, &'a str),
+    /// It is still running. This comes many times a second.
+    CommandRuns(RunId),
+    CommandEnded(RunId, Status),
+    /// The root's result is what `Echo` has shown.
     ResultShown,
     /// A run is about to start these steps.
     Planned {
@@ -57,7 +77,7 @@ pub enum Update<'a> {
         list: StepList,
         steps: &'a [&'a Step],
     },
-    /// A run waits for a lock. The text says who has that.
+    /// A run waits for a lock, or for its command to clean up. The text says which.
     Waiting(&'a Run, &'a str),
     /// Whether all that the tree does now is wait for locks, so that it needs no place.
     Idle(bool),
@@ -66,14 +86,20 @@ pub enum Update<'a> {
     /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call
     /// a tool, or break off. `None` ends a reply.
     Writing(Option<&'a str>),
-    /// A command is about to use the terminal.
-    TerminalLent,
-    /// That command has ended.
-    TerminalReturned,
     /// Send a person's answer. With nobody to ask, drop it.
     Question(&'a Question<'a>, Sender<bool>),
     /// The same for calls that a model made together. Send an answer for each.
     Questions(&'a Questions<'a>, Sender<Vec<Answer>>),
+}
+
+pub struct Starting<'a> {
+    pub run: &'a Run,
+    /// It is a step, a dependency or a clean-up whose output is shown.
+    pub is_step: bool,
+    /// It has the terminal, if there is one.
+    pub is_alone: bool,
+    /// It writes to the terminal itself.
+    pub is_interactive: bool,
 }
 
 pub struct Questions<'a> {
@@ -103,6 +129,7 @@ impl Frontend<'_> {
     pub const UNATTENDED: Frontend<'static> = Frontend {
         reading: Reading::Recorded,
         is_by_hand: false,
+        screens: Screens::NONE,
         shutdown: None,
         listener: &|_| (),
         await_reader: |_, _| true,

@@ -16,6 +16,7 @@ mod executor;
 mod freshness;
 mod frontend;
 mod gate;
+mod holdback;
 mod journal;
 mod launcher;
 mod lock;
@@ -36,6 +37,7 @@ mod resume;
 mod retry;
 mod sources;
 mod start;
+mod streams;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -45,7 +47,7 @@ mod trial;
 
 pub use decide::{Ruling, approve, deny};
 pub use embedding::embed_outside_a_run;
-pub use frontend::{Answer, Frontend, Question, Questions, Reading, Update};
+pub use frontend::{Answer, Frontend, Question, Questions, Reading, Starting, Update};
 pub use log_reader::{LogPiece, LogReader};
 pub use recover::{apply_retention, cancel, close_tree, recover, recover_jobs};
 pub use rehearsal::FirstRequest;

@@ -106,6 +106,8 @@ pub struct Lineage {
     /// Set when it runs beside others, whose lines must be told apart.
     pub label: Option<String>,
     pub echo: Echo,
+    /// A template, a schema, a model or a program reads its output. Unlike the rest, this is not inherited.
+    pub is_read: bool,
     /// Where history stood when a run above last began another attempt.
     pub reattempted: Option<Mark>,
     /// A retry was sent back to a step, and this call is at or after that. So its `deps` are repeated too.
@@ -174,6 +176,8 @@ pub struct Call {
     /// Says whose its lines are.
     pub label: String,
     pub echo: Echo,
+    /// Its output is data, and not only something to show.
+    pub is_read: bool,
     pub reuse: Reuse,
     /// Its caller's when absent.
     pub remaining: Option<Remaining>,
@@ -218,6 +222,7 @@ impl Call {
             author: Author::Definition,
             inline: None,
             echo: Echo::Nothing,
+            is_read: true,
             reuse: Reuse {
                 oldest: Age::ANY,
                 keeps_failure: false,

@@ -3,6 +3,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::holdback::Holdback;
 use super::places::Places;
 use super::record::Recorder;
 use crate::llm::Respondent;
@@ -21,7 +22,8 @@ pub struct Tree<'a> {
     pub deps_turn: Mutex<()>,
     /// Held by an interactive command.
     pub terminal: Mutex<()>,
-
+    pub input: process::OwnInput,
+    pub holdback: Mutex<Holdback>,
     /// It answers in place of every model.
     pub stand_in: Option<&'a dyn Respondent>,
     workspace: Cow<'a, Workspace>,
@@ -42,7 +44,8 @@ impl<'a> Tree<'a> {
             mcp_servers: Servers::default(),
             deps_turn: Mutex::default(),
             terminal: Mutex::default(),
-
+            input: process::OwnInput::default(),
+            holdback: Mutex::default(),
             mirrored_at: Mutex::default(),
             stand_in: None,
         }

@@ -77,6 +77,14 @@ pub fn end_abandoned(runs: &[(RunId, Option<Group>)]) {
     );
 }
 
+/// Whether the group has a process that an interrupt has reached, and that has yet to end.
+pub(super) fn is_cleaning_up(group: Pid) -> bool {
+    let is_busy = |process: &Entry| {
+        process.group == group.as_raw() && process.heeds_interrupt && !process.is_zombie
+    };
+    killpg(group, None).is_ok() && table::all().iter().any(is_busy)
+}
+
 /// Sends TERM to the groups and to whatever carries one of the tags, then KILL to what outlasts the grace period.
 pub(super) fn end(groups: HashSet<i32>, tags: &[RunId], grace: Duration) {
     let mut targets = Targets { groups, tags };

@@ -33,6 +33,7 @@ pub struct Launch<'a> {
 pub enum Stdin {
     Null,
     Inherit,
+    Pipe(io::PipeReader),
     Bytes(Vec<u8>),
 }
 
@@ -41,9 +42,23 @@ pub enum Terminal {
     /// No controlling terminal, so a prompt fails instead of waiting for nobody.
     Detached,
     /// Output is captured, and the command gets the terminal if we hold one.
-    Foreground,
+    Foreground(Screens),
     /// All three streams are inherited.
     Interactive,
+}
+
+/// Which output streams are terminals.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Screens {
+    pub stdout: bool,
+    pub stderr: bool,
+}
+
+impl Screens {
+    pub const NONE: Self = Self {
+        stdout: false,
+        stderr: false,
+    };
 }
 
 impl Launch<'_> {
@@ -51,8 +66,16 @@ impl Launch<'_> {
     pub(super) fn may_use_terminal(&self) -> bool {
         match self.terminal {
             Terminal::Detached => false,
-            Terminal::Foreground => self.sandbox.is_none(),
+            Terminal::Foreground(_) => self.sandbox.is_none(),
             Terminal::Interactive => true,
+        }
+    }
+
+    /// The streams that get a pseudo-terminal. A pager on one needs the keyboard, which a sandbox withholds.
+    pub fn screens(&self) -> Screens {
+        match self.terminal {
+            Terminal::Foreground(screens) if self.may_use_terminal() => screens,
+            _ => Screens::NONE,
         }
     }
 

@@ -3,13 +3,17 @@
 mod apart;
 mod child;
 mod descriptors;
+mod disposition;
 mod group;
 mod init;
+mod input;
 mod launch;
 mod memory;
 mod pipes;
+mod pty;
 mod service;
 mod supervise;
+mod suspend;
 pub mod syntax;
 mod table;
 mod terminal;
@@ -21,13 +25,14 @@ pub use apart::start_self_apart;
 pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;
+pub use input::{Mark as InputMark, OwnInput};
 pub use launch::{
-    Launch, Stdin, Terminal, command, find_program, helper, search as find_program_on,
+    Launch, Screens, Stdin, Terminal, command, find_program, helper, search as find_program_on,
 };
 pub use memory::return_free_memory;
 pub use service::Service;
 pub use supervise::run;
-pub use terminal::holds_terminal;
+pub use terminal::{die_of_interrupt, has_typeahead, holds_terminal};
 
 use crate::domain::{RunId, Stream};
 use crate::surroundings::Surroundings;

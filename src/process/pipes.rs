@@ -1,16 +1,18 @@
-//! A command's three pipes, served by one `poll` so that none can block another.
+//! A command's three streams, each a pipe or a pseudo-terminal, served by one `poll` so that none can block another.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Child;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::Pid;
+use rustix::buffer::spare_capacity;
 
 use super::child::reap_later;
 use super::{Stream, Watcher, launch};
@@ -23,8 +25,8 @@ const LINGER: Duration = Duration::from_millis(50);
 
 pub struct Pipes {
     input: Option<Input>,
-    /// A `BufReader` touches only the pages that it fills. Each is emptied before the next `poll`.
-    outputs: Vec<(Stream, BufReader<File>)>,
+    outputs: Vec<(Stream, Rc<OwnedFd>)>,
+    chunk: Vec<u8>,
     /// Bytes given to the watcher so far.
     delivered: usize,
 }
@@ -36,7 +38,12 @@ struct Input {
 }
 
 impl Pipes {
-    pub fn new(child: &mut Child, bytes: Vec<u8>) -> io::Result<Self> {
+    /// `outputs` are those that are not the child's own pipes.
+    pub fn new(
+        child: &mut Child,
+        bytes: Vec<u8>,
+        mut outputs: Vec<(Stream, Rc<OwnedFd>)>,
+    ) -> io::Result<Self> {
         let input = child.stdin.take().map(|pipe| Input {
             pipe: OwnedFd::from(pipe).into(),
             bytes,
@@ -45,18 +52,19 @@ impl Pipes {
         if let Some(input) = &input {
             fcntl(&input.pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
-        let reader = |pipe: OwnedFd| BufReader::with_capacity(CHUNK_BYTES, File::from(pipe));
-        let stdout = child
-            .stdout
-            .take()
-            .map(|pipe| (Stream::Stdout, reader(pipe.into())));
-        let stderr = child
-            .stderr
-            .take()
-            .map(|pipe| (Stream::Stderr, reader(pipe.into())));
+        if let Some(pipe) = child.stdout.take() {
+            outputs.insert(0, (Stream::Stdout, Rc::new(pipe.into())));
+        }
+        if let Some(pipe) = child.stderr.take() {
+            outputs.push((Stream::Stderr, Rc::new(pipe.into())));
+        }
+        for (_, output) in &outputs {
+            rustix::io::ioctl_fionbio(output, true)?;
+        }
         Ok(Self {
             input,
-            outputs: stdout.into_iter().chain(stderr).collect(),
+            outputs,
+            chunk: Vec::with_capacity(CHUNK_BYTES),
             delivered: 0,
         })
     }
@@ -87,10 +95,7 @@ impl Pipes {
         watcher: &mut dyn Watcher,
     ) -> io::Result<bool> {
         let outputs = if reads_output { &self.outputs[..] } else { &[] };
-        let readable = outputs
-            .iter()
-            .map(|(_, pipe)| pipe.get_ref().as_fd())
-            .chain(notice);
+        let readable = outputs.iter().map(|(_, pipe)| pipe.as_fd()).chain(notice);
         let writable = self
             .input
             .iter()
@@ -110,7 +115,7 @@ impl Pipes {
         self.outputs.retain_mut(|(stream, pipe)| {
             !reads_output
                 || !next_is_ready()
-                || deliver(*stream, pipe, watcher)
+                || deliver(*stream, pipe, &mut self.chunk, watcher)
                     .map(|bytes| self.delivered += bytes)
                     .is_some()
         });
@@ -136,8 +141,9 @@ impl Pipes {
         }
         // A background child would die of SIGPIPE at its next write, so its pipe gets a reader that outlives us.
         for (_, pipe) in self.outputs {
+            rustix::io::ioctl_fionbio(&pipe, false)?;
             if let Ok(reader) = launch::sink()
-                .stdin(pipe.into_inner())
+                .stdin(pipe.try_clone()?)
                 .process_group(0)
                 .spawn()
             {
@@ -149,16 +155,24 @@ impl Pipes {
 }
 
 /// Passes on one chunk and returns its size, or `None` when the pipe is to be closed.
-fn deliver(stream: Stream, pipe: &mut BufReader<File>, watcher: &mut dyn Watcher) -> Option<usize> {
-    match pipe.fill_buf() {
-        Err(cause) if cause.kind() == ErrorKind::Interrupted => Some(0),
-        Ok([]) | Err(_) => None,
-        Ok(chunk) => {
-            let (length, flow) = (chunk.len(), watcher.output(stream, chunk));
-            pipe.consume(length);
-            flow.is_continue().then_some(length)
+fn deliver(
+    stream: Stream,
+    pipe: &OwnedFd,
+    chunk: &mut Vec<u8>,
+    watcher: &mut dyn Watcher,
+) -> Option<usize> {
+    chunk.clear();
+    let mut is_open = true;
+    // A pseudo-terminal gives a page at a time, which would be too little for each write to the log.
+    while is_open && chunk.len() < chunk.capacity() {
+        match rustix::io::read(pipe, spare_capacity(chunk)) {
+            Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => break,
+            Ok(0) | Err(_) => is_open = false,
+            Ok(_) => {}
         }
     }
+    let is_wanted = chunk.is_empty() || watcher.output(stream, chunk).is_continue();
+    (is_open && is_wanted).then_some(chunk.len())
 }
 
 impl Input {

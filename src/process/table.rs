@@ -16,6 +16,8 @@ pub struct Entry {
     /// Clock ticks since boot from /proc; seconds since 1970 from `ps`.
     pub started: u64,
     pub is_zombie: bool,
+    /// It is known not to ignore SIGINT, as a script's background jobs do.
+    pub heeds_interrupt: bool,
     pub tag: Option<RunId>,
 }
 
@@ -101,6 +103,10 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Entry> {
         started: fields.get(19)?.parse().ok()?,
         // A process whose first thread has exited shows as a zombie while its other threads run.
         is_zombie: matches!(*fields.first()?, "Z" | "X") && matches!(*fields.get(17)?, "0" | "1"),
+        heeds_interrupt: fields
+            .get(30)
+            .and_then(|ignored| ignored.parse::<u64>().ok())
+            .is_some_and(|ignored| ignored & (1 << (libc::SIGINT - 1)) == 0),
         tag: None,
     })
 }
@@ -147,6 +153,7 @@ fn parse_ps(line: &str, now: u64) -> Option<Entry> {
         session: None,
         started: now.saturating_sub(age),
         is_zombie,
+        heeds_interrupt: false,
         tag,
     })
 }
@@ -181,6 +188,7 @@ mod tests {
             session: Some(30),
             started: 9876,
             is_zombie: false,
+            heeds_interrupt: false,
             tag: None,
         };
         assert_eq!(parse_stat(7, stat), Some(expected));

@@ -3,21 +3,22 @@
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, raise, sigaction};
+use nix::sys::signal::{SigHandler, Signal, killpg, raise};
 use nix::sys::stat::fstat;
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use super::{Exit, Terminal, launch};
+use super::disposition::Disposition;
+use super::{Exit, Terminal, launch, suspend};
 
 /// One command at a time can have the terminal.
 static CLAIM: Mutex<()> = Mutex::new(());
-/// That command's group, for the Ctrl-Z handler.
-static JOB_GROUP: AtomicI32 = AtomicI32::new(0);
+/// A Ctrl-C has gone to a command alone, so the rest of our job has yet to get it.
+static OWES_INTERRUPT: AtomicBool = AtomicBool::new(false);
 
 /// The controlling terminal, if there is one.
 pub(super) fn open() -> Option<File> {
@@ -57,7 +58,6 @@ impl Claim {
     }
 
     pub fn start_job(self, group: Pid, terminal: Terminal) -> Job {
-        JOB_GROUP.store(group.as_raw(), Ordering::Relaxed);
         let is_interactive = terminal == Terminal::Interactive;
         let is_shared =
             !is_interactive && (is_pipe(std::io::stdout()) || is_pipe(std::io::stdin()));
@@ -69,7 +69,7 @@ impl Claim {
             loan: None,
             was_lent: false,
             witness: None,
-            _ctrl_z: Disposition::set(Signal::SIGTSTP, SigHandler::Handler(suspend_with_job)),
+            has_seen_interrupt: false,
         };
         if !is_shared {
             job.lend();
@@ -89,7 +89,7 @@ pub(super) struct Job {
     was_lent: bool,
     /// An idle member of the group. Its death shows a Ctrl-C that the command caught or ignored.
     witness: Option<Child>,
-    _ctrl_z: Disposition,
+    has_seen_interrupt: bool,
 }
 
 impl Job {
@@ -132,6 +132,26 @@ impl Job {
         }
     }
 
+    /// Puts back the modes from before the command, which may still have the terminal.
+    pub fn restore_modes(&mut self) {
+        if let Some(modes) = self.claim.modes.clone()
+            && let Some(tty) = self.lent_terminal()
+        {
+            let _ = tcsetattr(tty, SetArg::TCSANOW, &modes);
+        }
+    }
+
+    /// The terminal, lent to the command now if need be. `None` while we are in the background.
+    pub fn lent_terminal(&mut self) -> Option<&File> {
+        self.lend();
+        self.loan.as_ref().map(|_| &self.claim.tty)
+    }
+
+    /// Starts a helper in the command's group.
+    pub fn start_member(&self, helper: &mut Command) -> Option<Child> {
+        helper.process_group(self.group.as_raw()).spawn().ok()
+    }
+
     /// Before output goes down the pipeline: a pager that is stopped for want of the terminal would never read it.
     pub fn yield_to_pipeline(&mut self) {
         if self.is_shared {
@@ -153,7 +173,7 @@ impl Job {
                 .and_then(|_| tcgetattr(&self.claim.tty).ok());
             self.take_back();
             self.set_modes(self.claim.modes.as_ref());
-            suspend_own_group(if wants_terminal {
+            suspend::own_job(if wants_terminal {
                 signal
             } else {
                 Signal::SIGTSTP
@@ -164,21 +184,38 @@ impl Job {
         let _ = killpg(self.group, Signal::SIGCONT);
     }
 
-    /// Whether Ctrl-C has gone to the command instead of to us. A command that ends quickly needs no witness.
+    /// Whether a new Ctrl-C has gone to the command instead of to us. A command that ends quickly needs no witness.
     pub fn was_interrupted(&mut self, exit: Option<Exit>) -> bool {
-        if self.witness.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none() {
-            self.witness = launch::sink()
-                .stdin(Stdio::piped())
-                .process_group(self.group.as_raw())
-                .spawn()
-                .ok();
-        }
         let fate = self.witness.as_mut().and_then(|witness| match exit {
             Some(_) => witness.kill().and_then(|()| witness.wait()).ok(),
             None => witness.try_wait().ok()?,
         });
-        fate.is_some_and(|fate| fate.signal() == Some(libc::SIGINT))
-            || (self.loan.is_some() && exit == Some(Exit::Signal(libc::SIGINT)))
+        if fate.is_some() {
+            self.witness = None;
+        }
+        if self.witness.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none() {
+            self.witness = self.start_member(launch::sink().stdin(Stdio::piped()));
+        }
+        let died_of_it = self.loan.is_some() && exit == Some(Exit::Signal(libc::SIGINT));
+        let is_new = fate.is_some_and(|fate| fate.signal() == Some(libc::SIGINT))
+            || (died_of_it && !self.has_seen_interrupt);
+        if is_new {
+            self.has_seen_interrupt = true;
+            OWES_INTERRUPT.store(true, Ordering::Relaxed);
+        }
+        is_new
+    }
+
+    /// Before we interrupt the command ourselves, which must not count as a Ctrl-C.
+    pub fn expect_interrupt(&mut self) {
+        self.has_seen_interrupt = true;
+        self.dismiss_witness();
+    }
+
+    fn dismiss_witness(&mut self) {
+        if let Some(mut witness) = self.witness.take() {
+            let _ = witness.kill().and_then(|()| witness.wait());
+        }
     }
 }
 
@@ -186,69 +223,25 @@ impl Drop for Job {
     fn drop(&mut self) {
         self.take_back();
         self.set_modes(self.claim.modes.as_ref());
-        if let Some(witness) = &mut self.witness {
-            let _ = witness.kill().and_then(|()| witness.wait());
-        }
+        self.dismiss_witness();
     }
 }
 
-/// Sends our own job the Ctrl-C that the terminal gave only to the command.
-pub(super) fn pass_on_interrupt() {
-    // Counted first, or a `finally` that starts now could take it for a second Ctrl-C.
-    crate::stop::note_signal();
-    let _ = killpg(getpgrp(), Signal::SIGINT);
+/// Ends this process by SIGINT. A shell goes on with its script unless it got the Ctrl-C too, and its child died of it.
+pub fn die_of_interrupt() {
+    let _restore = Disposition::set(Signal::SIGINT, SigHandler::SigDfl);
+    if OWES_INTERRUPT.load(Ordering::Relaxed) {
+        let _ = killpg(getpgrp(), Signal::SIGINT);
+    }
+    let _ = raise(Signal::SIGINT);
+}
+
+/// Whether lines have been typed that nobody has read yet.
+pub fn has_typeahead() -> bool {
+    open().is_some_and(|tty| rustix::io::ioctl_fionread(tty).is_ok_and(|bytes| bytes > 0))
 }
 
 fn is_pipe(stream: impl AsFd) -> bool {
     fstat(stream)
         .is_ok_and(|stat| matches!(stat.st_mode & libc::S_IFMT, libc::S_IFIFO | libc::S_IFSOCK))
-}
-
-/// Stops our whole job, and returns when the shell continues it.
-fn suspend_own_group(signal: Signal) {
-    // Only `raise` is sure to stop this thread before it returns, so the group's copy is ignored here.
-    let _restore = Disposition::set(signal, SigHandler::SigIgn);
-    let _ = killpg(getpgrp(), signal);
-    suspend(signal);
-}
-
-fn suspend(signal: Signal) {
-    let _restore = Disposition::set(signal, SigHandler::SigDfl);
-    let _ = raise(signal);
-}
-
-/// Ctrl-Z while we hold the terminal. It acts in the handler, so that the command stops at once with us.
-extern "C" fn suspend_with_job(_: libc::c_int) {
-    let (errno, group) = (
-        nix::errno::Errno::last(),
-        Pid::from_raw(JOB_GROUP.load(Ordering::Relaxed)),
-    );
-    let _ = killpg(group, Signal::SIGTSTP);
-    suspend(Signal::SIGTSTP);
-    let _ = killpg(group, Signal::SIGCONT);
-    errno.set();
-}
-
-/// How a signal is handled, until this is dropped.
-struct Disposition(Signal, Option<SigAction>);
-
-impl Disposition {
-    fn set(signal: Signal, handler: SigHandler) -> Self {
-        let action = SigAction::new(
-            handler,
-            SaFlags::SA_RESTART | SaFlags::SA_NODEFER,
-            SigSet::empty(),
-        );
-        // SAFETY: the one handler used here makes only async-signal-safe calls.
-        Self(signal, unsafe { sigaction(signal, &action) }.ok())
-    }
-}
-
-impl Drop for Disposition {
-    fn drop(&mut self) {
-        if let Some(previous) = &self.1 {
-            // SAFETY: this puts back what was there.
-            let _ = unsafe { sigaction(self.0, previous) };
-        }
-    }
 }

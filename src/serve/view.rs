@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 use self::message::MessageView;
 use crate::clock::{self, Timestamp};
 use crate::domain::{
-    Approval, CallKey, Name, Object, RemoteCaller, Risk, Run, RunId, SkipReason, Status, StepList,
-    Usage,
+    Approval, CallKey, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status, StepList, Usage,
 };
 use crate::error::Result;
 use crate::journal::Journal;
@@ -170,7 +169,6 @@ pub struct ToolDetailView {
     calls: Vec<Name>,
     called_by: Vec<Name>,
     triggers: Vec<Name>,
-    highest_risk: Option<Risk>,
     run_count: i64,
     last_run: Option<RunView>,
 }
@@ -376,7 +374,6 @@ impl<'a> Screen<'a> {
             calls: tool.calls,
             called_by: tool.called_by,
             triggers: tool.triggers,
-            highest_risk: tool.highest_risk,
             run_count: tool.run_count,
             last_run: tool.last_run.map(|run| self.run(run)).transpose()?,
         })

@@ -15,6 +15,8 @@ pub struct ToolView {
     pub entry: Entry<Tool>,
     /// The policy in force, whether declared or by risk.
     pub approval: Approval,
+    /// Of the tool and all that it can reach; absent while one of those is missing or broken.
+    pub highest_risk: Option<Risk>,
     pub standing: Standing,
     /// What keeps it from running here, as `Workspace::unmet_needs` names it.
     pub missing: Vec<String>,
@@ -30,8 +32,6 @@ pub struct ToolDetail {
     pub calls: Vec<Name>,
     pub called_by: Vec<Name>,
     pub triggers: Vec<Name>,
-    /// Of the tool and all that it can reach; absent while one of those is missing or broken.
-    pub highest_risk: Option<Risk>,
     pub run_count: i64,
     pub last_run: Option<Run>,
 }
@@ -55,6 +55,7 @@ impl ToolView {
         let (tool, workspace) = (&entry.definition, &session.workspace);
         Ok(Self {
             approval: workspace.settings.approval_of(tool),
+            highest_risk: highest_risk(session, tool),
             standing: builtin::standing(&workspace.root, Kind::Tool, &tool.name, &entry.file),
             missing: workspace
                 .unmet_needs(tool)
@@ -81,12 +82,21 @@ impl ToolView {
     }
 }
 
+fn highest_risk(session: &Session, tool: &Tool) -> Option<Risk> {
+    if tool.callees().is_empty() {
+        return Some(tool.highest_own_risk());
+    }
+    let catalog = Catalog::around(session, tool.clone(), WhenBroken::UseLastGood).ok()?;
+    Some(catalog.highest_risk())
+}
+
 impl Serialize for ToolView {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = entry_fields(&self.entry, self.standing);
-        fields.extend(object(
-            json!({"approval": self.approval, "missing": self.missing, "problems": self.problems}),
-        ));
+        fields.extend(object(json!({
+            "approval": self.approval, "highest_risk": self.highest_risk,
+            "missing": self.missing, "problems": self.problems,
+        })));
         fields.serialize(serializer)
     }
 }
@@ -121,9 +131,6 @@ impl ToolDetail {
             calls: entry.definition.callees().into_iter().cloned().collect(),
             called_by: store.callers_of(name)?,
             triggers: store.triggers_of(name)?,
-            highest_risk: Catalog::load(session, name, WhenBroken::UseLastGood)
-                .ok()
-                .map(|catalog| catalog.highest_risk()),
             run_count: store.run_count(name)?,
             last_run: store.last_run(name)?,
             view: ToolView::new(session, entry)?,

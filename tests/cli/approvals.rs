@@ -321,7 +321,11 @@ fn confirm_asks_at_a_terminal_and_shows_the_input_as_text() {
                 .screen()
                 .contains("\x1b[8m")
         );
-        terminal.send(keys).exits(code);
+        if keys == CTRL_C {
+            terminal.send(keys).is_interrupted();
+        } else {
+            terminal.send(keys).exits(code);
+        }
         assert_eq!(log(&scratch).len(), usize::from(code == 0));
     }
 }

@@ -27,7 +27,7 @@ fn list_filters_and_says_what_cannot_run() {
         "
         NAME        MODE     RISK               DESCRIPTION
         git.status  command  read-local         Shows changes.
-        ship        steps    pure
+        ship        steps    destructive-local
         wipe        command  destructive-local  [needs no-such-program]
     ",
     ));
@@ -36,7 +36,7 @@ fn list_filters_and_says_what_cannot_run() {
         (["--tag", "VCS"], "git.status"),
         (["--search", "reads CHANGES"], "git.status"),
         (["--mode", "steps"], "ship"),
-        (["--risk", "5"], "wipe"),
+        (["--risk", "1"], "git.status"),
         (["--max-risk", "read-local"], "git.status"),
     ] {
         assert_eq!(

@@ -48,10 +48,12 @@ fn a_signal_or_a_cancel_request_ends_every_process() {
                 "cancelled"
             ),
         }
-        running
-            .wait()
-            .fails(130, "cancelled")
-            .stderr_has("cleaned up");
+        let output = running.wait().stderr_has("cancelled");
+        if signal == Some(Signal::SIGINT) {
+            output.is_interrupted();
+        } else {
+            output.fails(130, "cleaned up");
+        }
         assert_eq!(pids.map(is_alive), [false, false], "{signal:?}");
     };
     std::thread::scope(|scope| {

@@ -45,7 +45,7 @@ fn the_tree_is_redrawn_while_a_call_runs_and_is_left_in_its_final_state() {
         .expect("endless  running");
     terminal
         .send(crate::support::pty::CTRL_C)
-        .exits(130)
+        .is_interrupted()
         .expect("chain was cancelled");
     let screen = terminal.screen();
     let after_last_erasure = screen.rsplit_once("\x1b[2K").unwrap().1;
@@ -67,7 +67,7 @@ fn the_tree_is_redrawn_while_a_call_runs_and_is_left_in_its_final_state() {
 }
 
 #[test]
-fn after_a_command_each_change_adds_a_line_and_a_retry_says_why() {
+fn each_attempt_has_a_header_and_a_retry_says_why() {
     let scratch = Scratch::new();
     scratch
         .write(".env", "TOKEN=hunter2-hunter2\n")
@@ -75,13 +75,9 @@ fn after_a_command_each_change_adds_a_line_and_a_retry_says_why() {
         .tool("flaky", "secrets: [TOKEN]\nretry: {attempts: 2, delay: 10ms}\nscript: test -e tried || { touch tried; printf \"bad $TOKEN\" >&2; exit 7; }");
     scratch
         .in_terminal(&["run", "chain"])
-        .expect("● chain  running")
-        .expect("  ● flaky  running")
-        .expect(
-            "\n  ↻ flaky tries again in 10ms; attempt 1: exited with code 7: bad [secret:TOKEN]",
-        )
-        .expect("\n  ✓ flaky  completed")
-        .expect("\n✓ chain  completed")
+        .expect("✗ flaky  failed")
+        .expect("\n↻ flaky tries again in 10ms; attempt 1: exited with code 7: bad [secret:TOKEN]")
+        .expect("✓ flaky  completed")
         .exits(0);
 }
 

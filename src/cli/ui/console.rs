@@ -7,14 +7,17 @@ use console::style;
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::header::Header;
 use super::live::Live;
+use super::sections::Sections;
 use super::{approval, decide, format, out, prompt, result, safe};
 use crate::cli::{Context, Exit};
 use crate::clock::Clock;
-use crate::domain::{Approval, CallKey, Run, SkipReason, Status, Stream};
+use crate::domain::{Approval, CallKey, Run, RunId, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
 use crate::events::glob::File;
-use crate::pipeline::{Footprint, Frontend, Question, Reading, Update};
+use crate::pipeline::{Footprint, Frontend, Question, Reading, Starting, Update};
+use crate::process::{self, Screens};
 use crate::stop::Stop;
 use crate::{clock, text};
 
@@ -25,9 +28,17 @@ pub struct Console {
     json: bool,
     events: bool,
     format: Option<result::Format>,
+    is_quiet: bool,
+    screens: Screens,
+    /// These two show the calls, on a terminal and in a log.
     live: Option<Live>,
-    /// Commands that have the terminal now.
-    terminal_users: usize,
+    sections: Option<Sections>,
+    /// The runs whose commands have the terminal now.
+    terminal_users: Vec<RunId>,
+    /// That of the step which has the terminal.
+    header: Option<Header>,
+    has_shown_steps: bool,
+    has_run_commands: bool,
     has_streamed: bool,
     /// Cancelled when the reader of standard output has gone.
     reader: Stop,
@@ -44,13 +55,26 @@ pub struct Console {
 
 impl Console {
     pub fn new(context: &Context, events: bool) -> Self {
+        let screens = Screens {
+            stdout: out::is_terminal(),
+            stderr: std::io::stderr().is_terminal(),
+        };
+        // Groups do not nest, and a run that is inside a step is in one.
+        let has_groups = context.surroundings.variable("GITHUB_ACTIONS") == Some("true")
+            && process::enclosing_run(&context.surroundings).is_none();
         Self {
             clock: context.surroundings.clock,
             json: context.json(),
             events,
             format: None,
-            live: (!events && std::io::stderr().is_terminal()).then(Live::default),
-            terminal_users: 0,
+            is_quiet: false,
+            screens,
+            live: (!events && screens.stderr).then(Live::default),
+            sections: (!events && !screens.stderr).then(|| Sections::new(has_groups)),
+            terminal_users: Vec::new(),
+            header: None,
+            has_shown_steps: false,
+            has_run_commands: false,
             has_streamed: false,
             reader: Stop::default(),
             is_mid_line: false,
@@ -67,7 +91,19 @@ impl Console {
 
     /// For a run of which only the questions are shown.
     pub fn without_progress(self) -> Self {
-        Self { live: None, ..self }
+        Self {
+            live: None,
+            sections: None,
+            ..self
+        }
+    }
+
+    /// Shows only what commands write, the result, questions and errors.
+    pub fn quiet(self) -> Self {
+        Self {
+            is_quiet: true,
+            ..self.without_progress()
+        }
     }
 
     /// Shows what `drive` does with the frontend. Its threads take turns at the terminal.
@@ -76,12 +112,15 @@ impl Console {
         let reading = if self.json || self.events || self.format.is_some() {
             Reading::Whole
         } else {
-            Reading::Streamed { reader }
+            let is_apart = !self.screens.stdout && !out::goes_with_asides();
+            Reading::Streamed { reader, is_apart }
         };
+        let screens = self.screens;
         let console = Mutex::new(self);
         drive(Frontend {
             reading,
             is_by_hand: true,
+            screens,
             shutdown: None,
             listener: &|update| console.lock().hear(update),
             await_reader: out::await_reader,
@@ -106,7 +145,7 @@ impl Console {
                 if !self.written.0.is_empty()
                     && run.output.as_str().map(str::trim) == Some(self.written.0.trim()) => {}
             Status::Completed => result::print(&run, self.format),
-            Status::Skipped if self.events => {}
+            Status::Skipped if self.events || self.is_quiet => {}
             Status::Skipped => {
                 let why = reason_to_tell(&run);
                 if why.is_some() || self.live.is_none() {
@@ -121,7 +160,7 @@ impl Console {
                     run.run_id.short()
                 ));
                 run.hint.iter().for_each(|hint| out::hint(hint));
-                if prompt::has_input_data() && run.started_at.is_none() {
+                if prompt::has_input_data() {
                     out::hint(
                         "standard input is not kept: if the tool reads it, give it again to `tools approve`",
                     );
@@ -129,7 +168,7 @@ impl Console {
             }
             _ => out::error(&failure_in_words(&run), run.hint.as_deref()),
         }
-        if self.used_fallback {
+        if self.used_fallback && !self.is_quiet {
             out::hint(
                 "no model is chosen, so this was made without one; choose one with `tools model use ollama/llama3.2`",
             );
@@ -140,11 +179,37 @@ impl Console {
     fn hear(&mut self, update: Update) {
         match update {
             Update::Changed(run) => self.changed(run),
-            Update::Retrying { run, error, delay } => self.retrying(run, error, delay),
+            Update::Retrying {
+                run,
+                error,
+                delay,
+                is_output_dropped,
+            } => self.retrying(run, error, delay, is_output_dropped),
             Update::Output { stream, bytes } => self.output(stream, bytes),
             // There standard error holds the events.
-            Update::StepOutput(_) | Update::Waiting(..) if self.events && self.json => {}
-            Update::StepOutput(bytes) => self.output(Stream::Stderr, bytes),
+            Update::Echo {
+                stream: Stream::Stdout,
+                ..
+            }
+            | Update::Waiting(..)
+                if self.events && self.json => {}
+            Update::Waiting(..) if self.is_quiet => {}
+            Update::CommandStarts(starting) => self.command_starts(starting),
+            Update::Echo { run_id, bytes, .. } => match &mut self.sections {
+                Some(sections) => sections.write(run_id, bytes),
+                None => self.output(Stream::Stderr, bytes),
+            },
+            Update::Progress(run_id, line) => {
+                if let Some(live) = &self.live {
+                    live.show_progress(run_id, line);
+                }
+            }
+            Update::CommandRuns(run_id) => {
+                if let Some(sections) = &mut self.sections {
+                    sections.tick(run_id);
+                }
+            }
+            Update::CommandEnded(run_id, status) => self.command_ended(run_id, status),
             Update::ResultShown => self.was_result_shown = true,
             Update::Planned {
                 caller,
@@ -156,6 +221,7 @@ impl Console {
                 .for_each(|live| live.plan(caller, list, steps)),
             Update::Idle(_) => {}
             Update::Waiting(run, why) => {
+                self.end_line();
                 let line = format!("{} is {}\n", run.tool_name, safe(why));
                 self.output(Stream::Stderr, line.as_bytes())
             }
@@ -165,17 +231,6 @@ impl Console {
                 }
             }
             Update::Writing(piece) => self.writing(piece),
-            Update::TerminalLent => {
-                self.terminal_users += 1;
-                self.settle()
-            }
-            Update::TerminalReturned => {
-                self.terminal_users -= 1;
-                // Whoever reads the result from a pipe may be showing it.
-                if self.terminal_users == 0 && !self.has_streamed {
-                    self.live.iter_mut().for_each(Live::resume)
-                }
-            }
             Update::Question(question, answer) if prompt::can_reach_someone() => self
                 .ask(question)
                 .into_iter()
@@ -188,6 +243,50 @@ impl Console {
                     .for_each(|given| _ = answers.send(given))
             }
             Update::Question(..) | Update::Questions(..) => {}
+        }
+    }
+
+    fn command_starts(&mut self, starting: &Starting) {
+        let run = starting.run;
+        self.has_run_commands = true;
+        if let Some(sections) = &mut self.sections
+            && starting.is_step
+        {
+            sections.start(run.run_id, format::call_title(run), starting.is_alone);
+        }
+        if starting.is_alone {
+            self.terminal_users.push(run.run_id);
+            if let Some(live) = &mut self.live {
+                live.hand_over(run.run_id, starting.is_step || run.is_root());
+                if starting.is_step {
+                    let title = format::call_title(run);
+                    self.header = Some(Header::print(&title, starting.is_interactive));
+                }
+            }
+        }
+        // Without a line of its own, the root's output would pass for that of its last dependency.
+        if run.is_root() && self.has_shown_steps {
+            out::aside(format::step_start(&format::call_title(run)));
+        }
+        self.has_shown_steps |=
+            starting.is_step && (self.live.is_some() || self.sections.is_some());
+    }
+
+    fn command_ended(&mut self, run_id: RunId, status: Status) {
+        if let Some(sections) = &mut self.sections {
+            sections.end(run_id, status);
+        }
+        if !self.terminal_users.contains(&run_id) {
+            return;
+        }
+        self.terminal_users.retain(|user| *user != run_id);
+        self.end_line();
+        if let Some(header) = self.header.take() {
+            header.finish(status);
+        }
+        // Whoever reads the result from a pipe may be showing it.
+        if self.terminal_users.is_empty() && !self.has_streamed {
+            self.live.iter_mut().for_each(Live::resume)
         }
     }
 
@@ -230,25 +329,31 @@ impl Console {
         self.end_line();
         self.live.iter_mut().for_each(|live| live.changed(run));
         // With no tree to show it, a log would have no trace of the call.
-        let is_untold = self.live.is_none() && !self.events && run.parent_run_id.is_some();
+        let is_untold = self.sections.is_some() && run.parent_run_id.is_some();
         if let Some(why) = reason_to_tell(run).filter(|_| is_untold) {
             out::aside(format_args!("{} was skipped: {}", run.tool_name, safe(why)));
         }
     }
 
-    fn retrying(&mut self, run: &Run, error: &Error, delay: Duration) {
+    fn retrying(&mut self, run: &Run, error: &Error, delay: Duration, is_output_dropped: bool) {
         self.end_line();
-        if let Some(live) = &self.live {
-            let (why, wait) = (
-                safe(&text::shorten(&error.message, 100)),
-                format::duration(delay.as_secs_f64()),
-            );
-            let remark = format!(
-                "↻ {} tries again in {wait}; attempt {}: {why}",
-                run.tool_name, run.attempts
-            );
-            live.remark(run, style(remark).yellow().for_stderr());
+        // In a log the line is needed only to set off what a command wrote.
+        let is_wanted = self.live.is_some() || self.has_run_commands;
+        if !is_wanted || (self.events && self.json) {
+            return;
         }
+        let mut remark = format!(
+            "↻ {} tries again in {}; attempt {}: {}",
+            run.tool_name,
+            format::duration(delay.as_secs_f64()),
+            run.attempts,
+            safe(&text::shorten(&error.message, 100)),
+        );
+        if is_output_dropped {
+            remark.push_str("; its output is only in the log");
+        }
+        let line = format!("{}\n", style(remark).yellow().for_stderr());
+        self.output(Stream::Stderr, line.as_bytes());
     }
 
     fn ask(&mut self, question: &Question) -> Result<bool> {
@@ -306,11 +411,14 @@ impl Console {
             return;
         }
         if !bytes.is_empty()
-            && self.live.is_some()
-            && (stream == Stream::Stderr || out::is_terminal())
+            && self.screens.stderr
+            && (stream == Stream::Stderr || self.screens.stdout)
         {
             self.settle();
-            self.is_mid_line = !bytes.ends_with(b"\n");
+            if let Some(header) = &mut self.header {
+                header.make_way(bytes);
+            }
+            self.is_mid_line = ends_mid_line(bytes).unwrap_or(self.is_mid_line);
         }
         self.has_streamed |= stream == Stream::Stdout;
         match stream {
@@ -319,6 +427,16 @@ impl Console {
             Stream::Stdout => {}
         }
     }
+}
+
+/// `None` when the bytes are nothing but escape sequences, as those that put the screen back do.
+fn ends_mid_line(bytes: &[u8]) -> Option<bool> {
+    if bytes.ends_with(b"\n") {
+        return Some(false);
+    }
+    let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(256)..]);
+    let last = console::strip_ansi_codes(&end).chars().next_back()?;
+    Some(!matches!(last, '\n' | '\r'))
 }
 
 /// Why a run was skipped, if it was up to date or a lock kept it out.

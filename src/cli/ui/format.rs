@@ -82,6 +82,35 @@ pub fn status_mark(status: Status) -> char {
     }
 }
 
+/// Its tool and its input, for standard error.
+pub fn call_title(run: &Run) -> String {
+    if run.scope.is_empty() {
+        return run.tool_name.to_string();
+    }
+    let input = Style::new()
+        .dim()
+        .for_stderr()
+        .apply_to(safe(&input(&run.scope, 48)));
+    format!("{} {input}", run.tool_name)
+}
+
+/// The header of a step that is running.
+pub fn step_start(title: &str) -> String {
+    let paint = status_style(Status::Running).for_stderr();
+    format!("{} {title}", paint.apply_to(status_mark(Status::Running)))
+}
+
+/// The header of a step that has ended.
+pub fn step_end(title: &str, status: Status, took: std::time::Duration) -> String {
+    let paint = status_style(status).for_stderr();
+    format!(
+        "{} {title}  {} {}",
+        paint.apply_to(status_mark(status)),
+        paint.apply_to(status),
+        duration(took.as_secs_f64())
+    )
+}
+
 /// A run's calls, one on each line under their callers.
 pub fn call_tree(run: &Run) -> String {
     let line = |run: &Run| {

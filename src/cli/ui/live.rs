@@ -1,10 +1,9 @@
 //! A run's tree of calls on standard error, as it changes.
 //!
-//! It is redrawn in place until something else needs the terminal: a command, which may prompt, or a
-//! question. Then it is left standing, and each later change adds a line. When the command has ended,
-//! the calls that remain are redrawn below those lines.
+//! It is redrawn in place until something else needs the terminal. For a question or a model's reply it is left
+//! standing, and each later change adds a line. For a command it is erased, and from then on only a call that has
+//! done work of its own adds a line, unless it has a header. Between commands the calls that remain are redrawn.
 
-use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -26,6 +25,8 @@ pub struct Live {
     drawing: Drawing,
     /// The tree has been left standing, so a call that stops adds a line below it.
     has_stood: bool,
+    /// A command has had the terminal, so the tree will not be shown whole.
+    is_brief: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +52,10 @@ struct Call {
     seconds: Option<f64>,
     /// A line that stays on the screen has its present status.
     is_printed: bool,
+    /// Its command's header, or the lines of its calls, stand for it in a brief account.
+    is_told_otherwise: bool,
+    /// The line that its command is redrawing.
+    progress: String,
 }
 
 impl Live {
@@ -64,6 +69,7 @@ impl Live {
         (call.status, call.since, call.seconds) =
             (run.status(), Instant::now(), run.duration_seconds);
         call.is_printed = false;
+        call.progress.clear();
         let passed_over = if run.status().is_final() {
             pass_over(&mut calls, index, run)
         } else {
@@ -79,7 +85,7 @@ impl Live {
                 .into_iter()
                 .chain(passed_over)
                 .chain([index]);
-            lines.extend(shown.filter_map(|index| calls[index].unprinted_line()));
+            lines.extend(shown.filter_map(|index| calls[index].unprinted_line(self.is_brief)));
         }
         drop(calls);
         if !lines.is_empty() && !self.print_above(lines.as_bytes()) {
@@ -106,6 +112,8 @@ impl Live {
             since: Instant::now(),
             seconds: None,
             is_printed: false,
+            is_told_otherwise: false,
+            progress: String::new(),
         };
         let new: Vec<Call> = steps
             .iter()
@@ -125,16 +133,19 @@ impl Live {
         true
     }
 
-    /// A line about a call that stays on the screen: above the tree, or in its turn.
-    pub fn remark(&self, run: &Run, text: impl Display) {
-        if let Drawing::InPlace(bar) = &self.drawing {
-            return bar.suspend(|| out::aside(text));
+    pub fn show_progress(&self, run_id: RunId, line: &str) {
+        if let Some(call) = find(&mut lock(&self.calls), run_id) {
+            call.progress = safe(&console::strip_ansi_codes(line));
         }
-        let depth = lock(&self.calls)
-            .iter()
-            .rfind(|call| call.run_id == Some(run.run_id))
-            .map_or(0, |call| call.depth);
-        out::aside(format_args!("{}{text}", "  ".repeat(depth)));
+    }
+
+    /// Makes way for the command of this run.
+    pub fn hand_over(&mut self, run_id: RunId, has_header: bool) {
+        self.is_brief = true;
+        if let Some(call) = find(&mut lock(&self.calls), run_id) {
+            call.is_told_otherwise |= has_header;
+        }
+        self.settle();
     }
 
     /// Leaves the tree on the screen as it stands.
@@ -146,7 +157,7 @@ impl Live {
         }
         let lines: String = lock(&self.calls)
             .iter_mut()
-            .filter_map(Call::unprinted_line)
+            .filter_map(|call| call.unprinted_line(self.is_brief))
             .collect();
         out::aside_bytes(lines.as_bytes());
     }
@@ -159,10 +170,11 @@ impl Live {
     }
 
     fn start_drawing(&self) -> ProgressBar {
-        let (calls, has_stood, start) = (Arc::clone(&self.calls), self.has_stood, Instant::now());
+        let calls = Arc::clone(&self.calls);
+        let start = Instant::now();
         let draw = move |_: &ProgressState, target: &mut dyn std::fmt::Write| {
-            // Between two commands there is only a moment, in which it would flicker.
-            if has_stood && start.elapsed() < FRAME {
+            // Before a command there is only a moment, in which it would flicker.
+            if start.elapsed() < FRAME {
                 return;
             }
             // Frames would pile up for a terminal that is stalled, as by Ctrl-S.
@@ -189,7 +201,7 @@ impl Live {
                 .take(2 * MOST_LINES);
             let _ = target.write_str(
                 &shown
-                    .map(|(_, call)| call.line(true))
+                    .map(|(_, call)| call.moving_lines())
                     .collect::<Vec<_>>()
                     .join("\n"),
             );
@@ -201,6 +213,10 @@ impl Live {
         bar.enable_steady_tick(FRAME);
         bar
     }
+}
+
+fn find(calls: &mut [Call], run_id: RunId) -> Option<&mut Call> {
+    calls.iter_mut().rfind(|call| call.run_id == Some(run_id))
 }
 
 /// The place after everything below a run, and the depth of its calls.
@@ -281,14 +297,10 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
         Some(sibling) => (end_of(calls, sibling), calls[sibling].depth),
         None => below(calls, run.parent_run_id),
     };
-    let input = style(safe(&format::input(&run.scope, 48)))
-        .dim()
-        .for_stderr();
-    let label = if run.scope.is_empty() {
-        run.tool_name.to_string()
-    } else {
-        format!("{} {input}", run.tool_name)
-    };
+    if let Some(parent) = run.parent_run_id.and_then(|parent| find(calls, parent)) {
+        parent.is_told_otherwise = true;
+    }
+    let label = format::call_title(run);
     let (run_id, since) = (Some(run.run_id), Instant::now());
     calls.insert(
         index,
@@ -302,6 +314,8 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
             since,
             seconds: None,
             is_printed: false,
+            is_told_otherwise: false,
+            progress: String::new(),
         },
     );
     index
@@ -309,18 +323,36 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
 
 impl Call {
     /// Its line, unless that has been printed. It then counts as printed.
-    fn unprinted_line(&mut self) -> Option<String> {
-        (!std::mem::replace(&mut self.is_printed, true)).then(|| self.line(false) + "\n")
+    fn unprinted_line(&mut self, is_brief: bool) -> Option<String> {
+        if (is_brief && !self.status.has_stopped()) || std::mem::replace(&mut self.is_printed, true)
+        {
+            return None;
+        }
+        if is_brief && self.is_told_otherwise && self.status != Status::Skipped {
+            return None;
+        }
+        let depth = if is_brief { 0 } else { self.depth };
+        Some(self.line(depth, false) + "\n")
     }
 
-    fn line(&self, is_moving: bool) -> String {
+    fn moving_lines(&self) -> String {
+        let line = self.line(self.depth, true);
+        if self.progress.is_empty() {
+            return line;
+        }
+        let progress = format!("{}{}", "  ".repeat(self.depth + 1), self.progress);
+        let columns = Term::stderr().size().1.into();
+        format!("{line}\n{}", truncate_str(&progress, columns, "…"))
+    }
+
+    fn line(&self, depth: usize, is_moving: bool) -> String {
         if self.run_id.is_none() {
             let state = match self.status {
                 Status::Queued => "not started",
                 Status::Completed => "already done",
                 _ => "not run",
             };
-            let line = format!("{}· {}  {state}", "  ".repeat(self.depth), self.label);
+            let line = format!("{}· {}  {state}", "  ".repeat(depth), self.label);
             return style(truncate_str(&line, Term::stderr().size().1.into(), "…"))
                 .dim()
                 .for_stderr()
@@ -343,7 +375,7 @@ impl Call {
         let took = seconds
             .map(|seconds| format!(" {}", format::duration(seconds)))
             .unwrap_or_default();
-        let (indent, status) = ("  ".repeat(self.depth), paint.apply_to(self.status));
+        let (indent, status) = ("  ".repeat(depth), paint.apply_to(self.status));
         let room = usize::from(Term::stderr().size().1)
             .saturating_sub(indent.len() + 28)
             .max(16);

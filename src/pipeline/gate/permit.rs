@@ -257,11 +257,30 @@ impl<'a> Permit<'a> {
     /// Whoever takes its text as it comes. The route cancels this when they have gone.
     pub fn reader(&self) -> Option<&'a Stop> {
         match self.frontend().reading {
-            Reading::Streamed { reader } if self.is_root() && self.tool().writes_plain_text() => {
+            Reading::Streamed { reader, .. }
+                if self.is_root() && self.tool().writes_plain_text() =>
+            {
                 Some(reader)
             }
             _ => None,
         }
+    }
+
+    /// Whether its output is data for someone, and not only shown on a terminal.
+    pub fn is_output_read(&self) -> bool {
+        let frontend = self.frontend();
+        let is_taken = if self.is_root() {
+            !frontend.screens.stdout || !matches!(frontend.reading, Reading::Streamed { .. })
+        } else {
+            self.lineage().is_read
+        };
+        is_taken || self.tool().output_schema.is_some()
+    }
+
+    /// Whether its commands get our standard input. A model's calls must not take what was meant for another.
+    pub fn has_own_input(&self) -> bool {
+        let lineage = self.lineage();
+        self.frontend().is_by_hand && lineage.label.is_none() && !lineage.is_models_choice
     }
 
     /// Whether only the head and the tail would be a wrong result. A call's caller decides that for itself.

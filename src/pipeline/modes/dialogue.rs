@@ -192,7 +192,14 @@ impl<'a> Dialogue<'a> {
                 text = mask.stream();
                 is_shown.then(|| frontend.send(Update::Writing(None)));
                 let error = &mask.error(error.clone());
-                permit.update(|run| frontend.send(Update::Retrying { run, error, delay }));
+                permit.update(|run| {
+                    frontend.send(Update::Retrying {
+                        run,
+                        error,
+                        delay,
+                        is_output_dropped: false,
+                    })
+                });
             }
         };
         let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);

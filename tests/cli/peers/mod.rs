@@ -17,3 +17,4 @@ mod root;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod shells;
+mod terminal;

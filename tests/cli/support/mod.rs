@@ -14,7 +14,7 @@ pub mod system;
 pub mod web;
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -267,6 +267,7 @@ pub struct Output {
     command: String,
     /// `None` after a signal.
     pub code: Option<i32>,
+    pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -284,6 +285,7 @@ impl Output {
         Self {
             command,
             code: output.status.code(),
+            signal: output.status.signal(),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
         }
@@ -296,6 +298,7 @@ impl Output {
             code,
             stdout,
             stderr,
+            ..
         } = &self;
         assert!(
             holds,
@@ -308,6 +311,12 @@ impl Output {
     pub fn exits(self, code: i32) -> Self {
         let holds = self.code == Some(code);
         self.check(holds, format_args!("exit code {code}"))
+    }
+
+    #[track_caller]
+    pub fn is_interrupted(self) -> Self {
+        let holds = self.signal == Some(libc::SIGINT);
+        self.check(holds, "death by SIGINT")
     }
 
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -137,6 +137,29 @@ impl Pty {
     /// Everything written so far, escapes included.
     pub fn screen(&self) -> String {
         String::from_utf8_lossy(&self.screen.lock().unwrap()).replace("\r\n", "\n")
+    }
+
+    pub fn resize(&mut self, rows: u16, columns: u16) -> &mut Self {
+        let mut size = rustix::termios::tcgetwinsize(&self.keyboard).unwrap();
+        size.ws_row = rows;
+        size.ws_col = columns;
+        rustix::termios::tcsetwinsize(&self.keyboard, size).unwrap();
+        self
+    }
+
+    /// Expects the program to die by SIGINT.
+    #[track_caller]
+    pub fn is_interrupted(&mut self) -> &mut Self {
+        let status = wait_for("the terminal's program to end", || {
+            self.child.try_wait().unwrap()
+        });
+        assert_eq!(
+            status.signal(),
+            Some(libc::SIGINT),
+            "{status}\n{}",
+            self.screen()
+        );
+        self
     }
 
     pub fn echoes(&self) -> bool {

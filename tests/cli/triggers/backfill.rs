@@ -100,7 +100,7 @@ fn jobs_run_together_and_ctrl_c_starts_no_more() {
     backfill.signal(Signal::SIGINT);
     backfill
         .wait()
-        .exits(130)
+        .is_interrupted()
         .stdout_has("2 cancelled, 1 not started");
 }
 

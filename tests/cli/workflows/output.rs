@@ -6,13 +6,13 @@ fn steps_write_to_standard_error_and_the_result_is_seen_once() {
         "secrets: [KEY]\nsteps: [{script: 'printf \"first $KEY\"'}, {script: echo last}]",
     );
     scratch.set("KEY", "hunter2-hunter2");
-    let output = scratch.run(&["run", "main"]).success();
+    let output = scratch.run(&["run", "main", "-q"]).success();
     assert_eq!(
         (&*output.stdout, &*output.stderr),
         ("last\n", "first [secret:KEY]\nlast\n")
     );
     scratch
-        .shell("tools run main 2>&1")
+        .shell("tools run main -q 2>&1")
         .prints("first [secret:KEY]\nlast\n");
     assert!(
         !scratch
@@ -28,7 +28,7 @@ fn lines_of_parallel_commands_stay_whole_and_say_whose_they_are() {
     let scratch = workspace(
         "steps: [{id: say, for_each: [a, b], parallel: 2, script: 'for n in 1 2 3; do printf $ARG_ITEM; printf x >&2; sleep 0.02; echo $n; done'}]",
     );
-    let stderr = scratch.run(&["run", "main"]).success().stderr;
+    let stderr = scratch.run(&["run", "main", "-q"]).success().stderr;
     for item in ["a", "b"] {
         let label = format!("[say {item}] ");
         let lines: Vec<&str> = stderr
@@ -72,7 +72,9 @@ fn a_failed_item_is_named_in_the_error_and_in_the_record() {
 
 #[test]
 fn the_live_tree_shows_steps_that_have_not_started() {
-    let scratch = workspace("steps: [{id: first, script: exit 1}, {id: later, script: 'true'}]");
+    let scratch = workspace("steps: [endless, {id: later, script: 'true'}]");
+    let sql = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x FROM c) SELECT count(*) FROM c";
+    scratch.tool("endless", &format!("timeout: 2s\nquery: {sql}"));
     scratch
         .in_terminal(&["run", "main"])
         .expect("· later  not started")
@@ -112,7 +114,7 @@ fn steps_with_nothing_to_do_say_so_and_print_no_result() {
             .gives("null\n");
     }
     let scratch = workspace("steps: [{script: echo null, output: json}]");
-    scratch.run(&["run", "main"]).prints("null\n");
+    scratch.run(&["run", "main"]).gives("null\n");
 }
 
 #[test]
@@ -126,4 +128,102 @@ fn the_live_tree_says_that_a_shared_dependency_was_done() {
         .in_terminal(&["run", "main"])
         .expect("· setup  already done")
         .exits(0);
+}
+
+/// Without the times, and without the closing line that a step gets when the machine is slow.
+fn headers(log: &str) -> String {
+    let time = regex::Regex::new(r"(?m) [0-9.]+m?s$").unwrap();
+    let slow = regex::Regex::new(r"● (.*)\n((?:[^✓✗●].*\n)*)([✓✗].*\n)").unwrap();
+    let log = slow.replace_all(log, "$3$2");
+    time.replace_all(&log, " TIME").into_owned()
+}
+
+const THREE: &str =
+    "steps: [{id: a, script: echo 1}, {id: b, script: 'true'}, {id: c, script: echo 3}]";
+
+#[test]
+fn each_step_has_one_header_in_a_log_and_none_with_quiet() {
+    let scratch = workspace(THREE);
+    assert_eq!(
+        headers(&scratch.shell("tools main 2>&1").stdout),
+        "✓ main.a  completed TIME\n1\n✓ main.b  completed TIME\n✓ main.c  completed TIME\n3\n"
+    );
+    scratch.shell("tools main -q 2>&1").prints("1\n3\n");
+    let screen = scratch
+        .in_terminal(&["-q", "main"])
+        .expect("3")
+        .exits(0)
+        .screen();
+    assert_eq!(screen.trim(), "1\n3");
+}
+
+#[test]
+fn on_a_terminal_a_header_gets_its_time_in_place() {
+    let scratch = workspace(THREE);
+    let mut shell = scratch.terminal_shell();
+    let screen = shell
+        .send("tools main; echo end$?\n")
+        .expect("end0")
+        .screen();
+    for step in ["a", "b", "c"] {
+        assert_eq!(
+            screen.matches(&format!("✓ main.{step}  completed")).count(),
+            1
+        );
+    }
+    // Only a step that took long adds a line below its output.
+    let rewritten = screen.matches("\x1b[2A\r✓").count();
+    assert_eq!(screen.matches("\n✓").count(), 2 - rewritten, "{screen:?}");
+    assert!(!screen.contains("✓ main  "), "{screen:?}");
+
+    scratch.tool("alone", "script: echo just this");
+    let screen = scratch
+        .in_terminal(&["alone"])
+        .expect("this\r\n")
+        .exits(0)
+        .screen();
+    assert_eq!(screen, "just this\n");
+}
+
+#[test]
+fn a_long_step_is_shown_while_it_runs() {
+    let scratch = workspace(
+        "steps: [{id: a, script: 'printf begun; until grep -q begun log; do sleep 0.02; done; exit 1'}]",
+    );
+    scratch.shell("tools main 2> log").exits(1);
+    let log = scratch.read("log");
+    assert!(
+        log.starts_with("● main.a\nbegun\n✗ main.a  failed "),
+        "{log}"
+    );
+}
+
+#[test]
+fn on_github_each_step_is_a_group_also_beside_others() {
+    let mut scratch = workspace(
+        "steps:
+  - {id: a, script: 'echo a1; touch a; until test -e b; do sleep 0.02; done; echo a2'}
+  - {id: b, needs: [], script: 'until test -e a; do sleep 0.02; done; echo b1; touch b'}
+  - {id: c, needs: [a, b], script: echo c1}",
+    );
+    let log = scratch.set("GITHUB_ACTIONS", "true").run(&["main"]).stderr;
+    let mut groups: Vec<&str> = log
+        .split("::group::")
+        .skip(1)
+        .map(|group| group.split_once('\n').unwrap().1)
+        .map(|body| body.split_once("::endgroup::\n").unwrap().0)
+        .collect();
+    groups.sort_unstable();
+    assert_eq!(groups, ["[a] a1\n[a] a2\n", "[b] b1\n", "c1\n"], "{log}");
+}
+
+#[test]
+fn a_progress_bar_beside_other_steps_updates_its_own_line() {
+    let scratch = workspace(
+        r#"deps: [{id: get, script: 'printf "\r10%%"; until test -e go; do sleep 0.02; done; printf "\rall\n"'}, {script: 'true'}]"#,
+    );
+    let mut terminal = scratch.in_terminal(&["main"]);
+    terminal.expect("  [get] 10%");
+    scratch.write("go", "");
+    terminal.expect("[get] all\r\n").exits(0);
 }

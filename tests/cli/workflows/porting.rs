@@ -20,7 +20,7 @@ fn inline_steps_tests_and_globs_have_their_tools_cwd_and_env() {
         .write("site/page", "")
         .write("other/x", "");
     assert_eq!(
-        scratch.run(&["run", "main"]).success().stderr,
+        scratch.run(&["run", "main", "-q"]).success().stderr,
         "site one two\nother one own\nnone\n"
     );
     scratch

@@ -43,7 +43,7 @@ fn watch_runs_again_on_a_change_also_after_a_failure() {
         await_log(&scratch, word);
     }
     watching.signal(Signal::SIGINT);
-    watching.wait().exits(130);
+    watching.wait().is_interrupted();
     assert_eq!(log(&scratch), "first bad mended");
     scratch
         .tool("plain", "script: 'true'")

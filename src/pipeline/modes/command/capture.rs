@@ -1,17 +1,18 @@
 //! Sends what a command writes three ways: as it is to its caller, and masked to the log and the record.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::echo::Echoing;
 use super::log::Log;
+use super::plain::Plain;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
 use crate::pipeline::excerpt::{Excerpt, into_text};
 use crate::pipeline::frontend::{Reading, Update};
 use crate::pipeline::gate::Permit;
-use crate::process::{Group, Watcher};
-use crate::stop::Stop;
+use crate::process::{Group, Screens, Watcher};
+use crate::stop::{self, Stop};
 use crate::{limits, text};
 
 const LAST_WORDS_LINES: usize = 3;
@@ -20,18 +21,31 @@ const LAST_WORDS_WIDTH: usize = 400;
 /// How much a command may send before it has to wait for a reader that is behind. Most commands never wait.
 const HEAD_START_BYTES: usize = 1024 * 1024;
 
+/// How long a command cleans up after Ctrl-C before the user is told what is being waited for.
+const QUIET_CLEAN_UP: Duration = Duration::from_secs(1);
+
 pub struct Capture<'a> {
     permit: &'a Permit<'a>,
     log: Log<'a>,
     echo: Echoing<'a>,
-    stdout: (MaskedStream<'a>, Excerpt),
-    stderr: (MaskedStream<'a>, Excerpt),
+    stdout: Channel<'a>,
+    stderr: Channel<'a>,
     /// Stored only if the command lasts: recovery finds a younger one by its tag.
     unsaved_group: Option<Group>,
     /// Standard output as it is, while someone may need that and it is within the limit.
     whole: Option<Vec<u8>>,
     /// How much of standard output the route has been given as it is.
     streamed: usize,
+    /// When Ctrl-C was first seen, and whether the user has been told of the wait since.
+    interrupted: Option<(Instant, bool)>,
+}
+
+/// One stream.
+struct Channel<'a> {
+    mask: MaskedStream<'a>,
+    excerpt: Excerpt,
+    /// Of a pseudo-terminal. It is shown with its escape sequences, through this second mask, and kept without them.
+    screen: Option<(Plain, MaskedStream<'a>)>,
 }
 
 pub struct Captured {
@@ -44,16 +58,15 @@ pub struct Captured {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
+    pub fn new(permit: &'a Permit<'a>, action: &CommandAction, screens: Screens) -> Self {
         let is_only_recorded = permit.is_root()
             && !matches!(permit.frontend().reading, Reading::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
-        let ends = || {
-            (
-                permit.mask().stream(),
-                Excerpt::new(limits::STORED_OUTPUT_BYTES),
-            )
+        let channel = |is_screen: bool| Channel {
+            mask: permit.mask().stream(),
+            excerpt: Excerpt::new(limits::STORED_OUTPUT_BYTES),
+            screen: is_screen.then(|| (Plain::default(), permit.mask().stream())),
         };
         let (settings, has_earlier) = (
             &permit.tree().workspace().settings,
@@ -63,30 +76,37 @@ impl<'a> Capture<'a> {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
             echo: Echoing::new(permit, action),
-            stdout: ends(),
-            stderr: ends(),
+            stdout: channel(screens.stdout),
+            stderr: channel(screens.stderr),
             unsaved_group: None,
             whole: (!is_only_recorded).then(Vec::new),
             streamed: 0,
+            interrupted: None,
         }
     }
 
     pub fn finish(mut self) -> Captured {
-        for (stream, (mask, excerpt)) in [
+        for (stream, channel) in [
             (Stream::Stdout, &mut self.stdout),
             (Stream::Stderr, &mut self.stderr),
         ] {
-            let rest = mask.finish();
-            excerpt.push(&rest);
+            let rest = channel.mask.finish();
+            channel.excerpt.push(&rest);
             self.log.push(stream, &rest);
-            self.echo.push(stream, &rest);
+            match &mut channel.screen {
+                Some((_, mask)) => self.echo.push(stream, &mask.finish()),
+                None => self.echo.push(stream, &rest),
+            }
         }
         self.permit.record().note_shown(self.echo.finish());
         let missing = self.log.finish();
         self.permit
             .update(|run| run.log_missing = missing.or(run.log_missing.take()));
-        let is_cut = self.whole.is_none() && self.stdout.1.is_cut();
-        let (stderr, masked) = (self.stderr.1.into_text(), self.stdout.1.into_text());
+        let is_cut = self.whole.is_none() && self.stdout.excerpt.is_cut();
+        let (stderr, masked) = (
+            self.stderr.excerpt.into_text(),
+            self.stdout.excerpt.into_text(),
+        );
         // Linters and test runners give their reason on standard output, which only a root's caller gets.
         let last_words = last_words(if stderr.trim().is_empty() && !self.permit.is_root() {
             &masked
@@ -101,12 +121,25 @@ impl<'a> Capture<'a> {
             reader_left: self.permit.reader().is_some_and(Stop::has_fired),
         }
     }
+
+    fn tell_of_long_clean_up(&mut self) {
+        if !stop::was_signalled() || !self.permit.stop().is_only_interrupted() {
+            return;
+        }
+        let (since, is_told) = self.interrupted.get_or_insert((Instant::now(), false));
+        if since.elapsed() >= QUIET_CLEAN_UP && !std::mem::replace(is_told, true) {
+            let why = "still ending; a second Ctrl-C forces it";
+            let run = self.permit.run();
+            self.permit.frontend().send(Update::Waiting(&run, why));
+        }
+    }
 }
 
 fn last_words(text: &str) -> String {
     let mut lines: Vec<&str> = text
         .lines()
         .rev()
+        .filter_map(|line| line.rsplit('\r').find(|drawn| !drawn.is_empty()))
         .filter(|line| !line.trim().is_empty())
         .take(LAST_WORDS_LINES)
         .collect();
@@ -120,31 +153,38 @@ impl Watcher for Capture<'_> {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
-        let (mask, excerpt) = if stream == Stream::Stdout {
+        let channel = if stream == Stream::Stdout {
             &mut self.stdout
         } else {
             &mut self.stderr
         };
-        let masked = mask.push(bytes);
-        excerpt.push(&masked);
+        let text = match &mut channel.screen {
+            Some((plain, _)) => plain.push(bytes),
+            None => bytes.into(),
+        };
+        let masked = channel.mask.push(&text);
+        channel.excerpt.push(&masked);
         self.log.push(stream, &masked);
         // What is echoed is a log, often a CI job's. A root's standard output is the caller's own data.
-        self.echo.push(stream, &masked);
+        match &mut channel.screen {
+            _ if stream == Stream::Stdout && self.permit.is_root() => {}
+            Some((_, mask)) => self.echo.push(stream, &mask.push(bytes)),
+            None => self.echo.push(stream, &masked),
+        }
         if stream == Stream::Stderr {
             return ControlFlow::Continue(());
         }
         self.whole
-            .take_if(|whole| whole.len() + bytes.len() > limits::VALUE_BYTES);
+            .take_if(|whole| whole.len() + text.len() > limits::VALUE_BYTES);
         self.whole
             .iter_mut()
-            .for_each(|whole| whole.extend_from_slice(bytes));
+            .for_each(|whole| whole.extend_from_slice(&text));
         let Some(reader) = self.permit.reader() else {
             return ControlFlow::Continue(());
         };
         self.streamed += bytes.len();
-        self.permit
-            .frontend()
-            .send(Update::Output { stream, bytes });
+        let holdback = &self.permit.tree().holdback;
+        holdback.lock().send(bytes, self.permit.frontend());
         if reader.has_fired() {
             ControlFlow::Break(())
         } else {
@@ -167,5 +207,7 @@ impl Watcher for Capture<'_> {
                 .is_ok()
         });
         self.log.save_if_due();
+        self.echo.tick();
+        self.tell_of_long_clean_up();
     }
 }

@@ -1,5 +1,6 @@
 //! What a command writes, on its way to the standard error of whoever watches.
 
+use super::labelled::Labelled;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::limits;
 use crate::pipeline::frontend::Update;
@@ -16,6 +17,8 @@ pub struct Echoing<'a> {
     /// How much more of standard output is shown. `None` when none is.
     room: Option<usize>,
     is_mid_line: bool,
+    /// The line that the route was last told is being redrawn.
+    progress: String,
     /// How many bytes the route has been given.
     pub sent: usize,
 }
@@ -40,6 +43,7 @@ impl<'a> Echoing<'a> {
             labelled,
             room,
             is_mid_line: false,
+            progress: String::new(),
             sent: 0,
         }
     }
@@ -61,7 +65,10 @@ impl<'a> Echoing<'a> {
 
     /// Whether all of standard output was shown.
     pub fn finish(mut self) -> bool {
-        self.end_line();
+        // On a terminal the route ends the line, since it knows what else is there.
+        if self.labelled.is_some() || !self.permit.frontend().screens.stderr {
+            self.end_line();
+        }
         if let Some(rest) = self
             .labelled
             .as_mut()
@@ -70,6 +77,18 @@ impl<'a> Echoing<'a> {
             self.tell(Stream::Stderr, &rest);
         }
         self.room.is_some()
+    }
+
+    /// Tells the route that the command goes on, and how its progress bar stands.
+    pub fn tick(&mut self) {
+        let (frontend, run_id) = (self.permit.frontend(), self.permit.run_id());
+        frontend.send(Update::CommandRuns(run_id));
+        let mut streams = self.labelled.iter().flatten();
+        let progress = streams.find_map(Labelled::progress).unwrap_or_default();
+        if progress != self.progress {
+            frontend.send(Update::Progress(run_id, &progress));
+            self.progress = progress;
+        }
     }
 
     fn end_line(&mut self) {
@@ -91,50 +110,12 @@ impl<'a> Echoing<'a> {
 
     fn tell(&mut self, stream: Stream, bytes: &[u8]) {
         if !bytes.is_empty() {
-            let update = if stream == Stream::Stdout {
-                Update::StepOutput(bytes)
-            } else {
-                Update::Output { stream, bytes }
-            };
             self.sent += bytes.len();
-            self.permit.frontend().send(update);
-        }
-    }
-}
-
-/// One stream of a command that runs beside others: whole lines, each with the command's label.
-struct Labelled<'a> {
-    label: &'a str,
-    unfinished: Vec<u8>,
-}
-
-impl<'a> Labelled<'a> {
-    fn new(label: &'a str) -> Self {
-        Self {
-            label,
-            unfinished: Vec::new(),
-        }
-    }
-
-    /// The lines that these bytes complete.
-    fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut lines = Vec::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.unfinished.extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.unfinished.len() >= limits::LOG_LINE_BYTES {
-                lines.append(&mut self.finish());
-            }
-        }
-        lines
-    }
-
-    fn finish(&mut self) -> Vec<u8> {
-        let line = std::mem::take(&mut self.unfinished);
-        let end: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
-        if line.is_empty() {
-            line
-        } else {
-            [b"[", self.label.as_bytes(), b"] ", &line, end].concat()
+            self.permit.frontend().send(Update::Echo {
+                run_id: self.permit.run_id(),
+                stream,
+                bytes,
+            });
         }
     }
 }

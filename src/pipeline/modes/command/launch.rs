@@ -1,15 +1,15 @@
 //! From a definition and its input to an argv and an environment. No value is ever shell text.
 
 use crate::domain::{
-    CommandAction, Program, Template, Variables, argument, command_line, plain_text,
+    CommandAction, OutputFormat, Program, Template, Variables, argument, command_line, plain_text,
 };
 use crate::error::Result;
 use crate::events;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
 use crate::pipeline::render::arguments;
-
-use crate::process::{Launch, Stdin, Terminal};
+use crate::pipeline::task::Echo;
+use crate::process::{Launch, Screens, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
     let mut variables = permit.variables_with_secrets();
@@ -63,13 +63,15 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     let is_by_hand = permit.frontend().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
         Some(text) => Stdin::Bytes(text.into_bytes()),
-        None if action.interactive || (is_by_hand && permit.is_root()) => Stdin::Inherit,
+        None if action.interactive || permit.has_own_input() => Stdin::Inherit,
         None => Stdin::Null,
     };
     let terminal = match (action.interactive, is_by_hand) {
         (true, _) => Terminal::Interactive,
         // Of several that run side by side, none can be given the terminal.
-        (false, true) if permit.lineage().label.is_none() => Terminal::Foreground,
+        (false, true) if permit.lineage().label.is_none() => {
+            Terminal::Foreground(screens(permit, action))
+        }
         (false, _) => Terminal::Detached,
     };
     let (environment, sandbox) = (environment(permit, action, &variables)?, permit.sandbox());
@@ -84,6 +86,18 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
         sandbox,
         tag: permit.run_id(),
     })
+}
+
+/// A stream is a terminal for the command where it ends on one, and nobody reads it as data.
+fn screens(permit: &Permit, action: &CommandAction) -> Screens {
+    let ours = permit.frontend().screens;
+    let is_data = permit.is_output_read() || action.output != OutputFormat::Text;
+    // A step's standard output is shown on our standard error.
+    let is_shown = permit.is_root() || (ours.stderr && permit.lineage().echo != Echo::Nothing);
+    Screens {
+        stdout: is_shown && !is_data,
+        stderr: ours.stderr,
+    }
 }
 
 fn environment(

@@ -2,19 +2,22 @@
 
 mod capture;
 mod echo;
+mod labelled;
 mod launch;
 mod log;
+mod plain;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::domain::{CommandAction, OutputFormat, Span, json};
+use crate::domain::{CommandAction, Ending, OutputFormat, Span, Status, json};
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::pipeline::frontend::Update;
+use crate::pipeline::frontend::{Starting, Update};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::too_large;
-use crate::process::{self, Exit, Stdin, Terminal};
+use crate::pipeline::task::Echo;
+use crate::process::{self, Exit, Launch, Stdin, Terminal};
 use capture::{Capture, Captured};
 
 /// Shells report a death by signal N as this plus N.
@@ -29,25 +32,27 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         .interactive
         .then(|| permit.stop().lock(&permit.tree().terminal))
         .transpose()?;
-    let mut capture = Capture::new(permit, action);
-    let has_terminal = launch.terminal != Terminal::Detached;
-    if has_terminal {
-        permit.frontend().send(Update::TerminalLent);
-    }
-    let grace = permit
-        .tool()
-        .flow
-        .kill_grace
-        .map_or(limits::KILL_GRACE, Span::duration);
-    let exit = process::run(launch, permit.stop(), grace, &mut capture);
+    let mut capture = Capture::new(permit, action, launch.screens());
+    permit.frontend().send(Update::CommandStarts(&Starting {
+        run: &permit.run(),
+        is_step: !permit.is_root() && permit.lineage().echo != Echo::Nothing,
+        is_alone: launch.terminal != Terminal::Detached,
+        is_interactive: action.interactive,
+    }));
+    let exit = run(permit, launch, &mut capture);
     permit.tree().files_may_have_changed();
 
     let captured = capture.finish();
-    if has_terminal {
-        permit.frontend().send(Update::TerminalReturned);
-    }
     permit.update(|run| run.output_truncated = captured.is_cut);
-    match exit.and_then(|exit| judge(permit, action, exit, &captured)) {
+    let judged = exit.and_then(|exit| judge(permit, action, exit, &captured));
+    let status = match &judged {
+        Ok(_) => Status::Completed,
+        Err(error) => Ending::of_error(error).status(),
+    };
+    permit
+        .frontend()
+        .send(Update::CommandEnded(permit.run_id(), status));
+    match judged {
         Ok(Some(parsed)) => Ok(parsed),
         Ok(None) if action.interactive => Ok(Value::Null),
         Ok(None) => Ok(captured.stdout.into()),
@@ -58,6 +63,25 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
             Err(error)
         }
     }
+}
+
+fn run(permit: &Permit, mut launch: Launch, capture: &mut Capture) -> Result<Exit> {
+    let own_grace = permit.tool().flow.kill_grace;
+    let grace = own_grace.map_or(limits::KILL_GRACE, Span::duration);
+    let stop = if permit.frontend().is_by_hand || process::holds_terminal() {
+        permit.stop().clone()
+    } else {
+        permit.stop().unattended()
+    };
+    if !matches!(launch.stdin, Stdin::Inherit) {
+        return process::run(launch, &stop, grace, capture);
+    }
+    permit.tree().input.lend(|pipe| {
+        if let Some(pipe) = pipe {
+            launch.stdin = Stdin::Pipe(pipe);
+        }
+        process::run(launch, &stop, grace, capture)
+    })
 }
 
 /// The program with its arguments, and its standard input.

@@ -53,6 +53,10 @@ pub struct Walk<'a> {
     last: Option<(usize, Gave)>,
     failures: Failures,
     may_start: MayStart,
+    /// A failed step has asked that the others be ended.
+    is_cancelled: bool,
+    /// What the `finally` will read of these steps.
+    wanted_later: Reads,
 }
 
 /// Which calls a list still starts.
@@ -97,6 +101,10 @@ impl<'a> Walk<'a> {
                 dependents[*need].push(index);
             }
         }
+        let mut wanted_later = Reads::default();
+        for step in &permit.tool().flow.finally {
+            wanted_later.extend(&Placed::reads_of(list, step));
+        }
         let mut from = None;
         if permit.is_root() {
             from = permit.origin().options.retry_from.as_ref();
@@ -129,6 +137,8 @@ impl<'a> Walk<'a> {
             last: None,
             failures: Failures::default(),
             may_start: MayStart::Any,
+            is_cancelled: false,
+            wanted_later,
             steps: placed,
             order: Order::new(permit, list, steps, &graph),
             graph,
@@ -204,6 +214,10 @@ impl<'a> Walk<'a> {
             match calls.wait()? {
                 Some((key, returned)) => self.take(&key, returned, calls)?,
                 None => return Ok(()),
+            }
+            // The calls that have not returned are cancelled when the attempt ends.
+            if self.is_cancelled {
+                return Ok(());
             }
         }
     }
@@ -334,9 +348,14 @@ impl<'a> Walk<'a> {
             oldest: self.oldest[index],
             keeps_failure: placed.step.on_failure == Some(OnFailure::Ignore),
         };
+        let may_be_result = self.last_from.is_some_and(|from| index >= from);
+        let is_read = echo != Echo::All
+            || self.wanted_later.includes(&placed.step.id)
+            || (may_be_result && self.permit.is_output_read());
         Ok(Call {
             label,
             echo,
+            is_read,
             reuse,
             ..call
         })
@@ -388,7 +407,8 @@ impl<'a> Walk<'a> {
             if policy == OnFailure::Stop && is_refusal {
                 self.may_start = self.may_start.min(MayStart::Recorded);
                 calls.withdraw_new();
-            } else if policy == OnFailure::Stop {
+            } else if matches!(policy, OnFailure::Stop | OnFailure::Cancel) {
+                self.is_cancelled = policy == OnFailure::Cancel;
                 self.halt(calls);
             }
         }

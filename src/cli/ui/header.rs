@@ -1,0 +1,93 @@
+//! The line above a step that has the terminal. It gets the step's status and time where it can still be found, and
+//! otherwise a line below the output has them.
+
+use std::time::{Duration, Instant};
+
+use console::{Term, measure_text_width, truncate_str};
+
+use super::{format, out, progress};
+use crate::domain::Status;
+use crate::process;
+
+/// After this long a person may have typed, and what the terminal echoes is not seen here.
+const QUICK: Duration = Duration::from_millis(500);
+/// The columns kept for the mark, the status and the time.
+const RESERVED: usize = 24;
+const TAB_WIDTH: usize = 8;
+
+pub struct Header {
+    title: String,
+    since: Instant,
+    cursor: Cursor,
+}
+
+#[derive(Clone, Copy)]
+enum Cursor {
+    /// Nothing has been shown yet, so the line has not been ended.
+    OnIt,
+    RowsBelow(usize),
+    Lost,
+}
+
+impl Header {
+    pub fn print(title: &str, is_interactive: bool) -> Self {
+        let room = columns().saturating_sub(RESERVED).max(RESERVED);
+        let title = truncate_str(title, room, "…").into_owned();
+        // A program at the other end of a pipe may write to this terminal too.
+        let sees_all = !is_interactive && out::goes_with_asides();
+        let (cursor, end) = if sees_all && !progress::target().is_hidden() {
+            (Cursor::OnIt, ' ')
+        } else {
+            (Cursor::Lost, '\n')
+        };
+        out::aside_bytes(format!("{}{end}", format::step_start(&title)).as_bytes());
+        Self {
+            title,
+            since: Instant::now(),
+            cursor,
+        }
+    }
+
+    /// Before these bytes are shown.
+    pub fn make_way(&mut self, bytes: &[u8]) {
+        if let Cursor::OnIt = self.cursor {
+            out::aside("");
+            self.cursor = Cursor::RowsBelow(1);
+        }
+        if let Cursor::RowsBelow(rows) = self.cursor {
+            self.cursor = match rows_of(bytes) {
+                Some(more) if rows + more < Term::stderr().size().0.into() => {
+                    Cursor::RowsBelow(rows + more)
+                }
+                _ => Cursor::Lost,
+            };
+        }
+    }
+
+    pub fn finish(self, status: Status) {
+        let took = self.since.elapsed();
+        let line = format::step_end(&self.title, status, took);
+        match self.cursor {
+            Cursor::OnIt => out::aside(format_args!("\r{line}\x1b[K")),
+            Cursor::RowsBelow(rows) if took < QUICK && !process::has_typeahead() => {
+                out::aside_bytes(format!("\x1b[{rows}A\r{line}\x1b[K\x1b[{rows}B\r").as_bytes())
+            }
+            _ => out::aside(line),
+        }
+    }
+}
+
+fn columns() -> usize {
+    Term::stderr().size().1.into()
+}
+
+/// Known only for whole lines that fit the screen and do no more than change colour.
+fn rows_of(bytes: &[u8]) -> Option<usize> {
+    let text = str::from_utf8(bytes).ok()?.strip_suffix('\n')?;
+    let is_colour = |sequence: &str| sequence.chars().find(char::is_ascii_alphabetic) == Some('m');
+    let columns = columns();
+    let fits =
+        |line: &str| measure_text_width(line) + line.matches('\t').count() * TAB_WIDTH < columns;
+    let is_plain = text.split('\x1b').skip(1).all(is_colour) && !text.contains(['\x0b', '\x0c']);
+    (is_plain && text.split('\n').all(fits)).then(|| text.split('\n').count())
+}

@@ -1,0 +1,62 @@
+//! Takes a terminal's escape sequences out of a stream. Colours would clutter a log, and one inside a secret would hide
+//! that from the mask.
+
+use std::borrow::Cow;
+
+const ESCAPE: u8 = 0x1b;
+const BELL: u8 = 0x07;
+
+/// Where in a sequence the last piece ended.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub enum Plain {
+    #[default]
+    Text,
+    Escape,
+    /// After `ESC [`, as in a colour.
+    Control,
+    /// After `ESC ]`, as in a title or a link.
+    Command,
+}
+
+impl Plain {
+    pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if *self == Self::Text && memchr::memchr(ESCAPE, bytes).is_none() {
+            return bytes.into();
+        }
+        let mut text = Vec::with_capacity(bytes.len());
+        for &byte in bytes {
+            *self = match (*self, byte) {
+                (_, ESCAPE) => Self::Escape,
+                // No sequence outlasts its line, so a stray escape loses little.
+                (Self::Text, _) | (_, b'\n') => {
+                    text.push(byte);
+                    Self::Text
+                }
+                (Self::Escape, b'[') => Self::Control,
+                (Self::Escape, b']' | b'P' | b'_') => Self::Command,
+                (Self::Escape, 0x20..0x30) | (Self::Control, 0x20..0x40) => *self,
+                (Self::Escape | Self::Control, _) | (Self::Command, BELL) => Self::Text,
+                (Self::Command, _) => Self::Command,
+            };
+        }
+        text.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequences_go_wherever_the_stream_is_cut() {
+        let written =
+            "\x1b[1;31mré\x1b(B\x1b[m\x1b]8;;http://x\x1b\\d\x1b]0;title\x07\r\n\x1b]open\nend"
+                .as_bytes();
+        for cut in 0..written.len() {
+            let mut plain = Plain::default();
+            let (first, second) = written.split_at(cut);
+            let text = [plain.push(first), plain.push(second)].concat();
+            assert_eq!(text, "réd\r\n\nend".as_bytes());
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A run's standard input and output across its attempts. Each attempt reads the whole input, and only the last one's
+//! output is passed on. Where that cannot be, there is no other attempt.
+
+use super::frontend::Reading;
+use super::gate::Permit;
+use super::holdback::Holdback;
+use crate::error::Result;
+use crate::process::InputMark;
+
+/// The bookmark that says some input was read before the run parked.
+const INPUT_WAS_READ: &str = "stdin";
+
+/// Those of one attempt.
+#[derive(Default)]
+pub struct Streams<'a> {
+    start: Option<InputMark<'a>>,
+    is_holding: bool,
+}
+
+impl<'a> Streams<'a> {
+    pub fn begin(permit: &Permit<'a>) -> Self {
+        let retry = permit.tool().retry.as_ref();
+        if retry.is_none_or(|retry| permit.run().attempts >= retry.attempts) {
+            return Self::default();
+        }
+        let is_holding = permit.reader().is_some()
+            && matches!(
+                permit.frontend().reading,
+                Reading::Streamed { is_apart: true, .. }
+            );
+        if is_holding {
+            *permit.tree().holdback.lock() = Holdback::holding();
+        }
+        let mut start = None;
+        if permit.has_own_input() {
+            start = permit.tree().input.mark();
+        }
+        Self { start, is_holding }
+    }
+
+    /// Makes them ready for another attempt, and says whether output was dropped. The error says why they cannot be.
+    pub fn rewind(&self, permit: &Permit) -> Result<bool, String> {
+        let lost = |why: &str| format!("its standard input cannot be given again: {why}");
+        if matches!(permit.record().bookmark(INPUT_WAS_READ), Ok(Some(true))) {
+            return Err(lost("it was read before the run parked"));
+        }
+        let mut holdback = permit.tree().holdback.lock();
+        if self.is_holding
+            && let Some(why) = &holdback.overflow
+        {
+            return Err(format!("its output could not be held back: {why}"));
+        }
+        if let Some(start) = &self.start {
+            start.rewind().map_err(|why| lost(&why))?;
+        }
+        Ok(self.is_holding && !std::mem::take(&mut *holdback).is_empty())
+    }
+
+    /// No attempt follows this one for now.
+    pub fn end(self, permit: &Permit) -> Result<()> {
+        if self.start.is_some_and(|start| start.has_moved()) {
+            permit.record().set_bookmark(INPUT_WAS_READ, &true);
+        }
+        if !self.is_holding {
+            return Ok(());
+        }
+        let holdback = std::mem::take(&mut *permit.tree().holdback.lock());
+        holdback.release(permit.frontend())
+    }
+}
