@@ -144,6 +144,12 @@ pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 pub const EVENT_REPEATS: usize = 100;
 /// A slot that is later than this is a missed one.
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
+/// How far back a dated trigger without `catch_up` makes up its slots.
+pub const DATED_CATCH_UP: Span = Span::seconds(14 * 86_400);
+/// How long a trigger's slots and standing outlive its file.
+pub const TRIGGER_ABSENCE: Span = Span::seconds(30 * 86_400);
+/// Expressions in one `cron`.
+pub const CRONS: usize = 100;
 /// Slots of one trigger that may wait to run.
 pub const BACKLOG_SLOTS: usize = 1000;
 /// Missed slots over a year old that are still counted.

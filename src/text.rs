@@ -1,5 +1,7 @@
 //! Text files as people save them: with a BOM, in UTF-16, with any line ending.
 
+pub mod terminal;
+
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
@@ -174,6 +176,17 @@ pub fn shorten(text: &str, width: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// At most `bytes` of UTF-8, ending in `…` when something was left out. For services that count bytes.
+pub fn cut_to_bytes(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    match bytes.checked_sub('…'.len_utf8()) {
+        Some(room) => format!("{}…", &text[..text.floor_char_boundary(room)]),
+        None => String::new(),
+    }
 }
 
 /// The start of a description, for a table.

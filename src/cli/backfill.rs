@@ -12,7 +12,7 @@ use super::ui::table::{Table, cell, status_cell};
 use super::ui::{format, handlers, out, progress};
 use super::{Context, Exit};
 use crate::clock::Zone;
-use crate::domain::{Name, Run, Status, Trigger, Word, date};
+use crate::domain::{Name, Run, SkipReason, Status, Trigger, Word, date};
 use crate::error::{Error, Result};
 use crate::pipeline::{Origin, Request};
 use crate::queue::Notice;
@@ -161,14 +161,16 @@ impl Args {
         })?;
         Ok(match context.stop()?.check() {
             Ok(()) => Exit::success_if(
-                runs.iter()
-                    .filter(|(_, run)| run.status().is_success())
-                    .count()
-                    == backfill.moments.len(),
+                runs.iter().filter(|(_, run)| is_done(run)).count() == backfill.moments.len(),
             ),
             Err(stopped) => stopped.code.into(),
         })
     }
+}
+
+/// A run that another's lock kept out has left its day as it was.
+fn is_done(run: &Run) -> bool {
+    run.status().is_success() && run.skip_reason() != Some(SkipReason::Lock)
 }
 
 fn in_words(moment: Moment, zone: Zone) -> String {
@@ -192,7 +194,7 @@ fn summary(backfill: &Backfill, news: String) -> String {
 
 fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
-    for (day, run) in runs.iter().filter(|(_, run)| !run.status().is_success()) {
+    for (day, run) in runs.iter().filter(|(_, run)| !is_done(run)) {
         let why = run
             .error()
             .or(run.hint.as_deref())
@@ -205,7 +207,7 @@ fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
             cell(why),
         ]);
     }
-    if runs.iter().any(|(_, run)| !run.status().is_success()) {
+    if runs.iter().any(|(_, run)| !is_done(run)) {
         table.print();
     }
     let by_status = Status::ALL.iter().map(|status| {

@@ -1,5 +1,6 @@
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,10 +9,11 @@ use super::ui::handlers::{self, Waiting};
 use super::ui::out;
 use super::{Exit, Globals};
 use crate::clock::Timestamp;
-use crate::error::Result;
-use crate::journal::{self, Journal, Setup};
+use crate::error::{Code, Result};
+use crate::journal::{self, Journal, Pool, Setup};
 use crate::queue::{self, Duty, Handled, Notice, Shutdown};
 use crate::stop::Stop;
+use crate::store::Store;
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, Purpose, Session, Workspace};
 use crate::{events, pipeline};
@@ -97,6 +99,22 @@ impl Context {
     pub fn unrecovered_session(&self) -> Result<&Session> {
         let session = journal::open_session(self.workspace()?)?;
         Ok(self.session.get_or_init(|| session))
+    }
+
+    /// For `status`, which must answer when nothing can be written. It then does the recovery itself, as a rehearsal.
+    pub fn session_on_any_disk(&self) -> Result<&Session> {
+        let error = match self.session() {
+            Err(error) if error.code == Code::Storage => error,
+            session => return session,
+        };
+        let workspace = self.workspace()?;
+        if !Store::is_disk_full(&workspace.state_dir) {
+            return Err(error);
+        }
+        let store = Store::open_on_full_disk(&workspace.state_dir, self.surroundings.clock)?;
+        let journal = Arc::new(Pool::new(&workspace));
+        let session = Session::in_memory(workspace)?.with_store(store.keeping_no_jobs());
+        Ok(self.session.get_or_init(|| session.with_journal(journal)))
     }
 
     /// The session, with the graph brought up to date with all the files.

@@ -4,12 +4,16 @@ use serde::Serialize;
 
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
-use super::{Context, Exit};
+use super::{Context, Exit, pause};
 use crate::clock::{self, Timestamp, Zone};
-use crate::domain::{Kind, Name, Schedule, Trigger, cron_for_time_of_day};
+use crate::domain::{
+    Kind, Name, RunId, Schedule, Span, Trigger, cron_for_time_of_day, trigger_label,
+};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::schedule::{Rules, coming_after};
+use crate::schedule::account::{Account, Obstacle};
+use crate::schedule::coming::Coming;
+use crate::schedule::facts::Facts;
 use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Args)]
@@ -17,7 +21,7 @@ pub struct Args {
     /// Only this trigger
     #[arg(conflicts_with = "cron")]
     trigger: Option<Name>,
-    /// An expression or a time of day to try, which needs no workspace
+    /// An expression, a time of day or `every 90m` to try, which needs no workspace
     #[arg(long, value_name = "EXPR")]
     cron: Option<String>,
     /// The zone of --cron
@@ -36,15 +40,53 @@ fn with_hint(error: Error) -> String {
     format!("{error}; {}", error.hint.as_deref().unwrap_or_default())
 }
 
+/// Its times are in its own zone.
 #[derive(Serialize)]
-struct Coming {
+struct Row {
     #[serde(skip)]
-    slot: Timestamp,
+    coming: Coming,
     scheduled_for: String,
-    trigger_name: Name,
+    /// Only where that is not its slot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    starts_at: Option<String>,
+    trigger_name: String,
     tool_name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_id: Option<RunId>,
     schedule: String,
     timezone: Zone,
+}
+
+impl Row {
+    fn new(coming: Coming, schedule: String, timezone: Zone) -> Self {
+        let in_zone = |time: Timestamp| time.with_timezone(&timezone).to_rfc3339();
+        let is_delayed = coming.starts_at != coming.scheduled_for;
+        Self {
+            scheduled_for: in_zone(coming.scheduled_for),
+            starts_at: is_delayed.then(|| in_zone(coming.starts_at)),
+            trigger_name: trigger_label(coming.trigger_name.as_ref()).to_owned(),
+            tool_name: coming.tool_name.clone(),
+            run_id: coming.run_id,
+            coming,
+            schedule,
+            timezone,
+        }
+    }
+}
+
+pub fn wait_in_words(coming: &Coming, now: Timestamp) -> String {
+    // A run for a set time stays listed until a scheduler takes it.
+    if coming.run_id.is_some() && coming.starts_at <= now {
+        return "due".into();
+    }
+    format::distance(coming.starts_at, now)
+}
+
+pub fn cause_in_words(coming: &Coming) -> String {
+    match coming.run_id {
+        Some(run_id) => format!("run {}", run_id.short()),
+        None => trigger_label(coming.trigger_name.as_ref()).to_owned(),
+    }
 }
 
 impl Args {
@@ -54,49 +96,71 @@ impl Args {
         }
         let session = context.session()?;
         let zone = session.workspace.zone;
-        let mut coming = Vec::new();
+        let mut rows = Vec::new();
+        let mut add = |more: Vec<Row>| {
+            rows.extend(more);
+            rows.sort_by_key(|row| row.coming.starts_at);
+            rows.truncate(self.count as usize);
+        };
         for trigger in self.triggers(session)? {
-            let Some(rules) = Rules::of(&trigger, zone) else {
-                continue;
-            };
-            let after = self.after.map_or_else(
-                || coming_after(&session.store, &trigger.name, context.now()),
-                Ok,
-            )?;
-            coming.extend(
-                rules
-                    .schedule
-                    .after(after, rules.zone)
-                    .take(self.count as usize)
-                    .map(|slot| Coming {
-                        slot,
-                        scheduled_for: slot.with_timezone(&rules.zone).to_rfc3339(),
-                        trigger_name: trigger.name.clone(),
-                        tool_name: trigger.invokes.clone(),
-                        schedule: rules.in_words(zone),
-                        timezone: rules.zone,
-                    }),
-            );
-            coming.sort_by_key(|coming| coming.slot);
-            coming.truncate(self.count as usize);
+            add(self.rows_of(&Facts::of(session, trigger)?));
         }
-        context.present(&coming, |coming| {
+        if self.trigger.is_none() {
+            let mut timed = session.store.timed_runs()?;
+            timed.retain(|run| self.after.is_none_or(|after| run.due_at > after));
+            let row = |run| Row::new(Coming::of_timed(run), "once".into(), zone);
+            add(timed.into_iter().map(row).collect());
+        }
+        let pause = session.store.pause_at(context.now())?;
+        if let (Some(pause), None) = (&pause, &self.trigger) {
+            out::aside(format_args!(
+                "the schedules are {}",
+                pause::in_words(pause, zone)
+            ));
+        }
+        context.present(&rows, |rows| {
             let mut table = Table::new(&["WHEN", "IN", "TRIGGER", "TOOL", "SCHEDULE"]);
-            for it in coming {
-                let (when, wait) = (
-                    format::slot(it.slot, zone),
-                    format::distance(it.slot, context.now()),
-                );
+            for row in rows {
                 table.row([
-                    cell(when),
-                    cell(wait),
-                    cell(&it.trigger_name),
-                    cell(&it.tool_name),
-                    cell(&it.schedule),
+                    cell(format::slot(row.coming.starts_at, zone)),
+                    cell(wait_in_words(&row.coming, context.now())),
+                    cell(cause_in_words(&row.coming)),
+                    cell(&row.tool_name),
+                    cell(&row.schedule),
                 ]);
             }
-            table.print_or("no schedule is enabled");
+            table.print_or("no run is coming");
         })
+    }
+
+    fn rows_of(&self, facts: &Facts) -> Vec<Row> {
+        let Some(rules) = &facts.rules else {
+            return Vec::new();
+        };
+        let trigger = &facts.trigger;
+        let count = self.count as usize;
+        let account = Account::of(facts, count);
+        if self.trigger.is_some()
+            && let Some(obstacle) = account.obstacle
+            && trigger.enabled
+            && (obstacle != Obstacle::NoScheduler || out::is_terminal())
+        {
+            out::warning(&format!(
+                "{} will not run while {}",
+                trigger.name,
+                obstacle.in_words()
+            ));
+        }
+        // Another time, or a disabled trigger by name, is a question about the schedule alone.
+        let starts = if self.after.is_some() || !trigger.enabled {
+            let after = self.after.unwrap_or(facts.now);
+            rules.starts(after, None, after).take(count).collect()
+        } else {
+            account.coming
+        };
+        let words = rules.in_words(facts.zone);
+        let row = |start| Row::new(Coming::of_slot(trigger, start), words.clone(), rules.zone);
+        starts.into_iter().map(row).collect()
     }
 
     fn triggers(&self, session: &Session) -> Result<Vec<Trigger>> {
@@ -124,8 +188,14 @@ impl Args {
     }
 
     fn try_expression(&self, context: &Context, cron: &str, after: Timestamp) -> Result<Exit> {
-        let schedule =
-            Schedule::parse(&cron_for_time_of_day(cron).unwrap_or_else(|_| cron.into()))?;
+        let interval = cron.trim().strip_prefix("every ").map(str::parse::<Span>);
+        let schedule = match interval {
+            Some(interval) => Schedule::every(interval?)?,
+            None => Schedule::parse(&cron_for_time_of_day(cron).unwrap_or_else(|_| cron.into()))?,
+        };
+        if let Some(warning) = schedule.overlong_step() {
+            out::warning(&with_hint(warning));
+        }
         let zone = match (self.timezone, context.root()) {
             (Some(zone), _) => zone,
             (None, Ok(_)) => context.workspace()?.zone,

@@ -1,5 +1,6 @@
 //! `tools run`.
 
+mod at;
 pub mod flags;
 mod help;
 mod input;
@@ -16,12 +17,13 @@ use super::ui::console::{Console, Sources};
 use super::ui::result::Format;
 use super::ui::{format, out};
 use super::{Context, Exit, Globals, exit, shorthand};
+use crate::clock::Timestamp;
 use crate::domain::{Mode, Name, plain_text};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, Catalog, Purpose, Session, WhenBroken, Workspace};
+use crate::{limits, when};
 
 #[derive(clap::Args)]
 #[command(override_usage = "tools run [OPTIONS] <TOOL> [ARGUMENT]... [--PARAMETER VALUE]...")]
@@ -64,6 +66,9 @@ struct Options {
     /// Run it again whenever one of its `sources` changes, until Ctrl-C
     #[arg(long)]
     watch: bool,
+    /// Print the run's id, and have a scheduler start it at this time, such as "tomorrow 17:00"
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
     #[command(flatten)]
     manner: Manner,
 }
@@ -226,6 +231,10 @@ impl Args {
         origin.options.vars = vars
             .collect::<Result<_>>()
             .map_err(|error| error.within("--var"))?;
+        let start = options.start_time(&session.workspace)?;
+        if let Some(time) = start {
+            origin = origin.deferred_to(time);
+        }
         origin.options.fresh = options.fresh;
         origin.options.model = super::model::named(&session.workspace, options.model.as_deref())?;
         let request = Request {
@@ -263,6 +272,9 @@ impl Args {
                 console.attend(|frontend| prepared.first_request(context.stop()?, frontend))?;
             return context.present(&request, super::ui::first_request::print);
         }
+        if let Some(time) = start {
+            return at::queue(context, prepared, time);
+        }
         match watched {
             Some(_) if options.manner.detach => Err(Error::usage(
                 "--watch stays in the terminal, so it takes no --detach",
@@ -274,6 +286,19 @@ impl Args {
 }
 
 impl Options {
+    fn start_time(&self, workspace: &Workspace) -> Result<Option<Timestamp>> {
+        let Some(text) = &self.at else {
+            return Ok(None);
+        };
+        let manner = &self.manner;
+        if self.watch || manner.events || manner.exit_code || manner.format.is_some() {
+            let message = "--at prints only the run's id, so it takes no --watch, --events, --exit-code or --format";
+            return Err(Error::usage(message).hint("`tools runs wait` gives how it ended"));
+        }
+        let time = when::parse_coming(text, workspace.zone, workspace.now());
+        Ok(Some(time.map_err(|error| error.within("--at"))?))
+    }
+
     fn add(&mut self, later: Self) {
         self.input = later.input.or(self.input.take());
         self.var.extend(later.var);
@@ -281,6 +306,7 @@ impl Options {
         self.show_prompt |= later.show_prompt;
         self.fresh |= later.fresh;
         self.watch |= later.watch;
+        self.at = later.at.or(self.at.take());
         self.manner.force |= later.manner.force;
         self.manner.quiet |= later.manner.quiet;
         self.manner.jobs = later.manner.jobs.or(self.manner.jobs);

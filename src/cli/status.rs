@@ -4,11 +4,11 @@ use console::style;
 
 use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, out, safe};
-use super::{Context, Exit, pause};
+use super::{Context, Exit, next, pause};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Status, trigger_label};
 use crate::error::Result;
-use crate::schedule::health::Concern;
+use crate::schedule::concern::Concern;
 use crate::schedule::metrics;
 use crate::schedule::status::{Overview, Scheduler};
 use crate::text;
@@ -35,7 +35,7 @@ enum Format {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let session = context.session()?;
+        let session = context.session_on_any_disk()?;
         let overview = Overview::of(session)?;
         match self.format {
             Format::Text if !context.json() => {
@@ -124,14 +124,10 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     print_section(&["NOW", "TRIGGER", "TOOL", "DETAIL"], rows);
 
     let next = overview.next.iter().map(|it| {
-        let (when, wait) = (
-            format::slot(it.scheduled_for, zone),
-            format::distance(it.scheduled_for, now),
-        );
         [
-            cell(when),
-            cell(wait),
-            cell(&it.trigger_name),
+            cell(format::slot(it.starts_at, zone)),
+            cell(next::wait_in_words(it, now)),
+            cell(next::cause_in_words(it)),
             cell(&it.tool_name),
         ]
     });

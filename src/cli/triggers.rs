@@ -7,13 +7,15 @@ use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, status};
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Cause, Kind, Name, Run, Span};
+use crate::domain::{Kind, Name, Run, Span};
 use crate::error::{Error, Result};
 use crate::pipeline::{self};
 use crate::queue::Firing;
-use crate::schedule::health::Trouble;
-use crate::schedule::heartbeat;
-use crate::schedule::view::{EventView, TriggerView};
+use crate::schedule::account::Obstacle;
+use crate::schedule::concern::Trouble;
+use crate::schedule::dismiss;
+use crate::schedule::view::{EventView, TriggerReport};
+use crate::store::SlotState;
 use crate::text;
 use crate::workspace::{Session, WhenBroken};
 
@@ -30,6 +32,11 @@ pub enum Command {
     Events,
     /// Run a trigger's tool now, with its scope and its `approve`
     Fire(FireArgs),
+    /// Give up the days and slots that a trigger has missed, so that they are no longer a concern
+    Dismiss {
+        #[arg(value_name = "TRIGGER")]
+        name: Name,
+    },
 }
 
 #[derive(clap::Args)]
@@ -93,6 +100,7 @@ impl Command {
             Self::Show { name } => show(context, session, &name),
             Self::Events => events(context, session),
             Self::Fire(args) => args.execute(context, session),
+            Self::Dismiss { name } => dismiss(context, session, &name),
         }
     }
 }
@@ -108,37 +116,27 @@ pub fn warn_of_broken(session: &Session) -> Result<()> {
 
 fn list(context: &Context, session: &Session) -> Result<Exit> {
     warn_of_broken(session)?;
-    let views = TriggerView::all(session)?;
+    let views = TriggerReport::all(session)?;
     context.present(&views, |views| {
-        let mut table = Table::new(&["TRIGGER", "TOOL", "LAST", "NEXT", "WHEN"]);
-        for TriggerView {
-            trigger,
-            last_status,
-            next,
-            when,
-            health,
-            ..
-        } in views
-        {
-            let next = next.map(|slot| format::minute(slot, session.workspace.zone));
-            let next = match *health {
-                _ if !trigger.enabled => "disabled".into(),
-                "paused" => "paused".into(),
-                _ => next.unwrap_or_else(|| "-".into()),
+        let mut table = Table::new(&["TRIGGER", "TOOL", "HEALTH", "LAST", "NEXT", "WHEN"]);
+        for view in views {
+            let next = match (view.next, view.obstacle) {
+                (Some(start), _) => format::minute(start.at, session.workspace.zone),
+                (None, Some(it @ (Obstacle::Disabled | Obstacle::Paused))) => it.to_string(),
+                (None, _) => "-".into(),
             };
             table.row([
-                cell(&trigger.name),
-                cell(&trigger.invokes),
-                last_status.map_or_else(|| cell("-"), status_cell),
+                cell(&view.trigger.name),
+                cell(&view.trigger.invokes),
+                cell(view.health.replace('_', " ")),
+                view.last_status.map_or_else(|| cell("-"), status_cell),
                 cell(next),
-                cell(when),
+                cell(&view.when),
             ]);
         }
         table.print_or("there are no triggers; they go in triggers.d/");
-        if out::is_terminal()
-            && views.iter().any(|view| view.next.is_some())
-            && !heartbeat::are_ticks_arriving(&session.workspace)
-        {
+        let lacks_scheduler = |view: &TriggerReport| view.obstacle == Some(Obstacle::NoScheduler);
+        if out::is_terminal() && views.iter().any(lacks_scheduler) {
             out::hint(
                 "nothing is running these schedules: use `tools cron install` or `tools daemon`",
             );
@@ -146,10 +144,20 @@ fn list(context: &Context, session: &Session) -> Result<Exit> {
     })
 }
 
+fn dismiss(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
+    context.present(&dismiss::dismiss(session, name)?, |dismissed| {
+        out::line(match dismissed.days.len() {
+            _ if !dismissed.changed => format!("{name} has missed nothing"),
+            0 => format!("gave up what {name} had missed"),
+            days => format!("gave up {} of {name}", text::count(days, "day")),
+        })
+    })
+}
+
 fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
     let (zone, view) = (
         session.workspace.zone,
-        TriggerView::with_slots(session, name)?,
+        TriggerReport::with_slots(session, name)?,
     );
     session
         .store
@@ -165,7 +173,8 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
             .flatten();
         let is_undone = run
             .as_ref()
-            .map_or(slot.run_id.is_none(), |run| !run.status().is_success());
+            .map_or(slot.run_id.is_none(), |run| !run.status().is_success())
+            || slot.state == SlotState::Missed;
         let is_made_up =
             is_undone && slot.count == 1 && session.store.is_slot_done(name, slot.scheduled_for)?;
         let detail = is_made_up
@@ -203,23 +212,33 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
 }
 
 fn print_summary(
-    TriggerView {
+    TriggerReport {
         trigger,
         file,
         when,
         next,
+        obstacle,
+        health,
         last_run,
         ..
-    }: &TriggerView,
+    }: &TriggerReport,
     zone: Zone,
     now: Timestamp,
 ) {
-    let (catch_up, overlap) = match trigger.cause {
-        Cause::Schedule {
-            catch_up, overlap, ..
-        } => (catch_up.to_string(), overlap.to_string()),
-        Cause::Event { .. } => Default::default(),
-    };
+    let timing = trigger.timing();
+    let catch_up = timing
+        .and_then(|it| it.catch_up)
+        .map(String::from)
+        .unwrap_or_default();
+    let overlap = timing.map(|it| it.overlap.to_string()).unwrap_or_default();
+    let mut coming = Vec::new();
+    if let Some(start) = next {
+        let distance = format::distance(start.at, now);
+        coming.push(format!("{}, in {distance}", format::slot(start.at, zone)));
+    }
+    if let Some(obstacle) = obstacle {
+        coming.push(format!("not while {}", obstacle.in_words()));
+    }
     let last = |run: &Run| {
         format!(
             "{} at {} (run {})",
@@ -245,6 +264,7 @@ fn print_summary(
             "about",
             safe(trigger.description.as_deref().unwrap_or_default()),
         ),
+        ("health", health.replace('_', " ")),
         ("file", safe(file)),
         ("when", safe(when)),
         ("invokes", trigger.invokes.to_string()),
@@ -272,23 +292,18 @@ fn print_summary(
             "expects",
             length("a success every", trigger.expect_success_every),
         ),
+        (
+            "deadline",
+            length("after each slot,", trigger.expect_success_within),
+        ),
+        ("jitter", length("up to", timing.and_then(|it| it.jitter))),
         ("throttle", length("one run in", trigger.throttle)),
         ("retries", length("for", trigger.retry_for)),
         (
             "last",
             last_run.as_ref().map_or_else(|| "never run".into(), last),
         ),
-        (
-            "next",
-            next.map(|slot| {
-                format!(
-                    "{}, in {}",
-                    format::slot(slot, zone),
-                    format::distance(slot, now)
-                )
-            })
-            .unwrap_or_default(),
-        ),
+        ("next", coming.join(", but ")),
     ]);
 }
 

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
+use crate::{limits, text};
+
 /// How long rules are used before their file is read again, so that a daemon sees an update.
 const FRESH: Duration = Duration::from_secs(1);
 
@@ -22,19 +24,47 @@ pub fn find(name: &str) -> Option<&'static str> {
         return Some(name);
     }
     // A zone that is newer than this program. The folder's other files, such as `localtime`, have no capital.
+    let is_capitalized = |part: &str| part.starts_with(|letter: char| letter.is_ascii_uppercase());
+    if !name.split('/').all(is_capitalized) {
+        return None;
+    }
+    let rules = of_system(name)?;
     let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
-    if !in_use.contains_key(name)
-        && name
-            .split('/')
-            .all(|part| part.starts_with(|letter: char| letter.is_ascii_uppercase()))
-    {
-        let rules = of_system(name)?;
+    if !in_use.contains_key(name) {
         in_use.insert(name.to_owned().leak(), (rules, Instant::now()));
     }
     in_use.get_key_value(name).map(|(name, _)| *name)
 }
 
-/// The rules of a zone that `find` named.
+/// For a zone that has no IANA name: the path of its file, or a POSIX description such as `JST-9`.
+pub fn describe(text: &str) -> Option<&'static str> {
+    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    if !in_use.contains_key(text) {
+        let rules = of_description(text)?;
+        in_use.insert(text.to_owned().leak(), (rules, Instant::now()));
+    }
+    in_use.get_key_value(text).map(|(text, _)| *text)
+}
+
+fn of_description(text: &str) -> Option<TimeZone> {
+    if text.starts_with('/') {
+        return TimeZone::tzif(text, &read_zone_file(text)?).ok();
+    }
+    // Where the dates of summer time are left out, the C library takes those of the United States.
+    let with_dates = || TimeZone::posix(&format!("{text},M3.2.0,M11.1.0"));
+    TimeZone::posix(text).or_else(|_| with_dates()).ok()
+}
+
+pub fn is_copy_of(path: &str, name: &str) -> bool {
+    let copy = read_zone_file(path);
+    copy.is_some() && copy == system_file(name)
+}
+
+fn read_zone_file(path: &str) -> Option<Vec<u8>> {
+    text::read_bytes(path.as_ref(), limits::FILE_BYTES).ok()
+}
+
+/// The rules of a zone that `find` or `describe` named.
 pub fn of(name: &'static str) -> TimeZone {
     if name == "UTC" {
         return TimeZone::UTC;
@@ -75,6 +105,9 @@ fn system_version() -> Option<String> {
 }
 
 fn of_system(name: &str) -> Option<TimeZone> {
+    if name.starts_with('/') {
+        return of_description(name);
+    }
     TimeZone::tzif(name, &system_file(name)?).ok()
 }
 

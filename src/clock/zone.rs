@@ -1,4 +1,4 @@
-//! An IANA time zone for chrono, with the rules that jiff reads.
+//! A time zone for chrono, with the rules that jiff reads.
 
 use std::fmt::{self, Display};
 
@@ -29,6 +29,12 @@ impl Zone {
     /// In upper or lower case.
     pub fn named(name: &str) -> Option<Self> {
         rules::find(name).map(Self)
+    }
+
+    /// The path of a zone's file, or a POSIX description. Files that people write take only names, since the sign of
+    /// `UTC+2` means the opposite of what they would expect.
+    pub fn described(text: &str) -> Option<Self> {
+        rules::describe(text).map(Self)
     }
 
     pub fn name(self) -> &'static str {
@@ -134,6 +140,8 @@ impl Display for Zone {
 
 impl<'de> Deserialize<'de> for Zone {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        super::parse_zone(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        super::parse_zone(&text)
+            .or_else(|error| Self::described(&text).ok_or(de::Error::custom(error)))
     }
 }

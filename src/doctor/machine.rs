@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use super::{Notes, listed};
-use crate::domain::{Cause, Kind, RunId, Tool, TrustLevel, Word};
+use crate::domain::{Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::llm::{self, Client, Model};
 use crate::process::{self, Launch, Stdin, Terminal};
@@ -169,15 +169,8 @@ fn check_local_server(model: &Model) -> Result<()> {
 }
 
 pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
-    let of_triggers =
-        session
-            .store
-            .triggers()?
-            .into_iter()
-            .filter_map(|entry| match entry.definition.cause {
-                Cause::Schedule { timezone, .. } => timezone,
-                Cause::Event { .. } => None,
-            });
+    let triggers = session.store.triggers()?;
+    let of_triggers = triggers.iter().filter_map(|entry| entry.definition.zone());
     let zones: BTreeMap<_, _> = of_triggers
         .chain([session.workspace.zone])
         .map(|it| (it.name(), it))
@@ -222,7 +215,7 @@ pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
         .filter(|status| status.installed);
     let advice = installed.and_then(|status| status.advice());
     let fix = advice.unwrap_or_else(|| "use `tools cron install` or `tools daemon`".into());
-    let since = last.map(|beat| {
+    let since = heartbeat::last_seen(&session.workspace).map(|beat| {
         format!(
             " since {}",
             beat.at

@@ -44,6 +44,8 @@ const OVERDUE: &[&str] = &[
     "tool_name",
     "expect_success_every",
     "last_success_at",
+    "expect_success_within",
+    "scheduled_for",
 ];
 const MISSED: &[&str] = &[
     "trigger_name",

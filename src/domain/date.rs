@@ -42,6 +42,11 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
     }
 }
 
+/// Whether the date that `text` names depends on the day.
+pub fn is_relative(text: &str) -> bool {
+    days_from_today(&text.trim().to_lowercase()).is_some()
+}
+
 /// `4 mar 2026`, `march 4th, 2026` or `2026-mar-04`: a month's name and a four-digit year leave no doubt.
 fn with_named_month(text: &str) -> Option<(i32, u32, u32)> {
     let is_gap = |letter: char| letter.is_whitespace() || [',', '-', '/', '.'].contains(&letter);

@@ -159,6 +159,11 @@ impl Ending {
         }
     }
 
+    /// Whether it shows that the work has been done. A skip for any other reason is no failure, but shows nothing.
+    pub fn is_evidence(&self) -> bool {
+        matches!(self, Self::Completed | Self::Skipped(SkipReason::UpToDate))
+    }
+
     pub fn error(&self) -> Option<&str> {
         match self {
             Self::Completed | Self::Skipped(_) => None,

@@ -1,7 +1,11 @@
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Object, Span, TemplateValue, words};
+use super::{Name, Object, Schedule, Span, TemplateValue, suggest, words};
 use crate::clock::Zone;
+use crate::error::{Error, Result};
 
 /// When to run a tool, and with what. It serializes as its YAML fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +28,9 @@ pub struct Trigger {
     /// The longest that it may go without a success before it is overdue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect_success_every: Option<Span>,
+    /// How long after each slot it may be without a success before it is overdue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect_success_within: Option<Span>,
     /// A filter for the events that it does not hear. This and the fields below are for events only.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub unless: Object,
@@ -59,15 +66,7 @@ words! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
-    Schedule {
-        /// As written, when the schedule was given as a time of day.
-        schedule_time: Option<String>,
-        /// A checked expression; derived from `schedule_time` when that was given.
-        cron: String,
-        timezone: Option<Zone>,
-        catch_up: CatchUp,
-        overlap: Overlap,
-    },
+    Schedule(Timing),
     Event {
         /// Absent only beside `watch`, where it means both file events, or beside `webhook`.
         event: Option<String>,
@@ -76,7 +75,56 @@ pub enum Cause {
     },
 }
 
+/// The fields of a trigger that has a schedule.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    /// As written, when the schedule was given as a time of day.
+    pub schedule_time: Option<String>,
+    /// Derived from `schedule_time` when that was given. Absent only beside `every`.
+    pub cron: Option<Crons>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub every: Option<Span>,
+    pub timezone: Option<Zone>,
+    /// When it is left out, it depends on whether the trigger is dated.
+    pub catch_up: Option<CatchUp>,
+    pub overlap: Overlap,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jitter: Option<Span>,
+}
+
+/// Checked expressions.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Crons {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Timing {
+    pub fn schedule(&self) -> Result<Schedule> {
+        match self.every {
+            Some(interval) => Schedule::every(interval),
+            None => Schedule::of_all(self.crons()),
+        }
+    }
+
+    pub fn crons(&self) -> &[String] {
+        match &self.cron {
+            Some(Crons::One(cron)) => std::slice::from_ref(cron),
+            Some(Crons::Several(crons)) => crons,
+            None => &[],
+        }
+    }
+}
+
 impl Trigger {
+    pub fn timing(&self) -> Option<&Timing> {
+        match &self.cause {
+            Cause::Schedule(timing) => Some(timing),
+            Cause::Event { .. } => None,
+        }
+    }
+
     pub fn watch(&self) -> Option<&str> {
         if let Cause::Event { watch, .. } = &self.cause {
             watch.as_deref()
@@ -87,11 +135,7 @@ impl Trigger {
 
     /// Its own, where it has one.
     pub fn zone(&self) -> Option<Zone> {
-        if let Cause::Schedule { timezone, .. } = self.cause {
-            timezone
-        } else {
-            None
-        }
+        self.timing()?.timezone
     }
 
     pub fn needs_scheduler(&self) -> bool {
@@ -103,14 +147,69 @@ impl Trigger {
     }
 }
 
-words! {
-    /// Which missed slots still run.
-    #[derive(Default)]
-    pub enum CatchUp {
-        #[default]
-        Latest = "latest",
-        All = "all",
-        None = "none",
+/// Which missed slots still run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum CatchUp {
+    Latest,
+    All,
+    None,
+    /// Each that is no later than this.
+    Within(Span),
+}
+
+impl CatchUp {
+    pub const WORDS: [&str; 3] = ["latest", "all", "none"];
+
+    /// Whether it says that some slots do not matter, and not only how far back a scheduler goes by itself.
+    pub fn waives_slots(self) -> bool {
+        matches!(self, Self::Latest | Self::None)
+    }
+}
+
+impl FromStr for CatchUp {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "latest" => Ok(Self::Latest),
+            "all" => Ok(Self::All),
+            "none" => Ok(Self::None),
+            // A bare number would be seconds, where the writer surely counts slots or days.
+            length if length.contains(char::is_alphabetic) && length.parse::<Span>().is_ok() => {
+                Ok(Self::Within(length.parse()?))
+            }
+            _ => {
+                let message =
+                    format!("`{text}` is not one of latest, all, none, or a time such as 12h");
+                Err(Error::usage(message).maybe_hint(suggest::did_you_mean(text, Self::WORDS)))
+            }
+        }
+    }
+}
+
+impl Display for CatchUp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Latest => f.pad("latest"),
+            Self::All => f.pad("all"),
+            Self::None => f.pad("none"),
+            Self::Within(window) => window.fmt(f),
+        }
+    }
+}
+
+impl TryFrom<String> for CatchUp {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<CatchUp> for String {
+    fn from(catch_up: CatchUp) -> Self {
+        catch_up.to_string()
     }
 }
 

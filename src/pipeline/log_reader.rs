@@ -11,6 +11,7 @@ use crate::domain::{Name, Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::store::{LogChunk, Store};
+use crate::text::terminal;
 
 /// How far from the end the search for the last lines begins.
 const FIRST_WINDOW_BYTES: u64 = 16 * 1024;
@@ -43,7 +44,7 @@ pub struct LogPiece<'a> {
 }
 
 impl LogReader {
-    /// Gives whole lines, and with a regular expression only those that match.
+    /// Gives whole lines, and with a regular expression only those that match, as a terminal would show them.
     pub fn by_line(pattern: Option<&str>) -> Result<Self> {
         let compile = |pattern| {
             Regex::new(pattern).map_err(|cause| {
@@ -201,8 +202,13 @@ impl LogReader {
         } = self;
         let (place, mut pieces) = (places.entry(run.run_id).or_default(), Vec::new());
         let mut give = |chunk: &LogChunk, bytes: &[u8]| {
+            let shown;
+            let mut bytes = bytes;
+            if pattern.is_some() && terminal::has_controls(bytes) {
+                shown = terminal::as_shown(&String::from_utf8_lossy(bytes)).into_owned();
+                bytes = shown.as_bytes();
+            }
             let line = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-            let line = line.strip_suffix(b"\r").unwrap_or(line);
             match place.skip {
                 _ if pattern
                     .as_ref()

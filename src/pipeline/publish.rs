@@ -4,13 +4,17 @@ use serde_json::{Value, json};
 
 use super::log_reader::LogReader;
 use super::request::Origin;
-use crate::domain::{Cause, Event, Kind, Name, Object, Run, Schedule, Status, trigger_label};
+use crate::clock::Timestamp;
+use crate::domain::{Ending, Event, Kind, Name, Object, Run, SkipReason, Status, trigger_label};
 use crate::error::Result;
 use crate::events::{self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED};
 use crate::limits;
 use crate::mask::Mask;
-use crate::store::{Failures, Store, Transaction};
+use crate::store::{Failures, Miss, Slot, SlotState, Store, Transaction, UndoneDay};
+use crate::text::terminal;
 use crate::workspace::Session;
+
+const LOCKED_OUT: &str = "another run had its lock";
 
 pub struct Publisher<'a> {
     session: &'a Session,
@@ -45,58 +49,152 @@ impl<'a> Publisher<'a> {
     }
 
     pub fn publish(&self, tx: &Transaction, run: &Run) -> Result<()> {
+        let Some(ending) = run.state.ending() else {
+            return self.fire(tx, run, RUN_AWAITING_APPROVAL, json!({}));
+        };
+        if ending.is_evidence() {
+            return self.succeeded(tx, run);
+        }
         let trigger = self.origin.trigger_name();
-        match run.status() {
-            Status::AwaitingApproval => self.fire(tx, run, RUN_AWAITING_APPROVAL, json!({})),
-            Status::Completed | Status::Skipped => self.succeeded(tx, run),
-            Status::Denied if trigger.is_some() && !tx.was_denied_by_someone(run.cid)? => {
+        if let Some(trigger) = trigger {
+            tx.note_other_ending(trigger)?;
+        }
+        match ending {
+            Ending::Skipped(SkipReason::Lock) => self.locked_out(tx, run),
+            Ending::Skipped(SkipReason::NoModel) => Ok(()),
+            Ending::Skipped(_) => self.found_nothing_to_do(tx, run),
+            Ending::Denied(_) if trigger.is_some() && !tx.was_denied_by_someone(run.cid)? => {
                 self.failed(tx, run)
             }
-            status if status.is_failure() || self.is_cut_off => self.failed(tx, run),
-            _ => trigger.map_or(Ok(()), |trigger| tx.note_other_ending(trigger)),
+            _ if run.status().is_failure() || self.is_cut_off => self.failed(tx, run),
+            _ => self.leave_day_undone(tx, &format!("its run was {}", run.status()), false),
         }
     }
 
+    /// Its own trigger, and those that it stands in for.
+    fn triggers(&self) -> Vec<&Name> {
+        let mut triggers = Vec::from_iter(self.origin.trigger_name());
+        triggers.extend(&self.origin.stands_in.triggers);
+        triggers
+    }
+
+    /// Its own, or the one that it stands in for.
+    fn slot(&self) -> Option<Timestamp> {
+        self.origin.slot().or(self.origin.stands_in.slot)
+    }
+
     fn succeeded(&self, tx: &Transaction, run: &Run) -> Result<()> {
-        let origin = self.origin;
         if run.status() == Status::Completed {
             self.fire(tx, run, RUN_COMPLETED, json!({}))?;
         }
-        let mut triggers = Vec::from_iter(origin.trigger_name());
-        triggers.extend(&origin.stands_in.triggers);
-        if triggers.is_empty() {
-            if self.has_listeners
-                && let Some(failures) = tx.failures_by_hand_before(run)?
-            {
-                self.recovered(tx, run, None, Some(failures))?;
-            }
-            return Ok(());
-        }
-        if let Some(failed) = run.retry_of {
-            tx.remove_retry(failed)?;
+        let triggers = self.triggers();
+        if triggers.is_empty()
+            && self.has_listeners
+            && let Some(failures) = tx.failures_by_hand_before(run)?
+        {
+            self.recovered(tx, run, None, Some(failures))?;
         }
         for trigger in triggers {
             let before = tx.standing(trigger)?;
-            tx.note_success(trigger, origin.trigger.is_none().then_some(run.run_id))?;
-            self.note_slot_done(tx, trigger)?;
-            if before.failures.is_some() || before.was_told_overdue {
+            tx.note_success(trigger, self.origin.trigger.is_none().then_some(run.run_id))?;
+            let was_overdue = self.settle(tx, run, trigger)?;
+            if before.failures.is_some() || was_overdue {
                 self.recovered(tx, run, Some(trigger), before.failures)?;
             }
         }
         Ok(())
     }
 
-    fn note_slot_done(&self, tx: &Transaction, trigger: &Name) -> Result<()> {
-        let Some(slot) = self.origin.slot().or(self.origin.stands_in.slot) else {
+    /// The definition chose to pass this slot over. That shows that the trigger fires, but not that its job works.
+    fn found_nothing_to_do(&self, tx: &Transaction, run: &Run) -> Result<()> {
+        for trigger in self.triggers() {
+            tx.note_idle(trigger)?;
+            // A later slot says nothing of those that were missed, but a backfill that has reached the last of them does.
+            if let Some(miss) = tx.standing(trigger)?.miss
+                && self.slot() == Some(miss.through)
+            {
+                tx.forget_miss(trigger)?;
+            }
+            self.settle(tx, run, trigger)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that the run's slot and day need no other run. Says whether that ends a time of being overdue that was told.
+    fn settle(&self, tx: &Transaction, run: &Run, name: &Name) -> Result<bool> {
+        if let Some(failed) = run.retry_of {
+            tx.remove_retry(failed)?;
+        }
+        tx.settle_days(name, |day| day.is_done_by(&run.scope))?;
+        let trigger = tx.known_trigger(name)?;
+        if let Some(slot) = self.slot() {
+            let timing = trigger.as_ref().and_then(|trigger| trigger.timing());
+            let schedule = timing.and_then(|timing| timing.schedule().ok());
+            let zone = self.origin.time.zone;
+            let follows =
+                |last| schedule.is_some_and(|it| it.after(last, zone).next() == Some(slot));
+            tx.note_slot_done(name, slot, follows)?;
+        }
+        if tx.standing(name)?.overdue_told_at.is_none() {
+            return Ok(false);
+        }
+        if let Some(within) = trigger.and_then(|trigger| trigger.expect_success_within)
+            && let Some(hanging) = tx.oldest_going_slot(name)?
+            && hanging.deadline(within) < tx.now()
+        {
+            return Ok(false);
+        }
+        tx.end_overdue(name)?;
+        Ok(true)
+    }
+
+    /// The work was due and is not done, so its slot or its event is missed.
+    fn locked_out(&self, tx: &Transaction, run: &Run) -> Result<()> {
+        let Some(trigger) = self.origin.trigger_name() else {
             return Ok(());
         };
-        let schedule = match tx.trigger(trigger)?.map(|entry| entry.definition.cause) {
-            Some(Cause::Schedule { cron, .. }) => Schedule::parse(&cron).ok(),
-            _ => None,
+        let time = match self.origin.slot() {
+            Some(slot) => slot,
+            None if !self.origin.causes.links.is_empty() => run.queued_at,
+            // Whoever fired it by hand has seen the skip.
+            None => return Ok(()),
         };
-        let zone = self.origin.time.zone;
-        let follows = |last| schedule.is_some_and(|it| it.after(last, zone).next() == Some(slot));
-        tx.note_slot_done(trigger, slot, follows)
+        if let Some(slot) = tx.slot(trigger, time)?
+            && slot.run_id == Some(run.run_id)
+        {
+            tx.update_slot(&Slot {
+                state: SlotState::Missed,
+                reason: Some(LOCKED_OUT.into()),
+                ..slot
+            })?;
+        }
+        let miss = Miss {
+            scheduled_for: time,
+            through: time,
+            count: 1,
+            reason: LOCKED_OUT.into(),
+        };
+        tx.note_miss(trigger, miss)?;
+        self.leave_day_undone(tx, LOCKED_OUT, false)
+    }
+
+    fn leave_day_undone(&self, tx: &Transaction, reason: &str, has_failed: bool) -> Result<()> {
+        if let Some(name) = self.origin.trigger_name()
+            && let Some(slot) = self.origin.slot()
+            && let Some(trigger) = tx.known_trigger(name)?
+        {
+            let day = UndoneDay {
+                dates: self
+                    .session
+                    .dating(&trigger)
+                    .dates_on(self.origin.time.today),
+                slot,
+                reason: reason.into(),
+                failed_at: has_failed.then(|| tx.now()),
+            };
+            tx.add_undone_day(name, &day)?;
+        }
+        Ok(())
     }
 
     fn recovered(
@@ -117,6 +215,7 @@ impl<'a> Publisher<'a> {
     fn failed(&self, tx: &Transaction, run: &Run) -> Result<()> {
         if let Some(trigger) = &self.origin.trigger {
             tx.note_failure(&trigger.name, run.run_id)?;
+            self.leave_day_undone(tx, "its run failed", true)?;
             let can_be_tried = run.status() != Status::Denied && !self.origin.is_input_lost;
             if can_be_tried
                 && let Some(persistence) = trigger.persistence
@@ -135,7 +234,7 @@ impl<'a> Publisher<'a> {
         let tree = tx.with_children(run.clone())?;
         let culprit = culprit(&tree);
         let step = (!culprit.is_root()).then_some(&culprit.tool_name);
-        let details = json!({"failed_step": step, "log_tail": end_of_log(tx, culprit)});
+        let details = json!({"failed_step": step, "log_tail": end_of_log(tx, self.mask, culprit)});
         self.fire(tx, run, RUN_FAILED, details)
     }
 
@@ -191,7 +290,7 @@ fn culprit(run: &Run) -> &Run {
 }
 
 /// As plain text that fits in a message and in a variable. A log that cannot be read must not cost the alert.
-fn end_of_log(store: &Store, run: &Run) -> String {
+fn end_of_log(store: &Store, mask: &Mask, run: &Run) -> String {
     let read = || -> Result<String> {
         let mut reader = LogReader::by_line(None)?;
         let calls = [run];
@@ -201,7 +300,7 @@ fn end_of_log(store: &Store, run: &Run) -> String {
             .map(|line| Ok(line?.text().trim_end().to_owned()));
         Ok(lines.collect::<Result<Vec<_>>>()?.join("\n"))
     };
-    let mut text = console::strip_ansi_codes(&read().unwrap_or_default()).replace('\r', "\n");
-    text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
+    // A secret that colour codes had split is whole again.
+    let mut text = mask.text(terminal::as_shown(&read().unwrap_or_default()).trim_end());
     text.split_off(text.ceil_char_boundary(text.len().saturating_sub(limits::ALERT_LOG_BYTES)))
 }

@@ -180,6 +180,13 @@ impl Origin {
         self
     }
 
+    /// The same request, for a run that starts at `time`. Its relative dates count from then.
+    pub fn deferred_to(mut self, time: Timestamp) -> Self {
+        self.time.today = time.with_timezone(&self.time.zone).date_naive();
+        self.time.now = time;
+        self
+    }
+
     /// A run asked for now, by no trigger and with no grants.
     pub fn manual(workspace: &Workspace) -> Self {
         let folder = workspace.surroundings.folder();

@@ -14,6 +14,7 @@ use super::sources::Footprint;
 use super::task::{Lineage, Task};
 use super::tree::Tree;
 use super::trial::Trial;
+use crate::clock::Timestamp;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
 
@@ -225,6 +226,16 @@ impl<'a> Prepared<'a> {
         let root = draft.run.clone();
         Record::new(&recorder, draft)
             .queue_with(|tx| enqueue_root(tx, JobKind::Detached, &root))?;
+        Ok(root)
+    }
+
+    /// Like `detach`, but it joins the queue only when a scheduler sees that `time` has come.
+    pub fn defer(self, time: Timestamp) -> Result<Run> {
+        let recorder = self.recorder(Ownership::Queued, Frontend::UNATTENDED)?;
+        let mut draft = recorder.new_root(&self.request, &self.tool().display_name, &self.input);
+        draft.run.scheduled_for = Some(time);
+        let root = draft.run.clone();
+        Record::new(&recorder, draft).queue_with(|tx| tx.add_timed_run(root.run_id, time))?;
         Ok(root)
     }
 

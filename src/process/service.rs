@@ -69,7 +69,11 @@ impl Service {
     pub fn last_words(&self) -> String {
         self.stderr_tail
             .lock()
-            .map(|tail| String::from_utf8_lossy(&tail).trim().to_owned())
+            .map(|tail| {
+                crate::text::terminal::as_shown(&String::from_utf8_lossy(&tail))
+                    .trim()
+                    .to_owned()
+            })
             .unwrap_or_default()
     }
 }

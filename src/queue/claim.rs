@@ -100,7 +100,7 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     if !job.kind.is_slot() {
         return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
     }
-    if store.pause_at(store.now())?.is_some() {
+    if store.pause_at(store.now())?.is_some() || store.is_trigger_away(&job.name)? {
         return Ok(false);
     }
     if !beside.clone().any(|other| other.kind.is_slot()) {
@@ -112,10 +112,9 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
             .map(|entry| entry.definition.cause)
         {
             // Catch-up runs go one at a time even so: a day may build on the one before.
-            Some(Cause::Schedule {
-                overlap: Overlap::Allow,
-                ..
-            }) => job.kind == JobKind::Slot || of_its_kind == 0,
+            Some(Cause::Schedule(timing)) if timing.overlap == Overlap::Allow => {
+                job.kind == JobKind::Slot || of_its_kind == 0
+            }
             _ => false,
         },
     )

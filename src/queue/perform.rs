@@ -11,7 +11,7 @@ use super::notice::{Handled, Handling, Notice, Observer};
 use super::retry;
 use super::stale;
 use crate::clock::Timestamp;
-use crate::domain::{CatchUp, Cause, Causes, Object, Overlap, Run, RunId, Status, Trigger};
+use crate::domain::{CatchUp, Causes, Object, Overlap, Run, RunId, Status, Trigger};
 use crate::error::{Code, Error, Result};
 use crate::events::{Occasion, watch};
 use crate::limits;
@@ -19,8 +19,8 @@ use crate::mask::Mask;
 use crate::pipeline::{self, Frontend, Grants, Request, Taken, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Job, JobKind, Owner, Slot, SlotState, Transaction};
-use crate::workspace::Session;
+use crate::store::{Job, JobKind, Miss, Owner, Slot, SlotState, Transaction};
+use crate::workspace::{Session, delay_of};
 
 /// What a worker's jobs share.
 pub struct JobContext<'a> {
@@ -135,19 +135,12 @@ impl Performer<'_> {
         let Some(slot) = store.slot(&self.job.name, time)? else {
             return self.finish(|_| Ok(()));
         };
-        let was_left =
-            store.now() - time > limits::SLOT_LATENESS.delta() && !store.is_alive(slot.owner);
+        if store.is_trigger_away(&self.job.name)? {
+            return store.write(Durability::Normal, |tx| tx.release_job(self.job));
+        }
         let (state, reason) = match self.trigger()? {
             Err(reason) => (SlotState::Skipped, reason),
-            Ok(Trigger {
-                cause:
-                    Cause::Schedule {
-                        catch_up: CatchUp::None,
-                        overlap,
-                        ..
-                    },
-                ..
-            }) if was_left && overlap != Overlap::Queue => {
+            Ok(trigger) if self.is_too_late(&trigger, &slot) => {
                 (SlotState::Missed, why_missed(CatchUp::None))
             }
             Ok(trigger) if store.is_slot_done(&trigger.name, time)? => {
@@ -176,13 +169,25 @@ impl Performer<'_> {
         self.finish(|tx| {
             tx.update_slot(&slot)?;
             if state == SlotState::Missed {
-                tx.note_miss(&slot)
+                tx.note_miss(&slot.trigger_name, Miss::of(&slot))
             } else {
                 Ok(())
             }
         })?;
         self.tell(Notice::NotRun(&slot));
         Ok(())
+    }
+
+    /// For a trigger that wants no late runs: the scheduler that planned the slot has died, and left it waiting.
+    fn is_too_late(&self, trigger: &Trigger, slot: &Slot) -> bool {
+        let store = &self.session.store;
+        let lateness = store.now() - slot.scheduled_for - delay_of(trigger);
+        trigger.timing().is_some_and(|timing| {
+            timing.catch_up == Some(CatchUp::None)
+                && timing.overlap != Overlap::Queue
+                && lateness > limits::SLOT_LATENESS.delta()
+                && !store.is_alive(slot.owner)
+        })
     }
 
     fn handle(&self, occasion: Occasion) -> Result<()> {
@@ -412,6 +417,9 @@ pub fn why_missed(catch_up: CatchUp) -> String {
                 "no scheduler was running, and only the last {} are caught up",
                 limits::BACKLOG_SLOTS
             )
+        }
+        CatchUp::Within(_) => {
+            format!("no scheduler reached it in time (catch_up: {catch_up})")
         }
         _ => format!("no scheduler was running (catch_up: {catch_up})"),
     }

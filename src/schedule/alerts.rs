@@ -2,54 +2,82 @@
 
 use serde_json::{Value, json};
 
-use crate::domain::{Causes, Event};
+use super::account::Account;
+use super::facts::Facts;
+use crate::domain::{Causes, Event, Name, Object};
 use crate::error::Result;
 use crate::events::{self, TRIGGER_MISSED, TRIGGER_OVERDUE};
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::workspace::Session;
 
-/// One transaction queues the handlers and notes that it has, so each episode is told once. It is one indexed
-/// read while all is well.
+/// What has not been told of one trigger.
+struct News {
+    trigger: Name,
+    is_overdue: bool,
+    events: Vec<(&'static str, Object)>,
+}
+
+/// One transaction queues the handlers and notes that it has, so each episode is told once. It is one read while all
+/// is well.
 pub fn raise(session: &Session) -> Result<()> {
-    let (store, now) = (&session.store, session.workspace.now());
-    if store.untold(now)?.is_empty() {
+    if untold(session)?.is_empty() {
         return Ok(());
     }
     let mask = Mask::of(session)?;
-    store.write(Durability::Full, |tx| {
-        for (name, is_overdue, miss) in tx.untold(now)? {
-            let Some(trigger) = tx.trigger(&name)?.map(|entry| entry.definition) else {
-                continue;
-            };
-            let fire = |event: &str, details: Value| {
-                let mut payload = json!({"trigger_name": name, "tool_name": trigger.invokes});
-                let payload = payload
-                    .as_object_mut()
-                    .map(std::mem::take)
-                    .into_iter()
-                    .chain(details.as_object().cloned());
-                events::enqueue(
-                    tx,
-                    session,
-                    &mask,
-                    &Event::new(event, payload.flatten().collect(), Causes::default(), now),
-                )
-            };
-            miss.map(|miss| fire(TRIGGER_MISSED, json!(miss)))
-                .transpose()?;
-            if is_overdue {
-                let (every, last) = (
-                    trigger.expect_success_every,
-                    tx.standing(&name)?.succeeded_at,
-                );
-                fire(
-                    TRIGGER_OVERDUE,
-                    json!({"expect_success_every": every, "last_success_at": last}),
-                )?;
+    session.store.write(Durability::Full, |tx| {
+        // Another scheduler may have told of it meanwhile.
+        for news in untold(session)? {
+            for (name, payload) in news.events {
+                let event = Event::new(name, payload, Causes::default(), tx.now());
+                events::enqueue(tx, session, &mask, &event)?;
             }
-            tx.note_told(&name, is_overdue.then_some(now))?;
+            tx.note_told(&news.trigger, news.is_overdue)?;
         }
         Ok(())
     })
+}
+
+fn untold(session: &Session) -> Result<Vec<News>> {
+    let mut all = Vec::new();
+    for trigger in session
+        .store
+        .triggers_that_may_alert(session.workspace.now())?
+    {
+        let facts = Facts::of(session, trigger)?;
+        let Facts {
+            trigger, standing, ..
+        } = &facts;
+        let payload = |details: Value| {
+            let mut payload = Object::new();
+            payload.insert("trigger_name".into(), json!(trigger.name));
+            payload.insert("tool_name".into(), json!(trigger.invokes));
+            payload.extend(details.as_object().cloned().unwrap_or_default());
+            payload
+        };
+        let mut news = News {
+            trigger: trigger.name.clone(),
+            is_overdue: false,
+            events: Vec::new(),
+        };
+        if let Some(miss) = &standing.untold_miss {
+            news.events.push((TRIGGER_MISSED, payload(json!(miss))));
+        }
+        if standing.overdue_told_at < standing.enabled_at
+            && let Some(overdue) = Account::of(&facts, 0).overdue
+        {
+            let details = json!({
+                "expect_success_every": trigger.expect_success_every,
+                "last_success_at": standing.succeeded_at,
+                "expect_success_within": trigger.expect_success_within,
+                "scheduled_for": overdue.slot,
+            });
+            news.is_overdue = true;
+            news.events.push((TRIGGER_OVERDUE, payload(details)));
+        }
+        if !news.events.is_empty() {
+            all.push(news);
+        }
+    }
+    Ok(all)
 }

@@ -30,6 +30,8 @@ pub struct Backfill {
     request: Request,
     target: Target,
     is_forced: bool,
+    /// The days that are left out because another run did them, each with a trigger that may not know that.
+    found_done: Vec<(Name, Object)>,
     /// Oldest first.
     pub moments: Vec<Moment>,
     /// Those of the range that are left out.
@@ -84,15 +86,23 @@ impl Backfill {
             days.len(),
         );
         request.origin.stands_in.triggers = schedules_of(session, &series)?;
+        let mut found_done = Vec::new();
         if !is_forced {
             let progress = Progress::of(session, &series)?;
             let stale = outdated_cards(session, &series.tool, *range.start(), *range.end())?;
             days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
+            for day in progress.completed.range(range.clone()) {
+                let dates = Object::from_iter([(series.parameter.clone(), json!(day))]);
+                for trigger in &request.origin.stands_in.triggers {
+                    found_done.push((trigger.clone(), dates.clone()));
+                }
+            }
         }
         let moments: Vec<Moment> = days.into_iter().map(Moment::Day).collect();
         Ok(Self {
             request,
             target: Target::Days(series),
+            found_done,
             is_forced,
             completed_before: all - moments.len(),
             moments,
@@ -117,9 +127,13 @@ impl Backfill {
                 trigger.invokes, tool.name
             )));
         }
-        let rules =
-            Rules::of(trigger, session.workspace.zone).filter(|rules| !rules.schedule.is_at_boot);
-        let Rules { schedule, zone, .. } = rules.ok_or_else(|| {
+        let rules = Rules::of(session, trigger).filter(|rules| rules.schedule.names_times());
+        let Rules {
+            schedule,
+            zone,
+            dating,
+            ..
+        } = rules.ok_or_else(|| {
             Error::usage(format!("{name} names no times to make up"))
                 .hint(format!("`tools triggers fire {name}` runs it"))
         })?;
@@ -131,7 +145,23 @@ impl Backfill {
         let passed = schedule
             .after(start, zone)
             .take_while(|slot| *slot <= now && range.contains(&day_of(slot)));
-        let slots = within_limit(passed, &range, "slots")?;
+        let mut slots = within_limit(passed, &range, "slots")?;
+        // A day that was left undone under an earlier schedule may have no slot in this one.
+        let mut undone = session.store.undone_days(name)?;
+        undone.retain(|day| range.contains(&day_of(&day.slot)));
+        for day in &undone {
+            let mut is_covered = false;
+            for slot in slots
+                .iter()
+                .filter(|slot| day_of(slot) == day_of(&day.slot))
+            {
+                is_covered |= !session.store.is_slot_done(name, *slot)?;
+            }
+            if !is_covered {
+                slots.push(day.slot);
+            }
+        }
+        slots.sort();
         let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
         let (resolved, mut given) = (
             firing.rehearse(session, trigger)?,
@@ -173,8 +203,13 @@ impl Backfill {
                 moments.push(Moment::Slot(*slot));
             }
         }
+        let mut found_done = Vec::new();
+        for slot in done_by_day {
+            found_done.push((name.clone(), dating.dates_on(day_of(&slot))));
+        }
         Ok(Self {
             request,
+            found_done,
             target: Target::Slots(name.clone()),
             is_forced,
             completed_before: slots.len() - moments.len(),
@@ -207,6 +242,7 @@ impl Backfill {
         stop: &Stop,
         observer: Observer,
     ) -> Result<Outcomes> {
+        self.settle_found_done(session)?;
         let done = Mutex::new(Outcomes::new());
         let observer = &|notice: Notice| {
             if let Notice::Backfilled(moment, run) = notice {
@@ -247,6 +283,19 @@ impl Backfill {
                 .write(Durability::Normal, |tx| tx.withdraw_jobs(kind, name))
         });
         outcome.and(withdrawn).map(|()| done.into_inner())
+    }
+
+    /// A run by hand is not a trigger's, so the trigger learns here that such a run did one of its days.
+    fn settle_found_done(&self, session: &Session) -> Result<()> {
+        session.store.write(Durability::Normal, |tx| {
+            for (trigger, dates) in &self.found_done {
+                let settled = tx.settle_days(trigger, |day| day.is_done_by(dates))?;
+                if !settled.is_empty() && tx.undone_days(trigger)?.is_empty() {
+                    tx.forget_miss(trigger)?;
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Gives the days that a live backfill has already. Those that a dead one left are taken over.

@@ -6,7 +6,7 @@ use chrono::{NaiveDate, TimeDelta};
 use serde::Serialize;
 
 use super::Rules;
-use crate::clock::{Timestamp, Zone};
+use crate::clock::{self, Zone};
 use crate::domain::{Name, RunId, Status, Tool, Trigger, date, words};
 use crate::error::Result;
 use crate::queue::days::date_parameter;
@@ -138,7 +138,7 @@ fn status_of(status: Status) -> DayStatus {
 
 /// The days that the tool's schedules have been due for; without a schedule, every day before today.
 fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<Vec<NaiveDate>> {
-    let (zone, now) = (session.workspace.zone, session.workspace.now());
+    let now = session.workspace.now();
     let triggers = session
         .store
         .triggers()?
@@ -148,23 +148,14 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
         .filter_map(|trigger| {
             let tool = tool.filter(|tool| trigger.enabled && trigger.invokes == tool.name)?;
             Some((
-                Rules::of(&trigger, zone)?,
+                Rules::of(session, &trigger)?,
                 lag(tool, &trigger, now.date_naive()).unwrap_or_default(),
             ))
         })
         .collect();
     let was_due = |day: NaiveDate, rules: &Rules| {
-        let today = now.with_timezone(&rules.zone).date_naive();
-        let first_slot = || {
-            let midnight: Timestamp = day
-                .and_hms_opt(0, 0, 0)?
-                .and_local_timezone(rules.zone)
-                .earliest()?
-                .to_utc();
-            rules.first_slot(midnight)
-        };
-        rules.schedule.fires_on(day)
-            && (day < today || (day == today && first_slot().is_some_and(|slot| slot <= now)))
+        let first = rules.first_slot(clock::start_of_day(day, rules.zone));
+        first.is_some_and(|slot| rules.day_of(slot) == day && slot + rules.delay <= now)
     };
     let today = session.workspace.today();
     let is_expected = |day: &NaiveDate| match &schedules[..] {

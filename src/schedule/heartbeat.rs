@@ -17,6 +17,8 @@ pub const INTERVAL: std::time::Duration = std::time::Duration::from_secs(20);
 /// Two missed ticks, and some slack.
 const LONGEST_SILENCE: Span = Span::seconds(150);
 
+const STOPPED_DAEMON: &str = "stopped-daemon";
+
 words! {
     pub enum Source {
         Tick = "tick",
@@ -45,19 +47,26 @@ pub fn beat(workspace: &Workspace, source: Source) -> Result<()> {
         .context(|| format!("cannot write {}", path.display()))
 }
 
-/// The latest sign of life from any scheduler.
+fn read(path: PathBuf, source: Source) -> Option<Beat> {
+    let at = Timestamp::from(path.metadata().ok()?.modified().ok()?);
+    Some(Beat {
+        at: at.trunc_subsecs(0),
+        source,
+    })
+}
+
+/// The latest sign of life from any scheduler that has not said that it stopped.
 pub fn last(workspace: &Workspace) -> Option<Beat> {
-    let read = |source: &Source| {
-        let at = Timestamp::from(path(workspace, *source).metadata().ok()?.modified().ok()?);
-        Some(Beat {
-            at: at.trunc_subsecs(0),
-            source: *source,
-        })
-    };
-    Source::ALL
-        .iter()
-        .filter_map(read)
-        .max_by_key(|beat| beat.at)
+    let sources = Source::ALL.iter();
+    let beats = sources.filter_map(|&source| read(path(workspace, source), source));
+    beats.max_by_key(|beat| beat.at)
+}
+
+/// When any scheduler was last at work.
+pub fn last_seen(workspace: &Workspace) -> Option<Beat> {
+    let stopped = read(workspace.state_dir.join(STOPPED_DAEMON), Source::Daemon);
+    let beats = stopped.into_iter().chain(last(workspace));
+    beats.max_by_key(|beat| beat.at)
 }
 
 /// Whether these differ from the problems of the last call, so that cron mails a broken file only once.
@@ -75,7 +84,9 @@ pub fn are_news(workspace: &Workspace, problems: &[Problem]) -> bool {
     are_news
 }
 
-/// A daemon that stops on request takes its sign of life with it.
+/// A daemon that stops on request no longer counts as alive, though it is remembered.
 pub fn retire_daemon(workspace: &Workspace) {
-    let _ = std::fs::remove_file(path(workspace, Source::Daemon));
+    let _ = beat(workspace, Source::Daemon);
+    let stopped = workspace.state_dir.join(STOPPED_DAEMON);
+    let _ = std::fs::rename(path(workspace, Source::Daemon), stopped);
 }

@@ -51,6 +51,7 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
             )
         })
         .collect();
+    // Without a `ProcessType`, launchd throttles the agent and all that it starts.
     let plist = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
@@ -62,6 +63,7 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
   <key>EnvironmentVariables</key>
   <dict>
 {environment}  </dict>
+  <key>ProcessType</key><string>Interactive</string>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>ExitTimeOut</key><integer>{timeout}</integer>

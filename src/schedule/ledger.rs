@@ -5,31 +5,28 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::planner::{Backlog, Due, Rules, Stretch};
-use super::{alerts, boot};
+use super::planner::{Backlog, Due, Stretch};
+use super::{Rules, alerts, boot};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Name, Overlap};
 use crate::error::Result;
 use crate::limits;
 use crate::queue::{Notice, Observer, why_missed};
 use crate::sql::Durability;
-use crate::store::{Cursor, JobKind, Slot, SlotState, Store, Transaction};
+use crate::store::{Cursor, JobKind, Miss, Slot, SlotState, Store, Transaction, UndoneDay};
 use crate::workspace::Session;
 
 /// Tells of the slots that will not run, and says how long it is until the next of any trigger.
 pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Duration>> {
-    let added = queue_due(
-        &session.store,
-        session.workspace.zone,
-        session.workspace.now(),
-    )?;
+    session.store.queue_timed_runs(session.workspace.now())?;
+    let added = queue_due(session, session.workspace.now())?;
     added
         .iter()
         .filter(|slot| slot.state != SlotState::Waiting)
         .for_each(|slot| observer(Notice::NotRun(slot)));
     alerts::raise(session)?;
     let is_paused = session.store.pause_at(session.workspace.now())?.is_some();
-    let next = session.store.earliest_slot()?.filter(|_| !is_paused);
+    let next = session.store.earliest_start()?.filter(|_| !is_paused);
     Ok(next.map(|slot| {
         (slot - session.workspace.now())
             .to_std()
@@ -38,7 +35,9 @@ pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Dur
 }
 
 /// Gives the slots that it added, oldest first: those that now wait, and those that will not run.
-pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>> {
+pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
+    let store = &session.store;
+    let zone = session.workspace.zone;
     // To the planner a pause is an outage, so `catch_up` says what follows it.
     if store.pause_at(now)?.is_some() {
         return Ok(Vec::new());
@@ -54,20 +53,16 @@ pub fn queue_due(store: &Store, zone: Zone, now: Timestamp) -> Result<Vec<Slot>>
             let Some(mut cursor) = tx.cursor(name)? else {
                 continue;
             };
-            let Some(rules) = Rules::of(&cursor.trigger, zone) else {
+            let Some(rules) = Rules::of(session, &cursor.trigger) else {
                 continue;
             };
+            let rules = rules.with_earlier(&cursor, zone, now);
             let due = match oldest_unplanned(tx, &mut cursor, &rules, zone, now)? {
                 Some(slot) => rules.plan(slot, backlog(tx, name)?, now),
                 None => Due::default(),
             };
-            let (planned_at, zone) = (Some(now), Some(zone.name().to_owned()));
-            tx.move_cursor(&Cursor {
-                planned_at,
-                zone,
-                next_slot: due.next_slot,
-                ..cursor
-            })?;
+            advance(&mut cursor, due.next_slot, zone, now);
+            tx.move_cursor(&cursor, rules.delay)?;
             added.extend(record(tx, name, &rules, &due)?);
         }
         added.sort_by(|a, b| {
@@ -89,9 +84,8 @@ fn oldest_unplanned(
     zone: Zone,
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
-    let (far, after) = (limits::CLOCK_CORRECTION.delta(), |time| {
-        rules.schedule.after(time, rules.zone).next()
-    });
+    let far = limits::CLOCK_CORRECTION.delta();
+    let after = |time| rules.after(time).next();
     let seen_at = cursor.planned_at.unwrap_or(cursor.since);
     if seen_at > now + far {
         // Either time may be the wrong one, so the place that is left is remembered.
@@ -145,14 +139,18 @@ fn oldest_unplanned(
     })
 }
 
-/// The time after which a trigger's slots are still to come: now, unless the clock has been set back.
-pub fn coming_after(store: &Store, trigger: &Name, now: Timestamp) -> Result<Timestamp> {
-    let planned_at = store
-        .cursor(trigger)?
-        .map(|cursor| cursor.planned_at.unwrap_or(cursor.since));
-    Ok(planned_at
-        .filter(|time| *time <= now + limits::CLOCK_CORRECTION.delta())
-        .map_or(now, |time| time.max(now)))
+fn advance(cursor: &mut Cursor, next_slot: Option<Timestamp>, zone: Zone, now: Timestamp) {
+    // A slot that waits out its jitter has passed, and is still to be planned.
+    let planned_at = next_slot.map_or(now, |slot| now.min(slot - TimeDelta::milliseconds(1)));
+    if let Some(edited_at) = cursor.earlier.last().map(|last| last.until.min(now))
+        && edited_at <= planned_at
+    {
+        cursor.since = edited_at;
+        cursor.earlier.clear();
+    }
+    cursor.planned_at = Some(planned_at);
+    cursor.zone = Some(zone.name().to_owned());
+    cursor.next_slot = next_slot;
 }
 
 fn backlog(store: &Store, trigger: &Name) -> Result<Backlog> {
@@ -164,64 +162,94 @@ fn backlog(store: &Store, trigger: &Name) -> Result<Backlog> {
 
 fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec<Slot>> {
     let owner = tx.keeper()?;
-    let slot = |stretch: Stretch, state, reason| Slot {
+    let waiting = |slot: Timestamp, is_catch_up| Slot {
         trigger_name: trigger.clone(),
-        scheduled_for: stretch.first,
-        through: stretch.last,
-        count: stretch.count.cast_signed(),
-        is_catch_up: false,
+        scheduled_for: slot,
+        through: slot,
+        count: 1,
+        is_catch_up,
         run_id: None,
-        state,
-        reason,
+        state: SlotState::Waiting,
+        reason: None,
         owner,
     };
-    let pause = tx.last_pause()?;
-    let is_in_pause = |last| {
-        pause
-            .as_ref()
-            .is_some_and(|it| it.since <= last && it.until >= Some(last))
-    };
-    let why_missed = |stretch: Stretch| match due.is_leap {
-        true => {
-            "the clock moved on by more than a year, so only the newest slot is caught up".into()
-        }
-        false if is_in_pause(stretch.last) => {
-            format!("the schedules were paused (catch_up: {})", rules.catch_up)
-        }
-        false => why_missed(rules.catch_up),
-    };
-    let missed = due
-        .missed
-        .map(|stretch| slot(stretch, SlotState::Missed, Some(why_missed(stretch))));
-    let accepted = due.accepted.iter().map(|it| Slot {
-        is_catch_up: it.is_catch_up,
-        ..slot(
-            Stretch {
-                first: it.slot,
-                last: it.slot,
-                count: 1,
-            },
-            SlotState::Waiting,
-            None,
-        )
-    });
-    let skipped = due.skipped.map(|stretch| {
-        slot(
-            stretch,
-            SlotState::Skipped,
-            Some(why_skipped(rules.overlap)),
-        )
-    });
     let mut added = Vec::new();
-    for slot in missed.into_iter().chain(accepted).chain(skipped) {
+    let mut pass_over = |stretch: &Stretch, state, reason: String| -> Result<()> {
+        let slot = Slot {
+            through: stretch.last,
+            count: stretch.count.cast_signed(),
+            state,
+            reason: Some(reason),
+            ..waiting(stretch.first, false)
+        };
         if extends_last_stretch(tx, &slot)? || tx.add_slot(&slot)? {
-            if slot.state != SlotState::Waiting {
-                tx.note_miss(&slot)?;
+            tx.note_miss(trigger, Miss::of(&slot))?;
+            if state == SlotState::Skipped || !rules.catch_up.waives_slots() {
+                leave_undone(tx, rules, &slot, &stretch.days)?;
             }
             added.push(slot);
         }
+        Ok(())
+    };
+    if let Some(stretch) = &due.missed {
+        pass_over(
+            stretch,
+            SlotState::Missed,
+            reason_for_miss(tx, trigger, rules, due, stretch)?,
+        )?;
     }
+    let mut accepted = Vec::new();
+    for it in &due.accepted {
+        let slot = waiting(it.slot, it.is_catch_up);
+        if tx.add_slot(&slot)? {
+            accepted.push(slot);
+        }
+    }
+    if let Some(stretch) = &due.skipped {
+        pass_over(stretch, SlotState::Skipped, why_skipped(rules.overlap))?;
+    }
+    added.extend(accepted);
     Ok(added)
+}
+
+fn leave_undone(tx: &Transaction, rules: &Rules, stretch: &Slot, days: &[Timestamp]) -> Result<()> {
+    for &slot in days {
+        let day = UndoneDay {
+            dates: rules.dating.dates_on(rules.day_of(slot)),
+            slot,
+            reason: stretch.reason.clone().unwrap_or_default(),
+            failed_at: None,
+        };
+        tx.add_undone_day(&stretch.trigger_name, &day)?;
+    }
+    Ok(())
+}
+
+fn reason_for_miss(
+    store: &Store,
+    trigger: &Name,
+    rules: &Rules,
+    due: &Due,
+    stretch: &Stretch,
+) -> Result<String> {
+    if due.is_leap {
+        return Ok(
+            "the clock moved on by more than a year, so only the newest slot is caught up".into(),
+        );
+    }
+    if let Some(pause) = store.last_pause()?
+        && pause.since <= stretch.last
+        && pause.until >= Some(stretch.last)
+    {
+        return Ok(format!(
+            "the schedules were paused (catch_up: {})",
+            rules.catch_up
+        ));
+    }
+    if store.trigger_returned_at(trigger)? >= Some(stretch.last) {
+        return Ok(format!("its file was away (catch_up: {})", rules.catch_up));
+    }
+    Ok(why_missed(rules.catch_up))
 }
 
 /// A long run under a frequent schedule leaves one row for all that it overlapped.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::health::Trouble;
+use super::concern::Trouble;
 use super::status::Overview;
 use crate::clock::Timestamp;
 use crate::domain::{Name, Status, Word};
@@ -85,8 +85,8 @@ fn add_tools(text: &mut Exposition, tallies: &[Tally], overview: &Overview) {
     let of_tool = |tool: &Name| format!("tool=\"{tool}\"");
     let in_history = tallies
         .iter()
-        .filter(|it| it.status.is_success())
-        .map(|it| (&it.tool_name, it.last_ended_at));
+        .filter(|it| it.last_success_at.is_some())
+        .map(|it| (&it.tool_name, it.last_success_at));
     let remembered = overview
         .triggers
         .iter()
@@ -158,6 +158,12 @@ fn add_triggers(text: &mut Exposition, overview: &Overview) {
         "When the trigger last succeeded, or 0.",
         successes,
     );
+    let starts = enabled().filter_map(|(labels, view)| Some((labels, seconds(view.next_run_at?))));
+    text.gauge(
+        "trigger_next_run_timestamp_seconds",
+        "When the trigger starts its next run, if it will.",
+        starts,
+    );
     for (kind, help) in [
         (
             Trouble::Failing,
@@ -165,7 +171,11 @@ fn add_triggers(text: &mut Exposition, overview: &Overview) {
         ),
         (
             Trouble::Overdue,
-            "Whether the trigger is past its expect_success_every.",
+            "Whether a success that the trigger expects has not come.",
+        ),
+        (
+            Trouble::Missed,
+            "Whether the trigger has slots or days that were not made up.",
         ),
     ] {
         let samples = enabled().map(|(labels, view)| {

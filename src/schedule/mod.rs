@@ -1,13 +1,17 @@
 //! Decides when schedules and backfills have jobs: the planner, the ledger of slots, `tick`, the daemon and the crontab.
 
+pub mod account;
 mod alerts;
 pub mod backfill;
 mod boot;
 pub mod calendar;
+pub mod coming;
+pub mod concern;
 pub mod crontab;
 pub mod daemon;
+pub mod dismiss;
 mod environment;
-pub mod health;
+pub mod facts;
 pub mod heartbeat;
 pub mod launchd;
 mod ledger;
@@ -15,6 +19,7 @@ mod lookout;
 pub mod metrics;
 pub mod pause;
 mod planner;
+mod rules;
 pub mod status;
 pub mod tick;
 pub mod unit;
@@ -23,5 +28,4 @@ pub mod view;
 mod year_test;
 
 pub use environment::shell_only_variables;
-pub use ledger::coming_after;
-pub use planner::Rules;
+pub use rules::{Rules, Start};

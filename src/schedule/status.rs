@@ -2,13 +2,15 @@
 
 use serde::Serialize;
 
-use super::health::{Concern, Trouble};
+use super::coming::Coming;
+use super::concern::{Concern, Trouble};
 use super::heartbeat::{self, Source};
-use super::view::TriggerView;
+use super::view::TriggerReport;
 use crate::clock::Timestamp;
-use crate::domain::{Kind, Name, Status, Word};
+use crate::domain::{Kind, Status, Word};
 use crate::error::Result;
-use crate::store::{OpenRun, OwedCleanup, Pause, Queued, Retry};
+use crate::pipeline;
+use crate::store::{Allowance, OpenRun, OwedCleanup, Pause, Queued, Retry, Store};
 use crate::workspace::Session;
 
 const COMING_SHOWN: usize = 5;
@@ -29,39 +31,49 @@ pub struct Overview {
     pub retries: Vec<Retry>,
     pub next: Vec<Coming>,
     #[serde(skip)]
-    pub triggers: Vec<TriggerView>,
+    pub triggers: Vec<TriggerReport>,
 }
 
 #[derive(Serialize)]
 pub struct Scheduler {
     pub alive: bool,
-    /// Some enabled trigger does nothing without one.
+    /// Some enabled trigger, or a run for a set time, does nothing without one.
     pub needed: bool,
     pub last_seen_at: Option<Timestamp>,
     pub source: Option<Source>,
 }
 
-#[derive(Serialize)]
-pub struct Coming {
-    pub scheduled_for: Timestamp,
-    pub trigger_name: Name,
-    pub tool_name: Name,
-}
-
 impl Overview {
+    /// On a full disk it works out what the files and the dead processes would change, and then takes that back.
     pub fn of(session: &Session) -> Result<Self> {
-        session.sync()?;
-        let (store, now, triggers) = (
-            &session.store,
-            session.workspace.now(),
-            TriggerView::all(session)?,
+        let state_dir = &session.workspace.state_dir;
+        if !Store::is_disk_full(state_dir) {
+            return Self::gather(session, Vec::new());
+        }
+        let concern = Concern::new(
+            Trouble::FullDisk,
+            "the disk of the state folder is full, so runs cannot be recorded or started",
+            "free some space there, for example with `tools prune`",
         );
-        let beat = heartbeat::last(&session.workspace);
+        session.store.rehearse(|_| {
+            pipeline::recover(session)?;
+            Self::gather(session, vec![concern])
+        })
+    }
+
+    fn gather(session: &Session, mut concerns: Vec<Concern>) -> Result<Self> {
+        session.sync()?;
+        let Session {
+            store, workspace, ..
+        } = session;
+        let now = workspace.now();
+        let triggers = TriggerReport::all(session)?;
+        let timed = store.timed_runs()?;
+        let beat = heartbeat::last_seen(workspace);
+        let needs_one = |it: &TriggerReport| it.trigger.enabled && it.trigger.needs_scheduler();
         let scheduler = Scheduler {
-            alive: heartbeat::are_ticks_arriving(&session.workspace),
-            needed: triggers
-                .iter()
-                .any(|view| view.trigger.enabled && view.trigger.needs_scheduler()),
+            alive: heartbeat::are_ticks_arriving(workspace),
+            needed: !timed.is_empty() || triggers.iter().any(needs_one),
             last_seen_at: beat.map(|beat| beat.at),
             source: beat.map(|beat| beat.source),
         };
@@ -71,10 +83,11 @@ impl Overview {
             .partition(|run| run.status == Status::Running);
 
         let of_triggers = triggers.iter().flat_map(|view| &view.concerns);
-        let mut concerns: Vec<Concern> = of_triggers
-            .filter(|it| it.kind != Trouble::NoScheduler)
-            .cloned()
-            .collect();
+        concerns.extend(
+            of_triggers
+                .filter(|it| it.kind != Trouble::NoScheduler)
+                .cloned(),
+        );
         if scheduler.needed && !scheduler.alive {
             concerns.push(Concern {
                 since: scheduler.last_seen_at,
@@ -89,11 +102,15 @@ impl Overview {
                 .map(parked),
         );
         concerns.extend(store.owed_cleanups()?.iter().map(owed));
+        let allowances = store.allowances(&workspace.settings.budget, workspace.today())?;
+        concerns.extend(allowances.iter().rfind(|it| it.is_used_up()).map(used_up));
         concerns.sort_by_key(|concern| concern.kind);
 
         let mut next: Vec<Coming> = triggers.iter().filter_map(coming).collect();
-        next.sort_by_key(|coming| coming.scheduled_for);
+        next.sort_by_key(|coming| coming.starts_at);
         next.truncate(COMING_SHOWN);
+        next.extend(timed.into_iter().map(Coming::of_timed));
+        next.sort_by_key(|coming| coming.starts_at);
         Ok(Self {
             ok: concerns.is_empty(),
             paused: store.pause_at(now)?,
@@ -171,10 +188,14 @@ fn owed(cleanup: &OwedCleanup) -> Concern {
     }
 }
 
-fn coming(TriggerView { trigger, next, .. }: &TriggerView) -> Option<Coming> {
-    Some(Coming {
-        scheduled_for: (*next)?,
-        trigger_name: trigger.name.clone(),
-        tool_name: trigger.invokes.clone(),
-    })
+fn used_up(allowance: &Allowance) -> Concern {
+    Concern::new(
+        Trouble::BudgetExceeded,
+        allowance.refusal(),
+        allowance.remedy(),
+    )
+}
+
+fn coming(report: &TriggerReport) -> Option<Coming> {
+    Some(Coming::of_slot(&report.trigger, report.next?))
 }

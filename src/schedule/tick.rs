@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::heartbeat::{self, Beat, Source};
-use super::ledger;
 use super::lookout::Lookout;
+use super::{alerts, ledger};
 use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::Result;
 use crate::queue::{Duty, Firing, Observer, Producer, Shutdown, Worker, disabled_tool};
@@ -87,6 +87,8 @@ impl Producer for Tick<'_> {
 
     fn is_done(&mut self, session: &Session) -> bool {
         self.see_to_files(session);
+        // A run that has just been skipped for a lock is told of now. The next pass reports a fault here.
+        let _ = alerts::raise(session);
         self.owes_look.is_none() && !self.lookout.is_looking()
     }
 }
@@ -148,7 +150,7 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
     pipeline::recover_jobs(tx)?;
-    let mut slots = ledger::queue_due(store, session.workspace.zone, store.now())?;
+    let mut slots = ledger::queue_due(session, store.now())?;
     slots.retain(|slot| slot.state != SlotState::Waiting);
     slots.extend(store.waiting_slots()?);
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));

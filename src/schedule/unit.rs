@@ -37,6 +37,8 @@ fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) 
          RestartSec=5\n\
          # Only the daemon is told to stop, so that its runs get their grace period.\n\
          KillMode=mixed\n\
+         # A job that the kernel kills for its memory must not stop the others.\n\
+         OOMPolicy=continue\n\
          TimeoutStopSec={timeout}\n\
          \n\
          [Install]\n\

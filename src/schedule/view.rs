@@ -1,13 +1,15 @@
-//! The JSON of triggers and events, the same from every command and route.
+//! Triggers with their accounts, and events, as commands report them.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::health::{self, Concern};
-use super::{Rules, coming_after, heartbeat};
+use super::Start;
+use super::account::{Account, Obstacle};
+use super::concern::Concern;
+use super::facts::Facts;
 use crate::clock::Timestamp;
-use crate::domain::{Cause, Name, Run, Status, Trigger, Word, input};
+use crate::domain::{Cause, Name, Object, Run, Status, Trigger, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
 use crate::store::{Entry, Slot};
@@ -16,15 +18,18 @@ use crate::workspace::{Session, WhenBroken};
 const RECENT_SLOTS: u32 = 10;
 
 #[derive(Serialize)]
-pub struct TriggerView {
+pub struct TriggerReport {
+    /// With the `catch_up` that is in force.
     #[serde(flatten)]
     pub trigger: Trigger,
     pub file: String,
     /// When it fires, in words.
     pub when: String,
     pub next_slot: Option<String>,
+    pub next_run_at: Option<Timestamp>,
     #[serde(skip)]
-    pub next: Option<Timestamp>,
+    pub next: Option<Start>,
+    pub obstacle: Option<Obstacle>,
     pub last_status: Option<Status>,
     /// Its own, or the retry or backfill that has since made up for that.
     pub last_run: Option<Run>,
@@ -32,6 +37,8 @@ pub struct TriggerView {
     /// The kind of its gravest concern, else `disabled`, `paused` or `ok`.
     pub health: &'static str,
     pub concerns: Vec<Concern>,
+    /// Oldest first, each as the parameters that name it.
+    pub undone_days: Vec<Object>,
     /// Newest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slots: Option<Vec<Slot>>,
@@ -46,7 +53,7 @@ pub struct EventView {
     pub triggers: Vec<String>,
 }
 
-impl TriggerView {
+impl TriggerReport {
     /// Every trigger, by name, as the graph has it: sync first.
     pub fn all(session: &Session) -> Result<Vec<Self>> {
         session
@@ -66,60 +73,42 @@ impl TriggerView {
         })
     }
 
-    fn of(
-        session: &Session,
-        Entry {
-            definition: trigger,
-            file,
-            ..
-        }: Entry<Trigger>,
-    ) -> Result<Self> {
-        let zone = session.workspace.zone;
-        let rules = Rules::of(&trigger, zone);
-        let after = coming_after(&session.store, &trigger.name, session.workspace.now())?;
-        let next = rules
-            .as_ref()
-            .filter(|_| trigger.enabled)
-            .and_then(|rules| {
-                Some(
-                    rules
-                        .schedule
-                        .after(after, rules.zone)
-                        .next()?
-                        .with_timezone(&rules.zone),
-                )
-            });
-        let (store, standing) = (&session.store, session.store.standing(&trigger.name)?);
-        let made_up_by = standing
-            .made_up_by
-            .map(|run_id| store.run(run_id))
-            .transpose()?
-            .flatten();
+    fn of(session: &Session, entry: Entry<Trigger>) -> Result<Self> {
+        let store = &session.store;
+        let facts = Facts::of(session, entry.definition)?;
+        let account = Account::of(&facts, 1);
+        let next = account.coming.first().copied();
+        let made_up_by = match facts.standing.made_up_by {
+            Some(run_id) => store.run(run_id)?,
+            None => None,
+        };
+        let mut trigger = facts.trigger;
         let last_run = match store.last_run_by(&trigger.name)? {
             Some(going) if !going.status().is_final() => Some(going),
             own => made_up_by.or(own),
         };
-        let has_scheduler = heartbeat::are_ticks_arriving(&session.workspace);
-        let concerns = health::concerns_of(session, &trigger, &standing, has_scheduler)?;
+        let mut when = occasion(&trigger);
+        let mut next_slot = None;
+        if let (Some(rules), Cause::Schedule(timing)) = (&facts.rules, &mut trigger.cause) {
+            timing.catch_up = Some(rules.catch_up);
+            when = rules.in_words(facts.zone);
+            next_slot = next.map(|start| start.slot.with_timezone(&rules.zone).to_rfc3339());
+        }
         Ok(Self {
-            health: match concerns.first() {
-                Some(gravest) => gravest.kind.as_str(),
-                None if !trigger.enabled => "disabled",
-                None if rules.is_some() && store.pause_at(session.workspace.now())?.is_some() => {
-                    "paused"
-                }
-                None => "ok",
-            },
-            concerns,
-            last_success_at: standing.succeeded_at,
-            when: rules.map_or_else(|| occasion(&trigger), |rules| rules.in_words(zone)),
-            next_slot: next.map(|slot| slot.to_rfc3339()),
-            next: next.map(|slot| slot.to_utc()),
-            last_status: last_run.as_ref().map(|run| run.status()),
-            slots: None,
-            last_run,
             trigger,
-            file,
+            file: entry.file,
+            when,
+            next_slot,
+            next_run_at: next.map(|start| start.at),
+            next,
+            obstacle: account.obstacle,
+            last_status: last_run.as_ref().map(Run::status),
+            last_run,
+            last_success_at: facts.standing.succeeded_at,
+            health: account.health,
+            concerns: account.concerns,
+            undone_days: facts.undone_days.into_iter().map(|day| day.dates).collect(),
+            slots: None,
         })
     }
 }

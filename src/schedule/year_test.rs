@@ -13,6 +13,8 @@ use crate::queue::Duty;
 use crate::queue::claim::{self, Capacity};
 use crate::sql::Durability;
 use crate::store::{Claim, Job, Slot, SlotState, Store};
+use crate::surroundings::Surroundings;
+use crate::workspace::{Session, Workspace};
 
 /// 1 January 2025.
 const START: Timestamp = Timestamp::from_timestamp(1_735_689_600, 0).unwrap();
@@ -24,7 +26,7 @@ const SCHEDULES: [(&str, &str); 4] = [
 ];
 
 fn triggers(random: &mut fastrand::Rng) -> Vec<Trigger> {
-    let policies = CatchUp::ALL
+    let policies = CatchUp::WORDS
         .iter()
         .flat_map(|catch_up| Overlap::ALL.iter().map(move |overlap| (catch_up, overlap)));
     let trigger = |(catch_up, overlap)| {
@@ -56,9 +58,10 @@ fn live_a_year(seed: u64) {
     let folder = tempfile::tempdir_in("/dev/shm")
         .or_else(|_| tempfile::tempdir())
         .unwrap();
-    let mut stores: Vec<Store> = (0..3)
-        .map(|_| Store::open(folder.path(), crate::clock::Clock::SYSTEM).unwrap())
-        .collect();
+    let surroundings = Surroundings::new([("TZ", "UTC")], None).unwrap();
+    let open = |_| Session::open(Workspace::load(folder.path().into(), &surroundings).unwrap());
+    let sessions: Vec<Session> = (0..3).map(|index| open(index).unwrap()).collect();
+    let stores: Vec<&Store> = sessions.iter().map(|session| &session.store).collect();
     let triggers = triggers(&mut random);
     for trigger in &triggers {
         stores[0]
@@ -74,9 +77,10 @@ fn live_a_year(seed: u64) {
     loop {
         let competitors = random.usize(1..=stores.len());
         let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
-            let pass = |store: &mut Store| {
+            let pass = |session: &Session| {
+                let store = &session.store;
                 store.write(Durability::Normal, recover_jobs).unwrap();
-                ledger::queue_due(store, Zone::UTC, now).unwrap();
+                ledger::queue_due(session, now).unwrap();
                 let capacity = Capacity {
                     duty: Duty::Scheduler,
                     takes_cleanups: true,
@@ -88,9 +92,9 @@ fn live_a_year(seed: u64) {
                     .take(4)
                     .collect::<Vec<_>>()
             };
-            let threads: Vec<_> = stores[..competitors]
-                .iter_mut()
-                .map(|store| scope.spawn(move || pass(store)))
+            let threads: Vec<_> = sessions[..competitors]
+                .iter()
+                .map(|session| scope.spawn(move || pass(session)))
                 .collect();
             threads
                 .into_iter()
@@ -121,7 +125,7 @@ fn live_a_year(seed: u64) {
             now = jump(
                 &mut random,
                 now,
-                stores[0].earliest_slot().unwrap().unwrap(),
+                stores[0].earliest_start().unwrap().unwrap(),
             );
         } else if stores[0].waiting_slots().unwrap().is_empty()
             && stores[0].claimed_jobs().unwrap().is_empty()
@@ -131,7 +135,7 @@ fn live_a_year(seed: u64) {
     }
     for trigger in &triggers {
         audit(
-            &stores[0],
+            stores[0],
             trigger,
             fired.remove(&trigger.name).unwrap_or_default(),
             now,
@@ -143,7 +147,7 @@ fn live_a_year(seed: u64) {
 /// The ledger covers each slot of the year exactly once, and agrees with what fired.
 fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Timestamp, seed: u64) {
     let (rules, label) = (
-        Rules::of(trigger, Zone::UTC).unwrap(),
+        Rules::new(trigger, Zone::UTC, Default::default()).unwrap(),
         format!("{} with seed {seed}", trigger.name),
     );
     let first = rules.first_slot(START).unwrap();

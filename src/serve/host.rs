@@ -248,9 +248,14 @@ impl Host {
 
     fn recovered_session(&self) -> Result<Session> {
         let (session, settings) = self.current_session()?;
-        settings
-            .and_then(|()| pipeline::recover(&session))
-            .map(|_| session)
+        settings?;
+        // What only reads, such as the status, must still answer when recovery has no room to write.
+        if let Err(error) = pipeline::recover(&session)
+            && !Store::is_disk_full(&session.workspace.state_dir)
+        {
+            return Err(error);
+        }
+        Ok(session)
     }
 }
 

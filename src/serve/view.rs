@@ -4,6 +4,10 @@
 
 mod message;
 mod status;
+mod trigger;
+
+pub use status::PauseView;
+pub use trigger::DismissedView;
 
 use chrono::NaiveDate;
 use serde::Serialize;
@@ -16,7 +20,6 @@ use crate::domain::{
 };
 use crate::error::Result;
 use crate::journal::Journal;
-use crate::schedule::view::TriggerView;
 use crate::store::{
     ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, Transcript, Verdict, WaitingCall,
 };
@@ -377,21 +380,6 @@ impl<'a> Screen<'a> {
             run_count: tool.run_count,
             last_run: tool.last_run.map(|run| self.run(run)).transpose()?,
         })
-    }
-
-    pub fn trigger(&self, mut trigger: TriggerView) -> Result<Value> {
-        let concerns = self.concerns(std::mem::take(&mut trigger.concerns))?;
-        let last_run = trigger.last_run.take();
-        let mut shown = json!(trigger);
-        shown["concerns"] = json!(concerns);
-        self.with_last_run(shown, last_run)
-    }
-
-    fn with_last_run(&self, mut shown: Value, last_run: Option<Run>) -> Result<Value> {
-        if let Some(run) = last_run {
-            shown["last_run"] = json!(self.run(run)?);
-        }
-        Ok(shown)
     }
 }
 

@@ -137,6 +137,25 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     Ok(connection)
 }
 
+/// It writes nothing: a connection that has the database to itself keeps the index of the log in memory.
+pub fn copy_to_memory(path: &Path, format: &Format) -> Result<Connection> {
+    let mut copy = Connection::open_in_memory()?;
+    if path.metadata().is_ok_and(|file| file.len() > 0) {
+        let mut source = Connection::open(path)?;
+        source.busy_handler(Some(wait_for_lock))?;
+        source.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        source.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        copy.pragma_update(
+            None,
+            "page_size",
+            source.pragma_query_value(None, "page_size", |row| row.get::<_, u32>(0))?,
+        )?;
+        rusqlite::backup::Backup::new(&source, &mut copy)?.step(-1)?;
+    }
+    format.migrate(&copy)?;
+    Ok(copy)
+}
+
 /// For a process that is ending, which frees everything sooner than SQLite would. A checkpoint that is due is made.
 pub fn close_at_exit(connection: Connection) {
     if connection.db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE) == Ok(true) {

@@ -14,8 +14,8 @@ mod values;
 
 pub use check::{Against, check};
 pub use database::{
-    Durability, Format, Migration, backup, check_integrity, close_at_exit, open, scrub,
-    stop_syncing, waiting_at_most, write,
+    Durability, Format, Migration, backup, check_integrity, close_at_exit, copy_to_memory, open,
+    scrub, stop_syncing, waiting_at_most, write,
 };
 pub use guarded::Guarded;
 pub use memory::install_allocator;

@@ -319,14 +319,10 @@ impl Transaction<'_> {
 
     /// Its runs stay.
     pub fn remove_definition(&self, kind: Kind, name: &Name) -> Result<()> {
-        if kind == Kind::Tool {
-            self.execute("DELETE FROM can_call WHERE caller = ?", [name])?;
-        } else {
-            self.execute("DELETE FROM watched_files WHERE trigger_name = ?", [name])?;
+        if kind == Kind::Trigger {
+            return self.remove_trigger(name);
         }
-        self.execute(
-            &format!("DELETE FROM {} WHERE name = ?", table(kind)),
-            [name],
-        )
+        self.execute("DELETE FROM can_call WHERE caller = ?", [name])?;
+        self.execute("DELETE FROM tools WHERE name = ?", [name])
     }
 }

@@ -57,9 +57,9 @@ impl Store {
     }
 
     pub fn is_slot_done(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
-        Ok(self
-            .stretch_from(trigger, slot)?
-            .is_some_and(|(_, last)| last >= slot))
+        let stretch = self.stretch_from(trigger, slot)?;
+        // After an edit, a stretch of the new schedule's slots can span one of the old.
+        Ok(stretch.is_some_and(|(_, last)| last >= slot) && !self.is_slot_undone(trigger, slot)?)
     }
 
     /// The last stretch that begins at or before a slot.

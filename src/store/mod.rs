@@ -28,6 +28,7 @@ mod sources;
 mod spending;
 mod standings;
 mod tallies;
+mod timed;
 mod timings;
 mod tokens;
 mod transaction;
@@ -35,6 +36,7 @@ mod transcripts;
 #[path = "migrations/0011_trees.rs"]
 mod trees;
 mod triggers;
+mod undone;
 mod upkeep;
 mod wakeups;
 mod watches;
@@ -65,11 +67,13 @@ pub use runs::{NewRun, ResumeData, Sign};
 pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;
-pub use standings::{Failures, Standing};
+pub use standings::{Failures, GoingSlot, Miss, Standing};
+pub use timed::TimedRun;
 pub use timings::Timings;
 pub use transaction::Transaction;
 pub use transcripts::{StoredMessage, Transcript};
 pub use triggers::Cursor;
+pub use undone::UndoneDay;
 pub use wakeups::Subscription;
 pub use watches::{FileVersion, Watch};
 pub use withheld::Withholding;
@@ -99,6 +103,7 @@ const FORMAT: Format = Format {
         Migration::Code(trees::migrate),
         Migration::Sql(include_str!("migrations/0012_journal_trees.sql")),
         Migration::Sql(include_str!("migrations/0013_freshness.sql")),
+        Migration::Sql(include_str!("migrations/0014_accounts.sql")),
     ],
 };
 
@@ -130,6 +135,16 @@ impl Store {
         let log_pages = reserve::keep(state_dir) / u64::from(FORMAT.page_bytes);
         connection.pragma_update(None, "wal_autocheckpoint", log_pages as u32)?;
         Ok(Self::new(connection, state_dir, clock))
+    }
+
+    /// For a brief look. Where SQLite has no room for the files that it shares with other processes, or for a new
+    /// format, this is a copy in memory.
+    pub fn open_on_full_disk(state_dir: &Path, clock: Clock) -> Result<Self> {
+        if let Ok(store) = Self::open(state_dir, clock) {
+            return Ok(store);
+        }
+        let copy = sql::copy_to_memory(&state_dir.join(FILE_NAME), &FORMAT)?;
+        Ok(Self::new(copy, state_dir, clock))
     }
 
     /// A graph that is never written to disk, for a look at a workspace that has no state.

@@ -43,17 +43,19 @@ pub struct Tally {
     /// Of the one that ended last.
     pub last_ended_at: Option<Timestamp>,
     pub last_seconds: Option<f64>,
+    /// The last end of one that completed or was up to date.
+    pub last_success_at: Option<Timestamp>,
 }
 
 impl Store {
-    /// Oldest first.
+    /// Oldest first, and without those whose time has not come.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
         let sql = concat!(
             "SELECT run_id, tool_name, trigger_name, status, changed_at, iif(status = 'queued', hint, NULL), ",
             holder_ahead!(),
             " FROM runs INDEXED BY runs_by_status
               WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
-                AND parent_run_id IS NULL ORDER BY +seq"
+                AND parent_run_id IS NULL AND run_id NOT IN (SELECT run_id FROM timed_runs) ORDER BY +seq"
         );
         self.all(sql, [], |row| {
             Ok(OpenRun {
@@ -69,7 +71,8 @@ impl Store {
 
     pub fn queued_jobs(&self) -> Result<Vec<Queued>> {
         let sql = "SELECT kind, name, count(*) FROM jobs WHERE owner IS NULL
-                   AND kind NOT IN ('detached', 'resumed', 'cleanup') GROUP BY kind, name";
+                   AND kind NOT IN ('detached', 'resumed', 'cleanup')
+                   AND (kind NOT IN ('slot', 'catch_up') OR name IN (SELECT name FROM triggers)) GROUP BY kind, name";
         self.all(sql, [], |row| {
             let (kind, name, count) = row.try_into()?;
             Ok(Queued { kind, name, count })
@@ -79,10 +82,11 @@ impl Store {
     /// One pass over all runs, roots and calls.
     pub fn tallies_by_tool(&self) -> Result<Vec<Tally>> {
         let sql = "SELECT tool_name, status, runs, seconds, longest, substr(last, 1, 24),
-                          CAST(nullif(substr(last, 25), '') AS REAL)
+                          CAST(nullif(substr(last, 25), '') AS REAL), last_success
                    FROM (SELECT tool_name, status, count(*) AS runs, total(duration_seconds) AS seconds,
                                 ifnull(max(duration_seconds), 0.0) AS longest,
-                                max(completed_at || ifnull(duration_seconds, '')) AS last
+                                max(completed_at || ifnull(duration_seconds, '')) AS last,
+                                max(completed_at) FILTER (WHERE status = 'completed' OR skip_reason = 'up_to_date') AS last_success
                          FROM runs NOT INDEXED WHERE age = 0 GROUP BY tool_name, status)";
         self.all(sql, [], |row| {
             let (
@@ -93,6 +97,7 @@ impl Store {
                 longest_seconds,
                 last_ended_at,
                 last_seconds,
+                last_success_at,
             ) = row.try_into()?;
             Ok(Tally {
                 tool_name,
@@ -102,6 +107,7 @@ impl Store {
                 longest_seconds,
                 last_ended_at,
                 last_seconds,
+                last_success_at,
             })
         })
     }

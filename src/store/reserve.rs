@@ -7,7 +7,7 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use nix::sys::statvfs::statvfs;
+use nix::sys::statvfs::{FsFlags, statvfs};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::process::{Resource, getrlimit};
 
@@ -75,6 +75,14 @@ pub(super) fn free_and_all_bytes(folder: &Path) -> (u64, u64) {
 }
 
 impl Store {
+    /// Whether there is so little room that a write may fail at any moment.
+    pub fn is_disk_full(state_dir: &Path) -> bool {
+        // A read-only disk has no free space either, and some network disks report no size at all.
+        let is_measured = statvfs(state_dir)
+            .is_ok_and(|disk| disk.blocks() > 0 && !disk.flags().contains(FsFlags::ST_RDONLY));
+        is_measured && free_bytes(state_dir) < SMALL_BYTES / 2
+    }
+
     /// Gives up the reserve if the disk is all but full, and says whether it did.
     pub fn release_reserve(state_dir: &Path) -> bool {
         free_bytes(state_dir) < SMALL_BYTES

@@ -123,6 +123,8 @@ impl Transaction<'_> {
 
     /// Takes back the record of slots given up that reach past `now`, and gives the first of them.
     pub fn take_back_slots(&self, trigger: &Name, now: Timestamp) -> Result<Option<Timestamp>> {
+        let days = "DELETE FROM undone_days WHERE trigger_name = ? AND slot > ?";
+        self.execute(days, params![trigger, Time(now)])?;
         let sql =
             "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('missed', 'skipped')
                    RETURNING scheduled_for";

@@ -76,6 +76,15 @@ impl Allowance {
     pub fn is_used_up(&self) -> bool {
         self.spent >= self.limit
     }
+
+    pub fn refusal(&self) -> String {
+        format!("the budget for models is used up: {self}")
+    }
+
+    pub fn remedy(&self) -> String {
+        let period = self.period;
+        format!("raise `budget.{period}` in tools.yaml, or wait for the next {period}")
+    }
 }
 
 impl std::fmt::Display for Allowance {

@@ -3,10 +3,10 @@
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, Time, optional_json};
+use super::columns::{Json, Time, json, optional_json};
 use super::{Slot, Store, Transaction};
 use crate::clock::Timestamp;
-use crate::domain::{Name, Run, RunId, Span, Status};
+use crate::domain::{Name, Run, RunId, Span, Status, Trigger};
 use crate::error::Result;
 
 /// How many of a tool's runs are looked through for the failures of those by hand.
@@ -16,11 +16,23 @@ const RECENT_RUNS: u32 = 200;
 pub struct Standing {
     pub enabled_at: Option<Timestamp>,
     pub succeeded_at: Option<Timestamp>,
+    /// When a run last found nothing to do, as its `skip_if` said.
+    pub idle_at: Option<Timestamp>,
     /// A retry or backfill that succeeded after the trigger's own last run.
     pub made_up_by: Option<RunId>,
     pub failures: Option<Failures>,
-    pub was_told_overdue: bool,
+    pub overdue_told_at: Option<Timestamp>,
     pub miss: Option<Miss>,
+    /// The first of those, until its event is queued.
+    pub untold_miss: Option<Miss>,
+}
+
+/// A slot whose run is going on.
+#[derive(Debug, Clone, Copy)]
+pub struct GoingSlot {
+    pub run_id: RunId,
+    pub slot: Timestamp,
+    pub queued_at: Timestamp,
 }
 
 /// Failed runs with no success after them.
@@ -31,7 +43,7 @@ pub struct Failures {
     pub latest: RunId,
 }
 
-/// Slots that were passed over, with no run ending after them.
+/// Slots that were passed over, with no success or failure after them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Miss {
     pub scheduled_for: Timestamp,
@@ -39,9 +51,6 @@ pub struct Miss {
     pub count: i64,
     pub reason: String,
 }
-
-const IS_UNTOLD_OVERDUE: &str = "ifnull(overdue_told_at, '') < enabled_at
-    AND unixepoch(max(enabled_at, ifnull(succeeded_at, '')), 'subsec') + expects_seconds < unixepoch(?1, 'subsec')";
 
 fn standing(row: &Row) -> rusqlite::Result<Standing> {
     let (count, since, latest): (u32, Option<Timestamp>, Option<RunId>) =
@@ -55,15 +64,35 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
             since,
             latest,
         }),
-        was_told_overdue: row.get(6)?,
+        overdue_told_at: row.get(6)?,
         miss: optional_json(row, 7)?,
+        untold_miss: optional_json(row, 8)?,
+        idle_at: row.get(9)?,
     })
 }
 
 impl Standing {
-    /// When a trigger that expects a success this often must have had its next.
-    pub fn deadline(&self, every: Span) -> Option<Timestamp> {
-        Some(self.succeeded_at.max(Some(self.enabled_at?))? + every.delta())
+    /// When it last showed that it was not overdue.
+    pub fn answered_at(&self) -> Option<Timestamp> {
+        self.succeeded_at.max(self.idle_at)
+    }
+}
+
+impl GoingSlot {
+    /// A run that makes up for an old slot has the whole time from its own start.
+    pub fn deadline(self, within: Span) -> Timestamp {
+        self.slot.max(self.queued_at) + within.delta()
+    }
+}
+
+impl Miss {
+    pub fn of(slot: &Slot) -> Self {
+        Self {
+            scheduled_for: slot.scheduled_for,
+            through: slot.through,
+            count: slot.count,
+            reason: slot.reason.clone().unwrap_or_default(),
+        }
     }
 }
 
@@ -71,27 +100,45 @@ impl Store {
     pub fn standing(&self, trigger: &Name) -> Result<Standing> {
         let sql =
             "SELECT enabled_at, succeeded_at, made_up_by, failures, failing_since, failed_run_id,
-                          overdue_told_at IS NOT NULL, miss FROM triggers WHERE name = ?";
+                    overdue_told_at, miss, untold_miss, idle_at FROM known_triggers WHERE name = ?";
         Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
     }
 
-    /// The triggers that have something to tell: whether they have become overdue, and what they have missed.
-    pub fn untold(&self, now: Timestamp) -> Result<Vec<(Name, bool, Option<Miss>)>> {
-        let sql = format!(
-            "SELECT name, ifnull({IS_UNTOLD_OVERDUE}, 0) AS is_overdue, untold_miss FROM triggers
-             WHERE (expects_seconds IS NOT NULL OR untold_miss IS NOT NULL) AND (is_overdue OR untold_miss IS NOT NULL)"
-        );
-        self.all(&sql, [Time(now)], |row| {
-            Ok((row.get(0)?, row.get(1)?, optional_json(row, 2)?))
+    /// Leaves out the triggers that surely have nothing to tell, so that an idle scheduler reads no definition.
+    pub fn triggers_that_may_alert(&self, now: Timestamp) -> Result<Vec<Trigger>> {
+        let sql = "SELECT definition FROM (
+                       SELECT *, max(ifnull(succeeded_at, ''), ifnull(idle_at, '')) AS answered_at FROM triggers) it
+                   WHERE untold_miss IS NOT NULL OR (ifnull(overdue_told_at, '') < enabled_at AND (
+                       unixepoch(max(enabled_at, answered_at), 'subsec') + expects_seconds < unixepoch(?1, 'subsec')
+                       OR (has_slot_deadline AND (
+                           ifnull(next_slot, '') <= ?1
+                           OR answered_at < (SELECT through FROM slots WHERE trigger_name = it.name
+                                             ORDER BY scheduled_for DESC LIMIT 1)
+                           OR name IN (SELECT name FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL)))))";
+        self.all(sql, [Time(now)], |row| json(row, 0))
+    }
+
+    pub fn oldest_going_slot(&self, trigger: &Name) -> Result<Option<GoingSlot>> {
+        let sql = "SELECT run_id, scheduled_for, queued_at FROM runs INDEXED BY runs_by_status
+                   WHERE status <> 'completed' AND status IN ('queued', 'running')
+                     AND trigger_name = ? AND scheduled_for IS NOT NULL AND parent_run_id IS NULL ORDER BY +seq LIMIT 1";
+        self.first(sql, [trigger], |row| {
+            let (run_id, slot, queued_at) = row.try_into()?;
+            Ok(GoingSlot {
+                run_id,
+                slot,
+                queued_at,
+            })
         })
     }
 
     /// Those of its tool's runs by hand that came just before `run`.
     pub fn failures_by_hand_before(&self, run: &Run) -> Result<Option<Failures>> {
         let sql = "SELECT status, completed_at, run_id FROM (
-                       SELECT seq, status, completed_at, run_id, trigger_name, parent_run_id FROM runs
+                       SELECT seq, status, skip_reason, completed_at, run_id, trigger_name, parent_run_id FROM runs
                        WHERE tool_name = ? ORDER BY seq DESC LIMIT ?)
                    WHERE trigger_name IS NULL AND parent_run_id IS NULL AND completed_at IS NOT NULL AND run_id <> ?
+                     AND ifnull(skip_reason, 'up_to_date') = 'up_to_date'
                    ORDER BY seq DESC";
         let earlier: Vec<(Status, Timestamp, RunId)> = self.all(
             sql,
@@ -136,60 +183,61 @@ impl Store {
 
 impl Transaction<'_> {
     pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
-        let sql = "UPDATE triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
-                          failed_run_id = NULL, overdue_told_at = NULL, miss = NULL WHERE name = ?";
+        let sql = "UPDATE known_triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
+                          failed_run_id = NULL, miss = NULL WHERE name = ?";
         self.execute(sql, params![Time(self.now()), made_up_by, trigger])
+    }
+
+    pub fn note_idle(&self, trigger: &Name) -> Result<()> {
+        let sql = "UPDATE known_triggers SET idle_at = ? WHERE name = ?";
+        self.execute(sql, params![Time(self.now()), trigger])
+    }
+
+    /// It will be told when the trigger is overdue again.
+    pub fn end_overdue(&self, trigger: &Name) -> Result<()> {
+        let sql = "UPDATE known_triggers SET overdue_told_at = NULL WHERE name = ?";
+        self.execute(sql, [trigger])
     }
 
     pub fn note_failure(&self, trigger: &Name, run_id: RunId) -> Result<()> {
         let sql =
-            "UPDATE triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
+            "UPDATE known_triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
                           failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
         self.execute(sql, params![Time(self.now()), run_id, trigger])
     }
 
-    /// For a run that a person cancelled or denied.
+    /// For a run of its own that neither succeeded nor failed.
     pub fn note_other_ending(&self, trigger: &Name) -> Result<()> {
         self.execute(
-            "UPDATE triggers SET made_up_by = NULL, miss = NULL WHERE name = ?",
+            "UPDATE known_triggers SET made_up_by = NULL WHERE name = ?",
             [trigger],
         )
     }
 
     /// Only the first of an episode is left to be told.
-    pub fn note_miss(&self, slot: &Slot) -> Result<()> {
-        let Slot {
-            trigger_name,
-            scheduled_for,
-            through,
-            count,
-            reason,
-            ..
-        } = slot.clone();
-        let new = Miss {
-            scheduled_for,
-            through,
-            count,
-            reason: reason.unwrap_or_default(),
-        };
-        let (all, untold) = match self.standing(&trigger_name)?.miss {
+    pub fn note_miss(&self, trigger: &Name, new: Miss) -> Result<()> {
+        let (all, untold) = match self.standing(trigger)?.miss {
             Some(old) => (
                 Miss {
                     scheduled_for: old.scheduled_for,
-                    count: old.count + count,
+                    count: old.count + new.count,
                     ..new
                 },
                 None,
             ),
             None => (new.clone(), Some(Json(new))),
         };
-        let sql =
-            "UPDATE triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
-        self.execute(sql, params![Json(all), untold, trigger_name])
+        let sql = "UPDATE known_triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
+        self.execute(sql, params![Json(all), untold, trigger])
     }
 
-    pub fn note_told(&self, trigger: &Name, overdue_at: Option<Timestamp>) -> Result<()> {
-        let sql = "UPDATE triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
-        self.execute(sql, params![overdue_at.map(Time), trigger])
+    pub fn forget_miss(&self, trigger: &Name) -> Result<()> {
+        let sql = "UPDATE known_triggers SET miss = NULL, untold_miss = NULL WHERE name = ?";
+        self.execute(sql, [trigger])
+    }
+
+    pub fn note_told(&self, trigger: &Name, is_overdue: bool) -> Result<()> {
+        let sql = "UPDATE known_triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
+        self.execute(sql, params![is_overdue.then(|| Time(self.now())), trigger])
     }
 }

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, Time, json};
+use super::columns::{Json, Time, json, optional_json};
 use super::{Store, Transaction};
 use crate::clock::{Clock, Timestamp, Zone};
-use crate::domain::{Cause, Name, Run, RunId, Trigger};
+use crate::domain::{Cause, Name, Run, RunId, Timing, Trigger};
 use crate::error::Result;
 use crate::limits;
 
 /// How far a schedule has been planned.
 pub struct Cursor {
     pub trigger: Trigger,
-    /// When it was first seen, enabled or given this schedule.
+    /// Its slots start with this minute: when it was first seen or enabled, or its schedule was edited.
     pub since: Timestamp,
     /// The three below are absent until it is first planned.
     pub planned_at: Option<Timestamp>,
@@ -23,6 +25,34 @@ pub struct Cursor {
     pub next_slot: Option<Timestamp>,
     /// What `planned_at` was before the clock went far back.
     pub left_at: Option<Timestamp>,
+    /// Oldest first. While there are any, `since` is the oldest unplanned slot of the first.
+    pub earlier: Vec<Earlier>,
+}
+
+impl Cursor {
+    /// Its slots from this minute on have not been planned.
+    fn oldest_unplanned(&self) -> Option<Timestamp> {
+        match self.planned_at {
+            Some(_) => self.next_slot,
+            None => Some(self.since),
+        }
+    }
+}
+
+/// A schedule that was edited while slots of it were due.
+#[derive(Serialize, Deserialize)]
+pub struct Earlier {
+    pub timing: Timing,
+    pub until: Timestamp,
+}
+
+/// What stands for a schedule in the column `schedule`. One that fires at boot starts with `@reboot`.
+fn key_of(timing: &Timing) -> String {
+    let mut parts = timing.crons().to_vec();
+    parts.sort_by_key(|cron| !cron.eq_ignore_ascii_case("@reboot"));
+    parts.extend(timing.every.map(|interval| format!("every {interval}")));
+    let zone = timing.timezone.map_or("", Zone::name);
+    format!("{} {zone}", parts.join(" | "))
 }
 
 impl Store {
@@ -30,7 +60,7 @@ impl Store {
     /// that are nearly due and were planned a while ago, since when their zone's rules may have changed.
     pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
         let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
-                   AND (next_slot <= ? OR zone IS NOT ? OR planned_at > ? OR (next_slot <= ? AND planned_at < ?))";
+                   AND (due_at <= ?1 OR zone IS NOT ?2 OR planned_at > ?3 OR (next_slot BETWEEN ?1 AND ?4 AND planned_at < ?5))";
         let (too_far, shift) = (
             now + limits::CLOCK_CORRECTION.delta(),
             limits::ZONE_SHIFT.delta(),
@@ -46,17 +76,18 @@ impl Store {
     }
 
     pub fn cursor(&self, trigger: &Name) -> Result<Option<Cursor>> {
-        let sql = "SELECT definition, since, planned_at, zone, next_slot, left_at FROM triggers
+        let sql =
+            "SELECT definition, since, planned_at, zone, next_slot, left_at, earlier FROM triggers
                    WHERE name = ? AND schedule IS NOT NULL";
         self.first(sql, [trigger], |row| {
-            let (Json(trigger), since, planned_at, zone, next_slot, left_at) = row.try_into()?;
             Ok(Cursor {
-                trigger,
-                since,
-                planned_at,
-                zone,
-                next_slot,
-                left_at,
+                trigger: json(row, 0)?,
+                since: row.get(1)?,
+                planned_at: row.get(2)?,
+                zone: row.get(3)?,
+                next_slot: row.get(4)?,
+                left_at: row.get(5)?,
+                earlier: optional_json(row, 6)?.unwrap_or_default(),
             })
         })
     }
@@ -67,10 +98,28 @@ impl Store {
         self.all(sql, [], |row| row.try_into())
     }
 
-    pub fn earliest_slot(&self) -> Result<Option<Timestamp>> {
+    pub fn earliest_start(&self) -> Result<Option<Timestamp>> {
         Ok(self
-            .first("SELECT min(next_slot) FROM triggers", [], |row| row.get(0))?
+            .first("SELECT min(due_at) FROM triggers", [], |row| row.get(0))?
             .flatten())
+    }
+
+    /// Whether its file has gone, and the graph still keeps its slots for its return.
+    pub fn is_trigger_away(&self, trigger: &Name) -> Result<bool> {
+        let sql = "SELECT 1 FROM known_triggers WHERE name = ? AND removed_at IS NOT NULL";
+        Ok(self.first(sql, [trigger], |_| Ok(()))?.is_some())
+    }
+
+    /// When its file last came back.
+    pub fn trigger_returned_at(&self, trigger: &Name) -> Result<Option<Timestamp>> {
+        let sql = "SELECT returned_at FROM triggers WHERE name = ?";
+        Ok(self.first(sql, [trigger], |row| row.get(0))?.flatten())
+    }
+
+    /// Its definition, also while it is away.
+    pub fn known_trigger(&self, trigger: &Name) -> Result<Option<Trigger>> {
+        let sql = "SELECT definition FROM known_triggers WHERE name = ?";
+        self.first(sql, [trigger], |row| json(row, 0))
     }
 
     /// When each trigger last changed, whichever process noticed.
@@ -98,13 +147,35 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// A change of what the trigger waits for, or of whether it does, starts it afresh from now.
+    /// A change of what the trigger waits for, or of whether it does, starts it afresh from now. The slots that are
+    /// due by then stay due.
     pub(super) fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
-        let (mut schedule, mut event, mut watch, mut since) = (None, None, None, self.now());
+        let name = &trigger.name;
+        let now = Time(self.now());
+        self.forget_triggers_away(Some(trigger))?;
+        self.execute(
+            "UPDATE known_triggers SET removed_at = NULL, returned_at = ? WHERE name = ? AND removed_at IS NOT NULL",
+ params![now, name],
+        )?;
+        let (mut schedule, mut event, mut watch) = (None, None, None);
+        let mut since = self.now();
+        let mut earlier = Vec::new();
         match &trigger.cause {
             _ if !trigger.enabled => {}
-            Cause::Schedule { cron, timezone, .. } => {
-                schedule = Some(format!("{cron} {}", timezone.map_or("", Zone::name)))
+            Cause::Schedule(timing) => {
+                schedule = Some(key_of(timing));
+                if let Some(cursor) = self.cursor(name)?
+                    && let Some(oldest) = cursor.oldest_unplanned()
+                    && oldest <= since
+                    && let Cause::Schedule(timing) = cursor.trigger.cause
+                {
+                    earlier = cursor.earlier;
+                    earlier.push(Earlier {
+                        timing,
+                        until: since,
+                    });
+                    since = oldest;
+                }
             }
             Cause::Event {
                 event: name,
@@ -117,44 +188,77 @@ impl Transaction<'_> {
                 ..
             } => (watch, since) = (Some(pattern), Clock::SYSTEM.now()),
         }
-        let (name, now) = (&trigger.name, Time(self.now()));
         self.execute(
-            "UPDATE triggers SET since = ?2, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
+            "UPDATE known_triggers
+             SET since = ?2, earlier = ?5, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
              WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4)",
-            params![name, Time(since), schedule, watch],
+            params![name, Time(since), schedule, watch, Json(earlier)],
         )?;
+        // With another jitter the next slot is due at another time, which the planner works out.
         self.execute(
-            "INSERT INTO triggers (name, file, created_at, updated_at, invokes, definition, schedule, event, watch, since)
+            "INSERT INTO known_triggers (name, file, created_at, updated_at, invokes, definition, schedule, event, watch, since)
              VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
              ON CONFLICT DO UPDATE
-             SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5, schedule = ?6, event = ?7, watch = ?8",
+             SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5, schedule = ?6, event = ?7, watch = ?8,
+                 due_at = next_slot",
             params![name, file, now, trigger.invokes, Json(trigger), schedule, event, watch, Time(since)],
         )?;
         let expects = trigger
             .expect_success_every
             .map(|every| every.duration().as_secs_f64());
+        let secret = trigger.webhook.as_ref().map(|webhook| &webhook.secret);
         self.execute(
-            "UPDATE triggers SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, secret = ? WHERE name = ?",
-            params![trigger.enabled, now, expects, trigger.webhook.as_ref().map(|webhook| &webhook.secret), name],
+            "UPDATE known_triggers
+             SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, has_slot_deadline = ?, secret = ?
+             WHERE name = ?",
+            params![trigger.enabled, now, expects, trigger.expect_success_within.is_some(), secret, name],
         )
     }
 
-    pub fn move_cursor(&self, cursor: &Cursor) -> Result<()> {
-        let Cursor {
-            trigger,
-            planned_at,
-            zone,
-            next_slot,
-            left_at,
-            since: _,
-        } = cursor;
-        let sql = "UPDATE triggers SET planned_at = ?, zone = ?, next_slot = ?, left_at = ? WHERE name = ?";
+    /// Its file may only be on another branch, so all that is known of it is kept for a while.
+    pub(super) fn remove_trigger(&self, name: &Name) -> Result<()> {
+        self.forget_triggers_away(None)?;
+        let sql = "UPDATE known_triggers SET removed_at = ? WHERE name = ?";
+        self.execute(sql, params![Time(self.now()), name])
+    }
+
+    /// Forgets those that have been away too long, and one whose name `newcomer` takes for another tool.
+    fn forget_triggers_away(&self, newcomer: Option<&Trigger>) -> Result<()> {
+        let sql = "DELETE FROM known_triggers INDEXED BY triggers_away
+                   WHERE removed_at IS NOT NULL AND (removed_at < ? OR (name = ? AND invokes <> ?)) RETURNING name";
         let values = params![
-            planned_at.map(Time),
-            zone,
-            next_slot.map(Time),
-            left_at.map(Time),
-            trigger.name
+            Time(self.now() - limits::TRIGGER_ABSENCE.delta()),
+            newcomer.map(|trigger| &trigger.name),
+            newcomer.map(|trigger| &trigger.invokes)
+        ];
+        for name in self.all(sql, values, |row| row.get::<_, Name>(0))? {
+            for sql in [
+                "DELETE FROM watched_files WHERE trigger_name = ?",
+                "DELETE FROM undone_days WHERE trigger_name = ?",
+                "DELETE FROM jobs WHERE kind IN ('slot', 'catch_up') AND name = ? AND owner IS NULL",
+                "UPDATE slots SET state = 'skipped', reason = 'the trigger was removed'
+                 WHERE trigger_name = ? AND state = 'waiting'",
+            ] {
+                self.execute(sql, [&name])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next slot is due `delay` after its time.
+    pub fn move_cursor(&self, cursor: &Cursor, delay: TimeDelta) -> Result<()> {
+        let sql = "UPDATE known_triggers
+                   SET since = ?, planned_at = ?, zone = ?, next_slot = ?, due_at = ?, left_at = ?, earlier = ?
+                   WHERE name = ?";
+        let values = params![
+            Time(cursor.since),
+            cursor.planned_at.map(Time),
+            cursor.zone,
+            cursor.next_slot.map(Time),
+            cursor.next_slot.map(|slot| Time(slot + delay)),
+            cursor.left_at.map(Time),
+            Json(&cursor.earlier),
+            cursor.trigger.name
         ];
         self.execute(sql, values)
     }

@@ -56,7 +56,7 @@ impl Store {
 impl Transaction<'_> {
     /// Forgets an earlier watch's files. False when another process has made the first scan.
     pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
-        let sql = "UPDATE triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
+        let sql = "UPDATE known_triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
         let is_first = self.count_changes(sql, params![Time(self.now()), trigger])? == 1;
         self.execute(
             "DELETE FROM watched_files WHERE trigger_name = ? AND ?",

@@ -5,9 +5,7 @@ use serde_json::Value;
 
 use super::scratch::Scratch;
 use crate::domain::test::{Start, Test};
-use crate::domain::{
-    Cause, Causes, Event, Kind, Name, Object, Run, Schedule, Trigger, builtin_events,
-};
+use crate::domain::{Cause, Causes, Event, Kind, Name, Object, Run, Trigger, builtin_events};
 use crate::error::{Code, Error, Result};
 use crate::events;
 use crate::mask::Mask;
@@ -77,14 +75,15 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
                 .duration_trunc(TimeDelta::minutes(1))
                 .unwrap_or(scratch.now);
             let is_due = |trigger: &Trigger| {
-                let Cause::Schedule { cron, timezone, .. } = &trigger.cause else {
+                let Some(timing) = trigger.timing() else {
                     return false;
                 };
                 let (zone, before) = (
-                    timezone.unwrap_or(session.workspace.zone),
+                    timing.timezone.unwrap_or(session.workspace.zone),
                     slot - TimeDelta::seconds(1),
                 );
-                Schedule::parse(cron)
+                timing
+                    .schedule()
                     .is_ok_and(|schedule| schedule.after(before, zone).next() == Some(slot))
             };
             let all = session

@@ -69,6 +69,9 @@ fn shape(shape: Shape) -> Value {
             json!({"anyOf": [{"enum": Vec::from_iter(Risk::spellings())}, {"type": "integer", "minimum": 0, "maximum": Risk::ALL.len() - 1}]})
         }
         Shape::OneOf(choices) => json!({"enum": choices()}),
+        Shape::WordOrLength(words) => {
+            json!({"anyOf": [{"enum": words}, {"type": "string", "pattern": "^[0-9.]+ *[A-Za-z]"}]})
+        }
         Shape::Map => json!({"type": "object"}),
         Shape::Any => json!({}),
         Shape::Record(known) => record_or_short(known),

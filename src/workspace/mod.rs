@@ -3,9 +3,11 @@
 pub mod blocks;
 pub mod builtin;
 mod catalog;
+mod dated;
 mod dotenv;
 pub mod edit;
 pub mod editor_schema;
+mod jitter;
 mod journal_access;
 mod locate;
 pub mod mcp_import;
@@ -34,6 +36,8 @@ use std::sync::OnceLock;
 use chrono::NaiveDate;
 
 pub use catalog::{Catalog, internal_error};
+pub use dated::Dating;
+pub use jitter::delay_of;
 pub use journal_access::{Embed, JournalAccess, Reader, Remark};
 pub use locate::{Purpose, locate};
 pub use policy::Policy;

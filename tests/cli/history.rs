@@ -91,7 +91,11 @@ fn history_filters_newest_first() {
 #[test]
 fn terminal_escapes_in_an_error_are_shown_as_text() {
     let scratch = workspace();
-    let run = scratch.run(&["run", "bad", "--json"]).json();
+    scratch.tool(
+        "odd",
+        "preconditions: [{script: 'false', message: \"\\e[2Jboom\"}]\ncommand: ['true']",
+    );
+    let run = scratch.run(&["run", "odd", "--json"]).json();
     for arguments in [&["history"][..], &["runs", "show", id_of(&run)]] {
         assert!(
             !scratch

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::disk::{Disk, with_own_mounts};
 use crate::support::served::Served;
 use crate::support::{Scratch, wait_for};
 
@@ -152,4 +153,57 @@ fn the_doctor_warns_of_rules_that_are_older_and_differ() {
             warnings
         );
     }
+}
+
+#[test]
+fn tz_may_describe_a_zone_or_name_its_file() {
+    let mut scratch = Scratch::new();
+    scratch.write("zone", zone_file("JST-9"));
+    scratch.tool(
+        "job",
+        "env: {AT: '{{ now }}'}\napproval: confirm\nscript: echo ${AT:19}",
+    );
+    scratch.trigger("nightly", "schedule_time: '2:30'\ninvokes: job");
+    let file = format!(":{}", scratch.path("zone").display());
+    for (tz, offset) in [
+        ("JST-9", "+09:00"),
+        ("<+0545>-5:45", "+05:45"),
+        ("CET-1CEST,M3.5.0,M10.5.0/3", "+01:00"),
+        ("AAA5BBB", "-04:00"),
+        (&file, "+09:00"),
+    ] {
+        let next = scratch.set("TZ", tz).json(&["next"]);
+        assert_eq!(
+            next[0]["scheduled_for"],
+            format!("2026-03-26T02:30:00{offset}")
+        );
+        // The run keeps its zone, also in a process that has another.
+        let parked = scratch.run(&["run", "--json", "job"]).exits(4).json();
+        let id = parked["run_id"].as_str().unwrap();
+        scratch
+            .set("TZ", "UTC")
+            .run(&["approve", id])
+            .stdout_has(offset);
+    }
+    scratch
+        .set("TZ", "Mars/Olympus")
+        .run(&["next"])
+        .fails(2, "not a time zone");
+}
+
+#[test]
+fn a_copied_localtime_wins_over_a_stale_name() {
+    with_own_mounts("zones::a_copied_localtime_wins_over_a_stale_name", || {
+        let scratch = Scratch::new();
+        let Some(_disk) = Disk::under(&scratch) else {
+            return;
+        };
+        scratch
+            .write("etc/localtime", zone_file("JST-9"))
+            .write("etc/timezone", "Etc/UTC\n");
+        let inside = "mount --bind etc /etc && env -u TZ tools next --cron 2:30 -n 1";
+        scratch
+            .shell(&format!("unshare -m sh -c '{inside}'"))
+            .stdout_has("02:30 JST");
+    });
 }

@@ -1,7 +1,7 @@
 name: notify.mail
 display_name: Notify by mail
 description: Mails a message to your own address, through your SMTP server.
-template_version: 1
+template_version: 2
 tags: [notify]
 risk: write-remote
 requires: [python3]
@@ -14,9 +14,9 @@ input_schema:
   type: object
   properties:
     message: {type: string, minLength: 1}
-    title: {type: string, minLength: 1, maxLength: 200, default: tools}
+    title: {type: string, minLength: 1, default: tools}
   required: [message]
-stdin: "{{ [vars.mail_server, vars.mail_from | default(vars.mail_to), vars.mail_to, title, message] }}"
+stdin: "{{ [vars.mail_server, vars.mail_from | default(vars.mail_to), vars.mail_to, title[:200], message | cut_to_bytes(1000000)] }}"
 shell: [python3, -I, -X, utf8, -c]
 script: |
   import json, os, smtplib, ssl, sys

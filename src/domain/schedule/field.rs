@@ -54,20 +54,40 @@ pub struct Field {
     bits: u64,
     /// Cron's day rule and its handling of clock changes look at this, not at the values.
     pub starts_with_star: bool,
+    longest_step: u32,
 }
 
 impl Field {
     pub fn parse(text: &str, unit: &Unit) -> Result<Self> {
-        let mut bits = 0;
-        for item in text.split(',') {
-            bits |= unit
-                .item(item)
-                .map_err(|error| error.within(format!("the {} field", unit.label)))?;
+        let items: Vec<&str> = text.split(',').collect();
+        Self::of_items(&items, text.starts_with('*'), unit)
+    }
+
+    pub fn of_items(items: &[&str], starts_with_star: bool, unit: &Unit) -> Result<Self> {
+        let mut field = Self {
+            bits: 0,
+            starts_with_star,
+            longest_step: 1,
+        };
+        for item in items {
+            let (bits, step) = unit.item(item).map_err(|error| unit.explain(error))?;
+            field.bits |= bits;
+            field.longest_step = field.longest_step.max(step);
         }
-        Ok(Self {
-            bits,
-            starts_with_star: text.starts_with('*'),
-        })
+        Ok(field)
+    }
+
+    /// Cron takes `*/90` without a word, and fires each hour.
+    pub fn overlong_step(self, unit: &Unit) -> Option<Error> {
+        let step = self.longest_step;
+        if step <= unit.highest - unit.lowest + 1 {
+            return None;
+        }
+        let message = format!(
+            "the step {step} is longer than the {} field, so only its first value counts",
+            unit.label
+        );
+        Some(Error::broken(message).hint("for a fixed interval, write it like `every: 90m`"))
     }
 
     /// For weekdays, where 0 and 7 are both Sunday: leaves it as 7.
@@ -98,8 +118,12 @@ impl Field {
 }
 
 impl Unit {
-    /// The values of `*`, `5`, `1-5` or either range with a `/step`, as bits.
-    fn item(&self, item: &str) -> Result<u64> {
+    pub fn explain(&self, error: Error) -> Error {
+        error.within(format!("the {} field", self.label))
+    }
+
+    /// The values of `*`, `5`, `1-5` or either range with a `/step`, as bits, and that step.
+    fn item(&self, item: &str) -> Result<(u64, u32)> {
         let (range, step) = item
             .split_once('/')
             .map_or((item, None), |(range, step)| (range, Some(step)));
@@ -124,9 +148,8 @@ impl Unit {
                 )));
             }
         };
-        Ok((first..=last)
-            .step_by(step as usize)
-            .fold(0, |bits, value| bits | 1 << value))
+        let values = (first..=last).step_by(step as usize);
+        Ok((values.fold(0, |bits, value| bits | 1 << value), step))
     }
 
     fn range(&self, first: &str, last: &str) -> Result<(u32, u32)> {
@@ -142,7 +165,7 @@ impl Unit {
         }
     }
 
-    fn value(&self, text: &str) -> Result<u32> {
+    pub fn value(&self, text: &str) -> Result<u32> {
         let is_named =
             |name: &str| text.len() >= 3 && name.to_lowercase().starts_with(&text.to_lowercase());
         let by_name = || {
@@ -163,7 +186,7 @@ impl Unit {
                     .map(|name| format!(" or a name such as {}", &name[..3]));
                 let hint = text
                     .contains(['?', '#', 'L', 'W'])
-                    .then(|| "crontab has no ?, #, L or W".into());
+                    .then(|| "the day of the month takes L and LW, and the day of the week forms such as fri#2 and 5L; for ? write *".into());
                 Err(Error::usage(format!(
                     "`{text}` is not a number {allowed}{}",
                     or_name.unwrap_or_default()

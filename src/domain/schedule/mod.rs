@@ -1,181 +1,120 @@
-//! Cron expressions, with the meaning that Debian's cron gives them.
-//!
-//! The `cron` crate speaks another dialect: it has a seconds field, counts Sunday as 1, ANDs the day
-//! fields, and given a zone it skips the spring gap and fires twice in the autumn. So it is asked
-//! only for wall-clock times, and the day rule and zones are applied here.
+//! The times that a trigger names: those of some cron expressions, or of a fixed interval.
 
+mod expression;
 mod field;
+mod gaps;
+mod month_day;
 #[cfg(test)]
 mod tests;
 mod time_of_day;
 mod wording;
 
-use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
-
-use self::field::{DAY, Field, HOUR, MINUTE, MONTH, WEEKDAY};
-pub use self::time_of_day::cron_for_time_of_day;
-use super::suggest;
+use self::expression::{AT_BOOT, Expression};
+pub use self::time_of_day::{cron_for_time_of_day, time_of_day};
+use super::Span;
 use crate::clock::{Timestamp, Zone};
 use crate::error::{Error, Result};
 
-const FIELDS: &str =
-    "the five fields are minute, hour, day of the month, month and day of the week";
-const AT_BOOT: &str = "@reboot";
-const SHORTHANDS: [(&str, &str); 7] = [
-    ("@hourly", "0 * * * *"),
-    ("@daily", "0 0 * * *"),
-    ("@midnight", "0 0 * * *"),
-    ("@weekly", "0 0 * * 0"),
-    ("@monthly", "0 0 1 * *"),
-    ("@yearly", "0 0 1 1 *"),
-    ("@annually", "0 0 1 1 *"),
-];
+/// 1 January 2101, where the calendar of the `cron` crate ends.
+const END_SECONDS: i64 = 4_133_980_800;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Schedule {
-    minutes: Field,
-    hours: Field,
-    days: Field,
-    months: Field,
-    /// Monday is 1 and Sunday 7.
-    weekdays: Field,
-    /// `@reboot`, which names no time.
+    expressions: Vec<Expression>,
+    /// Its slots are the multiples of this since 1970 began in UTC, so they depend on no state and no zone.
+    interval: Option<Span>,
+    /// It has `@reboot`, which names no time.
     pub is_at_boot: bool,
 }
 
 impl Schedule {
     pub fn parse(cron: &str) -> Result<Self> {
-        Self::read(cron.trim())
-            .map_err(|error| error.within(format!("`{}` is not a schedule", cron.trim())))
+        Self::of_all(&[cron])
     }
 
-    fn read(cron: &str) -> Result<Self> {
-        if cron.eq_ignore_ascii_case(AT_BOOT) {
-            return Ok(Self {
-                is_at_boot: true,
-                ..Self::read("* * * * *")?
-            });
-        }
-        let fields: Vec<&str> = expand(cron)?.split_whitespace().collect();
-        let [minutes, hours, days, months, weekdays] = fields[..] else {
-            let hint = match fields.len() {
-                6 | 7 => format!("there is no seconds or year field: {FIELDS}"),
-                _ => FIELDS.into(),
-            };
-            let count = if fields.len() == 1 {
-                "1 field".into()
-            } else {
-                format!("{} fields", fields.len())
-            };
-            return Err(Error::usage(format!("it has {count}, not five")).hint(hint));
-        };
-        let schedule = Self {
-            minutes: Field::parse(minutes, &MINUTE)?,
-            hours: Field::parse(hours, &HOUR)?,
-            days: Field::parse(days, &DAY)?,
-            months: Field::parse(months, &MONTH)?,
-            weekdays: Field::parse(weekdays, &WEEKDAY)?.with_one_sunday(),
-            is_at_boot: false,
-        };
-        if !schedule.has_a_date() {
-            return Err(
-                Error::usage("it never fires, because none of its months has that day")
-                    .hint(FIELDS),
-            );
+    pub fn of_all(crons: &[impl AsRef<str>]) -> Result<Self> {
+        let mut schedule = Self::default();
+        for cron in crons {
+            let cron = cron.as_ref().trim();
+            if cron.eq_ignore_ascii_case(AT_BOOT) {
+                schedule.is_at_boot = true;
+                continue;
+            }
+            let expression = Expression::parse(cron)
+                .map_err(|error| error.within(format!("`{cron}` is not a schedule")))?;
+            schedule.expressions.push(expression);
         }
         Ok(schedule)
     }
 
-    /// Every date falls on every weekday in some year, so only the length of months can rule it out.
-    fn has_a_date(&self) -> bool {
-        const LEAP_YEAR: i32 = 2024;
-        let first_day = self.days.values().first().copied().unwrap_or(1);
-        let has_day = |month| NaiveDate::from_ymd_opt(LEAP_YEAR, month, first_day).is_some();
-        !self.needs_both_days() || self.months.values().into_iter().any(has_day)
+    /// Takes only what cron itself does.
+    pub fn parse_crontab(cron: &str) -> Result<Self> {
+        let schedule = Self::parse(cron)?;
+        if schedule.expressions.iter().any(Expression::has_month_days) {
+            let message = format!("`{}` is not a schedule: cron has no L, W or #", cron.trim());
+            return Err(Error::usage(message));
+        }
+        Ok(schedule)
     }
 
-    fn needs_both_days(&self) -> bool {
-        self.days.starts_with_star || self.weekdays.starts_with_star
-    }
-
-    /// Whether the day fields and the month allow `date`.
-    pub fn fires_on(&self, date: NaiveDate) -> bool {
-        let day = self.days.contains(date.day());
-        let weekday = self.weekdays.contains(date.weekday().number_from_monday());
-        !self.is_at_boot
-            && self.months.contains(date.month())
-            && if self.needs_both_days() {
-                day && weekday
-            } else {
-                day || weekday
-            }
-    }
-
-    /// The slots later than `start`, in order. They end with the year 2100, as the crate's calendar does.
-    pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
-        let fields = [self.minutes, self.hours, self.months].map(Field::as_list);
-        let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2])
-            .parse::<cron::Schedule>()
-            .ok();
-        let (times, mut previous) = (times.filter(|_| !self.is_at_boot), start);
-        std::iter::from_fn(move || {
-            previous = self.next_slot(times.as_ref()?, previous, zone)?;
-            Some(previous)
+    pub fn every(interval: Span) -> Result<Self> {
+        let milliseconds = interval.delta().num_milliseconds();
+        if milliseconds == 0 || milliseconds % 60_000 != 0 {
+            let error = Error::usage(format!("{interval} is not a whole number of minutes"));
+            return Err(error.hint("write it like 1m, 90m or 36h"));
+        }
+        Ok(Self {
+            interval: Some(interval),
+            ..Self::default()
         })
     }
 
-    fn next_slot(&self, times: &cron::Schedule, start: Timestamp, zone: Zone) -> Option<Timestamp> {
-        let is_fixed_time = !self.minutes.starts_with_star && !self.hours.starts_with_star;
-        let mut wall = start.with_timezone(&zone).naive_local();
-        // In the first pass of a repeated hour, wall times that have gone by are still to come again.
-        if let LocalResult::Ambiguous(_, again) = zone.from_local_datetime(&wall) {
-            wall -= again.to_utc() - start;
-        }
-        let mut second_pass: Option<Timestamp> = None;
-        loop {
-            wall = self.next_wall_time(times, wall)?;
-            let first_pass = match zone.from_local_datetime(&wall) {
-                LocalResult::Single(time) => time,
-                LocalResult::Ambiguous(time, again) => {
-                    if !is_fixed_time && again > start {
-                        second_pass.get_or_insert(again.to_utc());
-                    }
-                    time
-                }
-                LocalResult::None if is_fixed_time => zone.end_of_gap(wall)?,
-                LocalResult::None => continue,
-            };
-            if first_pass > start {
-                return second_pass.into_iter().chain([first_pass.to_utc()]).min();
-            }
-        }
+    /// False for `@reboot` alone.
+    pub fn names_times(&self) -> bool {
+        self.interval.is_some() || !self.expressions.is_empty()
     }
 
-    fn next_wall_time(
-        &self,
-        times: &cron::Schedule,
-        mut after: NaiveDateTime,
-    ) -> Option<NaiveDateTime> {
-        loop {
-            let wall = times.after(&after.and_utc()).next()?.naive_utc();
-            if self.fires_on(wall.date()) {
-                return Some(wall);
-            }
-            after = NaiveDateTime::from(wall.date().succ_opt()?) - TimeDelta::seconds(1);
+    /// A step such as the 90 of `*/90`, which its field is too short for.
+    pub fn overlong_step(&self) -> Option<Error> {
+        self.expressions.iter().find_map(Expression::overlong_step)
+    }
+
+    /// The slots later than `start`, in order. A time that two expressions name comes once.
+    pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
+        let mut sources: Vec<Box<dyn Iterator<Item = Timestamp> + '_>> = Vec::new();
+        for expression in &self.expressions {
+            sources.push(Box::new(expression.after(start, zone)));
         }
+        if let Some(interval) = self.interval {
+            sources.push(Box::new(multiples_after(start, interval)));
+        }
+        let mut sources: Vec<_> = sources.into_iter().map(Iterator::peekable).collect();
+        std::iter::from_fn(move || {
+            let heads = sources.iter_mut().filter_map(|it| it.peek().copied());
+            let first = heads.min()?;
+            for source in &mut sources {
+                source.next_if_eq(&first);
+            }
+            Some(first)
+        })
+    }
+
+    pub fn in_words(&self) -> String {
+        let mut parts: Vec<String> = self.expressions.iter().map(Expression::in_words).collect();
+        if let Some(interval) = self.interval {
+            parts.push(format!("every {interval}"));
+        }
+        if self.is_at_boot {
+            parts.push("once after each boot".into());
+        }
+        parts.join(", and ")
     }
 }
 
-fn expand(cron: &str) -> Result<&str> {
-    if !cron.starts_with('@') {
-        return Ok(cron);
-    }
-    let known = SHORTHANDS
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(cron));
-    known.map(|(_, fields)| *fields).ok_or_else(|| {
-        let names = Vec::from_iter(SHORTHANDS.iter().map(|(name, _)| *name).chain([AT_BOOT]));
-        Error::usage(format!("it is not one of {}", names.join(", ")))
-            .maybe_hint(suggest::did_you_mean(cron, names))
-    })
+fn multiples_after(start: Timestamp, interval: Span) -> impl Iterator<Item = Timestamp> {
+    let step = interval.delta().num_seconds();
+    (start.timestamp().div_euclid(step) + 1..)
+        .map(move |count| count * step)
+        .take_while(|seconds| *seconds < END_SECONDS)
+        .map_while(|seconds| Timestamp::from_timestamp(seconds, 0))
 }

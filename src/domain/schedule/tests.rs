@@ -1,4 +1,4 @@
-use chrono::Timelike;
+use chrono::{TimeDelta, Timelike};
 use serde::Deserialize;
 
 use super::*;
@@ -50,10 +50,11 @@ fn the_search_agrees_with_trying_every_minute() {
         .join(" ");
         let schedule = Schedule::parse(&cron).unwrap();
         let start = Timestamp::from_timestamp(random.i64(29_000_000..30_000_000) * 60, 0).unwrap();
+        let expression = &schedule.expressions[0];
         let matches = |time: &Timestamp| {
-            schedule.minutes.contains(time.minute())
-                && schedule.hours.contains(time.hour())
-                && schedule.fires_on(time.date_naive())
+            expression.minutes.contains(time.minute())
+                && expression.hours.contains(time.hour())
+                && expression.fires_on(time.date_naive())
         };
         let end = start + TimeDelta::days(40);
         let minutes = (1..)
@@ -80,7 +81,10 @@ fn a_refusal_gives_its_reason() {
         ("60 * * * *", "minute field: 60 is not from 0 to 59"),
         ("0 22-2 * * *", "runs backwards"),
         ("5/10 * * * *", "no range"),
-        ("0 0 L * *", "`L` is not a number"),
+        ("0 0 15W * *", "`15W` is not a number"),
+        ("0 0 * * L", "`L` is not a number"),
+        ("0 0 * * fri#6", "not from 1 to 5"),
+        ("0 0 */20 * fri#2", "never fires"),
         ("0 0 * * fry", "a name such as Sun"),
         ("1,,2 * * * *", "missing"),
         ("@dayly", "not one of"),
@@ -118,6 +122,18 @@ fn words_say_what_it_does() {
             "0 0 */2 * 1",
             "at 00:00 on every 2nd day of the month from the 1st if it falls on Monday",
         ),
+        (
+            "0 0 15,L * *",
+            "at 00:00 on the 15th and the last day of the month",
+        ),
+        (
+            "0 0 * * mon,5L",
+            "at 00:00 on Monday and the last Friday of the month",
+        ),
+        (
+            "0 0 * * fri#2",
+            "at 00:00 on the second Friday of the month",
+        ),
         ("@annually", "at 00:00 on the 1st in January"),
     ] {
         assert_eq!(Schedule::parse(cron).unwrap().in_words(), words);
@@ -153,5 +169,59 @@ fn times_of_day_are_read_as_people_write_them() {
         "0 4 * * *",
     ] {
         assert!(cron_for_time_of_day(text).is_err(), "{text}");
+    }
+}
+
+fn first_slots(schedule: &Schedule, count: usize, form: &str) -> String {
+    let start = parse_timestamp("2026-01-01T00:00:00Z").unwrap();
+    let slots = schedule.after(start, Zone::UTC).take(count);
+    let slots: Vec<String> = slots.map(|it| it.format(form).to_string()).collect();
+    slots.join(" ")
+}
+
+#[test]
+fn days_are_named_by_their_place_in_the_month() {
+    for (days, expected) in [
+        ("L * *", "01-31 02-28 03-31 04-30 05-31"),
+        ("lw * *", "01-30 02-27 03-31 04-30 05-29"),
+        ("* * fri#2", "01-09 02-13 03-13 04-10 05-08"),
+        ("* * 5L", "01-30 02-27 03-27 04-24 05-29"),
+        ("* * 0#5", "03-29 05-31 08-30 11-29 01-31"),
+        ("* * sunL", "01-25 02-22 03-29 04-26 05-31"),
+        ("L * mon#1", "01-05 01-31 02-02 02-28 03-02"),
+    ] {
+        let cron = format!("0 9 {days}");
+        let schedule = Schedule::parse(&cron).unwrap();
+        assert_eq!(first_slots(&schedule, 5, "%m-%d"), expected, "{days}");
+        assert!(Schedule::parse_crontab(&cron).is_err(), "{days}");
+    }
+}
+
+#[test]
+fn a_time_that_two_expressions_name_comes_once() {
+    let schedule = Schedule::of_all(&["0 */6 * * *", "@reboot", "0,30 12 * * *"]).unwrap();
+    assert_eq!(first_slots(&schedule, 4, "%R"), "06:00 12:00 12:30 18:00");
+}
+
+#[test]
+fn an_interval_counts_from_1970() {
+    let schedule = Schedule::every("7h".parse().unwrap()).unwrap();
+    // 2026 began 490,896 hours after 1970 did, which is 7 times 70,128.
+    assert_eq!(first_slots(&schedule, 4, "%R"), "07:00 14:00 21:00 04:00");
+    assert!(Schedule::every("90s".parse().unwrap()).is_err());
+}
+
+#[test]
+fn the_longest_gap_is_found() {
+    for (crons, expected) in [
+        (&["* * * * *"][..], "1m"),
+        (&["0 9 * * mon-fri"], "3d"),
+        (&["0 9 * * mon-fri", "0 12 * * sat"], "45h"),
+        (&["0 1,23 * * *"], "22h"),
+        (&["0 0 L * *"], "31d"),
+        (&["0 0 29 2 *"], "1461d"),
+    ] {
+        let gap = Schedule::of_all(crons).unwrap().longest_gap().unwrap();
+        assert_eq!(gap.to_string(), expected, "{crons:?}");
     }
 }

@@ -1,3 +1,5 @@
+use chrono::NaiveTime;
+
 use super::field::digits;
 use crate::error::{Error, Result};
 
@@ -12,6 +14,11 @@ pub fn cron_for_time_of_day(text: &str) -> Result<String> {
         Error::usage(format!("`{text}` is not a time of day")).hint(hint)
     })?;
     Ok(format!("{minute} {hour} * * *"))
+}
+
+pub fn time_of_day(text: &str) -> Option<NaiveTime> {
+    let (hour, minute) = read(text)?;
+    NaiveTime::from_hms_opt(hour, minute, 0)
 }
 
 fn read(text: &str) -> Option<(u32, u32)> {

@@ -1,16 +1,14 @@
 //! A schedule in words. They come from the values, so they say what it does, however it was written.
 
-use super::Schedule;
+use super::expression::Expression;
 use super::field::{MONTH, WEEKDAY};
+use super::month_day::MonthDay;
 
 /// More times of day than this are easier to read as minutes and hours.
 const MOST_TIMES_LISTED: usize = 6;
 
-impl Schedule {
+impl Expression {
     pub fn in_words(&self) -> String {
-        if self.is_at_boot {
-            return "once after each boot".into();
-        }
         let (minutes, hours) = (self.minutes.values(), self.hours.values());
         let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;
         let time = if is_listed {
@@ -41,6 +39,7 @@ impl Schedule {
     fn days_in_words(&self) -> Option<String> {
         let (days, weekdays) = (self.days.values(), self.weekdays.values());
         let of_month = (days.len() < 31).then(|| match days[..] {
+            [] => String::new(),
             [1, second, ..]
                 if second > 2
                     && days.len() > 4
@@ -50,14 +49,17 @@ impl Schedule {
                         .eq((1..=31).step_by(second as usize - 1)) =>
             {
                 format!(
-                    "on every {} day of the month from the 1st",
+                    "every {} day of the month from the 1st",
                     ordinal(second - 1)
                 )
             }
-            _ => format!("on the {}", ranges(&days, ordinal)),
+            _ => format!("the {}", ranges(&days, ordinal)),
         });
         let of_week = (weekdays.len() < 7)
             .then(|| ranges(&weekdays, |day| WEEKDAY.names[day as usize].into()));
+        let of_month =
+            of_month.map(|plain| format!("on {}", with_placed(plain, &self.placed_days)));
+        let of_week = of_week.map(|plain| with_placed(plain, &self.placed_weekdays));
         match (of_month, of_week, self.needs_both_days()) {
             (Some(days), Some(weekdays), true) => Some(format!("{days} if it falls on {weekdays}")),
             (Some(days), Some(weekdays), false) => Some(format!("{days} and also on {weekdays}")),
@@ -66,6 +68,13 @@ impl Schedule {
             _ => None,
         }
     }
+}
+
+fn with_placed(plain: String, placed: &[MonthDay]) -> String {
+    let mut phrases = vec![plain];
+    phrases.extend(placed.iter().map(|day| day.in_words()));
+    phrases.retain(|phrase| !phrase.is_empty());
+    joined(phrases)
 }
 
 fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {

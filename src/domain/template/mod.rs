@@ -44,6 +44,7 @@ pub(super) fn environment() -> Environment<'static> {
     environment.add_filter("without_markup", |text: &str| {
         super::markdown::without_markup(text)
     });
+    environment.add_filter("cut_to_bytes", crate::text::cut_to_bytes);
     environment.add_filter("strftime", time::strftime);
     guard::install(&mut environment);
     environment

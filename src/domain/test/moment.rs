@@ -34,17 +34,10 @@ impl Moment {
             })
     }
 
-    /// As for a schedule, a time that the clocks skip is the end of the gap, and one that they repeat is the first.
     pub fn in_zone(self, zone: Zone) -> Timestamp {
         match self {
             Self::Exact(time) => time,
-            Self::Local(local) => {
-                let time = local
-                    .and_local_timezone(zone)
-                    .earliest()
-                    .or_else(|| zone.end_of_gap(local));
-                time.map_or_else(|| local.and_utc(), |time| time.to_utc())
-            }
+            Self::Local(local) => clock::on_the_wall(local, zone),
         }
     }
 }

@@ -100,15 +100,12 @@ impl<'a> Account<'a> {
         let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else {
             return Ok(None);
         };
-        let (period, message) = (
-            allowance.period,
-            format!("the budget for models is used up: {allowance}"),
-        );
+        let message = allowance.refusal();
         let (run_id, tool_name) = self
             .run
             .map(|(_, record)| (record.run().run_id, record.run().tool_name.clone()))
             .unzip();
-        let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": period, "limit": allowance.limit,
+        let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": allowance.period, "limit": allowance.limit,
             "spent": allowance.spent, "message": message});
         let causes = self
             .run
@@ -127,7 +124,6 @@ impl<'a> Account<'a> {
                 false => Ok(()),
             }
         })?;
-        let hint = format!("raise `budget.{period}` in tools.yaml, or wait for the next {period}");
-        Ok(Some(Error::denied(message).hint(hint)))
+        Ok(Some(Error::denied(message).hint(allowance.remedy())))
     }
 }

@@ -111,6 +111,14 @@ pub fn import(session: &Session, source: &Source, options: &Options) -> Result<R
         .zone()
         .ok()
         .filter(|zone| *zone != workspace.zone);
+    if let Some(zone) = cron_zone
+        && crate::clock::parse_zone(zone.name()).is_err()
+    {
+        let message = format!("TZ is `{zone}`, which a trigger's `timezone` cannot be");
+        return Err(
+            Error::usage(message).hint("import with TZ unset, or set to a name such as Asia/Tokyo")
+        );
+    }
     for (job, imported) in jobs
         .iter()
         .zip(&report.imported)
@@ -162,14 +170,14 @@ fn is_system_path(path: &Path) -> bool {
 /// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already,
 /// and those of this boot.
 fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
-    let (now, zone) = (session.workspace.now(), session.workspace.zone);
+    let now = session.workspace.now();
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
         let rules = session
             .store
             .trigger(&job.name)?
-            .and_then(|entry| Rules::of(&entry.definition, zone));
+            .and_then(|entry| Rules::of(session, &entry.definition));
         if rules
             .as_ref()
             .is_some_and(|rules| rules.schedule.is_at_boot)

@@ -208,7 +208,7 @@ pub fn status(workspace: &Workspace) -> Result<Status> {
             .entry(&location.read(&workspace.surroundings)?)?
             .map(|entry| (location.to_string(), entry)));
     }
-    let ((location, entry), beat) = (found.unzip(), heartbeat::last(workspace));
+    let ((location, entry), beat) = (found.unzip(), heartbeat::last_seen(workspace));
     Ok(Status {
         installed: entry.is_some(),
         missing_program: entry

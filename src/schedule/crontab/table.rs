@@ -106,7 +106,7 @@ fn job(
     }
     // Before a line, `-` keeps cronie from logging it.
     let (cron, mut command) = split_schedule(text.strip_prefix('-').unwrap_or(text));
-    Schedule::parse(&cron).map_err(|error| error.message)?;
+    Schedule::parse_crontab(&cron).map_err(|error| error.message)?;
     if dialect::is_field(split_word(command).0) {
         return Err("it has more than five fields: leave out those for seconds and years".into());
     }

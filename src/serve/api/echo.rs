@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::tools;
 use crate::domain::{Definition, Name, Object};
 use crate::error::Error;
-use crate::schedule::view::TriggerView;
+use crate::schedule::view::TriggerReport;
 use crate::serve::refusal::Refusal;
 use crate::serve::view::Screen;
 use crate::workspace::Session;
@@ -37,7 +37,7 @@ pub fn text(
         ),
         Some(Definition::Trigger(trigger)) => (
             json!(trigger),
-            json!(TriggerView::with_slots(session, name)?),
+            json!(Screen::new(session)?.trigger(TriggerReport::with_slots(session, name)?)?),
         ),
         None => {
             return Err(Error::broken(format!(

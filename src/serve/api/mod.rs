@@ -59,6 +59,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/triggers/{name}", get(triggers::show))
         .route("/triggers/{name}/", get(triggers::show))
         .route("/triggers/{name}/fire", post(runs::fire))
+        .route("/triggers/{name}/dismiss", post(triggers::dismiss))
         .route("/events/{name}", post(triggers::emit))
         .route("/runs", get(history::list))
         .route("/runs/days", get(history::days))
@@ -117,6 +118,7 @@ async fn workspace(
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
             "timezone": workspace.zone, "now": clock::format_timestamp(workspace.now()),
+            "utc_offset": workspace.now().with_timezone(&workspace.zone).format("%:z").to_string(),
             "today": workspace.today(), "problems": problems, "token": bearer.token(),
         }))
     })

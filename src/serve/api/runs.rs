@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use super::extract::{Named, ObjectBody, Options, Segment};
 use super::{Reply, Served};
 use crate::domain::{Protocol, Run, TokenScope};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
 use crate::queue::Firing;
 use crate::serve::Bearer;
@@ -19,6 +19,7 @@ use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
 use crate::serve::view::{RunView, Screen};
 use crate::stop::Stop;
+use crate::when;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// How a decision made here is recorded.
@@ -28,6 +29,13 @@ const VIA: &str = "HTTP";
 #[serde(deny_unknown_fields)]
 pub struct Manner {
     wait: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Starting {
+    wait: Option<bool>,
+    at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,12 +72,33 @@ pub async fn start(
     State(host): Served,
     Extension(bearer): Extension<Bearer>,
     Named(name): Named,
-    Options(manner): Options<Manner>,
+    Options(how): Options<Starting>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
+    let mut manner = Manner { wait: how.wait };
+    if how.at.is_some() {
+        // Such a run would outlast the token's revocation.
+        if bearer.token().is_some() {
+            return Err(bearer.refusal("start a run at a later time").into());
+        }
+        if how.wait == Some(true) {
+            return Err(Error::usage("a run with `at` cannot be waited for").into());
+        }
+        manner.wait = Some(false);
+    }
     drive(&host, manner, move |session, stop, frontend| {
-        let request = Request::new(name, input, Origin::manual(&session.workspace));
-        run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
+        let workspace = &session.workspace;
+        let mut request = Request::new(name, input, Origin::manual(workspace));
+        let Some(text) = how.at else {
+            return run_or_detach(prepare(session, &bearer, request)?, stop, frontend);
+        };
+        let time = when::parse_coming(&text, workspace.zone, workspace.now());
+        let time = time.map_err(|error| Error {
+            code: Code::InvalidInput,
+            ..error.within("at")
+        })?;
+        request.origin = request.origin.deferred_to(time);
+        prepare(session, &bearer, request)?.defer(time)
     })
     .await
 }

@@ -11,6 +11,7 @@ use super::{Reply, Served, found, screened};
 use crate::domain::Span;
 use crate::schedule::status::Overview;
 use crate::schedule::{metrics, pause};
+use crate::serve::view::PauseView;
 
 pub async fn show(State(host): Served) -> Reply {
     screened(&host, |session, screen| {
@@ -37,7 +38,8 @@ pub struct Pausing {
 pub async fn pause(State(host): Served, Options(how): Options<Pausing>) -> Reply {
     found(&host, move |session| {
         session.sync()?;
-        Ok(json!({"paused": pause::begin(&session.store, how.length, how.reason)?}))
+        let pause = pause::begin(&session.store, how.length, how.reason)?;
+        Ok(json!({"paused": PauseView::new(pause)}))
     })
     .await
 }

@@ -13,14 +13,15 @@ use super::{Reply, Served, found, screened};
 use crate::error::Result;
 use crate::events;
 use crate::queue::{Handled, Handling};
-use crate::schedule::view::{EventView, TriggerView};
-use crate::serve::view::Screen;
+use crate::schedule::dismiss;
+use crate::schedule::view::{EventView, TriggerReport};
+use crate::serve::view::{DismissedView, Screen};
 use crate::workspace::Session;
 
 pub async fn list(State(host): Served) -> Reply {
     screened(&host, |session, screen| {
         session.sync()?;
-        let triggers = TriggerView::all(session)?.into_iter();
+        let triggers = TriggerReport::all(session)?.into_iter();
         triggers
             .map(|it| screen.trigger(it))
             .collect::<Result<Vec<_>>>()
@@ -30,7 +31,14 @@ pub async fn list(State(host): Served) -> Reply {
 
 pub async fn show(State(host): Served, Named(name): Named) -> Reply {
     screened(&host, move |session, screen| {
-        screen.trigger(TriggerView::with_slots(session, &name)?)
+        screen.trigger(TriggerReport::with_slots(session, &name)?)
+    })
+    .await
+}
+
+pub async fn dismiss(State(host): Served, Named(name): Named) -> Reply {
+    found(&host, move |session| {
+        dismiss::dismiss(session, &name).map(DismissedView::new)
     })
     .await
 }

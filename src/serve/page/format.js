@@ -6,7 +6,18 @@ const clock = { zone: 'UTC', ahead: 0 };
 
 /** @param {Workspace} workspace */
 export function setClock(workspace) {
-  Object.assign(clock, { zone: workspace.timezone, ahead: Date.parse(workspace.now) - Date.now() });
+  const zone = isKnown(workspace.timezone) ? workspace.timezone : workspace.utc_offset;
+  Object.assign(clock, { zone, ahead: Date.parse(workspace.now) - Date.now() });
+}
+
+/** A browser knows zones only by name, and the server's may have none. @param {string} timeZone */
+function isKnown(timeZone) {
+  try {
+    new Intl.DateTimeFormat(undefined, { timeZone });
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export const now = () => Date.now() + clock.ahead;

@@ -4,8 +4,8 @@
  * @typedef {Record<string, any>} Json
  * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
  *   kind?: string, name?: ?string}} Problem
- * @typedef {{root: string, allow_edit: boolean, timezone: string, now: string, today: string, problems: Problem[],
- *   token: ?{name: string, id: string, scopes: string[]}}} Workspace
+ * @typedef {{root: string, allow_edit: boolean, timezone: string, utc_offset: string, now: string, today: string,
+ *   problems: Problem[], token: ?{name: string, id: string, scopes: string[]}}} Workspace
  * @typedef {{workspace: Workspace, options: Record<string, string | undefined>}} ViewProps
  * @typedef {{path: string[], message: string}} Fault
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
@@ -16,17 +16,18 @@
  * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number,
  *   may_run?: boolean}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
- *   when: string, type: string, next_slot: ?string, last_run: ?Run, health: string, concerns: Concern[]}} Trigger
+ *   when: string, type: string, next_run_at: ?string, obstacle: ?string, last_run: ?Run,
+ *   health: string, concerns: Concern[]}} Trigger
  * @typedef {{date: string, status: string, runs: number, failures?: number}} Day
  *
  * @typedef {{kind: string, trigger_name: ?string, tool_name: ?string, run_id: ?string, since: ?string,
- *   message: string}} Concern
+ *   message: string, hint: string}} Concern
  * @typedef {{run_id: string, tool_name: string, trigger_name: string, status: string, since: string,
  *   hint?: string}} OpenRun
  * @typedef {{concerns: Concern[], scheduler: {alive: boolean, needed: boolean},
  *   paused: ?{until: ?string, reason: ?string}, running: OpenRun[], waiting: OpenRun[],
  *   queued: {kind: string, name: string, count: number}[], retries: {run_id: string, tool_name: string, due_at: string}[],
- *   next: {scheduled_for: string, trigger_name: string, tool_name: string}[]}} Overview
+ *   next: {starts_at: string, trigger_name: string, tool_name: string, run_id?: string}[]}} Overview
  *
  * @typedef {{run_id: string, cid: string, parent_run_id: ?string, tool_name: string, display_name?: string,
  *   trigger_name?: string, status: string, scope: Json, output?: unknown, output_truncated?: boolean,

@@ -6,22 +6,24 @@ use super::Screen;
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, Status, trigger_label};
 use crate::error::Result;
-use crate::schedule::health::{Concern, Trouble};
-use crate::schedule::status::{Coming, Overview, Scheduler};
-use crate::store::{OpenRun, Pause, Queued, Retry};
+use crate::schedule::coming::Coming;
+use crate::schedule::concern::{Concern, Trouble};
+use crate::schedule::heartbeat::Source;
+use crate::schedule::status::Overview;
+use crate::store::{JobKind, OpenRun, Pause, Queued, Retry};
 
 #[derive(Serialize)]
 pub struct OverviewView {
     ok: bool,
     now: Timestamp,
     concerns: Vec<ConcernView>,
-    scheduler: Scheduler,
-    paused: Option<Pause>,
+    scheduler: SchedulerView,
+    paused: Option<PauseView>,
     running: Vec<OpenRunView>,
     waiting: Vec<OpenRunView>,
-    queued: Vec<Queued>,
+    queued: Vec<QueuedView>,
     retries: Vec<RetryView>,
-    next: Vec<Coming>,
+    next: Vec<ComingView>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +56,70 @@ struct RetryView {
     due_at: Timestamp,
 }
 
+#[derive(Serialize)]
+struct SchedulerView {
+    alive: bool,
+    needed: bool,
+    last_seen_at: Option<Timestamp>,
+    source: Option<Source>,
+}
+
+#[derive(Serialize)]
+pub struct PauseView {
+    since: Timestamp,
+    until: Option<Timestamp>,
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct QueuedView {
+    kind: JobKind,
+    name: Name,
+    count: u32,
+}
+
+#[derive(Serialize)]
+struct ComingView {
+    scheduled_for: Timestamp,
+    starts_at: Timestamp,
+    trigger_name: String,
+    tool_name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_id: Option<RunId>,
+}
+
+impl PauseView {
+    pub fn new(pause: Pause) -> Self {
+        Self {
+            since: pause.since,
+            until: pause.until,
+            reason: pause.reason,
+        }
+    }
+}
+
+impl QueuedView {
+    fn new(lane: Queued) -> Self {
+        Self {
+            kind: lane.kind,
+            name: lane.name,
+            count: lane.count,
+        }
+    }
+}
+
+impl ComingView {
+    fn new(coming: Coming) -> Self {
+        Self {
+            scheduled_for: coming.scheduled_for,
+            starts_at: coming.starts_at,
+            trigger_name: trigger_label(coming.trigger_name.as_ref()).to_owned(),
+            tool_name: coming.tool_name,
+            run_id: coming.run_id,
+        }
+    }
+}
+
 impl RetryView {
     fn new(retry: Retry) -> Self {
         Self {
@@ -71,13 +137,18 @@ impl Screen<'_> {
             ok: overview.ok,
             now: overview.now,
             concerns: self.concerns(overview.concerns)?,
-            scheduler: overview.scheduler,
-            paused: overview.paused,
+            scheduler: SchedulerView {
+                alive: overview.scheduler.alive,
+                needed: overview.scheduler.needed,
+                last_seen_at: overview.scheduler.last_seen_at,
+                source: overview.scheduler.source,
+            },
+            paused: overview.paused.map(PauseView::new),
             running: self.open_runs(overview.running)?,
             waiting: self.open_runs(overview.waiting)?,
-            queued: overview.queued,
+            queued: overview.queued.into_iter().map(QueuedView::new).collect(),
             retries: overview.retries.into_iter().map(RetryView::new).collect(),
-            next: overview.next,
+            next: overview.next.into_iter().map(ComingView::new).collect(),
         })
     }
 

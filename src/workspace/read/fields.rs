@@ -14,6 +14,8 @@ pub enum Shape {
     Number,
     Risk,
     OneOf(fn() -> Vec<&'static str>),
+    /// One of these, or a length of time.
+    WordOrLength(&'static [&'static str]),
     Map,
     Any,
     Record(&'static [FieldInfo]),
@@ -605,14 +607,25 @@ pub const SCHEDULE: &[FieldInfo] = &[
     ),
     field(
         "cron",
+        Texts,
+        "Five crontab fields, which also take L, LW, fri#2 and 5L; a name such as @daily; or a list of these.",
+    ),
+    field("every", Text, "A fixed interval, such as 90m."),
+    field(
+        "jitter",
         Text,
-        "Five crontab fields, or a name such as @daily or @reboot.",
+        "Start up to this much later, by an amount that is fixed for this trigger on this machine.",
+    ),
+    field(
+        "expect_success_within",
+        Text,
+        "With no success this long after a slot, such as 1h, it is overdue.",
     ),
     field("timezone", Text, "An IANA zone. Default: the workspace's."),
     field(
         "catch_up",
-        one_of::<m::CatchUp>(),
-        "Which missed slots still run. Default: latest.",
+        Shape::WordOrLength(&m::CatchUp::WORDS),
+        "Which missed slots still run: latest, all, none, or those within a time such as 12h. Default: 14d if the input names the slot's date, else latest.",
     ),
     field(
         "redo_stale",

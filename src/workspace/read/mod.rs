@@ -19,6 +19,7 @@ mod schema;
 mod settings;
 mod step;
 pub mod test;
+mod timing;
 mod tool;
 mod trigger;
 

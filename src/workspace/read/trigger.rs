@@ -1,11 +1,7 @@
 use super::field::Field;
 use super::names::Names;
-use super::{Role, event, fields, step};
-use crate::clock;
-use crate::domain::{
-    Cause, Name, Object, Schedule, Span, Trigger, Webhook, Word, cron_for_time_of_day, suggest,
-    words,
-};
+use super::{Role, event, fields, step, timing};
+use crate::domain::{Cause, Name, Object, Span, Trigger, Webhook, Word, suggest, words};
 use crate::error::Error;
 use crate::yaml::Node;
 
@@ -24,13 +20,13 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     check_fields(root, kind);
     let names = Names::new(Vec::new(), false);
     let (cause, names) = match kind {
-        Some(Type::Schedule) => (read_schedule(root), names),
+        Some(Type::Schedule) => (timing::read(root).map(Cause::Schedule), names),
         Some(Type::Event) => (read_event(root), names.with("event").with("headers")),
         None => (None, names.with("event").with("headers")),
     };
     let scope = names.arguments_of(root, "scope");
     event::check(root);
-    Some(Trigger {
+    let trigger = Trigger {
         display_name: root.text_of("display_name"),
         description: root
             .text_of("description")
@@ -43,6 +39,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
             .and_then(|count| count.number(0..=crate::limits::REDONE_DAYS as usize)),
         template_version: root.text_of("template_version"),
         expect_success_every: read_length(root, "expect_success_every"),
+        expect_success_within: read_length(root, "expect_success_within"),
         unless: root
             .get("unless")
             .map(|filter| read_filter(&filter))
@@ -55,10 +52,12 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         invokes: step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?,
         cause: cause?,
         name: name?,
-    })
+    };
+    timing::check_expectations(root, &trigger);
+    Some(trigger)
 }
 
-fn read_length(root: &Field, key: &str) -> Option<Span> {
+pub(super) fn read_length(root: &Field, key: &str) -> Option<Span> {
     root.get(key)?.parse(|text| match text.parse()? {
         length if length >= Span::seconds(1) => Ok(length),
         _ => Err(Error::broken(format!("`{text}` is less than a second"))
@@ -83,16 +82,23 @@ fn read_webhook(field: &Field) -> Option<Webhook> {
 fn read_type(root: &Field) -> Option<Type> {
     match root.get("type") {
         Some(field) => field.parse(Type::parse),
-        None if root.has("cron") || root.has("schedule_time") => Some(Type::Schedule),
+        None if timing::FIELDS.iter().any(|key| root.has(key)) => Some(Type::Schedule),
         None if root.has("event") || root.has("watch") || root.has("webhook") => Some(Type::Event),
         None => {
-            let signs = ["cron", "schedule_time", "event", "watch", "webhook"];
+            let signs = [
+                "cron",
+                "schedule_time",
+                "every",
+                "event",
+                "watch",
+                "webhook",
+            ];
             if !root
                 .entries()
                 .iter()
                 .any(|(key, _)| suggest::closest(key, signs).is_some_and(|sign| sign != *key))
             {
-                let hint = "add `schedule_time`, `cron`, `event` or `watch`";
+                let hint = "add `schedule_time`, `cron`, `every`, `event` or `watch`";
                 root.fail(Error::broken("this trigger does not say when it fires").hint(hint));
             }
             None
@@ -121,34 +127,6 @@ fn check_fields(root: &Field, kind: Option<Type>) {
         ));
         field.reject(error.hint("remove it, or make two triggers"));
     }
-}
-
-fn read_schedule(root: &Field) -> Option<Cause> {
-    let timezone = root
-        .get("timezone")
-        .and_then(|zone| zone.parse(clock::parse_zone));
-    let (catch_up, overlap) = (root.word_of("catch_up"), root.word_of("overlap"));
-    let cron = match root.get("schedule_time") {
-        Some(time) => {
-            if let Some(cron) = root.get("cron") {
-                cron.reject(
-                    Error::broken("a trigger has `schedule_time` or `cron`, not both")
-                        .hint("remove one of the two"),
-                );
-            }
-            time.parse(cron_for_time_of_day)
-        }
-        None => root
-            .require("cron", "\"0 4 * * *\"")?
-            .parse(|text| Schedule::parse(text).map(|_| text.trim().to_owned())),
-    };
-    Some(Cause::Schedule {
-        cron: cron?,
-        schedule_time: root.text_of("schedule_time"),
-        timezone,
-        catch_up,
-        overlap,
-    })
 }
 
 fn read_event(root: &Field) -> Option<Cause> {

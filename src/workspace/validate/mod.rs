@@ -1,6 +1,7 @@
 //! Every check of a workspace's files. It writes nothing and needs no state, model or secret.
 
 mod aliases;
+mod filters;
 mod links;
 mod queries;
 mod scripts;
@@ -211,6 +212,7 @@ impl Files {
                     .map(|(_, problem)| problem),
             );
             problems.extend(aliases::check(&readings));
+            problems.extend(filters::check(&readings));
             problems.extend(links::check(&readings, &self.settings));
             problems.extend(variables::check(&wanted, &self.settings));
             problems.extend(self.test_problems());

@@ -17,6 +17,10 @@ type Action = fn(&mut World) -> Checked<bool>;
 const ACTIONS: &[(&str, usize, Action)] = &[
     ("run", 6, |world| run(world, &[])),
     ("detach", 3, |world| run(world, &["--detach"])),
+    ("run at a set time", 1, |world| {
+        run(world, &["--at", "12:00"])
+    }),
+    ("status", 2, status),
     ("release", 10, release),
     ("approve", 8, approve),
     ("deny", 3, deny),
@@ -98,7 +102,11 @@ fn new_tag(world: &mut World, stage: &'static str) -> String {
 }
 
 fn run(world: &mut World, flags: &[&str]) -> Checked<bool> {
-    let stage = world.random.choice(STAGES).unwrap();
+    let mut stage = world.random.choice(STAGES).unwrap();
+    // Such a run has the environment of the scheduler that starts it.
+    if flags.contains(&"--at") {
+        stage = STAGES[0];
+    }
     let tag = new_tag(world, stage);
     let tool = Plan::pick(&mut world.random);
     let jobs = world.random.choice(["1", "2", "8"]).unwrap();
@@ -132,6 +140,19 @@ fn change_built_file(world: &mut World) -> Checked<bool> {
     }
     world.scratch.write(file, content);
     world.remark(format!("wrote {content} to {file}"));
+    Ok(true)
+}
+
+/// It must answer whatever has happened. A prune may have made room on a disk that was filled.
+fn status(world: &mut World) -> Checked<bool> {
+    let Some(status) = world.ask(&["status"])? else {
+        return Err("`status` gave no answer on a full disk".into());
+    };
+    let tells_of_disk = status["concerns"][0]["kind"] == "full_disk";
+    ensure!(
+        !tells_of_disk || world.disk_is_full(),
+        "`status` is wrong about the disk: {status}"
+    );
     Ok(true)
 }
 

@@ -94,6 +94,11 @@ fn a_budget_stops_an_agent_between_turns_alerts_once_and_outlasts_pruning() {
         scratch.read("alerts"),
         "the budget for models is used up: 2.00 of 1.50 spent this month\n"
     );
+    scratch
+        .run(&["status", "--check"])
+        .exits(1)
+        .stdout_has("budget exceeded")
+        .stdout_has("2.00 of 1.50 spent this month");
     assert_eq!(
         scratch.json(&["model"])["budget"],
         json!([{"period": "month", "limit": 1.5, "spent": 2.0}])

@@ -10,7 +10,7 @@ const NIGHTLY: &str = "schedule_time: '2:30'\ninvokes: job";
 const UNTIL_FIXED: &str = "script: test -e fixed";
 
 /// Each of the four events is written to the file `log`, through a trigger with these fields too.
-fn watched(fields: &str) -> Scratch {
+pub fn watched(fields: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.tool("alert", "input_schema: {properties: {it: {type: object}}}\nscope_keys: [kind]\nstdin: \"{{ [kind, it] | tojson }}\\n\"\nscript: cat >> alerts");
     for event in [
@@ -38,14 +38,14 @@ fn new_alerts(scratch: &Scratch) -> (Vec<String>, Vec<Value>) {
 }
 
 #[track_caller]
-fn one_alert(scratch: &Scratch, event: &str) -> Value {
+pub fn one_alert(scratch: &Scratch, event: &str) -> Value {
     let (events, mut payloads) = new_alerts(scratch);
     assert_eq!(events, [event], "{payloads:#?}");
     payloads.remove(0)
 }
 
 #[track_caller]
-fn no_alert(scratch: &Scratch) {
+pub fn no_alert(scratch: &Scratch) {
     assert_eq!(new_alerts(scratch).1, [Value::Null; 0]);
 }
 
@@ -160,7 +160,6 @@ fn overdue_is_told_once_in_each_episode_and_a_skip_ends_it() {
         Value::Null
     );
     scratch.run(&["emit", "x"]).success();
-    assert_eq!(one_alert(&scratch, "run.recovered")["status"], "skipped");
     scratch.tick_at("29T16:00").success();
     no_alert(&scratch);
     scratch.tick_at("29T16:02").success();

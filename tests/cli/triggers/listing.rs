@@ -73,11 +73,11 @@ fn triggers_and_slots_are_listed_with_results_and_words() {
         .prints("");
     scratch.run(&["triggers", "list"]).prints(&dedent(
         "
-        TRIGGER  TOOL  LAST       NEXT              WHEN
-        noon     job   completed  2026-03-26 12:00  at 12:00 every day
-        off      job   -          disabled          every hour
-        ping     job   -          -                 on ping with kind=a
-        tokyo    job   -          2026-03-26 00:00  at 09:00 on Monday to Friday (Asia/Tokyo)
+        TRIGGER  TOOL  HEALTH    LAST       NEXT              WHEN
+        noon     job   ok        completed  2026-03-26 12:00  at 12:00 every day
+        off      job   disabled  -          disabled          every hour
+        ping     job   ok        -          -                 on ping with kind=a
+        tokyo    job   ok        -          2026-03-26 00:00  at 09:00 on Monday to Friday (Asia/Tokyo)
         ",
     ));
     let coming = scratch.json(&["next", "-n", "3"]);

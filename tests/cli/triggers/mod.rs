@@ -5,14 +5,17 @@ mod backfill;
 mod crontab;
 mod daemon;
 mod events;
+mod health;
 mod import;
 mod listing;
 mod notify;
 mod parked;
 mod queue;
+mod schedules;
 mod status;
 mod tick;
 mod watch;
+mod year;
 
 use serde_json::Value;
 

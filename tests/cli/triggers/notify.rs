@@ -231,3 +231,16 @@ fn an_update_brings_the_tools_that_it_newly_calls_and_no_others() {
         .exits(1);
     assert_eq!(web.last().json()["title"], "job: failed");
 }
+
+#[test]
+fn a_long_alert_is_cut_to_what_each_service_takes() {
+    let web = Web::always(Response::new(200, "ok"));
+    let scratch = alerting("[webhook, ntfy]", &web);
+    let input = json!({"title": "Ü".repeat(300), "message": "größer & <länger>\n".repeat(2000)});
+    scratch.call("notify.alert", input).success();
+    let message = &sent_to(&web, "/topic")[0];
+    assert!((3900..4096).contains(&message.len()) && message.ends_with('…'));
+    let body: Value = serde_json::from_str(&sent_to(&web, "/hook")[0]).unwrap();
+    assert_eq!(body["content"].as_str().unwrap().chars().count(), 2000);
+    assert!((3900..4096).contains(&body["text"].as_str().unwrap().len()));
+}

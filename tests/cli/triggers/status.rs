@@ -10,7 +10,7 @@ const NIGHTLY: &str = "schedule_time: '2:30'\ninvokes: job";
 
 /// The kind of each concern. `--check` must agree.
 #[track_caller]
-fn concerns(scratch: &Scratch) -> Vec<Value> {
+pub fn concerns(scratch: &Scratch) -> Vec<Value> {
     let output = scratch.run(&["status", "--check", "--json"]);
     let kinds = column(output.json()["concerns"].as_array().unwrap(), "kind");
     output.exits(i32::from(!kinds.is_empty()));
@@ -154,9 +154,10 @@ fn the_last_success_and_a_failure_outlast_their_runs() {
 #[test]
 fn a_pause_holds_every_schedule_and_catch_up_follows_it() {
     let mut scratch = Scratch::new();
-    scratch
-        .tool("job", LOG_DATE)
-        .trigger("nightly", &format!("{NIGHTLY}\nscope: {{date: today}}"));
+    scratch.tool("job", LOG_DATE).trigger(
+        "nightly",
+        &format!("{NIGHTLY}\nscope: {{date: today}}\ncatch_up: latest"),
+    );
     scratch.run(&["pause", "--reason", "new disks"]).success();
     scratch.tick_at("26T02:30").prints("");
     scratch.tick_at("27T02:30").prints("");

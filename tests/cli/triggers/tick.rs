@@ -76,7 +76,17 @@ fn missed_nights_follow_catch_up() {
             &["2026-03-20", "2026-03-21", "2026-03-22"],
             &["ran 1", "ran 1", "ran 1"],
         ),
-        ("", &["2026-03-22"], &["missed 2", "ran 1"]),
+        (
+            "",
+            &["2026-03-20", "2026-03-21", "2026-03-22"],
+            &["ran 1", "ran 1", "ran 1"],
+        ),
+        (
+            "catch_up: 2d",
+            &["2026-03-21", "2026-03-22"],
+            &["missed 1", "ran 1", "ran 1"],
+        ),
+        ("catch_up: latest", &["2026-03-22"], &["missed 2", "ran 1"]),
         ("catch_up: none", &[], &["missed 3"]),
     ] {
         let mut scratch = nightly(policy);
@@ -317,7 +327,7 @@ fn a_broken_file_is_reported_once_and_its_last_good_definition_runs() {
 
 #[test]
 fn a_dry_run_says_what_and_claims_nothing() {
-    let mut scratch = nightly("");
+    let mut scratch = nightly("catch_up: latest");
     let plan = scratch.at("23T09:00").json(&["tick", "--dry-run"]);
     assert_eq!(
         column(plan.as_array().unwrap(), "state"),
@@ -378,7 +388,7 @@ fn a_slot_that_new_zone_rules_have_moved_fires_once_at_its_new_time() {
         let mut scratch = nightly("catch_up: all");
         scratch.tick_at("21T04:00").prints("");
         // As the old rules had it: that day's slot has run, and the next is an hour off.
-        let sql = "UPDATE triggers SET next_slot = ?1, planned_at = strftime('%Y-%m-%dT%H:%M:%fZ', ?1, '-1 day')";
+        let sql = "UPDATE known_triggers SET next_slot = ?1, due_at = ?1, planned_at = strftime('%Y-%m-%dT%H:%M:%fZ', ?1, '-1 day')";
         scratch
             .database("graph.db")
             .execute(sql, [time(stale).replace('Z', ".000Z")])

@@ -55,7 +55,7 @@ scene('the schedules are paused and resumed, and a trigger is fired by hand', as
   await page.getByLabel('Reason for pausing').fill('new disk');
   await user.press('Pause');
   await user.see(/All schedules are paused until .*16:0.*: new disk/);
-  await user.miss(/^Next /);
+  await user.see(/^Next .*26.*03:00/);
   assert.equal(workspace.tools('status').paused.reason, 'new disk');
 
   assert.equal(await page.getByRole('button', { name: 'Run now' }).count(), 1);
@@ -67,4 +67,26 @@ scene('the schedules are paused and resumed, and a trigger is fired by hand', as
   await user.press('Resume');
   await user.see('nightly', page.getByLabel('Next'));
   await user.miss('are paused');
+});
+
+scene('Status gives the same account as the command, and gives up a missed day', async ({ page, workspace, user }) => {
+  workspace.tool('archive', { scope_keys: ['date'], lock: { name: 'disk', otherwise: 'skip' }, command: ['true'] });
+  workspace.tool('hold', { lock: 'disk', script: waitingFor('done') });
+  workspace.tool('off', { enabled: false, command: ['true'] });
+  workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'archive', scope: { date: 'yesterday' } });
+  workspace.trigger('idle', { cron: '0 4 * * *', invokes: 'off' });
+  await workspace.serve('--daemon');
+  await workspace.start('hold');
+  await user.open();
+  await user.see('hold', page.getByLabel('Now'));
+  workspace.tools('backfill', 'archive', '--trigger', 'nightly', '--from', 'today');
+  workspace.tools('run', 'archive', '--date', 'today', '--at', 'tomorrow 17:00');
+  await user.see('1 day not done (2026-03-24): another run had its lock');
+  await user.see('the tool off is disabled');
+  await user.see(/26.*05:00.*once|26.*17:00.*once/, page.getByLabel('Next'));
+  assert.doesNotMatch(await page.getByLabel('Next').innerText(), /idle/);
+  await user.press('Give it up');
+  await user.see('1 thing needs attention');
+  assert.deepEqual(workspace.tools('triggers', 'show', 'nightly').undone_days, []);
+  workspace.write('done', '');
 });

@@ -135,16 +135,23 @@ impl<'a> Capture<'a> {
     }
 }
 
-fn last_words(text: &str) -> String {
-    let mut lines: Vec<&str> = text
-        .lines()
-        .rev()
-        .filter_map(|line| line.rsplit('\r').find(|drawn| !drawn.is_empty()))
-        .filter(|line| !line.trim().is_empty())
-        .take(LAST_WORDS_LINES)
-        .collect();
-    lines.reverse();
-    text::shorten(&lines.join(" / "), LAST_WORDS_WIDTH)
+/// The last lines that a terminal would show, as far as they fit.
+fn last_words(output: &str) -> String {
+    let start = output.ceil_char_boundary(output.len().saturating_sub(limits::STORED_OUTPUT_BYTES));
+    let shown = text::terminal::as_shown(&output[start..]);
+    let lines = shown.lines().rev().filter(|line| !line.trim().is_empty());
+    let mut words = String::new();
+    for line in lines.take(LAST_WORDS_LINES) {
+        let line = text::shorten(line, LAST_WORDS_WIDTH);
+        if words.is_empty() {
+            words = line;
+        } else if line.chars().count() + words.chars().count() < LAST_WORDS_WIDTH {
+            words = format!("{line} / {words}");
+        } else {
+            break;
+        }
+    }
+    words
 }
 
 impl Watcher for Capture<'_> {

@@ -8,13 +8,8 @@ import { Panel, problemList } from './basics.js';
 /** A scheduler's end, or a deadline that passes, changes no run's status. */
 export const HEALTH = { everyMs: 5000 };
 
-/** With these, a slot starts nothing. */
-const OBSTACLES = ['no_scheduler', 'lost_tool'];
-
-/** No promise is made that cannot be kept. @param {Trigger} trigger */
-export function nextRun({ next_slot, health, concerns }) {
-  return health === 'paused' || concerns.some(({ kind }) => OBSTACLES.includes(kind)) ? null : next_slot;
-}
+/** The server's own account, without the run that only a scheduler could start. @param {Trigger} trigger */
+export const nextRun = ({ next_run_at, obstacle }) => (obstacle ? null : next_run_at);
 
 /** The page cannot do this itself. */
 export const howToSchedule = () =>

@@ -2,8 +2,11 @@
 
 /** @import { Loaded } from '../load.js' */
 /** @import { Concern, Overview, ViewProps } from '../types.js' */
+import { post } from '../api.js';
 import { count, dotted, inZone, sentence, time, visible, words } from '../format.js';
+import { reloadAll } from '../live.js';
 import { useApi } from '../load.js';
+import { SteadyButton, useWork } from '../parts/action.js';
 import { empty, failure, Heading, linkButton, Panel, status, tag } from '../parts/basics.js';
 import { HEALTH, howToSchedule } from '../parts/health.js';
 import { Paused } from '../parts/pause.js';
@@ -17,14 +20,22 @@ const LATEST_RUNS = 6;
 function remedy({ kind, run_id, trigger_name, tool_name, message }) {
   if (run_id) return linkButton(kind === 'awaiting_approval' ? 'Decide' : 'See the run', `#/runs/${run_id}`);
   const isInTool = kind === 'broken' && message.startsWith('tools.d/');
-  if (isInTool && tool_name) return linkButton('See the file', `#/tools/${tool_name}/source`);
+  if ((isInTool || kind === 'disabled_tool') && tool_name)
+    return linkButton('See the file', `#/tools/${tool_name}/source`);
   if (['overdue', 'missed'].includes(kind)) return linkButton('See its days', `#/tools/${tool_name}`);
   return trigger_name && linkButton('See the file', `#/triggers/${trigger_name}/source`);
 }
 
-/** @param {Concern} concern */
-function concernRow(concern) {
-  const { kind, trigger_name, tool_name, run_id, since, message } = concern;
+/** @param {{trigger: string}} props */
+function Dismiss({ trigger }) {
+  const work = useWork();
+  const dismiss = () => work.start(() => post(`/triggers/${trigger}/dismiss`).then(reloadAll));
+  return html`<p><${SteadyButton} isOff=${work.isBusy} onClick=${dismiss}>Give it up<//></p>${failure(work.error)}`;
+}
+
+/** @param {Concern} concern @param {boolean} isOwner */
+function concernRow(concern, isOwner) {
+  const { kind, trigger_name, tool_name, run_id, since, message, hint } = concern;
   return html`<li key=${dotted(kind, trigger_name, tool_name, run_id, message)}>
     <div>
       <p class="row">
@@ -34,6 +45,8 @@ function concernRow(concern) {
       </p>
       <p>${visible(message)}</p>
       ${kind === 'no_scheduler' && html`<p class="muted">${howToSchedule()}</p>`}
+      ${['full_disk', 'budget_exceeded'].includes(kind) && html`<p class="muted">${sentence(hint)}</p>`}
+      ${kind === 'missed' && isOwner && html`<${Dismiss} trigger=${trigger_name} />`}
     </div>
     ${remedy(concern)}
   </li>`;
@@ -69,16 +82,15 @@ function present({ running, waiting, queued, retries }) {
 }
 
 /** @param {Overview} overview */
-function future({ next, scheduler, paused, concerns }) {
+function future({ next, scheduler, paused }) {
   if (scheduler.needed && !scheduler.alive) return empty('Nothing, until a scheduler runs.');
-  if (paused) return empty('The schedules are paused.');
-  const lost = concerns.filter(({ kind }) => kind === 'lost_tool').map(({ trigger_name }) => trigger_name);
-  const lines = next
-    .filter(({ trigger_name }) => !lost.includes(trigger_name))
-    .map((it) =>
-      line(it.trigger_name, `#/tools/${it.tool_name}`, it.tool_name, dotted(time(it.scheduled_for), it.trigger_name)),
-    );
-  return lines.length > 0 ? html`<div class="runs brief">${lines}</div>` : empty('Nothing is scheduled.');
+  const lines = next.map(({ starts_at, trigger_name, tool_name, run_id }) =>
+    run_id
+      ? line(run_id, `#/runs/${run_id}`, tool_name, dotted(time(starts_at), 'once'))
+      : line(trigger_name, `#/tools/${tool_name}`, tool_name, dotted(time(starts_at), trigger_name)),
+  );
+  if (lines.length > 0) return html`<div class="runs brief">${lines}</div>`;
+  return empty(paused ? 'The schedules are paused.' : 'Nothing is scheduled.');
 }
 
 /** @param {ViewProps} props */
@@ -95,7 +107,7 @@ export function Status({ workspace }) {
     <//>
     ${failure(error, latest.error)}
     ${overview.paused && html`<${Paused} pause=${overview.paused} mayResume=${hasMainToken(workspace)} />`}
-    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map(concernRow)}</ul>`}
+    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map((it) => concernRow(it, hasMainToken(workspace)))}</ul>`}
     <div class="columns">
       <${Panel} title="Latest runs" aside=${html`<a href="#/runs">History</a>`}>${runList(latest.data, 'Nothing has run yet.')}<//>
       <div class="stack">

@@ -14,12 +14,12 @@ import { html } from '../ui.js';
 /** @typedef {{name: string, description: string, payload: string[], triggers: string[]}} EventKind */
 
 /** The soonest first, then those that wait for an event, then the disabled. @param {Trigger} trigger */
-const turn = ({ next_slot, enabled }) =>
-  next_slot ? Date.parse(next_slot) : Number.MAX_SAFE_INTEGER - Number(enabled);
+const turn = ({ next_run_at, enabled }) =>
+  next_run_at ? Date.parse(next_run_at) : Number.MAX_SAFE_INTEGER - Number(enabled);
 
 /** @param {{trigger: Trigger, mayFire: boolean}} props */
 function TriggerRow({ trigger, mayFire }) {
-  const [{ name, health, concerns, when, invokes, next_slot, last_run }, next] = [trigger, nextRun(trigger)];
+  const [{ name, health, concerns, when, invokes, obstacle, last_run }, next] = [trigger, nextRun(trigger)];
   const labels =
     concerns.length > 0 ? concerns.map(({ kind }) => tag(words(kind), 'bad')) : health !== 'ok' && tag(health, 'warn');
   const last = last_run
@@ -29,7 +29,9 @@ function TriggerRow({ trigger, mayFire }) {
   const fire = () => work.start(async () => go(`#/runs/${(await post(`/triggers/${name}/fire?wait=false`)).run_id}`));
   // One that waits for an event would need its payload.
   const canFire =
-    mayFire && trigger.type === 'schedule' && !concerns.some(({ kind }) => ['broken', 'lost_tool'].includes(kind));
+    mayFire &&
+    trigger.type === 'schedule' &&
+    !concerns.some(({ kind }) => ['broken', 'lost_tool', 'disabled_tool'].includes(kind));
   return html`<li data-trigger=${name}>
     <div>
       <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${labels}</div>
@@ -37,7 +39,8 @@ function TriggerRow({ trigger, mayFire }) {
     </div>
     <div>
       <small class="muted">Runs </small>${toolLink(invokes)}
-      ${next_slot && html`<p class="muted">${next ? `Next ${time(next)}` : 'It will not fire as things stand'}</p>`}
+      ${next && html`<p class="muted">Next ${time(next)}</p>`}
+      ${obstacle && trigger.enabled && html`<p class="muted">It will not fire as things stand</p>`}
     </div>
     <div class="row apart">${last}${canFire && html`<${SteadyButton} isOff=${work.isBusy} onClick=${fire}>Run now<//>`}</div>
     ${failure(work.error)}
@@ -79,7 +82,7 @@ export function Triggers({ workspace }) {
     ${overview?.paused && html`<${Paused} pause=${overview.paused} mayResume=${isOwner} />`}
     ${triggers && brokenFiles(unlisted)}
     <div class="panel">${rows?.length ? html`<ul class="listing">${rows}</ul>` : empty(none)}</div>
-    ${isOwner && overview && !overview.paused && triggers?.some(({ next_slot }) => next_slot) && html`<${PauseForm} />`}
+    ${isOwner && overview && !overview.paused && triggers?.some(({ type, enabled }) => enabled && type === 'schedule') && html`<${PauseForm} />`}
     <${Panel} title="Events"><ul class="listing">${events.data?.map(eventRow)}</ul><//>
   `;
 }

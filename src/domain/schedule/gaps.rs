@@ -1,0 +1,62 @@
+//! How long a schedule can go without a slot.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Schedule;
+use super::expression::{self, Expression};
+use crate::domain::Span;
+
+const MINUTES_IN_A_DAY: u64 = 24 * 60;
+
+/// The slots of one day, in minutes.
+#[derive(Clone, Copy)]
+struct Day {
+    first: u64,
+    last: u64,
+    longest_gap: u64,
+}
+
+impl Schedule {
+    /// By the wall clock, so a change of the clocks can add an hour. `None` for a schedule that names no times.
+    pub fn longest_gap(&self) -> Option<Span> {
+        if self.interval.is_some() || self.expressions.is_empty() {
+            return self.interval;
+        }
+        let mut known: HashMap<Vec<bool>, Option<Day>> = HashMap::new();
+        let mut previous = None;
+        let mut longest = 0;
+        for (index, date) in (0..).zip(expression::calendar_cycle()) {
+            let firing = self.expressions.iter().map(|it| it.fires_on(date));
+            let entry = known
+                .entry(firing.collect())
+                .or_insert_with(|| Day::of(self.expressions.iter().filter(|it| it.fires_on(date))));
+            let Some(day) = *entry else { continue };
+            let midnight = index * MINUTES_IN_A_DAY;
+            if let Some(previous) = previous {
+                longest = longest.max(midnight + day.first - previous);
+            }
+            longest = longest.max(day.longest_gap);
+            previous = Some(midnight + day.last);
+        }
+        Some(Span::seconds(longest * 60))
+    }
+}
+
+impl Day {
+    fn of<'a>(expressions: impl Iterator<Item = &'a Expression>) -> Option<Self> {
+        let mut minutes = BTreeSet::new();
+        for expression in expressions {
+            for hour in expression.hours.values() {
+                for minute in expression.minutes.values() {
+                    minutes.insert(u64::from(hour * 60 + minute));
+                }
+            }
+        }
+        let pairs = minutes.iter().zip(minutes.iter().skip(1));
+        Some(Self {
+            first: *minutes.first()?,
+            last: *minutes.last()?,
+            longest_gap: pairs.map(|(one, next)| next - one).max().unwrap_or(0),
+        })
+    }
+}

@@ -1,0 +1,311 @@
+//! The one account of a trigger: what is wrong with it, and when it will really run next.
+//!
+//! It is a pure function of the `Facts`, so it is true although no scheduler runs, and the same wherever it is shown.
+
+use super::concern::{Concern, Trouble};
+use super::facts::{Facts, ToolState};
+use super::rules::{Start, before_minute};
+use crate::clock::Timestamp;
+use crate::domain::{Word, words};
+use crate::store::UndoneDay;
+use crate::workspace::DOTENV_FILE;
+use crate::{limits, text};
+
+/// Days that a concern names. It counts the rest.
+const DAYS_NAMED: usize = 3;
+
+words! {
+    /// What keeps a trigger from starting a run, until a person acts.
+    pub enum Obstacle {
+        Disabled = "disabled",
+        LostTool = "lost_tool",
+        DisabledTool = "disabled_tool",
+        /// With no end set.
+        Paused = "paused",
+        /// Its next run is still given: that is when a scheduler would start it.
+        NoScheduler = "no_scheduler",
+    }
+}
+
+pub struct Account {
+    /// The kind of its gravest concern, else `disabled`, `paused` or `ok`.
+    pub health: &'static str,
+    /// The gravest first. A disabled trigger has none but a broken file.
+    pub concerns: Vec<Concern>,
+    pub obstacle: Option<Obstacle>,
+    /// The soonest first, and as many as were asked for.
+    pub coming: Vec<Start>,
+    pub overdue: Option<Overdue>,
+}
+
+/// A success that should have come by now.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Overdue {
+    pub deadline: Timestamp,
+    /// The slot that `expect_success_within` counted from, if that set the deadline.
+    pub slot: Option<Timestamp>,
+}
+
+impl Account {
+    pub fn of(facts: &Facts, runs_ahead: usize) -> Self {
+        let trigger = &facts.trigger;
+        let overdue = overdue(facts);
+        let mut concerns = Vec::from_iter(facts.own_problem.as_ref().map(Concern::broken));
+        if trigger.enabled {
+            if lacks_scheduler(facts) {
+                concerns.push(Concern::no_scheduler());
+            }
+            concerns.extend(about_tool(facts));
+            concerns.extend(about_secret(facts));
+            concerns.extend(about_failures(facts));
+            concerns.extend(overdue.map(|overdue| about_overdue(facts, overdue)));
+            concerns.extend(about_undone_days(facts).or_else(|| about_miss(facts)));
+        }
+        for concern in &mut concerns {
+            concern.trigger_name = Some(trigger.name.clone());
+            concern.tool_name = Some(trigger.invokes.clone());
+        }
+        concerns.sort_by_key(|concern| concern.kind);
+        let obstacle = obstacle(facts);
+        Self {
+            health: match concerns.first() {
+                Some(gravest) => gravest.kind.as_str(),
+                None if !trigger.enabled => "disabled",
+                None if facts.rules.is_some() && facts.pause.is_some() => "paused",
+                None => "ok",
+            },
+            coming: match obstacle {
+                None | Some(Obstacle::NoScheduler) => coming(facts, runs_ahead),
+                Some(_) => Vec::new(),
+            },
+            concerns,
+            obstacle,
+            overdue,
+        }
+    }
+}
+
+impl Obstacle {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Disabled => "it is disabled",
+            Self::LostTool => "its tool is missing",
+            Self::DisabledTool => "its tool is disabled",
+            Self::Paused => "the schedules are paused",
+            Self::NoScheduler => "no scheduler is running",
+        }
+    }
+}
+
+fn lacks_scheduler(facts: &Facts) -> bool {
+    facts.trigger.needs_scheduler() && !facts.has_scheduler
+}
+
+fn obstacle(facts: &Facts) -> Option<Obstacle> {
+    let has_schedule = facts.rules.is_some();
+    let is_paused = facts.pause.as_ref().is_some_and(|it| it.until.is_none());
+    if !facts.trigger.enabled {
+        Some(Obstacle::Disabled)
+    } else if facts.tool == ToolState::Missing {
+        Some(Obstacle::LostTool)
+    } else if facts.tool == ToolState::Disabled {
+        Some(Obstacle::DisabledTool)
+    } else if has_schedule && is_paused {
+        Some(Obstacle::Paused)
+    } else if !facts.has_scheduler && (has_schedule || facts.trigger.watch().is_some()) {
+        Some(Obstacle::NoScheduler)
+    } else {
+        None
+    }
+}
+
+fn coming(facts: &Facts, count: usize) -> Vec<Start> {
+    let (Some(rules), Some(cursor)) = (&facts.rules, &facts.cursor) else {
+        return Vec::new();
+    };
+    let mut planned = cursor.planned_at.unwrap_or(before_minute(cursor.since));
+    // A schedule waits for a clock that was set back, but not for one that was far ahead.
+    if planned > facts.now + limits::CLOCK_CORRECTION.delta() {
+        planned = facts.now;
+    }
+    let starts = rules.starts(planned, facts.pause.as_ref(), facts.now);
+    starts.take(count).collect()
+}
+
+/// The earliest deadline that has passed.
+fn overdue(facts: &Facts) -> Option<Overdue> {
+    let enabled_at = facts.standing.enabled_at?;
+    let answered_at = facts.standing.answered_at();
+    let mut deadlines = Vec::new();
+    if let Some(every) = facts.trigger.expect_success_every {
+        deadlines.push(Overdue {
+            deadline: answered_at.unwrap_or(enabled_at).max(enabled_at) + every.delta(),
+            slot: None,
+        });
+    }
+    if let Some(within) = facts.trigger.expect_success_within
+        && let Some(rules) = &facts.rules
+        && let Some(cursor) = &facts.cursor
+    {
+        let start = before_minute(cursor.since);
+        if let Some(slot) = rules.after(answered_at.unwrap_or(start).max(start)).next() {
+            deadlines.push(Overdue {
+                deadline: slot + within.delta(),
+                slot: Some(slot),
+            });
+        }
+        // Where runs may overlap, a later slot's success does not answer for one that hangs.
+        if let Some(going) = facts.going {
+            deadlines.push(Overdue {
+                deadline: going.deadline(within),
+                slot: Some(going.slot),
+            });
+        }
+    }
+    deadlines.retain(|it| it.deadline < facts.now);
+    deadlines.into_iter().min_by_key(|it| it.deadline)
+}
+
+fn about_tool(facts: &Facts) -> Option<Concern> {
+    if let Some(problem) = &facts.tool_problem {
+        return Some(Concern::broken(problem));
+    }
+    let tool = &facts.trigger.invokes;
+    let or_disable = format!("or use `tools disable {} --trigger`", facts.trigger.name);
+    match facts.tool {
+        ToolState::Enabled => None,
+        ToolState::Disabled => Some(Concern::new(
+            Trouble::DisabledTool,
+            format!("it runs nothing, because the tool {tool} is disabled"),
+            format!("use `tools enable {tool}`, {or_disable}"),
+        )),
+        ToolState::Missing => Some(Concern::new(
+            Trouble::LostTool,
+            format!("there is no tool named {tool}"),
+            format!("bring it back, {or_disable}"),
+        )),
+    }
+}
+
+fn about_secret(facts: &Facts) -> Option<Concern> {
+    let secret = facts.unset_secret.as_ref()?;
+    Some(Concern::new(
+        Trouble::Broken,
+        format!("its webhook takes nothing, because the secret {secret} is not set"),
+        format!("add {secret}=… to {DOTENV_FILE}"),
+    ))
+}
+
+fn about_failures(facts: &Facts) -> Option<Concern> {
+    let failures = facts.standing.failures?;
+    let mut message = text::count(failures.count as usize, "failure");
+    let mut hint = how_to_fire(facts);
+    if let Some(run) = &facts.failed_run {
+        let id = run.run_id.short();
+        hint = format!("see `tools runs logs {id}`, then `tools runs retry {id}`");
+        if let Some(error) = run.error() {
+            message = format!("{message}: {}", text::shorten(error, 200));
+        }
+    }
+    Some(Concern {
+        run_id: facts.failed_run.as_ref().map(|run| run.run_id),
+        since: Some(failures.since),
+        ..Concern::new(Trouble::Failing, message, hint)
+    })
+}
+
+fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
+    let trigger = &facts.trigger;
+    let minute = |time: Timestamp| time.with_timezone(&facts.zone).format("%Y-%m-%d %H:%M");
+    let message = match (
+        overdue.slot.zip(trigger.expect_success_within),
+        trigger.expect_success_every,
+    ) {
+        (Some((slot, within)), _) => format!(
+            "a success is expected within {within} of each slot, and that of {} has had none",
+            minute(slot)
+        ),
+        (None, every) => {
+            let every = every.map(String::from).unwrap_or_default();
+            let last = match facts.standing.succeeded_at {
+                Some(last) => format!("the last was at {}", minute(last)),
+                None => "it has had none".into(),
+            };
+            format!("a success is expected every {every}, and {last}")
+        }
+    };
+    let hint = match facts.going {
+        Some(going) => format!(
+            "its run is still going: see `tools runs logs {}`",
+            going.run_id.short()
+        ),
+        None => how_to_fire(facts),
+    };
+    Concern {
+        since: Some(overdue.deadline),
+        ..Concern::new(Trouble::Overdue, message, hint)
+    }
+}
+
+fn about_undone_days(facts: &Facts) -> Option<Concern> {
+    // While the trigger is failing, that concern stands for the days of those failures.
+    let failing_since = facts.standing.failures.map(|failures| failures.since);
+    let is_told = |day: &UndoneDay| failing_since.is_some() && day.failed_at >= failing_since;
+    let days: Vec<&UndoneDay> = facts
+        .undone_days
+        .iter()
+        .filter(|day| !is_told(day))
+        .collect();
+    let first = days.first()?;
+    let mut names: Vec<String> = days
+        .iter()
+        .take(DAYS_NAMED)
+        .map(|day| day.in_words())
+        .collect();
+    if days.len() > DAYS_NAMED {
+        names.push("…".into());
+    }
+    let message = format!(
+        "{} not done ({}): {}",
+        text::count(days.len(), "day"),
+        names.join(", "),
+        days.last()?.reason
+    );
+    Some(Concern {
+        since: Some(first.slot),
+        ..Concern::new(Trouble::Missed, message, how_to_make_up(facts, first.slot))
+    })
+}
+
+fn about_miss(facts: &Facts) -> Option<Concern> {
+    let miss = facts.standing.miss.as_ref()?;
+    let noun = if facts.rules.is_some() {
+        "slot"
+    } else {
+        "event"
+    };
+    let count = text::count(miss.count as usize, noun);
+    let message = format!("{count} passed over: {}", miss.reason);
+    let hint = how_to_make_up(facts, miss.scheduled_for);
+    Some(Concern {
+        since: Some(miss.scheduled_for),
+        ..Concern::new(Trouble::Missed, message, hint)
+    })
+}
+
+fn how_to_fire(facts: &Facts) -> String {
+    format!("`tools triggers fire {}` runs it now", facts.trigger.name)
+}
+
+fn how_to_make_up(facts: &Facts, first_slot: Timestamp) -> String {
+    let name = &facts.trigger.name;
+    let tool = &facts.trigger.invokes;
+    let command = match &facts.rules {
+        Some(rules) if rules.schedule.names_times() => {
+            let from = rules.day_of(first_slot);
+            format!("`tools backfill {tool} --trigger {name} --from {from}`")
+        }
+        _ => format!("`tools runs retry` of a run in `tools history {tool}`"),
+    };
+    format!("{command} makes up for it, and `tools triggers dismiss {name}` gives it up")
+}

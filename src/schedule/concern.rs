@@ -1,0 +1,66 @@
+//! Things that need a person.
+
+use serde::Serialize;
+
+use crate::clock::Timestamp;
+use crate::domain::{Name, Problem, RunId, words};
+
+words! {
+    /// The gravest first.
+    pub enum Trouble {
+        FullDisk = "full_disk",
+        NoScheduler = "no_scheduler",
+        Broken = "broken",
+        LostTool = "lost_tool",
+        DisabledTool = "disabled_tool",
+        OwedCleanup = "owed_cleanup",
+        BudgetExceeded = "budget_exceeded",
+        Failing = "failing",
+        Overdue = "overdue",
+        Missed = "missed",
+        AwaitingApproval = "awaiting_approval",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Concern {
+    pub kind: Trouble,
+    pub trigger_name: Option<Name>,
+    pub tool_name: Option<Name>,
+    pub run_id: Option<RunId>,
+    pub since: Option<Timestamp>,
+    pub message: String,
+    /// What to do about it.
+    pub hint: String,
+}
+
+impl Concern {
+    pub fn new(kind: Trouble, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        let (message, hint) = (message.into(), hint.into());
+        Self {
+            kind,
+            trigger_name: None,
+            tool_name: None,
+            run_id: None,
+            since: None,
+            message,
+            hint,
+        }
+    }
+
+    pub fn no_scheduler() -> Self {
+        Self::new(
+            Trouble::NoScheduler,
+            "nothing is running the schedules",
+            "use `tools cron install` or `tools daemon`",
+        )
+    }
+
+    pub fn broken(problem: &Problem) -> Self {
+        Self::new(
+            Trouble::Broken,
+            format!("{}: {}", problem.place(), problem.message),
+            "`tools validate` says more",
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! Gathers all that the account of a trigger rests on. It reads, and decides nothing.
+
+use super::{Rules, heartbeat};
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{Kind, Problem, Run, Trigger};
+use crate::error::{Code, Result};
+use crate::store::{Cursor, GoingSlot, Pause, Standing, UndoneDay};
+use crate::workspace::{Session, WhenBroken};
+
+pub struct Facts {
+    pub trigger: Trigger,
+    pub rules: Option<Rules>,
+    /// Absent while it is disabled, or has no schedule.
+    pub cursor: Option<Cursor>,
+    pub standing: Standing,
+    pub undone_days: Vec<UndoneDay>,
+    /// The latest, while it is failing and history has that run.
+    pub failed_run: Option<Run>,
+    /// The oldest of its slots whose run is going on.
+    pub going: Option<GoingSlot>,
+    /// The first error in its own file, and in its tool's.
+    pub own_problem: Option<Problem>,
+    pub tool_problem: Option<Problem>,
+    pub tool: ToolState,
+    /// The secret of its webhook, if that is not set.
+    pub unset_secret: Option<String>,
+    pub has_scheduler: bool,
+    pub pause: Option<Pause>,
+    /// The workspace's.
+    pub zone: Zone,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ToolState {
+    Enabled,
+    Disabled,
+    /// There is no good definition of it.
+    Missing,
+}
+
+impl Facts {
+    pub fn of(session: &Session, trigger: Trigger) -> Result<Self> {
+        let Session {
+            store, workspace, ..
+        } = session;
+        let name = &trigger.name;
+        let now = workspace.now();
+        let tool = match session.tool(&trigger.invokes, WhenBroken::UseLastGood) {
+            Ok(entry) if entry.definition.enabled => ToolState::Enabled,
+            Ok(_) => ToolState::Disabled,
+            Err(error) if error.code == Code::Storage => return Err(error),
+            Err(_) => ToolState::Missing,
+        };
+        let cursor = store.cursor(name)?;
+        let rules = match (Rules::of(session, &trigger), &cursor) {
+            (Some(rules), Some(cursor)) => Some(rules.with_earlier(cursor, workspace.zone, now)),
+            (rules, _) => rules,
+        };
+        let standing = store.standing(name)?;
+        let failed_run = match standing.failures {
+            Some(failures) => store.run(failures.latest)?,
+            None => None,
+        };
+        let mut unset_secret = None;
+        if let Some(webhook) = &trigger.webhook
+            && !matches!(workspace.variable(&webhook.secret), Ok(Some(_)))
+        {
+            unset_secret = Some(webhook.secret.clone());
+        }
+        let first_problem = |kind, name| -> Result<Option<Problem>> {
+            Ok(store.problems_of(kind, name)?.into_iter().next())
+        };
+        Ok(Self {
+            undone_days: store.undone_days(name)?,
+            going: store.oldest_going_slot(name)?,
+            own_problem: first_problem(Kind::Trigger, name)?,
+            tool_problem: first_problem(Kind::Tool, &trigger.invokes)?,
+            has_scheduler: heartbeat::are_ticks_arriving(workspace),
+            pause: store.pause_at(now)?,
+            zone: workspace.zone,
+            trigger,
+            rules,
+            cursor,
+            standing,
+            failed_run,
+            tool,
+            unset_secret,
+            now,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! The days whose work a dated trigger has not done. Only that day's own success ends one, or a person's word.
+
+use rusqlite::params;
+
+use super::columns::{Json, Time};
+use super::{Store, Transaction};
+use crate::clock::Timestamp;
+use crate::domain::{Name, Object, plain_text};
+use crate::error::Result;
+
+#[derive(Debug, Clone)]
+pub struct UndoneDay {
+    /// The parameters that name the day.
+    pub dates: Object,
+    /// The first of that day that was not done.
+    pub slot: Timestamp,
+    pub reason: String,
+    /// When that slot's run failed, if it did.
+    pub failed_at: Option<Timestamp>,
+}
+
+impl UndoneDay {
+    pub fn in_words(&self) -> String {
+        let dates: Vec<String> = self.dates.values().map(plain_text).collect();
+        dates.join("/")
+    }
+
+    pub fn is_done_by(&self, input: &Object) -> bool {
+        let mut dates = self.dates.iter();
+        dates.all(|(parameter, date)| input.get(parameter) == Some(date))
+    }
+}
+
+impl Store {
+    /// Oldest first.
+    pub fn undone_days(&self, trigger: &Name) -> Result<Vec<UndoneDay>> {
+        let sql = "SELECT dates, slot, reason, failed_at FROM undone_days WHERE trigger_name = ? ORDER BY slot";
+        self.all(sql, [trigger], |row| {
+            let (Json(dates), slot, reason, failed_at) = row.try_into()?;
+            Ok(UndoneDay {
+                dates,
+                slot,
+                reason,
+                failed_at,
+            })
+        })
+    }
+
+    pub(super) fn is_slot_undone(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
+        let sql = "SELECT 1 FROM undone_days WHERE trigger_name = ? AND slot = ?";
+        let found = self.first(sql, params![trigger, Time(slot)], |_| Ok(()))?;
+        Ok(found.is_some())
+    }
+}
+
+impl Transaction<'_> {
+    /// It does nothing for a trigger that is not dated, or a slot that has been made up already.
+    pub fn add_undone_day(&self, trigger: &Name, day: &UndoneDay) -> Result<()> {
+        if day.dates.is_empty() || self.is_slot_done(trigger, day.slot)? {
+            return Ok(());
+        }
+        let values = params![
+            trigger,
+            Json(&day.dates),
+            Time(day.slot),
+            day.reason,
+            day.failed_at.map(Time)
+        ];
+        self.execute(
+            "INSERT OR IGNORE INTO undone_days VALUES (?, ?, ?, ?, ?)",
+            values,
+        )
+    }
+
+    /// Gives the days that `is_settled` picked.
+    pub fn settle_days(
+        &self,
+        trigger: &Name,
+        is_settled: impl Fn(&UndoneDay) -> bool,
+    ) -> Result<Vec<UndoneDay>> {
+        let mut days = self.undone_days(trigger)?;
+        days.retain(is_settled);
+        for day in &days {
+            let sql = "DELETE FROM undone_days WHERE trigger_name = ? AND dates = ?";
+            self.execute(sql, params![trigger, Json(&day.dates)])?;
+        }
+        Ok(days)
+    }
+}

@@ -1,0 +1,76 @@
+//! Whether a trigger's input names its slot's date. Such a trigger is *dated*: it does different work each day.
+
+use chrono::NaiveDate;
+use serde_json::Value;
+
+use super::{Session, WhenBroken};
+use crate::domain::{CatchUp, Object, Timing, Trigger, ValueKind, Variables, date};
+use crate::limits;
+
+/// The parameters of a trigger's tool that count from its slot, each with a text such as `yesterday`.
+#[derive(Debug, Clone, Default)]
+pub struct Dating(Vec<(String, String)>);
+
+impl Dating {
+    pub fn is_dated(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// What those parameters are for a slot on `day`. That says which work the slot stands for.
+    pub fn dates_on(&self, day: NaiveDate) -> Object {
+        let mut dates = Object::new();
+        for (parameter, text) in &self.0 {
+            if let Ok(date) = date::parse(text, day) {
+                dates.insert(parameter.clone(), date.to_string().into());
+            }
+        }
+        dates
+    }
+
+    pub fn catch_up(&self, timing: &Timing) -> CatchUp {
+        match timing.catch_up {
+            Some(chosen) => chosen,
+            None if self.is_dated() => CatchUp::Within(limits::DATED_CATCH_UP),
+            None => CatchUp::Latest,
+        }
+    }
+}
+
+impl Session {
+    pub fn dating(&self, trigger: &Trigger) -> Dating {
+        if trigger.is_for_events() {
+            return Dating::default();
+        }
+        let variables = Variables::default().with("vars", &self.workspace.settings.vars);
+        let mut given = match trigger.scope.evaluate_object(&variables) {
+            Ok(scope) => scope,
+            Err(_) => trigger
+                .scope
+                .source()
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        };
+        // While the tool is missing, whatever in the scope reads as a relative date is taken for one.
+        if let Ok(tool) = self.tool(&trigger.invokes, WhenBroken::UseLastGood) {
+            let scope = std::mem::take(&mut given);
+            for parameter in tool.definition.parameters() {
+                let value = scope.get(&parameter.name).filter(|value| !value.is_null());
+                if parameter.kind() == ValueKind::Date
+                    && let Some(value) = value.or(parameter.default())
+                {
+                    given.insert(parameter.name.clone(), value.clone());
+                }
+            }
+        }
+        let mut relative = Vec::new();
+        for (parameter, value) in given {
+            if let Value::String(text) = value
+                && date::is_relative(&text)
+            {
+                relative.push((parameter, text));
+            }
+        }
+        Dating(relative)
+    }
+}
