@@ -107,7 +107,10 @@ impl Store {
     /// Leaves out the triggers that surely have nothing to tell, so that an idle scheduler reads no definition.
     pub fn triggers_that_may_alert(&self, now: Timestamp) -> Result<Vec<Trigger>> {
         let sql = "SELECT definition FROM (
-                       SELECT *, max(ifnull(succeeded_at, ''), ifnull(idle_at, '')) AS answered_at FROM triggers) it
+                       SELECT *, max(ifnull(succeeded_at, ''), ifnull(idle_at, '')) AS answered_at
+                       FROM known_triggers INDEXED BY triggers_watched_over
+                       WHERE (expects_seconds IS NOT NULL OR has_slot_deadline OR untold_miss IS NOT NULL)
+                         AND removed_at IS NULL) it
                    WHERE untold_miss IS NOT NULL OR (ifnull(overdue_told_at, '') < enabled_at AND (
                        unixepoch(max(enabled_at, answered_at), 'subsec') + expects_seconds < unixepoch(?1, 'subsec')
                        OR (has_slot_deadline AND (

@@ -11,6 +11,8 @@ ALTER TABLE known_triggers ADD COLUMN idle_at TEXT; -- when a run of it last fou
 ALTER TABLE known_triggers ADD COLUMN has_slot_deadline INTEGER NOT NULL DEFAULT 0; -- `expect_success_within`
 UPDATE known_triggers SET due_at = next_slot;
 DROP INDEX triggers_watched_over;
+CREATE INDEX triggers_watched_over ON known_triggers (name)
+WHERE expects_seconds IS NOT NULL OR has_slot_deadline OR untold_miss IS NOT NULL;
 
 -- The stored definitions say `catch_up: latest` also where the file says nothing, so the files are read again.
 UPDATE files SET stamp = 0, digest = '' WHERE path GLOB 'triggers.d/*';
