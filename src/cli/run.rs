@@ -13,9 +13,9 @@ use clap::{CommandFactory, Parser};
 pub use help::{command_of, stands_for, usage_of};
 pub use input::read_object;
 
-use super::ui::console::{Console, Sources};
+use super::ui::console::{Console, Watched};
 use super::ui::result::Format;
-use super::ui::{format, out};
+use super::ui::{dry_run, out};
 use super::{Context, Exit, Globals, exit, shorthand};
 use crate::clock::Timestamp;
 use crate::domain::{Mode, Name, plain_text};
@@ -69,6 +69,9 @@ struct Options {
     /// Print the run's id, and have a scheduler start it at this time, such as "tomorrow 17:00"
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
+    /// With --watch, a change ends the run that is under way
+    #[arg(long)]
+    restart: bool,
     #[command(flatten)]
     manner: Manner,
 }
@@ -144,6 +147,7 @@ impl Args {
                 "--force",
                 "--quiet",
                 "--watch",
+                "--restart",
                 "--show-prompt",
             ]
             .contains(&word)
@@ -215,6 +219,9 @@ impl Args {
             options.add(trailing.options);
         }
         context.confirm_json(wants_json);
+        if options.restart && !options.watch {
+            return Err(Error::usage("--restart applies only with --watch").hint("add --watch"));
+        }
 
         let (mut input, is_typed) = options
             .input
@@ -262,9 +269,7 @@ impl Args {
             context.leave_jobs();
         }
         if options.dry_run {
-            return context.present(&prepared.preview()?, |preview| {
-                out::line(format::as_yaml(preview))
-            });
+            return context.present(&prepared.preview()?, dry_run::print);
         }
         if options.show_prompt {
             let mut console = Console::new(context, false).without_progress();
@@ -279,7 +284,9 @@ impl Args {
             Some(_) if options.manner.detach => Err(Error::usage(
                 "--watch stays in the terminal, so it takes no --detach",
             )),
-            Some(request) => watch::run(context, &options.manner, prepared, request),
+            Some(request) => {
+                watch::run(context, &options.manner, options.restart, prepared, request)
+            }
             None => options.manner.run(context, prepared),
         }
     }
@@ -307,6 +314,7 @@ impl Options {
         self.fresh |= later.fresh;
         self.watch |= later.watch;
         self.at = later.at.or(self.at.take());
+        self.restart |= later.restart;
         self.manner.force |= later.manner.force;
         self.manner.quiet |= later.manner.quiet;
         self.manner.jobs = later.manner.jobs.or(self.manner.jobs);
@@ -342,15 +350,14 @@ impl Manner {
     }
 
     pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
-        self.run_noting(context, prepared, None)
+        self.run_watched(context, prepared, None)
     }
 
-    /// Adds to `sources` what the run finds of them.
-    fn run_noting(
+    fn run_watched(
         &self,
         context: &Context,
         prepared: Prepared,
-        sources: Option<&mut Sources>,
+        watched: Option<&Watched>,
     ) -> Result<Exit> {
         // The `finally` of a run that has just been found dead must come before this one, not undo its work.
         context.dispatch_events();
@@ -384,12 +391,9 @@ impl Manner {
         } else if tool.mode() == Mode::Command && !tool.makes_calls() {
             console = console.without_progress();
         }
-        console.sources = sources.is_some().then(Sources::new);
-        let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
-        sources
-            .into_iter()
-            .zip(console.sources.take())
-            .for_each(|(known, found)| known.extend(found));
+        console.watched = watched.cloned();
+        let stop = watched.map_or(context.stop()?, |watched| &watched.stop);
+        let run = console.attend(|frontend| prepared.run(stop, frontend))?;
         let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
         let exit = console.conclude(context, run)?;
         Ok(own_code.unwrap_or(exit))

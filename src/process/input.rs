@@ -4,7 +4,7 @@
 //! and taken from the pipe only once it has been read, so whoever shares that pipe with us loses nothing.
 
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
@@ -58,6 +58,13 @@ impl OwnInput {
             is_pipe,
             position,
         })
+    }
+
+    /// Whether it is a file or a pipe with something left to read. This takes nothing, and does not wait.
+    pub fn is_waiting(&self) -> bool {
+        let tape = self.0.lock();
+        let has_bytes = || rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
+        tape.position < tape.length || (!io::stdin().is_terminal() && has_bytes())
     }
 
     /// Calls `run` with the pipe that its command must read, or with `None` if that can read our input itself.

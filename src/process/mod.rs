@@ -61,13 +61,6 @@ pub trait Watcher {
     fn idle(&mut self);
 }
 
-/// Whether our standard input is a file or a pipe with something in it. It takes nothing, and does not wait.
-pub fn has_waiting_input() -> bool {
-    let input = std::io::stdin();
-    !std::io::IsTerminal::is_terminal(&input)
-        && rustix::io::ioctl_fionread(&input).is_ok_and(|bytes| bytes > 0)
-}
-
 /// The run whose command started this process, if one did.
 pub fn enclosing_run(surroundings: &Surroundings) -> Option<RunId> {
     surroundings.variable(TAG_VARIABLE)?.parse().ok()

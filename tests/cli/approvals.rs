@@ -322,7 +322,7 @@ fn confirm_asks_at_a_terminal_and_shows_the_input_as_text() {
                 .contains("\x1b[8m")
         );
         if keys == CTRL_C {
-            terminal.send(keys).is_interrupted();
+            terminal.send(keys).dies_of_interrupt();
         } else {
             terminal.send(keys).exits(code);
         }

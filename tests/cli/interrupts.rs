@@ -64,7 +64,7 @@ fn a_second_ctrl_c_ends_them() {
         let mut terminal = scratch.in_terminal(&["t"]);
         let pids = pids(&scratch, "began", names);
         terminal.send(CTRL_C).expect("a second Ctrl-C forces it");
-        terminal.send(CTRL_C).is_interrupted();
+        terminal.send(CTRL_C).dies_of_interrupt();
         assert!(!pids.into_iter().any(is_alive), "{work}");
         assert!(scratch.exists("finally"), "{work}");
     }
@@ -79,7 +79,7 @@ fn one_that_ends_at_once_does_not_cut_short_the_others() {
     scratch.wait_for_run("t.sleep", "cancelled");
     std::thread::sleep(std::time::Duration::from_millis(300));
     scratch.write("go", "");
-    running.wait().is_interrupted();
+    running.wait().dies_of_interrupt();
     assert!(scratch.exists("cleaned-a"));
 }
 
@@ -88,7 +88,7 @@ fn a_timeout_still_ends_a_clean_up() {
     let scratch = workspace("timeout: 3s\ncommand: [bash, careful, a]");
     let mut terminal = scratch.in_terminal(&["t"]);
     let pid = scratch.pid_in("began-a");
-    terminal.send(CTRL_C).is_interrupted();
+    terminal.send(CTRL_C).dies_of_interrupt();
     assert!(!is_alive(pid) && !scratch.exists("cleaned-a"));
 }
 

@@ -50,7 +50,7 @@ fn a_signal_or_a_cancel_request_ends_every_process() {
         }
         let output = running.wait().stderr_has("cancelled");
         if signal == Some(Signal::SIGINT) {
-            output.is_interrupted();
+            output.dies_of_interrupt();
         } else {
             output.fails(130, "cleaned up");
         }

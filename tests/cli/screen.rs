@@ -45,7 +45,7 @@ fn the_tree_is_redrawn_while_a_call_runs_and_is_left_in_its_final_state() {
         .expect("endless  running");
     terminal
         .send(crate::support::pty::CTRL_C)
-        .is_interrupted()
+        .dies_of_interrupt()
         .expect("chain was cancelled");
     let screen = terminal.screen();
     let after_last_erasure = screen.rsplit_once("\x1b[2K").unwrap().1;

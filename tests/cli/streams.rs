@@ -213,3 +213,16 @@ fn a_file_or_a_pipe_gets_only_the_last_attempts_output() {
         .shell("rm tried; tools t 2>&1")
         .gives("try\n↻ t tries again in 1ms; attempt 1: exited with code 1\ntry\n");
 }
+
+#[test]
+fn piped_input_keeps_a_step_and_a_later_attempt_from_being_up_to_date() {
+    let scratch = Scratch::new();
+    let yaml = format!("sources: [a]\n{RETRY}\nscript: cat > got; {FAILS_ONCE}");
+    scratch.tool("load", &yaml).tool("t", "steps: [load]");
+    scratch.write("a", "").run(&["t"]).success();
+    scratch.run(&["t"]).stderr_has("up to date");
+    scratch
+        .shell("rm tried; echo new | { sleep 0.5; tools t; }")
+        .stderr_has("✓ load  completed");
+    assert_eq!(scratch.read("got"), "new\n");
+}

@@ -52,7 +52,7 @@ fn ctrl_c_cancels_the_whole_run_whatever_the_command_does_with_it() {
         scratch.tool("both", "steps: [{id: a, tool: wait}, {id: b, tool: after}]");
         let mut terminal = scratch.in_terminal(&["run", "both"]);
         let pid = scratch.pid_in("pid");
-        terminal.send(CTRL_C).is_interrupted();
+        terminal.send(CTRL_C).dies_of_interrupt();
         assert!(!is_alive(pid) && !scratch.exists("after"), "{trap}");
         assert_eq!(
             column(&scratch.runs(), "status"),
@@ -68,7 +68,7 @@ fn the_terminal_modes_are_restored_after_a_command_is_killed() {
     scratch.tool("secretive", "script: stty -echo; echo hidden; sleep 300");
     let mut terminal = scratch.in_terminal(&["run", "secretive"]);
     assert!(!terminal.expect("hidden").echoes());
-    assert!(terminal.send(CTRL_C).is_interrupted().echoes());
+    assert!(terminal.send(CTRL_C).dies_of_interrupt().echoes());
 }
 
 #[test]

@@ -3,16 +3,22 @@
 mod changes;
 
 use super::Manner;
-use crate::cli::ui::console::Sources;
-use crate::cli::ui::out;
+use crate::cli::ui::console::Watched;
+use crate::cli::ui::{out, safe};
 use crate::cli::{Context, Exit};
 use crate::domain::Status;
-use crate::error::{Error, Result};
+use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared, Request};
 use changes::Changes;
 
-/// A change during a run lets that run finish, and starts the next.
-pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request) -> Result<Exit> {
+/// A change during a run starts the next, once that has finished or, with `restarts`, has been ended.
+pub fn run(
+    context: &Context,
+    manner: &Manner,
+    restarts: bool,
+    first: Prepared,
+    request: Request,
+) -> Result<Exit> {
     let (session, stop) = (context.session()?, context.stop()?);
     let footprints = first.footprints().ok_or_else(|| {
         Error::usage(format!(
@@ -24,13 +30,38 @@ pub fn run(context: &Context, manner: &Manner, first: Prepared, request: Request
     let mut changes = Changes::new(&session.workspace, footprints);
     let mut prepared = Ok(first);
     loop {
-        let mut found = Sources::new();
-        // A file that is broken now may be mended by the next change.
-        if let Err(error) = prepared.and_then(|it| manner.run_noting(context, it, Some(&mut found)))
-        {
-            out::error(&error.message, error.hint.as_deref());
-        }
-        let has_changed = changes.during_run(found);
+        let watched = Watched {
+            sources: Default::default(),
+            stop: stop.child(),
+        };
+        let cause = std::thread::scope(|threads| {
+            let lookout = restarts.then(|| {
+                std::thread::Builder::new()
+                    .spawn_scoped(threads, || changes.end_on_change(&watched))
+            });
+            let lookout = lookout.transpose().context(|| "cannot watch".into())?;
+            // A file that is broken now may be mended by the next change.
+            if let Err(error) =
+                prepared.and_then(|it| manner.run_watched(context, it, Some(&watched)))
+            {
+                out::error(&error.message, error.hint.as_deref());
+            }
+            watched.stop.cancel();
+            Ok::<_, Error>(lookout.and_then(|thread| thread.join().ok()?))
+        })?;
+        let found = std::mem::take(&mut *watched.sources.lock());
+        let has_changed = match cause {
+            Some(path) => {
+                let name = path.strip_prefix(&session.workspace.root).unwrap_or(&path);
+                out::aside(format_args!(
+                    "{} changed; restarting",
+                    safe(&name.to_string_lossy())
+                ));
+                changes.take_in(found);
+                true
+            }
+            None => changes.during_run(found),
+        };
         context.dispatch_events();
         if stop.has_fired() || out::is_closed() || changes.wait(has_changed, stop).is_err() {
             return Ok(Status::Cancelled.into());

@@ -1,6 +1,7 @@
 //! The frontend of a run that was started from a shell.
 
 use std::io::IsTerminal;
+use std::sync::Arc;
 use std::time::Duration;
 
 use console::style;
@@ -22,6 +23,15 @@ use crate::stop::Stop;
 use crate::{clock, text};
 
 pub type Sources = std::collections::BTreeMap<Footprint, Vec<File>>;
+
+/// What `--watch` shares with one of its runs.
+#[derive(Clone)]
+pub struct Watched {
+    /// What the run has found of its tools' `sources` so far.
+    pub sources: Arc<Mutex<Sources>>,
+    /// The run's own, which `--restart` cancels.
+    pub stop: Stop,
+}
 
 pub struct Console {
     clock: Clock,
@@ -47,8 +57,7 @@ pub struct Console {
     used_fallback: bool,
     /// The result is the last step's output, which went to standard error.
     was_result_shown: bool,
-    /// What the run found of its tools' `sources`, where that is wanted.
-    pub sources: Option<Sources>,
+    pub watched: Option<Watched>,
     /// What has been shown of the model's latest reply, and whether that has ended.
     written: (String, bool),
 }
@@ -80,7 +89,7 @@ impl Console {
             is_mid_line: false,
             used_fallback: false,
             was_result_shown: false,
-            sources: None,
+            watched: None,
             written: Default::default(),
         }
     }
@@ -153,7 +162,7 @@ impl Console {
                     out::aside(format_args!("{} was skipped: {why}", run.tool_name))
                 }
             }
-            Status::Cancelled if self.reader.has_fired() => {}
+            Status::Cancelled if self.reader.has_fired() || self.is_restarting() => {}
             Status::AwaitingApproval => {
                 out::aside(format_args!(
                     "run {} is awaiting approval",
@@ -226,7 +235,8 @@ impl Console {
                 self.output(Stream::Stderr, line.as_bytes())
             }
             Update::Sources(footprint, files) => {
-                if let Some(sources) = &mut self.sources {
+                if let Some(watched) = &self.watched {
+                    let mut sources = watched.sources.lock();
                     sources.entry(footprint.clone()).or_insert(files.to_vec());
                 }
             }
@@ -244,6 +254,11 @@ impl Console {
             }
             Update::Question(..) | Update::Questions(..) => {}
         }
+    }
+
+    fn is_restarting(&self) -> bool {
+        let is_stopped = self.watched.as_ref().is_some_and(|it| it.stop.has_fired());
+        is_stopped && !crate::stop::was_signalled()
     }
 
     fn command_starts(&mut self, starting: &Starting) {

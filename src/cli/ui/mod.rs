@@ -6,6 +6,7 @@ pub mod calendar;
 pub mod console;
 mod csv;
 mod decide;
+pub mod dry_run;
 pub mod first_request;
 pub mod format;
 pub mod graph;

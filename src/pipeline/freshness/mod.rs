@@ -22,7 +22,7 @@ use crate::domain::{Object, RunId, Tool};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::{process, text};
+use crate::text;
 use comparison::{Comparison, Fingerprint, Scope, Success, Verdict};
 use key::{Key, Subject};
 use snapshot::{Role, Shelf, Summary};
@@ -217,7 +217,6 @@ fn made_by_run(run_id: Option<RunId>, of_calls: Option<String>) -> String {
 }
 
 fn subject_of<'a>(permit: &'a Permit, context: &'a Object, made: &'a Made) -> Subject<'a> {
-    let inherits_input = permit.frontend().is_by_hand && permit.is_root();
     Subject {
         workspace: permit.workspace(),
         origin: permit.origin(),
@@ -228,6 +227,6 @@ fn subject_of<'a>(permit: &'a Permit, context: &'a Object, made: &'a Made) -> Su
         context,
         made,
         is_sandboxed: permit.sandbox().is_some(),
-        has_piped_input: inherits_input && process::has_waiting_input(),
+        has_piped_input: permit.has_own_input() && permit.tree().input.is_waiting(),
     }
 }

@@ -132,7 +132,7 @@ fn a_cancelled_call_tells_the_server_and_ends_it() {
     let scratch = with_server("stubborn");
     let running = start_hanging_call(&scratch, "ask");
     running.signal(Signal::SIGINT);
-    running.wait().is_interrupted();
+    running.wait().dies_of_interrupt();
     assert!(scratch.read("heard").contains("notifications/cancelled"));
     assert_all_ended(&scratch);
 }

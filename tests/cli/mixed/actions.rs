@@ -32,6 +32,7 @@ const ACTIONS: &[(&str, usize, Action)] = &[
     ("add or forget a note", 2, add_or_forget_note),
     ("kill", 4, |world| signal(world, Signal::SIGKILL)),
     ("stop", 3, |world| signal(world, Signal::SIGTERM)),
+    ("interrupt", 2, |world| signal(world, Signal::SIGINT)),
     ("tick", 3, tick),
     ("emit", 2, emit),
     ("edit", 1, edit),

@@ -60,7 +60,7 @@ fn a_silent_model_is_left_at_the_deadline_or_on_ctrl_c() {
     let running = scratch.start(&["run", "ask"]);
     wait_for("the request", || model.requests().pop());
     running.signal(Signal::SIGINT);
-    running.wait().is_interrupted();
+    running.wait().dies_of_interrupt();
     define_agent(&scratch, "timeout: 1s");
     scratch
         .run(&["run", "ask"])

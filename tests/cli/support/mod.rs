@@ -314,7 +314,7 @@ impl Output {
     }
 
     #[track_caller]
-    pub fn is_interrupted(self) -> Self {
+    pub fn dies_of_interrupt(self) -> Self {
         let holds = self.signal == Some(libc::SIGINT);
         self.check(holds, "death by SIGINT")
     }

@@ -149,7 +149,7 @@ impl Pty {
 
     /// Expects the program to die by SIGINT.
     #[track_caller]
-    pub fn is_interrupted(&mut self) -> &mut Self {
+    pub fn dies_of_interrupt(&mut self) -> &mut Self {
         let status = wait_for("the terminal's program to end", || {
             self.child.try_wait().unwrap()
         });

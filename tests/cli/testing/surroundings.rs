@@ -99,7 +99,7 @@ fn an_interrupted_run_of_tests_leaves_nothing() {
     let running = scratch.start(&["test"]);
     wait_for("its command", || scratch.exists("begun").then_some(()));
     running.signal(nix::sys::signal::Signal::SIGINT);
-    running.wait().is_interrupted();
+    running.wait().dies_of_interrupt();
     assert_eq!(std::fs::read_dir(temporary).unwrap().count(), 0);
 }
 

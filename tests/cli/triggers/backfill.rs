@@ -100,7 +100,7 @@ fn jobs_run_together_and_ctrl_c_starts_no_more() {
     backfill.signal(Signal::SIGINT);
     backfill
         .wait()
-        .is_interrupted()
+        .dies_of_interrupt()
         .stdout_has("2 cancelled, 1 not started");
 }
 

@@ -227,3 +227,38 @@ fn a_progress_bar_beside_other_steps_updates_its_own_line() {
     scratch.write("go", "");
     terminal.expect("[get] all\r\n").exits(0);
 }
+
+#[test]
+fn a_dry_run_shows_the_commands_in_order() {
+    let scratch = workspace(
+        "params: {to: a b}
+deps: [setup]
+steps:
+  - {id: ship, needs: [build], approval: confirm, command: [scp, out, '{{ to }}']}
+  - {tool: build, needs: []}
+finally: [{id: tidy, script: rm out}]",
+    );
+    scratch.tool("setup", "script: mkdir site").tool(
+        "build",
+        "deps: [setup]\ncwd: site\nscript: |\n  make\n  make check",
+    );
+    scratch
+        .run(&["main", "--dry-run"])
+        .prints(&crate::support::dedent(
+            "
+        # setup (write-local)
+        mkdir site
+        # main to=a b
+        # build (write-local)
+        #   cwd: site
+        make
+        make check
+        # main.ship (write-local)
+        #   approval: confirm
+        scp out 'a b'
+        # main.tidy (write-local)
+        rm out
+        ",
+        ));
+    assert!(!scratch.exists("site"));
+}

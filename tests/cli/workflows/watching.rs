@@ -43,7 +43,7 @@ fn watch_runs_again_on_a_change_also_after_a_failure() {
         await_log(&scratch, word);
     }
     watching.signal(Signal::SIGINT);
-    watching.wait().is_interrupted();
+    watching.wait().dies_of_interrupt();
     assert_eq!(log(&scratch), "first bad mended");
     scratch
         .tool("plain", "script: 'true'")
@@ -114,4 +114,37 @@ fn a_tool_that_always_writes_to_a_source_does_not_loop() {
     assert!(scratch.read("../said").contains("name it in `generates`"));
     scratch.write("in", "edited");
     await_rest(&scratch, 4);
+}
+
+#[test]
+fn restart_ends_the_run_that_is_under_way_each_time() {
+    let scratch = workspace(
+        "sources: [src]
+generates: [src/pid]
+deps: [{script: touch src/formatted}]
+script: echo $$ > src/pid; cat src/a >> log; exec sleep 300
+finally: [{script: echo end >> log}]",
+    );
+    scratch.write("src/a", "v1\n");
+    let watching = scratch.start(&["run", "main", "--watch", "--restart"]);
+    await_log(&scratch, "v1");
+    for version in ["v2", "v3", "v4", "v5"] {
+        let server = scratch.pid_in("src/pid");
+        scratch.write("src/a", format!("{version}\n"));
+        await_log(&scratch, version);
+        assert!(!crate::support::system::is_alive(server));
+    }
+    std::thread::sleep(Duration::from_millis(400));
+    assert_eq!(log(&scratch), "v1 end v2 end v3 end v4 end v5");
+    watching.signal(Signal::SIGTERM);
+    let said = watching.wait().exits(130).stderr;
+    assert_eq!(
+        said.matches("src/a changed; restarting").count(),
+        4,
+        "{said}"
+    );
+    assert_eq!(said.matches("error:").count(), 1, "{said}");
+    scratch
+        .run(&["run", "main", "--restart"])
+        .fails(2, "only with --watch");
 }

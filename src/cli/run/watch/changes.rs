@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::bell::Bell;
-use crate::cli::ui::console::Sources;
+use crate::cli::ui::console::{self, Sources};
 use crate::cli::ui::{out, safe};
 use crate::error::Result;
 use crate::events::glob::{File, Glob, Kind};
@@ -68,13 +68,7 @@ impl<'a> Changes<'a> {
     /// Whether a source changed during the run that has just ended, other than by the run itself. `found` has the files
     /// as each tool found them, so what a dependency wrote before that is no change.
     pub fn during_run(&mut self, found: Sources) -> bool {
-        for (footprint, files) in found {
-            // Before a tool has run, its scripts are not known.
-            let mut guess = footprint.clone();
-            guess.scripts.clear();
-            self.watched.remove(&guess);
-            self.add(footprint, files);
-        }
+        self.take_in(found);
         let mut changed = self.look();
         changed.retain(|path| !self.is_output(path));
         self.streaks.retain(|path, _| changed.contains(path));
@@ -96,6 +90,40 @@ impl<'a> Changes<'a> {
             out::hint("if it is, name it in `generates`; if not, save it again");
         }
         has_changed
+    }
+
+    pub fn take_in(&mut self, found: Sources) {
+        for (footprint, files) in found {
+            // Before a tool has run, its scripts are not known.
+            let mut guess = footprint.clone();
+            guess.scripts.clear();
+            self.watched.remove(&guess);
+            self.add(footprint, files);
+        }
+    }
+
+    /// Cancels the run when a source changes, and gives that file. Only the tools that the run has reached count, since
+    /// the others will see the change anyway.
+    pub fn end_on_change(&self, run: &console::Watched) -> Option<PathBuf> {
+        let mut reached = Self::new(self.workspace, Vec::new());
+        loop {
+            run.stop.sleep(QUIET).ok()?;
+            for (footprint, files) in &*run.sources.lock() {
+                if !reached.watched.contains_key(footprint) {
+                    reached.add(footprint.clone(), files.clone());
+                    reached.next_look = Instant::now();
+                }
+            }
+            if Instant::now() < reached.next_look && !reached.has_news() {
+                continue;
+            }
+            let changed = reached.look();
+            let is_source = |path: &PathBuf| !self.is_output(path) && !reached.is_output(path);
+            if let Some(path) = changed.into_iter().find(is_source) {
+                run.stop.cancel();
+                return Some(path);
+            }
+        }
     }
 
     /// Returns once the files have changed and come to rest.
