@@ -3,7 +3,7 @@ display_name: Reflect on the day
 description: >-
   Writes the day's reflection card from its notes and chats. Until a model is chosen it writes a digest
   instead. A day with no notes and no chats is skipped.
-template_version: 2
+template_version: 3
 tags: [journal]
 mode: agent
 risk: write-local
@@ -21,7 +21,7 @@ skip_if: not context.notes and not context.chats
 fallback: digest-day
 can_call: [read-days-notes, read-days-chats, summarize-chat, read-recent-cards, write-card]
 fixed_arguments:
-  write-card: {card_type: reflection}
+  write-card: {card_type: reflection, subject: ""}
   read-recent-cards: {earlier_only: true}
 system_prompt: |
   You write a reflection on one day of someone's journal, addressed to them as "you".

@@ -1,7 +1,7 @@
 name: read-recent-cards
 display_name: Read recent cards
 description: The cards of the last few days, newest first.
-template_version: 2
+template_version: 3
 tags: [journal]
 mode: query
 risk: read-local
@@ -15,7 +15,7 @@ output_schema:
   type: array
   items: {type: object, required: [card_id, tool_name, card_type, date, content]}
 query: |
-  SELECT card_id, tool_name, card_type, date, content, created_at, read_at
+  SELECT card_id, tool_name, card_type, subject, date, content, created_at, read_at
   FROM cards
   WHERE date > date(:date, -:days || ' days') AND date <= :date AND NOT (:earlier_only AND date = :date)
   ORDER BY date DESC, created_at DESC

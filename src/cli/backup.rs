@@ -7,6 +7,7 @@ use super::ui::out;
 use super::{Context, Exit};
 use crate::error::{Context as _, Error, Result};
 use crate::journal::Journal;
+use crate::{limits, sql};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,6 +72,12 @@ impl Args {
                 folder.display()
             );
             return Err(fault.within(kept));
+        }
+        if databases > 1 {
+            // `forget` names the backups that it knows of. A journal on a read-only disk cannot learn of this one.
+            let _ = sql::waiting_at_most(limits::BUSY_JOURNAL_WAIT, || {
+                context.journal()?.note_backup(&folder)
+            });
         }
         context.present(
             &json!({"folder": folder, "files": files[..databases], "logs": files.get(databases)}),

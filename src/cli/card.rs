@@ -12,6 +12,8 @@ pub enum Command {
     List(ListArgs),
     /// Print a card, and mark it read
     Show(ShowArgs),
+    /// Erase a card with its earlier versions, and the runs that hold its text
+    Forget(super::forget::Args),
     /// Write the cards that are not in cards_dir yet, and print their files
     Export,
 }
@@ -46,6 +48,7 @@ impl Command {
         match self {
             Self::List(args) => args.execute(context),
             Self::Show(args) => args.execute(context),
+            Self::Forget(args) => args.execute(context, Journal::card_to_forget),
             Self::Export => export(context),
         }
     }

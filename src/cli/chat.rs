@@ -3,11 +3,12 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::period::PeriodArgs;
-use super::ui::table::{Table, cell};
-use super::ui::{out, progress, prose};
+use super::ui::table::{Table, cell, print_fields};
+use super::ui::{out, progress, prose, safe};
 use super::{Context, Exit};
+use crate::clock::Timestamp;
 use crate::error::{Code, Result};
-use crate::journal::{Export, Journal, Progress};
+use crate::journal::{Export, Journal, Progress, Setup};
 use crate::text;
 
 #[derive(clap::Subcommand)]
@@ -20,6 +21,11 @@ pub enum Command {
     },
     /// List chats, the most recently active first
     List(PeriodArgs),
+    /// Print a chat, also what is private in it
+    Show {
+        /// The chat's id, or the start of it
+        id: String,
+    },
     /// Erase a chat, and all that was made from it
     Forget(super::forget::Args),
 }
@@ -29,6 +35,7 @@ impl Command {
         match self {
             Self::Import { files } => import(context, &files),
             Self::Forget(args) => args.execute(context, Journal::chat_to_forget),
+            Self::Show { id } => show(context, &id),
             Self::List(period) => list(context, &period),
         }
     }
@@ -50,10 +57,12 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
             bar.set_position(position);
         }
     };
-    let imported =
-        context
-            .journal()?
-            .import_chats(&export, session.workspace.zone, context.stop()?, report);
+    let imported = context.journal()?.import_chats(
+        &export,
+        &Setup::of(&session.workspace)?,
+        context.stop()?,
+        report,
+    );
     let imported = imported.map_err(|error| match error.code {
         Code::Cancelled => error.hint("import the file again to add the rest"),
         _ => error,
@@ -72,6 +81,39 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
                 "Left out {} of forgotten chats.",
                 text::count(imported.messages_forgotten, "message")
             ));
+        }
+    })
+}
+
+fn show(context: &Context, id: &str) -> Result<Exit> {
+    let workspace = &context.session()?.workspace;
+    let journal = context.journal_to_read()?;
+    journal.screen(&Setup::of(workspace)?.privacy)?;
+    context.present(&journal.chat(id)?, |chat| {
+        let field = |text: &Option<String>| safe(text.as_deref().unwrap_or_default());
+        print_fields(&[
+            ("chat", safe(&chat.session_id)),
+            ("title", field(&chat.title)),
+            ("summary", field(&chat.summary)),
+            (
+                "private",
+                if chat.is_private {
+                    "yes".into()
+                } else {
+                    String::new()
+                },
+            ),
+        ]);
+        for message in &chat.messages {
+            let when = match message.created_at.parse::<Timestamp>() {
+                Ok(time) => time
+                    .with_timezone(&workspace.zone)
+                    .format("%Y-%m-%d %H:%M")
+                    .to_string(),
+                Err(_) => message.date.to_string(),
+            };
+            out::line(format_args!("\n{}, {when}:", safe(&message.role)));
+            prose::print(&message.content);
         }
     })
 }

@@ -30,6 +30,7 @@ mod new;
 mod next;
 mod note;
 mod note_index;
+mod note_privacy;
 mod overview;
 mod pause;
 mod period;

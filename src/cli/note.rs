@@ -43,6 +43,8 @@ pub enum Command {
     Forget(super::forget::Args),
     /// List the files of notes_dir that give no daily note, and why
     LeftOut,
+    /// Show what each rule of privacy keeps back
+    Privacy,
     /// Bring the search index up to date now, and embed what is new
     Index,
 }
@@ -93,7 +95,10 @@ fn text_or_mistyped_flag(text: &str) -> Result<String> {
 
 impl Command {
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::List { .. } | Self::Show { .. } | Self::LeftOut)
+        matches!(
+            self,
+            Self::List { .. } | Self::Show { .. } | Self::LeftOut | Self::Privacy
+        )
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
@@ -114,6 +119,7 @@ impl Command {
             Self::Import(args) => args.execute(context, zone),
             Self::Forget(args) => args.execute(context, Journal::note_to_forget),
             Self::LeftOut => left_out(context),
+            Self::Privacy => super::note_privacy::execute(context),
             Self::Index => super::note_index::execute(context),
             Self::Restore { id, revision } => {
                 let restored = context.journal()?.restore_note(
@@ -162,37 +168,27 @@ impl AddArgs {
         let session = context.session()?;
         let (journal, setup) = (context.journal()?, Setup::of(&session.workspace)?);
         // A transcript is cleaned up, and only the journal can keep both of its texts.
-        let stored = match (
-            &setup.notes_dir,
-            session.workspace.settings.notes_append && !self.transcript,
-        ) {
-            (Some(folder), true) => journal.append_note(&note, folder, &setup)?,
-            (None, true) => {
-                return Err(
-                    Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml")
-                );
-            }
-            (_, false) => journal.add_note(
-                &note,
-                &setup.privacy,
-                events::inherited_causes(&context.surroundings).depth,
-            )?,
+        let depth = events::inherited_causes(&context.surroundings).depth;
+        let (stored, warning) = if session.workspace.settings.notes_append && !self.transcript {
+            journal.append_note(&note, &setup, depth)?
+        } else {
+            (journal.add_note(&note, &setup.privacy, depth)?, None)
         };
+        if let Some(warning) = warning {
+            out::warning(&warning);
+        }
         context.present(&stored, |stored| out::line(safe(&stored.entry_id)))
     }
 }
 
 impl ImportArgs {
     fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
-        let mut found = FoundNotes::new(
+        let date = period::day(
+            "--date",
+            self.date.as_deref(),
             context.surroundings.clock.today(zone),
-            Setup::of(&context.session()?.workspace)?,
-            period::day(
-                "--date",
-                self.date.as_deref(),
-                context.surroundings.clock.today(zone),
-            )?,
-        );
+        )?;
+        let mut found = FoundNotes::new(&context.session()?.workspace, date)?;
         for path in &self.paths {
             if path.as_os_str() == "-" {
                 found
@@ -205,7 +201,13 @@ impl ImportArgs {
         let import = context.journal()?.import_notes(found)?;
         context.present(&import, |import| {
             let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
-            out::line(format_args!("Imported {added}; {known} already there."));
+            let revised = match import.notes_revised {
+                0 => String::new(),
+                count => format!(" and revised {count}"),
+            };
+            out::line(format_args!(
+                "Imported {added}{revised}; {known} already there."
+            ));
             import
                 .faulty_files
                 .iter()

@@ -13,6 +13,7 @@ use crate::{pipeline, text};
 pub fn execute(context: &Context) -> Result<Exit> {
     let (session, stop) = (context.session()?, context.stop()?);
     let journal = context.mirrored_journal()?;
+    super::note_privacy::warn_of_doubts(context, journal)?;
     let send: Embed = &|encoder, texts, patience, stop| {
         pipeline::embed_outside_a_run(session, encoder, texts, patience, stop)
     };

@@ -8,10 +8,10 @@ use super::ui::{annotation, format, out};
 use super::{Context, Exit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
-use crate::journal::Journal;
+use crate::journal::{Among, Journal, Setup};
 use crate::text::count;
 use crate::workspace::validate::{Files, Report};
-use crate::workspace::{self, Purpose, SETTINGS_FILE};
+use crate::workspace::{self, Purpose, SETTINGS_FILE, Workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -143,6 +143,12 @@ fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
     let mut report = files.check(&context.surroundings, Journal::schema, |file| {
         is_everything || wanted.contains(file)
     })?;
+    if is_everything || wanted.contains(SETTINGS_FILE) {
+        // Broken settings have been reported, and a vault that is not mounted cannot be judged.
+        report
+            .problems
+            .extend(doubts_of_privacy(context, root).unwrap_or_default());
+    }
     if report.files == 0 && !wanted.contains(SETTINGS_FILE) {
         let file = paths
             .first()
@@ -157,4 +163,30 @@ fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
             .push(workspace::file_problem(&file, Severity::Error, error));
     }
     Ok(report)
+}
+
+fn doubts_of_privacy(context: &Context, root: &Path) -> Result<Vec<Problem>> {
+    let workspace = Workspace::load(root.to_owned(), &context.surroundings)?;
+    let has_entries = !workspace.settings.notes_exclude.is_empty();
+    let is_mounted = workspace.notes_dir().is_none_or(|folder| folder.is_dir());
+    if !is_mounted || (!has_entries && workspace.settings.notes_dir.is_none()) {
+        return Ok(Vec::new());
+    }
+    let journal = if has_entries && Journal::exists(&workspace.state_dir) {
+        Journal::of(&workspace)?
+    } else {
+        Journal::empty(context.surroundings.clock)?
+    };
+    let settings = std::fs::read_to_string(root.join(SETTINGS_FILE)).unwrap_or_default();
+    let line = settings
+        .lines()
+        .position(|line| line.starts_with("notes_exclude"))
+        .unwrap_or(0)
+        + 1;
+    let problem = |doubt| Problem {
+        line,
+        ..workspace::file_problem(SETTINGS_FILE, Severity::Warning, doubt)
+    };
+    let doubts = journal.doubts(&Setup::of(&workspace)?, Among::Everything)?;
+    Ok(doubts.into_iter().map(problem).collect())
 }

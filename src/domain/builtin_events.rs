@@ -21,7 +21,7 @@ pub struct BuiltIn {
 }
 
 const NOTE: &[&str] = &["entry_id", "date", "entry_type", "tags"];
-const CARD: &[&str] = &["card_id", "tool_name", "card_type", "date"];
+const CARD: &[&str] = &["card_id", "tool_name", "card_type", "date", "subject"];
 const BUDGET: &[&str] = &["period", "limit", "spent", "message", "run_id", "tool_name"];
 const FILE: &[&str] = &["path", "name", "size"];
 #[rustfmt::skip]

@@ -1,6 +1,11 @@
 //! Tags, as Obsidian and Logseq write them.
 
+use std::collections::HashSet;
+
 use super::markdown;
+
+/// How far the end of a `#[[tag]]` is looked for.
+const LONGEST_TAG_BYTES: usize = 256;
 
 /// The given tags, then the `#tags` in the text outside its comments: in lower case, without `#`, once each.
 pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<String> {
@@ -10,12 +15,13 @@ pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<
         String::new()
     };
     let mut tags = Vec::new();
+    let mut seen = HashSet::new();
     for tag in given
         .into_iter()
         .map(normalize)
         .chain(in_prose(&prose).map(normalize))
     {
-        if !tag.is_empty() && !tags.contains(&tag) {
+        if !tag.is_empty() && seen.insert(tag.clone()) {
             tags.push(tag);
         }
     }
@@ -66,6 +72,7 @@ fn in_prose(prose: &str) -> impl Iterator<Item = &str> {
 
 fn tag_at(rest: &str) -> Option<&str> {
     if let Some(bracketed) = rest.strip_prefix("[[") {
+        let bracketed = &bracketed[..bracketed.floor_char_boundary(LONGEST_TAG_BYTES)];
         return bracketed.split_once("]]").map(|(tag, _)| tag);
     }
     let is_accent = |c: char| ('\u{300}'..='\u{36f}').contains(&c);

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::privacy::WithheldFiles;
+use super::copies::WithheldFiles;
+use super::derived::Writer;
 use super::search::service;
-use super::{Audience, Journal, Question, Setup, Source, Surroundings, reach, withdrawal};
+use super::{Among, Audience, Journal, Question, Setup, Source, Surroundings};
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::sql::{Durability, Outcome, Script};
@@ -67,6 +69,11 @@ impl JournalAccess for Pool {
                 let mirror = || journal.mirror(&setup);
                 journal.connection().waiting_until(script.stop, mirror)?;
                 journal.settle(session)?;
+                if !reader.was_warned.swap(true, Ordering::Relaxed) {
+                    for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
+                        (reader.tell)(Remark::Doubt(doubt));
+                    }
+                }
                 *reader.mirrored_at.lock() = Some(Instant::now());
             } else {
                 journal.screen(&setup.privacy)?;
@@ -94,7 +101,7 @@ impl JournalAccess for Pool {
         // The mirror comes first, so that it can tell when a file that is read now becomes private.
         let files = self.lend(|journal| {
             journal.refresh(session)?;
-            journal.withheld_files(setup.notes_dir.as_deref(), &setup.privacy)
+            journal.withheld_files(&setup, session.workspace.cards_dir().as_deref())
         });
         match files {
             Ok(files) => Ok(json!(files)),
@@ -120,26 +127,34 @@ fn run_for(
     reader: &Reader,
 ) -> Result<Outcome> {
     let workspace = &session.workspace;
-    let sources = || {
-        let stored = session.store.sources_of(reader.cid)?;
-        Ok(stored.iter().filter_map(|it| Source::parse(it)).collect())
+    let writer = || {
+        Ok(Writer {
+            cid: Some(reader.cid),
+            sources: session.store.sources_of(reader.cid)?,
+            is_withheld: session.store.withholds_text_of(reader.cid)?,
+        })
     };
     let search =
         |question: &Question| service::search(journal, workspace, reader, question, script.stop);
-    let on_card = |card_id: &str| {
-        if !session.store.withholds_text_of(reader.cid)? {
-            return Ok(());
-        }
-        let mut quoted = session.store.sources_of(reader.cid)?;
-        quoted.retain(|source| source.starts_with(reach::QUOTED));
-        withdrawal::hold_card_back(journal.connection(), card_id, reader.cid, &quoted)
-    };
     let surroundings = Surroundings {
-        on_card: &on_card,
-        sources: &sources,
+        writer: &writer,
         search: &search,
     };
+    let unread = if script.writes() {
+        journal.unread_cards_of(&script.caller.root_tool)?
+    } else {
+        Vec::new()
+    };
     let (outcome, used) = journal.run(script, &surroundings)?;
+    if let Some(card_id) = &outcome.card_id
+        && unread.contains(card_id)
+        && session.store.card_was_about_another(card_id, reader.cid)?
+    {
+        let text = format!(
+            "this replaced the unread card {card_id}; give each card a `subject` to keep both"
+        );
+        (reader.tell)(Remark::Shortfall(text));
+    }
     if !used.is_empty() {
         let used: Vec<String> = used.iter().map(Source::to_string).collect();
         session

@@ -1,23 +1,49 @@
 //! Adds a note to the end of its day's file, for `notes_append`.
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::path::Path;
 
 use serde_json::json;
 
+use super::forgotten::Forgotten;
 use super::notes::Note;
-use super::privacy::Forgotten;
-use super::vault::Vault;
-use super::{Journal, NewNote, Setup, Source, daily_note, strings};
-use crate::clock;
-use crate::domain::tags;
+use super::{Journal, NewNote, Setup, daily_note, strings};
+use crate::domain::{markdown, tags};
 use crate::error::{Context, Error, Result};
+use crate::{clock, limits};
 
 impl Journal {
-    /// Gives what was added, under the id of the file.
-    pub fn append_note(&self, note: &NewNote, notes_dir: &Path, setup: &Setup) -> Result<Note> {
+    /// Gives what was added, under the id of the file, and what its writer must be told. A note that would change
+    /// what is private in the file, or be less private there, is stored in the journal.
+    pub fn append_note(
+        &self,
+        note: &NewNote,
+        setup: &Setup,
+        event_depth: u32,
+    ) -> Result<(Note, Option<String>)> {
+        let (Some(notes_dir), Some(vault)) = (&setup.notes_dir, &setup.vault) else {
+            return Err(
+                Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml")
+            );
+        };
+        let apart = |why: &str| {
+            let stored = self.add_note(note, &setup.privacy, event_depth)?;
+            Ok((
+                stored,
+                Some(format!(
+                    "{why}, so it is in the journal and not in the day's file"
+                )),
+            ))
+        };
+        if !setup
+            .privacy
+            .rules_for_note(&note.content, &note.tags, &note.metadata)
+            .is_empty()
+        {
+            return apart("the note is private");
+        }
         self.mirror(setup)?;
-        let vault = Vault::around(notes_dir);
         let mut path = vault.file_for(note.date);
         let stays_within = |name: &Path| name.components().all(|part| part.as_os_str() != "..");
         if !path.strip_prefix(notes_dir).is_ok_and(stays_within) {
@@ -36,16 +62,14 @@ impl Journal {
             .unwrap_or(&path)
             .to_string_lossy()
             .into_owned();
-        if Forgotten::load(&self.database)?.has(&Source::file(&name)) {
+        if Forgotten::load(&self.database)?.has_file(&name, &path) {
             return Err(Error::usage(format!("{name} was forgotten, so a note in it would never be read"))
                 .hint("give another --date, or set `notes_append: false` to store the note in the journal"));
         }
-        let (written, all) = (
-            tags::collect([], &note.content),
-            tags::collect(note.tags.iter().map(String::as_str), &note.content),
-        );
+        let written: HashSet<String> = tags::collect([], &note.content).into_iter().collect();
+        let all = tags::collect(note.tags.iter().map(String::as_str), &note.content);
         let mut text = note.content.clone();
-        for tag in all.iter().filter(|tag| !written.contains(tag)) {
+        for tag in all.iter().filter(|tag| !written.contains(*tag)) {
             text += &if tag.contains(' ') {
                 format!(" #[[{tag}]]")
             } else {
@@ -55,9 +79,20 @@ impl Journal {
         if vault.is_logseq && !text.starts_with("- ") {
             text = format!("- {}", text.replace('\n', "\n  "));
         }
+        let present = crate::text::read_prose(&path, limits::NOTE_BYTES).unwrap_or_default();
+        if !keeps_comments(&present, &text) {
+            return apart(
+                "a comment or a block of code is not closed, in the note or at the end of its day",
+            );
+        }
         append(&path, &text, !vault.is_logseq)?;
         self.mirror(setup)?;
-        Ok(Note {
+        let kept_back =
+            "SELECT reason FROM mirror_files WHERE path = ? AND (is_private OR is_fault)";
+        let warning = strings(&self.database, kept_back, [&name])?
+            .pop()
+            .map(|reason| format!("no tool reads {name}: {reason}"));
+        let added = Note {
             entry_id: format!("file:{name}"),
             date: Some(note.date),
             content: text,
@@ -65,8 +100,20 @@ impl Journal {
             tags: json!(all),
             metadata: json!({}),
             created_at: Some(clock::format_timestamp(note.created_at)),
-        })
+        };
+        Ok((added, warning))
     }
+}
+
+/// Whether the two texts have the same comments together as apart, and leave none open for what is written next.
+fn keeps_comments(present: &str, added: &str) -> bool {
+    let together = format!("{present}\n\n{added}\n\nmore");
+    let apart = [
+        markdown::split_comments(present).1,
+        markdown::split_comments(added).1,
+    ]
+    .concat();
+    markdown::split_comments(&together).1 == apart
 }
 
 /// One write at the end, so that nothing which an editor or a sync client has saved is replaced.

@@ -51,9 +51,12 @@ impl Journal {
         let Some(content) = self.card_content(card_id, Audience::Remote)? else {
             return Ok(None);
         };
-        let [tool_name, card_type, date] = card_id.split(':').collect::<Vec<_>>()[..] else {
+        let [tool_name, card_type, ref subject @ .., date] =
+            card_id.split(':').collect::<Vec<_>>()[..]
+        else {
             return Ok(None);
         };
+        let subject = subject.join(":");
         let notes =
             "SELECT DISTINCT substr(entry_id, 6) FROM card_days JOIN notes ON date BETWEEN first AND last
                      WHERE card_id = ? AND entry_id GLOB 'file:*' ORDER BY date, entry_id";
@@ -72,15 +75,19 @@ impl Journal {
             ("tool_name", tool_name),
             ("card_type", card_type),
         ];
-        let fields: String = fields
+        let mut fields: String = fields
             .map(|(key, value)| format!("{key}: {}\n", Value::from(value)))
             .concat();
+        let mut name = format!("{date} {card_type} by {tool_name}");
+        if !subject.is_empty() {
+            fields += &format!("subject: {}\n", Value::from(subject.as_str()));
+            name += &format!(" on {subject}");
+        }
         let mut page = format!("---\n{fields}date: {date}\n---\n\n{}\n", content.trim_end());
         if !links.is_empty() {
             page += &format!("\nMade from {}\n", links.join(", "));
         }
 
-        let name = format!("{date} {card_type} by {tool_name}");
         let is_plain =
             |letter: char| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_' | '.');
         let name: String = name

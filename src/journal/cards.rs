@@ -10,13 +10,15 @@ use crate::domain::Name;
 use crate::error::Result;
 use crate::sql::{self, Durability};
 
-const COLUMNS: &str = "card_id, tool_name, card_type, date, content, created_at, read_at";
+const COLUMNS: &str = "card_id, tool_name, card_type, date, content, created_at, read_at, subject";
 
 #[derive(Debug, Serialize)]
 pub struct StoredCard {
     pub card_id: String,
     pub tool_name: String,
     pub card_type: String,
+    /// Tells apart the cards that a tool leaves on one day. Empty for none.
+    pub subject: String,
     pub date: NaiveDate,
     pub content: String,
     pub created_at: String,
@@ -71,6 +73,7 @@ impl StoredCard {
             content: super::text_of(row, 4)?,
             created_at: row.get(5)?,
             read_at: row.get(6)?,
+            subject: super::text_of(row, 7)?,
         })
     }
 }
@@ -102,6 +105,11 @@ impl Journal {
         Ok(select
             .query_map(values, StoredCard::from_row)?
             .collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn unread_cards_of(&self, tool: &Name) -> Result<Vec<String>> {
+        let select = "SELECT card_id FROM cards WHERE card_id > ?1 || ':' AND card_id < ?1 || ';' AND read_at IS NULL";
+        super::strings(&self.database, select, [tool.as_str()])
     }
 
     pub fn unread_cards(&self) -> Result<i64> {

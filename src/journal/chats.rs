@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Journal, Period};
+use super::{Journal, Period, text_of};
 use crate::error::Result;
 
 #[derive(Debug, Serialize)]
@@ -17,12 +17,63 @@ pub struct Chat {
     pub message_count: u32,
 }
 
+#[derive(Serialize)]
+pub struct WholeChat {
+    pub session_id: String,
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    pub is_private: bool,
+    pub messages: Vec<ChatMessage>,
+}
+
+#[derive(Serialize)]
+pub struct ChatMessage {
+    pub role: String,
+    pub content: String,
+    pub date: NaiveDate,
+    pub created_at: String,
+}
+
 impl Journal {
+    /// For its owner, with all that is private. `id` may be the start of an id.
+    pub fn chat(&self, id: &str) -> Result<WholeChat> {
+        let session_id = self.whole_id(
+            "SELECT session_id AS id FROM private_and_other_chats",
+            id,
+            "chat",
+        )?;
+        let select = "SELECT title, summary, session_id IN (SELECT session_id FROM private_chats)
+                      FROM private_and_other_chats WHERE session_id = ?";
+        let (title, summary, is_private) =
+            self.database
+                .query_row(select, [&session_id], |row| row.try_into())?;
+        let mut select = self.database.prepare(
+            "SELECT role, content, date, created_at FROM private_and_other_messages WHERE session_id = ? ORDER BY created_at, id",
+        )?;
+        let messages = select.query_map([&session_id], |row| {
+            Ok(ChatMessage {
+                role: text_of(row, 0)?,
+                content: text_of(row, 1)?,
+                date: row.get(2)?,
+                created_at: text_of(row, 3)?,
+            })
+        })?;
+        let messages = messages.collect::<Result<_, _>>()?;
+        Ok(WholeChat {
+            session_id,
+            title,
+            summary,
+            is_private,
+            messages,
+        })
+    }
+
     pub fn chats(&self, period: &Period) -> Result<Vec<Chat>> {
         let mut select = self.database.prepare(
-            "SELECT session_id, title, summary, max(date), count(date) FROM chats LEFT JOIN messages USING (session_id)
-             WHERE date BETWEEN ?1 AND ?2 OR (date IS NULL AND ?4)
-             GROUP BY session_id ORDER BY max(created_at) DESC LIMIT ?3",
+            "SELECT session_id, title, summary, last_day, coalesce(messages, 0) FROM private_and_other_chats LEFT JOIN (
+                 SELECT session_id, max(date) AS last_day, count(*) AS messages, max(created_at) AS latest
+                 FROM private_and_other_messages WHERE date BETWEEN ?1 AND ?2 GROUP BY session_id
+             ) USING (session_id) WHERE last_day IS NOT NULL OR ?4 ORDER BY latest DESC LIMIT ?3",
         )?;
         let (from, to, limit) = period.bounds();
         let is_unbounded = period.from.is_none() && period.to.is_none();

@@ -36,12 +36,12 @@ pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
 }
 
 impl DailyNote {
-    /// The date is looked for in all of `path`, which may be a pipe that the user named.
-    pub fn read(path: &Path) -> Result<Self> {
+    /// Also gives the whole text. The date is looked for in all of `path`, which may be a pipe that the user named.
+    pub fn read(path: &Path) -> Result<(Self, String)> {
         // An old note in a legacy encoding must not be lost to the journal.
         let text = text::prose_from(std::fs::File::open(path), limits::NOTE_BYTES)
             .map_err(|error| error.within(path.display()))?;
-        Ok(Self::parse(&text, &path.to_string_lossy()))
+        Ok((Self::parse(&text, &path.to_string_lossy()), text))
     }
 
     /// `name` is the part of the path that may hold the date.
@@ -80,6 +80,25 @@ pub fn split_front_matter(text: &str) -> Option<(&str, &str)> {
         matches!(line.trim_end(), "---" | "...")
     })?;
     Some((&rest[..length - closing.len()], &rest[length..]))
+}
+
+/// Whether a text starts like front matter that is never closed, or is no map. Prose below a rule is not that.
+pub fn has_broken_front_matter(text: &str) -> bool {
+    let mut lines = text.trim_start().lines();
+    if lines.next().map(str::trim_end) != Some("---") || front_matter(text).is_some() {
+        return false;
+    }
+    let looks_like_field = |line: &str| {
+        !line.trim_start().starts_with('#')
+            && (line.contains(':') || line.to_lowercase().contains("private"))
+    };
+    match split_front_matter(text) {
+        Some((header, _)) => header.lines().any(looks_like_field),
+        None => lines
+            .skip_while(|line| line.trim().is_empty())
+            .take_while(|line| !line.trim().is_empty())
+            .any(looks_like_field),
+    }
 }
 
 /// What does not parse as a map is left as part of the text.

@@ -133,9 +133,37 @@ fn why_clutter(folder: &str, name: &str) -> Option<&'static str> {
         "lost+found" | "node_modules" => Some("it is no folder of notes"),
         "bak" | "version-files" if folder.ends_with("logseq/") => Some("it holds Logseq's backups"),
         _ if name.ends_with(".excalidraw.md") => Some("it is a drawing"),
-        _ if name.contains(".sync-conflict-") || name.contains("conflicted copy") => {
-            Some("it is a sync conflict's copy")
-        }
+        _ if is_conflict_copy(name) => Some("it is a sync conflict's copy"),
         _ => None,
     }
+}
+
+/// As Syncthing, Dropbox, Nextcloud, Obsidian Sync and others name it.
+fn is_conflict_copy(name: &str) -> bool {
+    let name = name.to_lowercase();
+    [
+        ".sync-conflict-",
+        "conflicted copy",
+        "(conflicted",
+        "(sfconflict",
+        "_conflict-",
+        ".conflict.",
+    ]
+    .iter()
+    .any(|sign| name.contains(sign))
+}
+
+/// Whether something in the folder is where apps keep copies: the trash, backups, conflict copies and editors' spare files.
+pub fn holds_copies(path: &str, is_folder: bool) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_backups = ["logseq/bak", "logseq/version-files"]
+        .iter()
+        .any(|end| path.ends_with(end));
+    let is_spare = [".md~", ".md#", ".md.bak", ".md.orig", ".md.tmp", ".md.sw"]
+        .iter()
+        .any(|sign| name.contains(sign));
+    is_conflict_copy(name)
+        || is_backups
+        || is_spare
+        || (name.starts_with('.') && (is_folder || is_markdown(name)))
 }

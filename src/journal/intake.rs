@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::daily_note::DailyNote;
 use super::folder::{LeftOut, NoteFile};
-use super::privacy::Forgotten;
+use super::forgotten::Forgotten;
+use super::privacy::Rule;
 use super::vault::{self, Vault};
 use super::withdrawal::withdraw;
-use super::{Setup, Source, card_files, start_of_day, strings};
+use super::{Setup, Source, card_files, moved, start_of_day, strings};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{clock, limits, text};
@@ -30,8 +31,9 @@ pub struct Intake<'a> {
 
 enum Verdict {
     /// With its comments.
-    Note(DailyNote, Vec<String>),
-    Private(&'static str),
+    Note(DailyNote, String),
+    /// With its whole text.
+    Private(Rule, String),
     Forgotten,
     Nothing(&'static str),
     Unreadable(Error),
@@ -59,12 +61,19 @@ impl<'a> Intake<'a> {
         self.connection
             .prepare_cached("DELETE FROM mirror_files WHERE path = ?")?
             .execute([name])?;
+        moved::note_private(self.connection, &Source::file(name), "")?;
         self.delete(name, &["notes", "pages"])
     }
 
     pub fn take(&mut self, file: &NoteFile, vault: &Vault) -> Result<()> {
-        let (source, before) = (Source::file(&file.name), self.stored(&file.name)?);
-        let (reason, is_fault) = match self.judge(file, vault) {
+        let source = Source::file(&file.name);
+        let before = self.stored(&file.name)?;
+        let verdict = self.judge(file, vault)?;
+        if !matches!(verdict, Verdict::Forgotten) && self.forgotten.has(&source) {
+            Forgotten::remove_file(self.connection, &file.name)?;
+        }
+        let is_private = matches!(verdict, Verdict::Private(..));
+        let (reason, is_fault) = match verdict {
             Verdict::Note(note, comments) => {
                 // Only what could be read until now has to be taken back.
                 let was_shared = |comment: &&str| {
@@ -73,25 +82,27 @@ impl<'a> Intake<'a> {
                         .is_some_and(|before| before.contains(comment))
                         && !note.content.contains(comment)
                 };
-                let hidden: Vec<&str> = comments
-                    .iter()
-                    .flat_map(|comment| comment.lines())
-                    .map(str::trim)
-                    .filter(was_shared)
-                    .collect();
+                let hidden: Vec<&str> =
+                    comments.lines().map(str::trim).filter(was_shared).collect();
                 if !hidden.is_empty() {
                     withdraw(self.connection, &source, &hidden.join("\n"), false)?;
                 }
+                moved::note_private(self.connection, &source, &comments)?;
+                if let Some(before) = &before {
+                    moved::note_edit(self.connection, &source, before, &note.content)?;
+                }
                 return self.store(file, &note);
             }
-            Verdict::Private(reason) => {
-                before
-                    .map(|text| withdraw(self.connection, &source, &text, false))
-                    .transpose()?;
-                (reason.to_owned(), false)
+            Verdict::Private(rule, whole) => {
+                if let Some(text) = before {
+                    withdraw(self.connection, &source, &text, false)?;
+                }
+                moved::note_private(self.connection, &source, &whole)?;
+                (rule.reason().to_owned(), rule == Rule::BrokenFrontMatter)
             }
             Verdict::Forgotten => {
-                Forgotten::add(self.connection, &source.to_string())?;
+                let whole = text::read_prose(&file.path, limits::NOTE_BYTES).unwrap_or_default();
+                Forgotten::add_file(self.connection, &file.name, &file.path, &whole)?;
                 return self.remove(&file.name, false);
             }
             Verdict::Nothing(reason) => {
@@ -100,68 +111,83 @@ impl<'a> Intake<'a> {
                     .extend(before.map(|text| (file.name.clone(), text)));
                 (reason.to_owned(), false)
             }
-            Verdict::Unreadable(Error { message, hint, .. }) => (
-                hint.into_iter()
-                    .fold(message, |message, hint| format!("{message}; {hint}")),
-                true,
-            ),
+            Verdict::Unreadable(Error { message, hint, .. }) => match hint {
+                Some(hint) => (format!("{message}; {hint}"), true),
+                None => (message, true),
+            },
         };
         self.delete(&file.name, &["notes", "pages"])?;
+        let left_out = LeftOut {
+            path: String::new(),
+            reason,
+            is_fault,
+        };
         record(
             self.connection,
             &file.name,
             file.stamp,
-            Some(&LeftOut {
-                path: String::new(),
-                reason,
-                is_fault,
-            }),
+            Some(&left_out),
+            is_private,
         )
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.deleted.iter().try_for_each(|(name, text)| {
-            withdraw(self.connection, &Source::file(name), text, false)
-        })
+    /// `files` are all that the folder has.
+    pub fn finish(self, files: &[NoteFile]) -> Result<()> {
+        for (name, text) in &self.deleted {
+            withdraw(self.connection, &Source::file(name), text, false)?;
+        }
+        self.forgotten.note_present(self.connection, files)
     }
 
-    fn judge(&self, file: &NoteFile, vault: &Vault) -> Verdict {
-        if self.forgotten.has(&Source::file(&file.name)) {
-            return Verdict::Forgotten;
-        } else if self.setup.excludes(Path::new(&file.name), &file.path) {
-            return Verdict::Private("it is private: notes_exclude has its path");
-        } else if vault.is_template(&file.path) {
-            return Verdict::Nothing("it is a template");
+    fn judge(&self, file: &NoteFile, vault: &Vault) -> Result<Verdict> {
+        if self.forgotten.has_file(&file.name, &file.path) {
+            return Ok(Verdict::Forgotten);
         }
-        let whole = match text::read_prose(&file.path, limits::NOTE_BYTES) {
+        let by_path = self.setup.rules_for_path(Path::new(&file.name), &file.path);
+        if by_path.contains(&Rule::HiddenByVault) {
+            return Ok(Verdict::Private(Rule::HiddenByVault, String::new()));
+        }
+        let read = || text::read_prose(&file.path, limits::NOTE_BYTES);
+        if let Some(rule) = by_path.first() {
+            return Ok(Verdict::Private(rule.clone(), read().unwrap_or_default()));
+        }
+        if vault.is_template(&file.path) {
+            return Ok(Verdict::Nothing("it is a template"));
+        }
+        let whole = match read() {
             Ok(whole) => whole,
-            Err(error) => return Verdict::Unreadable(error),
+            Err(error) => return Ok(Verdict::Unreadable(error)),
         };
-        if self.setup.privacy.hides_text(&whole) {
-            return Verdict::Private(
-                "it is private: it says so, or notes_exclude has one of its tags",
-            );
+        if let Some(rule) = self.setup.privacy.rules_for_text(&whole).first() {
+            return Ok(Verdict::Private(rule.clone(), whole));
         }
         let (shared, comments) = markdown::split_comments(&whole);
         let mut note = DailyNote::parse(&shared, &file.name);
         note.date = vault.day_of(&file.path).or(note.date);
-        if self.forgotten.has_text(&note.content)
-            && self.stored(&file.name).is_ok_and(|text| text.is_none())
-        {
-            Verdict::Forgotten
-        } else if card_files::is_card(&note.metadata)
-            || self.card_files.contains(&*file.path.to_string_lossy())
-        {
-            Verdict::Nothing("it is a card")
-        } else if note.is_blank() && !comments.is_empty() {
-            Verdict::Private("it is private: it has only comments")
-        } else if note.is_blank() {
-            Verdict::Nothing("it is empty")
-        } else if note.date.is_some() && vault::is_untouched(&shared, self.template) {
-            Verdict::Nothing("it is the untouched template")
-        } else {
-            Verdict::Note(note, comments.into_iter().map(str::to_owned).collect())
-        }
+        Ok(
+            if self.forgotten.has_text(&note.content) && self.stored(&file.name)?.is_none() {
+                Verdict::Forgotten
+            } else if card_files::is_card(&note.metadata)
+                || self.card_files.contains(&*file.path.to_string_lossy())
+            {
+                Verdict::Nothing("it is a card")
+            } else if note.is_blank() && !comments.is_empty() {
+                Verdict::Private(Rule::Comment, whole)
+            } else if note.is_blank() {
+                Verdict::Nothing("it is empty")
+            } else if note.date.is_some() && vault::is_untouched(&shared, self.template) {
+                Verdict::Nothing("it is the untouched template")
+            } else if self.setup.is_copy_of_private(
+                &file.name,
+                &shared,
+                self.template,
+                &self.forgotten,
+            )? {
+                Verdict::Private(Rule::Copy, whole)
+            } else {
+                Verdict::Note(note, comments.join("\n"))
+            },
+        )
     }
 
     fn store(
@@ -180,8 +206,12 @@ impl<'a> Intake<'a> {
                 Source::file(&self.deleted.swap_remove(moved).0),
                 Source::file(&file.name),
             );
+            for table in ["card_sources", "note_sources", "sentences", "former_names"] {
+                let rename = format!("UPDATE OR REPLACE {table} SET source = ? WHERE source = ?");
+                self.connection.execute(&rename, (&new, &old))?;
+            }
             self.connection.execute(
-                "UPDATE OR REPLACE card_sources SET source = ? WHERE source = ?",
+                "INSERT OR IGNORE INTO former_names VALUES (?, ?)",
                 (new, old),
             )?;
         }
@@ -197,7 +227,7 @@ impl<'a> Intake<'a> {
                 reason: UNDATED.into(),
                 is_fault: false,
             };
-            return record(self.connection, name, file.stamp, Some(&undated));
+            return record(self.connection, name, file.stamp, Some(&undated), false);
         };
         self.delete(name, &["pages"])?;
         let mut upsert = self.connection.prepare_cached(
@@ -214,7 +244,7 @@ impl<'a> Intake<'a> {
             metadata,
             clock::format_timestamp(start_of_day(date, self.setup.zone)),
         ))?;
-        record(self.connection, name, file.stamp, None)
+        record(self.connection, name, file.stamp, None, false)
     }
 
     fn stored(&self, name: &str) -> Result<Option<String>> {
@@ -239,13 +269,14 @@ pub fn record(
     name: &str,
     stamp: Option<i64>,
     left_out: Option<&LeftOut>,
+    is_private: bool,
 ) -> Result<()> {
     let (reason, is_fault) = (
         left_out.map(|why| &why.reason),
         left_out.is_some_and(|why| why.is_fault),
     );
     connection
-        .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?, ?, ?)")?
-        .execute((name, stamp, reason, is_fault))?;
+        .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?, ?, ?, ?)")?
+        .execute((name, stamp, reason, is_fault, is_private))?;
     Ok(())
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 use super::folder::{self, LeftOut, Listing};
+use super::forgotten::Forgotten;
 use super::intake::{self, Intake};
-use super::privacy::Forgotten;
 use super::screen::{self, Arrival};
 use super::vault::Vault;
-use super::{Journal, Privacy, Source, outbox, provenance};
+use super::{Journal, Privacy, copies, outbox, provenance};
 use crate::clock::Zone;
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
@@ -20,18 +20,31 @@ use crate::workspace::Workspace;
 /// The settings that say what the journal holds.
 pub struct Setup {
     pub notes_dir: Option<PathBuf>,
+    pub(super) vault: Option<Vault>,
     pub privacy: Privacy,
     pub zone: Zone,
 }
 
 impl Setup {
     pub fn of(workspace: &Workspace) -> Result<Self> {
+        Self::for_folder(workspace, workspace.notes_dir())
+    }
+
+    pub fn for_folder(workspace: &Workspace, notes_dir: Option<PathBuf>) -> Result<Self> {
+        let vault = notes_dir.as_deref().map(Vault::around);
+        let entries = &workspace.settings.notes_exclude;
         Ok(Self {
-            notes_dir: workspace.notes_dir(),
-            privacy: Privacy::new(&workspace.settings.notes_exclude)?,
+            privacy: Privacy::new(entries, notes_dir.as_deref(), vault.as_ref())?,
+            notes_dir,
+            vault,
             zone: workspace.zone,
         })
     }
+}
+
+/// The text that the vault's daily notes start with.
+pub(super) fn template(connection: &Connection) -> Result<String> {
+    Ok(super::strings(connection, "SELECT template FROM mirror", [])?.concat())
 }
 
 /// What the last pass saw.
@@ -87,7 +100,7 @@ impl Journal {
         if setup.notes_dir.is_none() && before.folder.is_none() {
             return Ok(());
         }
-        let vault = setup.notes_dir.as_deref().map(Vault::around);
+        let vault = &setup.vault;
         if before.fingerprint.is_some() && before == Sight::of(setup, vault.as_ref(), &list(setup)?)
         {
             return Ok(());
@@ -114,7 +127,7 @@ impl Journal {
         let mut all = stored.collect::<Result<Vec<_>, _>>()?;
         let forgotten = files
             .into_iter()
-            .filter(|file| forgotten.has(&Source::file(&file.name)));
+            .filter(|file| forgotten.has_file(&file.name, &file.path));
         all.extend(forgotten.map(|file| LeftOut {
             path: file.name,
             reason: "it was forgotten".into(),
@@ -180,12 +193,23 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
         [rules],
     )? > 0;
     let mut changed = Vec::new();
+    let mut unchanged = Vec::new();
     for file in &listing.files {
         let before = known.remove(&file.name);
         if file.stamp.is_none() || before.flatten() != file.stamp || has_new_rules {
             changed.push((file, before));
+        } else {
+            unchanged.push((file, before));
         }
     }
+    // A copy is judged again with its original.
+    let names: HashSet<&String> = changed.iter().map(|(file, _)| &file.name).collect();
+    unchanged.retain(|(file, _)| {
+        copies::originals_of(&file.name)
+            .iter()
+            .any(|name| names.contains(name))
+    });
+    changed.extend(unchanged);
 
     connection.execute(
         "UPDATE mirror SET is_writing = 1, template = ?",
@@ -193,7 +217,7 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
     )?;
     for other in &listing.left_out {
         known.remove(&other.path);
-        intake::record(connection, &other.path, None, Some(other))?;
+        intake::record(connection, &other.path, None, Some(other), false)?;
     }
     let mut intake = Intake::new(connection, setup, &template)?;
     let unreadable: Vec<_> = listing
@@ -221,7 +245,7 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
             mark.discard()?;
         }
     }
-    intake.finish()?;
+    intake.finish(&listing.files)?;
     let finish = "UPDATE mirror SET is_writing = 0, folder = ?, fingerprint = ?";
     connection.execute(finish, (sight.folder, sight.fingerprint))?;
     provenance::date_older_cards(connection)

@@ -2,18 +2,24 @@
 
 mod access;
 mod append;
+mod audit;
 mod card_files;
 mod cards;
 mod chats;
+mod copies;
 mod daily_note;
 mod delivery;
+mod derived;
 mod file_date;
 mod folder;
+mod forgotten;
 mod functions;
 mod import;
 mod intake;
+mod leftovers;
 mod lookup;
 mod mirror;
+mod moved;
 mod notes;
 mod outbox;
 mod phrases;
@@ -23,6 +29,7 @@ mod queries;
 mod reach;
 mod scratch;
 mod screen;
+mod screen_chats;
 mod search;
 mod settlement;
 mod shared_cards;
@@ -36,8 +43,10 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 pub use access::{Pool, open_session};
+pub use audit::Among;
 pub use cards::{Audience, CardFilter};
 pub use import::{Export, FoundNotes, Progress};
+pub use leftovers::Leftovers;
 pub use lookup::Revision;
 use lookup::{strings, text_of};
 pub use mirror::Setup;
@@ -63,6 +72,7 @@ const FORMAT: Format = Format {
     migrations: &[
         Migration::Sql(include_str!("migrations/0001_journal.sql")),
         Migration::Sql(include_str!("migrations/0002_privacy_and_search.sql")),
+        Migration::Sql(include_str!("migrations/0003_copies_and_subjects.sql")),
     ],
 };
 
@@ -74,6 +84,14 @@ static TABLES: Tables = Tables {
         "private_revisions",
         "private_cards",
         "private_card_revisions",
+        "private_chats",
+        "private_messages",
+        "note_sources",
+        "taken_notes",
+        "sentences",
+        "former_names",
+        "backups",
+        "imported_files",
         "withdrawals",
         "forgotten",
         "mirror_files",
@@ -204,8 +222,7 @@ mod tests {
             caller,
         };
         let surroundings = Surroundings {
-            sources: &|| Ok(Default::default()),
-            on_card: &|_| Ok(()),
+            writer: &|| Ok(Default::default()),
             search: &|_| Ok(Vec::new()),
         };
         Ok(journal.run(&script, &surroundings)?.0)

@@ -195,6 +195,13 @@ impl Journal {
         sql::write(&self.database, Durability::Full, |connection| {
             let ids = "SELECT entry_id AS id FROM private_and_other_revisions UNION SELECT entry_id FROM notes";
             let entry_id = self.whole_id(ids, id, "note")?;
+            // The owner has now chosen its text, whatever a tool made it from.
+            for table in ["taken_notes", "note_sources"] {
+                connection.execute(
+                    &format!("DELETE FROM {table} WHERE entry_id = ?"),
+                    [&entry_id],
+                )?;
+            }
             screen::bring_back(connection, &entry_id)?;
             let restored = connection.execute(
                 "INSERT INTO notes (entry_id, date, content, entry_type, created_at)

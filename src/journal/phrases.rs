@@ -1,6 +1,6 @@
 //! Finds quotations of a text, in a record that does not say where they came from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use aho_corasick::AhoCorasick;
 
@@ -24,20 +24,7 @@ impl Phrases {
         texts: impl IntoIterator<Item = &'a str>,
         ids: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self> {
-        let mut phrases = BTreeSet::new();
-        for line in texts.into_iter().flat_map(str::lines).map(plain) {
-            let words: Vec<&str> = line.split_whitespace().collect();
-            for start in 0..words.len() {
-                let mut runs = (start..words.len()).map(|end| &words[start..=end]);
-                match runs.find(|run| is_quotation(run, PHRASE_BYTES)) {
-                    Some(run) => _ = phrases.insert(run.join(" ")),
-                    None if start == 0 && is_quotation(&words, SHORTEST_BYTES) => {
-                        phrases.insert(words.join(" "));
-                    }
-                    None => {}
-                }
-            }
-        }
+        let mut phrases = phrases_of(texts);
         // A user's SQL can give a note a plain word for its id.
         for id in ids {
             let is_a_word = id.chars().all(char::is_alphabetic);
@@ -83,6 +70,58 @@ impl Phrases {
     pub fn are_in(&self, text: &str) -> bool {
         !self.phrases.is_empty() && self.finder.is_match(&plain(text))
     }
+}
+
+fn phrases_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    let mut phrases = BTreeSet::new();
+    for line in texts.into_iter().flat_map(str::lines).map(plain) {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        for start in 0..words.len() {
+            let mut runs = (start..words.len()).map(|end| &words[start..=end]);
+            match runs.find(|run| is_quotation(run, PHRASE_BYTES)) {
+                Some(run) => _ = phrases.insert(run.join(" ")),
+                None if start == 0 && is_quotation(&words, SHORTEST_BYTES) => {
+                    phrases.insert(words.join(" "));
+                }
+                None => {}
+            }
+        }
+    }
+    phrases
+}
+
+/// The phrases and the whole lines, however short, that show a text to be a later state of this one.
+pub fn telltales(text: &str, template: &str) -> BTreeSet<String> {
+    let all = |text: &str| {
+        let body = super::daily_note::DailyNote::parse(text, "").content;
+        let lines: Vec<&str> = body.lines().filter(|line| !line.starts_with('#')).collect();
+        let mut found = phrases_of(lines.iter().copied());
+        found.extend(lines.into_iter().map(plain));
+        found
+    };
+    let given = all(template);
+    let mut found = all(text);
+    found.retain(|phrase| {
+        !given.contains(phrase) && !super::file_date::other_words(phrase).is_empty()
+    });
+    found
+}
+
+/// The sentences that are long enough to be quotations, by digests that ignore case, punctuation and a task's state.
+pub fn sentences(text: &str) -> HashMap<i64, &str> {
+    let mut found = HashMap::new();
+    for sentence in text.split(['\n', '.', '!', '?', '。']) {
+        let plain = plain(sentence);
+        let words: Vec<&str> = plain.split_whitespace().collect();
+        let words = match &words[..] {
+            ["x" | "todo" | "doing" | "done" | "later" | "now", rest @ ..] => rest,
+            all => all,
+        };
+        if is_quotation(words, SHORTEST_BYTES) {
+            found.insert(super::search::digest(&words.join(" ")), sentence);
+        }
+    }
+    found
 }
 
 /// In a script without spaces, a word has about two signs.

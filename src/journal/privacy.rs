@@ -1,118 +1,240 @@
-//! What is private: `notes_exclude`, `private: true`, comments, and what was forgotten.
+//! The rules that make a note or a chat private. In doubt, a rule applies.
 
-use std::collections::{BTreeMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
-use rusqlite::Connection;
-use serde::Serialize;
 
+use super::Setup;
 use super::daily_note::{self, DailyNote};
-use super::{Journal, Setup, Source, folder};
+use super::vault::Vault;
 use crate::domain::exclusion::{self, composed};
 use crate::domain::{Object, markdown, plain_text, tags};
 use crate::error::Result;
-use crate::{limits, text};
+use crate::text;
 
-/// The entries of `notes_exclude`.
-#[derive(Default)]
-pub struct Privacy {
-    /// Of the entries. Empty when there are none.
-    pub(super) digest: String,
-    globs: Vec<GlobMatcher>,
-    tags: Vec<String>,
+/// The name of the property, and of the tag, that needs no setting.
+const MARK: &str = "private";
+const PLAINLY_NO: [&str; 5] = ["false", "no", "n", "off", "0"];
+
+/// Why something is kept back.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    /// An entry of `notes_exclude`, as it was written.
+    Path(String),
+    Tag(String),
+    Mark,
+    BrokenFrontMatter,
+    HiddenByVault,
+    Copy,
+    MadeFromPrivate,
+    Comment,
 }
 
-/// Files as `device:inode`, which tells nothing of their names.
-#[derive(Default, Serialize)]
-pub struct WithheldFiles {
-    /// Folders too.
-    pub private: Vec<String>,
-    /// With the characters at which each comment starts and ends.
-    pub commented: BTreeMap<String, Vec<[usize; 2]>>,
+impl Rule {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Path(entry) | Self::Tag(entry) => entry,
+            Self::Mark => "a private mark",
+            Self::BrokenFrontMatter => "unreadable front matter",
+            Self::HiddenByVault => "the vault's own exclusions",
+            Self::Copy => "a copy of a private note",
+            Self::MadeFromPrivate => "made from a private note",
+            Self::Comment => "comments",
+        }
+    }
+
+    /// Why a file is left out.
+    pub(super) fn reason(&self) -> &'static str {
+        match self {
+            Self::Path(_) => "it is private: notes_exclude has its path",
+            Self::Tag(_) => "it is private: notes_exclude has one of its tags",
+            Self::Mark => "it is private: it says so",
+            Self::BrokenFrontMatter => "its front matter cannot be read, so it may be private",
+            Self::HiddenByVault => "the vault's own settings hide it",
+            Self::Copy => "it is a copy of a private note",
+            Self::MadeFromPrivate => "it was made from a private note",
+            Self::Comment => "it is private: it has only comments",
+        }
+    }
+}
+
+pub struct Privacy {
+    /// Changes when the rules do. Empty for the default ones.
+    pub(super) digest: String,
+    globs: Vec<(Rule, GlobMatcher)>,
+    /// Each in the form in which tags are compared.
+    tags: Vec<(Rule, String)>,
+    /// In Logseq, a tag is a link to a page.
+    links_are_tags: bool,
 }
 
 impl Privacy {
-    pub fn new(entries: &[String]) -> Result<Self> {
-        let (tags, globs): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|entry| entry.starts_with('#'));
-        let globs = globs
-            .into_iter()
-            .map(|glob| Ok(exclusion::glob(glob)?.compile_matcher()));
-        let tags = tags.into_iter().map(|tag| composed(tag)).collect();
-        let digest = if entries.is_empty() {
+    pub fn new(
+        entries: &[String],
+        notes_dir: Option<&Path>,
+        vault: Option<&Vault>,
+    ) -> Result<Self> {
+        let mut globs = Vec::new();
+        let mut tags = vec![(Rule::Mark, MARK.to_owned())];
+        for entry in entries {
+            if entry.starts_with('#') {
+                tags.push((Rule::Tag(entry.clone()), tags::normalize(&composed(entry))));
+                continue;
+            }
+            let relative = from_folder(entry, notes_dir);
+            // A folder may well be called `[Private]`.
+            for written in [relative.to_owned(), globset::escape(relative)] {
+                globs.push((
+                    Rule::Path(entry.clone()),
+                    exclusion::glob(&written)?.compile_matcher(),
+                ));
+            }
+        }
+        let mut described = entries.to_vec();
+        let logseq = vault.filter(|vault| vault.is_logseq);
+        if let Some(vault) = logseq {
+            described.push("[[links]]".into());
+            for (rule, tag) in tags.clone() {
+                for alias in vault.aliases_of(&tag) {
+                    tags.push((rule.clone(), tags::normalize(&composed(&alias))));
+                    described.push(alias);
+                }
+            }
+        }
+        let digest = if described.is_empty() {
             String::new()
         } else {
-            text::digest(&entries.join("\n"))
+            text::digest(&described.join("\n"))
         };
         Ok(Self {
             digest,
-            globs: globs.collect::<Result<_>>()?,
+            globs,
             tags,
+            links_are_tags: logseq.is_some(),
         })
     }
 
-    /// `name` is relative to `notes_dir`.
-    fn excludes(&self, name: &Path) -> bool {
-        let name = composed(&name.to_string_lossy());
-        let mut places = Path::new(&name)
-            .ancestors()
-            .filter(|place| !place.as_os_str().is_empty());
-        places.any(|place| self.globs.iter().any(|glob| glob.is_match(place)))
+    /// The entries of `notes_exclude`.
+    pub(super) fn entries(&self) -> Vec<Rule> {
+        let globs = self.globs.iter().map(|(rule, _)| rule);
+        let tags = self.tags.iter().map(|(rule, _)| rule);
+        once_each(
+            globs
+                .chain(tags)
+                .filter(|rule| **rule != Rule::Mark)
+                .cloned()
+                .collect(),
+        )
     }
 
-    pub(super) fn hides(&self, tags: &[String], metadata: &Object) -> bool {
-        metadata
+    /// `name` is relative to `notes_dir`.
+    pub(super) fn rules_for_name(&self, name: &Path) -> Vec<Rule> {
+        let name = composed(&name.to_string_lossy());
+        let name = Path::new(&name);
+        let mut rules = Vec::new();
+        for (rule, glob) in &self.globs {
+            if name
+                .ancestors()
+                .any(|place| !place.as_os_str().is_empty() && glob.is_match(place))
+            {
+                rules.push(rule.clone());
+            }
+        }
+        if self.links_are_tags
+            && let Some(page) = name.file_stem()
+        {
+            let page = page
+                .to_string_lossy()
+                .replace("___", "/")
+                .replace("%2F", "/");
+            rules.extend(self.rules_for_tags(&[page]));
+        }
+        rules
+    }
+
+    /// For a note of the journal's own, whose tags and properties are stored beside its text.
+    pub(super) fn rules_for_note(
+        &self,
+        text: &str,
+        tags: &[String],
+        metadata: &Object,
+    ) -> Vec<Rule> {
+        let mut rules = self.rules_for_text(text);
+        rules.extend(self.rules_for_fields(tags, metadata));
+        once_each(rules)
+    }
+
+    /// For a whole file, comments included.
+    pub(super) fn rules_for_text(&self, text: &str) -> Vec<Rule> {
+        let mut rules = self.marks_in(text);
+        if daily_note::has_broken_front_matter(text) {
+            rules.push(Rule::BrokenFrontMatter);
+        }
+        rules
+    }
+
+    /// The properties and tags that make a text private. A slip elsewhere in its front matter hides none of them.
+    pub(super) fn marks_in(&self, text: &str) -> Vec<Rule> {
+        let lower = if text.is_ascii() {
+            text.to_ascii_lowercase()
+        } else {
+            composed(text).to_lowercase()
+        };
+        if !self.tags.iter().any(|(_, tag)| lower.contains(tag)) {
+            return Vec::new();
+        }
+        let note = DailyNote::parse(text, "");
+        let mut rules = self.rules_for_fields(&note.tags, &note.metadata);
+        let mut tags = Vec::new();
+        for (key, value) in written_fields(&lower) {
+            if says_private(key, &value) {
+                rules.push(Rule::Mark);
+            }
+            if matches!(key, "tags" | "tag")
+                || (self.links_are_tags && matches!(key, "alias" | "title"))
+            {
+                let items = value.split([',', '[', ']', '\n', '"', '\'']);
+                for item in items.map(|item| item.trim_start_matches(['-', ' ', '\t'])) {
+                    tags.push(item.to_owned());
+                    if key.starts_with("tag") {
+                        tags.extend(item.split_whitespace().map(str::to_owned));
+                    }
+                }
+            }
+        }
+        for part in [text].into_iter().chain(markdown::split_comments(text).1) {
+            tags.extend(tags::collect_generously(part));
+            tags.extend(tags::collect([], part));
+            if self.links_are_tags {
+                tags.extend(markdown::links(part));
+            }
+        }
+        rules.extend(self.rules_for_tags(&tags));
+        once_each(rules)
+    }
+
+    fn rules_for_fields(&self, tags: &[String], metadata: &Object) -> Vec<Rule> {
+        let mut rules = self.rules_for_tags(tags);
+        if metadata
             .iter()
             .any(|(key, value)| says_private(key, &plain_text(value)))
-            || tags.iter().any(|tag| self.hides_tag(tag))
+        {
+            rules.push(Rule::Mark);
+        }
+        rules
     }
 
-    /// For a whole file, comments included. A slip elsewhere in the front matter must not make it public.
-    pub(super) fn hides_text(&self, text: &str) -> bool {
-        let note = DailyNote::parse(text, "");
-        let header = daily_note::split_front_matter(text).map_or("", |(header, _)| header);
-        let properties = text
-            .lines()
-            .filter_map(|line| line.trim_start_matches(['-', ' ', '\t']).split_once("::"));
-        let mut fields = header
-            .lines()
-            .filter_map(|line| line.split_once(':'))
-            .chain(properties);
-        let has_tag = |list: &str| {
-            list.split([',', '[', ']', ' ', '\n', '"', '\''])
-                .any(|tag| self.hides_tag(tag))
-        };
-        // In YAML, `tags: #diary` is a comment.
-        let listed = header
-            .lines()
-            .skip_while(|line| !line.to_lowercase().starts_with("tag"))
-            .enumerate();
-        let mut listed =
-            listed.take_while(|(index, line)| *index == 0 || line.starts_with([' ', '\t', '-']));
-        self.hides(&note.tags, &note.metadata)
-            || fields
-                .any(|(key, value)| says_private(key, value) || (key == "tags" && has_tag(value)))
-            || listed.any(|(_, line)| has_tag(line))
-            || self.hides_comments(text)
-            || (!self.tags.is_empty()
-                && tags::collect_generously(text)
-                    .iter()
-                    .any(|tag| self.hides_tag(tag)))
-    }
-
-    pub(super) fn hides_comments(&self, text: &str) -> bool {
-        markdown::split_comments(text)
-            .1
-            .iter()
-            .any(|comment| self.hides(&tags::collect([], comment), &Object::new()))
-    }
-
-    fn hides_tag(&self, tag: &str) -> bool {
-        self.tags
-            .iter()
-            .any(|excluded| tags::is_within(&composed(tag), excluded))
+    fn rules_for_tags(&self, tags: &[String]) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for (rule, excluded) in &self.tags {
+            if tags
+                .iter()
+                .any(|tag| tags::is_within(&composed(tag), excluded))
+            {
+                rules.push(rule.clone());
+            }
+        }
+        rules
     }
 }
 
@@ -120,147 +242,121 @@ impl Setup {
     /// Where a file really is within `notes_dir`, whatever link leads to it.
     pub(super) fn real_name(&self, path: &Path) -> Option<PathBuf> {
         let folder = self.notes_dir.as_ref()?.canonicalize().ok()?;
-        Some(
-            path.canonicalize()
-                .ok()?
-                .strip_prefix(folder)
-                .ok()?
-                .to_owned(),
-        )
+        let real = path.canonicalize().ok()?;
+        Some(real.strip_prefix(folder).ok()?.to_owned())
     }
 
     /// By the name under which it was found, or by its real one.
-    pub(super) fn excludes(&self, name: &Path, path: &Path) -> bool {
-        !self.privacy.globs.is_empty()
-            && (self.privacy.excludes(name)
-                || self
-                    .real_name(path)
-                    .is_some_and(|real| self.privacy.excludes(&real)))
+    pub(super) fn rules_for_path(&self, name: &Path, path: &Path) -> Vec<Rule> {
+        let mut rules = self.privacy.rules_for_name(name);
+        if !self.privacy.globs.is_empty()
+            && let Some(real) = self.real_name(path)
+        {
+            rules.extend(self.privacy.rules_for_name(&real));
+        }
+        if self.vault.as_ref().is_some_and(|vault| vault.hides(path)) {
+            rules.push(Rule::HiddenByVault);
+        }
+        once_each(rules)
     }
+}
+
+fn once_each(mut rules: Vec<Rule>) -> Vec<Rule> {
+    rules.sort();
+    rules.dedup();
+    rules
+}
+
+/// An entry may be the whole path of something in `notes_dir`.
+fn from_folder<'a>(entry: &'a str, notes_dir: Option<&Path>) -> &'a str {
+    let Some(folder) = notes_dir else {
+        return entry;
+    };
+    if !entry.starts_with('/') {
+        return entry;
+    }
+    for folder in [folder.to_owned(), folder.canonicalize().unwrap_or_default()] {
+        let folder = folder.to_string_lossy();
+        if let Some(rest) = entry.strip_prefix(folder.trim_end_matches('/'))
+            && !folder.is_empty()
+            && rest.starts_with('/')
+        {
+            return rest;
+        }
+    }
+    entry
+}
+
+/// The keys and values of the front matter and of `key:: value`, read without a parser. In YAML, `tags: #diary` is a comment.
+fn written_fields(text: &str) -> Vec<(&str, String)> {
+    let mut fields: Vec<(&str, String)> = Vec::new();
+    let header = daily_note::split_front_matter(text).map_or("", |(header, _)| header);
+    for line in header.lines() {
+        if let Some((key, value)) = line.split_once(':') {
+            fields.push((key.trim().trim_matches(['"', '\'']), value.to_owned()));
+        } else if let Some((_, value)) = fields.last_mut() {
+            value.extend(["\n", line]);
+        }
+    }
+    for line in text.lines() {
+        let parts: Vec<&str> = line.split("::").collect();
+        for [before, after] in parts.array_windows() {
+            let key = before
+                .rsplit([' ', '\t', '[', '('])
+                .next()
+                .unwrap_or(before);
+            // Dataview's `[key:: value]` ends at its bracket.
+            let is_enclosed = before[..before.len() - key.len()].ends_with(['[', '(']);
+            let value = match after.split_once([']', ')']) {
+                Some((value, _)) if is_enclosed => value,
+                _ => after,
+            };
+            fields.push((key, value.to_owned()));
+        }
+    }
+    fields
 }
 
 fn says_private(key: &str, value: &str) -> bool {
-    let value = value
-        .split('#')
-        .next()
-        .unwrap_or(value)
-        .trim()
-        .trim_matches(['"', '\''])
-        .to_lowercase();
-    key.eq_ignore_ascii_case("private") && matches!(value.as_str(), "true" | "yes" | "on" | "1")
+    if !key.eq_ignore_ascii_case(MARK) {
+        return false;
+    }
+    let value = value.split('#').next().unwrap_or(value);
+    let value = value.trim().trim_matches(['"', '\'']).to_lowercase();
+    !PLAINLY_NO.contains(&value.as_str())
 }
 
-/// Kept as digests, so that not even a name stays.
-pub struct Forgotten(HashSet<String>);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Forgotten {
-    pub fn load(connection: &Connection) -> Result<Self> {
-        let mut select = connection.prepare_cached("SELECT digest FROM forgotten")?;
-        Ok(Self(
-            select
-                .query_map([], |row| row.get(0))?
-                .collect::<Result<_, _>>()?,
-        ))
-    }
-
-    pub fn add(connection: &Connection, key: &str) -> Result<()> {
-        connection.execute(
-            "INSERT OR IGNORE INTO forgotten VALUES (?)",
-            [text::digest(key)],
-        )?;
-        Ok(())
-    }
-
-    pub fn has(&self, source: &Source) -> bool {
-        self.has_text(&source.to_string())
-    }
-
-    /// For a file that has been renamed.
-    pub fn has_text(&self, content: &str) -> bool {
-        !self.0.is_empty() && self.0.contains(&text::digest(content))
-    }
-}
-
-impl Journal {
-    /// What a tool that reads files must keep back. Unlike the mirror, this looks at backups and the trash too.
-    pub fn withheld_files(
-        &self,
-        notes_dir: Option<&Path>,
-        privacy: &Privacy,
-    ) -> Result<WithheldFiles> {
-        let identity = |path: &Path| {
-            path.metadata()
-                .ok()
-                .map(|about| format!("{}:{}", about.dev(), about.ino()))
-        };
-        let (forgotten, mut found) = (Forgotten::load(&self.database)?, WithheldFiles::default());
-        let mut cards = self
-            .database
-            .prepare("SELECT path FROM card_files WHERE is_withheld")?;
-        for path in cards.query_map([], |row| row.get::<_, String>(0))? {
-            found.private.extend(identity(Path::new(&path?)));
+    #[test]
+    fn only_a_plain_no_leaves_a_marked_note_shared() {
+        let privacy = Privacy::new(&[], None, None).unwrap();
+        for text in [
+            "---\nprivate: ja\n---\nA.",
+            "---\nPrivate:\n---\nA.",
+            "---\n\"private\": [true]\n---\nA.",
+            "---\nprivate: false\nA.",
+            "---\nmood: [fine\n---\nA.",
+            "---\ntags:\n  - work\n  - Private/health\n---\nA.",
+            "---\ntags: #private\n---\nA.",
+            "- A.\n  private:: x",
+            "A. [private:: true] B.",
+            "A. #private",
+            "A. <!-- #private -->",
+        ] {
+            assert!(!privacy.rules_for_text(text).is_empty(), "{text}");
         }
-        let Some(notes_dir) = notes_dir else {
-            return Ok(found);
-        };
-        let mut entries = walkdir::WalkDir::new(notes_dir)
-            .follow_links(true)
-            .min_depth(1)
-            .into_iter();
-        while let Some(entry) = entries.next() {
-            let Ok(entry) = entry else { continue };
-            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
-            let name = path.strip_prefix(notes_dir).unwrap_or(path);
-            let is_note =
-                folder::is_markdown(&name.to_string_lossy()) && entry.file_type().is_file();
-            let is_excluded =
-                privacy.excludes(name) || forgotten.has(&Source::file(&name.to_string_lossy()));
-            if is_folder && (is_excluded || entry.file_name() == ".git") {
-                entries.skip_current_dir();
-            }
-            if is_excluded {
-                found.private.extend(identity(path));
-            } else if is_note {
-                match comments_of_shared(path, privacy, &forgotten) {
-                    Some(comments) if comments.is_empty() => {}
-                    Some(comments) => found
-                        .commented
-                        .extend(identity(path).map(|file| (file, comments))),
-                    None => found.private.extend(identity(path)),
-                }
-            }
+        for text in [
+            "---\nprivate: No # for now\n---\nA.",
+            "---\ntitle: A private view: the gallery\n---\nA.",
+            "---\n# a comment\n---\nA.",
+            "A. [private:: false] B.",
+            "---\nA rule above, and one below.\n---\nA.",
+            "A private lesson, `#private` and [[private]]. #privateer",
+        ] {
+            assert_eq!(privacy.rules_for_text(text), [], "{text}");
         }
-        Ok(found)
     }
-}
-
-/// `None` for a file that is private, or that cannot be read and so might be.
-fn comments_of_shared(
-    path: &Path,
-    privacy: &Privacy,
-    forgotten: &Forgotten,
-) -> Option<Vec<[usize; 2]>> {
-    let whole = text::read_prose(path, limits::NOTE_BYTES)
-        .ok()
-        .filter(|text| !privacy.hides_text(text))?;
-    let comments = markdown::comments(&whole);
-    // In a legacy encoding, another reader would count the characters differently.
-    if forgotten.has_text(&DailyNote::parse(&markdown::split_comments(&whole).0, "").content)
-        || (!comments.is_empty() && text::read(path, limits::NOTE_BYTES).is_err())
-    {
-        return None;
-    }
-    let (mut bytes, mut letters) = (0, 0);
-    let mut count_to = |end: usize| {
-        letters += whole[std::mem::replace(&mut bytes, end)..end]
-            .chars()
-            .count();
-        letters
-    };
-    Some(
-        comments
-            .into_iter()
-            .map(|comment| [count_to(comment.start), count_to(comment.end)])
-            .collect(),
-    )
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Journal, strings};
 use crate::domain::{Name, Object};
 use crate::error::Result;
-use crate::sql::Outcome;
+use crate::sql::{Outcome, Script};
 use crate::text;
 
 /// What stands for days that have no notes and no chats.
@@ -77,7 +77,7 @@ impl ToSql for Source {
 /// its days: `from` and `to`, else `date`. Without days, any text that it gave may come from any of them.
 pub fn used_by(
     connection: &Connection,
-    parameters: &Object,
+    script: &Script,
     outcome: &Outcome,
 ) -> Result<BTreeSet<Source>> {
     let Outcome {
@@ -86,6 +86,7 @@ pub fn used_by(
         changes,
         ..
     } = outcome;
+    let parameters = script.parameters;
     let mut used = BTreeSet::new();
     rows.iter()
         .chain([parameters])
@@ -102,10 +103,16 @@ pub fn used_by(
     let Some((first, last)) = days.or(gives_text.then_some(ALL_DAYS)) else {
         return Ok(used);
     };
+    // The triggers of a plain INSERT read its table, which gives the query no text.
+    let sql = script.sql.to_lowercase();
+    let only_inserts = !["select", "update", "delete"]
+        .iter()
+        .any(|verb| sql.contains(verb));
     let reads = |starts: &[&str]| {
-        tables
-            .iter()
-            .any(|table| starts.iter().any(|start| table.starts_with(start)))
+        !only_inserts
+            && tables
+                .iter()
+                .any(|table| starts.iter().any(|start| table.starts_with(start)))
     };
     let (reads_notes, reads_chats) = (reads(&["note"]), reads(&["chat", "messages"]));
     let is_unnamed = (!rows.is_empty() || *changes > 0)
@@ -116,6 +123,22 @@ pub fn used_by(
             strings(connection, select, (first, last))?
                 .into_iter()
                 .map(Source::Note),
+        );
+    }
+    if reads(&["pages"]) && is_unnamed && gives_text {
+        used.extend(
+            strings(connection, "SELECT entry_id FROM pages", [])?
+                .into_iter()
+                .map(Source::Note),
+        );
+    }
+    let names_card = used.iter().any(|source| matches!(source, Source::Card(_)));
+    if reads(&["card"]) && !names_card && *changes == 0 && gives_text {
+        let select = "SELECT card_id FROM cards WHERE date <= ?";
+        used.extend(
+            strings(connection, select, [last])?
+                .into_iter()
+                .map(Source::Card),
         );
     }
     if reads_chats && is_unnamed {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::derived::Writer;
 use super::{Audience, Hit, Journal, Question, Source, outbox, provenance};
 use crate::domain::Name;
 use crate::error::{Error, Result};
@@ -10,10 +11,8 @@ use crate::sql::{Durability, Outcome, Script};
 
 /// What a query needs of the run that it is part of.
 pub struct Surroundings<'a> {
-    /// What its tree has read so far.
-    pub sources: &'a dyn Fn() -> Result<BTreeSet<Source>>,
-    /// Called for each card that is written, in the transaction that writes it.
-    pub on_card: &'a dyn Fn(&str) -> Result<()>,
+    /// Called in the transaction of a query that writes.
+    pub writer: &'a dyn Fn() -> Result<Writer>,
     /// Called with no transaction open.
     pub search: &'a dyn Fn(&Question) -> Result<Vec<Hit>>,
 }
@@ -25,16 +24,11 @@ impl Journal {
         script: &Script,
         surroundings: &Surroundings,
     ) -> Result<(Outcome, BTreeSet<Source>)> {
-        let earlier = if script.writes() {
-            (surroundings.sources)()?
-        } else {
-            BTreeSet::new()
-        };
         let mut found = BTreeSet::new();
         self.searches.lock().answered.clear();
         loop {
             let result = self.database.transaction(script, Durability::Full, || {
-                self.attempt(script, surroundings, &earlier, &found)
+                self.attempt(script, surroundings, &found)
             });
             let question = self.searches.lock().unanswered.take();
             let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
@@ -59,27 +53,35 @@ impl Journal {
         &self,
         script: &Script,
         surroundings: &Surroundings,
-        earlier: &BTreeSet<Source>,
         found: &BTreeSet<Source>,
     ) -> Result<(Outcome, BTreeSet<Source>)> {
-        let mark = script
-            .writes()
-            .then(|| outbox::Mark::now(&self.database))
-            .transpose()?;
-        let outcome = self.database.execute_script(script)?;
-        let mut used = provenance::used_by(&self.database, script.parameters, &outcome)?;
-        used.extend(found.iter().cloned());
-        let Some(mark) = mark else {
-            return Ok((outcome, used));
+        let connection = &self.database;
+        let execute = || -> Result<(Outcome, BTreeSet<Source>)> {
+            let outcome = connection.execute_script(script)?;
+            let mut used = provenance::used_by(connection, script, &outcome)?;
+            used.extend(found.iter().cloned());
+            Ok((outcome, used))
         };
+        if !script.writes() {
+            return execute();
+        }
+        let mark = outbox::Mark::now(connection)?;
+        let last_revision = "SELECT coalesce(max(rowid), 0) FROM note_revisions";
+        let last_revision = connection
+            .prepare_cached(last_revision)?
+            .query_row([], |row| row.get(0))?;
+        let (outcome, used) = execute()?;
         mark.set_depth(script.caller.event_depth)?;
         let cards = mark.cards_written()?;
         let card_id = self.last_card(&cards, &script.caller.root_tool)?;
-        let sources = earlier.union(&used).cloned().collect();
+        let writer = (surroundings.writer)()?;
+        let mut sources = used.clone();
+        sources.extend(writer.sources.iter().filter_map(|it| Source::parse(it)));
         for card_id in &cards {
-            provenance::record(&self.database, card_id, &sources)?;
-            (surroundings.on_card)(card_id)?;
+            provenance::record(connection, card_id, &sources)?;
+            writer.wrote_card(connection, card_id)?;
         }
+        writer.wrote_notes(connection, last_revision, &sources)?;
         Ok((Outcome { card_id, ..outcome }, used))
     }
 

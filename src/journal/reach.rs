@@ -1,13 +1,12 @@
-//! Finds what was made from a note or a chat: cards, runs, waiting events and files.
+//! Finds what was made from a note or a chat: cards, notes, runs, waiting events and files.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use serde::Serialize;
-
+use super::Journal;
+use super::derived::{BEGUN_BY_TOOLS, Derived};
 use super::phrases::Phrases;
-use super::withdrawal::{CardTexts, Traces};
-use super::{Journal, Source};
+use super::withdrawal::{Effect, Traces};
 use crate::domain::{Run, RunId};
 use crate::error::Result;
 use crate::events::Occasion;
@@ -15,21 +14,18 @@ use crate::store::{Store, WaitingEvent};
 use crate::workspace::Session;
 use crate::{limits, text};
 
-#[derive(Serialize)]
 pub struct Reach {
-    /// Each card's id, with the number of the revision.
-    pub cards: CardTexts,
+    pub derived: Derived,
+    /// Those of them, and the trees, that were found by their words.
+    pub(super) quoting: Derived,
+    pub(super) quoting_trees: HashSet<RunId>,
     /// The roots of all the trees that hold its text.
-    #[serde(serialize_with = "only_ids")]
     pub runs: Vec<Run>,
     /// Those of the trees that read it, or that it caused. The others only quote it.
-    #[serde(skip)]
     pub(super) dependents: HashSet<RunId>,
     /// The waiting events that came from it.
-    #[serde(skip)]
     pub(super) own_events: Vec<WaitingEvent<Occasion>>,
     /// The waiting events that only quote it.
-    #[serde(skip)]
     pub quoting_events: Vec<WaitingEvent<Occasion>>,
     /// In the sandboxes' folders.
     pub files: Vec<PathBuf>,
@@ -37,15 +33,9 @@ pub struct Reach {
     pub card_files: Vec<String>,
 }
 
-fn only_ids<S: serde::Serializer>(runs: &[Run], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(runs.iter().map(|run| run.run_id))
-}
-
-pub(super) const QUOTED: &str = "quoted:";
-
 /// How `run_sources` and `card_sources` say that a source is only quoted.
 pub(super) fn as_quoted(source: &str) -> String {
-    format!("{QUOTED}{source}")
+    format!("quoted:{source}")
 }
 
 impl Reach {
@@ -53,33 +43,44 @@ impl Reach {
         session: &Session,
         journal: &Journal,
         traces: &Traces,
-        erases: bool,
+        effect: Effect,
     ) -> Result<Self> {
         let store = &session.store;
         let sources = Vec::from_iter(traces.sources.clone());
         let readers = store.trees_that_read(&sources)?;
 
         // What follows from the records alone decides what stops. Words play no part in it.
-        let made_cards = as_sources(&journal.cards_made_from(traces)?);
-        let causes = [journal.absent_notes(&sources)?, made_cards.clone()].concat();
+        let direct = journal.made_of(&sources)?;
+        let made = journal.follow(direct.clone(), traces)?.sources();
+        let mut causes = journal.absent_notes(&sources)?;
         let mut holders = readers.clone();
         holders.extend(store.trees_caused_by(&causes)?);
+        causes.extend(made.clone());
         let mut dependents = holders.clone();
-        dependents.extend(store.trees_that_read(&made_cards)?);
+        dependents.extend(store.trees_caused_by(&made)?);
+        dependents.extend(store.trees_that_read(&made)?);
         add_successors(store, &mut dependents)?;
-
-        holders.extend(trees_that_quote(store, traces)?);
-        add_successors(store, &mut holders)?;
-        let mut suspects = BTreeSet::new();
-        for &cid in holders.difference(&readers) {
-            // A tree that read a card is dealt with by that card's revision.
-            let read = store.sources_of(cid)?;
-            if !read.iter().any(|source| source.starts_with("days:")) {
-                suspects.extend(store.cards_of_tree(cid)?);
-            }
+        if effect == Effect::Withhold {
+            causes.clear();
+            dependents.clear();
         }
-        let cards = journal.cards_with(traces, &suspects)?;
-        holders.extend(store.trees_that_read(&as_sources(&cards))?);
+
+        let quoting_trees = trees_that_quote(store, traces)?;
+        holders.extend(&quoting_trees);
+        holders.extend(store.trees_that_read(&traces.former_names)?);
+        add_successors(store, &mut holders)?;
+        let quoting = journal.quoting(traces)?;
+        let mut derived = written_by(store, journal, holders.difference(&readers))?;
+        derived.add(direct);
+        derived.add(journal.made_of(&traces.former_names)?);
+        derived.add(quoting.clone());
+        let derived = if effect == Effect::Erase {
+            to_erase(journal, derived, &quoting, traces)?
+        } else {
+            journal.follow(derived, traces)?
+        };
+        holders.extend(store.trees_that_read(&derived.sources())?);
+        holders.extend(store.trees_caused_by(&derived.sources())?);
         add_successors(store, &mut holders)?;
 
         let mut runs = Vec::new();
@@ -102,14 +103,16 @@ impl Reach {
             }
         }
 
-        let files = if erases {
+        let files = if effect == Effect::Erase {
             sandbox_files(session, &traces.phrases)
         } else {
             Vec::new()
         };
         Ok(Self {
-            card_files: journal.files_of(&cards)?,
-            cards,
+            card_files: journal.files_of(&derived.cards)?,
+            derived,
+            quoting,
+            quoting_trees,
             runs,
             dependents,
             own_events,
@@ -119,9 +122,60 @@ impl Reach {
     }
 }
 
-fn as_sources(cards: &CardTexts) -> Vec<String> {
-    let as_source = |(id, _): &(String, u32)| Source::Card(id.clone()).to_string();
-    cards.iter().map(as_source).collect()
+/// What trees wrote that hold the text, though they are not known to have read it.
+fn written_by<'a>(
+    store: &Store,
+    journal: &Journal,
+    trees: impl Iterator<Item = &'a RunId>,
+) -> Result<Derived> {
+    let mut cards = BTreeSet::new();
+    let mut writers = Vec::new();
+    for &cid in trees {
+        writers.push(format!("run:{cid}"));
+        // A tree that read a card is dealt with by that card's revision.
+        let read = store.sources_of(cid)?;
+        if !read.iter().any(|source| source.starts_with("days:")) {
+            cards.extend(store.cards_of_tree(cid)?);
+        }
+    }
+    let mut written = journal.made_of(&writers)?;
+    written.add(journal.texts_of_cards(&cards)?);
+    Ok(written)
+}
+
+/// Erasing stops sooner than withholding, or one note would take every later reflection with it. It takes the cards
+/// that are `near`, those made from them, and the notes that a tool began and that quote it. Of a card, it takes no other.
+fn to_erase(
+    journal: &Journal,
+    near: Derived,
+    quoting: &Derived,
+    traces: &Traces,
+) -> Result<Derived> {
+    let own_cards = traces
+        .sources
+        .iter()
+        .filter_map(|source| source.strip_prefix("card:"));
+    let mut erased = journal.texts_of_cards(&own_cards.map(str::to_owned).collect())?;
+    if traces
+        .sources
+        .iter()
+        .any(|source| !source.starts_with("card:"))
+    {
+        let cards = Derived {
+            cards: near.cards,
+            notes: BTreeSet::new(),
+        };
+        erased
+            .cards
+            .extend(journal.made_of(&cards.sources())?.cards);
+        erased.add(cards);
+    }
+    let begun = super::strings(journal.connection(), BEGUN_BY_TOOLS, [])?;
+    erased.notes = begun
+        .into_iter()
+        .filter(|id| quoting.notes.contains(id))
+        .collect();
+    Ok(erased)
 }
 
 /// Adds the later trees that went on from one of these, without reading the journal themselves.

@@ -14,8 +14,7 @@ impl Journal {
     /// Its searches find nothing.
     pub fn run_alone(&self, script: &Script) -> Result<Outcome> {
         let surroundings = Surroundings {
-            on_card: &|_| Ok(()),
-            sources: &|| Ok(Default::default()),
+            writer: &|| Ok(Default::default()),
             search: &|_| Ok(Vec::new()),
         };
         self.run(script, &surroundings).map(|(outcome, _)| outcome)

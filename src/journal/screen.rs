@@ -1,11 +1,11 @@
 //! Moves what is private in the journal's own notes out of the reach of SQL, and back when it no longer is.
 
 use rusqlite::{Connection, OptionalExtension};
-use serde_json::Value;
 
+use super::privacy::Rule;
 use super::withdrawal::withdraw;
-use super::{Privacy, Source, strings};
-use crate::domain::markdown;
+use super::{Privacy, Source, moved, screen_chats, strings};
+use crate::domain::{Object, markdown};
 use crate::error::Result;
 
 /// Notes that are written and screened in one transaction were never seen, so nothing was made from them.
@@ -17,7 +17,7 @@ pub enum Arrival {
 
 pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {
     let mut select = connection.prepare_cached(
-        "SELECT exclusions <> ? OR EXISTS (SELECT 1 FROM unscreened) FROM mirror",
+        "SELECT exclusions <> ? OR EXISTS (SELECT 1 FROM unscreened) OR EXISTS (SELECT 1 FROM unscreened_chats) FROM mirror",
     )?;
     Ok(select.query_row([&privacy.digest], |row| row.get(0))?)
 }
@@ -30,53 +30,89 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
     )? > 0
     {
         connection.execute_batch(
-            "INSERT OR IGNORE INTO unscreened SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes",
+            "INSERT OR IGNORE INTO unscreened SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes;
+             INSERT OR IGNORE INTO unscreened_chats SELECT session_id FROM private_and_other_chats",
         )?;
     }
     for id in strings(connection, "SELECT entry_id FROM unscreened", [])? {
-        let is_private = |table: &str| -> Result<Option<bool>> {
-            let select = format!("SELECT content, tags, metadata FROM {table} WHERE entry_id = ?");
-            let read = |row: &rusqlite::Row| {
-                Ok((
-                    super::text_of(row, 0)?,
-                    row.get::<_, Value>(1)?,
-                    row.get::<_, Value>(2)?,
-                ))
-            };
-            Ok(connection
-                .prepare_cached(&select)?
-                .query_row([&id], read)
-                .optional()?
-                .map(|(content, tags, metadata)| {
-                    let tags: Vec<String> = serde_json::from_value(tags).unwrap_or_default();
-                    privacy.hides_text(&content)
-                        || metadata
-                            .as_object()
-                            .is_some_and(|metadata| privacy.hides(&tags, metadata))
-                }))
-        };
-        if is_private("private_notes")? == Some(false) {
-            bring_back(connection, &id)?;
-        }
-        let whole = "SELECT content FROM private_revisions WHERE entry_id = ?1 AND revision = (SELECT max(revision) FROM note_revisions WHERE entry_id = ?1)";
-        let is_hidden = is_private("notes")? == Some(true)
-            || strings(connection, whole, [&id])?
-                .iter()
-                .any(|whole| privacy.hides_comments(whole));
-        let taken = if is_hidden {
-            hide(connection, &id)?
-        } else {
-            take_comments(connection, &id)?
-        };
-        if arrival == Arrival::Earlier && !taken.is_empty() {
-            withdraw(connection, &Source::Note(id), &taken.join("\n"), false)?;
+        screen_note(connection, privacy, &id, arrival)?;
+    }
+    connection.execute_batch("DELETE FROM unscreened")?;
+    screen_chats::screen(connection, privacy, arrival)
+}
+
+fn screen_note(
+    connection: &Connection,
+    privacy: &Privacy,
+    id: &str,
+    arrival: Arrival,
+) -> Result<()> {
+    if verdict(connection, privacy, "private_notes", id)?.is_some_and(|(rules, _)| rules.is_empty())
+    {
+        bring_back(connection, id)?;
+    }
+    // The owner's view has the comments that an earlier look took out, and a mark may stand in one.
+    let (mut rules, whole) =
+        verdict(connection, privacy, "private_and_other_notes", id)?.unwrap_or_default();
+    rules.extend(
+        verdict(connection, privacy, "notes", id)?
+            .unwrap_or_default()
+            .0,
+    );
+    let taken = if rules.is_empty() {
+        take_comments(connection, id)?
+    } else {
+        hide(connection, id)?
+    };
+    let source = Source::Note(id.to_owned());
+    if arrival == Arrival::Earlier && !taken.is_empty() {
+        withdraw(connection, &source, &taken.join("\n"), false)?;
+    }
+    match rules[..] {
+        // What a tool gathered is mostly from notes that are still shared.
+        [Rule::MadeFromPrivate, ..] => Ok(()),
+        [_, ..] => moved::note_private(connection, &source, &whole),
+        [] => {
+            let (shared, comments) = markdown::split_comments(&whole);
+            moved::note_private(connection, &source, &comments.join("\n"))?;
+            let earlier = "SELECT content FROM note_revisions WHERE entry_id = ? ORDER BY revision DESC LIMIT -1 OFFSET 1";
+            let earlier = strings(connection, earlier, [id])?;
+            if earlier.is_empty() {
+                return Ok(());
+            }
+            moved::note_edit(connection, &source, &earlier.join("\n"), &shared)
         }
     }
-    Ok(connection.execute_batch("DELETE FROM unscreened")?)
+}
+
+/// The rules that make a note of this table private, and its text there.
+pub fn verdict(
+    connection: &Connection,
+    privacy: &Privacy,
+    table: &str,
+    id: &str,
+) -> Result<Option<(Vec<Rule>, String)>> {
+    let select = format!(
+        "SELECT content, tags, metadata, entry_id IN taken_notes FROM {table} WHERE entry_id = ?"
+    );
+    let read = |row: &rusqlite::Row| {
+        let content = super::text_of(row, 0)?;
+        let tags: Vec<String> = serde_json::from_value(row.get(1)?).unwrap_or_default();
+        let metadata: Object = serde_json::from_value(row.get(2)?).unwrap_or_default();
+        let mut rules = privacy.rules_for_note(&content, &tags, &metadata);
+        if row.get(3)? {
+            rules.push(Rule::MadeFromPrivate);
+        }
+        Ok((rules, content))
+    };
+    Ok(connection
+        .prepare_cached(&select)?
+        .query_row([id], read)
+        .optional()?)
 }
 
 /// Gives the texts that were moved.
-fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
+pub fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
     let texts = strings(
         connection,
         "SELECT content FROM note_revisions WHERE entry_id = ?",
@@ -119,8 +155,7 @@ const DROP_LAST_REVISION: &str = "DELETE FROM note_revisions WHERE entry_id = ?1
 /// Gives the comments. The texts that had them are kept whole in `private_revisions`.
 fn take_comments(connection: &Connection, id: &str) -> Result<Vec<String>> {
     let mut taken = Vec::new();
-    let commented =
-        "SELECT DISTINCT content FROM note_revisions WHERE entry_id = ? AND instr(content, '%%')";
+    let commented = "SELECT DISTINCT content FROM note_revisions WHERE entry_id = ?";
     for whole in strings(connection, commented, [id])? {
         let (shared, comments) = markdown::split_comments(&whole);
         if comments.is_empty() {

@@ -1,7 +1,8 @@
 //! Carries out withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
 
+use super::leftovers::Leftovers;
 use super::reach::{self, Reach};
-use super::withdrawal::{Traces, Withdrawal};
+use super::withdrawal::{Effect, Traces, Withdrawal};
 use super::{Journal, Setup, Source};
 use crate::domain::{Ending, Run};
 use crate::error::{Code, Context, Result};
@@ -30,10 +31,18 @@ impl Journal {
         self.settle(session)
     }
 
-    /// What `forget` would erase. It changes nothing.
-    pub fn reach_of_forgetting(&self, session: &Session, source: &Source) -> Result<Reach> {
+    /// What `forget` would erase, and what it would leave. It changes nothing.
+    pub fn reach_of_forgetting(
+        &self,
+        session: &Session,
+        source: &Source,
+    ) -> Result<(Reach, Leftovers)> {
         let look = |withdrawals: &[Withdrawal]| {
-            Reach::find(session, self, &self.traces(withdrawals)?, true)
+            let traces = self.traces(withdrawals)?;
+            let all = Reach::find(session, self, &traces, Effect::Bar)?.derived;
+            let erased = Reach::find(session, self, &traces, Effect::Erase)?;
+            let left = self.leftovers(&session.workspace, &traces, &all, &erased.derived)?;
+            Ok((erased, left))
         };
         let notes_dir = session.workspace.notes_dir();
         self.remove(source, notes_dir.as_deref(), false, look)
@@ -46,18 +55,27 @@ impl Journal {
     }
 
     pub(super) fn settle(&self, session: &Session) -> Result<()> {
-        let (forgotten, private): (Vec<_>, Vec<_>) = self
-            .withdrawals()?
-            .into_iter()
-            .partition(|it| it.is_forgotten);
-        if !private.is_empty() && self.carry_out(session, &private, false)? {
-            self.close_withdrawals(&private, || Ok(()))?;
-        }
-        if !forgotten.is_empty() && self.carry_out(session, &forgotten, true)? {
-            return self.close_withdrawals(&forgotten, || {
-                self.erase_ended_trees(session)?;
-                Self::scrub(&session.workspace.state_dir)
-            });
+        let mut open = self.withdrawals()?;
+        for effect in [Effect::Withhold, Effect::Bar, Effect::Erase] {
+            let these: Vec<Withdrawal> = open.extract_if(.., |it| it.effect == effect).collect();
+            if these.is_empty() {
+                continue;
+            }
+            let traces = self.traces(&these)?;
+            if effect != Effect::Erase {
+                if self.carry_out(session, &traces, effect)? {
+                    self.close_withdrawals(&these, || Ok(()))?;
+                }
+                continue;
+            }
+            // What is not erased with it must still become private.
+            self.carry_out(session, &traces, Effect::Bar)?;
+            if self.carry_out(session, &traces, Effect::Erase)? {
+                return self.close_withdrawals(&these, || {
+                    self.erase_ended_trees(session)?;
+                    Self::scrub(&session.workspace.state_dir)
+                });
+            }
         }
         if !session.store.trees_to_erase()?.is_empty() {
             self.erase_ended_trees(session)?;
@@ -66,21 +84,16 @@ impl Journal {
     }
 
     /// Gives whether the withdrawals can be closed. A reader that is still going may write more, so they wait for it.
-    fn carry_out(
-        &self,
-        session: &Session,
-        withdrawals: &[Withdrawal],
-        erases: bool,
-    ) -> Result<bool> {
+    fn carry_out(&self, session: &Session, traces: &Traces, effect: Effect) -> Result<bool> {
         let store = &session.store;
-        let traces = self.traces(withdrawals)?;
-        let mut reach = Reach::find(session, self, &traces, erases)?;
+        let erases = effect == Effect::Erase;
+        let mut reach = Reach::find(session, self, traces, effect)?;
         // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
-        withhold(store, &reach, &traces, erases)?;
+        withhold(store, &reach, traces, erases)?;
         // What a tree makes from now on inherits its mark. A second look finds what it made during the first.
         if !reach.quoting_events.is_empty() || reach.runs.iter().any(|it| !it.status().is_final()) {
-            reach = Reach::find(session, self, &traces, erases)?;
-            withhold(store, &reach, &traces, erases)?;
+            reach = Reach::find(session, self, traces, effect)?;
+            withhold(store, &reach, traces, erases)?;
         }
         let mut is_over = true;
         for run in &reach.runs {
@@ -91,7 +104,7 @@ impl Journal {
                 is_over &= closed.is_some();
             }
         }
-        self.take_back(&reach.cards, &traces, erases)?;
+        self.take_back(&reach.derived, &reach.quoting, traces, erases)?;
         for file in &reach.files {
             std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
         }
@@ -130,7 +143,9 @@ fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Resu
             };
             tx.withhold_tree(run.cid, withholding)?;
             // A later `forget` finds the tree by this, when the text is no longer there to be compared.
-            if let Some(source) = traces.only_source() {
+            if reach.quoting_trees.contains(&run.cid)
+                && let Some(source) = traces.only_source()
+            {
                 tx.add_sources(run.cid, &[reach::as_quoted(source)])?;
             }
         }

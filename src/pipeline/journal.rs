@@ -9,7 +9,7 @@ use super::gate::budget::Account;
 use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sql::{self, Outcome, Script};
+use crate::sql::{self, Durability, Outcome, Script};
 use crate::workspace::{Embed, Reader, Remark, Session};
 
 pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
@@ -28,6 +28,7 @@ pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
         cid,
         causes: &permit.origin().causes,
         mirrored_at: &tree.mirrored_at,
+        was_warned: &tree.was_warned_of_privacy,
         embed,
         tell: &|remark| tell(permit, remark),
     };
@@ -71,6 +72,12 @@ pub fn may_remember(permit: &Permit, earlier: &Run) -> Result<bool> {
     }
     if session.store.uses_journal(earlier.cid)? {
         session.store.note_journal_use(cid_of(permit))?;
+        let mut sources = session.store.sources_of(earlier.cid)?;
+        // Its card is made from those notes too, but does not tell of their days.
+        sources.retain(|source| !source.starts_with("days:"));
+        session.store.write(Durability::Normal, |tx| {
+            tx.add_sources(cid_of(permit), &sources)
+        })?;
     }
     Ok(true)
 }
@@ -93,6 +100,16 @@ fn cid_of(permit: &Permit) -> RunId {
 fn tell(permit: &Permit, remark: Remark) {
     let line = match remark {
         Remark::Progress(text) => format!("{text}\n"),
+        Remark::Doubt(doubt) => {
+            // Remote callers get the hint, and the rule's own words may be private.
+            let hint = "a rule of privacy seems not to work: see `tools validate`";
+            permit.update(|run| run.hint = Some(hint.into()));
+            format!(
+                "warning: {}; {}\n",
+                doubt.message,
+                doubt.hint.unwrap_or_default()
+            )
+        }
         Remark::Shortfall(text) => {
             permit.update(|run| run.hint = Some(text.clone()));
             format!("warning: {text}\n")

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -29,6 +30,7 @@ pub struct Tree<'a> {
     workspace: Cow<'a, Workspace>,
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
+    pub was_warned_of_privacy: AtomicBool,
 }
 
 impl<'a> Tree<'a> {
@@ -47,6 +49,7 @@ impl<'a> Tree<'a> {
             input: process::OwnInput::default(),
             holdback: Mutex::default(),
             mirrored_at: Mutex::default(),
+            was_warned_of_privacy: AtomicBool::new(false),
             stand_in: None,
         }
     }

@@ -121,6 +121,8 @@ impl RunView {
         };
         if let Some(why) = withheld {
             keep_only_days(&mut view.scope);
+            // A card's subject is part of its id, and is the run's text.
+            view.card_id.take_if(|id| id.split(':').count() > 3);
             view.output = Some(Value::Null);
             view.error = view.error.and(Some(why.into()));
             view.hint = Some(why.into());

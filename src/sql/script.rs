@@ -16,6 +16,9 @@ use crate::error::{Code, Context, Error, Result};
 use crate::limits;
 use crate::stop::Stop;
 
+/// What stands in the header of the graph and of the journal, and so of each copy.
+const OWN_IDS: [&[u8; 4]; 2] = [b"tlsG", b"tlsJ"];
+
 pub struct Script<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
@@ -77,9 +80,21 @@ pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .context(|| format!("cannot open {}", path.display()))?;
     let database = Guarded::new(connection, None, clock)?;
+    let refuse_own = || {
+        let id: i32 = database.pragma_query_value(None, "application_id", |row| row.get(0))?;
+        if OWN_IDS.contains(&&id.to_be_bytes()) {
+            let message = format!(
+                "{} is a copy of one of tools' own databases, which a query cannot open",
+                path.display()
+            );
+            return Err(Error::denied(message).hint("it may hold what is private"));
+        }
+        Ok(())
+    };
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
     let attempt = || {
         database.transaction(script, Durability::Normal, || {
+            refuse_own()?;
             database.replace_text_functions()?;
             database.execute_script(script)
         })

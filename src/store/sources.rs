@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use chrono::NaiveDate;
 use rusqlite::params;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::columns::Json;
 use super::{FILE_NAME, JobKind, Store, Transaction, Withholding};
-use crate::domain::{Name, RunId};
+use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
 use crate::sql;
 
@@ -91,6 +92,26 @@ impl Store {
         self.all(sql, [], |row| row.try_into())
     }
 
+    /// Whether the last other tree that wrote this card had another input than this one, days aside.
+    pub fn card_was_about_another(&self, card_id: &str, cid: RunId) -> Result<bool> {
+        let sql = "SELECT own.scope, other.scope FROM runs AS own JOIN runs AS other USING (tool_name)
+                   WHERE own.run_id = ?2 AND other.run_id <> ?2 AND other.parent_run_id IS NULL AND (other.card_id = ?1
+                       OR EXISTS (SELECT 1 FROM runs WHERE cid = other.cid AND parent_run_id IS NOT NULL AND card_id = ?1))
+                   ORDER BY other.seq DESC LIMIT 1";
+        let differs = self.first(sql, params![card_id, cid], |row| {
+            let (Json::<Object>(mut own), Json::<Object>(mut other)) = row.try_into()?;
+            for input in [&mut own, &mut other] {
+                input.retain(|_, value| {
+                    value
+                        .as_str()
+                        .is_none_or(|text| text.parse::<NaiveDate>().is_err())
+                });
+            }
+            Ok(own != other)
+        })?;
+        Ok(differs == Some(true))
+    }
+
     pub fn cards_of_tree(&self, cid: RunId) -> Result<Vec<String>> {
         let sql = format!(
             "SELECT DISTINCT card_id FROM runs WHERE run_id IN ({OF_TREE}) AND card_id IS NOT NULL"
@@ -146,6 +167,7 @@ impl Transaction<'_> {
             .for_each(|run_id| self.remove_log_files(run_id));
         let runs = format!(
             "UPDATE runs SET output = NULL, whole_output = NULL, whole_scope = NULL, bookmarks = NULL, hint = ?2,
+                 card_id = iif(card_id GLOB '*:*:*:*', NULL, card_id),
                  error = iif(error IS NULL, NULL, ?2), rerun_reason = NULL, origin = json_remove(origin, '$.turn', '$.vars'),
                  log_missing = iif(run_id IN (SELECT run_id FROM log_files), 'all of it: ' || ?2, log_missing),
                  scope = (SELECT json_group_object(key, value) FROM json_each(scope) WHERE value = date(value))

@@ -1,5 +1,6 @@
 //! All that the runner can ask of the journal, which lies in a layer above it.
 
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::Session;
 use crate::domain::{Causes, RunId, Span};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::llm::Encoder;
 use crate::sql::{Outcome, Script};
 use crate::stop::Stop;
@@ -33,6 +34,8 @@ pub struct Reader<'a> {
     pub causes: &'a Causes,
     /// When the tree last looked at `notes_dir`, unless it may have changed a file since.
     pub mirrored_at: &'a Mutex<Option<Instant>>,
+    /// Whether the tree has been told of the rules of privacy that match nothing.
+    pub was_warned: &'a AtomicBool,
     pub embed: Embed<'a>,
     pub tell: &'a dyn Fn(Remark),
 }
@@ -45,4 +48,6 @@ pub enum Remark {
     Progress(String),
     /// The result is less good than it could be.
     Shortfall(String),
+    /// A rule of privacy seems not to do what its writer meant.
+    Doubt(Error),
 }

@@ -3,7 +3,7 @@ display_name: Locate a path below the folder
 description: >-
   Gives the real place of a path, and fails unless that is below the folder. The other fs tools run this first,
   so it is the one place that says what they may reach.
-template_version: 2
+template_version: 3
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -36,6 +36,14 @@ script: |
   import json, os, sys
   from pathlib import Path
 
+  def is_backup(place: Path) -> bool:
+      """A backup is as private as the state, and is known by the mark in its graph."""
+      graph = place.parent / "graph.db"
+      if place.name not in ("graph.db", "journal.db", "logs") or not (os.path.isfile(graph) and os.access(graph, os.R_OK)):
+          return False
+      with open(graph, "rb") as file:
+          return file.read(72).endswith(b"tlsG")
+
   TRASH = ".tools-trash"
   PRIVATE: list[str] = [".env", ".tools", ".git", TRASH]
   asked, purpose = os.environ["ARG_PATH"], os.environ["ARG_PURPOSE"]
@@ -55,7 +63,7 @@ script: |
 
   relative, workspace = path.relative_to(root), Path.cwd()
   is_state = any((folder / "graph.db").exists() and (folder / "owners.lock").exists() for folder in (path, *path.parents))
-  if is_state or any(part.lower() in PRIVATE for part in relative.parts):
+  if is_state or any(map(is_backup, (path, *path.parents))) or any(part.lower() in PRIVATE for part in relative.parts):
       sys.exit(f"{asked} is private: fs tools never reach {', '.join(PRIVATE)} or tools' own state")
   definitions = [Path(os.path.realpath(name)) for name in ("tools.d", "triggers.d", "tools.yaml")]
   if purpose != "read" and (path == root or workspace.is_relative_to(path) or any(map(path.is_relative_to, definitions))):
@@ -73,6 +81,6 @@ script: |
   if purpose != "read" and guarded:
       below = path.rglob("*") if path.is_dir() and not path.is_symlink() else ()
       if any(identity(place) in guarded for place in (path, *below)):
-          sys.exit(f"{asked} cannot be changed: it holds private notes or %% comments %%")
+          sys.exit(f"{asked} cannot be changed: it holds private notes or comments")
   places = {"path": path, "relative": relative, "root": root, "trash": root / TRASH}
   json.dump({**{name: str(place) for name, place in places.items()}, "private": PRIVATE, "withheld": withheld}, sys.stdout)

@@ -1,7 +1,7 @@
 name: fs.search
 display_name: Search files
 description: Finds the lines that hold some text, whatever its case, in the text files below the folder. Follows no link.
-template_version: 2
+template_version: 3
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -47,13 +47,20 @@ script: |
           whole = whole[:begin] + "\n" * whole.count("\n", begin, end) + whole[end:]
       return io.StringIO(whole)
 
+  def is_backup(path: str) -> bool:
+      graph = os.path.join(os.path.dirname(path), "graph.db")
+      if os.path.basename(path) != "logs" or not (os.path.isfile(graph) and os.access(graph, os.R_OK)):
+          return False
+      with open(graph, "rb") as file:
+          return file.read(72).endswith(b"tlsG")
+
   def files(path: str) -> Iterator[str]:
       if os.path.islink(path) or not os.access(path, os.R_OK):
           return
       facts = os.stat(path)
       if f"{facts.st_dev}:{facts.st_ino}" in WITHHELD["private"]:
           return
-      if os.path.isdir(path) and not os.path.exists(os.path.join(path, "owners.lock")):
+      if os.path.isdir(path) and not os.path.exists(os.path.join(path, "owners.lock")) and not is_backup(path):
           for name in sorted(os.listdir(path)):
               if name.lower() not in start["private"]:
                   yield from files(os.path.join(path, name))

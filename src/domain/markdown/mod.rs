@@ -28,7 +28,7 @@ const ENCLOSED: [(&str, &str, Part); 10] = [
     ("#+BEGIN_SRC", "#+END_SRC", Part::CodeBlock),
 ];
 
-/// How often a note is parsed again because a comment held a backtick. After that, every `%%` counts.
+/// How often a note is parsed again because a comment held a backtick. After that, every mark counts.
 const FRESH_PARSES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -151,19 +151,66 @@ fn lies_in(ranges: &[Range<usize>], at: usize) -> bool {
         .is_some_and(|range| range.contains(&at))
 }
 
-/// The text without its `%% comments %%`, and what they said.
+/// How a comment opens and closes in Obsidian, HTML and Logseq.
+const COMMENT_MARKS: [(&str, &str); 3] = [
+    ("%%", "%%"),
+    ("<!--", "-->"),
+    ("#+begin_comment", "#+end_comment"),
+];
+
+fn marks_at(text: &str) -> Option<(&'static str, &'static str)> {
+    let opens = |open: &str| {
+        text.get(..open.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(open))
+    };
+    COMMENT_MARKS.into_iter().find(|(open, _)| opens(open))
+}
+
+/// The names of the pages that `[[links]]` outside code lead to.
+pub fn links(text: &str) -> Vec<String> {
+    let prose = without_code(text);
+    let names = between(&prose, "[[", "]]").map(|link| {
+        let inner = prose[link]
+            .trim_end_matches(']')
+            .rsplit("[[")
+            .next()
+            .unwrap_or_default();
+        inner
+            .split(['|', '#'])
+            .next()
+            .unwrap_or(inner)
+            .trim()
+            .to_owned()
+    });
+    names.collect()
+}
+
+/// The text without its comments, and what they said.
 pub fn split_comments(text: &str) -> (String, Vec<&str>) {
     let (mut kept, mut said, mut position) = (String::new(), Vec::new(), 0);
     for comment in comments(text) {
         kept.push_str(&text[position..comment.start]);
-        said.push(text[comment.clone()].trim_matches('%'));
         position = comment.end;
+        let (open, close) = marks_at(&text[comment.start..]).unwrap_or_default();
+        let inner = &text[comment.start + open.len()..comment.end];
+        let end = inner.floor_char_boundary(inner.len().saturating_sub(close.len()));
+        said.push(if inner[end..].eq_ignore_ascii_case(close) {
+            &inner[..end]
+        } else {
+            inner
+        });
     }
     (kept + &text[position..], said)
 }
 
 /// With their marks. As in Obsidian, one that is never closed runs to the end, and code has none.
 pub fn comments(text: &str) -> Vec<Range<usize>> {
+    if !["%%", "<!--", "#+"]
+        .iter()
+        .any(|start| text.contains(start))
+    {
+        return Vec::new();
+    }
     let code_from = |start: usize| -> Vec<Range<usize>> {
         let is_code = |event: &Event| {
             matches!(
@@ -177,20 +224,20 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
         code.map(|(_, range)| start + range.start..start + range.end)
             .collect()
     };
-    let mut code = if text.contains("%%") {
-        code_from(0)
-    } else {
-        Vec::new()
-    };
+    let mut code = code_from(0);
+    let lower = text.to_ascii_lowercase();
     let (mut comments, mut position, mut parses) = (Vec::new(), 0, 0);
-    while let Some(start) = text[position..]
-        .match_indices("%%")
+    while let Some((start, (open, close))) = text[position..]
+        .match_indices(['%', '<', '#'])
         .map(|(at, _)| position + at)
-        .find(|at| !lies_in(&code, *at))
+        .filter(|at| !lies_in(&code, *at))
+        .find_map(|at| Some((at, marks_at(&text[at..])?)))
     {
-        let rest = &text[start + 2..];
-        let comment = rest.split_once("%%").map_or(rest, |(comment, _)| comment);
-        position = text.len().min(start + comment.len() + 4);
+        let rest = &lower[start + open.len()..];
+        let comment = rest.split_once(close).map_or(rest, |(comment, _)| comment);
+        position = text
+            .len()
+            .min(start + open.len() + comment.len() + close.len());
         if comment.contains('`') || comment.contains("~~~") {
             parses += 1;
             code = if parses < FRESH_PARSES {
@@ -225,6 +272,11 @@ mod tests {
     fn comments_are_found_outside_code() {
         for (text, kept) in [
             ("a %%b%% c %%d\n\ne%% f", "a  c  f"),
+            ("a <!-- b %% --> c `<!--` <!-- d", "a  c `<!--` "),
+            (
+                "- a\n  #+BEGIN_COMMENT\n  b\n  #+END_COMMENT\n- c",
+                "- a\n  \n- c",
+            ),
             ("a %% never closed\n\nb", "a "),
             (
                 "`%%` a\n```mermaid\n%% b\n```\n%%c%%",

@@ -10,8 +10,9 @@ use super::chat_formats::{self, Conversation, Message};
 use super::{Export, records};
 use crate::clock::{self, Zone};
 use crate::error::{Error, Result};
-use crate::journal::privacy::Forgotten;
-use crate::journal::{Journal, Source};
+use crate::journal::forgotten::Forgotten;
+use crate::journal::screen::{self, Arrival};
+use crate::journal::{Journal, Setup, Source};
 use crate::sql::{self, Durability};
 use crate::stop::Stop;
 use crate::text;
@@ -43,10 +44,11 @@ impl Journal {
     pub fn import_chats(
         &self,
         export: &Export,
-        zone: Zone,
+        setup: &Setup,
         stop: &Stop,
         report: impl Fn(Progress),
     ) -> Result<ChatImport> {
+        let zone = setup.zone;
         let mut is_empty = true;
         each_conversation(export, zone, stop, |_, position| {
             is_empty = false;
@@ -64,7 +66,9 @@ impl Journal {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let mut flush = |batch: &mut Vec<Conversation>| {
             sql::write(&self.database, Durability::Full, |connection| {
-                writer.store(connection, std::mem::take(batch))
+                screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
+                writer.store(connection, std::mem::take(batch))?;
+                screen::screen(connection, &setup.privacy, Arrival::Now)
             })
         };
         each_conversation(export, zone, stop, |conversation, position| {
@@ -129,8 +133,8 @@ impl Writer {
             );
             let chat = (session_id, title);
             if last_chat.as_ref() != Some(&chat) {
-                let add =
-                    "INSERT INTO chats (session_id, title) VALUES (?, ?) ON CONFLICT DO NOTHING";
+                let add = "INSERT INTO chats (session_id, title) SELECT ?1, ?2
+                     WHERE ?1 NOT IN (SELECT session_id FROM private_chats) ON CONFLICT DO NOTHING";
                 let rename = "UPDATE chats SET title = ?2 WHERE session_id = ?1 AND coalesce(?2, title) IS NOT title";
                 self.counts.chats_added += connection
                     .prepare_cached(add)?
@@ -144,7 +148,9 @@ impl Writer {
         // One statement for them all: FTS5 writes out a segment of its index after every statement.
         let add = "INSERT INTO messages (session_id, role, content, date, created_at, import_key)
                    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
-                   FROM jsonb_each(?) WHERE true ON CONFLICT DO NOTHING";
+                   FROM jsonb_each(?)
+                   WHERE NOT EXISTS (SELECT 1 FROM private_messages WHERE session_id = value ->> 0 AND import_key = value ->> 5)
+                   ON CONFLICT DO NOTHING";
         let offered = rows.len();
         let added = connection
             .prepare_cached(add)?

@@ -4,26 +4,30 @@ use std::io::Read;
 use std::path::Path;
 
 use chrono::NaiveDate;
+use rusqlite::Connection;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fields::{self, missing};
 use super::records;
-use crate::domain::{Object, date, markdown};
+use crate::domain::{Object, date, markdown, tags};
 use crate::error::{Error, Result};
 use crate::journal::daily_note::{self, DailyNote};
-use crate::journal::privacy::Forgotten;
+use crate::journal::forgotten::Forgotten;
 use crate::journal::screen::{self, Arrival};
 use crate::journal::vault::Vault;
 use crate::journal::{
     EntryType, Journal, NewNote, Setup, Source, card_files, folder, outbox, start_of_day, strings,
 };
 use crate::sql::{self, Durability};
+use crate::workspace::Workspace;
 use crate::{limits, text};
 
 #[derive(Debug, Serialize)]
 pub struct NoteImport {
     pub notes_added: usize,
+    /// Their files were edited since they were imported.
+    pub notes_revised: usize,
     /// Imported before.
     pub notes_known: usize,
     /// Files in a folder that have no date in their name or front matter.
@@ -33,9 +37,8 @@ pub struct NoteImport {
 }
 
 /// Notes that were read and checked, but are not stored yet.
-pub struct FoundNotes {
-    /// The day that a relative date counts from.
-    today: NaiveDate,
+pub struct FoundNotes<'a> {
+    workspace: &'a Workspace,
     setup: Setup,
     /// The day of a file or record, given by name, that states none.
     default_date: Option<NaiveDate>,
@@ -49,18 +52,20 @@ struct FoundNote {
     note: NewNote,
     /// The note of `notes_dir` that it is a copy of.
     original: Option<Source>,
+    /// The digest of its file's path and its day. A pipe has none.
+    file: Option<String>,
 }
 
-impl FoundNotes {
-    pub fn new(today: NaiveDate, setup: Setup, default_date: Option<NaiveDate>) -> Self {
-        Self {
-            today,
-            setup,
+impl<'a> FoundNotes<'a> {
+    pub fn new(workspace: &'a Workspace, default_date: Option<NaiveDate>) -> Result<Self> {
+        Ok(Self {
+            workspace,
+            setup: Setup::of(workspace)?,
             default_date,
             notes: Vec::new(),
             undated_files: Vec::new(),
             faulty_files: Vec::new(),
-        }
+        })
     }
 
     /// A folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
@@ -72,24 +77,23 @@ impl FoundNotes {
                 faults
                     .map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)),
             );
+            let own = Setup::for_folder(self.workspace, Some(path.to_owned()))?;
             let vault = Vault::around(path);
-            for file in listing
-                .files
-                .iter()
-                .filter(|file| !vault.is_template(&file.path))
-            {
-                let note = match DailyNote::read(&file.path) {
-                    Ok(note) if card_files::is_card(&note.metadata) => continue,
-                    Ok(note) => DailyNote {
-                        date: vault.day_of(&file.path).or(note.date),
-                        ..note
-                    },
+            for file in &listing.files {
+                if vault.is_template(&file.path) || vault.hides(&file.path) {
+                    continue;
+                }
+                let (mut note, whole) = match DailyNote::read(&file.path) {
+                    Ok((note, _)) if card_files::is_card(&note.metadata) => continue,
+                    Ok(read) => read,
                     Err(error) => {
                         self.faulty_files.push(error.message);
                         continue;
                     }
                 };
-                if !self.add_file(note, Path::new(&file.name), &file.path, None) {
+                note.date = vault.day_of(&file.path).or(note.date);
+                self.keep_private(&own, &mut note, &whole, Path::new(&file.name), &file.path);
+                if !self.add_file(note, &file.path, None) {
                     self.undated_files.push(file.path.display().to_string());
                 }
             }
@@ -106,12 +110,16 @@ impl FoundNotes {
                 .and_then(|file| self.read_json(file))
                 .map_err(|error| error.within(path.display()));
         }
-        if self.add_file(
-            DailyNote::read(path)?,
+        let (mut note, whole) = DailyNote::read(path)?;
+        let own = Setup::for_folder(self.workspace, path.parent().map(Path::to_owned))?;
+        self.keep_private(
+            &own,
+            &mut note,
+            &whole,
             Path::new(path.file_name().unwrap_or_default()),
             path,
-            self.default_date,
-        ) {
+        );
+        if self.add_file(note, path, self.default_date) {
             return Ok(());
         }
         Err(Error::invalid_input(format!(
@@ -135,19 +143,36 @@ impl FoundNotes {
                 stated_id,
                 note,
                 original,
+                file: None,
             });
             Ok(())
         })
     }
 
-    /// False when the note has no day.
-    fn add_file(
-        &mut self,
-        file: DailyNote,
+    /// Marks a note whose file is private for a reason that the journal's copy would not show. `own` is that of its folder.
+    fn keep_private(
+        &self,
+        own: &Setup,
+        note: &mut DailyNote,
+        whole: &str,
         name: &Path,
         path: &Path,
-        default_date: Option<NaiveDate>,
-    ) -> bool {
+    ) {
+        let by_path = [own, &self.setup]
+            .iter()
+            .any(|setup| !setup.rules_for_path(name, path).is_empty());
+        let is_shown = !self
+            .setup
+            .privacy
+            .rules_for_note(&note.content, &note.tags, &note.metadata)
+            .is_empty();
+        if by_path || (!is_shown && !own.privacy.rules_for_text(whole).is_empty()) {
+            note.metadata.insert("private".into(), true.into());
+        }
+    }
+
+    /// False when the note has no day.
+    fn add_file(&mut self, file: DailyNote, path: &Path, default_date: Option<NaiveDate>) -> bool {
         if file.is_blank() {
             return true;
         }
@@ -155,11 +180,8 @@ impl FoundNotes {
             date,
             content,
             tags,
-            mut metadata,
+            metadata,
         } = file;
-        if self.setup.excludes(name, path) {
-            metadata.insert("private".into(), true.into());
-        }
         let Some(date) = date.or(default_date) else {
             return false;
         };
@@ -176,7 +198,9 @@ impl FoundNotes {
             .setup
             .real_name(path)
             .map(|name| Source::file(&name.to_string_lossy()));
+        let real = path.canonicalize().ok().filter(|real| real.is_file());
         self.notes.push(FoundNote {
+            file: real.map(|real| text::digest(&format!("{} {date}", real.display()))),
             stated_id: id_of(&note, None),
             note,
             original,
@@ -194,7 +218,7 @@ impl FoundNotes {
         }
         let created_at = fields::time(record, "created_at", self.setup.zone)?;
         let stated = fields::text(record, "date")
-            .map(|text| date::parse(&text, self.today))
+            .map(|text| date::parse(&text, self.workspace.today()))
             .transpose()?;
         let local_day = created_at.map(|time| time.with_timezone(&self.setup.zone).date_naive());
         let date = stated
@@ -236,6 +260,40 @@ fn id_of(note: &NewNote, stated_time: Option<String>) -> String {
         .to_owned()
 }
 
+/// Gives whether the note got a new text. One that it has had is not brought back, as it may have been edited here since.
+fn revise(
+    connection: &Connection,
+    setup: &Setup,
+    id: &str,
+    note: &NewNote,
+    is_known: bool,
+) -> Result<bool> {
+    let is_private = !setup
+        .privacy
+        .rules_for_note(&note.content, &note.tags, &note.metadata)
+        .is_empty();
+    if is_known && !is_private {
+        return Ok(false);
+    }
+    // What the note had before may have been read, so it is screened as an earlier arrival.
+    screen::screen(connection, &setup.privacy, Arrival::Now)?;
+    if !is_known {
+        screen::bring_back(connection, id)?;
+    }
+    let tags = json!(tags::collect(
+        note.tags.iter().map(String::as_str),
+        &note.content
+    ));
+    let update =
+        "UPDATE notes SET content = iif(?, content, ?), tags = ?, metadata = ? WHERE entry_id = ?";
+    let changed = connection.execute(
+        update,
+        (is_known, &note.content, tags, json!(note.metadata), id),
+    )?;
+    screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
+    Ok(changed > 0 && !is_known)
+}
+
 impl Journal {
     /// Stores them all or none, and causes no events: old notes are not news.
     pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
@@ -251,15 +309,37 @@ impl Journal {
                 )
             };
             let mut notes_added = 0;
+            let mut notes_revised = 0;
             for FoundNote {
                 stated_id,
                 note,
                 original,
+                file,
             } in &found.notes
             {
+                let is_forgotten = |id: &String| forgotten.has(&Source::Note(id.clone()));
+                let earlier = strings(
+                    connection,
+                    "SELECT entry_id FROM imported_files WHERE digest = ?",
+                    [file],
+                )?
+                .pop();
                 if original.iter().any(|file| forgotten.has(file))
+                    || earlier.as_ref().is_some_and(is_forgotten)
                     || forgotten.has_text(markdown::split_comments(&note.content).0.trim())
                 {
+                    continue;
+                }
+                if let Some(id) = earlier {
+                    if revise(
+                        connection,
+                        &found.setup,
+                        &id,
+                        note,
+                        texts_of(&id)?.contains(&note.content),
+                    )? {
+                        notes_revised += 1;
+                    }
                     continue;
                 }
                 // Two devices may each have a note 1.
@@ -271,19 +351,25 @@ impl Journal {
                     stated_id.clone()
                 };
                 if texts_of(&entry_id)?.is_empty()
-                    && ![stated_id, &entry_id]
-                        .iter()
-                        .any(|id| forgotten.has(&Source::Note((*id).clone())))
+                    && !is_forgotten(stated_id)
+                    && !is_forgotten(&entry_id)
                 {
                     note.insert(connection, &entry_id)?;
                     notes_added += 1;
+                }
+                if let Some(file) = file {
+                    connection.execute(
+                        "REPLACE INTO imported_files VALUES (?, ?)",
+                        (file, &entry_id),
+                    )?;
                 }
             }
             screen::screen(connection, &found.setup.privacy, Arrival::Now)?;
             mark.discard()?;
             Ok(NoteImport {
                 notes_added,
-                notes_known: found.notes.len() - notes_added,
+                notes_revised,
+                notes_known: found.notes.len() - notes_added - notes_revised,
                 undated_files: found.undated_files,
                 faulty_files: found.faulty_files,
             })

@@ -230,6 +230,7 @@ impl Journal {
         let mut select = self.database.prepare_cached(
             "SELECT passage.id, source FROM search_passages AS passage CROSS JOIN search_documents AS document ON document.id = passage.id >> ?
              WHERE vector IS NULL AND source NOT IN unindexed AND source NOT IN (SELECT 'note:' || entry_id FROM unscreened)
+             AND source NOT IN (SELECT 'chat:' || session_id FROM unscreened_chats)
              ORDER BY passage.id DESC LIMIT ?",
         )?;
         let rows = select.query_map((PASSAGE_BITS, limits::EMBEDDED_AT_ONCE), |row| {

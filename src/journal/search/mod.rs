@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use corpus::Corpus;
 use index::Document;
-pub use index::erase;
+pub use index::{digest, erase};
 pub use meaning::Vector;
 use rank::Score;
 pub use words::is_unspaced;

@@ -1,6 +1,7 @@
 //! What Obsidian, its Periodic Notes plugin and Logseq have been told about daily notes.
 
 mod date_format;
+mod hidden;
 mod template;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use date_format::DateFormat;
+use hidden::Hidden;
 pub use template::is_untouched;
 
 use super::folder::NoteFile;
@@ -29,6 +31,7 @@ pub struct Vault {
     templates: Vec<PathBuf>,
     /// Obsidian's text, or the name of Logseq's block.
     template: String,
+    hidden: Vec<Hidden>,
 }
 
 impl Vault {
@@ -37,12 +40,19 @@ impl Vault {
             folder.join(".obsidian").is_dir() || folder.join(LOGSEQ_SETTINGS).is_file()
         };
         let root = notes_dir.ancestors().find(is_root).unwrap_or(notes_dir);
-        match read(&root.join(LOGSEQ_SETTINGS)) {
-            Some(settings) if !root.join(".obsidian/daily-notes.json").exists() => {
-                Self::logseq(root, &settings)
-            }
-            _ => Self::obsidian(root),
-        }
+        let obsidian = Self::obsidian(root);
+        let Some(settings) = read(&root.join(LOGSEQ_SETTINGS)) else {
+            return obsidian;
+        };
+        // Where both apps share a folder, what either hides is hidden.
+        let logseq = Self::logseq(root, &settings);
+        let (mut chosen, other) = if root.join(".obsidian/daily-notes.json").exists() {
+            (obsidian, logseq)
+        } else {
+            (logseq, obsidian)
+        };
+        chosen.hidden.extend(other.hidden);
+        chosen
     }
 
     fn obsidian(root: &Path) -> Self {
@@ -73,7 +83,12 @@ impl Vault {
             text(&settings("plugins/templater-obsidian/data.json")["templates_folder"]),
         ];
         let folders = folders.into_iter().flatten().map(|name| root.join(name));
+        let app = settings("app.json");
+        let filters = app["userIgnoreFilters"].as_array().into_iter().flatten();
         Self {
+            hidden: filters
+                .filter_map(|filter| Hidden::obsidian(filter.as_str()?))
+                .collect(),
             root: root.into(),
             is_logseq: false,
             format: DateFormat::moment(&text(&daily["format"]).unwrap_or("YYYY-MM-DD".into())),
@@ -95,7 +110,17 @@ impl Vault {
             let mut values = settings.split(key).skip(1);
             values.find_map(|rest| Some(rest.trim_start().strip_prefix('"')?.split_once('"')?.0))
         };
+        let mut lists = settings.split(":hidden").skip(1);
+        let hidden =
+            lists.find_map(|rest| Some(rest.trim_start().strip_prefix('[')?.split_once(']')?.0));
         Self {
+            hidden: hidden
+                .unwrap_or_default()
+                .split('"')
+                .skip(1)
+                .step_by(2)
+                .filter_map(Hidden::prefix)
+                .collect(),
             root: root.into(),
             is_logseq: true,
             folder: root.join(text(":journals-directory").unwrap_or("journals")),
@@ -116,6 +141,37 @@ impl Vault {
             "{}.md",
             self.format.write(day).trim_start_matches('/')
         ))
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        let Ok(path) = path.strip_prefix(&self.root) else {
+            return false;
+        };
+        self.hidden
+            .iter()
+            .any(|hidden| hidden.covers(&path.to_string_lossy()))
+    }
+
+    pub fn hides_daily_notes(&self) -> bool {
+        self.hides(&self.folder.join("2000-01-01.md"))
+    }
+
+    /// The other names that Logseq's page for a tag gives it.
+    pub fn aliases_of(&self, tag: &str) -> Vec<String> {
+        let name = tag.replace('/', "___");
+        let (first, rest) = name.split_at(name.ceil_char_boundary(1));
+        let page = [name.clone(), first.to_uppercase() + rest]
+            .iter()
+            .find_map(|name| read(&self.root.join(format!("pages/{name}.md"))))
+            .unwrap_or_default();
+        let lists = page
+            .lines()
+            .filter_map(|line| Some(line.split_once("alias::")?.1));
+        let aliases = lists.flat_map(|list| list.split(',')).map(str::trim);
+        aliases
+            .filter(|alias| !alias.is_empty())
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn is_template(&self, path: &Path) -> bool {

@@ -44,7 +44,7 @@
  * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
  *   tool_call_id?: string, tool_calls?: {id: string, name: string, arguments: unknown}[]}} Message
  * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, created_at: string,
- *   read_at: ?string}} Card
+ *   subject: string,   read_at: ?string}} Card
  *
  * @typedef {{type: 'tool_call', ts: string, name: string, args: Json, status: string, cid: string, run_id: string,
  *   parent_run_id: ?string}} StatusChange

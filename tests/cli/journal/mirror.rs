@@ -125,17 +125,14 @@ fn utf16_without_its_mark_is_left_out_and_not_misread() {
 }
 
 #[test]
-fn page_properties_are_read_and_broken_front_matter_stays_text() {
+fn page_properties_are_read_and_broken_front_matter_is_kept_back() {
     let scratch = with_vault();
     scratch.write("vault/2026-03-01.md", "---\na: [\n---\ntext");
     scratch.write(
         "vault/2026_03_02.md",
         "tags:: [[Deep Work]], home\nmood:: good\n\n- a block",
     );
-    assert_eq!(
-        listed(&scratch, "content"),
-        ["- a block", "---\na: [\n---\ntext"]
-    );
+    assert_eq!(listed(&scratch, "content"), ["- a block"]);
     assert_eq!(listed(&scratch, "tags")[0], json!(["deep work", "home"]));
 }
 

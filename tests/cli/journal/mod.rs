@@ -12,9 +12,11 @@ mod notes;
 mod own_sql;
 mod privacy;
 mod quotations;
+mod random_vault;
 mod reflection;
 mod remote_privacy;
 mod search;
+mod side_doors;
 mod stale_days;
 mod vault;
 

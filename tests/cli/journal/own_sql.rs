@@ -20,7 +20,7 @@ fn the_four_tables_take_inserts_upserts_and_returning() {
         scratch.own_sql(chat).success().json(),
         json!([{"title": "Hello", "summary": null, "content": "hi"}])
     );
-    for target in ["(card_id)", "(tool_name, card_type, date)", ""] {
+    for target in ["(card_id)", "(tool_name, card_type, subject, date)", ""] {
         let card = format!(
             "INSERT INTO cards (content) VALUES ('x') ON CONFLICT {target} DO UPDATE SET content = content || 'x'"
         );

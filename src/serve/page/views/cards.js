@@ -24,7 +24,7 @@ function Article({ card, onRead }) {
     <header>
       <h2>${day(card.date)}</h2>
       <div class="row">
-        ${toolLink(card.tool_name)}${tag(card.card_type)}
+        ${toolLink(card.tool_name)}${tag(card.card_type)}${card.subject && tag(card.subject)}
         ${onRead && html`<${Button} isOff=${Boolean(card.read_at)} onClick=${mark}>${card.read_at ? 'Read' : 'Mark as read'}<//>`}
       </div>
     </header>

@@ -1,0 +1,228 @@
+//! Judges the files of a vault, with the copies that apps and people make, for the mirror and for tools that read files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::daily_note::DailyNote;
+use super::forgotten::Forgotten;
+use super::phrases::Phrases;
+use super::{Journal, Setup, card_files, folder, strings};
+use crate::domain::{markdown, plain_text};
+use crate::error::Result;
+use crate::{limits, text};
+
+/// Files as `device:inode`, which tells nothing of their names.
+#[derive(Default, Serialize)]
+pub struct WithheldFiles {
+    /// Folders too.
+    pub private: Vec<String>,
+    /// With the characters at which each comment starts and ends.
+    pub commented: BTreeMap<String, Vec<[usize; 2]>>,
+}
+
+/// The names of which this one could be a copy's: `a.md`, for `a 2.md`, `a (1).md` or `a-LAPTOP.md`.
+pub fn originals_of(name: &str) -> Vec<String> {
+    let Some((stem, extension)) = name.rsplit_once('.') else {
+        return Vec::new();
+    };
+    let start = stem.rfind('/').map_or(0, |slash| slash + 1);
+    let gaps = stem[start..].match_indices([' ', '-', '_', '.', '(']);
+    gaps.map(|(at, _)| format!("{}.{extension}", &stem[..start + at]))
+        .collect()
+}
+
+impl Setup {
+    /// Whether a file is named like a copy of another, and its `shared` text quotes what that one keeps back.
+    pub(super) fn is_copy_of_private(
+        &self,
+        name: &str,
+        shared: &str,
+        template: &str,
+        forgotten: &Forgotten,
+    ) -> Result<bool> {
+        let Some(notes_dir) = &self.notes_dir else {
+            return Ok(false);
+        };
+        for original in originals_of(name) {
+            let path = notes_dir.join(&original);
+            let Ok(whole) = text::read_prose(&path, limits::NOTE_BYTES) else {
+                continue;
+            };
+            let is_private = forgotten.has_file(&original, &path)
+                || !self.rules_for_path(Path::new(&original), &path).is_empty()
+                || !self.privacy.rules_for_text(&whole).is_empty();
+            let hidden = if is_private {
+                vec![whole.as_str()]
+            } else {
+                markdown::split_comments(&whole).1
+            };
+            if hidden.is_empty() {
+                continue;
+            }
+            let phrases = Phrases::of(hidden, [])?.not_in([Ok(template.to_owned())].into_iter())?;
+            let is_same = is_private
+                && DailyNote::parse(&whole, "").content == DailyNote::parse(shared, "").content;
+            if is_same || phrases.are_in(shared) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Journal {
+    /// What a tool that reads files must keep back. Nobody can tell what the trash or a backup was a copy of, so that is all of them.
+    pub fn withheld_files(&self, setup: &Setup, cards_dir: Option<&Path>) -> Result<WithheldFiles> {
+        let mut judge = Judge {
+            setup,
+            forgotten: Forgotten::load(&self.database)?,
+            template: super::mirror::template(&self.database)?,
+            taken_cards: self.taken_card_ids()?.into_iter().collect(),
+            shared_card_files: strings(
+                &self.database,
+                "SELECT digest FROM card_files WHERE NOT is_withheld",
+                [],
+            )?
+            .into_iter()
+            .collect(),
+            found: WithheldFiles::default(),
+        };
+        for path in strings(
+            &self.database,
+            "SELECT path FROM card_files WHERE is_withheld",
+            [],
+        )? {
+            judge.found.private.extend(identity(Path::new(&path)));
+        }
+        if let Some(notes_dir) = &setup.notes_dir {
+            judge.walk_notes(notes_dir)?;
+        }
+        for entry in cards_dir
+            .into_iter()
+            .flat_map(walkdir::WalkDir::new)
+            .flatten()
+        {
+            if !judge.taken_cards.is_empty()
+                && folder::is_markdown(&entry.file_name().to_string_lossy())
+                && let Ok(whole) = text::read_prose(entry.path(), limits::NOTE_BYTES)
+                && judge.is_taken_card(&whole)
+            {
+                judge.found.private.extend(identity(entry.path()));
+            }
+        }
+        Ok(judge.found)
+    }
+}
+
+struct Judge<'a> {
+    setup: &'a Setup,
+    forgotten: Forgotten,
+    template: String,
+    /// The cards of which some text was taken back, and the digests of the files whose text was not.
+    taken_cards: HashSet<String>,
+    shared_card_files: HashSet<String>,
+    found: WithheldFiles,
+}
+
+impl Judge<'_> {
+    fn walk_notes(&mut self, notes_dir: &Path) -> Result<()> {
+        // The trash and the backups are at the vault's root, which may lie above `notes_dir`.
+        if let Some(vault) = &self.setup.vault {
+            for place in [
+                ".trash",
+                ".stversions",
+                "logseq/bak",
+                "logseq/version-files",
+                "logseq/.recycle",
+            ] {
+                self.found.private.extend(identity(&vault.root.join(place)));
+            }
+        }
+        let mut entries = walkdir::WalkDir::new(notes_dir)
+            .follow_links(true)
+            .min_depth(1)
+            .into_iter();
+        while let Some(entry) = entries.next() {
+            let Ok(entry) = entry else { continue };
+            let path = entry.path();
+            let name = path
+                .strip_prefix(notes_dir)
+                .unwrap_or(path)
+                .to_string_lossy();
+            let is_folder = entry.file_type().is_dir();
+            if folder::holds_copies(&name, is_folder)
+                || self.forgotten.has_file(&name, path)
+                || !self
+                    .setup
+                    .rules_for_path(Path::new(&*name), path)
+                    .is_empty()
+            {
+                self.found.private.extend(identity(path));
+                if is_folder {
+                    entries.skip_current_dir();
+                }
+            } else if entry.file_type().is_file() && folder::is_markdown(&name) {
+                match self.comments_of_shared(&name, path)? {
+                    Some(comments) if comments.is_empty() => {}
+                    Some(comments) => self
+                        .found
+                        .commented
+                        .extend(identity(path).map(|file| (file, comments))),
+                    None => self.found.private.extend(identity(path)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_taken_card(&self, whole: &str) -> bool {
+        let metadata = DailyNote::parse(whole, "").metadata;
+        card_files::is_card(&metadata)
+            && self.taken_cards.contains(&plain_text(&metadata["card_id"]))
+            && !self.shared_card_files.contains(&text::digest(whole))
+    }
+
+    /// `None` for a file that is private, or that cannot be read and so might be.
+    fn comments_of_shared(&self, name: &str, path: &Path) -> Result<Option<Vec<[usize; 2]>>> {
+        let Ok(whole) = text::read_prose(path, limits::NOTE_BYTES) else {
+            return Ok(None);
+        };
+        let comments = markdown::comments(&whole);
+        let shared = markdown::split_comments(&whole).0;
+        // In a legacy encoding, another reader would count the characters differently.
+        let is_countable = comments.is_empty() || text::read(path, limits::NOTE_BYTES).is_ok();
+        if !is_countable
+            || !self.setup.privacy.rules_for_text(&whole).is_empty()
+            || self.is_taken_card(&whole)
+            || self
+                .forgotten
+                .has_text(&DailyNote::parse(&shared, "").content)
+            || self
+                .setup
+                .is_copy_of_private(name, &shared, &self.template, &self.forgotten)?
+        {
+            return Ok(None);
+        }
+        let mut bytes = 0;
+        let mut letters = 0;
+        let mut count_to = |end: usize| {
+            letters += whole[bytes..end].chars().count();
+            bytes = end;
+            letters
+        };
+        Ok(Some(
+            comments
+                .into_iter()
+                .map(|comment| [count_to(comment.start), count_to(comment.end)])
+                .collect(),
+        ))
+    }
+}
+
+fn identity(path: &Path) -> Option<String> {
+    let about = path.metadata().ok()?;
+    Some(format!("{}:{}", about.dev(), about.ino()))
+}

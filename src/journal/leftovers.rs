@@ -1,0 +1,132 @@
+//! What `forget` cannot erase, or must not, and therefore names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::daily_note::DailyNote;
+use super::derived::Derived;
+use super::withdrawal::Traces;
+use super::{Journal, strings};
+use crate::domain::{plain_text, test};
+use crate::error::Result;
+use crate::workspace::Workspace;
+use crate::{limits, text};
+
+#[derive(Serialize)]
+pub struct Leftovers {
+    /// These were made from it, but hold more than that. They become private.
+    pub private_cards: BTreeSet<String>,
+    pub private_notes: BTreeSet<String>,
+    /// Card files, recorded tests, and other files of the vault that quote it.
+    pub files: BTreeSet<PathBuf>,
+    pub backups: BTreeSet<PathBuf>,
+}
+
+impl Journal {
+    pub fn note_backup(&self, folder: &Path) -> Result<()> {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        self.database.execute(
+            "INSERT OR IGNORE INTO backups VALUES (?)",
+            [folder.to_string_lossy()],
+        )?;
+        Ok(())
+    }
+
+    /// `all` is whatever was made from it, of which `erased` goes.
+    pub(super) fn leftovers(
+        &self,
+        workspace: &Workspace,
+        traces: &Traces,
+        all: &Derived,
+        erased: &Derived,
+    ) -> Result<Leftovers> {
+        let card_ids: BTreeSet<&String> = all.cards.iter().map(|(id, _)| id).collect();
+        let holds_it = |text: &str| {
+            let card_id = DailyNote::parse(text, "")
+                .metadata
+                .get("card_id")
+                .map(plain_text);
+            traces.phrases.are_in(text) || card_id.is_some_and(|id| card_ids.contains(&id))
+        };
+        let mut files: Vec<PathBuf> = self
+            .files_of(&all.cards)?
+            .into_iter()
+            .map(PathBuf::from)
+            .collect();
+        for folder in [workspace.notes_dir(), workspace.cards_dir()]
+            .into_iter()
+            .flatten()
+        {
+            files.extend(files_in(&folder, holds_it));
+        }
+        if let Some(notes_dir) = workspace.notes_dir() {
+            let own = traces
+                .sources
+                .iter()
+                .filter_map(|it| it.strip_prefix("note:file:"));
+            let own: Vec<PathBuf> = own.map(|name| notes_dir.join(name)).collect();
+            files.retain(|file| !own.contains(file));
+        }
+        // A short note has no phrase, but a recording has its id.
+        let ids: Vec<&str> = traces
+            .sources
+            .iter()
+            .filter_map(|it| Some(it.split_once(':')?.1))
+            .collect();
+        files.extend(files_in(&workspace.root.join(test::FOLDER), |text| {
+            traces.phrases.are_in(text) || ids.iter().any(|id| text.contains(id))
+        }));
+
+        let mut backups: Vec<PathBuf> = strings(&self.database, "SELECT folder FROM backups", [])?
+            .into_iter()
+            .map(PathBuf::from)
+            .collect();
+        let own = workspace
+            .state_dir
+            .join("backups")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        backups.extend(own.map(|entry| entry.path()));
+        Ok(Leftovers {
+            private_cards: all
+                .cards
+                .difference(&erased.cards)
+                .map(|(id, _)| id.clone())
+                .collect(),
+            private_notes: all.notes.difference(&erased.notes).cloned().collect(),
+            files: present(files),
+            backups: present(backups),
+        })
+    }
+}
+
+fn present(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+    paths
+        .into_iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect()
+}
+
+/// The Markdown and YAML files below a folder, with their copies, whose text is wanted.
+fn files_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let entries = walkdir::WalkDir::new(folder).into_iter();
+    for entry in entries
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .flatten()
+    {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if [".md", ".markdown", ".yaml", ".yml"]
+            .iter()
+            .any(|extension| name.contains(extension))
+            && text::read_prose(entry.path(), limits::NOTE_BYTES).is_ok_and(|text| is_wanted(&text))
+        {
+            found.push(entry.into_path());
+        }
+    }
+    found
+}
