@@ -3,7 +3,7 @@ display_name: Digest the day
 description: >-
   Writes the day's card without a model: its entries, what was done and what is still open, its tags, and
   the week so far.
-template_version: 2
+template_version: 3
 tags: [journal]
 mode: steps
 risk: write-local
@@ -19,7 +19,7 @@ context:
   - {id: chats, tool: read-days-chats}
 skip_if: not context.notes and not context.chats
 steps:
-  - {id: tasks, tool: read-tasks}
+  - {id: tasks, tool: read-tasks, with: {older: true}}
   - {id: week, tool: read-week-so-far}
   - id: card
     tool: write-card
@@ -61,7 +61,7 @@ steps:
 
         {% for task in open[:15] -%}
         - [ ] {{ task.task }}{% if task.days_open %} (open for {{ some(task.days_open, "day") }}){% endif %}
-        {% endfor %}{% if open[15:] %}- and {{ open[15:] | length }} more
+        {% endfor %}{% if open[0].all_open > 15 %}- and {{ open[0].all_open - 15 }} more
         {% endif %}{% endif %}
 
         {%- set day = namespace(tags=[]) %}

@@ -1,7 +1,7 @@
 name: digest-period
 display_name: Digest a week or a month
-description: Writes the card of a week or a month without a model. It has each day's opening, the chats, the tasks and the tags.
-template_version: 1
+description: Writes the card of a week or a month without a model. It has its topics, each day's opening, the chats, the tasks and the tags.
+template_version: 2
 tags: [journal]
 mode: steps
 risk: write-local
@@ -14,7 +14,7 @@ input_schema:
 output_schema: {type: string}
 context:
   - {id: period, tool: read-period, with: {date: "{{ date }}", span: "{{ span }}"}}
-  - {id: tasks, tool: read-tasks, with: {date: "{{ context.period.to }}", done_since: "{{ context.period.from }}", days: 31}}
+  - {id: tasks, tool: read-tasks, with: {date: "{{ context.period.to }}", done_since: "{{ context.period.from }}", days: 31, older: true}}
 skip_if: not context.period.notes and not context.period.chats
 steps:
   - id: card
@@ -29,7 +29,12 @@ steps:
 
         A digest of {{ some(period.notes | length, "note") }} ({{ some(period.notes | map(attribute="words") | sum, "word") }})
         {%- if period.chats %} and {{ some(period.chats | length, "chat") }}{% endif %}, made without a model.
-        {% for note in period.notes if note.title or note.opening %}
+        {% if period.topics %}
+        ## What it was about
+
+        {% for it in period.topics %}{{ it.topic }}{% if it.days > 1 %} ({{ it.days }} days){% endif %}{{ ", " if not loop.last }}{% endfor %}
+        {% endif %}
+        {%- for note in period.notes if note.title or note.opening %}
         {{- "\n## The days\n\n" if loop.first -}}
         - **{{ note.date | strftime("%a %-d") }}** {{ [note.title, note.opening] | select | join(": ") }}
         {% endfor %}
@@ -47,8 +52,9 @@ steps:
 
         {%- for task in context.tasks if task.state == "open" %}
         {{- "\n## Open tasks\n\n" if loop.first -}}
-        - [ ] {{ task.task }} (since {{ task.since | strftime("%-d %b") }})
-        {% endfor %}
+        - [ ] {{ task.task }} (since {{ task.since | strftime("%-d %b %Y" if task.days_open > 300 else "%-d %b") }})
+        {% if loop.last and task.all_open > loop.index %}- and {{ task.all_open - loop.index }} older
+        {% endif %}{% endfor %}
 
         {%- if period.tags %}
         ## Tags

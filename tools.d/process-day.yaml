@@ -16,7 +16,7 @@ input_schema:
 context:
   - {id: notes, tool: read-days-notes}
   - {id: chats, tool: read-days-chats}
-  - {id: tasks, tool: read-tasks}
+  - {id: tasks, tool: read-tasks, with: {older: true}}
 skip_if: not context.notes and not context.chats
 fallback: digest-day
 can_call: [read-days-notes, read-days-chats, summarize-chat, read-recent-cards, write-card]
@@ -35,8 +35,8 @@ prompt: |
   {% for note in context.notes %}
   {% if note.title %}Title: {{ note.title }}
   {% endif %}{% for name, value in note.metadata | items if name not in ["title", "date"] and value is not none and value != "" -%}
-  {{ name }}: {{ value }}
-  {% endfor %}{% if note.time %}{{ note.time }} {% endif %}{{ note.content | without_markup | trim }}
+  {{ name }}: {{ value | string | without_links }}
+  {% endfor %}{% if note.time %}{{ note.time }} {% endif %}{{ note.content | without_markup | without_links | trim }}
   {% else %}
   (none)
   {% endfor %}
@@ -52,8 +52,11 @@ prompt: |
   {%- if loop.first %}
   {{ heading }}:
   {% endif -%}
-  - {{ task.task }}{% if task.days_open %} (since {{ task.since }}){% endif %}
+  - {{ task.task | without_links }}{% if task.days_open %} (since {{ task.since }}){% endif %}
   {% endfor %}{% endfor %}
+  {%- set shown = [context.tasks | selectattr("state", "eq", "open") | list | length, 30] | min %}
+  {%- if context.tasks and context.tasks[0].all_open > shown %}- and {{ context.tasks[0].all_open - shown }} older ones
+  {% endif %}
   Looking back on this day, what stands out, and what did I leave open?
 save_answer:
   tool: write-card

@@ -1,7 +1,7 @@
 name: read-days-notes
 display_name: Read the day's notes
 description: The notes of one day, oldest first, with their titles and properties.
-template_version: 2
+template_version: 3
 tags: [journal]
 mode: query
 risk: read-local
@@ -17,7 +17,8 @@ query: |
   SELECT entry_id, date,
     -- A note from a file, or added on another day, has no time of day.
     iif(entry_id NOT GLOB 'file:*' AND local_date(created_at) = date, local_time(created_at), NULL) AS time,
-    note_title(entry_id, metadata) AS title, content, entry_type, tags, metadata, created_at
-  FROM notes
+    note_title(entry_id, metadata) AS title, with_blocks(content, blocks) AS content,
+    entry_type, tags, metadata, created_at
+  FROM notes_and_blocks
   WHERE date = :date
   ORDER BY created_at, id

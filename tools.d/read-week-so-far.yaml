@@ -3,7 +3,7 @@ display_name: Read the week so far
 description: >-
   A day in its week: how much was written on each day since Monday and how it opened, the week's tags by the
   number of days that used them, and what was written a week, a month and a year before.
-template_version: 2
+template_version: 3
 tags: [journal]
 mode: query
 risk: read-local
@@ -26,8 +26,8 @@ query: |
   openings AS MATERIALIZED (
     SELECT date AS day, entry_id, shorten(text, 110) AS opening,
       row_number() OVER (PARTITION BY date ORDER BY created_at, id) AS position
-    FROM (SELECT date, entry_id, created_at, id, opening(content, (SELECT template FROM mirror)) AS text
-          FROM notes WHERE date IN (SELECT day FROM week UNION SELECT day FROM earlier) LIMIT -1)
+    FROM (SELECT date, entry_id, created_at, id, opening(with_blocks(content, blocks), (SELECT template FROM mirror)) AS text
+          FROM notes_and_blocks WHERE date IN (SELECT day FROM week UNION SELECT day FROM earlier) LIMIT -1)
     WHERE text IS NOT NULL
   ),
   days AS (

@@ -3,11 +3,12 @@ display_name: Review the week
 description: >-
   Writes a review card for the week that a day lies in, dated its last day. Until a model is chosen it writes a
   digest instead. A week with no notes and no chats is skipped.
-template_version: 1
+template_version: 2
 tags: [journal]
 mode: agent
 risk: write-local
 produces: card
+period: week
 scope_keys: [date]
 input_schema:
   type: object
@@ -16,7 +17,7 @@ input_schema:
     span: {enum: [week], default: week, description: Fixed. The fallback takes it.}
 context:
   - {id: period, tool: read-period, with: {span: week}}
-  - {id: tasks, tool: read-tasks, with: {date: "{{ context.period.to }}", done_since: "{{ context.period.from }}", days: 31}}
+  - {id: tasks, tool: read-tasks, with: {date: "{{ context.period.to }}", done_since: "{{ context.period.from }}", days: 31, older: true}}
 skip_if: not context.period.notes and not context.period.chats
 fallback: digest-period
 can_call: [read-this-note]
@@ -28,18 +29,21 @@ system_prompt: |
   A note that ends in … was shortened: read-this-note gives all of it. Reply with the review only.
 prompt: |
   {{ context.period.title }}, from {{ context.period.from }} to {{ context.period.to }}.
+  {% if context.period.topics %}Its headings, links and tags: {{ context.period.topics | map(attribute="topic") | join(", ") }}
+  {% endif -%}
   {% for note in context.period.notes %}
   {{ note.date | strftime('%A') }}, {{ note.date }}{% if note.title %}: {{ note.title }}{% endif %} (entry_id {{ note.entry_id }})
   {% for name, value in note.metadata | items if name not in ["title", "date"] and value is not none and value != "" -%}
-  {{ name }}: {{ value }}
+  {{ name }}: {{ value | string | without_links }}
   {% endfor %}{{ note.prose }}
   {% endfor %}
   {% for chat in context.period.chats[:50] -%}
   Chat on {{ chat.date }}: {{ chat.title or "Untitled" }}
   {% endfor %}
   {%- for task in context.tasks[:80] -%}
-  Task {{ "done on " ~ task.done_on if task.done_on else "open since " ~ task.since }}: {{ task.task }}
-  {% endfor %}
+  Task {{ "done on " ~ task.done_on if task.done_on else "open since " ~ task.since }}: {{ task.task | without_links }}
+  {% if loop.last and task.all_open %}Tasks open in all: {{ task.all_open }}
+  {% endif %}{% endfor %}
   Looking back on this week, what stands out, and what did I leave open?
 save_answer:
   tool: write-card

@@ -112,7 +112,7 @@ impl Args {
                 &backfill,
                 format!(
                     "{} would run",
-                    text::count(backfill.moments.len(), backfill.unit())
+                    text::count(backfill.moments.len(), backfill.unit)
                 ),
             ));
             let print = |_: &_| {
@@ -186,7 +186,7 @@ fn summary(backfill: &Backfill, news: String) -> String {
         count => {
             format!(
                 "{news}; {} left out as already completed (--force runs them)",
-                text::count(count, backfill.unit())
+                text::count(count, backfill.unit)
             )
         }
     }

@@ -76,6 +76,9 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
             "Imported {messages} ({chats}); {} already there.",
             imported.messages_known
         ));
+        for fault in &imported.faulty_chats {
+            out::warning(&format!("left out {fault}"));
+        }
         if imported.messages_forgotten > 0 {
             out::line(format_args!(
                 "Left out {} of forgotten chats.",

@@ -24,7 +24,7 @@ pub fn execute(context: &Context) -> Result<Exit> {
             out::hint("to search by meaning too, set `embedding_model` in tools.yaml");
         });
     };
-    embedder.begin("Is anyone there?")?;
+    embedder.probe()?;
     let all = journal.count_unembedded()?;
     let style = ProgressStyle::with_template("embedding {wide_bar} {pos}/{len}, {eta} left");
     let bar = ProgressBar::with_draw_target(Some(all as u64), progress::target())
@@ -34,6 +34,13 @@ pub fn execute(context: &Context) -> Result<Exit> {
         bar.set_position(done as u64);
         true
     });
+    let refused = journal.count_refused()?;
+    if refused > 0 {
+        out::warning(&format!(
+            "the service refused {}, which only words can find",
+            text::count(refused, "passage")
+        ));
+    }
     let go_on = "what is done is kept: run this again to go on";
     match left.map_err(|error| error.hint(go_on))? {
         0 => context.present(&json!({"passages_embedded": all}), |_| {

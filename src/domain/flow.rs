@@ -189,6 +189,7 @@ impl Tool {
             context: Vec::new(),
             skip_if: None,
             produces: None,
+            period: None,
             fallback: None,
             template_version: None,
             flow: Flow {

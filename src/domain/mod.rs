@@ -21,6 +21,7 @@ pub mod json;
 pub mod markdown;
 mod name;
 mod parameter;
+mod period;
 mod problem;
 mod remote_tool;
 mod risk;
@@ -57,6 +58,7 @@ pub use name::{Name, NameGlob};
 pub use parameter::{
     Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters,
 };
+pub use period::RunPeriod;
 pub use problem::{Problem, Severity};
 pub use remote_tool::RemoteTool;
 pub use risk::{Approval, Risk};

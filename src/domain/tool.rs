@@ -56,6 +56,9 @@ pub struct Tool {
     pub context: Vec<Step>,
     pub skip_if: Option<Expression>,
     pub produces: Option<Product>,
+    /// What one run is about, when that is more than a day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period: Option<super::RunPeriod>,
     /// Runs in a model tool's place while no model is chosen.
     pub fallback: Option<Name>,
     pub template_version: Option<String>,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::forgotten::Forgotten;
 use super::notes::Note;
-use super::{Journal, NewNote, Setup, daily_note, strings};
+use super::{Journal, NewNote, Setup, folder, strings};
 use crate::domain::{markdown, tags};
 use crate::error::{Context, Error, Result};
 use crate::{clock, limits};
@@ -44,18 +44,10 @@ impl Journal {
             return apart("the note is private");
         }
         self.mirror(setup)?;
-        let mut path = vault.file_for(note.date);
+        let mut path = vault.file_for(note.date, &folder::list(notes_dir)?.files)?;
         let stays_within = |name: &Path| name.components().all(|part| part.as_os_str() != "..");
         if !path.strip_prefix(notes_dir).is_ok_and(stays_within) {
             path = notes_dir.join(format!("{}.md", note.date));
-        }
-        if !path.exists() {
-            let select = "SELECT entry_id FROM notes WHERE date = ? AND entry_id GLOB 'file:*'";
-            let days_files = strings(&self.database, select, [note.date])?;
-            let untitled = days_files
-                .iter()
-                .find(|id| daily_note::title(id, &json!({})).is_none());
-            path = untitled.map_or(path, |id| notes_dir.join(&id["file:".len()..]));
         }
         let name = path
             .strip_prefix(notes_dir)

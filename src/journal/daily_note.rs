@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::file_date;
-use crate::domain::{Object, tags};
+use crate::domain::{Object, markdown, tags};
 use crate::error::Result;
 use crate::yaml::Document;
 use crate::{limits, text};
@@ -33,6 +33,27 @@ pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
     stated
         .or_else(|| name().filter(|name| !file_date::other_words(name).is_empty()))
         .map(str::to_owned)
+}
+
+/// What a note is about: its own headings, and the pages that it links to. Days and attachments are none.
+pub fn topics(text: &str, template: &str) -> Vec<String> {
+    let given = markdown::links(template);
+    let mut topics = markdown::headings(text, template);
+    for link in markdown::links(text) {
+        let name = link
+            .rsplit('/')
+            .next()
+            .unwrap_or(&link)
+            .trim_end_matches(".md");
+        let is_file = name
+            .rsplit_once('.')
+            .is_some_and(|(_, end)| (2..=6).contains(&end.len()) && !end.contains(' '));
+        if !is_file && !given.contains(&link) {
+            topics.push(name.to_owned());
+        }
+    }
+    topics.retain(|topic| !file_date::other_words(topic).is_empty());
+    topics
 }
 
 impl DailyNote {

@@ -1,6 +1,8 @@
 //! The day that a daily note's file name stands for.
 
-use chrono::{Month, NaiveDate};
+use chrono::NaiveDate;
+
+use super::month_names;
 
 /// `path` is relative, with `/` between its parts. Day-first and month-first numbers count only where one of the
 /// two is no date.
@@ -12,6 +14,10 @@ pub fn of_path(path: &str) -> Option<NaiveDate> {
         // 2026/03/25.md, 2026/03-March/25 Wednesday.md, 2026-03/25.md, 2026/03-25.md
         let mut from_the_end = words(name);
         from_the_end.retain(|word| word.parse::<chrono::Weekday>().is_err());
+        // A whole date in the name has been judged above.
+        if from_the_end.len() > 2 {
+            return None;
+        }
         from_the_end.reverse();
         for folder in parts.take(2) {
             let mut folder_words = words(folder);
@@ -27,16 +33,29 @@ pub fn of_path(path: &str) -> Option<NaiveDate> {
 
 /// The first date in a name or a front matter value: `2026_03_25`, `20260325`, `Mar 25th, 2026`.
 pub fn in_text(text: &str) -> Option<NaiveDate> {
-    let words = words(text);
+    let mut words = words(text);
+    // As in `22 de marzo de 2026`.
+    words.retain(|word| *word != "de");
     let is_name = |word: &str| word.starts_with(char::is_alphabetic);
+    let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
+    let gap = |before: &str, after: &str| &text[start(before) + before.len()..start(after)];
     let spelled_out = words.array_windows().find_map(|&[first, second, third]| {
-        date(first, second, third)
-            .or_else(|| date(third, first, second).filter(|_| is_name(first)))
-            .or_else(|| date(third, second, first).filter(|_| is_name(second)))
-            .or_else(|| {
-                date(third, second, first)
-                    .xor(date(third, first, second).filter(|_| first != second))
-            })
+        if is_name(first) {
+            return date(third, first, second);
+        }
+        if is_name(second) {
+            return date(first, second, third).or_else(|| date(third, second, first));
+        }
+        // The numbers of `Handbook 1.22 (2023)` do not belong together.
+        if gap(first, second) != gap(second, third) && (second.len(), third.len()) != (2, 2) {
+            return None;
+        }
+        let month_first = if first == second {
+            None
+        } else {
+            date(third, first, second)
+        };
+        date(first, second, third).or(date(third, second, first).xor(month_first))
     });
     spelled_out.or_else(|| {
         let run_together = words
@@ -50,14 +69,17 @@ pub fn in_text(text: &str) -> Option<NaiveDate> {
 
 /// The words of a name or a line that are no part of a date or a time.
 pub fn other_words(text: &str) -> Vec<&str> {
+    // A name in another language may be an ordinary word, unless it stands beside a number.
+    let has_number = text.contains(|letter: char| letter.is_ascii_digit());
     let is_of_date = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_digit())
-            || month(word).is_some()
+            || word.parse::<chrono::Month>().is_ok()
             || word.parse::<chrono::Weekday>().is_ok()
             || matches!(
                 word,
                 "T" | "W" | "am" | "pm" | "AM" | "PM" | "年" | "月" | "日"
             )
+            || (has_number && month_names::is_name(word))
     };
     words(text)
         .into_iter()
@@ -83,6 +105,7 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 fn date(year: &str, month_word: &str, day: &str) -> Option<NaiveDate> {
+    // The year comes first, since most words fail here and the names of months take time to list.
     let year = year
         .parse()
         .ok()
@@ -96,11 +119,7 @@ fn date(year: &str, month_word: &str, day: &str) -> Option<NaiveDate> {
 
 fn month(word: &str) -> Option<u32> {
     let by_number = word.parse().ok().filter(|_| word.len() <= 2);
-    by_number.or_else(|| {
-        word.parse::<Month>()
-            .ok()
-            .map(|month| month.number_from_month())
-    })
+    by_number.or_else(|| month_names::month(word))
 }
 
 #[cfg(test)]
@@ -125,6 +144,8 @@ mod tests {
             "2026/03-25.md",
             "25.03.2026.md",
             "3-25-2026.md",
+            "25. März 2026.md",
+            "25 de marzo de 2026.md",
         ] {
             assert_eq!(
                 of_path(path),
@@ -140,6 +161,8 @@ mod tests {
             "03-04-2026.md",
             "2026-02-31.md",
             "2026-W12.md",
+            "Handbook_1.22_(2023).md",
+            "Budget 2023 1.22.md",
             "2026/2026-03.md",
             "2026/03/ideas.md",
             "é.md",

@@ -32,6 +32,16 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
     connection.create_scalar_function("opening", 2, FLAGS, |call| {
         Ok(markdown::opening(&text(call, 0), &text(call, 1)))
     })?;
+    connection.create_scalar_function("without_links", 1, FLAGS, |call| {
+        Ok(markdown::without_links(&text(call, 0)))
+    })?;
+    connection.create_scalar_function("with_blocks", 2, FLAGS, |call| {
+        let blocks = serde_json::from_str(&text(call, 1)).unwrap_or_default();
+        Ok(markdown::with_blocks(&text(call, 0), &blocks))
+    })?;
+    connection.create_scalar_function("topics", 2, FLAGS, |call| {
+        Ok(json!(daily_note::topics(&text(call, 0), &text(call, 1))))
+    })?;
     connection.create_scalar_function("note_title", 2, FLAGS, |call| {
         Ok(daily_note::title(
             &text(call, 0),

@@ -12,7 +12,7 @@ use super::forgotten::Forgotten;
 use super::privacy::Rule;
 use super::vault::{self, Vault};
 use super::withdrawal::withdraw;
-use super::{Setup, Source, card_files, moved, start_of_day, strings};
+use super::{Setup, Source, blocks, card_files, moved, start_of_day, strings};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{clock, limits, text};
@@ -216,8 +216,16 @@ impl<'a> Intake<'a> {
             )?;
         }
         let (name, tags, metadata) = (&file.name, json!(tags), json!(metadata));
+        self.delete(
+            name,
+            if date.is_some() {
+                &["pages"]
+            } else {
+                &["notes", "pages"]
+            },
+        )?;
+        blocks::add(self.connection, name, content)?;
         let Some(date) = *date else {
-            self.delete(name, &["notes", "pages"])?;
             let mut insert = self
                 .connection
                 .prepare_cached("INSERT INTO pages VALUES ('file:' || ?, ?, ?, ?)")?;
@@ -229,7 +237,6 @@ impl<'a> Intake<'a> {
             };
             return record(self.connection, name, file.stamp, Some(&undated), false);
         };
-        self.delete(name, &["pages"])?;
         let mut upsert = self.connection.prepare_cached(
             "INSERT INTO notes (entry_id, date, content, tags, metadata, created_at)
              VALUES ('file:' || ?1, ?2, ?3, ?4, ?5, ?6)
@@ -253,6 +260,7 @@ impl<'a> Intake<'a> {
     }
 
     fn delete(&self, name: &str, tables: &[&str]) -> Result<()> {
+        blocks::remove(self.connection, name)?;
         for table in tables {
             self.connection
                 .prepare_cached(&format!(

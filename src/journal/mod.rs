@@ -3,6 +3,7 @@
 mod access;
 mod append;
 mod audit;
+mod blocks;
 mod card_files;
 mod cards;
 mod chats;
@@ -19,6 +20,7 @@ mod intake;
 mod leftovers;
 mod lookup;
 mod mirror;
+mod month_names;
 mod moved;
 mod notes;
 mod outbox;
@@ -73,6 +75,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0001_journal.sql")),
         Migration::Sql(include_str!("migrations/0002_privacy_and_search.sql")),
         Migration::Sql(include_str!("migrations/0003_copies_and_subjects.sql")),
+        Migration::Sql(include_str!("migrations/0004_blocks.sql")),
     ],
 };
 

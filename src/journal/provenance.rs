@@ -73,9 +73,29 @@ impl ToSql for Source {
     }
 }
 
+/// What a query has read, with the notes whose blocks those refer to.
+pub fn used_by(
+    connection: &Connection,
+    script: &Script,
+    outcome: &Outcome,
+) -> Result<BTreeSet<Source>> {
+    let mut used = named_or_of_days(connection, script, outcome)?;
+    if outcome.tables_read.contains("blocks") {
+        let notes: Value = used.iter().map(Source::to_string).collect();
+        let referred = "SELECT blocks.entry_id FROM block_references AS own JOIN blocks USING (key)
+                        WHERE own.entry_id IN (SELECT substr(value, 6) FROM json_each(?))";
+        used.extend(
+            strings(connection, referred, [notes])?
+                .into_iter()
+                .map(Source::Note),
+        );
+    }
+    Ok(used)
+}
+
 /// What a query's parameters and rows name by id. If it made something of notes or chats and names none, those of
 /// its days: `from` and `to`, else `date`. Without days, any text that it gave may come from any of them.
-pub fn used_by(
+fn named_or_of_days(
     connection: &Connection,
     script: &Script,
     outcome: &Outcome,

@@ -26,6 +26,8 @@ const RECOGNISABLE_BYTES: usize = 24;
 pub const NOTE_TABLES: &[(&str, &str)] = &[
     ("notes", "content"),
     ("pages", "content"),
+    ("blocks", "text"),
+    ("block_references", "written"),
     ("note_revisions", "content"),
     ("private_notes", "content"),
     ("private_revisions", "content"),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Model;
 use crate::domain::{Api, Settings, Span, Usage};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::stop::Stop;
 use crate::{http_client, limits, runtime, text};
 
@@ -131,11 +131,15 @@ impl Encoder {
             (401 | 403, Some(variable)) => format!("check {variable}"),
             _ => text::shorten(&String::from_utf8_lossy(body), 200),
         };
-        Error::failed(format!(
-            "{} answered HTTP {}: {said}",
-            self.model,
-            status.as_u16()
-        ))
+        // These may be about one of the texts. llama.cpp answers 500 to one that is too long.
+        let code = match status.as_u16() {
+            400 | 413 | 422 | 500 => Code::InvalidInput,
+            _ => Code::Failed,
+        };
+        Error::new(
+            code,
+            format!("{} answered HTTP {}: {said}", self.model, status.as_u16()),
+        )
     }
 }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Rules;
-use crate::domain::{Name, Object, Run, RunId, Tool, Trigger, input};
+use crate::domain::{Name, Object, Run, RunId, RunPeriod, Tool, Trigger, Word, input};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
@@ -32,6 +32,8 @@ pub struct Backfill {
     is_forced: bool,
     /// The days that are left out because another run did them, each with a trigger that may not know that.
     found_done: Vec<(Name, Object)>,
+    /// What it goes through, in a word.
+    pub unit: &'static str,
     /// Oldest first.
     pub moments: Vec<Moment>,
     /// Those of the range that are left out.
@@ -75,6 +77,20 @@ impl Backfill {
             &range,
             "days",
         )?;
+        if let Some(period) = tool.period {
+            // A period that is not over is run as far as it was asked for, so that it does not count as done.
+            let today = session.workspace.today();
+            for day in &mut days {
+                let last = period.last_day(*day);
+                *day = if last <= today {
+                    last
+                } else {
+                    last.min(*range.end())
+                };
+            }
+            days.dedup();
+        }
+        let last = days.last().copied().unwrap_or(*range.end());
         let mut first = request.clone();
         first
             .input
@@ -89,7 +105,7 @@ impl Backfill {
         let mut found_done = Vec::new();
         if !is_forced {
             let progress = Progress::of(session, &series)?;
-            let stale = outdated_cards(session, &series.tool, *range.start(), *range.end())?;
+            let stale = outdated_cards(session, &series.tool, *range.start(), last)?;
             days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
             for day in progress.completed.range(range.clone()) {
                 let dates = Object::from_iter([(series.parameter.clone(), json!(day))]);
@@ -103,6 +119,7 @@ impl Backfill {
             request,
             target: Target::Days(series),
             found_done,
+            unit: tool.period.map_or("day", RunPeriod::as_str),
             is_forced,
             completed_before: all - moments.len(),
             moments,
@@ -211,19 +228,11 @@ impl Backfill {
             request,
             found_done,
             target: Target::Slots(name.clone()),
+            unit: "slot",
             is_forced,
             completed_before: slots.len() - moments.len(),
             moments,
         })
-    }
-
-    /// What it goes through, in a word.
-    pub fn unit(&self) -> &'static str {
-        if matches!(self.target, Target::Days(_)) {
-            "day"
-        } else {
-            "slot"
-        }
     }
 
     fn lane(&self) -> (JobKind, &Name) {

@@ -1,5 +1,6 @@
 //! Tells what a person wrote in a note from its code, its queries and the markup of note apps.
 
+mod links;
 mod prose;
 mod tasks;
 
@@ -7,7 +8,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-pub use prose::{opening, prose};
+pub use links::{block_references, blocks, links, with_blocks, without_links};
+pub use prose::{headings, opening, prose};
 pub use tasks::tasks;
 
 /// Fenced blocks that a plugin runs, rather than shows.
@@ -166,25 +168,6 @@ fn marks_at(text: &str) -> Option<(&'static str, &'static str)> {
     COMMENT_MARKS.into_iter().find(|(open, _)| opens(open))
 }
 
-/// The names of the pages that `[[links]]` outside code lead to.
-pub fn links(text: &str) -> Vec<String> {
-    let prose = without_code(text);
-    let names = between(&prose, "[[", "]]").map(|link| {
-        let inner = prose[link]
-            .trim_end_matches(']')
-            .rsplit("[[")
-            .next()
-            .unwrap_or_default();
-        inner
-            .split(['|', '#'])
-            .next()
-            .unwrap_or(inner)
-            .trim()
-            .to_owned()
-    });
-    names.collect()
-}
-
 /// The text without its comments, and what they said.
 pub fn split_comments(text: &str) -> (String, Vec<&str>) {
     let (mut kept, mut said, mut position) = (String::new(), Vec::new(), 0);
@@ -301,5 +284,22 @@ mod tests {
             "Fine."
         );
         assert_eq!(tasks(text).len(), 1);
+    }
+
+    #[test]
+    fn an_opening_is_no_field_image_or_address() {
+        for first in [
+            "- [helpers::Ada, Sam]",
+            "mood:: good",
+            "(sleep:: 7) [steps:: 900]",
+            "**Weather:** rain",
+            "- ![photo](../assets/photo.jpeg)",
+            "- https://example.com/seeds?page=2",
+            "[A page](https://example.com)",
+            "| Time | Task |",
+        ] {
+            let text = format!("{first}\n- Mended [the gate](https://a.org) [cost:: 4]");
+            assert_eq!(opening(&text, "").unwrap(), "Mended the gate", "{first}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What a note says, without its tasks and its scaffolding.
 
-use super::{between, item, tasks, without_blocks};
+use super::{between, item, links, tasks, without_blocks};
 
 /// Logseq's own lines.
 const BOOKKEEPING: [&str; 12] = [
@@ -21,7 +21,7 @@ const BOOKKEEPING: [&str; 12] = [
 /// A heading is kept, at the third level, if there is text under it and it is not the note's date.
 pub fn prose(text: &str) -> String {
     let (mut kept, mut gap) = (String::new(), String::new());
-    for line in without_blocks(text).lines() {
+    for line in links::without_references(&without_blocks(text)).lines() {
         if let Some(title) = heading(line) {
             let has_year = title
                 .split(|letter: char| !letter.is_ascii_digit())
@@ -40,23 +40,93 @@ pub fn prose(text: &str) -> String {
     kept.trim_matches('\n').to_owned()
 }
 
-/// The first line of prose that is not a line of `template`.
+/// The first line of prose that is not a line of `template`. One like `Weather: rain` serves only if there is no other.
 pub fn opening(text: &str, template: &str) -> Option<String> {
-    let is_own = |line: &&str| !template.lines().any(|given| item(given) == item(line));
-    let is_prose = |line: &&str| heading(item(line)).is_none() && says_something(line);
-    let is_sentence =
-        |line: &&str| !item(line).starts_with("[!") && item(line).contains(char::is_alphanumeric);
-    let text = without_blocks(text);
-    let line = text
+    let mut labelled = None;
+    for line in without_blocks(text).lines() {
+        let is_scaffolding = heading(item(line)).is_some()
+            || item(line).starts_with("[!")
+            || item(line).starts_with('|')
+            || template.lines().any(|given| item(given) == item(line));
+        let line = without_fields(line);
+        let own = links::own_words(&line);
+        if is_scaffolding || !says_something(&own) || !item(&own).contains(char::is_alphanumeric) {
+            continue;
+        }
+        let words: Vec<String> = links::without_links(without_bullets(&line))
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect();
+        let has_label = words
+            .iter()
+            .take(2)
+            .any(|word| word.trim_end_matches('*').ends_with(':'));
+        if !has_label || words.len() > 4 {
+            return Some(words.join(" "));
+        }
+        labelled.get_or_insert(words.join(" "));
+    }
+    labelled
+}
+
+/// Bold text keeps its stars.
+fn without_bullets(line: &str) -> &str {
+    let mut rest = line.trim_start_matches(['>', ' ', '\t']);
+    while let Some(after) = ["- ", "* ", "+ "]
+        .iter()
+        .find_map(|bullet| rest.strip_prefix(bullet))
+    {
+        rest = after.trim_start_matches(['>', ' ', '\t']);
+    }
+    rest
+}
+
+/// Without Dataview's `[key:: value]` and `(key:: value)`. Nothing is left of a line that is one `key:: value`.
+fn without_fields(line: &str) -> String {
+    let mut kept = String::new();
+    let mut rest = line;
+    while let Some((before, after)) = rest.split_once("::") {
+        let open = before
+            .rfind(['[', '('])
+            .filter(|at| !before[*at..].contains([']', ')']));
+        let Some(open) = open else {
+            let is_field = after.starts_with(' ') || item(before).split_whitespace().count() == 1;
+            return if is_field && kept.is_empty() {
+                String::new()
+            } else {
+                kept + rest
+            };
+        };
+        kept += &before[..open];
+        let mut depth = 1;
+        let close = after.find(|letter| {
+            depth +=
+                i32::from(matches!(letter, '[' | '(')) - i32::from(matches!(letter, ']' | ')'));
+            depth == 0
+        });
+        rest = close.map_or("", |at| &after[at + 1..]);
+    }
+    kept + rest
+}
+
+/// Those that are not lines of `template`.
+pub fn headings(text: &str, template: &str) -> Vec<String> {
+    let given: Vec<&str> = template
         .lines()
-        .filter(is_prose)
-        .filter(is_sentence)
-        .find(is_own)?;
-    Some(
-        line.trim_start_matches(['-', '*', '+', '>', ' ', '\t'])
-            .trim_end()
-            .to_owned(),
-    )
+        .filter_map(|line| heading(item(line)))
+        .collect();
+    let text = without_blocks(text);
+    let own = text
+        .lines()
+        .filter_map(|line| heading(item(line)))
+        .filter(|title| !given.contains(title));
+    own.map(|title| {
+        links::without_links(title)
+            .replace(['[', ']', '*'], "")
+            .trim()
+            .to_owned()
+    })
+    .collect()
 }
 
 fn heading(line: &str) -> Option<&str> {

@@ -57,6 +57,11 @@ pub struct Task {
 }
 
 pub fn tasks(text: &str) -> Vec<Task> {
+    // All of a journal's notes may be asked, and most have no task.
+    let mut markers = MARKERS.iter().flat_map(|(_, markers)| *markers);
+    if !markers.any(|marker| text.contains(marker)) {
+        return Vec::new();
+    }
     let (mut found, mut follows_task) = (Vec::<Task>::new(), false);
     for item in without_blocks(text).lines().map(item) {
         if let Some((state, written)) = marked(item) {

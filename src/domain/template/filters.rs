@@ -10,7 +10,8 @@ use crate::error::Error;
 // Only for suggestions: the engine cannot list its own.
 const FILTERS: &str = "abs attr batch bool capitalize chain count cut_to_bytes default dictsort escape first float format groupby \
     indent int items join last length lines list lower map max min pick pprint prose reject rejectattr replace reverse round \
-    safe select selectattr slice sort split strftime string sum title tojson trim unique upper urlencode without_markup zip";
+    safe select selectattr slice sort split strftime string sum title tojson trim unique upper urlencode without_links \
+    without_markup zip";
 const TESTS: &str = "boolean defined divisibleby endingwith eq even false float ge gt in integer iterable le lower lt \
     mapping ne none number odd sameas sequence startingwith string true undefined upper";
 

@@ -45,6 +45,9 @@ pub(super) fn environment() -> Environment<'static> {
         super::markdown::without_markup(text)
     });
     environment.add_filter("cut_to_bytes", crate::text::cut_to_bytes);
+    environment.add_filter("without_links", |text: &str| {
+        super::markdown::without_links(text)
+    });
     environment.add_filter("strftime", time::strftime);
     guard::install(&mut environment);
     environment

@@ -24,6 +24,49 @@ pub struct Message {
     pub created_at: Timestamp,
 }
 
+/// Whether a record is a whole conversation of an export, and not one plain message.
+pub fn is_of_export(record: &Object) -> bool {
+    record.contains_key("mapping") || record.contains_key("chat_messages")
+}
+
+/// What to call a conversation that cannot be read.
+pub fn name_of(record: &Object) -> String {
+    let mut names = ["title", "name", "conversation_id", "id", "uuid"].into_iter();
+    let name = names.find_map(|key| fields::text(record, key));
+    name.map_or("a conversation with no name".into(), |name| {
+        crate::text::shorten(&name, 60)
+    })
+}
+
+/// Claude sends a large export as a list of links to its archives. This is the error for that list, if the record is one.
+pub fn as_list_of_links(record: &Object) -> Option<Error> {
+    let files = record.get("data_files")?.as_array()?;
+    let texts = files
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(Object::values)
+        .filter_map(Value::as_str);
+    // A link is a key to the export, so it is not printed.
+    let mut names: Vec<&str> = texts
+        .filter(|text| text.ends_with(".zip") && !text.contains("://"))
+        .collect();
+    if names.iter().any(|name| name.starts_with("conversations")) {
+        names.retain(|name| name.starts_with("conversations"));
+    }
+    let wanted = if names.is_empty() {
+        "the zip files of conversations".into()
+    } else {
+        names.join(", ")
+    };
+    let hint = format!(
+        "download {wanted} from the links in it (`export_url`), and give those to `tools chat import`"
+    );
+    Some(
+        Error::invalid_input("it holds no chats, but Claude's list of links to your export")
+            .hint(hint),
+    )
+}
+
 pub fn read(record: &Object, zone: Zone) -> Result<Conversation> {
     let mut conversation = if record.contains_key("mapping") {
         from_chatgpt(record, zone)?
@@ -62,9 +105,14 @@ fn from_plain_message(record: &Object, zone: Zone) -> Result<Conversation> {
     })
 }
 
+fn first_time(record: &Object, keys: [&str; 2], zone: Zone) -> Option<Timestamp> {
+    keys.into_iter()
+        .find_map(|key| fields::time(record, key, zone).ok()?)
+}
+
 fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
     let session_id = fields::text(record, "conversation_id").or_else(|| fields::text(record, "id"));
-    let mut time = fields::time(record, "create_time", zone)?;
+    let mut time = first_time(record, ["create_time", "update_time"], zone);
     let mut messages = Vec::new();
     for (id, node) in shown_branch(record) {
         let Some(message) = node["message"].as_object() else {
@@ -199,7 +247,7 @@ fn shown_messages(record: &Object) -> Vec<&Object> {
 }
 
 fn from_claude(record: &Object, zone: Zone) -> Result<Conversation> {
-    let mut time = fields::time(record, "created_at", zone)?;
+    let mut time = first_time(record, ["created_at", "updated_at"], zone);
     let mut messages = Vec::new();
     for message in shown_messages(record) {
         time = fields::time(message, "created_at", zone)?.or(time);

@@ -30,6 +30,8 @@ pub struct ChatImport {
     pub messages_known: usize,
     /// Of chats that were forgotten, and stay so.
     pub messages_forgotten: usize,
+    /// The conversations that could not be read, each with why.
+    pub faulty_chats: Vec<String>,
 }
 
 /// How far into the export each of the two passes is, in bytes.
@@ -40,7 +42,7 @@ pub enum Progress {
 }
 
 impl Journal {
-    /// Reads the export twice: nothing is stored unless all of it is sound.
+    /// Reads the export twice: nothing is stored from a file that is damaged or cut short.
     pub fn import_chats(
         &self,
         export: &Export,
@@ -50,17 +52,27 @@ impl Journal {
     ) -> Result<ChatImport> {
         let zone = setup.zone;
         let mut is_empty = true;
-        each_conversation(export, zone, stop, |_, position| {
+        let faults = each_conversation(export, zone, stop, |_, position| {
             is_empty = false;
             report(Progress::Checking(position));
             Ok(())
         })?;
         if is_empty {
-            return Err(Error::invalid_input("it has no chats").within(export.name()));
+            let why = match faults.chats.first() {
+                Some(first) => format!("none of its chats can be read, such as {first}"),
+                None => "it has no chats".into(),
+            };
+            return Err(faults
+                .links
+                .unwrap_or(Error::invalid_input(why))
+                .within(export.name()));
         }
         let mut writer = Writer {
             zone,
-            counts: ChatImport::default(),
+            counts: ChatImport {
+                faulty_chats: faults.chats,
+                ..ChatImport::default()
+            },
             twins: Twins::default(),
         };
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -90,18 +102,44 @@ impl Journal {
     }
 }
 
+/// Gives the faults of what was passed over: bad conversations of an export, and a list of links.
 fn each_conversation(
     export: &Export,
     zone: Zone,
     stop: &Stop,
     mut visit: impl FnMut(Conversation, u64) -> Result<()>,
-) -> Result<()> {
+) -> Result<Faults> {
+    let mut faults = Faults::default();
     export.each_file(|source, position| {
+        let mut is_export = false;
         records::for_each(source, |record| {
             stop.check()?;
-            visit(chat_formats::read(&record, zone)?, position())
+            if let Some(links) = chat_formats::as_list_of_links(&record) {
+                faults.links = Some(links);
+                return Ok(());
+            }
+            is_export |= chat_formats::is_of_export(&record);
+            match chat_formats::read(&record, zone) {
+                Ok(conversation) => visit(conversation, position()),
+                Err(fault) if is_export => {
+                    faults.chats.push(format!(
+                        "{}: {}",
+                        chat_formats::name_of(&record),
+                        fault.message
+                    ));
+                    Ok(())
+                }
+                Err(fault) => Err(fault),
+            }
         })
-    })
+    })?;
+    Ok(faults)
+}
+
+#[derive(Default)]
+struct Faults {
+    chats: Vec<String>,
+    links: Option<Error>,
 }
 
 struct Writer {

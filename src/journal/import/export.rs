@@ -169,7 +169,7 @@ fn no_conversations() -> Error {
     Error::invalid_input(
         "it holds no conversations.json, and no numbered file such as conversations-000.json",
     )
-    .hint("if they are in another zip archive within it, import that one")
+    .hint("if they are in another zip archive within it, or behind the links in a manifest, import those archives")
 }
 
 fn length(file: &File) -> u64 {

@@ -107,6 +107,3 @@ CREATE TRIGGER card_changed AFTER UPDATE OF tool_name, card_type, subject, date,
     INSERT INTO outbox (name, payload) VALUES ('card.written', json_object(
         'card_id', new.card_id, 'tool_name', new.tool_name, 'card_type', new.card_type, 'date', new.date, 'subject', new.subject));
 END;
-
--- Words are folded in a new way. Passages keep their vectors.
-INSERT OR IGNORE INTO unindexed SELECT source FROM search_documents;

@@ -4,14 +4,15 @@ use rusqlite::Connection;
 
 use super::corpus::Corpus;
 use super::index::{self, Document, PASSAGE_BITS};
-use super::rank::Score;
+use super::rank::{ByWords, Score};
 use crate::error::Result;
 use crate::journal::{Journal, strings};
 use crate::limits;
 use crate::sql::{self, Durability};
 
-/// A small encoder alone finds far less than words do, so it decides only where words leave it close.
-const MEANING_WEIGHT: f32 = 0.3;
+/// Meaning's share of a score when a document has all of the question's words, and when none has any.
+const LEAST_MEANING: f32 = 0.1;
+const MOST_MEANING: f32 = 0.8;
 /// The documents that each kind of search puts forward, to be compared exactly.
 const CANDIDATES: usize = 100;
 
@@ -35,6 +36,11 @@ impl Vector {
                 .map(|number| ((number / largest * 127.0).round() as i8).cast_unsigned())
                 .collect(),
         )
+    }
+
+    /// It stands for a passage that the service refuses, so that it is not sent again.
+    pub fn none() -> Self {
+        Self(Vec::new())
     }
 
     pub fn dimensions(&self) -> usize {
@@ -79,7 +85,7 @@ fn each_vector(
     mut visit: impl FnMut(usize, &[u8]),
 ) -> Result<()> {
     let mut select = connection.prepare_cached(
-        "SELECT id - ?1, vector FROM search_passages WHERE id >= ?1 AND id < ?2 AND vector IS NOT NULL",
+        "SELECT id - ?1, vector FROM search_passages WHERE id >= ?1 AND id < ?2 AND length(vector) > 0",
     )?;
     let mut rows = select.query([id << PASSAGE_BITS, (id + 1) << PASSAGE_BITS])?;
     while let Some(row) = rows.next()? {
@@ -95,7 +101,10 @@ fn each_vector(
 pub(super) fn fuse(
     connection: &Connection,
     corpus: &Corpus,
-    by_words: &[Option<Score>],
+    ByWords {
+        scores: by_words,
+        found,
+    }: &ByWords,
     question: &Vector,
 ) -> Result<Vec<(usize, Score)>> {
     let mut candidates = nearest(connection, corpus, by_words, question)?;
@@ -129,9 +138,11 @@ pub(super) fn fuse(
             .filter_map(|(_, _, meaning)| Some(meaning.as_ref()?.value))
             .collect(),
     );
+    // A small encoder alone finds far less than words do, so its share stays low until most of them are missing.
+    let share = LEAST_MEANING + (MOST_MEANING - LEAST_MEANING) * (1.0 - found).powi(2);
     let fused = scored.into_iter().map(|(document, by_words, by_meaning)| {
-        let value = (1.0 - MEANING_WEIGHT) * words.standardise(by_words.value)
-            + MEANING_WEIGHT * by_meaning.map_or(0.0, |score| meaning.standardise(score.value));
+        let value = (1.0 - share) * words.standardise(by_words.value)
+            + share * by_meaning.map_or(0.0, |score| meaning.standardise(score.value));
         let shown = by_meaning
             .filter(|_| by_words.value == 0.0)
             .unwrap_or(by_words);
@@ -215,6 +226,13 @@ impl Journal {
             }
             Ok(())
         })
+    }
+
+    pub fn count_refused(&self) -> Result<usize> {
+        let select = "SELECT count(*) FROM search_passages WHERE length(vector) = 0";
+        Ok(self
+            .database
+            .query_row(select, [], |row| row.get::<_, u32>(0))? as usize)
     }
 
     pub fn count_unembedded(&self) -> Result<usize> {

@@ -60,7 +60,7 @@ impl Journal {
         // A question that only names days has no meaning to look for.
         let scores = match meaning.filter(|_| !sought.terms.is_empty()) {
             Some(vector) => meaning::fuse(connection, &corpus, &by_words, vector)?,
-            None => matching(&by_words),
+            None => matching(&by_words.scores),
         };
         let mut hits = Vec::new();
         for (document, score) in best(&corpus, scores, question.limit) {

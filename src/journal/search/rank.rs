@@ -18,8 +18,14 @@ pub struct Score {
     pub passage: usize,
 }
 
-/// For each document. `None` for one that lacks a quoted phrase.
-pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> Vec<Option<Score>> {
+pub struct ByWords {
+    /// For each document. `None` for one that lacks a quoted phrase.
+    pub scores: Vec<Option<Score>>,
+    /// How much of the question the fullest document has, from 0 to 1. A rare word counts for more.
+    pub found: f32,
+}
+
+pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> ByWords {
     let mut tally = Tally::new(corpus);
     terms.iter().for_each(|term| tally.add(term));
     let highest = |scores: &[f32]| scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
@@ -45,9 +51,13 @@ pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> Vec<O
         }
     };
     let most_phrases = tally.phrases.iter().copied().max().unwrap_or(0);
-    (0..corpus.ids.len())
+    let scores = (0..corpus.ids.len())
         .map(|document| (tally.phrases[document] == most_phrases).then(|| score(document)))
-        .collect()
+        .collect();
+    ByWords {
+        scores,
+        found: highest(&tally.covered) / tally.asked.max(f32::MIN_POSITIVE),
+    }
 }
 
 struct Tally<'a> {
@@ -59,6 +69,9 @@ struct Tally<'a> {
     passages: Vec<f32>,
     /// How many of the quoted ones each document has.
     phrases: Vec<usize>,
+    /// The weight of the question's words, and of those that each document has.
+    asked: f32,
+    covered: Vec<f32>,
 }
 
 impl<'a> Tally<'a> {
@@ -81,6 +94,8 @@ impl<'a> Tally<'a> {
             documents: vec![0.0; lengths.len()],
             passages: vec![0.0; corpus.passages.len()],
             phrases: vec![0; lengths.len()],
+            asked: 0.0,
+            covered: vec![0.0; lengths.len()],
             lengths,
         }
     }
@@ -98,11 +113,19 @@ impl<'a> Tally<'a> {
             term.weight * rarity(found.chunk_by(|a, b| a == b).count(), self.wanted_passages);
         let usual_document = self.all_words / self.documents.len() as f32;
         let usual_passage = self.all_words / self.wanted_passages as f32;
+        // A term that weighs less only says more about words that are counted already.
+        let own_weight = if term.weight < 1.0 {
+            0.0
+        } else {
+            document_weight
+        };
+        self.asked += own_weight;
         let mut counts = Vec::<f32>::new();
         for mentions in in_documents() {
             let document = mentions[0].0;
             let span = corpus.spans[document].clone();
             self.phrases[document] += usize::from(term.is_required);
+            self.covered[document] += own_weight;
             // A word of the heading counts twice.
             let count = mentions.len()
                 + mentions

@@ -4,12 +4,15 @@ use std::time::{Duration, Instant};
 
 use super::{Hit, Question, Vector};
 use crate::domain::Span;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
 use crate::llm::Encoder;
 use crate::stop::Stop;
 use crate::workspace::{Embed, Reader, Remark, Workspace};
 use crate::{limits, text};
+
+/// No tokenizer makes more of this than the smallest encoders take.
+const SHORTENED_BYTES: usize = 250;
 
 /// Embeds one journal with the workspace's model.
 pub struct Embedder<'a> {
@@ -44,6 +47,31 @@ impl<'a> Embedder<'a> {
         Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
     }
 
+    /// A batch that is refused is halved until the passage at fault is alone. Of that one, the start may still be taken.
+    fn embed_what_it_takes(&self, texts: &[&str]) -> Result<Vec<Vector>> {
+        match self.embed(texts, limits::EMBEDDING_BATCH) {
+            Err(error) if error.code == Code::InvalidInput => {}
+            outcome => return outcome,
+        }
+        if let [text] = texts {
+            // A service that refuses everything says nothing about this passage.
+            self.probe()?;
+            if text.len() <= SHORTENED_BYTES {
+                return Ok(vec![Vector::none()]);
+            }
+            return self.embed_what_it_takes(&[&text[..text.floor_char_boundary(SHORTENED_BYTES)]]);
+        }
+        let (first, second) = texts.split_at(texts.len() / 2);
+        let mut vectors = self.embed_what_it_takes(first)?;
+        vectors.extend(self.embed_what_it_takes(second)?);
+        Ok(vectors)
+    }
+
+    /// Shows whether the service is up, and adopts its model.
+    pub fn probe(&self) -> Result<Vector> {
+        self.begin("Is anyone there?")
+    }
+
     /// The length too, as a server may be restarted with another model under the same name.
     fn name(&self, vector: &Vector) -> String {
         format!("{} {}", self.encoder.model, vector.dimensions())
@@ -53,7 +81,11 @@ impl<'a> Embedder<'a> {
     pub fn begin(&self, question: &str) -> Result<Vector> {
         let question = text::shorten(question, limits::EMBEDDED_QUESTION_LETTERS);
         let vector = self
-            .embed(&[&question], limits::EMBEDDING_QUESTION)?
+            .embed(&[&question], limits::EMBEDDING_QUESTION)
+            .map_err(|error| match error.code {
+                Code::InvalidInput => Error::failed(error.message),
+                _ => error,
+            })?
             .pop()
             .ok_or_else(Error::own_fault)?;
         self.journal
@@ -71,11 +103,12 @@ impl<'a> Embedder<'a> {
                 break;
             }
             let texts: Vec<&str> = batch.iter().map(|passage| passage.text.as_str()).collect();
-            let vectors = self.embed(&texts, limits::EMBEDDING_BATCH)?;
-            match self
-                .journal
-                .store_vectors(&self.name(&vectors[0]), &batch, &vectors)?
-            {
+            let vectors = self.embed_what_it_takes(&texts)?;
+            let name = match vectors.iter().find(|vector| vector.dimensions() > 0) {
+                Some(vector) => self.name(vector),
+                None => self.name(&self.probe()?),
+            };
+            match self.journal.store_vectors(&name, &batch, &vectors)? {
                 0 => break,
                 stored => done += stored,
             }

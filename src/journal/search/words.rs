@@ -24,6 +24,10 @@ pub fn is_ideograph(letter: char) -> bool {
     matches!(letter, '々' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
+fn is_latin(letter: char) -> bool {
+    letter.is_alphabetic() && matches!(letter, '\u{c0}'..='\u{24f}' | '\u{1e00}'..='\u{1eff}')
+}
+
 /// In lower case and without accents.
 pub fn split(text: &str) -> Vec<String> {
     let folded: String = if text.is_ascii() {
@@ -34,7 +38,14 @@ pub fn split(text: &str) -> Vec<String> {
             .flat_map(char::to_lowercase)
             .filter(|letter| !is_accent(letter))
             .nfc()
-            .collect()
+            .fold(String::new(), |mut folded, letter| {
+                // A stroke, `ß` and `œ` are no marks that come apart from their letters.
+                match deunicode::deunicode_char(letter) {
+                    Some(plain) if is_latin(letter) => folded += &plain.to_ascii_lowercase(),
+                    _ => folded.push(letter),
+                }
+                folded
+            })
     };
     let (mut words, mut is_open) = (Vec::<String>::new(), false);
     for letter in folded.chars() {

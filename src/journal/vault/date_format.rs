@@ -1,150 +1,443 @@
 //! How a vault names its daily notes: in Moment's letters for Obsidian, and in Java's for Logseq.
+//!
+//! The app writes names, ordinals and weeks in its own language, which no setting in the vault gives. The notes show it.
 
-use chrono::{Datelike, Days, Month, NaiveDate};
+use chrono::{Datelike, Days, NaiveDate};
+
+use crate::domain::exclusion::composed;
+use crate::error::{Error, Result};
+use crate::journal::month_names::{self, LANGUAGES};
+
+#[derive(Debug, Clone, Copy, Hash, PartialEq)]
+enum Field {
+    /// A number that is the same in every language, as `strftime` writes it.
+    Number(&'static str),
+    /// A number that depends on the day on which weeks start. This is how `strftime` writes it for Monday.
+    OfWeek(&'static str),
+    Month,
+    ShortMonth,
+    Weekday,
+    /// With this many letters in English.
+    ShortWeekday(usize),
+    /// `25th`.
+    Ordinal,
+}
 
 #[derive(Debug, Clone, Hash)]
 enum Piece {
     Literal(char),
-    /// As `strftime` writes it, or one of `%o` (25th), `%L` and `%l` (the week from Sunday, and its year).
-    Field(&'static str),
+    Field(Field),
+    /// Such as a time, which no day gives.
+    Unknown(&'static str),
 }
 
+use Field::{Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday};
+
 /// The longest of each letter comes first.
-const MOMENT: &str = "YYYY=%Y YY=%y MMMM=%B MMM=%b MM=%m M=%-m DDDD=%j Do=%o DD=%d D=%-d dddd=%A ddd=%a \
-                      GGGG=%G WW=%V W=%-V gggg=%l ww=%L w=%-L Q=%q E=%u d=%w";
-const JAVA: &str =
-    "yyyy=%Y YYYY=%Y yy=%y MMMM=%B MMM=%b MM=%m M=%-m do=%o dd=%d d=%-d EEEE=%A EEE=%a EE=%a E=%a";
+#[rustfmt::skip]
+const MOMENT: &[(&str, Field)] = &[
+    ("YYYY", Number("%Y")), ("YY", Number("%y")), ("Y", Number("%Y")),
+    ("MMMM", Month), ("MMM", ShortMonth), ("MM", Number("%m")), ("M", Number("%-m")),
+    ("DDDD", Number("%j")), ("DDD", Number("%-j")), ("Do", Ordinal), ("DD", Number("%d")), ("D", Number("%-d")),
+    ("dddd", Weekday), ("ddd", ShortWeekday(3)), ("dd", ShortWeekday(2)), ("d", Number("%w")),
+    ("GGGG", Number("%G")), ("GG", Number("%g")), ("WW", Number("%V")), ("W", Number("%-V")), ("E", Number("%u")),
+    ("gggg", OfWeek("%G")), ("gg", OfWeek("%g")), ("ww", OfWeek("%V")), ("w", OfWeek("%-V")), ("e", OfWeek("%u")),
+    ("Q", Number("%q")),
+];
+const MOMENT_UNKNOWN: &str = "YYYYY Mo DDDo do Wo wo Qo LLL lll LT H h k m s S a A X x Z z N y";
+/// Moment's names for whole formats, as they are in English.
+const MOMENT_WHOLE: [(&str, &str); 4] = [
+    ("LL", "MMMM D, YYYY"),
+    ("L", "MM/DD/YYYY"),
+    ("ll", "MMM D, YYYY"),
+    ("l", "M/D/YYYY"),
+];
+#[rustfmt::skip]
+const JAVA: &[(&str, Field)] = &[
+    ("yyyy", Number("%Y")), ("YYYY", Number("%Y")), ("yy", Number("%y")),
+    ("MMMM", Month), ("MMM", ShortMonth), ("MM", Number("%m")), ("M", Number("%-m")),
+    ("do", Ordinal), ("dd", Number("%d")), ("d", Number("%-d")),
+    ("EEEE", Weekday), ("EEE", ShortWeekday(3)), ("EE", ShortWeekday(3)), ("E", ShortWeekday(3)),
+];
+const JAVA_UNKNOWN: &str = "D H h k K m s S a w x e Z z";
 
 #[derive(Debug, Clone, Hash)]
-pub struct DateFormat(Vec<Piece>);
+pub struct DateFormat {
+    written: String,
+    pieces: Vec<Piece>,
+    /// Even the order of its parts depends on the language.
+    is_whole_local: bool,
+}
+
+/// How one of the vault's notes writes a field.
+struct Sample {
+    day: NaiveDate,
+    field: Field,
+    word: String,
+}
 
 impl DateFormat {
     pub fn moment(written: &str) -> Self {
-        Self::new(written, MOMENT, ['[', ']'])
+        let mut format = Self::empty(written);
+        let mut rest = written;
+        while !rest.is_empty() {
+            let whole = MOMENT_WHOLE
+                .iter()
+                .find(|(letters, _)| rest.starts_with(letters));
+            if let Some((quoted, after)) = rest
+                .strip_prefix('[')
+                .and_then(|inner| inner.split_once(']'))
+            {
+                format.pieces.extend(quoted.chars().map(Piece::Literal));
+                rest = after;
+            } else if let Some(escaped) = rest.strip_prefix('\\') {
+                let token = MOMENT
+                    .iter()
+                    .find(|(letters, _)| escaped.starts_with(letters));
+                let length =
+                    token.map_or(escaped.ceil_char_boundary(1), |(letters, _)| letters.len());
+                format
+                    .pieces
+                    .extend(escaped[..length].chars().map(Piece::Literal));
+                rest = &escaped[length..];
+            } else if let Some((letters, english)) = whole
+                && unknown_at(rest, MOMENT_UNKNOWN).is_none()
+            {
+                format.pieces.extend(Self::moment(english).pieces);
+                format.is_whole_local = true;
+                rest = &rest[letters.len()..];
+            } else {
+                rest = format.take(rest, MOMENT, MOMENT_UNKNOWN);
+            }
+        }
+        format
     }
 
     pub fn java(written: &str) -> Self {
-        Self::new(written, JAVA, ['\'', '\''])
-    }
-
-    fn new(mut rest: &str, fields: &'static str, [open, close]: [char; 2]) -> Self {
-        let mut pieces = Vec::new();
-        while let Some(first) = rest.chars().next() {
-            let mut fields = fields
-                .split_whitespace()
-                .filter_map(|field| field.split_once('='));
+        let mut format = Self::empty(written);
+        let mut rest = written;
+        while !rest.is_empty() {
             if let Some((quoted, after)) = rest
-                .strip_prefix(open)
-                .and_then(|inner| inner.split_once(close))
+                .strip_prefix('\'')
+                .and_then(|inner| inner.split_once('\''))
             {
-                pieces.extend(quoted.chars().map(Piece::Literal));
+                format.pieces.extend(quoted.chars().map(Piece::Literal));
                 rest = after;
-            } else if let Some((letters, field)) =
-                fields.find(|(letters, _)| rest.starts_with(letters))
-            {
-                pieces.push(Piece::Field(field));
-                rest = &rest[letters.len()..];
             } else {
-                pieces.push(Piece::Literal(first));
-                rest = &rest[first.len_utf8()..];
+                rest = format.take(rest, JAVA, JAVA_UNKNOWN);
             }
         }
-        Self(pieces)
+        format
     }
 
-    pub fn write(&self, day: NaiveDate) -> String {
-        // Such a week belongs to the year in which it ends.
-        let saturday = day + Days::new(6 - u64::from(day.weekday().num_days_from_sunday()));
-        let write = |piece: &Piece| match *piece {
-            Piece::Literal(letter) => letter.to_string(),
-            Piece::Field("%o") => match day.day() {
-                day @ (1 | 21 | 31) => format!("{day}st"),
-                day @ (2 | 22) => format!("{day}nd"),
-                day @ (3 | 23) => format!("{day}rd"),
-                day => format!("{day}th"),
-            },
-            Piece::Field("%l") => saturday.year().to_string(),
-            Piece::Field("%L") => format!("{:02}", saturday.ordinal0() / 7 + 1),
-            Piece::Field("%-L") => (saturday.ordinal0() / 7 + 1).to_string(),
-            Piece::Field(field) => day.format(field).to_string(),
+    fn empty(written: &str) -> Self {
+        Self {
+            written: written.to_owned(),
+            pieces: Vec::new(),
+            is_whole_local: false,
+        }
+    }
+
+    /// Adds the first piece of `rest`, and gives what follows it.
+    fn take<'a>(
+        &mut self,
+        rest: &'a str,
+        fields: &[(&str, Field)],
+        unknown: &'static str,
+    ) -> &'a str {
+        if let Some(letters) = unknown_at(rest, unknown) {
+            self.pieces.push(Piece::Unknown(letters));
+            return &rest[letters.len()..];
+        }
+        if let Some((letters, field)) = fields.iter().find(|(letters, _)| rest.starts_with(letters))
+        {
+            self.pieces.push(Piece::Field(*field));
+            return &rest[letters.len()..];
+        }
+        let mut letters = rest.chars();
+        self.pieces.extend(letters.next().map(Piece::Literal));
+        letters.as_str()
+    }
+
+    /// The name of a day's note. `others` are those of the vault's daily notes with their days, newest first.
+    pub fn write(&self, day: NaiveDate, others: &[(NaiveDate, String)]) -> Result<String> {
+        let cannot = |why: String| {
+            Error::usage(format!(
+                "cannot name the note of {day} in the vault's format `{}`: {why}",
+                self.written
+            ))
+            .hint("make that day's note in your app first, or set `notes_append: false`")
         };
-        self.0.iter().map(write).collect()
+        let mut samples = Vec::new();
+        for (day, name) in others {
+            for (field, word) in self
+                .words_of(name)
+                .map(|(words, _)| words)
+                .unwrap_or_default()
+            {
+                samples.push(Sample {
+                    day: *day,
+                    field,
+                    word,
+                });
+            }
+        }
+        if self.is_whole_local
+            && let Some((day, name)) = others.first()
+            && self.read(name) != Some(*day)
+        {
+            return Err(cannot(
+                "its notes are not named as that is in English".into(),
+            ));
+        }
+        let mut name = String::new();
+        for piece in &self.pieces {
+            match piece {
+                Piece::Literal(letter) => name.push(*letter),
+                Piece::Unknown(letters) => {
+                    return Err(cannot(format!("a day alone does not give `{letters}`")));
+                }
+                Piece::Field(field) => {
+                    name += &as_the_vault_does(*field, day, &samples).ok_or_else(|| {
+                        cannot("its notes do not show how their language writes that".into())
+                    })?;
+                }
+            }
+        }
+        Ok(name)
     }
 
-    /// The day of a path without its extension. A note that was moved out of its folders is known by its name.
+    /// The day of a path without its extension.
     pub fn read(&self, path: &str) -> Option<NaiveDate> {
+        day_of(&self.words_of(path)?.0)
+    }
+
+    /// Whether no title follows the date.
+    pub fn is_whole_name(&self, path: &str) -> bool {
+        self.words_of(path).is_some_and(|(_, has_title)| !has_title)
+    }
+
+    /// A note that was moved out of its folders is known by its name.
+    fn words_of(&self, path: &str) -> Option<(Vec<(Field, String)>, bool)> {
+        let path = if path.is_ascii() {
+            path.to_owned()
+        } else {
+            composed(path)
+        };
         let is_slash = |piece: &Piece| matches!(piece, Piece::Literal('/'));
         let last = |folders: usize| {
             path.rmatch_indices('/')
                 .nth(folders)
-                .map_or(path, |(at, _)| &path[at + 1..])
+                .map_or(&path[..], |(at, _)| &path[at + 1..])
         };
-        read(
-            &self.0,
-            last(self.0.iter().filter(|piece| is_slash(piece)).count()),
-        )
-        .or_else(|| read(self.0.rsplit(is_slash).next()?, last(0)))
+        let folders = self.pieces.iter().filter(|piece| is_slash(piece)).count();
+        split(&self.pieces, last(folders))
+            .or_else(|| split(self.pieces.rsplit(is_slash).next()?, last(0)))
     }
 }
 
-/// A title may follow the date.
-fn read(pieces: &[Piece], mut rest: &str) -> Option<NaiveDate> {
-    let (mut year, mut month, mut day) = (None, None, None);
-    for piece in pieces {
+fn unknown_at(rest: &str, unknown: &'static str) -> Option<&'static str> {
+    unknown.split(' ').find(|letters| rest.starts_with(letters))
+}
+
+/// Each field's word, and whether a title follows.
+fn split(pieces: &[Piece], mut rest: &str) -> Option<(Vec<(Field, String)>, bool)> {
+    let mut words = Vec::new();
+    for (index, piece) in pieces.iter().enumerate() {
         let field = match *piece {
             Piece::Literal(letter) => {
                 rest = rest.strip_prefix(letter)?;
                 continue;
             }
+            Piece::Unknown(_) => return None,
             Piece::Field(field) => field,
         };
-        let length = match field {
-            "%B" | "%b" | "%A" | "%a" => rest
-                .find(|letter: char| !letter.is_alphabetic())
-                .unwrap_or(rest.len()),
-            "%Y" | "%G" | "%l" => 4,
-            "%j" => 3,
-            "%q" | "%u" | "%w" => 1,
-            _ => rest.bytes().take(2).take_while(u8::is_ascii_digit).count(),
+        let digits = |most| {
+            rest.bytes()
+                .take(most)
+                .take_while(u8::is_ascii_digit)
+                .count()
         };
-        let word;
-        (word, rest) = rest.split_at_checked(length)?;
+        let mut length = match field {
+            Number("%Y" | "%G") | OfWeek("%G") => Some(digits(4)).filter(|length| *length == 4)?,
+            Number("%j" | "%-j") => digits(3),
+            Number("%q" | "%u" | "%w") | OfWeek("%u") => digits(1),
+            Number(_) | OfWeek(_) => digits(2),
+            Ordinal => {
+                rest.len()
+                    - rest[digits(2)..]
+                        .trim_start_matches(char::is_alphabetic)
+                        .len()
+            }
+            Month | ShortMonth | Weekday | ShortWeekday(_) => month_names::length_of_name(rest),
+        };
+        if length == 0 {
+            return None;
+        }
+        // Many languages end a short name or an ordinal with a dot.
+        let is_dot_next = matches!(pieces.get(index + 1), Some(Piece::Literal('.')));
+        if matches!(field, Ordinal | ShortMonth | ShortWeekday(_))
+            && rest[length..].starts_with(if is_dot_next { ".." } else { "." })
+        {
+            length += 1;
+        }
+        words.push((field, rest[..length].to_owned()));
+        rest = &rest[length..];
+    }
+    if rest.starts_with(char::is_alphanumeric) {
+        return None;
+    }
+    Some((words, !rest.is_empty()))
+}
+
+fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
+    let (mut year, mut month, mut day) = (None, None, None);
+    let mut year_of_week = None;
+    let of_century = |year: i32| year + if year > 68 { 1900 } else { 2000 };
+    for (field, word) in words {
         match field {
-            "%Y" => year = Some(word.parse().ok()?),
-            "%y" => {
-                year = Some(
-                    word.parse::<i32>()
-                        .ok()
-                        .map(|year| year + if year > 68 { 1900 } else { 2000 })?,
-                )
-            }
-            "%m" | "%-m" => month = Some(word.parse().ok()?),
-            // In another language the name says nothing here, but the format may have the number too.
-            "%B" | "%b" => {
-                month = word
-                    .parse::<Month>()
-                    .map(|month| month.number_from_month())
+            Number("%Y") => year = word.parse().ok(),
+            Number("%y") => year = word.parse().ok().map(of_century),
+            Number("%G") | OfWeek("%G") => year_of_week = word.parse().ok(),
+            Number("%g") | OfWeek("%g") => year_of_week = word.parse().ok().map(of_century),
+            Number("%m" | "%-m") => month = word.parse().ok(),
+            Month | ShortMonth => month = month.or_else(|| month_names::shortened_month(word)),
+            Number("%d" | "%-d") | Ordinal => {
+                day = word
+                    .trim_end_matches(|it: char| !it.is_ascii_digit())
+                    .parse()
                     .ok()
-                    .or(month)
             }
-            "%d" | "%-d" | "%o" => day = Some(word.parse().ok()?),
             _ => {}
         }
-        if field == "%o" {
-            rest = rest.trim_start_matches(char::is_alphabetic);
+    }
+    if let (Some(year), Some(month), Some(day)) = (year, month, day) {
+        return NaiveDate::from_ymd_opt(year, month, day);
+    }
+    // By its week or its number in the year: it is the only day that has this name.
+    let first = NaiveDate::from_ymd_opt(year.or(year_of_week)? - 1, 12, 25)?;
+    let is_named = |day: &NaiveDate| {
+        words
+            .iter()
+            .all(|(field, word)| in_english(*field, *day) == *word)
+    };
+    let mut days = first.iter_days().take(380).filter(is_named);
+    let only = days.next()?;
+    days.next().is_none().then_some(only)
+}
+
+fn in_english(field: Field, day: NaiveDate) -> String {
+    // A week that starts on Sunday belongs to the year in which it ends.
+    let since_sunday = day.weekday().num_days_from_sunday();
+    let saturday = day + Days::new(6 - u64::from(since_sunday));
+    let week = saturday.ordinal0() / 7 + 1;
+    match field {
+        Number(letters) => day.format(letters).to_string(),
+        OfWeek("%G") => saturday.format("%Y").to_string(),
+        OfWeek("%g") => saturday.format("%y").to_string(),
+        OfWeek("%V") => format!("{week:02}"),
+        OfWeek("%-V") => week.to_string(),
+        OfWeek(_) => since_sunday.to_string(),
+        Month => day.format("%B").to_string(),
+        ShortMonth => day.format("%b").to_string(),
+        Weekday => day.format("%A").to_string(),
+        ShortWeekday(letters) => day.format("%a").to_string()[..letters].to_owned(),
+        Ordinal => match day.day() {
+            day @ (1 | 21 | 31) => format!("{day}st"),
+            day @ (2 | 22) => format!("{day}nd"),
+            day @ (3 | 23) => format!("{day}rd"),
+            day => format!("{day}th"),
+        },
+    }
+}
+
+/// `None` where the samples leave it in doubt.
+fn as_the_vault_does(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
+    let english = in_english(field, day);
+    let is_english = |sample: &Sample| in_english(sample.field, sample.day) == sample.word;
+    let mut words = samples
+        .iter()
+        .filter(|it| !matches!(it.field, Number(_) | OfWeek(_)));
+    let has_english_words = words.all(is_english);
+    let mut own = samples.iter().filter(|it| it.field == field);
+    match field {
+        Number(_) => Some(english),
+        OfWeek(letters) => {
+            let from_monday = |letters, day: NaiveDate| match letters {
+                "%u" => day.weekday().num_days_from_monday().to_string(),
+                _ => day.format(letters).to_string(),
+            };
+            let fits_monday = |it: &Sample| !matches!(it.field, OfWeek(letters) if from_monday(letters, it.day) != it.word);
+            let fits_sunday = |it: &Sample| !matches!(it.field, OfWeek(_)) || is_english(it);
+            match (
+                samples.iter().all(fits_sunday),
+                samples.iter().all(fits_monday),
+            ) {
+                (true, is_monday) if has_english_words || !is_monday => Some(english),
+                (_, true) => Some(from_monday(letters, day)),
+                _ => None,
+            }
+        }
+        _ if has_english_words => Some(english),
+        _ if let Some(same) = own.clone().find(|it| in_english(field, it.day) == english) => {
+            Some(same.word.clone())
+        }
+        Ordinal => {
+            let suffix = |it: &Sample| {
+                it.word
+                    .trim_start_matches(|it: char| it.is_ascii_digit())
+                    .to_owned()
+            };
+            let first = suffix(own.next()?);
+            // Only a dot is known to follow every number of a language.
+            (first == "." && own.all(|it| suffix(it) == first)).then(|| format!("{}.", day.day()))
+        }
+        Month | Weekday => in_their_language(field, day, samples),
+        ShortMonth | ShortWeekday(_) => None,
+    }
+}
+
+/// The whole name that all the languages give which fit the samples.
+fn in_their_language(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
+    let is_lower = samples
+        .iter()
+        .any(|it| it.field == field && it.word == it.word.to_lowercase());
+    let mut names = Vec::new();
+    for language in LANGUAGES.iter() {
+        let name = |field, day: NaiveDate| match field {
+            Month => Some(language.months[day.month0() as usize].trim()),
+            Weekday => Some(language.weekdays[day.weekday().num_days_from_sunday() as usize]),
+            _ => None,
+        };
+        let fits = |it: &Sample| {
+            name(it.field, it.day).is_none_or(|name| name.to_lowercase() == it.word.to_lowercase())
+        };
+        if samples.iter().all(fits) {
+            let (first, rest) =
+                name(field, day).map(|name| name.split_at(name.ceil_char_boundary(1)))?;
+            names.push(
+                if is_lower {
+                    first.to_lowercase()
+                } else {
+                    first.to_uppercase()
+                } + rest,
+            );
         }
     }
-    NaiveDate::from_ymd_opt(year?, month?, day?)
-        .filter(|_| !rest.starts_with(char::is_alphanumeric))
+    names.dedup();
+    if names.len() == 1 { names.pop() } else { None }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn day() -> NaiveDate {
+        NaiveDate::from_ymd_opt(2024, 5, 3).unwrap()
+    }
+
     #[test]
     fn what_a_format_writes_it_reads() {
-        let day = NaiveDate::from_ymd_opt(2024, 5, 3).unwrap();
         for (format, name) in [
             (DateFormat::moment("DD.MM.YYYY"), "03.05.2024"),
             (DateFormat::moment("M-D-YY"), "5-3-24"),
@@ -153,15 +446,63 @@ mod tests {
                 "2024/05 - May/2024-W18/Friday 3rd",
             ),
             (DateFormat::moment("YYYY年M月D日"), "2024年5月3日"),
+            (DateFormat::moment("Y-MM-DD dd"), "2024-05-03 Fr"),
+            (DateFormat::moment("LL"), "May 3, 2024"),
+            (DateFormat::moment("YYYY-DDD"), "2024-124"),
+            (DateFormat::moment("gggg-\\Www-e"), "2024-W18-5"),
             (DateFormat::java("EEE, dd-MM-yyyy"), "Fri, 03-05-2024"),
         ] {
-            assert_eq!(format.write(day), name);
+            assert_eq!(format.write(day(), &[]).unwrap(), name);
             assert_eq!(
                 format.read(&format!("Daily/{name} and a title")),
-                Some(day),
+                Some(day()),
                 "{name}"
             );
             assert_eq!(format.read("Daily/Idéas"), None);
         }
+    }
+
+    #[test]
+    fn a_name_is_written_as_the_vaults_notes_show_or_not_at_all() {
+        for (format, seen, wanted) in [
+            ("Do MMMM YYYY", "10. März 2024", Some("3. Mai 2024")),
+            (
+                "YYYY-MM-DD dddd",
+                "2024-03-10 Sonntag",
+                Some("2024-05-03 Freitag"),
+            ),
+            (
+                "YYYY-MM-DD dddd",
+                "2024-03-10 dimanche",
+                Some("2024-05-03 vendredi"),
+            ),
+            ("D MMMM YYYY", "10 марта 2024", Some("3 мая 2024")),
+            ("YYYY-MM-DD ddd", "2024-03-08 Fr.", Some("2024-05-03 Fr.")),
+            ("YYYY-MM-DD ddd", "2024-03-10 So.", None),
+            (
+                "YYYY-MM-DD ww-e",
+                "2024-03-10 10-6",
+                Some("2024-05-03 18-4"),
+            ),
+            ("D MMM YYYY", "10 févr. 2024", None),
+        ] {
+            let format = DateFormat::moment(format);
+            let others = [(format.read(seen).expect(seen), seen.to_owned())];
+            assert_eq!(
+                format.write(day(), &others).ok().as_deref(),
+                wanted,
+                "{seen}"
+            );
+        }
+        assert!(
+            DateFormat::moment("YYYY-MM-DD HHmm")
+                .write(day(), &[])
+                .is_err()
+        );
+        assert!(
+            DateFormat::moment("LL")
+                .write(day(), &[(day(), "3. Mai 2024".into())])
+                .is_err()
+        );
     }
 }

@@ -14,10 +14,14 @@ use hidden::Hidden;
 pub use template::is_untouched;
 
 use super::folder::NoteFile;
+use super::{daily_note, file_date};
 use crate::domain::markdown;
+use crate::error::Result;
 use crate::{limits, text};
 
 const LOGSEQ_SETTINGS: &str = "logseq/config.edn";
+/// How many of the newest daily notes show the vault's language: a year has every name.
+const EXAMPLES: usize = 400;
 
 /// Settings that cannot be read count as none, as they do for the apps.
 #[derive(Debug, Hash)]
@@ -61,10 +65,12 @@ impl Vault {
             text.and_then(|text| serde_json::from_str(&text).ok())
                 .unwrap_or_default()
         };
-        let (core, periodic) = (
-            settings("daily-notes.json"),
-            settings("plugins/periodic-notes/data.json"),
-        );
+        let core = settings("daily-notes.json");
+        // A plugin that is switched off keeps its settings.
+        let periodic = match settings("community-plugins.json").as_array() {
+            Some(enabled) if !enabled.contains(&"periodic-notes".into()) => Value::Null,
+            _ => settings("plugins/periodic-notes/data.json"),
+        };
         let plugins = [&periodic["calendarSets"][0]["day"], &periodic["daily"]];
         let daily = plugins
             .into_iter()
@@ -135,12 +141,43 @@ impl Vault {
         self.format.read(&path.with_extension("").to_string_lossy())
     }
 
-    /// Where the app would keep that day's note.
-    pub fn file_for(&self, day: NaiveDate) -> PathBuf {
-        self.folder.join(format!(
-            "{}.md",
-            self.format.write(day).trim_start_matches('/')
-        ))
+    /// Where the app keeps that day's note, or would. `files` are all that the vault has.
+    pub fn file_for(&self, day: NaiveDate, files: &[NoteFile]) -> Result<PathBuf> {
+        let mut named = Vec::new();
+        let mut others = Vec::new();
+        for file in files.iter().filter(|file| !self.is_template(&file.path)) {
+            let stem = file.path.with_extension("").to_string_lossy().into_owned();
+            let is_in_folder = file.path.starts_with(&self.folder);
+            if let Some(own_day) = self.format.read(&stem) {
+                if self.format.is_whole_name(&stem) {
+                    named.push((own_day, is_in_folder, stem, &file.path));
+                }
+            } else if let Some(own_day) = file_date::of_path(&file.name)
+                && daily_note::title(&format!("file:{}", file.name), &Value::Null).is_none()
+            {
+                others.push((own_day, is_in_folder, stem, &file.path));
+            }
+        }
+        for found in [&mut named, &mut others] {
+            found.sort_by(|a, b| b.cmp(a));
+        }
+        if let Some((.., path)) = named
+            .iter()
+            .chain(&others)
+            .find(|(own_day, ..)| *own_day == day)
+        {
+            return Ok((*path).clone());
+        }
+        let examples = if named.is_empty() { others } else { named };
+        let examples: Vec<_> = examples
+            .into_iter()
+            .take(EXAMPLES)
+            .map(|(day, _, stem, _)| (day, stem))
+            .collect();
+        let name = self.format.write(day, &examples)?;
+        Ok(self
+            .folder
+            .join(format!("{}.md", name.trim_start_matches('/'))))
     }
 
     pub fn hides(&self, path: &Path) -> bool {

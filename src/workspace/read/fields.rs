@@ -299,6 +299,11 @@ pub const TOOL: &[FieldInfo] = &[
         "An expression. When it is true the run ends as skipped.",
     ),
     field(
+        "period",
+        one_of::<m::RunPeriod>(),
+        "One run is about the week or the month of its date, so `backfill` runs once for each.",
+    ),
+    field(
         "produces",
         one_of::<m::Product>(),
         "The run fails unless it, or a call of it, writes a card.",

@@ -88,6 +88,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
             about.text().map(|text| text.trim().to_owned())
         }),
         skip_if: names.expression_of(root, "skip_if"),
+        period: root.parsed_of("period"),
         produces: root.parsed_of("produces"),
         fallback: root
             .get("fallback")

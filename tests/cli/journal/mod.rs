@@ -13,6 +13,7 @@ mod own_sql;
 mod privacy;
 mod quotations;
 mod random_vault;
+mod reading;
 mod reflection;
 mod remote_privacy;
 mod search;

@@ -1,0 +1,35 @@
+//! Keeps the tables by which a reference to a block of a shared file is resolved.
+
+use rusqlite::Connection;
+
+use crate::domain::markdown;
+use crate::error::Result;
+use crate::text;
+
+/// A reference stands within a line of its own note.
+const BLOCK_LETTERS: usize = 500;
+
+pub fn remove(connection: &Connection, name: &str) -> Result<()> {
+    for table in ["blocks", "block_references"] {
+        connection
+            .prepare_cached(&format!(
+                "DELETE FROM {table} WHERE entry_id = 'file:' || ?"
+            ))?
+            .execute([name])?;
+    }
+    Ok(())
+}
+
+pub fn add(connection: &Connection, name: &str, content: &str) -> Result<()> {
+    for (key, line) in markdown::blocks(content, name) {
+        let mut insert =
+            connection.prepare_cached("INSERT INTO blocks VALUES ('file:' || ?, ?, ?)")?;
+        insert.execute((name, key, text::shorten(line, BLOCK_LETTERS)))?;
+    }
+    for (written, key) in markdown::block_references(content, name) {
+        let mut insert = connection
+            .prepare_cached("INSERT INTO block_references VALUES ('file:' || ?, ?, ?)")?;
+        insert.execute((name, written, key))?;
+    }
+    Ok(())
+}
