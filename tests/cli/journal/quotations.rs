@@ -326,7 +326,7 @@ fn the_caller_who_waits_gets_no_text_that_became_private_meanwhile() {
         .tool("remove", &format!("script: rm {FILE}"))
         .tool(
             "late",
-            "steps: [{id: a, tool: read}, {id: b, tool: remove}]\nresult: '{{ steps.a.output }}'",
+            "steps: [{id: a, tool: read}, {id: b, tool: remove}]\nresult: '{{ steps.a }}'",
         )
         .trigger("late", "event: ping\ninvokes: late");
     let served = Served::start(&scratch, &[]);
@@ -334,6 +334,7 @@ fn the_caller_who_waits_gets_no_text_that_became_private_meanwhile() {
         scratch.write(FILE, &note);
         let answer = served.post(path, json!({})).is(200);
         assert!(answer.to_string().contains("withheld"), "{answer}");
+        assert!(answer.to_string().contains("completed"), "{answer}");
         assert_kept_back(&answer);
     }
     scratch.write(FILE, &note);
