@@ -9,6 +9,7 @@ from pathlib import Path
 import backlog
 import commands
 import ordering
+import elsewhere
 import searching
 import services
 import terminals
@@ -21,6 +22,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "workflows": workflows.workflows,
     "freshness": workflows.freshness,
     "order": ordering.order,
+    "elsewhere": elsewhere.elsewhere,
     "catalog": commands.large_catalog,
     "scripts": commands.scripted_catalog,
     "history": commands.long_history,

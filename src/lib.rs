@@ -17,6 +17,7 @@ mod parallel;
 mod pipeline;
 mod process;
 mod queue;
+mod remote;
 mod runtime;
 mod sandbox;
 mod schedule;

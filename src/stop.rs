@@ -160,6 +160,17 @@ impl Stop {
         })
     }
 
+    /// For a node of `with_timeout`: one like it whose own deadline is that much later.
+    pub fn postponed(&self, by: Duration) -> Self {
+        match (&self.0.parent, self.0.deadline) {
+            (Some(parent), Some((deadline, span))) => parent.derive(Node {
+                deadline: Some((deadline + by, span)),
+                ..Node::default()
+            }),
+            _ => self.clone(),
+        }
+    }
+
     /// Cancelled once `path` exists, which is how another process asks.
     pub fn with_cancel_file(&self, path: PathBuf) -> Self {
         self.derive(Node {

@@ -152,6 +152,7 @@ fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
                     if run.kept { "Kept from" } else { "Retry of" },
                     run.retry_of.map(|id| id.to_string()).unwrap_or_default(),
                 ),
+                ("Ran on", text(&run.ran_on)),
                 ("Log lacks", text(&run.log_missing)),
                 ("Card", text(&run.card_id)),
                 (

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use super::{Notes, listed};
-use crate::domain::{Action, Program, Tool};
+use crate::domain::{Action, CommandAction, Program, Tool};
 use crate::error::{Error, Result};
 use crate::text::count;
 use crate::workspace::{DOTENV_FILE, Workspace};
-use crate::{limits, process};
+use crate::{limits, process, remote};
 
 /// Each thing needed, with the names of those that need it.
 type Needs = BTreeMap<String, Vec<String>>;
@@ -30,6 +30,7 @@ pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Str
             .iter()
             .cloned()
             .chain(own_program(tool))
+            .chain(clients(workspace, tool))
             .map(|program| (program, tool.name.to_string()))
     });
     let servers = workspace.settings.mcp_servers.iter();
@@ -62,6 +63,17 @@ pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Str
     format!("{} found", count(needs.len(), "program"))
 }
 
+/// The programs through which its commands reach their `runs_on`.
+fn clients(workspace: &Workspace, tool: &Tool) -> Vec<String> {
+    let sites = tool
+        .commands()
+        .into_iter()
+        .filter_map(CommandAction::elsewhere);
+    sites
+        .filter_map(|runs_on| remote::client_of(runs_on, workspace))
+        .collect()
+}
+
 /// The program that a command starts, where that can be known without running it.
 fn own_program(tool: &Tool) -> Option<String> {
     let Action::Command(action) = &tool.action else {
@@ -71,7 +83,9 @@ fn own_program(tool: &Tool) -> Option<String> {
         Program::Script { shell, .. } => shell.first()?.as_str(),
         Program::Argv { command } => command.first().filter(|item| item.is_plain())?.source(),
     };
-    let is_elsewhere = if program.contains('/') {
+    let is_elsewhere = if action.elsewhere().is_some() {
+        true
+    } else if program.contains('/') {
         action.cwd.is_some()
     } else {
         action.env.contains_key("PATH")

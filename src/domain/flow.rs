@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Approval, CallKey, CommandAction, Inline, Name, OutputFormat, Program, Risk,
+    Action, Approval, CallKey, CommandAction, Inline, Name, OutputFormat, Program, Risk, RunsOn,
     SandboxRules, Span, Step, StepList, Target, Template, Tool, TrustLevel, words,
 };
 
@@ -97,6 +97,24 @@ impl Tool {
         }
     }
 
+    pub fn runs_on(&self) -> Option<&RunsOn> {
+        match &self.action {
+            Action::Command(action) => action.runs_on.as_ref(),
+            Action::Steps(action) => action.runs_on.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Its own command, and those of its inline steps.
+    pub fn commands(&self) -> Vec<&CommandAction> {
+        let inline = self.written_steps().filter_map(Step::inline);
+        let mut commands: Vec<&CommandAction> = inline.map(|it| &it.command).collect();
+        if let Action::Command(own) = &self.action {
+            commands.insert(0, own);
+        }
+        commands
+    }
+
     fn env(&self) -> BTreeMap<String, Template> {
         match &self.action {
             Action::Command(action) => action.env.clone(),
@@ -105,10 +123,12 @@ impl Tool {
         }
     }
 
-    /// Gives its `cwd` and `env` to the commands in `steps` and `finally`, whose own win. `deps` and `context`
-    /// get neither: they come before what those templates read, and may be what makes the folder.
-    pub fn pass_down_cwd_and_env(&mut self) {
-        let (cwd, env) = (self.cwd().cloned(), self.env());
+    /// Gives its `cwd`, `env` and `runs_on` to the commands in `steps` and `finally`, whose own win. `deps` and `context`
+    /// get none: they come before what those templates read, and may be what makes the folder.
+    pub fn pass_down_to_inline_steps(&mut self) {
+        let cwd = self.cwd().cloned();
+        let env = self.env();
+        let runs_on = self.runs_on().cloned();
         let steps = if let Action::Steps(action) = &mut self.action {
             &mut action.steps[..]
         } else {
@@ -118,6 +138,7 @@ impl Tool {
             if let Target::Inline(inline) = &mut step.target {
                 let command = &mut inline.command;
                 command.cwd = command.cwd.take().or_else(|| cwd.clone());
+                command.runs_on = command.runs_on.take().or_else(|| runs_on.clone());
                 command.env = env
                     .clone()
                     .into_iter()
@@ -253,6 +274,7 @@ impl Tool {
             output: OutputFormat::Text,
             success_codes: (0..=last_success).collect(),
             interactive: false,
+            runs_on: self.runs_on().cloned(),
         };
         let (risk, approval) = (Risk::ReadLocal, Some(Approval::Automatic));
         (

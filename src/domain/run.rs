@@ -112,6 +112,8 @@ pub struct Run {
     pub session_id: Option<String>,
     pub card_id: Option<String>,
     pub container_slug: Option<String>,
+    /// Where its `runs_on` sent it.
+    pub ran_on: Option<String>,
     pub retry_of: Option<RunId>,
     /// It did not run in this tree: it is a copy of the call `retry_of`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use super::{Approval, Budget, Object, Price, Risk, Size, Span, Template, Tool, words};
+use super::{
+    Approval, Budget, ContainerEngine, Object, Price, Risk, Size, Span, Template, Tool, words,
+};
 use crate::clock::Zone;
 
 /// `tools.yaml`. Paths are as written: `Workspace::path` resolves them.
@@ -34,6 +36,7 @@ pub struct Settings {
     pub max_total_log_size: Option<Size>,
     /// How many scheduled runs go at once.
     pub max_parallel: Option<usize>,
+    pub container_engine: Option<ContainerEngine>,
     /// Values that every template sees as `vars.NAME`.
     pub vars: Object,
     /// Variables for every command that is not sandboxed.

@@ -102,14 +102,6 @@ impl State {
             _ => None,
         }
     }
-
-    /// An ending is for good, and a running run goes back to the queue only by way of parking.
-    pub fn can_become(&self, next: &Self) -> bool {
-        !matches!(
-            (self, next),
-            (Self::Ended { .. }, _) | (Self::Running, Self::Queued)
-        )
-    }
 }
 
 impl Ending {

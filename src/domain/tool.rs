@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, Expression, Flow, Name, NameGlob, Object, Risk, Span, Step, Template, TemplateValue,
-    words,
+    Approval, Expression, Flow, Name, NameGlob, Object, Risk, RunsOn, Span, Step, Template,
+    TemplateValue, words,
 };
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
@@ -122,6 +122,8 @@ pub struct CommandAction {
     pub output: OutputFormat,
     pub success_codes: Vec<i32>,
     pub interactive: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_on: Option<RunsOn>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -136,11 +138,13 @@ pub struct StepsAction {
     pub steps: Vec<Step>,
     /// The last step's output when absent.
     pub result: Option<TemplateValue>,
-    /// These two are for the commands that are written in the tool.
+    /// These three are for the commands that are written in the tool.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, Template>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<Template>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_on: Option<RunsOn>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -287,6 +291,12 @@ impl CommandAction {
             .chain(self.env.values())
             .chain(&self.stdin)
             .chain(&self.cwd)
+            .chain(self.runs_on.iter().flat_map(RunsOn::parts))
+    }
+
+    /// Where it runs, unless that is here.
+    pub fn elsewhere(&self) -> Option<&RunsOn> {
+        self.runs_on.as_ref().filter(|it| !it.is_local())
     }
 }
 

@@ -92,6 +92,7 @@ fn queue(
         hint: None,
         rerun_reason: None,
         made: None,
+        ran_on: None,
         queued_at: tx.now(),
         started_at: None,
         scheduled_for: None,

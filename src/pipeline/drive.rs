@@ -117,12 +117,19 @@ impl Driver<'_> {
                 record.update(|run| run.hint = Some(why));
                 record.end(Ending::Skipped(reason))?
             }
-            Err(error) => {
+            Err(mut error) => {
                 let is_job = record.run().is_root() && recorder.ownership.is_job();
                 let is_put_back = error.code == Code::Storage || (is_job && stop.has_fired());
                 if is_put_back && !record.is_stored() {
                     stop.check()?;
                     return Err(error);
+                }
+                if record.run().is_root() {
+                    for doubt in self.tree.doubts.lock().iter() {
+                        if !error.message.contains(doubt) {
+                            error.message = format!("{error}; {doubt}");
+                        }
+                    }
                 }
                 record.fail(error)?
             }
@@ -147,6 +154,7 @@ impl Driver<'_> {
         if record.run().is_root() {
             // The run is still open here, so recovery finds the servers if this process dies first.
             self.tree.mcp_servers.close();
+            self.tree.connections.close(self.tree.workspace());
         }
         result
     }

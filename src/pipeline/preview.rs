@@ -282,7 +282,11 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
                 optional(&command.cwd),
                 optional(&command.stdin),
             );
-            json!({"command": argv, "shell": shell, "script": script, "env": env, "cwd": cwd, "stdin": stdin})
+            let runs_on = command.elsewhere().map(|it| match it.render(variables) {
+                Ok(rendered) => json!(rendered),
+                Err(_) => json!(it),
+            });
+            json!({"runs_on": runs_on, "command": argv, "shell": shell, "script": script, "env": env, "cwd": cwd, "stdin": stdin})
         }
         Action::Transform(transform) => json!({
             "database": optional(&transform.database), "system_prompt": optional(&transform.system_prompt),

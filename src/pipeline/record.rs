@@ -106,6 +106,7 @@ impl<'a> Recorder<'a> {
             session_id: None,
             card_id: None,
             container_slug: None,
+            ran_on: None,
             retry_of: None,
             kept: false,
             output_truncated: false,
@@ -373,6 +374,19 @@ impl<'a> Record<'a> {
     pub fn queue_with(&self, also: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
         self.update(|run| run.hint = None);
         self.go_on(State::Queued, also)
+    }
+
+    /// For a run that has begun, and whose command waits in a cluster's queue.
+    pub fn wait_in_queue(&self, hint: String) -> Result<()> {
+        self.update(|run| run.hint = Some(hint));
+        self.go_on(State::Queued, |_| Ok(()))
+    }
+
+    pub fn leave_queue(&self) -> Result<()> {
+        if self.run().state == State::Queued {
+            self.start()?;
+        }
+        Ok(())
     }
 
     pub fn start(&self) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::domain::{Ending, Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
 use crate::mask::Mask;
 use crate::process;
+use crate::remote;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Decision, Owner, Sign, Transaction, Verdict};
@@ -51,13 +52,14 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
     let store = &session.store;
     let mut ended = Vec::new();
     for cid in store.trees_of(dead)? {
+        let mut why = vec!["the process that was running it died".to_owned()];
         // In a copy of the state folder the owner only looks dead, and the processes belong to the original.
         if store.was_claimed_here(cid)? {
             // The processes go first: if this one dies too, the tree is still open and the next tries again.
-            end_processes(session, cid)?;
+            why.extend(end_processes(session, cid)?);
         }
         let is_abandoned = |tx: &Transaction, _: &Run| Ok(tx.driver_of(cid)? == Some(dead));
-        let ending = Ending::Interrupted("the process that was running it died".into());
+        let ending = Ending::Interrupted(why.join("; "));
         ended.extend(close_tree(session, cid, ending, is_abandoned)?);
     }
     store.write(Durability::Normal, |tx| {
@@ -67,16 +69,25 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
     Ok(ended)
 }
 
-fn end_processes(session: &Session, cid: RunId) -> Result<()> {
+/// Gives a sentence for each job elsewhere that may not have ended.
+fn end_processes(session: &Session, cid: RunId) -> Result<Vec<String>> {
     let store = &session.store;
     let mut groups = Vec::new();
+    let mut jobs: Vec<remote::Job> = Vec::new();
     for run in store.open_calls(cid)?.into_iter().chain(store.run(cid)?) {
-        if run.status() == Status::Running {
+        if run.started_at.is_some() && !run.status().has_stopped() {
             groups.push((run.run_id, store.process_group(run.run_id)?));
+            jobs.extend(store.remote_job(run.run_id)?);
         }
     }
+    // The jobs go first, while the processes by which they are found still live.
+    let doubts = remote::end_all(&jobs, &session.workspace);
     process::end_abandoned(&groups);
-    Ok(())
+    if !doubts.is_empty() {
+        return Ok(doubts);
+    }
+    // A client that was still connecting may have started its command meanwhile.
+    Ok(remote::end_all(&jobs, &session.workspace))
 }
 
 /// Ends a tree that nobody is driving, if `still_applies` says so under the write lock. Gives its root then.

@@ -42,7 +42,7 @@ pub fn transition(
     run: &mut Run,
     change: Change,
 ) -> Result<Vec<Run>> {
-    if !run.state.can_become(&change.state) {
+    if run.status().is_final() {
         return Err(Error::own_fault());
     }
     let before = std::mem::replace(&mut run.state, change.state);

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -9,6 +10,7 @@ use super::places::Places;
 use super::record::Recorder;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
+use crate::remote::Connections;
 use crate::store::Store;
 use crate::workspace::{Catalog, Workspace};
 use crate::{limits, process};
@@ -18,6 +20,9 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
+    pub connections: Connections,
+    /// A sentence for each site where work of the tree may not have ended.
+    pub doubts: Mutex<BTreeSet<String>>,
     pub places: Places<'a>,
     /// Held while a call finds or records the run of a dependency, so that only one makes it.
     pub deps_turn: Mutex<()>,
@@ -44,6 +49,8 @@ impl<'a> Tree<'a> {
             catalog,
             workspace,
             mcp_servers: Servers::default(),
+            connections: Connections::default(),
+            doubts: Mutex::default(),
             deps_turn: Mutex::default(),
             terminal: Mutex::default(),
             input: process::OwnInput::default(),

@@ -38,7 +38,7 @@ use crate::domain::{RunId, Stream};
 use crate::surroundings::Surroundings;
 
 /// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
-const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
+pub const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {

@@ -62,6 +62,7 @@ pub struct RunView {
     session_id: Option<String>,
     card_id: Option<String>,
     container_slug: Option<String>,
+    ran_on: Option<String>,
     retry_of: Option<RunId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     kept: bool,
@@ -110,6 +111,7 @@ impl RunView {
             session_id: run.session_id,
             card_id: run.card_id,
             container_slug: run.container_slug,
+            ran_on: run.ran_on,
             retry_of: run.retry_of,
             kept: run.kept,
             output_truncated: run.output_truncated,
@@ -127,6 +129,7 @@ impl RunView {
             view.error = view.error.and(Some(why.into()));
             view.hint = Some(why.into());
             view.rerun_reason = view.rerun_reason.and(Some(why.into()));
+            view.ran_on = view.ran_on.and(Some(why.into()));
         }
         view
     }

@@ -128,7 +128,7 @@ impl Transaction<'_> {
     ) -> Result<RunId> {
         const SAME: &str = "tool_name, display_name, call, dep_key, catalog, status, skip_reason, error, hint, exit_code, \
             attempts, queued_at, changed_at, started_at, completed_at, duration_seconds, card_id, container_slug, scope, \
-            whole_scope, output, whole_output, output_truncated, rerun_reason, made";
+            whole_scope, output, whole_output, output_truncated, rerun_reason, made, ran_on";
         let sql = format!(
             "INSERT INTO runs (run_id, cid, parent_run_id, parent_attempt, age, retry_of, trigger_name, caller, {SAME})
              SELECT ?2, ?3, ?4, ?5, age + 1, iif(age > 0, retry_of, run_id),

@@ -20,7 +20,7 @@ pub(super) const RUN_COLUMNS: &str = concat!(
      container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost, skip_reason,
      age > 0, ",
     holder_ahead!(),
-    ", rerun_reason, made"
+    ", rerun_reason, made, ran_on"
 );
 
 /// Reads `RUN_COLUMNS` followed by an output column.
@@ -69,7 +69,8 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         kept: row.get(29)?,
         rerun_reason: row.get(31)?,
         made: row.get(32)?,
-        output: optional_json(row, 33)?.unwrap_or_default(),
+        ran_on: row.get(33)?,
+        output: optional_json(row, 34)?.unwrap_or_default(),
         children: None,
     })
 }
@@ -165,6 +166,12 @@ impl Store {
         let sql = "SELECT process_group FROM runs WHERE run_id = ?";
         let group = self.first(sql, [run_id], |row| optional_json(row, 0))?;
         Ok(group.flatten())
+    }
+
+    pub fn remote_job<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
+        let sql = "SELECT remote_job FROM runs WHERE run_id = ?";
+        let job = self.first(sql, [run_id], |row| optional_json(row, 0))?;
+        Ok(job.flatten())
     }
 
     pub fn origin<T: DeserializeOwned>(&self, cid: RunId) -> Result<Option<T>> {
@@ -336,6 +343,11 @@ impl Transaction<'_> {
     pub fn forbid_retry(&self, cid: RunId) -> Result<()> {
         let sql = "UPDATE runs SET origin = json_set(origin, '$.is_input_lost', json('true')) WHERE run_id = ?";
         self.execute(sql, [cid])
+    }
+
+    pub fn set_remote_job(&self, run: &Run, job: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE runs SET ran_on = ?, remote_job = ? WHERE run_id = ?";
+        self.execute(sql, params![run.ran_on, Json(job), run.run_id])
     }
 
     pub fn set_process_group(&self, run_id: RunId, group: &impl Serialize) -> Result<()> {

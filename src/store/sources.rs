@@ -168,6 +168,7 @@ impl Transaction<'_> {
         let runs = format!(
             "UPDATE runs SET output = NULL, whole_output = NULL, whole_scope = NULL, bookmarks = NULL, hint = ?2,
                  card_id = iif(card_id GLOB '*:*:*:*', NULL, card_id),
+                 ran_on = NULL, remote_job = NULL,
                  error = iif(error IS NULL, NULL, ?2), rerun_reason = NULL, origin = json_remove(origin, '$.turn', '$.vars'),
                  log_missing = iif(run_id IN (SELECT run_id FROM log_files), 'all of it: ' || ?2, log_missing),
                  scope = (SELECT json_group_object(key, value) FROM json_each(scope) WHERE value = date(value))

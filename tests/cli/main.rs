@@ -38,6 +38,7 @@ mod processes;
 mod programs;
 mod resuming;
 mod routes;
+mod runs_on;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod screen;

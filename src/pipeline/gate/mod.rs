@@ -84,6 +84,12 @@ fn check<'a>(
         budget::Account::of_run(&tree.recorder, record).check(&model)?;
     }
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
+    if sandbox.is_some() && tool.commands().iter().any(|it| it.elsewhere().is_some()) {
+        let name = &tool.name;
+        return Err(Error::denied(format!(
+            "{name} has `runs_on`, where the sandbox could not hold it"
+        )));
+    }
     Ok(Admission {
         tree,
         task,

@@ -175,12 +175,14 @@ fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
         command::read_environment(tool, with_secrets),
         names.template_of(tool, "cwd"),
     );
+    let runs_on = super::runs_on::read(tool, names);
     if tool.has("deps") && !tool.has("steps") && !tool.has("result") {
         return Some(StepsAction {
             steps: Vec::new(),
             result: None,
             env,
             cwd,
+            runs_on,
         });
     }
     let list = tool.require("steps", "[{tool: some-tool}]")?;
@@ -193,6 +195,7 @@ fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
         result: tool.get("result").map(|result| names.value(&result)),
         env,
         cwd,
+        runs_on,
     })
 }
 

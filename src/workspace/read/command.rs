@@ -25,6 +25,7 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
             success_codes
         },
         interactive: tool.boolean_of("interactive").unwrap_or(false),
+        runs_on: super::runs_on::read(tool, names),
         program: program?,
     };
     let needs_streams = [

@@ -161,6 +161,22 @@ const SHELL: FieldInfo = field(
 );
 const ENV: FieldInfo = field("env", TextMap, "Variables to set.");
 const CWD: FieldInfo = field("cwd", Text, "Where it runs. Default: the workspace.");
+pub const RUNS_ON: &[FieldInfo] = &[
+    field(
+        "ssh",
+        Text,
+        "A destination for your ssh, such as backup@db1.",
+    ),
+    field("container", Text, "An image for podman or docker."),
+    field("slurm", Text, "A partition of a Slurm cluster."),
+    field("wrap", Texts, "A local prefix, such as [nice, -n, '10']."),
+    field("options", Texts, "The client's own flags."),
+];
+const RUNS_ON_FIELD: FieldInfo = field(
+    "runs_on",
+    Record(RUNS_ON),
+    "Another host, a container or a cluster to run on. Default: local.",
+);
 const STDIN: FieldInfo = field("stdin", Text, "What it reads on standard input.");
 const INTERACTIVE: FieldInfo = field(
     "interactive",
@@ -401,6 +417,7 @@ pub const STEP: &[FieldInfo] = &[
     OUTPUT,
     SUCCESS_CODES,
     INTERACTIVE,
+    RUNS_ON_FIELD,
     RISK,
     APPROVAL,
     TIMEOUT,
@@ -438,12 +455,14 @@ const COMMAND: &[FieldInfo] = &[
     OUTPUT,
     SUCCESS_CODES,
     INTERACTIVE,
+    RUNS_ON_FIELD,
     FORWARD_ARGS,
 ];
 
 const STEPS: &[FieldInfo] = &[
     field("shell", Texts, "What runs the scripts of its inline steps."),
     FORWARD_ARGS,
+    RUNS_ON_FIELD,
     field(
         "env",
         TextMap,
@@ -773,6 +792,11 @@ pub const SETTINGS: &[FieldInfo] = &[
         "max_total_log_size",
         Text,
         "The cap on all logs together. Default: 4GiB.",
+    ),
+    field(
+        "container_engine",
+        one_of::<m::ContainerEngine>(),
+        "What runs a `container`. Default: podman if it is there, else docker.",
     ),
     field(
         "max_parallel",

@@ -46,6 +46,7 @@ pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
     for (key, is_used) in [
         ("env", has_command),
         ("cwd", has_command || flow.has_files()),
+        ("runs_on", has_command),
     ] {
         if let Some(field) = root.get(key).filter(|_| !is_used) {
             let error = format!(

@@ -15,6 +15,7 @@ mod models;
 mod names;
 mod order;
 mod params;
+mod runs_on;
 mod schema;
 mod settings;
 mod step;

@@ -89,6 +89,7 @@ fn read(root: &Field) -> Settings {
         max_total_log_size: root
             .get("max_total_log_size")
             .and_then(|field| field.parse(log_size)),
+        container_engine: root.parsed_of("container_engine"),
         max_parallel: root
             .get("max_parallel")
             .and_then(|count| count.number(1..=1024)),

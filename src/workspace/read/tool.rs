@@ -110,7 +110,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         flow,
     };
     flow::check_cwd_and_env(root, &tool);
-    tool.pass_down_cwd_and_env();
+    tool.pass_down_to_inline_steps();
+    super::runs_on::check(root, &tool);
     Some(tool)
 }
 

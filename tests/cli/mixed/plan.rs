@@ -170,6 +170,9 @@ impl Tool {
         let job = format!("{}.{id}", self.name);
         let command = ["sh", "job", &job, "{{ steps.read }}", habits(random)];
         let mut step = json!({"id": id, "command": command});
+        if one_in(random, 4) {
+            step["runs_on"] = json!({"wrap": ["nice"]});
+        }
         if one_in(random, 5) {
             step["approval"] = json!("confirm");
             self.asking.push(job.clone());

@@ -15,6 +15,8 @@ mod prometheus;
 #[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]
+mod runs_on;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod shells;
 mod terminal;

@@ -69,6 +69,9 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     let terminal = match (action.interactive, is_by_hand) {
         (true, _) => Terminal::Interactive,
         // Of several that run side by side, none can be given the terminal.
+        (false, true) if permit.lineage().label.is_none() && action.elsewhere().is_some() => {
+            Terminal::Foreground(Screens::NONE)
+        }
         (false, true) if permit.lineage().label.is_none() => {
             Terminal::Foreground(screens(permit, action))
         }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod echo;
+mod elsewhere;
 mod labelled;
 mod launch;
 mod log;
@@ -39,12 +40,17 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         is_alone: launch.terminal != Terminal::Detached,
         is_interactive: action.interactive,
     }));
-    let exit = run(permit, launch, &mut capture);
+    let exit = run(permit, action, launch, &mut capture);
     permit.tree().files_may_have_changed();
 
     let captured = capture.finish();
     permit.update(|run| run.output_truncated = captured.is_cut);
-    let judged = exit.and_then(|exit| judge(permit, action, exit, &captured));
+    let judged = match exit {
+        Ok(exit) => judge(permit, action, exit, &captured),
+        // A client whose output is cut off loses its command.
+        Err(error) if captured.reader_left && error.code == Code::Failed => Err(reader_left()),
+        Err(error) => Err(error),
+    };
     let status = match &judged {
         Ok(_) => Status::Completed,
         Err(error) => Ending::of_error(error).status(),
@@ -65,7 +71,12 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     }
 }
 
-fn run(permit: &Permit, mut launch: Launch, capture: &mut Capture) -> Result<Exit> {
+fn run(
+    permit: &Permit,
+    action: &CommandAction,
+    mut launch: Launch,
+    capture: &mut Capture,
+) -> Result<Exit> {
     let own_grace = permit.tool().flow.kill_grace;
     let grace = own_grace.map_or(limits::KILL_GRACE, Span::duration);
     let stop = if permit.frontend().is_by_hand || process::holds_terminal() {
@@ -73,19 +84,27 @@ fn run(permit: &Permit, mut launch: Launch, capture: &mut Capture) -> Result<Exi
     } else {
         permit.stop().unattended()
     };
+    let mut start = |launch| match action.elsewhere() {
+        Some(runs_on) => elsewhere::run(permit, action, runs_on, launch, grace, capture),
+        None => process::run(launch, &stop, grace, capture),
+    };
     if !matches!(launch.stdin, Stdin::Inherit) {
-        return process::run(launch, &stop, grace, capture);
+        return start(launch);
     }
     permit.tree().input.lend(|pipe| {
         if let Some(pipe) = pipe {
             launch.stdin = Stdin::Pipe(pipe);
         }
-        process::run(launch, &stop, grace, capture)
+        start(launch)
     })
 }
 
 /// The program with its arguments, and its standard input.
 pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>, Option<String>)> {
+    if let Some(runs_on) = action.elsewhere() {
+        let site = elsewhere::render(permit, runs_on)?.site;
+        permit.update(|run| run.ran_on = Some(site.to_string()));
+    }
     let launch = launch::build(permit, action)?;
     let stdin = if let Stdin::Bytes(bytes) = launch.stdin {
         String::from_utf8(bytes).ok()
@@ -93,6 +112,10 @@ pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>,
         None
     };
     Ok((launch.argv, stdin))
+}
+
+fn reader_left() -> Error {
+    Error::new(Code::Cancelled, "the reader of its output went away")
 }
 
 /// Fails unless the command succeeded. Gives the output where that is JSON.
@@ -113,9 +136,7 @@ fn judge(
     permit.update(|run| run.exit_code = Some(code));
     if !action.success_codes.contains(&code) {
         let error = match captured.last_words.as_str() {
-            _ if captured.reader_left => {
-                Error::new(Code::Cancelled, "the reader of its output went away")
-            }
+            _ if captured.reader_left => reader_left(),
             "" => Error::failed(how),
             last_words => Error::failed(format!("{how}: {last_words}")),
         };
