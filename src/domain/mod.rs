@@ -63,7 +63,7 @@ pub use period::RunPeriod;
 pub use problem::{Problem, Severity};
 pub use remote_tool::RemoteTool;
 pub use risk::{Approval, Risk};
-pub use run::{Run, RunId, Stream, Usage, serialize_trigger, trigger_label};
+pub use run::{ForEachItem, Run, RunId, Stream, Usage, serialize_trigger, trigger_label};
 pub use runs_on::{ContainerEngine, RunsOn, Site, check_site_name};
 pub use schedule::{Schedule, cron_for_time_of_day, time_of_day};
 pub use sealed::Sealed;

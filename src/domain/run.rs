@@ -71,6 +71,16 @@ impl AddAssign for Usage {
     }
 }
 
+/// Which of the items of a `for_each` a call is for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ForEachItem {
+    /// The item's start, masked and on one line.
+    pub name: String,
+    /// From 1, among the items that the step's `if` let through.
+    pub number: usize,
+    pub total: usize,
+}
+
 /// The record of one call of a tool. Its JSON is the same from every command and route.
 #[derive(Debug, Clone, Serialize)]
 pub struct Run {
@@ -108,6 +118,8 @@ pub struct Run {
     pub cid: RunId,
     /// Which of its parent's calls this is, such as `steps:fetch` or `fallback`.
     pub call: Option<CallKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<ForEachItem>,
     pub attempts: u32,
     pub session_id: Option<String>,
     pub card_id: Option<String>,

@@ -142,6 +142,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let parent = self.parent.run();
         let mut draft =
             recorder.new_call(&parent, call.key, call.tool.clone(), display_name, input);
+        draft.run.item = call.item;
         let mut sharing = None;
         if is_shared && task.is_ok() {
             let container = parent.container_slug.as_deref();

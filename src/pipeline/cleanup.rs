@@ -98,6 +98,7 @@ fn queue(
         scheduled_for: None,
         parent_run_id: None,
         call: None,
+        item: None,
         attempts: 0,
         retry_of: None,
         ..debtor.clone()

@@ -1,6 +1,6 @@
 //! Reads the logs of a tree's calls, one after another and in flat memory. They may still be growing.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use regex::bytes::Regex;
 use serde::Serialize;
@@ -21,6 +21,8 @@ pub struct LogReader {
     /// Each piece is then one line.
     by_line: bool,
     pattern: Option<Regex>,
+    /// A line that matches is given as it was written, and not as a terminal would show it.
+    pub keeps_controls: bool,
     places: HashMap<RunId, Place>,
 }
 
@@ -33,6 +35,13 @@ struct Place {
     held: [Option<LogChunk>; 2],
     /// For each stream, the offset up to which an earlier page has given it.
     starts: [u64; 2],
+}
+
+/// The end of one call's log.
+struct LogEnd {
+    offset: u64,
+    /// How many lines from there on have each time. No line counts as older than the one before it.
+    lines: BTreeMap<Timestamp, usize>,
 }
 
 /// Text of one stream. Where a part of the log was left out, a piece says so.
@@ -57,45 +66,70 @@ impl LogReader {
         Ok(Self {
             by_line: true,
             pattern: pattern.map(compile).transpose()?,
-            places: HashMap::new(),
+            ..Self::default()
         })
     }
 
-    /// Passes over all but the last lines that would be read.
-    pub fn keep_last(&mut self, store: &Store, calls: &[&Run], mut lines: usize) -> Result<()> {
-        for call in calls.iter().rev() {
-            let (end, mut window) = (store.log_end(call.run_id)?, FIRST_WINDOW_BYTES);
-            let mut place = Place {
-                offset: end,
-                ..Place::default()
+    /// Passes over all but the newest lines that would be read, whichever calls wrote them.
+    pub fn keep_last(&mut self, store: &Store, calls: &[&Run], lines: usize) -> Result<()> {
+        // How many lines are kept for each time and call, and in all.
+        let mut newest: BTreeMap<(Timestamp, usize), usize> = BTreeMap::new();
+        let mut kept = 0;
+        for (index, call) in calls.iter().enumerate().rev() {
+            let is_too_old = match (newest.first_key_value(), call.state.ended_at()) {
+                (Some(((oldest, _), _)), Some(ended)) => kept == lines && ended < *oldest,
+                _ => false,
             };
-            while lines > 0 {
-                let offset = end.saturating_sub(window);
-                self.places.insert(
-                    call.run_id,
-                    Place {
-                        offset,
-                        ..Place::default()
-                    },
-                );
-                let found = self
-                    .read(store, &[call], true)
-                    .try_fold(0, |sum, it| it.map(|_| sum + 1))?;
-                // The first line of each stream may have begun before the window.
-                if offset == 0 || found >= lines.saturating_add(2) {
-                    place = Place {
-                        offset,
-                        skip: found.saturating_sub(lines),
-                        ..Place::default()
-                    };
-                    lines = lines.saturating_sub(found);
-                    break;
-                }
-                window = window.saturating_mul(8);
+            let wanted = if is_too_old { 0 } else { lines };
+            let end = self.end_with(store, call, wanted)?;
+            let found = end.lines.values().sum();
+            self.places
+                .insert(call.run_id, Place::at(end.offset, found));
+            kept += found;
+            for (time, count) in end.lines {
+                newest.insert((time, index), count);
             }
-            self.places.insert(call.run_id, place);
+            while kept > lines
+                && let Some(mut oldest) = newest.first_entry()
+            {
+                let dropped = (kept - lines).min(*oldest.get());
+                kept -= dropped;
+                *oldest.get_mut() -= dropped;
+                if *oldest.get() == 0 {
+                    oldest.remove();
+                }
+            }
+        }
+        for ((_, index), count) in newest {
+            self.places.entry(calls[index].run_id).or_default().skip -= count;
         }
         Ok(())
+    }
+
+    /// An end of the call's log that has so many whole lines, or else all of it.
+    fn end_with(&mut self, store: &Store, call: &Run, wanted: usize) -> Result<LogEnd> {
+        let length = store.log_end(call.run_id)?;
+        let mut end = LogEnd {
+            offset: length,
+            lines: BTreeMap::new(),
+        };
+        let mut window = FIRST_WINDOW_BYTES;
+        // The first line of each stream may have begun before the window.
+        while wanted > 0
+            && end.offset > 0
+            && end.lines.values().sum::<usize>() < wanted.saturating_add(2)
+        {
+            end.offset = length.saturating_sub(window);
+            end.lines.clear();
+            self.places.insert(call.run_id, Place::at(end.offset, 0));
+            let mut time = Timestamp::MIN_UTC;
+            for line in self.read(store, &[call], true) {
+                time = time.max(line?.time);
+                *end.lines.entry(time).or_default() += 1;
+            }
+            window = window.saturating_mul(8);
+        }
+        Ok(end)
     }
 
     /// What has been written since the last read. Unless `is_last`, a running call's unfinished line waits.
@@ -198,11 +232,13 @@ impl LogReader {
         let Self {
             by_line,
             pattern,
+            keeps_controls,
             places,
         } = self;
         let (place, mut pieces) = (places.entry(run.run_id).or_default(), Vec::new());
         let mut give = |chunk: &LogChunk, bytes: &[u8]| {
             let shown;
+            let written = bytes;
             let mut bytes = bytes;
             if pattern.is_some() && terminal::has_controls(bytes) {
                 shown = terminal::as_shown(&String::from_utf8_lossy(bytes)).into_owned();
@@ -217,7 +253,7 @@ impl LogReader {
                     run,
                     stream: chunk.stream,
                     time: chunk.time,
-                    bytes: bytes.to_vec(),
+                    bytes: if *keeps_controls { written } else { bytes }.to_vec(),
                 }),
                 _ => place.skip -= 1,
             }
@@ -266,6 +302,14 @@ impl LogReader {
 }
 
 impl Place {
+    fn at(offset: u64, skip: usize) -> Self {
+        Self {
+            offset,
+            skip,
+            ..Self::default()
+        }
+    }
+
     fn given_up_to(&self, stream: usize) -> u64 {
         self.held[stream]
             .as_ref()

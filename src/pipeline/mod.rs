@@ -49,7 +49,7 @@ pub use decide::{Ruling, approve, deny};
 pub use embedding::embed_outside_a_run;
 pub use frontend::{Answer, Frontend, Question, Questions, Reading, Starting, Update};
 pub use log_reader::{LogPiece, LogReader};
-pub use recover::{apply_retention, cancel, close_tree, recover, recover_jobs};
+pub use recover::{apply_retention, cancel, close_tree, is_stopping, recover, recover_jobs};
 pub use rehearsal::FirstRequest;
 pub use request::{Fired, Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Taken, run_queued};

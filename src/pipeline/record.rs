@@ -102,6 +102,7 @@ impl<'a> Recorder<'a> {
             parent_run_id: None,
             cid: run_id,
             call: None,
+            item: None,
             attempts: 0,
             session_id: None,
             card_id: None,

@@ -183,6 +183,11 @@ pub fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {
     workspace.state_dir.join(format!("cancel-{run_id}"))
 }
 
+/// Whether it has been cancelled, and has not ended yet.
+pub fn is_stopping(workspace: &Workspace, run: &Run) -> bool {
+    !run.status().is_final() && cancel_file(workspace, run.run_id).exists()
+}
+
 /// Asks whichever process has the run to end it, and waits for its final status. A parked run takes its tree along.
 pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let id = run.run_id.short();

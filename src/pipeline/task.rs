@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::domain::{Action, CallKey, Name, Object, Risk, Run, RunId, Status, Tool, Variables};
+use crate::domain::{
+    Action, CallKey, ForEachItem, Name, Object, Risk, Run, RunId, Status, Tool, Variables,
+};
 use crate::error::{Code, Error, Result};
 use crate::sandbox;
 use crate::store::{Mark, Store};
@@ -167,6 +169,7 @@ pub struct Reuse {
 #[derive(Clone)]
 pub struct Call {
     pub key: CallKey,
+    pub item: Option<ForEachItem>,
     pub tool: Name,
     /// An error is recorded as the call's failure.
     pub arguments: Result<Object>,
@@ -217,6 +220,7 @@ impl Call {
         Self {
             label: tool.to_string(),
             key,
+            item: None,
             tool,
             arguments: Ok(arguments),
             author: Author::Definition,

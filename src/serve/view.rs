@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 use self::message::MessageView;
 use crate::clock::{self, Timestamp};
 use crate::domain::{
-    Approval, CallKey, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status, StepList, Usage,
+    Approval, CallKey, ForEachItem, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status,
+    StepList, Usage,
 };
 use crate::error::Result;
 use crate::journal::Journal;
@@ -58,6 +59,8 @@ pub struct RunView {
     parent_run_id: Option<RunId>,
     cid: RunId,
     call: Option<CallKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<ForEachItem>,
     attempts: u32,
     session_id: Option<String>,
     card_id: Option<String>,
@@ -107,6 +110,7 @@ impl RunView {
             parent_run_id: run.parent_run_id,
             cid: run.cid,
             call: run.call,
+            item: run.item,
             attempts: run.attempts,
             session_id: run.session_id,
             card_id: run.card_id,
@@ -125,6 +129,9 @@ impl RunView {
             keep_only_days(&mut view.scope);
             // A card's subject is part of its id, and is the run's text.
             view.card_id.take_if(|id| id.split(':').count() > 3);
+            if let Some(item) = &mut view.item {
+                item.name.clear();
+            }
             view.output = Some(Value::Null);
             view.error = view.error.and(Some(why.into()));
             view.hint = Some(why.into());
@@ -143,6 +150,9 @@ pub struct DetailView {
     approvals: Vec<ApprovalView>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepView>,
+    /// It was asked to end, and has not yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopping: bool,
 }
 
 /// It comes from the tool's definition, and holds none of the run's texts.
@@ -324,6 +334,7 @@ impl<'a> Screen<'a> {
             run: RunView::new(detail.run, withheld),
             approvals: detail.approvals.into_iter().map(view).collect(),
             steps: Vec::new(),
+            stopping: false,
         })
     }
 

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Row, params};
 
+use super::columns::Json;
 use super::{Mark, Store, Transaction};
 use crate::domain::{CallKey, Name, Run, RunId, Status, StepList};
 use crate::error::Result;
@@ -126,7 +127,7 @@ impl Transaction<'_> {
         parent: RunId,
         parent_attempt: u32,
     ) -> Result<RunId> {
-        const SAME: &str = "tool_name, display_name, call, dep_key, catalog, status, skip_reason, error, hint, exit_code, \
+        const SAME: &str = "tool_name, display_name, call, item, dep_key, catalog, status, skip_reason, error, hint, exit_code, \
             attempts, queued_at, changed_at, started_at, completed_at, duration_seconds, card_id, container_slug, scope, \
             whole_scope, output, whole_output, output_truncated, rerun_reason, made, ran_on";
         let sql = format!(
@@ -143,8 +144,8 @@ impl Transaction<'_> {
     /// Makes a spare the result of a call, which is then not run.
     pub fn keep_spare(&self, spare: RunId, call: &Run, parent_attempt: u32) -> Result<()> {
         self.execute(
-            "UPDATE runs SET parent_run_id = ?, parent_attempt = ?, call = ? WHERE run_id = ?",
-            params![call.parent_run_id, parent_attempt, call.call, spare],
+            "UPDATE runs SET parent_run_id = ?, parent_attempt = ?, call = ?, item = ? WHERE run_id = ?",
+            params![call.parent_run_id, parent_attempt, call.call, call.item.as_ref().map(Json), spare],
         )
     }
 

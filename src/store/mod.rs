@@ -105,6 +105,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0013_freshness.sql")),
         Migration::Sql(include_str!("migrations/0014_accounts.sql")),
         Migration::Sql(include_str!("migrations/0015_runs_on.sql")),
+        Migration::Sql(include_str!("migrations/0016_items.sql")),
     ],
 };
 

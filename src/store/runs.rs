@@ -20,7 +20,7 @@ pub(super) const RUN_COLUMNS: &str = concat!(
      container_slug, retry_of, output_truncated, input_tokens, output_tokens, log_missing, caller, cost, skip_reason,
      age > 0, ",
     holder_ahead!(),
-    ", rerun_reason, made, ran_on"
+    ", rerun_reason, made, ran_on, item"
 );
 
 /// Reads `RUN_COLUMNS` followed by an output column.
@@ -70,7 +70,8 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
         rerun_reason: row.get(31)?,
         made: row.get(32)?,
         ran_on: row.get(33)?,
-        output: optional_json(row, 34)?.unwrap_or_default(),
+        item: optional_json(row, 34)?,
+        output: optional_json(row, 35)?.unwrap_or_default(),
         children: None,
     })
 }
@@ -252,8 +253,8 @@ impl Transaction<'_> {
         self.execute(
             "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, lock_file, queued_at, changed_at,
                                started_at, attempts, container_slug, display_name, trigger_name, scheduled_for, call,
-                               parent_attempt, retry_of, origin, scope, whole_scope, caller, dep_key, catalog)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                               parent_attempt, retry_of, origin, scope, whole_scope, caller, dep_key, catalog, item)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.run_id,
                 run.cid,
@@ -279,6 +280,7 @@ impl Transaction<'_> {
                 run.caller.as_ref().map(Json),
                 new.dep_key,
                 catalog,
+                run.item.as_ref().map(Json),
             ],
         )?;
         match new.repeats {

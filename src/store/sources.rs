@@ -15,7 +15,7 @@ use crate::sql;
 
 /// Every text that a run has in the graph, with its tree.
 const TEXTS: [&str; 3] = [
-    "SELECT cid, concat_ws(' ', scope, output, whole_scope, whole_output, bookmarks, error, hint, rerun_reason, origin ->> 'turn', origin ->> 'vars') FROM runs",
+    "SELECT cid, concat_ws(' ', scope, output, whole_scope, whole_output, bookmarks, error, hint, rerun_reason, item ->> 'name', origin ->> 'turn', origin ->> 'vars') FROM runs",
     "SELECT cid, message FROM transcripts CROSS JOIN runs USING (run_id)",
     "SELECT cid, concat_ws(' ', preview, reason) FROM approvals CROSS JOIN runs USING (run_id)",
 ];
@@ -167,6 +167,7 @@ impl Transaction<'_> {
             .for_each(|run_id| self.remove_log_files(run_id));
         let runs = format!(
             "UPDATE runs SET output = NULL, whole_output = NULL, whole_scope = NULL, bookmarks = NULL, hint = ?2,
+                 item = json_replace(item, '$.name', ''),
                  card_id = iif(card_id GLOB '*:*:*:*', NULL, card_id),
                  ran_on = NULL, remote_job = NULL,
                  error = iif(error IS NULL, NULL, ?2), rerun_reason = NULL, origin = json_remove(origin, '$.turn', '$.vars'),

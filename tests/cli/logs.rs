@@ -192,3 +192,53 @@ fn the_api_pages_through_a_log_without_losing_or_splitting_a_line() {
         .send("GET /api/runs/t/logs?cursor=x", &[], "")
         .refuses(400, "no place in this log");
 }
+
+#[test]
+fn the_last_lines_of_parallel_steps_are_the_newest() {
+    let scratch = Scratch::new();
+    let steps = "
+        steps:
+          - {id: slow, script: 'echo early; until [ -e printed ]; do sleep 0.02; done; sleep 0.5; echo late'}
+          - {id: quick, needs: [], script: 'seq -f %0200g 30000; touch printed'}
+        ";
+    scratch
+        .tool("t", steps)
+        .run(&["run", "t", "-q", "--jobs", "2"])
+        .success();
+    let texts = |lines: &serde_json::Value| -> Vec<String> {
+        let texts = column(lines.as_array().unwrap(), "text");
+        let short =
+            |text: &serde_json::Value| text.as_str().unwrap().trim_start_matches('0').to_owned();
+        texts.iter().map(short).collect()
+    };
+    assert_eq!(
+        texts(&scratch.json(&["runs", "logs", "t", "--tail", "3"])),
+        ["late\n", "29999\n", "30000\n"]
+    );
+    let served = Served::start(&scratch, &[]);
+    let mut next = Some("/api/runs/t/logs?tail=20000".to_owned());
+    let mut lines = Vec::new();
+    while let Some(path) = next {
+        let page = served.send(&format!("GET {path}"), &[], "");
+        lines.extend(texts(&page.is(200)));
+        let link = page.head.split_once("link: <");
+        next = link.map(|(_, link)| link.split('>').next().unwrap().to_owned());
+    }
+    assert_eq!(lines.concat(), format!("late\n{}", numbers(10002..=30000)));
+}
+
+#[test]
+fn the_api_finds_a_line_through_its_colours_and_can_keep_them() {
+    let scratch = Scratch::new();
+    scratch
+        .tool("t", r"script: printf '\033[31mERROR\033[0m, disk\nfine\n'")
+        .run(&["run", "t"])
+        .success();
+    let served = Served::start(&scratch, &[]);
+    let found = |more: &str| {
+        let lines = served.get(&format!("/api/runs/t/logs?grep=ERROR,{more}"));
+        column(lines.as_array().unwrap(), "text")
+    };
+    assert_eq!(found(""), ["ERROR, disk\n"]);
+    assert_eq!(found("&raw=true"), ["\x1b[31mERROR\x1b[0m, disk\n"]);
+}

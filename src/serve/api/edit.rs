@@ -93,42 +93,47 @@ async fn create(
         return Err(Refusal::from(error).with_problems(reading.problems));
     };
     exclusively(&host, move |session, files| {
-        let (root, file) = (
-            &session.workspace.root,
-            format!("{}/{name}.yaml", kind.folder()),
-        );
-        if is_taken(root, &file)
-            || files
-                .defined()
-                .iter()
-                .any(|it| it.kind == kind && it.name == name)
-        {
-            return Err(Refusal::conflict(Error::usage(format!(
-                "the name {name} is taken"
-            ))));
-        }
-        let draft = Draft {
-            kind,
-            file,
-            text,
-            start: Some(0),
-        };
-        let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
-        let reply = apply(
-            session,
-            &name,
-            &draft,
-            draft.review(files, &session.workspace.surroundings)?,
-            &manner,
-            write,
-        )?;
-        Ok(if manner.dry_run {
-            reply
-        } else {
-            (StatusCode::CREATED, reply).into_response()
-        })
+        add(session, files, kind, &name, text, &manner)
     })
     .await
+}
+
+/// Writes a definition to a new file of its own.
+fn add(
+    session: &Session,
+    files: Files,
+    kind: Kind,
+    name: &Name,
+    text: String,
+    manner: &Manner,
+) -> Reply {
+    let root = &session.workspace.root;
+    let file = format!("{}/{name}.yaml", kind.folder());
+    check_name(kind, name, &file, &text)?;
+    if is_taken(root, &file)
+        || files
+            .defined()
+            .iter()
+            .any(|it| it.kind == kind && it.name == *name)
+    {
+        return Err(Refusal::conflict(Error::usage(format!(
+            "the name {name} is taken"
+        ))));
+    }
+    let draft = Draft {
+        kind,
+        file,
+        text,
+        start: Some(0),
+    };
+    let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
+    let review = draft.review(files, &session.workspace.surroundings)?;
+    let reply = apply(session, name, &draft, review, manner, write)?;
+    Ok(if manner.dry_run {
+        reply
+    } else {
+        (StatusCode::CREATED, reply).into_response()
+    })
 }
 
 async fn replace(
@@ -141,6 +146,12 @@ async fn replace(
 ) -> Reply {
     let echoed = body.object().ok().filter(echo::is_echo);
     exclusively(&host, move |session, files| {
+        if headers
+            .get(header::IF_NONE_MATCH)
+            .is_some_and(|tag| tag == "*")
+        {
+            return add(session, files, kind, &name, as_yaml(body)?, &manner);
+        }
         let located = locate(session, &files, kind, &name)?;
         let text = match echoed {
             Some(fields) => within_limit(echo::text(session, &name, &located.reading, fields)?)?,
@@ -182,18 +193,7 @@ fn rewrite(
     manner: &Manner,
 ) -> Reply {
     let (kind, old) = (located.reading.kind, &located.reading.document);
-    let reading = only_definition(kind, &old.file, text)?;
-    if let Some(other) = reading
-        .name
-        .filter(|other| other != name && !matches!(reading.root, yaml::Node::Null))
-    {
-        let error = Error::broken(format!("this text defines {other}, not {name}"));
-        return Err(error
-            .hint(format!(
-                "write `name: {name}`; to rename it, add a new one and remove this"
-            ))
-            .into());
-    }
+    check_name(kind, name, &old.file, text)?;
     let draft = Draft {
         kind,
         file: old.file.clone(),
@@ -210,6 +210,20 @@ fn rewrite(
         manner,
         write,
     )
+}
+
+fn check_name(kind: Kind, name: &Name, file: &str, text: &str) -> Result<()> {
+    let reading = only_definition(kind, file, text)?;
+    if let Some(other) = reading.name
+        && other != *name
+        && !matches!(reading.root, yaml::Node::Null)
+    {
+        let error = Error::broken(format!("this text defines {other}, not {name}"));
+        return Err(error.hint(format!(
+            "write `name: {name}`; to rename it, add a new one and remove this"
+        )));
+    }
+    Ok(())
 }
 
 fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {

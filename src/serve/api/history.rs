@@ -12,7 +12,7 @@ use super::extract::{Options, Segment, list_limit};
 use super::{Reply, Served, found, screened};
 use crate::domain::{Name, Status, TokenScope, date};
 use crate::error::{Error, Result};
-use crate::pipeline::LogReader;
+use crate::pipeline::{self, LogReader};
 use crate::serve::Bearer;
 use crate::serve::view::{Screen, StepView};
 use crate::store::HistoryFilter;
@@ -101,7 +101,9 @@ pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -
 pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
     screened(&host, move |session, screen| {
         let found = session.store.run_with_steps(session.store.find_run(&id)?)?;
+        let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
         let mut view = screen.detail(found.detail)?;
+        view.stopping = stopping;
         view.steps = found.steps.into_iter().map(StepView::new).collect();
         Ok(view)
     })
@@ -113,6 +115,9 @@ pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
 pub struct LogOptions {
     grep: Option<String>,
     tail: Option<usize>,
+    /// The lines that `grep` finds keep their colour codes.
+    #[serde(default)]
+    raw: bool,
     /// From the `Link` header of the page before.
     cursor: Option<String>,
 }
@@ -122,7 +127,12 @@ pub async fn logs(
     Segment(id): Segment,
     Options(options): Options<LogOptions>,
 ) -> Reply {
-    let LogOptions { grep, tail, cursor } = options;
+    let LogOptions {
+        grep,
+        tail,
+        raw,
+        cursor,
+    } = options;
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
@@ -135,9 +145,11 @@ pub async fn logs(
         } else {
             LogReader::default()
         };
-        tail.filter(|_| cursor.is_none())
-            .map(|lines| reader.keep_last(store, &calls, lines))
-            .transpose()?;
+        reader.keeps_controls = raw;
+        // A later page needs this too, for the calls that follow its cursor.
+        if let Some(lines) = tail {
+            reader.keep_last(store, &calls, lines)?;
+        }
         let (pieces, next) =
             reader.page(store, &calls, cursor.as_deref(), limits::LOG_PAGE_BYTES)?;
         let link = next.map(|cursor| {
@@ -145,6 +157,7 @@ pub async fn logs(
                 ("cursor", Some(cursor)),
                 ("grep", grep),
                 ("tail", tail.map(|it| it.to_string())),
+                ("raw", raw.then(|| raw.to_string())),
             ];
             let given = options
                 .into_iter()

@@ -22,6 +22,8 @@ use crate::workspace::Session;
 
 /// Other processes cannot call us, so the table is polled.
 const INTERVAL: Duration = Duration::from_millis(100);
+/// By a longer silence a client can tell that the server no longer answers.
+const HEARTBEAT: Duration = Duration::from_secs(5);
 const BATCH: u32 = 200;
 
 #[derive(Deserialize)]
@@ -65,7 +67,7 @@ pub async fn follow(
         .chain(batches.flatten())
         .map(Ok::<_, Infallible>);
     Ok(Sse::new(events)
-        .keep_alive(KeepAlive::default())
+        .keep_alive(KeepAlive::new().interval(HEARTBEAT))
         .into_response())
 }
 

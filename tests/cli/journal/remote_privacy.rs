@@ -132,6 +132,23 @@ fn the_reason_for_a_run_is_withheld_and_erased_like_its_other_texts() {
 }
 
 #[test]
+fn the_item_of_a_call_is_withheld_like_its_other_texts() {
+    let scratch = Scratch::with_vault("");
+    scratch.tool("peek", "query: SELECT entry_id, content FROM notes");
+    scratch.tool(
+        "share",
+        "steps: [peek, {script: 'true', for_each: '[steps.peek[0].content]'}]",
+    );
+    scratch.write("vault/2026-03-23.md", OPEN);
+    let path = format!("/api/runs/{}", id_of(&scratch.json(&["run", "share"])));
+    let served = Served::start(&scratch, &[]);
+    let item = served.get(&path)["children"][1]["item"].to_string();
+    assert!(item.contains("zebra"), "{item}");
+    make_private(&scratch);
+    assert_kept_back(&served.get(&path));
+}
+
+#[test]
 fn a_parked_calls_result_is_withheld_too() {
     let scratch = Scratch::with_vault("");
     scratch.tool(

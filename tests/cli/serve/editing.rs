@@ -383,3 +383,17 @@ fn patch_and_delete_honour_if_match() {
         .is(200);
     assert!(!scratch.exists("tools.d/greet.yaml"));
 }
+
+#[test]
+fn a_put_that_expects_no_definition_adds_one_and_replaces_none() {
+    let scratch = Scratch::new();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let put = |text: &str| {
+        let headers = [YAML[0], ("If-None-Match", "*")];
+        served.send("PUT /api/tools/sum", &headers, text)
+    };
+    put("name: other\nquery: SELECT 1\n").refuses(422, "defines other");
+    put("query: SELECT 1\n").is(201);
+    put("query: SELECT 2\n").refuses(409, "taken");
+    assert_eq!(scratch.read("tools.d/sum.yaml"), "query: SELECT 1\n");
+}

@@ -218,3 +218,37 @@ fn every_fault_of_an_input_names_its_field() {
     assert_eq!(served.get("/api/notes/days"), json!({}));
     assert!(!scratch.exists(".tools/journal.db"));
 }
+
+#[test]
+fn a_call_of_a_for_each_names_its_item_also_when_a_retry_keeps_it() {
+    let scratch = Scratch::new();
+    scratch.write(".env", "TOKEN=hunter2hunter2\n");
+    scratch.tool(
+        "check",
+        "{scope_keys: [name], secrets: [TOKEN], command: [test, '{{ name }}', '!=', c]}",
+    );
+    scratch.tool(
+        "each",
+        r#"
+        steps:
+          - {tool: check, for_each: '["hunter2hunter2", "b", "c", "d"]', if: item != "b", with: {name: "{{ item }}"}}
+        "#,
+    );
+    scratch.run(&["run", "each"]).exits(1);
+    scratch
+        .run(&["runs", "retry", id_of(&scratch.json(&["history"])[0])])
+        .exits(1);
+    let served = Served::start(&scratch, &[]);
+    let runs = served.get("/api/runs");
+    assert_eq!(runs.as_array().unwrap().len(), 2);
+    for run in runs.as_array().unwrap() {
+        let run = served.get(&format!("/api/runs/{}", id_of(run)));
+        assert_eq!(
+            column(run["children"].as_array().unwrap(), "item"),
+            [
+                json!({"name": "[secret:TOKEN]", "number": 1, "total": 3}),
+                json!({"name": "c", "number": 2, "total": 3})
+            ]
+        );
+    }
+}

@@ -9,7 +9,8 @@ use super::failures::{self, Failure, Failures};
 use super::order::{Order, Turns};
 use super::outputs::{Gathering, Gave, Outputs, Reads};
 use crate::domain::{
-    CallKey, Object, OnFailure, Status, Step, StepGraph, StepList, Variables, plain_text,
+    CallKey, ForEachItem, Object, OnFailure, Status, Step, StepGraph, StepList, Variables,
+    plain_text,
 };
 use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Calls;
@@ -341,9 +342,15 @@ impl<'a> Walk<'a> {
             _ => Echo::Nothing,
         };
         let name = placed.step.label();
-        let label = self
-            .item_name(going, place)
-            .map_or_else(|| name.to_owned(), |item| format!("{name} {item}"));
+        let item = self.item_name(going, place).map(|name| ForEachItem {
+            name,
+            number: place + 1,
+            total: going.expansion.call_count(),
+        });
+        let label = match &item {
+            Some(item) => format!("{name} {}", item.name),
+            None => name.to_owned(),
+        };
         let reuse = Reuse {
             oldest: self.oldest[index],
             keeps_failure: placed.step.on_failure == Some(OnFailure::Ignore),
@@ -353,6 +360,7 @@ impl<'a> Walk<'a> {
             || self.wanted_later.includes(&placed.step.id)
             || (may_be_result && self.permit.is_output_read());
         Ok(Call {
+            item,
             label,
             echo,
             is_read,

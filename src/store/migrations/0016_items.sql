@@ -1,0 +1,1 @@
+ALTER TABLE runs ADD COLUMN item TEXT; -- of a call that a `for_each` made
