@@ -112,7 +112,11 @@ class Workspace {
     return (await (await fetch(`${url}/api/tools/${tool}/run?wait=false`, init)).json()).run_id;
   }
 
+  /** @param {'SIGSTOP' | 'SIGCONT'} name */
+  signal = (name) => this.#server?.kill(name);
+
   async stop() {
+    this.signal('SIGCONT');
     if (this.#server?.kill()) await once(this.#server, 'exit');
     this.#server = undefined;
   }
@@ -128,6 +132,9 @@ class Workspace {
 /** A script that goes on until a file is there. @param {string} file @param {string} meanwhile */
 export const waitingFor = (file, meanwhile = ':') =>
   `until [ -e ${file} ] || [ -e end ]; do ${meanwhile}; sleep 0.05; done`;
+
+/** The tabs whose next load is the scene's own doing. @type {Set<Page>} */
+const reloading = new Set();
 
 /** @param {Page} page @param {Workspace} workspace */
 function userOf(page, workspace) {
@@ -145,6 +152,10 @@ function userOf(page, workspace) {
     },
     /** @param {string} path */
     visit: (path) => page.evaluate((path) => location.assign(`#/${path}`), path),
+    async reload() {
+      reloading.add(page);
+      await page.reload();
+    },
     back: () => page.evaluate(() => history.back()),
     /** @param {string} name @param {Page | Locator} [within] */
     press: (name, within) => button(name, within).click(),
@@ -154,6 +165,21 @@ function userOf(page, workspace) {
     see: (text, within = page) => within.getByText(text).first().waitFor(),
     /** @param {string | RegExp} text */
     miss: (text) => page.getByText(text).first().waitFor({ state: 'detached' }),
+    /** Fails unless each is drawn whole, within its own box and the screen. @param {Locator} elements */
+    async seeWhole(elements) {
+      await elements.first().waitFor();
+      const cut = await elements.evaluateAll((all) =>
+        all.flatMap((element) => {
+          const range = document.createRange();
+          range.selectNodeContents(element);
+          const [text, box] = [range.getBoundingClientRect(), element.getBoundingClientRect()];
+          const isWhole =
+            text.width > 0 && text.left >= box.left - 1 && text.right <= Math.min(box.right + 1, innerWidth);
+          return isWhole ? [] : [element.textContent];
+        }),
+      );
+      assert.deepEqual(cut, []);
+    },
     /** @param {Locator} element */
     hasFocus: (element) => element.evaluate((it) => it === document.activeElement),
     /** The middle of a button once it takes clicks, for a pointer that then stays put. @param {Locator} element */
@@ -173,7 +199,10 @@ function watch(page, workspace) {
   let loads = 0;
   page.on('pageerror', (error) => faults.push(error.stack ?? error.message));
   page.on('console', (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-  page.on('load', () => page.url() !== 'about:blank' && ++loads > 1 && faults.push('the page was loaded again'));
+  page.on('load', () => {
+    if (page.url() !== 'about:blank' && !reloading.delete(page) && ++loads > 1)
+      faults.push('the page was loaded again');
+  });
   page.on('request', (request) => {
     const isOwn = [`${workspace.announced.url}/`, 'data:', 'blob:'].some((start) => request.url().startsWith(start));
     if (!isOwn) faults.push(request.url());

@@ -16,7 +16,13 @@ export class ApiError extends Error {
   }
 }
 
-/** Sends `change` when a token is given, and `refused` when the server turns the present one down. */
+/** Whether the fault is the server's or the connection's, and so may pass. @param {unknown} error */
+export const mayPass = (error) => error instanceof ApiError && (error.status === 0 || error.status >= 500);
+
+/**
+ * Sends `change` when a token is given or forgotten, and `refused` when the server turns the present one down.
+ * Sends `stale-link` when the token of a link was not taken.
+ */
 export const access = new EventTarget();
 
 export const token = () => localStorage.getItem(TOKEN_KEY) ?? '';
@@ -27,12 +33,36 @@ export function keepToken(given) {
   access.dispatchEvent(new Event('change'));
 }
 
+export function signOut() {
+  localStorage.removeItem(TOKEN_KEY);
+  access.dispatchEvent(new Event('change'));
+}
+
+// All tabs share the token.
+addEventListener('storage', () => access.dispatchEvent(new Event('change')));
+
+/** For what was typed, which the next person must not find. @param {() => void} forget */
+export function onSignOut(forget) {
+  access.addEventListener('change', () => token() || forget());
+}
+
+/** @param {string} secret */
+function authorization(secret) {
+  // No header can hold a sign such as the … of a shortened copy. Sent as nothing, that is refused like any other.
+  return { Authorization: `Bearer ${/^[ -~]*$/.test(secret) ? secret : ''}` };
+}
+
 /** The token arrives after `#`, which browsers send to no server, and leaves the address at once. */
-export function takeTokenFromAddress() {
+export async function takeTokenFromAddress() {
   if (!location.hash.startsWith('#token=')) return;
   const given = new URLSearchParams(location.hash.slice(1)).get('token');
   history.replaceState(null, '', `${location.pathname}#/`);
-  if (given) keepToken(given);
+  if (!given) return;
+  if (token() && token() !== given) {
+    const answer = await fetch('api/workspace', { headers: authorization(given) }).catch(() => null);
+    if (!answer || [401, 403].includes(answer.status)) return void access.dispatchEvent(new Event('stale-link'));
+  }
+  keepToken(given);
 }
 
 /** A query string of the options that have a value. @param {Json} options */
@@ -49,8 +79,7 @@ function unreachable() {
 /** @param {string} path @param {RequestInit} init */
 export async function request(path, init = {}) {
   const sent = token();
-  // No header can hold a sign such as the … of a shortened copy. Sent as nothing, that is refused like any other.
-  const headers = { ...init.headers, Authorization: `Bearer ${/^[ -~]*$/.test(sent) ? sent : ''}` };
+  const headers = { ...init.headers, ...authorization(sent) };
   const response = await fetch(`api${path}`, { ...init, headers }).catch(unreachable);
   // A token that may not read is of no use to the page.
   const isRefused = response.status === 401 || (response.status === 403 && path === '/workspace');

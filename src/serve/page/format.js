@@ -84,6 +84,7 @@ export const shortId = (id) => id.slice(0, 8);
 /** @param {string} status */
 export const isOpen = (status) => ['queued', 'running', 'awaiting_approval'].includes(status);
 
+export const SUCCESSES = ['completed', 'skipped'];
 export const FAILURES = ['failed', 'timed_out', 'interrupted'];
 
 /** @param {unknown[]} parts */
@@ -102,14 +103,37 @@ export function advice(hint) {
 /** Text as it is, and anything else as JSON. @param {unknown} value */
 export const plain = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
 
+/** @param {string} letter */
+const spell = (letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`;
+
 /** Spells out the characters that could hide or reorder what someone is reading. @param {string} text */
 export function visible(text) {
-  const spell = (/** @type {string} */ letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`;
   return text.replaceAll('\r\n', '\n').replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, spell);
 }
 
+/** What takes no room, or looks like a space and is none. Spaces at the end of a line cannot be seen either. */
+const UNSEEN = /(?![ \t\n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|[ \t](?=\n)/gu;
+
+/** For what is approved: spells out all that cannot be seen, in any language's text. @param {string} text */
+export const spelledOut = (text) => text.replace(UNSEEN, spell);
+
+/** A value that cannot be taken for another. A text has quotes wherever it could. @param {unknown} value */
+export function exact(value) {
+  if (typeof value !== 'string') return spelledOut(JSON.stringify(value));
+  const isPlain = value === spelledOut(value) && !/^$|^[\s"]|\s$|\t|^(true|false|null)$/.test(value);
+  return isPlain ? value : `"${spelledOut(value.replace(/["\\]/g, '\\$&').replaceAll('\t', '\\t'))}"`;
+}
+
+/** Which item of a `for_each` a call is for. @param {Run} call */
+export const itemOf = ({ item }) => item && dotted(`Item ${item.number} of ${item.total}`, visible(item.name));
+
+/** Where its `runs_on` sent it. @param {Run} call */
+export const placeOf = ({ ran_on }) => ran_on && `on ${visible(ran_on)}`;
+
 /** @param {Json} input */
 export function brief(input) {
-  const pairs = Object.entries(input).map(([key, value]) => `${key}=${plain(value).slice(0, 60)}`);
-  return visible(pairs.join(' '));
+  const start = (/** @type {unknown} */ value) =>
+    exact(typeof value === 'string' ? value.slice(0, 99) : value).slice(0, 60);
+  const pairs = Object.entries(input).map(([key, value]) => `${visible(key)}=${start(value)}`);
+  return pairs.join(' ');
 }

@@ -4,6 +4,8 @@
 import { request } from './api.js';
 
 const RETRY_MS = 1000;
+/** The server sends something every five seconds. */
+const SILENCE_MS = 12_000;
 
 /** @type {Set<(change: Change) => void>} */
 const listeners = new Set();
@@ -39,19 +41,31 @@ export async function follow(tell, until) {
     }
     shown = new AbortController();
     const signal = AbortSignal.any([shown.signal, until]);
-    await read(signal, () => tell(true)).catch(() => {});
+    const silence = new AbortController();
+    let timer = 0;
+    const expectMore = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => silence.abort(), SILENCE_MS);
+    };
+    const heard = () => {
+      expectMore();
+      tell(true);
+    };
+    expectMore();
+    await read(AbortSignal.any([signal, silence.signal]), heard).catch(() => {});
+    clearTimeout(timer);
     if (signal.aborted) continue;
     tell(false);
     await sleep(RETRY_MS);
   }
 }
 
-/** @param {AbortSignal} signal @param {() => void} opened */
-async function read(signal, opened) {
+/** @param {AbortSignal} signal @param {() => void} heard */
+async function read(signal, heard) {
   const reader = (await request('/stream', { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
-  opened();
   let unfinished = '';
   for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
+    heard();
     const lines = (unfinished + piece.value).split('\n');
     unfinished = lines.pop() ?? '';
     for (const line of lines.filter((line) => line.startsWith('data:'))) {

@@ -1,7 +1,7 @@
 // Data from the server, kept fresh for as long as a component shows it.
 
 /** @import { Change } from './types.js' */
-import { ApiError, call } from './api.js';
+import { call, mayPass } from './api.js';
 import { listen, sleep } from './live.js';
 import { useLayoutEffect, useRef, useState } from './ui.js';
 
@@ -52,9 +52,8 @@ export function useLoad(key, load, { matters = () => true, everyMs = 0 } = {}) {
         );
         if (!isWanted) return;
         setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...outcome }));
-        const mayPass =
-          outcome.error instanceof ApiError && (outcome.error.status === 0 || outcome.error.status >= 500);
-        if (mayPass || everyMs) timer = setTimeout(refresh, mayPass ? RETRY_MS : everyMs);
+        if (mayPass(outcome.error)) timer = setTimeout(refresh, RETRY_MS);
+        else if (everyMs) timer = setTimeout(refresh, everyMs);
         await sleep(Math.max(PAUSE_MS, performance.now() - start));
       }
       isBusy = false;
@@ -74,3 +73,10 @@ export function useLoad(key, load, { matters = () => true, everyMs = 0 } = {}) {
  * @returns {Loaded<any>}
  */
 export const useApi = (path, freshness) => useLoad(path, call, freshness);
+
+/** Calls it each time that the server answers again. @param {() => void} act */
+export function useReconnection(act) {
+  const latest = useRef(act);
+  latest.current = act;
+  useLayoutEffect(() => listen((change) => change.type === 'ready' && latest.current()), []);
+}

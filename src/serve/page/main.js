@@ -3,11 +3,11 @@
 /** @import { Loaded } from './load.js' */
 /** @import { Workspace } from './types.js' */
 import { useAddress } from './address.js';
-import { access, call, takeTokenFromAddress, token } from './api.js';
+import { access, call, signOut, token } from './api.js';
 import { setClock } from './format.js';
 import { follow } from './live.js';
 import { definitionsOnly, useApi, useLoad } from './load.js';
-import { failure, tag } from './parts/basics.js';
+import { failure, tag, warning } from './parts/basics.js';
 import { html, render, useLayoutEffect, useState } from './ui.js';
 import { Approvals } from './views/approvals.js';
 import { Cards } from './views/cards.js';
@@ -68,20 +68,39 @@ function Sections({ section }) {
   return html`<nav aria-label="Sections">${Object.entries(SECTIONS).map(link)}</nav>`;
 }
 
-function Connection() {
+/** Null until the first answer, or the lack of one. */
+function useConnection() {
   const [isLive, setLive] = useState(/** @type {?boolean} */ (null));
   useLayoutEffect(() => {
     const end = new AbortController();
     follow(setLive, end.signal);
     return () => end.abort();
   }, []);
+  return isLive;
+}
+
+/** @param {?boolean} isLive */
+function connection(isLive) {
   return html`<span id="connection" role="status" data-status=${isLive === null ? null : isLive ? 'completed' : 'failed'}>
-    ${isLive !== null && (isLive ? 'Live' : 'Reconnecting…')}
+    ${isLive !== null && (isLive ? 'Live' : 'Not answering')}
   </span>`;
 }
 
+/** Whether a link's token was turned down, until the reader goes on. @param {number} entry */
+function useStaleLink(entry) {
+  const [refusedAt, setRefusedAt] = useState(/** @type {?number} */ (null));
+  useLayoutEffect(() => {
+    const note = () => setRefusedAt(history.state?.entry);
+    access.addEventListener('stale-link', note);
+    return () => access.removeEventListener('stale-link', note);
+  }, []);
+  return refusedAt === entry;
+}
+
 /** @param {ReturnType<typeof useAddress>} address */
-function Site({ path, options }) {
+function Site({ path, options, entry }) {
+  const isLive = useConnection();
+  const hasStaleLink = useStaleLink(entry);
   /** @type {Loaded<Workspace>} */
   const { data: workspace, error } = useLoad('/workspace', loadWorkspace, { matters: definitionsOnly });
   const [pattern, View] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, Status];
@@ -89,9 +108,16 @@ function Site({ path, options }) {
   return html`
     <header class="top">
       ${brand(workspace?.root)}<${Sections} section=${path.split('/')[0]} />
-      <div class="standing">${workspace?.token && tag(`${workspace.token.name}: ${workspace.token.scopes.join(', ')}`)}<${Connection} /></div>
+      <div class="standing">
+        ${workspace?.token && tag(`${workspace.token.name}: ${workspace.token.scopes.join(', ')}`)}${connection(isLive)}
+        <button class="link" onClick=${signOut}>Sign out</button>
+      </div>
     </header>
-    <main class="stack">${workspace ? view : failure(error)}</main>
+    <main class="stack">
+      ${isLive === false && warning('The server is not answering, so this may be out of date. The page keeps trying.')}
+      ${hasStaleLink && warning("That link's token was not accepted. You are still signed in as before.")}
+      ${workspace ? view : failure(error)}
+    </main>
   `;
 }
 
@@ -106,5 +132,4 @@ function App() {
   return html`<header class="top">${brand()}</header><main><${SignIn} isRefused=${entry.isRefused} /></main>`;
 }
 
-takeTokenFromAddress();
 render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById('page')));

@@ -17,7 +17,7 @@ const FILES: &[(&str, &str)] = files![
     "parts/action.js", "parts/approval.js", "parts/basics.js", "parts/calendar.js", "parts/call-tree.js",
     "parts/comparison.js", "parts/decision.js", "parts/form.js", "parts/graph.js", "parts/health.js",
     "parts/input.js", "parts/log.js", "parts/pause.js", "parts/plan.js", "parts/prose.js", "parts/run-list.js",
-    "parts/step-graph.js", "parts/transcript.js", "parts/value.js",
+    "parts/renewal.js", "parts/step-graph.js", "parts/terminal.js", "parts/transcript.js", "parts/value.js",
     "views/approvals.js", "views/cards.js", "views/edit.js", "views/history.js", "views/run.js",
     "views/sign-in.js", "views/status.js", "views/tool.js", "views/tools.js", "views/triggers.js",
     "vendor/LICENSES.txt", "vendor/diff/array.js", "vendor/diff/base.js", "vendor/hooks.js", "vendor/htm.js",

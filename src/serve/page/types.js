@@ -34,17 +34,19 @@
  *   error?: ?string, hint?: ?string, queued_at: string, started_at?: ?string, completed_at?: ?string,
  *   duration_seconds?: ?number, exit_code?: ?number, attempts?: number, card_id?: ?string,
  *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
- *   approvals?: Approval[], steps?: Step[], rerun_reason?: ?string,
+ *   approvals?: Approval[], steps?: Step[], rerun_reason?: ?string, skip_reason?: ?string, scheduled_for?: ?string,
+ *   item?: {name: string, number: number, total: number}, kept?: boolean, retry_of?: ?string, ran_on?: ?string,
+ *   stopping?: boolean,
  *   call?: ?string, caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
  * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
- * @typedef {{run_id: string, tool_name: string, stream: string, time: ?string, text: string}} LogPiece
+ * @typedef {{run_id: string, tool_name: string, stream: string, time: string, text: string}} LogPiece
  * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
  *   tool_call_id?: string, tool_calls?: {id: string, name: string, arguments: unknown}[]}} Message
  * @typedef {{card_id: string, tool_name: string, card_type: string, date: string, content: string, created_at: string,
- *   subject: string,   read_at: ?string}} Card
+ *   subject: string, read_at: ?string}} Card
  *
  * @typedef {{type: 'tool_call', ts: string, name: string, args: Json, status: string, cid: string, run_id: string,
  *   parent_run_id: ?string}} StatusChange

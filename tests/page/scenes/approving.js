@@ -26,6 +26,7 @@ scene('an approval says what will happen, and where', async ({ page, workspace, 
   await page.getByLabel('Reason for denying').fill('not today & not so');
   await user.press('Deny');
   await user.see('You denied wipe');
+  await until(() => user.hasFocus(page.locator('.outcome')));
   await user.follow('See the run');
   await user.see('not today & not so');
 });
@@ -52,8 +53,8 @@ scene('approving a tool that changed runs nothing, and says so', async ({ page, 
   await user.aimAt(user.button('Approve'));
   workspace.tool('wipe', { risk: 'destructive-local', script: 'touch newer' });
   await user.button('Approve').dblclick({ delay: 60 });
-  await user.see('The tool changed, so nothing ran');
-  await user.see('touch newer');
+  await user.see('no longer what was shown, so nothing ran');
+  await user.see('Its script: was touch old, is now touch newer');
   await sleep(AFTERMATH_MS);
   assert(!workspace.has('old') && !workspace.has('newer'));
   assert.doesNotMatch(await page.innerText('main'), /approved/);
@@ -124,17 +125,70 @@ scene(
   },
 );
 
-scene('a decision that waits for another branch says so', async ({ page, workspace, user }) => {
+scene('denying one of three parallel calls leaves the others waiting', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', WIPE);
+  const steps = ['a', 'b', 'c'].map((what) => ({ id: what, tool: 'wipe', needs: [], with: { what } }));
+  workspace.tool('all', { steps });
+  await user.open(`runs/${workspace.tools('run', 'all').run_id}`);
+  await user.press('Deny', page.locator('.call', { hasText: 'wiped b' }));
+  await user.see('You denied wipe what=b');
+  await user.see('2 calls need approval');
+  await until(() => user.hasFocus(page.locator('.outcome')));
+  const waiting = workspace.tools('approvals').map((/** @type {any} */ call) => call.scope.what);
+  assert.deepEqual(waiting.sort(), ['a', 'c']);
+  await user.press('Approve all 2');
+  await page.locator('h1 [data-status=denied]').waitFor();
+  assert(workspace.has('wiped a') && !workspace.has('wiped b') && workspace.has('wiped c'));
+});
+
+scene('an approval beside a running step holds, once and for good', async ({ page, workspace, user }) => {
   const steps = [
     { id: 'slow', script: waitingFor('done') },
-    { id: 'wipe', needs: [], risk: 'destructive-local', script: 'touch wiped' },
+    { id: 'wipe', needs: [], risk: 'destructive-local', script: `echo once >> wiped; ${waitingFor('done')}` },
   ];
   workspace.tool('both', { steps });
   await workspace.serve();
   await user.open(`runs/${await workspace.start('both')}`);
+  await user.aimAt(user.button('Approve'));
+  // The page goes on showing the call, as one in a second tab would for a moment.
+  const shown = JSON.stringify(workspace.tools('approvals'));
+  await page.route('**/api/approvals', (route) => route.fulfill({ body: shown }));
   await user.press('Approve');
-  await user.see("once the run's other steps have finished");
+  await until(() => workspace.has('wiped'));
+  await user.press('Deny');
+  await user.see(/is not awaiting approval/);
+  await page.unroute('**/api/approvals');
+
+  await user.reload();
+  await page.locator('[data-step=wipe][data-status=running]').click();
+  await user.see('approved by');
+  assert.equal(await page.locator('.approval').count(), 0);
   workspace.write('done');
   await page.locator('h1 [data-status=completed]').waitFor();
-  assert(workspace.has('wiped'));
+  assert.equal(workspace.read('wiped'), 'once\n');
+});
+
+scene('what cannot be seen in an input is spelled out', async ({ page, workspace, user }) => {
+  const input = { hidden: 'a\u200bb', spaced: 'a ', blank: '', typed: 'a\\u{200b}b ', plain: 'größer' };
+  const properties = Object.fromEntries(Object.keys(input).map((name) => [name, { type: 'string' }]));
+  workspace.tool('wipe', { ...WIPE, input_schema: { properties }, command: ['echo', '{{ hidden }}'] });
+  workspace.tools('run', 'wipe', ...Object.entries(input).flatMap(([name, value]) => [`--${name}`, value]));
+  await user.open('approvals');
+  await user.see("echo 'a\\u{200b}b'");
+  const shown = await page.locator('.plan .fields').first().locator('dd').allTextContents();
+  assert.deepEqual(shown, ['"a\\u{200b}b"', '"a "', '""', '"a\\\\u{200b}b "', 'größer']);
+});
+
+scene('a call that differs only in its environment says so', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { risk: 'destructive-local', env: { STAGE: '{{ env.TARGET }}' }, script: 'touch "$STAGE"' });
+  workspace.env.TARGET = 'test';
+  const { run_id } = workspace.tools('run', 'wipe');
+  workspace.env.TARGET = 'live';
+  await user.open(`runs/${run_id}`);
+  await user.press('Approve');
+  await user.see('Its environment STAGE: was test, is now live');
+  assert.doesNotMatch(await page.innerText('main'), /tool changed|definition|You approved/);
+  assert(!workspace.has('test') && !workspace.has('live'));
+  await user.press('Approve');
+  await until(() => workspace.has('live'));
 });

@@ -76,6 +76,32 @@ scene('cards come a page at a time, each once', async ({ page, workspace, user }
   await until(async () => (await cards.count()) === 20 && !(await cards.allTextContents()).includes(first[0]));
 });
 
+scene('cards are found by date, and an older page that is read says only that', async ({ page, workspace, user }) => {
+  workspace.tool('scribe', {
+    risk: 'write-local',
+    query: `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 21)
+      INSERT INTO cards (date, content) SELECT printf('2026-03-%02d', i), 'Card ' || i FROM n`,
+  });
+  workspace.tools('run', 'scribe');
+  const shows = (/** @type {string} */ texts) =>
+    until(async () => (await page.locator('.prose').allTextContents()).join() === texts);
+  await user.open('cards?unread=true');
+  await user.follow('Older cards');
+  await shows('Card 1');
+  await user.press('Mark as read');
+  await user.see('20 cards unread');
+  await user.reload();
+  await user.see('No older unread cards');
+
+  await page.getByLabel('Only unread').uncheck();
+  await page.getByLabel('Cards of the day').fill('2026-03-03');
+  await shows('Card 3');
+  await user.follow('Earlier cards');
+  await shows('Card 2,Card 1');
+  await page.getByLabel('Cards of the day').fill('2026-02-03');
+  await user.see(/No cards for .*February/);
+});
+
 scene("every section fits a phone, and shows a model's text as text", async ({ page, workspace, user }) => {
   workspace.tools('init');
   const model = await fakeModel({ calls: [['write-card', { content: MARKUP }]] }, { say: MARKUP });

@@ -5,7 +5,7 @@ scene('the page recovers when the server comes back', async ({ workspace, user }
   workspace.tool('greet', { description: 'Says hello.', command: ['true'] });
   await user.open('approvals');
   await workspace.stop();
-  await user.see('Reconnecting…');
+  await user.see(/^Not answering$/);
   await user.follow('Tools');
   await user.see('cannot be reached');
   await workspace.serve();
@@ -27,6 +27,7 @@ scene('a token that is wrong, shortened or replaced is called refused', async ({
   await user.see('That token was refused');
   await give(workspace.announced.token);
   await user.see('Nothing waits for approval');
+  await user.press('Sign out');
   await page.evaluate((start) => location.assign(`#token=${start}…`), workspace.announced.token.slice(0, 9));
   await user.see('That token was refused');
   await give(workspace.announced.page);
@@ -38,4 +39,45 @@ scene('a token that is wrong, shortened or replaced is called refused', async ({
   await user.see('That token was refused');
   await give(workspace.announced.token);
   await user.see(/^Live$/);
+});
+
+scene('a server that is suspended is not called live', async ({ workspace, user }) => {
+  await user.open();
+  workspace.signal('SIGSTOP');
+  const start = Date.now();
+  await user.see(/^Not answering$/);
+  assert(Date.now() - start < 25_000);
+  await user.see('this may be out of date');
+  workspace.signal('SIGCONT');
+  await user.see(/^Live$/);
+  await user.miss('this may be out of date');
+});
+
+scene("a button's error goes when the server comes back", async ({ workspace, user }) => {
+  workspace.tool('greet', { command: ['true'] });
+  await user.open('tools/greet');
+  await user.see('It has not run yet');
+  await workspace.stop();
+  await user.press('Run');
+  await user.see('cannot be reached');
+  await workspace.serve();
+  await user.miss('cannot be reached');
+  assert.deepEqual(workspace.tools('history'), []);
+});
+
+scene('an old link signs nobody out, and Sign out does', async ({ page, workspace, user }) => {
+  workspace.tool('greet', { scope_keys: ['word'], command: ['true'] });
+  await user.open('tools/greet');
+  await page.fill('[name=word]', 'a secret');
+  await page.evaluate(() => location.assign('#token=of-last-year'));
+  await user.see('You are still signed in');
+  await user.follow('Tools');
+  await user.see('1 tool and');
+  await user.miss('You are still signed in');
+
+  await user.press('Sign out');
+  await page.getByLabel('Token', { exact: true }).waitFor();
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
+  await user.open('tools/greet');
+  assert.equal(await page.inputValue('[name=word]'), '');
 });

@@ -57,3 +57,20 @@ scene('a file that changed on disk is compared, and either is kept', async ({ pa
   await user.press('Keep mine');
   await until(() => workspace.read('tools.d/sum.yaml') === text('mine again'));
 });
+
+scene('a file that is deleted while it is being edited can be saved anew', async ({ page, workspace, user }) => {
+  const text = 'description: Mine.\nquery: SELECT 2\n';
+  workspace.write('tools.d/sum.yaml', 'query: SELECT 1\n');
+  await user.open('tools/sum/source');
+  await page.fill(EDITOR, text);
+  workspace.remove('tools.d/sum.yaml');
+  await user.see('deleted on disk');
+  await user.follow('Tools');
+  await user.see('0 tools');
+  await user.back();
+  assert.equal(await page.inputValue(EDITOR), text);
+  await user.see('no problems');
+  await user.press('Save anew');
+  await user.button('Run').waitFor();
+  assert.equal(workspace.read('tools.d/sum.yaml'), text);
+});

@@ -73,3 +73,32 @@ scene('Enter submits, and Back finds the values', async ({ page, workspace, user
   await page.locator('h1 [data-status=completed]').waitFor();
   assert.equal(workspace.tools('history')[0].scope.title, 'hello\nx\ny');
 });
+
+scene('texts that look like numbers, and long numbers, arrive as they are', async ({ page, workspace, user }) => {
+  workspace.write(
+    'tools.d/pick.yaml',
+    `input_schema:
+      properties:
+        codes: {type: array, items: {enum: ["1", "2"]}}
+        id: {type: integer}
+        ids: {type: array, items: {type: integer}}
+        one: {type: integer, enum: [9007199254740995]}
+        part: {type: number}
+script: echo "$ARG_CODES $ARG_ID $ARG_IDS $ARG_ONE $ARG_PART" > got`,
+  );
+  await user.open('tools/pick');
+  const values = { codes: '1\n2', id: '09007199254740993', ids: '+09007199254740993\n00', part: '-.50' };
+  for (const [name, value] of Object.entries(values)) await page.fill(`[name=${name}]`, value);
+  await page.selectOption('[name=one]', { label: '9007199254740995' });
+  await user.press('Run');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert.equal(workspace.read('got'), '["1","2"] 9007199254740993 [9007199254740993,0] 9007199254740995 -0.5\n');
+});
+
+scene('the short form `params` makes a form too', async ({ page, workspace, user }) => {
+  workspace.tool('greet', { params: { who: 'world', times: 2 }, command: ['echo', '{{ who }} {{ times + 1 }}'] });
+  await user.open('tools/greet');
+  await page.fill('[name=who]', '007');
+  await user.press('Run');
+  await user.see('007 3');
+});

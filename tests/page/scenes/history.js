@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { scene, until } from '../harness.js';
+import { PHONE, scene, until } from '../harness.js';
 
 scene('trouble is found in History and on a calendar', async ({ page, workspace, user }) => {
   const input_schema = { properties: { date: { type: 'string', format: 'date' }, work: { type: 'string' } } };
@@ -15,6 +15,10 @@ scene('trouble is found in History and on a calendar', async ({ page, workspace,
   await user.open('runs');
   await user.see('2 ✕', day(25));
   await day(25).click();
+  await lists('timed out,failed');
+  await page.getByLabel('Every tool').selectOption('job');
+  await until(() => page.url().includes('tool=job'));
+  await page.getByRole('heading', { name: /^Failures of/ }).waitFor();
   await lists('timed out,failed');
   await user.follow('All of this day');
   await lists('cancelled,completed,timed out,failed');
@@ -58,7 +62,7 @@ scene('days with notes are marked, and a skipped run says why', async ({ page, w
   await page.locator('.has-notes[data-date="2026-03-10"]').waitFor();
   assert.equal(await page.locator('.has-notes').count(), 1);
   await user.follow('Skipped, because');
-  await user.see(/^Skipped, because its `skip_if` was true: /, page.getByLabel('Details'));
+  await user.see(/^Skipped, because it found no notes and no chats$/, page.getByLabel('Details'));
 });
 
 scene('a day whose notes have changed is marked stale, until it is redone', async ({ page, workspace, user }) => {
@@ -73,4 +77,40 @@ scene('a day whose notes have changed is marked stale, until it is redone', asyn
   await page.locator('h1 [data-status=completed]').waitFor();
   await user.back();
   await day.and(page.locator('[data-status=completed]')).waitFor();
+});
+
+scene('the day that is highlighted is the day that runs', async ({ page, workspace, user }) => {
+  workspace.tool('job', { scope_keys: ['date'], command: ['true'] });
+  const day = (/** @type {number} */ date) => page.locator(`[data-date="2026-03-${date}"]`);
+  await user.open('tools/job');
+  await day(10).click();
+  await day(11).click();
+  await user.back();
+  await day(10).and(page.locator('[aria-pressed=true]')).waitFor();
+  await user.press('Run');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert.equal(workspace.tools('history')[0].scope.date, '2026-03-10');
+
+  await user.back();
+  await page.fill('[name=date]', '2026-03-12');
+  await page.locator('.days [aria-pressed=true]').waitFor({ state: 'detached' });
+  await user.press('Run');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  assert.equal(workspace.tools('history')[0].scope.date, '2026-03-12');
+});
+
+scene("last year's dates and times are whole in a wide font, also on a phone", async ({ page, workspace, user }) => {
+  workspace.tool('job', { command: ['true'] });
+  const now = workspace.env.TOOLS_NOW;
+  workspace.env.TOOLS_NOW = '2025-09-28T22:48:00Z';
+  workspace.tools('run', 'job');
+  workspace.env.TOOLS_NOW = now;
+  await user.open('runs');
+  await page.evaluate(() => document.body.style.setProperty('font-family', 'monospace'));
+  await page.evaluate(() => document.body.style.setProperty('letter-spacing', '0.1em'));
+  await user.see(/2025.*22:48/);
+  for (const size of [{ width: 1000, height: 700 }, PHONE]) {
+    await page.setViewportSize(size);
+    await user.seeWhole(page.locator('.runs :is(.when, .when small)'));
+  }
 });

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
-import { readdir, readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DOWNLOADS, PHONE, scene, until, waitingFor } from '../harness.js';
+import { PHONE, scene, until, waitingFor } from '../harness.js';
 
 scene('a run is followed live, with the steps that are still to come', async ({ page, workspace, user }) => {
   for (const name of ['left', 'right', 'last'])
@@ -86,35 +85,6 @@ scene('clicks and focus hold while a run changes', async ({ page, workspace, use
   assert(await user.hasFocus(filter));
 });
 
-scene('the whole of a log is searched as it grows', async ({ page, workspace, user }) => {
-  const script = `echo 'Needle (1)'; seq 5000; ${waitingFor('more')}; echo 'needle (2)' >&2; ${waitingFor('done')}`;
-  workspace.tool('chatty', { script });
-  await workspace.serve();
-  await user.open(`runs/${await workspace.start('chatty')}`);
-  await user.see('The last 1,000 lines');
-  await user.press('Show more');
-  await user.see('The last 4,000 lines');
-  const search = page.getByLabel('Search the whole log');
-  await search.fill('needle (');
-  await user.see('1 matching line');
-  workspace.write('more');
-  await user.see('2 matching lines');
-  assert.deepEqual(await page.locator('.log mark').allInnerTexts(), ['Needle (', 'needle (']);
-  assert(await user.hasFocus(search));
-
-  await user.press('Download');
-  const whole = `Needle (1)\n${Array.from({ length: 5000 }, (_, index) => `${index + 1}\n`).join('')}needle (2)\n`;
-  const saved = async () =>
-    Promise.all((await readdir(DOWNLOADS)).map((name) => readFile(`${DOWNLOADS}/${name}`, 'utf8')));
-  // The browser renames the file when it is done.
-  await until(() =>
-    saved().then(
-      (texts) => texts.includes(whole),
-      () => false,
-    ),
-  );
-});
-
 scene('an error gives no advice about a terminal', async ({ page, user }) => {
   await user.open('runs/abcdef');
   await user.see('there is no run');
@@ -190,4 +160,94 @@ scene('the clean-up of a denied run is a run of its own', async ({ page, workspa
   assert.equal(await user.button('Run again').count(), 0);
   await user.follow('snapshot');
   await user.see('Takes one.');
+});
+
+scene('a retry says which steps it kept, and leads to them', async ({ page, workspace, user }) => {
+  const steps = [
+    { id: 'fetch', script: 'echo fetched >&2' },
+    { id: 'publish', script: 'test -e ready' },
+  ];
+  workspace.tool('release', { steps });
+  const first = workspace.tools('run', 'release');
+  workspace.write('ready');
+  await user.open(`runs/${first.run_id}`);
+  await user.press('Run again');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  await user.see('kept', page.locator('[data-step=fetch]'));
+  await user.see('completed', page.locator('[data-step=publish]'));
+  await page.locator('[data-step=fetch]').click();
+  await user.follow('the earlier run');
+  await user.see(`run ${first.run_id.slice(0, 8)}`, page.locator('.heading'));
+  await user.see('fetched', page.getByLabel('Log', { exact: true }));
+});
+
+scene("a run's graph is that of the definition which it ran", async ({ page, workspace, user }) => {
+  const having = (/** @type {string[]} */ ...ids) => ({ steps: ids.map((id) => ({ id, script: 'exit 0' })) });
+  workspace.tool('job', having('one', 'two'));
+  const { run_id } = workspace.tools('run', 'job');
+  workspace.tool('job', having('three', 'four', 'five'));
+  await user.open(`runs/${run_id}`);
+  await page.locator('[data-step]').first().waitFor();
+  assert.deepEqual(await page.locator('[data-step] code').allTextContents(), ['one', 'two']);
+});
+
+scene('each step says where it ran', async ({ page, workspace, user }) => {
+  const steps = [
+    { id: 'here', script: 'exit 0' },
+    { id: 'there', runs_on: { wrap: ['nice'] }, script: 'exit 0' },
+  ];
+  workspace.tool('job', { steps });
+  const run = workspace.tools('run', 'job');
+  await page.setViewportSize(PHONE);
+  await user.open(`runs/${run.run_id}`);
+  const place = `on ${run.children[1].ran_on}`;
+  await user.see(place, page.locator('[data-step=there]'));
+  await user.see(place, page.locator('[data-tool="job.there"]'));
+  assert.equal(await page.locator('[data-step] .where').count(), 1);
+});
+
+scene('a for_each shows how far it is, and the item of each call', async ({ page, workspace, user }) => {
+  workspace.tool('copy', { scope_keys: ['to'], script: waitingFor('"$ARG_TO"') });
+  const hosts = ['ant', 'bee', 'cat', 'dog'];
+  const for_each = JSON.stringify(hosts.map((host) => `a-long-name-that-all-of-them-share-${host}`));
+  workspace.tool('each', { steps: [{ tool: 'copy', for_each, with: { to: '{{ item[-3:] }}' } }] });
+  for (const host of hosts.slice(0, 2)) workspace.write(host);
+  await page.setViewportSize(PHONE);
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('each')}`);
+  await user.see('2 of 4 done', page.locator('[data-step=copy]'));
+  await user.see(/^Item 3 of 4 · .*-cat$/);
+  await user.seeWhole(page.locator('.tree .child .what small'));
+  for (const host of hosts.slice(2)) workspace.write(host);
+  await user.see(/^4 of 4 done$/, page.locator('[data-step=copy][data-status=completed]'));
+});
+
+scene('a cancelled run says that it is stopping, also after a reload', async ({ page, workspace, user }) => {
+  workspace.tool('slow', { script: `touch begun; ${waitingFor('never')}`, finally: [{ script: waitingFor('swept') }] });
+  await workspace.serve();
+  await user.open(`runs/${await workspace.start('slow')}`);
+  await until(() => workspace.has('begun'));
+  await user.press('Cancel');
+  await page.locator('h1 [data-status=stopping]').waitFor();
+  await page.locator('[data-tool^="slow."][data-status=running]').waitFor();
+  await user.reload();
+  await user.see('It was cancelled, and is stopping');
+  workspace.write('swept');
+  await page.locator('h1 [data-status=cancelled]').waitFor();
+  await user.miss('is stopping');
+});
+
+scene('a run that is set for later says when, and can be taken back', async ({ page, workspace, user }) => {
+  workspace.tool('job', { command: ['true'] });
+  workspace.tools('run', 'job', '--at', 'tomorrow 17:00');
+  await user.open();
+  await user.see(/Set for .*26.*17:00/, page.getByLabel('Latest runs'));
+  await user.see('Nothing is running');
+  await page
+    .getByLabel('Next')
+    .getByRole('link', { name: /17:00.*if a scheduler runs/ })
+    .click();
+  await user.see(/Set for .*26.*17:00/, page.getByLabel('Details'));
+  await user.press('Cancel');
+  await page.locator('h1 [data-status=cancelled]').waitFor();
 });

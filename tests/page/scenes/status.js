@@ -90,3 +90,17 @@ scene('Status gives the same account as the command, and gives up a missed day',
   assert.deepEqual(workspace.tools('triggers', 'show', 'nightly').undone_days, []);
   workspace.write('done', '');
 });
+
+scene(
+  'an interval and a list of schedules are shown in words, with their next runs',
+  async ({ page, workspace, user }) => {
+    workspace.tool('job', { command: ['true'] });
+    workspace.trigger('often', { every: '5h', invokes: 'job' });
+    workspace.trigger('twice', { cron: ['0 9 * * 1-5', '30 18 * * 6'], invokes: 'job' });
+    await workspace.serve('--daemon');
+    await user.open('triggers');
+    await user.see(/every 5 ?h/i, page.locator('[data-trigger=often]'));
+    await user.see(/09:00.*18:30/, page.locator('[data-trigger=twice]'));
+    await user.see(/Next .*26.*09:00/, page.locator('[data-trigger=twice]'));
+  },
+);

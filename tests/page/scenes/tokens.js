@@ -29,7 +29,7 @@ scene('a token that may only read is offered no button that would fail', async (
     await user.visit(path);
     await user.see(landmark);
     assert.deepEqual(await page.locator('main button:not(.calendar *), main [role=alert]').allInnerTexts(), [], path);
-    assert.doesNotMatch(await page.innerText('main'), /New t|Run a tool|^Edit$/m, path);
+    assert.doesNotMatch(await page.innerText('main'), /New t|Run a tool|^Edit$|^Decide$/m, path);
   }
 });
 
@@ -39,12 +39,15 @@ scene('a token is offered its own tools and runs, until it is revoked', async ({
   workspace.tool('burn', { risk: 'destructive-local', command: ['true'] });
   for (const tool of ['wipe', 'burn']) workspace.tools('run', tool);
   await user.open();
+  await user.press('Sign out');
   await use(page, workspace.tools('token', 'create', 'blind', '--scope', 'run').token);
   await user.see('That token was refused');
   await use(
     page,
     workspace.tools('token', 'create', 'phone', '--scope', 'read,run,approve', '--only', 'mine,wipe').token,
   );
+  await page.getByRole('link', { name: 'Decide' }).waitFor();
+  assert.equal(await page.getByRole('link', { name: 'See the run' }).count(), 1);
   await user.follow('Approvals');
   await user.see('This token may not decide', page.locator('.approval', { hasText: 'burn' }));
   await user.press('Approve');

@@ -1,6 +1,8 @@
 // Buttons that change something. A resting one is `aria-disabled`, since a disabled one would lose the focus.
 
 /** @import { Content } from '../ui.js' */
+import { mayPass } from '../api.js';
+import { useReconnection } from '../load.js';
 import { html, useLayoutEffect, useRef, useState } from '../ui.js';
 
 /** Longer than it takes to notice that something else is under the pointer. */
@@ -22,7 +24,9 @@ export function useWork() {
     isBusy.current = false;
     setState({ isBusy: false, error });
   };
-  return { ...state, start, forget: () => setState({ isBusy: isBusy.current }) };
+  const forget = () => setState({ isBusy: isBusy.current });
+  useReconnection(() => mayPass(state.error) && forget());
+  return { ...state, start, forget };
 }
 
 /** @typedef {{onClick: () => unknown, isOff?: boolean, class?: string, children?: Content}} ButtonProps */

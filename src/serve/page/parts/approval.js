@@ -1,16 +1,17 @@
 // The calls that wait, each with exactly what would run.
 
 /** @import { Loaded } from '../load.js' */
-/** @import { Approval, Run, Tool, Waiting } from '../types.js' */
+/** @import { Run, Tool, Waiting } from '../types.js' */
 /** @import { Decide } from './decision.js' */
-import { ApiError, call as get, post, query } from '../api.js';
-import { brief, caller, count, dotted, shortId, time, visible } from '../format.js';
+import { mayPass, post, query } from '../api.js';
+import { brief, caller, count, dotted, itemOf, shortId, time, visible } from '../format.js';
 import { reloadAll } from '../live.js';
-import { definitionsOnly, useApi } from '../load.js';
+import { definitionsOnly, useApi, useReconnection } from '../load.js';
 import { html, useLayoutEffect, useRef, useState } from '../ui.js';
-import { failure, toolLink, warning } from './basics.js';
+import { failure, toolLink } from './basics.js';
 import { Decision } from './decision.js';
 import { plan, riskOf } from './plan.js';
+import { Renewal } from './renewal.js';
 import { hasFields } from './value.js';
 
 /** @param {Run} call */
@@ -22,22 +23,14 @@ function toolOf({ tool_name }, tools) {
   return named(tool_name) ?? named(tool_name.replace(/\.[^.]*$/, ''));
 }
 
-/** A call asks a second time only when it is no longer what was shown. @param {Waiting} call */
-function useChangeWarning(call) {
-  /** @type {Approval[]} */
-  const requests = useApi(`/runs/${call.run_id}`, { matters: () => false }).data?.approvals ?? [];
-  const outcome = call.started_at ? 'it has not gone on' : 'nothing ran';
-  const hasChanged = requests.filter(({ run_id }) => run_id === call.run_id).length > 1;
-  return hasChanged && warning(`The tool changed, so ${outcome}. This is what would run now.`);
-}
-
 /** @param {{call: Waiting, tool?: Tool, root: string, children?: unknown}} props */
 function Call({ call, tool, root, children }) {
   const { preview } = call.approval;
   return html`<div class="stack padded call">
-    ${useChangeWarning(call)}
+    <${Renewal} call=${call} />
     <div class="stack tight">
       ${tool?.description && html`<p class="lead">${tool.description}</p>`}
+      ${call.item && html`<p>${itemOf(call)}</p>`}
       <p class="row">${tool && toolLink(tool.name)}${hasFields(preview) && riskOf(preview)}</p>
     </div>
     ${plan(preview, root)}
@@ -76,13 +69,6 @@ function Card({ calls, tools, root, decide }) {
   </section>`;
 }
 
-/** @param {Waiting[]} shown */
-async function isAskedAnew(shown) {
-  /** @type {Waiting[]} */
-  const waiting = await get('/approvals');
-  return waiting.some((call) => shown.some(({ run_id, digest }) => call.run_id === run_id && call.digest !== digest));
-}
-
 /** @typedef {{decided: Waiting[], verb: string, error?: unknown}} Outcome */
 
 /** @param {Outcome} outcome */
@@ -94,18 +80,27 @@ function receipt({ decided: [first, ...others], verb }) {
   </p>`;
 }
 
+/** Nothing, while the calls are still listed as they were. @param {Outcome} last @param {Waiting[]} waiting */
+function outcomeOf(last, waiting) {
+  const still = waiting.filter((call) => last.decided.some(({ run_id }) => run_id === call.run_id));
+  const isRenewed = still.some((call) => !last.decided.some(({ digest }) => digest === call.digest));
+  if (isRenewed) return html`<p class="notice calm" role="status">The call has changed, and asks again.</p>`;
+  if (last.error) return failure(last.error);
+  return still.length === 0 && receipt(last);
+}
+
 /** @param {{calls: Waiting[], root: string}} props `root` is the workspace's folder. */
 export function WaitingCalls({ calls, root }) {
   /** @type {Loaded<Tool[]>} */
   const tools = useApi(calls.length > 0 && '/tools?all=true', { matters: definitionsOnly });
-  const [[last, setLast], place] = [
-    useState(/** @type {?Outcome} */ (null)),
-    useRef(/** @type {?HTMLElement} */ (null)),
-  ];
+  const [last, setLast] = useState(/** @type {?Outcome} */ (null));
+  useReconnection(() => mayPass(last?.error) && setLast(null));
+  const outcome = last && outcomeOf(last, calls);
+  const place = useRef(/** @type {?HTMLElement} */ (null));
   // The button that had the focus goes with its card.
   useLayoutEffect(() => {
-    if (last) place.current?.focus({ preventScroll: !last.error });
-  }, [last]);
+    if (outcome) place.current?.focus({ preventScroll: !last?.error });
+  }, [last, Boolean(outcome)]);
 
   /** By the calls' digests, so that it decides nothing but what is shown. @type {Decide} */
   const decide = async (decided, verb, reason) => {
@@ -115,18 +110,15 @@ export function WaitingCalls({ calls, root }) {
       await post(`/runs/${decided[0].run_id}/${verb}${query({ wait: 'false', digest, reason })}`);
       setLast({ decided, verb });
     } catch (error) {
-      const hasChanged =
-        error instanceof ApiError && error.status === 409 && (await isAskedAnew(decided).catch(() => false));
-      if (!hasChanged) setLast({ decided, verb, error });
+      setLast({ decided, verb, error });
     }
     reloadAll();
   };
 
   const card = (/** @type {[string, Waiting[]]} */ [cid, own]) =>
     html`<${Card} key=${cid} calls=${own} tools=${tools.data ?? []} root=${root} decide=${decide} />`;
-  const isOver = last && !calls.some((call) => last.decided.some(({ run_id }) => run_id === call.run_id));
   return html`
-    <div ref=${place} class="outcome" tabindex="-1">${failure(last?.error) ?? (isOver && receipt(last))}</div>
+    <div ref=${place} class="outcome" tabindex="-1">${outcome}</div>
     ${(tools.data || tools.error) && [...Map.groupBy(calls, ({ cid }) => cid)].map(card)}
   `;
 }

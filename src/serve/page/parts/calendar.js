@@ -27,9 +27,12 @@ const MOVES = {
   PageDown: (date) => monthOf(date, 1),
 };
 
+/** An address can hold anything. @param {string} [text] */
+export const asDay = (text) => (text && /^\d{4}-\d\d-\d\d$/.test(text) && Date.parse(text) ? text : undefined);
+
 /** The day that the keyboard is on, whose month is shown. It follows the chosen day. @param {string} [chosen] */
 export function useCursor(chosen) {
-  const start = chosen && /^\d{4}-\d\d-\d\d$/.test(chosen) && Date.parse(chosen) ? chosen : undefined;
+  const start = asDay(chosen);
   const [date, moveTo] = useState(start ?? today);
   useLayoutEffect(() => {
     if (start) moveTo(start);

@@ -1,7 +1,7 @@
 // A run's tree of calls, each with a bar for when it ran.
 
 /** @import { Run, StatusChange } from '../types.js' */
-import { brief, duration, isOpen, now } from '../format.js';
+import { brief, dotted, duration, isOpen, itemOf, now, placeOf } from '../format.js';
 import { html } from '../ui.js';
 import { status } from './basics.js';
 import { whyIdle } from './run-list.js';
@@ -40,11 +40,18 @@ function span(call) {
   return [start, call.status === 'running' ? now() : start + 1000 * (call.duration_seconds ?? 0)];
 }
 
+/** What tells it from its siblings. @param {Run} call */
+function about(call) {
+  const own = call.item ? dotted(itemOf(call), whyIdle(call)) : whyIdle(call) || brief(call.scope);
+  return dotted(own, placeOf(call));
+}
+
 /** @param {Run} root @param {string} chosen @param {(id: string) => void} choose */
 export function callTree(root, chosen, choose) {
   const rows = flatten(root);
-  const spans = rows.map(({ call }) => span(call));
-  const first = spans[0][0];
+  const [first] = span(root);
+  // A call that was kept has the times of an earlier run.
+  const spans = rows.map(({ call }) => (call.kept ? [first, first] : span(call)));
   const whole = spans.reduce((longest, [, end]) => Math.max(longest, end - first), 1);
   const row = (/** @type {(typeof rows)[0]} */ { call, depth }, /** @type {number} */ index) => {
     const [start, end] = spans[index];
@@ -56,11 +63,11 @@ export function callTree(root, chosen, choose) {
     return html`<button key=${call.run_id} class=${depth > 0 ? 'child' : null} data-tool=${call.tool_name}
       data-status=${call.status} aria-pressed=${call.run_id === chosen} onClick=${() => choose(call.run_id)}>
       <span class="what" style=${{ '--depth': depth }}>
-        <code>${call.tool_name}</code><small class="muted">${whyIdle(call) || brief(call.scope)}</small>
+        <code>${call.tool_name}</code><small class="muted">${about(call)}</small>
       </span>
       ${status(call.status)}
-      <span class="bar"><i style=${bar} /></span>
-      <small class="muted took">${duration(took)}</small>
+      <span class="bar">${!call.kept && html`<i style=${bar} />`}</span>
+      <small class="muted took">${call.kept ? 'kept' : duration(took)}</small>
     </button>`;
   };
   return html`<div class="tree">${rows.map(row)}</div>`;

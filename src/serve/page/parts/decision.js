@@ -2,14 +2,11 @@
 
 /** @import { Waiting } from '../types.js' */
 import { shortId } from '../format.js';
-import { html, useLayoutEffect, useState } from '../ui.js';
+import { html, useState } from '../ui.js';
 import { SteadyButton, useWork } from './action.js';
 import { hasFields } from './value.js';
 
 /** @typedef {(calls: Waiting[], verb: 'approve' | 'deny', reason?: string) => Promise<void>} Decide */
-
-/** A decision that takes longer is waiting for other branches of its run. */
-const SLOW_MS = 2000;
 
 /** Why the page cannot approve it. @param {Waiting} call */
 function obstacle({ approval: { policy, preview } }) {
@@ -17,25 +14,11 @@ function obstacle({ approval: { policy, preview } }) {
   return !hasFields(preview) && 'What it would run is private, so it can only be approved';
 }
 
-/** @param {boolean} isBusy */
-function useSlowness(isBusy) {
-  const [isSlow, setSlow] = useState(false);
-  useLayoutEffect(() => {
-    setSlow(false);
-    const timer = isBusy ? setTimeout(() => setSlow(true), SLOW_MS) : 0;
-    return () => clearTimeout(timer);
-  }, [isBusy]);
-  return isSlow;
-}
-
 /** @param {{calls: Waiting[], decide: Decide}} props */
 export function Decision({ calls, decide }) {
   const [{ isBusy, start }, [reason, setReason]] = [useWork(), useState('')];
-  const [isSlow, all, blocked] = [
-    useSlowness(isBusy),
-    calls.length > 1 ? ` all ${calls.length}` : '',
-    calls.find(obstacle),
-  ];
+  const all = calls.length > 1 ? ` all ${calls.length}` : '';
+  const blocked = calls.find(obstacle);
   const approve = () => start(() => decide(calls, 'approve'));
   const deny = () => start(() => decide(calls, 'deny', reason));
   const instead =
@@ -47,6 +30,5 @@ export function Decision({ calls, decide }) {
         onInput=${(/** @type {{target: HTMLInputElement}} */ event) => setReason(event.target.value)} />
       <${SteadyButton} class="danger" isOff=${isBusy} onClick=${deny}>Deny${all}<//>
     </div>
-    ${isSlow && html`<p class="muted" role="status">This is decided once the run's other steps have finished. Keep the page open.</p>`}
   `;
 }

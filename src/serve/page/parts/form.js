@@ -3,7 +3,7 @@
 /** @import { Fault, ToolDetail } from '../types.js' */
 /** @import { Field } from './input.js' */
 import { go } from '../address.js';
-import { ApiError, post } from '../api.js';
+import { ApiError, onSignOut, post } from '../api.js';
 import { plain, sentence, visible } from '../format.js';
 import { html, useId, useLayoutEffect, useRef, useState } from '../ui.js';
 import { useWork } from './action.js';
@@ -15,6 +15,7 @@ const OTHERS = { name: '', kind: 'lines', toJson: String, usual: '{}', isRequire
 
 /** By tool, so that going back finds them. They may be secrets, so only in memory. @type {Map<string, Map<string, string>>} */
 const remembered = new Map();
+onSignOut(() => remembered.clear());
 
 /** What has been typed into a tool's form. @param {string} tool */
 export function useTyped(tool) {
@@ -112,7 +113,7 @@ export function RunForm({ tool, typed }) {
     setEdited([]);
     const others = (takesOthers && typed.values.get(OTHERS.name)?.trim()) || '{}';
     const faults = form.current ? unreadable(form.current, others) : [];
-    if (faults.length > 0) throw new ApiError(0, { error: { message: 'The input is not valid.', fields: faults } });
+    if (faults.length > 0) throw new ApiError(422, { error: { message: 'The input is not valid.', fields: faults } });
     go(`#/runs/${(await post(`/tools/${tool.name}/run?wait=false`, inputOf(named, typed.values, others))).run_id}`);
   };
   const submit = (/** @type {Event} */ event) => {

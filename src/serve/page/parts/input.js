@@ -34,25 +34,46 @@ export function isJson(text) {
 const quoted = (/** @type {string} */ text) => JSON.stringify(text);
 const jsonOrText = (/** @type {string} */ text) => (isJson(text) ? text : quoted(text));
 
-/** People write `007`, `+1` and `.5`, which JSON does not. @param {string} text */
-const number = (text) =>
-  !isJson(text) && /^\s*[+-]?(\d+\.?\d*|\.\d+)\s*$/.test(text) ? String(Number(text)) : jsonOrText(text);
+/** People write `007`, `+1` and `.5`, which JSON does not. It stays text, so no digit is lost. @param {string} text */
+function number(text) {
+  const parts = /^(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i.exec(text.trim());
+  if (!parts) return jsonOrText(text);
+  const [, sign = '', whole, fraction, exponent = ''] = parts;
+  return `${sign}${whole || 0}${fraction ? `.${fraction}` : ''}${exponent}`;
+}
+
+/** @param {Json} schema */
+const isNumeric = ({ type }) => type === 'integer' || type === 'number';
+
+/** How one line of a list is read. @param {Json} schema That of its items. @returns {(text: string) => string} */
+function itemReader(schema) {
+  if (isNumeric(schema)) return number;
+  if (schema.type === 'string') return quoted;
+  return (text) => (schema.enum?.includes(text) ? quoted(text) : jsonOrText(text));
+}
 
 /** @param {Json} schema @returns {Control} */
 function controlFor(schema) {
   const choices = schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined);
-  if (choices) return { kind: 'choice', choices, toJson: (text) => text };
+  // An integer that is too long for JavaScript has arrived as text.
+  if (choices)
+    return { kind: 'choice', choices, toJson: (text) => (isNumeric(schema) ? text.replaceAll('"', '') : text) };
   if (schema.format === 'date') {
     return { kind: 'date', toJson: quoted, advice: schema.default && `Left empty, it is ${plain(schema.default)}.` };
   }
-  if (schema.type === 'integer' || schema.type === 'number') return { kind: 'number', toJson: number };
+  if (isNumeric(schema)) return { kind: 'number', toJson: number };
   if (schema.type === 'string') return { kind: 'line', toJson: quoted };
   if (!schema.type) return { kind: 'line', toJson: jsonOrText, advice: 'Text or JSON.' };
   if (schema.type !== 'array') return { kind: 'lines', toJson: jsonOrText, advice: 'As JSON.' };
-  const item = simplify(schema.items ?? {}).type === 'string' ? quoted : jsonOrText;
+  const items = simplify(schema.items ?? {});
+  const item = itemReader(items);
   const toJson = (/** @type {string} */ text) =>
     text.trim().startsWith('[') && isJson(text) ? text : `[${text.split('\n').filter(Boolean).map(item)}]`;
-  return { kind: 'lines', toJson, advice: 'One on each line.' };
+  return {
+    kind: 'lines',
+    toJson,
+    advice: `One on each line${items.enum ? `, of: ${items.enum.map(plain).join(', ')}` : ''}.`,
+  };
 }
 
 /** @param {ToolDetail} tool @returns {Field[]} */

@@ -2,7 +2,7 @@
 
 /** @import { Json } from '../types.js' */
 /** @import { Content } from '../ui.js' */
-import { dotted, plain, visible, words } from '../format.js';
+import { dotted, exact, plain, spelledOut, words } from '../format.js';
 import { html } from '../ui.js';
 import { tag } from './basics.js';
 import { fields, hasFields } from './value.js';
@@ -42,10 +42,10 @@ function commandLine(argv) {
 }
 
 /** @param {unknown} text */
-const code = (text) => html`<code>${visible(plain(text))}</code>`;
+const code = (text) => html`<code>${spelledOut(plain(text))}</code>`;
 
 /** @param {Content} lead @param {unknown} text */
-const quoted = (lead, text) => html`<p>${lead}</p><pre>${visible(plain(text))}</pre>`;
+const quoted = (lead, text) => html`<p>${lead}</p><pre>${spelledOut(plain(text))}</pre>`;
 
 /** @param {string} lead @param {Content} body */
 const part = (lead, body) => html`<p>${lead}</p><div class="indented">${body}</div>`;
@@ -103,7 +103,7 @@ export function plan(preview, root) {
     ${context && stepList('It will gather:', context, root)}
     ${action}
     ${last && stepList('However that ends, it will run:', last, root)}
-    ${hasFields(scope) && part('With this input:', fields(scope))}
-    ${hasFields(settings) && part('And with these settings:', fields(settings))}
+    ${hasFields(scope) && part('With this input:', fields(scope, exact))}
+    ${hasFields(settings) && part('And with these settings:', fields(settings, exact))}
   </div>`;
 }

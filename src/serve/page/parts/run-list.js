@@ -1,12 +1,29 @@
 /** @import { Run } from '../types.js' */
-import { advice, brief, dotted, duration, isOpen, sentence, time, visible } from '../format.js';
+import { advice, brief, dotted, duration, isOpen, sentence, time, visible, words } from '../format.js';
 import { html } from '../ui.js';
 import { empty, status } from './basics.js';
 
+/** The expression of the `skip_if` that skipped it, if one did. @param {Run} run */
+export const skipCondition = ({ skip_reason, hint }) =>
+  skip_reason === 'condition' ? /was true: (.*)/s.exec(hint ?? '')?.[1] : undefined;
+
+/** Most conditions say that some `context` steps found nothing. @param {string} condition */
+function inWords(condition) {
+  const lacking = condition.split(/\s+and\s+/).map((part) => /^not\s+context(?:\.(\w+))+$/.exec(part)?.[1]);
+  if (lacking.includes(undefined)) return 'its condition for skipping was met';
+  return `it found ${lacking.map((name) => `no ${words(name ?? '')}`).join(' and ')}`;
+}
+
 /** Why it was skipped, or what it waits for. Older records of a skip hold no reason. @param {Run} run */
-export function whyIdle({ status, hint }) {
-  if (status === 'skipped') return `Skipped, because ${advice(hint) || 'there was nothing to do'}`;
-  return isOpen(status) && status !== 'running' ? sentence(advice(hint)) : '';
+export function whyIdle(run) {
+  const { status, hint, scheduled_for } = run;
+  if (status === 'skipped') {
+    const condition = skipCondition(run);
+    return `Skipped, because ${condition ? inWords(condition) : advice(hint) || 'there was nothing to do'}`;
+  }
+  if (!isOpen(status) || status === 'running') return '';
+  const isSet = status === 'queued' && scheduled_for && run.trigger_name === 'manual' && !run.parent_run_id;
+  return isSet && !hint ? `Set for ${time(scheduled_for)}` : sentence(advice(hint));
 }
 
 /** @param {Run} run */

@@ -1,10 +1,10 @@
 // A run's steps from left to right, each after those that it waits for, with the ones that are still to come.
 
 /** @import { Run, Step } from '../types.js' */
-import { count, dotted, FAILURES, isOpen, words } from '../format.js';
+import { dotted, FAILURES, isOpen, placeOf, SUCCESSES, words } from '../format.js';
 import { html, useLayoutEffect, useRef } from '../ui.js';
 
-const [WIDTH, HEIGHT, ROW, GAP] = [150, 46, 56, 28];
+const [WIDTH, HEIGHT, ROW, GAP] = [164, 58, 68, 28];
 
 /** @typedef {{step?: Step, column: number, row: number, after: Place[]}} Place With no step, it is room for a line. */
 
@@ -72,6 +72,19 @@ function whyNoCall({ status, started_at }, list) {
   return isLeft ? 'own run' : 'did not run';
 }
 
+/** A step's status, and that in words. @param {Run} run @param {Step} step @param {Run[]} calls */
+function progress(run, { list, status }, calls) {
+  if (!status) return { state: whyNoCall(run, list) };
+  const state = calls.length > 0 && calls.every((call) => call.kept) ? 'kept' : words(status);
+  const total = calls[0]?.item?.total;
+  if (!total) return { status, state };
+  const tally = `${calls.filter((call) => SUCCESSES.includes(call.status)).length} of ${total} done`;
+  if (!SUCCESSES.includes(status)) return { status, state: dotted(tally, state) };
+  // The items so far went well, but others have not started.
+  if (calls.length < total) return { status: run.status === 'running' ? 'running' : undefined, state: tally };
+  return { status, state: dotted(tally, state !== 'completed' && state) };
+}
+
 /** @param {{run: Run, chosen: string, choose: (id: string) => void}} props */
 export function StepGraph({ run, chosen, choose }) {
   const [{ places, width, height }, frame] = [arrange(run.steps ?? []), useRef(/** @type {?HTMLElement} */ (null))];
@@ -80,16 +93,20 @@ export function StepGraph({ run, chosen, choose }) {
     const news = places.find(({ step }) => step?.status && (isOpen(step.status) || FAILURES.includes(step.status)));
     if (news) frame.current?.scrollTo(corner(news)[0] + (WIDTH - frame.current.clientWidth) / 2, 0);
   }, []);
+  const byId = new Map(run.children?.map((call) => [call.run_id, call]));
   const box = (/** @type {Place} */ place) => {
     if (!place.step) return null;
-    const [{ list, id, label, status, run_ids }, [left, top]] = [place.step, corner(place)];
-    const state = status ? words(status) : whyNoCall(run, list);
-    const call = run.children?.find((call) => run_ids.includes(call.run_id) && call.status === status);
-    return html`<button key="${list} ${id}" data-step=${id} data-status=${status ?? 'pending'} title=${label}
+    const [{ list, id, label, run_ids }, [left, top]] = [place.step, corner(place)];
+    const calls = run_ids.flatMap((id) => byId.get(id) ?? []);
+    const call = calls.find((call) => call.status === place.step?.status);
+    const { status, state } = progress(run, place.step, calls);
+    const where = [...new Set(calls.map(placeOf).filter(Boolean))].join(', ');
+    return html`<button key="${list} ${id}" data-step=${id} data-status=${status ?? 'pending'} title=${dotted(label, state, where)}
       style=${{ left: `${left}px`, top: `${top}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
       aria-pressed=${run_ids.includes(chosen)} aria-disabled=${!call} onClick=${() => call && choose(call.run_id)}>
       <code>${label}</code>
-      <small>${dotted(list !== 'steps' && words(list), state, run_ids.length > 1 && count(run_ids.length, 'call'))}</small>
+      <small>${dotted(list !== 'steps' && words(list), state)}</small>
+      ${where && html`<small class="where">${where}</small>`}
     </button>`;
   };
   return html`<div ref=${frame} class="graph padded">

@@ -24,14 +24,14 @@ export function showValue(value) {
   return html`<pre>${visible(typeof value === 'string' ? value : JSON.stringify(value, null, 2))}</pre>`;
 }
 
-/** @param {Json} object @returns {Content} */
-export function fields(object) {
+/** @param {Json} object @param {(value: unknown) => string} write @returns {Content} */
+export function fields(object, write = (value) => visible(plain(value))) {
   /** @param {unknown} value */
   const inner = (value) => {
-    if (hasFields(value)) return fields(value);
-    return isRows(value) ? value.map(fields) : visible(plain(value));
+    if (hasFields(value)) return fields(value, write);
+    return isRows(value) && value.every(hasFields) ? value.map((row) => fields(row, write)) : write(value);
   };
-  const entries = Object.entries(object).map(([key, value]) => html`<dt>${visible(key)}</dt><dd>${inner(value)}</dd>`);
+  const entries = Object.entries(object).map(([key, value]) => html`<dt>${write(key)}</dt><dd>${inner(value)}</dd>`);
   return html`<dl class="fields">${entries}</dl>`;
 }
 

@@ -2,14 +2,15 @@
 /** @import { Card, ViewProps } from '../types.js' */
 import { refine } from '../address.js';
 import { call, post, query } from '../api.js';
-import { count, day } from '../format.js';
+import { addDays, count, day } from '../format.js';
 import { reloadAll } from '../live.js';
 import { useApi, useLoad } from '../load.js';
 import { Button, useWork } from '../parts/action.js';
 import { empty, failure, Heading, tag, toolLink } from '../parts/basics.js';
+import { asDay } from '../parts/calendar.js';
 import { Prose } from '../parts/prose.js';
 import { hasMainToken } from '../rights.js';
-import { html, useLayoutEffect, useMemo } from '../ui.js';
+import { html, useLayoutEffect, useMemo, useRef } from '../ui.js';
 
 const PAGE_SIZE = 20;
 
@@ -32,9 +33,19 @@ function Article({ card, onRead }) {
   </article>`;
 }
 
+/** @param {ViewProps['options']} filters */
+function whyNone({ only, before, date, to, unread }) {
+  const cards = unread ? 'unread cards' : 'cards';
+  if (only) return 'There is no such card.';
+  if (before || to) return `No older ${cards}.`;
+  if (date) return `No ${cards} for ${day(date)}.`;
+  return unread ? 'You have read them all.' : 'There are no cards yet.';
+}
+
 /** @param {ViewProps} props */
-export function Cards({ workspace, options: { card: only, before, to, unread } }) {
-  const path = `/cards${query({ id: only, before, to, unread, limit: PAGE_SIZE + 1 })}`;
+export function Cards({ workspace, options: { card: only, before, date: given, to, unread } }) {
+  const date = asDay(given);
+  const path = `/cards${query({ id: only, before, date, to, unread, limit: PAGE_SIZE + 1 })}`;
   const mayMark = hasMainToken(workspace);
   /** @type {Loaded<Card[]>} */
   const { data, error } = useLoad(path, async () => (only && mayMark ? [await read(only)] : call(path)));
@@ -54,17 +65,28 @@ export function Cards({ workspace, options: { card: only, before, to, unread } }
     ...new Map([...marked, ...(data ?? []).map((card) => /** @type {const} */ ([card.card_id, card]))]).values(),
   ];
   const cards = all.sort((one, other) => (place(one) < place(other) ? 1 : -1)).slice(0, PAGE_SIZE);
-  const older = all.length > PAGE_SIZE && `#/cards${query({ unread, before: cards.at(-1)?.card_id })}`;
+  const older = all.length > PAGE_SIZE && `#/cards${query({ unread, date, to, before: cards.at(-1)?.card_id })}`;
 
-  const filter = () => refine(`#/cards${query({ unread: !unread })}`);
+  const filter = () => refine(`#/cards${query({ date, to, unread: !unread })}`);
+  const find = (/** @type {{target: HTMLInputElement}} */ { target }) => {
+    // A year that is still being typed is a valid one too.
+    if (!target.validity.badInput && !target.value.startsWith('0'))
+      refine(`#/cards${query({ date: target.value, unread })}`);
+  };
+  const dayField = useRef(/** @type {?HTMLInputElement} */ (null));
+  useLayoutEffect(() => {
+    if (dayField.current && dayField.current.value !== (date ?? '')) dayField.current.value = date ?? '';
+  }, [date]);
   return html`<div class="stack narrow">
     <${Heading} title="Cards" lead="What the tools have written for you. ${total ? `${count(total, 'card')} unread.` : ''}">
-      ${(only || before || to) && html`<a href="#/cards${query({ unread })}">The latest cards</a>`}
+      ${(only || before || date || to) && html`<a href="#/cards${query({ unread })}">The latest cards</a>`}
+      <input ref=${dayField} type="date" aria-label="Cards of the day" onChange=${find} />
       <label class="row"><input type="checkbox" checked=${Boolean(unread)} onChange=${filter} />Only unread</label>
     <//>
     ${failure(error)}
     ${cards.map((card) => html`<${Article} key=${card.card_id} card=${card} onRead=${mayMark ? keep : undefined} />`)}
-    ${data && cards.length === 0 && empty(unread ? 'You have read them all.' : 'There are no cards yet.')}
+    ${data && cards.length === 0 && empty(whyNone({ only, before, date, to, unread }))}
+    ${data && date && !older && empty(html`<a href="#/cards${query({ to: addDays(date, -1), unread })}">Earlier cards</a>`)}
     ${older && empty(html`<a href=${older}>Older cards</a>`)}
   </div>`;
 }

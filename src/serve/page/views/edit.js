@@ -3,12 +3,12 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { Problem, ViewProps } from '../types.js' */
 import { go } from '../address.js';
-import { ApiError, call, query } from '../api.js';
+import { ApiError, call, mayPass, onSignOut, query } from '../api.js';
 import { dotted } from '../format.js';
 import { reloadAll } from '../live.js';
-import { definitionsOnly, useApi } from '../load.js';
+import { definitionsOnly, useApi, useReconnection } from '../load.js';
 import { Button, SteadyButton, useWork } from '../parts/action.js';
-import { failure, Heading, Panel, problemList } from '../parts/basics.js';
+import { failure, Heading, Panel, problemList, warning } from '../parts/basics.js';
 import { comparison } from '../parts/comparison.js';
 import { html, useLayoutEffect, useRef, useState } from '../ui.js';
 
@@ -25,6 +25,7 @@ const OUTLINES = {
 
 /** Unsaved text by address, so that following a link loses nothing. @type {Map<string, Version>} */
 const drafts = new Map();
+onSignOut(() => drafts.clear());
 addEventListener('beforeunload', (event) => drafts.size > 0 && event.preventDefault());
 
 /** @param {string} path @returns {[Version | undefined, (draft?: Version) => void]} */
@@ -38,11 +39,13 @@ function useDraft(path) {
   return [draft, keep];
 }
 
-/** What a trial finds, soon after the typing stops. @param {string | false} text @param {() => Promise<any>} trial */
-function useFindings(text, trial) {
+/** What a trial finds, soon after the typing stops. @param {string | false} text @param {boolean} isGone @param {() => Promise<any>} trial */
+function useFindings(text, isGone, trial) {
   const [findings, setFindings] = useState(
     /** @type {{problems: Problem[], error?: unknown} | undefined} */ (undefined),
   );
+  const [round, setRound] = useState(0);
+  useReconnection(() => mayPass(findings?.error) && setRound(round + 1));
   useLayoutEffect(() => {
     if (text === false) return setFindings(undefined);
     let isCurrent = true;
@@ -55,7 +58,7 @@ function useFindings(text, trial) {
       isCurrent = false;
       clearTimeout(timer);
     };
-  }, [text]);
+  }, [text, isGone, round]);
   return findings;
 }
 
@@ -94,8 +97,12 @@ export function Edit({ workspace, kind, name }) {
   const [path, saving] = name ? [`${list}/${name}`, 'PUT'] : [list, 'POST'];
   /** @type {Loaded<Source>} */
   const loaded = useApi(name && `${path}/source`, { matters: definitionsOnly });
-  const source = name ? loaded.data : { text: OUTLINES[kind], etag: '*', line: 1 };
   const [[draft, setDraft], [wasRefused, setRefused], work] = [useDraft(path), useState(false), useWork()];
+  const isGone = loaded.error instanceof ApiError && loaded.error.status === 404;
+  /** @type {Source | undefined} */
+  let source = name ? loaded.data : { text: OUTLINES[kind], etag: '*', line: 1 };
+  const left = draft ?? source;
+  if (isGone && left) source = { text: source?.text ?? '', etag: left.etag, line: 1 };
   const { text, etag } = draft ?? source ?? { text: '', etag: '*' };
 
   /** @param {string} method @param {string} seen @param {{dry_run?: boolean, force?: boolean}} options */
@@ -103,10 +110,10 @@ export function Edit({ workspace, kind, name }) {
     call(`${path}${name ? '/' : ''}${query(options)}`, {
       method,
       body: method === 'DELETE' ? undefined : text,
-      headers: { 'Content-Type': 'application/yaml', 'If-Match': seen },
+      headers: { 'Content-Type': 'application/yaml', ...(isGone ? { 'If-None-Match': '*' } : { 'If-Match': seen }) },
     });
   const isWorthChecking = mayEdit && Boolean(source && (name || draft));
-  const checked = useFindings(isWorthChecking && text, () => send(saving, '*', { dry_run: true, force: true }));
+  const checked = useFindings(isWorthChecking && text, isGone, () => send(saving, '*', { dry_run: true, force: true }));
   if (!source) return failure(loaded.error);
 
   /** Asks before a change that would break other definitions. @param {string} method @param {string} seen */
@@ -160,11 +167,12 @@ export function Edit({ workspace, kind, name }) {
   const findings = checked ?? (stored.length > 0 ? { problems: stored } : undefined);
   return html`
     <${Heading} title=${name ?? `New ${kind}`} lead=${dotted(source.file, !mayEdit && (workspace.token ? 'this token may not edit' : 'this server does not allow edits'))}>
-      ${mayEdit && name && html`<${Button} class="danger" onClick=${remove}>Delete<//>`}
-      <a class="button" href="#${kind === 'tool' ? path : list}" onClick=${discard}>${draft ? 'Discard' : 'Back'}</a>
-      ${mayEdit && html`<${Button} class="primary" isOff=${work.isBusy} onClick=${() => commit(saving, etag)}>Save<//>`}
+      ${mayEdit && name && !isGone && html`<${Button} class="danger" onClick=${remove}>Delete<//>`}
+      <a class="button" href="#${kind === 'tool' && !isGone ? path : list}" onClick=${discard}>${draft ? 'Discard' : 'Back'}</a>
+      ${mayEdit && html`<${Button} class="primary" isOff=${work.isBusy} onClick=${() => commit(saving, etag)}>${isGone ? 'Save anew' : 'Save'}<//>`}
     <//>
-    ${failure(work.error, loaded.error)}
+    ${isGone && warning(`It has been deleted on disk.${mayEdit ? ` You can save this text anew, as ${kind}s.d/${name}.yaml.` : ''}`)}
+    ${failure(work.error, !isGone && loaded.error)}
     ${conflict}
     <${Editor} text=${text} source=${source} findings=${findings} onType=${mayEdit ? type : undefined} />
   `;

@@ -49,7 +49,8 @@ function filter(label, chosen, choices, choose) {
 
 /** @param {ViewProps} props `failures` narrows the list alone, and `status` the calendar too. */
 export function History({ options: { tool, status, all, day: chosen, failures, before } }) {
-  const address = (/** @type {Json} */ changes) => `#/runs${query({ tool, status, all, day: chosen, ...changes })}`;
+  const address = (/** @type {Json} */ changes) =>
+    `#/runs${query({ tool, status, all, day: chosen, failures, ...changes })}`;
   const [cursor, statuses] = [useCursor(chosen), status === 'failed' ? FAILURES.join() : status];
   const listed = {
     tool,
@@ -71,11 +72,12 @@ export function History({ options: { tool, status, all, day: chosen, failures, b
   const names = [...new Set([...tools.map(({ name }) => name), ...(tool ? [tool] : [])])];
   const statusChoices = STATUSES.map((name) => [name, name === 'failed' ? 'failed, in any way' : words(name)]);
   const marks = Object.fromEntries(Object.entries(days.data ?? {}).map(([date, counts]) => [date, markOf(counts)]));
+  const latest = { day: '', failures: false };
   const choose = (/** @type {string} */ date) =>
-    refine(address(date === chosen ? { day: '' } : { day: date, failures: !status && Boolean(marks[date]?.failures) }));
+    refine(address(date === chosen ? latest : { day: date, failures: !status && Boolean(marks[date]?.failures) }));
   const ways = html`<div class="row spaced">
-    ${failures && html`<a href=${address({})}>All of this day</a>`}
-    ${(chosen || before) && html`<a href=${address({ day: '' })}>Back to the latest</a>`}
+    ${failures && html`<a href=${address({ failures: false })}>All of this day</a>`}
+    ${(chosen || before) && html`<a href=${address(latest)}>Back to the latest</a>`}
   </div>`;
   const last = runs.data?.[PAGE_SIZE] && runs.data[PAGE_SIZE - 1];
   return html`
@@ -86,7 +88,7 @@ export function History({ options: { tool, status, all, day: chosen, failures, b
         names.map((name) => [name, name]),
         (tool) => refine(address({ tool })),
       )}
-      ${filter('Every status', status, statusChoices, (status) => refine(address({ status })))}
+      ${filter('Every status', status, statusChoices, (status) => refine(address({ status, failures: false })))}
       <label class="row">
         <input type="checkbox" checked=${Boolean(all)} onChange=${() => refine(address({ all: !all }))} />With calls
       </label>
@@ -95,7 +97,7 @@ export function History({ options: { tool, status, all, day: chosen, failures, b
     <div class="columns calendar-first">
       <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
         ${runList(runs.data?.slice(0, PAGE_SIZE), 'No run matches.')}
-        ${last && empty(html`<a href=${address({ failures, before: last.run_id })}>Older runs</a>`)}
+        ${last && empty(html`<a href=${address({ before: last.run_id })}>Older runs</a>`)}
       <//>
       <${Panel} title="Days"><${Calendar} cursor=${cursor} chosen=${chosen} marks=${marks} onChoose=${choose} /><//>
     </div>

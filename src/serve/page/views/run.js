@@ -4,7 +4,20 @@
 /** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting, Workspace } from '../types.js' */
 import { go } from '../address.js';
 import { post, query } from '../api.js';
-import { caller, cost, count, dotted, duration, isOpen, shortId, time, visible } from '../format.js';
+import {
+  caller,
+  cost,
+  count,
+  dotted,
+  duration,
+  exact,
+  isOpen,
+  itemOf,
+  placeOf,
+  shortId,
+  time,
+  visible,
+} from '../format.js';
 import { listen } from '../live.js';
 import { useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
@@ -12,7 +25,7 @@ import { WaitingCalls } from '../parts/approval.js';
 import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink } from '../parts/basics.js';
 import { callTree, flatten, withChanges } from '../parts/call-tree.js';
 import { Log } from '../parts/log.js';
-import { whyIdle } from '../parts/run-list.js';
+import { skipCondition, whyIdle } from '../parts/run-list.js';
 import { StepGraph } from '../parts/step-graph.js';
 import { transcript } from '../parts/transcript.js';
 import { fields, hasFields, showValue } from '../parts/value.js';
@@ -42,12 +55,14 @@ function useChanges(cid) {
 
 /** The tool whose `finally` it does, if it is such a run. That cannot be run again by itself. @param {Run} run */
 function cleansUpAfter({ tool_name, children }) {
-  return children?.[0]?.call?.startsWith('finally:') ? /^(.+)\.finally$/.exec(tool_name)?.[1] : undefined;
+  const first = children?.find((call) => !call.kept);
+  return first?.call?.startsWith('finally:') ? /^(.+)\.finally$/.exec(tool_name)?.[1] : undefined;
 }
 
 /** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run, workspace: Workspace}} props */
 function Summary({ run, workspace }) {
   const [work, [wasOpen], isOwn] = [useWork(), useState(isOpen(run.status)), mayControl(workspace, run)];
+  const cancelling = useWork();
   const tokens = flatten(run).reduce((sum, { call }) => sum + (call.input_tokens ?? 0) + (call.output_tokens ?? 0), 0);
   const facts = dotted(
     `run ${shortId(run.run_id)}`,
@@ -58,15 +73,18 @@ function Summary({ run, workspace }) {
     tokens && cost(run.cost),
   );
   const cleaned = cleansUpAfter(run);
-  const cancel = () => work.start(() => post(`/runs/${run.run_id}/cancel`));
+  const isStopping = isOpen(run.status) && (cancelling.isBusy || Boolean(run.stopping));
+  const cancel = () => cancelling.start(() => post(`/runs/${run.run_id}/cancel`));
   const retry = () =>
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
-    <${Heading} title=${run.display_name} badge=${status(run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
+    <${Heading} title=${run.display_name} badge=${status(isStopping ? 'stopping' : run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
       ${isOwn && !cleaned && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
-      ${isOwn && wasOpen && html`<${SteadyButton} isOff=${work.isBusy || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
+      ${isOwn && wasOpen && html`<${SteadyButton} isOff=${isStopping || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
-    ${failure(work.error)}
+    ${run.retry_of && html`<p class="muted">A retry of <a href="#/runs/${run.retry_of}">run ${shortId(run.retry_of)}</a>.</p>`}
+    ${isStopping && html`<p class="notice calm" role="status">It was cancelled, and is stopping. Its commands get a moment to end, and any clean-up still runs.</p>`}
+    ${failure(work.error, isOpen(run.status) && !isStopping && cancelling.error)}
   `;
 }
 
@@ -74,18 +92,25 @@ function Summary({ run, workspace }) {
 function record(call, approvals) {
   const decision = approvals.at(-1)?.decision;
   const facts = dotted(
+    itemOf(call),
+    placeOf(call),
     call.parent_run_id && call.cost && cost(call.cost),
     call.exit_code != null && `exit code ${call.exit_code}`,
     (call.attempts ?? 0) > 1 && `${call.attempts} attempts`,
     decision && `${decision.verdict} by ${decision.by} via ${decision.via}`,
   );
+  const condition = skipCondition(call);
   const hasOutput = call.output != null && call.output !== '';
   const parts = [
     call.error && notice(call.error, call.hint),
+    call.kept &&
+      html`<p class="notice calm">It did not run again: its result is kept from <a href="#/runs/${call.retry_of}">the earlier run</a>, which has its log.</p>`,
     whyIdle(call) && html`<p class="notice calm">${whyIdle(call)}</p>`,
+    condition &&
+      html`<details><summary class="muted">The condition</summary><pre>${visible(condition)}</pre></details>`,
     call.rerun_reason && html`<p class="muted">It ran because ${visible(call.rerun_reason)}.</p>`,
     call.card_id && html`<div>${linkButton('Read the card', `#/cards${query({ card: call.card_id })}`)}</div>`,
-    hasFields(call.scope) && labelled('Input', fields(call.scope)),
+    hasFields(call.scope) && labelled('Input', fields(call.scope, exact)),
     hasOutput && labelled(call.output_truncated ? 'Output, with its middle cut' : 'Output', showValue(call.output)),
   ];
   const nothing = html`<p class="muted">${isOpen(call.status) ? 'No output yet.' : 'No input and no output.'}</p>`;
@@ -119,12 +144,13 @@ function Tree({ workspace, asked }) {
 
   const root = withChanges(stored, changes);
   const find = (/** @type {Run} */ tree) => flatten(tree).find(({ call }) => call.run_id === chosen)?.call;
+  const hasGraph = (root.steps?.length ?? 0) > 1 || Boolean(root.steps && root.children?.some(({ item }) => item));
   const call = find(stored) ?? find(root) ?? stored;
   return html`
     <${Summary} run=${root} workspace=${workspace} />
     ${failure(error)}
     <${WaitingCalls} calls=${waiting.filter((call) => call.cid === cid)} root=${workspace.root} />
-    ${(root.steps?.length ?? 0) > 1 && html`<${Panel} title="Steps"><${StepGraph} run=${root} chosen=${chosen} choose=${choose} /><//>`}
+    ${hasGraph && html`<${Panel} title="Steps"><${StepGraph} run=${root} chosen=${chosen} choose=${choose} /><//>`}
     ${Boolean(root.children?.length) && html`<${Panel} title="Calls">${callTree(root, chosen, choose)}<//>`}
     ${record(call, root.approvals?.filter(({ run_id }) => run_id === chosen) ?? [])}
     <${Log} key="log ${chosen}" call=${call} />

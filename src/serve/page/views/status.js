@@ -1,7 +1,7 @@
 // What needs a person, what is going on, and what is next.
 
 /** @import { Loaded } from '../load.js' */
-/** @import { Concern, Overview, ViewProps } from '../types.js' */
+/** @import { Concern, Overview, ViewProps, Waiting } from '../types.js' */
 import { post } from '../api.js';
 import { count, dotted, inZone, sentence, time, visible, words } from '../format.js';
 import { reloadAll } from '../live.js';
@@ -16,9 +16,10 @@ import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
 
-/** Where it can be looked into or mended. @param {Concern} concern */
-function remedy({ kind, run_id, trigger_name, tool_name, message }) {
-  if (run_id) return linkButton(kind === 'awaiting_approval' ? 'Decide' : 'See the run', `#/runs/${run_id}`);
+/** Where it can be looked into or mended. @param {Concern} concern @param {Waiting[]} waiting */
+function remedy({ kind, run_id, trigger_name, tool_name, message }, waiting) {
+  const mayDecide = waiting.some((call) => [call.cid, call.run_id].includes(run_id ?? '') && call.may_decide !== false);
+  if (run_id) return linkButton(mayDecide ? 'Decide' : 'See the run', `#/runs/${run_id}`);
   const isInTool = kind === 'broken' && message.startsWith('tools.d/');
   if ((isInTool || kind === 'disabled_tool') && tool_name)
     return linkButton('See the file', `#/tools/${tool_name}/source`);
@@ -33,8 +34,8 @@ function Dismiss({ trigger }) {
   return html`<p><${SteadyButton} isOff=${work.isBusy} onClick=${dismiss}>Give it up<//></p>${failure(work.error)}`;
 }
 
-/** @param {Concern} concern @param {boolean} isOwner */
-function concernRow(concern, isOwner) {
+/** @param {Concern} concern @param {boolean} isOwner @param {Waiting[]} waiting */
+function concernRow(concern, isOwner, waiting) {
   const { kind, trigger_name, tool_name, run_id, since, message, hint } = concern;
   return html`<li key=${dotted(kind, trigger_name, tool_name, run_id, message)}>
     <div>
@@ -48,7 +49,7 @@ function concernRow(concern, isOwner) {
       ${['full_disk', 'budget_exceeded'].includes(kind) && html`<p class="muted">${sentence(hint)}</p>`}
       ${kind === 'missed' && isOwner && html`<${Dismiss} trigger=${trigger_name} />`}
     </div>
-    ${remedy(concern)}
+    ${remedy(concern, waiting)}
   </li>`;
 }
 
@@ -83,13 +84,16 @@ function present({ running, waiting, queued, retries }) {
 
 /** @param {Overview} overview */
 function future({ next, scheduler, paused }) {
-  if (scheduler.needed && !scheduler.alive) return empty('Nothing, until a scheduler runs.');
-  const lines = next.map(({ starts_at, trigger_name, tool_name, run_id }) =>
+  const isHeld = scheduler.needed && !scheduler.alive;
+  // A run that was set for a time is listed even so, as it can be cancelled.
+  const listed = isHeld ? next.filter(({ run_id }) => run_id) : next;
+  const lines = listed.map(({ starts_at, trigger_name, tool_name, run_id }) =>
     run_id
-      ? line(run_id, `#/runs/${run_id}`, tool_name, dotted(time(starts_at), 'once'))
+      ? line(run_id, `#/runs/${run_id}`, tool_name, dotted(time(starts_at), 'once', isHeld && 'if a scheduler runs'))
       : line(trigger_name, `#/tools/${tool_name}`, tool_name, dotted(time(starts_at), trigger_name)),
   );
   if (lines.length > 0) return html`<div class="runs brief">${lines}</div>`;
+  if (isHeld) return empty('Nothing, until a scheduler runs.');
   return empty(paused ? 'The schedules are paused.' : 'Nothing is scheduled.');
 }
 
@@ -98,6 +102,7 @@ export function Status({ workspace }) {
   /** @type {Loaded<Overview>} */
   const { data: overview, error } = useApi('/status', HEALTH);
   const latest = useApi(`/runs?limit=${LATEST_RUNS}`);
+  const waiting = useApi('/approvals').data ?? [];
   if (!overview) return failure(error);
   const [{ length }, lines] = [overview.concerns, present(overview)];
   const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
@@ -107,7 +112,7 @@ export function Status({ workspace }) {
     <//>
     ${failure(error, latest.error)}
     ${overview.paused && html`<${Paused} pause=${overview.paused} mayResume=${hasMainToken(workspace)} />`}
-    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map((it) => concernRow(it, hasMainToken(workspace)))}</ul>`}
+    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map((it) => concernRow(it, hasMainToken(workspace), waiting))}</ul>`}
     <div class="columns">
       <${Panel} title="Latest runs" aside=${html`<a href="#/runs">History</a>`}>${runList(latest.data, 'Nothing has run yet.')}<//>
       <div class="stack">

@@ -8,12 +8,12 @@ import { query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
 import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags, warning } from '../parts/basics.js';
-import { Calendar, useCursor } from '../parts/calendar.js';
+import { asDay, Calendar, useCursor } from '../parts/calendar.js';
 import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
 import { HEALTH, nextRun } from '../parts/health.js';
 import { runList } from '../parts/run-list.js';
-import { html, useLayoutEffect } from '../ui.js';
+import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
 const STALE = 'stale: what it was made from has changed';
@@ -56,7 +56,8 @@ function marksOf(days, notes) {
 }
 
 /** @param {ViewProps & {tool: ToolDetail}} props */
-function Body({ tool, options: { day: chosen, failures } }) {
+function Body({ tool, options: { day: given, failures } }) {
+  const chosen = asDay(given);
   const { name, date_parameter } = tool;
   const [typed, cursor, here] = [useTyped(name), useCursor(chosen), `#/tools/${name}`];
   const ownRuns = { matters: (/** @type {Change} */ change) => change.type !== 'tool_call' || change.name === name };
@@ -66,13 +67,17 @@ function Body({ tool, options: { day: chosen, failures } }) {
   const notes = useApi(date_parameter && tool.tags.includes('journal') && '/notes/days', ownRuns).data;
   const marks = marksOf(days.data ?? [], notes ?? {});
 
-  // A link or a reload gives the day with an empty form, in which Run would mean another day.
-  useLayoutEffect(() => {
-    if (date_parameter && chosen && !typed.values.get(date_parameter)) typed.set(date_parameter, chosen);
-  }, [chosen]);
-  /** The day also goes into the form, which is how a missing one is made up. @param {string} date */
+  // The chosen day is the form's date, which is how a missing one is made up. Typing another date ends the choice.
+  const form = {
+    values: date_parameter && chosen ? new Map(typed.values).set(date_parameter, chosen) : typed.values,
+    set(/** @type {string} */ field, /** @type {string} */ text) {
+      typed.set(field, text);
+      if (field === date_parameter && chosen) refine(here);
+    },
+  };
+  /** @param {string} date */
   const choose = (date) => {
-    if (date_parameter) typed.set(date_parameter, date === chosen ? '' : date);
+    if (date_parameter) typed.set(date_parameter, '');
     refine(date === chosen ? here : here + query({ day: date, failures: Boolean(marks[date]?.failures) }));
   };
   const obstacle =
@@ -87,7 +92,7 @@ function Body({ tool, options: { day: chosen, failures } }) {
     <div class="columns form-first">
       <div class="stack">
         <${Panel} title="Run">
-          ${obstacle ? empty(obstacle) : html`<${RunForm} tool=${tool} typed=${typed} />`}
+          ${obstacle ? empty(obstacle) : html`<${RunForm} tool=${tool} typed=${form} />`}
         <//>
         <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
           ${chosen && marks[chosen]?.status === 'stale' && html`<div class="padded">${warning(`This day is ${STALE}.`)}</div>`}
