@@ -1,5 +1,6 @@
 //! The calendar clock and the time zone. Deadlines use the monotonic clock instead: see `stop`.
 
+mod local_days;
 mod rules;
 mod zone;
 
@@ -10,6 +11,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeD
 pub use self::zone::Zone;
 use crate::domain::suggest;
 use crate::error::{Error, Result};
+pub use local_days::LocalDays;
 
 pub type Timestamp = DateTime<Utc>;
 

@@ -166,6 +166,11 @@ pub const HANDLERS_OF_ONE_TRIGGER: u32 = 32;
 /// The end of a log that `run.failed` carries.
 pub const ALERT_LOG_LINES: usize = 20;
 pub const ALERT_LOG_BYTES: usize = 2000;
+/// The end of each log that its `changed` is worked out from.
+pub const ALERT_DIFF_LINES: usize = 2000;
+/// The new lines that `runs diff` gives, and the length of each.
+pub const DIFF_LINES: usize = 100;
+pub const DIFF_LINE_BYTES: usize = 1000;
 /// The first wait before `retry_for` queues a handler again. It doubles up to the longest.
 pub const FIRST_RETRY_WAIT: Span = Span::seconds(60);
 pub const LONGEST_RETRY_WAIT: Span = Span::seconds(30 * 60);

@@ -6,11 +6,10 @@ use super::ui::table::{Table, cell, status_cell};
 use super::ui::{calendar, format, out};
 use super::{Context, Exit};
 use crate::clock::Zone;
-use crate::domain::{Kind, Name, Run, Status, Word};
+use crate::domain::{Name, Run, Status, Word};
 use crate::error::Result;
 use crate::store::HistoryFilter;
 use crate::when;
-use crate::workspace::Session;
 use crate::{schedule, text};
 
 #[derive(clap::Args)]
@@ -69,7 +68,7 @@ impl Args {
         let end = session.store.mark()?;
         let runs = || session.store.runs(&filter, end);
         if let Some(name) = self.name.filter(|_| runs().next().is_none()) {
-            check_is_known(session, &name)?;
+            session.check_is_known(&name)?;
         }
         let when_empty = if self.all {
             "no runs match"
@@ -88,7 +87,7 @@ impl Args {
 
 fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Result<Exit> {
     let session = context.synced()?;
-    check_is_known(session, name)?;
+    session.check_is_known(name)?;
     let width = out::width().unwrap_or(90);
     context.present(
         &schedule::calendar::days(session, name, from)?,
@@ -97,21 +96,6 @@ fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Res
             _ => out::line(calendar::draw(days, width)),
         },
     )
-}
-
-/// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.
-pub fn check_is_known(session: &Session, name: &Name) -> Result<()> {
-    if session.store.run_count(name)? > 0 {
-        return Ok(());
-    }
-    session.sync_kinds(&[Kind::Tool])?;
-    let is_defined = session.store.tool(name)?.is_some()
-        || !session.store.problems_of(Kind::Tool, name)?.is_empty();
-    if is_defined {
-        Ok(())
-    } else {
-        Err(session.unknown(Kind::Tool, name)?)
-    }
 }
 
 pub fn table(runs: &[Run], zone: Zone) -> Table {

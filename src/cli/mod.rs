@@ -11,6 +11,7 @@ mod context;
 mod cron;
 mod daemon;
 mod detach;
+mod diff;
 mod doctor;
 mod edit;
 mod emit;
@@ -179,7 +180,7 @@ enum Command {
     Status(status::Args),
     /// List past runs, newest first
     History(history::Args),
-    /// Show, follow, wait for, cancel or retry one run
+    /// Show, compare, follow, wait for, cancel or retry one run
     #[command(subcommand)]
     Runs(runs::Command),
     /// Count each tool's runs, failures, time and tokens

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::ui::out;
-use super::{Context, Exit, history};
+use super::{Context, Exit};
 use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -38,7 +38,7 @@ impl Args {
         let (store, workspace) = (&session.store, &session.workspace);
         self.name
             .iter()
-            .try_for_each(|name| history::check_is_known(session, name))?;
+            .try_for_each(|name| session.check_is_known(name))?;
         let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
         let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
             (Some(text), ..) => prunable(Some(when::parse(

@@ -3,7 +3,7 @@ use console::style;
 use super::run::Manner;
 use super::ui::table::print_fields;
 use super::ui::{format, out, result, safe};
-use super::{Context, Exit, detach, logs, wait};
+use super::{Context, Exit, detach, diff, logs, wait};
 use crate::domain::Run;
 use crate::error::Result;
 use crate::pipeline;
@@ -16,6 +16,8 @@ pub enum Command {
     Show(Id),
     /// Print what a run's commands wrote
     Logs(logs::Args),
+    /// Show what changed between a run and its tool's last success, or another run
+    Diff(diff::Args),
     /// Wait until runs have ended or parked, and exit as the first that did not succeed
     Wait(wait::Args),
     /// Drive a run for `--detach`
@@ -50,7 +52,10 @@ impl Id {
 
 impl Command {
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Show(_) | Self::Logs(_) | Self::Wait(_))
+        matches!(
+            self,
+            Self::Show(_) | Self::Logs(_) | Self::Diff(_) | Self::Wait(_)
+        )
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
@@ -58,6 +63,7 @@ impl Command {
         match self {
             Self::Show(id) => show(context, session, id.find(session)?),
             Self::Logs(args) => args.execute(context, session),
+            Self::Diff(args) => args.execute(context, session),
             Self::Wait(args) => args.execute(context, session),
             Self::Drive(id) => detach::drive(context, &id.find(session)?),
             Self::Cancel(id) => {

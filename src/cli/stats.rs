@@ -1,9 +1,13 @@
 use super::ui::table::{Table, cell};
 use super::ui::{format, out};
-use super::{Context, Exit, history};
-use crate::domain::Name;
+use super::{Context, Exit};
+use crate::clock::Zone;
+use crate::domain::{Name, Status, Usage};
 use crate::error::Result;
+use crate::store::{RunTime, ToolStats};
 use crate::when;
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +25,7 @@ impl Args {
         let zone = session.workspace.zone;
         self.name
             .iter()
-            .try_for_each(|name| history::check_is_known(session, name))?;
+            .try_for_each(|name| session.check_is_known(name))?;
         let since = self
             .since
             .map(|text| when::parse("--since", &text, zone, context.surroundings.clock))
@@ -31,44 +35,104 @@ impl Args {
             context.surroundings.clock.today(zone),
         )?;
         context.present(&session.store.stats(self.name.as_ref(), since)?, |stats| {
-            let mut table = Table::new(&[
-                "TOOL",
-                "RUNS",
-                "COMPLETED",
-                "FAILED",
-                "MEAN",
-                "LONGEST",
-                "TOKENS IN",
-                "TOKENS OUT",
-                "COST",
-                "LAST RUN",
-            ])
-            .sparing(&["TOKENS OUT", "TOKENS IN", "LONGEST", "COMPLETED", "COST"]);
-            let took = |seconds: Option<f64>| cell(seconds.map_or("-".into(), format::duration));
-            for tool in stats {
-                table.row([
-                    cell(&tool.tool_name),
-                    cell(tool.runs),
-                    cell(tool.completed),
-                    cell(tool.failed),
-                    took(tool.mean_seconds),
-                    took(tool.max_seconds),
-                    cell(tool.usage.input_tokens),
-                    cell(tool.usage.output_tokens),
-                    cell(match tool.cost {
-                        None if tool.known_cost > 0.0 => {
-                            format!("{} + unknown", format::cost(Some(tool.known_cost)))
-                        }
-                        Some(0.0) => "-".into(),
-                        cost => format::cost(cost),
-                    }),
-                    cell(format::minute(tool.last_run_at, zone)),
-                ]);
-            }
-            table.print_or("no runs match");
+            table(stats, zone).print_or("no runs match");
             allowances
                 .iter()
                 .for_each(|allowance| out::aside(format_args!("budget: {allowance}")));
         })
     }
+}
+
+fn table(stats: &[ToolStats], zone: Zone) -> Table {
+    let has_chart = out::is_terminal();
+    let has_model = stats.iter().any(used_model);
+    let mut headers = vec!["TOOL", "RUNS", "COMPLETED", "FAILED"];
+    headers.extend(["MEDIAN", "P95", "CHANGE", "MEAN", "LONGEST"]);
+    if has_chart {
+        headers.push("RECENT");
+    }
+    if has_model {
+        headers.extend(["TOKENS IN", "TOKENS OUT", "COST"]);
+    }
+    headers.push("LAST RUN");
+    let mut table = Table::new(&headers).sparing(&[
+        "MEAN",
+        "LONGEST",
+        "COMPLETED",
+        "TOKENS OUT",
+        "TOKENS IN",
+        "LAST RUN",
+        "P95",
+        "COST",
+        "RECENT",
+    ]);
+    let took = |seconds: Option<f64>| seconds.map_or("-".into(), format::duration);
+    for tool in stats {
+        let mut row = vec![
+            tool.tool_name.to_string(),
+            tool.runs.to_string(),
+            tool.completed.to_string(),
+            tool.failed.to_string(),
+            took(tool.trend.median_seconds),
+            took(tool.trend.p95_seconds),
+            tool.trend.change.map_or("-".into(), change_in_words),
+            took(tool.mean_seconds),
+            took(tool.max_seconds),
+        ];
+        if has_chart {
+            row.push(chart(&tool.recent));
+        }
+        if has_model {
+            row.extend(model_columns(tool));
+        }
+        row.push(format::minute(tool.last_run_at, zone));
+        table.row(row.into_iter().map(cell));
+    }
+    table
+}
+
+fn used_model(tool: &ToolStats) -> bool {
+    tool.usage != Usage::default() || tool.cost != Some(0.0)
+}
+
+fn model_columns(tool: &ToolStats) -> [String; 3] {
+    let tokens = |count: u64| match count {
+        0 => "-".into(),
+        count => count.to_string(),
+    };
+    let cost = match tool.cost {
+        None if tool.known_cost > 0.0 => {
+            format!("{} + unknown", format::cost(Some(tool.known_cost)))
+        }
+        Some(0.0) => "-".into(),
+        cost => format::cost(cost),
+    };
+    [
+        tokens(tool.usage.input_tokens),
+        tokens(tool.usage.output_tokens),
+        cost,
+    ]
+}
+
+/// One word, so that a row splits at its spaces.
+fn change_in_words(change: f64) -> String {
+    if change >= 2.0 {
+        format!("{change:.1}×")
+    } else {
+        format!("{:+}%", ((change - 1.0) * 100.0).round() as i64)
+    }
+}
+
+/// A bar for each run that completed, in proportion to the longest.
+fn chart(runs: &[RunTime]) -> String {
+    let completed = runs.iter().filter(|run| run.status == Status::Completed);
+    let longest = completed
+        .filter_map(|run| run.duration_seconds)
+        .fold(f64::MIN_POSITIVE, f64::max);
+    let mark = |run: &RunTime| match (run.status, run.duration_seconds) {
+        (Status::Completed, Some(seconds)) => BARS[(seconds / longest * 7.0).round() as usize],
+        (status, _) if status.is_failure() => '✗',
+        _ => '·',
+    };
+    runs.iter().map(mark).collect()
 }

@@ -2,7 +2,6 @@ use std::collections::HashMap;
 
 use console::style;
 
-use super::history::check_is_known;
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
 use crate::domain::{Arguments, Finish, Message, Name, Run};
@@ -53,7 +52,7 @@ fn find(session: &Session, subject: &str) -> Result<Run> {
     {
         return Ok(run);
     }
-    match check_is_known(session, &name) {
+    match session.check_is_known(&name) {
         Ok(()) => Err(Error::not_found(format!("{name} has not run yet"))
             .hint(format!("`tools run {name}` runs it"))),
         Err(error)

@@ -32,7 +32,7 @@ const RUN: &[&str] = &[
 #[rustfmt::skip]
 const FAILED_RUN: &[&str] = &[
     "run_id", "tool_name", "display_name", "trigger_name", "status", "error", "exit_code", "scope", "card_id",
-    "scheduled_for", "duration_seconds", "failed_step", "log_tail",
+    "scheduled_for", "duration_seconds", "failed_step", "log_tail", "changed",
 ];
 #[rustfmt::skip]
 const RECOVERED_RUN: &[&str] = &[

@@ -41,6 +41,7 @@ pub mod tags;
 mod template;
 pub mod test;
 mod tool;
+pub mod trend;
 mod trigger;
 mod url_template;
 mod wire_name;

@@ -7,6 +7,7 @@ mod cleanup;
 mod cleanup_values;
 mod decide;
 mod deps;
+pub mod diff;
 mod drive;
 mod earlier;
 mod embedding;

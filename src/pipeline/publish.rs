@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::diff;
 use super::log_reader::LogReader;
 use super::request::Origin;
 use crate::clock::Timestamp;
@@ -234,7 +235,11 @@ impl<'a> Publisher<'a> {
         let tree = tx.with_children(run.clone())?;
         let culprit = culprit(&tree);
         let step = (!culprit.is_root()).then_some(&culprit.tool_name);
-        let details = json!({"failed_step": step, "log_tail": end_of_log(tx, self.mask, culprit)});
+        let details = json!({
+            "failed_step": step,
+            "log_tail": end_of_log(tx, self.mask, culprit),
+            "changed": diff::since_last_success(self.session, self.mask, run),
+        });
         self.fire(tx, run, RUN_FAILED, details)
     }
 

@@ -70,13 +70,15 @@ impl<'a> Recorder<'a> {
         ownership: Ownership,
         frontend: Frontend<'a>,
     ) -> Result<Self> {
+        let mask = Mask::of(session)?;
+        let vars = mask.object(&session.workspace.settings.vars);
         Ok(Self {
             session,
             origin,
-            mask: Mask::of(session)?,
+            mask,
             frontend,
             ownership,
-            catalog: catalog.map(|catalog| StoredCatalog::of(catalog.shared_tools())),
+            catalog: catalog.map(|catalog| StoredCatalog::of(catalog.shared_tools(), vars)),
         })
     }
 

@@ -13,6 +13,7 @@ use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::Request;
 use crate::sql::Durability;
+use crate::store::{Durations, HistoryFilter, Total};
 use crate::store::{JobKind, NewJob};
 use crate::workspace::{Session, WhenBroken};
 
@@ -48,15 +49,21 @@ pub fn stale_days(
     to: NaiveDate,
 ) -> Result<BTreeSet<NaiveDate>> {
     let (mut latest, mut completed) = (BTreeMap::new(), BTreeSet::new());
-    session.store.each_occurrence(tool, |run| {
-        if let Some(day) = run.day(parameter).filter(|day| (from..=to).contains(day)) {
-            latest.insert(day, (run.status, run.run_id));
-            completed.extend((run.status == Status::Completed).then_some(day));
+    let visit = |total: &Total| {
+        if let Some(day) = total.day(parameter).filter(|day| (from..=to).contains(day)) {
+            let newest = (total.last_seq, total.status, total.last_run_id);
+            let known = latest.entry(day).or_insert(newest);
+            *known = newest.max(*known);
+            completed.extend((total.status == Status::Completed).then_some(day));
         }
-    })?;
+    };
+    let all = HistoryFilter::all_of(tool);
+    session
+        .store
+        .each_total(&all, Durations::Unwanted, |_| true, visit)?;
     let mut stale = outdated_cards(session, tool, from, to)?;
     let pool = Pool::new(&session.workspace);
-    for (day, (status, run_id)) in latest {
+    for (day, (_, status, run_id)) in latest {
         match status {
             _ if !status.is_final() => _ = stale.remove(&day),
             _ if completed.contains(&day) => {}

@@ -203,6 +203,9 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
     if let Some(run) = &facts.failed_run {
         let id = run.run_id.short();
         hint = format!("see `tools runs logs {id}`, then `tools runs retry {id}`");
+        if facts.standing.succeeded_at.is_some() {
+            hint = format!("`tools runs diff {id}` says what changed; {hint}");
+        }
         if let Some(error) = run.error() {
             message = format!("{message}: {}", text::shorten(error, 200));
         }

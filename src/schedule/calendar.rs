@@ -1,17 +1,17 @@
 //! Which days a tool has done, failed or left out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{NaiveDate, TimeDelta};
 use serde::Serialize;
 
 use super::Rules;
-use crate::clock::{self, Zone};
+use crate::clock::{self, LocalDays};
 use crate::domain::{Name, RunId, Status, Tool, Trigger, date, words};
 use crate::error::Result;
 use crate::queue::days::date_parameter;
 use crate::queue::stale::stale_days;
-use crate::store::Occurrence;
+use crate::store::{Durations, HistoryFilter, Total};
 use crate::workspace::Session;
 
 words! {
@@ -65,22 +65,40 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
             },
         );
     }
-    session.store.each_occurrence(name, |run| {
-        let about = parameter.as_ref().and_then(|parameter| run.day(parameter));
-        let date = day_of(&run, parameter.as_deref(), zone);
-        let day = days.entry(date).or_insert(Day {
-            date,
-            status: DayStatus::Missing,
-            runs: 0,
-            failures: 0,
-        });
-        day.runs += 1;
-        day.failures += usize::from(run.status.is_failure());
-        // A day's work stays done, but for a tool that is about no day, the last run is the news.
-        if about.is_none() || day.status != DayStatus::Completed {
-            day.status = status_of(run.status);
-        }
-    })?;
+    let local = LocalDays::new(zone);
+    let about = |total: &Total| total.day(parameter.as_ref()?);
+    let mut newest = BTreeMap::new();
+    let mut done = BTreeSet::from_iter(days.keys().copied());
+    session.store.each_total(
+        &HistoryFilter::all_of(name),
+        Durations::Unwanted,
+        |total| local.of(total.due.first) == local.of(total.due.last) || about(total).is_some(),
+        |total| {
+            let about = about(total);
+            let date = about.unwrap_or_else(|| local.of(total.due.first));
+            let day = days.entry(date).or_insert(Day {
+                date,
+                status: DayStatus::Missing,
+                runs: 0,
+                failures: 0,
+            });
+            day.runs += total.runs as usize;
+            if total.status.is_failure() {
+                day.failures += total.runs as usize;
+            }
+            if about.is_some() && total.status == Status::Completed {
+                done.insert(date);
+            }
+            let newest = newest.entry(date).or_insert(0);
+            // A day's work stays done, but for a tool that is about no day, the last run is the news.
+            if done.contains(&date) {
+                day.status = DayStatus::Completed;
+            } else if total.last_seq > *newest {
+                day.status = status_of(total.status);
+            }
+            *newest = total.last_seq.max(*newest);
+        },
+    )?;
     let Some(first) = from.or(days.keys().next().copied()) else {
         return Ok(Vec::new());
     };
@@ -110,19 +128,23 @@ pub fn runs_of(session: &Session, name: &Name, date: NaiveDate) -> Result<Vec<(R
         .store
         .tool(name)?
         .and_then(|entry| date_parameter(&entry.definition));
-    let mut runs = Vec::new();
-    session.store.each_occurrence(name, |run| {
-        if day_of(&run, parameter.as_deref(), session.workspace.zone) == date {
-            runs.push((run.run_id, run.status));
-        }
-    })?;
-    runs.reverse();
-    Ok(runs)
-}
-
-fn day_of(run: &Occurrence, parameter: Option<&str>, zone: Zone) -> NaiveDate {
-    let about = parameter.and_then(|parameter| run.day(parameter));
-    about.unwrap_or_else(|| run.time.with_timezone(&zone).date_naive())
+    let local = LocalDays::new(session.workspace.zone);
+    let may_count = |total: &Total| match parameter.as_ref().and_then(|it| total.day(it)) {
+        Some(about) => about == date,
+        None => (local.of(total.due.first)..=local.of(total.due.last)).contains(&date),
+    };
+    let mut runs = BTreeMap::new();
+    session.store.each_total(
+        &HistoryFilter::all_of(name),
+        Durations::Unwanted,
+        |total| !may_count(total),
+        |run| {
+            if may_count(run) {
+                runs.insert(run.last_seq, (run.last_run_id, run.status));
+            }
+        },
+    )?;
+    Ok(runs.into_values().rev().collect())
 }
 
 fn status_of(status: Status) -> DayStatus {

@@ -64,6 +64,7 @@ impl Producer for Daemon<'_> {
         {
             heartbeat::beat(&session.workspace, Source::Daemon)?;
             pipeline::apply_retention(session)?;
+            session.store.sum_some_hours();
             session.store.expire_tallies()?;
             return_free_memory();
             self.last_upkeep = Some(Instant::now());

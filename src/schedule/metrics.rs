@@ -8,7 +8,7 @@ use super::status::Overview;
 use crate::clock::Timestamp;
 use crate::domain::{Name, Status, Word};
 use crate::error::Result;
-use crate::store::Tally;
+use crate::store::{Durations, HistoryFilter, Total};
 use crate::workspace::Session;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -76,17 +76,24 @@ pub fn text(session: &Session, overview: &Overview) -> Result<String> {
     );
     let queued: u32 = overview.queued.iter().map(|lane| lane.count).sum();
     text.single("queued_jobs", "Jobs that have no run yet.", Some(queued));
-    add_tools(&mut text, &session.store.tallies_by_tool()?, overview);
+    let all = HistoryFilter {
+        with_calls: true,
+        ..HistoryFilter::default()
+    };
+    let totals = session.store.totals_by_status(&all, Durations::Unwanted)?;
+    add_tools(&mut text, &totals, overview);
     add_triggers(&mut text, overview);
     Ok(text.0)
 }
 
-fn add_tools(text: &mut Exposition, tallies: &[Tally], overview: &Overview) {
+fn add_tools(text: &mut Exposition, totals: &[Total], overview: &Overview) {
     let of_tool = |tool: &Name| format!("tool=\"{tool}\"");
-    let in_history = tallies
-        .iter()
-        .filter(|it| it.last_success_at.is_some())
-        .map(|it| (&it.tool_name, it.last_success_at));
+    let in_history = totals.iter().filter_map(|it| {
+        Some((
+            &it.tool_name,
+            Timestamp::from_timestamp_millis(it.last_success?),
+        ))
+    });
     let remembered = overview
         .triggers
         .iter()
@@ -104,33 +111,37 @@ fn add_tools(text: &mut Exposition, tallies: &[Tally], overview: &Overview) {
         successes,
     );
 
-    let runs = tallies.iter().map(|it| {
+    let runs = totals.iter().map(|it| {
         (
             format!("{},status=\"{}\"", of_tool(&it.tool_name), it.status),
             it.runs,
         )
     });
     text.gauge("runs", "The tool's runs in history, calls included.", runs);
-    let by_tool = tallies.chunk_by(|a, b| a.tool_name == b.tool_name);
+    let by_tool = totals.chunk_by(|a, b| a.tool_name == b.tool_name);
     let last = by_tool.filter_map(|its| {
-        its.iter()
-            .filter(|it| it.last_seconds.is_some())
-            .max_by_key(|it| it.last_ended_at)
+        let ends = its.iter().filter_map(|it| it.last_ended);
+        let (_, seconds) = ends.max_by_key(|(time, _)| *time)?;
+        Some((of_tool(&its[0].tool_name), seconds))
     });
-    let last = last.map(|it| (of_tool(&it.tool_name), it.last_seconds.unwrap_or_default()));
     text.gauge(
         "last_run_duration_seconds",
         "How long the tool's last run took.",
         last,
     );
-    let completed = || tallies.iter().filter(|it| it.status == Status::Completed);
-    let mean = completed().map(|it| (of_tool(&it.tool_name), it.total_seconds / it.runs as f64));
+    let completed = || totals.iter().filter(|it| it.status == Status::Completed);
+    let mean = completed().map(|it| {
+        (
+            of_tool(&it.tool_name),
+            it.seconds / it.timed_runs.max(1) as f64,
+        )
+    });
     text.gauge(
         "mean_run_duration_seconds",
         "The mean time of the tool's completed runs.",
         mean,
     );
-    let longest = completed().map(|it| (of_tool(&it.tool_name), it.longest_seconds));
+    let longest = completed().map(|it| (of_tool(&it.tool_name), it.longest));
     text.gauge(
         "max_run_duration_seconds",
         "The longest of the tool's completed runs.",

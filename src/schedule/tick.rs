@@ -52,6 +52,7 @@ pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer)
     }
     .work(&mut tick)?;
     session.store.expire_tallies()?;
+    session.store.sum_some_hours();
     pipeline::apply_retention(session)
 }
 

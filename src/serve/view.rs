@@ -2,6 +2,7 @@
 //!
 //! Each view names its fields, so a new field of a record stays on this machine until it is added here.
 
+mod diff;
 mod message;
 mod status;
 mod trigger;

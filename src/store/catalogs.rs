@@ -4,28 +4,32 @@ use std::sync::Arc;
 
 use rusqlite::params;
 
-use super::columns::{Json, json};
+use super::columns::{Json, json, optional_json};
 use super::{Store, Transaction};
-use crate::domain::{RunId, Tool};
+use crate::domain::{Object, RunId, Tool};
 use crate::error::Result;
 use crate::text;
 
-/// Some definitions, each with its digest.
+/// Some definitions, each with its digest, and the `vars` that went with them.
 pub struct StoredCatalog {
-    /// The start of a digest of all their digests.
+    /// The start of a digest of all that it holds.
     pub id: i64,
     tools: Vec<(String, Arc<Tool>)>,
+    vars: String,
 }
 
 impl StoredCatalog {
     /// The tools must come in the order of their names.
-    pub fn of(tools: impl Iterator<Item = Arc<Tool>>) -> Self {
+    pub fn of(tools: impl Iterator<Item = Arc<Tool>>, vars: Object) -> Self {
+        let vars = serde_json::Value::Object(vars).to_string();
         let tools: Vec<(String, Arc<Tool>)> = tools.map(|tool| (tool.digest(), tool)).collect();
         let digests: String = tools.iter().map(|(digest, _)| digest.as_str()).collect();
-        let id = u64::from_str_radix(&text::digest(&digests)[..16], 16).unwrap_or_default();
+        let id =
+            u64::from_str_radix(&text::digest(&(digests + &vars))[..16], 16).unwrap_or_default();
         Self {
             id: id.cast_signed(),
             tools,
+            vars,
         }
     }
 }
@@ -36,6 +40,13 @@ impl Store {
         let sql = "SELECT definition FROM runs CROSS JOIN catalogs ON catalogs.id = runs.catalog
                    CROSS JOIN json_each(catalogs.digests) CROSS JOIN definitions ON digest = value WHERE run_id = ?";
         self.all(sql, [run_id], |row| json(row, 0))
+    }
+
+    /// The settings' `vars` when a run last ran, masked. A run of an earlier format has none.
+    pub fn vars_of(&self, run_id: RunId) -> Result<Option<Object>> {
+        let sql = "SELECT vars FROM runs CROSS JOIN catalogs ON catalogs.id = runs.catalog WHERE run_id = ?";
+        let vars = self.first(sql, [run_id], |row| optional_json(row, 0))?;
+        Ok(vars.flatten())
     }
 }
 
@@ -51,8 +62,8 @@ impl Transaction<'_> {
             self.execute(sql, params![digest, Json(tool)])?;
             digests.push(digest);
         }
-        let sql = "INSERT INTO catalogs VALUES (?, ?)";
-        self.execute(sql, params![catalog.id, Json(digests)])
+        let sql = "INSERT INTO catalogs VALUES (?, ?, ?)";
+        self.execute(sql, params![catalog.id, Json(digests), catalog.vars])
     }
 
     /// Reads all runs.

@@ -7,7 +7,6 @@ use rusqlite::params;
 
 use super::Store;
 use super::columns::Json;
-use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId, Status};
 use crate::error::Result;
 
@@ -22,8 +21,6 @@ pub struct Occurrence {
     pub run_id: RunId,
     pub scope: Object,
     pub status: Status,
-    /// Its slot, else when it was asked for.
-    pub time: Timestamp,
     /// A fallback stood in for a model.
     pub fell_back: bool,
 }
@@ -37,10 +34,6 @@ impl Occurrence {
 
 impl Store {
     /// Visits each run of a tool, roots and calls, oldest first.
-    pub fn each_occurrence(&self, tool: &Name, visit: impl FnMut(Occurrence)) -> Result<()> {
-        self.each_occurrence_in(tool, 0..=i64::MAX, visit)
-    }
-
     pub fn each_occurrence_in(
         &self,
         tool: &Name,
@@ -48,17 +41,16 @@ impl Store {
         mut visit: impl FnMut(Occurrence),
     ) -> Result<()> {
         let sql = format!(
-            "SELECT seq, run_id, scope, status, coalesce(scheduled_for, queued_at), {FELL_BACK}
+            "SELECT seq, run_id, scope, status, {FELL_BACK}
              FROM runs run WHERE tool_name = ? AND age = 0 AND seq BETWEEN ? AND ? ORDER BY seq"
         );
         let visited = self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
-            let (seq, run_id, Json(scope), status, time, fell_back) = row.try_into()?;
+            let (seq, run_id, Json(scope), status, fell_back) = row.try_into()?;
             visit(Occurrence {
                 seq,
                 run_id,
                 scope,
                 status,
-                time,
                 fell_back,
             });
             Ok(())

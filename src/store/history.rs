@@ -1,17 +1,15 @@
 //! Reading what happened.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use chrono::NaiveDate;
 use rusqlite::{Row, ToSql, params, params_from_iter};
-use serde::Serialize;
 
 use super::Store;
 use super::columns::Time;
 use super::definitions::{Edge, Relation};
 use super::runs::{RUN_COLUMNS, read_run};
-use crate::clock::{Timestamp, Zone};
-use crate::domain::{Name, Run, RunId, Status, Usage};
+use crate::clock::Timestamp;
+use crate::domain::{Name, Run, RunId, Status};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, Default)]
@@ -28,8 +26,17 @@ pub struct HistoryFilter {
 }
 
 impl HistoryFilter {
+    /// A tool's runs, roots and calls.
+    pub fn all_of(tool: &Name) -> Self {
+        Self {
+            tool: Some(tool.clone()),
+            with_calls: true,
+            ..Self::default()
+        }
+    }
+
     /// All but the limit, as SQL and its values.
-    fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
+    pub(super) fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
         let clauses: [(&str, Option<Box<dyn ToSql>>); 3] = [
             (
                 "tool_name = ?",
@@ -74,24 +81,6 @@ impl HistoryFilter {
 /// A point in the history, so that several passes over it leave out the same newer runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark(pub(super) i64);
-
-#[derive(Debug, Serialize)]
-pub struct ToolStats {
-    pub tool_name: Name,
-    pub runs: i64,
-    pub completed: i64,
-    /// Failed, timed out or interrupted.
-    pub failed: i64,
-    pub mean_seconds: Option<f64>,
-    pub max_seconds: Option<f64>,
-    #[serde(flatten)]
-    pub usage: Usage,
-    /// With their calls. `None` when that of any run is not known.
-    pub cost: Option<f64>,
-    /// Of the runs whose cost is known.
-    pub known_cost: f64,
-    pub last_run_at: Timestamp,
-}
 
 impl Store {
     pub fn run(&self, run_id: RunId) -> Result<Option<Run>> {
@@ -177,11 +166,14 @@ impl Store {
         filter: &HistoryFilter,
         end: Mark,
     ) -> impl Iterator<Item = Result<Run>> + use<'_> {
-        let (condition, values) = filter.condition();
+        let (condition, mut values) = filter.condition();
+        // The range only saves time, and the walk tells of a database that cannot be read.
+        let seqs = self.seqs_of(filter).unwrap_or(0..=i64::MAX);
+        values.push(Box::new(*seqs.start()));
         let sql = format!(
-            "SELECT {RUN_COLUMNS}, output, seq - 1 FROM runs WHERE {condition} AND seq <= ? ORDER BY seq DESC LIMIT 1"
+            "SELECT {RUN_COLUMNS}, output, seq - 1 FROM runs WHERE {condition} AND seq >= ? AND seq <= ? ORDER BY seq DESC LIMIT 1"
         );
-        self.walk(sql, values, end.0, read_run)
+        self.walk(sql, values, end.0.min(*seqs.end()), read_run)
             .take(filter.limit.unwrap_or(usize::MAX))
     }
 
@@ -243,39 +235,28 @@ impl Store {
         })
     }
 
-    /// How many runs of each status were queued on each local day.
-    pub fn runs_by_day(
-        &self,
-        filter: &HistoryFilter,
-        zone: Zone,
-    ) -> Result<BTreeMap<NaiveDate, BTreeMap<Status, i64>>> {
-        // SQLite knows no zones, but every zone's midnight falls on a whole minute.
-        let (condition, values) = filter.condition();
-        let sql = format!(
-            "SELECT min(queued_at), status, count(*) FROM runs WHERE {condition} GROUP BY substr(queued_at, 1, 16), 2"
-        );
-        let minutes: Vec<(Timestamp, Status, i64)> =
-            self.all(&sql, params_from_iter(values), |row| row.try_into())?;
-        let mut days: BTreeMap<NaiveDate, BTreeMap<Status, i64>> = BTreeMap::new();
-        for (minute, status, runs) in minutes {
-            *days
-                .entry(minute.with_timezone(&zone).date_naive())
-                .or_default()
-                .entry(status)
-                .or_default() += runs;
-        }
-        Ok(days)
-    }
-
     /// The latest run of a tool, whether it was a root or a call.
     pub fn last_run(&self, tool: &Name) -> Result<Option<Run>> {
         let filter = HistoryFilter {
-            tool: Some(tool.clone()),
-            with_calls: true,
             limit: Some(1),
-            ..HistoryFilter::default()
+            ..HistoryFilter::all_of(tool)
         };
         Ok(self.history(&filter)?.pop())
+    }
+
+    /// The last run of the same tool that completed before this one, or else the first that did after it.
+    pub fn success_beside(&self, run: &Run) -> Result<Option<Run>> {
+        for (side, order) in [("<", "DESC"), (">", "ASC")] {
+            let sql = format!(
+                "SELECT {RUN_COLUMNS}, output FROM runs WHERE tool_name = ? AND +status = 'completed' AND age = 0
+                 AND seq {side} (SELECT seq FROM runs WHERE run_id = ?) ORDER BY seq {order} LIMIT 1"
+            );
+            let found = self.first(&sql, params![run.tool_name, run.run_id], read_run)?;
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
     pub fn run_count(&self, tool: &Name) -> Result<i64> {
@@ -286,32 +267,6 @@ impl Store {
                 |row| row.get(0),
             )?
             .unwrap_or(0))
-    }
-
-    pub fn stats(&self, tool: Option<&Name>, since: Option<Timestamp>) -> Result<Vec<ToolStats>> {
-        let sql = "SELECT tool_name, count(*), sum(status = 'completed'), sum(status IN ('failed', 'timed_out', 'interrupted')),
-                          avg(duration_seconds), max(duration_seconds), sum(input_tokens), sum(output_tokens), max(queued_at),
-                          round(total(cost), 9), count(cost) = count(*)
-                   FROM runs WHERE age = 0 AND (?1 IS NULL OR tool_name = ?1) AND (?2 IS NULL OR queued_at >= ?2)
-                   GROUP BY tool_name ORDER BY 2 DESC, 1";
-        self.all(sql, params![tool, since.map(Time)], |row| {
-            let tokens = |index: usize| row.get(index).map(i64::cast_unsigned);
-            Ok(ToolStats {
-                tool_name: row.get(0)?,
-                runs: row.get(1)?,
-                completed: row.get(2)?,
-                failed: row.get(3)?,
-                mean_seconds: row.get(4)?,
-                max_seconds: row.get(5)?,
-                usage: Usage {
-                    input_tokens: tokens(6)?,
-                    output_tokens: tokens(7)?,
-                },
-                cost: row.get::<_, bool>(10)?.then_some(row.get(9)?),
-                known_cost: row.get(9)?,
-                last_run_at: row.get(8)?,
-            })
-        })
     }
 }
 

@@ -14,6 +14,7 @@ mod details;
 mod done;
 mod fingerprints;
 mod history;
+mod hours;
 mod jobs;
 mod later;
 mod locks;
@@ -27,10 +28,12 @@ mod slots;
 mod sources;
 mod spending;
 mod standings;
+mod stats;
 mod tallies;
 mod timed;
 mod timings;
 mod tokens;
+mod total;
 mod transaction;
 mod transcripts;
 #[path = "migrations/0011_trees.rs"]
@@ -57,19 +60,22 @@ pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, StepDetail, WaitingCall};
 pub use history::{HistoryFilter, Mark};
+pub use hours::Durations;
 pub use jobs::{Job, JobKind, NewJob};
 pub use later::{Pause, Retry, Throttle};
 pub use locks::{Contender, LockState};
 pub use log_file::LogChunk;
-pub use overview::{OpenRun, Queued, Tally};
+pub use overview::{OpenRun, Queued};
 pub use owner::{Claim, Owner};
 pub use runs::{NewRun, ResumeData, Sign};
 pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;
 pub use standings::{Failures, GoingSlot, Miss, Standing};
+pub use stats::{RunTime, ToolStats};
 pub use timed::TimedRun;
 pub use timings::Timings;
+pub use total::Total;
 pub use transaction::Transaction;
 pub use transcripts::{StoredMessage, Transcript};
 pub use triggers::Cursor;
@@ -106,6 +112,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0014_accounts.sql")),
         Migration::Sql(include_str!("migrations/0015_runs_on.sql")),
         Migration::Sql(include_str!("migrations/0016_items.sql")),
+        Migration::Sql(include_str!("migrations/0017_history.sql")),
     ],
 };
 

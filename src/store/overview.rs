@@ -33,20 +33,6 @@ pub struct Queued {
     pub count: u32,
 }
 
-/// A tool's runs of one status, as far as history has them.
-pub struct Tally {
-    pub tool_name: Name,
-    pub status: Status,
-    pub runs: i64,
-    pub total_seconds: f64,
-    pub longest_seconds: f64,
-    /// Of the one that ended last.
-    pub last_ended_at: Option<Timestamp>,
-    pub last_seconds: Option<f64>,
-    /// The last end of one that completed or was up to date.
-    pub last_success_at: Option<Timestamp>,
-}
-
 impl Store {
     /// Oldest first, and without those whose time has not come.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
@@ -76,39 +62,6 @@ impl Store {
         self.all(sql, [], |row| {
             let (kind, name, count) = row.try_into()?;
             Ok(Queued { kind, name, count })
-        })
-    }
-
-    /// One pass over all runs, roots and calls.
-    pub fn tallies_by_tool(&self) -> Result<Vec<Tally>> {
-        let sql = "SELECT tool_name, status, runs, seconds, longest, substr(last, 1, 24),
-                          CAST(nullif(substr(last, 25), '') AS REAL), last_success
-                   FROM (SELECT tool_name, status, count(*) AS runs, total(duration_seconds) AS seconds,
-                                ifnull(max(duration_seconds), 0.0) AS longest,
-                                max(completed_at || ifnull(duration_seconds, '')) AS last,
-                                max(completed_at) FILTER (WHERE status = 'completed' OR skip_reason = 'up_to_date') AS last_success
-                         FROM runs NOT INDEXED WHERE age = 0 GROUP BY tool_name, status)";
-        self.all(sql, [], |row| {
-            let (
-                tool_name,
-                status,
-                runs,
-                total_seconds,
-                longest_seconds,
-                last_ended_at,
-                last_seconds,
-                last_success_at,
-            ) = row.try_into()?;
-            Ok(Tally {
-                tool_name,
-                status,
-                runs,
-                total_seconds,
-                longest_seconds,
-                last_ended_at,
-                last_seconds,
-                last_success_at,
-            })
         })
     }
 }

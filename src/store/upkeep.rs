@@ -74,6 +74,7 @@ impl Store {
             if !has_more {
                 // They take little room, so a disk that is still full may keep them.
                 let _ = self.write(Durability::Normal, |tx| tx.remove_unused_definitions());
+                while self.sum_some_hours() {}
                 return self.tidy_up();
             }
         }

@@ -35,7 +35,8 @@ impl Store {
 
     /// Whether history has such a tree with a run of this tool.
     pub fn tool_uses_journal(&self, tool: &Name) -> Result<bool> {
-        let sql = "SELECT 1 FROM runs CROSS JOIN journal_trees USING (cid) WHERE tool_name = ?";
+        let sql = "SELECT 1 FROM journal_trees AS tree CROSS JOIN runs
+                   ON run_id = tree.cid OR (runs.cid = tree.cid AND parent_run_id IS NOT NULL) WHERE +tool_name = ?";
         self.has_row(sql, [tool])
     }
 

@@ -96,6 +96,21 @@ impl Session {
         self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
     }
 
+    /// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.
+    pub fn check_is_known(&self, name: &Name) -> Result<()> {
+        if self.store.run_count(name)? > 0 {
+            return Ok(());
+        }
+        self.sync_kinds(&[Kind::Tool])?;
+        let is_defined = self.store.tool(name)?.is_some()
+            || !self.store.problems_of(Kind::Tool, name)?.is_empty();
+        if is_defined {
+            Ok(())
+        } else {
+            Err(self.unknown(Kind::Tool, name)?)
+        }
+    }
+
     /// Like `tool`, for a name that a person typed.
     pub fn tool_or_alias(&self, typed: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
         if let Some(entry) = self.unchanged_tool(typed)? {

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::{Catalog, SETTINGS_FILE, Workspace};
-use crate::domain::{EnvView, Object, SharedEnv, Template, Variables, input, plain_text, suggest};
+use crate::domain::{
+    EnvView, Object, SharedEnv, Template, Tool, Variables, input, plain_text, suggest,
+};
 use crate::error::{Error, Result};
 
 const FOLDER_VARIABLE: &str = "TOOLS_WORKSPACE_DIR";
@@ -69,7 +71,7 @@ impl Workspace {
             Some(Value::Number(_)) => "number",
             Some(Value::Array(_)) => "array",
             Some(Value::Object(_)) => "object",
-            None if !self.reads_var(catalog, name) => {
+            None if !self.is_var_read_by(&Vec::from_iter(catalog.tools()), name) => {
                 let hint =
                     suggest::did_you_mean(name, self.settings.vars.keys().map(String::as_str));
                 let error = format!(
@@ -84,10 +86,9 @@ impl Workspace {
         Ok((name.to_owned(), value.map_err(|error| error.within(name))?))
     }
 
-    /// Errs towards yes: it is there to catch a misspelling.
-    fn reads_var(&self, catalog: &Catalog, name: &str) -> bool {
-        let texts =
-            serde_json::json!([catalog.tools().collect::<Vec<_>>(), self.settings.env]).to_string();
+    /// Errs towards yes.
+    pub fn is_var_read_by(&self, tools: &[&Tool], name: &str) -> bool {
+        let texts = serde_json::json!([tools, self.settings.env]).to_string();
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let mention = format!("vars.{name}");
         texts.contains("vars[")
@@ -95,8 +96,8 @@ impl Workspace {
                 .split(&mention)
                 .skip(1)
                 .any(|after| !after.starts_with(is_word))
-            || catalog
-                .tools()
+            || tools
+                .iter()
                 .any(|tool| tool.requires_vars.contains_key(name))
     }
 }

@@ -1,6 +1,6 @@
 name: notify-on-failure
 description: Tells you when a run fails, times out or is cut off, at most once an hour for each job.
-template_version: 2
+template_version: 3
 event: run.failed
 # An alert that fails is tried again, and is no reason for another.
 unless: {tool_name: [notify.run, notify.alert]}
@@ -14,6 +14,9 @@ scope:
     {%- endif %}
     {%- if event.failed_step | default(none) %}
     Failed step: {{ event.failed_step }}
+    {%- endif %}
+    {%- if event.changed | default(none) %}
+    Changed since its last success: {{ event.changed[:300] }}
     {%- endif %}
     {%- if event.held_back | default(0) %}
     Failures held back since the last alert: {{ event.held_back }}

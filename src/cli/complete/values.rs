@@ -33,7 +33,7 @@ pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
         "TRIGGER" => |source| source.definitions(&[Kind::Trigger]),
         "NAME" => |source| source.definitions(Kind::ALL),
         "ID" => |source| source.runs(),
-        "NAME|RUN_ID" => |source| {
+        "NAME|RUN_ID" | "RUN" | "OTHER" => |source| {
             Ok(source
                 .definitions(&[Kind::Tool])?
                 .into_iter()

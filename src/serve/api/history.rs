@@ -9,15 +9,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
+use super::stats::time;
 use super::{Reply, Served, found, screened};
 use crate::domain::{Name, Status, TokenScope, date};
 use crate::error::{Error, Result};
+use crate::pipeline::diff::RunDiff;
 use crate::pipeline::{self, LogReader};
 use crate::serve::Bearer;
 use crate::serve::view::{Screen, StepView};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
-use crate::{clock, limits, when};
+use crate::{clock, limits};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,10 +41,6 @@ pub struct ListOptions {
 impl ListOptions {
     fn filter(self, session: &Session) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
-        let time = |option, text: Option<String>| {
-            text.map(|text| when::parse(option, &text, zone, session.workspace.surroundings.clock))
-                .transpose()
-        };
         let day = self
             .day
             .map(|text| date::parse(&text, session.workspace.today()))
@@ -51,8 +49,9 @@ impl ListOptions {
         Ok(HistoryFilter {
             tool: self.tool,
             statuses: statuses(self.status.as_deref())?,
-            since: time("since", self.since)?.or(start_of(day)),
-            until: time("until", self.until)?.or(start_of(day.and_then(|day| day.succ_opt()))),
+            since: time(session, "since", self.since)?.or(start_of(day)),
+            until: time(session, "until", self.until)?
+                .or(start_of(day.and_then(|day| day.succ_opt()))),
             with_calls: self.all,
             limit: Some(list_limit(self.limit)? as usize),
         })
@@ -173,6 +172,33 @@ pub async fn logs(
         Ok((link, Json(pieces)).into_response())
     };
     Ok(host.ask(read).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiffOptions {
+    other: Option<String>,
+}
+
+pub async fn diff(
+    State(host): Served,
+    Extension(bearer): Extension<Bearer>,
+    Segment(id): Segment,
+    Options(options): Options<DiffOptions>,
+) -> Reply {
+    screened(&host, move |session, screen| {
+        let run = session.store.find_run_or_latest(&id)?;
+        let other = match &options.other {
+            Some(other) => Some(session.store.find_run_or_latest(other)?),
+            None => None,
+        };
+        let mut view = screen.diff(RunDiff::of(session, run, other)?)?;
+        if bearer.token().is_some() {
+            view.hide_values_of_vars();
+        }
+        Ok(view)
+    })
+    .await
 }
 
 pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {

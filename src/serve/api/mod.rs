@@ -9,6 +9,7 @@ mod extract;
 mod history;
 pub mod hooks;
 mod runs;
+mod stats;
 pub mod status;
 mod stream;
 mod tools;
@@ -50,6 +51,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/tools/{name}/", get(tools::show))
         .route("/tools/{name}/calendar", get(tools::calendar))
         .route("/tools/{name}/calendar/runs", get(tools::runs_of_day))
+        .route("/tools/{name}/times", get(stats::times))
         .route("/tools/{name}/transcript", get(tools::transcript))
         .route("/tools/{name}/runs/latest", get(tools::latest_run))
         .route("/tools/{name}/run", post(runs::start))
@@ -65,11 +67,13 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/runs/days", get(history::days))
         .route("/runs/{id}", get(history::show))
         .route("/runs/{id}/logs", get(history::logs))
+        .route("/runs/{id}/diff", get(history::diff))
         .route("/runs/{id}/transcript", get(history::transcript))
         .route("/runs/{id}/cancel", post(runs::cancel))
         .route("/runs/{id}/approve", post(runs::approve))
         .route("/runs/{id}/deny", post(runs::deny))
         .route("/runs/{id}/retry", post(runs::retry))
+        .route("/stats", get(stats::list))
         .route("/approvals", get(history::approvals))
         .route("/cards", get(cards::list))
         .route("/cards/unread", get(cards::unread))

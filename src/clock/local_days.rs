@@ -1,0 +1,36 @@
+//! The local day of each of many times. Most fall on the day of the one before, so the zone is seldom asked.
+
+use std::cell::Cell;
+
+use chrono::NaiveDate;
+
+use super::{Timestamp, Zone, start_of_day};
+
+pub struct LocalDays {
+    zone: Zone,
+    /// A day, with its start and that of the next in milliseconds.
+    last: Cell<(NaiveDate, i64, i64)>,
+}
+
+impl LocalDays {
+    pub fn new(zone: Zone) -> Self {
+        Self {
+            zone,
+            last: Cell::default(),
+        }
+    }
+
+    /// Of a time in milliseconds since 1970.
+    pub fn of(&self, millis: i64) -> NaiveDate {
+        let (day, start, end) = self.last.get();
+        if (start..end).contains(&millis) {
+            return day;
+        }
+        let time = Timestamp::from_timestamp_millis(millis).unwrap_or_default();
+        let day = time.with_timezone(&self.zone).date_naive();
+        let start_of = |day| start_of_day(day, self.zone).timestamp_millis();
+        let end = day.succ_opt().map_or(millis, start_of);
+        self.last.set((day, start_of(day), end));
+        day
+    }
+}

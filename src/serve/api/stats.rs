@@ -1,0 +1,66 @@
+//! How often tools ran, and how long that took.
+
+use axum::extract::State;
+use serde::Deserialize;
+
+use super::extract::{Named, Options, list_limit};
+use super::history::statuses;
+use super::{Reply, Served, found};
+use crate::clock::Timestamp;
+use crate::domain::Name;
+use crate::error::Result;
+use crate::store::HistoryFilter;
+use crate::when;
+use crate::workspace::Session;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StatsOptions {
+    tool: Option<Name>,
+    since: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TimesOptions {
+    status: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    limit: Option<u32>,
+}
+
+pub async fn list(State(host): Served, Options(options): Options<StatsOptions>) -> Reply {
+    found(&host, move |session| {
+        if let Some(tool) = &options.tool {
+            session.check_is_known(tool)?;
+        }
+        let since = time(session, "since", options.since)?;
+        session.store.stats(options.tool.as_ref(), since)
+    })
+    .await
+}
+
+pub async fn times(
+    State(host): Served,
+    Named(name): Named,
+    Options(options): Options<TimesOptions>,
+) -> Reply {
+    found(&host, move |session| {
+        session.check_is_known(&name)?;
+        session.store.run_times(&HistoryFilter {
+            tool: Some(name),
+            statuses: statuses(options.status.as_deref())?,
+            since: time(session, "since", options.since)?,
+            until: time(session, "until", options.until)?,
+            with_calls: true,
+            limit: Some(list_limit(options.limit)? as usize),
+        })
+    })
+    .await
+}
+
+pub fn time(session: &Session, option: &str, text: Option<String>) -> Result<Option<Timestamp>> {
+    let workspace = &session.workspace;
+    text.map(|text| when::parse(option, &text, workspace.zone, workspace.surroundings.clock))
+        .transpose()
+}
