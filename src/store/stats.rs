@@ -107,19 +107,31 @@ impl Store {
         Ok(days)
     }
 
-    /// The newest runs of the filter that have ended, oldest first.
-    pub fn run_times(&self, filter: &HistoryFilter) -> Result<Vec<RunTime>> {
-        self.run_times_in(filter, self.seqs_of(filter)?)
+    /// The newest runs of the filter that have ended, oldest first. With a trigger, only the roots that it started.
+    pub fn run_times(
+        &self,
+        filter: &HistoryFilter,
+        trigger: Option<&Name>,
+    ) -> Result<Vec<RunTime>> {
+        self.run_times_in(filter, trigger, self.seqs_of(filter)?)
     }
 
     fn run_times_in(
         &self,
         filter: &HistoryFilter,
+        trigger: Option<&Name>,
         seqs: RangeInclusive<i64>,
     ) -> Result<Vec<RunTime>> {
-        let (condition, mut values) = filter.condition();
+        let (mut condition, mut values) = filter.condition();
+        let mut index = "";
+        if let Some(trigger) = trigger {
+            // The tool's own index would read every run that its other triggers started.
+            index = "INDEXED BY runs_by_trigger";
+            condition += " AND trigger_name = ? AND parent_run_id IS NULL";
+            values.push(Box::new(trigger.clone()));
+        }
         let sql = format!(
-            "SELECT run_id, status, queued_at, duration_seconds FROM runs
+            "SELECT run_id, status, queued_at, duration_seconds FROM runs {index}
              WHERE {condition} AND completed_at IS NOT NULL AND seq BETWEEN ? AND ? ORDER BY seq DESC LIMIT ?"
         );
         let limit = filter.limit.map_or(-1, |limit| limit as i64);
@@ -150,14 +162,14 @@ impl Store {
             limit: Some(RECENT_RUNS),
             ..filter.clone()
         };
-        let recent = self.run_times_in(&filter, first_seq..=i64::MAX)?;
+        let recent = self.run_times_in(&filter, None, first_seq..=i64::MAX)?;
         let mut trend = Trend::default();
         let mut completed = 0;
         if let Some(total) = totals.iter_mut().find(|it| it.status == Status::Completed) {
             completed = total.runs;
             filter.statuses = vec![Status::Completed];
             filter.limit = Some(trend::latest_count(total.durations.len()));
-            let latest = self.run_times_in(&filter, first_seq..=total.last_seq)?;
+            let latest = self.run_times_in(&filter, None, first_seq..=total.last_seq)?;
             let latest = latest.iter().filter_map(|run| run.duration_seconds);
             trend = Trend::of(std::mem::take(&mut total.durations), latest.collect());
         }

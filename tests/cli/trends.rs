@@ -122,3 +122,18 @@ fn the_sums_agree_with_the_runs_in_any_zone_and_after_any_change() {
         assert_eq!(listed, json!(later));
     }
 }
+
+#[test]
+fn the_series_of_a_trigger_has_only_the_runs_that_it_started() {
+    let scratch = Scratch::new();
+    scratch.tool("job", "command: ['true']");
+    for name in ["one", "other"] {
+        scratch.trigger(name, "{cron: '0 3 * * *', invokes: job}");
+    }
+    let own = scratch.json(&["triggers", "fire", "one"]);
+    scratch.run(&["triggers", "fire", "other"]).success();
+    scratch.run(&["run", "job"]).success();
+    let series = Served::start(&scratch, &[]).get("/api/tools/job/times?trigger=one&since=1d");
+    assert_eq!(series.as_array().unwrap().len(), 1);
+    assert_eq!(series[0]["run_id"], own["run_id"]);
+}

@@ -10,3 +10,4 @@ import './scenes/logs.js';
 import './scenes/runs.js';
 import './scenes/status.js';
 import './scenes/tokens.js';
+import './scenes/trends.js';

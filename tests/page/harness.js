@@ -91,6 +91,15 @@ class Workspace {
     return answer;
   }
 
+  /** As `tools`, at another time. @param {string} time @param {string[]} words */
+  toolsAt(time, ...words) {
+    const now = this.env.TOOLS_NOW;
+    this.env.TOOLS_NOW = time;
+    const answer = this.tools(...words);
+    this.env.TOOLS_NOW = now;
+    return answer;
+  }
+
   /** On the same port as last time. @param {string[]} flags */
   async serve(...flags) {
     const words = ['--json', 'serve', '--allow-edit', '--port', new URL(this.announced.url).port, ...flags];

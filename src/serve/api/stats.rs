@@ -23,6 +23,7 @@ pub struct StatsOptions {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TimesOptions {
+    trigger: Option<Name>,
     status: Option<String>,
     since: Option<String>,
     until: Option<String>,
@@ -47,14 +48,15 @@ pub async fn times(
 ) -> Reply {
     found(&host, move |session| {
         session.check_is_known(&name)?;
-        session.store.run_times(&HistoryFilter {
+        let filter = HistoryFilter {
             tool: Some(name),
             statuses: statuses(options.status.as_deref())?,
             since: time(session, "since", options.since)?,
             until: time(session, "until", options.until)?,
             with_calls: true,
             limit: Some(list_limit(options.limit)? as usize),
-        })
+        };
+        session.store.run_times(&filter, options.trigger.as_ref())
     })
     .await
 }

@@ -42,6 +42,13 @@
  * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
+ * @typedef {{run_id: string, status: string, duration_seconds: ?number}} CallResult
+ * @typedef {CallResult & {queued_at: string}} RunTime
+ * @typedef {{name: string, before: unknown, after: unknown}} ValueChange
+ * @typedef {{before: RunTime, after: RunTime, input: ValueChange[], vars: ValueChange[], notes: string[],
+ *   definitions: {tool_name: string, change: string, diff: string}[],
+ *   steps: {step: string, before: ?CallResult, after: ?CallResult}[],
+ *   log: {count: number, lines: {text: string, times: number}[]}}} RunDiff
  * @typedef {{run_id: string, tool_name: string, stream: string, time: string, text: string}} LogPiece
  * @typedef {{role: string, content: string, model?: string, is_error?: boolean, remembered: boolean,
  *   tool_call_id?: string, tool_calls?: {id: string, name: string, arguments: unknown}[]}} Message

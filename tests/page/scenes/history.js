@@ -101,10 +101,7 @@ scene('the day that is highlighted is the day that runs', async ({ page, workspa
 
 scene("last year's dates and times are whole in a wide font, also on a phone", async ({ page, workspace, user }) => {
   workspace.tool('job', { command: ['true'] });
-  const now = workspace.env.TOOLS_NOW;
-  workspace.env.TOOLS_NOW = '2025-09-28T22:48:00Z';
-  workspace.tools('run', 'job');
-  workspace.env.TOOLS_NOW = now;
+  workspace.toolsAt('2025-09-28T22:48:00Z', 'run', 'job');
   await user.open('runs');
   await page.evaluate(() => document.body.style.setProperty('font-family', 'monospace'));
   await page.evaluate(() => document.body.style.setProperty('letter-spacing', '0.1em'));

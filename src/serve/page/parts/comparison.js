@@ -16,3 +16,13 @@ export function comparison(theirs, mine) {
     <div class="comparison mono" tabindex="0">${stretches}</div>
   `;
 }
+
+/** @param {string} diff */
+export function unifiedDiff(diff) {
+  const line = (/** @type {string} */ text) => {
+    if (text.startsWith('@@')) return html`<span class="muted">…</span>`;
+    const Tag = text.startsWith('+') ? 'ins' : text.startsWith('-') ? 'del' : 'span';
+    return html`<${Tag}>${visible(text.slice(1))}<//>`;
+  };
+  return html`<div class="comparison mono" tabindex="0">${diff.trimEnd().split('\n').slice(1).map(line)}</div>`;
+}

@@ -2,14 +2,24 @@
 
 /** @import { Problem, Trigger } from '../types.js' */
 import { go } from '../address.js';
+import { words } from '../format.js';
 import { html } from '../ui.js';
-import { Panel, problemList } from './basics.js';
+import { Panel, problemList, tag } from './basics.js';
 
 /** A scheduler's end, or a deadline that passes, changes no run's status. */
 export const HEALTH = { everyMs: 5000 };
 
 /** The server's own account, without the run that only a scheduler could start. @param {Trigger} trigger */
 export const nextRun = ({ next_run_at, obstacle }) => (obstacle ? null : next_run_at);
+
+/** @param {Trigger} trigger */
+export function healthTags({ health, concerns }) {
+  if (concerns.length > 0) return concerns.map(({ kind }) => concernTag(kind));
+  return health !== 'ok' && tag(health, 'warn');
+}
+
+/** @param {string} kind */
+export const concernTag = (kind) => tag(words(kind), ['awaiting_approval', 'slow'].includes(kind) ? 'warn' : 'bad');
 
 /** The page cannot do this itself. */
 export const howToSchedule = () =>

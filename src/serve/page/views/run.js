@@ -11,6 +11,7 @@ import {
   dotted,
   duration,
   exact,
+  FAILURES,
   isOpen,
   itemOf,
   placeOf,
@@ -24,6 +25,7 @@ import { SteadyButton, useWork } from '../parts/action.js';
 import { WaitingCalls } from '../parts/approval.js';
 import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink } from '../parts/basics.js';
 import { callTree, flatten, withChanges } from '../parts/call-tree.js';
+import { Changes } from '../parts/changes.js';
 import { Log } from '../parts/log.js';
 import { skipCondition, whyIdle } from '../parts/run-list.js';
 import { StepGraph } from '../parts/step-graph.js';
@@ -153,6 +155,7 @@ function Tree({ workspace, asked }) {
     ${hasGraph && html`<${Panel} title="Steps"><${StepGraph} run=${root} chosen=${chosen} choose=${choose} /><//>`}
     ${Boolean(root.children?.length) && html`<${Panel} title="Calls">${callTree(root, chosen, choose)}<//>`}
     ${record(call, root.approvals?.filter(({ run_id }) => run_id === chosen) ?? [])}
+    ${FAILURES.includes(call.status) && !call.kept && html`<${Changes} key="changes ${chosen}" run=${call} />`}
     <${Log} key="log ${chosen}" call=${call} />
     <${Conversation} key="conversation ${chosen}" call=${call} />
   `;

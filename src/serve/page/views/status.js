@@ -3,14 +3,15 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { Concern, Overview, ViewProps, Waiting } from '../types.js' */
 import { post } from '../api.js';
-import { count, dotted, inZone, sentence, time, visible, words } from '../format.js';
+import { count, dotted, inZone, sentence, time, visible } from '../format.js';
 import { reloadAll } from '../live.js';
 import { useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
-import { empty, failure, Heading, linkButton, Panel, status, tag } from '../parts/basics.js';
-import { HEALTH, howToSchedule } from '../parts/health.js';
+import { empty, failure, Heading, linkButton, Panel, status } from '../parts/basics.js';
+import { concernTag, HEALTH, howToSchedule } from '../parts/health.js';
 import { Paused } from '../parts/pause.js';
 import { runList } from '../parts/run-list.js';
+import { TriggerTimes } from '../parts/trigger-times.js';
 import { hasMainToken, mayRun } from '../rights.js';
 import { html } from '../ui.js';
 
@@ -40,7 +41,7 @@ function concernRow(concern, isOwner, waiting) {
   return html`<li key=${dotted(kind, trigger_name, tool_name, run_id, message)}>
     <div>
       <p class="row">
-        ${tag(words(kind), kind === 'awaiting_approval' ? 'warn' : 'bad')}
+        ${concernTag(kind)}
         <strong class="mono">${trigger_name ?? tool_name}</strong>
         ${since && html`<small class="muted">since ${time(since)}</small>`}
       </p>
@@ -120,5 +121,6 @@ export function Status({ workspace }) {
         <${Panel} title="Next">${future(overview)}<//>
       </div>
     </div>
+    <${TriggerTimes} />
   `;
 }

@@ -2,7 +2,7 @@
 
 /** @import { Loaded } from '../load.js' */
 /** @import { Mark } from '../parts/calendar.js' */
-/** @import { Change, Day, Edge, ToolDetail, Trigger, ViewProps } from '../types.js' */
+/** @import { Change, Day, Edge, Json, ToolDetail, Trigger, ViewProps } from '../types.js' */
 import { refine } from '../address.js';
 import { query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
@@ -13,6 +13,7 @@ import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
 import { HEALTH, nextRun } from '../parts/health.js';
 import { runList } from '../parts/run-list.js';
+import { Trend } from '../parts/trend.js';
 import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
@@ -56,10 +57,13 @@ function marksOf(days, notes) {
 }
 
 /** @param {ViewProps & {tool: ToolDetail}} props */
-function Body({ tool, options: { day: given, failures } }) {
+function Body({ tool, options: { day: given, failures, period, until } }) {
   const chosen = asDay(given);
   const { name, date_parameter } = tool;
-  const [typed, cursor, here] = [useTyped(name), useCursor(chosen), `#/tools/${name}`];
+  const [typed, cursor] = [useTyped(name), useCursor(chosen)];
+  const address = (/** @type {Json} */ changes) =>
+    `#/tools/${name}${query({ day: chosen, failures, period, until, ...changes })}`;
+  const noDay = address({ day: '', failures: false });
   const ownRuns = { matters: (/** @type {Change} */ change) => change.type !== 'tool_call' || change.name === name };
   const ofDay = chosen && `/tools/${name}/calendar/runs${query({ day: chosen, status: failures && FAILURES.join() })}`;
   const runs = useApi(ofDay || `/runs${query({ tool: name, all: true, limit: LATEST_RUNS })}`, ownRuns);
@@ -72,19 +76,19 @@ function Body({ tool, options: { day: given, failures } }) {
     values: date_parameter && chosen ? new Map(typed.values).set(date_parameter, chosen) : typed.values,
     set(/** @type {string} */ field, /** @type {string} */ text) {
       typed.set(field, text);
-      if (field === date_parameter && chosen) refine(here);
+      if (field === date_parameter && chosen) refine(noDay);
     },
   };
   /** @param {string} date */
   const choose = (date) => {
     if (date_parameter) typed.set(date_parameter, '');
-    refine(date === chosen ? here : here + query({ day: date, failures: Boolean(marks[date]?.failures) }));
+    refine(date === chosen ? noDay : address({ day: date, failures: Boolean(marks[date]?.failures) }));
   };
   const obstacle =
     (tool.internal && 'It is internal, so only other tools can call it.') ||
     (tool.may_run === false && 'This token may not run it.');
   const ways = html`<div class="row spaced">
-    ${failures && html`<a href=${here + query({ day: chosen })}>All of this day</a>`}
+    ${failures && html`<a href=${address({ failures: false })}>All of this day</a>`}
     <a href="#/runs${query({ tool: name, all: true })}">All runs</a>
   </div>`;
   return html`
@@ -98,6 +102,8 @@ function Body({ tool, options: { day: given, failures } }) {
           ${chosen && marks[chosen]?.status === 'stale' && html`<div class="padded">${warning(`This day is ${STALE}.`)}</div>`}
           ${runList(runs.data, chosen ? 'It has no run for this day.' : 'It has not run yet.')}
         <//>
+        <${Trend} tool=${name} period=${period} until=${until} freshness=${ownRuns}
+          change=${(/** @type {Json} */ changes) => refine(address(changes))} />
         <${Connections} name=${name} />
       </div>
       <${Panel} title="Days" aside=${notes && html`<small class="muted notes-key">has notes</small>`}>

@@ -2,11 +2,11 @@
 /** @import { Overview, Trigger, ViewProps } from '../types.js' */
 import { go } from '../address.js';
 import { post } from '../api.js';
-import { inZone, time, visible, words } from '../format.js';
+import { inZone, time, visible } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
 import { empty, failure, Heading, linkButton, Panel, status, tag, toolLink, warning } from '../parts/basics.js';
-import { brokenFiles, HEALTH, howToSchedule, nextRun } from '../parts/health.js';
+import { brokenFiles, HEALTH, healthTags, howToSchedule, nextRun } from '../parts/health.js';
 import { Paused, PauseForm } from '../parts/pause.js';
 import { hasMainToken } from '../rights.js';
 import { html } from '../ui.js';
@@ -19,9 +19,7 @@ const turn = ({ next_run_at, enabled }) =>
 
 /** @param {{trigger: Trigger, mayFire: boolean}} props */
 function TriggerRow({ trigger, mayFire }) {
-  const [{ name, health, concerns, when, invokes, obstacle, last_run }, next] = [trigger, nextRun(trigger)];
-  const labels =
-    concerns.length > 0 ? concerns.map(({ kind }) => tag(words(kind), 'bad')) : health !== 'ok' && tag(health, 'warn');
+  const [{ name, concerns, when, invokes, obstacle, last_run }, next] = [trigger, nextRun(trigger)];
   const last = last_run
     ? html`<a href="#/runs/${last_run.run_id}">${status(last_run.status)}<p class="muted">${time(last_run.queued_at)}</p></a>`
     : html`<span class="muted">Not fired yet</span>`;
@@ -34,7 +32,7 @@ function TriggerRow({ trigger, mayFire }) {
     !concerns.some(({ kind }) => ['broken', 'lost_tool', 'disabled_tool'].includes(kind));
   return html`<li data-trigger=${name}>
     <div>
-      <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${labels}</div>
+      <div class="row"><a class="mono" href="#/triggers/${name}/source"><strong>${name}</strong></a>${healthTags(trigger)}</div>
       <p class="cause">${when}</p>
     </div>
     <div>
