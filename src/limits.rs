@@ -94,7 +94,9 @@ pub const SIGNATURE_AGE: Span = Span::seconds(5 * 60);
 /// Events causing runs causing events.
 pub const EVENT_DEPTH: u32 = 8;
 /// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.
-pub const REPLY_TOKENS: u32 = 8192;
+pub const REPLY_TOKENS: u64 = 32_000;
+/// What that leaves for the answer at the least, beside a budget for thinking.
+pub const ANSWER_TOKENS: u64 = 8192;
 /// Tries of one model request.
 pub const MODEL_ATTEMPTS: u32 = 4;
 /// The same when no person waits for the run. The waits between them come to about eight minutes.
@@ -107,6 +109,12 @@ pub const MODEL_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs
 pub const TRANSFORM_REQUESTS: u32 = 8;
 /// What a model is shown of one call's result.
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
+/// The same for an MCP client, unless `--max-result` says otherwise.
+pub const MCP_RESULT_BYTES: usize = 64 * KIB;
+/// What either is shown of a call's standard error, and of the output of each of its failed steps.
+pub const ASIDE_BYTES: usize = 8 * KIB;
+/// The failed steps whose output is shown.
+pub const FAILED_STEPS_SHOWN: usize = 3;
 /// What a persistent agent is reminded of.
 pub const MEMORY_BYTES: usize = 64 * KIB;
 /// The same within one conversation at the terminal.

@@ -58,6 +58,7 @@ impl Args {
             );
         }
         let filter = HistoryFilter {
+            roots: None,
             since,
             until: None,
             tool: self.name.clone(),

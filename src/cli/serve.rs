@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_host: Vec<Authority>,
     /// Let whoever has the token write definitions, and so run anything
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["only", "max_risk"])]
     allow_edit: bool,
     /// Also run the scheduler, as `tools daemon` does
     #[arg(long)]
@@ -87,7 +87,11 @@ impl Args {
             .collect();
         let site = Site {
             host: Arc::clone(&host),
-            access: Access { token, host_names },
+            access: Access {
+                token,
+                host_names,
+                offer: terms.offer.clone(),
+            },
             terms,
             allows_edits: self.allow_edit,
         };

@@ -5,7 +5,7 @@ use console::style;
 
 use super::run::flags;
 use super::ui::console::Console;
-use super::ui::{out, prompt};
+use super::ui::{message, out, prompt};
 use super::{Context, Exit, exit, model};
 use crate::domain::{Action, Name, Object, Status, Tool, ValueKind};
 use crate::error::{Error, Result};
@@ -137,7 +137,7 @@ fn open_parameter(tool: &Tool, given: &Object) -> Option<String> {
 fn next_line(context: &Context) -> Result<Option<String>> {
     out::aside("");
     loop {
-        match prompt::line_or_end(
+        match message::read(
             &style("> ").bold().for_stderr().to_string(),
             context.stop()?,
         )? {

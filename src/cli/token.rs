@@ -29,7 +29,7 @@ pub struct CreateArgs {
     /// What it may do: read, run or approve. May be repeated
     #[arg(long, value_delimiter = ',', required_unless_present_any = ["only", "max_risk"])]
     scope: Vec<TokenScope>,
-    /// It may run or approve only these tools: names, namespaces or globs such as 'read-*'. May be repeated
+    /// It may read, run or approve only these tools: names, namespaces or globs such as 'read-*'. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
     /// It may run or approve only tools that can reach nothing riskier than this
@@ -73,11 +73,11 @@ impl CreateArgs {
         };
         scopes.sort();
         scopes.dedup();
-        if scopes == [TokenScope::Read] && (!only.is_empty() || max_risk.is_some()) {
+        if scopes == [TokenScope::Read] && max_risk.is_some() {
             return Err(Error::usage(
-                "--only and --max-risk limit what a token may run or approve, not what it reads",
+                "--max-risk limits what a token may run or approve, not what it reads",
             )
-            .hint("add --scope run, or leave them out"));
+            .hint("add --scope run, or leave it out"));
         }
         Offer::checked(session, &only, max_risk)?;
         let (token, secret) = (

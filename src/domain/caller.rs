@@ -56,7 +56,7 @@ pub struct ScopedToken {
     /// Tells it from an earlier token of the same name.
     pub id: String,
     pub scopes: Vec<TokenScope>,
-    /// The names, namespaces and globs of the tools that it may run or approve. Every tool, when empty.
+    /// The names, namespaces and globs of the tools that it may read, run or approve. Every tool, when empty.
     pub only: Vec<String>,
     pub max_risk: Option<Risk>,
     pub created_at: Timestamp,

@@ -36,7 +36,9 @@ const SET_WHEN_EMPTY: [&str; 9] = [
 impl Tool {
     /// Two definitions have the same digest only if they are the same.
     pub fn digest(&self) -> String {
-        text::digest(&set_fields(&json!(self)).to_string())
+        let mut fields = json!(self);
+        fields["declares_risk"] = Value::Null;
+        text::digest(&set_fields(&fields).to_string())
     }
 }
 

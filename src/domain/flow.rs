@@ -197,6 +197,7 @@ impl Tool {
             input_schema: self.input_schema.clone(),
             output_schema: None,
             risk,
+            declares_risk: false,
             approval,
             trust_level: TrustLevel::Direct,
             sandbox: SandboxRules::default(),

@@ -36,6 +36,9 @@ pub struct Tool {
     pub output_schema: Option<Value>,
     /// As declared, else derived from the action.
     pub risk: Risk,
+    /// Its file has a `risk`. This has no part in what it does, and so none in its digest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub declares_risk: bool,
     /// As declared: `Settings::approval_of` gives the policy in force.
     pub approval: Option<Approval>,
     pub trust_level: TrustLevel,
@@ -209,6 +212,9 @@ pub struct HttpAction {
     pub max_bytes: Option<u64>,
     /// By the response's content type when absent.
     pub output: Option<OutputFormat>,
+    /// The request may be sent twice, whatever its method.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub idempotent: bool,
     /// Any 2xx when empty.
     pub success_codes: Vec<u16>,
     /// Sees `response`. The body when absent.

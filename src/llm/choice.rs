@@ -38,6 +38,16 @@ impl Model {
             || self.api == Api::Ollama
     }
 
+    /// Ollama passes its cloud models on to its own servers, and a hosted service's name on loopback is a proxy's.
+    fn runs_here(&self) -> bool {
+        let id = self.id.to_lowercase();
+        let is_cloud = id.ends_with("-cloud") || id.ends_with(":cloud");
+        let is_hosted = KNOWN
+            .iter()
+            .any(|known| known.name == self.provider && known.key_variable.is_some());
+        http_client::is_loopback(&self.base_url) && !is_cloud && !is_hosted
+    }
+
     /// For when there is a budget.
     pub fn lacks_price(&self) -> Error {
         Error::failed(format!("there is a budget, but the price of {self} is not known")).hint(format!(
@@ -94,7 +104,7 @@ pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
         .or_else(by_alias)
         .copied();
     Ok(Model {
-        price: written.or(http_client::is_loopback(&model.base_url).then_some(Price::FREE)),
+        price: written.or(model.runs_here().then_some(Price::FREE)),
         ..model
     })
 }
@@ -270,6 +280,23 @@ mod tests {
                 .iter()
                 .all(|key| key_variables(&settings).iter().any(|it| it == key))
         );
+    }
+
+    #[test]
+    fn only_a_model_that_runs_here_is_free() {
+        let mut settings = settings(None, &[]);
+        settings
+            .providers
+            .insert("groq".into(), settings.providers["local"].clone());
+        for (name, price) in [
+            ("local/m", Some(Price::FREE)),
+            ("ollama/qwen3:8b", Some(Price::FREE)),
+            ("ollama/gpt-oss:120b-cloud", None),
+            ("ollama/glm-4.6:cloud", None),
+            ("groq/m", None),
+        ] {
+            assert_eq!(resolve(&settings, name).unwrap().price, price, "{name}");
+        }
     }
 
     #[test]

@@ -24,6 +24,8 @@ pub enum Concession {
     ReasonedReplies,
     /// It takes only call ids of nine letters.
     ShortIds,
+    /// Its model cannot write as much as the default `max_tokens` allows.
+    ShortReplies,
     /// It refuses what it returned with an earlier reply.
     NoReplay,
 }
@@ -90,6 +92,7 @@ impl Concessions {
             ),
             (Concession::SignedCalls, lacks("thought_signature")),
             (Concession::ReasonedReplies, lacks("reasoning_content")),
+            (Concession::ShortReplies, words.contains("max_tokens")),
             (Concession::ShortIds, complaint.contains("tool call id")),
             (
                 Concession::NoReplay,

@@ -99,7 +99,8 @@ pub fn check_finish(reply: &Reply) -> Result<()> {
             Error::failed(format!("{model} refused to answer"))
         }
         Finish::Refused => Error::failed(format!("{model} refused to answer: {}", excerpt(&reply.content))),
-        Finish::Unusable => Error::failed(format!("{model} broke off its reply, so none of it was used")),
+        Finish::Unusable => Error::failed(format!("{model} broke off its reply, so none of it was used"))
+            .hint("its service gave no finish reason that means a whole reply; try again"),
     })
 }
 

@@ -21,6 +21,8 @@ pub struct Frames {
     framing: Framing,
     line: Vec<u8>,
     data: Vec<u8>,
+    /// The stream has said `[DONE]`.
+    pub is_done: bool,
 }
 
 impl Frames {
@@ -29,6 +31,7 @@ impl Frames {
             framing,
             line: Vec::new(),
             data: Vec::new(),
+            is_done: false,
         }
     }
 
@@ -48,7 +51,11 @@ impl Frames {
                 None => {}
             }
         }
-        texts.retain(|text| !matches!(text.trim_ascii(), b"" | b"[DONE]"));
+        if let Some(end) = texts.iter().position(|text| text.trim_ascii() == b"[DONE]") {
+            texts.truncate(end);
+            self.is_done = true;
+        }
+        texts.retain(|text| !text.trim_ascii().is_empty());
         texts
     }
 }

@@ -83,7 +83,7 @@ pub const KNOWN: [Known; 8] = [
         "deepseek",
         "https://api.deepseek.com/v1",
         "DEEPSEEK_API_KEY",
-        "deepseek-v4-flash",
+        "deepseek-flash",
     ),
     compatible(
         "groq",

@@ -14,6 +14,10 @@ use crate::error::Error;
 use crate::stop::Stop;
 use crate::{http_client, limits, runtime};
 
+const LAST_CHUNK_WAIT: Duration = Duration::from_millis(50);
+/// Groq's codes for a slip of the model's.
+const SLIPS: [&str; 2] = [r#""tool_use_failed""#, r#""output_parse_failed""#];
+
 /// Why there is no reply, before it is put into words.
 #[derive(Debug)]
 pub enum Fault {
@@ -92,8 +96,13 @@ async fn read_stream(
     show: &mut dyn FnMut(&str),
 ) -> Result<Value, Fault> {
     let (mut whole, mut length, mut has_ended) = (Value::Null, 0, false);
-    while !has_ended {
-        let chunk = response.chunk().await.map_err(broke_off)?;
+    while !has_ended && !frames.is_done {
+        let chunk = match response.chunk().await {
+            Ok(chunk) => chunk,
+            // The reply has been paid for, and is all here.
+            Err(_) if protocol.is_whole(&whole) => break,
+            Err(cause) => return Err(broke_off(cause)),
+        };
         has_ended = chunk.is_none();
         // Some servers leave out the line ends after their last event.
         let bytes = chunk.as_deref().unwrap_or(b"\n\n");
@@ -106,6 +115,10 @@ async fn read_stream(
             let event = event.ok_or_else(|| Fault::BrokeOff("a part of it was not JSON".into()))?;
             show(&protocol.absorb(&mut whole, event));
         }
+    }
+    if frames.is_done {
+        // A connection is used again only if its body was read to the end.
+        let _ = tokio::time::timeout(LAST_CHUNK_WAIT, response.chunk()).await;
     }
     if !protocol.is_whole(&whole) {
         return Err(Fault::BrokeOff(
@@ -122,7 +135,7 @@ async fn read_stream(
 /// `None` when it is not JSON.
 fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
     let value = json::Budget::default()
-        .parse(text.as_bytes())
+        .parse(json::without_half_pairs(text).as_bytes())
         .map_err(|_| Fault::TooLarge)?
         .ok();
     match value.as_ref().and_then(late_error) {
@@ -150,7 +163,7 @@ fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
 }
 
 fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
-    if body.contains(r#""tool_use_failed""#) {
+    if SLIPS.iter().any(|code| body.contains(code)) {
         return Fault::BadCall(body.to_owned());
     }
     Fault::Status {

@@ -96,10 +96,10 @@ impl<'a> Wire<'a> {
         let protocol = protocol::of(self.api);
         let mut body = protocol.body(self);
         for (name, value) in self.model.options.iter().chain(self.request.options) {
-            let nested = protocol
-                .place_of(name)
-                .rsplit('.')
-                .fold(value.clone(), |value, key| json!({key: value}));
+            let nested = protocol.place_of(name).rsplit('.').fold(
+                protocol.value_of(name, value),
+                |value, key| json!({key: value}),
+            );
             overlay(&mut body, nested);
         }
         if let Some(fields) = body.as_object_mut() {

@@ -203,14 +203,25 @@ fn secret_names(session: &Session) -> Result<BTreeSet<String>> {
 }
 
 fn secrets_named(session: &Session, names: &BTreeSet<String>) -> Secrets {
-    Secrets::new(names.iter().flat_map(|name| {
-        values_of(session, name)
+    let declared = names.iter().flat_map(|name| {
+        variable_values(session, name)
             .into_iter()
             .map(|value| (name.clone(), value))
-    }))
+    });
+    Secrets::new(declared.chain(session.workspace.env_file_secrets()))
 }
 
 fn values_of(session: &Session, name: &str) -> Vec<String> {
+    let mut values = variable_values(session, name);
+    for (other, value) in session.workspace.env_file_secrets() {
+        if other == name {
+            values.push(value);
+        }
+    }
+    values
+}
+
+fn variable_values(session: &Session, name: &str) -> Vec<String> {
     let workspace = &session.workspace;
     // A broken .env gives no value to any tool, so it has none to hide.
     let in_file = workspace

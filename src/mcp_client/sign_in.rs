@@ -1,12 +1,14 @@
 //! The OAuth sign-in of the MCP specification: discovery, registration, the browser, and its return to loopback.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::RawQuery;
 use axum::http::StatusCode;
 use axum::routing::get;
 use reqwest::Url;
+use reqwest::header::ACCEPT;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
     InMemoryCredentialStore,
@@ -21,6 +23,7 @@ use crate::stop::Stop;
 use crate::{http_client, runtime, text};
 
 const CALLBACK: &str = "/callback";
+const CHALLENGE_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct SignIn {
@@ -103,7 +106,11 @@ impl SignIn {
     ) -> Result<(AuthorizationSession, Option<String>), AuthError> {
         let mut manager = AuthorizationManager::new(url.clone()).await?;
         manager.set_credential_store(store.clone());
-        let metadata = manager.resolve_metadata().await?.metadata;
+        let challenge = challenge_of(url).await;
+        let metadata = manager
+            .resolve_metadata_from_challenge(challenge.as_deref())
+            .await?
+            .metadata;
         manager.set_metadata(metadata);
         let scopes = if self.scopes.is_empty() {
             manager.select_scopes(None, &[])
@@ -127,6 +134,18 @@ impl SignIn {
             .map_err(|(_, cause)| cause)?;
         Ok((session, secret))
     }
+}
+
+/// The `WWW-Authenticate` with which the server refuses a message. Some say only there where their sign-in is.
+async fn challenge_of(url: &Url) -> Option<String> {
+    let ping = serde_json::json!({"jsonrpc": "2.0", "id": 0, "method": "ping"});
+    let request = http_client::shared(url).ok()?.post(url.clone()).json(&ping);
+    let request = request.header(ACCEPT, "application/json, text/event-stream");
+    let response = request.timeout(CHALLENGE_WAIT).send().await.ok()?;
+    if response.status() != StatusCode::UNAUTHORIZED {
+        return None;
+    }
+    http_client::header_text(response.headers(), "www-authenticate").map(String::from)
 }
 
 fn require_privacy(url: &Url) -> Result<()> {

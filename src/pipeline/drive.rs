@@ -225,6 +225,12 @@ impl Driver<'_> {
                 streams.end(&permit)?;
                 return Err(error.into());
             };
+            if would_repeat_request(&permit)? {
+                streams.end(&permit)?;
+                let hint = "it was not tried again, because the server may have acted on the request; \
+                    if sending it twice does no harm, give the request's tool `idempotent: true`";
+                return Err(error.hint(hint).into());
+            }
             let is_output_dropped = match streams.rewind(&permit) {
                 Ok(is_dropped) => is_dropped,
                 Err(why) => {
@@ -428,6 +434,24 @@ fn delay_before_retry(permit: &Permit, error: &Error, stop: &Stop) -> Option<Dur
         }
         RetryAdvice::After(_) | RetryAdvice::Pointless => None,
     }
+}
+
+/// Whether the run, or a call below it, failed with a request that must not be sent again.
+fn would_repeat_request(permit: &Permit) -> Result<bool> {
+    let requests = permit.tree().unsure_requests.lock().clone();
+    for request in requests {
+        let mut next = Some(request);
+        while let Some(run_id) = next {
+            if run_id == permit.run_id() {
+                return Ok(true);
+            }
+            next = permit
+                .store()
+                .run(run_id)?
+                .and_then(|run| run.parent_run_id);
+        }
+    }
+    Ok(false)
 }
 
 fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {

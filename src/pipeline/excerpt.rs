@@ -68,3 +68,20 @@ pub fn into_text(bytes: Vec<u8>) -> String {
 pub fn cut_notice(bytes: u64) -> String {
     format!("\n[… {bytes} bytes cut …]\n")
 }
+
+/// Both ends of a text that is longer than `bytes`, around a notice.
+pub fn cut(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (head_end, tail_start) = (
+        text.floor_char_boundary(bytes / 2),
+        text.ceil_char_boundary(text.len() - bytes / 2),
+    );
+    format!(
+        "{}{}{}",
+        &text[..head_end],
+        cut_notice((tail_start - head_end) as u64),
+        &text[tail_start..]
+    )
+}

@@ -2,6 +2,7 @@
 //!
 //! The modules here import one another by name and never in a circle, which a test checks.
 
+mod asides;
 mod children;
 mod cleanup;
 mod cleanup_values;
@@ -46,8 +47,10 @@ mod transition;
 mod tree;
 mod trial;
 
+pub use asides::asides_of;
 pub use decide::{Ruling, approve, deny};
 pub use embedding::embed_outside_a_run;
+pub use excerpt::cut;
 pub use frontend::{Answer, Frontend, Question, Questions, Reading, Starting, Update};
 pub use log_reader::{LogPiece, LogReader};
 pub use recover::{apply_retention, cancel, close_tree, is_stopping, recover, recover_jobs};

@@ -16,8 +16,9 @@ use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
 
 /// Fields that describe a tool or its input, and have no part in what it does.
-const DESCRIPTIVE: [&str; 12] = [
+const DESCRIPTIVE: [&str; 13] = [
     "name",
+    "declares_risk",
     "display_name",
     "description",
     "version",

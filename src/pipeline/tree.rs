@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::holdback::Holdback;
 use super::places::Places;
 use super::record::Recorder;
+use crate::domain::RunId;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
 use crate::remote::Connections;
@@ -36,6 +37,8 @@ pub struct Tree<'a> {
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,
+    /// The calls that failed with a request which the server may have carried out, and which is not safe to repeat.
+    pub unsure_requests: Mutex<Vec<RunId>>,
 }
 
 impl<'a> Tree<'a> {
@@ -57,6 +60,7 @@ impl<'a> Tree<'a> {
             holdback: Mutex::default(),
             mirrored_at: Mutex::default(),
             was_warned_of_privacy: AtomicBool::new(false),
+            unsure_requests: Mutex::default(),
             stand_in: None,
         }
     }

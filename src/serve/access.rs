@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::refusal::Refusal;
 use super::token::SCOPED_PREFIX;
-use super::{Bearer, Host, Token, bearer};
+use super::{Bearer, Host, Offer, Token, bearer};
 use crate::error::{Error, Result};
 
 /// Trusted Types with no policy make the browser refuse any text that would be parsed as markup.
@@ -31,6 +31,7 @@ pub struct Access {
     pub token: Token,
     /// Names that lead here besides `localhost`, such as a reverse proxy's.
     pub host_names: Vec<String>,
+    pub offer: Offer,
 }
 
 impl Access {
@@ -96,25 +97,23 @@ pub async fn check_site(
 
 pub async fn require_token(
     State((access, host)): State<(Arc<Access>, Arc<Host>)>,
-    mut request: Request,
+    request: Request,
     next: Next,
 ) -> Response {
-    let message = match bearer(request.headers()).or_else(|| in_address(&request)) {
-        Some(offered) if access.token.matches(&offered) => {
-            request.extensions_mut().insert(Bearer::Owner);
-            return next.run(request).await;
-        }
+    let offered = bearer(request.headers()).or_else(|| in_address(&request));
+    let serve = async |token| {
+        let bearer = Bearer::new(token, &access.offer);
+        let response = bearer::serve(Arc::clone(&host), bearer, request, next).await;
+        response.map_err(Refusal::from).into_response()
+    };
+    let message = match offered {
+        Some(offered) if access.token.matches(&offered) => return serve(None).await,
         Some(offered) if offered.starts_with(SCOPED_PREFIX) => {
             match host
                 .ask(move |session| session.store.token_with(&offered))
                 .await
             {
-                Ok(Some(token)) => {
-                    return bearer::serve(host, token, request, next)
-                        .await
-                        .map_err(Refusal::from)
-                        .into_response();
-                }
+                Ok(Some(token)) => return serve(Some(token)).await,
                 Ok(None) => "the token is wrong, or was revoked",
                 // The cause may quote the settings, and nobody is known to be asking yet.
                 Err(_) => {

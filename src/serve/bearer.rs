@@ -10,8 +10,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
 
+use super::view::Sight;
 use super::{Host, Offer};
-use crate::domain::{Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
+use crate::domain::{Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::store::Store;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -21,13 +22,28 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 /// Every request that passed the check of its token carries one.
 #[derive(Debug, Clone)]
-pub enum Bearer {
-    /// Has the main token, or is on standard input.
-    Owner,
-    Scoped(Arc<ScopedToken>),
+pub struct Bearer {
+    /// Absent for the main token, and on standard input.
+    token: Option<Arc<ScopedToken>>,
+    /// What the server was started with, which binds every token.
+    servers_offer: Offer,
 }
 
 impl Bearer {
+    pub fn new(token: Option<ScopedToken>, servers_offer: &Offer) -> Self {
+        Self {
+            token: token.map(Arc::new),
+            servers_offer: servers_offer.clone(),
+        }
+    }
+
+    pub fn sight(&self) -> Result<Sight> {
+        Ok(Sight {
+            offer: self.limits()?,
+            token_id: self.id().cloned(),
+        })
+    }
+
     pub fn may(&self, scope: TokenScope) -> bool {
         self.token()
             .is_none_or(|token| token.scopes.contains(&scope))
@@ -54,10 +70,12 @@ impl Bearer {
             .is_ok_and(|it| limits.takes(&it)))
     }
 
-    fn limits(&self) -> Result<Offer> {
-        self.token().map_or(Ok(Offer::default()), |token| {
-            Offer::new(&token.only, token.max_risk)
-        })
+    pub fn limits(&self) -> Result<Offer> {
+        let own = match self.token() {
+            Some(token) => Offer::new(&token.only, token.max_risk)?,
+            None => Offer::default(),
+        };
+        Ok(own.within(&self.servers_offer))
     }
 
     pub fn caller(&self, via: Protocol, client: Option<String>) -> RemoteCaller {
@@ -93,11 +111,12 @@ impl Bearer {
     }
 
     pub fn refusal(&self, what: &str) -> Error {
-        Error::denied(format!(
-            "the token {} may not {what}",
-            self.name().map_or("", Name::as_str)
-        ))
-        .hint("`tools token list` shows what it may do")
+        match self.name() {
+            Some(name) => Error::denied(format!("the token {name} may not {what}"))
+                .hint("`tools token list` shows what it may do"),
+            None => Error::denied(format!("this server may not {what}"))
+                .hint("it was started with --only or --max-risk"),
+        }
     }
 
     /// The error of a broken definition quotes its file, which only `read` may see.
@@ -112,11 +131,7 @@ impl Bearer {
     }
 
     pub fn token(&self) -> Option<&ScopedToken> {
-        if let Self::Scoped(token) = self {
-            Some(token)
-        } else {
-            None
-        }
+        self.token.as_deref()
     }
 
     fn id(&self) -> Option<&String> {
@@ -127,9 +142,13 @@ impl Bearer {
         self.token().map(|token| &token.name)
     }
 
-    /// A route that is not named here is for the main token, unless it is a `GET`.
+    /// A route that is not named here is for the main token of a server that offers everything, unless it is a `GET`.
     async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
         use TokenScope::{Approve, Read, Run};
+        let is_main = self.token.is_none();
+        if is_main && self.servers_offer.takes_everything() {
+            return Ok(());
+        }
         let route = ["/api/daily/", "/api/"]
             .iter()
             .find_map(|start| path.strip_prefix(start));
@@ -149,7 +168,11 @@ impl Bearer {
         let is_allowed = match parts[..] {
             // It asks for each message what the token may do.
             _ if path == "/mcp" => true,
-            _ if reads && self.may(Read) => true,
+            _ if reads && self.may(Read) => self.check_sight(host, &parts).await?,
+            ["triggers", _, "fire"] if posts && is_main => self.check_sight(host, &parts).await?,
+            ["runs", _, "cancel" | "retry"] if posts && is_main => {
+                self.check_sight(host, &parts).await?
+            }
             ["approvals"] if reads => self.may(Approve),
             ["runs", _, "approve" | "deny"] if posts => self.may(Approve),
             ["tools", _, "run"] if posts => self.may(Run),
@@ -163,24 +186,54 @@ impl Bearer {
             Err(self.refusal(&format!("{method} {path}")))
         }
     }
+
+    /// Fails if the route is about a definition or a run that is out of sight. False for one that `--only` cannot narrow.
+    async fn check_sight(&self, host: &Arc<Host>, parts: &[&str]) -> Result<bool> {
+        let sight = self.sight()?;
+        if sight.is_whole() {
+            return Ok(true);
+        }
+        let (kind, name) = match *parts {
+            // Each of these narrows its own answer.
+            [
+                "workspace" | "status" | "tools" | "graph" | "triggers" | "runs" | "approvals"
+                | "cards" | "stats" | "stream",
+            ]
+            | ["tools", "templates"]
+            | ["triggers", "events"]
+            | ["runs", "days"]
+            | ["cards", "unread"] => return Ok(true),
+            ["tools", name, ..] => (Some(Kind::Tool), name.to_owned()),
+            ["triggers", name, ..] => (Some(Kind::Trigger), name.to_owned()),
+            ["runs", id, ..] => (None, id.to_owned()),
+            _ => return Ok(false),
+        };
+        host.ask(move |session| {
+            let store = &session.store;
+            match kind {
+                Some(kind) => sight.check_definition(session, kind, &Name::parse(&name)?)?,
+                None => _ = sight.check_run(store, &name, store.find_run_or_latest(&name))?,
+            }
+            Ok(true)
+        })
+        .await
+    }
 }
 
-/// Serves a request that has a scoped token.
+/// Serves a request whose token has been recognised.
 pub async fn serve(
     host: Arc<Host>,
-    token: ScopedToken,
+    bearer: Bearer,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let token = Arc::new(token);
-    let (bearer, method, uri) = (
-        Bearer::Scoped(Arc::clone(&token)),
-        request.method().clone(),
-        request.uri().clone(),
-    );
+    let (method, uri) = (request.method().clone(), request.uri().clone());
     bearer.check(&host, &method, uri.path()).await?;
-    request.extensions_mut().insert(bearer);
+    request.extensions_mut().insert(bearer.clone());
     let response = next.run(request).await;
+    let Some(token) = bearer.token else {
+        return Ok(response);
+    };
     if response
         .headers()
         .get(header::CONTENT_TYPE)

@@ -4,9 +4,12 @@
 
 mod diff;
 mod message;
+mod sight;
 mod status;
 mod trigger;
 
+pub use diff::DiffView;
+pub use sight::Sight;
 pub use status::PauseView;
 pub use trigger::DismissedView;
 
@@ -31,6 +34,7 @@ use crate::{limits, sql};
 
 const PRIVATE: &str =
     "withheld: the run read or quoted a note or a chat that is now private or gone";
+const OUT_OF_SIGHT: &str = "withheld: the run is about tools that are outside --only";
 const UNKNOWN: &str =
     "withheld: the run used the journal, which cannot be read; see `tools doctor`";
 
@@ -281,6 +285,7 @@ pub struct ChangeView {
 pub struct Screen<'a> {
     store: &'a Store,
     is_journal_readable: bool,
+    pub sight: Sight,
 }
 
 impl<'a> Screen<'a> {
@@ -302,11 +307,19 @@ impl<'a> Screen<'a> {
         Ok(Self {
             store: &session.store,
             is_journal_readable: session.journal()?.refresh(session).is_ok(),
+            sight: Sight::default(),
         })
+    }
+
+    pub fn within(self, sight: Sight) -> Self {
+        Self { sight, ..self }
     }
 
     /// Why the tree's texts are withheld, if they are.
     pub fn withholds(&self, cid: RunId) -> Result<Option<&'static str>> {
+        if !self.sight.takes_tree(self.store, cid)? {
+            return Ok(Some(OUT_OF_SIGHT));
+        }
         if self.store.withholds_text_of(cid)? {
             return Ok(Some(PRIVATE));
         }
@@ -388,7 +401,9 @@ impl<'a> Screen<'a> {
         })
     }
 
-    pub fn tool(&self, tool: ToolDetail) -> Result<ToolDetailView> {
+    pub fn tool(&self, mut tool: ToolDetail) -> Result<ToolDetailView> {
+        tool.called_by
+            .retain(|caller| self.sight.takes_tool(caller));
         Ok(ToolDetailView {
             definition: tool.view,
             calls: tool.calls,

@@ -23,6 +23,8 @@ pub struct HistoryFilter {
     /// Child runs too, not only roots.
     pub with_calls: bool,
     pub limit: Option<usize>,
+    /// Only the trees whose root is one of these tools.
+    pub roots: Option<Vec<Name>>,
 }
 
 impl HistoryFilter {
@@ -37,7 +39,13 @@ impl HistoryFilter {
 
     /// All but the limit, as SQL and its values.
     pub(super) fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
-        let clauses: [(&str, Option<Box<dyn ToSql>>); 3] = [
+        let clauses: [(&str, Option<Box<dyn ToSql>>); 4] = [
+            (
+                "(SELECT tool_name FROM runs AS root WHERE root.run_id = runs.cid) IN (SELECT value FROM json_each(?))",
+                self.roots
+                    .as_ref()
+                    .map(|roots| Box::new(serde_json::json!(roots)) as _),
+            ),
             (
                 "tool_name = ?",
                 self.tool.clone().map(|tool| Box::new(tool) as _),
@@ -257,6 +265,10 @@ impl Store {
             }
         }
         Ok(None)
+    }
+
+    pub fn tools_with_runs(&self) -> Result<Vec<Name>> {
+        self.all("SELECT tool_name FROM run_counts", [], |row| row.get(0))
     }
 
     pub fn run_count(&self, tool: &Name) -> Result<i64> {

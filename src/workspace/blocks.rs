@@ -6,11 +6,109 @@ use serde_json::{Value, json};
 
 use crate::domain::Object;
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::yaml::{self, Document, Node, Place};
 
 /// Applies a JSON merge patch (RFC 7396): a map changes the keys that it has, and `null` removes one.
 pub fn with_patch(text: &str, patch: &Object) -> Result<String> {
     patched(text.to_owned(), &[], patch)
+}
+
+/// The text with exactly these fields, and with its comments wherever their fields still are.
+pub fn with_all_fields(text: &str, wanted: &Object) -> Result<String> {
+    let anew = yaml::to_string(wanted)?;
+    let Ok(old) = Outline::of(text) else {
+        return Ok(anew);
+    };
+    let fields = old.fields();
+    let Value::Object(fields) = &fields else {
+        return Ok(anew);
+    };
+    let changes = differences(&[], fields, wanted);
+    // Each change costs a reading of the text.
+    let edited = if changes.len() <= limits::PATCH_FIELDS {
+        let apply = |text: String, (path, value): &(Vec<&str>, _)| with_field(&text, path, *value);
+        changes
+            .iter()
+            .try_fold(text.to_owned(), apply)
+            .unwrap_or(anew)
+    } else {
+        anew
+    };
+    Ok(with_lost_comments(&old, edited))
+}
+
+/// The paths of the fields that differ, each with its new value unless it is gone.
+fn differences<'a>(
+    parent: &[&'a str],
+    old: &'a Object,
+    new: &'a Object,
+) -> Vec<(Vec<&'a str>, Option<&'a Value>)> {
+    let mut changes = Vec::new();
+    let gone = old.keys().filter(|key| !new.contains_key(*key));
+    for key in new.keys().chain(gone) {
+        let path = [parent, &[key.as_str()]].concat();
+        match (old.get(key), new.get(key)) {
+            (Some(Value::Object(old)), Some(Value::Object(new))) => {
+                changes.extend(differences(&path, old, new))
+            }
+            (old, new) if old == new => {}
+            (_, new) => changes.push((path, new)),
+        }
+    }
+    changes
+}
+
+/// A list is written anew, without its comments. Each goes back above the line that it was about, or else above its field.
+fn with_lost_comments(old: &Outline, mut text: String) -> String {
+    let content = |line: &str| {
+        line.split(" #")
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    };
+    let lost = (0..old.end).filter(|at| {
+        let line = old.lines[*at];
+        line.find('#')
+            .is_some_and(|start| !text.contains(&line[start..]))
+    });
+    for at in lost.take(limits::PATCH_FIELDS).collect::<Vec<_>>() {
+        let comment = old.comment_on(at).trim();
+        let Ok(new) = Outline::of(&text) else { break };
+        if comment.is_empty() || text.contains(comment) {
+            continue;
+        }
+        let subject = (at..old.end)
+            .find(|at| has_content(old.lines[*at]))
+            .unwrap_or(at);
+        let same_line = new
+            .lines
+            .iter()
+            .position(|line| content(line) == content(old.lines[subject]));
+        let field = old.lines[..=subject]
+            .iter()
+            .rfind(|line| line.starts_with(char::is_alphabetic));
+        let key = field
+            .and_then(|line| line.split(':').next())
+            .unwrap_or_default();
+        let same_field = new.lines_of_field(key).map(|lines| lines.start);
+        let with_comment = |place: usize| {
+            let indent = indent_of(new.lines[place]);
+            new.splice(place..place, &format!("{:indent$}{comment}\n", ""))
+        };
+        let is_harmless =
+            |edited: &String| Outline::of(edited).is_ok_and(|it| it.fields() == new.fields());
+        if let Some(edited) = same_line
+            .into_iter()
+            .chain(same_field)
+            .map(with_comment)
+            .find(is_harmless)
+        {
+            text = edited;
+        }
+    }
+    text
 }
 
 fn patched(mut text: String, parent: &[&str], patch: &Object) -> Result<String> {
@@ -166,6 +264,11 @@ impl<'a> Outline<'a> {
         let written = yaml::to_string(fields).ok()?;
         (self.lines[start].trim_start().starts_with('{') && is_plain)
             .then(|| self.splice(start..end, &written))
+    }
+
+    fn lines_of_field(&self, key: &str) -> Option<Range<usize>> {
+        self.node(&[key])?;
+        self.lines_of(&[key])
     }
 
     /// Without the comments that lead to the next field.

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::{SETTINGS_FILE, Workspace, dotenv};
-use crate::domain::{McpServer, RunId, Variables, suggest};
+use crate::domain::{McpServer, RunId, Variables, input, suggest};
 use crate::error::{Error, Result};
 use crate::mcp_client::Endpoint;
 use crate::sandbox::Plan;
@@ -53,6 +53,22 @@ impl Workspace {
             sandbox,
             tag,
         )
+    }
+
+    /// The names and values in the servers' `env_file`s, but for switches and small numbers such as ports.
+    pub fn env_file_secrets(&self) -> Vec<(String, String)> {
+        let is_plain =
+            |value: &str| input::boolean(value).is_some() || value.parse::<u16>().is_ok();
+        // A file that cannot be read gives no value to its server, so it has none to hide.
+        let files = self
+            .settings
+            .mcp_servers
+            .values()
+            .flat_map(|server| self.env_file_of(server));
+        files
+            .flatten()
+            .filter(|(_, value)| !is_plain(value))
+            .collect()
     }
 
     fn env_file_of(&self, server: &McpServer) -> Result<BTreeMap<String, String>> {

@@ -285,3 +285,19 @@ fn an_events_payload_is_queued_without_its_secret() {
         .success();
     assert_not_stored(&scratch);
 }
+
+#[test]
+fn the_values_in_an_mcp_servers_env_file_are_masked_but_for_switches_and_ports() {
+    let scratch = Scratch::new();
+    scratch
+        .settings("mcp_servers: {s: {command: [cat], env_file: s.env}}")
+        .write(
+            "s.env",
+            "\u{feff}DEBUG=true\r\nPORT=8080\r\nPASS=hunter2\r\n",
+        )
+        .tool("leak", "command: [echo, true 8080 hunter2]");
+    assert_eq!(
+        scratch.json(&["run", "leak"])["output"],
+        "true 8080 [secret:PASS]\n"
+    );
+}

@@ -9,6 +9,7 @@ requires_vars:
 optional_secrets: [AUDIO_API_KEY]
 timeout: 10m
 retry: 3
+idempotent: true
 input_schema:
   type: object
   properties:

@@ -9,6 +9,7 @@ requires_vars:
   embeddings_model: an embedding model there, such as nomic-embed-text
 optional_secrets: [EMBEDDINGS_API_KEY]
 retry: 3
+idempotent: true
 input_schema:
   type: object
   properties:

@@ -8,6 +8,8 @@ risk: write-remote
 secrets: [NOTIFY_NTFY_URL]
 optional_secrets: [NOTIFY_NTFY_TOKEN]
 retry: 3
+# An alert that comes twice is better than none.
+idempotent: true
 input_schema:
   type: object
   properties:

@@ -7,6 +7,8 @@ risk: write-remote
 # Whoever has such an address can post to it, so it is a secret.
 secrets: [NOTIFY_WEBHOOK_URL]
 retry: 3
+# An alert that comes twice is better than none.
+idempotent: true
 input_schema:
   type: object
   properties:

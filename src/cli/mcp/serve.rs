@@ -4,26 +4,29 @@ use std::io::IsTerminal;
 
 use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
-use crate::domain::{Risk, Stream};
+use crate::domain::{Risk, Size, Stream};
 use crate::error::Result;
-use crate::journal;
 use crate::queue::{Duty, Shutdown};
 use crate::serve::mcp::{self, Terms};
 use crate::serve::{Host, Offer};
 use crate::workspace::Session;
+use crate::{journal, limits};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// Offer MCP clients only these tools: names, namespaces or globs such as 'read-*'. May be repeated
+    /// Offer only these tools: names, namespaces or globs such as 'read-*'. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
-    /// Offer MCP clients only tools that can reach nothing riskier than this, such as read-local
+    /// Offer only tools that can reach nothing riskier than this, such as read-local
     #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
     max_risk: Option<Risk>,
     /// Have an MCP client ask its user about a `confirm` call, and trust its answer
     #[arg(long)]
     elicit: bool,
+    /// Cut an MCP result that is longer than this, such as 1MiB. Default: 64KiB
+    #[arg(long, value_name = "SIZE")]
+    max_result: Option<Size>,
 }
 
 impl Args {
@@ -31,6 +34,9 @@ impl Args {
         Ok(Terms {
             offer: Offer::checked(session, &self.only, self.max_risk)?,
             elicits: self.elicit,
+            max_result: self
+                .max_result
+                .map_or(limits::MCP_RESULT_BYTES, |size| size.bytes() as usize),
         })
     }
 

@@ -13,6 +13,7 @@ pub mod graph;
 pub mod handlers;
 mod header;
 mod live;
+pub mod message;
 pub mod out;
 pub mod progress;
 pub mod prompt;

@@ -28,13 +28,8 @@ pub fn has_input_data() -> bool {
     matches!(kind, Ok(libc::S_IFIFO | libc::S_IFREG))
 }
 
-/// One typed line, trimmed; empty at the end of input.
+/// One typed line, trimmed; empty at the end of input. Reads nothing beyond the line, which may be a command's.
 pub fn line(question: &str, stop: &Stop) -> Result<String> {
-    line_or_end(question, stop).map(Option::unwrap_or_default)
-}
-
-/// `None` at the end of input. Reads nothing beyond the line, which may be a command's.
-pub fn line_or_end(question: &str, stop: &Stop) -> Result<Option<String>> {
     out::aside_bytes(question.as_bytes());
     let (stdin, mut answer) = (std::io::stdin(), Vec::new());
     let tty = (!stdin.is_terminal())
@@ -48,8 +43,7 @@ pub fn line_or_end(question: &str, stop: &Stop) -> Result<Option<String>> {
             let mut byte = [0];
             let has_ended = nix::unistd::read(keyboard, &mut byte) != Ok(1);
             if has_ended || byte == *b"\n" {
-                let line = String::from_utf8_lossy(&answer).trim().to_owned();
-                return Ok((!has_ended || !line.is_empty()).then_some(line));
+                return Ok(String::from_utf8_lossy(&answer).trim().to_owned());
             }
             answer.extend(byte);
         }
@@ -57,7 +51,7 @@ pub fn line_or_end(question: &str, stop: &Stop) -> Result<Option<String>> {
 }
 
 /// Waits up to `POLL_INTERVAL`. It uses `select` because on macOS `poll` refuses /dev/tty.
-fn is_readable(keyboard: BorrowedFd) -> bool {
+pub(super) fn is_readable(keyboard: BorrowedFd) -> bool {
     let mut readable = FdSet::new();
     readable.insert(keyboard);
     let mut wait = TimeVal::milliseconds(POLL_INTERVAL.as_millis() as i64);

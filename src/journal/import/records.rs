@@ -68,31 +68,12 @@ fn not_json(cause: serde_json::Error) -> Error {
 }
 
 fn parse(record: &str) -> Result<Object> {
-    let parsed =
-        serde_json::from_str(record).or_else(|_| serde_json::from_str(&without_half_pairs(record)));
+    let parsed = serde_json::from_str(record)
+        .or_else(|_| serde_json::from_str(&crate::domain::json::without_half_pairs(record)));
     parsed.map_err(|cause| match cause.is_data() {
         true => Error::invalid_input("it is not a JSON object"),
         false => not_json(cause),
     })
-}
-
-/// Exports made by JavaScript hold half of a surrogate pair wherever an emoji was cut in two.
-fn without_half_pairs(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut repaired = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some(at) = rest.find('\\') {
-        repaired.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
-            (Some(0xD800..=0xDFFF), _) => (6, Some("\u{fffd}")),
-            _ => (rest.ceil_char_boundary(2), None),
-        };
-        repaired.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    repaired + rest
 }
 
 struct Items<'a, F> {

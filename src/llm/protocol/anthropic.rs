@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{CallIds, Protocol, count, field, grow, list, text, text_part};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
 use crate::limits;
+use crate::llm::concession::Concession;
 use crate::llm::wire::{Wire, legal_name};
 
 pub struct Messages;
@@ -20,7 +21,10 @@ impl Protocol for Messages {
     }
 
     fn body(&self, wire: &Wire) -> Value {
-        let max_tokens = wire.request.max_tokens.unwrap_or(limits::REPLY_TOKENS);
+        let max_tokens = wire
+            .request
+            .max_tokens
+            .map_or_else(|| default_max_tokens(wire), u64::from);
         let mut body = json!({"model": wire.model.id, "max_tokens": max_tokens, "stream": true});
         // Results of one reply's calls have to share a user message, so neighbours of one role are joined.
         let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
@@ -172,6 +176,22 @@ impl Protocol for Messages {
             cache,
             native: Value::Array(blocks),
         })
+    }
+}
+
+/// Thinking counts towards `max_tokens`, and a budget for it must be below that.
+fn default_max_tokens(wire: &Wire) -> u64 {
+    let thinking = wire
+        .request
+        .options
+        .get("thinking")
+        .or(wire.model.options.get("thinking"));
+    let budget = thinking.map_or(0, |thinking| count(&thinking["budget_tokens"]));
+    let needed = budget.saturating_add(limits::ANSWER_TOKENS);
+    if wire.concessions.has(Concession::ShortReplies) {
+        needed
+    } else {
+        needed.max(limits::REPLY_TOKENS)
     }
 }
 

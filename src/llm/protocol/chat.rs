@@ -19,6 +19,17 @@ const KEPT: [&str; 5] = [
     "extra_content",
     "provider_specific",
 ];
+/// The finish reasons that mean a whole reply: OpenAI's, and those of TGI, Together and gateways to Claude.
+const WHOLE: [&str; 8] = [
+    "stop",
+    "tool_calls",
+    "function_call",
+    "eos",
+    "eos_token",
+    "stop_sequence",
+    "end_turn",
+    "tool_use",
+];
 /// What Google documents for a call that its model did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
@@ -100,12 +111,11 @@ impl Protocol for Chat {
         let refusal = message["refusal"]
             .as_str()
             .filter(|refusal| !refusal.is_empty());
-        let finish = match text(&choice["finish_reason"]) {
+        let finish = match text(&choice["finish_reason"]).to_lowercase().as_str() {
             reason if refusal.is_some() || reason.starts_with("content_filter") => Finish::Refused,
             "length" => Finish::CutOff,
             "model_length" => Finish::ContextFull,
-            "error" | "abort" | "insufficient_system_resource" => Finish::Unusable,
-            reason if reason.starts_with("function_call_filter") => Finish::Unusable,
+            reason if !WHOLE.contains(&reason) => Finish::Unusable,
             // Several servers say `stop` beside their calls.
             _ if !tool_calls.is_empty() => Finish::Calls,
             _ => Finish::Answered,
@@ -124,6 +134,14 @@ impl Protocol for Chat {
             own.insert("content".into(), message["content"].clone());
         }
         let has_native = !own.is_empty() || calls.iter().any(|call| !call.is_empty());
+        let mut native = json!({"message": own, "calls": calls});
+        for (given, call) in items(&message["tool_calls"]).iter().zip(&tool_calls) {
+            // Of several calls with one id, the first keeps it, and with it whatever refers to it.
+            let given = text(&given["id"]);
+            if tool_calls.iter().all(|call| call.id != given) {
+                rename_call(&mut native, given, &call.id);
+            }
+        }
         let usage = usage_of(answer);
         let (input_tokens, details) = (
             count(&usage["prompt_tokens"]),
@@ -147,11 +165,7 @@ impl Protocol for Chat {
                     .max(count(&usage["prompt_cache_hit_tokens"])),
                 cache_write_tokens: count(&details["cache_write_tokens"]),
             },
-            native: if has_native {
-                json!({"message": own, "calls": calls})
-            } else {
-                Value::Null
-            },
+            native: if has_native { native } else { Value::Null },
         })
     }
 
@@ -212,7 +226,29 @@ fn assistant_message(wire: &Wire, reply: &Reply) -> Value {
         message["reasoning_content"] = json!("");
     }
     restore(&mut message, &reply.native["message"]);
+    for call in &reply.tool_calls {
+        rename_call(&mut message, &call.id, &call_id(wire, &call.id));
+    }
     message
+}
+
+/// OpenRouter ties Gemini's signature to its call by the call's id.
+fn rename_call(part: &mut Value, old: &str, new: &str) {
+    match part {
+        Value::Array(parts) => parts
+            .iter_mut()
+            .for_each(|part| rename_call(part, old, new)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                if (name == "id" || name.ends_with("_id")) && !old.is_empty() && value == old {
+                    *value = new.into();
+                } else {
+                    rename_call(value, old, new);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn call_id(wire: &Wire, id: &str) -> String {

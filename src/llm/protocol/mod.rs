@@ -31,6 +31,11 @@ pub trait Protocol: Sync {
     /// Where in the body one of `model_options` goes, with dots between the keys.
     fn place_of(&self, option: &str) -> String;
 
+    /// The value of one of `model_options` in this API's words.
+    fn value_of(&self, _option: &str, value: &Value) -> Value {
+        value.clone()
+    }
+
     /// Adds an event of a stream to `whole`, which starts as null and grows into the answer as it would have come
     /// in one piece. Gives the text that is new.
     fn absorb(&self, whole: &mut Value, event: Value) -> String;

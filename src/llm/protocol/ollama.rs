@@ -56,6 +56,15 @@ impl Protocol for Ollama {
         }
     }
 
+    fn value_of(&self, option: &str, value: &Value) -> Value {
+        match (option, text(value)) {
+            ("reasoning_effort", "none") => json!(false),
+            ("reasoning_effort", "minimal") => json!("low"),
+            ("reasoning_effort", "xhigh") => json!("max"),
+            _ => value.clone(),
+        }
+    }
+
     fn absorb(&self, whole: &mut Value, event: Value) -> String {
         let new = text(&event["message"]["content"]).to_owned();
         grow(whole, event);

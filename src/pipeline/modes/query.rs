@@ -105,7 +105,7 @@ pub fn run_sql(
             &script,
             permit.workspace().surroundings.clock,
         )?,
-        None if permit.sandbox().is_some() => {
+        None if permit.lineage().is_kept_from_journal => {
             return Err(Error::denied("a sandboxed tool cannot open the journal")
                 .hint("give it a `database` that its sandbox can reach"));
         }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
-use super::{Reply, Served, found};
+use super::{Asker, Reply, Served, found};
 use crate::domain::{Name, date};
 use crate::error::Result;
 use crate::journal::{Audience, CardFilter, Journal, Period, Setup};
@@ -33,7 +34,11 @@ pub struct ListOptions {
     limit: Option<u32>,
 }
 
-pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
+pub async fn list(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Options(options): Options<ListOptions>,
+) -> Reply {
     masked(&host, move |session| {
         let today = session.workspace.today();
         let day = |end: Option<String>| {
@@ -41,10 +46,11 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
                 .map(|text| date::parse(&text, today))
                 .transpose()
         };
+        let (sight, limit) = (bearer.sight()?, list_limit(options.limit)?);
         let period = Period {
             from: day(options.from)?,
             to: day(options.to)?,
-            limit: Some(list_limit(options.limit)?),
+            limit: sight.is_whole().then_some(limit),
         };
         let ListOptions {
             tool,
@@ -54,7 +60,7 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
             before,
             ..
         } = options;
-        shared_journal(session)?.cards(
+        let mut cards = shared_journal(session)?.cards(
             &CardFilter {
                 period,
                 tool,
@@ -64,7 +70,10 @@ pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -
                 before,
             },
             Audience::Remote,
-        )
+        )?;
+        cards.retain(|card| sight.takes_tool_named(&card.tool_name));
+        cards.truncate(limit as usize);
+        Ok(cards)
     })
     .await
 }
@@ -77,10 +86,23 @@ pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
 }
 
 /// The page asks in every workspace, so this makes no journal where there is none.
-pub async fn unread(State(host): Served) -> Reply {
-    found(&host, |session| {
-        let has_journal = Journal::exists(&session.workspace.state_dir);
-        Ok(json!({"count": if has_journal { shared_journal(session)?.unread_cards()? } else { 0 }}))
+pub async fn unread(State(host): Served, Extension(bearer): Asker) -> Reply {
+    let sight = bearer.sight()?;
+    found(&host, move |session| {
+        if !Journal::exists(&session.workspace.state_dir) {
+            return Ok(json!({"count": 0}));
+        }
+        let journal = shared_journal(session)?;
+        if sight.is_whole() {
+            return Ok(json!({"count": journal.unread_cards()?}));
+        }
+        let filter = CardFilter {
+            only_unread: true,
+            ..CardFilter::default()
+        };
+        let mut cards = journal.cards(&filter, Audience::Remote)?;
+        cards.retain(|card| sight.takes_tool_named(&card.tool_name));
+        Ok(json!({"count": cards.len()}))
     })
     .await
 }

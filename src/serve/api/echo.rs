@@ -11,9 +11,8 @@ use crate::error::Error;
 use crate::schedule::view::TriggerReport;
 use crate::serve::refusal::Refusal;
 use crate::serve::view::Screen;
-use crate::workspace::Session;
 use crate::workspace::read::Reading;
-use crate::yaml;
+use crate::workspace::{Session, blocks};
 
 /// Every `GET` says where the definition is, and no definition has such a field.
 pub fn is_echo(body: &Object) -> bool {
@@ -63,22 +62,17 @@ pub fn text(
     if is_whole && body.iter().all(|(key, value)| is_unchanged(key, value)) {
         return Ok(old.document.text.clone());
     }
-    let kept = body.into_iter().filter_map(|(key, value)| {
-        let value = match is_unchanged(&key, &value) {
-            // Such as `timeout: none`.
-            true if value.is_null() => old.root.get(&key)?.to_json(),
-            true => old.root.get(&key).and(fields.get(&key))?.clone(),
-            false => value,
-        };
-        (!value.is_null()).then_some((key, value))
-    });
-    // `mcp import` knows its files by their opening comments.
-    let opening = old
-        .document
-        .text
-        .lines()
-        .filter(|line| *line != "---")
-        .take_while(|line| line.starts_with('#'));
-    Ok(opening.map(|line| format!("{line}\n")).collect::<String>()
-        + &yaml::to_string(&kept.collect::<Object>())?)
+    let mut wanted = old.root.to_json().as_object().cloned().unwrap_or_default();
+    wanted.retain(|key, _| body.contains_key(key) || shown.get(key).is_none());
+    for (key, value) in body {
+        if is_unchanged(&key, &value) {
+            continue;
+        }
+        if value.is_null() {
+            wanted.shift_remove(&key);
+        } else {
+            wanted.insert(key, value);
+        }
+    }
+    Ok(blocks::with_all_fields(&old.document.text, &wanted)?)
 }

@@ -155,6 +155,10 @@ async fn replace(
         let located = locate(session, &files, kind, &name)?;
         let text = match echoed {
             Some(fields) => within_limit(echo::text(session, &name, &located.reading, fields)?)?,
+            None if body.is_json => {
+                let old = &located.reading.document.text;
+                within_limit(blocks::with_all_fields(old, &body.object()?)?)?
+            }
             None => as_yaml(body)?,
         };
         check_unchanged(&headers, &located)?;

@@ -10,13 +10,12 @@ use serde_json::json;
 
 use super::extract::{Options, Segment, list_limit};
 use super::stats::time;
-use super::{Reply, Served, found, screened};
+use super::{Asker, Reply, Served, found, screened};
 use crate::domain::{Name, Status, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::diff::RunDiff;
 use crate::pipeline::{self, LogReader};
-use crate::serve::Bearer;
-use crate::serve::view::{Screen, StepView};
+use crate::serve::view::{DiffView, Screen, Sight, StepView};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits};
@@ -39,7 +38,7 @@ pub struct ListOptions {
 }
 
 impl ListOptions {
-    fn filter(self, session: &Session) -> Result<HistoryFilter> {
+    fn filter(self, session: &Session, sight: &Sight) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
         let day = self
             .day
@@ -52,6 +51,7 @@ impl ListOptions {
             since: time(session, "since", self.since)?.or(start_of(day)),
             until: time(session, "until", self.until)?
                 .or(start_of(day.and_then(|day| day.succ_opt()))),
+            roots: sight.roots(&session.store)?,
             with_calls: self.all,
             limit: Some(list_limit(self.limit)? as usize),
         })
@@ -69,36 +69,45 @@ pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
         .collect()
 }
 
-pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn list(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Options(options): Options<ListOptions>,
+) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         let store = &session.store;
         let end = match &options.before {
             Some(id) => store.mark_before(store.find_run(id)?.run_id)?,
             None => store.mark()?,
         };
         store
-            .runs(&options.filter(session)?, end)
+            .runs(&options.filter(session, &screen.sight)?, end)
             .map(|run| screen.listed_run(run?))
             .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
-pub async fn days(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
-    found(&host, |session| {
+pub async fn days(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Options(options): Options<ListOptions>,
+) -> Reply {
+    let sight = bearer.sight()?;
+    found(&host, move |session| {
         if options.limit.is_some() || options.before.is_some() {
             return Err(Error::usage("the days take no `limit` or `before`")
                 .hint("narrow them with `since` and `until`"));
         }
         session
             .store
-            .runs_by_day(&options.filter(session)?, session.workspace.zone)
+            .runs_by_day(&options.filter(session, &sight)?, session.workspace.zone)
     })
     .await
 }
 
-pub async fn show(State(host): Served, Segment(id): Segment) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn show(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         let found = session.store.run_with_steps(session.store.find_run(&id)?)?;
         let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
         let mut view = screen.detail(found.detail)?;
@@ -123,6 +132,7 @@ pub struct LogOptions {
 
 pub async fn logs(
     State(host): Served,
+    Extension(bearer): Asker,
     Segment(id): Segment,
     Options(options): Options<LogOptions>,
 ) -> Reply {
@@ -135,7 +145,11 @@ pub async fn logs(
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
-        if Screen::new(session)?.withholds(root.cid)?.is_some() {
+        if Screen::new(session)?
+            .within(bearer.sight()?)
+            .withholds(root.cid)?
+            .is_some()
+        {
             return Ok(Json(json!([])).into_response());
         }
         let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
@@ -182,36 +196,54 @@ pub struct DiffOptions {
 
 pub async fn diff(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Segment(id): Segment,
     Options(options): Options<DiffOptions>,
 ) -> Reply {
-    screened(&host, move |session, screen| {
-        let run = session.store.find_run_or_latest(&id)?;
-        let other = match &options.other {
-            Some(other) => Some(session.store.find_run_or_latest(other)?),
-            None => None,
-        };
-        let mut view = screen.diff(RunDiff::of(session, run, other)?)?;
-        if bearer.token().is_some() {
-            view.hide_values_of_vars();
-        }
-        Ok(view)
+    screened(&host, &bearer, move |session, screen| {
+        compared(session, screen, &id, options.other.as_deref())
     })
     .await
 }
 
-pub async fn transcript(State(host): Served, Segment(id): Segment) -> Reply {
-    screened(&host, move |session, screen| {
+pub fn compared(
+    session: &Session,
+    screen: &Screen,
+    id: &str,
+    other: Option<&str>,
+) -> Result<DiffView> {
+    let store = &session.store;
+    let find = |id: &str| {
+        screen
+            .sight
+            .check_run(store, id, store.find_run_or_latest(id))
+    };
+    let diff = RunDiff::of(session, find(id)?, other.map(find).transpose()?)?;
+    let mut view = screen.diff(diff)?;
+    if screen.sight.token_id.is_some() {
+        view.hide_values_of_vars();
+    }
+    Ok(view)
+}
+
+pub async fn transcript(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Segment(id): Segment,
+) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         screen.transcript(session.store.find_run(&id)?)
     })
     .await
 }
 
-pub async fn approvals(State(host): Served, Extension(bearer): Extension<Bearer>) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn approvals(State(host): Served, Extension(bearer): Asker) -> Reply {
+    screened(&host, &bearer.clone(), move |session, screen| {
         let mut shown = Vec::new();
         for waiting in session.store.waiting_calls()? {
+            if !screen.sight.takes_tree(&session.store, waiting.call.cid)? {
+                continue;
+            }
             let may_decide =
                 bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
             let mut call = screen.waiting(waiting)?;

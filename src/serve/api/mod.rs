@@ -34,6 +34,7 @@ use crate::workspace::Session;
 
 type Reply = Result<Response, Refusal>;
 type Served = State<Arc<Host>>;
+type Asker = Extension<Bearer>;
 
 pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
     Router::new()
@@ -97,22 +98,30 @@ async fn found<T: Serialize>(
 /// Answers with the views of runs that `look` makes.
 async fn screened<T: Serialize>(
     host: &Arc<Host>,
+    bearer: &Bearer,
     look: impl FnOnce(&Session, &Screen) -> Result<T> + Send + 'static,
 ) -> Reply {
-    found(host, |session| look(session, &Screen::new(session)?)).await
+    let sight = bearer.sight()?;
+    found(host, |session| {
+        look(session, &Screen::new(session)?.within(sight))
+    })
+    .await
 }
 
-async fn workspace(
-    State(host): Served,
-    Extension(bearer): Extension<Bearer>,
-    allows_edits: bool,
-) -> Reply {
+async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: bool) -> Reply {
     let allows_edits = allows_edits && bearer.token().is_none();
     found(&host, move |session| {
         session.sync()?;
-        let mut problems = Vec::new();
+        let (sight, mut problems) = (bearer.sight()?, Vec::new());
         for kind in Kind::ALL {
             for (name, problem) in session.store.named_problems(*kind)? {
+                let is_in_sight = match &name {
+                    Some(name) => sight.takes_definition(&session.store, *kind, name)?,
+                    None => sight.is_whole(),
+                };
+                if !is_in_sight {
+                    continue;
+                }
                 let mut shown = json!(problem);
                 (shown["kind"], shown["name"]) = (json!(kind), json!(name));
                 problems.push(shown);

@@ -9,7 +9,7 @@ use axum::{Extension, Json};
 use serde::{Deserialize, Deserializer};
 
 use super::extract::{Named, ObjectBody, Options, Segment};
-use super::{Reply, Served};
+use super::{Asker, Reply, Served};
 use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
@@ -70,7 +70,7 @@ impl Deciding {
 
 pub async fn start(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Named(name): Named,
     Options(how): Options<Starting>,
     ObjectBody(input): ObjectBody,
@@ -105,7 +105,7 @@ pub async fn start(
 
 pub async fn fire(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Named(name): Named,
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
@@ -127,7 +127,7 @@ pub async fn fire(
 
 pub async fn retry(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Segment(id): Segment,
     Options(manner): Options<Manner>,
 ) -> Reply {
@@ -144,7 +144,7 @@ pub async fn retry(
 
 pub async fn approve(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
@@ -166,7 +166,7 @@ pub async fn approve(
 
 pub async fn deny(
     State(host): Served,
-    Extension(bearer): Extension<Bearer>,
+    Extension(bearer): Asker,
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {

@@ -1,13 +1,14 @@
 //! How often tools ran, and how long that took.
 
+use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
 
 use super::extract::{Named, Options, list_limit};
 use super::history::statuses;
-use super::{Reply, Served, found};
+use super::{Asker, Reply, Served, found};
 use crate::clock::Timestamp;
-use crate::domain::Name;
+use crate::domain::{Kind, Name};
 use crate::error::Result;
 use crate::store::HistoryFilter;
 use crate::when;
@@ -30,19 +31,28 @@ pub struct TimesOptions {
     limit: Option<u32>,
 }
 
-pub async fn list(State(host): Served, Options(options): Options<StatsOptions>) -> Reply {
+pub async fn list(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Options(options): Options<StatsOptions>,
+) -> Reply {
     found(&host, move |session| {
+        let sight = bearer.sight()?;
         if let Some(tool) = &options.tool {
+            sight.check_definition(session, Kind::Tool, tool)?;
             session.check_is_known(tool)?;
         }
         let since = time(session, "since", options.since)?;
-        session.store.stats(options.tool.as_ref(), since)
+        let mut stats = session.store.stats(options.tool.as_ref(), since)?;
+        stats.retain(|it| sight.takes_tool(&it.tool_name));
+        Ok(stats)
     })
     .await
 }
 
 pub async fn times(
     State(host): Served,
+    Extension(bearer): Asker,
     Named(name): Named,
     Options(options): Options<TimesOptions>,
 ) -> Reply {
@@ -53,6 +63,7 @@ pub async fn times(
             statuses: statuses(options.status.as_deref())?,
             since: time(session, "since", options.since)?,
             until: time(session, "until", options.until)?,
+            roots: bearer.sight()?.roots(&session.store)?,
             with_calls: true,
             limit: Some(list_limit(options.limit)? as usize),
         };

@@ -1,5 +1,6 @@
 //! How the workspace stands, as JSON and for Prometheus, and pausing its schedules.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -7,14 +8,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::extract::Options;
-use super::{Reply, Served, found, screened};
+use super::{Asker, Reply, Served, found, screened};
 use crate::domain::Span;
 use crate::schedule::status::Overview;
 use crate::schedule::{metrics, pause};
 use crate::serve::view::PauseView;
 
-pub async fn show(State(host): Served) -> Reply {
-    screened(&host, |session, screen| {
+pub async fn show(State(host): Served, Extension(bearer): Asker) -> Reply {
+    screened(&host, &bearer, |session, screen| {
         screen.overview(Overview::of(session)?)
     })
     .await

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
@@ -14,10 +15,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::extract::Options;
-use super::{Reply, Served};
+use super::{Asker, Reply, Served};
 use crate::error::{Error, Result};
 use crate::serve::Host;
-use crate::serve::view::Screen;
+use crate::serve::view::{Screen, Sight};
 use crate::workspace::Session;
 
 /// Other processes cannot call us, so the table is polled.
@@ -36,10 +37,12 @@ struct Follower {
     host: Arc<Host>,
     edition: watch::Receiver<u64>,
     last_id: i64,
+    sight: Sight,
 }
 
 pub async fn follow(
     State(host): Served,
+    Extension(bearer): Asker,
     Options(start): Options<Start>,
     headers: HeaderMap,
 ) -> Reply {
@@ -60,6 +63,7 @@ pub async fn follow(
             host,
             edition,
             last_id,
+            sight: bearer.sight()?,
         },
         async |mut follower| Some((stream::iter(follower.next().await?), follower)),
     );
@@ -77,15 +81,18 @@ impl Follower {
         loop {
             self.host.stop.check().ok()?;
             let (after, mut events) = (self.last_id, Vec::new());
+            let sight = self.sight.clone();
             let changes = self
                 .host
-                .ask(move |session| changes_after(session, after))
+                .ask(move |session| changes_after(session, sight, after))
                 .await;
             for (id, change) in changes.unwrap_or_default() {
                 if id != std::mem::replace(&mut self.last_id, id) + 1 {
                     events.push(notice("gap"));
                 }
-                events.push(Event::default().id(id.to_string()).data(change.to_string()));
+                if let Some(change) = change {
+                    events.push(Event::default().id(id.to_string()).data(change.to_string()));
+                }
             }
             if self.edition.has_changed().unwrap_or(false) {
                 self.edition.mark_unchanged();
@@ -99,16 +106,21 @@ impl Follower {
     }
 }
 
-/// Each with its id. A client may ask for old ones, whose runs have been withheld since.
-fn changes_after(session: &Session, id: i64) -> Result<Vec<(i64, Value)>> {
+/// Each with its id, and nothing else if it is out of sight. A client may ask for old ones, whose runs have been withheld since.
+fn changes_after(session: &Session, sight: Sight, id: i64) -> Result<Vec<(i64, Option<Value>)>> {
     let changes = session.store.changes_after(id, BATCH)?;
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let screen = Screen::new(session)?;
+    let screen = Screen::new(session)?.within(sight);
     changes
         .into_iter()
-        .map(|change| Ok((change.id, json!(screen.change(change)?))))
+        .map(|change| {
+            if !screen.sight.takes_tree(&session.store, change.cid)? {
+                return Ok((change.id, None));
+            }
+            Ok((change.id, Some(json!(screen.change(change)?))))
+        })
         .collect()
 }
 

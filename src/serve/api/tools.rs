@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::extract::{Named, Options, list_limit};
 use super::history::statuses;
-use super::{Reply, Served, found, screened};
+use super::{Asker, Reply, Served, found, screened};
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
 use crate::schedule::calendar;
-use crate::serve::Bearer;
 use crate::serve::view::Screen;
+use crate::store::Relation;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -25,10 +25,17 @@ pub struct ListOptions {
     all: bool,
 }
 
-pub async fn list(State(host): Served, Options(options): Options<ListOptions>) -> Reply {
+pub async fn list(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Options(options): Options<ListOptions>,
+) -> Reply {
     found(&host, move |session| {
         let mut views = session.sync().and_then(|_| ToolView::all(session))?;
-        views.retain(|view| options.all || !view.tool().internal);
+        let sight = bearer.sight()?;
+        views.retain(|view| {
+            sight.takes_tool(&view.tool().name) && (options.all || !view.tool().internal)
+        });
         Ok(views)
     })
     .await
@@ -43,21 +50,25 @@ pub async fn templates(State(host): Served) -> Reply {
     .await
 }
 
-pub async fn edges(State(host): Served) -> Reply {
-    found(&host, |session| {
-        session.sync().and_then(|_| session.store.edges())
+pub async fn edges(State(host): Served, Extension(bearer): Asker) -> Reply {
+    let sight = bearer.sight()?;
+    found(&host, move |session| {
+        session.sync()?;
+        let mut edges = session.store.edges()?;
+        edges.retain(|edge| {
+            sight.takes_tool_named(&edge.to)
+                && (matches!(edge.relation, Relation::Invokes)
+                    || sight.takes_tool_named(&edge.from))
+        });
+        Ok(edges)
     })
     .await
 }
 
-pub async fn show(
-    State(host): Served,
-    Extension(bearer): Extension<Bearer>,
-    Named(name): Named,
-) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn show(State(host): Served, Extension(bearer): Asker, Named(name): Named) -> Reply {
+    screened(&host, &bearer.clone(), move |session, screen| {
         let mut shown = detail(session, screen, &name)?;
-        if bearer.token().is_some() {
+        if bearer.token().is_some() || !bearer.limits()?.takes_everything() {
             let (offer, catalog) = (
                 bearer.offer()?,
                 Catalog::load_typed(session, &name, WhenBroken::UseLastGood),
@@ -118,10 +129,11 @@ pub struct DayOptions {
 
 pub async fn runs_of_day(
     State(host): Served,
+    Extension(bearer): Asker,
     Named(name): Named,
     Options(options): Options<DayOptions>,
 ) -> Reply {
-    screened(&host, move |session, screen| {
+    screened(&host, &bearer, move |session, screen| {
         session.tool(&name, WhenBroken::UseLastGood)?;
         let day = date::parse(&options.day, session.workspace.today())?;
         let wanted = statuses(options.status.as_deref())?;
@@ -138,8 +150,12 @@ pub async fn runs_of_day(
     .await
 }
 
-pub async fn transcript(State(host): Served, Named(name): Named) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn transcript(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Named(name): Named,
+) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         let run = session
             .store
             .last_conversation(&name)?
@@ -149,8 +165,12 @@ pub async fn transcript(State(host): Served, Named(name): Named) -> Reply {
     .await
 }
 
-pub async fn latest_run(State(host): Served, Named(name): Named) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn latest_run(
+    State(host): Served,
+    Extension(bearer): Asker,
+    Named(name): Named,
+) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         screen.detail(session.store.run_detail(last_run(session, &name)?)?)
     })
     .await

@@ -1,5 +1,6 @@
 //! Triggers, and events from outside.
 
+use axum::Extension;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::delivery::{Delivery, answer_to_challenge};
 use super::extract::{Named, Options, Segment};
-use super::{Reply, Served, found, screened};
+use super::{Asker, Reply, Served, found, screened};
 use crate::error::Result;
 use crate::events;
 use crate::queue::{Handled, Handling};
@@ -18,19 +19,20 @@ use crate::schedule::view::{EventView, TriggerReport};
 use crate::serve::view::{DismissedView, Screen};
 use crate::workspace::Session;
 
-pub async fn list(State(host): Served) -> Reply {
-    screened(&host, |session, screen| {
+pub async fn list(State(host): Served, Extension(bearer): Asker) -> Reply {
+    screened(&host, &bearer, |session, screen| {
         session.sync()?;
         let triggers = TriggerReport::all(session)?.into_iter();
         triggers
+            .filter(|it| screen.sight.takes_tool(&it.trigger.invokes))
             .map(|it| screen.trigger(it))
             .collect::<Result<Vec<_>>>()
     })
     .await
 }
 
-pub async fn show(State(host): Served, Named(name): Named) -> Reply {
-    screened(&host, move |session, screen| {
+pub async fn show(State(host): Served, Extension(bearer): Asker, Named(name): Named) -> Reply {
+    screened(&host, &bearer, move |session, screen| {
         screen.trigger(TriggerReport::with_slots(session, &name)?)
     })
     .await
@@ -43,9 +45,24 @@ pub async fn dismiss(State(host): Served, Named(name): Named) -> Reply {
     .await
 }
 
-pub async fn events(State(host): Served) -> Reply {
-    found(&host, |session| {
-        session.sync().and_then(|_| EventView::all(session))
+pub async fn events(State(host): Served, Extension(bearer): Asker) -> Reply {
+    let sight = bearer.sight()?;
+    found(&host, move |session| {
+        session.sync()?;
+        let mut events = EventView::all(session)?;
+        if !sight.is_whole() {
+            let mut triggers = session.store.triggers()?;
+            triggers.retain(|it| sight.takes_tool(&it.definition.invokes));
+            for event in &mut events {
+                event.triggers.retain(|name| {
+                    triggers
+                        .iter()
+                        .any(|it| it.definition.name.as_str() == name)
+                });
+            }
+            events.retain(|event| event.builtin || !event.triggers.is_empty());
+        }
+        Ok(events)
     })
     .await
 }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use super::client::Client;
 use super::confirm::{self, Question};
 use super::shape::{self, Dialect, RESULT_TOOL};
-use super::{Server, parked};
+use super::{Server, fit, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
@@ -258,11 +258,7 @@ fn work(
             confirm::question(session, client, &run)?
         },
         is_parked: run.status() == Status::AwaitingApproval,
-        result: client.dialect.result(
-            tool.output_schema.as_ref(),
-            screen.run(run)?,
-            &session.workspace.root,
-        ),
+        result: fit::result(session, client, &screen, run, tool.output_schema.as_ref())?,
     })
 }
 

@@ -6,8 +6,9 @@ use rmcp::{ErrorData, RoleServer};
 
 use super::Terms;
 use super::shape::{self, Dialect};
-use crate::domain::{Name, Protocol, RemoteCaller, Risk, TokenScope};
+use crate::domain::{Protocol, RemoteCaller, Risk, TokenScope};
 use crate::error::{Error, Result};
+use crate::serve::view::Sight;
 use crate::serve::{Bearer, Offer};
 use crate::text;
 
@@ -22,7 +23,9 @@ pub struct Client {
     pub offer: Offer,
     /// Its human may be asked to confirm a call.
     pub can_confirm: bool,
+    pub max_result: usize,
     servers_offer: Offer,
+    sight: Sight,
 }
 
 impl Client {
@@ -38,7 +41,7 @@ impl Client {
                 .get::<Bearer>()
                 .cloned()
                 .ok_or_else(Error::own_fault)?,
-            None => Bearer::Owner,
+            None => Bearer::new(None, &terms.offer),
         };
         let name = context
             .client_info()
@@ -52,9 +55,11 @@ impl Client {
         Ok(Self {
             caller: bearer.caller(Protocol::Mcp, name),
             dialect: Dialect::of(context),
-            offer: bearer.offer()?.within(&terms.offer),
+            offer: bearer.offer()?,
             can_confirm: terms.elicits && shows_forms && bearer.may(TokenScope::Approve),
+            max_result: terms.max_result,
             servers_offer: terms.offer.clone(),
+            sight: bearer.sight()?,
             bearer,
         })
     }
@@ -63,11 +68,7 @@ impl Client {
         self.bearer.may(TokenScope::Read) && self.servers_offer.takes_risk(Risk::ReadLocal)
     }
 
-    /// A server that offers only some tools gives only their cards.
     pub fn may_read_cards_of(&self, tool: &str) -> bool {
-        let offer = &self.servers_offer;
-        self.may_read_cards()
-            && (offer.takes_every_name()
-                || Name::parse(tool).is_ok_and(|name| offer.takes_name(&name)))
+        self.may_read_cards() && self.sight.takes_tool_named(tool)
     }
 }

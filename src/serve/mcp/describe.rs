@@ -25,12 +25,16 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
         .filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
     let mut described: Vec<McpTool> = offered
         .filter_map(|tool| {
-            let risks = risks_in_reach(tool, &tools);
+            let (risks, is_unvouched) = risks_in_reach(tool, &tools);
             let highest = risks
                 .last()
                 .copied()
                 .filter(|highest| offer.takes_risk(*highest))?;
-            Some(describe(tool, dialect).with_annotations(annotations(highest, &risks)))
+            Some(describe(tool, dialect).with_annotations(annotations(
+                highest,
+                &risks,
+                is_unvouched,
+            )))
         })
         .collect();
     // Until a call of its own has parked, a client has no use for it.
@@ -42,10 +46,13 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
     Ok(described)
 }
 
-fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk> {
+/// Also says whether one of the tools writes, with no word from its author on how much harm that can do.
+fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> (BTreeSet<Risk>, bool) {
+    let mut is_unvouched = false;
     let (mut risks, mut seen, mut waiting) =
         (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
     while let Some(tool) = waiting.pop() {
+        is_unvouched |= !tool.declares_risk && !tool.highest_own_risk().only_reads();
         risks.insert(tool.risk);
         risks.extend(tool.inline_risks());
         let unseen = tool
@@ -54,7 +61,7 @@ fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> BTreeSet<Risk>
             .filter(|callee| seen.insert(callee));
         waiting.extend(unseen.filter_map(|callee| tools.get(callee).copied()));
     }
-    risks
+    (risks, is_unvouched)
 }
 
 fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
@@ -73,7 +80,7 @@ fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
     described
 }
 
-fn annotations(highest: Risk, risks: &BTreeSet<Risk>) -> ToolAnnotations {
+fn annotations(highest: Risk, risks: &BTreeSet<Risk>, is_unvouched: bool) -> ToolAnnotations {
     let local = [
         Risk::Pure,
         Risk::ReadLocal,
@@ -83,6 +90,6 @@ fn annotations(highest: Risk, risks: &BTreeSet<Risk>) -> ToolAnnotations {
     ToolAnnotations::new()
         .read_only(highest.only_reads())
         .idempotent(highest.only_reads())
-        .destructive(highest >= Risk::DestructiveLocal)
-        .open_world(risks.iter().any(|risk| !local.contains(risk)))
+        .destructive(is_unvouched || highest >= Risk::DestructiveLocal)
+        .open_world(is_unvouched || risks.iter().any(|risk| !local.contains(risk)))
 }

@@ -5,6 +5,7 @@ mod cards;
 mod client;
 mod confirm;
 mod describe;
+mod fit;
 mod http;
 mod parked;
 mod shape;
@@ -37,6 +38,8 @@ pub struct Terms {
     pub offer: Offer,
     /// A client may ask its human to confirm a call.
     pub elicits: bool,
+    /// The bytes beyond which a result is cut.
+    pub max_result: usize,
 }
 
 /// One client's view of a host.

@@ -6,6 +6,7 @@ use rmcp::model::{CallToolResult, ContentBlock, Tool as McpTool, ToolAnnotations
 use serde_json::json;
 
 use super::client::Client;
+use super::fit;
 use super::shape::{self, RESULT_TOOL};
 use crate::domain::{Object, Run};
 use crate::error::{Error, Result};
@@ -90,9 +91,7 @@ pub fn result(
     let run = started_by(session, client, id)?;
     refuse_withheld(&screen, &run)?;
     let is_cut = run.output_truncated;
-    let mut result = client
-        .dialect
-        .result(None, screen.run(run)?, &session.workspace.root);
+    let mut result = fit::result(session, client, &screen, run, None)?;
     result
         .content
         .extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));

@@ -1,5 +1,7 @@
 //! What a remote caller gets of the workspace's status, whose concerns and open runs can quote a run's texts.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Screen;
@@ -132,7 +134,10 @@ impl RetryView {
 }
 
 impl Screen<'_> {
-    pub fn overview(&self, overview: Overview) -> Result<OverviewView> {
+    pub fn overview(&self, mut overview: Overview) -> Result<OverviewView> {
+        if !self.sight.is_whole() {
+            self.narrow(&mut overview);
+        }
         Ok(OverviewView {
             ok: overview.ok,
             now: overview.now,
@@ -150,6 +155,42 @@ impl Screen<'_> {
             retries: overview.retries.into_iter().map(RetryView::new).collect(),
             next: overview.next.into_iter().map(ComingView::new).collect(),
         })
+    }
+
+    /// Leaves what is about the tools in sight, or about the machine.
+    fn narrow(&self, overview: &mut Overview) {
+        let sight = &self.sight;
+        let triggers = overview.triggers.iter().map(|report| &report.trigger);
+        let invoked: BTreeMap<&Name, &Name> = triggers.map(|it| (&it.name, &it.invokes)).collect();
+        overview.concerns.retain(|concern| {
+            let of_trigger = concern
+                .trigger_name
+                .as_ref()
+                .and_then(|name| invoked.get(name).copied());
+            match concern.tool_name.as_ref().or(of_trigger) {
+                Some(tool) => sight.takes_tool(tool),
+                None => matches!(
+                    concern.kind,
+                    Trouble::FullDisk | Trouble::NoScheduler | Trouble::BudgetExceeded
+                ),
+            }
+        });
+        overview.ok = overview.concerns.is_empty();
+        overview
+            .running
+            .retain(|run| sight.takes_tool(&run.tool_name));
+        overview
+            .waiting
+            .retain(|run| sight.takes_tool(&run.tool_name));
+        overview.queued.retain(|lane| {
+            sight.takes_tool(invoked.get(&lane.name).copied().unwrap_or(&lane.name))
+        });
+        overview
+            .retries
+            .retain(|retry| sight.takes_tool(&retry.tool_name));
+        overview
+            .next
+            .retain(|coming| sight.takes_tool(&coming.tool_name));
     }
 
     pub(super) fn concerns(&self, concerns: Vec<Concern>) -> Result<Vec<ConcernView>> {

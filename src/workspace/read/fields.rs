@@ -581,6 +581,11 @@ const HTTP: &[FieldInfo] = &[
     field("body", Text, "A text body."),
     field("save_to", Text, "A file to download the response to."),
     field("max_bytes", Integer, "The largest response to accept."),
+    field(
+        "idempotent",
+        Boolean,
+        "Sending it twice does no harm, so `retry` may repeat a POST or a PATCH.",
+    ),
     OUTPUT,
     SUCCESS_CODES,
     RESULT,

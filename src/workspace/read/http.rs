@@ -59,6 +59,7 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
             .get("max_bytes")
             .and_then(|size| size.number(1..=u64::MAX)),
         output: tool.parsed_of("output"),
+        idempotent: tool.boolean_of("idempotent").unwrap_or(false),
         success_codes: tool.list_of("success_codes", |code| code.number(100..=599)),
         result: tool
             .get("result")

@@ -98,6 +98,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
             .text_of("display_name")
             .or_else(|| name.as_ref().map(Name::to_string))?,
         risk: risk.or_else(|| action.as_ref().map(action::derived_risk))?,
+        declares_risk: risk.is_some(),
         name: name?,
         action: action?,
         description,

@@ -123,3 +123,38 @@ fn a_redirect_that_would_hand_over_a_body_or_a_secret_or_never_end_fails() {
         .run(&["run", "call"])
         .fails(1, "not a web address");
 }
+
+#[test]
+fn a_post_is_sent_again_only_if_the_server_cannot_have_acted_or_the_tool_says_that_it_is_safe() {
+    let cut_short = || Response::new(200, "cut").header("Content-Length", 9);
+    for (response, fields, requests) in [
+        (Response::new(500, ""), "", 1),
+        (Response::new(504, ""), "method: PATCH", 1),
+        (cut_short(), "", 1),
+        (Response::new(429, ""), "", 4),
+        (Response::new(503, ""), "", 4),
+        (Response::new(500, ""), "method: PUT", 4),
+        (cut_short(), "idempotent: true", 4),
+        (
+            Response::new(500, ""),
+            "headers: {Idempotency-Key: order-7}",
+            4,
+        ),
+    ] {
+        let web = Web::always(response);
+        let run = calling(&web, &format!("{RETRY}json: {{}}\n{fields}"))
+            .run(&["run", "call"])
+            .exits(1);
+        assert_eq!(web.requests().len(), requests, "{fields}");
+        assert_eq!(run.stderr.contains("may have acted"), requests == 1);
+    }
+
+    let web = Web::start(|request, _| match request.target.as_str() {
+        "/x" => redirect(303, "/receipt"),
+        _ => Response::new(503, ""),
+    });
+    let scratch = calling(&web, "json: {}");
+    scratch.tool("order", &format!("{RETRY}steps: [call]"));
+    scratch.run(&["run", "order"]).fails(1, "may have acted");
+    assert_eq!(web.requests().len(), 2);
+}

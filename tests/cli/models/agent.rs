@@ -282,3 +282,30 @@ fn a_killed_agent_keeps_its_turns_and_tokens() {
     );
     assert_eq!(transcript["messages"][3]["role"], "tool");
 }
+
+#[test]
+fn a_model_is_shown_a_failed_steps_output_and_standard_error() {
+    let (scratch, model) = workspace(
+        Api::OpenAi,
+        [Say::call("touch", json!({})), Say::text("Seen.")],
+    );
+    scratch.tool(
+        "touch",
+        "steps: [{id: check, script: 'echo FAILED price; echo why >&2; seq 9 >&2; exit 1'}]",
+    );
+    scratch.run(&["run", "ask"]).success();
+    assert!(model.last_request().mentions("FAILED price") && model.last_request().mentions("why"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sandboxed_agent_can_use_the_journals_tools_that_it_lists() {
+    let calls = Say::call("add", json!({"a": 40, "b": 2})).and_call("touch", json!({}));
+    let (scratch, _model) = workspace(Api::OpenAi, [calls, Say::text("Done.")]);
+    super::define_agent(&scratch, "trust_level: sandboxed");
+    scratch.tool("touch", "trust_level: sandboxed\nquery: SELECT 1");
+    assert_eq!(
+        calls_of(&scratch.json(&["run", "ask"])),
+        ["add: completed", "touch: denied"]
+    );
+}

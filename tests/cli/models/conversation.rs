@@ -100,3 +100,31 @@ fn it_needs_an_agent_and_a_terminal() {
         .fails(2, "touch is not an agent");
     scratch.run(&["talk", "ask"]).fails(2, "needs a terminal");
 }
+
+#[test]
+fn a_pasted_text_is_one_turn_however_long_its_lines() {
+    let (scratch, model) = workspace(Api::OpenAi, ["One.", "Two.", "Three."].map(Say::text));
+    scratch.tool("ask", "system_prompt: Be brief.");
+    let long = "word ".repeat(1000) + "end";
+    let mut terminal = scratch.in_terminal(&["talk", "ask"]);
+    terminal
+        .expect("> ")
+        .send(&format!("Read: \x1b[200~{long}\n\n\tlast\n\x1b[201~"))
+        .expect("last");
+    terminal.send("Well?\n").expect("One.");
+    terminal.expect("> ").send("not\nmarked\n").expect("Two.");
+    terminal
+        .expect("> ")
+        .send("all\x15a wrong\x17caté\x7f\x1b[A\n")
+        .expect("Three.");
+    terminal.expect("> ").send(END_OF_INPUT).exits(0);
+    assert!(terminal.echoes());
+    assert_eq!(
+        model.last_request().texts("user"),
+        [
+            &format!("Read: {long}\n\n\tlast\nWell?"),
+            "not\nmarked",
+            "a cat"
+        ]
+    );
+}

@@ -46,7 +46,7 @@ fn cached_tokens_have_their_own_prices() {
     let claude = json!({"content": [{"type": "text", "text": "Hi."}], "stop_reason": "end_turn", "usage": usage});
     let usage =
         json!({"prompt_tokens": 3_000_000, "prompt_tokens_details": {"cached_tokens": 2_000_000}});
-    let chat = json!({"choices": [{"message": {"content": "Hi."}}], "usage": usage});
+    let chat = json!({"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}], "usage": usage});
     for (api, reply, cost) in [(Api::Anthropic, claude, 13.0), (Api::OpenAi, chat, 3.0)] {
         let (scratch, model) = workspace(api, [Say::raw(200, &reply.to_string())]);
         assert_eq!(

@@ -334,8 +334,8 @@ fn ollama_never_shortens_a_prompt_in_silence() {
 #[test]
 fn reasoning_that_a_service_gives_and_will_not_take_is_left_out() {
     let call = json!({"id": "a", "function": {"name": "touch", "arguments": "{}"}});
-    let reasoned =
-        json!({"choices": [{"message": {"reasoning_content": "Hm.", "tool_calls": [call]}}]});
+    let reasoned = json!({"choices": [{"message": {"reasoning_content": "Hm.", "tool_calls": [call]},
+        "finish_reason": "tool_calls"}]});
     let script = [
         Say::call("touch", json!({})),
         Say::raw(200, &reasoned.to_string()),
@@ -373,4 +373,98 @@ fn a_reply_that_llama_cpp_calls_complete_is_known_to_be_cut_by_its_count() {
         .fails(1, "was cut off, so none");
     scratch.run(&["run", "ask"]).fails(1, "its context is full");
     scratch.run(&["run", "ask"]).prints("In the year");
+}
+
+#[test]
+fn a_reply_is_whole_only_with_a_finish_reason_that_means_so() {
+    for (reason, code) in [
+        ("aborted", 1),
+        ("something_new", 1),
+        ("eos_token", 0),
+        ("STOP", 0),
+    ] {
+        let (scratch, _model) = workspace(Api::OpenAi, [Say::text("Half of").finish(reason, "")]);
+        let run = scratch.run(&["run", "ask"]).exits(code);
+        assert_eq!(run.stderr.contains("none of it was used"), code == 1);
+    }
+}
+
+#[test]
+fn a_signature_goes_back_under_the_new_id_of_its_call() {
+    let id = format!("tool_touch_{}", "Ab3dE".repeat(8));
+    let call = json!({"index": 0, "id": id, "function": {"name": "touch", "arguments": "{}"}});
+    let detail = json!({"type": "reasoning.encrypted", "id": id, "data": "c2lnbmVk"});
+    let first = Say::events(&[
+        chunk(json!({"tool_calls": [call], "reasoning_details": [detail]})),
+        stop(),
+    ]);
+    let (scratch, model) = workspace(Api::OpenAi, [first, Say::text("Done.")]);
+    scratch.run(&["run", "ask"]).success();
+    let reply = &model.last_request().body["messages"][2];
+    assert_ne!(reply["tool_calls"][0]["id"], id);
+    assert_eq!(
+        reply["tool_calls"][0]["id"],
+        reply["reasoning_details"][0]["id"]
+    );
+}
+
+#[test]
+fn claude_has_room_to_think_and_a_small_model_gets_what_it_can_take() {
+    let refusal = Say::error(
+        400,
+        "max_tokens: 32000 > 8192, which is the most for this model",
+    );
+    let (scratch, model) = workspace(Api::Anthropic, [refusal, Say::text("A."), Say::text("B.")]);
+    scratch.run(&["run", "ask"]).success();
+    define_agent(
+        &scratch,
+        "model_options: {thinking: {type: enabled, budget_tokens: 40000}}",
+    );
+    scratch.run(&["run", "ask"]).success();
+    let sent: Vec<Value> = model
+        .requests()
+        .iter()
+        .map(|it| it.body["max_tokens"].clone())
+        .collect();
+    assert_eq!(sent, [32_000, 8192, 48_192]);
+}
+
+#[test]
+fn a_slip_half_an_emoji_and_a_connection_dropped_after_the_end_cost_no_reply() {
+    let web = Web::start(|_, earlier| {
+        if earlier == 0 {
+            return Response::json(400, &json!({"error": {"code": "output_parse_failed"}}));
+        }
+        let event =
+            r#"{"choices": [{"delta": {"content": "cut \ud83d"}, "finish_reason": "stop"}]}"#;
+        Response::new(200, format!("data: {event}\n\ndata: [DONE]\n\n"))
+            .header("Content-Type", "text/event-stream")
+            .header("Content-Length", 9999)
+    });
+    let scratch = Scratch::new();
+    scratch
+        .settings(&format!(
+            "model: lab/m\nproviders: {{lab: {{base_url: '{}/v1'}}}}",
+            web.url
+        ))
+        .tool("ask", "transform_prompt: Go.");
+    assert_eq!(scratch.json(&["run", "ask"])["output"], "cut \u{fffd}");
+    assert_eq!(web.requests().len(), 2);
+}
+
+#[test]
+fn ollama_gets_an_effort_in_its_own_words() {
+    for (effort, think) in [
+        ("none", json!(false)),
+        ("minimal", json!("low")),
+        ("high", json!("high")),
+    ] {
+        let (scratch, model) = workspace(Api::Ollama, [Say::text("Hi.")]);
+        define_agent(
+            &scratch,
+            &format!("model_options: {{reasoning_effort: {effort}}}"),
+        );
+        scratch.run(&["run", "ask"]).success();
+        assert_eq!(model.last_request().body["think"], think);
+    }
 }

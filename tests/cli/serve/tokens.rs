@@ -6,7 +6,7 @@ use super::workspace;
 use crate::support::served::Served;
 use crate::support::{Scratch, column, id_of};
 
-fn create(scratch: &Scratch, name: &str, flags: &[&str]) -> String {
+pub fn create(scratch: &Scratch, name: &str, flags: &[&str]) -> String {
     scratch
         .run(&[&["token", "create", name], flags].concat())
         .success()
@@ -40,8 +40,8 @@ fn a_token_is_shown_once_stored_as_a_digest_and_revoked_at_once() {
         (&["other", "--scope", "all"], "read, run, approve"),
         (&["other", "--only", "nope"], "no tool matches"),
         (
-            &["other", "--scope", "read", "--only", "greet"],
-            "limit what a token may run",
+            &["other", "--scope", "read", "--max-risk", "pure"],
+            "limits what a token may run",
         ),
     ] {
         scratch
@@ -132,7 +132,7 @@ fn a_token_runs_only_its_tools_on_both_protocols_and_the_record_names_it() {
     scratch
         .tool("git.gc", "risk: pure\nsteps: [wipe]")
         .tool("nap", "aliases: [git.nap]\nrisk: pure\nscript: exit");
-    let mut served = Served::start(&scratch, &["--only", "git"]);
+    let mut served = Served::start(&scratch, &["--only", "git,greet"]);
     let owners = served.post("/api/tools/git.log/run", json!({})).is(200);
     let flags = ["--only", "greet,git", "--max-risk", "read-local"];
     served.token = create(&scratch, "ci", &flags);
@@ -154,7 +154,10 @@ fn a_token_runs_only_its_tools_on_both_protocols_and_the_record_names_it() {
         );
     }
     let tools = mcp(&served, "tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(column(tools.as_array().unwrap(), "name"), ["git__log"]);
+    assert_eq!(
+        column(tools.as_array().unwrap(), "name"),
+        ["git__log", "greet"]
+    );
     mcp(&served, "tools/call", json!({"name": "git__log"}));
     assert_eq!(
         scratch.runs()[0]["caller"],

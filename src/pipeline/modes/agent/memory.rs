@@ -1,9 +1,9 @@
 //! What an agent is reminded of from its earlier runs.
 
-use super::tool_use::cut;
 use crate::domain::{MemoryMode, Message};
 use crate::error::Result;
 use crate::limits;
+use crate::pipeline::excerpt::cut;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
 

@@ -94,7 +94,7 @@ fn converse(
                 calls.ask_ahead(unanswered, &said)?;
                 unanswered = &unanswered[1..];
             }
-            match call.run(action, permit.mask(), calls) {
+            match call.run(permit, action, calls) {
                 Ok(result) => dialogue.push(Message::Tool(result)),
                 Err(Halt::Parked(mut blockers)) => {
                     tell_of_all_waiting(permit, &mut blockers)?;

@@ -8,8 +8,10 @@ use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::llm::Offer;
 use crate::mask::Mask;
-use crate::pipeline::excerpt::cut_notice;
+use crate::pipeline::asides::asides_of;
+use crate::pipeline::excerpt::cut;
 use crate::pipeline::executor::Calls;
+use crate::pipeline::gate::Permit;
 use crate::pipeline::modes::dialogue::Dialogue;
 use crate::pipeline::task::{Author, Call, Halt, Handed, Returned};
 
@@ -138,8 +140,8 @@ impl Announced {
     /// looks like when a command has the terminal.
     pub fn run(
         self,
+        permit: &Permit,
         action: &AgentAction,
-        mask: &Mask,
         calls: &mut dyn Calls,
     ) -> Result<ToolResult, Halt> {
         let child = self.call.map(|call| calls.call(call)).transpose()?;
@@ -149,7 +151,11 @@ impl Announced {
                     .within(&run.tool_name)
                     .into());
             }
-            Some(child) if action.can_call.contains(&child.run.tool_name) => report(child),
+            Some(child) if action.can_call.contains(&child.run.tool_name) => {
+                let mut parts = vec![report(child)];
+                parts.extend(asides_of(permit.store(), &child.run)?);
+                parts.join("\n")
+            }
             _ => {
                 let names: Vec<String> = action.can_call.iter().map(Name::to_wire).collect();
                 let tools = if names.is_empty() {
@@ -163,7 +169,7 @@ impl Announced {
         Ok(ToolResult {
             tool_call_id: self.id,
             // Masked first: the cut could fall within a secret.
-            content: cut(&mask.text(&content), limits::TOOL_RESULT_BYTES),
+            content: cut(&permit.mask().text(&content), limits::TOOL_RESULT_BYTES),
             is_error: !child
                 .as_ref()
                 .is_some_and(|child| child.run.status().is_success()),
@@ -220,21 +226,4 @@ fn report(
                 .join("\n")
         }
     }
-}
-
-/// Both ends of a text that is longer than `bytes`, around a notice.
-pub fn cut(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.to_owned();
-    }
-    let (head_end, tail_start) = (
-        text.floor_char_boundary(bytes / 2),
-        text.ceil_char_boundary(text.len() - bytes / 2),
-    );
-    format!(
-        "{}{}{}",
-        &text[..head_end],
-        cut_notice((tail_start - head_end) as u64),
-        &text[tail_start..]
-    )
 }

@@ -16,10 +16,22 @@ use crate::{http_client, limits, runtime};
 /// All that another host is told, besides the address.
 const HARMLESS_HEADERS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, RANGE, USER_AGENT];
 
-pub fn send(permit: &Permit, mut request: Request) -> Result<Response> {
+/// `may_have_acted` is set once the server may have carried out the request.
+pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) -> Result<Response> {
     for _ in 0..=limits::REDIRECTS {
         let builder = runtime::block_on(permit.stop(), request.builder())??;
-        let response = on_the_network(permit, builder.send())?;
+        // A timeout drops the future, and leaves this set.
+        let had_acted = std::mem::replace(may_have_acted, true);
+        let sending = async {
+            let sent = builder.send().await;
+            let is_untouched = match &sent {
+                Ok(response) => is_turned_away(response.status()),
+                Err(cause) => cause.is_connect(),
+            };
+            *may_have_acted = had_acted || !is_untouched;
+            sent
+        };
+        let response = on_the_network(permit, sending)?;
         let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
         let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
             return Ok(response);
@@ -37,6 +49,11 @@ pub fn send(permit: &Permit, mut request: Request) -> Result<Response> {
         "it redirects more often than the limit of {} times",
         limits::REDIRECTS
     )))
+}
+
+/// Whether the status says that the server did not carry out the request.
+pub fn is_turned_away(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 307 | 308 | 400..500 | 503)
 }
 
 /// Waits for a step that a timeout or a broken connection may end, which is then worth another attempt.

@@ -28,7 +28,8 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     let request = Request::build(permit, action)?;
     let download = Download::begin(permit, action)?;
     let target = request.to_string();
-    let answer = exchange::send(permit, request).and_then(|response| {
+    let mut may_have_acted = false;
+    let answer = exchange::send(permit, request, &mut may_have_acted).and_then(|response| {
         let status = response.status();
         if !is_success(action, status) {
             let wait = http_client::requested_delay(response.headers());
@@ -49,11 +50,24 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
         );
         Ok(json!({"status": status.as_u16(), "url": url, "headers": headers, "body": body}))
     });
-    result(
-        permit,
-        action,
-        answer.map_err(|error| error.within(target))?,
-    )
+    let output = answer
+        .map_err(|error| error.within(target))
+        .and_then(|answer| result(permit, action, answer));
+    if output.is_err() && may_have_acted {
+        forbid_repeating(permit, action);
+    }
+    output
+}
+
+/// For a request that failed although the server may have carried it out.
+fn forbid_repeating(permit: &Permit, action: &HttpAction) {
+    let has_key = action
+        .headers
+        .keys()
+        .any(|name| name.eq_ignore_ascii_case("idempotency-key"));
+    if matches!(action.method.as_str(), "POST" | "PATCH") && !action.idempotent && !has_key {
+        permit.tree().unsure_requests.lock().push(permit.run_id());
+    }
 }
 
 /// The request that `execute` would send. Files are neither read nor looked for.
@@ -87,6 +101,9 @@ pub fn take_response(
     let request = unsent(permit, action)?;
     let code = StatusCode::from_u16(status).context(|| "status".into())?;
     if !is_success(action, code) {
+        if !exchange::is_turned_away(code) {
+            forbid_repeating(permit, action);
+        }
         return Err(refusal(permit, code, None, &plain_text(body)).within(request));
     }
     let body = if action.output == Some(OutputFormat::Text) {

@@ -41,6 +41,7 @@ pub fn check(request: &Seen) -> Verdict {
                 "max_tokens",
                 "system",
                 "cache_control",
+                "thinking",
                 "output_config",
                 "temperature",
             ],

@@ -1,0 +1,74 @@
+//! A run's result with its asides, at a size that a model can take in.
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::Value;
+
+use super::client::Client;
+use crate::domain::{Run, Status};
+use crate::error::Result;
+use crate::pipeline;
+use crate::serve::view::Screen;
+use crate::workspace::Session;
+
+pub fn result(
+    session: &Session,
+    client: &Client,
+    screen: &Screen,
+    run: Run,
+    output_schema: Option<&Value>,
+) -> Result<CallToolResult> {
+    let view = screen.run(run.clone())?;
+    let is_shown = view.withheld.is_none() && view.status.is_final();
+    let mut result = client
+        .dialect
+        .result(output_schema, view, &session.workspace.root);
+    if !is_shown {
+        return Ok(result);
+    }
+    let mut text = result
+        .content
+        .iter()
+        .filter_map(|block| Some(block.as_text()?.text.as_str()))
+        .collect::<String>();
+    let mut asides = pipeline::asides_of(&session.store, &run)?;
+    // Many clients show only the first block of an error.
+    if run.status() != Status::Completed {
+        asides.insert(0, text);
+        text = std::mem::take(&mut asides).join("\n");
+    }
+    if text.len() > client.max_result {
+        asides.insert(0, notice(session, &run, text.len(), client.max_result)?);
+        text = pipeline::cut(&text, client.max_result);
+        result.structured_content = None;
+        // Clients throw away a success that lacks the output which its schema promises.
+        if output_schema.is_some() {
+            result.is_error = Some(true);
+            text = format!("{}\n{text}", asides.remove(0));
+        }
+    }
+    result.content = std::iter::once(text)
+        .chain(asides)
+        .map(ContentBlock::text)
+        .collect();
+    Ok(result)
+}
+
+fn notice(session: &Session, run: &Run, size: usize, limit: usize) -> Result<String> {
+    let (id, mut has_log) = (run.run_id, false);
+    for call in session.store.with_children(run.clone())?.tree() {
+        has_log |= session.store.log_end(call.run_id)? > 0;
+    }
+    let rest = if has_log {
+        format!(
+            "The rest is in its log: search it or page through it with `ops__log` and the run_id {id}, \
+             or have the user run `tools runs logs {id}`."
+        )
+    } else {
+        "The rest was not kept: if the tool only reads, ask it for less at a time.".into()
+    };
+    Ok(format!(
+        "The run is {}. Its result has {size} bytes, so it was cut to the first and the last {} of them. {rest}",
+        run.status(),
+        limit / 2
+    ))
+}

@@ -1,0 +1,90 @@
+//! Which tools a remote caller may know of. With a tool come its triggers, its cards and the trees that it is the root of.
+
+use crate::domain::{Kind, Name, Run, RunId};
+use crate::error::{Error, Result};
+use crate::serve::Offer;
+use crate::store::Store;
+use crate::workspace::Session;
+
+/// The default takes in everything.
+#[derive(Debug, Clone, Default)]
+pub struct Sight {
+    /// Only its names count.
+    pub offer: Offer,
+    /// That of the caller's token, if it has a scope.
+    pub token_id: Option<String>,
+}
+
+impl Sight {
+    pub fn is_whole(&self) -> bool {
+        self.offer.takes_every_name()
+    }
+
+    pub fn takes_tool(&self, name: &Name) -> bool {
+        self.offer.takes_name(name)
+    }
+
+    /// For a name that is stored as plain text.
+    pub fn takes_tool_named(&self, name: &str) -> bool {
+        self.is_whole() || Name::parse(name).is_ok_and(|name| self.takes_tool(&name))
+    }
+
+    pub fn takes_trigger(&self, store: &Store, name: &Name) -> Result<bool> {
+        if self.is_whole() {
+            return Ok(true);
+        }
+        Ok(store
+            .trigger(name)?
+            .is_some_and(|entry| self.takes_tool(&entry.definition.invokes)))
+    }
+
+    pub fn takes_definition(&self, store: &Store, kind: Kind, name: &Name) -> Result<bool> {
+        match kind {
+            Kind::Tool => Ok(self.takes_tool(name)),
+            Kind::Trigger => self.takes_trigger(store, name),
+        }
+    }
+
+    pub fn takes_tree(&self, store: &Store, cid: RunId) -> Result<bool> {
+        if self.is_whole() {
+            return Ok(true);
+        }
+        Ok(store
+            .run(cid)?
+            .is_some_and(|root| self.takes_tool(&root.tool_name)))
+    }
+
+    /// For a `HistoryFilter`.
+    pub fn roots(&self, store: &Store) -> Result<Option<Vec<Name>>> {
+        if self.is_whole() {
+            return Ok(None);
+        }
+        let mut names = store.tools_with_runs()?;
+        names.retain(|name| self.takes_tool(name));
+        Ok(Some(names))
+    }
+
+    /// What is out of sight is refused just as what does not exist, and no other name is suggested.
+    pub fn check_definition(&self, session: &Session, kind: Kind, name: &Name) -> Result<()> {
+        if self.is_whole() {
+            return Ok(());
+        }
+        session.sync()?;
+        let store = &session.store;
+        let exists =
+            store.home_of(kind, name)?.is_some() || !store.problems_of(kind, name)?.is_empty();
+        if exists && self.takes_definition(store, kind, name)? {
+            return Ok(());
+        }
+        Err(Error::not_found(format!("there is no {kind} named {name}")))
+    }
+
+    /// The same for the run that `id` was `found` to be.
+    pub fn check_run(&self, store: &Store, id: &str, found: Result<Run>) -> Result<Run> {
+        match found {
+            found if self.is_whole() => found,
+            Ok(run) if self.takes_tree(store, run.cid)? => Ok(run),
+            _ => Err(Error::not_found(format!("there is no run `{id}`"))),
+        }
+    }
+}
