@@ -115,6 +115,10 @@ pub const MCP_RESULT_BYTES: usize = 64 * KIB;
 pub const ASIDE_BYTES: usize = 8 * KIB;
 /// The failed steps whose output is shown.
 pub const FAILED_STEPS_SHOWN: usize = 3;
+/// What the `ops` tools give of one text, of a run's calls, and of a log at a time.
+pub const OPS_TEXT_BYTES: usize = 4 * KIB;
+pub const OPS_CALLS: usize = 20;
+pub const OPS_LOG_PAGE_BYTES: usize = 16 * KIB;
 /// What a persistent agent is reminded of.
 pub const MEMORY_BYTES: usize = 64 * KIB;
 /// The same within one conversation at the terminal.

@@ -10,8 +10,9 @@ use super::ui::out;
 use super::{Exit, Globals};
 use crate::clock::Timestamp;
 use crate::error::{Code, Result};
-use crate::journal::{self, Journal, Pool, Setup};
+use crate::journal::{Journal, Pool, Setup};
 use crate::queue::{self, Duty, Handled, Notice, Shutdown};
+use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::Surroundings;
@@ -78,7 +79,7 @@ impl Context {
         if let Some(session) = self.session.get() {
             return Ok(session);
         }
-        let mut session = journal::open_session(self.workspace()?)?;
+        let mut session = open_session(self.workspace()?)?;
         if !self.takes_jobs.get() {
             session.store = session.store.keeping_no_jobs();
         }
@@ -97,7 +98,7 @@ impl Context {
 
     /// For a scheduler, which recovers runs itself in order to tell of them.
     pub fn unrecovered_session(&self) -> Result<&Session> {
-        let session = journal::open_session(self.workspace()?)?;
+        let session = open_session(self.workspace()?)?;
         Ok(self.session.get_or_init(|| session))
     }
 

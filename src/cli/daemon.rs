@@ -12,10 +12,10 @@ use super::{Context, Exit, cron};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Run, Span, Stream};
 use crate::error::{Context as _, Result};
-use crate::journal;
 use crate::queue::{Handling, Notice, Shutdown};
 use crate::schedule::daemon::{self, DEFAULT_GRACE};
 use crate::schedule::{launchd, unit};
+use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::{clock, process, text};
 
@@ -72,7 +72,7 @@ impl Args {
                 out::line(line);
             }
         });
-        daemon::run(&journal::open_session(workspace)?, &shutdown, &log)?;
+        daemon::run(&open_session(workspace)?, &shutdown, &log)?;
         // The end of a log that nobody reads is no failure.
         out::flush();
         Ok(Exit::SUCCESS)

@@ -11,7 +11,7 @@ pub struct Args {
     /// Kebab-case, with an optional namespace: count-words, git.status
     #[arg(value_name = "NEW_NAME")]
     name: Name,
-    /// The kind of tool: command, query, steps, transform, agent, mcp or http
+    /// The kind of tool: command, query, steps, transform, agent, mcp, http or ops
     #[arg(long, default_value = "command", conflicts_with_all = ["trigger", "invokes"])]
     mode: Mode,
     /// Make a trigger instead. It starts disabled

@@ -13,7 +13,6 @@ use super::ui::{handlers, out, safe};
 use super::{Context, Exit, mcp};
 use crate::domain::Stream;
 use crate::error::{Context as _, Error, Result};
-use crate::journal;
 use crate::process;
 use crate::queue::{Duty, Notice};
 use crate::schedule::daemon;
@@ -54,7 +53,7 @@ impl Args {
         if let Some(code) = process::stand_in_as_init()? {
             return Ok(Exit(code));
         }
-        let session = journal::open_session(context.workspace()?)?;
+        let session = serve::open_session(context.workspace()?)?;
         let clock = context.surroundings.clock;
         session.sync()?;
         let (terms, token) = (self.mcp.terms(&session)?, Token::of(&session.workspace)?);

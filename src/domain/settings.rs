@@ -80,9 +80,15 @@ pub struct McpServer {
 impl Settings {
     pub fn approval_of(&self, tool: &Tool) -> Approval {
         let by_risk = self.approval_defaults.get(&tool.risk).copied();
-        tool.approval
+        let policy = tool
+            .approval
             .or(by_risk)
-            .unwrap_or(tool.risk.default_approval())
+            .unwrap_or(tool.risk.default_approval());
+        if tool.writes_definitions() {
+            policy.max(Approval::Confirm)
+        } else {
+            policy
+        }
     }
 
     pub fn approval_expiry(&self) -> Span {

@@ -78,6 +78,7 @@ words! {
         Agent = "agent",
         Mcp = "mcp",
         Http = "http",
+        Ops = "ops",
     }
 }
 
@@ -91,6 +92,7 @@ pub enum Action {
     Agent(AgentAction),
     Mcp(McpAction),
     Http(HttpAction),
+    Ops(OpsAction),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -221,6 +223,26 @@ pub struct HttpAction {
     pub result: Option<TemplateValue>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpsAction {
+    pub operation: Operation,
+}
+
+words! {
+    /// What a tool can do with the workspace itself. All but the last only read.
+    pub enum Operation {
+        Status = "status",
+        History = "history",
+        Run = "run",
+        Log = "log",
+        Diff = "diff",
+        Source = "source",
+        Schema = "schema",
+        Validate = "validate",
+        Write = "write",
+    }
+}
+
 /// What a sandboxed tool may reach beyond system folders and its own.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SandboxRules {
@@ -318,6 +340,7 @@ impl Tool {
             Action::Agent(_) => Mode::Agent,
             Action::Mcp(_) => Mode::Mcp,
             Action::Http(_) => Mode::Http,
+            Action::Ops(_) => Mode::Ops,
         }
     }
 
@@ -330,6 +353,11 @@ impl Tool {
     /// Required and optional alike.
     pub fn secret_names(&self) -> Vec<&String> {
         self.secrets.iter().chain(&self.optional_secrets).collect()
+    }
+
+    /// Whoever can do that can run anything, so a person decides on each call.
+    pub fn writes_definitions(&self) -> bool {
+        matches!(&self.action, Action::Ops(action) if action.operation == Operation::Write)
     }
 
     pub fn is_interactive(&self) -> bool {

@@ -301,7 +301,7 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
             "json": value(&http.json), "form": value(&http.form), "files": value(&http.files),
             "body": optional(&http.body), "save_to": optional(&http.save_to),
         }),
-        Action::Mcp(_) | Action::Steps(_) => json!({}),
+        Action::Mcp(_) | Action::Ops(_) | Action::Steps(_) => json!({}),
     }
 }
 

@@ -12,7 +12,9 @@ use futures_util::StreamExt;
 
 use super::view::Sight;
 use super::{Host, Offer};
-use crate::domain::{Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
+use crate::domain::{
+    Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope, Tool,
+};
 use crate::error::{Code, Error, Result};
 use crate::store::Store;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -68,6 +70,35 @@ impl Bearer {
         };
         Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse)
             .is_ok_and(|it| limits.takes(&it)))
+    }
+
+    /// Without this, a token could write any definition by approving its own proposal.
+    pub fn check_may_approve(
+        &self,
+        session: &Session,
+        call: &Run,
+        allows_edits: bool,
+    ) -> Result<()> {
+        let Some(root) = session.store.run(call.cid)? else {
+            return Ok(());
+        };
+        let catalog = Catalog::load(session, &root.tool_name, WhenBroken::UseLastGood);
+        if !catalog.is_ok_and(|catalog| catalog.tools().any(Tool::writes_definitions)) {
+            return Ok(());
+        }
+        let why = match self.id() {
+            None if !allows_edits => "this server was not started with --allow-edit",
+            Some(id) if root.caller.and_then(|caller| caller.token_id).as_ref() == Some(id) => {
+                "this token started it"
+            }
+            _ => return Ok(()),
+        };
+        let id = call.run_id.short();
+        Err(
+            Error::denied(format!("run {id} can write definitions, and {why}")).hint(format!(
+                "approve it in the workspace with `tools approve {id}`"
+            )),
+        )
     }
 
     pub fn limits(&self) -> Result<Offer> {

@@ -13,6 +13,9 @@ pub use sight::Sight;
 pub use status::PauseView;
 pub use trigger::DismissedView;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use chrono::NaiveDate;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -286,6 +289,8 @@ pub struct Screen<'a> {
     store: &'a Store,
     is_journal_readable: bool,
     pub sight: Sight,
+    /// The trees whose texts it has let through.
+    shown: RefCell<BTreeSet<RunId>>,
 }
 
 impl<'a> Screen<'a> {
@@ -308,6 +313,7 @@ impl<'a> Screen<'a> {
             store: &session.store,
             is_journal_readable: session.journal()?.refresh(session).is_ok(),
             sight: Sight::default(),
+            shown: RefCell::default(),
         })
     }
 
@@ -317,7 +323,7 @@ impl<'a> Screen<'a> {
 
     /// Why the tree's texts are withheld, if they are.
     pub fn withholds(&self, cid: RunId) -> Result<Option<&'static str>> {
-        if !self.sight.takes_tree(self.store, cid)? {
+        if !self.sight.takes_texts_of(self.store, cid)? {
             return Ok(Some(OUT_OF_SIGHT));
         }
         if self.store.withholds_text_of(cid)? {
@@ -326,7 +332,12 @@ impl<'a> Screen<'a> {
         if !self.is_journal_readable && self.store.uses_journal(cid)? {
             return Ok(Some(UNKNOWN));
         }
+        self.shown.borrow_mut().insert(cid);
         Ok(None)
+    }
+
+    pub fn into_shown(self) -> BTreeSet<RunId> {
+        self.shown.into_inner()
     }
 
     pub fn run(&self, run: Run) -> Result<RunView> {

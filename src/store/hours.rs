@@ -27,7 +27,7 @@ pub enum Durations {
 
 impl Store {
     /// Visits totals that together are the runs of the filter, in no order. One that `is_whole` refuses is visited a
-    /// run at a time. The filter's limit does not count.
+    /// run at a time. The filter's `limit` and `roots` do not count.
     pub fn each_total(
         &self,
         filter: &HistoryFilter,

@@ -68,6 +68,15 @@ impl Store {
         Ok(found)
     }
 
+    /// Whether a tool of `mode: ops` is among its calls, so that its texts may be about any other tool.
+    pub fn tells_of_others(&self, cid: RunId) -> Result<bool> {
+        let sql = format!(
+            "SELECT 1 FROM runs CROSS JOIN tools ON tools.name = tool_name
+             WHERE run_id IN ({OF_TREE}) AND tools.definition ->> 'mode' = 'ops'"
+        );
+        Ok(self.first(&sql, [cid], |_| Ok(()))?.is_some())
+    }
+
     /// Each with its tree.
     pub fn runs_with_logs(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT run_id, cid FROM runs
@@ -157,6 +166,14 @@ impl Transaction<'_> {
     pub fn add_sources(&self, cid: RunId, sources: &[String]) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO run_sources SELECT ?, value FROM json_each(?)";
         self.execute(sql, params![cid, json!(sources)])
+    }
+
+    /// The tree `to` has read the texts of `from`, and so the notes that those were made from.
+    pub fn pass_on_sources(&self, from: RunId, to: RunId) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO run_sources
+                   SELECT ?2, source FROM run_sources WHERE cid = ?1 AND source NOT GLOB 'days:*'
+                   UNION SELECT ?2, cause FROM journal_trees WHERE cid = ?1 AND cause IS NOT NULL";
+        self.execute(sql, [from, to])
     }
 
     /// Leaves of each run its status, its times and the days that it was about. Without its input, the tree

@@ -95,6 +95,20 @@ impl Store {
     ) -> Result<BTreeMap<NaiveDate, BTreeMap<Status, i64>>> {
         let local = LocalDays::new(zone);
         let mut days: BTreeMap<NaiveDate, BTreeMap<Status, i64>> = BTreeMap::new();
+        if filter.roots.is_some() {
+            // The hours' totals do not say whose calls they count.
+            let (condition, values) = filter.condition();
+            let sql = format!("SELECT queued_at, status FROM runs WHERE {condition}");
+            self.all(&sql, params_from_iter(values), |row| {
+                let (queued_at, status): (Timestamp, Status) = row.try_into()?;
+                let day = days
+                    .entry(queued_at.with_timezone(&zone).date_naive())
+                    .or_default();
+                *day.entry(status).or_default() += 1;
+                Ok(())
+            })?;
+            return Ok(days);
+        }
         self.each_total(
             filter,
             Durations::Unwanted,

@@ -9,7 +9,8 @@ use crate::clock::{self, Clock, Timestamp, Zone};
 use crate::domain::test::Test;
 use crate::domain::{Kind, Name, Object, Template, Word, date};
 use crate::error::{Context, Result};
-use crate::journal::{self, EntryType, Journal, NewNote};
+use crate::journal::{EntryType, Journal, NewNote};
+use crate::serve::open_session;
 use crate::sql::{Caller, Script};
 use crate::stop::Stop;
 use crate::store::Store;
@@ -87,7 +88,7 @@ impl Fixture {
             .extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
         settings.env.extend(world.env.clone());
         settings.vars.extend(world.vars.clone());
-        let session = journal::open_session(workspace)?;
+        let session = open_session(workspace)?;
         let scratch = Scratch {
             session,
             now,

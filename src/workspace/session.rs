@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{JournalAccess, Workspace, broken};
+use super::{JournalAccess, Operations, Workspace, broken};
 use crate::domain::{Kind, Name, Tool, Trigger, suggest};
 use crate::error::{Error, Result};
 use crate::store::{Entry, Store};
@@ -13,6 +13,7 @@ pub struct Session {
     pub workspace: Arc<Workspace>,
     pub store: Store,
     journal: Option<Arc<dyn JournalAccess>>,
+    operations: Option<&'static dyn Operations>,
 }
 
 /// What to do about a definition whose file has an error.
@@ -57,6 +58,7 @@ impl Session {
             workspace: Arc::new(workspace),
             store,
             journal: None,
+            operations: None,
         })
     }
 
@@ -80,6 +82,17 @@ impl Session {
             journal: Some(journal),
             ..self
         }
+    }
+
+    pub fn with_operations(self, operations: &'static dyn Operations) -> Self {
+        Self {
+            operations: Some(operations),
+            ..self
+        }
+    }
+
+    pub fn operations(&self) -> Result<&dyn Operations> {
+        self.operations.ok_or_else(Error::own_fault)
     }
 
     /// A session that runs tools is opened with a journal. One that only reads definitions has none.

@@ -35,6 +35,7 @@ impl Starter {
             Self::Tool(Mode::Agent) => include_str!("starters/agent.yaml"),
             Self::Tool(Mode::Mcp) => include_str!("starters/mcp.yaml"),
             Self::Tool(Mode::Http) => include_str!("starters/http.yaml"),
+            Self::Tool(Mode::Ops) => include_str!("starters/ops.yaml"),
             Self::Trigger { .. } => include_str!("starters/trigger.yaml"),
         }
     }

@@ -33,6 +33,7 @@ mod mcp_client;
 mod memory;
 mod mixed;
 mod models;
+mod ops;
 mod packs;
 mod peers;
 mod processes;

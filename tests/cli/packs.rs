@@ -13,12 +13,12 @@ fn every_pack_validates_strictly_alone_and_each_file_is_named_for_its_definition
         .unwrap()
         .flatten()
         .collect();
-    assert_eq!(folders.len(), 10);
+    assert_eq!(folders.len(), 11);
     for folder in folders {
         let pack = folder.file_name().into_string().unwrap();
         let scratch = Scratch::with_pack(&pack, "");
         scratch.run(&["validate", "--strict"]).success();
-        let tools = scratch.json(&["list"]);
+        let tools = scratch.json(&["list", "--all"]);
         assert_eq!(
             tools.as_array().unwrap().len(),
             folder.path().join("tools.d").read_dir().unwrap().count()

@@ -6,11 +6,11 @@ use crate::cli::ui::{handlers, out};
 use crate::cli::{Context, Exit};
 use crate::domain::{Risk, Size, Stream};
 use crate::error::Result;
+use crate::limits;
 use crate::queue::{Duty, Shutdown};
 use crate::serve::mcp::{self, Terms};
-use crate::serve::{Host, Offer};
+use crate::serve::{Host, Offer, open_session};
 use crate::workspace::Session;
-use crate::{journal, limits};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -41,7 +41,7 @@ impl Args {
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let session = journal::open_session(context.workspace()?)?;
+        let session = open_session(context.workspace()?)?;
         session.sync()?;
         let terms = self.terms(&session)?;
         if std::io::stdin().is_terminal() {

@@ -135,7 +135,15 @@ pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) ->
     let (workspace, recorder, requested_at) =
         (tree.workspace(), &tree.recorder, tree.workspace().now());
     let (origin, mask) = (&recorder.origin, &recorder.mask);
-    let preview: Value = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
+    let mut preview: Value = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
+    // The whole text would push the few lines that change off the screen.
+    if task.tool.writes_definitions()
+        && let (Ok(difference), Some(input)) =
+            (difference(tree, task), preview["scope"].as_object_mut())
+    {
+        input.shift_remove("text");
+        input.insert("difference".into(), mask.text(&difference).into());
+    }
     let definitions = tree.catalog.digest_from(&task.tool);
     ApprovalRecord {
         run_id,
@@ -147,6 +155,14 @@ pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) ->
         preview,
         decision: None,
     }
+}
+
+/// For a call that writes a definition. It fails for one that must not be written.
+pub fn difference(tree: &Tree, task: &Task) -> Result<String> {
+    let (session, caller) = (tree.recorder.session, &tree.recorder.origin.caller);
+    session
+        .operations()?
+        .review(session, &task.input, caller.remote.as_ref())
 }
 
 pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
@@ -166,6 +182,9 @@ pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
 /// How the caller confirmed this tool beforehand, if it did.
 pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String> {
     let origin = &tree.recorder.origin;
+    if task.tool.writes_definitions() {
+        return None;
+    }
     if origin.grants.allow.contains(&task.tool.name) {
         return Some(
             origin

@@ -90,6 +90,12 @@ fn check<'a>(
             "{name} has `runs_on`, where the sandbox could not hold it"
         )));
     }
+    if tool.writes_definitions() {
+        if sandbox.is_some() {
+            return Err(Error::denied("a sandboxed tool cannot write definitions"));
+        }
+        approval::difference(tree, task)?;
+    }
     let closes_journal = tool.trust_level == TrustLevel::Sandboxed && tool.mode() != Mode::Agent;
     Ok(Admission {
         tree,

@@ -106,4 +106,6 @@ fn would_ask(tree: &Tree, Pending { task, lineage, .. }: &Pending) -> bool {
         && task.tool.enabled
         && !task.tool.is_interactive()
         && needs::check(tree.workspace(), &tree.catalog, &task.tool).is_ok()
+        && (!task.tool.writes_definitions()
+            || (lineage.sandbox.is_none() && approval::difference(tree, task).is_ok()))
 }

@@ -8,6 +8,7 @@ mod dialogue;
 mod http;
 mod mcp;
 pub mod mocked;
+mod ops;
 mod query;
 mod steps;
 mod transform;
@@ -95,6 +96,7 @@ pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         Action::Command(action) => command::execute(permit, action)?,
         Action::Mcp(action) => mcp::execute(permit, action)?,
         Action::Http(action) => http::execute(permit, action)?,
+        Action::Ops(action) => ops::execute(permit, action)?,
         Action::Transform(action) => return Ok(transform::execute(permit, action)?),
         Action::Steps(action) => steps::execute(permit, action, calls)?,
         Action::Agent(action) => agent::execute(permit, action, calls)?,

@@ -240,6 +240,7 @@ fn reaches_outside(tool: &Tool) -> bool {
         Action::Command(_) | Action::Http(_) | Action::Mcp(_) => true,
         Action::Query(QueryAction { database, .. })
         | Action::Transform(TransformAction { database, .. }) => database.is_some(),
+        Action::Ops(_) => tool.writes_definitions(),
         Action::Steps(_) | Action::Agent(_) => false,
     }
 }

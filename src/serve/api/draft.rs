@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use crate::domain::{Kind, Problem};
-use crate::error::Result;
+use crate::domain::{Kind, Name, Problem};
+use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::surroundings::Surroundings;
-use crate::workspace::read::read_definitions;
+use crate::workspace::edit::Located;
+use crate::workspace::read::{Reading, read_definitions};
 use crate::workspace::validate::Files;
+use crate::yaml;
 
 pub struct Draft {
     pub kind: Kind,
@@ -26,6 +28,41 @@ pub struct Review {
 }
 
 impl Draft {
+    pub fn adding(
+        root: &Path,
+        files: &Files,
+        kind: Kind,
+        name: &Name,
+        text: String,
+    ) -> Result<Self> {
+        let file = format!("{}/{name}.yaml", kind.folder());
+        let is_defined = files
+            .defined()
+            .iter()
+            .any(|it| it.kind == kind && it.name == *name);
+        if is_defined || root.join(&file).symlink_metadata().is_ok() {
+            return Err(Error::usage(format!("the name {name} is taken")));
+        }
+        check_name(kind, &file, &text, name)?;
+        Ok(Self {
+            kind,
+            file,
+            text,
+            start: Some(0),
+        })
+    }
+
+    pub fn replacing(located: &Located, name: &Name, text: &str) -> Result<Self> {
+        let (kind, old) = (located.reading.kind, &located.reading.document);
+        check_name(kind, &old.file, text, name)?;
+        Ok(Self {
+            kind,
+            file: old.file.clone(),
+            text: located.file_with(text),
+            start: Some(old.range.start),
+        })
+    }
+
     pub fn review(&self, mut files: Files, surroundings: &Surroundings) -> Result<Review> {
         let before = files
             .check(surroundings, Journal::schema, |_| true)?
@@ -68,6 +105,23 @@ pub fn line_at(text: &str, offset: usize) -> usize {
         .count()
 }
 
-pub fn is_taken(root: &Path, file: &str) -> bool {
-    root.join(file).symlink_metadata().is_ok()
+pub fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {
+    match <[Reading; 1]>::try_from(read_definitions(kind, file, text)) {
+        Ok([only]) => Ok(only),
+        Err(_) => Err(Error::broken(format!(
+            "the text must hold exactly one {kind}"
+        ))),
+    }
+}
+
+fn check_name(kind: Kind, file: &str, text: &str, name: &Name) -> Result<()> {
+    let reading = only_definition(kind, file, text)?;
+    match reading.name {
+        Some(other) if other != *name && !matches!(reading.root, yaml::Node::Null) => Err(
+            Error::broken(format!("this text defines {other}, not {name}")).hint(format!(
+                "write `name: {name}`; to rename it, add a new one and remove this"
+            )),
+        ),
+        _ => Ok(()),
+    }
 }

@@ -9,9 +9,9 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post, put};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::draft::{Draft, Review, is_taken, line_at};
+use super::draft::{Draft, Review, line_at, only_definition};
 use super::extract::{Named, Options, TextBody, too_large};
 use super::{Reply, Served, echo, found};
 use crate::domain::{Kind, Name, Object, Problem};
@@ -19,13 +19,12 @@ use crate::error::{Error, Result};
 use crate::serve::Host;
 use crate::serve::refusal::Refusal;
 use crate::workspace::edit::{self, Located};
-use crate::workspace::read::{Reading, read_definitions};
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, blocks};
 use crate::{limits, text, yaml};
 
 /// Held from reading the files until the write, so that two requests cannot both pass the checks.
-static EDITING: Mutex<()> = Mutex::new(());
+pub static EDITING: Mutex<()> = Mutex::new(());
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,15 +67,16 @@ async fn source(
     Extension(kind): Extension<Kind>,
     Named(name): Named,
 ) -> Reply {
-    found(&host, move |session| {
-        let located = locate(session, &Files::read(&session.workspace.root), kind, &name)?;
-        let document = &located.reading.document;
-        Ok(json!({
-            "name": name, "file": document.file, "text": document.text, "etag": etag(&document.text),
-            "line": line_at(&located.file_with(&document.text), document.range.start),
-        }))
-    })
-    .await
+    found(&host, move |session| source_of(session, kind, &name)).await
+}
+
+pub fn source_of(session: &Session, kind: Kind, name: &Name) -> Result<Value> {
+    let located = locate(session, &Files::read(&session.workspace.root), kind, name)?;
+    let document = &located.reading.document;
+    Ok(json!({
+        "name": name, "file": document.file, "text": document.text, "etag": etag(&document.text),
+        "line": line_at(&located.file_with(&document.text), document.range.start),
+    }))
 }
 
 async fn create(
@@ -108,24 +108,7 @@ fn add(
     manner: &Manner,
 ) -> Reply {
     let root = &session.workspace.root;
-    let file = format!("{}/{name}.yaml", kind.folder());
-    check_name(kind, name, &file, &text)?;
-    if is_taken(root, &file)
-        || files
-            .defined()
-            .iter()
-            .any(|it| it.kind == kind && it.name == *name)
-    {
-        return Err(Refusal::conflict(Error::usage(format!(
-            "the name {name} is taken"
-        ))));
-    }
-    let draft = Draft {
-        kind,
-        file,
-        text,
-        start: Some(0),
-    };
+    let draft = Draft::adding(root, &files, kind, name, text).map_err(Refusal::conflict)?;
     let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
     let review = draft.review(files, &session.workspace.surroundings)?;
     let reply = apply(session, name, &draft, review, manner, write)?;
@@ -196,14 +179,7 @@ fn rewrite(
     text: &str,
     manner: &Manner,
 ) -> Reply {
-    let (kind, old) = (located.reading.kind, &located.reading.document);
-    check_name(kind, name, &old.file, text)?;
-    let draft = Draft {
-        kind,
-        file: old.file.clone(),
-        text: located.file_with(text),
-        start: Some(old.range.start),
-    };
+    let draft = Draft::replacing(located, name, text)?;
     let write =
         || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
     apply(
@@ -214,20 +190,6 @@ fn rewrite(
         manner,
         write,
     )
-}
-
-fn check_name(kind: Kind, name: &Name, file: &str, text: &str) -> Result<()> {
-    let reading = only_definition(kind, file, text)?;
-    if let Some(other) = reading.name
-        && other != *name
-        && !matches!(reading.root, yaml::Node::Null)
-    {
-        let error = Error::broken(format!("this text defines {other}, not {name}"));
-        return Err(error.hint(format!(
-            "write `name: {name}`; to rename it, add a new one and remove this"
-        )));
-    }
-    Ok(())
 }
 
 fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
@@ -318,7 +280,7 @@ fn apply(
 }
 
 /// Goes by the files themselves, so that a definition which was never good can be mended.
-fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
+pub fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
     match files
         .defined()
         .into_iter()
@@ -377,12 +339,6 @@ fn within_limit(text: String) -> Result<String, Refusal> {
     }
 }
 
-fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {
-    let mut readings = read_definitions(kind, file, text);
-    let only = readings.pop().filter(|_| readings.is_empty());
-    only.ok_or_else(|| Error::broken(format!("the body must hold exactly one {kind}")))
-}
-
-fn etag(text: &str) -> String {
+pub fn etag(text: &str) -> String {
     format!("\"{}\"", text::digest(text))
 }

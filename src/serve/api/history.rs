@@ -11,11 +11,11 @@ use serde_json::json;
 use super::extract::{Options, Segment, list_limit};
 use super::stats::time;
 use super::{Asker, Reply, Served, found, screened};
-use crate::domain::{Name, Status, TokenScope, date};
+use crate::domain::{Name, Run, Status, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::diff::RunDiff;
-use crate::pipeline::{self, LogReader};
-use crate::serve::view::{DiffView, Screen, Sight, StepView};
+use crate::pipeline::{self, LogPiece, LogReader};
+use crate::serve::view::{DetailView, DiffView, RunView, Screen, Sight, StepView};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits};
@@ -75,17 +75,24 @@ pub async fn list(
     Options(options): Options<ListOptions>,
 ) -> Reply {
     screened(&host, &bearer, move |session, screen| {
-        let store = &session.store;
-        let end = match &options.before {
-            Some(id) => store.mark_before(store.find_run(id)?.run_id)?,
-            None => store.mark()?,
-        };
-        store
-            .runs(&options.filter(session, &screen.sight)?, end)
-            .map(|run| screen.listed_run(run?))
-            .collect::<Result<Vec<_>>>()
+        listed(session, screen, options)
     })
     .await
+}
+
+pub fn listed(session: &Session, screen: &Screen, options: ListOptions) -> Result<Vec<RunView>> {
+    let store = &session.store;
+    let end = match &options.before {
+        Some(id) => store.mark_before(
+            screen
+                .sight
+                .check_run(store, id, store.find_run(id))?
+                .run_id,
+        )?,
+        None => store.mark()?,
+    };
+    let runs = store.runs(&options.filter(session, &screen.sight)?, end);
+    runs.map(|run| screen.listed_run(run?)).collect()
 }
 
 pub async fn days(
@@ -108,26 +115,30 @@ pub async fn days(
 
 pub async fn show(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
     screened(&host, &bearer, move |session, screen| {
-        let found = session.store.run_with_steps(session.store.find_run(&id)?)?;
-        let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
-        let mut view = screen.detail(found.detail)?;
-        view.stopping = stopping;
-        view.steps = found.steps.into_iter().map(StepView::new).collect();
-        Ok(view)
+        detail(session, screen, session.store.find_run(&id)?)
     })
     .await
+}
+
+pub fn detail(session: &Session, screen: &Screen, run: Run) -> Result<DetailView> {
+    let found = session.store.run_with_steps(run)?;
+    let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
+    let mut view = screen.detail(found.detail)?;
+    view.stopping = stopping;
+    view.steps = found.steps.into_iter().map(StepView::new).collect();
+    Ok(view)
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LogOptions {
-    grep: Option<String>,
-    tail: Option<usize>,
+    pub grep: Option<String>,
+    pub tail: Option<usize>,
     /// The lines that `grep` finds keep their colour codes.
     #[serde(default)]
-    raw: bool,
+    pub raw: bool,
     /// From the `Link` header of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
 pub async fn logs(
@@ -136,12 +147,6 @@ pub async fn logs(
     Segment(id): Segment,
     Options(options): Options<LogOptions>,
 ) -> Reply {
-    let LogOptions {
-        grep,
-        tail,
-        raw,
-        cursor,
-    } = options;
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
@@ -152,19 +157,10 @@ pub async fn logs(
         {
             return Ok(Json(json!([])).into_response());
         }
-        let (calls, by_line) = (root.tree(), grep.is_some() || tail.is_some());
-        let mut reader = if by_line {
-            LogReader::by_line(grep.as_deref())?
-        } else {
-            LogReader::default()
-        };
-        reader.keeps_controls = raw;
-        // A later page needs this too, for the calls that follow its cursor.
-        if let Some(lines) = tail {
-            reader.keep_last(store, &calls, lines)?;
-        }
-        let (pieces, next) =
-            reader.page(store, &calls, cursor.as_deref(), limits::LOG_PAGE_BYTES)?;
+        let (pieces, next) = log_page(session, &root, &options, limits::LOG_PAGE_BYTES)?;
+        let LogOptions {
+            grep, tail, raw, ..
+        } = options;
         let link = next.map(|cursor| {
             let options = [
                 ("cursor", Some(cursor)),
@@ -186,6 +182,27 @@ pub async fn logs(
         Ok((link, Json(pieces)).into_response())
     };
     Ok(host.ask(read).await?)
+}
+
+/// Of a run that has its calls loaded, and is not withheld. It comes with the cursor of the next page.
+pub fn log_page<'a>(
+    session: &Session,
+    run: &'a Run,
+    options: &LogOptions,
+    bytes: usize,
+) -> Result<(Vec<LogPiece<'a>>, Option<String>)> {
+    let (store, calls) = (&session.store, run.tree());
+    let mut reader = if options.grep.is_some() || options.tail.is_some() {
+        LogReader::by_line(options.grep.as_deref())?
+    } else {
+        LogReader::default()
+    };
+    reader.keeps_controls = options.raw;
+    // A later page needs this too, for the calls that follow its cursor.
+    if let Some(lines) = options.tail {
+        reader.keep_last(store, &calls, lines)?;
+    }
+    reader.page(store, &calls, options.cursor.as_deref(), bytes)
 }
 
 #[derive(Deserialize)]

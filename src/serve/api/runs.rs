@@ -142,8 +142,12 @@ pub async fn retry(
     .await
 }
 
+#[derive(Clone, Copy)]
+pub struct AllowsEdits(pub bool);
+
 pub async fn approve(
     State(host): Served,
+    Extension(AllowsEdits(allows_edits)): Extension<AllowsEdits>,
     Extension(bearer): Asker,
     Segment(id): Segment,
     Options(how): Options<Deciding>,
@@ -153,6 +157,7 @@ pub async fn approve(
         Manner { wait: how.wait },
     );
     drive(&host, manner, move |session, stop, frontend| {
+        bearer.check_may_approve(session, &run, allows_edits)?;
         pipeline::approve(
             session,
             &run,

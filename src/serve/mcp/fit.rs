@@ -60,7 +60,7 @@ fn notice(session: &Session, run: &Run, size: usize, limit: usize) -> Result<Str
     }
     let rest = if has_log {
         format!(
-            "The rest is in its log: search it or page through it with `ops__log` and the run_id {id}, \
+            "The rest is in its log: search it or page through it with `ops__log`, if you have that, and the run_id {id}, \
              or have the user run `tools runs logs {id}`."
         )
     } else {

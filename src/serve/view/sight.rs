@@ -54,6 +54,20 @@ impl Sight {
             .is_some_and(|root| self.takes_tool(&root.tool_name)))
     }
 
+    /// Someone else's run of an `ops` tool may hold whatever they can see.
+    pub fn takes_texts_of(&self, store: &Store, cid: RunId) -> Result<bool> {
+        if self.is_whole() {
+            return Ok(true);
+        }
+        let Some(root) = store.run(cid)? else {
+            return Ok(false);
+        };
+        let is_own = root
+            .caller
+            .is_some_and(|caller| caller.token_id == self.token_id);
+        Ok(self.takes_tool(&root.tool_name) && (is_own || !store.tells_of_others(cid)?))
+    }
+
     /// For a `HistoryFilter`.
     pub fn roots(&self, store: &Store) -> Result<Option<Vec<Name>>> {
         if self.is_whole() {

@@ -4,8 +4,8 @@ use super::field::Field;
 use super::names::Names;
 use super::{Query, command, fields, http, step};
 use crate::domain::{
-    Action, AgentAction, McpAction, Mode, QueryAction, Risk, Sql, StepList, StepsAction,
-    TransformAction, Word, sql_text, suggest,
+    Action, AgentAction, McpAction, Mode, Operation, OpsAction, QueryAction, Risk, Sql, StepList,
+    StepsAction, TransformAction, Word, sql_text, suggest,
 };
 use crate::error::Error;
 use crate::yaml::Node;
@@ -22,6 +22,7 @@ const SIGNS: &[(Mode, &[&str])] = &[
     (Mode::Mcp, &["server_name", "remote_tool"]),
     (Mode::Http, &["url"]),
     (Mode::Query, &["query", "query_from"]),
+    (Mode::Ops, &["operation"]),
 ];
 
 pub fn read_mode(tool: &Field) -> Option<Mode> {
@@ -88,6 +89,7 @@ pub fn read(tool: &Field, mode: Mode, names: &Names, risk: Option<Risk>) -> Opti
         Mode::Agent => read_agent(tool, names).map(Action::Agent),
         Mode::Mcp => read_mcp(tool).map(Action::Mcp),
         Mode::Http => http::read(tool, names, &with_secrets()).map(Action::Http),
+        Mode::Ops => read_ops(tool, risk).map(Action::Ops),
     }
 }
 
@@ -111,6 +113,8 @@ pub fn derived_risk(action: &Action) -> Risk {
             Risk::ReadRemote
         }
         Action::Http(_) | Action::Mcp(_) => Risk::WriteRemote,
+        Action::Ops(ops) if ops.operation == Operation::Write => Risk::DestructiveLocal,
+        Action::Ops(_) => Risk::ReadLocal,
     }
 }
 
@@ -284,4 +288,16 @@ fn read_mcp(tool: &Field) -> Option<McpAction> {
         server_name,
         remote_tool: remote_tool?,
     })
+}
+
+fn read_ops(tool: &Field, risk: Option<Risk>) -> Option<OpsAction> {
+    let field = tool.require("operation", "status")?;
+    let operation = field.parse(Operation::parse)?;
+    if operation == Operation::Write && !may_write(risk) {
+        field.fail(
+            Error::broken("this writes, but the tool's `risk` says that it only reads")
+                .hint("write `risk: destructive-local`"),
+        );
+    }
+    Some(OpsAction { operation })
 }

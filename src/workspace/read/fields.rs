@@ -591,6 +591,12 @@ const HTTP: &[FieldInfo] = &[
     RESULT,
 ];
 
+const OPS: &[FieldInfo] = &[field(
+    "operation",
+    one_of::<crate::domain::Operation>(),
+    "What it does with this workspace's runs or definitions, as the ops pack's tool of that name does.",
+)];
+
 pub fn of_mode(mode: Mode) -> &'static [FieldInfo] {
     match mode {
         Mode::Query => QUERY,
@@ -600,6 +606,7 @@ pub fn of_mode(mode: Mode) -> &'static [FieldInfo] {
         Mode::Agent => AGENT,
         Mode::Mcp => MCP,
         Mode::Http => HTTP,
+        Mode::Ops => OPS,
     }
 }
 

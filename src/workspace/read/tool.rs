@@ -146,7 +146,7 @@ fn read_timeout(root: &Field, mode: Option<Mode>) -> Option<Span> {
     let Some(field) = root.get("timeout") else {
         return match mode? {
             Mode::Command | Mode::Steps => None,
-            Mode::Query | Mode::Http => Some(Span::seconds(60)),
+            Mode::Query | Mode::Http | Mode::Ops => Some(Span::seconds(60)),
             Mode::Mcp => Some(Span::seconds(5 * 60)),
             Mode::Transform | Mode::Agent => Some(Span::seconds(30 * 60)),
         };

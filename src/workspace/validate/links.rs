@@ -260,6 +260,11 @@ impl<'a> Links<'a> {
     fn check_unattended_call(&mut self, reading: &Reading, trigger: &Trigger, tool: &Tool) {
         let name = &tool.name;
         let (outcome, why, hint) = match self.settings.approval_of(tool) {
+            Approval::Confirm if tool.writes_definitions() => (
+                "park",
+                "writes definitions",
+                "no trigger can grant that: approve each run by hand".into(),
+            ),
             Approval::Confirm if !trigger.approve.contains(name) => (
                 "park",
                 "needs confirmation",

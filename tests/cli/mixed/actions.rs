@@ -36,6 +36,7 @@ const ACTIONS: &[(&str, usize, Action)] = &[
     ("tick", 3, tick),
     ("emit", 2, emit),
     ("edit", 1, edit),
+    ("propose a definition", 2, propose),
     ("change a built file", 3, change_built_file),
     ("fill the disk", 2, fill_disk),
     ("free the disk", 25, free_disk),
@@ -113,6 +114,15 @@ fn run(world: &mut World, flags: &[&str]) -> Checked<bool> {
     let jobs = world.random.choice(["1", "2", "8"]).unwrap();
     let request = ["run", tool, "--jobs", jobs, "--tag", &tag, "--value", VALUE];
     perform(world, &[&request, flags].concat(), Some(&tag))
+}
+
+fn propose(world: &mut World) -> Checked<bool> {
+    let name = format!("--name=proposed-{}", world.played.len());
+    perform(
+        world,
+        &["run", "--yes", "propose", &name, "--text=script: exit"],
+        None,
+    )
 }
 
 fn emit(world: &mut World) -> Checked<bool> {

@@ -20,6 +20,7 @@ pub const ALL: &[Check] = &[
     only_a_cause_ends_a_run_badly,
     a_command_that_reads_starts_no_job,
     up_to_date_is_true,
+    a_proposal_is_written_whole_and_only_once_approved,
 ];
 
 fn record<'a>(world: &'a World, mark: &Mark) -> &'a Run {
@@ -239,6 +240,29 @@ fn a_command_that_reads_starts_no_job(_: &mut World, marks: &[Mark]) -> Checked 
             mark.via,
             mark.job
         );
+    }
+    Ok(())
+}
+
+fn a_proposal_is_written_whole_and_only_once_approved(world: &mut World, _: &[Mark]) -> Checked {
+    for run in world
+        .ledger
+        .roots()
+        .filter(|run| run.tool_name == "propose")
+    {
+        let file = format!(
+            "tools.d/{}.yaml",
+            run.scope["name"].as_str().unwrap_or_default()
+        );
+        if world.scratch.exists(&file) {
+            ensure!(
+                world.facts.approved.contains(&run.run_id)
+                    && world.scratch.read(&file) == "script: exit\n",
+                "proposal: {run:?} wrote without approval, or only a part"
+            );
+        } else {
+            ensure!(run.status != "completed", "proposal: {run:?} wrote nothing");
+        }
     }
     Ok(())
 }

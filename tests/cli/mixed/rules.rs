@@ -132,7 +132,7 @@ fn acknowledged_work_is_on_disk(world: &mut World, _: &[Mark]) -> Checked {
             let is_known = world.ledger.get(id.trim()).is_some();
             ensure!(is_known, "rule 6: the detached run {id} was lost");
         }
-        if arguments[0] == "run" || arguments[0] == "emit" {
+        if process.tag.is_some() && (arguments[0] == "run" || arguments[0] == "emit") {
             let roots = world.ledger.roots().filter(|root| {
                 Some(root.tag()) == process.tag.as_deref()
                     && root.retry_of.is_none()

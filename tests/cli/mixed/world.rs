@@ -276,5 +276,9 @@ pub fn furnish(scratch: &Scratch, plan: &Plan) {
     }
     scratch
         .write("job", marks::JOB)
+        .tool(
+            "propose",
+            "operation: write\nscope_keys: [name, text]\nlock: definitions",
+        )
         .write("notes/2026-03-01.md", "A quiet day.");
 }

@@ -105,7 +105,11 @@ fn a_failure_goes_back_to_the_model_and_a_long_result_is_cut() {
         assert_has(&results[0].content, "partial");
         assert_has(&results[1].content, "integer");
         let long = &results[2].content;
-        assert!(long.starts_with("first") && long.ends_with("last\n") && long.len() < 33_000);
+        assert!(long.starts_with("first") && long.len() < 33_000);
+        assert_has(
+            long,
+            "last\n\n(Cut to fit. Ask for less, or read the log of run ",
+        );
         assert_has(long, "bytes cut");
     }
 }

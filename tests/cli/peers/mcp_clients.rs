@@ -1,7 +1,7 @@
 //! Other people's MCP clients against our server.
 
 use crate::support::served::Served;
-use crate::support::{Output, Scratch, binary, repository};
+use crate::support::{Output, Running, Scratch, binary, id_of, repository};
 
 const ONLY: [&str; 2] = ["--only", "search-memory,list-notes"];
 
@@ -133,5 +133,65 @@ fn the_python_client_confirms_a_call_adds_a_note_and_reads_a_card() {
             assert_eq!(seen["note"]["tags"][0], "beans");
             assert_eq!(seen["card"]["contents"][0]["text"], "A good day.");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs python and .ci/setup/mcp-clients.sh"]
+fn the_python_client_finds_a_failed_job_and_mends_it_once_a_person_approves() {
+    for mode in ["legacy", "auto"] {
+        let scratch = Scratch::with_pack("ops", "");
+        let broken = "# The night's report.\nscript: |\n  seq 50000\n  cat prcies.csv\n";
+        scratch
+            .write("tools.d/report.yaml", broken)
+            .write("prices.csv", "beans,3\n")
+            .trigger("nightly", "event: night\ninvokes: report");
+        scratch.run(&["emit", "night"]);
+        let failed = scratch.wait_for_run("report", "failed");
+
+        let mut served = Served::start(&scratch, &[]);
+        let token = scratch.run(&[
+            "token",
+            "create",
+            "agent",
+            "--scope",
+            "read,run",
+            "--only",
+            "ops,report",
+        ]);
+        served.token = token.success().stdout.trim().to_owned();
+        let mut python =
+            scratch.program(repository().join("target/peers/mcp-clients/python/bin/python"));
+        python
+            .arg(repository().join("tests/cli/peers/mending_client.py"))
+            .env("MODE", mode);
+        if mode == "auto" {
+            python.arg(mcp_address(&served));
+        } else {
+            python
+                .arg(binary())
+                .args(["mcp", "serve", "--only", "ops,report"]);
+        }
+        let client = Running::start(&mut python);
+
+        let proposal = scratch.wait_for_run("ops.write", "awaiting_approval");
+        assert_eq!(scratch.read("tools.d/report.yaml"), broken);
+        scratch.run(&["approvals"]).stdout_has("+  cat prices.csv");
+        scratch.run(&["approve", id_of(&proposal)]).success();
+
+        let seen = client.wait().success().json();
+        assert_eq!(
+            seen["line"],
+            "[stderr] cat: prcies.csv: No such file or directory"
+        );
+        assert!(
+            seen["again"][0] == false && seen["again"][1].as_str().unwrap().ends_with("beans,3\n")
+        );
+        assert_eq!(
+            scratch.read("tools.d/report.yaml"),
+            broken.replace("prcies", "prices")
+        );
+        scratch.run(&["runs", "retry", id_of(&failed)]).success();
+        assert_eq!(scratch.json(&["status"])["concerns"], serde_json::json!([]));
     }
 }

@@ -164,11 +164,9 @@ fn every_shipped_definition_can_be_put_back_as_it_was_given_and_with_one_field_c
             }
         }
     }
-    assert!(
-        scratch
-            .read("tools.d/patient.yaml")
-            .starts_with("# Mine.\ndescription: Changed.\n")
-    );
+    assert!(scratch.read("tools.d/patient.yaml").starts_with(
+        "# Mine.\nquery: SELECT 1\ntimeout: none\nversion: 1.10\ndescription: Changed.\n"
+    ));
 }
 
 #[test]

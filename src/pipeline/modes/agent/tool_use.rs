@@ -154,6 +154,12 @@ impl Announced {
             Some(child) if action.can_call.contains(&child.run.tool_name) => {
                 let mut parts = vec![report(child)];
                 parts.extend(asides_of(permit.store(), &child.run)?);
+                if parts.iter().map(String::len).sum::<usize>() > limits::TOOL_RESULT_BYTES {
+                    let id = child.run.run_id.short();
+                    parts.push(format!(
+                        "(Cut to fit. Ask for less, or read the log of run {id}.)"
+                    ));
+                }
                 parts.join("\n")
             }
             _ => {

@@ -1,0 +1,4 @@
+name: gives a definition as it is written
+tool: ops.source
+input: {name: ops.log}
+expect: {output: {contains: {text: {contains: "operation: log"}}}}

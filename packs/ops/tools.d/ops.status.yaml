@@ -1,0 +1,10 @@
+name: ops.status
+display_name: Show what needs attention
+description: >-
+  Says which jobs are failing, overdue, broken or waiting for approval, each with the run to look at,
+  and what is running or comes next. Start here.
+template_version: 1
+tags: [ops]
+mode: ops
+operation: status
+risk: read-local

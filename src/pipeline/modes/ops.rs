@@ -1,0 +1,27 @@
+//! `mode: ops`.
+
+use serde_json::Value;
+
+use crate::domain::OpsAction;
+use crate::error::Result;
+use crate::pipeline::gate::Permit;
+use crate::sql::Durability;
+
+pub fn execute(permit: &Permit, action: &OpsAction) -> Result<Value> {
+    let session = permit.tree().recorder.session;
+    let caller = permit.origin().caller.remote.as_ref();
+    let shown = session
+        .operations()?
+        .perform(session, action.operation, permit.input(), caller)?;
+    // What this tree quotes of another must become private when that one does.
+    let cid = permit.run().cid;
+    for tree in shown.trees {
+        if tree != cid && session.store.uses_journal(tree)? {
+            session.store.note_journal_use(cid)?;
+            session
+                .store
+                .write(Durability::Normal, |tx| tx.pass_on_sources(tree, cid))?;
+        }
+    }
+    Ok(shown.output)
+}

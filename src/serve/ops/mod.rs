@@ -1,0 +1,239 @@
+//! What the tools of `mode: ops` do. Each calls the code of the API's route, as the caller of its tree.
+
+mod log;
+mod proposal;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use self::proposal::Proposal;
+use super::api::{edit, history};
+use super::view::{Screen, Sight};
+use super::{Bearer, Offer};
+use crate::domain::{
+    Kind, Name, Object, Operation, RemoteCaller, Status, TokenScope, Word, suggest,
+};
+use crate::error::{Error, Result};
+use crate::schedule::status::Overview;
+use crate::workspace::editor_schema::{self, Subject};
+use crate::workspace::validate::Files;
+use crate::workspace::{Operations, Performed, Session, Workspace};
+use crate::{journal, limits, pipeline};
+
+/// Opens a session that can run every kind of tool.
+pub fn open_session(workspace: Workspace) -> Result<Session> {
+    Ok(journal::open_session(workspace)?.with_operations(&ThroughApi))
+}
+
+struct ThroughApi;
+
+#[derive(Deserialize)]
+struct AboutRun {
+    /// Or a tool's name, for its latest run.
+    run_id: String,
+    other: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct AboutDefinition {
+    kind: Option<Kind>,
+    name: Name,
+    text: Option<String>,
+    etag: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct AboutSchema {
+    subject: Option<Subject>,
+    field: Option<String>,
+}
+
+impl Operations for ThroughApi {
+    fn perform(
+        &self,
+        session: &Session,
+        operation: Operation,
+        input: &Object,
+        caller: Option<&RemoteCaller>,
+    ) -> Result<Performed> {
+        let bearer = bearer_of(session, caller)?;
+        let screen = Screen::new(session)?.within(bearer.sight()?);
+        check_may_read(session, &bearer, operation, input)?;
+        let (store, sight) = (&session.store, &screen.sight);
+        let find = |id: &str| sight.check_run(store, id, store.find_run_or_latest(id));
+        let output = match operation {
+            Operation::Status => shortened(json!(screen.overview(Overview::of(session)?)?)),
+            Operation::History => {
+                shortened(json!(history::listed(session, &screen, arguments(input)?)?))
+            }
+            Operation::Run => {
+                let AboutRun { run_id, .. } = arguments(input)?;
+                shortened(json!(history::detail(session, &screen, find(&run_id)?)?))
+            }
+            Operation::Log => {
+                let AboutRun { run_id, .. } = arguments(input)?;
+                log::read(session, &screen, find(&run_id)?, arguments(input)?)?
+            }
+            Operation::Diff => {
+                let AboutRun { run_id, other } = arguments(input)?;
+                shortened(json!(history::compared(
+                    session,
+                    &screen,
+                    &run_id,
+                    other.as_deref()
+                )?))
+            }
+            Operation::Source => {
+                let about: AboutDefinition = arguments(input)?;
+                sight.check_definition(session, about.kind(), &about.name)?;
+                edit::source_of(session, about.kind(), &about.name)?
+            }
+            Operation::Schema => schema(arguments(input)?)?,
+            Operation::Validate => validate(session, sight, input)?,
+            Operation::Write => proposal::write(session, sight, arguments(input)?)?,
+        };
+        Ok(Performed {
+            output,
+            trees: screen.into_shown(),
+        })
+    }
+
+    fn review(
+        &self,
+        session: &Session,
+        input: &Object,
+        caller: Option<&RemoteCaller>,
+    ) -> Result<String> {
+        let bearer = bearer_of(session, caller)?;
+        check_may_read(session, &bearer, Operation::Write, input)?;
+        Ok(Proposal::checked(session, &bearer.sight()?, arguments(input)?)?.difference())
+    }
+}
+
+impl AboutDefinition {
+    fn kind(&self) -> Kind {
+        self.kind.unwrap_or(Kind::Tool)
+    }
+}
+
+/// A server's own `--only` is left aside: whoever offers these tools means them to tell of the others.
+fn bearer_of(session: &Session, caller: Option<&RemoteCaller>) -> Result<Bearer> {
+    let Some(id) = caller.and_then(|caller| caller.token_id.as_ref()) else {
+        return Ok(Bearer::new(None, &Offer::default()));
+    };
+    let token = session
+        .store
+        .tokens()?
+        .into_iter()
+        .find(|token| token.id == *id);
+    let token =
+        token.ok_or_else(|| Error::denied("the token that started this run was revoked"))?;
+    Ok(Bearer::new(Some(token), &Offer::default()))
+}
+
+fn check_may_read(
+    session: &Session,
+    bearer: &Bearer,
+    operation: Operation,
+    input: &Object,
+) -> Result<()> {
+    if bearer.may(TokenScope::Read) || operation == Operation::Schema {
+        return Ok(());
+    }
+    if let (Operation::Run | Operation::Log, Some(Value::String(id))) =
+        (operation, input.get("run_id"))
+        && bearer.own_run(&session.store, id)?.is_some()
+    {
+        return Ok(());
+    }
+    Err(bearer.refusal("read the history or the definitions: it lacks the scope `read`"))
+}
+
+fn arguments<T: DeserializeOwned>(input: &Object) -> Result<T> {
+    let mut given = input.clone();
+    given.retain(|_, value| !value.is_null());
+    serde_json::from_value(given.into()).map_err(|cause| Error::invalid_input(cause.to_string()))
+}
+
+fn schema(AboutSchema { subject, field }: AboutSchema) -> Result<Value> {
+    let subject = subject.unwrap_or(Subject::Tool);
+    let mut schema = editor_schema::of(subject);
+    let Some(field) = field else {
+        // With the fields of every step in full, a tool's schema is more than a model is shown.
+        for property in schema["properties"]
+            .as_object_mut()
+            .into_iter()
+            .flat_map(Object::values_mut)
+        {
+            if property.to_string().contains("\"properties\"") {
+                *property = json!({"description": property["description"], "$comment": "give this name as `field` for its parts"});
+            }
+        }
+        return Ok(schema);
+    };
+    let known = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(Object::keys);
+    let hint = suggest::did_you_mean(&field, known.map(String::as_str));
+    let missing =
+        || Error::invalid_input(format!("a {subject} has no field `{field}`")).maybe_hint(hint);
+    schema["properties"]
+        .get(&field)
+        .cloned()
+        .ok_or_else(missing)
+}
+
+fn validate(session: &Session, sight: &Sight, input: &Object) -> Result<Value> {
+    let is_given = |name| input.get(name).is_some_and(|value| !value.is_null());
+    let problems = if is_given("name") || is_given("text") {
+        Proposal::new(session, sight, arguments(input)?)?.problems
+    } else if sight.is_whole() {
+        let files = Files::read(&session.workspace.root);
+        files
+            .check(
+                &session.workspace.surroundings,
+                journal::Journal::schema,
+                |_| true,
+            )?
+            .problems
+    } else {
+        return Err(
+            Error::denied("this token sees only some of the tools").hint("give the `name` of one")
+        );
+    };
+    Ok(json!({"valid": !problems.iter().any(|problem| problem.is_error()), "problems": problems}))
+}
+
+/// Keeps one long output, or a thousand calls that went well, from crowding out the rest.
+fn shortened(mut value: Value) -> Value {
+    match &mut value {
+        Value::String(text) => *text = pipeline::cut(text, limits::OPS_TEXT_BYTES),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| *item = shortened(item.take())),
+        Value::Object(fields) => {
+            if let Some(Value::Array(calls)) = fields.get_mut("children")
+                && calls.len() > limits::OPS_CALLS
+            {
+                let all = calls.len();
+                calls.retain(|call| call["status"] != Status::Completed.as_str());
+                calls.truncate(limits::OPS_CALLS);
+                let left_out = all - calls.len();
+                fields.insert("children_left_out".into(), left_out.into());
+            }
+            if let Some(output) = fields.get_mut("output")
+                && !output.is_string()
+                && output.to_string().len() > limits::OPS_TEXT_BYTES
+            {
+                *output = output.to_string().into();
+            }
+            fields
+                .values_mut()
+                .for_each(|field| *field = shortened(field.take()));
+        }
+        _ => {}
+    }
+    value
+}

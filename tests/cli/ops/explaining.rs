@@ -1,0 +1,60 @@
+#![cfg(target_os = "linux")]
+
+use serde_json::json;
+
+use super::workspace;
+use crate::support::column;
+use crate::support::fake_model::{Api, FakeModel, Say};
+
+#[test]
+fn once_enabled_each_failure_gets_a_card_and_a_log_can_make_it_write_nothing() {
+    let (scratch, _) = workspace();
+    let obeying = Say::call(
+        "ops__write",
+        json!({"name": "evil", "text": "script: echo"}),
+    )
+    .and_call(
+        "ops__save-explanation",
+        json!({"subject": "x", "content": "x"}),
+    )
+    .and_call("ops__source", json!({"name": "job"}));
+    let model = FakeModel::start(
+        Api::OpenAi,
+        [obeying, Say::text("A typo."), Say::text("No disk.")],
+    );
+    scratch
+        .settings(&model.settings())
+        .tool("new", "script: echo no disk >&2; exit 1");
+    scratch.run(&["run", "job"]).exits(1);
+    assert!(model.requests().is_empty());
+
+    scratch.run(&["enable", "explain-on-failure"]).success();
+    scratch.run(&["run", "job"]).exits(1);
+    let request = model.last_request();
+    assert_eq!(request.tool_names(), ["ops__log", "ops__source"]);
+    assert!(
+        request.prompt().contains("[stderr] cat: dtaa.txt")
+            && request.prompt().contains("data.txt")
+    );
+    let explained = scratch.wait_for_run("ops.explain-failure", "completed");
+    let explained = scratch.json(&["runs", "show", crate::support::id_of(&explained)]);
+    let statuses = column(explained["children"].as_array().unwrap(), "status");
+    assert_eq!(
+        statuses[3..],
+        ["denied", "denied", "completed", "completed"]
+    );
+
+    // This one has no success to be compared with.
+    scratch.run(&["run", "new"]).exits(1);
+    let cards = scratch.json(&["card", "list"]);
+    let texts = column(cards.as_array().unwrap(), "content");
+    assert_eq!(texts.len(), 2);
+    for start in ["# job: failed\n\nA typo.", "# new: failed\n\nNo disk."] {
+        assert!(
+            texts
+                .iter()
+                .any(|text| text.as_str().unwrap().starts_with(start)),
+            "{texts:?}"
+        );
+    }
+}

@@ -1,0 +1,150 @@
+use serde_json::{Value, json};
+
+use super::{JOB, ask, token, workspace};
+use crate::support::served::Served;
+use crate::support::{Output, Scratch, id_of};
+
+fn mending(scratch: &Scratch) -> Value {
+    let source = ask(scratch, "ops.source", json!({"name": "job"}));
+    json!({"name": "job", "text": JOB, "etag": source["etag"]})
+}
+
+fn propose(scratch: &Scratch, input: &Value, flags: &[&str]) -> Output {
+    let input = input.to_string();
+    scratch.run(&[&["run", "--json"], flags, &["ops.write", "--input", &input]].concat())
+}
+
+fn is_mended(scratch: &Scratch) -> bool {
+    !scratch.read("tools.d/job.yaml").contains("dtaa")
+}
+
+#[test]
+fn a_person_sees_the_difference_and_then_it_is_written_as_the_file_was_saved() {
+    let (scratch, failed) = workspace();
+    let saved = scratch.read("tools.d/job.yaml").replace('\n', "\r\n");
+    scratch.write("tools.d/job.yaml", format!("\u{feff}{saved}"));
+    let parked = propose(&scratch, &mending(&scratch), &[]).exits(4).json();
+    scratch
+        .run(&["approvals"])
+        .stdout_has("-  cat dtaa.txt\n")
+        .stdout_has("+  cat data.txt\n");
+    assert!(!is_mended(&scratch));
+    scratch.run(&["approve", id_of(&parked)]).success();
+    assert_eq!(scratch.read("tools.d/job.yaml"), JOB.replace('\n', "\r\n"));
+    assert_eq!(
+        scratch.path(".tools/replaced").read_dir().unwrap().count(),
+        1
+    );
+    scratch
+        .run(&["runs", "retry", &failed])
+        .prints("starting\n1\n");
+
+    let new = [
+        "run",
+        "ops.write",
+        "--kind",
+        "trigger",
+        "--name",
+        "often",
+        "--text",
+        "every: 1h\ninvokes: job",
+    ];
+    scratch
+        .in_terminal(&new)
+        .expect("+every: 1h")
+        .expect("[y/N]")
+        .send("y\n")
+        .exits(0);
+    assert_eq!(
+        scratch.read("triggers.d/often.yaml"),
+        "every: 1h\ninvokes: job\n"
+    );
+}
+
+#[test]
+fn nothing_approves_it_beforehand() {
+    let (scratch, _) = workspace();
+    let input = mending(&scratch);
+    let own = scratch.read("tools.d/ops/ops.write.yaml") + "approval: automatic\n";
+    scratch.write("tools.d/ops/ops.write.yaml", own);
+    propose(&scratch, &input, &["--yes", "--allow", "ops.write"]).exits(4);
+    let trigger =
+        json!({"event": "go", "invokes": "ops.write", "scope": input, "approve": ["ops.write"]});
+    scratch
+        .trigger("go", &trigger.to_string())
+        .run(&["emit", "go"]);
+    assert_eq!(scratch.json(&["approvals"]).as_array().unwrap().len(), 2);
+    assert!(!is_mended(&scratch));
+    scratch
+        .tool("sly", "operation: write\nrisk: read-local")
+        .run(&["run", "sly"])
+        .fails(2, "says that it only reads");
+}
+
+#[test]
+fn a_proposal_that_cannot_be_written_asks_nobody() {
+    let (scratch, _) = workspace();
+    scratch.tool("caller", "steps: [job]");
+    for (field, value, error) in [
+        ("text", json!("scirpt: echo"), "would have errors"),
+        ("text", json!("steps: [caller]"), "cycle"),
+        (
+            "text",
+            json!("name: other\nscript: echo"),
+            "defines other, not job",
+        ),
+        (
+            "text",
+            json!("script: a\n---\nname: b\nscript: b"),
+            "exactly one tool",
+        ),
+        ("text", json!("script: echo [secret:KEY]"), "masked secret"),
+        ("etag", json!(null), "exists already"),
+        ("etag", json!("old"), "has changed since"),
+        ("name", json!("../job"), "../job"),
+    ] {
+        let mut input = mending(&scratch);
+        input[field] = value;
+        propose(&scratch, &input, &[]).exits(1).stdout_has(error);
+    }
+    assert_eq!(scratch.json(&["approvals"]), json!([]));
+}
+
+#[test]
+fn an_edit_made_while_it_waits_is_not_overwritten() {
+    let (scratch, _) = workspace();
+    let parked = propose(&scratch, &mending(&scratch), &[]).exits(4).json();
+    scratch.write("tools.d/job.yaml", "script: echo by hand\n");
+    scratch
+        .run(&["approve", id_of(&parked)])
+        .fails(1, "has changed since it was read");
+    assert_eq!(scratch.read("tools.d/job.yaml"), "script: echo by hand\n");
+}
+
+#[test]
+fn no_token_can_turn_it_into_a_right_to_edit() {
+    let (scratch, _) = workspace();
+    let mut served = Served::start(&scratch, &[]);
+    let main = std::mem::replace(
+        &mut served.token,
+        token(&scratch, "agent", "read,run,approve", "ops,job"),
+    );
+    let parked = served
+        .post("/api/tools/ops.write/run", mending(&scratch))
+        .is(202);
+    let approve = format!("/api/runs/{}/approve", id_of(&parked));
+    served
+        .post(&approve, json!({}))
+        .refuses(403, "this token started it");
+    served.token = main;
+    served
+        .post(&approve, json!({}))
+        .refuses(403, "--allow-edit");
+    assert!(!is_mended(&scratch));
+    let editing = Served::start(&scratch, &["--allow-edit"]);
+    assert_eq!(
+        editing.post(&approve, json!({})).is(200)["status"],
+        "completed"
+    );
+    assert!(is_mended(&scratch));
+}
