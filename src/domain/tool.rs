@@ -360,6 +360,17 @@ impl Tool {
         matches!(&self.action, Action::Ops(action) if action.operation == Operation::Write)
     }
 
+    /// Whether it sends a request that may do harm if it arrives twice.
+    pub fn must_send_once(&self) -> bool {
+        let Action::Http(request) = &self.action else {
+            return false;
+        };
+        let mut headers = request.headers.keys();
+        let has_key = headers.any(|name| name.eq_ignore_ascii_case("idempotency-key"));
+        let is_safe = request.idempotent || has_key || self.risk.only_reads();
+        matches!(request.method.as_str(), "POST" | "PATCH") && !is_safe
+    }
+
     pub fn is_interactive(&self) -> bool {
         matches!(&self.action, Action::Command(command) if command.interactive)
     }

@@ -18,7 +18,7 @@ use super::record::{Draft, Record};
 use super::streams::Streams;
 use super::task::{Age, Halt, Lineage, Task};
 use super::tree::Tree;
-use super::{earlier, freshness, lock, recover};
+use super::{earlier, freshness, lock, recover, resending};
 use crate::domain::{Ending, Mode, Retry, Run, SkipReason, State, Status};
 use crate::error::{Code, Error, Result};
 use crate::limits;
@@ -225,9 +225,9 @@ impl Driver<'_> {
                 streams.end(&permit)?;
                 return Err(error.into());
             };
-            if would_repeat_request(&permit)? {
+            if resending::would_happen(self.tree, &record.run())? {
                 streams.end(&permit)?;
-                let hint = "it was not tried again, because the server may have acted on the request; \
+                let hint = "it was not tried again, because the server may have acted on a request; \
                     if sending it twice does no harm, give the request's tool `idempotent: true`";
                 return Err(error.hint(hint).into());
             }
@@ -434,24 +434,6 @@ fn delay_before_retry(permit: &Permit, error: &Error, stop: &Stop) -> Option<Dur
         }
         RetryAdvice::After(_) | RetryAdvice::Pointless => None,
     }
-}
-
-/// Whether the run, or a call below it, failed with a request that must not be sent again.
-fn would_repeat_request(permit: &Permit) -> Result<bool> {
-    let requests = permit.tree().unsure_requests.lock().clone();
-    for request in requests {
-        let mut next = Some(request);
-        while let Some(run_id) = next {
-            if run_id == permit.run_id() {
-                return Ok(true);
-            }
-            next = permit
-                .store()
-                .run(run_id)?
-                .and_then(|run| run.parent_run_id);
-        }
-    }
-    Ok(false)
 }
 
 fn check_output(permit: &Permit, mut output: Value) -> Result<Value> {

@@ -35,6 +35,7 @@ mod recover;
 mod rehearsal;
 mod render;
 mod request;
+mod resending;
 mod resume;
 mod retry;
 mod sources;

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -37,8 +38,8 @@ pub struct Tree<'a> {
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,
-    /// The calls that failed with a request which the server may have carried out, and which is not safe to repeat.
-    pub unsure_requests: Mutex<Vec<RunId>>,
+    /// The calls whose request is not safe to repeat, and may have been carried out.
+    pub sent_once: Mutex<HashSet<RunId>>,
 }
 
 impl<'a> Tree<'a> {
@@ -60,7 +61,7 @@ impl<'a> Tree<'a> {
             holdback: Mutex::default(),
             mirrored_at: Mutex::default(),
             was_warned_of_privacy: AtomicBool::new(false),
-            unsure_requests: Mutex::default(),
+            sent_once: Mutex::default(),
             stand_in: None,
         }
     }

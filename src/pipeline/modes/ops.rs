@@ -23,5 +23,6 @@ pub fn execute(permit: &Permit, action: &OpsAction) -> Result<Value> {
                 .write(Durability::Normal, |tx| tx.pass_on_sources(tree, cid))?;
         }
     }
-    Ok(shown.output)
+    // A definition's text may spell out a secret, and nothing has masked that yet.
+    Ok(permit.mask().value(shown.output))
 }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::{KEY, calling};
+use crate::support::id_of;
 use crate::support::web::{Response, Web};
 
 const RETRY: &str = "retry: {attempts: 4, delay: 1ms}\n";
@@ -135,6 +136,7 @@ fn a_post_is_sent_again_only_if_the_server_cannot_have_acted_or_the_tool_says_th
         (Response::new(503, ""), "", 4),
         (Response::new(500, ""), "method: PUT", 4),
         (cut_short(), "idempotent: true", 4),
+        (cut_short(), "risk: read-remote", 4),
         (
             Response::new(500, ""),
             "headers: {Idempotency-Key: order-7}",
@@ -157,4 +159,40 @@ fn a_post_is_sent_again_only_if_the_server_cannot_have_acted_or_the_tool_says_th
     scratch.tool("order", &format!("{RETRY}steps: [call]"));
     scratch.run(&["run", "order"]).fails(1, "may have acted");
     assert_eq!(web.requests().len(), 2);
+}
+
+#[test]
+fn a_workflow_whose_post_went_through_is_not_started_over() {
+    const FAIL: &str = "{script: exit 1}";
+    for (workflow, requests, attempts) in [
+        (format!("steps: [call, {FAIL}]"), 1, 1),
+        (format!("steps: [inner, {FAIL}]"), 1, 1),
+        (format!("steps: [call, ask, {FAIL}]"), 1, 1),
+        (format!("deps: [call]\nsteps: [{FAIL}]"), 1, 4),
+        (format!("steps: [{FAIL}, call]"), 0, 4),
+    ] {
+        let web = Web::always(Response::new(200, "done"));
+        let scratch = calling(&web, "json: {}");
+        scratch
+            .tool("inner", "steps: [call]")
+            .tool("ask", "approval: confirm\nscript: echo")
+            .tool("order", &format!("{RETRY}{workflow}"));
+        let mut run = scratch.run(&["run", "--json", "order"]).json();
+        if run["status"] == "awaiting_approval" {
+            run = scratch.run(&["approve", "--json", id_of(&run)]).json();
+        }
+        assert_eq!(run["attempts"], attempts, "{workflow}");
+        assert_eq!(web.requests().len(), requests, "{workflow}");
+    }
+
+    // A retry keeps the step's result, and its second attempt would not.
+    let web = Web::always(Response::new(200, "done"));
+    let scratch = calling(&web, "json: {}");
+    scratch
+        .tool("inner", "steps: [call]")
+        .tool("order", &format!("{RETRY}steps: [inner, {FAIL}]"));
+    let run = scratch.run(&["run", "--json", "order"]).json();
+    let again = scratch.run(&["runs", "retry", id_of(&run)]);
+    again.fails(1, "may have acted");
+    assert_eq!(web.requests().len(), 1);
 }

@@ -100,6 +100,9 @@ fn a_log_comes_in_small_pages_that_lose_and_repeat_no_line() {
     );
     assert!(found["lines"][0].as_str().unwrap().starts_with("[long.c "));
     assert_eq!(found["lines"][1], "[stderr] bad [secret:KEY]");
+    scratch.tool("careless", "script: echo hunter2-hunter2");
+    let source = ask(&scratch, "ops.source", json!({"name": "careless"}));
+    assert!(source["text"].as_str().unwrap().contains("[secret:KEY]"));
     scratch
         .call("ops.log", json!({"run_id": "long", "cursor": "x"}))
         .fails(1, "no place in this log");

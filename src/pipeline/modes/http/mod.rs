@@ -50,23 +50,17 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
         );
         Ok(json!({"status": status.as_u16(), "url": url, "headers": headers, "body": body}))
     });
-    let output = answer
-        .map_err(|error| error.within(target))
-        .and_then(|answer| result(permit, action, answer));
-    if output.is_err() && may_have_acted {
-        forbid_repeating(permit, action);
+    if may_have_acted {
+        note_sending(permit);
     }
-    output
+    let answer = answer.map_err(|error| error.within(target))?;
+    result(permit, action, answer)
 }
 
-/// For a request that failed although the server may have carried it out.
-fn forbid_repeating(permit: &Permit, action: &HttpAction) {
-    let has_key = action
-        .headers
-        .keys()
-        .any(|name| name.eq_ignore_ascii_case("idempotency-key"));
-    if matches!(action.method.as_str(), "POST" | "PATCH") && !action.idempotent && !has_key {
-        permit.tree().unsure_requests.lock().push(permit.run_id());
+/// For a request that the server may have carried out.
+fn note_sending(permit: &Permit) {
+    if permit.tool().must_send_once() {
+        permit.tree().sent_once.lock().insert(permit.run_id());
     }
 }
 
@@ -100,10 +94,10 @@ pub fn take_response(
     permit.advise(RetryAdvice::Pointless);
     let request = unsent(permit, action)?;
     let code = StatusCode::from_u16(status).context(|| "status".into())?;
+    if !exchange::is_turned_away(code) {
+        note_sending(permit);
+    }
     if !is_success(action, code) {
-        if !exchange::is_turned_away(code) {
-            forbid_repeating(permit, action);
-        }
         return Err(refusal(permit, code, None, &plain_text(body)).within(request));
     }
     let body = if action.output == Some(OutputFormat::Text) {
