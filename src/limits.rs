@@ -160,6 +160,20 @@ pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
 pub const DATED_CATCH_UP: Span = Span::seconds(14 * 86_400);
 /// How long a trigger's slots and standing outlive its file.
 pub const TRIGGER_ABSENCE: Span = Span::seconds(30 * 86_400);
+/// The ledger keeps a trigger's slots for this long, and beyond that its latest.
+pub const SLOT_MEMORY: Span = Span::seconds(30 * 86_400);
+pub const KEPT_SLOTS: u32 = 1000;
+/// After each slot of a check-in that expects nothing else.
+pub const CHECK_IN_GRACE: Span = Span::seconds(3600);
+/// How long a check-in that has started is waited for.
+pub const CHECK_IN_TIME: Span = Span::seconds(7 * 86_400);
+/// Within this time, the same ping with the same `rid` is a repeat.
+pub const PING_REPEAT_TIME: Span = Span::seconds(60);
+/// What is kept of the end of a ping's body.
+pub const PING_BYTES: usize = MIB;
+pub const RID_BYTES: usize = 100;
+/// The body of a webhook. GitHub sends up to 25 MB.
+pub const HOOK_BYTES: usize = 25 * MIB;
 /// Expressions in one `cron`.
 pub const CRONS: usize = 100;
 /// Slots of one trigger that may wait to run.

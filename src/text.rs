@@ -197,6 +197,16 @@ pub fn first_sentence(text: &str) -> String {
         .to_owned()
 }
 
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
+        ..59.95 => format!("{seconds:.1}s"),
+        ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
+        _ => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
 /// `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -15,6 +15,7 @@ mod diff;
 mod doctor;
 mod edit;
 mod emit;
+mod exec;
 mod exit;
 mod export;
 mod forget;
@@ -144,6 +145,8 @@ enum Command {
     Init(init::Args),
     /// Run a tool
     Run(run::Args),
+    /// Run any command, and keep its record and its log
+    Exec(exec::Args),
     /// List the tools
     List(list::Args),
     /// Show a tool: its parameters, what it calls, who calls it, its triggers and its runs
@@ -251,6 +254,7 @@ impl Command {
     fn takes_jobs(&self) -> bool {
         match self {
             Self::Run(_)
+            | Self::Exec(_)
             | Self::Emit(_)
             | Self::Backfill(_)
             | Self::Tick(_)
@@ -271,6 +275,7 @@ impl Command {
     fn execute(self, context: &Context) -> Result<Exit> {
         match self {
             Self::Run(args) => args.execute(context),
+            Self::Exec(args) => args.execute(context),
             Self::List(args) => args.execute(context),
             Self::Show(args) => args.execute(context),
             Self::Graph(args) => args.execute(context),

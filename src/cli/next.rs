@@ -176,9 +176,14 @@ impl Args {
                 .collect());
         };
         let trigger = session.trigger(name, WhenBroken::Refuse)?.definition;
-        if trigger.is_for_events() {
+        if trigger.timing().is_none() {
+            let awaited = if trigger.is_check_in() {
+                "a check-in"
+            } else {
+                "an event"
+            };
             return Err(Error::usage(format!(
-                "{name} has no schedule: it waits for an event"
+                "{name} has no schedule: it waits for {awaited}"
             )));
         }
         if !trigger.enabled {

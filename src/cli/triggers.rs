@@ -7,7 +7,7 @@ use super::ui::table::{Table, cell, print_fields, status_cell};
 use super::ui::{format, handlers, out, safe};
 use super::{Context, Exit, status};
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Kind, Name, Run, Span};
+use crate::domain::{CheckIn, Kind, Name, Run, Span, Trigger};
 use crate::error::{Error, Result};
 use crate::pipeline::{self};
 use crate::queue::Firing;
@@ -225,7 +225,7 @@ fn print_summary(
     zone: Zone,
     now: Timestamp,
 ) {
-    let timing = trigger.timing();
+    let timing = trigger.timing().filter(|_| !trigger.is_check_in());
     let catch_up = timing
         .and_then(|it| it.catch_up)
         .map(String::from)
@@ -267,7 +267,7 @@ fn print_summary(
         ("health", health.replace('_', " ")),
         ("file", safe(file)),
         ("when", safe(when)),
-        ("invokes", trigger.invokes.to_string()),
+        what_it_runs(trigger),
         (
             "scope",
             trigger
@@ -331,4 +331,16 @@ fn events(context: &Context, session: &Session) -> Result<Exit> {
         ]);
     }
     context.present(&events, |_| table.print())
+}
+
+fn what_it_runs(trigger: &Trigger) -> (&'static str, String) {
+    let name = &trigger.name;
+    let local = format!("tools exec --name {name} -- COMMAND");
+    match &trigger.check_in {
+        None => ("invokes", trigger.invokes.to_string()),
+        Some(CheckIn::Local(_)) => ("check in by", local),
+        Some(CheckIn::Secret(secret)) => {
+            ("check in by", format!("/ping/${secret}/{name}, or {local}"))
+        }
+    }
 }

@@ -194,7 +194,7 @@ pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
         .into_iter()
         .map(|entry| entry.definition);
     let schedules = triggers
-        .filter(|trigger| trigger.enabled && !trigger.is_for_events())
+        .filter(|trigger| trigger.enabled && trigger.timing().is_some())
         .count();
     if schedules == 0 {
         return Ok("no schedule needs one".into());

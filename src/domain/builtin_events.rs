@@ -7,6 +7,7 @@ pub const OF_JOURNAL: [&str; 3] = [NOTE_CREATED, NOTE_TRANSCRIBED, CARD_WRITTEN]
 pub const RUN_COMPLETED: &str = "run.completed";
 pub const RUN_FAILED: &str = "run.failed";
 pub const RUN_RECOVERED: &str = "run.recovered";
+pub const RUN_SLOW: &str = "run.slow";
 pub const TRIGGER_OVERDUE: &str = "trigger.overdue";
 pub const TRIGGER_MISSED: &str = "trigger.missed";
 pub const RUN_AWAITING_APPROVAL: &str = "run.awaiting_approval";
@@ -38,6 +39,11 @@ const FAILED_RUN: &[&str] = &[
 const RECOVERED_RUN: &[&str] = &[
     "run_id", "tool_name", "display_name", "trigger_name", "status", "error", "exit_code", "scope", "card_id",
     "scheduled_for", "duration_seconds", "failures", "failing_since",
+];
+#[rustfmt::skip]
+const SLOW_RUN: &[&str] = &[
+    "run_id", "tool_name", "display_name", "trigger_name", "status", "error", "exit_code", "scope", "card_id",
+    "scheduled_for", "duration_seconds", "running_seconds", "usual_seconds",
 ];
 const OVERDUE: &[&str] = &[
     "trigger_name",
@@ -86,6 +92,11 @@ pub const BUILT_IN: &[BuiltIn] = &[
         name: RUN_RECOVERED,
         when: "a job that was failing or overdue succeeded",
         payload: RECOVERED_RUN,
+    },
+    BuiltIn {
+        name: RUN_SLOW,
+        when: "a trigger's run is taking far longer than usual",
+        payload: SLOW_RUN,
     },
     BuiltIn {
         name: RUN_AWAITING_APPROVAL,

@@ -259,15 +259,7 @@ pub fn in_brief(input: &Object, width: usize) -> String {
 }
 
 pub fn check_size(given: &Object) -> Result<()> {
-    if given
-        .values()
-        .any(|value| is_deeper_than(value, limits::NESTING - 1))
-    {
-        return Err(Error::invalid_input(format!(
-            "the input is nested deeper than the limit of {} levels",
-            limits::NESTING
-        )));
-    }
+    check_nesting(given)?;
     if serde_json::to_string(given).is_ok_and(|json| json.len() > limits::INPUT_BYTES) {
         let message = format!(
             "the input is larger than the limit of {}",
@@ -276,6 +268,19 @@ pub fn check_size(given: &Object) -> Result<()> {
         return Err(
             Error::invalid_input(message).hint("pass the path of a file instead of its content")
         );
+    }
+    Ok(())
+}
+
+pub fn check_nesting(given: &Object) -> Result<()> {
+    if given
+        .values()
+        .any(|value| is_deeper_than(value, limits::NESTING - 1))
+    {
+        return Err(Error::invalid_input(format!(
+            "the input is nested deeper than the limit of {} levels",
+            limits::NESTING
+        )));
     }
     Ok(())
 }

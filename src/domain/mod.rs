@@ -75,7 +75,7 @@ pub use state::{Ending, SkipReason, State, Status};
 pub use step::{Inline, OnFailure, Step, StepGraph, StepList, Target};
 pub use template::{Allowance, EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
 pub use tool::*;
-pub use trigger::{CatchUp, Cause, Crons, Overlap, Proof, Timing, Trigger, Webhook};
+pub use trigger::{CatchUp, Cause, CheckIn, Crons, Overlap, Proof, Timing, Trigger, Webhook};
 pub use url_template::url_encoded;
 pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};

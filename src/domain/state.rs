@@ -34,6 +34,8 @@ words! {
         NoRows = "no_rows",
         /// It handles notes with a model, and none is chosen.
         NoModel = "no_model",
+        /// It is a ping with a log, for a check-in that had no run going.
+        LogOnly = "log_only",
         /// A test's mock said so, or the record does not say why.
         Other = "other",
     }

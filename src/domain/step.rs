@@ -145,6 +145,11 @@ impl StepGraph {
         }
     }
 
+    /// Each step waits for all those above it, and for no other.
+    pub fn is_chain(&self) -> bool {
+        self.waits.is_none()
+    }
+
     pub fn waits_for(&self, step: usize, other: usize) -> bool {
         self.waits
             .as_ref()

@@ -2,6 +2,10 @@
 
 use serde::Serialize;
 
+/// The usual time is that of this many of the latest runs, and needs at least the fewest.
+pub const USUAL_RUNS: u32 = 20;
+const FEWEST_RUNS: usize = 3;
+
 /// The runs that are held against all the earlier ones.
 const LATEST_RUNS: usize = 5;
 
@@ -54,6 +58,18 @@ pub fn latest_count(runs: usize) -> usize {
     LATEST_RUNS.min(runs / 2)
 }
 
+pub fn usual(mut durations: Vec<f64>) -> Option<f64> {
+    if durations.len() < FEWEST_RUNS {
+        return None;
+    }
+    median(&mut durations)
+}
+
+/// A run that has gone on for three times its usual time, and ten minutes over it, is slow.
+pub fn slow_after(usual_seconds: f64) -> f64 {
+    (usual_seconds * 3.0).max(usual_seconds + 600.0)
+}
+
 fn median(values: &mut [f64]) -> Option<f64> {
     let count = values.len();
     if count == 0 {
@@ -92,5 +108,6 @@ mod tests {
         assert_eq!((one.p95_seconds, one.change), (Some(2.0), None));
         let two = Trend::of(vec![4.0, 2.0], vec![4.0]);
         assert_eq!((two.median_seconds, two.change), (Some(3.0), Some(2.0)));
+        assert_eq!(usual(vec![1.0, 2.0]), None);
     }
 }

@@ -16,6 +16,7 @@ pub struct Trigger {
     pub enabled: bool,
     #[serde(flatten)]
     pub cause: Cause,
+    /// For a check-in it is the trigger's own name, which its runs have as their tool's.
     pub invokes: Name,
     /// A map of the tool's parameters. Its templates see `event`.
     pub scope: TemplateValue,
@@ -42,6 +43,18 @@ pub struct Trigger {
     pub retry_for: Option<Span>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Webhook>,
+    /// It starts nothing, and watches a job that reports to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check_in: Option<CheckIn>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum CheckIn {
+    /// The variable whose value is part of the address for pings.
+    Secret(String),
+    /// Always true. Only `tools exec` reports to it.
+    Local(bool),
 }
 
 /// An address that fires one trigger, for a sender who has its secret.
@@ -60,6 +73,8 @@ words! {
         Token = "token",
         GitHub = "github",
         Slack = "slack",
+        Stripe = "stripe",
+        Standard = "standard",
     }
 }
 
@@ -73,6 +88,8 @@ pub enum Cause {
         event_filter: Object,
         watch: Option<String>,
     },
+    /// That of a check-in without a schedule.
+    CheckIn,
 }
 
 /// The fields of a trigger that has a schedule.
@@ -121,7 +138,7 @@ impl Trigger {
     pub fn timing(&self) -> Option<&Timing> {
         match &self.cause {
             Cause::Schedule(timing) => Some(timing),
-            Cause::Event { .. } => None,
+            Cause::Event { .. } | Cause::CheckIn => None,
         }
     }
 
@@ -139,7 +156,19 @@ impl Trigger {
     }
 
     pub fn needs_scheduler(&self) -> bool {
-        !self.is_for_events() || self.watch().is_some() || self.expect_success_every.is_some()
+        self.timing().is_some() || self.watch().is_some() || self.expect_success_every.is_some()
+    }
+
+    pub fn is_check_in(&self) -> bool {
+        self.check_in.is_some()
+    }
+
+    /// The variable that holds the secret of its webhook or its pings.
+    pub fn secret(&self) -> Option<&str> {
+        match (&self.webhook, &self.check_in) {
+            (Some(Webhook { secret, .. }), _) | (_, Some(CheckIn::Secret(secret))) => Some(secret),
+            _ => None,
+        }
     }
 
     pub fn is_for_events(&self) -> bool {

@@ -10,7 +10,7 @@ pub mod watch;
 use crate::domain::builtin_events as builtin;
 pub use builtin::{
     BUDGET_EXCEEDED, BUILT_IN, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED,
-    TRIGGER_MISSED, TRIGGER_OVERDUE,
+    RUN_SLOW, TRIGGER_MISSED, TRIGGER_OVERDUE,
 };
 pub use inherited::{inherited_causes, variables_for_causes};
 pub use route::{Occasion, accept, enqueue, listeners, new_event};

@@ -112,6 +112,10 @@ pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
     let mask = Mask::of(session)?;
     let (store, hook) = (&session.store, event.hook.as_ref().map_or("", Name::as_str));
     store.write(Durability::Full, |tx| {
+        // A delivery that no trigger wanted may come again once a filter has been corrected.
+        if listeners(session, event)?.is_empty() {
+            return enqueue(tx, session, &mask, event);
+        }
         let times = event
             .delivery_id
             .as_ref()

@@ -68,6 +68,8 @@ pub enum Update<'a> {
     Progress(RunId, &'a str),
     /// It is still running. This comes many times a second.
     CommandRuns(RunId),
+    /// Its exit code, which is not stored yet.
+    CommandExited(i32),
     CommandEnded(RunId, Status),
     /// The root's result is what `Echo` has shown.
     ResultShown,

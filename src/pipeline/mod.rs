@@ -3,6 +3,7 @@
 //! The modules here import one another by name and never in a circle, which a test checks.
 
 mod asides;
+pub mod check_in;
 mod children;
 mod cleanup;
 mod cleanup_values;
@@ -23,6 +24,7 @@ mod journal;
 mod launcher;
 mod lock;
 mod log_reader;
+mod log_writer;
 mod made;
 mod modes;
 
@@ -54,7 +56,9 @@ pub use embedding::embed_outside_a_run;
 pub use excerpt::cut;
 pub use frontend::{Answer, Frontend, Question, Questions, Reading, Starting, Update};
 pub use log_reader::{LogPiece, LogReader};
-pub use recover::{apply_retention, cancel, close_tree, is_stopping, recover, recover_jobs};
+pub use recover::{
+    apply_retention, cancel, close_tree, is_stopping, recover, recover_jobs, tell_of_slow,
+};
 pub use rehearsal::FirstRequest;
 pub use request::{Fired, Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Taken, run_queued};

@@ -8,10 +8,12 @@ use super::request::Origin;
 use crate::clock::Timestamp;
 use crate::domain::{Ending, Event, Kind, Name, Object, Run, SkipReason, Status, trigger_label};
 use crate::error::Result;
-use crate::events::{self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED};
+use crate::events::{
+    self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED, RUN_SLOW,
+};
 use crate::limits;
 use crate::mask::Mask;
-use crate::store::{Failures, Miss, Slot, SlotState, Store, Transaction, UndoneDay};
+use crate::store::{Failures, Miss, Slot, SlotState, SlowRun, Store, Transaction, UndoneDay};
 use crate::text::terminal;
 use crate::workspace::Session;
 
@@ -62,7 +64,7 @@ impl<'a> Publisher<'a> {
         }
         match ending {
             Ending::Skipped(SkipReason::Lock) => self.locked_out(tx, run),
-            Ending::Skipped(SkipReason::NoModel) => Ok(()),
+            Ending::Skipped(SkipReason::NoModel | SkipReason::LogOnly) => Ok(()),
             Ending::Skipped(_) => self.found_nothing_to_do(tx, run),
             Ending::Denied(_) if trigger.is_some() && !tx.was_denied_by_someone(run.cid)? => {
                 self.failed(tx, run)
@@ -70,6 +72,14 @@ impl<'a> Publisher<'a> {
             _ if run.status().is_failure() || self.is_cut_off => self.failed(tx, run),
             _ => self.leave_day_undone(tx, &format!("its run was {}", run.status()), false),
         }
+    }
+
+    pub fn slow(&self, tx: &Transaction, run: &Run, slow: &SlowRun) -> Result<()> {
+        let details = json!({
+            "running_seconds": slow.running_seconds.round(),
+            "usual_seconds": slow.usual_seconds,
+        });
+        self.fire(tx, run, RUN_SLOW, details)
     }
 
     /// Its own trigger, and those that it stands in for.

@@ -502,7 +502,8 @@ impl<'a> Record<'a> {
             && self.recorder.is_shutting_down();
         if is_cut_off {
             error.message = "the process that was running it was stopped".into();
-            error.hint = Some(self.run().how_to_retry());
+            let can_be_retried = !self.recorder.origin.has_no_tool;
+            error.hint = can_be_retried.then(|| self.run().how_to_retry());
         }
         let ending = Ending::of_error(&error);
         self.update(|run| run.hint = error.hint);

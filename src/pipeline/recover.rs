@@ -14,7 +14,7 @@ use crate::process;
 use crate::remote;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Decision, Owner, Sign, Transaction, Verdict};
+use crate::store::{Decision, Owner, Sign, SlowRun, Transaction, Verdict};
 use crate::workspace::{Session, Workspace};
 
 /// Longer than a command's grace period.
@@ -106,6 +106,16 @@ pub fn close_tree(
     })
 }
 
+/// Fires `run.slow`, unless another scheduler has.
+pub fn tell_of_slow(session: &Session, slow: &SlowRun) -> Result<()> {
+    write_to_tree(session, slow.run_id, |tx, publisher| {
+        match tx.run(slow.run_id)? {
+            Some(run) if tx.note_slow_told(run.run_id)? => publisher.slow(tx, &run, slow),
+            _ => Ok(()),
+        }
+    })
+}
+
 /// One durable transaction that may end a tree which this thread does not drive.
 pub(super) fn write_to_tree<T>(
     session: &Session,
@@ -129,7 +139,9 @@ pub(super) fn close(
     ending: Ending,
 ) -> Result<()> {
     close_calls(tx, publisher, run, &ending)?;
-    let can_be_retried = run.is_root() && publisher.origin.cleans_up_after.is_none();
+    let can_be_retried = run.is_root()
+        && publisher.origin.cleans_up_after.is_none()
+        && !publisher.origin.has_no_tool;
     run.hint = can_be_retried.then(|| run.how_to_retry());
     transition(tx, publisher, run, Change::ending(tx, ending))?;
     Ok(())

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Clock, Timestamp, Zone};
-use crate::domain::{Causes, Name, Object, RemoteCaller, Run, RunId, Tool};
+use crate::domain::{Causes, Name, Object, RemoteCaller, Run, RunId, Tool, Trigger};
 use crate::error::Result;
 use crate::workspace::{WhenBroken, Workspace};
 use crate::{events, limits, llm};
@@ -43,6 +43,12 @@ pub struct Origin {
     /// The root does only the `finally` of this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleans_up_after: Option<RunId>,
+    /// It is a command of `tools exec` or a job that sends pings, so a tool of its name is something else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_tool: bool,
+    /// What the sender of its pings calls it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rid: Option<String>,
 }
 
 /// The trigger that started a tree, with what only a trigger's run has.
@@ -207,6 +213,23 @@ impl Origin {
             stands_in: StandIn::default(),
             is_input_lost: false,
             cleans_up_after: None,
+            has_no_tool: false,
+            rid: None,
+        }
+    }
+
+    /// For a job that no file defines. It counts as a run of `check_in`.
+    pub fn without_tool(workspace: &Workspace, check_in: Option<&Trigger>) -> Self {
+        let fired = check_in.map(|trigger| Fired {
+            name: trigger.name.clone(),
+            slot: None,
+            persistence: None,
+            model_is_optional: false,
+        });
+        Self {
+            trigger: fired,
+            has_no_tool: true,
+            ..Self::manual(workspace)
         }
     }
 

@@ -22,6 +22,12 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     let mut origin = Origin::manual(&session.workspace);
     let first = session.store.origin(run.cid)?;
     let first: Origin = first.unwrap_or_else(|| origin.clone());
+    if first.has_no_tool {
+        let error = Error::usage(format!(
+            "run {id} is no tool's: it came from `tools exec` or a ping"
+        ));
+        return Err(error.hint("start the job again where it runs"));
+    }
     if let Some(ended) = first.cleans_up_after {
         let root = session.store.run(ended)?.map_or(ended, |it| it.cid).short();
         let hint = format!("`tools runs retry {root}` repeats that run, and then its finally");

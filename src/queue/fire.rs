@@ -2,7 +2,7 @@
 
 use crate::clock::Timestamp;
 use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::pipeline::{self, Fired, Frontend, Grants, Origin, Persistence, Request};
 use crate::stop::Stop;
@@ -79,6 +79,13 @@ impl<'a> Firing<'a> {
     }
 
     pub fn request(&self, session: &Session, trigger: &Trigger) -> Result<Request> {
+        if trigger.is_check_in() {
+            let name = &trigger.name;
+            let error = Error::usage(format!("{name} is a check-in, so it has no tool to run"));
+            return Err(error.hint(format!(
+                "`tools exec --name {name} -- COMMAND` counts as its run"
+            )));
+        }
         Ok(Request {
             input: self.input(session, trigger)?,
             ..self.bare_request(session, trigger)

@@ -111,7 +111,9 @@ impl Performer<'_> {
             .map(|entry| entry.definition);
         Ok(
             match entry.filter(|trigger| {
-                trigger.enabled && trigger.is_for_events() != self.job.kind.is_slot()
+                trigger.enabled
+                    && !trigger.is_check_in()
+                    && trigger.is_for_events() != self.job.kind.is_slot()
             }) {
                 Some(trigger) => disabled_tool(self.session, &trigger).map_or(Ok(trigger), Err),
                 None => Err("the trigger was disabled or removed".into()),
@@ -151,10 +153,12 @@ impl Performer<'_> {
                 if let Err(error) = stale::redo(self.session, &trigger, &Firing::Slot(time), &run) {
                     self.tell(Notice::Fault(&error.within("redo_stale")));
                 }
-                let Some(retention) = self.session.workspace.settings.retention else {
+                let retention = self.session.workspace.settings.retention;
+                let expired =
+                    retention.map(|it| store.now() - it.max(limits::CLOCK_CORRECTION).delta());
+                let Some(before) = expired.max(store.end_of_old_slots(&trigger.name)?) else {
                     return Ok(());
                 };
-                let before = store.now() - retention.max(limits::CLOCK_CORRECTION).delta();
                 return store.write(Durability::Normal, |tx| {
                     tx.expire_slots(&trigger.name, before)
                 });

@@ -59,6 +59,7 @@ impl Account {
             concerns.extend(about_secret(facts));
             concerns.extend(about_failures(facts));
             concerns.extend(overdue.map(|overdue| about_overdue(facts, overdue)));
+            concerns.extend(about_slow_run(facts));
             concerns.extend(about_undone_days(facts).or_else(|| about_miss(facts)));
         }
         for concern in &mut concerns {
@@ -102,7 +103,7 @@ fn lacks_scheduler(facts: &Facts) -> bool {
 }
 
 fn obstacle(facts: &Facts) -> Option<Obstacle> {
-    let has_schedule = facts.rules.is_some();
+    let has_schedule = facts.rules.is_some() && !facts.trigger.is_check_in();
     let is_paused = facts.pause.as_ref().is_some_and(|it| it.until.is_none());
     if !facts.trigger.enabled {
         Some(Obstacle::Disabled)
@@ -120,6 +121,14 @@ fn obstacle(facts: &Facts) -> Option<Obstacle> {
 }
 
 fn coming(facts: &Facts, count: usize) -> Vec<Start> {
+    if let Some(rules) = &facts.rules
+        && facts.trigger.is_check_in()
+    {
+        return rules
+            .starts(facts.now, None, facts.now)
+            .take(count)
+            .collect();
+    }
     let (Some(rules), Some(cursor)) = (&facts.rules, &facts.cursor) else {
         return Vec::new();
     };
@@ -145,9 +154,8 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
     }
     if let Some(within) = facts.trigger.expect_success_within
         && let Some(rules) = &facts.rules
-        && let Some(cursor) = &facts.cursor
+        && let Some(start) = start_of_slots(facts)
     {
-        let start = before_minute(cursor.since);
         if let Some(slot) = rules.after(answered_at.unwrap_or(start).max(start)).next() {
             deadlines.push(Overdue {
                 deadline: slot + within.delta(),
@@ -164,6 +172,15 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
     }
     deadlines.retain(|it| it.deadline < facts.now);
     deadlines.into_iter().min_by_key(|it| it.deadline)
+}
+
+/// The time after which its slots count.
+fn start_of_slots(facts: &Facts) -> Option<Timestamp> {
+    if facts.trigger.is_check_in() {
+        // The job of this very minute may have come and gone before the trigger was seen.
+        return facts.standing.since.max(facts.standing.enabled_at);
+    }
+    Some(before_minute(facts.cursor.as_ref()?.since))
 }
 
 fn about_tool(facts: &Facts) -> Option<Concern> {
@@ -189,9 +206,14 @@ fn about_tool(facts: &Facts) -> Option<Concern> {
 
 fn about_secret(facts: &Facts) -> Option<Concern> {
     let secret = facts.unset_secret.as_ref()?;
+    let taker = if facts.trigger.is_check_in() {
+        "it takes no pings"
+    } else {
+        "its webhook takes nothing"
+    };
     Some(Concern::new(
         Trouble::Broken,
-        format!("its webhook takes nothing, because the secret {secret} is not set"),
+        format!("{taker}, because the secret {secret} is not set"),
         format!("add {secret}=… to {DOTENV_FILE}"),
     ))
 }
@@ -202,7 +224,10 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
     let mut hint = how_to_fire(facts);
     if let Some(run) = &facts.failed_run {
         let id = run.run_id.short();
-        hint = format!("see `tools runs logs {id}`, then `tools runs retry {id}`");
+        hint = format!("see `tools runs logs {id}`");
+        if !facts.trigger.is_check_in() {
+            hint += &format!(", then `tools runs retry {id}`");
+        }
         if facts.standing.succeeded_at.is_some() {
             hint = format!("`tools runs diff {id}` says what changed; {hint}");
         }
@@ -248,6 +273,22 @@ fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
         since: Some(overdue.deadline),
         ..Concern::new(Trouble::Overdue, message, hint)
     }
+}
+
+fn about_slow_run(facts: &Facts) -> Option<Concern> {
+    let slow = facts.slow.as_ref()?;
+    let message = format!(
+        "its run has been going for {}, and usually takes {}",
+        text::duration(slow.running_seconds),
+        text::duration(slow.usual_seconds)
+    );
+    let id = slow.run_id.short();
+    let hint = format!("see `tools runs logs {id}`; `tools runs cancel {id}` ends it");
+    Some(Concern {
+        run_id: Some(slow.run_id),
+        since: Some(slow.since),
+        ..Concern::new(Trouble::Slow, message, hint)
+    })
 }
 
 fn about_undone_days(facts: &Facts) -> Option<Concern> {
@@ -297,6 +338,9 @@ fn about_miss(facts: &Facts) -> Option<Concern> {
 }
 
 fn how_to_fire(facts: &Facts) -> String {
+    if facts.trigger.is_check_in() {
+        return "look at the job where it runs, and at whether it can report here".into();
+    }
     format!("`tools triggers fire {}` runs it now", facts.trigger.name)
 }
 

@@ -1,4 +1,4 @@
-//! Fires the events about what did not happen: `trigger.overdue` and `trigger.missed`.
+//! Fires the events about what did not happen: `trigger.overdue`, `trigger.missed` and `run.slow`.
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use crate::domain::{Causes, Event, Name, Object};
 use crate::error::Result;
 use crate::events::{self, TRIGGER_MISSED, TRIGGER_OVERDUE};
 use crate::mask::Mask;
+use crate::pipeline::{self, check_in};
 use crate::sql::Durability;
 use crate::workspace::Session;
 
@@ -18,9 +19,15 @@ struct News {
     events: Vec<(&'static str, Object)>,
 }
 
-/// One transaction queues the handlers and notes that it has, so each episode is told once. It is one read while all
+/// One transaction queues the handlers and notes that it has, so each episode is told once. It only reads while all
 /// is well.
 pub fn raise(session: &Session) -> Result<()> {
+    check_in::give_up_on_silent(session)?;
+    for slow in session.store.slow_runs(None)? {
+        if !slow.is_told {
+            pipeline::tell_of_slow(session, &slow)?;
+        }
+    }
     if untold(session)?.is_empty() {
         return Ok(());
     }

@@ -138,6 +138,11 @@ impl Backfill {
             &trigger.name,
             load(session, &mut request, &range)?.root.clone(),
         );
+        if trigger.is_check_in() {
+            return Err(Error::usage(format!(
+                "{name} is a check-in, so it has no tool to run"
+            )));
+        }
         if trigger.invokes != tool.name {
             return Err(Error::usage(format!(
                 "{name} invokes {}, not {}",

@@ -111,7 +111,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
                 .for_each(|day| day.status = DayStatus::Stale);
         }
     }
-    for date in expected(session, tool.as_ref(), first)? {
+    for date in expected(session, name, tool.as_ref(), first)? {
         days.entry(date).or_insert(Day {
             date,
             status: DayStatus::Missing,
@@ -159,7 +159,12 @@ fn status_of(status: Status) -> DayStatus {
 }
 
 /// The days that the tool's schedules have been due for; without a schedule, every day before today.
-fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<Vec<NaiveDate>> {
+fn expected(
+    session: &Session,
+    name: &Name,
+    tool: Option<&Tool>,
+    first: NaiveDate,
+) -> Result<Vec<NaiveDate>> {
     let now = session.workspace.now();
     let triggers = session
         .store
@@ -168,11 +173,11 @@ fn expected(session: &Session, tool: Option<&Tool>, first: NaiveDate) -> Result<
         .map(|entry| entry.definition);
     let schedules: Vec<(Rules, TimeDelta)> = triggers
         .filter_map(|trigger| {
-            let tool = tool.filter(|tool| trigger.enabled && trigger.invokes == tool.name)?;
-            Some((
-                Rules::of(session, &trigger)?,
-                lag(tool, &trigger, now.date_naive()).unwrap_or_default(),
-            ))
+            if !trigger.enabled || trigger.invokes != *name {
+                return None;
+            }
+            let lag = tool.and_then(|tool| lag(tool, &trigger, now.date_naive()));
+            Some((Rules::of(session, &trigger)?, lag.unwrap_or_default()))
         })
         .collect();
     let was_due = |day: NaiveDate, rules: &Rules| {

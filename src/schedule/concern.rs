@@ -17,6 +17,7 @@ words! {
         BudgetExceeded = "budget_exceeded",
         Failing = "failing",
         Overdue = "overdue",
+        Slow = "slow",
         Missed = "missed",
         AwaitingApproval = "awaiting_approval",
     }

@@ -81,7 +81,7 @@ pub fn shell_only_variables(session: &Session) -> Result<BTreeMap<String, Name>>
         .into_iter()
         .map(|entry| entry.definition);
     for root in triggers
-        .filter(|trigger| trigger.enabled)
+        .filter(|trigger| trigger.enabled && !trigger.is_check_in())
         .map(|trigger| trigger.invokes)
         .collect::<BTreeSet<_>>()
     {

@@ -4,7 +4,7 @@ use super::{Rules, heartbeat};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Problem, Run, Trigger};
 use crate::error::{Code, Result};
-use crate::store::{Cursor, GoingSlot, Pause, Standing, UndoneDay};
+use crate::store::{Cursor, GoingSlot, Pause, SlowRun, Standing, UndoneDay};
 use crate::workspace::{Session, WhenBroken};
 
 pub struct Facts {
@@ -18,11 +18,13 @@ pub struct Facts {
     pub failed_run: Option<Run>,
     /// The oldest of its slots whose run is going on.
     pub going: Option<GoingSlot>,
+    /// The oldest of its runs that take far longer than usual.
+    pub slow: Option<SlowRun>,
     /// The first error in its own file, and in its tool's.
     pub own_problem: Option<Problem>,
     pub tool_problem: Option<Problem>,
     pub tool: ToolState,
-    /// The secret of its webhook, if that is not set.
+    /// The secret of its webhook or its pings, if that is not set.
     pub unset_secret: Option<String>,
     pub has_scheduler: bool,
     pub pause: Option<Pause>,
@@ -46,12 +48,20 @@ impl Facts {
         } = session;
         let name = &trigger.name;
         let now = workspace.now();
-        let tool = match session.tool(&trigger.invokes, WhenBroken::UseLastGood) {
-            Ok(entry) if entry.definition.enabled => ToolState::Enabled,
-            Ok(_) => ToolState::Disabled,
-            Err(error) if error.code == Code::Storage => return Err(error),
-            Err(_) => ToolState::Missing,
-        };
+        let mut tool = ToolState::Enabled;
+        let mut tool_problem = None;
+        if !trigger.is_check_in() {
+            tool = match session.tool(&trigger.invokes, WhenBroken::UseLastGood) {
+                Ok(entry) if entry.definition.enabled => ToolState::Enabled,
+                Ok(_) => ToolState::Disabled,
+                Err(error) if error.code == Code::Storage => return Err(error),
+                Err(_) => ToolState::Missing,
+            };
+            tool_problem = store
+                .problems_of(Kind::Tool, &trigger.invokes)?
+                .into_iter()
+                .next();
+        }
         let cursor = store.cursor(name)?;
         let rules = match (Rules::of(session, &trigger), &cursor) {
             (Some(rules), Some(cursor)) => Some(rules.with_earlier(cursor, workspace.zone, now)),
@@ -63,21 +73,23 @@ impl Facts {
             None => None,
         };
         let mut unset_secret = None;
-        if let Some(webhook) = &trigger.webhook
-            && !matches!(workspace.variable(&webhook.secret), Ok(Some(_)))
+        if let Some(secret) = trigger.secret()
+            && !matches!(workspace.variable(secret), Ok(Some(_)))
         {
-            unset_secret = Some(webhook.secret.clone());
+            unset_secret = Some(secret.to_owned());
         }
-        let first_problem = |kind, name| -> Result<Option<Problem>> {
-            Ok(store.problems_of(kind, name)?.into_iter().next())
-        };
         Ok(Self {
             undone_days: store.undone_days(name)?,
             going: store.oldest_going_slot(name)?,
-            own_problem: first_problem(Kind::Trigger, name)?,
-            tool_problem: first_problem(Kind::Tool, &trigger.invokes)?,
+            own_problem: store.problems_of(Kind::Trigger, name)?.into_iter().next(),
+            slow: store.slow_runs(Some(name))?.into_iter().next(),
             has_scheduler: heartbeat::are_ticks_arriving(workspace),
-            pause: store.pause_at(now)?,
+            // A pause here does not hold a job that runs elsewhere.
+            pause: if trigger.is_check_in() {
+                None
+            } else {
+                store.pause_at(now)?
+            },
             zone: workspace.zone,
             trigger,
             rules,
@@ -85,6 +97,7 @@ impl Facts {
             standing,
             failed_run,
             tool,
+            tool_problem,
             unset_secret,
             now,
         })

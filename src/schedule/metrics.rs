@@ -185,6 +185,10 @@ fn add_triggers(text: &mut Exposition, overview: &Overview) {
             "Whether a success that the trigger expects has not come.",
         ),
         (
+            Trouble::Slow,
+            "Whether a run of the trigger is taking far longer than usual.",
+        ),
+        (
             Trouble::Missed,
             "Whether the trigger has slots or days that were not made up.",
         ),

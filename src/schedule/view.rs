@@ -90,9 +90,14 @@ impl TriggerReport {
         let mut when = occasion(&trigger);
         let mut next_slot = None;
         if let (Some(rules), Cause::Schedule(timing)) = (&facts.rules, &mut trigger.cause) {
-            timing.catch_up = Some(rules.catch_up);
+            if trigger.check_in.is_none() {
+                timing.catch_up = Some(rules.catch_up);
+            }
             when = rules.in_words(facts.zone);
             next_slot = next.map(|start| start.slot.with_timezone(&rules.zone).to_rfc3339());
+        }
+        if trigger.is_check_in() {
+            when = format!("checks in {when}").trim_end().to_owned();
         }
         Ok(Self {
             trigger,

@@ -60,6 +60,9 @@ impl Site {
         let access = Arc::new(self.access);
         let api = api::router(Arc::clone(&self.host), self.allows_edits);
         let hooks = post(api::hooks::receive).with_state(Arc::clone(&self.host));
+        let pings = get(api::pings::receive)
+            .post(api::pings::receive)
+            .with_state(Arc::clone(&self.host));
         Router::new()
             .nest("/api", api.clone())
             .nest("/api/daily", api)
@@ -81,7 +84,9 @@ impl Site {
                 (Arc::clone(&access), self.host),
                 access::require_token,
             ))
-            .route("/hooks/{name}", hooks)
+            .route("/hooks/{name}", hooks.clone())
+            .route("/hooks/{name}/", hooks)
+            .route("/ping/{*rest}", pings)
             .merge(page::router())
             .layer(DefaultBodyLimit::max(limits::INPUT_BYTES))
             .layer(middleware::from_fn_with_state(access, access::check_site))

@@ -217,7 +217,8 @@ impl Store {
         let sql = &format!("SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
                    UNION SELECT 'CAN_CALL', caller, name FROM can_call CROSS JOIN tools
                          WHERE instr(callee, '*') AND name GLOB callee AND name <> caller AND {IS_PUBLIC}
-                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers WHERE invokes IN (SELECT name FROM tools)");
+                   UNION ALL SELECT 'INVOKES', name, invokes FROM triggers
+                             WHERE invokes IN (SELECT name FROM tools) AND definition ->> 'check_in' IS NULL");
         self.all(sql, [], edge)
     }
 
@@ -231,7 +232,7 @@ impl Store {
 
     pub fn triggers_of(&self, tool: &Name) -> Result<Vec<Name>> {
         self.all(
-            "SELECT name FROM triggers WHERE invokes = ? ORDER BY name",
+            "SELECT name FROM triggers WHERE invokes = ? AND definition ->> 'check_in' IS NULL ORDER BY name",
             [tool],
             |row| row.get(0),
         )

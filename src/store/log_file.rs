@@ -3,7 +3,7 @@
 //! No chunk crosses the border of a block, so a reader finds any place in a long log by bisecting the blocks.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use crate::clock::Timestamp;
@@ -78,16 +78,42 @@ impl LogChunk {
 }
 
 pub(super) struct LogFile {
-    file: File,
+    content: Content,
     length: u64,
+}
+
+enum Content {
+    OnDisk(File),
+    InMemory(Vec<u8>),
 }
 
 impl LogFile {
     pub fn new(file: File) -> io::Result<Self> {
         Ok(Self {
             length: file.metadata()?.len(),
-            file,
+            content: Content::OnDisk(file),
         })
+    }
+
+    pub fn in_memory(bytes: Vec<u8>) -> Self {
+        Self {
+            length: bytes.len() as u64,
+            content: Content::InMemory(bytes),
+        }
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        match &self.content {
+            Content::OnDisk(file) => file.read_at(buffer, position),
+            Content::InMemory(bytes) => {
+                let mut rest = bytes.get(position as usize..).unwrap_or_default();
+                rest.read(buffer)
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
     }
 
     fn blocks(&self) -> u64 {
@@ -97,17 +123,15 @@ impl LogFile {
     fn block(&self, index: u64) -> io::Result<Vec<LogChunk>> {
         let start = index * BLOCK_BYTES;
         let mut bytes = vec![0; BLOCK_BYTES.min(self.length - start) as usize];
-        let read = self.file.read_at(&mut bytes, start)?;
+        let read = self.read_at(&mut bytes, start)?;
         let mut rest = &bytes[..read];
         Ok(std::iter::from_fn(|| LogChunk::decode(&mut rest)).collect())
     }
 
     fn offset_of_block(&self, index: u64) -> Option<u64> {
         let mut offset = [0; 8];
-        self.file
-            .read_exact_at(&mut offset, index * BLOCK_BYTES + 5)
-            .ok()
-            .map(|()| u64::from_le_bytes(offset))
+        let read = self.read_at(&mut offset, index * BLOCK_BYTES + 5).ok()?;
+        (read == offset.len()).then(|| u64::from_le_bytes(offset))
     }
 
     /// Up to a block of the chunks that end after `offset`.

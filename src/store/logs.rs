@@ -1,4 +1,4 @@
-//! Where logs are kept: a file for each run that wrote anything, and in the graph their sizes.
+//! Where logs are kept: the graph has the short ones and the sizes of all, and each of the others has a file.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
@@ -12,6 +12,7 @@ use super::log_file::{LogChunk, LogFile};
 use super::{Store, Transaction, reserve};
 use crate::domain::{RunId, Stream};
 use crate::error::{Context, Result};
+use crate::sql::Durability;
 
 text_columns!(Stream);
 
@@ -19,6 +20,13 @@ const FOLDER: &str = "logs";
 
 /// Logs leave this much of the disk to the jobs themselves, or a quarter of a small one.
 const ROOM_LEFT_FREE: u64 = 64 << 20;
+
+/// A file takes a whole number of these.
+const DISK_BLOCK_BYTES: u64 = 4096;
+/// The longest log that is kept in the graph, with the headers of its chunks.
+const SHORT_LOG_BYTES: u64 = 2048;
+/// How many logs one transaction of `pack_short_logs` takes.
+const PACKED_AT_ONCE: u32 = 1000;
 
 pub struct LogPaths {
     pub head: PathBuf,
@@ -33,6 +41,13 @@ impl LogPaths {
             tail: head.with_extension("tail"),
             head,
         }
+    }
+
+    pub fn content_if_short(&self) -> Option<Vec<u8>> {
+        if self.head.metadata().ok()?.len() > SHORT_LOG_BYTES {
+            return None;
+        }
+        std::fs::read(&self.head).ok()
     }
 
     pub fn make_folder(&self) -> io::Result<()> {
@@ -90,6 +105,7 @@ impl Store {
         let LogPaths { head, tail } = self.log_paths(run_id);
         // The tail is opened first: once there is one, the head has its whole length.
         let opened = [tail, head].map(|path| File::open(path).and_then(LogFile::new));
+        let has_head = opened[1].as_ref().is_ok_and(|head| !head.is_empty());
         let is_absent = |cause: &io::Error| {
             matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         };
@@ -97,9 +113,46 @@ impl Store {
             .into_iter()
             .rev()
             .filter(|file| !file.as_ref().is_err_and(is_absent));
-        present
-            .collect::<io::Result<_>>()
-            .context(|| unreadable(run_id))
+        let files: io::Result<Vec<LogFile>> = present.collect();
+        let mut files = files.context(|| unreadable(run_id))?;
+        // A log is in the graph before its file goes, and a file that goes on from it begins with a copy.
+        if !has_head {
+            files.splice(..0, self.short_log(run_id)?.map(LogFile::in_memory));
+        }
+        Ok(files)
+    }
+
+    pub fn short_log(&self, run_id: RunId) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT content FROM runs CROSS JOIN run_logs USING (seq) WHERE run_id = ?";
+        Ok(self.first(sql, [run_id], |row| row.get(0))?.flatten())
+    }
+
+    /// Moves the short logs that an earlier release left in files into the graph.
+    pub fn pack_short_logs(&self) -> Result<()> {
+        let sql = "SELECT seq, run_id FROM run_logs CROSS JOIN runs USING (seq)
+                   WHERE seq > ? AND content IS NULL AND bytes <= ? AND completed_at IS NOT NULL ORDER BY seq LIMIT ?";
+        let mut after = 0;
+        loop {
+            let mut packed = Vec::new();
+            let last = self.write(Durability::Full, |tx| {
+                let values = params![after, DISK_BLOCK_BYTES.cast_signed(), PACKED_AT_ONCE];
+                let logs: Vec<(i64, RunId)> = tx.all(sql, values, |row| row.try_into())?;
+                for (_, run_id) in &logs {
+                    if let Some(content) = tx.log_paths(*run_id).content_if_short() {
+                        tx.put_short_log(*run_id, &content)?;
+                        packed.push(*run_id);
+                    }
+                }
+                Ok(logs.last().map(|(seq, _)| *seq))
+            })?;
+            for run_id in packed {
+                let _ = std::fs::remove_file(self.log_paths(run_id).head);
+            }
+            match last {
+                Some(seq) => after = seq,
+                None => return Ok(()),
+            }
+        }
     }
 
     /// Most runs have at most one of the two.
@@ -128,12 +181,25 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Notes a log's size, and removes the oldest logs of ended runs while all of them exceed `most`.
-    pub fn count_log(&self, run_id: RunId, bytes: u64, most: u64) -> Result<()> {
-        let sql = "INSERT INTO log_files VALUES (NULL, ?1, ?2) ON CONFLICT (run_id) DO UPDATE SET bytes = ?2";
-        self.execute(sql, params![run_id, bytes.cast_signed()])?;
-        let sql = "SELECT run_id FROM log_total, log_files CROSS JOIN runs USING (run_id)
-                       WHERE log_total.bytes > ? AND completed_at IS NOT NULL ORDER BY id LIMIT 1";
+    /// Notes the room that a log's head and tail take.
+    pub fn count_log_files(&self, run_id: RunId, lengths: [u64; 2]) -> Result<()> {
+        let [head, tail] = lengths.map(|length| length.next_multiple_of(DISK_BLOCK_BYTES));
+        // Without a head, it may go on from what the graph has.
+        let sql = "INSERT INTO run_logs SELECT seq, ?2, NULL FROM runs WHERE run_id = ?1
+                   ON CONFLICT DO UPDATE SET bytes = ?2, content = iif(?3, NULL, content)";
+        self.execute(sql, params![run_id, (head + tail).cast_signed(), head > 0])
+    }
+
+    pub fn put_short_log(&self, run_id: RunId, content: &[u8]) -> Result<()> {
+        let sql = "INSERT INTO run_logs SELECT seq, length(?2), ?2 FROM runs WHERE run_id = ?1
+                   ON CONFLICT DO UPDATE SET bytes = length(?2), content = ?2";
+        self.execute(sql, params![run_id, content])
+    }
+
+    /// Removes the oldest logs of ended runs while all of them exceed `most`.
+    pub fn limit_logs(&self, most: u64) -> Result<()> {
+        let sql = "SELECT run_id FROM log_total, run_logs CROSS JOIN runs USING (seq)
+                   WHERE log_total.bytes > ? AND completed_at IS NOT NULL ORDER BY run_logs.seq LIMIT 1";
         let total = self.first("SELECT bytes FROM log_total", [], |row| {
             row.get::<_, i64>(0)
         })?;
@@ -141,7 +207,10 @@ impl Transaction<'_> {
             && let Some(oldest) = self.first(sql, [most.cast_signed()], |row| row.get(0))?
         {
             self.remove_log_files(oldest);
-            self.execute("DELETE FROM log_files WHERE run_id = ?", [oldest])?;
+            self.execute(
+                "DELETE FROM run_logs WHERE seq = (SELECT seq FROM runs WHERE run_id = ?)",
+                [oldest],
+            )?;
             let why = "all of it: it was removed to keep the logs within max_total_log_size";
             self.execute(
                 "UPDATE runs SET log_missing = ? WHERE run_id = ?",

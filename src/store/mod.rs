@@ -13,6 +13,7 @@ mod definitions;
 mod details;
 mod done;
 mod fingerprints;
+mod going;
 mod history;
 mod hours;
 mod jobs;
@@ -59,6 +60,7 @@ pub use cleanups::OwedCleanup;
 pub use days::Occurrence;
 pub use definitions::{Edge, Entry, FileRecord, Relation};
 pub use details::{RunDetail, StepDetail, WaitingCall};
+pub use going::SlowRun;
 pub use history::{HistoryFilter, Mark};
 pub use hours::Durations;
 pub use jobs::{Job, JobKind, NewJob};
@@ -113,6 +115,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0015_runs_on.sql")),
         Migration::Sql(include_str!("migrations/0016_items.sql")),
         Migration::Sql(include_str!("migrations/0017_history.sql")),
+        Migration::Sql(include_str!("migrations/0018_logs.sql")),
     ],
 };
 
@@ -216,6 +219,10 @@ impl Store {
         if let Some(connection) = Arc::into_inner(self.connection) {
             sql::close_at_exit(connection.into_inner());
         }
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.state_dir.as_os_str().is_empty()
     }
 
     pub fn exists(state_dir: &Path) -> bool {

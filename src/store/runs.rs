@@ -119,6 +119,12 @@ pub enum Sign {
 const IS_DRIVEN: &str =
     "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
+/// A root's `origin` once it has completed. Only a retry reads it then, and the row has its trigger and its slot.
+/// A job that runs each minute leaves half a million of these a year.
+pub(super) const SHORT_ORIGIN: &str =
+    "json_remove(origin, '$.now', '$.trigger', '$.scheduled_for', '$.caller_dir', '$.grants',
+    '$.event_depth', '$.links', '$.when_broken', '$.fresh', '$.force', '$.model_is_optional')";
+
 impl Store {
     pub fn status_of(&self, run_id: RunId) -> Result<Option<Status>> {
         let sql = "SELECT status FROM runs WHERE run_id = ?";
@@ -176,7 +182,9 @@ impl Store {
     }
 
     pub fn origin<T: DeserializeOwned>(&self, cid: RunId) -> Result<Option<T>> {
-        let sql = "SELECT origin FROM runs WHERE run_id = ?";
+        let sql = "SELECT iif(origin ->> 'now' IS NOT NULL, origin, json_patch(json_object('now', queued_at, 'trigger', trigger_name,
+                       'scheduled_for', scheduled_for, 'event_depth', 0, 'grants', json_object('yes', json('false'), 'allow', json_array())), origin))
+                   FROM runs WHERE run_id = ?";
         let origin = self.first(sql, [cid], |row| optional_json(row, 0))?;
         Ok(origin.flatten())
     }
@@ -234,10 +242,10 @@ impl Store {
         Ok(self.first(sql, parameters, |_| Ok(()))?.is_some())
     }
 
-    /// Whether a root is parked or in the queue, so that nobody is driving it.
+    /// Whether a root is parked, in the queue or going on elsewhere, so that nobody is driving it.
     pub fn is_at_rest(&self, cid: RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM runs
-                   WHERE run_id = ? AND (status = 'awaiting_approval' OR (status = 'queued' AND owner IS NULL))";
+                   WHERE run_id = ? AND (status = 'awaiting_approval' OR (status IN ('queued', 'running') AND owner IS NULL))";
         Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
     }
 }
@@ -293,12 +301,13 @@ impl Transaction<'_> {
     /// until there are new ones or the run ends.
     pub fn update_run(&self, run: &Run, data: &ResumeData, catalog: Option<i64>) -> Result<bool> {
         let changed = self.count_changes(
-            "UPDATE runs SET completed_at = ?1, bookmarks = iif(?1 IS NULL, ifnull(?2, bookmarks), NULL), status = ?,
+            &format!("UPDATE runs SET completed_at = ?1, bookmarks = iif(?1 IS NULL, ifnull(?2, bookmarks), NULL), status = ?,
                     skip_reason = ?, error = ?, changed_at = ?, started_at = ?, duration_seconds = ?, attempts = ?,
                     exit_code = ?, session_id = ?, card_id = ?, container_slug = ?, input_tokens = ?, output_tokens = ?,
                     output_truncated = ?, hint = ?, output = ?, whole_output = ?, log_missing = ?, made = ?,
-                    catalog = ifnull(?, catalog), process_group = NULL
-             WHERE run_id = ? AND completed_at IS NULL",
+                    catalog = ifnull(?, catalog), process_group = NULL,
+                    origin = iif(?3 = 'completed', {SHORT_ORIGIN}, origin)
+             WHERE run_id = ? AND completed_at IS NULL"),
             params![
                 run.state.ended_at().map(Time),
                 data.bookmarks,

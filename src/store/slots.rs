@@ -8,6 +8,7 @@ use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, words};
 use crate::error::Result;
+use crate::limits;
 
 words! {
     pub enum SlotState {
@@ -72,6 +73,17 @@ impl Store {
         self.all(&sql, [], slot)
     }
 
+    /// The time before which the ledger need not keep a trigger's slots, if it has any so old.
+    pub fn end_of_old_slots(&self, trigger: &Name) -> Result<Option<Timestamp>> {
+        let sql = "SELECT min(scheduled_for, ?2) FROM slots
+                   WHERE trigger_name = ?1 AND EXISTS (SELECT 1 FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2)
+                   ORDER BY scheduled_for DESC LIMIT 1 OFFSET ?3";
+        let before = Time(self.now() - limits::SLOT_MEMORY.delta());
+        self.first(sql, params![trigger, before, limits::KEPT_SLOTS], |row| {
+            row.get(0)
+        })
+    }
+
     /// Newest first.
     pub fn slots_of(&self, trigger: &Name, limit: u32) -> Result<Vec<Slot>> {
         self.all(
@@ -132,6 +144,13 @@ impl Transaction<'_> {
             .all(sql, params![trigger, Time(now)], |row| row.get(0))?
             .into_iter()
             .min())
+    }
+
+    /// Those that are too old to come again with a clock that is set back.
+    pub(super) fn remove_slots_without_runs(&self) -> Result<()> {
+        let sql = "DELETE FROM slots WHERE state = 'ran' AND through < ?
+                   AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = slots.run_id)";
+        self.execute(sql, [Time(self.now() - limits::CLOCK_CORRECTION.delta())])
     }
 
     pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {

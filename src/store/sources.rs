@@ -80,7 +80,7 @@ impl Store {
     /// Each with its tree.
     pub fn runs_with_logs(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT run_id, cid FROM runs
-                   WHERE run_id IN (SELECT run_id FROM log_files) OR completed_at IS NULL";
+                   WHERE seq IN (SELECT seq FROM run_logs) OR completed_at IS NULL";
         self.all(sql, [], |row| row.try_into())
     }
 
@@ -188,14 +188,17 @@ impl Transaction<'_> {
                  card_id = iif(card_id GLOB '*:*:*:*', NULL, card_id),
                  ran_on = NULL, remote_job = NULL,
                  error = iif(error IS NULL, NULL, ?2), rerun_reason = NULL, origin = json_remove(origin, '$.turn', '$.vars'),
-                 log_missing = iif(run_id IN (SELECT run_id FROM log_files), 'all of it: ' || ?2, log_missing),
+                 log_missing = iif(seq IN (SELECT seq FROM run_logs), 'all of it: ' || ?2, log_missing),
                  scope = (SELECT json_group_object(key, value) FROM json_each(scope) WHERE value = date(value))
              WHERE run_id IN ({OF_TREE})"
         );
         self.execute(&runs, params![cid, why])?;
+        let logs = format!(
+            "DELETE FROM run_logs WHERE seq IN (SELECT seq FROM runs WHERE run_id IN ({OF_TREE}))"
+        );
+        self.execute(&logs, [cid])?;
         for change in [
             "DELETE FROM transcripts",
-            "DELETE FROM log_files",
             "UPDATE approvals SET preview = '{}', reason = NULL",
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;

@@ -15,6 +15,8 @@ const RECENT_RUNS: u32 = 200;
 #[derive(Debug, Default)]
 pub struct Standing {
     pub enabled_at: Option<Timestamp>,
+    /// When it began to wait for what it now waits for.
+    pub since: Option<Timestamp>,
     pub succeeded_at: Option<Timestamp>,
     /// When a run last found nothing to do, as its `skip_if` said.
     pub idle_at: Option<Timestamp>,
@@ -68,6 +70,7 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
         miss: optional_json(row, 7)?,
         untold_miss: optional_json(row, 8)?,
         idle_at: row.get(9)?,
+        since: row.get(10)?,
     })
 }
 
@@ -100,7 +103,7 @@ impl Store {
     pub fn standing(&self, trigger: &Name) -> Result<Standing> {
         let sql =
             "SELECT enabled_at, succeeded_at, made_up_by, failures, failing_since, failed_run_id,
-                    overdue_told_at, miss, untold_miss, idle_at FROM known_triggers WHERE name = ?";
+                    overdue_told_at, miss, untold_miss, idle_at, since FROM known_triggers WHERE name = ?";
         Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
     }
 

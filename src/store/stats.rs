@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
-use rusqlite::params_from_iter;
+use rusqlite::{params, params_from_iter};
 use serde::Serialize;
 
 use super::{Durations, HistoryFilter, Store, Total};
@@ -128,6 +128,21 @@ impl Store {
         trigger: Option<&Name>,
     ) -> Result<Vec<RunTime>> {
         self.run_times_in(filter, trigger, self.seqs_of(filter)?)
+    }
+
+    /// The median of the tool's latest completed runs, or of those that a trigger started. A few runs are too few.
+    pub fn usual_seconds(&self, tool: &Name, trigger: Option<&Name>) -> Result<Option<f64>> {
+        let whose = match trigger {
+            Some(_) => "trigger_name = ?2 AND parent_run_id IS NULL AND +tool_name = ?1",
+            None => "tool_name = ?1 AND ?2 IS NULL",
+        };
+        // The inner limit keeps a job that only fails from being read to its start.
+        let sql = format!(
+            "SELECT duration_seconds FROM (SELECT status, duration_seconds FROM runs WHERE {whose} AND age = 0 ORDER BY seq DESC LIMIT 1000)
+             WHERE status = 'completed' AND duration_seconds IS NOT NULL LIMIT ?3"
+        );
+        let values = params![tool, trigger, trend::USUAL_RUNS];
+        Ok(trend::usual(self.all(&sql, values, |row| row.get(0))?))
     }
 
     fn run_times_in(

@@ -162,6 +162,9 @@ impl Transaction<'_> {
         let mut earlier = Vec::new();
         match &trigger.cause {
             _ if !trigger.enabled => {}
+            // Its slots are only expected, so no scheduler plans them.
+            Cause::Schedule(_) if trigger.is_check_in() => {}
+            Cause::CheckIn => {}
             Cause::Schedule(timing) => {
                 schedule = Some(key_of(timing));
                 if let Some(cursor) = self.cursor(name)?
@@ -188,11 +191,15 @@ impl Transaction<'_> {
                 ..
             } => (watch, since) = (Some(pattern), Clock::SYSTEM.now()),
         }
+        let has_new_slots = trigger.is_check_in()
+            && self
+                .known_trigger(name)?
+                .is_some_and(|old| old.cause != trigger.cause);
         self.execute(
             "UPDATE known_triggers
              SET since = ?2, earlier = ?5, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
-             WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4)",
-            params![name, Time(since), schedule, watch, Json(earlier)],
+             WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4 OR ?6)",
+            params![name, Time(since), schedule, watch, Json(earlier), has_new_slots],
         )?;
         // With another jitter the next slot is due at another time, which the planner works out.
         self.execute(
@@ -206,7 +213,7 @@ impl Transaction<'_> {
         let expects = trigger
             .expect_success_every
             .map(|every| every.duration().as_secs_f64());
-        let secret = trigger.webhook.as_ref().map(|webhook| &webhook.secret);
+        let secret = trigger.secret();
         self.execute(
             "UPDATE known_triggers
              SET enabled_at = iif(?, ifnull(enabled_at, ?), NULL), expects_seconds = ?, has_slot_deadline = ?, secret = ?

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, params};
 
 use super::columns::Time;
+use super::runs::SHORT_ORIGIN;
 use super::{FILE_NAME, Store, Transaction, reserve};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
@@ -22,6 +23,12 @@ const LOG_PATIENCE: Duration = Duration::from_secs(1);
 /// About the most that one step adds to the log: removing a run, or giving back `STEP_PAGES`.
 const STEP_BYTES: u64 = 64 * 1024;
 const STEP_PAGES: u32 = 16;
+
+/// After each turn, for those who wait for the lock.
+const GAP: Duration = Duration::from_millis(6);
+
+/// Up to this size, rewriting what is left of a file takes about a second.
+const REWRITTEN_BYTES: u64 = 1 << 30;
 
 /// The trees that retention looks at after a run.
 const EXPIRED_AT_ONCE: u32 = 100;
@@ -62,6 +69,10 @@ impl Store {
         Self::release_reserve(&self.state_dir);
         self.empty_log()?;
         let (mut left, mut begun) = (roots, None);
+        if self.is_quicker_to_rewrite(roots.len())? {
+            self.remove_most(roots)?;
+            left = &[];
+        }
         // Space is given back as it comes, since SQLite searches all the free pages for each one.
         loop {
             let has_more =
@@ -73,11 +84,36 @@ impl Store {
             self.empty_log()?;
             if !has_more {
                 // They take little room, so a disk that is still full may keep them.
-                let _ = self.write(Durability::Normal, |tx| tx.remove_unused_definitions());
+                let _ = self.write(Durability::Normal, |tx| {
+                    tx.remove_unused_definitions()?;
+                    tx.remove_slots_without_runs()
+                });
                 while self.sum_some_hours() {}
                 return self.tidy_up();
             }
         }
+    }
+
+    /// Giving back space moves a page for each one that was freed, and rewriting copies only those that are left.
+    fn is_quicker_to_rewrite(&self, trees: usize) -> Result<bool> {
+        let sql = "SELECT count(*) FROM runs WHERE parent_run_id IS NULL";
+        let all: i64 = self.first(sql, [], |row| row.get(0))?.unwrap_or(0);
+        let file = Self::file_in(&self.state_dir).metadata();
+        let bytes = file.map_or(u64::MAX, |file| file.len());
+        Ok(trees as i64 > all / 2
+            && bytes <= REWRITTEN_BYTES
+            && reserve::free_bytes(&self.state_dir) > 4 * bytes + REWRITTEN_BYTES)
+    }
+
+    fn remove_most(&self, roots: &[RunId]) -> Result<()> {
+        // Ids are random, so each turn visits their whole index. It is kept in memory, and checkpointed seldom.
+        let pragmas = "PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 100000";
+        self.connection.lock().execute_batch(pragmas)?;
+        self.remove_trees(roots, None)?;
+        while self.sum_some_hours() {}
+        // If its temporary file has no room, the space is given back in steps after all.
+        let _ = self.connection.lock().execute_batch("VACUUM");
+        Ok(())
     }
 
     /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run. New runs reuse the space.
@@ -118,13 +154,18 @@ impl Store {
         })?;
         if has_more {
             // SQLite has no queue for its lock, so those who wait need a gap to find.
-            std::thread::sleep(held / 4);
+            std::thread::sleep(GAP.min(held / 4));
         }
         Ok(has_more)
     }
 
     /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
     pub fn rewrite(&self) -> Result<()> {
+        self.pack_short_logs()?;
+        let sql = format!(
+            "UPDATE runs SET origin = {SHORT_ORIGIN} WHERE status = 'completed' AND origin ->> 'now' IS NOT NULL"
+        );
+        self.write(Durability::Normal, |tx| tx.execute(&sql, []))?;
         let rewritten = self
             .connection
             .lock()
@@ -172,10 +213,16 @@ impl Transaction<'_> {
         let [cid, rest @ ..] = *roots else {
             return Ok(false);
         };
+        // Most are one completed run that was about no day, and whose log is in the graph.
+        let plain = "DELETE FROM runs WHERE run_id = ?1 AND status = 'completed' AND NOT instr(scope, '-')
+                     AND NOT EXISTS (SELECT 1 FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL)
+                     AND EXISTS (SELECT 1 FROM run_logs WHERE seq = runs.seq AND content IS NOT NULL)";
+        if self.count_changes(plain, [cid])? == 1 {
+            *roots = rest;
+            return Ok(!roots.is_empty());
+        }
         if begun.replace(*cid) != Some(*cid) {
             self.remember_days(*cid)?;
-            // A retry of half a tree would repeat the steps that are gone.
-            self.forbid_retry(*cid)?;
         }
         let newest_call = "SELECT run_id FROM runs WHERE cid = ? AND parent_run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
         let run_id = self
@@ -185,6 +232,9 @@ impl Transaction<'_> {
         self.execute("DELETE FROM runs WHERE run_id = ?", [run_id])?;
         if run_id == *cid {
             *roots = rest;
+        } else {
+            // A retry of half a tree would repeat the steps that are gone.
+            self.forbid_retry(*cid)?;
         }
         Ok(!roots.is_empty())
     }

@@ -38,7 +38,7 @@ impl Dating {
 
 impl Session {
     pub fn dating(&self, trigger: &Trigger) -> Dating {
-        if trigger.is_for_events() {
+        if trigger.is_for_events() || trigger.is_check_in() {
             return Dating::default();
         }
         let variables = Variables::default().with("vars", &self.workspace.settings.vars);

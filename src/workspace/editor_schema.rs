@@ -26,7 +26,9 @@ pub fn of(subject: Subject) -> Value {
     let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
     merge(&mut schema, record(&known.concat()));
     match subject {
-        Subject::Trigger => schema["required"] = json!(["invokes"]),
+        Subject::Trigger => {
+            schema["anyOf"] = json!([{"required": ["invokes"]}, {"required": ["check_in"]}])
+        }
         // A file of comments alone is valid settings.
         Subject::Settings => schema["type"] = json!(["object", "null"]),
         Subject::Tool | Subject::Test => {}

@@ -49,19 +49,29 @@ pub fn locate(
         }
         return Ok(ancestor.to_owned());
     }
-    let config = match surroundings.path("XDG_CONFIG_HOME") {
-        Some(config) => Some(config.to_owned()),
-        None => surroundings.home().map(|home| home.join(".config")),
-    };
-    let personal = config
-        .map(|config| config.join("tools"))
-        .filter(|folder| is_workspace(folder));
+    let personal = own_folder(surroundings).filter(|folder| is_workspace(folder));
     personal
         .and_then(|folder| folder.canonicalize().ok())
         .ok_or_else(|| {
             Error::usage("there is no workspace here: no tools.d folder in this folder or above it")
                 .hint("`tools init` makes one here; `-C DIR` or TOOLS_HOME chooses another")
         })
+}
+
+/// Where the user's own workspace belongs, if there is none and the surroundings lead to no other.
+pub fn own_folder_to_make(surroundings: &Surroundings) -> Option<PathBuf> {
+    let current = surroundings.folder().unwrap_or(Path::new(""));
+    if surroundings.path("TOOLS_HOME").is_some() || current.ancestors().any(is_workspace) {
+        return None;
+    }
+    own_folder(surroundings).filter(|folder| !is_workspace(folder))
+}
+
+fn own_folder(surroundings: &Surroundings) -> Option<PathBuf> {
+    match surroundings.path("XDG_CONFIG_HOME") {
+        Some(config) => Some(config.join("tools")),
+        None => Some(surroundings.home()?.join(".config/tools")),
+    }
 }
 
 fn is_workspace(folder: &Path) -> bool {

@@ -40,7 +40,7 @@ pub use catalog::{Catalog, internal_error};
 pub use dated::Dating;
 pub use jitter::delay_of;
 pub use journal_access::{Embed, JournalAccess, Reader, Remark};
-pub use locate::{Purpose, locate};
+pub use locate::{Purpose, locate, own_folder_to_make};
 pub use operations::{Operations, Performed};
 pub use policy::Policy;
 pub use scan::{has_own_file, is_in_a_file};
@@ -101,6 +101,20 @@ impl Workspace {
             policy: Policy::default(),
             dotenv: OnceLock::new(),
         })
+    }
+
+    /// One with no definitions and no settings, for a session in memory.
+    pub fn without_files(surroundings: &Surroundings) -> Self {
+        let root = PathBuf::from("/nonexistent");
+        Self {
+            state_dir: root.clone(),
+            root,
+            settings: Settings::default(),
+            zone: surroundings.zone().unwrap_or(Zone::UTC),
+            surroundings: surroundings.clone(),
+            policy: Policy::default(),
+            dotenv: OnceLock::new(),
+        }
     }
 
     /// With its state elsewhere, and without the settings that lead to the user's notes or to a model.

@@ -114,8 +114,10 @@ impl Session {
         if self.store.run_count(name)? > 0 {
             return Ok(());
         }
-        self.sync_kinds(&[Kind::Tool])?;
+        self.sync()?;
+        let trigger = self.store.trigger(name)?;
         let is_defined = self.store.tool(name)?.is_some()
+            || trigger.is_some_and(|entry| entry.definition.is_check_in())
             || !self.store.problems_of(Kind::Tool, name)?.is_empty();
         if is_defined {
             Ok(())

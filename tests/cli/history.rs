@@ -215,10 +215,9 @@ fn prune_removes_whole_old_trees_and_never_a_waiting_one() {
     assert_eq!(tools_in(&scratch, &["--all"]), ["good", "good", "asks"]);
     assert_eq!(scratch.json(&["prune", "--keep", "1"])["removed"], 1);
     assert_eq!(scratch.json(&["show", "good"])["run_count"], 1);
-    let logged = std::fs::read_dir(scratch.path(".tools/logs"))
-        .unwrap()
-        .count();
-    assert_eq!(logged, 1);
+    let sql = "SELECT count(*) FROM run_logs";
+    let graph = scratch.database("graph.db");
+    assert_eq!(graph.query_row(sql, [], |row| row.get(0)), Ok(1));
 }
 
 #[test]

@@ -50,7 +50,8 @@ fn a_long_log_is_whole_and_can_be_searched_from_either_end() {
 #[test]
 fn lines_and_secrets_that_come_in_parts_are_put_together() {
     let mut scratch = Scratch::new();
-    let script = r"printf 'caf\303'; sleep 0.1; echo aside >&2; sleep 0.1; printf '\251 s3cr'; sleep 0.1; printf '3t-value'";
+    // The graph holds the script too, so that spells the secret's start another way.
+    let script = r"printf 'caf\303'; sleep 0.1; echo aside >&2; sleep 0.1; printf '\251 s\063cr'; sleep 0.1; printf '3t-value'";
     scratch
         .set("TOKEN", "s3cr3t-value")
         .tool("t", &format!("secrets: [TOKEN]\nscript: |\n  {script}"));
@@ -67,7 +68,7 @@ fn lines_and_secrets_that_come_in_parts_are_put_together() {
         column(lines.as_array().unwrap(), "text"),
         ["3\n", "aside\n", "café [secret:TOKEN]"]
     );
-    scratch.shell("! grep -r s3cr .tools/logs").success();
+    scratch.shell("! grep -r s3cr .tools").success();
 }
 
 #[test]
@@ -241,4 +242,30 @@ fn the_api_finds_a_line_through_its_colours_and_can_keep_them() {
     };
     assert_eq!(found(""), ["ERROR, disk\n"]);
     assert_eq!(found("&raw=true"), ["\x1b[31mERROR\x1b[0m, disk\n"]);
+}
+
+#[test]
+fn a_short_log_takes_no_file_until_a_later_attempt_makes_it_long() {
+    let scratch = Scratch::new();
+    scratch
+        .tool("short", "script: echo one")
+        .tool("t", "retry: {attempts: 2, delay: 1ms}\nscript: if test -e tried; then seq 2 9000; else touch tried; echo 1; exit 1; fi");
+    scratch.run(&["run", "short"]).success();
+    assert!(log_files(&scratch).is_empty());
+    scratch.run(&["runs", "logs", "short"]).prints("one\n");
+    scratch.run(&["run", "t"]).success();
+    assert_eq!(log_files(&scratch).len(), 1);
+    scratch
+        .run(&["runs", "logs", "t"])
+        .prints(&numbers(1..=9000));
+
+    scratch
+        .settings("max_total_log_size: 2KB")
+        .run(&["run", "short"])
+        .success();
+    let oldest = scratch.runs().pop().unwrap();
+    scratch
+        .run(&["runs", "logs", id_of(&oldest)])
+        .fails(0, "max_total_log_size");
+    scratch.run(&["runs", "logs", "short"]).prints("one\n");
 }

@@ -137,3 +137,47 @@ fn the_series_of_a_trigger_has_only_the_runs_that_it_started() {
     assert_eq!(series.as_array().unwrap().len(), 1);
     assert_eq!(series[0]["run_id"], own["run_id"]);
 }
+
+#[test]
+fn a_terminal_is_told_about_how_long_is_left() {
+    let scratch = workspace();
+    scratch
+        .tool("nap", "command: [sleep, '0.5']")
+        .tool("a", "steps: [{id: one, tool: nap, needs: []}, {id: two, tool: nap, needs: []}, {tool: nap, needs: [one, two]}]");
+    add_runs(
+        &scratch,
+        [
+            (3, "completed", 290.0),
+            (2, "completed", 300.0),
+            (1, "completed", 900.0),
+        ],
+    );
+    let shown =
+        scratch.shell("TERM=xterm script -qec 'stty cols 100 rows 30; tools run a' /dev/null");
+    shown.stdout_has(", about 5m left");
+}
+
+#[test]
+fn the_ledger_keeps_a_month_of_slots_and_prune_takes_those_of_its_runs() {
+    let mut scratch = workspace();
+    scratch
+        .trigger("often", "cron: '* * * * *'\ninvokes: a")
+        .run(&["tick"])
+        .success();
+    let database = scratch.database("graph.db");
+    let earlier = "WITH RECURSIVE hours (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM hours WHERE n < 2000)
+                   INSERT INTO slots SELECT trigger_name, strftime('%Y-%m-%dT%H:%M:%fZ', scheduled_for, -n || ' hours') AS time,
+                          strftime('%Y-%m-%dT%H:%M:%fZ', through, -n || ' hours'), 1, 'ran', 0, run_id, NULL, owner FROM hours, slots";
+    database.execute(earlier, []).unwrap();
+    let count = || database.query_row("SELECT count(*) FROM slots", [], |row| row.get::<_, i64>(0));
+    scratch
+        .set("TOOLS_NOW", "2026-03-25T12:01:00Z")
+        .run(&["tick"])
+        .success();
+    assert_eq!(count(), Ok(1001));
+    scratch
+        .set("TOOLS_NOW", "2026-05-01T00:00:00Z")
+        .run(&["prune", "--keep", "1"])
+        .success();
+    assert_eq!(count(), Ok(1));
+}

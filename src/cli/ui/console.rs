@@ -8,6 +8,7 @@ use console::style;
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::estimate::Estimates;
 use super::header::Header;
 use super::live::Live;
 use super::sections::Sections;
@@ -78,7 +79,12 @@ impl Console {
             format: None,
             is_quiet: false,
             screens,
-            live: (!events && screens.stderr).then(Live::default),
+            live: (!events && screens.stderr).then(|| {
+                let store = context
+                    .opened_session()
+                    .map(|session| session.store.clone());
+                Live::new(Estimates::new(store))
+            }),
             sections: (!events && !screens.stderr).then(|| Sections::new(has_groups)),
             terminal_users: Vec::new(),
             header: None,
@@ -228,7 +234,7 @@ impl Console {
                 .live
                 .iter_mut()
                 .for_each(|live| live.plan(caller, list, steps)),
-            Update::Idle(_) => {}
+            Update::Idle(_) | Update::CommandExited(_) => {}
             Update::Waiting(run, why) => {
                 self.end_line();
                 let line = format!("{} is {}\n", run.tool_name, safe(why));
@@ -275,7 +281,11 @@ impl Console {
                 live.hand_over(run.run_id, starting.is_step || run.is_root());
                 if starting.is_step {
                     let title = format::call_title(run);
-                    self.header = Some(Header::print(&title, starting.is_interactive));
+                    self.header = Some(Header::print(
+                        &title,
+                        live.time_left(),
+                        starting.is_interactive,
+                    ));
                 }
             }
         }

@@ -7,6 +7,7 @@ use crate::clock::{Timestamp, Zone};
 pub use crate::domain::input::in_brief as input;
 use crate::domain::{Problem, Run, Status};
 use crate::text;
+pub use crate::text::duration;
 
 pub fn time(time: Timestamp, zone: Zone) -> String {
     time.with_timezone(&zone)
@@ -35,16 +36,6 @@ pub fn distance(time: Timestamp, now: Timestamp) -> String {
         60..3600 => format!("{}m", seconds / 60),
         3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
         _ => format!("{}d{:02}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
-}
-
-pub fn duration(seconds: f64) -> String {
-    let whole = seconds.round() as u64;
-    match seconds {
-        ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
-        ..59.95 => format!("{seconds:.1}s"),
-        ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
-        _ => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
     }
 }
 

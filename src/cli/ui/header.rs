@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use console::{Term, measure_text_width, truncate_str};
+use console::{Term, measure_text_width, style, truncate_str};
 
 use super::{format, out, progress};
 use crate::domain::Status;
@@ -30,7 +30,8 @@ enum Cursor {
 }
 
 impl Header {
-    pub fn print(title: &str, is_interactive: bool) -> Self {
+    /// `time_left` is that of the whole tree. It stands where the status will.
+    pub fn print(title: &str, time_left: Option<String>, is_interactive: bool) -> Self {
         let room = columns().saturating_sub(RESERVED).max(RESERVED);
         let title = truncate_str(title, room, "…").into_owned();
         // A program at the other end of a pipe may write to this terminal too.
@@ -40,7 +41,11 @@ impl Header {
         } else {
             (Cursor::Lost, '\n')
         };
-        out::aside_bytes(format!("{}{end}", format::step_start(&title)).as_bytes());
+        let mut line = format::step_start(&title);
+        if let Some(left) = time_left {
+            line += &format!("  {}", style(left).dim().for_stderr());
+        }
+        out::aside_bytes(format!("{line}{end}").as_bytes());
         Self {
             title,
             since: Instant::now(),

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
+use super::estimate::{self, Estimates};
 use super::{format, out, progress, safe};
 use crate::domain::{CallKey, Run, RunId, Status, Step, StepList, Stream};
 
@@ -21,6 +22,7 @@ const MOST_PLANNED: usize = 100;
 
 #[derive(Default)]
 pub struct Live {
+    estimates: Estimates,
     calls: Arc<Mutex<Vec<Call>>>,
     drawing: Drawing,
     /// The tree has been left standing, so a call that stops adds a line below it.
@@ -50,6 +52,7 @@ struct Call {
     status: Status,
     since: Instant,
     seconds: Option<f64>,
+    usual_seconds: Option<f64>,
     /// A line that stays on the screen has its present status.
     is_printed: bool,
     /// Its command's header, or the lines of its calls, stand for it in a brief account.
@@ -59,7 +62,23 @@ struct Call {
 }
 
 impl Live {
+    pub fn new(estimates: Estimates) -> Self {
+        Self {
+            estimates,
+            ..Self::default()
+        }
+    }
+
+    /// How long the whole tree has left, if history says.
+    pub fn time_left(&self) -> Option<String> {
+        lock(&self.calls).first()?.time_left()
+    }
+
     pub fn changed(&mut self, run: &Run) {
+        let usual_seconds = match run.status() {
+            Status::Running => self.estimates.usual_seconds(&run.tool_name),
+            _ => None,
+        };
         let mut calls = lock(&self.calls);
         let index = calls
             .iter()
@@ -68,6 +87,7 @@ impl Live {
         let call = &mut calls[index];
         (call.status, call.since, call.seconds) =
             (run.status(), Instant::now(), run.duration_seconds);
+        call.usual_seconds = usual_seconds;
         call.is_printed = false;
         call.progress.clear();
         let passed_over = if run.status().is_final() {
@@ -111,6 +131,7 @@ impl Live {
             status: Status::Queued,
             since: Instant::now(),
             seconds: None,
+            usual_seconds: None,
             is_printed: false,
             is_told_otherwise: false,
             progress: String::new(),
@@ -313,6 +334,7 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
             status: run.status(),
             since,
             seconds: None,
+            usual_seconds: None,
             is_printed: false,
             is_told_otherwise: false,
             progress: String::new(),
@@ -333,6 +355,13 @@ impl Call {
         }
         let depth = if is_brief { 0 } else { self.depth };
         Some(self.line(depth, false) + "\n")
+    }
+
+    fn time_left(&self) -> Option<String> {
+        Some(estimate::in_words(
+            self.usual_seconds?,
+            self.since.elapsed(),
+        ))
     }
 
     fn moving_lines(&self) -> String {
@@ -372,12 +401,17 @@ impl Call {
                 self.seconds.filter(|_| status.is_final()),
             ),
         };
-        let took = seconds
+        let mut took = seconds
             .map(|seconds| format!(" {}", format::duration(seconds)))
             .unwrap_or_default();
+        let mut reserved = 28;
+        if is_moving && let Some(left) = self.time_left() {
+            reserved += left.len() + 2;
+            took += &format!(", {left}");
+        }
         let (indent, status) = ("  ".repeat(depth), paint.apply_to(self.status));
         let room = usize::from(Term::stderr().size().1)
-            .saturating_sub(indent.len() + 28)
+            .saturating_sub(indent.len() + reserved)
             .max(16);
         format!(
             "{indent}{} {}  {status}{took}",

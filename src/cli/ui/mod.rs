@@ -7,6 +7,7 @@ pub mod console;
 mod csv;
 mod decide;
 pub mod dry_run;
+mod estimate;
 pub mod first_request;
 pub mod format;
 pub mod graph;

@@ -7,7 +7,7 @@ use serde::Deserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::domain::Object;
+use crate::domain::{Object, json};
 use crate::error::{Code, Error, Result};
 use crate::text;
 
@@ -69,7 +69,7 @@ fn not_json(cause: serde_json::Error) -> Error {
 
 fn parse(record: &str) -> Result<Object> {
     let parsed = serde_json::from_str(record)
-        .or_else(|_| serde_json::from_str(&crate::domain::json::without_half_pairs(record)));
+        .or_else(|_| serde_json::from_str(&json::without_half_pairs(record)));
     parsed.map_err(|cause| match cause.is_data() {
         true => Error::invalid_input("it is not a JSON object"),
         false => not_json(cause),

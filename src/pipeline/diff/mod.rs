@@ -100,8 +100,11 @@ impl RunDiff {
             notes: Vec::new(),
         };
         if old_tools.is_empty() || new_tools.is_empty() {
-            diff.notes
-                .push("one of the runs has no definitions on record".into());
+            let origin = store.origin::<Origin>(after.cid)?;
+            if !origin.is_some_and(|origin| origin.has_no_tool) {
+                diff.notes
+                    .push("one of the runs has no definitions on record".into());
+            }
         } else {
             diff.definitions = definitions::changes(mask, &old_tools, &new_tools);
             match (vars_of(store, &before)?, vars_of(store, &after)?) {

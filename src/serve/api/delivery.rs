@@ -6,12 +6,14 @@ use axum::http::{HeaderMap, Uri, header};
 use serde_json::{Value, json};
 
 use super::extract::bytes_of;
-use crate::domain::{Event, Object, json};
+use crate::domain::{Event, Object, input, json};
 use crate::error::{Error, Result};
 use crate::serve::refusal::Refusal;
 use crate::surroundings::Surroundings;
-use crate::{events, text};
+use crate::{events, limits, text};
 
+const FORM_TYPE: &str = "x-www-form-urlencoded";
+const EARLY_FIELDS: usize = 8;
 /// Headers that stay the same when a sender delivers something again.
 const DELIVERY_IDS: [&str; 3] = ["x-github-delivery", "idempotency-key", "webhook-id"];
 /// A header with one of these in its name is shown to no filter or template.
@@ -34,17 +36,34 @@ pub struct Delivery {
 impl<S: Send + Sync> FromRequest<S> for Delivery {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let (uri, headers) = (request.uri().clone(), request.headers().clone());
-        Ok(Self {
-            uri,
-            headers,
-            body: bytes_of(request, state).await?,
-        })
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        Self::read(request, limits::INPUT_BYTES).await
     }
 }
 
 impl Delivery {
+    pub async fn read(request: Request, most_bytes: usize) -> Result<Self, Refusal> {
+        Ok(Self {
+            uri: request.uri().clone(),
+            headers: request.headers().clone(),
+            body: bytes_of(request, most_bytes).await?,
+        })
+    }
+
+    /// Empty unless the body is a form. A stranger may have sent it, so only the first few are read.
+    pub fn form_fields(&self) -> Vec<(String, String)> {
+        if !self.content_type().contains(FORM_TYPE) {
+            return Vec::new();
+        }
+        let fields = form_urlencoded::parse(self.body.trim_ascii_end());
+        fields.into_owned().take(EARLY_FIELDS).collect()
+    }
+
+    fn content_type(&self) -> String {
+        let named = self.header(header::CONTENT_TYPE.as_str());
+        named.unwrap_or_default().to_lowercase()
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers
             .get(name)?
@@ -55,7 +74,10 @@ impl Delivery {
     }
 
     pub fn event(&self, name: &str, surroundings: &Surroundings) -> Result<Event> {
-        let event = events::new_event(name, self.payload()?, surroundings)?;
+        // The body has had its own limit, which for a webhook is above that of an input.
+        let mut event = events::new_event(name, Object::new(), surroundings)?;
+        event.payload = self.payload()?;
+        input::check_nesting(&event.payload)?;
         let in_body = event
             .payload
             .get("event_id")
@@ -83,11 +105,8 @@ impl Delivery {
 
     /// JSON is tried first whatever the type says, because `curl -d` calls everything a form.
     fn payload(&self) -> Result<Object> {
-        let content_type = self
-            .header(header::CONTENT_TYPE.as_str())
-            .unwrap_or_default()
-            .to_lowercase();
-        let is_form = content_type.contains("x-www-form-urlencoded");
+        let content_type = self.content_type();
+        let is_form = content_type.contains(FORM_TYPE);
         let text =
             text::decode(&self.body).unwrap_or_else(|_| String::from_utf8_lossy(&self.body).into());
         let is_meant_as_json = match content_type.split(';').next().unwrap_or_default().trim() {
@@ -110,7 +129,7 @@ impl Delivery {
 
 fn parse_json(text: &str) -> Result<serde_json::Result<Value>> {
     json::Budget::default()
-        .parse(text.as_bytes())
+        .parse(json::without_half_pairs(text).as_bytes())
         .map_err(|error| Error::invalid_input(error.message))
 }
 

@@ -1,7 +1,7 @@
 //! The parts of a request, each refused in the API's own form when it is malformed.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
@@ -64,13 +64,13 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
 impl<S: Send + Sync> FromRequest<S> for TextBody {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
         let content_type = request
             .headers()
             .get(header::CONTENT_TYPE)
             .and_then(|value| value.to_str().ok());
         let is_json = content_type.is_some_and(|value| value.to_lowercase().contains("json"));
-        let bytes = bytes_of(request, state).await?;
+        let bytes = bytes_of(request, limits::INPUT_BYTES).await?;
         let text =
             text::decode(&bytes).map_err(|error| Error::usage(error.message).within("the body"))?;
         Ok(Self { text, is_json })
@@ -99,11 +99,12 @@ impl TextBody {
     }
 }
 
-pub async fn bytes_of(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Refusal> {
-    Bytes::from_request(request, state)
+pub async fn bytes_of(mut request: Request, most_bytes: usize) -> Result<Bytes, Refusal> {
+    DefaultBodyLimit::max(most_bytes).apply(&mut request);
+    Bytes::from_request(request, &())
         .await
         .map_err(|cause| match cause.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => too_large(limits::INPUT_BYTES),
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(most_bytes),
             _ => Error::usage(cause.body_text()).into(),
         })
 }

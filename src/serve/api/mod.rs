@@ -8,6 +8,8 @@ pub mod edit;
 mod extract;
 pub mod history;
 pub mod hooks;
+pub mod pings;
+mod proof;
 mod runs;
 mod stats;
 pub mod status;

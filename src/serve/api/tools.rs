@@ -105,7 +105,7 @@ pub async fn calendar(
 ) -> Reply {
     found(&host, move |session| {
         session.sync()?;
-        session.tool(&name, WhenBroken::UseLastGood)?;
+        session.check_is_known(&name)?;
         let today = session.workspace.today();
         calendar::days(
             session,
@@ -134,7 +134,7 @@ pub async fn runs_of_day(
     Options(options): Options<DayOptions>,
 ) -> Reply {
     screened(&host, &bearer, move |session, screen| {
-        session.tool(&name, WhenBroken::UseLastGood)?;
+        session.check_is_known(&name)?;
         let day = date::parse(&options.day, session.workspace.today())?;
         let wanted = statuses(options.status.as_deref())?;
         let mut runs = calendar::runs_of(session, &name, day)?;

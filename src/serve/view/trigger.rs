@@ -6,7 +6,8 @@ use super::status::ConcernView;
 use super::{RunView, Screen};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{
-    CatchUp, Cause, Crons, Name, Object, Overlap, Proof, RunId, Span, Status, TemplateValue,
+    CatchUp, Cause, CheckIn, Crons, Name, Object, Overlap, Proof, RunId, Span, Status,
+    TemplateValue,
 };
 use crate::error::Result;
 use crate::schedule::account::Obstacle;
@@ -40,6 +41,9 @@ pub struct TriggerView {
     retry_for: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhook: Option<WebhookView>,
+    /// The variable's name, or true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    check_in: Option<CheckIn>,
     file: String,
     when: String,
     next_slot: Option<String>,
@@ -74,6 +78,7 @@ enum CauseView {
         event_filter: Object,
         watch: Option<String>,
     },
+    CheckIn,
 }
 
 #[derive(Serialize)]
@@ -105,6 +110,7 @@ pub struct DismissedView {
 impl CauseView {
     fn new(cause: Cause) -> Self {
         match cause {
+            Cause::CheckIn => Self::CheckIn,
             Cause::Schedule(timing) => Self::Schedule {
                 schedule_time: timing.schedule_time,
                 cron: timing.cron,
@@ -176,6 +182,7 @@ impl Screen<'_> {
                 secret: webhook.secret,
                 verify: webhook.verify,
             }),
+            check_in: trigger.check_in,
             file: report.file,
             when: report.when,
             next_slot: report.next_slot,

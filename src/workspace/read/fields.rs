@@ -617,10 +617,15 @@ pub const TRIGGER: &[FieldInfo] = &[
     ENABLED,
     field(
         "type",
-        OneOf(|| vec!["schedule", "event"]),
+        OneOf(|| vec!["schedule", "event", "check_in"]),
         "May be left out.",
     ),
     field("invokes", Text, "The tool to run."),
+    field(
+        "check_in",
+        Text,
+        "In place of `invokes`, to watch a job that reports here: the variable that holds the secret of its pings, or true for `tools exec` alone.",
+    ),
     field(
         "scope",
         Map,

@@ -11,7 +11,7 @@ use crate::error::Error;
 /// `bare` are the names before any step has run, and `names` those after the `context`.
 pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
     let ids: Vec<String> = steps.iter().map(|step| step.id.clone()).collect();
-    let ended = names.unless_parameter("outcome", vec!["status".into(), "error".into()]);
+    let ended = names.unless_parameter("outcome", vec!["status".to_owned(), "error".to_owned()]);
     let ended = if ids.is_empty() {
         ended
     } else {

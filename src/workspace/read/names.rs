@@ -1,6 +1,7 @@
 //! Compiles a definition's templates and SQL parameters against the names that they will be given.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::field::Field;
 use crate::domain::{
@@ -18,15 +19,48 @@ pub struct Names {
     /// `today` and `now` are there too, unless a parameter has the name.
     has_clock: bool,
     /// Names that the engine provides, with their members where those are known.
-    provided: BTreeMap<&'static str, Option<Vec<String>>>,
+    provided: BTreeMap<&'static str, Option<Members>>,
     /// What only a command or a request may see as `secrets`.
     secrets: Vec<String>,
     /// The steps of the same list that may not have ended here.
-    unawaited: Vec<String>,
+    unawaited: Members,
     /// What the tool's `env` sets, for its inline steps too.
     variables: Vec<String>,
     /// What runs the script of an inline step that does not say.
     shell: Option<Vec<String>>,
+}
+
+/// The start of a shared list, so that each step of a long chain can see those above it without a copy.
+#[derive(Debug, Clone, Default)]
+pub struct Members {
+    all: Rc<[String]>,
+    count: usize,
+}
+
+impl Members {
+    pub fn first(&self, count: usize) -> Self {
+        let all = Rc::clone(&self.all);
+        Self { all, count }
+    }
+
+    fn iter(&self) -> std::slice::Iter<'_, String> {
+        self.all[..self.count].iter()
+    }
+
+    /// A step most often names the one just above it.
+    fn contains(&self, name: &str) -> bool {
+        self.iter().rev().any(|member| member == name)
+    }
+}
+
+impl From<Vec<String>> for Members {
+    fn from(all: Vec<String>) -> Self {
+        let count = all.len();
+        Self {
+            all: all.into(),
+            count,
+        }
+    }
 }
 
 impl Names {
@@ -66,16 +100,16 @@ impl Names {
         self.providing(name, None)
     }
 
-    pub fn with_members(&self, name: &'static str, members: Vec<String>) -> Self {
-        self.providing(name, Some(members))
+    pub fn with_members(&self, name: &'static str, members: impl Into<Members>) -> Self {
+        self.providing(name, Some(members.into()))
     }
 
     /// For a name that a parameter may have had first.
-    pub fn unless_parameter(&self, name: &'static str, members: Vec<String>) -> Self {
+    pub fn unless_parameter(&self, name: &'static str, members: impl Into<Members>) -> Self {
         if self.declares(name) {
             self.clone()
         } else {
-            self.providing(name, Some(members).filter(|_| !self.is_open))
+            self.providing(name, (!self.is_open).then(|| members.into()))
         }
     }
 
@@ -91,10 +125,13 @@ impl Names {
     }
 
     pub fn not_waiting_for(self, unawaited: Vec<String>) -> Self {
-        Self { unawaited, ..self }
+        Self {
+            unawaited: unawaited.into(),
+            ..self
+        }
     }
 
-    fn providing(&self, name: &'static str, members: Option<Vec<String>>) -> Self {
+    fn providing(&self, name: &'static str, members: Option<Members>) -> Self {
         let mut names = self.clone();
         names.provided.insert(name, members);
         names
@@ -222,8 +259,8 @@ impl Names {
         let mut parts = path.split('.');
         let (name, member) = (parts.next().unwrap_or(path), parts.next());
         match (self.provided.get(name), member) {
-            (Some(Some(members)), Some(member)) if !members.iter().any(|known| known == member) => {
-                if self.unawaited.iter().any(|step| step == member) {
+            (Some(Some(members)), Some(member)) if !members.contains(member) => {
+                if self.unawaited.contains(member) {
                     let error = format!(
                         "`{name}.{member}` is not defined yet: this step does not wait for `{member}`"
                     );

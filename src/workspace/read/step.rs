@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::field::Field;
-use super::names::Names;
+use super::names::{Members, Names};
 use super::order::{self, Order};
 use super::{Reference, Role, command, fields, flow};
 use crate::domain::{
@@ -29,7 +29,14 @@ pub fn read_list(
             .unless_parameter("status", [ended, &ids].concat())
             .with_members(list.as_str(), ids)
     };
-    let read = |(index, field): (usize, &Field)| {
+    let all = Members::from(ids.clone());
+    let statuses = Members::from([ended, &ids].concat());
+    let names_at = |index: usize| {
+        if graph.is_chain() {
+            return names
+                .unless_parameter("status", statuses.first(ended.len() + index))
+                .with_members(list.as_str(), all.first(index));
+        }
         let ids_where = |holds: &dyn Fn(usize) -> bool| {
             (0..ids.len())
                 .filter(|other| holds(*other))
@@ -38,11 +45,10 @@ pub fn read_list(
         };
         let awaited = ids_where(&|other| graph.waits_for(index, other));
         let others = ids_where(&|other| graph.are_peers(index, other));
-        let step = read(
-            field,
-            ids[index].clone(),
-            &seeing(awaited).not_waiting_for(others),
-        )?;
+        seeing(awaited).not_waiting_for(others)
+    };
+    let read = |(index, field): (usize, &Field)| {
+        let step = read(field, ids[index].clone(), &names_at(index))?;
         let is_alone = step.for_each.is_none() && !graph.has_peer(index) && index + 1 < ids.len();
         if step.on_failure == Some(OnFailure::Continue) && is_alone && list != StepList::Finally {
             let error = Error::broken(

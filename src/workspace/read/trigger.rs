@@ -1,16 +1,31 @@
 use super::field::Field;
 use super::names::Names;
 use super::{Role, event, fields, step, timing};
-use crate::domain::{Cause, Name, Object, Span, Trigger, Webhook, Word, suggest, words};
+use crate::domain::{
+    Cause, CheckIn, Name, Object, Span, Trigger, Webhook, Word, input, suggest, words,
+};
 use crate::error::Error;
+use crate::limits;
 use crate::yaml::Node;
 
 words! {
     enum Type {
         Schedule = "schedule",
         Event = "event",
+        CheckIn = "check_in",
     }
 }
+
+/// The fields that say how to start a run, which a check-in never does.
+const ABOUT_STARTING: [&str; 7] = [
+    "invokes",
+    "scope",
+    "approve",
+    "catch_up",
+    "overlap",
+    "jitter",
+    "redo_stale",
+];
 
 pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     if !root.is_map() {
@@ -22,11 +37,12 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     let (cause, names) = match kind {
         Some(Type::Schedule) => (timing::read(root).map(Cause::Schedule), names),
         Some(Type::Event) => (read_event(root), names.with("event").with("headers")),
+        Some(Type::CheckIn) => (Some(Cause::CheckIn), names),
         None => (None, names.with("event").with("headers")),
     };
     let scope = names.arguments_of(root, "scope");
     event::check(root);
-    let trigger = Trigger {
+    let mut trigger = Trigger {
         display_name: root.text_of("display_name"),
         description: root
             .text_of("description")
@@ -36,7 +52,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
         redo_stale: root
             .get("redo_stale")
-            .and_then(|count| count.number(0..=crate::limits::REDONE_DAYS as usize)),
+            .and_then(|count| count.number(0..=limits::REDONE_DAYS as usize)),
         template_version: root.text_of("template_version"),
         expect_success_every: read_length(root, "expect_success_every"),
         expect_success_within: read_length(root, "expect_success_within"),
@@ -49,12 +65,50 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
         webhook: root
             .get("webhook")
             .and_then(|webhook| read_webhook(&webhook)),
-        invokes: step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?,
+        check_in: read_check_in(root, kind),
+        invokes: if root.has("check_in") || kind == Some(Type::CheckIn) {
+            name.clone()?
+        } else {
+            step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?
+        },
         cause: cause?,
         name: name?,
     };
     timing::check_expectations(root, &trigger);
+    // Nothing else would notice a slot that passes in silence.
+    if trigger.is_check_in() && trigger.timing().is_some() && trigger.expect_success_every.is_none()
+    {
+        trigger
+            .expect_success_within
+            .get_or_insert(limits::CHECK_IN_GRACE);
+    }
     Some(trigger)
+}
+
+fn read_check_in(root: &Field, kind: Option<Type>) -> Option<CheckIn> {
+    let field = match kind {
+        Some(Type::CheckIn) => root.require("check_in", "PING_KEY")?,
+        _ => root.get("check_in")?,
+    };
+    if kind == Some(Type::Event) {
+        let error = Error::broken("a check-in waits for no event, file or webhook");
+        field.reject(error.hint("make two triggers"));
+    }
+    for key in ABOUT_STARTING {
+        if let Some(unfit) = root.get(key) {
+            let error = format!("`{key}` does not apply beside `check_in`, which starts no run");
+            unfit.reject(Error::broken(error).hint("remove one of the two"));
+        }
+    }
+    match input::boolean(&field.text()?) {
+        Some(true) => Some(CheckIn::Local(true)),
+        Some(false) => {
+            let error = Error::broken("`check_in` is the name of a secret, or true");
+            field.fail(error.hint("to switch the trigger off, write `enabled: false`"));
+            None
+        }
+        None => field.variable_name().map(CheckIn::Secret),
+    }
 }
 
 pub(super) fn read_length(root: &Field, key: &str) -> Option<Span> {
@@ -84,6 +138,7 @@ fn read_type(root: &Field) -> Option<Type> {
         Some(field) => field.parse(Type::parse),
         None if timing::FIELDS.iter().any(|key| root.has(key)) => Some(Type::Schedule),
         None if root.has("event") || root.has("watch") || root.has("webhook") => Some(Type::Event),
+        None if root.has("check_in") => Some(Type::CheckIn),
         None => {
             let signs = [
                 "cron",
@@ -92,6 +147,7 @@ fn read_type(root: &Field) -> Option<Type> {
                 "event",
                 "watch",
                 "webhook",
+                "check_in",
             ];
             if !root
                 .entries()
@@ -113,8 +169,9 @@ fn check_fields(root: &Field, kind: Option<Type>) {
             .concat(),
     );
     let (kind, foreign) = match kind {
-        Some(kind @ Type::Schedule) => (kind, fields::EVENT),
-        Some(kind @ Type::Event) => (kind, fields::SCHEDULE),
+        Some(kind @ Type::Schedule) => (kind, fields::EVENT.to_vec()),
+        Some(kind @ Type::Event) => (kind, fields::SCHEDULE.to_vec()),
+        Some(kind @ Type::CheckIn) => (kind, [fields::SCHEDULE, fields::EVENT].concat()),
         None => return,
     };
     for (info, field) in foreign

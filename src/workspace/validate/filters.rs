@@ -41,6 +41,15 @@ fn unknown_names(readings: &[&Reading], kind: Kind, wanted: &Value) -> Vec<Error
         .collect();
     if kind == Kind::Trigger {
         known.push(trigger_label(None));
+    } else {
+        // The runs of a check-in have its name as their tool's.
+        for reading in readings {
+            if let Some(Definition::Trigger(trigger)) = &reading.definition
+                && trigger.is_check_in()
+            {
+                known.push(trigger.name.as_str());
+            }
+        }
     }
     let wanted = match wanted {
         Value::Array(several) => several,

@@ -232,6 +232,9 @@ impl<'a> Links<'a> {
 
     /// Warns when a trigger is sure to reach a call that cannot go ahead with nobody there.
     fn check_unattended(&mut self, reading: &Reading, trigger: &Trigger) {
+        if trigger.is_check_in() {
+            return;
+        }
         let (mut waiting, mut seen) = (vec![&trigger.invokes], BTreeSet::new());
         while let Some(name) = waiting.pop() {
             let Some(tool) = self

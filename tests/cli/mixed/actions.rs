@@ -20,6 +20,7 @@ const ACTIONS: &[(&str, usize, Action)] = &[
     ("run at a set time", 1, |world| {
         run(world, &["--at", "12:00"])
     }),
+    ("exec", 2, exec),
     ("status", 2, status),
     ("release", 10, release),
     ("approve", 8, approve),
@@ -121,6 +122,20 @@ fn propose(world: &mut World) -> Checked<bool> {
     perform(
         world,
         &["run", "--yes", "propose", &name, "--text=script: exit"],
+        None,
+    )
+}
+
+/// It prints the id of its run, under a lock or without one.
+fn exec(world: &mut World) -> Checked<bool> {
+    let flags = world
+        .random
+        .choice([["--lock", "aside"], ["--retry", "2"]])
+        .unwrap();
+    let command = ["--", "sh", "-c", "echo $TOOLS_RUN_ID"];
+    perform(
+        world,
+        &[&["exec", "--name", "aside"], &flags[..], &command].concat(),
         None,
     )
 }

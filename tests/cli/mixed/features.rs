@@ -21,6 +21,7 @@ pub const ALL: &[Check] = &[
     a_command_that_reads_starts_no_job,
     up_to_date_is_true,
     a_proposal_is_written_whole_and_only_once_approved,
+    exec_runs_once_and_is_recorded_or_says_that_it_is_not,
 ];
 
 fn record<'a>(world: &'a World, mark: &Mark) -> &'a Run {
@@ -263,6 +264,23 @@ fn a_proposal_is_written_whole_and_only_once_approved(world: &mut World, _: &[Ma
         } else {
             ensure!(run.status != "completed", "proposal: {run:?} wrote nothing");
         }
+    }
+    Ok(())
+}
+
+fn exec_runs_once_and_is_recorded_or_says_that_it_is_not(world: &mut World, _: &[Mark]) -> Checked {
+    for process in &world.processes {
+        if process.arguments[0] != "exec" || process.was_signalled {
+            continue;
+        }
+        let (id, said) = (process.stream("out"), process.stream("err"));
+        let was_refused = id.is_empty() && process.arguments.iter().any(|word| word == "--lock");
+        let is_explained =
+            world.facts.disk_was_full && (was_refused || said.contains("not recorded"));
+        ensure!(
+            world.ledger.get(id.trim()).is_some() || is_explained,
+            "exec: it printed `{id}` and said `{said}`"
+        );
     }
     Ok(())
 }

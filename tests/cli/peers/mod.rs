@@ -18,5 +18,6 @@ mod root;
 mod runs_on;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod senders;
 mod shells;
 mod terminal;

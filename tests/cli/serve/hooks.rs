@@ -243,3 +243,58 @@ fn any_body_becomes_a_payload_and_templates_see_the_headers_but_no_credential() 
         "{headers}"
     );
 }
+
+#[test]
+fn a_repeat_from_stripe_runs_once_whatever_headers_are_added() {
+    let scratch = with_hook("whsec_abc", "webhook: {secret: SECRET, verify: stripe}");
+    let served = Served::start(&scratch, &[]);
+    let body = r#"{"id": "evt_1"}"#;
+    let deliver = |time: i64, key| {
+        let signature = format!(
+            "t={time},v1={}",
+            signed("whsec_abc", &format!("{time}.{body}"))
+        );
+        post(
+            &served,
+            &[("Stripe-Signature", &signature), ("Idempotency-Key", key)],
+            body,
+        )
+    };
+    let now = chrono::DateTime::parse_from_rfc3339(crate::support::NOW)
+        .unwrap()
+        .timestamp();
+    deliver(now - 400, "a").refuses(401, "time");
+    assert_eq!(taken(&scratch, &deliver(now, "a")), json!({"id": "evt_1"}));
+    assert_eq!(deliver(now + 5, "b").is(202), json!([]));
+}
+
+#[test]
+fn what_real_senders_post_is_taken() {
+    let scratch = with_hook(GITHUB_SECRET, "");
+    let with_filter = |branch: &str| {
+        let hook = "webhook: {secret: SECRET, verify: github}\ninvokes: take\nscope: {it: '{{ event.text }}'}";
+        scratch.trigger("hook", &format!("{hook}\nevent_filter: {{ref: {branch}}}"));
+    };
+    with_filter("mian");
+    let served = Served::start(&scratch, &[]);
+    let deliver = |id, json: &str, form: Option<&str>| {
+        let signature = format!("sha256={}", signed(GITHUB_SECRET, json));
+        let headers = [
+            ("X-Hub-Signature-256", &*signature),
+            ("X-GitHub-Delivery", id),
+            FORM,
+        ];
+        served.send("POST /hooks/hook/", &headers, form.unwrap_or(json))
+    };
+    let padding = "x".repeat(6_000_000);
+    let large = format!(r#"{{"ref": "main", "text": "cut \ud83c", "files": "{padding}"}}"#);
+    assert_eq!(deliver("1", &large, None).is(202), json!([]));
+    with_filter("main");
+    assert_eq!(taken(&scratch, &deliver("1", &large, None)), "cut \u{fffd}");
+
+    // Gitea signs the JSON inside the form.
+    let json = r#"{"ref":"main","text":"a"}"#;
+    let form = "payload=%7B%22ref%22%3A%22main%22%2C%22text%22%3A%22a%22%7D";
+    assert_eq!(taken(&scratch, &deliver("2", json, Some(form))), "a");
+    deliver("3", json, Some(&format!("{form}&ref=main"))).refuses(401, "signature");
+}

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod backfill;
+mod check_ins;
 mod crontab;
 mod daemon;
 mod events;

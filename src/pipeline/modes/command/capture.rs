@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::echo::Echoing;
-use super::log::Log;
 use super::plain::Plain;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
 use crate::pipeline::excerpt::{Excerpt, into_text};
 use crate::pipeline::frontend::{Reading, Update};
 use crate::pipeline::gate::Permit;
+use crate::pipeline::log_writer::Log;
 use crate::process::{Group, Screens, Watcher};
 use crate::stop::{self, Stop};
 use crate::{limits, text};

@@ -110,6 +110,11 @@ fn environment(
 ) -> Result<Vec<(String, Option<String>)>> {
     let origin = permit.origin();
     let mut environment = Vec::new();
+    // A command of `tools exec` has its caller's environment, and not the workspace's.
+    if origin.has_no_tool {
+        environment.extend(events::variables_for_causes(&origin.causes));
+        return Ok(environment);
+    }
     if permit.sandbox().is_none() {
         environment.extend(permit.workspace().shared_env()?);
     }

@@ -5,7 +5,6 @@ mod echo;
 mod elsewhere;
 mod labelled;
 mod launch;
-mod log;
 mod plain;
 
 use nix::sys::signal::Signal;
@@ -134,6 +133,7 @@ fn judge(
         }
     };
     permit.update(|run| run.exit_code = Some(code));
+    permit.frontend().send(Update::CommandExited(code));
     if !action.success_codes.contains(&code) {
         let error = match captured.last_words.as_str() {
             _ if captured.reader_left => reader_left(),

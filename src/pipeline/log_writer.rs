@@ -1,7 +1,8 @@
 //! Writes a command's log as it comes. Nothing that goes wrong here fails the command.
 //!
 //! The head grows until it reaches the cap or the disk runs short. From then on only the end is kept, in
-//! memory and in a second file, since that is where the error usually is.
+//! memory and in a second file, since that is where the error usually is. A log that stays short moves into the graph
+//! at its end, since a file takes a whole block of the disk.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -33,6 +34,7 @@ pub struct Log<'a> {
     tail: Option<Tail>,
     /// How much both streams have written.
     end: u64,
+    end_at_opening: u64,
     saved: (u64, Instant),
 }
 
@@ -66,6 +68,7 @@ impl<'a> Log<'a> {
             head,
             tail,
             end: 0,
+            end_at_opening: 0,
             saved,
         };
         if has_earlier {
@@ -76,6 +79,7 @@ impl<'a> Log<'a> {
 
     fn take_up(&mut self) {
         self.end = self.store.log_end(self.run_id).unwrap_or(0);
+        self.end_at_opening = self.end;
         if self.store.log_paths(self.run_id).tail.exists() {
             let from = self.store.log_head_end(self.run_id);
             let mut tail = Tail::new(self.over_the_cap(), from, self.tail_bytes());
@@ -104,7 +108,7 @@ impl<'a> Log<'a> {
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        if bytes.is_empty() {
+        if bytes.is_empty() || self.store.is_in_memory() {
             return;
         }
         let mut chunk = LogChunk {
@@ -180,7 +184,15 @@ impl<'a> Log<'a> {
             }
             opened => opened,
         }?;
-        let length = file.metadata()?.len();
+        let mut length = file.metadata()?.len();
+        // What an earlier attempt wrote has moved into the graph.
+        if length == 0 && self.end_at_opening > 0 {
+            let earlier = self.store.short_log(self.run_id);
+            let earlier = earlier.map_err(|error| io::Error::other(error.message))?;
+            let earlier = earlier.unwrap_or_default();
+            (&file).write_all(&earlier)?;
+            length = earlier.len() as u64;
+        }
         Ok((file, length))
     }
 
@@ -196,7 +208,7 @@ impl<'a> Log<'a> {
     /// Says what is missing from the log, if anything is.
     pub fn finish(mut self) -> Option<String> {
         self.save_tail();
-        if self.end > 0 {
+        if self.end > self.end_at_opening && !self.move_into_graph() {
             // An uncounted log still goes with its run.
             let _ = self.store.write(Durability::Normal, |tx| self.count(tx));
         }
@@ -205,6 +217,24 @@ impl<'a> Log<'a> {
         } = self.tail?;
         let missing = self.end - from - stored;
         (missing > 0).then(|| format!("{missing} bytes after the first {from}: {why}"))
+    }
+
+    /// False when it stays in its file.
+    fn move_into_graph(&self) -> bool {
+        if self.tail.is_some() {
+            return false;
+        }
+        let Some(content) = self.store.log_paths(self.run_id).content_if_short() else {
+            return false;
+        };
+        let moved = self.store.write(Durability::Normal, |tx| {
+            tx.put_short_log(self.run_id, &content)?;
+            tx.limit_logs(self.total_cap)
+        });
+        if moved.is_ok() {
+            let _ = std::fs::remove_file(self.store.log_paths(self.run_id).head);
+        }
+        moved.is_ok()
     }
 
     fn save_tail(&mut self) {
@@ -223,11 +253,9 @@ impl<'a> Log<'a> {
                 .metadata()
                 .map_or(0, |file| file.len()),
         };
-        tx.count_log(
-            self.run_id,
-            head + self.tail.as_ref().map_or(0, |it| it.bytes),
-            self.total_cap,
-        )
+        let tail = self.tail.as_ref().map_or(0, |it| it.bytes);
+        tx.count_log_files(self.run_id, [head, tail])?;
+        tx.limit_logs(self.total_cap)
     }
 }
 

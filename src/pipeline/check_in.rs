@@ -1,0 +1,154 @@
+//! Records what a job that runs elsewhere says of itself. Its run has no owner, so it outlasts the server.
+
+use super::frontend::Frontend;
+use super::log_writer::Log;
+use super::publish::Publisher;
+use super::record::{Draft, Ownership, Recorder};
+use super::recover;
+use super::request::{Origin, Request};
+use super::transition::{Change, transition};
+use crate::domain::{Ending, Object, Run, SkipReason, State, Stream, Trigger};
+use crate::error::Result;
+use crate::limits;
+use crate::sql::Durability;
+use crate::store::Transaction;
+use crate::text::{self, terminal};
+use crate::workspace::Session;
+
+const LAST_LINE_WIDTH: usize = 400;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Report {
+    Start,
+    Log,
+    Success,
+    Failure,
+    Exit(u8),
+}
+
+pub struct Ping {
+    pub report: Report,
+    /// The sender's name for one run, which keeps runs that overlap apart.
+    pub rid: Option<String>,
+    pub body: Vec<u8>,
+}
+
+/// It is on the disk when this returns.
+pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> {
+    let mut origin = Origin::without_tool(&session.workspace, Some(trigger));
+    origin.rid.clone_from(&ping.rid);
+    let request = Request::new(trigger.name.clone(), Object::new(), origin.clone());
+    let recorder = Recorder::new(
+        session,
+        origin,
+        None,
+        Ownership::Queued,
+        Frontend::UNATTENDED,
+    )?;
+    let publisher = recorder.publisher().for_root(false)?;
+    let mut stream = recorder.mask.stream();
+    let mut body = stream.push(&ping.body).into_owned();
+    body.extend(stream.finish());
+    if body.last().is_some_and(|last| *last != b'\n') {
+        body.push(b'\n');
+    }
+
+    session.store.write(Durability::Full, |tx| {
+        let rid = ping.rid.as_deref();
+        let mut open = tx.open_check_in(&trigger.name, rid)?;
+        if is_repeat(tx, trigger, ping, open.is_some())? {
+            return Ok(());
+        }
+        if ping.report == Report::Start
+            && let Some(mut lost) = open.take()
+        {
+            let ending = Ending::Interrupted("it started again without having ended".into());
+            recover::close(tx, &publisher, &mut lost, ending)?;
+        }
+        let was_started = open.is_some();
+        let mut run = match open {
+            Some(run) => run,
+            None => {
+                let name = trigger.display_name.as_deref();
+                let name = name.unwrap_or(trigger.name.as_str());
+                begin(
+                    tx,
+                    &publisher,
+                    recorder.new_root(&request, name, &request.input),
+                )?
+            }
+        };
+        let mut log = Log::open(tx, &session.workspace.settings, run.run_id, was_started);
+        log.push(Stream::Stdout, &body);
+        run.log_missing = log.finish().or(run.log_missing.take());
+
+        let ending = match ping.report {
+            Report::Start => return Ok(()),
+            Report::Log if was_started => return Ok(()),
+            Report::Log => Ending::Skipped(SkipReason::LogOnly),
+            Report::Success | Report::Exit(0) => Ending::Completed,
+            Report::Failure => failure("it reported a failure".into(), &body),
+            Report::Exit(code) => failure(format!("exited with code {code}"), &body),
+        };
+        if let Report::Exit(code) = ping.report {
+            run.exit_code = Some(code.into());
+        }
+        if was_started && let Some(start) = run.started_at {
+            let millis = (tx.now() - start).num_milliseconds().max(0);
+            run.duration_seconds = Some(millis as f64 / 1000.0);
+        }
+        transition(tx, &publisher, &mut run, Change::ending(tx, ending))?;
+        Ok(())
+    })
+}
+
+/// Ends the runs whose senders never said how they ended.
+pub fn give_up_on_silent(session: &Session) -> Result<()> {
+    let longest = limits::CHECK_IN_TIME;
+    for cid in session
+        .store
+        .check_ins_open_since(session.store.now() - longest.delta())?
+    {
+        let ending = Ending::Interrupted(format!("it did not report its end within {longest}"));
+        recover::close_tree(session, cid, ending, |_, _| Ok(true))?;
+    }
+    Ok(())
+}
+
+fn begin(tx: &Transaction, publisher: &Publisher, draft: Draft) -> Result<Run> {
+    let mut run = draft.run;
+    run.started_at = Some(run.queued_at);
+    run.attempts = 1;
+    let change = Change {
+        new_run: draft.new_run.as_ref(),
+        ..Change::to(State::Running)
+    };
+    transition(tx, publisher, &mut run, change)?;
+    Ok(run)
+}
+
+/// A sender that got no answer sends the same again. Only a `rid` shows that it is the same.
+fn is_repeat(tx: &Transaction, trigger: &Trigger, ping: &Ping, is_open: bool) -> Result<bool> {
+    let Some(rid) = &ping.rid else {
+        return Ok(false);
+    };
+    let since = tx.now() - limits::PING_REPEAT_TIME.delta();
+    let Some(run) = tx.check_in_changed_since(&trigger.name, rid, since)? else {
+        return Ok(false);
+    };
+    Ok(match ping.report {
+        Report::Start => is_open,
+        Report::Log => false,
+        Report::Success | Report::Exit(0) => run.state.ending() == Some(&Ending::Completed),
+        Report::Failure | Report::Exit(_) => matches!(run.state.ending(), Some(Ending::Failed(_))),
+    })
+}
+
+fn failure(how: String, body: &[u8]) -> Ending {
+    let body = String::from_utf8_lossy(body);
+    let shown = terminal::as_shown(&body);
+    Ending::Failed(match shown.lines().rfind(|line| !line.trim().is_empty()) {
+        Some(line) => format!("{how}: {}", text::shorten(line, LAST_LINE_WIDTH)),
+        None => how,
+    })
+}
