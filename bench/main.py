@@ -14,6 +14,7 @@ import searching
 import services
 import terminals
 import workflows
+import year
 from harness import Bench, Result
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
@@ -26,6 +27,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "catalog": commands.large_catalog,
     "scripts": commands.scripted_catalog,
     "history": commands.long_history,
+    "year": year.year,
     "journal": commands.ten_years_of_notes,
     "search": searching.search,
     "schedule": services.scheduler,
