@@ -9,25 +9,6 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::limits;
 
-/// JavaScript writes half of a surrogate pair wherever an emoji was cut in two.
-pub fn without_half_pairs(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut repaired = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some(at) = rest.find('\\') {
-        repaired.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
-            (Some(0xD800..=0xDFFF), _) => (6, Some("\u{fffd}")),
-            _ => (rest.ceil_char_boundary(2), None),
-        };
-        repaired.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    repaired + rest
-}
-
 /// `not_json` words the error for text that is malformed rather than too large.
 pub fn parse(text: &str, not_json: impl FnOnce(serde_json::Error) -> Error) -> Result<Value> {
     Budget::default().parse(text.as_bytes())?.map_err(not_json)

@@ -161,6 +161,9 @@ pub struct DetailView {
     /// It was asked to end, and has not yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stopping: bool,
+    /// It came from `tools exec` or a ping, so it cannot be retried.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_tool: bool,
 }
 
 /// It comes from the tool's definition, and holds none of the run's texts.
@@ -360,6 +363,7 @@ impl<'a> Screen<'a> {
             approvals: detail.approvals.into_iter().map(view).collect(),
             steps: Vec::new(),
             stopping: false,
+            has_no_tool: false,
         })
     }
 

@@ -14,7 +14,7 @@ use super::{Asker, Reply, Served, found, screened};
 use crate::domain::{Name, Run, Status, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::diff::RunDiff;
-use crate::pipeline::{self, LogPiece, LogReader};
+use crate::pipeline::{self, LogPiece, LogReader, Origin};
 use crate::serve::view::{DetailView, DiffView, RunView, Screen, Sight, StepView};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
@@ -123,9 +123,14 @@ pub async fn show(State(host): Served, Extension(bearer): Asker, Segment(id): Se
 pub fn detail(session: &Session, screen: &Screen, run: Run) -> Result<DetailView> {
     let found = session.store.run_with_steps(run)?;
     let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
+    let origin = session.store.origin::<Origin>(found.detail.run.cid)?;
     let mut view = screen.detail(found.detail)?;
     view.stopping = stopping;
-    view.steps = found.steps.into_iter().map(StepView::new).collect();
+    view.has_no_tool = origin.is_some_and(|origin| origin.has_no_tool);
+    // A tool of the same name is another job.
+    if !view.has_no_tool {
+        view.steps = found.steps.into_iter().map(StepView::new).collect();
+    }
     Ok(view)
 }
 

@@ -17,7 +17,7 @@
  *   may_run?: boolean}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,
  *   when: string, type: string, next_run_at: ?string, obstacle: ?string, last_run: ?Run,
- *   health: string, concerns: Concern[]}} Trigger
+ *   health: string, concerns: Concern[], check_in?: string | true}} Trigger
  * @typedef {{date: string, status: string, runs: number, failures?: number}} Day
  *
  * @typedef {{kind: string, trigger_name: ?string, tool_name: ?string, run_id: ?string, since: ?string,
@@ -36,7 +36,7 @@
  *   input_tokens?: number, output_tokens?: number, cost?: ?number, log_missing?: string, children?: Run[],
  *   approvals?: Approval[], steps?: Step[], rerun_reason?: ?string, skip_reason?: ?string, scheduled_for?: ?string,
  *   item?: {name: string, number: number, total: number}, kept?: boolean, retry_of?: ?string, ran_on?: ?string,
- *   stopping?: boolean,
+ *   stopping?: boolean, has_no_tool?: boolean,
  *   call?: ?string, caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
  * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting

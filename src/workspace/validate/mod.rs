@@ -275,12 +275,16 @@ fn guess_kind(file: &DefinitionFile) -> Kind {
         .find(|kind| file.name.split('/').any(|part| part == kind.folder()));
     in_folder.copied().unwrap_or_else(|| {
         let documents = Document::split(&file.name, &file.text().unwrap_or_default());
-        let invokes = documents.iter().any(|document| {
+        let is_trigger = documents.iter().any(|document| {
             document
                 .parse()
-                .is_ok_and(|(root, _)| root.get("invokes").is_some())
+                .is_ok_and(|(root, _)| root.get("invokes").or(root.get("check_in")).is_some())
         });
-        if invokes { Kind::Trigger } else { Kind::Tool }
+        if is_trigger {
+            Kind::Trigger
+        } else {
+            Kind::Tool
+        }
     })
 }
 

@@ -95,3 +95,20 @@ scene('a failed run shows what changed since the last success', async ({ page, w
   await user.see('exited with code 1');
   assert.equal((await changes.count()) + (await page.getByRole('alert').count()), 1);
 });
+
+scene('a job that is no tool has its times and days, and no button that would run it', async ({ page, workspace, user }) => {
+  workspace.trigger('dump', { check_in: true, cron: '0 3 * * *' });
+  await user.open('triggers');
+  const row = page.locator('[data-trigger=dump]');
+  await user.see('No check-in yet', row);
+  assert.equal(await row.getByRole('button').count(), 0);
+  const { run_id } = workspace.tools('exec', '--name', 'dump', '--', 'false');
+  await row.locator('a[href="#/tools/dump"]').click();
+  await user.see('1 run · 1 failure');
+  assert.equal(await page.locator('main form, [role=alert]').count(), 0);
+  await page.locator('.plot .failure').click();
+  await user.see(`run ${run_id.slice(0, 8)}`);
+  assert.equal(await page.getByRole('button', { name: 'Run again' }).count(), 0);
+  await user.visit('tools/nothing');
+  await user.see('nothing', page.getByRole('alert'));
+});

@@ -81,7 +81,7 @@ function Summary({ run, workspace }) {
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
     <${Heading} title=${run.display_name} badge=${status(isStopping ? 'stopping' : run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
-      ${isOwn && !cleaned && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
+      ${isOwn && !cleaned && !run.has_no_tool && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
       ${isOwn && wasOpen && html`<${SteadyButton} isOff=${isStopping || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
     ${run.retry_of && html`<p class="muted">A retry of <a href="#/runs/${run.retry_of}">run ${shortId(run.retry_of)}</a>.</p>`}

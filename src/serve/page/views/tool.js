@@ -4,7 +4,7 @@
 /** @import { Mark } from '../parts/calendar.js' */
 /** @import { Change, Day, Edge, Json, ToolDetail, Trigger, ViewProps } from '../types.js' */
 import { refine } from '../address.js';
-import { query } from '../api.js';
+import { ApiError, query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
 import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags, warning } from '../parts/basics.js';
@@ -56,10 +56,10 @@ function marksOf(days, notes) {
   return marks;
 }
 
-/** @param {ViewProps & {tool: ToolDetail}} props */
-function Body({ tool, options: { day: given, failures, period, until } }) {
+/** @param {ViewProps & {name: string, tool?: ToolDetail}} props */
+function Body({ name, tool, options: { day: given, failures, period, until } }) {
   const chosen = asDay(given);
-  const { name, date_parameter } = tool;
+  const date_parameter = tool?.date_parameter;
   const [typed, cursor] = [useTyped(name), useCursor(chosen)];
   const address = (/** @type {Json} */ changes) =>
     `#/tools/${name}${query({ day: chosen, failures, period, until, ...changes })}`;
@@ -68,7 +68,7 @@ function Body({ tool, options: { day: given, failures, period, until } }) {
   const ofDay = chosen && `/tools/${name}/calendar/runs${query({ day: chosen, status: failures && FAILURES.join() })}`;
   const runs = useApi(ofDay || `/runs${query({ tool: name, all: true, limit: LATEST_RUNS })}`, ownRuns);
   const days = useApi(`/tools/${name}/calendar`, ownRuns);
-  const notes = useApi(date_parameter && tool.tags.includes('journal') && '/notes/days', ownRuns).data;
+  const notes = useApi(date_parameter && tool?.tags.includes('journal') && '/notes/days', ownRuns).data;
   const marks = marksOf(days.data ?? [], notes ?? {});
 
   // The chosen day is the form's date, which is how a missing one is made up. Typing another date ends the choice.
@@ -85,8 +85,8 @@ function Body({ tool, options: { day: given, failures, period, until } }) {
     refine(date === chosen ? noDay : address({ day: date, failures: Boolean(marks[date]?.failures) }));
   };
   const obstacle =
-    (tool.internal && 'It is internal, so only other tools can call it.') ||
-    (tool.may_run === false && 'This token may not run it.');
+    (tool?.internal && 'It is internal, so only other tools can call it.') ||
+    (tool?.may_run === false && 'This token may not run it.');
   const ways = html`<div class="row spaced">
     ${failures && html`<a href=${address({ failures: false })}>All of this day</a>`}
     <a href="#/runs${query({ tool: name, all: true })}">All runs</a>
@@ -95,16 +95,14 @@ function Body({ tool, options: { day: given, failures, period, until } }) {
     ${failure(runs.error, days.error)}
     <div class="columns form-first">
       <div class="stack">
-        <${Panel} title="Run">
-          ${obstacle ? empty(obstacle) : html`<${RunForm} tool=${tool} typed=${form} />`}
-        <//>
+        ${tool && html`<${Panel} title="Run">${obstacle ? empty(obstacle) : html`<${RunForm} tool=${tool} typed=${form} />`}<//>`}
         <${Panel} title=${chosen ? `${failures ? 'Failures of ' : ''}${day(chosen)}` : 'Latest runs'} aside=${ways}>
           ${chosen && marks[chosen]?.status === 'stale' && html`<div class="padded">${warning(`This day is ${STALE}.`)}</div>`}
           ${runList(runs.data, chosen ? 'It has no run for this day.' : 'It has not run yet.')}
         <//>
         <${Trend} tool=${name} period=${period} until=${until} freshness=${ownRuns}
           change=${(/** @type {Json} */ changes) => refine(address(changes))} />
-        <${Connections} name=${name} />
+        ${tool && html`<${Connections} name=${name} />`}
       </div>
       <${Panel} title="Days" aside=${notes && html`<small class="muted notes-key">has notes</small>`}>
         <${Calendar} cursor=${cursor} chosen=${chosen} marks=${marks} onChoose=${choose} />
@@ -113,11 +111,24 @@ function Body({ tool, options: { day: given, failures, period, until } }) {
   `;
 }
 
+/** A command of `tools exec`, a check-in or a tool that is gone has only its history. @param {ViewProps & {name: string}} props */
+function Job({ name, ...props }) {
+  const { data: isKnown, error } = useApi(`/tools/${name}/times?limit=1`, { matters: definitionsOnly });
+  if (!isKnown) return failure(error);
+  return html`
+    <${Heading} title=${name} lead="No tool has this name, so it cannot be run from here." />
+    <${Body} name=${name} ...${props} />
+  `;
+}
+
 /** @param {ViewProps & {name: string}} props */
 export function ToolView({ name, ...props }) {
   /** @type {Loaded<ToolDetail>} */
   const { data: tool, error } = useApi(`/tools/${name}/`, { matters: definitionsOnly });
-  if (!tool) return failure(error);
+  if (!tool) {
+    const isAbsent = error instanceof ApiError && error.status === 404;
+    return isAbsent ? html`<${Job} name=${name} ...${props} />` : failure(error);
+  }
   const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
   return html`
     <div class="stack tight">
@@ -128,6 +139,6 @@ export function ToolView({ name, ...props }) {
       ${problemList(tool.problems)}
     </div>
     ${failure(error)}
-    <${Body} tool=${tool} ...${props} />
+    <${Body} name=${tool.name} tool=${tool} ...${props} />
   `;
 }

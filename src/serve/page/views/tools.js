@@ -10,7 +10,7 @@ import { html, useState } from '../ui.js';
 
 /** @param {Tool} tool @param {Trigger[]} triggers */
 function tile(tool, triggers) {
-  const own = triggers.filter((trigger) => trigger.invokes === tool.name && trigger.enabled);
+  const own = triggers.filter((trigger) => trigger.invokes === tool.name && trigger.enabled && !trigger.check_in);
   return html`<a key=${tool.name} class="panel tile" href="#/tools/${tool.name}">
     <div><h3>${tool.display_name}</h3><code class="muted">${tool.name}</code></div>
     <p class="muted">${tool.description}</p>

@@ -17,18 +17,21 @@ import { html } from '../ui.js';
 const turn = ({ next_run_at, enabled }) =>
   next_run_at ? Date.parse(next_run_at) : Number.MAX_SAFE_INTEGER - Number(enabled);
 
+/** The schedule of a check-in only says when to expect its job. @param {Trigger} trigger */
+const startsOnSchedule = ({ type, check_in }) => type === 'schedule' && !check_in;
+
 /** @param {{trigger: Trigger, mayFire: boolean}} props */
 function TriggerRow({ trigger, mayFire }) {
-  const [{ name, concerns, when, invokes, obstacle, last_run }, next] = [trigger, nextRun(trigger)];
+  const [{ name, concerns, when, invokes, obstacle, last_run, check_in }, next] = [trigger, nextRun(trigger)];
   const last = last_run
     ? html`<a href="#/runs/${last_run.run_id}">${status(last_run.status)}<p class="muted">${time(last_run.queued_at)}</p></a>`
-    : html`<span class="muted">Not fired yet</span>`;
+    : html`<span class="muted">${check_in ? 'No check-in yet' : 'Not fired yet'}</span>`;
   const work = useWork();
   const fire = () => work.start(async () => go(`#/runs/${(await post(`/triggers/${name}/fire?wait=false`)).run_id}`));
   // One that waits for an event would need its payload.
   const canFire =
     mayFire &&
-    trigger.type === 'schedule' &&
+    startsOnSchedule(trigger) &&
     !concerns.some(({ kind }) => ['broken', 'lost_tool', 'disabled_tool'].includes(kind));
   return html`<li data-trigger=${name}>
     <div>
@@ -36,9 +39,9 @@ function TriggerRow({ trigger, mayFire }) {
       <p class="cause">${when}</p>
     </div>
     <div>
-      <small class="muted">Runs </small>${toolLink(invokes)}
+      <small class="muted">${check_in ? 'Watches' : 'Runs'} </small>${toolLink(invokes)}
       ${next && html`<p class="muted">Next ${time(next)}</p>`}
-      ${obstacle && trigger.enabled && html`<p class="muted">It will not fire as things stand</p>`}
+      ${obstacle && trigger.enabled && !check_in && html`<p class="muted">It will not fire as things stand</p>`}
     </div>
     <div class="row apart">${last}${canFire && html`<${SteadyButton} isOff=${work.isBusy} onClick=${fire}>Run now<//>`}</div>
     ${failure(work.error)}
@@ -80,7 +83,7 @@ export function Triggers({ workspace }) {
     ${overview?.paused && html`<${Paused} pause=${overview.paused} mayResume=${isOwner} />`}
     ${triggers && brokenFiles(unlisted)}
     <div class="panel">${rows?.length ? html`<ul class="listing">${rows}</ul>` : empty(none)}</div>
-    ${isOwner && overview && !overview.paused && triggers?.some(({ type, enabled }) => enabled && type === 'schedule') && html`<${PauseForm} />`}
+    ${isOwner && overview && !overview.paused && triggers?.some((it) => it.enabled && startsOnSchedule(it)) && html`<${PauseForm} />`}
     <${Panel} title="Events"><ul class="listing">${events.data?.map(eventRow)}</ul><//>
   `;
 }
