@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::builtin::{CARD_WRITTEN, FILE_CHANGED, FILE_CREATED, NOTE_CREATED, NOTE_TRANSCRIBED};
+use super::builtin::{
+    CARD_WRITTEN, FILE_CHANGED, FILE_CREATED, NOTE_CREATED, NOTE_TRANSCRIBED, RUN_FAILED,
+};
 use super::glob::Glob;
 use super::{inherited_causes, throttle};
 use crate::clock::Timestamp;
@@ -102,6 +104,16 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
         Some(name) => Vec::from_iter(session.store.trigger(name)?.map(|entry| entry.definition)),
         None => session.store.listeners(&event.name, is_about_a_file)?,
     };
+    if event.name == RUN_FAILED {
+        // While the network is down, two handlers of failures would each start the other.
+        let handlers: Vec<Name> = triggers.iter().map(|it| it.name.clone()).collect();
+        for link in event.causes.links.iter().rev() {
+            if !handlers.contains(&link.trigger) {
+                break;
+            }
+            triggers.retain(|trigger| trigger.name != link.trigger);
+        }
+    }
     triggers.retain(|trigger| trigger.wants(event) && trigger.watch().is_none_or(is_watched));
     Ok(triggers)
 }
