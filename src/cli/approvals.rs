@@ -114,7 +114,7 @@ impl DenyArgs {
             is_for_all: self.all,
             reason: self.reason.as_deref(),
             digests: &self.digest,
-            by: None,
+            ..Ruling::default()
         };
         let run = console.attend(|frontend| {
             pipeline::deny(

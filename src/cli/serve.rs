@@ -90,9 +90,9 @@ impl Args {
                 token,
                 host_names,
                 offer: terms.offer.clone(),
+                allows_edits: self.allow_edit,
             },
             terms,
-            allows_edits: self.allow_edit,
         };
         host.work_beside(
             if self.daemon {

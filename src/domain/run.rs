@@ -156,6 +156,22 @@ impl Run {
         self.state.ending().and_then(Ending::skip_reason)
     }
 
+    /// Its calls that did not succeed, the likeliest cause of its own failure first. Of a step that was tried again, only
+    /// the last try counts.
+    pub fn failed_calls(&self) -> Vec<&Run> {
+        let mut seen = std::collections::HashSet::new();
+        let mut calls: Vec<&Run> = self.children.iter().flatten().rev().collect();
+        calls.retain(|call| seen.insert(call.call.clone()) && !call.status().is_success());
+        calls.reverse();
+        // Its error quotes the call that it failed by, which need not be the first that failed.
+        let is_quoted = |call: &Run| match (self.error(), call.error()) {
+            (Some(own), Some(its)) => own.contains(its),
+            _ => false,
+        };
+        calls.sort_by_key(|call| (call.status() == Status::Cancelled, !is_quoted(call)));
+        calls
+    }
+
     pub fn is_root(&self) -> bool {
         self.parent_run_id.is_none()
     }

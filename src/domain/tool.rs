@@ -360,15 +360,26 @@ impl Tool {
         matches!(&self.action, Action::Ops(action) if action.operation == Operation::Write)
     }
 
+    /// A sandbox keeps the journal from a tool and its calls. An agent's leaves it the tools that it lists.
+    pub fn closes_journal(&self) -> bool {
+        self.trust_level == TrustLevel::Sandboxed && self.mode() != Mode::Agent
+    }
+
     /// Whether it sends a request that may do harm if it arrives twice.
     pub fn must_send_once(&self) -> bool {
         let Action::Http(request) = &self.action else {
             return false;
         };
-        let mut headers = request.headers.keys();
-        let has_key = headers.any(|name| name.eq_ignore_ascii_case("idempotency-key"));
-        let is_safe = request.idempotent || has_key || self.risk.only_reads();
+        let is_safe = request.idempotent || self.risk.only_reads();
         matches!(request.method.as_str(), "POST" | "PATCH") && !is_safe
+    }
+
+    pub fn sends_idempotency_key(&self) -> bool {
+        let Action::Http(request) = &self.action else {
+            return false;
+        };
+        let mut headers = request.headers.keys();
+        headers.any(|name| name.eq_ignore_ascii_case("idempotency-key"))
     }
 
     pub fn is_interactive(&self) -> bool {

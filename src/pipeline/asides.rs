@@ -5,11 +5,12 @@ use super::log_reader::LogReader;
 use crate::domain::{Run, Stream, plain_text};
 use crate::error::Result;
 use crate::limits;
+use crate::mask::Mask;
 use crate::store::Store;
 use crate::text::terminal;
 
 /// The output of the calls that made it fail, and its commands' standard error. Each text is masked, and has a heading.
-pub fn asides_of(store: &Store, run: &Run) -> Result<Vec<String>> {
+pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
     let run = store.with_children(run.clone())?;
     let (mut sources, mut asides) = (run.tree(), Vec::new());
     if has_failed(&run) {
@@ -31,7 +32,8 @@ pub fn asides_of(store: &Store, run: &Run) -> Result<Vec<String>> {
         }
     }
     let written = written.into_text();
-    let written = terminal::as_shown(&written);
+    // A secret that colour codes had split is whole again.
+    let written = mask.text(&terminal::as_shown(&written));
     if !written.trim().is_empty() {
         let written = cut(written.trim_end(), limits::ASIDE_BYTES);
         asides.push(format!("standard error:\n{written}"));
@@ -46,9 +48,8 @@ fn has_failed(run: &Run) -> bool {
 /// The deepest of the failed calls, or else the run itself.
 fn causes_of(run: &Run) -> Vec<&Run> {
     let failed = run
-        .children
-        .iter()
-        .flatten()
+        .failed_calls()
+        .into_iter()
         .filter(|call| has_failed(call));
     let causes: Vec<&Run> = failed.flat_map(causes_of).collect();
     if causes.is_empty() { vec![run] } else { causes }

@@ -36,6 +36,8 @@ pub struct Ruling<'a> {
     pub digests: &'a [String],
     /// Who decides, where that is not this process's user.
     pub by: Option<&'a str>,
+    /// Why they may not approve a call that writes a definition, if they may not.
+    pub why_no_writing: Option<&'a str>,
 }
 
 /// A parked call and its request.
@@ -110,6 +112,17 @@ pub(super) fn approve_with(
         }
     }
     let resumption = load_to_approve(session, &waiting, &ruling);
+    if let Some(why) = ruling.why_no_writing {
+        for Waiting { call, .. } in &waiting {
+            if writes_definitions(store, call)? {
+                let id = call.run_id.short();
+                let hint = format!("approve it in the workspace with `tools approve {id}`");
+                return Err(
+                    Error::denied(format!("run {id} writes a definition, and {why}")).hint(hint),
+                );
+            }
+        }
+    }
     let if_parked = match &resumption {
         Ok(_) => IfParked::Resume,
         // What this process lacks does not matter to a tree that another is driving.
@@ -136,6 +149,15 @@ pub(super) fn approve_with(
         }
     }
     Ok(root)
+}
+
+/// By its tool as the call had it, and as it is now, since either may be the one that goes on.
+pub fn writes_definitions(store: &Store, call: &Run) -> Result<bool> {
+    let mut tools = store.definitions_of(call.run_id)?;
+    tools.extend(store.tool(&call.tool_name)?.map(|entry| entry.definition));
+    Ok(tools
+        .iter()
+        .any(|tool| tool.name == call.tool_name && tool.writes_definitions()))
 }
 
 fn load_to_approve<'a>(

@@ -213,6 +213,7 @@ impl Driver<'_> {
     ) -> Result<Outcome, Halt> {
         loop {
             let mut permit = admission.permit(record, stop, is_resumed);
+            resending::note_attempt(self.tree, permit.tool(), permit.run_id());
             let streams = Streams::begin(&permit);
             let error = match self.attempt(&mut permit) {
                 Err(Halt::Failed(error)) => error,

@@ -51,7 +51,7 @@ mod tree;
 mod trial;
 
 pub use asides::asides_of;
-pub use decide::{Ruling, approve, deny};
+pub use decide::{Ruling, approve, deny, writes_definitions};
 pub use embedding::embed_outside_a_run;
 pub use excerpt::cut;
 pub use frontend::{Answer, Frontend, Question, Questions, Reading, Starting, Update};

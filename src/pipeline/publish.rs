@@ -282,26 +282,9 @@ impl<'a> Publisher<'a> {
     }
 }
 
-/// The call that a failure began in. A step that failed and was then tried with success is not it.
+/// The call that a failure began in.
 fn culprit(run: &Run) -> &Run {
-    let calls = run.children.as_deref().unwrap_or_default();
-    let is_last_try = |index: usize| {
-        calls[index + 1..]
-            .iter()
-            .all(|later| later.call != calls[index].call)
-    };
-    let failed = (0..calls.len())
-        .filter(|&it| !calls[it].status().is_success() && is_last_try(it))
-        .map(|it| &calls[it]);
-    // The caller's error quotes the call that it failed by, which need not be the first that failed.
-    let is_quoted = |call: &Run| {
-        run.error()
-            .zip(call.error())
-            .is_some_and(|(own, its)| own.contains(its))
-    };
-    failed
-        .min_by_key(|call| (call.status() == Status::Cancelled, !is_quoted(call)))
-        .map_or(run, culprit)
+    run.failed_calls().first().copied().map_or(run, culprit)
 }
 
 /// As plain text that fits in a message and in a variable. A log that cannot be read must not cost the alert.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{Clock, Timestamp, Zone};
 use crate::domain::{Causes, Name, Object, RemoteCaller, Run, RunId, Tool, Trigger};
 use crate::error::Result;
-use crate::workspace::{WhenBroken, Workspace};
+use crate::workspace::{CallersLimits, WhenBroken, Workspace};
 use crate::{events, limits, llm};
 
 #[derive(Debug, Clone)]
@@ -80,8 +80,20 @@ pub struct Time {
 pub struct Caller {
     #[serde(rename = "caller", default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteCaller>,
+    /// The `--only` of the server that they came through, where that binds what they read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers_only: Vec<String>,
     #[serde(rename = "caller_dir")]
     pub dir: Option<String>,
+}
+
+impl Caller {
+    pub fn limits(&self) -> CallersLimits<'_> {
+        CallersLimits {
+            token_id: self.remote.as_ref().and_then(|it| it.token_id.as_deref()),
+            servers_only: &self.servers_only,
+        }
+    }
 }
 
 /// What the caller chose for the whole tree.
@@ -205,6 +217,7 @@ impl Origin {
             },
             caller: Caller {
                 remote: None,
+                servers_only: Vec::new(),
                 dir: folder.and_then(Path::to_str).map(String::from),
             },
             options: Options::default(),

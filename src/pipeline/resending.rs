@@ -2,11 +2,26 @@
 
 use super::earlier;
 use super::tree::Tree;
-use crate::domain::{Run, Status, Tool};
+use crate::domain::{Run, RunId, Status, Tool};
 use crate::error::Result;
+
+/// Before an attempt, so that a call which sent nothing can be told from one that an earlier process made.
+pub fn note_attempt(tree: &Tree, tool: &Tool, run_id: RunId) {
+    if tool.must_send_once() {
+        tree.sendings.lock().entry(run_id).or_insert(false);
+    }
+}
 
 /// Whether another attempt would repeat such a request, which the server may have carried out already.
 pub fn would_happen(tree: &Tree, run: &Run) -> Result<bool> {
+    match tree.catalog.get(&run.tool_name) {
+        // A key covers only its own call's attempts: a caller that starts over may give it another.
+        Some(tool) if tool.sends_idempotency_key() => is_among_calls(tree, run),
+        _ => may_have_sent(tree, run),
+    }
+}
+
+fn may_have_sent(tree: &Tree, run: &Run) -> Result<bool> {
     let Some(tool) = tree.catalog.get(&run.tool_name) else {
         return Ok(false);
     };
@@ -14,20 +29,30 @@ pub fn would_happen(tree: &Tree, run: &Run) -> Result<bool> {
     if !reached.into_values().any(Tool::must_send_once) {
         return Ok(false);
     }
-    // The record covers what was sent before the run parked. A result that `runs retry` kept has no calls to look at.
-    if run.status() == Status::Completed && (tool.must_send_once() || run.kept) {
-        return Ok(true);
+    if run.status() != Status::Skipped {
+        // A result that `runs retry` kept has no calls to look at.
+        if run.kept {
+            return Ok(true);
+        }
+        // Of a call that ended before the run parked, the record says only that it began.
+        let noted = tree.sendings.lock().get(&run.run_id).copied();
+        let is_sent =
+            run.status() == Status::Completed || noted.unwrap_or(run.started_at.is_some());
+        if tool.must_send_once() && is_sent {
+            return Ok(true);
+        }
     }
-    if tree.sent_once.lock().contains(&run.run_id) {
-        return Ok(true);
-    }
+    is_among_calls(tree, run)
+}
+
+fn is_among_calls(tree: &Tree, run: &Run) -> Result<bool> {
     for call in earlier::calls_of(tree.store(), run)?.values() {
         // A tree runs each dependency once, whatever its caller's attempts.
         let is_settled = call.dep_key.is_some() && call.status.is_success();
         if is_settled || call.is_spare() {
             continue;
         }
-        if would_happen(tree, &earlier::load(tree.store(), call)?)? {
+        if may_have_sent(tree, &earlier::load(tree.store(), call)?)? {
             return Ok(true);
         }
     }

@@ -196,6 +196,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     for caller in callers {
         let tool = find(caller)?;
         lineage.sandbox = gate::sandbox_for(&session.workspace, &tool, lineage.sandbox.as_ref())?;
+        lineage.is_kept_from_journal |= tool.closes_journal();
         if tool.mode() == Mode::Agent {
             lineage.note_models_choice(&tool);
         }

@@ -102,7 +102,7 @@ pub struct Lineage {
     /// The lowest `confirm_from` of the agents whose models chose it.
     pub confirm_from: Option<Risk>,
     pub sandbox: Option<sandbox::Plan>,
-    /// It or a tool above it is sandboxed, and is no agent. An agent's sandbox leaves it the tools that it lists.
+    /// It or a tool above it closes the journal.
     pub is_kept_from_journal: bool,
     /// Parameters that were scope keys above, and so stay scope keys below.
     pub scope_keys: Vec<String>,

@@ -1,6 +1,5 @@
 use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -38,8 +37,8 @@ pub struct Tree<'a> {
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,
-    /// The calls whose request is not safe to repeat, and may have been carried out.
-    pub sent_once: Mutex<HashSet<RunId>>,
+    /// The calls whose request is not safe to repeat, each with whether it may have been carried out.
+    pub sendings: Mutex<HashMap<RunId, bool>>,
 }
 
 impl<'a> Tree<'a> {
@@ -61,7 +60,7 @@ impl<'a> Tree<'a> {
             holdback: Mutex::default(),
             mirrored_at: Mutex::default(),
             was_warned_of_privacy: AtomicBool::new(false),
-            sent_once: Mutex::default(),
+            sendings: Mutex::default(),
             stand_in: None,
         }
     }

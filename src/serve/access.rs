@@ -32,6 +32,7 @@ pub struct Access {
     /// Names that lead here besides `localhost`, such as a reverse proxy's.
     pub host_names: Vec<String>,
     pub offer: Offer,
+    pub allows_edits: bool,
 }
 
 impl Access {
@@ -102,7 +103,7 @@ pub async fn require_token(
 ) -> Response {
     let offered = bearer(request.headers()).or_else(|| in_address(&request));
     let serve = async |token| {
-        let bearer = Bearer::new(token, &access.offer);
+        let bearer = Bearer::new(token, &access.offer, access.allows_edits);
         let response = bearer::serve(Arc::clone(&host), bearer, request, next).await;
         response.map_err(Refusal::from).into_response()
     };

@@ -12,9 +12,7 @@ use futures_util::StreamExt;
 
 use super::view::Sight;
 use super::{Host, Offer};
-use crate::domain::{
-    Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope, Tool,
-};
+use crate::domain::{Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::store::Store;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -29,13 +27,26 @@ pub struct Bearer {
     token: Option<Arc<ScopedToken>>,
     /// What the server was started with, which binds every token.
     servers_offer: Offer,
+    /// The server was started with `--allow-edit`.
+    allows_edits: bool,
+    /// The workspace's user started the server, for this client alone.
+    pub is_on_stdio: bool,
 }
 
 impl Bearer {
-    pub fn new(token: Option<ScopedToken>, servers_offer: &Offer) -> Self {
+    pub fn new(token: Option<ScopedToken>, servers_offer: &Offer, allows_edits: bool) -> Self {
         Self {
             token: token.map(Arc::new),
             servers_offer: servers_offer.clone(),
+            allows_edits,
+            is_on_stdio: false,
+        }
+    }
+
+    pub fn on_stdio(servers_offer: &Offer) -> Self {
+        Self {
+            is_on_stdio: true,
+            ..Self::new(None, servers_offer, true)
         }
     }
 
@@ -43,7 +54,17 @@ impl Bearer {
         Ok(Sight {
             offer: self.limits()?,
             token_id: self.id().cloned(),
+            servers_only: self.servers_only(),
         })
+    }
+
+    /// What binds the `ops` tools as it binds the API. On standard input there is no API, and they tell of every tool.
+    pub fn servers_only(&self) -> Vec<String> {
+        if self.is_on_stdio {
+            Vec::new()
+        } else {
+            self.servers_offer.patterns()
+        }
     }
 
     pub fn may(&self, scope: TokenScope) -> bool {
@@ -72,33 +93,15 @@ impl Bearer {
             .is_ok_and(|it| limits.takes(&it)))
     }
 
-    /// Without this, a token could write any definition by approving its own proposal.
-    pub fn check_may_approve(
-        &self,
-        session: &Session,
-        call: &Run,
-        allows_edits: bool,
-    ) -> Result<()> {
-        let Some(root) = session.store.run(call.cid)? else {
-            return Ok(());
-        };
-        let catalog = Catalog::load(session, &root.tool_name, WhenBroken::UseLastGood);
-        if !catalog.is_ok_and(|catalog| catalog.tools().any(Tool::writes_definitions)) {
-            return Ok(());
+    /// Whoever can approve a new definition in this call's tree can run anything.
+    pub fn why_no_writing(&self, store: &Store, call: &Run) -> Result<Option<&'static str>> {
+        if !self.allows_edits {
+            return Ok(Some("this server was not started with --allow-edit"));
         }
-        let why = match self.id() {
-            None if !allows_edits => "this server was not started with --allow-edit",
-            Some(id) if root.caller.and_then(|caller| caller.token_id).as_ref() == Some(id) => {
-                "this token started it"
-            }
-            _ => return Ok(()),
-        };
-        let id = call.run_id.short();
-        Err(
-            Error::denied(format!("run {id} can write definitions, and {why}")).hint(format!(
-                "approve it in the workspace with `tools approve {id}`"
-            )),
-        )
+        if self.token.is_some() && self.own_run(store, &call.cid.to_string())?.is_some() {
+            return Ok(Some("this token started it"));
+        }
+        Ok(None)
     }
 
     pub fn limits(&self) -> Result<Offer> {

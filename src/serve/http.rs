@@ -23,7 +23,6 @@ pub struct Site {
     pub host: Arc<Host>,
     pub access: Access,
     pub terms: Terms,
-    pub allows_edits: bool,
 }
 
 pub fn listen(address: SocketAddr) -> Result<TcpListener> {
@@ -58,7 +57,7 @@ impl Site {
 
     fn router(self) -> Router {
         let access = Arc::new(self.access);
-        let api = api::router(Arc::clone(&self.host), self.allows_edits);
+        let api = api::router(Arc::clone(&self.host), access.allows_edits);
         let hooks = post(api::hooks::receive).with_state(Arc::clone(&self.host));
         let pings = get(api::pings::receive)
             .post(api::pings::receive)

@@ -61,6 +61,12 @@ impl Offer {
         }
     }
 
+    /// What `new` takes to make it again, unless it was made by `within`.
+    pub fn patterns(&self) -> Vec<String> {
+        let globs = self.only.iter().flatten();
+        globs.map(|it| it.glob().to_string()).collect()
+    }
+
     pub fn takes_name(&self, name: &Name) -> bool {
         self.only
             .iter()

@@ -9,7 +9,7 @@ mod status;
 mod trigger;
 
 pub use diff::DiffView;
-pub use sight::Sight;
+pub use sight::{CardWriters, Sight};
 pub use status::PauseView;
 pub use trigger::DismissedView;
 

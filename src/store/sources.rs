@@ -1,6 +1,6 @@
 //! What runs have read of the journal, and taking their texts back when that becomes private or is forgotten.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use chrono::NaiveDate;
 use rusqlite::params;
@@ -68,13 +68,26 @@ impl Store {
         Ok(found)
     }
 
-    /// Whether a tool of `mode: ops` is among its calls, so that its texts may be about any other tool.
+    /// Whether the tree could call a tool of `mode: ops`, so that its texts may be about any other tool.
     pub fn tells_of_others(&self, cid: RunId) -> Result<bool> {
         let sql = format!(
-            "SELECT 1 FROM runs CROSS JOIN tools ON tools.name = tool_name
-             WHERE run_id IN ({OF_TREE}) AND tools.definition ->> 'mode' = 'ops'"
+            "SELECT 1 FROM catalogs CROSS JOIN json_each(catalogs.digests) CROSS JOIN definitions ON digest = value
+             WHERE catalogs.id IN (SELECT catalog FROM runs WHERE run_id IN ({OF_TREE})) AND definition ->> 'mode' = 'ops'"
         );
         Ok(self.first(&sql, [cid], |_| Ok(()))?.is_some())
+    }
+
+    /// The tools of `mode: ops`, and those that can reach one.
+    pub fn tools_that_tell_of_others(&self) -> Result<BTreeSet<Name>> {
+        let sql = "SELECT name FROM tools WHERE definition ->> 'mode' = 'ops'";
+        let mut waiting: Vec<Name> = self.all(sql, [], |row| row.get(0))?;
+        let mut found = BTreeSet::new();
+        while let Some(name) = waiting.pop() {
+            if found.insert(name.clone()) {
+                waiting.extend(self.callers_of(&name)?);
+            }
+        }
+        Ok(found)
     }
 
     /// Each with its tree.

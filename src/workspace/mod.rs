@@ -41,7 +41,7 @@ pub use dated::Dating;
 pub use jitter::delay_of;
 pub use journal_access::{Embed, JournalAccess, Reader, Remark};
 pub use locate::{Purpose, locate, own_folder_to_make};
-pub use operations::{Operations, Performed};
+pub use operations::{CallersLimits, Operations, Performed};
 pub use policy::Policy;
 pub use scan::{has_own_file, is_in_a_file};
 pub use session::{Session, WhenBroken};

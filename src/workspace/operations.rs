@@ -5,26 +5,27 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::Session;
-use crate::domain::{Object, Operation, RemoteCaller, RunId};
+use crate::domain::{Object, Operation, RunId};
 use crate::error::Result;
 
-/// `caller` is whoever started the tree through a server. Their token's limits hold.
+/// What binds whoever started the tree through a server.
+#[derive(Clone, Copy)]
+pub struct CallersLimits<'a> {
+    pub token_id: Option<&'a str>,
+    pub servers_only: &'a [String],
+}
+
 pub trait Operations: Send + Sync {
     fn perform(
         &self,
         session: &Session,
         operation: Operation,
         input: &Object,
-        caller: Option<&RemoteCaller>,
+        caller: CallersLimits,
     ) -> Result<Performed>;
 
     /// Fails if the operation `write` would. Gives the difference that it would make.
-    fn review(
-        &self,
-        session: &Session,
-        input: &Object,
-        caller: Option<&RemoteCaller>,
-    ) -> Result<String>;
+    fn review(&self, session: &Session, input: &Object, caller: CallersLimits) -> Result<String>;
 }
 
 pub struct Performed {

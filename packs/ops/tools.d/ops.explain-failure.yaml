@@ -15,6 +15,8 @@ context:
   - {id: log, tool: ops.log, with: {tail: 60}}
   # A job that never succeeded has nothing to be compared with.
   - {id: changes, tool: ops.diff, on_failure: ignore}
+# Of a private run there is nothing to read.
+skip_if: context.log.withheld is defined
 # Anyone who can get a line into a log can talk to the model, so these only read.
 can_call: [ops.log, ops.source]
 max_turns: 8

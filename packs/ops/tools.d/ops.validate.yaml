@@ -13,4 +13,4 @@ input_schema:
   properties:
     name: {type: string, description: The tool or trigger. All of them by default.}
     kind: {type: string, enum: [tool, trigger], default: tool}
-    text: {type: string, description: The whole YAML to try under that name.}
+    text: {type: string, description: The whole YAML to try. It needs a name.}

@@ -83,7 +83,11 @@ fn edit_of(mask: &Mask, before: &Tool, after: &Tool) -> Option<DefinitionChange>
 
 fn fields_of(tool: &Tool) -> Object {
     match digest::set_fields(&json!(tool)) {
-        Value::Object(fields) => fields,
+        Value::Object(mut fields) => {
+            // Two definitions that differ only in this are stored as one.
+            fields.shift_remove("declares_risk");
+            fields
+        }
         _ => Object::new(),
     }
 }

@@ -162,7 +162,7 @@ pub fn difference(tree: &Tree, task: &Task) -> Result<String> {
     let (session, caller) = (tree.recorder.session, &tree.recorder.origin.caller);
     session
         .operations()?
-        .review(session, &task.input, caller.remote.as_ref())
+        .review(session, &task.input, caller.limits())
 }
 
 pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {

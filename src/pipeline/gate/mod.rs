@@ -16,7 +16,7 @@ pub use together::{Pending, ask_together};
 use super::record::Record;
 use super::task::{Halt, Lineage, Task};
 use super::tree::Tree;
-use crate::domain::{Approval, Mode, Tool, TrustLevel};
+use crate::domain::{Approval, Tool, TrustLevel};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sandbox::{Grant, Plan};
@@ -96,13 +96,12 @@ fn check<'a>(
         }
         approval::difference(tree, task)?;
     }
-    let closes_journal = tool.trust_level == TrustLevel::Sandboxed && tool.mode() != Mode::Agent;
     Ok(Admission {
         tree,
         task,
         lineage: Lineage {
             sandbox,
-            is_kept_from_journal: lineage.is_kept_from_journal || closes_journal,
+            is_kept_from_journal: lineage.is_kept_from_journal || tool.closes_journal(),
             ..lineage.clone()
         },
         secrets,

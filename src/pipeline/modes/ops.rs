@@ -9,7 +9,7 @@ use crate::sql::Durability;
 
 pub fn execute(permit: &Permit, action: &OpsAction) -> Result<Value> {
     let session = permit.tree().recorder.session;
-    let caller = permit.origin().caller.remote.as_ref();
+    let caller = permit.origin().caller.limits();
     let shown = session
         .operations()?
         .perform(session, action.operation, permit.input(), caller)?;

@@ -175,8 +175,7 @@ impl<'a> Trial<'a> {
         }
         if reaches_outside(tool) {
             let callee = casting::callee(permit);
-            if tool.is_interactive() || !self.test.run.iter().any(|mention| mention.names(&callee))
-            {
+            if needs_mock(tool) || !self.test.run.iter().any(|mention| mention.names(&callee)) {
                 return Err(self.unmocked(permit, &callee).into());
             }
             self.note_effect(permit)?;
@@ -220,7 +219,7 @@ impl<'a> Trial<'a> {
             "it has no mock"
         };
         let error = Error::failed(format!("{} was called{with}, and {lack}", tool.name));
-        let or_run = if tool.is_interactive() {
+        let or_run = if needs_mock(tool) {
             String::new()
         } else {
             format!(", or let it run with `run: [{}]`", tool.name)
@@ -232,6 +231,11 @@ impl<'a> Trial<'a> {
             Some((tool.name.clone(), mock.into())),
         )
     }
+}
+
+/// A test has no terminal, and its `approve` is no person's.
+fn needs_mock(tool: &Tool) -> bool {
+    tool.is_interactive() || tool.writes_definitions()
 }
 
 /// Steps and agents only call, a model is always mocked, and the journal is the test's own.

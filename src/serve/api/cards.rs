@@ -71,7 +71,8 @@ pub async fn list(
             },
             Audience::Remote,
         )?;
-        cards.retain(|card| sight.takes_tool_named(&card.tool_name));
+        let writers = sight.card_writers(&session.store)?;
+        cards.retain(|card| writers.include(&card.tool_name));
         cards.truncate(limit as usize);
         Ok(cards)
     })
@@ -101,7 +102,8 @@ pub async fn unread(State(host): Served, Extension(bearer): Asker) -> Reply {
             ..CardFilter::default()
         };
         let mut cards = journal.cards(&filter, Audience::Remote)?;
-        cards.retain(|card| sight.takes_tool_named(&card.tool_name));
+        let writers = sight.card_writers(&session.store)?;
+        cards.retain(|card| writers.include(&card.tool_name));
         Ok(json!({"count": cards.len()}))
     })
     .await

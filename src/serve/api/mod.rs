@@ -73,10 +73,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .route("/runs/{id}/diff", get(history::diff))
         .route("/runs/{id}/transcript", get(history::transcript))
         .route("/runs/{id}/cancel", post(runs::cancel))
-        .route(
-            "/runs/{id}/approve",
-            post(runs::approve).layer(Extension(runs::AllowsEdits(allows_edits))),
-        )
+        .route("/runs/{id}/approve", post(runs::approve))
         .route("/runs/{id}/deny", post(runs::deny))
         .route("/runs/{id}/retry", post(runs::retry))
         .route("/stats", get(stats::list))

@@ -17,7 +17,7 @@ use crate::queue::Firing;
 use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, Host};
 use crate::serve::refusal::Refusal;
-use crate::serve::view::{RunView, Screen};
+use crate::serve::view::{RunView, Screen, Sight};
 use crate::stop::Stop;
 use crate::when;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -64,6 +64,7 @@ impl Deciding {
             reason: self.reason.as_deref(),
             digests: &self.digest,
             by,
+            why_no_writing: None,
         }
     }
 }
@@ -86,20 +87,25 @@ pub async fn start(
         }
         manner.wait = Some(false);
     }
-    drive(&host, manner, move |session, stop, frontend| {
-        let workspace = &session.workspace;
-        let mut request = Request::new(name, input, Origin::manual(workspace));
-        let Some(text) = how.at else {
-            return run_or_detach(prepare(session, &bearer, request)?, stop, frontend);
-        };
-        let time = when::parse_coming(&text, workspace.zone, workspace.now());
-        let time = time.map_err(|error| Error {
-            code: Code::InvalidInput,
-            ..error.within("at")
-        })?;
-        request.origin = request.origin.deferred_to(time);
-        prepare(session, &bearer, request)?.defer(time)
-    })
+    drive(
+        &host,
+        bearer.sight()?,
+        manner,
+        move |session, stop, frontend| {
+            let workspace = &session.workspace;
+            let mut request = Request::new(name, input, Origin::manual(workspace));
+            let Some(text) = how.at else {
+                return run_or_detach(prepare(session, &bearer, request)?, stop, frontend);
+            };
+            let time = when::parse_coming(&text, workspace.zone, workspace.now());
+            let time = time.map_err(|error| Error {
+                code: Code::InvalidInput,
+                ..error.within("at")
+            })?;
+            request.origin = request.origin.deferred_to(time);
+            prepare(session, &bearer, request)?.defer(time)
+        },
+    )
     .await
 }
 
@@ -110,18 +116,23 @@ pub async fn fire(
     Options(manner): Options<Manner>,
     ObjectBody(payload): ObjectBody,
 ) -> Reply {
-    drive(&host, manner, move |session, stop, frontend| {
-        session.sync()?;
-        let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
-        if !payload.is_empty() && !trigger.is_for_events() {
-            return Err(Error::invalid_input(format!(
-                "{name} has a schedule, so it takes no payload"
-            )));
-        }
-        let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
-        request.origin.options.when_broken = WhenBroken::Refuse;
-        run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
-    })
+    drive(
+        &host,
+        bearer.sight()?,
+        manner,
+        move |session, stop, frontend| {
+            session.sync()?;
+            let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
+            if !payload.is_empty() && !trigger.is_for_events() {
+                return Err(Error::invalid_input(format!(
+                    "{name} has a schedule, so it takes no payload"
+                )));
+            }
+            let mut request = Firing::ByHand(&payload).request(session, &trigger)?;
+            request.origin.options.when_broken = WhenBroken::Refuse;
+            run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
+        },
+    )
     .await
 }
 
@@ -132,22 +143,23 @@ pub async fn retry(
     Options(manner): Options<Manner>,
 ) -> Reply {
     let run = find(&host, id).await?;
-    drive(&host, manner, move |session, stop, frontend| {
-        run_or_detach(
-            prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
-            stop,
-            frontend,
-        )
-    })
+    drive(
+        &host,
+        bearer.sight()?,
+        manner,
+        move |session, stop, frontend| {
+            run_or_detach(
+                prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
+                stop,
+                frontend,
+            )
+        },
+    )
     .await
 }
 
-#[derive(Clone, Copy)]
-pub struct AllowsEdits(pub bool);
-
 pub async fn approve(
     State(host): Served,
-    Extension(AllowsEdits(allows_edits)): Extension<AllowsEdits>,
     Extension(bearer): Asker,
     Segment(id): Segment,
     Options(how): Options<Deciding>,
@@ -156,16 +168,19 @@ pub async fn approve(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, frontend| {
-        bearer.check_may_approve(session, &run, allows_edits)?;
-        pipeline::approve(
-            session,
-            &run,
-            how.ruling(bearer.decider().as_deref()),
-            stop,
-            frontend,
-        )
-    })
+    drive(
+        &host,
+        bearer.sight()?,
+        manner,
+        move |session, stop, frontend| {
+            let decider = bearer.decider();
+            let ruling = Ruling {
+                why_no_writing: bearer.why_no_writing(&session.store, &run)?,
+                ..how.ruling(decider.as_deref())
+            };
+            pipeline::approve(session, &run, ruling, stop, frontend)
+        },
+    )
     .await
 }
 
@@ -179,26 +194,32 @@ pub async fn deny(
         find_to_decide(&host, &bearer, id).await?,
         Manner { wait: how.wait },
     );
-    drive(&host, manner, move |session, stop, frontend| {
-        pipeline::deny(
-            session,
-            &run,
-            how.ruling(bearer.decider().as_deref()),
-            stop,
-            frontend,
-        )
-    })
+    drive(
+        &host,
+        bearer.sight()?,
+        manner,
+        move |session, stop, frontend| {
+            pipeline::deny(
+                session,
+                &run,
+                how.ruling(bearer.decider().as_deref()),
+                stop,
+                frontend,
+            )
+        },
+    )
     .await
 }
 
 /// It takes no place, so that it works when all of them are busy.
-pub async fn cancel(State(host): Served, Segment(id): Segment) -> Reply {
+pub async fn cancel(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
+    let sight = bearer.sight()?;
     let (run, stop) = (find(&host, id).await?, host.stop.clone());
     let ended = host.act(move |session| {
         let ended = session
             .store
             .with_children(pipeline::cancel(session, &run, &stop)?)?;
-        Ok(record(view_of(session, ended)?))
+        Ok(record(view_of(session, sight, ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
@@ -207,8 +228,8 @@ async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
     host.ask(move |session| session.store.find_run(&id)).await
 }
 
-fn view_of(session: &Session, run: Run) -> Result<RunView> {
-    Screen::for_tree(session, run.cid)?.run(run)
+fn view_of(session: &Session, sight: Sight, run: Run) -> Result<RunView> {
+    Screen::for_tree(session, run.cid)?.within(sight).run(run)
 }
 
 async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
@@ -221,8 +242,8 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
         return Err(bearer.refusal(&format!("decide run {id}")).into());
     }
     // The usual refusal quotes the run's error, which is history and may be withheld.
-    let cid = run.cid;
-    let withholds = move |session: &Session| Screen::new(session)?.withholds(cid);
+    let (cid, sight) = (run.cid, bearer.sight()?);
+    let withholds = move |session: &Session| Screen::new(session)?.within(sight).withholds(cid);
     if run.status().is_final()
         && (!bearer.may(TokenScope::Read) || host.ask(withholds).await?.is_some())
     {
@@ -253,6 +274,7 @@ fn prepare<'a>(
         _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
     };
     request.origin.caller.remote = Some(bearer.caller(Protocol::Api, None));
+    request.origin.caller.servers_only = bearer.servers_only();
     pipeline::prepare_with(session, catalog, request)
 }
 
@@ -267,6 +289,7 @@ fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) ->
 /// and the run goes to the queue.
 async fn drive(
     host: &Arc<Host>,
+    sight: Sight,
     manner: Manner,
     work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
 ) -> Reply {
@@ -280,11 +303,11 @@ async fn drive(
                 ..Frontend::UNATTENDED
             };
             let run = work(session, &stop, Some(frontend))?;
-            view_of(session, session.store.with_children(run)?)
+            view_of(session, sight, session.store.with_children(run)?)
         })
         .await
     } else {
-        host.act(move |session| view_of(session, work(session, &stop, None)?))
+        host.act(move |session| view_of(session, sight, work(session, &stop, None)?))
             .await
     };
     run.map(record).map_err(Refusal::conflict)

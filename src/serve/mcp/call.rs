@@ -90,12 +90,14 @@ pub async fn call(
         Err(error) if error.code == Code::NotFound => {
             Err(ErrorData::invalid_params(error.message, None))
         }
-        Err(error) => Ok(
-            CallToolResult::error(vec![ContentBlock::text(shape::in_words(
-                &error.without_flags(),
-            ))])
-            .into(),
-        ),
+        Err(error) => {
+            // It may quote a long argument.
+            let text = pipeline::cut(
+                &shape::in_words(&error.without_flags()),
+                call.client.max_result,
+            );
+            Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())
+        }
         Ok(response) => Ok(response),
     }
 }
@@ -239,6 +241,7 @@ fn work(
         Leg::Start(arguments) => {
             let mut origin = Origin::manual(&session.workspace);
             origin.caller.remote = Some(client.caller.clone());
+            origin.caller.servers_only = client.bearer.servers_only();
             let request = Request::new(tool.name.clone(), arguments, origin);
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }

@@ -27,9 +27,10 @@ pub fn list(
     } else {
         Vec::new()
     };
+    let writers = client.card_writers(&session.store)?;
     let mut cards = all
         .into_iter()
-        .filter(|card| client.may_read_cards_of(&card.tool_name))
+        .filter(|card| writers.include(&card.tool_name))
         .skip(start);
     let page: Vec<Resource> = cards
         .by_ref()
@@ -50,8 +51,9 @@ pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourc
         .filter(|_| client.may_read_cards())
         .ok_or_else(missing)?;
     let card = shared_journal(session)?.shared_card(id)?;
+    let writers = client.card_writers(&session.store)?;
     let card = card
-        .filter(|card| client.may_read_cards_of(&card.tool_name))
+        .filter(|card| writers.include(&card.tool_name))
         .ok_or_else(missing)?;
     let text = Mask::of(session)?.text(&card.content);
     Ok(ReadResourceResult::new(vec![

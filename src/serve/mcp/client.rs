@@ -8,8 +8,9 @@ use super::Terms;
 use super::shape::{self, Dialect};
 use crate::domain::{Protocol, RemoteCaller, Risk, TokenScope};
 use crate::error::{Error, Result};
-use crate::serve::view::Sight;
+use crate::serve::view::{CardWriters, Sight};
 use crate::serve::{Bearer, Offer};
+use crate::store::Store;
 use crate::text;
 
 const LONGEST_NAME: usize = 60;
@@ -41,7 +42,7 @@ impl Client {
                 .get::<Bearer>()
                 .cloned()
                 .ok_or_else(Error::own_fault)?,
-            None => Bearer::new(None, &terms.offer),
+            None => Bearer::on_stdio(&terms.offer),
         };
         let name = context
             .client_info()
@@ -68,7 +69,10 @@ impl Client {
         self.bearer.may(TokenScope::Read) && self.servers_offer.takes_risk(Risk::ReadLocal)
     }
 
-    pub fn may_read_cards_of(&self, tool: &str) -> bool {
-        self.may_read_cards() && self.sight.takes_tool_named(tool)
+    pub fn card_writers(&self, store: &Store) -> Result<CardWriters> {
+        if self.bearer.is_on_stdio {
+            return Ok(self.sight.all_card_writers());
+        }
+        self.sight.card_writers(store)
     }
 }

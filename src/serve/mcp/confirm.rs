@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::client::Client;
 use super::parked;
-use crate::domain::{Approval, Run, Status};
+use crate::domain::{Approval, Run, Status, plain_text};
 use crate::error::{Context, Error, Result};
 use crate::pipeline::{self, Frontend, Ruling};
 use crate::stop::Stop;
@@ -27,19 +27,29 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
     if !client.can_confirm || root.status() != Status::AwaitingApproval {
         return Ok(None);
     }
-    let mut waiting = session.store.waiting_approvals_in(root.cid)?.into_iter();
+    let store = &session.store;
+    let mut waiting = store.waiting_approvals_in(root.cid)?.into_iter();
     let Some(request) = waiting.find(|request| request.policy == Approval::Confirm) else {
         return Ok(None);
     };
+    let mut preview = request.preview.clone();
+    if let Some(call) = store.run(request.run_id)?
+        && pipeline::writes_definitions(store, &call)?
+    {
+        if client.bearer.why_no_writing(store, root)?.is_some() {
+            return Ok(None);
+        }
+        // As one JSON string, it would be a single line.
+        if let Some(difference) = preview.pointer_mut("/scope/difference") {
+            *difference = plain_text(difference).lines().collect();
+        }
+    }
     // As JSON with invisible letters spelt out, no value can pass for another field.
     let visible = |letter: char| match letter.is_ascii() || letter.escape_debug().len() == 1 {
         true => letter.to_string(),
         false => letter.escape_unicode().to_string(),
     };
-    let shown: String = format!("{:#}", request.preview)
-        .chars()
-        .map(visible)
-        .collect();
+    let shown: String = format!("{preview:#}").chars().map(visible).collect();
     let name = request.preview["tool_name"]
         .as_str()
         .unwrap_or(root.tool_name.as_str());
@@ -84,6 +94,7 @@ pub fn decide(
         via: "elicitation",
         digests: &[digest.to_owned()],
         by: Some(&by),
+        why_no_writing: client.bearer.why_no_writing(&session.store, &root)?,
         ..Ruling::default()
     };
     match verdict.filter(|_| root.status() == Status::AwaitingApproval) {

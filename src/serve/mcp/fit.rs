@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::client::Client;
 use crate::domain::{Run, Status};
 use crate::error::Result;
+use crate::mask::Mask;
 use crate::pipeline;
 use crate::serve::view::Screen;
 use crate::workspace::Session;
@@ -30,7 +31,7 @@ pub fn result(
         .iter()
         .filter_map(|block| Some(block.as_text()?.text.as_str()))
         .collect::<String>();
-    let mut asides = pipeline::asides_of(&session.store, &run)?;
+    let mut asides = pipeline::asides_of(&session.store, &Mask::of(session)?, &run)?;
     // Many clients show only the first block of an error.
     if run.status() != Status::Completed {
         asides.insert(0, text);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::domain::{Run, Stream};
 use crate::error::{Error, Result};
+use crate::mask::Mask;
 use crate::serve::api::history::{self, LogOptions};
 use crate::serve::view::Screen;
 use crate::text::terminal;
@@ -39,6 +40,7 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
     };
     let (pieces, next_page) =
         history::log_page(session, &run, &options, limits::OPS_LOG_PAGE_BYTES)?;
+    let mask = Mask::of(session)?;
     let mut next = next_page.map(|page| format!("0:{page}"));
     let (mut lines, mut size, mut writer) = (Vec::new(), 0, run.run_id);
     for (index, piece) in pieces.iter().enumerate().skip(given) {
@@ -55,10 +57,9 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
         } else {
             ""
         };
-        let text = pipeline::cut(
-            terminal::as_shown(&piece.text()).trim_end(),
-            limits::OPS_TEXT_BYTES,
-        );
+        // A secret that colour codes had split is whole again, and the cut could fall within it.
+        let text = mask.text(terminal::as_shown(&piece.text()).trim_end());
+        let text = pipeline::cut(&text, limits::OPS_TEXT_BYTES);
         let line = format!("{mark}{text}");
         // Quotes, a comma and an indent come on top in JSON.
         size += line.len() + 8;

@@ -2,24 +2,24 @@
 
 mod log;
 mod proposal;
+mod shorten;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::proposal::Proposal;
+use self::shorten::shortened;
 use super::api::{edit, history};
 use super::view::{Screen, Sight};
 use super::{Bearer, Offer};
-use crate::domain::{
-    Kind, Name, Object, Operation, RemoteCaller, Status, TokenScope, Word, suggest,
-};
+use crate::domain::{Kind, Name, Object, Operation, TokenScope, suggest};
 use crate::error::{Error, Result};
+use crate::journal;
 use crate::schedule::status::Overview;
 use crate::workspace::editor_schema::{self, Subject};
 use crate::workspace::validate::Files;
-use crate::workspace::{Operations, Performed, Session, Workspace};
-use crate::{journal, limits, pipeline};
+use crate::workspace::{CallersLimits, Operations, Performed, Session, Workspace};
 
 /// Opens a session that can run every kind of tool.
 pub fn open_session(workspace: Workspace) -> Result<Session> {
@@ -55,7 +55,7 @@ impl Operations for ThroughApi {
         session: &Session,
         operation: Operation,
         input: &Object,
-        caller: Option<&RemoteCaller>,
+        caller: CallersLimits,
     ) -> Result<Performed> {
         let bearer = bearer_of(session, caller)?;
         let screen = Screen::new(session)?.within(bearer.sight()?);
@@ -99,12 +99,7 @@ impl Operations for ThroughApi {
         })
     }
 
-    fn review(
-        &self,
-        session: &Session,
-        input: &Object,
-        caller: Option<&RemoteCaller>,
-    ) -> Result<String> {
+    fn review(&self, session: &Session, input: &Object, caller: CallersLimits) -> Result<String> {
         let bearer = bearer_of(session, caller)?;
         check_may_read(session, &bearer, Operation::Write, input)?;
         Ok(Proposal::checked(session, &bearer.sight()?, arguments(input)?)?.difference())
@@ -117,19 +112,19 @@ impl AboutDefinition {
     }
 }
 
-/// A server's own `--only` is left aside: whoever offers these tools means them to tell of the others.
-fn bearer_of(session: &Session, caller: Option<&RemoteCaller>) -> Result<Bearer> {
-    let Some(id) = caller.and_then(|caller| caller.token_id.as_ref()) else {
-        return Ok(Bearer::new(None, &Offer::default()));
+fn bearer_of(session: &Session, caller: CallersLimits) -> Result<Bearer> {
+    let servers_offer = Offer::new(caller.servers_only, None)?;
+    let Some(id) = caller.token_id else {
+        return Ok(Bearer::new(None, &servers_offer, false));
     };
     let token = session
         .store
         .tokens()?
         .into_iter()
-        .find(|token| token.id == *id);
+        .find(|token| token.id == id);
     let token =
         token.ok_or_else(|| Error::denied("the token that started this run was revoked"))?;
-    Ok(Bearer::new(Some(token), &Offer::default()))
+    Ok(Bearer::new(Some(token), &servers_offer, false))
 }
 
 fn check_may_read(
@@ -200,40 +195,9 @@ fn validate(session: &Session, sight: &Sight, input: &Object) -> Result<Value> {
             .problems
     } else {
         return Err(
-            Error::denied("this token sees only some of the tools").hint("give the `name` of one")
+            Error::denied("--only leaves only some of the tools in sight")
+                .hint("give the `name` of one"),
         );
     };
     Ok(json!({"valid": !problems.iter().any(|problem| problem.is_error()), "problems": problems}))
-}
-
-/// Keeps one long output, or a thousand calls that went well, from crowding out the rest.
-fn shortened(mut value: Value) -> Value {
-    match &mut value {
-        Value::String(text) => *text = pipeline::cut(text, limits::OPS_TEXT_BYTES),
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| *item = shortened(item.take())),
-        Value::Object(fields) => {
-            if let Some(Value::Array(calls)) = fields.get_mut("children")
-                && calls.len() > limits::OPS_CALLS
-            {
-                let all = calls.len();
-                calls.retain(|call| call["status"] != Status::Completed.as_str());
-                calls.truncate(limits::OPS_CALLS);
-                let left_out = all - calls.len();
-                fields.insert("children_left_out".into(), left_out.into());
-            }
-            if let Some(output) = fields.get_mut("output")
-                && !output.is_string()
-                && output.to_string().len() > limits::OPS_TEXT_BYTES
-            {
-                *output = output.to_string().into();
-            }
-            fields
-                .values_mut()
-                .for_each(|field| *field = shortened(field.take()));
-        }
-        _ => {}
-    }
-    value
 }

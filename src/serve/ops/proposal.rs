@@ -58,17 +58,16 @@ impl Proposal {
             Some(located) => Draft::replacing(located, &name, &text)?,
             None => Draft::adding(&workspace.root, &files, kind, &name, text.clone())?,
         };
-        let tool = match only_definition(kind, &draft.file, &text)?.definition {
-            Some(Definition::Tool(tool)) => Some(tool.name),
-            Some(Definition::Trigger(trigger)) => Some(trigger.invokes),
-            None => None,
-        };
-        if let Some(tool) = tool
-            && !sight.takes_tool(&tool)
-        {
-            return Err(Error::denied(format!(
-                "{tool} is outside this token's --only"
-            )));
+        let new = only_definition(kind, &draft.file, &text)?.definition;
+        let old = located
+            .as_ref()
+            .and_then(|it| it.reading.definition.as_ref());
+        let known = old.map(tools_named_by).unwrap_or_default();
+        // Its problems would tell whether another tool exists, and what that takes.
+        for tool in new.iter().flat_map(tools_named_by) {
+            if !sight.takes_tool(tool) && !known.contains(&tool) {
+                return Err(Error::denied(format!("{tool} is outside --only")));
+            }
         }
         let Review {
             mut own,
@@ -181,6 +180,13 @@ pub fn write(session: &Session, sight: &Sight, about: AboutDefinition) -> Result
     }
     session.sync()?;
     Ok(json!({"kind": draft.kind, "name": name, "file": draft.file, "problems": problems}))
+}
+
+fn tools_named_by(definition: &Definition) -> Vec<&Name> {
+    match definition {
+        Definition::Tool(tool) => std::iter::once(&tool.name).chain(tool.callees()).collect(),
+        Definition::Trigger(trigger) => vec![&trigger.invokes],
+    }
 }
 
 fn in_words(problem: &Problem) -> String {

@@ -1,7 +1,10 @@
 //! Which tools a remote caller may know of. With a tool come its triggers, its cards and the trees that it is the root of.
 
+use std::collections::BTreeSet;
+
 use crate::domain::{Kind, Name, Run, RunId};
 use crate::error::{Error, Result};
+use crate::pipeline::Origin;
 use crate::serve::Offer;
 use crate::store::Store;
 use crate::workspace::Session;
@@ -13,6 +16,20 @@ pub struct Sight {
     pub offer: Offer,
     /// That of the caller's token, if it has a scope.
     pub token_id: Option<String>,
+    /// The server's part of `offer`, as the caller's own runs have it on record.
+    pub servers_only: Vec<String>,
+}
+
+/// The tools whose cards a caller may read.
+pub struct CardWriters {
+    sight: Sight,
+    except: BTreeSet<Name>,
+}
+
+impl CardWriters {
+    pub fn include(&self, tool: &str) -> bool {
+        self.sight.takes_tool_named(tool) && self.except.iter().all(|name| name.as_str() != tool)
+    }
 }
 
 impl Sight {
@@ -62,10 +79,33 @@ impl Sight {
         let Some(root) = store.run(cid)? else {
             return Ok(false);
         };
-        let is_own = root
-            .caller
-            .is_some_and(|caller| caller.token_id == self.token_id);
-        Ok(self.takes_tool(&root.tool_name) && (is_own || !store.tells_of_others(cid)?))
+        if !self.takes_tool(&root.tool_name) {
+            return Ok(false);
+        }
+        if !store.tells_of_others(cid)? {
+            return Ok(true);
+        }
+        let Some(Origin { caller, .. }) = store.origin(cid)? else {
+            return Ok(false);
+        };
+        let has_token = caller.remote.is_some_and(|it| it.token_id == self.token_id);
+        Ok(has_token && caller.servers_only == self.servers_only)
+    }
+
+    /// A card that was written with the help of an `ops` tool may quote any tool's log.
+    pub fn card_writers(&self, store: &Store) -> Result<CardWriters> {
+        let mut writers = self.all_card_writers();
+        if !self.is_whole() {
+            writers.except = store.tools_that_tell_of_others()?;
+        }
+        Ok(writers)
+    }
+
+    pub fn all_card_writers(&self) -> CardWriters {
+        CardWriters {
+            sight: self.clone(),
+            except: BTreeSet::new(),
+        }
     }
 
     /// For a `HistoryFilter`.

@@ -196,3 +196,24 @@ fn a_workflow_whose_post_went_through_is_not_started_over() {
     again.fails(1, "may have acted");
     assert_eq!(web.requests().len(), 1);
 }
+
+#[test]
+fn neither_a_key_nor_parking_lets_a_workflow_send_its_post_again() {
+    for (status, fields, steps, requests) in [
+        (200, "headers: {Idempotency-Key: k}", "call", 1),
+        (500, "", "{tool: call, on_failure: ignore}, ask", 1),
+        (429, "", "call", 4),
+    ] {
+        let web = Web::always(Response::new(status, ""));
+        let scratch = calling(&web, &format!("json: {{}}\n{fields}"));
+        scratch.tool("ask", "approval: confirm\nscript: echo").tool(
+            "order",
+            &format!("{RETRY}steps: [{steps}, {{script: exit 1}}]"),
+        );
+        let run = scratch.run(&["run", "--json", "order"]).json();
+        if run["status"] == "awaiting_approval" {
+            scratch.run(&["approve", id_of(&run)]).exits(1);
+        }
+        assert_eq!(web.requests().len(), requests, "{steps}");
+    }
+}

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::workspace;
+use super::{token, workspace};
 use crate::support::column;
 use crate::support::fake_model::{Api, FakeModel, Say};
+use crate::support::served::Served;
 
 #[test]
 fn once_enabled_each_failure_gets_a_card_and_a_log_can_make_it_write_nothing() {
@@ -57,4 +58,48 @@ fn once_enabled_each_failure_gets_a_card_and_a_log_can_make_it_write_nothing() {
             "{texts:?}"
         );
     }
+
+    // They quote the logs of jobs that this token may not know of.
+    let mut served = Served::start(&scratch, &[]);
+    assert_eq!(served.get("/api/cards/unread")["count"], 2);
+    served.token = token(&scratch, "narrow", "read", "ops");
+    assert_eq!(served.get("/api/cards"), json!([]));
+    let listed = served.begin_mcp("resources/list", json!({})).event().1;
+    assert_eq!(listed["result"]["resources"], json!([]));
+}
+
+#[test]
+fn neither_its_own_failure_nor_an_alert_that_fails_keeps_it_going() {
+    let (scratch, _) = workspace();
+    let model = FakeModel::start(Api::OpenAi, (0..9).map(|_| Say::error(401, "no key")));
+    scratch.settings(&model.settings());
+    scratch.run(&["enable", "explain-on-failure"]).success();
+    scratch.run(&["run", "job"]).exits(1);
+    assert_eq!(model.requests().len(), 1);
+
+    scratch
+        .tool("alert", "script: exit 1")
+        .trigger("alert", "event: run.failed\ninvokes: alert");
+    scratch.run(&["run", "job"]).exits(1);
+    scratch.run(&["tick"]);
+    // Once about the job, and once about its alert.
+    assert_eq!(model.requests().len(), 1 + 2);
+}
+
+#[test]
+fn no_model_is_asked_about_a_private_run() {
+    let (scratch, _) = workspace();
+    let model = FakeModel::start(Api::OpenAi, [Say::text("Unseen.")]);
+    scratch
+        .settings(&format!("{}\nnotes_dir: notes", model.settings()))
+        .write("notes/2026-03-01.md", "Saw the doctor again today.")
+        .tool("read", "query: SELECT entry_id, content FROM notes")
+        .tool("digest", "steps: [read, {script: exit 1}]");
+    scratch.run(&["run", "digest"]).exits(1);
+    scratch.write(
+        "notes/2026-03-01.md",
+        "Saw the doctor again today. #private",
+    );
+    let explained = scratch.json(&["run", "ops.explain-failure", "digest"]);
+    assert!(explained["status"] == "skipped" && model.requests().is_empty());
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{ask, token, workspace};
+use crate::support::mcp_session::{McpSession, text_of};
 use crate::support::served::Served;
 use crate::support::{column, id_of};
 
@@ -120,6 +121,55 @@ fn a_long_output_and_many_calls_do_not_crowd_out_the_failure() {
     );
     assert_eq!(run["children_left_out"], 29);
     assert!(run.to_string().len() < 16_000);
+
+    let items = "for_each: range(60), if: item > 24, with: {item: '{{ item }}'}";
+    scratch.tool(
+        "some",
+        &format!("steps: [{{{items}, script: '[ $ARG_ITEM != 59 ] || [ ! -e bad ]'}}]"),
+    );
+    scratch.run(&["run", "some"]).success();
+    scratch.write("bad", "").run(&["run", "some"]).exits(1);
+    let run = ask(&scratch, "ops.run", json!({"run_id": "some"}));
+    assert_eq!(run["children"][0]["status"], "failed");
+    let diff = ask(&scratch, "ops.diff", json!({"run_id": "some"}));
+    assert_eq!(diff["steps"][0]["after"]["status"], "failed");
+    assert!(diff["steps_left_out"].as_u64() >= Some(34));
+}
+
+#[test]
+fn a_servers_only_binds_them_as_it_binds_its_api() {
+    let (scratch, _) = workspace();
+    scratch.tool(
+        "later",
+        "steps: [{script: 'true', approval: confirm}, {tool: ops.log, with: {run_id: job}}]",
+    );
+    let input = json!({"run_id": "job"});
+    let whole = Served::start(&scratch, &[])
+        .post("/api/tools/ops.log/run", input.clone())
+        .is(200);
+    let served = Served::start(&scratch, &["--only", "ops,later"]);
+    let refused = served.post("/api/tools/ops.log/run", input.clone()).is(200);
+    assert_eq!(refused["error"], "there is no run `job`");
+    assert_eq!(
+        served.get(&format!("/api/runs/{}", id_of(&whole)))["output"],
+        Value::Null
+    );
+
+    // The limit stays with the run, whoever takes it up.
+    let parked = served.post("/api/tools/later/run", json!({})).is(202);
+    scratch
+        .run(&["approve", id_of(&parked)])
+        .fails(1, "there is no run `job`");
+
+    // Someone else's run gives nothing away to the one who approves it.
+    let parked = scratch.run(&["run", "--json", "later"]).json();
+    let approved = served
+        .post(&format!("/api/runs/{}/approve", id_of(&parked)), json!({}))
+        .is(200);
+    assert!(approved["status"] == "completed" && !approved.to_string().contains("dtaa"));
+
+    let local = McpSession::start(&scratch, &["--only", "ops"]).call("ops__log", input);
+    assert!(text_of(&local).contains("dtaa"));
 }
 
 #[test]
@@ -165,7 +215,23 @@ fn a_token_gets_through_them_only_what_it_could_get_from_the_api() {
             "{run}"
         );
     }
-    // The owner's run of an ops tool holds the other tool's log.
+    for text in ["steps: [job]", "steps: [jbo]"] {
+        let run = call(
+            &served,
+            "ops.validate",
+            json!({"name": "mine", "text": text}),
+        );
+        assert!(
+            run["error"]
+                .as_str()
+                .unwrap()
+                .ends_with("is outside --only"),
+            "{run}"
+        );
+    }
+    // The owner's run of an ops tool holds the other tool's log, also once that tool is gone.
+    std::fs::remove_file(scratch.path("tools.d/ops/ops.log.yaml")).unwrap();
+    scratch.run(&["sync"]);
     assert!(owners["output"].to_string().contains("dtaa.txt"));
     assert_eq!(
         served.get(&format!("/api/runs/{}", id_of(&owners)))["output"],

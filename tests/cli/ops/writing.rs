@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{JOB, ask, token, workspace};
+use crate::support::mcp_session::McpSession;
 use crate::support::served::Served;
 use crate::support::{Output, Scratch, id_of};
 
@@ -122,29 +123,118 @@ fn an_edit_made_while_it_waits_is_not_overwritten() {
 }
 
 #[test]
+fn a_test_can_only_mock_it() {
+    let (scratch, _) = workspace();
+    let test = json!({
+        "tool": "ops.write", "input": mending(&scratch), "approve": ["ops.write"], "run": ["ops.write"],
+    });
+    scratch.write("tests.d/sly.yaml", test.to_string());
+    let tested = scratch.run(&["test", "ops.write"]).exits(1);
+    assert!(
+        format!("{tested:?}").contains("it has no mock"),
+        "{tested:?}"
+    );
+    assert!(!is_mended(&scratch));
+}
+
+#[test]
 fn no_token_can_turn_it_into_a_right_to_edit() {
     let (scratch, _) = workspace();
+    let agent = token(&scratch, "agent", "read,run,approve", "ops,job");
+    let phone = token(&scratch, "phone", "approve", "ops");
     let mut served = Served::start(&scratch, &[]);
-    let main = std::mem::replace(
-        &mut served.token,
-        token(&scratch, "agent", "read,run,approve", "ops,job"),
-    );
+    let main = std::mem::replace(&mut served.token, agent.clone());
     let parked = served
         .post("/api/tools/ops.write/run", mending(&scratch))
         .is(202);
     let approve = format!("/api/runs/{}/approve", id_of(&parked));
-    served
+    for token in [&main, &agent, &phone] {
+        served.token.clone_from(token);
+        served
+            .post(&approve, json!({}))
+            .refuses(403, "--allow-edit");
+    }
+    let mut editing = Served::start(&scratch, &["--allow-edit"]);
+    editing.token = agent;
+    editing
         .post(&approve, json!({}))
         .refuses(403, "this token started it");
-    served.token = main;
-    served
-        .post(&approve, json!({}))
-        .refuses(403, "--allow-edit");
     assert!(!is_mended(&scratch));
-    let editing = Served::start(&scratch, &["--allow-edit"]);
+    editing.token = phone;
     assert_eq!(
         editing.post(&approve, json!({})).is(200)["status"],
         "completed"
     );
+    assert!(is_mended(&scratch));
+}
+
+#[test]
+fn another_call_of_its_run_is_approved_as_any_other() {
+    let (scratch, _) = workspace();
+    let steps = json!([
+        {"script": "true", "approval": "confirm"},
+        {"tool": "ops.write", "with": mending(&scratch)},
+    ]);
+    scratch.tool("mend", &json!({"steps": steps}).to_string());
+    let served = Served::start(&scratch, &[]);
+    let parked = served.post("/api/tools/mend/run", json!({})).is(202);
+    let approve = format!("/api/runs/{}/approve?all=true", id_of(&parked));
+    served.post(&approve, json!({})).is(202);
+    served
+        .post(&approve, json!({}))
+        .refuses(403, "--allow-edit");
+    assert!(!is_mended(&scratch));
+}
+
+#[test]
+fn over_http_a_client_cannot_answer_for_a_person_who_could_not_approve_there() {
+    let (scratch, _) = workspace();
+    let mut served = Served::start(&scratch, &["--elicit", "--allow-edit"]);
+    served.token = token(&scratch, "agent", "read,run,approve", "ops,job");
+    let call = |mut parameters: Value| {
+        parameters["name"] = "ops__write".into();
+        parameters["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
+        });
+        let headers = [
+            ("MCP-Protocol-Version", "2026-07-28"),
+            ("Mcp-Method", "tools/call"),
+            ("Mcp-Name", "ops__write"),
+        ];
+        let message =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters});
+        served.send("POST /mcp", &headers, message.to_string()).body
+    };
+    let parked = call(json!({"arguments": mending(&scratch)}));
+    assert!(parked.contains("is awaiting approval"), "{parked}");
+
+    let waiting = scratch.json(&["approvals"])[0].take();
+    let refused = call(json!({
+        "requestState": format!("{} {}", id_of(&waiting), waiting["digest"].as_str().unwrap()),
+        "inputResponses": {"confirmation": {"action": "accept", "content": {"approve": true}}},
+    }));
+    assert!(refused.contains("this token started it"), "{refused}");
+    assert!(!is_mended(&scratch));
+}
+
+#[test]
+fn a_trusted_client_shows_its_user_the_difference_line_by_line() {
+    let (scratch, _) = workspace();
+    let mut client =
+        McpSession::start_as(&scratch, &["--elicit"], "test", json!({"elicitation": {}}));
+    let call = client.begin(
+        "tools/call",
+        json!({"name": "ops__write", "arguments": mending(&scratch)}),
+    );
+    let question = client.receive(|message| message["method"] == "elicitation/create");
+    let shown = question["params"]["message"].as_str().unwrap();
+    assert!(shown.contains("\"-  cat dtaa.txt\",\n"), "{shown}");
+    assert!(!is_mended(&scratch));
+    client.send(
+        json!({"id": question["id"], "result": {"action": "accept", "content": {"approve": true}}}),
+    );
+    client.receive(|message| message["id"] == call && message["method"].is_null());
     assert!(is_mended(&scratch));
 }

@@ -74,3 +74,32 @@ fn a_failed_steps_output_and_standard_error_come_along_masked() {
     assert_eq!(text_of(&warned), "done\n");
     assert_eq!(warned["content"][1]["text"], "standard error:\ncareful");
 }
+
+#[test]
+fn the_step_that_ended_the_workflow_comes_before_those_whose_failure_was_ignored() {
+    let scratch = Scratch::new();
+    let ignored = "{script: echo ignored; exit 2, on_failure: ignore}, ".repeat(3);
+    scratch.tool(
+        "ci",
+        &format!("steps: [{ignored}{{id: test, script: echo FAILED price; seq 20; exit 1}}]"),
+    );
+    let failed = McpSession::start(&scratch, &[]).call("ci", json!({}));
+    assert!(
+        text_of(&failed).contains("output of ci.test:\nFAILED price"),
+        "{failed}"
+    );
+}
+
+#[test]
+fn a_secret_that_colour_codes_split_is_masked_in_standard_error() {
+    let scratch = Scratch::new();
+    scratch.write(".env", "KEY=hunter2-hunter3").tool(
+        "warn",
+        r"{secrets: [KEY], script: printf 'hunter2-\033\13331mhunter3\n' >&2}",
+    );
+    let warned = McpSession::start(&scratch, &[]).call("warn", json!({}));
+    assert_eq!(
+        warned["content"][1]["text"],
+        "standard error:\n[secret:KEY]"
+    );
+}

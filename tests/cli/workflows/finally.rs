@@ -189,3 +189,20 @@ fn a_crash_during_a_dependency_leaves_nothing_to_clean_up() {
     scratch.run(&["tick"]).success();
     assert_eq!(log(&scratch), "dep");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_callers_sandbox_keeps_it_from_the_journal_also_after_a_cancel() {
+    let scratch = workspace("trust_level: sandboxed\nsteps: [inner]");
+    scratch
+        .tool(
+            "inner",
+            "steps: [{script: 'true', approval: confirm}]\nfinally: [peek]",
+        )
+        .tool("peek", "query: SELECT count(*) FROM notes");
+    run_main(&scratch, 4);
+    scratch.run(&["runs", "cancel", &waiting_ids(&scratch)[0]]);
+    scratch.run(&["tick"]);
+    let peeks = scratch.json(&["history", "--all", "peek"]);
+    assert_eq!(peeks[0]["status"], "denied");
+}

@@ -153,7 +153,7 @@ impl Announced {
             }
             Some(child) if action.can_call.contains(&child.run.tool_name) => {
                 let mut parts = vec![report(child)];
-                parts.extend(asides_of(permit.store(), &child.run)?);
+                parts.extend(asides_of(permit.store(), permit.mask(), &child.run)?);
                 if parts.iter().map(String::len).sum::<usize>() > limits::TOOL_RESULT_BYTES {
                     let id = child.run.run_id.short();
                     parts.push(format!(

@@ -60,7 +60,7 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
 /// For a request that the server may have carried out.
 fn note_sending(permit: &Permit) {
     if permit.tool().must_send_once() {
-        permit.tree().sent_once.lock().insert(permit.run_id());
+        permit.tree().sendings.lock().insert(permit.run_id(), true);
     }
 }
 

@@ -71,6 +71,11 @@ function work(preview, root) {
   if (url) return [quoted(`It will send a ${method} request to:`, url), besideRequest];
   if (steps) return [stepList('It will run these steps:', steps, root), besideSteps];
   if (query && preview.mode === 'query') return [quoted('It will run this SQL:', query), besideQuery];
+  if (preview.operation === 'write' && preview.scope?.difference) {
+    const { operation, ...besideOperation } = preview;
+    const { difference, ...scope } = preview.scope;
+    return [quoted('It will change a definition:', difference), { ...besideOperation, scope }];
+  }
   /** @type {Record<string, string | undefined>} */
   const others = {
     agent: 'It will ask a model, which may call tools.',
