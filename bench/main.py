@@ -10,6 +10,7 @@ import backlog
 import commands
 import ordering
 import elsewhere
+import included
 import searching
 import services
 import terminals
@@ -24,6 +25,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "freshness": workflows.freshness,
     "order": ordering.order,
     "elsewhere": elsewhere.elsewhere,
+    "include": included.included,
     "catalog": commands.large_catalog,
     "scripts": commands.scripted_catalog,
     "history": commands.long_history,

@@ -233,3 +233,7 @@ pub fn in_words(bytes: usize) -> String {
         format!("{} KiB", bytes / KIB)
     }
 }
+/// For a program that lists tasks, or prints a secret or a computed value. A person may have to type a passphrase.
+pub const INQUIRY_TIME: Span = Span::seconds(2 * 60);
+/// The files that are watched for a change to one task file.
+pub const RELATED_FILES: usize = 10_000;

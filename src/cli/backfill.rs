@@ -61,7 +61,10 @@ fn parse_parameter(text: &str) -> Result<(String, String)> {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+        if let Some(name) = &mut self.trigger {
+            *name = context.nearest_trigger(name)?;
+        }
         let session = context.session()?;
         let origin = Origin {
             grants: self.confirmations.grants(),
@@ -100,7 +103,7 @@ impl Args {
         );
         let request = Request {
             is_typed: true,
-            ..Request::new(self.tool.clone(), input, origin)
+            ..Request::new(context.nearest_tool(&self.tool)?, input, origin)
         };
         let mut backfill = match &trigger {
             Some(trigger) => Backfill::of_slots(session, request, trigger, range, self.force)?,

@@ -74,7 +74,7 @@ impl ListArgs {
         let period = self.period.resolve(context)?;
         let filter = CardFilter {
             period,
-            tool: self.tool,
+            tool: self.tool.map(|it| context.nearest_tool(&it)).transpose()?,
             card_type: self.card_type,
             only_unread: self.unread,
             ..CardFilter::default()

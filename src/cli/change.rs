@@ -11,6 +11,7 @@ use crate::workspace::builtin::Builtin;
 use crate::workspace::{edit, scaffold};
 
 pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<Exit> {
+    let target = &target.nearest(context)?;
     let located = target.find(&context.root()?)?;
     let (kind, document) = (located.reading.kind, &located.reading.document);
     let text = edit::with_enabled(&document.text, enabled)
@@ -33,6 +34,7 @@ pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<
 
 pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
     let session = context.synced()?;
+    let target = &target.nearest(context)?;
     let (name, located) = (&target.name, target.find(&session.workspace.root)?);
     let (kind, file) = (located.reading.kind, &located.reading.document.file);
     let users = match kind {

@@ -9,6 +9,7 @@ use super::ui::handlers::{self, Waiting};
 use super::ui::out;
 use super::{Exit, Globals};
 use crate::clock::Timestamp;
+use crate::domain::Name;
 use crate::error::{Code, Result};
 use crate::journal::{Journal, Pool, Setup};
 use crate::queue::{self, Duty, Handled, Notice, Shutdown};
@@ -67,6 +68,15 @@ impl Context {
 
     pub fn root(&self) -> Result<PathBuf> {
         workspace::locate(self.directory(), Purpose::Use, &self.surroundings)
+    }
+
+    /// The tool that a name means here: inside an included folder, that folder's own comes first.
+    pub fn nearest_tool(&self, typed: &Name) -> Result<Name> {
+        self.session()?.nearest_tool(typed, self.directory())
+    }
+
+    pub fn nearest_trigger(&self, typed: &Name) -> Result<Name> {
+        self.session()?.nearest_trigger(typed, self.directory())
     }
 
     /// The settings alone: no state is opened or made.

@@ -15,7 +15,7 @@ use crate::workspace::validate::Files;
 /// Opens the file, checks what was saved, and at a terminal offers to go back while it has errors.
 pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
     let root = context.root()?;
-    let located = target.find(&root)?;
+    let located = target.nearest(context)?.find(&root)?;
     let file = &located.reading.document.file;
     loop {
         open_editor(context, &located.path)?;

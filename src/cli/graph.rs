@@ -40,7 +40,8 @@ struct Graph<'a> {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+        self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
         let session = context.synced()?;
         let edges = session.store.edges()?;
         let homes = Kind::ALL

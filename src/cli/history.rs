@@ -43,7 +43,8 @@ fn parse_status(text: &str) -> Result<Status> {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+        self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
         let session = context.session()?;
         let zone = session.workspace.zone;
         let since = self

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::ui::out;
+use super::ui::{out, safe};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::text;
@@ -19,21 +19,43 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let chosen = context.directory().unwrap_or(Path::new("."));
         let root = context.surroundings.absolute(chosen)?;
-        let made = scaffold::init(&root, !self.empty, crate::journal::has_daily_notes)?;
+        let made = scaffold::init(
+            &root,
+            &context.surroundings,
+            !self.empty,
+            crate::journal::has_daily_notes,
+        )?;
+        let included: Vec<&str> = made.included.iter().map(|it| it.path.as_str()).collect();
         context.present(
-            &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir}),
+            &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir, "included": included}),
             |_| {
-                if made.files.is_empty() {
+                if made.files.is_empty() && included.is_empty() {
                     return out::line(format_args!(
                         "{} is a workspace already; nothing was changed",
                         root.display()
                     ));
                 }
-                out::line(format_args!(
-                    "made a workspace in {} ({})",
-                    root.display(),
-                    text::count(made.files.len(), "file")
-                ));
+                if !made.files.is_empty() {
+                    out::line(format_args!(
+                        "made a workspace in {} ({})",
+                        root.display(),
+                        text::count(made.files.len(), "file")
+                    ));
+                }
+                if !included.is_empty() {
+                    out::line(format_args!(
+                        "found {}, so tools.yaml has an `include`; `tools list` shows the tasks",
+                        safe(&included.join(", "))
+                    ));
+                }
+                for include in &made.included {
+                    if let Some(namespace) = &include.namespace {
+                        out::line(format_args!(
+                            "the tasks of {} are named {namespace}.NAME, since a name would clash",
+                            safe(&include.path)
+                        ));
+                    }
+                }
                 if let Some(folder) = &made.notes_dir {
                     out::line(format_args!(
                         "found daily notes, so tools.yaml has `notes_dir: {folder}`"

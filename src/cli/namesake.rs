@@ -3,7 +3,8 @@
 use super::ui::out;
 use super::{Context, shorthand};
 use crate::domain::{Kind, Name};
-use crate::workspace;
+use crate::error::Result;
+use crate::workspace::{self, Session};
 
 /// What these print is read by cron or a shell rather than by a person, or they are the way to the tool.
 const SILENT: [&str; 3] = ["run", "tick", "completions"];
@@ -35,18 +36,13 @@ impl Namesake {
             return self.tell_if(|name| {
                 // A second reading of every file would slow `validate` down by half.
                 name.as_str() != "validate"
-                    && context
+                    && (context
                         .root()
                         .is_ok_and(|root| workspace::is_in_a_file(&root, name))
+                        || is_included(context, name).unwrap_or(false))
             });
         };
-        let store = &session.store;
-        self.tell_if(|name| {
-            store
-                .home_of(Kind::Tool, name)
-                .is_ok_and(|home| home.is_some())
-                || store.aliased(name).is_ok_and(|tools| !tools.is_empty())
-        });
+        self.tell_if(|name| is_in_graph(context, session, name));
     }
 
     fn tell_if(&mut self, is_a_tool: impl FnOnce(&Name) -> bool) {
@@ -56,4 +52,23 @@ impl Namesake {
             ));
         }
     }
+}
+
+/// As the graph last had it: no runner is asked for the sake of a hint.
+fn is_included(context: &Context, name: &Name) -> Result<bool> {
+    let workspace = context.workspace()?;
+    if workspace.settings.include.is_empty() {
+        return Ok(false);
+    }
+    Ok(is_in_graph(context, &Session::peek(workspace)?, name))
+}
+
+fn is_in_graph(context: &Context, session: &Session, typed: &Name) -> bool {
+    let namespaces = session.workspace.namespaces_here(context.directory());
+    let near = namespaces.iter().flat_map(|it| typed.within(it));
+    let store = &session.store;
+    near.chain([typed.clone()]).any(|name| {
+        matches!(store.home_of(Kind::Tool, &name), Ok(Some(_)))
+            || store.aliased(&name).is_ok_and(|tools| !tools.is_empty())
+    })
 }

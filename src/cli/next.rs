@@ -90,7 +90,10 @@ pub fn cause_in_words(coming: &Coming) -> String {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+        if let Some(name) = &mut self.trigger {
+            *name = context.nearest_trigger(name)?;
+        }
         if let Some(cron) = &self.cron {
             return self.try_expression(context, cron, self.after.unwrap_or(context.now()));
         }

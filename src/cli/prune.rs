@@ -33,8 +33,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
         let session = open(context)?;
+        if let Some(name) = &mut self.name {
+            *name = session.nearest_tool(name, context.directory())?;
+        }
         let (store, workspace) = (&session.store, &session.workspace);
         self.name
             .iter()

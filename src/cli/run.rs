@@ -177,7 +177,8 @@ impl Args {
             let chosen = globals.directory.as_deref();
             let root = workspace::locate(chosen, Purpose::Use, surroundings)?;
             let session = Session::peek(Workspace::load(root, surroundings)?)?;
-            session.tool_or_alias(&Name::parse(&self.words[0])?, WhenBroken::UseLastGood)
+            let name = session.nearest_tool(&Name::parse(&self.words[0])?, chosen)?;
+            session.tool_or_alias(&name, WhenBroken::UseLastGood)
         };
         find().is_ok_and(|entry| entry.definition.forward_args)
     }
@@ -192,8 +193,10 @@ impl Args {
                 "a tool's own flags go after its name; `tools run --help` lists those of run";
             return Err(Error::usage(format!("`{name}` is not a flag of run")).hint(hint));
         }
-        let load =
-            || Catalog::load_typed(context.session()?, &Name::parse(name)?, WhenBroken::Refuse);
+        let load = || {
+            let name = context.nearest_tool(&Name::parse(name)?)?;
+            Catalog::load_typed(context.session()?, &name, WhenBroken::Refuse)
+        };
         let catalog = match load() {
             Err(error) if self.is_implied => return Err(shorthand::explain(name, error)),
             loaded => loaded?,

@@ -16,7 +16,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let (session, name) = (context.synced()?, &self.name);
+        let session = context.synced()?;
+        let name = &context.nearest_tool(&self.name)?;
         let is_trigger = session.store.home_of(Kind::Trigger, name)?.is_some();
         let detail = ToolDetail::load(session, name).map_err(|error: Error| {
             error.maybe_hint(

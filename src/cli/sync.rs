@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 
 use super::ui::{format, out, safe};
 use super::{Context, Exit};
-use crate::domain::{Change, Problem};
+use crate::domain::{Change, Kind, Problem, Word};
 use crate::error::Result;
 use crate::journal::Journal;
+use crate::workspace::include::Relist;
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, builtin, scaffold};
 
@@ -21,16 +22,22 @@ impl Args {
         let (updatable, held_back): (Vec<_>, Vec<_>) = builtin::outdated(&workspace.root)
             .into_iter()
             .partition(|copy| !copy.standing.user_modified);
+        let session = if self.dry_run {
+            Session::peek(workspace.clone())?
+        } else {
+            context.session()?.clone()
+        };
+        let included = session.included(Relist::All)?;
         let differences = if self.dry_run {
-            Session::peek(workspace.clone())?.rehearse_sync()?
+            session.rehearse_sync(&included)?
         } else {
             for copy in &updatable {
                 scaffold::add_with_callees(&workspace.root, copy.newly_called.clone())?;
                 copy.update(&workspace.root)?;
             }
-            context.session()?.sync()?
+            session.sync_with(Kind::ALL, &included)?
         };
-        let problems = Files::read(&workspace.root)
+        let problems = Files::with(&workspace.root, included)
             .check(&context.surroundings, Journal::schema, |_| true)?
             .problems;
 

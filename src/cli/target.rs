@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Context;
 use crate::domain::{Kind, Name, Word, suggest};
 use crate::error::{Error, Result};
 use crate::workspace::edit::Located;
@@ -29,6 +30,27 @@ impl Target {
         }
     }
 
+    /// With the name that it has in the workspace, for someone in an included folder.
+    pub fn nearest(&self, context: &Context) -> Result<Self> {
+        let mut target = Self {
+            name: self.name.clone(),
+            ..*self
+        };
+        // Broken settings must not keep a file from being edited.
+        let Ok(workspace) = context.workspace() else {
+            return Ok(target);
+        };
+        for namespace in workspace.namespaces_here(context.directory()) {
+            let own = self.name.within(&namespace)?;
+            let files = Files::read(&workspace.root);
+            if files.defined().iter().any(|it| it.name == own) || files.may_be_unlisted(&own) {
+                target.name = own;
+                break;
+            }
+        }
+        Ok(target)
+    }
+
     pub fn of_kind(&self, kind: Kind) -> Self {
         Self {
             name: self.name.clone(),
@@ -39,7 +61,8 @@ impl Target {
 
     /// Reads the files themselves, so it finds a broken definition too.
     pub fn find(&self, root: &Path) -> Result<Located> {
-        let (name, defined) = (&self.name, Files::read(root).defined());
+        let files = Files::read(root);
+        let (name, defined) = (&self.name, files.defined());
         let candidates = || defined.iter().filter(|it| self.kinds().contains(&it.kind));
         match candidates()
             .filter(|it| it.name == *name)
@@ -54,6 +77,12 @@ impl Target {
                 };
                 let hint =
                     suggest::did_you_mean(name.as_str(), candidates().map(|it| it.name.as_str()));
+                if hint.is_none() && files.may_be_unlisted(name) {
+                    let hint = format!(
+                        "a task is changed in its own file, or in a document with `extends: {name}`"
+                    );
+                    return Err(Error::not_found(format!("no document defines {name}")).hint(hint));
+                }
                 Err(Error::not_found(format!("there is no {what} named {name}"))
                     .hint(hint.unwrap_or("`tools list` shows what there is".into())))
             }

@@ -55,11 +55,11 @@ pub struct FireArgs {
 
 impl FireArgs {
     fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
-        let trigger = session.trigger(&self.name, WhenBroken::Refuse)?.definition;
+        let name = context.nearest_trigger(&self.name)?;
+        let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if self.payload.is_some() && !trigger.is_for_events() {
             return Err(Error::usage(format!(
-                "{} has a schedule, so it takes no --payload",
-                self.name
+                "{name} has a schedule, so it takes no --payload"
             )));
         }
         let payload = self
@@ -97,10 +97,10 @@ impl Command {
         let session = context.synced()?;
         match self {
             Self::List => list(context, session),
-            Self::Show { name } => show(context, session, &name),
+            Self::Show { name } => show(context, session, &context.nearest_trigger(&name)?),
             Self::Events => events(context, session),
             Self::Fire(args) => args.execute(context, session),
-            Self::Dismiss { name } => dismiss(context, session, &name),
+            Self::Dismiss { name } => dismiss(context, session, &context.nearest_trigger(&name)?),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::ui::{annotation, format, out};
+use super::ui::{annotation, format, out, safe};
 use super::{Context, Exit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
@@ -56,9 +56,12 @@ impl Args {
             .count();
         let warnings = whole.problems.len() - errors;
         if context.json() || self.format == Format::Json {
-            out::json(
-                &json!({"problems": whole.problems, "files": whole.files, "tools": whole.tools, "triggers": whole.triggers}),
-            );
+            let mut document = json!({"problems": whole.problems, "files": whole.files, "tools": whole.tools, "triggers": whole.triggers});
+            if !whole.not_checked.is_empty() {
+                let files = whole.not_checked.iter().map(|(file, _)| file.as_str());
+                document["not_checked"] = files.collect();
+            }
+            out::json(&document);
         } else {
             let show = if self.format == Format::Github {
                 annotation::line
@@ -69,6 +72,12 @@ impl Args {
                 .problems
                 .iter()
                 .for_each(|problem| out::line(show(problem)));
+            for (file, runner) in &whole.not_checked {
+                out::line(format_args!(
+                    "{} was not checked, since asking {runner} could run the project's code; `tools sync` checks it",
+                    safe(file)
+                ));
+            }
             let verdict = match (errors, warnings) {
                 (0, 0) => "no problems".into(),
                 _ => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
@@ -106,8 +115,8 @@ impl Args {
             };
             let above = path
                 .ancestors()
-                .find(|folder| folder.join(Kind::Tool.folder()).is_dir())
-                .map(Path::to_owned);
+                .find(|folder| workspace::is_workspace(folder))
+                .map(workspace::outermost);
             let root = above
                 .or(current.clone().ok())
                 .or_else(|| context.surroundings.folder().map(Path::to_owned))
@@ -132,9 +141,8 @@ fn real_place(context: &Context, path: &Path) -> Result<PathBuf> {
 
 fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
-    let mut files = ManuallyDrop::new(Files::read(root));
-    let is_everything =
-        paths.iter().any(|path| path == root) && root.join(Kind::Tool.folder()).is_dir();
+    let mut files = ManuallyDrop::new(Files::read_safely(root, &context.surroundings));
+    let is_everything = paths.iter().any(|path| path == root) && workspace::is_workspace(root);
     let wanted: BTreeSet<String> = paths
         .iter()
         .filter(|_| !is_everything)

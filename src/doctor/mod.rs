@@ -131,7 +131,11 @@ fn definitions(
     surroundings: &Surroundings,
     notes: &mut Notes,
 ) -> Result<String> {
-    let report = Files::read(root).check(surroundings, Journal::schema, |_| true)?;
+    let files = match Workspace::load(root.to_owned(), surroundings) {
+        Ok(workspace) => Files::of(&Session::in_memory(workspace)?)?,
+        Err(_) => Files::read(root),
+    };
+    let report = files.check(surroundings, Journal::schema, |_| true)?;
     for problem in report.problems {
         let level = if problem.is_error() {
             Level::Error

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use super::{Notes, listed};
-use crate::domain::{Action, CommandAction, Program, Tool};
+use crate::domain::{Action, CommandAction, Program, SecretSource, Tool};
 use crate::error::{Error, Result};
 use crate::text::count;
 use crate::workspace::{DOTENV_FILE, Workspace};
@@ -86,7 +86,7 @@ fn own_program(tool: &Tool) -> Option<String> {
     let is_elsewhere = if action.elsewhere().is_some() {
         true
     } else if program.contains('/') {
-        action.cwd.is_some()
+        action.cwd.is_some() || tool.inclusion.is_some()
     } else {
         action.env.contains_key("PATH")
     };
@@ -128,7 +128,16 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
         users.flat_map(|(names, user)| names.iter().map(move |name| (name.clone(), user.clone()))),
     );
     for (name, users) in &needs {
-        match workspace.variable(name)? {
+        if workspace.is_fetched(name) {
+            check_source(workspace, name, notes);
+            continue;
+        }
+        let user = tools.iter().find(|tool| tool.secrets.contains(name));
+        // One that is made of a fetched secret has a value only in a run.
+        if workspace.needs_fetching(user, name) {
+            continue;
+        }
+        match workspace.secret_for(user, name)? {
             None => notes.fail(
                 Error::failed(format!(
                     "{name} is not set; it is needed by {}",
@@ -142,10 +151,33 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
                     "use a longer value, or pass it through `vars`",
                 );
             }
+            Some(_) if workspace.has_unfilled_reference(name) => notes.warn(
+                format!("the `${{…}}` in {name} is not expanded"),
+                format!("add `dotenv: [{DOTENV_FILE}]` to tools.yaml, or single quotes to keep it as it is"),
+            ),
             Some(_) => {}
         }
     }
     Ok(format!("{} set", count(needs.len(), "secret")))
+}
+
+/// It runs no command, which could ask for a passphrase.
+fn check_source(workspace: &Workspace, name: &str, notes: &mut Notes) {
+    match workspace.settings.secrets.get(name) {
+        Some(SecretSource::Command(argv)) if !workspace.has_program(&argv[0]) => {
+            let error = format!(
+                "`{}` was not found; it is needed for the secret {name}",
+                argv[0]
+            );
+            notes.fail(Error::failed(error).hint("install it, or add its folder to PATH"));
+        }
+        Some(SecretSource::File(_)) => {
+            if let Err(error) = workspace.variable(name) {
+                notes.fail(error);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn git_would_commit_dotenv(workspace: &Workspace) -> bool {

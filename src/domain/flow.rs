@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Approval, CallKey, CommandAction, Inline, Name, OutputFormat, Program, Risk, RunsOn,
-    SandboxRules, Span, Step, StepList, Target, Template, Tool, TrustLevel, words,
+    Action, Approval, CallKey, CommandAction, EnvEntries, Inline, Name, NameGlob, OutputFormat,
+    Program, Risk, RunsOn, SandboxRules, Span, Step, StepList, Target, Template, Tool, TrustLevel,
+    words,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct Flow {
     /// Between TERM and KILL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kill_grace: Option<Span>,
+    /// The globs that its steps name tools by.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub globs: Vec<NameGlob>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -115,11 +119,11 @@ impl Tool {
         commands
     }
 
-    fn env(&self) -> BTreeMap<String, Template> {
+    fn env(&self) -> EnvEntries {
         match &self.action {
             Action::Command(action) => action.env.clone(),
             Action::Steps(action) => action.env.clone(),
-            _ => BTreeMap::new(),
+            _ => EnvEntries::default(),
         }
     }
 
@@ -139,11 +143,7 @@ impl Tool {
                 let command = &mut inline.command;
                 command.cwd = command.cwd.take().or_else(|| cwd.clone());
                 command.runs_on = command.runs_on.take().or_else(|| runs_on.clone());
-                command.env = env
-                    .clone()
-                    .into_iter()
-                    .chain(std::mem::take(&mut command.env))
-                    .collect();
+                command.env = env.then(&command.env);
             }
         }
     }
@@ -206,6 +206,8 @@ impl Tool {
             retry,
             secrets: self.secrets.clone(),
             optional_secrets: self.optional_secrets.clone(),
+            dotenv: self.dotenv.clone(),
+            inclusion: self.inclusion.clone(),
             requires: Vec::new(),
             requires_vars: BTreeMap::new(),
             context: Vec::new(),

@@ -16,7 +16,9 @@ pub mod exclusion;
 mod flow;
 pub mod glob;
 mod heap;
+mod inclusion;
 pub mod input;
+pub mod interpolation;
 pub mod json;
 pub mod markdown;
 mod name;
@@ -36,6 +38,7 @@ mod span;
 pub mod sql_text;
 mod state;
 mod step;
+mod step_globs;
 pub mod suggest;
 pub mod tags;
 mod template;
@@ -56,6 +59,7 @@ pub use cost::{Budget, CacheUse, Period, Price, amount_in_words};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};
 pub use flow::{Flow, Lock, Otherwise, Precondition};
+pub use inclusion::{Include, Inclusion};
 pub use name::{Name, NameGlob};
 pub use parameter::{
     Parameter, ValueKind, declared_parameters, plain_text, takes_other_parameters,
@@ -68,12 +72,15 @@ pub use run::{ForEachItem, Run, RunId, Stream, Usage, serialize_trigger, trigger
 pub use runs_on::{ContainerEngine, RunsOn, Site, check_site_name};
 pub use schedule::{Schedule, cron_for_time_of_day, time_of_day};
 pub use sealed::Sealed;
-pub use settings::{Api, McpServer, Provider, Settings};
+pub use settings::{Api, McpServer, Provider, SecretSource, Settings};
 pub use size::Size;
 pub use span::Span;
 pub use state::{Ending, SkipReason, State, Status};
 pub use step::{Inline, OnFailure, Step, StepGraph, StepList, Target};
-pub use template::{Allowance, EnvView, Expression, SharedEnv, Template, TemplateValue, Variables};
+pub use template::{
+    Allowance, Compute, EnvEntries, EnvView, Expression, SharedEnv, Template, TemplateValue,
+    Variables, VarsView,
+};
 pub use tool::*;
 pub use trigger::{CatchUp, Cause, CheckIn, Crons, Overlap, Proof, Timing, Trigger, Webhook};
 pub use url_template::url_encoded;

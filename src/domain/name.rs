@@ -50,6 +50,22 @@ impl Name {
         (!name.is_empty()).then_some(Self(name))
     }
 
+    /// The nearest name to a path: `Web`, `test_unit` give `web.test-unit`. A part with no letters is left out.
+    pub fn from_parts<'a>(parts: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let word = |part| Self::from_words(&deunicode::deunicode(part)).map(|name| name.0);
+        let words: Vec<String> = parts.into_iter().filter_map(word).collect();
+        Self::parse(&words.join(".")).ok()
+    }
+
+    pub fn within(&self, namespace: &Self) -> Result<Self> {
+        Self::parse(&format!("{namespace}.{self}"))
+    }
+
+    pub fn is_within(&self, namespace: &Self) -> bool {
+        let rest = self.0.strip_prefix(&namespace.0);
+        rest.is_some_and(|rest| rest.starts_with('.'))
+    }
+
     /// The name of a part of this tool, such as an inline step. It is this one's where that would be too long.
     pub fn below(&self, part: &str) -> Self {
         let name =
@@ -83,6 +99,17 @@ impl NameGlob {
         Name::parse(&text.replace('*', "x"))
             .map(|_| Self(respelt(text)))
             .map_err(refuse)
+    }
+
+    pub fn within(&self, namespace: &Name) -> Self {
+        Self(format!("{namespace}.{}", self.0))
+    }
+
+    /// Whether some name in the namespace would match.
+    pub fn may_match_within(&self, namespace: &Name) -> bool {
+        let start = self.0.split('*').next().unwrap_or_default();
+        let namespace = format!("{namespace}.");
+        start.starts_with(&namespace) || namespace.starts_with(start)
     }
 
     pub fn matches(&self, name: &Name) -> bool {

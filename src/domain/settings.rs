@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Approval, Budget, ContainerEngine, Object, Price, Risk, Size, Span, Template, Tool, words,
+    Approval, Budget, ContainerEngine, EnvEntries, Include, Object, Price, Risk, Size, Span,
+    Template, Tool, words,
 };
 use crate::clock::Zone;
 
@@ -40,7 +41,20 @@ pub struct Settings {
     /// Values that every template sees as `vars.NAME`.
     pub vars: Object,
     /// Variables for every command that is not sandboxed.
-    pub env: BTreeMap<String, Template>,
+    pub env: EnvEntries,
+    /// Files of variables for the same commands.
+    pub dotenv: Vec<String>,
+    /// The `vars` that a script prints.
+    pub computed: BTreeMap<String, String>,
+    pub secrets: BTreeMap<String, SecretSource>,
+    pub include: Vec<Include>,
+}
+
+/// Where a secret that is not in the environment comes from.
+#[derive(Debug, Clone)]
+pub enum SecretSource {
+    Command(Vec<String>),
+    File(String),
 }
 
 words! {
@@ -66,7 +80,7 @@ pub struct McpServer {
     /// A program on stdio. Empty exactly when `url` is set.
     pub command: Vec<Template>,
     pub cwd: Option<String>,
-    pub env: BTreeMap<String, Template>,
+    pub env: EnvEntries,
     pub url: Option<Template>,
     pub headers: BTreeMap<String, Template>,
     /// Variables that the program is given, and that the templates here see as `secrets.NAME`.
@@ -78,12 +92,23 @@ pub struct McpServer {
 }
 
 impl Settings {
+    /// Those of `vars` and of `computed`.
+    pub fn var_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.vars
+            .keys()
+            .chain(self.computed.keys())
+            .map(String::as_str)
+    }
+
     pub fn approval_of(&self, tool: &Tool) -> Approval {
         let by_risk = self.approval_defaults.get(&tool.risk).copied();
-        let policy = tool
-            .approval
-            .or(by_risk)
-            .unwrap_or(tool.risk.default_approval());
+        let mut default = by_risk.unwrap_or(tool.risk.default_approval());
+        if let Some(inclusion) = &tool.inclusion
+            && let Some(of_folder) = inclusion.approval_defaults.get(&tool.risk)
+        {
+            default = default.max(*of_folder);
+        }
+        let policy = tool.approval.unwrap_or(default);
         if tool.writes_definitions() {
             policy.max(Approval::Confirm)
         } else {

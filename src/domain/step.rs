@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, CommandAction, Expression, Name, Retry, Risk, Span, TemplateValue, words};
+use super::{
+    Approval, CommandAction, Expression, Name, NameGlob, Retry, Risk, Span, TemplateValue, words,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -30,7 +32,13 @@ pub struct Step {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Target {
-    Tool { tool: Name },
+    Tool {
+        tool: Name,
+    },
+    /// As the graph gives a tool, this is left only where it matches nothing.
+    Glob {
+        glob: NameGlob,
+    },
     Inline(Box<Inline>),
 }
 
@@ -76,6 +84,14 @@ impl Step {
     pub fn callee(&self) -> Option<&Name> {
         if let Target::Tool { tool } = &self.target {
             Some(tool)
+        } else {
+            None
+        }
+    }
+
+    pub fn glob(&self) -> Option<&NameGlob> {
+        if let Target::Glob { glob } = &self.target {
+            Some(glob)
         } else {
             None
         }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, Expression, Flow, Name, NameGlob, Object, Risk, RunsOn, Span, Step, Template,
-    TemplateValue, words,
+    Approval, EnvEntries, Expression, Flow, Inclusion, Name, NameGlob, Object, Risk, RunsOn, Span,
+    Step, Template, TemplateValue, words,
 };
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
@@ -51,6 +51,11 @@ pub struct Tool {
     /// Like `secrets`, but empty when not set.
     #[serde(default)]
     pub optional_secrets: Vec<String>,
+    /// Files of variables for its commands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dotenv: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inclusion: Option<Inclusion>,
     /// Programs that must be on PATH.
     pub requires: Vec<String>,
     /// The `vars` that the settings must have, each with what to set it to.
@@ -121,7 +126,7 @@ pub enum Sql {
 pub struct CommandAction {
     #[serde(flatten)]
     pub program: Program,
-    pub env: BTreeMap<String, Template>,
+    pub env: EnvEntries,
     pub cwd: Option<Template>,
     pub stdin: Option<Template>,
     pub output: OutputFormat,
@@ -144,8 +149,8 @@ pub struct StepsAction {
     /// The last step's output when absent.
     pub result: Option<TemplateValue>,
     /// These three are for the commands that are written in the tool.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub env: BTreeMap<String, Template>,
+    #[serde(default, skip_serializing_if = "EnvEntries::is_empty")]
+    pub env: EnvEntries,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<Template>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -386,12 +391,13 @@ impl Tool {
         matches!(&self.action, Action::Command(command) if command.interactive)
     }
 
-    pub fn globs(&self) -> &[NameGlob] {
-        if let Action::Agent(action) = &self.action {
-            &action.can_call_globs
-        } else {
-            &[]
-        }
+    /// Those in `can_call`, and those of its steps.
+    pub fn globs(&self) -> impl Iterator<Item = &NameGlob> {
+        let offered = match &self.action {
+            Action::Agent(action) => &action.can_call_globs[..],
+            _ => &[],
+        };
+        offered.iter().chain(&self.flow.globs)
     }
 
     /// The model that it names, if it does.

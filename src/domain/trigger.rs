@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Object, Schedule, Span, TemplateValue, suggest, words};
+use super::{Inclusion, Name, Object, Schedule, Span, TemplateValue, suggest, words};
 use crate::clock::Zone;
 use crate::error::{Error, Result};
 
@@ -26,6 +26,9 @@ pub struct Trigger {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redo_stale: Option<usize>,
     pub template_version: Option<String>,
+    /// Set for one of an included folder, whose `vars` its `scope` sees.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inclusion: Option<Inclusion>,
     /// The longest that it may go without a success before it is overdue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect_success_every: Option<Span>,

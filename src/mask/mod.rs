@@ -7,16 +7,17 @@ mod spelling;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::domain::{Kind, Object, Sealed, json};
+use crate::domain::{Kind, Object, Sealed, Tool, json};
 use crate::error::{Context, Error, FieldFault, Result};
+use crate::limits;
 use crate::workspace::{Session, TOKEN_FILE, TOKEN_VARIABLE};
-use crate::{limits, llm};
 use secrets::Secrets;
 
 /// Past this much text, looking at every tool's file is cheaper than looking for every variable.
@@ -30,16 +31,18 @@ const SCREENED_BYTES: usize = 64 * 1024;
 pub struct Mask {
     session: Session,
     names: BTreeSet<String>,
-    known: Secrets,
+    known: Arc<Secrets>,
     /// The other variables, of the environment and of `.env`.
     others: OnceLock<Vec<(String, String)>>,
     /// As the files have them.
-    current: OnceLock<Secrets>,
+    current: OnceLock<(BTreeSet<String>, Arc<Secrets>)>,
+    /// Those, and the given number that have been fetched.
+    with_fetched: Mutex<Option<(usize, Arc<Secrets>)>>,
 }
 
 impl Mask {
     pub fn of(session: &Session) -> Result<Self> {
-        let names = secret_names(session)?;
+        let names = session.secret_names()?;
         let known = secrets_named(session, &names);
         Ok(Self {
             session: session.clone(),
@@ -47,6 +50,7 @@ impl Mask {
             known,
             others: OnceLock::new(),
             current: OnceLock::new(),
+            with_fetched: Mutex::default(),
         })
     }
 
@@ -59,7 +63,7 @@ impl Mask {
         if secrets.labels.is_empty() {
             value
         } else {
-            hide(secrets, value)
+            hide(&secrets, value)
         }
     }
 
@@ -68,7 +72,7 @@ impl Mask {
         let text = |key: &String| secrets.labels.replaced(key).unwrap_or_else(|| key.clone());
         object
             .iter()
-            .map(|(key, value)| (text(key), hide(secrets, value.clone())))
+            .map(|(key, value)| (text(key), hide(&secrets, value.clone())))
             .collect()
     }
 
@@ -105,7 +109,14 @@ impl Mask {
 
     /// Fails when a secret in it is no longer set, or no longer the same.
     pub fn unseal<T: DeserializeOwned>(&self, sealed: &Sealed) -> Result<T> {
-        let json = secrets::unseal(sealed, |name| values_of(&self.session, name))?;
+        let workspace = &self.session.workspace;
+        for name in BTreeSet::from_iter(secrets::names_in(sealed)) {
+            for tool in self.holders() {
+                workspace.fetch_parts(tool.as_ref(), name)?;
+            }
+        }
+        let in_files = values_in_files(&self.session);
+        let json = secrets::unseal(sealed, |name| values_of(&self.session, &in_files, name))?;
         let value = json::parse(&json, |cause| {
             Error::failed(format!("it cannot be read back: {cause}"))
         })?;
@@ -115,22 +126,40 @@ impl Mask {
     /// A secret that `unseal` needs, and that this process has no value for.
     pub fn unset_secret_in<'a>(&self, sealed: &'a Sealed) -> Option<&'a str> {
         let names: BTreeSet<&str> = secrets::names_in(sealed).collect();
-        names
-            .into_iter()
-            .find(|name| values_of(&self.session, name).is_empty())
+        if names.is_empty() {
+            return None;
+        }
+        let in_files = values_in_files(&self.session);
+        let workspace = &self.session.workspace;
+        let holders = self.holders();
+        names.into_iter().find(|name| {
+            let is_fetched = |tool: &Option<Tool>| workspace.needs_fetching(tool.as_ref(), name);
+            !holders.iter().any(is_fetched) && values_of(&self.session, &in_files, name).is_empty()
+        })
+    }
+
+    /// Those whose files may make a secret of a fetched one. `None` is the workspace as a whole.
+    fn holders(&self) -> Vec<Option<Tool>> {
+        if self.session.workspace.settings.secrets.is_empty() {
+            return Vec::new();
+        }
+        let tools = self.session.store.tools_with_secret_files();
+        let tools = tools.unwrap_or_default().into_iter().map(Some);
+        tools.chain([None]).collect()
     }
 
     fn hidden(&self, text: &str) -> Option<String> {
         self.secrets_for(text.as_bytes()).labels.replaced(text)
     }
 
-    fn secrets_in(&self, value: &impl Serialize) -> &Secrets {
-        self.current
-            .get()
-            .unwrap_or_else(|| self.secrets_for(&serde_json::to_vec(value).unwrap_or_default()))
+    fn secrets_in(&self, value: &impl Serialize) -> Arc<Secrets> {
+        if self.current.get().is_some() {
+            return self.current();
+        }
+        self.secrets_for(&serde_json::to_vec(value).unwrap_or_default())
     }
 
-    fn secrets_for(&self, text: &[u8]) -> &Secrets {
+    fn secrets_for(&self, text: &[u8]) -> Arc<Secrets> {
         let is_suspect = || {
             text.len() > SCREENED_BYTES
                 || self
@@ -138,16 +167,20 @@ impl Mask {
                     .iter()
                     .any(|(_, value)| spelling::may_hold(text, value))
         };
-        match self.current.get() {
-            Some(current) => current,
-            None if text.len() >= limits::SHORTEST_SECRET && is_suspect() => self.current(),
-            None => &self.known,
+        let has_fetched = || !self.session.workspace.supplies.secrets.all().is_empty();
+        if self.current.get().is_some()
+            || has_fetched()
+            || (text.len() >= limits::SHORTEST_SECRET && is_suspect())
+        {
+            self.current()
+        } else {
+            Arc::clone(&self.known)
         }
     }
 
     fn others(&self) -> &[(String, String)] {
         self.others.get_or_init(|| {
-            let in_file = self.session.workspace.dotenv().into_iter().flatten();
+            let in_file = values_in_files(&self.session);
             let all = self
                 .session
                 .workspace
@@ -156,7 +189,7 @@ impl Mask {
                 .filter_map(|(name, value)| {
                     Some((name.to_str()?.to_owned(), value.to_str()?.to_owned()))
                 })
-                .chain(in_file.map(|it| (it.0.clone(), it.1.clone())));
+                .chain(in_file);
             all.filter(|(name, value)| {
                 value.len() >= limits::SHORTEST_SECRET && !self.names.contains(name)
             })
@@ -164,8 +197,24 @@ impl Mask {
         })
     }
 
+    fn current(&self) -> Arc<Secrets> {
+        let (names, declared) = self.declared();
+        let fetched = self.session.workspace.supplies.secrets.all().len();
+        if fetched == 0 {
+            return Arc::clone(declared);
+        }
+        if let Some((count, secrets)) = &*self.with_fetched.lock()
+            && *count == fetched
+        {
+            return Arc::clone(secrets);
+        }
+        let secrets = secrets_named(&self.session, names);
+        *self.with_fetched.lock() = Some((fetched, Arc::clone(&secrets)));
+        secrets
+    }
+
     /// When the files cannot be read into the graph, whatever `.env` holds counts as a secret.
-    fn current(&self) -> &Secrets {
+    fn declared(&self) -> &(BTreeSet<String>, Arc<Secrets>) {
         if let Some(current) = self.current.get() {
             return current;
         }
@@ -173,7 +222,7 @@ impl Mask {
         let names = self
             .session
             .sync_kinds(&[Kind::Tool, Kind::Trigger])
-            .and_then(|_| secret_names(&self.session));
+            .and_then(|_| self.session.secret_names());
         let mut names = names.unwrap_or_else(|_| {
             self.session
                 .workspace
@@ -183,58 +232,48 @@ impl Mask {
                 .collect()
         });
         names.extend(self.names.iter().cloned());
-        self.current
-            .get_or_init(|| secrets_named(&self.session, &names))
+        let secrets = secrets_named(&self.session, &names);
+        self.current.get_or_init(|| (names, secrets))
     }
 }
 
-fn secret_names(session: &Session) -> Result<BTreeSet<String>> {
-    let (settings, mut names) = (&session.workspace.settings, session.store.secret_names()?);
-    names.extend(llm::key_variables(settings));
-    names.extend(settings.mcp_servers.values().flat_map(|server| {
-        server
-            .secrets
-            .iter()
-            .chain(&server.optional_secrets)
-            .cloned()
-    }));
-    names.insert(TOKEN_VARIABLE.to_owned());
-    Ok(names)
-}
-
-fn secrets_named(session: &Session, names: &BTreeSet<String>) -> Secrets {
+fn secrets_named(session: &Session, names: &BTreeSet<String>) -> Arc<Secrets> {
+    let in_files = values_in_files(session);
     let declared = names.iter().flat_map(|name| {
-        variable_values(session, name)
+        values_of(session, &in_files, name)
             .into_iter()
             .map(|value| (name.clone(), value))
     });
-    Secrets::new(declared.chain(session.workspace.env_file_secrets()))
+    let of_servers = session.workspace.env_file_secrets();
+    Arc::new(Secrets::new(declared.chain(of_servers)))
 }
 
-fn values_of(session: &Session, name: &str) -> Vec<String> {
-    let mut values = variable_values(session, name);
-    for (other, value) in session.workspace.env_file_secrets() {
-        if other == name {
-            values.push(value);
+/// With those that have been fetched.
+fn values_in_files(session: &Session) -> BTreeSet<(String, String)> {
+    let workspace = &session.workspace;
+    let mut values = BTreeSet::from_iter(workspace.values_in_files(None));
+    values.extend(workspace.supplies.secrets.all());
+    values.extend(workspace.env_file_secrets());
+    let mut seen = BTreeSet::new();
+    for tool in session.store.tools_with_secret_files().unwrap_or_default() {
+        if seen.insert((tool.folder().to_owned(), tool.dotenv.clone())) {
+            values.extend(workspace.values_in_files(Some(&tool)));
         }
     }
     values
 }
 
-fn variable_values(session: &Session, name: &str) -> Vec<String> {
+fn values_of(session: &Session, in_files: &BTreeSet<(String, String)>, name: &str) -> Vec<String> {
     let workspace = &session.workspace;
-    // A broken .env gives no value to any tool, so it has none to hide.
-    let in_file = workspace
-        .dotenv()
-        .ok()
-        .and_then(|values| values.get(name).cloned());
+    let in_files = in_files.iter().filter(|(other, _)| other == name);
     let made_token = (name == TOKEN_VARIABLE)
         .then(|| crate::text::read(&workspace.state_dir.join(TOKEN_FILE), limits::FILE_BYTES).ok());
     let exported = workspace.surroundings.variable(name).map(String::from);
-    let values = [exported, in_file, made_token.flatten()];
+    let values = [exported, made_token.flatten()];
     values
         .into_iter()
         .flatten()
+        .chain(in_files.map(|(_, value)| value.clone()))
         .filter(|value| !value.is_empty())
         .collect()
 }

@@ -68,10 +68,9 @@ impl<'a> Endpoint<'a> {
                 let given = given
                     .iter()
                     .map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
-                let declared = server
-                    .env
-                    .iter()
-                    .map(|(name, value)| Ok((name.clone(), Some(render(value)?))));
+                let declared = server.env.evaluate(variables).into_iter();
+                let declared =
+                    declared.map(|(name, value)| Ok((name, Some(value?.unwrap_or_default()))));
                 Ok(Route::Program(Launch {
                     argv: server.command.iter().map(argument).collect::<Result<_>>()?,
                     cwd: cwd.to_owned(),

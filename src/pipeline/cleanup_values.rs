@@ -48,12 +48,25 @@ impl Values {
                 || name.starts_with("ARG_")
                 || name.starts_with("TOOLS_"))
         });
+        // A computed value is kept with the run, and a fetched secret is fetched again.
+        let is_computed = |name: &String| {
+            let var = name.strip_prefix("vars.");
+            var.is_some_and(|var| workspace.settings.computed.contains_key(var))
+        };
+        let computed: Vec<String> = names.extract_if(.., is_computed).collect();
+        names.retain(|name| {
+            !workspace.settings.secrets.contains_key(name) && !workspace.needs_fetching(None, name)
+        });
         let mut digests = BTreeMap::new();
         for name in names {
             let digest = digest_of(workspace, &name)?;
             digests.insert(name, digest);
         }
         let mut vars = workspace.settings.vars.clone();
+        // One that cannot be computed fails the step that reads it, and not the work.
+        let _ = workspace.vars_for(&json!(computed));
+        let computed = workspace.supplies.computed.all().into_iter();
+        vars.extend(computed.map(|(name, value)| (name, value.into())));
         vars.retain(|_, value| mask.value(value.clone()) == *value);
         Ok(Self { digests, vars })
     }

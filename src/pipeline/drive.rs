@@ -53,6 +53,10 @@ impl Driver<'_> {
         lineage: Lineage,
         stop: &Stop,
     ) -> Result<Run> {
+        let workspace = self.tree.workspace();
+        let own_stop = stop.with_cancel_file(recover::cancel_file(workspace, draft.run.run_id));
+        let is_by_hand = self.tree.recorder.frontend.is_by_hand;
+        workspace.supplies.attend(own_stop, is_by_hand);
         let frame = Frame {
             draft,
             task: Ok(task),

@@ -9,14 +9,14 @@ use super::render::{self, variables_for};
 use super::request::Origin;
 use super::task::{Author, Task, fill_scope};
 use crate::domain::{
-    Action, Allowance, HttpAction, Name, Object, Program, Step, Target, Template, TemplateValue,
-    Tool, TrustLevel, Variables, command_line, input,
+    Action, Allowance, EnvEntries, HttpAction, Name, Object, Program, Step, Target, Template,
+    TemplateValue, Tool, TrustLevel, Variables, command_line, input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
 
 /// Fields that describe a tool or its input, and have no part in what it does.
-const DESCRIPTIVE: [&str; 13] = [
+const DESCRIPTIVE: [&str; 15] = [
     "name",
     "declares_risk",
     "display_name",
@@ -30,6 +30,8 @@ const DESCRIPTIVE: [&str; 13] = [
     "template_version",
     "scope_keys",
     "input_schema",
+    "globs",
+    "inclusion",
 ];
 
 /// Fields that are left out while they have this value, which is what a reader would take for granted.
@@ -87,8 +89,8 @@ impl Describer<'_> {
         };
         let mut variables = inherited.or_else(own).unwrap_or_default();
         variables.allowance = self.allowance.clone();
-        let label = |name: &String| match self.workspace.variable(name) {
-            Ok(None) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
+        let label = |name: &String| match self.workspace.has_secret(Some(tool), name) {
+            Ok(false) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
             _ => (name.clone(), format!("[secret:{name}]").into()),
         };
         if !tool.secret_names().is_empty() {
@@ -117,6 +119,7 @@ impl Describer<'_> {
             "risk": tool.risk,
             "approval": self.workspace.settings.approval_of(tool),
             "sandbox": is_sandboxed.then_some(&tool.sandbox),
+            "folder": Some(tool.folder()).filter(|folder| !folder.is_empty()),
             "timeout": tool.timeout,
             "secrets": tool.secret_names(),
             "optional_secrets": null,
@@ -163,7 +166,14 @@ impl Describer<'_> {
         }
         // As written, so that the approver's PATH need not be the scheduler's.
         if matches!(tool.action, Action::Command(_)) && !is_sandboxed {
-            description.insert("shared_env".into(), json!(self.workspace.settings.env));
+            let settings = &self.workspace.settings;
+            let inclusion = tool.inclusion.clone().unwrap_or_default();
+            description.insert(
+                "shared_env".into(),
+                json!(settings.env.then(&inclusion.env)),
+            );
+            let files = [settings.dotenv.clone(), inclusion.dotenv].concat();
+            description.insert("shared_dotenv".into(), json!(files));
         }
         description["scope"] = input.cloned().into();
         description.retain(|name, value| {
@@ -188,6 +198,7 @@ impl Describer<'_> {
         });
         let name = match &step.target {
             Target::Tool { tool } => tool,
+            Target::Glob { .. } => return json!(step),
             Target::Inline(inline) => {
                 let own = step.with.evaluate_object(variables).unwrap_or_default();
                 let mut variables = variables.clone();
@@ -279,7 +290,7 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
                 Program::Script { script, shell } => (None, Some(shell), Some(script)),
             };
             let (env, cwd, stdin) = (
-                texts(&command.env),
+                shown_env(&command.env, variables),
                 optional(&command.cwd),
                 optional(&command.stdin),
             );
@@ -303,6 +314,15 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
         }),
         Action::Mcp(_) | Action::Ops(_) | Action::Steps(_) => json!({}),
     }
+}
+
+fn shown_env(env: &EnvEntries, variables: &Variables) -> Object {
+    let mut shown = Object::new();
+    for ((name, value), template) in env.evaluate(variables).into_iter().zip(env.values()) {
+        let text = value.map_or(template.source().to_owned(), Option::unwrap_or_default);
+        shown.insert(name, text.into());
+    }
+    shown
 }
 
 /// The address as it would be sent, but for the labels that stand in for secrets.

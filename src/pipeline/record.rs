@@ -1,6 +1,7 @@
 //! Writes each change of a run that is being driven, and then tells the frontend. Whatever it writes is masked.
 
 use std::cell::{Cell, Ref, RefCell};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -21,7 +22,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::mask::Mask;
 use crate::sql::Durability;
 use crate::store::{NewRun, Owner, ResumeData, StoredCatalog, Transaction};
-use crate::workspace::{Catalog, Session};
+use crate::workspace::{Catalog, Session, Workspace};
 use crate::{limits, process, stop};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,6 +30,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// What the records of one tree share.
 pub struct Recorder<'a> {
     pub session: &'a Session,
+    /// As this tree sees it.
+    pub workspace: Arc<Workspace>,
     pub origin: Origin,
     pub mask: Mask,
     pub frontend: Frontend<'a>,
@@ -70,12 +73,14 @@ impl<'a> Recorder<'a> {
         ownership: Ownership,
         frontend: Frontend<'a>,
     ) -> Result<Self> {
-        let mask = Mask::of(session)?;
+        let own = session.with_workspace(session.workspace_to_run(catalog, &origin.options.vars));
+        let mask = Mask::of(&own)?;
         let vars = mask.object(&session.workspace.settings.vars);
         Ok(Self {
             session,
             origin,
             mask,
+            workspace: own.workspace,
             frontend,
             ownership,
             catalog: catalog.map(|catalog| StoredCatalog::of(catalog.shared_tools(), vars)),
@@ -165,6 +170,14 @@ impl<'a> Recorder<'a> {
         let scope = self.mask.object(input);
         let whole = (scope != *input).then(|| self.mask.seal(input));
         (scope, whole)
+    }
+
+    /// The values that have been computed so far. One that holds a secret is not stored, but computed again.
+    fn computed_to_keep(&self) -> Object {
+        let mut computed = self.workspace.supplies.computed.all();
+        computed.retain(|(_, value)| !self.mask.finds_secret_in(value));
+        let values = computed.into_iter();
+        values.map(|(name, value)| (name, value.into())).collect()
     }
 
     pub fn publisher(&self) -> Publisher<'_> {
@@ -631,7 +644,14 @@ impl<'a> Record<'a> {
         let draft = &mut *self.draft.borrow_mut();
         let before = draft.run.state.clone();
         let store = &self.recorder.session.store;
-        let result = store.write(durability, |tx| work(tx, draft));
+        let computed = self.recorder.computed_to_keep();
+        let result = store.write(durability, |tx| {
+            let result = work(tx, draft)?;
+            if !computed.is_empty() {
+                tx.keep_vars(draft.run.cid, &computed)?;
+            }
+            Ok(result)
+        });
         if result.is_err() {
             draft.run.state = before;
         }

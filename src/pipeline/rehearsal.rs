@@ -64,7 +64,7 @@ impl Prepared<'_> {
         }
         let workspace = &session.workspace;
         gate::check_needs(
-            &workspace.with_vars(&origin.options.vars),
+            &session.workspace_to_inspect(&self.catalog, &origin.options.vars),
             &self.catalog,
             &root,
         )?;

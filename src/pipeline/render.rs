@@ -19,7 +19,10 @@ pub fn variables_for(
     input: &Object,
     is_sandboxed: bool,
 ) -> Variables {
-    let (mut variables, env) = (Variables::default(), workspace.env_view(is_sandboxed));
+    let (mut variables, env) = (
+        Variables::default(),
+        workspace.env_view_for(tool, is_sandboxed),
+    );
     variables.set("today", &origin.time.today);
     variables.set(
         "now",
@@ -40,7 +43,7 @@ pub fn variables_for(
     {
         variables.set_env(env);
     }
-    variables.set("vars", &workspace.settings.vars);
+    workspace.provide_vars(&mut variables, tool.inclusion.as_ref());
     tool.parameters()
         .iter()
         .for_each(|parameter| variables.set(&parameter.name, &input.get(&parameter.name)));

@@ -237,7 +237,9 @@ impl<'a> Resumption<'a> {
     /// spend an approval, nor a `finally`.
     pub fn check_needs(&self, call: &Run) -> Result<()> {
         let store = &self.session.store;
-        let workspace = self.session.workspace.with_vars(&self.origin.options.vars);
+        let workspace = self
+            .session
+            .workspace_to_inspect(&self.catalog, &self.origin.options.vars);
         for run in store.path_to(call)? {
             if let Some(tool) = self.named_tool_of(&run) {
                 gate::check_needs(&workspace, &self.catalog, tool)?;
@@ -263,7 +265,9 @@ impl<'a> Resumption<'a> {
         let Some(lock) = &tool.flow.lock else {
             return Ok(());
         };
-        let workspace = self.session.workspace.with_vars(&self.origin.options.vars);
+        let workspace = self
+            .session
+            .workspace_to_inspect(&self.catalog, &self.origin.options.vars);
         let variables = variables_for(&workspace, &self.origin, tool, &self.input, false);
         let name = self.mask.text(&lock.name.render(&variables)?);
         match self.session.store.holders_of(&name)?.first() {

@@ -41,7 +41,7 @@ impl Footprint {
             None => String::new(),
         };
         Ok(Self {
-            folder: workspace.path(&cwd),
+            folder: workspace.path_for(tool, &cwd),
             sources: rendered("sources", &tool.flow.sources)?,
             generates: rendered("generates", &tool.flow.generates)?,
             scripts: BTreeSet::new(),

@@ -171,8 +171,7 @@ impl<'a> Prepared<'a> {
         let mask = Mask::of(self.session)?;
         let workspace = self
             .session
-            .workspace
-            .with_vars(&self.request.origin.options.vars);
+            .workspace_to_inspect(&self.catalog, &self.request.origin.options.vars);
         let task = &Task::of(&self.catalog.root, self.input.clone());
         let origin = &self.request.origin;
         let mut preview = preview::describe(&workspace, origin, &self.catalog, &mask, task);
@@ -192,7 +191,9 @@ impl<'a> Prepared<'a> {
             return None;
         }
         let origin = &self.request.origin;
-        let workspace = &self.session.workspace.with_vars(&origin.options.vars);
+        let workspace = &self
+            .session
+            .workspace_to_run(Some(catalog), &origin.options.vars);
         let variables = variables_for(workspace, origin, &catalog.root, &self.input, false);
         let tools = catalog.tools().filter(|tool| tool.flow.has_files());
         let footprints = tools.filter_map(|tool| Footprint::of(workspace, tool, &variables).ok());

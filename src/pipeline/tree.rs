@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -33,7 +32,6 @@ pub struct Tree<'a> {
     pub holdback: Mutex<Holdback>,
     /// It answers in place of every model.
     pub stand_in: Option<&'a dyn Respondent>,
-    workspace: Cow<'a, Workspace>,
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,
@@ -44,13 +42,11 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn new(recorder: Recorder<'a>, catalog: Catalog) -> Self {
         let options = &recorder.origin.options;
-        let workspace = recorder.session.workspace.with_vars(&options.vars);
         let jobs = options.jobs.unwrap_or(limits::PARALLEL_CALLS);
         Self {
             places: Places::new(process::commands_at_once(jobs as usize), recorder.frontend),
             recorder,
             catalog,
-            workspace,
             mcp_servers: Servers::default(),
             connections: Connections::default(),
             doubts: Mutex::default(),
@@ -66,7 +62,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn workspace(&self) -> &Workspace {
-        &self.workspace
+        &self.recorder.workspace
     }
 
     pub fn store(&self) -> &'a Store {

@@ -139,7 +139,11 @@ impl<'a> Firing<'a> {
 
     /// The payload fills the tool's scope keys, and the trigger's `scope` has the last word.
     fn input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
-        let mut variables = Variables::default().with("vars", &session.workspace.settings.vars);
+        let mut variables = Variables::default();
+        session
+            .workspace
+            .computing()
+            .provide_vars(&mut variables, trigger.inclusion.as_ref());
         let mut input = Object::new();
         let no_headers = &Object::new();
         let event = match self {

@@ -74,7 +74,7 @@ impl Facts {
         };
         let mut unset_secret = None;
         if let Some(secret) = trigger.secret()
-            && !matches!(workspace.variable(secret), Ok(Some(_)))
+            && !matches!(workspace.has_secret(None, secret), Ok(true))
         {
             unset_secret = Some(secret.to_owned());
         }

@@ -1,6 +1,6 @@
 //! The index of the definition files: tools, triggers, their edges and their problems.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rusqlite::{Row, params};
 use serde::Serialize;
@@ -86,23 +86,33 @@ fn table(kind: Kind) -> &'static str {
 }
 
 impl Store {
-    pub fn file(&self, path: &str) -> Result<Option<FileRecord>> {
+    pub fn file(&self, kind: Kind, path: &str) -> Result<Option<FileRecord>> {
         self.first(
-            "SELECT stamp, digest FROM files WHERE path = ?",
-            [path],
+            "SELECT stamp, digest FROM files WHERE kind = ? AND path = ?",
+            params![kind, path],
             file_record,
         )
     }
 
     pub fn files(&self, kind: Kind) -> Result<HashMap<String, FileRecord>> {
-        // `0` is the character after `/`.
-        let sql = "SELECT stamp, digest, path FROM files WHERE path >= ?1 AND path < ?1 || '0'";
+        let sql = "SELECT stamp, digest, path FROM files WHERE kind = ?";
         Ok(self
-            .all(sql, [kind.folder()], |row| {
-                Ok((row.get(2)?, file_record(row)?))
-            })?
+            .all(sql, [kind], |row| Ok((row.get(2)?, file_record(row)?)))?
             .into_iter()
             .collect())
+    }
+
+    /// By the path of the task file.
+    pub fn listings<T: DeserializeOwned>(&self) -> Result<BTreeMap<String, T>> {
+        let sql = "SELECT path, listing FROM task_lists";
+        let listings = self.all(sql, [], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        Ok(listings.into_iter().collect())
+    }
+
+    /// Those of broken tools too.
+    pub fn tool_names(&self) -> Result<BTreeSet<Name>> {
+        let sql = "SELECT name FROM tools UNION SELECT name FROM problems WHERE kind = 'tool' AND name IS NOT NULL";
+        Ok(self.all(sql, [], |row| row.get(0))?.into_iter().collect())
     }
 
     pub fn problems(&self, kind: Kind) -> Result<Vec<Problem>> {
@@ -174,8 +184,19 @@ impl Store {
             .collect()
     }
 
-    /// Adds to an agent's `can_call` the other tools that its globs match now.
+    /// Adds to an agent's `can_call`, and puts among the steps, the other tools that its globs match now.
     fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
+        let own_name = entry.definition.name.clone();
+        entry.definition.expand_step_globs(&|glob| {
+            // A broken tool matches too, so that no workflow completes without it.
+            let sql = format!(
+                "SELECT name FROM tools WHERE name GLOB ?1 AND name <> ?2 AND {IS_PUBLIC}
+                 UNION SELECT name FROM problems
+                       WHERE kind = 'tool' AND name GLOB ?1 AND name NOT IN (SELECT name FROM tools)
+                 ORDER BY name"
+            );
+            self.all(&sql, params![glob.as_str(), own_name], |row| row.get(0))
+        })?;
         let Tool {
             name,
             action: Action::Agent(agent),
@@ -212,6 +233,13 @@ impl Store {
         Ok(lists.into_iter().flatten().collect())
     }
 
+    /// The tools whose secrets may be in another file than those of the workspace.
+    pub fn tools_with_secret_files(&self) -> Result<Vec<Tool>> {
+        let sql = "SELECT definition FROM tools INDEXED BY tools_with_secret_files
+                   WHERE secrets IS NOT NULL AND coalesce(definition ->> 'dotenv', definition ->> 'inclusion') IS NOT NULL";
+        self.all(sql, [], |row| json(row, 0))
+    }
+
     /// The CAN_CALL and INVOKES edges. A mention of a tool that does not exist is no edge.
     pub fn edges(&self) -> Result<Vec<Edge>> {
         let sql = &format!("SELECT 'CAN_CALL', caller, callee FROM can_call WHERE callee IN (SELECT name FROM tools)
@@ -240,23 +268,33 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    pub fn put_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+    pub fn put_file(&self, kind: Kind, path: &str, record: &FileRecord) -> Result<()> {
         self.execute(
-            "REPLACE INTO files VALUES (?, ?, ?)",
-            params![path, record.stamp, record.digest],
+            "REPLACE INTO files VALUES (?, ?, ?, ?)",
+            params![kind, path, record.stamp, record.digest],
         )
     }
 
     /// Records a new stamp, unless another process has seen other text meanwhile.
-    pub fn restamp_file(&self, path: &str, record: &FileRecord) -> Result<()> {
+    pub fn restamp_file(&self, kind: Kind, path: &str, record: &FileRecord) -> Result<()> {
         self.execute(
-            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?",
-            params![record.stamp, path, record.digest],
+            "UPDATE files SET stamp = ? WHERE kind = ? AND path = ? AND digest = ?",
+            params![record.stamp, kind, path, record.digest],
         )
     }
 
-    pub fn remove_file(&self, path: &str) -> Result<()> {
-        self.execute("DELETE FROM files WHERE path = ?", [path])
+    pub fn remove_file(&self, kind: Kind, path: &str) -> Result<()> {
+        let sql = "DELETE FROM files WHERE kind = ? AND path = ?";
+        self.execute(sql, params![kind, path])
+    }
+
+    pub fn replace_listings(&self, listings: &BTreeMap<String, impl Serialize>) -> Result<()> {
+        self.execute("DELETE FROM task_lists", [])?;
+        for (path, listing) in listings {
+            let sql = "INSERT INTO task_lists VALUES (?, ?)";
+            self.execute(sql, params![path, Json(listing)])?;
+        }
+        Ok(())
     }
 
     pub fn replace_problems(&self, kind: Kind, problems: &[(Option<Name>, Problem)]) -> Result<()> {
@@ -310,7 +348,7 @@ impl Transaction<'_> {
                 [tool.name.as_str(), callee],
             )
         };
-        let globs = tool.globs().iter().map(NameGlob::as_str);
+        let globs = tool.globs().map(NameGlob::as_str);
         tool.callees()
             .into_iter()
             .map(Name::as_str)

@@ -116,6 +116,7 @@ const FORMAT: Format = Format {
         Migration::Sql(include_str!("migrations/0016_items.sql")),
         Migration::Sql(include_str!("migrations/0017_history.sql")),
         Migration::Sql(include_str!("migrations/0018_logs.sql")),
+        Migration::Sql(include_str!("migrations/0019_includes.sql")),
     ],
 };
 

@@ -251,6 +251,13 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    /// Adds to the `vars` that a tree goes on with, and is retried with.
+    pub fn keep_vars(&self, cid: RunId, vars: &crate::domain::Object) -> Result<()> {
+        let sql = "UPDATE runs SET origin = json_patch(origin, ?2) WHERE run_id = ?1 AND origin <> json_patch(origin, ?2)";
+        let patch = serde_json::json!({"vars": vars}).to_string();
+        self.execute(sql, rusqlite::params![cid, patch])
+    }
+
     /// Writes a run as running if it is, and else as queued.
     pub fn add_run(&self, run: &Run, new: &NewRun, catalog: Option<i64>) -> Result<()> {
         let status = match run.state {

@@ -37,6 +37,11 @@ impl Store {
         }
     }
 
+    /// Whether this thread is in the middle of a write.
+    pub fn is_in_transaction(&self) -> bool {
+        !self.connection.lock().is_autocommit()
+    }
+
     /// For a write that can be made later, by a thread that must not be held up.
     pub fn write_unless_busy<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let Some(_turn) = self.connection.try_lock_for(BRIEF_WAIT) else {

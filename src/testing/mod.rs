@@ -161,7 +161,7 @@ pub fn load(fixture: &Fixture, are_built_in: bool) -> TestFiles {
     let mut files = if are_built_in {
         TestFiles::built_in(&known)
     } else {
-        TestFiles::read(&fixture.workspace.root)
+        fixture.definitions.tests()
     };
     files.check_names(&known);
     files

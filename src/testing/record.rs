@@ -99,7 +99,9 @@ pub fn record(session: &Session, run: Run, stop: &Stop) -> Result<Recording> {
 
 /// Nothing in a recording is let run, so this has no effect.
 fn replay(text: &str, fixture: &Fixture, stop: &Stop) -> Result<(Vec<String>, Option<Observed>)> {
-    let reading = read_tests("", text).pop().ok_or_else(Error::own_fault)?;
+    let reading = read_tests("", text, &Default::default())
+        .pop()
+        .ok_or_else(Error::own_fault)?;
     let Some(test) = &reading.test else {
         return Ok((
             reading
@@ -256,10 +258,9 @@ impl<'a> Recorder<'a> {
             stop: self.stop,
             caller,
         };
-        let mut variables = crate::domain::Variables::default().with(
-            "vars",
-            &workspace.with_vars(&self.origin.options.vars).settings.vars,
-        );
+        let mut vars = workspace.settings.vars.clone();
+        vars.extend(self.origin.options.vars.clone());
+        let mut variables = crate::domain::Variables::default().with("vars", &vars);
         run.scope
             .iter()
             .for_each(|(name, value)| variables.set(name, value));

@@ -15,6 +15,7 @@ use crate::sql::{Caller, Script};
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::NOW_VARIABLE;
+use crate::workspace::include::Relist;
 use crate::workspace::validate::Files;
 use crate::workspace::{STATE_VARIABLE, Session, Workspace};
 
@@ -43,10 +44,12 @@ impl Fixture {
             .tempdir()
             .context(cannot_make)?;
         let session = Session::in_memory(workspace.for_test(folder.path().to_owned()))?;
-        session.sync()?;
+        // Its runners are found as they are outside a test.
+        let included = Session::in_memory(workspace.clone())?.included(Relist::Failed)?;
+        session.sync_with(Kind::ALL, &included)?;
         let graph = session.store.back_up_into(folder.path())?;
         Ok(Self {
-            definitions: Files::read(&workspace.root),
+            definitions: Files::with(&workspace.root, included),
             workspace,
             graph,
             folder,
@@ -58,6 +61,8 @@ impl Fixture {
         let folder = tempfile::tempdir_in(&self.folder).context(cannot_make)?;
         let top = folder.path().canonicalize().context(cannot_make)?;
         let mut workspace = self.workspace.for_test(top.join("state"));
+        // A test's own `files` have none of what is included.
+        workspace.policy.keeps_definitions = !workspace.settings.include.is_empty();
         workspace.make_state_dir()?;
         std::fs::copy(&self.graph, Store::file_in(&workspace.state_dir)).context(cannot_make)?;
         if let Some(files) = &world.files {
@@ -83,10 +88,12 @@ impl Fixture {
             (NOW_VARIABLE, clock::format_timestamp(now)),
         ];
         let settings = &mut workspace.settings;
-        settings
-            .env
-            .extend(inherited.map(|(name, value)| (name.to_owned(), Template::new(value))));
-        settings.env.extend(world.env.clone());
+        for (name, value) in inherited {
+            settings.env.replace(name, Template::new(value));
+        }
+        for (name, template) in world.env.iter() {
+            settings.env.replace(name, template.clone());
+        }
         settings.vars.extend(world.vars.clone());
         let session = open_session(workspace)?;
         let scratch = Scratch {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::include::Relist;
 use super::{Session, WhenBroken};
-use crate::domain::{Name, Risk, Tool, digest};
+use crate::domain::{Name, NameGlob, Risk, Step, Tool, digest};
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug, Clone)]
@@ -61,6 +62,10 @@ impl Catalog {
         tool: Arc<Tool>,
         path: &mut Vec<Name>,
     ) -> Result<()> {
+        check_globs(session, &tool)?;
+        // Every file was looked at to load such a tool.
+        let synced = tool.depends_on_other_files().then(|| session.as_synced());
+        let session = synced.as_ref().unwrap_or(session);
         path.push(tool.name.clone());
         for callee in tool.callees() {
             if let Some(start) = path.iter().position(|caller| caller == callee) {
@@ -163,6 +168,35 @@ impl Catalog {
             .map(Tool::highest_own_risk)
             .fold(self.root.risk, Risk::max)
     }
+}
+
+/// A workflow must not complete without the tools that its globs were meant for.
+fn check_globs(session: &Session, tool: &Tool) -> Result<()> {
+    if tool.flow.globs.is_empty() {
+        return Ok(());
+    }
+    let included = session.included(Relist::Changed)?;
+    let tasks = included.tools_named(Default::default());
+    for glob in &tool.flow.globs {
+        if let Some(file) = tasks.unlisted_for(glob) {
+            let error = format!(
+                "`{}` may match tasks of {file}, which cannot be listed",
+                glob.as_str()
+            );
+            return Err(Error::broken(error)
+                .within(&tool.name)
+                .hint("`tools sync` says why"));
+        }
+    }
+    match tool.written_steps().find_map(Step::glob) {
+        Some(glob) => Err(unmatched_error(glob).within(&tool.name)),
+        None => Ok(()),
+    }
+}
+
+pub fn unmatched_error(glob: &NameGlob) -> Error {
+    Error::broken(format!("`{}` matches no tool", glob.as_str()))
+        .hint("`tools list` shows what there is")
 }
 
 /// For whatever is not a tool and would start the internal tool `name`.

@@ -41,7 +41,8 @@ impl Session {
         if trigger.is_for_events() || trigger.is_check_in() {
             return Dating::default();
         }
-        let variables = Variables::default().with("vars", &self.workspace.settings.vars);
+        let vars = self.workspace.plain_vars(trigger.inclusion.as_ref());
+        let variables = Variables::default().with("vars", &vars);
         let mut given = match trigger.scope.evaluate_object(&variables) {
             Ok(scope) => scope,
             Err(_) => trigger

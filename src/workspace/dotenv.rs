@@ -1,6 +1,7 @@
-//! `.env` files. The dotenv crates expand `$NAME` in values, which would change a secret that has a `$` in it.
+//! `.env` files. The dotenv crates expand `$NAME` in every value, which would change a secret that has a `$` in it.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -10,22 +11,45 @@ use crate::{limits, text};
 
 #[derive(Debug, Clone, Default)]
 pub struct Dotenv {
+    /// With nothing filled in.
     pub values: BTreeMap<String, String>,
-    /// The line of each value that has more text after its closing quote. That stops only what needs the value.
-    doubtful: BTreeMap<String, usize>,
+    /// In the file's order.
+    pub entries: Vec<DotenvEntry>,
+}
+
+#[derive(Debug, Clone)]
+pub struct DotenvEntry {
+    pub name: String,
+    pub line: usize,
+    pub value: String,
+    /// The value for `interpolation`, where `$$` is a `$` that stands for itself.
+    pub template: String,
+    /// More text follows its closing quote. That stops only what needs the value.
+    pub is_doubtful: bool,
 }
 
 impl Dotenv {
     pub fn get(&self, name: &str) -> Result<Option<&String>> {
-        let Some(line) = self.doubtful.get(name) else {
-            return Ok(self.values.get(name));
-        };
-        let error = Error::broken(format!(
-            "line {line} of {DOTENV_FILE} has text after the closing quote of {name}"
-        ));
-        Err(error.hint(
-            "put the whole value in double quotes, with \\\" for a quote; a comment starts with #",
-        ))
+        match self.entries.iter().rfind(|entry| entry.name == name) {
+            Some(entry) if entry.is_doubtful => Err(doubt(name, entry.line, &DOTENV_FILE)),
+            entry => Ok(entry.map(|entry| &entry.value)),
+        }
+    }
+}
+
+pub fn doubt(name: &str, line: usize, file: &dyn Display) -> Error {
+    let error = format!("line {line} of {file} has text after the closing quote of {name}");
+    Error::broken(error).hint(
+        "put the whole value in double quotes, with \\\" for a quote; a comment starts with #",
+    )
+}
+
+/// A folder named `.env` is usually a Python environment, and a FIFO a password manager's, which would prompt.
+pub fn read_if_there(path: &Path) -> Result<Dotenv> {
+    if path.is_file() {
+        read(path)
+    } else {
+        Ok(Dotenv::default())
     }
 }
 
@@ -62,21 +86,28 @@ pub fn append(path: &Path, variables: &BTreeMap<String, String>) -> Result<()> {
 fn parse(text: &str) -> Result<Dotenv> {
     let mut dotenv = Dotenv::default();
     let mut rest = text.trim_start();
+    let mut number = 1;
+    let mut counted = 0;
     while !rest.is_empty() {
-        let number = 1 + text[..text.len() - rest.len()].matches('\n').count();
+        number += text[counted..text.len() - rest.len()].matches('\n').count();
+        counted = text.len() - rest.len();
         let refuse = |why: &str| {
             Error::broken(format!("line {number} {why}")).hint("write NAME=value, one on each line")
         };
         let line = rest.lines().next().unwrap_or(rest);
-        if !line.starts_with('#') {
+        if !line.starts_with('#') && !only_exports(line) {
             let (name, _) = line.split_once('=').ok_or_else(|| refuse("has no `=`"))?;
-            let (value, after) = read_value(&rest[name.len() + 1..])
-                .ok_or_else(|| refuse("opens a quote that is not closed"))?;
+            let written = &rest[name.len() + 1..];
+            let (value, after) =
+                read_value(written).ok_or_else(|| refuse("opens a quote that is not closed"))?;
             let name = name.strip_prefix("export ").unwrap_or(name).trim();
-            match ends_value(after) {
-                true => dotenv.doubtful.remove(name),
-                false => dotenv.doubtful.insert(name.to_owned(), number),
-            };
+            dotenv.entries.push(DotenvEntry {
+                name: name.to_owned(),
+                line: number,
+                template: template_of(&written[..written.len() - after.len()], &value),
+                value: value.clone(),
+                is_doubtful: !ends_value(after),
+            });
             dotenv.values.insert(name.to_owned(), value);
             rest = after;
         }
@@ -85,6 +116,40 @@ fn parse(text: &str) -> Result<Dotenv> {
             .map_or("", |(_, next)| next.trim_start());
     }
     Ok(dotenv)
+}
+
+/// A shell's `export NAME`, which sets nothing.
+fn only_exports(line: &str) -> bool {
+    let code = line.split('#').next().unwrap_or(line);
+    code.starts_with("export ") && !code.contains('=')
+}
+
+/// Single quotes and backticks keep a value as it is. Between double quotes, `\$` does that for one `$`.
+fn template_of(written: &str, value: &str) -> String {
+    let written = written.trim();
+    if written.starts_with(['\'', '`']) {
+        return value.replace('$', "$$");
+    }
+    let Some(quoted) = written.strip_prefix('"') else {
+        return value.to_owned();
+    };
+    let mut template = String::new();
+    let mut letters = quoted.chars();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '"' => break,
+            '\\' => match letters.next() {
+                Some('n') => template.push('\n'),
+                Some('r') => template.push('\r'),
+                Some('t') => template.push('\t'),
+                Some('$') => template += "$$",
+                Some(escaped @ ('"' | '\\')) => template.push(escaped),
+                other => template.extend(['\\'].into_iter().chain(other)),
+            },
+            letter => template.push(letter),
+        }
+    }
+    template
 }
 
 /// Whether the rest of the line is empty or a comment.

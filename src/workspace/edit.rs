@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use super::read::{Reading, read_definitions, read_document};
+use super::include::Layout;
+use super::read::{Reading, ReadingContext};
 use crate::domain::{Kind, Name, input};
 use crate::error::{Context, Error, Result};
 use crate::yaml::{Document, Node, Place};
@@ -20,11 +21,20 @@ pub struct Located {
 impl Located {
     pub fn open(root: &Path, kind: Kind, name: &Name, file: &str) -> Result<Self> {
         let path = root.join(file);
+        let mut context = ReadingContext::default();
+        if !Path::new(file).starts_with(kind.folder()) {
+            context.member = Layout::read(root).folder_holding(kind, file).cloned();
+            if context.member.is_none() {
+                let hint =
+                    format!("change it there, or add fields in a document with `extends: {name}`");
+                return Err(Error::usage(format!("{name} is a task of {file}")).hint(hint));
+            }
+        }
         // A file that is empty or unreadable can still be opened in an editor, reset or removed.
         let file_text = text::read(&path, limits::FILE_BYTES).unwrap_or_default();
-        let mut readings = read_definitions(kind, file, &file_text);
+        let mut readings = context.read_file(kind, file, &file_text);
         if readings.is_empty() {
-            readings.push(read_document(kind, Document::whole(file, &file_text)));
+            readings.push(context.read_document(kind, Document::whole(file, &file_text)));
         }
         let is_alone = readings.len() == 1;
         let reading = readings

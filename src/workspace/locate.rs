@@ -1,9 +1,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::SETTINGS_FILE;
+use super::include::{Layout, task_files_in};
 use crate::domain::Kind;
 use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
+use crate::{limits, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -33,6 +36,7 @@ pub fn locate(
         }
         return folder
             .canonicalize()
+            .map(|folder| outermost(&folder))
             .context(|| format!("cannot open {}", folder.display()));
     }
     let current = surroundings.folder().unwrap_or(Path::new(""));
@@ -47,14 +51,18 @@ pub fn locate(
                 ancestor.display()
             )));
         }
-        return Ok(ancestor.to_owned());
+        return Ok(outermost(ancestor));
     }
     let personal = own_folder(surroundings).filter(|folder| is_workspace(folder));
     personal
         .and_then(|folder| folder.canonicalize().ok())
         .ok_or_else(|| {
+            let hint = match task_files_in(current).join(" and ") {
+                files if files.is_empty() => "`tools init` makes one here".to_owned(),
+                files => format!("`tools init` makes one here, with the tasks of {files}"),
+            };
             Error::usage("there is no workspace here: no tools.d folder in this folder or above it")
-                .hint("`tools init` makes one here; `-C DIR` or TOOLS_HOME chooses another")
+                .hint(format!("{hint}; `-C DIR` or TOOLS_HOME chooses another"))
         })
 }
 
@@ -74,8 +82,32 @@ fn own_folder(surroundings: &Surroundings) -> Option<PathBuf> {
     }
 }
 
-fn is_workspace(folder: &Path) -> bool {
-    folder.join(Kind::Tool.folder()).is_dir()
+/// Git keeps no empty folder, so a clone of a workspace that only includes has no `tools.d`.
+pub fn is_workspace(folder: &Path) -> bool {
+    folder.join(Kind::Tool.folder()).is_dir() || has_includes(folder)
+}
+
+fn has_includes(folder: &Path) -> bool {
+    let settings = text::read(&folder.join(SETTINGS_FILE), limits::FILE_BYTES);
+    settings.is_ok_and(|text| text.lines().any(|line| line.starts_with("include:")))
+}
+
+/// The workspace that `folder` is part of: its own, unless one above includes it.
+pub fn outermost(folder: &Path) -> PathBuf {
+    let mut root = folder;
+    for above in folder.ancestors().skip(1) {
+        if !above.join(SETTINGS_FILE).is_file() || is_anothers(above) {
+            continue;
+        }
+        let folders = Layout::read(above).folders;
+        if folders
+            .iter()
+            .any(|it| above.join(&it.inclusion.folder) == root)
+        {
+            root = above;
+        }
+    }
+    root.to_owned()
 }
 
 /// Anyone can leave a `tools.d` in a shared folder such as /tmp. Root's files are trusted, as they must be.
@@ -86,7 +118,7 @@ fn is_anothers(root: &Path) -> bool {
             .is_ok_and(|file| file.uid() != user && file.uid() != 0)
     };
     is_foreign(root)
-        || ["tools.d", "triggers.d", super::SETTINGS_FILE]
+        || ["tools.d", "triggers.d", SETTINGS_FILE]
             .iter()
             .any(|name| is_foreign(&root.join(name)))
 }

@@ -41,9 +41,8 @@ impl Workspace {
             Some(folder) => self.path(folder),
             None => sandbox.map_or(&self.root, |plan| &plan.own_folder).clone(),
         };
-        let mut variables = Variables::default()
-            .with("secrets", &secrets)
-            .with("vars", &self.settings.vars);
+        let mut variables = Variables::default().with("secrets", &secrets);
+        self.provide_vars(&mut variables, None);
         variables.set_env(self.env_view(sandbox.is_some()));
         Endpoint::new(
             name,

@@ -7,6 +7,8 @@ mod dated;
 mod dotenv;
 pub mod edit;
 pub mod editor_schema;
+mod environment;
+pub mod include;
 mod jitter;
 mod journal_access;
 mod locate;
@@ -19,8 +21,10 @@ mod policy;
 pub mod read;
 pub mod scaffold;
 mod scan;
+mod secrets;
 mod session;
 pub mod starter;
+mod supplies;
 mod sync;
 #[cfg(test)]
 pub mod tests;
@@ -29,10 +33,10 @@ pub mod validate;
 mod variables;
 pub mod view;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use chrono::NaiveDate;
 
@@ -40,7 +44,7 @@ pub use catalog::{Catalog, internal_error};
 pub use dated::Dating;
 pub use jitter::delay_of;
 pub use journal_access::{Embed, JournalAccess, Reader, Remark};
-pub use locate::{Purpose, locate, own_folder_to_make};
+pub use locate::{Purpose, is_workspace, locate, outermost, own_folder_to_make};
 pub use operations::{CallersLimits, Operations, Performed};
 pub use policy::Policy;
 pub use scan::{has_own_file, is_in_a_file};
@@ -48,8 +52,9 @@ pub use session::{Session, WhenBroken};
 pub use tests_folder::{Known, TestFiles};
 
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Problem, Settings, Severity};
+use crate::domain::{Object, Problem, Settings, Severity, Tool};
 use crate::error::{Error, Result};
+use crate::stamp::Stamper;
 use crate::store::Store;
 use crate::surroundings::Surroundings;
 use crate::{limits, sandbox, text};
@@ -72,11 +77,20 @@ pub struct Workspace {
     pub zone: Zone,
     pub surroundings: Surroundings,
     pub policy: Policy,
+    pub supplies: Arc<supplies::Supplies>,
     dotenv: OnceLock<Result<dotenv::Dotenv>>,
+    settings_stamp: Option<i64>,
+    /// What `--var` gave, which wins over an included folder's `vars` too.
+    var_overrides: Object,
+    /// Only a tree works out `computed`.
+    computes: bool,
+    /// What `dotenv` must not hand out. Until these are known, it hands out nothing.
+    secret_names: Option<Arc<Result<BTreeSet<String>>>>,
 }
 
 impl Workspace {
     pub fn load(root: PathBuf, surroundings: &Surroundings) -> Result<Self> {
+        let settings_stamp = settings_stamp(&root);
         let (settings, problems) = read_settings(&root);
         if let Some(error) = broken("the settings are broken", &problems) {
             return Err(error);
@@ -99,7 +113,12 @@ impl Workspace {
             zone,
             surroundings: surroundings.clone(),
             policy: Policy::default(),
+            supplies: Arc::default(),
             dotenv: OnceLock::new(),
+            settings_stamp,
+            var_overrides: Object::new(),
+            computes: false,
+            secret_names: None,
         })
     }
 
@@ -113,7 +132,12 @@ impl Workspace {
             zone: surroundings.zone().unwrap_or(Zone::UTC),
             surroundings: surroundings.clone(),
             policy: Policy::default(),
+            supplies: Arc::default(),
             dotenv: OnceLock::new(),
+            settings_stamp: Some(0),
+            var_overrides: Object::new(),
+            computes: false,
+            secret_names: None,
         }
     }
 
@@ -144,8 +168,9 @@ impl Workspace {
         self.surroundings.clock.today(self.zone)
     }
 
-    fn with_dotenv_unread(&self) -> Self {
+    fn with_files_unread(&self) -> Self {
         Self {
+            supplies: Arc::default(),
             dotenv: OnceLock::new(),
             ..self.clone()
         }
@@ -160,6 +185,29 @@ impl Workspace {
     /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
     pub fn path(&self, written: &str) -> PathBuf {
         resolve_path(&self.root, written, &self.surroundings)
+    }
+
+    /// A path from a tool's definition. That of an included tool is relative to its folder.
+    pub fn path_for(&self, tool: &Tool, written: &str) -> PathBuf {
+        resolve_path(&self.folder_of(tool), written, &self.surroundings)
+    }
+
+    pub fn folder_of(&self, tool: &Tool) -> PathBuf {
+        match tool.folder() {
+            "" => self.root.clone(),
+            folder => self.root.join(folder),
+        }
+    }
+
+    /// What is included now. By the settings that it was loaded with, a long run would take back what has been added since.
+    pub fn layout(&self) -> include::Layout {
+        if self.settings_stamp.is_none() || self.settings_stamp != settings_stamp(&self.root) {
+            let (settings, problems) = read_settings(&self.root);
+            if !problems.iter().any(Problem::is_error) {
+                return include::Layout::of(&self.root, &settings.include);
+            }
+        }
+        include::Layout::of(&self.root, &self.settings.include)
     }
 
     pub fn notes_dir(&self) -> Option<PathBuf> {
@@ -182,65 +230,9 @@ impl Workspace {
 
     fn dotenv_file(&self) -> Result<&dotenv::Dotenv> {
         self.dotenv
-            .get_or_init(|| {
-                let path = self.root.join(DOTENV_FILE);
-                // A folder of this name is usually a Python environment, and a FIFO a password manager's, which would prompt.
-                if path.is_file() {
-                    dotenv::read(&path)
-                } else {
-                    Ok(dotenv::Dotenv::default())
-                }
-            })
+            .get_or_init(|| dotenv::read_if_there(&self.root.join(DOTENV_FILE)))
             .as_ref()
             .map_err(Clone::clone)
-    }
-
-    /// From the environment, else from `.env`. An empty value counts as none. A test has only its own `env`.
-    pub fn variable(&self, name: &str) -> Result<Option<String>> {
-        if self.policy.fakes_secrets {
-            return Ok(self
-                .shared_env()?
-                .remove(name)
-                .flatten()
-                .filter(|value| !value.is_empty()));
-        }
-        match self.surroundings.non_empty(name) {
-            Some(value) => Ok(Some(value.to_owned())),
-            None => Ok(self
-                .dotenv_file()?
-                .get(name)?
-                .filter(|value| !value.is_empty())
-                .cloned()),
-        }
-    }
-
-    /// The values of the secrets that `user` declares, all of which must be set.
-    pub fn secrets(&self, names: &[String], user: &str) -> Result<BTreeMap<String, String>> {
-        let missing = |name: &str| {
-            Error::failed(format!("the secret {name}, which {user} needs, is not set")).hint(
-                format!(
-                    "add {name}=… to {}, or to the environment",
-                    self.root.join(DOTENV_FILE).display()
-                ),
-            )
-        };
-        // What the real one would be masked as, so that a recorded run reads the same.
-        let stand_in = |name: &str| {
-            self.policy
-                .fakes_secrets
-                .then(|| format!("[secret:{name}]"))
-        };
-        names
-            .iter()
-            .map(|name| {
-                Ok((
-                    name.clone(),
-                    self.variable(name)?
-                        .or_else(|| stand_in(name))
-                        .ok_or_else(|| missing(name))?,
-                ))
-            })
-            .collect()
     }
 
     /// Whether a path leads to one of our own state files, by any name or link.
@@ -260,13 +252,16 @@ impl Workspace {
         own_files.filter_map(|own| identity(&own.path())).collect()
     }
 
-    /// Whether a path leads to `.env` or into the state, by any name or link. The sandboxes' folders are open.
+    /// Whether a path leads to a file of secrets or into the state, by any name or link. The sandboxes' folders are open.
     pub fn is_private(&self, path: &Path) -> bool {
-        let (end, dotenv) = (sandbox::destination(path), self.root.join(DOTENV_FILE));
+        let end = sandbox::destination(path);
         let state = sandbox::destination(&self.state_dir);
+        let is_it = |secrets: &PathBuf| {
+            end == sandbox::destination(secrets)
+                || identity(path).is_some_and(|file| identity(secrets) == Some(file))
+        };
         (end.starts_with(&state) && !end.starts_with(state.join("sandbox")))
-            || end == sandbox::destination(&dotenv)
-            || identity(path).is_some_and(|file| identity(&dotenv) == Some(file))
+            || self.secret_files().iter().any(is_it)
             || self.is_own_state(path)
     }
 
@@ -309,6 +304,14 @@ fn resolve_path(root: &Path, written: &str, surroundings: &Surroundings) -> Path
         return home.join(rest);
     }
     root.join(written)
+}
+
+/// `None` while it cannot be relied on.
+fn settings_stamp(root: &Path) -> Option<i64> {
+    match root.join(SETTINGS_FILE).metadata() {
+        Ok(about) => Stamper::now().stamp(&about),
+        Err(_) => Some(0),
+    }
 }
 
 fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {

@@ -19,7 +19,7 @@ impl Workspace {
         for program in tool
             .requires
             .iter()
-            .filter(|program| !self.policy.assumes_programs && !self.has_program(program))
+            .filter(|program| !self.policy.assumes_programs && !self.has_program_for(tool, program))
         {
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
@@ -29,15 +29,24 @@ impl Workspace {
         }
         needs.extend(self.unset_vars(tool));
         for name in &tool.secrets {
-            let unset = self
-                .secrets(std::slice::from_ref(name), tool.name.as_str())
-                .err();
+            let unset = self.check_secret(tool, name).err();
             needs.extend(unset.map(|error| Need {
                 name: name.clone(),
                 error,
             }));
         }
         needs
+    }
+
+    fn has_program_for(&self, tool: &Tool, name: &str) -> bool {
+        let on_its_path = || {
+            let path = self
+                .env_view_for(tool, false)
+                .get("PATH")
+                .unwrap_or_default();
+            process::find_program_on(name, path.as_ref(), &self.folder_of(tool))
+        };
+        self.has_program(name) || on_its_path().is_some()
     }
 
     pub fn has_program(&self, name: &str) -> bool {
@@ -49,10 +58,10 @@ impl Workspace {
 
     pub fn unset_vars(&self, tool: &Tool) -> impl Iterator<Item = Need> {
         let is_set = |name: &str| {
-            self.settings
-                .vars
-                .get(name)
+            let vars = self.plain_vars(tool.inclusion.as_ref());
+            vars.get(name)
                 .is_some_and(|value| !value.is_null() && value != "")
+                || self.settings.computed.contains_key(name)
         };
         tool.requires_vars
             .iter()

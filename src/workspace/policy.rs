@@ -19,6 +19,10 @@ pub struct Policy {
     pub skips_retry_delays: bool,
     /// Calls go one at a time, so one that would have run beside a failed call is still made.
     pub keeps_parallel_calls: bool,
+    /// The graph has the definitions already, and no file is looked at.
+    pub keeps_definitions: bool,
+    /// No command is asked for a secret, as in a dry run.
+    pub starts_no_programs: bool,
 }
 
 impl Policy {
@@ -32,5 +36,7 @@ impl Policy {
         runs_internal_tools: true,
         skips_retry_delays: true,
         keeps_parallel_calls: true,
+        keeps_definitions: false,
+        starts_no_programs: true,
     };
 }

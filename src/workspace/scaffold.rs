@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::builtin::{self, Builtin};
 use super::validate::Files;
-use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit};
-use crate::domain::{Kind, Word};
+use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit, include, read_settings};
+use crate::domain::{Include, Kind, Problem, Word};
 use crate::error::{Context, Result};
+use crate::surroundings::Surroundings;
 use crate::text;
 
 const SETTINGS: &str = include_str!("starters/settings.yaml");
@@ -16,9 +17,16 @@ pub struct Made {
     pub files: Vec<String>,
     /// Set when the folder already held daily notes.
     pub notes_dir: Option<&'static str>,
+    /// What was written as `include`.
+    pub included: Vec<Include>,
 }
 
-pub fn init(root: &Path, with_builtins: bool, has_daily_notes: fn(&Path) -> bool) -> Result<Made> {
+pub fn init(
+    root: &Path,
+    surroundings: &Surroundings,
+    with_builtins: bool,
+    has_daily_notes: fn(&Path) -> bool,
+) -> Result<Made> {
     let is_new = !root.join(Kind::Tool.folder()).exists();
     for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
@@ -26,6 +34,7 @@ pub fn init(root: &Path, with_builtins: bool, has_daily_notes: fn(&Path) -> bool
     let mut made = Made {
         files: Vec::new(),
         notes_dir: None,
+        included: Vec::new(),
     };
     if root.join(SETTINGS_FILE).symlink_metadata().is_err() {
         made.notes_dir = (is_new && with_builtins && has_daily_notes(root)).then_some(".");
@@ -45,7 +54,39 @@ pub fn init(root: &Path, with_builtins: bool, has_daily_notes: fn(&Path) -> bool
         root,
         builtin::all().filter(|builtin| with_builtins && builtin.pack().is_none()),
     )?);
+    made.included = include_task_files(root, surroundings)?;
     Ok(made)
+}
+
+/// Settings that have an `include` are left as they are, and so are broken ones.
+fn include_task_files(root: &Path, surroundings: &Surroundings) -> Result<Vec<Include>> {
+    let path = root.join(SETTINGS_FILE);
+    let settings = text::read(&path, crate::limits::FILE_BYTES).unwrap_or_default();
+    let is_broken = read_settings(root).1.iter().any(Problem::is_error);
+    if is_broken || !path.is_file() || settings.lines().any(|it| it.starts_with("include:")) {
+        return Ok(Vec::new());
+    }
+    let defined = Files::read(root).defined().into_iter();
+    let taken = defined.filter(|it| it.kind == Kind::Tool).map(|it| it.name);
+    let includes = include::discover(root, surroundings, taken.collect());
+    if !includes.is_empty() {
+        let items: Vec<String> = includes.iter().map(as_yaml).collect();
+        let edited = edit::with_field(&settings, "include", &format!("[{}]", items.join(", ")))?;
+        edit::write_keeping_line_ends(&path, &edited)?;
+    }
+    Ok(includes)
+}
+
+fn as_yaml(include: &Include) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "./_-".contains(letter);
+    let mut path = include.path.clone();
+    if !path.chars().all(is_plain) {
+        path = serde_json::Value::from(path).to_string();
+    }
+    match &include.namespace {
+        Some(namespace) => format!("{{path: {path}, as: {namespace}}}"),
+        None => path,
+    }
 }
 
 /// Copies the built-ins whose names are not taken, and gives the files written.

@@ -1,10 +1,13 @@
 //! Finds definition files and tells, without reading them, whether they have changed.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::file_problem;
-use super::read::{Reading, read_definitions};
+use super::include::{Listing, TaskFile, task_tools};
+use super::read::{
+    IncludedTools, Member, Reading, ReadingContext, file_stem, read_definitions, read_task,
+};
 use crate::domain::{Kind, Name, Problem, Severity};
 use crate::error::{Error, Result};
 use crate::stamp::Stamper;
@@ -25,6 +28,19 @@ pub struct DefinitionFile {
     /// An error stands for a file, or a whole folder, that cannot be looked at. It is taken when first needed,
     /// so that threads which share out the reading share this too, and always before the text.
     stamp: OnceLock<Result<i64>>,
+    provenance: Provenance,
+}
+
+/// How a file comes to be part of the workspace.
+#[derive(Debug)]
+enum Provenance {
+    Own,
+    /// With a digest of whatever else its reading depends on.
+    Folder(Arc<Member>, String),
+    /// Its runner has read it. The path is the workspace's root.
+    Tasks(PathBuf, TaskFile, Listing),
+    /// It is named in `include`, and cannot be included.
+    Fault,
 }
 
 /// How a file compares with its record.
@@ -41,6 +57,8 @@ pub struct Contents {
     pub readings: Vec<Reading>,
     /// About the file as a whole.
     pub problem: Option<Problem>,
+    /// The definition that such a problem most likely breaks.
+    pub name: Option<Name>,
 }
 
 /// The YAML files at or below `start`, by name. Hidden files and editors' leftovers are passed over.
@@ -141,6 +159,39 @@ impl DefinitionFile {
                 .into_owned(),
             path,
             stamp,
+            provenance: Provenance::Own,
+        }
+    }
+
+    pub fn of_member(self, member: &Arc<Member>, digest: &str) -> Self {
+        Self {
+            provenance: Provenance::Folder(Arc::clone(member), digest.to_owned()),
+            ..self
+        }
+    }
+
+    pub fn of_tasks(root: &Path, file: &TaskFile, listing: &Listing) -> Self {
+        Self {
+            provenance: Provenance::Tasks(root.to_owned(), file.clone(), listing.clone()),
+            ..Self::new(root, root.join(&file.path), Ok(UNSETTLED).into())
+        }
+    }
+
+    pub fn of_fault(root: &Path, path: &str, error: Error) -> Self {
+        Self {
+            provenance: Provenance::Fault,
+            ..Self::new(root, root.join(path), Err(error).into())
+        }
+    }
+
+    pub fn is_in_included_folder(&self) -> bool {
+        matches!(self.provenance, Provenance::Folder(..))
+    }
+
+    fn salt(&self) -> &str {
+        match &self.provenance {
+            Provenance::Folder(_, digest) => digest,
+            _ => "",
         }
     }
 
@@ -166,6 +217,7 @@ impl DefinitionFile {
             return Freshness::Changed;
         };
         if known.stamp != UNSETTLED
+            && known.digest.ends_with(self.salt())
             && self
                 .stamp()
                 .as_ref()
@@ -180,17 +232,34 @@ impl DefinitionFile {
         }
     }
 
+    /// For a task file, it is all that its tools are made of.
     pub fn text(&self) -> Result<String> {
+        if let Provenance::Tasks(_, file, listing) = &self.provenance {
+            let member = file.member.digest(&Default::default());
+            return match &listing.fault {
+                Some(fault) => Err(fault.error()),
+                None => Ok(format!("{member} {}", listing.digest())),
+            };
+        }
         self.stamp()
             .clone()
             .and_then(|_| text::read(&self.path, limits::FILE_BYTES))
     }
 
-    pub fn read(&self, kind: Kind) -> Contents {
+    pub fn read(&self, kind: Kind, tools: &Arc<IncludedTools>) -> Contents {
         let text = self.text();
+        let mut context = ReadingContext {
+            member: None,
+            tools: Arc::clone(tools),
+        };
+        match &self.provenance {
+            Provenance::Own => {}
+            Provenance::Folder(member, _) => context.member = Some(Arc::clone(member)),
+            Provenance::Tasks(..) | Provenance::Fault => return self.read_tasks(&text),
+        }
         let readings = text
             .as_ref()
-            .map(|text| read_definitions(kind, &self.name, text))
+            .map(|text| context.read_file(kind, &self.name, text))
             .unwrap_or_default();
         let hint = format!("write a {kind} in it, or remove it");
         let fault = match &text {
@@ -211,14 +280,39 @@ impl DefinitionFile {
             record: self.record(&text),
             readings,
             problem,
+            name: Name::parse(file_stem(&self.name))
+                .and_then(|short| context.qualified(&short))
+                .ok(),
         }
+    }
+
+    fn read_tasks(&self, text: &Result<String>) -> Contents {
+        let mut contents = Contents {
+            record: self.record(text),
+            readings: Vec::new(),
+            problem: None,
+            name: None,
+        };
+        if let Err(error) = text {
+            contents.problem = Some(file_problem(&self.name, Severity::Error, error.clone()));
+        } else if let Provenance::Tasks(root, file, listing) = &self.provenance {
+            for task in task_tools(root, file, listing) {
+                match task {
+                    Ok(task) => contents.readings.push(read_task(&self.name, &task)),
+                    Err(error) => {
+                        contents.problem = Some(file_problem(&self.name, Severity::Warning, error));
+                    }
+                }
+            }
+        }
+        contents
     }
 
     fn record(&self, text: &Result<String>) -> FileRecord {
         match (text, self.stamp()) {
             (Ok(text), Ok(stamp)) => FileRecord {
                 stamp: *stamp,
-                digest: format!("{READER} {}", text::digest(text)),
+                digest: format!("{READER} {}{}", text::digest(text), self.salt()),
             },
             (Err(error), _) | (_, Err(error)) => FileRecord {
                 stamp: UNSETTLED,

@@ -1,7 +1,12 @@
 //! A workspace with its databases open.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use parking_lot::Mutex;
+
+use super::include::Relist;
+use super::supplies::Supplies;
 use super::{JournalAccess, Operations, Workspace, broken};
 use crate::domain::{Kind, Name, Tool, Trigger, suggest};
 use crate::error::{Error, Result};
@@ -14,7 +19,14 @@ pub struct Session {
     pub store: Store,
     journal: Option<Arc<dyn JournalAccess>>,
     operations: Option<&'static dyn Operations>,
+    /// When it last asked again about the task files that were refused.
+    pub(super) relisted_at: Arc<Mutex<Option<Instant>>>,
+    /// What was fetched for webhooks, and since when it is kept.
+    pub(super) recent_supplies: Arc<Mutex<Option<RecentSupplies>>>,
+    is_synced: bool,
 }
+
+type RecentSupplies = (Instant, Arc<Supplies>);
 
 /// What to do about a definition whose file has an error.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -59,6 +71,9 @@ impl Session {
             store,
             journal: None,
             operations: None,
+            relisted_at: Arc::default(),
+            recent_supplies: Arc::default(),
+            is_synced: false,
         })
     }
 
@@ -66,7 +81,7 @@ impl Session {
     pub fn reload(&mut self) -> Result<()> {
         let loaded = Workspace::load(self.workspace.root.clone(), &self.workspace.surroundings);
         let fault = loaded.as_ref().err().cloned();
-        self.workspace = Arc::new(loaded.unwrap_or_else(|_| self.workspace.with_dotenv_unread()));
+        self.workspace = Arc::new(loaded.unwrap_or_else(|_| self.workspace.with_files_unread()));
         fault.map_or(Ok(()), Err)
     }
 
@@ -75,6 +90,38 @@ impl Session {
             store,
             ..self.clone()
         }
+    }
+
+    pub fn with_workspace(&self, workspace: Workspace) -> Self {
+        Self {
+            workspace: Arc::new(workspace),
+            ..self.clone()
+        }
+    }
+
+    /// For look-ups that follow a sync of the tools, and need not look at their files again.
+    pub(super) fn as_synced(&self) -> Self {
+        Self {
+            is_synced: true,
+            ..self.clone()
+        }
+    }
+
+    /// Before a look-up of `name`. If that is unknown or broken, a task file that was refused gets another chance.
+    fn sync_for(&self, name: &Name) -> Result<()> {
+        if self.is_synced {
+            return Ok(());
+        }
+        let is_sound = self.workspace.settings.include.is_empty()
+            || (self.store.home_of(Kind::Tool, name)?.is_some()
+                && self.store.problems_of(Kind::Tool, name)?.is_empty());
+        let relist = if is_sound {
+            Relist::Changed
+        } else {
+            self.relist_failed()
+        };
+        self.sync_with(&[Kind::Tool], &self.included(relist)?)?;
+        Ok(())
     }
 
     pub fn with_journal(self, journal: Arc<dyn JournalAccess>) -> Self {
@@ -100,12 +147,12 @@ impl Session {
         self.journal.as_deref().ok_or_else(Error::own_fault)
     }
 
-    /// A tool as its file has it now. Only that file is looked at, unless it changed, has globs or is unknown.
+    /// A tool as its file has it now. Only that file is looked at, unless it changed or is unknown, or others have a part in the tool.
     pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
         if let Some(entry) = self.unchanged_tool(name)? {
             return Ok(entry);
         }
-        self.sync_kinds(&[Kind::Tool])?;
+        self.sync_for(name)?;
         self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
     }
 
@@ -143,7 +190,7 @@ impl Session {
         {
             return Ok(entry);
         }
-        self.sync_kinds(&[Kind::Tool])?;
+        self.sync_for(typed)?;
         let aliased = self.aliased(typed)?;
         if let [first, second, ..] = &aliased[..] {
             return Err(
@@ -157,19 +204,22 @@ impl Session {
 
     /// None while a tool, even a broken one, has the alias for its name.
     fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
-        let is_a_name = self.store.home_of(Kind::Tool, alias)?.is_some()
-            || !self.store.problems_of(Kind::Tool, alias)?.is_empty();
-        if is_a_name {
+        if self.is_a_name(alias)? {
             Ok(Vec::new())
         } else {
             self.store.aliased(alias)
         }
     }
 
+    pub(super) fn is_a_name(&self, name: &Name) -> Result<bool> {
+        Ok(self.store.home_of(Kind::Tool, name)?.is_some()
+            || !self.store.problems_of(Kind::Tool, name)?.is_empty())
+    }
+
     fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
         if let Some(entry) = self.store.tool(name).ok().flatten()
-            && entry.definition.globs().is_empty()
-            && self.is_current(&entry.file)?
+            && !entry.definition.depends_on_other_files()
+            && (self.is_synced || self.is_current(&entry.file)?)
             && self.store.problems_of(Kind::Tool, name)?.is_empty()
         {
             return Ok(Some(entry));
@@ -220,6 +270,10 @@ impl Session {
         let hint = hint
             .or_else(|| super::builtin::find(kind, name).map(super::builtin::Builtin::how_to_add));
         let hint = match self.store.problems(kind)?.first() {
+            // `validate` does not ask every runner, so it may not show this.
+            Some(problem) if hint.is_none() && !problem.file.contains(kind.folder()) => {
+                format!("it may be in {}: {}", problem.file, problem.message)
+            }
             Some(problem) if hint.is_none() => {
                 format!(
                     "it may be in {}, which is broken: see `tools validate`",

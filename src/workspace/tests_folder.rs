@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::file_problem;
-use super::read::{TestReading, file_stem, read_tests};
+use super::read::{IncludedTools, ReadingContext, TestReading, file_stem, read_tests};
 use super::scan::scan;
 use crate::domain::test::{Aspect, ExpectedCall, FOLDER, Mention, Start, Test};
 use crate::domain::{Kind, Name, Problem, Severity, Tool, input, suggest, takes_other_parameters};
@@ -27,27 +27,29 @@ pub struct Known<'a> {
     /// Broken ones too.
     pub names: BTreeSet<(Kind, Name)>,
     pub tools: BTreeMap<&'a Name, &'a Tool>,
+    pub included: &'a IncludedTools,
 }
 
 impl TestFiles {
-    pub fn read(root: &Path) -> Self {
-        let mut files = Self::default();
-        for file in scan(root, &root.join(FOLDER)) {
-            match file.text().map(|text| read_tests(&file.name, &text)) {
+    pub(super) fn add(&mut self, root: &Path, context: &ReadingContext) {
+        let folder = root.join(context.inclusion().map_or("", |it| &it.folder));
+        for file in scan(root, &folder.join(FOLDER)) {
+            match file
+                .text()
+                .map(|text| read_tests(&file.name, &text, context))
+            {
                 Ok(readings) if readings.is_empty() => {
                     let error = Error::broken("the file holds no test")
                         .hint("write one in it, or remove it");
-                    files
-                        .problems
+                    self.problems
                         .push(file_problem(&file.name, Severity::Error, error));
                 }
-                Ok(readings) => files.readings.extend(readings),
-                Err(error) => files
+                Ok(readings) => self.readings.extend(readings),
+                Err(error) => self
                     .problems
                     .push(file_problem(&file.name, Severity::Error, error)),
             }
         }
-        files
     }
 
     /// Those that come with the built-ins and packs. A file is named after the definition that it tests.
@@ -61,7 +63,7 @@ impl TestFiles {
         let files = EMBEDDED.iter().filter(|(file, _)| is_there(file));
         Self {
             readings: files
-                .flat_map(|(file, text)| read_tests(file, text))
+                .flat_map(|(file, text)| read_tests(file, text, &ReadingContext::default()))
                 .collect(),
             problems: Vec::new(),
         }
@@ -95,6 +97,7 @@ impl Known<'_> {
         if let Some(name) = test
             .subject()
             .filter(|name| !self.names.contains(&(kind, (*name).clone())))
+            .filter(|name| kind == Kind::Trigger || !self.included.may_be_unlisted(name))
         {
             return vec![(
                 Place::default().key(&kind.to_string()),
@@ -113,7 +116,9 @@ impl Known<'_> {
                 || caller.is_some_and(|caller| self.steps_of(&caller).contains(name))
         };
         let is_known = |it: &&Mention| {
-            self.names.contains(&(Kind::Tool, it.name.clone())) || is_step(&it.name)
+            self.names.contains(&(Kind::Tool, it.name.clone()))
+                || is_step(&it.name)
+                || self.included.may_be_unlisted(&it.name)
         };
         let never = test.expect.never.iter().map(|call| &call.tool);
         let unknown = never

@@ -1,61 +1,82 @@
-//! `vars` and `env`, which the settings give to every tool.
+//! `vars`, which the settings give to every tool, and the workspace as one tree of calls sees it.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Catalog, SETTINGS_FILE, Workspace};
-use crate::domain::{
-    EnvView, Object, SharedEnv, Template, Tool, Variables, input, plain_text, suggest,
-};
+use super::{Catalog, Session, Workspace};
+use crate::domain::{Inclusion, Object, Tool, Variables, VarsView, input, suggest};
 use crate::error::{Error, Result};
 
-const FOLDER_VARIABLE: &str = "TOOLS_WORKSPACE_DIR";
-
-impl Workspace {
-    /// The workspace's folder, and the settings' `env` worked out against the caller's environment.
-    pub fn shared_env(&self) -> Result<SharedEnv> {
-        self.shared_variables().collect()
-    }
-
-    /// What templates see as `env`. A fault in the settings' `env` is left for a command to report.
-    pub fn env_view(&self, is_sandboxed: bool) -> EnvView {
-        let surroundings = self.surroundings.clone();
-        if is_sandboxed {
-            EnvView::PathOnly(surroundings)
-        } else {
-            EnvView::Whole(surroundings, self.shared_variables().flatten().collect())
-        }
-    }
-
-    fn shared_variables(&self) -> impl Iterator<Item = Result<(String, Option<String>)>> {
-        let folder = (
-            FOLDER_VARIABLE.to_owned(),
-            Some(self.root.to_string_lossy().into_owned()),
-        );
-        let mut variables = Variables::default();
-        if !self.settings.env.is_empty() {
-            variables.set("vars", &self.settings.vars);
-            variables.set_env(EnvView::Whole(
-                self.surroundings.clone(),
-                SharedEnv::from([folder.clone()]),
-            ));
-        }
-        let evaluate = move |(name, template): (&String, &Template)| {
-            let within = |error: Error| error.within(format!("env {name} in {SETTINGS_FILE}"));
-            let value = template.evaluate(&variables).map_err(within)?;
-            Ok((name.clone(), (!value.is_null()).then(|| plain_text(&value))))
-        };
-        std::iter::once(Ok(folder)).chain(self.settings.env.iter().map(evaluate))
-    }
-
-    /// The workspace as one tree of calls sees it.
-    pub fn with_vars(&self, overrides: &Object) -> Cow<'_, Self> {
-        let mut workspace = Cow::Borrowed(self);
-        if !overrides.is_empty() {
-            workspace.to_mut().settings.vars.extend(overrides.clone());
+impl Session {
+    /// The workspace for a tree that is about to run. It has fetched and computed nothing yet.
+    pub fn workspace_to_run(&self, catalog: Option<&Catalog>, vars: &Object) -> Workspace {
+        let mut workspace = self.workspace.computing();
+        workspace.settings.vars.extend(vars.clone());
+        workspace.var_overrides.clone_from(vars);
+        let has_files = |tool: &Tool| !workspace.dotenv_files(Some(tool), false).is_empty();
+        if catalog.is_none_or(|catalog| catalog.tools().any(has_files)) {
+            workspace.secret_names = Some(Arc::new(self.secret_names_in_files()));
         }
         workspace
+    }
+
+    /// The same for a look at such a tree, which starts no program.
+    pub fn workspace_to_inspect(&self, catalog: &Catalog, vars: &Object) -> Workspace {
+        let mut workspace = self.workspace_to_run(Some(catalog), vars);
+        workspace.computes = false;
+        workspace.policy.starts_no_programs = true;
+        workspace
+    }
+}
+
+impl Workspace {
+    /// One that works out `computed`, and has supplied nothing yet.
+    pub fn computing(&self) -> Self {
+        Self {
+            supplies: Arc::default(),
+            computes: true,
+            ..self.clone()
+        }
+    }
+
+    /// Gives templates `vars`: the settings', under those of an included folder, under what `--var` gave.
+    pub fn provide_vars(&self, variables: &mut Variables, inclusion: Option<&Inclusion>) {
+        let plain = self.plain_vars(inclusion);
+        if self.settings.computed.is_empty() {
+            return variables.set("vars", &plain);
+        }
+        variables.set_vars(VarsView {
+            plain,
+            computed: self.settings.computed.keys().cloned().collect(),
+            compute: self.computer(),
+        });
+    }
+
+    pub(super) fn plain_vars(&self, inclusion: Option<&Inclusion>) -> Object {
+        let mut vars = self.settings.vars.clone();
+        if let Some(inclusion) = inclusion {
+            vars.extend(inclusion.vars.clone());
+            vars.extend(self.var_overrides.clone());
+        }
+        vars
+    }
+
+    /// The plain `vars`, and those computed ones that the templates in `definitions` may read.
+    pub fn vars_for(&self, definitions: &Value) -> Result<Object> {
+        let mut vars = self.settings.vars.clone();
+        if self.settings.computed.is_empty() {
+            return Ok(vars);
+        }
+        let texts = definitions.to_string();
+        for name in self.settings.computed.keys() {
+            if !mentions_var(&texts, name) {
+                vars.shift_remove(name);
+            } else if !vars.contains_key(name) {
+                vars.insert(name.clone(), self.compute(name)?.into());
+            }
+        }
+        Ok(vars)
     }
 
     /// Reads `NAME=VALUE`. The value takes the type of the one that it replaces.
@@ -66,14 +87,15 @@ impl Workspace {
             .ok_or_else(|| {
                 Error::usage("it needs a name and a value").hint("write --var NAME=VALUE")
             })?;
-        let kind = match self.settings.vars.get(name) {
+        let kind = match self.plain_vars(catalog.root.inclusion.as_ref()).get(name) {
             Some(Value::Bool(_)) => "boolean",
             Some(Value::Number(_)) => "number",
             Some(Value::Array(_)) => "array",
             Some(Value::Object(_)) => "object",
-            None if !self.is_var_read_by(&Vec::from_iter(catalog.tools()), name) => {
-                let hint =
-                    suggest::did_you_mean(name, self.settings.vars.keys().map(String::as_str));
+            None if !self.settings.computed.contains_key(name)
+                && !self.is_var_read_by(&Vec::from_iter(catalog.tools()), name) =>
+            {
+                let hint = suggest::did_you_mean(name, self.settings.var_names());
                 let error = format!(
                     "`{name}` is not in `vars`, and {} does not read it",
                     catalog.root.name
@@ -89,15 +111,22 @@ impl Workspace {
     /// Errs towards yes.
     pub fn is_var_read_by(&self, tools: &[&Tool], name: &str) -> bool {
         let texts = serde_json::json!([tools, self.settings.env]).to_string();
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let mention = format!("vars.{name}");
-        texts.contains("vars[")
-            || texts
-                .split(&mention)
-                .skip(1)
-                .any(|after| !after.starts_with(is_word))
+        mentions_var(&texts, name)
             || tools
                 .iter()
                 .any(|tool| tool.requires_vars.contains_key(name))
     }
+}
+
+/// Errs towards yes. Templates that index `vars`, or use it whole, may read any name.
+fn mentions_var(texts: &str, name: &str) -> bool {
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mention = format!("vars.{name}");
+    let mut after_mentions = texts.split(&mention).skip(1);
+    [
+        "vars[", "vars }}", "vars}}", "vars |", "vars|", "in vars", "= vars ",
+    ]
+    .iter()
+    .any(|whole| texts.contains(whole))
+        || after_mentions.any(|after| !after.starts_with(is_word))
 }

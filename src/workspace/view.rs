@@ -86,7 +86,8 @@ fn highest_risk(session: &Session, tool: &Tool) -> Option<Risk> {
     if tool.callees().is_empty() {
         return Some(tool.highest_own_risk());
     }
-    let catalog = Catalog::around(session, tool.clone(), WhenBroken::UseLastGood).ok()?;
+    let catalog =
+        Catalog::around(&session.as_synced(), tool.clone(), WhenBroken::UseLastGood).ok()?;
     Some(catalog.highest_risk())
 }
 

@@ -30,6 +30,17 @@ impl Node {
         }
     }
 
+    pub fn of_json(value: &Value) -> Self {
+        let entry = |(key, value): (&String, &Value)| (key.clone(), Self::of_json(value));
+        match value {
+            Value::Null => Self::Null,
+            Value::String(text) => Self::Text(text.clone()),
+            Value::Array(items) => Self::List(items.iter().map(Self::of_json).collect()),
+            Value::Object(entries) => Self::Map(entries.iter().map(entry).collect()),
+            Value::Bool(_) | Value::Number(_) => Self::Typed(value.clone(), value.to_string()),
+        }
+    }
+
     pub fn to_json(&self) -> Value {
         self.to_json_with(&|value, _| value.clone())
     }

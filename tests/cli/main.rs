@@ -39,6 +39,7 @@ mod packs;
 mod peers;
 mod processes;
 mod programs;
+mod project;
 mod resuming;
 mod routes;
 mod runs_on;

@@ -162,8 +162,9 @@ fn words_end_in_flag(words: &[String]) -> bool {
 
 fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
     let session = source.session().ok()?;
+    let name = session.nearest_tool(&Name::parse(name).ok()?, source.directory.as_deref());
     let tool = session
-        .tool_or_alias(&Name::parse(name).ok()?, WhenBroken::UseLastGood)
+        .tool_or_alias(&name.ok()?, WhenBroken::UseLastGood)
         .ok()?
         .definition;
     if tool.forward_args {

@@ -80,7 +80,7 @@ impl Source {
         session.sync_kinds(kinds)?;
         // Where any definition will do, a file is about to be changed and nothing to be run.
         let with_internal = kinds == Kind::ALL;
-        let found = kinds
+        let mut found = kinds
             .iter()
             .map(|kind| {
                 session
@@ -88,6 +88,18 @@ impl Source {
                     .descriptions(*kind, &self.prefix, with_internal)
             })
             .collect::<Result<Vec<_>>>()?;
+        for namespace in session.workspace.namespaces_here(self.directory.as_deref()) {
+            let prefix = format!("{namespace}.{}", self.prefix);
+            let mut own = session
+                .store
+                .descriptions(Kind::Tool, &prefix, with_internal)?;
+            for (name, _) in &mut own {
+                name.drain(..prefix.len() - self.prefix.len());
+            }
+            if kinds == [Kind::Tool] {
+                found.push(own);
+            }
+        }
         Ok(found
             .into_iter()
             .flatten()

@@ -236,7 +236,7 @@ fn open(context: &Context) -> Result<&Session> {
     if context.directory().is_none()
         && let Some(folder) = workspace::own_folder_to_make(&context.surroundings)
     {
-        scaffold::init(&folder, false, |_| false)?;
+        scaffold::init(&folder, &context.surroundings, false, |_| false)?;
         // Under cron, any output is a mail.
         if std::io::stderr().is_terminal() {
             out::hint(&format!(

@@ -10,23 +10,25 @@ use crate::surroundings::Surroundings;
 /// The variables that `tools.yaml` sets for every command. `None` removes one.
 pub type SharedEnv = BTreeMap<String, Option<String>>;
 
-#[derive(Debug)]
-pub enum EnvView {
-    /// The caller's variables, under those of the settings.
-    Whole(Surroundings, SharedEnv),
-    /// All that a sandboxed command is told of its caller.
-    PathOnly(Surroundings),
+#[derive(Debug, Clone)]
+pub struct EnvView {
+    pub inherited: Surroundings,
+    /// All that it is then told of its caller is PATH.
+    pub is_sandboxed: bool,
+    /// These win.
+    pub set: SharedEnv,
 }
 
 impl EnvView {
     pub fn get(&self, name: &str) -> Option<String> {
-        let inherited = match self {
-            Self::Whole(_, shared) if shared.contains_key(name) => return shared[name].clone(),
-            Self::Whole(surroundings, _) => surroundings.variable_os(name),
-            Self::PathOnly(surroundings) if name == "PATH" => surroundings.variable_os(name),
-            Self::PathOnly(_) => None,
-        };
-        inherited.map(|value| value.to_string_lossy().into_owned())
+        if let Some(value) = self.set.get(name) {
+            return value.clone();
+        }
+        if self.is_sandboxed && name != "PATH" {
+            return None;
+        }
+        let value = self.inherited.variable_os(name)?;
+        Some(value.to_string_lossy().into_owned())
     }
 }
 

@@ -1,6 +1,7 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
 mod allowance;
+mod entries;
 mod environment;
 mod filters;
 mod forecast;
@@ -9,6 +10,7 @@ mod program;
 mod size;
 mod source;
 mod time;
+mod vars;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -19,7 +21,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use allowance::Allowance;
+pub use entries::EnvEntries;
 pub use environment::{EnvView, SharedEnv};
+pub use vars::{Compute, VarsView};
 
 use super::Object;
 use super::heap::Mark;
@@ -39,6 +43,8 @@ pub(super) fn environment() -> Environment<'static> {
         .build();
     environment.set_syntax(syntax.unwrap_or_default());
     environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
+    environment.add_global("os", std::env::consts::OS);
+    environment.add_global("arch", std::env::consts::ARCH);
     environment.add_filter("pick", pick);
     environment.add_filter("prose", |text: &str| super::markdown::prose(text));
     environment.add_filter("without_markup", |text: &str| {
@@ -127,6 +133,23 @@ impl Variables {
             .insert("env".to_owned(), minijinja::Value::from_object(view));
     }
 
+    pub fn set_vars(&mut self, view: VarsView) {
+        self.values
+            .insert("vars".to_owned(), minijinja::Value::from_object(view));
+    }
+
+    /// For the same call, with more variables in `env`, unless a parameter has that name.
+    fn with_env_variables(&self, more: impl Iterator<Item = (String, Option<String>)>) -> Self {
+        let mut variables = self.clone();
+        variables.allowance = self.allowance.clone();
+        let env = self.values.get("env");
+        if let Some(mut view) = env.and_then(|it| it.downcast_object_ref::<EnvView>().cloned()) {
+            view.set.extend(more);
+            variables.set_env(view);
+        }
+        variables
+    }
+
     pub fn with(&self, name: &str, value: &impl Serialize) -> Self {
         let mut variables = self.clone();
         variables.set(name, value);
@@ -144,6 +167,14 @@ impl Variables {
 pub struct Template(String);
 
 impl Template {
+    /// Every template sees these, unless a parameter has the name.
+    pub const MACHINE_NAMES: [&str; 2] = ["arch", "os"];
+
+    /// One that gives exactly `text`.
+    pub fn literal(text: &str) -> Self {
+        Self(text.replace('{', "{{ '{' }}"))
+    }
+
     pub fn new(source: impl Into<String>) -> Self {
         Self(source.into())
     }
@@ -344,7 +375,13 @@ fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> 
             .globals()
             .any(|(global, _)| Some(global) == name.split('.').next())
     };
-    names.into_iter().filter(|name| !is_global(name)).collect()
+    // These may be parameters, of which the caller must hear.
+    let may_be_parameter =
+        |name: &str| Template::MACHINE_NAMES.contains(&name.split('.').next().unwrap_or(name));
+    names
+        .into_iter()
+        .filter(|name| !is_global(name) || may_be_parameter(name))
+        .collect()
 }
 
 fn explain(error: &minijinja::Error, text: &str) -> Error {

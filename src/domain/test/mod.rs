@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 pub use moment::Moment;
 use serde_json::Value;
 
-use super::{Finish, Name, Object, Span, Template, words};
+use super::{Finish, Name, Object, Span, words};
 use crate::clock::Zone;
 use crate::yaml::Place;
 
@@ -55,7 +55,7 @@ pub struct World {
     pub today: Option<chrono::NaiveDate>,
     pub timezone: Option<Zone>,
     pub vars: Object,
-    pub env: BTreeMap<String, Template>,
+    pub env: super::EnvEntries,
     /// By path. With these, a scratch folder is the workspace's.
     pub files: Option<BTreeMap<String, String>>,
     pub notes: Vec<Note>,

@@ -49,16 +49,22 @@ pub fn of(
             variables.insert(name.into_owned(), value);
         }
     }
-    if subject.is_sandboxed {
-        return Ok(variables);
-    }
-    for (name, value) in workspace.shared_env()? {
+    let own = workspace.env_for(subject.tool, subject.is_sandboxed)?;
+    for (name, value) in own.clone() {
         match value {
             Some(value) => variables.insert(name, value),
             None => variables.remove(&name),
         };
     }
-    if named.contains("TOOLS_CALLER_DIR") {
+    // A tool that it calls may have other `dotenv` files, or be of another folder.
+    for tool in working.iter().filter(|it| it.name != subject.tool.name) {
+        for (name, value) in workspace.env_for(tool, subject.is_sandboxed)? {
+            if own.get(&name) != Some(&value) {
+                variables.insert(format!("{name} of {}", tool.name), format!("{value:?}"));
+            }
+        }
+    }
+    if !subject.is_sandboxed && named.contains("TOOLS_CALLER_DIR") {
         let folder = subject.origin.caller.dir.clone().unwrap_or_default();
         variables.insert("TOOLS_CALLER_DIR".into(), folder);
     }

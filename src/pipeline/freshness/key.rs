@@ -104,7 +104,8 @@ impl Subject<'_> {
         let mut key = Builder::default();
         key.add_each("the input", self.input);
         key.add_each("the context value", self.context);
-        key.add_each("the var", &settings.vars);
+        let reach = Vec::from_iter(self.catalog.reachable_from(self.tool).into_values());
+        key.add_each("the var", &self.workspace.vars_for(&json!(reach))?);
         for (name, tool) in self.catalog.reachable_from(self.tool) {
             key.add(format!("the definition of {name}"), &tool.digest());
         }
@@ -152,11 +153,14 @@ impl Subject<'_> {
             }
         }
         key.add("the date or time that it uses".into(), &times);
-        for name in BTreeSet::from_iter(working.iter().flat_map(|tool| tool.secret_names())) {
-            key.add(
-                format!("the secret {name}"),
-                &self.workspace.variable(name)?,
-            );
+        let mut secrets = BTreeSet::new();
+        for tool in &working {
+            for name in tool.secret_names() {
+                secrets.insert((name, self.workspace.secret_for(Some(tool), name)?));
+            }
+        }
+        for (name, value) in secrets {
+            key.add(format!("the secret {name}"), &value);
         }
         for (name, value) in environment::of(self, &working, &scripts.variables)? {
             key.add(format!("the environment variable {name}"), &value);
@@ -278,6 +282,10 @@ fn other_settings(settings: &Settings) -> String {
     let others = Settings {
         vars: Object::new(),
         env: Default::default(),
+        dotenv: Vec::new(),
+        computed: Default::default(),
+        secrets: Default::default(),
+        include: Vec::new(),
         timezone: None,
         prices: Default::default(),
         budget: Default::default(),

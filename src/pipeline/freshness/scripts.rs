@@ -61,16 +61,17 @@ impl Scripts {
         variables: &Variables,
     ) {
         if let Action::Command(command) = &tool.action {
-            self.add_command(workspace, command, input, &variables.clone());
+            self.add_command(workspace, tool, command, input, &variables.clone());
         }
         for inline in tool.written_steps().filter_map(|step| step.inline()) {
-            self.add_command(workspace, &inline.command, input, &variables.clone());
+            self.add_command(workspace, tool, &inline.command, input, &variables.clone());
         }
     }
 
     fn add_command(
         &mut self,
         workspace: &Workspace,
+        tool: &Tool,
         command: &CommandAction,
         input: &Object,
         variables: &Variables,
@@ -79,8 +80,8 @@ impl Scripts {
         for (name, value) in input {
             own_variables.extend(argument::text(value).map(|it| (argument::variable(name), it)));
         }
-        for (name, template) in &command.env {
-            own_variables.extend(template.render(variables).map(|it| (name.clone(), it)));
+        for (name, value) in command.env.evaluate(variables) {
+            own_variables.extend(value.map(|it| (name, it.unwrap_or_default())));
         }
         let cwd = command
             .cwd
@@ -89,9 +90,9 @@ impl Scripts {
         let mut reader = Reader {
             workspace,
             found: self,
-            inherited: workspace.env_view(false),
+            inherited: workspace.env_view_for(tool, false),
             own_variables,
-            folders: vec![workspace.path(&cwd.unwrap_or_default())],
+            folders: vec![workspace.path_for(tool, &cwd.unwrap_or_default())],
             has_begun: false,
             depth: 0,
         };

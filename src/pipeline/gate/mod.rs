@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::sandbox::{Grant, Plan};
 use crate::stop::Stop;
-use crate::workspace::{DOTENV_FILE, Workspace};
+use crate::workspace::{Workspace, include};
 
 /// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
 pub fn admit<'a>(
@@ -32,10 +32,12 @@ pub fn admit<'a>(
     stop: &Stop,
 ) -> Result<Admission<'a>, Halt> {
     let policy = approval::policy_for(tree, &task.tool, lineage);
-    let admission = check(tree, record, task, lineage, policy)?;
+    let mut admission = check(tree, record, task, lineage, policy)?;
     if policy != Approval::Automatic {
         approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
     }
+    // A call that is denied or parked asks nobody for a passphrase.
+    admission.secrets = tree.workspace().secrets_of(&task.tool)?;
     Ok(admission)
 }
 
@@ -74,7 +76,8 @@ fn check<'a>(
         ))
         .hint("run it by hand in a terminal"));
     }
-    let secrets = check_needs(tree.workspace(), &tree.catalog, tool)?;
+    include::check_words(tool, &task.input)?;
+    check_needs(tree.workspace(), &tree.catalog, tool)?;
     // One that has begun makes the calls that it parked for, and is stopped before its next request.
     if tool.uses_model()
         && tree.stand_in.is_none()
@@ -104,7 +107,7 @@ fn check<'a>(
             is_kept_from_journal: lineage.is_kept_from_journal || tool.closes_journal(),
             ..lineage.clone()
         },
-        secrets,
+        secrets: Default::default(),
     })
 }
 
@@ -116,7 +119,12 @@ pub fn sandbox_for(
     if tool.trust_level == TrustLevel::Direct {
         return Ok(inherited.cloned());
     }
-    let paths = |written: &[String]| written.iter().map(|path| workspace.path(path)).collect();
+    let paths = |written: &[String]| {
+        written
+            .iter()
+            .map(|path| workspace.path_for(tool, path))
+            .collect()
+    };
     let grant = Grant {
         own_folder: workspace
             .state_dir
@@ -125,10 +133,7 @@ pub fn sandbox_for(
         read: paths(&tool.sandbox.read),
         write: paths(&tool.sandbox.write),
         network: tool.sandbox.network,
-        hidden: vec![
-            workspace.root.join(DOTENV_FILE),
-            workspace.state_dir.clone(),
-        ],
+        hidden: [workspace.secret_files(), vec![workspace.state_dir.clone()]].concat(),
     };
     if workspace.policy.assumes_sandbox {
         Plan::resolve(grant, inherited)

@@ -118,7 +118,8 @@ pub fn run_sql(
 }
 
 fn users_database(permit: &Permit, written: &Template, writes: bool) -> Result<PathBuf> {
-    let path = permit.workspace().path(
+    let path = permit.workspace().path_for(
+        permit.tool(),
         &written
             .render(permit.variables())
             .map_err(|error| error.within("database"))?,

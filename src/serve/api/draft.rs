@@ -40,10 +40,16 @@ impl Draft {
             .defined()
             .iter()
             .any(|it| it.kind == kind && it.name == *name);
-        if is_defined || root.join(&file).symlink_metadata().is_ok() {
+        let is_task = files.is_bare_task(kind, name);
+        let extends_it = |it: &Reading| it.notes.extends.as_ref() == Some(name);
+        if is_task && !files.read_as(kind, &file, &text).iter().any(extends_it) {
+            let error = Error::usage(format!("the name {name} is taken by an included task"));
+            return Err(error.hint(format!("to add fields to it, write `extends: {name}`")));
+        }
+        if (is_defined && !is_task) || root.join(&file).symlink_metadata().is_ok() {
             return Err(Error::usage(format!("the name {name} is taken")));
         }
-        check_name(kind, &file, &text, name)?;
+        check_name(files, kind, &file, &text, name)?;
         Ok(Self {
             kind,
             file,
@@ -52,9 +58,9 @@ impl Draft {
         })
     }
 
-    pub fn replacing(located: &Located, name: &Name, text: &str) -> Result<Self> {
+    pub fn replacing(files: &Files, located: &Located, name: &Name, text: &str) -> Result<Self> {
         let (kind, old) = (located.reading.kind, &located.reading.document);
-        check_name(kind, &old.file, text, name)?;
+        check_name(files, kind, &old.file, text, name)?;
         Ok(Self {
             kind,
             file: old.file.clone(),
@@ -105,8 +111,8 @@ pub fn line_at(text: &str, offset: usize) -> usize {
         .count()
 }
 
-pub fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {
-    match <[Reading; 1]>::try_from(read_definitions(kind, file, text)) {
+pub fn only_definition(kind: Kind, readings: Vec<Reading>) -> Result<Reading> {
+    match <[Reading; 1]>::try_from(readings) {
         Ok([only]) => Ok(only),
         Err(_) => Err(Error::broken(format!(
             "the text must hold exactly one {kind}"
@@ -114,8 +120,8 @@ pub fn only_definition(kind: Kind, file: &str, text: &str) -> Result<Reading> {
     }
 }
 
-fn check_name(kind: Kind, file: &str, text: &str, name: &Name) -> Result<()> {
-    let reading = only_definition(kind, file, text)?;
+fn check_name(files: &Files, kind: Kind, file: &str, text: &str, name: &Name) -> Result<()> {
+    let reading = only_definition(kind, files.read_as(kind, file, text))?;
     match reading.name {
         Some(other) if other != *name && !matches!(reading.root, yaml::Node::Null) => Err(
             Error::broken(format!("this text defines {other}, not {name}")).hint(format!(

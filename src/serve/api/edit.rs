@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::serve::Host;
 use crate::serve::refusal::Refusal;
 use crate::workspace::edit::{self, Located};
+use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
 use crate::workspace::{Session, blocks};
 use crate::{limits, text, yaml};
@@ -71,7 +72,7 @@ async fn source(
 }
 
 pub fn source_of(session: &Session, kind: Kind, name: &Name) -> Result<Value> {
-    let located = locate(session, &Files::read(&session.workspace.root), kind, name)?;
+    let located = locate(session, &Files::of(session)?, kind, name)?;
     let document = &located.reading.document;
     Ok(json!({
         "name": name, "file": document.file, "text": document.text, "etag": etag(&document.text),
@@ -87,7 +88,10 @@ async fn create(
 ) -> Reply {
     let text = as_yaml(body)?;
     // No file has this name, so the definition must bring its own.
-    let reading = only_definition(kind, &format!("{}/(new)", kind.folder()), &text)?;
+    let reading = only_definition(
+        kind,
+        read_definitions(kind, &format!("{}/(new)", kind.folder()), &text),
+    )?;
     let Some(name) = reading.name else {
         let error = Error::broken(format!("a new {kind} needs a valid `name`"));
         return Err(Refusal::from(error).with_problems(reading.problems));
@@ -179,7 +183,7 @@ fn rewrite(
     text: &str,
     manner: &Manner,
 ) -> Reply {
-    let draft = Draft::replacing(located, name, text)?;
+    let draft = Draft::replacing(&files, located, name, text)?;
     let write =
         || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
     apply(
@@ -242,7 +246,7 @@ async fn exclusively(
 ) -> Reply {
     host.ask(|session| {
         let _alone = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(work(session, Files::read(&session.workspace.root)))
+        Ok(work(session, Files::of(session)?))
     })
     .await?
 }

@@ -46,6 +46,7 @@ fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     {
         return Ok(StatusCode::OK.into_response());
     }
+    let session = &session.with_recent_secrets();
     let secret = secret_of(session, &webhook.secret, "webhook")?;
     verify(webhook.verify, &secret, delivery, session.workspace.now())
         .map_err(|error| Refusal::new(StatusCode::UNAUTHORIZED, error))?;

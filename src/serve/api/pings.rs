@@ -30,14 +30,15 @@ pub async fn receive(State(host): Served, request: Request) -> Reply {
     let (Some(secret), Some(name), report, None) = (next(), next(), next(), next()) else {
         return Err(unknown());
     };
-    let find = move |session: &Session| Ok(trigger_for(session, &name, &secret));
+    let find =
+        move |session: &Session| Ok(trigger_for(&session.with_recent_secrets(), &name, &secret));
     let trigger = host.take_in(find).await??;
     let ping = Ping {
         report: read_report(report.as_deref())?,
         rid: read_rid(&head.uri)?,
         body: end_of(body).await?,
     };
-    host.take_in(move |session| check_in::receive(session, &trigger, &ping))
+    host.take_in(move |session| check_in::receive(&session.with_recent_secrets(), &trigger, &ping))
         .await?;
     let limit = [("Ping-Body-Limit", limits::PING_BYTES.to_string())];
     Ok((StatusCode::OK, limit, "OK").into_response())

@@ -185,7 +185,7 @@ fn validate(session: &Session, sight: &Sight, input: &Object) -> Result<Value> {
     let problems = if is_given("name") || is_given("text") {
         Proposal::new(session, sight, arguments(input)?)?.problems
     } else if sight.is_whole() {
-        let files = Files::read(&session.workspace.root);
+        let files = Files::of(session)?;
         files
             .check(
                 &session.workspace.surroundings,

@@ -33,9 +33,13 @@ impl Proposal {
     /// Without a `text`, it is the definition as it stands.
     pub fn new(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Self> {
         let (kind, name, workspace) = (about.kind(), about.name, &session.workspace);
-        let files = Files::read(&workspace.root);
+        let files = Files::of(session)?;
         let located = match locate(session, &files, kind, &name) {
             Err(error) if error.code == Code::NotFound && about.text.is_some() => None,
+            Err(_) if about.text.is_some() && files.is_bare_task(kind, &name) => {
+                sight.check_definition(session, kind, &name)?;
+                None
+            }
             located => {
                 sight.check_definition(session, kind, &name)?;
                 Some(located?)
@@ -55,16 +59,17 @@ impl Proposal {
             text.push('\n');
         }
         let draft = match &located {
-            Some(located) => Draft::replacing(located, &name, &text)?,
+            Some(located) => Draft::replacing(&files, located, &name, &text)?,
             None => Draft::adding(&workspace.root, &files, kind, &name, text.clone())?,
         };
-        let new = only_definition(kind, &draft.file, &text)?.definition;
+        let new = only_definition(kind, files.read_as(kind, &draft.file, &text))?;
         let old = located
             .as_ref()
             .and_then(|it| it.reading.definition.as_ref());
         let known = old.map(tools_named_by).unwrap_or_default();
         // Its problems would tell whether another tool exists, and what that takes.
-        for tool in new.iter().flat_map(tools_named_by) {
+        let named = new.definition.iter().flat_map(tools_named_by);
+        for tool in named.chain(&new.notes.extends) {
             if !sight.takes_tool(tool) && !known.contains(&tool) {
                 return Err(Error::denied(format!("{tool} is outside --only")));
             }

@@ -3,7 +3,7 @@
 use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Script, arguments, interpreter};
-use crate::domain::{CommandAction, Mode, OutputFormat, Program, Severity, Template};
+use crate::domain::{CommandAction, EnvEntries, Mode, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
 use crate::yaml::Node;
 
@@ -47,11 +47,8 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
     Some(action)
 }
 
-pub fn read_environment(
-    parent: &Field,
-    names: &Names,
-) -> std::collections::BTreeMap<String, Template> {
-    parent.map_of("env", |name, value| {
+pub fn read_environment(parent: &Field, names: &Names) -> EnvEntries {
+    let read = |name: &str, value: &Field| {
         check_identifier(name)
             .map_err(|error| value.reject(error))
             .ok()?;
@@ -70,7 +67,12 @@ pub fn read_environment(
         } else {
             names.template(value)
         }
-    })
+    };
+    let entries = parent.get("env").map(|env| env.entries());
+    let entries = entries.unwrap_or_default().into_iter();
+    entries
+        .filter_map(|(name, value)| Some((name.to_owned(), read(name, &value)?)))
+        .collect()
 }
 
 /// Only the names that are surely meant, since a password or a prompt may hold a `$`.

@@ -198,6 +198,11 @@ pub const TOOL: &[FieldInfo] = &[
     NAME,
     DISPLAY_NAME,
     DESCRIPTION,
+    field(
+        "extends",
+        Text,
+        "An included task, to which this document adds its fields.",
+    ),
     field("version", Text, "Your own version label."),
     field("tags", Texts, "Labels for `tools list --tag`."),
     field("aliases", Texts, "Short names to run it by."),
@@ -261,6 +266,11 @@ pub const TOOL: &[FieldInfo] = &[
         "optional_secrets",
         Texts,
         "Like `secrets`, but empty when not set.",
+    ),
+    field(
+        "dotenv",
+        Texts,
+        "Files of ordinary variables for its commands. A later one wins.",
     ),
     field("requires", Texts, "Programs that must be on PATH."),
     field(
@@ -381,7 +391,11 @@ pub const STEP: &[FieldInfo] = &[
         Text,
         "What it is for. `tools show` says this in place of its command.",
     ),
-    field("tool", Text, "The tool to call."),
+    field(
+        "tool",
+        Text,
+        "The tool to call, or a glob such as `lint.*`.",
+    ),
     field("with", Map, "Its parameters. Each text is a template."),
     field(
         "if",
@@ -830,6 +844,48 @@ pub const SETTINGS: &[FieldInfo] = &[
         TextMap,
         "Variables for every command that is not sandboxed.",
     ),
+    field(
+        "dotenv",
+        Texts,
+        "Files of ordinary variables for the same commands. A later one wins.",
+    ),
+    field(
+        "computed",
+        TextMap,
+        "The `vars` that a script prints. Each runs only if a template reads it.",
+    ),
+    field(
+        "secrets",
+        NamedRecords(SECRET_SOURCE),
+        "The command or the file that each secret comes from.",
+    ),
+    field(
+        "include",
+        Records(INCLUDE),
+        "Task files, and folders with their own tools.d, whose tools join the workspace.",
+    ),
+];
+
+pub const INCLUDE: &[FieldInfo] = &[
+    field(
+        "path",
+        Text,
+        "A justfile, Taskfile, mise.toml, package.json or folder.",
+    ),
+    field(
+        "as",
+        Text,
+        "The namespace of its tools. Default: the folder's path.",
+    ),
+];
+
+pub const SECRET_SOURCE: &[FieldInfo] = &[
+    field(
+        "command",
+        Texts,
+        "A program that prints the secret, and its arguments.",
+    ),
+    field("file", Text, "A file that holds the secret."),
 ];
 
 pub const PROVIDER: &[FieldInfo] = &[

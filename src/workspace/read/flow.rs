@@ -10,7 +10,11 @@ use crate::error::Error;
 
 /// `bare` are the names before any step has run, and `names` those after the `context`.
 pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
-    let ids: Vec<String> = steps.iter().map(|step| step.id.clone()).collect();
+    let ids: Vec<String> = steps
+        .iter()
+        .filter(|step| step.glob().is_none())
+        .map(|step| step.id.clone())
+        .collect();
     let ended = names.unless_parameter("outcome", vec!["status".to_owned(), "error".to_owned()]);
     let ended = if ids.is_empty() {
         ended
@@ -30,6 +34,7 @@ pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
             read_precondition(field, tool, names)
         }),
         kill_grace: tool.parsed_of("kill_grace"),
+        globs: Vec::new(),
     }
 }
 

@@ -37,5 +37,8 @@ pub fn read_positional(tool: &Field, parameters: &[Parameter]) -> Vec<String> {
 }
 
 pub fn read_aliases(tool: &Field) -> Vec<Name> {
-    tool.list_of("aliases", |alias| alias.parse(Name::parse))
+    let context = tool.notes().context.clone();
+    tool.list_of("aliases", |alias| {
+        alias.parse(|written| context.qualified(&Name::parse(written)?))
+    })
 }

@@ -278,6 +278,7 @@ impl Names {
                 Err(Error::broken("`env` is not defined as a whole")
                     .hint("write env.NAME for a variable, or declare a parameter named env"))
             }
+            (None, _) if Template::MACHINE_NAMES.contains(&name) => Ok(()),
             (None, _) if self.has_clock && matches!(name, "today" | "now") => Ok(()),
             (None, _) if !self.has_parameter(name) => Err(undefined(
                 name,

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 
-use super::field::Field;
+use super::field::{Field, check_identifier};
 use super::names::{Names, unknown_var};
 use super::{Notes, command, fields, models};
 use crate::domain::exclusion;
-use crate::domain::{Approval, McpServer, Problem, Provider, Risk, Settings, Severity, Word};
+use crate::domain::{
+    Approval, Include, McpServer, Problem, Provider, Risk, SecretSource, Settings, Severity, Word,
+};
 use crate::error::{Error, Result};
 use crate::yaml::{Document, Node};
 use crate::{clock, llm};
@@ -97,7 +99,48 @@ fn read(root: &Field) -> Settings {
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
             .collect(),
         env: command::read_environment(root, &Names::new(Vec::new(), false).with("env")),
+        dotenv: root.list_of("dotenv", Field::text),
+        computed: root.map_of("computed", |name, script| read_computed(root, name, script)),
+        secrets: root.map_of("secrets", read_secret_source),
+        include: root.list_of("include", read_include),
     }
+}
+
+fn read_include(field: &Field) -> Option<Include> {
+    let path = field.short_for("path", fields::INCLUDE, "justfile")?;
+    Some(Include {
+        namespace: field.parsed_of("as"),
+        path: path.text()?,
+    })
+}
+
+fn read_computed(root: &Field, name: &str, script: &Field) -> Option<String> {
+    script.report(check_identifier(name));
+    if root.get("vars").is_some_and(|vars| vars.has(name)) {
+        let error = Error::broken(format!("`{name}` is in `vars` too"));
+        script.reject(error.hint("remove one of the two"));
+    }
+    script.text()
+}
+
+fn read_secret_source(name: &str, field: &Field) -> Option<SecretSource> {
+    field.report(check_identifier(name));
+    if !matches!(field.node, Node::Map(_)) || field.has("command") == field.has("file") {
+        let hint =
+            "write {command: [program, argument]} or {file: PATH}; a value itself goes in .env";
+        field.fail(Error::broken("a secret has either `command` or `file`").hint(hint));
+        return None;
+    }
+    field.allow_only(&fields::names(fields::SECRET_SOURCE));
+    let Some(command) = field.get("command") else {
+        return field.text_of("file").map(SecretSource::File);
+    };
+    let argv = field.list_of("command", Field::text);
+    if argv.is_empty() || command.node.text().is_some_and(|it| it.contains(' ')) {
+        let error = Error::broken("expected the program and its arguments as a list");
+        command.fail(error.hint("write a list such as [pass, show, db]"));
+    }
+    Some(SecretSource::Command(argv))
 }
 
 /// In YAML an unquoted `#tag` is a comment, which would leave the notes public without a word.
@@ -157,7 +200,7 @@ fn check_model(root: &Field, settings: &Settings) {
 fn check_vars(root: &Field, settings: &Settings, text: &str) {
     let read = std::mem::take(&mut root.notes().vars);
     for (name, place) in read {
-        if let Some(error) = unknown_var(&name, settings.vars.keys().map(String::as_str), text) {
+        if let Some(error) = unknown_var(&name, settings.var_names(), text) {
             root.note(place, Severity::Warning, error);
         }
     }

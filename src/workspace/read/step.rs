@@ -24,7 +24,18 @@ pub fn read_list(
         return (Vec::new(), names.clone());
     };
     let Order { ids, graph } = order::read(list, &fields);
-    let seeing = |ids: Vec<String>| {
+    // A glob stands for any number of steps, so it has no output or status of its own.
+    let mut of_globs = Vec::new();
+    for (field, id) in fields.iter().zip(&ids) {
+        if has_glob(field) {
+            of_globs.push(id.clone());
+            if list == StepList::Context {
+                field.fail(glob_out_of_place());
+            }
+        }
+    }
+    let seeing = |mut ids: Vec<String>| {
+        ids.retain(|id| !of_globs.contains(id));
         names
             .unless_parameter("status", [ended, &ids].concat())
             .with_members(list.as_str(), ids)
@@ -81,7 +92,19 @@ pub fn read_call_step(field: &Field, names: &Names) -> Option<Step> {
     {
         unfit.reject(Error::broken("this step only calls a tool").hint("name one with `tool`"));
     }
+    if has_glob(field) {
+        field.fail(glob_out_of_place());
+    }
     read(field, order::id_of(field), names)
+}
+
+fn has_glob(step: &Field) -> bool {
+    let tool = step.node.get("tool").unwrap_or(step.node);
+    tool.text().is_some_and(|text| text.contains('*'))
+}
+
+fn glob_out_of_place() -> Error {
+    Error::broken("a glob can stand only in `deps`, `steps` and `finally`").hint("name one tool")
 }
 
 /// A step is a map, or just a tool's name.
@@ -111,6 +134,9 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
         .then(|| field.list_of("needs", |id| id.node.text().map(order::normalized)));
     let on_failure = field.parsed_of("on_failure");
     let target = match tool {
+        Some(tool) if has_glob(field) => Target::Glob {
+            glob: read_glob(&tool?)?,
+        },
         Some(tool) => Target::Tool {
             tool: read_call(&tool?, field, "with")?,
         },
@@ -215,14 +241,6 @@ pub fn read_offers(agent: &Field) -> (Vec<Name>, Vec<NameGlob>) {
     let (globs, names): (Vec<_>, Vec<_>) = items
         .iter()
         .partition(|item| item.node.text().is_some_and(|text| text.contains('*')));
-    let read_glob = |field: &Field| {
-        field.parse(NameGlob::parse).inspect(|glob| {
-            field
-                .notes()
-                .globs
-                .push((glob.clone(), field.place.clone()))
-        })
-    };
     (
         names
             .into_iter()
@@ -230,6 +248,14 @@ pub fn read_offers(agent: &Field) -> (Vec<Name>, Vec<NameGlob>) {
             .collect(),
         globs.into_iter().filter_map(read_glob).collect(),
     )
+}
+
+fn read_glob(field: &Field) -> Option<NameGlob> {
+    let written = field.parse(NameGlob::parse)?;
+    let mut notes = field.notes();
+    let glob = notes.context.resolve_glob(written);
+    notes.globs.push((glob.clone(), field.place.clone()));
+    Some(glob)
 }
 
 pub fn read_fixed_arguments(
@@ -240,7 +266,8 @@ pub fn read_fixed_arguments(
     let is_offered =
         |tool: &Name| names.contains(tool) || globs.iter().any(|glob| glob.matches(tool));
     let read = |(written, field): &(&str, Field)| {
-        let Some(tool) = Name::parse(written).ok().filter(is_offered) else {
+        let tool = Name::parse(written).map(|name| field.notes().context.resolve(name));
+        let Some(tool) = tool.ok().filter(is_offered) else {
             field.reject(Error::broken(format!("`{written}` is not in `can_call`")));
             return None;
         };
@@ -273,7 +300,11 @@ pub fn read_fixed_arguments(
 }
 
 pub fn read_reference(field: &Field, role: Role) -> Option<Name> {
-    let tool = field.parse(Name::parse)?;
+    let written = field.parse(Name::parse)?;
+    let tool = match role {
+        Role::Approval => field.notes().context.resolve_call(written),
+        _ => field.notes().context.resolve(written),
+    };
     field.notes().references.push(Reference {
         tool: tool.clone(),
         place: field.place.clone(),

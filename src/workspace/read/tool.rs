@@ -4,13 +4,13 @@ use super::field::{Field, check_identifier};
 use super::names::Names;
 use super::{Role, action, command, fields, flow, invocation, params, schema, step};
 use crate::domain::{
-    Action, Mode, Name, Parameter, Risk, SandboxRules, Span, StepList, Tool, TrustLevel,
-    declared_parameters, takes_other_parameters,
+    Action, Inclusion, Mode, Name, Parameter, Risk, SandboxRules, Span, Step, StepList, Tool,
+    TrustLevel, declared_parameters, takes_other_parameters,
 };
 use crate::error::Error;
 use crate::yaml::Node;
 
-pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
+pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> Option<Tool> {
     if !root.is_map() {
         return None;
     }
@@ -80,6 +80,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
             .map(|slug| slug.to_string()),
         timeout: read_timeout(root, mode),
         retry: root.get("retry").and_then(|field| flow::read_retry(&field)),
+        dotenv: root.list_of("dotenv", Field::text),
+        inclusion: inclusion.cloned(),
         requires: root.list_of("requires", Field::text),
         requires_vars: root.map_of("requires_vars", |name, about| {
             check_identifier(name)
@@ -110,6 +112,8 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Tool> {
         context,
         flow,
     };
+    let globs = tool.written_steps().filter_map(Step::glob).cloned();
+    tool.flow.globs = globs.collect();
     flow::check_cwd_and_env(root, &tool);
     tool.pass_down_to_inline_steps();
     super::runs_on::check(root, &tool);

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use super::field::Field;
 use super::names::Names;
 use super::{Role, event, fields, step, timing};
@@ -42,7 +44,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     };
     let scope = names.arguments_of(root, "scope");
     event::check(root);
+    let inclusion = root.notes().context.inclusion().cloned();
     let mut trigger = Trigger {
+        inclusion,
         display_name: root.text_of("display_name"),
         description: root
             .text_of("description")
@@ -198,7 +202,7 @@ fn read_event(root: &Field) -> Option<Cause> {
     }
     let watch = root.get("watch").and_then(|field| {
         field.parse(|glob| match crate::domain::glob::check(glob) {
-            Ok(()) => Ok(glob.to_owned()),
+            Ok(()) => Ok(from_root(root, glob)),
             Err(error) => Err(error.hint("write a glob such as \"inbox/*.wav\"")),
         })
     });
@@ -230,6 +234,28 @@ fn read_event(root: &Field) -> Option<Cause> {
     })
 }
 
+/// A glob that is written in an included folder starts there.
+fn from_root(trigger: &Field, glob: &str) -> String {
+    match trigger.notes().context.inclusion() {
+        Some(inclusion) if !glob.starts_with(['/', '~']) => {
+            format!("{}/{glob}", globset::escape(&inclusion.folder))
+        }
+        _ => glob.to_owned(),
+    }
+}
+
+/// In an included folder, a filter on `tool_name` means that folder's tool first.
+fn resolve_names(filter: &Field, value: &mut Value) {
+    if let Value::Array(items) = value {
+        items.iter_mut().for_each(|it| resolve_names(filter, it));
+    } else if let Some(Ok(written)) = value.as_str().map(Name::parse) {
+        let resolved = filter.notes().context.resolve(written.clone());
+        if resolved != written {
+            *value = resolved.as_str().into();
+        }
+    }
+}
+
 fn read_filter(filter: &Field) -> Object {
     let is_scalar = |node: &Node| node.text().is_some();
     let entry = |(key, field): (&str, Field)| {
@@ -241,7 +267,11 @@ fn read_filter(filter: &Field) -> Object {
                 "write `key: value` or `key: [a, b]`; reach into a map with `outer.inner: value`",
             ));
         }
-        (key.to_owned(), field.node.to_json_as_typed())
+        let mut value = field.node.to_json_as_typed();
+        if key == "tool_name" {
+            resolve_names(filter, &mut value);
+        }
+        (key.to_owned(), value)
     };
     filter.entries().into_iter().map(entry).collect()
 }

@@ -8,7 +8,7 @@ use crate::domain::{
 };
 use crate::error::Error;
 use crate::llm;
-use crate::workspace::catalog::{cycle_error, internal_error};
+use crate::workspace::catalog::{cycle_error, internal_error, unmatched_error};
 use crate::workspace::read::{Reading, Reference, Role};
 use crate::yaml::Place;
 
@@ -83,6 +83,9 @@ impl<'a> Links<'a> {
         let approves_step =
             || matches!(reference.role, Role::Approval) && self.is_inline_step(name);
         if !self.tools.contains_key(name) && !approves_step() {
+            if reading.notes.context.tools.may_be_unlisted(name) {
+                return;
+            }
             let known = self.tools.keys().map(|name| name.as_str());
             let hint = (self.problems.len() < MOST_SUGGESTIONS)
                 .then(|| {
@@ -166,19 +169,22 @@ impl<'a> Links<'a> {
             .keys()
             .copied()
             .filter(|name| Some(*name) != reading.name.as_ref());
-        others.filter(|name| glob.matches(name)).collect()
+        let is_public = |name: &Name| self.tool(name).is_none_or(|tool| !tool.internal);
+        others
+            .filter(|name| glob.matches(name) && is_public(name))
+            .collect()
     }
 
     fn check_globs(&mut self, reading: &Reading) {
         for (glob, place) in &reading.notes.globs {
-            if self.matches(reading, glob).is_empty() {
-                let error = Error::broken(format!("`{}` matches no tool", glob.as_str()));
-                self.add(
-                    reading,
-                    place,
-                    Severity::Warning,
-                    error.hint("`tools list` shows what there is"),
-                );
+            let may_match_task = reading.notes.context.tools.unlisted_for(glob).is_some();
+            if self.matches(reading, glob).is_empty() && !may_match_task {
+                // An agent can do without a tool, and a workflow cannot.
+                let severity = match place.field() {
+                    Some("can_call") => Severity::Warning,
+                    _ => Severity::Error,
+                };
+                self.add(reading, place, severity, unmatched_error(glob));
             }
         }
     }

@@ -9,11 +9,13 @@ mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
 
-use super::read::{Reading, file_stem, read_definitions};
+use super::include::{Included, extended};
+use super::read::{IncludedTools, Reading, ReadingContext};
 use super::scan::{Contents, DefinitionFile, scan};
-use super::{Known, SETTINGS_FILE, TestFiles, read_settings};
+use super::{Known, SETTINGS_FILE, Session, TestFiles, read_settings};
 use crate::clock::Clock;
 use crate::domain::test;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
@@ -32,17 +34,21 @@ pub struct Report {
     pub files: usize,
     pub tools: usize,
     pub triggers: usize,
+    /// The task files that were not listed, each with its runner.
+    pub not_checked: Vec<(String, &'static str)>,
 }
 
 impl Report {
     pub fn add(&mut self, other: Self) {
         self.problems.extend(other.problems);
+        self.not_checked.extend(other.not_checked);
         self.files += other.files;
         self.tools += other.tools;
         self.triggers += other.triggers;
     }
 }
 
+#[derive(Clone)]
 pub struct Defined {
     pub kind: Kind,
     pub name: Name,
@@ -56,62 +62,91 @@ pub struct Files {
     names: BTreeSet<String>,
     readings: Vec<Reading>,
     problems: Vec<Problem>,
+    /// What the files that cannot be read most likely define.
+    unreadable: Vec<Defined>,
+    included: Included,
+    included_tools: Arc<IncludedTools>,
 }
 
 impl Files {
+    /// It starts no program, so it knows only the tasks of a `package.json`.
     pub fn read(root: &Path) -> Self {
-        let (settings, problems) = read_settings(root);
+        Self::listing(root, |settings| Included::unlisted(root, settings))
+    }
+
+    /// With the tasks that can be listed without running any of the project's code.
+    pub fn read_safely(root: &Path, surroundings: &Surroundings) -> Self {
+        Self::listing(root, |settings| {
+            Included::safely_listed(root, settings, surroundings)
+        })
+    }
+
+    pub fn with(root: &Path, included: Included) -> Self {
+        Self::listing(root, |_| included)
+    }
+
+    /// With every task.
+    pub fn of(session: &Session) -> Result<Self> {
+        let included = session.included(session.relist_failed())?;
+        Ok(Self::with(&session.workspace.root, included))
+    }
+
+    fn listing(root: &Path, list: impl FnOnce(&Settings) -> Included) -> Self {
+        let (settings, mut problems) = read_settings(root);
+        let included = list(&settings);
+        problems.extend(included.layout.warnings.iter().cloned());
+        let tools = included.files(root, Kind::Tool, &BTreeSet::new());
+        let triggers = included.files(root, Kind::Trigger, &BTreeSet::new());
         let mut files = Self {
             root: root.to_owned(),
             settings,
-            names: BTreeSet::new(),
+            names: included.unasked().map(|(file, _)| file.into()).collect(),
             readings: Vec::new(),
             problems,
+            unreadable: Vec::new(),
+            included_tools: included.tools(root, tools.iter()),
+            included,
         };
-        for kind in Kind::ALL {
-            files.add(*kind, &scan(root, &root.join(kind.folder())));
-        }
+        files.add(Kind::Tool, &tools);
+        files.add(Kind::Trigger, &triggers);
         files
+    }
+
+    /// All but the tasks whose place a document with `extends` takes.
+    fn in_force(&self) -> Vec<&Reading> {
+        let extended = extended(self.readings.iter());
+        let is_replaced = |it: &Reading| {
+            it.notes.is_task && it.name.as_ref().is_some_and(|it| extended.contains(it))
+        };
+        self.readings.iter().filter(|it| !is_replaced(it)).collect()
     }
 
     /// Every name in the files, broken definitions included.
     pub fn defined(&self) -> Vec<Defined> {
-        let in_documents = self.readings.iter().map(|reading| {
-            (
-                Some(reading.kind),
-                reading.name.clone(),
-                &reading.document.file,
-            )
-        });
-        let unreadable = self
-            .problems
-            .iter()
-            .filter(|problem| problem.is_error())
-            .map(|Problem { file, .. }| {
-                (
-                    Kind::ALL
-                        .iter()
-                        .copied()
-                        .find(|kind| file.starts_with(kind.folder())),
-                    Name::parse(file_stem(file)).ok(),
-                    file,
-                )
-            });
-        in_documents
-            .chain(unreadable)
-            .filter_map(|(kind, name, file)| {
-                Some(Defined {
-                    kind: kind?,
-                    name: name?,
-                    file: file.clone(),
-                })
+        let in_documents = self.in_force().into_iter().filter_map(|reading| {
+            Some(Defined {
+                kind: reading.kind,
+                name: reading.name.clone()?,
+                file: reading.document.file.clone(),
             })
-            .collect()
+        });
+        in_documents.chain(self.unreadable.clone()).collect()
+    }
+
+    /// Whether this is a task that no document extends in place.
+    pub fn is_bare_task(&self, kind: Kind, name: &Name) -> bool {
+        let mut readings = self.in_force().into_iter();
+        readings.any(|it| it.notes.is_task && it.kind == kind && it.name.as_ref() == Some(name))
+    }
+
+    /// Whether a task file that has not been listed could have this task.
+    pub fn may_be_unlisted(&self, name: &Name) -> bool {
+        self.included_tools.may_be_unlisted(name)
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.readings
-            .iter()
+        self.in_force()
+            .into_iter()
             .filter_map(|reading| reading.definition.as_ref()?.as_tool())
     }
 
@@ -123,13 +158,25 @@ impl Files {
             .collect();
         Known {
             names,
+            included: &self.included_tools,
             tools: self.tools().map(|tool| (&tool.name, tool)).collect(),
         }
     }
 
+    /// Those of the included folders too.
+    pub fn tests(&self) -> TestFiles {
+        let mut tests = TestFiles::default();
+        let members = self.included.layout.folders.iter().cloned().map(Some);
+        for member in std::iter::once(None).chain(members) {
+            let tools = Arc::clone(&self.included_tools);
+            tests.add(&self.root, &ReadingContext { member, tools });
+        }
+        tests
+    }
+
     /// As warnings, since a broken test keeps no tool from running.
     fn test_problems(&self) -> Vec<Problem> {
-        let mut tests = TestFiles::read(&self.root);
+        let mut tests = self.tests();
         if !tests.readings.is_empty() {
             tests.check_names(&self.known());
         }
@@ -155,7 +202,10 @@ impl Files {
         let found = scan(&self.root, path);
         let names = found.iter().map(|file| file.name.clone()).collect();
         for file in found.into_iter().filter(|file| file.name != SETTINGS_FILE) {
-            if Path::new(&file.name).starts_with(test::FOLDER) {
+            if Path::new(&file.name)
+                .iter()
+                .any(|part| part == test::FOLDER)
+            {
                 self.names.insert(file.name);
             } else if !self.names.contains(&file.name) {
                 self.add(guess_kind(&file), &[file]);
@@ -169,14 +219,30 @@ impl Files {
         self.readings
             .retain(|reading| reading.document.file != file);
         self.problems.retain(|problem| problem.file != file);
-        self.readings.extend(read_definitions(kind, file, text));
+        self.unreadable.retain(|defined| defined.file != file);
+        self.readings.extend(self.read_as(kind, file, text));
         self.names.insert(file.to_owned());
+    }
+
+    /// What `file` would define if it held `text`.
+    pub fn read_as(&self, kind: Kind, file: &str, text: &str) -> Vec<Reading> {
+        let context = ReadingContext {
+            member: self.included.layout.folder_holding(kind, file).cloned(),
+            tools: Arc::clone(&self.included_tools),
+        };
+        context.read_file(kind, file, text)
     }
 
     fn add(&mut self, kind: Kind, files: &[DefinitionFile]) {
         self.names
             .extend(files.iter().map(|file| file.name.clone()));
-        for contents in read_all(kind, files) {
+        for contents in read_all(kind, files, &self.included_tools) {
+            if let (Some(problem), Some(name)) = (&contents.problem, contents.name)
+                && problem.is_error()
+            {
+                let file = problem.file.clone();
+                self.unreadable.push(Defined { kind, name, file });
+            }
             self.problems.extend(contents.problem);
             self.readings.extend(contents.readings);
         }
@@ -190,7 +256,7 @@ impl Files {
         empty_journal: fn(Clock) -> Result<Guarded>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Report> {
-        let readings: Vec<&Reading> = self.readings.iter().collect();
+        let readings = self.in_force();
         let wanted: Vec<&Reading> = readings
             .iter()
             .copied()
@@ -230,7 +296,9 @@ impl Files {
         problems.dedup();
         let count = |kind| wanted.iter().filter(|reading| reading.kind == kind).count();
         let files = self.names.iter().filter(|name| is_wanted(name)).count();
+        let unasked = self.included.unasked().filter(|(file, _)| is_wanted(file));
         Ok(Report {
+            not_checked: unasked.map(|(file, by)| (file.to_owned(), by)).collect(),
             problems,
             files,
             tools: count(Kind::Tool),
@@ -239,9 +307,13 @@ impl Files {
     }
 }
 
-fn read_all(kind: Kind, files: &[DefinitionFile]) -> Vec<Contents> {
-    let read =
-        |files: &[DefinitionFile]| files.iter().map(|file| file.read(kind)).collect::<Vec<_>>();
+fn read_all(kind: Kind, files: &[DefinitionFile], tools: &Arc<IncludedTools>) -> Vec<Contents> {
+    let read = |files: &[DefinitionFile]| {
+        files
+            .iter()
+            .map(|file| file.read(kind, tools))
+            .collect::<Vec<_>>()
+    };
     if files.len() <= FILES_PER_THREAD {
         return read(files);
     }
@@ -310,10 +382,15 @@ pub(super) fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
                 "the {kind} {name} is defined twice: in {} and in {other}",
                 reading.document.file
             ));
+            let hint = if claimants.iter().any(|it| it.notes.is_task) {
+                "give the task file a namespace with `as` under `include`, or add fields to a task with `extends`"
+            } else {
+                "give one of them another `name`"
+            };
             let placed = reading.problem(
                 &Place::default().key("name"),
                 Severity::Error,
-                error.hint("give one of them another `name`"),
+                error.hint(hint),
             );
             problems.extend(placed.into_iter().map(|problem| (name.clone(), problem)));
         }

@@ -34,11 +34,16 @@ pub fn check(
     let variables = Variables::default().with("vars", &settings.vars);
     let mut problems = Vec::new();
     for (reading, query) in queries {
+        let folder = reading
+            .notes
+            .context
+            .inclusion()
+            .map_or("", |it| &it.folder);
         let file = query
             .database
             .as_ref()
             .and_then(|path| path.render(&variables).ok())
-            .map(|path| resolve_path(root, &path, surroundings));
+            .map(|path| resolve_path(&root.join(folder), &path, surroundings));
         let against = match (&query.database, &file) {
             (None, _) => Against::Journal(&journal),
             (_, Some(file)) if file.is_file() => Against::File(file),

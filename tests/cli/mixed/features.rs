@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Checked;
 use super::ledger::Run;
 use super::marks::{Mark, of_kind};
-use super::plan::Tool;
+use super::plan::{SECRET, Tool};
 use super::rules::Check;
 use super::world::{STAGES, World};
 use crate::support::Output;
@@ -22,6 +22,8 @@ pub const ALL: &[Check] = &[
     up_to_date_is_true,
     a_proposal_is_written_whole_and_only_once_approved,
     exec_runs_once_and_is_recorded_or_says_that_it_is_not,
+    a_secret_reaches_only_its_tools_and_is_never_stored,
+    a_computed_value_holds_for_a_tree_and_its_clean_ups,
 ];
 
 fn record<'a>(world: &'a World, mark: &Mark) -> &'a Run {
@@ -280,6 +282,58 @@ fn exec_runs_once_and_is_recorded_or_says_that_it_is_not(world: &mut World, _: &
         ensure!(
             world.ledger.get(id.trim()).is_some() || is_explained,
             "exec: it printed `{id}` and said `{said}`"
+        );
+    }
+    Ok(())
+}
+
+fn a_secret_reaches_only_its_tools_and_is_never_stored(
+    world: &mut World,
+    marks: &[Mark],
+) -> Checked {
+    for mark in marks {
+        let tool = mark.job.split('.').next().unwrap();
+        let has_secret = world.plan.tool(tool).unwrap().has_secret;
+        let expected = if has_secret { SECRET } else { "" };
+        ensure!(
+            mark.secret == expected && mark.place == "here",
+            "variables: a job got the wrong ones: {mark:?}"
+        );
+    }
+    let holders = world
+        .scratch
+        .shell(&format!("grep -rl {SECRET} .tools/"))
+        .stdout;
+    ensure!(holders.is_empty(), "secret: it is stored in {holders}");
+    Ok(())
+}
+
+/// The command of `vars.drawn` prints another value each time.
+fn a_computed_value_holds_for_a_tree_and_its_clean_ups(
+    world: &mut World,
+    marks: &[Mark],
+) -> Checked {
+    let readers = || marks.iter().filter(|mark| !mark.drawn.is_empty());
+    let mut values = BTreeMap::new();
+    for mark in readers() {
+        let first = values
+            .entry(&record(world, mark).cid)
+            .or_insert(&mark.drawn);
+        ensure!(
+            **first == mark.drawn,
+            "computed: its tree had {first} before {mark:?}"
+        );
+    }
+    for mark in readers().filter(|mark| mark.is_cleanup()) {
+        let work = readers().filter(|it| it.tag == mark.tag && !it.is_cleanup());
+        let drawn: BTreeSet<&str> = work.map(|it| it.drawn.as_str()).collect();
+        let was_retried = world
+            .ledger
+            .roots()
+            .any(|run| run.tag() == mark.tag && run.retry_of.is_some());
+        ensure!(
+            drawn.is_empty() || was_retried || drawn.contains(mark.drawn.as_str()),
+            "computed: the run had {drawn:?}, and its clean-up was {mark:?}"
         );
     }
     Ok(())

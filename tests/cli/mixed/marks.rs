@@ -8,9 +8,11 @@ pub const JOB: &str = r#"
 name=$1${ARG_ITEM:+.$ARG_ITEM}
 argument=$2
 mark() {
-    printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' \
-        "$1" "$TOOLS_RUN_ID" "$ARG_TAG" "$name" "$STAGE" "$VIA" "$argument" "$ARG_VALUE" >> marks
+    printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n' \
+        "$1" "$TOOLS_RUN_ID" "$ARG_TAG" "$name" "$STAGE" "$VIA" "$argument" "$ARG_VALUE" \
+        "$PLACE" "$PASS" "$DRAWN" >> marks
 }
+echo "$PASS" >&2
 mark begin
 case $3 in *holds*)
     : > "held/$TOOLS_RUN_ID"
@@ -37,6 +39,10 @@ pub struct Mark {
     pub via: String,
     pub argument: String,
     pub variable: String,
+    /// What it got from `dotenv`, from the fetched secret and from `computed`.
+    pub place: String,
+    pub secret: String,
+    pub drawn: String,
 }
 
 pub fn read(scratch: &Scratch) -> Vec<Mark> {
@@ -52,6 +58,9 @@ pub fn read(scratch: &Scratch) -> Vec<Mark> {
             via: next(),
             argument: next(),
             variable: next(),
+            place: next(),
+            secret: next(),
+            drawn: next(),
         }
     };
     scratch.read("marks").lines().map(parse).collect()

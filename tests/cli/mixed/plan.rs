@@ -9,6 +9,12 @@ use serde_json::{Value, json};
 /// Every run is given this value, which does harm if it is ever taken for shell, SQL or a template.
 pub const VALUE: &str = r#" $(touch hacked) `touch hacked`; '); DROP TABLE t; -- "{{ 7 * 7 }}" *"#;
 
+/// What the command of the secret `PASS` prints.
+pub const SECRET: &str = "fetched-hunter2";
+
+/// It stands in for npm, and does what the one script of `package.json` says.
+pub const NPM: &str = "#!/bin/sh\nexec sh job \"$2\" \"$ARG_TAG$ARG_VALUE\" \"$HABITS\"\n";
+
 const INNER: [&str; 2] = ["left", "right"];
 const OUTER: [&str; 2] = ["build", "ship"];
 
@@ -31,6 +37,7 @@ pub struct Tool {
     pub cleanup_names_stage: bool,
     /// Its precondition fails when the tag ends in `-blocked`.
     pub can_be_blocked: bool,
+    pub has_secret: bool,
 }
 
 pub fn one_in(random: &mut Rng, count: u8) -> bool {
@@ -78,12 +85,23 @@ impl Plan {
         let compile = json!({
             "sources": ["source"], "generates": ["compiled"], "lock": "compiler", "script": "cat source > compiled",
         });
-        let settings = json!({"notes_dir": "notes", "approval_expiry": "365d"});
+        let settings = json!({
+            "notes_dir": "notes", "approval_expiry": "365d", "dotenv": [".env"], "include": ["package.json"],
+            "env": {"PATH": "{{ env.TOOLS_WORKSPACE_DIR }}/bin:{{ env.PATH }}"},
+            "secrets": {"PASS": {"command": ["cat", "vault"]}}, "computed": {"drawn": "echo $$-$RANDOM"},
+        });
+        let mut package = json!({"scripts": {}});
+        if self.tool("setup").unwrap().definition["extends"] == "setup" {
+            package["scripts"]["setup"] = json!("sh job setup");
+        }
         let mut files = vec![
             ("tools.yaml".to_owned(), settings.to_string()),
             ("tools.d/lookup.yaml".to_owned(), lookup.to_string()),
             ("tools.d/compile.yaml".to_owned(), compile.to_string()),
             ("source".to_owned(), "first".to_owned()),
+            ("package.json".to_owned(), package.to_string()),
+            (".env".to_owned(), "PLACE=here\nPASS=stale-value".to_owned()),
+            ("vault".to_owned(), SECRET.to_owned()),
         ];
         for tool in &self.tools {
             let path = format!("tools.d/{}.yaml", tool.name);
@@ -119,7 +137,7 @@ impl Plan {
         let mut deps = Vec::new();
         let mut steps = Vec::new();
         if random.bool() {
-            deps.push("setup");
+            deps.push(if random.bool() { "setup" } else { "set*" });
             tool.jobs.insert("setup".into());
         }
         if random.bool() {
@@ -153,6 +171,13 @@ impl Plan {
         if random.bool() {
             tool.lock = random.choice(["red", "blue"]);
             tool.definition["lock"] = json!(tool.lock);
+        }
+        if random.bool() {
+            tool.has_secret = true;
+            tool.definition["secrets"] = json!(["PASS"]);
+        }
+        if random.bool() {
+            tool.definition["env"] = json!({"DRAWN": "{{ vars.drawn }}"});
         }
         if one_in(random, 3) {
             tool.can_be_blocked = true;
@@ -207,12 +232,18 @@ impl Tool {
 }
 
 fn setup(random: &mut Rng) -> Tool {
-    let command = ["sh", "job", "setup", "{{ tag }}{{ value }}", habits(random)];
+    let habits = habits(random);
     let mut tool = Tool {
         name: "setup",
-        definition: json!({"scope_keys": ["tag", "value"], "command": command}),
+        definition: json!({"scope_keys": ["tag", "value"]}),
         ..Tool::default()
     };
+    if random.bool() {
+        tool.definition["extends"] = json!("setup");
+        tool.definition["env"] = json!({"HABITS": habits});
+    } else {
+        tool.definition["command"] = json!(["sh", "job", "setup", "{{ tag }}{{ value }}", habits]);
+    }
     if random.bool() {
         tool.lock = Some("cache");
         tool.definition["lock"] = json!(tool.lock);

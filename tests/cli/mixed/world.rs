@@ -12,7 +12,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::ledger::{Ledger, Run};
-use super::plan::Plan;
+use super::plan::{NPM, Plan};
 use super::{Checked, marks};
 use crate::support::disk::Disk;
 use crate::support::{NOW, Scratch};
@@ -280,5 +280,7 @@ pub fn furnish(scratch: &Scratch, plan: &Plan) {
             "propose",
             "operation: write\nscope_keys: [name, text]\nlock: definitions",
         )
+        .write("bin/npm", NPM)
         .write("notes/2026-03-01.md", "A quiet day.");
+    scratch.shell("chmod +x bin/npm").success();
 }

@@ -14,6 +14,7 @@ mod page;
 mod prometheus;
 #[cfg(target_os = "linux")]
 mod root;
+mod runners;
 #[cfg(target_os = "linux")]
 mod runs_on;
 #[cfg(target_os = "linux")]

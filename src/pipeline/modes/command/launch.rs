@@ -1,7 +1,7 @@
 //! From a definition and its input to an argv and an environment. No value is ever shell text.
 
 use crate::domain::{
-    CommandAction, OutputFormat, Program, Template, Variables, argument, command_line, plain_text,
+    CommandAction, OutputFormat, Program, Template, Variables, argument, command_line,
 };
 use crate::error::Result;
 use crate::events;
@@ -54,11 +54,11 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
         permit.input(),
     ));
     let cwd = match render("cwd", &action.cwd)?.filter(|folder| !folder.is_empty()) {
-        Some(folder) => permit.workspace().path(&folder),
-        None => permit
-            .sandbox()
-            .map_or(&permit.workspace().root, |plan| &plan.own_folder)
-            .clone(),
+        Some(folder) => permit.workspace().path_for(permit.tool(), &folder),
+        None => match permit.sandbox() {
+            Some(plan) => plan.own_folder.clone(),
+            None => permit.workspace().folder_of(permit.tool()),
+        },
     };
     let is_by_hand = permit.frontend().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
@@ -109,15 +109,12 @@ fn environment(
     variables: &Variables,
 ) -> Result<Vec<(String, Option<String>)>> {
     let origin = permit.origin();
-    let mut environment = Vec::new();
     // A command of `tools exec` has its caller's environment, and not the workspace's.
     if origin.has_no_tool {
-        environment.extend(events::variables_for_causes(&origin.causes));
-        return Ok(environment);
+        return Ok(Vec::from_iter(events::variables_for_causes(&origin.causes)));
     }
-    if permit.sandbox().is_none() {
-        environment.extend(permit.workspace().shared_env()?);
-    }
+    let is_sandboxed = permit.sandbox().is_some();
+    let mut environment = Vec::from_iter(permit.workspace().env_for(permit.tool(), is_sandboxed)?);
     environment.push(("TOOLS_CALLER_DIR".to_owned(), origin.caller.dir.clone()));
     environment.extend(events::variables_for_causes(&origin.causes));
 
@@ -138,11 +135,9 @@ fn environment(
             .iter()
             .map(|(name, value)| (name.clone(), Some(value.clone()))),
     );
-    for (name, template) in &action.env {
-        let value = template
-            .evaluate(variables)
-            .map_err(|error| error.within(format!("env {name}")))?;
-        environment.push((name.clone(), (!value.is_null()).then(|| plain_text(&value))));
+    for (name, value) in action.env.evaluate(variables) {
+        let value = value.map_err(|error| error.within(format!("env {name}")))?;
+        environment.push((name, value));
     }
     Ok(environment)
 }

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::response;
-use crate::domain::{HttpAction, Kind, Word};
+use crate::domain::HttpAction;
 use crate::error::{Context, Error, Result};
 use crate::pipeline::gate::Permit;
-use crate::workspace::{DOTENV_FILE, SETTINGS_FILE};
+use crate::workspace::DOTENV_FILE;
 use crate::{limits, sandbox};
 
 pub fn to_upload(permit: &Permit, written: &str) -> Result<PathBuf> {
@@ -38,7 +38,7 @@ fn locate(permit: &Permit, written: &str) -> Result<PathBuf> {
     let workspace = permit.workspace();
     let path = match permit.sandbox() {
         Some(plan) if !written.starts_with('~') => plan.own_folder.join(written),
-        _ => workspace.path(written),
+        _ => workspace.path_for(permit.tool(), written),
     };
     if workspace.is_private(&path) {
         return Err(
@@ -73,12 +73,10 @@ impl Download {
             plan.check_write(&target)?;
             plan.make_folders()?;
         }
-        let mut definitions = Kind::ALL
-            .iter()
-            .map(|kind| kind.folder())
-            .chain([SETTINGS_FILE]);
+        let definitions = permit.workspace().definition_places();
         if definitions
-            .any(|name| target.starts_with(sandbox::destination(&permit.workspace().path(name))))
+            .iter()
+            .any(|place| target.starts_with(sandbox::destination(place)))
         {
             return Err(Error::denied(format!(
                 "a download may not become a definition: {}",

@@ -63,6 +63,7 @@ impl<'a> Placed<'a> {
     pub fn new(caller: &'a Permit<'a>, list: StepList, step: &'a Step) -> Self {
         let (tool, inline) = match &step.target {
             Target::Tool { tool } => (tool.clone(), None),
+            Target::Glob { glob } => unreachable!("no catalog holds `{}` unmatched", glob.as_str()),
             Target::Inline(inline) => {
                 let tool = caller.tool().inline_tool(&step.id, inline);
                 (tool.name.clone(), Some(Arc::new(tool)))

@@ -29,6 +29,7 @@ pub fn read_all(root: &Field) -> Vec<Mock> {
         let Ok(name) = Name::parse(written).map_err(|error| field.reject(error)) else {
             continue;
         };
+        let name = super::mentioned(root, name);
         for item in field.items() {
             let place = if item.place == field.place {
                 item.place.at_key()

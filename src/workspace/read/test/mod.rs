@@ -10,7 +10,7 @@ use std::path::{Component, Path};
 use super::field::Field;
 use super::fields::names;
 use super::names::Names;
-use super::{Notes, command};
+use super::{Notes, ReadingContext, command};
 use crate::domain::test::{Mention, Moment, Note, Start, Test, World};
 use crate::domain::{Name, Object, Problem, Severity, Span, date};
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ pub struct TestReading {
     pub problems: Vec<Problem>,
 }
 
-pub fn read_tests(file: &str, text: &str) -> Vec<TestReading> {
+pub fn read_tests(file: &str, text: &str, context: &ReadingContext) -> Vec<TestReading> {
     let read = |document: Document| match document.parse() {
         Err(problem) => TestReading {
             document,
@@ -40,6 +40,7 @@ pub fn read_tests(file: &str, text: &str) -> Vec<TestReading> {
         Ok((root, findings)) => {
             let notes = RefCell::new(Notes {
                 findings,
+                context: context.clone(),
                 ..Notes::default()
             });
             let field = Field::root(&root, &notes);
@@ -115,7 +116,10 @@ fn read(root: &Field) -> Option<Test> {
 }
 
 fn read_start(root: &Field) -> Option<Start> {
-    let trigger = root.parsed_of("trigger");
+    let context = root.notes().context.clone();
+    let trigger = root
+        .get("trigger")
+        .and_then(|field| field.parse(|it| context.qualified(&Name::parse(it)?)));
     let Some(main) = ["tool", "at", "event", "trigger"]
         .into_iter()
         .find(|key| root.has(key))
@@ -140,7 +144,7 @@ fn read_start(root: &Field) -> Option<Start> {
     }
     Some(match main {
         "tool" => Start::Tool {
-            tool: root.parsed_of("tool")?,
+            tool: context.resolve(root.parsed_of("tool")?),
             input: typed_map(root, "input"),
         },
         "at" => Start::Slot { trigger },
@@ -239,9 +243,14 @@ fn read_note(field: &Field) -> Option<Note> {
     })
 }
 
+/// In an included folder, its own tool comes first.
+fn mentioned(field: &Field, written: Name) -> Name {
+    field.notes().context.resolve_call(written)
+}
+
 fn read_mention(field: &Field) -> Option<Mention> {
     Some(Mention {
-        name: field.parse(Name::parse)?,
+        name: mentioned(field, field.parse(Name::parse)?),
         place: field.place.clone(),
     })
 }

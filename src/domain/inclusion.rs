@@ -1,0 +1,45 @@
+//! What `include` brings into a workspace from elsewhere.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Approval, EnvEntries, Name, Object, Risk, Tool};
+
+/// One item of `include`, as written.
+#[derive(Debug, Clone)]
+pub struct Include {
+    pub path: String,
+    pub namespace: Option<Name>,
+}
+
+/// Where an included tool comes from, and what the `tools.yaml` of the folders on the way give it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inclusion {
+    /// Where it runs, and its relative paths start. The paths here are from the workspace's root.
+    pub folder: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_file: Option<String>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub vars: Object,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dotenv: Vec<String>,
+    #[serde(skip_serializing_if = "EnvEntries::is_empty")]
+    pub env: EnvEntries,
+    /// They can raise the workspace's, and never lower them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub approval_defaults: BTreeMap<Risk, Approval>,
+}
+
+impl Tool {
+    /// Empty for the workspace's root.
+    pub fn folder(&self) -> &str {
+        self.inclusion.as_ref().map_or("", |it| &it.folder)
+    }
+
+    /// Whether a change to another file than its own can change its definition.
+    pub fn depends_on_other_files(&self) -> bool {
+        self.inclusion.is_some() || self.globs().next().is_some()
+    }
+}

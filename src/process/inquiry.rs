@@ -1,0 +1,104 @@
+//! Runs a program for what it prints.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Exit, Group, Launch, Screens, Stdin, Terminal, Watcher, run};
+use crate::domain::{RunId, Stream};
+use crate::error::{Error, Result};
+use crate::stop::Stop;
+use crate::surroundings::Surroundings;
+use crate::{limits, text};
+
+/// A program that answers a question of ours. It is no run, and reads no input.
+pub struct Inquiry<'a> {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub surroundings: &'a Surroundings,
+    pub environment: Vec<(String, Option<String>)>,
+    /// It may ask at the terminal, as for a passphrase.
+    pub may_prompt: bool,
+    pub most_bytes: usize,
+}
+
+pub struct Printed {
+    pub stdout: String,
+    /// How it ended and what it said, unless it succeeded.
+    pub failure: Option<Error>,
+}
+
+impl Inquiry<'_> {
+    pub fn run(self, stop: &Stop) -> Result<Printed> {
+        let launch = Launch {
+            argv: self.argv,
+            cwd: self.cwd,
+            surroundings: self.surroundings.clone(),
+            inherit_environment: true,
+            environment: self.environment,
+            stdin: Stdin::Null,
+            terminal: if self.may_prompt {
+                Terminal::Foreground(Screens::NONE)
+            } else {
+                Terminal::Detached
+            },
+            sandbox: None,
+            tag: RunId::generate(),
+        };
+        let mut streams = Collector {
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            most_bytes: self.most_bytes,
+        };
+        let stop = stop.unattended().with_timeout(Some(limits::INQUIRY_TIME));
+        let exit = run(launch, &stop, limits::KILL_GRACE, &mut streams)?;
+        if streams.stdout.len() > self.most_bytes {
+            return Err(Error::failed(format!(
+                "it printed more than the limit of {} bytes",
+                self.most_bytes
+            )));
+        }
+        let ending = match exit {
+            Exit::Code(0) => None,
+            Exit::Code(code) => Some(format!("exited with code {code}")),
+            Exit::Signal(number) => Some(format!("was killed by signal {number}")),
+        };
+        let said = String::from_utf8_lossy(&streams.stderr);
+        let failure = ending.map(|ending| match said.trim() {
+            "" => Error::failed(ending),
+            said => Error::failed(format!("{ending}: {}", text::cut_to_bytes(said, 1000))),
+        });
+        Ok(Printed {
+            stdout: text::decode(&streams.stdout)?,
+            failure,
+        })
+    }
+}
+
+struct Collector {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    most_bytes: usize,
+}
+
+impl Watcher for Collector {
+    fn lasts(&mut self, _: &Group) {}
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
+        if stream == Stream::Stdout {
+            self.stdout.extend_from_slice(bytes);
+            if self.stdout.len() > self.most_bytes {
+                return ControlFlow::Break(());
+            }
+        } else if self.stderr.len() <= self.most_bytes {
+            self.stderr.extend_from_slice(bytes);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn await_room(&mut self, _: Duration) -> bool {
+        true
+    }
+
+    fn idle(&mut self) {}
+}

@@ -1,0 +1,116 @@
+//! Finds the task files of a project, for `init`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::layout::{Layout, joined};
+use super::listing::Lister;
+use super::{Runner, definition, package};
+use crate::domain::{Include, Name};
+use crate::surroundings::Surroundings;
+use crate::workspace::locate::is_workspace;
+
+/// How far below the root a monorepo keeps its packages.
+const DEPTH: usize = 2;
+
+/// These hold other people's projects, or none.
+const PASSED_OVER: [&str; 9] = [
+    "build",
+    "dist",
+    "examples",
+    "fixtures",
+    "node_modules",
+    "target",
+    "testdata",
+    "third_party",
+    "vendor",
+];
+
+/// The file that each runner would take in `folder`.
+pub fn task_files_in(folder: &Path) -> Vec<&'static str> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    // A file system that ignores case would answer to every spelling.
+    let names: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
+    let is_there = |file: &&str| {
+        let first = file.split('/').next().unwrap_or(file);
+        names.contains(std::ffi::OsStr::new(first)) && folder.join(file).is_file()
+    };
+    let mut files = Vec::new();
+    for runner in Runner::ALL {
+        let has_no_scripts = || package::list(folder).is_ok_and(|list| list.tasks.is_empty());
+        if let Some(file) = runner.usual_files().iter().copied().find(is_there)
+            && !(runner == Runner::Npm && has_no_scripts())
+        {
+            files.push(file);
+        }
+    }
+    files
+}
+
+/// What `include` should say. A file gets an `as` if one of its tasks would clash with `taken`, or with an earlier file's.
+pub fn discover(
+    root: &Path,
+    surroundings: &Surroundings,
+    mut taken: BTreeSet<Name>,
+) -> Vec<Include> {
+    let lister = Lister {
+        root,
+        surroundings,
+        environment: Vec::new(),
+    };
+    let mut includes = Vec::new();
+    let mut covered = BTreeSet::new();
+    for path in candidates(root) {
+        // A file that another one includes by itself is listed with that.
+        if covered.contains(&path) {
+            continue;
+        }
+        let mut include = Include {
+            path,
+            namespace: None,
+        };
+        let layout = Layout::of(root, std::slice::from_ref(&include));
+        if let Some(file) = layout.task_files.first() {
+            let listing = lister.list(file, None);
+            if file.runner != Runner::Npm {
+                covered.extend(listing.sources_in(root, ""));
+            }
+            let tools = definition::of_tasks(file, &listing.tasks, &[]);
+            let names: Vec<Name> = tools.into_iter().flatten().map(|it| it.name).collect();
+            if names.iter().any(|name| taken.contains(name)) {
+                let program = Name::from_parts([file.runner.program()]);
+                include.namespace = program.and_then(|it| file.member.qualified(&it).ok());
+            } else {
+                taken.extend(names);
+            }
+        }
+        includes.push(include);
+    }
+    includes
+}
+
+/// Those of the root first. A folder that is no project may hold many, so it is not searched.
+fn candidates(root: &Path) -> Vec<String> {
+    let mut paths: Vec<String> = task_files_in(root).into_iter().map(String::from).collect();
+    if paths.is_empty() && !root.join(".git").exists() {
+        return paths;
+    }
+    let is_own = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.file_type().is_dir()
+            && !name.starts_with('.')
+            && !PASSED_OVER.contains(&&*name)
+            && !entry.path().join(".git").exists()
+            && !is_workspace(entry.path())
+    };
+    let walk = walkdir::WalkDir::new(root).min_depth(1).max_depth(DEPTH);
+    let folders = walk.sort_by_file_name().into_iter().filter_entry(is_own);
+    for folder in folders.flatten() {
+        let below = folder.path().strip_prefix(root).ok().and_then(Path::to_str);
+        if let Some(below) = below {
+            let files = task_files_in(folder.path());
+            paths.extend(files.into_iter().map(|file| joined(below, file)));
+        }
+    }
+    paths
+}
