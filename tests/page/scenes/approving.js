@@ -31,6 +31,14 @@ scene('an approval says what will happen, and where', async ({ page, workspace, 
   await user.see('not today & not so');
 });
 
+scene('a proposed definition is shown as a difference', async ({ workspace, user }) => {
+  workspace.tool('propose', { operation: 'write', scope_keys: ['name', 'text'] });
+  workspace.tools('run', 'propose', '--name', 'greet', '--text', 'script: echo "hello"');
+  await user.open('approvals');
+  await user.see('It will change a definition:');
+  await user.see('+script: echo "hello"');
+});
+
 scene('a double click approves one item of a for_each', async ({ page, workspace, user }) => {
   workspace.tool('wipe', WIPE);
   workspace.tool('each', { steps: [{ tool: 'wipe', for_each: '["a", "b"]', with: { what: '{{ item }}' } }] });
