@@ -1,12 +1,15 @@
 //! What follows from a root's status: how its trigger stands, another try, and the events that it fires.
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::diff;
 use super::log_reader::LogReader;
 use super::request::Origin;
-use crate::clock::Timestamp;
-use crate::domain::{Ending, Event, Kind, Name, Object, Run, SkipReason, Status, trigger_label};
+use crate::clock::{Timestamp, start_of_day};
+use crate::domain::{
+    Ending, Event, Kind, Name, Object, Run, SkipReason, Status, Trigger, trigger_label,
+};
 use crate::error::Result;
 use crate::events::{
     self, RUN_AWAITING_APPROVAL, RUN_COMPLETED, RUN_FAILED, RUN_RECOVERED, RUN_SLOW,
@@ -55,7 +58,15 @@ impl<'a> Publisher<'a> {
         let Some(ending) = run.state.ending() else {
             return self.fire(tx, run, RUN_AWAITING_APPROVAL, json!({}));
         };
-        if ending.is_evidence() {
+        if run.status() == Status::Completed {
+            self.fire(tx, run, RUN_COMPLETED, json!({}))?;
+        }
+        let is_locked_out = match ending {
+            Ending::Skipped(reason) => *reason == SkipReason::Lock,
+            Ending::Completed => !self.triggers().is_empty() && tx.has_locked_out_call(run.cid)?,
+            _ => false,
+        };
+        if ending.is_evidence() && !is_locked_out {
             return self.succeeded(tx, run);
         }
         let trigger = self.origin.trigger_name();
@@ -63,14 +74,17 @@ impl<'a> Publisher<'a> {
             tx.note_other_ending(trigger)?;
         }
         match ending {
-            Ending::Skipped(SkipReason::Lock) => self.locked_out(tx, run),
+            _ if is_locked_out => self.locked_out(tx, run),
             Ending::Skipped(SkipReason::NoModel | SkipReason::LogOnly) => Ok(()),
             Ending::Skipped(_) => self.found_nothing_to_do(tx, run),
             Ending::Denied(_) if trigger.is_some() && !tx.was_denied_by_someone(run.cid)? => {
                 self.failed(tx, run)
             }
             _ if run.status().is_failure() || self.is_cut_off => self.failed(tx, run),
-            _ => self.leave_day_undone(tx, &format!("its run was {}", run.status()), false),
+            _ => match self.origin.slot() {
+                Some(slot) => self.missed(tx, slot, &format!("its run was {}", run.status())),
+                None => Ok(()),
+            },
         }
     }
 
@@ -95,9 +109,6 @@ impl<'a> Publisher<'a> {
     }
 
     fn succeeded(&self, tx: &Transaction, run: &Run) -> Result<()> {
-        if run.status() == Status::Completed {
-            self.fire(tx, run, RUN_COMPLETED, json!({}))?;
-        }
         let triggers = self.triggers();
         if triggers.is_empty()
             && self.has_listeners
@@ -138,13 +149,10 @@ impl<'a> Publisher<'a> {
         }
         tx.settle_days(name, |day| day.is_done_by(&run.scope))?;
         let trigger = tx.known_trigger(name)?;
-        if let Some(slot) = self.slot() {
-            let timing = trigger.as_ref().and_then(|trigger| trigger.timing());
-            let schedule = timing.and_then(|timing| timing.schedule().ok());
-            let zone = self.origin.time.zone;
-            let follows =
-                |last| schedule.is_some_and(|it| it.after(last, zone).next() == Some(slot));
-            tx.note_slot_done(name, slot, follows)?;
+        if let Some(trigger) = &trigger
+            && let Some(slot) = self.slot().or_else(|| self.slot_of_day(run, trigger))
+        {
+            tx.note_slot_done(name, slot, |last| self.follows(tx, trigger, last, slot))?;
         }
         if tx.standing(name)?.overdue_told_at.is_none() {
             return Ok(false);
@@ -157,6 +165,41 @@ impl<'a> Publisher<'a> {
         }
         tx.end_overdue(name)?;
         Ok(true)
+    }
+
+    /// For a backfill by days: the past slot that is the only one about the run's day.
+    fn slot_of_day(&self, run: &Run, trigger: &Trigger) -> Option<Timestamp> {
+        if self.origin.trigger.is_some() {
+            return None;
+        }
+        let day = self.session.dating(trigger).day_of_input(&run.scope)?;
+        let zone = trigger.zone().unwrap_or(self.origin.time.zone);
+        let schedule = trigger.timing()?.schedule().ok()?;
+        let mut slots = schedule
+            .after(start_of_day(day, zone) - TimeDelta::seconds(1), zone)
+            .take_while(|slot| slot.with_timezone(&zone).date_naive() == day);
+        let first = slots.next()?;
+        let is_only = slots.next().is_none();
+        (is_only && first <= run.queued_at).then_some(first)
+    }
+
+    /// Whether no slot lies between these two, of this schedule or of one that it replaced.
+    fn follows(
+        &self,
+        tx: &Transaction,
+        trigger: &Trigger,
+        last: Timestamp,
+        slot: Timestamp,
+    ) -> Result<bool> {
+        let Some(Ok(schedule)) = trigger.timing().map(|timing| timing.schedule()) else {
+            return Ok(false);
+        };
+        let zone = trigger.zone().unwrap_or(self.origin.time.zone);
+        let cursor = tx.cursor(&trigger.name)?;
+        let in_ledger = tx.first_slot_after(&trigger.name, last)?;
+        Ok(schedule.after(last, zone).next() == Some(slot)
+            && cursor.is_none_or(|cursor| cursor.earlier.is_empty())
+            && in_ledger.is_none_or(|next| next >= slot))
     }
 
     /// The work was due and is not done, so its slot or its event is missed.
@@ -179,14 +222,25 @@ impl<'a> Publisher<'a> {
                 ..slot
             })?;
         }
+        self.missed(tx, time, LOCKED_OUT)
+    }
+
+    fn missed(&self, tx: &Transaction, time: Timestamp, reason: &str) -> Result<()> {
+        let Some(trigger) = self.origin.trigger_name() else {
+            return Ok(());
+        };
+        // A forced backfill may repeat a slot that is done.
+        if self.origin.slot().is_some() && tx.is_slot_done(trigger, time)? {
+            return Ok(());
+        }
         let miss = Miss {
             scheduled_for: time,
             through: time,
             count: 1,
-            reason: LOCKED_OUT.into(),
+            reason: reason.into(),
         };
         tx.note_miss(trigger, miss)?;
-        self.leave_day_undone(tx, LOCKED_OUT, false)
+        self.leave_day_undone(tx, reason, false)
     }
 
     fn leave_day_undone(&self, tx: &Transaction, reason: &str, has_failed: bool) -> Result<()> {

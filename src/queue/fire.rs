@@ -15,6 +15,8 @@ pub enum Firing<'a> {
     PastSlot {
         slot: Timestamp,
         yes: bool,
+        /// The parameters that name its day.
+        dates: Object,
     },
     /// `causes` are those of the run to come.
     Event {
@@ -168,6 +170,9 @@ impl<'a> Firing<'a> {
         let scope = trigger.scope.evaluate_object(&variables);
         input
             .extend(scope.map_err(|error| error.within(format!("the scope of {}", trigger.name)))?);
+        if let Self::PastSlot { dates, .. } = self {
+            input.extend(dates.clone());
+        }
         Ok(input)
     }
 }

@@ -19,7 +19,7 @@ use crate::mask::Mask;
 use crate::pipeline::{self, Frontend, Grants, Request, Taken, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Job, JobKind, Miss, Owner, Slot, SlotState, Transaction};
+use crate::store::{Job, JobKind, Miss, Owner, Slot, SlotState, Transaction, UndoneDay};
 use crate::workspace::{Session, delay_of};
 
 /// What a worker's jobs share.
@@ -140,13 +140,22 @@ impl Performer<'_> {
         if store.is_trigger_away(&self.job.name)? {
             return store.write(Durability::Normal, |tx| tx.release_job(self.job));
         }
+        // A trigger whose tool is disabled still wants its work done.
+        let mut still_owed = None;
         let (state, reason) = match self.trigger()? {
-            Err(reason) => (SlotState::Skipped, reason),
+            Err(reason) => {
+                let trigger = store.trigger(&self.job.name)?.map(|entry| entry.definition);
+                still_owed = trigger.filter(|trigger| trigger.enabled && !trigger.is_for_events());
+                (SlotState::Skipped, reason)
+            }
             Ok(trigger) if self.is_too_late(&trigger, &slot) => {
                 (SlotState::Missed, why_missed(CatchUp::None))
             }
             Ok(trigger) if store.is_slot_done(&trigger.name, time)? => {
                 (SlotState::Skipped, "a backfill had made it up".into())
+            }
+            Ok(trigger) if store.open_run_of_slot(&trigger.name, time)?.is_some() => {
+                (SlotState::Skipped, "a backfill was making it up".into())
             }
             Ok(trigger) => {
                 let run = self.fire(&trigger, Firing::Slot(time))?;
@@ -172,14 +181,31 @@ impl Performer<'_> {
         };
         self.finish(|tx| {
             tx.update_slot(&slot)?;
-            if state == SlotState::Missed {
-                tx.note_miss(&slot.trigger_name, Miss::of(&slot))
-            } else {
-                Ok(())
+            if tx.is_slot_done(&slot.trigger_name, time)? {
+                return Ok(());
             }
+            if let Some(trigger) = &still_owed {
+                let day = UndoneDay {
+                    dates: self.dates_of(trigger, time),
+                    slot: time,
+                    reason: slot.reason.clone().unwrap_or_default(),
+                    failed_at: None,
+                };
+                tx.add_undone_day(&trigger.name, &day)?;
+            }
+            if state == SlotState::Missed || still_owed.is_some() {
+                tx.note_miss(&slot.trigger_name, Miss::of(&slot))?;
+            }
+            Ok(())
         })?;
         self.tell(Notice::NotRun(&slot));
         Ok(())
+    }
+
+    fn dates_of(&self, trigger: &Trigger, slot: Timestamp) -> Object {
+        let zone = trigger.zone().unwrap_or(self.session.workspace.zone);
+        let day = slot.with_timezone(&zone).date_naive();
+        self.session.dating(trigger).dates_on(day)
     }
 
     /// For a trigger that wants no late runs: the scheduler that planned the slot has died, and left it waiting.
@@ -359,11 +385,22 @@ impl Performer<'_> {
             return Ok(());
         }
         trigger.approve.extend(grants.allow);
+        // The trigger's scope may have been edited since it left that day undone.
+        let mut dates = self.dates_of(&trigger, slot);
+        if let Some(undone) = store
+            .undone_days(name)?
+            .into_iter()
+            .find(|day| day.slot == slot)
+            && undone.dates.keys().eq(dates.keys())
+        {
+            dates = undone.dates;
+        }
         let run = self.fire(
             &trigger,
             Firing::PastSlot {
                 slot,
                 yes: grants.yes,
+                dates,
             },
         )?;
         self.tell(Notice::Backfilled(moment, Some(&run)));

@@ -7,7 +7,7 @@ use super::facts::{Facts, ToolState};
 use super::rules::{Start, before_minute};
 use crate::clock::Timestamp;
 use crate::domain::{Word, words};
-use crate::store::UndoneDay;
+use crate::store::{Cursor, UndoneDay};
 use crate::workspace::DOTENV_FILE;
 use crate::{limits, text};
 
@@ -61,6 +61,7 @@ impl Account {
             concerns.extend(overdue.map(|overdue| about_overdue(facts, overdue)));
             concerns.extend(about_slow_run(facts));
             concerns.extend(about_undone_days(facts).or_else(|| about_miss(facts)));
+            concerns.extend(about_pause(facts));
         }
         for concern in &mut concerns {
             concern.trigger_name = Some(trigger.name.clone());
@@ -120,6 +121,16 @@ fn obstacle(facts: &Facts) -> Option<Obstacle> {
     }
 }
 
+/// The slots up to this time have had their turn.
+fn planned_until(cursor: &Cursor, now: Timestamp) -> Timestamp {
+    let planned = cursor.planned_at.unwrap_or(before_minute(cursor.since));
+    // A schedule waits for a clock that was set back, but not for one that was far ahead.
+    if planned > now + limits::CLOCK_CORRECTION.delta() {
+        return now;
+    }
+    planned
+}
+
 fn coming(facts: &Facts, count: usize) -> Vec<Start> {
     if let Some(rules) = &facts.rules
         && facts.trigger.is_check_in()
@@ -132,11 +143,7 @@ fn coming(facts: &Facts, count: usize) -> Vec<Start> {
     let (Some(rules), Some(cursor)) = (&facts.rules, &facts.cursor) else {
         return Vec::new();
     };
-    let mut planned = cursor.planned_at.unwrap_or(before_minute(cursor.since));
-    // A schedule waits for a clock that was set back, but not for one that was far ahead.
-    if planned > facts.now + limits::CLOCK_CORRECTION.delta() {
-        planned = facts.now;
-    }
+    let planned = planned_until(cursor, facts.now);
     let starts = rules.starts(planned, facts.pause.as_ref(), facts.now);
     starts.take(count).collect()
 }
@@ -156,7 +163,17 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
         && let Some(rules) = &facts.rules
         && let Some(start) = start_of_slots(facts)
     {
-        if let Some(slot) = rules.after(answered_at.unwrap_or(start).max(start)).next() {
+        // The ledger knows the past slots, which an edit or another zone does not move.
+        let planned = match &facts.cursor {
+            Some(cursor) => planned_until(cursor, facts.now),
+            None => start,
+        };
+        let unplanned = || {
+            rules
+                .after(answered_at.unwrap_or(planned).max(planned))
+                .next()
+        };
+        if let Some(slot) = facts.unanswered_slot.or_else(unplanned) {
             deadlines.push(Overdue {
                 deadline: slot + within.delta(),
                 slot: Some(slot),
@@ -334,6 +351,24 @@ fn about_miss(facts: &Facts) -> Option<Concern> {
     Some(Concern {
         since: Some(miss.scheduled_for),
         ..Concern::new(Trouble::Missed, message, hint)
+    })
+}
+
+fn about_pause(facts: &Facts) -> Option<Concern> {
+    facts.pause.as_ref()?;
+    let rules = facts.rules.as_ref()?;
+    let planned = planned_until(facts.cursor.as_ref()?, facts.now);
+    let slot = rules.after(planned).next()?;
+    if !rules.is_late(slot, facts.now) {
+        return None;
+    }
+    Some(Concern {
+        since: Some(slot),
+        ..Concern::new(
+            Trouble::Held,
+            "its work is due, but the schedules are paused",
+            "`tools resume` ends the pause",
+        )
     })
 }
 

@@ -219,7 +219,11 @@ impl Backfill {
         let (done_by_day, mut moments): (Vec<_>, _) =
             (done_days.into_values().flatten().collect(), Vec::new());
         for slot in &slots {
+            let has_other_dates = undone
+                .iter()
+                .any(|day| day.slot == *slot && day.dates != dating.dates_on(day_of(slot)));
             if is_forced
+                || has_other_dates
                 || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?)
             {
                 moments.push(Moment::Slot(*slot));

@@ -19,6 +19,7 @@ words! {
         Overdue = "overdue",
         Slow = "slow",
         Missed = "missed",
+Held = "held",
         AwaitingApproval = "awaiting_approval",
     }
 }

@@ -1,5 +1,6 @@
 //! Gathers all that the account of a trigger rests on. It reads, and decides nothing.
 
+use super::rules::before_minute;
 use super::{Rules, heartbeat};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Problem, Run, Trigger};
@@ -20,6 +21,8 @@ pub struct Facts {
     pub going: Option<GoingSlot>,
     /// The oldest of its runs that take far longer than usual.
     pub slow: Option<SlowRun>,
+    /// The first slot of the ledger since it was enabled, and since it last showed that it was not overdue.
+    pub unanswered_slot: Option<Timestamp>,
     /// The first error in its own file, and in its tool's.
     pub own_problem: Option<Problem>,
     pub tool_problem: Option<Problem>,
@@ -72,6 +75,14 @@ impl Facts {
             Some(failures) => store.run(failures.latest)?,
             None => None,
         };
+        let mut unanswered_slot = None;
+        if trigger.expect_success_within.is_some()
+            && let Some(since) = standing
+                .answered_at()
+                .max(standing.enabled_at.map(before_minute))
+        {
+            unanswered_slot = store.first_slot_after(name, since)?;
+        }
         let mut unset_secret = None;
         if let Some(secret) = trigger.secret()
             && !matches!(workspace.has_secret(None, secret), Ok(true))
@@ -96,6 +107,7 @@ impl Facts {
             cursor,
             standing,
             failed_run,
+            unanswered_slot,
             tool,
             tool_problem,
             unset_secret,

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::planner::{Backlog, Due, Stretch};
+use super::planner::{Accepted, Backlog, Due, Stretch};
+use super::rules::before_minute;
 use super::{Rules, alerts, boot};
-use crate::clock::{Timestamp, Zone};
+use crate::clock::{Timestamp, Zone, start_of_day};
 use crate::domain::{Name, Overlap};
 use crate::error::Result;
 use crate::limits;
@@ -57,12 +58,17 @@ pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
                 continue;
             };
             let rules = rules.with_earlier(&cursor, zone, now);
-            let due = match oldest_unplanned(tx, &mut cursor, &rules, zone, now)? {
+            let stranded = stranded_slot(tx, &cursor, &rules, zone, now)?;
+            let mut due = match oldest_unplanned(tx, &mut cursor, &rules, zone, now)? {
                 Some(slot) => rules.plan(slot, backlog(tx, name)?, now),
                 None => Due::default(),
             };
+            due.accepted.extend(stranded.map(|slot| Accepted {
+                slot,
+                is_catch_up: true,
+            }));
             advance(&mut cursor, due.next_slot, zone, now);
-            tx.move_cursor(&cursor, rules.delay)?;
+            tx.move_cursor(&cursor, rules.delay, &rules.dating)?;
             added.extend(record(tx, name, &rules, &due)?);
         }
         added.sort_by(|a, b| {
@@ -73,6 +79,36 @@ pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
         }
         Ok(added)
     })
+}
+
+/// An edit, or another zone, can move a dated trigger's next slot into the past. That day's work is still wanted.
+fn stranded_slot(
+    tx: &Transaction,
+    cursor: &Cursor,
+    rules: &Rules,
+    zone: Zone,
+    now: Timestamp,
+) -> Result<Option<Timestamp>> {
+    if !rules.dating.is_dated() || rules.catch_up.waives_slots() {
+        return Ok(None);
+    }
+    let mut day = cursor.pending_day;
+    if let Some(planned_at) = cursor.planned_at
+        && cursor.zone.as_deref() != Some(zone.name())
+    {
+        day = cursor.day_to_come(planned_at);
+    }
+    let Some(day) = day else {
+        return Ok(None);
+    };
+    // A trigger that has never had a slot is still being written.
+    if tx.slots_of(&cursor.trigger.name, 1)?.is_empty() {
+        return Ok(None);
+    }
+    let eve = start_of_day(day, rules.zone) - TimeDelta::seconds(1);
+    let slots = rules.schedule.after(eve, rules.zone);
+    let last = slots.take_while(|slot| rules.day_of(*slot) == day).last();
+    Ok(last.filter(|slot| *slot < before_minute(now)))
 }
 
 /// A cursor only moves forward, so a clock that is set back repeats nothing. The exception is a clock that
@@ -183,7 +219,9 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
             ..waiting(stretch.first, false)
         };
         if extends_last_stretch(tx, &slot)? || tx.add_slot(&slot)? {
-            tx.note_miss(trigger, Miss::of(&slot))?;
+            if !is_made_up(tx, rules, &slot)? {
+                tx.note_miss(trigger, Miss::of(&slot))?;
+            }
             if state == SlotState::Skipped || !rules.catch_up.waives_slots() {
                 leave_undone(tx, rules, &slot, &stretch.days)?;
             }
@@ -210,6 +248,18 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
     }
     added.extend(accepted);
     Ok(added)
+}
+
+/// Whether a backfill has done every slot of the stretch.
+fn is_made_up(tx: &Transaction, rules: &Rules, stretch: &Slot) -> Result<bool> {
+    let later = rules.after(stretch.scheduled_for);
+    let later = later.take_while(|slot| *slot <= stretch.through);
+    for slot in std::iter::once(stretch.scheduled_for).chain(later) {
+        if !tx.is_slot_done(&stretch.trigger_name, slot)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn leave_undone(tx: &Transaction, rules: &Rules, stretch: &Slot, days: &[Timestamp]) -> Result<()> {

@@ -58,8 +58,7 @@ impl Store {
 
     pub fn is_slot_done(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
         let stretch = self.stretch_from(trigger, slot)?;
-        // After an edit, a stretch of the new schedule's slots can span one of the old.
-        Ok(stretch.is_some_and(|(_, last)| last >= slot) && !self.is_slot_undone(trigger, slot)?)
+        Ok(stretch.is_some_and(|(_, last)| last >= slot))
     }
 
     /// The last stretch that begins at or before a slot.
@@ -106,18 +105,12 @@ impl Transaction<'_> {
         &self,
         trigger: &Name,
         slot: Timestamp,
-        follows: impl FnOnce(Timestamp) -> bool,
+        follows: impl FnOnce(Timestamp) -> Result<bool>,
     ) -> Result<()> {
         let first = match self.stretch_from(trigger, slot)? {
             Some((_, last)) if last >= slot => return Ok(()),
-            Some((first, last)) => {
-                if follows(last) {
-                    first
-                } else {
-                    slot
-                }
-            }
-            None => slot,
+            Some((first, last)) if follows(last)? => first,
+            _ => slot,
         };
         self.execute(
             "REPLACE INTO done_slots VALUES (?, ?, ?)",

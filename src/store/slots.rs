@@ -63,6 +63,15 @@ impl Store {
         self.first(&sql, params![trigger, Time(scheduled_for)], slot)
     }
 
+    /// The first slot of the ledger that is later than `time`. Of a stretch that spans `time`, it knows only the last.
+    pub fn first_slot_after(&self, trigger: &Name, time: Timestamp) -> Result<Option<Timestamp>> {
+        let sql = "SELECT iif(scheduled_for > ?2, scheduled_for, through) FROM slots
+                   WHERE trigger_name = ?1 AND through > ?2 AND scheduled_for >= ifnull(
+                       (SELECT max(scheduled_for) FROM slots WHERE trigger_name = ?1 AND scheduled_for <= ?2), '')
+                   ORDER BY scheduled_for LIMIT 1";
+        self.first(sql, params![trigger, Time(time)], |row| row.get(0))
+    }
+
     /// Oldest first.
     pub fn waiting_slots(&self) -> Result<Vec<Slot>> {
         let sql = format!(

@@ -175,6 +175,13 @@ impl Store {
         Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
     }
 
+    /// Whether a call of this tree was skipped for a lock, and not done by a later attempt.
+    pub fn has_locked_out_call(&self, cid: RunId) -> Result<bool> {
+        let sql = "SELECT tool_name, call FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL AND age = 0 AND skip_reason = 'lock'
+                   EXCEPT SELECT tool_name, call FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL AND +status = 'completed'";
+        Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
+    }
+
     /// Whether any enabled trigger listens for how runs end.
     pub fn has_listeners_of_runs(&self) -> Result<bool> {
         Ok(self

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use chrono::TimeDelta;
+use chrono::{NaiveDate, TimeDelta};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, Time, json, optional_json};
 use super::{Store, Transaction};
-use crate::clock::{Clock, Timestamp, Zone};
+use crate::clock::{Clock, Timestamp, Zone, start_of_day};
 use crate::domain::{Cause, Name, Run, RunId, Timing, Trigger};
 use crate::error::Result;
 use crate::limits;
@@ -27,9 +27,24 @@ pub struct Cursor {
     pub left_at: Option<Timestamp>,
     /// Oldest first. While there are any, `since` is the oldest unplanned slot of the first.
     pub earlier: Vec<Earlier>,
+    /// What `day_to_come` was when the schedule was edited.
+    pub pending_day: Option<NaiveDate>,
 }
 
 impl Cursor {
+    /// The day of its first slot after `time`, in the zone that it was planned in, unless that day has had a slot.
+    pub fn day_to_come(&self, time: Timestamp) -> Option<NaiveDate> {
+        let timing = self.trigger.timing()?;
+        let planned_in = Zone::described(self.zone.as_deref()?);
+        let zone = timing.timezone.or(planned_in)?;
+        let schedule = timing.schedule().ok()?;
+        let slot = schedule.after(time, zone).next()?;
+        let day = slot.with_timezone(&zone).date_naive();
+        let eve = start_of_day(day, zone) - TimeDelta::seconds(1);
+        let is_first = schedule.after(eve, zone).next() == Some(slot);
+        is_first.then_some(day)
+    }
+
     /// Its slots from this minute on have not been planned.
     fn oldest_unplanned(&self) -> Option<Timestamp> {
         match self.planned_at {
@@ -77,7 +92,7 @@ impl Store {
 
     pub fn cursor(&self, trigger: &Name) -> Result<Option<Cursor>> {
         let sql =
-            "SELECT definition, since, planned_at, zone, next_slot, left_at, earlier FROM triggers
+            "SELECT definition, since, planned_at, zone, next_slot, left_at, earlier, pending_day FROM triggers
                    WHERE name = ? AND schedule IS NOT NULL";
         self.first(sql, [trigger], |row| {
             Ok(Cursor {
@@ -88,6 +103,7 @@ impl Store {
                 next_slot: row.get(4)?,
                 left_at: row.get(5)?,
                 earlier: optional_json(row, 6)?.unwrap_or_default(),
+                pending_day: row.get(7)?,
             })
         })
     }
@@ -108,6 +124,14 @@ impl Store {
     pub fn is_trigger_away(&self, trigger: &Name) -> Result<bool> {
         let sql = "SELECT 1 FROM known_triggers WHERE name = ? AND removed_at IS NOT NULL";
         Ok(self.first(sql, [trigger], |_| Ok(()))?.is_some())
+    }
+
+    /// What `move_cursor` was last given.
+    pub fn last_dating(&self, trigger: &Name) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT dating FROM known_triggers WHERE name = ? AND dating IS NOT NULL";
+        Ok(self
+            .first(sql, [trigger], |row| json(row, 0))?
+            .unwrap_or_default())
     }
 
     /// When its file last came back.
@@ -160,6 +184,7 @@ impl Transaction<'_> {
         let (mut schedule, mut event, mut watch) = (None, None, None);
         let mut since = self.now();
         let mut earlier = Vec::new();
+        let mut pending_day = None;
         match &trigger.cause {
             _ if !trigger.enabled => {}
             // Its slots are only expected, so no scheduler plans them.
@@ -167,7 +192,11 @@ impl Transaction<'_> {
             Cause::CheckIn => {}
             Cause::Schedule(timing) => {
                 schedule = Some(key_of(timing));
-                if let Some(cursor) = self.cursor(name)?
+                let cursor = self.cursor(name)?;
+                if let Some(cursor) = &cursor {
+                    pending_day = cursor.pending_day.or(cursor.day_to_come(since));
+                }
+                if let Some(cursor) = cursor
                     && let Some(oldest) = cursor.oldest_unplanned()
                     && oldest <= since
                     && let Cause::Schedule(timing) = cursor.trigger.cause
@@ -197,9 +226,9 @@ impl Transaction<'_> {
                 .is_some_and(|old| old.cause != trigger.cause);
         self.execute(
             "UPDATE known_triggers
-             SET since = ?2, earlier = ?5, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
-             WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4 OR ?6)",
-            params![name, Time(since), schedule, watch, Json(earlier), has_new_slots],
+             SET since = ?2, earlier = ?5, pending_day = ?6, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
+             WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4 OR ?7)",
+            params![name, Time(since), schedule, watch, Json(earlier), pending_day, has_new_slots],
         )?;
         // With another jitter the next slot is due at another time, which the planner works out.
         self.execute(
@@ -253,9 +282,15 @@ impl Transaction<'_> {
     }
 
     /// The next slot is due `delay` after its time.
-    pub fn move_cursor(&self, cursor: &Cursor, delay: TimeDelta) -> Result<()> {
+    pub fn move_cursor(
+        &self,
+        cursor: &Cursor,
+        delay: TimeDelta,
+        dating: &impl Serialize,
+    ) -> Result<()> {
         let sql = "UPDATE known_triggers
-                   SET since = ?, planned_at = ?, zone = ?, next_slot = ?, due_at = ?, left_at = ?, earlier = ?
+                   SET since = ?, planned_at = ?, zone = ?, next_slot = ?, due_at = ?, left_at = ?, earlier = ?,
+                       dating = ?, pending_day = NULL
                    WHERE name = ?";
         let values = params![
             Time(cursor.since),
@@ -265,6 +300,7 @@ impl Transaction<'_> {
             cursor.next_slot.map(|slot| Time(slot + delay)),
             cursor.left_at.map(Time),
             Json(&cursor.earlier),
+            Json(dating),
             cursor.trigger.name
         ];
         self.execute(sql, values)

@@ -45,12 +45,6 @@ impl Store {
             })
         })
     }
-
-    pub(super) fn is_slot_undone(&self, trigger: &Name, slot: Timestamp) -> Result<bool> {
-        let sql = "SELECT 1 FROM undone_days WHERE trigger_name = ? AND slot = ?";
-        let found = self.first(sql, params![trigger, Time(slot)], |_| Ok(()))?;
-        Ok(found.is_some())
-    }
 }
 
 impl Transaction<'_> {

@@ -1,6 +1,7 @@
 //! Whether a trigger's input names its slot's date. Such a trigger is *dated*: it does different work each day.
 
 use chrono::NaiveDate;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{Session, WhenBroken};
@@ -8,7 +9,7 @@ use crate::domain::{CatchUp, Object, Timing, Trigger, ValueKind, Variables, date
 use crate::limits;
 
 /// The parameters of a trigger's tool that count from its slot, each with a text such as `yesterday`.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Dating(Vec<(String, String)>);
 
 impl Dating {
@@ -25,6 +26,19 @@ impl Dating {
             }
         }
         dates
+    }
+
+    /// The day of the slots whose work a run with this input does.
+    pub fn day_of_input(&self, input: &Object) -> Option<NaiveDate> {
+        let (parameter, text) = self.0.first()?;
+        let given: NaiveDate = input.get(parameter)?.as_str()?.parse().ok()?;
+        let offset = date::parse(text, given).ok()? - given;
+        let day = given.checked_sub_signed(offset)?;
+        let dates = self.dates_on(day);
+        let is_same = dates
+            .iter()
+            .all(|(name, date)| input.get(name) == Some(date));
+        is_same.then_some(day)
     }
 
     pub fn catch_up(&self, timing: &Timing) -> CatchUp {
@@ -52,7 +66,7 @@ impl Session {
                 .cloned()
                 .unwrap_or_default(),
         };
-        // While the tool is missing, whatever in the scope reads as a relative date is taken for one.
+
         if let Ok(tool) = self.tool(&trigger.invokes, WhenBroken::UseLastGood) {
             let scope = std::mem::take(&mut given);
             for parameter in tool.definition.parameters() {
@@ -62,6 +76,11 @@ impl Session {
                 {
                     given.insert(parameter.name.clone(), value.clone());
                 }
+            }
+        } else {
+            // While the tool is missing, any relative date in the scope counts, and so do the defaults that it last had.
+            for (parameter, text) in self.store.last_dating(&trigger.name).unwrap_or_default() {
+                given.entry(parameter).or_insert(text.into());
             }
         }
         let mut relative = Vec::new();

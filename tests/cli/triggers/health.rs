@@ -10,15 +10,15 @@ use crate::support::disk::{Disk, with_own_mounts};
 use crate::support::served::Served;
 use crate::support::{Scratch, column, id_of, wait_for};
 
-const NIGHTLY: &str = "schedule_time: '2:30'\ninvokes: job";
-const DATED: &str = "schedule_time: '2:30'\ninvokes: job\nscope: {date: today}";
+pub(super) const NIGHTLY: &str = "schedule_time: '2:30'\ninvokes: job";
+pub(super) const DATED: &str = "schedule_time: '2:30'\ninvokes: job\nscope: {date: today}";
 
 impl Scratch {
-    fn shown(&self, trigger: &str) -> Value {
+    pub(super) fn shown(&self, trigger: &str) -> Value {
         self.json(&["triggers", "show", trigger])
     }
 
-    fn undone_days(&self) -> Vec<Value> {
+    pub(super) fn undone_days(&self) -> Vec<Value> {
         column(
             self.shown("nightly")["undone_days"].as_array().unwrap(),
             "date",
@@ -26,7 +26,7 @@ impl Scratch {
     }
 
     /// Parks a run that has the lock `store`, and gives its id.
-    fn hold_the_lock(&self) -> String {
+    pub(super) fn hold_the_lock(&self) -> String {
         self.tool("ask", "approval: confirm\ncommand: ['true']");
         self.tool("hold", "lock: store\nsteps: [ask]");
         id_of(&self.run(&["run", "--json", "hold"]).exits(4).json()).to_owned()

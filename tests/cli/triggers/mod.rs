@@ -15,6 +15,7 @@ mod queue;
 mod schedules;
 mod status;
 mod tick;
+mod undone;
 mod watch;
 mod year;
 

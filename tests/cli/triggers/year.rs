@@ -164,6 +164,11 @@ impl Year {
                 status["paused"].is_object() && status["next"] == serde_json::json!([]),
                 "{day}"
             );
+            // Tonight's slot is not late yet.
+            assert!(
+                self.undone(day).len() <= 1 || all.iter().any(|it| it["trigger_name"] == "archive"),
+                "{day}: {status}"
+            );
             return None;
         }
         let about =
