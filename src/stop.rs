@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::bell::Bell;
@@ -117,8 +117,10 @@ impl Stop {
         HANDLED_SINCE.get_or_init(Instant::now);
         let mut handled = vec![SIGINT, SIGTERM];
         // `nohup` ignores SIGHUP so that a run outlives its terminal; handling it would undo that.
-        if !is_ignored(SIGHUP) {
-            handled.push(SIGHUP);
+        for signal in [SIGHUP, SIGQUIT] {
+            if !is_ignored(signal) {
+                handled.push(signal);
+            }
         }
         for &signal in HANDLED_SIGNALS.get_or_init(|| handled) {
             if signal != SIGINT {

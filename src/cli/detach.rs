@@ -12,7 +12,17 @@ use crate::queue::{self, Duty, Shutdown};
 use crate::sql::Durability;
 use crate::{process, text};
 
+/// For a run that another process will drive.
+pub fn warn_of_unread_input() {
+    if process::InputLevel::now().has_unread() {
+        out::warning(
+            "the run does not get this standard input: give it the data as a parameter or a file",
+        );
+    }
+}
+
 pub fn start(context: &Context, prepared: Prepared) -> Result<Exit> {
+    warn_of_unread_input();
     let (session, run) = (context.session()?, prepared.detach()?);
     let (root, id) = (session.workspace.root.as_os_str(), run.run_id.to_string());
     let child = process::start_self_apart(&[

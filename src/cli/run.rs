@@ -21,6 +21,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Mode, Name, plain_text};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
+use crate::process::InputLevel;
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, Catalog, Purpose, Session, WhenBroken, Workspace};
 use crate::{limits, when};
@@ -396,7 +397,12 @@ impl Manner {
         }
         console.watched = watched.cloned();
         let stop = watched.map_or(context.stop()?, |watched| &watched.stop);
+        let input = InputLevel::now();
         let run = console.attend(|frontend| prepared.run(stop, frontend))?;
+        if !run.status().is_success() && input.was_read_since() {
+            // The run's own outcome matters more than this note, as on a full disk.
+            let _ = context.session()?.store.note_stdin_read(run.cid);
+        }
         let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
         let exit = console.conclude(context, run)?;
         Ok(own_code.unwrap_or(exit))

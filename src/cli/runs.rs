@@ -78,7 +78,11 @@ impl Command {
                 })
             }
             Self::Retry { id, from, manner } => {
-                let mut request = pipeline::retry_request(session, &id.find(session)?)?;
+                let run = id.find(session)?;
+                let mut request = pipeline::retry_request(session, &run)?;
+                if !super::ui::prompt::has_input_data() {
+                    pipeline::refuse_retry_without_stdin(session, &run)?;
+                }
                 request.origin = manner.origin(request.origin);
                 request.origin.options.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
                 manner.run(context, pipeline::prepare(session, request)?)

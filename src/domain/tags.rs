@@ -34,7 +34,10 @@ pub fn collect_generously(text: &str) -> Vec<String> {
         .replace("](#", " ")
         .replace("[[#", " ");
     let bare = prose
-        .replace(|letter| "*~=()[]{}<>|,;\"'“”‘’«»".contains(letter), " ")
+        .replace(
+            |letter| "*~=()[]{}<>|,;.:!?\"'“”‘’«»。，、；：！？（）「」…—".contains(letter),
+            " ",
+        )
         .replace("_#", " #");
     in_prose(&bare)
         .map(|tag| normalize(tag.trim_end_matches('_')))

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::daily_note::DailyNote;
 use super::forgotten::Forgotten;
 use super::notes::Note;
 use super::{Journal, NewNote, Setup, folder, strings};
@@ -76,6 +77,13 @@ impl Journal {
             return apart(
                 "a comment or a block of code is not closed, in the note or at the end of its day",
             );
+        }
+        let joined = format!("{present}\n{text}");
+        if !DailyNote::parse(joined.trim_start(), "")
+            .content
+            .contains(text.trim())
+        {
+            return apart("the day's file would take the note for its properties");
         }
         append(&path, &text, !vault.is_logseq)?;
         self.mirror(setup)?;

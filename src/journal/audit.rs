@@ -176,7 +176,7 @@ fn rules_for_file(
     rules.extend(setup.privacy.rules_for_text(&whole));
     if rules.is_empty() {
         let (shared, comments) = markdown::split_comments(&whole);
-        if setup.is_copy_of_private(name, &shared, template, forgotten)? {
+        if setup.is_copy_of_private(name, path, &shared, template, forgotten)? {
             rules.push(Rule::Copy);
         } else if !comments.is_empty() {
             rules.push(Rule::Comment);

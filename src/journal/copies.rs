@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::daily_note::DailyNote;
 use super::forgotten::Forgotten;
 use super::phrases::Phrases;
-use super::{Journal, Setup, card_files, folder, strings};
+use super::{Journal, Setup, card_files, derived, folder, strings};
 use crate::domain::{markdown, plain_text};
 use crate::error::Result;
 use crate::{limits, text};
@@ -39,15 +39,13 @@ impl Setup {
     pub(super) fn is_copy_of_private(
         &self,
         name: &str,
+        path: &Path,
         shared: &str,
         template: &str,
         forgotten: &Forgotten,
     ) -> Result<bool> {
-        let Some(notes_dir) = &self.notes_dir else {
-            return Ok(false);
-        };
         for original in originals_of(name) {
-            let path = notes_dir.join(&original);
+            let path = path.with_file_name(Path::new(&original).file_name().unwrap_or_default());
             let Ok(whole) = text::read_prose(&path, limits::NOTE_BYTES) else {
                 continue;
             };
@@ -81,6 +79,13 @@ impl Journal {
             forgotten: Forgotten::load(&self.database)?,
             template: super::mirror::template(&self.database)?,
             taken_cards: self.taken_card_ids()?.into_iter().collect(),
+            shared_cards: strings(
+                &self.database,
+                "SELECT DISTINCT card_id FROM card_revisions",
+                [],
+            )?
+            .into_iter()
+            .collect(),
             shared_card_files: strings(
                 &self.database,
                 "SELECT digest FROM card_files WHERE NOT is_withheld",
@@ -105,8 +110,7 @@ impl Journal {
             .flat_map(walkdir::WalkDir::new)
             .flatten()
         {
-            if !judge.taken_cards.is_empty()
-                && folder::is_markdown(&entry.file_name().to_string_lossy())
+            if folder::is_markdown(&entry.file_name().to_string_lossy())
                 && let Ok(whole) = text::read_prose(entry.path(), limits::NOTE_BYTES)
                 && judge.is_taken_card(&whole)
             {
@@ -124,34 +128,40 @@ struct Judge<'a> {
     /// The cards of which some text was taken back, and the digests of the files whose text was not.
     taken_cards: HashSet<String>,
     shared_card_files: HashSet<String>,
+    /// A card with a subject leaves these once all its texts are taken back.
+    shared_cards: HashSet<String>,
     found: WithheldFiles,
 }
 
 impl Judge<'_> {
     fn walk_notes(&mut self, notes_dir: &Path) -> Result<()> {
-        // The trash and the backups are at the vault's root, which may lie above `notes_dir`.
-        if let Some(vault) = &self.setup.vault {
-            for place in [
-                ".trash",
-                ".stversions",
-                "logseq/bak",
-                "logseq/version-files",
-                "logseq/.recycle",
-            ] {
-                self.found.private.extend(identity(&vault.root.join(place)));
-            }
+        // The vault's root may lie above `notes_dir`.
+        let root = self
+            .setup
+            .vault
+            .as_ref()
+            .map_or(notes_dir, |vault| &vault.root);
+        for place in [
+            ".trash",
+            ".stversions",
+            "logseq/bak",
+            "logseq/version-files",
+            "logseq/.recycle",
+        ] {
+            self.found.private.extend(identity(&root.join(place)));
         }
-        let mut entries = walkdir::WalkDir::new(notes_dir)
+        let mut entries = walkdir::WalkDir::new(root)
             .follow_links(true)
             .min_depth(1)
             .into_iter();
         while let Some(entry) = entries.next() {
             let Ok(entry) = entry else { continue };
             let path = entry.path();
-            let name = path
-                .strip_prefix(notes_dir)
-                .unwrap_or(path)
-                .to_string_lossy();
+            if notes_dir.starts_with(path) {
+                continue;
+            }
+            let name = path.strip_prefix(notes_dir).or(path.strip_prefix(root));
+            let name = name.unwrap_or(path).to_string_lossy();
             let is_folder = entry.file_type().is_dir();
             if folder::holds_copies(&name, is_folder)
                 || self.forgotten.has_file(&name, path)
@@ -180,8 +190,12 @@ impl Judge<'_> {
 
     fn is_taken_card(&self, whole: &str) -> bool {
         let metadata = DailyNote::parse(whole, "").metadata;
-        card_files::is_card(&metadata)
-            && self.taken_cards.contains(&plain_text(&metadata["card_id"]))
+        if !card_files::is_card(&metadata) {
+            return false;
+        }
+        let id = plain_text(&metadata["card_id"]);
+        let has_left = derived::has_subject(&id) && !self.shared_cards.contains(&id);
+        (has_left || self.taken_cards.contains(&id))
             && !self.shared_card_files.contains(&text::digest(whole))
     }
 
@@ -200,9 +214,13 @@ impl Judge<'_> {
             || self
                 .forgotten
                 .has_text(&DailyNote::parse(&shared, "").content)
-            || self
-                .setup
-                .is_copy_of_private(name, &shared, &self.template, &self.forgotten)?
+            || self.setup.is_copy_of_private(
+                name,
+                path,
+                &shared,
+                &self.template,
+                &self.forgotten,
+            )?
         {
             return Ok(None);
         }

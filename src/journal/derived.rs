@@ -172,7 +172,9 @@ impl Journal {
             }
         }
         let mut select = self.database.prepare(
-            "SELECT entry_id, content FROM private_and_other_revisions WHERE entry_id IN (SELECT entry_id FROM note_sources)",
+            "SELECT entry_id, content FROM private_and_other_revisions WHERE entry_id IN (SELECT entry_id FROM note_sources)
+             UNION ALL SELECT entry_id, json_tree.atom FROM private_and_other_notes, json_tree(metadata)
+             WHERE entry_id NOT GLOB 'file:*' AND json_tree.type = 'text'",
         )?;
         for row in select.query_map([], |row| Ok((text_of(row, 0)?, text_of(row, 1)?)))? {
             let (id, content) = row?;
@@ -186,7 +188,7 @@ impl Journal {
     /// Every text of these cards.
     pub(super) fn texts_of_cards(&self, ids: &BTreeSet<String>) -> Result<Derived> {
         let mut select = self.database.prepare(
-            "SELECT card_id, revision FROM card_revisions WHERE card_id IN (SELECT value FROM json_each(?))",
+            "SELECT card_id, revision FROM private_and_other_card_revisions WHERE card_id IN (SELECT value FROM json_each(?))",
         )?;
         let cards = select.query_map([json!(ids)], |row| row.try_into())?;
         Ok(Derived {
@@ -246,17 +248,13 @@ impl Journal {
                     connection.execute(ADD_NOTE_SOURCE, (id, as_quoted(source)))?;
                 }
             }
-            // Removed rows stay in a full-text index until it is merged, and SQL can read these.
-            let has_chats = traces
+            screen::merge_indexes(connection, &["notes_search"])?;
+            if traces
                 .sources
                 .iter()
-                .any(|source| source.starts_with("chat:"));
-            let indexes = ["notes_search", "chats_search", "messages_search"];
-            for index in &indexes[..if has_chats { 3 } else { 1 }] {
-                connection.execute(
-                    &format!("INSERT INTO {index} ({index}) VALUES ('optimize')"),
-                    [],
-                )?;
+                .any(|source| source.starts_with("chat:"))
+            {
+                screen::merge_indexes(connection, screen::CHAT_INDEXES)?;
             }
             if !erases {
                 return Ok(());
@@ -303,7 +301,7 @@ fn take_card_back(connection: &Connection, card: &(String, u32), erases: bool) -
         "card_id = ?1 AND ?2 = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
     let mut statements = vec![
         format!(
-            "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content FROM card_revisions WHERE {ONE}"
+            "INSERT OR IGNORE INTO private_card_revisions SELECT card_id, revision, content, NULL FROM card_revisions WHERE {ONE}"
         ),
         format!(
             "DELETE FROM private_cards WHERE {IS_LATEST} AND card_id IN (SELECT card_id FROM cards)"
@@ -326,5 +324,57 @@ fn take_card_back(connection: &Connection, card: &(String, u32), erases: bool) -
             .prepare_cached(statement)?
             .execute((&card.0, card.1))?;
     }
+    hide_subject(connection, &card.0)
+}
+
+/// A subject is part of its card's id, so the id leaves `card_revisions` with the last text that SQL could read.
+fn hide_subject(connection: &Connection, card_id: &str) -> Result<()> {
+    let shared = "SELECT 1 FROM card_revisions WHERE card_id = ? AND content <> ?";
+    if !has_subject(card_id) || connection.prepare(shared)?.exists((card_id, TAKEN_BACK))? {
+        return Ok(());
+    }
+    const IS_ERASED: &str =
+        "card_id = ?1 AND ?1 NOT IN (SELECT card_id FROM private_card_revisions)";
+    for statement in [
+        "UPDATE private_card_revisions AS private SET created_at = shared.created_at FROM card_revisions AS shared
+         WHERE private.card_id = ?1 AND shared.card_id = ?1 AND shared.revision = private.revision",
+        "DELETE FROM card_revisions WHERE card_id = ?1",
+        "DELETE FROM outbox WHERE payload ->> 'card_id' = ?1",
+        &format!("DELETE FROM card_days WHERE {IS_ERASED}"),
+        &format!("UPDATE card_files SET card_id = '' WHERE {IS_ERASED}"),
+    ] {
+        connection.execute(statement, [card_id])?;
+    }
     Ok(())
+}
+
+/// Undoes `hide_subject` for a card that has been written again, so that its revisions count on.
+pub fn show_subject(connection: &Connection, card_id: &str) -> Result<()> {
+    const HIDDEN: &str = "private_card_revisions WHERE card_id = ?1 AND created_at IS NOT NULL";
+    if !has_subject(card_id)
+        || !connection
+            .prepare(&format!("SELECT 1 FROM {HIDDEN}"))?
+            .exists([card_id])?
+    {
+        return Ok(());
+    }
+    for statement in [
+        // In two steps, as no two rows may have one number meanwhile.
+        &format!(
+            "UPDATE card_revisions SET revision = -revision - (SELECT max(revision) FROM {HIDDEN}) WHERE card_id = ?1"
+        ),
+        "UPDATE card_revisions SET revision = -revision WHERE card_id = ?1",
+        &format!(
+            "INSERT INTO card_revisions (card_id, revision, content, created_at)
+             SELECT card_id, revision, '{TAKEN_BACK}', created_at FROM {HIDDEN}"
+        ),
+        "UPDATE private_card_revisions SET created_at = NULL WHERE card_id = ?1",
+    ] {
+        connection.execute(statement, [card_id])?;
+    }
+    Ok(())
+}
+
+pub fn has_subject(card_id: &str) -> bool {
+    card_id.matches(':').count() > 2
 }

@@ -144,10 +144,13 @@ impl<'a> Intake<'a> {
             return Ok(Verdict::Forgotten);
         }
         let by_path = self.setup.rules_for_path(Path::new(&file.name), &file.path);
-        if by_path.contains(&Rule::HiddenByVault) {
-            return Ok(Verdict::Private(Rule::HiddenByVault, String::new()));
-        }
         let read = || text::read_prose(&file.path, limits::NOTE_BYTES);
+        if by_path.contains(&Rule::HiddenByVault) {
+            return Ok(Verdict::Private(
+                Rule::HiddenByVault,
+                read().unwrap_or_default(),
+            ));
+        }
         if let Some(rule) = by_path.first() {
             return Ok(Verdict::Private(rule.clone(), read().unwrap_or_default()));
         }
@@ -179,6 +182,7 @@ impl<'a> Intake<'a> {
                 Verdict::Nothing("it is the untouched template")
             } else if self.setup.is_copy_of_private(
                 &file.name,
+                &file.path,
                 &shared,
                 self.template,
                 &self.forgotten,

@@ -32,6 +32,15 @@ impl Setup {
 
     pub fn for_folder(workspace: &Workspace, notes_dir: Option<PathBuf>) -> Result<Self> {
         let vault = notes_dir.as_deref().map(Vault::around);
+        if let Some(file) = vault.as_ref().and_then(|it| it.faulty_settings.as_ref()) {
+            let message = format!(
+                "{} is not valid JSON, so nobody can tell what the vault hides",
+                file.display()
+            );
+            return Err(
+                Error::failed(message).hint("correct it, or let Obsidian save its settings again")
+            );
+        }
         let entries = &workspace.settings.notes_exclude;
         Ok(Self {
             privacy: Privacy::new(entries, notes_dir.as_deref(), vault.as_ref())?,
@@ -184,8 +193,14 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
     {
         refuse_bare_mount_point(folder)?;
     }
+    let is_private = |file: &folder::NoteFile, text: &str| {
+        !setup
+            .rules_for_path(Path::new(&file.name), &file.path)
+            .is_empty()
+            || !setup.privacy.rules_for_text(text).is_empty()
+    };
     let template = vault
-        .map(|vault| vault.template(&listing.files))
+        .map(|vault| vault.template(&listing.files, is_private))
         .unwrap_or_default();
     let rules = hash((&setup.privacy.digest, vault, &template));
     let has_new_rules = connection.execute(

@@ -99,6 +99,8 @@ static TABLES: Tables = Tables {
         "forgotten",
         "mirror_files",
         "card_sources",
+        "card_days",
+        "unindexed",
         "card_files",
         "search_documents",
         "search_passages",

@@ -202,13 +202,13 @@ impl Journal {
                     [&entry_id],
                 )?;
             }
-            screen::bring_back(connection, &entry_id)?;
-            let restored = connection.execute(
+            let restored = screen::share_again(connection, &entry_id, || {
+                Ok(connection.execute(
                 "INSERT INTO notes (entry_id, date, content, entry_type, created_at)
                  SELECT entry_id, date, content, entry_type, created_at FROM private_and_other_revisions WHERE entry_id = ? AND revision = ?
                  ON CONFLICT (entry_id) DO UPDATE SET content = excluded.content",
-                (&entry_id, revision),
-            )?;
+                (&entry_id, revision),)?)
+            })?;
             if restored > 0 {
                 screen::screen(connection, privacy, Arrival::Earlier)?;
                 return self.note(&entry_id);

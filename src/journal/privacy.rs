@@ -91,7 +91,7 @@ impl Privacy {
             }
         }
         let mut described = entries.to_vec();
-        let logseq = vault.filter(|vault| vault.is_logseq);
+        let logseq = vault.filter(|vault| vault.links_are_tags);
         if let Some(vault) = logseq {
             described.push("[[links]]".into());
             for (rule, tag) in tags.clone() {
@@ -166,11 +166,20 @@ impl Privacy {
 
     /// For a whole file, comments included.
     pub(super) fn rules_for_text(&self, text: &str) -> Vec<Rule> {
-        let mut rules = self.marks_in(text);
-        if daily_note::has_broken_front_matter(text) {
-            rules.push(Rule::BrokenFrontMatter);
+        // A comment above front matter keeps that from being the start of the text.
+        let (shared, comments) = markdown::split_comments(text);
+        let mut readings = vec![text];
+        if !comments.is_empty() {
+            readings.push(&shared);
         }
-        rules
+        let mut rules = Vec::new();
+        for reading in readings {
+            rules.extend(self.marks_in(reading));
+            if daily_note::has_broken_front_matter(reading) {
+                rules.push(Rule::BrokenFrontMatter);
+            }
+        }
+        once_each(rules)
     }
 
     /// The properties and tags that make a text private. A slip elsewhere in its front matter hides none of them.
@@ -296,6 +305,13 @@ fn written_fields(text: &str) -> Vec<(&str, String)> {
             fields.push((key.trim().trim_matches(['"', '\'']), value.to_owned()));
         } else if let Some((_, value)) = fields.last_mut() {
             value.extend(["\n", line]);
+        }
+    }
+    // Hugo and Zola write front matter in TOML.
+    if let Some(rest) = text.trim_start().strip_prefix("+++") {
+        let header = rest.split("\n+++").next().unwrap_or(rest);
+        for (key, value) in header.lines().filter_map(|line| line.split_once('=')) {
+            fields.push((key.trim().trim_matches(['"', '\'']), value.to_owned()));
         }
     }
     for line in text.lines() {

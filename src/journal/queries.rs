@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::derived::Writer;
+use super::derived::{self, Writer};
 use super::{Audience, Hit, Journal, Question, Source, outbox, provenance};
 use crate::domain::Name;
 use crate::error::{Error, Result};
@@ -78,6 +78,7 @@ impl Journal {
         let mut sources = used.clone();
         sources.extend(writer.sources.iter().filter_map(|it| Source::parse(it)));
         for card_id in &cards {
+            derived::show_subject(connection, card_id)?;
             provenance::record(connection, card_id, &sources)?;
             writer.wrote_card(connection, card_id)?;
         }

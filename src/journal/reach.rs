@@ -51,7 +51,8 @@ impl Reach {
 
         // What follows from the records alone decides what stops. Words play no part in it.
         let direct = journal.made_of(&sources)?;
-        let made = journal.follow(direct.clone(), traces)?.sources();
+        let on_record = journal.follow(direct.clone(), traces)?;
+        let made = on_record.sources();
         let mut causes = journal.absent_notes(&sources)?;
         let mut holders = readers.clone();
         holders.extend(store.trees_caused_by(&causes)?);
@@ -75,7 +76,7 @@ impl Reach {
         derived.add(journal.made_of(&traces.former_names)?);
         derived.add(quoting.clone());
         let derived = if effect == Effect::Erase {
-            to_erase(journal, derived, &quoting, traces)?
+            to_erase(journal, derived, &quoting, &on_record, traces)?
         } else {
             journal.follow(derived, traces)?
         };
@@ -144,11 +145,13 @@ fn written_by<'a>(
 }
 
 /// Erasing stops sooner than withholding, or one note would take every later reflection with it. It takes the cards
-/// that are `near`, those made from them, and the notes that a tool began and that quote it. Of a card, it takes no other.
+/// that are `near`, those made from them, and the notes that a tool began from it and that quote it. Words alone
+/// erase no note, since people add their own through tools. Of a card, it takes no other.
 fn to_erase(
     journal: &Journal,
     near: Derived,
     quoting: &Derived,
+    on_record: &Derived,
     traces: &Traces,
 ) -> Result<Derived> {
     let own_cards = traces
@@ -173,7 +176,7 @@ fn to_erase(
     let begun = super::strings(journal.connection(), BEGUN_BY_TOOLS, [])?;
     erased.notes = begun
         .into_iter()
-        .filter(|id| quoting.notes.contains(id))
+        .filter(|id| quoting.notes.contains(id) && on_record.notes.contains(id))
         .collect();
     Ok(erased)
 }

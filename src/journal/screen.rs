@@ -3,10 +3,12 @@
 use rusqlite::{Connection, OptionalExtension};
 
 use super::privacy::Rule;
-use super::withdrawal::withdraw;
+use super::withdrawal::{take_revision_back, withdraw};
 use super::{Privacy, Source, moved, screen_chats, strings};
 use crate::domain::{Object, markdown};
 use crate::error::Result;
+
+pub const CHAT_INDEXES: &[&str] = &["chats_search", "messages_search"];
 
 /// Notes that are written and screened in one transaction were never seen, so nothing was made from them.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,22 +36,49 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
              INSERT OR IGNORE INTO unscreened_chats SELECT session_id FROM private_and_other_chats",
         )?;
     }
+    let mut has_taken = false;
     for id in strings(connection, "SELECT entry_id FROM unscreened", [])? {
-        screen_note(connection, privacy, &id, arrival)?;
+        has_taken |= screen_note(connection, privacy, &id, arrival)?;
     }
     connection.execute_batch("DELETE FROM unscreened")?;
-    screen_chats::screen(connection, privacy, arrival)
+    if has_taken {
+        merge_indexes(connection, &["notes_search"])?;
+    }
+    let private_in_chats = || -> rusqlite::Result<i64> {
+        let count =
+            "SELECT (SELECT count(*) FROM private_chats) + (SELECT count(*) FROM private_messages)";
+        connection
+            .prepare_cached(count)?
+            .query_row([], |row| row.get(0))
+    };
+    let before = private_in_chats()?;
+    screen_chats::screen(connection, privacy, arrival)?;
+    if private_in_chats()? != before {
+        merge_indexes(connection, CHAT_INDEXES)?;
+    }
+    Ok(())
 }
 
+/// The words of a removed row stay in a full-text index until it is merged, and SQL can read its tables.
+pub fn merge_indexes(connection: &Connection, indexes: &[&str]) -> Result<()> {
+    for index in indexes {
+        connection.execute_batch(&format!(
+            "INSERT INTO {index} ({index}) VALUES ('optimize')"
+        ))?;
+    }
+    Ok(())
+}
+
+/// Says whether it took any text away.
 fn screen_note(
     connection: &Connection,
     privacy: &Privacy,
     id: &str,
     arrival: Arrival,
-) -> Result<()> {
+) -> Result<bool> {
     if verdict(connection, privacy, "private_notes", id)?.is_some_and(|(rules, _)| rules.is_empty())
     {
-        bring_back(connection, id)?;
+        share_again(connection, id, || Ok(()))?;
     }
     // The owner's view has the comments that an earlier look took out, and a mark may stand in one.
     let (mut rules, whole) =
@@ -70,19 +99,19 @@ fn screen_note(
     }
     match rules[..] {
         // What a tool gathered is mostly from notes that are still shared.
-        [Rule::MadeFromPrivate, ..] => Ok(()),
-        [_, ..] => moved::note_private(connection, &source, &whole),
+        [Rule::MadeFromPrivate, ..] => {}
+        [_, ..] => moved::note_private(connection, &source, &whole)?,
         [] => {
             let (shared, comments) = markdown::split_comments(&whole);
             moved::note_private(connection, &source, &comments.join("\n"))?;
             let earlier = "SELECT content FROM note_revisions WHERE entry_id = ? ORDER BY revision DESC LIMIT -1 OFFSET 1";
             let earlier = strings(connection, earlier, [id])?;
-            if earlier.is_empty() {
-                return Ok(());
+            if !earlier.is_empty() {
+                moved::note_edit(connection, &source, &earlier.join("\n"), &shared)?;
             }
-            moved::note_edit(connection, &source, &earlier.join("\n"), &shared)
         }
     }
+    Ok(!taken.is_empty())
 }
 
 /// The rules that make a note of this table private, and its text there.
@@ -131,11 +160,32 @@ pub fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
     Ok(texts)
 }
 
-/// Until it is screened again.
-pub fn bring_back(connection: &Connection, id: &str) -> Result<()> {
+/// Lets `change` work on a note that may be private. Only its new text is shared, until it is screened again.
+pub fn share_again<T>(
+    connection: &Connection,
+    id: &str,
+    change: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    if !bring_back(connection, id)? {
+        return change();
+    }
+    let outcome = change()?;
+    let earlier = "SELECT content FROM note_revisions WHERE entry_id = ?1 EXCEPT SELECT content FROM notes WHERE entry_id = ?1";
+    let earlier = strings(connection, earlier, [id])?;
+    for content in &earlier {
+        take_revision_back(connection, id, content)?;
+    }
+    if !earlier.is_empty() {
+        merge_indexes(connection, &["notes_search"])?;
+    }
+    Ok(outcome)
+}
+
+/// Says whether it was private.
+fn bring_back(connection: &Connection, id: &str) -> Result<bool> {
     let is_away = "SELECT entry_id FROM private_notes WHERE entry_id = ?1 EXCEPT SELECT entry_id FROM notes WHERE entry_id = ?1";
     if strings(connection, is_away, [id])?.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
     for statement in [
         "INSERT OR IGNORE INTO note_revisions SELECT * FROM private_revisions WHERE entry_id = ?1",
@@ -146,7 +196,7 @@ pub fn bring_back(connection: &Connection, id: &str) -> Result<()> {
     ] {
         connection.execute(statement, [id])?;
     }
-    Ok(())
+    Ok(true)
 }
 
 /// The one that a trigger has just made of a text that is not new.

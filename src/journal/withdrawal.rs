@@ -233,8 +233,11 @@ impl Journal {
         // What a tool wrote may be a copy, so it does not show that a phrase is common.
         let mut select = self.database.prepare(&format!(
             "WITH gone (source) AS (SELECT value FROM json_each(?))
-             SELECT entry_id || char(10) || content FROM notes WHERE 'note:' || entry_id IN gone OR entry_id NOT IN (
-                 {BEGUN_BY_TOOLS} UNION SELECT entry_id FROM note_sources WHERE source IN gone)
+             SELECT entry_id || char(10) || content FROM notes
+             WHERE 'note:' || entry_id IN gone OR entry_id NOT IN (SELECT entry_id FROM note_sources)
+             UNION ALL SELECT entry_id || char(10) || content FROM note_revisions
+             WHERE revision = 1 AND entry_id IN (SELECT entry_id FROM note_sources EXCEPT {BEGUN_BY_TOOLS})
+               AND entry_id IN (SELECT entry_id FROM notes)
              UNION ALL SELECT entry_id || char(10) || content FROM pages
              UNION ALL SELECT content FROM messages UNION ALL SELECT title FROM chats UNION ALL SELECT template FROM mirror
              UNION ALL SELECT content FROM private_and_other_card_revisions

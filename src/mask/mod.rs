@@ -321,6 +321,11 @@ impl MaskedStream<'_> {
         out.into()
     }
 
+    /// How many of the last bytes it keeps back, as they may be the start of a secret.
+    pub fn held(&self) -> usize {
+        self.held.len()
+    }
+
     pub fn finish(&mut self) -> Vec<u8> {
         let (held, mut out) = (std::mem::take(&mut self.held), Vec::new());
         self.mask

@@ -296,18 +296,25 @@ impl Calls for Children<'_, '_, '_> {
             Some(above) => format!("{above}/{}", call.label),
             None => call.label.clone(),
         };
+        // Whether it gets our input and terminal must not depend on how long its peers take.
+        let is_beside_others = call.has_peer && self.tree.recorder.origin.options.jobs != Some(1);
         let plan = match self.announced.remove(&key) {
             Some(frame) => Plan::Drive(frame),
             None => self.plan(call)?,
         };
         match plan {
             Plan::Known(returned) => self.ready.push_back((key, *returned)),
-            Plan::Drive(frame) => self.launcher.line_up(Pending {
-                key,
-                label,
-                places,
-                frame: *frame,
-            }),
+            Plan::Drive(mut frame) => {
+                if is_beside_others {
+                    frame.lineage.label = Some(label.clone());
+                }
+                self.launcher.line_up(Pending {
+                    key,
+                    label,
+                    places,
+                    frame: *frame,
+                });
+            }
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ pub use recover::{
 pub use rehearsal::FirstRequest;
 pub use request::{Fired, Grants, Origin, Persistence, Request, Turn};
 pub use resume::{Taken, run_queued};
-pub use retry::retry_request;
+pub use retry::{refuse_retry_without_stdin, retry_request};
 pub use sources::Footprint;
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use trial::{Account, Trial};

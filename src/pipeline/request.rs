@@ -40,6 +40,9 @@ pub struct Origin {
     /// The record cannot be run again: its input could not be worked out or kept, or it is being removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_input_lost: bool,
+    /// Its commands read piped or redirected standard input, which the record does not keep.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_read_stdin: bool,
     /// The root does only the `finally` of this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleans_up_after: Option<RunId>,
@@ -225,6 +228,7 @@ impl Origin {
             grants: Grants::default(),
             stands_in: StandIn::default(),
             is_input_lost: false,
+            has_read_stdin: false,
             cleans_up_after: None,
             has_no_tool: false,
             rid: None,

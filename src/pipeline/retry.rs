@@ -7,6 +7,19 @@ use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::workspace::Session;
 
+/// For a caller that has no standard input to give. A retry would then succeed on no data.
+pub fn refuse_retry_without_stdin(session: &Session, run: &Run) -> Result<()> {
+    let origin: Option<Origin> = session.store.origin(run.cid)?;
+    if !origin.is_some_and(|origin| origin.has_read_stdin) {
+        return Ok(());
+    }
+    let id = run.cid.short();
+    let hint = format!(
+        "pipe it to `tools runs retry {id}`; to give none, use `: | tools runs retry {id}`"
+    );
+    Err(Error::usage(format!("run {id} read standard input, which is not kept")).hint(hint))
+}
+
 /// A new run with the input of one that ended. Its `steps` start again at the one that did not succeed.
 pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
     let id = run.run_id.short();

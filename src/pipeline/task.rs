@@ -180,6 +180,8 @@ pub struct Call {
     pub inline: Option<(Arc<Tool>, Variables)>,
     /// Says whose its lines are.
     pub label: String,
+    /// The definition lets other calls run beside it, whether or not any does.
+    pub has_peer: bool,
     pub echo: Echo,
     /// Its output is data, and not only something to show.
     pub is_read: bool,
@@ -229,6 +231,7 @@ impl Call {
             inline: None,
             echo: Echo::Nothing,
             is_read: true,
+            has_peer: false,
             reuse: Reuse {
                 oldest: Age::ANY,
                 keeps_failure: false,

@@ -7,6 +7,7 @@ mod disposition;
 mod group;
 mod init;
 mod input;
+mod input_level;
 mod inquiry;
 mod launch;
 mod memory;
@@ -27,6 +28,7 @@ pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;
 pub use input::{Mark as InputMark, OwnInput};
+pub use input_level::InputLevel;
 pub use inquiry::Inquiry;
 pub use launch::{
     Launch, Screens, Stdin, Terminal, command, find_program, helper, search as find_program_on,

@@ -196,7 +196,9 @@ impl Job {
         if self.witness.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none() {
             self.witness = self.start_member(launch::sink().stdin(Stdio::piped()));
         }
-        let died_of_it = self.loan.is_some() && exit == Some(Exit::Signal(libc::SIGINT));
+        // A witness that was still alive shows that the signal was not from the keyboard.
+        let died_of_it =
+            fate.is_none() && self.loan.is_some() && exit == Some(Exit::Signal(libc::SIGINT));
         let is_new = fate.is_some_and(|fate| fate.signal() == Some(libc::SIGINT))
             || (died_of_it && !self.has_seen_interrupt);
         if is_new {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{ApprovalRecord, Store};
 use crate::domain::{CallKey, Run, RunId, Status, StepGraph, StepList, Tool};
 use crate::error::Result;
+use crate::sql::Durability;
 
 #[derive(Serialize)]
 pub struct RunDetail {
@@ -128,4 +129,12 @@ fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
         }
     }
     details
+}
+
+impl Store {
+    /// Sets `has_read_stdin` in a root's origin.
+    pub fn note_stdin_read(&self, cid: RunId) -> Result<()> {
+        let sql = "UPDATE runs SET origin = json_set(origin, '$.has_read_stdin', json('true')) WHERE run_id = ?";
+        self.write(Durability::Normal, |tx| tx.execute(sql, [cid]))
+    }
 }

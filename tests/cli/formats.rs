@@ -556,3 +556,26 @@ mod format_2 {
         assert!(!shown.to_string().contains("zebra"), "{shown}");
     }
 }
+
+#[test]
+fn format_2_took_a_skip_for_a_lock_as_a_success() {
+    let scratch = opened("2");
+    let graph = rusqlite::Connection::open(scratch.path(".tools/graph.db")).unwrap();
+    let nights = "
+        UPDATE triggers SET succeeded_at = '2026-03-24T15:00:00.100Z' WHERE name = 'second';
+        INSERT INTO done_slots VALUES ('second', '2026-03-21T15:00:00.000Z', '2026-03-24T15:00:00.000Z');
+        WITH nights (day, status) AS (VALUES (21, 'completed'), (22, 'skipped'), (23, 'completed'), (24, 'skipped'))
+        INSERT INTO runs (run_id, cid, tool_name, display_name, status, hint, scope, trigger_name, scheduled_for, queued_at, changed_at, completed_at)
+        SELECT id, id, 'say', 'say', status, 'lock `a` is held', '{}', 'second', time, time, time, time
+        FROM (SELECT status, day || 'aaaaaaaaaaaaaa' AS id, '2026-03-' || day || 'T15:00:00.000Z' AS time FROM nights)";
+    graph.execute_batch(nights).unwrap();
+    drop(graph);
+    let shown = scratch.json(&["triggers", "show", "second"]);
+    assert_eq!(shown["last_success_at"], "2026-03-23T15:00:00Z");
+    scratch
+        .run(&["status"])
+        .stdout_has("1 slot passed over: another run had its lock");
+    scratch
+        .shell("tools backfill say --trigger second --from 2026-03-21 --to 2026-03-24")
+        .stdout_has("2 completed");
+}

@@ -74,7 +74,8 @@ fn on_a_terminal_the_streams_are_logged_apart_as_plain_text_and_masked() {
         "#,
     );
     let mut terminal = scratch.in_terminal(&["t"]);
-    terminal.expect("out [secret:KEY]").exits(0);
+    terminal.expect("out [secret:KEY]");
+    terminal.expect("[secret:KEY]").exits(0);
     let runs = scratch.runs();
     assert_eq!(column(&runs, "output"), ["out [secret:KEY]\n"; 2]);
     let log = scratch.run(&["runs", "logs", "t.say"]).success();
@@ -225,4 +226,62 @@ fn piped_input_keeps_a_step_and_a_later_attempt_from_being_up_to_date() {
         .shell("rm tried; echo new | { sleep 0.5; tools t; }")
         .stderr_has("✓ load  completed");
     assert_eq!(scratch.read("got"), "new\n");
+}
+
+#[test]
+fn a_prompt_that_ends_like_the_start_of_a_secret_is_shown_whole() {
+    let mut scratch = Scratch::new();
+    scratch.set("KEY", "hunter2-hunter2").tool(
+        "t",
+        r#"
+        secrets: [KEY]
+        script: printf 'Type \033[1mh\033[0m' >&2; read answer; echo "ere $KEY" >&2
+        "#,
+    );
+    let mut terminal = scratch.in_terminal(&["t"]);
+    terminal.expect("h\x1b[0m").send("\n");
+    terminal.expect("ere [secret:KEY]").exits(0);
+}
+
+#[test]
+fn a_retry_by_hand_needs_the_input_that_its_run_read() {
+    let scratch = Scratch::new();
+    scratch.tool("count", "script: wc -l | xargs; test -e ok");
+    scratch.tool("deaf", "script: test -e ok");
+    scratch.write("lines", "1\n2\n");
+    let fail = |line: &str| {
+        scratch.shell(&format!("rm -f ok; {line}")).exits(1);
+        scratch.write("ok", "");
+        format!(
+            "tools runs retry {}",
+            crate::support::id_of(&scratch.json(&["history"])[0])
+        )
+    };
+    for line in [
+        "cat lines | tools count",
+        "tools count < lines",
+        "(sleep 0.5; cat lines) | tools count",
+    ] {
+        let retry = fail(line);
+        scratch
+            .shell(&format!("{retry} < /dev/null"))
+            .exits(2)
+            .stderr_has("read standard input");
+        scratch.shell(&format!("cat lines | {retry}")).prints("2\n");
+    }
+    let retry = fail("tools deaf < lines");
+    scratch.shell(&format!("{retry} < /dev/null")).success();
+}
+
+#[test]
+fn a_step_with_a_peer_gets_no_input_however_soon_that_ends() {
+    let scratch = Scratch::new();
+    scratch.tool(
+        "t",
+        "steps: [{id: a, command: ['true']}, {id: b, needs: [], command: [sleep, '0.3']}, {id: c, needs: [b], script: wc -l | xargs > count}]",
+    );
+    scratch.shell("seq 5 | tools t; cat count").prints("0\n");
+    scratch
+        .shell("seq 5 | tools run --jobs 1 t; cat count")
+        .prints("5\n");
 }

@@ -1,7 +1,7 @@
 //! `run --at`: the run is recorded now, and a scheduler starts it when its time has come.
 
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, detach};
 use crate::clock::Timestamp;
 use crate::error::Result;
 use crate::pipeline::Prepared;
@@ -9,6 +9,7 @@ use crate::schedule::heartbeat;
 
 pub fn queue(context: &Context, prepared: Prepared, time: Timestamp) -> Result<Exit> {
     let workspace = &context.session()?.workspace;
+    detach::warn_of_unread_input();
     let run = prepared.defer(time)?;
     if !heartbeat::are_ticks_arriving(workspace) {
         out::warning("no scheduler is running, and this run starts only when one is");

@@ -1,10 +1,11 @@
 //! Copies notes in from Markdown files and from JSON. Unlike mirrored notes, they are then the journal's own.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
 use chrono::NaiveDate;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -180,8 +181,9 @@ impl<'a> FoundNotes<'a> {
             date,
             content,
             tags,
-            metadata,
+            mut metadata,
         } = file;
+        metadata.values_mut().for_each(drop_comments);
         let Some(date) = date.or(default_date) else {
             return false;
         };
@@ -260,38 +262,90 @@ fn id_of(note: &NewNote, stated_time: Option<String>) -> String {
         .to_owned()
 }
 
-/// Gives whether the note got a new text. One that it has had is not brought back, as it may have been edited here since.
+/// Digests of the tags and properties that a file gives its note.
+fn supplied_by(note: &NewNote) -> BTreeSet<String> {
+    let tags = tags::collect(note.tags.iter().map(String::as_str), &note.content);
+    let tags = tags.iter().map(|tag| tag_digest(tag));
+    tags.chain(note.metadata.keys().map(|key| text::digest(key)))
+        .collect()
+}
+
+fn tag_digest(tag: &str) -> String {
+    text::digest(&format!("#{tag}"))
+}
+
+/// Brings a note up to date with its file, and says whether it changed. A text that it has had is not brought back, as
+/// it may have been edited here since. Tags and properties that were added here stay.
 fn revise(
     connection: &Connection,
     setup: &Setup,
+    file: &str,
     id: &str,
     note: &NewNote,
     is_known: bool,
 ) -> Result<bool> {
+    let select = "SELECT content, tags, metadata, supplied FROM private_and_other_notes JOIN imported_files USING (entry_id)
+                  WHERE digest = ?";
+    let found = connection
+        .query_row(select, [file], |row| row.try_into())
+        .optional()?;
+    let Some::<(String, Value, Value, Value)>((content, old_tags, old_metadata, supplied)) = found
+    else {
+        return Ok(false);
+    };
+    let before: BTreeSet<String> = serde_json::from_value(supplied).unwrap_or_default();
+    let mut supplied = supplied_by(note);
     let is_private = !setup
         .privacy
         .rules_for_note(&note.content, &note.tags, &note.metadata)
         .is_empty();
-    if is_known && !is_private {
+    let is_outdated = is_known && content != note.content;
+    if is_known && !is_private && (is_outdated || supplied == before) {
+        return Ok(false);
+    }
+    let mut tags: Vec<String> = serde_json::from_value(old_tags.clone()).unwrap_or_default();
+    let mut metadata: Object = serde_json::from_value(old_metadata.clone()).unwrap_or_default();
+    if is_outdated {
+        supplied.extend(before);
+    } else {
+        tags.retain(|tag| !before.contains(&tag_digest(tag)));
+        metadata.retain(|key, _| !before.contains(&text::digest(key)));
+    }
+    let tags = json!(tags::collect(
+        tags.iter().chain(&note.tags).map(String::as_str),
+        &note.content
+    ));
+    metadata.extend(note.metadata.clone());
+    let metadata = Value::Object(metadata);
+    let remember = "UPDATE imported_files SET supplied = ? WHERE digest = ?";
+    connection.execute(remember, (json!(supplied), file))?;
+    if is_known && tags == old_tags && metadata == old_metadata {
         return Ok(false);
     }
     // What the note had before may have been read, so it is screened as an earlier arrival.
     screen::screen(connection, &setup.privacy, Arrival::Now)?;
-    if !is_known {
-        screen::bring_back(connection, id)?;
-    }
-    let tags = json!(tags::collect(
-        note.tags.iter().map(String::as_str),
-        &note.content
-    ));
     let update =
         "UPDATE notes SET content = iif(?, content, ?), tags = ?, metadata = ? WHERE entry_id = ?";
-    let changed = connection.execute(
-        update,
-        (is_known, &note.content, tags, json!(note.metadata), id),
-    )?;
+    screen::share_again(connection, id, || {
+        Ok(connection.execute(update, (is_known, &note.content, tags, metadata, id))?)
+    })?;
     screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
-    Ok(changed > 0 && !is_known)
+    Ok(true)
+}
+
+/// The file keeps them. In the journal a property has no private part.
+fn drop_comments(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            let (shared, comments) = markdown::split_comments(text);
+            if !comments.is_empty() {
+                *text = shared.trim().to_owned();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_comments),
+        Value::Object(fields) => fields.values_mut().for_each(drop_comments),
+        _ => {}
+    }
 }
 
 impl Journal {
@@ -330,10 +384,11 @@ impl Journal {
                 {
                     continue;
                 }
-                if let Some(id) = earlier {
+                if let (Some(id), Some(file)) = (earlier, file) {
                     if revise(
                         connection,
                         &found.setup,
+                        file,
                         &id,
                         note,
                         texts_of(&id)?.contains(&note.content),
@@ -359,8 +414,8 @@ impl Journal {
                 }
                 if let Some(file) = file {
                     connection.execute(
-                        "REPLACE INTO imported_files VALUES (?, ?)",
-                        (file, &entry_id),
+                        "REPLACE INTO imported_files VALUES (?, ?, ?)",
+                        (file, &entry_id, json!(supplied_by(note))),
                     )?;
                 }
             }

@@ -57,8 +57,9 @@ ALTER TABLE forgotten ADD COLUMN file TEXT;
 -- The folders that `backup` wrote, for `forget` to name.
 CREATE TABLE backups (folder TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- The note that each imported file became, by the digest of the file's path and its day.
-CREATE TABLE imported_files (digest TEXT PRIMARY KEY, entry_id TEXT NOT NULL) WITHOUT ROWID;
+-- The note that each imported file became, by the digest of the file's path and its day. `supplied` lists digests of the
+-- tags and properties that the file gave it.
+CREATE TABLE imported_files (digest TEXT PRIMARY KEY, entry_id TEXT NOT NULL, supplied TEXT NOT NULL) WITHOUT ROWID;
 
 -- Cards get a subject. An id still ends in its day, and is as it was where there is no subject.
 
@@ -90,9 +91,17 @@ ALTER TABLE private_cards ADD COLUMN subject TEXT NOT NULL DEFAULT '';
 CREATE VIEW private_and_other_cards AS
 SELECT * FROM cards UNION ALL SELECT * FROM private_cards WHERE card_id NOT IN (SELECT card_id FROM cards);
 
+-- It is set while `card_revisions` has no row for that text, whose id would give its subject away.
+ALTER TABLE private_card_revisions ADD COLUMN created_at TEXT;
+DROP VIEW private_and_other_card_revisions;
+CREATE VIEW private_and_other_card_revisions AS
+SELECT card_id, revision, iif(private.created_at IS NULL, coalesce(private.content, shared.content), shared.content) AS content, shared.created_at
+FROM card_revisions AS shared LEFT JOIN private_card_revisions AS private USING (card_id, revision)
+UNION ALL SELECT * FROM private_card_revisions WHERE created_at IS NOT NULL;
+
 CREATE TRIGGER card_added AFTER INSERT ON cards BEGIN
     INSERT INTO card_revisions (card_id, revision, content)
-    SELECT new.card_id, (SELECT count(*) + 1 FROM card_revisions WHERE card_id = new.card_id), new.content
+    SELECT new.card_id, (SELECT ifnull(max(revision), 0) + 1 FROM card_revisions WHERE card_id = new.card_id), new.content
     WHERE new.content IS NOT (SELECT content FROM card_revisions WHERE card_id = new.card_id ORDER BY revision DESC LIMIT 1);
     INSERT INTO outbox (name, payload) VALUES ('card.written', json_object(
         'card_id', new.card_id, 'tool_name', new.tool_name, 'card_type', new.card_type, 'date', new.date, 'subject', new.subject));
@@ -102,7 +111,7 @@ CREATE TRIGGER card_changed AFTER UPDATE OF tool_name, card_type, subject, date,
     SELECT RAISE(ABORT, 'a card''s tool, type, subject and date cannot change: write a new card') WHERE new.card_id <> old.card_id;
     UPDATE cards SET read_at = NULL WHERE card_id = new.card_id;
     INSERT INTO card_revisions (card_id, revision, content)
-    SELECT new.card_id, (SELECT count(*) + 1 FROM card_revisions WHERE card_id = new.card_id), new.content
+    SELECT new.card_id, (SELECT ifnull(max(revision), 0) + 1 FROM card_revisions WHERE card_id = new.card_id), new.content
     WHERE new.content <> old.content;
     INSERT INTO outbox (name, payload) VALUES ('card.written', json_object(
         'card_id', new.card_id, 'tool_name', new.tool_name, 'card_type', new.card_type, 'date', new.date, 'subject', new.subject));

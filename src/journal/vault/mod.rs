@@ -23,12 +23,16 @@ const LOGSEQ_SETTINGS: &str = "logseq/config.edn";
 /// How many of the newest daily notes show the vault's language: a year has every name.
 const EXAMPLES: usize = 400;
 
-/// Settings that cannot be read count as none, as they do for the apps.
+/// Settings that cannot be read count as none, as they do for the apps, unless they say what is hidden.
 #[derive(Debug, Hash)]
 pub struct Vault {
     /// `notes_dir`, or the folder above it that has the app's settings.
     pub root: PathBuf,
     pub is_logseq: bool,
+    /// Logseq opens it, even if Obsidian writes its days.
+    pub links_are_tags: bool,
+    /// The file that lists what is hidden, if it cannot be read.
+    pub faulty_settings: Option<PathBuf>,
     folder: PathBuf,
     format: DateFormat,
     /// The daily template's file, and the folders of all templates.
@@ -56,6 +60,8 @@ impl Vault {
             (logseq, obsidian)
         };
         chosen.hidden.extend(other.hidden);
+        chosen.links_are_tags = true;
+        chosen.faulty_settings = chosen.faulty_settings.or(other.faulty_settings);
         chosen
     }
 
@@ -90,6 +96,9 @@ impl Vault {
         ];
         let folders = folders.into_iter().flatten().map(|name| root.join(name));
         let app = settings("app.json");
+        let app_file = root.join(".obsidian/app.json");
+        let is_faulty =
+            app.is_null() && read(&app_file).is_some_and(|text| text.contains("userIgnoreFilters"));
         let filters = app["userIgnoreFilters"].as_array().into_iter().flatten();
         Self {
             hidden: filters
@@ -97,6 +106,8 @@ impl Vault {
                 .collect(),
             root: root.into(),
             is_logseq: false,
+            links_are_tags: false,
+            faulty_settings: is_faulty.then_some(app_file),
             format: DateFormat::moment(&text(&daily["format"]).unwrap_or("YYYY-MM-DD".into())),
             template: template.as_deref().and_then(read).unwrap_or_default(),
             templates: folders
@@ -129,6 +140,8 @@ impl Vault {
                 .collect(),
             root: root.into(),
             is_logseq: true,
+            links_are_tags: true,
+            faulty_settings: None,
             folder: root.join(text(":journals-directory").unwrap_or("journals")),
             format: DateFormat::java(text(":journal/file-name-format").unwrap_or("yyyy_MM_dd")),
             templates: Vec::new(),
@@ -218,13 +231,21 @@ impl Vault {
     }
 
     /// The text that a new daily note starts with. Logseq keeps it on any page.
-    pub fn template(&self, files: &[NoteFile]) -> String {
+    pub fn template(
+        &self,
+        files: &[NoteFile],
+        is_private: impl Fn(&NoteFile, &str) -> bool,
+    ) -> String {
         let template = if self.is_logseq && !self.template.is_empty() {
             let mut pages = files
                 .iter()
                 .filter(|file| !file.path.starts_with(&self.folder));
             pages
-                .find_map(|file| template::logseq_block(&read(&file.path)?, &self.template))
+                .find_map(|file| {
+                    let page = read(&file.path)?;
+                    let block = template::logseq_block(&page, &self.template)?;
+                    (!is_private(file, &page)).then_some(block)
+                })
                 .unwrap_or_default()
         } else {
             self.template.clone()

@@ -148,6 +148,7 @@ pub async fn retry(
         bearer.sight()?,
         manner,
         move |session, stop, frontend| {
+            pipeline::refuse_retry_without_stdin(session, &run)?;
             run_or_detach(
                 prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
                 stop,

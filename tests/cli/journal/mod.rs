@@ -15,6 +15,7 @@ mod quotations;
 mod random_vault;
 mod reading;
 mod reflection;
+mod remains;
 mod remote_privacy;
 mod search;
 mod side_doors;

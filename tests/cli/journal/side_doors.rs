@@ -10,7 +10,7 @@ use crate::support::{Scratch, id_of};
 const SECRET: &str = "The quince matter went badly and I have told nobody.";
 const DAY: &str = "vault/2026-03-23.md";
 
-fn shared(scratch: &Scratch, table: &str) -> String {
+pub(super) fn shared(scratch: &Scratch, table: &str) -> String {
     scratch
         .own_sql(&format!("SELECT * FROM {table}"))
         .success()
@@ -435,6 +435,7 @@ fn a_subject_keeps_cards_apart_and_one_can_be_forgotten() {
         ["photos"]
     );
     assert_eq!(holding(&scratch, "medlar job"), [""; 0]);
+    assert!(!shared(&scratch, "card_revisions").contains("medlar"));
 }
 
 #[test]

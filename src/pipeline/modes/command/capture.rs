@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::echo::Echoing;
 use super::plain::Plain;
+use super::screen::Screen;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
 use crate::pipeline::excerpt::{Excerpt, into_text};
@@ -44,8 +45,8 @@ pub struct Capture<'a> {
 struct Channel<'a> {
     mask: MaskedStream<'a>,
     excerpt: Excerpt,
-    /// Of a pseudo-terminal. It is shown with its escape sequences, through this second mask, and kept without them.
-    screen: Option<(Plain, MaskedStream<'a>)>,
+    /// Of a pseudo-terminal. It is shown with its escape sequences, and kept without them.
+    screen: Option<(Plain, Screen<'a>)>,
 }
 
 pub struct Captured {
@@ -66,7 +67,7 @@ impl<'a> Capture<'a> {
         let channel = |is_screen: bool| Channel {
             mask: permit.mask().stream(),
             excerpt: Excerpt::new(limits::STORED_OUTPUT_BYTES),
-            screen: is_screen.then(|| (Plain::default(), permit.mask().stream())),
+            screen: is_screen.then(|| (Plain::default(), Screen::new(permit.mask()))),
         };
         let (settings, has_earlier) = (
             &permit.tree().workspace().settings,
@@ -94,7 +95,7 @@ impl<'a> Capture<'a> {
             channel.excerpt.push(&rest);
             self.log.push(stream, &rest);
             match &mut channel.screen {
-                Some((_, mask)) => self.echo.push(stream, &mask.finish()),
+                Some((_, screen)) => self.echo.push(stream, &screen.finish()),
                 None => self.echo.push(stream, &rest),
             }
         }
@@ -175,7 +176,7 @@ impl Watcher for Capture<'_> {
         // What is echoed is a log, often a CI job's. A root's standard output is the caller's own data.
         match &mut channel.screen {
             _ if stream == Stream::Stdout && self.permit.is_root() => {}
-            Some((_, mask)) => self.echo.push(stream, &mask.push(bytes)),
+            Some((_, screen)) => self.echo.push(stream, &screen.push(bytes)),
             None => self.echo.push(stream, &masked),
         }
         if stream == Stream::Stderr {
@@ -214,6 +215,17 @@ impl Watcher for Capture<'_> {
                 .is_ok()
         });
         self.log.save_if_due();
+        for (stream, channel) in [
+            (Stream::Stdout, &mut self.stdout),
+            (Stream::Stderr, &mut self.stderr),
+        ] {
+            if let Some((_, screen)) = &mut channel.screen {
+                let shown = screen.show_harmless();
+                if !shown.is_empty() {
+                    self.echo.push(stream, &shown);
+                }
+            }
+        }
         self.echo.tick();
         self.tell_of_long_clean_up();
     }

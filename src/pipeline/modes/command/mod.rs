@@ -6,6 +6,7 @@ mod elsewhere;
 mod labelled;
 mod launch;
 mod plain;
+mod screen;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;

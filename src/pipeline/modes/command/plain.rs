@@ -20,26 +20,34 @@ pub enum Plain {
 
 impl Plain {
     pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if *self == Self::Text && memchr::memchr(ESCAPE, bytes).is_none() {
+        if self.is_all_text(bytes) {
             return bytes.into();
         }
-        let mut text = Vec::with_capacity(bytes.len());
-        for &byte in bytes {
-            *self = match (*self, byte) {
-                (_, ESCAPE) => Self::Escape,
-                // No sequence outlasts its line, so a stray escape loses little.
-                (Self::Text, _) | (_, b'\n') => {
-                    text.push(byte);
-                    Self::Text
-                }
-                (Self::Escape, b'[') => Self::Control,
-                (Self::Escape, b']' | b'P' | b'_') => Self::Command,
-                (Self::Escape, 0x20..0x30) | (Self::Control, 0x20..0x40) => *self,
-                (Self::Escape | Self::Control, _) | (Self::Command, BELL) => Self::Text,
-                (Self::Command, _) => Self::Command,
-            };
-        }
+        let mut text = bytes.to_vec();
+        text.retain(|&byte| self.is_text(byte));
         text.into()
+    }
+
+    pub fn is_all_text(self, bytes: &[u8]) -> bool {
+        self == Self::Text && memchr::memchr(ESCAPE, bytes).is_none()
+    }
+
+    /// Takes the next byte, and says whether it is outside any sequence.
+    pub fn is_text(&mut self, byte: u8) -> bool {
+        *self = match (*self, byte) {
+            (_, ESCAPE) => Self::Escape,
+            // No sequence outlasts its line, so a stray escape loses little.
+            (Self::Text, _) | (_, b'\n') => {
+                *self = Self::Text;
+                return true;
+            }
+            (Self::Escape, b'[') => Self::Control,
+            (Self::Escape, b']' | b'P' | b'_') => Self::Command,
+            (Self::Escape, 0x20..0x30) | (Self::Control, 0x20..0x40) => *self,
+            (Self::Escape | Self::Control, _) | (Self::Command, BELL) => Self::Text,
+            (Self::Command, _) => Self::Command,
+        };
+        false
     }
 }
 

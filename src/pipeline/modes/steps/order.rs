@@ -175,7 +175,7 @@ impl Load {
     }
 }
 
-fn places_of(step: &Step) -> usize {
+pub fn places_of(step: &Step) -> usize {
     step.parallel.unwrap_or(1) as usize
 }
 

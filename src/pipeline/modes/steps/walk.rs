@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::expansion::{self, Expansion, Expansions, Placed};
 use super::failures::{self, Failure, Failures};
-use super::order::{Order, Turns};
+use super::order::{self, Order, Turns};
 use super::outputs::{Gathering, Gave, Outputs, Reads};
 use crate::domain::{
     CallKey, ForEachItem, Object, OnFailure, Status, Step, StepGraph, StepList, Variables,
@@ -362,6 +362,8 @@ impl<'a> Walk<'a> {
         Ok(Call {
             item,
             label,
+            has_peer: self.graph.has_peer(index)
+                || (order::places_of(placed.step) > 1 && going.expansion.call_count() > 1),
             echo,
             is_read,
             reuse,
