@@ -15,6 +15,7 @@ mod event_filter;
 pub mod exclusion;
 mod flow;
 pub mod glob;
+mod handover;
 mod heap;
 mod inclusion;
 pub mod input;
@@ -59,6 +60,7 @@ pub use cost::{Budget, CacheUse, Period, Price, amount_in_words};
 pub use definition::{Change, Definition, Kind};
 pub use event::{Causes, Event};
 pub use flow::{Flow, Lock, Otherwise, Precondition};
+pub use handover::{Handover, Receipt};
 pub use inclusion::{Include, Inclusion};
 pub use name::{Name, NameGlob};
 pub use parameter::{

@@ -4,7 +4,9 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{CallKey, Ending, Name, Object, RemoteCaller, SkipReason, State, Status, words};
+use super::{
+    CallKey, Ending, Handover, Name, Object, RemoteCaller, SkipReason, State, Status, words,
+};
 use crate::clock::{self, Timestamp};
 
 /// Sixteen random hex digits, so that a short prefix is enough to name a run.
@@ -102,9 +104,9 @@ pub struct Run {
     pub hint: Option<String>,
     /// Why a tool with `sources` or `generates` was not up to date.
     pub rerun_reason: Option<String>,
-    /// Stands for the files that it and its calls made, if any of them names its files.
+    /// Absent where there is nothing that a caller's up-to-date check could use.
     #[serde(skip)]
-    pub made: Option<String>,
+    pub made: Option<Handover>,
     pub exit_code: Option<i32>,
     #[serde(serialize_with = "time")]
     pub queued_at: Timestamp,

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::sql::Durability;
+use crate::stop::Stop;
 use crate::store::{FileVersion, JobKind, Transaction, Watch};
 use crate::workspace::{Session, Workspace};
 
@@ -43,7 +44,7 @@ struct Found {
 
 impl Found {
     fn of(workspace: &Workspace, pattern: &str) -> Result<Self> {
-        let scanned = Glob::of_watch(workspace, pattern)?.scan()?;
+        let scanned = Glob::of_watch(workspace, pattern)?.scan(&Stop::default())?;
         let mut found = Self::default();
         for (path, why) in scanned.unreadable {
             if scanned.anchors.contains(&path) {

@@ -333,8 +333,11 @@ impl Calls for Children<'_, '_, '_> {
             None => self.launcher.next()?,
         };
         if let Some((_, returned)) = &next {
-            let run = &returned.run;
-            self.made.add(&run.tool_name, run.made.as_ref());
+            self.made.add(&returned.run);
+            // What a retry keeps was made from the files as they were then.
+            if returned.age != Age::NEW {
+                self.made.add_doubt(&returned.run);
+            }
             if let Some(card_id) = &returned.run.card_id {
                 self.parent
                     .update(|run| run.card_id = Some(card_id.clone()));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::children::Children;
 use super::cleanup::{Debt, WorkResult};
 use super::deps::{self, Share};
-use super::executor::{Executor, Outcome};
+use super::executor::{Calls, Executor, Outcome};
 use super::frontend::Update;
 use super::gate::{self, Admission, Permit, RetryAdvice};
 use super::launcher::{Driven, Frame};
@@ -112,6 +112,11 @@ impl Driver<'_> {
                 }
             }
         };
+        if let Ok(task) = &frame.task {
+            let outcome = result.as_ref().ok();
+            let made = freshness::conclude(self.tree, &record, &task.tool, outcome, &stop);
+            record.update(|run| run.made = made);
+        }
         let returned = match result {
             Ok(Outcome::Output(output)) => {
                 record.update(|run| run.output = output);
@@ -201,10 +206,6 @@ impl Driver<'_> {
             let seconds = run.duration_seconds.unwrap_or(0.0) + start.elapsed().as_secs_f64();
             run.duration_seconds = Some((seconds * 1e6).round() / 1e6);
         });
-        if !matches!(outcome, Err(Halt::Parked(_))) {
-            let has_completed = matches!(outcome, Ok(Outcome::Output(_)));
-            let _ = freshness::conclude(self.tree, record, &task.tool, has_completed, stop);
-        }
         outcome
     }
 
@@ -264,6 +265,7 @@ impl Driver<'_> {
         let outcome = std::thread::scope(|threads| {
             let mut children = Children::new(self.tree, permit, threads, &drive)?;
             let outcome = self.executor.execute(permit, &mut children);
+            freshness::note_calls(permit.record(), children.made());
             children.finish(outcome)
         })?;
         match outcome {

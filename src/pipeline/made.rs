@@ -1,29 +1,55 @@
-//! What the calls of a run made, by which a tool notices that a dependency was rebuilt.
+//! What the calls of a run made, by which a tool notices that a dependency was rebuilt or that a step has work to do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::domain::Name;
+use crate::domain::{Name, Receipt, Run};
 use crate::text;
 
-/// The digests in `Run::made`, by tool. The order of the calls makes no difference.
-#[derive(Default)]
-pub struct Made(BTreeMap<Name, BTreeSet<String>>);
+/// The sum of some calls' `Run::made`. Their order makes no difference.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Made {
+    by_tool: BTreeMap<Name, BTreeSet<String>>,
+    pub receipts: BTreeSet<Receipt>,
+}
 
 impl Made {
-    pub fn add(&mut self, tool: &Name, made: Option<&String>) {
-        if let Some(made) = made {
-            self.0.entry(tool.clone()).or_default().insert(made.clone());
+    pub fn add(&mut self, call: &Run) {
+        if let Some(made) = &call.made {
+            self.add_digest(&call.tool_name, made.digest.clone());
+            self.receipts.extend(made.receipts.iter().cloned());
+        }
+    }
+
+    /// For a run whose work cannot be vouched for. It is like no other, so whatever rests on it runs again.
+    pub fn add_doubt(&mut self, run: &Run) {
+        self.add_digest(&run.tool_name, Some(run.run_id.to_string()));
+        self.add_unchecked(run);
+    }
+
+    /// For a run that must be repeated to find out whether it has work to do.
+    pub fn add_unchecked(&mut self, run: &Run) {
+        self.receipts.insert(Receipt {
+            tool: run.tool_name.clone(),
+            run_id: run.run_id,
+            slot: None,
+        });
+    }
+
+    pub fn add_digest(&mut self, tool: &Name, digest: Option<String>) {
+        if let Some(digest) = digest {
+            self.by_tool.entry(tool.clone()).or_default().insert(digest);
         }
     }
 
     pub fn by_tool(&self) -> &BTreeMap<Name, BTreeSet<String>> {
-        &self.0
+        &self.by_tool
     }
 
     /// A tool with no files of its own passes this on.
     pub fn digest(&self) -> Option<String> {
-        (!self.0.is_empty()).then(|| text::digest(&json!(self.0).to_string()))
+        (!self.by_tool.is_empty()).then(|| text::digest(&json!(self.by_tool).to_string()))
     }
 }

@@ -1,7 +1,6 @@
 //! The files that a tool reads and makes.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::render;
 use crate::domain::{Template, Tool, Variables};
 use crate::error::Result;
-use crate::events::glob::{File, FileState, Found, Glob, Kind, Purpose};
+use crate::events::glob::{File, FileState, Found, Glob, Purpose};
 use crate::sandbox;
+use crate::stop::Stop;
 use crate::workspace::Workspace;
 
 /// A tool's globs as their templates came out.
@@ -82,22 +82,10 @@ impl Footprint {
 }
 
 /// Fails if something cannot be looked at, since that may have changed.
-pub fn find_all(glob: &Glob) -> Result<Found> {
-    let mut found = glob.scan()?;
+pub fn find_all(glob: &Glob, stop: &Stop) -> Result<Found> {
+    let mut found = glob.scan(stop)?;
     match found.unreadable.pop_first() {
         Some((path, why)) => Err(why.within(path.display())),
         None => Ok(found),
     }
-}
-
-/// What a tool makes is no source of it, and neither is a folder that it may make on the way.
-pub fn leave_out_outputs(sources: &mut Vec<File>, generates: &[Glob], outputs: &[File]) {
-    if sources.is_empty() {
-        return;
-    }
-    let outputs: BTreeSet<&OsStr> = outputs.iter().map(|it| it.path.as_os_str()).collect();
-    sources.retain(|file| match file.state.kind {
-        Kind::Folder => !generates.iter().any(|glob| glob.concerns(&file.path)),
-        _ => !outputs.contains(file.path.as_os_str()),
-    });
 }

@@ -4,11 +4,22 @@
 use super::frontend::Reading;
 use super::gate::Permit;
 use super::holdback::Holdback;
+use super::record::Record;
 use crate::error::Result;
-use crate::process::InputMark;
+use crate::process::{InputMark, InputState};
 
-/// The bookmark that says some input was read before the run parked.
+/// The bookmark that says some input was read, by the time when the attempt ended or parked.
 const INPUT_WAS_READ: &str = "stdin";
+const INPUT_WAS_WAITING: &str = "stdin_was_waiting";
+
+/// Whether the last attempt of a tool with files was given anything on its standard input.
+pub fn had_input(record: &Record) -> Result<bool> {
+    let is_set = |name| Ok(record.bookmark(name)? == Some(true));
+    if is_set(INPUT_WAS_READ)? {
+        return Ok(true);
+    }
+    is_set(INPUT_WAS_WAITING)
+}
 
 /// Those of one attempt.
 #[derive(Default)]
@@ -19,11 +30,11 @@ pub struct Streams<'a> {
 
 impl<'a> Streams<'a> {
     pub fn begin(permit: &Permit<'a>) -> Self {
-        let retry = permit.tool().retry.as_ref();
-        if retry.is_none_or(|retry| permit.run().attempts >= retry.attempts) {
-            return Self::default();
-        }
-        let is_holding = permit.reader().is_some()
+        let tool = permit.tool();
+        let retry = tool.retry.as_ref();
+        let may_repeat = retry.is_some_and(|retry| permit.run().attempts < retry.attempts);
+        let is_holding = may_repeat
+            && permit.reader().is_some()
             && matches!(
                 permit.frontend().reading,
                 Reading::Streamed { is_apart: true, .. }
@@ -33,7 +44,19 @@ impl<'a> Streams<'a> {
         }
         let mut start = None;
         if permit.has_own_input() {
-            start = permit.tree().input.mark();
+            let input = &permit.tree().input;
+            let mut needs_mark = may_repeat;
+            // A run that has had input cannot make the next one up to date.
+            if tool.flow.has_files() {
+                match input.state() {
+                    InputState::Waiting => permit.record().set_bookmark(INPUT_WAS_WAITING, &true),
+                    InputState::Open => needs_mark = true,
+                    InputState::Empty => {}
+                }
+            }
+            if needs_mark {
+                start = input.mark();
+            }
         }
         Self { start, is_holding }
     }

@@ -34,6 +34,16 @@ struct Tape {
     loss: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InputState {
+    /// A terminal, or whatever has come to its end.
+    Empty,
+    /// A pipe with nothing in it yet.
+    Open,
+    /// A file or a pipe with something left to read.
+    Waiting,
+}
+
 /// Where the input stood when a run began.
 pub struct Mark<'a> {
     input: &'a OwnInput,
@@ -60,11 +70,21 @@ impl OwnInput {
         })
     }
 
-    /// Whether it is a file or a pipe with something left to read. This takes nothing, and does not wait.
-    pub fn is_waiting(&self) -> bool {
+    /// This takes nothing, and does not wait.
+    pub fn state(&self) -> InputState {
         let tape = self.0.lock();
-        let has_bytes = || rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0);
-        tape.position < tape.length || (!io::stdin().is_terminal() && has_bytes())
+        let stdin = io::stdin();
+        let mut files = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+        // This comes first, since bytes may arrive and the pipe close between the two looks.
+        let would_block = poll(&mut files, PollTimeout::ZERO) != Ok(1);
+        let has_bytes = rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0);
+        if tape.position < tape.length || (has_bytes && !stdin.is_terminal()) {
+            InputState::Waiting
+        } else if would_block && matches!(kind(), FileType::Fifo | FileType::Socket) {
+            InputState::Open
+        } else {
+            InputState::Empty
+        }
     }
 
     /// Calls `run` with the pipe that its command must read, or with `None` if that can read our input itself.

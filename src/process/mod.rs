@@ -27,7 +27,7 @@ pub use apart::start_self_apart;
 pub use descriptors::commands_at_once;
 pub use group::{Group, end_abandoned};
 pub use init::stand_in_as_init;
-pub use input::{Mark as InputMark, OwnInput};
+pub use input::{InputState, Mark as InputMark, OwnInput};
 pub use input_level::InputLevel;
 pub use inquiry::Inquiry;
 pub use launch::{

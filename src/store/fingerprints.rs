@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, json};
+use super::columns::{Json, Time, json};
 use super::{Store, Transaction};
 use crate::domain::{Name, RunId};
 use crate::error::Result;
@@ -13,6 +13,13 @@ impl Store {
     pub fn fingerprint<T: DeserializeOwned>(&self, tool: &Name, slot: &str) -> Result<Option<T>> {
         let sql = "SELECT fingerprint FROM fingerprints WHERE tool_name = ? AND slot = ?";
         self.first(sql, params![tool, slot], |row| json(row, 0))
+    }
+
+    pub fn fingerprint_was_used_today(&self, tool: &Name, slot: &str) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM fingerprints WHERE tool_name = ? AND slot = ? AND used_on = date(?)";
+        let found = self.first(sql, params![tool, slot, Time(self.now())], |_| Ok(()))?;
+        Ok(found.is_some())
     }
 
     pub fn listing<T: DeserializeOwned>(
@@ -33,8 +40,11 @@ impl Transaction<'_> {
         slot: &str,
         fingerprint: &impl Serialize,
     ) -> Result<()> {
-        let sql = "REPLACE INTO fingerprints VALUES (?, ?, ?)";
-        self.execute(sql, params![tool, slot, Json(fingerprint)])
+        let sql = "REPLACE INTO fingerprints VALUES (?, ?, date(?), ?)";
+        self.execute(
+            sql,
+            params![tool, slot, Time(self.now()), Json(fingerprint)],
+        )
     }
 
     pub fn put_listing(
@@ -46,6 +56,19 @@ impl Transaction<'_> {
     ) -> Result<()> {
         let sql = "REPLACE INTO listings VALUES (?, ?, ?, ?)";
         self.execute(sql, params![tool, slot, role, Json(listing)])
+    }
+
+    /// Removes those that were last used before their tool's oldest run. A tool that still exists keeps those of its
+    /// last day, so that removing its history does not make it run.
+    pub(super) fn remove_unused_fingerprints(&self) -> Result<()> {
+        let sql = "DELETE FROM fingerprints AS it
+            WHERE used_on < ifnull((SELECT date(queued_at) FROM runs WHERE tool_name = it.tool_name ORDER BY seq LIMIT 1), 'never')
+            AND (tool_name NOT IN (SELECT name FROM tools)
+                 OR used_on < (SELECT max(used_on) FROM fingerprints WHERE tool_name = it.tool_name))";
+        self.execute(sql, [])?;
+        let sql = "DELETE FROM listings AS it
+            WHERE NOT EXISTS (SELECT 1 FROM fingerprints WHERE tool_name = it.tool_name AND slot = it.slot)";
+        self.execute(sql, [])
     }
 
     pub fn set_rerun_reason(&self, run_id: RunId, reason: &str) -> Result<()> {

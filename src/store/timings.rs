@@ -21,6 +21,13 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    pub(super) fn remove_timings_of_removed_tools(&self) -> Result<()> {
+        self.execute(
+            "DELETE FROM timings WHERE tool_name NOT IN (SELECT name FROM tools)",
+            [],
+        )
+    }
+
     pub fn put_timings(&self, tool: &Name, list: StepList, timings: &Timings) -> Result<()> {
         let sql = "REPLACE INTO timings VALUES (?, ?, ?)";
         self.execute(sql, params![tool, list.as_str(), Json(timings)])

@@ -236,6 +236,10 @@ impl Transaction<'_> {
             // A retry of half a tree would repeat the steps that are gone.
             self.forbid_retry(*cid)?;
         }
+        if roots.is_empty() {
+            self.remove_unused_fingerprints()?;
+            self.remove_timings_of_removed_tools()?;
+        }
         Ok(!roots.is_empty())
     }
 

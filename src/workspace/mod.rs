@@ -18,6 +18,7 @@ pub mod model_choice;
 mod needs;
 mod operations;
 mod policy;
+pub mod random;
 pub mod read;
 pub mod scaffold;
 mod scan;

@@ -2,6 +2,8 @@
 
 mod changes;
 
+use std::time::Duration;
+
 use super::Manner;
 use crate::cli::ui::console::Watched;
 use crate::cli::ui::{out, safe};
@@ -27,7 +29,7 @@ pub fn run(
         ))
         .hint("add a line such as `sources: [src/**]`")
     })?;
-    let mut changes = Changes::new(&session.workspace, footprints);
+    let mut changes = Changes::new(&session.workspace, footprints, stop);
     let mut prepared = Ok(first);
     loop {
         let watched = Watched {
@@ -50,7 +52,7 @@ pub fn run(
             Ok::<_, Error>(lookout.and_then(|thread| thread.join().ok()?))
         })?;
         let found = std::mem::take(&mut *watched.sources.lock());
-        let has_changed = match cause {
+        let pause = match cause {
             Some(path) => {
                 let name = path.strip_prefix(&session.workspace.root).unwrap_or(&path);
                 out::aside(format_args!(
@@ -58,12 +60,12 @@ pub fn run(
                     safe(&name.to_string_lossy())
                 ));
                 changes.take_in(found);
-                true
+                Duration::ZERO
             }
-            None => changes.during_run(found),
+            None => changes.pause_after_run(found),
         };
         context.dispatch_events();
-        if stop.has_fired() || out::is_closed() || changes.wait(has_changed, stop).is_err() {
+        if stop.has_fired() || out::is_closed() || changes.wait(pause).is_err() {
             return Ok(Status::Cancelled.into());
         }
         let clock = session.workspace.surroundings.clock;

@@ -62,6 +62,13 @@ impl FileState {
         Ok(Self::new(&stat(path)?))
     }
 
+    /// Leaves out `touched`, which `chmod`, `ln` and a move change too.
+    pub fn write_stamp(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.size, self.modified, self.identity).hash(&mut hasher);
+        hasher.finish()
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self.kind, Kind::Plain | Kind::Executable)
     }

@@ -52,7 +52,7 @@ struct Rule {
 }
 
 /// How far the rules have come along a path.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Progress {
     /// Each rule that may match further down, with the segment that is next.
     open: Vec<(usize, usize)>,

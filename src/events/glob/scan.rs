@@ -1,6 +1,6 @@
 //! Finds what a list of globs matches at this moment.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +12,11 @@ use walkdir::WalkDir;
 use super::file::{File, FileState, Kind, Looker};
 use super::{Glob, Progress, Purpose, Rule};
 use crate::error::{Error, Result};
+use crate::stop::Stop;
 use crate::{limits, parallel, sandbox};
+
+/// A look at the `Stop` may touch the file system, so there is one for this many entries.
+const ENTRIES_PER_CHECK: usize = 1024;
 
 #[derive(Default)]
 pub struct Found {
@@ -35,13 +39,16 @@ struct Walk<'a> {
     hand_over: &'a mut dyn FnMut(PathBuf),
     /// By glob.
     has_matched: Vec<bool>,
-    /// Where the folders really are that the walk has come through by a link, after the one that it began in.
-    entered: Vec<PathBuf>,
+    /// Where each folder really is, and how far the rules had come there. No link leads into one of these again.
+    entered: HashSet<(PathBuf, Progress)>,
+    /// The links to folders that are yet to be followed, each with where it leads.
+    links: BTreeMap<PathBuf, (PathBuf, Progress)>,
     count: usize,
+    stop: &'a Stop,
 }
 
 impl Glob {
-    pub fn scan(&self) -> Result<Found> {
+    pub fn scan(&self, stop: &Stop) -> Result<Found> {
         let mut found = Found::default();
         if self.rules.is_empty() {
             return Ok(found);
@@ -57,7 +64,7 @@ impl Glob {
                 }
             }
         };
-        let mut files = parallel::in_batches(|it| self.walk(&mut found, it), look_at)?;
+        let mut files = parallel::in_batches(|it| self.walk(&mut found, it, stop), look_at)?;
         files.append(&mut found.files);
         found.files = files;
         for (path, cause) in faults.into_inner() {
@@ -66,14 +73,21 @@ impl Glob {
         Ok(found)
     }
 
-    fn walk(&self, found: &mut Found, hand_over: &mut dyn FnMut(PathBuf)) -> Result<()> {
+    fn walk(
+        &self,
+        found: &mut Found,
+        hand_over: &mut dyn FnMut(PathBuf),
+        stop: &Stop,
+    ) -> Result<()> {
         let mut walk = Walk {
             glob: self,
             found,
             hand_over,
             has_matched: vec![false; self.written.len()],
-            entered: Vec::new(),
+            entered: HashSet::new(),
+            links: BTreeMap::new(),
             count: 0,
+            stop,
         };
         let inclusions = || self.rules.iter().filter(|rule| !rule.is_exclusion);
         for base in BTreeSet::from_iter(inclusions().map(|rule| &rule.base)) {
@@ -120,14 +134,31 @@ impl Walk<'_> {
             |rule| rule.is_exclusion || rule.base.as_os_str() == base.as_os_str(),
             &mut |rule| self.has_matched[rule.glob] = true,
         );
-        self.take(base, real, state, progress)
+        self.take(base, &real, state, progress)?;
+        self.follow_links()
+    }
+
+    /// The nearest come first, so a file is found by its shortest way, and always by the same.
+    fn follow_links(&mut self) -> Result<()> {
+        while !self.links.is_empty() {
+            for (link, target) in std::mem::take(&mut self.links) {
+                if self.entered.contains(&target) {
+                    // What is there has been found, but where the link leads still counts.
+                    (self.hand_over)(link);
+                } else {
+                    let (real, progress) = target;
+                    self.take(&link, &real, FileState::default(), progress)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// For a base, or what a link leads to.
     fn take(
         &mut self,
         path: &Path,
-        real: PathBuf,
+        real: &Path,
         state: FileState,
         progress: Progress,
     ) -> Result<()> {
@@ -135,9 +166,7 @@ impl Walk<'_> {
             self.found.files.push(File::new(path.to_owned(), state));
         }
         if state.kind == Kind::Folder && self.glob.leads_on(&progress) {
-            self.entered.push(real.clone());
-            self.enter(path, &real, progress)?;
-            self.entered.pop();
+            self.enter(path, real, progress)?;
         }
         Ok(())
     }
@@ -147,6 +176,7 @@ impl Walk<'_> {
         let glob = self.glob;
         let real_path = |path: &Path| real_top.join(path.strip_prefix(top).unwrap_or(path));
         self.found.folders.push(top.to_owned());
+        self.entered.insert((real_top.to_owned(), progress.clone()));
         // For each folder from `top` down to the entry.
         let mut above = vec![progress];
         let mut entries = WalkDir::new(top).min_depth(1).into_iter();
@@ -179,6 +209,7 @@ impl Walk<'_> {
                     let file = File::new(path.to_owned(), FileState::default());
                     self.found.files.push(file);
                 }
+                self.entered.insert((real_path(path), progress.clone()));
                 self.found.folders.push(entry.into_path());
                 above.push(progress);
             } else {
@@ -201,17 +232,18 @@ impl Walk<'_> {
             return Ok(());
         }
         let real = sandbox::destination(real_place);
-        let is_loop = self.entered.contains(&real)
-            || (real_place.starts_with(&real)
-                && self.entered.iter().any(|it| real.starts_with(it)));
-        if is_loop || glob.is_state(&real) {
+        if glob.is_state(&real) {
             return Ok(());
         }
         match FileState::of(path) {
             Ok(state) if state.kind == Kind::Folder || matches_as_file => {
                 self.found.anchors.push(real.clone());
                 let progress = self.step(folder, path, state.kind == Kind::Folder);
-                self.take(path, real, state, progress)?;
+                if state.kind == Kind::Folder {
+                    self.links.insert(path.to_owned(), (real, progress));
+                } else {
+                    self.take(path, &real, state, progress)?;
+                }
             }
             Ok(_) => {}
             Err(cause) => self.found.note_fault(path, &cause),
@@ -230,6 +262,9 @@ impl Walk<'_> {
             Purpose::Sources | Purpose::Outputs => limits::SOURCE_FILES,
         };
         self.count += 1;
+        if self.count.is_multiple_of(ENTRIES_PER_CHECK) {
+            self.stop.check()?;
+        }
         if self.count > limit {
             let error = Error::failed(format!("{} holds over {limit} files", folder.display()));
             return Err(error.hint("write a narrower pattern"));

@@ -5,6 +5,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::process;
+use crate::stop::Stop;
 
 const FILES: &str = "a.js a.jsx b.ts é.js .env 1.md 02.md 10.md x~ [id].js {a,b} src/a.c src/B.c src/.h.c src/deep/d.c \
     src/deep/.keep src/.git/e.c lib/a.c lib/vendor/v.c lib/vendor/keep.c .tools/graph.db";
@@ -31,7 +32,10 @@ fn names<'a>(workspace: &Workspace, paths: impl Iterator<Item = &'a PathBuf>) ->
 }
 
 fn matched(workspace: &Workspace, globs: &str, purpose: Purpose) -> String {
-    let found = glob(workspace, globs, purpose).unwrap().scan().unwrap();
+    let found = glob(workspace, globs, purpose)
+        .unwrap()
+        .scan(&Stop::default())
+        .unwrap();
     let files = found
         .files
         .iter()
@@ -109,13 +113,15 @@ fn the_last_glob_that_matches_decides_and_a_folder_that_is_left_out_is_not_enter
         ("[id].js {a,b}", "[id].js {a,b}", ""),
     ] {
         assert_eq!(matched(&workspace, globs, Purpose::Sources), expected);
-        let found = glob(&workspace, globs, Purpose::Sources).unwrap().scan();
+        let found = glob(&workspace, globs, Purpose::Sources)
+            .unwrap()
+            .scan(&Stop::default());
         assert_eq!(names(&workspace, found.unwrap().folders.iter()), entered);
     }
 }
 
 #[test]
-fn a_link_is_followed_for_sources_unless_it_loops_or_leads_to_the_state() {
+fn a_link_is_followed_for_sources_unless_it_leads_to_the_state_or_to_what_is_found_already() {
     let (_folder, workspace) = workspace();
     std::fs::create_dir(workspace.path("in")).unwrap();
     for (link, target) in [
@@ -130,7 +136,10 @@ fn a_link_is_followed_for_sources_unless_it_loops_or_leads_to_the_state() {
         symlink(target, workspace.path(link)).unwrap();
     }
     let sources = matched(&workspace, "in", Purpose::Sources);
-    assert_eq!(sources, "in/code/keep.c in/code/v.c in/file");
+    assert_eq!(
+        sources,
+        "in/code/back in/code/keep.c in/code/v.c in/file in/loop"
+    );
     let outputs = matched(&workspace, "in", Purpose::Outputs);
     assert_eq!(
         outputs,
@@ -143,6 +152,27 @@ fn a_link_is_followed_for_sources_unless_it_loops_or_leads_to_the_state() {
     for named in [".tools", ".tools/*.db", "in/state/graph.db"] {
         let error = glob(&workspace, named, Purpose::Sources).err().unwrap();
         assert!(error.message.contains("state folder"), "{error}");
+    }
+}
+
+#[test]
+fn a_folder_is_entered_once_however_many_links_lead_to_it_and_a_stop_ends_the_walk() {
+    let (_folder, workspace) = workspace();
+    for from in 0..50 {
+        let folder = workspace.path(&format!("web/{from}"));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("a.c"), "").unwrap();
+        for to in 0..50 {
+            symlink(format!("../{to}"), folder.join(format!("to{to}"))).unwrap();
+        }
+    }
+    for globs in ["web/**/*.c", "web/0/**/*.c", "web/0"] {
+        let glob = glob(&workspace, globs, Purpose::Sources).unwrap();
+        let stop = Stop::default();
+        let files = glob.scan(&stop).unwrap().files;
+        assert_eq!(files.iter().filter(|it| it.state.is_file()).count(), 50);
+        stop.cancel();
+        assert_eq!(glob.scan(&stop).err().unwrap().message, "cancelled");
     }
 }
 

@@ -1,110 +1,147 @@
 //! Compares what a run would be given, and the files as they are, with the tool's last success.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::key::{Key, Subject};
 use super::snapshot::{Role, Shelf, Snapshot, Summary};
+use crate::domain::{Handover, Receipt, RunId, Sealed};
 use crate::error::Result;
 use crate::events::glob::File;
 use crate::mask::Mask;
-use crate::pipeline::sources::{Footprint, find_all, leave_out_outputs};
+use crate::pipeline::sources::{Footprint, find_all};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::Store;
-use crate::workspace::Workspace;
 
 /// What is remembered of a tool's latest run that did its work.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// Stands for its key and its sources.
-    pub begun_with: String,
+    /// That run, after any others that had not ended when it began.
+    pub runs: Vec<RunId>,
+    /// Stands for the sources whose inode alone changed during the last run that completed.
+    pub touched: String,
     /// Or else why the next run must happen.
     pub success: Result<Success, String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Success {
     pub key: Key,
+    pub footprint: Sealed,
     pub sources: Summary,
     pub outputs: Summary,
     pub made: String,
+    /// The run's own.
+    pub receipt: Receipt,
+    /// Those of the calls that its work made. Skipping it would skip their checks, so they are checked with it.
+    pub calls: BTreeSet<Receipt>,
+    /// Its standard input was an open pipe, and it neither read nor waited for that.
+    pub ignores_input: bool,
 }
 
-/// The globs of a tool, and of the tools that its work calls. Skipping it would skip their checks too, so their files
-/// count as its own.
-#[derive(Serialize, Deserialize)]
-pub struct Scope {
-    pub own: Footprint,
-    pub of_calls: Vec<Footprint>,
-}
-
-pub struct Files {
-    pub sources: Vec<File>,
-    /// How many of those, from the first on, are not its calls'.
-    own_count: usize,
-    /// That they cannot be looked at keeps no work from being done.
-    pub outputs: Result<Vec<File>>,
-    /// Which globs match nothing. They are more likely mistyped than unchanged.
-    unmatched: Option<String>,
-}
-
-impl Files {
-    pub fn own_sources(&self) -> &[File] {
-        &self.sources[..self.own_count]
+impl Success {
+    pub fn handover(&self) -> Handover {
+        let mut receipts = self.calls.clone();
+        receipts.insert(self.receipt.clone());
+        Handover {
+            digest: Some(self.made.clone()),
+            receipts,
+        }
     }
 }
 
-impl Scope {
-    pub fn look(&self, workspace: &Workspace) -> Result<Files> {
-        let generates = self.own.output_glob(workspace)?;
-        let found = find_all(&self.own.source_glob(workspace)?);
-        let mut sources = found.map_err(|error| error.within("sources"))?.files;
-        let mut unmatched = None;
-        if !self.own.sources.is_empty() && !sources.iter().any(|it| it.state.is_file()) {
-            unmatched = Some("its `sources` match no file".to_owned());
+/// A tool's files as they are now.
+pub struct Inspection<'a> {
+    pub shelf: Shelf<'a>,
+    pub footprint: Footprint,
+    pub source_files: Vec<File>,
+    pub sources: Snapshot,
+    /// Sources that match no file are more likely mistyped than unchanged.
+    lacks_sources: bool,
+}
+
+/// Hears of each tool whose files are as it left them, with its success and its outputs.
+pub type OnUnchanged<'a> = &'a mut dyn FnMut(&Inspection, &Success, &Snapshot) -> Result<()>;
+
+impl<'a> Inspection<'a> {
+    pub fn new(shelf: Shelf<'a>, footprint: Footprint, before: Option<&Summary>) -> Result<Self> {
+        let found = find_all(&footprint.source_glob(shelf.workspace)?, shelf.stop);
+        let mut source_files = found.map_err(|error| error.within("sources"))?.files;
+        let has_file = source_files.iter().any(|it| it.state.is_file());
+        source_files.extend(footprint.script_files());
+        Ok(Self {
+            sources: shelf.snapshot(Role::Sources, &source_files, before)?,
+            lacks_sources: !footprint.sources.is_empty() && !has_file,
+            shelf,
+            footprint,
+            source_files,
+        })
+    }
+
+    /// With the globs that match nothing.
+    pub fn outputs(&self, before: Option<&Summary>) -> Result<(Snapshot, Vec<String>)> {
+        let glob = self.footprint.output_glob(self.shelf.workspace)?;
+        let found = find_all(&glob, self.shelf.stop).map_err(|it| it.within("generates"))?;
+        let outputs = self.shelf.snapshot(Role::Outputs, &found.files, before)?;
+        Ok((outputs, found.unmatched))
+    }
+
+    /// What has changed, in words.
+    fn change_since(&self, success: &Success, on_unchanged: OnUnchanged) -> Result<Option<String>> {
+        if let Some(why) = self.sources.changed_since(&success.sources) {
+            return Ok(Some(why));
         }
-        sources.extend(self.own.script_files());
-        let mut of_calls = Vec::new();
-        let find_outputs = || {
-            let own = find_all(&generates).map_err(|error| error.within("generates"))?;
-            if let Some(glob) = own.unmatched.first() {
-                unmatched = Some(format!("`{glob}` in `generates` matches nothing"));
-            }
-            let mut outputs = own.files;
-            let mut globs = vec![generates];
-            for call in &self.of_calls {
-                of_calls.append(&mut find_all(&call.source_glob(workspace)?)?.files);
-                let glob = call.output_glob(workspace)?;
-                outputs.append(&mut find_all(&glob)?.files);
-                globs.push(glob);
-            }
-            leave_out_outputs(&mut sources, &globs, &outputs);
-            leave_out_outputs(&mut of_calls, &globs, &outputs);
-            Ok(outputs)
+        let (outputs, unmatched) = match self.outputs(Some(&success.outputs)) {
+            Ok(found) => found,
+            // That they cannot be looked at keeps no work from being done.
+            Err(error) => return Ok(Some(error.message)),
         };
-        let outputs = find_outputs();
-        let own_count = sources.len();
-        sources.append(&mut of_calls);
-        Ok(Files {
-            sources,
-            own_count,
-            outputs,
-            unmatched,
+        if let Some(why) = outputs.changed_since(&success.outputs) {
+            return Ok(Some(why));
+        }
+        if let Some(glob) = unmatched.first() {
+            return Ok(Some(format!("`{glob}` in `generates` matches nothing")));
+        }
+        if self.lacks_sources {
+            return Ok(Some("its `sources` match no file".into()));
+        }
+        on_unchanged(self, success, &outputs)?;
+        Ok(None)
+    }
+
+    /// Notes the files' new times, so that they need not be read again, and that the fingerprint is still in use.
+    pub fn refresh(&self, success: &Success, outputs: &Snapshot) -> Result<()> {
+        let is_as_noted =
+            success.sources == self.sources.summary && success.outputs == outputs.summary;
+        if is_as_noted && self.shelf.was_used_today()? {
+            return Ok(());
+        }
+        self.shelf.store.write(Durability::Normal, |tx| {
+            // Another run may have begun meanwhile.
+            if let Some(mut fingerprint) = self.shelf.fingerprint::<Fingerprint>()?
+                && let Ok(latest) = &mut fingerprint.success
+                && latest.receipt == success.receipt
+            {
+                latest.sources = self.sources.summary.clone();
+                latest.outputs = outputs.summary.clone();
+                self.shelf
+                    .put(tx, &fingerprint, &[&self.sources, outputs])?;
+            }
+            Ok(())
         })
     }
 }
 
-pub enum Verdict {
-    Fresh { made: String, outputs: Snapshot },
+pub enum Verdict<'a> {
+    Fresh(&'a Success),
     Stale(String),
 }
 
 pub struct Comparison<'a> {
-    pub shelf: Shelf<'a>,
-    pub scope: Scope,
     pub key: Key,
-    pub files: Files,
-    pub sources: Snapshot,
+    pub own: Inspection<'a>,
     last: Option<Fingerprint>,
 }
 
@@ -116,25 +153,20 @@ impl<'a> Comparison<'a> {
         stop: &'a Stop,
     ) -> Result<Self> {
         let workspace = subject.workspace;
-        let (key, scripts) = subject.key()?;
-        let mut scope = Scope {
-            own: Footprint::of(workspace, subject.tool, subject.variables)?,
-            of_calls: subject.footprints_of_calls(),
-        };
-        scope.own.scripts = scripts;
-        let shelf = Shelf::new(workspace, store, mask, &subject.tool.name, &scope.own, stop);
-        let files = scope.look(workspace)?;
+        let (key, scripts) = subject.key(stop)?;
+        let mut footprint = Footprint::of(workspace, subject.tool, subject.variables)?;
+        footprint.scripts = scripts;
+        // A glob that can never be used fails the run before its work.
+        footprint.output_glob(workspace)?;
+        let shelf = Shelf::new(workspace, store, mask, &subject.tool.name, &footprint, stop)?;
         let last = shelf.fingerprint::<Fingerprint>()?;
         let success = last.as_ref().and_then(|last| last.success.as_ref().ok());
-        let before = success.map(|success| &success.sources);
-        Ok(Self {
-            sources: shelf.snapshot(Role::Sources, &files.sources, before)?,
-            shelf,
-            scope,
-            key,
-            files,
-            last,
-        })
+        let own = Inspection::new(shelf, footprint, success.map(|it| &it.sources))?;
+        Ok(Self { key, own, last })
+    }
+
+    pub fn last_success(&self) -> Option<&Success> {
+        self.last.as_ref()?.success.as_ref().ok()
     }
 
     /// For a key that lacks the parts which only a run can work out. They are taken to be as they were.
@@ -145,52 +177,46 @@ impl<'a> Comparison<'a> {
     }
 
     /// An `objection` is a reason to run that is known already.
-    pub fn verdict(&self, objection: Option<String>) -> Result<Verdict> {
+    pub fn verdict(
+        &self,
+        objection: Option<String>,
+        on_unchanged: OnUnchanged,
+    ) -> Result<Verdict<'_>> {
         let success = match (objection, self.last.as_ref().map(|last| &last.success)) {
             (Some(why), _) => return Ok(Verdict::Stale(why)),
             (None, None) => return Ok(Verdict::Stale("no earlier success is known".into())),
             (None, Some(Err(why))) => return Ok(Verdict::Stale(why.clone())),
             (None, Some(Ok(success))) => success,
         };
-        let difference = self.key.difference_from(&success.key);
-        if let Some(why) = difference.or_else(|| self.sources.changed_since(&success.sources)) {
+        if let Some(why) = self.key.difference_from(&success.key) {
             return Ok(Verdict::Stale(why));
         }
-        let outputs = match &self.files.outputs {
-            Ok(files) => self
-                .shelf
-                .snapshot(Role::Outputs, files, Some(&success.outputs))?,
-            Err(error) => return Ok(Verdict::Stale(error.message.clone())),
-        };
-        match outputs
-            .changed_since(&success.outputs)
-            .or(self.files.unmatched.clone())
-        {
-            Some(why) => Ok(Verdict::Stale(why)),
-            None => Ok(Verdict::Fresh {
-                made: success.made.clone(),
-                outputs,
-            }),
+        if let Some(why) = self.own.change_since(success, on_unchanged)? {
+            return Ok(Verdict::Stale(why));
         }
+        for call in &success.calls {
+            // A fault in a call's files is for that call to report.
+            let change = self.change_of_call(call, on_unchanged);
+            if let Some(why) = change.unwrap_or_else(|error| Some(error.message)) {
+                return Ok(Verdict::Stale(why));
+            }
+        }
+        Ok(Verdict::Fresh(success))
     }
 
-    /// For a tool that is up to date. Notes the files' new times, so that they need not be read again.
-    pub fn refresh(&self, outputs: &Snapshot) -> Result<()> {
-        let mut fingerprint = self.last.clone();
-        if let Some(Ok(success)) = fingerprint.as_mut().map(|it| &mut it.success) {
-            success.sources = self.sources.summary.clone();
-            success.outputs = outputs.summary.clone();
-        }
-        if fingerprint == self.last {
-            return Ok(());
-        }
-        self.shelf.store.write(Durability::Normal, |tx| {
-            // Another run may have begun meanwhile.
-            if self.shelf.fingerprint()? == self.last {
-                self.shelf
-                    .put(tx, &fingerprint, &[&self.sources, outputs])?;
-            }
-            Ok(())
-        })
+    /// The caller's key covers what the call would be given, so only its fingerprint and its files are left.
+    fn change_of_call(&self, call: &Receipt, on_unchanged: OnUnchanged) -> Result<Option<String>> {
+        let tool = &call.tool;
+        let Some(slot) = &call.slot else {
+            return Ok(Some(format!("{tool} may have work to do")));
+        };
+        let shelf = self.own.shelf.of_call(tool, slot);
+        let success = match shelf.fingerprint::<Fingerprint>()?.map(|it| it.success) {
+            Some(Ok(success)) if success.receipt == *call => success,
+            _ => return Ok(Some(format!("{tool} has run since"))),
+        };
+        let footprint = shelf.mask.unseal(&success.footprint)?;
+        let files = Inspection::new(shelf, footprint, Some(&success.sources))?;
+        files.change_since(&success, on_unchanged)
     }
 }

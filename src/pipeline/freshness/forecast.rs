@@ -1,12 +1,13 @@
-//! Which tools of a tree would be skipped, and why the others would not, for `--dry-run`. It runs and writes nothing.
+//! Which tools of a tree would be skipped, and why the others would not, for `--dry-run`. It runs nothing, and leaves the
+//! fingerprints as they are.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::FORCED;
 use super::comparison::{Comparison, Verdict};
 use super::key::Subject;
+use super::{FORCED, can_be_up_to_date};
 use crate::domain::{
     Name, Object, Step, StepList, Tool, TrustLevel, Variables, digest, input, words,
 };
@@ -39,7 +40,7 @@ pub struct Forecast {
     reason: String,
 }
 
-/// What a call would pass on as `Run::made`, or else the tool that must run before that is known.
+/// What a call would pass on as the digest of what it made, or else the tool that must run before that is known.
 type Outlook = Result<Option<String>, Name>;
 
 pub struct Forecaster<'a> {
@@ -183,7 +184,6 @@ impl<'a> Forecaster<'a> {
                 &calls.made
             },
             is_sandboxed: visit.is_sandboxed,
-            has_piped_input: false,
         };
         let stop = Stop::default();
         let mut comparison = match Comparison::new(&subject, self.store, self.mask, &stop) {
@@ -193,21 +193,26 @@ impl<'a> Forecaster<'a> {
         if calls.awaited.is_some() || !tool.context.is_empty() {
             comparison.assume_the_rest();
         }
-        let remaker = self.remade.iter().find(|(_, generates)| {
-            let mut sources = comparison.files.sources.iter();
-            sources.any(|file| generates.matches(&file.path))
-        });
-        let awaited = calls.awaited.as_ref().or(remaker.map(|(name, _)| name));
-        let judgement = match (comparison.verdict(objection)?, awaited) {
+        let mut awaited = calls.awaited.as_ref();
+        let verdict = comparison.verdict(objection, &mut |files, _, _| {
+            let remaker = self.remade.iter().find(|(_, generates)| {
+                let mut sources = files.source_files.iter();
+                sources.any(|file| generates.matches(&file.path))
+            });
+            awaited = awaited.or(remaker.map(|(name, _)| name));
+            Ok(())
+        })?;
+        let judgement = match (verdict, awaited) {
             (Verdict::Stale(why), _) => Ok((Would::Run, why, None)),
             (_, Some(name)) => unknown(&format!("what {name} makes")),
             _ if !tool.context.is_empty() => unknown("its `context`"),
             _ if !tool.flow.up_to_date.is_empty() => unknown("its `up_to_date` tests"),
-            (Verdict::Fresh { made, .. }, None) => {
+            (Verdict::Fresh(success), None) => {
+                let made = success.made.clone();
                 return Ok((Would::Skip, "it is up to date".into(), Some(made)));
             }
         };
-        let generates = comparison.scope.own.output_glob(self.workspace)?;
+        let generates = comparison.own.footprint.output_glob(self.workspace)?;
         self.remade.push((tool.name.clone(), generates));
         judgement
     }
@@ -234,7 +239,7 @@ impl<'a> Forecaster<'a> {
             };
             for input in inputs {
                 match self.visit(tool, input, Some(caller)) {
-                    Ok(made) => calls.made.add(&tool.name, made.as_ref()),
+                    Ok(made) => calls.made.add_digest(&tool.name, made),
                     Err(awaited) => calls.awaited = Some(awaited),
                 }
             }
@@ -272,8 +277,4 @@ impl<'a> Forecaster<'a> {
             reason: self.mask.text(reason),
         });
     }
-}
-
-fn can_be_up_to_date(tool: &Tool) -> bool {
-    tool.flow.has_files() || !tool.flow.up_to_date.is_empty()
 }

@@ -11,14 +11,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::environment;
+use super::salt::Salt;
 use super::scripts::Scripts;
-use crate::domain::{Action, Object, RunId, Settings, Template, Tool, ValueKind, Variables};
+use crate::domain::{Action, Object, Settings, Template, Tool, ValueKind, Variables};
 use crate::error::Result;
 use crate::pipeline::cleanup_values::names_in;
 use crate::pipeline::made::Made;
 use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
-use crate::pipeline::sources::Footprint;
+use crate::stop::Stop;
 use crate::text;
 use crate::workspace::{Catalog, Workspace};
 
@@ -42,26 +43,25 @@ pub struct Subject<'a> {
     pub context: &'a Object,
     pub made: &'a Made,
     pub is_sandboxed: bool,
-    pub has_piped_input: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Key {
     /// Of all the parts. This decides.
     pub digest: String,
-    /// Each part's name and 16 bits of its digest, to say which has changed. More would help to guess a secret.
+    /// Each part's name and 16 bits of its digest, to say which has changed.
     parts: Vec<(String, u16)>,
 }
 
-#[derive(Default)]
 struct Builder {
+    salt: Salt,
     whole: Sha256,
     parts: Vec<(String, u16)>,
 }
 
 impl Builder {
     fn add(&mut self, name: String, value: &impl Serialize) {
-        let digest = Sha256::digest(json!([name, value]).to_string());
+        let digest = self.salt.digest(&json!([name, value]).to_string());
         self.whole.update(digest);
         let short = u16::from_be_bytes([digest[0], digest[1]]);
         self.parts.push((name, short));
@@ -99,9 +99,13 @@ impl Key {
 
 impl Subject<'_> {
     /// With the script files that its commands start.
-    pub fn key(&self) -> Result<(Key, BTreeSet<PathBuf>)> {
+    pub fn key(&self, stop: &Stop) -> Result<(Key, BTreeSet<PathBuf>)> {
         let settings = &self.workspace.settings;
-        let mut key = Builder::default();
+        let mut key = Builder {
+            salt: Salt::of(self.workspace)?,
+            whole: Sha256::new(),
+            parts: Vec::new(),
+        };
         key.add_each("the input", self.input);
         key.add_each("the context value", self.context);
         let reach = Vec::from_iter(self.catalog.reachable_from(self.tool).into_values());
@@ -113,10 +117,6 @@ impl Subject<'_> {
             key.add(format!("the result of {name}"), made);
         }
         key.add("its sandbox".into(), &self.is_sandboxed);
-        if self.has_piped_input {
-            // Reading it would take it from the command, so it is like no other.
-            key.add("its standard input".into(), &RunId::generate());
-        }
 
         let own_work = self.own_work();
         let working = Vec::from_iter(self.catalog.reachable_from(&own_work).into_values());
@@ -127,7 +127,10 @@ impl Subject<'_> {
             }
             key.add_each("the option", &options);
         }
-        let mut scripts = Scripts::default();
+        let mut scripts = Scripts {
+            stop: stop.clone(),
+            ..Scripts::default()
+        };
         let mut times = Vec::new();
         for tool in &working {
             let definition = json!(tool);
@@ -175,36 +178,6 @@ impl Subject<'_> {
             parts: key.parts,
         };
         Ok((key, scripts.files))
-    }
-
-    /// Those of the tools that its work calls, as far as they do not depend on what those are given.
-    pub fn footprints_of_calls(&self) -> Vec<Footprint> {
-        let is_fixed = |template: &Template| {
-            let names = template.names();
-            names.is_ok_and(|names| {
-                names
-                    .iter()
-                    .all(|it| SHARED_NAMES.contains(&first_part(it)))
-            })
-        };
-        let own_work = self.own_work();
-        let mut footprints = Vec::new();
-        for tool in self.catalog.reachable_from(&own_work).into_values() {
-            if tool.name != self.tool.name
-                && tool.flow.has_files()
-                && tool.cwd().is_none_or(is_fixed)
-            {
-                let mut tool = tool.clone();
-                tool.flow.sources.retain(is_fixed);
-                tool.flow.generates.retain(is_fixed);
-                footprints.extend(Footprint::of(
-                    self.workspace,
-                    &tool,
-                    &self.shared_variables(&tool),
-                ));
-            }
-        }
-        footprints
     }
 
     /// The tool without what runs even when it is skipped.

@@ -1,20 +1,26 @@
 //! Finds the script files that a tool's commands start, by reading the commands. Nothing is run.
 //!
-//! A file counts for its position: as the program, or as what an interpreter is given. Any other word may be an output.
+//! A file counts for its position: as the program, or as what an interpreter is given. Since any program may start
+//! another, as xargs and flock do, one that looks like a script counts wherever it is named.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::domain::{Action, CommandAction, EnvView, Object, Program, Tool, Variables, argument};
+use crate::events::glob::{FileState, Kind};
 use crate::pipeline::cleanup_values::names_in;
 use crate::pipeline::render;
+use crate::pipeline::sources::Footprint;
+use crate::stop::Stop;
 use crate::workspace::Workspace;
 use crate::{process, sandbox, text};
 
 /// How much of a script is read for the variables that it names and the scripts that it starts.
 const SCRIPT_BYTES: u64 = 256 * 1024;
 const MOST_DEPTH: usize = 8;
+/// A variable that is joined to itself doubles with each line.
+const MOST_VALUE_BYTES: usize = 4096;
 
 /// The words that may stand before a command's program.
 const PREFIXES: [&str; 17] = [
@@ -29,9 +35,12 @@ const INTERPRETERS: [&str; 17] = [
 ];
 /// These run the file after `-f`.
 const WITH_FILE_FLAG: [&str; 6] = ["awk", "gawk", "jq", "make", "psql", "sed"];
+const EXTENSIONS: [&str; 6] = ["bash", "pl", "py", "rb", "sh", "zsh"];
 
 #[derive(Default)]
 pub struct Scripts {
+    /// Ends the search for what a glob matches.
+    pub stop: Stop,
     pub files: BTreeSet<PathBuf>,
     /// The variables that they may read.
     pub variables: BTreeSet<String>,
@@ -129,11 +138,86 @@ impl Reader<'_> {
             });
             let words: Vec<String> = words.iter().map(|word| self.expand(word)).collect();
             self.read_words(&words);
+            // A variable that is not quoted may hold a whole command.
+            if command.contains('$') && words.iter().any(|word| word.contains(' ')) {
+                self.read_positions(&Vec::from_iter(
+                    words.join(" ").split(' ').map(String::from),
+                ));
+            }
+            self.note_variables(&words);
         }
         self.depth -= 1;
     }
 
+    /// Follows `NAME=value`, and takes what a `for` goes through as if it were written out.
+    fn note_variables(&mut self, words: &[String]) {
+        for word in words {
+            // A value that is not known must not hide the one that the command was given.
+            if let Some((name, value)) = word.split_once('=')
+                && !value.is_empty()
+                && !value.contains('$')
+                && value.len() < MOST_VALUE_BYTES
+            {
+                self.own_variables.insert(name.into(), value.into());
+            }
+        }
+        let start = words.iter().position(|word| word == "for");
+        let Some(start) = start.filter(|start| words.get(start + 2).is_some_and(|it| it == "in"))
+        else {
+            return;
+        };
+        let footprint = Footprint {
+            folder: self.folders[self.folders.len() - 1].clone(),
+            sources: words[start..]
+                .iter()
+                .filter(|it| it.contains(['*', '?']))
+                .cloned()
+                .collect(),
+            generates: Vec::new(),
+            scripts: BTreeSet::new(),
+        };
+        let glob = footprint.source_glob(self.workspace);
+        for file in glob
+            .and_then(|it| it.scan(&self.found.stop))
+            .unwrap_or_default()
+            .files
+        {
+            self.add_if_script(&file.path);
+        }
+    }
+
     fn read_words(&mut self, words: &[String]) {
+        self.read_positions(words);
+        let mut is_redirected = false;
+        for word in words {
+            if !is_redirected && !word.contains('>') {
+                // It may be a command for `flock -c`, an assignment, or the default in `${NAME:-default}`.
+                let word = word.replace(":-", " ");
+                for name in word.split([' ', '=', '}']).chain([word.as_str()]) {
+                    for path in self
+                        .paths_for(name)
+                        .into_iter()
+                        .chain(self.find_program(name))
+                    {
+                        self.add_if_script(&path);
+                    }
+                }
+            }
+            is_redirected = word.ends_with('>');
+        }
+    }
+
+    fn add_if_script(&mut self, path: &Path) {
+        let has_extension = path
+            .extension()
+            .is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
+        let kind = FileState::of(path).map(|state| state.kind).ok();
+        if kind == Some(Kind::Executable) || (kind == Some(Kind::Plain) && has_extension) {
+            self.add_file(path, false, false);
+        }
+    }
+
+    fn read_positions(&mut self, words: &[String]) {
         let is_prefix = |word: &str| {
             PREFIXES.contains(&word)
                 || word.contains('=')

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::salt::Salt;
 use crate::domain::{Name, Word, words};
 use crate::error::{Context, Result};
 use crate::events::glob::{File, Kind};
@@ -43,9 +44,9 @@ pub struct Summary {
 /// By name. A folder's ends in a slash.
 type Listing = BTreeMap<String, Line>;
 
-/// A file's stamp, whether that had settled, and the digest of its content.
+/// A file's stamp, whether that had settled, the digest of its content, and the stamp of its last write.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Line(u64, bool, String);
+struct Line(u64, bool, String, u64);
 
 pub struct Snapshot {
     role: Role,
@@ -56,16 +57,18 @@ pub struct Snapshot {
 }
 
 /// Where a tool's fingerprint and listings are kept.
+#[derive(Clone)]
 pub struct Shelf<'a> {
-    workspace: &'a Workspace,
+    pub workspace: &'a Workspace,
     pub store: &'a Store,
-    mask: &'a Mask,
+    pub mask: &'a Mask,
     tool: &'a Name,
     /// Runs that make different files each have their own. Any others replace each other's work, so they share one.
-    slot: String,
+    pub slot: String,
+    salt: Salt,
     /// From before any file was looked at.
     stamper: Stamper,
-    stop: &'a Stop,
+    pub stop: &'a Stop,
 }
 
 impl<'a> Shelf<'a> {
@@ -76,21 +79,34 @@ impl<'a> Shelf<'a> {
         tool: &'a Name,
         footprint: &Footprint,
         stop: &'a Stop,
-    ) -> Self {
-        let mut slot = String::new();
+    ) -> Result<Self> {
+        let salt = Salt::of(workspace)?;
+        let mut outputs = String::new();
         if !footprint.generates.is_empty() {
-            let folder = footprint.folder.to_string_lossy();
-            slot = text::digest(&json!([folder, footprint.generates]).to_string());
+            outputs = json!([footprint.folder.to_string_lossy(), footprint.generates]).to_string();
         }
-        Self {
+        Ok(Self {
             workspace,
             store,
             mask,
             tool,
-            slot,
+            slot: hex::encode(&salt.digest(&outputs)[..8]),
+            salt,
             stamper: Stamper::now(),
             stop,
+        })
+    }
+
+    pub fn of_call<'b>(&'b self, tool: &'b Name, slot: &str) -> Shelf<'b> {
+        Shelf {
+            tool,
+            slot: slot.to_owned(),
+            ..self.clone()
         }
+    }
+
+    pub fn was_used_today(&self) -> Result<bool> {
+        self.store.fingerprint_was_used_today(self.tool, &self.slot)
     }
 
     pub fn fingerprint<T: DeserializeOwned>(&self) -> Result<Option<T>> {
@@ -133,7 +149,7 @@ impl<'a> Shelf<'a> {
         let stored = stored.unwrap_or_default();
         let listing = self.list(role, files, &stored)?;
         let mut hasher = Sha256::new();
-        for (name, Line(_, _, digest)) in &listing {
+        for (name, Line(_, _, digest, _)) in &listing {
             for part in [name, "\0", digest, "\0"] {
                 hasher.update(part);
             }
@@ -157,10 +173,10 @@ impl<'a> Shelf<'a> {
         let line_for = |file: &File, buffer: &mut [u8]| -> Result<(String, Line)> {
             let name = self.name_of(file, &root);
             let digest = match stored.get(&name) {
-                Some(Line(stamp, true, digest)) if *stamp == file.stamp => digest.clone(),
+                Some(Line(stamp, true, digest, _)) if *stamp == file.stamp => digest.clone(),
                 // Closing one of our databases would drop the locks that SQLite holds on it.
                 _ if own_state.contains(&file.state.identity) => file.stamp.to_string(),
-                _ => match digest_of(file, buffer, self.stop) {
+                _ => match digest_of(file, self.salt.hasher(), buffer, self.stop) {
                     Err(cause)
                         if role == Role::Outputs || cause.kind() == io::ErrorKind::NotFound =>
                     {
@@ -174,7 +190,8 @@ impl<'a> Shelf<'a> {
                 },
             };
             let has_settled = self.stamper.has_settled(file.state.touched / 1_000_000_000);
-            Ok((name, Line(file.stamp, has_settled, digest)))
+            let written = file.state.write_stamp();
+            Ok((name, Line(file.stamp, has_settled, digest, written)))
         };
         let hand_out = |hand_over: &mut dyn FnMut(usize)| {
             (0..files.len()).for_each(hand_over);
@@ -205,25 +222,56 @@ impl<'a> Shelf<'a> {
 impl Snapshot {
     /// Which files have other content, in words.
     pub fn changed_since(&self, earlier: &Summary) -> Option<String> {
-        let differs = self.summary.content != earlier.content;
-        differs.then(|| self.difference(|now, before| now.2 != before.2))
+        self.difference(earlier, |_, _, _| false)
     }
 
-    /// The same for the files that were written at all, even if they were put back as they had been.
-    pub fn written_since(&self, earlier: &Summary) -> Option<String> {
-        let differs =
-            self.summary.stamp != earlier.stamp || self.summary.content != earlier.content;
-        differs.then(|| self.difference(|now, before| now.0 != before.0 || now.2 != before.2))
+    /// The same for the files that were written at all, even if they were put back as they had been. The tool writes its
+    /// `outputs` itself, so of those only the content counts.
+    pub fn written_since(
+        &self,
+        earlier: &Summary,
+        outputs: &Self,
+        counts_touches: bool,
+    ) -> Option<String> {
+        self.difference(earlier, |name, now, before| {
+            let is_written = now.3 != before.3 || (counts_touches && now.0 != before.0);
+            is_written && !outputs.listing.contains_key(name)
+        })
     }
 
-    fn difference(&self, differ: fn(&Line, &Line) -> bool) -> String {
+    /// Stands for the files whose inode has changed without a write.
+    pub fn touched(&self) -> String {
+        let mut names = Vec::new();
+        for (name, now) in &self.listing {
+            let before = self.stored.get(name);
+            if before.is_some_and(|before| now.0 != before.0 && now.3 == before.3) {
+                names.push(name);
+            }
+        }
+        text::digest(&json!(names).to_string())
+    }
+
+    /// `also_differs` is asked about each file that has the same content.
+    fn difference(
+        &self,
+        earlier: &Summary,
+        also_differs: impl Fn(&str, &Line, &Line) -> bool,
+    ) -> Option<String> {
+        let is_same = self.summary.content == earlier.content;
         let mut changes = Vec::new();
         for (name, line) in &self.listing {
             match self.stored.get(name) {
-                None => changes.push((name, "was added")),
-                Some(before) if differ(line, before) => changes.push((name, "changed")),
-                Some(_) => {}
+                None if !is_same => changes.push((name, "was added")),
+                Some(before)
+                    if (!is_same && line.2 != before.2) || also_differs(name, line, before) =>
+                {
+                    changes.push((name, "changed"));
+                }
+                _ => {}
             }
+        }
+        if is_same && changes.is_empty() {
+            return None;
         }
         for name in self.stored.keys() {
             if !self.listing.contains_key(name) {
@@ -234,14 +282,14 @@ impl Snapshot {
         if changes.iter().any(|(name, _)| !name.ends_with('/')) {
             changes.retain(|(name, _)| !name.ends_with('/'));
         }
-        match changes[..] {
+        Some(match changes[..] {
             [] => format!("a file of its `{}` changed", self.role),
             [(name, how)] => format!("`{name}` {how}"),
             [(name, _), ref others @ ..] => {
                 let others = text::count(others.len(), "other file");
                 format!("`{name}` and {others} changed")
             }
-        }
+        })
     }
 }
 
@@ -251,8 +299,12 @@ fn escaped(path: &Path) -> String {
 }
 
 /// It covers whether the file can be run. It fails when `stop` fires.
-fn digest_of(file: &File, buffer: &mut [u8], stop: &Stop) -> io::Result<String> {
-    let mut hasher = Sha256::new();
+fn digest_of(
+    file: &File,
+    mut hasher: Sha256,
+    buffer: &mut [u8],
+    stop: &Stop,
+) -> io::Result<String> {
     hasher.update([file.state.kind as u8]);
     match file.state.kind {
         Kind::Folder | Kind::Special => return Ok(String::new()),

@@ -57,14 +57,10 @@ pub fn around(
         context = steps::read_context(permit, calls)?;
         permit.provide("context", &context);
     }
-    // A tool that is skipped for another reason than being up to date still passes on what its `deps` made.
-    permit.update(|run| run.made = calls.made().digest());
     if let Some((reason, why)) = checks::reason_to_skip(permit, context, calls)? {
         return Ok(Outcome::Skipped(reason, why));
     }
-    let outcome = work_or_fall_back(permit, calls, work);
-    permit.update(|run| run.made = calls.made().digest());
-    outcome
+    work_or_fall_back(permit, calls, work)
 }
 
 fn work_or_fall_back(

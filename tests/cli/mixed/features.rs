@@ -217,18 +217,17 @@ fn only_a_cause_ends_a_run_badly(world: &mut World, marks: &[Mark]) -> Checked {
     Ok(())
 }
 
-/// The runs had one of two environments, and only the same one can find `compile` up to date.
+/// The runs had one of two environments, and only the same one can find `compile`, or the workflow round it, up to date.
 fn up_to_date_is_true(world: &mut World, _: &[Mark]) -> Checked {
-    for stage in STAGES {
-        let mut command = world
-            .scratch
-            .command(&["--json", "run", "compile", "--dry-run"]);
+    let pairs = STAGES.map(|stage| [(stage, "compile"), (stage, "assemble")]);
+    for (stage, tool) in pairs.concat() {
+        let mut command = world.scratch.command(&["--json", "run", tool, "--dry-run"]);
         command.env("STAGE", stage).env("VIA", "run");
         let preview = Output::of(&mut command).success().json();
         ensure!(
             preview["forecast"][0]["would"] != "skip"
                 || world.scratch.read("compiled") == world.scratch.read("source"),
-            "up to date: `compiled` is not what `source` gives"
+            "up to date: `compiled` is not what `source` gives, but {tool} would be skipped"
         );
     }
     Ok(())

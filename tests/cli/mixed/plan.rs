@@ -85,6 +85,7 @@ impl Plan {
         let compile = json!({
             "sources": ["source"], "generates": ["compiled"], "lock": "compiler", "script": "cat source > compiled",
         });
+        let assemble = json!({"sources": ["job"], "steps": ["compile"]});
         let settings = json!({
             "notes_dir": "notes", "approval_expiry": "365d", "dotenv": [".env"], "include": ["package.json"],
             "env": {"PATH": "{{ env.TOOLS_WORKSPACE_DIR }}/bin:{{ env.PATH }}"},
@@ -98,6 +99,7 @@ impl Plan {
             ("tools.yaml".to_owned(), settings.to_string()),
             ("tools.d/lookup.yaml".to_owned(), lookup.to_string()),
             ("tools.d/compile.yaml".to_owned(), compile.to_string()),
+            ("tools.d/assemble.yaml".to_owned(), assemble.to_string()),
             ("source".to_owned(), "first".to_owned()),
             ("package.json".to_owned(), package.to_string()),
             (".env".to_owned(), "PLACE=here\nPASS=stale-value".to_owned()),
@@ -141,7 +143,11 @@ impl Plan {
             tool.jobs.insert("setup".into());
         }
         if random.bool() {
-            deps.push("compile");
+            deps.push(if callees.is_empty() {
+                "assemble"
+            } else {
+                "compile"
+            });
         }
         for &callee in callees {
             match random.u8(..4) {

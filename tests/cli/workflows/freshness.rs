@@ -195,20 +195,81 @@ fn a_source_that_was_changed_back_during_the_run_makes_the_next_run_happen() {
 }
 
 #[test]
-fn what_a_tool_generates_among_its_sources_is_an_output() {
+fn a_file_that_is_both_source_and_output_counts_once_a_run_leaves_its_content() {
     let scratch = workspace(
-        "sources: [src]\ngenerates: [src/gen/stamp.go]\nscript: mkdir -p src/gen; date +%N > src/gen/stamp.go",
+        "sources: ['*.txt']\ngenerates: ['*.txt']\nscript: sed -i s/a/A/ *.txt; sh hold work",
     );
+    scratch.write("one.txt", "a");
+    let running = scratch.start(&["run", "main"]);
+    await_log(&scratch, "work");
+    scratch.write("one.txt", "ab").write("work.go", "");
+    running.wait().success();
+    assert_eq!(why(&scratch, &[]), "`one.txt` changed during its last run");
+    assert_eq!(scratch.read("one.txt"), "Ab");
     assert_reasons(
         &scratch,
-        &[
-            (
-                "mkdir src; touch src/main.go",
-                "no earlier success is known",
-            ),
-            ("echo > src/gen/stamp.go", "`src/gen/stamp.go` changed"),
-        ],
+        &[("true", "`one.txt` changed during its last run")],
     );
+}
+
+#[test]
+fn a_tool_that_links_to_its_source_or_sets_its_mode_comes_to_be_up_to_date() {
+    for work in ["chmod 644 in", "rm -f out; ln in out"] {
+        let scratch = workspace(&format!("sources: [in]\nscript: sleep 0.02; {work}"));
+        scratch.write("in", "a");
+        why(&scratch, &[]);
+        assert_reasons(
+            &scratch,
+            &[
+                ("true", "`in` changed during its last run"),
+                ("echo b > in", "`in` changed"),
+                ("chmod 600 in", "skipped"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_dependency_whose_source_changed_during_its_run_makes_its_caller_run_again() {
+    let scratch = workspace("deps: [lib]\nsources: [hold]\nscript: cp lib.o app");
+    let editing = "test -e edited || echo b | tee edited > lib.c; cp lib.c lib.o; echo a > copy; cmp -s copy lib.c || cp copy lib.c";
+    scratch
+        .tool("lib", &format!("sources: [lib.c]\nscript: {editing}"))
+        .write("lib.c", "a\n");
+    why(&scratch, &[]);
+    assert_eq!(scratch.read("app"), "b\n");
+    assert_reasons(&scratch, &[("true", "the result of lib changed")]);
+    assert_eq!(scratch.read("app"), "a\n");
+}
+
+#[test]
+fn a_retry_that_kept_a_result_does_not_make_the_tool_up_to_date() {
+    const CHECK: &str = "{script: test ! -e broken; cp middle out}";
+    for (work, reason) in [
+        (
+            format!("steps: [copy, {CHECK}]"),
+            "copy may have work to do",
+        ),
+        ("steps: [both]".into(), "copy may have work to do"),
+        (
+            format!("deps: [copy]\nsteps: [{CHECK}]"),
+            "the result of copy changed",
+        ),
+    ] {
+        let scratch = workspace(&format!("sources: [in]\n{work}"));
+        scratch
+            .tool("copy", "script: cp in middle")
+            .tool("both", &format!("steps: [copy, {CHECK}]"))
+            .write("in", "old")
+            .write("broken", "");
+        let failed = run_main(&scratch, 1);
+        let retry = format!(
+            "rm broken; echo new > in; tools runs retry {}",
+            id_of(&failed)
+        );
+        assert_reasons(&scratch, &[(&retry, reason)]);
+        assert_eq!(scratch.read("out"), "new\n");
+    }
 }
 
 #[test]
@@ -262,8 +323,116 @@ fn a_workflow_is_not_skipped_over_a_step_that_has_work() {
     let editing = "{script: test -e edited || echo b | tee edited > lib.c}";
     scratch.tool("main", &format!("sources: [own]\nsteps: [lib, {editing}]"));
     why(&scratch, &[]);
-    assert_reasons(&scratch, &[("true", "`lib.c` changed during its last run")]);
+    assert_reasons(&scratch, &[("true", "`lib.c` changed")]);
     assert_eq!(scratch.read("lib.o"), "b\n");
+}
+
+#[test]
+fn a_workflow_follows_its_calls_whatever_they_were_given() {
+    let scratch = workspace("sources: [hold]\nsteps: [release]");
+    scratch
+        .tool(
+            "release",
+            "steps: [{tool: pack, for_each: [a, b], with: {part: '{{ item }}'}}, {tool: deploy, with: {v: one}}]",
+        )
+        .tool(
+            "pack",
+            "scope_keys: [part]\nsources: ['{{ part }}.c']\ngenerates: ['{{ part }}.o']\nscript: sh $ARG_PART.c > $ARG_PART.o",
+        )
+        .tool("deploy", "deps: [lib]\nscope_keys: [v]\nsources: [hold]\nscript: echo $ARG_V > live")
+        .tool("lib", "sources: [lib.c]\nscript: 'true'");
+    assert_reasons(
+        &scratch,
+        &[
+            ("touch a.c b.c lib.c", "no earlier success is known"),
+            ("tools run deploy --v two", "deploy has run since"),
+            ("rm b.o", "`b.o` was removed"),
+            ("echo echo > a.c", "`a.c` changed"),
+            ("echo > lib.c", "`lib.c` changed"),
+            ("tools run pack --part a; tools prune --keep 0", "skipped"),
+        ],
+    );
+    assert_eq!(scratch.read("live"), "one\n");
+}
+
+#[test]
+fn a_workflow_is_not_skipped_over_a_call_that_only_a_run_can_check() {
+    for check in [
+        "up_to_date: ['true']",
+        "sources: [hold]\nup_to_date: ['true']",
+        "sources: [hold]\ncontext: [{id: tag, script: echo 1}]",
+    ] {
+        let scratch = workspace("sources: [hold]\nsteps: [lib]");
+        scratch.tool("lib", &format!("{check}\nscript: 'true'"));
+        why(&scratch, &[]);
+        assert_eq!(why(&scratch, &[]), "lib may have work to do", "{check}");
+        scratch.tool("main", "sources: [hold]\ndeps: [lib]\nscript: 'true'");
+        assert_reasons(&scratch, &[("true", "the definition of main changed")]);
+    }
+}
+
+#[test]
+fn a_call_that_was_skipped_for_a_lock_is_made_up_for() {
+    let scratch = workspace("sources: [hold]\nsteps: [lib]");
+    scratch
+        .tool(
+            "lib",
+            "lock: {name: db, otherwise: skip}\nscript: touch built",
+        )
+        .tool("holder", "lock: db\nscript: sh hold holder");
+    let holder = scratch.start(&["run", "holder"]);
+    await_log(&scratch, "holder");
+    why(&scratch, &[]);
+    scratch.write("holder.go", "");
+    holder.wait().success();
+    assert_reasons(&scratch, &[("test ! -e built", "lib may have work to do")]);
+    assert!(scratch.path("built").exists());
+}
+
+#[test]
+fn a_success_does_not_stand_if_a_run_that_overlapped_it_is_killed() {
+    let scratch = workspace("scope_keys: [v]\nsources: [hold]\nscript: sh hold $ARG_V");
+    scratch.write("quick.go", "");
+    let slow = scratch.start(&["run", "main", "--v", "slow"]);
+    await_log(&scratch, "slow");
+    why(&scratch, &["--v", "quick"]);
+    slow.signal(Signal::SIGKILL);
+    slow.wait();
+    let quick = || why(&scratch, &["--v", "quick"]);
+    assert_eq!(
+        [quick(), quick()],
+        ["its last two runs overlapped", "skipped"]
+    );
+}
+
+#[test]
+fn pruning_removes_what_is_remembered_of_removed_tools_and_of_outputs_out_of_use() {
+    let mut scratch = workspace(
+        "scope_keys: [v]\nsources: [hold]\ngenerates: ['out-{{ v }}']\nscript: touch out-$ARG_V",
+    );
+    scratch.tool(
+        "gone",
+        "sources: [hold]\nsteps: [{for_each: [1, 2], parallel: 2, script: sleep 0.1}]",
+    );
+    scratch.set("TOOLS_NOW", "2030-01-01T10:00:00Z");
+    scratch
+        .shell("tools run main --v old; tools run main --v used; tools run gone; rm tools.d/gone.yaml; tools list")
+        .success();
+    scratch.set("TOOLS_NOW", "2030-03-01T10:00:00Z");
+    assert_eq!(why(&scratch, &["--v", "used"]), "skipped");
+    let rows = || {
+        let graph = rusqlite::Connection::open(scratch.path(".tools/graph.db")).unwrap();
+        ["fingerprints", "listings", "timings"].map(|table| {
+            let sql = format!("SELECT count(*) FROM {table}");
+            graph
+                .query_row(&sql, [], |row| row.get::<_, u32>(0))
+                .unwrap()
+        })
+    };
+    assert_eq!(rows(), [3, 5, 1]);
+    scratch.run(&["prune", "--older-than", "30d"]).success();
+    assert_eq!(rows(), [1, 2, 0]);
+    assert_eq!(why(&scratch, &["--v", "used"]), "skipped");
 }
 
 #[test]

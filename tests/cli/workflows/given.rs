@@ -1,6 +1,10 @@
 //! What counts as given to a run, other than its `sources`.
 
-use super::{assert_reasons, why, workspace};
+use std::io::Write;
+use std::process::Stdio;
+
+use super::{assert_reasons, await_log, log, why, workspace};
+use crate::support::Scratch;
 
 #[test]
 fn values_count_and_the_reason_names_them_without_showing_them() {
@@ -99,6 +103,14 @@ fn a_script_file_that_it_starts_is_a_source() {
         "script: sh bin/outer",
         "steps: [{script: bin/make.sh}]",
         "steps: [other]",
+        "script: echo a | xargs -n 1 bin/make.sh",
+        "command: [find, hold, -exec, bin/make.sh, '{}', ';']",
+        "script: flock -w 5 log bin/make.sh",
+        "script: flock log -c 'bin/make.sh now'",
+        "script: folder=bin; name=make.sh; $folder/$name",
+        "script: ${BUILD:-bin/make.sh}",
+        "env: {RUN: sh bin/outer}\nscript: $RUN",
+        "script: for it in bin/*.sh; do sh $it; done",
     ] {
         let scratch = workspace(&format!("sources: [hold, ../hold]\n{work}"));
         scratch
@@ -130,4 +142,61 @@ fn piped_input_is_like_no_other() {
         assert_eq!(scratch.read("got"), word);
     }
     assert_reasons(&scratch, &[("true", "its standard input changed")]);
+}
+
+/// Runs `main` with a pipe that stays open, and is empty until the work has begun.
+fn with_open_pipe(scratch: &Scratch, line: Option<&str>) -> String {
+    let mut command = scratch.command(&["run", "main"]);
+    command.stdin(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    if let Some(line) = line {
+        await_log(scratch, "began");
+        writeln!(pipe, "{line}").unwrap();
+    }
+    assert!(child.wait().unwrap().success());
+    log(scratch)
+}
+
+#[test]
+fn input_that_has_yet_to_arrive_counts_unless_the_tool_is_known_to_ignore_it() {
+    let scratch = workspace("sources: [hold]\nscript: echo began >> log; head -n 1 >> log");
+    why(&scratch, &[]);
+    log(&scratch);
+    assert_eq!(with_open_pipe(&scratch, Some("one")), "began one");
+    assert_eq!(with_open_pipe(&scratch, Some("two")), "began two");
+    assert_reasons(&scratch, &[("true", "its standard input changed")]);
+
+    let scratch = workspace("sources: [hold]\nscript: echo began >> log");
+    assert_eq!(with_open_pipe(&scratch, None), "began");
+    assert_eq!(with_open_pipe(&scratch, None), "");
+    assert_eq!(why(&scratch, &[]), "skipped");
+}
+
+#[test]
+fn a_copy_of_the_graph_is_of_no_use_for_guessing_a_secret() {
+    let scratch = workspace("secrets: [PIN]\nsources: [.env]\nscript: 'true'");
+    scratch.write(".env", "PIN=12345678");
+    let stored = || {
+        why(&scratch, &[]);
+        let graph = rusqlite::Connection::open(scratch.path(".tools/graph.db")).unwrap();
+        [
+            "fingerprint ->> '$.success.Ok.key.parts' FROM fingerprints",
+            "fingerprint ->> '$.success.Ok.key.digest' FROM fingerprints",
+            r#"listing ->> '$.".env"[2]' FROM listings"#,
+        ]
+        .map(|what| {
+            let sql = format!("SELECT {what} ORDER BY rowid DESC");
+            graph
+                .query_row(&sql, [], |row| row.get::<_, String>(0))
+                .unwrap()
+        })
+    };
+    let first = stored();
+    scratch
+        .shell("tools backup ../copy; test ! -e ../copy/salt; rm -f .tools/salt")
+        .success();
+    for (before, after) in first.iter().zip(stored()) {
+        assert_ne!(*before, after);
+    }
 }

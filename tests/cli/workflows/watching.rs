@@ -33,7 +33,7 @@ fn watch_runs_again_on_a_change_also_after_a_failure() {
     scratch
         .tool(
             "build",
-            "sources: [src]\nscript: cat src/a >> log; ! grep -q bad src/a",
+            "sources: [src]\nscript: echo $(cat src/a) >> log; ! grep -q bad src/a",
         )
         .write("src/a", "first\n");
     let watching = scratch.start(&["run", "main", "--watch"]);
@@ -106,14 +106,36 @@ fn what_one_step_generates_for_another_starts_no_run() {
 }
 
 #[test]
-fn a_tool_that_always_writes_to_a_source_does_not_loop() {
-    let scratch = workspace("sources: [in]\nscript: echo more >> in");
-    scratch.write("in", "");
+fn a_save_during_each_of_several_runs_is_not_lost() {
+    let scratch = workspace("sources: [in]\nscript: sh hold $(cat in)");
+    scratch.write("in", "v1").write("v4.go", "");
     let _watching = start_watching(&scratch);
-    await_rest(&scratch, 3);
-    assert!(scratch.read("../said").contains("name it in `generates`"));
-    scratch.write("in", "edited");
+    for version in 1..=3 {
+        await_log(&scratch, &format!("v{version}"));
+        scratch
+            .write("in", format!("v{}", version + 1))
+            .write(&format!("v{version}.go"), "");
+    }
     await_rest(&scratch, 4);
+    assert_eq!(log(&scratch), "v1 v2 v3 v4");
+}
+
+#[test]
+fn a_tool_that_always_writes_among_its_sources_waits_ever_longer_but_not_after_an_edit() {
+    for write in ["echo more >> src/own", "rm -f src/tmp.*; mktemp -p src"] {
+        let scratch = workspace(&format!("sources: [src]\nscript: {write}"));
+        scratch.write("src/in", "").write("src/own", "");
+        let _watching = start_watching(&scratch);
+        await_rest(&scratch, 4);
+        let said = scratch.read("../said");
+        assert!(said.contains("the next waits for 10 seconds"), "{said}");
+        scratch.write("src/in", "edited");
+        await_rest(&scratch, 5);
+        assert!(scratch.read("../said").contains("waits for 60 seconds"));
+        scratch.write("src/in", "again");
+        await_rest(&scratch, 6);
+        assert!(scratch.read("../said").contains("the tool's own write"));
+    }
 }
 
 #[test]

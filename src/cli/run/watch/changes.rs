@@ -23,8 +23,10 @@ const LEAST_PAUSE: Duration = Duration::from_secs(2);
 const PAUSE_PER_LOOK: u32 = 1000;
 /// The same when looking is all that there is.
 const PAUSE_PER_LOOK_UNAIDED: u32 = 10;
-/// Nothing says who wrote a file. One that changes during this many runs in a row is taken for the tool's own.
-const RUNS_IN_A_LOOP: u32 = 3;
+/// Nothing says who wrote a file, but a tool writes only while it runs and a person at any time. So once a file has
+/// changed during this many runs in a row, the next waits that many seconds for it to change by another hand. After the
+/// last of these it is taken for the tool's own.
+const PAUSES_BY_STREAK: [u64; 5] = [0, 0, 2, 10, 60];
 
 pub struct Changes<'a> {
     workspace: &'a Workspace,
@@ -34,8 +36,11 @@ pub struct Changes<'a> {
     notifier: Option<Notifier>,
     bell: Bell,
     next_look: Instant,
-    /// During how many runs in a row each file has changed.
-    streaks: BTreeMap<PathBuf, u32>,
+    /// During how many runs in a row each file has changed. The `newcomers` share one count, under `None`.
+    streaks: BTreeMap<Option<PathBuf>, usize>,
+    /// The files that first appeared during a run.
+    newcomers: BTreeSet<PathBuf>,
+    stop: &'a Stop,
 }
 
 /// A glob that is broken is for the run to report.
@@ -46,7 +51,7 @@ struct Watched {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>) -> Self {
+    pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>, stop: &'a Stop) -> Self {
         let bell = Bell::default();
         let notifier = Notifier::new(bell.clone()).inspect_err(|why| tell_of_polling(&why.message));
         let mut changes = Self {
@@ -57,6 +62,8 @@ impl<'a> Changes<'a> {
             bell,
             next_look: Instant::now(),
             streaks: BTreeMap::new(),
+            newcomers: BTreeSet::new(),
+            stop,
         };
         for footprint in footprints {
             changes.add(footprint, Vec::new());
@@ -65,31 +72,56 @@ impl<'a> Changes<'a> {
         changes
     }
 
-    /// Whether a source changed during the run that has just ended, other than by the run itself. `found` has the files
-    /// as each tool found them, so what a dependency wrote before that is no change.
-    pub fn during_run(&mut self, found: Sources) -> bool {
+    /// How long the next run may wait, given what changed during the one that has just ended. `found` has the files as
+    /// each tool found them, so what a dependency wrote before that is no change.
+    pub fn pause_after_run(&mut self, found: Sources) -> Duration {
         self.take_in(found);
+        let known = self.watched.values().flat_map(|it| it.files.keys());
+        let known: BTreeSet<PathBuf> = known.cloned().collect();
         let mut changed = self.look();
         changed.retain(|path| !self.is_output(path));
-        self.streaks.retain(|path, _| changed.contains(path));
-        let mut has_changed = false;
+        let earlier = std::mem::take(&mut self.streaks);
+        let mut shortest: Option<(usize, PathBuf)> = None;
         for path in changed {
-            let streak = self.streaks.entry(path.clone()).or_default();
-            *streak += 1;
-            has_changed |= *streak < RUNS_IN_A_LOOP;
+            if !known.contains(&path) {
+                self.newcomers.insert(path.clone());
+            }
+            let key = (!self.newcomers.contains(&path)).then(|| path.clone());
+            let streak = earlier.get(&key).unwrap_or(&0) + 1;
+            self.streaks.insert(key, streak);
+            if shortest.as_ref().is_none_or(|(least, _)| streak < *least) {
+                shortest = Some((streak, path));
+            }
         }
-        let most_often = self.streaks.iter().max_by_key(|(_, streak)| **streak);
-        if let Some((path, streak)) = most_often
-            && !has_changed
-        {
-            let name = path.strip_prefix(&self.workspace.root).unwrap_or(path);
-            let name = safe(&name.to_string_lossy());
-            out::aside(format_args!(
-                "{name} changed during each of the last {streak} runs, so it is taken for the tool's own write"
-            ));
-            out::hint("if it is, name it in `generates`; if not, save it again");
+        if !self.streaks.contains_key(&None) {
+            self.newcomers.clear();
         }
-        has_changed
+        let Some((streak, path)) = shortest else {
+            return Duration::MAX;
+        };
+        let pause = PAUSES_BY_STREAK.get(streak - 1).copied();
+        if pause != Some(0) {
+            self.tell_of_streak(&path, streak, pause);
+        }
+        pause.map_or(Duration::MAX, Duration::from_secs)
+    }
+
+    fn tell_of_streak(&self, path: &Path, streak: usize, pause: Option<u64>) {
+        let name = path.strip_prefix(&self.workspace.root).unwrap_or(path);
+        let name = safe(&name.to_string_lossy()).to_string();
+        let what = if self.newcomers.contains(path) {
+            format!("a new file such as {name}")
+        } else {
+            name
+        };
+        let so = match pause {
+            Some(seconds) => format!("the next waits for {seconds} seconds"),
+            None => "it is taken for the tool's own write".into(),
+        };
+        out::aside(format_args!(
+            "{what} changed during each of the last {streak} runs, so {so}"
+        ));
+        out::hint("if the tool writes it, name it in `generates`; if not, save it again");
     }
 
     pub fn take_in(&mut self, found: Sources) {
@@ -105,7 +137,7 @@ impl<'a> Changes<'a> {
     /// Cancels the run when a source changes, and gives that file. Only the tools that the run has reached count, since
     /// the others will see the change anyway.
     pub fn end_on_change(&self, run: &console::Watched) -> Option<PathBuf> {
-        let mut reached = Self::new(self.workspace, Vec::new());
+        let mut reached = Self::new(self.workspace, Vec::new(), self.stop);
         loop {
             run.stop.sleep(QUIET).ok()?;
             for (footprint, files) in &*run.sources.lock() {
@@ -126,18 +158,21 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// Returns once the files have changed and come to rest.
-    pub fn wait(&mut self, mut has_changed: bool, stop: &Stop) -> Result<()> {
+    /// Returns once the files have changed, or `longest` has passed, and they have come to rest.
+    pub fn wait(&mut self, longest: Duration) -> Result<()> {
+        let stop = self.stop;
         let files = self.watched.values().flat_map(|watched| &watched.files);
         let files = files.filter(|(_, (kind, _))| *kind != Kind::Folder);
         let count = BTreeSet::from_iter(files.map(|(path, _)| path)).len();
         let files = text::count(count, "file");
         out::aside(format_args!("watching {files}; Ctrl-C ends it"));
-        while !has_changed {
+        let start = Instant::now();
+        let mut has_changed = false;
+        while !has_changed && let Some(left) = longest.checked_sub(start.elapsed()) {
             let pause = self.next_look.saturating_duration_since(Instant::now());
-            stop.wait(&self.bell, pause)?;
+            stop.wait(&self.bell, pause.min(left))?;
             if pause.is_zero() || self.has_news() {
-                has_changed = !self.look().is_empty();
+                has_changed = self.look_between_runs();
             } else {
                 // A busy file that is no source then wakes this thread seldom.
                 stop.sleep(QUIET)?;
@@ -145,10 +180,20 @@ impl<'a> Changes<'a> {
         }
         loop {
             stop.sleep(QUIET)?;
-            if self.look().is_empty() {
+            if !self.look_between_runs() {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether a file has changed. The tool is not running, so one that has is someone else's.
+    fn look_between_runs(&mut self) -> bool {
+        let changed = self.look();
+        for path in &changed {
+            self.streaks.remove(&Some(path.clone()));
+            self.newcomers.remove(path);
+        }
+        !changed.is_empty()
     }
 
     fn add(&mut self, footprint: Footprint, files: Vec<File>) {
@@ -188,7 +233,10 @@ impl<'a> Changes<'a> {
         let mut folders = BTreeSet::new();
         self.anchors.clear();
         for (footprint, watched) in &mut self.watched {
-            let found = watched.sources.as_ref().and_then(|it| it.scan().ok());
+            let found = watched
+                .sources
+                .as_ref()
+                .and_then(|it| it.scan(self.stop).ok());
             let mut found = found.unwrap_or_default();
             found.files.extend(footprint.script_files());
             folders.extend(found.folders);

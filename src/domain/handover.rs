@@ -1,0 +1,24 @@
+//! What a run hands to its caller so that the caller can tell whether it is up to date.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, RunId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    /// Stands for the files that it and its calls made, if any of them names its files.
+    pub digest: Option<String>,
+    /// Its own and those of all the calls below it.
+    pub receipts: BTreeSet<Receipt>,
+}
+
+/// Names a piece of work that a caller's result rests on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Receipt {
+    pub tool: Name,
+    pub run_id: RunId,
+    /// Where the tool's fingerprint is. Without one, only another run can tell whether the work still stands.
+    pub slot: Option<String>,
+}

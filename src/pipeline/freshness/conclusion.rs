@@ -1,0 +1,182 @@
+//! What a run leaves when it ends: its tool's fingerprint, and what its caller is told that it made.
+
+use serde_json::json;
+
+use super::comparison::{Fingerprint, Inspection, Success};
+use super::snapshot::{Shelf, Snapshot};
+use super::{BEGUN, Begun, STANDING, TESTED, can_be_up_to_date};
+use crate::domain::{Handover, Receipt, SkipReason, Tool};
+use crate::error::Result;
+use crate::pipeline::executor::Outcome;
+use crate::pipeline::made::Made;
+use crate::pipeline::record::Record;
+use crate::pipeline::streams;
+use crate::pipeline::tree::Tree;
+use crate::process::InputState;
+use crate::sql::Durability;
+use crate::stop::Stop;
+use crate::text;
+
+/// The bookmark of what the calls of the latest attempt made.
+const CALLS: &str = "made_by_calls";
+
+pub fn note_calls(record: &Record, calls: &Made) {
+    if !calls.receipts.is_empty() {
+        record.set_bookmark(CALLS, calls);
+    }
+}
+
+/// Gives the run's `made`. `outcome` is `None` if it failed.
+pub fn conclude(
+    tree: &Tree,
+    record: &Record,
+    tool: &Tool,
+    outcome: Option<&Outcome>,
+    stop: &Stop,
+) -> Option<Handover> {
+    let mut conclusion = Conclusion {
+        tree,
+        record,
+        tool,
+        stop,
+        made: Made::default(),
+    };
+    // After a fault here, the work is only done again.
+    let standing = conclusion.settle(outcome).unwrap_or(None);
+    let mut made = conclusion.made;
+    if !tool.context.is_empty() || !tool.flow.up_to_date.is_empty() {
+        made.add_unchecked(&record.run());
+    }
+    let digest = match standing {
+        Some(standing) => {
+            made.receipts.extend(standing.receipts);
+            standing.digest
+        }
+        None => {
+            made.add_doubt(&record.run());
+            made.digest()
+        }
+    };
+    let handover = Handover {
+        digest,
+        receipts: made.receipts,
+    };
+    (handover != Handover::default()).then_some(handover)
+}
+
+struct Conclusion<'a> {
+    tree: &'a Tree<'a>,
+    record: &'a Record<'a>,
+    tool: &'a Tool,
+    stop: &'a Stop,
+    /// By its calls.
+    made: Made,
+}
+
+impl Conclusion<'_> {
+    /// What stands of the tool's own work, or `None` if that cannot be vouched for.
+    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<Handover>> {
+        self.made = self.record.bookmark(CALLS)?.unwrap_or_default();
+        if let Some(standing) = self.record.bookmark(STANDING)? {
+            return Ok(Some(standing));
+        }
+        let has_completed = matches!(outcome, Some(Outcome::Output(_)));
+        if let Some(begun) = self.record.bookmark(BEGUN)? {
+            return self.write_fingerprint(&begun, has_completed);
+        }
+        let flow = &self.tool.flow;
+        match outcome {
+            Some(Outcome::Skipped(SkipReason::Lock, _)) => Ok(None),
+            None if can_be_up_to_date(self.tool) => Ok(None),
+            Some(Outcome::Output(_)) if !flow.has_files() && !flow.up_to_date.is_empty() => {
+                let run_id = self.record.run().run_id;
+                self.tree.store().write(Durability::Normal, |tx| {
+                    tx.put_fingerprint(&self.tool.name, TESTED, &run_id)
+                })?;
+                Ok(Some(super::made_by_run(Some(run_id), &self.made)))
+            }
+            _ => Ok(Some(Handover {
+                digest: self.made.digest(),
+                ..Handover::default()
+            })),
+        }
+    }
+
+    fn write_fingerprint(&self, begun: &Begun, has_completed: bool) -> Result<Option<Handover>> {
+        let store = self.tree.store();
+        let mask = &self.tree.recorder.mask;
+        let workspace = self.tree.workspace();
+        let name = &self.tool.name;
+        let shelf = Shelf::new(workspace, store, mask, name, &begun.footprint, self.stop)?;
+        let mut fingerprint = begun.fingerprint.clone();
+        let mut snapshots = Vec::new();
+        if has_completed {
+            let judged = self.judge(
+                begun,
+                shelf.clone(),
+                &mut fingerprint.touched,
+                &mut snapshots,
+            );
+            let judged = judged.unwrap_or_else(|error| Err(error.message));
+            fingerprint.success = judged.map_err(|why| mask.text(&why));
+        }
+        store.write(Durability::Normal, |tx| {
+            let latest = shelf.fingerprint::<Fingerprint>()?;
+            fingerprint.runs = latest.map(|it| it.runs).unwrap_or_default();
+            // Nobody knows whose result stands, and the other may yet be killed halfway.
+            if fingerprint.runs != [self.record.run().run_id] {
+                fingerprint.success = Err("its last two runs overlapped".into());
+            }
+            shelf.put(tx, &fingerprint, &Vec::from_iter(&snapshots))
+        })?;
+        Ok(fingerprint.success.as_ref().ok().map(Success::handover))
+    }
+
+    /// The success of a run that completed, or why that does not count.
+    fn judge(
+        &self,
+        begun: &Begun,
+        shelf: Shelf,
+        touched: &mut String,
+        snapshots: &mut Vec<Snapshot>,
+    ) -> Result<Result<Success, String>> {
+        let receipt = Receipt {
+            tool: self.tool.name.clone(),
+            run_id: self.record.run().run_id,
+            slot: Some(shelf.slot.clone()),
+        };
+        let footprint = shelf.mask.seal(&begun.footprint);
+        let files = Inspection::new(shelf, begun.footprint.clone(), Some(&begun.sources))?;
+        let (outputs, _) = files.outputs(None)?;
+        let sources = files.sources;
+
+        // Moving a file away and back leaves the same trace as `chmod` or `ln`. Only the tool does it in every run.
+        let before = std::mem::replace(touched, sources.touched());
+        let written = sources.written_since(&begun.sources, &outputs, *touched != before);
+        let mut flaw = begun.flaw.clone();
+        if streams::had_input(self.record)? {
+            flaw = Some(super::OTHER_INPUT.into());
+        }
+        let flaw = flaw.or(written.map(|it| format!("{it} during its last run")));
+
+        let own = if !self.tool.flow.generates.is_empty() {
+            json!(outputs.summary.content)
+        } else if self.tool.flow.up_to_date.is_empty() {
+            json!([begun.key.digest, begun.sources.content])
+        } else {
+            json!(receipt.run_id)
+        };
+        let success = Success {
+            key: begun.key.clone(),
+            footprint,
+            sources: sources.summary.clone(),
+            outputs: outputs.summary.clone(),
+            made: text::digest(&json!([own, self.made.digest()]).to_string()),
+            receipt,
+            calls: &self.made.receipts - &begun.receipts,
+            ignores_input: begun.input_is_open && self.tree.input.state() == InputState::Open,
+        };
+        *snapshots = vec![sources, outputs];
+        Ok(flaw.map_or(Ok(success), Err))
+    }
+}
