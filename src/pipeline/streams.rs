@@ -55,7 +55,7 @@ impl<'a> Streams<'a> {
                 }
             }
             if needs_mark {
-                start = input.mark();
+                start = input.mark(may_repeat);
             }
         }
         Self { start, is_holding }

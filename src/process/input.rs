@@ -24,8 +24,11 @@ pub struct OwnInput(Mutex<Tape>);
 
 #[derive(Default)]
 struct Tape {
-    /// How many runs may want to go back.
+    /// How many runs want to know whether it is read, and how many of those may want to go back.
     marks: usize,
+    keepers: usize,
+    /// How much was read while there was no keeper. It is not on the tape.
+    dropped: u64,
     file: Option<File>,
     /// How much has been taken from the pipe, and where in that the next command starts.
     length: u64,
@@ -48,17 +51,20 @@ pub enum InputState {
 pub struct Mark<'a> {
     input: &'a OwnInput,
     is_pipe: bool,
+    may_rewind: bool,
     position: u64,
+    dropped: u64,
 }
 
 impl OwnInput {
     /// `None` for a terminal or `/dev/null`, where there is nothing to go back to.
-    pub fn mark(&self) -> Option<Mark<'_>> {
+    pub fn mark(&self, may_rewind: bool) -> Option<Mark<'_>> {
+        let mut tape = self.0.lock();
         let (is_pipe, position) = match kind() {
             FileType::RegularFile => (false, rustix::fs::tell(io::stdin()).ok()?),
             FileType::Fifo | FileType::Socket => {
-                let mut tape = self.0.lock();
                 tape.marks += 1;
+                tape.keepers += usize::from(may_rewind);
                 (true, tape.position)
             }
             _ => return None,
@@ -66,7 +72,9 @@ impl OwnInput {
         Some(Mark {
             input: self,
             is_pipe,
+            may_rewind,
             position,
+            dropped: tape.dropped,
         })
     }
 
@@ -116,7 +124,8 @@ impl OwnInput {
 impl Mark<'_> {
     pub fn has_moved(&self) -> bool {
         if self.is_pipe {
-            self.input.0.lock().position != self.position
+            let tape = self.input.0.lock();
+            tape.position != self.position || tape.dropped != self.dropped
         } else {
             rustix::fs::tell(io::stdin()) != Ok(self.position)
         }
@@ -141,7 +150,9 @@ impl Mark<'_> {
 impl Drop for Mark<'_> {
     fn drop(&mut self) {
         if self.is_pipe {
-            self.input.0.lock().marks -= 1;
+            let mut tape = self.input.0.lock();
+            tape.marks -= 1;
+            tape.keepers -= usize::from(self.may_rewind);
         }
     }
 }
@@ -174,7 +185,14 @@ impl Tape {
             }
             pipe.write_all(&page[..size])?;
             let unread = await_reading(&pipe, far_end, end_notice)?;
-            self.position += size as u64 - unread;
+            let read = size as u64 - unread;
+            if self.keepers == 0 && self.position == self.length {
+                // The page was only peeked at, so it is all still in the pipe.
+                retry_on_intr(|| rustix::io::read(io::stdin(), &mut page[..read as usize]))?;
+                self.dropped += read;
+            } else {
+                self.position += read;
+            }
             while self.length < self.position {
                 let missing = (self.position - self.length) as usize;
                 if self.take(&mut page[..missing])? == 0 {

@@ -167,6 +167,11 @@ fn input_that_has_yet_to_arrive_counts_unless_the_tool_is_known_to_ignore_it() {
     assert_eq!(with_open_pipe(&scratch, Some("two")), "began two");
     assert_reasons(&scratch, &[("true", "its standard input changed")]);
 
+    scratch.tool("main", "sources: [hold]\nscript: echo began >> log; cksum");
+    let late = "{ until [ -s log ]; do sleep 0.02; done; seq 50000; } | tools run main";
+    let sum = scratch.shell("seq 50000 | cksum").success().stdout;
+    assert_eq!(scratch.shell(late).success().stdout, sum);
+
     let scratch = workspace("sources: [hold]\nscript: echo began >> log");
     assert_eq!(with_open_pipe(&scratch, None), "began");
     assert_eq!(with_open_pipe(&scratch, None), "");
