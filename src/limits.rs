@@ -180,6 +180,8 @@ pub const CRONS: usize = 100;
 pub const BACKLOG_SLOTS: usize = 1000;
 /// Missed slots over a year old that are still counted.
 pub const COUNTED_SLOTS: usize = 100_000;
+/// A pause that holds a slot for longer than this is more likely forgotten than maintenance.
+pub const HELD_SLOT: Span = Span::seconds(86_400);
 /// A clock that goes back by more than this was wrong before, and schedules start again from the new time.
 pub const CLOCK_CORRECTION: Span = Span::seconds(7 * 86_400);
 /// A schedule that is further behind than this had a wrong clock, then or now.

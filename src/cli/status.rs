@@ -52,6 +52,9 @@ impl Args {
 
 fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     let verdict = match overview.concerns.len() {
+        0 if overview.paused.is_some() => {
+            style("paused, and nothing else needs attention".to_owned()).yellow()
+        }
         0 => style("all is well".to_owned()).green(),
         1 => style("1 thing needs attention".to_owned()).red(),
         count => style(format!("{count} things need attention")).red(),

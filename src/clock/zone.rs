@@ -37,6 +37,11 @@ impl Zone {
         rules::describe(text).map(Self)
     }
 
+    /// The zone whose `name` this is.
+    pub fn from_name(text: &str) -> Option<Self> {
+        Self::named(text).or_else(|| Self::described(text))
+    }
+
     pub fn name(self) -> &'static str {
         self.0
     }

@@ -82,7 +82,16 @@ impl<'a> Publisher<'a> {
             }
             _ if run.status().is_failure() || self.is_cut_off => self.failed(tx, run),
             _ => match self.origin.slot() {
-                Some(slot) => self.missed(tx, slot, &format!("its run was {}", run.status())),
+                Some(slot) => {
+                    let reason = format!("its run was {}", run.status());
+                    self.missed(
+                        tx,
+                        Miss {
+                            is_chosen: true,
+                            ..Miss::at(slot, &reason)
+                        },
+                    )
+                }
                 None => Ok(()),
             },
         }
@@ -222,25 +231,19 @@ impl<'a> Publisher<'a> {
                 ..slot
             })?;
         }
-        self.missed(tx, time, LOCKED_OUT)
+        self.missed(tx, Miss::at(time, LOCKED_OUT))
     }
 
-    fn missed(&self, tx: &Transaction, time: Timestamp, reason: &str) -> Result<()> {
+    fn missed(&self, tx: &Transaction, miss: Miss) -> Result<()> {
         let Some(trigger) = self.origin.trigger_name() else {
             return Ok(());
         };
         // A forced backfill may repeat a slot that is done.
-        if self.origin.slot().is_some() && tx.is_slot_done(trigger, time)? {
+        if self.origin.slot().is_some() && tx.is_slot_done(trigger, miss.scheduled_for)? {
             return Ok(());
         }
-        let miss = Miss {
-            scheduled_for: time,
-            through: time,
-            count: 1,
-            reason: reason.into(),
-        };
-        tx.note_miss(trigger, miss)?;
-        self.leave_day_undone(tx, reason, false)
+        self.leave_day_undone(tx, &miss.reason, false)?;
+        tx.note_miss(trigger, miss)
     }
 
     fn leave_day_undone(&self, tx: &Transaction, reason: &str, has_failed: bool) -> Result<()> {

@@ -359,7 +359,7 @@ fn about_pause(facts: &Facts) -> Option<Concern> {
     let rules = facts.rules.as_ref()?;
     let planned = planned_until(facts.cursor.as_ref()?, facts.now);
     let slot = rules.after(planned).next()?;
-    if !rules.is_late(slot, facts.now) {
+    if !rules.is_late(slot + limits::HELD_SLOT.delta(), facts.now) {
         return None;
     }
     Some(Concern {

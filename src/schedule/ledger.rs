@@ -93,6 +93,14 @@ fn stranded_slot(
         return Ok(None);
     }
     let mut day = cursor.pending_day;
+    if let Some(pending) = day {
+        // A schedule that has come since then may have a slot on that day after all.
+        let eve = start_of_day(pending, rules.zone) - TimeDelta::seconds(1);
+        let first = rules.after(eve.max(before_minute(cursor.since))).next();
+        if first.is_some_and(|slot| rules.day_of(slot) == pending) {
+            day = None;
+        }
+    }
     if let Some(planned_at) = cursor.planned_at
         && cursor.zone.as_deref() != Some(zone.name())
     {

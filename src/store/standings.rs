@@ -52,6 +52,9 @@ pub struct Miss {
     pub through: Timestamp,
     pub count: i64,
     pub reason: String,
+    /// A person turned down each of them, and needs no alert about it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_chosen: bool,
 }
 
 fn standing(row: &Row) -> rusqlite::Result<Standing> {
@@ -95,6 +98,17 @@ impl Miss {
             through: slot.through,
             count: slot.count,
             reason: slot.reason.clone().unwrap_or_default(),
+            is_chosen: false,
+        }
+    }
+
+    pub fn at(time: Timestamp, reason: &str) -> Self {
+        Self {
+            scheduled_for: time,
+            through: time,
+            count: 1,
+            reason: reason.into(),
+            is_chosen: false,
         }
     }
 }
@@ -227,18 +241,21 @@ impl Transaction<'_> {
         )
     }
 
-    /// Only the first of an episode is left to be told.
+    /// Only the first of an episode that nobody chose is left to be told.
     pub fn note_miss(&self, trigger: &Name, new: Miss) -> Result<()> {
-        let (all, untold) = match self.standing(trigger)?.miss {
-            Some(old) => (
-                Miss {
-                    scheduled_for: old.scheduled_for,
-                    count: old.count + new.count,
-                    ..new
-                },
-                None,
-            ),
-            None => (new.clone(), Some(Json(new))),
+        let old = self.standing(trigger)?.miss;
+        let mut untold = None;
+        if !new.is_chosen && old.as_ref().is_none_or(|old| old.is_chosen) {
+            untold = Some(Json(new.clone()));
+        }
+        let all = match old {
+            Some(old) => Miss {
+                scheduled_for: old.scheduled_for,
+                count: old.count + new.count,
+                is_chosen: old.is_chosen && new.is_chosen,
+                ..new
+            },
+            None => new,
         };
         let sql = "UPDATE known_triggers SET miss = ?, untold_miss = ifnull(untold_miss, ?) WHERE name = ?";
         self.execute(sql, params![Json(all), untold, trigger])

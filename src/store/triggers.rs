@@ -35,7 +35,7 @@ impl Cursor {
     /// The day of its first slot after `time`, in the zone that it was planned in, unless that day has had a slot.
     pub fn day_to_come(&self, time: Timestamp) -> Option<NaiveDate> {
         let timing = self.trigger.timing()?;
-        let planned_in = Zone::described(self.zone.as_deref()?);
+        let planned_in = Zone::from_name(self.zone.as_deref()?);
         let zone = timing.timezone.or(planned_in)?;
         let schedule = timing.schedule().ok()?;
         let slot = schedule.after(time, zone).next()?;

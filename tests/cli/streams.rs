@@ -280,8 +280,10 @@ fn a_step_with_a_peer_gets_no_input_however_soon_that_ends() {
         "t",
         "steps: [{id: a, command: ['true']}, {id: b, needs: [], command: [sleep, '0.3']}, {id: c, needs: [b], script: wc -l | xargs > count}]",
     );
-    scratch.shell("seq 5 | tools t; cat count").prints("0\n");
     scratch
-        .shell("seq 5 | tools run --jobs 1 t; cat count")
+        .shell("seq 5 | tools t 2>/dev/null; cat count")
+        .prints("0\n");
+    scratch
+        .shell("seq 5 | tools run --jobs 1 t 2>/dev/null; cat count")
         .prints("5\n");
 }

@@ -58,14 +58,32 @@ fn a_slot_that_a_person_turned_down_is_missed() {
 }
 
 #[test]
-fn a_pause_is_a_concern_once_it_holds_a_slot() {
+fn a_miss_is_told_although_a_chosen_one_came_before_it() {
+    let mut scratch = nightly(
+        "approval: confirm\ncommand: ['true']",
+        &format!("{NIGHTLY}\ncatch_up: none"),
+    );
+    scratch.tool("tell", "script: echo told >> log");
+    scratch.trigger("told", "event: trigger.missed\ninvokes: tell");
+    let parked = scratch.json(&["history"]);
+    scratch.run(&["deny", id_of(&parked[0])]);
+    scratch.tick_at("26T12:00");
+    assert!(scratch.log_lines().is_empty());
+    scratch.tick_at("27T12:00");
+    assert_eq!(scratch.log_lines(), ["told"]);
+}
+
+#[test]
+fn a_pause_is_a_concern_once_it_has_held_a_slot_for_a_day() {
     let mut scratch = nightly(LOG_DATE, DATED);
     scratch.run(&["pause"]).success();
-    scratch.tick_at("27T02:00").success();
+    scratch.tick_at("28T02:00").success();
     assert!(concerns(&scratch).is_empty());
-    scratch.tick_at("27T03:00").success();
+    assert!(!scratch.run(&["status"]).stdout.contains("all is well"));
+    scratch.tick_at("28T03:00").success();
     assert_eq!(concerns(&scratch), ["held"]);
-    scratch.shell("tools resume && tools tick").success();
+    scratch.run(&["resume"]).success();
+    scratch.tick_at("28T03:01").success();
     assert!(concerns(&scratch).is_empty());
 }
 
@@ -162,7 +180,8 @@ fn a_deadline_counts_from_the_slots_that_there_really_were() {
     scratch.tick_at("27T06:30").exits(1);
     scratch
         .at("27T12:00")
-        .trigger("nightly", &trigger.replace("2:30", "2:45"));
+        .trigger("nightly", &trigger.replace("2:30", "2:45"))
+        .run(&["tick"]);
     assert_eq!(concerns(&scratch), ["failing", "overdue"]);
 }
 

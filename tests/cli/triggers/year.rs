@@ -164,9 +164,9 @@ impl Year {
                 status["paused"].is_object() && status["next"] == serde_json::json!([]),
                 "{day}"
             );
-            // Tonight's slot is not late yet.
+            // Only a slot that is over a day late is a concern.
             assert!(
-                self.undone(day).len() <= 1 || all.iter().any(|it| it["trigger_name"] == "archive"),
+                self.undone(day).len() <= 2 || all.iter().any(|it| it["trigger_name"] == "archive"),
                 "{day}: {status}"
             );
             return None;
