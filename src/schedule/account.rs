@@ -164,15 +164,7 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
         && let Some(start) = start_of_slots(facts)
     {
         // The ledger knows the past slots, which an edit or another zone does not move.
-        let planned = match &facts.cursor {
-            Some(cursor) => planned_until(cursor, facts.now),
-            None => start,
-        };
-        let unplanned = || {
-            rules
-                .after(answered_at.unwrap_or(planned).max(planned))
-                .next()
-        };
+        let unplanned = || rules.after(answered_at.unwrap_or(start).max(start)).next();
         if let Some(slot) = facts.unanswered_slot.or_else(unplanned) {
             deadlines.push(Overdue {
                 deadline: slot + within.delta(),
@@ -191,13 +183,13 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
     deadlines.into_iter().min_by_key(|it| it.deadline)
 }
 
-/// The time after which its slots count.
+/// The time after which the schedule, and not the ledger, says what its slots are.
 fn start_of_slots(facts: &Facts) -> Option<Timestamp> {
     if facts.trigger.is_check_in() {
         // The job of this very minute may have come and gone before the trigger was seen.
         return facts.standing.since.max(facts.standing.enabled_at);
     }
-    Some(before_minute(facts.cursor.as_ref()?.since))
+    Some(planned_until(facts.cursor.as_ref()?, facts.now))
 }
 
 fn about_tool(facts: &Facts) -> Option<Concern> {
