@@ -2,6 +2,7 @@
 
 import './scenes/approving.js';
 import './scenes/cards.js';
+import './scenes/check-ins.js';
 import './scenes/connection.js';
 import './scenes/editing.js';
 import './scenes/forms.js';

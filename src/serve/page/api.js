@@ -19,6 +19,9 @@ export class ApiError extends Error {
 /** Whether the fault is the server's or the connection's, and so may pass. @param {unknown} error */
 export const mayPass = (error) => error instanceof ApiError && (error.status === 0 || error.status >= 500);
 
+/** @param {unknown} error */
+export const isNotFound = (error) => error instanceof ApiError && error.status === 404;
+
 /**
  * Sends `change` when a token is given or forgotten, and `refused` when the server turns the present one down.
  * Sends `stale-link` when the token of a link was not taken.

@@ -2,7 +2,7 @@
 
 /** @import { Loaded } from '../load.js' */
 /** @import { CallResult, Run, RunDiff } from '../types.js' */
-import { ApiError } from '../api.js';
+import { isNotFound } from '../api.js';
 import { count, duration, exact, sentence, time, visible } from '../format.js';
 import { useApi } from '../load.js';
 import { html } from '../ui.js';
@@ -50,7 +50,7 @@ function newLines({ count: all, lines }) {
 export function Changes({ run }) {
   /** @type {Loaded<RunDiff>} */
   const { data: diff, error } = useApi(`/runs/${run.run_id}/diff`, { matters: ({ type }) => type === 'ready' });
-  if (!diff) return error instanceof ApiError && error.status === 404 ? null : failure(error);
+  if (!diff) return isNotFound(error) ? null : failure(error);
   const { before, after, input, vars, definitions, log, notes } = diff;
   const steps = diff.steps.filter(isNews);
   const parts = [

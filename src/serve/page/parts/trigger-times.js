@@ -21,7 +21,8 @@ function TriggerTrend({ trigger }) {
   });
   const last = runs?.at(-1);
   const latest = last && dotted(time(last.queued_at), words(last.status), duration(last.duration_seconds));
-  const none = error instanceof Error ? sentence(error.message) : runs && 'No run has ended yet';
+  const notYet = trigger.check_in ? 'No check-in yet' : 'No run has ended yet';
+  const none = error instanceof Error ? sentence(error.message) : runs && notYet;
   return html`<li data-trigger=${name}>
     <div>
       <div class="row"><a class="mono" href="#/tools/${invokes}"><strong>${name}</strong></a>${healthTags(trigger)}</div>

@@ -3,7 +3,7 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { Problem, ViewProps } from '../types.js' */
 import { go } from '../address.js';
-import { ApiError, call, mayPass, onSignOut, query } from '../api.js';
+import { ApiError, call, isNotFound, mayPass, onSignOut, query } from '../api.js';
 import { dotted } from '../format.js';
 import { reloadAll } from '../live.js';
 import { definitionsOnly, useApi, useReconnection } from '../load.js';
@@ -98,7 +98,7 @@ export function Edit({ workspace, kind, name }) {
   /** @type {Loaded<Source>} */
   const loaded = useApi(name && `${path}/source`, { matters: definitionsOnly });
   const [[draft, setDraft], [wasRefused, setRefused], work] = [useDraft(path), useState(false), useWork()];
-  const isGone = loaded.error instanceof ApiError && loaded.error.status === 404;
+  const isGone = isNotFound(loaded.error);
   /** @type {Source | undefined} */
   let source = name ? loaded.data : { text: OUTLINES[kind], etag: '*', line: 1 };
   const left = draft ?? source;

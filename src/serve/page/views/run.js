@@ -3,7 +3,7 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { Approval, Change, Message, Run, StatusChange, ViewProps, Waiting, Workspace } from '../types.js' */
 import { go } from '../address.js';
-import { post, query } from '../api.js';
+import { isNotFound, post, query } from '../api.js';
 import {
   caller,
   cost,
@@ -20,7 +20,7 @@ import {
   visible,
 } from '../format.js';
 import { listen } from '../live.js';
-import { useApi } from '../load.js';
+import { definitionsOnly, useApi } from '../load.js';
 import { SteadyButton, useWork } from '../parts/action.js';
 import { WaitingCalls } from '../parts/approval.js';
 import { failure, Heading, labelled, linkButton, notice, Panel, status, toolLink } from '../parts/basics.js';
@@ -55,7 +55,7 @@ function useChanges(cid) {
   return changes;
 }
 
-/** The tool whose `finally` it does, if it is such a run. That cannot be run again by itself. @param {Run} run */
+/** The tool whose `finally` it does, if it is such a run. @param {Run} run */
 function cleansUpAfter({ tool_name, children }) {
   const first = children?.find((call) => !call.kept);
   return first?.call?.startsWith('finally:') ? /^(.+)\.finally$/.exec(tool_name)?.[1] : undefined;
@@ -75,13 +75,16 @@ function Summary({ run, workspace }) {
     tokens && cost(run.cost),
   );
   const cleaned = cleansUpAfter(run);
+  // A check-in, a clean-up or a command of `tools exec` has no tool to run again.
+  const tool = useApi(`/tools/${run.tool_name}/`, { matters: definitionsOnly });
+  const hasTool = Boolean(tool.data) && !isNotFound(tool.error);
   const isStopping = isOpen(run.status) && (cancelling.isBusy || Boolean(run.stopping));
   const cancel = () => cancelling.start(() => post(`/runs/${run.run_id}/cancel`));
   const retry = () =>
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
     <${Heading} title=${run.display_name} badge=${status(isStopping ? 'stopping' : run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
-      ${isOwn && !cleaned && !run.has_no_tool && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
+      ${isOwn && hasTool && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
       ${isOwn && wasOpen && html`<${SteadyButton} isOff=${isStopping || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
     ${run.retry_of && html`<p class="muted">A retry of <a href="#/runs/${run.retry_of}">run ${shortId(run.retry_of)}</a>.</p>`}

@@ -62,7 +62,8 @@ function line(key, href, name, detail, state) {
 }
 
 /** @param {Overview} overview */
-function present({ running, waiting, queued, retries }) {
+function present({ running, waiting, queued, retries, concerns }) {
+  const slow = concerns.filter(({ kind }) => kind === 'slow').map(({ run_id }) => run_id);
   const open = [...running, ...waiting.filter((run) => run.status !== 'awaiting_approval')];
   return [
     ...open.map((run) =>
@@ -71,7 +72,7 @@ function present({ running, waiting, queued, retries }) {
         `#/runs/${run.run_id}`,
         run.tool_name,
         visible(run.hint ?? dotted(run.trigger_name, `since ${time(run.since)}`)),
-        run.status,
+        slow.includes(run.run_id) ? 'slow' : run.status,
       ),
     ),
     ...queued.map((lane) =>

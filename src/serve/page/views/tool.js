@@ -4,14 +4,14 @@
 /** @import { Mark } from '../parts/calendar.js' */
 /** @import { Change, Day, Edge, Json, ToolDetail, Trigger, ViewProps } from '../types.js' */
 import { refine } from '../address.js';
-import { ApiError, query } from '../api.js';
+import { isNotFound, query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
 import { definitionsOnly, useApi } from '../load.js';
 import { empty, failure, Heading, linkButton, Panel, problemList, tag, toolTags, warning } from '../parts/basics.js';
 import { asDay, Calendar, useCursor } from '../parts/calendar.js';
 import { RunForm, useTyped } from '../parts/form.js';
 import { callGraph } from '../parts/graph.js';
-import { HEALTH, nextRun } from '../parts/health.js';
+import { HEALTH, healthTags, nextRun } from '../parts/health.js';
 import { runList } from '../parts/run-list.js';
 import { Trend } from '../parts/trend.js';
 import { html } from '../ui.js';
@@ -56,7 +56,7 @@ function marksOf(days, notes) {
   return marks;
 }
 
-/** @param {ViewProps & {name: string, tool?: ToolDetail}} props */
+/** @param {ViewProps & {name: string, tool?: ToolDetail}} props Without a tool there is no form. */
 function Body({ name, tool, options: { day: given, failures, period, until } }) {
   const chosen = asDay(given);
   const date_parameter = tool?.date_parameter;
@@ -111,12 +111,20 @@ function Body({ name, tool, options: { day: given, failures, period, until } }) 
   `;
 }
 
-/** A command of `tools exec`, a check-in or a tool that is gone has only its history. @param {ViewProps & {name: string}} props */
-function Job({ name, ...props }) {
-  const { data: isKnown, error } = useApi(`/tools/${name}/times?limit=1`, { matters: definitionsOnly });
-  if (!isKnown) return failure(error);
+/** A check-in, a command of `tools exec` or a tool that is gone still has runs. @param {ViewProps & {name: string, error: unknown}} props */
+function WithoutTool({ name, error, ...props }) {
+  const known = useApi(`/tools/${name}/times?limit=1`, { matters: definitionsOnly });
+  /** @type {Trigger[]} */
+  const triggers = useApi('/triggers', HEALTH).data ?? [];
+  if (!known.data) return known.error ? failure(error) : null;
+  const watcher = triggers.find((trigger) => trigger.check_in && trigger.name === name);
+  const lead = watcher
+    ? `It runs elsewhere, and ${watcher.when}.`
+    : 'These runs were recorded under a name that no tool has.';
   return html`
-    <${Heading} title=${name} lead="No tool has this name, so it cannot be run from here." />
+    <${Heading} title=${watcher?.display_name ?? name} badge=${watcher && healthTags(watcher)} lead=${lead}>
+      ${watcher && linkButton(props.workspace.allow_edit ? 'Edit' : 'Definition', `#/triggers/${name}/source`)}
+    <//>
     <${Body} name=${name} ...${props} />
   `;
 }
@@ -125,10 +133,8 @@ function Job({ name, ...props }) {
 export function ToolView({ name, ...props }) {
   /** @type {Loaded<ToolDetail>} */
   const { data: tool, error } = useApi(`/tools/${name}/`, { matters: definitionsOnly });
-  if (!tool) {
-    const isAbsent = error instanceof ApiError && error.status === 404;
-    return isAbsent ? html`<${Job} name=${name} ...${props} />` : failure(error);
-  }
+  if (isNotFound(error)) return html`<${WithoutTool} name=${name} error=${error} ...${props} />`;
+  if (!tool) return failure(error);
   const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
   return html`
     <div class="stack tight">

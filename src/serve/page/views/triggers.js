@@ -40,7 +40,7 @@ function TriggerRow({ trigger, mayFire }) {
     </div>
     <div>
       <small class="muted">${check_in ? 'Watches' : 'Runs'} </small>${toolLink(invokes)}
-      ${next && html`<p class="muted">Next ${time(next)}</p>`}
+      ${next && html`<p class="muted">${check_in ? 'Expected' : 'Next'} ${time(next)}</p>`}
       ${obstacle && trigger.enabled && !check_in && html`<p class="muted">It will not fire as things stand</p>`}
     </div>
     <div class="row apart">${last}${canFire && html`<${SteadyButton} isOff=${work.isBusy} onClick=${fire}>Run now<//>`}</div>

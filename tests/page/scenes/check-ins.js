@@ -1,0 +1,64 @@
+import assert from 'node:assert/strict';
+import { PHONE, scene, until, waitingFor } from '../harness.js';
+
+const SECRET = 'a-long-enough-secret-for-pings';
+
+scene('a job that checks in is shown, and is not offered to be run', async ({ page, workspace, user }) => {
+  workspace.write('.env', `PING=${SECRET}`);
+  workspace.trigger('borg', { check_in: 'PING', cron: '0 3 * * *', expect_success_within: '1h' });
+  await workspace.serve('--daemon');
+  const ping = async (/** @type {string} */ path, body = '') => {
+    const answer = await fetch(`${workspace.announced.url}/ping/${SECRET}/borg${path}`, { method: 'POST', body });
+    assert(answer.ok);
+  };
+  const row = page.locator('[data-trigger=borg]');
+  await page.setViewportSize(PHONE);
+  await user.open();
+  await user.see('checks in at 03:00', row);
+  await user.see('No check-in yet', row);
+  await ping('/start');
+  await user.see('borg', page.getByLabel('Now'));
+  await ping('', 'archive made');
+  await ping('/2', 'repository is locked');
+  await user.see('1 thing needs attention');
+  await row.locator('.sparkline .failure').click();
+  await user.see('repository is locked', page.getByLabel('What changed'));
+  assert.equal(await user.button('Run again').count(), 0);
+
+  await user.follow('borg');
+  await user.see('It runs elsewhere');
+  await user.see('2 runs · 1 failure');
+  assert.equal(await page.locator('main :is(form, [role=alert])').count(), 0);
+  await user.follow('Triggers');
+  await user.see(/Expected .*26.*03:00/, row);
+  assert.equal(await user.button('Run now').count(), 0);
+});
+
+scene('the runs of `tools exec` have a page, and a name with no runs has none', async ({ workspace, user }) => {
+  workspace.tools('exec', '--name', 'sweep', '--', 'true');
+  await user.open('tools/sweep');
+  await user.see('a name that no tool has');
+  await user.see(/^1 run · median/);
+  await user.visit('tools/other');
+  await user.see('there is no tool named other');
+});
+
+scene('a run that takes far longer than usual is called slow', async ({ page, workspace, user }) => {
+  workspace.tool('job', { script: `test ! -e hang || { touch begun; ${waitingFor('done')}; }` });
+  workspace.trigger('nightly', { cron: '0 3 1 1 *', invokes: 'job', catch_up: 'none' });
+  for (const day of [20, 21, 22, 23, 24]) workspace.toolsAt(`2026-03-${day}T08:00:00Z`, 'triggers', 'fire', 'nightly');
+  workspace.write('hang');
+  const { run_id } = workspace.toolsAt('2026-03-25T11:00:00Z', 'triggers', 'fire', 'nightly', '--detach');
+  await until(() => workspace.has('begun'));
+  await workspace.serve('--daemon');
+  await user.open();
+  await user.see('usually takes', page.locator('.concerns'));
+  await user.see('slow', page.getByLabel('Now'));
+  await user.see('slow', page.locator('[data-trigger=nightly]'));
+  await user.follow('See the run');
+  await user.see(`run ${run_id.slice(0, 8)}`);
+  workspace.write('done');
+  await page.locator('h1 [data-status=completed]').waitFor();
+  await user.follow('Status');
+  await user.see('All is well');
+});
