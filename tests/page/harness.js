@@ -181,7 +181,8 @@ function userOf(page, workspace) {
         all.flatMap((element) => {
           const range = document.createRange();
           range.selectNodeContents(element);
-          const [text, box] = [range.getBoundingClientRect(), element.getBoundingClientRect()];
+          const text = range.getBoundingClientRect();
+          const box = element.getBoundingClientRect();
           const isWhole =
             text.width > 0 && text.left >= box.left - 1 && text.right <= Math.min(box.right + 1, innerWidth);
           return isWhole ? [] : [element.textContent];
@@ -233,7 +234,8 @@ function serveSources(page) {
  */
 export function scene(name, play) {
   test(name, async () => {
-    const [workspace, page] = [new Workspace(), await browser.newPage({ locale: 'en-GB' })];
+    const workspace = new Workspace();
+    const page = await browser.newPage({ locale: 'en-GB' });
     const faults = watch(page, workspace);
     page.setDefaultTimeout(PATIENCE_MS);
     if (process.env.TOOLS_TEST_SOURCES) await serveSources(page);

@@ -25,7 +25,8 @@ export async function fakeModel(...replies) {
   const server = createServer(async (request, response) => {
     let body = '';
     for await (const piece of request) body += piece;
-    const [reply, usage] = [replies[requests.push(body) - 1], { prompt_tokens: 1000, completion_tokens: 100 }];
+    const reply = replies[requests.push(body) - 1];
+    const usage = { prompt_tokens: 1000, completion_tokens: 100 };
     response.setHeader('Content-Type', 'application/json').end(JSON.stringify({ choices: [choice(reply)], usage }));
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');

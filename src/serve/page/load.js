@@ -36,7 +36,10 @@ export function useLoad(key, load, { matters = () => true, everyMs = 0 } = {}) {
   latest.current = { load, matters };
   useLayoutEffect(() => {
     if (!key) return;
-    let [isWanted, isBusy, isStale, timer] = [true, false, false, 0];
+    let isWanted = true;
+    let isBusy = false;
+    let isStale = false;
+    let timer = 0;
     const refresh = async () => {
       isStale = true;
       if (isBusy) return;

@@ -101,7 +101,8 @@ scene('Approve and Deny are large and far apart on a phone', async ({ page, work
   workspace.tools('run', 'wipe', '--what', 'a');
   await page.setViewportSize(PHONE);
   await user.open('approvals');
-  const [approve, deny] = [await user.button('Approve').boundingBox(), await user.button('Deny').boundingBox()];
+  const approve = await user.button('Approve').boundingBox();
+  const deny = await user.button('Deny').boundingBox();
   assert(approve && deny && approve.height >= 48 && deny.height >= 48);
   assert(deny.y - approve.y - approve.height >= 48);
 });

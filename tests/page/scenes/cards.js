@@ -54,7 +54,8 @@ scene('cards come a page at a time, each once', async ({ page, workspace, user }
   });
   workspace.tools('run', 'scribe');
   await user.open('cards');
-  const [cards, top] = [page.locator('.prose'), () => page.evaluate(() => Math.round(scrollY))];
+  const cards = page.locator('.prose');
+  const top = () => page.evaluate(() => Math.round(scrollY));
   await until(async () => (await cards.count()) === 20);
   const first = await cards.allTextContents();
   await page.getByRole('link', { name: 'Older cards' }).scrollIntoViewIfNeeded();

@@ -48,7 +48,8 @@ scene('each fault shows at its field, and the first gets the focus', async ({ pa
   await user.see('shorter than 3', field('title'));
   await user.see('Item 2: "wide" is not', field('widths'));
   await until(() => user.hasFocus(page.locator('[name=title]')));
-  const [header, first] = [await page.locator('.top').boundingBox(), await field('title').boundingBox()];
+  const header = await page.locator('.top').boundingBox();
+  const first = await field('title').boundingBox();
   assert(header && first && first.y >= header.height);
   assert.equal(await page.locator('.fault, .notice').count(), 2);
   await page.keyboard.type('c');

@@ -62,7 +62,8 @@ scene('clicks and focus hold while a run changes', async ({ page, workspace, use
   await user.open(`runs/${await workspace.start('both')}`);
   await page.locator('[data-tool=hold][data-status=running]').waitFor();
   for (const tool of ['quick', 'hold']) {
-    const [row, clock] = [page.locator(`[data-tool=${tool}]`), page.locator('[data-tool=hold] .took')];
+    const row = page.locator(`[data-tool=${tool}]`);
+    const clock = page.locator('[data-tool=hold] .took');
     await page.mouse.move(...(await user.aimAt(row.locator('code'))));
     await page.mouse.down();
     const before = await clock.innerText();

@@ -40,7 +40,8 @@ function Call({ call, tool, root, children }) {
 
 /** The calls of one run. @param {{calls: Waiting[], tools: Tool[], root: string, decide: Decide}} props */
 function Card({ calls, tools, root, decide }) {
-  const [[first], isJoint] = [calls, calls.length > 1];
+  const [first] = calls;
+  const isJoint = calls.length > 1;
   const mayDecide = first.may_decide ?? true;
   const facts = dotted(
     first.trigger_name !== 'manual' && first.trigger_name,

@@ -75,7 +75,9 @@ export function failure(...errors) {
  */
 export function problemList(problems, opener) {
   const item = (/** @type {Problem} */ problem) => {
-    const [place, open, hint] = [`${problem.file}:${problem.line}`, opener?.(problem), advice(problem.hint)];
+    const place = `${problem.file}:${problem.line}`;
+    const open = opener?.(problem);
+    const hint = advice(problem.hint);
     return html`<li key="${place} ${problem.message}">
       ${tag(problem.severity, problem.severity === 'error' ? 'bad' : 'warn')}
       ${open ? html`<button class="link mono" onClick=${open}>${place}</button>` : html`<code>${place}</code>`}

@@ -52,7 +52,8 @@ function tally({ status, runs = 0, failures = 0 }) {
  *   onChoose: (date: string) => void}} props
  */
 export function Calendar({ cursor, chosen, marks, onChoose }) {
-  const [grid, wantsFocus] = [useRef(/** @type {?HTMLElement} */ (null)), useRef(false)];
+  const grid = useRef(/** @type {?HTMLElement} */ (null));
+  const wantsFocus = useRef(false);
   useLayoutEffect(() => {
     /** @type {?HTMLElement | undefined} */
     const stop = grid.current?.querySelector('[tabindex="0"]');
@@ -67,12 +68,14 @@ export function Calendar({ cursor, chosen, marks, onChoose }) {
     cursor.moveTo(to);
   };
 
-  const [month, now] = [monthOf(cursor.date), today()];
+  const month = monthOf(cursor.date);
+  const now = today();
   const dates = Array.from({ length: 42 }, (_, index) => addDays(month, index - weekday(month)));
   const cell = (/** @type {string} */ date) => {
     if (date < month) return html`<span key=${date} />`;
     const mark = marks[date];
-    const [label, isOff] = [mark ? `${day(date)}: ${mark.title}` : day(date), date > now && !mark];
+    const label = mark ? `${day(date)}: ${mark.title}` : day(date);
+    const isOff = date > now && !mark;
     return html`<button key=${date} class=${mark?.hasNotes ? 'has-notes' : null} data-date=${date}
       data-status=${mark?.status} title=${label} aria-label=${label} aria-current=${date === now ? 'date' : null}
       aria-pressed=${date === chosen} aria-disabled=${isOff} tabindex=${date === cursor.date ? 0 : -1}

@@ -57,7 +57,9 @@ export function Chart({ runs }) {
   const pointed = runs.find((run) => run.run_id === pointedAt);
   const stop = pointed ?? runs.at(-1);
   const times = runs.map((run) => Date.parse(run.queued_at));
-  const [start, end, most] = [Math.min(...times), Math.max(...times), longest(runs)];
+  const start = Math.min(...times);
+  const end = Math.max(...times);
+  const most = longest(runs);
   const ceiling = CEILINGS.find((seconds) => seconds >= most) ?? Math.ceil(most / 7200) * 7200;
   const points = runs.map((run, index) => ({
     run,

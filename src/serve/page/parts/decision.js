@@ -16,7 +16,8 @@ function obstacle({ approval: { policy, preview } }) {
 
 /** @param {{calls: Waiting[], decide: Decide}} props */
 export function Decision({ calls, decide }) {
-  const [{ isBusy, start }, [reason, setReason]] = [useWork(), useState('')];
+  const { isBusy, start } = useWork();
+  const [reason, setReason] = useState('');
   const all = calls.length > 1 ? ` all ${calls.length}` : '';
   const blocked = calls.find(obstacle);
   const approve = () => start(() => decide(calls, 'approve'));

@@ -60,7 +60,8 @@ function inWords({ path, message }) {
 
 /** @param {{field: Field, value: string, faults: Fault[], onType: (text: string) => void}} props */
 function FormField({ field, value, faults, onType }) {
-  const [id, help] = [useId(), [field.description, field.advice].filter(Boolean).join(' ')];
+  const id = useId();
+  const help = [field.description, field.advice].filter(Boolean).join(' ');
   const shared = {
     id,
     value,
@@ -98,7 +99,9 @@ function unreadable(form, others) {
 
 /** @param {{tool: ToolDetail, typed: ReturnType<typeof useTyped>}} props */
 export function RunForm({ tool, typed }) {
-  const [work, form, named] = [useWork(), useRef(/** @type {?HTMLFormElement} */ (null)), fieldsOf(tool)];
+  const work = useWork();
+  const form = useRef(/** @type {?HTMLFormElement} */ (null));
+  const named = fieldsOf(tool);
   const takesOthers = tool.input_schema && (tool.input_schema.additionalProperties ?? !tool.input_schema.properties);
   const fields = takesOthers ? [...named, OTHERS] : named;
   const [edited, setEdited] = useState(/** @type {string[]} */ ([]));

@@ -4,7 +4,11 @@
 /** @import { Edge } from '../types.js' */
 import { html } from '../ui.js';
 
-const [LETTER, PADDING, HEIGHT, ROW, GAP] = [7.3, 12, 26, 33, 40];
+const LETTER = 7.3;
+const PADDING = 12;
+const HEIGHT = 26;
+const ROW = 33;
+const GAP = 40;
 /** On a narrow screen it shrinks this far, and then scrolls. */
 const SMALLEST_SCALE = 0.75;
 
@@ -14,7 +18,8 @@ const SMALLEST_SCALE = 0.75;
 function arrange(name, edges) {
   /** @type {[Box, Box][]} */
   const arrows = [];
-  const [unfolded, sources] = [new Set(), edges.filter((edge) => edge.to === name)];
+  const unfolded = new Set();
+  const sources = edges.filter((edge) => edge.to === name);
   let rows = 0;
   /** Leaves take the next row, and a caller the middle of its callees'. @param {string} name @param {number} column @returns {Box} */
   const place = (name, column) => {
@@ -45,17 +50,23 @@ export function callGraph(name, edges) {
   for (const { column, label } of boxes)
     widths[column] = Math.max(widths[column] ?? 0, label.length * LETTER + 2 * PADDING);
   const rows = boxes.map((box) => box.row);
-  const [top, bottom] = [Math.min(...rows), Math.max(...rows)];
+  const top = Math.min(...rows);
+  const bottom = Math.max(...rows);
   const left = (/** @type {number} */ column) => widths.slice(0, column).reduce((x, width) => x + width + GAP, 1);
   const middle = (/** @type {Box} */ box) => (box.row - top + 0.5) * ROW;
 
   const lines = arrows.map(([from, to]) => {
-    const [end, y1, y2] = [left(to.column) - 1, middle(from), middle(to)];
+    const end = left(to.column) - 1;
+    const y1 = middle(from);
+    const y2 = middle(to);
     const curve = `M${end - GAP + 1} ${y1}C${end - GAP / 2} ${y1} ${end - GAP * 0.75} ${y2} ${end - 5} ${y2}h5`;
     return html`<path class=${from.kind} d="${curve}m-4 -3l4 3l-4 3" />`;
   });
   const nodes = boxes.map((box) => {
-    const [x, y, width, isTrigger] = [left(box.column), middle(box), widths[box.column], box.kind === 'trigger'];
+    const x = left(box.column);
+    const y = middle(box);
+    const width = widths[box.column];
+    const isTrigger = box.kind === 'trigger';
     return html`<a class=${box.kind} href=${isTrigger ? '#/triggers' : `#/tools/${box.name}`}>
       <rect x=${x} y=${y - HEIGHT / 2} width=${width} height=${HEIGHT} rx=${isTrigger ? HEIGHT / 2 : 6} />
       <text x=${x + width / 2} y=${y + 4}>${box.label}</text>

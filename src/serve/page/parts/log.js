@@ -10,10 +10,12 @@ import { Button, useWork } from './action.js';
 import { empty, failure, Panel, warning } from './basics.js';
 import { paint } from './terminal.js';
 
-const [FIRST_LINES, MOST_LINES] = [1000, 16_000];
+const FIRST_LINES = 1000;
+const MOST_LINES = 16_000;
 /** A log that only repeats an output of up to so many lines is not shown. */
 const FEW_LINES = 20;
-const [POLL_MS, TYPING_MS] = [1000, 200];
+const POLL_MS = 1000;
+const TYPING_MS = 200;
 
 /** The server gives one call after another. @param {string} path @returns {Promise<LogPiece[]>} */
 async function loadLines(path) {
@@ -57,7 +59,8 @@ function sources(call, above = '') {
 async function download(call) {
   const parts = [];
   for await (const page of pages(`/runs/${call.run_id}/logs`)) parts.push(new Blob(page.map(({ text }) => text)));
-  const [href, name] = [URL.createObjectURL(new Blob(parts)), `${call.tool_name}-${shortId(call.run_id)}.log`];
+  const href = URL.createObjectURL(new Blob(parts));
+  const name = `${call.tool_name}-${shortId(call.run_id)}.log`;
   Object.assign(document.createElement('a'), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -88,7 +91,9 @@ function Lines({ call, lines, sought }) {
 
 /** @param {{call: Run}} props */
 export function Log({ call }) {
-  const [[typed, setTyped], [sought, setSought], [most, setMost]] = [useState(''), useState(''), useState(FIRST_LINES)];
+  const [typed, setTyped] = useState('');
+  const [sought, setSought] = useState('');
+  const [most, setMost] = useState(FIRST_LINES);
   useLayoutEffect(() => {
     const timer = setTimeout(() => setSought(typed), TYPING_MS);
     return () => clearTimeout(timer);
@@ -98,7 +103,8 @@ export function Log({ call }) {
     matters: (change) => change.type !== 'tool_call' || change.cid === call.cid,
     everyMs: call.status === 'running' ? POLL_MS : 0,
   });
-  const [saving, isShown] = [useWork(), useRef(false)];
+  const saving = useWork();
+  const isShown = useRef(false);
   const repeatsOutput = lines && lines.length <= FEW_LINES && lines.map(({ text }) => text).join('') === call.output;
   isShown.current ||= Boolean(call.log_missing || (lines?.length && !repeatsOutput));
   if (!isShown.current) return null;
@@ -108,7 +114,8 @@ export function Log({ call }) {
       onInput=${(/** @type {{target: HTMLInputElement}} */ event) => setTyped(event.target.value)} />
     <${Button} isOff=${saving.isBusy} onClick=${() => saving.start(() => download(call))}>Download<//>
   </div>`;
-  const [isCut, noun] = [(lines?.length ?? 0) >= most, sought ? 'matching line' : 'line'];
+  const isCut = (lines?.length ?? 0) >= most;
+  const noun = sought ? 'matching line' : 'line';
   const none = lines ? (sought ? 'No line matches.' : 'Nothing was kept.') : 'Loading…';
   return html`<${Panel} title="Log" aside=${tools}>
     ${failure(saving.error, error)}

@@ -24,7 +24,9 @@ export function Paused({ pause: { until, reason }, mayResume }) {
 }
 
 export function PauseForm() {
-  const [work, [length, setLength], [reason, setReason]] = [useWork(), useState(''), useState('')];
+  const work = useWork();
+  const [length, setLength] = useState('');
+  const [reason, setReason] = useState('');
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     work.start(() => post(`/pause${query({ for: length, reason })}`).then(reloadAll));

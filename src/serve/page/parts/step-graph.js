@@ -4,7 +4,10 @@
 import { dotted, FAILURES, isOpen, placeOf, SUCCESSES, words } from '../format.js';
 import { html, useLayoutEffect, useRef } from '../ui.js';
 
-const [WIDTH, HEIGHT, ROW, GAP] = [164, 58, 68, 28];
+const WIDTH = 164;
+const HEIGHT = 58;
+const ROW = 68;
+const GAP = 28;
 
 /** @typedef {{step?: Step, column: number, row: number, after: Place[]}} Place With no step, it is room for a line. */
 
@@ -59,8 +62,10 @@ const corner = ({ column, row }) => [column * (WIDTH + GAP), row * ROW];
 
 /** @param {Place} from @param {Place} to */
 function line(from, to) {
-  const [[, y1], [x, y2]] = [corner(from), corner(to)];
-  const [start, end] = [y1 + HEIGHT / 2, y2 + HEIGHT / 2];
+  const [, y1] = corner(from);
+  const [x, y2] = corner(to);
+  const start = y1 + HEIGHT / 2;
+  const end = y2 + HEIGHT / 2;
   const curve = `M${x - GAP} ${start}C${x - GAP / 2} ${start} ${x - GAP * 0.75} ${end} ${x - 5} ${end}`;
   return html`<path d="${curve}${to.step ? 'h4m-4 -3l4 3l-4 3' : `h${WIDTH + 5}`}" />`;
 }
@@ -87,7 +92,8 @@ function progress(run, { list, status }, calls) {
 
 /** @param {{run: Run, chosen: string, choose: (id: string) => void}} props */
 export function StepGraph({ run, chosen, choose }) {
-  const [{ places, width, height }, frame] = [arrange(run.steps ?? []), useRef(/** @type {?HTMLElement} */ (null))];
+  const { places, width, height } = arrange(run.steps ?? []);
+  const frame = useRef(/** @type {?HTMLElement} */ (null));
   // Where the graph is wider than the screen, it opens on the step that is going on or has failed.
   useLayoutEffect(() => {
     const news = places.find(({ step }) => step?.status && (isOpen(step.status) || FAILURES.includes(step.status)));
@@ -96,7 +102,8 @@ export function StepGraph({ run, chosen, choose }) {
   const byId = new Map(run.children?.map((call) => [call.run_id, call]));
   const box = (/** @type {Place} */ place) => {
     if (!place.step) return null;
-    const [{ list, id, label, run_ids }, [left, top]] = [place.step, corner(place)];
+    const { list, id, label, run_ids } = place.step;
+    const [left, top] = corner(place);
     const calls = run_ids.flatMap((id) => byId.get(id) ?? []);
     const call = calls.find((call) => call.status === place.step?.status);
     const { status, state } = progress(run, place.step, calls);

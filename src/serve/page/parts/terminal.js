@@ -37,7 +37,8 @@ function takeColour(codes) {
 function restyled(old, codes) {
   let pen = { ...old };
   for (let code = codes.shift(); code !== undefined; code = codes.shift()) {
-    const [tens, digit] = [Math.floor(code / 10), code % 10];
+    const tens = Math.floor(code / 10);
+    const digit = code % 10;
     const colour = () => (digit === 8 ? takeColour(codes) : COLOURS[digit]);
     if (code === 0) pen = {};
     else if (STYLES[code]) Object.assign(pen, STYLES[code]);

@@ -66,7 +66,8 @@ function useFindings(text, isGone, trial) {
  * @param {{text: string, source: Source, findings: ReturnType<typeof useFindings>, onType?: (text: string) => void}} props
  */
 function Editor({ text, source, findings, onType }) {
-  const [field, lines] = [useRef(/** @type {?HTMLTextAreaElement} */ (null)), text.split(/\r?\n/)];
+  const field = useRef(/** @type {?HTMLTextAreaElement} */ (null));
+  const lines = text.split(/\r?\n/);
   const isHere = (/** @type {Problem} */ problem) => !source.file || problem.file === source.file;
   const marked = new Set(findings?.problems.filter(isHere).map((problem) => problem.line - source.line));
   const select = (/** @type {number} */ index) => {
@@ -93,11 +94,14 @@ function Editor({ text, source, findings, onType }) {
 
 /** @param {ViewProps & {kind: string, name?: string}} props A new definition has no name. */
 export function Edit({ workspace, kind, name }) {
-  const [list, mayEdit] = [`/${kind}s`, workspace.allow_edit];
+  const list = `/${kind}s`;
+  const mayEdit = workspace.allow_edit;
   const [path, saving] = name ? [`${list}/${name}`, 'PUT'] : [list, 'POST'];
   /** @type {Loaded<Source>} */
   const loaded = useApi(name && `${path}/source`, { matters: definitionsOnly });
-  const [[draft, setDraft], [wasRefused, setRefused], work] = [useDraft(path), useState(false), useWork()];
+  const [draft, setDraft] = useDraft(path);
+  const [wasRefused, setRefused] = useState(false);
+  const work = useWork();
   const isGone = isNotFound(loaded.error);
   /** @type {Source | undefined} */
   let source = name ? loaded.data : { text: OUTLINES[kind], etag: '*', line: 1 };

@@ -51,7 +51,8 @@ function filter(label, chosen, choices, choose) {
 export function History({ options: { tool, status, all, day: chosen, failures, before } }) {
   const address = (/** @type {Json} */ changes) =>
     `#/runs${query({ tool, status, all, day: chosen, failures, ...changes })}`;
-  const [cursor, statuses] = [useCursor(chosen), status === 'failed' ? FAILURES.join() : status];
+  const cursor = useCursor(chosen);
+  const statuses = status === 'failed' ? FAILURES.join() : status;
   const listed = {
     tool,
     all,

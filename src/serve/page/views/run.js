@@ -63,7 +63,9 @@ function cleansUpAfter({ tool_name, children }) {
 
 /** Cancel and Run again each keep a place of their own, so that a late click on one never meets the other. @param {{run: Run, workspace: Workspace}} props */
 function Summary({ run, workspace }) {
-  const [work, [wasOpen], isOwn] = [useWork(), useState(isOpen(run.status)), mayControl(workspace, run)];
+  const work = useWork();
+  const [wasOpen] = useState(isOpen(run.status));
+  const isOwn = mayControl(workspace, run);
   const cancelling = useWork();
   const tokens = flatten(run).reduce((sum, { call }) => sum + (call.input_tokens ?? 0) + (call.output_tokens ?? 0), 0);
   const facts = dotted(
@@ -135,7 +137,9 @@ function Conversation({ call }) {
 
 /** @param {ViewProps & {asked: Run}} props `asked` may be any call of the tree. */
 function Tree({ workspace, asked }) {
-  const [[chosen, choose], [isRunning, setRunning], { cid }] = [useState(asked.run_id), useState(false), asked];
+  const [chosen, choose] = useState(asked.run_id);
+  const [isRunning, setRunning] = useState(false);
+  const { cid } = asked;
   /** @type {Loaded<Run>} */
   const { data: stored = asked.parent_run_id ? undefined : asked, error } = useApi(
     `/runs/${cid}`,

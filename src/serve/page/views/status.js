@@ -106,7 +106,8 @@ export function Status({ workspace }) {
   const latest = useApi(`/runs?limit=${LATEST_RUNS}`);
   const waiting = useApi('/approvals').data ?? [];
   if (!overview) return failure(error);
-  const [{ length }, lines] = [overview.concerns, present(overview)];
+  const { length } = overview.concerns;
+  const lines = present(overview);
   const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
   return html`
     <${Heading} title=${sentence(verdict)} lead="${overview.scheduler.alive ? 'A scheduler is running. ' : ''}${inZone()}">

@@ -25,9 +25,11 @@ function Connections({ name }) {
   const edges = useApi('/graph', { matters: definitionsOnly }).data ?? [];
   /** @type {Trigger[]} */
   const triggers = useApi('/triggers', { ...HEALTH, matters: definitionsOnly }).data ?? [];
-  const [graph, own] = [callGraph(name, edges), triggers.filter(({ invokes }) => invokes === name)];
+  const graph = callGraph(name, edges);
+  const own = triggers.filter(({ invokes }) => invokes === name);
   const line = (/** @type {Trigger} */ trigger) => {
-    const [{ name, when, health }, next] = [trigger, nextRun(trigger)];
+    const { name, when, health } = trigger;
+    const next = nextRun(trigger);
     return html`<p key=${name} class="row cause">
       <code>${name}</code>${when}${health !== 'ok' && tag(words(health), 'warn')}
       ${next && html`<span class="muted">next ${time(next)}</span>`}
@@ -60,7 +62,8 @@ function marksOf(days, notes) {
 function Body({ name, tool, options: { day: given, failures, period, until } }) {
   const chosen = asDay(given);
   const date_parameter = tool?.date_parameter;
-  const [typed, cursor] = [useTyped(name), useCursor(chosen)];
+  const typed = useTyped(name);
+  const cursor = useCursor(chosen);
   const address = (/** @type {Json} */ changes) =>
     `#/tools/${name}${query({ day: chosen, failures, period, until, ...changes })}`;
   const noDay = address({ day: '', failures: false });

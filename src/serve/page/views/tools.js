@@ -39,11 +39,10 @@ function tiles(tools, triggers, search) {
 
 /** @param {ViewProps} props */
 export function Tools({ workspace }) {
-  /** @type {[Loaded<Tool[]>, Loaded<Trigger[]>]} */
-  const [tools, triggers] = [
-    useApi('/tools', { matters: definitionsOnly }),
-    useApi('/triggers', { matters: definitionsOnly }),
-  ];
+  /** @type {Loaded<Tool[]>} */
+  const tools = useApi('/tools', { matters: definitionsOnly });
+  /** @type {Loaded<Trigger[]>} */
+  const triggers = useApi('/triggers', { matters: definitionsOnly });
   const [search, setSearch] = useState('');
   const totals =
     tools.data && triggers.data && `${count(tools.data.length, 'tool')} and ${count(triggers.data.length, 'trigger')}`;

@@ -22,7 +22,8 @@ const startsOnSchedule = ({ type, check_in }) => type === 'schedule' && !check_i
 
 /** @param {{trigger: Trigger, mayFire: boolean}} props */
 function TriggerRow({ trigger, mayFire }) {
-  const [{ name, concerns, when, invokes, obstacle, last_run, check_in }, next] = [trigger, nextRun(trigger)];
+  const { name, concerns, when, invokes, obstacle, last_run, check_in } = trigger;
+  const next = nextRun(trigger);
   const last = last_run
     ? html`<a href="#/runs/${last_run.run_id}">${status(last_run.status)}<p class="muted">${time(last_run.queued_at)}</p></a>`
     : html`<span class="muted">${check_in ? 'No check-in yet' : 'Not fired yet'}</span>`;
@@ -60,12 +61,12 @@ function eventRow({ name, description, payload, triggers }) {
 
 /** @param {ViewProps} props */
 export function Triggers({ workspace }) {
-  /** @type {[Loaded<Trigger[]>, Loaded<Overview>, Loaded<EventKind[]>]} */
-  const [{ data: triggers, error }, { data: overview }, events] = [
-    useApi('/triggers', HEALTH),
-    useApi('/status', { ...HEALTH, matters: definitionsOnly }),
-    useApi('/triggers/events', { matters: definitionsOnly }),
-  ];
+  /** @type {Loaded<Trigger[]>} */
+  const { data: triggers, error } = useApi('/triggers', HEALTH);
+  /** @type {Loaded<Overview>} */
+  const { data: overview } = useApi('/status', { ...HEALTH, matters: definitionsOnly });
+  /** @type {Loaded<EventKind[]>} */
+  const events = useApi('/triggers/events', { matters: definitionsOnly });
   const lacksScheduler = triggers?.some(({ concerns }) => concerns.some(({ kind }) => kind === 'no_scheduler'));
   const unlisted = workspace.problems.filter(
     ({ kind, name }) => kind === 'trigger' && !triggers?.some((it) => it.name === name),
