@@ -7,6 +7,7 @@ import './scenes/connection.js';
 import './scenes/editing.js';
 import './scenes/forms.js';
 import './scenes/history.js';
+import './scenes/included.js';
 import './scenes/logs.js';
 import './scenes/runs.js';
 import './scenes/status.js';

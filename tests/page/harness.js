@@ -161,6 +161,8 @@ function userOf(page, workspace) {
     },
     /** @param {string} path */
     visit: (path) => page.evaluate((path) => location.assign(`#/${path}`), path),
+    /** As by a link. @param {string} token */
+    signIn: (token) => page.evaluate((token) => location.assign(`#token=${token}`), token),
     async reload() {
       reloading.add(page);
       await page.reload();

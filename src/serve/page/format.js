@@ -2,6 +2,8 @@
 
 /** @import { Json, Run, Workspace } from './types.js' */
 
+const BRIEF_LETTERS = 60;
+
 const clock = { zone: 'UTC', ahead: 0 };
 
 /** @param {Workspace} workspace */
@@ -22,14 +24,16 @@ function isKnown(timeZone) {
 
 export const now = () => Date.now() + clock.ahead;
 
-/** Swedish writes a day as 2026-03-25. */
-export const today = () => new Date(now()).toLocaleDateString('sv-SE', { timeZone: clock.zone });
+/** Swedish writes a day as 2026-03-25. @param {string | number} moment */
+const dayOf = (moment) => new Date(moment).toLocaleDateString('sv-SE', { timeZone: clock.zone });
+
+export const today = () => dayOf(now());
 
 export const inZone = () => `Times are in ${words(clock.zone)}.`;
 
 /** @param {string} timestamp */
 export function time(timestamp) {
-  const isThisYear = new Date(timestamp).getFullYear() === new Date(now()).getFullYear();
+  const isThisYear = dayOf(timestamp).slice(0, 4) === today().slice(0, 4);
   return new Date(timestamp).toLocaleString(undefined, {
     timeZone: clock.zone,
     year: isThisYear ? undefined : 'numeric',
@@ -124,6 +128,15 @@ export function exact(value) {
   return isPlain ? value : `"${spelledOut(value.replace(/["\\]/g, '\\$&').replaceAll('\t', '\\t'))}"`;
 }
 
+/** The two sides of a change, such that they differ even as 3 and "3" do. @param {unknown} before @param {unknown} after */
+export function sides(before, after) {
+  const looksAlike = before != null && after != null && exact(before) === exact(after);
+  return [before, after].map((value) => {
+    if (value == null) return 'not set';
+    return looksAlike ? spelledOut(JSON.stringify(value)) : exact(value);
+  });
+}
+
 /** Which item of a `for_each` a call is for. @param {Run} call */
 export const itemOf = ({ item }) => item && dotted(`Item ${item.number} of ${item.total}`, visible(item.name));
 
@@ -132,8 +145,10 @@ export const placeOf = ({ ran_on }) => ran_on && `on ${visible(ran_on)}`;
 
 /** @param {Json} input */
 export function brief(input) {
-  const start = (/** @type {unknown} */ value) =>
-    exact(typeof value === 'string' ? value.slice(0, 99) : value).slice(0, 60);
+  const start = (/** @type {unknown} */ value) => {
+    const text = exact(typeof value === 'string' ? value.slice(0, 2 * BRIEF_LETTERS) : value);
+    return text.length > BRIEF_LETTERS ? `${text.slice(0, BRIEF_LETTERS)}…` : text;
+  };
   const pairs = Object.entries(input).map(([key, value]) => `${visible(key)}=${start(value)}`);
   return pairs.join(' ');
 }

@@ -5,14 +5,14 @@
  * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
  *   kind?: string, name?: ?string}} Problem
  * @typedef {{root: string, allow_edit: boolean, timezone: string, utc_offset: string, now: string, today: string,
- *   problems: Problem[], token: ?{name: string, id: string, scopes: string[]}}} Workspace
+ *   problems: Problem[], token: ?{name: string, id: string, scopes: string[], only: string[]}}} Workspace
  * @typedef {{workspace: Workspace, options: Record<string, string | undefined>}} ViewProps
  * @typedef {{path: string[], message: string}} Fault
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
  *
  * @typedef {{name: string, display_name: string, description: string, mode: string, risk: string, approval: string,
  *   enabled: boolean, trust_level: string, tags: string[], file: string, missing: string[], problems: Problem[],
- *   input_schema: ?Json, internal?: boolean}} Tool
+ *   input_schema: ?Json, internal?: boolean, inclusion?: {folder: string, task_file?: string}}} Tool
  * @typedef {Tool & {parameters: Json, date_parameter: ?string, highest_risk: ?string, run_count: number,
  *   may_run?: boolean}} ToolDetail
  * @typedef {{name: string, display_name: ?string, description: ?string, enabled: boolean, invokes: string,

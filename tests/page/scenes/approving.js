@@ -201,3 +201,19 @@ scene('a call that differs only in its environment says so', async ({ page, work
   await user.press('Approve');
   await until(() => workspace.has('live'));
 });
+
+scene('a command that runs elsewhere is not said to run here', async ({ page, workspace, user }) => {
+  const places = {
+    "on db.invalid, in the login's home folder:": { runs_on: { ssh: 'db.invalid' } },
+    'on db.invalid, in dumps:': { runs_on: { ssh: 'db.invalid' }, cwd: 'dumps' },
+    [`on the Slurm partition short, in ${workspace.root}:`]: { runs_on: { slurm: 'short' } },
+  };
+  await user.open('approvals');
+  // None is approved, so nothing is sent anywhere.
+  for (const [index, [place, fields]] of Object.entries(places).entries()) {
+    workspace.tool(`wipe-${index}`, { risk: 'destructive-local', command: ['true'], ...fields });
+    workspace.tools('run', `wipe-${index}`);
+    await user.see(`It will run this command ${place}`);
+  }
+  assert.doesNotMatch(await page.innerText('main'), /this machine/);
+});

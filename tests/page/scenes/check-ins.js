@@ -28,6 +28,10 @@ scene('a job that checks in is shown, and is not offered to be run', async ({ pa
   await user.follow('borg');
   await user.see('It runs elsewhere');
   await user.see('2 runs · 1 failure');
+  await ping('');
+  await user.see('3 runs · 1 failure');
+  // Only the first had a start, and so a time.
+  assert.equal((await page.locator('.plot polyline').getAttribute('points'))?.split(' ').length, 1);
   assert.equal(await page.locator('main :is(form, [role=alert])').count(), 0);
   await user.follow('Triggers');
   await user.see(/Expected .*26.*03:00/, row);
@@ -61,4 +65,21 @@ scene('a run that takes far longer than usual is called slow', async ({ page, wo
   await page.locator('h1 [data-status=completed]').waitFor();
   await user.follow('Status');
   await user.see('All is well');
+});
+
+scene('a job that is no tool has its times and days, and no button that would run it', async ({ page, workspace, user }) => {
+  workspace.trigger('dump', { check_in: true, cron: '0 3 * * *' });
+  await user.open('triggers');
+  const row = page.locator('[data-trigger=dump]');
+  await user.see('No check-in yet', row);
+  assert.equal(await row.getByRole('button').count(), 0);
+  const { run_id } = workspace.tools('exec', '--name', 'dump', '--', 'false');
+  await row.locator('a[href="#/tools/dump"]').click();
+  await user.see('1 run · 1 failure');
+  assert.equal(await page.locator('main form, [role=alert]').count(), 0);
+  await page.locator('.plot .failure').click();
+  await user.see(`run ${run_id.slice(0, 8)}`);
+  assert.equal(await page.getByRole('button', { name: 'Run again' }).count(), 0);
+  await user.visit('tools/nothing');
+  await user.see('nothing', page.getByRole('alert'));
 });

@@ -28,7 +28,7 @@ scene('a token that is wrong, shortened or replaced is called refused', async ({
   await give(workspace.announced.token);
   await user.see('Nothing waits for approval');
   await user.press('Sign out');
-  await page.evaluate((start) => location.assign(`#token=${start}…`), workspace.announced.token.slice(0, 9));
+  await user.signIn(`${workspace.announced.token.slice(0, 9)}…`);
   await user.see('That token was refused');
   await give(workspace.announced.page);
   await user.see(/^Live$/);
@@ -69,7 +69,7 @@ scene('an old link signs nobody out, and Sign out does', async ({ page, workspac
   workspace.tool('greet', { scope_keys: ['word'], command: ['true'] });
   await user.open('tools/greet');
   await page.fill('[name=word]', 'a secret');
-  await page.evaluate(() => location.assign('#token=of-last-year'));
+  await user.signIn('of-last-year');
   await user.see('You are still signed in');
   await user.follow('Tools');
   await user.see('1 tool and');
@@ -78,6 +78,7 @@ scene('an old link signs nobody out, and Sign out does', async ({ page, workspac
   await user.press('Sign out');
   await page.getByLabel('Token', { exact: true }).waitFor();
   assert.equal(await page.evaluate(() => localStorage.length), 0);
+  assert.equal(await page.title(), 'tools');
   await user.open('tools/greet');
   assert.equal(await page.inputValue('[name=word]'), '');
 });

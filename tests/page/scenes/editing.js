@@ -74,3 +74,11 @@ scene('a file that is deleted while it is being edited can be saved anew', async
   await user.button('Run').waitFor();
   assert.equal(workspace.read('tools.d/sum.yaml'), text);
 });
+
+scene('the page of a tool that has never been right leads to its file', async ({ page, workspace, user }) => {
+  workspace.write('tools.d/sum.yaml', 'qurey: SELECT 1\n');
+  await user.open('tools/sum');
+  await user.see('unknown field');
+  await user.follow('Edit');
+  assert.equal(await page.inputValue(EDITOR), 'qurey: SELECT 1\n');
+});

@@ -111,3 +111,21 @@ scene("last year's dates and times are whole in a wide font, also on a phone", a
     await user.seeWhole(page.locator('.runs :is(.when, .when small)'));
   }
 });
+
+scene("a run's year is that of the workspace's zone, and a cut input says so", async ({ workspace, user }) => {
+  workspace.write('tools.yaml', 'timezone: Pacific/Honolulu');
+  workspace.tool('job', { scope_keys: ['path'], command: ['true'] });
+  workspace.toolsAt('2026-01-01T09:00:00Z', 'run', 'job', '--path', 'x'.repeat(61));
+  await user.open('runs');
+  await user.see(/31 Dec 2025.*23:00/);
+  await user.see(/path=x{60}…$/);
+});
+
+scene("on a phone a list has room for a run's error", async ({ page, workspace, user }) => {
+  workspace.tool('job', { script: 'echo the disk of the attic is full >&2; exit 1' });
+  workspace.tools('run', 'job');
+  await page.setViewportSize(PHONE);
+  await user.open('runs');
+  await user.see('attic is full');
+  await user.seeWhole(page.locator('.runs .what small'));
+});

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { scene, waitingFor } from '../harness.js';
+import { scene, until, waitingFor } from '../harness.js';
 
 scene('the page opens on what needs attention', async ({ page, workspace, user }) => {
   workspace.tool('wipe', { risk: 'destructive-local', command: ['true'] });
@@ -104,3 +104,18 @@ scene(
     await user.see(/Next .*26.*09:00/, page.locator('[data-trigger=twice]'));
   },
 );
+
+scene('work that a pause holds is a warning, until the pause ends', async ({ page, workspace, user }) => {
+  workspace.tool('job', { command: ['touch', 'done'] });
+  workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'job' });
+  workspace.toolsAt('2026-03-25T02:00:00Z', 'pause');
+  workspace.toolsAt('2026-03-25T02:00:00Z', 'tick');
+  await workspace.serve('--daemon');
+  await user.open();
+  const concerns = page.locator('.concerns');
+  await user.see('held', concerns.locator('.tag.warn'));
+  assert.equal(await concerns.getByRole('link').count(), 0);
+  await user.press('Resume');
+  await user.see('All is well');
+  await until(() => workspace.has('done'));
+});

@@ -1,11 +1,6 @@
 import assert from 'node:assert/strict';
 import { scene, until, waitingFor } from '../harness.js';
 
-/** @import { Page } from 'playwright-core' */
-
-/** @param {Page} page @param {string} token */
-const use = (page, token) => page.evaluate((token) => location.assign(`#token=${token}`), token);
-
 scene('a token that may only read is offered no button that would fail', async ({ page, workspace, user }) => {
   workspace.tool('wipe', { risk: 'destructive-local', command: ['true'] });
   workspace.tool('scribe', { risk: 'write-local', query: "INSERT INTO cards (content) VALUES ('Dear diary')" });
@@ -13,7 +8,7 @@ scene('a token that may only read is offered no button that would fail', async (
   const [parked, written] = ['wipe', 'scribe'].map((tool) => workspace.tools('run', tool));
   workspace.tools('pause');
   await user.open();
-  await use(page, workspace.tools('token', 'create', 'wall', '--scope', 'read').token);
+  await user.signIn(workspace.tools('token', 'create', 'wall', '--scope', 'read').token);
   await user.see('wall: read');
   const landmarks = {
     '': 'All schedules are paused',
@@ -40,10 +35,9 @@ scene('a token is offered its own tools and runs, until it is revoked', async ({
   for (const tool of ['wipe', 'burn']) workspace.tools('run', tool);
   await user.open();
   await user.press('Sign out');
-  await use(page, workspace.tools('token', 'create', 'blind', '--scope', 'run').token);
+  await user.signIn(workspace.tools('token', 'create', 'blind', '--scope', 'run').token);
   await user.see('That token was refused');
-  await use(
-    page,
+  await user.signIn(
     workspace.tools('token', 'create', 'phone', '--scope', 'read,run,approve', '--only', 'mine,wipe').token,
   );
   await page.getByRole('link', { name: 'Decide' }).waitFor();

@@ -36,15 +36,17 @@ scene(
   },
 );
 
-scene('a period with more runs than a chart holds says so, and pages back', async ({ workspace, user }) => {
+scene('a period with more runs than a chart holds says so, and pages back', async ({ page, workspace, user }) => {
   workspace.tool('one', { query: 'SELECT 1' });
   workspace.tool('many', { steps: [{ tool: 'one', for_each: 'range(1000) | list' }] });
   workspace.toolsAt('2026-03-20T08:00:00Z', 'run', 'one');
   workspace.tools('run', 'many', '--quiet');
   await user.open('tools/one');
   await user.see('A chart holds 1,000 runs');
+  const oldest = await page.locator('.plot a').first().getAttribute('href');
   await user.press('Earlier ones');
-  await user.see(/^1 run · median/);
+  await user.see(/20.*08:00/, page.locator('.chart .span'));
+  assert.equal(await page.locator(`.plot a[href="${oldest}"]`).count(), 1);
   await user.press('The latest');
   await user.see(/^1,000 runs · median/);
 });
@@ -96,19 +98,20 @@ scene('a failed run shows what changed since the last success', async ({ page, w
   assert.equal((await changes.count()) + (await page.getByRole('alert').count()), 1);
 });
 
-scene('a job that is no tool has its times and days, and no button that would run it', async ({ page, workspace, user }) => {
-  workspace.trigger('dump', { check_in: true, cron: '0 3 * * *' });
-  await user.open('triggers');
-  const row = page.locator('[data-trigger=dump]');
-  await user.see('No check-in yet', row);
-  assert.equal(await row.getByRole('button').count(), 0);
-  const { run_id } = workspace.tools('exec', '--name', 'dump', '--', 'false');
-  await row.locator('a[href="#/tools/dump"]').click();
-  await user.see('1 run · 1 failure');
-  assert.equal(await page.locator('main form, [role=alert]').count(), 0);
-  await page.locator('.plot .failure').click();
-  await user.see(`run ${run_id.slice(0, 8)}`);
-  assert.equal(await page.getByRole('button', { name: 'Run again' }).count(), 0);
-  await user.visit('tools/nothing');
-  await user.see('nothing', page.getByRole('alert'));
+scene('the two sides of a change never look alike', async ({ page, workspace, user }) => {
+  workspace.write('tools.yaml', 'vars: {host: attic}');
+  const input_schema = { properties: { size: { type: ['integer', 'string'] } } };
+  workspace.tool('job', { input_schema, command: ['test', '{{ vars.host }}', '=', 'attic'] });
+  workspace.tools('run', 'job', '--input', '{"size": 3}');
+  const { run_id } = workspace.tools('run', 'job', '--input', '{"size": "3"}', '--var', 'host=cellar');
+  const changes = page.getByLabel('What changed');
+  await user.open(`runs/${run_id}`);
+  await user.see('3 → "3"', changes);
+  await user.see('attic → cellar', changes);
+
+  await user.signIn(workspace.tools('token', 'create', 'wall', '--scope', 'read').token);
+  await user.see('wall: read');
+  await user.visit(`runs/${run_id}`);
+  await user.see('changed, but its values are withheld', changes);
+  assert.doesNotMatch(await changes.innerText(), /attic|cellar/);
 });

@@ -3,7 +3,7 @@
 /** @import { Loaded } from '../load.js' */
 /** @import { CallResult, Run, RunDiff } from '../types.js' */
 import { isNotFound } from '../api.js';
-import { count, duration, exact, sentence, time, visible } from '../format.js';
+import { count, duration, sentence, sides, time, visible } from '../format.js';
 import { useApi } from '../load.js';
 import { html } from '../ui.js';
 import { empty, failure, labelled, Panel, status } from './basics.js';
@@ -11,9 +11,13 @@ import { unifiedDiff } from './comparison.js';
 
 /** @param {RunDiff['input']} changes */
 function values(changes) {
-  const shown = (/** @type {unknown} */ value) => (value === null ? 'not set' : exact(value));
-  const entry = (/** @type {RunDiff['input'][0]} */ { name, before, after }) =>
-    html`<dt>${visible(name)}</dt><dd>${shown(before)}<span class="muted"> → </span>${shown(after)}</dd>`;
+  const entry = (/** @type {RunDiff['input'][0]} */ { name, before, after }) => {
+    const [old, now] = sides(before, after);
+    // In place of a value that the token may not see, the server puts one word on both sides.
+    const change =
+      old === now ? 'changed, but its values are withheld' : html`${old}<span class="muted"> → </span>${now}`;
+    return html`<dt>${visible(name)}</dt><dd>${change}</dd>`;
+  };
   return html`<dl class="fields">${changes.map(entry)}</dl>`;
 }
 

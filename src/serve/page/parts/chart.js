@@ -12,6 +12,9 @@ const FEW_POINTS = 120;
 /** @param {RunTime} run */
 const hasFailed = ({ status }) => FAILURES.includes(status);
 
+/** A check-in that reported only its end has no time. @param {RunTime} run */
+const countsForTrend = (run) => run.status === 'completed' && run.duration_seconds !== null;
+
 /** @param {RunTime} run */
 const describe = (run) => dotted(time(run.queued_at), words(run.status), duration(run.duration_seconds));
 
@@ -23,7 +26,7 @@ const longest = (runs) => Math.max(0, ...runs.map((run) => run.duration_seconds 
 
 /** @param {RunTime[]} runs */
 function summary(runs) {
-  const completed = runs.flatMap((run) => (run.status === 'completed' ? (run.duration_seconds ?? []) : []));
+  const completed = runs.filter(countsForTrend).map((run) => run.duration_seconds ?? 0);
   completed.sort((one, other) => one - other);
   const middle = (completed.length - 1) / 2;
   const median = (completed[Math.floor(middle)] + completed[Math.ceil(middle)]) / 2;
@@ -66,7 +69,7 @@ export function Chart({ runs }) {
     x: end > start ? (100 * (times[index] - start)) / (end - start) : 50,
     y: 100 - (100 * (run.duration_seconds ?? 0)) / ceiling,
   }));
-  const line = points.filter(({ run }) => run.status === 'completed').map(({ x, y }) => `${x},${y}`);
+  const line = points.filter(({ run }) => countsForTrend(run)).map(({ x, y }) => `${x},${y}`);
   const point = (/** @type {(typeof points)[0]} */ { run, x, y }) =>
     html`<a key=${run.run_id} href="#/runs/${run.run_id}" class=${hasFailed(run) ? 'failure' : null}
       data-status=${run.status} style=${{ left: `${x}%`, top: `${y}%` }} aria-label=${describe(run)}

@@ -19,7 +19,8 @@ export function healthTags({ health, concerns }) {
 }
 
 /** @param {string} kind */
-export const concernTag = (kind) => tag(words(kind), ['awaiting_approval', 'slow'].includes(kind) ? 'warn' : 'bad');
+export const concernTag = (kind) =>
+  tag(words(kind), ['awaiting_approval', 'held', 'slow'].includes(kind) ? 'warn' : 'bad');
 
 /** The page cannot do this itself. */
 export const howToSchedule = () =>

@@ -31,7 +31,9 @@ export function riskOf(preview) {
   const calls = callsOf(preview);
   const risk = Object.keys(RISKS).findLast((name) => calls.some((call) => call.risk === name)) ?? '';
   const callsOthers = calls.some((call) => call.can_call || call.fallback || !call.risk);
-  return html`${tag(risk, 'warn')}${RISKS[risk]}${callsOthers && ' The tools that it calls may do more.'}`;
+  const isElsewhere = calls.some(({ runs_on }) => runs_on?.ssh || runs_on?.slurm);
+  const harm = isElsewhere ? RISKS[risk]?.replace('this machine', 'the machine that it runs on') : RISKS[risk];
+  return html`${tag(risk, 'warn')}${harm}${callsOthers && ' The tools that it calls may do more.'}`;
 }
 
 /** As a shell would need it, so that it is plain where each argument ends. @param {unknown[]} argv */
@@ -50,23 +52,35 @@ const quoted = (lead, text) => html`<p>${lead}</p><pre>${spelledOut(plain(text))
 /** @param {string} lead @param {Content} body */
 const part = (lead, body) => html`<p>${lead}</p><div class="indented">${body}</div>`;
 
-/** @param {Json} preview @param {string} root The workspace's folder. */
-function folder({ cwd, sandbox }, root) {
-  if (cwd) return code(/^[/~]/.test(cwd) ? cwd : `${root}/${cwd}`);
-  return sandbox ? 'a new folder in the sandbox' : code(root);
+/** An included tool has a `folder` of its own. @param {Json} preview @param {string} root The workspace's folder. */
+function folderOf({ cwd, folder, sandbox, runs_on }, root) {
+  if (runs_on?.ssh) return cwd ? code(cwd) : "the login's home folder";
+  if (/^[/~]/.test(cwd ?? '')) return code(cwd);
+  if (sandbox && !cwd) return 'a new folder in the sandbox';
+  return code([root, folder, cwd].filter((part) => part && part !== '.').join('/'));
+}
+
+/** @param {Json} preview @param {string} root */
+function whereItRuns(preview, root) {
+  const { ssh, container, slurm } = preview.runs_on ?? {};
+  const folder = html`in ${folderOf(preview, root)}`;
+  if (ssh) return html`on ${code(ssh)}, ${folder}`;
+  if (container) return html`in the container ${code(container)}, ${folder}`;
+  if (slurm) return html`on the Slurm partition ${code(slurm)}, ${folder}`;
+  return folder;
 }
 
 /** What it does, and the fields that this leaves unsaid. @param {Json} preview @param {string} root @returns {[Content, Json]} */
 function work(preview, root) {
-  const { command, script, shell, cwd, ...besideProgram } = preview;
+  const { command, script, shell, cwd, folder, ...besideProgram } = preview;
   const { method, url, ...besideRequest } = preview;
   const { steps, ...besideSteps } = preview;
   const { query, ...besideQuery } = preview;
   if (command)
-    return [quoted(html`It will run this command in ${folder(preview, root)}:`, commandLine(command)), besideProgram];
+    return [quoted(html`It will run this command ${whereItRuns(preview, root)}:`, commandLine(command)), besideProgram];
   if (script) {
     const program = shell && html` with ${code(commandLine([shell].flat()))}`;
-    return [quoted(html`It will run this script${program} in ${folder(preview, root)}:`, script), besideProgram];
+    return [quoted(html`It will run this script${program} ${whereItRuns(preview, root)}:`, script), besideProgram];
   }
   if (url) return [quoted(`It will send a ${method} request to:`, url), besideRequest];
   if (steps) return [stepList('It will run these steps:', steps, root), besideSteps];

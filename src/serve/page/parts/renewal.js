@@ -1,7 +1,7 @@
 // Why a call asks for approval a second time: how it differs from what was shown before.
 
 /** @import { Approval, Json, Waiting } from '../types.js' */
-import { exact, words } from '../format.js';
+import { exact, sides, words } from '../format.js';
 import { useApi } from '../load.js';
 import { html } from '../ui.js';
 import { hasFields } from './value.js';
@@ -27,7 +27,7 @@ function differences(before, after, path = []) {
 
 /** @param {Difference} difference */
 function line({ path: [part, ...within], before, after }) {
-  const [old, now] = [before, after].map((value) => (value === undefined ? 'not set' : exact(value)));
+  const [old, now] = sides(before, after);
   const values = old.length + now.length < SHORT && html`: was <code>${old}</code>, is now <code>${now}</code>`;
   return html`<li>Its ${PARTS[part] ?? words(part)}${within.length > 0 && html` <code>${within.map(exact).join('.')}</code>`}${values}</li>`;
 }

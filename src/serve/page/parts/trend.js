@@ -18,6 +18,9 @@ const PERIODS = {
 };
 const MOST_POINTS = 1000;
 
+/** Two charts share the run where they meet, since others may have begun in the same millisecond. @param {RunTime} run */
+const justAfter = (run) => new Date(Date.parse(run.queued_at) + 1).toISOString();
+
 /**
  * @param {{tool: string, period?: string, until?: string, freshness: Freshness, change: (options: Json) => void}} props
  * `until` pages back through a period that has too many runs for one chart.
@@ -35,7 +38,7 @@ export function Trend({ tool, period: given = '', until, freshness, change }) {
   const isCut = runs?.length === MOST_POINTS;
   const paging = html`<footer class="row spaced muted">
     A chart holds ${MOST_POINTS.toLocaleString()} runs.
-    ${isCut && html`<button class="link" onClick=${() => change({ until: runs[0].queued_at })}>Earlier ones</button>`}
+    ${isCut && html`<button class="link" onClick=${() => change({ until: justAfter(runs[0]) })}>Earlier ones</button>`}
     ${until && html`<button class="link" onClick=${() => change({ until: '' })}>The latest</button>`}
   </footer>`;
   return html`<${Panel} title="Times" aside=${choice}>

@@ -5,7 +5,11 @@ import { html, useLayoutEffect, useRef } from '../ui.js';
 /** @param {{isRefused: boolean}} props */
 export function SignIn({ isRefused }) {
   const field = useRef(/** @type {?HTMLInputElement} */ (null));
-  useLayoutEffect(() => field.current?.focus(), []);
+  useLayoutEffect(() => {
+    // The tab would go on naming what was last looked at.
+    document.title = 'tools';
+    field.current?.focus();
+  }, []);
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     const given = field.current?.value.trim();

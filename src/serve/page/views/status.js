@@ -21,9 +21,11 @@ const LATEST_RUNS = 6;
 function remedy({ kind, run_id, trigger_name, tool_name, message }, waiting) {
   const mayDecide = waiting.some((call) => [call.cid, call.run_id].includes(run_id ?? '') && call.may_decide !== false);
   if (run_id) return linkButton(mayDecide ? 'Decide' : 'See the run', `#/runs/${run_id}`);
-  const isInTool = kind === 'broken' && message.startsWith('tools.d/');
+  const isInTool = kind === 'broken' && /^([^:]*\/)?tools\.d\//.test(message);
   if ((isInTool || kind === 'disabled_tool') && tool_name)
     return linkButton('See the file', `#/tools/${tool_name}/source`);
+  // No file is at fault, and Resume stands above the list.
+  if (kind === 'held') return null;
   if (['overdue', 'missed'].includes(kind)) return linkButton('See its days', `#/tools/${tool_name}`);
   return trigger_name && linkButton('See the file', `#/triggers/${trigger_name}/source`);
 }
@@ -109,8 +111,14 @@ export function Status({ workspace }) {
   const { length } = overview.concerns;
   const lines = present(overview);
   const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
+  const only = workspace.token?.only ?? [];
+  const lead = [
+    only.length > 0 && `This token sees only ${only.join(', ')}.`,
+    overview.scheduler.alive && 'A scheduler is running.',
+    inZone(),
+  ];
   return html`
-    <${Heading} title=${sentence(verdict)} lead="${overview.scheduler.alive ? 'A scheduler is running. ' : ''}${inZone()}">
+    <${Heading} title=${sentence(verdict)} lead=${lead.filter(Boolean).join(' ')}>
       ${mayRun(workspace) && linkButton('Run a tool', '#/tools')}
     <//>
     ${failure(error, latest.error)}

@@ -2,7 +2,7 @@
 
 /** @import { Loaded } from '../load.js' */
 /** @import { Mark } from '../parts/calendar.js' */
-/** @import { Change, Day, Edge, Json, ToolDetail, Trigger, ViewProps } from '../types.js' */
+/** @import { Change, Day, Edge, Json, ToolDetail, Trigger, ViewProps, Workspace } from '../types.js' */
 import { refine } from '../address.js';
 import { isNotFound, query } from '../api.js';
 import { count, day, FAILURES, time, words } from '../format.js';
@@ -18,6 +18,9 @@ import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
 const STALE = 'stale: what it was made from has changed';
+
+/** @param {Workspace} workspace @param {string} path */
+const sourceButton = ({ allow_edit }, path) => linkButton(allow_edit ? 'Edit' : 'Definition', `#/${path}/source`);
 
 /** @param {{name: string}} props */
 function Connections({ name }) {
@@ -126,10 +129,16 @@ function WithoutTool({ name, error, ...props }) {
     : 'These runs were recorded under a name that no tool has.';
   return html`
     <${Heading} title=${watcher?.display_name ?? name} badge=${watcher && healthTags(watcher)} lead=${lead}>
-      ${watcher && linkButton(props.workspace.allow_edit ? 'Edit' : 'Definition', `#/triggers/${name}/source`)}
+      ${watcher && sourceButton(props.workspace, `triggers/${name}`)}
     <//>
     <${Body} name=${name} ...${props} />
   `;
+}
+
+/** A tool whose file has never been right can still be mended. @param {string} name @param {unknown} error @param {Workspace} workspace */
+function unreadable(name, error, workspace) {
+  const isBroken = workspace.problems.some((problem) => problem.kind === 'tool' && problem.name === name);
+  return html`<${Heading} title=${name}>${isBroken && sourceButton(workspace, `tools/${name}`)}<//>${failure(error)}`;
 }
 
 /** @param {ViewProps & {name: string}} props */
@@ -137,14 +146,16 @@ export function ToolView({ name, ...props }) {
   /** @type {Loaded<ToolDetail>} */
   const { data: tool, error } = useApi(`/tools/${name}/`, { matters: definitionsOnly });
   if (isNotFound(error)) return html`<${WithoutTool} name=${name} error=${error} ...${props} />`;
-  if (!tool) return failure(error);
+  if (!tool) return error && unreadable(name, error, props.workspace);
+  // A task has a definition of ours only if a document extends it.
+  const taskFile = tool.inclusion?.task_file;
   const reach = tool.highest_risk && tool.highest_risk !== tool.risk && tag(`can reach ${tool.highest_risk}`, 'warn');
   return html`
     <div class="stack tight">
       <${Heading} title=${tool.display_name} lead=${tool.description}>
-        ${linkButton(props.workspace.allow_edit ? 'Edit' : 'Definition', `#/tools/${tool.name}/source`)}
+        ${tool.file !== taskFile && sourceButton(props.workspace, `tools/${tool.name}`)}
       <//>
-      <div class="row"><code>${tool.name}</code>${toolTags(tool)}${reach}</div>
+      <div class="row"><code>${tool.name}</code>${toolTags(tool)}${reach}${taskFile && tag(`task of ${taskFile}`)}</div>
       ${problemList(tool.problems)}
     </div>
     ${failure(error)}
