@@ -104,6 +104,15 @@ impl Bearer {
         Ok(None)
     }
 
+    pub fn servers_offer(&self) -> &Offer {
+        &self.servers_offer
+    }
+
+    /// Whether its own scope or the server's flags keep it from anything.
+    pub fn is_limited(&self) -> bool {
+        self.token.is_some() || !self.servers_offer.takes_everything()
+    }
+
     pub fn limits(&self) -> Result<Offer> {
         let own = match self.token() {
             Some(token) => Offer::new(&token.only, token.max_risk)?,
@@ -179,10 +188,10 @@ impl Bearer {
     /// A route that is not named here is for the main token of a server that offers everything, unless it is a `GET`.
     async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
         use TokenScope::{Approve, Read, Run};
-        let is_main = self.token.is_none();
-        if is_main && self.servers_offer.takes_everything() {
+        if !self.is_limited() {
             return Ok(());
         }
+        let is_main = self.token.is_none();
         let route = ["/api/daily/", "/api/"]
             .iter()
             .find_map(|start| path.strip_prefix(start));

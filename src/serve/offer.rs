@@ -1,6 +1,7 @@
 //! Which tools a remote caller may run.
 
 use globset::{Glob, GlobMatcher};
+use serde_json::{Value, json};
 
 use crate::domain::{Kind, Name, Risk, suggest};
 use crate::error::{Error, Result};
@@ -65,6 +66,14 @@ impl Offer {
     pub fn patterns(&self) -> Vec<String> {
         let globs = self.only.iter().flatten();
         globs.map(|it| it.glob().to_string()).collect()
+    }
+
+    /// The `--only` and `--max-risk` that it was made of, or null for none.
+    pub fn flags(&self) -> Value {
+        if self.takes_everything() {
+            return Value::Null;
+        }
+        json!({"only": self.patterns(), "max_risk": self.max_risk})
     }
 
     pub fn takes_name(&self, name: &Name) -> bool {

@@ -210,9 +210,12 @@ pub struct WaitingView {
     approval: ApprovalView,
     #[serde(skip_serializing_if = "Option::is_none")]
     said: Option<String>,
-    /// Only a token with a scope is told.
+    /// Only a caller with limits is told.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub may_decide: Option<bool>,
+    /// For a call that writes a definition, which this caller could at most deny.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_not_approve: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -379,6 +382,7 @@ impl<'a> Screen<'a> {
                 waiting.said
             },
             may_decide: None,
+            why_not_approve: None,
         })
     }
 

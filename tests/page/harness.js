@@ -100,9 +100,12 @@ class Workspace {
     return answer;
   }
 
+  /** @param {string[]} flags */
+  serve = (...flags) => this.serveWith('--allow-edit', ...flags);
+
   /** On the same port as last time. @param {string[]} flags */
-  async serve(...flags) {
-    const words = ['--json', 'serve', '--allow-edit', '--port', new URL(this.announced.url).port, ...flags];
+  async serveWith(...flags) {
+    const words = ['--json', 'serve', '--port', new URL(this.announced.url).port, ...flags];
     const server = spawn(BINARY, words, { cwd: this.root, env: this.env, stdio: ['ignore', 'pipe', 'ignore'] });
     this.#server = server;
     let printed = '';

@@ -268,8 +268,13 @@ pub async fn approvals(State(host): Served, Extension(bearer): Asker) -> Reply {
             }
             let may_decide =
                 bearer.may(TokenScope::Approve) && bearer.may_decide(session, &waiting.call)?;
+            let mut why_not = None;
+            if pipeline::writes_definitions(&session.store, &waiting.call)? {
+                why_not = bearer.why_no_writing(&session.store, &waiting.call)?;
+            }
             let mut call = screen.waiting(waiting)?;
-            if bearer.token().is_some() {
+            call.why_not_approve = why_not;
+            if bearer.is_limited() {
                 call.may_decide = Some(may_decide);
             }
             if may_decide || bearer.may(TokenScope::Read) {

@@ -135,6 +135,7 @@ async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: 
             "timezone": workspace.zone, "now": clock::format_timestamp(workspace.now()),
             "utc_offset": workspace.now().with_timezone(&workspace.zone).format("%:z").to_string(),
             "today": workspace.today(), "problems": problems, "token": bearer.token(),
+            "server_limits": bearer.servers_offer().flags(),
         }))
     })
     .await

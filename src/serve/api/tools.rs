@@ -68,7 +68,7 @@ pub async fn edges(State(host): Served, Extension(bearer): Asker) -> Reply {
 pub async fn show(State(host): Served, Extension(bearer): Asker, Named(name): Named) -> Reply {
     screened(&host, &bearer.clone(), move |session, screen| {
         let mut shown = detail(session, screen, &name)?;
-        if bearer.token().is_some() || !bearer.limits()?.takes_everything() {
+        if bearer.is_limited() {
             let (offer, catalog) = (
                 bearer.offer()?,
                 Catalog::load_typed(session, &name, WhenBroken::UseLastGood),

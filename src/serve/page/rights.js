@@ -2,8 +2,8 @@
 
 /** @import { Run, Workspace } from './types.js' */
 
-/** @param {Workspace} workspace */
-export const hasMainToken = ({ token }) => !token;
+/** To pause, fire or dismiss triggers, and to mark cards as read. @param {Workspace} workspace */
+export const mayManage = ({ token, server_limits }) => !token && !server_limits;
 
 /** Some tools, at least. @param {Workspace} workspace */
 export const mayRun = ({ token }) => !token || token.scopes.includes('run');

@@ -5,7 +5,8 @@
  * @typedef {{file: string, line: number, column: number, severity: string, message: string, hint: ?string,
  *   kind?: string, name?: ?string}} Problem
  * @typedef {{root: string, allow_edit: boolean, timezone: string, utc_offset: string, now: string, today: string,
- *   problems: Problem[], token: ?{name: string, id: string, scopes: string[], only: string[]}}} Workspace
+ *   problems: Problem[], token: ?{name: string, id: string, scopes: string[], only: string[]},
+ *   server_limits: ?{only: string[]}}} Workspace
  * @typedef {{workspace: Workspace, options: Record<string, string | undefined>}} ViewProps
  * @typedef {{path: string[], message: string}} Fault
  * @typedef {{type: 'CAN_CALL' | 'INVOKES', from: string, to: string}} Edge
@@ -39,7 +40,8 @@
  *   stopping?: boolean, has_no_tool?: boolean,
  *   call?: ?string, caller?: {via: string, token: ?string, token_id: ?string, client: ?string}}} Run
  * @typedef {{list: string, id: string, label: string, needs: string[], status: ?string, run_ids: string[]}} Step
- * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean}} Waiting
+ * @typedef {Run & {approval: Approval, digest: string, said?: string, may_decide?: boolean,
+ *   why_not_approve?: string}} Waiting
  * @typedef {{run_id: string, policy: string, requested_at: string, expires_at: string, preview: Json,
  *   decision: ?{verdict: string, by: string, via: string}}} Approval
  * @typedef {{run_id: string, status: string, duration_seconds: ?number}} CallResult

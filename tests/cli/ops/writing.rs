@@ -159,6 +159,10 @@ fn no_token_can_turn_it_into_a_right_to_edit() {
     editing
         .post(&approve, json!({}))
         .refuses(403, "this token started it");
+    assert_eq!(
+        editing.get("/api/approvals")[0]["why_not_approve"],
+        "this token started it"
+    );
     assert!(!is_mended(&scratch));
     editing.token = phone;
     assert_eq!(

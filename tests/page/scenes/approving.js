@@ -31,14 +31,6 @@ scene('an approval says what will happen, and where', async ({ page, workspace, 
   await user.see('not today & not so');
 });
 
-scene('a proposed definition is shown as a difference', async ({ workspace, user }) => {
-  workspace.tool('propose', { operation: 'write', scope_keys: ['name', 'text'] });
-  workspace.tools('run', 'propose', '--name', 'greet', '--text', 'script: echo "hello"');
-  await user.open('approvals');
-  await user.see('It will change a definition:');
-  await user.see('+script: echo "hello"');
-});
-
 scene('a double click approves one item of a for_each', async ({ page, workspace, user }) => {
   workspace.tool('wipe', WIPE);
   workspace.tool('each', { steps: [{ tool: 'wipe', for_each: '["a", "b"]', with: { what: '{{ item }}' } }] });
@@ -217,3 +209,30 @@ scene('a command that runs elsewhere is not said to run here', async ({ page, wo
   }
   assert.doesNotMatch(await page.innerText('main'), /this machine/);
 });
+
+scene(
+  'a proposed definition is shown as a difference, and approved only where edits are',
+  async ({ page, workspace, user }) => {
+    workspace.tools('add', 'ops');
+    workspace.write('tools.d/job.yaml', '# Nightly.\n\nscript: echo old\n');
+    await workspace.serveWith();
+    const { url, token } = workspace.announced;
+    const source = await fetch(`${url}/api/tools/job/source`, { headers: { Authorization: `Bearer ${token}` } });
+    const text = '# Nightly.\n\nscript: echo "a\\\\b\u200b" \n';
+    const input = { name: 'job', text, etag: (await source.json()).etag };
+    workspace.tools('run', 'ops.write', '--input', JSON.stringify(input));
+    await user.open('approvals');
+    await user.see('It will change tools.d/job.yaml:');
+    assert.deepEqual(await page.locator('.plan del').allTextContents(), ['script: echo old']);
+    assert.deepEqual(await page.locator('.plan ins').allTextContents(), ['script: echo "a\\\\b\\u{200b}"\\u{20}']);
+    await user.see('was not started with --allow-edit. So it can only be approved in a terminal');
+    assert.equal(await user.button('Approve').count(), 0);
+
+    await workspace.stop();
+    await workspace.serve();
+    await user.press('Approve');
+    await until(() => workspace.read('tools.d/job.yaml') === text);
+    workspace.tools('run', 'ops.write', '--name', 'fresh', '--text', 'script: echo new');
+    await user.see('It will add tools.d/fresh.yaml:');
+  },
+);

@@ -38,11 +38,14 @@ scene('a job that checks in is shown, and is not offered to be run', async ({ pa
   assert.equal(await user.button('Run now').count(), 0);
 });
 
-scene('the runs of `tools exec` have a page, and a name with no runs has none', async ({ workspace, user }) => {
+scene('the runs of `tools exec` have a page, and a name with no runs has none', async ({ page, workspace, user }) => {
   workspace.tools('exec', '--name', 'sweep', '--', 'true');
   await user.open('tools/sweep');
   await user.see('a name that no tool has');
   await user.see(/^1 run · median/);
+  await user.follow('History');
+  await page.getByLabel('Every tool').selectOption('sweep');
+  await until(() => page.url().includes('tool=sweep'));
   await user.visit('tools/other');
   await user.see('there is no tool named other');
 });

@@ -41,9 +41,11 @@ scene('a token is offered its own tools and runs, until it is revoked', async ({
     workspace.tools('token', 'create', 'phone', '--scope', 'read,run,approve', '--only', 'mine,wipe').token,
   );
   await page.getByRole('link', { name: 'Decide' }).waitFor();
-  assert.equal(await page.getByRole('link', { name: 'See the run' }).count(), 1);
+  await user.see('This token sees only mine, wipe.');
+  assert.doesNotMatch(await page.innerText('main'), /burn/);
   await user.follow('Approvals');
-  await user.see('This token may not decide', page.locator('.approval', { hasText: 'burn' }));
+  await user.see('wipe needs approval');
+  assert.equal(await page.locator('.approval').count(), 1);
   await user.press('Approve');
   await user.follow('See the run');
   await until(() => workspace.has('wiped'));
@@ -51,7 +53,7 @@ scene('a token is offered its own tools and runs, until it is revoked', async ({
   assert.equal(await user.button('Run again').count(), 0);
 
   await user.visit('tools/other');
-  await user.see('This token may not run it');
+  await user.see('there is no tool named other');
   await user.visit('tools/mine');
   await user.press('Run');
   await user.see('from token phone');
@@ -59,4 +61,30 @@ scene('a token is offered its own tools and runs, until it is revoked', async ({
   await page.locator('h1 [data-status=cancelled]').waitFor();
   workspace.tools('token', 'revoke', 'phone');
   await user.see('That token was refused');
+});
+
+scene('a server with limits offers the main token no button that would fail', async ({ page, workspace, user }) => {
+  workspace.tool('wipe', { risk: 'destructive-local', command: ['true'] });
+  workspace.tool('scribe', { risk: 'write-local', query: "INSERT INTO cards (content) VALUES ('Dear diary')" });
+  workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'scribe' });
+  const [parked, written] = ['wipe', 'scribe'].map((tool) => workspace.tools('run', tool));
+  await workspace.serveWith('--only', 'wipe,scribe', '--max-risk', 'pure');
+  await user.open();
+  const landmarks = {
+    '': 'This server shows only wipe, scribe.',
+    triggers: 'Not fired yet',
+    [`runs/${parked.run_id}`]: 'may not decide',
+    [`runs/${written.run_id}`]: 'Read the card',
+    [`cards?card=${written.card_id}`]: 'Dear diary',
+  };
+  for (const [path, landmark] of Object.entries(landmarks)) {
+    await user.visit(path);
+    await user.see(landmark);
+    assert.doesNotMatch(
+      await page.innerText('main'),
+      /^(Decide|Approve|Run now|Run again|Mark as read|Pause.*)$/m,
+      path,
+    );
+    assert.equal(await page.getByRole('alert').count(), 0, path);
+  }
 });

@@ -23,7 +23,7 @@ function values(changes) {
 
 /** @param {RunDiff['definitions'][0]} definition */
 const definition = ({ tool_name, change, diff }) =>
-  html`<p><code>${tool_name}</code> was ${change}</p>${diff && unifiedDiff(diff)}`;
+  html`<p><code>${tool_name}</code> was ${change}</p>${diff && unifiedDiff(diff.trimEnd().split('\n'))}`;
 
 /** @param {RunDiff['steps'][0]} step */
 function isNews({ before, after }) {

@@ -17,12 +17,12 @@ export function comparison(theirs, mine) {
   `;
 }
 
-/** @param {string} diff */
-export function unifiedDiff(diff) {
+/** @param {string[]} lines Those of a unified difference, from its first `@@`. @param {(text: string) => string} write */
+export function unifiedDiff(lines, write = visible) {
   const line = (/** @type {string} */ text) => {
     if (text.startsWith('@@')) return html`<span class="muted">…</span>`;
     const Tag = text.startsWith('+') ? 'ins' : text.startsWith('-') ? 'del' : 'span';
-    return html`<${Tag}>${visible(text.slice(1))}<//>`;
+    return html`<${Tag}>${write(text.slice(1))}<//>`;
   };
-  return html`<div class="comparison mono" tabindex="0">${diff.trimEnd().split('\n').slice(1).map(line)}</div>`;
+  return html`<div class="comparison mono" tabindex="0">${lines.slice(1).map(line)}</div>`;
 }

@@ -9,8 +9,9 @@ import { hasFields } from './value.js';
 /** @typedef {(calls: Waiting[], verb: 'approve' | 'deny', reason?: string) => Promise<void>} Decide */
 
 /** Why the page cannot approve it. @param {Waiting} call */
-function obstacle({ approval: { policy, preview } }) {
+function obstacle({ approval: { policy, preview }, why_not_approve }) {
   if (policy === 'admin') return 'Only an admin can approve this,';
+  if (why_not_approve) return `It writes a definition, and ${why_not_approve}. So it can only be approved`;
   return !hasFields(preview) && 'What it would run is private, so it can only be approved';
 }
 

@@ -5,6 +5,7 @@
 import { dotted, exact, plain, spelledOut, words } from '../format.js';
 import { html } from '../ui.js';
 import { tag } from './basics.js';
+import { unifiedDiff } from './comparison.js';
 import { fields, hasFields } from './value.js';
 
 /** The mildest first. @type {Record<string, string | undefined>} */
@@ -70,6 +71,14 @@ function whereItRuns(preview, root) {
   return folder;
 }
 
+/** What `ops.write` would do to a file. @param {string} difference */
+function rewriting(difference) {
+  const [before, after, ...lines] = difference.replace(/\n$/, '').split('\n');
+  const verb = before === '--- /dev/null' ? 'add' : 'change';
+  const whole = (/** @type {string} */ line) => spelledOut(`${line}\n`).slice(0, -1);
+  return html`<p>It will ${verb} ${code(after.slice('+++ '.length))}:</p>${unifiedDiff(lines, whole)}`;
+}
+
 /** What it does, and the fields that this leaves unsaid. @param {Json} preview @param {string} root @returns {[Content, Json]} */
 function work(preview, root) {
   const { command, script, shell, cwd, folder, ...besideProgram } = preview;
@@ -85,11 +94,11 @@ function work(preview, root) {
   if (url) return [quoted(`It will send a ${method} request to:`, url), besideRequest];
   if (steps) return [stepList('It will run these steps:', steps, root), besideSteps];
   if (query && preview.mode === 'query') return [quoted('It will run this SQL:', query), besideQuery];
-  if (preview.operation === 'write' && preview.scope?.difference) {
-    const { operation, ...besideOperation } = preview;
-    const { difference, ...scope } = preview.scope;
-    return [quoted('It will change a definition:', difference), { ...besideOperation, scope }];
-  }
+  const { operation, ...besideOperation } = preview;
+  const { difference, ...scope } = preview.scope ?? {};
+  // The server has put the difference in place of the text.
+  if (operation === 'write' && difference && !('text' in scope))
+    return [rewriting(difference), { ...besideOperation, scope }];
   /** @type {Record<string, string | undefined>} */
   const others = {
     agent: 'It will ask a model, which may call tools.',

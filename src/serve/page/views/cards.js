@@ -9,7 +9,7 @@ import { Button, useWork } from '../parts/action.js';
 import { empty, failure, Heading, tag, toolLink } from '../parts/basics.js';
 import { asDay } from '../parts/calendar.js';
 import { Prose } from '../parts/prose.js';
-import { hasMainToken } from '../rights.js';
+import { mayManage } from '../rights.js';
 import { html, useLayoutEffect, useMemo, useRef } from '../ui.js';
 
 const PAGE_SIZE = 20;
@@ -46,7 +46,7 @@ function whyNone({ only, before, date, to, unread }) {
 export function Cards({ workspace, options: { card: only, before, date: given, to, unread } }) {
   const date = asDay(given);
   const path = `/cards${query({ id: only, before, date, to, unread, limit: PAGE_SIZE + 1 })}`;
-  const mayMark = hasMainToken(workspace);
+  const mayMark = mayManage(workspace);
   /** @type {Loaded<Card[]>} */
   const { data, error } = useLoad(path, async () => (only && mayMark ? [await read(only)] : call(path)));
   const total = useApi('/cards/unread').data?.count;

@@ -70,7 +70,9 @@ export function History({ options: { tool, status, all, day: chosen, failures, b
   /** @type {Tool[]} */
   const tools = useApi('/tools?all=true', { matters: definitionsOnly }).data ?? [];
 
-  const names = [...new Set([...tools.map(({ name }) => name), ...(tool ? [tool] : [])])];
+  // Check-ins and commands of `tools exec` have runs, but no tool.
+  const listedNames = runs.data?.filter((run) => !run.parent_run_id).map((run) => run.tool_name) ?? [];
+  const names = [...new Set([...tools.map(({ name }) => name), ...listedNames, ...(tool ? [tool] : [])])].sort();
   const statusChoices = STATUSES.map((name) => [name, name === 'failed' ? 'failed, in any way' : words(name)]);
   const marks = Object.fromEntries(Object.entries(days.data ?? {}).map(([date, counts]) => [date, markOf(counts)]));
   const latest = { day: '', failures: false };

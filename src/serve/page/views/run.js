@@ -77,16 +77,16 @@ function Summary({ run, workspace }) {
     tokens && cost(run.cost),
   );
   const cleaned = cleansUpAfter(run);
-  // A check-in, a clean-up or a command of `tools exec` has no tool to run again.
+  // A clean-up has no tool to run again, nor has a run whose tool is gone.
   const tool = useApi(`/tools/${run.tool_name}/`, { matters: definitionsOnly });
-  const hasTool = Boolean(tool.data) && !isNotFound(tool.error);
+  const mayRetry = isOwn && !run.has_no_tool && tool.data && tool.data.may_run !== false && !isNotFound(tool.error);
   const isStopping = isOpen(run.status) && (cancelling.isBusy || Boolean(run.stopping));
   const cancel = () => cancelling.start(() => post(`/runs/${run.run_id}/cancel`));
   const retry = () =>
     work.start(async () => go(`#/runs/${(await post(`/runs/${run.run_id}/retry?wait=false`)).run_id}`));
   return html`
     <${Heading} title=${run.display_name} badge=${status(isStopping ? 'stopping' : run.status)} lead=${html`${toolLink(cleaned ?? run.tool_name)} · ${facts}`}>
-      ${isOwn && hasTool && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
+      ${mayRetry && html`<${SteadyButton} isOff=${work.isBusy || isOpen(run.status)} onClick=${retry}>Run again<//>`}
       ${isOwn && wasOpen && html`<${SteadyButton} isOff=${isStopping || !isOpen(run.status)} onClick=${cancel}>Cancel<//>`}
     <//>
     ${run.retry_of && html`<p class="muted">A retry of <a href="#/runs/${run.retry_of}">run ${shortId(run.retry_of)}</a>.</p>`}

@@ -12,7 +12,7 @@ import { concernTag, HEALTH, howToSchedule } from '../parts/health.js';
 import { Paused } from '../parts/pause.js';
 import { runList } from '../parts/run-list.js';
 import { TriggerTimes } from '../parts/trigger-times.js';
-import { hasMainToken, mayRun } from '../rights.js';
+import { mayManage, mayRun } from '../rights.js';
 import { html } from '../ui.js';
 
 const LATEST_RUNS = 6;
@@ -111,9 +111,10 @@ export function Status({ workspace }) {
   const { length } = overview.concerns;
   const lines = present(overview);
   const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
-  const only = workspace.token?.only ?? [];
+  const { token, server_limits } = workspace;
   const lead = [
-    only.length > 0 && `This token sees only ${only.join(', ')}.`,
+    server_limits?.only.length && `This server shows only ${server_limits.only.join(', ')}.`,
+    token?.only.length && `This token sees only ${token.only.join(', ')}.`,
     overview.scheduler.alive && 'A scheduler is running.',
     inZone(),
   ];
@@ -122,8 +123,8 @@ export function Status({ workspace }) {
       ${mayRun(workspace) && linkButton('Run a tool', '#/tools')}
     <//>
     ${failure(error, latest.error)}
-    ${overview.paused && html`<${Paused} pause=${overview.paused} mayResume=${hasMainToken(workspace)} />`}
-    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map((it) => concernRow(it, hasMainToken(workspace), waiting))}</ul>`}
+    ${overview.paused && html`<${Paused} pause=${overview.paused} mayResume=${mayManage(workspace)} />`}
+    ${length > 0 && html`<ul class="panel concerns">${overview.concerns.map((it) => concernRow(it, mayManage(workspace), waiting))}</ul>`}
     <div class="columns">
       <${Panel} title="Latest runs" aside=${html`<a href="#/runs">History</a>`}>${runList(latest.data, 'Nothing has run yet.')}<//>
       <div class="stack">

@@ -8,7 +8,7 @@ import { SteadyButton, useWork } from '../parts/action.js';
 import { empty, failure, Heading, linkButton, Panel, status, tag, toolLink, warning } from '../parts/basics.js';
 import { brokenFiles, HEALTH, healthTags, howToSchedule, nextRun } from '../parts/health.js';
 import { Paused, PauseForm } from '../parts/pause.js';
-import { hasMainToken } from '../rights.js';
+import { mayManage } from '../rights.js';
 import { html } from '../ui.js';
 
 /** @typedef {{name: string, description: string, payload: string[], triggers: string[]}} EventKind */
@@ -71,7 +71,7 @@ export function Triggers({ workspace }) {
   const unlisted = workspace.problems.filter(
     ({ kind, name }) => kind === 'trigger' && !triggers?.some((it) => it.name === name),
   );
-  const isOwner = hasMainToken(workspace);
+  const isOwner = mayManage(workspace);
   const row = (/** @type {Trigger} */ it) => html`<${TriggerRow} key=${it.name} trigger=${it} mayFire=${isOwner} />`;
   const rows = triggers?.toSorted((one, other) => turn(one) - turn(other)).map(row);
   const none = rows ? 'There are no triggers yet. They go in triggers.d/.' : 'Loading…';
