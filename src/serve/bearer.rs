@@ -246,6 +246,12 @@ impl Bearer {
             | ["triggers", "events"]
             | ["runs", "days"]
             | ["cards", "unread"] => return Ok(true),
+            ["tools", name, "times" | "calendar", ..] => {
+                let name = Name::parse(name)?;
+                host.ask(move |session| sight.check_history(session, &name))
+                    .await?;
+                return Ok(true);
+            }
             ["tools", name, ..] => (Some(Kind::Tool), name.to_owned()),
             ["triggers", name, ..] => (Some(Kind::Trigger), name.to_owned()),
             ["runs", id, ..] => (None, id.to_owned()),

@@ -8,7 +8,7 @@ use super::extract::{Named, Options, list_limit};
 use super::history::statuses;
 use super::{Asker, Reply, Served, found};
 use crate::clock::Timestamp;
-use crate::domain::{Kind, Name};
+use crate::domain::Name;
 use crate::error::Result;
 use crate::store::HistoryFilter;
 use crate::when;
@@ -39,7 +39,7 @@ pub async fn list(
     found(&host, move |session| {
         let sight = bearer.sight()?;
         if let Some(tool) = &options.tool {
-            sight.check_definition(session, Kind::Tool, tool)?;
+            sight.check_history(session, tool)?;
             session.check_is_known(tool)?;
         }
         let since = time(session, "since", options.since)?;

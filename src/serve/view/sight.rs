@@ -133,6 +133,14 @@ impl Sight {
         Err(Error::not_found(format!("there is no {kind} named {name}")))
     }
 
+    /// The same for the history of a name, which a check-in or a command of `tools exec` has without a tool.
+    pub fn check_history(&self, session: &Session, name: &Name) -> Result<()> {
+        if self.is_whole() || (self.takes_tool(name) && session.check_is_known(name).is_ok()) {
+            return Ok(());
+        }
+        self.check_definition(session, Kind::Tool, name)
+    }
+
     /// The same for the run that `id` was `found` to be.
     pub fn check_run(&self, store: &Store, id: &str, found: Result<Run>) -> Result<Run> {
         match found {

@@ -26,7 +26,7 @@ scene('a job that checks in is shown, and is not offered to be run', async ({ pa
   assert.equal(await user.button('Run again').count(), 0);
 
   await user.follow('borg');
-  await user.see('It runs elsewhere');
+  await user.see('It is not started from here');
   await user.see('2 runs · 1 failure');
   await ping('');
   await user.see('3 runs · 1 failure');
@@ -70,19 +70,40 @@ scene('a run that takes far longer than usual is called slow', async ({ page, wo
   await user.see('All is well');
 });
 
-scene('a job that is no tool has its times and days, and no button that would run it', async ({ page, workspace, user }) => {
-  workspace.trigger('dump', { check_in: true, cron: '0 3 * * *' });
-  await user.open('triggers');
-  const row = page.locator('[data-trigger=dump]');
-  await user.see('No check-in yet', row);
-  assert.equal(await row.getByRole('button').count(), 0);
-  const { run_id } = workspace.tools('exec', '--name', 'dump', '--', 'false');
-  await row.locator('a[href="#/tools/dump"]').click();
-  await user.see('1 run · 1 failure');
-  assert.equal(await page.locator('main form, [role=alert]').count(), 0);
-  await page.locator('.plot .failure').click();
-  await user.see(`run ${run_id.slice(0, 8)}`);
-  assert.equal(await page.getByRole('button', { name: 'Run again' }).count(), 0);
-  await user.visit('tools/nothing');
-  await user.see('nothing', page.getByRole('alert'));
+scene(
+  'a job that is no tool has its times and days, and no button that would run it',
+  async ({ page, workspace, user }) => {
+    workspace.trigger('dump', { check_in: true, cron: '0 3 * * *' });
+    await user.open('triggers');
+    const row = page.locator('[data-trigger=dump]');
+    await user.see('No check-in yet', row);
+    assert.equal(await row.getByRole('button').count(), 0);
+    const { run_id } = workspace.tools('exec', '--name', 'dump', '--', 'false');
+    await row.locator('a[href="#/tools/dump"]').click();
+    await user.see('1 run · 1 failure');
+    assert.equal(await page.locator('main form, [role=alert]').count(), 0);
+    await page.locator('.plot .failure').click();
+    await user.see(`run ${run_id.slice(0, 8)}`);
+    assert.equal(await page.getByRole('button', { name: 'Run again' }).count(), 0);
+    await user.visit('tools/nothing');
+    await user.see('nothing', page.getByRole('alert'));
+  },
+);
+
+scene("a token's --only takes in the jobs that it matches, and no others", async ({ page, workspace, user }) => {
+  workspace.tool('db-vacuum', { command: ['true'] });
+  for (const name of ['db-dump', 'payroll']) {
+    workspace.trigger(name, { check_in: true });
+    workspace.tools('exec', '--name', name, '--', 'true');
+  }
+  await user.open();
+  await user.signIn(workspace.tools('token', 'create', 'wall', '--scope', 'read', '--only', 'db-*').token);
+  await user.see('This token sees only db-*');
+  await user.see('completed', page.locator('[data-trigger=db-dump]'));
+  assert.doesNotMatch(await page.innerText('main'), /payroll/);
+  await user.visit('tools/db-dump');
+  await user.see(/^1 run · median/);
+  await page.locator('[data-date="2026-03-25"][data-status=completed]').waitFor();
+  await user.visit('tools/payroll');
+  await user.see('there is no tool named payroll');
 });

@@ -125,7 +125,7 @@ function WithoutTool({ name, error, ...props }) {
   if (!known.data) return known.error ? failure(error) : null;
   const watcher = triggers.find((trigger) => trigger.check_in && trigger.name === name);
   const lead = watcher
-    ? `It runs elsewhere, and ${watcher.when}.`
+    ? `It is not started from here, and ${watcher.when}.`
     : 'These runs were recorded under a name that no tool has.';
   return html`
     <${Heading} title=${watcher?.display_name ?? name} badge=${watcher && healthTags(watcher)} lead=${lead}>
