@@ -32,5 +32,10 @@ scene(
     await user.press('Save');
     await user.button('Run').waitFor();
     assert.equal(workspace.read('api/tools.d/odd.yaml'), 'query: SELECT 1\n');
+
+    await user.follow('Edit');
+    await user.see('api/tools.d/odd.yaml');
+    workspace.remove('api/tools.d/odd.yaml');
+    await user.see('as tools.d/api.odd.yaml. That is outside api');
   },
 );

@@ -92,6 +92,14 @@ function Editor({ text, source, findings, onType }) {
   </div>`;
 }
 
+/** @param {string} kind @param {string} [name] @param {string} [file] The one that it was in. */
+function howToRestore(kind, name, file = '') {
+  const offer = ` You can save this text anew, as ${kind}s.d/${name}.yaml.`;
+  const folder = /^(.+?)\/(tool|trigger)s\.d\//.exec(file)?.[1];
+  if (!folder) return offer;
+  return `${offer} That is outside ${folder}, so its paths and short names would be the workspace's.`;
+}
+
 /** @param {ViewProps & {kind: string, name?: string}} props A new definition has no name. */
 export function Edit({ workspace, kind, name }) {
   const list = `/${kind}s`;
@@ -175,7 +183,7 @@ export function Edit({ workspace, kind, name }) {
       <a class="button" href="#${kind === 'tool' && !isGone ? path : list}" onClick=${discard}>${draft ? 'Discard' : 'Back'}</a>
       ${mayEdit && html`<${Button} class="primary" isOff=${work.isBusy} onClick=${() => commit(saving, etag)}>${isGone ? 'Save anew' : 'Save'}<//>`}
     <//>
-    ${isGone && warning(`It has been deleted on disk.${mayEdit ? ` You can save this text anew, as ${kind}s.d/${name}.yaml.` : ''}`)}
+    ${isGone && warning(`It has been deleted on disk.${mayEdit ? howToRestore(kind, name, loaded.data?.file) : ''}`)}
     ${failure(work.error, !isGone && loaded.error)}
     ${conflict}
     <${Editor} text=${text} source=${source} findings=${findings} onType=${mayEdit ? type : undefined} />
