@@ -37,7 +37,7 @@ scene('the log of parallel steps ends with the newest lines, each with its step'
       id: 'slow',
       script: `echo begun; ${waitingFor('one')}; echo halfway; ${waitingFor('three')}; echo it broke >&2; exit 1`,
     },
-    { id: 'chatty', needs: [], script: 'seq 3000' },
+    { id: 'chatty', needs: [], script: `${waitingFor('zero')}; seq 3000` },
     { id: 'other', needs: [], script: `${waitingFor('two')}; echo in between` },
   ];
   workspace.tool('all', { steps });
@@ -45,6 +45,7 @@ scene('the log of parallel steps ends with the newest lines, each with its step'
   await user.open(`runs/${await workspace.start('all')}`);
   const log = page.locator('.log');
   for (const [line, next] of [
+    ['begun', 'zero'],
     ['3000', 'one'],
     ['halfway', 'two'],
     ['in between', 'three'],

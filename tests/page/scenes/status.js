@@ -108,8 +108,8 @@ scene(
 scene('work that a pause holds is a warning, until the pause ends', async ({ page, workspace, user }) => {
   workspace.tool('job', { command: ['touch', 'done'] });
   workspace.trigger('nightly', { cron: '0 3 * * *', invokes: 'job' });
-  workspace.toolsAt('2026-03-25T02:00:00Z', 'pause');
-  workspace.toolsAt('2026-03-25T02:00:00Z', 'tick');
+  workspace.toolsAt('2026-03-24T02:00:00Z', 'pause');
+  workspace.toolsAt('2026-03-24T02:00:00Z', 'tick');
   await workspace.serve('--daemon');
   await user.open();
   const concerns = page.locator('.concerns');
