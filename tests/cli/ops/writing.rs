@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{JOB, ask, token, workspace};
+use crate::support::fake_model::{Api, FakeModel, Say};
 use crate::support::mcp_session::McpSession;
 use crate::support::served::Served;
 use crate::support::{Output, Scratch, id_of};
@@ -120,6 +121,31 @@ fn an_edit_made_while_it_waits_is_not_overwritten() {
         .run(&["approve", id_of(&parked)])
         .fails(1, "has changed since it was read");
     assert_eq!(scratch.read("tools.d/job.yaml"), "script: echo by hand\n");
+}
+
+#[test]
+fn an_agent_a_workflow_and_a_retry_each_ask_for_themselves() {
+    let (scratch, _) = workspace();
+    let input = mending(&scratch);
+    let model = FakeModel::start(Api::OpenAi, [Say::call("ops__write", input.clone())]);
+    let steps = json!([{"tool": "ops.write", "with": input}]);
+    scratch
+        .settings(&model.settings())
+        .tool("mender", "prompt: Mend it.\ncan_call: [ops.*]")
+        .tool("mend", &json!({"steps": steps}).to_string());
+    let run = |tool| scratch.run(&["run", "--json", "--yes", "--allow", "ops.write", tool]);
+    run("mender").exits(4);
+    let parked = run("mend").exits(4).json();
+    assert!(!is_mended(&scratch));
+
+    // The file is as it was again, so the approved proposal would fit once more.
+    let broken = scratch.read("tools.d/job.yaml");
+    scratch.run(&["approve", id_of(&parked)]).success();
+    scratch.write("tools.d/job.yaml", broken);
+    scratch
+        .run(&["runs", "retry", "--yes", id_of(&parked)])
+        .exits(4);
+    assert!(!is_mended(&scratch));
 }
 
 #[test]
