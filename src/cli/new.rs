@@ -4,6 +4,7 @@ use super::ui::out;
 use super::{Context, Exit};
 use crate::domain::{Mode, Name};
 use crate::error::Result;
+use crate::workspace::include::{Layout, joined};
 use crate::workspace::starter::Starter;
 
 #[derive(clap::Args)]
@@ -32,9 +33,17 @@ impl Args {
         } else {
             Starter::Tool(self.mode)
         };
-        let file = starter.write(&context.root()?, name)?;
+        let root = context.root()?;
+        let here = context.directory().or(context.surroundings.folder());
+        let here = here.and_then(|it| it.canonicalize().ok());
+        let layout = Layout::read(&root);
+        let member = here.and_then(|here| layout.folder_at(&root, &here));
+        let member = member.cloned().unwrap_or_default();
+        let full_name = member.qualified(name)?;
+        let folder = &member.inclusion.folder;
+        let file = joined(folder, &starter.write(&root.join(folder), name)?);
         context.present(
-            &json!({"kind": starter.kind(), "name": name, "file": file}),
+            &json!({"kind": starter.kind(), "name": full_name, "file": file}),
             |_| {
                 out::line(format_args!("made {file}"));
                 out::hint(&format!(

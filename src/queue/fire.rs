@@ -1,7 +1,9 @@
 //! From a trigger and its occasion to a run.
 
+use serde_json::Value;
+
 use crate::clock::Timestamp;
-use crate::domain::{Causes, Event, Object, Run, RunId, Trigger, Variables};
+use crate::domain::{Cause, Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::pipeline::{self, Fired, Frontend, Grants, Origin, Persistence, Request};
@@ -156,12 +158,18 @@ impl<'a> Firing<'a> {
             Self::Slot(_) | Self::PastSlot { .. } => None,
         };
         if let Some((payload, headers)) = event {
-            variables.set("event", payload);
-            variables.set("headers", headers);
-            let keys = session
+            let tool = session
                 .tool(&trigger.invokes, WhenBroken::UseLastGood)?
-                .definition
-                .scope_keys;
+                .definition;
+            let mut payload = payload.clone();
+            if let Cause::Event { watch: Some(_), .. } = trigger.cause
+                && let Some(Value::String(path)) = payload.get_mut("path")
+            {
+                *path = session.workspace.path_seen_by(&tool, path);
+            }
+            variables.set("event", &payload);
+            variables.set("headers", headers);
+            let keys = tool.scope_keys;
             input.extend(
                 keys.into_iter()
                     .filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),

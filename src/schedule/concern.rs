@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::clock::Timestamp;
 use crate::domain::{Name, Problem, RunId, words};
+use crate::workspace::include;
 
 words! {
     /// The gravest first.
@@ -59,10 +60,12 @@ impl Concern {
     }
 
     pub fn broken(problem: &Problem) -> Self {
-        Self::new(
-            Trouble::Broken,
-            format!("{}: {}", problem.place(), problem.message),
-            "`tools validate` says more",
-        )
+        let hint = if include::is_checked_by_validate(&problem.file) {
+            "`tools validate` says more"
+        } else {
+            "`tools sync` says more"
+        };
+        let what = format!("{}: {}", problem.place(), problem.message);
+        Self::new(Trouble::Broken, what, hint)
     }
 }

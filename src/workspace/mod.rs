@@ -193,6 +193,21 @@ impl Workspace {
         resolve_path(&self.folder_of(tool), written, &self.surroundings)
     }
 
+    /// A path from the workspace's root, as the tool must name it in its own folder.
+    pub fn path_seen_by(&self, tool: &Tool, path: &str) -> String {
+        if tool.folder().is_empty() {
+            return path.to_owned();
+        }
+        let whole = self.path(path);
+        let seen = match whole.strip_prefix(self.folder_of(tool)) {
+            // A file's name must not become an option.
+            Ok(below) if below.to_string_lossy().starts_with('-') => Path::new(".").join(below),
+            Ok(below) => below.to_owned(),
+            Err(_) => whole,
+        };
+        seen.to_string_lossy().into_owned()
+    }
+
     pub fn folder_of(&self, tool: &Tool) -> PathBuf {
         match tool.folder() {
             "" => self.root.clone(),

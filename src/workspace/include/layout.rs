@@ -62,6 +62,13 @@ impl Layout {
         self.folders.iter().find(holds)
     }
 
+    /// The innermost included folder that `place` is in.
+    pub fn folder_at(&self, root: &Path, place: &Path) -> Option<&Arc<Member>> {
+        let members = self.folders.iter();
+        let around = members.filter(|it| place.starts_with(root.join(&it.inclusion.folder)));
+        around.max_by_key(|it| it.inclusion.folder.len())
+    }
+
     /// The namespaces that a short name may be in for someone in `folder`, innermost first.
     pub fn namespaces_at(&self, root: &Path, folder: &Path) -> Vec<Name> {
         let of_tasks = self.task_files.iter().map(|file| &file.member);

@@ -170,6 +170,11 @@ pub(super) fn task_tools(
     definition::of_tasks(file, &listing.tasks, &sources)
 }
 
+/// False for a task file whose runner `validate` does not ask.
+pub fn is_checked_by_validate(file: &str) -> bool {
+    !Runner::of_file(file).is_some_and(|(runner, _)| runner.may_run_code_to_list())
+}
+
 /// The names of the tasks whose place a document with `extends` takes.
 pub fn extended<'a>(readings: impl Iterator<Item = &'a Reading>) -> BTreeSet<Name> {
     let extensions =

@@ -296,7 +296,9 @@ impl Files {
         problems.dedup();
         let count = |kind| wanted.iter().filter(|reading| reading.kind == kind).count();
         let files = self.names.iter().filter(|name| is_wanted(name)).count();
-        let unasked = self.included.unasked().filter(|(file, _)| is_wanted(file));
+        let lacks_base = wanted.iter().any(|reading| reading.notes.lacks_base);
+        let unasked = self.included.unasked();
+        let unasked = unasked.filter(|(file, _)| lacks_base || is_wanted(file));
         Ok(Report {
             not_checked: unasked.map(|(file, by)| (file.to_owned(), by)).collect(),
             problems,

@@ -144,6 +144,9 @@ fn task_runs_its_tasks_and_validate_does_not_ask_it() {
         .run(&["validate", "--strict"])
         .success()
         .stdout_has("Taskfile.yml was not checked");
+    scratch
+        .run(&["validate", "tools.d/slow.yaml"])
+        .stdout_has("Taskfile.yml was not checked");
     assert_eq!(count(&scratch, "calls"), 0);
 
     assert_eq!(
@@ -180,6 +183,11 @@ fn task_runs_its_tasks_and_validate_does_not_ask_it() {
         .run(&["sync"])
         .exits(1)
         .stderr_has("no included task named sya");
+    scratch
+        .trigger("nightly", "cron: 0 4 * * *\ninvokes: fail")
+        .write("Taskfile.yml", "version: [")
+        .run(&["status"])
+        .stdout_has("`tools sync` says more");
 }
 
 const MISE: &str = r#"

@@ -173,3 +173,36 @@ fn inside_it_prune_and_the_commands_for_triggers_take_its_own_first() {
     inside("prune build --keep 0").success();
     assert_eq!(column(&scratch.runs(), "tool_name"), [json!("build")]);
 }
+
+#[test]
+fn inside_it_a_new_tool_is_its_own() {
+    let scratch = monorepo();
+    scratch
+        .shell("cd services/api; tools new shared")
+        .stdout_has("made services/api/tools.d/shared.yaml");
+    assert!(tool_names(&scratch).contains("api.shared"));
+}
+
+#[test]
+fn its_tools_get_the_path_of_a_watched_file_as_they_can_open_it() {
+    let scratch = monorepo();
+    scratch.write(
+        "services/api/tools.d/take.yaml",
+        "scope_keys: [path]\nscript: echo \"$ARG_PATH\" > $(cat \"$ARG_PATH\")",
+    );
+    scratch
+        .write(
+            "services/api/triggers.d/own.yaml",
+            "watch: '*.txt'\ninvokes: take",
+        )
+        .trigger("outer", "watch: inbox/*.txt\ninvokes: api.take");
+    scratch.run(&["tick"]).prints("");
+    scratch
+        .write("services/api/a.txt", "near")
+        .write("services/api/-b.txt", "dashed")
+        .write("inbox/c.txt", "far");
+    scratch.run(&["tick"]).prints("");
+    assert_eq!(scratch.read("services/api/near"), "a.txt\n");
+    assert_eq!(scratch.read("services/api/dashed"), "./-b.txt\n");
+    assert!(scratch.read("services/api/far").ends_with("/inbox/c.txt\n"));
+}
