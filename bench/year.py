@@ -80,6 +80,7 @@ def with_a_year(bench: Bench) -> Path:
             CREATE TEMP TABLE real AS SELECT * FROM runs JOIN run_logs USING (seq) LIMIT 1;
             DELETE FROM runs;
             DELETE FROM run_logs;
+            DELETE FROM run_hours;
             WITH RECURSIVE ids(n, id) AS (SELECT 1, lower(hex(randomblob(8)))
                 UNION ALL SELECT n + 1, lower(hex(randomblob(8))) FROM ids WHERE n < {RUNS})
             INSERT INTO runs SELECT {values} FROM ids CROSS JOIN real;

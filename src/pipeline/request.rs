@@ -22,6 +22,8 @@ pub struct Request {
 }
 
 /// Where a tree of calls came from. It is stored with the root, so that a resumed run sees the same.
+///
+/// Defaults are left out: a row that is long while it runs gets a page to itself, and keeps that when it shrinks.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Origin {
     #[serde(flatten)]
@@ -34,6 +36,7 @@ pub struct Origin {
     pub options: Options,
     #[serde(flatten)]
     pub causes: Causes,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub grants: Grants,
     #[serde(default, skip_serializing_if = "StandIn::is_none")]
     pub stands_in: StandIn,
@@ -59,12 +62,12 @@ pub struct Origin {
 pub struct Fired {
     #[serde(rename = "trigger")]
     pub name: Name,
-    #[serde(rename = "scheduled_for")]
+    #[serde(rename = "scheduled_for", skip_serializing_if = "Option::is_none")]
     pub slot: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub persistence: Option<Persistence>,
     /// While no model is chosen, a tool that needs one is skipped instead of failing.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub model_is_optional: bool,
 }
 
@@ -86,7 +89,7 @@ pub struct Caller {
     /// The `--only` of the server that they came through, where that binds what they read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servers_only: Vec<String>,
-    #[serde(rename = "caller_dir")]
+    #[serde(rename = "caller_dir", skip_serializing_if = "Option::is_none")]
     pub dir: Option<String>,
 }
 
@@ -103,6 +106,7 @@ impl Caller {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
+    #[serde(skip_serializing_if = "is_default")]
     pub when_broken: WhenBroken,
     /// They replace the settings' `vars` of these names.
     #[serde(skip_serializing_if = "Object::is_empty")]
@@ -113,8 +117,10 @@ pub struct Options {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Turn>,
     /// Agents start without their earlier conversation.
+    #[serde(skip_serializing_if = "is_default")]
     pub fresh: bool,
     /// Nothing counts as up to date.
+    #[serde(skip_serializing_if = "is_default")]
     pub force: bool,
     /// How many of the tree's calls may go at once.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,12 +171,16 @@ impl Persistence {
 }
 
 /// Confirmations given beforehand. None of them reaches `admin`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grants {
     /// For the named tool and the calls that its author wrote.
     pub yes: bool,
     /// For these tools, whoever chose to call them.
     pub allow: Vec<Name>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Request {
@@ -245,6 +255,11 @@ impl Origin {
         });
         Self {
             trigger: fired,
+            caller: Caller {
+                remote: None,
+                servers_only: Vec::new(),
+                dir: None,
+            },
             has_no_tool: true,
             ..Self::manual(workspace)
         }

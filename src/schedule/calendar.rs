@@ -111,13 +111,16 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
                 .for_each(|day| day.status = DayStatus::Stale);
         }
     }
-    for date in expected(session, name, tool.as_ref(), first)? {
-        days.entry(date).or_insert(Day {
+    for date in missing(session, name, tool.as_ref(), first, &days)? {
+        days.insert(
             date,
-            status: DayStatus::Missing,
-            runs: 0,
-            failures: 0,
-        });
+            Day {
+                date,
+                status: DayStatus::Missing,
+                runs: 0,
+                failures: 0,
+            },
+        );
     }
     Ok(days.split_off(&first).into_values().collect())
 }
@@ -158,12 +161,13 @@ fn status_of(status: Status) -> DayStatus {
     }
 }
 
-/// The days that the tool's schedules have been due for; without a schedule, every day before today.
-fn expected(
+/// The days besides `known` that the tool's schedules have been due for; without a schedule, any before today.
+fn missing(
     session: &Session,
     name: &Name,
     tool: Option<&Tool>,
     first: NaiveDate,
+    known: &BTreeMap<NaiveDate, Day>,
 ) -> Result<Vec<NaiveDate>> {
     let now = session.workspace.now();
     let triggers = session
@@ -195,7 +199,7 @@ fn expected(
     Ok(first
         .iter_days()
         .take_while(|day| *day <= today)
-        .filter(is_expected)
+        .filter(|day| !known.contains_key(day) && is_expected(day))
         .collect())
 }
 

@@ -31,14 +31,22 @@ impl Offer {
         })
     }
 
-    /// Like `new`, for what a person has just typed: each of `only` must match a tool.
+    /// Like `new`, for what a person has just typed: each of `only` must match a tool, a check-in or a name in history.
     pub fn checked(session: &Session, only: &[String], max_risk: Option<Risk>) -> Result<Self> {
-        let tools = session.store.homes(Kind::Tool)?;
+        let store = &session.store;
+        let mut names = store.tools_with_runs()?;
+        names.extend(store.homes(Kind::Tool)?.into_iter().map(|(name, _)| name));
+        if !only.is_empty() {
+            for entry in store.triggers()? {
+                if entry.definition.is_check_in() {
+                    names.push(entry.definition.name);
+                }
+            }
+        }
         for pattern in only {
             let glob = compile(pattern)?;
-            if !tools.iter().any(|(name, _)| matches(&glob, name)) {
-                let hint =
-                    suggest::did_you_mean(pattern, tools.iter().map(|(name, _)| name.as_str()));
+            if !names.iter().any(|name| matches(&glob, name)) {
+                let hint = suggest::did_you_mean(pattern, names.iter().map(Name::as_str));
                 return Err(Error::usage(format!("--only: no tool matches `{pattern}`"))
                     .hint(hint.unwrap_or_else(|| "`tools list` shows what there is".into())));
             }

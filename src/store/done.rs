@@ -14,6 +14,9 @@ use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
 use crate::text;
 
+/// For a row of `runs`: its input has a date.
+pub(super) const HAS_DATE: &str = r#"scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#;
+
 /// What is left of a completed run that was about a day, once history has removed it.
 pub struct DoneDay {
     /// Each value of its input as `trace_of` gives it.
@@ -84,9 +87,9 @@ impl Transaction<'_> {
     /// Before a tree is removed.
     pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
         let sql = format!(
-            r#"SELECT tool_name, scope, {FELL_BACK} FROM runs run
+            "SELECT tool_name, scope, {FELL_BACK} FROM runs run
                WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed' AND age = 0
-                 AND scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#
+                 AND {HAS_DATE}"
         );
         let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
             let scope = input(row, 1)?

@@ -35,7 +35,7 @@ impl Store {
         is_whole: impl Fn(&Total) -> bool,
         mut visit: impl FnMut(&Total),
     ) -> Result<()> {
-        while self.sum_some_hours() {
+        while self.sum_some_hours_of(filter) {
             // SQLite has no queue for its lock, so those who wait need a gap to find.
             std::thread::sleep(TURN / 8);
         }
@@ -91,12 +91,16 @@ impl Store {
 
     /// Takes one turn, unless others are writing or the disk is full. Says whether it should take another.
     pub fn sum_some_hours(&self) -> bool {
-        if !matches!(self.hour_to_sum(), Ok(Some(_))) {
+        self.sum_some_hours_of(&HistoryFilter::default())
+    }
+
+    fn sum_some_hours_of(&self, filter: &HistoryFilter) -> bool {
+        if !matches!(self.hour_to_sum(filter), Ok(Some(_))) {
             return false;
         }
         let has_more = self.write_unless_busy(|tx| {
             let start = Instant::now();
-            while let Some(hour) = tx.hour_to_sum()? {
+            while let Some(hour) = tx.hour_to_sum(filter)? {
                 tx.sum_hour(&hour)?;
                 if start.elapsed() > TURN {
                     return Ok(true);
@@ -117,11 +121,13 @@ impl Store {
         Ok(seqs.unwrap_or(0..=i64::MAX))
     }
 
-    fn hour_to_sum(&self) -> Result<Option<String>> {
-        let sql = "SELECT hour FROM run_hours INDEXED BY hours_to_sum WHERE NOT is_summed AND hour <> ? AND hour NOT IN (
+    fn hour_to_sum(&self, filter: &HistoryFilter) -> Result<Option<String>> {
+        let sql = "SELECT hour FROM run_hours INDEXED BY hours_to_sum
+                   WHERE NOT is_summed AND hour BETWEEN ? AND ? AND hour <> ? AND hour NOT IN (
                        SELECT substr(queued_at, 1, 13) FROM runs
                        WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval'))";
-        self.first(sql, [hour_of(self.now())], |row| row.get(0))
+        let (first, last) = hours_of(filter);
+        self.first(sql, [first, last, hour_of(self.now())], |row| row.get(0))
     }
 
     fn each_run_of_hour(

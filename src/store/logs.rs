@@ -1,5 +1,6 @@
 //! Where logs are kept: the graph has the short ones and the sizes of all, and each of the others has a file.
 
+use std::collections::HashSet;
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
@@ -153,6 +154,15 @@ impl Store {
                 None => return Ok(()),
             }
         }
+    }
+
+    pub(super) fn runs_with_log_files(&self) -> HashSet<RunId> {
+        let Ok(entries) = std::fs::read_dir(self.state_dir.join(FOLDER)) else {
+            return HashSet::new();
+        };
+        entries
+            .filter_map(|entry| entry.ok()?.path().file_stem()?.to_str()?.parse().ok())
+            .collect()
     }
 
     /// Most runs have at most one of the two.

@@ -183,7 +183,7 @@ impl Store {
 
     pub fn origin<T: DeserializeOwned>(&self, cid: RunId) -> Result<Option<T>> {
         let sql = "SELECT iif(origin ->> 'now' IS NOT NULL, origin, json_patch(json_object('now', queued_at, 'trigger', trigger_name,
-                       'scheduled_for', scheduled_for, 'event_depth', 0, 'grants', json_object('yes', json('false'), 'allow', json_array())), origin))
+                       'scheduled_for', scheduled_for, 'event_depth', 0), origin))
                    FROM runs WHERE run_id = ?";
         let origin = self.first(sql, [cid], |row| optional_json(row, 0))?;
         Ok(origin.flatten())

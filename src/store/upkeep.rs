@@ -1,12 +1,14 @@
 //! Removing old runs, giving their space back, and copying the database.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, params};
+use serde_json::json;
 
 use super::columns::Time;
+use super::done::HAS_DATE;
 use super::runs::SHORT_ORIGIN;
 use super::{FILE_NAME, Store, Transaction, reserve};
 use crate::clock::Timestamp;
@@ -29,6 +31,11 @@ const GAP: Duration = Duration::from_millis(6);
 
 /// Up to this size, rewriting what is left of a file takes about a second.
 const REWRITTEN_BYTES: u64 = 1 << 30;
+
+/// One statement for many runs takes half the time of one for each.
+const REMOVED_AT_ONCE: usize = 200;
+/// With this much free, the disk can take a turn of such statements.
+const AMPLE_BYTES: u64 = 1 << 30;
 
 /// The trees that retention looks at after a run.
 const EXPIRED_AT_ONCE: u32 = 100;
@@ -68,30 +75,74 @@ impl Store {
     pub fn prune(&self, roots: &[RunId]) -> Result<()> {
         Self::release_reserve(&self.state_dir);
         self.empty_log()?;
-        let (mut left, mut begun) = (roots, None);
         if self.is_quicker_to_rewrite(roots.len())? {
             self.remove_most(roots)?;
-            left = &[];
+        } else {
+            self.remove_and_shrink(roots)?;
         }
-        // Space is given back as it comes, since SQLite searches all the free pages for each one.
-        loop {
-            let has_more =
-                !left.is_empty() && self.take_turn(|tx| tx.remove_a_run(&mut left, &mut begun))?;
-            self.empty_log()?;
-            while self.take_turn(|tx| tx.shrink_a_little())? {
-                self.empty_log()?;
-            }
-            self.empty_log()?;
-            if !has_more {
-                // They take little room, so a disk that is still full may keep them.
-                let _ = self.write(Durability::Normal, |tx| {
-                    tx.remove_unused_definitions()?;
-                    tx.remove_slots_without_runs()
-                });
-                while self.sum_some_hours() {}
-                return self.tidy_up();
-            }
+        // They take little room, so a disk that is still full may keep them.
+        let _ = self.write(Durability::Normal, |tx| {
+            tx.remove_unused_definitions()?;
+            tx.remove_slots_without_runs()
+        });
+        while self.sum_some_hours() {}
+        self.tidy_up()
+    }
+
+    /// Space is given back as it comes, since SQLite searches all the free pages for each one.
+    fn remove_and_shrink(&self, roots: &[RunId]) -> Result<()> {
+        let mut others = roots.to_vec();
+        if reserve::free_bytes(&self.state_dir) > AMPLE_BYTES {
+            others = self.remove_lone_runs(roots, || self.shrink())?;
         }
+        let (mut left, mut begun) = (&others[..], None);
+        while !left.is_empty() {
+            self.take_turn(|tx| tx.remove_a_run(&mut left, &mut begun))?;
+            self.shrink()?;
+        }
+        Ok(())
+    }
+
+    fn shrink(&self) -> Result<()> {
+        self.empty_log()?;
+        while self.take_turn(|tx| tx.shrink_a_little())? {
+            self.empty_log()?;
+        }
+        self.empty_log()?;
+        Ok(())
+    }
+
+    /// Most trees are one run that was about no day. This removes those, and gives the other roots.
+    fn remove_lone_runs(
+        &self,
+        roots: &[RunId],
+        after_turn: impl Fn() -> Result<()>,
+    ) -> Result<Vec<RunId>> {
+        let sql = format!(
+            "DELETE FROM runs WHERE run_id IN (SELECT value FROM json_each(?)) AND NOT {HAS_DATE}
+             AND NOT EXISTS (SELECT 1 FROM runs AS call WHERE call.cid = runs.run_id AND call.parent_run_id IS NOT NULL)
+             RETURNING run_id"
+        );
+        let with_files = self.runs_with_log_files();
+        let mut batches = roots.chunks(REMOVED_AT_ONCE);
+        let mut others = Vec::new();
+        while batches.len() > 0 {
+            self.take_turn(|tx| {
+                let batch = batches.next().unwrap_or_default();
+                let removed = tx.all(&sql, [json!(batch)], |row| row.get(0))?;
+                let removed: HashSet<RunId> = HashSet::from_iter(removed);
+                for run_id in batch {
+                    if !removed.contains(run_id) {
+                        others.push(*run_id);
+                    } else if with_files.contains(run_id) {
+                        tx.remove_log_files(*run_id);
+                    }
+                }
+                Ok(batches.len() > 0)
+            })?;
+            after_turn()?;
+        }
+        Ok(others)
     }
 
     /// Giving back space moves a page for each one that was freed, and rewriting copies only those that are left.
@@ -102,18 +153,19 @@ impl Store {
         let bytes = file.map_or(u64::MAX, |file| file.len());
         Ok(trees as i64 > all / 2
             && bytes <= REWRITTEN_BYTES
-            && reserve::free_bytes(&self.state_dir) > 4 * bytes + REWRITTEN_BYTES)
+            && reserve::free_bytes(&self.state_dir) > 4 * bytes + AMPLE_BYTES)
     }
 
     fn remove_most(&self, roots: &[RunId]) -> Result<()> {
         // Ids are random, so each turn visits their whole index. It is kept in memory, and checkpointed seldom.
         let pragmas = "PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 100000";
         self.connection.lock().execute_batch(pragmas)?;
-        self.remove_trees(roots, None)?;
+        let others = self.remove_lone_runs(roots, || Ok(()))?;
+        self.remove_trees(&others, None)?;
         while self.sum_some_hours() {}
         // If its temporary file has no room, the space is given back in steps after all.
         let _ = self.connection.lock().execute_batch("VACUUM");
-        Ok(())
+        self.shrink()
     }
 
     /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run. New runs reuse the space.
@@ -213,14 +265,6 @@ impl Transaction<'_> {
         let [cid, rest @ ..] = *roots else {
             return Ok(false);
         };
-        // Most are one completed run that was about no day, and whose log is in the graph.
-        let plain = "DELETE FROM runs WHERE run_id = ?1 AND status = 'completed' AND NOT instr(scope, '-')
-                     AND NOT EXISTS (SELECT 1 FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL)
-                     AND EXISTS (SELECT 1 FROM run_logs WHERE seq = runs.seq AND content IS NOT NULL)";
-        if self.count_changes(plain, [cid])? == 1 {
-            *roots = rest;
-            return Ok(!roots.is_empty());
-        }
         if begun.replace(*cid) != Some(*cid) {
             self.remember_days(*cid)?;
         }

@@ -166,3 +166,43 @@ fn a_killed_one_is_interrupted_and_fails_its_check_in() {
         .prints("");
     scratch.run(&["status", "--check"]).success();
 }
+
+#[test]
+fn a_line_that_works_in_a_shell_works_behind_it() {
+    let scratch = Scratch::new();
+    scratch.write("real/job.txt", "echo \"${PWD##*/} [$1]\"; exit 3\n");
+    scratch
+        .shell("ln -s real link; cd link; install job.txt job; tools exec -- ./job 'a b'")
+        .exits(3)
+        .stdout_has("link [a b]\n");
+    assert_eq!(
+        scratch.runs()[0]["scope"]["command"],
+        json!(["./job", "a b"])
+    );
+    scratch
+        .shell("mkdir gone; cd gone; rmdir ../gone; tools exec -- echo hi")
+        .gives("hi\n")
+        .stderr_has("has been removed");
+}
+
+#[test]
+fn a_lock_without_a_name_runs_nothing() {
+    let scratch = Scratch::new();
+    scratch
+        .run(&["exec", "--lock", "", "--", "touch", "ran"])
+        .fails(2, "needs a name");
+    assert!(!scratch.exists("ran"));
+}
+
+#[test]
+fn two_of_its_records_share_a_page() {
+    let scratch = Scratch::new();
+    scratch.trigger("check-queue", "check_in: true");
+    scratch
+        .shell("cd /; for n in $(seq 20); do tools -C \"$OLDPWD\" exec -q --name check-queue -- echo the queue is empty and all 4 workers are idle; done")
+        .prints("");
+    let sql = "SELECT count(*) FROM dbstat WHERE name = 'runs' AND pagetype = 'leaf'";
+    let database = scratch.database("graph.db");
+    let pages: i64 = database.query_row(sql, [], |row| row.get(0)).unwrap();
+    assert!(pages <= 11, "{pages}");
+}

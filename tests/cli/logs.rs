@@ -199,8 +199,9 @@ fn the_last_lines_of_parallel_steps_are_the_newest() {
     let scratch = Scratch::new();
     let steps = "
         steps:
-          - {id: slow, script: 'echo early; until [ -e printed ]; do sleep 0.02; done; sleep 0.5; echo late'}
-          - {id: quick, needs: [], script: 'seq -f %0200g 30000; touch printed'}
+          - {id: slow, script: 'echo early; touch began; until [ -e printed ]; do sleep 0.02; done; sleep 0.5; echo late'}
+          - {id: second, needs: [], script: 'until [ -e began ]; do sleep 0.02; done'}
+          - {id: quick, needs: [second], script: 'seq -f %0200g 30000; touch printed'}
         ";
     scratch
         .tool("t", steps)

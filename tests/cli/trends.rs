@@ -181,3 +181,13 @@ fn the_ledger_keeps_a_month_of_slots_and_prune_takes_those_of_its_runs() {
         .success();
     assert_eq!(count(), Ok(1));
 }
+
+#[test]
+fn a_question_about_the_last_hours_leaves_older_ones_unread() {
+    let scratch = workspace();
+    add_runs(&scratch, [(6000, "completed", 1.0), (90, "completed", 2.0)]);
+    assert_eq!(scratch.json(&["stats", "--since", "3h"])[0]["runs"], 1);
+    let sql = "SELECT count(*) FROM run_hours WHERE is_summed";
+    let database = scratch.database("graph.db");
+    assert_eq!(database.query_row(sql, [], |row| row.get(0)), Ok(1));
+}

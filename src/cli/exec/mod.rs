@@ -2,8 +2,9 @@
 
 mod held;
 
-use std::ffi::OsString;
-use std::io::IsTerminal;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{IsTerminal, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
@@ -17,6 +18,7 @@ use crate::domain::{Definition, Kind, Name, Object, Run, Span, Status, Stream, T
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Update};
 use crate::stop::{self, Stop};
+use crate::surroundings::Surroundings;
 use crate::workspace::{self, Catalog, Session, Workspace, scaffold};
 use crate::{limits, process};
 use held::HeldOutput;
@@ -38,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "ATTEMPTS", value_parser = clap::value_parser!(u32).range(1..=1000))]
     retry: Option<u32>,
     /// Wait until no other run has this lock
-    #[arg(long, value_name = "LOCK")]
+    #[arg(long, value_name = "LOCK", value_parser = parse_lock)]
     lock: Option<String>,
     /// Print nothing unless the command fails
     #[arg(short, long)]
@@ -57,7 +59,7 @@ struct Progress {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let tool = self.tool()?;
+        let tool = self.tool(&context.surroundings)?;
         let input = match self.input(context) {
             Ok(input) => input,
             Err(error) => return self.run_bare(error),
@@ -96,7 +98,7 @@ impl Args {
     }
 
     /// The values are its input, so that none is read as a template and history masks them.
-    fn tool(&self) -> Result<Tool> {
+    fn tool(&self, surroundings: &Surroundings) -> Result<Tool> {
         let name = match &self.name {
             Some(name) => name.clone(),
             None => name_of(Path::new(&self.command[0]))?,
@@ -109,6 +111,10 @@ impl Args {
             "approval": "automatic",
             "timeout": self.timeout.map_or("none".into(), String::from),
         });
+        // A crontab's shell runs such a script itself, so the line must go on working behind `tools exec`.
+        if is_script_without_interpreter(&self.command[0], surroundings) {
+            fields["command"] = json!(["/bin/sh", "-c", "exec \"$@\"", "sh", "{{ command }}"]);
+        }
         if let Some(attempts) = self.retry {
             fields["retry"] = json!(attempts);
         }
@@ -128,8 +134,8 @@ impl Args {
     fn input(&self, context: &Context) -> Result<Object> {
         let words: Option<Vec<&str>> = self.command.iter().map(|word| word.to_str()).collect();
         let words = words.ok_or_else(|| Error::usage("an argument is not UTF-8"))?;
-        let folder = context.surroundings.folder().and_then(Path::to_str);
-        let folder = folder.ok_or_else(|| Error::usage("this folder has no name in UTF-8"))?;
+        let folder = working_folder(&context.surroundings)?.to_str();
+        let folder = folder.ok_or_else(|| Error::usage("this folder's name is not UTF-8"))?;
         let mut input = Object::new();
         input.insert("command".into(), json!(words));
         input.insert("cwd".into(), json!(folder));
@@ -223,6 +229,36 @@ impl Args {
             NOT_FOUND
         }
     }
+}
+
+/// An unset variable in `--lock "$NAME"` must not leave the command unguarded.
+fn parse_lock(text: &str) -> Result<String> {
+    if text.trim().is_empty() {
+        return Err(Error::usage("a lock needs a name"));
+    }
+    Ok(text.to_owned())
+}
+
+/// As the caller's shell names it, which may be through a link.
+fn working_folder(surroundings: &Surroundings) -> Result<&Path> {
+    let real = surroundings.folder();
+    let real = real.ok_or_else(|| Error::usage("this folder has been removed"))?;
+    match surroundings.path("PWD") {
+        Some(named) if named.is_absolute() && named.canonicalize().is_ok_and(|it| it == real) => {
+            Ok(named)
+        }
+        _ => Ok(real),
+    }
+}
+
+/// A text that may be executed, and has no `#!` line.
+fn is_script_without_interpreter(program: &OsStr, surroundings: &Surroundings) -> bool {
+    let Some(file) = process::find_program(&program.to_string_lossy(), surroundings) else {
+        return false;
+    };
+    let mut start = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(128).read_to_end(&mut start));
+    read.is_ok() && !start.starts_with(b"#!") && !start.contains(&0)
 }
 
 /// `/usr/local/bin/Sync_Photos.sh` gives `sync-photos`.

@@ -263,3 +263,26 @@ fn a_run_is_slow_at_three_times_its_usual_time_and_ten_minutes_over_it() {
         scratch.run(&["status", "--check"]).success();
     }
 }
+
+#[test]
+fn a_token_can_be_narrowed_to_a_check_in() {
+    let scratch = with_check_in("", &[], "");
+    let created = scratch.json(&[
+        "token", "create", "phone", "--scope", "read", "--only", "dump",
+    ]);
+    let bearer = format!("Bearer {}", created["token"].as_str().unwrap());
+    for name in ["dump", "other"] {
+        scratch
+            .run(&["exec", "--name", name, "--", "true"])
+            .success();
+    }
+    let served = Served::start(&scratch, &[]);
+    for route in ["stats?tool=NAME", "tools/NAME/times", "tools/NAME/calendar"] {
+        let get = |name| {
+            let line = format!("GET /api/{}", route.replace("NAME", name));
+            served.send(&line, &[("Authorization", &bearer)], "")
+        };
+        assert_eq!(get("dump").is(200).as_array().unwrap().len(), 1, "{route}");
+        get("other").refuses(404, "no tool named other");
+    }
+}
