@@ -19,6 +19,9 @@ use crate::sql::{self, Durability};
 /// How long one transaction goes on, so that other processes are not kept waiting.
 const TURN: Duration = Duration::from_millis(50);
 
+/// Before a rewrite, which keeps them waiting longer. Ids are random, so each turn writes much of their index.
+const LONG_TURN: Duration = Duration::from_millis(300);
+
 /// How long to go on trying to empty the log, at the end.
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -93,11 +96,11 @@ impl Store {
     fn remove_and_shrink(&self, roots: &[RunId]) -> Result<()> {
         let mut others = roots.to_vec();
         if reserve::free_bytes(&self.state_dir) > AMPLE_BYTES {
-            others = self.remove_lone_runs(roots, || self.shrink())?;
+            others = self.remove_lone_runs(roots, TURN, || self.shrink())?;
         }
         let (mut left, mut begun) = (&others[..], None);
         while !left.is_empty() {
-            self.take_turn(|tx| tx.remove_a_run(&mut left, &mut begun))?;
+            self.take_turn(TURN, |tx| tx.remove_a_run(&mut left, &mut begun))?;
             self.shrink()?;
         }
         Ok(())
@@ -105,7 +108,7 @@ impl Store {
 
     fn shrink(&self) -> Result<()> {
         self.empty_log()?;
-        while self.take_turn(|tx| tx.shrink_a_little())? {
+        while self.take_turn(TURN, |tx| tx.shrink_a_little())? {
             self.empty_log()?;
         }
         self.empty_log()?;
@@ -116,6 +119,7 @@ impl Store {
     fn remove_lone_runs(
         &self,
         roots: &[RunId],
+        turn: Duration,
         after_turn: impl Fn() -> Result<()>,
     ) -> Result<Vec<RunId>> {
         let sql = format!(
@@ -127,7 +131,7 @@ impl Store {
         let mut batches = roots.chunks(REMOVED_AT_ONCE);
         let mut others = Vec::new();
         while batches.len() > 0 {
-            self.take_turn(|tx| {
+            self.take_turn(turn, |tx| {
                 let batch = batches.next().unwrap_or_default();
                 let removed = tx.all(&sql, [json!(batch)], |row| row.get(0))?;
                 let removed: HashSet<RunId> = HashSet::from_iter(removed);
@@ -157,10 +161,10 @@ impl Store {
     }
 
     fn remove_most(&self, roots: &[RunId]) -> Result<()> {
-        // Ids are random, so each turn visits their whole index. It is kept in memory, and checkpointed seldom.
+        // The index of ids is kept in memory, and checkpointed seldom.
         let pragmas = "PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 100000";
         self.connection.lock().execute_batch(pragmas)?;
-        let others = self.remove_lone_runs(roots, || Ok(()))?;
+        let others = self.remove_lone_runs(roots, LONG_TURN, || Ok(()))?;
         self.remove_trees(&others, None)?;
         while self.sum_some_hours() {}
         // If its temporary file has no room, the space is given back in steps after all.
@@ -188,18 +192,22 @@ impl Store {
     /// For a few at a time: their space stays in the file. The days of `begun` are not noted.
     fn remove_trees(&self, mut roots: &[RunId], mut begun: Option<RunId>) -> Result<()> {
         while !roots.is_empty() {
-            self.take_turn(|tx| tx.remove_a_run(&mut roots, &mut begun))?;
+            self.take_turn(TURN, |tx| tx.remove_a_run(&mut roots, &mut begun))?;
         }
         Ok(())
     }
 
     /// One transaction of as many steps as fit in a turn and on the disk. Both say whether there is more to do.
-    fn take_turn(&self, mut step: impl FnMut(&Transaction) -> Result<bool>) -> Result<bool> {
+    fn take_turn(
+        &self,
+        turn: Duration,
+        mut step: impl FnMut(&Transaction) -> Result<bool>,
+    ) -> Result<bool> {
         // Half of the room is for the log, and half for what others write meanwhile.
         let most_steps = (reserve::free_bytes(&self.state_dir) / STEP_BYTES / 2).max(1);
         let (has_more, held) = self.write(Durability::Normal, |tx| {
             let (start, mut has_more, mut steps) = (Instant::now(), step(tx)?, 1);
-            while has_more && steps < most_steps && start.elapsed() < TURN {
+            while has_more && steps < most_steps && start.elapsed() < turn {
                 (has_more, steps) = (step(tx)?, steps + 1);
             }
             Ok((has_more, start.elapsed()))

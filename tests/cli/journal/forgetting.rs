@@ -41,6 +41,13 @@ fn no_byte_of_a_note_or_of_what_was_made_from_it_stays() {
     scratch
         .tool("shout", &format!("script: tools note show {id} >&2"))
         .output_of("shout", &[]);
+    // That log is in the graph, and this one is long enough for a file.
+    scratch
+        .tool(
+            "ramble",
+            &format!("script: tools note show {id} >&2; seq 2000 >&2"),
+        )
+        .output_of("ramble", &[]);
     scratch
         .tool("other", "script: echo unrelated")
         .output_of("other", &[]);
