@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from itertools import takewhile
 from pathlib import Path
@@ -69,7 +69,7 @@ def with_a_year(bench: Bench) -> Path:
     """One real run, and before it a copy for each minute, with its log and the slots that the ledger keeps."""
     root = bench.workspace("year", FILES)
     bench.output(bench.tools(root, "tick"))
-    first = (datetime.now(timezone.utc) - timedelta(minutes=RUNS + 1)).strftime("%Y-%m-%d %H:%M")
+    first = (datetime.now(UTC) - timedelta(minutes=RUNS + 1)).strftime("%Y-%m-%d %H:%M")
     with closing(sqlite3.connect(root / ".tools/graph.db")) as database, database:
         made = {"seq": "NULL", "run_id": "id", "cid": "id", "duration_seconds": "0.002 + abs(random() % 9000) / 1e6"}
         made |= dict.fromkeys(TIMES, f"strftime('%Y-%m-%dT%H:%M:%fZ', '{first}', n || ' minutes')")

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import standardwebhooks
 import stripe
@@ -17,7 +17,7 @@ def sign(event_id: str, body: str, secrets: list[str], age: int) -> dict[str, st
     if SCHEME == "stripe":
         signatures = [stripe.WebhookSignature._compute_signature(f"{then}.{body}", secret) for secret in secrets]
         return {"Stripe-Signature": ",".join([f"t={then}", *(f"v1={it}" for it in signatures)])}
-    moment = datetime.fromtimestamp(then, timezone.utc)
+    moment = datetime.fromtimestamp(then, UTC)
     signatures = [standardwebhooks.Webhook(secret).sign(event_id, moment, body) for secret in secrets]
     return {"webhook-id": event_id, "webhook-timestamp": str(then), "webhook-signature": " ".join(signatures)}
 
