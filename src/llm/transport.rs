@@ -146,9 +146,13 @@ fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
 
 /// A service that has sent 200 already reports a failure in the body. Gives the status that it stands for.
 fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
-    let error = [&value["error"], &value["response"]["error"]]
-        .into_iter()
-        .find(|error| !error.is_null());
+    let error = [
+        &value["error"],
+        &value["response"]["error"],
+        &value["x_groq"]["error"],
+    ]
+    .into_iter()
+    .find(|error| !error.is_null());
     let error = error.or((value["type"] == "error").then_some(value))?;
     let kind = format!("{} {}", error["code"], error["type"]);
     let stated = error["code"]

@@ -113,7 +113,7 @@ impl SignIn {
             .metadata;
         manager.set_metadata(metadata);
         let scopes = if self.scopes.is_empty() {
-            manager.select_scopes(None, &[])
+            manager.select_initial_scopes(&[]).await
         } else {
             self.scopes.clone()
         };

@@ -390,6 +390,18 @@ fn a_reply_is_whole_only_with_a_finish_reason_that_means_so() {
 }
 
 #[test]
+fn a_stream_that_groq_stopped_early_is_asked_for_again() {
+    let mut last = stop();
+    last["x_groq"] = json!({"error": "over_capacity"});
+    let broken = Say::events(&[chunk(json!({"content": "Half of"})), last]);
+    let (scratch, _model) = workspace(Api::OpenAi, [broken, Say::text("The whole.")]);
+    scratch
+        .run(&["run", "ask"])
+        .success()
+        .stdout_has("The whole.");
+}
+
+#[test]
 fn a_signature_goes_back_under_the_new_id_of_its_call() {
     let id = format!("tool_touch_{}", "Ab3dE".repeat(8));
     let call = json!({"index": 0, "id": id, "function": {"name": "touch", "arguments": "{}"}});
