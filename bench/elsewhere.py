@@ -61,7 +61,7 @@ def over_ssh(bench: Bench, stack: ExitStack) -> Iterator[Result]:
     ours, loop, ansible = bench.time(
         bench.tools(root, "run", "all"),
         bench.program("sh", "-ec", f"for n in $(seq {STEPS}); do {' '.join(ssh)} true; done"),
-        bench.program("env", "LC_ALL=C.UTF-8", "ansible-playbook", "-i", "db1,", top / "play.yml"),
+        bench.program("env", "LC_ALL=C.UTF-8", *bench.program("ansible-playbook", "-i", "db1,", top / "play.yml")),
         runs=1, rounds=1,
     )
     yield ratio(f"{STEPS} no-op steps over ssh", ours, loop, "a loop of ssh", 0.25)

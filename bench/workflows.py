@@ -86,6 +86,7 @@ def freshness(bench: Bench) -> Iterator[Result]:
     crowded = built_project(bench, "crowded", ["src/**/*.c", "!src/node_modules"], 200_000)
     builds = [bench.tools(it, "run", "build") for it in (root, crowded)]
     ours, beside, make = bench.time(*builds, bench.program("make", "-r", "-s", "-C", root), runs=10)
+    assert json.loads(bench.output(bench.tools(root, "stats", "--json")))[0]["completed"] == 1, "a timed run did the work"
     yield ratio("Nothing to do, 10,000 sources", ours, make, "make -r", 0.7)
     yield ratio("The same, beside an excluded folder of 200,000 files", beside, ours, "without it", 1.1)
     ours, task = bench.time(builds[0], bench.program("task", "-s", "-d", root, "build"), runs=5, rounds=3)

@@ -1,6 +1,6 @@
 //! Removing old runs, giving their space back, and copying the database.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -46,6 +46,14 @@ const EXPIRED_AT_ONCE: u32 = 100;
 /// For a row of `runs`: a finished tree that no handler's next try is going to start from.
 const IS_REMOVABLE: &str = "parent_run_id IS NULL AND completed_at IS NOT NULL
     AND run_id NOT IN (SELECT run_id FROM retries UNION ALL SELECT key FROM jobs WHERE kind = 'retry')";
+
+/// A foreign key to `runs`.
+struct Reference {
+    table: String,
+    column: String,
+    /// The column holds a run's `run_id`, and not its `seq`.
+    holds_id: bool,
+}
 
 impl Store {
     /// The finished trees that ended before a time, oldest first, less each tool's `keep` newest.
@@ -125,18 +133,22 @@ impl Store {
         let sql = format!(
             "DELETE FROM runs WHERE run_id IN (SELECT value FROM json_each(?)) AND NOT {HAS_DATE}
              AND NOT EXISTS (SELECT 1 FROM runs AS call WHERE call.cid = runs.run_id AND call.parent_run_id IS NOT NULL)
-             RETURNING run_id"
+             RETURNING run_id, seq"
         );
+        let references = self.references_to_runs()?;
         let with_files = self.runs_with_log_files();
         let mut batches = roots.chunks(REMOVED_AT_ONCE);
         let mut others = Vec::new();
         while batches.len() > 0 {
             self.take_turn(turn, |tx| {
                 let batch = batches.next().unwrap_or_default();
-                let removed = tx.all(&sql, [json!(batch)], |row| row.get(0))?;
-                let removed: HashSet<RunId> = HashSet::from_iter(removed);
+                let removed = tx.all(&sql, [json!(batch)], |row| row.try_into())?;
+                let removed: HashMap<RunId, i64> = HashMap::from_iter(removed);
+                for reference in &references {
+                    tx.remove_referring_rows(reference, &removed)?;
+                }
                 for run_id in batch {
-                    if !removed.contains(run_id) {
+                    if !removed.contains_key(run_id) {
                         others.push(*run_id);
                     } else if with_files.contains(run_id) {
                         tx.remove_log_files(*run_id);
@@ -147,6 +159,18 @@ impl Store {
             after_turn()?;
         }
         Ok(others)
+    }
+
+    fn references_to_runs(&self) -> Result<Vec<Reference>> {
+        let sql = r#"SELECT owner.name, key."from", key."to" IS 'run_id'
+                     FROM sqlite_schema AS owner, pragma_foreign_key_list(owner.name) AS key WHERE key."table" = 'runs'"#;
+        self.all(sql, [], |row| {
+            Ok(Reference {
+                table: row.get(0)?,
+                column: row.get(1)?,
+                holds_id: row.get(2)?,
+            })
+        })
     }
 
     /// Giving back space moves a page for each one that was freed, and rewriting copies only those that are left.
@@ -161,10 +185,15 @@ impl Store {
     }
 
     fn remove_most(&self, roots: &[RunId]) -> Result<()> {
-        // The index of ids is kept in memory, and checkpointed seldom.
-        let pragmas = "PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 100000";
+        // The index of ids stays in memory and is checkpointed seldom, and no statement's undo log goes to a file.
+        // SQLite would follow the foreign keys run by run, which takes twice as long as `remove_lone_runs` does by batch.
+        let pragmas = "PRAGMA cache_size = -49152; PRAGMA wal_autocheckpoint = 200000;
+                       PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = OFF";
         self.connection.lock().execute_batch(pragmas)?;
-        let others = self.remove_lone_runs(roots, LONG_TURN, || Ok(()))?;
+        let others = self.remove_lone_runs(roots, LONG_TURN, || Ok(()));
+        let pragmas = "PRAGMA temp_store = DEFAULT; PRAGMA foreign_keys = ON";
+        self.connection.lock().execute_batch(pragmas)?;
+        let others = others?;
         self.remove_trees(&others, None)?;
         while self.sum_some_hours() {}
         // If its temporary file has no room, the space is given back in steps after all.
@@ -268,6 +297,32 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    /// `runs` has each run's `seq` by its id.
+    fn remove_referring_rows(
+        &self,
+        reference: &Reference,
+        runs: &HashMap<RunId, i64>,
+    ) -> Result<()> {
+        let Reference {
+            table,
+            column,
+            holds_id,
+        } = reference;
+        if self
+            .first(&format!("SELECT 1 FROM {table} LIMIT 1"), [], |_| Ok(()))?
+            .is_none()
+        {
+            return Ok(());
+        }
+        let keys = if *holds_id {
+            json!(Vec::from_iter(runs.keys()))
+        } else {
+            json!(Vec::from_iter(runs.values()))
+        };
+        let sql = format!("DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))");
+        self.execute(&sql, [keys])
+    }
+
     /// The root goes last, so that what a crash leaves of a tree is found again.
     fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
         let [cid, rest @ ..] = *roots else {

@@ -104,6 +104,9 @@ pub fn assert_sound(scratch: &Scratch) {
             .database(name)
             .query_row("PRAGMA integrity_check", [], |row| row.get(0));
         assert_eq!(verdict, Ok("ok".to_owned()), "{name}");
+        let sql = "SELECT count(*) FROM pragma_foreign_key_check";
+        let orphans = scratch.database(name).query_row(sql, [], |row| row.get(0));
+        assert_eq!(orphans, Ok(0), "{name}");
     }
 }
 
