@@ -21,32 +21,23 @@ output_schema:
 query: |
   WITH span (recent, done_since) AS (SELECT date(:date, -:days || ' days'), coalesce(:done_since, :date)),
   -- Without `older`, an older note counts only for the tasks that were ticked off in it, with a date.
-  written AS MATERIALIZED (
-    SELECT entry_id, date, date > recent OR :older AS is_read, value ->> 'task' AS task, value ->> 'key' AS identity,
-      value ->> 'state' AS state, max(date, coalesce(value ->> 'closed_on', date)) AS closed_on,
-      row_number() OVER (ORDER BY date, created_at, notes.id, item.key) AS position
-    FROM span, notes, json_each(tasks(content)) AS item
+  found (list) AS MATERIALIZED (
+    SELECT latest_tasks(entry_id, date, created_at, content, iif(:older, NULL, date(recent, '+1 day')), done_since, :date)
+    FROM span, notes
     WHERE date <= :date AND (:older OR date > recent
       OR (date > date(:date, '-366 days') AND (instr(content, substr(:date, 1, 8)) OR instr(content, substr(done_since, 1, 8)))))
   ),
-  -- A task that is written again after it was closed begins a new turn.
-  turns AS (
-    SELECT written.*, total(state <> 'open') OVER (PARTITION BY identity ORDER BY position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS turn
-    FROM span, written WHERE is_read OR (state = 'done' AND closed_on BETWEEN done_since AND :date)
+  latest AS MATERIALIZED (
+    SELECT value ->> 'task' AS task, value ->> 'state' AS state, value ->> 'since' AS since, value ->> 'changed_on' AS changed_on,
+      value ->> 'entry_id' AS entry_id, item.key AS position, value ->> 'state' = 'open' AND value ->> 'date' <= recent AS is_old
+    FROM span, found, json_each(list) AS item
   ),
-  mentions AS (
-    SELECT entry_id, date, task, closed_on, position, iif(closed_on > :date, 'open', state) AS state,
-      min(date) OVER (PARTITION BY identity, turn) AS since,
-      row_number() OVER (PARTITION BY identity ORDER BY iif(closed_on > :date, date, closed_on) DESC, position DESC) AS age
-    FROM turns
-  ),
-  latest AS (
-    SELECT mentions.*, state = 'open' AND date <= recent AS is_old, sum(state = 'open') OVER () AS all_open,
-      row_number() OVER (PARTITION BY state = 'open' AND date <= recent ORDER BY since DESC, position) AS place
-    FROM span, mentions WHERE age = 1 AND (state = 'open' OR (state = 'done' AND closed_on >= done_since))
+  shown AS (
+    SELECT * FROM latest WHERE NOT is_old
+    UNION ALL SELECT * FROM (SELECT * FROM latest WHERE is_old ORDER BY since DESC, position LIMIT 15)
   )
-  SELECT task, state, since, iif(state = 'done', closed_on, NULL) AS done_on,
-    CAST(julianday(iif(state = 'done', closed_on, :date)) - julianday(since) AS INTEGER) AS days_open, entry_id, all_open
-  FROM latest
-  WHERE NOT is_old OR place <= 15
+  SELECT task, state, since, iif(state = 'done', changed_on, NULL) AS done_on,
+    CAST(julianday(iif(state = 'done', changed_on, :date)) - julianday(since) AS INTEGER) AS days_open, entry_id,
+    (SELECT count(*) FROM latest WHERE state = 'open') AS all_open
+  FROM shown
   ORDER BY since DESC, position

@@ -7,6 +7,7 @@ use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 use serde_json::{Value, json};
 
+use super::latest_tasks::LatestTasks;
 use super::{Question, daily_note};
 use crate::domain::markdown;
 use crate::limits;
@@ -29,6 +30,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
     connection.create_scalar_function("tasks", 1, FLAGS, |call| {
         Ok(json!(markdown::tasks(&text(call, 0))))
     })?;
+    connection.create_aggregate_function("latest_tasks", 7, FLAGS, LatestTasks)?;
     connection.create_scalar_function("opening", 2, FLAGS, |call| {
         Ok(markdown::opening(&text(call, 0), &text(call, 1)))
     })?;
@@ -77,7 +79,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
     })
 }
 
-fn text(call: &Context, index: usize) -> String {
+pub(super) fn text(call: &Context, index: usize) -> String {
     match call.get_raw(index) {
         rusqlite::types::ValueRef::Integer(number) => number.to_string(),
         other => String::from_utf8_lossy(other.as_bytes().unwrap_or_default()).into_owned(),

@@ -17,6 +17,7 @@ mod forgotten;
 mod functions;
 mod import;
 mod intake;
+mod latest_tasks;
 mod leftovers;
 mod lookup;
 mod mirror;

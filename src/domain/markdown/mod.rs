@@ -10,7 +10,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 pub use links::{block_references, blocks, links, with_blocks, without_links};
 pub use prose::{headings, opening, prose};
-pub use tasks::tasks;
+pub use tasks::{Task, tasks};
 
 /// Fenced blocks that a plugin runs, rather than shows.
 const QUERY_LANGUAGES: &str = "dataview dataviewjs datacore datacorejsx tasks query base button todoist tracker \
@@ -79,7 +79,12 @@ fn without(text: &str, unwanted: &[Part]) -> String {
 /// In the order of their starts. They may overlap.
 fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
     let (mut parts, mut code) = (Vec::new(), Vec::new());
-    for (event, range) in Parser::new(text).into_offset_iter() {
+    // Parsing is the slow part, and most notes have none of the signs that start code or HTML.
+    let needs_parsing = ["`", "<", "\t", "~~~", "    "]
+        .iter()
+        .any(|sign| text.contains(sign));
+    let to_parse = if needs_parsing { text } else { "" };
+    for (event, range) in Parser::new(to_parse).into_offset_iter() {
         let part = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
                 let is_query = QUERY_LANGUAGES

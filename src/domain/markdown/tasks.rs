@@ -110,7 +110,11 @@ pub(super) fn marked(item: &str) -> Option<(&'static str, &str)> {
 
 /// The text without these signs and the days after them, and the first such day.
 fn take_dates(text: &str, signs: &[&str]) -> (String, Option<NaiveDate>) {
-    let (mut text, mut first) = (text.to_owned(), None);
+    if !text.contains(|letter: char| letter.is_ascii_digit()) {
+        return (text.trim().to_owned(), None);
+    }
+    let mut text = text.to_owned();
+    let mut first = None;
     for sign in signs {
         let Some((before, after)) = text.split_once(sign) else {
             continue;
