@@ -79,7 +79,7 @@ impl Ptys {
         let changed = self.all.iter().rev().find_map(|pty| {
             let master = pty.master.upgrade()?;
             let modes = tcgetattr(&master).ok()?;
-            (modes != pty.first_modes).then_some((pty.stream, master, modes))
+            (!are_same(&modes, &pty.first_modes)).then_some((pty.stream, master, modes))
         });
         let Some((stream, master, mut modes)) = changed else {
             self.dismiss_typist();
@@ -93,7 +93,11 @@ impl Ptys {
         if is_read {
             modes.local_flags.remove(LocalFlags::ECHO);
         }
-        if self.mirrored.as_ref() != Some(&modes) {
+        if !self
+            .mirrored
+            .as_ref()
+            .is_some_and(|it| are_same(it, &modes))
+        {
             let Some(tty) = job.lent_terminal() else {
                 return;
             };
@@ -123,6 +127,26 @@ impl Drop for Ptys {
     fn drop(&mut self) {
         self.dismiss_typist();
     }
+}
+
+/// `==` would also compare the parts of the struct that the kernel has none of, which musl leaves unset.
+fn are_same(a: &Termios, b: &Termios) -> bool {
+    let keys = [
+        libc::VMIN,
+        libc::VTIME,
+        libc::VINTR,
+        libc::VQUIT,
+        libc::VSUSP,
+        libc::VEOF,
+        libc::VLNEXT,
+    ];
+    a.input_flags == b.input_flags
+        && a.output_flags == b.output_flags
+        && a.control_flags == b.control_flags
+        && a.local_flags == b.local_flags
+        && keys
+            .iter()
+            .all(|&key| a.control_chars[key] == b.control_chars[key])
 }
 
 /// Only a member of the group that has the terminal may read it.

@@ -86,10 +86,11 @@ fn on_a_terminal_the_streams_are_logged_apart_as_plain_text_and_masked() {
 
 #[test]
 fn a_pseudo_terminal_has_the_size_of_ours_and_follows_it() {
+    // The command gets WINCH from the terminal and then from us. bash loses one that comes while its trap runs.
     let scratch = Scratch::new();
     scratch.tool(
         "t",
-        "script: trap 'stty size <&1' WINCH; stty size <&2; until test -e go; do sleep 0.02; done",
+        "shell: sh\nscript: trap 'stty size <&1' WINCH; stty size <&2; until test -e go; do sleep 0.02; done",
     );
     let mut terminal = scratch.in_terminal(&["t"]);
     terminal.expect("40 120").resize(30, 77).expect("30 77");
