@@ -19,6 +19,7 @@ use crate::queue::Notice;
 use crate::queue::days::Moment;
 use crate::schedule::backfill::Backfill;
 use crate::text;
+use crate::workspace::Session;
 use crate::workspace::WhenBroken;
 
 #[derive(clap::Args)]
@@ -158,22 +159,35 @@ impl Args {
             .into_iter()
             .filter_map(|(day, run)| Some((day, run?)))
             .collect();
+        let mut undone = Vec::new();
+        for (day, run) in &runs {
+            if let Some(why) = why_undone(session, run)? {
+                undone.push((*day, run, why));
+            }
+        }
         handlers::tell(&troubles.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
-            print_outcome(&backfill, &runs, zone)
+            print_outcome(&backfill, &runs, &undone, zone)
         })?;
         Ok(match context.stop()?.check() {
-            Ok(()) => Exit::success_if(
-                runs.iter().filter(|(_, run)| is_done(run)).count() == backfill.moments.len(),
-            ),
+            Ok(()) => Exit::success_if(undone.is_empty() && runs.len() == backfill.moments.len()),
             Err(stopped) => stopped.code.into(),
         })
     }
 }
 
-/// A run that another's lock kept out has left its day as it was.
-fn is_done(run: &Run) -> bool {
-    run.status().is_success() && run.skip_reason() != Some(SkipReason::Lock)
+/// A run that another's lock kept out, whole or in part, has not done its day.
+fn why_undone(session: &Session, run: &Run) -> Result<Option<String>> {
+    if !run.status().is_success() || run.skip_reason() == Some(SkipReason::Lock) {
+        let why = run.error().or(run.hint.as_deref()).unwrap_or_default();
+        return Ok(Some(text::shorten(why, 200)));
+    }
+    if session.store.has_locked_out_call(run.cid)? {
+        return Ok(Some(
+            "a step was skipped, because another run had its lock".into(),
+        ));
+    }
+    Ok(None)
 }
 
 fn in_words(moment: Moment, zone: Zone) -> String {
@@ -195,14 +209,14 @@ fn summary(backfill: &Backfill, news: String) -> String {
     }
 }
 
-fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
+fn print_outcome(
+    backfill: &Backfill,
+    runs: &[(Moment, Run)],
+    undone: &[(Moment, &Run, String)],
+    zone: Zone,
+) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);
-    for (day, run) in runs.iter().filter(|(_, run)| !is_done(run)) {
-        let why = run
-            .error()
-            .or(run.hint.as_deref())
-            .map(|why| text::shorten(why, 200))
-            .unwrap_or_default();
+    for (day, run, why) in undone {
         table.row([
             cell(in_words(*day, zone)),
             status_cell(run.status()),
@@ -210,7 +224,7 @@ fn print_outcome(backfill: &Backfill, runs: &[(Moment, Run)], zone: Zone) {
             cell(why),
         ]);
     }
-    if runs.iter().any(|(_, run)| !is_done(run)) {
+    if !undone.is_empty() {
         table.print();
     }
     let by_status = Status::ALL.iter().map(|status| {

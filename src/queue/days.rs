@@ -133,6 +133,7 @@ impl Progress {
                         return;
                     };
                     match run.status {
+                        Status::Completed if run.has_locked_out_call => {}
                         Status::Completed if !(run.fell_back && has_model) => {
                             _ = self.completed.insert(day)
                         }

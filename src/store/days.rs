@@ -15,6 +15,13 @@ pub(super) const FELL_BACK: &str = "EXISTS (
     SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.call = 'fallback'
     AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id))";
 
+/// Whether a call of `run` was skipped for a lock, and not done by a later attempt: for a root, anywhere in its tree.
+pub(super) const HAS_LOCKED_OUT_CALL: &str = "EXISTS (
+    SELECT 1 FROM runs below WHERE below.cid = run.cid AND below.parent_run_id IS NOT NULL AND below.age = 0
+        AND below.skip_reason = 'lock' AND (run.parent_run_id IS NULL OR below.parent_run_id = run.run_id)
+        AND NOT EXISTS (SELECT 1 FROM runs later WHERE later.cid = run.cid AND later.parent_run_id IS NOT NULL
+            AND +later.tool_name = below.tool_name AND later.call IS below.call AND +later.status = 'completed'))";
+
 pub struct Occurrence {
     /// Its place among all runs.
     pub seq: i64,
@@ -23,6 +30,7 @@ pub struct Occurrence {
     pub status: Status,
     /// A fallback stood in for a model.
     pub fell_back: bool,
+    pub has_locked_out_call: bool,
 }
 
 impl Occurrence {
@@ -41,17 +49,19 @@ impl Store {
         mut visit: impl FnMut(Occurrence),
     ) -> Result<()> {
         let sql = format!(
-            "SELECT seq, run_id, scope, status, {FELL_BACK}
+            "SELECT seq, run_id, scope, status, {FELL_BACK}, {HAS_LOCKED_OUT_CALL}
              FROM runs run WHERE tool_name = ? AND age = 0 AND seq BETWEEN ? AND ? ORDER BY seq"
         );
         let visited = self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
-            let (seq, run_id, Json(scope), status, fell_back) = row.try_into()?;
+            let (seq, run_id, Json(scope), status, fell_back, has_locked_out_call) =
+                row.try_into()?;
             visit(Occurrence {
                 seq,
                 run_id,
                 scope,
                 status,
                 fell_back,
+                has_locked_out_call,
             });
             Ok(())
         });

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::columns::{Json, Time, input};
-use super::days::FELL_BACK;
+use super::days::{FELL_BACK, HAS_LOCKED_OUT_CALL};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId};
@@ -89,7 +89,7 @@ impl Transaction<'_> {
         let sql = format!(
             "SELECT tool_name, scope, {FELL_BACK} FROM runs run
                WHERE (run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)) AND status = 'completed' AND age = 0
-                 AND {HAS_DATE}"
+                 AND {HAS_DATE} AND NOT {HAS_LOCKED_OUT_CALL}"
         );
         let runs: Vec<(Name, BTreeMap<String, String>, bool)> = self.all(&sql, [cid], |row| {
             let scope = input(row, 1)?

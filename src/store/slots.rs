@@ -10,6 +10,12 @@ use crate::domain::{Name, RunId, words};
 use crate::error::Result;
 use crate::limits;
 
+/// For a row of `slots`: `expect_success_within` counts from it, since it is the first that no success has answered.
+const SETS_DEADLINE: &str = "EXISTS (
+    SELECT 1 FROM known_triggers it WHERE it.name = slots.trigger_name AND it.has_slot_deadline AND slots.scheduled_for = (
+        SELECT min(scheduled_for) FROM slots later WHERE later.trigger_name = it.name AND later.scheduled_for >
+            max(ifnull(it.succeeded_at, ''), ifnull(it.idle_at, ''), strftime('%Y-%m-%dT%H:%M', it.enabled_at))))";
+
 words! {
     pub enum SlotState {
         /// In the queue. Any scheduler may start it when its turn comes.
@@ -157,15 +163,16 @@ impl Transaction<'_> {
 
     /// Those that are too old to come again with a clock that is set back.
     pub(super) fn remove_slots_without_runs(&self) -> Result<()> {
-        let sql = "DELETE FROM slots WHERE state = 'ran' AND through < ?
-                   AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = slots.run_id)";
-        self.execute(sql, [Time(self.now() - limits::CLOCK_CORRECTION.delta())])
+        let sql = format!("DELETE FROM slots WHERE state = 'ran' AND through < ?
+                   AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = slots.run_id) AND NOT {SETS_DEADLINE}");
+        self.execute(&sql, [Time(self.now() - limits::CLOCK_CORRECTION.delta())])
     }
 
     pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {
-        let sql =
+        let sql = format!(
             "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
-                   AND state NOT IN ('waiting', 'running')";
-        self.execute(sql, params![trigger, Time(before)])
+                   AND state NOT IN ('waiting', 'running') AND NOT {SETS_DEADLINE}"
+        );
+        self.execute(&sql, params![trigger, Time(before)])
     }
 }

@@ -4,6 +4,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, Time, json, optional_json};
+use super::days::HAS_LOCKED_OUT_CALL;
 use super::{Slot, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Run, RunId, Span, Status, Trigger};
@@ -191,9 +192,8 @@ impl Store {
 
     /// Whether a call of this tree was skipped for a lock, and not done by a later attempt.
     pub fn has_locked_out_call(&self, cid: RunId) -> Result<bool> {
-        let sql = "SELECT tool_name, call FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL AND age = 0 AND skip_reason = 'lock'
-                   EXCEPT SELECT tool_name, call FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL AND +status = 'completed'";
-        Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
+        let sql = format!("SELECT 1 FROM runs run WHERE run_id = ? AND {HAS_LOCKED_OUT_CALL}");
+        Ok(self.first(&sql, [cid], |_| Ok(()))?.is_some())
     }
 
     /// Whether any enabled trigger listens for how runs end.

@@ -197,3 +197,45 @@ fn an_undone_day_is_made_up_with_the_dates_that_it_had() {
     assert_eq!(scratch.log_lines(), ["2026-03-27", "2026-03-25"]);
     assert!(concerns(&scratch).is_empty());
 }
+
+#[test]
+fn a_backfill_makes_up_a_day_whose_step_was_locked_out() {
+    for is_pruned in [false, true] {
+        let mut scratch = Scratch::new();
+        scratch.tool(
+            "step",
+            &format!("lock: {{name: store, otherwise: skip}}\n{LOG_DATE}"),
+        );
+        scratch
+            .tool("job", "scope_keys: [date]\nsteps: [step]")
+            .trigger("nightly", DATED);
+        let holder = scratch.hold_the_lock();
+        scratch.run(&["sync"]);
+        scratch.tick_at("26T02:30").success();
+        let backfill = ["backfill", "job", "--trigger", "nightly", "--from", "today"];
+        scratch
+            .at("26T02:31")
+            .run(&backfill)
+            .exits(1)
+            .stdout_has("another run had its lock");
+        scratch.run(&["runs", "cancel", &holder]).success();
+        if is_pruned {
+            scratch.run(&["prune", "--keep", "0"]).success();
+        }
+        assert_eq!(concerns(&scratch), ["missed"]);
+        scratch.run(&backfill).success();
+        assert_eq!(scratch.log_lines(), ["2026-03-26"]);
+        assert!(concerns(&scratch).is_empty());
+    }
+}
+
+#[test]
+fn pruning_a_failed_run_leaves_its_trigger_overdue() {
+    let monthly = "cron: 30 2 26 * *\ninvokes: job\nexpect_success_within: 1h";
+    let mut scratch = nightly("command: ['false']", monthly);
+    scratch
+        .set("TOOLS_NOW", "2026-04-10T12:00:00Z")
+        .run(&["tick"]);
+    scratch.run(&["prune", "--keep", "0"]).success();
+    assert_eq!(concerns(&scratch), ["failing", "overdue"]);
+}

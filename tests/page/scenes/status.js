@@ -64,6 +64,7 @@ scene('the schedules are paused and resumed, and a trigger is fired by hand', as
   assert(workspace.has('wiped') && workspace.tools('history')[0].trigger_name === 'nightly');
 
   await user.follow('Status');
+  await user.see('Paused, and nothing else needs attention');
   await user.press('Resume');
   await user.see('nightly', page.getByLabel('Next'));
   await user.miss('are paused');

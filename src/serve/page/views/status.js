@@ -110,7 +110,8 @@ export function Status({ workspace }) {
   if (!overview) return failure(error);
   const { length } = overview.concerns;
   const lines = present(overview);
-  const verdict = length > 0 ? `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention` : 'all is well';
+  let verdict = overview.paused ? 'paused, and nothing else needs attention' : 'all is well';
+  if (length > 0) verdict = `${count(length, 'thing')} ${length === 1 ? 'needs' : 'need'} attention`;
   const { token, server_limits } = workspace;
   const lead = [
     server_limits?.only.length && `This server shows only ${server_limits.only.join(', ')}.`,
