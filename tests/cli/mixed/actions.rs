@@ -270,7 +270,13 @@ fn prune(world: &mut World) -> Checked<bool> {
     let answer = world.ask(&["prune", "--keep", keep])?;
     let is_explained = match (answer, world.read_history()?) {
         (Some(answer), Some(gone)) => {
-            answer["removed"] == gone.len() && gone.iter().all(Run::has_ended)
+            // History is read newest first, so a call may have been seen before its end and its root after it.
+            let was_removed = |run: &Run| gone.iter().any(|root| root.run_id == run.cid);
+            answer["removed"] == gone.len()
+                && world
+                    .ledger
+                    .runs()
+                    .all(|run| run.has_ended() || !was_removed(run))
         }
         _ => false,
     };

@@ -150,7 +150,19 @@ impl World {
     /// Runs a command that waits for no job, and gives its JSON. It may fail only on a full disk.
     pub fn ask(&mut self, arguments: &[&str]) -> Checked<Option<Value>> {
         let place = self.start(&[arguments, &["--json"]].concat(), None);
-        let has_ended = self.wait(PATIENCE, |world| !world.processes[place].is_running());
+        let has_ended = self.wait(PATIENCE, |world| {
+            // Writing a note takes on the clean-ups that it comes across, and one of those may hold.
+            if matches!(arguments, ["note", "add" | "forget", ..]) {
+                for mark in marks::of_kind(&marks::read(&world.scratch), "hold") {
+                    if mark.via == "note" {
+                        let _ = std::fs::remove_file(
+                            world.scratch.path(&format!("held/{}", mark.run_id)),
+                        );
+                    }
+                }
+            }
+            !world.processes[place].is_running()
+        });
         ensure!(has_ended, "{arguments:?} hangs");
         let process = &self.processes[place];
         if !process.has_succeeded() {

@@ -59,6 +59,8 @@ impl Disk {
     }
 
     pub fn free(&self) {
+        // A child that another thread is starting may still have the file open, so removing it would not be enough.
+        std::fs::write(self.0.join("filler"), "").unwrap();
         std::fs::remove_file(self.0.join("filler")).unwrap();
     }
 }
