@@ -54,10 +54,8 @@ impl Args {
             .words
             .split_first()
             .ok_or_else(|| Error::usage("name an agent"))?;
-        let (session, name) = (
-            context.session()?,
-            context.nearest_tool(&Name::parse(name)?)?,
-        );
+        let session = context.session()?;
+        let name = context.nearest_tool(&Name::parse(name)?)?;
         let tool = session.tool_or_alias(&name, WhenBroken::Refuse)?.definition;
         let name = tool.name.clone();
         let instead = format!("`tools run {name}` runs it once");

@@ -62,7 +62,8 @@ impl Target {
     /// Reads the files themselves, so it finds a broken definition too.
     pub fn find(&self, root: &Path) -> Result<Located> {
         let files = Files::read(root);
-        let (name, defined) = (&self.name, files.defined());
+        let name = &self.name;
+        let defined = files.defined();
         let candidates = || defined.iter().filter(|it| self.kinds().contains(&it.kind));
         match candidates()
             .filter(|it| it.name == *name)

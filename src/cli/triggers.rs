@@ -225,7 +225,11 @@ fn print_summary(
     zone: Zone,
     now: Timestamp,
 ) {
-    let timing = trigger.timing().filter(|_| !trigger.is_check_in());
+    let timing = if trigger.is_check_in() {
+        None
+    } else {
+        trigger.timing()
+    };
     let catch_up = timing
         .and_then(|it| it.catch_up)
         .map(String::from)

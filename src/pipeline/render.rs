@@ -19,10 +19,8 @@ pub fn variables_for(
     input: &Object,
     is_sandboxed: bool,
 ) -> Variables {
-    let (mut variables, env) = (
-        Variables::default(),
-        workspace.env_view_for(tool, is_sandboxed),
-    );
+    let mut variables = Variables::default();
+    let env = workspace.env_view_for(tool, is_sandboxed);
     variables.set("today", &origin.time.today);
     variables.set(
         "now",

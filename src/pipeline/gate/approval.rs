@@ -159,7 +159,8 @@ pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) ->
 
 /// For a call that writes a definition. It fails for one that must not be written.
 pub fn difference(tree: &Tree, task: &Task) -> Result<String> {
-    let (session, caller) = (tree.recorder.session, &tree.recorder.origin.caller);
+    let session = tree.recorder.session;
+    let caller = &tree.recorder.origin.caller;
     session
         .operations()?
         .review(session, &task.input, caller.limits())

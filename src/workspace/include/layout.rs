@@ -120,7 +120,12 @@ impl Layout {
             return self.add_folder(root, parent, include, path, seen);
         }
         let written = joined("", &include.path);
-        let Some((runner, folder)) = Runner::of_file(&written).filter(|_| about.is_file()) else {
+        let task_file = if about.is_file() {
+            Runner::of_file(&written)
+        } else {
+            None
+        };
+        let Some((runner, folder)) = task_file else {
             let hint = "include a justfile, a Taskfile.yml, a mise.toml, a package.json, or a folder with a tools.d";
             return Err(Error::broken("it is included, but is no task file").hint(hint));
         };
