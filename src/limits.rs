@@ -1,4 +1,4 @@
-//! Every size and depth limit. `docs/limits.md` states them for users.
+//! Every size and depth limit. `docs/reference/limits.md` states them for users.
 
 use crate::domain::Span;
 

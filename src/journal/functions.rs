@@ -1,4 +1,4 @@
-//! The functions that only SQL on the journal has. `docs/sql.md` lists them.
+//! The functions that only SQL on the journal has. `docs/reference/sql.md` lists them.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The functions that users' SQL has beyond SQLite's own. `docs/sql.md` lists them.
+//! The functions that users' SQL has beyond SQLite's own. `docs/reference/sql.md` lists them.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};

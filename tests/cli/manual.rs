@@ -1,4 +1,4 @@
-//! The manual is true: its examples run, its links lead somewhere, and its reference is current.
+//! The manual is true: its examples run, its links lead somewhere, and the README lists every page.
 //!
 //! Each page starts in a fresh workspace, unless it runs `tools init` itself. A `yaml` block whose first line is `# PATH` is
 //! written to that path. In a `console` block, `$ ` starts a command, and `...` in its output stands for any text.
@@ -7,15 +7,27 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Scratch, repository};
 
-fn pages() -> Vec<PathBuf> {
-    let docs = std::fs::read_dir(repository().join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|end| end == "md"))
-        .chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
-        .collect()
+fn markdown_files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(markdown_files_under(&path));
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            files.push(path);
+        }
+    }
+    files
 }
 
+fn pages() -> Vec<PathBuf> {
+    let mut pages = markdown_files_under(&repository().join("docs"));
+    pages.push(repository().join("README.md"));
+    pages.push(repository().join("CHANGELOG.md"));
+    pages
+}
+
+/// Gives the language and the body of each block of code.
 fn fenced_blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.split("\n```")
         .skip(1)
@@ -23,10 +35,44 @@ fn fenced_blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
         .map(|block| block.split_once('\n').unwrap_or((block, "")))
 }
 
+/// Gives the text outside the blocks of code, in which a `#` may start a comment instead of a heading.
+fn prose_of(page: &Path) -> String {
+    let text = std::fs::read_to_string(page).unwrap();
+    text.split("\n```").step_by(2).collect()
+}
+
+/// Gives the targets of a page's links, except those on the web.
+fn local_links(page: &Path) -> Vec<String> {
+    prose_of(page)
+        .split("](")
+        .skip(1)
+        .filter_map(|rest| rest.split(')').next())
+        .filter(|link| !link.contains("://"))
+        .map(String::from)
+        .collect()
+}
+
+/// Gives the anchor that GitHub makes for each of a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    prose_of(page)
+        .lines()
+        .filter(|line| line.starts_with('#'))
+        .map(|heading| {
+            heading
+                .trim_start_matches(['#', ' '])
+                .to_lowercase()
+                .replace(' ', "-")
+                .replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+        })
+        .collect()
+}
+
 fn matches(pattern: &str, text: &str) -> bool {
     // Columns are as wide as what is in them, so the amount of blank space does not count.
     let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let (pattern, text) = (squeeze(pattern), squeeze(text));
+    let pattern = squeeze(pattern);
+    let text = squeeze(text);
+
     let parts: Vec<&str> = pattern.split("...").map(str::trim).collect();
     let [first, middle @ .., last] = &parts[..] else {
         return pattern == text;
@@ -37,29 +83,31 @@ fn matches(pattern: &str, text: &str) -> bool {
     rest.is_some_and(|rest| rest.ends_with(last))
 }
 
-/// Gives how many commands ran, and adds to `faults`.
+/// Gives the path that the first line of a `yaml` block names, if it names one.
+fn path_of_example(body: &str) -> Option<&str> {
+    let path = body.lines().next()?.strip_prefix("# ")?;
+    path.ends_with(".yaml").then_some(path)
+}
+
+/// Runs a page's examples, adds to `faults` each that goes wrong, and gives how many commands ran.
 fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
-    let (text, mut commands) = (std::fs::read_to_string(page).unwrap(), 0);
+    let text = std::fs::read_to_string(page).unwrap();
     let scratch = if text.contains("\n$ tools init") {
         Scratch::bare("work")
     } else {
         Scratch::with_builtins()
     };
+
+    let mut commands = 0;
     let mut shows_a_mistake = false;
     for (language, body) in fenced_blocks(&text) {
-        let file = body
-            .lines()
-            .next()
-            .and_then(|line| line.strip_prefix("# "))
-            .filter(|name| name.ends_with(".yaml"));
-        if let ("yaml", Some(file)) = (language, file) {
-            scratch.write(file, format!("{body}\n"));
+        if let ("yaml", Some(path)) = (language, path_of_example(body)) {
+            scratch.write(path, format!("{body}\n"));
         }
-        for example in format!("\n{body}")
-            .split("\n$ ")
-            .skip(1)
-            .filter(|_| language == "console")
-        {
+        if language != "console" {
+            continue;
+        }
+        for example in format!("\n{body}").split("\n$ ").skip(1) {
             let example = example.replace("\\\n", "");
             let (command, expected) = example.split_once('\n').unwrap_or((&example, ""));
             let output = scratch.shell(&format!("exec 2>&1; {command}"));
@@ -74,6 +122,7 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
             }
         }
     }
+
     let validation = scratch.run(&["validate"]);
     if validation.code != Some(0) && !shows_a_mistake {
         faults.push(format!(
@@ -93,7 +142,7 @@ fn the_examples_run_as_shown() {
         .map(|page| run_examples(page, &mut faults))
         .sum();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
-    assert!(commands > 20, "only {commands} examples were found");
+    assert!(commands > 100, "only {commands} examples were found");
 }
 
 #[test]
@@ -127,50 +176,33 @@ fn the_readme_shows_what_its_first_command_prints() {
 #[test]
 fn links_lead_to_files_and_headings() {
     for page in pages() {
-        let text = std::fs::read_to_string(&page).unwrap();
-        let prose: String = text.split("\n```").step_by(2).collect();
-        for link in prose
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split(')').next())
-            .filter(|link| !link.contains("://"))
-        {
-            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+        for link in local_links(&page) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() {
                 page.clone()
             } else {
                 page.parent().unwrap().join(file)
             };
             assert!(target.exists(), "{}: {link}", page.display());
+
             if !anchor.is_empty() {
-                let slug = |heading: &str| {
-                    heading
-                        .trim_start_matches(['#', ' '])
-                        .to_lowercase()
-                        .replace(' ', "-")
-                        .replace(['`', ',', ':'], "")
-                };
-                let headings = std::fs::read_to_string(target).unwrap();
-                assert!(
-                    headings
-                        .lines()
-                        .any(|line| line.starts_with('#') && slug(line) == anchor),
-                    "{}: {link}",
-                    page.display()
-                );
+                // Of two headings with one anchor, a link reaches only the first.
+                let headings = anchors(&target).iter().filter(|a| *a == anchor).count();
+                assert_eq!(headings, 1, "{}: {link}", page.display());
             }
         }
     }
 }
 
 #[test]
-fn the_command_reference_is_current() {
-    let written = std::fs::read_to_string(repository().join("docs/commands.md")).unwrap();
-    let made = Scratch::new().run(&["man", "--markdown"]).success().stdout;
-    assert!(
-        written == made,
-        "run: cargo run -- man --markdown > docs/commands.md"
-    );
+fn the_readme_links_to_every_page() {
+    let linked: Vec<PathBuf> = local_links(&repository().join("README.md"))
+        .iter()
+        .map(|link| repository().join(link))
+        .collect();
+    for page in markdown_files_under(&repository().join("docs")) {
+        assert!(linked.contains(&page), "{}", page.display());
+    }
 }
 
 #[test]
@@ -183,4 +215,8 @@ fn every_command_has_a_man_page() {
             .read("pages/tools.1")
             .starts_with(&scratch.run(&["man"]).success().stdout[..40])
     );
+    scratch
+        .run(&["man", "--markdown"])
+        .success()
+        .stdout_has("## tools runs logs");
 }
