@@ -2,7 +2,7 @@
 
 use console::style;
 
-use super::runs::Id;
+use super::records::runs::Id;
 use super::ui::console::Console;
 use super::ui::{self, format, out};
 use super::{Context, Exit};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Subcommand};
 
-use super::{Cli, Command, run};
+use super::running::run;
+use super::{Cli, Command};
 use crate::domain::suggest;
 use crate::error::{Code, Error};
 use crate::surroundings::Surroundings;

@@ -1,0 +1,56 @@
+use serde_json::json;
+
+use crate::cli::ui::out;
+use crate::cli::{Context, Exit};
+use crate::domain::{Mode, Name};
+use crate::error::Result;
+use crate::workspace::include::{Layout, joined};
+use crate::workspace::starter::Starter;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Kebab-case, with an optional namespace: count-words, git.status
+    #[arg(value_name = "NEW_NAME")]
+    name: Name,
+    /// The kind of tool: command, query, steps, transform, agent, mcp, http or ops
+    #[arg(long, default_value = "command", conflicts_with_all = ["trigger", "invokes"])]
+    mode: Mode,
+    /// Make a trigger instead. It starts disabled
+    #[arg(long)]
+    trigger: bool,
+    /// The tool that the trigger runs
+    #[arg(long, value_name = "TOOL")]
+    invokes: Option<Name>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let (name, is_trigger) = (&self.name, self.trigger || self.invokes.is_some());
+        let starter = if is_trigger {
+            Starter::Trigger {
+                invokes: self.invokes,
+            }
+        } else {
+            Starter::Tool(self.mode)
+        };
+        let root = context.root()?;
+        let here = context.directory().or(context.surroundings.folder());
+        let here = here.and_then(|it| it.canonicalize().ok());
+        let layout = Layout::read(&root);
+        let member = here.and_then(|here| layout.folder_at(&root, &here));
+        let member = member.cloned().unwrap_or_default();
+        let full_name = member.qualified(name)?;
+        let folder = &member.inclusion.folder;
+        let file = joined(folder, &starter.write(&root.join(folder), name)?);
+        context.present(
+            &json!({"kind": starter.kind(), "name": full_name, "file": file}),
+            |_| {
+                out::line(format_args!("made {file}"));
+                out::hint(&format!(
+                    "`tools edit {name}` opens it, and `tools {} {name}` starts it",
+                    if is_trigger { "enable" } else { "run" }
+                ));
+            },
+        )
+    }
+}

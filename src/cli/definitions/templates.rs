@@ -1,0 +1,125 @@
+//! `templates` and `add`: the definitions that the binary carries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use crate::cli::ui::out;
+use crate::cli::ui::table::{Table, cell};
+use crate::cli::{Context, Exit};
+use crate::domain::{Name, Word, suggest};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::workspace::builtin::{self, Builtin};
+use crate::workspace::view::{TemplateView, ToolView};
+use crate::workspace::{Session, scaffold};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print this template's file instead
+    #[arg(value_name = "TEMPLATE")]
+    name: Option<Name>,
+}
+
+#[derive(clap::Args)]
+pub struct AddArgs {
+    /// The packs to copy into tools.d. `tools templates` lists them
+    #[arg(value_name = "PACK", required = true)]
+    packs: Vec<String>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if let Some(name) = &self.name {
+            let template = Builtin::named(crate::domain::Kind::ALL, name)?;
+            return context.present(&template.definition(), |_| {
+                _ = out::bytes(template.copy().as_bytes())
+            });
+        }
+        let session = context
+            .root()
+            .is_ok()
+            .then(|| context.workspace().and_then(Session::peek))
+            .transpose()?;
+        session
+            .iter()
+            .try_for_each(|session| session.sync().map(drop))?;
+        context.present(&TemplateView::all(session.as_ref())?, |views| {
+            let mut table = Table::new(&["NAME", "KIND", "PACK", "STATE", "DESCRIPTION"]);
+            for view in views {
+                let state = match (view.installed, view.user_modified, view.update_available) {
+                    (false, ..) => "not added",
+                    (true, true, true) => "changed, update available",
+                    (true, false, true) => "update available",
+                    (true, true, false) => "changed",
+                    (true, false, false) => "up to date",
+                };
+                let (pack, description) = (
+                    view.pack.unwrap_or("-"),
+                    text::first_sentence(&view.description),
+                );
+                table.row([
+                    cell(&view.name),
+                    cell(view.kind),
+                    cell(pack),
+                    cell(state),
+                    cell(description),
+                ]);
+            }
+            table.print();
+        })
+    }
+}
+
+pub fn packs() -> BTreeSet<&'static str> {
+    builtin::all().filter_map(Builtin::pack).collect()
+}
+
+impl AddArgs {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if let Some(unknown) = self
+            .packs
+            .iter()
+            .find(|pack| !packs().contains(pack.as_str()))
+        {
+            let all = format!("the packs are {}", Vec::from_iter(packs()).join(", "));
+            return Err(
+                Error::not_found(format!("there is no pack named {unknown}"))
+                    .hint(suggest::did_you_mean(unknown, packs()).unwrap_or(all)),
+            );
+        }
+        let members = || {
+            builtin::all()
+                .filter(|builtin| self.packs.iter().any(|pack| builtin.pack() == Some(pack)))
+        };
+        let added = scaffold::add_builtins(&context.root()?, members())?;
+        let kept: Vec<&str> = members()
+            .filter(|builtin| !added.contains(&builtin.file()))
+            .map(Builtin::name)
+            .collect();
+        let mut views = ToolView::all(context.synced()?)?;
+        views.retain(|view| members().any(|builtin| builtin.name() == view.tool().name.as_str()));
+        let workspace = &context.session()?.workspace;
+        let needs = views
+            .iter()
+            .flat_map(|view| workspace.unmet_needs(view.tool()));
+        let needs: BTreeMap<String, String> = needs
+            .map(|need| (need.name, need.error.hint.unwrap_or(need.error.message)))
+            .collect();
+        let missing = Vec::from_iter(needs.keys());
+        context.present(
+            &json!({"added": added, "kept": kept, "missing": missing}),
+            |_| {
+                added
+                    .iter()
+                    .for_each(|file| out::line(format_args!("added {file}")));
+                if !kept.is_empty() {
+                    out::line(format_args!("left as they are: {}", kept.join(", ")));
+                }
+                for (name, advice) in &needs {
+                    out::hint(&format!("some of these need {name}: {advice}"));
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,130 @@
+//! `tools test`.
+
+mod junit;
+mod record;
+mod report;
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::cli::ui::{annotation, out};
+use crate::cli::{Context, Exit};
+use crate::domain::test::FOLDER;
+use crate::domain::{Status, suggest};
+use crate::error::{Error, Result};
+use crate::sql;
+use crate::testing::{self, Case, Fixture, Verdict};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Run only these: a test's name, its file or folder, or the tool or trigger that it tests
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Fail on warnings too, such as a mock that was never used
+    #[arg(long)]
+    strict: bool,
+    /// Run the tests that come with the built-ins and packs, on your copies of those
+    #[arg(long)]
+    builtin: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Turn a past run into a test
+    Record(record::Args),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// JUnit XML
+    Junit,
+    /// Annotations for GitHub Actions
+    Github,
+    Json,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if let Some(Command::Record(args)) = self.command {
+            return args.execute(context);
+        }
+        let (workspace, stop) = (context.workspace()?, context.stop()?);
+        let format = if context.json() {
+            Format::Json
+        } else {
+            self.format
+        };
+        let root = workspace.root.clone();
+        sql::stop_syncing();
+        let fixture = Fixture::new(workspace)?;
+        let files = testing::load(&fixture, self.builtin);
+        let mut verdicts = Vec::new();
+        for case in self.chosen(testing::cases(&files))? {
+            let mut verdict = case.run(&fixture, stop);
+            if stop.has_fired() {
+                return Ok(Status::Cancelled.into());
+            }
+            verdict.passed &= !self.strict || verdict.findings.is_empty();
+            match format {
+                Format::Text => out::line(report::verdict(&verdict)),
+                Format::Github => annotate(&verdict, &root, context),
+                Format::Junit | Format::Json => {}
+            }
+            verdicts.push(verdict);
+        }
+        let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
+        match format {
+            Format::Text | Format::Github => out::line(report::summary(&verdicts)),
+            Format::Junit => out::line(junit::document(&verdicts)),
+            Format::Json => out::json(
+                &json!({"tests": verdicts, "passed": verdicts.len() - failed, "failed": failed}),
+            ),
+        }
+        Ok(Exit::success_if(failed == 0))
+    }
+
+    fn chosen<'a>(&self, mut cases: Vec<Case<'a>>) -> Result<Vec<Case<'a>>> {
+        if cases.is_empty() {
+            // In CI, having nothing to run is a failed check.
+            return Err(match self.builtin {
+                true => Error::failed("this workspace has no built-in that comes with tests"),
+                false => Error::failed(format!("there are no tests in {FOLDER}")).hint(format!(
+                    "write {FOLDER}/NAME.yaml with `tool: NAME`, or use `tools test record RUN`"
+                )),
+            });
+        }
+        let names: Vec<&str> = self
+            .names
+            .iter()
+            .map(|it| it.trim_start_matches("./").trim_end_matches('/'))
+            .collect();
+        let handles: Vec<&str> = cases.iter().flat_map(Case::handles).collect();
+        if let Some(unknown) = names.iter().find(|name| !handles.contains(name)) {
+            let hint = suggest::did_you_mean(unknown, handles)
+                .unwrap_or("`tools test` runs them all".into());
+            return Err(Error::not_found(format!("there is no test named {unknown}")).hint(hint));
+        }
+        cases.retain(|case| {
+            names.is_empty() || case.handles().iter().any(|handle| names.contains(handle))
+        });
+        Ok(cases)
+    }
+}
+
+fn annotate(verdict: &Verdict, root: &Path, context: &Context) {
+    for remark in &verdict.findings {
+        let mut problem = remark.problem.clone();
+        problem.file = annotation::from_here(&root.join(&problem.file), &context.surroundings);
+        problem.message = format!("{}: {}", verdict.name, report::plain_details(remark));
+        problem.hint = None;
+        out::line(annotation::line(&problem));
+    }
+}

@@ -1,0 +1,39 @@
+//! `tools note privacy`.
+
+use crate::cli::ui::out;
+use crate::cli::ui::table::{Table, cell};
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::journal::{Among, Journal, Setup};
+
+pub fn execute(context: &Context) -> Result<Exit> {
+    let journal = context.mirrored_journal()?;
+    let session = context.session()?;
+    journal.refresh(session)?;
+    warn_of_doubts(context, journal)?;
+    context.present(
+        &journal.audit(&Setup::of(&session.workspace)?)?,
+        |reports| {
+            let mut table = Table::new(&["RULE", "KEEPS BACK"]);
+            for report in reports {
+                if report.keeps_back.is_empty() {
+                    table.row([cell(&report.rule), cell("no note and no chat")]);
+                }
+                for source in &report.keeps_back {
+                    table.row([cell(&report.rule), cell(source.replacen(':', " ", 1))]);
+                }
+            }
+            table.print_or("nothing is private");
+        },
+    )
+}
+
+/// For a journal that has just been mirrored.
+pub fn warn_of_doubts(context: &Context, journal: &Journal) -> Result<()> {
+    let setup = Setup::of(&context.session()?.workspace)?;
+    for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
+        out::warning(&doubt.message);
+        out::hint(&doubt.hint.unwrap_or_default());
+    }
+    Ok(())
+}

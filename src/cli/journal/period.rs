@@ -1,0 +1,60 @@
+//! The flags with which notes, cards and chats are narrowed to some days.
+
+use chrono::NaiveDate;
+
+use crate::cli::Context;
+use crate::cli::ui::out;
+use crate::domain::date;
+use crate::error::{Error, Result};
+use crate::journal::Period;
+
+/// Rows on a terminal, unless `--limit` says otherwise. A pipe gets them all.
+const SCREENFUL: u32 = 30;
+
+#[derive(clap::Args)]
+pub struct PeriodArgs {
+    /// Only this day: 2026-03-25, yesterday, -3d
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true, conflicts_with_all = ["from", "to"])]
+    date: Option<String>,
+    /// The first day
+    #[arg(long, alias = "since", value_name = "DAY", allow_hyphen_values = true)]
+    from: Option<String>,
+    /// The last day
+    #[arg(long, value_name = "DAY", allow_hyphen_values = true)]
+    to: Option<String>,
+    /// The most to list; 0 for all [default: a screenful on a terminal, else all]
+    #[arg(short = 'n', long)]
+    limit: Option<u32>,
+}
+
+impl PeriodArgs {
+    pub fn resolve(&self, context: &Context) -> Result<Period> {
+        let today = context.session()?.workspace.today();
+        let only = day("--date", self.date.as_deref(), today)?;
+        let from = only.or(day("--from", self.from.as_deref(), today)?);
+        let to = only.or(day("--to", self.to.as_deref(), today)?);
+        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+            return Err(Error::usage(format!("--from {from} is after --to {to}")));
+        }
+        let screenful = (!context.json() && out::is_terminal()).then_some(SCREENFUL);
+        Ok(Period {
+            from,
+            to,
+            limit: self.limit.or(screenful).filter(|limit| *limit > 0),
+        })
+    }
+
+    /// Says so when a list may have been cut without the user asking for that.
+    pub fn mention_the_rest(&self, listed: usize) {
+        if self.limit.is_none() && out::is_terminal() && listed == SCREENFUL as usize {
+            out::hint(&format!(
+                "these are the newest {SCREENFUL}; `--limit 0` lists all"
+            ));
+        }
+    }
+}
+
+pub fn day(flag: &str, text: Option<&str>, today: NaiveDate) -> Result<Option<NaiveDate>> {
+    text.map(|text| date::parse(text, today).map_err(|error| error.within(flag)))
+        .transpose()
+}

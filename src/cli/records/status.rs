@@ -1,0 +1,200 @@
+//! `tools status`.
+
+use console::style;
+
+use crate::cli::schedules::{next, pause};
+use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
+use crate::cli::ui::{format, out, safe};
+use crate::cli::{Context, Exit};
+use crate::clock::{Timestamp, Zone};
+use crate::domain::{Status, trigger_label};
+use crate::error::Result;
+use crate::schedule::concern::Concern;
+use crate::schedule::metrics;
+use crate::schedule::status::{Overview, Scheduler};
+use crate::text;
+
+/// Rows of one section, so that the whole stays a screen.
+const MOST_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Exit 1 when something needs a person
+    #[arg(long)]
+    check: bool,
+    /// How to print it
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Prometheus,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.session_on_any_disk()?;
+        let overview = Overview::of(session)?;
+        match self.format {
+            Format::Text if !context.json() => {
+                print(&overview, session.workspace.zone, context.now())
+            }
+            Format::Prometheus if !context.json() => {
+                out::line(metrics::text(session, &overview)?.trim_end())
+            }
+            _ => out::json(&overview),
+        }
+        Ok(Exit::success_if(overview.ok || !self.check))
+    }
+}
+
+fn print(overview: &Overview, zone: Zone, now: Timestamp) {
+    let verdict = match overview.concerns.len() {
+        0 if overview.paused.is_some() => {
+            style("paused, and nothing else needs attention".to_owned()).yellow()
+        }
+        0 => style("all is well".to_owned()).green(),
+        1 => style("1 thing needs attention".to_owned()).red(),
+        count => style(format!("{count} things need attention")).red(),
+    };
+    let paused = overview
+        .paused
+        .as_ref()
+        .map(|it| style(pause::in_words(it, zone)).yellow().to_string());
+    print_fields(&[
+        ("status", verdict.bold().to_string()),
+        ("scheduler", scheduler_in_words(&overview.scheduler, now)),
+        ("schedules", paused.unwrap_or_default()),
+    ]);
+    for alike in overview.concerns.chunk_by(|a, b| a.kind == b.kind) {
+        out::line("");
+        alike
+            .iter()
+            .take(MOST_SHOWN)
+            .for_each(|concern| print_concern(concern, now));
+        tell_of_more(alike.len());
+    }
+
+    let mut rows = Vec::new();
+    let unparked = overview
+        .waiting
+        .iter()
+        .filter(|run| run.status != Status::AwaitingApproval);
+    for run in overview.running.iter().chain(unparked) {
+        let detail = format!(
+            "for {} (run {})",
+            format::distance(run.since, now),
+            run.run_id.short()
+        );
+        rows.push([
+            status_cell(run.status),
+            cell(trigger_label(run.trigger_name.as_ref())),
+            cell(&run.tool_name),
+            cell(detail),
+        ]);
+    }
+    for lane in &overview.queued {
+        let view = overview
+            .triggers
+            .iter()
+            .find(|view| view.trigger.name == lane.name);
+        let (trigger, tool) = view.map_or(("", &lane.name), |view| {
+            (lane.name.as_str(), &view.trigger.invokes)
+        });
+        let detail = text::count(lane.count as usize, "job");
+        rows.push([
+            status_cell(Status::Queued),
+            cell(trigger),
+            cell(tool),
+            cell(detail),
+        ]);
+    }
+    for retry in &overview.retries {
+        let detail = format!(
+            "at {} (run {})",
+            format::minute(retry.due_at, zone),
+            retry.run_id.short()
+        );
+        rows.push([
+            cell("to retry"),
+            cell(&retry.trigger_name),
+            cell(&retry.tool_name),
+            cell(detail),
+        ]);
+    }
+    print_section(&["NOW", "TRIGGER", "TOOL", "DETAIL"], rows);
+
+    let next = overview.next.iter().map(|it| {
+        [
+            cell(format::slot(it.starts_at, zone)),
+            cell(next::wait_in_words(it, now)),
+            cell(next::cause_in_words(it)),
+            cell(&it.tool_name),
+        ]
+    });
+    print_section(&["NEXT", "IN", "TRIGGER", "TOOL"], next.collect());
+}
+
+fn scheduler_in_words(scheduler: &Scheduler, now: Timestamp) -> String {
+    match (
+        scheduler.last_seen_at.zip(scheduler.source),
+        scheduler.alive,
+    ) {
+        (Some((at, source)), true) => {
+            format!("alive: `tools {source}`, {} ago", format::distance(at, now))
+        }
+        _ if !scheduler.needed => "not running, and no trigger needs one".into(),
+        (Some((at, source)), false) => {
+            format!(
+                "not running: `tools {source}` was last seen {} ago",
+                format::distance(at, now)
+            )
+        }
+        (None, _) => "not running".into(),
+    }
+}
+
+pub fn print_concern(concern: &Concern, now: Timestamp) {
+    let kind = style(concern.kind.to_string().replace('_', " "))
+        .red()
+        .bold();
+    let name = concern.trigger_name.as_ref().or(concern.tool_name.as_ref());
+    let name = name
+        .map(|name| format!(": {}", style(name).bold()))
+        .unwrap_or_default();
+    let since = concern
+        .since
+        .map(|since| format!(", for {}", format::distance(since, now)))
+        .unwrap_or_default();
+    let room = out::width().map_or(usize::MAX, |width| width.saturating_sub(2));
+    let indented = |text: &str| format::indent(&format::wrap(&safe(text), room));
+    out::line(format_args!(
+        "{kind}{name}{since}\n{}\n{}",
+        indented(&concern.message),
+        style(indented(&concern.hint)).dim()
+    ));
+}
+
+fn print_section(headers: &[&str; 4], rows: Vec<[comfy_table::Cell; 4]>) {
+    let (mut table, count) = (Table::new(headers), rows.len());
+    rows.into_iter()
+        .take(MOST_SHOWN)
+        .for_each(|row| table.row(row));
+    if count > 0 {
+        out::line("");
+        table.print();
+        tell_of_more(count);
+    }
+}
+
+fn tell_of_more(count: usize) {
+    if count > MOST_SHOWN {
+        out::line(format_args!(
+            "and {} more, which --json lists",
+            count - MOST_SHOWN
+        ));
+    }
+}

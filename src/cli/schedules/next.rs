@@ -1,0 +1,228 @@
+//! `tools next`.
+
+use serde::Serialize;
+
+use super::pause;
+use crate::cli::ui::table::{Table, cell};
+use crate::cli::ui::{format, out};
+use crate::cli::{Context, Exit};
+use crate::clock::{self, Timestamp, Zone};
+use crate::domain::{
+    Kind, Name, RunId, Schedule, Span, Trigger, cron_for_time_of_day, trigger_label,
+};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::schedule::account::{Account, Obstacle};
+use crate::schedule::coming::Coming;
+use crate::schedule::facts::Facts;
+use crate::workspace::{Session, WhenBroken};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this trigger
+    #[arg(conflicts_with = "cron")]
+    trigger: Option<Name>,
+    /// An expression, a time of day or `every 90m` to try, which needs no workspace
+    #[arg(long, value_name = "EXPR")]
+    cron: Option<String>,
+    /// The zone of --cron
+    #[arg(long, value_name = "ZONE", requires = "cron", value_parser = |name: &str| clock::parse_zone(name).map_err(with_hint))]
+    timezone: Option<Zone>,
+    /// Start after this RFC 3339 time instead of now
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| clock::parse_timestamp(text).map_err(with_hint))]
+    after: Option<Timestamp>,
+    /// How many slots to list
+    #[arg(short = 'n', long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(..=limits::LISTED_SLOTS))]
+    count: u32,
+}
+
+/// clap shows only an error's message.
+fn with_hint(error: Error) -> String {
+    format!("{error}; {}", error.hint.as_deref().unwrap_or_default())
+}
+
+/// Its times are in its own zone.
+#[derive(Serialize)]
+struct Row {
+    #[serde(skip)]
+    coming: Coming,
+    scheduled_for: String,
+    /// Only where that is not its slot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    starts_at: Option<String>,
+    trigger_name: String,
+    tool_name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_id: Option<RunId>,
+    schedule: String,
+    timezone: Zone,
+}
+
+impl Row {
+    fn new(coming: Coming, schedule: String, timezone: Zone) -> Self {
+        let in_zone = |time: Timestamp| time.with_timezone(&timezone).to_rfc3339();
+        let is_delayed = coming.starts_at != coming.scheduled_for;
+        Self {
+            scheduled_for: in_zone(coming.scheduled_for),
+            starts_at: is_delayed.then(|| in_zone(coming.starts_at)),
+            trigger_name: trigger_label(coming.trigger_name.as_ref()).to_owned(),
+            tool_name: coming.tool_name.clone(),
+            run_id: coming.run_id,
+            coming,
+            schedule,
+            timezone,
+        }
+    }
+}
+
+pub fn wait_in_words(coming: &Coming, now: Timestamp) -> String {
+    // A run for a set time stays listed until a scheduler takes it.
+    if coming.run_id.is_some() && coming.starts_at <= now {
+        return "due".into();
+    }
+    format::distance(coming.starts_at, now)
+}
+
+pub fn cause_in_words(coming: &Coming) -> String {
+    match coming.run_id {
+        Some(run_id) => format!("run {}", run_id.short()),
+        None => trigger_label(coming.trigger_name.as_ref()).to_owned(),
+    }
+}
+
+impl Args {
+    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+        if let Some(name) = &mut self.trigger {
+            *name = context.nearest_trigger(name)?;
+        }
+        if let Some(cron) = &self.cron {
+            return self.try_expression(context, cron, self.after.unwrap_or(context.now()));
+        }
+        let session = context.session()?;
+        let zone = session.workspace.zone;
+        let mut rows = Vec::new();
+        let mut add = |more: Vec<Row>| {
+            rows.extend(more);
+            rows.sort_by_key(|row| row.coming.starts_at);
+            rows.truncate(self.count as usize);
+        };
+        for trigger in self.triggers(session)? {
+            add(self.rows_of(&Facts::of(session, trigger)?));
+        }
+        if self.trigger.is_none() {
+            let mut timed = session.store.timed_runs()?;
+            timed.retain(|run| self.after.is_none_or(|after| run.due_at > after));
+            let row = |run| Row::new(Coming::of_timed(run), "once".into(), zone);
+            add(timed.into_iter().map(row).collect());
+        }
+        let pause = session.store.pause_at(context.now())?;
+        if let (Some(pause), None) = (&pause, &self.trigger) {
+            out::aside(format_args!(
+                "the schedules are {}",
+                pause::in_words(pause, zone)
+            ));
+        }
+        context.present(&rows, |rows| {
+            let mut table = Table::new(&["WHEN", "IN", "TRIGGER", "TOOL", "SCHEDULE"]);
+            for row in rows {
+                table.row([
+                    cell(format::slot(row.coming.starts_at, zone)),
+                    cell(wait_in_words(&row.coming, context.now())),
+                    cell(cause_in_words(&row.coming)),
+                    cell(&row.tool_name),
+                    cell(&row.schedule),
+                ]);
+            }
+            table.print_or("no run is coming");
+        })
+    }
+
+    fn rows_of(&self, facts: &Facts) -> Vec<Row> {
+        let Some(rules) = &facts.rules else {
+            return Vec::new();
+        };
+        let trigger = &facts.trigger;
+        let count = self.count as usize;
+        let account = Account::of(facts, count);
+        if self.trigger.is_some()
+            && let Some(obstacle) = account.obstacle
+            && trigger.enabled
+            && (obstacle != Obstacle::NoScheduler || out::is_terminal())
+        {
+            out::warning(&format!(
+                "{} will not run while {}",
+                trigger.name,
+                obstacle.in_words()
+            ));
+        }
+        // Another time, or a disabled trigger by name, is a question about the schedule alone.
+        let starts = if self.after.is_some() || !trigger.enabled {
+            let after = self.after.unwrap_or(facts.now);
+            rules.starts(after, None, after).take(count).collect()
+        } else {
+            account.coming
+        };
+        let words = rules.in_words(facts.zone);
+        let row = |start| Row::new(Coming::of_slot(trigger, start), words.clone(), rules.zone);
+        starts.into_iter().map(row).collect()
+    }
+
+    fn triggers(&self, session: &Session) -> Result<Vec<Trigger>> {
+        let Some(name) = &self.trigger else {
+            session.sync_kinds(&[Kind::Trigger])?;
+            super::triggers::warn_of_broken(session)?;
+            return Ok(session
+                .store
+                .triggers()?
+                .into_iter()
+                .map(|entry| entry.definition)
+                .filter(|it| it.enabled)
+                .collect());
+        };
+        let trigger = session.trigger(name, WhenBroken::Refuse)?.definition;
+        if trigger.timing().is_none() {
+            let awaited = if trigger.is_check_in() {
+                "a check-in"
+            } else {
+                "an event"
+            };
+            return Err(Error::usage(format!(
+                "{name} has no schedule: it waits for {awaited}"
+            )));
+        }
+        if !trigger.enabled {
+            out::warning(&format!("{name} is disabled, so these slots will not fire"));
+        }
+        Ok(vec![trigger])
+    }
+
+    fn try_expression(&self, context: &Context, cron: &str, after: Timestamp) -> Result<Exit> {
+        let interval = cron.trim().strip_prefix("every ").map(str::parse::<Span>);
+        let schedule = match interval {
+            Some(interval) => Schedule::every(interval?)?,
+            None => Schedule::parse(&cron_for_time_of_day(cron).unwrap_or_else(|_| cron.into()))?,
+        };
+        if let Some(warning) = schedule.overlong_step() {
+            out::warning(&with_hint(warning));
+        }
+        let zone = match (self.timezone, context.root()) {
+            (Some(zone), _) => zone,
+            (None, Ok(_)) => context.workspace()?.zone,
+            (None, Err(_)) => context.surroundings.zone()?,
+        };
+        let slots: Vec<Timestamp> = schedule
+            .after(after, zone)
+            .take(self.count as usize)
+            .collect();
+        let times: Vec<String> = slots
+            .iter()
+            .map(|slot| slot.with_timezone(&zone).to_rfc3339())
+            .collect();
+        context.present(&times, |_| {
+            out::line(format_args!("{} ({zone})", schedule.in_words()));
+            slots
+                .iter()
+                .for_each(|slot| out::line(format::slot(*slot, zone)));
+        })
+    }
+}

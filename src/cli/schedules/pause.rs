@@ -1,0 +1,61 @@
+//! `tools pause` and `tools resume`.
+
+use serde_json::json;
+
+use crate::cli::ui::{format, out, safe};
+use crate::cli::{Context, Exit};
+use crate::clock::Zone;
+use crate::domain::Span;
+use crate::error::Result;
+use crate::schedule::pause;
+use crate::store::Pause;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Resume by itself after this long, such as 2h
+    #[arg(long = "for", value_name = "TIME")]
+    length: Option<Span>,
+    /// Why, for whoever reads `tools status`
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let session = context.synced()?;
+        let pause = pause::begin(&session.store, self.length, self.reason)?;
+        context.present(&json!({"paused": pause}), |_| {
+            out::line(format_args!(
+                "the schedules are {}",
+                in_words(&pause, session.workspace.zone)
+            ));
+            out::hint("runs that have begun go on: `tools status` lists them");
+        })
+    }
+}
+
+pub fn resume(context: &Context) -> Result<Exit> {
+    let was_paused = pause::end(&context.session()?.store)?;
+    context.present(&json!({"paused": null, "changed": was_paused}), |_| {
+        out::line(if was_paused {
+            "the schedules are no longer paused"
+        } else {
+            "the schedules were not paused"
+        })
+    })
+}
+
+pub fn in_words(pause: &Pause, zone: Zone) -> String {
+    let until = pause
+        .until
+        .map_or("`tools resume`".into(), |until| format::minute(until, zone));
+    let reason = pause
+        .reason
+        .as_ref()
+        .map(|reason| format!(": {}", safe(reason)))
+        .unwrap_or_default();
+    format!(
+        "paused from {} until {until}{reason}",
+        format::minute(pause.since, zone)
+    )
+}

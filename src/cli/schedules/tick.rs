@@ -1,0 +1,151 @@
+//! `tools tick`.
+
+use std::io::IsTerminal;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::cli::records::history;
+use crate::cli::ui::console::failure_in_words;
+use crate::cli::ui::table::{Table, cell};
+use crate::cli::ui::{format, handlers, out};
+use crate::cli::{Context, Exit};
+use crate::error::Result;
+use crate::queue::{Handling, Notice};
+use crate::schedule::{heartbeat, tick};
+use crate::store::SlotState;
+use crate::workspace::Session;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what is due, and change nothing. With TOOLS_NOW set, that rehearses another time
+    #[arg(long)]
+    dry_run: bool,
+    /// List the runs, and the slots that were given up
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Args {
+    /// Cron mails whatever is printed, so by default only what went wrong is.
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if self.dry_run {
+            context.leave_jobs();
+            return rehearse(context);
+        }
+        let (session, is_by_hand) = (
+            context.unrecovered_session()?,
+            std::io::stderr().is_terminal(),
+        );
+        let (zone, runs, is_well) = (
+            session.workspace.zone,
+            Mutex::new(Vec::new()),
+            AtomicBool::new(true),
+        );
+        let fail = |message: &str, hint: Option<&str>| {
+            is_well.store(false, Ordering::Relaxed);
+            out::error(message, hint);
+        };
+        let told_of_loop = AtomicBool::new(false);
+        let lists_runs = self.verbose || context.json();
+        tick::run(
+            session,
+            context.stop()?,
+            is_by_hand,
+            &|notice| match notice {
+                Notice::Run(run) if run.status().has_stopped() => {
+                    if let Some(why) =
+                        handlers::shortfall(run).filter(|_| !run.status().is_success())
+                    {
+                        let message = match &run.trigger_name {
+                            Some(trigger) => format!("{trigger}: {why}"),
+                            None => why,
+                        };
+                        fail(&message, run.hint.as_deref());
+                    }
+                    if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
+                        runs.push(run.clone());
+                    }
+                }
+                Notice::Recovered(run) => {
+                    out::warning(&format!(
+                        "{}: {}",
+                        run.trigger_label(),
+                        failure_in_words(run)
+                    ));
+                    run.hint.iter().for_each(|hint| out::hint(hint));
+                }
+                Notice::PassedOver(file) => {
+                    out::warning(&file.message);
+                    file.hint.iter().for_each(|hint| out::hint(hint));
+                }
+                Notice::NotRun(slot) if self.verbose => {
+                    let (times, reason) = (
+                        handlers::slot_times(slot, zone),
+                        slot.reason.as_deref().unwrap_or_default(),
+                    );
+                    out::aside(format_args!(
+                        "{}: {} {times}: {reason}",
+                        slot.trigger_name, slot.state
+                    ));
+                }
+                Notice::Handled(handled)
+                    if matches!(handled.handling, Handling::Cut(_))
+                        && !told_of_loop.swap(true, Ordering::Relaxed) =>
+                {
+                    handlers::trouble(handled)
+                        .into_iter()
+                        .for_each(|(message, hint)| fail(&message, hint.as_deref()));
+                }
+                Notice::Fault(error) => fail(&error.message, error.hint.as_deref()),
+                _ => {}
+            },
+        )?;
+        let problems = tick::problems(session)?;
+        if is_by_hand || heartbeat::are_news(&session.workspace, &problems) {
+            problems
+                .iter()
+                .for_each(|problem| out::aside(format::problem(problem)));
+        }
+        context.present(&runs.into_inner().unwrap_or_default(), |runs| {
+            if self.verbose {
+                history::table(runs, zone).print_or("nothing ran");
+            }
+        })?;
+        Ok(Exit::success_if(is_well.into_inner()))
+    }
+}
+
+fn rehearse(context: &Context) -> Result<Exit> {
+    let session = Session::peek(context.workspace()?)?;
+    let (rehearsed, problems) = session
+        .store
+        .rehearse(|tx| Ok((tick::rehearse(tx, &session)?, tick::problems(&session)?)))?;
+    problems
+        .iter()
+        .for_each(|problem| out::aside(format::problem(problem)));
+    context.present(&rehearsed, |rehearsed| {
+        let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
+        for it in rehearsed {
+            let would = match it.slot.state {
+                SlotState::Waiting if it.error.is_some() => "fail",
+                SlotState::Waiting if it.slot.is_catch_up => "catch up",
+                SlotState::Waiting => "run",
+                _ => "not run",
+            };
+            let input = it.scope.as_ref().map(|scope| format::input(scope, 80));
+            let detail = input
+                .or(it.error.clone())
+                .or(it.slot.reason.clone())
+                .unwrap_or_default();
+            let times = handlers::slot_times(&it.slot, session.workspace.zone);
+            table.row([
+                cell(times),
+                cell(&it.slot.trigger_name),
+                cell(&it.tool_name),
+                cell(would),
+                cell(detail),
+            ]);
+        }
+        table.print_or("nothing is due; `tools next` lists what is coming");
+    })
+}

@@ -1,0 +1,148 @@
+//! `tools serve`.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use axum::http::uri::Authority;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+
+use super::mcp;
+use crate::cli::schedules::daemon::shutdown_on_signals;
+use crate::cli::ui::table::print_fields;
+use crate::cli::ui::{handlers, out, safe};
+use crate::cli::{Context, Exit};
+use crate::domain::Stream;
+use crate::error::{Context as _, Error, Result};
+use crate::process;
+use crate::queue::{Duty, Notice};
+use crate::schedule::daemon;
+use crate::serve::{self, Access, Host, Site, Token};
+use crate::workspace::TOKEN_VARIABLE;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port to listen on; 0 takes any that is free
+    #[arg(short, long, default_value_t = 7450)]
+    port: u16,
+    /// The address to listen on. Traffic is not encrypted, so put a TLS proxy before any but loopback
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = parse_address)]
+    host: IpAddr,
+    /// Also answer under this name, such as a reverse proxy's. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<Authority>,
+    /// Let whoever has the token write definitions, and so run anything
+    #[arg(long, conflicts_with_all = ["only", "max_risk"])]
+    allow_edit: bool,
+    /// Also run the scheduler, as `tools daemon` does
+    #[arg(long)]
+    daemon: bool,
+    #[command(flatten)]
+    mcp: mcp::serve::Args,
+}
+
+fn parse_address(text: &str) -> Result<IpAddr> {
+    if text == "localhost" {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    text.parse()
+        .map_err(|_| Error::usage("it is not an IP address, such as 127.0.0.1 or 0.0.0.0"))
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        if let Some(code) = process::stand_in_as_init()? {
+            return Ok(Exit(code));
+        }
+        let session = serve::open_session(context.workspace()?)?;
+        let clock = context.surroundings.clock;
+        session.sync()?;
+        let (terms, token) = (self.mcp.terms(&session)?, Token::of(&session.workspace)?);
+        let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
+        let (zone, as_json) = (session.workspace.zone, context.json());
+        let log = move |notice: Notice| {
+            crate::cli::schedules::daemon::log_line(&notice, clock.now(), zone, as_json)
+                .into_iter()
+                .for_each(out::aside)
+        };
+        let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
+        let host = Host::start(
+            session,
+            shutdown,
+            if self.daemon {
+                Box::new(handlers::lossy(Stream::Stderr, log))
+            } else {
+                Box::new(handlers::lossy(Stream::Stderr, handlers::report))
+            },
+        )?;
+        announce(
+            context,
+            listener.local_addr().context(|| "cannot listen".into())?,
+            &token,
+        )?;
+        let host_names = self
+            .allow_host
+            .iter()
+            .map(|name| name.host().to_owned())
+            .collect();
+        let site = Site {
+            host: Arc::clone(&host),
+            access: Access {
+                token,
+                host_names,
+                offer: terms.offer.clone(),
+                allows_edits: self.allow_edit,
+            },
+            terms,
+        };
+        host.work_beside(
+            if self.daemon {
+                Duty::Scheduler
+            } else {
+                Duty::Server
+            },
+            || site.serve(listener),
+        )?;
+        // The end of a log that nobody reads is no failure.
+        out::flush();
+        Ok(Exit::SUCCESS)
+    }
+}
+
+/// A token that the user chose is a secret of theirs, and stays out of logs.
+fn announce(context: &Context, mut address: SocketAddr, token: &Token) -> Result<Exit> {
+    if !address.ip().is_loopback() {
+        out::warning("other machines can reach this server, and the token travels unencrypted");
+    }
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let (url, shown) = (
+        format!("http://{address}"),
+        token.file.as_ref().map(|_| &token.text),
+    );
+    let fragment =
+        shown.map(|text| format!("#token={}", utf8_percent_encode(text, NON_ALPHANUMERIC)));
+    let (page, api, mcp) = (
+        format!("{url}/{}", fragment.unwrap_or_default()),
+        format!("{url}/api"),
+        format!("{url}/mcp"),
+    );
+    context.present(
+        &json!({"url": url, "page": page, "api": api, "mcp": mcp, "token": shown}),
+        |_| {
+            let place = token
+                .file
+                .as_ref()
+                .map_or(format!("${TOKEN_VARIABLE}"), |file| {
+                    file.display().to_string()
+                });
+            print_fields(&[
+                ("Page", page),
+                ("API", api),
+                ("MCP", mcp),
+                ("Token", safe(&format!("in {place}"))),
+            ]);
+        },
+    )
+}

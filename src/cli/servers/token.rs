@@ -1,0 +1,139 @@
+//! `tools token`.
+
+use serde_json::json;
+
+use crate::cli::ui::table::{Table, cell};
+use crate::cli::ui::{format, out};
+use crate::cli::{Context, Exit};
+use crate::domain::{Name, Risk, ScopedToken, TokenScope};
+use crate::error::{Error, Result};
+use crate::serve::{self, Offer};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token and print it. It cannot be shown again
+    Create(CreateArgs),
+    /// List the tokens, and what each may do
+    List,
+    /// End a token at once, also on a server that is running
+    Revoke {
+        /// The token's name
+        name: Name,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    /// What the record will call it, such as phone or ci
+    name: Name,
+    /// What it may do: read, run or approve. May be repeated
+    #[arg(long, value_delimiter = ',', required_unless_present_any = ["only", "max_risk"])]
+    scope: Vec<TokenScope>,
+    /// It may read, run or approve only these tools: names, namespaces or globs such as 'read-*'. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<String>,
+    /// It may run or approve only tools that can reach nothing riskier than this
+    #[arg(long, value_name = "RISK", value_parser = Risk::from_name_or_number)]
+    max_risk: Option<Risk>,
+}
+
+impl Command {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Create(args) => args.execute(context),
+            Self::List => list(context),
+            Self::Revoke { name } => {
+                if !context.session()?.store.remove_token(&name)? {
+                    let error = Error::not_found(format!("there is no token named {name}"));
+                    return Err(error.hint("`tools token list` shows them"));
+                }
+                context.present(&json!({"name": name, "revoked": true}), |_| {
+                    out::line(format_args!("revoked {name}"))
+                })
+            }
+        }
+    }
+}
+
+impl CreateArgs {
+    fn execute(self, context: &Context) -> Result<Exit> {
+        let (
+            session,
+            Self {
+                name,
+                scope,
+                only,
+                max_risk,
+            },
+        ) = (context.synced()?, self);
+        let mut scopes = if scope.is_empty() {
+            vec![TokenScope::Run]
+        } else {
+            scope
+        };
+        scopes.sort();
+        scopes.dedup();
+        if scopes == [TokenScope::Read] && max_risk.is_some() {
+            return Err(Error::usage(
+                "--max-risk limits what a token may run or approve, not what it reads",
+            )
+            .hint("add --scope run, or leave it out"));
+        }
+        Offer::checked(session, &only, max_risk)?;
+        let (token, secret) = (
+            ScopedToken {
+                name,
+                id: format!("{:016x}", fastrand::u64(..)),
+                scopes,
+                only,
+                max_risk,
+                created_at: context.now(),
+            },
+            serve::new_scoped_secret()?,
+        );
+        if !session.store.add_token(&token, &secret)? {
+            return Err(
+                Error::usage(format!("there is a token named {} already", token.name)).hint(
+                    format!("`tools token revoke {}` frees the name", token.name),
+                ),
+            );
+        }
+        let mut shown = json!(token);
+        shown["token"] = json!(secret);
+        context.present(&shown, |_| {
+            out::line(&secret);
+            out::hint(
+                "keep it now, as it is not stored; send it to `tools serve` as `Authorization: Bearer TOKEN`",
+            );
+        })
+    }
+}
+
+fn list(context: &Context) -> Result<Exit> {
+    let session = context.session()?;
+    context.present(&session.store.tokens()?, |tokens| {
+        let mut table = Table::new(&["NAME", "MAY", "ONLY", "MAX RISK", "CREATED"]);
+        for token in tokens {
+            table.row([
+                cell(&token.name),
+                cell(
+                    token
+                        .scopes
+                        .iter()
+                        .map(ToString::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                ),
+                cell(token.only.join(", ")),
+                cell(
+                    token
+                        .max_risk
+                        .map(|risk| risk.to_string())
+                        .unwrap_or_default(),
+                ),
+                cell(format::time(token.created_at, session.workspace.zone)),
+            ]);
+        }
+        table.print_or("there are no tokens; `tools token create` makes one");
+    })
+}
