@@ -2,10 +2,10 @@
 
 use console::style;
 
-use super::records::runs::Id;
+use super::records::runs::RunIdArg;
 use super::ui::console::Console;
 use super::ui::{self, format, out};
-use super::{Context, Exit};
+use super::{CliContext, CliExit};
 use crate::domain::{Run, Status};
 use crate::error::Result;
 use crate::pipeline::{self, Ruling};
@@ -14,7 +14,7 @@ use crate::store::WaitingCall;
 #[derive(clap::Args)]
 pub struct ApproveArgs {
     #[command(flatten)]
-    id: Id,
+    id: RunIdArg,
     /// Approve every call of the run that waits
     #[arg(long)]
     all: bool,
@@ -29,7 +29,7 @@ pub struct ApproveArgs {
 #[derive(clap::Args)]
 pub struct DenyArgs {
     #[command(flatten)]
-    id: Id,
+    id: RunIdArg,
     /// Refuse every call of the run that waits
     #[arg(long)]
     all: bool,
@@ -41,7 +41,7 @@ pub struct DenyArgs {
     reason: Option<String>,
 }
 
-pub fn list(context: &Context) -> Result<Exit> {
+pub fn list(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     context.present(&session.store.waiting_calls()?, |waiting| {
         let mut last_said = None;
@@ -74,13 +74,13 @@ pub fn list(context: &Context) -> Result<Exit> {
             Some(first) => {
                 out::hint(&format!("`tools approve {0}` or `tools deny {0}`", first.call.run_id.short()))
             }
-            None => out::aside("nothing waits for approval"),
+            None => out::stderr_line("nothing waits for approval"),
         }
     })
 }
 
 impl ApproveArgs {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (session, mut console) = (context.session()?, Console::new(context, self.events));
         let ruling = Ruling {
             via: "tools approve",
@@ -88,7 +88,7 @@ impl ApproveArgs {
             digests: &self.digest,
             ..Ruling::default()
         };
-        let run = console.attend(|frontend| {
+        let run = console.with_frontend(|frontend| {
             pipeline::approve(
                 session,
                 &self.id.find(session)?,
@@ -98,7 +98,7 @@ impl ApproveArgs {
             )
         })?;
         if run.status().has_stopped() {
-            console.conclude(context, run)
+            console.print_outcome(context, run)
         } else {
             report(context, run)
         }
@@ -107,7 +107,7 @@ impl ApproveArgs {
 
 impl DenyArgs {
     /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (session, mut console) = (context.session()?, Console::new(context, false));
         let ruling = Ruling {
             via: "tools deny",
@@ -116,7 +116,7 @@ impl DenyArgs {
             digests: &self.digest,
             ..Ruling::default()
         };
-        let run = console.attend(|frontend| {
+        let run = console.with_frontend(|frontend| {
             pipeline::deny(
                 session,
                 &self.id.find(session)?,
@@ -126,14 +126,14 @@ impl DenyArgs {
             )
         })?;
         if run.status().has_stopped() && run.status() != Status::Denied {
-            console.conclude(context, run)
+            console.print_outcome(context, run)
         } else {
             report(context, run)
         }
     }
 }
 
-fn report(context: &Context, run: Run) -> Result<Exit> {
+fn report(context: &CliContext, run: Run) -> Result<CliExit> {
     let run = context.session()?.store.with_children(run)?;
     context.present(&run, |run| {
         let id = run.run_id.short();

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::ui::handlers::{self, Waiting};
+use super::ui::handlers::{self, HandlerProgress};
 use super::ui::out;
-use super::{Exit, Globals};
+use super::{CliExit, Globals};
 use crate::clock::Timestamp;
 use crate::domain::Name;
 use crate::error::{Code, Result};
@@ -21,7 +21,7 @@ use crate::workspace::{self, Purpose, Session, Workspace};
 use crate::{events, pipeline};
 
 /// What every command gets: its surroundings, the global flags, and the workspace once it is asked for.
-pub struct Context {
+pub struct CliContext {
     pub surroundings: Surroundings,
     directory: Option<PathBuf>,
     json: bool,
@@ -33,7 +33,7 @@ pub struct Context {
     takes_jobs: Cell<bool>,
 }
 
-impl Context {
+impl CliContext {
     pub(super) fn new(globals: Globals, surroundings: Surroundings) -> Self {
         Self {
             surroundings,
@@ -182,12 +182,12 @@ impl Context {
                 &events::inherited_causes(&self.surroundings),
             )?;
         }
-        let (waiting, shutdown) = (Waiting::new(), Shutdown::at_once(self.stop()?));
+        let (progress, shutdown) = (HandlerProgress::new(), Shutdown::at_once(self.stop()?));
         queue::drain_own(
             self.session()?,
             Duty::Command,
             &shutdown,
-            &|notice: Notice| waiting.hear(&notice),
+            &|notice: Notice| progress.on_notice(&notice),
         )
     }
 
@@ -199,7 +199,7 @@ impl Context {
         };
         if self.takes_jobs.get() && self.session.get().filter(has_events).is_some() {
             match self.drain_own() {
-                Ok(handled) => handlers::tell(&handled),
+                Ok(handled) => handlers::report_failures(&handled),
                 Err(error) => out::warning(&format!(
                     "events are left for the next `tools tick`: {error}"
                 )),
@@ -218,12 +218,12 @@ impl Context {
         &self,
         value: &T,
         for_people: impl FnOnce(&T),
-    ) -> Result<Exit> {
+    ) -> Result<CliExit> {
         if self.json() {
             out::json(value);
         } else {
             for_people(value);
         }
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::Child;
 
 use super::ui::out;
-use super::{Context, Exit};
+use super::{CliContext, CliExit};
 use crate::domain::Run;
 use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared};
@@ -21,7 +21,7 @@ pub fn warn_of_unread_input() {
     }
 }
 
-pub fn start(context: &Context, prepared: Prepared) -> Result<Exit> {
+pub fn start(context: &CliContext, prepared: Prepared) -> Result<CliExit> {
     warn_of_unread_input();
     let (session, run) = (context.session()?, prepared.detach()?);
     let (root, id) = (session.workspace.root.as_os_str(), run.run_id.to_string());
@@ -70,11 +70,11 @@ fn wait_until_taken(mut child: Child) -> Result<()> {
 }
 
 /// The other side. Nobody can press Ctrl-C here, so any signal counts as a shutdown.
-pub fn drive(context: &Context, run: &Run) -> Result<Exit> {
+pub fn drive(context: &CliContext, run: &Run) -> Result<CliExit> {
     let (session, shutdown) = (context.session()?, Shutdown::at_once(context.stop()?));
     session
         .store
         .write(Durability::Normal, |tx| tx.keep_detached(run))?;
     out::line("");
-    queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| Exit::SUCCESS)
+    queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| CliExit::SUCCESS)
 }

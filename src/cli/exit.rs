@@ -9,9 +9,9 @@ use crate::domain::{Run, Status};
 use crate::error::{Code, Error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Exit(pub u8);
+pub struct CliExit(pub u8);
 
-impl Exit {
+impl CliExit {
     pub const SUCCESS: Self = Self(0);
     pub const FAILURE: Self = Self(1);
     const USAGE: Self = Self(2);
@@ -36,7 +36,7 @@ impl Exit {
     }
 }
 
-impl From<Status> for Exit {
+impl From<Status> for CliExit {
     fn from(status: Status) -> Self {
         match status {
             Status::Completed | Status::Skipped => Self::SUCCESS,
@@ -51,7 +51,7 @@ impl From<Status> for Exit {
     }
 }
 
-impl From<Code> for Exit {
+impl From<Code> for CliExit {
     fn from(code: Code) -> Self {
         match code {
             Code::Failed | Code::Storage => Self::FAILURE,
@@ -65,13 +65,13 @@ impl From<Code> for Exit {
     }
 }
 
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
+impl From<CliExit> for ExitCode {
+    fn from(exit: CliExit) -> Self {
         Self::from(exit.0)
     }
 }
 
-pub fn report(error: &Error, as_json: bool) -> Exit {
+pub fn report(error: &Error, as_json: bool) -> CliExit {
     if as_json && out::failure().is_none() {
         out::json(&json!({"error": error}));
     } else {
@@ -81,7 +81,7 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
 }
 
 /// For what clap refused, or the help that it was asked for.
-pub fn report_usage(error: &clap::Error) -> Exit {
+pub fn report_usage(error: &clap::Error) -> CliExit {
     if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         return report(&usage_error(error), true);
     }
@@ -91,9 +91,9 @@ pub fn report_usage(error: &clap::Error) -> Exit {
         .into_iter()
         .for_each(|hint| out::hint(&hint));
     if error.use_stderr() {
-        Exit::USAGE
+        CliExit::USAGE
     } else {
-        Exit::SUCCESS
+        CliExit::SUCCESS
     }
 }
 

@@ -26,17 +26,17 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::error::Result;
 use crate::surroundings::Surroundings;
 use crate::{process, stop};
-use context::Context;
+use context::CliContext;
 use definitions::{change, edit, export, new, schema, sync, target, templates, test, validate};
-use exit::Exit;
+use exit::CliExit;
 use journal::{card, chat, note};
 use models::{model, talk, transcript};
-use namesake::Namesake;
+use namesake::ShadowedToolHint;
 use records::{history, runs, stats, status};
 use running::{exec, graph, init, list, run, show};
 use schedules::{backfill, cron, daemon, emit, next, pause, tick, triggers};
 use servers::{mcp, serve, token};
-use shorthand::Opening;
+use shorthand::LeadingFlags;
 use upkeep::{backup, complete, doctor, man, prune};
 
 const HELP_WIDTH: usize = 110;
@@ -62,7 +62,7 @@ struct RunLine {
 
 #[derive(Subcommand)]
 enum OnlyRun {
-    Run(run::Args),
+    Run(run::RunArgs),
 }
 
 impl Cli {
@@ -109,70 +109,70 @@ struct Globals {
 #[command(defer = true)]
 enum Command {
     /// Make a workspace in this folder, with the journal's tools or empty
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Run a tool
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Run any command, and keep its record and its log
-    Exec(exec::Args),
+    Exec(exec::ExecArgs),
     /// List the tools
-    List(list::Args),
+    List(list::ListArgs),
     /// Show a tool: its parameters, what it calls, who calls it, its triggers and its runs
-    Show(show::Args),
+    Show(show::ShowArgs),
     /// Draw which triggers invoke and which tools can call which tools
-    Graph(graph::Args),
+    Graph(graph::GraphArgs),
     /// Start a new tool or trigger file
-    New(new::Args),
+    New(new::NewArgs),
     /// Open a definition in your editor, and check it afterwards
-    Edit(target::Target),
+    Edit(target::DefinitionArgs),
     /// Check the definitions, writing nothing
-    Validate(validate::Args),
+    Validate(validate::ValidateArgs),
     /// Run the tests in tests.d, with mocks in place of every effect
-    Test(test::Args),
+    Test(test::TestArgs),
     /// Let a tool or trigger run
-    Enable(target::Target),
+    Enable(target::DefinitionArgs),
     /// Keep a tool or trigger from running
-    Disable(target::Target),
+    Disable(target::DefinitionArgs),
     /// Remove a definition, keeping a copy of its file and its history
-    Remove(target::Target),
+    Remove(target::DefinitionArgs),
     /// Copy a pack of ready tools into the workspace
-    Add(templates::AddArgs),
+    Add(templates::AddPackArgs),
     /// List the built-ins and packs, and how your copies stand
-    Templates(templates::Args),
+    Templates(templates::TemplatesArgs),
     /// Restore a built-in from its template, keeping a copy of your file
-    Reset(target::Target),
+    Reset(target::DefinitionArgs),
     /// Print the JSON Schema of a kind of file, for editors
-    Schema(schema::Args),
+    Schema(schema::SchemaArgs),
     /// Apply the files to the graph, update unchanged built-ins, and show the difference
-    Sync(sync::Args),
+    Sync(sync::SyncArgs),
     /// Write the whole graph as JSON or YAML
-    Export(export::Args),
+    Export(export::ExportArgs),
     /// Show what is running, failing, overdue and next, and whether a scheduler is alive
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// List past runs, newest first
-    History(history::Args),
+    History(history::HistoryArgs),
     /// Show, compare, follow, wait for, cancel or retry one run
     #[command(subcommand)]
-    Runs(runs::Command),
+    Runs(runs::RunsCommand),
     /// Count each tool's runs, failures, time and tokens
-    Stats(stats::Args),
+    Stats(stats::StatsArgs),
     /// List, show or fire triggers, or list the events that they can wait for
     #[command(subcommand)]
-    Triggers(triggers::Command),
+    Triggers(triggers::TriggersCommand),
     /// List the coming slots of the workspace, a trigger or an expression
-    Next(next::Args),
+    Next(next::NextArgs),
     /// Have cron run the schedules, or import a crontab
     #[command(subcommand)]
-    Cron(cron::Command),
+    Cron(cron::CronCommand),
     /// Run the schedules until stopped, with a line of log for each change
-    Daemon(daemon::Args),
+    Daemon(daemon::DaemonArgs),
     /// Fire what is due and wait for it, silently unless something fails
-    Tick(tick::Args),
+    Tick(tick::TickArgs),
     /// Run a tool once for each day of a range, or for each slot that a trigger had in it
-    Backfill(backfill::Args),
+    Backfill(backfill::BackfillArgs),
     /// Send an event, run the triggers that match it, and wait for them
-    Emit(emit::Args),
+    Emit(emit::EmitArgs),
     /// Start no scheduled run until `tools resume`
-    Pause(pause::Args),
+    Pause(pause::PauseArgs),
     /// Let paused schedules run again
     Resume,
     /// List the calls that wait for approval
@@ -182,38 +182,38 @@ enum Command {
     /// Refuse a waiting call
     Deny(approvals::DenyArgs),
     /// Show, choose or test the model
-    Model(model::Args),
+    Model(model::ModelArgs),
     /// Have a conversation with an agent
-    Talk(talk::Args),
+    Talk(talk::TalkArgs),
     /// Print a run's conversation with its model
-    Transcript(transcript::Args),
+    Transcript(transcript::TranscriptArgs),
     /// Add, list, show, import or restore notes
     #[command(subcommand)]
-    Note(note::Command),
+    Note(note::NoteCommand),
     /// List or read the cards that tools wrote
     #[command(subcommand)]
-    Card(card::Command),
+    Card(card::CardCommand),
     /// Import or list chats
     #[command(subcommand)]
-    Chat(chat::Command),
+    Chat(chat::ChatCommand),
     /// Serve the page, the HTTP API and MCP
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Serve the tools over MCP, or import those of an MCP server
     #[command(subcommand)]
-    Mcp(mcp::Command),
+    Mcp(mcp::McpCommand),
     /// Create, list or revoke tokens that may only read, run some tools or approve
     #[command(subcommand)]
-    Token(token::Command),
+    Token(token::TokenCommand),
     /// Check the workspace and this machine, with a fix for each finding
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Copy the databases and logs, safely while they are in use
-    Backup(backup::Args),
+    Backup(backup::BackupArgs),
     /// Remove old runs from the history
-    Prune(prune::Args),
+    Prune(prune::PruneArgs),
     /// Print the completion script for a shell
-    Completions(complete::Args),
+    Completions(complete::CompletionsArgs),
     /// Print the man page, or write one for every command
-    Man(man::Args),
+    Man(man::ManArgs),
 }
 
 impl Command {
@@ -230,16 +230,16 @@ impl Command {
             | Self::Approve(_)
             | Self::Deny(_)
             | Self::Serve(_)
-            | Self::Mcp(mcp::Command::Serve(_))
-            | Self::Triggers(triggers::Command::Fire(_)) => true,
+            | Self::Mcp(mcp::McpCommand::Serve(_))
+            | Self::Triggers(triggers::TriggersCommand::Fire(_)) => true,
             Self::Runs(command) => !command.only_reads(),
             Self::Note(command) => !command.only_reads(),
-            Self::Chat(command) => !matches!(command, chat::Command::List(_)),
+            Self::Chat(command) => !matches!(command, chat::ChatCommand::List(_)),
             _ => false,
         }
     }
 
-    fn execute(self, context: &Context) -> Result<Exit> {
+    fn execute(self, context: &CliContext) -> Result<CliExit> {
         match self {
             Self::Run(args) => args.execute(context),
             Self::Exec(args) => args.execute(context),
@@ -299,18 +299,18 @@ pub fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);
     if words.next().is_some_and(|first| first == complete::COMMAND) {
         return surroundings
-            .map_or(Exit::SUCCESS, |it| complete::answer(words, it))
+            .map_or(CliExit::SUCCESS, |it| complete::answer(words, it))
             .into();
     }
     let mut line: Vec<OsString> = std::env::args_os().collect();
     let words = line.get(1..).unwrap_or_default();
-    let opening = Opening::of(words);
+    let opening = LeadingFlags::of(words);
     let implied = match &surroundings {
         Ok(surroundings) => opening.implied_command(words, surroundings),
         Err(_) => None,
     };
     let typed = opening.operand.and_then(|index| words[index].to_str());
-    let mut namesake = Namesake::of_command(typed);
+    let mut namesake = ShadowedToolHint::of_command(typed);
     if let Some(command) = implied {
         line.insert(line.len().min(1), command.into());
     }
@@ -326,7 +326,7 @@ pub fn main() -> ExitCode {
                     directory: opening.directory,
                     ..Globals::default()
                 };
-                namesake.look_in_its_file(&Context::new(globals, surroundings));
+                namesake.look_in_its_file(&CliContext::new(globals, surroundings));
             }
             return exit.into();
         }
@@ -341,7 +341,7 @@ pub fn main() -> ExitCode {
         return exit::report_usage(&error).into();
     }
     let context = match surroundings {
-        Ok(surroundings) => Context::new(globals, surroundings),
+        Ok(surroundings) => CliContext::new(globals, surroundings),
         Err(error) => return exit::report(&error, globals.json || globals.json_is_guessed).into(),
     };
     if !command.takes_jobs() {
@@ -358,11 +358,11 @@ pub fn main() -> ExitCode {
     let is_whole = ui::out::flush();
     let exit = match (outcome, ui::out::failure()) {
         (Ok(_), Some(failure)) => exit::report(&failure, as_json),
-        (Ok(Exit::SUCCESS), None) if !is_whole => Exit::CANCELLED,
+        (Ok(CliExit::SUCCESS), None) if !is_whole => CliExit::CANCELLED,
         (Ok(exit) | Err(exit), _) => exit,
     };
     ui::out::flush();
-    if exit != Exit::SUCCESS && stop::was_signalled() && !stop::was_terminated() {
+    if exit != CliExit::SUCCESS && stop::was_signalled() && !stop::was_terminated() {
         process::die_of_interrupt();
     }
     exit.into()

@@ -1,7 +1,7 @@
 //! A tool can have a command's name, and whoever types `tools backup` may well have meant their tool.
 
 use super::ui::out;
-use super::{Context, shorthand};
+use super::{CliContext, shorthand};
 use crate::domain::{Kind, Name};
 use crate::error::Result;
 use crate::workspace::{self, Session};
@@ -10,9 +10,9 @@ use crate::workspace::{self, Session};
 const SILENT: [&str; 3] = ["run", "tick", "completions"];
 
 /// The command that was typed, until the user has been told of a tool with its name.
-pub struct Namesake(Option<Name>);
+pub struct ShadowedToolHint(Option<Name>);
 
-impl Namesake {
+impl ShadowedToolHint {
     pub fn of_command(command: Option<&str>) -> Self {
         Self(
             command
@@ -22,7 +22,7 @@ impl Namesake {
     }
 
     /// Before the command, which may never end. It reads one file, and opens no state.
-    pub fn look_in_its_file(&mut self, context: &Context) {
+    pub fn look_in_its_file(&mut self, context: &CliContext) {
         self.tell_if(|name| {
             context
                 .root()
@@ -31,7 +31,7 @@ impl Namesake {
     }
 
     /// After the command. The graph knows aliases and tools in other files, and without it the files are read.
-    pub fn look_everywhere(&mut self, context: &Context) {
+    pub fn look_everywhere(&mut self, context: &CliContext) {
         let Some(session) = context.opened_session() else {
             return self.tell_if(|name| {
                 // A second reading of every file would slow `validate` down by half.
@@ -55,7 +55,7 @@ impl Namesake {
 }
 
 /// As the graph last had it: no runner is asked for the sake of a hint.
-fn is_included(context: &Context, name: &Name) -> Result<bool> {
+fn is_included(context: &CliContext, name: &Name) -> Result<bool> {
     let workspace = context.workspace()?;
     if workspace.settings.include.is_empty() {
         return Ok(false);
@@ -63,7 +63,7 @@ fn is_included(context: &Context, name: &Name) -> Result<bool> {
     Ok(is_in_graph(context, &Session::peek(workspace)?, name))
 }
 
-fn is_in_graph(context: &Context, session: &Session, typed: &Name) -> bool {
+fn is_in_graph(context: &CliContext, session: &Session, typed: &Name) -> bool {
     let namespaces = session.workspace.namespaces_here(context.directory());
     let near = namespaces.iter().flat_map(|it| typed.within(it));
     let store = &session.store;

@@ -13,14 +13,14 @@ use crate::surroundings::Surroundings;
 use crate::workspace::{self, Purpose};
 
 /// What a line says before its first word that is neither a flag nor a flag's value.
-pub struct Opening {
+pub struct LeadingFlags {
     pub directory: Option<PathBuf>,
     /// That word's index.
     pub operand: Option<usize>,
     has_other_flags: bool,
 }
 
-impl Opening {
+impl LeadingFlags {
     /// `words` are those after the program's name.
     pub fn of(words: &[impl AsRef<OsStr>]) -> Self {
         let mut opening = Self {

@@ -2,15 +2,19 @@
 
 use serde_json::json;
 
-use super::target::Target;
+use super::target::DefinitionArgs;
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Kind, Name};
 use crate::error::{Code, Result};
 use crate::workspace::builtin::Builtin;
 use crate::workspace::{edit, scaffold};
 
-pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<Exit> {
+pub fn set_enabled(
+    context: &CliContext,
+    target: &DefinitionArgs,
+    enabled: bool,
+) -> Result<CliExit> {
     let target = &target.nearest(context)?;
     let located = target.find(&context.root()?)?;
     let (kind, document) = (located.reading.kind, &located.reading.document);
@@ -32,7 +36,7 @@ pub fn set_enabled(context: &Context, target: &Target, enabled: bool) -> Result<
     })
 }
 
-pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
+pub fn remove(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
     let session = context.synced()?;
     let target = &target.nearest(context)?;
     let (name, located) = (&target.name, target.find(&session.workspace.root)?);
@@ -66,7 +70,7 @@ pub fn remove(context: &Context, target: &Target) -> Result<Exit> {
     )
 }
 
-pub fn reset(context: &Context, target: &Target) -> Result<Exit> {
+pub fn reset(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
     let (workspace, name) = (context.workspace()?, &target.name);
     let template = Builtin::named(target.kinds(), name)?;
     let (file, copy) = match target.of_kind(template.kind()).find(&workspace.root) {

@@ -2,9 +2,9 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::target::Target;
+use super::target::DefinitionArgs;
 use crate::cli::ui::{format, out, prompt};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Problem;
 use crate::error::{Context as _, Error, Result};
 use crate::journal::Journal;
@@ -13,7 +13,7 @@ use crate::stop::Stop;
 use crate::workspace::validate::Files;
 
 /// Opens the file, checks what was saved, and at a terminal offers to go back while it has errors.
-pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
+pub fn execute(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
     let root = context.root()?;
     let located = target.nearest(context)?.find(&root)?;
     let file = &located.reading.document.file;
@@ -26,20 +26,20 @@ pub fn execute(context: &Context, target: &Target) -> Result<Exit> {
         context.present(&json!({"file": file, "problems": problems}), |_| {
             problems
                 .iter()
-                .for_each(|problem| out::aside(format::problem(problem)));
+                .for_each(|problem| out::stderr_line(format::problem(problem)));
         })?;
         if is_sound
             || context.json()
             || !prompt::is_possible()
             || !prompt::agrees("Edit it again?", &Stop::default())?
         {
-            return Ok(Exit::success_if(is_sound));
+            return Ok(CliExit::success_if(is_sound));
         }
     }
 }
 
 /// As in git, the variable is shell text, such as `code --wait`. The path is passed as an argument.
-fn open_editor(context: &Context, path: &Path) -> Result<()> {
+fn open_editor(context: &CliContext, path: &Path) -> Result<()> {
     let chosen = ["VISUAL", "EDITOR"].into_iter().find_map(|name| {
         context
             .surroundings

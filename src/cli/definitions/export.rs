@@ -1,8 +1,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::ui::stream::Stream;
-use crate::cli::{Context, Exit};
+use crate::cli::ui::stream::StreamedDocument;
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Kind;
 use crate::error::Result;
 use crate::store::HistoryFilter;
@@ -10,24 +10,24 @@ use crate::workspace::builtin;
 use crate::workspace::view::{ToolView, entry_fields};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ExportArgs {
     /// How to write it
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ExportFormat,
     /// Include every run, with the CALLED and PRODUCED edges
     #[arg(long)]
     runs: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ExportFormat {
     #[default]
     Json,
     Yaml,
 }
 
 #[derive(Serialize)]
-struct Graph<R, E> {
+struct ExportedGraph<R, E> {
     tools: Value,
     triggers: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,8 +35,8 @@ struct Graph<R, E> {
     edges: E,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ExportArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         let (store, root) = (&session.store, &session.workspace.root);
         let triggers = store.triggers()?;
@@ -46,13 +46,13 @@ impl Args {
                 builtin::standing(root, Kind::Trigger, &it.definition.name, &it.file),
             )
         });
-        let (stream, end) = (Stream::default(), store.mark()?);
+        let (stream, end) = (StreamedDocument::default(), store.mark()?);
         let every_run = HistoryFilter {
             with_calls: true,
             ..HistoryFilter::default()
         };
         let run_edges = self.runs.then(|| store.run_edges(end)).transpose()?;
-        let graph = Graph {
+        let graph = ExportedGraph {
             tools: json!(ToolView::all(session)?),
             triggers: json!(triggers.collect::<Vec<_>>()),
             runs: self.runs.then(|| stream.list(store.runs(&every_run, end))),
@@ -64,11 +64,11 @@ impl Args {
                     .chain(run_edges.into_iter().flatten()),
             ),
         };
-        if self.format == Format::Yaml && !context.json() {
+        if self.format == ExportFormat::Yaml && !context.json() {
             stream.yaml(&graph)?;
         } else {
             stream.json(&graph)?;
         }
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }

@@ -1,14 +1,14 @@
 use serde_json::json;
 
 use crate::cli::ui::out;
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Mode, Name};
 use crate::error::Result;
 use crate::workspace::include::{Layout, joined};
 use crate::workspace::starter::Starter;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct NewArgs {
     /// Kebab-case, with an optional namespace: count-words, git.status
     #[arg(value_name = "NEW_NAME")]
     name: Name,
@@ -23,8 +23,8 @@ pub struct Args {
     invokes: Option<Name>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl NewArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (name, is_trigger) = (&self.name, self.trigger || self.invokes.is_some());
         let starter = if is_trigger {
             Starter::Trigger {

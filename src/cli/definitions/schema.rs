@@ -1,17 +1,17 @@
-use crate::cli::Exit;
+use crate::cli::CliExit;
 use crate::cli::ui::out;
 use crate::workspace::editor_schema::{self, Subject};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SchemaArgs {
     /// tool, trigger, settings or test
     #[arg(value_name = "SUBJECT")]
     subject: Subject,
 }
 
-impl Args {
-    pub fn execute(self) -> Exit {
+impl SchemaArgs {
+    pub fn execute(self) -> CliExit {
         out::json(&editor_schema::of(self.subject));
-        Exit::SUCCESS
+        CliExit::SUCCESS
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Change, Kind, Problem, Word};
 use crate::error::Result;
 use crate::journal::Journal;
@@ -10,14 +10,14 @@ use crate::workspace::validate::Files;
 use crate::workspace::{Session, builtin, scaffold};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SyncArgs {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl SyncArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         let (updatable, held_back): (Vec<_>, Vec<_>) = builtin::outdated(&workspace.root)
             .into_iter()
@@ -70,10 +70,10 @@ impl Args {
             for name in held_back.iter().map(|copy| &copy.name) {
                 out::line(format_args!("update available for {name}, which you have changed: `tools reset {name}` takes it and keeps a copy of yours"));
             }
-            problems.iter().for_each(|problem| out::aside(format::problem(problem)));
+            problems.iter().for_each(|problem| out::stderr_line(format::problem(problem)));
             let note = if self.dry_run { " (dry run: nothing was written)" } else { "" };
             out::line(format_args!("{} added, {} changed, {} removed{note}", added.len(), changed.len(), removed.len()));
         })?;
-        Ok(Exit::success_if(!problems.iter().any(Problem::is_error)))
+        Ok(CliExit::success_if(!problems.iter().any(Problem::is_error)))
     }
 }

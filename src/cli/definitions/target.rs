@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::cli::Context;
+use crate::cli::CliContext;
 use crate::domain::{Kind, Name, Word, suggest};
 use crate::error::{Error, Result};
 use crate::workspace::edit::Located;
 use crate::workspace::validate::Files;
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct DefinitionArgs {
     /// A tool or a trigger
     #[arg(value_name = "NAME")]
     pub name: Name,
@@ -21,7 +21,7 @@ pub struct Target {
     trigger: bool,
 }
 
-impl Target {
+impl DefinitionArgs {
     pub fn kinds(&self) -> &'static [Kind] {
         match (self.tool, self.trigger) {
             (true, _) => &[Kind::Tool],
@@ -31,7 +31,7 @@ impl Target {
     }
 
     /// With the name that it has in the workspace, for someone in an included folder.
-    pub fn nearest(&self, context: &Context) -> Result<Self> {
+    pub fn nearest(&self, context: &CliContext) -> Result<Self> {
         let mut target = Self {
             name: self.name.clone(),
             ..*self

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::ui::out;
 use crate::cli::ui::table::{Table, cell};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Name, Word, suggest};
 use crate::error::{Error, Result};
 use crate::text;
@@ -15,21 +15,21 @@ use crate::workspace::view::{TemplateView, ToolView};
 use crate::workspace::{Session, scaffold};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TemplatesArgs {
     /// Print this template's file instead
     #[arg(value_name = "TEMPLATE")]
     name: Option<Name>,
 }
 
 #[derive(clap::Args)]
-pub struct AddArgs {
+pub struct AddPackArgs {
     /// The packs to copy into tools.d. `tools templates` lists them
     #[arg(value_name = "PACK", required = true)]
     packs: Vec<String>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TemplatesArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         if let Some(name) = &self.name {
             let template = Builtin::named(crate::domain::Kind::ALL, name)?;
             return context.present(&template.definition(), |_| {
@@ -75,8 +75,8 @@ pub fn packs() -> BTreeSet<&'static str> {
     builtin::all().filter_map(Builtin::pack).collect()
 }
 
-impl AddArgs {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl AddPackArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         if let Some(unknown) = self
             .packs
             .iter()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::cli::ui::{annotation, format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
 use crate::journal::{Among, Journal, Setup};
@@ -14,20 +14,20 @@ use crate::workspace::validate::{Files, Report};
 use crate::workspace::{self, Purpose, SETTINGS_FILE, Workspace};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ValidateArgs {
     /// Report only on these files or folders. They are still checked against the rest of their workspace
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the problems
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ValidateFormat,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ValidateFormat {
     #[default]
     Text,
     /// Annotations for GitHub Actions
@@ -35,13 +35,13 @@ enum Format {
     Json,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ValidateArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let mut whole = Report::default();
         for (root, paths) in self.by_workspace(context)? {
             let mut report = check(context, &root, &paths)?;
             // An annotation's path must start at the repository, and several workspaces must be told apart.
-            if self.format == Format::Github || !self.paths.is_empty() {
+            if self.format == ValidateFormat::Github || !self.paths.is_empty() {
                 report.problems.iter_mut().for_each(|problem| {
                     problem.file =
                         annotation::from_here(&root.join(&problem.file), &context.surroundings)
@@ -55,7 +55,7 @@ impl Args {
             .filter(|problem| problem.is_error())
             .count();
         let warnings = whole.problems.len() - errors;
-        if context.json() || self.format == Format::Json {
+        if context.json() || self.format == ValidateFormat::Json {
             let mut document = json!({"problems": whole.problems, "files": whole.files, "tools": whole.tools, "triggers": whole.triggers});
             if !whole.not_checked.is_empty() {
                 let files = whole.not_checked.iter().map(|(file, _)| file.as_str());
@@ -63,7 +63,7 @@ impl Args {
             }
             out::json(&document);
         } else {
-            let show = if self.format == Format::Github {
+            let show = if self.format == ValidateFormat::Github {
                 annotation::line
             } else {
                 |problem: &Problem| format::problem(problem) + "\n"
@@ -88,13 +88,13 @@ impl Args {
                 count(whole.triggers, "trigger")
             ));
         }
-        Ok(Exit::success_if(
+        Ok(CliExit::success_if(
             errors == 0 && (warnings == 0 || !self.strict),
         ))
     }
 
     /// A path belongs to the workspace above it; else to the current one; else it is checked on its own.
-    fn by_workspace(&self, context: &Context) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
+    fn by_workspace(&self, context: &CliContext) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
         let current = workspace::locate(
             context.directory(),
             Purpose::Validate,
@@ -128,7 +128,7 @@ impl Args {
 }
 
 /// An absolute path that keeps a last symlink, since that is the name that the workspace knows.
-fn real_place(context: &Context, path: &Path) -> Result<PathBuf> {
+fn real_place(context: &CliContext, path: &Path) -> Result<PathBuf> {
     path.symlink_metadata()
         .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
     let absolute = context.surroundings.absolute(path)?;
@@ -139,7 +139,7 @@ fn real_place(context: &Context, path: &Path) -> Result<PathBuf> {
     .context(|| path.display().to_string())
 }
 
-fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
+fn check(context: &CliContext, root: &Path, paths: &[PathBuf]) -> Result<Report> {
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
     let mut files = ManuallyDrop::new(Files::read_safely(root, &context.surroundings));
     let is_everything = paths.iter().any(|path| path == root) && workspace::is_workspace(root);
@@ -173,7 +173,7 @@ fn check(context: &Context, root: &Path, paths: &[PathBuf]) -> Result<Report> {
     Ok(report)
 }
 
-fn doubts_of_privacy(context: &Context, root: &Path) -> Result<Vec<Problem>> {
+fn doubts_of_privacy(context: &CliContext, root: &Path) -> Result<Vec<Problem>> {
     let workspace = Workspace::load(root.to_owned(), &context.surroundings)?;
     let has_entries = !workspace.settings.notes_exclude.is_empty();
     let is_mounted = workspace.notes_dir().is_none_or(|folder| folder.is_dir());

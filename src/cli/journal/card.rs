@@ -1,25 +1,25 @@
 use super::period::PeriodArgs;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{out, prose, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Name, date};
 use crate::error::{Error, Result};
 use crate::journal::{Audience, CardFilter, Journal, Period};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum CardCommand {
     /// List cards, newest first
-    List(ListArgs),
+    List(CardListArgs),
     /// Print a card, and mark it read
-    Show(ShowArgs),
+    Show(CardShowArgs),
     /// Erase a card with its earlier versions, and the runs that hold its text
-    Forget(super::forget::Args),
+    Forget(super::forget::ForgetArgs),
     /// Write the cards that are not in cards_dir yet, and print their files
     Export,
 }
 
 #[derive(clap::Args)]
-pub struct ListArgs {
+pub struct CardListArgs {
     #[command(flatten)]
     period: PeriodArgs,
     /// Only the cards of this tool
@@ -34,7 +34,7 @@ pub struct ListArgs {
 }
 
 #[derive(clap::Args)]
-pub struct ShowArgs {
+pub struct CardShowArgs {
     /// The card's id, the start of it, or a day [default: the newest card]
     #[arg(value_name = "ID|DAY", allow_hyphen_values = true)]
     which: Option<String>,
@@ -43,8 +43,8 @@ pub struct ShowArgs {
     revisions: bool,
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl CardCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         match self {
             Self::List(args) => args.execute(context),
             Self::Show(args) => args.execute(context),
@@ -54,7 +54,7 @@ impl Command {
     }
 }
 
-fn export(context: &Context) -> Result<Exit> {
+fn export(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     let folder = session.workspace.cards_dir().ok_or_else(|| {
         Error::usage("there is no folder for cards")
@@ -69,8 +69,8 @@ fn export(context: &Context) -> Result<Exit> {
     })
 }
 
-impl ListArgs {
-    fn execute(self, context: &Context) -> Result<Exit> {
+impl CardListArgs {
+    fn execute(self, context: &CliContext) -> Result<CliExit> {
         let period = self.period.resolve(context)?;
         let filter = CardFilter {
             period,
@@ -102,8 +102,8 @@ impl ListArgs {
     }
 }
 
-impl ShowArgs {
-    fn execute(self, context: &Context) -> Result<Exit> {
+impl CardShowArgs {
+    fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let (journal, zone) = (context.journal_to_read()?, session.workspace.zone);
         let card_id = match self.which {

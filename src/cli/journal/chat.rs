@@ -5,14 +5,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::period::PeriodArgs;
 use crate::cli::ui::table::{Table, cell, print_fields};
 use crate::cli::ui::{out, progress, prose, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Timestamp;
 use crate::error::{Code, Result};
 use crate::journal::{Export, Journal, Progress, Setup};
 use crate::text;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum ChatCommand {
     /// Add the new messages of a ChatGPT or Claude export, or of a JSON Lines file
     Import {
         /// The export's zip or folder, conversations.json, or JSON Lines of {session_id, role, content, created_at}; `-` for standard input
@@ -27,11 +27,11 @@ pub enum Command {
         id: String,
     },
     /// Erase a chat, and all that was made from it
-    Forget(super::forget::Args),
+    Forget(super::forget::ForgetArgs),
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ChatCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         match self {
             Self::Import { files } => import(context, &files),
             Self::Forget(args) => args.execute(context, Journal::chat_to_forget),
@@ -41,7 +41,7 @@ impl Command {
     }
 }
 
-fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
+fn import(context: &CliContext, paths: &[PathBuf]) -> Result<CliExit> {
     let (session, export) = (context.session()?, Export::open(paths)?);
     let style = ProgressStyle::with_template("{msg:8} {bar:30} {bytes}/{total_bytes}");
     let bar = ProgressBar::with_draw_target(Some(export.bytes()), progress::target())
@@ -88,7 +88,7 @@ fn import(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
     })
 }
 
-fn show(context: &Context, id: &str) -> Result<Exit> {
+fn show(context: &CliContext, id: &str) -> Result<CliExit> {
     let workspace = &context.session()?.workspace;
     let journal = context.journal_to_read()?;
     journal.screen(&Setup::of(workspace)?.privacy)?;
@@ -121,7 +121,7 @@ fn show(context: &Context, id: &str) -> Result<Exit> {
     })
 }
 
-fn list(context: &Context, period: &PeriodArgs) -> Result<Exit> {
+fn list(context: &CliContext, period: &PeriodArgs) -> Result<CliExit> {
     let chats = context
         .journal_to_read()?
         .chats(&period.resolve(context)?)?;

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::cli::ui::{out, prompt, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Leftovers, Reach, Source};
 use crate::text;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ForgetArgs {
     /// The id, or the start of it
     id: String,
     /// Do not ask first
@@ -19,12 +19,12 @@ pub struct Args {
     yes: bool,
 }
 
-impl Args {
+impl ForgetArgs {
     pub fn execute(
         self,
-        context: &Context,
+        context: &CliContext,
         find: fn(&Journal, &str) -> Result<Source>,
-    ) -> Result<Exit> {
+    ) -> Result<CliExit> {
         let session = context.session()?;
         let journal = context.journal()?;
         journal.refresh(session)?;
@@ -33,7 +33,7 @@ impl Args {
         let name = source.to_string().replacen(':', " ", 1);
         let say = |line: String| {
             if context.json() {
-                out::aside(safe(&line))
+                out::stderr_line(safe(&line))
             } else {
                 out::line(safe(&line))
             }

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::cli::Context;
+use crate::cli::CliContext;
 use crate::cli::ui::out;
 use crate::domain::date;
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ pub struct PeriodArgs {
 }
 
 impl PeriodArgs {
-    pub fn resolve(&self, context: &Context) -> Result<Period> {
+    pub fn resolve(&self, context: &CliContext) -> Result<Period> {
         let today = context.session()?.workspace.today();
         let only = day("--date", self.date.as_deref(), today)?;
         let from = only.or(day("--from", self.from.as_deref(), today)?);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::ui::table::print_fields;
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Api, Message, Object, Price, Provider, Span};
 use crate::error::Result;
 use crate::llm::{self, Caller, Client, Model, Request, Respondent};
@@ -18,21 +18,21 @@ use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace, model_cho
 const TEST_PROMPT: &str = "Reply with the one word: ready";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ModelArgs {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<ModelCommand>,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum ModelCommand {
     /// Choose the default model, in tools.yaml
-    Use(UseArgs),
+    Use(ModelUseArgs),
     /// Send one short message to a model
-    Test(TestArgs),
+    Test(ModelTestArgs),
 }
 
 #[derive(clap::Args)]
-struct UseArgs {
+struct ModelUseArgs {
     /// anthropic, openai, gemini, openrouter, mistral, deepseek, groq, ollama or a provider of your own, and the model's id there
     #[arg(value_name = "PROVIDER[/ID]")]
     model: String,
@@ -48,7 +48,7 @@ struct UseArgs {
 }
 
 #[derive(clap::Args)]
-struct TestArgs {
+struct ModelTestArgs {
     /// PROVIDER/ID or an alias, in place of the default model
     model: Option<String>,
     /// How long to wait for the reply
@@ -58,7 +58,7 @@ struct TestArgs {
 
 /// The default model; all of it is null while none is chosen.
 #[derive(Default, Serialize)]
-struct Choice {
+struct DefaultModel {
     model: Option<String>,
     provider: Option<String>,
     id: Option<String>,
@@ -71,13 +71,13 @@ struct Choice {
     models: BTreeMap<String, String>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ModelArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         match self.command {
-            None => context.present(&Choice::of(&workspace)?, Choice::print),
-            Some(Command::Use(args)) => args.execute(context, workspace),
-            Some(Command::Test(args)) => args.execute(context, workspace),
+            None => context.present(&DefaultModel::of(&workspace)?, DefaultModel::print),
+            Some(ModelCommand::Use(args)) => args.execute(context, workspace),
+            Some(ModelCommand::Test(args)) => args.execute(context, workspace),
         }
     }
 }
@@ -92,8 +92,8 @@ pub fn named(workspace: &Workspace, name: Option<&str>) -> Result<Option<String>
         .map(|model| model.to_string()))
 }
 
-impl UseArgs {
-    fn execute(self, context: &Context, mut workspace: Workspace) -> Result<Exit> {
+impl ModelUseArgs {
+    fn execute(self, context: &CliContext, mut workspace: Workspace) -> Result<CliExit> {
         let name = self.model.trim().split('/').next().unwrap_or_default();
         let added = self.base_url.map(|url| Provider {
             api: self.api,
@@ -112,7 +112,7 @@ impl UseArgs {
             &model.to_string(),
             added.as_ref().map(|added| (name, added)),
         )?;
-        context.present(&Choice::of(&workspace)?, |choice| {
+        context.present(&DefaultModel::of(&workspace)?, |choice| {
             out::line(safe(&format!(
                 "{SETTINGS_FILE} now has `model: {model}`, so model tools send what they read to {}",
                 model.address()
@@ -122,8 +122,8 @@ impl UseArgs {
     }
 }
 
-impl TestArgs {
-    fn execute(self, context: &Context, workspace: Workspace) -> Result<Exit> {
+impl ModelTestArgs {
+    fn execute(self, context: &CliContext, workspace: Workspace) -> Result<CliExit> {
         let model = llm::choose(&workspace.settings, self.model.as_deref())?;
         let client = Client::new(model, |name| workspace.variable(name))?;
         let mask = Mask::of(&Session::peek(workspace)?)?;
@@ -174,7 +174,7 @@ impl TestArgs {
     }
 }
 
-impl Choice {
+impl DefaultModel {
     fn of(workspace: &Workspace) -> Result<Self> {
         let models = workspace.settings.models.clone();
         if workspace.settings.model.is_none() {

@@ -7,7 +7,7 @@ use super::model;
 use crate::cli::running::run::flags;
 use crate::cli::ui::console::Console;
 use crate::cli::ui::{message, out, prompt};
-use crate::cli::{Context, Exit, exit};
+use crate::cli::{CliContext, CliExit, exit};
 use crate::domain::{Action, Name, Object, Status, Tool, ValueKind};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
@@ -16,9 +16,9 @@ use crate::workspace::WhenBroken;
 
 #[derive(clap::Args)]
 #[command(override_usage = "tools talk [OPTIONS] <AGENT> [--PARAMETER VALUE]...")]
-pub struct Args {
+pub struct TalkArgs {
     #[command(flatten)]
-    options: Options,
+    options: TalkOptions,
     /// The agent, then its parameters as flags
     #[arg(
         value_name = "AGENT",
@@ -31,13 +31,13 @@ pub struct Args {
 
 #[derive(Parser)]
 #[command(name = "tools talk", no_binary_name = true, disable_help_flag = true)]
-struct Trailing {
+struct TrailingTalkFlags {
     #[command(flatten)]
-    options: Options,
+    options: TalkOptions,
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct TalkOptions {
     /// Start without the agent's earlier conversation
     #[arg(long)]
     fresh: bool,
@@ -49,8 +49,8 @@ struct Options {
     allow: Vec<Name>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TalkArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (name, words) = self
             .words
             .split_first()
@@ -72,8 +72,8 @@ impl Args {
                 Error::usage("a conversation needs a terminal, and has no JSON form").hint(instead),
             );
         }
-        let typed = flags::read(&tool, words, Trailing::command)?;
-        let later = Trailing::try_parse_from(&typed.others)
+        let typed = flags::read(&tool, words, TrailingTalkFlags::command)?;
+        let later = TrailingTalkFlags::try_parse_from(&typed.others)
             .map_err(|error| exit::usage_error(&error))?
             .options;
         let model = model::named(
@@ -86,14 +86,14 @@ impl Args {
         };
         let (open, has_prompt) = (open_parameter(&tool, &typed.values), agent.prompt.is_some());
 
-        out::aside(
+        out::stderr_line(
             style(format!(
                 "Talking with {name}. Ctrl-D ends the conversation."
             ))
             .dim()
             .for_stderr(),
         );
-        let (mut after, mut exit) = (None, Exit::SUCCESS);
+        let (mut after, mut exit) = (None, CliExit::SUCCESS);
         let mut speaks_first = has_prompt && open.is_none();
         loop {
             let (mut input, mut message) = (typed.values.clone(), None);
@@ -114,9 +114,9 @@ impl Args {
             origin.options.turn = Some(Turn { after, message });
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;
             let mut console = Console::new(context, false);
-            let run = console.attend(|frontend| prepared.run(context.stop()?, frontend))?;
+            let run = console.with_frontend(|frontend| prepared.run(context.stop()?, frontend))?;
             let (run_id, status) = (run.run_id, run.status());
-            exit = console.conclude(context, run)?;
+            exit = console.print_outcome(context, run)?;
             context.dispatch_events();
             match status {
                 Status::Completed => after = Some(run_id),
@@ -136,8 +136,8 @@ fn open_parameter(tool: &Tool, given: &Object) -> Option<String> {
     matches!(only.kind(), ValueKind::Text | ValueKind::Any).then_some(only.name)
 }
 
-fn next_line(context: &Context) -> Result<Option<String>> {
-    out::aside("");
+fn next_line(context: &CliContext) -> Result<Option<String>> {
+    out::stderr_line("");
     loop {
         match message::read(
             &style("> ").bold().for_stderr().to_string(),
@@ -146,7 +146,7 @@ fn next_line(context: &Context) -> Result<Option<String>> {
             Some(line) if line.is_empty() => {}
             Some(line) => return Ok(Some(line)),
             None => {
-                out::aside("");
+                out::stderr_line("");
                 return Ok(None);
             }
         }

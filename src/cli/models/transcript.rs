@@ -3,21 +3,21 @@ use std::collections::HashMap;
 use console::style;
 
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Arguments, Finish, Message, Name, Run};
 use crate::error::{Code, Error, Result};
 use crate::store::Transcript;
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TranscriptArgs {
     /// A tool, for its latest conversation; or a run's id, or the start of one
     #[arg(value_name = "NAME|RUN_ID")]
     subject: String,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TranscriptArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let run = session.store.with_children(find(session, &self.subject)?)?;
         let talkers = run

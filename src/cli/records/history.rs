@@ -1,10 +1,10 @@
 use chrono::NaiveDate;
 use comfy_table::Cell;
 
-use crate::cli::ui::stream::Stream;
+use crate::cli::ui::stream::StreamedDocument;
 use crate::cli::ui::table::{Table, cell, status_cell};
 use crate::cli::ui::{calendar, format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::{Name, Run, Status, Word};
 use crate::error::Result;
@@ -13,7 +13,7 @@ use crate::when;
 use crate::{schedule, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HistoryArgs {
     /// Only the runs of this tool
     #[arg(value_name = "TOOL")]
     name: Option<Name>,
@@ -42,8 +42,8 @@ fn parse_status(text: &str) -> Result<Status> {
     }
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl HistoryArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
         let session = context.session()?;
         let zone = session.workspace.zone;
@@ -78,23 +78,23 @@ impl Args {
             "no runs match; --all includes the calls that other runs made"
         };
         if context.json() {
-            let stream = Stream::default();
+            let stream = StreamedDocument::default();
             stream.json(&stream.list(runs()))?;
         } else {
             table(&[], zone).print_all_or(|| runs().map(|run| Ok(row(&run?, zone))), when_empty)?;
         }
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }
 
-fn draw_calendar(context: &Context, name: &Name, from: Option<NaiveDate>) -> Result<Exit> {
+fn draw_calendar(context: &CliContext, name: &Name, from: Option<NaiveDate>) -> Result<CliExit> {
     let session = context.synced()?;
     session.check_is_known(name)?;
     let width = out::width().unwrap_or(90);
     context.present(
         &schedule::calendar::days(session, name, from)?,
         |days| match days[..] {
-            [] => out::aside(format_args!("{name} has not run yet")),
+            [] => out::stderr_line(format_args!("{name} has not run yet")),
             _ => out::line(calendar::draw(days, width)),
         },
     )
@@ -104,7 +104,7 @@ pub fn table(runs: &[Run], zone: Zone) -> Table {
     let mut table = Table::new(&[
         "RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL",
     ])
-    .sparing(&["TRIGGER", "TOOK"]);
+    .with_optional_columns(&["TRIGGER", "TOOK"]);
     runs.iter().for_each(|run| table.row(row(run, zone)));
     table
 }

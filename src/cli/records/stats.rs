@@ -1,6 +1,6 @@
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::{Name, Status, Usage};
 use crate::error::Result;
@@ -10,7 +10,7 @@ use crate::when;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StatsArgs {
     /// Only this tool
     #[arg(value_name = "TOOL")]
     name: Option<Name>,
@@ -19,8 +19,8 @@ pub struct Args {
     since: Option<String>,
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl StatsArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
         let session = context.session()?;
         let zone = session.workspace.zone;
@@ -39,7 +39,7 @@ impl Args {
             table(stats, zone).print_or("no runs match");
             allowances
                 .iter()
-                .for_each(|allowance| out::aside(format_args!("budget: {allowance}")));
+                .for_each(|allowance| out::stderr_line(format_args!("budget: {allowance}")));
         })
     }
 }
@@ -56,7 +56,7 @@ fn table(stats: &[ToolStats], zone: Zone) -> Table {
         headers.extend(["TOKENS IN", "TOKENS OUT", "COST"]);
     }
     headers.push("LAST RUN");
-    let mut table = Table::new(&headers).sparing(&[
+    let mut table = Table::new(&headers).with_optional_columns(&[
         "MEAN",
         "LONGEST",
         "COMPLETED",

@@ -5,7 +5,7 @@ use console::style;
 use crate::cli::schedules::{next, pause};
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Status, trigger_label};
 use crate::error::Result;
@@ -18,36 +18,36 @@ use crate::text;
 const MOST_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StatusArgs {
     /// Exit 1 when something needs a person
     #[arg(long)]
     check: bool,
     /// How to print it
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = StatusFormat::Text)]
+    format: StatusFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum StatusFormat {
     Text,
     Json,
     Prometheus,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl StatusArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session_on_any_disk()?;
         let overview = Overview::of(session)?;
         match self.format {
-            Format::Text if !context.json() => {
+            StatusFormat::Text if !context.json() => {
                 print(&overview, session.workspace.zone, context.now())
             }
-            Format::Prometheus if !context.json() => {
+            StatusFormat::Prometheus if !context.json() => {
                 out::line(metrics::text(session, &overview)?.trim_end())
             }
             _ => out::json(&overview),
         }
-        Ok(Exit::success_if(overview.ok || !self.check))
+        Ok(CliExit::success_if(overview.ok || !self.check))
     }
 }
 

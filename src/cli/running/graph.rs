@@ -3,24 +3,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Kind, Name, Word};
 use crate::error::Result;
 use crate::store::{Edge, Relation};
 use crate::workspace::WhenBroken;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct GraphArgs {
     /// Only this tool, what it can reach, and its triggers
     #[arg(value_name = "TOOL")]
     name: Option<Name>,
     /// How to draw it
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: GraphFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum GraphFormat {
     #[default]
     Tree,
     Mermaid,
@@ -28,19 +28,19 @@ enum Format {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Node<'a> {
+struct GraphNode<'a> {
     kind: Kind,
     name: &'a str,
 }
 
 #[derive(Serialize)]
-struct Graph<'a> {
-    nodes: BTreeSet<Node<'a>>,
+struct DefinitionGraph<'a> {
+    nodes: BTreeSet<GraphNode<'a>>,
     edges: Vec<&'a Edge>,
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl GraphArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
         let session = context.synced()?;
         let edges = session.store.edges()?;
@@ -49,51 +49,51 @@ impl Args {
             .map(|kind| Ok((*kind, session.store.homes(*kind)?)))
             .collect::<Result<Vec<_>>>()?;
         let nodes = homes.iter().flat_map(|(kind, homes)| {
-            homes.iter().map(|(name, _)| Node {
+            homes.iter().map(|(name, _)| GraphNode {
                 kind: *kind,
                 name: name.as_str(),
             })
         });
-        let mut graph = Graph {
+        let mut graph = DefinitionGraph {
             nodes: nodes.collect(),
             edges: edges.iter().collect(),
         };
         if let Some(name) = &self.name {
             session.tool(name, WhenBroken::UseLastGood)?;
-            graph.keep_around(Node {
+            graph.keep_around(GraphNode {
                 kind: Kind::Tool,
                 name: name.as_str(),
             });
         }
         context.present(&graph, |graph| match self.format {
-            Format::Tree => graph.print_trees(),
-            Format::Mermaid => graph.print_mermaid(),
-            Format::Dot => graph.print_dot(),
+            GraphFormat::Tree => graph.print_trees(),
+            GraphFormat::Mermaid => graph.print_mermaid(),
+            GraphFormat::Dot => graph.print_dot(),
         })
     }
 }
 
-fn ends(edge: &Edge) -> (Node<'_>, Node<'_>) {
+fn ends(edge: &Edge) -> (GraphNode<'_>, GraphNode<'_>) {
     let kind = if edge.relation == Relation::Invokes {
         Kind::Trigger
     } else {
         Kind::Tool
     };
     (
-        Node {
+        GraphNode {
             kind,
             name: &edge.from,
         },
-        Node {
+        GraphNode {
             kind: Kind::Tool,
             name: &edge.to,
         },
     )
 }
 
-impl<'a> Graph<'a> {
-    fn successors(&self) -> BTreeMap<Node<'a>, Vec<Node<'a>>> {
-        let mut successors: BTreeMap<Node, Vec<Node>> = BTreeMap::new();
+impl<'a> DefinitionGraph<'a> {
+    fn successors(&self) -> BTreeMap<GraphNode<'a>, Vec<GraphNode<'a>>> {
+        let mut successors: BTreeMap<GraphNode, Vec<GraphNode>> = BTreeMap::new();
         self.edges
             .iter()
             .map(|edge| ends(edge))
@@ -101,14 +101,14 @@ impl<'a> Graph<'a> {
         successors
     }
 
-    fn keep_around(&mut self, tool: Node<'a>) {
+    fn keep_around(&mut self, tool: GraphNode<'a>) {
         let successors = self.successors();
         let triggers = self
             .edges
             .iter()
             .map(|edge| ends(edge))
             .filter(|(from, to)| from.kind == Kind::Trigger && *to == tool);
-        let mut waiting: Vec<Node> = triggers.map(|(from, _)| from).chain([tool]).collect();
+        let mut waiting: Vec<GraphNode> = triggers.map(|(from, _)| from).chain([tool]).collect();
         self.nodes.clear();
         while let Some(node) = waiting.pop() {
             if self.nodes.insert(node) {
@@ -121,11 +121,11 @@ impl<'a> Graph<'a> {
     /// Triggers first, then tools that nothing calls. A tool's calls are drawn once, so cycles end.
     fn print_trees(&self) {
         let successors = self.successors();
-        let called: BTreeSet<&Node> = successors.values().flatten().collect();
-        let mut starts: Vec<&Node> = self.nodes.iter().collect();
+        let called: BTreeSet<&GraphNode> = successors.values().flatten().collect();
+        let mut starts: Vec<&GraphNode> = self.nodes.iter().collect();
         starts.sort_by_key(|node| (called.contains(node), node.kind == Kind::Tool));
         let drawn = std::cell::RefCell::new(BTreeSet::new());
-        let label = |node: Node| match node.kind {
+        let label = |node: GraphNode| match node.kind {
             Kind::Trigger => format!("{} (trigger)", node.name),
             Kind::Tool if successors.contains_key(&node) && drawn.borrow().contains(&node) => {
                 format!("{} (as above)", node.name)
@@ -149,9 +149,9 @@ impl<'a> Graph<'a> {
 
     fn print_mermaid(&self) {
         // Numbers as ids, because a name such as `end` is a keyword there.
-        let ids: BTreeMap<&Node, usize> = self.nodes.iter().zip(0..).collect();
+        let ids: BTreeMap<&GraphNode, usize> = self.nodes.iter().zip(0..).collect();
         out::line("flowchart LR");
-        for (Node { kind, name }, id) in &ids {
+        for (GraphNode { kind, name }, id) in &ids {
             out::line(if *kind == Kind::Trigger {
                 format!("  n{id}([\"{name}\"])")
             } else {
@@ -168,7 +168,7 @@ impl<'a> Graph<'a> {
     }
 
     fn print_dot(&self) {
-        let id = |node: &Node| {
+        let id = |node: &GraphNode| {
             if node.kind == Kind::Trigger {
                 format!("\"trigger {}\"", node.name)
             } else {

@@ -3,20 +3,20 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 use crate::text;
 use crate::workspace::scaffold;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// Leave out the built-in tools and triggers, which are for a journal
     #[arg(long)]
     empty: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl InitArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let chosen = context.directory().unwrap_or(Path::new("."));
         let root = context.surroundings.absolute(chosen)?;
         let made = scaffold::init(

@@ -1,6 +1,6 @@
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Kind, Mode, Name, Risk, Tool};
 use crate::error::Result;
 use crate::text;
@@ -8,7 +8,7 @@ use crate::workspace::Session;
 use crate::workspace::view::ToolView;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// Only tools with all of these words in their name, description or tags
     #[arg(value_name = "WORD")]
     words: Vec<String>,
@@ -35,8 +35,8 @@ pub struct Args {
     all: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ListArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         let entries = session.store.tools()?;
         let when_empty = if entries.is_empty() {
@@ -55,7 +55,7 @@ impl Args {
             }
         }
         context.present(&views, |views| table(views).print_or(when_empty))?;
-        warn_of_broken_files(session, Kind::Tool).map(|()| Exit::SUCCESS)
+        warn_of_broken_files(session, Kind::Tool).map(|()| CliExit::SUCCESS)
     }
 
     fn matches(&self, tool: &Tool) -> bool {
@@ -155,7 +155,7 @@ pub fn warn_of_broken_files(session: &Session, kind: Kind) -> Result<()> {
     problems
         .iter()
         .take(MOST_SHOWN)
-        .for_each(|problem| out::aside(format::problem(problem)));
+        .for_each(|problem| out::stderr_line(format::problem(problem)));
     if let Some(more) = problems
         .len()
         .checked_sub(MOST_SHOWN)

@@ -3,20 +3,20 @@ use console::style;
 use super::{list, run};
 use crate::cli::ui::table::{Table, cell, print_fields};
 use crate::cli::ui::{format, graph, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::{Kind, Name, Parameter, Template, TrustLevel, plain_text};
 use crate::error::{Error, Result};
 use crate::workspace::view::ToolDetail;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ShowArgs {
     #[arg(value_name = "TOOL")]
     name: Name,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ShowArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         let name = &context.nearest_tool(&self.name)?;
         let is_trigger = session.store.home_of(Kind::Trigger, name)?.is_some();
@@ -144,7 +144,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
     graph::print(tool);
     view.problems
         .iter()
-        .for_each(|problem| out::aside(format::problem(problem)));
+        .for_each(|problem| out::stderr_line(format::problem(problem)));
 }
 
 fn print_parameters(parameters: &[Parameter]) {

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::cli::running::run::{self, Confirmations};
 use crate::cli::ui::table::{Table, cell, status_cell};
 use crate::cli::ui::{format, handlers, out, progress};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::{Name, Run, SkipReason, Status, Trigger, Word, date};
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ use crate::workspace::Session;
 use crate::workspace::WhenBroken;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BackfillArgs {
     /// A tool that takes a date, or the one that --trigger invokes
     tool: Name,
     /// The first day
@@ -61,8 +61,8 @@ fn parse_parameter(text: &str) -> Result<(String, String)> {
     Ok((name.replace('-', "_"), value.into()))
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl BackfillArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         if let Some(name) = &mut self.trigger {
             *name = context.nearest_trigger(name)?;
         }
@@ -112,7 +112,7 @@ impl Args {
         };
         if self.dry_run {
             context.leave_jobs();
-            out::aside(summary(
+            out::stderr_line(summary(
                 &backfill,
                 format!(
                     "{} would run",
@@ -165,12 +165,14 @@ impl Args {
                 undone.push((*day, run, why));
             }
         }
-        handlers::tell(&troubles.into_inner().unwrap_or_default());
+        handlers::report_failures(&troubles.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
             print_outcome(&backfill, &runs, &undone, zone)
         })?;
         Ok(match context.stop()?.check() {
-            Ok(()) => Exit::success_if(undone.is_empty() && runs.len() == backfill.moments.len()),
+            Ok(()) => {
+                CliExit::success_if(undone.is_empty() && runs.len() == backfill.moments.len())
+            }
             Err(stopped) => stopped.code.into(),
         })
     }

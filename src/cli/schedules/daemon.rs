@@ -9,7 +9,7 @@ use signal_hook::iterator::Signals;
 
 use super::cron;
 use crate::cli::ui::{format, handlers, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Run, Span, Stream};
 use crate::error::{Context as _, Result};
@@ -24,7 +24,7 @@ use crate::{clock, process, text};
 const ECHO: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DaemonArgs {
     /// How long runs may go on after SIGTERM or Ctrl-C. A second signal cancels them at once
     #[arg(long, value_name = "TIME", default_value_t = DEFAULT_GRACE)]
     grace: Span,
@@ -36,8 +36,8 @@ pub struct Args {
     print_launchd: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl DaemonArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         if self.print_unit {
             let unit = unit::systemd_unit(&workspace, self.grace)?;
@@ -63,12 +63,12 @@ impl Args {
             });
         }
         if let Some(code) = process::stand_in_as_init()? {
-            return Ok(Exit(code));
+            return Ok(CliExit(code));
         }
         let (zone, as_json) = (workspace.zone, context.json());
         let shutdown = shutdown_on_signals(context, self.grace)?;
         let clock = context.surroundings.clock;
-        let log = handlers::lossy(Stream::Stdout, |notice| {
+        let log = handlers::lossy_log(Stream::Stdout, |notice| {
             if let Some(line) = log_line(&notice, clock.now(), zone, as_json) {
                 out::line(line);
             }
@@ -76,12 +76,12 @@ impl Args {
         daemon::run(&open_session(workspace)?, &shutdown, &log)?;
         // The end of a log that nobody reads is no failure.
         out::flush();
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }
 
 /// The first signal drains, and another cancels.
-pub fn shutdown_on_signals(context: &Context, grace: Span) -> Result<Shutdown> {
+pub fn shutdown_on_signals(context: &CliContext, grace: Span) -> Result<Shutdown> {
     let shutdown = Shutdown {
         drain: context.stop()?.clone(),
         abort: Stop::default(),
@@ -172,7 +172,7 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
         Notice::PassedOver(file) => ("file", file.message.clone(), json!({"hint": file.hint})),
         Notice::Handled(handled) => (
             "event",
-            handlers::trouble(handled)?.0,
+            handlers::failure_of(handled)?.0,
             json!({"trigger_name": handled.trigger, "event": handled.event}),
         ),
         Notice::Fault(error) => (

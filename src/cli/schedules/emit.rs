@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::cli::running::run;
 use crate::cli::ui::table::{Table, cell, status_cell};
 use crate::cli::ui::{format, handlers, out};
-use crate::cli::{Context, Exit, Globals};
+use crate::cli::{CliContext, CliExit, Globals};
 use crate::domain::{Event, Kind, Object, Run, input};
 use crate::error::{Error, Result};
 use crate::events;
@@ -19,9 +19,9 @@ const USAGE: &str = "tools emit [OPTIONS] <EVENT> [--KEY VALUE]...";
 
 #[derive(clap::Args)]
 #[command(override_usage = USAGE)]
-pub struct Args {
+pub struct EmitArgs {
     #[command(flatten)]
-    options: Options,
+    options: EmitOptions,
     /// The event, then its payload as flags. A repeated key makes a list
     #[arg(
         value_name = "EVENT",
@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct EmitOptions {
     /// Read the payload from a JSON or YAML object in this file, or `-` for standard input. Flags win over it
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
@@ -46,20 +46,20 @@ struct Options {
 #[derive(Parser)]
 #[command(name = "tools emit", no_binary_name = true, args_override_self = true)]
 #[command(about = "Any other --KEY VALUE goes into the payload", override_usage = USAGE)]
-struct Trailing {
+struct TrailingEmitFlags {
     #[command(flatten)]
-    options: Options,
+    options: EmitOptions,
     #[command(flatten)]
     globals: Globals,
 }
 
-impl Args {
+impl EmitArgs {
     /// Takes the command's own flags from among the payload's, which clap cannot tell apart.
     pub(in crate::cli) fn find_globals(
         &mut self,
         globals: &mut Globals,
     ) -> Result<(), clap::Error> {
-        let command = Trailing::command();
+        let command = TrailingEmitFlags::command();
         let (mut own, mut words) = (Vec::new(), std::mem::take(&mut self.words).into_iter());
         while let Some(word) = words.next() {
             let flag = word.split('=').next().unwrap_or_default();
@@ -78,7 +78,7 @@ impl Args {
                 .flatten();
             target.extend(std::iter::once(word).chain(value));
         }
-        let trailing = Trailing::try_parse_from(own)?;
+        let trailing = TrailingEmitFlags::try_parse_from(own)?;
         self.options.payload = trailing.options.payload.or(self.options.payload.take());
         self.options.dry_run |= trailing.options.dry_run;
         globals.directory = trailing.globals.directory.or(globals.directory.take());
@@ -86,7 +86,7 @@ impl Args {
         Ok(())
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let named = self
             .words
             .split_first()
@@ -118,7 +118,7 @@ impl Args {
         let mut held = events::listeners(session, &event)?;
         held.retain(|trigger| addressed.iter().all(|it| it.trigger_name != trigger.name));
         held.iter().for_each(|trigger| {
-            out::aside(format_args!("{}: held back by its throttle", trigger.name))
+            out::stderr_line(format_args!("{}: held back by its throttle", trigger.name))
         });
         let handled = context.drain_own()?;
         let runs: Vec<&Run> = handled
@@ -147,8 +147,8 @@ impl Args {
                 table.print_or(&nobody_listens(name));
             }
         })?;
-        handlers::tell(&handled);
-        Ok(Exit::success_if(
+        handlers::report_failures(&handled);
+        Ok(CliExit::success_if(
             handled.iter().all(Handled::is_success) && context.stop()?.check().is_ok(),
         ))
     }
@@ -182,7 +182,7 @@ fn read_flags(words: &[String]) -> Result<Object> {
     Ok(values)
 }
 
-fn rehearse(context: &Context, session: &Session, event: &Event) -> Result<Exit> {
+fn rehearse(context: &CliContext, session: &Session, event: &Event) -> Result<CliExit> {
     let (mut table, mut documents) = (Table::new(&["TRIGGER", "TOOL", "INPUT"]), Vec::new());
     for trigger in events::listeners(session, event)? {
         let input = Firing::of(event).rehearse(session, &trigger);

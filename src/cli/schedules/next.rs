@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::pause;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::{self, Timestamp, Zone};
 use crate::domain::{
     Kind, Name, RunId, Schedule, Span, Trigger, cron_for_time_of_day, trigger_label,
@@ -18,7 +18,7 @@ use crate::schedule::facts::Facts;
 use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct NextArgs {
     /// Only this trigger
     #[arg(conflicts_with = "cron")]
     trigger: Option<Name>,
@@ -43,7 +43,7 @@ fn with_hint(error: Error) -> String {
 
 /// Its times are in its own zone.
 #[derive(Serialize)]
-struct Row {
+struct ComingRow {
     #[serde(skip)]
     coming: Coming,
     scheduled_for: String,
@@ -58,7 +58,7 @@ struct Row {
     timezone: Zone,
 }
 
-impl Row {
+impl ComingRow {
     fn new(coming: Coming, schedule: String, timezone: Zone) -> Self {
         let in_zone = |time: Timestamp| time.with_timezone(&timezone).to_rfc3339();
         let is_delayed = coming.starts_at != coming.scheduled_for;
@@ -90,8 +90,8 @@ pub fn cause_in_words(coming: &Coming) -> String {
     }
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl NextArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         if let Some(name) = &mut self.trigger {
             *name = context.nearest_trigger(name)?;
         }
@@ -101,7 +101,7 @@ impl Args {
         let session = context.session()?;
         let zone = session.workspace.zone;
         let mut rows = Vec::new();
-        let mut add = |more: Vec<Row>| {
+        let mut add = |more: Vec<ComingRow>| {
             rows.extend(more);
             rows.sort_by_key(|row| row.coming.starts_at);
             rows.truncate(self.count as usize);
@@ -112,12 +112,12 @@ impl Args {
         if self.trigger.is_none() {
             let mut timed = session.store.timed_runs()?;
             timed.retain(|run| self.after.is_none_or(|after| run.due_at > after));
-            let row = |run| Row::new(Coming::of_timed(run), "once".into(), zone);
+            let row = |run| ComingRow::new(Coming::of_timed(run), "once".into(), zone);
             add(timed.into_iter().map(row).collect());
         }
         let pause = session.store.pause_at(context.now())?;
         if let (Some(pause), None) = (&pause, &self.trigger) {
-            out::aside(format_args!(
+            out::stderr_line(format_args!(
                 "the schedules are {}",
                 pause::in_words(pause, zone)
             ));
@@ -137,7 +137,7 @@ impl Args {
         })
     }
 
-    fn rows_of(&self, facts: &Facts) -> Vec<Row> {
+    fn rows_of(&self, facts: &Facts) -> Vec<ComingRow> {
         let Some(rules) = &facts.rules else {
             return Vec::new();
         };
@@ -163,7 +163,8 @@ impl Args {
             account.coming
         };
         let words = rules.in_words(facts.zone);
-        let row = |start| Row::new(Coming::of_slot(trigger, start), words.clone(), rules.zone);
+        let row =
+            |start| ComingRow::new(Coming::of_slot(trigger, start), words.clone(), rules.zone);
         starts.into_iter().map(row).collect()
     }
 
@@ -196,7 +197,12 @@ impl Args {
         Ok(vec![trigger])
     }
 
-    fn try_expression(&self, context: &Context, cron: &str, after: Timestamp) -> Result<Exit> {
+    fn try_expression(
+        &self,
+        context: &CliContext,
+        cron: &str,
+        after: Timestamp,
+    ) -> Result<CliExit> {
         let interval = cron.trim().strip_prefix("every ").map(str::parse::<Span>);
         let schedule = match interval {
             Some(interval) => Schedule::every(interval?)?,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::Span;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::schedule::pause;
 use crate::store::Pause;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PauseArgs {
     /// Resume by itself after this long, such as 2h
     #[arg(long = "for", value_name = "TIME")]
     length: Option<Span>,
@@ -20,8 +20,8 @@ pub struct Args {
     reason: Option<String>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl PauseArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         let pause = pause::begin(&session.store, self.length, self.reason)?;
         context.present(&json!({"paused": pause}), |_| {
@@ -34,7 +34,7 @@ impl Args {
     }
 }
 
-pub fn resume(context: &Context) -> Result<Exit> {
+pub fn resume(context: &CliContext) -> Result<CliExit> {
     let was_paused = pause::end(&context.session()?.store)?;
     context.present(&json!({"paused": null, "changed": was_paused}), |_| {
         out::line(if was_paused {

@@ -8,7 +8,7 @@ use crate::cli::records::history;
 use crate::cli::ui::console::failure_in_words;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, handlers, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 use crate::queue::{Handling, Notice};
 use crate::schedule::{heartbeat, tick};
@@ -16,7 +16,7 @@ use crate::store::SlotState;
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TickArgs {
     /// Say what is due, and change nothing. With TOOLS_NOW set, that rehearses another time
     #[arg(long)]
     dry_run: bool,
@@ -25,9 +25,9 @@ pub struct Args {
     verbose: bool,
 }
 
-impl Args {
+impl TickArgs {
     /// Cron mails whatever is printed, so by default only what went wrong is.
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         if self.dry_run {
             context.leave_jobs();
             return rehearse(context);
@@ -54,7 +54,7 @@ impl Args {
             &|notice| match notice {
                 Notice::Run(run) if run.status().has_stopped() => {
                     if let Some(why) =
-                        handlers::shortfall(run).filter(|_| !run.status().is_success())
+                        handlers::why_incomplete(run).filter(|_| !run.status().is_success())
                     {
                         let message = match &run.trigger_name {
                             Some(trigger) => format!("{trigger}: {why}"),
@@ -83,7 +83,7 @@ impl Args {
                         handlers::slot_times(slot, zone),
                         slot.reason.as_deref().unwrap_or_default(),
                     );
-                    out::aside(format_args!(
+                    out::stderr_line(format_args!(
                         "{}: {} {times}: {reason}",
                         slot.trigger_name, slot.state
                     ));
@@ -92,7 +92,7 @@ impl Args {
                     if matches!(handled.handling, Handling::Cut(_))
                         && !told_of_loop.swap(true, Ordering::Relaxed) =>
                 {
-                    handlers::trouble(handled)
+                    handlers::failure_of(handled)
                         .into_iter()
                         .for_each(|(message, hint)| fail(&message, hint.as_deref()));
                 }
@@ -104,25 +104,25 @@ impl Args {
         if is_by_hand || heartbeat::are_news(&session.workspace, &problems) {
             problems
                 .iter()
-                .for_each(|problem| out::aside(format::problem(problem)));
+                .for_each(|problem| out::stderr_line(format::problem(problem)));
         }
         context.present(&runs.into_inner().unwrap_or_default(), |runs| {
             if self.verbose {
                 history::table(runs, zone).print_or("nothing ran");
             }
         })?;
-        Ok(Exit::success_if(is_well.into_inner()))
+        Ok(CliExit::success_if(is_well.into_inner()))
     }
 }
 
-fn rehearse(context: &Context) -> Result<Exit> {
+fn rehearse(context: &CliContext) -> Result<CliExit> {
     let session = Session::peek(context.workspace()?)?;
     let (rehearsed, problems) = session
         .store
         .rehearse(|tx| Ok((tick::rehearse(tx, &session)?, tick::problems(&session)?)))?;
     problems
         .iter()
-        .for_each(|problem| out::aside(format::problem(problem)));
+        .for_each(|problem| out::stderr_line(format::problem(problem)));
     context.present(&rehearsed, |rehearsed| {
         let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
         for it in rehearsed {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use crate::cli::records::status;
-use crate::cli::running::run::{self, Manner};
+use crate::cli::running::run::{self, LaunchOptions};
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
 use crate::cli::ui::{format, handlers, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{CheckIn, Kind, Name, Run, Span, Trigger};
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ use crate::text;
 use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TriggersCommand {
     /// List the triggers, with each one's last result and next slot
     List,
     /// Show a trigger, and what became of its recent slots
@@ -51,11 +51,11 @@ pub struct FireArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    manner: Manner,
+    launch: LaunchOptions,
 }
 
 impl FireArgs {
-    fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
+    fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
         let name = context.nearest_trigger(&self.name)?;
         let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
         if self.payload.is_some() && !trigger.is_for_events() {
@@ -80,7 +80,7 @@ impl FireArgs {
             .map_err(explain)?;
         let approved = std::mem::take(&mut request.origin.grants.allow);
         request.origin.options.when_broken = WhenBroken::Refuse;
-        request.origin = self.manner.origin(request.origin);
+        request.origin = self.launch.origin(request.origin);
         request.origin.grants.allow.extend(approved);
         let prepared = pipeline::prepare(session, request).map_err(explain)?;
         if self.dry_run {
@@ -89,12 +89,12 @@ impl FireArgs {
                 out::line(format::as_yaml(preview))
             });
         }
-        self.manner.run(context, prepared)
+        self.launch.run(context, prepared)
     }
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TriggersCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         match self {
             Self::List => list(context, session),
@@ -111,11 +111,11 @@ pub fn warn_of_broken(session: &Session) -> Result<()> {
         .store
         .problems(Kind::Trigger)?
         .iter()
-        .for_each(|problem| out::aside(format::problem(problem)));
+        .for_each(|problem| out::stderr_line(format::problem(problem)));
     Ok(())
 }
 
-fn list(context: &Context, session: &Session) -> Result<Exit> {
+fn list(context: &CliContext, session: &Session) -> Result<CliExit> {
     warn_of_broken(session)?;
     let views = TriggerReport::all(session)?;
     context.present(&views, |views| {
@@ -145,7 +145,7 @@ fn list(context: &Context, session: &Session) -> Result<Exit> {
     })
 }
 
-fn dismiss(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
+fn dismiss(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit> {
     context.present(&dismiss::dismiss(session, name)?, |dismissed| {
         out::line(match dismissed.days.len() {
             _ if !dismissed.changed => format!("{name} has missed nothing"),
@@ -155,7 +155,7 @@ fn dismiss(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
     })
 }
 
-fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
+fn show(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit> {
     let (zone, view) = (
         session.workspace.zone,
         TriggerReport::with_slots(session, name)?,
@@ -164,7 +164,7 @@ fn show(context: &Context, session: &Session, name: &Name) -> Result<Exit> {
         .store
         .problems_of(Kind::Trigger, name)?
         .iter()
-        .for_each(|problem| out::aside(format::problem(problem)));
+        .for_each(|problem| out::stderr_line(format::problem(problem)));
     let mut table = Table::new(&["SLOT", "RESULT", "RUN", "DETAIL"]);
     for slot in view.slots.iter().flatten() {
         let run = slot
@@ -312,7 +312,7 @@ fn print_summary(
     ]);
 }
 
-fn events(context: &Context, session: &Session) -> Result<Exit> {
+fn events(context: &CliContext, session: &Session) -> Result<CliExit> {
     let events = EventView::all(session)?;
     let mut table = Table::new(&["EVENT", "TRIGGERS", "WHEN (PAYLOAD)"]);
     for EventView {

@@ -11,7 +11,7 @@ use super::mcp;
 use crate::cli::schedules::daemon::shutdown_on_signals;
 use crate::cli::ui::table::print_fields;
 use crate::cli::ui::{handlers, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Stream;
 use crate::error::{Context as _, Error, Result};
 use crate::process;
@@ -21,7 +21,7 @@ use crate::serve::{self, Access, Host, Site, Token};
 use crate::workspace::TOKEN_VARIABLE;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ServeArgs {
     /// The port to listen on; 0 takes any that is free
     #[arg(short, long, default_value_t = 7450)]
     port: u16,
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long)]
     daemon: bool,
     #[command(flatten)]
-    mcp: mcp::serve::Args,
+    mcp: mcp::serve::McpServeArgs,
 }
 
 fn parse_address(text: &str) -> Result<IpAddr> {
@@ -49,10 +49,10 @@ fn parse_address(text: &str) -> Result<IpAddr> {
         .map_err(|_| Error::usage("it is not an IP address, such as 127.0.0.1 or 0.0.0.0"))
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ServeArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         if let Some(code) = process::stand_in_as_init()? {
-            return Ok(Exit(code));
+            return Ok(CliExit(code));
         }
         let session = serve::open_session(context.workspace()?)?;
         let clock = context.surroundings.clock;
@@ -63,16 +63,16 @@ impl Args {
         let log = move |notice: Notice| {
             crate::cli::schedules::daemon::log_line(&notice, clock.now(), zone, as_json)
                 .into_iter()
-                .for_each(out::aside)
+                .for_each(out::stderr_line)
         };
         let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
         let host = Host::start(
             session,
             shutdown,
             if self.daemon {
-                Box::new(handlers::lossy(Stream::Stderr, log))
+                Box::new(handlers::lossy_log(Stream::Stderr, log))
             } else {
-                Box::new(handlers::lossy(Stream::Stderr, handlers::report))
+                Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures))
             },
         )?;
         announce(
@@ -105,12 +105,12 @@ impl Args {
         )?;
         // The end of a log that nobody reads is no failure.
         out::flush();
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }
 
 /// A token that the user chose is a secret of theirs, and stays out of logs.
-fn announce(context: &Context, mut address: SocketAddr, token: &Token) -> Result<Exit> {
+fn announce(context: &CliContext, mut address: SocketAddr, token: &Token) -> Result<CliExit> {
     if !address.ip().is_loopback() {
         out::warning("other machines can reach this server, and the token travels unencrypted");
     }

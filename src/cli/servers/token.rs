@@ -4,15 +4,15 @@ use serde_json::json;
 
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Name, Risk, ScopedToken, TokenScope};
 use crate::error::{Error, Result};
 use crate::serve::{self, Offer};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TokenCommand {
     /// Make a token and print it. It cannot be shown again
-    Create(CreateArgs),
+    Create(TokenCreateArgs),
     /// List the tokens, and what each may do
     List,
     /// End a token at once, also on a server that is running
@@ -23,7 +23,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct CreateArgs {
+pub struct TokenCreateArgs {
     /// What the record will call it, such as phone or ci
     name: Name,
     /// What it may do: read, run or approve. May be repeated
@@ -37,8 +37,8 @@ pub struct CreateArgs {
     max_risk: Option<Risk>,
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TokenCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         match self {
             Self::Create(args) => args.execute(context),
             Self::List => list(context),
@@ -55,8 +55,8 @@ impl Command {
     }
 }
 
-impl CreateArgs {
-    fn execute(self, context: &Context) -> Result<Exit> {
+impl TokenCreateArgs {
+    fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (
             session,
             Self {
@@ -109,7 +109,7 @@ impl CreateArgs {
     }
 }
 
-fn list(context: &Context) -> Result<Exit> {
+fn list(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     context.present(&session.store.tokens()?, |tokens| {
         let mut table = Table::new(&["NAME", "MAY", "ONLY", "MAX RISK", "CREATED"]);

@@ -4,7 +4,7 @@ use console::{Term, style};
 use serde_json::Value;
 
 use super::format;
-use super::verbatim::Entry;
+use super::verbatim::VerbatimField;
 use crate::domain::{Object, plain_text};
 use crate::text;
 
@@ -22,25 +22,27 @@ const MOST_LINES: usize = 5;
 const FRAME_ROWS: usize = 6;
 
 /// For standard error when `is_aside`, which may differ from standard output in taking colours.
-pub fn describe(preview: &Value, is_aside: bool) -> String {
+pub fn describe(preview: &Value, for_stderr: bool) -> String {
     let mut work = preview.as_object().cloned().unwrap_or_default();
     let input = work.shift_remove("scope").unwrap_or_default();
     work.shift_remove("tool_name");
     outline(&mut work);
     // Standard error still knows the terminal when the result goes through a pager.
-    let own_size = (!is_aside).then(|| Term::stdout().size_checked()).flatten();
+    let own_size = (!for_stderr)
+        .then(|| Term::stdout().size_checked())
+        .flatten();
     let (height, width) = own_size.unwrap_or_else(|| Term::stderr().size());
-    let entries = |fields: &Object| -> Vec<Entry> {
+    let entries = |fields: &Object| -> Vec<VerbatimField> {
         fields
             .iter()
-            .map(|(name, value)| Entry::new(name, value, width.into()))
+            .map(|(name, value)| VerbatimField::new(name, value, width.into()))
             .collect()
     };
     let (work, mut input) = (
         entries(&work),
         input.as_object().map(entries).unwrap_or_default(),
     );
-    let rows = |entries: &[Entry]| entries.iter().map(Entry::rows).sum::<usize>();
+    let rows = |entries: &[VerbatimField]| entries.iter().map(VerbatimField::rows).sum::<usize>();
     let room = usize::from(height).saturating_sub(FRAME_ROWS);
     let (scrolls, mut ending) = (rows(&work) + rows(&input) > room, String::new());
     if rows(&input) > room {
@@ -51,7 +53,7 @@ pub fn describe(preview: &Value, is_aside: bool) -> String {
             text::count(rows(&input), "line")
         );
     }
-    let draw = |entries: &[Entry]| {
+    let draw = |entries: &[VerbatimField]| {
         entries
             .iter()
             .map(|entry| entry.draw(scrolls))
@@ -63,7 +65,7 @@ pub fn describe(preview: &Value, is_aside: bool) -> String {
     } else {
         format!("Input:\n{}{ending}", draw(&input))
     };
-    let input = if is_aside {
+    let input = if for_stderr {
         style(input).for_stderr()
     } else {
         style(input)
@@ -73,7 +75,7 @@ pub fn describe(preview: &Value, is_aside: bool) -> String {
 
 /// What a model wrote beside its calls, set off so that it cannot pass for a part of the question.
 pub fn quote(said: &str) -> String {
-    Entry::new(
+    VerbatimField::new(
         "the model said",
         &said.trim().into(),
         Term::stderr().size().1.into(),
@@ -88,7 +90,7 @@ pub fn input_of(preview: &Value) -> String {
         Term::stderr().size().1.into(),
     );
     input
-        .map(|(name, value)| format!("\n{}", Entry::new(name, value, width).draw(true)))
+        .map(|(name, value)| format!("\n{}", VerbatimField::new(name, value, width).draw(true)))
         .collect()
 }
 

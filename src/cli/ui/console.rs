@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::estimate::Estimates;
-use super::header::Header;
-use super::live::Live;
-use super::sections::Sections;
+use super::header::StepHeader;
+use super::live::LiveTree;
+use super::sections::LogSections;
 use super::{approval, decide, format, out, prompt, result, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Clock;
 use crate::domain::{Approval, CallKey, Run, RunId, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
@@ -23,13 +23,13 @@ use crate::process::{self, Screens};
 use crate::stop::Stop;
 use crate::{clock, text};
 
-pub type Sources = std::collections::BTreeMap<Footprint, Vec<File>>;
+pub type SourceFiles = std::collections::BTreeMap<Footprint, Vec<File>>;
 
 /// What `--watch` shares with one of its runs.
 #[derive(Clone)]
-pub struct Watched {
+pub struct WatchedRun {
     /// What the run has found of its tools' `sources` so far.
-    pub sources: Arc<Mutex<Sources>>,
+    pub sources: Arc<Mutex<SourceFiles>>,
     /// The run's own, which `--restart` cancels.
     pub stop: Stop,
 }
@@ -38,16 +38,16 @@ pub struct Console {
     clock: Clock,
     json: bool,
     events: bool,
-    format: Option<result::Format>,
+    format: Option<result::ResultFormat>,
     is_quiet: bool,
     screens: Screens,
     /// These two show the calls, on a terminal and in a log.
-    live: Option<Live>,
-    sections: Option<Sections>,
+    live: Option<LiveTree>,
+    sections: Option<LogSections>,
     /// The runs whose commands have the terminal now.
     terminal_users: Vec<RunId>,
     /// That of the step which has the terminal.
-    header: Option<Header>,
+    header: Option<StepHeader>,
     has_shown_steps: bool,
     has_run_commands: bool,
     has_streamed: bool,
@@ -58,13 +58,13 @@ pub struct Console {
     used_fallback: bool,
     /// The result is the last step's output, which went to standard error.
     was_result_shown: bool,
-    pub watched: Option<Watched>,
+    pub watched: Option<WatchedRun>,
     /// What has been shown of the model's latest reply, and whether that has ended.
     written: (String, bool),
 }
 
 impl Console {
-    pub fn new(context: &Context, events: bool) -> Self {
+    pub fn new(context: &CliContext, events: bool) -> Self {
         let screens = Screens {
             stdout: out::is_terminal(),
             stderr: std::io::stderr().is_terminal(),
@@ -83,9 +83,9 @@ impl Console {
                 let store = context
                     .opened_session()
                     .map(|session| session.store.clone());
-                Live::new(Estimates::new(store))
+                LiveTree::new(Estimates::new(store))
             }),
-            sections: (!events && !screens.stderr).then(|| Sections::new(has_groups)),
+            sections: (!events && !screens.stderr).then(|| LogSections::new(has_groups)),
             terminal_users: Vec::new(),
             header: None,
             has_shown_steps: false,
@@ -100,7 +100,7 @@ impl Console {
         }
     }
 
-    pub fn with_format(self, format: Option<result::Format>) -> Self {
+    pub fn with_format(self, format: Option<result::ResultFormat>) -> Self {
         Self { format, ..self }
     }
 
@@ -122,12 +122,12 @@ impl Console {
     }
 
     /// Shows what `drive` does with the frontend. Its threads take turns at the terminal.
-    pub fn attend<T>(&mut self, drive: impl FnOnce(Frontend) -> Result<T>) -> Result<T> {
+    pub fn with_frontend<T>(&mut self, drive: impl FnOnce(Frontend) -> Result<T>) -> Result<T> {
         let reader = &self.reader.clone();
         let reading = if self.json || self.events || self.format.is_some() {
             Reading::Whole
         } else {
-            let is_apart = !self.screens.stdout && !out::goes_with_asides();
+            let is_apart = !self.screens.stdout && !out::streams_are_merged();
             Reading::Streamed { reader, is_apart }
         };
         let screens = self.screens;
@@ -137,14 +137,14 @@ impl Console {
             is_by_hand: true,
             screens,
             shutdown: None,
-            listener: &|update| console.lock().hear(update),
+            listener: &|update| console.lock().on_update(update),
             await_reader: out::await_reader,
         })
     }
 
     /// Prints the result, or why there is none, and gives the run's exit code.
-    pub fn conclude(mut self, context: &Context, run: Run) -> Result<Exit> {
-        self.settle();
+    pub fn print_outcome(mut self, context: &CliContext, run: Run) -> Result<CliExit> {
+        self.freeze();
         let exit = run.status().into();
         if self.json {
             out::json(&context.session()?.store.with_children(run)?);
@@ -155,7 +155,7 @@ impl Console {
             Status::Completed
                 if self.was_result_shown
                     && self.format.is_none()
-                    && (run.output.is_null() || out::goes_with_asides()) => {}
+                    && (run.output.is_null() || out::streams_are_merged()) => {}
             Status::Completed
                 if !self.written.0.is_empty()
                     && run.output.as_str().map(str::trim) == Some(self.written.0.trim()) => {}
@@ -165,12 +165,12 @@ impl Console {
                 let why = reason_to_tell(&run);
                 if why.is_some() || self.live.is_none() {
                     let why = safe(why.unwrap_or("there was nothing to do"));
-                    out::aside(format_args!("{} was skipped: {why}", run.tool_name))
+                    out::stderr_line(format_args!("{} was skipped: {why}", run.tool_name))
                 }
             }
             Status::Cancelled if self.reader.has_fired() || self.is_restarting() => {}
             Status::AwaitingApproval => {
-                out::aside(format_args!(
+                out::stderr_line(format_args!(
                     "run {} is awaiting approval",
                     run.run_id.short()
                 ));
@@ -191,7 +191,7 @@ impl Console {
         Ok(exit)
     }
 
-    fn hear(&mut self, update: Update) {
+    fn on_update(&mut self, update: Update) {
         match update {
             Update::Changed(run) => self.changed(run),
             Update::Retrying {
@@ -253,7 +253,7 @@ impl Console {
                 .for_each(|agreed| _ = answer.send(agreed)),
             Update::Questions(questions, answers) if prompt::can_reach_someone() => {
                 self.end_line();
-                self.settle();
+                self.freeze();
                 decide::ask(questions, &self.written.0)
                     .into_iter()
                     .for_each(|given| _ = answers.send(given))
@@ -278,10 +278,10 @@ impl Console {
         if starting.is_alone {
             self.terminal_users.push(run.run_id);
             if let Some(live) = &mut self.live {
-                live.hand_over(run.run_id, starting.is_step || run.is_root());
+                live.yield_terminal(run.run_id, starting.is_step || run.is_root());
                 if starting.is_step {
                     let title = format::call_title(run);
-                    self.header = Some(Header::print(
+                    self.header = Some(StepHeader::print(
                         &title,
                         live.time_left(),
                         starting.is_interactive,
@@ -291,7 +291,7 @@ impl Console {
         }
         // Without a line of its own, the root's output would pass for that of its last dependency.
         if run.is_root() && self.has_shown_steps {
-            out::aside(format::step_start(&format::call_title(run)));
+            out::stderr_line(format::step_start(&format::call_title(run)));
         }
         self.has_shown_steps |=
             starting.is_step && (self.live.is_some() || self.sections.is_some());
@@ -311,17 +311,17 @@ impl Console {
         }
         // Whoever reads the result from a pipe may be showing it.
         if self.terminal_users.is_empty() && !self.has_streamed {
-            self.live.iter_mut().for_each(Live::resume)
+            self.live.iter_mut().for_each(LiveTree::resume)
         }
     }
 
-    fn settle(&mut self) {
-        self.live.iter_mut().for_each(Live::settle);
+    fn freeze(&mut self) {
+        self.live.iter_mut().for_each(LiveTree::freeze);
     }
 
     fn end_line(&mut self) {
         if std::mem::take(&mut self.is_mid_line) {
-            out::aside("");
+            out::stderr_line("");
         }
     }
 
@@ -339,7 +339,7 @@ impl Console {
         }
         // Under --json, standard output stays one document.
         if self.json {
-            out::aside(event)
+            out::stderr_line(event)
         } else {
             out::line(event)
         }
@@ -356,7 +356,7 @@ impl Console {
         // With no tree to show it, a log would have no trace of the call.
         let is_untold = self.sections.is_some() && run.parent_run_id.is_some();
         if let Some(why) = reason_to_tell(run).filter(|_| is_untold) {
-            out::aside(format_args!("{} was skipped: {}", run.tool_name, safe(why)));
+            out::stderr_line(format_args!("{} was skipped: {}", run.tool_name, safe(why)));
         }
     }
 
@@ -382,9 +382,9 @@ impl Console {
     }
 
     fn ask(&mut self, question: &Question) -> Result<bool> {
-        self.settle();
+        self.freeze();
         let (name, stop) = (question.tool, question.stop);
-        out::aside(format_args!(
+        out::stderr_line(format_args!(
             "\n{name} needs approval:\n{}\n",
             approval::describe(question.preview, true)
         ));
@@ -415,7 +415,7 @@ impl Console {
         }
         match piece {
             Some(piece) => {
-                self.settle();
+                self.freeze();
                 self.end_line();
                 self.written.0.push_str(piece);
                 out::bytes(safe(&piece.replace('\r', "")).as_bytes());
@@ -439,15 +439,15 @@ impl Console {
             && self.screens.stderr
             && (stream == Stream::Stderr || self.screens.stdout)
         {
-            self.settle();
+            self.freeze();
             if let Some(header) = &mut self.header {
-                header.make_way(bytes);
+                header.before_output(bytes);
             }
             self.is_mid_line = ends_mid_line(bytes).unwrap_or(self.is_mid_line);
         }
         self.has_streamed |= stream == Stream::Stdout;
         match stream {
-            Stream::Stderr => out::aside_bytes(bytes),
+            Stream::Stderr => out::stderr_bytes(bytes),
             Stream::Stdout if !out::bytes(bytes) => self.reader.cancel(),
             Stream::Stdout => {}
         }

@@ -12,16 +12,16 @@ const HOW_TO_EXPLAIN: &str = "To tell the model why not, type n and then your re
 /// `shown` is the reply that was last streamed to the terminal.
 pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Answer>> {
     if !said.trim().is_empty() && said.trim() != shown.trim() {
-        out::aside(format_args!("\n{}", approval::quote(said)));
+        out::stderr_line(format_args!("\n{}", approval::quote(said)));
     }
     if let [first, _, ..] = &calls[..] {
-        out::aside(format_args!("\n{} calls need approval:", calls.len()));
+        out::stderr_line(format_args!("\n{} calls need approval:", calls.len()));
         for (number, call) in (1..).zip(calls) {
             let (name, risk) = (
                 style(call.tool).bold().for_stderr(),
                 plain_text(&call.preview["risk"]),
             );
-            out::aside(format_args!(
+            out::stderr_line(format_args!(
                 "{number}. {name} ({risk}){}",
                 approval::input_of(call.preview)
             ));
@@ -38,7 +38,7 @@ pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Ans
 }
 
 fn ask_about(call: &Question) -> Result<Answer> {
-    out::aside(format_args!(
+    out::stderr_line(format_args!(
         "\n{} needs approval:\n{}",
         call.tool,
         approval::describe(call.preview, true)
@@ -47,7 +47,7 @@ fn ask_about(call: &Question) -> Result<Answer> {
 }
 
 fn explained(question: &str, call: &Question) -> Result<String> {
-    out::aside(format_args!(
+    out::stderr_line(format_args!(
         "\n{}",
         style(HOW_TO_EXPLAIN).dim().for_stderr()
     ));

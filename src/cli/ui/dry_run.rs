@@ -31,7 +31,7 @@ pub fn print(preview: &Object) {
     if mode != Mode::Command.as_str() && mode != Mode::Steps.as_str() {
         return out::line(format::as_yaml(preview));
     }
-    let mut listing = Listing::default();
+    let mut listing = DryRunScript::default();
     listing.add(&json!(preview));
     out::line(safe(listing.text.trim_end()));
     if let Some(forecast) = preview.get("forecast") {
@@ -43,13 +43,13 @@ pub fn print(preview: &Object) {
 }
 
 #[derive(Default)]
-struct Listing {
+struct DryRunScript {
     text: String,
     /// The dependencies so far, by tool and input. Each runs once.
     deps: HashSet<String>,
 }
 
-impl Listing {
+impl DryRunScript {
     fn add(&mut self, call: &Value) {
         for dependency in in_order(&call["deps"], false) {
             let identity = json!([

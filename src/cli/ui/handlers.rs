@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::console::failure_in_words;
-use super::live::Live;
+use super::live::LiveTree;
 use super::{format, out, safe};
 use crate::clock::Zone;
 use crate::domain::{Run, Status, Stream};
@@ -16,14 +16,14 @@ use crate::queue::{Handled, Handling, Notice};
 use crate::store::Slot;
 
 /// Shows on a terminal what the command is still waiting for. Handlers get neither its streams nor its user.
-pub struct Waiting(Option<Mutex<Live>>);
+pub struct HandlerProgress(Option<Mutex<LiveTree>>);
 
-impl Waiting {
+impl HandlerProgress {
     pub fn new() -> Self {
         Self(std::io::stderr().is_terminal().then(Mutex::default))
     }
 
-    pub fn hear(&self, notice: &Notice) {
+    pub fn on_notice(&self, notice: &Notice) {
         match notice {
             Notice::Run(run) | Notice::Call(run) => {
                 self.0.iter().for_each(|live| live.lock().changed(run))
@@ -34,14 +34,14 @@ impl Waiting {
     }
 }
 
-impl Drop for Waiting {
+impl Drop for HandlerProgress {
     fn drop(&mut self) {
-        self.0.iter().for_each(|live| live.lock().settle());
+        self.0.iter().for_each(|live| live.lock().freeze());
     }
 }
 
 /// Why a run did not complete.
-pub fn shortfall(run: &Run) -> Option<String> {
+pub fn why_incomplete(run: &Run) -> Option<String> {
     match run.status() {
         Status::Queued | Status::Running | Status::Completed => None,
         Status::Skipped if run.hint.is_some() => Some(format!("{} was skipped", run.tool_name)),
@@ -59,9 +59,9 @@ pub fn shortfall(run: &Run) -> Option<String> {
 }
 
 /// Why a handler did not complete, and what to do about it.
-pub fn trouble(handled: &Handled) -> Option<(String, Option<String>)> {
+pub fn failure_of(handled: &Handled) -> Option<(String, Option<String>)> {
     let (why, hint) = match &handled.handling {
-        Handling::Ran(run) => (shortfall(run)?, run.hint.clone()),
+        Handling::Ran(run) => (why_incomplete(run)?, run.hint.clone()),
         Handling::Passed(reason) => (format!("not run: {reason}"), None),
         Handling::Cut(error) => (format!("not run: {error}"), error.hint.clone()),
     };
@@ -72,33 +72,33 @@ pub fn trouble(handled: &Handled) -> Option<(String, Option<String>)> {
 }
 
 /// An import may cause thousands of events, whose handlers all fail for one reason.
-const MOST_TOLD: usize = 5;
+const MOST_REPORTED: usize = 5;
 
 /// On standard error.
-pub fn tell(handled: &[Handled]) {
-    let mut troubles: Vec<_> = handled
+pub fn report_failures(handled: &[Handled]) {
+    let mut failures: Vec<_> = handled
         .iter()
-        .filter_map(|it| Some((it, trouble(it)?)))
+        .filter_map(|it| Some((it, failure_of(it)?)))
         .collect();
-    troubles.sort_by_key(|(it, _)| (!matches!(it.handling, Handling::Cut(_)), it.is_success()));
+    failures.sort_by_key(|(it, _)| (!matches!(it.handling, Handling::Cut(_)), it.is_success()));
     // One cut names the loop; a loop that branches is cut in hundreds of places.
-    troubles.dedup_by(|a, b| {
+    failures.dedup_by(|a, b| {
         [a.0, b.0]
             .iter()
             .all(|it| matches!(it.handling, Handling::Cut(_)))
     });
-    for (handled, (message, hint)) in troubles.iter().take(MOST_TOLD) {
+    for (handled, (message, hint)) in failures.iter().take(MOST_REPORTED) {
         if handled.is_success() {
-            out::aside(safe(message))
+            out::stderr_line(safe(message))
         } else {
             out::warning(message)
         }
         hint.iter().for_each(|hint| out::hint(hint));
     }
-    if troubles.len() > MOST_TOLD {
+    if failures.len() > MOST_REPORTED {
         out::warning(&format!(
             "{} more handlers did not complete: see `tools history`",
-            troubles.len() - MOST_TOLD
+            failures.len() - MOST_REPORTED
         ));
     }
 }
@@ -116,7 +116,7 @@ pub fn slot_times(slot: &Slot, zone: Zone) -> String {
 }
 
 /// For a process that never ends. While the reader of `stream` is behind, notices are dropped, and it is told so later.
-pub fn lossy(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
+pub fn lossy_log(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
     let has_dropped = AtomicBool::new(false);
     move |notice| {
         if !out::await_reader(stream, Duration::ZERO) {
@@ -133,9 +133,9 @@ pub fn lossy(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
 }
 
 /// For a server, whose clients do not hear of handlers.
-pub fn report(notice: Notice) {
+pub fn log_failures(notice: Notice) {
     match notice {
-        Notice::Handled(handled) => tell(std::slice::from_ref(handled)),
+        Notice::Handled(handled) => report_failures(std::slice::from_ref(handled)),
         Notice::Fault(error) => out::warning(&error.message),
         _ => {}
     }

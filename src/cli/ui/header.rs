@@ -15,37 +15,37 @@ const QUICK: Duration = Duration::from_millis(500);
 const RESERVED: usize = 24;
 const TAB_WIDTH: usize = 8;
 
-pub struct Header {
+pub struct StepHeader {
     title: String,
     since: Instant,
-    cursor: Cursor,
+    cursor: HeaderCursor,
 }
 
 #[derive(Clone, Copy)]
-enum Cursor {
+enum HeaderCursor {
     /// Nothing has been shown yet, so the line has not been ended.
     OnIt,
     RowsBelow(usize),
     Lost,
 }
 
-impl Header {
+impl StepHeader {
     /// `time_left` is that of the whole tree. It stands where the status will.
     pub fn print(title: &str, time_left: Option<String>, is_interactive: bool) -> Self {
         let room = columns().saturating_sub(RESERVED).max(RESERVED);
         let title = truncate_str(title, room, "…").into_owned();
         // A program at the other end of a pipe may write to this terminal too.
-        let sees_all = !is_interactive && out::goes_with_asides();
+        let sees_all = !is_interactive && out::streams_are_merged();
         let (cursor, end) = if sees_all && !progress::target().is_hidden() {
-            (Cursor::OnIt, ' ')
+            (HeaderCursor::OnIt, ' ')
         } else {
-            (Cursor::Lost, '\n')
+            (HeaderCursor::Lost, '\n')
         };
         let mut line = format::step_start(&title);
         if let Some(left) = time_left {
             line += &format!("  {}", style(left).dim().for_stderr());
         }
-        out::aside_bytes(format!("{line}{end}").as_bytes());
+        out::stderr_bytes(format!("{line}{end}").as_bytes());
         Self {
             title,
             since: Instant::now(),
@@ -54,17 +54,17 @@ impl Header {
     }
 
     /// Before these bytes are shown.
-    pub fn make_way(&mut self, bytes: &[u8]) {
-        if let Cursor::OnIt = self.cursor {
-            out::aside("");
-            self.cursor = Cursor::RowsBelow(1);
+    pub fn before_output(&mut self, bytes: &[u8]) {
+        if let HeaderCursor::OnIt = self.cursor {
+            out::stderr_line("");
+            self.cursor = HeaderCursor::RowsBelow(1);
         }
-        if let Cursor::RowsBelow(rows) = self.cursor {
+        if let HeaderCursor::RowsBelow(rows) = self.cursor {
             self.cursor = match rows_of(bytes) {
                 Some(more) if rows + more < Term::stderr().size().0.into() => {
-                    Cursor::RowsBelow(rows + more)
+                    HeaderCursor::RowsBelow(rows + more)
                 }
-                _ => Cursor::Lost,
+                _ => HeaderCursor::Lost,
             };
         }
     }
@@ -73,11 +73,11 @@ impl Header {
         let took = self.since.elapsed();
         let line = format::step_end(&self.title, status, took);
         match self.cursor {
-            Cursor::OnIt => out::aside(format_args!("\r{line}\x1b[K")),
-            Cursor::RowsBelow(rows) if took < QUICK && !process::has_typeahead() => {
-                out::aside_bytes(format!("\x1b[{rows}A\r{line}\x1b[K\x1b[{rows}B\r").as_bytes())
+            HeaderCursor::OnIt => out::stderr_line(format_args!("\r{line}\x1b[K")),
+            HeaderCursor::RowsBelow(rows) if took < QUICK && !process::has_typeahead() => {
+                out::stderr_bytes(format!("\x1b[{rows}A\r{line}\x1b[K\x1b[{rows}B\r").as_bytes())
             }
-            _ => out::aside(line),
+            _ => out::stderr_line(line),
         }
     }
 }

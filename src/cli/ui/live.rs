@@ -21,9 +21,9 @@ const MOST_LINES: usize = 16;
 const MOST_PLANNED: usize = 100;
 
 #[derive(Default)]
-pub struct Live {
+pub struct LiveTree {
     estimates: Estimates,
-    calls: Arc<Mutex<Vec<Call>>>,
+    calls: Arc<Mutex<Vec<LiveCall>>>,
     drawing: Drawing,
     /// The tree has been left standing, so a call that stops adds a line below it.
     has_stood: bool,
@@ -40,7 +40,7 @@ enum Drawing {
     LineByLine,
 }
 
-struct Call {
+struct LiveCall {
     /// `None` for a step that has not started.
     run_id: Option<RunId>,
     /// Its caller, and its key there without an item's index.
@@ -61,7 +61,7 @@ struct Call {
     progress: String,
 }
 
-impl Live {
+impl LiveTree {
     pub fn new(estimates: Estimates) -> Self {
         Self {
             estimates,
@@ -109,7 +109,7 @@ impl Live {
         }
         drop(calls);
         if !lines.is_empty() && !self.print_above(lines.as_bytes()) {
-            out::aside_bytes(lines.as_bytes());
+            out::stderr_bytes(lines.as_bytes());
         }
         if let Drawing::Due = self.drawing {
             self.drawing = Drawing::InPlace(self.start_drawing());
@@ -122,7 +122,7 @@ impl Live {
         let (index, depth) = below(&calls, Some(caller));
         let is_known =
             |step: &Option<(RunId, CallKey)>| calls[..index].iter().any(|call| call.step == *step);
-        let unstarted = |step: &&Step| Call {
+        let unstarted = |step: &&Step| LiveCall {
             run_id: None,
             step: Some((caller, CallKey::step(list, &step.id, None))),
             is_certain: step.condition.is_none() && step.for_each.is_none(),
@@ -136,7 +136,7 @@ impl Live {
             is_told_otherwise: false,
             progress: String::new(),
         };
-        let new: Vec<Call> = steps
+        let new: Vec<LiveCall> = steps
             .iter()
             .take(MOST_PLANNED)
             .map(unstarted)
@@ -150,7 +150,7 @@ impl Live {
         let Drawing::InPlace(bar) = &self.drawing else {
             return false;
         };
-        bar.suspend(|| out::aside_bytes(lines));
+        bar.suspend(|| out::stderr_bytes(lines));
         true
     }
 
@@ -161,16 +161,16 @@ impl Live {
     }
 
     /// Makes way for the command of this run.
-    pub fn hand_over(&mut self, run_id: RunId, has_header: bool) {
+    pub fn yield_terminal(&mut self, run_id: RunId, has_header: bool) {
         self.is_brief = true;
         if let Some(call) = find(&mut lock(&self.calls), run_id) {
             call.is_told_otherwise |= has_header;
         }
-        self.settle();
+        self.freeze();
     }
 
     /// Leaves the tree on the screen as it stands.
-    pub fn settle(&mut self) {
+    pub fn freeze(&mut self) {
         self.has_stood = true;
         if let Drawing::InPlace(bar) = std::mem::replace(&mut self.drawing, Drawing::LineByLine) {
             bar.disable_steady_tick();
@@ -180,7 +180,7 @@ impl Live {
             .iter_mut()
             .filter_map(|call| call.unprinted_line(self.is_brief))
             .collect();
-        out::aside_bytes(lines.as_bytes());
+        out::stderr_bytes(lines.as_bytes());
     }
 
     /// The terminal is free again.
@@ -203,7 +203,7 @@ impl Live {
                 return;
             }
             let calls = lock(&calls);
-            let calls: Vec<&Call> = calls
+            let calls: Vec<&LiveCall> = calls
                 .iter()
                 .filter(|call| !(call.is_printed && call.status.has_stopped()))
                 .collect();
@@ -212,7 +212,7 @@ impl Live {
                 .rposition(|call| call.run_id.is_some())
                 .unwrap_or(0);
             let end = calls.len().min(MOST_LINES.max(begun + MOST_LINES / 2));
-            let is_shown = |(index, call): &(usize, &&Call)| {
+            let is_shown = |(index, call): &(usize, &&LiveCall)| {
                 index + MOST_LINES >= end || call.status == Status::Running
             };
             let shown = calls[..end]
@@ -236,12 +236,12 @@ impl Live {
     }
 }
 
-fn find(calls: &mut [Call], run_id: RunId) -> Option<&mut Call> {
+fn find(calls: &mut [LiveCall], run_id: RunId) -> Option<&mut LiveCall> {
     calls.iter_mut().rfind(|call| call.run_id == Some(run_id))
 }
 
 /// The place after everything below a run, and the depth of its calls.
-fn below(calls: &[Call], parent: Option<RunId>) -> (usize, usize) {
+fn below(calls: &[LiveCall], parent: Option<RunId>) -> (usize, usize) {
     let parent = calls
         .iter()
         .rposition(|call| parent.is_some() && call.run_id == parent);
@@ -252,14 +252,14 @@ fn below(calls: &[Call], parent: Option<RunId>) -> (usize, usize) {
     )
 }
 
-fn end_of(calls: &[Call], index: usize) -> usize {
+fn end_of(calls: &[LiveCall], index: usize) -> usize {
     (index + 1..calls.len())
         .find(|later| calls[*later].depth <= calls[index].depth)
         .unwrap_or(calls.len())
 }
 
 /// The places of the calls that lead to this one, from the root down.
-fn ancestors(calls: &[Call], index: usize) -> Vec<usize> {
+fn ancestors(calls: &[LiveCall], index: usize) -> Vec<usize> {
     let caller = |index: &usize| {
         let depth = calls[*index].depth;
         calls[..*index].iter().rposition(|call| call.depth < depth)
@@ -270,8 +270,8 @@ fn ancestors(calls: &[Call], index: usize) -> Vec<usize> {
 }
 
 /// Closes the steps that a run never started, now that it has ended, and gives their places.
-fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
-    let is_unstarted = |call: &Call| {
+fn pass_over(calls: &mut [LiveCall], index: usize, run: &Run) -> Vec<usize> {
+    let is_unstarted = |call: &LiveCall| {
         call.run_id.is_none()
             && call
                 .step
@@ -298,7 +298,7 @@ fn pass_over(calls: &mut [Call], index: usize, run: &Run) -> Vec<usize> {
 }
 
 /// Puts a new call in its step's place, else after everything below its parent, and says where.
-fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
+fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
     let step = run
         .parent_run_id
         .zip(run.call.clone().map(CallKey::without_item));
@@ -325,7 +325,7 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
     let (run_id, since) = (Some(run.run_id), Instant::now());
     calls.insert(
         index,
-        Call {
+        LiveCall {
             run_id,
             step,
             is_certain: true,
@@ -343,7 +343,7 @@ fn insert(calls: &mut Vec<Call>, run: &Run) -> usize {
     index
 }
 
-impl Call {
+impl LiveCall {
     /// Its line, unless that has been printed. It then counts as printed.
     fn unprinted_line(&mut self, is_brief: bool) -> Option<String> {
         if (is_brief && !self.status.has_stopped()) || std::mem::replace(&mut self.is_printed, true)
@@ -421,6 +421,6 @@ impl Call {
     }
 }
 
-fn lock(calls: &Mutex<Vec<Call>>) -> MutexGuard<'_, Vec<Call>> {
+fn lock(calls: &Mutex<Vec<LiveCall>>) -> MutexGuard<'_, Vec<LiveCall>> {
     calls.lock().unwrap_or_else(PoisonError::into_inner)
 }

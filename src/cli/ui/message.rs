@@ -33,7 +33,7 @@ struct Keyboard {
 /// Trimmed. `None` at the end of input.
 pub fn read(question: &str, stop: &Stop) -> Result<Option<String>> {
     let keyboard = Keyboard::take()?;
-    out::aside_bytes(question.as_bytes());
+    out::stderr_bytes(question.as_bytes());
     let (mut message, mut is_pasting) = (Vec::new(), false);
     loop {
         let Some(byte) = keyboard.next(stop)? else {
@@ -49,7 +49,7 @@ pub fn read(question: &str, stop: &Stop) -> Result<Option<String>> {
             b'\n' if !is_pasting && !keyboard.has_more() => break,
             byte if byte >= b' ' && !ERASE_KEYS.contains(&byte) || b"\n\t".contains(&byte) => {
                 message.push(byte);
-                out::aside_bytes(&[byte]);
+                out::stderr_bytes(&[byte]);
             }
             _ if is_pasting => {}
             byte if END_KEYS.contains(&byte) && message.is_empty() => return Ok(None),
@@ -57,7 +57,7 @@ pub fn read(question: &str, stop: &Stop) -> Result<Option<String>> {
             key => erase(&mut message, key),
         }
     }
-    out::aside("");
+    out::stderr_line("");
     Ok(Some(String::from_utf8_lossy(&message).trim().to_owned()))
 }
 
@@ -75,7 +75,7 @@ fn erase(message: &mut Vec<u8>, key: u8) {
         }
         _ => return,
     };
-    out::aside_bytes(&b"\x08 \x08".repeat(console::measure_text_width(&line[kept.len()..])));
+    out::stderr_bytes(&b"\x08 \x08".repeat(console::measure_text_width(&line[kept.len()..])));
     message.truncate(start);
     message.extend(kept.as_bytes());
 }
@@ -98,7 +98,7 @@ impl Keyboard {
             modes.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
             modes.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
             let _ = tcsetattr(&self.stdin, SetArg::TCSANOW, &modes);
-            out::aside_bytes(MARK_PASTES);
+            out::stderr_bytes(MARK_PASTES);
         }
     }
 
@@ -108,7 +108,7 @@ impl Keyboard {
 
     fn next(&self, stop: &Stop) -> Result<Option<u8>> {
         loop {
-            stop.check().inspect_err(|_| out::aside(""))?;
+            stop.check().inspect_err(|_| out::stderr_line(""))?;
             if self.has_more() {
                 let mut byte = [0];
                 let has_read = nix::unistd::read(&self.stdin, &mut byte) == Ok(1);
@@ -136,7 +136,7 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        out::aside_bytes(STOP_MARKING_PASTES);
+        out::stderr_bytes(STOP_MARKING_PASTES);
         let _ = tcsetattr(&self.stdin, SetArg::TCSANOW, &self.before);
     }
 }

@@ -100,7 +100,7 @@ fn spool_of(stream: Stream) -> Option<&'static Arc<Spool>> {
     let start = || match stream {
         Stream::Stdout => start_spool(std::io::stdout()),
         // One spool for both keeps their order.
-        Stream::Stderr if goes_with_asides() => spool_of(Stream::Stdout).cloned(),
+        Stream::Stderr if streams_are_merged() => spool_of(Stream::Stdout).cloned(),
         Stream::Stderr => start_spool(std::io::stderr()),
     };
     SPOOLS[stream as usize].get_or_init(start).as_ref()
@@ -131,7 +131,7 @@ pub fn is_terminal() -> bool {
 }
 
 /// Whether standard output and standard error end up in one place, as on a terminal or after `2>&1`.
-pub fn goes_with_asides() -> bool {
+pub fn streams_are_merged() -> bool {
     let place = |stream: BorrowedFd| {
         nix::sys::stat::fstat(stream)
             .ok()
@@ -164,16 +164,16 @@ pub fn json(value: &(impl Serialize + ?Sized)) {
 }
 
 /// Progress, hints and prompts go to standard error.
-pub fn aside_bytes(bytes: &[u8]) {
+pub fn stderr_bytes(bytes: &[u8]) {
     let _ = write(Stream::Stderr, bytes);
 }
 
-pub fn aside(text: impl Display) {
-    aside_bytes(format!("{text}\n").as_bytes());
+pub fn stderr_line(text: impl Display) {
+    stderr_bytes(format!("{text}\n").as_bytes());
 }
 
 pub fn hint(text: &str) {
-    aside(format_args!(
+    stderr_line(format_args!(
         "{} {}",
         style("hint:").cyan().for_stderr(),
         safe(text)
@@ -181,7 +181,7 @@ pub fn hint(text: &str) {
 }
 
 pub fn warning(text: &str) {
-    aside(format_args!(
+    stderr_line(format_args!(
         "{} {}",
         style("warning:").yellow().bold().for_stderr(),
         safe(text)
@@ -189,7 +189,7 @@ pub fn warning(text: &str) {
 }
 
 pub fn error(message: &str, advice: Option<&str>) {
-    aside(format_args!(
+    stderr_line(format_args!(
         "{} {}",
         style("error:").red().bold().for_stderr(),
         safe(message)

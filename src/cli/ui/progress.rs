@@ -15,14 +15,14 @@ pub fn target() -> ProgressDrawTarget {
     if ProgressDrawTarget::stderr().is_hidden() {
         return ProgressDrawTarget::hidden();
     }
-    ProgressDrawTarget::term_like_with_hz(Box::new(Frame::default()), FRAMES_PER_SECOND)
+    ProgressDrawTarget::term_like_with_hz(Box::new(ProgressFrame::default()), FRAMES_PER_SECOND)
 }
 
 /// What has been drawn since the last flush.
 #[derive(Debug, Default)]
-struct Frame(Mutex<String>);
+struct ProgressFrame(Mutex<String>);
 
-impl Frame {
+impl ProgressFrame {
     fn move_cursor(&self, cells: usize, direction: char) -> io::Result<()> {
         if cells == 0 {
             return Ok(());
@@ -31,7 +31,7 @@ impl Frame {
     }
 }
 
-impl TermLike for Frame {
+impl TermLike for ProgressFrame {
     fn width(&self) -> u16 {
         Term::stderr().size().1
     }
@@ -70,7 +70,7 @@ impl TermLike for Frame {
     }
 
     fn flush(&self) -> io::Result<()> {
-        out::aside_bytes(std::mem::take(&mut *self.0.lock()).as_bytes());
+        out::stderr_bytes(std::mem::take(&mut *self.0.lock()).as_bytes());
         Ok(())
     }
 }

@@ -30,7 +30,7 @@ pub fn has_input_data() -> bool {
 
 /// One typed line, trimmed; empty at the end of input. Reads nothing beyond the line, which may be a command's.
 pub fn line(question: &str, stop: &Stop) -> Result<String> {
-    out::aside_bytes(question.as_bytes());
+    out::stderr_bytes(question.as_bytes());
     let (stdin, mut answer) = (std::io::stdin(), Vec::new());
     let tty = (!stdin.is_terminal())
         .then(|| File::open("/dev/tty"))
@@ -38,7 +38,7 @@ pub fn line(question: &str, stop: &Stop) -> Result<String> {
         .context(|| "cannot read the terminal".into())?;
     let keyboard = tty.as_ref().map_or(stdin.as_fd(), File::as_fd);
     loop {
-        stop.check().inspect_err(|_| out::aside(""))?;
+        stop.check().inspect_err(|_| out::stderr_line(""))?;
         if is_readable(keyboard) {
             let mut byte = [0];
             let has_ended = nix::unistd::read(keyboard, &mut byte) != Ok(1);

@@ -11,24 +11,24 @@ use super::{csv, format, out, safe};
 use crate::domain::{Run, plain_text};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ResultFormat {
     Csv,
     Json,
     Table,
 }
 
-impl Display for Format {
+impl Display for ResultFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         clap::ValueEnum::to_possible_value(self)
             .map_or(Ok(()), |value| f.write_str(value.get_name()))
     }
 }
 
-pub fn print(run: &Run, format: Option<Format>) {
+pub fn print(run: &Run, format: Option<ResultFormat>) {
     match format {
-        Some(Format::Csv) => print_csv(&run.output),
-        Some(Format::Json) => out::json(&run.output),
-        Some(Format::Table) => print_for_people(&run.output),
+        Some(ResultFormat::Csv) => print_csv(&run.output),
+        Some(ResultFormat::Json) => out::json(&run.output),
+        Some(ResultFormat::Table) => print_for_people(&run.output),
         None => print_for_the_reader(run),
     }
 }
@@ -48,7 +48,7 @@ pub fn print_for_people(output: &Value) {
         Value::Null => {}
         Value::String(text) if text.is_empty() => {}
         Value::String(text) => out::line(safe(text.strip_suffix('\n').unwrap_or(text))),
-        Value::Array(rows) if rows.is_empty() => out::aside("(no rows)"),
+        Value::Array(rows) if rows.is_empty() => out::stderr_line("(no rows)"),
         Value::Array(rows) if rows.iter().all(Value::is_object) => {
             let columns = columns_of(rows);
             let mut table = Table::wrapping(&columns);

@@ -16,7 +16,7 @@ const SILENT_WAIT: Duration = Duration::from_secs(2);
 const BATCH_WAIT: Duration = Duration::from_secs(30);
 const HELD_BYTES: usize = 64 * 1024;
 
-pub struct Sections {
+pub struct LogSections {
     has_groups: bool,
     running: HashMap<RunId, Section>,
 }
@@ -32,7 +32,7 @@ struct Section {
     is_mid_line: bool,
 }
 
-impl Sections {
+impl LogSections {
     pub fn new(has_groups: bool) -> Self {
         Self {
             has_groups,
@@ -56,11 +56,11 @@ impl Sections {
 
     pub fn write(&mut self, run_id: RunId, bytes: &[u8]) {
         let Some(section) = self.running.get_mut(&run_id) else {
-            return out::aside_bytes(bytes);
+            return out::stderr_bytes(bytes);
         };
         section.is_mid_line = !bytes.ends_with(b"\n");
         if section.is_open {
-            return out::aside_bytes(bytes);
+            return out::stderr_bytes(bytes);
         }
         section.held.extend_from_slice(bytes);
         section.held_since.get_or_insert_with(Instant::now);
@@ -93,10 +93,10 @@ impl Sections {
         let (opening, closing) = marks(self.has_groups);
         let newline = if section.is_mid_line { "\n" } else { "" };
         if section.is_open {
-            return out::aside(format_args!("{newline}{closing}{line}"));
+            return out::stderr_line(format_args!("{newline}{closing}{line}"));
         }
         let (head, foot) = (format!("{opening}{line}\n"), format!("{newline}{closing}"));
-        out::aside_bytes(&[head.as_bytes(), &section.held, foot.as_bytes()].concat());
+        out::stderr_bytes(&[head.as_bytes(), &section.held, foot.as_bytes()].concat());
     }
 }
 
@@ -105,7 +105,7 @@ impl Section {
         let (opening, closing) = marks(has_groups);
         let head = format!("{opening}{}\n", format::step_start(&self.title));
         let foot = if self.is_alone { "" } else { closing };
-        out::aside_bytes(&[head.as_bytes(), &self.held, foot.as_bytes()].concat());
+        out::stderr_bytes(&[head.as_bytes(), &self.held, foot.as_bytes()].concat());
         self.held.clear();
         self.held_since = None;
         self.is_open = self.is_alone;

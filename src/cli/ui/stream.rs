@@ -13,20 +13,20 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 /// Standard output, for one such document.
 #[derive(Default)]
-pub struct Stream {
+pub struct StreamedDocument {
     /// serde can only carry an error's text, which would lose its code and its hint.
     failure: OnceCell<Error>,
 }
 
 /// A list that takes each item from its iterator as it is written.
-pub struct List<'a, I> {
+pub struct StreamedList<'a, I> {
     items: RefCell<I>,
-    stream: &'a Stream,
+    stream: &'a StreamedDocument,
 }
 
-impl Stream {
-    pub fn list<I>(&self, items: I) -> List<'_, I> {
-        List {
+impl StreamedDocument {
+    pub fn list<I>(&self, items: I) -> StreamedList<'_, I> {
+        StreamedList {
             items: RefCell::new(items),
             stream: self,
         }
@@ -44,8 +44,11 @@ impl Stream {
         self.write(|writer| yaml::to_writer(writer, document))
     }
 
-    fn write(&self, serialize: impl FnOnce(&mut BufWriter<Stdout>) -> Result<()>) -> Result<()> {
-        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, Stdout);
+    fn write(
+        &self,
+        serialize: impl FnOnce(&mut BufWriter<StdoutWriter>) -> Result<()>,
+    ) -> Result<()> {
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, StdoutWriter);
         match serialize(&mut writer) {
             Err(error) if !out::is_closed() => {
                 // Not flushed, so that a short document is never printed in part.
@@ -57,7 +60,7 @@ impl Stream {
     }
 }
 
-impl<T: Serialize, I: Iterator<Item = Result<T>>> Serialize for List<'_, I> {
+impl<T: Serialize, I: Iterator<Item = Result<T>>> Serialize for StreamedList<'_, I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
         for item in &mut *self.items.borrow_mut() {
@@ -69,9 +72,9 @@ impl<T: Serialize, I: Iterator<Item = Result<T>>> Serialize for List<'_, I> {
     }
 }
 
-struct Stdout;
+struct StdoutWriter;
 
-impl Write for Stdout {
+impl Write for StdoutWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if out::bytes(bytes) {
             Ok(bytes.len())

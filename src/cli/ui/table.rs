@@ -48,7 +48,7 @@ impl Table {
     }
 
     /// Columns that a narrow terminal can do without, the least useful first.
-    pub fn sparing(self, spare: &'static [&'static str]) -> Self {
+    pub fn with_optional_columns(self, spare: &'static [&'static str]) -> Self {
         Self { spare, ..self }
     }
 
@@ -65,7 +65,7 @@ impl Table {
     /// With no rows, says `when_empty` on standard error instead.
     pub fn print_or(&self, when_empty: &str) {
         if self.rows.is_empty() {
-            out::aside(when_empty)
+            out::stderr_line(when_empty)
         } else {
             self.print()
         }

@@ -19,14 +19,14 @@ const NARROWEST: usize = 10;
 /// YAML indents every item of a deep list, which can multiply its size by a hundred.
 const LONGEST_AS_YAML: usize = 64 * 1024;
 
-pub struct Entry(Vec<Row>);
+pub struct VerbatimField(Vec<VerbatimRow>);
 
-struct Row {
+struct VerbatimRow {
     text: String,
     is_continued: bool,
 }
 
-impl Entry {
+impl VerbatimField {
     pub fn new(name: &str, value: &Value, width: usize) -> Self {
         // A letter of another alphabet could make one name look like another.
         let name: String = name
@@ -48,7 +48,7 @@ impl Entry {
 
     pub fn draw(&self, with_gutter: bool) -> String {
         let mut drawn = String::new();
-        for (index, Row { text, is_continued }) in self.0.iter().enumerate() {
+        for (index, VerbatimRow { text, is_continued }) in self.0.iter().enumerate() {
             let mark = match is_continued {
                 true => CONTINUED,
                 false if index > 0 && with_gutter => GUTTER,
@@ -64,9 +64,9 @@ impl Entry {
     }
 }
 
-fn broken(line: &str, room: usize) -> Vec<Row> {
+fn broken(line: &str, room: usize) -> Vec<VerbatimRow> {
     let (mut rows, mut used) = (Vec::new(), 0);
-    let mut row = Row {
+    let mut row = VerbatimRow {
         text: String::new(),
         is_continued: false,
     };
@@ -77,7 +77,7 @@ fn broken(line: &str, room: usize) -> Vec<Row> {
         if used + columns > room {
             rows.push(std::mem::replace(
                 &mut row,
-                Row {
+                VerbatimRow {
                     text: String::new(),
                     is_continued: true,
                 },

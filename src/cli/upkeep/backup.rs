@@ -4,20 +4,20 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::ui::out;
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::{Context as _, Error, Result};
 use crate::journal::Journal;
 use crate::{limits, sql};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BackupArgs {
     /// The folder to write, which must hold no earlier backup. Default: a dated one in the state folder
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folder: Option<PathBuf>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl BackupArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let state_dir = &session.workspace.state_dir;
         let dated = || {

@@ -4,19 +4,19 @@ use console::style;
 use serde_json::json;
 
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::doctor::{self, Finding, Level};
 use crate::error::Result;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DoctorArgs {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl DoctorArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let findings = doctor::examine(context.root()?, &context.surroundings)?;
         let tolerated = if self.strict {
             Level::Ok
@@ -27,7 +27,7 @@ impl Args {
         context.present(&json!({"ok": is_well, "checks": findings}), |_| {
             findings.iter().for_each(print)
         })?;
-        Ok(Exit::success_if(is_well))
+        Ok(CliExit::success_if(is_well))
     }
 }
 

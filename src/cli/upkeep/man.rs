@@ -7,11 +7,11 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::cli::ui::out;
-use crate::cli::{Cli, Context, Exit};
+use crate::cli::{Cli, CliContext, CliExit};
 use crate::error::{Context as _, Result};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ManArgs {
     /// Write a page for every command into this folder, such as ~/.local/share/man/man1
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folder: Option<PathBuf>,
@@ -20,8 +20,8 @@ pub struct Args {
     markdown: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ManArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let mut command = Cli::command().disable_help_subcommand(true);
         if let Some(folder) = self.folder {
             let written = std::fs::create_dir_all(&folder)

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::cli::ui::out;
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -9,7 +9,7 @@ use crate::workspace::Session;
 use crate::{pipeline, text, when};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PruneArgs {
     /// Only the runs of this tool
     #[arg(value_name = "TOOL")]
     name: Option<Name>,
@@ -32,8 +32,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-impl Args {
-    pub fn execute(mut self, context: &Context) -> Result<Exit> {
+impl PruneArgs {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         let session = open(context)?;
         if let Some(name) = &mut self.name {
             *name = session.nearest_tool(name, context.directory())?;
@@ -85,7 +85,7 @@ impl Args {
 }
 
 /// Opening and recovering may write, and a full disk must not stop the command that frees it.
-fn open(context: &Context) -> Result<&Session> {
+fn open(context: &CliContext) -> Result<&Session> {
     let session = match context.unrecovered_session() {
         Err(_) if Store::release_reserve(&context.workspace()?.state_dir) => {
             context.unrecovered_session()?

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::cli::ui::{annotation, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::test::FOLDER;
 use crate::domain::{Status, suggest};
 use crate::error::{Error, Result};
@@ -17,15 +17,15 @@ use crate::sql;
 use crate::testing::{self, Case, Fixture, Verdict};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TestArgs {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<TestCommand>,
     /// Run only these: a test's name, its file or folder, or the tool or trigger that it tests
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: TestFormat,
     /// Fail on warnings too, such as a mock that was never used
     #[arg(long)]
     strict: bool,
@@ -35,13 +35,13 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum TestCommand {
     /// Turn a past run into a test
-    Record(record::Args),
+    Record(record::TestRecordArgs),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum TestFormat {
     #[default]
     Text,
     /// JUnit XML
@@ -51,14 +51,14 @@ enum Format {
     Json,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
-        if let Some(Command::Record(args)) = self.command {
+impl TestArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
+        if let Some(TestCommand::Record(args)) = self.command {
             return args.execute(context);
         }
         let (workspace, stop) = (context.workspace()?, context.stop()?);
         let format = if context.json() {
-            Format::Json
+            TestFormat::Json
         } else {
             self.format
         };
@@ -74,21 +74,21 @@ impl Args {
             }
             verdict.passed &= !self.strict || verdict.findings.is_empty();
             match format {
-                Format::Text => out::line(report::verdict(&verdict)),
-                Format::Github => annotate(&verdict, &root, context),
-                Format::Junit | Format::Json => {}
+                TestFormat::Text => out::line(report::verdict(&verdict)),
+                TestFormat::Github => annotate(&verdict, &root, context),
+                TestFormat::Junit | TestFormat::Json => {}
             }
             verdicts.push(verdict);
         }
         let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
         match format {
-            Format::Text | Format::Github => out::line(report::summary(&verdicts)),
-            Format::Junit => out::line(junit::document(&verdicts)),
-            Format::Json => out::json(
+            TestFormat::Text | TestFormat::Github => out::line(report::summary(&verdicts)),
+            TestFormat::Junit => out::line(junit::document(&verdicts)),
+            TestFormat::Json => out::json(
                 &json!({"tests": verdicts, "passed": verdicts.len() - failed, "failed": failed}),
             ),
         }
-        Ok(Exit::success_if(failed == 0))
+        Ok(CliExit::success_if(failed == 0))
     }
 
     fn chosen<'a>(&self, mut cases: Vec<Case<'a>>) -> Result<Vec<Case<'a>>> {
@@ -119,7 +119,7 @@ impl Args {
     }
 }
 
-fn annotate(verdict: &Verdict, root: &Path, context: &Context) {
+fn annotate(verdict: &Verdict, root: &Path, context: &CliContext) {
     for remark in &verdict.findings {
         let mut problem = remark.problem.clone();
         problem.file = annotation::from_here(&root.join(&problem.file), &context.surroundings);

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Name;
 use crate::domain::test::FOLDER;
 use crate::error::{Error, Result};
 use crate::{testing, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TestRecordArgs {
     /// A run's id, or a tool for its latest run
     #[arg(value_name = "NAME|RUN_ID")]
     run: String,
@@ -22,8 +22,8 @@ pub struct Args {
     stdout: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl TestRecordArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let (run, root) = (
             session.store.find_run_or_latest(&self.run)?,

@@ -4,13 +4,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use crate::cli::ui::{out, progress};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::{Error, Result};
 use crate::journal::Embedder;
 use crate::workspace::Embed;
 use crate::{pipeline, text};
 
-pub fn execute(context: &Context) -> Result<Exit> {
+pub fn execute(context: &CliContext) -> Result<CliExit> {
     let (session, stop) = (context.session()?, context.stop()?);
     let journal = context.mirrored_journal()?;
     super::privacy::warn_of_doubts(context, journal)?;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::period::{self, PeriodArgs};
 use crate::cli::ui::table::{Table, cell, print_fields};
 use crate::cli::ui::{format, out, prose, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::Object;
 use crate::error::{Error, Result};
@@ -16,9 +16,9 @@ use crate::journal::{EntryType, FoundNotes, Journal, NewNote, NoteWithHistory, S
 use crate::{limits, text};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum NoteCommand {
     /// Store a note, and print its id
-    Add(AddArgs),
+    Add(NoteAddArgs),
     /// List notes, newest first
     List {
         #[command(flatten)]
@@ -33,7 +33,7 @@ pub enum Command {
         id: String,
     },
     /// Copy notes in from Markdown files, folders of them, or JSON
-    Import(ImportArgs),
+    Import(NoteImportArgs),
     /// Bring back a note's earlier text; the present one is kept as a revision
     Restore {
         /// The note's id, or the start of it
@@ -43,7 +43,7 @@ pub enum Command {
         revision: u32,
     },
     /// Erase a note, and all that was made from it
-    Forget(super::forget::Args),
+    Forget(super::forget::ForgetArgs),
     /// List the files of notes_dir that give no daily note, and why
     LeftOut,
     /// Show what each rule of privacy keeps back
@@ -53,7 +53,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct AddArgs {
+pub struct NoteAddArgs {
     /// The note, or `-` to read it from standard input
     #[arg(allow_hyphen_values = true, value_parser = text_or_mistyped_flag)]
     text: String,
@@ -74,7 +74,7 @@ pub struct AddArgs {
 }
 
 #[derive(clap::Args)]
-pub struct ImportArgs {
+pub struct NoteImportArgs {
     /// Markdown files, folders of daily notes, or .json and .jsonl files; `-` reads JSON from standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -96,7 +96,7 @@ fn text_or_mistyped_flag(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-impl Command {
+impl NoteCommand {
     pub fn only_reads(&self) -> bool {
         matches!(
             self,
@@ -104,7 +104,7 @@ impl Command {
         )
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let zone = session.workspace.zone;
         match self {
@@ -136,8 +136,8 @@ impl Command {
     }
 }
 
-impl AddArgs {
-    fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
+impl NoteAddArgs {
+    fn execute(self, context: &CliContext, zone: Zone) -> Result<CliExit> {
         let date = period::day(
             "--date",
             self.date.as_deref(),
@@ -184,8 +184,8 @@ impl AddArgs {
     }
 }
 
-impl ImportArgs {
-    fn execute(self, context: &Context, zone: Zone) -> Result<Exit> {
+impl NoteImportArgs {
+    fn execute(self, context: &CliContext, zone: Zone) -> Result<CliExit> {
         let date = period::day(
             "--date",
             self.date.as_deref(),
@@ -225,7 +225,7 @@ impl ImportArgs {
     }
 }
 
-fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>) -> Result<Exit> {
+fn list(context: &CliContext, period: &PeriodArgs, tag: Option<&str>) -> Result<CliExit> {
     let days = period.resolve(context)?;
     let journal = context.mirrored_journal()?;
     journal.refresh(context.session()?)?;
@@ -248,7 +248,7 @@ fn list(context: &Context, period: &PeriodArgs, tag: Option<&str>) -> Result<Exi
     })
 }
 
-fn left_out(context: &Context) -> Result<Exit> {
+fn left_out(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     let files = context
         .mirrored_journal()?

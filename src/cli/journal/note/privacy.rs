@@ -2,11 +2,11 @@
 
 use crate::cli::ui::out;
 use crate::cli::ui::table::{Table, cell};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 use crate::journal::{Among, Journal, Setup};
 
-pub fn execute(context: &Context) -> Result<Exit> {
+pub fn execute(context: &CliContext) -> Result<CliExit> {
     let journal = context.mirrored_journal()?;
     let session = context.session()?;
     journal.refresh(session)?;
@@ -29,7 +29,7 @@ pub fn execute(context: &Context) -> Result<Exit> {
 }
 
 /// For a journal that has just been mirrored.
-pub fn warn_of_doubts(context: &Context, journal: &Journal) -> Result<()> {
+pub fn warn_of_doubts(context: &CliContext, journal: &Journal) -> Result<()> {
     let setup = Setup::of(&context.session()?.workspace)?;
     for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
         out::warning(&doubt.message);

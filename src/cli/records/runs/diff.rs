@@ -4,7 +4,7 @@ use console::style;
 
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::error::Result;
 use crate::pipeline::diff::{
@@ -18,7 +18,7 @@ const MOST_STEPS: usize = 40;
 const VALUE_LETTERS: usize = 200;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DiffArgs {
     /// The run's id or enough of its start, or a tool's name for its latest run
     #[arg(value_name = "RUN")]
     run: String,
@@ -27,8 +27,8 @@ pub struct Args {
     other: Option<String>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
+impl DiffArgs {
+    pub fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
         let run = session.store.find_run_or_latest(&self.run)?;
         let other = match &self.other {
             Some(other) => Some(session.store.find_run_or_latest(other)?),

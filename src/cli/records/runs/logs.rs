@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use console::style;
 
-use crate::cli::ui::stream::Stream as JsonStream;
+use crate::cli::ui::stream::StreamedDocument;
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::clock::Zone;
 use crate::domain::{Run, RunId, Stream};
 use crate::error::Result;
@@ -17,7 +17,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 const BUFFER_BYTES: usize = 64 * 1024;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct LogsArgs {
     /// The run's id or enough of its start, or a tool's name for its latest run
     #[arg(value_name = "ID")]
     run_id: String,
@@ -35,8 +35,8 @@ pub struct Args {
     timestamps: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
+impl LogsArgs {
+    pub fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
         let (store, zone) = (&session.store, session.workspace.zone);
         let by_line = self.grep.is_some() || self.tail.is_some() || self.timestamps;
         let mut reader = if by_line {
@@ -49,7 +49,7 @@ impl Args {
             .map(|lines| reader.keep_last(store, &tree.tree(), lines))
             .transpose()?;
         let zone = self.timestamps.then_some(zone);
-        let mut printer = Printer {
+        let mut printer = LogPrinter {
             by_line,
             zone,
             last_shown: tree.run_id,
@@ -67,7 +67,7 @@ impl Args {
         let calls = tree.tree();
         let pieces = reader.read(store, &calls, true);
         if context.json() {
-            let stream = JsonStream::default();
+            let stream = StreamedDocument::default();
             stream.json(&stream.list(pieces))?;
         } else {
             printer.print(pieces)?;
@@ -82,12 +82,12 @@ impl Args {
                 .iter()
                 .for_each(|what| out::warning(&format!("the log of {tool_name} lacks {what}")));
         }
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }
 
 /// Both streams go to standard output, in the order in which they were written.
-struct Printer {
+struct LogPrinter {
     by_line: bool,
     /// With it, lines get their time.
     zone: Option<Zone>,
@@ -95,7 +95,7 @@ struct Printer {
     buffer: Vec<u8>,
 }
 
-impl Printer {
+impl LogPrinter {
     fn print<'a>(&mut self, pieces: impl Iterator<Item = Result<LogPiece<'a>>>) -> Result<()> {
         let is_terminal = out::is_terminal();
         for piece in pieces {

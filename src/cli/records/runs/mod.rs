@@ -4,10 +4,10 @@ mod wait;
 
 use console::style;
 
-use crate::cli::running::run::Manner;
+use crate::cli::running::run::LaunchOptions;
 use crate::cli::ui::table::print_fields;
 use crate::cli::ui::{format, out, result, safe};
-use crate::cli::{Context, Exit, detach};
+use crate::cli::{CliContext, CliExit, detach};
 use crate::domain::Run;
 use crate::error::Result;
 use crate::pipeline;
@@ -15,46 +15,46 @@ use crate::store::{ApprovalRecord, RunDetail};
 use crate::workspace::Session;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum RunsCommand {
     /// Show a run with its input, calls and output
-    Show(Id),
+    Show(RunIdArg),
     /// Print what a run's commands wrote
-    Logs(logs::Args),
+    Logs(logs::LogsArgs),
     /// Show what changed between a run and its tool's last success, or another run
-    Diff(diff::Args),
+    Diff(diff::DiffArgs),
     /// Wait until runs have ended or parked, and exit as the first that did not succeed
-    Wait(wait::Args),
+    Wait(wait::WaitArgs),
     /// Drive a run for `--detach`
     #[command(hide = true)]
-    Drive(Id),
+    Drive(RunIdArg),
     /// End a run that is queued, running or awaiting approval
-    Cancel(Id),
+    Cancel(RunIdArg),
     /// Run again with the same input. Of its steps, those that did not succeed are repeated, and what depends on them
     Retry {
         #[command(flatten)]
-        id: Id,
+        id: RunIdArg,
         /// Also repeat this step, and what depends on it
         #[arg(long, value_name = "STEP")]
         from: Option<String>,
         #[command(flatten)]
-        manner: Manner,
+        launch: LaunchOptions,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Id {
+pub struct RunIdArg {
     /// The run's id, or enough of its start
     #[arg(value_name = "ID")]
     run_id: String,
 }
 
-impl Id {
+impl RunIdArg {
     pub fn find(&self, session: &Session) -> Result<Run> {
         session.store.find_run(&self.run_id)
     }
 }
 
-impl Command {
+impl RunsCommand {
     pub fn only_reads(&self) -> bool {
         matches!(
             self,
@@ -62,7 +62,7 @@ impl Command {
         )
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         match self {
             Self::Show(id) => show(context, session, id.find(session)?),
@@ -81,21 +81,21 @@ impl Command {
                     ))
                 })
             }
-            Self::Retry { id, from, manner } => {
+            Self::Retry { id, from, launch } => {
                 let run = id.find(session)?;
                 let mut request = pipeline::retry_request(session, &run)?;
                 if !crate::cli::ui::prompt::has_input_data() {
                     pipeline::refuse_retry_without_stdin(session, &run)?;
                 }
-                request.origin = manner.origin(request.origin);
+                request.origin = launch.origin(request.origin);
                 request.origin.options.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
-                manner.run(context, pipeline::prepare(session, request)?)
+                launch.run(context, pipeline::prepare(session, request)?)
             }
         }
     }
 }
 
-fn show(context: &Context, session: &Session, run: Run) -> Result<Exit> {
+fn show(context: &CliContext, session: &Session, run: Run) -> Result<CliExit> {
     let zone = session.workspace.zone;
     context.present(
         &session.store.run_detail(run)?,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::cli::ui::{handlers, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Run, Span};
 use crate::error::{Code, Result};
 use crate::pipeline;
@@ -13,7 +13,7 @@ use crate::workspace::Session;
 const INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct WaitArgs {
     /// Each run's id or enough of its start, or a tool's name for its latest run
     #[arg(value_name = "ID", required = true)]
     run_ids: Vec<String>,
@@ -25,8 +25,8 @@ pub struct Args {
     exit_code: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context, session: &Session) -> Result<Exit> {
+impl WaitArgs {
+    pub fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
         let stop = context.stop()?.with_timeout(self.timeout);
         // All are looked up first, so that a slip in the last is not found out hours later.
         let ids = self
@@ -40,21 +40,23 @@ impl Args {
             if !context.json() {
                 let completed =
                     || format!("{} completed (run {})", run.tool_name, run.run_id.short());
-                out::line(safe(&handlers::shortfall(&run).unwrap_or_else(completed)));
+                out::line(safe(
+                    &handlers::why_incomplete(&run).unwrap_or_else(completed),
+                ));
             }
             runs.push(run);
         }
         context.present(&runs, |_| ())?;
         let exit_of = |run: &Run| {
-            Exit::of_command(run)
+            CliExit::of_command(run)
                 .filter(|_| self.exit_code)
                 .unwrap_or(run.status().into())
         };
         Ok(runs
             .iter()
             .map(exit_of)
-            .find(|exit| *exit != Exit::SUCCESS)
-            .unwrap_or(Exit::SUCCESS))
+            .find(|exit| *exit != CliExit::SUCCESS)
+            .unwrap_or(CliExit::SUCCESS))
     }
 }
 

@@ -67,6 +67,6 @@ impl HeldOutput {
 fn print(stream: Stream, bytes: &[u8]) {
     match stream {
         Stream::Stdout => _ = out::bytes(bytes),
-        Stream::Stderr => out::aside_bytes(bytes),
+        Stream::Stderr => out::stderr_bytes(bytes),
     }
 }

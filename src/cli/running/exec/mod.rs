@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::cli::ui::console::{Console, failure_in_words};
 use crate::cli::ui::out;
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Definition, Kind, Name, Object, Run, Span, Status, Stream, Tool};
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Update};
@@ -24,12 +24,12 @@ use crate::{limits, process};
 use held::HeldOutput;
 
 /// As in a shell.
-const NOT_EXECUTABLE: Exit = Exit(126);
-const NOT_FOUND: Exit = Exit(127);
+const NOT_EXECUTABLE: CliExit = CliExit(126);
+const NOT_FOUND: CliExit = CliExit(127);
 
 #[derive(clap::Args)]
 #[command(override_usage = "tools exec [OPTIONS] -- <COMMAND>...")]
-pub struct Args {
+pub struct ExecArgs {
     /// The name in history, or that of a trigger with `check_in`. Default: the program's
     #[arg(long, value_name = "NAME")]
     name: Option<Name>,
@@ -52,19 +52,19 @@ pub struct Args {
 
 /// What is known of the command even if its record cannot be written.
 #[derive(Default, Clone, Copy)]
-struct Progress {
+struct ExecProgress {
     has_started: bool,
     exit_code: Option<i32>,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl ExecArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let tool = self.tool(&context.surroundings)?;
         let input = match self.input(context) {
             Ok(input) => input,
             Err(error) => return self.run_bare(error),
         };
-        let progress = Mutex::new(Progress::default());
+        let progress = Mutex::new(ExecProgress::default());
         let run_in = |session: &Session| {
             let prepared = prepare(session, &tool, &input)?;
             // The `finally` of a run that has just been found dead comes before this one.
@@ -75,14 +75,14 @@ impl Args {
             Ok(exit) => return Ok(exit),
             Err(error) => error,
         };
-        let Progress {
+        let ExecProgress {
             has_started,
             exit_code,
         } = *progress.lock();
         if has_started {
             out::warning(&format!("the end of this run is not recorded: {error}"));
             let code = exit_code.and_then(|code| u8::try_from(code).ok());
-            return Ok(code.map_or(Exit::FAILURE, Exit));
+            return Ok(code.map_or(CliExit::FAILURE, CliExit));
         }
         if stop::was_signalled() {
             return Err(error);
@@ -131,7 +131,7 @@ impl Args {
         }
     }
 
-    fn input(&self, context: &Context) -> Result<Object> {
+    fn input(&self, context: &CliContext) -> Result<Object> {
         let words: Option<Vec<&str>> = self.command.iter().map(|word| word.to_str()).collect();
         let words = words.ok_or_else(|| Error::usage("an argument is not UTF-8"))?;
         let folder = working_folder(&context.surroundings)?.to_str();
@@ -149,7 +149,7 @@ impl Args {
     }
 
     /// For a command that no record can hold. It takes this process's place.
-    fn run_bare(&self, why: Error) -> Result<Exit> {
+    fn run_bare(&self, why: Error) -> Result<CliExit> {
         if self.lock.is_some() || self.timeout.is_some() || self.retry.is_some() {
             return Err(why.hint("it runs only without --lock, --timeout and --retry"));
         }
@@ -166,17 +166,17 @@ impl Args {
 
     fn run(
         &self,
-        context: &Context,
+        context: &CliContext,
         session: &Session,
         prepared: Prepared,
-        progress: &Mutex<Progress>,
-    ) -> Result<Exit> {
+        progress: &Mutex<ExecProgress>,
+    ) -> Result<CliExit> {
         let stop = context.stop()?;
         let drive = |frontend: Frontend| {
             let listener = |update: Update| {
                 match update {
                     Update::CommandStarts(_) => {
-                        *progress.lock() = Progress {
+                        *progress.lock() = ExecProgress {
                             has_started: true,
                             exit_code: None,
                         }
@@ -199,7 +199,7 @@ impl Args {
         let run = if is_held {
             holding_output(drive, || progress.lock().exit_code == Some(0))?
         } else {
-            Console::new(context, false).quiet().attend(drive)?
+            Console::new(context, false).quiet().with_frontend(drive)?
         };
         let exit = self.exit_of(context, &run);
         if context.json() {
@@ -214,8 +214,8 @@ impl Args {
         Ok(exit)
     }
 
-    fn exit_of(&self, context: &Context, run: &Run) -> Exit {
-        if let Some(exit) = Exit::of_command(run) {
+    fn exit_of(&self, context: &CliContext, run: &Run) -> CliExit {
+        if let Some(exit) = CliExit::of_command(run) {
             return exit;
         }
         if run.status() != Status::Failed || run.started_at.is_none() {
@@ -268,7 +268,7 @@ fn name_of(program: &Path) -> Result<Name> {
 }
 
 /// Makes the user's own workspace if no other is found.
-fn open(context: &Context) -> Result<&Session> {
+fn open(context: &CliContext) -> Result<&Session> {
     if context.directory().is_none()
         && let Some(folder) = workspace::own_folder_to_make(&context.surroundings)
     {

@@ -1,13 +1,13 @@
 //! `run --at`: the run is recorded now, and a scheduler starts it when its time has come.
 
 use crate::cli::ui::{format, out};
-use crate::cli::{Context, Exit, detach};
+use crate::cli::{CliContext, CliExit, detach};
 use crate::clock::Timestamp;
 use crate::error::Result;
 use crate::pipeline::Prepared;
 use crate::schedule::heartbeat;
 
-pub fn queue(context: &Context, prepared: Prepared, time: Timestamp) -> Result<Exit> {
+pub fn queue(context: &CliContext, prepared: Prepared, time: Timestamp) -> Result<CliExit> {
     let workspace = &context.session()?.workspace;
     detach::warn_of_unread_input();
     let run = prepared.defer(time)?;

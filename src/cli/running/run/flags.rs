@@ -11,7 +11,7 @@ use crate::domain::{Object, Parameter, Tool, ValueKind, input, suggest};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
-pub struct Typed {
+pub struct ParsedParameters {
     pub values: Object,
     /// Date flags that were given without a value.
     pub bare: Vec<Parameter>,
@@ -20,8 +20,12 @@ pub struct Typed {
 }
 
 /// `own_flags` is built only if a word is not a parameter.
-pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> Result<Typed> {
-    let (parameters, mut typed) = (tool.parameters(), Typed::default());
+pub fn read(
+    tool: &Tool,
+    words: &[String],
+    own_flags: fn() -> clap::Command,
+) -> Result<ParsedParameters> {
+    let (parameters, mut typed) = (tool.parameters(), ParsedParameters::default());
     if tool.forward_args {
         if !words.is_empty() {
             let name = Tool::FORWARDED_ARGS.to_owned();
@@ -36,7 +40,7 @@ pub fn read(tool: &Tool, words: &[String], own_flags: fn() -> clap::Command) -> 
             .find(|parameter| parameter.flag() == flag.replace('_', "-"))
     };
     let mut words = words.iter().map(String::as_str).peekable();
-    let mut places = Places {
+    let mut places = OpenPositionals {
         tool,
         open: tool.positional_parameters().into(),
     };
@@ -109,12 +113,12 @@ fn is_value(tool: &Tool, parameter: &Parameter, word: &str) -> bool {
 }
 
 /// The positional parameters that can still take a word.
-struct Places<'a> {
+struct OpenPositionals<'a> {
     tool: &'a Tool,
     open: VecDeque<Parameter>,
 }
 
-impl Places<'_> {
+impl OpenPositionals<'_> {
     fn skip_to_list(&mut self) {
         if self
             .open
@@ -125,7 +129,7 @@ impl Places<'_> {
         }
     }
 
-    fn fill(&mut self, typed: &mut Typed, word: &str) -> Result<()> {
+    fn fill(&mut self, typed: &mut ParsedParameters, word: &str) -> Result<()> {
         let Some(parameter) = self.open.pop_front() else {
             let error = Error::usage(format!(
                 "`{word}` is one argument too many for {}",
@@ -148,7 +152,7 @@ impl Places<'_> {
     }
 }
 
-impl Typed {
+impl ParsedParameters {
     fn add(&mut self, parameter: &Parameter, text: Option<&str>) -> Result<()> {
         let value = match (text, parameter.kind(), parameter.default()) {
             (Some(text), ..) => input::from_text(&parameter.schema, text)?,

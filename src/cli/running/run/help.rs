@@ -6,7 +6,7 @@ use crate::cli::ui::safe;
 use crate::domain::{Parameter, Tool, ValueKind, plain_text};
 
 pub fn command_of(tool: &Tool) -> clap::Command {
-    let (parameters, own_flags) = (tool.parameters(), super::Trailing::command());
+    let (parameters, own_flags) = (tool.parameters(), super::TrailingRunFlags::command());
     let is_taken = |own: &Arg| {
         parameters
             .iter()

@@ -13,10 +13,10 @@ use clap::{CommandFactory, Parser};
 pub use help::{command_of, stands_for, usage_of};
 pub use input::read_object;
 
-use crate::cli::ui::console::{Console, Watched};
-use crate::cli::ui::result::Format;
+use crate::cli::ui::console::{Console, WatchedRun};
+use crate::cli::ui::result::ResultFormat;
 use crate::cli::ui::{dry_run, out};
-use crate::cli::{Context, Exit, Globals, exit, shorthand};
+use crate::cli::{CliContext, CliExit, Globals, exit, shorthand};
 use crate::clock::Timestamp;
 use crate::domain::{Mode, Name, plain_text};
 use crate::error::{Error, Result};
@@ -28,9 +28,9 @@ use crate::{limits, when};
 
 #[derive(clap::Args)]
 #[command(override_usage = "tools run [OPTIONS] <TOOL> [ARGUMENT]... [--PARAMETER VALUE]...")]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     /// The tool, then its parameters. `tools run TOOL --help` lists them
     #[arg(
         value_name = "TOOL",
@@ -45,7 +45,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct RunOptions {
     /// Read parameters from a JSON or YAML object: a file, `-` for standard input, or `{name: value}`. Flags win over it
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     input: Option<PathBuf>,
@@ -74,12 +74,12 @@ struct Options {
     #[arg(long)]
     restart: bool,
     #[command(flatten)]
-    manner: Manner,
+    launch: LaunchOptions,
 }
 
 // The flags of every command that starts a run by hand. A doc comment here would replace those commands' help.
 #[derive(clap::Args)]
-pub struct Manner {
+pub struct LaunchOptions {
     #[command(flatten)]
     confirmations: Confirmations,
     /// Print a JSON line for each change of status. The last one holds the output
@@ -93,7 +93,7 @@ pub struct Manner {
     exit_code: bool,
     /// Print the result in this form
     #[arg(long, value_enum)]
-    format: Option<Format>,
+    format: Option<ResultFormat>,
     /// Run at most this many calls at once
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::PARALLEL_CALLS)))]
     jobs: Option<u32>,
@@ -123,9 +123,9 @@ pub struct Confirmations {
     disable_help_flag = true,
     args_override_self = true
 )]
-struct Trailing {
+struct TrailingRunFlags {
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     #[command(flatten)]
     globals: Globals,
     /// Show this help
@@ -133,7 +133,7 @@ struct Trailing {
     help: bool,
 }
 
-impl Args {
+impl RunArgs {
     /// `-C` is needed to find the tool, and `--json` to say that it was not found, so both are looked for early.
     pub(in crate::cli) fn find_globals(&self, globals: &mut Globals, surroundings: &Surroundings) {
         let is_switch = |word: &str| {
@@ -184,7 +184,7 @@ impl Args {
         find().is_ok_and(|entry| entry.definition.forward_args)
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (name, words) = self
             .words
             .split_first()
@@ -204,16 +204,16 @@ impl Args {
         };
         let session = context.session()?;
         let name = catalog.root.name.clone();
-        let typed = flags::read(&catalog.root, words, Trailing::command)?;
+        let typed = flags::read(&catalog.root, words, TrailingRunFlags::command)?;
         let mut options = self.options;
         let mut wants_json = false;
         if !typed.others.is_empty() {
-            let trailing = Trailing::try_parse_from(&typed.others)
+            let trailing = TrailingRunFlags::try_parse_from(&typed.others)
                 .map_err(|error| exit::usage_error(&error))?;
             if trailing.help {
                 // With nowhere to write, there is nobody to tell.
                 let _ = command_of(&catalog.root).print_help();
-                return Ok(Exit::SUCCESS);
+                return Ok(CliExit::SUCCESS);
             }
             if trailing.globals.directory.is_some() && context.directory().is_none() {
                 return Err(Error::usage("-C comes too late to find the tool")
@@ -238,7 +238,7 @@ impl Args {
             .var
             .iter()
             .map(|assignment| session.workspace.read_var(&catalog, assignment));
-        let mut origin = options.manner.origin(Origin::manual(&session.workspace));
+        let mut origin = options.launch.origin(Origin::manual(&session.workspace));
         origin.options.vars = vars
             .collect::<Result<_>>()
             .map_err(|error| error.within("--var"))?;
@@ -260,11 +260,11 @@ impl Args {
             .iter()
             .filter_map(|parameter| Some((parameter, prepared.input().get(&parameter.name)?)))
         {
-            if options.manner.quiet {
+            if options.launch.quiet {
                 break;
             }
             let default = parameter.default().map(plain_text).unwrap_or_default();
-            out::aside(format_args!(
+            out::stderr_line(format_args!(
                 "{} is {} ({default})",
                 parameter.flag(),
                 plain_text(value)
@@ -278,32 +278,32 @@ impl Args {
         }
         if options.show_prompt {
             let mut console = Console::new(context, false).without_progress();
-            let request =
-                console.attend(|frontend| prepared.first_request(context.stop()?, frontend))?;
+            let request = console
+                .with_frontend(|frontend| prepared.first_request(context.stop()?, frontend))?;
             return context.present(&request, crate::cli::ui::first_request::print);
         }
         if let Some(time) = start {
             return at::queue(context, prepared, time);
         }
         match watched {
-            Some(_) if options.manner.detach => Err(Error::usage(
+            Some(_) if options.launch.detach => Err(Error::usage(
                 "--watch stays in the terminal, so it takes no --detach",
             )),
             Some(request) => {
-                watch::run(context, &options.manner, options.restart, prepared, request)
+                watch::run(context, &options.launch, options.restart, prepared, request)
             }
-            None => options.manner.run(context, prepared),
+            None => options.launch.run(context, prepared),
         }
     }
 }
 
-impl Options {
+impl RunOptions {
     fn start_time(&self, workspace: &Workspace) -> Result<Option<Timestamp>> {
         let Some(text) = &self.at else {
             return Ok(None);
         };
-        let manner = &self.manner;
-        if self.watch || manner.events || manner.exit_code || manner.format.is_some() {
+        let launch = &self.launch;
+        if self.watch || launch.events || launch.exit_code || launch.format.is_some() {
             let message = "--at prints only the run's id, so it takes no --watch, --events, --exit-code or --format";
             return Err(Error::usage(message).hint("`tools runs wait` gives how it ended"));
         }
@@ -320,19 +320,19 @@ impl Options {
         self.watch |= later.watch;
         self.at = later.at.or(self.at.take());
         self.restart |= later.restart;
-        self.manner.force |= later.manner.force;
-        self.manner.quiet |= later.manner.quiet;
-        self.manner.jobs = later.manner.jobs.or(self.manner.jobs);
-        self.manner.format = later.manner.format.or(self.manner.format);
+        self.launch.force |= later.launch.force;
+        self.launch.quiet |= later.launch.quiet;
+        self.launch.jobs = later.launch.jobs.or(self.launch.jobs);
+        self.launch.format = later.launch.format.or(self.launch.format);
         self.model = later.model.or(self.model.take());
-        self.manner.detach |= later.manner.detach;
-        self.manner.events |= later.manner.events;
-        self.manner.exit_code |= later.manner.exit_code;
-        self.manner.confirmations.yes |= later.manner.confirmations.yes;
-        self.manner
+        self.launch.detach |= later.launch.detach;
+        self.launch.events |= later.launch.events;
+        self.launch.exit_code |= later.launch.exit_code;
+        self.launch.confirmations.yes |= later.launch.confirmations.yes;
+        self.launch
             .confirmations
             .allow
-            .extend(later.manner.confirmations.allow);
+            .extend(later.launch.confirmations.allow);
     }
 }
 
@@ -345,7 +345,7 @@ impl Confirmations {
     }
 }
 
-impl Manner {
+impl LaunchOptions {
     /// With what these flags say.
     pub fn origin(&self, mut origin: Origin) -> Origin {
         origin.grants = self.confirmations.grants();
@@ -354,16 +354,16 @@ impl Manner {
         origin
     }
 
-    pub fn run(&self, context: &Context, prepared: Prepared) -> Result<Exit> {
+    pub fn run(&self, context: &CliContext, prepared: Prepared) -> Result<CliExit> {
         self.run_watched(context, prepared, None)
     }
 
     fn run_watched(
         &self,
-        context: &Context,
+        context: &CliContext,
         prepared: Prepared,
-        watched: Option<&Watched>,
-    ) -> Result<Exit> {
+        watched: Option<&WatchedRun>,
+    ) -> Result<CliExit> {
         // The `finally` of a run that has just been found dead must come before this one, not undo its work.
         context.dispatch_events();
         if self.detach && (self.events || self.exit_code || self.format.is_some()) {
@@ -380,7 +380,9 @@ impl Manner {
                     error.hint("leave out --json and --events, which print the record of the run")
                 );
             }
-            Some(format @ (Format::Csv | Format::Table)) if prepared.tool().writes_plain_text() => {
+            Some(format @ (ResultFormat::Csv | ResultFormat::Table))
+                if prepared.tool().writes_plain_text() =>
+            {
                 let error = Error::usage(format!(
                     "--format {format} needs rows, and {} gives text",
                     prepared.tool().name
@@ -399,13 +401,13 @@ impl Manner {
         console.watched = watched.cloned();
         let stop = watched.map_or(context.stop()?, |watched| &watched.stop);
         let input = InputLevel::now();
-        let run = console.attend(|frontend| prepared.run(stop, frontend))?;
+        let run = console.with_frontend(|frontend| prepared.run(stop, frontend))?;
         if !run.status().is_success() && input.was_read_since() {
             // The run's own outcome matters more than this note, as on a full disk.
             let _ = context.session()?.store.note_stdin_read(run.cid);
         }
-        let own_code = Exit::of_command(&run).filter(|_| self.exit_code);
-        let exit = console.conclude(context, run)?;
+        let own_code = CliExit::of_command(&run).filter(|_| self.exit_code);
+        let exit = console.print_outcome(context, run)?;
         Ok(own_code.unwrap_or(exit))
     }
 }
@@ -414,13 +416,13 @@ impl Manner {
 pub fn takes_value(word: &str) -> bool {
     let is_meant = |own: &clap::Arg| flags::spellings(own).any(|spelling| spelling == word);
     word.starts_with('-')
-        && Trailing::command()
+        && TrailingRunFlags::command()
             .get_arguments()
             .any(|own| is_meant(own) && own.get_action().takes_values())
 }
 
 pub fn is_own_flag(word: &str) -> bool {
-    Trailing::command()
+    TrailingRunFlags::command()
         .get_arguments()
         .flat_map(flags::spellings)
         .any(|spelling| spelling == word)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 use crate::schedule::crontab::import::{self, Options, Report, Source};
 use crate::schedule::crontab::{self, Dialect, Location};
@@ -12,7 +12,7 @@ use crate::workspace::{DOTENV_FILE, Session};
 use crate::{limits, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CronImportArgs {
     /// A crontab file, or `-` for standard input. Without it, your own crontab
     file: Option<PathBuf>,
     /// Comment out the imported lines and enable their triggers
@@ -29,8 +29,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl CronImportArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let source = match self.file {
             None => Source::Crontab(Location::User),
             Some(path) if path.as_os_str() == "-" => Source::Text(

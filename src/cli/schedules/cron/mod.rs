@@ -6,18 +6,18 @@ use serde_json::json;
 
 use crate::cli::ui::table::print_fields;
 use crate::cli::ui::{format, out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 use crate::schedule::crontab::{self, Edit};
 use crate::schedule::shell_only_variables;
 use crate::workspace::{DOTENV_FILE, Session, Workspace};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum CronCommand {
     /// Have cron call `tools tick` for this workspace each minute
-    Install(Target),
+    Install(CrontabArgs),
     /// Remove this workspace's entry
-    Uninstall(Target),
+    Uninstall(CrontabArgs),
     /// Say whether the entry is there, and whether ticks are arriving
     Status {
         /// Exit 1 unless ticks are arriving, for a monitor
@@ -25,11 +25,11 @@ pub enum Command {
         check: bool,
     },
     /// Turn a crontab's jobs into tools and triggers
-    Import(import::Args),
+    Import(import::CronImportArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct CrontabArgs {
     /// Use a file in /etc/cron.d instead of your crontab. It runs as the workspace's owner
     #[arg(long)]
     system: bool,
@@ -38,8 +38,8 @@ pub struct Target {
     dry_run: bool,
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl CronCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = &context.workspace()?;
         match self {
             Self::Install(target) => {
@@ -83,14 +83,14 @@ impl Command {
     }
 }
 
-impl Target {
+impl CrontabArgs {
     fn apply(
         &self,
-        context: &Context,
+        context: &CliContext,
         workspace: &Workspace,
         edit: &Edit,
         [done, needless]: [&str; 2],
-    ) -> Result<Exit> {
+    ) -> Result<CliExit> {
         let backup = if self.dry_run {
             None
         } else {
@@ -103,7 +103,7 @@ impl Target {
         });
         context.present(&document, |_| {
             if self.dry_run {
-                out::aside(format_args!("{} would be:", edit.location));
+                out::stderr_line(format_args!("{} would be:", edit.location));
                 return out::line(safe(edit.text().trim_end()));
             }
             out::line(format_args!(
@@ -140,7 +140,7 @@ pub fn warn_of_environment(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
-fn status(context: &Context, workspace: &Workspace, check: bool) -> Result<Exit> {
+fn status(context: &CliContext, workspace: &Workspace, check: bool) -> Result<CliExit> {
     let status = crontab::status(workspace)?;
     context.present(&status, |status| {
         let last = status
@@ -175,5 +175,5 @@ fn status(context: &Context, workspace: &Workspace, check: bool) -> Result<Exit>
         ]);
         status.advice().iter().for_each(|advice| out::hint(advice));
     })?;
-    Ok(Exit::success_if(!check || status.ticks_arriving))
+    Ok(CliExit::success_if(!check || status.ticks_arriving))
 }

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use crate::cli::ui::out;
 use crate::cli::ui::table::{Table, cell};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{RunId, Span};
 use crate::error::Result;
 use crate::mask::Mask;
@@ -12,7 +12,7 @@ use crate::workspace::{Session, Workspace};
 use crate::{limits, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct McpImportArgs {
     /// A server in tools.yaml, to import its tools; or another client's settings file (- for standard input), to import its servers
     #[arg(value_name = "SERVER|FILE")]
     source: String,
@@ -24,8 +24,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl McpImportArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         let (source, path) = (self.source.as_str(), Path::new(&self.source));
         let is_file = !workspace.settings.mcp_servers.contains_key(source)
@@ -50,7 +50,7 @@ impl Args {
                 .find(|it| it.effect == Effect::Added)
                 .map(|it| &it.name)
             {
-                _ if self.dry_run => out::aside("dry run: nothing was written"),
+                _ if self.dry_run => out::stderr_line("dry run: nothing was written"),
                 Some(name) if is_file => {
                     let name = shlex::try_quote(name).unwrap_or_default();
                     out::hint(&format!(
@@ -63,7 +63,7 @@ impl Args {
                 None => {}
             }
         })?;
-        Ok(Exit::success_if(
+        Ok(CliExit::success_if(
             report.is_empty() || report.iter().any(|it| it.effect != Effect::Skipped),
         ))
     }
@@ -84,7 +84,7 @@ impl Args {
             .map_err(|error| error.within(shown))
     }
 
-    fn tools(&self, context: &Context, workspace: &Workspace) -> Result<Vec<Imported>> {
+    fn tools(&self, context: &CliContext, workspace: &Workspace) -> Result<Vec<Imported>> {
         let mask = Mask::of(&Session::peek(workspace.clone())?)?;
         let stop = context.stop()?.with_timeout(Some(self.timeout));
         let list = || {

@@ -7,7 +7,7 @@ use reqwest::Url;
 use serde_json::json;
 
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{RunId, Span};
 use crate::error::Result;
 use crate::mask::Mask;
@@ -16,7 +16,7 @@ use crate::process;
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct McpLoginArgs {
     /// A server in tools.yaml that has a `url`
     server: String,
     /// Ask for this scope, in place of those that the server names. May be repeated
@@ -40,13 +40,13 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct LogoutArgs {
+pub struct McpLogoutArgs {
     /// The server's name
     server: String,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl McpLoginArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         let endpoint = workspace.mcp_endpoint(&self.server, None, RunId::generate())?;
         let client_secret = workspace
@@ -60,7 +60,7 @@ impl Args {
             port: self.port,
         };
         let show = |address: &Url| {
-            out::aside(format_args!("Sign in at this address:\n{address}"));
+            out::stderr_line(format_args!("Sign in at this address:\n{address}"));
             if !self.no_browser {
                 open_browser(address, context);
             }
@@ -79,8 +79,8 @@ impl Args {
     }
 }
 
-impl LogoutArgs {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl McpLogoutArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let was_signed_in =
             Login::new(&context.workspace()?.state_dir, &self.server).forget(context.stop()?)?;
         context.present(&json!({"server": self.server, "signed_in": false}), |_| {
@@ -95,7 +95,7 @@ impl LogoutArgs {
 }
 
 /// The address has been printed, so a browser that does not start costs nothing.
-fn open_browser(address: &Url, context: &Context) {
+fn open_browser(address: &Url, context: &CliContext) {
     let usual = if cfg!(target_os = "macos") {
         "open"
     } else {

@@ -4,23 +4,23 @@ mod import;
 mod login;
 pub mod serve;
 
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum McpCommand {
     /// Offer the tools to an MCP client on standard input and output
-    Serve(serve::Args),
+    Serve(serve::McpServeArgs),
     /// Write a tool file for each tool of an MCP server, or take servers from another client's settings
-    Import(import::Args),
+    Import(import::McpImportArgs),
     /// Sign in to a hosted MCP server with OAuth
-    Login(login::Args),
+    Login(login::McpLoginArgs),
     /// Forget the sign-in to a hosted MCP server
-    Logout(login::LogoutArgs),
+    Logout(login::McpLogoutArgs),
 }
 
-impl Command {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl McpCommand {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         match self {
             Self::Serve(args) => args.execute(context),
             Self::Import(args) => args.execute(context),

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use crate::cli::ui::{handlers, out};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Risk, Size, Stream};
 use crate::error::Result;
 use crate::limits;
@@ -14,7 +14,7 @@ use crate::workspace::Session;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub struct McpServeArgs {
     /// Offer only these tools: names, namespaces or globs such as 'read-*'. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Args {
     max_result: Option<Size>,
 }
 
-impl Args {
+impl McpServeArgs {
     pub fn terms(&self, session: &Session) -> Result<Terms> {
         Ok(Terms {
             offer: Offer::checked(session, &self.only, self.max_risk)?,
@@ -40,7 +40,7 @@ impl Args {
         })
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = open_session(context.workspace()?)?;
         session.sync()?;
         let terms = self.terms(&session)?;
@@ -52,11 +52,11 @@ impl Args {
         let host = Host::start(
             session,
             Shutdown::at_once(context.stop()?),
-            Box::new(handlers::lossy(Stream::Stderr, handlers::report)),
+            Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures)),
         )?;
         host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
         // The end of a log that nobody reads is no failure.
         out::flush();
-        Ok(Exit::SUCCESS)
+        Ok(CliExit::SUCCESS)
     }
 }

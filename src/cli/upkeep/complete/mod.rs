@@ -12,20 +12,20 @@ use clap::CommandFactory;
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
 use crate::cli::running::run;
-use crate::cli::shorthand::{self, Opening};
+use crate::cli::shorthand::{self, LeadingFlags};
 use crate::cli::ui::{out, safe};
-use crate::cli::{Cli, Context, Exit};
+use crate::cli::{Cli, CliContext, CliExit};
 use crate::domain::{Kind, Name, ValueKind};
 use crate::error::Result;
 use crate::surroundings::Surroundings;
 use crate::text;
 use crate::workspace::WhenBroken;
-use values::Source;
+use values::CompletionSource;
 
 pub const COMMAND: &str = "__complete";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompletionsArgs {
     /// The shell to print the script for
     shell: Shell,
 }
@@ -37,8 +37,8 @@ enum Shell {
     Fish,
 }
 
-impl Args {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+impl CompletionsArgs {
+    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let script = match self.shell {
             Shell::Bash => include_str!("../../../../completions/tools.bash"),
             Shell::Zsh => include_str!("../../../../completions/_tools"),
@@ -50,7 +50,7 @@ impl Args {
     }
 }
 
-pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings) -> Exit {
+pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings) -> CliExit {
     let mut words: Vec<String> = words
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
@@ -63,7 +63,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
         .windows(2)
         .rfind(|pair| pair[0] == "-C")
         .map(|pair| as_typed(&pair[1], &surroundings));
-    let source = Source {
+    let source = CompletionSource {
         surroundings,
         directory,
         prefix: words
@@ -81,7 +81,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
     let Some(mut command) =
         command.map(|command| with_values(command.no_binary_name(false), &source))
     else {
-        return Exit::SUCCESS;
+        return CliExit::SUCCESS;
     };
     let line: Vec<OsString> = std::iter::once("tools")
         .chain(words.iter().map(String::as_str))
@@ -95,7 +95,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
     )
     .unwrap_or_default();
     let earlier = &words[..words.len() - 1];
-    if !is_for_tool && !words_end_in_flag(earlier) && Opening::of(earlier).operand.is_none() {
+    if !is_for_tool && !words_end_in_flag(earlier) && LeadingFlags::of(earlier).operand.is_none() {
         let mut tools = source.definitions(&[Kind::Tool]).unwrap_or_default();
         tools.retain(|tool| {
             let name = tool.get_value().to_string_lossy();
@@ -123,7 +123,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
             .collect::<String>()
             .as_bytes(),
     );
-    Exit::SUCCESS
+    CliExit::SUCCESS
 }
 
 /// The shell has not expanded a `~` yet.
@@ -149,9 +149,9 @@ fn line_for(candidate: &CompletionCandidate) -> String {
 /// Where the tool's name stands, if the word being typed comes after `run NAME` or `NAME`.
 fn tool_being_run(words: &[String]) -> Option<usize> {
     let earlier = &words[..words.len() - 1];
-    let first = Opening::of(earlier).operand?;
+    let first = LeadingFlags::of(earlier).operand?;
     if earlier[first] == "run" {
-        return Some(first + 1 + Opening::of(&earlier[first + 1..]).operand?);
+        return Some(first + 1 + LeadingFlags::of(&earlier[first + 1..]).operand?);
     }
     (!shorthand::is_command(&earlier[first])).then_some(first)
 }
@@ -161,7 +161,7 @@ fn words_end_in_flag(words: &[String]) -> bool {
     words.last().is_some_and(|word| run::takes_value(word))
 }
 
-fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
+fn tool_flags(source: &CompletionSource, name: &str) -> Option<clap::Command> {
     let session = source.session().ok()?;
     let name = session.nearest_tool(&Name::parse(name).ok()?, source.directory.as_deref());
     let tool = session
@@ -205,7 +205,7 @@ fn tool_flags(source: &Source, name: &str) -> Option<clap::Command> {
 }
 
 /// Gives each argument the candidates that its value's name calls for.
-fn with_values(mut command: clap::Command, source: &Source) -> clap::Command {
+fn with_values(mut command: clap::Command, source: &CompletionSource) -> clap::Command {
     command.build();
     let attach = |argument: clap::Arg| {
         let name = argument

@@ -20,14 +20,14 @@ const RECENT_DAYS: u64 = 7;
 type Candidates = Result<Vec<CompletionCandidate>>;
 
 #[derive(Clone)]
-pub struct Source {
+pub struct CompletionSource {
     pub surroundings: Surroundings,
     pub directory: Option<PathBuf>,
     /// What has been typed of the value.
     pub prefix: String,
 }
 
-pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
+pub fn named(value_name: &str) -> Option<fn(&CompletionSource) -> Candidates> {
     Some(match value_name {
         "TOOL" => |source| source.definitions(&[Kind::Tool]),
         "TRIGGER" => |source| source.definitions(&[Kind::Trigger]),
@@ -40,7 +40,7 @@ pub fn named(value_name: &str) -> Option<fn(&Source) -> Candidates> {
                 .chain(source.runs()?)
                 .collect())
         },
-        "DATE" | "DAY" | "ID|DAY" | "WHEN" => Source::dates,
+        "DATE" | "DAY" | "ID|DAY" | "WHEN" => CompletionSource::dates,
         "EVENT" => |_| {
             Ok(events::BUILT_IN
                 .iter()
@@ -65,7 +65,7 @@ fn described(value: impl ToString, description: String) -> CompletionCandidate {
     CompletionCandidate::new(value.to_string()).help(Some(description.into()))
 }
 
-impl Source {
+impl CompletionSource {
     fn workspace(&self) -> Result<Workspace> {
         let root = workspace::locate(self.directory.as_deref(), Purpose::Use, &self.surroundings)?;
         Workspace::load(root, &self.surroundings)

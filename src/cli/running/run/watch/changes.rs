@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::bell::Bell;
-use crate::cli::ui::console::{self, Sources};
+use crate::cli::ui::console::{self, SourceFiles};
 use crate::cli::ui::{out, safe};
 use crate::error::Result;
 use crate::events::glob::{File, Glob, Kind};
@@ -28,9 +28,9 @@ const PAUSE_PER_LOOK_UNAIDED: u32 = 10;
 /// last of these it is taken for the tool's own.
 const PAUSES_BY_STREAK: [u64; 5] = [0, 0, 2, 10, 60];
 
-pub struct Changes<'a> {
+pub struct SourceWatcher<'a> {
     workspace: &'a Workspace,
-    watched: BTreeMap<Footprint, Watched>,
+    watched: BTreeMap<Footprint, WatchedFiles>,
     /// Where the globs start, the scripts, and the targets of links.
     anchors: BTreeSet<PathBuf>,
     notifier: Option<Notifier>,
@@ -44,13 +44,13 @@ pub struct Changes<'a> {
 }
 
 /// A glob that is broken is for the run to report.
-struct Watched {
+struct WatchedFiles {
     sources: Option<Glob>,
     generates: Option<Glob>,
     files: BTreeMap<PathBuf, (Kind, u64)>,
 }
 
-impl<'a> Changes<'a> {
+impl<'a> SourceWatcher<'a> {
     pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>, stop: &'a Stop) -> Self {
         let bell = Bell::default();
         let notifier = Notifier::new(bell.clone()).inspect_err(|why| tell_of_polling(&why.message));
@@ -74,7 +74,7 @@ impl<'a> Changes<'a> {
 
     /// How long the next run may wait, given what changed during the one that has just ended. `found` has the files as
     /// each tool found them, so what a dependency wrote before that is no change.
-    pub fn pause_after_run(&mut self, found: Sources) -> Duration {
+    pub fn pause_after_run(&mut self, found: SourceFiles) -> Duration {
         self.take_in(found);
         let known = self.watched.values().flat_map(|it| it.files.keys());
         let known: BTreeSet<PathBuf> = known.cloned().collect();
@@ -118,13 +118,13 @@ impl<'a> Changes<'a> {
             Some(seconds) => format!("the next waits for {seconds} seconds"),
             None => "it is taken for the tool's own write".into(),
         };
-        out::aside(format_args!(
+        out::stderr_line(format_args!(
             "{what} changed during each of the last {streak} runs, so {so}"
         ));
         out::hint("if the tool writes it, name it in `generates`; if not, save it again");
     }
 
-    pub fn take_in(&mut self, found: Sources) {
+    pub fn take_in(&mut self, found: SourceFiles) {
         for (footprint, files) in found {
             // Before a tool has run, its scripts are not known.
             let mut guess = footprint.clone();
@@ -136,7 +136,7 @@ impl<'a> Changes<'a> {
 
     /// Cancels the run when a source changes, and gives that file. Only the tools that the run has reached count, since
     /// the others will see the change anyway.
-    pub fn end_on_change(&self, run: &console::Watched) -> Option<PathBuf> {
+    pub fn end_on_change(&self, run: &console::WatchedRun) -> Option<PathBuf> {
         let mut reached = Self::new(self.workspace, Vec::new(), self.stop);
         loop {
             run.stop.sleep(QUIET).ok()?;
@@ -165,7 +165,7 @@ impl<'a> Changes<'a> {
         let files = files.filter(|(_, (kind, _))| *kind != Kind::Folder);
         let count = BTreeSet::from_iter(files.map(|(path, _)| path)).len();
         let files = text::count(count, "file");
-        out::aside(format_args!("watching {files}; Ctrl-C ends it"));
+        out::stderr_line(format_args!("watching {files}; Ctrl-C ends it"));
         let start = Instant::now();
         let mut has_changed = false;
         while !has_changed && let Some(left) = longest.checked_sub(start.elapsed()) {
@@ -197,7 +197,7 @@ impl<'a> Changes<'a> {
     }
 
     fn add(&mut self, footprint: Footprint, files: Vec<File>) {
-        let watched = Watched {
+        let watched = WatchedFiles {
             sources: footprint.source_glob(self.workspace).ok(),
             generates: footprint.output_glob(self.workspace).ok(),
             files: by_path(files),
@@ -275,5 +275,5 @@ fn by_path(files: Vec<File>) -> BTreeMap<PathBuf, (Kind, u64)> {
 }
 
 fn tell_of_polling(why: &str) {
-    out::aside(format_args!("{why}, so the files are polled"));
+    out::stderr_line(format_args!("{why}, so the files are polled"));
 }

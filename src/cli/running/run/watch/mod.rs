@@ -4,23 +4,23 @@ mod changes;
 
 use std::time::Duration;
 
-use super::Manner;
-use crate::cli::ui::console::Watched;
+use super::LaunchOptions;
+use crate::cli::ui::console::WatchedRun;
 use crate::cli::ui::{out, safe};
-use crate::cli::{Context, Exit};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::Status;
 use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared, Request};
-use changes::Changes;
+use changes::SourceWatcher;
 
 /// A change during a run starts the next, once that has finished or, with `restarts`, has been ended.
 pub fn run(
-    context: &Context,
-    manner: &Manner,
+    context: &CliContext,
+    launch: &LaunchOptions,
     restarts: bool,
     first: Prepared,
     request: Request,
-) -> Result<Exit> {
+) -> Result<CliExit> {
     let (session, stop) = (context.session()?, context.stop()?);
     let footprints = first.footprints().ok_or_else(|| {
         Error::usage(format!(
@@ -29,10 +29,10 @@ pub fn run(
         ))
         .hint("add a line such as `sources: [src/**]`")
     })?;
-    let mut changes = Changes::new(&session.workspace, footprints, stop);
+    let mut changes = SourceWatcher::new(&session.workspace, footprints, stop);
     let mut prepared = Ok(first);
     loop {
-        let watched = Watched {
+        let watched = WatchedRun {
             sources: Default::default(),
             stop: stop.child(),
         };
@@ -44,7 +44,7 @@ pub fn run(
             let lookout = lookout.transpose().context(|| "cannot watch".into())?;
             // A file that is broken now may be mended by the next change.
             if let Err(error) =
-                prepared.and_then(|it| manner.run_watched(context, it, Some(&watched)))
+                prepared.and_then(|it| launch.run_watched(context, it, Some(&watched)))
             {
                 out::error(&error.message, error.hint.as_deref());
             }
@@ -55,7 +55,7 @@ pub fn run(
         let pause = match cause {
             Some(path) => {
                 let name = path.strip_prefix(&session.workspace.root).unwrap_or(&path);
-                out::aside(format_args!(
+                out::stderr_line(format_args!(
                     "{} changed; restarting",
                     safe(&name.to_string_lossy())
                 ));
