@@ -557,7 +557,7 @@ fn a_fifo_or_a_device_in_place_of_a_file_is_refused() {
                 .settings("{notes_dir: notes, notes_append: true, mcp_servers: {it: {command: [cat], env_file: server.env}}}")
                 .tool("remote", "{mode: mcp, server_name: it, remote_tool: any}");
             let output = scratch.shell(&format!(
-                "mkdir -p notes tests.d; rm -f {file}; {make} {file}; timeout 20 tools {command} 2>&1"
+                "mkdir -p notes tests.d; rm -f {file}; {make} {file}; perl -e 'alarm 20; exec @ARGV' tools {command} 2>&1"
             ));
             assert!(
                 output.code != Some(0) && output.stdout.contains("it is not a regular file"),

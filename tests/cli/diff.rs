@@ -7,7 +7,7 @@ use crate::support::{Scratch, column, id_of};
 
 const DUMP: &str = r#"
     env: {HOST: "{{ vars.host }}"}
-    script: echo "$(date +%T.%N) dumped $$ rows from $HOST"
+    script: echo "$(date +%T).$$ dumped $$ rows from $HOST"
 "#;
 
 /// `backup` has completed once, and then failed after its definitions, its vars and its input changed.

@@ -140,7 +140,7 @@ fn the_command_runs_although_nothing_can_be_recorded_unless_it_needs_a_lock() {
         assert!(!scratch.exists("ran") && !scratch.exists("logs"), "{file}");
     }
     Scratch::new()
-        .shell(r"tools exec -- printf %s $'caf\xe9' | wc -c")
+        .shell(r"tools exec -- printf %s $'caf\xe9' | wc -c | xargs")
         .gives("4\n")
         .stderr_has("not UTF-8");
 }

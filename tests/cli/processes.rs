@@ -81,7 +81,9 @@ fn after_kill_9_the_next_command_ends_the_processes_and_closes_the_runs() {
     assert_eq!(pids.map(is_alive), [false, false]);
 }
 
+/// macOS does not show the environment of its own programs, such as `sleep`.
 #[test]
+#[cfg(target_os = "linux")]
 fn recovery_finds_a_command_whose_group_was_never_recorded() {
     let scratch = Scratch::new();
     scratch.tool(

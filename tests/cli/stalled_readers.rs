@@ -88,7 +88,10 @@ fn a_signal_and_a_cancel_reach_a_run_whose_reader_has_stalled() {
 fn a_command_waits_for_a_slow_reader_who_gets_every_byte() {
     let scratch = Scratch::new();
     let running = scratch
-        .tool("count", "script: touch began; seq 2000000; touch ended")
+        .tool(
+            "count",
+            "script: touch began; seq -f %.0f 2000000; touch ended",
+        )
         .start(&["run", "count"]);
     await_file(&scratch, "began");
     std::thread::sleep(std::time::Duration::from_secs(2));

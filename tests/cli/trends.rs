@@ -57,9 +57,7 @@ fn a_job_that_grew_slower_shows_in_stats_and_in_its_series() {
         !table.contains("TOKENS") && !table.contains("RECENT"),
         "{table}"
     );
-    scratch
-        .shell("script -qec 'stty cols 120; tools stats' /dev/null")
-        .stdout_has("▂▂✗█████");
+    scratch.in_terminal(&["stats"]).expect("▂▂✗█████").exits(0);
 
     let served = Served::start(&scratch, &[]);
     assert_eq!(served.get("/api/stats"), stats);
@@ -152,9 +150,10 @@ fn a_terminal_is_told_about_how_long_is_left() {
             (1, "completed", 900.0),
         ],
     );
-    let shown =
-        scratch.shell("TERM=xterm script -qec 'stty cols 100 rows 30; tools run a' /dev/null");
-    shown.stdout_has(", about 5m left");
+    scratch
+        .in_terminal(&["run", "a"])
+        .expect(", about 5m left")
+        .exits(0);
 }
 
 #[test]

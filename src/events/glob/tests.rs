@@ -43,7 +43,9 @@ fn matched(workspace: &Workspace, globs: &str, purpose: Purpose) -> String {
     names(workspace, files.map(|file| &file.path))
 }
 
+/// The bash of macOS is too old for `globstar`.
 #[test]
+#[cfg(target_os = "linux")]
 fn random_globs_match_what_bash_gives_with_each_folder_standing_for_all_in_it() {
     const PIECES: &str = "* * ** ? a .js .c src lib deep .* .h [a-b] [!a] [[:upper:]] [[:digit:]] {,x} {a,b} \
         {src,lib/vendor} {1..10} {01..03} {a,{b,é}} .{js,ts} \\a .md";

@@ -7,6 +7,7 @@ mod stdio;
 mod streamable_http;
 
 use crate::support::Scratch;
+use crate::support::system::is_alive;
 
 /// A workspace whose tool `ask` calls `server.sh`, as the server `fake`. Its `remote` says what to answer.
 fn with_server(quirks: &str) -> Scratch {
@@ -30,10 +31,6 @@ const ASK: &str =
 #[track_caller]
 fn assert_all_ended(scratch: &Scratch) {
     for pid in scratch.read("pids").lines() {
-        let state = scratch.shell(&format!("cat /proc/{pid}/stat || kill -0 {pid}"));
-        assert!(
-            state.code != Some(0) || state.stdout.contains(") Z "),
-            "{pid} is still running"
-        );
+        assert!(!is_alive(pid.parse().unwrap()), "{pid} is still running");
     }
 }

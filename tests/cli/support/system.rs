@@ -11,7 +11,8 @@ use super::{Output, Scratch, binary, wait_for};
 
 const NOBODY: u32 = 65534;
 
-/// `R`, `S`, `T` and so on, where there is a /proc.
+/// `R`, `S`, `T` and so on.
+#[cfg(target_os = "linux")]
 pub fn state_of(pid: i32) -> Option<char> {
     std::fs::read_to_string(format!("/proc/{pid}/stat"))
         .ok()?
@@ -19,6 +20,12 @@ pub fn state_of(pid: i32) -> Option<char> {
         .1
         .chars()
         .next()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn state_of(pid: i32) -> Option<char> {
+    let ps = Output::of(Command::new("/bin/ps").args(["-o", "stat=", "-p", &pid.to_string()]));
+    ps.stdout.trim().chars().next()
 }
 
 pub fn is_alive(pid: i32) -> bool {

@@ -72,7 +72,7 @@ fn a_workflow_is_replayed_without_its_secret_until_its_calls_change() {
         .run(&["test", "record", "flow"])
         .fails(2, "exists already");
     scratch
-        .shell("sed -i 's/{{ steps.slow }}/other/' tools.d/flow.yaml")
+        .shell("sed -i.old 's/{{ steps.slow }}/other/' tools.d/flow.yaml")
         .success();
     shows(
         scratch.run(&["test"]).exits(1),
@@ -83,7 +83,7 @@ fn a_workflow_is_replayed_without_its_secret_until_its_calls_change() {
         .success()
         .stderr_has("does not pass");
     scratch
-        .shell("sed -i '/^finally/d' tools.d/flow.yaml")
+        .shell("sed -i.old '/^finally/d' tools.d/flow.yaml")
         .success();
     shows(
         scratch.run(&["test"]).exits(1),
@@ -122,7 +122,7 @@ fn an_agent_is_replayed_without_its_model_and_shows_how_the_prompt_differs() {
     assert_eq!(model.requests().len(), 3);
 
     scratch
-        .shell("rm -r .tools tools.yaml; sed -i 's/No flattery/Much flattery/' tools.d/process-day.yaml")
+        .shell("rm -r .tools tools.yaml; sed -i.old 's/No flattery/Much flattery/' tools.d/process-day.yaml")
         .success();
     shows(
         scratch.run(&["test"]).exits(1),
@@ -134,7 +134,7 @@ fn an_agent_is_replayed_without_its_model_and_shows_how_the_prompt_differs() {
     );
     scratch
         .shell(
-            "sed -i '/^can_call/s/ read-recent-cards,//; /^  read-recent-cards: /d' tools.d/process-day.yaml",
+            "sed -i.old '/^can_call/s/ read-recent-cards,//; /^  read-recent-cards: /d' tools.d/process-day.yaml",
         )
         .success();
     shows(

@@ -276,7 +276,7 @@ fn a_signal_ends_a_wait_for_the_write_lock() {
     let graph = scratch.database("graph.db");
     graph.execute_batch("BEGIN IMMEDIATE").unwrap();
     // A process that ignored TERM would wait a minute for the lock, and then fail with 1.
-    let output = scratch.shell("timeout --preserve-status 1 tools run hold");
+    let output = scratch.shell("tools run hold & sleep 1; kill $!; wait $!");
     assert!(matches!(output.code, Some(130 | 143)), "{output:#?}");
     drop(graph);
     assert_eq!((scratch.runs().len(), scratch.exists("log")), (1, false));

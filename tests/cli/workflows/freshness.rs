@@ -137,6 +137,8 @@ fn the_reason_names_the_source_or_the_output_that_changed() {
             ("echo 1 > site/index.html~", "`site/index.html~` was added"),
             ("chmod +x site/index.html", "`site/index.html` changed"),
             ("mkdir site/empty", "`site/empty/` was added"),
+            // macOS refuses a name that is not UTF-8.
+            #[cfg(target_os = "linux")]
             ("touch site/$'\\xfc'", r"`site/\xfc` was added"),
             ("rm a.js", "`a.js` was removed"),
             ("touch b.jsx c.jsx", "`b.jsx` and 1 other file changed"),
@@ -197,7 +199,7 @@ fn a_source_that_was_changed_back_during_the_run_makes_the_next_run_happen() {
 #[test]
 fn a_file_that_is_both_source_and_output_counts_once_a_run_leaves_its_content() {
     let scratch = workspace(
-        "sources: ['*.txt']\ngenerates: ['*.txt']\nscript: sed -i s/a/A/ *.txt; sh hold work",
+        "sources: ['*.txt']\ngenerates: ['*.txt']\nscript: sed -i.old s/a/A/ *.txt; sh hold work",
     );
     scratch.write("one.txt", "a");
     let running = scratch.start(&["run", "main"]);
@@ -278,7 +280,7 @@ fn a_tool_runs_when_a_dependency_made_something_else_however_long_ago() {
         "deps: [libs]\nsources: [main.c]\ngenerates: [app]\nscript: cat main.c lib.o > app",
     );
     scratch
-        .tool("libs", "deps: [lib, install, tested]\nscript: date +%N")
+        .tool("libs", "deps: [lib, install, tested]\nscript: echo $$")
         .tool(
             "lib",
             "sources: [lib.c]\ngenerates: [lib.o]\nscript: head -1 lib.c > lib.o",

@@ -97,6 +97,7 @@ fn a_script_file_that_it_starts_is_a_source() {
         "command: [bash, -o, pipefail, bin/make.sh]",
         "command: [sh, -ec, 'true && bin/make.sh']",
         "cwd: bin\nscript: ./make.sh",
+        #[cfg(target_os = "linux")]
         "script: cd bin && A=1 timeout 5 ./make.sh > /dev/null",
         "script: if true; then . \"$TOOLS_WORKSPACE_DIR/bin/make.sh\"; fi",
         "env: {PATH: 'bin:{{ env.PATH }}'}\nscript: make.sh",
@@ -105,7 +106,9 @@ fn a_script_file_that_it_starts_is_a_source() {
         "steps: [other]",
         "script: echo a | xargs -n 1 bin/make.sh",
         "command: [find, hold, -exec, bin/make.sh, '{}', ';']",
+        #[cfg(target_os = "linux")]
         "script: flock -w 5 log bin/make.sh",
+        #[cfg(target_os = "linux")]
         "script: flock log -c 'bin/make.sh now'",
         "script: folder=bin; name=make.sh; $folder/$name",
         "script: ${BUILD:-bin/make.sh}",
@@ -128,7 +131,7 @@ fn a_script_file_that_it_starts_is_a_source() {
 #[test]
 fn a_file_that_it_only_writes_or_builds_is_no_script() {
     let scratch = workspace(
-        "sources: [hold]\nscript: date +%N > out.sh; sh -c true > out.js; cp /bin/true built; ./built",
+        "sources: [hold]\nscript: echo $$ > out.sh; sh -c true > out.js; cp /usr/bin/true built; ./built",
     );
     assert_reasons(&scratch, &[("true", "no earlier success is known")]);
 }

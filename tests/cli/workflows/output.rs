@@ -49,7 +49,7 @@ fn data_for_a_later_step_is_shown_only_in_part_and_a_context_not_at_all() {
         .run(&["run", "main"])
         .success()
         .stderr_has("the rest is not shown");
-    assert!(output.stdout == "99999\n" && output.stderr.len() < 70_000);
+    assert!(output.stdout.trim_start() == "99999\n" && output.stderr.len() < 70_000);
     scratch.tool(
         "main",
         "context: [{id: word, script: echo quiet}]\ncommand: [echo, '{{ context.word }}']",

@@ -75,14 +75,14 @@ fn edit(scratch: &Scratch, choices: &mut Choices, random: &mut Rng) -> String {
     };
     let line = match random.u8(..14) {
         0 | 1 => format!("echo {value} > {source}"),
-        2 => format!("echo {value} > {source}; touch -d 2020-01-01 {source}"),
+        2 => format!("echo {value} > {source}; touch -t 202001010000 {source}"),
         3 => format!("rm -f {source}"),
         4 => format!("touch {source} {output}"),
         5 => format!("echo {value} > {output}"),
         6 => format!(": > {output}"),
         7 => format!("rm -f {output}"),
         8 => format!("echo {value} > tag"),
-        9 => format!("sed -i 's/echo ./echo {value}/' lib.sh; tools run lib"),
+        9 => format!("sed -i.old 's/echo ./echo {value}/' lib.sh; tools run lib"),
         10 => choose(&mut choices.release, "the input"),
         11 => choose(&mut choices.flags, "the environment"),
         12 => choose(&mut choices.var, "a var"),

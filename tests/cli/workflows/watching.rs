@@ -56,7 +56,7 @@ fn it_hears_of_new_folders_replaced_ones_links_and_scripts_and_of_nothing_else()
     let scratch = workspace(
         "sources: ['src/**/*.c', '!src/vendor', later/deep/x]\ngenerates: [src/stamp.c]\ncommand: [sh, build]",
     );
-    scratch.write("build", "date +%N > src/stamp.c");
+    scratch.write("build", "echo $$ > src/stamp.c");
     scratch
         .shell("mkdir -p src/vendor; touch src/a.c far; ln -s ../far src/link.c")
         .success();
@@ -96,7 +96,7 @@ fn an_edit_during_a_run_starts_the_next() {
 fn what_one_step_generates_for_another_starts_no_run() {
     let scratch = workspace("sources: [src]\nsteps: [generate, pack]");
     scratch
-        .tool("generate", "sources: [schema]\ngenerates: [src/gen]\nscript: mkdir -p src/gen; date +%N > src/gen/a")
+        .tool("generate", "sources: [schema]\ngenerates: [src/gen]\nscript: mkdir -p src/gen; echo $$ > src/gen/a")
         .tool("pack", "sources: [src]\nscript: 'true'");
     scratch.write("src/main", "").write("schema", "1");
     let _watching = start_watching(&scratch);
@@ -122,7 +122,10 @@ fn a_save_during_each_of_several_runs_is_not_lost() {
 
 #[test]
 fn a_tool_that_always_writes_among_its_sources_waits_ever_longer_but_not_after_an_edit() {
-    for write in ["echo more >> src/own", "rm -f src/tmp.*; mktemp -p src"] {
+    for write in [
+        "echo more >> src/own",
+        "rm -f src/tmp.*; mktemp src/tmp.XXXXXX",
+    ] {
         let scratch = workspace(&format!("sources: [src]\nscript: {write}"));
         scratch.write("src/in", "").write("src/own", "");
         let _watching = start_watching(&scratch);
