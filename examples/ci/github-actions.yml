@@ -8,7 +8,7 @@ jobs:
   validate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - name: Install tools
         env:
           TOOLS_RELEASE_URL: ${{ vars.TOOLS_RELEASE_URL }}
