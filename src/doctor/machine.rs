@@ -1,4 +1,4 @@
-//! What lies outside the workspace: the kernel's sandbox, the model, the zone rules and the scheduler.
+//! Checks what lies outside the workspace: the kernel's sandbox, the model, the zone rules and the scheduler.
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpStream};
@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{Notes, listed};
 use crate::domain::{Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
+use crate::http_client;
 use crate::llm::{self, Client, Model};
 use crate::process::{self, Launch, Stdin, Terminal};
 use crate::sandbox::{self, Grant, Plan, Support};
@@ -20,9 +21,9 @@ pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Stri
         .filter(|tool| tool.trust_level == TrustLevel::Sandboxed)
         .collect();
     let names: Vec<String> = confined.iter().map(|tool| tool.name.to_string()).collect();
-    confined
-        .iter()
-        .for_each(|tool| write_grants(workspace, tool, notes));
+    for tool in &confined {
+        check_write_grants(workspace, tool, notes);
+    }
     match try_sandbox(workspace) {
         Ok(support) => {
             if !support.stops_signals && !names.is_empty() {
@@ -66,19 +67,19 @@ fn try_sandbox(workspace: &Workspace) -> Result<Support> {
         sandbox: Some(&plan),
         tag: RunId::generate(),
     };
-    let ended = process::command(&launch)?
-        .status()
-        .map_err(|cause| cause.to_string());
-    match ended.and_then(|status| status.success().then_some(()).ok_or(status.to_string())) {
-        Ok(()) => sandbox::support(),
-        Err(why) => Err(
-            Error::failed(format!("a program could not start in the sandbox: {why}"))
-                .hint("in a container, allow the landlock, seccomp and close_range system calls"),
-        ),
-    }
+    let why = match process::command(&launch)?.status() {
+        Ok(status) if status.success() => return sandbox::support(),
+        Ok(status) => status.to_string(),
+        Err(cause) => cause.to_string(),
+    };
+    Err(
+        Error::failed(format!("a program could not start in the sandbox: {why}"))
+            .hint("in a container, allow the landlock, seccomp and close_range system calls"),
+    )
 }
 
-fn write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
+/// Checks that each path in the tool's `sandbox.write` exists and does not cover the definitions.
+fn check_write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
     let definitions: Vec<_> = Kind::ALL
         .iter()
         .map(|kind| kind.folder())
@@ -109,7 +110,7 @@ fn write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
     }
 }
 
-/// Sends nothing to the model.
+/// Checks that each model in use has its key and, if it is local, a server. No message is sent to a model.
 pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {
     if workspace.settings.model.is_none() {
         return Ok(
@@ -128,10 +129,13 @@ pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result
             Err(error) => notes.fail(error.within(&tool.name)),
         }
     }
+
     for model in models {
-        let usable = check_local_server(&model)
-            .and_then(|()| Client::new(model, |name| workspace.variable(name)));
-        usable.err().into_iter().for_each(|error| notes.fail(error));
+        if let Err(error) = check_local_server(&model) {
+            notes.fail(error);
+        } else if let Err(error) = Client::new(model, |name| workspace.variable(name)) {
+            notes.fail(error);
+        }
     }
     Ok(format!(
         "{default} at {}; `tools model test` sends it a message",
@@ -139,24 +143,16 @@ pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result
     ))
 }
 
-/// Only on this machine: a remote one may be reachable only through a proxy.
+/// Tries to connect to a model on this machine. A remote one is not tried, as it may be reachable only through a
+/// proxy.
 fn check_local_server(model: &Model) -> Result<()> {
-    let host = model.base_url.host_str().unwrap_or_default();
-    let is_local = host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    if !http_client::is_loopback(&model.base_url) {
+        return Ok(());
+    }
+    let addresses = model.base_url.socket_addrs(|| None).unwrap_or_default();
     let answers =
         |address: &SocketAddr| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok();
-    if !is_local
-        || model
-            .base_url
-            .socket_addrs(|| None)
-            .unwrap_or_default()
-            .iter()
-            .any(answers)
-    {
+    if addresses.iter().any(answers) {
         return Ok(());
     }
     Err(Error::failed(format!(
@@ -173,7 +169,7 @@ pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
     let of_triggers = triggers.iter().filter_map(|entry| entry.definition.zone());
     let zones: BTreeMap<_, _> = of_triggers
         .chain([session.workspace.zone])
-        .map(|it| (it.name(), it))
+        .map(|zone| (zone.name(), zone))
         .collect();
     for zone in zones
         .into_values()
@@ -188,12 +184,11 @@ pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
 }
 
 pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
-    let triggers = session
+    let schedules = session
         .store
         .triggers()?
-        .into_iter()
-        .map(|entry| entry.definition);
-    let schedules = triggers
+        .iter()
+        .map(|entry| &entry.definition)
         .filter(|trigger| trigger.enabled && trigger.timing().is_some())
         .count();
     if schedules == 0 {
@@ -206,27 +201,28 @@ pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
             format!("put it in {DOTENV_FILE}, and name it in the tool's `secrets`"),
         );
     }
-    let last = heartbeat::last(&session.workspace);
-    if let Some(beat) = last.filter(|_| heartbeat::are_ticks_arriving(&session.workspace)) {
+
+    if let Some(beat) = heartbeat::last(&session.workspace)
+        && heartbeat::are_ticks_arriving(&session.workspace)
+    {
         return Ok(format!("ticking, through `tools {}`", beat.source));
     }
-    let installed = crontab::status(&session.workspace)
-        .ok()
-        .filter(|status| status.installed);
-    let advice = installed.and_then(|status| status.advice());
+
+    let advice = match crontab::status(&session.workspace) {
+        Ok(status) if status.installed => status.advice(),
+        _ => None,
+    };
     let fix = advice.unwrap_or_else(|| "use `tools cron install` or `tools daemon`".into());
-    let since = heartbeat::last_seen(&session.workspace).map(|beat| {
-        format!(
-            " since {}",
-            beat.at
-                .with_timezone(&session.workspace.zone)
-                .format("%F %R")
-        )
-    });
+    let since = match heartbeat::last_seen(&session.workspace) {
+        Some(beat) => {
+            let local_time = beat.at.with_timezone(&session.workspace.zone);
+            format!(" since {}", local_time.format("%F %R"))
+        }
+        None => String::new(),
+    };
     notes.warn(
         format!(
-            "no scheduler has ticked{}, so {} will not fire",
-            since.unwrap_or_default(),
+            "no scheduler has ticked{since}, so {} will not fire",
             count(schedules, "schedule")
         ),
         fix,

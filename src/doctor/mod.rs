@@ -33,7 +33,7 @@ pub struct Finding {
     pub fix: Option<String>,
 }
 
-/// What one check found.
+/// The warnings and errors that one check has found.
 #[derive(Default)]
 struct Notes(Vec<(Level, Error)>);
 
@@ -48,7 +48,7 @@ impl Notes {
     }
 }
 
-/// Every check, each with at least one finding. A broken part does not keep the others from being looked at.
+/// Runs every check, and gives at least one finding for each. A check that fails does not stop the others.
 pub fn examine(root: PathBuf, surroundings: &Surroundings) -> Result<Vec<Finding>> {
     let mut findings = check("definitions", |notes| {
         definitions(&root, surroundings, notes)
@@ -65,16 +65,17 @@ pub fn examine(root: PathBuf, surroundings: &Surroundings) -> Result<Vec<Finding
         }
         Err(error) => return Err(error),
     };
-    // Built from the files alone, so that it is there even when the stored graph is damaged.
+    // This graph is built from the files alone, so the checks work even when the stored graph is damaged.
     let session = Session::in_memory(workspace)?;
     session.sync()?;
     let workspace = &session.workspace;
-    let tools = session
+    let tools: Vec<Tool> = session
         .store
         .tools()?
         .into_iter()
-        .map(|entry| entry.definition);
-    let tools: Vec<Tool> = tools.filter(|tool| tool.enabled).collect();
+        .map(|entry| entry.definition)
+        .filter(|tool| tool.enabled)
+        .collect();
 
     findings.extend(check("databases", |notes| {
         state::databases(workspace, notes)
@@ -102,10 +103,10 @@ pub fn examine(root: PathBuf, surroundings: &Surroundings) -> Result<Vec<Finding
     Ok(findings)
 }
 
-/// `look` gives what to say when it has noted nothing.
-fn check(topic: &'static str, look: impl FnOnce(&mut Notes) -> Result<String>) -> Vec<Finding> {
+/// Runs one check. `inspect` returns the message to show if it has noted no problem.
+fn check(topic: &'static str, inspect: impl FnOnce(&mut Notes) -> Result<String>) -> Vec<Finding> {
     let mut notes = Notes::default();
-    match look(&mut notes) {
+    match inspect(&mut notes) {
         Ok(message) if notes.0.is_empty() => {
             return vec![Finding {
                 check: topic,
@@ -157,7 +158,7 @@ fn definitions(
     ))
 }
 
-/// `a`, `a and b`, or `a and 4 others`.
+/// Lists names in brief: `a`, `a and b`, or `a and 4 others`.
 fn listed(names: &[String]) -> String {
     match names {
         [first, _, _, ..] => format!("{first} and {} others", names.len() - 1),

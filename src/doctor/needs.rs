@@ -1,4 +1,4 @@
-//! The programs, settings and secrets that the enabled tools and the MCP servers need.
+//! Checks the programs, settings and secrets that the enabled tools and the MCP servers need.
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
@@ -13,42 +13,38 @@ use crate::{limits, process, remote};
 /// Each thing needed, with the names of those that need it.
 type Needs = BTreeMap<String, Vec<String>>;
 
-fn gather(pairs: impl Iterator<Item = (String, String)>) -> Needs {
-    let mut needs = Needs::new();
-    for (thing, user) in pairs {
-        let users = needs.entry(thing).or_default();
-        if users.last() != Some(&user) {
-            users.push(user);
-        }
+/// Notes that `user` needs `thing`, unless that was the last thing noted of it.
+fn add_need(needs: &mut Needs, thing: String, user: String) {
+    let users = needs.entry(thing).or_default();
+    if users.last() != Some(&user) {
+        users.push(user);
     }
-    needs
 }
 
 pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
-    let of_tools = tools.iter().flat_map(|tool| {
-        tool.requires
-            .iter()
-            .cloned()
-            .chain(own_program(tool))
-            .chain(clients(workspace, tool))
-            .map(|program| (program, tool.name.to_string()))
-    });
-    let servers = workspace.settings.mcp_servers.iter();
-    let of_servers = servers.filter_map(|(name, server)| {
-        let program = server.command.first().filter(|item| item.is_plain())?;
-        Some((
-            program.source().to_owned(),
-            format!("the MCP server {name}"),
-        ))
-    });
-    let needs = gather(of_tools.chain(of_servers));
+    let mut needs = Needs::new();
+    for tool in tools {
+        let mut programs = tool.requires.clone();
+        programs.extend(own_program(tool));
+        programs.extend(remote_clients(workspace, tool));
+        for program in programs {
+            add_need(&mut needs, program, tool.name.to_string());
+        }
+    }
+    for (name, server) in &workspace.settings.mcp_servers {
+        if let Some(program) = server.command.first()
+            && program.is_plain()
+        {
+            let user = format!("the MCP server {name}");
+            add_need(&mut needs, program.source().to_owned(), user);
+        }
+    }
     for (program, users) in &needs {
-        let (place, fix) = match program.contains('/') {
-            true => (
-                workspace.root.join(program).display().to_string(),
-                "create it, and make it executable",
-            ),
-            false => (program.clone(), "install it, or add its folder to PATH"),
+        let (place, fix) = if program.contains('/') {
+            let path = workspace.root.join(program).display().to_string();
+            (path, "create it, and make it executable")
+        } else {
+            (program.clone(), "install it, or add its folder to PATH")
         };
         if !workspace.has_program(&place) {
             notes.fail(
@@ -63,13 +59,11 @@ pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Str
     format!("{} found", count(needs.len(), "program"))
 }
 
-/// The programs through which its commands reach their `runs_on`.
-fn clients(workspace: &Workspace, tool: &Tool) -> Vec<String> {
-    let sites = tool
-        .commands()
+/// The programs, such as ssh, through which the tool's commands reach their `runs_on`.
+fn remote_clients(workspace: &Workspace, tool: &Tool) -> Vec<String> {
+    tool.commands()
         .into_iter()
-        .filter_map(CommandAction::elsewhere);
-    sites
+        .filter_map(CommandAction::elsewhere)
         .filter_map(|runs_on| remote::client_of(runs_on, workspace))
         .collect()
 }
@@ -95,13 +89,13 @@ fn own_program(tool: &Tool) -> Option<String> {
 
 pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
     let mut errors = BTreeMap::new();
-    let unset = tools
-        .iter()
-        .flat_map(|tool| workspace.unset_vars(tool).map(move |need| (need, tool)));
-    let needs = gather(unset.map(|(need, tool)| {
-        errors.insert(need.name.clone(), need.error);
-        (need.name, tool.name.to_string())
-    }));
+    let mut needs = Needs::new();
+    for tool in tools {
+        for need in workspace.unset_vars(tool) {
+            errors.insert(need.name.clone(), need.error);
+            add_need(&mut needs, need.name, tool.name.to_string());
+        }
+    }
     for ((name, users), error) in needs.iter().zip(errors.into_values()) {
         notes.fail(Error {
             message: format!("{name} is not set; it is needed by {}", listed(users)),
@@ -118,22 +112,25 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
         );
         notes.warn(format!("git does not ignore {DOTENV_FILE}"), fix);
     }
-    let of_tools = tools
-        .iter()
-        .map(|tool| (&tool.secrets, tool.name.to_string()));
-    let servers = workspace.settings.mcp_servers.iter();
-    let users = of_tools
-        .chain(servers.map(|(name, server)| (&server.secrets, format!("the MCP server {name}"))));
-    let needs = gather(
-        users.flat_map(|(names, user)| names.iter().map(move |name| (name.clone(), user.clone()))),
-    );
+
+    let mut needs = Needs::new();
+    for tool in tools {
+        for secret in &tool.secrets {
+            add_need(&mut needs, secret.clone(), tool.name.to_string());
+        }
+    }
+    for (name, server) in &workspace.settings.mcp_servers {
+        for secret in &server.secrets {
+            add_need(&mut needs, secret.clone(), format!("the MCP server {name}"));
+        }
+    }
     for (name, users) in &needs {
         if workspace.is_fetched(name) {
             check_source(workspace, name, notes);
             continue;
         }
         let user = tools.iter().find(|tool| tool.secrets.contains(name));
-        // One that is made of a fetched secret has a value only in a run.
+        // A secret that is built from a fetched one has a value only during a run.
         if workspace.needs_fetching(user, name) {
             continue;
         }
@@ -161,7 +158,7 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
     Ok(format!("{} set", count(needs.len(), "secret")))
 }
 
-/// It runs no command, which could ask for a passphrase.
+/// Checks where a fetched secret comes from. Its command is not run, because that could ask for a passphrase.
 fn check_source(workspace: &Workspace, name: &str, notes: &mut Notes) {
     match workspace.settings.secrets.get(name) {
         Some(SecretSource::Command(argv)) if !workspace.has_program(&argv[0]) => {
@@ -185,6 +182,6 @@ fn git_would_commit_dotenv(workspace: &Workspace) -> bool {
     git.args(["check-ignore", "--quiet", DOTENV_FILE])
         .current_dir(&workspace.root)
         .stderr(Stdio::null());
-    // Outside a repository the code is 128.
+    // Code 1 means "not ignored". Outside a repository, git exits with 128.
     git.status().is_ok_and(|status| status.code() == Some(1))
 }

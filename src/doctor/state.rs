@@ -1,4 +1,4 @@
-//! The databases, and who may read or change the workspace's files.
+//! Checks the databases, and who may read or change the workspace's files.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -17,10 +17,14 @@ use crate::{limits, sql};
 const LOW_SPACE_BYTES: usize = 32 << 20;
 
 pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
-    let folder = &workspace.state_dir;
-    if let Some(notes_dir) = workspace
-        .notes_dir()
-        .filter(|notes_dir| notes_dir.read_dir().is_err())
+    check_notes_dir(workspace, notes);
+    check_state_is_writable(workspace, notes)?;
+    check_integrity(workspace, notes)
+}
+
+fn check_notes_dir(workspace: &Workspace, notes: &mut Notes) {
+    if let Some(notes_dir) = workspace.notes_dir()
+        && notes_dir.read_dir().is_err()
     {
         let error = Error::failed(format!(
             "notes_dir, {}, cannot be read",
@@ -30,6 +34,10 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
             "mount it, or correct `notes_dir` in {SETTINGS_FILE}"
         )));
     }
+}
+
+fn check_state_is_writable(workspace: &Workspace, notes: &mut Notes) -> Result<()> {
+    let folder = &workspace.state_dir;
     let nearest = folder
         .ancestors()
         .find(|path| path.exists())
@@ -51,6 +59,7 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
         );
         return Err(Error::storage(format!("{} is not writable", locked.display())).hint(fix));
     }
+
     let free = statvfs(nearest)
         .map(|disk| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()));
     if free.is_ok_and(|free| free < LOW_SPACE_BYTES as u128) {
@@ -60,6 +69,11 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
         );
         notes.warn(message, "free some space; `tools prune` removes old runs");
     }
+    Ok(())
+}
+
+fn check_integrity(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
+    let folder = &workspace.state_dir;
     let clock = workspace.surroundings.clock;
     let graph = Store::exists(folder).then(|| Store::open(folder, clock)?.check_integrity());
     let journal = Journal::exists(folder)
@@ -69,33 +83,36 @@ pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     {
         notes.warn(faults, "`tools note left-out` lists them");
     }
+
     let verdicts: Vec<_> = graph.into_iter().chain(journal).collect();
     let summary = if verdicts.is_empty() {
         "none yet; they will be made in"
     } else {
         "sound, in"
     };
-    verdicts
-        .into_iter()
-        .filter_map(Result::err)
-        .for_each(|error| notes.fail(error));
+    for error in verdicts.into_iter().filter_map(Result::err) {
+        notes.fail(error);
+    }
     Ok(format!("{summary} {}", folder.display()))
 }
 
 pub fn modes(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     let allows = |path: &Path, bits: u32| path.metadata().is_ok_and(|file| file.mode() & bits != 0);
-    let dotenv = Some(workspace.root.join(DOTENV_FILE)).filter(|path| path.is_file());
-    for private in dotenv
-        .iter()
-        .chain([&workspace.state_dir])
-        .filter(|path| allows(path, 0o077))
-    {
+    let dotenv = workspace.root.join(DOTENV_FILE);
+    let mut private_paths = Vec::new();
+    if dotenv.is_file() {
+        private_paths.push(&dotenv);
+    }
+    private_paths.push(&workspace.state_dir);
+    for private in private_paths.into_iter().filter(|path| allows(path, 0o077)) {
         notes.warn(
             format!("other users have access to {}", private.display()),
             format!("chmod go-rwx {}", quoted(private)),
         );
     }
-    // Whoever can change a definition can run anything as this user. A group of one's own is usual, so it is let be.
+
+    // Whoever can change a definition can run anything as this user. Write access for the group is not reported,
+    // because many systems give each user a group of their own.
     let folders = Kind::ALL
         .iter()
         .map(|kind| workspace.root.join(kind.folder()));

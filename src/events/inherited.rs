@@ -7,7 +7,7 @@ use crate::surroundings::Surroundings;
 const DEPTH_VARIABLE: &str = "TOOLS_EVENT_DEPTH";
 const LINKS_VARIABLE: &str = "TOOLS_EVENT_LINKS";
 
-/// Those of the run whose command started this process, if one did.
+/// The causes of the run whose command started this process, if one did.
 pub fn inherited_causes(surroundings: &Surroundings) -> Causes {
     let depth = surroundings.variable(DEPTH_VARIABLE);
     let Some(depth) = depth.and_then(|depth| depth.parse().ok()) else {
@@ -22,12 +22,15 @@ pub fn inherited_causes(surroundings: &Surroundings) -> Causes {
     }
 }
 
+/// The variables from which `inherited_causes` reads `causes` back. Links that are too long for a variable are left
+/// out.
 pub fn variables_for_causes(causes: &Causes) -> Vec<(String, Option<String>)> {
     if causes.depth == 0 {
         return Vec::new();
     }
-    let links = serde_json::to_string(&causes.links).ok();
-    let links = links.filter(|links| links.len() <= limits::ENVIRONMENT_VALUE_BYTES);
+    let links = serde_json::to_string(&causes.links)
+        .ok()
+        .filter(|links| links.len() <= limits::ENVIRONMENT_VALUE_BYTES);
     vec![
         (DEPTH_VARIABLE.into(), Some(causes.depth.to_string())),
         (LINKS_VARIABLE.into(), links),

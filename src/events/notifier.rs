@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::bell::Bell;
 use crate::error::{Context, Error, Result};
 
-/// More paths than this are not kept, as a look at everything is then as quick.
+/// More paths than this are not kept, as scanning everything again is then as quick.
 const MOST_PATHS: usize = 1000;
 
 pub struct Notifier {
@@ -18,6 +18,7 @@ pub struct Notifier {
     news: Arc<Mutex<News>>,
 }
 
+/// The changes since they were last taken.
 #[derive(Default)]
 pub struct News {
     pub paths: BTreeSet<PathBuf>,
@@ -26,7 +27,7 @@ pub struct News {
 }
 
 impl Notifier {
-    /// `bell` rings when there is news.
+    /// `bell` rings at each change.
     pub fn new(bell: Bell) -> Result<Self> {
         let news = Arc::new(Mutex::new(News::default()));
         let shared = Arc::clone(&news);
@@ -40,19 +41,25 @@ impl Notifier {
             }
             bell.ring();
         };
-        // Reading a file is no news.
+        // `CORE` leaves out the events for merely reading a file.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         let watcher = RecommendedWatcher::new(hear, config)
             .context(|| "the system gives no notifications".into())?;
         Ok(Self { watcher, news })
     }
 
-    /// Watches these folders alone, without those in them. Says whether any is new, and so may have changed unheard.
+    /// Watches exactly these folders, without their subfolders. Says whether any is newly watched, and so may have
+    /// changed unnoticed.
     pub fn watch(&mut self, folders: &BTreeSet<PathBuf>) -> Result<bool> {
-        let watched = self.watcher.watched_paths().unwrap_or_default();
-        let watched: BTreeSet<PathBuf> = watched.into_iter().map(|it| it.path).collect();
+        let watched: BTreeSet<PathBuf> = self
+            .watcher
+            .watched_paths()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|watch| watch.path)
+            .collect();
         for unwanted in watched.difference(folders) {
-            // One that has been removed is no longer watched anyway.
+            // This fails for a folder that has been removed, which is no longer watched anyway.
             let _ = self.watcher.unwatch(unwanted);
         }
         let mut has_new = false;
@@ -62,7 +69,7 @@ impl Notifier {
                 Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => {
                     return Err(Error::failed("the system watches no more folders"));
                 }
-                // The folder above tells when one that has gone or is closed can be read again.
+                // The folder has gone or cannot be read. The watch on its parent will report when that changes.
                 Err(_) => {}
             }
         }

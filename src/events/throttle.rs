@@ -3,13 +3,13 @@
 use chrono::SubsecRound;
 
 use super::builtin::{RUN_FAILED, RUN_RECOVERED};
-use super::route::{self, Occasion};
+use super::handler::{self, Occasion};
 use crate::domain::{Event, Name, RunId, Span, plain_text};
 use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{JobKind, Store, Throttle, Transaction};
 
-/// The job or the file that a built-in event is about. All events from outside are about one thing.
+/// The job or the file that a built-in event is about. All events from outside share the empty subject.
 fn subject_of(event: &Event) -> String {
     let keys: &[&str] = match event.name.split('.').next() {
         Some("run" | "trigger") => &["trigger_name", "tool_name"],
@@ -23,7 +23,8 @@ fn subject_of(event: &Event) -> String {
         .join(" ")
 }
 
-/// Gives the occasion back if it may run now.
+/// Gives `occasion` back if its handler may run now, and starts a quiet period. Otherwise stores it as the latest
+/// event held back.
 pub(super) fn admit(
     tx: &Transaction,
     trigger: &Name,
@@ -31,36 +32,36 @@ pub(super) fn admit(
     event: &Event,
     occasion: Occasion,
 ) -> Result<Option<Occasion>> {
-    let (now, subject) = (tx.now().trunc_subsecs(0), subject_of(event));
+    let now = tx.now().trunc_subsecs(0);
+    let subject = subject_of(event);
     match tx.throttle::<Occasion>(trigger, &subject)? {
-        // It ends later than it could if the clock has gone back, or `throttle` was shortened.
-        Some(going) if now < going.until && going.until <= now + quiet.delta() => tx
-            .put_throttle(&Throttle {
-                held: going.held + 1,
-                latest: Some(occasion),
-                ..going
-            })
-            .map(|()| None),
-        over => {
-            let (trigger, event, until) =
-                (trigger.clone(), event.name.clone(), now + quiet.delta());
+        // A period that ends further ahead than `quiet` is void: the clock went back, or `throttle` was shortened.
+        Some(current) if now < current.until && current.until <= now + quiet.delta() => {
             tx.put_throttle(&Throttle {
-                trigger,
+                held: current.held + 1,
+                latest: Some(occasion),
+                ..current
+            })?;
+            Ok(None)
+        }
+        ended => {
+            tx.put_throttle(&Throttle {
+                trigger: trigger.clone(),
                 subject,
-                event,
-                until,
+                event: event.name.clone(),
+                until: now + quiet.delta(),
                 held: 0,
                 latest: None::<()>,
             })?;
             Ok(Some(Occasion {
-                held_back: Some(over.map_or(0, |over| over.held)),
+                held_back: Some(ended.map_or(0, |ended| ended.held)),
                 ..occasion
             }))
         }
     }
 }
 
-/// A failure that is held back must not arrive after the recovery, nor the reverse.
+/// Drops the held events that `event` contradicts: a failure must not arrive after the recovery, nor the reverse.
 pub(super) fn drop_outdated(tx: &Transaction, event: &Event) -> Result<()> {
     match event.name.as_str() {
         RUN_FAILED => tx.drop_held(RUN_RECOVERED, &subject_of(event)),
@@ -69,7 +70,7 @@ pub(super) fn drop_outdated(tx: &Transaction, event: &Event) -> Result<()> {
     }
 }
 
-/// Queues the last event that each throttle held back, once its time is over. That starts the time again.
+/// Queues the last event that each throttle held back, once its quiet period is over. That starts another period.
 pub fn release_held(store: &Store) -> Result<()> {
     let now = store.now().trunc_subsecs(0);
     if store
@@ -87,14 +88,12 @@ pub fn release_held(store: &Store) -> Result<()> {
                 tx.remove_throttle(&over.trigger, &over.subject)?;
                 continue;
             };
-            let (work, key) = (
-                Occasion {
-                    held_back: Some(over.held),
-                    ..latest
-                },
-                RunId::generate().to_string(),
-            );
-            route::add_job(tx, JobKind::Event, &over.trigger, &key, work)?;
+            let work = Occasion {
+                held_back: Some(over.held),
+                ..latest
+            };
+            let key = RunId::generate().to_string();
+            handler::add_job(tx, JobKind::Event, &over.trigger, &key, work)?;
             tx.put_throttle(&Throttle {
                 until: now + quiet.map(Span::delta).unwrap_or_default(),
                 held: 0,

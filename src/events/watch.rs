@@ -25,19 +25,21 @@ pub struct Scan {
     pub has_unsettled: bool,
     /// Watches that could not be looked at.
     pub faults: Vec<Error>,
-    /// Files that fire nothing, though someone may expect them to. Each is in one scan only.
+    /// Files that fire nothing, though someone may expect them to. Only the first scan that sees one reports it.
     pub passed_over: Vec<Error>,
 }
 
+/// The versions that the graph last saw, by absolute path.
 type Known = HashMap<String, FileVersion>;
 
-/// By absolute path.
+/// What a watch's pattern matches now, by absolute path.
 #[derive(Default)]
 struct Found {
     files: BTreeMap<String, FileState>,
     /// Files that no tool could be given, and folders that cannot be looked into.
     unusable: BTreeMap<String, Error>,
-    /// An unmounted folder is not an empty one: its files are not new when it comes back.
+    /// The base folders that do not exist. One may only be unmounted, and its files must not be new when it comes
+    /// back.
     absent: Vec<PathBuf>,
     is_all_absent: bool,
 }
@@ -71,21 +73,22 @@ impl Found {
 }
 
 pub fn scan(session: &Session) -> Result<Scan> {
-    let (store, workspace, mut scan) = (&session.store, &session.workspace, Scan::default());
+    let store = &session.store;
+    let mut scan = Scan::default();
     for watch in store.watches()? {
-        let (name, pattern) = (
-            &watch.trigger.name,
-            watch.trigger.watch().unwrap_or_default(),
-        );
-        // Read before the files are: one that is written during a long scan must not look settled.
+        let name = &watch.trigger.name;
+        let pattern = watch.trigger.watch().unwrap_or_default();
+        // The time is read before the files, so that a file which is written during a long scan does not look
+        // settled.
         let now = Clock::SYSTEM.now();
-        let found = match Found::of(workspace, pattern) {
+        let found = match Found::of(&session.workspace, pattern) {
             Ok(found) => found,
             Err(error) => {
                 scan.faults.push(error.within(name));
                 continue;
             }
         };
+
         let known = store.watched_files(name)?;
         let (settled, unsettled): (Vec<_>, Vec<_>) =
             differing(&found, &known).partition(|(_, file)| is_settled(file, now));
@@ -105,8 +108,8 @@ pub fn scan(session: &Session) -> Result<Scan> {
     Ok(scan)
 }
 
-/// Once a file's handler has run. If it took the file away, the next of that name is a new one, however soon
-/// it comes. If it put another in its place, that is its own rewriting.
+/// Updates what is known of a file once its handler has run. If the handler took the file away, the next of that name
+/// is a new one, however soon it comes. If the handler replaced it, that is not reported as a replacement.
 pub fn look_again(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
     match identity_of(path) {
         Some(identity) => tx.set_identity_of_watched_file(trigger, path, identity),
@@ -117,8 +120,9 @@ pub fn look_again(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
     }
 }
 
-/// Compares again under the write lock, so that of two schedulers only one announces a file. What the scan
-/// saw may be old by now, so each difference is checked.
+/// Stores the differences, queues their events, and returns why any file was passed over. It compares again under the
+/// write lock, so that of two schedulers only one announces a file. The scan may be old by now, so each difference is
+/// checked.
 fn record(
     tx: &Transaction,
     session: &Session,
@@ -131,8 +135,12 @@ fn record(
     if watch.unscanned_since.is_some() && !tx.begin_watch(&trigger.name)? {
         return Ok(passed_over);
     }
-    let (known, mask) = (tx.watched_files(&trigger.name)?, Mask::of(session)?);
-    vanished(found, &known).try_for_each(|path| tx.forget_watched_file(&trigger.name, path))?;
+    let known = tx.watched_files(&trigger.name)?;
+    let mask = Mask::of(session)?;
+
+    for path in vanished(found, &known) {
+        tx.forget_watched_file(&trigger.name, path)?;
+    }
     for (path, why) in found
         .unusable
         .iter()
@@ -141,49 +149,42 @@ fn record(
         tx.put_watched_file(&trigger.name, path, FileVersion::default())?;
         passed_over.push(why.clone().within(format!("{path} is passed over")));
     }
+
     for (path, file) in differing(found, &known) {
         if !is_news(watch, file) {
             tx.put_watched_file(&trigger.name, path, version(path, file))?;
-        } else if is_settled(file, now)
-            && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file)
+            continue;
+        }
+        let is_ready = is_settled(file, now)
+            && FileState::of(Path::new(path)).is_ok_and(|fresh| fresh == *file);
+        if !is_ready {
+            continue;
+        }
+        tx.put_watched_file(&trigger.name, path, version(path, file))?;
+
+        let before = known.get(path);
+        let name = match before {
+            Some(_) => FILE_CHANGED,
+            None => FILE_CREATED,
+        };
+        let event = file_event(name, path, file, tx.now());
+        if trigger.wants(&event) {
+            let triggers = std::slice::from_ref(trigger);
+            route::enqueue_for(tx, &mask, &event, JobKind::File, triggers)?;
+        } else if let Some(old_identity) = before.and_then(|before| before.identity)
+            && Some(old_identity) != identity_of(path)
+            && trigger.wants(&file_event(FILE_CREATED, path, file, tx.now()))
         {
-            tx.put_watched_file(&trigger.name, path, version(path, file))?;
-            let before = known.get(path);
-            let event = file_event(
-                if before.is_some() {
-                    FILE_CHANGED
-                } else {
-                    FILE_CREATED
-                },
-                path,
-                file,
-                tx.now(),
-            );
-            if trigger.wants(&event) {
-                route::enqueue_for(
-                    tx,
-                    &mask,
-                    &event,
-                    JobKind::File,
-                    std::slice::from_ref(trigger),
-                )?;
-            } else if before
-                .and_then(|before| before.identity)
-                .is_some_and(|before| Some(before) != identity_of(path))
-                && trigger.wants(&file_event(FILE_CREATED, path, file, tx.now()))
-            {
-                let why = format!(
-                    "{path} was replaced between two looks, which counts as {FILE_CHANGED}"
-                );
-                passed_over.push(
-                    Error::failed(why).hint("leave out the trigger's `event` to hear of both"),
-                );
-            }
+            let why =
+                format!("{path} was replaced between two looks, which counts as {FILE_CHANGED}");
+            let hint = "leave out the trigger's `event` to hear of both";
+            passed_over.push(Error::failed(why).hint(hint));
         }
     }
     Ok(passed_over)
 }
 
+/// The files that are new, or whose size or time differs from the known one.
 fn differing<'a>(
     found: &'a Found,
     known: &Known,
@@ -200,7 +201,7 @@ fn differing<'a>(
         .filter(move |(path, file)| !is_as_known(path, file))
 }
 
-/// A file in a folder that cannot be read just now has not vanished.
+/// The known files that have been removed. One in a folder that cannot be read just now does not count.
 fn vanished<'a>(found: &Found, known: &'a Known) -> impl Iterator<Item = &'a String> {
     let is_found =
         |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
@@ -225,12 +226,17 @@ fn is_gone(path: &str) -> bool {
         .map_or_else(is_absent, |file| !file.is_file())
 }
 
-/// Stands for its inode and time of birth, since the number of a removed inode is soon used again.
+/// A number made of the file's inode and time of birth. The inode alone would not do, as a removed one is soon used
+/// again.
 fn identity_of(path: &str) -> Option<i64> {
     let file = Path::new(path).metadata().ok()?;
-    let born = file.created().ok();
-    let born = born.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let born = born.unwrap_or_default().as_nanos() as u64;
+    let born = match file.created() {
+        Ok(time) => time
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_nanos() as u64,
+        Err(_) => 0,
+    };
     Some((file.ino().rotate_left(32) ^ born).cast_signed())
 }
 
@@ -242,11 +248,13 @@ fn version(path: &str, file: &FileState) -> FileVersion {
     }
 }
 
-/// A time far ahead is another machine's clock, not a write in progress.
+/// Whether the file has been left alone for long enough. A time far ahead comes from another machine's clock, not
+/// from a write in progress.
 fn is_settled(file: &FileState, now: Timestamp) -> bool {
     (now - Timestamp::from_timestamp_nanos(file.touched)).abs() >= limits::FILE_SETTLING.delta()
 }
 
+/// Whether the file is to be announced. A watch's first scan announces only those that are newer than the watch.
 fn is_news(watch: &Watch, file: &FileState) -> bool {
     watch
         .unscanned_since

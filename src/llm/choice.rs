@@ -1,4 +1,4 @@
-//! From what a tool or the settings call a model to where it is served.
+//! Resolves the name that a tool or the settings give a model to the service that serves it.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -38,7 +38,8 @@ impl Model {
             || self.api == Api::Ollama
     }
 
-    /// Ollama passes its cloud models on to its own servers, and a hosted service's name on loopback is a proxy's.
+    /// Whether the model runs on this machine, and so costs nothing. A loopback address does not prove it: Ollama
+    /// passes its cloud models on, and under a hosted service's name it is a proxy.
     fn runs_here(&self) -> bool {
         let id = self.id.to_lowercase();
         let is_cloud = id.ends_with("-cloud") || id.ends_with(":cloud");
@@ -48,7 +49,7 @@ impl Model {
         http_client::is_loopback(&self.base_url) && !is_cloud && !is_hosted
     }
 
-    /// For when there is a budget.
+    /// The error for a model without a price, in a workspace that has a budget.
     pub fn lacks_price(&self) -> Error {
         Error::failed(format!("there is a budget, but the price of {self} is not known")).hint(format!(
             "in tools.yaml, write `prices: {{\"{self}\": {{input: N, output: N}}}}`, each for a million tokens"
@@ -81,7 +82,8 @@ pub fn key_variables(settings: &Settings) -> Vec<String> {
     names.into_iter().map(str::to_owned).collect()
 }
 
-/// The model for a tool that asks for `wanted`. Until the user has chosen a default there is none, whatever it asks.
+/// The model for a tool that asks for `wanted`. It fails until the user has chosen a default, whatever the tool asks
+/// for.
 pub fn choose(settings: &Settings, wanted: Option<&str>) -> Result<Model> {
     let default = settings.model.as_deref().ok_or_else(none_chosen)?;
     resolve(settings, wanted.unwrap_or(default))
@@ -90,25 +92,22 @@ pub fn choose(settings: &Settings, wanted: Option<&str>) -> Result<Model> {
 /// Looks up an alias, `provider/id`, or a known provider's name alone.
 pub fn resolve(settings: &Settings, name: &str) -> Result<Model> {
     let model = locate(settings, name)?;
-    let is_for_it = |name: &str| locate(settings, name).is_ok_and(|priced| priced == model);
     let by_alias = || {
         settings
             .prices
             .iter()
-            .find(|(name, _)| is_for_it(name))
+            .find(|(name, _)| locate(settings, name).is_ok_and(|priced| priced == model))
             .map(|(_, price)| price)
     };
-    let written = settings
-        .prices
-        .get(&model.to_string())
-        .or_else(by_alias)
-        .copied();
-    Ok(Model {
-        price: written.or(model.runs_here().then_some(Price::FREE)),
-        ..model
-    })
+    let price = match settings.prices.get(&model.to_string()).or_else(by_alias) {
+        Some(written) => Some(*written),
+        None if model.runs_here() => Some(Price::FREE),
+        None => None,
+    };
+    Ok(Model { price, ..model })
 }
 
+/// Like `resolve`, but leaves out the price.
 fn locate(settings: &Settings, name: &str) -> Result<Model> {
     let name = follow_aliases(settings, name.trim())?;
     // An id may hold slashes of its own: `openrouter/meta-llama/llama-3.3-70b`.
@@ -128,6 +127,7 @@ fn locate(settings: &Settings, name: &str) -> Result<Model> {
         }
         _ => id,
     };
+
     let Provider {
         api,
         base_url,
@@ -159,7 +159,7 @@ fn locate(settings: &Settings, name: &str) -> Result<Model> {
             .map(str::to_owned),
         key_is_optional: is_elsewhere
             && api_key_env.is_none()
-            && known.is_some_and(|it| it.key_is_optional_elsewhere),
+            && known.is_some_and(|known| known.key_is_optional_elsewhere),
         options: model_options,
         price: None,
     })
@@ -189,7 +189,8 @@ fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str>
     )))
 }
 
-/// `anthropic/sonnet` is what the alias `sonnet` says when that names this provider, else the id built in.
+/// The full id for a family's short one. `anthropic/sonnet` follows the alias `sonnet` if that names this provider,
+/// and is otherwise the built-in id.
 fn family_id<'a>(settings: &'a Settings, known: &Known, family: &str) -> Option<&'a str> {
     let (_, built_in) = known.families.iter().find(|(name, _)| *name == family)?;
     let set = settings
@@ -200,23 +201,24 @@ fn family_id<'a>(settings: &'a Settings, known: &Known, family: &str) -> Option<
 }
 
 fn parse_base_url(provider: &str, text: Option<&str>) -> Result<Url> {
-    let url = text
-        .and_then(|text| Url::parse(text).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| {
-        Error::usage(format!(
-            "the provider `{provider}` needs a `base_url` that starts with http:// or https://"
-        ))
-        .hint("write it like http://127.0.0.1:8080/v1")
-    })
+    if let Some(text) = text
+        && let Ok(url) = Url::parse(text)
+        && matches!(url.scheme(), "http" | "https")
+    {
+        return Ok(url);
+    }
+    Err(Error::usage(format!(
+        "the provider `{provider}` needs a `base_url` that starts with http:// or https://"
+    ))
+    .hint("write it like http://127.0.0.1:8080/v1"))
 }
 
 fn unknown_provider(settings: &Settings, name: &str, provider: &str) -> Error {
-    let providers = KNOWN
+    let providers: BTreeSet<&str> = KNOWN
         .iter()
         .map(|known| known.name)
-        .chain(settings.providers.keys().map(String::as_str));
-    let providers: BTreeSet<&str> = providers.collect();
+        .chain(settings.providers.keys().map(String::as_str))
+        .collect();
     let listed = providers.iter().copied().collect::<Vec<_>>().join(", ");
     if name.contains('/') {
         let add =
@@ -278,7 +280,7 @@ mod tests {
         assert!(
             ["LOCAL_KEY", "OPENAI_API_KEY"]
                 .iter()
-                .all(|key| key_variables(&settings).iter().any(|it| it == key))
+                .all(|key| key_variables(&settings).iter().any(|name| name == key))
         );
     }
 

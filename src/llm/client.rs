@@ -1,4 +1,4 @@
-//! One request to one service, sent again while that may help.
+//! Sends a request to one service, and tries again for as long as that may help.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::concession::Concessions;
-use super::failure::{self, Failure};
+use super::explain::explain;
+use super::failure::Failure;
 use super::protocol::{self, CallIds};
 use super::thoughts::Thoughts;
 use super::transport::{self, Fault};
@@ -45,16 +46,21 @@ impl Client {
     }
 
     fn send(&self, wire: &Wire, body: &Value, caller: &mut Caller) -> Result<Reply, Fault> {
-        let (protocol, mut url) = (protocol::of(wire.api), self.model.base_url.clone());
+        let protocol = protocol::of(wire.api);
+        let mut url = self.model.base_url.clone();
         url.set_path(&protocol.path(self.model.base_url.path().trim_end_matches('/')));
-        let (mut headers, mut thoughts) = (self.headers.clone(), Thoughts::default());
+        let mut headers = self.headers.clone();
         for (name, value) in protocol.headers() {
             headers.insert(*name, HeaderValue::from_static(value));
         }
+
+        let mut thoughts = Thoughts::default();
         let mut show = |piece: &str| (caller.listener)(Progress::Text(&thoughts.leave_out(piece)));
         let answer = transport::post(url, headers, body, protocol, caller.stop, &mut show)?;
-        let reply = protocol.read(&answer, &mut CallIds::taken_in(&wire.messages));
-        let reply = reply.ok_or_else(|| Fault::NotAReply(answer.to_string()))?;
+
+        let Some(reply) = protocol.read(&answer, &mut CallIds::taken_in(&wire.messages)) else {
+            return Err(Fault::NotAReply(answer.to_string()));
+        };
         if protocol.may_have_cut(wire, &answer) {
             return Err(Fault::PromptCut {
                 read: reply.usage.input_tokens,
@@ -67,56 +73,68 @@ impl Client {
 
 impl Respondent for Client {
     fn reply(&self, request: Request, caller: &mut Caller) -> Result<Reply, Failure> {
-        let (mut concessions, mut attempt, mut patience) =
-            (self.concessions.lock(), 1, limits::MODEL_RETRY_WAIT);
+        let mut concessions = self.concessions.lock();
+        let mut attempt = 1;
+        let mut wait_left = limits::MODEL_RETRY_WAIT;
+        let max_attempts = if caller.is_patient {
+            limits::MODEL_ATTEMPTS_UNATTENDED
+        } else {
+            limits::MODEL_ATTEMPTS
+        };
         loop {
             let wire = Wire::new(&self.model, request, &concessions);
-            let body = wire.body();
+            let body = protocol::request_body(&wire);
             let fault = match self.send(&wire, &body, caller) {
                 Ok(reply) => return Ok(reply),
                 Err(fault) => fault,
             };
-            let failure = failure::explain(&self.model, wire.api, &fault);
-            if !failure.is_lasting()
-                && let Some(more) = fault
-                    .complaint()
-                    .and_then(|said| concessions.after(said, &wire, &body))
+            let failure = explain(&self.model, wire.api, &fault);
+            if failure.is_lasting() {
+                return Err(failure);
+            }
+
+            // A refusal that reveals a quirk is no attempt, provided that allowing for the quirk changes the body.
+            let changes_body = |more: &Concessions| {
+                protocol::request_body(&Wire::new(&self.model, request, more)) != body
+            };
+            if let Some(complaint) = fault.complaint()
+                && let Some(more) = concessions
+                    .suggested_by(complaint)
+                    .into_iter()
+                    .find(changes_body)
             {
                 *concessions = more;
                 continue;
             }
-            let backoff = FIRST_DELAY
-                .saturating_mul(1 << (attempt - 1).min(16))
-                .min(LONGEST_DELAY);
-            let delay = fault.delay(attempt, backoff.mul_f64(1.0 - fastrand::f64() / 4.0));
+
             // Waiting into the deadline would hide the service's reason behind "timed out".
-            let time_left = caller.stop.remaining().unwrap_or(patience).min(patience);
-            let tries = if caller.is_patient {
-                limits::MODEL_ATTEMPTS_UNATTENDED
-            } else {
-                limits::MODEL_ATTEMPTS
+            let time_left = caller.stop.remaining().unwrap_or(wait_left).min(wait_left);
+            let delay = match fault.delay(attempt, backoff(attempt)) {
+                Some(delay) if delay < time_left && attempt < max_attempts => delay,
+                _ => return Err(failure),
             };
-            match delay
-                .filter(|delay| *delay < time_left && attempt < tries && !failure.is_lasting())
-            {
-                Some(delay) => {
-                    (caller.listener)(Progress::Retrying {
-                        error: &failure.error,
-                        delay,
-                    });
-                    caller.stop.sleep(delay)?;
-                    patience -= delay;
-                }
-                None => return Err(failure),
-            }
+            (caller.listener)(Progress::Retrying {
+                error: &failure.error,
+                delay,
+            });
+            caller.stop.sleep(delay)?;
+            wait_left -= delay;
             attempt += 1;
         }
     }
 }
 
-/// What `Client` would send first, as the service gets it.
+/// A delay that doubles with each attempt, less a random part of up to a quarter.
+fn backoff(attempt: u32) -> Duration {
+    let full = FIRST_DELAY
+        .saturating_mul(1 << (attempt - 1).min(16))
+        .min(LONGEST_DELAY);
+    full.mul_f64(1.0 - fastrand::f64() / 4.0)
+}
+
+/// The body of the first request that `Client` would send.
 pub fn first_body(model: &Model, request: Request) -> Value {
-    Wire::new(model, request, &Concessions::known_for(model)).body()
+    protocol::request_body(&Wire::new(model, request, &Concessions::known_for(model)))
 }
 
 fn authorization(model: &Model, variable: &str, key: Option<String>) -> Result<HeaderValue> {

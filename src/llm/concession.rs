@@ -3,38 +3,36 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::Model;
-use super::wire::Wire;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Concession {
-    /// It refuses a field that the request can do without.
+    /// The service refuses this field, which the request can do without.
     Without(&'static str),
-    /// It calls `max_tokens` `max_completion_tokens`.
+    /// The service wants `max_completion_tokens` in place of `max_tokens`.
     CompletionTokens,
-    /// It takes tools only while reasoning is off.
+    /// The service takes tools only while reasoning is off.
     NoReasoning,
-    /// It serves this model only through the Responses API.
+    /// The service serves this model only through the Responses API.
     Responses,
-    /// It wants a signature on every call, also on those of another model.
+    /// The service wants a signature on every call, also on those of another model.
     SignedCalls,
-    /// It wants reasoning on every reply, also on those of another model.
+    /// The service wants reasoning on every reply, also on those of another model.
     ReasonedReplies,
-    /// It takes only call ids of nine letters.
+    /// The service takes only call ids of nine letters.
     ShortIds,
-    /// Its model cannot write as much as the default `max_tokens` allows.
+    /// The model cannot write as much as the default `max_tokens` allows.
     ShortReplies,
-    /// It refuses what it returned with an earlier reply.
+    /// The service refuses the reasoning or signatures that it returned with an earlier reply.
     NoReplay,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Concessions(BTreeSet<Concession>);
 
+/// The fields that a request can do without.
 const DISPENSABLE: [&str; 4] = ["stream_options", "cache_control", "include", "stream"];
-/// A complaint about what was sent back has one of these.
+/// A complaint about replayed reasoning or signatures has one of these words.
 const REPLAYED: [&str; 5] = [
     "signature",
     "encrypted_content",
@@ -42,6 +40,7 @@ const REPLAYED: [&str; 5] = [
     "extra_content",
     "not persisted",
 ];
+/// A complaint that a field is missing has one of these phrases.
 const LACKING: [&str; 3] = ["missing", "passed back", "required"];
 
 impl Concessions {
@@ -66,16 +65,17 @@ impl Concessions {
             .filter(|field| self.has(Concession::Without(field)))
     }
 
-    /// These and one more, if `complaint` asks for one that changes `body`.
-    pub fn after(&self, complaint: &str, wire: &Wire, body: &Value) -> Option<Self> {
+    /// For each new quirk that `complaint` points to, this set with that one added. The likeliest comes first.
+    pub fn suggested_by(&self, complaint: &str) -> Vec<Self> {
         let complaint = complaint.to_lowercase();
         let words: BTreeSet<&str> = complaint
             .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
             .collect();
-        // Others name the same fields to refuse them.
+        // The field's name is not enough, since other services name the same fields to refuse them.
         let lacks = |field| {
             words.contains(field) && LACKING.iter().any(|phrase| complaint.contains(phrase))
         };
+
         let asked_for = [
             (
                 Concession::CompletionTokens,
@@ -100,11 +100,15 @@ impl Concessions {
             ),
         ];
         let unwanted = DISPENSABLE.map(|field| (Concession::Without(field), words.contains(field)));
-        let new = asked_for
-            .into_iter()
-            .chain(unwanted)
-            .filter(|(it, is_asked)| *is_asked && !self.has(*it));
-        new.map(|(concession, _)| Self(self.0.iter().copied().chain([concession]).collect()))
-            .find(|more| Wire::new(wire.model, wire.request, more).body() != *body)
+
+        let mut sets = Vec::new();
+        for (concession, is_asked_for) in asked_for.into_iter().chain(unwanted) {
+            if is_asked_for && !self.has(concession) {
+                let mut more = self.clone();
+                more.0.insert(concession);
+                sets.push(more);
+            }
+        }
+        sets
     }
 }

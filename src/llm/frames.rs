@@ -35,7 +35,7 @@ impl Frames {
         }
     }
 
-    /// The texts that these bytes complete.
+    /// Takes the next bytes of the body, and gives the JSON texts that they complete.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Vec<u8>> {
         let mut texts = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {

@@ -7,16 +7,17 @@ pub struct Known {
     pub api: Api,
     pub base_url: &'static str,
     pub key_variable: Option<&'static str>,
-    /// At an address of the user's own, such as a proxy's, it may do without the key.
+    /// Whether the key may be missing when `base_url` is the user's own, such as a proxy's.
     pub key_is_optional_elsewhere: bool,
-    /// What the provider's name alone stands for.
+    /// The model that the provider's name alone stands for.
     pub default_id: &'static str,
-    /// Short ids that the service itself does not take.
+    /// Short ids that the service itself does not take, each with the full id.
     pub families: &'static [(&'static str, &'static str)],
 }
 
 pub const OLLAMA_PORT: u16 = 11434;
 
+/// A provider that speaks OpenAI's chat completions.
 const fn compatible(
     name: &'static str,
     base_url: &'static str,
@@ -98,6 +99,7 @@ pub const KNOWN: [Known; 8] = [
 pub fn api_at(address: &reqwest::Url) -> Option<Api> {
     match address.host_str() {
         Some(host) if host.ends_with("api.openai.com") => Some(Api::Responses),
-        _ => (address.port() == Some(OLLAMA_PORT)).then_some(Api::Ollama),
+        _ if address.port() == Some(OLLAMA_PORT) => Some(Api::Ollama),
+        _ => None,
     }
 }

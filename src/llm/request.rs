@@ -30,7 +30,7 @@ pub struct Request<'a> {
 /// A tool as a model sees it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Offer {
-    /// From `Name::to_wire`.
+    /// The tool's name as `Name::to_wire` spells it.
     pub name: String,
     pub description: String,
     pub input_schema: Value,
@@ -44,7 +44,7 @@ pub struct Caller<'a> {
     pub listener: &'a mut dyn FnMut(Progress),
 }
 
-/// Nothing in these is masked.
+/// What happens while a reply is awaited. None of it is masked yet.
 pub enum Progress<'a> {
     /// The next piece of the reply's text.
     Text(&'a str),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{is_wire_letter, legal_name};
+use super::names::{is_wire_letter, legal_name};
 use crate::domain::{Object, WIRE_NAME_LENGTH};
 
 const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
@@ -18,12 +18,12 @@ const GEMINI_KEYWORDS: [&str; 10] = [
     "default",
     "title",
 ];
-/// References can lead in a circle, or multiply.
+/// Limits on expanding references, which can lead in a circle or multiply.
 const GEMINI_DEPTH: usize = 12;
 const GEMINI_NODES: usize = 2000;
 
-/// What every service takes, and so what MCP clients can pass on: one plain object at the top, with `properties`
-/// on every object and `items` on every array.
+/// Rewrites a schema into what every service takes, and so what MCP clients can pass on: one plain object at the top,
+/// with `properties` on every object and `items` on every array.
 pub fn portable(mut top: Object) -> Object {
     let mut properties = top
         .get("properties")
@@ -40,12 +40,10 @@ pub fn portable(mut top: Object) -> Object {
     {
         properties.entry(name).or_insert_with(|| schema.clone());
     }
-    top.retain(|keyword, _| {
-        !COMBINATORS
-            .iter()
-            .chain(&["not", "enum", "$schema"])
-            .any(|it| it == keyword)
-    });
+
+    for keyword in COMBINATORS.into_iter().chain(["not", "enum", "$schema"]) {
+        top.shift_remove(keyword);
+    }
     top.insert("type".into(), json!("object"));
     top.insert("properties".into(), properties.into());
     fill_in_members(&mut top);
@@ -53,14 +51,11 @@ pub fn portable(mut top: Object) -> Object {
 }
 
 fn types_of(schema: &Object) -> Vec<&str> {
-    let written = schema.get("type").into_iter();
-    written
-        .flat_map(|it| {
-            it.as_array()
-                .map_or(std::slice::from_ref(it), Vec::as_slice)
-        })
-        .filter_map(Value::as_str)
-        .collect()
+    match schema.get("type") {
+        Some(Value::Array(types)) => types.iter().filter_map(Value::as_str).collect(),
+        Some(Value::String(only)) => vec![only.as_str()],
+        _ => Vec::new(),
+    }
 }
 
 fn fill_in_members(schema: &mut Object) {
@@ -92,17 +87,16 @@ pub fn for_gemini(top: &Value) -> Value {
     narrow(top, top, 0, &mut 0)
 }
 
+/// Rewrites one part of the schema `top` for Gemini. `nodes` counts the parts rewritten so far.
 fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value {
     *nodes += 1;
     let any_scalar = || json!([{"type": "string"}, {"type": "number"}, {"type": "boolean"}]);
-    let Some(written) = schema
-        .as_object()
-        .filter(|_| depth < GEMINI_DEPTH && *nodes < GEMINI_NODES)
-    else {
-        return json!({"anyOf": any_scalar()});
+    let written = match schema.as_object() {
+        Some(written) if depth < GEMINI_DEPTH && *nodes < GEMINI_NODES => written,
+        _ => return json!({"anyOf": any_scalar()}),
     };
     let mut inner = |schema: &Value| narrow(schema, top, depth + 1, nodes);
-    let target = schema["$ref"]
+    let mut target = schema["$ref"]
         .as_str()
         .and_then(|place| top.pointer(place.strip_prefix('#')?));
     let constant = written.get("const").map(|value| json!([value]));
@@ -113,11 +107,11 @@ fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value
     let mut kinds = types_of(written);
     kinds.retain(|kind| *kind != "null");
     let branches = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
-    let mut narrowed = match (
-        target.or(schema["allOf"].get(0).filter(|_| kinds.is_empty())),
-        &kinds[..],
-        branches,
-    ) {
+    if target.is_none() && kinds.is_empty() {
+        target = schema["allOf"].get(0);
+    }
+
+    let mut narrowed = match (target, &kinds[..], branches) {
         (Some(target), ..) => inner(target),
         _ if is_text_choice => json!({"type": "string", "enum": choices}),
         (_, ["array"], _) => json!({"type": "array", "items": inner(&schema["items"])}),
@@ -135,7 +129,8 @@ fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value
         }
         (_, [kind], _) => json!({"type": kind}),
         (_, [], Some(branches)) => {
-            json!({"anyOf": branches.iter().filter(|it| it["type"] != "null").map(inner).collect::<Value>()})
+            let not_null = branches.iter().filter(|branch| branch["type"] != "null");
+            json!({"anyOf": not_null.map(inner).collect::<Value>()})
         }
         (_, [], None) => json!({"anyOf": any_scalar()}),
         (_, several, _) => {
@@ -160,13 +155,16 @@ fn narrow(schema: &Value, top: &Value, depth: usize, nodes: &mut usize) -> Value
 pub struct Renames(Vec<(String, String)>);
 
 impl Renames {
+    /// Gives the illegal parameters of `schema` legal names.
     pub fn apply(schema: &mut Object) -> Self {
         let Some(Value::Object(properties)) = schema.get_mut("properties") else {
             return Self(Vec::new());
         };
         let is_legal = |name: &str| {
             (1..=WIRE_NAME_LENGTH).contains(&name.len())
-                && name.chars().all(|it| is_wire_letter(it) || it == '.')
+                && name
+                    .chars()
+                    .all(|letter| is_wire_letter(letter) || letter == '.')
         };
         let mut renames = Self(Vec::new());
         for own in properties.keys().filter(|name| !is_legal(name)) {
@@ -175,11 +173,12 @@ impl Renames {
             let mut candidates =
                 std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
             let is_free = |name: &String| {
-                !properties.contains_key(name) && renames.0.iter().all(|(_, it)| it != name)
+                !properties.contains_key(name) && renames.0.iter().all(|(_, taken)| taken != name)
             };
             let seen = candidates.find(is_free).unwrap_or_default();
             renames.0.push((own.clone(), seen));
         }
+
         renames.to_model(properties);
         for name in schema
             .get_mut("required")
@@ -195,15 +194,15 @@ impl Renames {
     }
 
     pub fn to_model(&self, values: &mut Object) {
-        self.0
-            .iter()
-            .for_each(|(own, seen)| rename(values, own, seen));
+        for (own, seen) in &self.0 {
+            rename(values, own, seen);
+        }
     }
 
     pub fn to_tool(&self, values: &mut Object) {
-        self.0
-            .iter()
-            .for_each(|(own, seen)| rename(values, seen, own));
+        for (own, seen) in &self.0 {
+            rename(values, seen, own);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 const OPENING: &str = "<think>";
 const CLOSING: &str = "</think>";
 
-/// A whole text without them. A server whose template writes the opening tag sends only the closing one.
+/// A whole text without its thoughts. A server whose template writes the opening tag sends only the closing one.
 pub fn answer_in(text: &str) -> &str {
     let answer = match text.trim_start().strip_prefix(OPENING) {
         Some(rest) => rest.split_once(CLOSING),
@@ -14,7 +14,7 @@ pub fn answer_in(text: &str) -> &str {
     answer.map_or(text, |(_, answer)| answer.trim_start())
 }
 
-/// The same for a text that comes in pieces, as far as can be told in time.
+/// Removes the thoughts from a streamed text, if they begin with the opening tag.
 #[derive(Default)]
 pub struct Thoughts {
     held: String,
@@ -22,12 +22,14 @@ pub struct Thoughts {
 }
 
 impl Thoughts {
+    /// Gives what may be shown now that `piece` has come. Text is held back while it may still be thoughts.
     pub fn leave_out(&mut self, piece: &str) -> String {
         if self.are_over {
             return piece.to_owned();
         }
         self.held.push_str(piece);
-        let (start, answer) = (self.held.trim_start(), answer_in(&self.held).trim_start());
+        let start = self.held.trim_start();
+        let answer = answer_in(&self.held).trim_start();
         self.are_over =
             !OPENING.starts_with(start) && !answer.starts_with(OPENING) && !answer.is_empty();
         if self.are_over {

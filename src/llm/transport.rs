@@ -1,4 +1,4 @@
-//! Posting JSON to a model service once, and reading its answer whether that is streamed or not.
+//! Posts JSON to a model service once, and reads its answer whether that is streamed or not.
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -15,8 +15,8 @@ use crate::stop::Stop;
 use crate::{http_client, limits, runtime};
 
 const LAST_CHUNK_WAIT: Duration = Duration::from_millis(50);
-/// Groq's codes for a slip of the model's.
-const SLIPS: [&str; 2] = [r#""tool_use_failed""#, r#""output_parse_failed""#];
+/// Groq's codes for a malformed call by the model.
+const BAD_CALL_CODES: [&str; 2] = [r#""tool_use_failed""#, r#""output_parse_failed""#];
 
 /// Why there is no reply, before it is put into words.
 #[derive(Debug)]
@@ -58,17 +58,18 @@ pub fn post(
     let request = http_client::shared(&url)
         .map_err(Fault::Local)?
         .post(url)
-        .headers(headers);
-    let request = request
+        .headers(headers)
         .header(CONTENT_TYPE, "application/json")
         .body(body.to_string());
     let exchange = async {
         let response = request.send().await?;
         let framing =
             http_client::header_text(response.headers(), "content-type").and_then(Framing::of);
-        match framing.filter(|_| response.status().is_success()) {
-            Some(framing) => read_stream(response, Frames::new(framing), protocol, show).await,
-            None => read_whole(response).await,
+        match framing {
+            Some(framing) if response.status().is_success() => {
+                read_stream(response, Frames::new(framing), protocol, show).await
+            }
+            _ => read_whole(response).await,
         }
     };
     runtime::block_on(stop, exchange).map_err(Fault::Local)?
@@ -95,7 +96,9 @@ async fn read_stream(
     protocol: &dyn Protocol,
     show: &mut dyn FnMut(&str),
 ) -> Result<Value, Fault> {
-    let (mut whole, mut length, mut has_ended) = (Value::Null, 0, false);
+    let mut whole = Value::Null;
+    let mut length = 0;
+    let mut has_ended = false;
     while !has_ended && !frames.is_done {
         let chunk = match response.chunk().await {
             Ok(chunk) => chunk,
@@ -111,11 +114,13 @@ async fn read_stream(
             return Err(Fault::TooLarge);
         }
         for text in frames.push(bytes) {
-            let event = parse(&response, &String::from_utf8_lossy(&text))?;
-            let event = event.ok_or_else(|| Fault::BrokeOff("a part of it was not JSON".into()))?;
+            let Some(event) = parse(&response, &String::from_utf8_lossy(&text))? else {
+                return Err(Fault::BrokeOff("a part of it was not JSON".into()));
+            };
             show(&protocol.absorb(&mut whole, event));
         }
     }
+
     if frames.is_done {
         // A connection is used again only if its body was read to the end.
         let _ = tokio::time::timeout(LAST_CHUNK_WAIT, response.chunk()).await;
@@ -132,7 +137,7 @@ async fn read_stream(
     }
 }
 
-/// `None` when it is not JSON.
+/// Parses a body or an event, and fails if it reports an error. `None` when it is not JSON.
 fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
     let value = json::Budget::default()
         .parse(json::without_half_pairs(text).as_bytes())
@@ -146,28 +151,32 @@ fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
 
 /// A service that has sent 200 already reports a failure in the body. Gives the status that it stands for.
 fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
-    let error = [
+    let places = [
         &value["error"],
         &value["response"]["error"],
         &value["x_groq"]["error"],
-    ]
-    .into_iter()
-    .find(|error| !error.is_null());
-    let error = error.or((value["type"] == "error").then_some(value))?;
+    ];
+    let error = match places.into_iter().find(|error| !error.is_null()) {
+        Some(error) => error,
+        None if value["type"] == "error" => value,
+        None => return None,
+    };
+
     let kind = format!("{} {}", error["code"], error["type"]);
     let stated = error["code"]
         .as_u64()
         .and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
-    let status = stated.unwrap_or(match () {
-        () if kind.contains("rate_limit") => StatusCode::TOO_MANY_REQUESTS,
-        () if kind.contains("invalid") => StatusCode::BAD_REQUEST,
-        () => StatusCode::INTERNAL_SERVER_ERROR,
-    });
+    let status = match stated {
+        Some(status) => status,
+        None if kind.contains("rate_limit") => StatusCode::TOO_MANY_REQUESTS,
+        None if kind.contains("invalid") => StatusCode::BAD_REQUEST,
+        None => StatusCode::INTERNAL_SERVER_ERROR,
+    };
     Some((status, error))
 }
 
 fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
-    if SLIPS.iter().any(|code| body.contains(code)) {
+    if BAD_CALL_CODES.iter().any(|code| body.contains(code)) {
         return Fault::BadCall(body.to_owned());
     }
     Fault::Status {
@@ -215,7 +224,7 @@ impl Fault {
             // Nothing listens: nearly always a server that was not started, which the user should hear at once.
             Self::Connection { refused: true, .. } => (attempt == 1).then_some(backoff),
             Self::Connection { .. } => Some(backoff),
-            // Each of these may have been paid for.
+            // Each such attempt may have been paid for, so an unattended run gets no extra ones.
             Self::BrokeOff(_) | Self::BadCall(_) => {
                 (attempt < limits::MODEL_ATTEMPTS).then_some(backoff)
             }
@@ -224,9 +233,9 @@ impl Fault {
             } => {
                 let advised = http_client::header_text(headers, "x-should-retry")
                     .and_then(|advice| advice.parse().ok());
-                advised
-                    .unwrap_or(matches!(status.as_u16(), 408 | 409 | 429 | 500..))
-                    .then(|| http_client::requested_delay(headers).unwrap_or(backoff))
+                let may_pass =
+                    advised.unwrap_or(matches!(status.as_u16(), 408 | 409 | 429 | 500..));
+                may_pass.then(|| http_client::requested_delay(headers).unwrap_or(backoff))
             }
             Self::Local(_)
             | Self::Untrusted(_)

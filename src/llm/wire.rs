@@ -1,25 +1,28 @@
-//! A request as one service can take it, and the way back for its reply.
+//! Adapts a request to what one service accepts, and its reply back.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::concession::{Concession, Concessions};
+use super::names::legal_name;
 use super::schema::{self, Renames};
-use super::{Model, Offer, Request, protocol};
-use crate::domain::{Api, Arguments, Message, Object, Reply, WIRE_NAME_LENGTH};
+use super::{Model, Offer, Request};
+use crate::domain::{Api, Arguments, Message, Reply};
 
 pub struct Wire<'a> {
     pub model: &'a Model,
     pub api: Api,
     pub request: Request<'a>,
     pub concessions: Concessions,
-    /// With legal names. A reply's `native` is what its protocol kept, or null where that is not valid here.
+    /// The conversation, with legal names. A reply's `native` is what its protocol kept, or null where that is not
+    /// valid here.
     pub messages: Vec<Message>,
     pub tools: Vec<Offer>,
-    /// For each of `tools`.
+    /// The renamed parameters of each of `tools`.
     renames: Vec<Renames>,
-    /// Where what comes with the next reply will be valid.
-    setting: String,
+    /// A digest of the context in which the next reply's `native` can be sent back: the API, the model, and for
+    /// Claude the tools and messages too.
+    context_digest: String,
 }
 
 impl<'a> Wire<'a> {
@@ -30,35 +33,22 @@ impl<'a> Wire<'a> {
             model.api
         };
         let is_gemini = model.provider == "gemini" || model.id.contains("gemini");
-        let offer = |tool: &Offer| {
-            let mut input_schema =
-                schema::portable(tool.input_schema.as_object().cloned().unwrap_or_default());
-            let renames = Renames::apply(&mut input_schema);
-            let input_schema = if is_gemini {
-                schema::for_gemini(&input_schema.into())
-            } else {
-                input_schema.into()
-            };
-            (
-                Offer {
-                    input_schema,
-                    ..tool.clone()
-                },
-                renames,
-            )
-        };
-        let (tools, renames): (Vec<_>, Vec<_>) = request.tools.iter().map(offer).unzip();
+        let (tools, renames): (Vec<_>, Vec<_>) = request
+            .tools
+            .iter()
+            .map(|tool| adapt_tool(tool, is_gemini))
+            .unzip();
 
         // Claude signs its thinking together with all that came before it, through whichever API.
         let is_bound = api == Api::Anthropic || model.id.contains("claude");
-        let mut setting = Sha256::new_with_prefix(format!("{api} {model}"));
+        let mut context = Sha256::new_with_prefix(format!("{api} {model}"));
         if is_bound {
-            setting.update(json!(tools).to_string());
+            context.update(json!(tools).to_string());
         }
         let mut messages = request.messages.to_vec();
         for message in &mut messages {
             if let Message::Assistant(reply) = message {
-                let is_valid = reply.native["valid_in"] == name_of(&setting)
+                let is_valid = reply.native["valid_in"] == short_digest(&context)
                     && !concessions.has(Concession::NoReplay);
                 reply.native = if is_valid {
                     reply.native["parts"].take()
@@ -76,44 +66,23 @@ impl<'a> Wire<'a> {
                 }
             }
             if is_bound {
-                setting.update(json!(message).to_string());
+                context.update(json!(message).to_string());
             }
         }
-        let (setting, concessions) = (name_of(&setting), concessions.clone());
+
         Self {
             model,
             api,
             request,
-            concessions,
+            concessions: concessions.clone(),
             messages,
             tools,
             renames,
-            setting,
+            context_digest: short_digest(&context),
         }
     }
 
-    pub fn body(&self) -> Value {
-        let protocol = protocol::of(self.api);
-        let mut body = protocol.body(self);
-        for (name, value) in self.model.options.iter().chain(self.request.options) {
-            let nested = protocol.place_of(name).rsplit('.').fold(
-                protocol.value_of(name, value),
-                |value, key| json!({key: value}),
-            );
-            overlay(&mut body, nested);
-        }
-        if let Some(fields) = body.as_object_mut() {
-            self.concessions
-                .refused_fields()
-                .for_each(|field| _ = fields.shift_remove(field));
-            if fields.get("stream") != Some(&Value::Bool(true)) {
-                fields.shift_remove("stream_options");
-            }
-        }
-        body
-    }
-
-    /// The reply as the rest of `tools` knows one.
+    /// Undoes the renames in a reply, and notes its model and the context in which its `native` is valid.
     pub fn take_back(&self, mut reply: Reply) -> Reply {
         for call in &mut reply.tool_calls {
             let index = self.tools.iter().position(|tool| tool.name == call.name);
@@ -122,7 +91,7 @@ impl<'a> Wire<'a> {
             }
         }
         if !reply.native.is_null() {
-            reply.native = json!({"valid_in": self.setting, "parts": reply.native});
+            reply.native = json!({"valid_in": self.context_digest, "parts": reply.native});
         }
         Reply {
             model: self.model.to_string(),
@@ -131,42 +100,22 @@ impl<'a> Wire<'a> {
     }
 }
 
-fn name_of(setting: &Sha256) -> String {
-    setting.clone().finalize()[..12]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
-}
-
-/// Maps are merged, and null takes a field away.
-fn overlay(body: &mut Value, options: Value) {
-    let Value::Object(options) = options else {
-        return *body = options;
-    };
-    if !body.is_object() {
-        *body = Object::new().into();
-    }
-    let Value::Object(fields) = body else { return };
-    for (name, value) in options {
-        match value {
-            Value::Null => _ = fields.shift_remove(&name),
-            value => overlay(fields.entry(name).or_insert(Value::Null), value),
-        }
-    }
-}
-
-pub fn is_wire_letter(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
-}
-
-/// A model can invent any name, and the services refuse a history that repeats an illegal one.
-pub fn legal_name(written: &str) -> String {
-    let letters = written
-        .chars()
-        .map(|letter| if is_wire_letter(letter) { letter } else { '_' });
-    if written.is_empty() {
-        "_".into()
+/// Gives `tool` with a schema that the service accepts, and the parameters that were renamed for that.
+fn adapt_tool(tool: &Offer, is_gemini: bool) -> (Offer, Renames) {
+    let mut portable = schema::portable(tool.input_schema.as_object().cloned().unwrap_or_default());
+    let renames = Renames::apply(&mut portable);
+    let input_schema = if is_gemini {
+        schema::for_gemini(&portable.into())
     } else {
-        letters.take(WIRE_NAME_LENGTH).collect()
-    }
+        portable.into()
+    };
+    let adapted = Offer {
+        input_schema,
+        ..tool.clone()
+    };
+    (adapted, renames)
+}
+
+fn short_digest(context: &Sha256) -> String {
+    hex::encode(&context.clone().finalize()[..12])
 }

@@ -1,4 +1,4 @@
-//! One server from its handshake to its end.
+//! A connection to one MCP server, from its handshake to its end.
 
 use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -31,13 +31,13 @@ use crate::process::{Launch, Service};
 use crate::stop::{POLL_INTERVAL, Stop};
 use crate::{http_client, limits, runtime};
 
-/// For a notice of cancellation, or the end of a session, to reach the server.
+/// How long a last message gets to arrive, such as a notice of cancellation or the end of a session.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 type Client = RunningService<RoleClient, ClientConfig>;
 type Handshake = Result<Client, Box<ClientInitializeError>>;
 
-/// Threads can share one: their requests go side by side.
+/// An open session with a server. Threads can share it, and their requests go side by side.
 pub struct Connection {
     server: String,
     client: Client,
@@ -50,7 +50,7 @@ pub struct Connection {
     is_refused: AtomicBool,
 }
 
-/// The pipes come first, so that they close before the program is ended.
+/// A server that we started. The pipes are declared first, so that they close before the process is ended.
 struct Program {
     input: ChildStdin,
     output: ChildStdout,
@@ -61,39 +61,42 @@ impl Connection {
     /// Opens with `initialize`, and turns to `server/discover` if that is refused. The other order would
     /// mean waiting out every old server that ignores a method which it does not know.
     pub fn open(endpoint: &Endpoint, stop: &Stop) -> Result<Self> {
-        let opened = match &endpoint.route {
+        let named = |error| about(endpoint.name, error);
+        let (client, program, token) = match &endpoint.route {
             Route::Program(launch) => {
-                open_program(launch, stop).map(|(client, it)| (client, Some(it), None))
+                let (client, program) = open_program(launch, stop).map_err(named)?;
+                (client, Some(program), None)
             }
             Route::Web {
                 url,
                 headers,
                 login,
-            } => open_signed_in(url, headers, login.as_ref(), stop)
-                .map(|(client, token)| (client, None, token)),
+            } => {
+                let (client, token) =
+                    open_signed_in(url, headers, login.as_ref(), stop).map_err(named)?;
+                (client, None, token)
+            }
         };
-        let (client, program, token) = opened.map_err(|error| about(endpoint.name, error))?;
-        let (server, is_abandoned, is_refused) = (endpoint.name.into(), false.into(), false.into());
         let connection = Self {
-            server,
+            server: endpoint.name.into(),
             client,
             program,
-            is_abandoned,
+            is_abandoned: false.into(),
             token,
-            is_refused,
+            is_refused: false.into(),
         };
         let is_stateless = connection
             .client
             .peer_info()
-            .is_some_and(|it| !it.protocol_version.has_initialize());
+            .is_some_and(|info| !info.protocol_version.has_initialize());
         if is_stateless && connection.program.is_none() {
-            // The list says which arguments must also travel as headers.
+            // rmcp learns from the list of tools which arguments must also travel as headers.
             connection.tools(stop)?;
         }
         Ok(connection)
     }
 
-    /// A new connection would refresh the sign-in, and the refused call did not run.
+    /// Whether the server refused the token. That call did not run, and a new connection would refresh the sign-in.
     pub(super) fn is_refused(&self) -> bool {
         self.is_refused.load(Ordering::Relaxed)
     }
@@ -108,10 +111,12 @@ impl Connection {
                 .is_none_or(|program| program.service.lock().exit().is_none())
     }
 
-    /// Every page of the server's list, up to a cursor that it has given before.
+    /// The server's tools, from every page of its list. A cursor that it has given before ends the list.
     pub fn tools(&self, stop: &Stop) -> Result<Vec<RemoteTool>> {
-        let (mut tools, mut names, mut cursors, mut cursor) =
-            (Vec::new(), HashSet::new(), HashSet::new(), None);
+        let mut tools = Vec::new();
+        let mut names = HashSet::new();
+        let mut cursors = HashSet::new();
+        let mut cursor = None;
         let is_local = self.program.is_some();
         while cursors.len() < limits::MCP_LIST_PAGES {
             let may_be_end = cursor.as_deref() == Some("");
@@ -142,10 +147,8 @@ impl Connection {
 
     pub(super) fn call(&self, tool: &str, arguments: &Object, stop: &Stop) -> Result<Value> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        match self
-            .ask(stop, async |client| client.call_tool(request).await)
-            .and_then(remote_tool::output)
-        {
+        let result = self.ask(stop, async |client| client.call_tool(request).await);
+        match result.and_then(remote_tool::output) {
             Ok(output) if self.token.is_some() => Ok(self
                 .without_token(&output.to_string())
                 .parse()
@@ -158,16 +161,14 @@ impl Connection {
         }
     }
 
-    /// The mask knows only the secrets that have names.
+    /// Hides the access token, which `Mask` does not know because it is no named secret.
     fn without_token(&self, text: &str) -> String {
-        let token = self
-            .token
-            .as_ref()
-            .filter(|token| token.len() >= limits::SHORTEST_TOKEN);
-        token.map_or_else(
-            || text.to_owned(),
-            |token| text.replace(token, "[secret:MCP_LOGIN]"),
-        )
+        match &self.token {
+            Some(token) if token.len() >= limits::SHORTEST_TOKEN => {
+                text.replace(token, "[secret:MCP_LOGIN]")
+            }
+            _ => text.to_owned(),
+        }
     }
 
     fn ask<T>(
@@ -177,12 +178,15 @@ impl Connection {
     ) -> Result<T> {
         let service = self.program.as_ref().map(|program| &program.service);
         let answer = runtime::block_on(stop, unless_exited(service, request(&self.client)));
-        let cause =
-            match answer.inspect_err(|_| self.is_abandoned.store(true, Ordering::Relaxed))? {
-                Some(Ok(answer)) => return Ok(answer),
-                Some(Err(cause)) => cause,
-                None => ServiceError::TransportClosed,
-            };
+        let cause = match answer {
+            Ok(Some(Ok(answer))) => return Ok(answer),
+            Ok(Some(Err(cause))) => cause,
+            Ok(None) => ServiceError::TransportClosed,
+            Err(stopped) => {
+                self.is_abandoned.store(true, Ordering::Relaxed);
+                return Err(stopped);
+            }
+        };
         if self.token.is_some() && cause.is_authorization_required() {
             self.is_refused.store(true, Ordering::Relaxed);
         }
@@ -219,7 +223,8 @@ fn discovery() -> ClientLifecycleMode {
     }
 }
 
-/// Gives `None` once the program has exited. Its pipes do not say so while a child of it holds them open.
+/// Waits for `work`, or gives `None` once the program has exited. Its pipes do not show that while a child of it
+/// holds them open.
 async fn unless_exited<T>(
     service: Option<&Mutex<Service>>,
     work: impl Future<Output = T>,
@@ -266,14 +271,15 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
 
 impl Program {
     fn start(launch: &Launch) -> Result<Self> {
-        Service::start(launch).map(|(service, input, output)| Self {
+        let (service, input, output) = Service::start(launch)?;
+        Ok(Self {
             input,
             output,
             service: service.into(),
         })
     }
 
-    /// rmcp closes the pipes of a handshake that fails, so it gets copies.
+    /// rmcp closes the pipes of a handshake that fails, so it gets copies, and another handshake can follow.
     fn shake_hands(&mut self, lifecycle: ClientLifecycleMode, stop: &Stop) -> Result<Handshake> {
         let _entered = runtime::get()?.enter();
         let copy = |end: BorrowedFd| end.try_clone_to_owned();
@@ -287,16 +293,18 @@ impl Program {
         let transport =
             AsyncRwTransport::new(output, input).with_max_line_length(limits::VALUE_BYTES);
         let handshake = identity().serve_with_lifecycle(transport, lifecycle);
-        let outcome = runtime::block_on(stop, unless_exited(Some(&self.service), handshake));
-        let outcome =
-            outcome.map_err(|stopped| failure::with_last_words(stopped, self.service.get_mut()))?;
-        Ok(outcome
-            .unwrap_or(Err(ClientInitializeError::ConnectionClosed(String::new())))
-            .map_err(Box::new))
+        match runtime::block_on(stop, unless_exited(Some(&self.service), handshake)) {
+            Ok(Some(outcome)) => Ok(outcome.map_err(Box::new)),
+            Ok(None) => {
+                let closed = ClientInitializeError::ConnectionClosed(String::new());
+                Ok(Err(Box::new(closed)))
+            }
+            Err(stopped) => Err(failure::with_last_words(stopped, self.service.get_mut())),
+        }
     }
 }
 
-/// Also gives the access token that it sends. One that is refused is refreshed, once.
+/// Opens a session over HTTP, and also gives the access token that it sends. A refused token is refreshed, once.
 fn open_signed_in(
     url: &Url,
     headers: &HashMap<HeaderName, HeaderValue>,
@@ -305,20 +313,25 @@ fn open_signed_in(
 ) -> Result<(Client, Option<String>)> {
     let mut refused: Option<String> = None;
     loop {
-        let token = login
-            .map(|login| login.access_token(url, refused.as_deref(), stop))
-            .transpose()?
-            .flatten();
+        let token = match login {
+            Some(login) => login.access_token(url, refused.as_deref(), stop)?,
+            None => None,
+        };
         let refusal = match open_web(url, headers, token.as_deref(), stop)? {
             Ok(client) => return Ok((client, token)),
             Err(refusal) => refusal,
         };
-        match login.filter(|_| refusal.is_authorization_required()) {
-            None => return Err(failure::of_handshake(&refusal, None)),
-            Some(login) if token.is_none() => return Err(failure::not_signed_in(login)),
-            Some(login) if refused.is_some() => return Err(login.expired()),
-            Some(_) => refused = token,
+        let login = match login {
+            Some(login) if refusal.is_authorization_required() => login,
+            _ => return Err(failure::of_handshake(&refusal, None)),
+        };
+        if token.is_none() {
+            return Err(failure::not_signed_in(login));
         }
+        if refused.is_some() {
+            return Err(login.expired());
+        }
+        refused = token;
     }
 }
 
@@ -334,13 +347,16 @@ fn open_web(
         let is_near = hop.url().origin() == origin && hop.previous().len() <= limits::REDIRECTS;
         if is_near { hop.follow() } else { hop.stop() }
     });
-    let http = http_client::builder(url).redirect(within_origin).build();
-    let http = http.context(|| "cannot set up HTTP".into())?;
+    let http = http_client::builder(url)
+        .redirect(within_origin)
+        .build()
+        .context(|| "cannot set up HTTP".into())?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.clone())
         .max_sse_event_size(limits::VALUE_BYTES)
         .max_json_response_size(limits::VALUE_BYTES);
     config.auth_header = token.map(str::to_owned);
+
     let shake_hands = |lifecycle| -> Result<Handshake> {
         runtime::block_on(stop, async {
             let transport =

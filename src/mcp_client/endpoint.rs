@@ -7,7 +7,7 @@ use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 use super::Login;
-use crate::domain::{McpServer, RunId, Template, Variables};
+use crate::domain::{McpServer, RunId, Variables};
 use crate::error::{Error, Result};
 use crate::http_client;
 use crate::process::{Launch, Stdin, Terminal};
@@ -22,7 +22,7 @@ pub struct Endpoint<'a> {
 
 pub(super) enum Route<'a> {
     Program(Launch<'a>),
-    /// A server that the settings give an `Authorization` header has no `login`.
+    /// `login` is `None` when the settings give the server an `Authorization` header.
     Web {
         url: Url,
         headers: HashMap<HeaderName, HeaderValue>,
@@ -40,22 +40,12 @@ impl<'a> Endpoint<'a> {
         sandbox: Option<&'a Plan>,
         tag: RunId,
     ) -> Result<Self> {
-        let render = |template: &Template| template.render(variables);
-        let argument =
-            |template: &Template| render(template).map(|text| with_home(text, surroundings));
         let route = || match &server.url {
             Some(url) => {
-                sandbox.map_or(Ok(()), Plan::check_network)?;
-                let headers = server
-                    .headers
-                    .iter()
-                    .map(|(name, value)| http_client::header(name, &render(value)?));
-                let mut headers: HashMap<HeaderName, HeaderValue> =
-                    headers.collect::<Result<_>>()?;
-                // That is what an optional secret leaves.
-                headers.retain(|name, value| {
-                    name != AUTHORIZATION || !matches!(value.as_bytes(), b"" | b"Bearer")
-                });
+                if let Some(plan) = sandbox {
+                    plan.check_network()?;
+                }
+                let headers = headers_of(server, variables)?;
                 let login =
                     (!headers.contains_key(&AUTHORIZATION)).then(|| Login::new(state_dir, name));
                 Ok(Route::Web {
@@ -65,18 +55,24 @@ impl<'a> Endpoint<'a> {
                 })
             }
             None => {
-                let given = given
-                    .iter()
-                    .map(|(name, value)| Ok((name.clone(), Some(value.clone()))));
-                let declared = server.env.evaluate(variables).into_iter();
-                let declared =
-                    declared.map(|(name, value)| Ok((name, Some(value?.unwrap_or_default()))));
+                let declared = server.env.evaluate(variables);
+                let mut argv = Vec::new();
+                for template in &server.command {
+                    argv.push(with_home(template.render(variables)?, surroundings));
+                }
+                let mut environment = Vec::new();
+                for (name, value) in given {
+                    environment.push((name, Some(value)));
+                }
+                for (name, value) in declared {
+                    environment.push((name, Some(value?.unwrap_or_default())));
+                }
                 Ok(Route::Program(Launch {
-                    argv: server.command.iter().map(argument).collect::<Result<_>>()?,
+                    argv,
                     cwd: cwd.to_owned(),
                     surroundings: surroundings.clone(),
                     inherit_environment: sandbox.is_none(),
-                    environment: given.chain(declared).collect::<Result<_>>()?,
+                    environment,
                     stdin: Stdin::Null,
                     terminal: Terminal::Detached,
                     sandbox,
@@ -94,7 +90,23 @@ impl<'a> Endpoint<'a> {
     }
 }
 
-/// No shell stands between us and the program to do this.
+fn headers_of(
+    server: &McpServer,
+    variables: &Variables,
+) -> Result<HashMap<HeaderName, HeaderValue>> {
+    let mut headers = HashMap::new();
+    for (name, template) in &server.headers {
+        let (name, value) = http_client::header(name, &template.render(variables)?)?;
+        headers.insert(name, value);
+    }
+    // An optional secret that is not set leaves an `Authorization` with no credentials in it.
+    headers.retain(|name, value| {
+        name != AUTHORIZATION || !matches!(value.as_bytes(), b"" | b"Bearer")
+    });
+    Ok(headers)
+}
+
+/// Expands a leading `~`, since the program is started without a shell.
 fn with_home(argument: String, surroundings: &Surroundings) -> String {
     match (argument.strip_prefix('~'), surroundings.home()) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {

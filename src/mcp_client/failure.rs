@@ -38,6 +38,7 @@ pub fn of_request(error: &ServiceError, service: Option<&mut Service>) -> Error 
     }
 }
 
+/// Adds the end of the server's standard error to the message.
 pub fn with_last_words(error: Error, service: &Service) -> Error {
     match service.last_words().as_str() {
         "" => error,
@@ -64,6 +65,7 @@ fn of_transport(error: &DynamicTransportError, service: Option<&mut Service>) ->
     }
 }
 
+/// The error for a server that went away before it answered.
 fn gone(service: Option<&mut Service>) -> Error {
     let Some(service) = service else {
         return Error::failed("it closed the connection without answering");

@@ -61,7 +61,7 @@ impl Login {
         )
     }
 
-    /// Whether there was a sign-in to forget.
+    /// Removes the sign-in, and says whether there was one.
     pub fn forget(&self, stop: &Stop) -> Result<bool> {
         if !self.file.exists() {
             return Ok(false);
@@ -83,7 +83,8 @@ impl Login {
         if !self.file.exists() {
             return Ok(None);
         }
-        // A refresh token may be good for one use, so whoever comes second takes what the first was given.
+        // A refresh token may be good for one use only. So processes take turns, and the second reads the tokens
+        // that the first was given.
         let _turn = self.lock(stop)?;
         let Some(mut kept) = self
             .load()?
@@ -95,7 +96,8 @@ impl Login {
         if Some(grant.access_token.as_str()) != refused && !kept.is_due(&grant) {
             return Ok(Some(grant.access_token));
         }
-        // Not under `stop`: giving up halfway would lose the new refresh token. rmcp bounds each request.
+
+        // This ignores `stop`: giving up halfway would lose the new refresh token. rmcp bounds each request.
         kept.credentials = match runtime::block_on(&Stop::default(), kept.refreshed(url))? {
             Ok(credentials) => credentials,
             Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => {
@@ -132,16 +134,14 @@ impl Login {
         serde_json::from_str(&text).map_err(|_| self.expired())
     }
 
-    /// A temporary file is private from the start, and keeps that mode.
+    /// Writes through a temporary file, which is private from the start and keeps that mode.
     fn write(&self, kept: &Kept) -> Result<()> {
         let write = || -> std::io::Result<()> {
             let mut draft = tempfile::NamedTempFile::new_in(self.folder())?;
             draft.write_all(&serde_json::to_vec(kept)?)?;
             draft.as_file().sync_all()?;
-            draft
-                .persist(&self.file)
-                .map(drop)
-                .map_err(|failure| failure.error)
+            draft.persist(&self.file).map_err(|failure| failure.error)?;
+            Ok(())
         };
         write().context(|| format!("cannot write {}", self.file.display()))
     }
@@ -151,18 +151,21 @@ impl Login {
     }
 
     fn lock(&self, stop: &Stop) -> Result<File> {
-        let (path, folder) = (self.file.with_extension("lock"), self.folder());
+        let path = self.file.with_extension("lock");
         let locking = || format!("cannot lock {}", path.display());
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
-            .create(folder)
+            .create(self.folder())
             .context(locking)?;
         let file = File::create(&path).context(locking)?;
         loop {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => stop.sleep(POLL_INTERVAL)?,
-                outcome => return outcome.context(locking).map(|()| file),
+                outcome => {
+                    outcome.context(locking)?;
+                    return Ok(file);
+                }
             }
         }
     }
@@ -173,7 +176,8 @@ impl Kept {
         serde_json::from_value(serde_json::json!(self.credentials.token_response)).ok()
     }
 
-    /// By the system's clock, as rmcp notes the time of receipt by it.
+    /// Whether the token is due for a refresh. This reads the system's clock, by which rmcp noted the time of
+    /// receipt.
     fn is_due(&self, grant: &Grant) -> bool {
         let (Some(received), Some(life)) = (self.credentials.token_received_at, grant.expires_in)
         else {
@@ -187,12 +191,10 @@ impl Kept {
         age >= life - MARGIN.as_secs().min(life / 2)
     }
 
-    /// rmcp refuses if the server now names another issuer than the one that gave the tokens.
+    /// Gets new tokens. rmcp refuses if the server now names another issuer than the one that gave the old ones.
     async fn refreshed(&self, url: &Url) -> Result<StoredCredentials, AuthError> {
-        let (mut manager, store) = (
-            AuthorizationManager::new(url.clone()).await?,
-            InMemoryCredentialStore::new(),
-        );
+        let mut manager = AuthorizationManager::new(url.clone()).await?;
+        let store = InMemoryCredentialStore::new();
         store.save(self.credentials.clone()).await?;
         manager.set_credential_store(store.clone());
         let metadata = manager.resolve_metadata().await?.metadata;

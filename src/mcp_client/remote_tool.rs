@@ -20,20 +20,17 @@ pub fn describe(tool: Tool, is_local: bool) -> RemoteTool {
     }
 }
 
-/// A hint that is left out has the protocol's default, which is the worse case.
+/// The risk that a server's hints amount to, or `None` if it says neither whether the tool writes nor whether it
+/// destroys. A hint that is left out has the protocol's default, which is the worse case.
 fn risk(hints: &ToolAnnotations, is_local: bool) -> Option<Risk> {
-    hints.read_only_hint.or(hints.destructive_hint)?;
+    let (local, remote) = match (hints.read_only_hint, hints.destructive_hint) {
+        (None, None) => return None,
+        (Some(true), _) => (Risk::ReadLocal, Risk::ReadRemote),
+        (_, Some(false)) => (Risk::WriteLocal, Risk::WriteRemote),
+        _ => (Risk::DestructiveLocal, Risk::DestructiveRemote),
+    };
     let stays_here = is_local && hints.open_world_hint == Some(false);
-    Some(
-        match (hints.read_only_hint, hints.destructive_hint, stays_here) {
-            (Some(true), _, true) => Risk::ReadLocal,
-            (Some(true), _, false) => Risk::ReadRemote,
-            (_, Some(false), true) => Risk::WriteLocal,
-            (_, Some(false), false) => Risk::WriteRemote,
-            (_, _, true) => Risk::DestructiveLocal,
-            (_, _, false) => Risk::DestructiveRemote,
-        },
-    )
+    Some(if stays_here { local } else { remote })
 }
 
 /// The structured result if there is one; else the text; else, with images and the like, the list of blocks.
@@ -43,15 +40,17 @@ pub fn output(result: CallToolResult) -> Result<Value> {
         .iter()
         .map(|block| Some(block.as_text()?.text.as_str()))
         .collect();
-    let content = texts.map_or_else(|| json!(result.content), |texts| texts.join("\n").into());
+    let content = match texts {
+        Some(texts) => texts.join("\n").into(),
+        None => json!(result.content),
+    };
     if result.is_error != Some(true) {
         return Ok(result.structured_content.unwrap_or(content));
     }
-    let reason = Some(content)
-        .filter(|content| content != "")
-        .or(result.structured_content);
-    Err(Error::failed(reason.map_or_else(
-        || "the tool failed and gave no reason".into(),
-        |it| plain_text(&it),
-    )))
+    let reason = match result.structured_content {
+        _ if content != "" => plain_text(&content),
+        Some(structured) => plain_text(&structured),
+        None => "the tool failed and gave no reason".into(),
+    };
+    Err(Error::failed(reason))
 }

@@ -1,3 +1,5 @@
+//! Shares connections to MCP servers among the calls of one tree.
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -22,6 +24,7 @@ struct Server {
 }
 
 impl Servers {
+    /// Calls a tool. If the server refuses the sign-in's token, the call is made once more with a fresh one.
     pub fn call(
         &self,
         endpoint: &Endpoint,
@@ -45,14 +48,7 @@ impl Servers {
         stop: &Stop,
     ) -> Result<(Result<Value>, Arc<Connection>)> {
         let server = self.server(endpoint);
-        let connection =
-            {
-                let mut open = stop.lock(&server.connection)?;
-                let usable = open.take().filter(|connection| connection.is_usable());
-                Arc::clone(open.insert(
-                    usable.map_or_else(|| Connection::open(endpoint, stop).map(Arc::new), Ok)?,
-                ))
-            };
+        let connection = server.connect(endpoint, stop)?;
         let output = connection.call(tool, arguments, stop);
         if let Some(mut open) = server.connection.try_lock() {
             open.take_if(|connection| !connection.is_usable());
@@ -66,16 +62,32 @@ impl Servers {
 
     fn server(&self, endpoint: &Endpoint) -> Arc<Server> {
         let mut servers = self.0.lock();
-        let known = servers
-            .iter()
-            .find(|it| it.name == endpoint.name && it.sandbox.as_ref() == endpoint.sandbox);
-        known.cloned().unwrap_or_else(|| {
-            let (name, sandbox) = (endpoint.name.to_owned(), endpoint.sandbox.cloned());
-            Arc::clone(servers.push_mut(Arc::new(Server {
-                name,
-                sandbox,
-                connection: Mutex::default(),
-            })))
-        })
+        let known = servers.iter().find(|server| {
+            server.name == endpoint.name && server.sandbox.as_ref() == endpoint.sandbox
+        });
+        if let Some(known) = known {
+            return Arc::clone(known);
+        }
+        let server = Arc::new(Server {
+            name: endpoint.name.to_owned(),
+            sandbox: endpoint.sandbox.cloned(),
+            connection: Mutex::default(),
+        });
+        servers.push(Arc::clone(&server));
+        server
+    }
+}
+
+impl Server {
+    /// Gives the open connection, or a new one if there is none that can still be used.
+    fn connect(&self, endpoint: &Endpoint, stop: &Stop) -> Result<Arc<Connection>> {
+        let mut open = stop.lock(&self.connection)?;
+        open.take_if(|connection| !connection.is_usable());
+        if let Some(connection) = &*open {
+            return Ok(Arc::clone(connection));
+        }
+        let connection = Arc::new(Connection::open(endpoint, stop)?);
+        *open = Some(Arc::clone(&connection));
+        Ok(connection)
     }
 }

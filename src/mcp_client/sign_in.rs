@@ -27,12 +27,12 @@ const CHALLENGE_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct SignIn {
-    /// For a service that registers no clients by itself.
+    /// A client that the user has registered, for a service without dynamic registration.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
-    /// Without any, those that the server asks for.
+    /// When this is empty, the scopes that the server asks for are used.
     pub scopes: Vec<String>,
-    /// 0 takes any that is free.
+    /// The loopback port that the browser returns to. 0 takes any that is free.
     pub port: u16,
 }
 
@@ -53,11 +53,9 @@ impl SignIn {
             ))
             .hint("remove that from its `headers` to sign in instead"));
         };
-        let kept = runtime::block_on(stop, self.obtain(url, show))?;
-        login.keep(
-            &kept.map_err(|error| error.within(format!("the MCP server {}", endpoint.name)))?,
-            stop,
-        )
+        let kept = runtime::block_on(stop, self.obtain(url, show))?
+            .map_err(|error| error.within(format!("the MCP server {}", endpoint.name)))?;
+        login.keep(&kept, stop)
     }
 
     async fn obtain(self, url: &Url, show: impl FnOnce(&Url)) -> Result<Kept> {
@@ -70,12 +68,14 @@ impl SignIn {
             "http://{}{CALLBACK}",
             listener.local_addr().context(listening)?
         );
+
         let store = InMemoryCredentialStore::new();
         let (session, client_secret) = self.begin(url, &redirect, &store).await.map_err(explain)?;
         let consent =
             Url::parse(session.get_authorization_url()).context(|| "its sign-in address".into())?;
         require_privacy(&consent)?;
         show(&consent);
+
         let query = await_browser(listener, value_in(consent.query(), "state")).await?;
         if let Some(error) = value_in(Some(&query), "error") {
             let why = value_in(Some(&query), "error_description").unwrap_or(error);
@@ -97,7 +97,8 @@ impl SignIn {
         })
     }
 
-    /// Registers before rmcp would, since it does not keep the secret that a registration can give.
+    /// Finds the authorization server and registers a client. rmcp could register too, but it would not keep the
+    /// client's secret.
     async fn begin(
         &self,
         url: &Url,
@@ -112,6 +113,7 @@ impl SignIn {
             .await?
             .metadata;
         manager.set_metadata(metadata);
+
         let scopes = if self.scopes.is_empty() {
             manager.select_initial_scopes(&[]).await
         } else {
@@ -125,6 +127,7 @@ impl SignIn {
                 (client.client_id, client.client_secret)
             }
         };
+
         let mut request = AuthorizationRequest::new(redirect)
             .with_scopes(scopes)
             .with_preregistered_client(id);
@@ -139,8 +142,11 @@ impl SignIn {
 /// The `WWW-Authenticate` with which the server refuses a message. Some say only there where their sign-in is.
 async fn challenge_of(url: &Url) -> Option<String> {
     let ping = serde_json::json!({"jsonrpc": "2.0", "id": 0, "method": "ping"});
-    let request = http_client::shared(url).ok()?.post(url.clone()).json(&ping);
-    let request = request.header(ACCEPT, "application/json, text/event-stream");
+    let request = http_client::shared(url)
+        .ok()?
+        .post(url.clone())
+        .json(&ping)
+        .header(ACCEPT, "application/json, text/event-stream");
     let response = request.timeout(CHALLENGE_WAIT).send().await.ok()?;
     if response.status() != StatusCode::UNAUTHORIZED {
         return None;
@@ -168,15 +174,15 @@ fn value_in(query: Option<&str>, name: &str) -> Option<String> {
 async fn await_browser(listener: TcpListener, state: Option<String>) -> Result<String> {
     let (sender, mut returns) = mpsc::unbounded_channel();
     let answer = move |RawQuery(query): RawQuery| async move {
-        match query
-            .filter(|query| value_in(Some(query), "state") == state)
-            .map(|query| sender.send(query))
-        {
-            Some(_) => (
-                StatusCode::OK,
-                "You can close this page, and go back to the terminal.\n",
-            ),
-            None => (
+        match query {
+            Some(query) if value_in(Some(&query), "state") == state => {
+                let _ = sender.send(query);
+                (
+                    StatusCode::OK,
+                    "You can close this page, and go back to the terminal.\n",
+                )
+            }
+            _ => (
                 StatusCode::BAD_REQUEST,
                 "This is not the sign-in that is awaited.\n",
             ),

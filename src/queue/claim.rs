@@ -6,16 +6,16 @@ use crate::sql::Durability;
 use crate::store::{Claim, Job, JobKind, Owner, Store};
 use crate::{limits, process};
 
-/// Which jobs a worker takes. Each takes those that it keeps itself.
+/// Which jobs a worker takes, besides those that its own process keeps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Duty {
-    /// Also the clean-ups that nobody keeps. Its handlers go one at a time, in their order.
+    /// Takes the clean-ups that nobody keeps. Its handlers run one at a time, in their order.
     Command,
-    /// Nothing else.
+    /// Takes no other jobs.
     Own,
-    /// Also the events, clean-ups and detached runs that nobody keeps.
+    /// Takes the events, clean-ups and detached runs that nobody keeps.
     Server,
-    /// Also everything else that nobody keeps.
+    /// Takes every job that nobody keeps.
     Scheduler,
 }
 
@@ -30,15 +30,15 @@ enum Group {
     Cleanups,
 }
 
-/// A worker as it stands.
+/// What a worker may take, and what it is running now.
 pub struct Capacity<'a> {
     pub duty: Duty,
     pub max_parallel: usize,
-    /// Its jobs that take a place. One that only waits for a lock does not.
+    /// The worker's jobs that take a place. One that only waits for a lock does not.
     pub running: &'a [Job],
-    /// Whether it takes the clean-ups that nobody keeps.
+    /// Whether the worker takes the clean-ups that nobody keeps.
     pub takes_cleanups: bool,
-    /// The lanes of the clean-ups that it has found it cannot run.
+    /// The lanes of the clean-ups that the worker has found it cannot run.
     pub declined: &'a [Name],
 }
 
@@ -51,8 +51,9 @@ pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, Claim)>> 
     let claim = store.new_claim()?;
     let job = store.write(Durability::Normal, |tx| {
         let job = choose(tx, capacity)?;
-        job.iter()
-            .try_for_each(|job| tx.claim_job(job, claim.owner))?;
+        if let Some(job) = &job {
+            tx.claim_job(job, claim.owner)?;
+        }
         Ok(job)
     })?;
     Ok(job.map(|job| (job, claim)))
@@ -73,18 +74,22 @@ fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
         if own.len() >= places {
             continue;
         }
+
         // The last quarter is for triggers that have nothing running, so that hung ones cannot take every place.
         let is_reserved = matches!(group, Group::Slots | Group::Handlers)
             && own.len() >= places - places.div_ceil(4);
         let may_start = |job: &Job| {
-            let is_for_it =
+            let is_ours =
                 job.keeper == keeper || (job.keeper == Owner::NOBODY && capacity.takes_any(kind));
             let has_place = !(is_reserved && own.iter().any(|running| running.name == job.name));
             let is_declined = kind == JobKind::Cleanup && capacity.declined.contains(&job.name);
-            Ok(is_for_it && has_place && !is_declined && lane_has_room(store, job, &claimed)?)
+            Ok(is_ours && has_place && !is_declined && lane_has_room(store, job, &claimed)?)
         };
-        let first = store.first_in_line(kind, may_start)?;
-        oldest = oldest.into_iter().chain(first).min_by_key(|job| job.id);
+        if let Some(first) = store.first_in_line(kind, may_start)?
+            && oldest.as_ref().is_none_or(|oldest| first.id < oldest.id)
+        {
+            oldest = Some(first);
+        }
     }
     Ok(oldest)
 }
@@ -100,24 +105,24 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     if !job.kind.is_slot() {
         return Ok(job.width.is_none_or(|width| of_its_kind < width as usize));
     }
+
     if store.pause_at(store.now())?.is_some() || store.is_trigger_away(&job.name)? {
         return Ok(false);
     }
     if !beside.clone().any(|other| other.kind.is_slot()) {
         return Ok(true);
     }
-    Ok(
-        match store
-            .trigger(&job.name)?
-            .map(|entry| entry.definition.cause)
-        {
-            // Catch-up runs go one at a time even so: a day may build on the one before.
-            Some(Cause::Schedule(timing)) if timing.overlap == Overlap::Allow => {
-                job.kind == JobKind::Slot || of_its_kind == 0
-            }
-            _ => false,
-        },
-    )
+
+    let cause = store
+        .trigger(&job.name)?
+        .map(|entry| entry.definition.cause);
+    match cause {
+        // Catch-up runs go one at a time even with `overlap: allow`, since a day may build on the one before.
+        Some(Cause::Schedule(timing)) if timing.overlap == Overlap::Allow => {
+            Ok(job.kind == JobKind::Slot || of_its_kind == 0)
+        }
+        _ => Ok(false),
+    }
 }
 
 impl Group {
@@ -146,6 +151,7 @@ impl Capacity<'_> {
         }
     }
 
+    /// Whether the worker takes jobs of this kind that nobody keeps.
     fn takes_any(&self, kind: JobKind) -> bool {
         if kind == JobKind::Cleanup {
             return self.takes_cleanups;

@@ -30,10 +30,11 @@ impl std::fmt::Display for Moment {
     }
 }
 
+/// The work of a job that makes up one past slot of a trigger.
 #[derive(Serialize, Deserialize)]
 pub struct SlotJob {
     pub slot: Timestamp,
-    /// Beside the trigger's own.
+    /// What the backfill grants, in addition to the trigger's own `approve`.
     pub grants: Grants,
     pub is_forced: bool,
 }
@@ -42,20 +43,21 @@ pub struct SlotJob {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Series {
     pub tool: Name,
-    /// The one that takes the day.
+    /// The parameter that takes the day.
     pub parameter: String,
-    /// What else a run must have been about, masked as history has it.
+    /// The other inputs that a run must have had to belong to the series, masked as history has them.
     pub subject: Object,
 }
 
+/// The work of a job that runs a tool for one day.
 #[derive(Serialize, Deserialize)]
 pub struct DayJob {
     pub series: Series,
     pub day: NaiveDate,
-    /// Without the day, and as it was typed.
+    /// The input as it was typed, without the day.
     pub input: Sealed,
     pub origin: Origin,
-    /// It runs although the day is completed.
+    /// The job runs even if the day is completed.
     pub is_forced: bool,
 }
 
@@ -79,10 +81,10 @@ pub fn date_parameter(tool: &Tool) -> Option<String> {
     if parameters.iter().any(|parameter| parameter.is_scope_key) {
         parameters.retain(|parameter| parameter.is_scope_key);
     }
-    parameters
-        .pop()
-        .filter(|_| parameters.is_empty())
-        .map(|parameter| parameter.name)
+    match &parameters[..] {
+        [only] => Some(only.name.clone()),
+        _ => None,
+    }
 }
 
 impl Series {
@@ -101,47 +103,49 @@ impl Series {
 impl Progress {
     pub fn of(session: &Session, series: &Series) -> Result<Self> {
         let mut progress = Self::default();
-        progress.refresh(session, series).map(|()| progress)
+        progress.refresh(session, series)?;
+        Ok(progress)
     }
 
-    /// What a fallback did is redone once there is a model.
+    /// Reads the runs that are new or were unfinished. A day that a fallback did counts as completed only until a
+    /// model is chosen.
     pub fn refresh(&mut self, session: &Session, series: &Series) -> Result<()> {
+        let store = &session.store;
         let has_model = session.workspace.settings.model.is_some();
         if self.next_seq == 0 {
-            let removed = session.store.done_days(&series.tool)?.into_iter();
-            let done =
-                removed.filter(|it| it.was_about(&series.subject) && !(it.fell_back && has_model));
-            self.completed
-                .extend(done.filter_map(|it| it.day(&series.parameter)));
+            // The runs of these days have been pruned.
+            for done in store.done_days(&series.tool)? {
+                if done.was_about(&series.subject) && !(done.fell_back && has_model) {
+                    self.completed.extend(done.day(&series.parameter));
+                }
+            }
             self.next_seq = 1;
         }
-        let unread = self
-            .unfinished
-            .iter()
-            .map(|seq| *seq..=*seq)
-            .chain([self.next_seq..=i64::MAX]);
+
+        let mut unread: Vec<_> = self.unfinished.iter().map(|seq| *seq..=*seq).collect();
+        unread.push(self.next_seq..=i64::MAX);
         let mut unfinished = Vec::new();
-        for seqs in unread.collect::<Vec<_>>() {
-            session
-                .store
-                .each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
-                    self.next_seq = self.next_seq.max(run.seq + 1);
-                    let Some(day) = run
-                        .day(&series.parameter)
-                        .filter(|_| series.includes(&run.scope))
-                    else {
-                        return;
-                    };
-                    match run.status {
-                        Status::Completed if run.has_locked_out_call => {}
-                        Status::Completed if !(run.fell_back && has_model) => {
-                            _ = self.completed.insert(day)
-                        }
-                        Status::AwaitingApproval => _ = self.parked.insert(day, run.run_id),
-                        Status::Queued | Status::Running => unfinished.push(run.seq),
-                        _ => {}
+        for seqs in unread {
+            store.each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
+                self.next_seq = self.next_seq.max(run.seq + 1);
+                let Some(day) = run.day(&series.parameter) else {
+                    return;
+                };
+                if !series.includes(&run.scope) {
+                    return;
+                }
+                match run.status {
+                    Status::Completed if run.has_locked_out_call => {}
+                    Status::Completed if !(run.fell_back && has_model) => {
+                        self.completed.insert(day);
                     }
-                })?;
+                    Status::AwaitingApproval => {
+                        self.parked.insert(day, run.run_id);
+                    }
+                    Status::Queued | Status::Running => unfinished.push(run.seq),
+                    _ => {}
+                }
+            })?;
         }
         self.unfinished = unfinished;
         Ok(())

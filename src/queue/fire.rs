@@ -1,4 +1,4 @@
-//! From a trigger and its occasion to a run.
+//! Builds and runs the request of a trigger that fires.
 
 use serde_json::Value;
 
@@ -11,16 +11,17 @@ use crate::stop::Stop;
 use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
 
+/// Why a trigger fires.
 pub enum Firing<'a> {
     Slot(Timestamp),
-    /// A backfill makes it up, perhaps with `--yes`.
+    /// A backfill makes up this slot, perhaps with `--yes`.
     PastSlot {
         slot: Timestamp,
         yes: bool,
-        /// The parameters that name its day.
+        /// The parameters that name the slot's day.
         dates: Object,
     },
-    /// `causes` are those of the run to come.
+    /// An event has come. `causes` are those of the run that it starts.
     Event {
         name: &'a str,
         created_at: Timestamp,
@@ -28,12 +29,12 @@ pub enum Firing<'a> {
         headers: &'a Object,
         causes: Causes,
     },
-    /// A person fires it now, with a payload if it is for events.
+    /// A person fires the trigger now, with a payload if it is for events.
     ByHand(&'a Object),
 }
 
 impl<'a> Firing<'a> {
-    /// For a rehearsal, in which no chain goes on.
+    /// The firing that `event` would cause, for a rehearsal. It adds no link to the chain of causes.
     pub fn of(event: &'a Event) -> Self {
         let Event {
             name,
@@ -52,7 +53,8 @@ impl<'a> Firing<'a> {
         }
     }
 
-    /// Whatever keeps the tool from running is recorded as a failed run, so that an alert can fire.
+    /// Runs the trigger's tool. Whatever keeps it from running is recorded as a failed run, so that an alert can
+    /// fire.
     pub fn run(
         &self,
         session: &Session,
@@ -78,8 +80,9 @@ impl<'a> Firing<'a> {
 
     /// The input that `run` would resolve, with secrets masked.
     pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
-        Ok(Mask::of(session)?
-            .object(pipeline::prepare(session, self.request(session, trigger)?)?.input()))
+        let mask = Mask::of(session)?;
+        let prepared = pipeline::prepare(session, self.request(session, trigger)?)?;
+        Ok(mask.object(prepared.input()))
     }
 
     pub fn request(&self, session: &Session, trigger: &Trigger) -> Result<Request> {
@@ -127,6 +130,7 @@ impl<'a> Firing<'a> {
             }
             Self::ByHand(_) => {}
         }
+
         origin.trigger = Some(fired);
         origin.time.zone = trigger.zone().unwrap_or(origin.time.zone);
         origin.time.today = time.with_timezone(&origin.time.zone).date_naive();
@@ -141,7 +145,7 @@ impl<'a> Firing<'a> {
         }
     }
 
-    /// The payload fills the tool's scope keys, and the trigger's `scope` has the last word.
+    /// The run's input. The payload fills the tool's scope keys, and the trigger's `scope` overrides them.
     fn input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
         let mut variables = Variables::default();
         session
@@ -169,15 +173,18 @@ impl<'a> Firing<'a> {
             }
             variables.set("event", &payload);
             variables.set("headers", headers);
-            let keys = tool.scope_keys;
-            input.extend(
-                keys.into_iter()
-                    .filter_map(|key| payload.get(&key).cloned().map(|value| (key, value))),
-            );
+            for key in tool.scope_keys {
+                if let Some(value) = payload.get(&key) {
+                    input.insert(key, value.clone());
+                }
+            }
         }
-        let scope = trigger.scope.evaluate_object(&variables);
-        input
-            .extend(scope.map_err(|error| error.within(format!("the scope of {}", trigger.name)))?);
+
+        let scope = trigger
+            .scope
+            .evaluate_object(&variables)
+            .map_err(|error| error.within(format!("the scope of {}", trigger.name)))?;
+        input.extend(scope);
         if let Self::PastSlot { dates, .. } = self {
             input.extend(dates.clone());
         }

@@ -19,27 +19,27 @@ pub enum Notice<'a> {
     Broken(&'a Problem),
     /// A job's run has a new status.
     Run(&'a Run),
-    /// So has one of its calls.
+    /// A call of a job's run has a new status.
     Call(&'a Run),
     /// A trigger's run that was ended from outside: its process had died, or its approval expired.
     Recovered(&'a Run),
     NotRun(&'a Slot),
     Handled(&'a Handled),
-    /// A backfill's day or slot has this run, or has been completed by another meanwhile.
+    /// A backfill's day or slot with its run, or with `None` if another run has completed it meanwhile.
     Backfilled(Moment, Option<&'a Run>),
     /// A watched file that fires nothing.
     PassedOver(&'a Error),
-    /// The worker's own trouble. It carries on.
+    /// An error of the worker itself, which carries on.
     Fault(&'a Error),
 }
 
-/// Called from several threads.
+/// Receives a worker's notices, from several threads.
 pub type Observer<'a> = &'a (dyn Fn(Notice) + Sync);
 
 /// What came of an event at one trigger.
 #[derive(Debug, Clone)]
 pub struct Handled {
-    /// Its place in the queue.
+    /// The id of the handler's job, which gives its order in the queue.
     pub position: i64,
     pub event: String,
     pub trigger: Name,
@@ -65,7 +65,7 @@ impl Handled {
     }
 }
 
-/// The faults of the last look at something, so that a lasting one is told once.
+/// The faults that the last check found, so that a lasting one is reported only once.
 #[derive(Default)]
 pub struct Told(BTreeSet<String>);
 

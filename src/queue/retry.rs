@@ -4,7 +4,7 @@ use crate::domain::{RunId, Trigger};
 use crate::error::Result;
 use crate::pipeline::{self, Origin, Request};
 use crate::sql::Durability;
-use crate::store::{JobKind, NewJob, Retry, Store};
+use crate::store::{JobKind, NewJob, Store};
 use crate::workspace::Session;
 
 pub fn queue_due(store: &Store) -> Result<()> {
@@ -13,35 +13,25 @@ pub fn queue_due(store: &Store) -> Result<()> {
         return Ok(());
     }
     store.write(Durability::Normal, |tx| {
-        tx.retries(now)?.iter().try_for_each(
-            |Retry {
-                 run_id: failed,
-                 trigger_name: name,
-                 ..
-             }| {
+        for retry in tx.retries(now)? {
+            tx.enqueue(NewJob {
+                kind: JobKind::Retry,
+                name: &retry.trigger_name,
+                key: &retry.run_id.to_string(),
+                is_kept: false,
                 // One at a time, so that alerts arrive in their order.
-                let (kind, key, width, run_id) = (
-                    JobKind::Retry,
-                    &failed.to_string(),
-                    Some(1),
-                    RunId::generate(),
-                );
-                tx.enqueue(NewJob {
-                    kind,
-                    name,
-                    key,
-                    is_kept: false,
-                    width,
-                    run_id,
-                    work: failed,
-                })?;
-                tx.remove_retry(*failed)
-            },
-        )
+                width: Some(1),
+                run_id: RunId::generate(),
+                work: retry.run_id,
+            })?;
+            tx.remove_retry(retry.run_id)?;
+        }
+        Ok(())
     })
 }
 
-/// Like `runs retry`, but still the trigger's own run. `None` once history has removed the one that failed.
+/// The request that tries `failed` again, like `runs retry` but still as the trigger's own run. `None` if that run
+/// has been pruned.
 pub fn request(session: &Session, trigger: &Trigger, failed: RunId) -> Result<Option<Request>> {
     let store = &session.store;
     let Some((run, mut origin)) = store.run(failed)?.zip(store.origin::<Origin>(failed)?) else {

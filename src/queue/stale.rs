@@ -1,4 +1,4 @@
-//! Days whose run no longer tells the truth, and a trigger's `redo_stale`.
+//! Finds the days whose run is out of date, and queues them for a trigger's `redo_stale`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,8 +13,7 @@ use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::Request;
 use crate::sql::Durability;
-use crate::store::{Durations, HistoryFilter, Total};
-use crate::store::{JobKind, NewJob};
+use crate::store::{Durations, HistoryFilter, JobKind, NewJob, Total};
 use crate::workspace::{Session, WhenBroken};
 
 /// The days whose cards by this tool were made from notes or chats that have changed, or were taken back.
@@ -40,7 +39,8 @@ pub fn outdated_cards(
     journal.stale_days(tool, from, to)
 }
 
-/// Those too that were skipped as empty and no longer are, and those that failed. None of them has a run going.
+/// The days of `outdated_cards`, those that were skipped as empty and no longer are, and those that failed. A day
+/// whose run has not ended is left out.
 pub fn stale_days(
     session: &Session,
     tool: &Name,
@@ -48,33 +48,44 @@ pub fn stale_days(
     from: NaiveDate,
     to: NaiveDate,
 ) -> Result<BTreeSet<NaiveDate>> {
-    let (mut latest, mut completed) = (BTreeMap::new(), BTreeSet::new());
+    let mut latest = BTreeMap::new();
+    let mut completed = BTreeSet::new();
     let visit = |total: &Total| {
         if let Some(day) = total.day(parameter).filter(|day| (from..=to).contains(day)) {
             let newest = (total.last_seq, total.status, total.last_run_id);
             let known = latest.entry(day).or_insert(newest);
             *known = newest.max(*known);
-            completed.extend((total.status == Status::Completed).then_some(day));
+            if total.status == Status::Completed {
+                completed.insert(day);
+            }
         }
     };
     let all = HistoryFilter::all_of(tool);
     session
         .store
         .each_total(&all, Durations::Unwanted, |_| true, visit)?;
+
     let mut stale = outdated_cards(session, tool, from, to)?;
     let pool = Pool::new(&session.workspace);
     for (day, (_, status, run_id)) in latest {
-        match status {
-            _ if !status.is_final() => _ = stale.remove(&day),
-            _ if completed.contains(&day) => {}
-            Status::Failed | Status::TimedOut | Status::Interrupted => _ = stale.insert(day),
-            Status::Skipped if has_more_to_read(session, &pool, run_id)? => _ = stale.insert(day),
-            _ => {}
+        if !status.is_final() {
+            stale.remove(&day);
+            continue;
+        }
+        let is_stale = match status {
+            _ if completed.contains(&day) => false,
+            Status::Failed | Status::TimedOut | Status::Interrupted => true,
+            Status::Skipped => has_more_to_read(session, &pool, run_id)?,
+            _ => false,
+        };
+        if is_stale {
+            stale.insert(day);
         }
     }
     Ok(stale)
 }
 
+/// Whether anything that the tree read from the journal has changed since.
 fn has_more_to_read(session: &Session, pool: &Pool, cid: RunId) -> Result<bool> {
     for source in session
         .store
@@ -89,11 +100,15 @@ fn has_more_to_read(session: &Session, pool: &Pool, cid: RunId) -> Result<bool> 
     Ok(false)
 }
 
-/// Queues the latest stale days before that of a slot's run. After a failure it would only add more of them.
+/// Queues the latest stale days before the day of a slot's run. It does nothing if that run failed, as theirs would
+/// fail too.
 pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &Run) -> Result<()> {
-    let Some(most) = trigger.redo_stale.filter(|_| run.status().is_success()) else {
+    let Some(most) = trigger.redo_stale else {
         return Ok(());
     };
+    if !run.status().is_success() {
+        return Ok(());
+    }
     let tool = session
         .tool(&trigger.invokes, WhenBroken::UseLastGood)?
         .definition;
@@ -128,14 +143,12 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
     subject.retain(|key, _| {
         *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key))
     });
-    let (series, input) = (
-        Series {
-            tool: tool.name.clone(),
-            parameter,
-            subject,
-        },
-        Mask::of(session)?.seal(&input),
-    );
+    let series = Series {
+        tool: tool.name.clone(),
+        parameter,
+        subject,
+    };
+    let input = Mask::of(session)?.seal(&input);
     session.store.write(Durability::Full, |tx| {
         for &day in stale.iter().skip(stale.len().saturating_sub(most)) {
             tx.enqueue(NewJob {

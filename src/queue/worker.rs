@@ -28,16 +28,16 @@ use crate::{events, limits, pipeline, process};
 /// How old a worker's view of the files and of other processes may be.
 const PASS_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a request to stop is noticed.
-const ATTENTION: Duration = Duration::from_millis(100);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How soon a worker looks again at a clean-up that it could not run. `.env` may have been put right meanwhile.
 const DECLINE_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Shutdown {
-    /// Stop claiming, and let runs finish. What waits stays in the queue.
+    /// When this fires, the worker stops claiming and lets its runs finish. Waiting jobs stay in the queue.
     pub drain: Stop,
-    /// Cancel the runs. The worker does so itself once `grace` has passed.
+    /// When this fires, the runs are cancelled. The worker fires it itself once `grace` has passed.
     pub abort: Stop,
     pub grace: Span,
 }
@@ -49,11 +49,11 @@ pub trait Producer {
         Ok(None)
     }
 
-    /// Asked while no job runs or can start.
+    /// Whether the worker may return. It is asked only while no job runs or can start.
     fn is_done(&mut self, session: &Session) -> bool;
 }
 
-/// Gives nothing, and is done when it says so.
+/// A closure is a producer that queues nothing, and is done when it returns true.
 impl<F: FnMut() -> bool> Producer for F {
     fn is_done(&mut self, _: &Session) -> bool {
         self()
@@ -68,12 +68,14 @@ pub struct Worker<'a> {
     pub observer: Observer<'a>,
 }
 
+/// The state of a worker's loop, which gives each job a thread.
 struct Dispatcher<'scope, 'env> {
     worker: &'env Worker<'env>,
     perform: &'env Perform<'env>,
     threads: &'scope Scope<'scope, 'env>,
-    /// With the last good settings.
+    /// A copy of the worker's session, which keeps the last good settings.
     session: Session,
+    /// The graph's file when the worker started.
     graph: Option<FileIdentity>,
     running: Vec<Running>,
     ended: (Sender<Report>, Receiver<Report>),
@@ -91,7 +93,7 @@ type Report = (i64, Taken);
 /// A job that has a thread.
 struct Running {
     job: Job,
-    /// Its run only waits for a lock.
+    /// True while the job's run only waits for a lock.
     is_idle: Arc<AtomicBool>,
 }
 
@@ -179,7 +181,7 @@ impl Dispatcher<'_, '_> {
         let is_for_itself = matches!(duty, Duty::Command | Duty::Own);
         let mut next_pass = Instant::now();
         if is_for_itself {
-            // Whoever sees only to their own jobs has just looked at the files.
+            // A command that takes only its own jobs has just synced the files.
             next_pass += PASS_INTERVAL;
         }
         let mut is_rung = true;
@@ -206,6 +208,7 @@ impl Dispatcher<'_, '_> {
                     told_of_pass.tell_new(faults, observer);
                 }
             }
+
             if is_rung {
                 let failure = self.fill().err();
                 if shutdown.drain.has_fired() {
@@ -216,6 +219,7 @@ impl Dispatcher<'_, '_> {
                     told_of_claim.tell_new(failure, observer);
                 }
             }
+
             // The producer may have queued its last job since the claims above, so there is one more round.
             let is_done = self.running.is_empty() && producer.is_done(&self.session);
             if is_done && was_done {
@@ -237,7 +241,7 @@ impl Dispatcher<'_, '_> {
                 is_rung = true;
             } else {
                 let until_pass = next_pass.saturating_duration_since(Instant::now());
-                is_rung = self.wait(until_pass.min(ATTENTION));
+                is_rung = self.wait(until_pass.min(STOP_CHECK_INTERVAL));
             }
         }
         Ok(())
@@ -247,14 +251,15 @@ impl Dispatcher<'_, '_> {
         !self.running.is_empty() && self.running.iter().all(Running::is_idle)
     }
 
-    /// Gives what is wrong with the settings, of which the last good ones stay in force.
+    /// Reads the settings again, and returns their error if they have one: the last good ones then stay in force. It
+    /// fails if the graph's file is no longer the same.
     fn reload(&mut self) -> Result<Option<Error>> {
         let fault = self.session.reload().err();
         if self.session.workspace.graph_identity() == self.graph {
             return Ok(fault);
         }
-        let (folder, who) = (self.session.workspace.state_dir.display(), self.worker.duty);
-        let again = if who == Duty::Scheduler {
+        let folder = self.session.workspace.state_dir.display();
+        let again = if self.worker.duty == Duty::Scheduler {
             "start the daemon again"
         } else {
             "start it again"
@@ -267,7 +272,8 @@ impl Dispatcher<'_, '_> {
         )))
     }
 
-    /// Clears up after dead owners first, so that their runs overlap nothing.
+    /// Syncs the triggers and queues what is due. The runs of dead owners are ended first, so that they count as no
+    /// overlap.
     fn pass(&mut self, producer: &mut dyn Producer) -> Result<Option<Duration>> {
         self.session.sync_kinds(&[Kind::Trigger])?;
         for run in pipeline::recover(&self.session)?
@@ -295,15 +301,16 @@ impl Dispatcher<'_, '_> {
 
     fn claim_next(&mut self) -> Result<Option<(Job, Claim)>> {
         let workspace = &self.session.workspace;
-        let (idle, busy): (Vec<_>, Vec<_>) = self.running.iter().partition(|it| it.is_idle());
-        // Each waiter has a thread, so beyond a limit they take places after all.
+        let (idle, busy): (Vec<_>, Vec<_>) =
+            self.running.iter().partition(|running| running.is_idle());
+        // Jobs that wait for a lock take no place. Each has a thread, though, so beyond a limit they do.
         let mut without_places = limits::WAITING_RUNS;
         if self.worker.duty == Duty::Command {
             // A command's handlers keep their order, also when one of them has to wait.
             without_places = 0;
         }
         let in_places = busy.iter().chain(idle.iter().skip(without_places));
-        let running: Vec<Job> = in_places.map(|it| it.job.clone()).collect();
+        let running: Vec<Job> = in_places.map(|running| running.job.clone()).collect();
         self.declined
             .retain(|_, time| time.elapsed() < DECLINE_TIME);
         let mut declined: Vec<Name> = self.declined.keys().cloned().collect();
@@ -311,8 +318,8 @@ impl Dispatcher<'_, '_> {
         let cleanups = self
             .running
             .iter()
-            .filter(|it| it.job.kind == JobKind::Cleanup);
-        declined.extend(cleanups.map(|it| it.job.name.clone()));
+            .filter(|running| running.job.kind == JobKind::Cleanup);
+        declined.extend(cleanups.map(|running| running.job.name.clone()));
         let capacity = Capacity {
             duty: self.worker.duty,
             max_parallel: workspace
@@ -342,7 +349,7 @@ impl Dispatcher<'_, '_> {
         };
         let is_idle = Arc::clone(&running.is_idle);
         let work = move || {
-            // For `.env` as it is at this moment. The pass tells of broken settings.
+            // The run gets `.env` as it is at this moment. Broken settings are reported by the next pass.
             let _ = session.reload();
             let perform = AssertUnwindSafe(|| perform(&session, &job, claim.owner, &is_idle));
             let outcome = catch_unwind(perform).unwrap_or_else(|_| Err(Error::own_fault()));
@@ -363,12 +370,13 @@ impl Dispatcher<'_, '_> {
         Ok(())
     }
 
-    /// Whether a job was queued or has ended.
+    /// Waits for the bell, and forgets the jobs that have ended. Says whether it rang, as it does when a job is
+    /// queued or ends.
     fn wait(&mut self, longest: Duration) -> bool {
         let is_rung = self.session.store.bell().wait(longest);
         for (id, taken) in self.ended.1.try_iter() {
             // The id of a job that has ended can be given to the next, so only the first is meant.
-            if let Some(index) = self.running.iter().position(|it| it.job.id == id) {
+            if let Some(index) = self.running.iter().position(|running| running.job.id == id) {
                 let job = self.running.remove(index).job;
                 if let Taken::Declined = taken {
                     self.declined.insert(job.name, Instant::now());
@@ -378,6 +386,7 @@ impl Dispatcher<'_, '_> {
         is_rung
     }
 
+    /// After a shutdown or a failure, waits for the running jobs, and cancels them once the grace is over.
     fn wind_down(&mut self, has_failed: bool) {
         let Shutdown {
             drain,

@@ -15,7 +15,8 @@ use super::token::SCOPED_PREFIX;
 use super::{Bearer, Host, Offer, Token, bearer};
 use crate::error::{Error, Result};
 
-/// Trusted Types with no policy make the browser refuse any text that would be parsed as markup.
+/// The Content-Security-Policy. Trusted Types with no policy make the browser refuse any text that would be parsed as
+/// markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -42,7 +43,8 @@ impl Access {
             .any(|name| name.eq_ignore_ascii_case(authority.host()))
     }
 
-    /// A stranger's name can be pointed at this machine. An address or `localhost` cannot be a stranger's.
+    /// Checks the `Host` and `Origin` headers. A stranger can point a DNS name at this machine, so only an IP
+    /// address, `localhost` and the listed names are accepted.
     fn check(&self, headers: &HeaderMap) -> Result<()> {
         let written = |name| {
             headers
@@ -65,6 +67,7 @@ impl Access {
                     .hint("start it with --allow-host NAME to answer under another name"),
             );
         }
+
         let Some(origin) = written(header::ORIGIN) else {
             return Ok(());
         };
@@ -81,6 +84,7 @@ impl Access {
     }
 }
 
+/// Refuses requests from other sites, and adds the security headers to every response.
 pub async fn check_site(
     State(access): State<Arc<Access>>,
     request: Request,
@@ -96,12 +100,13 @@ pub async fn check_site(
     response
 }
 
+/// Serves a request only if it has the main token or a scoped one.
 pub async fn require_token(
     State((access, host)): State<(Arc<Access>, Arc<Host>)>,
     request: Request,
     next: Next,
 ) -> Response {
-    let offered = bearer(request.headers()).or_else(|| in_address(&request));
+    let offered = token_in_header(request.headers()).or_else(|| token_in_address(&request));
     let serve = async |token| {
         let bearer = Bearer::new(token, &access.offer, access.allows_edits);
         let response = bearer::serve(Arc::clone(&host), bearer, request, next).await;
@@ -116,7 +121,7 @@ pub async fn require_token(
             {
                 Ok(Some(token)) => return serve(Some(token)).await,
                 Ok(None) => "the token is wrong, or was revoked",
-                // The cause may quote the settings, and nobody is known to be asking yet.
+                // The cause is left out: it may quote the settings, and the client is not authenticated yet.
                 Err(_) => {
                     return Refusal::from(
                         Error::failed("the token cannot be checked").hint("run `tools doctor`"),
@@ -137,7 +142,7 @@ pub async fn require_token(
         .into_response()
 }
 
-fn bearer(headers: &HeaderMap) -> Option<String> {
+fn token_in_header(headers: &HeaderMap) -> Option<String> {
     let (scheme, token) = headers
         .get(header::AUTHORIZATION)?
         .to_str()
@@ -148,15 +153,17 @@ fn bearer(headers: &HeaderMap) -> Option<String> {
         .then(|| token.trim().to_owned())
 }
 
-/// Only for webhook senders and MCP clients, some of which can be given nothing but an address.
-fn in_address(request: &Request) -> Option<String> {
+/// The `token` in the query. It counts only for webhook senders and MCP clients, some of which can be given nothing
+/// but an address.
+fn token_in_address(request: &Request) -> Option<String> {
     let path = request.uri().path();
     let is_webhook = request.method() == Method::POST
         && ["/api/events/", "/api/daily/events/"]
             .iter()
             .any(|start| path.starts_with(start));
+    if !is_webhook && path != "/mcp" {
+        return None;
+    }
     let Query(mut query) = Query::<HashMap<String, String>>::try_from_uri(request.uri()).ok()?;
-    query
-        .remove("token")
-        .filter(|_| is_webhook || path == "/mcp")
+    query.remove("token")
 }

@@ -20,12 +20,12 @@ use crate::workspace::{Catalog, Session, WhenBroken};
 /// How soon a stream that is open notices that its token was revoked.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// Every request that passed the check of its token carries one.
+/// Who is asking. Every request that passed the check of its token carries one.
 #[derive(Debug, Clone)]
 pub struct Bearer {
     /// Absent for the main token, and on standard input.
     token: Option<Arc<ScopedToken>>,
-    /// What the server was started with, which binds every token.
+    /// The server's `--only` and `--max-risk`, which bind every token.
     servers_offer: Offer,
     /// The server was started with `--allow-edit`.
     allows_edits: bool,
@@ -58,7 +58,8 @@ impl Bearer {
         })
     }
 
-    /// What binds the `ops` tools as it binds the API. On standard input there is no API, and they tell of every tool.
+    /// The server's `--only`, which binds the `ops` tools as it binds the API. On standard input there is no API, so
+    /// there they tell of every tool.
     pub fn servers_only(&self) -> Vec<String> {
         if self.is_on_stdio {
             Vec::new()
@@ -72,6 +73,7 @@ impl Bearer {
             .is_none_or(|token| token.scopes.contains(&scope))
     }
 
+    /// The tools that the caller may run.
     pub fn offer(&self) -> Result<Offer> {
         if self.may(TokenScope::Run) {
             self.limits()
@@ -80,7 +82,8 @@ impl Bearer {
         }
     }
 
-    /// To approve a call is to run it, so the same limits hold. They are measured at the root, which goes on afterwards.
+    /// Whether the caller's limits allow deciding `call`. To approve a call is to run it, so the limits for running
+    /// apply. They are checked against the root, which goes on afterwards.
     pub fn may_decide(&self, session: &Session, call: &Run) -> Result<bool> {
         let limits = self.limits()?;
         if limits.takes_everything() {
@@ -90,10 +93,11 @@ impl Bearer {
             return Ok(false);
         };
         Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse)
-            .is_ok_and(|it| limits.takes(&it)))
+            .is_ok_and(|catalog| limits.takes(&catalog)))
     }
 
-    /// Whoever can approve a new definition in this call's tree can run anything.
+    /// Why the caller may not approve the writing of a definition in this call's tree, if they may not. Whoever can
+    /// do that can run anything.
     pub fn why_no_writing(&self, store: &Store, call: &Run) -> Result<Option<&'static str>> {
         if !self.allows_edits {
             return Ok(Some("this server was not started with --allow-edit"));
@@ -108,11 +112,12 @@ impl Bearer {
         &self.servers_offer
     }
 
-    /// Whether its own scope or the server's flags keep it from anything.
+    /// Whether the token's scope or the server's flags keep the caller from anything.
     pub fn is_limited(&self) -> bool {
         self.token.is_some() || !self.servers_offer.takes_everything()
     }
 
+    /// The tools that both the token and the server allow, whatever the token's scopes.
     pub fn limits(&self) -> Result<Offer> {
         let own = match self.token() {
             Some(token) => Offer::new(&token.only, token.max_risk)?,
@@ -130,27 +135,23 @@ impl Bearer {
         }
     }
 
-    /// For the record of a decision, where that is not the server's user's own.
+    /// Who is recorded as having made a decision. `None` stands for the user who runs the server.
     pub fn decider(&self) -> Option<String> {
         self.name().map(|name| format!("token {name}"))
     }
 
     /// The run with this whole id, if this token started it.
     pub fn own_run(&self, store: &Store, id: &str) -> Result<Option<Run>> {
-        let whole_id = id
-            .parse::<RunId>()
-            .ok()
-            .filter(|parsed| parsed.to_string() == id);
+        let run_id = match id.parse::<RunId>() {
+            Ok(run_id) if run_id.to_string() == id => run_id,
+            _ => return Ok(None),
+        };
         let is_own = |run: &Run| {
             run.caller
                 .as_ref()
                 .is_some_and(|caller| caller.token_id.as_ref() == self.id())
         };
-        Ok(whole_id
-            .map(|id| store.run(id))
-            .transpose()?
-            .flatten()
-            .filter(is_own))
+        Ok(store.run(run_id)?.filter(is_own))
     }
 
     pub fn refusal(&self, what: &str) -> Error {
@@ -162,7 +163,7 @@ impl Bearer {
         }
     }
 
-    /// The error of a broken definition quotes its file, which only `read` may see.
+    /// Hides the error of a broken definition from a token without the scope `read`, because it quotes the file.
     pub fn without_source(&self, error: Error, tool: &Name) -> Error {
         if error.code != Code::BrokenDefinition || self.may(TokenScope::Read) {
             return error;
@@ -185,7 +186,8 @@ impl Bearer {
         self.token().map(|token| &token.name)
     }
 
-    /// A route that is not named here is for the main token of a server that offers everything, unless it is a `GET`.
+    /// Fails unless the caller may use this route. One that is not named here, and is no `GET`, is only for the main
+    /// token of a server that offers everything.
     async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
         use TokenScope::{Approve, Read, Run};
         if !self.is_limited() {
@@ -196,20 +198,21 @@ impl Bearer {
             .iter()
             .find_map(|start| path.strip_prefix(start));
         let parts: Vec<&str> = route.unwrap_or_default().split('/').collect();
-        let (reads, posts) = (
-            matches!(*method, Method::GET | Method::HEAD),
-            method == Method::POST,
-        );
+        let reads = matches!(*method, Method::GET | Method::HEAD);
+        let posts = method == Method::POST;
         let is_own = async |id: &str| -> Result<bool> {
-            let (bearer, id) = (self.clone(), id.to_owned());
-            Ok(self.may(Run)
-                && host
-                    .ask(move |session| bearer.own_run(&session.store, &id))
-                    .await?
-                    .is_some())
+            if !self.may(Run) {
+                return Ok(false);
+            }
+            let bearer = self.clone();
+            let id = id.to_owned();
+            let run = host
+                .ask(move |session| bearer.own_run(&session.store, &id))
+                .await?;
+            Ok(run.is_some())
         };
         let is_allowed = match parts[..] {
-            // It asks for each message what the token may do.
+            // The MCP server checks each message against the token itself.
             _ if path == "/mcp" => true,
             _ if reads && self.may(Read) => self.check_sight(host, &parts).await?,
             ["triggers", _, "fire"] if posts && is_main => self.check_sight(host, &parts).await?,
@@ -230,7 +233,8 @@ impl Bearer {
         }
     }
 
-    /// Fails if the route is about a definition or a run that is out of sight. False for one that `--only` cannot narrow.
+    /// Fails if the route is about a definition or a run that the caller may not see. Gives false for a route whose
+    /// answer `--only` cannot narrow.
     async fn check_sight(&self, host: &Arc<Host>, parts: &[&str]) -> Result<bool> {
         let sight = self.sight()?;
         if sight.is_whole() {
@@ -261,7 +265,9 @@ impl Bearer {
             let store = &session.store;
             match kind {
                 Some(kind) => sight.check_definition(session, kind, &Name::parse(&name)?)?,
-                None => _ = sight.check_run(store, &name, store.find_run_or_latest(&name))?,
+                None => {
+                    sight.check_run(store, &name, store.find_run_or_latest(&name))?;
+                }
             }
             Ok(true)
         })
@@ -269,17 +275,19 @@ impl Bearer {
     }
 }
 
-/// Serves a request whose token has been recognised.
+/// Serves a request whose token has been recognised. A stream of events ends when its token is revoked.
 pub async fn serve(
     host: Arc<Host>,
     bearer: Bearer,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
     bearer.check(&host, &method, uri.path()).await?;
     request.extensions_mut().insert(bearer.clone());
     let response = next.run(request).await;
+
     let Some(token) = bearer.token else {
         return Ok(response);
     };
@@ -294,6 +302,7 @@ pub async fn serve(
         .map(|body| Body::from_stream(body.into_data_stream().take_until(revoked(host, token)))))
 }
 
+/// Returns once `token` has been revoked.
 async fn revoked(host: Arc<Host>, token: Arc<ScopedToken>) {
     loop {
         tokio::time::sleep(RECHECK).await;

@@ -1,11 +1,12 @@
 //! Lends sessions to requests, on threads where they may block, and works through the jobs that they queue.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
-use super::upkeep;
+use super::version;
 use crate::domain::Event;
 use crate::error::{Code, Context, Error, Result};
 use crate::events;
@@ -20,10 +21,14 @@ use crate::{limits, pipeline, process, runtime};
 
 /// Requests that read at once, each on a connection of its own.
 const READERS: usize = 4;
+/// How often the files are checked for changes.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// How often old ids of deliveries are forgotten, as there may be no scheduler to do it.
+const FORGETTING_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// A workspace that is being served.
 pub struct Host {
-    /// With the last good settings. Runs and jobs share its connection.
+    /// A session that keeps the last good settings. Runs and jobs share its connection.
     session: Mutex<Session>,
     /// The graph's file when serving began. This process's claims on runs hold only beside that file.
     graph: Option<FileIdentity>,
@@ -32,12 +37,13 @@ pub struct Host {
     shutdown: Shutdown,
     /// Tells the operator what no client hears of.
     observer: Box<dyn Fn(Notice) + Send + Sync>,
-    /// Kept open, with their prepared statements, between requests.
+    /// Connections that stay open between requests, with their prepared statements.
     idle_readers: Mutex<Vec<Store>>,
     readers: Arc<Semaphore>,
     places: Arc<Semaphore>,
-    /// Each request that runs tools has one of these, also while it has given its place back.
-    threads: (Arc<Semaphore>, u32),
+    /// Each request that runs tools holds one of these permits, also while it has given its place back.
+    threads: Arc<Semaphore>,
+    thread_count: u32,
     /// Changes whenever a definition or a setting does.
     pub(super) edition: watch::Sender<u64>,
 }
@@ -81,7 +87,7 @@ impl Host {
         let threads = places + limits::WAITING_RUNS;
         let host = Arc::new(Self {
             graph: session.workspace.graph_identity(),
-            edition: watch::Sender::new(upkeep::edition(&session)?),
+            edition: watch::Sender::new(version::edition(&session)?),
             session: Mutex::new(session),
             stop: shutdown.drain.clone(),
             shutdown,
@@ -89,61 +95,81 @@ impl Host {
             idle_readers: Mutex::default(),
             readers: Arc::new(Semaphore::new(READERS)),
             places: Arc::new(Semaphore::new(places)),
-            threads: (Arc::new(Semaphore::new(threads)), threads as u32),
+            threads: Arc::new(Semaphore::new(threads)),
+            thread_count: threads as u32,
         });
-        runtime::get()?.spawn(upkeep::keep_up(Arc::clone(&host)));
+        runtime::get()?.spawn(Arc::clone(&host).keep_up());
         Ok(host)
     }
 
-    /// Runs jobs for as long as `serve` does, and then those that its last requests left. Whichever half
-    /// fails, the other follows: a server that lost its scheduler must not look well.
+    /// Notices changed files until the server stops. An error is left for a request to report.
+    async fn keep_up(self: Arc<Self>) {
+        let mut last_forgotten = Instant::now();
+        while !self.stop.has_fired() {
+            if last_forgotten.elapsed() >= FORGETTING_INTERVAL {
+                last_forgotten = Instant::now();
+                let _ = self.act(|session| session.store.expire_tallies()).await;
+            }
+            process::return_free_memory();
+            tokio::time::sleep(UPKEEP_INTERVAL).await;
+
+            let read_version = |session: &Session| {
+                session.sync()?;
+                version::edition(session)
+            };
+            if let Ok(now) = self.ask(read_version).await {
+                self.edition
+                    .send_if_modified(|known| std::mem::replace(known, now) != now);
+            }
+        }
+    }
+
+    /// Runs jobs for as long as `serve` does, and then those that its last requests left. If either half fails,
+    /// the other stops too: a server that lost its scheduler must not look well.
     pub fn work_beside(&self, duty: Duty, serve: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-        let (session, shutdown, observer) = (
-            &self.session.lock().clone(),
-            &self.shutdown,
-            &*self.observer,
-        );
+        let session = &self.session.lock().clone();
+        let shutdown = &self.shutdown;
+        let observer = &*self.observer;
         std::thread::scope(|threads| {
             let serve = || serve().inspect_err(|_| self.stop.cancel());
             let serving = std::thread::Builder::new()
                 .stack_size(limits::RUN_STACK_BYTES)
-                .spawn_scoped(threads, serve);
-            let serving = serving.context(|| "cannot serve".into())?;
-            let worked = match duty {
-                Duty::Scheduler => {
-                    daemon::run(session, shutdown, observer).inspect_err(|_| self.stop.cancel())
-                }
-                // Without a scheduler it stays, and tells each client what is wrong.
-                _ => Worker {
+                .spawn_scoped(threads, serve)
+                .context(|| "cannot serve".into())?;
+
+            let worked = if duty == Duty::Scheduler {
+                daemon::run(session, shutdown, observer).inspect_err(|_| self.stop.cancel())
+            } else {
+                let worker = Worker {
                     session,
                     duty,
                     shutdown,
                     observer,
-                }
-                .work(&mut || serving.is_finished())
-                .or_else(|error| {
+                };
+                // A server that is no scheduler stays up, and tells each client what is wrong.
+                if let Err(error) = worker.work(&mut || serving.is_finished()) {
                     observer(Notice::Fault(&error));
-                    Ok(())
-                }),
+                }
+                Ok(())
             };
-            worked.and(
-                serving
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
+
+            let served = serving
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            worked?;
+            served
         })
     }
 
-    /// For work that runs no tool and waits for nothing.
+    /// Does `work` on a reader's connection. It is for work that runs no tool and waits for nothing.
     pub async fn ask<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let turn = permit(&self.readers).await?;
         self.blocking(move |host| {
-            let (_turn, session) = (turn, host.recovered_session()?);
-            let idle = host.idle_readers.lock().pop();
-            let session = session.with_store(idle.map_or_else(|| session.store.reopen(), Ok)?);
+            let _turn = turn;
+            let session = host.reader_session()?;
             let result = work(&session);
             host.idle_readers.lock().push(session.store);
             result
@@ -151,7 +177,7 @@ impl Host {
         .await
     }
 
-    /// For work that queues or ends a run. It takes no place, so it works when all of them are busy.
+    /// Does `work` that queues or ends a run. It takes no place, so it works when all of them are busy.
     pub async fn act<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
@@ -159,7 +185,7 @@ impl Host {
         self.blocking(|host| work(&host.recovered_session()?)).await
     }
 
-    /// For work that runs tools while the client waits.
+    /// Does `work` that runs tools while the client waits, once a place is free.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session, &Place) -> Result<T> + Send + 'static,
@@ -170,13 +196,14 @@ impl Host {
 
     async fn take_place(&self) -> Result<Place> {
         Ok(Place {
-            _thread: permit(&self.threads.0).await?,
+            _thread: permit(&self.threads).await?,
             held: Mutex::new(Some(permit(&self.places).await?)),
             places: Arc::clone(&self.places),
         })
     }
 
-    /// For work that queues an event's handlers. Half-edited settings must not cost a webhook, so the last good ones serve.
+    /// Does `work` that queues an event's handlers. It uses the last good settings, so that half-edited ones do not
+    /// lose a webhook.
     pub async fn take_in<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
@@ -197,9 +224,9 @@ impl Host {
                 other => (host.observer)(other),
             };
             let handled = queue::drain_own(&session, Duty::Own, &host.shutdown, &observer)?;
-            handled
-                .iter()
-                .for_each(|handled| observer(Notice::Handled(handled)));
+            for handler in &handled {
+                observer(Notice::Handled(handler));
+            }
             Ok(handled)
         })
         .await
@@ -207,9 +234,8 @@ impl Host {
 
     /// Waits until every run that a client waits for has its status, and lets no more begin.
     pub async fn finish(&self) {
-        let (threads, all) = &self.threads;
-        let _all = threads.acquire_many(*all).await;
-        threads.close();
+        let _all = self.threads.acquire_many(self.thread_count).await;
+        self.threads.close();
     }
 
     pub async fn stopped(&self) {
@@ -222,18 +248,34 @@ impl Host {
         self.session.lock().workspace.surroundings.clone()
     }
 
+    /// Does `work` on a thread where it may block. A panic there becomes an error.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = Arc::clone(self);
-        tokio::task::spawn_blocking(move || work(&host))
-            .await
-            .map_err(|_| Error::own_fault())?
+        let (sender, result) = oneshot::channel();
+        // With one type for every task, tokio's task machinery is compiled once, and not once for each route.
+        let task: Box<dyn FnOnce() + Send> = Box::new(move || {
+            let _ = sender.send(work(&host));
+        });
+        tokio::task::spawn_blocking(task);
+        result.await.map_err(|_| Error::own_fault())?
     }
 
-    /// Every request sees the settings and `.env` as they are now: reading them costs less than one write.
-    /// Also gives what is wrong with the settings.
+    /// A session with an idle reader's connection, or with a new one.
+    fn reader_session(&self) -> Result<Session> {
+        let session = self.recovered_session()?;
+        let idle = self.idle_readers.lock().pop();
+        let store = match idle {
+            Some(store) => store,
+            None => session.store.reopen()?,
+        };
+        Ok(session.with_store(store))
+    }
+
+    /// A session with the settings and `.env` as they are now, and the settings' error if they have one. Reading them
+    /// for each request costs less than one write.
     fn current_session(&self) -> Result<(Session, Result<()>)> {
         let mut session = self.session.lock();
         let settings = session.reload();
@@ -246,6 +288,7 @@ impl Host {
         Ok((session.clone(), settings))
     }
 
+    /// A session with good settings, in which the runs of dead processes have been ended.
     fn recovered_session(&self) -> Result<Session> {
         let (session, settings) = self.current_session()?;
         settings?;

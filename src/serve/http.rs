@@ -39,18 +39,19 @@ impl Site {
         runtime::get()?.block_on(async {
             let listener = listener
                 .set_nonblocking(true)
-                .and_then(|()| tokio::net::TcpListener::from_std(listener));
-            let listener = listener.context(|| "cannot listen".into())?;
+                .and_then(|()| tokio::net::TcpListener::from_std(listener))
+                .context(|| "cannot listen".into())?
+                .tap_io(|socket| {
+                    let _ = socket.set_nodelay(true);
+                });
             let stopping = Arc::clone(&host);
-            let serving = axum::serve(
-                listener.tap_io(|socket| drop(socket.set_nodelay(true))),
-                self.router(),
-            )
-            .with_graceful_shutdown(async move { stopping.stopped().await });
+            let serving = axum::serve(listener, self.router())
+                .with_graceful_shutdown(async move { stopping.stopped().await });
             let serving = tokio::spawn(serving.into_future());
+
             host.stopped().await;
             host.finish().await;
-            drop(tokio::time::timeout(FAREWELL, serving).await);
+            let _ = tokio::time::timeout(FAREWELL, serving).await;
             Ok(())
         })
     }
@@ -83,6 +84,7 @@ impl Site {
                 (Arc::clone(&access), self.host),
                 access::require_token,
             ))
+            // The layer above does not cover the routes from here on, which need no token.
             .route("/hooks/{name}", hooks.clone())
             .route("/hooks/{name}/", hooks)
             .route("/ping/{*rest}", pings)

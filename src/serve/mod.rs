@@ -1,4 +1,4 @@
-//! The long-lived front doors: MCP, the HTTP API and the page.
+//! The servers: MCP, the HTTP API and the page.
 
 mod access;
 mod api;
@@ -11,7 +11,7 @@ mod ops;
 mod page;
 mod refusal;
 mod token;
-mod upkeep;
+mod version;
 mod view;
 
 pub use access::Access;

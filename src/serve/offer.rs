@@ -61,7 +61,7 @@ impl Offer {
         }
     }
 
-    /// What both offer.
+    /// The tools that both `self` and `other` offer.
     pub fn within(mut self, other: &Self) -> Self {
         self.only.extend(other.only.iter().cloned());
         Self {
@@ -70,10 +70,10 @@ impl Offer {
         }
     }
 
-    /// What `new` takes to make it again, unless it was made by `within`.
+    /// The `only` from which `new` makes this again. That does not hold for the result of `within`.
     pub fn patterns(&self) -> Vec<String> {
         let globs = self.only.iter().flatten();
-        globs.map(|it| it.glob().to_string()).collect()
+        globs.map(|matcher| matcher.glob().to_string()).collect()
     }
 
     /// The `--only` and `--max-risk` that it was made of, or null for none.
@@ -98,7 +98,7 @@ impl Offer {
         self.takes_every_name() && self.max_risk.is_none()
     }
 
-    /// `highest` is over everything that the tool can reach.
+    /// `highest` is the highest risk of all that the tool can reach.
     pub fn takes_risk(&self, highest: Risk) -> bool {
         self.max_risk.is_none_or(|most| highest <= most)
     }
@@ -109,10 +109,9 @@ impl Offer {
 }
 
 fn compile(pattern: &str) -> Result<GlobMatcher> {
-    let glob = Glob::new(&pattern.trim().replace('_', "-"));
-    Ok(glob
-        .map_err(|cause| Error::usage(format!("--only: {cause}")))?
-        .compile_matcher())
+    let glob = Glob::new(&pattern.trim().replace('_', "-"))
+        .map_err(|cause| Error::usage(format!("--only: {cause}")))?;
+    Ok(glob.compile_matcher())
 }
 
 fn matches(glob: &GlobMatcher, name: &Name) -> bool {

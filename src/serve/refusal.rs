@@ -26,7 +26,8 @@ impl Refusal {
         }
     }
 
-    /// For a request that was well formed, where bad usage can only mean that things no longer stand so.
+    /// For a well-formed request. There an error of usage can only mean that the state has changed, so it becomes a
+    /// 409.
     pub fn conflict(error: Error) -> Self {
         if error.code == Code::Usage {
             Self::new(StatusCode::CONFLICT, error)

@@ -9,29 +9,30 @@ use crate::workspace::random::random_text;
 use crate::workspace::{TOKEN_FILE, TOKEN_VARIABLE, Workspace};
 use crate::{limits, text};
 
-/// Lets a person, or a scanner of leaks, tell what it is.
+/// How every scoped token begins, so that a person or a scanner of leaks can recognise one.
 pub const SCOPED_PREFIX: &str = "tools_";
 
 pub struct Token {
     pub text: String,
-    /// Absent for one that the user chose.
+    /// Where the token is kept. `None` for one that the user chose.
     pub file: Option<PathBuf>,
 }
 
 impl Token {
-    /// The user's own, else one that is made once and kept, so that webhooks and clients outlast a restart.
+    /// The user's own token, or else one that is made once and kept, so that webhooks and clients outlast a restart.
     pub fn of(workspace: &Workspace) -> Result<Self> {
         if let Some(text) = workspace.variable(TOKEN_VARIABLE)? {
             return Self::checked(&text, None).map_err(|error| error.within(TOKEN_VARIABLE));
         }
         let file = workspace.random_file(TOKEN_FILE)?;
-        let read = text::read(&file, limits::FILE_BYTES);
-        read.and_then(|text| Self::checked(&text, Some(file.clone())))
-            .map_err(|it| it.within(file.display()))
+        text::read(&file, limits::FILE_BYTES)
+            .and_then(|text| Self::checked(&text, Some(file.clone())))
+            .map_err(|error| error.within(file.display()))
     }
 
     fn checked(text: &str, file: Option<PathBuf>) -> Result<Self> {
-        let (text, shortest) = (text.trim().to_owned(), limits::SHORTEST_TOKEN);
+        let text = text.trim().to_owned();
+        let shortest = limits::SHORTEST_TOKEN;
         if text.len() >= shortest && text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Ok(Self { text, file });
         }

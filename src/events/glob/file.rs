@@ -17,11 +17,12 @@ pub struct File {
     /// Absolute.
     pub path: PathBuf,
     pub state: FileState,
-    /// Stands for both.
+    /// A hash of `path` and `state`.
     pub stamp: u64,
 }
 
-/// A folder has only its kind, since its times change with files that are left out.
+/// What `stat` says of a file. A folder has only its kind, since its times also change with files that the globs
+/// leave out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct FileState {
     pub kind: Kind,
@@ -57,12 +58,13 @@ impl File {
 }
 
 impl FileState {
-    /// Of what the path leads to.
+    /// The state of the file at `path`, following links.
     pub fn of(path: &Path) -> io::Result<Self> {
         Ok(Self::new(&stat(path)?))
     }
 
-    /// Leaves out `touched`, which `chmod`, `ln` and a move change too.
+    /// A hash that changes when the file is written. It leaves out `touched`, which `chmod`, `ln` and a move change
+    /// too.
     pub fn write_stamp(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self.size, self.modified, self.identity).hash(&mut hasher);
@@ -94,7 +96,7 @@ impl FileState {
     }
 }
 
-/// Looks at files through their open folder, which spares the kernel following each whole path.
+/// Calls `stat` relative to an open folder, which spares the kernel from resolving each whole path.
 #[derive(Default)]
 pub struct Looker {
     folder: Vec<u8>,
@@ -102,10 +104,11 @@ pub struct Looker {
 }
 
 impl Looker {
-    /// It does not follow a link.
+    /// The state of the file at `path`. A link is not followed.
     pub fn look_at(&mut self, path: &Path) -> io::Result<FileState> {
         let bytes = path.as_os_str().as_bytes();
-        let (folder, name) = bytes.split_at(memchr::memrchr(b'/', bytes).map_or(0, |it| it + 1));
+        let name_start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);
+        let (folder, name) = bytes.split_at(name_start);
         if self.folder != folder {
             let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
             self.opened = open(OsStr::from_bytes(folder), flags, Mode::empty()).ok();

@@ -18,14 +18,15 @@ use crate::error::{Error, Result};
 use crate::sandbox;
 use crate::workspace::Workspace;
 
+/// What the matches are for. This decides how links and hidden files are treated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// A link stands for what it leads to.
+    /// A tool's `sources`. A link counts as the file that it leads to.
     Sources,
-    /// A link that was made is itself the output, unless a glob names it with no wildcard.
+    /// A tool's `generates`. A link is itself the output, unless a glob names it with no wildcard.
     Outputs,
-    /// For a trigger, which wants finished files: no backups, nothing hidden that the glob does not name, and nothing
-    /// from a folder that only a wildcard matched.
+    /// A trigger's `watch`, which wants finished files: no backups, nothing hidden that the glob does not name, and
+    /// nothing from a folder that only a wildcard matched.
     Arrivals,
 }
 
@@ -34,18 +35,18 @@ pub struct Glob {
     purpose: Purpose,
     written: Vec<String>,
     rules: Vec<Rule>,
-    /// Where the state folder really is, unless the workspace is within it.
+    /// The state folder with links resolved. `None` if the workspace lies within it.
     state_dir: Option<PathBuf>,
 }
 
 /// One alternative of one glob.
 struct Rule {
-    /// Its index in `written`.
+    /// The index of its glob in `Glob::written`.
     glob: usize,
     is_exclusion: bool,
-    /// Absolute. No match is outside it.
+    /// The absolute path that holds every match.
     base: PathBuf,
-    /// From the root of the file system on.
+    /// One for each name of a matching path, starting at the root of the file system.
     segments: Vec<Segment>,
     matches_files: bool,
     matches_folders: bool,
@@ -54,7 +55,7 @@ struct Rule {
 /// How far the rules have come along a path.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Progress {
-    /// Each rule that may match further down, with the segment that is next.
+    /// The index of each rule that may match further down, with the index of its next segment.
     open: Vec<(usize, usize)>,
     /// The last rule that matched this path or a folder above it.
     deciding: Option<usize>,
@@ -64,8 +65,8 @@ impl Glob {
     /// The pattern of a trigger's `watch`.
     pub fn of_watch(workspace: &Workspace, pattern: &str) -> Result<Self> {
         let globs = [pattern.to_owned()];
-        Self::new(workspace, &globs, Purpose::Arrivals, |it| {
-            workspace.path(it)
+        Self::new(workspace, &globs, Purpose::Arrivals, |path| {
+            workspace.path(path)
         })
     }
 
@@ -94,22 +95,22 @@ impl Glob {
         let mut text = self.written[index].as_str();
         let is_exclusion = text.starts_with('!') && self.purpose != Purpose::Arrivals;
         if is_exclusion {
-            // To leave out all that is in a folder, it need not be entered.
+            // `!folder/**` becomes `!folder`, so that the scan need not enter the folder.
             text = text[1..].trim_end_matches("/**/*").trim_end_matches("/**");
         }
         let mut patterns = glob::parse(text)?;
-        // A template may give the name of a file, whose marks then mean nothing.
+        // A template may expand to a file's name, in which braces and backslashes are plain characters.
         if text.contains(['{', '\\']) && resolve(text).exists() {
             patterns.push(Pattern::literal(text));
         }
-        let lost_its_end = is_exclusion && text.len() + 1 < self.written[index].len();
+        let was_trimmed = is_exclusion && text.len() + 1 < self.written[index].len();
         for pattern in patterns {
             let base: PathBuf = resolve(&pattern.base).components().collect();
             if !is_exclusion && self.is_state(&sandbox::destination(&base)) {
                 let error = format!("`{text}` is in the state folder, which is never read");
                 return Err(Error::broken(error));
             }
-            let is_for_folders = pattern.is_for_folders || lost_its_end;
+            let is_for_folders = pattern.is_for_folders || was_trimmed;
             let matches_folders =
                 self.purpose != Purpose::Arrivals || pattern.rest.is_empty() || is_for_folders;
             let names = base.iter().map(|name| Segment::Name(name.to_owned()));
@@ -125,7 +126,8 @@ impl Glob {
         Ok(())
     }
 
-    /// For a path with no links in it. The sandboxes' folders hold the tools' own files.
+    /// Whether `real`, a path with no links in it, is in the state folder. The sandboxes' folders there do not count,
+    /// as they hold the tools' own files.
     fn is_state(&self, real: &Path) -> bool {
         self.state_dir.as_ref().is_some_and(|state_dir| {
             real.starts_with(state_dir) && !real.starts_with(state_dir.join("sandbox"))
@@ -153,7 +155,7 @@ impl Glob {
         self.includes(progress) || progress.open.iter().any(|(rule, _)| could_win(*rule))
     }
 
-    /// Takes the wanted rules along an absolute path.
+    /// Matches an absolute path, name by name, against the rules that `is_wanted` selects.
     fn follow(
         &self,
         path: &Path,
@@ -175,7 +177,7 @@ impl Glob {
         progress
     }
 
-    /// From a folder to one of its entries.
+    /// Advances the match from a folder, whose state is `above`, to its entry `name`.
     fn step(
         &self,
         above: &Progress,
@@ -188,19 +190,21 @@ impl Glob {
             deciding: above.deciding,
         };
         let bytes = name.as_encoded_bytes();
-        let is_picky = self.purpose == Purpose::Arrivals;
-        let is_backup = is_picky && bytes.ends_with(b"~") && !self.written[0].ends_with('~');
-        if is_backup || (is_picky && bytes.starts_with(b".")) {
+        let is_watch = self.purpose == Purpose::Arrivals;
+        let is_backup = is_watch && bytes.ends_with(b"~") && !self.written[0].ends_with('~');
+        if is_backup || (is_watch && bytes.starts_with(b".")) {
             progress.deciding = None;
         }
         for &(index, next) in &above.open {
             let rule = &self.rules[index];
             let segment = &rule.segments[next];
             let is_last = next + 1 == rule.segments.len();
-            let is_right_kind = match (is_last, is_folder) {
-                (true, true) => rule.matches_folders,
-                (true, false) => rule.matches_files,
-                (false, _) => is_folder,
+            let is_right_kind = if !is_last {
+                is_folder
+            } else if is_folder {
+                rule.matches_folders
+            } else {
+                rule.matches_files
             };
             let is_passed_over = is_backup && !matches!(segment, Segment::Name(_));
             if !is_right_kind || is_passed_over || !segment.matches(name) {
@@ -211,7 +215,10 @@ impl Glob {
                 on_match(rule);
                 continue;
             }
-            let mut next = next + usize::from(!matches!(segment, Segment::AnyDepth));
+            let mut next = match segment {
+                Segment::AnyDepth => next,
+                _ => next + 1,
+            };
             progress.open.push((index, next));
             // `**` may stand for no folder at all.
             while matches!(rule.segments[next], Segment::AnyDepth) {

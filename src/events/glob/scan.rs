@@ -15,31 +15,32 @@ use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::{limits, parallel, sandbox};
 
-/// A look at the `Stop` may touch the file system, so there is one for this many entries.
+/// Checking the `Stop` may touch the file system, so it is done only once for this many entries.
 const ENTRIES_PER_CHECK: usize = 1024;
 
 #[derive(Default)]
 pub struct Found {
-    /// In no order, with the folders that match. What two globs match may be here twice.
+    /// The files and folders that match, in no order. One that two globs match may be here twice.
     pub files: Vec<File>,
-    /// Those that were looked into.
+    /// The folders that were entered.
     pub folders: Vec<PathBuf>,
     /// Where the globs start, and where the links lead that were followed. They need not exist.
     pub anchors: Vec<PathBuf>,
     /// The globs that match nothing.
     pub unmatched: Vec<String>,
-    /// What may be or hide a match, and cannot be looked at.
+    /// The paths that cannot be read, and that may be a match or hold one.
     pub unreadable: BTreeMap<PathBuf, Error>,
 }
 
 struct Walk<'a> {
     glob: &'a Glob,
     found: &'a mut Found,
-    /// Takes a file that matches, to be looked at on any core.
+    /// Passes a matching file to the threads that call `stat`.
     hand_over: &'a mut dyn FnMut(PathBuf),
-    /// By glob.
+    /// For each written glob, whether it has matched anything.
     has_matched: Vec<bool>,
-    /// Where each folder really is, and how far the rules had come there. No link leads into one of these again.
+    /// The real path of each folder entered, with the state of the match there. No link is followed into one of these
+    /// again.
     entered: HashSet<(PathBuf, Progress)>,
     /// The links to folders that are yet to be followed, each with where it leads.
     links: BTreeMap<PathBuf, (PathBuf, Progress)>,
@@ -64,7 +65,8 @@ impl Glob {
                 }
             }
         };
-        let mut files = parallel::in_batches(|it| self.walk(&mut found, it, stop), look_at)?;
+        let mut files =
+            parallel::in_batches(|hand_over| self.walk(&mut found, hand_over, stop), look_at)?;
         files.append(&mut found.files);
         found.files = files;
         for (path, cause) in faults.into_inner() {
@@ -103,7 +105,8 @@ impl Glob {
 }
 
 impl Found {
-    /// A file that has just gone, a link to nothing and a loop of links hide nothing.
+    /// Records a path as unreadable, unless it cannot hide a match: a file that has just gone, a dangling link or a
+    /// loop of links.
     fn note_fault(&mut self, path: &Path, cause: &io::Error) {
         let is_absent = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
         if !is_absent && cause.raw_os_error() != Some(libc::ELOOP) {
@@ -138,12 +141,13 @@ impl Walk<'_> {
         self.follow_links()
     }
 
-    /// The nearest come first, so a file is found by its shortest way, and always by the same.
+    /// Follows links breadth first, so that a file is found by its shortest path, and always by the same one.
     fn follow_links(&mut self) -> Result<()> {
         while !self.links.is_empty() {
             for (link, target) in std::mem::take(&mut self.links) {
                 if self.entered.contains(&target) {
-                    // What is there has been found, but where the link leads still counts.
+                    // The target's files are found already. The link is listed too, so that a change of its target
+                    // shows.
                     (self.hand_over)(link);
                 } else {
                     let (real, progress) = target;
@@ -154,7 +158,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// For a base, or what a link leads to.
+    /// Records a rule's base or a link's target if it matches, and enters it if it is a folder.
     fn take(
         &mut self,
         path: &Path,
@@ -171,13 +175,14 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// walkdir follows no link here, so that one which is left out or leads to the state is never opened.
+    /// Walks the folder `top`. walkdir follows no link here, so a link that is excluded or leads to the state is
+    /// never opened.
     fn enter(&mut self, top: &Path, real_top: &Path, progress: Progress) -> Result<()> {
         let glob = self.glob;
         let real_path = |path: &Path| real_top.join(path.strip_prefix(top).unwrap_or(path));
         self.found.folders.push(top.to_owned());
         self.entered.insert((real_top.to_owned(), progress.clone()));
-        // For each folder from `top` down to the entry.
+        // The state of the match at each folder from `top` down to the entry.
         let mut above = vec![progress];
         let mut entries = WalkDir::new(top).min_depth(1).into_iter();
         while let Some(entry) = entries.next() {
@@ -276,5 +281,6 @@ impl Walk<'_> {
 /// `Path::file_name` parses the path, which would be a tenth of a scan.
 fn name_of(path: &Path) -> &OsStr {
     let bytes = path.as_os_str().as_bytes();
-    OsStr::from_bytes(&bytes[memchr::memrchr(b'/', bytes).map_or(0, |it| it + 1)..])
+    let name_start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);
+    OsStr::from_bytes(&bytes[name_start..])
 }

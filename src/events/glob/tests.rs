@@ -1,3 +1,5 @@
+//! The matcher on real folders, and against bash.
+
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 
@@ -26,8 +28,14 @@ fn glob(workspace: &Workspace, globs: &str, purpose: Purpose) -> Result<Glob> {
 }
 
 fn names<'a>(workspace: &Workspace, paths: impl Iterator<Item = &'a PathBuf>) -> String {
-    let names = paths.map(|path| path.strip_prefix(&workspace.root).unwrap());
-    let names: BTreeSet<&str> = names.map(|name| name.to_str().unwrap()).collect();
+    let names: BTreeSet<&str> = paths
+        .map(|path| {
+            path.strip_prefix(&workspace.root)
+                .unwrap()
+                .to_str()
+                .unwrap()
+        })
+        .collect();
     Vec::from_iter(names).join(" ")
 }
 
@@ -39,7 +47,7 @@ fn matched(workspace: &Workspace, globs: &str, purpose: Purpose) -> String {
     let files = found
         .files
         .iter()
-        .filter(|it| it.state.kind != Kind::Folder);
+        .filter(|file| file.state.kind != Kind::Folder);
     names(workspace, files.map(|file| &file.path))
 }
 
@@ -61,7 +69,7 @@ fn random_globs_match_what_bash_gives_with_each_folder_standing_for_all_in_it() 
         }
         let pattern = names.join("/");
         // An empty first name would start at the root, and an empty last one makes it a glob for folders.
-        let has_empty_name = names.iter().any(|it| it.replace("{,x}", "").is_empty());
+        let has_empty_name = names.iter().any(|name| name.replace("{,x}", "").is_empty());
         // bash's closing `**` also gives the folder itself, and so what is hidden in it.
         let ends_in_any_depth = pattern.replace("{,x}", "").ends_with("**");
         if !has_empty_name && !ends_in_any_depth && !workspace.path(&pattern).exists() {
@@ -88,7 +96,9 @@ fn random_globs_match_what_bash_gives_with_each_folder_standing_for_all_in_it() 
             expected,
             "{pattern}"
         );
-        matching += usize::from(!expected.is_empty());
+        if !expected.is_empty() {
+            matching += 1;
+        }
     }
     assert!(matching > 50, "{matching}");
 }
@@ -172,7 +182,7 @@ fn a_folder_is_entered_once_however_many_links_lead_to_it_and_a_stop_ends_the_wa
         let glob = glob(&workspace, globs, Purpose::Sources).unwrap();
         let stop = Stop::default();
         let files = glob.scan(&stop).unwrap().files;
-        assert_eq!(files.iter().filter(|it| it.state.is_file()).count(), 50);
+        assert_eq!(files.iter().filter(|file| file.state.is_file()).count(), 50);
         stop.cancel();
         assert_eq!(glob.scan(&stop).err().unwrap().message, "cancelled");
     }
@@ -193,7 +203,7 @@ fn a_trigger_gets_no_hidden_file_or_backup_that_it_does_not_name() {
         assert_eq!(matched(&workspace, pattern, Purpose::Arrivals), expected);
         let glob = Glob::of_watch(&workspace, pattern).unwrap();
         for file in FILES.split_whitespace() {
-            let is_expected = expected.split(' ').any(|it| it == file);
+            let is_expected = expected.split(' ').any(|name| name == file);
             assert_eq!(glob.matches(&workspace.path(file)), is_expected, "{file}");
         }
     }

@@ -6,7 +6,8 @@ use super::{CallIds, Protocol, count, field, grow, list, text, text_part};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
 use crate::limits;
 use crate::llm::concession::Concession;
-use crate::llm::wire::{Wire, legal_name};
+use crate::llm::names::legal_name;
+use crate::llm::wire::Wire;
 
 pub struct Messages;
 
@@ -26,7 +27,8 @@ impl Protocol for Messages {
             .max_tokens
             .map_or_else(|| default_max_tokens(wire), u64::from);
         let mut body = json!({"model": wire.model.id, "max_tokens": max_tokens, "stream": true});
-        // Results of one reply's calls have to share a user message, so neighbours of one role are joined.
+
+        // The results of one reply's calls have to share a user message, so neighbours of one role are joined.
         let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
         for message in &wire.messages {
             let (role, blocks) = match message {
@@ -48,6 +50,7 @@ impl Protocol for Messages {
                 _ => turns.push((role, blocks)),
             }
         }
+
         // Writing to the cache costs extra, which pays only where the same start is likely to be sent again.
         if !wire.tools.is_empty() || turns.len() > 1 {
             body["cache_control"] = json!({"type": "ephemeral"});
@@ -63,19 +66,15 @@ impl Protocol for Messages {
     }
 
     fn place_of(&self, option: &str) -> String {
-        if option == "reasoning_effort" {
-            "output_config.effort"
-        } else {
-            option
+        match option {
+            "reasoning_effort" => "output_config.effort".into(),
+            _ => option.into(),
         }
-        .into()
     }
 
     fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
-        let (kind, index) = (
-            text(&event["type"]).to_owned(),
-            count(&event["index"]) as usize,
-        );
+        let kind = text(&event["type"]).to_owned();
+        let index = count(&event["index"]) as usize;
         let mut take = |name: &str| field(&mut event, name).take();
         match kind.as_str() {
             "message_start" => grow(whole, take("message")),
@@ -86,16 +85,14 @@ impl Protocol for Messages {
                 return new;
             }
             "content_block_delta" => {
-                let (mut delta, blocks) = (take("delta"), list(field(whole, "content")));
-                let (new, last) = (
-                    text(&delta["text"]).to_owned(),
-                    blocks.len().saturating_sub(1),
-                );
+                let mut delta = take("delta");
+                let blocks = list(field(whole, "content"));
+                let new = text(&delta["text"]).to_owned();
+                let last = blocks.len().saturating_sub(1);
                 field(&mut delta, "type").take();
-                blocks
-                    .get_mut(index.min(last))
-                    .into_iter()
-                    .for_each(|block| grow(block, delta.take()));
+                if let Some(block) = blocks.get_mut(index.min(last)) {
+                    grow(block, delta);
+                }
                 return new;
             }
             "message_delta" => {
@@ -125,9 +122,11 @@ impl Protocol for Messages {
             _ => Finish::Unusable,
         };
         if matches!(finish, Finish::Answered | Finish::Paused) {
-            // These will get no result, and a call without one spoils every later request.
+            // These calls will get no result, and the service refuses every later request that holds a call without
+            // one.
             blocks.retain(|block| !is_call(block));
         }
+
         let mut tool_calls = Vec::new();
         for block in blocks.iter_mut().filter(|block| is_call(block)) {
             let streamed = block
@@ -139,20 +138,27 @@ impl Protocol for Messages {
                 name: text(&block["name"]).to_owned(),
                 arguments: Arguments::read(streamed.as_ref().unwrap_or(&block["input"])),
             };
-            // No change to a sound block; an unsound one could not be sent back.
+            // This changes only a malformed block, which the service would refuse when it is sent back.
             block["id"] = json!(call.id);
             block["name"] = json!(legal_name(&call.name));
             block["input"] = call.arguments.or_empty();
             tool_calls.push(call);
         }
-        let texts = blocks
-            .iter()
-            .filter(|block| block["type"] == "text")
-            .map(|block| text(&block["text"]));
-        let (details, usage) = (&answer["stop_details"], &answer["usage"]);
+
+        let details = &answer["stop_details"];
         let why_refused = details["explanation"]
             .as_str()
             .or(details["category"].as_str());
+        let content = match why_refused {
+            Some(why) if finish == Finish::Refused => why.to_owned(),
+            _ => blocks
+                .iter()
+                .filter(|block| block["type"] == "text")
+                .map(|block| text(&block["text"]))
+                .collect(),
+        };
+
+        let usage = &answer["usage"];
         let cache = CacheUse {
             cached_tokens: count(&usage["cache_read_input_tokens"]),
             cache_write_tokens: count(&usage["cache_creation_input_tokens"]),
@@ -163,9 +169,7 @@ impl Protocol for Messages {
             cache.cache_write_tokens,
         ];
         Some(Reply {
-            content: why_refused
-                .filter(|_| finish == Finish::Refused)
-                .map_or_else(|| texts.collect(), str::to_owned),
+            content,
             tool_calls,
             finish,
             model: String::new(),
@@ -196,12 +200,17 @@ fn default_max_tokens(wire: &Wire) -> u64 {
 }
 
 fn assistant_blocks(reply: &Reply) -> Vec<Value> {
-    let mut blocks = reply.native.as_array().cloned().unwrap_or_else(|| {
-        let calls = reply.tool_calls.iter().map(
-            |call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments.or_empty()}),
-        );
-        std::iter::once(text_part(&reply.content)).chain(calls).collect()
-    });
+    let mut blocks = match reply.native.as_array() {
+        Some(native) => native.clone(),
+        None => {
+            let mut blocks = vec![text_part(&reply.content)];
+            for call in &reply.tool_calls {
+                blocks.push(json!({"type": "tool_use", "id": call.id, "name": call.name,
+                    "input": call.arguments.or_empty()}));
+            }
+            blocks
+        }
+    };
     // The service sometimes sends a blank text block, and never accepts one.
     blocks.retain(|block| block["type"] != "text" || !text(&block["text"]).trim().is_empty());
     blocks

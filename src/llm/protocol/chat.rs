@@ -30,7 +30,7 @@ const WHOLE: [&str; 8] = [
     "end_turn",
     "tool_use",
 ];
-/// What Google documents for a call that its model did not make.
+/// The stand-in signature that Google documents for a call that its model did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub struct Chat;
@@ -52,13 +52,13 @@ impl Protocol for Chat {
         let mut body = json!({"model": wire.model.id, "messages": messages.collect::<Value>(),
             "stream": true, "stream_options": {"include_usage": true}});
         if let Some(max_tokens) = wire.request.max_tokens {
-            // Those that want the newer name say so, whereas several ignore it.
-            let is_newer = wire.concessions.has(Concession::CompletionTokens);
-            body[if is_newer {
+            // The older name goes first: services that want the newer one say so, whereas several ignore the newer one.
+            let name = if wire.concessions.has(Concession::CompletionTokens) {
                 "max_completion_tokens"
             } else {
                 "max_tokens"
-            }] = json!(max_tokens);
+            };
+            body[name] = json!(max_tokens);
         }
         if !wire.tools.is_empty() {
             body["tools"] = functions(wire);
@@ -79,10 +79,8 @@ impl Protocol for Chat {
             .next()
             .unwrap_or_default();
         let mut delta = field(&mut choice, "delta").take();
-        let (new, calls) = (
-            content_text(&delta["content"]),
-            field(&mut delta, "tool_calls").take(),
-        );
+        let new = content_text(&delta["content"]);
+        let calls = field(&mut delta, "tool_calls").take();
         grow(whole, event);
         let choices = list(field(whole, "choices"));
         choices.resize(1, Value::Null);
@@ -92,9 +90,9 @@ impl Protocol for Chat {
         );
         let message = field(&mut choices[0], "message");
         grow(message, delta);
-        items(&calls)
-            .iter()
-            .for_each(|piece| add_to_call(list(field(message, "tool_calls")), piece));
+        for piece in items(&calls) {
+            add_to_call(list(field(message, "tool_calls")), piece);
+        }
         new
     }
 
@@ -120,39 +118,17 @@ impl Protocol for Chat {
             _ if !tool_calls.is_empty() => Finish::Calls,
             _ => Finish::Answered,
         };
-        let (mut own, calls) = (
-            kept(message),
-            items(&message["tool_calls"])
-                .iter()
-                .map(kept)
-                .collect::<Vec<_>>(),
-        );
-        if items(&message["content"])
-            .iter()
-            .any(|part| part["type"] == "thinking")
-        {
-            own.insert("content".into(), message["content"].clone());
-        }
-        let has_native = !own.is_empty() || calls.iter().any(|call| !call.is_empty());
-        let mut native = json!({"message": own, "calls": calls});
-        for (given, call) in items(&message["tool_calls"]).iter().zip(&tool_calls) {
-            // Of several calls with one id, the first keeps it, and with it whatever refers to it.
-            let given = text(&given["id"]);
-            if tool_calls.iter().all(|call| call.id != given) {
-                rename_call(&mut native, given, &call.id);
-            }
-        }
+
         let usage = usage_of(answer);
-        let (input_tokens, details) = (
-            count(&usage["prompt_tokens"]),
-            &usage["prompt_tokens_details"],
-        );
+        let input_tokens = count(&usage["prompt_tokens"]);
+        let details = &usage["prompt_tokens_details"];
         // Gemini counts thinking only in the total.
         let beyond_input = count(&usage["total_tokens"]).saturating_sub(input_tokens);
         Some(Reply {
             content: refusal
                 .unwrap_or(thoughts::answer_in(&content_text(&message["content"])))
                 .to_owned(),
+            native: native_parts(message, &tool_calls),
             tool_calls,
             finish,
             model: String::new(),
@@ -165,12 +141,11 @@ impl Protocol for Chat {
                     .max(count(&usage["prompt_cache_hit_tokens"])),
                 cache_write_tokens: count(&details["cache_write_tokens"]),
             },
-            native: if has_native { native } else { Value::Null },
         })
     }
 
-    /// Through this API Ollama cannot be told to refuse instead. It drops whole messages, so that fewer tokens are
-    /// read than there were words, or it cuts the last one to fill its context exactly.
+    /// Through this API, Ollama cannot be told to refuse a long prompt. It drops whole messages, so that fewer tokens
+    /// are read than there were words, or it cuts the last one to fill its context exactly.
     fn may_have_cut(&self, wire: &Wire, answer: &Value) -> bool {
         if !wire.model.is_ollama() && answer["system_fingerprint"] != "fp_ollama" {
             return false;
@@ -180,12 +155,37 @@ impl Protocol for Chat {
         let least: u64 = wire
             .messages
             .iter()
-            .flat_map(|it| it.text().split_whitespace())
+            .flat_map(|message| message.text().split_whitespace())
             .map(least_tokens)
             .sum();
         let is_full = fills_a_context(read) || fills_a_context(read.saturating_add(1));
         is_full || (least > SMALL_CONTEXT && (1..least).contains(&read))
     }
+}
+
+/// The parts of `message` and of its calls that the service wants back with the next request, or null.
+fn native_parts(message: &Value, tool_calls: &[ToolCall]) -> Value {
+    let mut own = kept(message);
+    let calls: Vec<Object> = items(&message["tool_calls"]).iter().map(kept).collect();
+    if items(&message["content"])
+        .iter()
+        .any(|part| part["type"] == "thinking")
+    {
+        own.insert("content".into(), message["content"].clone());
+    }
+    if own.is_empty() && calls.iter().all(Object::is_empty) {
+        return Value::Null;
+    }
+
+    let mut native = json!({"message": own, "calls": calls});
+    for (given, call) in items(&message["tool_calls"]).iter().zip(tool_calls) {
+        // Of several calls with one id, the first keeps it, and with it whatever refers to it.
+        let given = text(&given["id"]);
+        if tool_calls.iter().all(|call| call.id != given) {
+            rename_call(&mut native, given, &call.id);
+        }
+    }
+    native
 }
 
 pub fn functions(wire: &Wire) -> Value {
@@ -232,12 +232,14 @@ fn assistant_message(wire: &Wire, reply: &Reply) -> Value {
     message
 }
 
-/// OpenRouter ties Gemini's signature to its call by the call's id.
+/// Replaces a call's id throughout `part`. OpenRouter ties Gemini's signature to its call by that id.
 fn rename_call(part: &mut Value, old: &str, new: &str) {
     match part {
-        Value::Array(parts) => parts
-            .iter_mut()
-            .for_each(|part| rename_call(part, old, new)),
+        Value::Array(parts) => {
+            for part in parts {
+                rename_call(part, old, new);
+            }
+        }
         Value::Object(fields) => {
             for (name, value) in fields {
                 if (name == "id" || name.ends_with("_id")) && !old.is_empty() && value == old {
@@ -259,6 +261,7 @@ fn call_id(wire: &Wire, id: &str) -> String {
     format!("{:.9}", crate::text::digest(id))
 }
 
+/// The fields of `object` that `KEPT` names.
 fn kept(object: &Value) -> Object {
     let mut fields = object.as_object().cloned().unwrap_or_default();
     fields.retain(|name, value| !value.is_null() && KEPT.iter().any(|word| name.contains(word)));
@@ -266,18 +269,18 @@ fn kept(object: &Value) -> Object {
 }
 
 fn restore(object: &mut Value, kept: &Value) {
-    kept.as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(name, value)| object[name] = value.clone());
+    if let Some(fields) = kept.as_object() {
+        for (name, value) in fields {
+            object[name] = value.clone();
+        }
+    }
 }
 
-/// Gemini gives its calls no `index`, or the same to all, so a name under another id starts a call too.
+/// Adds a streamed piece to the call that it continues, or starts a new call. Gemini gives its calls no `index`, or
+/// the same to all, so a name under another id starts a call too.
 fn add_to_call(calls: &mut Vec<Value>, piece: &Value) {
-    let (id, is_named) = (
-        text(&piece["id"]),
-        !text(&piece["function"]["name"]).is_empty(),
-    );
+    let id = text(&piece["id"]);
+    let is_named = !text(&piece["function"]["name"]).is_empty();
     let is_other = |call: &Value| {
         if id.is_empty() {
             piece["index"].is_null()
@@ -288,13 +291,13 @@ fn add_to_call(calls: &mut Vec<Value>, piece: &Value) {
     let earlier = calls
         .iter_mut()
         .rfind(|call| piece["index"].is_null() || call["index"] == piece["index"]);
-    match earlier.filter(|call| !(is_named && is_other(call))) {
-        Some(call) => grow(call, piece.clone()),
-        None => calls.push(piece.clone()),
+    match earlier {
+        Some(call) if !(is_named && is_other(call)) => grow(call, piece.clone()),
+        _ => calls.push(piece.clone()),
     }
 }
 
-/// Content is text, a list of parts or null.
+/// The text of a message's content, which may be a string, a list of parts or null.
 fn content_text(content: &Value) -> String {
     items(content)
         .iter()

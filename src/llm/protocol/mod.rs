@@ -1,6 +1,7 @@
 //! The APIs that services speak. Each only translates: it sends nothing and keeps no state.
 
 mod anthropic;
+mod body;
 mod chat;
 mod ollama;
 mod responses;
@@ -9,7 +10,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::wire::{Wire, is_wire_letter};
+pub use body::request_body;
+
+use super::names::is_wire_letter;
+use super::wire::Wire;
 use crate::domain::{Api, Finish, Message, Object, Reply, RunId, ToolResult};
 
 /// OpenAI refuses a longer id.
@@ -18,14 +22,14 @@ const CALL_ID_LENGTH: usize = 40;
 const SMALL_CONTEXT: u64 = 2048;
 
 pub trait Protocol: Sync {
-    /// From the base URL's path, which has no closing slash.
+    /// The path to post to. `base` is the base URL's path, without a closing slash.
     fn path(&self, base: &str) -> String;
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }
 
-    /// It asks for a stream.
+    /// The request's body before `model_options` are applied. It asks for a streamed reply.
     fn body(&self, wire: &Wire) -> Value;
 
     /// Where in the body one of `model_options` goes, with dots between the keys.
@@ -43,7 +47,7 @@ pub trait Protocol: Sync {
     /// Whether the stream has said that the reply is over.
     fn is_whole(&self, whole: &Value) -> bool;
 
-    /// `None` when it is no answer of this API. The reply's `model` is left empty.
+    /// Reads a whole answer, or gives `None` if it does not have this API's form. The reply's `model` is left empty.
     fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply>;
 
     /// Whether the server seems to have shortened the prompt without a word.
@@ -78,6 +82,7 @@ impl CallIds {
         Self(calls.map(|call| call.id.clone()).collect())
     }
 
+    /// Gives the id that the service chose if it is legal and unused, and otherwise a new one.
     fn claim(&mut self, given: &Value) -> String {
         let is_legal =
             |id: &&str| (1..=CALL_ID_LENGTH).contains(&id.len()) && id.chars().all(is_wire_letter);
@@ -88,7 +93,8 @@ impl CallIds {
     }
 }
 
-/// Nearly every context has such a size, and hardly any conversation does by chance.
+/// Whether this many tokens seem to fill a context. Nearly every context's size is a power of two, and hardly any
+/// conversation's is by chance.
 fn fills_a_context(tokens: u64) -> bool {
     tokens >= SMALL_CONTEXT && tokens.is_power_of_two()
 }
@@ -105,13 +111,13 @@ fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
-/// For the APIs that have no flag for a failed call.
+/// A call's result as text, for the APIs that have no flag for a failed call.
 fn result_text(result: &ToolResult) -> String {
-    format!(
-        "{}{}",
-        if result.is_error { "Error: " } else { "" },
-        result.content
-    )
+    if result.is_error {
+        format!("Error: {}", result.content)
+    } else {
+        result.content.clone()
+    }
 }
 
 /// A field to write to. Unlike indexing, it does not panic at what a broken server sends.
@@ -122,6 +128,7 @@ fn field<'a>(object: &'a mut Value, name: &str) -> &'a mut Value {
     &mut object[name]
 }
 
+/// The items of `value`, which is first made an empty list if it is anything else.
 fn list(value: &mut Value) -> &mut Vec<Value> {
     match value {
         Value::Array(items) => items,
@@ -156,7 +163,9 @@ fn grow(whole: &mut Value, piece: Value) {
             }
             (old @ Value::Object(_), new @ Value::Object(_)) => grow(old, new),
             (Value::Array(parts), Value::Array(new)) => {
-                new.into_iter().for_each(|part| add_part(parts, part))
+                for part in new {
+                    add_part(parts, part);
+                }
             }
             // Mistral's content is a list of parts while the model thinks, and plain text afterwards.
             (Value::Array(parts), Value::String(new)) => add_part(parts, text_part(&new)),
@@ -165,7 +174,7 @@ fn grow(whole: &mut Value, piece: Value) {
     }
 }
 
-/// A part of the same kind and place as the last one continues it.
+/// Adds a streamed part to a list. One with the same type and index as the last part continues that.
 fn add_part(parts: &mut Vec<Value>, part: Value) {
     let continues = |last: &&mut Value| {
         ["text", "thinking", "summary"]

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::{CallIds, Protocol, count, field, fills_a_context, items, list, result_text, text};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
+use crate::llm::names::legal_name;
 use crate::llm::thoughts;
-use crate::llm::wire::{Wire, legal_name};
+use crate::llm::wire::Wire;
 
 pub struct Responses;
 
@@ -45,12 +46,10 @@ impl Protocol for Responses {
     }
 
     fn place_of(&self, option: &str) -> String {
-        if option == "reasoning_effort" {
-            "reasoning.effort"
-        } else {
-            option
+        match option {
+            "reasoning_effort" => "reasoning.effort".into(),
+            _ => option.into(),
         }
-        .into()
     }
 
     fn absorb(&self, whole: &mut Value, mut event: Value) -> String {
@@ -85,12 +84,13 @@ impl Protocol for Responses {
                 name: text(&item["name"]).to_owned(),
                 arguments: Arguments::read(&item["arguments"]),
             };
-            // An unsound item could not be sent back.
+            // This changes only a malformed item, which the service would refuse when it is sent back.
             item["call_id"] = json!(call.id);
             item["name"] = json!(legal_name(&call.name));
             item["arguments"] = json!(call.arguments.or_empty().to_string());
             tool_calls.push(call);
         }
+
         let mut messages: Vec<&Value> = output
             .iter()
             .filter(|item| item["type"] == "message")
@@ -106,8 +106,8 @@ impl Protocol for Responses {
                 .iter()
                 .flat_map(|message| items(&message["content"]))
         };
-        let [said, refusal] =
-            ["text", "refusal"].map(|kind| parts().map(|it| text(&it[kind])).collect::<String>());
+        let said: String = parts().map(|part| text(&part["text"])).collect();
+        let refusal: String = parts().map(|part| text(&part["refusal"])).collect();
         let finish = match (
             text(&answer["status"]),
             text(&answer["incomplete_details"]["reason"]),
@@ -118,8 +118,10 @@ impl Protocol for Responses {
             ("completed", _) => Finish::Calls,
             _ => Finish::Unusable,
         };
-        let (usage, details) = (&answer["usage"], &answer["usage"]["input_tokens_details"]);
-        // Reasoning that comes without its content is only an id, of something that was not stored.
+
+        let usage = &answer["usage"];
+        let details = &usage["input_tokens_details"];
+        // Reasoning without its content is only the id of something that was not stored, so it cannot be sent back.
         let is_hollow = |item: &Value| {
             item["type"] == "reasoning"
                 && text(&item["encrypted_content"]).is_empty()
@@ -152,9 +154,10 @@ impl Protocol for Responses {
 
     /// llama.cpp calls every reply complete, and leaves out the field that would say otherwise.
     fn unstated_cut(&self, body: &Value, answer: &Value) -> Option<Finish> {
-        let usage = answer
-            .get("usage")
-            .filter(|_| answer.get("incomplete_details").is_none())?;
+        if answer.get("incomplete_details").is_some() {
+            return None;
+        }
+        let usage = answer.get("usage")?;
         if body["max_output_tokens"]
             .as_u64()
             .is_some_and(|most| count(&usage["output_tokens"]) >= most)
@@ -166,14 +169,19 @@ impl Protocol for Responses {
 }
 
 fn assistant_items(reply: &Reply) -> Vec<Value> {
-    reply.native.as_array().cloned().unwrap_or_else(|| {
-        let said = (!reply.content.is_empty()).then(|| {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.content}]})
-        });
-        let calls = reply.tool_calls.iter().map(|call| {
+    if let Some(native) = reply.native.as_array() {
+        return native.clone();
+    }
+    let mut items = Vec::new();
+    if !reply.content.is_empty() {
+        items.push(json!({"type": "message", "role": "assistant",
+            "content": [{"type": "output_text", "text": reply.content}]}));
+    }
+    for call in &reply.tool_calls {
+        items.push(
             json!({"type": "function_call", "call_id": call.id, "name": call.name,
-                "arguments": call.arguments.or_empty().to_string()})
-        });
-        said.into_iter().chain(calls).collect()
-    })
+            "arguments": call.arguments.or_empty().to_string()}),
+        );
+    }
+    items
 }

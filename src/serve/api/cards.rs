@@ -8,7 +8,8 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::extract::{Options, Segment, list_limit};
+use super::extract::{Options, Segment};
+use super::params::list_limit;
 use super::{Asker, Reply, Served, found};
 use crate::domain::{Name, date};
 use crate::error::Result;
@@ -41,36 +42,28 @@ pub async fn list(
 ) -> Reply {
     masked(&host, move |session| {
         let today = session.workspace.today();
-        let day = |end: Option<String>| {
-            end.or(options.date.clone())
-                .map(|text| date::parse(&text, today))
-                .transpose()
+        let day = |bound: Option<String>| match bound.or(options.date.clone()) {
+            Some(text) => date::parse(&text, today).map(Some),
+            None => Ok(None),
         };
-        let (sight, limit) = (bearer.sight()?, list_limit(options.limit)?);
+        let sight = bearer.sight()?;
+        let limit = list_limit(options.limit)?;
         let period = Period {
             from: day(options.from)?,
             to: day(options.to)?,
+            // For a caller who sees only some tools, the limit is applied after the other tools' cards are dropped.
             limit: sight.is_whole().then_some(limit),
         };
-        let ListOptions {
-            tool,
-            card_type,
-            unread,
-            id,
-            before,
-            ..
-        } = options;
-        let mut cards = shared_journal(session)?.cards(
-            &CardFilter {
-                period,
-                tool,
-                card_type,
-                only_unread: unread,
-                id,
-                before,
-            },
-            Audience::Remote,
-        )?;
+        let filter = CardFilter {
+            period,
+            tool: options.tool,
+            card_type: options.card_type,
+            only_unread: options.unread,
+            id: options.id,
+            before: options.before,
+        };
+
+        let mut cards = shared_journal(session)?.cards(&filter, Audience::Remote)?;
         let writers = sight.card_writers(&session.store)?;
         cards.retain(|card| writers.include(&card.tool_name));
         cards.truncate(limit as usize);
@@ -86,7 +79,8 @@ pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
     .await
 }
 
-/// The page asks in every workspace, so this makes no journal where there is none.
+/// Counts the unread cards. The page asks this of every workspace, so it must not create a journal where there is
+/// none.
 pub async fn unread(State(host): Served, Extension(bearer): Asker) -> Reply {
     let sight = bearer.sight()?;
     found(&host, move |session| {
@@ -126,7 +120,7 @@ pub async fn note_days(State(host): Served) -> Reply {
     .await
 }
 
-/// Unlike the record, the journal holds text as it was written.
+/// Answers with what `look` finds, masked. Unlike the record of runs, the journal holds text as it was written.
 async fn masked<T: Serialize>(
     host: &Arc<Host>,
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,

@@ -13,6 +13,7 @@ use crate::surroundings::Surroundings;
 use crate::{events, limits, text};
 
 const FORM_TYPE: &str = "x-www-form-urlencoded";
+/// How many fields of a form are read before its sender is authenticated.
 const EARLY_FIELDS: usize = 8;
 /// Headers that stay the same when a sender delivers something again.
 const DELIVERY_IDS: [&str; 3] = ["x-github-delivery", "idempotency-key", "webhook-id"];
@@ -26,7 +27,7 @@ const CREDENTIALS: [&str; 6] = [
     "api-key",
 ];
 
-/// The body is as it came, because a signature covers its bytes.
+/// A webhook's request. The body is kept as it came, because a signature covers its bytes.
 pub struct Delivery {
     pub uri: Uri,
     pub headers: HeaderMap,
@@ -50,7 +51,8 @@ impl Delivery {
         })
     }
 
-    /// Empty unless the body is a form. A stranger may have sent it, so only the first few are read.
+    /// The first few fields if the body is a form, and otherwise none. This is for use before the signature is
+    /// checked.
     pub fn form_fields(&self) -> Vec<(String, String)> {
         if !self.content_type().contains(FORM_TYPE) {
             return Vec::new();
@@ -78,29 +80,28 @@ impl Delivery {
         let mut event = events::new_event(name, Object::new(), surroundings)?;
         event.payload = self.payload()?;
         input::check_nesting(&event.payload)?;
-        let in_body = event
-            .payload
-            .get("event_id")
-            .filter(|_| is_of_type(&event, "event_callback"));
-        let id = DELIVERY_IDS
-            .iter()
-            .find_map(|name| self.header(name))
-            .or(in_body.and_then(Value::as_str));
-        let shown = self
-            .headers
-            .iter()
-            .filter(|(name, _)| !CREDENTIALS.iter().any(|it| name.as_str().contains(it)));
-        let headers = shown.map(|(name, value)| {
-            (
-                name.to_string(),
-                String::from_utf8_lossy(value.as_bytes()).into(),
-            )
-        });
+
+        let mut id = DELIVERY_IDS.iter().find_map(|name| self.header(name));
+        if id.is_none() && is_of_type(&event, "event_callback") {
+            // Slack names a delivery in its body.
+            id = event.payload.get("event_id").and_then(Value::as_str);
+        }
         Ok(Event {
-            headers: headers.collect(),
+            headers: self.headers_without_credentials(),
             delivery_id: id.map(text::digest),
             ..event
         })
+    }
+
+    fn headers_without_credentials(&self) -> Object {
+        let mut shown = Object::new();
+        for (name, value) in &self.headers {
+            if !CREDENTIALS.iter().any(|word| name.as_str().contains(word)) {
+                let value = String::from_utf8_lossy(value.as_bytes());
+                shown.insert(name.to_string(), value.into());
+            }
+        }
+        shown
     }
 
     /// JSON is tried first whatever the type says, because `curl -d` calls everything a form.
@@ -133,24 +134,26 @@ fn parse_json(text: &str) -> Result<serde_json::Result<Value>> {
         .map_err(|error| Error::invalid_input(error.message))
 }
 
-/// A repeated field makes a list. GitHub's forms and Slack's buttons put JSON in one field, `payload`.
+/// Reads a form, in which a repeated field makes a list. GitHub's forms and Slack's buttons put JSON in one field,
+/// `payload`.
 fn form(text: &str) -> Result<Object> {
     let mut fields = Object::new();
     for (name, value) in form_urlencoded::parse(text.trim_end().as_bytes()) {
         match fields.get_mut(&*name) {
-            None => drop(fields.insert(name.into(), value.into())),
+            None => {
+                fields.insert(name.into(), value.into());
+            }
             Some(Value::Array(earlier)) => earlier.push(value.into()),
             Some(earlier) => *earlier = json!([earlier, value]),
         }
     }
-    let lone = fields
-        .get("payload")
-        .and_then(Value::as_str)
-        .filter(|_| fields.len() == 1);
-    match lone.map(parse_json).transpose()? {
-        Some(Ok(Value::Object(inner))) => Ok(inner),
-        _ => Ok(fields),
+    if fields.len() == 1
+        && let Some(Value::String(payload)) = fields.get("payload")
+        && let Ok(Value::Object(inner)) = parse_json(payload)?
+    {
+        return Ok(inner);
     }
+    Ok(fields)
 }
 
 fn is_of_type(event: &Event, wanted: &str) -> bool {
@@ -162,9 +165,9 @@ fn is_of_type(event: &Event, wanted: &str) -> bool {
 
 /// The answer to Slack's check of a new address, which is no event.
 pub fn answer_to_challenge(event: &Event) -> Option<Value> {
-    let challenge = event
-        .payload
-        .get("challenge")
-        .filter(|_| is_of_type(event, "url_verification"))?;
+    if !is_of_type(event, "url_verification") {
+        return None;
+    }
+    let challenge = event.payload.get("challenge")?;
     Some(json!({"challenge": challenge}))
 }

@@ -21,7 +21,7 @@ pub struct Draft {
 }
 
 pub struct Review {
-    /// In the changed definition, warnings included.
+    /// The errors and warnings in the changed definition.
     pub own: Vec<Problem>,
     /// Errors that the change would bring to other definitions.
     pub caused: Vec<Problem>,
@@ -39,9 +39,9 @@ impl Draft {
         let is_defined = files
             .defined()
             .iter()
-            .any(|it| it.kind == kind && it.name == *name);
+            .any(|defined| defined.kind == kind && defined.name == *name);
         let is_task = files.is_bare_task(kind, name);
-        let extends_it = |it: &Reading| it.notes.extends.as_ref() == Some(name);
+        let extends_it = |reading: &Reading| reading.notes.extends.as_ref() == Some(name);
         if is_task && !files.read_as(kind, &file, &text).iter().any(extends_it) {
             let error = Error::usage(format!("the name {name} is taken by an included task"));
             return Err(error.hint(format!("to add fields to it, write `extends: {name}`")));
@@ -59,7 +59,8 @@ impl Draft {
     }
 
     pub fn replacing(files: &Files, located: &Located, name: &Name, text: &str) -> Result<Self> {
-        let (kind, old) = (located.reading.kind, &located.reading.document);
+        let kind = located.reading.kind;
+        let old = &located.reading.document;
         check_name(files, kind, &old.file, text, name)?;
         Ok(Self {
             kind,
@@ -75,20 +76,23 @@ impl Draft {
             .problems;
         files.suppose(self.kind, &self.file, &self.text);
         let lines = self.own_lines();
-        let (own, mut caused): (Vec<_>, Vec<_>) = (files
+        let after = files
             .check(surroundings, Journal::schema, |_| true)?
-            .problems
-            .into_iter())
-        .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
+            .problems;
+
+        let (own, mut caused): (Vec<_>, Vec<_>) = after
+            .into_iter()
+            .partition(|problem| problem.file == self.file && lines.contains(&problem.line));
         let is_old = |new: &Problem| {
             before
                 .iter()
-                .any(|old| (&old.file, &old.message) == (&new.file, &new.message))
+                .any(|old| old.file == new.file && old.message == new.message)
         };
         caused.retain(|problem| problem.is_error() && !is_old(problem));
         Ok(Review { own, caused })
     }
 
+    /// The lines of the file that belong to the changed definition.
     fn own_lines(&self) -> std::ops::Range<usize> {
         let Some(start) = self.start else { return 0..0 };
         let readings = read_definitions(self.kind, &self.file, &self.text);
@@ -97,12 +101,12 @@ impl Draft {
             .map(|reading| &reading.document.range)
             .filter(|range| range.end > start)
             .nth(1);
-        line_at(&self.text, start)
-            ..next.map_or(usize::MAX, |range| line_at(&self.text, range.start))
+        let end = next.map_or(usize::MAX, |range| line_at(&self.text, range.start));
+        line_at(&self.text, start)..end
     }
 }
 
-/// Counted from 1.
+/// The line that holds the byte at `offset`, counted from 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text
         .bytes()

@@ -14,7 +14,7 @@ use crate::serve::view::Screen;
 use crate::workspace::read::Reading;
 use crate::workspace::{Session, blocks};
 
-/// Every `GET` says where the definition is, and no definition has such a field.
+/// Whether `body` came from a `GET`. Every `GET` gives the definition's `file`, and no definition has such a field.
 pub fn is_echo(body: &Object) -> bool {
     body.contains_key("file")
 }
@@ -46,6 +46,7 @@ pub fn text(
             .into());
         }
     };
+
     // The defaults of an earlier version would look like the client's changes.
     if body
         .get("updated_at")
@@ -53,6 +54,8 @@ pub fn text(
     {
         return Err(Refusal::stale(&old.document.file));
     }
+
+    // What a `GET` adds to the definition, such as its last run, is not saved.
     body.remove(tools::MAY_RUN);
     body.retain(|key, _| fields.get(key).is_some() || shown.get(key).is_none());
     let is_unchanged = |key: &str, value: &Value| shown.get(key) == Some(value);
@@ -62,6 +65,7 @@ pub fn text(
     if is_whole && body.iter().all(|(key, value)| is_unchanged(key, value)) {
         return Ok(old.document.text.clone());
     }
+
     let mut wanted = old.root.to_json().as_object().cloned().unwrap_or_default();
     wanted.retain(|key, _| body.contains_key(key) || shown.get(key).is_none());
     for (key, value) in body {

@@ -115,7 +115,7 @@ fn add(
     let draft = Draft::adding(root, &files, kind, name, text).map_err(Refusal::conflict)?;
     let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
     let review = draft.review(files, &session.workspace.surroundings)?;
-    let reply = apply(session, name, &draft, review, manner, write)?;
+    let reply = apply(session, name, &draft, review, manner, &write)?;
     Ok(if manner.dry_run {
         reply
     } else {
@@ -166,10 +166,8 @@ async fn patch(
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
-        let text = within_limit(blocks::with_patch(
-            &located.reading.document.text,
-            &changes,
-        )?)?;
+        let patched = blocks::with_patch(&located.reading.document.text, &changes)?;
+        let text = within_limit(patched)?;
         rewrite(session, files, &name, &located, &text, &manner)
     })
     .await
@@ -184,22 +182,20 @@ fn rewrite(
     manner: &Manner,
 ) -> Reply {
     let draft = Draft::replacing(&files, located, name, text)?;
-    let write =
-        || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.replace(text));
-    apply(
-        session,
-        name,
-        &draft,
-        draft.review(files, &session.workspace.surroundings)?,
-        manner,
-        write,
-    )
+    let write = || {
+        edit::keep_copy(&session.workspace, &located.path)?;
+        located.replace(text)
+    };
+    let review = draft.review(files, &session.workspace.surroundings)?;
+    apply(session, name, &draft, review, manner, &write)
 }
 
+/// Fails if the request has an `If-Match` that is not the definition's etag.
 fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
-    let (document, wanted) = (&located.reading.document, headers.get_all(header::IF_MATCH));
+    let document = &located.reading.document;
     let current = etag(&document.text);
-    let mut tags = wanted
+    let mut tags = headers
+        .get_all(header::IF_MATCH)
         .iter()
         .flat_map(|list| list.to_str().unwrap_or_default().split(','));
     if !headers.contains_key(header::IF_MATCH)
@@ -226,20 +222,17 @@ async fn remove(
             text: located.file_with(""),
             start: None,
         };
-        let write =
-            || edit::keep_copy(&session.workspace, &located.path).and_then(|_| located.remove());
-        apply(
-            session,
-            &name,
-            &draft,
-            draft.review(files, &session.workspace.surroundings)?,
-            &manner,
-            write,
-        )
+        let write = || {
+            edit::keep_copy(&session.workspace, &located.path)?;
+            located.remove()
+        };
+        let review = draft.review(files, &session.workspace.surroundings)?;
+        apply(session, &name, &draft, review, &manner, &write)
     })
     .await
 }
 
+/// Runs `work` on the files as they are now, while no other request edits them.
 async fn exclusively(
     host: &Arc<Host>,
     work: impl FnOnce(&Session, Files) -> Reply + Send + 'static,
@@ -251,15 +244,17 @@ async fn exclusively(
     .await?
 }
 
+/// Calls `write`, unless the review forbids it or this is a dry run, and answers with the problems.
 fn apply(
     session: &Session,
     name: &Name,
     draft: &Draft,
     Review { own, caused }: Review,
     manner: &Manner,
-    write: impl FnOnce() -> Result<()>,
+    write: &dyn Fn() -> Result<()>,
 ) -> Reply {
-    let (is_broken, breaks_others) = (own.iter().any(Problem::is_error), !caused.is_empty());
+    let is_broken = own.iter().any(Problem::is_error);
+    let breaks_others = !caused.is_empty();
     let problems = [own, caused].concat();
     if is_broken {
         let error = Error::broken(format!(
@@ -273,6 +268,7 @@ fn apply(
             .hint("change those first, or add ?force=true");
         return Err(Refusal::conflict(error).with_problems(problems));
     }
+
     if !manner.dry_run {
         write()?;
         session.sync()?;
@@ -283,19 +279,19 @@ fn apply(
     )
 }
 
-/// Goes by the files themselves, so that a definition which was never good can be mended.
+/// Finds a definition in the files and not in the graph, so that one which was never good can be mended.
 pub fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
     match files
         .defined()
         .into_iter()
-        .find(|it| it.kind == kind && it.name == *name)
+        .find(|defined| defined.kind == kind && defined.name == *name)
     {
         Some(defined) => Located::open(&session.workspace.root, kind, name, &defined.file),
         None => Err(session.unknown(kind, name)?),
     }
 }
 
-/// YAML is kept as it was written, comments and all.
+/// The body as YAML. One that is YAML already is kept as it was written, comments and all.
 fn as_yaml(body: TextBody) -> Result<String, Refusal> {
     within_limit(if body.is_json {
         yaml::to_string(&body.object()?)?
@@ -304,7 +300,7 @@ fn as_yaml(body: TextBody) -> Result<String, Refusal> {
     })
 }
 
-/// Each field of a patch costs a reading of the definition, so there cannot be many.
+/// The body as a patch. Each field costs a reading of the definition, so their number is limited.
 fn as_fields(body: &TextBody) -> Result<Object, Refusal> {
     fn count(fields: &Object) -> usize {
         fields

@@ -15,9 +15,10 @@ use crate::{limits, text};
 /// The one variable part of the path.
 pub struct Segment(pub String);
 
-/// That part, as a tool's or trigger's name.
+/// The variable part of the path, as a tool's or trigger's name.
 pub struct Named(pub Name);
 
+/// The query string, read into `T`.
 pub struct Options<T>(pub T);
 
 pub struct TextBody {
@@ -32,10 +33,10 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        let segment = Path::from_request_parts(parts, state).await;
-        Ok(Self(
-            segment.map_err(|cause| Error::usage(cause.body_text()))?.0,
-        ))
+        let Path(segment) = Path::from_request_parts(parts, state)
+            .await
+            .map_err(|cause| Error::usage(cause.body_text()))?;
+        Ok(Self(segment))
     }
 }
 
@@ -43,9 +44,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        Ok(Self(Name::parse(
-            &Segment::from_request_parts(parts, state).await?.0,
-        )?))
+        let Segment(text) = Segment::from_request_parts(parts, state).await?;
+        Ok(Self(Name::parse(&text)?))
     }
 }
 
@@ -53,11 +53,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        Ok(Self(
-            Query::try_from_uri(&parts.uri)
-                .map_err(|cause| Error::usage(cause.body_text()))?
-                .0,
-        ))
+        let Query(options) =
+            Query::try_from_uri(&parts.uri).map_err(|cause| Error::usage(cause.body_text()))?;
+        Ok(Self(options))
     }
 }
 
@@ -81,9 +79,8 @@ impl<S: Send + Sync> FromRequest<S> for ObjectBody {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        Ok(Self(
-            TextBody::from_request(request, state).await?.object()?,
-        ))
+        let body = TextBody::from_request(request, state).await?;
+        Ok(Self(body.object()?))
     }
 }
 
@@ -115,15 +112,4 @@ pub fn too_large(limit: usize) -> Refusal {
         limits::in_words(limit)
     ));
     Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)
-}
-
-/// How many records a list may hold.
-pub fn list_limit(asked: Option<u32>) -> Result<u32> {
-    match asked.unwrap_or(limits::LISTED_BY_DEFAULT) {
-        limit @ 1..=limits::LISTED => Ok(limit),
-        _ => Err(Error::usage(format!(
-            "limit: it must be from 1 to {}",
-            limits::LISTED
-        ))),
-    }
 }

@@ -1,4 +1,4 @@
-//! What happened.
+//! The routes that read the history: runs, their logs and transcripts, and the calls that await approval.
 
 use axum::extract::State;
 use axum::http::header;
@@ -8,10 +8,10 @@ use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::extract::{Options, Segment, list_limit};
-use super::stats::time;
+use super::extract::{Options, Segment};
+use super::params::{list_limit, statuses, time};
 use super::{Asker, Reply, Served, found, screened};
-use crate::domain::{Name, Run, Status, TokenScope, date};
+use crate::domain::{Name, Run, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::diff::RunDiff;
 use crate::pipeline::{self, LogPiece, LogReader, Origin};
@@ -24,7 +24,7 @@ use crate::{clock, limits};
 #[serde(deny_unknown_fields)]
 pub struct ListOptions {
     tool: Option<Name>,
-    /// One, or several with commas.
+    /// One status, or several with commas.
     status: Option<String>,
     since: Option<String>,
     until: Option<String>,
@@ -40,10 +40,10 @@ pub struct ListOptions {
 impl ListOptions {
     fn filter(self, session: &Session, sight: &Sight) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
-        let day = self
-            .day
-            .map(|text| date::parse(&text, session.workspace.today()))
-            .transpose()?;
+        let day = match self.day {
+            Some(text) => Some(date::parse(&text, session.workspace.today())?),
+            None => None,
+        };
         let start_of = |day: Option<NaiveDate>| day.map(|day| clock::start_of_day(day, zone));
         Ok(HistoryFilter {
             tool: self.tool,
@@ -56,17 +56,6 @@ impl ListOptions {
             limit: Some(list_limit(self.limit)? as usize),
         })
     }
-}
-
-pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
-    let words = list.into_iter().flat_map(|list| list.split(','));
-    words
-        .map(|word| {
-            word.trim()
-                .parse()
-                .map_err(|error: Error| error.within("status"))
-        })
-        .collect()
 }
 
 pub async fn list(
@@ -83,12 +72,10 @@ pub async fn list(
 pub fn listed(session: &Session, screen: &Screen, options: ListOptions) -> Result<Vec<RunView>> {
     let store = &session.store;
     let end = match &options.before {
-        Some(id) => store.mark_before(
-            screen
-                .sight
-                .check_run(store, id, store.find_run(id))?
-                .run_id,
-        )?,
+        Some(id) => {
+            let run = screen.sight.check_run(store, id, store.find_run(id))?;
+            store.mark_before(run.run_id)?
+        }
         None => store.mark()?,
     };
     let runs = store.runs(&options.filter(session, &screen.sight)?, end);
@@ -127,7 +114,7 @@ pub fn detail(session: &Session, screen: &Screen, run: Run) -> Result<DetailView
     let mut view = screen.detail(found.detail)?;
     view.stopping = stopping;
     view.has_no_tool = origin.is_some_and(|origin| origin.has_no_tool);
-    // A tool of the same name is another job.
+    // The run of a command or a ping has no steps, even if some tool has the same name.
     if !view.has_no_tool {
         view.steps = found.steps.into_iter().map(StepView::new).collect();
     }
@@ -155,48 +142,43 @@ pub async fn logs(
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
-        if Screen::new(session)?
-            .within(bearer.sight()?)
-            .withholds(root.cid)?
-            .is_some()
-        {
+        let screen = Screen::new(session)?.within(bearer.sight()?);
+        if screen.withholds(root.cid)?.is_some() {
             return Ok(Json(json!([])).into_response());
         }
         let (pieces, next) = log_page(session, &root, &options, limits::LOG_PAGE_BYTES)?;
-        let LogOptions {
-            grep, tail, raw, ..
-        } = options;
-        let link = next.map(|cursor| {
-            let options = [
-                ("cursor", Some(cursor)),
-                ("grep", grep),
-                ("tail", tail.map(|it| it.to_string())),
-                ("raw", raw.then(|| raw.to_string())),
-            ];
-            let given = options
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?)));
-            let query = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs(given)
-                .finish();
-            [(
-                header::LINK,
-                format!("</api/runs/{}/logs?{query}>; rel=\"next\"", root.run_id),
-            )]
-        });
+        let link = next.map(|cursor| [(header::LINK, link_to_page(&root, &options, &cursor))]);
         Ok((link, Json(pieces)).into_response())
     };
     Ok(host.ask(read).await?)
 }
 
-/// Of a run that has its calls loaded, and is not withheld. It comes with the cursor of the next page.
+/// The `Link` header for the page of a log that starts at `cursor`.
+fn link_to_page(run: &Run, options: &LogOptions, cursor: &str) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("cursor", cursor);
+    if let Some(grep) = &options.grep {
+        query.append_pair("grep", grep);
+    }
+    if let Some(tail) = options.tail {
+        query.append_pair("tail", &tail.to_string());
+    }
+    if options.raw {
+        query.append_pair("raw", "true");
+    }
+    let query = query.finish();
+    format!("</api/runs/{}/logs?{query}>; rel=\"next\"", run.run_id)
+}
+
+/// One page of a log, and the cursor of the next. `run` must have its calls loaded, and must not be withheld.
 pub fn log_page<'a>(
     session: &Session,
     run: &'a Run,
     options: &LogOptions,
     bytes: usize,
 ) -> Result<(Vec<LogPiece<'a>>, Option<String>)> {
-    let (store, calls) = (&session.store, run.tree());
+    let store = &session.store;
+    let calls = run.tree();
     let mut reader = if options.grep.is_some() || options.tail.is_some() {
         LogReader::by_line(options.grep.as_deref())?
     } else {
@@ -240,7 +222,9 @@ pub fn compared(
             .sight
             .check_run(store, id, store.find_run_or_latest(id))
     };
-    let diff = RunDiff::of(session, find(id)?, other.map(find).transpose()?)?;
+    let run = find(id)?;
+    let other = other.map(find).transpose()?;
+    let diff = RunDiff::of(session, run, other)?;
     let mut view = screen.diff(diff)?;
     if screen.sight.token_id.is_some() {
         view.hide_values_of_vars();
@@ -272,6 +256,7 @@ pub async fn approvals(State(host): Served, Extension(bearer): Asker) -> Reply {
             if pipeline::writes_definitions(&session.store, &waiting.call)? {
                 why_not = bearer.why_no_writing(&session.store, &waiting.call)?;
             }
+
             let mut call = screen.waiting(waiting)?;
             call.why_not_approve = why_not;
             if bearer.is_limited() {

@@ -26,15 +26,19 @@ pub async fn receive(State(host): Served, Named(name): Named, request: Request) 
 
 fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     session.sync_kinds(&[Kind::Trigger])?;
+    let unknown = || {
+        Refusal::from(Error::not_found(format!(
+            "there is no webhook named {name}"
+        )))
+    };
     let trigger = session
         .store
         .trigger(&name)?
-        .map(|entry| entry.definition)
-        .filter(|it| it.enabled);
-    let Some((webhook, Cause::Event { event, .. })) =
-        trigger.and_then(|it| Some((it.webhook?, it.cause)))
-    else {
-        return Err(Error::not_found(format!("there is no webhook named {name}")).into());
+        .ok_or_else(unknown)?
+        .definition;
+    let (webhook, event) = match (trigger.webhook, trigger.cause) {
+        (Some(webhook), Cause::Event { event, .. }) if trigger.enabled => (webhook, event),
+        _ => return Err(unknown()),
     };
     let is_slack = webhook.verify == Proof::Slack;
     // Slack's test of the certificate has no signature, and is no command.
@@ -62,13 +66,14 @@ fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
     }
     let handlers = events::accept(session, &event)?;
     if is_slack {
-        // It shows any other answer to whoever typed a command.
+        // Slack would show any other answer to whoever typed a command.
         return Ok(StatusCode::OK.into_response());
     }
     Ok((StatusCode::ACCEPTED, Json(handlers)).into_response())
 }
 
-/// Where the signature covers what names a delivery, no other header can make a repeat look new.
+/// The id of a delivery, for senders whose signature covers one. It wins over the headers, so that an unsigned one
+/// cannot make a repeat look new.
 fn signed_id(proof: Proof, delivery: &Delivery, event: &Event) -> Result<Option<String>> {
     Ok(match proof {
         Proof::Standard => Some(standard_header(delivery, "id")?.to_owned()),

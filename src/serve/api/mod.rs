@@ -8,6 +8,7 @@ pub mod edit;
 mod extract;
 pub mod history;
 pub mod hooks;
+mod params;
 pub mod pings;
 mod proof;
 mod runs;
@@ -24,10 +25,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::refusal::Refusal;
-use super::view::Screen;
+use super::view::{Screen, Sight};
 use super::{Bearer, Host};
 use crate::clock;
 use crate::domain::{Kind, Word};
@@ -88,7 +89,7 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .with_state(host)
 }
 
-/// Answers with what `look` finds, which holds no text of any run.
+/// Answers with what `look` finds, as JSON. That must hold no text of any run: for runs there is `screened`.
 async fn found<T: Serialize>(
     host: &Arc<Host>,
     look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
@@ -114,21 +115,7 @@ async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: 
     let allows_edits = allows_edits && bearer.token().is_none();
     found(&host, move |session| {
         session.sync()?;
-        let (sight, mut problems) = (bearer.sight()?, Vec::new());
-        for kind in Kind::ALL {
-            for (name, problem) in session.store.named_problems(*kind)? {
-                let is_in_sight = match &name {
-                    Some(name) => sight.takes_definition(&session.store, *kind, name)?,
-                    None => sight.is_whole(),
-                };
-                if !is_in_sight {
-                    continue;
-                }
-                let mut shown = json!(problem);
-                (shown["kind"], shown["name"]) = (json!(kind), json!(name));
-                problems.push(shown);
-            }
-        }
+        let problems = visible_problems(session, &bearer.sight()?)?;
         let workspace = &session.workspace;
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
@@ -139,4 +126,24 @@ async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: 
         }))
     })
     .await
+}
+
+/// The problems in the definitions that the caller may know of.
+fn visible_problems(session: &Session, sight: &Sight) -> Result<Vec<Value>> {
+    let mut problems = Vec::new();
+    for kind in Kind::ALL {
+        for (name, problem) in session.store.named_problems(*kind)? {
+            let is_visible = match &name {
+                Some(name) => sight.takes_definition(&session.store, *kind, name)?,
+                None => sight.is_whole(),
+            };
+            if is_visible {
+                let mut shown = json!(problem);
+                shown["kind"] = json!(kind);
+                shown["name"] = json!(name);
+                problems.push(shown);
+            }
+        }
+    }
+    Ok(problems)
 }

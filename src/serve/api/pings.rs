@@ -19,17 +19,16 @@ use crate::workspace::Session;
 pub async fn receive(State(host): Served, request: Request) -> Reply {
     let (head, body) = request.into_parts();
     let path = head.uri.path().trim_end_matches('/');
-    let mut parts = path.split('/').skip(2);
-    let mut next = || {
-        Some(
-            percent_decode_str(parts.next()?)
-                .decode_utf8_lossy()
-                .into_owned(),
-        )
-    };
-    let (Some(secret), Some(name), report, None) = (next(), next(), next(), next()) else {
+    let mut parts = path
+        .split('/')
+        .skip(2)
+        .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
+    let (Some(secret), Some(name), report, None) =
+        (parts.next(), parts.next(), parts.next(), parts.next())
+    else {
         return Err(unknown());
     };
+
     let find =
         move |session: &Session| Ok(trigger_for(&session.with_recent_secrets(), &name, &secret));
     let trigger = host.take_in(find).await??;
@@ -86,7 +85,7 @@ fn read_report(word: Option<&str>) -> Result<Report> {
     }
 }
 
-/// Other options, such as `create`, are passed over.
+/// Reads the option `rid`, which pairs a start with its end. Other options, such as `create`, are ignored.
 fn read_rid(uri: &Uri) -> Result<Option<String>> {
     let mut options = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let Some((_, rid)) = options.find(|(name, rid)| name == "rid" && !rid.is_empty()) else {
@@ -101,7 +100,7 @@ fn read_rid(uri: &Uri) -> Result<Option<String>> {
     Ok(Some(rid.to_lowercase()))
 }
 
-/// A long log must not cost the ping, and its end is where the error is.
+/// Reads the body and keeps its end. A long log must not make the ping fail, and its end is where the error is.
 async fn end_of(body: Body) -> Result<Vec<u8>> {
     let mut pieces = body.into_data_stream();
     let mut kept = Vec::new();

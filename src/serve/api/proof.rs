@@ -14,7 +14,7 @@ use crate::limits;
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
 
-/// A stranger is not told of this workspace's files or variables.
+/// The value of a trigger's secret. The error names no file or variable, since the sender is not authenticated yet.
 pub fn secret_of(session: &Session, variable: &str, owner: &str) -> Result<String, Refusal> {
     match session.workspace.variable(variable) {
         Ok(Some(secret)) if !secret.trim().is_empty() => Ok(secret.trim().to_owned()),
@@ -50,12 +50,13 @@ pub fn standard_header<'a>(delivery: &'a Delivery, part: &str) -> Result<&'a str
 }
 
 fn check_token(secret: &str, delivery: &Delivery) -> Result<()> {
-    let bearer = delivery
+    let bearer = match delivery
         .header("authorization")
-        .and_then(|value| value.split_once(' '));
-    let bearer = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim());
+        .and_then(|value| value.split_once(' '))
+    {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim()),
+        _ => None,
+    };
     let mut query = form_urlencoded::parse(delivery.uri.query().unwrap_or_default().as_bytes());
     let in_address = query
         .find(|(name, _)| name == "token")
@@ -119,8 +120,9 @@ fn check_stripe(secret: &str, delivery: &Delivery, now: Timestamp) -> Result<()>
 fn check_standard(secret: &str, delivery: &Delivery, now: Timestamp) -> Result<()> {
     let id = standard_header(delivery, "id")?;
     let time = standard_header(delivery, "timestamp")?;
-    let offered = standard_header(delivery, "signature")?.split(' ');
-    let offered = offered.filter_map(|part| STANDARD.decode(part.strip_prefix("v1,")?).ok());
+    let offered = standard_header(delivery, "signature")?
+        .split(' ')
+        .filter_map(|part| STANDARD.decode(part.strip_prefix("v1,")?).ok());
     let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
     let key = match STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')) {
         Ok(key) if !key.is_empty() => key,

@@ -1,4 +1,4 @@
-//! Starting, resuming and ending runs. Nobody here can be asked, so nothing here can grant `admin`.
+//! The routes that start, resume and end runs. No person can be asked through them, so they never grant `admin`.
 
 use std::sync::Arc;
 
@@ -76,7 +76,7 @@ pub async fn start(
     Options(how): Options<Starting>,
     ObjectBody(input): ObjectBody,
 ) -> Reply {
-    let mut manner = Manner { wait: how.wait };
+    let mut wait = how.wait;
     if how.at.is_some() {
         // Such a run would outlast the token's revocation.
         if bearer.token().is_some() {
@@ -85,23 +85,25 @@ pub async fn start(
         if how.wait == Some(true) {
             return Err(Error::usage("a run with `at` cannot be waited for").into());
         }
-        manner.wait = Some(false);
+        wait = Some(false);
     }
     drive(
         &host,
         bearer.sight()?,
-        manner,
+        wait,
         move |session, stop, frontend| {
             let workspace = &session.workspace;
             let mut request = Request::new(name, input, Origin::manual(workspace));
             let Some(text) = how.at else {
                 return run_or_detach(prepare(session, &bearer, request)?, stop, frontend);
             };
-            let time = when::parse_coming(&text, workspace.zone, workspace.now());
-            let time = time.map_err(|error| Error {
-                code: Code::InvalidInput,
-                ..error.within("at")
-            })?;
+            let time =
+                when::parse_coming(&text, workspace.zone, workspace.now()).map_err(|error| {
+                    Error {
+                        code: Code::InvalidInput,
+                        ..error.within("at")
+                    }
+                })?;
             request.origin = request.origin.deferred_to(time);
             prepare(session, &bearer, request)?.defer(time)
         },
@@ -119,7 +121,7 @@ pub async fn fire(
     drive(
         &host,
         bearer.sight()?,
-        manner,
+        manner.wait,
         move |session, stop, frontend| {
             session.sync()?;
             let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
@@ -146,14 +148,11 @@ pub async fn retry(
     drive(
         &host,
         bearer.sight()?,
-        manner,
+        manner.wait,
         move |session, stop, frontend| {
             pipeline::refuse_retry_without_stdin(session, &run)?;
-            run_or_detach(
-                prepare(session, &bearer, pipeline::retry_request(session, &run)?)?,
-                stop,
-                frontend,
-            )
+            let request = pipeline::retry_request(session, &run)?;
+            run_or_detach(prepare(session, &bearer, request)?, stop, frontend)
         },
     )
     .await
@@ -165,14 +164,11 @@ pub async fn approve(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (
-        find_to_decide(&host, &bearer, id).await?,
-        Manner { wait: how.wait },
-    );
+    let run = find_to_decide(&host, &bearer, id).await?;
     drive(
         &host,
         bearer.sight()?,
-        manner,
+        how.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
             let ruling = Ruling {
@@ -191,36 +187,30 @@ pub async fn deny(
     Segment(id): Segment,
     Options(how): Options<Deciding>,
 ) -> Reply {
-    let (run, manner) = (
-        find_to_decide(&host, &bearer, id).await?,
-        Manner { wait: how.wait },
-    );
+    let run = find_to_decide(&host, &bearer, id).await?;
     drive(
         &host,
         bearer.sight()?,
-        manner,
+        how.wait,
         move |session, stop, frontend| {
-            pipeline::deny(
-                session,
-                &run,
-                how.ruling(bearer.decider().as_deref()),
-                stop,
-                frontend,
-            )
+            let decider = bearer.decider();
+            let ruling = how.ruling(decider.as_deref());
+            pipeline::deny(session, &run, ruling, stop, frontend)
         },
     )
     .await
 }
 
-/// It takes no place, so that it works when all of them are busy.
+/// Cancelling takes no place, so it works when all of them are busy.
 pub async fn cancel(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
     let sight = bearer.sight()?;
-    let (run, stop) = (find(&host, id).await?, host.stop.clone());
+    let run = find(&host, id).await?;
+    let stop = host.stop.clone();
     let ended = host.act(move |session| {
         let ended = session
             .store
             .with_children(pipeline::cancel(session, &run, &stop)?)?;
-        Ok(record(view_of(session, sight, ended)?))
+        Ok(run_response(view_of(session, sight, ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
@@ -233,17 +223,23 @@ fn view_of(session: &Session, sight: Sight, run: Run) -> Result<RunView> {
     Screen::for_tree(session, run.cid)?.within(sight).run(run)
 }
 
+/// Finds a run that the caller wants to approve or deny, and checks that they may.
 async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
-    let (run, asker) = (find(host, id).await?, bearer.clone());
-    let (id, call) = (run.run_id.short(), run.clone());
-    if !host
-        .ask(move |session| asker.may_decide(session, &call))
-        .await?
-    {
+    let run = find(host, id).await?;
+    let id = run.run_id.short();
+    let may_decide = {
+        let bearer = bearer.clone();
+        let run = run.clone();
+        host.ask(move |session| bearer.may_decide(session, &run))
+            .await?
+    };
+    if !may_decide {
         return Err(bearer.refusal(&format!("decide run {id}")).into());
     }
-    // The usual refusal quotes the run's error, which is history and may be withheld.
-    let (cid, sight) = (run.cid, bearer.sight()?);
+
+    // The pipeline's own refusal of an ended run quotes its error, which this caller may not be allowed to read.
+    let cid = run.cid;
+    let sight = bearer.sight()?;
     let withholds = move |session: &Session| Screen::new(session)?.within(sight).withholds(cid);
     if run.status().is_final()
         && (!bearer.may(TokenScope::Read) || host.ask(withholds).await?.is_some())
@@ -254,7 +250,7 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
     Ok(run)
 }
 
-/// A token learns nothing of a tool outside its `--only`, not even whether there is one.
+/// Prepares a run as the caller. A token learns nothing of a tool outside its `--only`, not even whether it exists.
 fn prepare<'a>(
     session: &'a Session,
     bearer: &Bearer,
@@ -264,7 +260,7 @@ fn prepare<'a>(
     let loaded = Catalog::load_typed(session, &request.tool, request.origin.options.when_broken);
     let catalog = match loaded.map_err(|error| bearer.without_source(error, &request.tool)) {
         Ok(catalog) if offer.takes(&catalog) => catalog,
-        // Its hint may suggest another tool's name.
+        // The error's hint may suggest another tool's name, so only a caller who may run every tool gets it.
         Err(error) if offer.takes_everything() => return Err(error),
         Err(error) if offer.takes_name(&request.tool) => {
             return Err(Error {
@@ -286,17 +282,24 @@ fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) ->
     }
 }
 
-/// A client that waits and then goes away takes its run along. For one that does not wait there is no frontend,
-/// and the run goes to the queue.
+/// Does `work` and answers with its run. If a client waits and then goes away, its run is cancelled. For one that
+/// does not wait, `work` gets no frontend, and the run goes to the queue.
 async fn drive(
     host: &Arc<Host>,
     sight: Sight,
-    manner: Manner,
+    wait: Option<bool>,
     work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
 ) -> Reply {
+    drive_boxed(host, sight, wait.unwrap_or(true), Box::new(work)).await
+}
+
+type RunWork = Box<dyn FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send>;
+
+/// The body of `drive`, which is compiled only once this way.
+async fn drive_boxed(host: &Arc<Host>, sight: Sight, waits: bool, work: RunWork) -> Reply {
     let stop = host.stop.child();
     let _while_connected = CancelOnDrop(stop.clone());
-    let run = if manner.wait.unwrap_or(true) {
+    let run = if waits {
         host.drive(move |session, place| {
             let frontend = Frontend {
                 reading: Reading::Whole,
@@ -311,10 +314,10 @@ async fn drive(
         host.act(move |session| view_of(session, sight, work(session, &stop, None)?))
             .await
     };
-    run.map(record).map_err(Refusal::conflict)
+    run.map(run_response).map_err(Refusal::conflict)
 }
 
-fn record(run: RunView) -> Response {
+fn run_response(run: RunView) -> Response {
     let status = if run.status.is_final() {
         StatusCode::OK
     } else {

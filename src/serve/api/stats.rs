@@ -4,15 +4,11 @@ use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
 
-use super::extract::{Named, Options, list_limit};
-use super::history::statuses;
+use super::extract::{Named, Options};
+use super::params::{list_limit, statuses, time};
 use super::{Asker, Reply, Served, found};
-use crate::clock::Timestamp;
 use crate::domain::Name;
-use crate::error::Result;
 use crate::store::HistoryFilter;
-use crate::when;
-use crate::workspace::Session;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +40,7 @@ pub async fn list(
         }
         let since = time(session, "since", options.since)?;
         let mut stats = session.store.stats(options.tool.as_ref(), since)?;
-        stats.retain(|it| sight.takes_tool(&it.tool_name));
+        stats.retain(|row| sight.takes_tool(&row.tool_name));
         Ok(stats)
     })
     .await
@@ -70,10 +66,4 @@ pub async fn times(
         session.store.run_times(&filter, options.trigger.as_ref())
     })
     .await
-}
-
-pub fn time(session: &Session, option: &str, text: Option<String>) -> Result<Option<Timestamp>> {
-    let workspace = &session.workspace;
-    text.map(|text| when::parse(option, &text, workspace.zone, workspace.surroundings.clock))
-        .transpose()
 }

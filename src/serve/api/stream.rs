@@ -21,9 +21,9 @@ use crate::serve::Host;
 use crate::serve::view::{Screen, Sight};
 use crate::workspace::Session;
 
-/// Other processes cannot call us, so the table is polled.
+/// How often the table of changes is polled, since other processes do not notify the server.
 const INTERVAL: Duration = Duration::from_millis(100);
-/// By a longer silence a client can tell that the server no longer answers.
+/// How often a quiet stream gets a comment, so that a client can tell when the server has stopped answering.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const BATCH: u32 = 200;
 
@@ -46,18 +46,14 @@ pub async fn follow(
     Options(start): Options<Start>,
     headers: HeaderMap,
 ) -> Reply {
-    let resumed = headers.get("last-event-id").map(|value| {
-        let id = value.to_str().ok().and_then(|id| id.parse().ok());
-        id.ok_or_else(|| Error::usage("Last-Event-ID is not the id of an event"))
-    });
-    let (asked, edition) = (
-        resumed.transpose()?.or(start.after),
-        host.edition.subscribe(),
-    );
+    let asked = last_event_id(&headers)?.or(start.after);
+    let edition = host.edition.subscribe();
     let newest = host.ask(|session| session.store.last_change_id()).await?;
     let last_id = asked.unwrap_or(newest).clamp(0, newest);
     let mut opening = vec![notice("ready").id(last_id.to_string())];
-    opening.extend(asked.filter(|asked| *asked > newest).map(|_| notice("gap")));
+    if asked.is_some_and(|asked| asked > newest) {
+        opening.push(notice("gap"));
+    }
     let batches = stream::unfold(
         Follower {
             host,
@@ -75,21 +71,36 @@ pub async fn follow(
         .into_response())
 }
 
+/// The id after which a client that reconnects wants to go on.
+fn last_event_id(headers: &HeaderMap) -> Result<Option<i64>> {
+    let Some(value) = headers.get("last-event-id") else {
+        return Ok(None);
+    };
+    match value.to_str().map(str::parse) {
+        Ok(Ok(id)) => Ok(Some(id)),
+        _ => Err(Error::usage("Last-Event-ID is not the id of an event")),
+    }
+}
+
 impl Follower {
-    /// `None` when the server stops. A fault, such as half-edited settings, only delays the changes.
+    /// Waits for the next events, or gives `None` when the server stops. A fault, such as half-edited settings, only
+    /// delays them.
     async fn next(&mut self) -> Option<Vec<Event>> {
         loop {
             self.host.stop.check().ok()?;
-            let (after, mut events) = (self.last_id, Vec::new());
+            let after = self.last_id;
             let sight = self.sight.clone();
             let changes = self
                 .host
                 .ask(move |session| changes_after(session, sight, after))
                 .await;
+
+            let mut events = Vec::new();
             for (id, change) in changes.unwrap_or_default() {
-                if id != std::mem::replace(&mut self.last_id, id) + 1 {
+                if id != self.last_id + 1 {
                     events.push(notice("gap"));
                 }
+                self.last_id = id;
                 if let Some(change) = change {
                     events.push(Event::default().id(id.to_string()).data(change.to_string()));
                 }
@@ -106,22 +117,23 @@ impl Follower {
     }
 }
 
-/// Each with its id, and nothing else if it is out of sight. A client may ask for old ones, whose runs have been withheld since.
+/// The next changes, each with its id. One that the caller may not see has only its id. They are redacted as of now,
+/// since a run may have been withheld after its change.
 fn changes_after(session: &Session, sight: Sight, id: i64) -> Result<Vec<(i64, Option<Value>)>> {
     let changes = session.store.changes_after(id, BATCH)?;
     if changes.is_empty() {
         return Ok(Vec::new());
     }
     let screen = Screen::new(session)?.within(sight);
-    changes
-        .into_iter()
-        .map(|change| {
-            if !screen.sight.takes_tree(&session.store, change.cid)? {
-                return Ok((change.id, None));
-            }
-            Ok((change.id, Some(json!(screen.change(change)?))))
-        })
-        .collect()
+    let mut views = Vec::new();
+    for change in changes {
+        if screen.sight.takes_tree(&session.store, change.cid)? {
+            views.push((change.id, Some(json!(screen.change(change)?))));
+        } else {
+            views.push((change.id, None));
+        }
+    }
+    Ok(views)
 }
 
 fn notice(name: &str) -> Event {

@@ -5,8 +5,8 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::extract::{Named, Options, list_limit};
-use super::history::statuses;
+use super::extract::{Named, Options};
+use super::params::{list_limit, statuses};
 use super::{Asker, Reply, Served, found, screened};
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
@@ -16,7 +16,7 @@ use crate::store::Relation;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
-/// Told to a token with a scope, about each tool that it asks for.
+/// The field that tells a caller with limits whether they may run the tool.
 pub const MAY_RUN: &str = "may_run";
 
 #[derive(Deserialize)]
@@ -31,7 +31,8 @@ pub async fn list(
     Options(options): Options<ListOptions>,
 ) -> Reply {
     found(&host, move |session| {
-        let mut views = session.sync().and_then(|_| ToolView::all(session))?;
+        session.sync()?;
+        let mut views = ToolView::all(session)?;
         let sight = bearer.sight()?;
         views.retain(|view| {
             sight.takes_tool(&view.tool().name) && (options.all || !view.tool().internal)
@@ -43,9 +44,8 @@ pub async fn list(
 
 pub async fn templates(State(host): Served) -> Reply {
     found(&host, |session| {
-        session
-            .sync()
-            .and_then(|_| TemplateView::all(Some(session)))
+        session.sync()?;
+        TemplateView::all(Some(session))
     })
     .await
 }
@@ -69,10 +69,8 @@ pub async fn show(State(host): Served, Extension(bearer): Asker, Named(name): Na
     screened(&host, &bearer.clone(), move |session, screen| {
         let mut shown = detail(session, screen, &name)?;
         if bearer.is_limited() {
-            let (offer, catalog) = (
-                bearer.offer()?,
-                Catalog::load_typed(session, &name, WhenBroken::UseLastGood),
-            );
+            let offer = bearer.offer()?;
+            let catalog = Catalog::load_typed(session, &name, WhenBroken::UseLastGood);
             shown[MAY_RUN] = catalog.is_ok_and(|catalog| offer.takes(&catalog)).into();
         }
         Ok(shown)
@@ -107,14 +105,11 @@ pub async fn calendar(
         session.sync()?;
         session.check_is_known(&name)?;
         let today = session.workspace.today();
-        calendar::days(
-            session,
-            &name,
-            options
-                .from
-                .map(|text| date::parse(&text, today))
-                .transpose()?,
-        )
+        let from = match options.from {
+            Some(text) => Some(date::parse(&text, today)?),
+            None => None,
+        };
+        calendar::days(session, &name, from)
     })
     .await
 }
@@ -140,12 +135,14 @@ pub async fn runs_of_day(
         let mut runs = calendar::runs_of(session, &name, day)?;
         runs.retain(|(_, status)| wanted.is_empty() || wanted.contains(status));
         runs.truncate(list_limit(options.limit)? as usize);
-        let stored = runs
-            .into_iter()
-            .filter_map(|(run_id, _)| session.store.run(run_id).transpose());
-        stored
-            .map(|run| screen.listed_run(run?))
-            .collect::<Result<Vec<_>>>()
+
+        let mut views = Vec::new();
+        for (run_id, _) in runs {
+            if let Some(run) = session.store.run(run_id)? {
+                views.push(screen.listed_run(run)?);
+            }
+        }
+        Ok(views)
     })
     .await
 }
@@ -156,10 +153,10 @@ pub async fn transcript(
     Named(name): Named,
 ) -> Reply {
     screened(&host, &bearer, move |session, screen| {
-        let run = session
-            .store
-            .last_conversation(&name)?
-            .map_or_else(|| last_run(session, &name), Ok)?;
+        let run = match session.store.last_conversation(&name)? {
+            Some(run) => run,
+            None => last_run(session, &name)?,
+        };
         screen.transcript(run)
     })
     .await

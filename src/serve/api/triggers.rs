@@ -22,10 +22,10 @@ use crate::workspace::Session;
 pub async fn list(State(host): Served, Extension(bearer): Asker) -> Reply {
     screened(&host, &bearer, |session, screen| {
         session.sync()?;
-        let triggers = TriggerReport::all(session)?.into_iter();
-        triggers
-            .filter(|it| screen.sight.takes_tool(&it.trigger.invokes))
-            .map(|it| screen.trigger(it))
+        TriggerReport::all(session)?
+            .into_iter()
+            .filter(|report| screen.sight.takes_tool(&report.trigger.invokes))
+            .map(|report| screen.trigger(report))
             .collect::<Result<Vec<_>>>()
     })
     .await
@@ -52,12 +52,12 @@ pub async fn events(State(host): Served, Extension(bearer): Asker) -> Reply {
         let mut events = EventView::all(session)?;
         if !sight.is_whole() {
             let mut triggers = session.store.triggers()?;
-            triggers.retain(|it| sight.takes_tool(&it.definition.invokes));
+            triggers.retain(|entry| sight.takes_tool(&entry.definition.invokes));
             for event in &mut events {
                 event.triggers.retain(|name| {
                     triggers
                         .iter()
-                        .any(|it| it.definition.name.as_str() == name)
+                        .any(|entry| entry.definition.name.as_str() == name)
                 });
             }
             events.retain(|event| event.builtin || !event.triggers.is_empty());
@@ -67,7 +67,7 @@ pub async fn events(State(host): Served, Extension(bearer): Asker) -> Reply {
     .await
 }
 
-/// Other options are let pass: the token may be one, and senders add their own.
+/// Unknown options are allowed here: the token may be one, and senders add their own.
 #[derive(Deserialize)]
 pub struct Manner {
     #[serde(default)]
@@ -88,7 +88,7 @@ pub async fn emit(
     if manner.wait {
         let handled = host.handle(event).await?;
         return found(&host, move |session| {
-            let outcomes = handled.into_iter().map(|it| outcome(session, it));
+            let outcomes = handled.into_iter().map(|handled| outcome(session, handled));
             outcomes.collect::<Result<Vec<_>>>()
         })
         .await;

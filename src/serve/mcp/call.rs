@@ -26,9 +26,11 @@ use crate::workspace::{Catalog, Session, WhenBroken};
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const QUESTION_KEY: &str = "confirmation";
 
-/// What a call does until it next needs its client.
+/// One stretch of a call, which lasts until the call next needs its client.
 enum Leg {
+    /// Runs the tool with these arguments.
     Start(Object),
+    /// Goes on with a parked run after a question. A question that was dismissed has no `verdict`.
     Answered {
         ticket: String,
         verdict: Option<bool>,
@@ -61,10 +63,8 @@ pub async fn call(
         .extensions
         .get::<Parts>()
         .and_then(|parts| parts.extensions.get::<Stop>());
-    let (stop, client) = (
-        connection.unwrap_or(&server.host.stop).child(),
-        Client::of(&server.terms, context)?,
-    );
+    let stop = connection.unwrap_or(&server.host.stop).child();
+    let client = Client::of(&server.terms, context)?;
     let mut call = Call {
         server,
         context,
@@ -73,25 +73,27 @@ pub async fn call(
         stop,
         reported: 0,
     };
+
     let leg = match request.request_state {
         None => Leg::Start(request.arguments.unwrap_or_default()),
         Some(ticket) => {
             let answer = request
                 .input_responses
-                .and_then(|mut answers| answers.remove(QUESTION_KEY));
-            let answer = answer.and_then(|answer| serde_json::from_value(answer).ok());
+                .and_then(|mut answers| answers.remove(QUESTION_KEY))
+                .and_then(|answer| serde_json::from_value(answer).ok());
             Leg::Answered {
                 ticket,
                 verdict: answer.as_ref().and_then(confirm::verdict),
             }
         }
     };
+
     match call.complete(leg).await {
         Err(error) if error.code == Code::NotFound => {
             Err(ErrorData::invalid_params(error.message, None))
         }
         Err(error) => {
-            // It may quote a long argument.
+            // The error is cut, since it may quote a long argument.
             let text = pipeline::cut(
                 &shape::in_words(&error.without_flags()),
                 call.client.max_result,
@@ -128,21 +130,21 @@ impl Call<'_> {
                     Some(ticket),
                 )));
             }
-            let (context, (_open, silence)) = (self.context, mpsc::unbounded_channel());
+
+            let context = self.context;
             let stop = self.stop.clone();
-            let answer = async {
+            let asking = async {
                 tokio::select! {
                     answer = context.peer.create_elicitation(form) => answer.ok(),
                     () = fired(&stop) => None,
                 }
             };
+            // No run reports progress while the question is open, but the heartbeat goes on.
+            let (_sender, no_messages) = mpsc::unbounded_channel();
+            let answer = self.attend(asking, no_messages).await;
             leg = Leg::Answered {
                 ticket,
-                verdict: self
-                    .attend(answer, silence)
-                    .await
-                    .as_ref()
-                    .and_then(confirm::verdict),
+                verdict: answer.as_ref().and_then(confirm::verdict),
             };
         }
     }
@@ -152,15 +154,14 @@ impl Call<'_> {
         let progress = self.context.meta.get_progress_token().map(|_| sender);
         let listener = move |update: Update| {
             if let (Some(messages), Update::Changed(run)) = (&progress, update) {
-                drop(messages.send(format!("{}: {}", run.tool_name, run.status())));
+                let _ = messages.send(format!("{}: {}", run.tool_name, run.status()));
             }
         };
-        let (server, client, name, stop) = (
-            self.server,
-            self.client.clone(),
-            self.name.clone(),
-            self.stop.clone(),
-        );
+
+        let server = self.server;
+        let client = self.client.clone();
+        let name = self.name.clone();
+        let stop = self.stop.clone();
         let job = server.host.drive(move |session, place| {
             let frontend = Frontend {
                 reading: Reading::Whole,
@@ -181,7 +182,8 @@ impl Call<'_> {
         job: impl Future<Output = T>,
         mut messages: mpsc::UnboundedReceiver<String>,
     ) -> T {
-        let (mut job, start) = (std::pin::pin!(job), Instant::now());
+        let mut job = std::pin::pin!(job);
+        let start = Instant::now();
         let token = self.context.meta.get_progress_token();
         loop {
             let message = tokio::select! {
@@ -200,7 +202,7 @@ impl Call<'_> {
                 self.reported += 1;
                 let report = ProgressNotificationParam::new(token, f64::from(self.reported))
                     .with_message(message);
-                drop(self.context.peer.notify_progress(report).await);
+                let _ = self.context.peer.notify_progress(report).await;
             }
         }
     }
@@ -212,6 +214,7 @@ async fn fired(stop: &Stop) {
     }
 }
 
+/// Does one stretch of a call, on a thread where it may block.
 fn work(
     session: &Session,
     client: &Client,
@@ -233,10 +236,9 @@ fn work(
         }
         (catalog, _) => catalog?,
     };
-    let (tool, is_dismissed) = (
-        catalog.root.clone(),
-        matches!(leg, Leg::Answered { verdict: None, .. }),
-    );
+
+    let tool = catalog.root.clone();
+    let is_dismissed = matches!(leg, Leg::Answered { verdict: None, .. });
     let run = match leg {
         Leg::Start(arguments) => {
             let mut origin = Origin::manual(&session.workspace);
@@ -246,9 +248,10 @@ fn work(
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
         Leg::Answered { ticket, verdict } => {
-            confirm::decide(session, client, (&ticket, verdict), stop, frontend)?
+            confirm::decide(session, client, &ticket, verdict, stop, frontend)?
         }
     };
+
     let screen = Screen::for_tree(session, run.cid)?;
     // A run that has done its work must not look like a failed call, which the client would repeat.
     if run.status() != Status::Completed {
@@ -265,17 +268,17 @@ fn work(
     })
 }
 
-/// A tool that is kept from the client is refused just as one that does not exist.
+/// Loads the tool that a client names. One that is not offered is refused just as one that does not exist.
 fn offered(session: &Session, client: &Client, wire_name: &str) -> Result<Catalog> {
     let offer = &client.offer;
     let unknown = || Error::not_found(format!("this server offers no tool named {wire_name}"));
+    // A name of the greatest length may have been shortened, and then only the list of tools can resolve it.
     let known = if wire_name.len() == WIRE_NAME_LENGTH {
         session.store.homes(Kind::Tool)?
     } else {
         Vec::new()
     };
-    let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name));
-    let name = name
+    let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name))
         .filter(|name| offer.takes_name(name))
         .ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {

@@ -13,15 +13,17 @@ use crate::workspace::Session;
 const ADDRESS: &str = "tools://cards/";
 const MARKDOWN: &str = "text/markdown";
 
-/// Newest first. A cursor is the number of cards before its page.
+/// One page of the cards, newest first. A cursor is the number of cards before its page.
 pub fn list(
     session: &Session,
     client: &Client,
     cursor: Option<&str>,
 ) -> Result<ListResourcesResult> {
-    let start: usize = cursor
-        .map_or(Ok(0), str::parse)
-        .map_err(|_| Error::usage("that is not a cursor of this list"))?;
+    let start: usize = match cursor.map(str::parse) {
+        None => 0,
+        Some(Ok(start)) => start,
+        Some(Err(_)) => return Err(Error::usage("that is not a cursor of this list")),
+    };
     let all = if client.may_read_cards() {
         shared_journal(session)?.card_headings()?
     } else {
@@ -37,19 +39,22 @@ pub fn list(
         .take(limits::LISTED as usize)
         .map(resource)
         .collect();
-    let next_cursor = cards.next().map(|_| (start + page.len()).to_string());
+
+    let end = start + page.len();
     let mut listed = ListResourcesResult::with_all_items(page);
-    listed.next_cursor = next_cursor;
+    if cards.next().is_some() {
+        listed.next_cursor = Some(end.to_string());
+    }
     Ok(listed)
 }
 
 /// A card that is kept from the client is refused just as one that does not exist.
 pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourceResult> {
     let missing = || Error::not_found(format!("this server offers no resource at {uri}"));
-    let id = uri
-        .strip_prefix(ADDRESS)
-        .filter(|_| client.may_read_cards())
-        .ok_or_else(missing)?;
+    if !client.may_read_cards() {
+        return Err(missing());
+    }
+    let id = uri.strip_prefix(ADDRESS).ok_or_else(missing)?;
     let card = shared_journal(session)?.shared_card(id)?;
     let writers = client.card_writers(&session.store)?;
     let card = card
@@ -61,14 +66,13 @@ pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourc
     ]))
 }
 
-fn resource(
-    CardHeading {
+fn resource(heading: CardHeading) -> Resource {
+    let CardHeading {
         card_id,
         tool_name,
         card_type,
         date,
-    }: CardHeading,
-) -> Resource {
+    } = heading;
     let mut resource = Resource::new(format!("{ADDRESS}{card_id}"), format!("{date} {card_type}"));
     resource.description = Some(format!("A card that {tool_name} wrote about {date}."));
     resource.mime_type = Some(MARKDOWN.into());

@@ -22,7 +22,7 @@ pub struct Client {
     pub dialect: Dialect,
     /// What both the server and the token offer.
     pub offer: Offer,
-    /// Its human may be asked to confirm a call.
+    /// Whether the client's user may be asked to confirm a call.
     pub can_confirm: bool,
     pub max_result: usize,
     servers_offer: Offer,
@@ -30,7 +30,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// By the message and not by the session, since each request over HTTP brings its own token.
+    /// Identifies the sender of one message. A session would not do, since each request over HTTP brings its own
+    /// token.
     pub fn of(terms: &Terms, context: &RequestContext<RoleServer>) -> Result<Self, ErrorData> {
         Self::identify(terms, context).map_err(shape::as_fault)
     }
@@ -50,7 +51,7 @@ impl Client {
         let elicitation = context
             .client_capabilities()
             .and_then(|able| able.elicitation);
-        // One that names no mode means forms.
+        // A client that names no mode of elicitation supports forms.
         let shows_forms =
             elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         Ok(Self {

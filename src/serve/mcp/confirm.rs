@@ -18,11 +18,12 @@ const FIELD: &str = "approve";
 
 pub struct Question {
     pub form: ElicitRequestParams,
-    /// Comes back with the answer. It proves nothing: `decide` checks both of its parts.
+    /// The root's id and the call's digest, which come back with the answer. The client could forge them, so `decide`
+    /// checks both.
     pub ticket: String,
 }
 
-/// About the first `confirm` call that waits in `root`'s tree.
+/// The question about the first `confirm` call that waits in `root`'s tree, if this client may be asked.
 pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option<Question>> {
     if !client.can_confirm || root.status() != Status::AwaitingApproval {
         return Ok(None);
@@ -32,6 +33,7 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
     let Some(request) = waiting.find(|request| request.policy == Approval::Confirm) else {
         return Ok(None);
     };
+
     let mut preview = request.preview.clone();
     if let Some(call) = store.run(request.run_id)?
         && pipeline::writes_definitions(store, &call)?
@@ -39,15 +41,19 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
         if client.bearer.why_no_writing(store, root)?.is_some() {
             return Ok(None);
         }
-        // As one JSON string, it would be a single line.
+        // The difference is shown as a list of lines, since one JSON string would be a single line.
         if let Some(difference) = preview.pointer_mut("/scope/difference") {
             *difference = plain_text(difference).lines().collect();
         }
     }
-    // As JSON with invisible letters spelt out, no value can pass for another field.
-    let visible = |letter: char| match letter.is_ascii() || letter.escape_debug().len() == 1 {
-        true => letter.to_string(),
-        false => letter.escape_unicode().to_string(),
+
+    // The preview is shown as JSON with invisible letters spelt out, so that no value can pass for another field.
+    let visible = |letter: char| {
+        if letter.is_ascii() || letter.escape_debug().len() == 1 {
+            letter.to_string()
+        } else {
+            letter.escape_unicode().to_string()
+        }
     };
     let shown: String = format!("{preview:#}").chars().map(visible).collect();
     let name = request.preview["tool_name"]
@@ -68,7 +74,7 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
     }))
 }
 
-/// Yes or no. A question that was dismissed has neither.
+/// Whether the user approved. `None` if they dismissed the question.
 pub fn verdict(answer: &ElicitResult) -> Option<bool> {
     match answer.action {
         ElicitationAction::Accept => answer.content.as_ref()?[FIELD].as_bool(),
@@ -77,17 +83,19 @@ pub fn verdict(answer: &ElicitResult) -> Option<bool> {
     }
 }
 
-/// Gives the root as it then stands.
+/// Approves or denies the call that `ticket` names, and gives the root as it then stands.
 pub fn decide(
     session: &Session,
     client: &Client,
-    (ticket, verdict): (&str, Option<bool>),
+    ticket: &str,
+    verdict: Option<bool>,
     stop: &Stop,
     frontend: Frontend,
 ) -> Result<Run> {
-    let parts = ticket.split_once(' ').filter(|_| client.can_confirm);
-    let (id, digest) =
-        parts.ok_or_else(|| Error::denied("this client was asked no such question"))?;
+    let (id, digest) = match ticket.split_once(' ') {
+        Some(parts) if client.can_confirm => parts,
+        _ => return Err(Error::denied("this client was asked no such question")),
+    };
     let root = parked::started_by(session, client, id)?;
     let by = format!("the user of {}", client.caller);
     let ruling = Ruling {
@@ -97,7 +105,10 @@ pub fn decide(
         why_no_writing: client.bearer.why_no_writing(&session.store, &root)?,
         ..Ruling::default()
     };
-    match verdict.filter(|_| root.status() == Status::AwaitingApproval) {
+    if root.status() != Status::AwaitingApproval {
+        return Ok(root);
+    }
+    match verdict {
         Some(true) => pipeline::approve(session, &root, ruling, stop, Some(frontend)),
         Some(false) => pipeline::deny(session, &root, ruling, stop, Some(frontend)),
         None => Ok(root),

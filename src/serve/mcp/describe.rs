@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::workspace::Session;
 
 pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
-    let (offer, dialect) = (&client.offer, client.dialect);
+    let offer = &client.offer;
     session.sync_kinds(&[Kind::Tool])?;
     let entries = session.store.tools()?;
     let tools: BTreeMap<&Name, &Tool> = entries
@@ -23,21 +23,19 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
     let offered = tools
         .values()
         .filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
-    let mut described: Vec<McpTool> = offered
-        .filter_map(|tool| {
-            let (risks, is_unvouched) = risks_in_reach(tool, &tools);
-            let highest = risks
-                .last()
-                .copied()
-                .filter(|highest| offer.takes_risk(*highest))?;
-            Some(describe(tool, dialect).with_annotations(annotations(
-                highest,
-                &risks,
-                is_unvouched,
-            )))
-        })
-        .collect();
-    // Until a call of its own has parked, a client has no use for it.
+
+    let mut described = Vec::new();
+    for tool in offered {
+        let (risks, has_undeclared_write) = risks_in_reach(tool, &tools);
+        if let Some(&highest) = risks.last()
+            && offer.takes_risk(highest)
+        {
+            let annotations = annotations(highest, &risks, has_undeclared_write);
+            described.push(describe(tool, client.dialect).with_annotations(annotations));
+        }
+    }
+
+    // Until a call of its own has parked, a client has no use for the tool that fetches its result.
     if session.store.has_parked(&client.caller)?
         && described.iter().all(|tool| tool.name != RESULT_TOOL)
     {
@@ -46,13 +44,14 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
     Ok(described)
 }
 
-/// Also says whether one of the tools writes, with no word from its author on how much harm that can do.
+/// The risks of all that `root` can reach, and whether any of those tools writes without declaring its `risk`.
 fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> (BTreeSet<Risk>, bool) {
-    let mut is_unvouched = false;
-    let (mut risks, mut seen, mut waiting) =
-        (BTreeSet::new(), BTreeSet::from([&root.name]), vec![root]);
+    let mut has_undeclared_write = false;
+    let mut risks = BTreeSet::new();
+    let mut seen = BTreeSet::from([&root.name]);
+    let mut waiting = vec![root];
     while let Some(tool) = waiting.pop() {
-        is_unvouched |= !tool.declares_risk && !tool.highest_own_risk().only_reads();
+        has_undeclared_write |= !tool.declares_risk && !tool.highest_own_risk().only_reads();
         risks.insert(tool.risk);
         risks.extend(tool.inline_risks());
         let unseen = tool
@@ -61,7 +60,7 @@ fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> (BTreeSet<Risk
             .filter(|callee| seen.insert(callee));
         waiting.extend(unseen.filter_map(|callee| tools.get(callee).copied()));
     }
-    (risks, is_unvouched)
+    (risks, has_undeclared_write)
 }
 
 fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
@@ -80,7 +79,11 @@ fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
     described
 }
 
-fn annotations(highest: Risk, risks: &BTreeSet<Risk>, is_unvouched: bool) -> ToolAnnotations {
+fn annotations(
+    highest: Risk,
+    risks: &BTreeSet<Risk>,
+    has_undeclared_write: bool,
+) -> ToolAnnotations {
     let local = [
         Risk::Pure,
         Risk::ReadLocal,
@@ -90,6 +93,6 @@ fn annotations(highest: Risk, risks: &BTreeSet<Risk>, is_unvouched: bool) -> Too
     ToolAnnotations::new()
         .read_only(highest.only_reads())
         .idempotent(highest.only_reads())
-        .destructive(is_unvouched || highest >= Risk::DestructiveLocal)
-        .open_world(is_unvouched || risks.iter().any(|risk| !local.contains(risk)))
+        .destructive(has_undeclared_write || highest >= Risk::DestructiveLocal)
+        .open_world(has_undeclared_write || risks.iter().any(|risk| !local.contains(risk)))
 }

@@ -26,6 +26,7 @@ pub fn result(
     if !is_shown {
         return Ok(result);
     }
+
     let mut text = result
         .content
         .iter()
@@ -37,6 +38,7 @@ pub fn result(
         asides.insert(0, text);
         text = std::mem::take(&mut asides).join("\n");
     }
+
     if text.len() > client.max_result {
         asides.insert(0, notice(session, &run, text.len(), client.max_result)?);
         text = pipeline::cut(&text, client.max_result);
@@ -54,8 +56,10 @@ pub fn result(
     Ok(result)
 }
 
+/// Tells a model that a result was cut, and where the rest is.
 fn notice(session: &Session, run: &Run, size: usize, limit: usize) -> Result<String> {
-    let (id, mut has_log) = (run.run_id, false);
+    let id = run.run_id;
+    let mut has_log = false;
     for call in session.store.with_children(run.clone())?.tree() {
         has_log |= session.store.log_end(call.run_id)? > 0;
     }

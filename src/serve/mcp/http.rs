@@ -19,10 +19,12 @@ pub fn router(host: Arc<Host>, terms: Terms) -> Router {
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(limits::INPUT_BYTES);
-    let (stop, terms) = (host.stop.clone(), Arc::new(terms));
+    let stop = host.stop.clone();
+    let terms = Arc::new(terms);
     let new_server = move || Ok(Server::new(Arc::clone(&host), Arc::clone(&terms)));
     let service =
         StreamableHttpService::new(new_server, Arc::new(LocalSessionManager::default()), config);
+
     // A session outlives its connections, but a call must not: the response holds the call's stop.
     let handle = move |mut request: Request| async move {
         let connection = CancelOnDrop(stop.child());

@@ -42,7 +42,7 @@ pub struct Terms {
     pub max_result: usize,
 }
 
-/// One client's view of a host.
+/// The MCP server of one client's session.
 pub struct Server {
     host: Arc<Host>,
     terms: Arc<Terms>,
@@ -55,11 +55,10 @@ pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
     let serve = async {
         let server = Server::new(Arc::clone(host), Arc::new(terms));
         match server.serve(rmcp::transport::io::stdio_pipes()).await {
-            Ok(service) => service
-                .waiting()
-                .await
-                .map(drop)
-                .map_err(|cause| cause.to_string()),
+            Ok(service) => match service.waiting().await {
+                Ok(_) => Ok(()),
+                Err(cause) => Err(cause.to_string()),
+            },
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(cause.to_string()),
         }
@@ -117,10 +116,8 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let (client, cursor) = (
-            Client::of(&self.terms, &context)?,
-            request.and_then(|request| request.cursor),
-        );
+        let client = Client::of(&self.terms, &context)?;
+        let cursor = request.and_then(|request| request.cursor);
         self.host
             .ask(move |session| cards::list(session, &client, cursor.as_deref()))
             .await
@@ -150,7 +147,8 @@ impl ServerHandler for Server {
 
     /// Protocols before 2026-07-28 are told of changes without asking.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let (mut edition, mut session) = (self.host.edition.subscribe(), self.session.subscribe());
+        let mut edition = self.host.edition.subscribe();
+        let mut session = self.session.subscribe();
         tokio::spawn(async move {
             let announce = async {
                 while edition.changed().await.is_ok() {
@@ -178,7 +176,9 @@ impl ServerHandler for Server {
             tokio::select! {
                 () = context.cancelled() => return Ok(()),
                 // The sink refuses what the client did not subscribe to.
-                Ok(()) = edition.changed() => drop(context.sink().notify_tool_list_changed().await),
+                Ok(()) = edition.changed() => {
+                    let _ = context.sink().notify_tool_list_changed().await;
+                }
             }
         }
     }

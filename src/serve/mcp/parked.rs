@@ -87,13 +87,14 @@ pub fn result(
     while !started_by(session, client, id)?.status().is_final() && Instant::now() < end {
         stop.sleep(POLL)?;
     }
+
     let screen = Screen::new(session)?;
     let run = started_by(session, client, id)?;
     refuse_withheld(&screen, &run)?;
     let is_cut = run.output_truncated;
     let mut result = fit::result(session, client, &screen, run, None)?;
-    result
-        .content
-        .extend(is_cut.then(|| ContentBlock::text(shape::WAS_CUT)));
+    if is_cut {
+        result.content.push(ContentBlock::text(shape::WAS_CUT));
+    }
     Ok(result)
 }

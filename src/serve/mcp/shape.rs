@@ -12,7 +12,7 @@ use crate::error::{Code, Error};
 use crate::serve::view::RunView;
 
 const WRAPPER_KEY: &str = "result";
-/// Belongs to the protocol's side of things, and runs nothing. A user's tool of this name wins.
+/// The name of the server's own tool, which fetches a parked call's result. A user's tool of this name wins.
 pub const RESULT_TOOL: &str = "parked-result";
 pub const WAS_CUT: &str =
     "The output was long, and this is only the start and the end that the history keeps.";
@@ -20,7 +20,7 @@ pub const WAS_CUT: &str =
 /// What a client's protocol version allows as structured content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
-    /// Before 2026-07-28. Any other value is wrapped in an object.
+    /// Protocols before 2026-07-28 allow only an object, so any other value is wrapped in one.
     ObjectsOnly,
     AnyValue,
 }
@@ -82,11 +82,13 @@ impl Dialect {
             }
             _ => CallToolResult::error(vec![ContentBlock::text(explain(&run, workspace))]),
         };
+
         result.structured_content = match output_schema {
             _ if run.status != Status::Completed || run.withheld.is_some() => None,
             Some(schema) if self.wraps(schema) => Some(json!({WRAPPER_KEY: output})),
             Some(_) => Some(output),
-            None => Some(output).filter(Value::is_object),
+            None if output.is_object() => Some(output),
+            None => None,
         };
         result.with_meta(Some(MetaObject(meta.into_iter().collect())))
     }
@@ -99,11 +101,12 @@ fn move_references(schema: &mut Value) {
         Value::Object(keywords) => {
             for (keyword, value) in keywords {
                 let pointer = value.as_str().and_then(|text| text.strip_prefix('#'));
-                match pointer
-                    .filter(|it| keyword == "$ref" && (it.is_empty() || it.starts_with('/')))
-                {
-                    Some(pointer) => *value = format!("#/properties/{WRAPPER_KEY}{pointer}").into(),
-                    None => move_references(value),
+                let is_local = |pointer: &str| pointer.is_empty() || pointer.starts_with('/');
+                match pointer {
+                    Some(pointer) if keyword == "$ref" && is_local(pointer) => {
+                        *value = format!("#/properties/{WRAPPER_KEY}{pointer}").into()
+                    }
+                    _ => move_references(value),
                 }
             }
         }
@@ -112,6 +115,7 @@ fn move_references(schema: &mut Value) {
     }
 }
 
+/// Tells a model why a run has not completed, and what to do.
 fn explain(run: &RunView, workspace: &Path) -> String {
     let (name, id) = (&run.tool_name, run.run_id.short());
     let headline = match run.status {
@@ -130,16 +134,18 @@ fn explain(run: &RunView, workspace: &Path) -> String {
             run.error.as_deref().unwrap_or_default()
         ),
     };
-    let output = run
-        .output
-        .as_ref()
-        .filter(|output| !output.is_null() && *output != "");
-    let lines = [
-        Some(headline),
-        run.hint.as_ref().map(|hint| format!("hint: {hint}")),
-        output.map(|output| format!("output:\n{}", plain_text(output))),
-    ];
-    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+
+    let mut lines = vec![headline];
+    if let Some(hint) = &run.hint {
+        lines.push(format!("hint: {hint}"));
+    }
+    if let Some(output) = &run.output
+        && !output.is_null()
+        && output != ""
+    {
+        lines.push(format!("output:\n{}", plain_text(output)));
+    }
+    lines.join("\n")
 }
 
 pub fn in_words(error: &Error) -> String {
@@ -149,7 +155,7 @@ pub fn in_words(error: &Error) -> String {
     }
 }
 
-/// For a request other than a call, which has no result to hold an error.
+/// An error as a JSON-RPC error. This is for requests other than calls, whose results cannot hold one.
 pub fn as_fault(error: Error) -> ErrorData {
     match error.code {
         Code::NotFound => ErrorData::resource_not_found(error.message, None),

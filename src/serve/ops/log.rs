@@ -25,6 +25,7 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
     if let Some(why) = screen.withholds(run.cid)? {
         return Ok(json!({"run_id": run.run_id, "lines": [], "withheld": why}));
     }
+
     let cursor = wanted.cursor.as_deref().unwrap_or("0:");
     let place = cursor
         .split_once(':')
@@ -40,9 +41,12 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
     };
     let (pieces, next_page) =
         history::log_page(session, &run, &options, limits::OPS_LOG_PAGE_BYTES)?;
+
     let mask = Mask::of(session)?;
     let mut next = next_page.map(|page| format!("0:{page}"));
-    let (mut lines, mut size, mut writer) = (Vec::new(), 0, run.run_id);
+    let mut lines = Vec::new();
+    let mut size = 0;
+    let mut writer = run.run_id;
     for (index, piece) in pieces.iter().enumerate().skip(given) {
         if size >= limits::OPS_LOG_PAGE_BYTES {
             next = Some(format!("{index}:{page}"));
@@ -57,7 +61,8 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
         } else {
             ""
         };
-        // A secret that colour codes had split is whole again, and the cut could fall within it.
+        // The line is masked again before it is cut: without the colour codes, a secret that they had split is
+        // whole.
         let text = mask.text(terminal::as_shown(&piece.text()).trim_end());
         let text = pipeline::cut(&text, limits::OPS_TEXT_BYTES);
         let line = format!("{mark}{text}");
@@ -65,6 +70,7 @@ pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Res
         size += line.len() + 8;
         lines.push(line);
     }
+
     let missing = run
         .tree()
         .into_iter()

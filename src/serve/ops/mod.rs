@@ -30,7 +30,7 @@ struct ThroughApi;
 
 #[derive(Deserialize)]
 struct AboutRun {
-    /// Or a tool's name, for its latest run.
+    /// A run's id, or a tool's name for its latest run.
     run_id: String,
     other: Option<String>,
 }
@@ -60,8 +60,10 @@ impl Operations for ThroughApi {
         let bearer = bearer_of(session, caller)?;
         let screen = Screen::new(session)?.within(bearer.sight()?);
         check_may_read(session, &bearer, operation, input)?;
-        let (store, sight) = (&session.store, &screen.sight);
+        let store = &session.store;
+        let sight = &screen.sight;
         let find = |id: &str| sight.check_run(store, id, store.find_run_or_latest(id));
+
         let output = match operation {
             Operation::Status => shortened(json!(screen.overview(Overview::of(session)?)?)),
             Operation::History => {
@@ -77,12 +79,8 @@ impl Operations for ThroughApi {
             }
             Operation::Diff => {
                 let AboutRun { run_id, other } = arguments(input)?;
-                shortened(json!(history::compared(
-                    session,
-                    &screen,
-                    &run_id,
-                    other.as_deref()
-                )?))
+                let diff = history::compared(session, &screen, &run_id, other.as_deref())?;
+                shortened(json!(diff))
             }
             Operation::Source => {
                 let about: AboutDefinition = arguments(input)?;
@@ -112,18 +110,16 @@ impl AboutDefinition {
     }
 }
 
+/// The caller who started the tree, with the limits that they have now.
 fn bearer_of(session: &Session, caller: CallersLimits) -> Result<Bearer> {
     let servers_offer = Offer::new(caller.servers_only, None)?;
     let Some(id) = caller.token_id else {
         return Ok(Bearer::new(None, &servers_offer, false));
     };
-    let token = session
-        .store
-        .tokens()?
-        .into_iter()
-        .find(|token| token.id == id);
-    let token =
-        token.ok_or_else(|| Error::denied("the token that started this run was revoked"))?;
+    let tokens = session.store.tokens()?;
+    let Some(token) = tokens.into_iter().find(|token| token.id == id) else {
+        return Err(Error::denied("the token that started this run was revoked"));
+    };
     Ok(Bearer::new(Some(token), &servers_offer, false))
 }
 
@@ -167,6 +163,7 @@ fn schema(AboutSchema { subject, field }: AboutSchema) -> Result<Value> {
         }
         return Ok(schema);
     };
+
     let known = schema["properties"]
         .as_object()
         .into_iter()

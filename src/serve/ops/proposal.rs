@@ -25,14 +25,16 @@ pub struct Proposal {
     /// Absent for a new definition.
     located: Option<Located>,
     draft: Draft,
-    /// Its own, and the errors that it would bring to other definitions.
+    /// The definition's own problems, and the errors that it would bring to other definitions.
     pub problems: Vec<Problem>,
 }
 
 impl Proposal {
-    /// Without a `text`, it is the definition as it stands.
+    /// Without a `text`, the proposal is the definition as it stands.
     pub fn new(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Self> {
-        let (kind, name, workspace) = (about.kind(), about.name, &session.workspace);
+        let kind = about.kind();
+        let name = about.name;
+        let workspace = &session.workspace;
         let files = Files::of(session)?;
         let located = match locate(session, &files, kind, &name) {
             Err(error) if error.code == Code::NotFound && about.text.is_some() => None,
@@ -45,6 +47,7 @@ impl Proposal {
                 Some(located?)
             }
         };
+
         let current = located
             .as_ref()
             .map(|located| located.reading.document.text.clone());
@@ -58,6 +61,7 @@ impl Proposal {
         if !text.ends_with('\n') {
             text.push('\n');
         }
+
         let draft = match &located {
             Some(located) => Draft::replacing(&files, located, &name, &text)?,
             None => Draft::adding(&workspace.root, &files, kind, &name, text.clone())?,
@@ -65,21 +69,23 @@ impl Proposal {
         let new = only_definition(kind, files.read_as(kind, &draft.file, &text))?;
         let old = located
             .as_ref()
-            .and_then(|it| it.reading.definition.as_ref());
+            .and_then(|located| located.reading.definition.as_ref());
         let known = old.map(tools_named_by).unwrap_or_default();
-        // Its problems would tell whether another tool exists, and what that takes.
+        // The text may name no new tool that the caller cannot see: its problems would tell whether that tool
+        // exists, and what it takes.
         let named = new.definition.iter().flat_map(tools_named_by);
         for tool in named.chain(&new.notes.extends) {
             if !sight.takes_tool(tool) && !known.contains(&tool) {
                 return Err(Error::denied(format!("{tool} is outside --only")));
             }
         }
+
         let Review {
             mut own,
             mut caused,
         } = draft.review(files, &workspace.surroundings)?;
         if !sight.is_whole() {
-            // These quote definitions that may be out of sight.
+            // These problems quote definitions that the caller may not be allowed to see.
             caused.truncate(1);
             for problem in &mut caused {
                 *problem = Problem {
@@ -103,11 +109,12 @@ impl Proposal {
         })
     }
 
-    /// Fails for one that must not be written.
+    /// Like `new`, but fails for a proposal that must not be written.
     pub fn checked(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Self> {
         let seen = about.etag.clone();
         let proposal = Self::new(session, sight, about)?;
-        let (name, file) = (&proposal.name, &proposal.draft.file);
+        let name = &proposal.name;
+        let file = &proposal.draft.file;
         let current = proposal.located.as_ref().map(|_| etag(proposal.old_text()));
         let bare = |etag: &String| etag.trim_matches('"').to_owned();
         if seen.as_ref().map(bare) != current.as_ref().map(bare) {
@@ -130,11 +137,13 @@ impl Proposal {
             )
             .hint("name the secret under `secrets`, and use it as a variable"));
         }
-        let errors = proposal
+
+        let errors: Vec<String> = proposal
             .problems
             .iter()
-            .filter(|problem| problem.is_error());
-        let errors: Vec<String> = errors.map(in_words).collect();
+            .filter(|problem| problem.is_error())
+            .map(in_words)
+            .collect();
         if !errors.is_empty() {
             return Err(Error::failed(format!(
                 "{name} would have errors, so nothing was written:\n{}",

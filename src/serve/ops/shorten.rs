@@ -43,14 +43,14 @@ fn shorten(value: &mut Value) {
     }
 }
 
-/// Leaves those that did not complete, with the failures first.
+/// Keeps the calls that did not complete, with the failures first.
 fn keep_telling_calls(calls: &mut Vec<Value>) {
     calls.retain(|call| status_of(call) != Some(Status::Completed));
     calls.sort_by_key(|call| !status_of(call).is_some_and(Status::is_failure));
     calls.truncate(limits::OPS_CALLS);
 }
 
-/// A step of a comparison has one for each side.
+/// A call's status. A step of a comparison has one for each side, of which the later counts.
 fn status_of(call: &Value) -> Option<Status> {
     let side = call.get("after").unwrap_or(call);
     Status::parse(side["status"].as_str()?).ok()

@@ -26,17 +26,17 @@ const FILES: &[(&str, &str)] = files![
 ];
 
 pub fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+    let mut router = Router::new();
+    for &(name, text) in FILES {
         let path = if name == INDEX {
             "/".into()
         } else {
             format!("/page/{name}")
         };
-        router.route(
-            &path,
-            get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)),
-        )
-    })
+        let send = async move || ([(header::CONTENT_TYPE, media_type(name))], text);
+        router = router.route(&path, get(send));
+    }
+    router
 }
 
 fn media_type(name: &str) -> &'static str {

@@ -22,7 +22,7 @@ pub struct DiffView {
 }
 
 impl Screen<'_> {
-    /// Which lines are new tells of both logs, so either run's being withheld takes out the texts of both.
+    /// The new lines tell of both logs, so if either run is withheld, the texts of both are taken out.
     pub fn diff(&self, mut diff: RunDiff) -> Result<DiffView> {
         for cid in [diff.before.cid, diff.after.cid] {
             if let Some(why) = self.withholds(cid)? {

@@ -9,12 +9,12 @@ use crate::serve::Offer;
 use crate::store::Store;
 use crate::workspace::Session;
 
-/// The default takes in everything.
+/// The part of the workspace that a caller may see. The default is all of it.
 #[derive(Debug, Clone, Default)]
 pub struct Sight {
-    /// Only its names count.
+    /// Only the names in this count: `--max-risk` hides no tool.
     pub offer: Offer,
-    /// That of the caller's token, if it has a scope.
+    /// The id of the caller's token, if it is a scoped one.
     pub token_id: Option<String>,
     /// The server's part of `offer`, as the caller's own runs have it on record.
     pub servers_only: Vec<String>,
@@ -41,7 +41,7 @@ impl Sight {
         self.offer.takes_name(name)
     }
 
-    /// For a name that is stored as plain text.
+    /// Like `takes_tool`, for a name that is stored as plain text.
     pub fn takes_tool_named(&self, name: &str) -> bool {
         self.is_whole() || Name::parse(name).is_ok_and(|name| self.takes_tool(&name))
     }
@@ -71,7 +71,8 @@ impl Sight {
             .is_some_and(|root| self.takes_tool(&root.tool_name)))
     }
 
-    /// Someone else's run of an `ops` tool may hold whatever they can see.
+    /// Whether the caller may read the tree's texts. Not so for someone else's run of an `ops` tool, which may hold
+    /// whatever they can see.
     pub fn takes_texts_of(&self, store: &Store, cid: RunId) -> Result<bool> {
         if self.is_whole() {
             return Ok(true);
@@ -88,11 +89,13 @@ impl Sight {
         let Some(Origin { caller, .. }) = store.origin(cid)? else {
             return Ok(false);
         };
-        let has_token = caller.remote.is_some_and(|it| it.token_id == self.token_id);
+        let has_token = caller
+            .remote
+            .is_some_and(|remote| remote.token_id == self.token_id);
         Ok(has_token && caller.servers_only == self.servers_only)
     }
 
-    /// A card that was written with the help of an `ops` tool may quote any tool's log.
+    /// Leaves out the tools that use `ops` tools, as their cards may quote any tool's log.
     pub fn card_writers(&self, store: &Store) -> Result<CardWriters> {
         let mut writers = self.all_card_writers();
         if !self.is_whole() {
@@ -108,7 +111,7 @@ impl Sight {
         }
     }
 
-    /// For a `HistoryFilter`.
+    /// The visible tools that have runs, for `HistoryFilter::roots`. `None` when all are visible.
     pub fn roots(&self, store: &Store) -> Result<Option<Vec<Name>>> {
         if self.is_whole() {
             return Ok(None);
@@ -118,7 +121,7 @@ impl Sight {
         Ok(Some(names))
     }
 
-    /// What is out of sight is refused just as what does not exist, and no other name is suggested.
+    /// Fails for a hidden definition just as for one that does not exist, and suggests no other name.
     pub fn check_definition(&self, session: &Session, kind: Kind, name: &Name) -> Result<()> {
         if self.is_whole() {
             return Ok(());
@@ -133,7 +136,8 @@ impl Sight {
         Err(Error::not_found(format!("there is no {kind} named {name}")))
     }
 
-    /// The same for the history of a name, which a check-in or a command of `tools exec` has without a tool.
+    /// Like `check_definition`, for the history of a name. A check-in or a command of `tools exec` has one without a
+    /// tool.
     pub fn check_history(&self, session: &Session, name: &Name) -> Result<()> {
         if self.is_whole() || (self.takes_tool(name) && session.check_is_known(name).is_ok()) {
             return Ok(());
@@ -141,7 +145,7 @@ impl Sight {
         self.check_definition(session, Kind::Tool, name)
     }
 
-    /// The same for the run that `id` was `found` to be.
+    /// Like `check_definition`, for a run. `found` is the result of looking up `id`.
     pub fn check_run(&self, store: &Store, id: &str, found: Result<Run>) -> Result<Run> {
         match found {
             found if self.is_whole() => found,

@@ -157,11 +157,13 @@ impl Screen<'_> {
         })
     }
 
-    /// Leaves what is about the tools in sight, or about the machine.
+    /// Keeps only what is about the visible tools, or about the machine.
     fn narrow(&self, overview: &mut Overview) {
         let sight = &self.sight;
         let triggers = overview.triggers.iter().map(|report| &report.trigger);
-        let invoked: BTreeMap<&Name, &Name> = triggers.map(|it| (&it.name, &it.invokes)).collect();
+        let invoked: BTreeMap<&Name, &Name> = triggers
+            .map(|trigger| (&trigger.name, &trigger.invokes))
+            .collect();
         overview.concerns.retain(|concern| {
             let of_trigger = concern
                 .trigger_name

@@ -41,7 +41,7 @@ pub struct TriggerView {
     retry_for: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhook: Option<WebhookView>,
-    /// The variable's name, or true.
+    /// The name of the secret's variable, or true.
     #[serde(skip_serializing_if = "Option::is_none")]
     check_in: Option<CheckIn>,
     file: String,
@@ -83,7 +83,7 @@ enum CauseView {
 
 #[derive(Serialize)]
 struct WebhookView {
-    /// The variable's name.
+    /// The name of the secret's variable.
     secret: String,
     verify: Proof,
 }

@@ -1,45 +1,21 @@
-//! What a remote caller gets of a run, by the API, MCP or the event stream.
-//!
-//! Each view names its fields, so a new field of a record stays on this machine until it is added here.
-
-mod diff;
-mod message;
-mod sight;
-mod status;
-mod trigger;
-
-pub use diff::DiffView;
-pub use sight::{CardWriters, Sight};
-pub use status::PauseView;
-pub use trigger::DismissedView;
-
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+//! What a remote caller gets of a run, with its approvals, its transcript and its tool.
 
 use chrono::NaiveDate;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::message::MessageView;
+use super::message::MessageView;
+use super::screen::Screen;
 use crate::clock::{self, Timestamp};
 use crate::domain::{
     Approval, CallKey, ForEachItem, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status,
     StepList, Usage,
 };
 use crate::error::Result;
-use crate::journal::Journal;
 use crate::store::{
-    ApprovalRecord, RunDetail, StatusChange, StepDetail, Store, Transcript, Verdict, WaitingCall,
+    ApprovalRecord, RunDetail, StatusChange, StepDetail, Transcript, Verdict, WaitingCall,
 };
-use crate::workspace::Session;
 use crate::workspace::view::{ToolDetail, ToolView};
-use crate::{limits, sql};
-
-const PRIVATE: &str =
-    "withheld: the run read or quoted a note or a chat that is now private or gone";
-const OUT_OF_SIGHT: &str = "withheld: the run is about tools that are outside --only";
-const UNKNOWN: &str =
-    "withheld: the run used the journal, which cannot be read; see `tools doctor`";
 
 #[derive(Serialize)]
 pub struct RunView {
@@ -52,7 +28,7 @@ pub struct RunView {
     pub status: Status,
     skip_reason: Option<SkipReason>,
     scope: Object,
-    /// Lists leave it out.
+    /// `None` in lists of runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
     pub error: Option<String>,
@@ -85,7 +61,7 @@ pub struct RunView {
     cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     children: Option<Vec<RunView>>,
-    /// Why its texts are left out, if they are.
+    /// Why the run's texts are left out, if they are.
     #[serde(skip)]
     pub withheld: Option<&'static str>,
 }
@@ -134,19 +110,23 @@ impl RunView {
             withheld,
         };
         if let Some(why) = withheld {
-            keep_only_days(&mut view.scope);
-            // A card's subject is part of its id, and is the run's text.
-            view.card_id.take_if(|id| id.split(':').count() > 3);
-            if let Some(item) = &mut view.item {
-                item.name.clear();
-            }
-            view.output = Some(Value::Null);
-            view.error = view.error.and(Some(why.into()));
-            view.hint = Some(why.into());
-            view.rerun_reason = view.rerun_reason.and(Some(why.into()));
-            view.ran_on = view.ran_on.and(Some(why.into()));
+            view.withhold_texts(why);
         }
         view
+    }
+
+    fn withhold_texts(&mut self, why: &str) {
+        keep_only_days(&mut self.scope);
+        // A card's subject is part of its id, and is the run's text.
+        self.card_id.take_if(|id| id.split(':').count() > 3);
+        if let Some(item) = &mut self.item {
+            item.name.clear();
+        }
+        self.output = Some(Value::Null);
+        self.hint = Some(why.into());
+        replace_text(&mut self.error, why);
+        replace_text(&mut self.rerun_reason, why);
+        replace_text(&mut self.ran_on, why);
     }
 }
 
@@ -158,15 +138,15 @@ pub struct DetailView {
     approvals: Vec<ApprovalView>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepView>,
-    /// It was asked to end, and has not yet.
+    /// The run was asked to end, and has not yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stopping: bool,
-    /// It came from `tools exec` or a ping, so it cannot be retried.
+    /// The run came from `tools exec` or a ping, so it cannot be retried.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_no_tool: bool,
 }
 
-/// It comes from the tool's definition, and holds none of the run's texts.
+/// A step as the tool's definition has it, with its status. It holds none of the run's texts.
 #[derive(Serialize)]
 pub struct StepView {
     list: StepList,
@@ -210,10 +190,10 @@ pub struct WaitingView {
     approval: ApprovalView,
     #[serde(skip_serializing_if = "Option::is_none")]
     said: Option<String>,
-    /// Only a caller with limits is told.
+    /// Whether this caller may decide the call. It is given only to a caller with limits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub may_decide: Option<bool>,
-    /// For a call that writes a definition, which this caller could at most deny.
+    /// Set for a call that writes a definition, if this caller could at most deny it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_not_approve: Option<&'static str>,
 }
@@ -277,7 +257,7 @@ pub struct TranscriptView {
     messages: Vec<MessageView>,
 }
 
-/// It serializes as a line of `run --events` does.
+/// A change of status, in the form of a line of `run --events`.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "tool_call")]
 pub struct ChangeView {
@@ -290,62 +270,7 @@ pub struct ChangeView {
     parent_run_id: Option<RunId>,
 }
 
-/// Makes views, without the texts of the trees that are withheld. Their statuses, times and days are still shown.
-pub struct Screen<'a> {
-    store: &'a Store,
-    is_journal_readable: bool,
-    pub sight: Sight,
-    /// The trees whose texts it has let through.
-    shown: RefCell<BTreeSet<RunId>>,
-}
-
-impl<'a> Screen<'a> {
-    /// Has the journal mark what has become private. If it cannot, every tree that uses it is withheld.
-    pub fn new(session: &'a Session) -> Result<Self> {
-        sql::waiting_at_most(limits::BUSY_JOURNAL_WAIT, || Self::refreshed(session))
-    }
-
-    /// For a caller who has waited for this tree. If the tree uses the journal, they wait for that too.
-    pub fn for_tree(session: &'a Session, cid: RunId) -> Result<Self> {
-        if session.store.uses_journal(cid)? {
-            Self::refreshed(session)
-        } else {
-            Self::new(session)
-        }
-    }
-
-    fn refreshed(session: &'a Session) -> Result<Self> {
-        Ok(Self {
-            store: &session.store,
-            is_journal_readable: session.journal()?.refresh(session).is_ok(),
-            sight: Sight::default(),
-            shown: RefCell::default(),
-        })
-    }
-
-    pub fn within(self, sight: Sight) -> Self {
-        Self { sight, ..self }
-    }
-
-    /// Why the tree's texts are withheld, if they are.
-    pub fn withholds(&self, cid: RunId) -> Result<Option<&'static str>> {
-        if !self.sight.takes_texts_of(self.store, cid)? {
-            return Ok(Some(OUT_OF_SIGHT));
-        }
-        if self.store.withholds_text_of(cid)? {
-            return Ok(Some(PRIVATE));
-        }
-        if !self.is_journal_readable && self.store.uses_journal(cid)? {
-            return Ok(Some(UNKNOWN));
-        }
-        self.shown.borrow_mut().insert(cid);
-        Ok(None)
-    }
-
-    pub fn into_shown(self) -> BTreeSet<RunId> {
-        self.shown.into_inner()
-    }
-
+impl Screen<'_> {
     pub fn run(&self, run: Run) -> Result<RunView> {
         let withheld = self.withholds(run.cid)?;
         Ok(RunView::new(run, withheld))
@@ -399,7 +324,7 @@ impl<'a> Screen<'a> {
             messages: whole.messages.into_iter().map(MessageView::new).collect(),
         };
         if let Some(why) = withheld {
-            view.error = view.error.and(Some(why.into()));
+            replace_text(&mut view.error, why);
             view.messages.clear();
         }
         Ok(view)
@@ -434,18 +359,14 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// The journal without the cards that were made from what has become private.
-/// One is made only to hold the mirror of `notes_dir`.
-pub fn shared_journal(session: &Session) -> Result<Journal> {
-    let workspace = &session.workspace;
-    if !Journal::exists(&workspace.state_dir) && workspace.settings.notes_dir.is_none() {
-        return Journal::empty(workspace.surroundings.clock);
+/// Puts `why` in place of a text, if there is one.
+fn replace_text(text: &mut Option<String>, why: &str) {
+    if let Some(text) = text {
+        *text = why.into();
     }
-    let journal = Journal::of(workspace)?;
-    journal.refresh(session)?;
-    Ok(journal)
 }
 
+/// Removes each value of an input that is not a date.
 fn keep_only_days(input: &mut Object) {
     let is_day = |text: &str| text.parse::<NaiveDate>().is_ok();
     input.retain(|_, value| value.as_str().is_some_and(is_day));
